@@ -1,0 +1,142 @@
+//! The session, and calls to public functions.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, Mutex, TryLockError};
+
+use cxx::{CxxString, CxxVector};
+use parhive_client::api::{self, Class, Object, Record, Value};
+use parhive_client::{Installation, Session};
+use parhive_core::{Error, Result};
+
+use crate::ffi::{self, ValueKind};
+use crate::host::Octave;
+use crate::{Outcome, guarded};
+
+static SESSION: Mutex<Option<Session>> = Mutex::new(None);
+
+pub fn with_session<T>(work: impl FnOnce(&mut Session) -> Result<T>) -> Outcome<T> {
+    let mut session = match SESSION.try_lock() {
+        Ok(session) => session,
+        Err(TryLockError::Poisoned(session)) => session.into_inner(),
+        Err(TryLockError::WouldBlock) => {
+            return Err(
+                Error::new("busy", "parhive was called while it waits. Call it later.").into()
+            );
+        }
+    };
+    let not_loaded = || Error::new("notLoaded", "the package is not loaded. Run: pkg load parhive");
+    guarded(|| Ok(work(session.as_mut().ok_or_else(not_loaded)?)?))
+}
+
+pub fn begin_session(words: &CxxVector<CxxString>) {
+    let mut words = words.iter().map(|word| OsStr::from_bytes(word.as_bytes()).to_owned());
+    let executable = words.next().unwrap_or_default().into();
+    let installation = Installation { executable, template: words.collect() };
+    if let Ok(mut session) = SESSION.try_lock() {
+        session.get_or_insert_with(|| Session::new(&Octave, installation));
+    }
+}
+
+pub fn close_pool() -> Outcome<()> {
+    with_session(|session| {
+        session.close_pool();
+        Ok(())
+    })
+}
+
+pub fn call(function: &str, arguments: &[ffi::Value]) -> Outcome<ffi::Value> {
+    let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
+    let result = with_session(|session| api::call(session, function, &arguments))?;
+    Ok(result.map_or(blank(ValueKind::Nothing), export))
+}
+
+#[derive(Clone)]
+pub struct Handle(Arc<dyn Object>);
+
+impl Handle {
+    pub fn share(&self) -> Box<Self> {
+        Box::new(self.clone())
+    }
+
+    pub fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+}
+
+pub fn push_object(value: &mut ffi::Value, object: &Handle) {
+    value.objects.push(object.clone());
+}
+
+fn class(name: &str) -> Result<&'static Class> {
+    let unknown =
+        || Error::new("unknownClass", format!("this parhive has no class {name}. Upgrade it."));
+    api::class_named(name).ok_or_else(unknown)
+}
+
+pub fn class_facts(name: &str) -> Outcome<ffi::ClassFacts> {
+    let owned = |names: &[&str]| names.iter().map(|&name| name.into()).collect();
+    let class = class(name)?;
+    Ok(ffi::ClassFacts { parents: owned(class.parents), properties: owned(class.properties) })
+}
+
+pub fn make_record(class_name: &str, properties: &ffi::Value) -> Outcome<ffi::Value> {
+    Ok(export(Arc::new(Record { class: class(class_name)?, values: fields(properties)? }).into()))
+}
+
+fn fields(value: &ffi::Value) -> Result<Vec<(String, Value)>> {
+    value
+        .fields
+        .iter()
+        .zip(&value.items)
+        .map(|(name, item)| Ok((name.clone(), import(item)?)))
+        .collect()
+}
+
+fn import(value: &ffi::Value) -> Result<Value> {
+    let name = || String::from_utf8_lossy(&value.text);
+    Ok(match value.kind {
+        ValueKind::Logical => Value::Logical(value.numbers == [1.0]),
+        ValueKind::Numbers => Value::Numbers(value.numbers.clone()),
+        ValueKind::Text => Value::Text(value.text.clone()),
+        ValueKind::Cell => Value::Cell(value.items.iter().map(import).collect::<Result<_>>()?),
+        ValueKind::Struct => Value::Struct(fields(value)?),
+        ValueKind::Objects => {
+            Value::Objects(class(&name())?, value.objects.iter().map(|o| o.0.clone()).collect())
+        }
+        _ => Value::Other(name().into()),
+    })
+}
+
+fn blank(kind: ValueKind) -> ffi::Value {
+    ffi::Value {
+        kind,
+        numbers: vec![],
+        text: vec![],
+        fields: vec![],
+        items: vec![],
+        objects: vec![],
+    }
+}
+
+fn export(value: Value) -> ffi::Value {
+    match value {
+        Value::Logical(flag) => {
+            ffi::Value { numbers: vec![flag.into()], ..blank(ValueKind::Logical) }
+        }
+        Value::Numbers(numbers) => ffi::Value { numbers, ..blank(ValueKind::Numbers) },
+        Value::Text(text) => ffi::Value { text, ..blank(ValueKind::Text) },
+        Value::Cell(items) => {
+            ffi::Value { items: items.into_iter().map(export).collect(), ..blank(ValueKind::Cell) }
+        }
+        Value::Struct(all) => {
+            let (fields, items) = all.into_iter().map(|(name, item)| (name, export(item))).unzip();
+            ffi::Value { fields, items, ..blank(ValueKind::Struct) }
+        }
+        Value::Objects(class, objects) => {
+            let objects = objects.into_iter().map(Handle).collect();
+            ffi::Value { text: class.name.into(), objects, ..blank(ValueKind::Objects) }
+        }
+        Value::Other(_) => blank(ValueKind::Numbers),
+    }
+}

@@ -1,0 +1,326 @@
+//! Everything that crosses between Rust and C++. A struct here mirrors the documented one that it
+//! is named after.
+
+use crate::api::*;
+use crate::payload::*;
+use crate::plan::*;
+use crate::run::*;
+use crate::worker::*;
+
+pub use bridge::*;
+
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod bridge {
+    enum Shape {
+        Undefined,
+        Array,
+        HandleObject,
+        Opaque,
+    }
+
+    struct VariableFacts {
+        shape: Shape,
+        global: bool,
+        is_scalar: bool,
+        scalar: f64,
+    }
+
+    enum FunctionKind {
+        BuiltIn,
+        Script,
+        Other,
+    }
+
+    unsafe extern "C++" {
+        include!("bridge/include/host.h");
+
+        fn interrupted() -> bool;
+        fn print(is_stderr: bool, text: &[u8]);
+        fn warn(id: &str, message: &str);
+        fn variable_facts(name: &str) -> VariableFacts;
+        fn function_kind(name: &str) -> FunctionKind;
+        fn variable_bytes(name: &str) -> u64;
+        fn variable_holds_handle(name: &str) -> bool;
+        fn is_open_file(identifier: f64) -> bool;
+    }
+
+    // Payloads
+
+    extern "Rust" {
+        type Writer;
+        fn new_writer() -> Box<Writer>;
+        fn write(self: &mut Writer, bytes: &[u8]) -> Result<()>;
+
+        type View;
+        fn bytes(self: &View) -> &[u8];
+        fn is_mapped(self: &View) -> bool;
+    }
+
+    // Syntax and planning
+
+    #[derive(Clone)]
+    struct Slice {
+        name: String,
+        read: bool,
+        written: bool,
+        reads_elements: bool,
+        spans: Vec<bool>,
+        position: u32,
+        offset: i64,
+    }
+
+    enum Operator {
+        Call,
+        Plus,
+        Minus,
+        Times,
+        Mtimes,
+        And,
+        Or,
+        Horzcat,
+        Vertcat,
+        Min,
+        Max,
+    }
+
+    #[derive(Clone, Copy)]
+    struct Step {
+        operation: Operator,
+        prepends: bool,
+    }
+
+    #[derive(Clone)]
+    struct Update {
+        line: u32,
+        in_try: bool,
+        steps: Vec<Step>,
+        function: String,
+    }
+
+    #[derive(Clone)]
+    struct Reduction {
+        name: String,
+        updates: Vec<Update>,
+    }
+
+    #[derive(Clone, Default)]
+    struct LoopCode {
+        source: Vec<u8>,
+        variable: String,
+        guarded: Vec<String>,
+        slices: Vec<Slice>,
+        reductions: Vec<Reduction>,
+    }
+
+    #[derive(Default)]
+    struct PlanFacts {
+        /// If not empty, why the loop must run serially; the rest is then empty.
+        refusal: String,
+        code: LoopCode,
+        broadcast: Vec<String>,
+        globals: Vec<String>,
+        lost: Vec<String>,
+        written: Vec<String>,
+        /// The variable that must hold the client's timer, if any.
+        timer: String,
+    }
+
+    struct Shared {
+        depth: usize,
+        name: String,
+    }
+
+    #[derive(Default)]
+    struct Sharing {
+        refusal: String,
+        needs_frames: bool,
+        variables: Vec<Shared>,
+    }
+
+    struct Afterwards {
+        stale_read: String,
+        still_lost: Vec<String>,
+    }
+
+    enum Class {
+        Real,
+        Complex,
+        Logical,
+        Integer,
+        Char,
+        Cell,
+        Other,
+    }
+
+    #[derive(Clone, Copy)]
+    struct Operand {
+        kind: Class,
+        element_type: i32,
+        sparse: bool,
+        rows: i64,
+        columns: i64,
+        is_matrix: bool,
+    }
+
+    extern "Rust" {
+        type Tree;
+        fn new_tree() -> Box<Tree>;
+        /// False if the tree nests too deeply.
+        fn open(self: &mut Tree, kind: &str, text: &[u8], line: u32, column: u32) -> Result<bool>;
+        fn close(self: &mut Tree);
+        fn source(self: &Tree) -> Result<Vec<u8>>;
+        fn sharing(file: &Tree, path: &[String], code: &Tree) -> Result<Sharing>;
+        fn follow_lost(code: &Tree, lost: &[String]) -> Result<Afterwards>;
+
+        type Plan;
+        fn plan_loop(parfor: &Tree) -> Result<Box<Plan>>;
+        fn facts(self: &Plan) -> &PlanFacts;
+        fn body_name() -> &'static str;
+        fn client_file_refusal(which: &str) -> String;
+        fn may_fold(step: Step, accumulator: Class, operand: Class) -> bool;
+        fn may_join(step: Step, first: &Operand, next: &Operand) -> bool;
+
+        type Mender;
+        fn new_mender() -> Box<Mender>;
+        fn in_header(self: &Mender) -> bool;
+        /// Mends the first `length` bytes in place, and returns their new length.
+        fn mend(self: &mut Mender, buffer: &mut [u8], length: usize) -> usize;
+    }
+
+    // The public API
+
+    enum ValueKind {
+        Nothing,
+        Logical,
+        Numbers,
+        Text,
+        Cell,
+        Struct,
+        Objects,
+        Other,
+    }
+
+    struct Value {
+        kind: ValueKind,
+        numbers: Vec<f64>,
+        /// The text, or the name of the class.
+        text: Vec<u8>,
+        fields: Vec<String>,
+        items: Vec<Value>,
+        objects: Vec<Handle>,
+    }
+
+    struct ClassFacts {
+        parents: Vec<String>,
+        properties: Vec<String>,
+    }
+
+    extern "Rust" {
+        type Handle;
+        fn share(self: &Handle) -> Box<Handle>;
+        fn identity(self: &Handle) -> usize;
+        fn push_object(value: &mut Value, object: &Handle);
+        fn class_facts(name: &str) -> Result<ClassFacts>;
+        /// A read-only object of the class, with the struct's fields as its properties.
+        fn make_record(class_name: &str, properties: &Value) -> Result<Value>;
+
+        /// The first word is the `parhive` executable; the rest start a template.
+        fn begin_session(words: &CxxVector<CxxString>);
+        fn call(function: &str, arguments: &[Value]) -> Result<Value>;
+        fn close_pool() -> Result<()>;
+    }
+
+    // The client's side of a pool
+
+    struct LoopLabel {
+        name: String,
+        first_value: f64,
+        step: f64,
+        count: u64,
+    }
+
+    enum StepKind {
+        Cut,
+        Global,
+        Commit,
+        Raised,
+        Serial,
+        Finished,
+    }
+
+    struct RunStep {
+        kind: StepKind,
+        first: u64,
+        count: u64,
+        text: String,
+        payload: Box<View>,
+    }
+
+    enum PoolState {
+        Absent,
+        Idle,
+        Busy,
+    }
+
+    extern "Rust" {
+        type Pool;
+        fn current_pool(may_start: bool) -> Result<Box<Pool>>;
+        fn state(self: &Pool) -> PoolState;
+        fn follows_client_path(self: &Pool) -> bool;
+        /// Folders, each followed by a colon.
+        fn extra_path(self: &Pool) -> Vec<u8>;
+        /// The result is empty, or the first error raised.
+        fn evaluate_on_all(
+            self: &Pool,
+            environment: &[u8],
+            command: &mut Writer,
+        ) -> Result<Box<View>>;
+        fn start_loop(
+            self: &Pool,
+            environment: &[u8],
+            plan: &Plan,
+            label: &LoopLabel,
+            setup: &mut Writer,
+            worker_limit: usize,
+        ) -> Result<Box<Run>>;
+
+        type Run;
+        fn step(self: &mut Run) -> Result<RunStep>;
+        fn supply(self: &mut Run, payload: &mut Writer) -> Result<()>;
+        fn finish(self: &mut Run) -> Result<()>;
+    }
+
+    // The worker's side
+
+    enum OrderKind {
+        Environment,
+        Loop,
+        Chunk,
+        Evaluate,
+        End,
+        Exit,
+    }
+
+    struct Order {
+        kind: OrderKind,
+        code: LoopCode,
+        payload: Box<View>,
+    }
+
+    extern "Rust" {
+        type Worker;
+        /// Returns in each new worker. The template itself exits here.
+        fn serve_as_template() -> Result<Box<Worker>>;
+        fn threads(self: &Worker) -> u32;
+        fn next_order(self: &mut Worker) -> Result<Order>;
+        /// The next iteration of the chunk, or -1.
+        fn claim(self: &mut Worker) -> i64;
+        fn fetch_global(self: &mut Worker, name: &str) -> Result<Box<View>>;
+        fn report_done(self: &mut Worker, results: &mut Writer) -> Result<()>;
+        fn report_raised(self: &mut Worker, error: &mut Writer) -> Result<()>;
+        fn report_serial(self: &mut Worker, reason: &CxxString) -> Result<()>;
+        fn report_stopped(self: &mut Worker) -> Result<()>;
+        fn watch_file(self: &mut Worker, path: &CxxString);
+        fn take_edited(self: &mut Worker) -> bool;
+    }
+}

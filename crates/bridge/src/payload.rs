@@ -1,0 +1,38 @@
+//! Payloads, for the C++ that encodes and decodes values.
+
+use parhive_wire::{Payload, PayloadView, PayloadWriter};
+
+use crate::Outcome;
+
+pub struct Writer(PayloadWriter);
+
+pub fn new_writer() -> Box<Writer> {
+    Box::new(Writer(PayloadWriter::default()))
+}
+
+impl Writer {
+    pub fn write(&mut self, bytes: &[u8]) -> Outcome<()> {
+        Ok(self.0.write(bytes)?)
+    }
+
+    pub fn take(&mut self) -> Outcome<Payload> {
+        Ok(std::mem::take(&mut self.0).finish()?)
+    }
+}
+
+#[derive(Default)]
+pub struct View(pub PayloadView);
+
+impl View {
+    pub fn of(payload: Payload) -> Outcome<Box<Self>> {
+        Ok(Box::new(Self(payload.into_view()?)))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn is_mapped(&self) -> bool {
+        matches!(self.0, PayloadView::Mapped(_))
+    }
+}

@@ -1,0 +1,90 @@
+//! The template and the worker.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use cxx::CxxString;
+use parhive_client::WorkerIdentity;
+use parhive_wire::Payload;
+use parhive_wire::message::worker::{FromWorker, ToWorker};
+use parhive_worker::EditWatch;
+
+use crate::api::with_session;
+use crate::ffi::{self, OrderKind};
+use crate::payload::{View, Writer};
+use crate::{Outcome, guarded};
+
+pub struct Worker {
+    orders: parhive_worker::Worker,
+    edits: EditWatch,
+}
+
+pub fn serve_as_template() -> Outcome<Box<Worker>> {
+    let Some(orders) = guarded(|| Ok(parhive_worker::serve_as_template()?))? else {
+        // The template has no state worth Octave's slow shutdown.
+        parhive_worker::exit_at_once();
+    };
+    let identity =
+        WorkerIdentity { index: orders.identity.slot + 1, threads: orders.identity.threads };
+    with_session(|session| {
+        session.worker = Some(identity);
+        Ok(Box::new(Worker { orders, edits: EditWatch::default() }))
+    })
+}
+
+impl Worker {
+    pub fn threads(&self) -> u32 {
+        self.orders.identity.threads
+    }
+
+    pub fn next_order(&mut self) -> Outcome<ffi::Order> {
+        let (order, payload) = self.orders.next_order()?.unzip();
+        let mut code = ffi::LoopCode::default();
+        let kind = match order {
+            Some(ToWorker::Environment(())) => OrderKind::Environment,
+            Some(ToWorker::Loop(given)) => {
+                code = given.into();
+                OrderKind::Loop
+            }
+            Some(ToWorker::Chunk(_)) => OrderKind::Chunk,
+            Some(ToWorker::Evaluate(())) => OrderKind::Evaluate,
+            Some(ToWorker::End(())) => OrderKind::End,
+            Some(ToWorker::Global(())) => return self.next_order(),
+            None => OrderKind::Exit,
+        };
+        Ok(ffi::Order { kind, code, payload: View::of(payload.unwrap_or_default())? })
+    }
+
+    pub fn claim(&mut self) -> i64 {
+        self.orders.claim().map_or(-1, |iteration| iteration as i64)
+    }
+
+    pub fn fetch_global(&mut self, name: &str) -> Outcome<Box<View>> {
+        View::of(self.orders.fetch_global(name)?)
+    }
+
+    pub fn report_done(&mut self, results: &mut Writer) -> Outcome<()> {
+        Ok(self.orders.report(self.orders.done(), &results.take()?)?)
+    }
+
+    pub fn report_raised(&mut self, error: &mut Writer) -> Outcome<()> {
+        Ok(self.orders.report(FromWorker::Raised(()), &error.take()?)?)
+    }
+
+    pub fn report_serial(&mut self, reason: &CxxString) -> Outcome<()> {
+        let report = FromWorker::Serial(reason.to_string_lossy().into());
+        Ok(self.orders.report(report, &Payload::default())?)
+    }
+
+    pub fn report_stopped(&mut self) -> Outcome<()> {
+        Ok(self.orders.report(FromWorker::Stopped(()), &Payload::default())?)
+    }
+
+    pub fn watch_file(&mut self, path: &CxxString) {
+        self.edits.watch(OsStr::from_bytes(path.as_bytes()).as_ref());
+    }
+
+    pub fn take_edited(&mut self) -> bool {
+        self.edits.take_edited()
+    }
+}

@@ -1,0 +1,39 @@
+//! `parhive run`
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use parhive_core::{Context, Result, fail};
+
+/// The program's path and arguments travel in the environment, so that they stay text.
+const LAUNCH: &str = "pkg load parhive; __parhive__ ('run');";
+
+/// Run an Octave script or function file with the package loaded
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The Octave to run it in
+    #[arg(long, env = "OCTAVE", default_value = "octave")]
+    octave: OsString,
+    /// The .m file
+    file: PathBuf,
+    /// Text arguments: a function's parameters, or a script's argv()
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
+
+pub fn run(Arguments { octave, file, arguments }: Arguments) -> Result<()> {
+    let what = format!("{} cannot be run", file.display());
+    let file = file.canonicalize().context("run:noFile", &what, "Give the path of a .m file.")?;
+    if !file.is_file() {
+        fail!("run:noFile", "{what}: it is a folder. Give the path of a .m file.");
+    }
+    let words = [file.into_os_string()].into_iter().chain(arguments);
+    let failure = Command::new(&octave)
+        .args(["--no-gui", "--quiet", "--no-history", "--eval", LAUNCH])
+        .envs(words.enumerate().map(|(k, word)| (format!("PARHIVE_RUN_{k}"), word)))
+        .exec();
+    let what = format!("'{}' cannot be started", octave.display());
+    Err(failure).context("run:noOctave", what, "Install Octave, or name it with --octave.")
+}

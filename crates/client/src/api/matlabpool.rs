@@ -1,0 +1,54 @@
+//! The classic spelling of `parpool`, `gcp` and `delete`.
+
+use parhive_core::{Error, Result, fail};
+
+use super::cluster::LocalCluster;
+use super::value::{Value, choose};
+use super::{pool, wrong_arguments};
+use crate::session::Session;
+
+const ACTIONS: [&str; 7] = [
+    "open",
+    "close",
+    "size",
+    "addattachedfiles",
+    "addfiledependencies",
+    "updateattachedfiles",
+    "updatefiledependencies",
+];
+
+pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<Value>> {
+    let leading =
+        usize::from(arguments.first().is_some_and(|a| a.object::<LocalCluster>().is_some()));
+    let (cluster, rest) = arguments.split_at(leading);
+    let action = rest.first().and_then(|word| choose("action", &word.text()?, &ACTIONS).ok());
+    let rest = &rest[usize::from(action.is_some())..];
+    let current = session.current_pool();
+    match (action.unwrap_or("open"), rest, current) {
+        ("open", ..) => drop(pool::parpool(session, &[cluster, rest].concat())?),
+        ("size", [], pool) => return Ok(Some(pool.map_or(0, |pool| pool.size).into())),
+        ("close", [], None) => {
+            session.host.warn(Error::new("pool:notOpen", "matlabpool: no pool is open to close."));
+        }
+        ("close", [], _) => session.close_pool(),
+        ("close", [force, profile @ ..], _) if profile.len() <= 1 => {
+            choose("option", &force.as_text("The option")?, &["force"])?;
+            for name in profile {
+                LocalCluster::for_profile(&name.as_text("The profile")?)?;
+            }
+            session.close_pool();
+        }
+        ("close" | "size", ..) => return wrong_arguments("matlabpool"),
+        (action, _, None) => {
+            fail!("pool:notOpen", "{action} needs a pool. Open one with matlabpool.")
+        }
+        (action, [files], Some(pool)) if action.starts_with("add") => {
+            let files = pool::existing(action, files)?;
+            pool.change_options(|options| options.attached_files.extend(files));
+        }
+        // Workers on this machine read the files themselves, and notice every edit.
+        (action, [], _) if action.starts_with("update") => {}
+        _ => return wrong_arguments("matlabpool"),
+    }
+    Ok(None)
+}

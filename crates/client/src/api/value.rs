@@ -1,0 +1,188 @@
+//! The arguments and results of public functions, and the checks that they share.
+
+use std::ffi::OsStr;
+use std::fmt::{self, Display};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parhive_core::units::quoted_list;
+use parhive_core::{Result, fail};
+
+use super::object::{Class, Object};
+
+/// Each worker costs the client a descriptor, and the usual limit is 1024.
+pub const MAX_WORKERS: usize = 512;
+
+/// Arrays are rows.
+#[derive(Clone)]
+pub enum Value {
+    Logical(bool),
+    Numbers(Vec<f64>),
+    Text(Vec<u8>),
+    Cell(Vec<Value>),
+    Struct(Vec<(String, Value)>),
+    Objects(&'static Class, Vec<Arc<dyn Object>>),
+    /// Of any other value, only the class is known.
+    Other(String),
+}
+
+impl Value {
+    pub const EMPTY: Self = Self::Numbers(Vec::new());
+
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Numbers(numbers) => numbers.is_empty(),
+            Self::Text(text) => text.is_empty(),
+            _ => false,
+        }
+    }
+
+    pub fn text(&self) -> Option<String> {
+        let Self::Text(text) = self else { return None };
+        Some(String::from_utf8_lossy(text).into())
+    }
+
+    /// A scalar, or text that spells one, as `getenv` and command syntax give it.
+    pub fn number(&self) -> Option<f64> {
+        match self {
+            Self::Numbers(numbers) if numbers.len() == 1 => Some(numbers[0]),
+            _ => self.text()?.trim().parse().ok(),
+        }
+    }
+
+    pub fn object<T: Object>(&self) -> Option<Arc<T>> {
+        let Self::Objects(_, objects) = self else { return None };
+        let [object] = &objects[..] else { return None };
+        Arc::downcast(object.clone()).ok()
+    }
+
+    fn wrong<T>(&self, what: &str, valid: impl Display) -> Result<T> {
+        fail!("invalidValue", "{what} must be {valid}, not {self}.")
+    }
+
+    pub fn as_text(&self, what: &str) -> Result<String> {
+        self.text().map_or_else(|| self.wrong(what, "text"), Ok)
+    }
+
+    pub fn as_path(&self, what: &str) -> Result<PathBuf> {
+        match self {
+            Self::Text(text) if !text.is_empty() => Ok(OsStr::from_bytes(text).into()),
+            _ => self.wrong(what, "the name of a file or folder"),
+        }
+    }
+
+    /// The items of a cell array, or this value alone.
+    pub fn items(&self) -> &[Value] {
+        match self {
+            Self::Cell(items) => items,
+            _ if self.is_empty() => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn as_flag(&self, what: &str) -> Result<bool> {
+        let word = self.text().unwrap_or_default().to_lowercase();
+        match (self, self.number(), word.trim()) {
+            (Self::Logical(true), ..) | (_, Some(1.0), _) | (.., "true" | "on") => Ok(true),
+            (Self::Logical(false), ..) | (_, Some(0.0), _) | (.., "false" | "off") => Ok(false),
+            _ => self.wrong(what, "true or false"),
+        }
+    }
+
+    pub fn as_minutes(&self, what: &str) -> Result<f64> {
+        let minutes = self.number().filter(|&minutes| minutes > 0.0);
+        minutes.map_or_else(|| self.wrong(what, "a positive number of minutes, or Inf"), Ok)
+    }
+
+    pub fn as_workers(&self, what: &str) -> Result<usize> {
+        match self.number() {
+            Some(count) if count.fract() == 0.0 && (1.0..=MAX_WORKERS as f64).contains(&count) => {
+                Ok(count as usize)
+            }
+            _ => self.wrong(what, format_args!("a whole number from 1 to {MAX_WORKERS}")),
+        }
+    }
+}
+
+/// The valid name that `given` spells in any letter case.
+pub fn choose<'a>(kind: &str, given: &str, valid: &[&'a str]) -> Result<&'a str> {
+    match valid.iter().find(|name| name.eq_ignore_ascii_case(given.trim())) {
+        Some(name) => Ok(name),
+        None => fail!(
+            &format!("unknown{}{}", kind[..1].to_uppercase(), &kind[1..]),
+            "there is no {kind} '{given}'. The valid ones are {}.",
+            quoted_list(valid)
+        ),
+    }
+}
+
+pub fn pairs(arguments: &[Value]) -> Result<Vec<(String, &Value)>> {
+    let (pairs, []) = arguments.as_chunks() else {
+        let last = &arguments[arguments.len() - 1];
+        fail!("usage", "{last} has no value after it. Options come in pairs.");
+    };
+    pairs.iter().map(|[name, value]| Ok((name.as_text("The name of an option")?, value))).collect()
+}
+
+/// As Octave would spell it, in short.
+impl Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 8;
+        let spell =
+            |items: Vec<String>, count| items.join(", ") + if count > SHOWN { ", ..." } else { "" };
+        let number = |number: &f64| number.to_string().replace("inf", "Inf");
+        match self {
+            Self::Logical(flag) => write!(f, "{flag}"),
+            Self::Numbers(one) if one.len() == 1 => f.write_str(&number(&one[0])),
+            Self::Numbers(all) => {
+                write!(f, "[{}]", spell(all.iter().take(SHOWN).map(number).collect(), all.len()))
+            }
+            Self::Text(text) => write!(f, "'{}'", String::from_utf8_lossy(text)),
+            Self::Cell(all) => write!(
+                f,
+                "{{{}}}",
+                spell(all.iter().take(SHOWN).map(Self::to_string).collect(), all.len())
+            ),
+            Self::Struct(_) => f.write_str("a struct"),
+            Self::Objects(class, objects) => write!(f, "[1x{} {}]", objects.len(), class.name),
+            Self::Other(class) => write!(f, "a value of class {class}"),
+        }
+    }
+}
+
+impl From<bool> for Value {
+    fn from(flag: bool) -> Self {
+        Self::Logical(flag)
+    }
+}
+
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        Self::Numbers(vec![number])
+    }
+}
+
+impl From<usize> for Value {
+    fn from(count: usize) -> Self {
+        (count as f64).into()
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<&Path> for Value {
+    fn from(path: &Path) -> Self {
+        Self::Text(path.as_os_str().as_bytes().into())
+    }
+}
+
+impl<T: Object> From<Arc<T>> for Value {
+    fn from(object: Arc<T>) -> Self {
+        Self::Objects(object.class(), vec![object])
+    }
+}

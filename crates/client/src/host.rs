@@ -1,0 +1,21 @@
+//! What the client needs from the Octave that it runs in.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use parhive_core::Error;
+
+/// Called only on Octave's own thread.
+pub trait Host: Sync {
+    /// Whether the current wait should end, as after Ctrl-C.
+    fn interrupted(&self) -> bool;
+    fn print(&self, is_stderr: bool, text: &[u8]);
+    fn warn(&self, warning: Error);
+}
+
+pub struct Installation {
+    /// The `parhive` executable that came with this package.
+    pub executable: PathBuf,
+    /// The command that starts this Octave as a template.
+    pub template: Vec<OsString>,
+}

@@ -1,0 +1,87 @@
+//! The progress bar of a long loop. It goes straight to the terminal, past `diary` and `evalc`.
+
+use std::io::{IsTerminal, Write, stderr, stdout};
+use std::time::{Duration, Instant};
+
+use parhive_core::units;
+
+const SHOWN_AFTER: Duration = Duration::from_secs(3);
+const REDRAWN_EVERY: Duration = Duration::from_millis(200);
+const BAR_WIDTH: u64 = 20;
+const ERASE_LINE: &str = "\r\x1b[K";
+
+pub struct Progress {
+    title: String,
+    total: u64,
+    drawn: Option<Instant>,
+    /// The program's own unfinished line is on screen, and must not be overwritten.
+    line_is_taken: bool,
+}
+
+impl Progress {
+    pub fn on_terminal(title: String, total: u64) -> Option<Self> {
+        let capable = || std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        (stdout().is_terminal() && stderr().is_terminal() && capable()).then_some(Self {
+            title,
+            total,
+            drawn: None,
+            line_is_taken: false,
+        })
+    }
+
+    pub fn update(&mut self, done: u64, elapsed: Duration) {
+        let fresh = self.drawn.is_some_and(|time| time.elapsed() < REDRAWN_EVERY);
+        if elapsed < SHOWN_AFTER || fresh || self.line_is_taken {
+            return;
+        }
+        let size = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| size.ws_col);
+        let width = if size > 0 { usize::from(size) - 1 } else { 79 };
+        let line: String = self.line(done, elapsed).chars().take(width).collect();
+        // A terminal that has gone must not stop the loop.
+        stderr().write_all(format!("{ERASE_LINE}{line}").as_bytes()).ok();
+        self.drawn = Some(Instant::now());
+    }
+
+    fn line(&self, done: u64, elapsed: Duration) -> String {
+        let share = done as f64 / self.total as f64;
+        let bar = "#".repeat((share * BAR_WIDTH as f64) as usize);
+        let left = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - share) / share);
+        let left = left.map_or("time left unknown".into(), |time| units::duration(time) + " left");
+        let width = BAR_WIDTH as usize;
+        format!("[{bar:width$}] {done}/{}, {left}: {}", self.total, self.title)
+    }
+
+    pub fn erase(&mut self) {
+        if self.drawn.take().is_some() {
+            stderr().write_all(ERASE_LINE.as_bytes()).ok();
+        }
+    }
+
+    pub fn make_way(&mut self, output: &[u8]) {
+        self.erase();
+        self.line_is_taken = !output.ends_with(b"\n");
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.erase();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_left_follows_the_pace_so_far() {
+        let bar =
+            Progress { title: "parfor".into(), total: 400, drawn: None, line_is_taken: false };
+        let elapsed = Duration::from_secs(30);
+        assert_eq!(
+            bar.line(100, elapsed),
+            "[#####               ] 100/400, 1 min 30 s left: parfor"
+        );
+        assert!(bar.line(0, elapsed).contains("0/400, time left unknown"));
+    }
+}

@@ -1,0 +1,140 @@
+//! The user's settings: `settings.toml`, and changes made in this Octave.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use parhive_core::{Context, Error, Result, fail};
+use toml::Spanned;
+
+use crate::api::{Value, choose};
+
+const FORMAT_VERSION: f64 = 1.0;
+const NAMES: [&str; 4] = ["AutoCreate", "IdleTimeout", "PoolSize", "ProgressBar"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub auto_create: bool,
+    pub idle_minutes: f64,
+    pub pool_size: Option<usize>,
+    pub progress_bar: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { auto_create: true, idle_minutes: 30.0, pool_size: None, progress_bar: true }
+    }
+}
+
+impl Settings {
+    pub fn load(file: &Path) -> Result<Self> {
+        let what = format!("the settings in {} cannot be read", file.display());
+        let text = match std::fs::read_to_string(file) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Ok(Self::default());
+            }
+            read => read.context("settings:unreadable", &what, "Save the file as UTF-8.")?,
+        };
+        let entries: BTreeMap<Spanned<String>, toml::Value> =
+            toml::from_str(&text).context("settings:unreadable", &what, "Mend that line.")?;
+        let (version, entries): (Vec<_>, Vec<_>) =
+            entries.iter().partition(|(key, _)| key.get_ref().eq_ignore_ascii_case("version"));
+        let mut settings = Self::default();
+        // The version comes first: a newer file's other keys need not make sense here.
+        for (key, value) in version.into_iter().chain(entries) {
+            let line = text[..key.span().start].matches('\n').count() + 1;
+            settings.apply(key.get_ref(), value).map_err(|error| Error {
+                message: format!("{}:{line}: {error}", file.display()),
+                ..error
+            })?;
+        }
+        Ok(settings)
+    }
+
+    fn apply(&mut self, key: &str, value: &toml::Value) -> Result<()> {
+        let value = match value {
+            toml::Value::Boolean(flag) => Value::Logical(*flag),
+            toml::Value::Integer(number) => Value::from(*number as f64),
+            toml::Value::Float(number) => Value::from(*number),
+            toml::Value::String(text) => Value::from(text.as_str()),
+            other => Value::Other(other.type_str().into()),
+        };
+        if !key.eq_ignore_ascii_case("version") {
+            return self.set(key, &value);
+        } else if value.number() != Some(FORMAT_VERSION) {
+            fail!(
+                "settings:version",
+                "this parhive reads settings of version {FORMAT_VERSION}, not {value}. Upgrade it."
+            );
+        }
+        Ok(())
+    }
+
+    pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
+        match choose("setting", name, &NAMES)? {
+            name @ "AutoCreate" => self.auto_create = value.as_flag(name)?,
+            name @ "IdleTimeout" => self.idle_minutes = value.as_minutes(name)?,
+            "PoolSize" if value.is_empty() => self.pool_size = None,
+            name @ "PoolSize" => self.pool_size = Some(value.as_workers(name)?),
+            name => self.progress_bar = value.as_flag(name)?,
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, name: &str) -> Result<Value> {
+        Ok(match choose("setting", name, &NAMES)? {
+            "AutoCreate" => self.auto_create.into(),
+            "IdleTimeout" => self.idle_minutes.into(),
+            "PoolSize" => self.pool_size.map_or(Value::EMPTY, Value::from),
+            _ => self.progress_bar.into(),
+        })
+    }
+
+    pub fn all(&self) -> Result<Value> {
+        let fields = NAMES.iter().map(|&name| Ok((name.into(), self.get(name)?)));
+        fields.collect::<Result<_>>().map(Value::Struct)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VERSION_1: &str = include_str!("../../../tests/fixtures/settings-v1.toml");
+
+    fn load(text: &str) -> Result<Settings> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Settings::load(file.path())
+    }
+
+    #[test]
+    fn version_1_opens_however_it_was_saved() {
+        let expected = Settings {
+            auto_create: false,
+            idle_minutes: 90.5,
+            pool_size: Some(3),
+            progress_bar: false,
+        };
+        let windows = format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n\r\n"));
+        for text in [VERSION_1, &windows, &VERSION_1.to_lowercase()] {
+            assert_eq!(load(text).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn a_mistake_names_its_line_and_the_valid_keys() {
+        let error = load("version = 1\nProgresBar = false").unwrap_err();
+        assert!(
+            error.message.contains(":2: ") && error.message.contains("'ProgressBar'"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn a_newer_version_is_refused_as_such() {
+        assert!(load("Future = 1\nversion = 2").unwrap_err().is("settings:version"));
+    }
+}

@@ -1,0 +1,87 @@
+//! Reads one of a worker's output streams in whole lines.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{OFlags, fcntl_setfl};
+use rustix::io::{ioctl_fionread, read, retry_on_intr};
+use rustix::pipe::{PipeFlags, pipe_with};
+
+/// A longer line is passed on in pieces.
+const LONGEST_LINE: usize = 16 << 20;
+const TAIL_BYTES: usize = 2000;
+
+pub struct Output {
+    pipe: OwnedFd,
+    /// Keeps the pipe from reporting a hang-up at every poll, should the worker close its end.
+    writer: OwnedFd,
+    unfinished_line: Vec<u8>,
+    tail: Vec<u8>,
+}
+
+impl Output {
+    pub fn new() -> io::Result<Self> {
+        let (pipe, writer) = pipe_with(PipeFlags::CLOEXEC)?;
+        fcntl_setfl(&pipe, OFlags::NONBLOCK)?;
+        Ok(Self { pipe, writer, unfinished_line: Vec::new(), tail: Vec::new() })
+    }
+
+    pub fn reader(&self) -> BorrowedFd<'_> {
+        self.pipe.as_fd()
+    }
+
+    pub fn writer(&self) -> BorrowedFd<'_> {
+        self.writer.as_fd()
+    }
+
+    /// The lines that have been finished since the last call.
+    pub fn lines(&mut self) -> io::Result<Vec<u8>> {
+        let mut fresh = vec![0; ioctl_fionread(&self.pipe)? as usize];
+        if !fresh.is_empty() {
+            let length = retry_on_intr(|| read(&self.pipe, &mut fresh))?;
+            fresh.truncate(length);
+        }
+        self.tail.extend(&fresh[fresh.len().saturating_sub(TAIL_BYTES)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        // A carriage return ends a line too: it is how programs redraw their own progress.
+        let rest = match fresh.iter().rposition(|byte| matches!(byte, b'\n' | b'\r')) {
+            Some(end) => fresh.split_off(end + 1),
+            None if self.unfinished_line.len() >= LONGEST_LINE => Vec::new(),
+            None => {
+                self.unfinished_line.append(&mut fresh);
+                return Ok(Vec::new());
+            }
+        };
+        self.unfinished_line.append(&mut fresh);
+        Ok(std::mem::replace(&mut self.unfinished_line, rest))
+    }
+
+    /// All that has been written, with any unfinished line.
+    pub fn drain(&mut self) -> io::Result<Vec<u8>> {
+        let mut text = self.lines()?;
+        text.append(&mut self.unfinished_line);
+        Ok(text)
+    }
+
+    /// The last text read, which this forgets.
+    pub fn take_tail(&mut self) -> String {
+        String::from_utf8_lossy(&std::mem::take(&mut self.tail)).trim().into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unfinished_line_waits_for_its_end_or_a_drain() {
+        let mut output = Output::new().unwrap();
+        let mut after = |text: &str| {
+            rustix::io::write(output.writer(), text.as_bytes()).unwrap();
+            output.lines().unwrap()
+        };
+        assert_eq!([after("a"), after("b\nc\nd"), after("e")], [&b""[..], b"ab\nc\n", b""]);
+        assert_eq!(output.drain().unwrap(), b"de");
+        assert_eq!(output.take_tail(), "ab\nc\nde");
+    }
+}

@@ -1,0 +1,54 @@
+//! The node's handle on its template: an Octave that runs no user's code and only forks workers.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::process::{Child, Command};
+
+use parhive_wire::Link;
+
+use crate::output::Output;
+
+/// Forking is only safe before a library has started threads. A worker raises its own count.
+const THREAD_VARIABLES: [&str; 4] =
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"];
+
+pub struct Template {
+    pub link: Link,
+    /// Read only to explain a failed start.
+    pub output: Output,
+    pub has_forked: bool,
+    process: Child,
+}
+
+impl Template {
+    pub fn start(command: &[Vec<u8>]) -> io::Result<Self> {
+        let mut words = command.iter().map(|word| OsStr::from_bytes(word));
+        let (ours, theirs) = Link::socket_pair()?;
+        let output = Output::new()?;
+        let octave = words.next().unwrap_or_default();
+        let process = Command::new(octave)
+            .args(words)
+            .envs(THREAD_VARIABLES.map(|name| (name, "1")))
+            // The user's folder could shadow functions, or run a PKG_ADD.
+            .current_dir("/")
+            .stdin(theirs)
+            .stdout(output.writer().try_clone_to_owned()?)
+            .stderr(output.writer().try_clone_to_owned()?)
+            .spawn()
+            .map_err(|error| io::Error::other(format!("{}: {error}", octave.display())))?;
+        Ok(Self { link: ours.into(), output, has_forked: false, process })
+    }
+
+    /// Closes the link, at which the template ends its workers and then itself. Returns its last
+    /// words.
+    pub fn finish(mut self) -> io::Result<String> {
+        drop(self.link);
+        if !self.has_forked {
+            self.process.kill()?;
+        }
+        self.process.wait()?;
+        self.output.drain()?;
+        Ok(self.output.take_tail())
+    }
+}

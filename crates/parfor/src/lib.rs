@@ -1,0 +1,19 @@
+//! Decides how a `parfor` loop runs. No Octave and no I/O.
+//!
+//! Octave parses; its tree arrives as [`syntax::Node`]s. [`plan::plan`] classifies the variables
+//! and prints the body that workers run, and [`schedule::Schedule`] deals out the iterations.
+
+pub mod afterwards;
+pub mod code;
+pub mod fold;
+pub mod header;
+pub mod nesting;
+pub mod plan;
+pub mod print;
+mod reduction;
+pub mod schedule;
+mod slicing;
+pub mod syntax;
+mod transparency;
+mod uses;
+pub mod workspace;

@@ -1,0 +1,247 @@
+//! Classifies a loop's variables, and writes the code that workers run.
+
+use std::collections::BTreeMap;
+
+use crate::code::{LoopCode, Reduction};
+use crate::print::print;
+use crate::reduction::{self, Form};
+use crate::slicing::Slicer;
+use crate::syntax::{Kind, Node};
+use crate::transparency;
+use crate::uses::{Access, Names, Use, assigned_names, uses};
+use crate::workspace::Workspace;
+
+pub use crate::transparency::client_file;
+
+/// The name of the function in [`LoopCode::source`].
+pub const BODY_NAME: &str = "__parfor_body__";
+/// A cell that holds the client's last `tic`, if any, which a bare `toc` measures from.
+pub const TIMER_NAME: &str = "__parfor_timer__";
+
+#[derive(Default)]
+pub struct Plan {
+    pub code: LoopCode,
+    pub broadcast: Vec<String>,
+    /// The broadcast variables that are global on the client.
+    pub globals: Vec<String>,
+    /// The loop variable and the temporaries, which do not come back.
+    pub lost: Vec<String>,
+    /// Every variable that the loop assigns.
+    pub written: Vec<String>,
+    pub needs_timer: bool,
+}
+
+/// Plans the `For` node `parfor`, or says why it must run serially and how to mend that.
+pub fn plan(parfor: &Node, workspace: &impl Workspace) -> Result<Plan, String> {
+    let (target, body) = (&parfor.children[0], &parfor.children[2]);
+    let Some(index) = target.name() else {
+        return Err("its loop variable is not a plain name. Give it one.".into());
+    };
+    transparency::check_statements(body, false)?;
+
+    let mut watched = assigned_names(body);
+    watched.insert("ans");
+    let all_uses = uses(body, watched);
+    let mut by_name: BTreeMap<&str, Vec<&Use>> = BTreeMap::new();
+    for place in &all_uses {
+        by_name.entry(place.name).or_default().push(place);
+    }
+    let mut written: Names = all_uses.iter().filter(|u| u.writes()).map(|u| u.name).collect();
+    written.insert(index);
+
+    let mut planner = Planner {
+        slicer: Slicer { loop_variable: index, written: &written, workspace },
+        workspace,
+        plan: Plan::default(),
+        replacements: BTreeMap::new(),
+        checks: BTreeMap::new(),
+    };
+    for (name, uses) in &by_name {
+        planner.classify(name, uses)?;
+    }
+    if let Some(calls) = by_name.get("toc").filter(|_| !by_name.contains_key("tic")) {
+        planner.measure_from_client(calls);
+    }
+    let source = print(&planner.function(body));
+    let mut plan = planner.plan;
+    plan.code.source = source;
+    plan.code.variable = index.into();
+    plan.lost.push(index.into());
+    plan.written = written.into_iter().map(String::from).collect();
+    Ok(plan)
+}
+
+struct Planner<'a, W> {
+    slicer: Slicer<'a, W>,
+    workspace: &'a W,
+    plan: Plan,
+    /// New nodes for the workers' copy of the body, by the address of the old.
+    replacements: BTreeMap<*const Node, Node>,
+    /// Temporaries to read just before a statement, so that their guard sees them unset.
+    checks: BTreeMap<*const Node, Names<'a>>,
+}
+
+impl<'a, W: Workspace> Planner<'a, W> {
+    fn classify(&mut self, name: &'a str, uses: &[&Use<'a>]) -> Result<(), String> {
+        let variable = self.workspace.variable(name);
+        let write = uses.iter().find(|place| place.writes());
+        let is_index = name == self.slicer.loop_variable;
+        match (write, variable) {
+            (Some(write), _) if is_index => Err(format!(
+                "line {} assigns to the loop variable '{name}'. Use another name there.",
+                write.line()
+            )),
+            (None, _) if is_index => Ok(()),
+            (Some(write), Some(variable)) if variable.global => Err(format!(
+                "line {} assigns to '{name}', which is global, so the functions that it calls may \
+                 depend on the order. Work on a local variable, and set '{name}' after the loop.",
+                write.line()
+            )),
+            (Some(_), _) if uses.iter().all(|place| place.reduces) => self.reduction(name, uses),
+            _ if name == "ans" => self.temporary(name, uses),
+            (Some(_), _) if uses.iter().any(|place| place.writes() && place.links().is_empty()) => {
+                self.temporary(name, uses)
+            }
+            (Some(_), _) => {
+                self.plan.code.slices.push(self.slicer.output(name, uses)?);
+                Ok(())
+            }
+            (None, Some(variable)) => {
+                self.plan.globals.extend(variable.global.then(|| name.into()));
+                match self.slicer.input(name, uses) {
+                    Some(slice) => self.plan.code.slices.push(slice),
+                    None => self.broadcast(name),
+                }
+                Ok(())
+            }
+            (None, None) => uses.iter().try_for_each(|call| {
+                let asked = transparency::check_call(call, self.slicer.written, self.workspace)?;
+                asked.into_iter().for_each(|name| self.broadcast(name));
+                Ok(())
+            }),
+        }
+    }
+
+    fn broadcast(&mut self, name: &str) {
+        if self.workspace.variable(name).is_some() && !self.plan.broadcast.iter().any(|b| b == name)
+        {
+            self.plan.broadcast.push(name.into());
+        }
+    }
+
+    fn temporary(&mut self, name: &'a str, uses: &[&Use<'a>]) -> Result<(), String> {
+        let doubtful = uses.iter().filter(|place| place.maybe_unset && place.access != Access::Set);
+        for place in doubtful.clone() {
+            if !place.maybe_set && name != "ans" {
+                return Err(carried_over(name, place, uses));
+            }
+            // These never look a missing variable up as a function, which is where the guard is.
+            if place.writes() || place.in_anonymous {
+                self.checks.entry(place.statement).or_default().insert(name);
+            }
+        }
+        if doubtful.count() > 0 {
+            self.plan.code.guarded.push(name.into());
+        }
+        self.plan.lost.push(name.into());
+        Ok(())
+    }
+
+    fn reduction(&mut self, name: &str, uses: &[&Use<'a>]) -> Result<(), String> {
+        let writes: Vec<_> = uses.iter().filter(|place| place.writes()).collect();
+        let forms: Vec<Form> =
+            writes.iter().filter_map(|w| reduction::recognise(&w.statement.children[0])).collect();
+        let line = writes[0].line();
+        if self.workspace.variable(name).is_none() {
+            return Err(format!(
+                "'{name}' accumulates at line {line}, but has no value before the loop. Give it one."
+            ));
+        }
+        if !reduction::agree(&forms) {
+            return Err(format!(
+                "'{name}' accumulates with more than one operator, or on both sides, from line \
+                 {line}. Use one operator, and keep '{name}' on one side of it."
+            ));
+        }
+        if let Some(callee) = forms[0].callee.filter(|name| self.slicer.written.contains(name)) {
+            return Err(format!(
+                "'{name}' accumulates through '{callee}' at line {line}, which the loop changes. \
+                 Set '{callee}' before the loop."
+            ));
+        }
+        let mut updates = Vec::new();
+        for (place, form) in writes.into_iter().zip(forms) {
+            updates.push(form.update(place, self.workspace));
+            let number = Node::new(Kind::Literal, (updates.len() - 1).to_string(), vec![]);
+            let operands = Node::new(Kind::Parens, "", [vec![number], form.operands].concat());
+            let call = Node::new(Kind::Index, "", vec![identifier(name), operands]);
+            self.replacements.insert(&place.statement.children[0], call);
+        }
+        self.plan.code.reductions.push(Reduction { name: name.into(), updates });
+        Ok(())
+    }
+
+    fn measure_from_client(&mut self, calls: &[&Use]) {
+        let is_function =
+            self.workspace.variable("toc").is_none() && !self.slicer.written.contains("toc");
+        let is_bare = |call: &&&Use| call.links().iter().all(|link| link.children.is_empty());
+        for call in calls.iter().filter(|_| is_function).filter(is_bare) {
+            let timed = Node::new(Kind::Literal, format!("toc({TIMER_NAME}{{:}})"), vec![]);
+            self.replacements.insert(call.node, timed);
+            self.plan.needs_timer = true;
+        }
+    }
+
+    fn function(&self, body: &Node) -> Node {
+        let mut body = self.rewritten(body);
+        if body.descendants().any(|node| node.kind == Kind::Jump && node.word() == "continue") {
+            let once =
+                Node::new(Kind::DoUntil, "", vec![body, Node::new(Kind::Literal, "1", vec![])]);
+            body = Node::new(Kind::Block, "", vec![once]);
+        }
+        let none = Node::new(Kind::Row, "", vec![]);
+        Node::new(Kind::Function, BODY_NAME, vec![none.clone(), none, body])
+    }
+
+    fn rewritten(&self, node: &Node) -> Node {
+        if let Some(replacement) = self.replacements.get(&std::ptr::from_ref(node)) {
+            return replacement.clone();
+        }
+        let mut children = Vec::with_capacity(node.children.len());
+        for child in &node.children {
+            if node.kind == Kind::Block {
+                children.extend(self.checks_before(child));
+            }
+            children.push(self.rewritten(child));
+        }
+        Node { children, text: node.text.clone(), ..*node }
+    }
+
+    fn checks_before(&self, statement: &Node) -> Vec<Node> {
+        let clauses = statement.children.iter().filter(|child| child.kind == Kind::Clause);
+        let parts = clauses.chain([statement]);
+        let names = parts.filter_map(|part| self.checks.get(&std::ptr::from_ref(part))).flatten();
+        let read = |name| Node::new(Kind::Statement, ";", vec![identifier(name)]);
+        names.map(|name| Node { line: statement.line, ..read(name) }).collect()
+    }
+}
+
+fn identifier(name: &str) -> Node {
+    Node::new(Kind::Name, name, vec![])
+}
+
+fn carried_over(name: &str, read: &Use, uses: &[&Use]) -> String {
+    match uses.iter().find(|place| !place.reduces).filter(|_| uses.iter().any(|u| u.reduces)) {
+        Some(other) => format!(
+            "'{name}' accumulates, but is also {} at line {}, so its iterations depend on each \
+             other. Use it only as '{name} = {name} + ...'.",
+            if other.writes() { "assigned" } else { "read" },
+            other.line()
+        ),
+        None => format!(
+            "'{name}' is read at line {} before the iteration sets it, so its iterations depend on \
+             each other. Set it at the start of the body, or use it only as '{name} = {name} + ...'.",
+            read.line()
+        ),
+    }
+}

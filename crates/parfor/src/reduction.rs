@@ -1,0 +1,176 @@
+//! Recognises the statements that accumulate into a variable.
+
+use crate::code::{Operator, Step, Update};
+use crate::syntax::{Kind, Node};
+use crate::uses::Use;
+use crate::workspace::{Function, Workspace};
+
+/// `variable = variable op operands`, in any of its spellings.
+pub struct Form<'a> {
+    pub variable: &'a str,
+    pub operands: Vec<Node>,
+    steps: Vec<Step>,
+    /// The right side, with `varargin` for the operands; empty for operators.
+    template: String,
+    pub callee: Option<&'a str>,
+}
+
+/// Functions that may take more than the accumulator and one operand.
+const VARIADIC: [&str; 4] = ["cat", "horzcat", "vertcat", "strcat"];
+
+pub fn recognise(expression: &Node) -> Option<Form<'_>> {
+    let variable = expression.children.first()?.name()?;
+    let mut form =
+        Form { variable, operands: vec![], steps: vec![], template: String::new(), callee: None };
+    match (expression.kind, expression.word(), &expression.children[1..]) {
+        (Kind::Prefix | Kind::Postfix, sign @ ("++" | "--"), _) => {
+            form.push(operator(&sign[..1])?, false, &Node::new(Kind::Literal, "1", vec![]));
+        }
+        (Kind::Assign, "=", [value]) => {
+            let value = value.ungrouped();
+            match value.kind {
+                Kind::Binary => form.chain(value)?,
+                Kind::Matrix => form.brackets(&value.children)?,
+                _ => form.call(value)?,
+            }
+        }
+        (Kind::Assign, symbol, [value]) => {
+            form.push(operator(symbol.strip_suffix('=')?)?, false, value);
+        }
+        _ => return None,
+    }
+    let stands_alone = |operand: &Node| {
+        !operand.mentions(variable) && !operand.is_colon() && !has_bare_end(operand)
+    };
+    form.operands.iter().all(stands_alone).then_some(form)
+}
+
+fn has_bare_end(node: &Node) -> bool {
+    node.name() == Some("end") || node.kind != Kind::Index && node.children.iter().any(has_bare_end)
+}
+
+fn operator(symbol: &str) -> Option<Operator> {
+    Some(match symbol {
+        "+" => Operator::Plus,
+        "-" => Operator::Minus,
+        ".*" => Operator::Times,
+        "*" => Operator::Mtimes,
+        "&" => Operator::And,
+        "|" => Operator::Or,
+        _ => return None,
+    })
+}
+
+impl<'a> Form<'a> {
+    fn push(&mut self, operator: Operator, prepends: bool, operand: &Node) {
+        self.steps.push(Step { operator: operator.into(), prepends });
+        self.operands.push(operand.clone());
+    }
+
+    fn is_variable(&self, node: &Node) -> bool {
+        node.name() == Some(self.variable)
+    }
+
+    fn chain(&mut self, node: &Node) -> Option<()> {
+        let node = node.ungrouped();
+        if self.is_variable(node) {
+            return Some(());
+        }
+        let (Kind::Binary, [left, right]) = (node.kind, &node.children[..]) else { return None };
+        let operator = operator(node.word())?;
+        let prepends = right.mentions(self.variable);
+        let (inner, operand) = if prepends { (right, left) } else { (left, right) };
+        self.chain(inner)?;
+        self.push(operator, prepends, operand);
+        Some(())
+    }
+
+    /// Takes the `items` beside the accumulator, which must come first or last.
+    fn beside(&mut self, operator: Operator, items: &[Node]) -> Option<bool> {
+        let (prepends, operands) = match items {
+            [first, rest @ ..] if self.is_variable(first) => (false, rest),
+            [rest @ .., last] if self.is_variable(last) => (true, rest),
+            _ => return None,
+        };
+        self.steps.push(Step { operator: operator.into(), prepends });
+        self.operands = operands.to_vec();
+        (!operands.is_empty()).then_some(prepends)
+    }
+
+    fn brackets(&mut self, rows: &[Node]) -> Option<()> {
+        let alone = |row: &Node| matches!(&row.children[..], [only] if self.is_variable(only));
+        let flat = |rows: &[Node]| -> Vec<Node> {
+            rows.iter().flat_map(|row| row.children.clone()).collect()
+        };
+        let (prepends, separator, operands) = match rows {
+            [row] => (self.beside(Operator::Horzcat, &row.children)?, ", ", "varargin{:}".into()),
+            [first, second] if alone(first) || alone(second) => {
+                (self.beside(Operator::Vertcat, &flat(rows))?, "; ", "varargin{:}".into())
+            }
+            _ if rows.iter().all(|row| matches!(&row.children[..], [x] if !x.may_be_list())) => {
+                let each: Vec<_> = (1..rows.len()).map(|k| format!("varargin{{{k}}}")).collect();
+                (self.beside(Operator::Call, &flat(rows))?, "; ", each.join("; "))
+            }
+            _ => return None,
+        };
+        self.template = match prepends {
+            false => format!("[{}{separator}{operands}]", self.variable),
+            true => format!("[{operands}{separator}{}]", self.variable),
+        };
+        Some(())
+    }
+
+    fn call(&mut self, node: &'a Node) -> Option<()> {
+        let (callee, arguments) = node.call()?;
+        let place = arguments.iter().position(|argument| self.is_variable(argument))?;
+        let fits = arguments.len() == 2 || arguments.len() > 2 && VARIADIC.contains(&callee);
+        let (before, after) = (&arguments[..place], &arguments[place + 1..]);
+        let both_sides = place > 0 && !after.is_empty();
+        if !fits || callee == self.variable || both_sides && before.iter().any(Node::may_be_list) {
+            return None;
+        }
+        let variable = self.variable;
+        self.template = match (place, after) {
+            (_, []) => format!("{callee}(varargin{{:}}, {variable})"),
+            _ => format!("{callee}(varargin{{1:{place}}}, {variable}, varargin{{{place}+1:end}})"),
+        };
+        self.steps.push(Step { operator: Operator::Call.into(), prepends: after.is_empty() });
+        self.operands = [before, after].concat();
+        self.callee = Some(callee);
+        Some(())
+    }
+
+    /// What must be the same in every statement of one reduction.
+    fn families(&self) -> impl Iterator<Item = (Operator, bool, Option<&'a str>)> {
+        self.steps.iter().map(|step| match step.operator() {
+            Operator::Plus | Operator::Minus => (Operator::Plus, false, None),
+            ordered @ (Operator::Mtimes | Operator::Horzcat) => (ordered, step.prepends, None),
+            // Several rows at once count as the same operator as one row.
+            Operator::Vertcat | Operator::Call if self.callee.is_none() => {
+                (Operator::Vertcat, step.prepends, None)
+            }
+            other => (other, false, self.callee),
+        })
+    }
+
+    pub fn update(&self, place: &Use, workspace: &impl Workspace) -> Update {
+        let mut steps = self.steps.clone();
+        if let Some(name @ ("min" | "max")) = self.callee
+            && workspace.variable(name).is_none()
+            && workspace.function(name) == Function::BuiltIn
+        {
+            steps[0].set_operator(if name == "min" { Operator::Min } else { Operator::Max });
+        }
+        let function = match self.template.as_str() {
+            "" => String::new(),
+            template => format!("@({}, varargin) {template}", self.variable),
+        };
+        Update { line: place.line(), in_try: place.in_try, steps, function }
+    }
+}
+
+/// Whether all `forms` use one operator, and keep to one side where order matters.
+pub fn agree(forms: &[Form]) -> bool {
+    let mut families = forms.iter().flat_map(Form::families);
+    families.next().is_some_and(|first| families.all(|family| family == first))
+}

@@ -1,0 +1,192 @@
+//! Deals a loop's iterations out to workers in chunks. Events and the time go in; actions come out.
+//!
+//! Iterations count from 0. Each ends up in exactly one finished chunk, whatever is taken back or
+//! lost on the way.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::time::Duration;
+
+/// A worker's claim word counts a chunk's iterations in 24 bits.
+pub const MAX_CHUNK: u64 = (1 << 24) - 1;
+/// An iteration that has killed this many workers fails the loop.
+pub const MAX_DEATHS: u32 = 3;
+/// A shorter chunk would be mostly overhead.
+const SHORTEST_CHUNK: f64 = 0.0005;
+/// Chunks aim at this length, or at a share of the time so far, whichever is longer. Their number
+/// then grows with the logarithm of the loop's length, and a crash loses little.
+const USUAL_CHUNK: f64 = 0.02;
+const SHARE_OF_ELAPSED: f64 = 0.02;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Chunk {
+    /// Counts from 1 for each worker.
+    pub id: u32,
+    pub first: u64,
+    pub count: u64,
+}
+
+impl Chunk {
+    pub fn iterations(&self) -> Range<u64> {
+        self.first..self.first + self.count
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Send {
+        worker: usize,
+        chunk: Chunk,
+    },
+    /// Ask the worker's node for half of what the worker has not yet begun.
+    TakeBack {
+        worker: usize,
+        chunk: Chunk,
+    },
+}
+
+/// What a worker's death means for the loop.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Loss {
+    /// The iterations that had begun, and will run again.
+    pub repeated: Range<u64>,
+    /// How often a worker has died in the last of them, or before any if there are none.
+    pub deaths: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reclaim {
+    Possible,
+    Asked,
+    Exhausted,
+}
+
+#[derive(Default)]
+struct Lane {
+    present: bool,
+    last_id: u32,
+    /// The running chunk, and at most one behind it.
+    held: VecDeque<(Chunk, Reclaim)>,
+}
+
+pub struct Schedule {
+    /// First iteration to count.
+    waiting: BTreeMap<u64, u64>,
+    lanes: Vec<Lane>,
+    seconds_per_iteration: Option<f64>,
+    deaths: BTreeMap<Option<u64>, u32>,
+}
+
+impl Schedule {
+    pub fn new(iterations: u64, workers: usize) -> Self {
+        let lanes = (0..workers).map(|_| Lane::default()).collect();
+        let waiting = BTreeMap::new();
+        let mut new = Self { waiting, lanes, seconds_per_iteration: None, deaths: BTreeMap::new() };
+        new.put_back(0..iterations);
+        new
+    }
+
+    pub fn worker_ready(&mut self, worker: usize) {
+        if let Some(lane) = self.lanes.get_mut(worker) {
+            lane.present = true;
+        }
+    }
+
+    /// The workers that owe a report on some chunk.
+    pub fn busy_workers(&self) -> impl Iterator<Item = usize> {
+        (0..self.lanes.len()).filter(|&worker| !self.lanes[worker].held.is_empty())
+    }
+
+    pub fn next_action(&mut self, elapsed: Duration) -> Option<Action> {
+        let present = self.lanes.iter().enumerate().filter(|(_, lane)| lane.present);
+        let (worker, held) = present.map(|(k, lane)| (k, lane.held.len())).min_by_key(|x| x.1)?;
+        if self.waiting.is_empty() {
+            return self.take_back();
+        }
+        let room = if self.seconds_per_iteration.is_some() { 2 } else { 1 };
+        if held >= room {
+            return None;
+        }
+        let wanted = self.chunk_size(elapsed);
+        let (first, available) = self.waiting.pop_first()?;
+        // An iteration that has killed a worker runs alone, so that no other is lost with it.
+        let suspect = self.deaths.range(Some(first)..).next().and_then(|(suspect, _)| *suspect);
+        let count = available.min(wanted).min(suspect.map_or(u64::MAX, |at| (at - first).max(1)));
+        self.put_back(first + count..first + available);
+        let lane = &mut self.lanes[worker];
+        lane.last_id += 1;
+        let chunk = Chunk { id: lane.last_id, first, count };
+        lane.held.push_back((chunk, Reclaim::Possible));
+        Some(Action::Send { worker, chunk })
+    }
+
+    fn chunk_size(&self, elapsed: Duration) -> u64 {
+        let Some(pace) = self.seconds_per_iteration else { return 1 };
+        let remaining = self.waiting.values().sum::<u64>();
+        let workers = self.lanes.len() as u64;
+        let usual = USUAL_CHUNK.max(elapsed.as_secs_f64() * SHARE_OF_ELAPSED) / pace;
+        let shortest = ((SHORTEST_CHUNK / pace) as u64).min(remaining.div_ceil(workers));
+        (usual as u64).min(remaining / (2 * workers)).max(shortest).clamp(1, MAX_CHUNK)
+    }
+
+    fn take_back(&mut self) -> Option<Action> {
+        let idle = self.lanes.iter().filter(|lane| lane.present && lane.held.is_empty()).count();
+        let held = self.lanes.iter().flat_map(|lane| &lane.held);
+        if held.filter(|(_, reclaim)| *reclaim == Reclaim::Asked).count() >= idle {
+            return None;
+        }
+        let candidates = self.lanes.iter_mut().enumerate().flat_map(|(worker, lane)| {
+            lane.held.iter_mut().enumerate().map(move |(place, held)| (worker, place, held))
+        });
+        let (worker, _, (chunk, reclaim)) = candidates
+            .filter(|(_, place, (chunk, reclaim))| {
+                *reclaim == Reclaim::Possible && chunk.count > u64::from(*place == 0)
+            })
+            .max_by_key(|(_, place, (chunk, _))| (*place, chunk.count))?;
+        *reclaim = Reclaim::Asked;
+        Some(Action::TakeBack { worker, chunk: *chunk })
+    }
+
+    /// The node has left `kept` iterations in the chunk.
+    pub fn taken_back(&mut self, worker: usize, id: u32, kept: u64) {
+        let mut held = self.lanes.get_mut(worker).into_iter().flat_map(|lane| &mut lane.held);
+        let Some((chunk, reclaim)) = held.find(|(chunk, _)| chunk.id == id) else { return };
+        let kept = kept.min(chunk.count);
+        let freed = chunk.first + kept..chunk.first + chunk.count;
+        *reclaim = if freed.is_empty() { Reclaim::Exhausted } else { Reclaim::Possible };
+        chunk.count = kept;
+        self.put_back(freed);
+    }
+
+    /// The worker's oldest chunk has ended after `ran` iterations. Returns those.
+    pub fn chunk_ended(&mut self, worker: usize, ran: u64, busy: Duration) -> Option<Chunk> {
+        let (chunk, _) = self.lanes.get_mut(worker)?.held.pop_front()?;
+        let ran = ran.min(chunk.count);
+        self.put_back(chunk.first + ran..chunk.first + chunk.count);
+        if ran > 0 {
+            self.seconds_per_iteration = Some((busy.as_secs_f64() / ran as f64).max(1e-9));
+        }
+        Some(Chunk { count: ran, ..chunk })
+    }
+
+    /// The worker died after beginning `begun` iterations of the chunk `id`. `None` if it was idle.
+    pub fn worker_died(&mut self, worker: usize, id: u32, begun: u64) -> Option<Loss> {
+        let lane = std::mem::take(self.lanes.get_mut(worker)?);
+        lane.held.iter().for_each(|(chunk, _)| self.put_back(chunk.iterations()));
+        let (oldest, _) = lane.held.front()?;
+        let begun = if oldest.id == id { begun.min(oldest.count) } else { 0 };
+        let repeated = oldest.first..oldest.first + begun;
+        let deaths = self.deaths.entry(repeated.clone().next_back()).or_default();
+        *deaths += 1;
+        Some(Loss { repeated, deaths: *deaths })
+    }
+
+    fn put_back(&mut self, iterations: Range<u64>) {
+        if !iterations.is_empty() {
+            self.waiting.insert(iterations.start, iterations.end - iterations.start);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,108 @@
+use super::*;
+use proptest::prelude::*;
+
+/// A worker as its node sees it: chunks with the count left in them, and how many are begun.
+#[derive(Default)]
+struct Worker {
+    chunks: VecDeque<Chunk>,
+    begun: u64,
+    busy_until: f64,
+    chunk_seconds: f64,
+}
+
+impl Worker {
+    fn take_back(&mut self, id: u32) -> u64 {
+        let place = self.chunks.iter().position(|chunk| chunk.id == id).unwrap();
+        let begun = if place == 0 { self.begun } else { 0 };
+        self.chunks[place].count = begun + (self.chunks[place].count - begun) / 2;
+        self.chunks[place].count
+    }
+}
+
+/// Runs a loop on virtual time. Returns its length, and how often each iteration was recorded.
+fn simulate(costs: &[f64], size: usize, mut deaths: Vec<u64>) -> (f64, Vec<u32>) {
+    let mut schedule = Schedule::new(costs.len() as u64, size);
+    let mut workers: Vec<Worker> = (0..size).map(|_| Worker::default()).collect();
+    (0..size).for_each(|worker| schedule.worker_ready(worker));
+    let (mut now, mut recorded) = (0.0, vec![0; costs.len()]);
+    loop {
+        while let Some(action) = schedule.next_action(Duration::from_secs_f64(now)) {
+            match action {
+                Action::Send { worker, chunk } => workers[worker].chunks.push_back(chunk),
+                Action::TakeBack { worker, chunk } => {
+                    schedule.taken_back(worker, chunk.id, workers[worker].take_back(chunk.id));
+                }
+            }
+        }
+        let holding = workers.iter_mut().enumerate().filter(|(_, w)| !w.chunks.is_empty());
+        let Some((k, worker)) = holding.min_by(|a, b| a.1.busy_until.total_cmp(&b.1.busy_until))
+        else {
+            return (now, recorded);
+        };
+        now = worker.busy_until.max(now);
+        let chunk = worker.chunks[0];
+        let next = chunk.first + worker.begun;
+        if worker.begun == chunk.count {
+            let busy = Duration::from_secs_f64(std::mem::take(&mut worker.chunk_seconds));
+            let ended = schedule.chunk_ended(k, std::mem::take(&mut worker.begun), busy).unwrap();
+            ended.iterations().for_each(|i| recorded[i as usize] += 1);
+            worker.chunks.pop_front();
+        } else if let Some(place) = deaths.iter().position(|&fatal| fatal == next) {
+            deaths.swap_remove(place);
+            let loss = schedule.worker_died(k, chunk.id, worker.begun + 1).unwrap();
+            assert_eq!(loss.repeated, chunk.first..next + 1);
+            *worker = Worker::default();
+            schedule.worker_ready(k);
+        } else {
+            worker.begun += 1;
+            worker.busy_until = now + costs[next as usize];
+            worker.chunk_seconds += costs[next as usize];
+        }
+    }
+}
+
+proptest! {
+    #[test]
+    fn each_iteration_is_recorded_once(
+        exponents in prop::collection::vec(-7..1, 0..300),
+        size in 1..9usize,
+        deaths in prop::collection::vec(0..300u64, 0..6),
+    ) {
+        let costs: Vec<f64> = exponents.iter().map(|&e| 10f64.powi(e)).collect();
+        prop_assert_eq!(simulate(&costs, size, deaths).1, vec![1; costs.len()]);
+    }
+
+    #[test]
+    fn no_worker_idles_while_work_waits(
+        exponents in prop::collection::vec(-7..1, 1..300),
+        size in 1..9usize,
+    ) {
+        let costs: Vec<f64> = exponents.iter().map(|&e| 10f64.powi(e)).collect();
+        let longest = costs.iter().copied().fold(0.0, f64::max);
+        let greedy_bound = costs.iter().sum::<f64>() / size as f64 + longest;
+        prop_assert!(simulate(&costs, size, vec![]).0 <= greedy_bound * 1.001);
+    }
+}
+
+#[test]
+fn very_uneven_costs_finish_near_the_ideal_time() {
+    let cheap_then_dear: Vec<f64> = (0..2000).map(|i| if i < 1950 { 1e-6 } else { 1.0 }).collect();
+    let dear_in_the_middle = (0..2000).map(|i| if i / 50 == 7 { 1.0 } else { 1e-6 }).collect();
+    let growing = (0..200).map(|i| f64::from(i * i)).collect();
+    for costs in [cheap_then_dear, dear_in_the_middle, growing] {
+        let ideal = costs.iter().sum::<f64>() / 4.0;
+        assert!(simulate(&costs, 4, vec![]).0 <= 1.1 * ideal);
+    }
+}
+
+#[test]
+fn deaths_are_counted_against_the_iteration_that_ran() {
+    let mut schedule = Schedule::new(5, 1);
+    for expected in 1..=MAX_DEATHS {
+        schedule.worker_ready(0);
+        let chunk = Chunk { id: 1, first: 0, count: 1 };
+        assert_eq!(schedule.next_action(Duration::ZERO), Some(Action::Send { worker: 0, chunk }));
+        assert_eq!(schedule.worker_died(0, 1, 1), Some(Loss { repeated: 0..1, deaths: expected }));
+    }
+    assert_eq!(schedule.worker_died(0, 0, 0), None);
+}

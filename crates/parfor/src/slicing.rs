@@ -1,0 +1,170 @@
+//! Decides whether each iteration touches only its own part of an array.
+
+use crate::code::Slice;
+use crate::syntax::{Kind, Node};
+use crate::uses::{Access, Names, Use};
+use crate::workspace::{Shape, Workspace};
+
+/// Below this, one whole copy is cheaper than cutting a slice for each chunk.
+const WORTH_SLICING_BYTES: u64 = 64 << 10;
+
+pub struct Slicer<'a, W> {
+    pub loop_variable: &'a str,
+    pub written: &'a Names<'a>,
+    pub workspace: &'a W,
+}
+
+impl<W: Workspace> Slicer<'_, W> {
+    /// The slice of an array that is only read, or `None` to broadcast it.
+    pub fn input(&self, name: &str, uses: &[&Use]) -> Option<Slice> {
+        let slice = self.locate(uses[0])?;
+        let agrees = |place: &&Use| {
+            !place.in_anonymous
+                && self.locate(place).is_some_and(|other| {
+                    (other.position, other.offset, other.spans.len())
+                        == (slice.position, slice.offset, slice.spans.len())
+                })
+        };
+        let sliced = uses.iter().all(agrees)
+            && self.workspace.variable(name)?.shape == Shape::Array
+            && self.workspace.byte_size(name) >= WORTH_SLICING_BYTES;
+        sliced.then_some(Slice { read: true, ..slice })
+    }
+
+    /// The slice of an array that is assigned in part, or why it has none.
+    pub fn output(&self, name: &str, uses: &[&Use]) -> Result<Slice, String> {
+        let index = self.loop_variable;
+        let write = uses.iter().find(|place| place.writes()).unwrap_or(&uses[0]);
+        let line = write.line();
+        let shape = self.workspace.variable(name).map_or(Shape::Array, |variable| variable.shape);
+        let goes_deeper = uses.iter().any(|place| place.writes() && place.links().len() > 1);
+        if shape == Shape::HandleObject || goes_deeper && self.workspace.holds_handle(name) {
+            return Err(format!(
+                "line {line} assigns into '{name}', which is or holds a handle object, and workers \
+                 have only copies of it. Collect the results in a cell array, and store them after \
+                 the loop."
+            ));
+        }
+        let Some(slice) = self.locate(write) else {
+            return Err(format!(
+                "line {line} assigns into '{name}', but not at a first-level subscript that is \
+                 '{index}' plus or minus a constant. Index it as '{name}({index})', or assign the \
+                 whole of '{name}' first if it is a temporary."
+            ));
+        };
+        for place in uses {
+            let problem = if place.in_anonymous {
+                "is used inside an anonymous function"
+            } else if !place.links().first().is_some_and(|link| link.reads_as(&write.links()[0])) {
+                "is also used whole or with other subscripts"
+            } else if deletes(place) {
+                "has elements deleted"
+            } else if place.links()[0].children.iter().any(reaches_past_end) {
+                "grows past its 'end'"
+            } else {
+                continue;
+            };
+            return Err(format!(
+                "'{name}' is assigned at line {line} and {problem} at line {}, so its iterations \
+                 can depend on each other. Use the same subscripts each time, or work on a \
+                 temporary and store that once.",
+                place.line()
+            ));
+        }
+        let read = uses.iter().any(|place| needs_content(place));
+        if read && shape == Shape::Opaque {
+            return Err(format!(
+                "'{name}' is an object that is both assigned and read, at line {line}, and workers \
+                 cannot take a part of it. Keep the results in a cell array."
+            ));
+        }
+        let reads_elements = uses.iter().any(|place| !place.writes() && place.links().len() == 1);
+        Ok(Slice { read, written: true, reads_elements, ..slice })
+    }
+
+    fn locate(&self, place: &Use) -> Option<Slice> {
+        let link = place.links().first()?;
+        let subscripts = &link.children;
+        let mut involved =
+            subscripts.iter().enumerate().filter(|(_, node)| node.mentions(self.loop_variable));
+        let (position, subscript) = involved.next()?;
+        let fits = matches!(link.kind, Kind::Parens | Kind::Braces)
+            && involved.next().is_none()
+            && !subscripts.iter().any(|node| node.may_be_list() && !is_field(node));
+        let spans = subscripts.iter().map(|node| node.is_colon() || node.mentions("end"));
+        fits.then_some(Slice {
+            name: place.name.into(),
+            spans: spans.collect(),
+            position: position as u32,
+            offset: self.offset(subscript)?,
+            ..Slice::default()
+        })
+    }
+
+    /// The `k` of `i`, `i + k`, `k + i` or `i - k`.
+    fn offset(&self, subscript: &Node) -> Option<i64> {
+        let is_index = |node: &Node| node.name() == Some(self.loop_variable);
+        let node = subscript.ungrouped();
+        match (node.kind, node.word(), &node.children[..]) {
+            _ if is_index(node) => Some(0),
+            (Kind::Binary, "+", [left, right]) if is_index(left) => self.constant(right),
+            (Kind::Binary, "+", [left, right]) if is_index(right) => self.constant(left),
+            (Kind::Binary, "-", [left, right]) if is_index(left) => Some(-self.constant(right)?),
+            _ => None,
+        }
+    }
+
+    fn constant(&self, node: &Node) -> Option<i64> {
+        let node = node.ungrouped();
+        let value: f64 = match node.kind {
+            Kind::Literal => node.word().parse().ok()?,
+            Kind::Name if !self.written.contains(node.word()) => {
+                self.workspace.variable(node.word())?.scalar?
+            }
+            _ => return None,
+        };
+        (value.fract() == 0.0 && value.abs() < 2f64.powi(52)).then_some(value as i64)
+    }
+}
+
+/// `s.field` is one value in practice. The worker checks the count of subscripts.
+fn is_field(node: &Node) -> bool {
+    node.ungrouped().children.last().is_some_and(|link| link.kind == Kind::Field)
+}
+
+fn reaches_past_end(subscript: &Node) -> bool {
+    subscript
+        .descendants()
+        .any(|node| node.kind == Kind::Binary && node.word() != "-" && node.mentions("end"))
+}
+
+/// `x(i) = []`. Only a literal deletes, and `x{i} = []` stores it.
+fn deletes(place: &Use) -> bool {
+    let is_null = |value: &Node| match value.kind {
+        Kind::Matrix => value.children.is_empty(),
+        _ => value.string().is_some() && value.text.is_empty(),
+    };
+    matches!(place.links(), [link] if link.kind == Kind::Parens)
+        && place.statement.descendants().any(|node| match (node.kind, &node.children[..]) {
+            (Kind::Assign, [target, value]) => {
+                std::ptr::eq(target, place.node) && is_null(value.ungrouped())
+            }
+            _ => false,
+        })
+}
+
+/// Whether a worker needs the array itself for this use, or can just note the assignment.
+fn needs_content(place: &Use) -> bool {
+    let links = place.links();
+    let plain_parens = matches!(links, [link] if link.kind == Kind::Parens);
+    // Octave counts the elements behind a colon in braces, or before a field.
+    let counts = !plain_parens && links.iter().flat_map(|link| &link.children).any(Node::is_colon);
+    let silent_statement = place.statement.kind == Kind::Statement && place.statement.text == b";";
+    let spreads = !plain_parens && place.statement.children[0].kind == Kind::MultiAssign;
+    place.access != Access::SetPart
+        || place.in_try
+        || !silent_statement
+        || counts
+        || spreads && links.iter().any(|link| link.kind == Kind::Field) && links.len() > 2
+        || links.iter().any(|link| link.mentions("end"))
+}

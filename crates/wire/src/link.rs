@@ -1,0 +1,187 @@
+//! A connection between two processes of one machine. It has no address, so only they can reach it.
+//!
+//! A packet is the protocol version, flags, the message's length, the message and the payload. A
+//! long message or payload travels as a descriptor instead.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use prost::Message;
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketFlags, SocketType, recvmsg, sendmsg, socketpair,
+};
+
+use crate::payload::{INLINE_LIMIT, Payload};
+
+const VERSION: u8 = 1;
+const SHARED_MESSAGE: u8 = 1;
+const SHARED_PAYLOAD: u8 = 2;
+const PREFIX: usize = 4;
+const MAX_DESCRIPTORS: usize = 8;
+
+pub struct Link {
+    socket: OwnedFd,
+    buffer: Box<[u8]>,
+}
+
+pub struct Packet<M> {
+    pub message: M,
+    pub payload: Payload,
+    pub descriptors: Vec<OwnedFd>,
+}
+
+impl From<OwnedFd> for Link {
+    fn from(socket: OwnedFd) -> Self {
+        Self { socket, buffer: vec![0; PREFIX + 2 * INLINE_LIMIT].into() }
+    }
+}
+
+impl AsFd for Link {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+impl Link {
+    pub fn socket_pair() -> io::Result<(OwnedFd, OwnedFd)> {
+        Ok(socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?)
+    }
+
+    /// The link that a parent passed as standard input, which becomes empty.
+    pub fn from_standard_input() -> io::Result<Self> {
+        let socket = io::stdin().as_fd().try_clone_to_owned()?;
+        rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+        Ok(socket.into())
+    }
+
+    pub fn send(&self, message: &impl Message) -> io::Result<()> {
+        self.send_with(message, &Payload::default(), &[])
+    }
+
+    pub fn send_with(
+        &self,
+        message: &impl Message,
+        payload: &Payload,
+        descriptors: &[BorrowedFd],
+    ) -> io::Result<()> {
+        let message = Payload::from_bytes(&message.encode_to_vec())?;
+        let (mut flags, mut passed, mut inline) = (0, Vec::new(), [&[][..]; 2]);
+        for (k, (part, flag)) in
+            [(&message, SHARED_MESSAGE), (payload, SHARED_PAYLOAD)].iter().enumerate()
+        {
+            match part {
+                Payload::Inline(bytes) => inline[k] = bytes,
+                Payload::Shared(file) => {
+                    flags |= flag;
+                    passed.push(file.as_fd());
+                }
+            }
+        }
+        passed.extend(descriptors);
+        let [low, high] = (inline[0].len() as u16).to_le_bytes();
+        let prefix = [VERSION, flags, low, high];
+        let parts = [&prefix[..], inline[0], inline[1]].map(IoSlice::new);
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if !passed.is_empty() && !control.push(SendAncillaryMessage::ScmRights(&passed)) {
+            return Err(io::Error::other("too many descriptors in one packet"));
+        }
+        retry_on_intr(|| sendmsg(&self.socket, &parts, &mut control, SendFlags::NOSIGNAL))?;
+        Ok(())
+    }
+
+    /// Waits for a packet. `None` once the peer has gone.
+    pub fn receive<M: Message + Default>(&mut self) -> io::Result<Option<Packet<M>>> {
+        self.read(RecvFlags::empty())
+    }
+
+    /// As [`Self::receive`], but fails with `WouldBlock` rather than wait.
+    pub fn try_receive<M: Message + Default>(&mut self) -> io::Result<Option<Packet<M>>> {
+        self.read(RecvFlags::DONTWAIT)
+    }
+
+    fn read<M: Message + Default>(&mut self, flags: RecvFlags) -> io::Result<Option<Packet<M>>> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let length = loop {
+            let mut parts = [IoSliceMut::new(&mut self.buffer)];
+            match recvmsg(&self.socket, &mut parts, &mut control, flags | RecvFlags::CMSG_CLOEXEC) {
+                // A reset only says that the peer left our packets unread. Its own still follow.
+                Err(Errno::INTR | Errno::CONNRESET) => {}
+                received => break received?.bytes,
+            }
+        };
+        let mut descriptors = Vec::new();
+        for passed in control.drain() {
+            if let RecvAncillaryMessage::ScmRights(passed) = passed {
+                descriptors.extend(passed);
+            }
+        }
+        (length > 0).then(|| decode(&self.buffer[..length], descriptors)).transpose()
+    }
+}
+
+fn decode<M: Message + Default>(bytes: &[u8], descriptors: Vec<OwnedFd>) -> io::Result<Packet<M>> {
+    let invalid = |why: &str| io::Error::new(io::ErrorKind::InvalidData, why);
+    let [VERSION, flags, low, high, rest @ ..] = bytes else {
+        return Err(invalid("the peer is another version of parhive"));
+    };
+    let length = usize::from(u16::from_le_bytes([*low, *high]));
+    let (message, payload) =
+        rest.split_at_checked(length).ok_or_else(|| invalid("short packet"))?;
+    let mut descriptors = descriptors.into_iter();
+    let mut part = |flag: u8, inline: &[u8]| match flags & flag {
+        0 => Ok(Payload::Inline(inline.into())),
+        _ => (descriptors.next().map(Payload::from_descriptor))
+            .ok_or_else(|| invalid("too many files are open to receive more data")),
+    };
+    let message = M::decode(&*part(SHARED_MESSAGE, message)?.into_view()?)?;
+    let payload = part(SHARED_PAYLOAD, payload)?;
+    Ok(Packet { message, payload, descriptors: descriptors.collect() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pair() -> (Link, Link) {
+        let (a, b) = Link::socket_pair().unwrap();
+        (a.into(), b.into())
+    }
+
+    #[test]
+    fn parts_of_any_size_arrive_whole() {
+        let (a, mut b) = pair();
+        for message_size in [0, INLINE_LIMIT - 4, INLINE_LIMIT, 1 << 20] {
+            for payload_size in [0, INLINE_LIMIT, INLINE_LIMIT + 1, 1 << 22] {
+                let message = "m".repeat(message_size);
+                let bytes: Vec<u8> = (0..payload_size).map(|k| k as u8).collect();
+                let payload = Payload::from_bytes(&bytes).unwrap();
+                a.send_with(&message, &payload, &[a.as_fd()]).unwrap();
+                let packet = b.receive::<String>().unwrap().unwrap();
+                assert!(packet.message == message && packet.descriptors.len() == 1);
+                assert!(*packet.payload.into_view().unwrap() == *bytes);
+            }
+        }
+    }
+
+    #[test]
+    fn a_dead_peers_last_packets_are_still_read() {
+        let (a, mut b) = pair();
+        b.send(&1u32).unwrap();
+        a.send(&7u32).unwrap();
+        drop(a);
+        assert_eq!(b.receive::<u32>().unwrap().unwrap().message, 7);
+        assert!(b.receive::<u32>().unwrap().is_none());
+    }
+
+    #[test]
+    fn malformed_packets_are_errors() {
+        for bytes in [&[1][..], &[9, 0, 0, 0], &[1, 0, 5, 0], &[1, 3, 0, 0], &[1, 0, 1, 0, 0xff]] {
+            assert!(decode::<String>(bytes, vec![]).is_err());
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Between a pool's client and a node. A worker is named by its process id, which tells it from the
+//! one that replaces it in the same slot.
+
+use parhive_core::Error;
+
+use super::messages;
+
+messages! {
+    ToNode in ToNodeEnvelope, oneof = "ToNode", tags = "1, 2, 3, 4, 5" {
+        Start(Start) = "1",
+        /// Answered by [`FromNode::TakenBack`].
+        TakeBack(ChunkSize) = "2",
+        /// As Ctrl-C, to the worker and the commands that it runs.
+        Interrupt(u32) = "3",
+        Kill(u32) = "4",
+        /// Every worker is idle. Answered by [`FromNode::Settled`] once their output is sent.
+        Settle(()) = "5",
+    }
+}
+
+messages! {
+    FromNode in FromNodeEnvelope, oneof = "FromNode", tags = "1, 2, 3, 4, 5, 6" {
+        /// Carries the socket to the worker.
+        Ready(Ready) = "1",
+        /// The payload is whole lines.
+        Output(Output) = "2",
+        TakenBack(ChunkSize) = "3",
+        /// A replacement follows.
+        Died(PostMortem) = "4",
+        Settled(()) = "5",
+        /// The node gives up.
+        Failed(Error) = "6",
+    }
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Start {
+    /// The command that starts a template: Octave with the package loaded.
+    #[prost(bytes = "vec", repeated, tag = "1")]
+    pub octave: Vec<Vec<u8>>,
+    #[prost(uint32, tag = "2")]
+    pub workers: u32,
+    #[prost(uint32, tag = "3")]
+    pub threads: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct ChunkSize {
+    #[prost(uint32, tag = "1")]
+    pub worker: u32,
+    #[prost(uint32, tag = "2")]
+    pub chunk: u32,
+    #[prost(uint64, tag = "3")]
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Ready {
+    #[prost(uint32, tag = "1")]
+    pub worker: u32,
+    /// Counts from 0.
+    #[prost(uint32, tag = "2")]
+    pub slot: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Output {
+    #[prost(uint32, tag = "1")]
+    pub worker: u32,
+    #[prost(bool, tag = "2")]
+    pub is_stderr: bool,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PostMortem {
+    #[prost(uint32, tag = "1")]
+    pub worker: u32,
+    /// Such as "was killed by SIGSEGV".
+    #[prost(string, tag = "2")]
+    pub cause: String,
+    #[prost(uint64, tag = "3")]
+    pub peak_bytes: u64,
+    #[prost(string, tag = "4")]
+    pub end_of_stderr: String,
+    /// The chunk that it was running, or 0, and how many of its iterations had begun.
+    #[prost(uint32, tag = "5")]
+    pub chunk: u32,
+    #[prost(uint64, tag = "6")]
+    pub begun: u64,
+}

@@ -1,0 +1,98 @@
+//! Encoded Octave values. Only Octave processes look inside them.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Deref;
+use std::os::fd::OwnedFd;
+
+use memmap2::{MmapMut, MmapOptions};
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+
+/// A longer payload moves to shared memory. Every packet then fits a socket's buffer, so a send
+/// does not wait for a busy peer.
+pub(crate) const INLINE_LIMIT: usize = 16 << 10;
+
+#[derive(Debug)]
+pub enum Payload {
+    Inline(Vec<u8>),
+    /// Sealed memory, of which all readers on this machine share one copy.
+    Shared(File),
+}
+
+impl Default for Payload {
+    fn default() -> Self {
+        Self::Inline(Vec::new())
+    }
+}
+
+impl Payload {
+    pub fn from_bytes(bytes: &[u8]) -> io::Result<Self> {
+        let mut writer = PayloadWriter::default();
+        writer.write(bytes)?;
+        writer.finish()
+    }
+
+    pub(crate) fn from_descriptor(descriptor: OwnedFd) -> Self {
+        Self::Shared(descriptor.into())
+    }
+
+    /// The mapping is private and writable, so that code which writes in place harms no neighbour.
+    pub fn into_view(self) -> io::Result<PayloadView> {
+        match self {
+            Self::Inline(bytes) => Ok(PayloadView::Owned(bytes)),
+            // SAFETY: the writer sealed the memory, so it cannot change or shrink under the map.
+            Self::Shared(file) => unsafe { MmapOptions::new().no_reserve_swap().map_copy(&file) }
+                .map(PayloadView::Mapped),
+        }
+    }
+}
+
+pub enum PayloadView {
+    Owned(Vec<u8>),
+    Mapped(MmapMut),
+}
+
+impl Default for PayloadView {
+    fn default() -> Self {
+        Self::Owned(Vec::new())
+    }
+}
+
+impl Deref for PayloadView {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Owned(bytes) => bytes,
+            Self::Mapped(map) => map,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct PayloadWriter(Payload);
+
+impl PayloadWriter {
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.0 {
+            Payload::Inline(held) if held.len() + bytes.len() <= INLINE_LIMIT => {
+                held.write_all(bytes)
+            }
+            Payload::Inline(held) => {
+                let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+                let mut file = File::from(memfd_create("parhive-payload", flags)?);
+                file.write_all(held)?;
+                self.0 = Payload::Shared(file);
+                self.write(bytes)
+            }
+            Payload::Shared(file) => file.write_all(bytes),
+        }
+    }
+
+    pub fn finish(self) -> io::Result<Payload> {
+        if let Payload::Shared(file) = &self.0 {
+            fcntl_add_seals(file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::WRITE)?;
+        }
+        Ok(self.0)
+    }
+}

@@ -1,0 +1,29 @@
+//! Sets how many threads a worker's numerical libraries use.
+
+use std::ffi::{CStr, c_int, c_long};
+
+const SETTERS: [&CStr; 4] = [
+    c"omp_set_num_threads",
+    c"openblas_set_num_threads",
+    c"MKL_Set_Num_Threads",
+    c"flexiblas_set_num_threads",
+];
+
+/// The template started every library with one thread. Any that Octave lacks is passed over.
+pub fn set_count(threads: u32) {
+    if threads <= 1 {
+        return;
+    }
+    SETTERS.into_iter().for_each(|name| call(name, threads as c_int));
+    call(c"bli_thread_set_num_threads", c_long::from(threads));
+}
+
+fn call<T>(name: &CStr, count: T) {
+    // SAFETY: each library documents its function as taking one integer of this type.
+    unsafe {
+        let symbol = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        if !symbol.is_null() {
+            std::mem::transmute::<*mut libc::c_void, extern "C" fn(T)>(symbol)(count);
+        }
+    }
+}

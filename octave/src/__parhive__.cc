@@ -1,0 +1,109 @@
+// The package's one compiled function. Its first argument says what to do.
+#include "client_state.h"
+#include "environment.h"
+#include "object.h"
+#include "program.h"
+#include "reduction.h"
+#include "script_functions.h"
+#include "takeover.h"
+#include "window.h"
+#include "worker.h"
+
+#include <dlfcn.h>
+
+namespace parhive {
+namespace {
+
+void close_pool_at_exit() {
+  try {
+    ffi::close_pool();
+  } catch (const rust::Error &) {
+    // The node ends by itself when this process does.
+    return;
+  }
+}
+
+// Octave keeps pointers into this library, so it must stay until the process ends.
+void settle_in() {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void *>(settle_in), &library);
+  dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+  register_object_type();
+  register_window_type();
+  register_reduction_type();
+  std::atexit(close_pool_at_exit);
+
+  const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
+  ffi::begin_session({folder + "/parhive",
+                      octave::config::bin_dir() + "/octave-cli", "--norc",
+                      "--no-history", "--no-line-editing", "--quiet", "--path",
+                      folder, "--eval",
+                      "__parhive__ ('serve')"});
+}
+
+void load() {
+  static bool has_settled = false;
+  interpreter().mlock();
+  if (!std::exchange(has_settled, true))
+    settle_in();
+  if (const std::string problem = take_over(); !problem.empty())
+    return warning_with_id("parhive:takeover",
+                           "parhive cannot take over parfor, so such loops will run on one core: "
+                           "%s. Use an Octave that the README lists, with no other such package.",
+                           problem.c_str());
+  define_functions_of_running_scripts();
+}
+
+void unload() {
+  if (is_worker())
+    return;
+  ffi::close_pool();
+  give_back();
+}
+
+void run_on_all(const std::string &command) {
+  const rust::Box<ffi::Pool> pool = ffi::current_pool(false);
+  Encoder out;
+  out.text(command);
+  rust::Box<ffi::View> raised =
+      pool->evaluate_on_all(as_bytes(encode_environment(*pool)), out.payload());
+  if (!raised->bytes().empty()) {
+    Decoder in(std::move(raised));
+    rethrow_from_worker(in, 0);
+  }
+  run_setting_own_globals([&] { evaluator().evalin("base", command, 0); });
+}
+
+octave_value_list dispatch(const std::string &action, const octave_value_list &arguments) {
+  if (action == "load")
+    load();
+  else if (action == "unload")
+    unload();
+  else if (action == "serve")
+    serve();
+  else if (action == "run")
+    run_program();
+  else if (action == "pctRunOnAll")
+    run_on_all(arguments.array_value().checkelem(0).string_value());
+  else if (action == "horzcat" || action == "vertcat")
+    return concatenate_objects(action == "vertcat" ? 1 : 2, arguments);
+  else
+    return call_public(action, arguments);
+  return {};
+}
+
+} // namespace
+} // namespace parhive
+
+DEFUN_DLD(__parhive__, arguments, , "Internal function of the parhive package.") {
+  if (arguments.empty())
+    error_with_id("parhive:usage", "__parhive__ is internal. See 'help parpool'.");
+  try {
+    return parhive::entering([&] {
+      return parhive::dispatch(arguments(0).string_value(),
+                               arguments.slice(1, arguments.length() - 1));
+    });
+  } catch (const parhive::Refusal &refusal) {
+    error_with_id("parhive:cannotSend", "%s", refusal.reason.c_str());
+  }
+}

@@ -1,0 +1,172 @@
+#include "assignments.h"
+
+#include <octave/ov-re-mat.h>
+
+namespace parhive {
+namespace {
+
+bool is_whole_subscript(const octave_value &subscript) {
+  if (!subscript.is_real_scalar() || subscript.islogical() || subscript.is_string())
+    return false;
+  const double number = subscript.double_value();
+  return number >= 1 && number < 0x1p53 && number == std::floor(number);
+}
+
+// Ranges and other lazy arrays are spelled out, so that their elements can be packed.
+octave_value packable(const octave_value &value) {
+  const bool is_lazy = value.builtin_type() == btyp_double && !value.is_scalar_type() &&
+                       !value.issparse() && !value.is_diag_matrix() && !value.is_perm_matrix() &&
+                       value.type_id() != octave_matrix::static_type_id();
+  return is_lazy ? octave_value(value.array_value()) : value.storable_value();
+}
+
+void assign(const octave::symbol_record &variable, const std::string &type, const Links &links,
+            const octave_value &value) {
+  evaluator().get_current_stack_frame()->assign(octave_value::op_asn_eq, variable, type, links,
+                                                value);
+}
+
+} // namespace
+
+AtLine::AtLine(int other) {
+  frame->line(other);
+  frame->column(-1);
+}
+
+AtLine::~AtLine() {
+  frame->line(line);
+  frame->column(column);
+}
+
+bool AssignmentLog::Run::take(const octave_value_list &next, const octave_value &its_value) {
+  const octave_value_list &first = links.front();
+  if (!can_grow || next.length() != first.length() || its_value.type_id() != value.type_id() ||
+      (!value.is_scalar_type() && its_value.dims() != value.dims()))
+    return false;
+  int differing = varying;
+  for (int k = 0; k < first.length(); k++) {
+    if (first(k).is_magic_colon() ? !next(k).is_magic_colon() : !is_whole_subscript(next(k)))
+      return false;
+    if (k != differing && !first(k).is_magic_colon() &&
+        first(k).double_value() != next(k).double_value()) {
+      if (differing >= 0)
+        return false;
+      differing = k;
+    }
+  }
+  if (differing < 0)
+    return false;
+  varying = differing;
+  subscripts.push_back(next(varying).double_value());
+  values.push_back(its_value);
+  return true;
+}
+
+void AssignmentLog::add(const std::string &type, const Links &links, const octave_value &given) {
+  const bool is_plain = type == "(" && !given.isnull();
+  const octave_value value = is_plain ? packable(given) : given.storable_value();
+  if (is_plain && !runs.empty() && runs.back().take(links.front(), value))
+    return;
+  bool can_grow = is_plain && is_dense(value) && !value.isempty();
+  for (int k = 0; can_grow && k < links.front().length(); k++)
+    can_grow = links.front()(k).is_magic_colon() || is_whole_subscript(links.front()(k));
+  runs.push_back({evaluator().current_line(), type, links, value, can_grow, -1, {}, {}});
+}
+
+void AssignmentLog::write(Encoder &out) const {
+  out.number(static_cast<std::int64_t>(runs.size()));
+  for (const Run &run : runs) {
+    out.number(run.line);
+    out.text(run.type);
+    for (const octave_value_list &link : run.links) {
+      out.number(link.length());
+      for (int k = 0; k < link.length(); k++)
+        out.value(link(k));
+    }
+    out.value(run.value);
+    out.number(run.varying);
+    if (run.varying >= 0) {
+      RowVector subscripts(static_cast<octave_idx_type>(run.subscripts.size()));
+      std::copy(run.subscripts.begin(), run.subscripts.end(), subscripts.fortran_vec());
+      out.value(subscripts);
+      out.columns(run.values);
+    }
+  }
+}
+
+Assignments::Assignments(Decoder &in) : runs(in.count()) {
+  for (Run &run : runs) {
+    run.line = static_cast<int>(in.number());
+    run.type = in.text();
+    run.links.resize(run.type.size());
+    for (octave_value_list &link : run.links) {
+      link.resize(static_cast<octave_idx_type>(in.count()));
+      for (int k = 0; k < link.length(); k++)
+        link(k) = in.value();
+    }
+    run.value = in.value();
+    run.varying = static_cast<int>(in.number());
+    if (run.varying >= 0) {
+      run.subscripts = in.borrowed_value();
+      run.columns = in.borrowed_value();
+    }
+  }
+}
+
+void Assignments::apply(const std::string &name) const {
+  const octave::symbol_record variable = evaluator().get_current_stack_frame()->insert_symbol(name);
+  for (const Run &run : runs) {
+    const AtLine at(run.line);
+    try {
+      run.apply(variable);
+    } catch (octave::index_exception &failure) {
+      failure.set_var(name);
+      error_with_id(failure.err_id(), "%s", failure.message().c_str());
+    }
+  }
+}
+
+// The first assignment settles the target's class and shape, so the rest can go in as one.
+void Assignments::Run::apply(const octave::symbol_record &variable) const {
+  assign(variable, type, links, value);
+  if (varying < 0)
+    return;
+  octave_value_list link = links.front();
+  const octave_value block = as_one_block(evaluator().varval(variable));
+  if (block.is_defined()) {
+    link(varying) = subscripts;
+    return assign(variable, type, {link}, block);
+  }
+  const NDArray each = subscripts.array_value();
+  octave_value all = columns;
+  for (octave_idx_type k = 0; k < each.numel(); k++) {
+    link(varying) = each(k);
+    const octave_value column = all.index_op(ovl(octave_value::magic_colon_t, k + 1));
+    assign(variable, type, {link}, column.reshape(value.dims()));
+  }
+}
+
+// The packed values, shaped to fill all their subscripts at once; undefined if that could differ
+// from assigning them one by one.
+octave_value Assignments::Run::as_one_block(const octave_value &target) const {
+  const octave_value_list &link = links.front();
+  const int count = static_cast<int>(link.length());
+  if (target.builtin_type() > btyp_char)
+    return {};
+  const dim_vector extent = target.dims().redim(count);
+  dim_vector shape = dim_vector(1, 1).redim(std::max(count, 2));
+  octave_idx_type before = 1, after = 1;
+  for (int k = 0; k < count; k++)
+    if (link(k).is_magic_colon())
+      (k < varying ? before : after) *= shape(k) = extent(k);
+  if (before * after != value.numel())
+    return {};
+  shape(varying) = subscripts.numel();
+  if (after == 1)
+    return columns.reshape(shape);
+  Array<int> last_two_swapped(dim_vector(3, 1));
+  std::copy_n(std::array{0, 2, 1}.begin(), 3, last_two_swapped.fortran_vec());
+  return columns.reshape({before, after, shape(varying)}).permute(last_two_swapped).reshape(shape);
+}
+
+} // namespace parhive

@@ -1,0 +1,123 @@
+#include "bridge.h"
+
+#include "codec.h"
+#include "object.h"
+
+#include <exception>
+#include <iostream>
+#include <utility>
+
+namespace parhive {
+namespace {
+
+std::exception_ptr deferred;
+
+template <class Result, class Work> Result deferring(Result otherwise, Work work) noexcept {
+  try {
+    return work();
+  } catch (...) {
+    if (!deferred)
+      deferred = std::current_exception();
+    return otherwise;
+  }
+}
+
+octave_value variable(rust::Str name) { return evaluator().varval(std::string(name)); }
+
+ffi::Shape shape_of(const octave_value &value) {
+  if (value.is_undefined())
+    return ffi::Shape::Undefined;
+  if (is_handle_object(value))
+    return ffi::Shape::HandleObject;
+  const bool is_array = value.isnumeric() || value.islogical() || value.is_string() ||
+                        value.iscell() || value.isstruct();
+  return is_array && !value.isobject() ? ffi::Shape::Array : ffi::Shape::Opaque;
+}
+
+} // namespace
+
+void throw_deferred() {
+  if (deferred)
+    std::rethrow_exception(std::exchange(deferred, nullptr));
+}
+
+void throw_as_octave_error(const rust::Error &failure) {
+  const std::string text = failure.what();
+  const std::size_t end_of_id = text.find('\n');
+  error_with_id(text.substr(0, end_of_id).c_str(), "%s", text.substr(end_of_id + 1).c_str());
+}
+
+octave_value_list call_builtin(const std::string &name, const octave_value_list &arguments,
+                               int outputs) {
+  octave_value function = interpreter().get_symbol_table().find_built_in_function(name);
+  return interpreter().feval(function, arguments, outputs);
+}
+
+bool ffi::interrupted() noexcept {
+  return deferring(true, [] {
+    octave_quit();
+    return static_cast<bool>(deferred);
+  });
+}
+
+void ffi::print(bool is_stderr, rust::Slice<const std::uint8_t> text) noexcept {
+  deferring(false, [&] {
+    std::ostream &stream = is_stderr ? std::cerr : octave_stdout;
+    stream.write(reinterpret_cast<const char *>(text.data()),
+                 static_cast<std::streamsize>(text.size()));
+    stream.flush();
+    octave::flush_stdout();
+    return true;
+  });
+}
+
+void ffi::warn(rust::Str id, rust::Str message) noexcept {
+  deferring(false, [&] {
+    warning_with_id(std::string(id).c_str(), "%s", std::string(message).c_str());
+    return true;
+  });
+}
+
+ffi::VariableFacts ffi::variable_facts(rust::Str name) noexcept {
+  return deferring(VariableFacts{Shape::Undefined, false, false, 0}, [&] {
+    const octave_value value = variable(name);
+    const bool is_scalar = value.is_real_scalar() && value.is_double_type();
+    return VariableFacts{shape_of(value), evaluator().is_global(std::string(name)), is_scalar,
+                         is_scalar ? value.double_value() : 0};
+  });
+}
+
+ffi::FunctionKind ffi::function_kind(rust::Str name) noexcept {
+  return deferring(FunctionKind::Other, [&] {
+    octave_value found;
+    try {
+      found = interpreter().get_symbol_table().find_function(std::string(name));
+    } catch (const octave::execution_exception &) {
+      // A file that does not parse is only an error if the loop reaches it.
+      interpreter().recover_from_exception();
+    }
+    if (found.is_user_script())
+      return FunctionKind::Script;
+    const octave_function *function = found.is_function() ? found.function_value() : nullptr;
+    const bool is_octaves =
+        found.is_builtin_function() || (function && function->is_system_fcn_file());
+    return is_octaves ? FunctionKind::BuiltIn : FunctionKind::Other;
+  });
+}
+
+std::uint64_t ffi::variable_bytes(rust::Str name) noexcept {
+  return deferring(std::size_t{0}, [&] { return rough_size(variable(name)); });
+}
+
+bool ffi::variable_holds_handle(rust::Str name) noexcept {
+  return deferring(false, [&] { return holds_handle_object(variable(name)); });
+}
+
+bool ffi::is_open_file(double identifier) noexcept {
+  return deferring(false, [&] {
+    const NDArray open = interpreter().get_stream_list().open_file_numbers().array_value();
+    return std::count(open.data(), open.data() + open.numel(), identifier) > 0;
+  });
+}
+
+} // namespace parhive

@@ -1,0 +1,43 @@
+// Calling Rust, and what Rust calls back.
+#pragma once
+
+#include "compat.h"
+#include "bridge/src/ffi.rs.h"
+
+#include <string_view>
+
+namespace parhive {
+
+inline rust::Slice<const std::uint8_t> as_bytes(std::string_view text) {
+  return {reinterpret_cast<const std::uint8_t *>(text.data()), text.size()};
+}
+
+template <class Bytes> std::string as_text(const Bytes &bytes) {
+  return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
+}
+
+template <class T> rust::Slice<const T> as_slice(const rust::Vec<T> &items) {
+  return {items.data(), items.size()};
+}
+
+// Throws what a callback had to keep to itself, such as Ctrl-C.
+void throw_deferred();
+[[noreturn]] void throw_as_octave_error(const rust::Error &failure);
+
+// Every way in from Octave goes through here, so that Octave sees only its own exceptions.
+template <class Work> auto entering(Work work) {
+  try {
+    auto result = work();
+    throw_deferred();
+    return result;
+  } catch (const rust::Error &failure) {
+    throw_deferred();
+    throw_as_octave_error(failure);
+  }
+}
+
+// Calls Octave's own function, whatever the user's path shadows it with.
+octave_value_list call_builtin(const std::string &name, const octave_value_list &arguments = {},
+                               int outputs = 0);
+
+} // namespace parhive

@@ -1,0 +1,197 @@
+#include "client_loop.h"
+
+#include "environment.h"
+#include "window.h"
+#include "worker.h"
+#include "worker_loop.h"
+
+namespace parhive {
+namespace {
+
+octave_value variable(const rust::String &name) { return evaluator().varval(std::string(name)); }
+
+octave_value in_current_frames(std::size_t depth, const std::string &name) {
+  std::vector<std::shared_ptr<octave::stack_frame>> frames;
+  for (auto frame = evaluator().get_current_stack_frame(); frame; frame = frame->access_link())
+    frames.push_back(frame);
+  return depth < frames.size() ? frames[frames.size() - 1 - depth]->varval(name) : octave_value();
+}
+
+// The identifier that `tic` would have returned when the client last called it.
+Cell client_timer() {
+  try {
+    const double elapsed = call_builtin("toc", {}, 1)(0).double_value();
+    const octave_uint64 now = call_builtin("tic", {}, 1)(0).uint64_scalar_value();
+    return {octave_value(now - octave_uint64(elapsed * CLOCKS_PER_SEC))};
+  } catch (const octave::execution_exception &) {
+    interpreter().recover_from_exception();
+    return {};
+  }
+}
+
+} // namespace
+
+ClientLoop::ClientLoop(const Site &site, Iterations iterations)
+    : site(site), iterations(std::move(iterations)), tree(tree_of_loop(site.loop)),
+      plan(ffi::plan_loop(*tree)), facts(plan->facts()) {
+  throw_deferred();
+  if (!facts.refusal.empty())
+    throw Refusal{std::string(facts.refusal)};
+  for (const ffi::Reduction &reduction : facts.code.reductions)
+    accumulators.emplace_back(reduction);
+}
+
+void ClientLoop::run(std::size_t worker_limit) {
+  auto setup = std::make_unique<Encoder>();
+  write_setup(*setup);
+  for (const rust::String &name : facts.globals)
+    warn_of_global(std::string(name));
+
+  const rust::Box<ffi::Pool> pool = ffi::current_pool(true);
+  throw_deferred();
+  if (pool->state() == ffi::PoolState::Absent)
+    throw Refusal{"no pool is open, and the AutoCreate setting is off. Open one with parpool."};
+  if (pool->state() == ffi::PoolState::Busy)
+    throw Refusal{"the pool is busy with the loop that called it. Make this one a 'for' loop."};
+
+  const ffi::LoopLabel label{rust::String::lossy(site.name()), iterations.value_of(0),
+                             iterations.step, iterations.count};
+  rust::Box<ffi::Run> run = pool->start_loop(as_bytes(encode_environment(*pool)), *plan, label,
+                                             setup->payload(), worker_limit);
+  setup.reset();
+  has_started = true;
+  serve(*run);
+  run->finish();
+  site.note_lost(facts.lost);
+}
+
+void ClientLoop::write_setup(Encoder &out) {
+  write_client_state(out);
+  out.value(iterations.first);
+  out.value(iterations.step);
+  for (const auto name : call_fact_names)
+    out.value(evaluator().get_auto_fcn_var(name));
+  for (const ffi::Reduction &reduction : facts.code.reductions)
+    out.number(static_cast<std::int64_t>(class_of(variable(reduction.name))));
+
+  out.number(static_cast<std::int64_t>(facts.broadcast.size() + (facts.timer.empty() ? 0 : 1)));
+  for (const rust::String &name : facts.broadcast) {
+    out.text(std::string(name));
+    out.variable(std::string(name), variable(name));
+  }
+  if (!facts.timer.empty()) {
+    out.text(std::string(facts.timer));
+    out.value(client_timer());
+  }
+
+  const Scope scope = scope_of(site.host, *tree, in_current_frames);
+  out.variable("a variable of its nested functions", scope.to_value());
+  own_frames += scope.needs_frames ? scope.path.size() : 0;
+  handles = out.handles;
+
+  if (!site.host || !(site.host->is_parent_function() || site.host->is_nested_function()))
+    return;
+  for (const SharedVariable &shared : scope.shared)
+    out.shared_names.push_back(shared.name);
+  for (const rust::String &written : facts.written)
+    if (const std::string name(written); std::count(out.shared_names.begin(), out.shared_names.end(), name) > 0)
+      throw Refusal{"it assigns to '" + name + "', which a nested function that it calls also " +
+                    "reads. Pass '" + name + "' as an argument."};
+}
+
+void ClientLoop::serve(ffi::Run &run) {
+  for (;;) {
+    ffi::RunStep step = run.step();
+    switch (step.kind) {
+    case ffi::StepKind::Cut:
+      send_slices(run, step);
+      break;
+    case ffi::StepKind::Global:
+      send_global(run, std::string(step.text));
+      break;
+    case ffi::StepKind::Commit:
+      commit(step);
+      release_unused_payloads();
+      break;
+    case ffi::StepKind::Raised: {
+      Decoder in(std::move(step.payload));
+      rethrow_from_worker(in, own_frames);
+    }
+    case ffi::StepKind::Serial:
+      throw Refusal{std::string(step.text)};
+    default:
+      return;
+    }
+  }
+}
+
+void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
+  const double first = iterations.value_of(step.first);
+  const double last = iterations.value_of(step.first + step.count - 1);
+  Encoder out(Encoder::Into::Payload, handles);
+  std::vector<std::string> outlines;
+  for (const ffi::Slice &slice : facts.code.slices) {
+    const octave_value whole = variable(slice.name);
+    if (slice.read)
+      write_slice(out, slice, whole, std::min(first, last), std::max(first, last));
+    if (slice.written)
+      outlines.push_back(outline(slice, whole));
+  }
+  run.supply(out.payload());
+  sent[step.first] = {out.handles, outlines};
+}
+
+void ClientLoop::send_global(ffi::Run &run, const std::string &name) {
+  const octave_value value = evaluator().global_varval(name);
+  if (!value.isempty())
+    warn_of_global(name);
+  Encoder out;
+  out.variable(name, value);
+  run.supply(out.payload());
+}
+
+void ClientLoop::warn_of_global(const std::string &name) const {
+  site.warn_once("parhive:parfor:global",
+                 site.name() + " uses the global '" + name + "'. Each worker reads a copy of the " +
+                     "client's value, which MATLAB's workers would not have. Pass it as an " +
+                     "argument to be portable.");
+}
+
+// All that can refuse comes before the first change, so a chunk is committed whole or not at all.
+void ClientLoop::commit(ffi::RunStep &step) {
+  const auto with_chunk = sent.extract(step.first);
+  Decoder in(std::move(step.payload), with_chunk ? with_chunk.mapped().handles : handles);
+  const std::string warning = in.text(), warning_id = in.text();
+
+  std::vector<std::vector<Term>> terms;
+  for (const ffi::Reduction &reduction : facts.code.reductions)
+    terms.push_back(
+        rebuilding(std::string(reduction.name), [&] { return Accumulator::read_terms(in); }));
+  std::vector<std::pair<std::string, Assignments>> outputs;
+  for (const ffi::Slice &slice : facts.code.slices) {
+    if (!slice.written)
+      continue;
+    const std::string name(slice.name), as_read = in.text();
+    if (!as_read.empty())
+      if (const std::string now = outline(slice, variable(slice.name));
+          now != as_read && now != with_chunk.mapped().outlines[outputs.size()])
+        throw Refusal{"'" + name + "' changes its class, size or fields on the way, which later " +
+                      "iterations would read. Give it its final form before the loop."};
+    outputs.emplace_back(name, rebuilding(name, [&] { return Assignments(in); }));
+  }
+  std::vector<octave_value> totals;
+  for (Accumulator &accumulator : accumulators)
+    totals.push_back(accumulator.next_value(terms[totals.size()]));
+
+  for (std::size_t k = 0; k < totals.size(); k++)
+    evaluator().assign(std::string(facts.code.reductions[k].name), totals[k]);
+  for (const auto &[name, assignments] : outputs)
+    assignments.apply(name);
+  committed += step.count;
+  if (!warning.empty()) {
+    interpreter().get_error_system().set_last_warning_message(warning);
+    interpreter().get_error_system().set_last_warning_id(warning_id);
+  }
+}
+
+} // namespace parhive

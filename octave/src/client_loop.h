@@ -1,0 +1,57 @@
+// The client's side of one parfor loop. `worker_loop.cc` reads what this writes, and the reverse.
+#pragma once
+
+#include "reduction.h"
+#include "site.h"
+
+namespace parhive {
+
+// Consecutive integers.
+struct Iterations {
+  octave_value first;
+  double step;
+  std::uint64_t count;
+
+  double value_of(std::uint64_t iteration) const {
+    return first.double_value() + step * static_cast<double>(iteration);
+  }
+};
+
+class ClientLoop {
+public:
+  // Throws a `Refusal` if the loop breaks the rules.
+  ClientLoop(const Site &site, Iterations iterations);
+
+  // Throws a `Refusal` if the loop cannot go on in parallel. The variables are then as a for loop
+  // leaves them after `committed` iterations.
+  void run(std::size_t worker_limit);
+
+  std::uint64_t committed = 0;
+  bool has_started = false;
+
+private:
+  // What was sent with a chunk.
+  struct Sent {
+    Handles handles;
+    std::vector<std::string> outlines;
+  };
+
+  const Site &site;
+  Iterations iterations;
+  Tree tree;
+  rust::Box<ffi::Plan> plan;
+  const ffi::PlanFacts &facts;
+  std::size_t own_frames = 1;
+  Handles handles;
+  std::map<std::uint64_t, Sent> sent;
+  std::list<Accumulator> accumulators;
+
+  void write_setup(Encoder &out);
+  void serve(ffi::Run &run);
+  void send_slices(ffi::Run &run, const ffi::RunStep &step);
+  void send_global(ffi::Run &run, const std::string &name);
+  void warn_of_global(const std::string &name) const;
+  void commit(ffi::RunStep &step);
+};
+
+} // namespace parhive

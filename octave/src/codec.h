@@ -1,0 +1,162 @@
+// Octave values as bytes. Octave's own binary format loses many kinds, and fails past 2^31
+// elements.
+//
+// A payload is a version byte and then values. A value is a tag and what that tag needs. Numbers
+// are 64-bit and little-endian, and array data starts at a multiple of 16.
+#pragma once
+
+#include "syntax.h"
+
+#include <unordered_map>
+#include <vector>
+
+namespace parhive {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(octave_idx_type) == 8);
+
+constexpr char format_version = 1;
+constexpr int deepest_value = 2000;
+constexpr std::size_t array_alignment = 16;
+// A value that takes this many bytes is written once, however often a payload holds it.
+constexpr std::size_t worth_sharing = 256;
+
+enum class Tag : char {
+  Undefined = 'u',
+  Double = 'd',
+  Dense = 'D',
+  Sparse = 'P',
+  Range = 'r',
+  Diagonal = 'g',
+  Permutation = 'p',
+  Colon = ':',
+  List = ',',
+  Cell = 'C',
+  Struct = 'S',
+  OldObject = 'K',
+  Object = 'O',
+  ObjectArray = 'A',
+  KnownHandleObject = 'H',
+  ParhiveObjects = 'V',
+  NamedFunction = 'f',
+  InnerFunction = 'i',
+  Method = 'm',
+  AnonymousFunction = '@',
+  Repeat = 'R',
+  Foreign = 'B',
+};
+
+// The element types of dense arrays, by their number in a payload.
+constexpr builtin_type_t dense_types[] = {
+    btyp_double, btyp_float, btyp_complex, btyp_float_complex, btyp_int8,   btyp_int16, btyp_int32,
+    btyp_int64,  btyp_uint8, btyp_uint16,  btyp_uint32,        btyp_uint64, btyp_bool,  btyp_char};
+
+// Whether the value is numbers or text that lie side by side in memory.
+bool is_dense(const octave_value &value);
+bool is_handle_object(const octave_value &value);
+bool holds_handle_object(const octave_value &value);
+// Enough to tell a small value from a large one, in a time that does not grow with it.
+std::size_t rough_size(const octave_value &value);
+
+// The handle objects that both sides have, in the order in which they crossed. One that returns is
+// the original again, not a copy of a copy.
+class Handles {
+public:
+  std::vector<octave::cdef_object> objects;
+  // The object's number, or -1 after adding it as the next.
+  std::int64_t find_or_add(const octave::cdef_object &object);
+
+private:
+  std::unordered_map<const void *, std::int64_t> numbers;
+};
+
+// The stored properties of a classdef object, private ones included.
+std::vector<std::pair<std::string, octave_value>> stored_properties(const octave::cdef_object &of);
+
+// Throws a `Refusal` that names what cannot be sent.
+class Encoder {
+public:
+  enum class Into { Payload, Memory };
+  explicit Encoder(Into into = Into::Payload, Handles known = {});
+
+  void number(std::int64_t number) { bytes(&number, sizeof number); }
+  void text(const std::string &text);
+  void value(const octave_value &value);
+  // As `value`, with the variable's name in a refusal.
+  void variable(const std::string &name, const octave_value &value);
+  // One dense matrix with a column for each of `columns`, which are alike.
+  void columns(const std::vector<octave_value> &columns);
+
+  ffi::Writer &payload();
+  const std::string &memory() const { return buffer; }
+
+  Handles handles;
+  // The variables that encoded handles to nested functions read from their parents.
+  std::vector<std::string> shared_names;
+
+private:
+  Into into;
+  rust::Box<ffi::Writer> writer = ffi::new_writer();
+  std::string buffer;
+  std::size_t flushed = 0;
+  int depth = 0;
+  // Holds each value, so that its address is not used again.
+  std::unordered_map<const void *, std::pair<octave_value, std::size_t>> repeats;
+
+  std::size_t position() const { return flushed + buffer.size(); }
+  void bytes(const void *data, std::size_t size);
+  void tag(Tag tag) { buffer.push_back(static_cast<char>(tag)); }
+  void dimensions(const dim_vector &dimensions);
+  void dense_header(const octave_value &like, const dim_vector &dimensions);
+  void by_kind(const octave_value &value);
+  void numeric(const octave_value &value);
+  void sparse(const octave_value &value);
+  void cell(const Cell &cell);
+  void fields(const octave_map &map);
+  void object(const octave::cdef_object &object);
+  void function(octave_fcn_handle &handle);
+  void foreign(octave_value value);
+};
+
+class Decoder {
+public:
+  explicit Decoder(rust::Box<ffi::View> payload, Handles known = {});
+
+  std::int64_t number();
+  // A count of things that each take at least a byte of what is left.
+  std::size_t count();
+  std::string text();
+  octave_value value();
+  // As `value`, but a large array stays in the shared payload instead of being copied out.
+  octave_value borrowed_value();
+
+  Handles handles;
+
+private:
+  std::shared_ptr<rust::Box<ffi::View>> payload;
+  const char *start;
+  std::size_t size;
+  std::size_t position = 0;
+  int depth = 0;
+  bool borrows = false;
+  std::unordered_map<std::size_t, octave_value> repeats;
+
+  const char *bytes(std::size_t count, std::size_t each = 1);
+  dim_vector dimensions();
+  template <class T> Array<T> array(const dim_vector &dimensions);
+  template <class Matrix> Matrix sparse_matrix();
+  octave_value by_tag(Tag tag);
+  octave_value dense();
+  octave_value sparse();
+  Cell cell();
+  octave_map fields();
+  octave_value old_object();
+  octave_value object();
+  octave_value object_array();
+  octave_value function(Tag tag);
+  octave_value foreign();
+};
+
+// Unmaps the payloads that no borrowed array uses any more.
+void release_unused_payloads();
+
+} // namespace parhive

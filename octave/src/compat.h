@@ -1,0 +1,77 @@
+// Octave's headers, and every difference between the Octave versions that we support.
+#ifndef PARHIVE_COMPAT_H
+#define PARHIVE_COMPAT_H
+
+#include <octave/oct.h>
+
+#include <octave/builtin-defun-decls.h>
+#include <octave/cdef-class.h>
+#include <octave/cdef-manager.h>
+#include <octave/cdef-property.h>
+#include <octave/cdef-utils.h>
+#include <octave/defaults.h>
+#include <octave/input.h>
+#include <octave/interpreter.h>
+#include <octave/lex.h>
+#include <octave/lo-array-errwarn.h>
+#include <octave/load-path.h>
+#include <octave/oct-env.h>
+#include <octave/oct-stream.h>
+#include <octave/ov-builtin.h>
+#include <octave/ov-class.h>
+#include <octave/ov-classdef.h>
+#include <octave/ov-complex.h>
+#include <octave/ov-cx-mat.h>
+#include <octave/ov-cx-sparse.h>
+#include <octave/ov-fcn-handle.h>
+#include <octave/ov-flt-complex.h>
+#include <octave/ov-flt-cx-mat.h>
+#include <octave/ov-typeinfo.h>
+#include <octave/ov-usr-fcn.h>
+#include <octave/pager.h>
+#include <octave/parse.h>
+#include <octave/pt-all.h>
+#include <octave/pt-eval.h>
+#include <octave/pt-spmd.h>
+#include <octave/stack-frame.h>
+#include <octave/version.h>
+
+#include <memory>
+#include <new>
+#include <optional>
+#include <string>
+
+namespace parhive {
+
+inline octave::interpreter &interpreter() { return *octave::interpreter::the_interpreter(); }
+inline octave::tree_evaluator &evaluator() { return interpreter().get_evaluator(); }
+
+inline int parentheses_around(const octave::tree_expression &expression) {
+#if OCTAVE_MAJOR_VERSION >= 10
+  return static_cast<int>(expression.delim_count());
+#else
+  return expression.paren_count();
+#endif
+}
+
+// Runs `loop` as a plain for loop over `values`, without evaluating its range again.
+inline void run_for_over(octave::tree_simple_for_command &loop, const octave_value &values) {
+  using Loop = octave::tree_simple_for_command;
+  // The copy borrows its parts, so its destructor must never run.
+  alignas(Loop) char storage[sizeof(Loop)];
+#if OCTAVE_MAJOR_VERSION >= 10
+  const octave::token here(0, loop.beg_pos(), loop.end_pos());
+  octave::tree_constant range(values, here);
+  auto *copy = new (storage) Loop(false, here, here, loop.left_hand_side(), here, &range, here,
+                                  nullptr, here, loop.body(), here);
+#else
+  octave::tree_constant range(values, loop.line(), loop.column());
+  auto *copy = new (storage) Loop(false, loop.left_hand_side(), &range, nullptr, loop.body(),
+                                  nullptr, nullptr, loop.line(), loop.column());
+#endif
+  evaluator().octave::tree_evaluator::visit_simple_for_command(*copy);
+}
+
+} // namespace parhive
+
+#endif

@@ -1,0 +1,357 @@
+#include "codec.h"
+#include "object.h"
+#include "scope.h"
+
+#include <cstring>
+#include <sstream>
+
+namespace parhive {
+namespace {
+
+// Below this, a copy is cheaper than keeping a mapping.
+constexpr std::size_t worth_borrowing = std::size_t{64} << 10;
+constexpr std::int64_t most_dimensions = 1 << 16;
+
+[[noreturn]] void damaged() {
+  error_with_id("parhive:value:damaged", "data from another process is damaged. Restart the pool.");
+}
+
+// An array whose elements lie in a payload. While this copy of it exists, no other is the only
+// owner, so Octave copies the elements before it writes and never tries to free them.
+template <class T> class Borrowed : public Array<T> {
+public:
+  Borrowed(const char *elements, const dim_vector &dimensions) : Array<T>(dim_vector(1, 1)) {
+    this->m_dimensions = dimensions;
+    this->m_slice_data = reinterpret_cast<T *>(const_cast<char *>(elements));
+    this->m_slice_len = dimensions.numel();
+  }
+  bool in_use() const { return this->m_rep->m_count > 1; }
+};
+
+// Each loan holds its array and payload, and says whether the array is still in use.
+auto &loans = *new std::list<std::function<bool()>>;
+
+void mark_constructed(octave::cdef_object &object, const octave::cdef_class &as) {
+  object.mark_as_constructed(as);
+  for (const auto &parent : octave::lookup_classes(as.get("SuperClasses").cell_value()))
+    mark_constructed(object, parent);
+}
+
+octave_value named_function(const std::string &name, const std::string &file,
+                            const std::string &folder) {
+  octave_value found;
+  if (name.find('.') == std::string::npos)
+    found = interpreter().get_symbol_table().find_user_function(name);
+  if (!file.empty() && (!found.is_function() || found.function_value()->fcn_file_name() != file))
+    found = octave::load_fcn_from_file(file, folder);
+  return new octave_fcn_handle(found, name);
+}
+
+octave_value inner_function(const std::string &name, const Scope &scope) {
+  const octave_value last = function_at(scope);
+  if (!scope.needs_frames)
+    return new octave_fcn_handle(last, name, last.function_value()->parent_fcn_names());
+  const Visit visit(scope, {});
+  return new octave_fcn_handle(last.user_function_value()->subfunctions()[name], name,
+                               evaluator().get_current_stack_frame());
+}
+
+} // namespace
+
+void release_unused_payloads() {
+  loans.remove_if([](const auto &in_use) { return !in_use(); });
+}
+
+Decoder::Decoder(rust::Box<ffi::View> view, Handles known)
+    : handles(std::move(known)), payload(std::make_shared<rust::Box<ffi::View>>(std::move(view))),
+      start(reinterpret_cast<const char *>((*payload)->bytes().data())),
+      size((*payload)->bytes().size()) {
+  if (const int version = static_cast<unsigned char>(*bytes(1)); version != format_version)
+    error_with_id("parhive:value:version",
+                  "this data has format %d, and this parhive reads format %d. Upgrade it.", version,
+                  format_version);
+}
+
+const char *Decoder::bytes(std::size_t count, std::size_t each) {
+  if (count > (size - position) / each)
+    damaged();
+  return start + std::exchange(position, position + count * each);
+}
+
+std::int64_t Decoder::number() {
+  std::int64_t number = 0;
+  std::memcpy(&number, bytes(sizeof number), sizeof number);
+  return number;
+}
+
+std::size_t Decoder::count() {
+  const auto count = static_cast<std::size_t>(number());
+  if (count > size - position)
+    damaged();
+  return count;
+}
+
+std::string Decoder::text() {
+  const std::size_t length = count();
+  return {bytes(length), length};
+}
+
+dim_vector Decoder::dimensions() {
+  const std::int64_t count = number();
+  if (count < 2 || count > most_dimensions)
+    damaged();
+  dim_vector dimensions = dim_vector::alloc(static_cast<int>(count));
+  for (int k = 0; k < count; k++)
+    if ((dimensions(k) = number()) < 0)
+      damaged();
+  return dimensions;
+}
+
+octave_value Decoder::borrowed_value() {
+  const octave::unwind_protect_var<bool> restore(borrows, (*payload)->is_mapped());
+  return value();
+}
+
+octave_value Decoder::value() {
+  const std::size_t began = position;
+  if (++depth > deepest_value + 1)
+    damaged();
+  octave_value decoded = by_tag(static_cast<Tag>(*bytes(1)));
+  depth--;
+  if (position - began >= worth_sharing)
+    repeats.emplace(began, decoded);
+  return decoded;
+}
+
+octave_value Decoder::by_tag(Tag tag) {
+  const auto real = [this] {
+    double number = 0;
+    std::memcpy(&number, bytes(sizeof number), sizeof number);
+    return number;
+  };
+  switch (tag) {
+  case Tag::Undefined:
+    return {};
+  case Tag::Double:
+    return real();
+  case Tag::Dense:
+    return dense();
+  case Tag::Sparse:
+    return sparse();
+  case Tag::Range: {
+    const double base = real(), step = real(), limit = real();
+    return octave::range<double>(base, step, limit);
+  }
+  case Tag::Diagonal: {
+    const dim_vector size = dimensions();
+    return value().diag(size(0), size(1));
+  }
+  case Tag::Permutation:
+    return PermMatrix(value().octave_idx_type_vector_value(), true);
+  case Tag::Colon:
+    return octave_value::magic_colon_t;
+  case Tag::List:
+    return octave_value(octave_value_list(cell()));
+  case Tag::Cell:
+    return cell();
+  case Tag::Struct:
+    return fields();
+  case Tag::OldObject:
+    return old_object();
+  case Tag::Object:
+    return object();
+  case Tag::ObjectArray:
+    return object_array();
+  case Tag::KnownHandleObject:
+    if (const auto known = static_cast<std::size_t>(number()); known < handles.objects.size())
+      return octave::to_ov(handles.objects[known]);
+    break;
+  case Tag::ParhiveObjects: {
+    const std::string class_name = text();
+    return records(class_name, cell());
+  }
+  case Tag::NamedFunction:
+  case Tag::InnerFunction:
+  case Tag::Method:
+  case Tag::AnonymousFunction:
+    return function(tag);
+  case Tag::Repeat:
+    if (const auto earlier = repeats.find(number()); earlier != repeats.end())
+      return earlier->second;
+    break;
+  case Tag::Foreign:
+    return foreign();
+  }
+  damaged();
+}
+
+template <class T> Array<T> Decoder::array(const dim_vector &dimensions) {
+  const std::size_t count = dimensions.safe_numel();
+  const char *elements = bytes(count, sizeof(T));
+  if (borrows && count * sizeof(T) >= worth_borrowing) {
+    const auto lent = std::make_shared<Borrowed<T>>(elements, dimensions);
+    loans.emplace_back([lent, held = payload] { return lent->in_use(); });
+    return *lent;
+  }
+  Array<T> copy(dimensions);
+  std::memcpy(static_cast<void *>(copy.fortran_vec()), elements, count * sizeof(T));
+  return copy;
+}
+
+octave_value Decoder::dense() {
+  const auto type = static_cast<unsigned char>(*bytes(1));
+  const char quote = *bytes(1);
+  const dim_vector shape = dimensions();
+  bytes((array_alignment - position % array_alignment) % array_alignment);
+  // Octave's usual constructors would make complex(1, 0) real.
+  const bool is_scalar = shape.numel() == 1;
+  switch (type < std::size(dense_types) ? dense_types[type] : btyp_unknown) {
+  case btyp_double:
+    return NDArray(array<double>(shape));
+  case btyp_float:
+    return FloatNDArray(array<float>(shape));
+  case btyp_complex:
+    if (is_scalar)
+      return new octave_complex(array<Complex>(shape)(0));
+    return new octave_complex_matrix(ComplexNDArray(array<Complex>(shape)));
+  case btyp_float_complex:
+    if (is_scalar)
+      return new octave_float_complex(array<FloatComplex>(shape)(0));
+    return new octave_float_complex_matrix(FloatComplexNDArray(array<FloatComplex>(shape)));
+  case btyp_int8:
+    return array<octave_int8>(shape);
+  case btyp_int16:
+    return array<octave_int16>(shape);
+  case btyp_int32:
+    return array<octave_int32>(shape);
+  case btyp_int64:
+    return array<octave_int64>(shape);
+  case btyp_uint8:
+    return array<octave_uint8>(shape);
+  case btyp_uint16:
+    return array<octave_uint16>(shape);
+  case btyp_uint32:
+    return array<octave_uint32>(shape);
+  case btyp_uint64:
+    return array<octave_uint64>(shape);
+  case btyp_bool:
+    return array<bool>(shape);
+  case btyp_char:
+    return {array<char>(shape), quote};
+  default:
+    damaged();
+  }
+}
+
+template <class Matrix> Matrix Decoder::sparse_matrix() {
+  using Element = typename Matrix::element_type;
+  const dim_vector shape = dimensions();
+  const std::size_t stored = count(), columns = shape(1), index = sizeof(octave_idx_type);
+  const char *starts = bytes(columns + 1, index);
+  const char *rows = bytes(stored, index);
+  const char *elements = bytes(stored, sizeof(Element));
+  Matrix matrix(shape(0), shape(1), static_cast<octave_idx_type>(stored));
+  std::memcpy(matrix.cidx(), starts, (columns + 1) * index);
+  std::memcpy(matrix.ridx(), rows, stored * index);
+  std::memcpy(matrix.data(), elements, stored * sizeof(Element));
+  if (static_cast<std::size_t>(matrix.nnz()) != stored || !matrix.indices_ok())
+    damaged();
+  return matrix;
+}
+
+octave_value Decoder::sparse() {
+  switch (*bytes(1)) {
+  case 'b':
+    return sparse_matrix<SparseBoolMatrix>();
+  case 'c':
+    return new octave_sparse_complex_matrix(sparse_matrix<SparseComplexMatrix>());
+  default:
+    return sparse_matrix<SparseMatrix>();
+  }
+}
+
+Cell Decoder::cell() {
+  const dim_vector shape = dimensions();
+  if (static_cast<std::size_t>(shape.safe_numel()) > size - position)
+    damaged();
+  Cell cell(shape);
+  std::generate_n(cell.fortran_vec(), cell.numel(), [this] { return value(); });
+  return cell;
+}
+
+octave_map Decoder::fields() {
+  octave_map map(dimensions());
+  for (std::size_t left = count(); left > 0; left--) {
+    const std::string name = text();
+    map.setfield(name, cell());
+  }
+  return map;
+}
+
+octave_value Decoder::old_object() {
+  const std::string class_name = text();
+  const std::list<std::string> parents = string_vector(cell().cellstr_value()).std_list();
+  interpreter().get_symbol_table().add_to_parent_map(class_name, parents);
+  return new octave_class(fields(), class_name, parents);
+}
+
+// No constructor or set method runs: the copy gets the original's stored values as they are.
+octave_value Decoder::object() {
+  octave::cdef_class its_class = octave::lookup_class(text());
+  octave::cdef_object object = its_class.is_handle_class()
+                                   ? octave::cdef_object(new octave::handle_cdef_object)
+                                   : octave::cdef_object(new octave::value_cdef_object);
+  object.set_class(its_class);
+  its_class.initialize_object(object);
+  mark_constructed(object, its_class);
+  if (its_class.is_handle_class())
+    handles.find_or_add(object);
+  for (std::size_t left = count(); left > 0; left--) {
+    const std::string name = text();
+    object.put(name, value());
+  }
+  return octave::to_ov(object);
+}
+
+octave_value Decoder::object_array() {
+  const octave::cdef_class its_class = octave::lookup_class(text());
+  const Cell items = cell();
+  Array<octave::cdef_object> elements(items.dims());
+  for (octave_idx_type k = 0; k < items.numel(); k++)
+    if (items(k).is_defined())
+      elements(k) = octave::to_cdef(items(k));
+  octave::cdef_object array(new octave::cdef_object_array(elements));
+  array.set_class(its_class);
+  return octave::to_ov(array);
+}
+
+octave_value Decoder::function(Tag tag) {
+  const std::string name = text();
+  if (tag == Tag::Method)
+    return new octave_fcn_handle(text(), name);
+  if (tag == Tag::NamedFunction) {
+    const std::string file = text();
+    return named_function(name, file, text());
+  }
+  if (tag == Tag::InnerFunction)
+    return inner_function(name, Scope::from_value(value()));
+  const octave_scalar_map captured = value().scalar_map_value();
+  const Scope scope = Scope::from_value(value());
+  const Visit visit(scope, guest_of(scope));
+  for (auto variable = captured.begin(); variable != captured.end(); ++variable)
+    evaluator().assign(captured.key(variable), captured.contents(variable));
+  return evaluate(name);
+}
+
+octave_value Decoder::foreign() {
+  const std::string type = text();
+  octave_value loaded = interpreter().get_type_info().lookup_type(type);
+  std::istringstream saved(text());
+  if (loaded.is_undefined() ||
+      !loaded.load_binary(saved, false, octave::mach_info::native_float_format()))
+    error_with_id("parhive:value:unknownType",
+                  "a value of type '%s' cannot be read here. Load its package first.", type.c_str());
+  return loaded;
+}
+
+} // namespace parhive

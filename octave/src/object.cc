@@ -1,0 +1,298 @@
+#include "object.h"
+
+#include <set>
+
+namespace parhive {
+namespace {
+
+// Its folder holds the methods that all classes share.
+constexpr const char *root_class = "parhive.Object";
+constexpr int deepest_argument = 32;
+
+// One object. An array keeps these in a cell, which then does all the indexing.
+class Element : public octave_base_value {
+public:
+  explicit Element(const ffi::Handle &object) : object(object.share()) {}
+  bool is_defined() const override { return true; }
+  dim_vector dims() const override { return {1, 1}; }
+  rust::Box<ffi::Handle> object;
+};
+
+const ffi::Handle &object_in(const octave_value &item) {
+  const auto *element = dynamic_cast<const Element *>(&item.get_rep());
+  if (!element)
+    error_with_id("parhive:emptyElement", "this array has a gap. Assign each of its elements.");
+  return *element->object;
+}
+
+class RegisteredType : public octave_base_value {
+  DECLARE_OV_TYPEID_FUNCTIONS_AND_DATA
+};
+DEFINE_OV_TYPEID_FUNCTIONS_AND_DATA(RegisteredType, "parhive object", "parhive object");
+
+class Objects : public RegisteredType {
+public:
+  explicit Objects(std::string name = root_class, const Cell &items = {})
+      : name(std::move(name)), items(items) {}
+
+  std::string name;
+  Cell items;
+
+  octave_base_value *clone() const override { return new Objects(name, items); }
+  octave_base_value *empty_clone() const override { return new Objects(name); }
+  std::string class_name() const override { return name; }
+  dim_vector dims() const override { return items.dims(); }
+  bool is_defined() const override { return true; }
+  bool is_constant() const override { return true; }
+  // For `for x = objects`.
+  bool is_matrix_type() const override { return true; }
+  // For methods, and for concatenation.
+  bool isobject() const override { return true; }
+  bool print_as_scalar() const override { return false; }
+
+  bool is_instance_of(const std::string &other) const override {
+    const auto parents = entering([&] { return ffi::class_facts(name).parents; });
+    return other == name || other == "handle" ||
+           std::find(parents.begin(), parents.end(), rust::String::lossy(other)) != parents.end();
+  }
+
+  octave_value reshape(const dim_vector &shape) const override {
+    return new Objects(name, items.reshape(shape));
+  }
+
+  octave_value do_index_op(const octave_value_list &subscripts, bool) override {
+    return new Objects(name, items.index(subscripts));
+  }
+
+  NDArray identities() const {
+    NDArray numbers(dims());
+    for (octave_idx_type k = 0; k < items.numel(); k++)
+      numbers(k) = static_cast<double>(object_in(items(k)).identity());
+    return numbers;
+  }
+
+  // What `isequal` compares.
+  octave_map map_value() const override {
+    octave_scalar_map map;
+    map.assign("identity", identities());
+    return map;
+  }
+
+  void print(std::ostream &out, bool) override {
+    out << entering([&] { return call_public("describe", ovl(self())); })(0).string_value();
+  }
+
+  using octave_base_value::subsref;
+  octave_value subsref(const std::string &type,
+                       const std::list<octave_value_list> &links) override {
+    const octave_value_list results = subsref(type, links, 1);
+    return results.empty() ? octave_value() : results(0);
+  }
+
+  octave_value_list subsref(const std::string &type, const std::list<octave_value_list> &links,
+                            int outputs) override {
+    if (type[0] == '{')
+      error_with_id("parhive:badIndex", "index a %s array with (), not {}.", name.c_str());
+    std::size_t used = 1;
+    octave_value_list results;
+    const std::string member = type[0] == '.' ? links.front()(0).string_value() : "";
+    if (type[0] == '(') {
+      results = do_index_op(links.front(), false);
+    } else if (interpreter().get_symbol_table().find_method(member, name).is_defined()) {
+      octave_value_list arguments = ovl(self());
+      if (type.size() > 1 && type[1] == '(')
+        arguments.append(*std::next(links.begin(), static_cast<int>(used++)));
+      results = interpreter().feval(member, arguments, type.size() > used ? 1 : outputs);
+    } else {
+      results = property(member);
+    }
+    if (type.size() == used)
+      return results;
+    if (results.empty() || results(0).is_cs_list())
+      error_with_id("parhive:badIndex", "'%s' is not one value here. Index the array first.",
+                    member.c_str());
+    return results(0).next_subsref(outputs, type, links, used);
+  }
+
+  octave_value subsasgn(const std::string &type, const std::list<octave_value_list> &links,
+                        const octave_value &given) override;
+
+  octave_value undef_subsasgn(const std::string &type, const std::list<octave_value_list> &links,
+                              const octave_value &given) override {
+    return subsasgn(type, links, given);
+  }
+
+private:
+  octave_value self() { return {this, true}; }
+
+  octave_value property(const std::string &member) {
+    const octave_value all = entering([&] { return call_public("get", ovl(self(), member)); })(0);
+    return items.numel() == 1 ? all : octave_value(octave_value_list(all.cell_value()));
+  }
+};
+
+const Objects &objects_in(const octave_value &value) {
+  if (!is_parhive_object(value))
+    error_with_id("parhive:mixedArray", "a %s cannot join an array of parhive's objects. Use a "
+                  "cell array.", value.class_name().c_str());
+  return static_cast<const Objects &>(value.get_rep());
+}
+
+octave_value Objects::subsasgn(const std::string &type, const std::list<octave_value_list> &links,
+                               const octave_value &given) {
+  if (type == "(") {
+    Cell changed = items;
+    if (given.isnull()) {
+      changed.delete_elements(links.front());
+      return new Objects(name, changed);
+    }
+    changed.assign(links.front(), objects_in(given).items, Matrix());
+    return new Objects(given.class_name(), changed);
+  }
+  octave_value value = given;
+  if (type.size() > 1) {
+    value = subsref(type.substr(0, 1), {links.front()});
+    value.assign(octave_value::op_asn_eq, type.substr(1), {++links.begin(), links.end()}, given);
+    // An object was changed where it is.
+    if (is_parhive_object(value))
+      return self();
+  }
+  entering([&] { return call_public("set", ovl(self(), links.front()(0), value)); });
+  return self();
+}
+
+octave_value make_objects(const std::string &name, const Cell &items) {
+  static auto &introduced = *new std::set<std::string>;
+  if (introduced.insert(name).second) {
+    std::list<std::string> parents;
+    for (const rust::String &parent : ffi::class_facts(name).parents)
+      parents.emplace_back(parent);
+    parents.emplace_back(root_class);
+    interpreter().get_symbol_table().add_to_parent_map(name, parents);
+  }
+  return new Objects(name, items);
+}
+
+ffi::Value to_rust(const octave_value &given, int depth = 0) {
+  ffi::Value value{};
+  std::string text;
+  const bool is_shallow = depth < deepest_argument;
+  if (is_parhive_object(given)) {
+    const Objects &objects = objects_in(given);
+    value.kind = ffi::ValueKind::Objects;
+    text = objects.name;
+    for (octave_idx_type k = 0; k < objects.items.numel(); k++)
+      ffi::push_object(value, object_in(objects.items(k)));
+  } else if (given.is_string() && given.ndims() == 2 && given.rows() <= 1) {
+    value.kind = ffi::ValueKind::Text;
+    text = given.string_value();
+  } else if ((given.isnumeric() || given.islogical()) && given.isreal()) {
+    const NDArray numbers = given.array_value();
+    value.kind = given.is_bool_scalar() ? ffi::ValueKind::Logical : ffi::ValueKind::Numbers;
+    std::copy_n(numbers.data(), numbers.numel(), std::back_inserter(value.numbers));
+  } else if (given.iscell() && is_shallow) {
+    const Cell items = given.cell_value();
+    value.kind = ffi::ValueKind::Cell;
+    for (octave_idx_type k = 0; k < items.numel(); k++)
+      value.items.push_back(to_rust(items(k), depth + 1));
+  } else if (given.isstruct() && given.numel() == 1 && is_shallow) {
+    const octave_scalar_map map = given.scalar_map_value();
+    value.kind = ffi::ValueKind::Struct;
+    for (const std::string &field : map.fieldnames().std_list()) {
+      value.fields.push_back(rust::String::lossy(field));
+      value.items.push_back(to_rust(map.getfield(field), depth + 1));
+    }
+  } else {
+    value.kind = ffi::ValueKind::Other;
+    text = given.class_name() + " and size " + given.dims().str();
+  }
+  std::copy(text.begin(), text.end(), std::back_inserter(value.text));
+  return value;
+}
+
+template <class Row, class Items, class Convert> Row row_of(const Items &items, Convert convert) {
+  const auto count = static_cast<octave_idx_type>(items.size());
+  Row row(dim_vector(count > 0 ? 1 : 0, count));
+  std::transform(items.begin(), items.end(), row.fortran_vec(), convert);
+  return row;
+}
+
+octave_value from_rust(const ffi::Value &value) {
+  switch (value.kind) {
+  case ffi::ValueKind::Logical:
+    return value.numbers.at(0) != 0;
+  case ffi::ValueKind::Text:
+    return as_text(value.text);
+  case ffi::ValueKind::Cell:
+    return row_of<Cell>(value.items, from_rust);
+  case ffi::ValueKind::Struct: {
+    octave_scalar_map map;
+    for (std::size_t k = 0; k < value.fields.size(); k++)
+      map.assign(std::string(value.fields[k]), from_rust(value.items[k]));
+    return map;
+  }
+  case ffi::ValueKind::Objects:
+    return make_objects(as_text(value.text),
+                        row_of<Cell>(value.objects, [](const ffi::Handle &object) {
+                          return octave_value(new Element(object));
+                        }));
+  default:
+    return row_of<NDArray>(value.numbers, [](double number) { return number; });
+  }
+}
+
+template <octave_value::binary_op comparison>
+octave_value compare(const octave_base_value &left, const octave_base_value &right) {
+  return octave::binary_op(comparison, static_cast<const Objects &>(left).identities(),
+                           static_cast<const Objects &>(right).identities());
+}
+
+} // namespace
+
+void register_object_type() {
+  RegisteredType::register_type();
+  octave::type_info &types = interpreter().get_type_info();
+  const int id = RegisteredType::static_type_id();
+  types.install_binary_op(octave_value::op_eq, id, id, compare<octave_value::op_eq>);
+  types.install_binary_op(octave_value::op_ne, id, id, compare<octave_value::op_ne>);
+}
+
+bool is_parhive_object(const octave_value &value) {
+  return value.type_id() == RegisteredType::static_type_id();
+}
+
+octave_value_list call_public(const std::string &function, const octave_value_list &arguments) {
+  rust::Vec<ffi::Value> converted;
+  for (octave_idx_type k = 0; k < arguments.length(); k++)
+    converted.push_back(to_rust(arguments(k)));
+  const ffi::Value result = ffi::call(rust::String::lossy(function), as_slice(converted));
+  return result.kind == ffi::ValueKind::Nothing ? ovl() : ovl(from_rust(result));
+}
+
+octave_value concatenate_objects(int dimension, const octave_value_list &arrays) {
+  std::string name;
+  octave_value_list cells = ovl(dimension);
+  for (octave_idx_type k = 0; k < arrays.length(); k++) {
+    const octave_value &array = arrays(k);
+    if (!array.isempty() || (name.empty() && is_parhive_object(array))) {
+      name = array.class_name();
+      cells.append(octave_value(objects_in(array).items));
+    }
+  }
+  return new Objects(name, call_builtin("cat", cells, 1)(0).cell_value());
+}
+
+Cell properties_of_each(const octave_value &objects) {
+  const octave_value all = call_public("get", ovl(objects))(0);
+  return objects.numel() == 1 ? Cell(all) : Cell(all.cell_value().reshape(objects.dims()));
+}
+
+octave_value records(const std::string &class_name, const Cell &properties) {
+  const rust::String name = rust::String::lossy(class_name);
+  Cell items(properties.dims());
+  for (octave_idx_type k = 0; k < items.numel(); k++)
+    items(k) = new Element(ffi::make_record(name, to_rust(properties(k))).objects.at(0));
+  return make_objects(class_name, items);
+}
+
+} // namespace parhive

@@ -1,0 +1,26 @@
+// MATLAB scripts define their functions at the end, where Octave reaches them too late.
+#pragma once
+
+#include "compat.h"
+
+#include <vector>
+
+namespace parhive {
+
+// Defines the functions at the end of a script, and shields them from its `clear all`.
+class ScriptFunctions {
+public:
+  explicit ScriptFunctions(octave::tree_statement_list &script);
+  ~ScriptFunctions();
+  ScriptFunctions(const ScriptFunctions &) = delete;
+  ScriptFunctions &operator=(const ScriptFunctions &) = delete;
+
+private:
+  std::vector<octave_value> locked;
+};
+
+// For the scripts that were already running when they loaded the package. Their end cannot be
+// seen, so their functions stay shielded until they are defined again.
+void define_functions_of_running_scripts();
+
+} // namespace parhive

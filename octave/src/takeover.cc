@@ -1,0 +1,149 @@
+#include "takeover.h"
+
+#include "parfor.h"
+#include "script_functions.h"
+#include "site.h"
+#include "worker.h"
+
+#include <cstring>
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <typeinfo>
+#include <unistd.h>
+
+namespace parhive {
+namespace {
+
+using namespace octave;
+
+// While the takeover tests itself, counts the loops that reach it.
+int *loops_seen = nullptr;
+
+// The live evaluator is given this class's table of virtual functions.
+class Evaluator : public tree_evaluator {
+public:
+  using tree_evaluator::tree_evaluator;
+
+  void visit_simple_for_command(tree_simple_for_command &loop) override {
+    if (!loop.in_parallel() || is_worker())
+      tree_evaluator::visit_simple_for_command(loop);
+    else if (loops_seen)
+      ++*loops_seen;
+    else
+      run_parfor(loop);
+  }
+
+  void visit_statement_list(tree_statement_list &list) override {
+    const RunningList running(list);
+    if (!list.is_script_body())
+      return tree_evaluator::visit_statement_list(list);
+    const ScriptFunctions defined(list);
+    tree_evaluator::visit_statement_list(list);
+  }
+
+  void visit_decl_command(tree_decl_command &declaration) override {
+    before_declaration(declaration);
+    tree_evaluator::visit_decl_command(declaration);
+  }
+};
+static_assert(sizeof(Evaluator) == sizeof(tree_evaluator), "the live object has no room for more");
+
+void *&table_of(tree_evaluator &object) { return *reinterpret_cast<void **>(&object); }
+void *stock_table = nullptr;
+
+// Lexers come and go, so their shared tables are patched instead.
+using Fill = int (*)(base_lexer *, char *, unsigned);
+struct LexerPatch {
+  const char *table_name;
+  Fill ours;
+  Fill stock;
+};
+template <int patch> int fill(base_lexer *lexer, char *buffer, unsigned room);
+LexerPatch patches[] = {{"_ZTVN6octave5lexerE", fill<0>, nullptr},
+                        {"_ZTVN6octave10push_lexerE", fill<1>, nullptr}};
+auto &menders = *new std::map<const base_lexer *, rust::Box<ffi::Mender>>;
+
+template <int patch> int fill(base_lexer *source, char *buffer, unsigned room) {
+  const bool is_pushed = source->is_push_lexer(), was_empty = source->m_input_buf.empty();
+  const bool begins = !is_pushed && was_empty && static_cast<lexer *>(source)->m_initial_input;
+  if (begins && source->input_from_file())
+    before_parsing(source->m_fcn_file_full_name);
+  // Mending adds at most 4 bytes for a header of at least 12.
+  const int length = patches[patch].stock(source, buffer, room > 16 ? (room - 4) / 4 * 3 : room);
+  if (length <= 0)
+    menders.erase(source);
+  if (length <= 0 || (is_pushed && was_empty))
+    return length;
+  auto mender = menders.find(source);
+  // After a parse error at the prompt, a header may have been left open.
+  if (mender == menders.end() || begins ||
+      (is_pushed && mender->second->in_header() && source->m_nesting_level.none()))
+    mender = menders.insert_or_assign(source, ffi::new_mender()).first;
+  const rust::Slice<std::uint8_t> whole(reinterpret_cast<std::uint8_t *>(buffer), room);
+  return static_cast<int>(mender->second->mend(whole, length));
+}
+
+// In the Itanium ABI, a pointer to a virtual member holds its offset in the table, plus 1 on x86.
+std::size_t slot_of_fill() {
+  const auto member = &base_lexer::fill_flex_buffer;
+  std::uintptr_t offset = 0;
+  std::memcpy(&offset, &member, sizeof offset);
+  return offset / sizeof(void *);
+}
+
+// Returns the function that was there; null if the table cannot be changed.
+Fill replace_fill(const char *table_name, Fill with) {
+  auto *table = static_cast<Fill *>(dlsym(RTLD_DEFAULT, table_name));
+  if (!table)
+    return nullptr;
+  // Functions start after the offset to the top and the type's description.
+  Fill *slot = table + 2 + slot_of_fill();
+  const auto page_size = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+  char *page = reinterpret_cast<char *>(slot) - reinterpret_cast<std::uintptr_t>(slot) % page_size;
+  // The page stays writable: where Octave was linked without RELRO, it holds live data too.
+  return mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0 ? std::exchange(*slot, with)
+                                                                : nullptr;
+}
+
+bool passes_self_test() {
+  int seen = 0;
+  const unwind_protect_var<int *> counting(loops_seen, &seen);
+  evaluator().push_dummy_scope("parhive");
+  const unwind_action leave([] { evaluator().pop_scope(); });
+  try {
+    int status = 0;
+    const std::string test = "parfor (k = 1:2), end, for k = 1:2, end";
+    parhive::interpreter().eval_string(test, true, status, 0);
+  } catch (const execution_exception &) {
+    parhive::interpreter().recover_from_exception();
+  }
+  return seen == 1;
+}
+
+} // namespace
+
+std::string take_over() {
+  if (stock_table)
+    return "";
+  tree_evaluator &live = evaluator();
+  if (typeid(live) != typeid(tree_evaluator))
+    return "another package has changed Octave's evaluator";
+  static auto &model = *new Evaluator(parhive::interpreter());
+  stock_table = std::exchange(table_of(live), table_of(model));
+  for (LexerPatch &patch : patches)
+    patch.stock = replace_fill(patch.table_name, patch.ours);
+  if (patches[0].stock && patches[1].stock && passes_self_test())
+    return "";
+  give_back();
+  return "the interpreter of Octave " OCTAVE_VERSION " did not hand over a test loop";
+}
+
+void give_back() {
+  if (stock_table)
+    table_of(evaluator()) = std::exchange(stock_table, nullptr);
+  for (LexerPatch &patch : patches)
+    if (patch.stock)
+      replace_fill(patch.table_name, std::exchange(patch.stock, nullptr));
+}
+
+} // namespace parhive

@@ -1,0 +1,160 @@
+#include "window.h"
+
+#include "worker.h"
+
+namespace parhive {
+
+class WindowValue : public octave_base_value {
+public:
+  explicit WindowValue(Window *window = nullptr) : window(window) {}
+
+  octave_base_value *clone() const override { return new WindowValue(window); }
+  bool is_defined() const override { return true; }
+  // Octave looks into a constant to count the targets of an assignment.
+  bool is_constant() const override { return window->slice.read; }
+  dim_vector dims() const override {
+    return window->whole.numel() > 0 || window->part.is_undefined() ? window->whole
+                                                                    : window->part.dims();
+  }
+  octave_idx_type xnumel(const octave_value_list &subscripts) override {
+    return subscripts.empty() ? 1 : octave_base_value::xnumel(subscripts);
+  }
+
+  using octave_base_value::subsref;
+  // Octave calls this one to prepare an assignment, where a missing element is no surprise.
+  octave_value subsref(const std::string &type, const Links &links) override {
+    const octave_value_list results = window->read(type, links, 1);
+    return results.empty() ? octave_value() : results(0);
+  }
+  octave_value_list subsref(const std::string &type, const Links &links, int outputs) override {
+    try {
+      return window->read(type, links, outputs);
+    } catch (const octave::execution_exception &) {
+      window->explain_bounds(links.front());
+      throw;
+    }
+  }
+  octave_value subsasgn(const std::string &type, const Links &links,
+                        const octave_value &value) override {
+    window->assign(type, links, value);
+    return {this, true};
+  }
+
+  // An assignment with no semicolon shows the part that this worker has.
+  bool print_name_tag(std::ostream &out, const std::string &name) const override {
+    return window->part.print_name_tag(out, name);
+  }
+  void print(std::ostream &out, bool as_source) override { window->part.print(out, as_source); }
+
+private:
+  Window *window;
+  DECLARE_OV_TYPEID_FUNCTIONS_AND_DATA
+};
+DEFINE_OV_TYPEID_FUNCTIONS_AND_DATA(WindowValue, "parfor slice", "parfor slice");
+
+void register_window_type() { WindowValue::register_type(); }
+
+void write_slice(Encoder &out, const ffi::Slice &slice, const octave_value &whole, double low,
+                 double high) {
+  const auto offset = static_cast<double>(slice.offset);
+  const auto origin = static_cast<octave_idx_type>(std::max(1.0, low + offset));
+  const dim_vector size = whole.is_defined() ? whole.dims() : dim_vector(0, 0);
+  octave_value part = whole;
+  if (whole.is_defined()) {
+    const int count = static_cast<int>(slice.spans.size());
+    const octave_idx_type extent = size.redim(count)(static_cast<int>(slice.position));
+    const auto end = std::min(extent, static_cast<octave_idx_type>(high + offset));
+    octave_value_list subscripts(count, octave_value::magic_colon_t);
+    subscripts(slice.position) =
+        end < origin ? octave::idx_vector(0, 0) : octave::idx_vector(origin - 1, end);
+    part = part.index_op(subscripts);
+  }
+  out.number(origin);
+  out.number(size.ndims());
+  for (int k = 0; k < size.ndims(); k++)
+    out.number(size(k));
+  out.variable(std::string(slice.name), part);
+}
+
+std::string outline(const ffi::Slice &slice, const octave_value &array) {
+  if (array.is_undefined())
+    return "undefined";
+  std::string outline = array.class_name() + (array.issparse() ? " sparse" : "");
+  const dim_vector size = array.dims().redim(static_cast<int>(slice.spans.size()));
+  for (std::size_t k = 0; k < slice.spans.size(); k++)
+    if (slice.spans[k])
+      outline += " " + std::to_string(size(static_cast<int>(k)));
+  if (slice.reads_elements && array.isstruct())
+    for (const std::string &field : array.map_keys().std_list())
+      outline += " ." + field;
+  return outline;
+}
+
+Window::Window(const ffi::Slice &slice, Decoder *in, const double &index, bool descends)
+    : slice(slice), name(slice.name), index(index), descends(descends) {
+  if (!in)
+    return;
+  origin = static_cast<double>(in->number());
+  whole.resize(static_cast<int>(in->count()));
+  for (int k = 0; k < whole.ndims(); k++)
+    whole(k) = in->number();
+  part = in->borrowed_value();
+}
+
+octave_value Window::variable() { return new WindowValue(this); }
+
+void Window::write_results(Encoder &out) const {
+  out.text(outline_at_first_read);
+  try {
+    log.write(out);
+  } catch (const Refusal &refusal) {
+    throw Refusal{"'" + name + "' is given a value that cannot travel: " + refusal.reason};
+  }
+}
+
+Links Window::localised(const Links &links) const {
+  Links local = links;
+  octave_value_list &subscripts = local.front();
+  const double expected = index + static_cast<double>(slice.offset);
+  const auto place = static_cast<octave_idx_type>(slice.position);
+  if (subscripts.length() != static_cast<octave_idx_type>(slice.spans.size()) ||
+      !subscripts(place).is_real_scalar() || subscripts(place).double_value() != expected)
+    abandon_now("a subscript of '" + name + "' is not the single number that it seemed to be. " +
+                "Compute the subscripts as plain doubles first.");
+  // A subscript below 1 goes through as it is, to get Octave's own error.
+  if (expected >= 1)
+    subscripts(place) = expected - origin + 1;
+  return local;
+}
+
+octave_value_list Window::read(const std::string &type, const Links &links, int outputs) {
+  if (part.is_undefined())
+    error_with_id("Octave:undefined-function", "'%s' undefined", name.c_str());
+  if (slice.written && outline_at_first_read.empty())
+    outline_at_first_read = outline(slice, part);
+  return part.subsref(type, localised(links), outputs);
+}
+
+// The part's error would speak of its own size, not the whole array's.
+void Window::explain_bounds(const octave_value_list &subscripts) const {
+  const int count = static_cast<int>(subscripts.length());
+  const dim_vector extent = whole.redim(count);
+  for (int k = 0; k < count; k++) {
+    const octave_idx_type largest = subscripts(k).index_vector().extent(0);
+    if (largest <= extent(k))
+      continue;
+    if (slice.written && (descends || k != static_cast<int>(slice.position)))
+      abandon_now("'" + name + "' is read beyond the size that it had, where another iteration " +
+                  "may have made it grow. Give it its full size before the loop.");
+    if (part.is_defined())
+      octave::err_index_out_of_range(count, k + 1, largest, extent(k), whole);
+  }
+}
+
+void Window::assign(const std::string &type, const Links &links, const octave_value &value) {
+  if (slice.read)
+    part.assign(octave_value::op_asn_eq, type, localised(links), value);
+  log.add(type, links, value);
+}
+
+} // namespace parhive

@@ -1,0 +1,48 @@
+// On a worker, a sliced variable is a window: it takes the subscripts of the whole array, reads
+// from the chunk's part of it, and notes assignments for the client.
+#pragma once
+
+#include "assignments.h"
+
+namespace parhive {
+
+void register_window_type();
+
+// The client's side: writes the part of `whole` that loop values `low` to `high` touch.
+void write_slice(Encoder &out, const ffi::Slice &slice, const octave_value &whole, double low,
+                 double high);
+
+// What an iteration can learn of the whole array from its own part: class, sizes and fields. If
+// earlier iterations change this, a worker that began before they ended has read something else.
+std::string outline(const ffi::Slice &slice, const octave_value &array);
+
+class Window {
+public:
+  // `in` is null for a slice that is not read. `index` follows the loop variable.
+  Window(const ffi::Slice &slice, Decoder *in, const double &index, bool descends);
+
+  // The value for the variable. It must not be used once this window has gone.
+  octave_value variable();
+  void write_results(Encoder &out) const;
+
+private:
+  friend class WindowValue;
+
+  const ffi::Slice &slice;
+  const std::string name;
+  const double &index;
+  bool descends;
+  octave_value part;
+  dim_vector whole{0, 0};
+  // The subscript of the part's first element in the whole.
+  double origin = 1;
+  AssignmentLog log;
+  std::string outline_at_first_read;
+
+  Links localised(const Links &links) const;
+  octave_value_list read(const std::string &type, const Links &links, int outputs);
+  void assign(const std::string &type, const Links &links, const octave_value &value);
+  void explain_bounds(const octave_value_list &subscripts) const;
+};
+
+} // namespace parhive

@@ -1,0 +1,220 @@
+#include "worker.h"
+
+#include "environment.h"
+#include "worker_loop.h"
+
+#include <cstdio>
+#include <iostream>
+#include <optional>
+#include <random>
+#include <unistd.h>
+
+namespace parhive {
+namespace {
+
+void flush_output() {
+  octave::flush_stdout();
+  std::cout.flush();
+  std::fflush(stdout);
+}
+
+// A fork inherits the template's state, and Octave keeps one for each distribution.
+void seed_from_entropy() {
+  std::random_device entropy;
+  for (const char *generator : {"rand", "randn", "rande", "randg", "randp"}) {
+    ColumnVector seed(8);
+    std::generate_n(seed.fortran_vec(), seed.numel(), std::ref(entropy));
+    call_builtin(generator, ovl("state", seed));
+  }
+}
+
+void set_fft_threads(std::uint32_t threads) {
+  try {
+    interpreter().feval("fftw", ovl("threads", threads));
+  } catch (const octave::execution_exception &) {
+    // This Octave has no threaded FFTW.
+    interpreter().recover_from_exception();
+  }
+}
+
+class Worker {
+public:
+  explicit Worker(rust::Box<ffi::Worker> link) : link(std::move(link)) {}
+
+  rust::Box<ffi::Worker> link;
+  std::unique_ptr<WorkerLoop> loop;
+  std::optional<std::string> abandoned;
+
+  void serve() {
+    for (ffi::Order order = link->next_order(); order.kind != ffi::OrderKind::Exit;
+         order = link->next_order())
+      obey(order);
+  }
+
+private:
+  Environment environment;
+  // Orders that get no answer keep their failure for the next one that does.
+  std::exception_ptr failure;
+  bool has_failed = false;
+
+  void obey(ffi::Order &order) {
+    switch (order.kind) {
+    case ffi::OrderKind::Environment:
+      return prepare([&] {
+        Decoder in(std::move(order.payload));
+        environment.adopt(in);
+      });
+    case ffi::OrderKind::Loop:
+      return prepare([&] {
+        environment.refresh(link->take_edited());
+        loop = std::make_unique<WorkerLoop>(std::move(order.code), std::move(order.payload));
+      });
+    case ffi::OrderKind::Chunk:
+      return answer([&] { return loop->run_chunk(std::move(order.payload), *link); });
+    case ffi::OrderKind::Evaluate:
+      return answer([&] {
+        environment.refresh(link->take_edited());
+        evaluator().evalin("base", Decoder(std::move(order.payload)).text(), 0);
+        return std::make_unique<Encoder>();
+      });
+    default:
+      loop.reset();
+      release_unused_payloads();
+      failure = nullptr;
+      has_failed = false;
+      abandoned.reset();
+      // An interrupt that came too late for this loop must not stop the next.
+      interpreter().recover_from_exception();
+    }
+  }
+
+  template <class Work> void prepare(Work work) {
+    try {
+      if (!failure)
+        work();
+    } catch (...) {
+      failure = std::current_exception();
+      interpreter().recover_from_exception();
+    }
+  }
+
+  template <class Work> void answer(Work work) {
+    if (has_failed)
+      return link->report_stopped();
+    std::unique_ptr<Encoder> results;
+    prepare([&] { results = work(); });
+    flush_output();
+    has_failed = failure || abandoned;
+    if (abandoned)
+      link->report_serial(*abandoned);
+    else if (failure)
+      report_failure();
+    else
+      link->report_done(results->payload());
+    results.reset();
+    release_unused_payloads();
+  }
+
+  void report_failure() {
+    try {
+      entering([&]() -> bool { std::rethrow_exception(failure); });
+    } catch (const Refusal &refusal) {
+      link->report_serial(refusal.reason);
+    } catch (const octave::interrupt_exception &) {
+      link->report_stopped();
+    } catch (const octave::index_exception &raised) {
+      report_error(raised.err_id(), raised.message(), raised.stack_info());
+    } catch (const octave::execution_exception &raised) {
+      report_error(raised.identifier(), raised.message(), raised.stack_info());
+    } catch (const std::bad_alloc &) {
+      report_error("Octave:bad-alloc", "out of memory on a worker. Try a smaller pool.", {});
+    }
+  }
+
+  void report_error(const std::string &id, const std::string &message,
+                    const std::list<octave::frame_info> &stack) {
+    Encoder out;
+    out.text(id);
+    out.text(message);
+    out.value(octave::error_system::make_stack_map(stack));
+    link->report_raised(out.payload());
+  }
+};
+
+Worker *worker = nullptr;
+
+} // namespace
+
+void serve() {
+  call_builtin("crash_dumps_octave_core", ovl(false));
+  call_builtin("page_screen_output", ovl(false));
+  // Lines must leave as they are printed, C's own included.
+  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+  set_fft_threads(1);
+  rust::Box<ffi::Worker> link = ffi::serve_as_template();
+  int status = EXIT_SUCCESS;
+  try {
+    seed_from_entropy();
+    set_fft_threads(link->threads());
+    worker = new Worker(std::move(link));
+    worker->serve();
+  } catch (const octave::exit_exception &exit) {
+    status = exit.exit_status();
+  } catch (const std::exception &failure) {
+    std::cerr << "parhive worker: " << failure.what() << '\n';
+    status = EXIT_FAILURE;
+  }
+  // Files that the user's code left open keep what it wrote.
+  interpreter().get_stream_list().clear(true);
+  flush_output();
+  std::fflush(nullptr);
+  _exit(status);
+}
+
+bool is_worker() { return worker != nullptr; }
+
+void abandon(const std::string &reason) {
+  if (!worker->loop)
+    return;
+  if (!worker->abandoned)
+    worker->abandoned = reason;
+  octave_interrupt_state = 1;
+  octave_signal_caught = true;
+}
+
+void abandon_now(const std::string &reason) {
+  abandon(reason);
+  throw octave::interrupt_exception();
+}
+
+void before_declaration(octave::tree_decl_command &declaration) {
+  if (worker && worker->loop && declaration.name() == "global" && declaration.initializer_list())
+    for (const std::string &name : declaration.initializer_list()->variable_names())
+      worker->loop->client.declare(name, *worker->link);
+}
+
+void before_parsing(const std::string &file) {
+  static const std::string octaves_own = octave::config::fcn_file_dir();
+  if (worker && file.rfind(octaves_own, 0) != 0)
+    worker->link->watch_file(file);
+}
+
+void rethrow_from_worker(Decoder &in, std::size_t own_frames) {
+  const std::string id = in.text(), message = in.text();
+  std::list<octave::frame_info> stack =
+      octave::error_system::make_stack_frame_list(in.value().map_value());
+  std::list<octave::frame_info> callers = evaluator().backtrace_info();
+  if (own_frames > 0 && stack.size() >= own_frames) {
+    stack.resize(stack.size() - own_frames + 1);
+    const octave::frame_info guest = stack.back();
+    stack.pop_back();
+    if (!callers.empty())
+      callers.front() = {callers.front().file_name(), callers.front().fcn_name(), guest.line(),
+                         guest.column()};
+  }
+  stack.splice(stack.end(), callers);
+  octave::execution_exception raised("error", id, message, stack);
+  interpreter().get_error_system().throw_error(raised);
+}
+
+} // namespace parhive

@@ -1,0 +1,25 @@
+// An Octave process that serves a pool.
+#pragma once
+
+#include "codec.h"
+
+namespace parhive {
+
+// Turns this process into a template, and its forks into workers.
+[[noreturn]] void serve();
+bool is_worker();
+
+// Sends the running loop back to the client. The body stops at its next statement, as after
+// Ctrl-C, which no `try` can catch.
+void abandon(const std::string &reason);
+[[noreturn]] void abandon_now(const std::string &reason);
+
+// Called from the takeover of the interpreter; both do nothing on a client.
+void before_declaration(octave::tree_decl_command &declaration);
+void before_parsing(const std::string &file);
+
+// The client's side: throws a worker's error as its own. `own_frames` of the error's outermost
+// frames are those of the worker's copy of the client's current function.
+[[noreturn]] void rethrow_from_worker(Decoder &in, std::size_t own_frames);
+
+} // namespace parhive
