@@ -1,13 +1,51 @@
-# `make demo` and `make test` install what is missing first. To use another Octave, name it:
+# Each target first installs what it lacks. To use another Octave, name it:
 #   make test OCTAVE=/opt/octave/bin/octave
 OCTAVE ?= octave
-BINDIR ?= $(HOME)/.local/bin
 
-PACKAGE = $(MAKE) --no-print-directory -f octave/build.mk OCTAVE='$(OCTAVE)'
+package = $(MAKE) --no-print-directory -j "$$(nproc)" -f octave/build.mk OCTAVE='$(OCTAVE)'
+cxx_files = $(wildcard octave/src/*.cc octave/src/*.h crates/bridge/include/*.h tests/fixtures/*.cc)
 
-.PHONY: build demo test test-all bench lint format install uninstall clean
+.PHONY: demo test test-all bench install uninstall lint format clean rust
 
-build:
+demo: rust
+	@$(package) in-sandbox COMMAND='parhive run examples/spring_sweep.m'
+
+test: rust
+	@scripts/setup test '$(OCTAVE)'
+	@$(package) test
+
+# Every supported Octave, with many more generated loops.
+test-all: export PARHIVE_TEST_LOOPS = 3000
+test-all: lint test
+	@newer=$$(scripts/conda-octave 10.3) && $(MAKE) --no-print-directory test OCTAVE="$$newer"
+
+bench: rust
+	@scripts/setup bench '$(OCTAVE)'
+	@$(package) in-sandbox COMMAND='parhive run bench/parfor_bench.m'
+
+install: rust
+	@$(package) install
+
+uninstall:
+	@$(package) uninstall
+
+lint: rust
+	@scripts/setup lint '$(OCTAVE)'
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	clang-format --dry-run --Werror $(cxx_files)
+	shellcheck .ci/run scripts/setup scripts/conda-octave
+	build/lint/bin/mh_lint --octave=latest --brief octave/inst examples bench tests/octave
+	@$(package) tidy
+
+format:
+	cargo fmt --all
+	clang-format -i $(cxx_files)
+
+clean:
+	cargo clean
+	rm -rf build
+
+rust:
 	@scripts/setup build '$(OCTAVE)'
 	cargo build --release --locked
-	@$(PACKAGE) -j "$$(nproc)" installed

@@ -27,13 +27,18 @@ flags := -std=c++17 -fPIC -pthread -Wall -Wextra -isystem build/include -I crate
 sandbox := env -u XDG_CONFIG_HOME -u XDG_DATA_HOME -u XDG_STATE_HOME -u PARHIVE_HOME \
 	HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' PATH="$$PWD/$(out)/home/bin:$$PATH"
 
-.PHONY: sandbox in-sandbox install uninstall tidy
+.PHONY: sandbox in-sandbox test install uninstall tidy
 .DELETE_ON_ERROR:
 
 sandbox: $(out)/home/installed
 
 in-sandbox: sandbox
 	@$(sandbox) $(COMMAND)
+
+# Cargo needs the real home folder, so the tests enter the sandbox themselves.
+test: sandbox
+	@MAKEFLAGS= PARHIVE_TEST_HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' \
+		cargo test --locked --workspace --no-fail-fast $(TESTS)
 
 $(out)/home/installed: $(archive)
 	@rm -rf $(@D) && mkdir -p $(@D)

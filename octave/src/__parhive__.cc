@@ -34,10 +34,8 @@ void settle_in() {
   std::atexit(close_pool_at_exit);
 
   const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
-  ffi::begin_session({folder + "/parhive",
-                      octave::config::bin_dir() + "/octave-cli", "--norc",
-                      "--no-history", "--no-line-editing", "--quiet", "--path",
-                      folder, "--eval",
+  ffi::begin_session({folder + "/parhive", octave::config::bin_dir() + "/octave-cli", "--norc",
+                      "--no-history", "--no-line-editing", "--quiet", "--path", folder, "--eval",
                       "__parhive__ ('serve')"});
 }
 

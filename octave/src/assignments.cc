@@ -20,12 +20,6 @@ octave_value packable(const octave_value &value) {
   return is_lazy ? octave_value(value.array_value()) : value.storable_value();
 }
 
-void assign(const octave::symbol_record &variable, const std::string &type, const Links &links,
-            const octave_value &value) {
-  evaluator().get_current_stack_frame()->assign(octave_value::op_asn_eq, variable, type, links,
-                                                value);
-}
-
 } // namespace
 
 AtLine::AtLine(int other) {
@@ -113,36 +107,87 @@ Assignments::Assignments(Decoder &in) : runs(in.count()) {
   }
 }
 
-void Assignments::apply(const std::string &name) const {
-  const octave::symbol_record variable = evaluator().get_current_stack_frame()->insert_symbol(name);
+Output::Output(const ffi::Slice &slice, double largest)
+    : slice(slice), name(slice.name), limit(largest + static_cast<double>(slice.offset)),
+      may_pad(!slice.read) {}
+
+Output::~Output() { trim(); }
+
+void Output::trim() {
+  octave_value &array = frame->varref(symbol);
+  const int along = std::exchange(padded, -1);
+  if (along < 0 || array.dims()(along) == used)
+    return;
+  octave_value_list kept(array.ndims(), octave_value::magic_colon_t);
+  kept(along) = octave::idx_vector(0, used);
+  array = array.index_op(kept).storable_value();
+}
+
+void Output::make_room(octave_idx_type reach, int subscripts) {
+  octave_value &array = frame->varref(symbol);
+  if (!may_pad || array.builtin_type() == btyp_unknown || array.is_function_handle() ||
+      array.numel() < 2 || subscripts != static_cast<int>(slice.spans.size()))
+    return;
+  dim_vector size = array.dims();
+  const bool is_vector = subscripts == 1 && size.ndims() == 2 && (size(0) == 1 || size(1) == 1);
+  const int along = is_vector ? (size(0) == 1 ? 1 : 0) : static_cast<int>(slice.position);
+  if ((!is_vector && subscripts != size.ndims()) || reach <= size(along))
+    return;
+  if (padded < 0)
+    used = size(along);
+  padded = along;
+  size(along) = std::max(reach, std::min(2 * reach, static_cast<octave_idx_type>(limit)));
+  array = array.resize(size);
+}
+
+void Output::assign(const std::string &type, const Links &links, const octave_value &value,
+                    double reach) {
+  // Deeper down, Octave treats an element that it has just added unlike an empty one.
+  if (type.size() > 1 && type != "(.") {
+    may_pad = false;
+    trim();
+  }
+  make_room(static_cast<octave_idx_type>(reach), static_cast<int>(links.front().length()));
+  frame->assign(octave_value::op_asn_eq, symbol, type, links, value);
+  used = std::max(used, static_cast<octave_idx_type>(reach));
+}
+
+void Assignments::apply(Output &output) const {
   for (const Run &run : runs) {
     const AtLine at(run.line);
     try {
-      run.apply(variable);
+      run.apply(output);
     } catch (octave::index_exception &failure) {
-      failure.set_var(name);
+      failure.set_var(output.name);
       error_with_id(failure.err_id(), "%s", failure.message().c_str());
     }
   }
 }
 
 // The first assignment settles the target's class and shape, so the rest can go in as one.
-void Assignments::Run::apply(const octave::symbol_record &variable) const {
-  assign(variable, type, links, value);
+void Assignments::Run::apply(Output &output) const {
+  octave_value_list link = links.front();
+  const auto sliced = static_cast<int>(output.slice.position);
+  const auto reach = [&] {
+    return sliced < link.length() && is_whole_subscript(link(sliced)) ? link(sliced).double_value()
+                                                                      : 0;
+  };
+  output.assign(type, links, value, reach());
   if (varying < 0)
     return;
-  octave_value_list link = links.front();
-  const octave_value block = as_one_block(evaluator().varval(variable));
-  if (block.is_defined()) {
-    link(varying) = subscripts;
-    return assign(variable, type, {link}, block);
-  }
   const NDArray each = subscripts.array_value();
+  const octave_value block = as_one_block(output.value());
+  if (block.is_defined()) {
+    link(varying) = *std::max_element(each.data(), each.data() + each.numel());
+    const double furthest = reach();
+    link(varying) = subscripts;
+    return output.assign(type, {link}, block, furthest);
+  }
   octave_value all = columns;
   for (octave_idx_type k = 0; k < each.numel(); k++) {
     link(varying) = each(k);
     const octave_value column = all.index_op(ovl(octave_value::magic_colon_t, k + 1));
-    assign(variable, type, {link}, column.reshape(value.dims()));
+    output.assign(type, {link}, column.reshape(value.dims()), reach());
   }
 }
 

@@ -30,11 +30,41 @@ private:
   std::vector<Run> runs;
 };
 
-// A decoded log, ready to be applied to a variable of the current frame.
+// A sliced output in the current frame. Octave copies an array each time it grows, so one that
+// nothing reads is given spare room until the loop ends.
+class Output {
+public:
+  // `largest` is the largest value of the loop variable.
+  Output(const ffi::Slice &slice, double largest);
+  ~Output();
+  Output(const Output &) = delete;
+  Output &operator=(const Output &) = delete;
+
+  const ffi::Slice &slice;
+  const std::string name;
+
+  octave_value value() const { return frame->varval(symbol); }
+  // `reach` is the largest sliced subscript in `links`.
+  void assign(const std::string &type, const Links &links, const octave_value &value, double reach);
+
+private:
+  std::shared_ptr<octave::stack_frame> frame = evaluator().get_current_stack_frame();
+  octave::symbol_record symbol = frame->insert_symbol(name);
+  double limit;
+  bool may_pad;
+  // The dimension with spare room, or -1, and how much of it is in use.
+  int padded = -1;
+  octave_idx_type used = 0;
+
+  void make_room(octave_idx_type reach, int subscripts);
+  void trim();
+};
+
+// A decoded log.
 class Assignments {
 public:
   explicit Assignments(Decoder &in);
-  void apply(const std::string &variable) const;
+  void apply(Output &output) const;
 
 private:
   struct Run {
@@ -45,7 +75,7 @@ private:
     int varying;
     octave_value subscripts, columns;
 
-    void apply(const octave::symbol_record &variable) const;
+    void apply(Output &output) const;
     octave_value as_one_block(const octave_value &target) const;
   };
   std::vector<Run> runs;

@@ -24,6 +24,14 @@ template <class Result, class Work> Result deferring(Result otherwise, Work work
 
 octave_value variable(rust::Str name) { return evaluator().varval(std::string(name)); }
 
+bool is_plain_object_array(const octave_value &value) {
+  const auto overloads = [&](const char *method) {
+    return interpreter().get_symbol_table().find_method(method, value.class_name()).is_defined();
+  };
+  return (value.is_classdef_object() || is_old_object(value)) && !overloads("subsref") &&
+         !overloads("subsasgn") && !overloads("size") && !overloads("end");
+}
+
 ffi::Shape shape_of(const octave_value &value) {
   if (value.is_undefined())
     return ffi::Shape::Undefined;
@@ -31,7 +39,7 @@ ffi::Shape shape_of(const octave_value &value) {
     return ffi::Shape::HandleObject;
   const bool is_array = value.isnumeric() || value.islogical() || value.is_string() ||
                         value.iscell() || value.isstruct();
-  return is_array && !value.isobject() ? ffi::Shape::Array : ffi::Shape::Opaque;
+  return is_array || is_plain_object_array(value) ? ffi::Shape::Array : ffi::Shape::Opaque;
 }
 
 } // namespace
@@ -52,6 +60,8 @@ octave_value_list call_builtin(const std::string &name, const octave_value_list 
   octave_value function = interpreter().get_symbol_table().find_built_in_function(name);
   return interpreter().feval(function, arguments, outputs);
 }
+
+WithoutWarnings::WithoutWarnings() { call_builtin("warning", ovl("off", "all")); }
 
 bool ffi::interrupted() noexcept {
   return deferring(true, [] {

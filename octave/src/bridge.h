@@ -1,8 +1,8 @@
 // Calling Rust, and what Rust calls back.
 #pragma once
 
-#include "compat.h"
 #include "bridge/src/ffi.rs.h"
+#include "compat.h"
 
 #include <string_view>
 
@@ -35,6 +35,18 @@ template <class Work> auto entering(Work work) {
     throw_as_octave_error(failure);
   }
 }
+
+// Turns warnings off while it lives: for repeating what the client has done, and warned of.
+class WithoutWarnings {
+public:
+  WithoutWarnings();
+  ~WithoutWarnings() { interpreter().get_error_system().set_warning_options(options); }
+  WithoutWarnings(const WithoutWarnings &) = delete;
+  WithoutWarnings &operator=(const WithoutWarnings &) = delete;
+
+private:
+  octave_map options = interpreter().get_error_system().warning_options();
+};
 
 // Calls Octave's own function, whatever the user's path shadows it with.
 octave_value_list call_builtin(const std::string &name, const octave_value_list &arguments = {},

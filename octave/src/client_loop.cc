@@ -60,7 +60,7 @@ void ClientLoop::run(std::size_t worker_limit) {
                                              setup->payload(), worker_limit);
   setup.reset();
   has_started = true;
-  serve(*run);
+  serve_or_undo(*run);
   run->finish();
   site.note_lost(facts.lost);
 }
@@ -94,12 +94,37 @@ void ClientLoop::write_setup(Encoder &out) {
   for (const SharedVariable &shared : scope.shared)
     out.shared_names.push_back(shared.name);
   for (const rust::String &written : facts.written)
-    if (const std::string name(written); std::count(out.shared_names.begin(), out.shared_names.end(), name) > 0)
+    if (const std::string name(written);
+        std::count(out.shared_names.begin(), out.shared_names.end(), name) > 0)
       throw Refusal{"it assigns to '" + name + "', which a nested function that it calls also " +
                     "reads. Pass '" + name + "' as an argument."};
 }
 
+// A serial run may carry a guarded temporary from one iteration to the next, and those stay on the
+// workers. It must then start from the first iteration.
+void ClientLoop::serve_or_undo(ffi::Run &run) {
+  if (facts.code.guarded.empty())
+    return serve(run);
+  std::vector<octave_value> before;
+  for (const rust::String &name : facts.written)
+    before.push_back(variable(name));
+  try {
+    serve(run);
+  } catch (const Refusal &) {
+    for (std::size_t k = 0; k < before.size(); k++)
+      evaluator().assign(std::string(facts.written[k]), before[k]);
+    committed = 0;
+    throw;
+  }
+}
+
 void ClientLoop::serve(ffi::Run &run) {
+  const double largest =
+      std::max(iterations.value_of(0), iterations.value_of(iterations.count - 1));
+  std::list<Output> outputs;
+  for (const ffi::Slice &slice : facts.code.slices)
+    if (slice.written)
+      outputs.emplace_back(slice, largest);
   for (;;) {
     ffi::RunStep step = run.step();
     switch (step.kind) {
@@ -110,7 +135,7 @@ void ClientLoop::serve(ffi::Run &run) {
       send_global(run, std::string(step.text));
       break;
     case ffi::StepKind::Commit:
-      commit(step);
+      commit(step, outputs);
       release_unused_payloads();
       break;
     case ffi::StepKind::Raised: {
@@ -158,7 +183,7 @@ void ClientLoop::warn_of_global(const std::string &name) const {
 }
 
 // All that can refuse comes before the first change, so a chunk is committed whole or not at all.
-void ClientLoop::commit(ffi::RunStep &step) {
+void ClientLoop::commit(ffi::RunStep &step, std::list<Output> &outputs) {
   const auto with_chunk = sent.extract(step.first);
   Decoder in(std::move(step.payload), with_chunk ? with_chunk.mapped().handles : handles);
   const std::string warning = in.text(), warning_id = in.text();
@@ -167,17 +192,14 @@ void ClientLoop::commit(ffi::RunStep &step) {
   for (const ffi::Reduction &reduction : facts.code.reductions)
     terms.push_back(
         rebuilding(std::string(reduction.name), [&] { return Accumulator::read_terms(in); }));
-  std::vector<std::pair<std::string, Assignments>> outputs;
-  for (const ffi::Slice &slice : facts.code.slices) {
-    if (!slice.written)
-      continue;
-    const std::string name(slice.name), as_read = in.text();
-    if (!as_read.empty())
-      if (const std::string now = outline(slice, variable(slice.name));
-          now != as_read && now != with_chunk.mapped().outlines[outputs.size()])
-        throw Refusal{"'" + name + "' changes its class, size or fields on the way, which later " +
-                      "iterations would read. Give it its final form before the loop."};
-    outputs.emplace_back(name, rebuilding(name, [&] { return Assignments(in); }));
+  std::vector<Assignments> assignments;
+  for (const Output &output : outputs) {
+    if (const std::string as_read = in.text(); !as_read.empty())
+      if (const std::string now = outline(output.slice, output.value());
+          now != as_read && now != with_chunk.mapped().outlines[assignments.size()])
+        throw Refusal{"'" + output.name + "' changes its class, size or fields on the way, which " +
+                      "later iterations would read. Give it its final form before the loop."};
+    assignments.push_back(rebuilding(output.name, [&] { return Assignments(in); }));
   }
   std::vector<octave_value> totals;
   for (Accumulator &accumulator : accumulators)
@@ -185,8 +207,9 @@ void ClientLoop::commit(ffi::RunStep &step) {
 
   for (std::size_t k = 0; k < totals.size(); k++)
     evaluator().assign(std::string(facts.code.reductions[k].name), totals[k]);
-  for (const auto &[name, assignments] : outputs)
-    assignments.apply(name);
+  auto next = assignments.begin();
+  for (Output &output : outputs)
+    next++->apply(output);
   committed += step.count;
   if (!warning.empty()) {
     interpreter().get_error_system().set_last_warning_message(warning);

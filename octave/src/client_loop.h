@@ -1,6 +1,7 @@
 // The client's side of one parfor loop. `worker_loop.cc` reads what this writes, and the reverse.
 #pragma once
 
+#include "assignments.h"
 #include "reduction.h"
 #include "site.h"
 
@@ -47,11 +48,12 @@ private:
   std::list<Accumulator> accumulators;
 
   void write_setup(Encoder &out);
+  void serve_or_undo(ffi::Run &run);
   void serve(ffi::Run &run);
   void send_slices(ffi::Run &run, const ffi::RunStep &step);
   void send_global(ffi::Run &run, const std::string &name);
   void warn_of_global(const std::string &name) const;
-  void commit(ffi::RunStep &step);
+  void commit(ffi::RunStep &step, std::list<Output> &outputs);
 };
 
 } // namespace parhive

@@ -52,6 +52,10 @@ constexpr builtin_type_t dense_types[] = {
 
 // Whether the value is numbers or text that lie side by side in memory.
 bool is_dense(const octave_value &value);
+// An object of a class from an @folder. Other types claim to be objects too.
+inline bool is_old_object(const octave_value &value) {
+  return value.type_id() == octave_class::static_type_id();
+}
 bool is_handle_object(const octave_value &value);
 bool holds_handle_object(const octave_value &value);
 // Enough to tell a small value from a large one, in a time that does not grow with it.

@@ -41,6 +41,9 @@
 #include <optional>
 #include <string>
 
+// Exported, but declared in no installed header. Octave restores this mask after each error.
+extern "C" void octave_save_signal_mask();
+
 namespace parhive {
 
 inline octave::interpreter &interpreter() { return *octave::interpreter::the_interpreter(); }

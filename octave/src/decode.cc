@@ -350,7 +350,8 @@ octave_value Decoder::foreign() {
   if (loaded.is_undefined() ||
       !loaded.load_binary(saved, false, octave::mach_info::native_float_format()))
     error_with_id("parhive:value:unknownType",
-                  "a value of type '%s' cannot be read here. Load its package first.", type.c_str());
+                  "a value of type '%s' cannot be read here. Load its package first.",
+                  type.c_str());
   return loaded;
 }
 

@@ -106,7 +106,7 @@ void Encoder::by_kind(const octave_value &given) {
     tag(Tag::ParhiveObjects);
     text(given.class_name());
     cell(properties_of_each(given));
-  } else if (given.isobject()) {
+  } else if (is_old_object(given)) {
     tag(Tag::OldObject);
     text(given.class_name());
     cell(Cell(given.parent_class_name_list()));
@@ -144,7 +144,8 @@ void Encoder::numeric(const octave_value &given) {
   } else if (given.is_diag_matrix()) {
     tag(Tag::Diagonal);
     dimensions(given.dims());
-    value(given.diag().full_value());
+    // `diag` would take a single row or column for the diagonal itself.
+    value(given.dims().isvector() ? octave_value(given).index_op(ovl(1)) : given.diag());
   } else if (given.is_range() && given.is_double_type() && rebuilds(given.range_value())) {
     const octave::range<double> range = given.range_value();
     const double parts[] = {range.base(), range.increment(), range.limit()};
@@ -238,7 +239,8 @@ void Encoder::function(octave_fcn_handle &handle) {
     return text(handle.info().getfield("class").string_value());
   }
   const octave_value target = handle.fcn_val();
-  octave_user_function *function = target.is_user_function() ? target.user_function_value() : nullptr;
+  octave_user_function *function =
+      target.is_user_function() ? target.user_function_value() : nullptr;
   const bool is_inner = function && (function->is_subfunction() || function->is_nested_function());
   if (!handle.is_anonymous() && !is_inner) {
     // The handle stays bound to its file when the path changes. A script's functions have none.
@@ -281,8 +283,8 @@ void Encoder::foreign(octave_value given) {
   bool has_saved = false;
   try {
     // Octave saves these two as nothing, with only a warning.
-    has_saved = !given.isjava() && given.class_name() != "onCleanup" &&
-                given.save_binary(saved, false);
+    has_saved =
+        !given.isjava() && given.class_name() != "onCleanup" && given.save_binary(saved, false);
   } catch (const octave::execution_exception &) {
     interpreter().recover_from_exception();
   }

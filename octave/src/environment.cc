@@ -2,6 +2,7 @@
 
 #include "scope.h"
 
+#include <filesystem>
 #include <unistd.h>
 
 namespace parhive {
@@ -26,7 +27,8 @@ bool is_thread_count(const std::string &name) {
 std::map<std::string, std::string> parse_variables(const std::string &entries) {
   std::map<std::string, std::string> variables;
   std::istringstream stream(entries);
-  for (std::string name, value; std::getline(stream, name, '=') && std::getline(stream, value, '\0');)
+  for (std::string name, value;
+       std::getline(stream, name, '=') && std::getline(stream, value, '\0');)
     if (!is_thread_count(name))
       variables[name] = value;
   return variables;
@@ -40,6 +42,12 @@ std::string own_variables() {
   return entries;
 }
 
+// Empty if it has been removed.
+std::string current_folder() {
+  std::error_code removed;
+  return std::filesystem::current_path(removed);
+}
+
 std::string package_folder() {
   std::string folder;
   interpreter().get_load_path().find_fcn("getCurrentTask", folder);
@@ -47,6 +55,7 @@ std::string package_folder() {
 }
 
 void rescan_path() {
+  const WithoutWarnings quietly;
   interpreter().get_load_path().update();
   Vlast_prompt_time.stamp();
 }
@@ -77,7 +86,8 @@ void write_functions(Encoder &out) {
   const std::list<std::string> names = symbols().cmdline_function_names();
   out.number(static_cast<std::int64_t>(names.size()));
   for (const std::string &name : names) {
-    octave_user_function *function = as_function(symbols().find_cmdline_function(name).internal_rep());
+    octave_user_function *function =
+        as_function(symbols().find_cmdline_function(name).internal_rep());
     out.value(function ? scope_of_definition(*function).to_value() : octave_value());
   }
 }
@@ -87,7 +97,7 @@ void write_functions(Encoder &out) {
 std::string encode_environment(const ffi::Pool &pool) {
   Encoder out(Encoder::Into::Memory);
   out.text(own_variables());
-  out.text(octave::sys::env::get_current_directory());
+  out.text(current_folder());
   out.text(as_text(pool.extra_path()) + (pool.follows_client_path() ? "" : package_folder()));
   out.text(pool.follows_client_path() ? interpreter().get_load_path().path() : "");
   // The client looks for new files at each prompt and each change of path, and so do its workers.
@@ -127,6 +137,7 @@ void Environment::adopt_path(Decoder &in) {
   wanted += clients.empty() ? first_path : clients;
   const bool has_prompted = std::exchange(prompt_time, in.value().double_value()) != prompt_time;
   if (wanted != path) {
+    const WithoutWarnings quietly;
     // Setting the path runs each folder's PKG_ADD, which is how packages load.
     interpreter().get_load_path().set(wanted, false, true);
     path = wanted;
@@ -152,9 +163,13 @@ void Environment::adopt_functions(Decoder &in) {
 }
 
 void Environment::refresh(bool files_were_edited) {
-  // The client may stand in a folder that has been removed.
-  if (folder != octave::sys::env::get_current_directory() && access(folder.c_str(), X_OK) == 0)
+  // Octave cannot leave a folder that has been removed, so the system does that first.
+  if (folder != current_folder() && chdir(folder.c_str()) == 0) {
+    const WithoutWarnings quietly;
     interpreter().chdir(folder);
+    // Octave checks which file a name means only after a prompt.
+    Vlast_prompt_time.stamp();
+  }
   if (files_were_edited) {
     symbols().clear_functions(false);
     rescan_path();

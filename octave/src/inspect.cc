@@ -25,7 +25,7 @@ bool holds_handle_object(const octave_value &value, int depth) {
       return holds_handle_object(property.second, depth + 1);
     });
   }
-  if (!value.isstruct() && !value.isobject())
+  if (!value.isstruct() && !is_old_object(value))
     return false;
   const octave_map map = value.map_value();
   for (auto field = map.begin(); field != map.end(); ++field)

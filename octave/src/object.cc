@@ -5,8 +5,9 @@
 namespace parhive {
 namespace {
 
-// Its folder holds the methods that all classes share.
-constexpr const char *root_class = "parhive.Object";
+// Its folder holds the methods of all classes. Its name has no dot, since Octave loses the methods
+// of a dotted parent class at the next prompt.
+constexpr const char *root_class = "parhive_object";
 constexpr int deepest_argument = 32;
 
 // One object. An array keeps these in a cell, which then does all the indexing.
@@ -51,7 +52,7 @@ public:
   bool print_as_scalar() const override { return false; }
 
   bool is_instance_of(const std::string &other) const override {
-    const auto parents = entering([&] { return ffi::class_facts(name).parents; });
+    const auto parents = entering([&] { return ffi::class_parents(name); });
     return other == name || other == "handle" ||
            std::find(parents.begin(), parents.end(), rust::String::lossy(other)) != parents.end();
   }
@@ -98,7 +99,7 @@ public:
     const std::string member = type[0] == '.' ? links.front()(0).string_value() : "";
     if (type[0] == '(') {
       results = do_index_op(links.front(), false);
-    } else if (interpreter().get_symbol_table().find_method(member, name).is_defined()) {
+    } else if (is_method(member)) {
       octave_value_list arguments = ovl(self());
       if (type.size() > 1 && type[1] == '(')
         arguments.append(*std::next(links.begin(), static_cast<int>(used++)));
@@ -125,6 +126,13 @@ public:
 private:
   octave_value self() { return {this, true}; }
 
+  // Any function that is not hidden by a property can be called with a dot, as in `c.parpool`.
+  bool is_method(const std::string &member) {
+    const auto is_property = entering([&] { return call_public("isprop", ovl(self(), member)); });
+    return !is_property(0).bool_value() &&
+           interpreter().get_symbol_table().find_function(member, ovl(self())).is_defined();
+  }
+
   octave_value property(const std::string &member) {
     const octave_value all = entering([&] { return call_public("get", ovl(self(), member)); })(0);
     return items.numel() == 1 ? all : octave_value(octave_value_list(all.cell_value()));
@@ -133,8 +141,10 @@ private:
 
 const Objects &objects_in(const octave_value &value) {
   if (!is_parhive_object(value))
-    error_with_id("parhive:mixedArray", "a %s cannot join an array of parhive's objects. Use a "
-                  "cell array.", value.class_name().c_str());
+    error_with_id("parhive:mixedArray",
+                  "a %s cannot join an array of parhive's objects. Use a "
+                  "cell array.",
+                  value.class_name().c_str());
   return static_cast<const Objects &>(value.get_rep());
 }
 
@@ -163,13 +173,8 @@ octave_value Objects::subsasgn(const std::string &type, const std::list<octave_v
 
 octave_value make_objects(const std::string &name, const Cell &items) {
   static auto &introduced = *new std::set<std::string>;
-  if (introduced.insert(name).second) {
-    std::list<std::string> parents;
-    for (const rust::String &parent : ffi::class_facts(name).parents)
-      parents.emplace_back(parent);
-    parents.emplace_back(root_class);
-    interpreter().get_symbol_table().add_to_parent_map(name, parents);
-  }
+  if (introduced.insert(name).second)
+    interpreter().get_symbol_table().add_to_parent_map(name, {root_class});
   return new Objects(name, items);
 }
 

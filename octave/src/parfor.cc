@@ -61,7 +61,8 @@ octave_value run_on_pool(const Site &site, octave_value range, std::size_t limit
                    site.name() + " runs on one core: " + refusal.reason + repeats);
     if (done == 0)
       return range;
-    return range.index_op(ovl(octave::idx_vector(static_cast<octave_idx_type>(done), range.numel())));
+    return range.index_op(
+        ovl(octave::idx_vector(static_cast<octave_idx_type>(done), range.numel())));
   }
 }
 

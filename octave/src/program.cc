@@ -32,7 +32,8 @@ octave_value_list program_name(const octave_value_list &, int) {
 octave_value as_script(const std::string &folder) {
   octave_value script;
   try {
-    script = octave::parse_fcn_file(interpreter(), file, file, folder, "", "", true, true, false, false);
+    script =
+        octave::parse_fcn_file(interpreter(), file, file, folder, "", "", true, true, false, false);
   } catch (const octave::execution_exception &) {
     interpreter().recover_from_exception();
   }
@@ -57,8 +58,10 @@ void run_program() {
   if (folder != octave::sys::env::get_current_directory())
     call_builtin("addpath", ovl(folder));
   // Octave's own would describe the command that `parhive run` started it with.
-  for (const auto &[name, answer] : {std::pair{"argv", program_arguments}, {"program_name", program_name}})
-    interpreter().get_symbol_table().install_built_in_function(name, new octave_builtin(answer, name, "", ""));
+  for (const auto &[name, answer] :
+       {std::pair{"argv", program_arguments}, {"program_name", program_name}})
+    interpreter().get_symbol_table().install_built_in_function(
+        name, new octave_builtin(answer, name, "", ""));
 
   if (const octave_value script = as_script(folder); script.is_defined()) {
     interpreter().feval(script, {}, 0);
@@ -66,7 +69,8 @@ void run_program() {
   }
   const octave_value function = octave::load_fcn_from_file(file, folder);
   if (!function.is_user_code())
-    error_with_id("parhive:run:notProgram", "%s is neither a script nor a function file.", file.c_str());
+    error_with_id("parhive:run:notProgram", "%s is neither a script nor a function file.",
+                  file.c_str());
   interpreter().feval(function, Cell(arguments), 0);
 }
 

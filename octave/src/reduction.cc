@@ -209,7 +209,8 @@ octave_value Accumulator::apply(const octave_value &value, const Term &term) {
   octave_value &function = functions[term.update];
   if (function.is_undefined())
     function = evaluate(std::string(update.line - 1, '\n') + std::string(update.function));
-  const octave_value_list results = interpreter().feval(function, ovl(value).append(term.operands), 1);
+  const octave_value_list results =
+      interpreter().feval(function, ovl(value).append(term.operands), 1);
   if (results.empty() || results(0).is_undefined())
     error_with_id("Octave:undefined-function", "value on the right hand side is undefined");
   return results(0);

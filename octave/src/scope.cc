@@ -33,11 +33,7 @@ public:
   }
 
   octave_value function() {
-    // The client has already given any warnings about this code.
-    octave::error_system &errors = parhive::interpreter().get_error_system();
-    const octave_map options = errors.warning_options();
-    const octave::unwind_action restore([&] { errors.set_warning_options(options); });
-    call_builtin("warning", ovl("off", "all"));
+    const WithoutWarnings quietly;
     if (run() != 0 || m_primary_fcn.is_undefined())
       error_with_id("parhive:internal", "code from another process does not parse");
     m_primary_fcn.function_value()->stash_subfunction_names(m_subfunction_names);
@@ -241,8 +237,8 @@ octave_value guest_of(const Scope &scope, const std::string &source) {
   if (!scope.dispatch_class.empty())
     octave::lookup_class(scope.dispatch_class, false);
   std::string key = scope.needs_frames ? "nested" : "";
-  for (const std::string *part : {&scope.name, &scope.file, &scope.folder, &scope.dispatch_class,
-                                  &scope.source, &source})
+  for (const std::string *part :
+       {&scope.name, &scope.file, &scope.folder, &scope.dispatch_class, &scope.source, &source})
     key.append(1, '\0').append(*part);
   for (const std::string &step : scope.path)
     key.append(1, '\0').append(step);

@@ -61,8 +61,9 @@ void RunningList::check_stale_reads() const {
 }
 
 Site::Site(octave::tree_simple_for_command &loop)
-    : loop(loop), host(evaluator().get_current_stack_frame()->function()
-                           ? evaluator().current_user_code() : nullptr),
+    : loop(loop),
+      host(evaluator().get_current_stack_frame()->function() ? evaluator().current_user_code()
+                                                             : nullptr),
       is_in_host(host && contains(host->body(), loop)) {}
 
 std::string Site::name() const {

@@ -61,7 +61,9 @@ public:
     node(kind, text, [] {});
   }
 
-  void expression(tree_expression *given) { grouped(given, given ? parentheses_around(*given) : 0); }
+  void expression(tree_expression *given) {
+    grouped(given, given ? parentheses_around(*given) : 0);
+  }
 
   void block(tree_statement_list *statements) {
     node("Block", "", [&] { walk(statements); });
@@ -331,11 +333,15 @@ private:
   void visit_spmd_command(tree_spmd_command &c) override {
     command("Spmd", "", c, [&] { block(c.body()); });
   }
-  void visit_break_command(tree_break_command &c) override { command("Jump", "break", c, [] {}); }
+  void visit_break_command(tree_break_command &c) override {
+    command("Jump", "break", c, [] {});
+  }
   void visit_continue_command(tree_continue_command &c) override {
     command("Jump", "continue", c, [] {});
   }
-  void visit_return_command(tree_return_command &c) override { command("Jump", "return", c, [] {}); }
+  void visit_return_command(tree_return_command &c) override {
+    command("Jump", "return", c, [] {});
+  }
   void visit_function_def(tree_function_def &c) override {
     function(*c.function().user_function_value());
   }

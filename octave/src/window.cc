@@ -67,7 +67,8 @@ void write_slice(Encoder &out, const ffi::Slice &slice, const octave_value &whol
     octave_value_list subscripts(count, octave_value::magic_colon_t);
     subscripts(slice.position) =
         end < origin ? octave::idx_vector(0, 0) : octave::idx_vector(origin - 1, end);
-    part = part.index_op(subscripts);
+    // Octave has no empty arrays of objects.
+    part = end < origin && whole.isobject() ? octave_value() : part.subsref("(", {subscripts});
   }
   out.number(origin);
   out.number(size.ndims());
@@ -104,7 +105,7 @@ Window::Window(const ffi::Slice &slice, Decoder *in, const double &index, bool d
 octave_value Window::variable() { return new WindowValue(this); }
 
 void Window::write_results(Encoder &out) const {
-  out.text(outline_at_first_read);
+  out.text(outline_as_seen);
   try {
     log.write(out);
   } catch (const Refusal &refusal) {
@@ -130,8 +131,8 @@ Links Window::localised(const Links &links) const {
 octave_value_list Window::read(const std::string &type, const Links &links, int outputs) {
   if (part.is_undefined())
     error_with_id("Octave:undefined-function", "'%s' undefined", name.c_str());
-  if (slice.written && outline_at_first_read.empty())
-    outline_at_first_read = outline(slice, part);
+  if (slice.written && outline_as_seen.empty())
+    outline_as_seen = outline(slice, part);
   return part.subsref(type, localised(links), outputs);
 }
 
@@ -154,6 +155,8 @@ void Window::explain_bounds(const octave_value_list &subscripts) const {
 void Window::assign(const std::string &type, const Links &links, const octave_value &value) {
   if (slice.read)
     part.assign(octave_value::op_asn_eq, type, localised(links), value);
+  if (slice.in_try && outline_as_seen.empty())
+    outline_as_seen = outline(slice, part);
   log.add(type, links, value);
 }
 

@@ -37,7 +37,7 @@ private:
   // The subscript of the part's first element in the whole.
   double origin = 1;
   AssignmentLog log;
-  std::string outline_at_first_read;
+  std::string outline_as_seen;
 
   Links localised(const Links &links) const;
   octave_value_list read(const std::string &type, const Links &links, int outputs);

@@ -154,6 +154,8 @@ void serve() {
   rust::Box<ffi::Worker> link = ffi::serve_as_template();
   int status = EXIT_SUCCESS;
   try {
+    // The thread that took Octave's signals was not forked, so this one must go on taking them.
+    octave_save_signal_mask();
     seed_from_entropy();
     set_fft_threads(link->threads());
     worker = new Worker(std::move(link));

@@ -74,10 +74,8 @@ fn class(name: &str) -> Result<&'static Class> {
     api::class_named(name).ok_or_else(unknown)
 }
 
-pub fn class_facts(name: &str) -> Outcome<ffi::ClassFacts> {
-    let owned = |names: &[&str]| names.iter().map(|&name| name.into()).collect();
-    let class = class(name)?;
-    Ok(ffi::ClassFacts { parents: owned(class.parents), properties: owned(class.properties) })
+pub fn class_parents(name: &str) -> Outcome<Vec<String>> {
+    Ok(class(name)?.parents.iter().map(|&parent| parent.into()).collect())
 }
 
 pub fn make_record(class_name: &str, properties: &ffi::Value) -> Outcome<ffi::Value> {

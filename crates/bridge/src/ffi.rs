@@ -67,6 +67,7 @@ mod bridge {
         spans: Vec<bool>,
         position: u32,
         offset: i64,
+        in_try: bool,
     }
 
     enum Operator {
@@ -210,17 +211,12 @@ mod bridge {
         objects: Vec<Handle>,
     }
 
-    struct ClassFacts {
-        parents: Vec<String>,
-        properties: Vec<String>,
-    }
-
     extern "Rust" {
         type Handle;
         fn share(self: &Handle) -> Box<Handle>;
         fn identity(self: &Handle) -> usize;
         fn push_object(value: &mut Value, object: &Handle);
-        fn class_facts(name: &str) -> Result<ClassFacts>;
+        fn class_parents(name: &str) -> Result<Vec<String>>;
         /// A read-only object of the class, with the struct's fields as its properties.
         fn make_record(class_name: &str, properties: &Value) -> Result<Value>;
 

@@ -96,9 +96,10 @@ pub fn client_file_refusal(which: &str) -> String {
 
 impl From<LoopCode> for ffi::LoopCode {
     fn from(LoopCode { source, variable, guarded, slices, reductions }: LoopCode) -> Self {
-        let slice = |Slice { name, read, written, reads_elements, spans, position, offset }| {
-            ffi::Slice { name, read, written, reads_elements, spans, position, offset }
-        };
+        let slice =
+            |Slice { name, read, written, reads_elements, spans, position, offset, in_try }| {
+                ffi::Slice { name, read, written, reads_elements, spans, position, offset, in_try }
+            };
         let step = |step: Step| ffi::Step {
             operation: ffi::Operator { repr: step.operator() as u8 },
             prepends: step.prepends,

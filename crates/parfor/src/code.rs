@@ -38,6 +38,9 @@ pub struct Slice {
     pub position: u32,
     #[prost(sint64, tag = "7")]
     pub offset: i64,
+    /// The body would handle an error in an assignment, so whether one fails shows in the result.
+    #[prost(bool, tag = "8")]
+    pub in_try: bool,
 }
 
 /// A variable that accumulates. In the source, its k-th update reads `name(k, operands...)`.

@@ -99,19 +99,23 @@ impl<'a> Form<'a> {
 
     fn brackets(&mut self, rows: &[Node]) -> Option<()> {
         let alone = |row: &Node| matches!(&row.children[..], [only] if self.is_variable(only));
-        let flat = |rows: &[Node]| -> Vec<Node> {
-            rows.iter().flat_map(|row| row.children.clone()).collect()
-        };
         let (prepends, separator, operands) = match rows {
             [row] => (self.beside(Operator::Horzcat, &row.children)?, ", ", "varargin{:}".into()),
-            [first, second] if alone(first) || alone(second) => {
-                (self.beside(Operator::Vertcat, &flat(rows))?, "; ", "varargin{:}".into())
+            [first, second] if alone(first) != alone(second) => {
+                let items = [&first.children[..], &second.children].concat();
+                (self.beside(Operator::Vertcat, &items)?, "; ", "varargin{:}".into())
             }
-            _ if rows.iter().all(|row| matches!(&row.children[..], [x] if !x.may_be_list())) => {
-                let each: Vec<_> = (1..rows.len()).map(|k| format!("varargin{{{k}}}")).collect();
-                (self.beside(Operator::Call, &flat(rows))?, "; ", each.join("; "))
+            _ => {
+                // Each further row travels in a cell, since it may hold any number of values.
+                let item = |row: &Node| match alone(row) {
+                    true => row.children[0].clone(),
+                    false => Node::new(Kind::Cell, "", vec![row.clone()]),
+                };
+                let items: Vec<_> = rows.iter().map(item).collect();
+                let each: Vec<_> =
+                    (1..rows.len()).map(|k| format!("varargin{{{k}}}{{:}}")).collect();
+                (self.beside(Operator::Call, &items)?, "; ", each.join("; "))
             }
-            _ => return None,
         };
         self.template = match prepends {
             false => format!("[{}{separator}{operands}]", self.variable),

@@ -74,12 +74,13 @@ impl<W: Workspace> Slicer<'_, W> {
         let read = uses.iter().any(|place| needs_content(place));
         if read && shape == Shape::Opaque {
             return Err(format!(
-                "'{name}' is an object that is both assigned and read, at line {line}, and workers \
+                "'{name}' has its own indexing methods and is both assigned and read, at line {line}, and workers \
                  cannot take a part of it. Keep the results in a cell array."
             ));
         }
         let reads_elements = uses.iter().any(|place| !place.writes() && place.links().len() == 1);
-        Ok(Slice { read, written: true, reads_elements, ..slice })
+        let in_try = uses.iter().any(|place| place.writes() && place.in_try);
+        Ok(Slice { read, written: true, reads_elements, in_try, ..slice })
     }
 
     fn locate(&self, place: &Use) -> Option<Slice> {

@@ -43,7 +43,7 @@ impl<'a> Use<'a> {
 
     /// What follows the name: `(i)`, `.field` and so on.
     pub fn links(&self) -> &'a [Node] {
-        self.node.children.get(1..).unwrap_or_default()
+        if self.node.kind == Kind::Index { &self.node.children[1..] } else { &[] }
     }
 
     pub fn line(&self) -> u32 {

@@ -2,7 +2,7 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// Numbers, text, a cell array or a struct array.
+    /// Numbers, text, cells, structs, or value objects that leave indexing to Octave.
     Array,
     /// An object with handle semantics, such as a `containers.Map`.
     HandleObject,

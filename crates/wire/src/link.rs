@@ -50,8 +50,13 @@ impl Link {
         Ok(socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?)
     }
 
-    /// The link that a parent passed as standard input, which becomes empty.
-    pub fn from_standard_input() -> io::Result<Self> {
+    /// The link that a parent passed as standard input, which becomes empty. This also unblocks
+    /// the signals that Octave keeps from its main thread, and so from its children.
+    pub fn from_parent() -> io::Result<Self> {
+        // SAFETY: the set is plain data, and a zeroed one is empty.
+        unsafe {
+            libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut())
+        };
         let socket = io::stdin().as_fd().try_clone_to_owned()?;
         rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
         Ok(socket.into())

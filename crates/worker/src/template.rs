@@ -22,15 +22,17 @@ use crate::threads;
 
 /// How long idle workers get to flush their files when the pool closes.
 const GRACE: Duration = Duration::from_millis(500);
+/// Octave's signal thread can win a race for SIGCHLD, and then no alarm rings.
+const LOOK_ANYWAY: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 /// Returns a worker in each forked child, and `None` in the template once the node has gone.
 pub fn serve_as_template() -> io::Result<Option<Worker>> {
-    let mut node = Link::from_standard_input()?;
+    let mut node = Link::from_parent()?;
     let mut children = Children::new()?;
     loop {
         let mut sources =
             [PollFd::new(&node, PollFlags::IN), PollFd::new(&children.alarm, PollFlags::IN)];
-        retry_on_intr(|| poll(&mut sources, None))?;
+        retry_on_intr(|| poll(&mut sources, Some(&LOOK_ANYWAY)))?;
         let asked = !sources[0].revents().is_empty();
         for ended in children.reap() {
             // If the node has gone, the next read says so.

@@ -10,7 +10,7 @@ use super::{cluster, pool, worker, wrong_arguments};
 
 pub struct Class {
     pub name: &'static str,
-    /// Nearest first. Methods in their folders apply too.
+    /// For `isa`.
     pub parents: &'static [&'static str],
     pub properties: &'static [&'static str],
 }
@@ -124,6 +124,7 @@ pub(super) fn call_method(
         ("properties", []) => {
             Some(Value::Cell(class.properties.iter().map(|&p| p.into()).collect()))
         }
+        ("isprop", [name]) => Some(class.property(&name.as_text("The name")?).is_ok().into()),
         ("describe", []) => Some(describe(class, objects)?.as_str().into()),
         _ => return wrong_arguments(method),
     })

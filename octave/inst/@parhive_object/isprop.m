@@ -4,5 +4,5 @@
 ## @end deftypefn
 
 function tf = isprop (objects, name)
-  tf = repmat (any (strcmpi (name, fieldnames (objects))), size (objects));
+  tf = repmat (__parhive__ ("isprop", objects, name), size (objects));
 endfunction

@@ -1,0 +1,121 @@
+## Workers follow the client.
+
+%!test
+%! [folder, cleanup] = scratch_folder ("here/which_one.m", "function y = which_one (), y = 1; end",
+%!                                     "there/which_one.m", "function y = which_one (), y = 2; end");
+%! before = pwd ();
+%! cd (fullfile (folder, "here"));
+%! unwind_protect
+%!   assert (on_each_worker (@() {pwd(), which_one()}), repmat ({{pwd(), 1}}, 1, 3));
+%!   cd ("../there");
+%!   parfor i = 1:3, cd ("/"); endparfor
+%!   assert (on_each_worker (@() {pwd(), which_one()}), repmat ({{pwd(), 2}}, 1, 3));
+%! unwind_protect_cleanup
+%!   cd (before);
+%! end_unwind_protect
+
+%!test
+%! [~, cleanup] = scratch_folder ("comes_and_goes.m", "function y = comes_and_goes (), y = 1; end");
+%! assert (on_each_worker (@() comes_and_goes ()), {1, 1, 1});
+%! clear cleanup;
+%! assert (on_each_worker (@() exist ("comes_and_goes")), {0, 0, 0});
+
+## Edits are seen at once, however quick and whatever the kind of file.
+%!test
+%! [folder, cleanup] = scratch_folder ("calls_private.m", "function y = calls_private (), y = edited (); end",
+%!                                     "private/edited.m", "");
+%! kinds = {"edited.m", @() edited (); "private/edited.m", @() calls_private ();
+%!          "+kit/edited.m", @() kit.edited ()};
+%! for k = 1:rows (kinds)
+%!   for version = 1:3
+%!     write_text (fullfile (folder, kinds{k, 1}), sprintf ("function y = edited (), y = %d%d; end", k, version));
+%!     assert (on_each_worker (kinds{k, 2}), num2cell (repmat (10 * k + version, 1, 3)));
+%!   endfor
+%! endfor
+%!test
+%! text = "classdef Edited\nmethods (Static)\nfunction y = version (), y = %d; end\nend\nend";
+%! [folder, cleanup] = scratch_folder ();
+%! for version = 1:2
+%!   write_text (fullfile (folder, "Edited.m"), sprintf (text, version));
+%!   assert (on_each_worker (@() Edited.version ()), {version, version, version});
+%! endfor
+%!test
+%! for version = 1:2
+%!   eval (sprintf ("function y = typed (), y = %d; end", version));
+%!   assert (on_each_worker (@() typed ()), {version, version, version});
+%! endfor
+%! clear typed;
+%! assert (on_each_worker (@() exist ("typed")), {0, 0, 0});
+
+%!test
+%! [folder, cleanup] = scratch_folder ("kit/COPYING", "", "kit/PKG_ADD", "setappdata (0, 'kit', 1);",
+%!   "kit/DESCRIPTION", "Name: kit\nVersion: 1\nDate: 2020-01-01\nAuthor: -\nMaintainer: -\nTitle: -\nDescription: -\nCategories: -\n",
+%!   "kit/inst/from_kit.m", "## Help.\nfunction y = from_kit (), y = getappdata (0, 'kit'); end");
+%! pkg ("local_list", fullfile (folder, "list"));
+%! pkg ("prefix", [tempname() "-kit"], [tempname() "-kit"]);
+%! system (sprintf ("tar -C '%s' -cf '%s/kit.tar' kit", folder, tempdir ()));
+%! pkg ("install", "-local", [tempdir() "/kit.tar"]);
+%! pkg load kit;
+%! assert (on_each_worker (@() from_kit ()), {1, 1, 1});
+%! pkg unload kit;
+%! assert (on_each_worker (@() exist ("from_kit")), {0, 0, 0});
+
+%!test
+%! setenv ("PARHIVE_TEST_VALUE", "a=b");
+%! assert (on_each_worker (@() getenv ("PARHIVE_TEST_VALUE")), {"a=b", "a=b", "a=b"});
+%! unsetenv ("PARHIVE_TEST_VALUE");
+%! assert (all (cellfun (@isempty, on_each_worker (@() getenv ("PARHIVE_TEST_VALUE")))));
+%!test
+%! format long;
+%! shown = on_each_worker (@() disp (pi));
+%! format;
+%! assert (shown{1}, "3.141592653589793\n");
+%!test
+%! warning ("error", "test:strict", "local");
+%! assert_agrees ("parfor i = 1, warning ('test:strict', 'now an error'); end", "error");
+
+## Globals
+%!warning <uses the global 'setting'>
+%! shared_setting (5);
+%! parfor i = 1:3, y(i) = shared_setting (); endparfor
+%! assert (y, [5 5 5]);
+%!warning <uses the global 'direct'>
+%! global direct
+%! direct = 2;
+%! parfor i = 1:3, y(i) = direct; endparfor
+%! assert (y, [2 2 2]);
+%!test
+%! clear -global setting;
+%! parfor i = 1:9, shared_setting (i); y(i) = shared_setting (); endparfor
+%! assert (y, 1:9);
+%!test
+%! pctRunOnAll shared_setting (getpid ());
+%! assert (on_each_worker (@() shared_setting () == getpid ()), {true, true, true});
+%! assert (shared_setting (), getpid ());
+%!error id=test:remote pctRunOnAll ("if (! isempty (getCurrentTask ())), error ('test:remote', 'no'); end")
+
+## Random numbers
+%!test
+%! draw = @() [rand(), randn(), rande(), randg(2), randp(1e9, 1, 3) * [1; 1e-3; 1e-6]];
+%! draws = [vertcat(on_each_worker (draw){:}); draw()];
+%! delete (gcp ());
+%! state = rand ("state");
+%! draws = [draws; vertcat(on_each_worker (draw){:})];
+%! assert (numel (unique (draws)), numel (draws));
+%! assert (rand ("state"), state);
+
+## Threads
+%!function count = threads_after_blas ()
+%!  rand (600) * rand (600);
+%!  fft2 (rand (256));
+%!  count = numel (readdir ("/proc/self/task")) - 2;
+%!endfunction
+%!test
+%! assert (on_each_worker (@() [threads_after_blas(), nproc()]), repmat ({[1, nproc()]}, 1, 3));
+%!test
+%! delete (gcp ());
+%! cluster = parcluster ();
+%! cluster.NumThreads = 2;
+%! pool = parpool (cluster, 1);
+%! assert (on_each_worker (@() [threads_after_blas() > 1, fftw("threads")]), {[1, 2]});
+%! delete (pool);

@@ -1,0 +1,93 @@
+## Errors, output and dying workers.
+
+%!function die_once (marker)
+%!  if (! isfolder (marker))
+%!    mkdir (marker);
+%!    kill (getpid (), SIG ().KILL);
+%!  endif
+%!endfunction
+
+%!test
+%! try
+%!   failing_loop ();
+%! catch failure
+%! end_try_catch
+%! assert ({failure.identifier, failure.message}, {"test:deep", "failed at 3 with 100%"});
+%! assert (regexprep ({failure.stack(1:2).name}, '.*>', ""), {"check", "failing_loop"});
+%! assert ([failure.stack(1:2).line], [12 5]);
+%! assert (failure.stack(2).file, which ("failing_loop"));
+%! assert (on_each_worker (@() 1), {1, 1, 1});
+%!test assert_agrees ("parfor i = 1\n\n  no_such_function (i);\nend", "error")
+%!test assert_agrees ("parfor i = 1, error (struct ('message', 'm', 'identifier', 'a:b')); end", "error")
+%!test assert_agrees ("x = 1:3; parfor i = 1, y = x(9); end", "error")
+%!test assert_agrees ("parfor i = 1, y = zeros (1e9, 1e9); end", "error")
+
+## An error stops the other iterations, even those that ignore interrupts.
+%!error id=test:stop parfor i = 1:2, if (i == 1), error ("test:stop", "x"); endif, while (true), endwhile, endparfor
+%!error id=test:stop
+%! marker = tempname ();
+%! parfor i = 1:2
+%!   if (i == 1), wait_until (@() isfolder (marker)); error ("test:stop", "x"); endif
+%!   system (["trap '' INT; mkdir '" marker "'; sleep 1000"]);
+%! endparfor
+%!assert (on_each_worker (@() 1), {1, 1, 1})
+
+## Output
+%!test
+%! output = evalc ("parfor i = 1:300, printf ('line '); fflush (stdout); printf ('%d\\n', i); end");
+%! assert (sort (sscanf (output, "line %d\n"))', 1:300);
+%!test
+%! output = evalc ("parfor i = 1, x = 1, system ('echo shell'); fputs (stderr, \"err\\n\"); printf ('open'); end");
+%! assert (sort (strsplit (output, "\n")), {"err", "open", "shell", "x = 1"});
+%!test
+%! output = evalc ("parfor i = 1:2, warning ('test:far', 'from %d', i); end");
+%! assert (numel (strfind (output, "warning: from")), 2);
+%! assert (nthargout (1:2, @lastwarn), {"from 2", "test:far"});
+%!assert (numel (evalc ("parfor i = 1:3, puts (repmat ('x', 1, 3e6)); end")), 9e6)
+
+## A crashed worker's chunk runs again, nothing counts twice, and the pool refills.
+%!warning <worker \d was killed by .*SIGKILL.* in iteration i = 700 .* runs? again>
+%! marker = tempname ();
+%! [total, order, y] = deal (0, [], ones (1, 1000));
+%! parfor i = 1:1000
+%!   total += i;
+%!   order = [order, i];
+%!   y(i) = y(i) + i;
+%!   if (i == 700), die_once (marker); endif
+%! endparfor
+%! assert ({total, order, y}, {500500, 1:1000, 2:1001});
+%! assert (numel (unique ([on_each_worker(@getpid){:}])), 3);
+
+%!error <iteration i = 17 .* ended 3 workers .*SIGSEGV.*last words>
+%! warning ("off", "parhive:parfor:retry", "local");
+%! evalc ("parfor i = 11:30, if (i == 17), fputs (stderr, 'last words'); kill (getpid (), SIG ().SEGV); pause (60); end, end");
+%!error <iteration i = 2 .* exited with status 4>
+%! warning ("off", "parhive:parfor:retry", "local");
+%! parfor i = 1:3, if (i == 2), exit (4); endif, endparfor
+
+## Workers that die while idle are replaced, also with their template.
+%!test
+%! old = [on_each_worker(@getpid){:}];
+%! arrayfun (@(pid) kill (pid, SIG ().KILL), old);
+%! parfor i = 1:9, y(i) = i; endparfor
+%! assert (y, 1:9);
+%! kill (on_each_worker (@getppid){1}, SIG ().KILL);
+%! warning ("off", "parhive:parfor:retry", "local");
+%! parfor i = 1:9, y(i) = -i; endparfor
+%! assert (y, -(1:9));
+
+## While one iteration is stuck, all others finish, even those behind it in its chunk.
+%!test
+%! [folder, cleanup] = scratch_folder ();
+%! parfor i = 1:2000
+%!   if (i == 500), wait_until (@() numel (readdir (folder)) == 2 + 1999); endif
+%!   fclose (fopen (sprintf ("%s/%d", folder, i), "w"));
+%! endparfor
+
+## The loss of the node is an error, and the next loop starts a new pool.
+%!test
+%! template = on_each_worker (@getppid){1};
+%! node = str2double (regexp (fileread (sprintf ("/proc/%d/status", template)), 'PPid:\s*(\d+)', "tokens"){1});
+%! assert (outcome_of (sprintf ("parfor i = 1, kill (%d, 9); pause (60); end", node)){2}, "parhive:pool:lost");
+%! assert (isempty (gcp ("nocreate")));
+%! assert (on_each_worker (@() 1), {1, 1, 1});

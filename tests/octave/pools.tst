@@ -1,0 +1,151 @@
+## Pools and clusters on this machine.
+
+%!function assert_opens (size, varargin)
+%!  pool = parpool (varargin{:});
+%!  assert (pool.NumWorkers, size);
+%!  delete (pool);
+%!endfunction
+
+%!function tf = is_running (pid)
+%!  tf = isfolder (sprintf ("/proc/%d", pid));
+%!endfunction
+
+%!test
+%! none = gcp ("nocreate");
+%! assert (isempty (none) && isa (none, "parallel.Pool"));
+%! delete (none);
+%! assert (isempty (getCurrentTask ()) && isempty (getCurrentWorker ()));
+%! parfor (i = 1:2, 0), pids(i) = getpid (); endparfor
+%! assert (all (pids == getpid ()) && isempty (gcp ("NoCreate")));
+
+%!test
+%! pool = parpool (2);
+%! assert ({class(pool), pool.Connected, pool.Busy, pool.IdleTimeout, pool.Cluster.Profile},
+%!         {"parallel.ProcessPool", true, false, 30, "local"});
+%! assert (pool == gcp () && isequal (pool, gcp ()) && isa (pool, "parallel.Pool") && isvalid (pool));
+%! assert (regexp (evalc ("pool"), "NumWorkers: 2"));
+%! assert (outcome_of ("parpool (1)"){2}, "parhive:pool:alreadyOpen");
+%! assert (outcome_of ("p = gcp (); p.NumWorkers = 1;"){2}, "parhive:readOnly");
+%! assert (outcome_of ("parfor i = 1, parpool (1); end"){2}, "parhive:pool:onWorker");
+%! assert (on_each_worker (@() isempty (gcp ("nocreate"))), {true, true});
+%! workers = on_each_worker (@getCurrentWorker);
+%! assert (workers{1}.Host, gethostname ());
+%! pool.delete;
+%! assert (! (pool.Connected || isvalid (pool) || is_running (workers{1}.ProcessId)));
+%! assert (isempty (gcp ("nocreate")));
+%! delete (pool);
+
+%!test assert_opens (3)
+%!test assert_opens (2, " 2\n")
+%!test assert_opens (1, "PROCESSES", int8 (1))
+%!test assert_opens (2, "local", [1 2], "idletimeout", Inf, "SpmdEnabled", false)
+%!test assert_opens (3, "IdleTimeout", 5)
+%!test
+%! cluster = parcluster ("Processes");
+%! cluster.NumWorkers = "4";
+%! assert_opens (4, cluster);
+%! assert_opens (2, cluster, 2);
+%! assert (cluster.parpool (1).NumWorkers, 1);
+%! delete (gcp ());
+%! assert (get (cluster, {"numworkers", "Modified"}), {4, true});
+%! assert (parcluster ().Modified, false);
+%!warning <has \d+ workers, but this process may use only>
+%! warning ("on", "parhive:pool:oversubscribed", "local");
+%! assert_opens (feature ("numCores") + 1, feature ("numcores") + 1);
+
+## Mistakes list what is valid.
+%!error <whole number from 1 to 512, not 0> parpool (0)
+%!error <not 2.5> parpool (2.5)
+%!error <not 1000000> parpool (1e6)
+%!error <not \[3, 2\]> parpool ([3 2])
+%!error <not 'many'> parpool ("local", "many")
+%!error <is empty, as getenv> parpool (getenv ("PARHIVE_NOT_SET"))
+%!error <no profile 'Lab'. The valid ones are 'local', 'Processes'> parpool ("Lab", 2)
+%!error id=parhive:unknownProfile parcluster ("Lab")
+%!error <no option 'Idle'.*'IdleTimeout'> parpool (2, "Idle", 1)
+%!error <no value after it> parpool (2, "IdleTimeout")
+%!error <positive number of minutes> parpool (2, "IdleTimeout", -1)
+%!error id=parhive:pool:missingFile parpool (2, "AttachedFiles", {"no_such_file.m"})
+%!error <'nocreate'> gcp ("create")
+%!error <no property 'Workers'.*'NumWorkers'> parcluster ().Workers
+%!error <Ask for 1 to 2> c = parcluster (); c.NumWorkers = 2; parpool (c, 3)
+%!error <'numcores'> feature ("accel")
+%!error id=parhive:pool:notOpen pctRunOnAll x = 1
+
+%!test
+%! cluster = parcluster ();
+%! assert (cluster.JobStorageLocation, fullfile (getenv ("PARHIVE_HOME"), "jobs", "local"));
+%! folder = fullfile (tempname (), "new é", "jobs");
+%! set (cluster, "JobStorageLocation", folder);
+%! assert (isfolder (folder) && strcmp (cluster.JobStorageLocation, folder));
+%!error <unexpanded variable \$WORKDIR> c = parcluster (); c.JobStorageLocation = "$WORKDIR/jobs";
+%!error id=parhive:cluster:storageLocation c = parcluster (); c.JobStorageLocation = "/proc/none/jobs";
+
+%!test
+%! [folder, cleanup] = scratch_folder ("on_path.m", "", "attached/attached.m", "", "extra/extra.m", "");
+%! pool = parpool (1, "AutoAddClientPath", false, "AttachedFiles", [folder "/attached/attached.m"],
+%!                 "AdditionalPaths", {[folder "/extra"]});
+%! parfor i = 1, found{i} = cellfun (@exist, {"on_path", "attached", "extra", "gcp"}); endparfor
+%! delete (pool);
+%! assert (found, {[0 2 2 2]});
+
+## The idle timeout closes an idle pool, and never a busy one.
+%!test
+%! pool = parpool (1);
+%! pool.IdleTimeout = 1 / 60;
+%! parfor i = 1, pause (1.5); pid(i) = getpid (); endparfor
+%! wait_until (@() ! is_running (pid));
+%! assert (! pool.Connected && isempty (gcp ("nocreate")));
+
+## Automatic start
+%!test
+%! parfor i = 1:2, endparfor
+%! assert (gcp ("nocreate").NumWorkers, 3);
+%! delete (gcp ());
+%! parhive.settings ("AutoCreate", false);
+%! unwind_protect
+%!   assert (isempty (gcp ()) && ! parhive.settings ("AutoCreate"));
+%!   assert_serial ("parfor i = 1:2, y(i) = i; end, result = y;", "no pool is open");
+%! unwind_protect_cleanup
+%!   parhive.settings ("autocreate", "on");
+%! end_unwind_protect
+
+%!test
+%! forms = {"matlabpool", 3; "matlabpool open", 3; "matlabpool 2", 2; "matlabpool (1)", 1;
+%!          "matlabpool local", 3; "matlabpool local 2", 2; "matlabpool OPEN local 1", 1;
+%!          "matlabpool ('open', 2, 'FileDependencies', {tempdir()})", 2;
+%!          "matlabpool (parcluster (), '2')", 2; "matlabpool (parcluster (), 'open', 1)", 1};
+%! closings = {"matlabpool close", "matlabpool ('close', 'force')", "matlabpool close force local"};
+%! for k = 1:rows (forms)
+%!   assert (evalc (forms{k, 1}), "");
+%!   assert (matlabpool ("size"), forms{k, 2});
+%!   eval (closings{mod(k, 3) + 1});
+%!   assert (matlabpool ("size"), 0);
+%! endfor
+%! assert (evalc ("matlabpool size"), "ans = 0\n");
+%!warning id=parhive:pool:notOpen matlabpool close
+%!test
+%! matlabpool 1;
+%! matlabpool ("addfiledependencies", {tempdir()});
+%! matlabpool updateattachedfiles;
+%! assert (gcp ().AttachedFiles, {tempdir()});
+%! matlabpool close;
+
+## Objects form arrays.
+%!test
+%! [a, b] = deal (parcluster (), parcluster ("Processes"));
+%! row = [a, b];
+%! grown(1) = a;
+%! grown(2) = b;
+%! assert ({size([row; grown]), {row.Profile}, row == b}, {[2 2], {"local", "Processes"}, [false true]});
+%! row(2).NumWorkers = 7;
+%! grown(1) = [];
+%! for each = grown, assert (each.NumWorkers, 7); endfor
+%! assert (isprop (a, "NumThreads") && any (strcmp (properties (a), "Host")));
+
+%!test
+%! names = regexp (fileread (fullfile (fileparts (which ("parpool")), "packinfo", "INDEX")), '\n (\S+)', "tokens");
+%! assert (numel (names) >= 9);
+%! for name = [names{:}]
+%!   assert (any (strfind (evalc (["help " name{1}]), "-- ")), "%s has no help", name{1});
+%! endfor

@@ -1,0 +1,11 @@
+## Runs the test blocks of one file, with the serial fallback made an error.
+function run_suite (name)
+  here = fileparts (mfilename ("fullpath"));
+  addpath (fullfile (here, "..", "..", "fixtures", "code"));
+  warning ("error", "parhive:parfor:serial");
+  warning ("off", "parhive:pool:oversubscribed");
+  parhive.settings ("PoolSize", 3);
+  [passed, total] = test (fullfile (here, "..", [name ".tst"]), "quiet", stdout);
+  printf ("%d of %d blocks passed\n", passed, total);
+  exit (total == 0 || passed != total);
+endfunction

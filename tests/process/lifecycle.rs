@@ -1,0 +1,103 @@
+//! Loading, unloading, and the ends of the client.
+
+use std::fs::File;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use crate::sandbox::{LOAD, Running, Sandbox, comes_true, from_make, kill, output_of, repository};
+
+const WHERE: &str = "parfor i = 1:2, p(i) = getpid(); end, disp(any(p == getpid()));";
+
+#[test]
+fn unloading_gives_the_keyword_back_and_closes_the_pool() {
+    let sandbox = Sandbox::new();
+    let code = format!(
+        "{WHERE} worker = p(1); pkg unload parhive; {WHERE}
+         disp(isfolder(sprintf('/proc/%d', worker))); clear all;
+         eval('parfor (k = 1:2), end', 'disp unparsed'); pkg load parhive; pkg load parhive; {WHERE}"
+    );
+    assert_eq!(output_of(&mut sandbox.eval(&code)), "0\n1\n0\nunparsed\n0\n");
+}
+
+#[test]
+fn clear_all_keeps_the_pool_and_exit_ends_it() {
+    let sandbox = Sandbox::new();
+    let code = format!(
+        "pool = parpool(2); clear all; clear classes; munlock('__parhive__'); clear all;
+         disp(matlabpool('size')); {WHERE} pool = gcp(); exit(0)"
+    );
+    assert_eq!(output_of(&mut sandbox.eval(&code)), "2\n0\n");
+    assert_eq!(sandbox.processes(), []);
+}
+
+#[test]
+fn a_script_may_load_the_package_itself() {
+    let sandbox = Sandbox::new();
+    let script = sandbox.write(
+        "job.m",
+        "pkg load parhive\nclear all\nparfor i = 1:2, y(i) = elsewhere(); end\ndisp(all(y != getpid()))\n\
+         function pid = elsewhere()\n  pid = getpid();\nend\n",
+    );
+    assert_eq!(output_of(sandbox.octave().arg(script)), "1\n");
+}
+
+#[test]
+fn a_program_on_standard_input_runs_in_parallel() {
+    let sandbox = Sandbox::new();
+    let program = format!(
+        "{LOAD} function y = far(x)\n  y = x * isempty(getCurrentTask()) - x;\nend\nt = 0;\n\
+         parfor (i = 1:3)\n  t = far(i);\n  y(i) = t;\nend\ndisp(y)\ndisp(t)\n"
+    );
+    let output =
+        output_of(sandbox.octave().stdin(File::open(sandbox.write("job.m", program)).unwrap()));
+    assert!(
+        output.starts_with("  -1  -2  -3\nwarning: 't' is read") && output.ends_with("0\n"),
+        "{output}"
+    );
+}
+
+#[test]
+fn output_reaches_a_file_while_the_loop_runs() {
+    let sandbox = Sandbox::new();
+    let mut octave = Running::start(&mut sandbox.eval(
+        "parfor i = 1, printf('out %d\\n', i); warning('late %d', i); while !isfolder('go'), pause(0.01); end, end",
+    ));
+    octave.wait_for("out 1\n");
+    octave.wait_for("warning: late 1\n");
+    sandbox.write("go/now", "");
+    octave.succeed();
+}
+
+#[test]
+fn a_killed_client_leaves_no_worker_and_no_command() {
+    let sandbox = Sandbox::new();
+    let mut octave = Running::start(&mut sandbox.eval(
+        "parpool(3); parfor i = 1:3, printf('began %d\\n', i); switch i, case 1, while 1, end, \
+         case 2, system('sleep 1000'); case 3, kill(getpid(), SIG().STOP); end, end",
+    ));
+    (1..=3).for_each(|k| octave.wait_for(&format!("began {k}")));
+    kill(octave.child.id(), Signal::KILL);
+    assert!(comes_true(Duration::from_secs(5), || sandbox.processes().is_empty()));
+}
+
+#[test]
+fn files_that_workers_leave_open_keep_their_text() {
+    let sandbox = Sandbox::new();
+    output_of(&mut sandbox.eval("parfor i = 1, fwrite(fopen('log', 'w'), 'kept'); end"));
+    assert_eq!(std::fs::read(sandbox.path("log")).unwrap(), b"kept");
+}
+
+#[test]
+fn a_failed_takeover_warns_and_leaves_octave_untouched() {
+    let sandbox = Sandbox::new();
+    let mut compile = sandbox.command(from_make("OCTAVE").with_file_name("mkoctfile"));
+    let source = repository().join("tests/fixtures/rival.cc");
+    output_of(compile.envs([("CXX", "g++"), ("CXXLD", "g++"), ("CXXFLAGS", "-O0")]).arg(source));
+    let code = format!(
+        "rival(); pkg load parhive; disp(nthargout(2, @lastwarn)); {WHERE}
+         eval('parfor (k = 1:2), end', 'disp unparsed');"
+    );
+    let output = output_of(sandbox.octave().args(["--eval", &code]));
+    assert!(output.ends_with("parhive:takeover\n1\nunparsed\n"), "{output}");
+}

@@ -1,0 +1,127 @@
+//! Octave's prompt, on a terminal.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Child;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+
+use crate::sandbox::{LOAD, Sandbox, comes_true};
+
+struct Terminal {
+    keyboard: File,
+    screen: Arc<Mutex<String>>,
+    octave: Child,
+}
+
+impl Terminal {
+    fn open(sandbox: &Sandbox) -> Self {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let keyboard = File::from(openpt(flags).unwrap());
+        unlockpt(&keyboard).unwrap();
+        let line = || ioctl_tiocgptpeer(&keyboard, flags).unwrap();
+        let mut command = sandbox.octave();
+        // conda-forge's build ignores what is typed while its line editing is on.
+        command
+            .arg("--no-line-editing")
+            .env("TERM", "xterm")
+            .stdin(line())
+            .stdout(line())
+            .stderr(line());
+        // SAFETY: the closure makes two system calls.
+        unsafe {
+            command.pre_exec(|| {
+                rustix::process::setsid()?;
+                Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+            })
+        };
+        let (screen, mut display) =
+            (Arc::<Mutex<String>>::default(), keyboard.try_clone().unwrap());
+        let mut terminal =
+            Self { keyboard, screen: screen.clone(), octave: command.spawn().unwrap() };
+        std::thread::spawn(move || {
+            let mut bytes = [0; 4096];
+            while let Ok(length @ 1..) = display.read(&mut bytes) {
+                screen.lock().unwrap().push_str(&String::from_utf8_lossy(&bytes[..length]));
+            }
+        });
+        terminal.expect("octave:1>");
+        terminal.type_in(&format!("{LOAD} PS1(['rea' 'dy>']); parpool(2);\n"), "ready>");
+        terminal
+    }
+
+    /// Waits for `text`. Returns what came before it, and forgets both.
+    fn expect(&mut self, text: &str) -> String {
+        let shown =
+            comes_true(Duration::from_secs(120), || self.screen.lock().unwrap().contains(text));
+        let mut screen = self.screen.lock().unwrap();
+        assert!(shown, "no '{text}' in:\n{screen}");
+        let end = screen.find(text).unwrap() + text.len();
+        screen.drain(..end).collect()
+    }
+
+    fn type_in(&mut self, keys: &str, answer: &str) -> String {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self.expect(answer)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.octave.kill().ok();
+        self.octave.wait().ok();
+    }
+}
+
+#[test]
+fn loops_and_functions_typed_at_the_prompt_run_on_workers() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open(&sandbox);
+    terminal.type_in("function y = id()\n y = getCurrentTask().ID;\nend\n", "ready>");
+    terminal.type_in("parfor (k = 1:(2 +* \n", "ready>");
+    terminal.type_in("disp(max(3 * 7, (2)))\n", "21");
+    terminal.type_in("parfor (k = 1: ...\n 2)\n y(k) = id();\nend\nprintf('<%d>', y)\n", "<1><2>");
+    terminal.type_in("disp(k)\n", "'k' is read");
+    terminal.type_in(
+        "pool = gcp(); isvalid(pool);\ndelete(pool); disp(7 * 7 + matlabpool('size'))\n",
+        "49",
+    );
+}
+
+#[test]
+fn ctrl_c_stops_any_loop_and_keeps_the_pool() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open(&sandbox);
+    terminal.type_in("pool = gcp(); parfor k = 1:2, first(k) = getpid(); end\n", "ready>");
+    let heeding = ["while 1, 1; end", "pause(1000)", "try, while 1, 1; end, catch, end"];
+    let deaf = ["system('trap \"\" INT; sleep 1000')", "kill(getpid(), SIG().STOP)"];
+    for (body, same_workers) in heeding.map(|b| (b, 1)).into_iter().chain(deaf.map(|b| (b, 0))) {
+        terminal
+            .type_in(&format!("parfor k = 1:9, printf('<%d>\\n', k > 0); {body}; end\n"), "<1>");
+        terminal.expect("<1>");
+        terminal.type_in("\x03", "ready>");
+        let check = "pctRunOnAll('1;'); parfor k = 1:2, now(k) = getpid(); end, \
+                     printf('[%d %d]', pool == gcp(), isequal(now, first))\n";
+        let answer = terminal.type_in(check, "]ready>");
+        assert!(
+            answer.contains("[1 1]") || same_workers == 0 && answer.contains("[1 0]"),
+            "{answer}"
+        );
+    }
+}
+
+#[test]
+fn a_long_loop_shows_its_progress_unless_that_is_off() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open(&sandbox);
+    let held = "parfor k = 1:4, while k == 4 && !isfolder('go'), pause(0.01); end, end\n";
+    let bar = terminal.type_in(held, " left: the parfor loop");
+    assert!(bar.contains("[###############     ] 3/4, "), "{bar}");
+    sandbox.write("go/now", "");
+    assert!(terminal.expect("ready>").ends_with("\r\x1b[Kready>"));
+    let quiet = "parhive.settings('ProgressBar', false); parfor k = 1, pause(3.5); end\n";
+    assert!(!terminal.type_in(quiet, "ready>").contains("0/1"));
+}
