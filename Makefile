@@ -35,7 +35,7 @@ lint: rust
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	clang-format --dry-run --Werror $(cxx_files)
 	shellcheck .ci/run scripts/setup scripts/conda-octave
-	build/lint/bin/mh_lint --octave=latest --brief octave/inst examples bench tests/octave
+	build/lint/bin/mh_lint --octave=latest --brief octave/inst examples bench tests/octave/support tests/fixtures
 	@$(package) tidy
 
 format:

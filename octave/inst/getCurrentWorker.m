@@ -1,11 +1,11 @@
-## -*- texinfo -*-
-## @deftypefn  {} {@var{worker} =} getCurrentWorker ()
-## Return this worker, or @code{[]} on the client.
-##
-## Its properties are @code{Name}, @code{Host}, @code{ProcessId} and @code{NumThreads}.
-## @seealso{getCurrentTask}
-## @end deftypefn
+% -*- texinfo -*-
+% @deftypefn  {} {@var{worker} =} getCurrentWorker ()
+% Return this worker, or @code{[]} on the client.
+%
+% Its properties are @code{Name}, @code{Host}, @code{ProcessId} and @code{NumThreads}.
+% @seealso{getCurrentTask}
+% @end deftypefn
 
 function worker = getCurrentWorker ()
   worker = __parhive__ ("getCurrentWorker");
-endfunction
+end

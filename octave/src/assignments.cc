@@ -111,8 +111,6 @@ Output::Output(const ffi::Slice &slice, double largest)
     : slice(slice), name(slice.name), limit(largest + static_cast<double>(slice.offset)),
       may_pad(!slice.read) {}
 
-Output::~Output() { trim(); }
-
 void Output::trim() {
   octave_value &array = frame->varref(symbol);
   const int along = std::exchange(padded, -1);
@@ -125,8 +123,9 @@ void Output::trim() {
 
 void Output::make_room(octave_idx_type reach, int subscripts) {
   octave_value &array = frame->varref(symbol);
-  if (!may_pad || array.builtin_type() == btyp_unknown || array.is_function_handle() ||
-      array.numel() < 2 || subscripts != static_cast<int>(slice.spans.size()))
+  if (!may_pad || array.issparse() || array.builtin_type() == btyp_unknown ||
+      array.is_function_handle() || array.numel() < 2 ||
+      subscripts != static_cast<int>(slice.spans.size()))
     return;
   dim_vector size = array.dims();
   const bool is_vector = subscripts == 1 && size.ndims() == 2 && (size(0) == 1 || size(1) == 1);

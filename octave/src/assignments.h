@@ -36,9 +36,6 @@ class Output {
 public:
   // `largest` is the largest value of the loop variable.
   Output(const ffi::Slice &slice, double largest);
-  ~Output();
-  Output(const Output &) = delete;
-  Output &operator=(const Output &) = delete;
 
   const ffi::Slice &slice;
   const std::string name;
@@ -46,6 +43,8 @@ public:
   octave_value value() const { return frame->varval(symbol); }
   // `reach` is the largest sliced subscript in `links`.
   void assign(const std::string &type, const Links &links, const octave_value &value, double reach);
+  // Removes the spare room. It must be called however the loop ends.
+  void trim();
 
 private:
   std::shared_ptr<octave::stack_frame> frame = evaluator().get_current_stack_frame();
@@ -57,7 +56,6 @@ private:
   octave_idx_type used = 0;
 
   void make_room(octave_idx_type reach, int subscripts);
-  void trim();
 };
 
 // A decoded log.

@@ -63,6 +63,12 @@ octave_value_list call_builtin(const std::string &name, const octave_value_list 
 
 WithoutWarnings::WithoutWarnings() { call_builtin("warning", ovl("off", "all")); }
 
+WithoutWarnings::~WithoutWarnings() {
+  errors.set_warning_options(options);
+  errors.set_last_warning_message(last_message);
+  errors.set_last_warning_id(last_id);
+}
+
 bool ffi::interrupted() noexcept {
   return deferring(true, [] {
     octave_quit();

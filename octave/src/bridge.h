@@ -40,12 +40,15 @@ template <class Work> auto entering(Work work) {
 class WithoutWarnings {
 public:
   WithoutWarnings();
-  ~WithoutWarnings() { interpreter().get_error_system().set_warning_options(options); }
+  ~WithoutWarnings();
   WithoutWarnings(const WithoutWarnings &) = delete;
   WithoutWarnings &operator=(const WithoutWarnings &) = delete;
 
 private:
-  octave_map options = interpreter().get_error_system().warning_options();
+  octave::error_system &errors = interpreter().get_error_system();
+  octave_map options = errors.warning_options();
+  // Octave 10 sets `lastwarn` even for a warning that is off.
+  std::string last_message = errors.last_warning_message(), last_id = errors.last_warning_id();
 };
 
 // Calls Octave's own function, whatever the user's path shadows it with.

@@ -60,7 +60,7 @@ void ClientLoop::run(std::size_t worker_limit) {
                                              setup->payload(), worker_limit);
   setup.reset();
   has_started = true;
-  serve_or_undo(*run);
+  serve_and_tidy(*run);
   run->finish();
   site.note_lost(facts.lost);
 }
@@ -100,31 +100,36 @@ void ClientLoop::write_setup(Encoder &out) {
                     "reads. Pass '" + name + "' as an argument."};
 }
 
-// A serial run may carry a guarded temporary from one iteration to the next, and those stay on the
-// workers. It must then start from the first iteration.
-void ClientLoop::serve_or_undo(ffi::Run &run) {
-  if (facts.code.guarded.empty())
-    return serve(run);
-  std::vector<octave_value> before;
-  for (const rust::String &name : facts.written)
-    before.push_back(variable(name));
+void ClientLoop::serve_and_tidy(ffi::Run &run) {
+  const double last = iterations.value_of(iterations.count - 1);
+  for (const ffi::Slice &slice : facts.code.slices)
+    if (slice.written)
+      outputs.emplace_back(slice, std::max(iterations.value_of(0), last));
+  // A serial run may carry a guarded temporary from one iteration to the next, and those stay on
+  // the workers. It must then start from the first iteration.
+  std::map<std::string, octave_value> before;
+  if (!facts.code.guarded.empty())
+    for (const rust::String &name : facts.written)
+      before[std::string(name)] = variable(name);
+  const auto trim = [&] {
+    std::for_each(outputs.begin(), outputs.end(), std::mem_fn(&Output::trim));
+  };
   try {
     serve(run);
   } catch (const Refusal &) {
-    for (std::size_t k = 0; k < before.size(); k++)
-      evaluator().assign(std::string(facts.written[k]), before[k]);
-    committed = 0;
+    trim();
+    for (const auto &[name, value] : before)
+      evaluator().assign(name, value);
+    committed = before.empty() ? committed : 0;
+    throw;
+  } catch (...) {
+    trim();
     throw;
   }
+  trim();
 }
 
 void ClientLoop::serve(ffi::Run &run) {
-  const double largest =
-      std::max(iterations.value_of(0), iterations.value_of(iterations.count - 1));
-  std::list<Output> outputs;
-  for (const ffi::Slice &slice : facts.code.slices)
-    if (slice.written)
-      outputs.emplace_back(slice, largest);
   for (;;) {
     ffi::RunStep step = run.step();
     switch (step.kind) {
@@ -135,7 +140,7 @@ void ClientLoop::serve(ffi::Run &run) {
       send_global(run, std::string(step.text));
       break;
     case ffi::StepKind::Commit:
-      commit(step, outputs);
+      commit(step);
       release_unused_payloads();
       break;
     case ffi::StepKind::Raised: {
@@ -183,7 +188,7 @@ void ClientLoop::warn_of_global(const std::string &name) const {
 }
 
 // All that can refuse comes before the first change, so a chunk is committed whole or not at all.
-void ClientLoop::commit(ffi::RunStep &step, std::list<Output> &outputs) {
+void ClientLoop::commit(ffi::RunStep &step) {
   const auto with_chunk = sent.extract(step.first);
   Decoder in(std::move(step.payload), with_chunk ? with_chunk.mapped().handles : handles);
   const std::string warning = in.text(), warning_id = in.text();
@@ -211,9 +216,10 @@ void ClientLoop::commit(ffi::RunStep &step, std::list<Output> &outputs) {
   for (Output &output : outputs)
     next++->apply(output);
   committed += step.count;
-  if (!warning.empty()) {
-    interpreter().get_error_system().set_last_warning_message(warning);
-    interpreter().get_error_system().set_last_warning_id(warning_id);
+  octave::error_system &errors = interpreter().get_error_system();
+  if (!warning.empty() && errors.warning_enabled(warning_id)) {
+    errors.set_last_warning_message(warning);
+    errors.set_last_warning_id(warning_id);
   }
 }
 

@@ -46,14 +46,15 @@ private:
   Handles handles;
   std::map<std::uint64_t, Sent> sent;
   std::list<Accumulator> accumulators;
+  std::list<Output> outputs;
 
   void write_setup(Encoder &out);
-  void serve_or_undo(ffi::Run &run);
+  void serve_and_tidy(ffi::Run &run);
   void serve(ffi::Run &run);
   void send_slices(ffi::Run &run, const ffi::RunStep &step);
   void send_global(ffi::Run &run, const std::string &name);
   void warn_of_global(const std::string &name) const;
-  void commit(ffi::RunStep &step, std::list<Output> &outputs);
+  void commit(ffi::RunStep &step);
 };
 
 } // namespace parhive

@@ -59,7 +59,7 @@ void run_program() {
     call_builtin("addpath", ovl(folder));
   // Octave's own would describe the command that `parhive run` started it with.
   for (const auto &[name, answer] :
-       {std::pair{"argv", program_arguments}, {"program_name", program_name}})
+       {std::pair{"argv", &program_arguments}, {"program_name", &program_name}})
     interpreter().get_symbol_table().install_built_in_function(
         name, new octave_builtin(answer, name, "", ""));
 

@@ -278,6 +278,7 @@ octave_value evaluate(const std::string &expression) {
   // Leading line breaks parse as empty input.
   std::shared_ptr<octave::tree_statement_list> statements;
   while (!statements && !parser.at_end_of_input()) {
+    const WithoutWarnings quietly;
     parser.reset();
     parser.run();
     statements = parser.statement_list();

@@ -33,6 +33,14 @@ public:
       run_parfor(loop);
   }
 
+  void visit_spmd_command(tree_spmd_command &block) override {
+    static bool has_warned = false;
+    if (!is_worker() && !std::exchange(has_warned, true))
+      warning_with_id("parhive:spmd:serial", "this parhive runs spmd blocks on the client alone, "
+                                             "as Octave does. Use parfor to reach the workers.");
+    tree_evaluator::visit_spmd_command(block);
+  }
+
   void visit_statement_list(tree_statement_list &list) override {
     const RunningList running(list);
     if (!list.is_script_body())

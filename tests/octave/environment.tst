@@ -75,14 +75,16 @@
 %! assert_agrees ("parfor i = 1, warning ('test:strict', 'now an error'); end", "error");
 
 ## Globals
-%!warning <uses the global 'setting'>
+%!test
 %! shared_setting (5);
-%! parfor i = 1:3, y(i) = shared_setting (); endparfor
+%! said = evalc ("parfor i = 1:3, y(i) = shared_setting (); endparfor");
+%! assert (strfind (said, "uses the global 'setting'"));
 %! assert (y, [5 5 5]);
-%!warning <uses the global 'direct'>
+%!test
 %! global direct
 %! direct = 2;
-%! parfor i = 1:3, y(i) = direct; endparfor
+%! said = evalc ("parfor i = 1:3, y(i) = direct; endparfor");
+%! assert (strfind (said, "uses the global 'direct'"));
 %! assert (y, [2 2 2]);
 %!test
 %! clear -global setting;

@@ -41,12 +41,12 @@
 %! assert (sort (strsplit (output, "\n")), {"err", "open", "shell", "x = 1"});
 %!test
 %! output = evalc ("parfor i = 1:2, warning ('test:far', 'from %d', i); end");
-%! assert (numel (strfind (output, "warning: from")), 2);
-%! assert (nthargout (1:2, @lastwarn), {"from 2", "test:far"});
+%! [message, id] = lastwarn ();
+%! assert ({numel(strfind (output, "warning: from")), message, id}, {2, "from 2", "test:far"});
 %!assert (numel (evalc ("parfor i = 1:3, puts (repmat ('x', 1, 3e6)); end")), 9e6)
 
 ## A crashed worker's chunk runs again, nothing counts twice, and the pool refills.
-%!warning <worker \d was killed by .*SIGKILL.* in iteration i = 700 .* runs? again>
+%!test
 %! marker = tempname ();
 %! [total, order, y] = deal (0, [], ones (1, 1000));
 %! parfor i = 1:1000
@@ -55,6 +55,8 @@
 %!   y(i) = y(i) + i;
 %!   if (i == 700), die_once (marker); endif
 %! endparfor
+%! said = lastwarn ();
+%! assert (regexp (said, 'worker \d was killed by .*SIGKILL.* in iteration i = 700 .* runs? again'));
 %! assert ({total, order, y}, {500500, 1:1000, 2:1001});
 %! assert (numel (unique ([on_each_worker(@getpid){:}])), 3);
 

@@ -20,6 +20,14 @@
 %! script_with_functions;
 %! assert (tripled, [3 6 9]);
 
+%!function y = with_defaults (x, ~, factor = 3)
+%!  persistent offset = 1
+%!  y = factor * x + offset;
+%!endfunction
+%!test
+%! parfor i = 1:2, y(i) = with_defaults (i); endparfor
+%! assert (y, [4 7]);
+
 ## A loop inside a worker runs serially there.
 %!test
 %! parfor i = 1:2, inner{i} = loops_in_functions ("pids"); outer(i) = getpid (); endparfor

@@ -83,5 +83,8 @@
 %!test
 %! warning ("on", "parhive:parfor:serial", "local");
 %! output = evalc ("for k = 1:3, lastwarn (''); parfor i = 1:2:3, end, end");
+%! [~, id] = lastwarn ();
 %! assert (numel (strfind (output, "runs on one core")), 1);
-%! assert (nthargout (2, @lastwarn), "parhive:parfor:serial");
+%! assert (id, "parhive:parfor:serial");
+
+%!warning id=parhive:spmd:serial spmd, x = 1; end

@@ -22,6 +22,7 @@ fn each_block_of_octave_code_runs_without_a_warning() {
 #[test]
 fn the_demo_prints_both_times() {
     let sandbox = Sandbox::new();
-    let output = output_of(sandbox.parhive().arg("run").arg(repository().join("examples/spring_sweep.m")));
+    let output =
+        output_of(sandbox.parhive().arg("run").arg(repository().join("examples/spring_sweep.m")));
     assert!(output.starts_with("for: ") && output.contains("\nparfor: "), "{output}");
 }

@@ -95,7 +95,7 @@ fn a_failed_takeover_warns_and_leaves_octave_untouched() {
     let source = repository().join("tests/fixtures/rival.cc");
     output_of(compile.envs([("CXX", "g++"), ("CXXLD", "g++"), ("CXXFLAGS", "-O0")]).arg(source));
     let code = format!(
-        "rival(); pkg load parhive; disp(nthargout(2, @lastwarn)); {WHERE}
+        "rival(); pkg load parhive; [~, id] = lastwarn(); disp(id); {WHERE}
          eval('parfor (k = 1:2), end', 'disp unparsed');"
     );
     let output = output_of(sandbox.octave().args(["--eval", &code]));

@@ -1,25 +1,25 @@
-## -*- texinfo -*-
-## @deftypefn  {} {@var{all} =} parhive.settings ()
-## @deftypefnx {} {@var{value} =} parhive.settings (@var{name})
-## @deftypefnx {} {} parhive.settings (@var{name}, @var{value}, @dots{})
-## Read parhive's settings, or change them until Octave exits.
-##
-## @table @code
-## @item AutoCreate
-## Whether @code{parfor} and @code{gcp} start a pool when none is open.
-## @item IdleTimeout
-## The minutes after which a new pool closes if it is not used.
-## @item PoolSize
-## The size of a pool that is given none; empty to follow the machine.
-## @item ProgressBar
-## Whether a loop of over 3 s shows its progress on a terminal.
-## @end table
-##
-## To keep a setting, put a line such as @code{ProgressBar = false} in
-## @file{~/.config/parhive/settings.toml}.
-## @seealso{parpool}
-## @end deftypefn
+% -*- texinfo -*-
+% @deftypefn  {} {@var{all} =} parhive.settings ()
+% @deftypefnx {} {@var{value} =} parhive.settings (@var{name})
+% @deftypefnx {} {} parhive.settings (@var{name}, @var{value}, @dots{})
+% Read parhive's settings, or change them until Octave exits.
+%
+% @table @code
+% @item AutoCreate
+% Whether @code{parfor} and @code{gcp} start a pool when none is open.
+% @item IdleTimeout
+% The minutes after which a new pool closes if it is not used.
+% @item PoolSize
+% The size of a pool that is given none; empty to follow the machine.
+% @item ProgressBar
+% Whether a loop of over 3 s shows its progress on a terminal.
+% @end table
+%
+% To keep a setting, put a line such as @code{ProgressBar = false} in
+% @file{~/.config/parhive/settings.toml}.
+% @seealso{parpool}
+% @end deftypefn
 
 function varargout = settings (varargin)
   [varargout{1:nargout}] = __parhive__ ("settings", varargin{:});
-endfunction
+end

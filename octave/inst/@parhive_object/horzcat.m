@@ -1,8 +1,8 @@
-## -*- texinfo -*-
-## @deftypefn  {} {@var{row} =} horzcat (@var{objects}, @dots{})
-## Join objects side by side.
-## @end deftypefn
+% -*- texinfo -*-
+% @deftypefn  {} {@var{row} =} horzcat (@var{objects}, @dots{})
+% Join objects side by side.
+% @end deftypefn
 
 function row = horzcat (varargin)
   row = __parhive__ ("horzcat", varargin{:});
-endfunction
+end

@@ -1,7 +1,7 @@
-## Like isequaln, but class, sparsity, complexity and the order of fields count too.
+% Like isequaln, but class, sparsity, complexity and the order of fields count too.
 function same = identical (a, b)
   same = strcmp (class (a), class (b)) && isequal (size (a), size (b));
-  if (! same)
+  if (~same)
     return;
   elseif (iscell (a))
     same = all (cellfun (@identical, a(:), b(:)));
@@ -13,5 +13,5 @@ function same = identical (a, b)
     same = identical ({a.keys(), a.values()}, {b.keys(), b.values()});
   else
     same = issparse (a) == issparse (b) && iscomplex (a) == iscomplex (b) && isequaln (a, b);
-  endif
-endfunction
+  end
+end

@@ -1,12 +1,11 @@
-## The text of a random loop and its set-up, drawn with `rand`. It leaves its variables in `result`.
-## A wild one mixes classes and shapes, and may break the parfor rules.
+% The text of a random loop and its set-up, drawn with `rand`. It leaves its variables in `result`.
+% A wild one mixes classes and shapes, and may break the parfor rules.
 function code = random_loop (wild)
   count = pick ({1, 2, 3, 7, 40, 150});
   first = pick ({1, 1, 1, 4});
   last = first + count - 1;
-  range = pick ({"%d:%d", "%d:%d", "[%d:%d]", "%2$d:-1:%1$d"});
-  range = regexprep (range, {'%d:%d', '%2\$d', '%1\$d'},
-                     {sprintf("%d:%d", first, last), num2str(last), num2str(first)});
+  rising = sprintf ("%d:%d", first, last);
+  range = pick ({rising, rising, ["[" rising "]"], sprintf("%d:-1:%d", last, first)});
   setup = sprintf (["n = %d; k = 2; pids = []; twist = @(h, x) mod (3 * h + x, 1009);\n", ...
                     "v = 1:n + 3; M = reshape (1:9000 * (n + 3), 9000, []); T = M';\n", ...
                     "C = num2cell (v); S = struct ('f', C);\n"], last);
@@ -17,35 +16,36 @@ function code = random_loop (wild)
     [start, statement] = feval (pick ({@sliced_output, @sliced_update, @reduction}), wild);
     if (wild && rand () < 0.15)
       statement = [statement ", " rule_breaker()];
-    endif
+    end
     statement = strrep (wrapped (statement), "@", name);
     setup = [setup strrep(start, "@", name) "\n"];
     body = [body statement "\n"];
     names{end + 1} = name;
-  endfor
-  collect = sprintf ("if exist ('%s', 'var'), result.%s = %s; end\n", repmat (names, 3, 1){:});
+  end
+  thrice = repmat (names, 3, 1);
+  collect = sprintf ("if exist ('%s', 'var'), result.%s = %s; end\n", thrice{:});
   code = [setup "parfor i = " range "\n" body "end\nresult = struct ('pids', pids);\n" collect];
-endfunction
+end
 
 function choice = pick (choices)
   choice = choices{randi(numel (choices))};
-endfunction
+end
 
-## A small whole number, so that sums are exact in any order.
+% A small whole number, so that sums are exact in any order.
 function text = number ()
   text = pick ({"i", "(i + k)", "v(i)", "v(n + 1 - i)", "M(2, i)", "T(i + 1, end)", "C{i + k}", ...
                 "S(i).f", "M(k, i) - M(1, i)", "mod (i, 3)", "numel (T(i, :))", "-i"});
-endfunction
+end
 
 function text = scalar (wild)
   casts = {"%s", "%s", "single (%s)", "int8 (%s)", "(%s) > 2", "(%s) * 1i", "char (65 + mod (%s, 9))"};
   text = sprintf (pick (casts), number ());
   if (wild && rand () < 0.5)
     other = sprintf (pick (casts), number ());
-    text = sprintf ("{%s, %s}{1 + (mod (i, %d) == 0)}", strrep (text, " (", "("),
+    text = sprintf ("{%s, %s}{1 + (mod (i, %d) == 0)}", strrep (text, " (", "("), ...
                     strrep (other, " (", "("), randi (30));
-  endif
-endfunction
+  end
+end
 
 function [start, statement] = sliced_output (wild)
   x = scalar (wild);
@@ -65,13 +65,13 @@ function [start, statement] = sliced_output (wild)
     {"", "@ = cell (1, n);"},                          "@{#}(2) = $;"
     {"", "@ = zeros (1, n);"},                         "[~, @(#)] = max ([2, mod(i, 5)]);"};
   [start, statement] = from_table (forms, x, at);
-endfunction
+end
 
 function [start, statement] = sliced_update (wild)
   x = number ();
   if (wild)
     x = scalar (true);
-  endif
+  end
   forms = {
     {"@ = v;", "@ = v';", "@ = int32 (v);"},           "@(#) = @(#) + $;"
     {"@ = M(1:3, :);"},                                "@(:, #) *= $;"
@@ -82,13 +82,13 @@ function [start, statement] = sliced_update (wild)
     {"", "@ = S;"},                                    "@(#).p = $; @(#).q = @(#).p;"
     {"@ = v;"},                                        "@(#)++;"};
   [start, statement] = from_table (forms, x, pick ({"i", "i + k"}));
-endfunction
+end
 
 function [start, statement] = reduction (wild)
   x = number ();
   if (wild)
     x = scalar (true);
-  endif
+  end
   forms = {
     {"@ = 0;", "@ = [1 2];", "@ = int8 (5);"},         "@ = @ + $;"
     {"@ = 10;", "@ = uint8 (100);"},                   "@ = i + @ - $; @ -= 1;"
@@ -97,7 +97,7 @@ function [start, statement] = reduction (wild)
     {"@ = [1 2];", "@ = int16 (1);"},                  "@ = @ .* (1 - 2 * ($ > 3));"
     {"@ = eye (2);", "@ = [1 2];"},                    "@ = @ * {[1 1; 0 1], [0 1; -1 0]}{1 + (mod (i, 3) > 0)};"
     {"@ = [1; 2];"},                                   "@ = circshift (eye (3), mod (i, 2))(1:2, [1 2] + mod (i, 2) * [2 -1]) * @;"
-    {"@ = true;"},                                     "@ = @ & $ != 9;"
+    {"@ = true;"},                                     "@ = @ & $ ~= 9;"
     {"@ = false (1, 2);"},                             "@ = [$ == 5, false] | @;"
     {"@ = [];", "@ = 'a';", "@ = {};", "@ = int8 (1);"}, "@ = [@, mod($, 9) + 65];"
     {"@ = [];", "@ = zeros (1, 0);"},                  "@ = [1:mod(i, 3), $, @];"
@@ -113,7 +113,7 @@ function [start, statement] = reduction (wild)
     {"@ = [];"},                                       "@ = cat (3, @, [i, 1]);"
     {"@ = 1;"},                                        "@ = twist (@, i);"};
   [start, statement] = from_table (forms, ["(" strrep(x, " (", "(") ")"], "");
-endfunction
+end
 
 function [start, statement] = from_table (forms, value, subscript)
   row = randi (rows (forms));
@@ -123,8 +123,8 @@ function [start, statement] = from_table (forms, value, subscript)
     statement = ["t = " value "; " strrep(statement, "$", "t")];
   else
     statement = strrep (statement, "$", ["(" strrep(value, " (", "(") ")"]);
-  endif
-endfunction
+  end
+end
 
 function statement = wrapped (statement)
   statement = sprintf (pick ({"%s", "%s", "%s", "if mod (i, 3), %s, end", "if i < 30, %s, end", ...
@@ -132,10 +132,10 @@ function statement = wrapped (statement)
                               "switch mod (i, 4), case {0, 1}, %s, end", ...
                               "if i == 2, continue; end, %s", "do, %s, until true", ...
                               "try, %s, catch, end", "while true, %s, break; end"}), statement);
-endfunction
+end
 
 function statement = rule_breaker ()
   statement = pick ({"w = numel (@);", "if i == 6, break; end", "if i > 4, k = k + 1; end", ...
                      "if i == 1 || i == 4, carried = i; end, if i > 4, @ = carried; end", ...
                      "v(i + 1) = v(i) + 1;", "@ = [];", "eval ('u = i;');"});
-endfunction
+end

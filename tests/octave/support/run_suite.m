@@ -1,4 +1,4 @@
-## Runs the test blocks of one file, with the serial fallback made an error.
+% Runs the test blocks of one file, with the serial fallback made an error.
 function run_suite (name)
   here = fileparts (mfilename ("fullpath"));
   addpath (fullfile (here, "..", "..", "fixtures", "code"));
@@ -7,5 +7,5 @@ function run_suite (name)
   parhive.settings ("PoolSize", 3);
   [passed, total] = test (fullfile (here, "..", [name ".tst"]), "quiet", stdout);
   printf ("%d of %d blocks passed\n", passed, total);
-  exit (total == 0 || passed != total);
-endfunction
+  exit (total == 0 || passed ~= total);
+end

@@ -3,4 +3,4 @@ function write_text (file, text)
   fid = fopen (file, "w");
   fwrite (fid, text);
   fclose (fid);
-endfunction
+end

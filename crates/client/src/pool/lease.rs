@@ -17,8 +17,8 @@ use crate::session::Session;
 
 /// Code that has not heeded an interrupt by now is in a library call, so its worker is killed.
 const INTERRUPT_GRACE: Duration = Duration::from_millis(500);
-/// A worker that outlasts its killing by this long is stuck in the kernel.
-const KILL_GRACE: Duration = Duration::from_secs(20);
+/// A process that owes an immediate answer for this long is frozen, or stuck in the kernel.
+const UNRESPONSIVE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Default)]
 struct Debt {
@@ -151,7 +151,7 @@ impl Lease {
         self.progress = None;
         self.stop_workers()?;
         self.with_links(|links| links.tell_node(ToNode::Settle(())))?;
-        while !matches!(self.poll(POLL_STEP)?, Some(Event::Settled)) {}
+        self.await_settled()?;
         for slot in 0..self.size() {
             if self.debts[slot].involved {
                 self.with_links(|links| links.send(slot, ToWorker::End(()), &Payload::default()))?;
@@ -161,11 +161,23 @@ impl Lease {
         Ok(())
     }
 
+    fn await_settled(&mut self) -> Result<()> {
+        let mut last_heard = Instant::now();
+        while last_heard.elapsed() < UNRESPONSIVE {
+            match self.poll(POLL_STEP)? {
+                Some(Event::Settled) => return Ok(()),
+                Some(_) => last_heard = Instant::now(),
+                None => {}
+            }
+        }
+        self.with_links(|_| Err(lost("the process that watches its workers does not answer")))
+    }
+
     fn stop_workers(&mut self) -> Result<()> {
         self.signal_owing(ToNode::Interrupt)?;
         if !self.collect_reports(INTERRUPT_GRACE)? {
             self.signal_owing(ToNode::Kill)?;
-            if !self.collect_reports(KILL_GRACE)? {
+            if !self.collect_reports(UNRESPONSIVE)? {
                 return self.with_links(|_| Err(lost("a worker could not be killed")));
             }
         }
