@@ -1,5 +1,6 @@
 #include "assignments.h"
 
+#include <octave/ov-null-mat.h>
 #include <octave/ov-re-mat.h>
 
 namespace parhive {
@@ -18,6 +19,13 @@ octave_value packable(const octave_value &value) {
                        !value.issparse() && !value.is_diag_matrix() && !value.is_perm_matrix() &&
                        value.type_id() != octave_matrix::static_type_id();
   return is_lazy ? octave_value(value.array_value()) : value.storable_value();
+}
+
+// Only a literal [] or '' deletes, as in `c{i}(2) = []`.
+octave_value as_literal(const octave_value &empty) {
+  if (!empty.is_string())
+    return octave_null_matrix::instance;
+  return empty.is_dq_string() ? octave_null_str::instance : octave_null_sq_str::instance;
 }
 
 } // namespace
@@ -58,7 +66,7 @@ bool AssignmentLog::Run::take(const octave_value_list &next, const octave_value 
 
 void AssignmentLog::add(const std::string &type, const Links &links, const octave_value &given) {
   const bool is_plain = type == "(" && !given.isnull();
-  const octave_value value = is_plain ? packable(given) : given.storable_value();
+  const octave_value value = is_plain ? packable(given) : given;
   if (is_plain && !runs.empty() && runs.back().take(links.front(), value))
     return;
   bool can_grow = is_plain && is_dense(value) && !value.isempty();
@@ -77,7 +85,8 @@ void AssignmentLog::write(Encoder &out) const {
       for (int k = 0; k < link.length(); k++)
         out.value(link(k));
     }
-    out.value(run.value);
+    out.value(run.value.storable_value());
+    out.number(run.value.isnull());
     out.number(run.varying);
     if (run.varying >= 0) {
       RowVector subscripts(static_cast<octave_idx_type>(run.subscripts.size()));
@@ -99,6 +108,8 @@ Assignments::Assignments(Decoder &in) : runs(in.count()) {
         link(k) = in.value();
     }
     run.value = in.value();
+    if (in.number() != 0)
+      run.value = as_literal(run.value);
     run.varying = static_cast<int>(in.number());
     if (run.varying >= 0) {
       run.subscripts = in.borrowed_value();

@@ -61,7 +61,12 @@ octave_value_list call_builtin(const std::string &name, const octave_value_list 
   return interpreter().feval(function, arguments, outputs);
 }
 
-WithoutWarnings::WithoutWarnings() { call_builtin("warning", ovl("off", "all")); }
+WithoutWarnings::WithoutWarnings() {
+  octave_scalar_map all_off;
+  all_off.assign("identifier", "all");
+  all_off.assign("state", "off");
+  errors.set_warning_options(all_off);
+}
 
 WithoutWarnings::~WithoutWarnings() {
   errors.set_warning_options(options);
@@ -97,7 +102,7 @@ void ffi::warn(rust::Str id, rust::Str message) noexcept {
 ffi::VariableFacts ffi::variable_facts(rust::Str name) noexcept {
   return deferring(VariableFacts{Shape::Undefined, false, false, 0}, [&] {
     const octave_value value = variable(name);
-    const bool is_scalar = value.is_real_scalar() && value.is_double_type();
+    const bool is_scalar = value.is_real_scalar();
     return VariableFacts{shape_of(value), evaluator().is_global(std::string(name)), is_scalar,
                          is_scalar ? value.double_value() : 0};
   });

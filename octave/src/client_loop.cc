@@ -3,6 +3,7 @@
 #include "environment.h"
 #include "window.h"
 #include "worker.h"
+#include "worker_builtins.h"
 #include "worker_loop.h"
 
 namespace parhive {
@@ -15,18 +16,6 @@ octave_value in_current_frames(std::size_t depth, const std::string &name) {
   for (auto frame = evaluator().get_current_stack_frame(); frame; frame = frame->access_link())
     frames.push_back(frame);
   return depth < frames.size() ? frames[frames.size() - 1 - depth]->varval(name) : octave_value();
-}
-
-// The identifier that `tic` would have returned when the client last called it.
-Cell client_timer() {
-  try {
-    const double elapsed = call_builtin("toc", {}, 1)(0).double_value();
-    const octave_uint64 now = call_builtin("tic", {}, 1)(0).uint64_scalar_value();
-    return {octave_value(now - octave_uint64(elapsed * CLOCKS_PER_SEC))};
-  } catch (const octave::execution_exception &) {
-    interpreter().recover_from_exception();
-    return {};
-  }
 }
 
 } // namespace
@@ -67,6 +56,7 @@ void ClientLoop::run(std::size_t worker_limit) {
 
 void ClientLoop::write_setup(Encoder &out) {
   write_client_state(out);
+  out.value(client_timer());
   out.value(iterations.first);
   out.value(iterations.step);
   for (const auto name : call_fact_names)
@@ -74,20 +64,17 @@ void ClientLoop::write_setup(Encoder &out) {
   for (const ffi::Reduction &reduction : facts.code.reductions)
     out.number(static_cast<std::int64_t>(class_of(variable(reduction.name))));
 
-  out.number(static_cast<std::int64_t>(facts.broadcast.size() + (facts.timer.empty() ? 0 : 1)));
+  out.number(static_cast<std::int64_t>(facts.broadcast.size()));
   for (const rust::String &name : facts.broadcast) {
     out.text(std::string(name));
     out.variable(std::string(name), variable(name));
-  }
-  if (!facts.timer.empty()) {
-    out.text(std::string(facts.timer));
-    out.value(client_timer());
   }
 
   const Scope scope = scope_of(site.host, *tree, in_current_frames);
   out.variable("a variable of its nested functions", scope.to_value());
   own_frames += scope.needs_frames ? scope.path.size() : 0;
   handles = out.handles;
+  may_hide_dependence = !handles.objects.empty();
 
   if (!site.host || !(site.host->is_parent_function() || site.host->is_nested_function()))
     return;
@@ -130,6 +117,7 @@ void ClientLoop::serve_and_tidy(ffi::Run &run) {
 }
 
 void ClientLoop::serve(ffi::Run &run) {
+  std::optional<ffi::RunStep> raised;
   for (;;) {
     ffi::RunStep step = run.step();
     switch (step.kind) {
@@ -143,16 +131,25 @@ void ClientLoop::serve(ffi::Run &run) {
       commit(step);
       release_unused_payloads();
       break;
-    case ffi::StepKind::Raised: {
-      Decoder in(std::move(step.payload));
-      rethrow_from_worker(in, own_frames);
-    }
+    case ffi::StepKind::Raised:
+      if (!raised || step.first < raised->first)
+        raised = std::move(step);
+      if (!may_hide_dependence)
+        rethrow(*raised);
+      break;
     case ffi::StepKind::Serial:
       throw Refusal{std::string(step.text)};
     default:
+      if (raised)
+        rethrow(*raised);
       return;
     }
   }
+}
+
+void ClientLoop::rethrow(ffi::RunStep &raised) {
+  Decoder in(std::move(raised.payload));
+  rethrow_from_worker(in, own_frames);
 }
 
 void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
@@ -168,11 +165,13 @@ void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
       outlines.push_back(outline(slice, whole));
   }
   run.supply(out.payload());
+  may_hide_dependence |= !out.handles.objects.empty();
   sent[step.first] = {out.handles, outlines};
 }
 
 void ClientLoop::send_global(ffi::Run &run, const std::string &name) {
   const octave_value value = evaluator().global_varval(name);
+  may_hide_dependence = true;
   if (!value.isempty())
     warn_of_global(name);
   Encoder out;

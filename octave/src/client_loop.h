@@ -43,6 +43,9 @@ private:
   rust::Box<ffi::Plan> plan;
   const ffi::PlanFacts &facts;
   std::size_t own_frames = 1;
+  // Workers have handle objects or globals. An error may then come from a change that an earlier
+  // iteration made to one, so it counts only once those have run.
+  bool may_hide_dependence = false;
   Handles handles;
   std::map<std::uint64_t, Sent> sent;
   std::list<Accumulator> accumulators;
@@ -51,6 +54,7 @@ private:
   void write_setup(Encoder &out);
   void serve_and_tidy(ffi::Run &run);
   void serve(ffi::Run &run);
+  [[noreturn]] void rethrow(ffi::RunStep &raised);
   void send_slices(ffi::Run &run, const ffi::RunStep &step);
   void send_global(ffi::Run &run, const std::string &name);
   void warn_of_global(const std::string &name) const;

@@ -15,7 +15,27 @@ constexpr const char *followed_settings[] = {
     "string_fill_char",   "max_recursion_depth",      "svd_driver",
     "optimize_range",     "optimize_diagonal_matrix", "optimize_permutation_matrix",
     "save_precision",     "save_default_options",     "confirm_recursive_rmdir",
-    "sparse_auto_mutate", "silent_functions"};
+    "sparse_auto_mutate", "silent_functions",         "spparms"};
+
+// Each of these solvers keeps its options itself.
+constexpr const char *ode_solvers[] = {"lsode_options", "dassl_options", "daspk_options",
+                                       "dasrt_options"};
+constexpr const char *ode_options[] = {"absolute tolerance", "relative tolerance",
+                                       "initial step size", "maximum order", "maximum step size"};
+constexpr std::pair<const char *, const char *> other_options[] = {
+    {"lsode_options", "integration method"},
+    {"lsode_options", "minimum step size"},
+    {"lsode_options", "step limit"},
+    {"dassl_options", "step limit"},
+    {"dasrt_options", "step limit"},
+    {"dassl_options", "compute consistent initial condition"},
+    {"dassl_options", "enforce nonnegativity constraints"},
+    {"daspk_options", "compute consistent initial condition"},
+    {"daspk_options", "algebraic variables"},
+    {"quad_options", "absolute tolerance"},
+    {"quad_options", "relative tolerance"},
+    {"quad_options", "single precision absolute tolerance"},
+    {"quad_options", "single precision relative tolerance"}};
 
 octave::symbol_table &symbols() { return interpreter().get_symbol_table(); }
 
@@ -60,15 +80,26 @@ void rescan_path() {
   Vlast_prompt_time.stamp();
 }
 
+// Calls `visit` with each setting's function and the arguments that come before its value.
+template <class Visit> void each_setting(Visit visit) {
+  for (const char *name : followed_settings)
+    visit(name, ovl());
+  for (const char *solver : ode_solvers)
+    for (const char *option : ode_options)
+      visit(solver, ovl(option));
+  for (const auto &[solver, option] : other_options)
+    visit(solver, ovl(option));
+}
+
 void write_settings(Encoder &out) {
   octave::error_system &errors = interpreter().get_error_system();
   out.value(errors.warning_options());
   out.number(errors.backtrace_on_warning());
   out.value(Cell(call_builtin("format", {}, 3)));
-  for (const char *name : followed_settings) {
+  each_setting([&](const char *name, const octave_value_list &which) {
     const bool exists = symbols().is_built_in_function_name(name);
-    out.value(exists ? call_builtin(name, {}, 1)(0) : octave_value());
-  }
+    out.value(exists ? call_builtin(name, which, 1)(0) : octave_value());
+  });
 }
 
 void adopt_settings(Decoder &in) {
@@ -76,10 +107,11 @@ void adopt_settings(Decoder &in) {
   errors.set_warning_options(in.value().map_value());
   errors.set_backtrace_on_warning(in.number() != 0);
   call_builtin("format", in.value().cell_value());
-  for (const char *name : followed_settings)
+  each_setting([&](const char *name, octave_value_list which) {
     if (const octave_value value = in.value();
         value.is_defined() && symbols().is_built_in_function_name(name))
-      call_builtin(name, ovl(value));
+      call_builtin(name, which.append(value));
+  });
 }
 
 void write_functions(Encoder &out) {

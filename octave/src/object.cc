@@ -1,5 +1,7 @@
 #include "object.h"
 
+#include <octave/ov-struct.h>
+
 #include <set>
 
 namespace parhive {
@@ -79,6 +81,16 @@ public:
     return map;
   }
 
+  // `save` stores the properties as a struct, so that the file loads without this package.
+  std::string type_name() const override { return "struct"; }
+  bool save_ascii(std::ostream &out) override { return as_struct().save_ascii(out); }
+  bool save_binary(std::ostream &out, bool as_floats) override {
+    return as_struct().save_binary(out, as_floats);
+  }
+  bool save_hdf5(octave_hdf5_id place, const char *variable, bool as_floats) override {
+    return as_struct().save_hdf5(place, variable, as_floats);
+  }
+
   void print(std::ostream &out, bool) override {
     out << entering([&] { return call_public("describe", ovl(self())); })(0).string_value();
   }
@@ -125,6 +137,15 @@ public:
 
 private:
   octave_value self() { return {this, true}; }
+
+  octave_value as_struct() {
+    const Cell each = entering([&] { return properties_of_each(self()); });
+    std::vector<octave_scalar_map> structs;
+    for (octave_idx_type k = 0; k < each.numel(); k++)
+      structs.push_back(each(k).scalar_map_value());
+    // Made directly, since Octave would turn an array of one into a scalar struct.
+    return new octave_struct(octave_map::cat(1, each.numel(), structs.data()).reshape(dims()));
+  }
 
   // Any function that is not hidden by a property can be called with a dot, as in `c.parpool`.
   bool is_method(const std::string &member) {

@@ -58,6 +58,23 @@ octave_value binary(ffi::Step step, const octave_value &value, const octave_valu
                        : octave::binary_op(symbol, value, operand);
 }
 
+// Whether products of such values can neither overflow nor underflow. A chunk's own product may
+// do so where the whole never does, as after a zero.
+bool is_moderate(const octave_value &factor) {
+  const double bound = factor.is_single_type() ? 1e17 : 1e150;
+  const auto all_within = [bound](const double *sizes, octave_idx_type count) {
+    return std::all_of(sizes, sizes + count, [bound](double size) {
+      return size == 0 || (size < bound && size > 1 / bound);
+    });
+  };
+  if (factor.issparse()) {
+    const SparseMatrix sizes = factor.abs().sparse_matrix_value();
+    return all_within(sizes.data(), sizes.nnz());
+  }
+  const NDArray sizes = (factor.is_diag_matrix() ? factor.diag() : factor).abs().array_value();
+  return all_within(sizes.data(), sizes.numel());
+}
+
 // The operands of one statement as a single value, where that changes nothing.
 octave_value as_one(ffi::Step step, ffi::Class accumulator, const octave_value_list &operands) {
   if (operands.empty() || (operands.length() > 1 && !concatenates(step)))
@@ -112,7 +129,9 @@ void Collector::add(std::size_t update, std::size_t place, const octave_value_li
     return;
   }
   const ffi::Operand next = describe(operand);
-  if (is_open && ffi::may_join(step, first, next))
+  const bool multiplies = step.operation == Operator::Times || step.operation == Operator::Mtimes;
+  if (is_open && ffi::may_join(step, first, next) &&
+      (!multiplies || (is_moderate(terms.back().operands(0)) && is_moderate(operand))))
     return combine(step, operand);
   close_term();
   terms.push_back({update, place, operands.length() > 1, ovl(operand)});

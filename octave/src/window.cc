@@ -85,9 +85,12 @@ std::string outline(const ffi::Slice &slice, const octave_value &array) {
   for (std::size_t k = 0; k < slice.spans.size(); k++)
     if (slice.spans[k])
       outline += " " + std::to_string(size(static_cast<int>(k)));
-  if (slice.reads_elements && array.isstruct())
+  const auto &probed = slice.probed_fields;
+  if (array.isstruct())
     for (const std::string &field : array.map_keys().std_list())
-      outline += " ." + field;
+      if (slice.reads_elements ||
+          std::count(probed.begin(), probed.end(), rust::String::lossy(field)) > 0)
+        outline += " ." + field;
   return outline;
 }
 
@@ -141,7 +144,13 @@ void Window::explain_bounds(const octave_value_list &subscripts) const {
   const int count = static_cast<int>(subscripts.length());
   const dim_vector extent = whole.redim(count);
   for (int k = 0; k < count; k++) {
-    const octave_idx_type largest = subscripts(k).index_vector().extent(0);
+    octave_idx_type largest = 0;
+    try {
+      largest = subscripts(k).index_vector().extent(0);
+    } catch (const octave::index_exception &) {
+      // A subscript that is no index at all has the right error already.
+      return;
+    }
     if (largest <= extent(k))
       continue;
     if (slice.written && (descends || k != static_cast<int>(slice.position)))

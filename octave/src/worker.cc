@@ -1,6 +1,7 @@
 #include "worker.h"
 
 #include "environment.h"
+#include "worker_builtins.h"
 #include "worker_loop.h"
 
 #include <cstdio>
@@ -15,7 +16,8 @@ namespace {
 void flush_output() {
   octave::flush_stdout();
   std::cout.flush();
-  std::fflush(stdout);
+  // This takes in the files that the user's code has left open.
+  std::fflush(nullptr);
 }
 
 // A fork inherits the template's state, and Octave keeps one for each distribution.
@@ -151,6 +153,7 @@ void serve() {
   // Lines must leave as they are printed, C's own included.
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   set_fft_threads(1);
+  replace_builtins();
   rust::Box<ffi::Worker> link = ffi::serve_as_template();
   int status = EXIT_SUCCESS;
   try {
@@ -166,10 +169,9 @@ void serve() {
     std::cerr << "parhive worker: " << failure.what() << '\n';
     status = EXIT_FAILURE;
   }
-  // Files that the user's code left open keep what it wrote.
+  // A compressed file is complete only once it is closed.
   interpreter().get_stream_list().clear(true);
   flush_output();
-  std::fflush(nullptr);
   _exit(status);
 }
 

@@ -3,6 +3,7 @@
 #include "reduction.h"
 #include "window.h"
 #include "worker.h"
+#include "worker_builtins.h"
 
 namespace parhive {
 namespace {
@@ -17,6 +18,7 @@ octave_value_list unset_temporary(const octave_value_list &, int) {
 } // namespace
 
 WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in) : client(in), code(std::move(given)) {
+  adopt_timer(in.value());
   first_value = in.value();
   step = in.value().double_value();
   for (std::size_t left = std::size(call_fact_names); left > 0; left--)
@@ -50,6 +52,11 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices, ffi:
   std::list<Window> windows;
   std::list<Collector> collectors;
   HandleWatch sliced_watch;
+  const auto check_changes = [&] {
+    watch.check();
+    sliced_watch.check();
+    client.check_globals();
+  };
   octave::error_system &errors = interpreter().get_error_system();
   errors.set_last_warning_message("");
   {
@@ -73,11 +80,15 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices, ffi:
       evaluator().assign(std::string(reduction.name),
                          collectors.emplace_back(reduction, accumulator).variable());
     }
-    iterate(worker, index);
+    try {
+      iterate(worker, index);
+    } catch (const octave::execution_exception &) {
+      // The error may be only a symptom of a change that other workers could not see.
+      check_changes();
+      throw;
+    }
   }
-  watch.check();
-  sliced_watch.check();
-  client.check_globals();
+  check_changes();
 
   auto out = std::make_unique<Encoder>(Encoder::Into::Payload, in ? in->handles : handles);
   out->text(errors.last_warning_message());

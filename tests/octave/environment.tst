@@ -73,6 +73,19 @@
 %!test
 %! warning ("error", "test:strict", "local");
 %! assert_agrees ("parfor i = 1, warning ('test:strict', 'now an error'); end", "error");
+%!test
+%! code = "warning ('error', 'Octave:language-extension', 'local'); parfor i = 1:2, result(i) = i; end";
+%! assert (outcome_of (code), {"result", [1 2]});
+%!test
+%! lsode_options ("relative tolerance", 1e-2);
+%! lsode_options ("integration method", "non-stiff");
+%! quad_options ("absolute tolerance", 1);
+%! spparms ("bandden", 0.25);
+%! assert_agrees ("parfor i = 1:2, y{i} = {lsode(@(v, t) -i * v, 1, [0 1]), quad_options('absolute tolerance'), spparms('bandden')}; end, result = y;");
+%!test
+%! file = tempname ();
+%! parfor i = 1, fwrite (fopen (file, "w"), "never closed"); endparfor
+%! assert (fileread (file), "never closed");
 
 ## Globals
 %!test

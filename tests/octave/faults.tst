@@ -21,6 +21,7 @@
 %!test assert_agrees ("parfor i = 1, error (struct ('message', 'm', 'identifier', 'a:b')); end", "error")
 %!test assert_agrees ("x = 1:3; parfor i = 1, y = x(9); end", "error")
 %!test assert_agrees ("parfor i = 1, y = zeros (1e9, 1e9); end", "error")
+%!test assert_agrees ("m = containers.Map (); parfor i = 1:500, if i > 20 + m.Count, error ('a:b', 'same'); end, end", "error")
 
 ## An error stops the other iterations, even those that ignore interrupts.
 %!error id=test:stop parfor i = 1:2, if (i == 1), error ("test:stop", "x"); endif, while (true), endwhile, endparfor

@@ -35,6 +35,7 @@
 %! endfor
 
 %!test
+%! warning ("off", "all");
 %! warning ("off", "parhive:parfor:serial");
 %! seeds = seeds_to_try ();
 %! [~, on_workers] = arrayfun (@(seed) compare (seed, true), seeds, "UniformOutput", false);

@@ -131,6 +131,17 @@
 %! assert (gcp ().AttachedFiles, {tempdir()});
 %! matlabpool close;
 
+## A workspace that holds a pool can be saved.
+%!test
+%! [pool, file] = deal (parpool (1), tempname ());
+%! [none, last] = deal (pool([]), 7);
+%! for format = {"-text", "-binary", "-hdf5"}
+%!   save (format{1}, file, "pool", "none", "last");
+%!   loaded = load (file);
+%!   assert ({loaded.pool.Cluster.Profile, isstruct(loaded.none), loaded.last}, {"local", true, 7});
+%! endfor
+%! delete (pool);
+
 ## Objects form arrays.
 %!test
 %! [a, b] = deal (parcluster (), parcluster ("Processes"));

@@ -30,6 +30,8 @@
 %!test assert_serial ("parfor i = 1:3, try, y(i, :) = 1:i; catch, end, end, result = y;", "'y' changes its class")
 %!test assert_serial ("s = 0; parfor i = 1:999, s += i; if i < 900, t = i; end, y(i) = t; end, result = {s, y};", "'t'")
 %!test assert_serial ("x = []; parfor i = 1:3, try, x = [x; 1:i]; catch, end, end, result = x;", "try block")
+%!test assert_serial ("y = struct ('a', cell (1, 50)); parfor i = 1:50, if i == 1, y(i).b = 1; end, try, t = y(i).b; z(i) = 1; catch, z(i) = 0; end, end, result = z;", "'y' changes")
+%!test assert_serial ("ans = 0; parfor i = 1:4, ans = ans + i; sin (1); end, result = ans;", "'ans'")
 
 ## Control flow and transparency
 %!test assert_serial ("parfor i = 1:5, if i == 3, break; end, y(i) = i; end, result = y;", "'break' at line 1")
@@ -49,11 +51,16 @@
 %!test assert_serial ("y = {}; parfor x = {1, 'a'}, y = [y, x]; end, result = y;", "range")
 
 ## Handle objects
-%!test assert_serial ("m = containers.Map ('KeyType', 'double', 'ValueType', 'any'); parfor i = 1:3, m(i) = i; end, result = m;", "'m', which is or holds a handle")
+%!test assert_serial ("m = containers.Map ('KeyType', 'double', 'ValueType', 'any'); parfor i = 1:3, m(i) = i; end, result = m;", "'m', which is a handle")
 %!test assert_serial ("c = {Tally(), Tally()}; parfor i = 1:2, c{i}.count = i; end, result = c{2}.count;", "'c'")
 %!test assert_serial ("t = Tally (); parfor i = 1:9, t.add (i); end, result = t.count;", "changes a Tally in 't'")
 %!test assert_serial ("c = {Tally(), Tally()}; parfor i = 1:2, add (c{i}, i); end, result = c{2}.count;", "Tally in 'c'")
 %!test assert_serial ("m = containers.Map (); parfor i = 1:3, alias = m; alias(num2str (i)) = 1; end, result = m;", "Map in 'm'")
+%!test assert_serial ("m = containers.Map (0, 1); parfor i = 1:50, alias = m; alias(i) = m(i - 1) + 1; end, result = m;", "Map in 'm'")
+
+## The keyboard, however it is reached
+%!error <calls 'pause', which needs the keyboard> parfor i = 1:2, pause; end
+%!error <calls 'keyboard'> parfor i = 1:2, feval ("keyboard"); end
 
 ## Values that cannot be sent
 %!test assert_serial ("s.c = onCleanup (@() 1); parfor i = 1:2, y(i) = numel (s); end, result = y;", "'s' .* onCleanup")
@@ -63,6 +70,7 @@
 ## Globals
 %!test assert_serial ("global tally_g; tally_g = 0; parfor i = 1:3, tally_g += i; end, result = tally_g;", "'tally_g', which is global")
 %!test assert_serial ("shared_setting (0); parfor i = 1:9, shared_setting (shared_setting () + i); end, result = shared_setting ();", "changes the global 'setting'")
+%!test assert_serial ("shared_setting (1); parfor i = 1:50, old = shared_setting (); shared_setting ([old, old(i)]); end, result = shared_setting ();", "'setting'")
 
 ## Files that the client opened
 %!test

@@ -42,8 +42,17 @@
 %!test assert_agrees ("y = zeros (2, 3); parfor i = 2, y(:, i) = 1:3; end", "error")
 %!test assert_agrees ("parfor i = 0, y(i) = 1; end", "error")
 %!test assert_agrees ("parfor i = 1:50, y{i}(2) = single (i); z{2 + i} = i; end, result = {y, z};")
+%!test assert_agrees ("C = {1:3, 'abc'}; parfor i = 1:2, C{i}(2) = []; D{i} = ''; E{i} = \"\"; end, result = {C, D, E};")
+%!test assert_agrees ("y = repmat ({struct('a', {1, 2})}, 9, 1); parfor i = 1:9, [y{i}.a] = deal (i, 2); end, result = y;")
+%!test assert_agrees ("k = int32 (2); parfor i = 2:5, y(i + k) = i; z(-1 + i) = i; end, result = {y, z};")
+%!test assert_agrees ("c = struct ('m', {containers.Map(), 1}, 'v', 0); parfor i = 1:2, c(i).v = i; end, result = c;")
+%!test assert_agrees ("A = ones (9000, 3); parfor i = 2, y(i) = A(0, i); end", "error")
 
 ## Reductions
+%!test assert_agrees ("p = 1; q = 1e300; parfor i = 0:4000, p = p * i; q = q .* (1 - 0.9 * (i > 3000 && i < 3400)); end, result = [p, q > 0];")
+%!test assert_agrees ("ops.add = @plus; s = 0; parfor i = 1:9, s = ops.add (s, i); end, result = s;")
+%!test assert_agrees ("s = 0; parfor i = 1:9, s = s + sum (arrayfun (@(s) s + 1, 1:i)); end, result = s;")
+%!test assert_agrees ("varargin = {}; parfor i = 1:9, varargin = [varargin, i]; end, result = varargin;")
 %!test assert_agrees ("s = struct ('a', {1, 2}); x = {}; parfor k = 1:9, x = [x; s.a; {k}, {{}}]; end, result = x;")
 %!test assert_agrees ("h = 1; f = @(h, k) mod (h * 31 + k, 997); parfor k = 1:500, h = f (h, k); end, result = h;")
 %!test assert_agrees ("s = int8 (0); parfor k = 1:400, s = s + 90 * (-1)^(k > 300); end, result = s;")
@@ -94,5 +103,5 @@
 %!test assert_agrees (["parfor i = 1:2, y{i} = '" char([233 200]) "é'; end, result = y;"])
 %!test
 %! tic;
-%! parfor i = 1:2, elapsed(i) = toc; end
+%! parfor i = 1:2, own = tic; elapsed(i) = feval (@() toc); end
 %! assert (all (elapsed >= 0 & elapsed <= toc + 0.001));

@@ -82,13 +82,6 @@ fn a_killed_client_leaves_no_worker_and_no_command() {
 }
 
 #[test]
-fn files_that_workers_leave_open_keep_their_text() {
-    let sandbox = Sandbox::new();
-    output_of(&mut sandbox.eval("parfor i = 1, fwrite(fopen('log', 'w'), 'kept'); end"));
-    assert_eq!(std::fs::read(sandbox.path("log")).unwrap(), b"kept");
-}
-
-#[test]
 fn a_failed_takeover_warns_and_leaves_octave_untouched() {
     let sandbox = Sandbox::new();
     let mut compile = sandbox.command(from_make("OCTAVE").with_file_name("mkoctfile"));

@@ -68,6 +68,7 @@ mod bridge {
         position: u32,
         offset: i64,
         in_try: bool,
+        probed_fields: Vec<String>,
     }
 
     enum Operator {
@@ -122,8 +123,6 @@ mod bridge {
         globals: Vec<String>,
         lost: Vec<String>,
         written: Vec<String>,
-        /// The variable that must hold the client's timer, if any.
-        timer: String,
     }
 
     struct Shared {

@@ -73,11 +73,9 @@ impl Plan {
 pub fn plan_loop(parfor: &Tree) -> Outcome<Box<Plan>> {
     let planned = guarded(|| Ok(plan::plan(parfor.root()?, &Octave)))?;
     Ok(Box::new(match planned {
-        Ok(plan::Plan { code, broadcast, globals, lost, written, needs_timer }) => {
-            let timer = if needs_timer { plan::TIMER_NAME.into() } else { String::new() };
+        Ok(plan::Plan { code, broadcast, globals, lost, written }) => {
             let (refusal, mirror) = (String::new(), code.clone().into());
-            let facts =
-                ffi::PlanFacts { refusal, code: mirror, broadcast, globals, lost, written, timer };
+            let facts = ffi::PlanFacts { refusal, code: mirror, broadcast, globals, lost, written };
             Plan { code, facts }
         }
         Err(refusal) => {
@@ -96,10 +94,17 @@ pub fn client_file_refusal(which: &str) -> String {
 
 impl From<LoopCode> for ffi::LoopCode {
     fn from(LoopCode { source, variable, guarded, slices, reductions }: LoopCode) -> Self {
-        let slice =
-            |Slice { name, read, written, reads_elements, spans, position, offset, in_try }| {
-                ffi::Slice { name, read, written, reads_elements, spans, position, offset, in_try }
-            };
+        let slice = |slice: Slice| ffi::Slice {
+            name: slice.name,
+            read: slice.read,
+            written: slice.written,
+            reads_elements: slice.reads_elements,
+            spans: slice.spans,
+            position: slice.position,
+            offset: slice.offset,
+            in_try: slice.in_try,
+            probed_fields: slice.probed_fields,
+        };
         let step = |step: Step| ffi::Step {
             operation: ffi::Operator { repr: step.operator() as u8 },
             prepends: step.prepends,

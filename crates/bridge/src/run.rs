@@ -97,8 +97,8 @@ impl Run {
             Step::Commit(chunk, results) => {
                 ffi::RunStep { payload: Box::new(View(results)), ..about(StepKind::Commit, chunk) }
             }
-            Step::Raised(error) => {
-                ffi::RunStep { payload: Box::new(View(error)), ..plain(StepKind::Raised) }
+            Step::Raised(chunk, error) => {
+                ffi::RunStep { payload: Box::new(View(error)), ..about(StepKind::Raised, chunk) }
             }
             Step::Global(text) => ffi::RunStep { text, ..plain(StepKind::Global) },
             Step::Serial(text) => ffi::RunStep { text, ..plain(StepKind::Serial) },

@@ -27,7 +27,7 @@ pub struct Slice {
     pub read: bool,
     #[prost(bool, tag = "3")]
     pub written: bool,
-    /// Whole elements are read, so that the set of a struct's fields can show in the result.
+    /// The set of a struct's fields can show in the result, as when whole elements are read.
     #[prost(bool, tag = "4")]
     pub reads_elements: bool,
     /// For each subscript, whether its meaning depends on the array's size.
@@ -41,6 +41,9 @@ pub struct Slice {
     /// The body would handle an error in an assignment, so whether one fails shows in the result.
     #[prost(bool, tag = "8")]
     pub in_try: bool,
+    /// Fields whose absence is an error that the body would handle.
+    #[prost(string, repeated, tag = "9")]
+    pub probed_fields: Vec<String>,
 }
 
 /// A variable that accumulates. In the source, its k-th update reads `name(k, operands...)`.

@@ -15,8 +15,6 @@ pub use crate::transparency::client_file;
 
 /// The name of the function in [`LoopCode::source`].
 pub const BODY_NAME: &str = "__parfor_body__";
-/// A cell that holds the client's last `tic`, if any, which a bare `toc` measures from.
-pub const TIMER_NAME: &str = "__parfor_timer__";
 
 #[derive(Default)]
 pub struct Plan {
@@ -28,7 +26,6 @@ pub struct Plan {
     pub lost: Vec<String>,
     /// Every variable that the loop assigns.
     pub written: Vec<String>,
-    pub needs_timer: bool,
 }
 
 /// Plans the `For` node `parfor`, or says why it must run serially and how to mend that.
@@ -58,9 +55,6 @@ pub fn plan(parfor: &Node, workspace: &impl Workspace) -> Result<Plan, String> {
     };
     for (name, uses) in &by_name {
         planner.classify(name, uses)?;
-    }
-    if let Some(calls) = by_name.get("toc").filter(|_| !by_name.contains_key("tic")) {
-        planner.measure_from_client(calls);
     }
     let source = print(&planner.function(body));
     let mut plan = planner.plan;
@@ -97,8 +91,8 @@ impl<'a, W: Workspace> Planner<'a, W> {
                  depend on the order. Work on a local variable, and set '{name}' after the loop.",
                 write.line()
             )),
-            (Some(_), _) if uses.iter().all(|place| place.reduces) => self.reduction(name, uses),
             _ if name == "ans" => self.temporary(name, uses),
+            (Some(_), _) if uses.iter().all(|place| place.reduces) => self.reduction(name, uses),
             (Some(_), _) if uses.iter().any(|place| place.writes() && place.links().is_empty()) => {
                 self.temporary(name, uses)
             }
@@ -163,7 +157,9 @@ impl<'a, W: Workspace> Planner<'a, W> {
                  {line}. Use one operator, and keep '{name}' on one side of it."
             ));
         }
-        if let Some(callee) = forms[0].callee.filter(|name| self.slicer.written.contains(name)) {
+        if let Some(callee) =
+            forms[0].callee.first().filter(|name| self.slicer.written.contains(*name))
+        {
             return Err(format!(
                 "'{name}' accumulates through '{callee}' at line {line}, which the loop changes. \
                  Set '{callee}' before the loop."
@@ -179,17 +175,6 @@ impl<'a, W: Workspace> Planner<'a, W> {
         }
         self.plan.code.reductions.push(Reduction { name: name.into(), updates });
         Ok(())
-    }
-
-    fn measure_from_client(&mut self, calls: &[&Use]) {
-        let is_function =
-            self.workspace.variable("toc").is_none() && !self.slicer.written.contains("toc");
-        let is_bare = |call: &&&Use| call.links().iter().all(|link| link.children.is_empty());
-        for call in calls.iter().filter(|_| is_function).filter(is_bare) {
-            let timed = Node::new(Kind::Literal, format!("toc({TIMER_NAME}{{:}})"), vec![]);
-            self.replacements.insert(call.node, timed);
-            self.plan.needs_timer = true;
-        }
     }
 
     fn function(&self, body: &Node) -> Node {

@@ -12,16 +12,18 @@ pub struct Form<'a> {
     steps: Vec<Step>,
     /// The right side, with `varargin` for the operands; empty for operators.
     template: String,
-    pub callee: Option<&'a str>,
+    /// The parts of the function's name, if it is a call.
+    pub callee: Vec<&'a str>,
 }
 
+const ACCUMULATOR: &str = "__accumulator__";
 /// Functions that may take more than the accumulator and one operand.
 const VARIADIC: [&str; 4] = ["cat", "horzcat", "vertcat", "strcat"];
 
 pub fn recognise(expression: &Node) -> Option<Form<'_>> {
     let variable = expression.children.first()?.name()?;
     let mut form =
-        Form { variable, operands: vec![], steps: vec![], template: String::new(), callee: None };
+        Form { variable, operands: vec![], steps: vec![], template: String::new(), callee: vec![] };
     match (expression.kind, expression.word(), &expression.children[1..]) {
         (Kind::Prefix | Kind::Postfix, sign @ ("++" | "--"), _) => {
             form.push(operator(&sign[..1])?, false, &Node::new(Kind::Literal, "1", vec![]));
@@ -118,48 +120,52 @@ impl<'a> Form<'a> {
             }
         };
         self.template = match prepends {
-            false => format!("[{}{separator}{operands}]", self.variable),
-            true => format!("[{operands}{separator}{}]", self.variable),
+            false => format!("[{ACCUMULATOR}{separator}{operands}]"),
+            true => format!("[{operands}{separator}{ACCUMULATOR}]"),
         };
         Some(())
     }
 
     fn call(&mut self, node: &'a Node) -> Option<()> {
-        let (callee, arguments) = node.call()?;
+        let (parts, arguments) = node.call()?;
+        let callee = parts.join(".");
         let place = arguments.iter().position(|argument| self.is_variable(argument))?;
-        let fits = arguments.len() == 2 || arguments.len() > 2 && VARIADIC.contains(&callee);
+        let fits = arguments.len() == 2 || arguments.len() > 2 && VARIADIC.contains(&&*callee);
         let (before, after) = (&arguments[..place], &arguments[place + 1..]);
         let both_sides = place > 0 && !after.is_empty();
-        if !fits || callee == self.variable || both_sides && before.iter().any(Node::may_be_list) {
+        if !fits || parts[0] == self.variable || both_sides && before.iter().any(Node::may_be_list)
+        {
             return None;
         }
-        let variable = self.variable;
         self.template = match (place, after) {
-            (_, []) => format!("{callee}(varargin{{:}}, {variable})"),
-            _ => format!("{callee}(varargin{{1:{place}}}, {variable}, varargin{{{place}+1:end}})"),
+            (_, []) => format!("{callee}(varargin{{:}}, {ACCUMULATOR})"),
+            _ => {
+                format!("{callee}(varargin{{1:{place}}}, {ACCUMULATOR}, varargin{{{place}+1:end}})")
+            }
         };
         self.steps.push(Step { operator: Operator::Call.into(), prepends: after.is_empty() });
         self.operands = [before, after].concat();
-        self.callee = Some(callee);
+        self.callee = parts;
         Some(())
     }
 
     /// What must be the same in every statement of one reduction.
-    fn families(&self) -> impl Iterator<Item = (Operator, bool, Option<&'a str>)> {
-        self.steps.iter().map(|step| match step.operator() {
-            Operator::Plus | Operator::Minus => (Operator::Plus, false, None),
-            ordered @ (Operator::Mtimes | Operator::Horzcat) => (ordered, step.prepends, None),
+    fn families(&self) -> impl Iterator<Item = (Operator, bool, &[&'a str])> {
+        let family = |step: &Step| match step.operator() {
+            Operator::Plus | Operator::Minus => (Operator::Plus, false),
+            ordered @ (Operator::Mtimes | Operator::Horzcat) => (ordered, step.prepends),
             // Several rows at once count as the same operator as one row.
-            Operator::Vertcat | Operator::Call if self.callee.is_none() => {
-                (Operator::Vertcat, step.prepends, None)
+            Operator::Vertcat | Operator::Call if self.callee.is_empty() => {
+                (Operator::Vertcat, step.prepends)
             }
-            other => (other, false, self.callee),
-        })
+            other => (other, false),
+        };
+        self.steps.iter().map(family).map(|(operator, side)| (operator, side, &self.callee[..]))
     }
 
     pub fn update(&self, place: &Use, workspace: &impl Workspace) -> Update {
         let mut steps = self.steps.clone();
-        if let Some(name @ ("min" | "max")) = self.callee
+        if let [name @ ("min" | "max")] = self.callee[..]
             && workspace.variable(name).is_none()
             && workspace.function(name) == Function::BuiltIn
         {
@@ -167,7 +173,7 @@ impl<'a> Form<'a> {
         }
         let function = match self.template.as_str() {
             "" => String::new(),
-            template => format!("@({}, varargin) {template}", self.variable),
+            template => format!("@({ACCUMULATOR}, varargin) {template}"),
         };
         Update { line: place.line(), in_try: place.in_try, steps, function }
     }

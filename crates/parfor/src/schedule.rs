@@ -64,6 +64,7 @@ enum Reclaim {
 #[derive(Default)]
 struct Lane {
     present: bool,
+    has_failed: bool,
     last_id: u32,
     /// The running chunk, and at most one behind it.
     held: VecDeque<(Chunk, Reclaim)>,
@@ -72,6 +73,9 @@ struct Lane {
 pub struct Schedule {
     /// First iteration to count.
     waiting: BTreeMap<u64, u64>,
+    /// Iterations from here on are not wanted.
+    end: u64,
+    is_cut_short: bool,
     lanes: Vec<Lane>,
     seconds_per_iteration: Option<f64>,
     deaths: BTreeMap<Option<u64>, u32>,
@@ -81,7 +85,14 @@ impl Schedule {
     pub fn new(iterations: u64, workers: usize) -> Self {
         let lanes = (0..workers).map(|_| Lane::default()).collect();
         let waiting = BTreeMap::new();
-        let mut new = Self { waiting, lanes, seconds_per_iteration: None, deaths: BTreeMap::new() };
+        let mut new = Self {
+            waiting,
+            end: iterations,
+            is_cut_short: false,
+            lanes,
+            seconds_per_iteration: None,
+            deaths: BTreeMap::new(),
+        };
         new.put_back(0..iterations);
         new
     }
@@ -92,9 +103,8 @@ impl Schedule {
         }
     }
 
-    /// The workers that owe a report on some chunk.
-    pub fn busy_workers(&self) -> impl Iterator<Item = usize> {
-        (0..self.lanes.len()).filter(|&worker| !self.lanes[worker].held.is_empty())
+    pub fn has_failed(&self, worker: usize) -> bool {
+        self.lanes.get(worker).is_some_and(|lane| lane.has_failed)
     }
 
     pub fn next_action(&mut self, elapsed: Duration) -> Option<Action> {
@@ -181,7 +191,28 @@ impl Schedule {
         Some(Loss { repeated, deaths: *deaths })
     }
 
+    /// The worker's oldest chunk has raised an error, so the worker is out, and the loop now ends
+    /// before that chunk. Returns the chunk.
+    pub fn chunk_failed(&mut self, worker: usize) -> Option<Chunk> {
+        let out = Lane { has_failed: true, ..Lane::default() };
+        let lane = std::mem::replace(self.lanes.get_mut(worker)?, out);
+        let (failed, _) = *lane.held.front()?;
+        (self.end, self.is_cut_short) = (self.end.min(failed.first), true);
+        self.waiting.split_off(&self.end);
+        lane.held.iter().for_each(|(chunk, _)| self.put_back(chunk.iterations()));
+        Some(failed)
+    }
+
+    /// Whether nothing more will come once `committed` iterations are in.
+    pub fn is_over(&self, committed: u64) -> bool {
+        match self.is_cut_short {
+            false => committed == self.end && self.lanes.iter().all(|lane| lane.held.is_empty()),
+            true => committed >= self.end || self.lanes.iter().all(|lane| lane.has_failed),
+        }
+    }
+
     fn put_back(&mut self, iterations: Range<u64>) {
+        let iterations = iterations.start..iterations.end.min(self.end);
         if !iterations.is_empty() {
             self.waiting.insert(iterations.start, iterations.end - iterations.start);
         }

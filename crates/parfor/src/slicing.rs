@@ -38,9 +38,9 @@ impl<W: Workspace> Slicer<'_, W> {
         let line = write.line();
         let shape = self.workspace.variable(name).map_or(Shape::Array, |variable| variable.shape);
         let goes_deeper = uses.iter().any(|place| place.writes() && place.links().len() > 1);
-        if shape == Shape::HandleObject || goes_deeper && self.workspace.holds_handle(name) {
+        if shape == Shape::HandleObject {
             return Err(format!(
-                "line {line} assigns into '{name}', which is or holds a handle object, and workers \
+                "line {line} assigns into '{name}', which is a handle object, and workers \
                  have only copies of it. Collect the results in a cell array, and store them after \
                  the loop."
             ));
@@ -71,7 +71,9 @@ impl<W: Workspace> Slicer<'_, W> {
                 place.line()
             ));
         }
-        let read = uses.iter().any(|place| needs_content(place));
+        // A deeper assignment may change a handle object within, which only a worker's copy shows.
+        let read = uses.iter().any(|place| needs_content(place))
+            || goes_deeper && self.workspace.holds_handle(name);
         if read && shape == Shape::Opaque {
             return Err(format!(
                 "'{name}' has its own indexing methods and is both assigned and read, at line {line}, and workers \
@@ -80,7 +82,14 @@ impl<W: Workspace> Slicer<'_, W> {
         }
         let reads_elements = uses.iter().any(|place| !place.writes() && place.links().len() == 1);
         let in_try = uses.iter().any(|place| place.writes() && place.in_try);
-        Ok(Slice { read, written: true, reads_elements, in_try, ..slice })
+        Ok(Slice {
+            read,
+            written: true,
+            reads_elements,
+            probed_fields: probed_fields(uses),
+            in_try,
+            ..slice
+        })
     }
 
     fn locate(&self, place: &Use) -> Option<Slice> {
@@ -119,6 +128,7 @@ impl<W: Workspace> Slicer<'_, W> {
         let node = node.ungrouped();
         let value: f64 = match node.kind {
             Kind::Literal => node.word().parse().ok()?,
+            Kind::Prefix if node.word() == "-" => -self.constant(&node.children[0])? as f64,
             Kind::Name if !self.written.contains(node.word()) => {
                 self.workspace.variable(node.word())?.scalar?
             }
@@ -133,10 +143,20 @@ fn is_field(node: &Node) -> bool {
     node.ungrouped().children.last().is_some_and(|link| link.kind == Kind::Field)
 }
 
+/// The fields that the body reads inside a `try` and sets outside one.
+fn probed_fields(uses: &[&Use]) -> Vec<String> {
+    let fields = |writes: bool| -> Names {
+        let places = uses.iter().filter(|place| place.writes() == writes && place.in_try != writes);
+        let links = places.filter_map(|place| place.links().get(1));
+        links.filter(|link| link.kind == Kind::Field).map(Node::word).collect()
+    };
+    fields(false).intersection(&fields(true)).map(|&field| field.into()).collect()
+}
+
 fn reaches_past_end(subscript: &Node) -> bool {
-    subscript
-        .descendants()
-        .any(|node| node.kind == Kind::Binary && node.word() != "-" && node.mentions("end"))
+    subscript.descendants().any(|node| {
+        node.kind == Kind::Binary && matches!(node.word(), "+" | "*" | ".*") && node.mentions("end")
+    })
 }
 
 /// `x(i) = []`. Only a literal deletes, and `x{i} = []` stores it.
@@ -161,11 +181,11 @@ fn needs_content(place: &Use) -> bool {
     // Octave counts the elements behind a colon in braces, or before a field.
     let counts = !plain_parens && links.iter().flat_map(|link| &link.children).any(Node::is_colon);
     let silent_statement = place.statement.kind == Kind::Statement && place.statement.text == b";";
-    let spreads = !plain_parens && place.statement.children[0].kind == Kind::MultiAssign;
+    let spreads = || links.len() > 1 && place.statement.children[0].kind == Kind::MultiAssign;
     place.access != Access::SetPart
         || place.in_try
         || !silent_statement
         || counts
-        || spreads && links.iter().any(|link| link.kind == Kind::Field) && links.len() > 2
+        || spreads()
         || links.iter().any(|link| link.mentions("end"))
 }

@@ -117,14 +117,15 @@ impl Node {
         self.kind == Kind::Literal && self.text == b":"
     }
 
-    /// `name(arguments)`, which calls a function or indexes a variable.
-    pub fn call(&self) -> Option<(&str, &[Node])> {
-        match (self.kind, &self.children[..]) {
-            (Kind::Index, [base, link]) if link.kind == Kind::Parens => {
-                Some((base.name()?, &link.children))
-            }
-            _ => None,
-        }
+    /// `name(arguments)` or `name.member(arguments)`: the parts of the name, and the arguments.
+    pub fn call(&self) -> Option<(Vec<&str>, &[Node])> {
+        let (Kind::Index, [base, fields @ .., last]) = (self.kind, &self.children[..]) else {
+            return None;
+        };
+        let is_call =
+            last.kind == Kind::Parens && fields.iter().all(|link| link.kind == Kind::Field);
+        let parts = [base.name()?].into_iter().chain(fields.iter().map(Node::word));
+        is_call.then(|| (parts.collect(), &last.children[..]))
     }
 
     /// Whether this can stand for several values or none, as `c{:}` and `s.field` can.
@@ -144,7 +145,11 @@ impl Node {
     }
 
     pub fn mentions(&self, name: &str) -> bool {
-        self.descendants().any(|node| node.kind == Kind::Name && node.word() == name)
+        match (self.kind, &self.children[..]) {
+            (Kind::Name, _) => self.word() == name,
+            (Kind::Anonymous, [parameters, _]) if parameters.mentions(name) => false,
+            (_, children) => children.iter().any(|child| child.mentions(name)),
+        }
     }
 
     /// Equality that ignores positions.

@@ -14,7 +14,7 @@ pub enum Shape {
 pub struct Variable {
     pub shape: Shape,
     pub global: bool,
-    /// The value, if it is a real double scalar.
+    /// The value, if it is a real scalar.
     pub scalar: Option<f64>,
 }
 

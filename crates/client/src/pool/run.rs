@@ -30,8 +30,8 @@ pub enum Step {
     Global(String),
     /// Apply these results. They come once each, in iteration order.
     Commit(Chunk, PayloadView),
-    /// The body raised this error.
-    Raised(PayloadView),
+    /// The body raised this error in this chunk. Further steps finish the iterations before it.
+    Raised(Chunk, PayloadView),
     /// Run what is not yet committed on the client, for this reason.
     Serial(String),
     Finished,
@@ -91,8 +91,7 @@ impl Run {
                     return Ok(step);
                 }
             }
-            let all_in = self.committed == self.label.count;
-            if all_in && self.schedule.busy_workers().next().is_none() {
+            if self.schedule.is_over(self.committed) {
                 return Ok(Step::Finished);
             }
             let can_commit = self.uncommitted.contains_key(&self.committed);
@@ -175,8 +174,11 @@ impl Run {
                 self.unsent = Some((slot, ToWorker::Global(())));
                 Some(Step::Global(name))
             }
-            FromWorker::Raised(()) => Some(Step::Raised(payload)),
+            FromWorker::Raised(()) => {
+                self.schedule.chunk_failed(slot).map(|chunk| Step::Raised(chunk, payload))
+            }
             FromWorker::Serial(reason) => Some(Step::Serial(reason)),
+            FromWorker::Stopped(()) if self.schedule.has_failed(slot) => None,
             FromWorker::Stopped(()) => return Err(stopped(slot)),
         })
     }

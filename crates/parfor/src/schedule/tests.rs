@@ -106,3 +106,14 @@ fn deaths_are_counted_against_the_iteration_that_ran() {
     }
     assert_eq!(schedule.worker_died(0, 0, 0), None);
 }
+
+#[test]
+fn an_error_ends_the_loop_once_the_iterations_before_it_are_in() {
+    let mut schedule = Schedule::new(100, 2);
+    (0..2).for_each(|worker| schedule.worker_ready(worker));
+    while schedule.next_action(Duration::ZERO).is_some() {}
+    assert_eq!(schedule.chunk_failed(1).unwrap().first, 1);
+    assert!(!schedule.is_over(0));
+    schedule.chunk_ended(0, 1, Duration::ZERO);
+    assert!(schedule.next_action(Duration::ZERO).is_none() && schedule.is_over(1));
+}

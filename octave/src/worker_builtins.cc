@@ -1,0 +1,65 @@
+#include "worker_builtins.h"
+
+#include "worker.h"
+
+namespace parhive {
+namespace {
+
+auto &adopted_timer = *new octave_value;
+auto &stock_pause = *new octave_value;
+
+octave_value_list tic(const octave_value_list &arguments, int outputs) {
+  if (outputs == 0)
+    adopted_timer = octave_value();
+  return octave::Ftic(arguments, outputs);
+}
+
+octave_value_list toc(const octave_value_list &arguments, int outputs) {
+  const bool is_clients = arguments.empty() && adopted_timer.is_defined();
+  return octave::Ftoc(is_clients ? ovl(adopted_timer) : arguments, outputs);
+}
+
+octave_value_list wait_for_keyboard(const octave_value_list &, int) {
+  const std::string reason = "it calls '" + evaluator().current_function()->name() +
+                             "', which needs the keyboard, and workers have none. Ask beforehand.";
+  abandon(reason);
+  error_with_id("parhive:worker:noKeyboard", "%s", reason.c_str());
+}
+
+octave_value_list pause(const octave_value_list &arguments, int outputs) {
+  const bool is_endless = arguments.empty() || (arguments(0).is_real_scalar() &&
+                                                octave::math::isinf(arguments(0).double_value()));
+  if (is_endless && interpreter().feval(stock_pause, ovl("query"), 1)(0).string_value() == "on")
+    return wait_for_keyboard(arguments, outputs);
+  return interpreter().feval(stock_pause, arguments, outputs);
+}
+
+} // namespace
+
+void replace_builtins() {
+  octave::symbol_table &symbols = interpreter().get_symbol_table();
+  stock_pause = symbols.find_built_in_function("pause");
+  const std::pair<const char *, octave_builtin::fcn> replacements[] = {
+      {"tic", tic},
+      {"toc", toc},
+      {"pause", pause},
+      {"input", wait_for_keyboard},
+      {"keyboard", wait_for_keyboard},
+      {"kbhit", wait_for_keyboard},
+      {"yes_or_no", wait_for_keyboard}};
+  for (const auto &[name, function] : replacements)
+    symbols.install_built_in_function(name, new octave_builtin(function, name, "", ""));
+}
+
+octave_value client_timer() {
+  try {
+    const double elapsed = octave::Ftoc({}, 1)(0).double_value();
+    return octave::Ftic({}, 1)(0).uint64_scalar_value() - octave_uint64(elapsed * CLOCKS_PER_SEC);
+  } catch (const octave::execution_exception &) {
+    return {};
+  }
+}
+
+void adopt_timer(const octave_value &timer) { adopted_timer = timer; }
+
+} // namespace parhive
