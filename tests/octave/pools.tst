@@ -90,11 +90,18 @@
 %! assert (found, {[0 2 2 2]});
 
 ## The idle timeout closes an idle pool, and never a busy one.
+%!function pool = shorten_timeout (pool, marker)
+%!  pool.IdleTimeout = 1e-6;
+%!  [~, ~] = mkdir (marker);
+%!endfunction
 %!test
-%! pool = parpool (1);
-%! pool.IdleTimeout = 1 / 60;
-%! parfor i = 1, pause (1.5); pid(i) = getpid (); endparfor
-%! wait_until (@() ! is_running (pid));
+%! [pool, marker] = deal (parpool (1), tempname ());
+%! parfor i = 1:2
+%!   if (i == 2), wait_until (@() isfolder (marker)); endif
+%!   pid(i) = getpid ();
+%!   pool = shorten_timeout (pool, marker);
+%! endparfor
+%! wait_until (@() ! is_running (pid(2)));
 %! assert (! pool.Connected && isempty (gcp ("nocreate")));
 
 ## Automatic start
