@@ -12,6 +12,7 @@
 %!test assert_serial ("k = 0.5; x = 1:3; parfor i = 1:3, if false, x(i + k) = 0; end, end, result = x;", "'x'")
 %!test assert_serial ("parfor i = 1:3, x(i) = i; f{i} = @() x(i); end, result = f{3}();", "anonymous")
 %!test assert_serial ("s = 0; parfor i = 1:3, s = s + i; y(i) = s; end, result = y;", "'s' accumulates, but is also read")
+%!test assert_serial ("n = 0; parfor i = 1:3, n++; y(i) = n; end, result = y;", "'n' accumulates, but is also read")
 %!test assert_serial ("s = 1; parfor i = 1:3, s = s + i; s = s * 2; end, result = s;", "more than one operator")
 %!test assert_serial ("s = []; parfor i = 1:3, s = [s, i]; s = [0, s]; end, result = s;", "both sides")
 %!test assert_serial ("s = 1; parfor i = 1:3, s = sqrt (s + i); end, result = s;", "'s' is read at line 1 before")

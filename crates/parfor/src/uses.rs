@@ -75,6 +75,9 @@ pub fn assigned_names(code: &Node) -> Names<'_> {
             (Kind::Assign | Kind::For | Kind::MultiAssign, Some(target)) => {
                 names.extend(targets(target).iter().filter_map(Node::name));
             }
+            (Kind::Prefix | Kind::Postfix, Some(target)) if matches!(node.word(), "++" | "--") => {
+                names.extend(target.name());
+            }
             (Kind::Try, _) if !node.text.is_empty() => names.extend([node.word()]),
             _ => {}
         }
