@@ -1,6 +1,7 @@
 //! Keeps a set of workers alive for whoever holds the other end of a link.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -140,8 +141,8 @@ impl Supervisor {
             }
             Some(ToNode::Kill(pid)) => self.worker(pid).iter().for_each(|w| w.signal(Signal::KILL)),
             Some(ToNode::Settle(())) => {
+                self.drain(0..self.slots.len())?;
                 for slot in 0..self.slots.len() {
-                    self.drain(slot)?;
                     self.slots[slot].worker.claims.reset();
                     self.slots[slot].worker.streams[1].take_tail();
                 }
@@ -191,15 +192,21 @@ impl Supervisor {
     }
 
     fn report_death(&mut self, slot: usize, ended: Ended) -> io::Result<String> {
-        self.drain(slot)?;
+        self.drain(slot..slot + 1)?;
         let post_mortem = self.slots[slot].worker.post_mortem(ended);
         let cause = post_mortem.cause.clone();
         self.tell(FromNode::Died(post_mortem))?;
         Ok(cause)
     }
 
-    fn drain(&mut self, slot: usize) -> io::Result<()> {
-        (0..2).try_for_each(|stream| self.forward(slot, stream, true))
+    /// Unfinished lines go last, so that no whole line is joined onto one.
+    fn drain(&mut self, slots: Range<usize>) -> io::Result<()> {
+        for to_the_end in [false, true] {
+            for slot in slots.clone() {
+                (0..2).try_for_each(|stream| self.forward(slot, stream, to_the_end))?;
+            }
+        }
+        Ok(())
     }
 
     fn forward(&mut self, slot: usize, stream: usize, to_the_end: bool) -> io::Result<()> {
