@@ -27,7 +27,7 @@ pub struct Slice {
     pub read: bool,
     #[prost(bool, tag = "3")]
     pub written: bool,
-    /// The set of a struct's fields can show in the result, as when whole elements are read.
+    /// Whole elements are read, so that the set of a struct's fields can show in the result.
     #[prost(bool, tag = "4")]
     pub reads_elements: bool,
     /// For each subscript, whether its meaning depends on the array's size.

@@ -76,8 +76,8 @@ impl<W: Workspace> Slicer<'_, W> {
             || goes_deeper && self.workspace.holds_handle(name);
         if read && shape == Shape::Opaque {
             return Err(format!(
-                "'{name}' has its own indexing methods and is both assigned and read, at line {line}, and workers \
-                 cannot take a part of it. Keep the results in a cell array."
+                "'{name}' has its own indexing methods and is both assigned and read, at line \
+                 {line}, and workers cannot take a part of it. Keep the results in a cell array."
             ));
         }
         let reads_elements = uses.iter().any(|place| !place.writes() && place.links().len() == 1);
@@ -181,6 +181,7 @@ fn needs_content(place: &Use) -> bool {
     // Octave counts the elements behind a colon in braces, or before a field.
     let counts = !plain_parens && links.iter().flat_map(|link| &link.children).any(Node::is_colon);
     let silent_statement = place.statement.kind == Kind::Statement && place.statement.text == b";";
+    // It also counts the targets of a multiple assignment, such as `[y{i}.a] = ...`.
     let spreads = || links.len() > 1 && place.statement.children[0].kind == Kind::MultiAssign;
     place.access != Access::SetPart
         || place.in_try
