@@ -2,6 +2,7 @@
 
 mod command_line;
 mod docs;
+mod lab;
 mod lifecycle;
 mod machine;
 mod sandbox;

@@ -58,7 +58,9 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         let inherited = std::env::vars_os().map(|(name, _)| name);
-        let changes_defaults = |name: &str| name.starts_with("XDG_") || name.starts_with("SLURM_");
+        let changes_defaults = |name: &str| {
+            ["XDG_", "SLURM_", "PARHIVE_CLUSTER"].iter().any(|it| name.starts_with(it))
+        };
         for name in inherited.filter(|name| changes_defaults(&name.to_string_lossy())) {
             command.env_remove(name);
         }
@@ -66,6 +68,7 @@ impl Sandbox {
             .current_dir(self.0.path())
             .env("HOME", from_make("PARHIVE_TEST_HOME"))
             .env("PARHIVE_HOME", self.path("state"))
+            .env("PARHIVE_DISCOVERY", "off")
             .env("PARHIVE_TEST_MARK", self.0.path())
             .env("TMPDIR", self.0.path())
             .stdin(Stdio::null());

@@ -30,11 +30,7 @@ impl From<Error> for Failure {
 
 impl From<std::io::Error> for Failure {
     fn from(cause: std::io::Error) -> Self {
-        let advice = "Check the free memory, and the limit on open files (ulimit -n).";
-        Self(Error::new(
-            "system",
-            format!("data cannot be passed between processes: {cause}. {advice}"),
-        ))
+        Self(parhive_wire::Payload::no_room(cause))
     }
 }
 

@@ -49,7 +49,7 @@ impl Worker {
             Some(ToWorker::Chunk(_)) => OrderKind::Chunk,
             Some(ToWorker::Evaluate(())) => OrderKind::Evaluate,
             Some(ToWorker::End(())) => OrderKind::End,
-            Some(ToWorker::Global(())) => return self.next_order(),
+            Some(_) => return self.next_order(),
             None => OrderKind::Exit,
         };
         Ok(ffi::Order { kind, code, payload: View::of(payload.unwrap_or_default())? })

@@ -1,31 +1,96 @@
 //! The `parhive` command.
 
-mod pool_node;
+mod completions;
+mod control;
+mod internal;
+mod invite;
+mod jobs;
+mod join;
+mod logs;
+mod manager;
+mod node;
+mod nodes;
 mod run;
+mod selection;
+mod service;
+mod submit;
+mod tasks;
+mod terminal;
+mod wait;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use parhive_core::Result;
+use parhive_wire::message::cluster::Request;
 
 /// Parallel computing for GNU Octave
 #[derive(Parser)]
 #[command(name = "parhive", version)]
 enum Command {
     Run(run::Arguments),
-    /// Watch the workers of one local pool; started by Octave
-    #[command(hide = true)]
-    PoolNode,
+    Submit(submit::Arguments),
+    Jobs(jobs::Arguments),
+    Tasks(tasks::Arguments),
+    Nodes(nodes::Arguments),
+    Logs(logs::Arguments),
+    Wait(wait::Arguments),
+    /// Stop jobs or tasks, and all that they have started; finished tasks keep their results
+    Cancel(control::Targets),
+    /// Cancel jobs or tasks, and remove all that is stored of them
+    Delete(control::Targets),
+    /// Start no more tasks; running ones go on
+    Pause(selection::Selection),
+    /// Start tasks again after a pause
+    Resume(selection::Selection),
+    /// Move a queued job one place forward
+    Promote(control::OneJob),
+    /// Move a queued job one place back
+    Demote(control::OneJob),
+    #[command(subcommand)]
+    Manager(manager::Command),
+    #[command(subcommand)]
+    Node(node::Command),
+    Invite(invite::Arguments),
+    Join(join::Arguments),
+    Tokens(invite::Tokens),
+    Revoke(invite::Revoke),
+    Completions(completions::Arguments),
+    #[command(flatten)]
+    Internal(internal::Command),
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Submit(arguments) => submit::run(arguments),
+        Command::Jobs(arguments) => jobs::run(arguments),
+        Command::Tasks(arguments) => tasks::run(arguments),
+        Command::Nodes(arguments) => nodes::run(arguments),
+        Command::Logs(arguments) => logs::run(arguments),
+        Command::Wait(arguments) => wait::run(arguments),
+        Command::Cancel(targets) => targets.cancel(),
+        Command::Delete(targets) => targets.delete(),
+        Command::Pause(selection) => selection.manager()?.tell(Request::Pause(true)),
+        Command::Resume(selection) => selection.manager()?.tell(Request::Pause(false)),
+        Command::Promote(job) => job.tell(Request::Promote),
+        Command::Demote(job) => job.tell(Request::Demote),
+        Command::Manager(command) => manager::run(command),
+        Command::Node(command) => node::run(command),
+        Command::Invite(arguments) => invite::run(arguments),
+        Command::Join(arguments) => join::run(arguments),
+        Command::Tokens(arguments) => invite::list(arguments),
+        Command::Revoke(arguments) => invite::revoke(arguments),
+        Command::Completions(arguments) => completions::run(arguments),
+        Command::Internal(command) => internal::run(command),
+    }
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Run(arguments) => run::run(arguments),
-        Command::PoolNode => pool_node::run(),
-    };
-    match outcome {
+    match run(Command::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("parhive: {error} [{}]", error.id);
+            terminal::complain(&error);
             ExitCode::FAILURE
         }
     }

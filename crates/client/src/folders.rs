@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use parhive_core::{Context, Result, fail};
 
@@ -36,8 +36,28 @@ fn home() -> Result<PathBuf> {
     Ok(home)
 }
 
-/// Resolves `~` and the current folder, as Octave's own file functions do.
+/// The default `JobStorageLocation`.
+pub fn local_storage() -> Result<PathBuf> {
+    Ok(state()?.join("jobs").join("local"))
+}
+
+/// Resolves `~`, `..` and the current folder, as Octave's own file functions do.
 pub fn absolute(path: &Path) -> Result<PathBuf> {
+    let full = unresolved(path)?;
+    let mut resolved = PathBuf::new();
+    for part in full.components() {
+        if part == Component::ParentDir {
+            // The parent of a link is that of its target.
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+            resolved.pop();
+        } else {
+            resolved.push(part);
+        }
+    }
+    Ok(resolved)
+}
+
+fn unresolved(path: &Path) -> Result<PathBuf> {
     match path.strip_prefix("~") {
         Ok(rest) => Ok(home()?.join(rest)),
         Err(_) => std::path::absolute(path).context(

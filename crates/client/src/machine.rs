@@ -11,8 +11,12 @@ pub const BYTES_PER_WORKER: u64 = 2_000_000_000;
 const CORE_GRANTS: [&str; 6] =
     ["SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS", "PBS_NUM_PPN", "LSB_DJOB_NUMPROC", "_CONDOR_NPROCS"];
 
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
+pub use parhive_store::host_name;
+
+/// The login name, or the user's number where the system knows no name for it.
+pub fn user_name() -> String {
+    let user = nix::unistd::User::from_uid(nix::unistd::geteuid()).ok().flatten();
+    user.map_or_else(|| nix::unistd::geteuid().to_string(), |user| user.name)
 }
 
 /// The physical cores within the affinity mask, the cgroup's quota and a scheduler's grant.

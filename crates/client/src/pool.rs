@@ -17,6 +17,7 @@ use links::Links;
 pub use run::{LoopLabel, Run, Step};
 
 use crate::api::LocalCluster;
+use crate::host::without_signals;
 use crate::session::Session;
 
 #[derive(Clone)]
@@ -92,7 +93,8 @@ impl Pool {
         let pool =
             Arc::new(Self { size, threads, cluster, process, state, changed: Condvar::new() });
         let keeper = pool.clone();
-        spawn_without_signals(move || keeper.close_when_idle()).context(
+        let thread = std::thread::Builder::new().name("parhive-pool".into());
+        without_signals(|| thread.spawn(move || keeper.close_when_idle())).context(
             "pool:startFailed",
             "the pool cannot start a thread",
             "Check the limit on processes (ulimit -u).",
@@ -170,18 +172,5 @@ impl Pool {
             state =
                 self.changed.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
         }
-    }
-}
-
-/// Signals are Octave's business, so our threads must never receive one.
-fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    // SAFETY: both sets are plain data that these calls fill in; the mask is restored below.
-    unsafe {
-        let (mut all, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-        let spawned = std::thread::Builder::new().name("parhive-pool".into()).spawn(work);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        spawned.map(drop)
     }
 }

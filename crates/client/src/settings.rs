@@ -1,15 +1,12 @@
 //! The user's settings: `settings.toml`, and changes made in this Octave.
 
-use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::Path;
 
-use parhive_core::{Context, Error, Result, fail};
-use toml::Spanned;
+use parhive_core::Result;
 
 use crate::api::{Value, choose};
+use crate::toml_file;
 
-const FORMAT_VERSION: f64 = 1.0;
 const NAMES: [&str; 4] = ["AutoCreate", "IdleTimeout", "PoolSize", "ProgressBar"];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,48 +25,9 @@ impl Default for Settings {
 
 impl Settings {
     pub fn load(file: &Path) -> Result<Self> {
-        let what = format!("the settings in {} cannot be read", file.display());
-        let text = match std::fs::read_to_string(file) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return Ok(Self::default());
-            }
-            read => read.context("settings:unreadable", &what, "Save the file as UTF-8.")?,
-        };
-        let entries: BTreeMap<Spanned<String>, toml::Value> =
-            toml::from_str(&text).context("settings:unreadable", &what, "Mend that line.")?;
-        let (version, entries): (Vec<_>, Vec<_>) =
-            entries.iter().partition(|(key, _)| key.get_ref().eq_ignore_ascii_case("version"));
         let mut settings = Self::default();
-        // The version comes first: a newer file's other keys need not make sense here.
-        for (key, value) in version.into_iter().chain(entries) {
-            let line = text[..key.span().start].matches('\n').count() + 1;
-            settings.apply(key.get_ref(), value).map_err(|error| Error {
-                message: format!("{}:{line}: {error}", file.display()),
-                ..error
-            })?;
-        }
+        toml_file::read(file, "settings", |key, value| settings.set(key, value))?;
         Ok(settings)
-    }
-
-    fn apply(&mut self, key: &str, value: &toml::Value) -> Result<()> {
-        let value = match value {
-            toml::Value::Boolean(flag) => Value::Logical(*flag),
-            toml::Value::Integer(number) => Value::from(*number as f64),
-            toml::Value::Float(number) => Value::from(*number),
-            toml::Value::String(text) => Value::from(text.as_str()),
-            other => Value::Other(other.type_str().into()),
-        };
-        if !key.eq_ignore_ascii_case("version") {
-            return self.set(key, &value);
-        } else if value.number() != Some(FORMAT_VERSION) {
-            fail!(
-                "settings:version",
-                "this parhive reads settings of version {FORMAT_VERSION}, not {value}. Upgrade it."
-            );
-        }
-        Ok(())
     }
 
     pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {

@@ -19,6 +19,12 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// `1 task`, `2 tasks`
+pub fn count(number: impl Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
 /// `'a', 'b', 'c'`
 pub fn quoted_list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| format!("'{item}'")).collect::<Vec<_>>().join(", ")

@@ -96,7 +96,7 @@ impl Supervisor {
     }
 
     fn request(&self, template: &Template, slot: usize, stillbirths: u32) -> io::Result<Slot> {
-        let fork = Fork { slot: slot as u32, threads: self.start.threads };
+        let fork = Fork { slot: slot as u32, threads: self.start.threads, ..Fork::default() };
         let worker = Worker::request(&template.link, fork)?;
         Ok(Slot { worker, requested: Instant::now(), stillbirths })
     }

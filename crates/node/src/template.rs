@@ -1,8 +1,9 @@
-//! The node's handle on its template: an Octave that runs no user's code and only forks workers.
+//! The node's handle on its template: a process that runs no user's code, and only forks.
 
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
 use parhive_wire::Link;
@@ -32,12 +33,18 @@ impl Template {
             .envs(THREAD_VARIABLES.map(|name| (name, "1")))
             // The user's folder could shadow functions, or run a PKG_ADD.
             .current_dir("/")
+            // Ctrl-C at a node's terminal is for the node alone.
+            .process_group(0)
             .stdin(theirs)
             .stdout(output.writer().try_clone_to_owned()?)
             .stderr(output.writer().try_clone_to_owned()?)
             .spawn()
             .map_err(|error| io::Error::other(format!("{}: {error}", octave.display())))?;
         Ok(Self { link: ours.into(), output, has_forked: false, process })
+    }
+
+    pub fn process_id(&self) -> u32 {
+        self.process.id()
     }
 
     /// Closes the link, at which the template ends its workers and then itself. Returns its last

@@ -8,7 +8,7 @@ use std::process::ExitStatus;
 use parhive_wire::claims::Claims;
 use parhive_wire::message::node::PostMortem;
 use parhive_wire::message::template::{Ended, Fork};
-use parhive_wire::{Link, Payload};
+use parhive_wire::{Link, Payload, is_hang_up};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::output::Output;
@@ -31,11 +31,7 @@ impl Worker {
         let passed = [theirs.as_fd(), memory.as_fd(), streams[0].writer(), streams[1].writer()];
         match template.send_with(&fork, &Payload::default(), &passed) {
             // The supervisor sees the template's end by itself, and can tell why.
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
-                ) => {}
+            Err(error) if is_hang_up(&error) => {}
             sent => sent?,
         }
         Ok(Self { pid: 0, socket: Some(socket), claims, streams })
@@ -62,7 +58,7 @@ impl Worker {
     }
 }
 
-fn cause(status: ExitStatus) -> String {
+pub fn cause(status: ExitStatus) -> String {
     match status.code() {
         Some(code) => format!("exited with status {code}"),
         None => format!("was killed by {status}").replace("signal: ", "signal "),

@@ -33,6 +33,17 @@ pub struct Packet<M> {
     pub descriptors: Vec<OwnedFd>,
 }
 
+/// Octave keeps signals from its main thread, and so from its children.
+pub fn unblock_signals() {
+    // SAFETY: the set is plain data, and a zeroed one is empty.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut()) };
+}
+
+/// Whether a send failed because the peer has gone.
+pub fn is_hang_up(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
+}
+
 impl From<OwnedFd> for Link {
     fn from(socket: OwnedFd) -> Self {
         Self { socket, buffer: vec![0; PREFIX + 2 * INLINE_LIMIT].into() }
@@ -50,13 +61,9 @@ impl Link {
         Ok(socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?)
     }
 
-    /// The link that a parent passed as standard input, which becomes empty. This also unblocks
-    /// the signals that Octave keeps from its main thread, and so from its children.
+    /// The link that a parent passed as standard input, which becomes empty.
     pub fn from_parent() -> io::Result<Self> {
-        // SAFETY: the set is plain data, and a zeroed one is empty.
-        unsafe {
-            libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut())
-        };
+        unblock_signals();
         let socket = io::stdin().as_fd().try_clone_to_owned()?;
         rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
         Ok(socket.into())

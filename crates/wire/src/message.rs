@@ -1,32 +1,9 @@
 //! Control messages. They evolve by adding fields and variants; a tag is never reused.
 
+pub mod cluster;
+pub mod membership;
 pub mod node;
 pub mod template;
 pub mod worker;
 
-/// Declares an enum of messages, and the protobuf envelope that it travels in.
-macro_rules! messages {
-    ($(#[$doc:meta])* $name:ident in $envelope:ident, oneof = $path:tt, tags = $tags:tt {
-        $($(#[$variant_doc:meta])* $variant:ident($body:ty) = $tag:tt,)+
-    }) => {
-        $(#[$doc])*
-        #[derive(Clone, PartialEq, prost::Oneof)]
-        pub enum $name {
-            $($(#[$variant_doc])* #[prost(message, tag = $tag)] $variant($body),)+
-        }
-
-        #[derive(Clone, PartialEq, prost::Message)]
-        pub struct $envelope {
-            /// `None` for a variant that this release does not know.
-            #[prost(oneof = $path, tags = $tags)]
-            pub body: Option<$name>,
-        }
-
-        impl $name {
-            pub fn sealed(self) -> $envelope {
-                $envelope { body: Some(self) }
-            }
-        }
-    };
-}
-use messages;
+use parhive_core::messages;

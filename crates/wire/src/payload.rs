@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::os::fd::OwnedFd;
 
 use memmap2::{MmapMut, MmapOptions};
+use parhive_core::Error;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 /// A longer payload moves to shared memory. Every packet then fits a socket's buffer, so a send
@@ -30,6 +31,18 @@ impl Payload {
         let mut writer = PayloadWriter::default();
         writer.write(bytes)?;
         writer.finish()
+    }
+
+    pub fn no_room(cause: io::Error) -> Error {
+        let advice = "Check the free memory, and the limit on open files (ulimit -n).";
+        Error::new("system", format!("data cannot be passed between processes: {cause}. {advice}"))
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        match self {
+            Self::Inline(bytes) => Ok(Self::Inline(bytes.clone())),
+            Self::Shared(file) => file.try_clone().map(Self::Shared),
+        }
     }
 
     pub(crate) fn from_descriptor(descriptor: OwnedFd) -> Self {

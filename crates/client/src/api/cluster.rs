@@ -63,7 +63,7 @@ impl LocalCluster {
     fn storage(&self) -> Result<PathBuf> {
         match &self.choices().storage {
             Some(folder) => Ok(folder.clone()),
-            None => Ok(folders::state()?.join("jobs").join(PROFILES[0])),
+            None => folders::local_storage(),
         }
     }
 

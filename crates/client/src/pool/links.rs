@@ -13,14 +13,13 @@ use parhive_wire::message::node::{
     ChunkSize, FromNode, FromNodeEnvelope, PostMortem, Start, ToNode,
 };
 use parhive_wire::message::worker::{FromWorker, FromWorkerEnvelope, ToWorker};
-use parhive_wire::{Link, Packet, Payload};
+use parhive_wire::{Link, Packet, Payload, is_hang_up};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
+pub use crate::host::POLL_STEP;
 use crate::session::Session;
 
-/// The longest that a wait goes without looking for Ctrl-C.
-pub const POLL_STEP: Duration = Duration::from_millis(20);
 const SLOW_START: Duration = Duration::from_secs(10);
 
 /// Workers are named by slot here.
@@ -61,10 +60,6 @@ impl Drop for NodeProcess {
 pub fn lost(cause: impl std::fmt::Display) -> Error {
     let advice = "The next parfor or parpool starts a new one.";
     Error::new("pool:lost", format!("the pool has closed: {cause}. {advice}"))
-}
-
-fn is_hang_up(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
 }
 
 impl Links {

@@ -179,7 +179,7 @@ impl Run {
             }
             FromWorker::Serial(reason) => Some(Step::Serial(reason)),
             FromWorker::Stopped(()) if self.schedule.has_failed(slot) => None,
-            FromWorker::Stopped(()) => return Err(stopped(slot)),
+            FromWorker::Stopped(()) | FromWorker::Failed(_) => return Err(stopped(slot)),
         })
     }
 

@@ -1,12 +1,25 @@
-//! Between a node and its template: the pristine Octave that workers are forked from.
+//! Between a node and a template: the pristine process that workers or commands are forked from.
 
-/// Asks for a worker. Carries its socket, its claims, its stdout and its stderr.
-#[derive(Clone, Copy, PartialEq, prost::Message)]
+use parhive_core::model::Variable;
+
+/// Asks for a worker, and carries its socket, its claims, its stdout and its stderr. Or it asks for
+/// a command, and carries its output.
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct Fork {
+    /// Comes back in the answer.
     #[prost(uint32, tag = "1")]
     pub slot: u32,
     #[prost(uint32, tag = "2")]
     pub threads: u32,
+    /// Whatever the process starts must end with it, even what leaves its process group.
+    #[prost(bool, tag = "3")]
+    pub owns_descendants: bool,
+    #[prost(bytes = "vec", repeated, tag = "4")]
+    pub command: Vec<Vec<u8>>,
+    #[prost(bytes = "vec", tag = "5")]
+    pub folder: Vec<u8>,
+    #[prost(message, repeated, tag = "6")]
+    pub variables: Vec<Variable>,
 }
 
 super::messages! {

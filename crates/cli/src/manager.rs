@@ -1,0 +1,190 @@
+//! `parhive manager`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use parhive_client::cluster::Cluster;
+use parhive_client::profiles::{Profiles, check_profile_name, same_name};
+use parhive_client::{folders, machine, tables};
+use parhive_core::model::State;
+use parhive_core::{Result, units};
+use parhive_manager::{Config, Service};
+use parhive_store::{Process, ServiceLock};
+use parhive_wire::Role;
+use parhive_wire::message::cluster::Request;
+use serde_json::json;
+
+use crate::selection::Selection;
+use crate::service::{self, Starting};
+use crate::terminal::{self, Terminal};
+
+/// Start, stop or inspect a job manager
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start a job manager, with the jobs that it had before, and save its profile for this user
+    Start(Start),
+    /// Stop a job manager; running tasks go on, and their results wait for its return
+    Stop {
+        #[command(flatten)]
+        which: Which,
+        /// Start no more tasks, and stop once the running ones have ended
+        #[arg(long)]
+        drain: bool,
+    },
+    /// Describe a job manager; fails if it does not answer
+    Status {
+        #[command(flatten)]
+        which: Which,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// Its profile [default: the only one]
+    #[arg(long, visible_alias = "cluster", short = 'c', env = "PARHIVE_CLUSTER")]
+    name: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Start {
+    /// Its name, and that of its profile
+    #[arg(long, alias = "cluster")]
+    name: String,
+    /// Use 0.0.0.0:27350 to let other machines in [default: as last time, or 127.0.0.1:27350]
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<String>,
+    /// A further address for tickets, such as one on the outside of a router
+    #[arg(long, value_name = "HOST:PORT")]
+    advertise: Vec<String>,
+    /// The folder for its jobs and its secrets [default: in this user's state folder]
+    #[arg(long, value_name = "FOLDER")]
+    store: Option<PathBuf>,
+    /// Retry a node's tasks after this long without a word from it
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    node_timeout: u32,
+    /// Delete all its jobs first; tokens stay
+    #[arg(long)]
+    clean: bool,
+    /// Go into the background once it is ready
+    #[arg(long)]
+    detach: bool,
+}
+
+/// Where the managers of this user keep their stores, unless told otherwise.
+pub fn stores() -> Result<PathBuf> {
+    Ok(folders::state()?.join("managers"))
+}
+
+/// Names match in any letter case, so `lab` must not get a second, empty store beside `Lab`.
+pub fn store_of(name: &str) -> Result<PathBuf> {
+    let stores = stores()?;
+    let mut known = std::fs::read_dir(&stores).into_iter().flatten().flatten();
+    let same = known.find(|store| same_name(&store.file_name().to_string_lossy(), name));
+    Ok(same.map_or_else(|| stores.join(name), |store| store.path()))
+}
+
+pub fn run(command: Command) -> Result<()> {
+    let profile = |Which { name }| Selection { cluster: name, storage: None }.profile();
+    match command {
+        Command::Start(arguments) => start(arguments),
+        Command::Stop { which, drain } => stop(&profile(which)?, drain),
+        Command::Status { which, json } => {
+            status(&Cluster::manager(profile(which)?.access(), &Terminal), json)
+        }
+    }
+}
+
+fn start(
+    Start { name, listen, advertise, store, node_timeout, clean, detach }: Start,
+) -> Result<()> {
+    check_profile_name(&name)?;
+    let folder = store.map_or_else(|| store_of(&name), |store| folders::absolute(&store))?;
+    let starting = Starting::begin(detach, &folder.join("log"))?;
+    let (node_timeout, admin) = (Duration::from_secs(node_timeout.into()), machine::user_name());
+    let config =
+        Config { name, folder, listen, advertise, node_timeout, admin, forgets_jobs: clean };
+    service::block_on(async {
+        let mut stops = service::stop_signals()?;
+        let manager = Service::open(&config)?;
+        let access = manager.admin_access();
+        if Profiles::of_user()?.save(&config.name, &access, Role::Admin)? {
+            terminal::remark(&format!("The profile {} was another job manager's.", config.name));
+        }
+        let (name, addresses) = (&config.name, access.addresses.join(", "));
+        starting.ready(&format!("The job manager {name} listens at {addresses}"))?;
+        manager.run(async || stops.recv().await.unwrap_or_default()).await
+    })
+}
+
+pub fn stop(profile: &parhive_client::profiles::Profile, drain: bool) -> Result<()> {
+    let (name, store) = (&profile.name, store_of(&profile.name)?);
+    let cluster = || Cluster::manager(profile.access(), &Terminal);
+    let status = match cluster().status() {
+        Err(error) if error.is("manager:unreachable") && store.exists() => {
+            if ServiceLock::last_holder(&store).is_some_and(|it| it.is_alive() == Some(false)) {
+                terminal::remark(&format!("The job manager {name} is not running."));
+                return Ok(());
+            }
+            return Err(error);
+        }
+        status => status?,
+    };
+    let process = Process::with_id(status.process);
+    let is_here =
+        status.host == process.host && ServiceLock::holder(&store).is_none_or(|it| it == process);
+    match cluster().tell(Request::Stop(drain)) {
+        // It may be gone before its answer is.
+        Err(error) if !error.is("manager:unreachable") => return Err(error),
+        _ => {}
+    }
+    let what =
+        format!("the job manager {name} to {}", if drain { "see its tasks end" } else { "stop" });
+    match is_here {
+        true => service::wait_for_end(&what, &process),
+        false => service::wait_until(&what, || Ok(cluster().status().is_err())),
+    }
+}
+
+fn status(cluster: &Cluster, json: bool) -> Result<()> {
+    let it = cluster.status()?;
+    let busy = it.workers().filter(|(_, worker)| worker.running.is_some()).count();
+    let workers = it.workers().count();
+    // A node's token may not list jobs.
+    let jobs = if cluster.account()?.0 == Role::Node { None } else { Some(cluster.jobs()?) };
+    let count = |state| {
+        jobs.as_ref().map(|jobs| jobs.iter().filter(|it| it.progress.state() == state).count())
+    };
+    let (queued, running) = (count(State::Queued), count(State::Running));
+    if json {
+        terminal::print_json(&json!({
+            "name": it.name, "state": it.state(), "host": it.host, "process": it.process,
+            "addresses": it.addresses, "started": tables::exact_time(it.started),
+            "nodes": it.nodes.len(), "workers": workers, "busy": busy,
+            "queued_jobs": queued, "running_jobs": running,
+            "trouble": Some(&it.trouble).filter(|trouble| !trouble.is_empty()),
+        }));
+        return Ok(());
+    }
+    let (nodes, workers) = (units::count(it.nodes.len(), "node"), units::count(workers, "worker"));
+    let mut lines = vec![
+        format!(
+            "The job manager {} is {}, since {}",
+            it.name,
+            it.state(),
+            tables::time(it.started)
+        ),
+        format!("Process {} on {}, at {}", it.process, it.host, it.addresses.join(", ")),
+        format!("{nodes} with {workers}, {busy} busy"),
+    ];
+    lines.extend(
+        queued
+            .zip(running)
+            .map(|(queued, running)| format!("Jobs: {running} running, {queued} queued")),
+    );
+    lines.extend((!it.trouble.is_empty()).then(|| format!("Trouble: {}", it.trouble)));
+    terminal::print(lines.join("\n") + "\n");
+    Ok(())
+}

@@ -1,0 +1,194 @@
+//! `parhive node`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use parhive_client::cluster::Cluster;
+use parhive_client::profiles::Profile;
+use parhive_client::{folders, machine, tables};
+use parhive_core::{Result, fail, units};
+use parhive_node::{Member, MemberConfig};
+use parhive_store::{Process, ServiceLock};
+use parhive_wire::message::cluster::Request;
+use parhive_wire::message::membership::{MAX_WORKERS, NodeOrder, check_name};
+use rustix::process::Signal;
+
+use crate::selection::{Selection, template};
+use crate::service::{self, Starting};
+use crate::terminal::{self, Terminal};
+use crate::{internal, nodes};
+
+/// Start, stop or inspect a node: the workers of one machine
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Join a job manager, and run its tasks
+    Start(Start),
+    /// Stop a node, here or through its job manager; its tasks run again elsewhere
+    Stop {
+        #[command(flatten)]
+        which: Which,
+        /// Take no more tasks, and stop once the running ones have ended
+        #[arg(long)]
+        drain: bool,
+    },
+    /// Describe a node and its workers; fails if it is not connected
+    Status {
+        #[command(flatten)]
+        which: Which,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// The job manager's profile [default: the only one]
+    #[arg(long, short, env = "PARHIVE_CLUSTER", value_name = "PROFILE")]
+    cluster: Option<String>,
+    /// The node's name [default: this machine's]
+    #[arg(long)]
+    name: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Start {
+    #[command(flatten)]
+    which: Which,
+    /// How many tasks it runs at once [default: one for each core, as far as each gets 2 GB]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(..=MAX_WORKERS as i64))]
+    workers: Option<u32>,
+    /// A worker with a name of its own, in place of --workers; may be repeated
+    #[arg(long, value_name = "NAME", conflicts_with = "workers")]
+    worker_name: Vec<String>,
+    /// The Octave that runs its tasks; parhive must be installed in it
+    #[arg(long, env = "OCTAVE", default_value = "octave")]
+    octave: OsString,
+    /// Go into the background once it is listed
+    #[arg(long)]
+    detach: bool,
+}
+
+/// Holds a folder for each node of the cluster that has run under this user's home.
+fn folders_of(profile: &Profile) -> Result<PathBuf> {
+    Ok(folders::state()?.join("nodes").join(&profile.name))
+}
+
+/// The cluster's nodes that run on this machine under this user, by name.
+pub fn running_here(profile: &Profile) -> Result<Vec<(String, Process)>> {
+    let all = std::fs::read_dir(folders_of(profile)?).into_iter().flatten().flatten();
+    Ok(all
+        .filter_map(|it| {
+            Some((it.file_name().into_string().ok()?, ServiceLock::holder(&it.path())?))
+        })
+        .collect())
+}
+
+impl Which {
+    fn profile(&self) -> Result<Profile> {
+        Selection { cluster: self.cluster.clone(), storage: None }.profile()
+    }
+
+    /// With no name given, the only one that runs here.
+    fn existing(self) -> Result<(Profile, String)> {
+        let profile = self.profile()?;
+        let name = match (self.name, &running_here(&profile)?[..]) {
+            (Some(name), _) => name,
+            (None, [(only, _)]) => only.clone(),
+            (None, []) => machine::host_name(),
+            (None, several) => {
+                let names = units::quoted_list(several.iter().map(|(name, _)| name));
+                fail!("usage", "several nodes run here. Name one of {names} with --name.")
+            }
+        };
+        Ok((profile, name))
+    }
+}
+
+pub fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Start(arguments) => start(arguments),
+        Command::Stop { which, drain } => {
+            which.existing().and_then(|(it, name)| stop(&it, &name, drain))
+        }
+        Command::Status { which, json } => {
+            which.existing().and_then(|(it, name)| status(&it, &name, json))
+        }
+    }
+}
+
+fn start(Start { which, workers, worker_name, octave, detach }: Start) -> Result<()> {
+    let profile = which.profile()?;
+    let name = which.name.unwrap_or_else(machine::host_name);
+    check_name("node", &name)?;
+    let count = workers.map_or_else(machine::default_workers, |count| count as usize);
+    let numbered = || (1..=count).map(|number| format!("{name}-{number}")).collect();
+    let workers = if worker_name.is_empty() { numbered() } else { worker_name };
+    let folder = folders_of(&profile)?.join(&name);
+    let size = units::count(workers.len(), "worker");
+    let announcement = format!("The node {name} has joined {}, with {size}", profile.manager.name);
+
+    // Templates start in the root folder.
+    let is_path = octave.as_encoded_bytes().contains(&b'/');
+    let octave = if is_path { folders::absolute(octave.as_ref())?.into() } else { octave };
+    let (access, programs) = (profile.node_access(), internal::programs(&template(octave))?);
+    let starting = Starting::begin(detach, &folder.join("log"))?;
+    service::block_on(async {
+        let stops = service::stop_signals()?;
+        let (node, link) =
+            Member::join(MemberConfig { name, workers, access, folder, programs }).await?;
+        starting.ready(&announcement)?;
+        node.run(link, stops).await
+    })
+}
+
+pub fn stop(profile: &Profile, name: &str, drain: bool) -> Result<()> {
+    let what = format!("the node {name} to {}", if drain { "finish its tasks" } else { "stop" });
+    let here = running_here(profile)?.into_iter().find(|(node, _)| node == name);
+    // A signal works even when the manager is out of reach.
+    if let Some((_, process)) = here
+        && process.signal(if drain { Signal::USR1 } else { Signal::TERM })
+    {
+        return service::wait_for_end(&what, &process);
+    }
+    let cluster = Cluster::manager(profile.node_access(), &Terminal);
+    let order = NodeOrder { node: name.into(), stops: true, drains: drain, ..NodeOrder::default() };
+    cluster.tell(Request::Direct(order))?;
+    service::wait_until(&what, || Ok(cluster.status()?.nodes.iter().all(|node| node.name != name)))
+}
+
+fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {
+    let here = running_here(profile)?.into_iter().find(|(node, _)| node == name).map(|it| it.1);
+    let listed = Cluster::manager(profile.node_access(), &Terminal).status().inspect_err(|_| {
+        here.as_ref().inspect(|it| terminal::remark(&format!("The node {name} runs as {it}.")));
+    })?;
+    let Some(node) = listed.nodes.iter().find(|node| node.name == name) else {
+        let how = here
+            .map_or("is not running".into(), |it| format!("runs as {it}, but is not connected"));
+        fail!(
+            "node:notFound",
+            "the node {name} of {} {how}. List them: parhive nodes",
+            listed.name
+        );
+    };
+    if json {
+        let mut facts = nodes::to_json(node);
+        facts["process"] = here.map(|process| process.id).into();
+        terminal::print_json(&facts);
+    } else {
+        let rows = node.workers.iter().map(|worker| {
+            [worker.name.clone(), worker.running.map_or("idle".into(), |it| it.to_string())]
+        });
+        let table = tables::table(["Worker", "Runs"], rows);
+        terminal::print(format!(
+            "The node {name} of {} on {} is {}\n{table}",
+            listed.name,
+            node.host,
+            node.state()
+        ));
+    }
+    if !node.is_connected {
+        fail!("node:notConnected", "the node {name} has lost its connection. See its log.");
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! What the manager, nodes and runners have in common as processes.
+
+use std::fs::File;
+use std::io::{self, PipeWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use parhive_core::{Context, Result};
+use parhive_store::Process;
+use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, setsid, waitpid};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use crate::terminal;
+
+/// A longer log is set aside at the next start, in place of the one before it.
+const LONGEST_LOG: u64 = 16 << 20;
+
+fn system<T>(outcome: io::Result<T>) -> Result<T> {
+    let advice = "Check the disk, and the limits on processes and open files (ulimit -a).";
+    outcome.context("system", "the service cannot start", advice)
+}
+
+/// No task may get the caller's files, and a pipe that stayed open would hang the caller.
+pub fn close_inherited_files() {
+    let open = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let inherited: Vec<i32> = open.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in inherited.into_iter().filter(|&descriptor| descriptor > 2) {
+        // SAFETY: this runs before the process has opened anything of its own.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
+/// Runs `service` on this thread, with its log on standard error.
+pub fn block_on<T>(service: impl Future<Output = Result<T>>) -> Result<T> {
+    parhive_wire::unblock_signals();
+    let log = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
+    log.with_writer(io::stderr).try_init().ok();
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
+    let runtime = system(tokio::runtime::Builder::new_current_thread().enable_all().build())?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, service);
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    outcome
+}
+
+/// A message for each signal to stop: true for SIGUSR1, which lets running tasks finish first.
+pub fn stop_signals() -> Result<mpsc::UnboundedReceiver<bool>> {
+    let (stop, stops) = mpsc::unbounded_channel();
+    let drain = SignalKind::user_defined1();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), drain] {
+        let (mut signals, stop) = (system(signal(kind))?, stop.clone());
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() && stop.send(kind == drain).is_ok() {}
+        });
+    }
+    Ok(stops)
+}
+
+/// A service that is starting. Until it is ready, its errors reach whoever started it.
+pub struct Starting(Option<(PipeWriter, PathBuf)>);
+
+impl Starting {
+    /// With `detach`, this returns in a new process. The old one exits when that is ready, or fails.
+    pub fn begin(detach: bool, log: &Path) -> Result<Self> {
+        close_inherited_files();
+        if !detach {
+            return Ok(Self(None));
+        }
+        let (mut hear, tell) = system(io::pipe())?;
+        // SAFETY: the process has one thread so far.
+        match unsafe { libc::fork() } {
+            -1 => system(Err(io::Error::last_os_error())),
+            0 => system(setsid().map_err(Into::into)).map(|_| Self(Some((tell, log.into())))),
+            child => {
+                drop(tell);
+                let is_ready = hear.read_exact(&mut [0]).is_ok();
+                if !is_ready {
+                    waitpid(Pid::from_raw(child), WaitOptions::empty()).ok();
+                }
+                std::process::exit(i32::from(!is_ready))
+            }
+        }
+    }
+
+    pub fn ready(self, announcement: &str) -> Result<()> {
+        terminal::print(format!("{announcement}\n"));
+        let Some((mut tell, log)) = self.0 else { return Ok(()) };
+        terminal::print(format!("Its log is {}\n", log.display()));
+        let mut leave = || {
+            if log.metadata().is_ok_and(|about| about.len() > LONGEST_LOG) {
+                std::fs::rename(&log, log.with_added_extension("old"))?;
+            }
+            let file = File::options().create(true).append(true).open(&log)?;
+            rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+            rustix::stdio::dup2_stdout(&file)?;
+            rustix::stdio::dup2_stderr(&file)?;
+            std::env::set_current_dir("/")?;
+            tell.write_all(&[1])
+        };
+        system(leave()).inspect(|()| tracing::info!("{announcement}"))
+    }
+}
+
+/// Polls until `is_over`, and says what it waits for if that takes a while.
+pub fn wait_until(what: &str, mut is_over: impl FnMut() -> Result<bool>) -> Result<()> {
+    let (began, mut has_told) = (std::time::Instant::now(), false);
+    while !is_over()? {
+        if began.elapsed() > Duration::from_secs(3) && !std::mem::replace(&mut has_told, true) {
+            terminal::remark(&format!("Waiting for {what}. Ctrl-C ends only this wait."));
+        }
+        std::thread::sleep(
+            (began.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(500)),
+        );
+    }
+    Ok(())
+}
+
+pub fn wait_for_end(what: &str, process: &Process) -> Result<()> {
+    wait_until(what, || Ok(process.is_alive() != Some(true)))
+}

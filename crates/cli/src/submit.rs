@@ -1,0 +1,135 @@
+//! `parhive submit`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use parhive_client::{attachments, machine};
+use parhive_core::Result;
+use parhive_core::model::{
+    JobSpec, Launch, MAX_TASK_ID, TaskId, TaskOptions, TaskSpec, Variable, Work, WorkKind,
+};
+use parhive_store::files::as_bytes;
+use parhive_wire::message::cluster::{Request, Submit};
+
+use crate::selection::Selection;
+use crate::terminal::{self, Terminal};
+use crate::wait;
+
+/// Run a command as a job, and print the job's number
+///
+/// Each task sees PARHIVE_JOB_ID, PARHIVE_TASK_ID and PARHIVE_NODE. It starts in the current folder
+/// if its node has that. No shell reads the command: use sh -c '...' for pipes and variables.
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// The numbers of its tasks, as in 1-200, 0-90:10 or 3,7,10-12
+    #[arg(long, default_value = "1", value_name = "NUMBERS", value_parser = parse_array)]
+    array: Array,
+    /// The job's name [default: the command's]
+    #[arg(long)]
+    name: Option<String>,
+    /// Jobs with a higher one start first
+    #[arg(long, default_value_t = 0, allow_negative_numbers = true)]
+    priority: i32,
+    /// Stop each task that runs longer
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    timeout: Option<f64>,
+    /// How often a task runs again after losing its node
+    #[arg(long, default_value_t = 1, value_name = "COUNT")]
+    retries: u32,
+    /// Copy a file or folder to the nodes; tasks then start in a copy of the current folder
+    #[arg(long, value_name = "PATH")]
+    attach: Vec<PathBuf>,
+    /// Set an environment variable for the tasks, or pass on this shell's
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// Wait as `parhive wait` does
+    #[arg(long)]
+    wait: bool,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Array(Vec<TaskId>);
+
+fn parse_array(text: &str) -> std::result::Result<Array, String> {
+    let range = |part: &str| {
+        let (range, step) = part.split_once(':').unwrap_or((part, "1"));
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let [first, last, step] =
+            [first, last, step].map(|number| number.trim().parse::<TaskId>().ok());
+        let (first, last, step) = (first?, last?, step?);
+        (first <= last && last <= MAX_TASK_ID && step > 0)
+            .then(|| (first..=last).step_by(step as usize))
+    };
+    let mut ids = Vec::new();
+    for part in text.split(',') {
+        let wrong =
+            || format!("use rising numbers up to {MAX_TASK_ID}, as in 1-200, 0-90:10 or 3,7,10-12");
+        ids.extend(range(part).filter(|_| ids.len() <= MAX_TASK_ID as usize).ok_or_else(wrong)?);
+    }
+    ids.sort_unstable();
+    ids.dedup();
+    Ok(Array(ids))
+}
+
+fn parse_seconds(text: &str) -> std::result::Result<f64, &'static str> {
+    text.parse().ok().filter(|&seconds| seconds > 0.0).ok_or("give a positive number of seconds")
+}
+
+pub fn run(it: Arguments) -> Result<()> {
+    let words: Vec<_> = it.command.iter().map(|word| word.to_string_lossy()).collect();
+    let label = shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default();
+    let attached =
+        it.attach.iter().map(|path| attachments::existing("--attach", path).map(as_bytes));
+    let spec = JobSpec {
+        name: it.name.unwrap_or_else(|| words[0].rsplit('/').next().unwrap_or_default().into()),
+        priority: it.priority,
+        attached_files: attached.collect::<Result<_>>()?,
+        environment_variables: it.env.iter().filter(|it| !it.contains('=')).cloned().collect(),
+        ..JobSpec::default()
+    };
+    let given = it.env.iter().filter_map(|setting| setting.split_once('='));
+    let variables =
+        given.map(|(name, value)| Variable { name: name.into(), value: value.into() }).collect();
+    let options = TaskOptions {
+        timeout_seconds: it.timeout,
+        max_retries: it.retries,
+        ..TaskOptions::labelled(&label)
+    };
+    let command = it.command.iter().map(as_bytes).collect();
+    let work = Work { kind: WorkKind::Command.into(), command, ..Work::default() };
+    let task = |&id| Ok(TaskSpec { id: Some(id), options: options.clone(), work: work.clone() });
+
+    let cluster = it.selection.open()?;
+    let job = cluster.create_job(spec.clone())?;
+    let submit = || {
+        cluster.add_tasks(job, it.array.0.iter().map(task))?;
+        let launch = Launch { variables, ..Launch::default() };
+        let launch = attachments::complete(&cluster, job, &spec, launch, &Terminal)?.into();
+        cluster.tell(Request::Submit(Submit {
+            job,
+            launch,
+            workers: machine::default_workers() as u32,
+        }))
+    };
+    cluster.or_delete(job, submit())?;
+    terminal::print(format!("{job}\n"));
+    if it.wait { wait::wait(&cluster, job.into(), None) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arrays_are_lists_of_ranges() {
+        assert_eq!(parse_array("7, 0-4:2,3-4"), Ok(Array(vec![0, 2, 3, 4, 7])));
+        for wrong in ["", "5-1", "1-", "-1", "1-9:0", "a", "1-99999999999", "1-4000001"] {
+            assert!(parse_array(wrong).is_err(), "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! What the commands print. Results go to standard output, and all else to standard error.
+
+use std::io::{self, ErrorKind, Write};
+
+use parhive_client::Host;
+use parhive_core::{Error, Result};
+
+pub struct Terminal;
+
+impl Host for Terminal {
+    /// Ctrl-C ends the process itself.
+    fn interrupted(&self) -> bool {
+        false
+    }
+
+    fn print(&self, is_stderr: bool, text: &[u8]) {
+        if is_stderr { _ = io::stderr().write_all(text) } else { print(text) }
+    }
+
+    fn warn(&self, warning: Error) {
+        remark(&format!("parhive: warning: {warning} [{}]", warning.id));
+    }
+}
+
+/// Ends the process if the text cannot be written: quietly if its reader has gone, as `head` does.
+pub fn print(text: impl AsRef<[u8]>) {
+    let mut out = io::stdout().lock();
+    if let Err(cause) = out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+        if cause.kind() != ErrorKind::BrokenPipe {
+            complain(&Error::new("output", format!("the output cannot be written: {cause}.")));
+        }
+        std::process::exit(i32::from(cause.kind() != ErrorKind::BrokenPipe));
+    }
+}
+
+pub fn print_json(value: &serde_json::Value) {
+    print(format!("{value:#}\n"));
+}
+
+pub fn remark(line: &str) {
+    Terminal.print(true, format!("{line}\n").as_bytes());
+}
+
+pub fn complain(error: &Error) {
+    remark(&format!("parhive: {error} [{}]", error.id));
+}
+
+/// Goes through all outcomes, and prints each failure but the last.
+pub fn last_failure(outcomes: impl Iterator<Item = Result<()>>) -> Result<()> {
+    let mut last = None;
+    for failure in outcomes.filter_map(Result::err) {
+        let is_final = failure.is("manager:unreachable") || failure.is("manager:badToken");
+        last.replace(failure).inspect(complain);
+        if is_final {
+            break;
+        }
+    }
+    last.map_or(Ok(()), Err)
+}

@@ -1,0 +1,251 @@
+//! A cluster's jobs, whichever back end holds them.
+
+mod folders;
+mod launcher;
+mod manager;
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use parhive_core::model::{
+    Blob, JobId, JobSpec, JobStatus, Output, State, TaskId, TaskSpec, TaskStatus,
+};
+use parhive_core::queue::{no_such_job, no_such_task};
+use parhive_core::{Error, Result};
+use parhive_wire::message::cluster::{
+    AddTasks, ClusterStatus, OutputQuery, Reply, Request, Target, TaskQuery, Wait,
+};
+use parhive_wire::{Access, Payload, Role};
+
+use crate::host::{Host, Installation, POLL_STEP};
+
+/// A wait says what holds its job up once that has lasted this long.
+const EXPLAIN_AFTER: Duration = Duration::from_secs(10);
+/// Keeps a request well under the limit on messages, however large each task's inline values are.
+const TASKS_AT_ONCE: usize = 1000;
+
+/// Every back end passes the suite in `tests/octave/jobs.tst`.
+trait Backend: Send {
+    fn ask(&mut self, request: Request) -> Result<Reply>;
+    /// For a blob that is not inline.
+    fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()>;
+    fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload>;
+    /// The role and name of this user.
+    fn account(&mut self) -> Result<(Role, String)>;
+    /// Whether it was reached before, so that a wait should outlast its absence.
+    fn may_return(&self) -> bool;
+}
+
+pub struct Cluster {
+    backend: Mutex<Box<dyn Backend>>,
+    host: &'static dyn Host,
+}
+
+/// What a page of tasks holds besides their options and progress.
+#[derive(Clone, Copy, PartialEq)]
+pub enum With {
+    Nothing,
+    Work,
+    Results,
+}
+
+pub(crate) fn pause(host: &dyn Host, time: Duration) -> Result<()> {
+    let end = Instant::now() + time;
+    while let Some(left) = end.checked_duration_since(Instant::now()) {
+        std::thread::sleep(left.min(POLL_STEP));
+        if host.interrupted() {
+            return Err(Error::interrupted());
+        }
+    }
+    Ok(())
+}
+
+impl Cluster {
+    /// Connects at first use.
+    pub fn manager(access: Access, host: &'static dyn Host) -> Self {
+        Self { backend: Mutex::new(Box::new(manager::Remote::new(access, host))), host }
+    }
+
+    pub fn folders(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
+        let backend = folders::Folders::new(storage, installation, host);
+        Self { backend: Mutex::new(Box::new(backend)), host }
+    }
+
+    fn backend(&self) -> std::sync::MutexGuard<'_, Box<dyn Backend>> {
+        self.backend.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn ask(&self, request: Request) -> Result<Reply> {
+        self.backend().ask(request)
+    }
+
+    pub fn tell(&self, request: Request) -> Result<()> {
+        self.ask(request).map(drop)
+    }
+
+    pub fn account(&self) -> Result<(Role, String)> {
+        self.backend().account()
+    }
+
+    pub fn status(&self) -> Result<ClusterStatus> {
+        Ok(self.ask(Request::Cluster(()))?.cluster.unwrap_or_default())
+    }
+
+    pub fn store(&self, job: JobId, bytes: &[u8]) -> Result<Blob> {
+        let blob = Blob::of(bytes);
+        if !blob.is_inline() {
+            self.backend().put(job, &blob, bytes)?;
+        }
+        Ok(blob)
+    }
+
+    pub fn load(&self, job: JobId, blob: Blob) -> Result<Payload> {
+        if blob.is_inline() {
+            Ok(Payload::Inline(blob.inline))
+        } else {
+            self.backend().get(job, &blob)
+        }
+    }
+
+    pub fn create_job(&self, spec: JobSpec) -> Result<JobId> {
+        let created = self.ask(Request::CreateJob(spec))?.jobs.pop();
+        Ok(created.ok_or_else(|| no_such_job(0))?.progress.id)
+    }
+
+    pub fn add_tasks(
+        &self,
+        job: JobId,
+        tasks: impl Iterator<Item = Result<TaskSpec>>,
+    ) -> Result<Vec<TaskId>> {
+        let (mut tasks, mut ids) = (tasks.peekable(), Vec::new());
+        while tasks.peek().is_some() {
+            let tasks = tasks.by_ref().take(TASKS_AT_ONCE).collect::<Result<_>>()?;
+            ids.append(&mut self.ask(Request::AddTasks(AddTasks { job, tasks }))?.task_ids);
+        }
+        Ok(ids)
+    }
+
+    /// Takes back a job that could not be submitted whole, unless the submission may have arrived.
+    pub fn or_delete<T>(&self, job: JobId, outcome: Result<T>) -> Result<T> {
+        if outcome.as_ref().is_err_and(|error| !error.is("manager:unreachable")) {
+            self.tell(Request::Delete(job.into())).ok();
+        }
+        outcome
+    }
+
+    pub fn debug_log(&self, job: JobId) -> Result<String> {
+        let notes = self.ask(Request::Log(job))?.notes;
+        Ok(crate::tables::log(&self.job(job)?, notes))
+    }
+
+    pub fn jobs(&self) -> Result<Vec<JobStatus>> {
+        Ok(self.ask(Request::Jobs(()))?.jobs)
+    }
+
+    pub fn job(&self, job: JobId) -> Result<JobStatus> {
+        self.ask(Request::Job(job))?.jobs.pop().ok_or_else(|| no_such_job(job))
+    }
+
+    fn page(&self, job: JobId, first: TaskId, last: TaskId, with: With) -> Result<Vec<TaskStatus>> {
+        let (with_work, with_results) = (with == With::Work, with == With::Results);
+        Ok(self.ask(Request::Tasks(TaskQuery { job, first, last, with_work, with_results }))?.tasks)
+    }
+
+    pub fn task(&self, job: JobId, task: TaskId, with: With) -> Result<TaskStatus> {
+        self.page(job, task, task, with)?.pop().ok_or_else(|| no_such_task(job, task))
+    }
+
+    /// By id. They are fetched a page at a time.
+    pub fn tasks(&self, job: JobId, with: With) -> impl Iterator<Item = Result<TaskStatus>> {
+        let (mut next, mut page) = (Some(0), Vec::new().into_iter());
+        std::iter::from_fn(move || {
+            if page.len() == 0 {
+                match self.page(job, next.take()?, TaskId::MAX, with) {
+                    Ok(tasks) => {
+                        (next, page) = (tasks.last().map(|it| it.id + 1), tasks.into_iter())
+                    }
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+            page.next().map(Ok)
+        })
+    }
+
+    /// Passes on what was printed after `cursor`, in the order of arrival, and moves the cursor.
+    pub fn read_output(
+        &self,
+        target: Target,
+        cursor: &mut u64,
+        mut take: impl FnMut(Output),
+    ) -> Result<()> {
+        loop {
+            let reply = self.ask(Request::Output(OutputQuery { target, cursor: *cursor }))?;
+            *cursor = reply.cursor;
+            if reply.output.is_empty() {
+                return Ok(());
+            }
+            reply.output.into_iter().for_each(&mut take);
+        }
+    }
+
+    /// What each task's latest attempt has printed.
+    pub fn diaries(&self, target: Target) -> Result<std::collections::BTreeMap<TaskId, Vec<u8>>> {
+        let mut attempts = std::collections::BTreeMap::<TaskId, (u32, Vec<u8>)>::new();
+        self.read_output(target, &mut 0, |Output { attempt, mut text, .. }| {
+            let (number, all) = attempts.entry(attempt.task).or_default();
+            if attempt.number > *number {
+                (*number, *all) = (attempt.number, text);
+            } else if attempt.number == *number {
+                all.append(&mut text);
+            }
+        })?;
+        Ok(attempts.into_iter().map(|(task, (_, text))| (task, text)).collect())
+    }
+
+    /// False if `deadline` passes first. `observe` gets the job's status at least every `step`. A
+    /// job manager that goes away is waited for too.
+    pub fn wait(
+        &self,
+        (target, state): (Target, State),
+        deadline: Option<Instant>,
+        step: Duration,
+        mut observe: impl FnMut(&JobStatus) -> Result<()>,
+    ) -> Result<bool> {
+        let (mut is_away, mut explained, mut unhindered) = (false, String::new(), Instant::now());
+        loop {
+            let left = deadline.map_or(step, |end| end.saturating_duration_since(Instant::now()));
+            let milliseconds = left.min(step).as_micros().div_ceil(1000) as u32;
+            let asked = self.ask(Request::Wait(Wait { target, state: state.into(), milliseconds }));
+            let seen = asked.and_then(|mut reply| {
+                let job = reply.jobs.pop().ok_or_else(|| no_such_job(target.job))?;
+                observe(&job).map(|()| (job, reply.is_reached))
+            });
+            match seen {
+                Ok((_, true)) => return Ok(true),
+                Ok((job, _)) => {
+                    is_away = false;
+                    if job.obstacle.is_empty() {
+                        unhindered = Instant::now();
+                    } else if unhindered.elapsed() >= EXPLAIN_AFTER && job.obstacle != explained {
+                        let line = format!("Job {} waits: {}\n", target.job, job.obstacle);
+                        self.host.print(true, line.as_bytes());
+                        explained = job.obstacle;
+                    }
+                }
+                Err(error) if error.is("manager:unreachable") && self.backend().may_return() => {
+                    if !std::mem::replace(&mut is_away, true) {
+                        let message =
+                            format!("still waiting for job {}, although {error}", target.job);
+                        self.host.warn(Error::new("manager:away", message));
+                    }
+                    pause(self.host, left.min(step))?;
+                }
+                Err(error) => return Err(error),
+            }
+            if deadline.is_some_and(|end| Instant::now() >= end) {
+                return Ok(false);
+            }
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! The back end that is a `JobStorageLocation`, with this machine running its jobs.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use parhive_core::model::{Blob, JobId, JobSpec, JobStatus, Note, State, TaskSpec, TaskStatus};
+use parhive_core::queue::{cancellation, no_tasks, number_tasks};
+use parhive_core::{Error, Result, fail};
+use parhive_store::files;
+use parhive_store::folder::{self, Cancellation, Change, JobFolder, Submission, Tasks};
+use parhive_wire::message::cluster::{PAGE_BYTES, Reply, Request, Submit, Target, TaskQuery, Wait};
+use parhive_wire::{Payload, Role};
+use prost::Message;
+
+use super::{Backend, launcher, pause};
+use crate::host::{Host, Installation};
+use crate::machine;
+
+const SHORTEST_POLL: Duration = Duration::from_millis(1);
+const LONGEST_POLL: Duration = Duration::from_millis(50);
+/// How long a runner gets to carry out a cancellation.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
+/// A job with more tasks is not kept in memory for having been listed.
+const SMALL_JOB: usize = 100;
+
+pub struct Folders {
+    storage: PathBuf,
+    installation: Installation,
+    host: &'static dyn Host,
+    known: BTreeMap<JobId, JobFolder>,
+    runners: Vec<Child>,
+}
+
+fn needs_manager<T>(what: &str) -> Result<T> {
+    fail!(
+        "cluster:unsupported",
+        "{what} needs a job manager. On this machine's own cluster, jobs start in the order in \
+         which they were submitted. To set one up, run: parhive manager start"
+    )
+}
+
+fn check(spec: &JobSpec) -> Result<()> {
+    if spec.priority == 0 { Ok(()) } else { needs_manager("a priority") }
+}
+
+fn page(job: &JobFolder, query: TaskQuery) -> Vec<TaskStatus> {
+    let mut size = 0;
+    let wanted =
+        job.tasks.range(query.first..).map(|(_, it)| it).take_while(|it| it.id <= query.last);
+    let copies = wanted.map(|task| TaskStatus {
+        id: task.id,
+        created: task.created,
+        options: task.options.clone(),
+        progress: task.progress.clone(),
+        work: task.work.as_ref().filter(|_| query.with_work).cloned(),
+        result: task.result.as_ref().filter(|_| query.with_results).cloned(),
+    });
+    let fits = |task: &TaskStatus| {
+        let had_room = size < PAGE_BYTES;
+        size += task.encoded_len();
+        had_room
+    };
+    copies.take_while(fits).collect()
+}
+
+impl Folders {
+    pub fn new(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
+        Self { storage, installation, host, known: BTreeMap::new(), runners: Vec::new() }
+    }
+
+    fn job(&mut self, id: JobId) -> Result<&mut JobFolder> {
+        // A runner on another host that was given up may speak again.
+        let known = self.known.remove(&id).filter(|job| job.progress.state() != State::Failed);
+        let mut job = known.unwrap_or_else(|| JobFolder::at(&self.storage, id));
+        job.refresh()?;
+        Ok(self.known.entry(id).or_insert(job))
+    }
+
+    fn create(&mut self, spec: JobSpec) -> Result<JobStatus> {
+        check(&spec)?;
+        let last = folder::job_ids(&self.storage)?.pop().unwrap_or(0);
+        let job = folder::create_job(&self.storage, last, machine::user_name(), spec)?;
+        let status = job.status();
+        self.known.insert(job.progress.id, job);
+        Ok(status)
+    }
+
+    fn list(&mut self) -> Result<Vec<JobStatus>> {
+        let mut listed = Vec::new();
+        for id in folder::job_ids(&self.storage)? {
+            let was_known = self.known.contains_key(&id);
+            match self.job(id) {
+                Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job.status() }),
+                Err(error) if error.is("job:notFound") => {}
+                Err(error) => self.host.warn(error),
+            }
+            if !was_known && self.known.get(&id).is_some_and(|job| job.tasks.len() > SMALL_JOB) {
+                self.known.remove(&id);
+            }
+        }
+        Ok(listed)
+    }
+
+    fn submit(&mut self, Submit { job, launch, workers }: Submit) -> Result<()> {
+        let (installation, storage) = (self.installation.clone(), self.storage.clone());
+        let job = self.job(job)?;
+        let check = |job: &JobFolder| {
+            job.progress.require_pending("it cannot be submitted")?;
+            if job.tasks.is_empty() { Err(no_tasks(job.progress.id)) } else { Ok(()) }
+        };
+        check(job)?;
+        let runner = launcher::launch(&installation, &storage, job)?;
+        let submission = Submission { launch: *launch, runner: runner.process.clone(), workers };
+        let submitted =
+            job.change(|job| check(job).map(|()| Change::Submit(submission.clone().into())));
+        self.runners.push(runner.release());
+        submitted
+    }
+
+    fn has_reached(&mut self, Target { job, task }: Target, state: State) -> Result<bool> {
+        let job = self.job(job)?;
+        Ok(task
+            .map_or(Ok(job.progress.state()), |it| job.task(it).map(|it| it.progress.state()))?
+            >= state)
+    }
+
+    fn wait(&mut self, target: Target, state: State, limit: Duration) -> Result<bool> {
+        let began = Instant::now();
+        while !self.has_reached(target, state)? {
+            let Some(left) = limit.checked_sub(began.elapsed()) else { return Ok(false) };
+            pause(self.host, (began.elapsed() / 8).clamp(SHORTEST_POLL, LONGEST_POLL).min(left))?;
+        }
+        Ok(true)
+    }
+
+    /// Returns once it has taken effect.
+    fn cancel(&mut self, target: Target, message: &str) -> Result<()> {
+        if self.has_reached(target, State::Finished)? {
+            return Ok(());
+        }
+        let why = cancellation(&machine::user_name(), message);
+        let change = Change::Cancel(Cancellation { task: target.task, why });
+        self.job(target.job)?.change(|_| Ok(change.clone()))?;
+        if !self.wait(target, State::Finished, CANCEL_PATIENCE)? {
+            let runner = self.job(target.job)?.submission.clone().unwrap_or_default().runner;
+            let message = format!(
+                "the runner of job {} ({runner}) has not yet obeyed. It will when it can; see \
+                 whether it is stopped, or its disk is full.",
+                target.job
+            );
+            self.host.warn(Error::new("job:slowCancel", message));
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, target: Target) -> Result<()> {
+        let stopped = self.cancel(target, "deleted");
+        match (target.task, stopped) {
+            (Some(task), stopped) => {
+                stopped?;
+                self.job(target.job)?.change(|job| job.task(task).map(|_| Change::DeleteTask(task)))
+            }
+            // A damaged job can be deleted, and so can one on a full disk.
+            (None, Err(error)) if !error.is("store:damaged") && !error.is("store:diskFull") => {
+                Err(error)
+            }
+            (None, _) => {
+                self.known.remove(&target.job);
+                JobFolder::at(&self.storage, target.job).delete()
+            }
+        }
+    }
+
+    fn status(&mut self, job: JobId) -> Result<Reply> {
+        let mut status = self.job(job)?.status();
+        let is_full = || rustix::fs::statvfs(&self.storage).is_ok_and(|disk| disk.f_bavail == 0);
+        if status.progress.state().is_active() && is_full() {
+            status.obstacle = files::disk_full(&self.storage).message;
+        }
+        Ok(status.into())
+    }
+
+    fn log(&mut self, job: JobId) -> Result<Vec<Note>> {
+        let job = self.job(job)?;
+        let complaints = std::fs::read_to_string(job.runner_log()).unwrap_or_default();
+        let complaints = complaints.lines().map(|line| Note { time: 0, text: line.into() });
+        Ok(job.notes.iter().cloned().chain(complaints).collect())
+    }
+}
+
+impl Backend for Folders {
+    fn ask(&mut self, request: Request) -> Result<Reply> {
+        self.runners.retain_mut(|runner| matches!(runner.try_wait(), Ok(None)));
+        let mut reply = Reply::default();
+        match request {
+            Request::CreateJob(spec) => reply = self.create(spec)?.into(),
+            Request::EditJob(edit) => self.job(edit.job)?.change(|job| {
+                check(&edit.spec).and(job.spec.check_edit(&edit.spec, &job.progress))?;
+                Ok(Change::Edit(edit.spec.clone()))
+            })?,
+            Request::AddTasks(added) => self.job(added.job)?.change(|job| {
+                job.progress.require_pending("it takes no more tasks")?;
+                let mut tasks = added.tasks.clone();
+                number_tasks(job.last_task, &mut tasks)?;
+                reply.task_ids = tasks.iter().filter_map(|task| task.id).collect();
+                Ok(Change::AddTasks(Tasks { tasks }))
+            })?,
+            Request::EditTask(edit) => self.job(edit.job)?.change(|job| {
+                job.progress.require_pending("its tasks cannot change")?;
+                let (id, options) = (Some(job.task(edit.task)?.id), edit.options.clone());
+                Ok(Change::EditTask(TaskSpec { id, options, ..TaskSpec::default() }.into()))
+            })?,
+            Request::Submit(submit) => self.submit(submit)?,
+            Request::Cancel(cancel) => self.cancel(cancel.target, &cancel.message)?,
+            Request::Delete(target) => self.delete(target)?,
+            Request::Jobs(()) => reply.jobs = self.list()?,
+            Request::Job(job) => reply = self.status(job)?,
+            Request::TaskIds(job) => {
+                reply.task_ids = self.job(job)?.tasks.keys().copied().collect()
+            }
+            Request::Tasks(query) => reply.tasks = page(self.job(query.job)?, query),
+            Request::Wait(wait @ Wait { target, milliseconds, .. }) => {
+                let limit = Duration::from_millis(milliseconds.into());
+                let is_reached = self.wait(target, wait.state(), limit)?;
+                reply = Reply { is_reached, ..self.status(target.job)? };
+            }
+            Request::Output(query) => {
+                let (job, task) = (self.job(query.target.job)?, query.target.task);
+                task.map(|task| job.task(task)).transpose()?;
+                (reply.output, reply.cursor) = job.output(task, query.cursor, PAGE_BYTES)?;
+            }
+            Request::Log(job) => reply.notes = self.log(job)?,
+            Request::Pause(_) => needs_manager("pausing or resuming the queue")?,
+            Request::Promote(_) | Request::Demote(_) => needs_manager("moving a job in the queue")?,
+            _ => needs_manager("that")?,
+        }
+        Ok(reply)
+    }
+
+    fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()> {
+        self.job(job)?.blobs().put(blob, bytes)
+    }
+
+    fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload> {
+        JobFolder::at(&self.storage, job).blobs().open_verified(blob).map(Payload::Shared)
+    }
+
+    fn account(&mut self) -> Result<(Role, String)> {
+        Ok((Role::Admin, machine::user_name()))
+    }
+
+    fn may_return(&self) -> bool {
+        false
+    }
+}

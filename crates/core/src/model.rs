@@ -1,0 +1,98 @@
+//! Jobs and tasks, as they are stored and sent. A field's tag is never reused.
+
+mod job;
+mod launch;
+mod task;
+
+pub use job::{Counts, JobProgress, JobSpec, JobStatus};
+pub use launch::{CodeFolder, Launch, Variable};
+pub use task::{
+    Attempt, Frame, Outcome, Output, Seat, TaskError, TaskOptions, TaskProgress, TaskSpec,
+    TaskStatus, Verdict, Work, WorkKind,
+};
+
+use crate::Error;
+
+pub type JobId = u64;
+pub type TaskId = u32;
+/// Microseconds since 1970; 0 for what has not happened.
+pub type Time = u64;
+
+/// The highest task number, and so the most tasks in a job.
+pub const MAX_TASK_ID: TaskId = 4_000_000;
+
+/// In the order in which they are passed. A task is never queued or failed.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, prost::Enumeration, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum State {
+    Pending = 0,
+    Queued = 1,
+    Running = 2,
+    Finished = 3,
+    Failed = 4,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn is_over(self) -> bool {
+        self >= Self::Finished
+    }
+
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+/// Bytes that no service looks into: here if they are few, and otherwise in a file of their job.
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub struct Blob {
+    #[prost(bytes = "vec", tag = "1")]
+    pub inline: Vec<u8>,
+    /// The BLAKE3 hash that names the file; empty if there is none.
+    #[prost(bytes = "vec", tag = "2")]
+    pub digest: Vec<u8>,
+    #[prost(uint64, tag = "3")]
+    pub size: u64,
+}
+
+impl Blob {
+    pub const INLINE_LIMIT: usize = 16 << 10;
+
+    pub fn is_inline(&self) -> bool {
+        self.digest.is_empty()
+    }
+
+    /// Unless it is inline, the caller must store `bytes` under its digest.
+    pub fn of(bytes: &[u8]) -> Self {
+        let size = bytes.len() as u64;
+        match bytes.len() <= Self::INLINE_LIMIT {
+            true => Self { inline: bytes.into(), digest: Vec::new(), size },
+            false => {
+                Self { inline: Vec::new(), digest: blake3::hash(bytes).as_bytes().into(), size }
+            }
+        }
+    }
+
+    pub fn damaged(&self, job: JobId, place: impl std::fmt::Display) -> Error {
+        let message = format!(
+            "a stored value of job {job}, of {} bytes, is missing or damaged in {place}. Check that \
+             disk, and run the job again with recreate.",
+            self.size
+        );
+        Error::new("store:damaged", message)
+    }
+}
+
+/// A line of a job's log.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Note {
+    #[prost(uint64, tag = "1")]
+    pub time: Time,
+    #[prost(string, tag = "2")]
+    pub text: String,
+}

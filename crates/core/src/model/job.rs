@@ -1,0 +1,149 @@
+use super::{Blob, JobId, State, TaskProgress, Time};
+use crate::{Error, Result, fail};
+
+/// What a job's owner sets. Paths are bytes, as the system has them.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct JobSpec {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub tag: String,
+    #[prost(sint32, tag = "3")]
+    pub priority: i32,
+    #[prost(message, optional, tag = "4")]
+    pub data: Option<Blob>,
+    #[prost(bytes = "vec", repeated, tag = "5")]
+    pub attached_files: Vec<Vec<u8>>,
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    pub additional_paths: Vec<Vec<u8>>,
+    #[prost(bool, tag = "7")]
+    pub attaches_code: bool,
+    #[prost(bool, tag = "8")]
+    pub adds_client_path: bool,
+    #[prost(string, repeated, tag = "9")]
+    pub environment_variables: Vec<String>,
+    /// Where tasks start; empty for the folder that the job is submitted from.
+    #[prost(bytes = "vec", tag = "10")]
+    pub folder: Vec<u8>,
+}
+
+impl JobSpec {
+    /// The part that everyone who sees the queue may read, and that can change at any time.
+    pub fn labels(&self) -> Self {
+        let Self { name, tag, priority, .. } = self;
+        Self { name: name.clone(), tag: tag.clone(), priority: *priority, ..Self::default() }
+    }
+
+    pub fn check_edit(&self, edited: &Self, progress: &JobProgress) -> Result<()> {
+        let Self { name, tag, priority, .. } = self.labels();
+        match *self == (Self { name, tag, priority, ..edited.clone() }) {
+            true => Ok(()),
+            false => progress.require_pending("only its Name, Tag and Priority can change"),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct JobProgress {
+    #[prost(uint64, tag = "1")]
+    pub id: JobId,
+    #[prost(string, tag = "2")]
+    pub owner: String,
+    #[prost(enumeration = "State", tag = "3")]
+    pub state: i32,
+    #[prost(sint32, tag = "4")]
+    pub priority: i32,
+    /// Orders the jobs of one priority, least first.
+    #[prost(sint64, tag = "5")]
+    pub rank: i64,
+    #[prost(uint64, tag = "6")]
+    pub created: Time,
+    #[prost(uint64, tag = "7")]
+    pub submitted: Time,
+    #[prost(uint64, tag = "8")]
+    pub started: Time,
+    #[prost(uint64, tag = "9")]
+    pub finished: Time,
+    /// Why it failed, or who cancelled it.
+    #[prost(message, optional, tag = "10")]
+    pub error: Option<Error>,
+}
+
+impl JobProgress {
+    /// Jobs are served in the order of this key.
+    pub fn place(&self) -> (std::cmp::Reverse<i32>, i64, JobId) {
+        (std::cmp::Reverse(self.priority), self.rank, self.id)
+    }
+
+    pub fn require_pending(&self, consequence: &str) -> Result<()> {
+        if self.state() != State::Pending {
+            fail!(
+                "job:notPending",
+                "job {} is {}, so {consequence}. Use recreate to get a pending copy of it.",
+                self.id,
+                self.state().name()
+            );
+        }
+        Ok(())
+    }
+}
+
+/// How many of a job's tasks are in each state.
+#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
+pub struct Counts {
+    #[prost(uint32, tag = "1")]
+    pub pending: u32,
+    #[prost(uint32, tag = "2")]
+    pub running: u32,
+    #[prost(uint32, tag = "3")]
+    pub succeeded: u32,
+    /// Finished with an error.
+    #[prost(uint32, tag = "4")]
+    pub failed: u32,
+}
+
+impl Counts {
+    pub fn of(&mut self, state: State, has_error: bool) -> &mut u32 {
+        match state {
+            State::Pending | State::Queued => &mut self.pending,
+            State::Running => &mut self.running,
+            _ if has_error => &mut self.failed,
+            _ => &mut self.succeeded,
+        }
+    }
+
+    pub fn of_task(&mut self, task: &TaskProgress) -> &mut u32 {
+        self.of(task.state(), task.error.is_some())
+    }
+
+    pub fn finished(&self) -> u32 {
+        self.succeeded + self.failed
+    }
+
+    pub fn total(&self) -> u32 {
+        self.pending + self.running + self.finished()
+    }
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct JobStatus {
+    #[prost(message, required, tag = "1")]
+    pub progress: JobProgress,
+    /// In a listing, only its labels.
+    #[prost(message, required, tag = "2")]
+    pub spec: JobSpec,
+    #[prost(message, required, tag = "3")]
+    pub counts: Counts,
+    /// What keeps an active job from advancing, if that is more than its turn in the queue.
+    #[prost(string, tag = "4")]
+    pub obstacle: String,
+}
+
+impl JobStatus {
+    pub fn name(&self) -> String {
+        match self.spec.name.as_str() {
+            "" => format!("Job{}", self.progress.id),
+            name => name.into(),
+        }
+    }
+}

@@ -1,0 +1,219 @@
+use std::fmt::{self, Display};
+
+use super::{Blob, JobId, State, TaskId, Time};
+use crate::Error;
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TaskSpec {
+    /// `None` asks for the job's next number.
+    #[prost(uint32, optional, tag = "1")]
+    pub id: Option<TaskId>,
+    #[prost(message, required, tag = "2")]
+    pub options: TaskOptions,
+    #[prost(message, required, tag = "3")]
+    pub work: Work,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TaskOptions {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    /// The function or command, in short.
+    #[prost(string, tag = "2")]
+    pub label: String,
+    #[prost(uint32, tag = "3")]
+    pub outputs: u32,
+    #[prost(double, optional, tag = "4")]
+    pub timeout_seconds: Option<f64>,
+    /// How often it may run again after losing its worker.
+    #[prost(uint32, tag = "5")]
+    pub max_retries: u32,
+    #[prost(bool, tag = "6")]
+    pub keeps_output: bool,
+    /// The names and files in its function and arguments, from which its code is found.
+    #[prost(bytes = "vec", repeated, tag = "7")]
+    pub mentions: Vec<Vec<u8>>,
+}
+
+impl TaskOptions {
+    pub fn labelled(label: &str) -> Self {
+        const LONGEST_LABEL: usize = 200;
+        let label = label[..label.floor_char_boundary(LONGEST_LABEL)].into();
+        Self { label, max_retries: 1, keeps_output: true, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+pub enum WorkKind {
+    /// An Octave function, and a cell array of its arguments.
+    Function = 0,
+    /// Octave code, and a cell that holds a struct of its variables.
+    Script = 1,
+    Command = 2,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Work {
+    #[prost(enumeration = "WorkKind", tag = "1")]
+    pub kind: i32,
+    #[prost(message, required, tag = "2")]
+    pub function: Blob,
+    #[prost(message, required, tag = "3")]
+    pub arguments: Blob,
+    #[prost(bytes = "vec", repeated, tag = "4")]
+    pub command: Vec<Vec<u8>>,
+}
+
+/// One run of a task.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
+pub struct Attempt {
+    #[prost(uint64, tag = "1")]
+    pub job: JobId,
+    #[prost(uint32, tag = "2")]
+    pub task: TaskId,
+    /// Counts from 1.
+    #[prost(uint32, tag = "3")]
+    pub number: u32,
+}
+
+impl Display for Attempt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "task {}.{}, attempt {}", self.job, self.task, self.number)
+    }
+}
+
+/// Where an attempt runs.
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub struct Seat {
+    #[prost(string, tag = "1")]
+    pub worker: String,
+    #[prost(string, tag = "2")]
+    pub node: String,
+    #[prost(string, tag = "3")]
+    pub host: String,
+    /// Tells a node from the next one of its name.
+    #[prost(fixed64, tag = "4")]
+    pub incarnation: u64,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TaskProgress {
+    #[prost(enumeration = "State", tag = "1")]
+    pub state: i32,
+    /// The number of its latest attempt.
+    #[prost(uint32, tag = "2")]
+    pub attempts: u32,
+    /// The attempts that lost their worker.
+    #[prost(uint32, tag = "3")]
+    pub failures: u32,
+    #[prost(message, optional, tag = "4")]
+    pub seat: Option<Seat>,
+    #[prost(uint64, tag = "5")]
+    pub started: Time,
+    #[prost(uint64, tag = "6")]
+    pub finished: Time,
+    #[prost(message, optional, tag = "7")]
+    pub error: Option<TaskError>,
+    #[prost(uint32, tag = "8")]
+    pub process: u32,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TaskError {
+    #[prost(message, required, tag = "1")]
+    pub error: Error,
+    #[prost(message, repeated, tag = "2")]
+    pub stack: Vec<Frame>,
+}
+
+impl From<Error> for TaskError {
+    fn from(error: Error) -> Self {
+        Self { error, stack: Vec::new() }
+    }
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Frame {
+    #[prost(bytes = "vec", tag = "1")]
+    pub file: Vec<u8>,
+    #[prost(string, tag = "2")]
+    pub name: String,
+    #[prost(sint32, tag = "3")]
+    pub line: i32,
+    #[prost(sint32, tag = "4")]
+    pub column: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+pub enum Verdict {
+    /// With a result, or with the task's own error.
+    Finished = 0,
+    /// The worker was lost. Only this is retried.
+    Lost = 1,
+    /// The node gave the task back, through no fault of the task's.
+    Returned = 2,
+}
+
+/// How an attempt ended.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Outcome {
+    #[prost(message, required, tag = "1")]
+    pub attempt: Attempt,
+    #[prost(enumeration = "Verdict", tag = "2")]
+    pub verdict: i32,
+    #[prost(message, optional, tag = "3")]
+    pub result: Option<Blob>,
+    #[prost(message, optional, tag = "4")]
+    pub error: Option<TaskError>,
+    #[prost(uint64, tag = "5")]
+    pub microseconds: u64,
+    #[prost(uint32, tag = "6")]
+    pub process: u32,
+}
+
+impl Outcome {
+    pub fn lost(attempt: Attempt, cause: String) -> Self {
+        let error = Some(Error::new("task:workerLost", cause).into());
+        Self { attempt, verdict: Verdict::Lost.into(), error, ..Self::default() }
+    }
+
+    pub fn returned(attempt: Attempt) -> Self {
+        Self { attempt, verdict: Verdict::Returned.into(), ..Self::default() }
+    }
+}
+
+/// A piece of what an attempt printed.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Output {
+    #[prost(message, required, tag = "1")]
+    pub attempt: Attempt,
+    #[prost(uint64, tag = "2")]
+    pub offset: u64,
+    #[prost(bytes = "vec", tag = "3")]
+    pub text: Vec<u8>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TaskStatus {
+    #[prost(uint32, tag = "1")]
+    pub id: TaskId,
+    #[prost(uint64, tag = "2")]
+    pub created: Time,
+    #[prost(message, required, tag = "3")]
+    pub options: TaskOptions,
+    #[prost(message, required, tag = "4")]
+    pub progress: TaskProgress,
+    #[prost(message, optional, tag = "5")]
+    pub work: Option<Work>,
+    #[prost(message, optional, tag = "6")]
+    pub result: Option<Blob>,
+}
+
+impl TaskStatus {
+    pub fn name(&self) -> String {
+        match self.options.name.as_str() {
+            "" => format!("Task{}", self.id),
+            name => name.into(),
+        }
+    }
+}

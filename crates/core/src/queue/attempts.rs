@@ -1,0 +1,75 @@
+//! How an attempt begins and ends.
+
+use super::{Effect, Queue};
+use crate::model::{Attempt, Outcome, Seat, State, TaskProgress, Time, Verdict};
+use crate::units;
+
+impl Queue {
+    pub(super) fn occupy(&mut self, node: &str, worker: String, attempt: Attempt, now: Time) {
+        let seat = self.change_node(node, |host| {
+            host.free.iter().rposition(|free| *free == worker).map(|k| host.free.remove(k));
+            host.running.insert(attempt, (worker.clone(), now));
+            host.seat(node, worker)
+        });
+        // The callers have found the task waiting.
+        _ = self.change_job(attempt.job, |job, effects| {
+            let begun = job.task(attempt.task)?.progress(State::Running);
+            let progress = TaskProgress { attempts: attempt.number, seat, started: now, ..begun };
+            job.advance(attempt.task, progress, None, now, effects)
+        });
+    }
+
+    /// Frees the attempt's worker, and returns where and since when it ran.
+    pub(super) fn vacate(&mut self, node: &str, attempt: Attempt) -> Option<(Seat, Time)> {
+        self.change_node(node, |host| {
+            let (worker, started) = host.running.remove(&attempt)?;
+            let is_idle = host.running.values().all(|(busy, _)| *busy != worker);
+            if is_idle && host.workers.contains(&worker) {
+                host.free.push(worker.clone());
+            }
+            Some((host.seat(node, worker), started))
+        })?
+    }
+
+    /// A report of an attempt that the node is not believed to run is stale, and is dropped.
+    pub fn attempt_ended(&mut self, node: &str, outcome: Outcome, now: Time) {
+        let verdict = outcome.verdict();
+        let Outcome { attempt, result, mut error, microseconds, process, .. } = outcome;
+        let Some((seat, started)) = self.vacate(node, attempt) else { return };
+        // A running attempt's job and task exist.
+        _ = self.change_job(attempt.job, |job, effects| {
+            let mut task = job.task(attempt.task)?;
+            let mut note = |what: &str| {
+                let text = format!("{attempt}, on {}: {what}", seat.worker);
+                effects.push(Effect::Note { job: attempt.job, text });
+            };
+            task.failures += u32::from(verdict == Verdict::Lost);
+            let runs_again = verdict == Verdict::Returned
+                || verdict == Verdict::Lost && task.failures <= task.max_retries;
+            match (verdict, &mut error) {
+                (Verdict::Returned, _) => note("given back by its node"),
+                (Verdict::Lost, Some(lost)) => {
+                    note(&lost.error.message);
+                    lost.error.message = format!(
+                        "the task lost its worker {}, and its MaximumRetries is {}. See \
+                         getDebugLog for each attempt. On the last, {}",
+                        units::count(task.failures, "time"),
+                        task.max_retries,
+                        lost.error.message
+                    );
+                }
+                _ => {}
+            }
+            if runs_again {
+                let progress = TaskProgress { seat: Some(seat), ..task.progress(State::Pending) };
+                return job.advance(attempt.task, progress, None, now, effects);
+            }
+            // A report that was held up must not make its task look longer.
+            let measured = Some(started.saturating_add(microseconds)).filter(|_| microseconds > 0);
+            let finished = measured.map_or(now, |end| end.min(now));
+            let (seat, ended) = (Some(seat), task.progress(State::Finished));
+            let progress = TaskProgress { seat, started, finished, error, process, ..ended };
+            job.advance(attempt.task, progress, result, now, effects)
+        });
+    }
+}

@@ -1,0 +1,72 @@
+//! What must hold between any two events.
+
+use std::collections::BTreeSet;
+
+use super::Queue;
+use super::job::Job;
+use crate::model::{Attempt, Counts, State};
+
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err(format!($($message)+));
+        }
+    };
+}
+
+impl Queue {
+    /// Names the first rule that is broken. Its time grows with the whole queue, so it is for tests.
+    pub fn check_invariants(&self) -> Result<(), String> {
+        self.jobs.values().try_for_each(check_job)?;
+        let line: BTreeSet<_> = self.jobs.values().filter_map(Job::place_in_line).collect();
+        require!(line == self.line, "the line is {:?}, not {line:?}", self.line);
+
+        let open: Vec<_> = self.nodes.iter().filter(|(_, n)| n.is_open()).map(|(n, _)| n).collect();
+        let mut turns: Vec<_> = self.open.iter().collect();
+        turns.sort();
+        require!(open == turns, "the open nodes are {turns:?}, not {open:?}");
+
+        let mut on_nodes = BTreeSet::new();
+        for (name, node) in &self.nodes {
+            let busy: BTreeSet<_> = node.running.values().map(|(worker, _)| worker).collect();
+            let idle: Vec<_> = node.workers.iter().filter(|w| !busy.contains(w)).collect();
+            let mut free: Vec<_> = node.free.iter().collect();
+            free.sort();
+            require!(idle == free, "{name} has {free:?} free, not {idle:?}");
+            on_nodes.extend(node.running.keys().map(|&attempt| (attempt, Some(name))));
+        }
+        let in_jobs = self.jobs.iter().flat_map(|(&id, job)| {
+            let running = job.tasks.iter().filter(|(_, task)| task.state == State::Running);
+            running.map(move |(&task, its)| {
+                (Attempt { job: id, task, number: its.attempts }, job.nodes.get(&task))
+            })
+        });
+        let in_jobs: BTreeSet<_> = in_jobs.collect();
+        require!(on_nodes == in_jobs, "nodes run {on_nodes:?}, but jobs {in_jobs:?}");
+        Ok(())
+    }
+}
+
+fn check_job(job: &Job) -> Result<(), String> {
+    let (id, state) = (job.progress.id, job.progress.state());
+    let mut counts = Counts::default();
+    for (number, task) in &job.tasks {
+        *counts.of(task.state, task.has_error) += 1;
+        let waits = task.state == State::Pending;
+        require!(waits == job.waiting.contains(number), "task {id}.{number} is out of line");
+        require!(
+            task.state.is_over() || task.failures <= task.max_retries,
+            "task {id}.{number} is past its retries"
+        );
+    }
+    require!(counts == job.counts, "job {id} counts {:?}, not {counts:?}", job.counts);
+    require!(job.waiting.len() == counts.pending as usize, "job {id} awaits a removed task");
+    let fits = match state {
+        State::Pending => counts.running == 0,
+        State::Queued => counts.running == 0 && counts.pending > 0,
+        State::Running => counts.running + counts.pending > 0,
+        State::Finished | State::Failed => counts.running + counts.pending == 0,
+    };
+    require!(fits, "job {id} is {state:?} with {counts:?}");
+    Ok(())
+}

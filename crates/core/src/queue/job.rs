@@ -1,0 +1,142 @@
+//! One job and its tasks, as the queue holds them. A task takes a few dozen bytes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Effect;
+use crate::model::{
+    Blob, Counts, JobId, JobProgress, MAX_TASK_ID, State, TaskId, TaskProgress, TaskSpec, Time,
+};
+use crate::{Error, Result, fail};
+
+pub fn no_such_job(job: JobId) -> Error {
+    let message = format!("there is no job {job}; it may have been deleted. List the jobs again.");
+    Error::new("job:notFound", message)
+}
+
+pub fn no_such_task(job: JobId, task: TaskId) -> Error {
+    let message =
+        format!("job {job} has no task {task}; it may have been deleted. List its tasks.");
+    Error::new("task:notFound", message)
+}
+
+pub fn no_tasks(job: JobId) -> Error {
+    Error::new("job:noTasks", format!("job {job} has no task to run. Add one with createTask."))
+}
+
+/// The error of a task that `user` cancels.
+pub fn cancellation(user: &str, message: &str) -> Error {
+    let colon = if message.is_empty() { "" } else { ": " };
+    Error::new("task:cancelled", format!("cancelled by {user}{colon}{message}"))
+}
+
+/// Gives each task a number above `last`, which is the highest that its job has had.
+pub fn number_tasks(last: Option<TaskId>, tasks: &mut [TaskSpec]) -> Result<()> {
+    tasks.iter_mut().try_fold(last, |last, task| {
+        let id = *task.id.get_or_insert(last.unwrap_or(0) + 1);
+        if id > MAX_TASK_ID || Some(id) <= last {
+            fail!(
+                "job:tooManyTasks",
+                "a task cannot have the number {id}: a job's tasks are numbered upward, to at \
+                 most {MAX_TASK_ID}. Split the work into several jobs, or into longer tasks."
+            );
+        }
+        Ok(Some(id))
+    })?;
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub state: State,
+    pub has_error: bool,
+    pub attempts: u32,
+    pub failures: u32,
+    pub max_retries: u32,
+}
+
+impl Task {
+    pub fn progress(&self, state: State) -> TaskProgress {
+        let Self { attempts, failures, .. } = *self;
+        TaskProgress { state: state.into(), attempts, failures, ..TaskProgress::default() }
+    }
+}
+
+#[derive(Default)]
+pub struct Job {
+    pub progress: JobProgress,
+    pub counts: Counts,
+    pub tasks: BTreeMap<TaskId, Task>,
+    pub waiting: BTreeSet<TaskId>,
+    /// The node of each running task, and the node that a waiting task was lost on.
+    pub nodes: BTreeMap<TaskId, String>,
+    /// The nodes that may hold its workers or files.
+    pub visited: BTreeSet<String>,
+}
+
+impl Job {
+    pub fn task(&self, id: TaskId) -> Result<Task> {
+        self.tasks.get(&id).copied().ok_or_else(|| no_such_task(self.progress.id, id))
+    }
+
+    pub fn place_in_line(&self) -> Option<(std::cmp::Reverse<i32>, i64, JobId)> {
+        let wants_worker = self.progress.state().is_active() && !self.waiting.is_empty();
+        wants_worker.then(|| self.progress.place())
+    }
+
+    pub fn insert(&mut self, id: TaskId, max_retries: u32, progress: &TaskProgress) {
+        self.remove(id);
+        let TaskProgress { attempts, failures, .. } = *progress;
+        let (state, has_error) = (progress.state(), progress.error.is_some());
+        self.tasks.insert(id, Task { state, has_error, attempts, failures, max_retries });
+        *self.counts.of_task(progress) += 1;
+        if state == State::Pending {
+            self.waiting.insert(id);
+        }
+        if let Some(seat) = progress.seat.as_ref().filter(|_| !state.is_over()) {
+            self.nodes.insert(id, seat.node.clone());
+            self.visited.insert(seat.node.clone());
+        }
+    }
+
+    pub fn remove(&mut self, id: TaskId) {
+        if let Some(task) = self.tasks.remove(&id) {
+            *self.counts.of(task.state, task.has_error) -= 1;
+            self.waiting.remove(&id);
+            self.nodes.remove(&id);
+        }
+    }
+
+    /// Every change of a task's state comes through here.
+    pub fn advance(
+        &mut self,
+        task: TaskId,
+        progress: TaskProgress,
+        result: Option<Blob>,
+        now: Time,
+        effects: &mut Vec<Effect>,
+    ) -> Result<()> {
+        self.insert(task, self.task(task)?.max_retries, &progress);
+        let has_begun = progress.state() == State::Running;
+        effects.push(Effect::SaveTask { job: self.progress.id, task, progress, result });
+        if has_begun && self.progress.state() == State::Queued {
+            self.progress.started = now;
+            self.enter(State::Running, effects);
+        }
+        self.finish_if_done(now, effects);
+        Ok(())
+    }
+
+    pub fn enter(&mut self, state: State, effects: &mut Vec<Effect>) {
+        self.progress.set_state(state);
+        effects.push(Effect::SaveJob(self.progress.clone()));
+    }
+
+    pub fn finish_if_done(&mut self, now: Time, effects: &mut Vec<Effect>) {
+        if self.progress.state().is_active() && self.counts.pending + self.counts.running == 0 {
+            self.progress.finished = now;
+            self.enter(State::Finished, effects);
+            let (job, visited) = (self.progress.id, std::mem::take(&mut self.visited));
+            effects.extend(visited.into_iter().map(|node| Effect::Release { node, job }));
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What users do to jobs.
+
+use super::job::{Job, no_tasks};
+use super::{Effect, Queue};
+use crate::model::{Attempt, JobId, JobProgress, State, TaskId, TaskProgress, Time};
+use crate::{Error, Result};
+
+impl Queue {
+    /// Takes in a new job, or a stored one.
+    pub fn add_job(&mut self, progress: JobProgress) {
+        self.ranks = (self.ranks.0.min(progress.rank), self.ranks.1.max(progress.rank));
+        self.jobs.insert(progress.id, Job { progress, ..Job::default() });
+    }
+
+    /// Takes in a new task, or a stored one. A running one waits for its node to come back.
+    pub fn add_task(
+        &mut self,
+        job: JobId,
+        task: TaskId,
+        max_retries: u32,
+        progress: &TaskProgress,
+    ) -> Result<()> {
+        self.change_job(job, |job, _| {
+            job.insert(task, max_retries, progress);
+            Ok(())
+        })?;
+        if let Some(seat) = progress.seat.as_ref().filter(|_| progress.state() == State::Running) {
+            self.expect(Attempt { job, task, number: progress.attempts }, seat, progress.started);
+        }
+        Ok(())
+    }
+
+    pub fn set_max_retries(&mut self, job: JobId, task: TaskId, retries: u32) -> Result<()> {
+        self.change_job(job, |job, _| {
+            job.task(task)?;
+            job.tasks.entry(task).and_modify(|task| task.max_retries = retries);
+            Ok(())
+        })
+    }
+
+    pub fn submit(&mut self, id: JobId, now: Time) -> Result<()> {
+        let rank = self.last_rank();
+        self.change_job(id, |job, effects| {
+            job.progress.require_pending("it cannot be submitted")?;
+            if job.tasks.is_empty() {
+                return Err(no_tasks(id));
+            }
+            (job.progress.submitted, job.progress.rank) = (now, rank);
+            job.enter(State::Queued, effects);
+            job.finish_if_done(now, effects);
+            Ok(())
+        })
+    }
+
+    /// Finished tasks keep their results.
+    pub fn cancel_job(&mut self, id: JobId, why: &Error, now: Time) -> Result<()> {
+        let unfinished = self.change_job(id, |job, effects| {
+            if !job.progress.state().is_over() {
+                job.progress.error = Some(why.clone());
+                job.progress.set_state(job.progress.state().max(State::Queued));
+                effects.push(Effect::Note { job: id, text: why.message.clone() });
+                job.finish_if_done(now, effects);
+            }
+            let unfinished = job.tasks.iter().filter(|(_, task)| !task.state.is_over());
+            Ok(unfinished.map(|(&task, _)| task).collect::<Vec<_>>())
+        })?;
+        unfinished.into_iter().try_for_each(|task| self.cancel_task(id, task, why, now))
+    }
+
+    pub fn cancel_task(&mut self, job: JobId, id: TaskId, why: &Error, now: Time) -> Result<()> {
+        let task = self.job(job)?.task(id)?;
+        if task.state.is_over() {
+            return Ok(());
+        }
+        let mut progress = task.progress(State::Finished);
+        let attempt = Attempt { job, task: id, number: task.attempts };
+        if let Some(node) = self.job(job)?.nodes.get(&id).cloned()
+            && let Some((seat, started)) = self.vacate(&node, attempt)
+        {
+            (progress.seat, progress.started) = (Some(seat), started);
+            self.effects.push(Effect::Stop { node, attempt });
+        }
+        (progress.error, progress.finished) = (Some(why.clone().into()), now);
+        self.change_job(job, |job, effects| job.advance(id, progress, None, now, effects))
+    }
+
+    /// The caller removes what it has stored, after it has applied the effects.
+    pub fn remove_job(&mut self, id: JobId, now: Time) -> Result<()> {
+        self.change_job(id, |job, _| {
+            job.waiting.clone().into_iter().for_each(|task| job.remove(task));
+            Ok(())
+        })?;
+        self.cancel_job(id, &Error::new("job:deleted", "deleted"), now)?;
+        self.jobs.remove(&id);
+        Ok(())
+    }
+
+    pub fn remove_task(&mut self, job: JobId, task: TaskId, now: Time) -> Result<()> {
+        self.cancel_task(job, task, &Error::new("task:deleted", "deleted"), now)?;
+        self.change_job(job, |job, _| {
+            job.remove(task);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! Nodes as they come and go.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Effect, Queue};
+use crate::model::{Attempt, JobId, Outcome, Seat, State, Time};
+
+#[derive(Default)]
+pub struct Node {
+    pub host: String,
+    pub incarnation: u64,
+    /// A node that is away keeps its tasks until it is back, or is given up.
+    pub is_connected: bool,
+    /// The workers that may be given a task.
+    pub workers: BTreeSet<String>,
+    /// The worker of each attempt, and when it began.
+    pub running: BTreeMap<Attempt, (String, Time)>,
+    /// The last one to become free is used first, since it may still hold the job's process.
+    pub(super) free: Vec<String>,
+    /// What it held in vain when it connected. After a power cut, such a number can come up again,
+    /// and the old report must not pass for the new attempt's.
+    pub(super) stale: BTreeSet<Attempt>,
+}
+
+impl Node {
+    pub(super) fn seat(&self, node: &str, worker: String) -> Seat {
+        Seat { worker, node: node.into(), host: self.host.clone(), incarnation: self.incarnation }
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.is_connected && !self.free.is_empty()
+    }
+}
+
+/// What a node says of itself when it connects.
+#[derive(Clone, Default)]
+pub struct Arrival {
+    pub name: String,
+    pub host: String,
+    pub incarnation: u64,
+    pub workers: Vec<String>,
+    /// The attempts that it runs or has still to report, each with its worker unless it lost that.
+    pub held: BTreeMap<Attempt, Option<String>>,
+    /// The jobs whose files it has.
+    pub jobs: Vec<JobId>,
+}
+
+impl Queue {
+    /// Settles each difference between what the node holds and what the queue believes.
+    pub fn node_arrived(&mut self, arrival: Arrival, now: Time) {
+        let Arrival { name, host, incarnation, workers, held, jobs } = arrival;
+        if self.nodes.get(&name).is_some_and(|old| old.incarnation != incarnation) {
+            self.node_lost(&name, "was restarted", now);
+        }
+        let node = self.nodes.entry(name.clone()).or_default();
+        (node.host, node.incarnation) = (host, incarnation);
+        let believed: BTreeSet<Attempt> = node.running.keys().copied().collect();
+        for &attempt in believed.iter().filter(|attempt| !held.contains_key(attempt)) {
+            self.attempt_ended(&name, Outcome::returned(attempt), now);
+        }
+        let mut stale = BTreeSet::new();
+        for (attempt, worker) in held.into_iter().filter(|(held, _)| !believed.contains(held)) {
+            // Its task was given up for lost. If nobody has taken that on, the work still counts.
+            if let Some(worker) = worker.filter(|_| self.awaits(attempt)) {
+                self.occupy(&name, worker, attempt, now);
+            } else {
+                self.effects.push(Effect::Stop { node: name.clone(), attempt });
+                stale.insert(attempt);
+            }
+        }
+        for job in jobs {
+            match self.jobs.get_mut(&job).filter(|job| job.progress.state().is_active()) {
+                Some(job) => _ = job.visited.insert(name.clone()),
+                None => self.effects.push(Effect::Release { node: name.clone(), job }),
+            }
+        }
+        self.set_workers(&name, workers);
+        self.change_node(&name, |node| (node.is_connected, node.stale) = (true, stale));
+    }
+
+    fn awaits(&self, attempt: Attempt) -> bool {
+        let job = self.job(attempt.job).ok().filter(|job| job.progress.state().is_active());
+        let task = job.and_then(|job| job.tasks.get(&attempt.task));
+        task.is_some_and(|task| task.state == State::Pending && task.attempts <= attempt.number)
+    }
+
+    /// A worker that is left out finishes its task, and gets no other.
+    pub fn set_workers(&mut self, name: &str, workers: Vec<String>) {
+        self.change_node(name, |node| {
+            node.workers = workers.iter().cloned().collect();
+            let mut taken: BTreeSet<_> = node.running.values().map(|(w, _)| w.clone()).collect();
+            node.free = workers.into_iter().rev().filter(|w| taken.insert(w.clone())).collect();
+        });
+    }
+
+    pub fn node_disconnected(&mut self, name: &str) {
+        self.change_node(name, |node| node.is_connected = false);
+    }
+
+    /// Gives the node up. `how` goes on from its name, as in "was restarted".
+    pub fn node_lost(&mut self, name: &str, how: &str, now: Time) {
+        let lost = |attempt| Outcome::lost(attempt, format!("its node {name} {how}"));
+        self.remove_node(name, lost, now);
+    }
+
+    /// The node was stopped on purpose, which does not count against its tasks.
+    pub fn node_left(&mut self, name: &str, now: Time) {
+        self.remove_node(name, Outcome::returned, now);
+    }
+
+    fn remove_node(&mut self, name: &str, outcome: impl Fn(Attempt) -> Outcome, now: Time) {
+        self.node_disconnected(name);
+        let running = self.nodes.get(name).into_iter().flat_map(|node| node.running.keys());
+        for attempt in running.copied().collect::<Vec<_>>() {
+            self.attempt_ended(name, outcome(attempt), now);
+        }
+        self.nodes.remove(name);
+    }
+
+    /// A stored attempt, whose node has yet to connect.
+    pub(super) fn expect(&mut self, attempt: Attempt, seat: &Seat, started: Time) {
+        let node = self.nodes.entry(seat.node.clone()).or_default();
+        (node.host, node.incarnation) = (seat.host.clone(), seat.incarnation);
+        node.running.insert(attempt, (seat.worker.clone(), started));
+    }
+
+    /// Changes a node, and keeps its turn among the open ones true.
+    pub(super) fn change_node<T>(
+        &mut self,
+        name: &str,
+        change: impl FnOnce(&mut Node) -> T,
+    ) -> Option<T> {
+        let node = self.nodes.get_mut(name)?;
+        let was_open = node.is_open();
+        let outcome = change(node);
+        match (was_open, node.is_open()) {
+            (false, true) => self.open.push_back(name.into()),
+            (true, false) => _ = self.open.remove(self.open.iter().rposition(|n| n == name)?),
+            _ => {}
+        }
+        Some(outcome)
+    }
+}

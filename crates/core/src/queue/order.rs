@@ -1,0 +1,58 @@
+//! The order in which jobs are served: by priority, and then by rank.
+
+use super::{Effect, Queue};
+use crate::model::{JobId, State};
+use crate::{Result, fail};
+
+impl Queue {
+    pub(super) fn last_rank(&mut self) -> i64 {
+        self.ranks.1 += 1;
+        self.ranks.1
+    }
+
+    fn first_rank(&mut self) -> i64 {
+        self.ranks.0 -= 1;
+        self.ranks.0
+    }
+
+    fn set_place(&mut self, job: JobId, priority: i32, rank: i64) -> Result<()> {
+        self.change_job(job, |job, effects| {
+            (job.progress.priority, job.progress.rank) = (priority, rank);
+            effects.push(Effect::SaveJob(job.progress.clone()));
+            Ok(())
+        })
+    }
+
+    pub fn set_priority(&mut self, job: JobId, priority: i32) -> Result<()> {
+        self.set_place(job, priority, self.job(job)?.progress.rank)
+    }
+
+    /// Moves a queued job past the next queued one, whose priority it takes.
+    pub fn shift(&mut self, id: JobId, forward: bool) -> Result<()> {
+        let job = self.job(id)?.progress.clone();
+        if job.state() != State::Queued {
+            fail!(
+                "job:notQueued",
+                "job {id} is {}, and only a queued job can be moved. Set its Priority instead.",
+                job.state().name()
+            );
+        }
+        let progress = |&(.., other): &(_, _, JobId)| Some(&self.jobs.get(&other)?.progress);
+        let mut beyond: Box<dyn Iterator<Item = _>> = match forward {
+            true => Box::new(self.line.range(..job.place()).rev().filter_map(progress)),
+            false => Box::new(self.line.range(job.place()..).skip(1).filter_map(progress)),
+        };
+        let Some(passed) = beyond.find(|other| other.state() == State::Queued).cloned() else {
+            return Ok(());
+        };
+        drop(beyond);
+        // Across priorities, the passed job is at the near end of its own, and stays there.
+        let new_rank = match (passed.priority == job.priority, forward) {
+            (true, _) => job.rank,
+            (false, true) => self.last_rank(),
+            (false, false) => self.first_rank(),
+        };
+        self.set_place(passed.id, passed.priority, new_rank)?;
+        self.set_place(id, passed.priority, passed.rank)
+    }
+}

@@ -1,0 +1,107 @@
+//! The answers to requests about the cluster itself.
+
+use std::collections::BTreeMap;
+
+use parhive_core::{Error, Result, fail, units};
+use parhive_store::{StoredGrant, host_name, now};
+use parhive_wire::message::cluster::{
+    ClusterStatus, Grant, NodeStatus, Reply, Request, WorkerStatus,
+};
+use parhive_wire::message::membership::{MAX_WORKERS, NodeOrder, ToMember, check_name};
+use parhive_wire::{Access, random_bytes};
+
+use crate::manager::{Manager, Phase};
+use crate::permission::Warrant;
+
+pub fn unknown_request() -> Error {
+    Error::new("manager:unknownRequest", "this job manager is too old for that. Upgrade it.")
+}
+
+impl Manager {
+    pub fn administer(&mut self, request: Request) -> Result<Reply> {
+        let mut reply = Reply::default();
+        match request {
+            Request::Cluster(()) => reply.cluster = Some(self.cluster_status()),
+            Request::Pause(paused) => {
+                self.journal.set_fact("paused", &paused)?;
+                self.queue.set_paused(paused);
+            }
+            Request::Invite(grant) => {
+                check_name(grant.role().name(), &grant.name)?;
+                let token = random_bytes::<32>().to_vec();
+                self.journal.add_grant(&token, grant.role, &grant.name, now())?;
+                reply.ticket = Access { tokens: vec![token], ..self.access.clone() }.to_ticket();
+            }
+            Request::Grants(()) => {
+                let public = |StoredGrant { id, role, name, created, revoked }| Grant {
+                    id,
+                    role,
+                    name,
+                    created,
+                    revoked,
+                };
+                reply.grants = self.journal.grants()?.into_iter().map(public).collect();
+            }
+            Request::Revoke(id) => {
+                if !self.journal.revoke(id, now())? {
+                    fail!("token:notFound", "there is no token {id}. List them: parhive tokens");
+                }
+                self.revoked.insert(id);
+                self.expel(Warrant::Grant(id));
+            }
+            Request::Stop(drains) => self.stop(drains),
+            Request::Direct(order) => self.direct(order)?,
+            _ => return Err(unknown_request()),
+        }
+        Ok(reply)
+    }
+
+    pub fn stop(&mut self, drains: bool) {
+        let is_waiting = drains && self.phase != Phase::Stopping;
+        self.phase = if is_waiting { Phase::Draining } else { Phase::Stopping };
+        self.signals.has_changed.notify_one();
+    }
+
+    fn direct(&mut self, order: NodeOrder) -> Result<()> {
+        let name = order.node.clone();
+        let Some(node) = self.queue.nodes().get(&name).filter(|node| node.is_connected) else {
+            let known = units::quoted_list(self.members.connected.keys());
+            fail!("node:notFound", "no node named '{name}' is connected. Those that are: {known}.");
+        };
+        order.add.iter().try_for_each(|worker| check_name("worker", worker))?;
+        if node.workers.len() + order.add.len() > MAX_WORKERS {
+            fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers.");
+        }
+        self.members.send(&name, ToMember::Order(order));
+        Ok(())
+    }
+
+    fn cluster_status(&self) -> ClusterStatus {
+        let nodes = self.queue.nodes().iter().map(|(name, node)| {
+            let mut workers: BTreeMap<_, _> = node.workers.iter().map(|it| (it, None)).collect();
+            workers.extend(node.running.iter().map(|(&attempt, (it, _))| (it, Some(attempt))));
+            let status =
+                |(name, running): (&String, _)| WorkerStatus { name: name.clone(), running };
+            let member = self.members.connected.get(name);
+            NodeStatus {
+                name: name.clone(),
+                host: node.host.clone(),
+                is_connected: node.is_connected,
+                is_draining: member.is_some_and(|member| member.is_draining),
+                workers: workers.into_iter().map(status).collect(),
+                address: member.map(|member| member.address.clone()).unwrap_or_default(),
+            }
+        });
+        ClusterStatus {
+            name: self.access.name.clone(),
+            host: host_name(),
+            addresses: self.access.addresses.clone(),
+            is_paused: self.queue.is_paused(),
+            is_draining: self.phase != Phase::Serving,
+            nodes: nodes.collect(),
+            started: self.started,
+            trouble: self.current_trouble().unwrap_or_default(),
+            process: std::process::id(),
+        }
+    }
+}

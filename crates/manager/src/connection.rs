@@ -1,0 +1,163 @@
+//! One caller, from its handshake to its last request.
+
+use std::cell::RefCell;
+use std::io;
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use parhive_core::{Error, Result};
+use parhive_wire::message::cluster::{Ask, Greeting, Reply, Request, Wait};
+use parhive_wire::message::membership::{FromMemberEnvelope, HEARTBEATS, Hello, ToMember};
+use parhive_wire::{Acceptor, Channel, Incoming};
+use tokio::net::TcpStream;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use crate::administration::unknown_request;
+use crate::jobs::is_new_work;
+use crate::manager::{Manager, Receipt};
+use crate::permission::Caller;
+use crate::transfer;
+
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+/// Clients connect again when they need to, so one that has vanished holds no socket for long.
+const LONGEST_IDLE: Duration = Duration::from_secs(3600);
+
+pub type Shared = Rc<RefCell<Manager>>;
+
+pub async fn serve(
+    manager: Shared,
+    acceptor: Acceptor,
+    socket: TcpStream,
+    peer: SocketAddr,
+) -> io::Result<()> {
+    let (mut channel, credential) = timeout(HANDSHAKE_TIME, acceptor.accept(socket)).await??;
+    let version = credential.common_version().ok_or_else(|| {
+        let message = "this parhive and the job manager's are too far apart. Upgrade the older.";
+        Error::new("manager:version", message)
+    });
+    let caller = version.and_then(|it| Ok((it, manager.borrow().authenticate(&credential)?)));
+    let (version, caller) = match caller {
+        Ok(admitted) => admitted,
+        Err(refusal) => {
+            tracing::warn!("refused {} ({})", peer.ip(), refusal.id);
+            let greeting = Greeting { refusal: Some(refusal), ..Greeting::default() };
+            return timeout(HANDSHAKE_TIME, channel.outgoing.send(&greeting)).await?;
+        }
+    };
+    let (version, role, user) = (version.into(), caller.role.into(), caller.name.clone());
+    channel.outgoing.send(&Greeting { refusal: None, version, role, user }).await?;
+
+    loop {
+        let Ask { nonce, request } = timeout(LONGEST_IDLE, channel.incoming.receive()).await??;
+        let admission = match &request.body {
+            Some(request) => admit(&mut manager.borrow_mut(), &caller, request),
+            None => Err(unknown_request()),
+        };
+        match (admission, request.body) {
+            (Err(refusal), _) => channel.outgoing.send(&Reply::from(refusal)).await?,
+            (_, Some(Request::Put(it))) => transfer::receive(&manager, &mut channel, it).await?,
+            (_, Some(Request::Get(it))) => transfer::send(&manager, &mut channel, it).await?,
+            (_, Some(Request::Join(hello))) => {
+                return serve_node(&manager, channel, &caller, hello, peer).await;
+            }
+            (_, Some(request)) => {
+                if let Request::Wait(wait) = &request {
+                    let limit = Duration::from_millis(wait.milliseconds.into()).min(LONGEST_WAIT);
+                    timeout(limit, until_reached(&manager, wait)).await.ok();
+                }
+                let reply = answer(&manager, &caller, nonce, request).await;
+                channel.outgoing.send(&reply.map_err(io::Error::other)?).await?;
+            }
+            (_, None) => {}
+        }
+    }
+}
+
+/// The checks that must come before a wait, a transfer or a write.
+fn admit(manager: &mut Manager, caller: &Caller, request: &Request) -> Result<()> {
+    match request {
+        Request::Put(_) | Request::Get(_) | Request::Join(_) | Request::Wait(_) => {
+            manager.authorize(caller, request)
+        }
+        _ if is_new_work(request) => manager.journal.ensure_reserve(),
+        _ => Ok(()),
+    }
+}
+
+/// Even a read waits for the disk, so that nobody sees what a power cut could take back.
+fn answer(
+    manager: &Shared,
+    caller: &Caller,
+    nonce: i64,
+    request: Request,
+) -> oneshot::Receiver<Reply> {
+    let (sender, receiver) = oneshot::channel();
+    let mut manager = manager.borrow_mut();
+    let reply = manager.change(|manager| manager.answer(caller, nonce, request));
+    manager.when_durable(Receipt::Reply(sender, reply.unwrap_or_else(Reply::from).into()));
+    receiver
+}
+
+async fn until_reached(manager: &Shared, wait: &Wait) {
+    let signals = manager.borrow().signals.clone();
+    let signal =
+        if wait.target.task.is_some() { &signals.task_advanced } else { &signals.job_advanced };
+    while manager.borrow().has_reached(wait) == Ok(false) {
+        signal.notified().await;
+    }
+}
+
+async fn serve_node(
+    manager: &Shared,
+    Channel { mut incoming, mut outgoing }: Channel,
+    caller: &Caller,
+    hello: Hello,
+    peer: SocketAddr,
+) -> io::Result<()> {
+    let (name, address) = (hello.name.clone(), peer.ip().to_canonical().to_string());
+    let admitted = manager.borrow_mut().change(|it| it.admit(hello, caller.warrant, address));
+    let (link, mut messages) = match admitted {
+        Ok(admitted) => admitted,
+        Err(refusal) => return outgoing.send(&Reply::from(refusal)).await,
+    };
+    let silence = manager.borrow().members.longest_silence();
+    let write = async {
+        outgoing.send(&Reply::default()).await?;
+        loop {
+            let mut batch = Vec::new();
+            match timeout(silence / HEARTBEATS, messages.recv_many(&mut batch, 1000)).await {
+                Ok(0) => return Ok(()),
+                Ok(_) => {}
+                Err(_) => batch.push(ToMember::Heartbeat(())),
+            }
+            outgoing.send_all(&batch.into_iter().map(ToMember::sealed).collect::<Vec<_>>()).await?;
+        }
+    };
+    let ended: io::Result<()> = tokio::select! {
+        ended = write => ended,
+        ended = listen(manager, &mut incoming, (&name, link), silence) => ended,
+    };
+    let was_silent = ended.is_err_and(|cause| cause.kind() == io::ErrorKind::TimedOut);
+    manager.borrow_mut().disconnect(&name, link, was_silent);
+    Ok(())
+}
+
+async fn listen(
+    manager: &Shared,
+    incoming: &mut Incoming,
+    (name, link): (&str, u64),
+    silence: Duration,
+) -> io::Result<()> {
+    loop {
+        let FromMemberEnvelope { body } = timeout(silence, incoming.receive()).await??;
+        if let Some(message) = body {
+            manager
+                .borrow_mut()
+                .change(|it| it.hear(name, link, message))
+                .map_err(io::Error::other)?;
+        }
+    }
+}

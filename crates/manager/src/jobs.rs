@@ -1,0 +1,147 @@
+//! The answers to requests about jobs and tasks.
+
+use parhive_core::Result;
+use parhive_core::model::{JobId, JobProgress, JobSpec, JobStatus, TaskProgress};
+use parhive_core::queue::{cancellation, number_tasks};
+use parhive_store::now;
+use parhive_wire::message::cluster::{
+    AddTasks, Cancel, EditJob, EditTask, PAGE_BYTES, Reply, Request, Submit, Target, Wait,
+};
+
+use crate::manager::{Manager, Receipt};
+use crate::permission::Caller;
+
+/// Whether doing it twice would differ from doing it once.
+fn must_be_remembered(request: &Request) -> bool {
+    use Request::*;
+    matches!(request, CreateJob(_) | AddTasks(_) | Submit(_) | Delete(_) | Promote(_) | Demote(_))
+}
+
+/// Whether it is refused while the disk has no room to spare.
+pub fn is_new_work(request: &Request) -> bool {
+    matches!(request, Request::CreateJob(_) | Request::AddTasks(_) | Request::Submit(_))
+}
+
+impl Manager {
+    pub fn answer(&mut self, caller: &Caller, nonce: i64, request: Request) -> Result<Reply> {
+        let is_remembered = must_be_remembered(&request);
+        if is_remembered && let Some(reply) = self.journal.earlier_reply(nonce)? {
+            return Ok(reply);
+        }
+        self.authorize(caller, &request)?;
+        let mut reply = Reply::default();
+        match request {
+            Request::CreateJob(spec) => reply = self.create_job(caller, &spec)?.into(),
+            Request::EditJob(edit) => self.edit_job(&edit)?,
+            Request::AddTasks(tasks) => reply = self.add_tasks(tasks)?,
+            Request::EditTask(edit) => self.edit_task(&edit)?,
+            Request::Submit(Submit { job, launch, .. }) => {
+                self.queue.submit(job, now())?;
+                self.journal.save_launch(job, &launch)?;
+            }
+            Request::Cancel(Cancel { target: Target { job, task }, message }) => {
+                let why = cancellation(&caller.name, &message);
+                match task {
+                    Some(task) => self.queue.cancel_task(job, task, &why, now())?,
+                    None => self.queue.cancel_job(job, &why, now())?,
+                }
+            }
+            Request::Delete(target) => self.delete(target)?,
+            Request::Jobs(()) => {
+                let listed = self.queue.job_ids().map(|job| self.status(job, false));
+                reply.jobs = listed.collect::<Result<_>>()?;
+            }
+            Request::Job(job) => {
+                let is_whole = caller.may_read(&self.queue.progress(job)?.0.owner);
+                reply = self.status(job, is_whole)?.into();
+            }
+            Request::TaskIds(job) => reply.task_ids = self.queue.task_ids(job)?,
+            Request::Tasks(it) => {
+                let parts = (it.with_work, it.with_results);
+                reply.tasks = self.journal.tasks(it.job, it.first..=it.last, parts, PAGE_BYTES)?;
+            }
+            Request::Wait(wait) => {
+                reply = self.status(wait.target.job, false)?.into();
+                reply.is_reached = self.has_reached(&wait)?;
+            }
+            Request::Output(it) => {
+                let Target { job, task } = it.target;
+                task.map(|task| self.queue.task_state(job, task)).transpose()?;
+                (reply.output, reply.cursor) =
+                    self.journal.output(job, task, it.cursor, PAGE_BYTES)?;
+            }
+            Request::Log(job) => reply.notes = self.journal.notes(job)?,
+            Request::Promote(job) => self.queue.shift(job, true)?,
+            Request::Demote(job) => self.queue.shift(job, false)?,
+            other => reply = self.administer(other)?,
+        }
+        if is_remembered {
+            self.journal.remember_reply(nonce, &reply)?;
+        }
+        Ok(reply)
+    }
+
+    pub fn has_reached(&self, wait: &Wait) -> Result<bool> {
+        let state = match wait.target {
+            Target { job, task: Some(task) } => self.queue.task_state(job, task)?,
+            Target { job, task: None } => self.queue.progress(job)?.0.state(),
+        };
+        Ok(state >= wait.state())
+    }
+
+    fn status(&self, job: JobId, is_whole: bool) -> Result<JobStatus> {
+        let ((progress, counts), spec) = (self.queue.progress(job)?, self.journal.spec(job)?);
+        // A promotion can change the priority.
+        let spec = JobSpec { priority: progress.priority, ..spec };
+        let trouble = self.current_trouble().filter(|_| progress.state().is_active());
+        let obstacle = trouble.or_else(|| self.queue.obstacle(job)).unwrap_or_default();
+        let spec = if is_whole { spec } else { spec.labels() };
+        Ok(JobStatus { progress: progress.clone(), spec, counts, obstacle })
+    }
+
+    fn create_job(&mut self, caller: &Caller, spec: &JobSpec) -> Result<JobStatus> {
+        let (id, owner, priority) =
+            (self.journal.create_job(spec)?, caller.name.clone(), spec.priority);
+        let progress =
+            JobProgress { id, owner, priority, created: now(), ..JobProgress::default() };
+        self.journal.save_job(&progress)?;
+        self.queue.add_job(progress);
+        self.status(id, false)
+    }
+
+    fn edit_job(&mut self, EditJob { job, spec }: &EditJob) -> Result<()> {
+        self.journal.spec(*job)?.check_edit(spec, self.queue.progress(*job)?.0)?;
+        self.journal.save_spec(*job, spec)?;
+        self.queue.set_priority(*job, spec.priority)
+    }
+
+    fn add_tasks(&mut self, AddTasks { job, mut tasks }: AddTasks) -> Result<Reply> {
+        self.queue.progress(job)?.0.require_pending("it takes no more tasks")?;
+        number_tasks(self.journal.last_task(job)?, &mut tasks)?;
+        self.journal.add_tasks(job, &tasks, now())?;
+        let task_ids: Vec<_> = tasks.iter().filter_map(|task| task.id).collect();
+        for (&id, task) in task_ids.iter().zip(&tasks) {
+            self.queue.add_task(job, id, task.options.max_retries, &TaskProgress::default())?;
+        }
+        Ok(Reply { task_ids, ..Reply::default() })
+    }
+
+    fn edit_task(&mut self, EditTask { job, task, options }: &EditTask) -> Result<()> {
+        self.queue.progress(*job)?.0.require_pending("its tasks cannot change")?;
+        self.queue.set_max_retries(*job, *task, options.max_retries)?;
+        self.journal.save_options(*job, *task, options)
+    }
+
+    pub fn delete(&mut self, Target { job, task }: Target) -> Result<()> {
+        if let Some(task) = task {
+            self.queue.remove_task(job, task, now())?;
+            self.store_effects()?;
+            return self.journal.delete_task(job, task);
+        }
+        self.queue.remove_job(job, now())?;
+        self.store_effects()?;
+        self.signals.job_advanced.notify_waiters();
+        self.when_durable(Receipt::RemoveBlobs(job));
+        self.journal.delete_job(job)
+    }
+}

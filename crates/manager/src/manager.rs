@@ -1,0 +1,200 @@
+//! The manager's state, and the order of storing and telling: nothing is sent to a node before it
+//! is committed, and nothing is acknowledged before it is on the disk.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use parhive_core::model::{JobId, Time};
+use parhive_core::queue::{Effect, Queue};
+use parhive_core::{Error, Result};
+use parhive_store::{Journal, files, now};
+use parhive_wire::Access;
+use parhive_wire::message::cluster::Reply;
+use parhive_wire::message::membership::ToMember;
+use tokio::sync::{Notify, mpsc, oneshot};
+
+use crate::identity::Identity;
+use crate::members::Members;
+
+/// Whoever a failure holds up tries again sooner than this.
+const TROUBLE_LASTS: Duration = Duration::from_secs(15);
+
+/// What waits until all before it is durable.
+pub enum Receipt {
+    Reply(oneshot::Sender<Reply>, Box<Reply>),
+    Stored(mpsc::UnboundedSender<ToMember>, u64),
+    RemoveBlobs(JobId),
+}
+
+#[derive(Default)]
+pub struct Signals {
+    pub has_changed: Notify,
+    pub wants_sync: Notify,
+    pub job_advanced: Notify,
+    pub task_advanced: Notify,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Phase {
+    Serving,
+    Draining,
+    Stopping,
+}
+
+pub struct Manager {
+    /// With no token.
+    pub access: Access,
+    pub identity: Identity,
+    pub admin: String,
+    pub started: Time,
+    pub phase: Phase,
+    pub journal: Journal,
+    pub queue: Queue,
+    pub members: Members,
+    pub revoked: BTreeSet<u64>,
+    pub signals: Rc<Signals>,
+    pub commits: Commits,
+    /// The latest failure to store something.
+    pub trouble: Option<(Error, Instant)>,
+}
+
+#[derive(Default)]
+pub struct Commits {
+    /// The failure that dooms the open transaction.
+    failure: Option<Error>,
+    unsent: Vec<Effect>,
+    uncommitted: Vec<Receipt>,
+    /// Each with the number of the commit that it waits for.
+    unsynced: VecDeque<(u64, Receipt)>,
+    pub made: u64,
+    pub synced: u64,
+}
+
+impl Commits {
+    /// Receipts for nodes hold nobody up.
+    pub fn is_awaited(&self) -> bool {
+        self.unsynced.iter().any(|(_, receipt)| matches!(receipt, Receipt::Reply(..)))
+    }
+}
+
+impl Manager {
+    /// Takes the state from the journal, as at a start. The nodes connect again, and repeat what
+    /// they have no receipt for.
+    pub fn reload(&mut self) -> Result<()> {
+        self.queue = self.journal.restore()?;
+        self.queue.set_paused(self.journal.fact("paused")?.unwrap_or(false));
+        let revoked = self.journal.grants()?.into_iter().filter(|grant| grant.revoked != 0);
+        self.revoked = revoked.map(|grant| grant.id).collect();
+        self.members.expect_only(self.queue.nodes().keys());
+        Ok(())
+    }
+
+    /// Every change goes through here. Its effects are stored at once, so that reads see them.
+    pub fn change<T>(&mut self, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.signals.has_changed.notify_one();
+        if let Some(failure) = &self.commits.failure {
+            return Err(failure.clone());
+        }
+        let outcome = change(self).and_then(|value| self.store_effects().map(|()| value));
+        outcome.inspect_err(|error| {
+            if error.is("store:diskFull") || error.is("store:failed") {
+                self.commits.failure = Some(error.clone());
+            }
+        })
+    }
+
+    pub fn store_effects(&mut self) -> Result<()> {
+        for effect in self.queue.take_effects() {
+            match effect {
+                Effect::SaveJob(progress) => {
+                    self.signals.job_advanced.notify_waiters();
+                    self.journal.save_job(&progress)?;
+                }
+                Effect::SaveTask { job, task, progress, result } => {
+                    self.signals.task_advanced.notify_waiters();
+                    self.journal.save_task(job, task, &progress, result.as_ref())?;
+                }
+                Effect::Note { job, text } => self.journal.add_note(job, now(), &text)?,
+                message => self.commits.unsent.push(message),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn when_durable(&mut self, receipt: Receipt) {
+        self.commits.uncommitted.push(receipt);
+        self.signals.has_changed.notify_one();
+    }
+
+    pub fn report_trouble(&mut self, error: &Error) {
+        if self.current_trouble().is_none() {
+            tracing::error!("{error}");
+        }
+        self.trouble = Some((error.clone(), Instant::now()));
+    }
+
+    pub fn current_trouble(&self) -> Option<String> {
+        let recent = self.trouble.as_ref().filter(|(_, when)| when.elapsed() < TROUBLE_LASTS);
+        recent.map(|(error, _)| format!("on the job manager, {error}"))
+    }
+
+    /// Fails only if the journal cannot even be read.
+    pub fn commit(&mut self) -> Result<()> {
+        let unsent = match self.try_commit() {
+            Ok(unsent) => unsent,
+            Err(error) => return self.recover(&error),
+        };
+        unsent.into_iter().for_each(|(node, message)| self.members.send(&node, message));
+        let receipts = self.members.take_receipts().into_iter();
+        let receipts = receipts.chain(self.commits.uncommitted.drain(..));
+        self.commits.unsynced.extend(receipts.map(|receipt| (self.commits.made, receipt)));
+        self.release(self.commits.synced);
+        if self.commits.made > self.commits.synced {
+            self.signals.wants_sync.notify_one();
+        }
+        Ok(())
+    }
+
+    fn try_commit(&mut self) -> Result<Vec<(String, ToMember)>> {
+        self.commits.failure.take().map_or(Ok(()), Err)?;
+        self.give_up_overdue_nodes();
+        if self.phase == Phase::Serving {
+            self.queue.place(now());
+        }
+        self.store_effects()?;
+        let mut messages = Vec::new();
+        for effect in std::mem::take(&mut self.commits.unsent) {
+            self.spell_for_node(effect, &mut messages)?;
+        }
+        self.commits.made += u64::from(self.journal.commit()?);
+        Ok(messages)
+    }
+
+    fn recover(&mut self, error: &Error) -> Result<()> {
+        self.report_trouble(error);
+        self.journal.roll_back();
+        self.commits.unsent.clear();
+        for receipt in self.commits.uncommitted.drain(..) {
+            if let Receipt::Reply(caller, _) = receipt {
+                _ = caller.send(error.clone().into());
+            }
+        }
+        self.reload()
+    }
+
+    /// The commits up to `synced` are on the disk. A receiver may have gone.
+    pub fn release(&mut self, synced: u64) {
+        self.commits.synced = synced;
+        while let Some((_, receipt)) = self.commits.unsynced.pop_front_if(|it| it.0 <= synced) {
+            match receipt {
+                Receipt::Reply(caller, reply) => _ = caller.send(*reply),
+                Receipt::Stored(node, count) => _ = node.send(ToMember::Stored(count)),
+                // What stays is swept up at the next start.
+                Receipt::RemoveBlobs(job) => {
+                    _ = files::remove_folder(&self.journal.blobs(job).folder)
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! The nodes that have joined: their connections, their reports and their silence.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use parhive_core::model::JobId;
+use parhive_core::queue::{Arrival, Effect};
+use parhive_core::{Result, fail, units};
+use parhive_store::now;
+use parhive_wire::message::membership::{
+    FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
+};
+use tokio::sync::mpsc;
+
+use crate::manager::{Manager, Receipt};
+use crate::permission::Warrant;
+
+pub struct Member {
+    /// Dropping the member closes its connection.
+    sender: mpsc::UnboundedSender<ToMember>,
+    /// Tells this connection from the node's next.
+    link: u64,
+    identity: u64,
+    warrant: Warrant,
+    pub address: String,
+    pub is_draining: bool,
+    prepared: BTreeSet<JobId>,
+    reports: u64,
+}
+
+pub struct Members {
+    pub timeout: Duration,
+    pub connected: BTreeMap<String, Member>,
+    /// When each absent node is given up.
+    deadlines: BTreeMap<String, Instant>,
+    /// Those that have reported since the last commit.
+    unanswered: BTreeSet<String>,
+    links: u64,
+}
+
+impl Members {
+    pub fn new(timeout: Duration) -> Self {
+        let (connected, deadlines, unanswered) = Default::default();
+        Self { timeout, connected, deadlines, unanswered, links: 0 }
+    }
+
+    /// A connection that is silent for this long is closed, and its node is suspect.
+    pub fn longest_silence(&self) -> Duration {
+        self.timeout / 2
+    }
+
+    pub fn expect_only<'a>(&mut self, nodes: impl Iterator<Item = &'a String>) {
+        self.connected.clear();
+        self.deadlines = nodes.map(|node| (node.clone(), Instant::now() + self.timeout)).collect();
+    }
+
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.deadlines.values().min().copied()
+    }
+
+    /// What an absent node misses is settled when it comes back.
+    pub fn send(&self, node: &str, message: ToMember) {
+        self.connected.get(node).inspect(|member| _ = member.sender.send(message));
+    }
+
+    pub fn take_receipts(&mut self) -> Vec<Receipt> {
+        let names = std::mem::take(&mut self.unanswered);
+        let members = names.iter().filter_map(|name| self.connected.get(name));
+        members.map(|member| Receipt::Stored(member.sender.clone(), member.reports)).collect()
+    }
+}
+
+fn check_roster(Roster { workers, .. }: &Roster) -> Result<()> {
+    if workers.len() > MAX_WORKERS {
+        fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers. Use fewer.");
+    }
+    workers.iter().try_for_each(|worker| check_name("worker", worker))
+}
+
+impl Manager {
+    /// Returns the number of the connection, and what is to be sent on it.
+    pub fn admit(
+        &mut self,
+        hello: Hello,
+        warrant: Warrant,
+        address: String,
+    ) -> Result<(u64, mpsc::UnboundedReceiver<ToMember>)> {
+        let Hello { name, host, identity, incarnation, roster, held, jobs } = hello;
+        check_name("node", &name)?;
+        check_roster(&roster)?;
+        if let Some(other) = self.members.connected.get(&name).filter(|it| it.identity != identity)
+        {
+            fail!(
+                "node:nameTaken",
+                "a node named {name} is connected already, from {}. Give this one another --name.",
+                other.address
+            );
+        }
+        let size = units::count(roster.workers.len(), "worker");
+        tracing::info!("node {name} has joined from {address}, with {size}");
+        let (sender, receiver) = mpsc::unbounded_channel();
+        _ = sender.send(ToMember::Welcome(self.members.longest_silence().as_millis() as u64));
+        self.members.links += 1;
+        let (link, Roster { workers, is_draining }) = (self.members.links, roster);
+        let (prepared, reports) = Default::default();
+        let member =
+            Member { sender, link, identity, warrant, address, is_draining, prepared, reports };
+        self.members.deadlines.remove(&name);
+        self.members.connected.insert(name.clone(), member);
+        let held = held.into_iter().map(|held| (held.attempt, held.worker)).collect();
+        self.queue.node_arrived(Arrival { name, host, incarnation, workers, held, jobs }, now());
+        Ok((link, receiver))
+    }
+
+    pub fn hear(&mut self, name: &str, link: u64, message: FromMember) -> Result<()> {
+        let Some(member) = self.members.connected.get_mut(name).filter(|it| it.link == link) else {
+            return Ok(());
+        };
+        if matches!(message, FromMember::Printed(_) | FromMember::Ended(_)) {
+            member.reports += 1;
+            self.members.unanswered.insert(name.into());
+        }
+        match message {
+            FromMember::Printed(output) => {
+                if self.queue.task_state(output.attempt.job, output.attempt.task).is_ok() {
+                    self.journal.add_output(&output)?;
+                }
+            }
+            FromMember::Ended(outcome) => self.queue.attempt_ended(name, outcome, now()),
+            FromMember::Roster(roster) => {
+                check_roster(&roster)?;
+                member.is_draining = roster.is_draining;
+                self.queue.set_workers(name, roster.workers);
+            }
+            FromMember::Leaving(()) => {
+                tracing::info!("node {name} has left");
+                self.members.connected.remove(name);
+                self.queue.node_left(name, now());
+            }
+            FromMember::Heartbeat(()) => {}
+        }
+        Ok(())
+    }
+
+    /// A living node whose connection was closed comes back at once, so it gets less time than one
+    /// that may be behind a broken network.
+    pub fn disconnect(&mut self, name: &str, link: u64, was_silent: bool) {
+        if self.members.connected.get(name).is_some_and(|member| member.link == link) {
+            let grace = self.members.timeout / if was_silent { 2 } else { 3 };
+            let why = if was_silent { "is silent" } else { "has closed its connection" };
+            tracing::warn!("node {name} {why}; it has {} to return", units::duration(grace));
+            self.members.connected.remove(name);
+            self.members.deadlines.insert(name.into(), Instant::now() + grace);
+            self.queue.node_disconnected(name);
+            self.signals.has_changed.notify_one();
+        }
+    }
+
+    pub fn expel(&mut self, warrant: Warrant) {
+        for (name, _) in self.members.connected.extract_if(.., |_, it| it.warrant == warrant) {
+            tracing::info!("node {name} is shut out: its token is revoked");
+            self.queue.node_left(&name, now());
+        }
+    }
+
+    pub fn give_up_overdue_nodes(&mut self) {
+        for (name, _) in self.members.deadlines.extract_if(.., |_, due| *due <= Instant::now()) {
+            tracing::warn!("node {name} is lost, and its tasks are retried");
+            self.queue.node_lost(&name, "was lost: it ended, or was cut off", now());
+        }
+    }
+
+    pub fn spell_for_node(
+        &mut self,
+        effect: Effect,
+        messages: &mut Vec<(String, ToMember)>,
+    ) -> Result<()> {
+        match effect {
+            Effect::Start { node, worker, attempt } => {
+                let (job, ids) = (attempt.job, attempt.task..=attempt.task);
+                let task = self.journal.tasks(job, ids, (true, false), usize::MAX)?.pop();
+                let Some((task, member)) = task.zip(self.members.connected.get_mut(&node)) else {
+                    return Ok(());
+                };
+                if member.prepared.insert(job) {
+                    let token = self.identity.token(job).as_bytes().into();
+                    let prepare = Prepare { job, launch: self.journal.launch(job)?, token };
+                    messages.push((node.clone(), ToMember::Prepare(prepare.into())));
+                }
+                let (options, work) = (task.options, task.work.unwrap_or_default());
+                let start = Start { attempt, worker, options, work };
+                messages.push((node, ToMember::Start(start.into())));
+            }
+            Effect::Stop { node, attempt } => messages.push((node, ToMember::Stop(attempt))),
+            Effect::Release { node, job } => {
+                self.members.connected.get_mut(&node).map(|member| member.prepared.remove(&job));
+                messages.push((node, ToMember::Release(job)));
+            }
+            Effect::SaveJob(_) | Effect::SaveTask { .. } | Effect::Note { .. } => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! The manager's life: opening its store, serving, and stopping.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parhive_core::{Context, Result};
+use parhive_store::{Journal, ServiceLock, WalSync, files, host_name, now};
+use parhive_wire::message::membership::check_name;
+use parhive_wire::{Acceptor, Access, discovery};
+use tokio::net::TcpListener;
+use tokio::task::{spawn_blocking, spawn_local};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::connection::{self, Shared};
+use crate::identity::Identity;
+use crate::manager::{Manager, Phase};
+use crate::members::Members;
+use crate::{Config, listener};
+
+/// How long reports from nodes may gather before one sync serves them all. A client never waits
+/// for this.
+const GATHER: Duration = Duration::from_millis(50);
+
+pub struct Service {
+    manager: Shared,
+    socket: std::net::TcpListener,
+    acceptor: Acceptor,
+    wal: Arc<WalSync>,
+    _lock: ServiceLock,
+}
+
+fn sync_failure<T>(outcome: std::io::Result<T>) -> Result<T> {
+    let advice = "Mend the disk and start the manager again: what it acknowledged is stored.";
+    outcome.context("store:failed", "the journal cannot be written to its disk", advice)
+}
+
+impl Service {
+    pub fn open(config: &Config) -> Result<Self> {
+        check_name("job manager", &config.name)?;
+        let _lock = ServiceLock::take(&config.folder, "manager")?;
+        let journal = Journal::open(&config.folder)?;
+        let identity = Identity::load_or_create(&journal)?;
+        let (socket, addresses) = listener::listen(config, &journal)?;
+        let acceptor = identity.certificate.acceptor().context(
+            "manager:certificate",
+            "the stored certificate cannot be used",
+            "Restore the manager's folder from a backup.",
+        )?;
+        let (name, fingerprint) = (config.name.clone(), identity.certificate.fingerprint());
+        let mut manager = Manager {
+            access: Access { name, addresses, fingerprint, ..Access::default() },
+            identity,
+            admin: config.admin.clone(),
+            started: now(),
+            phase: Phase::Serving,
+            journal,
+            queue: Default::default(),
+            members: Members::new(config.node_timeout),
+            revoked: Default::default(),
+            signals: Rc::default(),
+            commits: Default::default(),
+            trouble: None,
+        };
+        manager.reload()?;
+        if config.forgets_jobs {
+            let jobs: Vec<_> = manager.queue.job_ids().collect();
+            jobs.into_iter().try_for_each(|job| manager.delete(job.into()))?;
+        }
+        manager.journal.commit()?;
+        let wal = manager.journal.wal_sync()?;
+        sync_failure(wal.sync())?;
+        let swept = manager.journal.sweep_blobs(|job| manager.queue.progress(job).is_ok());
+        swept.map_err(|cause| files::failure(&config.folder, cause))?;
+        let manager = Rc::new(RefCell::new(manager));
+        Ok(Self { manager, socket, acceptor, wal: wal.into(), _lock })
+    }
+
+    /// With the token of the manager's own account.
+    pub fn admin_access(&self) -> Access {
+        let manager = self.manager.borrow();
+        let token = manager.identity.token(0).as_bytes().into();
+        Access { tokens: vec![token], ..manager.access.clone() }
+    }
+
+    /// Must run in a `LocalSet`. Each end of `stop` says whether running tasks may finish first.
+    pub async fn run(self, mut stop: impl AsyncFnMut() -> bool) -> Result<()> {
+        let socket = self.socket.try_clone().and_then(TcpListener::from_std);
+        let listening = socket.and_then(|socket| Ok((socket.local_addr()?, socket)));
+        let (bound, socket) =
+            listening.context("manager:cannotListen", "the socket failed", "Start it again.")?;
+        let announced = discovery::announce(&self.manager.borrow().access, &host_name(), bound);
+        let _announcement = announced.inspect_err(|error| tracing::warn!("{error}"));
+        let on_stop = async {
+            loop {
+                let drains = stop().await;
+                self.manager.borrow_mut().stop(drains);
+            }
+        };
+        tokio::select! {
+            ended = self.commit_changes() => ended?,
+            failed = self.sync_commits() => failed?,
+            () = self.accept(&socket) => {}
+            () = on_stop => {}
+        }
+        self.sync().await?;
+        // The last replies leave now.
+        tokio::task::yield_now().await;
+        Ok(())
+    }
+
+    async fn accept(&self, socket: &TcpListener) {
+        loop {
+            match socket.accept().await {
+                Ok((socket, peer)) => {
+                    let (manager, acceptor) = (self.manager.clone(), self.acceptor.clone());
+                    spawn_local(connection::serve(manager, acceptor, socket, peer));
+                }
+                Err(cause) => {
+                    tracing::warn!("a connection cannot be taken: {cause}. See 'ulimit -n'.");
+                    sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+    }
+
+    async fn commit_changes(&self) -> Result<()> {
+        let signals = self.manager.borrow().signals.clone();
+        loop {
+            let deadline = {
+                let mut manager = self.manager.borrow_mut();
+                manager.commit()?;
+                let is_idle = || manager.queue.nodes().values().all(|node| node.running.is_empty());
+                if manager.phase == Phase::Stopping || manager.phase == Phase::Draining && is_idle()
+                {
+                    return Ok(());
+                }
+                manager.members.next_deadline()
+            };
+            match deadline {
+                Some(due) => _ = timeout_at(due.into(), signals.has_changed.notified()).await,
+                None => signals.has_changed.notified().await,
+            }
+        }
+    }
+
+    async fn sync_commits(&self) -> Result<()> {
+        let signals = self.manager.borrow().signals.clone();
+        loop {
+            signals.wants_sync.notified().await;
+            let due = Instant::now() + GATHER;
+            while !self.manager.borrow().commits.is_awaited()
+                && timeout_at(due, signals.wants_sync.notified()).await.is_ok()
+                && Instant::now() < due
+            {}
+            self.sync().await?;
+        }
+    }
+
+    async fn sync(&self) -> Result<()> {
+        let (made, wal) = (self.manager.borrow().commits.made, self.wal.clone());
+        if made > self.manager.borrow().commits.synced {
+            let synced = spawn_blocking(move || wal.sync()).await;
+            sync_failure(synced.unwrap_or_else(|cause| Err(cause.into())))?;
+        }
+        self.manager.borrow_mut().release(made);
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+//! Blobs, between a connection and the disk. They never pass through the journal, and are never
+//! whole in memory.
+
+use std::io;
+use std::time::Duration;
+
+use parhive_core::Result;
+use parhive_wire::message::cluster::{BlobOf, Reply};
+use parhive_wire::{BODY_PIECE, Channel};
+use tokio::io::AsyncReadExt;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use crate::connection::Shared;
+
+const LONGEST_STALL: Duration = Duration::from_secs(60);
+
+pub async fn receive(manager: &Shared, channel: &mut Channel, it: BlobOf) -> io::Result<()> {
+    let BlobOf { job, blob } = it;
+    let reply = |outcome: Result<()>| {
+        let failure = outcome.inspect_err(|error| manager.borrow_mut().report_trouble(error)).err();
+        Reply { error: failure, ..Reply::default() }
+    };
+    let blobs = manager.borrow().journal.blobs(job);
+    let mut upload = match (!blobs.has(&blob)).then(|| blobs.upload(&blob)) {
+        Some(upload @ Ok(_)) => upload,
+        other => return channel.outgoing.send(&reply(other.transpose().map(drop))).await,
+    };
+    channel.outgoing.send(&Reply { wants_body: true, ..Reply::default() }).await?;
+    let mut received = 0;
+    while received < blob.size {
+        let piece = timeout(LONGEST_STALL, channel.incoming.piece()).await??;
+        received += piece.len() as u64;
+        // After a failure the rest is still read, since the sender listens only at its end.
+        let write = move || upload.and_then(|mut file| file.write(&piece).map(|()| file));
+        upload = spawn_blocking(write).await?;
+    }
+    let stored = spawn_blocking(|| upload?.finish()).await?;
+    let gone = manager.borrow().queue.progress(job).err();
+    channel.outgoing.send(&gone.map_or_else(|| reply(stored), Reply::from)).await
+}
+
+pub async fn send(manager: &Shared, channel: &mut Channel, it: BlobOf) -> io::Result<()> {
+    let opened = manager.borrow().journal.blobs(it.job).open(&it.blob);
+    let mut file = match opened {
+        Ok(file) => tokio::fs::File::from_std(file),
+        Err(error) => return channel.outgoing.send(&Reply::from(error)).await,
+    };
+    channel.outgoing.send(&Reply::default()).await?;
+    let mut piece = vec![0; BODY_PIECE];
+    while let length @ 1.. = file.read(&mut piece).await? {
+        timeout(LONGEST_STALL, channel.outgoing.piece(&piece[..length])).await??;
+    }
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! How the local jobs of one user share `NumWorkers`: each worker is a locked file, and the oldest
+//! job that wants workers gets the next. A lock goes with its process, so nothing is left to mend.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use parhive_core::{Result, fail};
+use parhive_store::{files, now};
+use tempfile::NamedTempFile;
+
+const TICKET: &str = "waiting-";
+
+pub struct Slots {
+    folder: PathBuf,
+    /// This job's place in the line, locked while it wants workers.
+    ticket: Option<NamedTempFile>,
+    /// The nearest older ticket that is still locked.
+    ahead: Option<File>,
+    held: BTreeMap<usize, File>,
+}
+
+fn is_locked(outcome: std::result::Result<(), TryLockError>) -> io::Result<bool> {
+    match outcome {
+        Err(TryLockError::WouldBlock) => Ok(true),
+        outcome => outcome.map(|()| false).map_err(io::Error::from),
+    }
+}
+
+fn take_ticket(folder: &Path) -> io::Result<NamedTempFile> {
+    // It gets its name only once it is locked, or it would be taken for a dead one.
+    let draft = NamedTempFile::new_in(folder)?;
+    draft.as_file().lock()?;
+    let path = folder.join(format!("{TICKET}{:020}-{}", now(), std::process::id()));
+    Ok(NamedTempFile::from_parts(draft.persist(&path)?, tempfile::TempPath::try_from_path(path)?))
+}
+
+impl Slots {
+    pub fn join_line() -> Result<Self> {
+        let user = rustix::process::geteuid().as_raw();
+        let folder = std::env::temp_dir().join(format!("parhive-{user}"));
+        let failed = |cause| files::failure(&folder, cause);
+        files::create_private_folder(&folder).map_err(failed)?;
+        if fs::symlink_metadata(&folder).map_err(failed)?.uid() != user {
+            fail!(
+                "store:failed",
+                "{} belongs to another user. Set TMPDIR to a folder of your own.",
+                folder.display()
+            );
+        }
+        let ticket = Some(take_ticket(&folder).map_err(failed)?);
+        Ok(Self { folder, ticket, ahead: None, held: BTreeMap::new() })
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = usize> {
+        self.held.keys().copied()
+    }
+
+    pub fn release(&mut self, slot: usize) {
+        self.held.remove(&slot);
+    }
+
+    pub fn leave_line(&mut self) {
+        self.ticket = None;
+    }
+
+    /// Takes free ones of the first `among` slots until it has `wanted`. True if it took any.
+    pub fn take_up_to(&mut self, wanted: usize, among: usize) -> Result<bool> {
+        let before = self.held.len();
+        self.try_take(wanted, among).map_err(|cause| files::failure(&self.folder, cause))?;
+        Ok(self.held.len() > before)
+    }
+
+    fn try_take(&mut self, wanted: usize, among: usize) -> io::Result<()> {
+        if self.held.len() >= wanted.min(among) || !self.is_first()? {
+            return Ok(());
+        }
+        for slot in 0..among {
+            if self.held.len() < wanted && !self.held.contains_key(&slot) {
+                let file = File::create(self.folder.join(format!("worker-{slot}")))?;
+                if !is_locked(file.try_lock())? {
+                    self.held.insert(slot, file);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_first(&mut self) -> io::Result<bool> {
+        let Some(own) = self.ticket.as_ref().map(NamedTempFile::path) else { return Ok(false) };
+        if let Some(ahead) = &self.ahead
+            && is_locked(ahead.try_lock_shared())?
+        {
+            return Ok(false);
+        }
+        // A cleaner of old temporary files may have been here.
+        files::create_private_folder(&self.folder)?;
+        let entries = fs::read_dir(&self.folder)?.flatten();
+        let tickets = entries.filter(|it| it.file_name().to_string_lossy().starts_with(TICKET));
+        let mut older: Vec<_> =
+            tickets.map(|it| it.path()).filter(|it| it.as_path() < own).collect();
+        older.sort();
+        self.ahead = None;
+        for path in older.iter().rev() {
+            match files::if_present(File::open(path))? {
+                Some(ticket) if is_locked(ticket.try_lock_shared())? => {
+                    self.ahead = Some(ticket);
+                    return Ok(false);
+                }
+                _ => _ = files::if_present(fs::remove_file(path))?,
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,223 @@
+//! A node that has joined a job manager. It outlives the manager's restarts: its tasks go on, and
+//! it keeps their results until the manager has stored them.
+
+mod link;
+
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use parhive_core::model::{Outcome, Seat};
+use parhive_core::{Result, fail};
+use parhive_store::{ServiceLock, files, host_name};
+use parhive_wire::message::cluster::{Ask, Request};
+use parhive_wire::message::membership::{
+    Held, Hello, MAX_WORKERS, NodeOrder, Roster, ToMember, check_name,
+};
+use parhive_wire::message::worker::Origin;
+use parhive_wire::{Access, Connection, describe, random_bytes};
+use tokio::sync::mpsc;
+
+use crate::tasks::{Programs, Report, Tasks, Values};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How long a node that is told to stop at once tries to tell its manager.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+pub struct MemberConfig {
+    pub name: String,
+    pub workers: Vec<String>,
+    pub access: Access,
+    /// Holds the node's identity, and its jobs' files.
+    pub folder: PathBuf,
+    pub programs: Programs,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Phase {
+    Serving,
+    Draining,
+    Leaving,
+}
+
+pub struct Member {
+    access: Access,
+    /// With no roster, attempts or jobs.
+    hello: Hello,
+    tasks: Rc<Tasks>,
+    workers: RefCell<Vec<String>>,
+    phase: Cell<Phase>,
+    _lock: ServiceLock,
+}
+
+fn identity(folder: &std::path::Path) -> std::io::Result<u64> {
+    let path = folder.join("identity");
+    if let Some(stored) = files::if_present(std::fs::read(&path))?.and_then(|it| it.try_into().ok())
+    {
+        return Ok(u64::from_le_bytes(stored));
+    }
+    let fresh = random_bytes();
+    files::replace(&path, &fresh).map(|()| u64::from_le_bytes(fresh))
+}
+
+impl Member {
+    /// Returns once the manager lists the node, whose workers are then ready. Must run in a
+    /// `LocalSet`.
+    pub async fn join(config: MemberConfig) -> Result<(Self, Connection)> {
+        let MemberConfig { name, workers, access, folder, programs } = config;
+        check_name("node", &name)?;
+        if workers.len() > MAX_WORKERS {
+            fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers.");
+        }
+        let _lock = ServiceLock::take(&folder, "node")?;
+        let scratch = folder.join("jobs");
+        let identity = files::remove_folder(&scratch).and_then(|()| identity(&folder));
+        let identity = identity.map_err(|cause| files::failure(&folder, cause))?;
+        let (host, incarnation) = (host_name(), u64::from_le_bytes(random_bytes()));
+        let seat =
+            Seat { worker: String::new(), node: name.clone(), host: host.clone(), incarnation };
+        let values = Values::Manager { access: access.clone(), spare: RefCell::default() };
+        let member = Self {
+            access,
+            hello: Hello { name, host, identity, incarnation, ..Hello::default() },
+            tasks: Tasks::new(programs, seat, scratch, values),
+            workers: workers.into(),
+            phase: Phase::Serving.into(),
+            _lock,
+        };
+        let joined = async {
+            member.tasks.try_octave().await?;
+            member.connect().await
+        };
+        match joined.await {
+            Ok(connection) => Ok((member, connection)),
+            Err(error) => {
+                member.tasks.shut_down().await;
+                Err(error)
+            }
+        }
+    }
+
+    fn roster(&self) -> Roster {
+        let is_draining = self.phase.get() != Phase::Serving;
+        let workers = if is_draining { Vec::new() } else { self.workers.borrow().clone() };
+        Roster { workers, is_draining }
+    }
+
+    async fn connect(&self) -> Result<Connection> {
+        let mut connection = Connection::open(&self.access).await?;
+        let running = self.tasks.running().into_iter();
+        let mut held: Vec<_> =
+            running.map(|(attempt, it)| Held { attempt, worker: Some(it) }).collect();
+        for report in self.tasks.reports.kept.borrow().iter() {
+            if let Report::Ended(outcome, worker) = report {
+                held.push(Held { attempt: outcome.attempt, worker: worker.clone() });
+            }
+        }
+        let hello =
+            Hello { roster: self.roster(), held, jobs: self.tasks.jobs(), ..self.hello.clone() };
+        connection.ask(&Ask::new(Request::Join(hello))).await.map(|_| connection)
+    }
+
+    /// Each message of `stops` says whether running tasks may finish first.
+    pub async fn run(
+        self,
+        first: Connection,
+        mut stops: mpsc::UnboundedReceiver<bool>,
+    ) -> Result<()> {
+        let heed = async {
+            while let Some(drains) = stops.recv().await {
+                self.obey_order(NodeOrder { stops: true, drains, ..NodeOrder::default() });
+                if !drains {
+                    return tokio::time::sleep(FAREWELL).await;
+                }
+            }
+            std::future::pending().await
+        };
+        let outcome = tokio::select! {
+            outcome = self.stay_connected(first) => outcome,
+            () = heed => Ok(()),
+        };
+        self.tasks.shut_down().await;
+        outcome
+    }
+
+    async fn stay_connected(&self, mut connection: Connection) -> Result<()> {
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            let began = Instant::now();
+            let Err(cause) = link::serve(self, connection.channel).await else { return Ok(()) };
+            tracing::warn!("{} is lost: {cause}; tasks go on", describe(&self.access));
+            if began.elapsed() > LONGEST_PAUSE {
+                pause = SHORTEST_PAUSE;
+            }
+            connection = loop {
+                if self.is_done() {
+                    return Ok(());
+                }
+                tokio::time::sleep(pause).await;
+                pause = (2 * pause).min(LONGEST_PAUSE);
+                match self.connect().await {
+                    Err(it) if it.is("manager:unreachable") || it.id.contains(":store:") => {}
+                    connected => break connected?,
+                }
+            };
+            tracing::info!("connected again");
+        }
+    }
+
+    fn is_done(&self) -> bool {
+        let is_idle =
+            || self.tasks.running().is_empty() && self.tasks.reports.kept.borrow().is_empty();
+        self.phase.get() == Phase::Leaving || self.phase.get() == Phase::Draining && is_idle()
+    }
+
+    fn obey(&self, message: ToMember) {
+        match message {
+            ToMember::Prepare(it) => {
+                let access = Access { tokens: vec![it.token], job: it.job, ..self.access.clone() };
+                let origin = Origin { manager: Some(access), storage: Vec::new() };
+                self.tasks.prepare(it.job, it.launch, origin);
+            }
+            ToMember::Start(start) => {
+                match self.phase.get() == Phase::Serving
+                    && self.workers.borrow().contains(&start.worker)
+                {
+                    true => self.tasks.start(*start),
+                    false => self.tasks.reports.ended(Outcome::returned(start.attempt), None),
+                }
+            }
+            ToMember::Stop(attempt) => {
+                self.tasks.stop(attempt);
+                // A drain may be complete now.
+                self.tasks.reports.added.notify_one();
+            }
+            ToMember::Release(job) => self.tasks.release(job),
+            ToMember::Order(order) => self.obey_order(order),
+            ToMember::Stored(_) | ToMember::Heartbeat(()) | ToMember::Welcome(_) => {}
+        }
+    }
+
+    fn obey_order(&self, NodeOrder { add, remove, stops, drains, .. }: NodeOrder) {
+        let mut workers = self.workers.borrow_mut();
+        workers.retain(|worker| !remove.contains(worker) && !add.contains(worker));
+        workers.extend(add);
+        remove.iter().for_each(|worker| self.tasks.retire(worker));
+        for (attempt, worker) in self.tasks.running() {
+            if !drains && (stops || remove.contains(&worker)) && self.tasks.stop(attempt) {
+                self.tasks.reports.ended(Outcome::returned(attempt), None);
+            }
+        }
+        let phase = if drains { Phase::Draining } else { Phase::Leaving };
+        if stops && phase > self.phase.get() {
+            tracing::info!(
+                "stopping{}",
+                if drains { " once the running tasks have ended" } else { "" }
+            );
+            self.phase.set(phase);
+        }
+        self.tasks.reports.added.notify_one();
+    }
+}

@@ -1,0 +1,52 @@
+//! An attempt that is a command.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use parhive_core::model::{TaskError, Variable};
+use parhive_core::{Error, Result};
+use parhive_store::files::{as_bytes, as_path};
+use parhive_wire::message::membership::Start;
+use parhive_wire::message::template::Fork;
+use parhive_worker::{Layout, job_variables};
+
+use super::capture::{Capture, Pipe};
+use super::job::Job;
+use super::{Ending, Tasks, cannot_start, time_out};
+use crate::worker::cause;
+
+pub async fn run(tasks: &Tasks, job: &Job, start: &Start) -> Result<Ending> {
+    let layout = Layout::for_command(&job.launch, job.copies(tasks).await?);
+    let mut variables = job_variables(&job.launch, start.attempt, &tasks.seat.node);
+    variables.push(Variable { name: "PWD".into(), value: as_bytes(&layout.folder) });
+    // A word that is the full path of an attached file stands for its copy.
+    let word = |word: &Vec<u8>| as_bytes(layout.relocate(as_path(word)));
+    let command = start.work.command.iter().map(word).collect();
+    let fork = Fork { command, folder: as_bytes(&layout.folder), variables, ..Fork::default() };
+
+    let mut pipe = Pipe::new().map_err(cannot_start)?;
+    let output = pipe.writer().try_clone_to_owned().map_err(cannot_start)?;
+    let mut child = tasks.commands.fork(fork, vec![output]).await.map_err(cannot_start)?;
+    let mut capture = Capture::new(&mut pipe, &tasks.reports, start);
+    let ended: std::result::Result<_, TaskError> = tokio::select! {
+        ended = child.ended() => Ok(ended),
+        error = time_out(&start.options) => Err(error),
+        never = capture.forward() => match never {},
+    };
+    child.kill();
+    child.ended().await;
+    drop(capture);
+    let error = match ended {
+        Ok(ended) if ended.worker == 0 => {
+            return Err(Error::new("task:workerLost", "the process that watched it was killed"));
+        }
+        Ok(ended) if ended.status == 0 => None,
+        Ok(ended) => {
+            let how = cause(ExitStatus::from_raw(ended.status));
+            let message = format!("the command {how}.{}", pipe.last_words());
+            Some(Error::new("task:commandFailed", message).into())
+        }
+        Err(late) => Some(late),
+    };
+    Ok(Ending { result: None, error, process: child.id })
+}

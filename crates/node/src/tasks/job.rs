@@ -1,0 +1,83 @@
+//! What a node holds of a job while it runs the job's tasks.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use parhive_core::Result;
+use parhive_core::model::{Blob, JobId, Launch};
+use parhive_store::files::{as_path, create_private_folder};
+use parhive_wire::Payload;
+use parhive_wire::message::worker::Origin;
+use tempfile::TempDir;
+use tokio::sync::{Mutex, OnceCell};
+use tokio::task::spawn_blocking;
+
+use super::{Tasks, cannot_start};
+
+/// Enough for a function and its arguments on several workers.
+const RECENT_VALUES: usize = 4;
+
+pub struct Job {
+    pub id: JobId,
+    pub launch: Launch,
+    pub origin: Origin,
+    /// Removed with the job's last worker.
+    copies: OnceCell<TempDir>,
+    /// Large values that the next tasks may share, by digest.
+    recent: Mutex<Vec<(Vec<u8>, Payload)>>,
+}
+
+impl Job {
+    pub fn new(id: JobId, launch: Launch, origin: Origin) -> Rc<Self> {
+        Rc::new(Self { id, launch, origin, copies: OnceCell::new(), recent: Mutex::default() })
+    }
+
+    /// The folder that holds the attached files, each under its path on the client.
+    pub async fn copies(&self, tasks: &Tasks) -> Result<&Path> {
+        let unpack = async || {
+            let archive = match &self.launch.files {
+                Some(blob) => Some(tasks.values.load(self.id, blob).await?),
+                None => None,
+            };
+            let (scratch, name) = (tasks.scratch.clone(), format!("job{}-", self.id));
+            let start = as_path(&self.launch.folder).to_path_buf();
+            let unpacked = spawn_blocking(move || unpack(&scratch, &name, archive, start)).await;
+            unpacked.map_err(cannot_start)?.map_err(cannot_start)
+        };
+        Ok(self.copies.get_or_try_init(unpack).await?.path())
+    }
+
+    /// A value that many tasks get crosses to this node once, and its workers share the memory.
+    pub async fn value(&self, tasks: &Tasks, blob: &Blob) -> Result<Payload> {
+        if blob.is_inline() {
+            return tasks.values.load(self.id, blob).await;
+        }
+        let mut recent = self.recent.lock().await;
+        let payload = match recent.iter().position(|(digest, _)| *digest == blob.digest) {
+            Some(place) => recent.remove(place).1,
+            None => tasks.values.load(self.id, blob).await?,
+        };
+        recent.insert(0, (blob.digest.clone(), payload.try_clone().map_err(cannot_start)?));
+        recent.truncate(RECENT_VALUES);
+        Ok(payload)
+    }
+}
+
+fn unpack(
+    scratch: &Path,
+    name: &str,
+    archive: Option<Payload>,
+    start: PathBuf,
+) -> io::Result<TempDir> {
+    create_private_folder(scratch)?;
+    let folder = TempDir::with_prefix_in(name, scratch)?;
+    if let Some(archive) = archive {
+        // This refuses an entry that would land outside the folder.
+        tar::Archive::new(&*archive.into_view()?).unpack(&folder)?;
+    }
+    let names = start.components().filter(|it| matches!(it, std::path::Component::Normal(_)));
+    fs::create_dir_all(folder.path().join(names.collect::<PathBuf>()))?;
+    Ok(folder)
+}

@@ -1,0 +1,147 @@
+//! An Octave process that runs the tasks of one job, one after another.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::rc::Rc;
+use std::time::Duration;
+
+use parhive_core::model::Seat;
+use parhive_core::{Context, Error, Result, units};
+use parhive_store::files::as_bytes;
+use parhive_wire::claims::Claims;
+use parhive_wire::message::membership::Start;
+use parhive_wire::message::template::Fork;
+use parhive_wire::message::worker::{
+    FromWorker, FromWorkerEnvelope, JobSetup, TaskOrder, ToWorker,
+};
+use parhive_wire::{Link, Packet, Payload, is_hang_up};
+use tokio::time::timeout;
+
+use super::capture::{Capture, Pipe};
+use super::forker::{Child, Forker};
+use super::job::Job;
+use super::watch::{Watch, receive, watch};
+use super::{Ending, Tasks, cannot_start, time_out};
+use crate::worker::cause;
+
+/// How long a worker whose link has closed gets to close its files and exit.
+const GRACE: Duration = Duration::from_secs(1);
+
+struct Process {
+    watched: Watch,
+    link: Link,
+    pipe: Pipe,
+    child: Child,
+}
+
+impl Process {
+    async fn fork(template: &Forker, threads: u32) -> io::Result<Self> {
+        let ((ours, theirs), (_, claims), pipe) =
+            (Link::socket_pair()?, Claims::create()?, Pipe::new()?);
+        let output = || pipe.writer().try_clone_to_owned();
+        let passed = vec![theirs, claims.into(), output()?, output()?];
+        let child = template.fork(Fork { threads, ..Fork::default() }, passed).await?;
+        Ok(Self { watched: watch(&ours)?, link: ours.into(), pipe, child })
+    }
+
+    fn send(&self, order: ToWorker, payload: &Payload) -> Result<()> {
+        match self.link.send_with(&order.sealed(), payload, &[]) {
+            // A death shows at the next read.
+            Err(cause) if !is_hang_up(&cause) => Err(cannot_start(cause)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn post_mortem(&mut self) -> Error {
+        let ended = self.child.ended().await;
+        let (how, peak) =
+            (cause(ExitStatus::from_raw(ended.status)), units::size(ended.peak_bytes));
+        let message = format!("its Octave {how}, having used {peak}.{}", self.pipe.last_words());
+        Error::new("task:workerLost", message)
+    }
+}
+
+pub struct OctaveWorker {
+    process: Process,
+    pub job: Rc<Job>,
+}
+
+impl OctaveWorker {
+    pub async fn try_out(template: &Forker) -> Result<()> {
+        Process::fork(template, 1).await.map(drop).context(
+            "node:noOctave",
+            "Octave cannot be started with the parhive package",
+            "Install the package for this user and this Octave, or name another with --octave.",
+        )
+    }
+
+    pub async fn start(tasks: &Tasks, job: &Rc<Job>, worker: &str) -> Result<Self> {
+        let copies = as_bytes(job.copies(tasks).await?);
+        let interpreter =
+            job.value(tasks, &job.launch.interpreter.clone().unwrap_or_default()).await?;
+        let process =
+            Process::fork(&tasks.octave, job.launch.threads.max(1)).await.map_err(cannot_start)?;
+        let seat = Seat { worker: worker.into(), ..tasks.seat.clone() };
+        let setup =
+            JobSetup { launch: job.launch.clone(), copies, seat, origin: job.origin.clone() };
+        process.send(ToWorker::Job(setup.into()), &interpreter)?;
+        Ok(Self { process, job: job.clone() })
+    }
+
+    /// A process never serves a second job.
+    pub fn keep_for(self, job: &Rc<Job>) -> Option<Self> {
+        if Rc::ptr_eq(&self.job, job) && !self.process.child.has_ended() {
+            return Some(self);
+        }
+        self.retire();
+        None
+    }
+
+    pub async fn run(&mut self, tasks: &Tasks, start: &Start) -> Result<Ending> {
+        let (Self { process, job }, Start { attempt, options, work, .. }) = (self, start);
+        let order = TaskOrder { attempt: *attempt, kind: work.kind, outputs: options.outputs };
+        process.send(ToWorker::Function(()), &job.value(tasks, &work.function).await?)?;
+        process.send(ToWorker::Task(order), &job.value(tasks, &work.arguments).await?)?;
+
+        let mut capture = Capture::new(&mut process.pipe, &tasks.reports, start);
+        let answer = tokio::select! {
+            biased;
+            packet = receive::<FromWorkerEnvelope>(&mut process.link, &process.watched) => Ok(packet),
+            _ = process.child.ended() => Ok(process.link.try_receive()),
+            error = time_out(options) => Err(error),
+            never = capture.forward() => match never {},
+        };
+        if !matches!(answer, Ok(Ok(Some(_)))) {
+            // One that is exiting gets to tell its own status.
+            if answer.is_err() || timeout(GRACE, process.child.ended()).await.is_err() {
+                process.child.kill();
+            }
+            process.child.ended().await;
+        }
+        drop(capture);
+        let (result, error) = match answer {
+            Ok(Ok(Some(Packet { message, payload, .. }))) => match message.body {
+                Some(FromWorker::Failed(error)) => (None, Some(error)),
+                _ => (Some(tasks.values.store(job.id, payload).await?), None),
+            },
+            Ok(_) => return Err(process.post_mortem().await),
+            Err(late) => (None, Some(late)),
+        };
+        Ok(Ending { result, error, process: process.child.id })
+    }
+
+    /// Closes the link at once. The future ends with the process.
+    pub fn close(self) -> impl Future<Output = ()> {
+        let Self { process: Process { watched, link, pipe, mut child }, job } = self;
+        drop((watched, link));
+        async move {
+            timeout(GRACE, child.ended()).await.ok();
+            drop((child, pipe, job));
+        }
+    }
+
+    pub fn retire(self) {
+        tokio::task::spawn_local(self.close());
+    }
+}

@@ -1,0 +1,96 @@
+//! Where a node gets a job's large values, and leaves its large results.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parhive_core::model::{Blob, JobId};
+use parhive_core::{Error, Result};
+use parhive_store::Blobs;
+use parhive_wire::{Access, Connection, Payload};
+use tokio::task::spawn_blocking;
+
+use super::cannot_start;
+
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+
+pub enum Values {
+    /// Transfers have connections of their own, so that they hold up no report or heartbeat.
+    Manager {
+        access: Access,
+        spare: RefCell<Vec<Connection>>,
+    },
+    Folder(Blobs),
+}
+
+/// A result is held, and a task waits for its input, for as long as these last.
+fn may_pass(error: &Error) -> bool {
+    ["manager:unreachable", "store:diskFull", "store:failed"].iter().any(|id| error.is(id))
+}
+
+async fn patiently<T>(mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    let mut has_complained = false;
+    loop {
+        match step().await {
+            Err(error) if may_pass(&error) => {
+                if !std::mem::replace(&mut has_complained, true) {
+                    tracing::warn!("a transfer waits: {error}");
+                }
+                tokio::time::sleep(RETRY_AFTER).await;
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+async fn connection(access: &Access, spare: &RefCell<Vec<Connection>>) -> Result<Connection> {
+    let mut kept = std::iter::from_fn(|| spare.borrow_mut().pop());
+    match kept.find_map(|mut connection| connection.seems_open().then_some(connection)) {
+        Some(connection) => Ok(connection),
+        None => Connection::open(access).await,
+    }
+}
+
+impl Values {
+    pub async fn load(&self, job: JobId, blob: &Blob) -> Result<Payload> {
+        match self {
+            _ if blob.is_inline() => Payload::from_bytes(&blob.inline).map_err(cannot_start),
+            Self::Folder(blobs) => {
+                let (blobs, blob) = (blobs.clone(), blob.clone());
+                let opened = spawn_blocking(move || blobs.open_verified(&blob)).await;
+                opened.map_err(cannot_start)?.map(Payload::Shared)
+            }
+            Self::Manager { access, spare } => {
+                let fetch = async || {
+                    let mut connection = connection(access, spare).await?;
+                    connection.get(job, blob).await.inspect(|_| spare.borrow_mut().push(connection))
+                };
+                patiently(fetch).await
+            }
+        }
+    }
+
+    /// Returns once a large value is durable.
+    pub async fn store(&self, job: JobId, payload: Payload) -> Result<Blob> {
+        let bytes = Arc::new(payload.into_view().map_err(cannot_start)?);
+        if bytes.len() <= Blob::INLINE_LIMIT {
+            return Ok(Blob::of(&bytes));
+        }
+        let shared = bytes.clone();
+        let blob = spawn_blocking(move || Blob::of(&shared)).await.map_err(cannot_start)?;
+        let send = async || match self {
+            Self::Folder(blobs) => {
+                let (blobs, blob, bytes) = (blobs.clone(), blob.clone(), bytes.clone());
+                spawn_blocking(move || blobs.put(&blob, &bytes)).await.map_err(cannot_start)?
+            }
+            Self::Manager { access, spare } => {
+                let mut connection = connection(access, spare).await?;
+                connection
+                    .put(job, &blob, &bytes)
+                    .await
+                    .map(|()| spare.borrow_mut().push(connection))
+            }
+        };
+        patiently(send).await.map(|()| blob)
+    }
+}

@@ -1,0 +1,102 @@
+//! The large values of one job, each in a file that is named by its hash.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use parhive_core::Result;
+use parhive_core::model::{Blob, JobId};
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::Errno;
+use tempfile::NamedTempFile;
+
+use crate::files;
+
+#[derive(Clone)]
+pub struct Blobs {
+    pub job: JobId,
+    pub folder: PathBuf,
+}
+
+impl Blobs {
+    fn path(&self, blob: &Blob) -> Result<PathBuf> {
+        let digest = blake3::Hash::from_slice(&blob.digest).map_err(|_| self.damaged(blob))?;
+        Ok(self.folder.join(digest.to_hex().as_str()))
+    }
+
+    fn damaged(&self, blob: &Blob) -> parhive_core::Error {
+        blob.damaged(self.job, self.folder.display())
+    }
+
+    fn checked<T>(&self, outcome: io::Result<T>) -> Result<T> {
+        outcome.map_err(|cause| files::failure(&self.folder, cause))
+    }
+
+    pub fn has(&self, blob: &Blob) -> bool {
+        blob.is_inline() || self.open(blob).is_ok()
+    }
+
+    /// Checks only its size.
+    pub fn open(&self, blob: &Blob) -> Result<File> {
+        let file = self.checked(files::if_present(File::open(self.path(blob)?)))?;
+        let is_whole = |file: &File| file.metadata().is_ok_and(|about| about.len() == blob.size);
+        file.filter(is_whole).ok_or_else(|| self.damaged(blob))
+    }
+
+    pub fn open_verified(&self, blob: &Blob) -> Result<File> {
+        let (file, mut hasher) = (self.open(blob)?, blake3::Hasher::new());
+        self.checked(hasher.update_reader(&file))?;
+        if hasher.finalize() == blob.digest[..] { Ok(file) } else { Err(self.damaged(blob)) }
+    }
+
+    pub fn upload(&self, blob: &Blob) -> Result<Upload> {
+        self.checked(fs::create_dir_all(&self.folder))?;
+        let (draft, hasher) = (self.checked(files::draft_in(&self.folder))?, Box::default());
+        // A full disk shows before the transfer, where the file system can tell.
+        if let Err(cause @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) =
+            fallocate(&draft, FallocateFlags::empty(), 0, blob.size)
+        {
+            self.checked(Err(cause.into()))?;
+        }
+        Ok(Upload { blobs: self.clone(), blob: blob.clone(), draft, hasher })
+    }
+
+    pub fn put(&self, blob: &Blob, bytes: &[u8]) -> Result<()> {
+        if self.has(blob) {
+            return Ok(());
+        }
+        let mut upload = self.upload(blob)?;
+        upload.write(bytes)?;
+        upload.finish()
+    }
+}
+
+/// Leaves nothing behind unless it is finished.
+pub struct Upload {
+    blobs: Blobs,
+    blob: Blob,
+    draft: NamedTempFile,
+    hasher: Box<blake3::Hasher>,
+}
+
+impl Upload {
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.hasher.update(bytes);
+        self.blobs.checked(self.draft.as_file_mut().write_all(bytes))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Self { blobs, blob, draft, hasher } = self;
+        if hasher.finalize() != blob.digest[..] {
+            return Err(blobs.damaged(&blob));
+        }
+        let path = blobs.path(&blob)?;
+        let keep = || {
+            draft.as_file().sync_data()?;
+            draft.persist(&path)?;
+            files::sync_parent(&path)?;
+            files::sync_parent(&blobs.folder)
+        };
+        blobs.checked(keep())
+    }
+}

@@ -1,0 +1,89 @@
+//! Files that appear whole, and stay after a power cut.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use parhive_core::Error;
+use tempfile::NamedTempFile;
+
+pub fn as_path(bytes: &[u8]) -> &Path {
+    OsStr::from_bytes(bytes).as_ref()
+}
+
+pub fn as_bytes(path: impl AsRef<OsStr>) -> Vec<u8> {
+    path.as_ref().as_bytes().into()
+}
+
+pub fn disk_full(place: &Path) -> Error {
+    let message = format!(
+        "the disk that holds {} is full, or its quota is used up. Nothing that was stored is lost. \
+         Free some space, as by deleting finished jobs.",
+        place.display()
+    );
+    Error::new("store:diskFull", message)
+}
+
+/// The error for a failed read or write in `place`.
+pub fn failure(place: &Path, cause: io::Error) -> Error {
+    match cause.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => disk_full(place),
+        _ => Error::new(
+            "store:failed",
+            format!("{} cannot be used: {cause}. Check its disk and permissions.", place.display()),
+        ),
+    }
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    File::open(parent(path))?.sync_all()
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Its permissions follow the umask, so that a group can share a `JobStorageLocation`.
+pub(crate) fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)
+}
+
+fn filled(mut draft: NamedTempFile, content: &[u8]) -> io::Result<NamedTempFile> {
+    draft.as_file_mut().write_all(content)?;
+    draft.as_file().sync_data()?;
+    Ok(draft)
+}
+
+/// Only this user can read the file.
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    create_private_folder(parent(path))?;
+    filled(NamedTempFile::new_in(parent(path))?, content)?.persist(path)?;
+    sync_parent(path)
+}
+
+/// False if the file exists. Of many who try at once, on any hosts, one succeeds.
+pub(crate) fn create(path: &Path, content: &[u8]) -> io::Result<bool> {
+    match filled(draft_in(parent(path))?, content)?.persist_noclobber(path) {
+        Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        created => created.map_err(io::Error::from).and_then(|_| sync_parent(path)).map(|()| true),
+    }
+}
+
+/// `None` for what does not exist.
+pub fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+pub fn remove_folder(path: &Path) -> io::Result<()> {
+    if_present(fs::remove_dir_all(path)).map(drop)
+}

@@ -1,0 +1,275 @@
+//! One job, as its folder's files add up. Each look reads only what is new.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use parhive_core::model::{
+    Blob, Counts, JobId, JobProgress, JobSpec, JobStatus, Note, Output, State, TaskId,
+    TaskProgress, TaskSpec, TaskStatus, Time,
+};
+use parhive_core::queue::{no_such_job, no_such_task};
+use parhive_core::{Error, Result};
+
+use super::log::{self, LogReader, LogWriter};
+use super::output::OutputIndex;
+use super::records::{Cancellation, Change, Creation, DatedChange, DatedEvent, Event, Submission};
+use crate::{Blobs, files, now, time_of};
+
+/// A runner on another host is given up after this long without a sign of life.
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+
+#[derive(Default)]
+pub struct JobFolder {
+    pub path: PathBuf,
+    pub progress: JobProgress,
+    pub spec: JobSpec,
+    pub submission: Option<Submission>,
+    pub tasks: BTreeMap<TaskId, TaskStatus>,
+    pub last_task: Option<TaskId>,
+    pub counts: Counts,
+    pub notes: Vec<Note>,
+    /// Those asked for since submission, which are the runner's to carry out.
+    pub cancellations: Vec<Cancellation>,
+    /// Of its first change, which tells it from a later job in the same place.
+    born: Option<SystemTime>,
+    changes_read: u64,
+    events_read: u64,
+    output: OutputIndex,
+}
+
+impl JobFolder {
+    /// Reads nothing yet.
+    pub fn at(storage: &Path, id: JobId) -> Self {
+        let progress = JobProgress { id, ..JobProgress::default() };
+        Self { path: super::job_path(storage, id), progress, ..Self::default() }
+    }
+
+    pub(super) fn create(storage: &Path, id: JobId, creation: Creation) -> Result<Self> {
+        let mut job = Self::at(storage, id);
+        let changes = job.path.join("changes");
+        let made = fs::create_dir(&changes).and_then(|()| files::sync_parent(&changes));
+        made.map_err(|cause| files::failure(&changes, cause))?;
+        job.claim(Change::Create(creation))?;
+        job.refresh()?;
+        Ok(job)
+    }
+
+    pub fn status(&self) -> JobStatus {
+        let (progress, spec) = (self.progress.clone(), self.spec.clone());
+        JobStatus { progress, spec, counts: self.counts, obstacle: String::new() }
+    }
+
+    pub fn task(&self, id: TaskId) -> Result<&TaskStatus> {
+        self.tasks.get(&id).ok_or_else(|| no_such_task(self.progress.id, id))
+    }
+
+    pub fn blobs(&self) -> Blobs {
+        Blobs { job: self.progress.id, folder: self.path.join("blobs") }
+    }
+
+    /// For the runner's copies of attached files.
+    pub fn scratch(&self) -> PathBuf {
+        self.path.join("scratch")
+    }
+
+    pub fn runner_log(&self) -> PathBuf {
+        self.path.join("runner.log")
+    }
+
+    /// For `events` and `output`.
+    pub fn writers(&self) -> Result<[LogWriter; 2]> {
+        Ok([
+            LogWriter::create(self.path.join("events"))?,
+            LogWriter::create(self.path.join("output"))?,
+        ])
+    }
+
+    fn change_path(&self, number: u64) -> PathBuf {
+        self.path.join("changes").join(number.to_string())
+    }
+
+    fn claim(&self, change: Change) -> Result<bool> {
+        let mut content = log::header();
+        log::append(&mut content, &DatedChange { time: now(), change: change.sealed() });
+        files::create(&self.change_path(self.changes_read + 1), &content)
+            .map_err(|cause| files::failure(&self.path, cause))
+    }
+
+    /// Stores the change that `decide` makes of the job's latest state. If another client gets in
+    /// between, `decide` is asked again.
+    pub fn change(&mut self, mut decide: impl FnMut(&Self) -> Result<Change>) -> Result<()> {
+        self.refresh()?;
+        loop {
+            let is_stored = self.claim(decide(self)?)?;
+            self.refresh()?;
+            if is_stored {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn refresh(&mut self) -> Result<()> {
+        self.read_changes()?;
+        if !self.progress.state().is_active() {
+            return Ok(());
+        }
+        // Asked first, since a runner writes its last event before it ends.
+        let has_runner = self.has_runner();
+        if let Some(mut events) = LogReader::open(&self.path.join("events"), self.events_read)? {
+            while let Some(DatedEvent { time, event }) = events.next()? {
+                self.events_read = events.position;
+                event.body.into_iter().for_each(|event| self.apply_event(time, event));
+            }
+        }
+        if !has_runner && self.progress.state().is_active() {
+            self.give_up();
+        }
+        Ok(())
+    }
+
+    /// All that the runner itself needs to read.
+    pub fn read_changes(&mut self) -> Result<()> {
+        let born = files::if_present(self.change_path(1).metadata().and_then(|it| it.modified()));
+        let born = born.map_err(|cause| files::failure(&self.path, cause))?;
+        if born.is_none_or(|born| born != *self.born.get_or_insert(born)) {
+            return Err(no_such_job(self.progress.id));
+        }
+        loop {
+            let path = self.change_path(self.changes_read + 1);
+            let Some(mut file) = LogReader::open(&path, 0)? else { return Ok(()) };
+            let DatedChange { time, change } = file.next()?.ok_or_else(|| log::damaged(&path))?;
+            self.apply_change(time, change.body.ok_or_else(|| log::damaged(&path))?);
+            self.changes_read += 1;
+        }
+    }
+
+    fn apply_change(&mut self, time: Time, change: Change) {
+        match change {
+            Change::Create(Creation { owner, spec }) => {
+                (self.progress.owner, self.progress.created, self.spec) = (owner, time, spec);
+            }
+            Change::Edit(spec) => self.spec = spec,
+            Change::AddTasks(added) => {
+                for TaskSpec { id, options, work } in added.tasks {
+                    let (id, work) = (*self.last_task.insert(id.unwrap_or_default()), Some(work));
+                    let task =
+                        TaskStatus { id, created: time, options, work, ..Default::default() };
+                    self.counts.pending += u32::from(self.tasks.insert(id, task).is_none());
+                }
+            }
+            Change::EditTask(edit) => {
+                let id = edit.id.unwrap_or_default();
+                self.tasks.entry(id).and_modify(|task| task.options = edit.options);
+            }
+            Change::Submit(submission) => {
+                (self.progress.submitted, self.submission) = (time, Some(*submission));
+                self.progress.set_state(State::Queued);
+            }
+            Change::Cancel(cancellation) if self.submission.is_some() => {
+                self.cancellations.push(cancellation);
+            }
+            Change::Cancel(cancellation) => self.stop(&cancellation, time),
+            Change::DeleteTask(id) => {
+                if let Some(task) = self.tasks.remove(&id) {
+                    *self.counts.of_task(&task.progress) -= 1;
+                }
+                let why = Error::new("task:deleted", "deleted");
+                self.cancellations.push(Cancellation { task: Some(id), why });
+            }
+        }
+    }
+
+    fn apply_event(&mut self, time: Time, event: Event) {
+        match event {
+            Event::Job(JobProgress { state, started, finished, error, .. }) => {
+                self.progress =
+                    JobProgress { state, started, finished, error, ..self.progress.clone() };
+            }
+            Event::Task(event) => self.advance(event.id, event.progress, event.result),
+            Event::Note(text) => self.notes.push(Note { time, text }),
+        }
+    }
+
+    fn advance(&mut self, id: TaskId, progress: TaskProgress, result: Option<Blob>) {
+        if let Some(task) = self.tasks.get_mut(&id) {
+            *self.counts.of_task(&task.progress) -= 1;
+            *self.counts.of_task(&progress) += 1;
+            (task.progress, task.result) = (progress, result);
+        }
+    }
+
+    /// Ends tasks that no runner will end.
+    fn stop(&mut self, Cancellation { task, why }: &Cancellation, finished: Time) {
+        let named = self.tasks.range(task.unwrap_or(0)..=task.unwrap_or(TaskId::MAX));
+        let unfinished = named.filter(|(_, task)| !task.progress.state().is_over());
+        for (id, progress) in
+            unfinished.map(|(&id, it)| (id, it.progress.clone())).collect::<Vec<_>>()
+        {
+            let (state, error) = (State::Finished.into(), Some(why.clone().into()));
+            self.advance(id, TaskProgress { state, error, finished, ..progress }, None);
+        }
+        if task.is_none() && !self.progress.state().is_over() {
+            (self.progress.finished, self.progress.error) = (finished, Some(why.clone()));
+            self.progress.set_state(State::Finished);
+            self.notes.push(Note { time: finished, text: why.message.clone() });
+        }
+    }
+
+    fn last_sign_of_life(&self) -> Time {
+        let touched = self.path.join("events").metadata().and_then(|about| about.modified());
+        touched.map_or(self.progress.submitted, time_of)
+    }
+
+    pub fn has_runner(&self) -> bool {
+        let silence = || Duration::from_micros(now().saturating_sub(self.last_sign_of_life()));
+        let runner = self.submission.as_ref().map(|submission| &submission.runner);
+        runner.is_some_and(|it| it.is_alive().unwrap_or_else(|| silence() < LONGEST_SILENCE))
+    }
+
+    fn give_up(&mut self) {
+        let time = self.last_sign_of_life();
+        self.cancellations.clone().iter().for_each(|asked| self.stop(asked, time));
+        let Some(Submission { runner, .. }) = self.submission.as_ref() else { return };
+        if self.counts.pending + self.counts.running == 0 {
+            self.progress.finished = time;
+            return self.progress.set_state(State::Finished);
+        }
+        let last_words = fs::read_to_string(self.runner_log()).unwrap_or_default();
+        let last_words = last_words.lines().last().map(|line| format!(" It said: {line}"));
+        let message = format!(
+            "the process that ran job {} ({runner}) ended before the job did: it was killed, or its \
+             machine went down. Finished tasks keep their results. Use recreate to run the job \
+             again.{}",
+            self.progress.id,
+            last_words.unwrap_or_default()
+        );
+        self.stop(&Cancellation { task: None, why: Error::new("job:runnerLost", message) }, time);
+        self.progress.set_state(State::Failed);
+    }
+
+    pub fn output(
+        &mut self,
+        task: Option<TaskId>,
+        cursor: u64,
+        limit: usize,
+    ) -> Result<(Vec<Output>, u64)> {
+        self.output.read(&self.path.join("output"), task, cursor, limit)
+    }
+
+    /// Leaves the empty folder. A runner ends when it finds the first change gone.
+    pub fn delete(&self) -> Result<()> {
+        let remove = || {
+            files::if_present(fs::remove_file(self.change_path(1)))?;
+            files::sync_parent(&self.change_path(1))?;
+            for file in ["events", "output", "runner.log"] {
+                files::if_present(fs::remove_file(self.path.join(file)))?;
+            }
+            ["changes", "blobs", "scratch"]
+                .iter()
+                .try_for_each(|it| files::remove_folder(&self.path.join(it)))
+        };
+        files::if_present(remove()).map(drop).map_err(|cause| files::failure(&self.path, cause))
+    }
+}

@@ -1,0 +1,155 @@
+//! Files of records. Each starts with a line that names the format's version. A record is its
+//! length, a check of that and the message, and the message, so a half-written one is recognised.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use parhive_core::model::{Output, Time};
+use parhive_core::{Error, Result, fail};
+use prost::Message;
+
+use super::records::{DatedEvent, Event};
+use crate::files;
+
+const HEADER: &str = "parhive job folder, format ";
+const FORMAT_VERSION: &str = "1";
+/// Before each message: its length and its check, of four bytes each.
+const PREFIX: usize = 8;
+
+pub(super) fn header() -> Vec<u8> {
+    format!("{HEADER}{FORMAT_VERSION}\n").into()
+}
+
+fn check(message: &[u8]) -> [u8; 4] {
+    let [a, b, c, d, ..] = *blake3::hash(message).as_bytes();
+    [a, b, c, d]
+}
+
+pub(super) fn append(bytes: &mut Vec<u8>, record: &impl Message) {
+    let message = record.encode_to_vec();
+    bytes.extend((message.len() as u32).to_le_bytes());
+    bytes.extend(check(&message));
+    bytes.extend(message);
+}
+
+pub(super) fn damaged(path: &Path) -> Error {
+    let message = format!(
+        "{} is damaged, so its job cannot be read. Restore it from a backup, or delete the job.",
+        path.display()
+    );
+    Error::new("store:damaged", message)
+}
+
+pub(super) struct LogReader {
+    file: BufReader<File>,
+    path: PathBuf,
+    length: u64,
+    /// The end of the last whole record.
+    pub position: u64,
+}
+
+impl LogReader {
+    /// `None` if there is no such file. Position 0 is its start.
+    pub fn open(path: &Path, position: u64) -> Result<Option<Self>> {
+        let failed = |cause| files::failure(path, cause);
+        let Some(file) = files::if_present(File::open(path)).map_err(failed)? else {
+            return Ok(None);
+        };
+        let length = file.metadata().map_err(failed)?.len();
+        let mut reader = Self { file: BufReader::new(file), path: path.into(), length, position };
+        if position > 0 {
+            reader.file.seek(SeekFrom::Start(position)).map_err(failed)?;
+            return Ok(Some(reader));
+        }
+        let mut line = Vec::new();
+        (&mut reader.file).take(64).read_until(b'\n', &mut line).map_err(failed)?;
+        reader.position = line.len() as u64;
+        match String::from_utf8_lossy(&line).trim_end().strip_prefix(HEADER) {
+            Some(FORMAT_VERSION) => Ok(Some(reader)),
+            Some(version) if version.parse::<u32>().is_ok() => fail!(
+                "store:version",
+                "{} has format {version}, and this parhive reads format {FORMAT_VERSION}. Upgrade \
+                 parhive.",
+                path.display()
+            ),
+            _ => Err(damaged(path)),
+        }
+    }
+
+    /// `None` at the end, or at a record that is not whole. Nothing more can be read after that.
+    pub fn next<M: Message + Default>(&mut self) -> Result<Option<M>> {
+        let Some(left) = self.length.checked_sub(self.position + PREFIX as u64) else {
+            return Ok(None);
+        };
+        let mut prefix = [[0; 4]; 2];
+        let failed = |cause| files::failure(&self.path, cause);
+        self.file.read_exact(prefix.as_flattened_mut()).map_err(failed)?;
+        let length = u32::from_le_bytes(prefix[0]);
+        if u64::from(length) > left {
+            return Ok(None);
+        }
+        let mut message = vec![0; length as usize];
+        self.file.read_exact(&mut message).map_err(failed)?;
+        if check(&message) != prefix[1] {
+            return Ok(None);
+        }
+        self.position += (PREFIX + message.len()) as u64;
+        M::decode(&message[..]).map(Some).map_err(|_| damaged(&self.path))
+    }
+}
+
+/// The runner's end of `events` or `output`.
+pub struct LogWriter {
+    file: File,
+    path: PathBuf,
+    written: u64,
+    synced: u64,
+    unwritten: Vec<u8>,
+}
+
+impl LogWriter {
+    pub(super) fn create(path: PathBuf) -> Result<Self> {
+        let open = || {
+            files::create(&path, &header())?;
+            File::options().write(true).open(&path)
+        };
+        let file = open().map_err(|cause| files::failure(&path, cause))?;
+        Ok(Self { file, path, written: header().len() as u64, synced: 0, unwritten: Vec::new() })
+    }
+
+    pub fn add_event(&mut self, time: Time, event: Event) {
+        append(&mut self.unwritten, &DatedEvent { time, event: event.sealed() });
+    }
+
+    pub fn add_output(&mut self, output: &Output) {
+        append(&mut self.unwritten, output);
+    }
+
+    fn checked(&self, outcome: io::Result<()>) -> Result<()> {
+        outcome.map_err(|cause| files::failure(&self.path, cause))
+    }
+
+    /// After a failure, the next call writes the same bytes to the same place.
+    pub fn flush(&mut self) -> Result<()> {
+        self.checked(self.file.write_all_at(&self.unwritten, self.written))?;
+        self.written += std::mem::take(&mut self.unwritten).len() as u64;
+        Ok(())
+    }
+
+    pub fn sync(&mut self) -> Result<()> {
+        self.flush()?;
+        if self.synced < self.written {
+            self.checked(self.file.sync_data())?;
+            self.synced = self.written;
+        }
+        Ok(())
+    }
+
+    /// Tells readers on other hosts that the runner lives.
+    pub fn touch(&self) -> Result<()> {
+        self.checked(self.file.set_modified(SystemTime::now()))
+    }
+}

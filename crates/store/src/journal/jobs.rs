@@ -1,0 +1,208 @@
+//! The journal's jobs and tasks.
+
+use std::ops::RangeInclusive;
+
+use parhive_core::Result;
+use parhive_core::model::{
+    Attempt, Blob, JobId, JobProgress, JobSpec, Launch, MAX_TASK_ID, Note, Output, TaskId,
+    TaskOptions, TaskProgress, TaskSpec, TaskStatus, Time,
+};
+use parhive_core::queue::{Queue, no_such_job};
+use prost::Message;
+use rusqlite::Row;
+use rusqlite::types::ValueRef;
+
+use super::{Journal, decode};
+
+const TASK_BITS: u32 = 22;
+const _: () = assert!(MAX_TASK_ID < 1 << TASK_BITS);
+/// A job's log shows its latest lines.
+const MOST_NOTES: u32 = 10_000;
+
+fn key(job: JobId, task: TaskId) -> u64 {
+    job << TASK_BITS | u64::from(task.min(MAX_TASK_ID + 1))
+}
+
+fn split(key: u64) -> (JobId, TaskId) {
+    (key >> TASK_BITS, (key % (1 << TASK_BITS)) as TaskId)
+}
+
+impl Journal {
+    /// The queue as it was at the last commit.
+    pub fn restore(&self) -> Result<Queue> {
+        let mut queue = Queue::default();
+        for progress in self.all("SELECT progress FROM jobs", [], |row| decode(row, 0))? {
+            queue.add_job(progress);
+        }
+        let query = "SELECT key, max_retries, progress FROM tasks LEFT JOIN progress USING (key)";
+        let mut added = Ok(());
+        self.each(query, [], |row| {
+            let (job, task) = split(row.get(0)?);
+            added = queue.add_task(job, task, row.get(1)?, &decode(row, 2)?);
+            Ok(added.is_ok())
+        })?;
+        added.map(|()| queue)
+    }
+
+    /// An id is never given again.
+    pub fn create_job(&self, spec: &JobSpec) -> Result<JobId> {
+        self.write("INSERT INTO jobs (spec) VALUES (?)", [spec.encode_to_vec()])?;
+        Ok(self.database.last_insert_rowid() as JobId)
+    }
+
+    fn set_part(&self, job: JobId, column: &str, part: &impl Message) -> Result<()> {
+        let statement = format!("UPDATE jobs SET {column} = ? WHERE id = ?");
+        self.write(&statement, (part.encode_to_vec(), job)).map(drop)
+    }
+
+    fn part<M: Message + Default>(&self, job: JobId, column: &str) -> Result<M> {
+        let query = format!("SELECT {column} FROM jobs WHERE id = ?");
+        self.one(&query, [job], |row| decode(row, 0))?.ok_or_else(|| no_such_job(job))
+    }
+
+    pub fn save_job(&self, progress: &JobProgress) -> Result<()> {
+        self.set_part(progress.id, "progress", progress)
+    }
+
+    pub fn save_spec(&self, job: JobId, spec: &JobSpec) -> Result<()> {
+        self.set_part(job, "spec", spec)
+    }
+
+    pub fn save_launch(&self, job: JobId, launch: &Launch) -> Result<()> {
+        self.set_part(job, "launch", launch)
+    }
+
+    pub fn spec(&self, job: JobId) -> Result<JobSpec> {
+        self.part(job, "spec")
+    }
+
+    pub fn launch(&self, job: JobId) -> Result<Launch> {
+        self.part(job, "launch")
+    }
+
+    pub fn last_task(&self, job: JobId) -> Result<Option<TaskId>> {
+        Ok(self.one("SELECT last_task FROM jobs WHERE id = ?", [job], |row| row.get(0))?.flatten())
+    }
+
+    /// The tasks are numbered.
+    pub fn add_tasks(&self, job: JobId, tasks: &[TaskSpec], now: Time) -> Result<()> {
+        for TaskSpec { id, options, work } in tasks {
+            let (key, retries) = (key(job, id.unwrap_or_default()), options.max_retries);
+            let row = (key, now, retries, options.encode_to_vec(), work.encode_to_vec());
+            self.write("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", row)?;
+        }
+        let last = tasks.last().and_then(|task| task.id);
+        let statement = "UPDATE jobs SET last_task = coalesce(?, last_task) WHERE id = ?";
+        self.write(statement, (last, job)).map(drop)
+    }
+
+    pub fn save_options(&self, job: JobId, task: TaskId, options: &TaskOptions) -> Result<()> {
+        let row = (options.max_retries, options.encode_to_vec(), key(job, task));
+        self.write("UPDATE tasks SET max_retries = ?, options = ? WHERE key = ?", row).map(drop)
+    }
+
+    pub fn save_task(
+        &self,
+        job: JobId,
+        task: TaskId,
+        progress: &TaskProgress,
+        result: Option<&Blob>,
+    ) -> Result<()> {
+        let row = (key(job, task), progress.encode_to_vec(), result.map(Blob::encode_to_vec));
+        self.write("INSERT OR REPLACE INTO progress VALUES (?, ?, ?)", row).map(drop)
+    }
+
+    /// Ends early once the tasks take `limit` bytes.
+    pub fn tasks(
+        &self,
+        job: JobId,
+        ids: RangeInclusive<TaskId>,
+        (with_work, with_results): (bool, bool),
+        limit: usize,
+    ) -> Result<Vec<TaskStatus>> {
+        let query = "SELECT key, created, options, progress, iif(?3, work, NULL), \
+                     iif(?4, result, NULL) FROM tasks LEFT JOIN progress USING (key) \
+                     WHERE key BETWEEN ?1 AND ?2 ORDER BY key";
+        let values = (key(job, *ids.start()), key(job, *ids.end()), with_work, with_results);
+        let (mut tasks, mut size) = (Vec::new(), 0);
+        self.each(query, values, |row| {
+            let task = TaskStatus {
+                id: split(row.get(0)?).1,
+                created: row.get(1)?,
+                options: decode(row, 2)?,
+                progress: decode(row, 3)?,
+                work: optional(row, 4)?,
+                result: optional(row, 5)?,
+            };
+            size += task.encoded_len();
+            tasks.push(task);
+            Ok(size < limit)
+        })?;
+        Ok(tasks)
+    }
+
+    fn delete_tasks(&self, job: JobId, first: TaskId, last: TaskId) -> Result<()> {
+        let keys = [key(job, first), key(job, last)];
+        self.write("DELETE FROM tasks WHERE key BETWEEN ? AND ?", keys)?;
+        self.write("DELETE FROM progress WHERE key BETWEEN ? AND ?", keys)?;
+        let statement = "DELETE FROM output WHERE job = ? AND task BETWEEN ? AND ?";
+        self.write(statement, (job, first, last)).map(drop)
+    }
+
+    pub fn delete_task(&self, job: JobId, task: TaskId) -> Result<()> {
+        self.delete_tasks(job, task, task)
+    }
+
+    /// Its blobs are the caller's to remove, once this is durable.
+    pub fn delete_job(&self, job: JobId) -> Result<()> {
+        self.delete_tasks(job, 0, MAX_TASK_ID)?;
+        self.write("DELETE FROM notes WHERE job = ?", [job])?;
+        self.write("DELETE FROM jobs WHERE id = ?", [job])?;
+        self.each("PRAGMA incremental_vacuum", [], |_| Ok(true))
+    }
+
+    /// A repeat is dropped.
+    pub fn add_output(&self, Output { attempt, offset, text }: &Output) -> Result<()> {
+        let statement = "INSERT OR IGNORE INTO output VALUES (NULL, ?, ?, ?, ?, ?)";
+        let row = (attempt.job, attempt.task, attempt.number, *offset as i64, text);
+        self.write(statement, row).map(drop)
+    }
+
+    /// What came after `cursor`, up to about `limit` bytes, and the cursor for the rest.
+    pub fn output(
+        &self,
+        job: JobId,
+        task: Option<TaskId>,
+        mut cursor: u64,
+        limit: usize,
+    ) -> Result<(Vec<Output>, u64)> {
+        let of_task = if task.is_some() { "task = ?3" } else { "?3 IS NULL" };
+        let query = format!(
+            "SELECT id, task, attempt, position, text FROM output \
+             WHERE job = ?1 AND id > ?2 AND {of_task} ORDER BY id"
+        );
+        let (mut pieces, mut size) = (Vec::new(), 0);
+        self.each(&query, (job, cursor as i64, task), |row| {
+            let attempt = Attempt { job, task: row.get(1)?, number: row.get(2)? };
+            let piece = Output { attempt, offset: row.get::<_, i64>(3)? as u64, text: row.get(4)? };
+            (cursor, size) = (row.get(0)?, size + piece.encoded_len());
+            pieces.push(piece);
+            Ok(size < limit)
+        })?;
+        Ok((pieces, cursor))
+    }
+
+    pub fn add_note(&self, job: JobId, time: Time, text: &str) -> Result<()> {
+        self.write("INSERT INTO notes VALUES (NULL, ?, ?, ?)", (job, time, text)).map(drop)
+    }
+
+    pub fn notes(&self, job: JobId) -> Result<Vec<Note>> {
+        let query = "SELECT time, text FROM notes WHERE job = ? ORDER BY id DESC LIMIT ?";
+        let read = |row: &Row| Ok(Note { time: row.get(0)?, text: row.get(1)? });
+        Ok(self.all(query, (job, MOST_NOTES), read)?.into_iter().rev().collect())
+    }
+}
+
+fn optional<M: Message + Default>(row: &Row, column: usize) -> rusqlite::Result<Option<M>> {
+    (row.get_ref(column)? != ValueRef::Null).then(|| decode(row, column)).transpose()
+}

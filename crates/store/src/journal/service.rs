@@ -1,0 +1,74 @@
+//! What the journal holds of the service itself: its identity, its tokens, and its last answers.
+
+use parhive_core::Result;
+use parhive_core::model::Time;
+use prost::Message;
+use rusqlite::Row;
+
+use super::{Journal, decode};
+
+/// Far more than can be on their way when a connection breaks.
+const REMEMBERED_REPLIES: i64 = 2000;
+
+pub struct StoredGrant {
+    pub id: u64,
+    pub role: i32,
+    pub name: String,
+    pub created: Time,
+    pub revoked: Time,
+}
+
+fn grant(row: &Row) -> rusqlite::Result<StoredGrant> {
+    Ok(StoredGrant {
+        id: row.get("id")?,
+        role: row.get("role")?,
+        name: row.get("name")?,
+        created: row.get("created")?,
+        revoked: row.get("revoked")?,
+    })
+}
+
+/// Only its hash is stored.
+fn hash(token: &[u8]) -> [u8; 32] {
+    blake3::hash(token).into()
+}
+
+impl Journal {
+    pub fn fact<M: Message + Default>(&self, name: &str) -> Result<Option<M>> {
+        self.one("SELECT value FROM facts WHERE name = ?", [name], |row| decode(row, 0))
+    }
+
+    pub fn set_fact(&self, name: &str, value: &impl Message) -> Result<()> {
+        self.write("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value.encode_to_vec()))?;
+        Ok(())
+    }
+
+    pub fn add_grant(&self, token: &[u8], role: i32, name: &str, now: Time) -> Result<()> {
+        let statement = "INSERT INTO grants (hash, role, name, created) VALUES (?, ?, ?, ?)";
+        self.write(statement, (hash(token), role, name, now)).map(drop)
+    }
+
+    pub fn grant_of(&self, token: &[u8]) -> Result<Option<StoredGrant>> {
+        self.one("SELECT * FROM grants WHERE hash = ?", [hash(token)], grant)
+    }
+
+    pub fn grants(&self) -> Result<Vec<StoredGrant>> {
+        self.all("SELECT * FROM grants ORDER BY id", [], grant)
+    }
+
+    /// False if there is no such token.
+    pub fn revoke(&self, id: u64, now: Time) -> Result<bool> {
+        let statement = "UPDATE grants SET revoked = iif(revoked, revoked, ?) WHERE id = ?";
+        Ok(self.write(statement, (now, id as i64))? > 0)
+    }
+
+    pub fn earlier_reply<M: Message + Default>(&self, nonce: i64) -> Result<Option<M>> {
+        self.one("SELECT reply FROM replies WHERE nonce = ?", [nonce], |row| decode(row, 0))
+    }
+
+    pub fn remember_reply(&self, nonce: i64, reply: &impl Message) -> Result<()> {
+        self.write("INSERT INTO replies VALUES (NULL, ?, ?)", (nonce, reply.encode_to_vec()))?;
+        let oldest = self.database.last_insert_rowid() - REMEMBERED_REPLIES;
+        self.write("DELETE FROM replies WHERE id < ?", [oldest]).map(drop)
+    }
+}

@@ -1,0 +1,24 @@
+//! What parhive keeps on disk: a job manager's journal, job folders, and the blobs of both.
+
+mod blobs;
+pub mod files;
+pub mod folder;
+mod journal;
+mod lock;
+mod process;
+
+use std::time::SystemTime;
+
+pub use blobs::{Blobs, Upload};
+pub use journal::{Journal, StoredGrant, WalSync};
+pub use lock::ServiceLock;
+use parhive_core::model::Time;
+pub use process::{Process, host_name};
+
+pub fn now() -> Time {
+    time_of(SystemTime::now())
+}
+
+fn time_of(time: SystemTime) -> Time {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros() as Time
+}

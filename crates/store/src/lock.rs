@@ -1,0 +1,51 @@
+//! Makes one running service the owner of a folder, and tells others who that is.
+
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use parhive_core::{Result, fail};
+use prost::Message;
+
+use crate::{Process, files};
+
+const NAME: &str = "lock";
+
+/// Held until it is dropped, or its process ends in any way.
+pub struct ServiceLock {
+    _file: File,
+}
+
+impl ServiceLock {
+    /// `service` is "manager" or "node".
+    pub fn take(folder: &Path, service: &str) -> Result<Self> {
+        let failed = |cause| files::failure(folder, cause);
+        files::create_private_folder(folder).map_err(failed)?;
+        let path = folder.join(NAME);
+        let file = File::options().write(true).create(true).truncate(false).open(path);
+        let file = file.map_err(failed)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => fail!(
+                &format!("{service}:alreadyRunning"),
+                "another {service} is using {} ({}). Stop it first with 'parhive {service} stop', \
+                 or give this one another --name.",
+                folder.display(),
+                Self::last_holder(folder).map_or("just starting".into(), |it| it.to_string())
+            ),
+            locked => locked.map_err(|cause| failed(cause.into()))?,
+        }
+        // Written in place, which works on a full disk.
+        file.write_all_at(&Process::current().encode_length_delimited_to_vec(), 0)
+            .map_err(failed)?;
+        Ok(Self { _file: file })
+    }
+
+    pub fn last_holder(folder: &Path) -> Option<Process> {
+        Process::decode_length_delimited(&std::fs::read(folder.join(NAME)).ok()?[..]).ok()
+    }
+
+    /// The service that runs in `folder`, if it does so on this machine.
+    pub fn holder(folder: &Path) -> Option<Process> {
+        Self::last_holder(folder).filter(|process| process.is_alive() == Some(true))
+    }
+}

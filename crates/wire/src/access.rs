@@ -1,0 +1,111 @@
+//! What it takes to reach a job manager, and the tickets that carry it to another machine.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use parhive_core::model::JobId;
+use parhive_core::{Error, Result};
+use prost::Message;
+
+pub type Token = [u8; 32];
+
+/// The 1 is the version of the format.
+const TICKET_PREFIX: &str = "parhive1-";
+const CHECK_BYTES: usize = 4;
+
+/// From the strongest to the weakest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, prost::Enumeration)]
+pub enum Role {
+    Admin = 1,
+    User = 2,
+    Node = 3,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Admin, Self::User, Self::Node];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::User => "user",
+            Self::Node => "node",
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+#[prost(skip_debug)]
+pub struct Access {
+    /// The manager's name.
+    #[prost(string, tag = "1")]
+    pub name: String,
+    /// Each is `host:port`.
+    #[prost(string, repeated, tag = "2")]
+    pub addresses: Vec<String>,
+    /// The BLAKE3 hash of the manager's certificate.
+    #[prost(bytes = "vec", tag = "3")]
+    pub fingerprint: Vec<u8>,
+    /// Tried in this order.
+    #[prost(bytes = "vec", repeated, tag = "4")]
+    pub tokens: Vec<Vec<u8>>,
+    /// Set if the token is that of a running job, which acts as its owner.
+    #[prost(uint64, tag = "5")]
+    pub job: JobId,
+}
+
+/// Tokens stay out of logs.
+impl std::fmt::Debug for Access {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} at {:?}", self.name, self.addresses)
+    }
+}
+
+impl Access {
+    pub fn to_ticket(&self) -> String {
+        let mut bytes = self.encode_to_vec();
+        bytes.extend(&blake3::hash(&bytes).as_bytes()[..CHECK_BYTES]);
+        format!("{TICKET_PREFIX}{}", URL_SAFE_NO_PAD.encode(bytes))
+    }
+
+    /// Mail wraps long lines, so white space counts for nothing.
+    pub fn from_ticket(ticket: &str) -> Result<Self> {
+        let ticket: String = ticket.trim_start_matches('\u{feff}').split_whitespace().collect();
+        let decode = || {
+            let bytes = URL_SAFE_NO_PAD.decode(ticket.strip_prefix(TICKET_PREFIX)?).ok()?;
+            let (body, check) = bytes.split_last_chunk::<CHECK_BYTES>()?;
+            blake3::hash(body).as_bytes().starts_with(check).then(|| Self::decode(body).ok())?
+        };
+        decode().ok_or_else(|| {
+            let message = format!(
+                "this is not a whole ticket. Copy all that 'parhive invite' printed, from \
+                 '{TICKET_PREFIX}' to the end, in its own letter case."
+            );
+            Error::new("ticket:invalid", message)
+        })
+    }
+}
+
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("Linux always has random bytes");
+    bytes
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ticket_survives_mail_but_not_a_cut() {
+        let access = Access { name: "Lab".into(), tokens: vec![vec![7; 32]], ..Access::default() };
+        let ticket = access.to_ticket();
+        let (head, tail) = ticket.split_at(30);
+        assert_eq!(Access::from_ticket(&format!("\u{feff} {head}\r\n{tail}\r\n")).unwrap(), access);
+        for length in 0..ticket.len() {
+            assert!(Access::from_ticket(&ticket[..length]).unwrap_err().is("ticket:invalid"));
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Between a job manager and a node that has joined it.
+//!
+//! A node keeps each `Printed` and `Ended` until a `Stored` covers it, and sends what it has kept
+//! again after it reconnects. The manager drops repeats.
+
+use parhive_core::Error;
+use parhive_core::model::{Attempt, JobId, Launch, Outcome, Output, TaskOptions, Work};
+
+use super::messages;
+
+messages! {
+    ToMember in ToMemberEnvelope, oneof = "ToMember", tags = "1, 2, 3, 4, 5, 6, 7, 8" {
+        /// Comes before the first `Start` of its job on each connection.
+        Prepare(Box<Prepare>) = "1",
+        Start(Box<Start>) = "2",
+        /// The attempt is not reported.
+        Stop(Attempt) = "3",
+        Release(JobId) = "4",
+        /// This many reports of this connection are durable.
+        Stored(u64) = "5",
+        /// Each side sends one whenever it has been silent for a while.
+        Heartbeat(()) = "6",
+        Order(NodeOrder) = "7",
+        /// The first message: the milliseconds of silence after which to give the connection up.
+        Welcome(u64) = "8",
+    }
+}
+
+messages! {
+    FromMember in FromMemberEnvelope, oneof = "FromMember", tags = "1, 2, 3, 4, 5" {
+        Printed(Output) = "1",
+        Ended(Outcome) = "2",
+        Heartbeat(()) = "3",
+        Roster(Roster) = "4",
+        /// The node has ended its tasks, and exits once the manager closes the connection.
+        Leaving(()) = "5",
+    }
+}
+
+/// How many heartbeats fit in the silence that ends a connection.
+pub const HEARTBEATS: u32 = 3;
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Hello {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub host: String,
+    /// Stays across restarts, and tells this node from another that wants its name.
+    #[prost(fixed64, tag = "3")]
+    pub identity: u64,
+    #[prost(fixed64, tag = "4")]
+    pub incarnation: u64,
+    #[prost(message, required, tag = "5")]
+    pub roster: Roster,
+    #[prost(message, repeated, tag = "6")]
+    pub held: Vec<Held>,
+    #[prost(uint64, repeated, tag = "7")]
+    pub jobs: Vec<JobId>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Roster {
+    /// The workers that take tasks.
+    #[prost(string, repeated, tag = "1")]
+    pub workers: Vec<String>,
+    #[prost(bool, tag = "2")]
+    pub is_draining: bool,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Held {
+    #[prost(message, required, tag = "1")]
+    pub attempt: Attempt,
+    /// `None` if the attempt has lost it.
+    #[prost(string, optional, tag = "2")]
+    pub worker: Option<String>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+#[prost(skip_debug)]
+pub struct Prepare {
+    #[prost(uint64, tag = "1")]
+    pub job: JobId,
+    #[prost(message, required, tag = "2")]
+    pub launch: Launch,
+    /// Lets the job's tasks act as its owner while it runs.
+    #[prost(bytes = "vec", tag = "3")]
+    pub token: Vec<u8>,
+}
+
+impl std::fmt::Debug for Prepare {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the launch of job {}", self.job)
+    }
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Start {
+    #[prost(message, required, tag = "1")]
+    pub attempt: Attempt,
+    #[prost(string, tag = "2")]
+    pub worker: String,
+    #[prost(message, required, tag = "3")]
+    pub options: TaskOptions,
+    #[prost(message, required, tag = "4")]
+    pub work: Work,
+}
+
+/// An admin's change to a node, which the manager passes on.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct NodeOrder {
+    #[prost(string, tag = "1")]
+    pub node: String,
+    #[prost(string, repeated, tag = "2")]
+    pub add: Vec<String>,
+    #[prost(string, repeated, tag = "3")]
+    pub remove: Vec<String>,
+    /// The node itself ends.
+    #[prost(bool, tag = "4")]
+    pub stops: bool,
+    /// What is removed or stopped first finishes its task.
+    #[prost(bool, tag = "5")]
+    pub drains: bool,
+}
+
+/// The most workers of one node.
+pub const MAX_WORKERS: usize = 4096;
+
+/// Names of managers, nodes, workers and users also name files, and appear in logs.
+pub fn check_name(kind: &str, name: &str) -> Result<(), Error> {
+    let is_allowed = |c: char| c.is_alphanumeric() || "_-.@ ".contains(c);
+    let starts_well = name.starts_with(|c: char| c.is_alphanumeric() || c == '_');
+    if starts_well && name.chars().all(is_allowed) && !name.ends_with(' ') && name.len() <= 128 {
+        return Ok(());
+    }
+    let message = format!(
+        "{name:?} cannot be the name of a {kind}. Use up to 128 letters, digits, spaces and the \
+         signs _ - . @, and begin with a letter or a digit."
+    );
+    Err(Error::new("invalidName", message))
+}
