@@ -91,8 +91,8 @@ impl Folders {
         let mut listed = Vec::new();
         for id in folder::job_ids(&self.storage)? {
             let was_known = self.known.contains_key(&id);
-            match self.job(id) {
-                Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job.status() }),
+            match self.status(id) {
+                Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job }),
                 Err(error) if error.is("job:notFound") => {}
                 Err(error) => self.host.warn(error),
             }
@@ -173,13 +173,13 @@ impl Folders {
         }
     }
 
-    fn status(&mut self, job: JobId) -> Result<Reply> {
+    fn status(&mut self, job: JobId) -> Result<JobStatus> {
         let mut status = self.job(job)?.status();
         let is_full = || rustix::fs::statvfs(&self.storage).is_ok_and(|disk| disk.f_bavail == 0);
         if status.progress.state().is_active() && is_full() {
             status.obstacle = files::disk_full(&self.storage).message;
         }
-        Ok(status.into())
+        Ok(status)
     }
 
     fn log(&mut self, job: JobId) -> Result<Vec<Note>> {
@@ -216,7 +216,7 @@ impl Backend for Folders {
             Request::Cancel(cancel) => self.cancel(cancel.target, &cancel.message)?,
             Request::Delete(target) => self.delete(target)?,
             Request::Jobs(()) => reply.jobs = self.list()?,
-            Request::Job(job) => reply = self.status(job)?,
+            Request::Job(job) => reply = self.status(job)?.into(),
             Request::TaskIds(job) => {
                 reply.task_ids = self.job(job)?.tasks.keys().copied().collect()
             }
@@ -224,7 +224,7 @@ impl Backend for Folders {
             Request::Wait(wait @ Wait { target, milliseconds, .. }) => {
                 let limit = Duration::from_millis(milliseconds.into());
                 let is_reached = self.wait(target, wait.state(), limit)?;
-                reply = Reply { is_reached, ..self.status(target.job)? };
+                reply = Reply { is_reached, ..self.status(target.job)?.into() };
             }
             Request::Output(query) => {
                 let (job, task) = (self.job(query.target.job)?, query.target.task);
