@@ -1,15 +1,15 @@
 //! `parhive manager`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parhive_client::cluster::Cluster;
 use parhive_client::profiles::{Profiles, check_profile_name, same_name};
-use parhive_client::{folders, machine, tables};
+use parhive_client::{Host, folders, machine, tables};
 use parhive_core::model::State;
-use parhive_core::{Result, units};
+use parhive_core::{Context, Result, units};
 use parhive_manager::{Config, Service};
-use parhive_store::{Process, ServiceLock};
+use parhive_store::{Process, ServiceLock, files};
 use parhive_wire::Role;
 use parhive_wire::message::cluster::Request;
 use serde_json::json;
@@ -59,7 +59,7 @@ pub struct Start {
     /// A further address for tickets, such as one on the outside of a router
     #[arg(long, value_name = "HOST:PORT")]
     advertise: Vec<String>,
-    /// The folder for its jobs and its secrets [default: in this user's state folder]
+    /// The folder for its jobs and its secrets [default: as last time, or in this user's state folder]
     #[arg(long, value_name = "FOLDER")]
     store: Option<PathBuf>,
     /// Retry a node's tasks after this long without a word from it
@@ -86,6 +86,23 @@ pub fn store_of(name: &str) -> Result<PathBuf> {
     Ok(same.map_or_else(|| stores.join(name), |store| store.path()))
 }
 
+/// Makes `store` the one that is found by this name, unless the usual place holds another.
+fn remember_store(name: &str, store: &Path) -> Result<()> {
+    let (stores, usual) = (stores()?, store_of(name)?);
+    if usual.canonicalize().ok() == store.canonicalize().ok() {
+        return Ok(());
+    }
+    let link = || {
+        files::create_private_folder(&stores)?;
+        if usual.is_symlink() {
+            std::fs::remove_file(&usual)?;
+        }
+        std::os::unix::fs::symlink(store, &usual)
+    };
+    let what = format!("{} cannot be made a link to this store", usual.display());
+    link().context("manager:storeNotRemembered", what, "Give --store at each start.")
+}
+
 pub fn run(command: Command) -> Result<()> {
     let profile = |Which { name }| Selection { cluster: name, storage: None }.profile();
     match command {
@@ -109,6 +126,9 @@ fn start(
     service::block_on(async {
         let mut stops = service::stop_signals()?;
         let manager = Service::open(&config)?;
+        if let Err(warning) = remember_store(&config.name, &config.folder) {
+            Terminal.warn(warning);
+        }
         let access = manager.admin_access();
         if Profiles::of_user()?.save(&config.name, &access, Role::Admin)? {
             terminal::remark(&format!("The profile {} was another job manager's.", config.name));

@@ -84,9 +84,10 @@ impl Starting {
     }
 
     pub fn ready(self, announcement: &str) -> Result<()> {
-        terminal::print(format!("{announcement}\n"));
+        // The service goes on even if nobody reads this.
+        writeln!(io::stdout(), "{announcement}").ok();
         let Some((mut tell, log)) = self.0 else { return Ok(()) };
-        terminal::print(format!("Its log is {}\n", log.display()));
+        writeln!(io::stdout(), "Its log is {}", log.display()).ok();
         let mut leave = || {
             if log.metadata().is_ok_and(|about| about.len() > LONGEST_LOG) {
                 std::fs::rename(&log, log.with_added_extension("old"))?;

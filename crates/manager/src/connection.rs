@@ -6,11 +6,13 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
+use parhive_core::model::Attempt;
 use parhive_core::{Error, Result};
 use parhive_wire::message::cluster::{Ask, Greeting, Reply, Request, Wait};
-use parhive_wire::message::membership::{FromMemberEnvelope, HEARTBEATS, Hello, ToMember};
-use parhive_wire::{Acceptor, Channel, Incoming};
-use tokio::net::TcpStream;
+use parhive_wire::message::membership::{
+    FromMember, FromMemberEnvelope, HEARTBEATS, Hello, ToMember,
+};
+use parhive_wire::{Channel, Credential, Incoming};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -18,9 +20,10 @@ use crate::administration::unknown_request;
 use crate::jobs::is_new_work;
 use crate::manager::{Manager, Receipt};
 use crate::permission::Caller;
+use crate::room::is_disk_failure;
+use crate::strangers::HANDSHAKE_TIME;
 use crate::transfer;
 
-const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// Clients connect again when they need to, so one that has vanished holds no socket for long.
 const LONGEST_IDLE: Duration = Duration::from_secs(3600);
@@ -29,11 +32,10 @@ pub type Shared = Rc<RefCell<Manager>>;
 
 pub async fn serve(
     manager: Shared,
-    acceptor: Acceptor,
-    socket: TcpStream,
+    handshake: impl Future<Output = io::Result<(Channel, Credential)>>,
     peer: SocketAddr,
 ) -> io::Result<()> {
-    let (mut channel, credential) = timeout(HANDSHAKE_TIME, acceptor.accept(socket)).await??;
+    let (mut channel, credential) = handshake.await?;
     let version = credential.common_version().ok_or_else(|| {
         let message = "this parhive and the job manager's are too far apart. Upgrade the older.";
         Error::new("manager:version", message)
@@ -68,8 +70,7 @@ pub async fn serve(
                     let limit = Duration::from_millis(wait.milliseconds.into()).min(LONGEST_WAIT);
                     timeout(limit, until_reached(&manager, wait)).await.ok();
                 }
-                let reply = answer(&manager, &caller, nonce, request).await;
-                channel.outgoing.send(&reply.map_err(io::Error::other)?).await?;
+                channel.outgoing.send(&answer(&manager, &caller, nonce, request).await?).await?;
             }
             (_, None) => {}
         }
@@ -82,13 +83,29 @@ fn admit(manager: &mut Manager, caller: &Caller, request: &Request) -> Result<()
         Request::Put(_) | Request::Get(_) | Request::Join(_) | Request::Wait(_) => {
             manager.authorize(caller, request)
         }
-        _ if is_new_work(request) => manager.journal.ensure_reserve(),
+        _ if is_new_work(request) => manager.require_room(),
         _ => Ok(()),
     }
 }
 
+/// A transaction that finds the disk full fails with all that is in it. That frees the reserve, so
+/// what is not new work gets a second try.
+async fn answer(
+    manager: &Shared,
+    caller: &Caller,
+    nonce: i64,
+    request: Request,
+) -> io::Result<Reply> {
+    let again = (!is_new_work(&request)).then(|| request.clone());
+    let reply = try_answer(manager, caller, nonce, request).await.map_err(io::Error::other)?;
+    match again.filter(|_| reply.error.as_ref().is_some_and(is_disk_failure)) {
+        Some(it) => try_answer(manager, caller, nonce, it).await.map_err(io::Error::other),
+        None => Ok(reply),
+    }
+}
+
 /// Even a read waits for the disk, so that nobody sees what a power cut could take back.
-fn answer(
+fn try_answer(
     manager: &Shared,
     caller: &Caller,
     nonce: i64,
@@ -107,6 +124,15 @@ async fn until_reached(manager: &Shared, wait: &Wait) {
         if wait.target.task.is_some() { &signals.task_advanced } else { &signals.job_advanced };
     while manager.borrow().has_reached(wait) == Ok(false) {
         signal.notified().await;
+    }
+}
+
+/// Meanwhile the node holds on to its reports.
+async fn until_room_for(manager: &Shared, Attempt { job, task, .. }: Attempt) {
+    let signals = manager.borrow().signals.clone();
+    let is_wanted = || manager.borrow().queue.task_state(job, task).is_ok();
+    while manager.borrow().shortage.is_some() && is_wanted() {
+        signals.may_have_room.notified().await;
     }
 }
 
@@ -153,6 +179,9 @@ async fn listen(
 ) -> io::Result<()> {
     loop {
         let FromMemberEnvelope { body } = timeout(silence, incoming.receive()).await??;
+        if let Some(FromMember::Printed(output)) = &body {
+            until_room_for(manager, output.attempt).await;
+        }
         if let Some(message) = body {
             manager
                 .borrow_mut()

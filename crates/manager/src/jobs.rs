@@ -142,6 +142,7 @@ impl Manager {
         self.store_effects()?;
         self.signals.job_advanced.notify_waiters();
         self.when_durable(Receipt::RemoveBlobs(job));
+        self.tidy_soon();
         self.journal.delete_job(job)
     }
 }

@@ -11,7 +11,9 @@ mod listener;
 mod manager;
 mod members;
 mod permission;
+mod room;
 mod service;
+mod strangers;
 mod transfer;
 
 use std::path::PathBuf;

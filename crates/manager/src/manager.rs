@@ -16,6 +16,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::identity::Identity;
 use crate::members::Members;
+use crate::room::is_disk_failure;
 
 /// Whoever a failure holds up tries again sooner than this.
 const TROUBLE_LASTS: Duration = Duration::from_secs(15);
@@ -33,6 +34,7 @@ pub struct Signals {
     pub wants_sync: Notify,
     pub job_advanced: Notify,
     pub task_advanced: Notify,
+    pub may_have_room: Notify,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -57,6 +59,10 @@ pub struct Manager {
     pub commits: Commits,
     /// The latest failure to store something.
     pub trouble: Option<(Error, Instant)>,
+    /// While the journal is without its reserve: when to try for it again.
+    pub shortage: Option<Instant>,
+    /// Whether deleted jobs may still take room.
+    pub is_untidy: bool,
 }
 
 #[derive(Default)]
@@ -98,7 +104,7 @@ impl Manager {
         }
         let outcome = change(self).and_then(|value| self.store_effects().map(|()| value));
         outcome.inspect_err(|error| {
-            if error.is("store:diskFull") || error.is("store:failed") {
+            if is_disk_failure(error) {
                 self.commits.failure = Some(error.clone());
             }
         })
@@ -153,13 +159,14 @@ impl Manager {
         if self.commits.made > self.commits.synced {
             self.signals.wants_sync.notify_one();
         }
+        self.make_room();
         Ok(())
     }
 
     fn try_commit(&mut self) -> Result<Vec<(String, ToMember)>> {
         self.commits.failure.take().map_or(Ok(()), Err)?;
         self.give_up_overdue_nodes();
-        if self.phase == Phase::Serving {
+        if self.phase == Phase::Serving && self.shortage.is_none() {
             self.queue.place(now());
         }
         self.store_effects()?;
@@ -172,8 +179,7 @@ impl Manager {
     }
 
     fn recover(&mut self, error: &Error) -> Result<()> {
-        self.report_trouble(error);
-        self.journal.roll_back();
+        self.run_short(error);
         self.commits.unsent.clear();
         for receipt in self.commits.uncommitted.drain(..) {
             if let Receipt::Reply(caller, _) = receipt {

@@ -21,6 +21,8 @@ pub struct Member {
     /// Tells this connection from the node's next.
     link: u64,
     identity: u64,
+    /// The incarnation that this one displaced. If that comes back, the two are clones.
+    displaced: Option<u64>,
     warrant: Warrant,
     pub address: String,
     pub is_draining: bool,
@@ -88,8 +90,9 @@ impl Manager {
         let Hello { name, host, identity, incarnation, roster, held, jobs } = hello;
         check_name("node", &name)?;
         check_roster(&roster)?;
-        if let Some(other) = self.members.connected.get(&name).filter(|it| it.identity != identity)
-        {
+        let is_another =
+            |it: &&Member| it.identity != identity || it.displaced == Some(incarnation);
+        if let Some(other) = self.members.connected.get(&name).filter(is_another) {
             fail!(
                 "node:nameTaken",
                 "a node named {name} is connected already, from {}. Give this one another --name.",
@@ -103,8 +106,19 @@ impl Manager {
         self.members.links += 1;
         let (link, Roster { workers, is_draining }) = (self.members.links, roster);
         let (prepared, reports) = Default::default();
-        let member =
-            Member { sender, link, identity, warrant, address, is_draining, prepared, reports };
+        let displaced = self.queue.nodes().get(&name).map(|old| old.incarnation);
+        let displaced = displaced.filter(|&old| old != incarnation);
+        let member = Member {
+            sender,
+            link,
+            identity,
+            displaced,
+            warrant,
+            address,
+            is_draining,
+            prepared,
+            reports,
+        };
         self.members.deadlines.remove(&name);
         self.members.connected.insert(name.clone(), member);
         let held = held.into_iter().map(|held| (held.attempt, held.worker)).collect();

@@ -17,6 +17,7 @@ use crate::connection::{self, Shared};
 use crate::identity::Identity;
 use crate::manager::{Manager, Phase};
 use crate::members::Members;
+use crate::strangers::Strangers;
 use crate::{Config, listener};
 
 /// How long reports from nodes may gather before one sync serves them all. A client never waits
@@ -62,6 +63,8 @@ impl Service {
             signals: Rc::default(),
             commits: Default::default(),
             trouble: None,
+            shortage: None,
+            is_untidy: true,
         };
         manager.reload()?;
         if config.forgets_jobs {
@@ -73,6 +76,8 @@ impl Service {
         sync_failure(wal.sync())?;
         let swept = manager.journal.sweep_blobs(|job| manager.queue.progress(job).is_ok());
         swept.map_err(|cause| files::failure(&config.folder, cause))?;
+        // Without it, the manager still serves those who read and delete.
+        manager.take_reserve().ok();
         let manager = Rc::new(RefCell::new(manager));
         Ok(Self { manager, socket, acceptor, wal: wal.into(), _lock })
     }
@@ -111,11 +116,18 @@ impl Service {
     }
 
     async fn accept(&self, socket: &TcpListener) {
+        let mut strangers = Strangers::new();
         loop {
             match socket.accept().await {
                 Ok((socket, peer)) => {
                     let (manager, acceptor) = (self.manager.clone(), self.acceptor.clone());
-                    spawn_local(connection::serve(manager, acceptor, socket, peer));
+                    spawn_local(connection::serve(
+                        manager,
+                        strangers.greet(acceptor, socket),
+                        peer,
+                    ));
+                    // One that was turned out closes its socket now.
+                    tokio::task::yield_now().await;
                 }
                 Err(cause) => {
                     tracing::warn!("a connection cannot be taken: {cause}. See 'ulimit -n'.");
@@ -128,6 +140,10 @@ impl Service {
     async fn commit_changes(&self) -> Result<()> {
         let signals = self.manager.borrow().signals.clone();
         loop {
+            if self.manager.borrow().is_untidy {
+                // Tidying wakes this loop at once, and the connections need their turn.
+                tokio::task::yield_now().await;
+            }
             let deadline = {
                 let mut manager = self.manager.borrow_mut();
                 manager.commit()?;
@@ -136,7 +152,7 @@ impl Service {
                 {
                     return Ok(());
                 }
-                manager.members.next_deadline()
+                manager.members.next_deadline().into_iter().chain(manager.shortage).min()
             };
             match deadline {
                 Some(due) => _ = timeout_at(due.into(), signals.has_changed.notified()).await,

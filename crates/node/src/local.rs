@@ -55,7 +55,7 @@ pub async fn run_job_folder(storage: &Path, job: JobId, programs: Programs) -> R
         now(),
     );
 
-    let [events, output] = folder.writers()?;
+    let [events, output] = patiently(&mut folder, JobFolder::writers).await?;
     let workers = submission.workers as usize;
     let mut runner =
         Runner { job, node: host, workers, folder, queue, tasks, slots, events, output };
@@ -64,6 +64,25 @@ pub async fn run_job_folder(storage: &Path, job: JobId, programs: Programs) -> R
     match ended {
         Err(error) if error.is("job:notFound") => Ok(()),
         ended => runner.finish(ended?).await,
+    }
+}
+
+/// Holds on to what it has until the disk takes it, or the job is deleted.
+async fn patiently<T>(
+    folder: &mut JobFolder,
+    mut write: impl FnMut(&JobFolder) -> Result<T>,
+) -> Result<T> {
+    let mut has_complained = false;
+    loop {
+        match write(folder) {
+            Err(error) if !std::mem::replace(&mut has_complained, true) => {
+                tracing::warn!("{error}")
+            }
+            Err(_) => {}
+            written => return written,
+        }
+        folder.read_changes()?;
+        sleep(10 * LOOK).await;
     }
 }
 
@@ -186,17 +205,9 @@ impl Runner {
         Ok(last)
     }
 
-    /// Holds on to its results until the disk takes them, or the job is deleted.
     async fn persist(&mut self, write: fn(&mut LogWriter) -> Result<()>) -> Result<()> {
-        let mut has_complained = false;
-        while let Err(error) = write(&mut self.output).and_then(|()| write(&mut self.events)) {
-            if !std::mem::replace(&mut has_complained, true) {
-                tracing::warn!("{error}");
-            }
-            self.folder.read_changes()?;
-            sleep(10 * LOOK).await;
-        }
-        Ok(())
+        let Self { folder, output, events, .. } = self;
+        patiently(folder, |_| write(output).and_then(|()| write(events))).await
     }
 
     /// A job is over only when its processes have ended and all else is on the disk.

@@ -6,7 +6,7 @@ mod link;
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parhive_core::model::{Outcome, Seat};
 use parhive_core::{Result, fail};
@@ -49,6 +49,10 @@ pub struct Member {
     tasks: Rc<Tasks>,
     workers: RefCell<Vec<String>>,
     phase: Cell<Phase>,
+    /// How often the manager wants a word. It gives up a node that tries to connect less often.
+    beat: Cell<Duration>,
+    /// Before the next try to connect. It grows until a connection has been of use.
+    pause: Cell<Duration>,
     _lock: ServiceLock,
 }
 
@@ -85,6 +89,8 @@ impl Member {
             tasks: Tasks::new(programs, seat, scratch, values),
             workers: workers.into(),
             phase: Phase::Serving.into(),
+            beat: LONGEST_PAUSE.into(),
+            pause: SHORTEST_PAUSE.into(),
             _lock,
         };
         let joined = async {
@@ -145,20 +151,15 @@ impl Member {
     }
 
     async fn stay_connected(&self, mut connection: Connection) -> Result<()> {
-        let mut pause = SHORTEST_PAUSE;
         loop {
-            let began = Instant::now();
             let Err(cause) = link::serve(self, connection.channel).await else { return Ok(()) };
             tracing::warn!("{} is lost: {cause}; tasks go on", describe(&self.access));
-            if began.elapsed() > LONGEST_PAUSE {
-                pause = SHORTEST_PAUSE;
-            }
             connection = loop {
                 if self.is_done() {
                     return Ok(());
                 }
-                tokio::time::sleep(pause).await;
-                pause = (2 * pause).min(LONGEST_PAUSE);
+                let pause = self.pause.replace((2 * self.pause.get()).min(LONGEST_PAUSE));
+                tokio::time::sleep(pause.min(self.beat.get()).max(SHORTEST_PAUSE)).await;
                 match self.connect().await {
                     Err(it) if it.is("manager:unreachable") || it.id.contains(":store:") => {}
                     connected => break connected?,

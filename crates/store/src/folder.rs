@@ -45,7 +45,8 @@ pub fn job_ids(storage: &Path) -> Result<Vec<JobId>> {
 /// Claims the first free id above `after`.
 pub fn create_job(storage: &Path, after: JobId, owner: String, spec: JobSpec) -> Result<JobFolder> {
     let failed = |cause| files::failure(storage, cause);
-    fs::create_dir_all(storage).map_err(failed)?;
+    // Jobs hold environment variables. A group that shares a folder makes it beforehand.
+    files::create_private_folder(storage).map_err(failed)?;
     let mut id = after.saturating_add(1);
     while let Err(cause) = fs::create_dir(job_path(storage, id)) {
         if cause.kind() != ErrorKind::AlreadyExists || id == JobId::MAX {

@@ -5,9 +5,10 @@
 
 mod jobs;
 mod service;
+mod space;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use parhive_core::model::JobId;
@@ -22,8 +23,6 @@ use crate::{Blobs, files};
 
 const FORMAT_VERSION: u32 = 1;
 const SCHEMA: &str = include_str!("journal/schema.sql");
-/// Given up when the disk fills, so that results can still be recorded and jobs deleted.
-const RESERVE_BYTES: usize = 8 << 20;
 
 pub struct Journal {
     database: Connection,
@@ -84,6 +83,8 @@ impl Journal {
                 folder.display()
             );
         }
+        // So that a manager can start on a full disk.
+        journal.give_up_reserve();
         if version == 0 {
             journal.run("PRAGMA auto_vacuum = INCREMENTAL")?;
         }
@@ -160,24 +161,10 @@ impl Journal {
 
     /// After a failure: back to the last commit, with what room can be made.
     pub fn roll_back(&self) {
-        // Each of these may have nothing to do.
+        // SQLite may have done this itself.
         self.run("ROLLBACK").ok();
-        fs::remove_file(self.folder.join("reserve")).ok();
-        self.run("PRAGMA wal_checkpoint(TRUNCATE)").ok();
-    }
-
-    /// Fails unless there is room for new work.
-    pub fn ensure_reserve(&self) -> Result<()> {
-        let path = self.folder.join("reserve");
-        if path.metadata().is_ok_and(|about| about.len() == RESERVE_BYTES as u64) {
-            return Ok(());
-        }
-        let filled =
-            File::create(&path).and_then(|mut file| file.write_all(&vec![1; RESERVE_BYTES]));
-        filled.map_err(|cause| {
-            fs::remove_file(&path).ok();
-            files::failure(&self.folder, cause)
-        })
+        self.give_up_reserve();
+        self.shrink();
     }
 
     pub fn wal_sync(&self) -> Result<WalSync> {
@@ -195,7 +182,7 @@ impl Journal {
 
     /// Removes what a crash can leave: the blobs of deleted jobs, and unfinished uploads.
     pub fn sweep_blobs(&self, exists: impl Fn(JobId) -> bool) -> io::Result<()> {
-        fs::create_dir_all(self.folder.join("blobs"))?;
+        files::create_private_folder(&self.folder.join("blobs"))?;
         for folder in fs::read_dir(self.folder.join("blobs"))? {
             let folder = folder?;
             match folder.file_name().to_string_lossy().parse() {

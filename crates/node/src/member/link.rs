@@ -8,7 +8,7 @@ use parhive_wire::message::membership::{FromMember, HEARTBEATS, ToMember, ToMemb
 use parhive_wire::{Channel, Incoming, Outgoing};
 use tokio::time::timeout;
 
-use super::Member;
+use super::{Member, SHORTEST_PAUSE};
 use crate::tasks::Report;
 
 const FIRST_WORD: Duration = Duration::from_secs(30);
@@ -31,9 +31,10 @@ pub async fn serve(
         return Err(io::Error::other("it did not welcome this node"));
     };
     let (silence, tally) = (Duration::from_millis(milliseconds), Tally::default());
+    member.beat.set(silence / HEARTBEATS);
     tokio::select! {
         failed = listen(member, &mut incoming, &tally, silence) => return failed,
-        left = speak(member, &mut outgoing, &tally, silence / HEARTBEATS) => left?,
+        left = speak(member, &mut outgoing, &tally) => left?,
     }
     // The manager closes the connection once it has heard.
     while timeout(silence, incoming.piece()).await.is_ok_and(|piece| piece.is_ok()) {}
@@ -49,6 +50,10 @@ async fn listen(
     let reports = &member.tasks.reports;
     loop {
         let ToMemberEnvelope { body } = timeout(silence, incoming.receive()).await??;
+        if matches!(body, Some(ToMember::Stored(_) | ToMember::Heartbeat(()) | ToMember::Start(_)))
+        {
+            member.pause.set(SHORTEST_PAUSE);
+        }
         match body {
             Some(ToMember::Stored(count)) => {
                 let count = count.clamp(tally.stored.get(), tally.sent.get());
@@ -61,12 +66,8 @@ async fn listen(
     }
 }
 
-async fn speak(
-    member: &Member,
-    outgoing: &mut Outgoing,
-    tally: &Tally,
-    beat: Duration,
-) -> io::Result<()> {
+async fn speak(member: &Member, outgoing: &mut Outgoing, tally: &Tally) -> io::Result<()> {
+    let beat = member.beat.get();
     let reports = &member.tasks.reports;
     let (mut told, mut last_word) = (None, tokio::time::Instant::now());
     loop {

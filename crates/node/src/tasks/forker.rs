@@ -9,7 +9,8 @@ use std::rc::Rc;
 use parhive_wire::message::template::{Ended, Fork, FromTemplate, FromTemplateEnvelope};
 use parhive_wire::{Payload, is_hang_up};
 use parhive_worker::{adopt_orphans, end_children_except, kill_group};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::sync::oneshot::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_local};
 
@@ -28,24 +29,34 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn has_ended(&self) -> bool {
-        self.fate.is_some() || !self.ended.is_empty()
+    pub fn has_ended(&mut self) -> bool {
+        if self.fate.is_none() {
+            self.fate = match self.ended.try_recv() {
+                Err(TryRecvError::Empty) => None,
+                heard => Some(heard.unwrap_or_else(|_| died_with_template())),
+            };
+        }
+        self.fate.is_some()
     }
 
     pub async fn ended(&mut self) -> Ended {
         if self.fate.is_none() {
-            // A template's children are killed when it dies.
-            let killed = Ended { status: Signal::KILL.as_raw(), ..Ended::default() };
-            self.fate = Some((&mut self.ended).await.unwrap_or(killed));
+            self.fate = Some((&mut self.ended).await.unwrap_or_else(|_| died_with_template()));
         }
         self.fate.unwrap_or_default()
     }
 
-    pub fn kill(&self) {
+    pub fn kill(&mut self) {
         if !self.has_ended() {
             kill_group(self.id);
+            // It may have left its group.
+            Pid::from_raw(self.id as i32).map(|it| kill_process(it, Signal::KILL));
         }
     }
+}
+
+fn died_with_template() -> Ended {
+    Ended { status: Signal::KILL.as_raw(), ..Ended::default() }
 }
 
 impl Drop for Child {

@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::model::Seat;
+use parhive_core::model::{Seat, TaskError};
 use parhive_core::{Context, Error, Result, units};
 use parhive_store::files::as_bytes;
 use parhive_wire::claims::Claims;
@@ -27,6 +27,17 @@ use crate::worker::cause;
 
 /// How long a worker whose link has closed gets to close its files and exit.
 const GRACE: Duration = Duration::from_secs(1);
+/// An error is stored with its task, and must fit in one message.
+const LONGEST_ERROR: usize = 1 << 20;
+
+fn shortened(mut failure: TaskError) -> TaskError {
+    for text in [&mut failure.error.id, &mut failure.error.message] {
+        if text.len() > LONGEST_ERROR {
+            text.replace_range(text.floor_char_boundary(LONGEST_ERROR).., "...");
+        }
+    }
+    failure
+}
 
 struct Process {
     watched: Watch,
@@ -90,7 +101,7 @@ impl OctaveWorker {
     }
 
     /// A process never serves a second job.
-    pub fn keep_for(self, job: &Rc<Job>) -> Option<Self> {
+    pub fn keep_for(mut self, job: &Rc<Job>) -> Option<Self> {
         if Rc::ptr_eq(&self.job, job) && !self.process.child.has_ended() {
             return Some(self);
         }
@@ -122,7 +133,7 @@ impl OctaveWorker {
         drop(capture);
         let (result, error) = match answer {
             Ok(Ok(Some(Packet { message, payload, .. }))) => match message.body {
-                Some(FromWorker::Failed(error)) => (None, Some(error)),
+                Some(FromWorker::Failed(error)) => (None, Some(shortened(error))),
                 _ => (Some(tasks.values.store(job.id, payload).await?), None),
             },
             Ok(_) => return Err(process.post_mortem().await),

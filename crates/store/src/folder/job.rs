@@ -132,13 +132,23 @@ impl JobFolder {
     /// All that the runner itself needs to read.
     pub fn read_changes(&mut self) -> Result<()> {
         let born = files::if_present(self.change_path(1).metadata().and_then(|it| it.modified()));
-        let born = born.map_err(|cause| files::failure(&self.path, cause))?;
+        let born = match born {
+            Err(_) if self.path.is_file() => None,
+            born => born.map_err(|cause| files::failure(&self.path, cause))?,
+        };
         if born.is_none_or(|born| born != *self.born.get_or_insert(born)) {
             return Err(no_such_job(self.progress.id));
         }
+        let is_first_look = self.changes_read == 0;
         loop {
             let path = self.change_path(self.changes_read + 1);
-            let Some(mut file) = LogReader::open(&path, 0)? else { return Ok(()) };
+            // Asked first, since changes appear in order.
+            let has_successor = is_first_look && self.change_path(self.changes_read + 2).exists();
+            let Some(mut file) = LogReader::open(&path, 0)? else {
+                // A deletion removes the first change first.
+                let is_gap = has_successor && self.change_path(1).exists();
+                return if is_gap { Err(log::damaged(&path)) } else { Ok(()) };
+            };
             let DatedChange { time, change } = file.next()?.ok_or_else(|| log::damaged(&path))?;
             self.apply_change(time, change.body.ok_or_else(|| log::damaged(&path))?);
             self.changes_read += 1;

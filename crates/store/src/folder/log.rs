@@ -37,7 +37,7 @@ pub(super) fn append(bytes: &mut Vec<u8>, record: &impl Message) {
 
 pub(super) fn damaged(path: &Path) -> Error {
     let message = format!(
-        "{} is damaged, so its job cannot be read. Restore it from a backup, or delete the job.",
+        "{} is damaged or missing, so its job cannot be read. Restore it from a backup, or delete the job.",
         path.display()
     );
     Error::new("store:damaged", message)

@@ -19,7 +19,7 @@ const _: () = assert!(MAX_TASK_ID < 1 << TASK_BITS);
 /// A job's log shows its latest lines.
 const MOST_NOTES: u32 = 10_000;
 
-fn key(job: JobId, task: TaskId) -> u64 {
+pub(super) fn key(job: JobId, task: TaskId) -> u64 {
     job << TASK_BITS | u64::from(task.min(MAX_TASK_ID + 1))
 }
 
@@ -34,9 +34,12 @@ impl Journal {
         for progress in self.all("SELECT progress FROM jobs", [], |row| decode(row, 0))? {
             queue.add_job(progress);
         }
-        let query = "SELECT key, max_retries, progress FROM tasks LEFT JOIN progress USING (key)";
+        let query = format!(
+            "SELECT key, max_retries, progress FROM tasks LEFT JOIN progress USING (key) \
+             WHERE key >> {TASK_BITS} NOT IN deleted"
+        );
         let mut added = Ok(());
-        self.each(query, [], |row| {
+        self.each(&query, [], |row| {
             let (job, task) = split(row.get(0)?);
             added = queue.add_task(job, task, row.get(1)?, &decode(row, 2)?);
             Ok(added.is_ok())
@@ -141,24 +144,16 @@ impl Journal {
         Ok(tasks)
     }
 
-    fn delete_tasks(&self, job: JobId, first: TaskId, last: TaskId) -> Result<()> {
-        let keys = [key(job, first), key(job, last)];
-        self.write("DELETE FROM tasks WHERE key BETWEEN ? AND ?", keys)?;
-        self.write("DELETE FROM progress WHERE key BETWEEN ? AND ?", keys)?;
-        let statement = "DELETE FROM output WHERE job = ? AND task BETWEEN ? AND ?";
-        self.write(statement, (job, first, last)).map(drop)
-    }
-
     pub fn delete_task(&self, job: JobId, task: TaskId) -> Result<()> {
-        self.delete_tasks(job, task, task)
+        self.write("DELETE FROM tasks WHERE key = ?", [key(job, task)])?;
+        self.write("DELETE FROM progress WHERE key = ?", [key(job, task)])?;
+        self.write("DELETE FROM output WHERE job = ? AND task = ?", (job, task)).map(drop)
     }
 
-    /// Its blobs are the caller's to remove, once this is durable.
+    /// Its other rows are left to [`Self::tidy`], and its blobs to the caller once this is durable.
     pub fn delete_job(&self, job: JobId) -> Result<()> {
-        self.delete_tasks(job, 0, MAX_TASK_ID)?;
-        self.write("DELETE FROM notes WHERE job = ?", [job])?;
         self.write("DELETE FROM jobs WHERE id = ?", [job])?;
-        self.each("PRAGMA incremental_vacuum", [], |_| Ok(true))
+        self.write("INSERT INTO deleted VALUES (?)", [job]).map(drop)
     }
 
     /// A repeat is dropped.

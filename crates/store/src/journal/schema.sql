@@ -8,6 +8,8 @@ CREATE TABLE replies (id INTEGER PRIMARY KEY, nonce INTEGER NOT NULL UNIQUE, rep
 CREATE TABLE jobs (
   id INTEGER PRIMARY KEY AUTOINCREMENT, progress BLOB, last_task INTEGER, spec BLOB NOT NULL,
   launch BLOB);
+-- The jobs that still have rows in the tables below.
+CREATE TABLE deleted (job INTEGER PRIMARY KEY);
 CREATE TABLE tasks (
   key INTEGER PRIMARY KEY, created INTEGER NOT NULL, max_retries INTEGER NOT NULL,
   options BLOB NOT NULL, work BLOB NOT NULL);

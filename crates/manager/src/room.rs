@@ -1,0 +1,81 @@
+//! What the manager does about a disk that is full or failing. It takes no new work and no output,
+//! and starts no task, so that its reserve is left for results and for deleting jobs.
+
+use std::time::{Duration, Instant};
+
+use parhive_core::{Error, Result};
+
+use crate::manager::Manager;
+
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// How long tidying may hold up the next request.
+const TIDY_SLICE: Duration = Duration::from_millis(100);
+
+pub fn is_disk_failure(error: &Error) -> bool {
+    error.is("store:diskFull") || error.is("store:failed")
+}
+
+impl Manager {
+    /// Undoes the open transaction.
+    pub fn run_short(&mut self, error: &Error) {
+        self.journal.roll_back();
+        self.note_shortage(error);
+    }
+
+    fn note_shortage(&mut self, error: &Error) {
+        self.report_trouble(error);
+        self.shortage = Some(Instant::now() + LOOK_AGAIN);
+    }
+
+    pub fn take_reserve(&mut self) -> Result<()> {
+        self.journal.take_reserve().inspect_err(|error| self.note_shortage(error))?;
+        if self.shortage.take().is_some() {
+            tracing::info!("the disk can be used again");
+            self.trouble = None;
+            self.signals.has_changed.notify_one();
+            self.signals.may_have_room.notify_waiters();
+        }
+        Ok(())
+    }
+
+    pub fn require_room(&mut self) -> Result<()> {
+        if self.shortage.is_some() { self.take_reserve() } else { Ok(()) }
+    }
+
+    /// No transaction may be open.
+    pub fn make_room(&mut self) {
+        let is_due = self.shortage.map(|next_look| next_look <= Instant::now());
+        if self.is_untidy
+            && is_due != Some(false)
+            && let Err(error) = self.tidy()
+        {
+            return self.run_short(&error);
+        }
+        if is_due == Some(true) && !self.is_untidy {
+            // The shortage goes on if this fails.
+            self.take_reserve().ok();
+        }
+    }
+
+    /// A deleted job may have been all that filled the disk.
+    pub fn tidy_soon(&mut self) {
+        self.is_untidy = true;
+        self.shortage = self.shortage.map(|_| Instant::now());
+        self.signals.may_have_room.notify_waiters();
+    }
+
+    fn tidy(&mut self) -> Result<()> {
+        let began = Instant::now();
+        while self.journal.tidy()? {
+            if began.elapsed() > TIDY_SLICE {
+                self.signals.has_changed.notify_one();
+                return Ok(());
+            }
+        }
+        self.is_untidy = false;
+        if self.shortage.is_some() {
+            self.journal.shrink();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! The connections that have shown no token yet. They may take only half of the manager's open
+//! files: after that, each new one turns out the oldest.
+
+use std::collections::VecDeque;
+use std::io;
+use std::time::Duration;
+
+use parhive_wire::{Acceptor, Channel, Credential};
+use rustix::process::{Resource, getrlimit};
+use tokio::net::TcpStream;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+const MOST: u64 = 4096;
+
+pub struct Strangers {
+    /// Dropping one ends its handshake.
+    waiting: VecDeque<oneshot::Sender<()>>,
+    most: usize,
+}
+
+impl Strangers {
+    pub fn new() -> Self {
+        let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        Self { waiting: VecDeque::new(), most: (files / 2).min(MOST) as usize }
+    }
+
+    pub fn greet(
+        &mut self,
+        acceptor: Acceptor,
+        socket: TcpStream,
+    ) -> impl Future<Output = io::Result<(Channel, Credential)>> + use<> {
+        self.waiting.retain(|stranger| !stranger.is_closed());
+        if self.waiting.len() >= self.most {
+            self.waiting.pop_front();
+        }
+        let (place, turned_out) = oneshot::channel();
+        self.waiting.push_back(place);
+        async move {
+            tokio::select! {
+                greeted = timeout(HANDSHAKE_TIME, acceptor.accept(socket)) => greeted?,
+                _ = turned_out => Err(io::ErrorKind::ConnectionAborted.into()),
+            }
+        }
+    }
+}
