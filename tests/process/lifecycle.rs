@@ -28,7 +28,7 @@ fn clear_all_keeps_the_pool_and_exit_ends_it() {
          disp(matlabpool('size')); {WHERE} pool = gcp(); exit(0)"
     );
     assert_eq!(output_of(&mut sandbox.eval(&code)), "2\n0\n");
-    assert_eq!(sandbox.processes(), []);
+    assert!(sandbox.processes().is_empty());
 }
 
 #[test]

@@ -1,0 +1,55 @@
+//! The order in which a job manager starts jobs.
+
+use serde_json::json;
+
+use crate::lab::Lab;
+use crate::user::{GATED, User, column};
+
+const NOTE: &str = "echo $PARHIVE_JOB_ID >> runs";
+
+#[test]
+fn priorities_moves_and_a_pause_outlast_a_crash() {
+    let mut lab = Lab::new(&[1]);
+    lab.run("pause");
+    for priority in [0, 0, 0, 5, -1] {
+        lab.submit(&format!("--priority {priority}"), NOTE);
+    }
+    let places = |lab: &Lab| column(&lab.json("jobs"), "place");
+    assert_eq!(places(&lab), json!([2, 3, 4, 1, 5]));
+    let moves = [
+        ("promote 4", [2, 3, 4, 1, 5]),
+        ("demote 5", [2, 3, 4, 1, 5]),
+        ("promote 3", [2, 4, 3, 1, 5]),
+        ("demote 4", [1, 4, 3, 2, 5]),
+        ("promote 5", [1, 5, 3, 2, 4]),
+    ];
+    for (line, expected) in moves {
+        lab.run(line);
+        assert_eq!(places(&lab), json!(expected), "after {line}");
+    }
+
+    lab.manager = None;
+    lab.start_manager(&[]);
+    lab.submit("", NOTE);
+    assert_eq!(lab.json("manager status")["state"], "paused");
+    assert!(lab.json("jobs")[0]["reason"].as_str().unwrap().contains("parhive resume"));
+    lab.run("resume");
+    lab.wait("1 2 3 4 5 6");
+    assert_eq!(lab.lines_of("runs"), ["1", "4", "3", "5", "2", "6"]);
+    lab.fail("promote 1", "job:notQueued");
+}
+
+#[test]
+fn a_pause_lets_a_running_task_finish_and_an_urgent_job_takes_the_next_worker() {
+    let lab = Lab::new(&[1]);
+    lab.submit("--array 1-2", GATED);
+    lab.runs(1);
+    lab.run("pause");
+    lab.open_gate();
+    lab.wait("1.1");
+    assert_eq!(lab.json("tasks 1")[1]["state"], "pending");
+    lab.submit("--priority 1", GATED);
+    lab.run("resume");
+    lab.wait("1 2");
+    assert_eq!(lab.lines_of("runs"), ["1.1 n1", "2.1 n1", "1.2 n1"]);
+}
