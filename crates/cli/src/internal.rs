@@ -26,8 +26,8 @@ pub enum Command {
         octave: Vec<OsString>,
     },
     /// Start and watch a node's commands
-    #[command(hide = true)]
-    CommandTemplate,
+    #[command(name = "command-template", hide = true)]
+    Template,
 }
 
 pub fn programs(octave: &[OsString]) -> Result<Programs> {
@@ -38,7 +38,7 @@ pub fn programs(octave: &[OsString]) -> Result<Programs> {
 pub fn run(command: Command) -> Result<()> {
     let served = match command {
         Command::PoolNode => Link::from_parent().and_then(parhive_node::supervise),
-        Command::CommandTemplate => parhive_worker::serve_commands(),
+        Command::Template => parhive_worker::serve_commands(),
         Command::JobRunner { storage, job, octave } => {
             service::close_inherited_files();
             // The job outlives its client's terminal.
