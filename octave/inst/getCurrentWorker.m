@@ -2,7 +2,7 @@
 % @deftypefn  {} {@var{worker} =} getCurrentWorker ()
 % Return this worker, or @code{[]} on the client.
 %
-% Its properties are @code{Name}, @code{Host}, @code{ProcessId} and @code{NumThreads}.
+% Its properties are @code{Name}, @code{Host}, @code{Node}, @code{ProcessId} and @code{NumThreads}.
 % @seealso{getCurrentTask}
 % @end deftypefn
 

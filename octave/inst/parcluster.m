@@ -3,18 +3,21 @@
 % @deftypefnx {} {@var{cluster} =} parcluster (@var{profile})
 % Return the cluster that a profile describes.
 %
-% The profiles @qcode{"local"} and @qcode{"Processes"} are this machine.  Set these properties before
-% you pass the cluster to @code{parpool}:
+% A job manager's profile comes from @code{parhive manager start} or @code{parhive join}.  Every
+% cluster has its @code{Jobs}.
+%
+% The profiles @qcode{"local"} and @qcode{"Processes"} are this machine, which is the default.  Set
+% these properties before you open a pool or submit a job:
 %
 % @table @code
 % @item NumWorkers
-% The size of its pools, and their limit.
+% The size of its pools and their limit, and how many tasks of your jobs run at once.
 % @item NumThreads
 % The threads of each worker's BLAS and FFTW; 1 by default.
 % @item JobStorageLocation
 % The folder for its jobs, which is created if it is missing.
 % @end table
-% @seealso{parpool}
+% @seealso{parpool, createJob, batch}
 % @end deftypefn
 
 function cluster = parcluster (varargin)

@@ -3,6 +3,7 @@
 #include "environment.h"
 #include "object.h"
 #include "program.h"
+#include "public_call.h"
 #include "reduction.h"
 #include "script_functions.h"
 #include "takeover.h"
@@ -35,8 +36,8 @@ void settle_in() {
 
   const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
   ffi::begin_session({folder + "/parhive", octave::config::bin_dir() + "/octave-cli", "--norc",
-                      "--no-history", "--no-line-editing", "--quiet", "--path", folder, "--eval",
-                      "__parhive__ ('serve')"});
+                      "--no-history", "--no-line-editing", "--quiet", "--path", folder, "--path",
+                      folder.substr(0, folder.rfind('/')), "--eval", "__parhive__ ('serve')"});
 }
 
 void load() {

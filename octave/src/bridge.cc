@@ -12,16 +12,6 @@ namespace {
 
 std::exception_ptr deferred;
 
-template <class Result, class Work> Result deferring(Result otherwise, Work work) noexcept {
-  try {
-    return work();
-  } catch (...) {
-    if (!deferred)
-      deferred = std::current_exception();
-    return otherwise;
-  }
-}
-
 octave_value variable(rust::Str name) { return evaluator().varval(std::string(name)); }
 
 bool is_plain_object_array(const octave_value &value) {
@@ -43,6 +33,11 @@ ffi::Shape shape_of(const octave_value &value) {
 }
 
 } // namespace
+
+void defer_current_exception() noexcept {
+  if (!deferred)
+    deferred = std::current_exception();
+}
 
 void throw_deferred() {
   if (deferred)

@@ -20,6 +20,25 @@ template <class T> rust::Slice<const T> as_slice(const rust::Vec<T> &items) {
   return {items.data(), items.size()};
 }
 
+template <class Bytes> rust::Vec<std::uint8_t> as_vec(const Bytes &bytes) {
+  rust::Vec<std::uint8_t> copy;
+  copy.reserve(bytes.size());
+  std::copy(bytes.begin(), bytes.end(), std::back_inserter(copy));
+  return copy;
+}
+
+void defer_current_exception() noexcept;
+
+// For a callback from Rust, which no exception may cross.
+template <class Result, class Work> Result deferring(Result otherwise, Work work) noexcept {
+  try {
+    return work();
+  } catch (...) {
+    defer_current_exception();
+    return otherwise;
+  }
+}
+
 // Throws what a callback had to keep to itself, such as Ctrl-C.
 void throw_deferred();
 [[noreturn]] void throw_as_octave_error(const rust::Error &failure);

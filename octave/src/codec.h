@@ -96,6 +96,9 @@ public:
   Handles handles;
   // The variables that encoded handles to nested functions read from their parents.
   std::vector<std::string> shared_names;
+  // If set, it is told of all code that the values refer to.
+  ffi::Encoding *mentions = nullptr;
+  void mention(std::string_view code, const std::string &file = "") const;
 
 private:
   Into into;
@@ -103,6 +106,8 @@ private:
   std::string buffer;
   std::size_t flushed = 0;
   int depth = 0;
+  // Short text may be a function's name, but a long list of it is data.
+  std::int64_t names_left = 256;
   // Holds each value, so that its address is not used again.
   std::unordered_map<const void *, std::pair<octave_value, std::size_t>> repeats;
 

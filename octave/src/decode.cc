@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <sstream>
+#include <unistd.h>
 
 namespace parhive {
 namespace {
@@ -13,7 +14,8 @@ constexpr std::size_t worth_borrowing = std::size_t{64} << 10;
 constexpr std::int64_t most_dimensions = 1 << 16;
 
 [[noreturn]] void damaged() {
-  error_with_id("parhive:value:damaged", "data from another process is damaged. Restart the pool.");
+  error_with_id("parhive:value:damaged",
+                "data from another process is damaged. Restart the pool, or run the job again.");
 }
 
 // An array whose elements lie in a payload. While this copy of it exists, no other is the only
@@ -42,7 +44,10 @@ octave_value named_function(const std::string &name, const std::string &file,
   octave_value found;
   if (name.find('.') == std::string::npos)
     found = interpreter().get_symbol_table().find_user_function(name);
-  if (!file.empty() && (!found.is_function() || found.function_value()->fcn_file_name() != file))
+  const bool is_other = !found.is_function() ||
+                        as_text(ffi::relocate(found.function_value()->fcn_file_name())) != file;
+  // The handle may come from another machine, and then its name must do.
+  if (is_other && access(file.c_str(), R_OK) == 0)
     found = octave::load_fcn_from_file(file, folder);
   return new octave_fcn_handle(found, name);
 }
@@ -168,7 +173,7 @@ octave_value Decoder::by_tag(Tag tag) {
     break;
   case Tag::ParhiveObjects: {
     const std::string class_name = text();
-    return records(class_name, cell());
+    return revive(class_name, cell());
   }
   case Tag::NamedFunction:
   case Tag::InnerFunction:
@@ -330,8 +335,8 @@ octave_value Decoder::function(Tag tag) {
   if (tag == Tag::Method)
     return new octave_fcn_handle(text(), name);
   if (tag == Tag::NamedFunction) {
-    const std::string file = text();
-    return named_function(name, file, text());
+    const std::string file = as_text(ffi::relocate(text()));
+    return named_function(name, file, as_text(ffi::relocate(text())));
   }
   if (tag == Tag::InnerFunction)
     return inner_function(name, Scope::from_value(value()));

@@ -8,10 +8,11 @@ namespace parhive {
 namespace {
 
 constexpr std::size_t buffer_size = std::size_t{256} << 10;
+constexpr octave_idx_type longest_name = 128;
 
 [[noreturn]] void refuse(const std::string &what) {
-  throw Refusal{what + ", which cannot be sent between processes. Keep it out of the loop's " +
-                "inputs and results, or make it inside the loop."};
+  throw Refusal{what + ", which cannot be sent between processes. Keep it out of the inputs " +
+                "and results, or make it where it is used."};
 }
 
 // Whether Octave builds the very same range from its base, step and limit.
@@ -105,13 +106,16 @@ void Encoder::by_kind(const octave_value &given) {
   } else if (is_parhive_object(given)) {
     tag(Tag::ParhiveObjects);
     text(given.class_name());
-    cell(properties_of_each(given));
+    cell(snapshots(given));
   } else if (is_old_object(given)) {
     tag(Tag::OldObject);
+    mention(given.class_name());
     text(given.class_name());
     cell(Cell(given.parent_class_name_list()));
     fields(given.map_value());
   } else if (given.builtin_type() <= btyp_char) {
+    if (mentions && given.is_string() && given.numel() <= longest_name && names_left-- > 0)
+      mention({static_cast<const char *>(given.mex_get_data()), given.byte_size()});
     numeric(given);
   } else if (given.iscell()) {
     tag(Tag::Cell);
@@ -205,6 +209,7 @@ void Encoder::fields(const octave_map &map) {
 void Encoder::object(const octave::cdef_object &object) {
   if (object.is_meta_object())
     refuse("an object of class " + object.class_name());
+  mention(object.class_name());
   if (object.is_array()) {
     const Array<octave::cdef_object> elements = object.array_value();
     tag(Tag::ObjectArray);
@@ -229,12 +234,20 @@ void Encoder::object(const octave::cdef_object &object) {
   }
 }
 
+void Encoder::mention(std::string_view code, const std::string &file) const {
+  if (mentions) {
+    mentions->mention_words(as_bytes(code));
+    mentions->mention_file(as_bytes(file));
+  }
+}
+
 void Encoder::function(octave_fcn_handle &handle) {
   if (handle.is_class_simple()) {
     // Octave does not give away the object that such a handle is bound to.
     if (handle.fcn_val().is_defined() && handle.fcn_val().function_value()->is_classdef_method())
       refuse("a handle that binds the method " + handle.fcn_name() + " to an object");
     tag(Tag::Method);
+    mention(handle.info().getfield("class").string_value());
     text(handle.fcn_name());
     return text(handle.info().getfield("class").string_value());
   }
@@ -249,6 +262,7 @@ void Encoder::function(octave_fcn_handle &handle) {
         function->package_name().empty() &&
         interpreter().get_symbol_table().find_cmdline_function(handle.fcn_name()).is_undefined();
     tag(Tag::NamedFunction);
+    mention(handle.fcn_name(), has_own_file ? function->fcn_file_name() : "");
     text(handle.fcn_name());
     text(has_own_file ? function->fcn_file_name() : "");
     return text(has_own_file ? function->dir_name() : "");
@@ -265,7 +279,9 @@ void Encoder::function(octave_fcn_handle &handle) {
     const Tree tree = tree_of_anonymous(*function);
     scope = scope_of(function, *tree, read);
     tag(Tag::AnonymousFunction);
-    text(as_text(tree->source()));
+    const std::string source = as_text(tree->source());
+    mention(source);
+    text(source);
     value(handle.workspace().cell_value()(0));
   } else {
     scope = scope_of_inner(*function, read);
@@ -274,6 +290,7 @@ void Encoder::function(octave_fcn_handle &handle) {
   }
   for (const SharedVariable &variable : scope.shared)
     shared_names.push_back(variable.name);
+  mention(scope.source, scope.file);
   value(scope.to_value());
 }
 

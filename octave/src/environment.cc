@@ -91,22 +91,30 @@ template <class Visit> void each_setting(Visit visit) {
     visit(solver, ovl(option));
 }
 
-void write_settings(Encoder &out) {
+void write_warnings_and_format(Encoder &out) {
   octave::error_system &errors = interpreter().get_error_system();
   out.value(errors.warning_options());
   out.number(errors.backtrace_on_warning());
   out.value(Cell(call_builtin("format", {}, 3)));
+}
+
+void write_settings(Encoder &out) {
+  write_warnings_and_format(out);
   each_setting([&](const char *name, const octave_value_list &which) {
     const bool exists = symbols().is_built_in_function_name(name);
     out.value(exists ? call_builtin(name, which, 1)(0) : octave_value());
   });
 }
 
-void adopt_settings(Decoder &in) {
+void adopt_warnings_and_format(Decoder &in) {
   octave::error_system &errors = interpreter().get_error_system();
   errors.set_warning_options(in.value().map_value());
   errors.set_backtrace_on_warning(in.number() != 0);
   call_builtin("format", in.value().cell_value());
+}
+
+void adopt_settings(Decoder &in) {
+  adopt_warnings_and_format(in);
   each_setting([&](const char *name, octave_value_list which) {
     if (const octave_value value = in.value();
         value.is_defined() && symbols().is_built_in_function_name(name))
@@ -120,8 +128,23 @@ void write_functions(Encoder &out) {
   for (const std::string &name : names) {
     octave_user_function *function =
         as_function(symbols().find_cmdline_function(name).internal_rep());
-    out.value(function ? scope_of_definition(*function).to_value() : octave_value());
+    const Scope scope = function ? scope_of_definition(*function) : Scope{};
+    out.mention(scope.source);
+    out.value(function ? scope.to_value() : octave_value());
   }
+}
+
+std::map<std::string, octave_value> install_functions(Decoder &in) {
+  std::map<std::string, octave_value> functions;
+  for (std::size_t left = in.count(); left > 0; left--)
+    if (const octave_value described = in.value(); described.is_defined()) {
+      const Scope scope = Scope::from_value(described);
+      octave_value &function = functions[scope.name] = function_at(scope);
+      // A `clear all` on the worker must not lose it.
+      function.lock();
+      symbols().install_cmdline_function(scope.name, function);
+    }
+  return functions;
 }
 
 } // namespace
@@ -137,6 +160,37 @@ std::string encode_environment(const ffi::Pool &pool) {
   write_settings(out);
   write_functions(out);
   return out.memory();
+}
+
+void enter_folder(const std::string &folder) {
+  // Octave cannot leave a folder that has been removed, so the system does that first.
+  if (folder != current_folder() && chdir(folder.c_str()) == 0) {
+    const WithoutWarnings quietly;
+    interpreter().chdir(folder);
+    // Octave checks which file a name means only after a prompt.
+    Vlast_prompt_time.stamp();
+  }
+}
+
+void write_stored_state(Encoder &out, ffi::Encoding &mentions) {
+  write_warnings_and_format(out);
+  each_setting([&](const char *name, octave_value_list which) {
+    if (symbols().is_built_in_function_name(name)) {
+      out.text(name);
+      out.value(Cell(which.append(call_builtin(name, which, 1)(0))));
+    }
+  });
+  out.text("");
+  out.mentions = &mentions;
+  write_functions(out);
+}
+
+void adopt_stored_state(Decoder &in) {
+  adopt_warnings_and_format(in);
+  for (std::string name = in.text(); !name.empty(); name = in.text())
+    if (const Cell arguments = in.value().cell_value(); symbols().is_built_in_function_name(name))
+      call_builtin(name, arguments);
+  install_functions(in);
 }
 
 Environment::Environment()
@@ -184,24 +238,11 @@ void Environment::adopt_functions(Decoder &in) {
     function.unlock();
     symbols().clear_user_function(name);
   }
-  for (std::size_t left = in.count(); left > 0; left--)
-    if (const octave_value described = in.value(); described.is_defined()) {
-      const Scope scope = Scope::from_value(described);
-      octave_value &function = functions[scope.name] = function_at(scope);
-      // A `clear all` on the worker must not lose it.
-      function.lock();
-      symbols().install_cmdline_function(scope.name, function);
-    }
+  functions = install_functions(in);
 }
 
 void Environment::refresh(bool files_were_edited) {
-  // Octave cannot leave a folder that has been removed, so the system does that first.
-  if (folder != current_folder() && chdir(folder.c_str()) == 0) {
-    const WithoutWarnings quietly;
-    interpreter().chdir(folder);
-    // Octave checks which file a name means only after a prompt.
-    Vlast_prompt_time.stamp();
-  }
+  enter_folder(folder);
   if (files_were_edited) {
     symbols().clear_functions(false);
     rescan_path();

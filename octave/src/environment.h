@@ -9,6 +9,13 @@ namespace parhive {
 // The same state gives the same bytes, so a worker is told only of changes.
 std::string encode_environment(const ffi::Pool &pool);
 
+// Stays where it is if there is no such folder.
+void enter_folder(const std::string &folder);
+
+// The same settings and functions for a job, in a form that any release and any Octave can read.
+void write_stored_state(Encoder &out, ffi::Encoding &mentions);
+void adopt_stored_state(Decoder &in);
+
 class Environment {
 public:
   Environment();

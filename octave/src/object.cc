@@ -1,5 +1,7 @@
 #include "object.h"
 
+#include "public_call.h"
+
 #include <octave/ov-struct.h>
 
 #include <set>
@@ -10,7 +12,6 @@ namespace {
 // Its folder holds the methods of all classes. Its name has no dot, since Octave loses the methods
 // of a dotted parent class at the next prompt.
 constexpr const char *root_class = "parhive_object";
-constexpr int deepest_argument = 32;
 
 // One object. An array keeps these in a cell, which then does all the indexing.
 class Element : public octave_base_value {
@@ -81,7 +82,7 @@ public:
     return map;
   }
 
-  // `save` stores the properties as a struct, so that the file loads without this package.
+  // `save` stores a snapshot as a struct, so that the file loads without this package.
   std::string type_name() const override { return "struct"; }
   bool save_ascii(std::ostream &out) override { return as_struct().save_ascii(out); }
   bool save_binary(std::ostream &out, bool as_floats) override {
@@ -139,7 +140,7 @@ private:
   octave_value self() { return {this, true}; }
 
   octave_value as_struct() {
-    const Cell each = entering([&] { return properties_of_each(self()); });
+    const Cell each = entering([&] { return snapshots(self()); });
     std::vector<octave_scalar_map> structs;
     for (octave_idx_type k = 0; k < each.numel(); k++)
       structs.push_back(each(k).scalar_map_value());
@@ -199,78 +200,15 @@ octave_value make_objects(const std::string &name, const Cell &items) {
   return new Objects(name, items);
 }
 
-ffi::Value to_rust(const octave_value &given, int depth = 0) {
-  ffi::Value value{};
-  std::string text;
-  const bool is_shallow = depth < deepest_argument;
-  if (is_parhive_object(given)) {
-    const Objects &objects = objects_in(given);
-    value.kind = ffi::ValueKind::Objects;
-    text = objects.name;
-    for (octave_idx_type k = 0; k < objects.items.numel(); k++)
-      ffi::push_object(value, object_in(objects.items(k)));
-  } else if (given.is_string() && given.ndims() == 2 && given.rows() <= 1) {
-    value.kind = ffi::ValueKind::Text;
-    text = given.string_value();
-  } else if ((given.isnumeric() || given.islogical()) && given.isreal()) {
-    const NDArray numbers = given.array_value();
-    value.kind = given.is_bool_scalar() ? ffi::ValueKind::Logical : ffi::ValueKind::Numbers;
-    std::copy_n(numbers.data(), numbers.numel(), std::back_inserter(value.numbers));
-  } else if (given.iscell() && is_shallow) {
-    const Cell items = given.cell_value();
-    value.kind = ffi::ValueKind::Cell;
-    for (octave_idx_type k = 0; k < items.numel(); k++)
-      value.items.push_back(to_rust(items(k), depth + 1));
-  } else if (given.isstruct() && given.numel() == 1 && is_shallow) {
-    const octave_scalar_map map = given.scalar_map_value();
-    value.kind = ffi::ValueKind::Struct;
-    for (const std::string &field : map.fieldnames().std_list()) {
-      value.fields.push_back(rust::String::lossy(field));
-      value.items.push_back(to_rust(map.getfield(field), depth + 1));
-    }
-  } else {
-    value.kind = ffi::ValueKind::Other;
-    text = given.class_name() + " and size " + given.dims().str();
-  }
-  std::copy(text.begin(), text.end(), std::back_inserter(value.text));
-  return value;
-}
-
-template <class Row, class Items, class Convert> Row row_of(const Items &items, Convert convert) {
-  const auto count = static_cast<octave_idx_type>(items.size());
-  Row row(dim_vector(count > 0 ? 1 : 0, count));
-  std::transform(items.begin(), items.end(), row.fortran_vec(), convert);
-  return row;
-}
-
-octave_value from_rust(const ffi::Value &value) {
-  switch (value.kind) {
-  case ffi::ValueKind::Logical:
-    return value.numbers.at(0) != 0;
-  case ffi::ValueKind::Text:
-    return as_text(value.text);
-  case ffi::ValueKind::Cell:
-    return row_of<Cell>(value.items, from_rust);
-  case ffi::ValueKind::Struct: {
-    octave_scalar_map map;
-    for (std::size_t k = 0; k < value.fields.size(); k++)
-      map.assign(std::string(value.fields[k]), from_rust(value.items[k]));
-    return map;
-  }
-  case ffi::ValueKind::Objects:
-    return make_objects(as_text(value.text),
-                        row_of<Cell>(value.objects, [](const ffi::Handle &object) {
-                          return octave_value(new Element(object));
-                        }));
-  default:
-    return row_of<NDArray>(value.numbers, [](double number) { return number; });
-  }
-}
-
 template <octave_value::binary_op comparison>
 octave_value compare(const octave_base_value &left, const octave_base_value &right) {
   return octave::binary_op(comparison, static_cast<const Objects &>(left).identities(),
                            static_cast<const Objects &>(right).identities());
+}
+
+octave_value transpose(const octave_base_value &array) {
+  const auto &objects = static_cast<const Objects &>(array);
+  return new Objects(objects.name, objects.items.transpose());
 }
 
 } // namespace
@@ -281,18 +219,25 @@ void register_object_type() {
   const int id = RegisteredType::static_type_id();
   types.install_binary_op(octave_value::op_eq, id, id, compare<octave_value::op_eq>);
   types.install_binary_op(octave_value::op_ne, id, id, compare<octave_value::op_ne>);
+  types.install_unary_op(octave_value::op_transpose, id, transpose);
+  types.install_unary_op(octave_value::op_hermitian, id, transpose);
 }
 
 bool is_parhive_object(const octave_value &value) {
   return value.type_id() == RegisteredType::static_type_id();
 }
 
-octave_value_list call_public(const std::string &function, const octave_value_list &arguments) {
-  rust::Vec<ffi::Value> converted;
-  for (octave_idx_type k = 0; k < arguments.length(); k++)
-    converted.push_back(to_rust(arguments(k)));
-  const ffi::Value result = ffi::call(rust::String::lossy(function), as_slice(converted));
-  return result.kind == ffi::ValueKind::Nothing ? ovl() : ovl(from_rust(result));
+void push_objects(ffi::Value &into, const octave_value &objects) {
+  const Cell &items = objects_in(objects).items;
+  for (octave_idx_type k = 0; k < items.numel(); k++)
+    ffi::push_object(into, object_in(items(k)));
+}
+
+octave_value objects_of(const ffi::Value &value, const dim_vector &shape) {
+  Cell items(shape);
+  std::transform(value.objects.begin(), value.objects.end(), items.fortran_vec(),
+                 [](const ffi::Handle &object) { return octave_value(new Element(object)); });
+  return make_objects(as_text(value.text), items);
 }
 
 octave_value concatenate_objects(int dimension, const octave_value_list &arrays) {
@@ -308,16 +253,15 @@ octave_value concatenate_objects(int dimension, const octave_value_list &arrays)
   return new Objects(name, call_builtin("cat", cells, 1)(0).cell_value());
 }
 
-Cell properties_of_each(const octave_value &objects) {
-  const octave_value all = call_public("get", ovl(objects))(0);
-  return objects.numel() == 1 ? Cell(all) : Cell(all.cell_value().reshape(objects.dims()));
+Cell snapshots(const octave_value &objects) {
+  return Cell(call_public("snapshot", ovl(objects))(0).cell_value().reshape(objects.dims()));
 }
 
-octave_value records(const std::string &class_name, const Cell &properties) {
+octave_value revive(const std::string &class_name, const Cell &snapshots) {
   const rust::String name = rust::String::lossy(class_name);
-  Cell items(properties.dims());
+  Cell items(snapshots.dims());
   for (octave_idx_type k = 0; k < items.numel(); k++)
-    items(k) = new Element(ffi::make_record(name, to_rust(properties(k))).objects.at(0));
+    items(k) = new Element(ffi::revive(name, to_rust(snapshots(k))).objects.at(0));
   return make_objects(class_name, items);
 }
 

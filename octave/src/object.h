@@ -9,12 +9,12 @@ namespace parhive {
 void register_object_type();
 bool is_parhive_object(const octave_value &value);
 
-// Calls the Rust side of a public function.
-octave_value_list call_public(const std::string &function, const octave_value_list &arguments);
+void push_objects(ffi::Value &into, const octave_value &objects);
+octave_value objects_of(const ffi::Value &value, const dim_vector &shape);
 octave_value concatenate_objects(int dimension, const octave_value_list &arrays);
 
-// A struct of properties for each object, and read-only objects made from such structs.
-Cell properties_of_each(const octave_value &objects);
-octave_value records(const std::string &class_name, const Cell &properties);
+// A struct for each object, from which `revive` makes it again in any process.
+Cell snapshots(const octave_value &objects);
+octave_value revive(const std::string &class_name, const Cell &snapshots);
 
 } // namespace parhive

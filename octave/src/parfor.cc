@@ -1,6 +1,7 @@
 #include "parfor.h"
 
 #include "client_loop.h"
+#include "job_worker.h"
 
 namespace parhive {
 namespace {
@@ -73,7 +74,12 @@ void run_parfor(octave::tree_simple_for_command &loop) {
   const std::size_t limit = worker_limit(loop);
   if (left.is_undefined() || (limit > 0 && left.isempty()))
     return;
-  if (limit > 0)
+  if (limit > 0 && serves_job())
+    Site(loop).warn_once(
+        "parhive:parfor:noPool",
+        Site(loop).name() +
+            " runs on one core: a task has no pool. Make each part of the work a task of its own.");
+  else if (limit > 0)
     left = entering([&] { return run_on_pool(Site(loop), left, limit); });
   if (left.is_defined())
     run_for_over(loop, left);

@@ -189,6 +189,8 @@ Scope Scope::from_value(const octave_value &value) {
   for (std::string *text : {&scope.name, &scope.file, &scope.folder, &scope.dispatch_class,
                             &scope.package, &scope.source, &scope.primary})
     *text = part().string_value();
+  // Private functions are found through it.
+  scope.folder = as_text(ffi::relocate(scope.folder));
   const Cell steps = part().cell_value();
   for (octave_idx_type k = 0; k < steps.numel(); k++)
     scope.path.push_back(steps(k).string_value());

@@ -1,5 +1,6 @@
 #include "takeover.h"
 
+#include "job_worker.h"
 #include "parfor.h"
 #include "script_functions.h"
 #include "site.h"
@@ -25,7 +26,7 @@ public:
   using tree_evaluator::tree_evaluator;
 
   void visit_simple_for_command(tree_simple_for_command &loop) override {
-    if (!loop.in_parallel() || is_worker())
+    if (!loop.in_parallel() || (is_worker() && !serves_job()))
       tree_evaluator::visit_simple_for_command(loop);
     else if (loops_seen)
       ++*loops_seen;
@@ -35,7 +36,7 @@ public:
 
   void visit_spmd_command(tree_spmd_command &block) override {
     static bool has_warned = false;
-    if (!is_worker() && !std::exchange(has_warned, true))
+    if ((!is_worker() || serves_job()) && !std::exchange(has_warned, true))
       warning_with_id("parhive:spmd:serial", "this parhive runs spmd blocks on the client alone, "
                                              "as Octave does. Use parfor to reach the workers.");
     tree_evaluator::visit_spmd_command(block);
@@ -74,7 +75,9 @@ auto &menders = *new std::map<const base_lexer *, rust::Box<ffi::Mender>>;
 template <int patch> int fill(base_lexer *source, char *buffer, unsigned room) {
   const bool is_pushed = source->is_push_lexer(), was_empty = source->m_input_buf.empty();
   const bool begins = !is_pushed && was_empty && static_cast<lexer *>(source)->m_initial_input;
-  if (begins && source->input_from_file())
+  if (begins && source->input_from_file() && serves_job())
+    read_copy_instead(*static_cast<lexer *>(source));
+  else if (begins && source->input_from_file())
     before_parsing(source->m_fcn_file_full_name);
   // Mending adds at most 4 bytes for a header of at least 12.
   const int length = patches[patch].stock(source, buffer, room > 16 ? (room - 4) / 4 * 3 : room);

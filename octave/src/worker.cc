@@ -1,6 +1,7 @@
 #include "worker.h"
 
 #include "environment.h"
+#include "job_worker.h"
 #include "worker_builtins.h"
 #include "worker_loop.h"
 
@@ -12,13 +13,6 @@
 
 namespace parhive {
 namespace {
-
-void flush_output() {
-  octave::flush_stdout();
-  std::cout.flush();
-  // This takes in the files that the user's code has left open.
-  std::fflush(nullptr);
-}
 
 // A fork inherits the template's state, and Octave keeps one for each distribution.
 void seed_from_entropy() {
@@ -48,8 +42,10 @@ public:
   std::optional<std::string> abandoned;
 
   void serve() {
-    for (ffi::Order order = link->next_order(); order.kind != ffi::OrderKind::Exit;
-         order = link->next_order())
+    ffi::Order order = link->next_order();
+    if (order.kind == ffi::OrderKind::Job)
+      return serve_job(*link, std::move(order.payload));
+    for (; order.kind != ffi::OrderKind::Exit; order = link->next_order())
       obey(order);
   }
 
@@ -119,27 +115,17 @@ private:
 
   void report_failure() {
     try {
-      entering([&]() -> bool { std::rethrow_exception(failure); });
+      const octave::execution_exception raised = error_of(failure);
+      Encoder out;
+      out.text(raised.identifier());
+      out.text(raised.message());
+      out.value(octave::error_system::make_stack_map(raised.stack_info()));
+      link->report_raised(out.payload());
     } catch (const Refusal &refusal) {
       link->report_serial(refusal.reason);
     } catch (const octave::interrupt_exception &) {
       link->report_stopped();
-    } catch (const octave::index_exception &raised) {
-      report_error(raised.err_id(), raised.message(), raised.stack_info());
-    } catch (const octave::execution_exception &raised) {
-      report_error(raised.identifier(), raised.message(), raised.stack_info());
-    } catch (const std::bad_alloc &) {
-      report_error("Octave:bad-alloc", "out of memory on a worker. Try a smaller pool.", {});
     }
-  }
-
-  void report_error(const std::string &id, const std::string &message,
-                    const std::list<octave::frame_info> &stack) {
-    Encoder out;
-    out.text(id);
-    out.text(message);
-    out.value(octave::error_system::make_stack_map(stack));
-    link->report_raised(out.payload());
   }
 };
 
@@ -173,6 +159,26 @@ void serve() {
   interpreter().get_stream_list().clear(true);
   flush_output();
   _exit(status);
+}
+
+void flush_output() {
+  octave::flush_stdout();
+  std::cout.flush();
+  // This takes in the files that the user's code has left open.
+  std::fflush(nullptr);
+}
+
+octave::execution_exception error_of(const std::exception_ptr &failure) {
+  try {
+    entering([&]() -> bool { std::rethrow_exception(failure); });
+  } catch (const octave::index_exception &raised) {
+    return {"error", raised.err_id(), raised.message(), raised.stack_info()};
+  } catch (const octave::execution_exception &raised) {
+    return raised;
+  } catch (const std::bad_alloc &) {
+    return {"error", "Octave:bad-alloc", "out of memory on a worker. Try fewer workers."};
+  }
+  return {};
 }
 
 bool is_worker() { return worker != nullptr; }

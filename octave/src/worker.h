@@ -1,4 +1,4 @@
-// An Octave process that serves a pool.
+// An Octave process that serves a pool or a job.
 #pragma once
 
 #include "codec.h"
@@ -8,6 +8,9 @@ namespace parhive {
 // Turns this process into a template, and its forks into workers.
 [[noreturn]] void serve();
 bool is_worker();
+void flush_output();
+// The error that users' code would have caught. Any other kind of failure is thrown again.
+octave::execution_exception error_of(const std::exception_ptr &failure);
 
 // Sends the running loop back to the client. The body stops at its next statement, as after
 // Ctrl-C, which no `try` can catch.

@@ -34,6 +34,11 @@ octave_value_list pause(const octave_value_list &arguments, int outputs) {
   return interpreter().feval(stock_pause, arguments, outputs);
 }
 
+octave_value_list mfilename(const octave_value_list &arguments, int outputs) {
+  const std::string own = octave::Fmfilename(interpreter(), arguments, outputs)(0).string_value();
+  return ovl(as_text(ffi::whereabouts(own)));
+}
+
 } // namespace
 
 void replace_builtins() {
@@ -43,6 +48,7 @@ void replace_builtins() {
       {"tic", tic},
       {"toc", toc},
       {"pause", pause},
+      {"mfilename", mfilename},
       {"input", wait_for_keyboard},
       {"keyboard", wait_for_keyboard},
       {"kbhit", wait_for_keyboard},

@@ -65,7 +65,7 @@
 %!error <no option 'Idle'.*'IdleTimeout'> parpool (2, "Idle", 1)
 %!error <no value after it> parpool (2, "IdleTimeout")
 %!error <positive number of minutes> parpool (2, "IdleTimeout", -1)
-%!error id=parhive:pool:missingFile parpool (2, "AttachedFiles", {"no_such_file.m"})
+%!error id=parhive:missingFile parpool (2, "AttachedFiles", {"no_such_file.m"})
 %!error <'nocreate'> gcp ("create")
 %!error <no property 'Workers'.*'NumWorkers'> parcluster ().Workers
 %!error <Ask for 1 to 2> c = parcluster (); c.NumWorkers = 2; parpool (c, 3)
@@ -133,9 +133,9 @@
 %!warning id=parhive:pool:notOpen matlabpool close
 %!test
 %! matlabpool 1;
-%! matlabpool ("addfiledependencies", {tempdir()});
+%! matlabpool ("addfiledependencies", {pwd()});
 %! matlabpool updateattachedfiles;
-%! assert (gcp ().AttachedFiles, {tempdir()});
+%! assert (gcp ().AttachedFiles, {pwd()});
 %! matlabpool close;
 
 ## A workspace that holds a pool can be saved.

@@ -80,7 +80,7 @@ fn attached_files_are_those_of_the_submission(user: &impl User) {
     user.open_gate();
     user.wait(1);
     assert!(user.run("logs 1") == large + "as submitted");
-    assert!(user.fail("submit --attach absent true", "pool:missingFile").contains("absent"));
+    assert!(user.fail("submit --attach absent true", "missingFile").contains("absent"));
     assert_eq!(column(&user.json("jobs"), "id"), json!([1]));
 }
 

@@ -11,6 +11,7 @@ mod lifecycle;
 mod lost_nodes;
 mod machine;
 mod manager_crashes;
+mod octave_jobs;
 mod process_trees;
 mod queue_order;
 mod sandbox;

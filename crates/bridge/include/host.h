@@ -6,6 +6,8 @@
 
 namespace parhive::ffi {
 
+struct Encoding;
+struct Source;
 struct VariableFacts;
 enum class FunctionKind : std::uint8_t;
 
@@ -18,5 +20,9 @@ FunctionKind function_kind(rust::Str name) noexcept;
 std::uint64_t variable_bytes(rust::Str name) noexcept;
 bool variable_holds_handle(rust::Str name) noexcept;
 bool is_open_file(double identifier) noexcept;
+
+bool encode(const Source &source, Encoding &into) noexcept;
+rust::Vec<std::uint8_t> load_path() noexcept;
+rust::Vec<std::uint8_t> octave_prefix() noexcept;
 
 } // namespace parhive::ffi

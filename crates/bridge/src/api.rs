@@ -2,40 +2,26 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::{Arc, Mutex, TryLockError};
+use std::sync::Arc;
 
 use cxx::{CxxString, CxxVector};
 use parhive_client::api::{self, Class, Object, Record, Value};
-use parhive_client::{Installation, Session};
+use parhive_client::{Installation, Session, interpreter};
 use parhive_core::{Error, Result};
 
 use crate::ffi::{self, ValueKind};
 use crate::host::Octave;
+use crate::payload::View;
 use crate::{Outcome, guarded};
 
-static SESSION: Mutex<Option<Session>> = Mutex::new(None);
-
 pub fn with_session<T>(work: impl FnOnce(&mut Session) -> Result<T>) -> Outcome<T> {
-    let mut session = match SESSION.try_lock() {
-        Ok(session) => session,
-        Err(TryLockError::Poisoned(session)) => session.into_inner(),
-        Err(TryLockError::WouldBlock) => {
-            return Err(
-                Error::new("busy", "parhive was called while it waits. Call it later.").into()
-            );
-        }
-    };
-    let not_loaded = || Error::new("notLoaded", "the package is not loaded. Run: pkg load parhive");
-    guarded(|| Ok(work(session.as_mut().ok_or_else(not_loaded)?)?))
+    guarded(|| Ok(Session::with(work)?))
 }
 
 pub fn begin_session(words: &CxxVector<CxxString>) {
     let mut words = words.iter().map(|word| OsStr::from_bytes(word.as_bytes()).to_owned());
     let executable = words.next().unwrap_or_default().into();
-    let installation = Installation { executable, template: words.collect() };
-    if let Ok(mut session) = SESSION.try_lock() {
-        session.get_or_insert_with(|| Session::new(&Octave, installation));
-    }
+    interpreter::settle_in(&Octave, Installation { executable, template: words.collect() });
 }
 
 pub fn close_pool() -> Outcome<()> {
@@ -47,7 +33,7 @@ pub fn close_pool() -> Outcome<()> {
 
 pub fn call(function: &str, arguments: &[ffi::Value]) -> Outcome<ffi::Value> {
     let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
-    let result = with_session(|session| api::call(session, function, &arguments))?;
+    let result = guarded(|| Ok(api::call(function, arguments)?))?;
     Ok(result.map_or(blank(ValueKind::Nothing), export))
 }
 
@@ -60,7 +46,7 @@ impl Handle {
     }
 
     pub fn identity(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
+        self.0.identity() as usize
     }
 }
 
@@ -78,8 +64,11 @@ pub fn class_parents(name: &str) -> Outcome<Vec<String>> {
     Ok(class(name)?.parents.iter().map(|&parent| parent.into()).collect())
 }
 
-pub fn make_record(class_name: &str, properties: &ffi::Value) -> Outcome<ffi::Value> {
-    Ok(export(Arc::new(Record { class: class(class_name)?, values: fields(properties)? }).into()))
+pub fn revive(class_name: &str, snapshot: &ffi::Value) -> Outcome<ffi::Value> {
+    guarded(|| {
+        let object = Record { class: class(class_name)?, values: fields(snapshot)? }.revive()?;
+        Ok(export(Value::Objects(object.class(), vec![object])))
+    })
 }
 
 fn fields(value: &ffi::Value) -> Result<Vec<(String, Value)>> {
@@ -102,6 +91,7 @@ fn import(value: &ffi::Value) -> Result<Value> {
         ValueKind::Objects => {
             Value::Objects(class(&name())?, value.objects.iter().map(|o| o.0.clone()).collect())
         }
+        ValueKind::Function => Value::Function(name().into()),
         _ => Value::Other(name().into()),
     })
 }
@@ -109,12 +99,18 @@ fn import(value: &ffi::Value) -> Result<Value> {
 fn blank(kind: ValueKind) -> ffi::Value {
     ffi::Value {
         kind,
+        is_column: false,
         numbers: vec![],
         text: vec![],
         fields: vec![],
         items: vec![],
         objects: vec![],
+        encoded: vec![],
     }
+}
+
+fn holding(kind: ValueKind, items: Vec<Value>) -> ffi::Value {
+    ffi::Value { items: items.into_iter().map(export).collect(), ..blank(kind) }
 }
 
 fn export(value: Value) -> ffi::Value {
@@ -124,8 +120,14 @@ fn export(value: Value) -> ffi::Value {
         }
         Value::Numbers(numbers) => ffi::Value { numbers, ..blank(ValueKind::Numbers) },
         Value::Text(text) => ffi::Value { text, ..blank(ValueKind::Text) },
-        Value::Cell(items) => {
-            ffi::Value { items: items.into_iter().map(export).collect(), ..blank(ValueKind::Cell) }
+        Value::Cell(items) => holding(ValueKind::Cell, items),
+        Value::Rows(items) => holding(ValueKind::Rows, items),
+        Value::Structs(fields, items) => {
+            ffi::Value { fields, ..holding(ValueKind::Structs, items) }
+        }
+        Value::Column(row) => ffi::Value { is_column: true, ..export(*row) },
+        Value::Encoded(it) => {
+            ffi::Value { encoded: vec![View(it.bytes.clone())], ..blank(ValueKind::Encoded) }
         }
         Value::Struct(all) => {
             let (fields, items) = all.into_iter().map(|(name, item)| (name, export(item))).unzip();
@@ -135,6 +137,6 @@ fn export(value: Value) -> ffi::Value {
             let objects = objects.into_iter().map(Handle).collect();
             ffi::Value { text: class.name.into(), objects, ..blank(ValueKind::Objects) }
         }
-        Value::Other(_) => blank(ValueKind::Numbers),
+        Value::Function(_) | Value::Other(_) => blank(ValueKind::Numbers),
     }
 }

@@ -2,6 +2,8 @@
 //! is named after.
 
 use crate::api::*;
+use crate::host::Encoding;
+use crate::job::*;
 use crate::payload::*;
 use crate::plan::*;
 use crate::run::*;
@@ -42,6 +44,11 @@ mod bridge {
         fn variable_bytes(name: &str) -> u64;
         fn variable_holds_handle(name: &str) -> bool;
         fn is_open_file(identifier: f64) -> bool;
+        /// False if it has failed.
+        fn encode(source: &Source, into: &mut Encoding) -> bool;
+        /// Folders, with colons between them.
+        fn load_path() -> Vec<u8>;
+        fn octave_prefix() -> Vec<u8>;
     }
 
     // Payloads
@@ -54,6 +61,7 @@ mod bridge {
         type View;
         fn bytes(self: &View) -> &[u8];
         fn is_mapped(self: &View) -> bool;
+        fn share(self: &View) -> Box<View>;
     }
 
     // Syntax and planning
@@ -197,27 +205,60 @@ mod bridge {
         Cell,
         Struct,
         Objects,
+        Function,
+        Encoded,
+        Rows,
+        Structs,
         Other,
     }
 
     struct Value {
         kind: ValueKind,
+        is_column: bool,
         numbers: Vec<f64>,
         /// The text, or the name of the class.
         text: Vec<u8>,
         fields: Vec<String>,
         items: Vec<Value>,
         objects: Vec<Handle>,
+        encoded: Vec<View>,
+    }
+
+    #[derive(Clone, Copy)]
+    struct Pick {
+        argument: usize,
+        /// -1 for the whole argument.
+        item: i64,
+    }
+
+    enum SourceKind {
+        Value,
+        Text,
+        Cell,
+        Workspace,
+        State,
+    }
+
+    struct Source {
+        kind: SourceKind,
+        picks: Vec<Pick>,
+        text: Vec<u8>,
+        packages: Vec<String>,
     }
 
     extern "Rust" {
+        type Encoding;
+        fn take_bytes(self: &mut Encoding, from: &mut Writer) -> Result<()>;
+        fn mention_words(self: &mut Encoding, text: &[u8]);
+        fn mention_file(self: &mut Encoding, path: &[u8]);
+
         type Handle;
         fn share(self: &Handle) -> Box<Handle>;
         fn identity(self: &Handle) -> usize;
         fn push_object(value: &mut Value, object: &Handle);
         fn class_parents(name: &str) -> Result<Vec<String>>;
-        /// A read-only object of the class, with the struct's fields as its properties.
-        fn make_record(class_name: &str, properties: &Value) -> Result<Value>;
+        /// The object of the class that the struct is a snapshot of.
+        fn revive(class_name: &str, snapshot: &Value) -> Result<Value>;
 
         /// The first word is the `parhive` executable; the rest start a template.
         fn begin_session(words: &CxxVector<CxxString>);
@@ -293,12 +334,31 @@ mod bridge {
         Chunk,
         Evaluate,
         End,
+        Job,
+        Function,
+        Task,
         Exit,
+    }
+
+    /// Of the job that a worker serves. Lists of paths have a colon after each.
+    struct JobPlace {
+        folder: Vec<u8>,
+        path: Vec<u8>,
+        missing_paths: Vec<u8>,
+    }
+
+    struct Frame {
+        file: Vec<u8>,
+        name: String,
+        line: i32,
+        column: i32,
     }
 
     struct Order {
         kind: OrderKind,
         code: LoopCode,
+        is_script: bool,
+        outputs: u32,
         payload: Box<View>,
     }
 
@@ -317,5 +377,16 @@ mod bridge {
         fn report_stopped(self: &mut Worker) -> Result<()>;
         fn watch_file(self: &mut Worker, path: &CxxString);
         fn take_edited(self: &mut Worker) -> bool;
+        fn report_failed(
+            self: &mut Worker,
+            id: &CxxString,
+            message: &CxxString,
+            stack: &[Frame],
+        ) -> Result<()>;
+
+        fn job_place() -> JobPlace;
+        /// Outside a job, these two return the path that they are given.
+        fn relocate(path: &CxxString) -> Vec<u8>;
+        fn whereabouts(path: &CxxString) -> Vec<u8>;
     }
 }

@@ -3,6 +3,7 @@
 mod api;
 mod ffi;
 mod host;
+mod job;
 mod payload;
 mod plan;
 mod run;

@@ -1,5 +1,7 @@
 //! Payloads, for the C++ that encodes and decodes values.
 
+use std::sync::Arc;
+
 use parhive_wire::{Payload, PayloadView, PayloadWriter};
 
 use crate::Outcome;
@@ -20,12 +22,12 @@ impl Writer {
     }
 }
 
-#[derive(Default)]
-pub struct View(pub PayloadView);
+#[derive(Clone, Default)]
+pub struct View(pub Arc<PayloadView>);
 
 impl View {
     pub fn of(payload: Payload) -> Outcome<Box<Self>> {
-        Ok(Box::new(Self(payload.into_view()?)))
+        Ok(Box::new(Self(payload.into_view()?.into())))
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -33,6 +35,10 @@ impl View {
     }
 
     pub fn is_mapped(&self) -> bool {
-        matches!(self.0, PayloadView::Mapped(_))
+        matches!(*self.0, PayloadView::Mapped(_))
+    }
+
+    pub fn share(&self) -> Box<Self> {
+        Box::new(self.clone())
     }
 }

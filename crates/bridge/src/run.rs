@@ -49,7 +49,7 @@ impl Pool {
         guarded(move || {
             let raised = lease.evaluate_on_all(&command)?;
             lease.finish()?;
-            Ok(Box::new(View(raised.unwrap_or_default())))
+            Ok(Box::new(View(raised.unwrap_or_default().into())))
         })
     }
 
@@ -94,12 +94,14 @@ impl Run {
         let about = |kind, Chunk { first, count, .. }| ffi::RunStep { first, count, ..plain(kind) };
         Ok(match guarded(|| Ok(self.0.step()?))? {
             Step::Cut(chunk) => about(StepKind::Cut, chunk),
-            Step::Commit(chunk, results) => {
-                ffi::RunStep { payload: Box::new(View(results)), ..about(StepKind::Commit, chunk) }
-            }
-            Step::Raised(chunk, error) => {
-                ffi::RunStep { payload: Box::new(View(error)), ..about(StepKind::Raised, chunk) }
-            }
+            Step::Commit(chunk, results) => ffi::RunStep {
+                payload: Box::new(View(results.into())),
+                ..about(StepKind::Commit, chunk)
+            },
+            Step::Raised(chunk, error) => ffi::RunStep {
+                payload: Box::new(View(error.into())),
+                ..about(StepKind::Raised, chunk)
+            },
             Step::Global(text) => ffi::RunStep { text, ..plain(StepKind::Global) },
             Step::Serial(text) => ffi::RunStep { text, ..plain(StepKind::Serial) },
             Step::Finished => plain(StepKind::Finished),

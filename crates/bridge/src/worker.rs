@@ -4,15 +4,15 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use cxx::CxxString;
-use parhive_client::WorkerIdentity;
+use parhive_client::api::{Duty, become_worker};
+use parhive_core::model::WorkKind;
 use parhive_wire::Payload;
 use parhive_wire::message::worker::{FromWorker, ToWorker};
 use parhive_worker::EditWatch;
 
-use crate::api::with_session;
 use crate::ffi::{self, OrderKind};
 use crate::payload::{View, Writer};
-use crate::{Outcome, guarded};
+use crate::{Outcome, guarded, job};
 
 pub struct Worker {
     orders: parhive_worker::Worker,
@@ -24,12 +24,8 @@ pub fn serve_as_template() -> Outcome<Box<Worker>> {
         // The template has no state worth Octave's slow shutdown.
         parhive_worker::exit_at_once();
     };
-    let identity =
-        WorkerIdentity { index: orders.identity.slot + 1, threads: orders.identity.threads };
-    with_session(|session| {
-        session.worker = Some(identity);
-        Ok(Box::new(Worker { orders, edits: EditWatch::default() }))
-    })
+    become_worker(Duty::Pool(orders.identity.slot + 1), orders.identity.threads);
+    Ok(Box::new(Worker { orders, edits: EditWatch::default() }))
 }
 
 impl Worker {
@@ -39,20 +35,36 @@ impl Worker {
 
     pub fn next_order(&mut self) -> Outcome<ffi::Order> {
         let (order, payload) = self.orders.next_order()?.unzip();
-        let mut code = ffi::LoopCode::default();
+        let (mut code, mut is_script, mut outputs) = Default::default();
         let kind = match order {
             Some(ToWorker::Environment(())) => OrderKind::Environment,
             Some(ToWorker::Loop(given)) => {
-                code = given.into();
+                code = ffi::LoopCode::from(given);
                 OrderKind::Loop
             }
             Some(ToWorker::Chunk(_)) => OrderKind::Chunk,
             Some(ToWorker::Evaluate(())) => OrderKind::Evaluate,
             Some(ToWorker::End(())) => OrderKind::End,
-            Some(_) => return self.next_order(),
+            Some(ToWorker::Job(setup)) => {
+                job::begin_job(*setup, self.threads());
+                OrderKind::Job
+            }
+            Some(ToWorker::Function(())) => OrderKind::Function,
+            Some(ToWorker::Task(task)) => {
+                job::begin_task(task.attempt);
+                (is_script, outputs) = (task.kind() == WorkKind::Script, task.outputs);
+                OrderKind::Task
+            }
+            Some(ToWorker::Global(())) => return self.next_order(),
             None => OrderKind::Exit,
         };
-        Ok(ffi::Order { kind, code, payload: View::of(payload.unwrap_or_default())? })
+        Ok(ffi::Order {
+            kind,
+            code,
+            is_script,
+            outputs,
+            payload: View::of(payload.unwrap_or_default())?,
+        })
     }
 
     pub fn claim(&mut self) -> i64 {
@@ -78,6 +90,16 @@ impl Worker {
 
     pub fn report_stopped(&mut self) -> Outcome<()> {
         Ok(self.orders.report(FromWorker::Stopped(()), &Payload::default())?)
+    }
+
+    pub fn report_failed(
+        &mut self,
+        id: &CxxString,
+        message: &CxxString,
+        stack: &[ffi::Frame],
+    ) -> Outcome<()> {
+        let report = FromWorker::Failed(job::task_error(id, message, stack));
+        Ok(self.orders.report(report, &Payload::default())?)
     }
 
     pub fn watch_file(&mut self, path: &CxxString) {

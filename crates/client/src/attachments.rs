@@ -27,7 +27,7 @@ pub fn existing(option: &str, given: &Path) -> Result<PathBuf> {
     match [path.clone(), path.with_added_extension("m")].into_iter().find(|path| path.exists()) {
         Some(found) => Ok(found),
         None => fail!(
-            "pool:missingFile",
+            "missingFile",
             "{option} names '{}', which does not exist. Give its full path.",
             given.display()
         ),

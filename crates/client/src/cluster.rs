@@ -5,7 +5,7 @@ mod launcher;
 mod manager;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{
@@ -73,7 +73,7 @@ impl Cluster {
     }
 
     fn backend(&self) -> std::sync::MutexGuard<'_, Box<dyn Backend>> {
-        self.backend.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.backend)
     }
 
     pub fn ask(&self, request: Request) -> Result<Reply> {
@@ -201,6 +201,19 @@ impl Cluster {
             }
         })?;
         Ok(attempts.into_iter().map(|(task, (_, text))| (task, text)).collect())
+    }
+
+    /// False for what is pending in a job that has not been submitted.
+    pub fn may_advance(&self, target: Target) -> Result<bool> {
+        let is_cancelled =
+            |task| Ok(self.task(target.job, task, With::Nothing)?.progress.state().is_over());
+        match self.job(target.job) {
+            Ok(job) if job.progress.state() == State::Pending => {
+                target.task.map_or(Ok(false), is_cancelled)
+            }
+            // A wait deals with whatever is wrong.
+            _ => Ok(true),
+        }
     }
 
     /// False if `deadline` passes first. `observe` gets the job's status at least every `step`. A

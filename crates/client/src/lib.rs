@@ -5,6 +5,7 @@ pub mod attachments;
 pub mod cluster;
 pub mod folders;
 mod host;
+pub mod interpreter;
 pub mod machine;
 pub mod pool;
 pub mod profiles;
@@ -14,4 +15,9 @@ pub mod tables;
 mod toml_file;
 
 pub use host::{Host, Installation};
-pub use session::{Session, WorkerIdentity};
+pub use session::Session;
+
+/// A panic has been reported to the user by then, and the session goes on.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

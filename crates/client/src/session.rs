@@ -1,34 +1,36 @@
 //! The state of one Octave process. It outlives `clear all`.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, TryLockError};
 
 use parhive_core::{Result, fail};
 
-use crate::api::LocalCluster;
+use crate::api::{LocalCluster, is_worker};
 use crate::folders;
 use crate::host::{Host, Installation};
+use crate::interpreter::{Octave, octave};
 use crate::pool::{Pool, PoolOptions};
 use crate::settings::Settings;
 
-#[derive(Clone, Copy)]
-pub struct WorkerIdentity {
-    /// Counts from 1.
-    pub index: u32,
-    pub threads: u32,
-}
+static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 
 pub struct Session {
     pub(crate) host: &'static dyn Host,
-    pub(crate) installation: Installation,
-    /// Set on a worker.
-    pub worker: Option<WorkerIdentity>,
+    pub(crate) installation: &'static Installation,
     settings: Option<Settings>,
     pool: Option<Arc<Pool>>,
 }
 
 impl Session {
-    pub fn new(host: &'static dyn Host, installation: Installation) -> Self {
-        Self { host, installation, worker: None, settings: None, pool: None }
+    pub fn with<T>(work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut session = match SESSION.try_lock() {
+            Ok(session) => session,
+            Err(TryLockError::Poisoned(session)) => session.into_inner(),
+            Err(TryLockError::WouldBlock) => {
+                fail!("busy", "parhive was called while it waits. Call it later.")
+            }
+        };
+        let Octave { host, installation } = octave()?;
+        work(session.get_or_insert(Self { host: *host, installation, settings: None, pool: None }))
     }
 
     /// Read at first use, so that a mistake in the file does not stop the package from loading.
@@ -53,11 +55,11 @@ impl Session {
     pub fn pool_or_start(&mut self) -> Result<Option<Arc<Pool>>> {
         if let Some(pool) = self.current_pool() {
             return Ok(Some(pool));
-        } else if self.worker.is_some() || !self.settings()?.auto_create {
+        } else if is_worker() || !self.settings()?.auto_create {
             return Ok(None);
         }
         let options = PoolOptions::new(self.settings()?.idle_minutes);
-        self.open_pool(Arc::default(), None, options).map(Some)
+        self.open_pool(LocalCluster::unnamed(), None, options).map(Some)
     }
 
     pub(crate) fn open_pool(
@@ -66,7 +68,7 @@ impl Session {
         wanted: Option<(usize, usize)>,
         options: PoolOptions,
     ) -> Result<Arc<Pool>> {
-        if self.worker.is_some() {
+        if is_worker() {
             fail!("pool:onWorker", "a worker cannot open a pool. Open it on the client.");
         } else if let Some(open) = self.current_pool() {
             fail!(

@@ -18,6 +18,14 @@ pub fn time(time: Time) -> String {
     zoned.map(|it| it.strftime("%Y-%m-%d %H:%M:%S").to_string()).unwrap_or_default()
 }
 
+/// As Octave's `datenum` counts: days since the year 0, in this machine's time zone.
+pub fn date_number(time: Time) -> Option<f64> {
+    const DAYS_BEFORE_1970: f64 = 719_529.0;
+    let stamp = jiff::Timestamp::from_microsecond(time as i64).ok().filter(|_| time != 0)?;
+    let offset = jiff::tz::TimeZone::system().to_offset(stamp).seconds();
+    Some(DAYS_BEFORE_1970 + (time as f64 / 1e6 + f64::from(offset)) / 86_400.0)
+}
+
 /// RFC 3339, in UTC.
 pub fn exact_time(time: Time) -> Option<String> {
     jiff::Timestamp::from_microsecond(time as i64)
@@ -71,6 +79,10 @@ pub fn queue_order(jobs: &[JobStatus]) -> Vec<parhive_core::model::JobId> {
 }
 
 pub fn jobs(jobs: &[JobStatus]) -> String {
+    latest_jobs(jobs, 0)
+}
+
+pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
     let places: std::collections::BTreeMap<_, _> = queue_order(jobs).into_iter().zip(1..).collect();
     let row = |job: &JobStatus| {
         let it = &job.progress;
@@ -92,7 +104,10 @@ pub fn jobs(jobs: &[JobStatus]) -> String {
             length,
         ]
     };
-    table(["ID", "Name", "Owner", "State", "Tasks", "Submitted", "Time"], jobs.iter().map(row))
+    table(
+        ["ID", "Name", "Owner", "State", "Tasks", "Submitted", "Time"],
+        jobs.iter().skip(skipped).map(row),
+    )
 }
 
 pub fn tasks(tasks: &[TaskStatus]) -> String {

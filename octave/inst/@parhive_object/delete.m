@@ -1,6 +1,9 @@
 % -*- texinfo -*-
 % @deftypefn  {} {} delete (@var{pool})
-% Close a pool and end its workers.  An empty or closed pool is left as it is.
+% @deftypefnx {} {} delete (@var{jobs})
+% @deftypefnx {} {} delete (@var{tasks})
+% Close a pool and end its workers; or cancel jobs or tasks, and remove all that is stored of them.
+% What is closed or deleted already is left as it is.
 % @end deftypefn
 
 function delete (varargin)

@@ -1,16 +1,18 @@
 //! The cluster that is this machine.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use parhive_core::{Error, Result, fail, units};
 
-use super::object::{Class, Object};
-use super::value::{Value, choose};
+use super::home::{Home, Place};
+use super::object::{Class, Object, Record, downcast, list_properties, named};
+use super::user_data::UserData;
+use super::value::Value;
+use crate::cluster::Cluster;
 use crate::host::Host;
-use crate::{folders, machine};
-
-pub const PROFILES: [&str; 2] = ["local", "Processes"];
+use crate::interpreter::octave;
+use crate::{folders, lock, machine, profiles};
 
 pub const LOCAL: Class = Class {
     name: "parallel.cluster.Local",
@@ -25,8 +27,20 @@ pub const LOCAL: Class = Class {
         "JobStorageLocation",
         "HasSharedFilesystem",
         "OperatingSystem",
+        "Jobs",
+        "UserData",
     ],
+    aliases: &[
+        ("Configuration", "Profile"),
+        ("ClusterSize", "NumWorkers"),
+        ("DataLocation", "JobStorageLocation"),
+        ("ClusterOsType", "OperatingSystem"),
+    ],
+    describe: Some(describe),
+    revive: Some(revive),
 };
+/// The properties that describe the cluster itself.
+const OWN: &[&str] = LOCAL.properties.split_at(LOCAL.properties.len() - 2).0;
 
 /// What the user has set.
 #[derive(Default, PartialEq)]
@@ -37,23 +51,59 @@ struct Choices {
 }
 
 pub struct LocalCluster {
+    this: Weak<Self>,
     profile: &'static str,
     choices: Mutex<Choices>,
+    /// Holds what has been read of the storage.
+    jobs: Mutex<Option<Arc<Cluster>>>,
+    user_data: UserData,
 }
 
-impl Default for LocalCluster {
-    fn default() -> Self {
-        Self { profile: PROFILES[0], choices: Mutex::default() }
-    }
+fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
+    let one = |it: &Arc<LocalCluster>| {
+        Ok(list_properties(&LOCAL, it.snapshot()?) + &it.home()?.describe_jobs()?)
+    };
+    downcast(objects).iter().map(one).collect()
+}
+
+fn revive(record: &Record) -> Result<Arc<dyn Object>> {
+    let profile = profiles::local_name(&record.get("Profile")?.as_text("Profile")?);
+    let cluster = profile.map_or_else(LocalCluster::unnamed, LocalCluster::new);
+    *cluster.choices() = Choices {
+        workers: Some(record.get("NumWorkers")?.as_workers("NumWorkers")?),
+        threads: Some(record.get("NumThreads")?.as_workers("NumThreads")?),
+        storage: Some(record.get("JobStorageLocation")?.as_path("JobStorageLocation")?),
+    };
+    Ok(cluster)
 }
 
 impl LocalCluster {
-    pub fn for_profile(name: &str) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { profile: choose("profile", name, &PROFILES)?, ..Self::default() }))
+    pub fn new(profile: &'static str) -> Arc<Self> {
+        let (choices, jobs, user_data) = Default::default();
+        Arc::new_cyclic(|this| Self { this: this.clone(), profile, choices, jobs, user_data })
+    }
+
+    pub fn unnamed() -> Arc<Self> {
+        Self::new(profiles::LOCAL[0])
+    }
+
+    pub(super) fn stored_in(storage: PathBuf) -> Arc<Self> {
+        let cluster = Self::unnamed();
+        cluster.choices().storage = Some(storage);
+        cluster
+    }
+
+    pub(super) fn home(&self) -> Result<Home> {
+        let (storage, octave) = (self.storage()?, octave()?);
+        let open =
+            || Cluster::folders(storage.clone(), octave.installation.clone(), octave.host).into();
+        let cluster = lock(&self.jobs).get_or_insert_with(open).clone();
+        let parent = self.this.upgrade().unwrap_or_else(Self::unnamed);
+        Ok(Home { parent, cluster, place: Place::Folder(storage).into() })
     }
 
     fn choices(&self) -> MutexGuard<'_, Choices> {
-        self.choices.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.choices)
     }
 
     pub fn threads(&self) -> usize {
@@ -122,9 +172,15 @@ impl Object for LocalCluster {
                 std::fs::create_dir_all(&folder).ok();
                 folder.as_path().into()
             }
+            "Jobs" => self.home()?.all_jobs()?,
+            "UserData" => self.user_data.get(),
             "HasSharedFilesystem" => true.into(),
             _ => "unix".into(),
         })
+    }
+
+    fn snapshot(&self) -> Result<Vec<(String, Value)>> {
+        named(self, OWN)
     }
 
     fn set(&self, property: &str, value: &Value) -> Result<()> {
@@ -133,7 +189,9 @@ impl Object for LocalCluster {
             "NumThreads" => self.choices().threads = Some(value.as_workers(property)?),
             "JobStorageLocation" => {
                 self.choices().storage = Some(folders::create_storage(&value.as_path(property)?)?);
+                *lock(&self.jobs) = None;
             }
+            "UserData" => self.user_data.set(value),
             _ => return LOCAL.read_only(property),
         }
         Ok(())

@@ -2,7 +2,6 @@
 
 use parhive_core::{Error, Result, fail};
 
-use super::cluster::LocalCluster;
 use super::value::{Value, choose};
 use super::{pool, wrong_arguments};
 use crate::session::Session;
@@ -18,8 +17,7 @@ const ACTIONS: [&str; 7] = [
 ];
 
 pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<Value>> {
-    let leading =
-        usize::from(arguments.first().is_some_and(|a| a.object::<LocalCluster>().is_some()));
+    let leading = usize::from(arguments.first().is_some_and(|a| matches!(a, Value::Objects(..))));
     let (cluster, rest) = arguments.split_at(leading);
     let action = rest.first().and_then(|word| choose("action", &word.text()?, &ACTIONS).ok());
     let rest = &rest[usize::from(action.is_some())..];
@@ -34,7 +32,7 @@ pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<V
         ("close", [force, profile @ ..], _) if profile.len() <= 1 => {
             choose("option", &force.as_text("The option")?, &["force"])?;
             for name in profile {
-                LocalCluster::for_profile(&name.as_text("The profile")?)?;
+                pool::local_profile(name)?;
             }
             session.close_pool();
         }

@@ -1,30 +1,62 @@
 //! What every public class has in common. One Octave type carries arrays of them all.
 
 use std::any::Any;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use parhive_core::{Result, fail};
 
 use super::value::{Value, choose, pairs};
-use super::{cluster, pool, worker, wrong_arguments};
+use super::{cluster, job, job_manager, pool, task, worker, wrong_arguments};
+
+type Describe = fn(&[Arc<dyn Object>]) -> Result<String>;
+type Revive = fn(&Record) -> Result<Arc<dyn Object>>;
 
 pub struct Class {
     pub name: &'static str,
     /// For `isa`.
     pub parents: &'static [&'static str],
     pub properties: &'static [&'static str],
+    /// Classic names, each with the property that it stands for. They are never listed.
+    pub aliases: &'static [(&'static str, &'static str)],
+    /// The display of an array, where a list of properties will not do.
+    pub describe: Option<Describe>,
+    /// Makes a working object from a snapshot. Without it, the copy is a read-only [`Record`].
+    pub revive: Option<Revive>,
 }
 
-const CLASSES: [&Class; 5] =
-    [&cluster::LOCAL, &pool::POOL, &pool::PROCESS_POOL, &worker::TASK, &worker::WORKER];
+const CLASSES: [&Class; 10] = [
+    &cluster::LOCAL,
+    &job_manager::MANAGER,
+    &job::LOCAL_JOB,
+    &job::MANAGED_JOB,
+    &task::LOCAL_TASK,
+    &task::MANAGED_TASK,
+    &pool::POOL,
+    &pool::PROCESS_POOL,
+    &worker::TASK,
+    &worker::WORKER,
+];
 
 pub fn class_named(name: &str) -> Option<&'static Class> {
     CLASSES.into_iter().find(|class| class.name == name)
 }
 
 impl Class {
+    pub const PLAIN: Self = Self {
+        name: "",
+        parents: &[],
+        properties: &[],
+        aliases: &[],
+        describe: None,
+        revive: None,
+    };
+
     pub fn property(&self, name: &str) -> Result<&'static str> {
-        choose("property", name, self.properties)
+        match self.aliases.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name.trim())) {
+            Some((_, property)) => Ok(property),
+            None => choose("property", name, self.properties),
+        }
     }
 
     pub fn read_only(&self, property: &str) -> Result<()> {
@@ -41,8 +73,18 @@ pub trait Object: Any + Send + Sync {
         self.class().read_only(property)
     }
 
-    fn is_valid(&self) -> bool {
-        true
+    fn is_valid(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// What `==` compares. It fits a double.
+    fn identity(&self) -> u64 {
+        std::ptr::from_ref(self).addr() as u64
+    }
+
+    /// What `save` stores, and what travels to another process.
+    fn snapshot(&self) -> Result<Vec<(String, Value)>> {
+        named(self, self.class().properties)
     }
 
     fn delete(&self) -> Result<()> {
@@ -61,6 +103,13 @@ impl Record {
         let names = class.properties.iter().map(|&name| name.into());
         Arc::new(Self { class, values: names.zip(values).collect() })
     }
+
+    pub fn revive(self) -> Result<Arc<dyn Object>> {
+        match self.class.revive {
+            Some(revive) => revive(&self),
+            None => Ok(Arc::new(self)),
+        }
+    }
 }
 
 impl Object for Record {
@@ -74,8 +123,18 @@ impl Object for Record {
     }
 }
 
-fn all_properties(object: &dyn Object) -> Result<Vec<(String, Value)>> {
-    object.class().properties.iter().map(|&name| Ok((name.into(), object.get(name)?))).collect()
+/// The identity of whatever `key` names, in every object that stands for it.
+pub fn identity_of(key: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(key) >> (64 - f64::MANTISSA_DIGITS)
+}
+
+pub fn named(object: &(impl Object + ?Sized), names: &[&str]) -> Result<Vec<(String, Value)>> {
+    names.iter().map(|&name| Ok((name.into(), object.get(name)?))).collect()
+}
+
+/// The items of `objects` that are a `T`.
+pub fn downcast<T: Object>(objects: &[Arc<dyn Object>]) -> Vec<Arc<T>> {
+    objects.iter().filter_map(|object| Arc::downcast(object.clone()).ok()).collect()
 }
 
 fn get(object: &dyn Object, name: &Value) -> Result<Value> {
@@ -87,15 +146,26 @@ fn get(object: &dyn Object, name: &Value) -> Result<Value> {
     }
 }
 
+/// A heading, and a line for each of `rows`.
+pub fn list_properties(class: &Class, rows: Vec<(String, Value)>) -> String {
+    let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+    let rows = rows.into_iter().map(|(name, value)| format!("    {name:>width$}: {value}\n"));
+    format!("  {} with properties:\n\n{}", class.name, rows.collect::<String>())
+}
+
+pub fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("    {line}\n")).collect()
+}
+
 fn describe(class: &Class, objects: &[Arc<dyn Object>]) -> Result<String> {
-    let [object] = objects else {
-        return Ok(format!("  array of {} {} objects\n", objects.len(), class.name));
-    };
-    let width = class.properties.iter().map(|name| name.len()).max().unwrap_or(0);
-    let rows = all_properties(&**object)?
-        .into_iter()
-        .map(|(name, value)| format!("    {name:>width$}: {value}\n"));
-    Ok(format!("  {} with properties:\n\n{}", class.name, rows.collect::<String>()))
+    match (objects, class.describe) {
+        // Showing a variable must not be an error, whatever has become of its cluster.
+        ([_, ..], Some(describe)) => {
+            Ok(describe(objects).unwrap_or_else(|error| format!("  {}: {error}\n", class.name)))
+        }
+        ([object], None) => Ok(list_properties(class, named(&**object, class.properties)?)),
+        _ => Ok(format!("  array of {} {} objects\n", objects.len(), class.name)),
+    }
 }
 
 pub(super) fn call_method(
@@ -104,13 +174,23 @@ pub(super) fn call_method(
     method: &str,
     arguments: &[Value],
 ) -> Result<Option<Value>> {
-    let each = |one: &dyn Fn(&dyn Object) -> Result<Value>| match objects {
-        [object] => one(&**object),
-        _ => objects.iter().map(|object| one(&**object)).collect::<Result<_>>().map(Value::Cell),
+    let each = |one: &dyn Fn(&dyn Object) -> Result<Value>| {
+        objects.iter().map(|object| one(&**object)).collect::<Result<Vec<_>>>()
     };
     Ok(match (method, arguments) {
-        ("get", []) => Some(each(&|object| all_properties(object).map(Value::Struct))?),
-        ("get", [name]) => Some(each(&|object| get(object, name))?),
+        ("get", []) => {
+            let names = Value::texts(class.properties);
+            let fields = class.properties.iter().map(|&name| name.into()).collect();
+            Some(Value::Structs(fields, each(&|object| get(object, &names))?))
+        }
+        ("get", [name]) if let [object] = objects => Some(get(&**object, name)?),
+        ("get", [names @ Value::Cell(_)]) => Some(Value::Rows(each(&|object| get(object, names))?)),
+        ("get", [name]) => {
+            Some(Value::Column(Value::Cell(each(&|object| get(object, name))?).into()))
+        }
+        ("snapshot", []) => {
+            Some(Value::Cell(each(&|object| object.snapshot().map(Value::Struct))?))
+        }
         ("set", [_, ..]) => {
             for (name, value) in pairs(arguments)? {
                 objects.iter().try_for_each(|o| o.set(o.class().property(&name)?, value))?;
@@ -119,11 +199,10 @@ pub(super) fn call_method(
         }
         ("delete", []) => objects.iter().try_for_each(|object| object.delete()).map(|()| None)?,
         ("isvalid", []) => {
-            Some(Value::Numbers(objects.iter().map(|object| object.is_valid().into()).collect()))
+            let flags = objects.iter().map(|object| object.is_valid().map(f64::from));
+            Some(Value::Numbers(flags.collect::<Result<_>>()?))
         }
-        ("properties", []) => {
-            Some(Value::Cell(class.properties.iter().map(|&p| p.into()).collect()))
-        }
+        ("properties", []) => Some(Value::texts(class.properties)),
         ("isprop", [name]) => Some(class.property(&name.as_text("The name")?).is_ok().into()),
         ("describe", []) => Some(describe(class, objects)?.as_str().into()),
         _ => return wrong_arguments(method),

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use parhive_core::{Result, fail};
 
 use super::cluster::LocalCluster;
+use super::home::parcluster;
+use super::job_manager::JobManager;
 use super::object::{Class, Object};
 use super::value::{MAX_WORKERS, Value, choose, pairs};
 use super::wrong_arguments;
-use crate::folders;
+use crate::attachments;
 use crate::pool::{Pool, PoolOptions};
 use crate::session::Session;
 
@@ -38,9 +40,9 @@ const PROPERTIES: &[&str] = &[
 ];
 
 /// The class of the empty array that stands for no pool.
-pub const POOL: Class = Class { name: "parallel.Pool", parents: &[], properties: PROPERTIES };
+pub const POOL: Class = Class { name: "parallel.Pool", properties: PROPERTIES, ..Class::PLAIN };
 pub const PROCESS_POOL: Class =
-    Class { name: "parallel.ProcessPool", parents: &[POOL.name], properties: PROPERTIES };
+    Class { name: "parallel.ProcessPool", parents: &[POOL.name], ..POOL };
 
 pub fn gcp(session: &mut Session, arguments: &[Value]) -> Result<Value> {
     let pool = match arguments {
@@ -62,10 +64,11 @@ pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
         |value: &Value| value.text().is_some() && !value.is_empty() && value.number().is_none();
     let (cluster, rest) = match arguments {
         [first, rest @ ..] if let Some(cluster) = first.object::<LocalCluster>() => (cluster, rest),
+        [first, ..] if first.object::<JobManager>().is_some() => return needs_local(),
         [first, rest @ ..] if names_profile(first) && !names_option(first) => {
-            (LocalCluster::for_profile(&first.as_text("The profile")?)?, rest)
+            (local_profile(first)?, rest)
         }
-        _ => (Arc::default(), arguments),
+        _ => (LocalCluster::unnamed(), arguments),
     };
     // Options come in pairs, so an odd argument out is the size.
     let (wanted, rest) = match rest {
@@ -81,6 +84,18 @@ pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
         set_option(&mut options, &name, value)?;
     }
     session.open_pool(cluster, wanted, options).map(Value::from)
+}
+
+fn needs_local<T>() -> Result<T> {
+    fail!(
+        "pool:unsupportedCluster",
+        "a pool can run only on this machine. Use the profile 'local', or give the job manager \
+         tasks with createJob or batch."
+    )
+}
+
+pub fn local_profile(name: &Value) -> Result<Arc<LocalCluster>> {
+    parcluster(name)?.object().map_or_else(needs_local, Ok)
 }
 
 fn size_range(size: &Value) -> Result<(usize, usize)> {
@@ -117,16 +132,7 @@ fn set_option(options: &mut PoolOptions, name: &str, value: &Value) -> Result<()
 }
 
 pub fn existing(option: &str, paths: &Value) -> Result<Vec<PathBuf>> {
-    let find = |item: &Value| {
-        let path = folders::absolute(&item.as_path(option)?)?;
-        match [path.clone(), path.with_extension("m")].into_iter().find(|path| path.exists()) {
-            Some(found) => Ok(found),
-            None => fail!(
-                "pool:missingFile",
-                "{option} names {item}, which does not exist. Give its full path."
-            ),
-        }
-    };
+    let find = |item: &Value| attachments::existing(option, &item.as_path(option)?);
     paths.items().iter().map(find).collect()
 }
 
@@ -164,8 +170,8 @@ impl Object for Pool {
         Ok(())
     }
 
-    fn is_valid(&self) -> bool {
-        self.is_open()
+    fn is_valid(&self) -> Result<bool> {
+        Ok(self.is_open())
     }
 
     fn delete(&self) -> Result<()> {

@@ -8,13 +8,21 @@ use std::sync::Arc;
 
 use parhive_core::units::quoted_list;
 use parhive_core::{Result, fail};
+use parhive_wire::{Payload, PayloadView};
 
 use super::object::{Class, Object};
 
 /// Each worker costs the client a descriptor, and the usual limit is 1024.
 pub const MAX_WORKERS: usize = 512;
 
-/// Arrays are rows.
+/// Any Octave value, as bytes that only Octave looks into.
+pub struct Encoded {
+    pub bytes: Arc<PayloadView>,
+    /// The names and files in it that may be the user's code.
+    pub mentions: Vec<Vec<u8>>,
+}
+
+/// Arrays are rows, unless they are wrapped in a `Column`.
 #[derive(Clone)]
 pub enum Value {
     Logical(bool),
@@ -23,12 +31,53 @@ pub enum Value {
     Cell(Vec<Value>),
     Struct(Vec<(String, Value)>),
     Objects(&'static Class, Vec<Arc<dyn Object>>),
+    /// A function handle, as it prints.
+    Function(String),
+    Encoded(Arc<Encoded>),
+    Column(Box<Value>),
+    /// A cell array with a row for each of these cell arrays, padded with empties.
+    Rows(Vec<Value>),
+    /// A column of structs with these fields; each item is a `Cell` of their values.
+    Structs(Vec<String>, Vec<Value>),
     /// Of any other value, only the class is known.
     Other(String),
 }
 
 impl Value {
     pub const EMPTY: Self = Self::Numbers(Vec::new());
+
+    pub fn encoded(payload: Payload) -> Result<Self> {
+        let bytes = payload.into_view().map_err(Payload::no_room)?.into();
+        Ok(Self::Encoded(Encoded { bytes, mentions: Vec::new() }.into()))
+    }
+
+    pub fn column<T: Object>(
+        class: &'static Class,
+        objects: impl IntoIterator<Item = Arc<T>>,
+    ) -> Self {
+        Self::Column(Self::Objects(class, objects.into_iter().map(|it| it as _).collect()).into())
+    }
+
+    pub fn texts(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        Self::Cell(items.into_iter().map(|text| Self::Text(text.as_ref().into())).collect())
+    }
+
+    /// As `isequal`, for text, numbers and objects.
+    pub fn equals(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::Numbers(a), Self::Numbers(b)) => a == b,
+            (Self::Logical(a), b) | (b, Self::Logical(a)) => b.as_flag("") == Ok(*a),
+            (Self::Function(a), Self::Function(b)) => a == b,
+            (Self::Cell(a), Self::Cell(b)) => {
+                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.equals(b))
+            }
+            (Self::Objects(_, a), Self::Objects(_, b)) => {
+                a.iter().map(|it| it.identity()).eq(b.iter().map(|it| it.identity()))
+            }
+            _ => self.is_empty() && other.is_empty(),
+        }
+    }
 
     pub fn is_empty(&self) -> bool {
         match self {
@@ -52,12 +101,16 @@ impl Value {
     }
 
     pub fn object<T: Object>(&self) -> Option<Arc<T>> {
-        let Self::Objects(_, objects) = self else { return None };
-        let [object] = &objects[..] else { return None };
-        Arc::downcast(object.clone()).ok()
+        self.objects().filter(|all| all.len() == 1)?.pop()
     }
 
-    fn wrong<T>(&self, what: &str, valid: impl Display) -> Result<T> {
+    /// An empty array holds objects of every class.
+    pub fn objects<T: Object>(&self) -> Option<Vec<Arc<T>>> {
+        let Self::Objects(_, objects) = self else { return None };
+        objects.iter().map(|object| Arc::downcast(object.clone()).ok()).collect()
+    }
+
+    pub fn wrong<T>(&self, what: &str, valid: impl Display) -> Result<T> {
         fail!("invalidValue", "{what} must be {valid}, not {self}.")
     }
 
@@ -95,13 +148,17 @@ impl Value {
         minutes.map_or_else(|| self.wrong(what, "a positive number of minutes, or Inf"), Ok)
     }
 
-    pub fn as_workers(&self, what: &str) -> Result<usize> {
+    pub fn as_whole(&self, what: &str, least: i32, most: i32) -> Result<i32> {
         match self.number() {
-            Some(count) if count.fract() == 0.0 && (1.0..=MAX_WORKERS as f64).contains(&count) => {
-                Ok(count as usize)
+            Some(it) if it.fract() == 0.0 && (least.into()..=most.into()).contains(&it) => {
+                Ok(it as i32)
             }
-            _ => self.wrong(what, format_args!("a whole number from 1 to {MAX_WORKERS}")),
+            _ => self.wrong(what, format_args!("a whole number from {least} to {most}")),
         }
+    }
+
+    pub fn as_workers(&self, what: &str) -> Result<usize> {
+        self.as_whole(what, 1, MAX_WORKERS as i32).map(|count| count as usize)
     }
 }
 
@@ -146,6 +203,9 @@ impl Display for Value {
             ),
             Self::Struct(_) => f.write_str("a struct"),
             Self::Objects(class, objects) => write!(f, "[1x{} {}]", objects.len(), class.name),
+            Self::Function(text) => f.write_str(text),
+            Self::Column(row) => row.fmt(f),
+            Self::Encoded(_) | Self::Rows(_) | Self::Structs(..) => f.write_str("a value"),
             Self::Other(class) => write!(f, "a value of class {class}"),
         }
     }
@@ -166,6 +226,18 @@ impl From<f64> for Value {
 impl From<usize> for Value {
     fn from(count: usize) -> Self {
         (count as f64).into()
+    }
+}
+
+impl From<u32> for Value {
+    fn from(count: u32) -> Self {
+        f64::from(count).into()
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
     }
 }
 

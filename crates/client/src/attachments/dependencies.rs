@@ -34,6 +34,7 @@ const BUILT_IN_CLASSES: [&str; 15] = [
 ];
 
 pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let is_comment = |line: &&[u8]| matches!(line.trim_ascii_start().first(), Some(b'%' | b'#'));
     let lines =
         text.split(|&byte| byte == b'\n' || byte == b'\r').filter(move |line| !is_comment(line));

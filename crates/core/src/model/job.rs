@@ -25,6 +25,9 @@ pub struct JobSpec {
     /// Where tasks start; empty for the folder that the job is submitted from.
     #[prost(bytes = "vec", tag = "10")]
     pub folder: Vec<u8>,
+    /// The names and files in `data` that may be the user's code.
+    #[prost(bytes = "vec", repeated, tag = "11")]
+    pub mentions: Vec<Vec<u8>>,
 }
 
 impl JobSpec {

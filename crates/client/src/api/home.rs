@@ -1,0 +1,110 @@
+//! The cluster that a job belongs to, whichever kind it is.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parhive_core::Result;
+use parhive_core::model::{JobId, JobStatus, State, TaskId};
+use parhive_core::units;
+
+use super::cluster::LocalCluster;
+use super::job::{Job, LOCAL_JOB, MANAGED_JOB};
+use super::job_manager::JobManager;
+use super::object::{Class, Object, indented};
+use super::task::{LOCAL_TASK, MANAGED_TASK, Task};
+use super::value::Value;
+use crate::cluster::Cluster;
+use crate::profiles::{self, Profiles};
+use crate::tables;
+
+/// A display shows at most this many of an object's jobs or tasks.
+pub const SHOWN: usize = 20;
+
+#[derive(Hash, PartialEq)]
+pub enum Place {
+    Folder(PathBuf),
+    /// Its certificate's fingerprint.
+    Manager(Vec<u8>),
+}
+
+/// It stays the same when its parent's `JobStorageLocation` is changed.
+#[derive(Clone)]
+pub struct Home {
+    pub parent: Arc<dyn Object>,
+    pub cluster: Arc<Cluster>,
+    pub place: Arc<Place>,
+}
+
+pub fn parcluster(profile: &Value) -> Result<Value> {
+    let name = profile.as_text("The profile")?;
+    Ok(match profiles::local_name(&name) {
+        Some(name) => LocalCluster::new(name).into(),
+        None => JobManager::of_profile(&Profiles::of_user()?.named(&name)?).into(),
+    })
+}
+
+impl Home {
+    /// `None` if the value is not one cluster.
+    pub fn of(cluster: &Value) -> Option<Result<Self>> {
+        let local = cluster.object::<LocalCluster>().map(|it| it.home());
+        local.or_else(|| cluster.object::<JobManager>().map(JobManager::home))
+    }
+
+    pub fn require(cluster: &Value) -> Result<Self> {
+        Self::of(cluster)
+            .unwrap_or_else(|| cluster.wrong("The cluster", "one cluster, as from parcluster"))
+    }
+
+    pub fn parent(&self) -> Value {
+        Value::Objects(self.parent.class(), vec![self.parent.clone()])
+    }
+
+    pub fn job_class(&self) -> &'static Class {
+        if matches!(*self.place, Place::Manager(_)) { &MANAGED_JOB } else { &LOCAL_JOB }
+    }
+
+    pub fn task_class(&self) -> &'static Class {
+        if matches!(*self.place, Place::Manager(_)) { &MANAGED_TASK } else { &LOCAL_TASK }
+    }
+
+    pub fn job(&self, id: JobId) -> Arc<Job> {
+        Arc::new(Job { home: self.clone(), id })
+    }
+
+    pub fn jobs(&self, ids: impl IntoIterator<Item = JobId>) -> Value {
+        Value::column(self.job_class(), ids.into_iter().map(|id| self.job(id)))
+    }
+
+    pub fn tasks(&self, job: JobId, ids: impl IntoIterator<Item = TaskId>) -> Value {
+        let job = self.job(job);
+        Value::column(
+            self.task_class(),
+            ids.into_iter().map(|id| Arc::new(Task { job: job.clone(), id })),
+        )
+    }
+
+    pub fn all_jobs(&self) -> Result<Value> {
+        Ok(self.jobs(self.cluster.jobs()?.iter().map(|job| job.progress.id)))
+    }
+
+    pub fn describe_jobs(&self) -> Result<String> {
+        let jobs = self.cluster.jobs()?;
+        let count = |state: State| {
+            let count =
+                jobs.iter().filter(|job: &&JobStatus| job.progress.state() == state).count();
+            (count > 0).then(|| format!(", {count} {}", state.name()))
+        };
+        let states =
+            [State::Pending, State::Queued, State::Running, State::Finished, State::Failed];
+        let counts: String = states.into_iter().filter_map(count).collect();
+        let heading = format!("\n  {}{counts}", units::count(jobs.len(), "job"));
+        Ok(match jobs.len() {
+            0 => heading + "\n",
+            ..=SHOWN => format!("{heading}:\n\n{}", indented(&tables::jobs(&jobs))),
+            all => format!(
+                "{heading}; the latest:\n\n{}",
+                indented(&tables::latest_jobs(&jobs, all - SHOWN))
+            ),
+        })
+    }
+}

@@ -1,0 +1,288 @@
+//! The job object. It holds only a name: each property is read from the cluster.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parhive_core::model::{JobId, JobSpec, JobStatus, Time};
+use parhive_core::{Result, units};
+use parhive_store::files::as_bytes;
+use parhive_wire::message::cluster::{EditJob, Request, Target};
+
+use super::cluster::LocalCluster;
+use super::home::{Home, Place, SHOWN};
+use super::object::{Class, Object, Record, downcast, identity_of, indented, list_properties};
+use super::user_data;
+use super::value::Value;
+use crate::cluster::With;
+use crate::interpreter::octave;
+use crate::{attachments, folders, tables};
+
+pub const LOCAL_JOB: Class = Class {
+    name: "parallel.job.CJSIndependentJob",
+    parents: &["parallel.Job"],
+    properties: &[
+        "ID",
+        "Name",
+        "Tag",
+        "Type",
+        "Username",
+        "State",
+        "Priority",
+        "Parent",
+        "Tasks",
+        "CreateDateTime",
+        "SubmitDateTime",
+        "StartDateTime",
+        "FinishDateTime",
+        "RunningDuration",
+        "AttachedFiles",
+        "AdditionalPaths",
+        "AutoAttachFiles",
+        "AutoAddClientPath",
+        "EnvironmentVariables",
+        "CurrentFolder",
+        "JobData",
+        "UserData",
+    ],
+    aliases: &[
+        ("FileDependencies", "AttachedFiles"),
+        ("PathDependencies", "AdditionalPaths"),
+        ("CurrentDirectory", "CurrentFolder"),
+        ("CreateTime", "CreateTime"),
+        ("SubmitTime", "SubmitTime"),
+        ("StartTime", "StartTime"),
+        ("FinishTime", "FinishTime"),
+    ],
+    describe: Some(describe),
+    revive: Some(revive),
+};
+pub const MANAGED_JOB: Class = Class { name: "parallel.job.MJSIndependentJob", ..LOCAL_JOB };
+
+pub struct Job {
+    pub home: Home,
+    pub id: JobId,
+}
+
+pub fn default_spec() -> JobSpec {
+    JobSpec { attaches_code: true, adds_client_path: true, ..JobSpec::default() }
+}
+
+/// `StartDateTime` and its kin are date numbers, and the classic `StartTime` is text.
+pub fn time_property(property: &str, times: [Time; 4]) -> Option<Value> {
+    let [.., started, finished] = times;
+    if property == "RunningDuration" {
+        return Some(
+            tables::running_time(started, finished).unwrap_or_default().as_secs_f64().into(),
+        );
+    }
+    let mut steps = ["Create", "Submit", "Start", "Finish"].into_iter().zip(times);
+    steps.find_map(|(step, time)| match property.strip_prefix(step)? {
+        "DateTime" => Some(tables::date_number(time).map_or(Value::EMPTY, Value::from)),
+        "Time" => Some(tables::time(time).into()),
+        _ => None,
+    })
+}
+
+/// The properties that a listing holds.
+pub fn listed_property(job: &JobStatus, property: &str) -> Option<Value> {
+    let it = &job.progress;
+    Some(match property {
+        "ID" => (it.id as f64).into(),
+        "Name" => job.name().into(),
+        "Tag" => job.spec.tag.as_str().into(),
+        "Type" => "independent".into(),
+        "Username" => it.owner.as_str().into(),
+        "State" => it.state().name().into(),
+        "Priority" => f64::from(job.spec.priority).into(),
+        _ => return time_property(property, [it.created, it.submitted, it.started, it.finished]),
+    })
+}
+
+/// A name that is not in the current folder may be on the path. One that is nowhere may be there by
+/// the time of submission.
+pub fn locate(name: &Path) -> Result<std::path::PathBuf> {
+    let on_path = octave()?.host.path().into_iter().map(|folder| folder.join(name));
+    let mut places = [name.into()].into_iter().chain(on_path);
+    let found = places.find_map(|place| attachments::existing("", &place).ok());
+    found.map_or_else(|| folders::absolute(name), Ok)
+}
+
+/// For every property that can be set but `JobData` and `UserData`.
+pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<()> {
+    let paths = |resolve: fn(&Path) -> Result<_>| {
+        value
+            .items()
+            .iter()
+            .map(|it| resolve(&it.as_path(property)?).map(as_bytes))
+            .collect::<Result<Vec<_>>>()
+    };
+    match property {
+        "Name" => spec.name = value.as_text(property)?,
+        "Tag" => spec.tag = value.as_text(property)?,
+        "Priority" => spec.priority = value.as_whole(property, i32::MIN, i32::MAX)?,
+        "AttachedFiles" => spec.attached_files = paths(locate)?,
+        "AdditionalPaths" => spec.additional_paths = paths(folders::absolute)?,
+        "AutoAttachFiles" => spec.attaches_code = value.as_flag(property)?,
+        "AutoAddClientPath" => spec.adds_client_path = value.as_flag(property)?,
+        "EnvironmentVariables" => {
+            spec.environment_variables =
+                value.items().iter().map(|it| it.as_text(property)).collect::<Result<_>>()?;
+        }
+        "CurrentFolder" if value.is_empty() => spec.folder.clear(),
+        "CurrentFolder" => spec.folder = as_bytes(folders::absolute(&value.as_path(property)?)?),
+        _ => return LOCAL_JOB.read_only(property),
+    }
+    Ok(())
+}
+
+fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
+    let jobs = downcast::<Job>(objects);
+    let [job] = &jobs[..] else {
+        let existing = jobs.iter().filter_map(|job| unless_deleted(job.status()).transpose());
+        let listed = existing.collect::<Result<Vec<_>>>()?;
+        let deleted = Some(jobs.len() - listed.len()).filter(|&count| count > 0);
+        let deleted = deleted.map(|count| format!(", {count} of them deleted")).unwrap_or_default();
+        return Ok(format!(
+            "  {} jobs{deleted}:\n\n{}",
+            jobs.len(),
+            indented(&tables::jobs(&listed))
+        ));
+    };
+    let status = job.status()?;
+    let shown =
+        ["ID", "Name", "Username", "State", "Priority", "SubmitTime", "StartTime", "FinishTime"];
+    let rows =
+        shown.into_iter().filter_map(|name| Some((name.into(), listed_property(&status, name)?)));
+    let mut text =
+        list_properties(job.class(), rows.filter(|(_, it): &(_, Value)| !it.is_empty()).collect());
+    if let Some(error) = &status.progress.error {
+        text += &format!("\n  {error}\n");
+    } else if !status.obstacle.is_empty() {
+        text += &format!("\n  It waits: {}\n", status.obstacle);
+    }
+    // Failed tasks are what a reader looks for.
+    let (total, failed) = (status.counts.total() as usize, status.counts.failed as usize);
+    let only_failed = total > SHOWN && failed > 0;
+    let tasks = job.home.cluster.tasks(job.id, With::Nothing);
+    let tasks = tasks
+        .filter(|it| !only_failed || it.as_ref().map_or(true, |it| it.progress.error.is_some()));
+    let tasks = match unless_forbidden(tasks.take(SHOWN).collect::<Result<Vec<_>>>())? {
+        Some(tasks) if !tasks.is_empty() => tasks,
+        _ => return Ok(format!("{text}\n  {}\n", units::count(total, "task"))),
+    };
+    let which = if only_failed {
+        "; the first that failed"
+    } else if total > SHOWN {
+        "; the first"
+    } else {
+        ""
+    };
+    Ok(format!(
+        "{text}\n  Tasks: {}{which}\n\n{}",
+        tables::progress(&status.counts),
+        indented(&tables::tasks(&tasks))
+    ))
+}
+
+fn unless_forbidden<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is("manager:forbidden") => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+pub fn unless_deleted<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is("job:notFound") || error.is("task:notFound") => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn revive(record: &Record) -> Result<Arc<dyn Object>> {
+    let id = record.get("ID")?.number().unwrap_or_default() as JobId;
+    Ok(Home::require(&record.get("Parent")?)?.job(id))
+}
+
+impl Job {
+    pub fn status(&self) -> Result<JobStatus> {
+        self.home.cluster.job(self.id)
+    }
+
+    pub fn target(&self) -> Target {
+        self.id.into()
+    }
+}
+
+impl Object for Job {
+    fn class(&self) -> &'static Class {
+        self.home.job_class()
+    }
+
+    fn get(&self, property: &str) -> Result<Value> {
+        let Self { home, id } = self;
+        match property {
+            "ID" => return Ok((*id as f64).into()),
+            "Parent" => return Ok(home.parent()),
+            "UserData" => return Ok(user_data::get(self.identity())),
+            "Tasks" => {
+                return Ok(home.tasks(*id, home.cluster.ask(Request::TaskIds(*id))?.task_ids));
+            }
+            "State" => {
+                let status = unless_deleted(self.status())?;
+                return Ok(status.map_or("deleted", |it| it.progress.state().name()).into());
+            }
+            _ => {}
+        }
+        let status = self.status()?;
+        Ok(match property {
+            _ if let Some(value) = listed_property(&status, property) => value,
+            "AttachedFiles" => Value::texts(status.spec.attached_files),
+            "AdditionalPaths" => Value::texts(status.spec.additional_paths),
+            "AutoAttachFiles" => status.spec.attaches_code.into(),
+            "AutoAddClientPath" => status.spec.adds_client_path.into(),
+            "EnvironmentVariables" => Value::texts(status.spec.environment_variables),
+            "CurrentFolder" => Value::Text(status.spec.folder),
+            _ if let Some(data) = status.spec.data => {
+                Value::encoded(home.cluster.load(*id, data)?)?
+            }
+            _ => Value::EMPTY,
+        })
+    }
+
+    fn set(&self, property: &str, value: &Value) -> Result<()> {
+        if property == "UserData" {
+            user_data::set(self.identity(), value);
+            return Ok(());
+        }
+        let mut spec = self.status()?.spec;
+        match value {
+            Value::Encoded(data) => {
+                spec.data = Some(self.home.cluster.store(self.id, &data.bytes)?);
+                spec.mentions = data.mentions.clone();
+            }
+            _ => set_in_spec(&mut spec, property, value)?,
+        }
+        self.home.cluster.tell(Request::EditJob(EditJob { job: self.id, spec }))
+    }
+
+    fn is_valid(&self) -> Result<bool> {
+        Ok(unless_deleted(self.status())?.is_some())
+    }
+
+    fn identity(&self) -> u64 {
+        identity_of((&self.home.place, self.id))
+    }
+
+    fn snapshot(&self) -> Result<Vec<(String, Value)>> {
+        let parent = match &*self.home.place {
+            Place::Folder(storage) => LocalCluster::stored_in(storage.clone()).into(),
+            Place::Manager(_) => self.home.parent(),
+        };
+        Ok(vec![("ID".into(), self.get("ID")?), ("Parent".into(), parent)])
+    }
+
+    fn delete(&self) -> Result<()> {
+        user_data::forget(self.identity());
+        unless_deleted(self.home.cluster.tell(Request::Delete(self.target()))).map(drop)
+    }
+}

@@ -1,0 +1,36 @@
+% -*- texinfo -*-
+% @deftypefn  {} {@var{job} =} createJob (@var{cluster})
+% @deftypefnx {} {@var{job} =} createJob ()
+% @deftypefnx {} {@var{job} =} createJob (@dots{}, @var{name}, @var{value}, @dots{})
+% Create a pending job on a cluster, or on this machine.  It is stored until you delete it.
+%
+% @qcode{"Profile"} may name the cluster.  These properties can be given here, or set later:
+%
+% @table @code
+% @item Name, Tag
+% Labels, to find the job by.
+% @item Priority
+% On a job manager, jobs with a higher one start first; 0 by default.
+% @item AttachedFiles
+% Files and folders that are copied at submission, and are on the tasks' path.
+% @item AdditionalPaths
+% Folders that the workers have, for their path.
+% @item AutoAttachFiles
+% Copy the functions that the tasks need; true by default.
+% @item AutoAddClientPath
+% Put your folders on the workers' path where they exist; true by default.
+% @item EnvironmentVariables
+% The names of variables to pass on.
+% @item CurrentFolder
+% Where tasks start; by default where you submit the job.
+% @item JobData
+% Any value.  Tasks read it from @code{getCurrentJob}.
+% @item UserData
+% Any value.  It stays in this Octave.
+% @end table
+% @seealso{createTask, submit, batch, findJob}
+% @end deftypefn
+
+function job = createJob (varargin)
+  job = __parhive__ ("createJob", varargin{:});
+end

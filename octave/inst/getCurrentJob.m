@@ -1,0 +1,9 @@
+% -*- texinfo -*-
+% @deftypefn  {} {@var{job} =} getCurrentJob ()
+% Return the job whose task this worker runs, or @code{[]} on the client and in a pool.
+% @seealso{getCurrentTask, getCurrentCluster}
+% @end deftypefn
+
+function job = getCurrentJob ()
+  job = __parhive__ ("getCurrentJob");
+end
