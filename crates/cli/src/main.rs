@@ -1,5 +1,6 @@
 //! The `parhive` command.
 
+mod classic;
 mod completions;
 mod control;
 mod internal;
@@ -55,6 +56,8 @@ enum Command {
     Join(join::Arguments),
     Tokens(invite::Tokens),
     Revoke(invite::Revoke),
+    Classic(classic::Arguments),
+    Link(classic::links::Arguments),
     Completions(completions::Arguments),
     #[command(flatten)]
     Internal(internal::Command),
@@ -81,13 +84,15 @@ fn run(command: Command) -> Result<()> {
         Command::Join(arguments) => join::run(arguments),
         Command::Tokens(arguments) => invite::list(arguments),
         Command::Revoke(arguments) => invite::revoke(arguments),
+        Command::Classic(arguments) => classic::run(arguments),
+        Command::Link(arguments) => classic::links::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
         Command::Internal(command) => internal::run(command),
     }
 }
 
 fn main() -> ExitCode {
-    match run(Command::parse()) {
+    match run(classic::Arguments::of_this_process().map_or_else(Command::parse, Command::Classic)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::complain(&error);

@@ -70,7 +70,7 @@ pub struct Start {
 }
 
 /// Holds a folder for each node of the cluster that has run under this user's home.
-fn folders_of(profile: &Profile) -> Result<PathBuf> {
+pub fn folders_of(profile: &Profile) -> Result<PathBuf> {
     Ok(folders::state()?.join("nodes").join(&profile.name))
 }
 

@@ -33,7 +33,11 @@ fn host_of(address: &str) -> &str {
 pub fn listen(config: &Config, journal: &Journal) -> Result<(TcpListener, Vec<String>)> {
     let last: Addresses = journal.fact("addresses")?.unwrap_or_default();
     let last_port = last.listen.rsplit_once(':').and_then(|(_, port)| port.parse().ok());
-    let wanted = match (&config.listen, last_port) {
+    // In `:PORT`, the host stays as it was.
+    let last_host =
+        last_port.map_or(Ipv4Addr::LOCALHOST.to_string(), |_| host_of(&last.listen).into());
+    let with_host = |it: &String| if it.starts_with(':') { last_host + it } else { it.clone() };
+    let wanted = match (&config.listen.as_ref().map(with_host), last_port) {
         // Profiles and nodes know the port that it was given before.
         (Some(any), Some(port)) if any.ends_with(":0") => format!("{}:{port}", host_of(any)),
         (Some(address), _) => with_port(address, last_port.unwrap_or(DEFAULT_PORT)),

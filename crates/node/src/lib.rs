@@ -12,6 +12,6 @@ mod template;
 mod worker;
 
 pub use local::run_job_folder;
-pub use member::{Member, MemberConfig};
+pub use member::{Member, MemberConfig, roster_file};
 pub use supervisor::supervise;
 pub use tasks::Programs;

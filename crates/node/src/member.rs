@@ -2,6 +2,7 @@
 //! it keeps their results until the manager has stored them.
 
 mod link;
+pub mod roster_file;
 
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
@@ -53,6 +54,7 @@ pub struct Member {
     beat: Cell<Duration>,
     /// Before the next try to connect. It grows until a connection has been of use.
     pause: Cell<Duration>,
+    folder: PathBuf,
     _lock: ServiceLock,
 }
 
@@ -83,6 +85,7 @@ impl Member {
         let seat =
             Seat { worker: String::new(), node: name.clone(), host: host.clone(), incarnation };
         let values = Values::Manager { access: access.clone(), spare: RefCell::default() };
+        roster_file::keep(&folder, &workers);
         let member = Self {
             access,
             hello: Hello { name, host, identity, incarnation, ..Hello::default() },
@@ -91,6 +94,7 @@ impl Member {
             phase: Phase::Serving.into(),
             beat: LONGEST_PAUSE.into(),
             pause: SHORTEST_PAUSE.into(),
+            folder,
             _lock,
         };
         let joined = async {
@@ -114,6 +118,9 @@ impl Member {
 
     async fn connect(&self) -> Result<Connection> {
         let mut connection = Connection::open(&self.access).await?;
+        if let Some(wanted) = roster_file::read(&self.folder) {
+            self.workers.borrow_mut().retain(|worker| wanted.contains(worker));
+        }
         let running = self.tasks.running().into_iter();
         let mut held: Vec<_> =
             running.map(|(attempt, it)| Held { attempt, worker: Some(it) }).collect();
@@ -205,6 +212,7 @@ impl Member {
         let mut workers = self.workers.borrow_mut();
         workers.retain(|worker| !remove.contains(worker) && !add.contains(worker));
         workers.extend(add);
+        roster_file::keep(&self.folder, &workers);
         remove.iter().for_each(|worker| self.tasks.retire(worker));
         for (attempt, worker) in self.tasks.running() {
             if !drains && (stops || remove.contains(&worker)) && self.tasks.stop(attempt) {

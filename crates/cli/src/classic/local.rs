@@ -1,0 +1,134 @@
+//! The job managers and nodes of this user on this machine.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use parhive_client::profiles::Profile;
+use parhive_client::{Host, machine};
+use parhive_core::{Context, Error, Result};
+use parhive_manager::{Config, Service};
+use parhive_node::roster_file;
+use parhive_store::{Process, ServiceLock};
+use rustix::process::Signal;
+
+use super::hosts;
+use crate::selection::executable;
+use crate::terminal::Terminal;
+use crate::{manager, node, service};
+
+pub struct Manager {
+    pub name: String,
+    pub store: PathBuf,
+    /// `None` if it has stopped.
+    pub process: Option<Process>,
+}
+
+pub struct Node {
+    pub profile: Profile,
+    pub name: String,
+    pub folder: PathBuf,
+    pub process: Process,
+}
+
+/// Those whose last run was here, by name.
+pub fn managers() -> Result<Vec<Manager>> {
+    let stores = std::fs::read_dir(manager::stores()?).into_iter().flatten().flatten();
+    let own = stores.filter_map(|entry| {
+        let (name, store) = (entry.file_name().into_string().ok()?, entry.path());
+        ServiceLock::last_holder(&store).filter(|last| last.host == machine::host_name())?;
+        Some(Manager { name, process: ServiceLock::holder(&store), store })
+    });
+    let mut managers: Vec<_> = own.collect();
+    managers.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(managers)
+}
+
+pub fn running_managers() -> Result<Vec<Manager>> {
+    Ok(managers()?.into_iter().filter(|manager| manager.process.is_some()).collect())
+}
+
+pub fn nodes() -> Result<Vec<Node>> {
+    let mut nodes = Vec::new();
+    for profile in hosts::profiles()? {
+        for (name, process) in node::running_here(&profile)? {
+            let folder = node::folders_of(&profile)?.join(&name);
+            nodes.push(Node { profile: profile.clone(), name, folder, process });
+        }
+    }
+    Ok(nodes)
+}
+
+impl Manager {
+    pub fn stop(&self) -> Result<()> {
+        let Some(process) = self.process.as_ref().filter(|it| it.signal(Signal::TERM)) else {
+            return Ok(());
+        };
+        service::wait_for_end(&format!("the job manager {} to stop", self.name), process)
+    }
+
+    /// It must have stopped. Its tokens stay.
+    pub fn delete_jobs(&self) -> Result<()> {
+        let config = Config {
+            name: self.name.clone(),
+            folder: self.store.clone(),
+            listen: None,
+            advertise: Vec::new(),
+            node_timeout: Duration::ZERO,
+            admin: machine::user_name(),
+            forgets_jobs: true,
+        };
+        Service::open(&config).map(drop)
+    }
+}
+
+impl Node {
+    /// As far as they are known without the job manager.
+    pub fn workers(&self) -> Vec<String> {
+        roster_file::read(&self.folder).unwrap_or_default()
+    }
+}
+
+/// Runs `command` with this standard input, which is short enough for a pipe to hold.
+pub fn capture(command: &mut Command, input: &str) -> std::io::Result<Output> {
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn()?;
+    child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+    child.wait_with_output()
+}
+
+/// What a `parhive` printed, or the error that it ended with. Its other remarks are passed on.
+pub fn outcome(output: &Output) -> Option<Result<String>> {
+    let remarks = String::from_utf8_lossy(&output.stderr);
+    if output.status.success() {
+        Terminal.print(true, &output.stderr);
+        return Some(Ok(String::from_utf8_lossy(&output.stdout).into()));
+    }
+    let (rest, id) = remarks.trim_end().strip_suffix(']')?.rsplit_once(" [parhive:")?;
+    let start = rest.rfind("\nparhive: ").map_or(0, |line_end| line_end + 1);
+    Terminal.print(true, &rest.as_bytes()[..start]);
+    Some(Err(Error::new(id, rest[start..].trim_start_matches("parhive: "))))
+}
+
+/// A service forks itself into the background, so it needs a process of its own.
+pub fn parhive(arguments: &[&str], input: &str) -> Result<String> {
+    let advice = "Check the limits on processes and memory (ulimit -a).";
+    let output = capture(Command::new(executable()?).args(arguments), input);
+    let output = output.context("system", "parhive cannot be started", advice)?;
+    outcome(&output).unwrap_or_else(|| {
+        let cause = format!("{} {}", output.status, String::from_utf8_lossy(&output.stderr));
+        Err(cause).context("system", format_args!("parhive {} failed", arguments[0]), advice)
+    })
+}
+
+pub fn start_manager(name: &str, options: &[&str]) -> Result<String> {
+    parhive(&[&["manager", "start", "--detach", "--name", name], options].concat(), "")
+}
+
+pub fn start_node(profile: &str, name: &str, workers: &[String]) -> Result<String> {
+    let mut arguments = vec!["node", "start", "--detach", "--cluster", profile, "--name", name];
+    arguments.extend(workers.iter().flat_map(|worker| ["--worker-name", worker]));
+    arguments.extend(workers.is_empty().then_some("--workers=0"));
+    parhive(&arguments, "")
+}

@@ -1,0 +1,161 @@
+//! `nodestatus`
+
+use parhive_client::profiles::{Profiles, same_host};
+use parhive_client::{machine, tables};
+use parhive_core::Result;
+use parhive_wire::message::cluster::{ClusterStatus, NodeStatus, WorkerStatus};
+use serde_json::{Value, json};
+
+use super::flags::{Call, Flag, REMOTE_HOST, UNUSED_PORT};
+use super::{Command, hosts, local, ssh};
+use crate::terminal;
+
+const LEVEL: Flag = Flag::new("-infolevel LEVEL", "How much to tell, from 1 to 3 [default: 1]");
+const JSON: Flag = Flag::new("-json", "Print JSON");
+
+pub const COMMAND: Command = Command {
+    name: "nodestatus",
+    about: "Describe the job managers and workers of a machine.",
+    actions: &[],
+    flags: &[REMOTE_HOST, LEVEL, JSON, UNUSED_PORT],
+    run,
+};
+
+/// Each is the least level that shows it, a label, and a value.
+type Facts = Vec<(u16, &'static str, Value)>;
+
+#[derive(Default)]
+struct Report {
+    managers: Vec<Facts>,
+    workers: Vec<Facts>,
+}
+
+fn manager_facts(it: &ClusterStatus) -> Facts {
+    vec![
+        (1, "Name", json!(it.name)),
+        (1, "Running on host", json!(it.host)),
+        (1, "Number of workers", json!(it.workers().count())),
+        (1, "Status", json!(it.state())),
+        (2, "Addresses", json!(it.addresses.join(", "))),
+        (2, "Process", json!(it.process)),
+        (3, "Start time", json!(tables::exact_time(it.started))),
+    ]
+}
+
+fn worker_facts(manager: &str, node: &NodeStatus) -> impl Iterator<Item = Facts> {
+    node.workers.iter().map(move |worker| {
+        let (status, connection) = match (node.is_connected, worker.running) {
+            (false, _) => ("Unknown", "Disconnected"),
+            (true, None) => ("Idle", "Connected"),
+            (true, Some(_)) => ("Busy", "Connected"),
+        };
+        vec![
+            (1, "Name", json!(worker.name)),
+            (1, "Running on host", json!(node.host)),
+            (1, "Status", json!(status)),
+            (1, "Job manager", json!(manager)),
+            (1, "Connection to job manager", json!(connection)),
+            (2, "Node", json!(node.name)),
+            (2, "Task", json!(worker.running.map(|attempt| attempt.to_string()))),
+            (3, "Address", json!(node.is_connected.then_some(&node.address))),
+        ]
+    })
+}
+
+fn report_here(call: &Call) -> Result<Report> {
+    let mut report = Report::default();
+    for manager in local::running_managers()? {
+        let profile = Profiles::of_user()?.named(&manager.name);
+        let status = profile.and_then(|profile| hosts::cluster_of(&profile).status());
+        let mut facts = status.as_ref().map(manager_facts).unwrap_or_else(|error| {
+            vec![(1, "Name", json!(manager.name)), (1, "Status", json!(error.message))]
+        });
+        facts.push((3, "Store", json!(manager.store.to_string_lossy())));
+        report.managers.push(facts);
+    }
+    for node in local::nodes()? {
+        let status = hosts::cluster_of(&node.profile).status();
+        let listed =
+            status.inspect_err(|error| call.tell(&error.message)).unwrap_or_default().nodes;
+        let slot = |name| WorkerStatus { name, running: None };
+        let cut_off = || NodeStatus {
+            name: node.name.clone(),
+            host: machine::host_name(),
+            workers: node.workers().into_iter().map(slot).collect(),
+            ..NodeStatus::default()
+        };
+        let listed = listed.into_iter().find(|it| it.name == node.name && it.is_connected);
+        let status = listed.unwrap_or_else(cut_off);
+        report.workers.extend(worker_facts(&node.profile.manager.name, &status));
+    }
+    Ok(report)
+}
+
+/// `None` if no job manager knows of the machine.
+fn report_of(call: &Call, host: &str) -> Result<Option<Report>> {
+    let mut report = None;
+    for (profile, status) in hosts::clusters(call)? {
+        let nodes = hosts::nodes_at(&status, host);
+        let is_its_host = match nodes.first() {
+            Some(node) => node.host == status.host,
+            None => same_host(&status.host, host) || profile.is_at(host),
+        };
+        if is_its_host || !nodes.is_empty() {
+            let Report { managers, workers } = report.get_or_insert_default();
+            managers.extend(is_its_host.then(|| manager_facts(&status)));
+            workers.extend(nodes.into_iter().flat_map(|node| worker_facts(&status.name, node)));
+        }
+    }
+    Ok(report)
+}
+
+fn run(call: &Call) -> Result<()> {
+    let level = call.number(LEVEL, 1..=3)?.unwrap_or(1);
+    let (host, mut report) = match hosts::remote(call)? {
+        None => (machine::host_name(), report_here(call)?),
+        Some(host) => match report_of(call, host)? {
+            Some(report) => (host.into(), report),
+            None => return ssh::forward(host, call),
+        },
+    };
+    for facts in report.managers.iter_mut().chain(&mut report.workers) {
+        facts.retain(|(least, ..)| *least <= level);
+    }
+    match call.has(JSON) {
+        true => terminal::print_json(&report.to_json(&host)),
+        false => terminal::print(report.to_text(&host)),
+    }
+    Ok(())
+}
+
+impl Report {
+    fn to_json(&self, host: &str) -> Value {
+        let object = |facts: &Facts| -> Value {
+            let key = |label: &str| label.to_lowercase().replace(' ', "_");
+            facts.iter().map(|(_, label, value)| (key(label), value.clone())).collect()
+        };
+        let [managers, workers] =
+            [&self.managers, &self.workers].map(|all| all.iter().map(object).collect::<Value>());
+        json!({"host": host, "job_managers": managers, "workers": workers})
+    }
+
+    fn to_text(&self, host: &str) -> String {
+        let summary = vec![
+            (1, "Host", json!(host)),
+            (1, "Job managers", json!(self.managers.len())),
+            (1, "Workers", json!(self.workers.len())),
+        ];
+        let section = |(title, facts): (&str, &Facts)| {
+            let known = facts.iter().filter(|(.., value)| !value.is_null());
+            let lines = known.map(|(_, label, value)| {
+                let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+                format!("    {label:28}{text}\n")
+            });
+            format!("{title}:\n{}", lines.collect::<String>())
+        };
+        let managers = self.managers.iter().map(|facts| ("Job manager", facts));
+        let workers = self.workers.iter().map(|facts| ("Worker", facts));
+        let sections = managers.chain(workers).chain([("Summary", &summary)]);
+        sections.map(section).collect::<Vec<_>>().join("\n")
+    }
+}

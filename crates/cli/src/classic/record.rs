@@ -1,0 +1,69 @@
+//! What `mdce` was told on this machine. Machines may share a home, so each has its own file.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use parhive_client::{folders, machine};
+use parhive_core::{Context, Result};
+use parhive_store::files;
+use serde_json::{Value, json};
+
+#[derive(Default)]
+pub struct Record {
+    /// From `mdce start` to `mdce stop`, job managers that start here serve the network.
+    pub is_started: bool,
+    pub host_name: Option<String>,
+    pub base_port: Option<u16>,
+    /// The job managers that `mdce stop` stopped, and `mdce start` brings back.
+    pub managers: BTreeSet<String>,
+    /// Likewise the nodes, each after the name of its profile.
+    pub nodes: BTreeSet<(String, String)>,
+}
+
+fn file(extension: &str) -> Result<PathBuf> {
+    Ok(folders::state()?.join("mdce").join(format!("{}.{extension}", machine::host_name())))
+}
+
+/// Until the result is dropped, no other classic command starts or stops a service here.
+pub fn take_turn() -> Result<File> {
+    let path = file("lock")?;
+    let take = || {
+        path.parent().map(files::create_private_folder).transpose()?;
+        let lock = File::options().append(true).create(true).open(&path)?;
+        lock.lock().map(|()| lock)
+    };
+    take().map_err(|cause| files::failure(&path, cause))
+}
+
+impl Record {
+    pub fn read() -> Result<Self> {
+        let path = file("json")?;
+        let stored = files::if_present(fs::read(&path)).map_err(|it| files::failure(&path, it))?;
+        let Some(stored) = stored else { return Ok(Self::default()) };
+        let parse = || {
+            let mut all: serde_json::Map<_, _> = serde_json::from_slice(&stored)?;
+            let mut take = |key: &str| all.remove(key).unwrap_or(Value::Null);
+            serde_json::Result::Ok(Self {
+                is_started: serde_json::from_value(take("started"))?,
+                host_name: serde_json::from_value(take("hostname"))?,
+                base_port: serde_json::from_value(take("baseport"))?,
+                managers: serde_json::from_value(take("managers"))?,
+                nodes: serde_json::from_value(take("nodes"))?,
+            })
+        };
+        let what = format!("{} cannot be read", path.display());
+        parse().context("classic:record", what, "Delete it, and run: mdce start")
+    }
+
+    pub fn write(&self) -> Result<()> {
+        let (path, Self { is_started, host_name, base_port, managers, nodes }) =
+            (file("json")?, self);
+        let all = json!({
+            "started": is_started, "hostname": host_name, "baseport": base_port,
+            "managers": managers, "nodes": nodes,
+        });
+        let text = format!("{all:#}\n");
+        files::replace(&path, text.as_bytes()).map_err(|cause| files::failure(&path, cause))
+    }
+}

@@ -1,0 +1,176 @@
+//! `startworker`: a classic worker is a named slot of its machine's node.
+
+use parhive_client::cluster::Cluster;
+use parhive_client::machine;
+use parhive_client::profiles::{Profile, split_address};
+use parhive_core::{Error, Result, fail, units};
+use parhive_wire::Role;
+use parhive_wire::message::cluster::{ClusterStatus, Grant, NodeStatus, Request};
+use parhive_wire::message::membership::{MAX_WORKERS, NodeOrder, check_name};
+
+use super::flags::{Call, Flag, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
+use super::record::take_turn;
+use super::{Command, hosts, job_manager, local, ssh, warn};
+use crate::terminal::{self, Terminal};
+use crate::{node, service};
+
+pub const NAME: Flag = Flag::new("-name NAME", "The worker's name [default: HOST_worker]");
+pub const CLEAN: Flag = Flag::new("-clean", "Always so: a worker keeps nothing between jobs");
+const COUNT: Flag = Flag::new("-num COUNT", "Start several, named NAME_1, NAME_2 and so on");
+const MANAGER: Flag = Flag::new("-jobmanager NAME", "Choose the job manager's profile by its name");
+const MANAGER_HOST: Flag = Flag::new("-jobmanagerhost HOST", "Choose it by its machine");
+
+pub const COMMAND: Command = Command {
+    name: "startworker",
+    about: "Add a worker to a machine's node, which is started if need be.",
+    actions: &[],
+    flags: &[
+        NAME,
+        COUNT,
+        MANAGER,
+        MANAGER_HOST,
+        REMOTE_HOST,
+        CLEAN,
+        UNUSED_PORT,
+        SECRET_FILE,
+        Flag::ignored("-multicast", "the job manager's profile has its address"),
+    ],
+    run,
+};
+
+/// The errors that a node's ticket mends.
+const LACKS_TICKET: [&str; 3] = ["manager:noCredentials", "manager:badToken", "manager:forbidden"];
+
+pub fn name_on(host: &str, call: &Call) -> String {
+    call.text(NAME).map_or_else(|| format!("{host}_worker"), Into::into)
+}
+
+fn names_on(host: &str, call: &Call) -> Result<Vec<String>> {
+    let name = name_on(host, call);
+    let names: Vec<_> = match call.number(COUNT, 1..=MAX_WORKERS as u16)?.unwrap_or(1) {
+        1 => vec![name],
+        count => (1..=count).map(|number| format!("{name}_{number}")).collect(),
+    };
+    names.iter().try_for_each(|name| check_name("worker", name)).map(|()| names)
+}
+
+fn chosen_profile(call: &Call) -> Result<Profile> {
+    let (name, host) = (call.text(MANAGER), call.text(MANAGER_HOST));
+    let mut fitting = hosts::profiles()?;
+    fitting.retain(|it| name.is_none_or(|name| hosts::is_called(it, name)));
+    fitting.retain(|it| host.is_none_or(|host| it.is_at(host)));
+    let is_default = |it: &Profile| hosts::is_called(it, job_manager::DEFAULT_NAME);
+    if fitting.iter().any(is_default) {
+        fitting.retain(is_default);
+    }
+    match &fitting[..] {
+        [] => fail!(
+            "manager:noCredentials",
+            "this user has no credentials for a job manager{}{}. Ask its admin for a ticket from \
+             'parhive invite --node', and run: parhive join TICKET",
+            name.map(|name| format!(" named {name}")).unwrap_or_default(),
+            host.map(|host| format!(" on {host}")).unwrap_or_default()
+        ),
+        [first, rest @ ..] if rest.iter().all(|it| it.manager == first.manager) => {
+            Ok(first.clone())
+        }
+        several => {
+            let names = units::quoted_list(several.iter().map(|it| &it.name));
+            fail!("usage", "this user knows several job managers. Give -jobmanager {names}.")
+        }
+    }
+}
+
+fn run(call: &Call) -> Result<()> {
+    let (own_names, remote) = (names_on(&machine::host_name(), call)?, hosts::remote(call)?);
+    let profile = chosen_profile(call)?;
+    let Some(host) = remote else { return start_here(call, &profile, own_names) };
+    let cluster = hosts::cluster_of(&profile);
+    let status = cluster.status()?;
+    match hosts::nodes_at(&status, host).first() {
+        Some(node) => add(call, &cluster, node, names_on(&node.host, call)?),
+        None => start_by_ssh(call, &profile, &status, host),
+    }
+}
+
+fn start_here(call: &Call, profile: &Profile, workers: Vec<String>) -> Result<()> {
+    let _turn = take_turn()?;
+    let (cluster, host) = (hosts::cluster_of(profile), machine::host_name());
+    let mut connected = None;
+    // A node takes a moment to find a manager that has just started again.
+    service::wait_until("this machine's node to connect", || {
+        let running = node::running_here(profile)?;
+        let nodes = cluster.status()?.nodes.into_iter().filter(|node| node.is_connected);
+        let own = nodes.filter(|node| running.iter().any(|(name, _)| *name == node.name));
+        connected = own.min_by_key(|node| (node.is_draining, node.name != host));
+        Ok(running.is_empty() || connected.is_some())
+    })?;
+    if let Some(node) = connected {
+        return add(call, &cluster, &node, workers);
+    }
+    call.tell(format!("Starting the node {host}"));
+    call.tell(local::start_node(&profile.name, &host, &workers)?.trim_end());
+    announce(&workers, &host, &profile.manager.name);
+    Ok(())
+}
+
+fn has(node: &NodeStatus, worker: &str) -> bool {
+    node.workers.iter().any(|it| it.name == worker)
+}
+
+fn add(call: &Call, cluster: &Cluster, node: &NodeStatus, workers: Vec<String>) -> Result<()> {
+    let name = &node.name;
+    let (old, new): (Vec<_>, Vec<_>) = workers.iter().cloned().partition(|it| has(node, it));
+    for worker in old {
+        warn("worker:alreadyRunning", format!("the worker {worker} runs on {name} already."));
+    }
+    call.tell(format!("Reaching the node {name} through its job manager"));
+    // One that is listed may be finishing its last task, so it is added again.
+    let order = NodeOrder { node: name.clone(), add: workers, ..NodeOrder::default() };
+    cluster.tell(Request::Direct(order))?;
+    let mut manager = String::new();
+    service::wait_until(&format!("the node {name} to list its workers"), || {
+        let status = cluster.status()?;
+        manager = status.name;
+        match status.nodes.iter().find(|it| it.name == *name && it.is_connected) {
+            Some(node) if !node.is_draining => Ok(new.iter().all(|worker| has(node, worker))),
+            _ => fail!(
+                "node:notConnected",
+                "the node {name} is stopping, or has lost its connection. Try again once 'parhive \
+                 nodes' shows it as ready, or no longer lists it."
+            ),
+        }
+    })?;
+    announce(&new, name, &manager);
+    Ok(())
+}
+
+fn announce(workers: &[String], node: &str, manager: &str) {
+    for worker in workers {
+        terminal::print(format!("The worker {worker} on {node} has joined {manager}\n"));
+    }
+}
+
+fn start_by_ssh(call: &Call, profile: &Profile, status: &ClusterStatus, host: &str) -> Result<()> {
+    let is_open = |address: &&String| !hosts::is_loopback(split_address(address).0);
+    let Some(address) = status.addresses.iter().find(is_open) else {
+        fail!(
+            "manager:loopbackOnly",
+            "{host} cannot join the job manager {}, which listens only on its own machine. Stop \
+             it, run 'mdce start', and start it again.",
+            status.name
+        );
+    };
+    let call = call.with(MANAGER, &status.name).with(MANAGER_HOST, address);
+    let cluster = Cluster::manager(profile.access(), &Terminal);
+    let is_mended = |error: &Error| LACKS_TICKET.iter().any(|id| error.is(id));
+    match ssh::forward(host, &call) {
+        Err(error) if is_mended(&error) && cluster.account()?.0 == Role::Admin => {}
+        outcome => return outcome,
+    }
+    call.tell(format!("Giving {host} a node's ticket"));
+    let name = host.replace(':', "_");
+    let grant = Grant { role: Role::Node.into(), name, ..Grant::default() };
+    ssh::parhive(host, &["join", "-"], &cluster.ask(Request::Invite(grant))?.ticket)?;
+    ssh::forward(host, &call)
+}

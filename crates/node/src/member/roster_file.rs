@@ -1,0 +1,22 @@
+//! The names of a node's workers, in its folder, for commands that cannot ask the manager. A node
+//! drops a worker that is struck from the file before it connects again.
+
+use std::path::Path;
+use std::{fs, io};
+
+use parhive_store::files;
+
+const NAME: &str = "workers";
+
+pub fn read(folder: &Path) -> Option<Vec<String>> {
+    Some(fs::read_to_string(folder.join(NAME)).ok()?.lines().map(Into::into).collect())
+}
+
+pub fn write(folder: &Path, workers: &[String]) -> io::Result<()> {
+    files::replace(&folder.join(NAME), workers.join("\n").as_bytes())
+}
+
+/// On a full disk, no file is better than a stale one.
+pub(super) fn keep(folder: &Path, workers: &[String]) {
+    write(folder, workers).or_else(|_| fs::remove_file(folder.join(NAME))).ok();
+}
