@@ -1,6 +1,7 @@
 # Builds the Octave package for one Octave, under build/octave-VERSION. Run from the top folder.
 OCTAVE ?= octave
 BINDIR ?= $(HOME)/.local/bin
+UNITDIR ?= $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/systemd/user
 CXXFLAGS ?= -O2
 
 octave_bin := $(dir $(realpath $(shell command -v '$(OCTAVE)')))
@@ -18,6 +19,9 @@ objects := $(sources:octave/src/%.cc=$(out)/%.o)
 binaries := $(out)/__parhive__.oct $(rust)/release/parhive
 metadata := COPYING $(addprefix octave/,DESCRIPTION INDEX PKG_ADD PKG_DEL)
 archive := $(out)/parhive.tar
+units := $(notdir $(wildcard systemd/*.service))
+# The parhive command goes by the name that it is called by.
+classic := mdce mjs startjobmanager stopjobmanager startworker stopworker nodestatus
 
 # mkoctfile may name a compiler that is not installed, so only its flags are used.
 flags := -std=c++17 -fPIC -pthread -Wall -Wextra -isystem build/include -I crates \
@@ -40,23 +44,29 @@ test: sandbox
 	@MAKEFLAGS= PARHIVE_TEST_HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' \
 		cargo test --locked --workspace --no-fail-fast $(TESTS)
 
-$(out)/home/installed: $(archive)
+$(out)/home/installed: $(archive) $(units:%=systemd/%)
 	@rm -rf $(@D) && mkdir -p $(@D)
-	@$(sandbox) $(MAKE) -s -f octave/build.mk install BINDIR=$(@D)/bin
+	@$(sandbox) $(MAKE) -s -f octave/build.mk install BINDIR="$$PWD/$(@D)/bin" UNITDIR=$(@D)/units
 	@touch $@
 
 install: $(archive)
 	install -D $(rust)/release/parhive '$(BINDIR)/parhive'
+	for name in $(classic); do ln -sf parhive '$(BINDIR)'/$$name || exit; done
+	mkdir -p '$(UNITDIR)'
+	for unit in $(units); do \
+		sed 's|%h/.local/bin|$(BINDIR)|' systemd/$$unit > '$(UNITDIR)'/$$unit || exit; done
 	$(octave) --eval 'pkg install -local $(archive)'
 
 uninstall:
-	rm -f '$(BINDIR)/parhive'
+	rm -f $(addprefix '$(BINDIR)'/,parhive $(classic)) $(addprefix '$(UNITDIR)'/,$(units))
 	$(octave) --eval 'pkg uninstall -local parhive'
 
+# `pkg load` puts the bin folder on the path of Octave's `system`.
 $(archive): $(binaries) $(metadata) $(shell find octave/inst)
-	@rm -rf $(out)/parhive && mkdir -p $(out)/parhive/inst/$(arch)
+	@rm -rf $(out)/parhive && mkdir -p $(out)/parhive/inst/$(arch)/bin
 	@cp -R $(metadata) octave/inst $(out)/parhive
 	@cp $(binaries) $(out)/parhive/inst/$(arch)
+	@cd $(out)/parhive/inst/$(arch)/bin && for name in parhive $(classic); do ln -s ../parhive $$name; done
 	@tar -C $(out) -cf $@ parhive
 
 $(out)/__parhive__.oct: $(objects) $(rust)/release/libparhive_bridge.a
