@@ -34,7 +34,7 @@ lint: rust
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	clang-format --dry-run --Werror $(cxx_files)
-	shellcheck .ci/run scripts/setup scripts/conda-octave
+	shellcheck .ci/run scripts/setup scripts/conda-octave tests/process/boot.sh
 	build/lint/bin/mh_lint --octave=latest --brief octave/inst examples bench tests/octave/support tests/fixtures
 	@$(package) tidy
 

@@ -1,6 +1,7 @@
 //! Runs the installed package in real Octave processes.
 
 mod access;
+mod classic;
 mod command_line;
 mod commands;
 mod docs;
@@ -11,11 +12,14 @@ mod lifecycle;
 mod lost_nodes;
 mod machine;
 mod manager_crashes;
+mod network;
 mod octave_jobs;
 mod process_trees;
 mod queue_order;
 mod sandbox;
+mod separate_machines;
 mod services;
 mod suites;
+mod systemd;
 mod terminal;
 mod user;

@@ -1,0 +1,134 @@
+//! Machines on a switch of their own, which has no way out. Each has its own name, address,
+//! processes, /tmp and sshd, and the user ada, who may log in to all. They share only what is
+//! installed.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use rustix::process::Signal;
+
+use crate::sandbox::{LOAD, Running, Sandbox, from_make, kill, output_of, repository};
+use crate::user::User;
+
+const HOME: &str = "/tmp/ada";
+
+pub struct Network {
+    names: &'static [&'static str],
+    switch: Running,
+    sandbox: Sandbox,
+}
+
+/// Dropping it ends all its processes.
+pub struct Machine<'a> {
+    network: &'a Network,
+    name: &'static str,
+    first_process: u32,
+    booter: Running,
+}
+
+fn address(index: usize) -> String {
+    format!("192.0.2.{}", index + 1)
+}
+
+fn path() -> String {
+    let (home, rest) = (from_make("PARHIVE_TEST_HOME"), std::env::var("PATH").unwrap());
+    format!("{}/bin:{rest}:/usr/sbin:/sbin", home.display())
+}
+
+impl Network {
+    /// Each machine can resolve all these names, whether or not they are booted.
+    pub fn new(names: &'static [&'static str]) -> Self {
+        let sandbox = Sandbox::new();
+        let hosts = names.iter().enumerate().map(|(k, name)| format!("{} {name}\n", address(k)));
+        sandbox.write("hosts", format!("127.0.0.1 localhost\n{}", hosts.collect::<String>()));
+        output_of(sandbox.command("ssh-keygen").args(["-t", "ed25519", "-N", "", "-f", "key"]));
+        let script = "ip link add name switch up type bridge mcast_snooping 0 && echo switching && \
+                      exec sleep infinity";
+        let mut unshare = sandbox.command("unshare");
+        unshare.env("PATH", path()).args(["-r", "--net", "sh", "-c", script]);
+        let mut switch = Running::start(&mut unshare);
+        switch.wait_for("switching");
+        Self { names, switch, sandbox }
+    }
+
+    /// Root on the switch, which is also root over each machine.
+    fn root(&self) -> Command {
+        let mut command = self.sandbox.command("nsenter");
+        command.env("PATH", path()).args(["--user", "--net", "--preserve-credentials", "--target"]);
+        command.arg(self.switch.child.id().to_string());
+        command
+    }
+
+    pub fn boot(&self, name: &'static str) -> Machine<'_> {
+        let index = self.names.iter().position(|it| *it == name).unwrap();
+        let mut command = self.root();
+        command.args(["unshare", "--net", "--mount", "--uts", "--pid", "--kill-child"]);
+        command.arg(repository().join("tests/process/boot.sh"));
+        command.args([name, &address(index), &self.switch.child.id().to_string()]);
+        let mut booter = Running::start(command.arg(repository()).arg(from_make("OCTAVE_HOME")));
+        booter.wait_for("Server listening");
+        let id = booter.output().lines().find_map(|it| it.strip_prefix("process ")?.parse().ok());
+        Machine { network: self, name, first_process: id.unwrap(), booter }
+    }
+}
+
+impl Machine<'_> {
+    /// Run by ada, in her home folder, with discovery on.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.network.root();
+        command.env_remove("PARHIVE_HOME").env_remove("PARHIVE_DISCOVERY").env_remove("TMPDIR");
+        command.env("HOME", HOME).env("USER", "ada").env("LOGNAME", "ada");
+        command.env_remove("SSH_AUTH_SOCK");
+        command.args(["nsenter", "--user", "--net", "--mount", "--uts", "--pid"]);
+        command.args(["--preserve-credentials", "--target"]);
+        command.arg(self.first_process.to_string()).args(["env", "--chdir", HOME]).arg(program);
+        command
+    }
+
+    pub fn shell(&self, script: &str) -> Running {
+        Running::start(self.command("sh").args(["-ec", script]))
+    }
+
+    /// What Octave prints, with the package loaded.
+    #[track_caller]
+    pub fn eval(&self, code: &str) -> String {
+        let mut octave = self.command(from_make("OCTAVE"));
+        octave.args(["--norc", "--no-history", "--quiet", "--eval"]);
+        output_of(octave.arg(format!("{LOAD} {code}")))
+    }
+
+    /// A file in ada's home folder, as the test sees it.
+    pub fn path(&self, name: &str) -> PathBuf {
+        format!("/proc/{}/root{HOME}/{name}", self.first_process).into()
+    }
+
+    /// The command lines that ssh has brought here.
+    pub fn logins(&self) -> String {
+        fs::read_to_string(self.path("logins")).unwrap_or_default()
+    }
+
+    /// Plugs or pulls its cable.
+    pub fn connect(&self, is_plugged: bool) {
+        let state = if is_plugged { "up" } else { "down" };
+        output_of(self.network.root().args(["ip", "link", "set", "dev", self.name, state]));
+    }
+}
+
+impl User for Machine<'_> {
+    fn sandbox(&self) -> &Sandbox {
+        &self.network.sandbox
+    }
+
+    fn bare_command(&self) -> Command {
+        self.command("parhive")
+    }
+}
+
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        kill(self.first_process, Signal::KILL);
+        self.booter.child.wait().ok();
+    }
+}
