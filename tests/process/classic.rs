@@ -69,6 +69,23 @@ fn the_service_brings_back_what_it_stopped_unless_it_is_cleaned() {
 }
 
 #[test]
+fn a_newer_record_is_refused_and_kept() {
+    let sandbox = Sandbox::new();
+    let admin = Admin(&sandbox);
+    admin.run("mdce start");
+    let files = fs::read_dir(sandbox.path("state/mdce")).unwrap();
+    let file = files.map(|it| it.unwrap().path().with_extension("json")).next().unwrap();
+    assert!(fs::read_to_string(&file).unwrap().contains(r#""version": 1"#));
+    let newer = r#"{"version": 2, "started": "on Mondays"}"#;
+    fs::write(&file, newer).unwrap();
+    for line in ["mdce status", "mdce start", "mdce stop", "startjobmanager -baseport 0"] {
+        let message = admin.fail(line, "classic:version");
+        assert!(message.contains("not 2") && message.contains(file.to_str().unwrap()), "{message}");
+    }
+    assert_eq!(fs::read_to_string(file).unwrap(), newer);
+}
+
+#[test]
 fn a_manager_keeps_its_jobs_unless_it_is_cleaned() {
     let sandbox = Sandbox::new();
     let admin = Admin(&sandbox);

@@ -5,9 +5,11 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use parhive_client::{folders, machine};
-use parhive_core::{Context, Result};
+use parhive_core::{Context, Result, fail};
 use parhive_store::files;
 use serde_json::{Value, json};
+
+const FORMAT_VERSION: u64 = 1;
 
 #[derive(Default)]
 pub struct Record {
@@ -41,8 +43,19 @@ impl Record {
         let path = file("json")?;
         let stored = files::if_present(fs::read(&path)).map_err(|it| files::failure(&path, it))?;
         let Some(stored) = stored else { return Ok(Self::default()) };
-        let parse = || {
-            let mut all: serde_json::Map<_, _> = serde_json::from_slice(&stored)?;
+        let (what, advice) =
+            (format!("{} cannot be read", path.display()), "Delete it, and run: mdce start");
+        let mut all: serde_json::Map<_, _> =
+            serde_json::from_slice(&stored).context("classic:record", &what, advice)?;
+        // The version comes first: a newer record's other keys need not make sense here.
+        if let Some(version) = all.get("version").filter(|&it| it != FORMAT_VERSION) {
+            fail!(
+                "classic:version",
+                "{what}: this parhive reads version {FORMAT_VERSION} of this file, not {version}. \
+                 Upgrade parhive."
+            );
+        }
+        let mut parse = || {
             let mut take = |key: &str| all.remove(key).unwrap_or(Value::Null);
             serde_json::Result::Ok(Self {
                 is_started: serde_json::from_value(take("started"))?,
@@ -52,14 +65,14 @@ impl Record {
                 nodes: serde_json::from_value(take("nodes"))?,
             })
         };
-        let what = format!("{} cannot be read", path.display());
-        parse().context("classic:record", what, "Delete it, and run: mdce start")
+        parse().context("classic:record", what, advice)
     }
 
     pub fn write(&self) -> Result<()> {
         let (path, Self { is_started, host_name, base_port, managers, nodes }) =
             (file("json")?, self);
         let all = json!({
+            "version": FORMAT_VERSION,
             "started": is_started, "hostname": host_name, "baseport": base_port,
             "managers": managers, "nodes": nodes,
         });
