@@ -57,10 +57,18 @@ std::unique_ptr<Encoder> run_script(const std::string &code, const Cell &argumen
   const octave_scalar_map variables = arguments.checkelem(0).scalar_map_value();
   for (auto variable = variables.begin(); variable != variables.end(); ++variable)
     evaluator().assign(variables.key(variable), variables.contents(variable));
-  if (code.rfind('/', 0) == 0)
-    interpreter().source_file(as_text(ffi::relocate(code)), "base");
-  else
-    evaluator().evalin("base", code, 0);
+  try {
+    if (code.rfind('/', 0) == 0)
+      interpreter().source_file(as_text(ffi::relocate(code)), "base");
+    else
+      evaluator().evalin("base", code, 0);
+  } catch (const octave::exit_exception &request) {
+    // Scripts written for a shell end in `exit`. As a lost worker, they would run a second time.
+    if (request.exit_status() != 0)
+      error_with_id("parhive:batch:exit",
+                    "the script called exit with status %d. See its diary for the cause.",
+                    request.exit_status());
+  }
   return encode_workspace();
 }
 

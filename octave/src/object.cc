@@ -118,7 +118,12 @@ public:
         arguments.append(*std::next(links.begin(), static_cast<int>(used++)));
       results = interpreter().feval(member, arguments, type.size() > used ? 1 : outputs);
     } else {
-      results = property(member);
+      if (type.size() > 1 && type[1] == '(')
+        results = item(member, *std::next(links.begin()));
+      if (results.empty())
+        results = property(member);
+      else
+        used++;
     }
     if (type.size() == used)
       return results;
@@ -153,6 +158,13 @@ private:
     const auto is_property = entering([&] { return call_public("isprop", ovl(self(), member)); });
     return !is_property(0).bool_value() &&
            interpreter().get_symbol_table().find_function(member, ovl(self())).is_defined();
+  }
+
+  // Nothing, unless one item of the property can be had without the rest.
+  octave_value_list item(const std::string &member, const octave_value_list &subscripts) {
+    if (subscripts.length() != 1 || !subscripts(0).is_real_scalar())
+      return {};
+    return entering([&] { return call_public("item", ovl(self(), member, subscripts(0))); });
   }
 
   octave_value property(const std::string &member) {

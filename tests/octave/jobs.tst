@@ -159,7 +159,27 @@
 %! tasks = createTask (job, @abs, 1, {{1}, {2}, {3}});
 %! delete (tasks(2));
 %! tasks(3).NumOutputArguments = 0;
+%! assert ([job.Tasks(1).ID, job.Tasks(2).ID, job.Tasks(end).ID], [1 3 3]);
 %! assert (results_of (job), {1; []});
+%!test
+%! jobs = [createJob(c, "Tag", "userdata", "Name", "JobData"), createJob(c)];
+%! assert (get (jobs(1), {"Tag", "Name"}), {"userdata", "JobData"});
+%! set (jobs, {"Name", "UserData"}, {"a", int8(1); "b", {2}});
+%! set (jobs, struct ("Tag", "both"));
+%! assert (get (jobs, {"Name", "UserData", "Tag"}), {"a", int8(1), "both"; "b", {2}, "both"});
+%! fail ("set (jobs, {'Name', 'Tag'}, {'a'})", "a column for each name");
+%!test
+%! [folder, cleanup] = scratch_folder ();
+%! job = createJob (c);
+%! save ([folder "/job"], "job");
+%! saved = load ([folder "/job"]).job;
+%! fail ("wait (saved)", "save keeps only .* findJob");
+%! assert (findJob (c, "ID", saved.ID) == job);
+%!test
+%! job = createJob (c);
+%! createTask (job, @pi, ones (1, 20));
+%! assert (arrayfun (@(k) job.Tasks(k).ID, 1:20), 1:20);
+%! fail ("job.Tasks(21)", "out of bound");
 
 ## batch.
 %!test
@@ -182,6 +202,12 @@
 %! run_to_end (job);
 %! assert (job.Parent.Type, c.Type);
 %! assert (isempty (diary (job)));
+%!test
+%! [folder, cleanup] = scratch_folder ("for_shell.m", "clear all\nn = 1;\nexit\nn = 2;\n");
+%! job = batch (c, "for_shell");
+%! assert ({results_of(job), job.Tasks.NumFailures}, {{struct("n", 1)}, 0});
+%!error id=parhive:batch:exit results_of (batch (c, "exit (3)"))
+%!error id=parhive:invalidValue load (batch (c, "x = 1;"), 3)
 %!error id=parhive:batch:noScript batch (c, "no_such_script.m")
 %!error id=parhive:job:noWorkspace load (batch (c, @rand, 1, {}))
 

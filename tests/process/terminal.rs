@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 
+use crate::lab::Lab;
 use crate::sandbox::{LOAD, Sandbox, comes_true};
 
 struct Terminal {
@@ -112,6 +113,22 @@ fn ctrl_c_stops_any_loop_and_keeps_the_pool() {
     assert!(heeding.into_iter().filter(&mut keeps_workers).count() > 0);
     let deaf = ["system('trap \"\" INT; sleep 1000')", "kill(getpid(), SIG().STOP)"];
     deaf.iter().for_each(|body| _ = keeps_workers(body));
+}
+
+#[test]
+fn ctrl_c_ends_a_wait_and_leaves_the_job_running() {
+    let lab = Lab::new(&[1]);
+    let mut terminal = Terminal::open(&lab.sandbox);
+    terminal.type_in("delete(gcp());\n", "ready>");
+    for profile in ["local", "Lab"] {
+        let start = format!(
+            "job = batch(parcluster('{profile}'), @pause, 0, {{600}}); wait(job, 'running'); \
+             printf('<%d>\\n', 1); wait(job)\n"
+        );
+        terminal.type_in(&start, "<1>");
+        terminal.type_in("\x03", "ready>");
+        terminal.type_in("printf('<%s>', job.State); delete(job)\n", "<running>ready>");
+    }
 }
 
 #[test]

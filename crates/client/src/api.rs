@@ -34,7 +34,8 @@ use crate::session::Session;
 const TAKE_ANY_VALUE: [&str; 2] = ["JobData", "UserData"];
 
 pub fn call(function: &str, mut arguments: Vec<Value>) -> Result<Option<Value>> {
-    for argument in 1..arguments.len() {
+    // Options come last, in pairs. Elsewhere such a word is a value, as in `'Tag', 'userdata'`.
+    for argument in (1..arguments.len()).rev().step_by(2) {
         if arguments[argument - 1]
             .text()
             .is_some_and(|it| choose("option", &it, &TAKE_ANY_VALUE).is_ok())

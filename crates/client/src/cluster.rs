@@ -156,6 +156,14 @@ impl Cluster {
         self.page(job, task, task, with)?.pop().ok_or_else(|| no_such_task(job, task))
     }
 
+    /// The number of tasks if their ids are 1, 2, 3 and so on, and otherwise 0.
+    pub fn gapless_tasks(&self, job: JobId) -> Result<u32> {
+        let count = self.job(job)?.counts.total() as TaskId;
+        let has_none =
+            |first, last| self.page(job, first, last, With::Nothing).map(|it| it.is_empty());
+        Ok(if has_none(0, 0)? && has_none(count + 1, TaskId::MAX)? { count } else { 0 })
+    }
+
     /// By id. They are fetched a page at a time.
     pub fn tasks(&self, job: JobId, with: With) -> impl Iterator<Item = Result<TaskStatus>> {
         let (mut next, mut page) = (Some(0), Vec::new().into_iter());

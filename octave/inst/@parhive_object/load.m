@@ -8,6 +8,9 @@
 % @end deftypefn
 
 function varargout = load (job, varargin)
+  if ~iscellstr (varargin)
+    error ("parhive:invalidValue", "the name of a variable must be text, as in load (job, 'x').");
+  end
   outputs = __parhive__ ("workspace", job);
   variables = outputs{1};
   names = fieldnames (variables);

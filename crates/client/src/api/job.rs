@@ -249,6 +249,12 @@ impl Object for Job {
         })
     }
 
+    /// Keeps a loop over `job.Tasks(k)` linear.
+    fn item(&self, property: &str, index: u32) -> Result<Option<Value>> {
+        let is_id = property == "Tasks" && index <= self.home.cluster.gapless_tasks(self.id)?;
+        Ok(is_id.then(|| self.home.tasks(self.id, [index])))
+    }
+
     fn set(&self, property: &str, value: &Value) -> Result<()> {
         if property == "UserData" {
             user_data::set(self.identity(), value);

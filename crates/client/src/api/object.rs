@@ -69,6 +69,11 @@ pub trait Object: Any + Send + Sync {
     fn class(&self) -> &'static Class;
     fn get(&self, property: &str) -> Result<Value>;
 
+    /// Item `index` of an array, counted from 1, where that is quicker than getting all of it.
+    fn item(&self, _property: &str, _index: u32) -> Result<Option<Value>> {
+        Ok(None)
+    }
+
     fn set(&self, property: &str, _value: &Value) -> Result<()> {
         self.class().read_only(property)
     }
@@ -188,6 +193,12 @@ pub(super) fn call_method(
         ("get", [name]) => {
             Some(Value::Column(Value::Cell(each(&|object| get(object, name))?).into()))
         }
+        ("item", [name, index]) => match (objects, index.as_whole("", 1, i32::MAX)) {
+            ([object], Ok(index)) => {
+                object.item(class.property(&name.as_text("A property's name")?)?, index as u32)?
+            }
+            _ => None,
+        },
         ("snapshot", []) => {
             Some(Value::Cell(each(&|object| object.snapshot().map(Value::Struct))?))
         }

@@ -111,7 +111,14 @@ impl Value {
     }
 
     pub fn wrong<T>(&self, what: &str, valid: impl Display) -> Result<T> {
-        fail!("invalidValue", "{what} must be {valid}, not {self}.")
+        let advice = match self {
+            Self::Struct(fields) if fields.iter().map(|it| &it.0).eq(["ID", "Parent"]) => {
+                " Of a job or a task, save keeps only the ID and the Parent. Get the job back with \
+                 findJob(cluster, 'ID', id)."
+            }
+            _ => "",
+        };
+        fail!("invalidValue", "{what} must be {valid}, not {self}.{advice}")
     }
 
     pub fn as_text(&self, what: &str) -> Result<String> {
