@@ -19,6 +19,7 @@ mod queue_order;
 mod sandbox;
 mod separate_machines;
 mod services;
+mod stored_formats;
 mod suites;
 mod systemd;
 mod terminal;
