@@ -77,7 +77,8 @@ impl Access {
         decode().ok_or_else(|| {
             let message = format!(
                 "this is not a whole ticket. Copy all that 'parhive invite' printed, from \
-                 '{TICKET_PREFIX}' to the end, in its own letter case."
+                 '{TICKET_PREFIX}' to the end, in its own letter case. If it is in a file, run: \
+                 parhive join - < FILE"
             );
             Error::new("ticket:invalid", message)
         })
