@@ -115,7 +115,7 @@ impl Journal {
         self.write("INSERT OR REPLACE INTO progress VALUES (?, ?, ?)", row).map(drop)
     }
 
-    /// Ends early once the tasks take `limit` bytes.
+    /// Ends early once the tasks take `limit` bytes of memory.
     pub fn tasks(
         &self,
         job: JobId,
@@ -137,7 +137,7 @@ impl Journal {
                 work: optional(row, 4)?,
                 result: optional(row, 5)?,
             };
-            size += task.encoded_len();
+            size += size_of::<TaskStatus>() + task.encoded_len();
             tasks.push(task);
             Ok(size < limit)
         })?;
