@@ -22,6 +22,7 @@ test-all: lint test
 bench: rust
 	@scripts/setup bench '$(OCTAVE)'
 	@$(package) in-sandbox COMMAND='parhive run bench/parfor_bench.m'
+	@$(package) in-sandbox COMMAND='parhive run bench/jobs_bench.m build/bench'
 
 install: rust
 	@$(package) install
@@ -34,8 +35,11 @@ lint: rust
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	clang-format --dry-run --Werror $(cxx_files)
-	shellcheck .ci/run scripts/setup scripts/conda-octave tests/process/boot.sh
+	shellcheck .ci/run scripts/setup scripts/conda-octave scripts/store-fixtures tests/process/boot.sh
 	build/lint/bin/mh_lint --octave=latest --brief octave/inst examples bench tests/octave/support tests/fixtures
+	build/lint/bin/ruff format --no-cache --check bench
+	build/lint/bin/ruff check --no-cache bench
+	build/lint/bin/mypy --cache-dir build/lint/cache --strict --no-site-packages --ignore-missing-imports bench
 	@$(package) tidy
 
 format:

@@ -1,6 +1,5 @@
 function parfor_bench ()
-  % Compares parfor on two workers with for, with parcellfun, and with the ideal time. The two sides
-  % of a row take turns, so that drift in the machine's speed touches both.
+  % Compares parfor on two workers with for, with parcellfun, and with the ideal time.
   pkg ('load', 'parallel');
   warning ('error', 'parhive:parfor:serial');
   addpath (fullfile (fileparts (mfilename ('fullpath')), 'work'));
@@ -24,25 +23,6 @@ function parfor_bench ()
   compare ('a 200 MB broadcast', @() timed (@() broadcast_by_parfor (big), sum (big(:)) * [1, 2]), ...
            'parcellfun', @() timed (@() by_peer (@(k) k * sum (big(:)), 1:2), sum (big(:)) * [1, 2]));
   count_copies (big);
-end
-
-function compare (name, ours, peer, theirs)
-  rounds = 7;
-  times = zeros (rounds + 1, 2);
-  for k = 1:rounds + 1
-    times(k, :) = [ours(), theirs()];
-  end
-  % The first round warms both sides up.
-  typical = median (times(2:end, :));
-  printf ('%-42s %8.2f ms  %-10s %8.2f ms %8.3f\n', name, 1e3 * typical(1), peer, ...
-          1e3 * typical(2), typical(2) / typical(1));
-end
-
-function seconds = timed (work, expected)
-  began = tic ();
-  result = work ();
-  seconds = toc (began);
-  assert (isequal (result, expected));
 end
 
 function results = by_peer (fcn, items)
@@ -94,9 +74,4 @@ function count_copies (big)
   end
   printf ('\nDuring a broadcast of %.0f MB: %.0f MB shared, and %.0f MB more in the workers.\n', ...
           sizeof (big) / 1e6, max (shared) - before, sum (own) - sum (idle));
-end
-
-function amount = megabytes (file, name)
-  found = regexp (fileread (file), [name ':\s*(\d+)'], 'tokens', 'once');
-  amount = str2double (found{1}) * 1024 / 1e6;
 end
