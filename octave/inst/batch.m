@@ -11,7 +11,8 @@
 % @code{diary (@var{job})} shows what it printed.  A function's results come from @code{fetchOutputs}.
 %
 % It takes the options of @code{createJob}, and @qcode{"Timeout"}, @qcode{"MaximumRetries"} and
-% @qcode{"CaptureDiary"}.
+% @qcode{"CaptureDiary"}.  With @qcode{"Pool"}, or the classic @qcode{"matlabpool"}, the job takes that
+% many more workers, as the pool of its loops and futures.
 % @seealso{wait, fetchOutputs, createJob}
 % @end deftypefn
 

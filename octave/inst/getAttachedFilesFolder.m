@@ -1,7 +1,7 @@
 % -*- texinfo -*-
 % @deftypefn  {} {@var{folder} =} getAttachedFilesFolder ()
 % @deftypefnx {} {@var{folder} =} getAttachedFilesFolder (@var{name})
-% In a task, return the folder that holds the copy of an attached file, or the copy of an attached
+% On a worker, return the folder that holds the copy of an attached file, or the copy of an attached
 % folder.  With no @var{name}, it is the folder that holds the first of them.  Elsewhere it is @code{[]}.
 % @seealso{createJob}
 % @end deftypefn

@@ -4,20 +4,23 @@
 % @deftypefnx {} {@var{pool} =} parpool (@var{profile}, @var{size})
 % @deftypefnx {} {@var{pool} =} parpool (@var{cluster}, @var{size})
 % @deftypefnx {} {@var{pool} =} parpool (@dots{}, @var{option}, @var{value})
-% Open the pool of workers that @code{parfor} loops run on.
+% Open the pool of workers that loops and futures run on: on this machine, or on a job manager's nodes.
 %
 % @var{size} is a number, text that spells one, or a range @code{[min, max]}.  By default there is a
-% worker for each physical core that this process may use, as far as each gets 2 GB.
+% worker for each physical core that this process may use, as far as each gets 2 GB.  On a job manager
+% it waits for @var{min} free workers, and takes up to @var{max}, or by default all that are free.
 %
 % @table @code
 % @item IdleTimeout
-% Minutes without a loop after which the pool closes; 30 by default, and @code{Inf} for never.
+% Minutes without work after which the pool closes; 30 by default, and @code{Inf} for never.
 % @item AutoAddClientPath
 % Whether workers follow the client's path; true by default.
 % @item AdditionalPaths
 % More folders for the workers' path.
 % @item AttachedFiles
 % Files and folders that workers must find.
+% @item AutoAttachFiles
+% Whether the code that work needs is sent to other machines; true by default.
 % @item EnvironmentVariables
 % Names that workers must see.  Workers on this machine see them all.
 % @item SpmdEnabled

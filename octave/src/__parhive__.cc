@@ -1,6 +1,9 @@
 // The package's one compiled function. Its first argument says what to do.
+#include "callbacks.h"
+#include "class_names.h"
 #include "client_state.h"
 #include "environment.h"
+#include "kept.h"
 #include "object.h"
 #include "program.h"
 #include "public_call.h"
@@ -17,7 +20,7 @@ namespace {
 
 void close_pool_at_exit() {
   try {
-    ffi::close_pool();
+    ffi::close_pools();
   } catch (const rust::Error &) {
     // The node ends by itself when this process does.
     return;
@@ -32,6 +35,9 @@ void settle_in() {
   register_object_type();
   register_window_type();
   register_reduction_type();
+  install_class_names();
+  install_callback_hooks();
+  watch_solver_options();
   std::atexit(close_pool_at_exit);
 
   const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
@@ -45,6 +51,7 @@ void load() {
   interpreter().mlock();
   if (!std::exchange(has_settled, true))
     settle_in();
+  call_public("loaded", {});
   if (const std::string problem = take_over(); !problem.empty())
     return warning_with_id("parhive:takeover",
                            "parhive cannot take over parfor, so such loops will run on one core: "
@@ -56,16 +63,18 @@ void load() {
 void unload() {
   if (is_worker())
     return;
-  ffi::close_pool();
+  ffi::close_pools();
+  call_public("unloaded", {});
   give_back();
 }
 
 void run_on_all(const std::string &command) {
-  const rust::Box<ffi::Pool> pool = ffi::current_pool(false);
+  rust::Box<ffi::Encoding> encoding = ffi::new_encoding();
   Encoder out;
   out.text(command);
-  rust::Box<ffi::View> raised =
-      pool->evaluate_on_all(as_bytes(encode_environment(*pool)), out.payload());
+  encoding->take_bytes(out.payload());
+  encoding->mention_words(as_bytes(command));
+  rust::Box<ffi::View> raised = ffi::evaluate_on_all(*encoding);
   if (!raised->bytes().empty()) {
     Decoder in(std::move(raised));
     rethrow_from_worker(in, 0);
@@ -73,7 +82,16 @@ void run_on_all(const std::string &command) {
   run_setting_own_globals([&] { evaluator().evalin("base", command, 0); });
 }
 
-octave_value_list dispatch(const std::string &action, const octave_value_list &arguments) {
+// A handle to one of Octave's own function files, which a file on the path may hide.
+octave_value stock_function(const std::string &name) {
+  const std::string folder = octave::config::fcn_file_dir() + "/miscellaneous";
+  return new octave_fcn_handle(octave::load_fcn_from_file(folder + "/" + name + ".m", folder),
+                               name);
+}
+
+octave_value_list dispatch(const std::string &action, const octave_value_list &arguments,
+                           int outputs) {
+  drop_unwanted();
   if (action == "load")
     load();
   else if (action == "unload")
@@ -84,23 +102,25 @@ octave_value_list dispatch(const std::string &action, const octave_value_list &a
     run_program();
   else if (action == "pctRunOnAll")
     run_on_all(arguments.array_value().checkelem(0).string_value());
+  else if (action == "stock")
+    return ovl(stock_function(arguments.array_value().checkelem(0).string_value()));
   else if (action == "horzcat" || action == "vertcat")
     return concatenate_objects(action == "vertcat" ? 1 : 2, arguments);
   else
-    return call_public(action, arguments);
+    return call_public(action, arguments, outputs);
   return {};
 }
 
 } // namespace
 } // namespace parhive
 
-DEFUN_DLD(__parhive__, arguments, , "Internal function of the parhive package.") {
+DEFUN_DLD(__parhive__, arguments, outputs, "Internal function of the parhive package.") {
   if (arguments.empty())
     error_with_id("parhive:usage", "__parhive__ is internal. See 'help parpool'.");
   try {
     return parhive::entering([&] {
       return parhive::dispatch(arguments(0).string_value(),
-                               arguments.slice(1, arguments.length() - 1));
+                               arguments.slice(1, arguments.length() - 1), outputs);
     });
   } catch (const parhive::Refusal &refusal) {
     error_with_id("parhive:cannotSend", "%s", refusal.reason.c_str());

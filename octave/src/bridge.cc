@@ -56,6 +56,25 @@ octave_value_list call_builtin(const std::string &name, const octave_value_list 
   return interpreter().feval(function, arguments, outputs);
 }
 
+octave_value_list query_builtin(const std::string &name, const octave_value_list &arguments,
+                                int outputs) {
+  const octave_value found = interpreter().get_symbol_table().find_built_in_function(name);
+  const auto *function = dynamic_cast<const octave_builtin *>(&found.get_rep());
+  if (!function)
+    return ovl(octave_value());
+  return function->function() ? function->function()(arguments, outputs)
+                              : function->method()(interpreter(), arguments, outputs);
+}
+
+octave_value replace_builtin(const std::string &name, octave_builtin::fcn with) {
+  octave::symbol_table &symbols = interpreter().get_symbol_table();
+  octave_value stock = symbols.find_built_in_function(name);
+  const octave_function &function = *stock.function_value();
+  symbols.install_built_in_function(
+      name, new octave_builtin(with, name, function.src_file_name(), function.doc_string()));
+  return stock;
+}
+
 WithoutWarnings::WithoutWarnings() {
   octave_scalar_map all_off;
   all_off.assign("identifier", "all");

@@ -20,11 +20,8 @@ template <class T> rust::Slice<const T> as_slice(const rust::Vec<T> &items) {
   return {items.data(), items.size()};
 }
 
-template <class Bytes> rust::Vec<std::uint8_t> as_vec(const Bytes &bytes) {
-  rust::Vec<std::uint8_t> copy;
-  copy.reserve(bytes.size());
-  std::copy(bytes.begin(), bytes.end(), std::back_inserter(copy));
-  return copy;
+inline rust::Vec<std::uint8_t> as_vec(std::string_view bytes) {
+  return ffi::copy_bytes(as_bytes(bytes));
 }
 
 void defer_current_exception() noexcept;
@@ -73,5 +70,10 @@ private:
 // Calls Octave's own function, whatever the user's path shadows it with.
 octave_value_list call_builtin(const std::string &name, const octave_value_list &arguments = {},
                                int outputs = 0);
+// The same with no frame and no look at Ctrl-C, for a function that only reads or sets a state.
+octave_value_list query_builtin(const std::string &name, const octave_value_list &arguments = {},
+                                int outputs = 1);
+// Returns the function that was there. Its help stays.
+octave_value replace_builtin(const std::string &name, octave_builtin::fcn with);
 
 } // namespace parhive

@@ -1,6 +1,5 @@
 #include "client_loop.h"
 
-#include "environment.h"
 #include "window.h"
 #include "worker.h"
 #include "worker_builtins.h"
@@ -30,13 +29,13 @@ ClientLoop::ClientLoop(const Site &site, Iterations iterations)
     accumulators.emplace_back(reduction);
 }
 
-void ClientLoop::run(std::size_t worker_limit) {
-  auto setup = std::make_unique<Encoder>();
-  write_setup(*setup);
+void ClientLoop::run(const ffi::Terms &terms) {
+  is_afar = terms.goes_afar();
+  write_setup(terms.seed());
   for (const rust::String &name : facts.globals)
     warn_of_global(std::string(name));
 
-  const rust::Box<ffi::Pool> pool = ffi::current_pool(true);
+  const rust::Box<ffi::Pool> pool = terms.pool(iterations.count);
   throw_deferred();
   if (pool->state() == ffi::PoolState::Absent)
     throw Refusal{"no pool is open, and the AutoCreate setting is off. Open one with parpool."};
@@ -45,17 +44,28 @@ void ClientLoop::run(std::size_t worker_limit) {
 
   const ffi::LoopLabel label{rust::String::lossy(site.name()), iterations.value_of(0),
                              iterations.step, iterations.count};
-  rust::Box<ffi::Run> run = pool->start_loop(as_bytes(encode_environment(*pool)), *plan, label,
-                                             setup->payload(), worker_limit);
-  setup.reset();
+  rust::Box<ffi::Run> run = pool->start_loop(terms, *plan, label, *outgoing);
   has_started = true;
   serve_and_tidy(*run);
   run->finish();
   site.note_lost(facts.lost);
 }
 
-void ClientLoop::write_setup(Encoder &out) {
+Encoder ClientLoop::encoder(const Handles &known) {
+  Encoder out(Encoder::Into::Payload, known);
+  out.mentions = is_afar ? &*outgoing : nullptr;
+  return out;
+}
+
+ffi::Encoding &ClientLoop::finished(Encoder &out) {
+  outgoing->take_bytes(out.payload());
+  return *outgoing;
+}
+
+void ClientLoop::write_setup(double seed) {
+  Encoder out = encoder();
   write_client_state(out);
+  out.value(seed);
   out.value(client_timer());
   out.value(iterations.first);
   out.value(iterations.step);
@@ -72,6 +82,11 @@ void ClientLoop::write_setup(Encoder &out) {
 
   const Scope scope = scope_of(site.host, *tree, in_current_frames);
   out.variable("a variable of its nested functions", scope.to_value());
+  if (is_afar) {
+    out.mention(as_text(facts.code.source), scope.file);
+    out.mention(scope.source);
+  }
+  finished(out);
   own_frames += scope.needs_frames ? scope.path.size() : 0;
   handles = out.handles;
   may_hide_dependence = !handles.objects.empty();
@@ -149,13 +164,13 @@ void ClientLoop::serve(ffi::Run &run) {
 
 void ClientLoop::rethrow(ffi::RunStep &raised) {
   Decoder in(std::move(raised.payload));
-  rethrow_from_worker(in, own_frames);
+  rethrow_from_worker(in, own_frames, is_afar);
 }
 
 void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
   const double first = iterations.value_of(step.first);
   const double last = iterations.value_of(step.first + step.count - 1);
-  Encoder out(Encoder::Into::Payload, handles);
+  Encoder out = encoder(handles);
   std::vector<std::string> outlines;
   for (const ffi::Slice &slice : facts.code.slices) {
     const octave_value whole = variable(slice.name);
@@ -164,7 +179,7 @@ void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
     if (slice.written)
       outlines.push_back(outline(slice, whole));
   }
-  run.supply(out.payload());
+  run.supply(finished(out));
   may_hide_dependence |= !out.handles.objects.empty();
   sent[step.first] = {out.handles, outlines};
 }
@@ -174,9 +189,9 @@ void ClientLoop::send_global(ffi::Run &run, const std::string &name) {
   may_hide_dependence = true;
   if (!value.isempty())
     warn_of_global(name);
-  Encoder out;
+  Encoder out = encoder();
   out.variable(name, value);
-  run.supply(out.payload());
+  run.supply(finished(out));
 }
 
 void ClientLoop::warn_of_global(const std::string &name) const {

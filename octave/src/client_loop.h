@@ -25,7 +25,7 @@ public:
 
   // Throws a `Refusal` if the loop cannot go on in parallel. The variables are then as a for loop
   // leaves them after `committed` iterations.
-  void run(std::size_t worker_limit);
+  void run(const ffi::Terms &terms);
 
   std::uint64_t committed = 0;
   bool has_started = false;
@@ -46,12 +46,17 @@ private:
   // Workers have handle objects or globals. An error may then come from a change that an earlier
   // iteration made to one, so it counts only once those have run.
   bool may_hide_dependence = false;
+  // The workers are on other machines, and must be sent all code that a value mentions.
+  bool is_afar = false;
+  rust::Box<ffi::Encoding> outgoing = ffi::new_encoding();
   Handles handles;
   std::map<std::uint64_t, Sent> sent;
   std::list<Accumulator> accumulators;
   std::list<Output> outputs;
 
-  void write_setup(Encoder &out);
+  Encoder encoder(const Handles &known = {});
+  ffi::Encoding &finished(Encoder &out);
+  void write_setup(double seed);
   void serve_and_tidy(ffi::Run &run);
   void serve(ffi::Run &run);
   [[noreturn]] void rethrow(ffi::RunStep &raised);

@@ -264,8 +264,8 @@ void Encoder::function(octave_fcn_handle &handle) {
     tag(Tag::NamedFunction);
     mention(handle.fcn_name(), has_own_file ? function->fcn_file_name() : "");
     text(handle.fcn_name());
-    text(has_own_file ? function->fcn_file_name() : "");
-    return text(has_own_file ? function->dir_name() : "");
+    text(has_own_file ? as_text(ffi::original(function->fcn_file_name())) : "");
+    return text(has_own_file ? as_text(ffi::original(function->dir_name())) : "");
   }
   // Frames are listed from the innermost, so they are found by their distance from the outermost.
   const FrameReader read = [&handle](std::size_t depth, const std::string &name) {

@@ -3,6 +3,7 @@
 #include "scope.h"
 
 #include <filesystem>
+#include <set>
 #include <unistd.h>
 
 namespace parhive {
@@ -39,39 +40,10 @@ constexpr std::pair<const char *, const char *> other_options[] = {
 
 octave::symbol_table &symbols() { return interpreter().get_symbol_table(); }
 
-// The node sets these for a worker's own libraries and commands.
-bool is_thread_count(const std::string &name) {
-  return name == "OPENBLAS_NUM_THREADS" || name == "MKL_NUM_THREADS" || name == "BLIS_NUM_THREADS";
-}
-
-std::map<std::string, std::string> parse_variables(const std::string &entries) {
-  std::map<std::string, std::string> variables;
-  std::istringstream stream(entries);
-  for (std::string name, value;
-       std::getline(stream, name, '=') && std::getline(stream, value, '\0');)
-    if (!is_thread_count(name))
-      variables[name] = value;
-  return variables;
-}
-
-std::string own_variables() {
-  std::string entries;
-  for (char **entry = environ; *entry; entry++)
-    if (std::strchr(*entry, '='))
-      entries.append(*entry).push_back('\0');
-  return entries;
-}
-
 // Empty if it has been removed.
 std::string current_folder() {
   std::error_code removed;
   return std::filesystem::current_path(removed);
-}
-
-std::string package_folder() {
-  std::string folder;
-  interpreter().get_load_path().find_fcn("getCurrentTask", folder);
-  return folder + ":";
 }
 
 void rescan_path() {
@@ -80,10 +52,13 @@ void rescan_path() {
   Vlast_prompt_time.stamp();
 }
 
-// Calls `visit` with each setting's function and the arguments that come before its value.
-template <class Visit> void each_setting(Visit visit) {
+// These call `visit` with each setting's function and the arguments that come before its value.
+template <class Visit> void each_plain_setting(Visit visit) {
   for (const char *name : followed_settings)
     visit(name, ovl());
+}
+
+template <class Visit> void each_solver_option(Visit visit) {
   for (const char *solver : ode_solvers)
     for (const char *option : ode_options)
       visit(solver, ovl(option));
@@ -91,19 +66,44 @@ template <class Visit> void each_setting(Visit visit) {
     visit(solver, ovl(option));
 }
 
+auto &stock_solvers = *new std::map<std::string, octave_value>;
+// Empty once an option may have changed.
+auto &encoded_solver_options = *new std::string;
+
+template <const char *const *name>
+octave_value_list solver_options(const octave_value_list &arguments, int outputs) {
+  if (arguments.length() > 1)
+    encoded_solver_options.clear();
+  return interpreter().feval(stock_solvers.at(*name), arguments, outputs);
+}
+
+template <const char *const *...names> void watch() {
+  ((stock_solvers[*names] = replace_builtin(*names, solver_options<names>)), ...);
+}
+
+constexpr const char *lsode = "lsode_options", *dassl = "dassl_options", *daspk = "daspk_options",
+                     *dasrt = "dasrt_options", *quad = "quad_options";
+
+auto writing_to(Encoder &out) {
+  return [&out](const char *name, const octave_value_list &which) {
+    out.value(query_builtin(name, which)(0));
+  };
+}
+
+// Not every Octave has each.
+auto adopting_from(Decoder &in) {
+  return [&in](const char *name, octave_value_list which) {
+    if (const octave_value value = in.value();
+        value.is_defined() && symbols().is_built_in_function_name(name))
+      call_builtin(name, which.append(value));
+  };
+}
+
 void write_warnings_and_format(Encoder &out) {
   octave::error_system &errors = interpreter().get_error_system();
   out.value(errors.warning_options());
   out.number(errors.backtrace_on_warning());
-  out.value(Cell(call_builtin("format", {}, 3)));
-}
-
-void write_settings(Encoder &out) {
-  write_warnings_and_format(out);
-  each_setting([&](const char *name, const octave_value_list &which) {
-    const bool exists = symbols().is_built_in_function_name(name);
-    out.value(exists ? call_builtin(name, which, 1)(0) : octave_value());
-  });
+  out.value(Cell(query_builtin("format", {}, 3)));
 }
 
 void adopt_warnings_and_format(Decoder &in) {
@@ -111,15 +111,6 @@ void adopt_warnings_and_format(Decoder &in) {
   errors.set_warning_options(in.value().map_value());
   errors.set_backtrace_on_warning(in.number() != 0);
   call_builtin("format", in.value().cell_value());
-}
-
-void adopt_settings(Decoder &in) {
-  adopt_warnings_and_format(in);
-  each_setting([&](const char *name, octave_value_list which) {
-    if (const octave_value value = in.value();
-        value.is_defined() && symbols().is_built_in_function_name(name))
-      call_builtin(name, which.append(value));
-  });
 }
 
 void write_functions(Encoder &out) {
@@ -149,17 +140,42 @@ std::map<std::string, octave_value> install_functions(Decoder &in) {
 
 } // namespace
 
-std::string encode_environment(const ffi::Pool &pool) {
-  Encoder out(Encoder::Into::Memory);
-  out.text(own_variables());
-  out.text(current_folder());
-  out.text(as_text(pool.extra_path()) + (pool.follows_client_path() ? "" : package_folder()));
-  out.text(pool.follows_client_path() ? interpreter().get_load_path().path() : "");
+void write_settings(Encoder &out, ffi::Encoding *mentions) {
   // The client looks for new files at each prompt and each change of path, and so do its workers.
   out.value(Vlast_prompt_time.double_value());
-  write_settings(out);
+  write_warnings_and_format(out);
+  each_plain_setting(writing_to(out));
+  if (encoded_solver_options.empty()) {
+    Encoder options(Encoder::Into::Memory);
+    each_solver_option(writing_to(options));
+    encoded_solver_options = options.memory();
+  }
+  out.text(encoded_solver_options);
+  out.mentions = mentions;
   write_functions(out);
-  return out.memory();
+}
+
+void watch_solver_options() { watch<&lsode, &dassl, &daspk, &dasrt, &quad>(); }
+
+std::string try_loading_package(const std::string &name) {
+  try {
+    interpreter().feval("pkg", ovl("load", name));
+    return "";
+  } catch (const octave::execution_exception &failure) {
+    interpreter().recover_from_exception();
+    return failure.message();
+  }
+}
+
+void warn_of_missing_folders(const ffi::Place &place) {
+  static auto &warned = *new std::set<std::string>;
+  std::istringstream list(as_text(place.missing));
+  for (std::string folder; std::getline(list, folder, ':');)
+    if (warned.insert(folder).second)
+      warning_with_id("parhive:job:missingPath",
+                      "this node has no folder %s. To send it along, name it in AttachedFiles "
+                      "instead of AdditionalPaths.",
+                      folder.c_str());
 }
 
 void enter_folder(const std::string &folder) {
@@ -172,16 +188,18 @@ void enter_folder(const std::string &folder) {
   }
 }
 
-void write_stored_state(Encoder &out, ffi::Encoding &mentions) {
+void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
   write_warnings_and_format(out);
-  each_setting([&](const char *name, octave_value_list which) {
+  const auto write = [&](const char *name, octave_value_list which) {
     if (symbols().is_built_in_function_name(name)) {
       out.text(name);
       out.value(Cell(which.append(call_builtin(name, which, 1)(0))));
     }
-  });
+  };
+  each_plain_setting(write);
+  each_solver_option(write);
   out.text("");
-  out.mentions = &mentions;
+  out.mentions = mentions;
   write_functions(out);
 }
 
@@ -194,41 +212,52 @@ void adopt_stored_state(Decoder &in) {
 }
 
 Environment::Environment()
-    : first_path(interpreter().get_load_path().path()), path(first_path),
-      variables(parse_variables(own_variables())) {}
+    : first_path(interpreter().get_load_path().path()), own_path(first_path), path(first_path) {}
 
 void Environment::adopt(Decoder &in) {
-  adopt_variables(in);
-  folder = in.text();
+  const ffi::Place place = ffi::pool_place();
+  folder = as_text(place.folder);
   refresh(false);
-  adopt_path(in);
-  adopt_settings(in);
+  adopt_packages(place);
+  adopt_path(place, in.value().double_value());
+  adopt_warnings_and_format(in);
+  each_plain_setting(adopting_from(in));
+  Decoder options(ffi::view_of(as_bytes(in.text())));
+  each_solver_option(adopting_from(options));
   adopt_functions(in);
+  warn_of_missing_folders(place);
+  // That is where attached files are meant to be found.
+  if (!place.front.empty())
+    interpreter().get_error_system().disable_warning("Octave:data-file-in-path");
 }
 
-// Only differences are applied, so that what a worker has set for itself stays.
-void Environment::adopt_variables(Decoder &in) {
-  const auto before = std::exchange(variables, parse_variables(in.text()));
-  for (const auto &[name, value] : before)
-    if (variables.count(name) == 0)
-      unsetenv(name.c_str());
-  for (const auto &[name, value] : variables)
-    if (const auto old = before.find(name); old == before.end() || old->second != value)
-      setenv(name.c_str(), value.c_str(), 1);
+// One that this node lacks is named by the error of whatever calls it.
+void Environment::adopt_packages(const ffi::Place &place) {
+  std::vector<std::string> wanted;
+  for (const rust::String &name : place.packages)
+    wanted.emplace_back(name);
+  if (wanted == packages)
+    return;
+  const WithoutWarnings quietly;
+  octave::load_path &folders = interpreter().get_load_path();
+  folders.set(first_path, false, true);
+  std::for_each(wanted.begin(), wanted.end(), try_loading_package);
+  path = own_path = folders.path();
+  packages = wanted;
 }
 
-void Environment::adopt_path(Decoder &in) {
-  std::string wanted = in.text();
-  const std::string clients = in.text();
-  wanted += clients.empty() ? first_path : clients;
-  const bool has_prompted = std::exchange(prompt_time, in.value().double_value()) != prompt_time;
+void Environment::adopt_path(const ffi::Place &place, double prompt_time) {
+  const std::string wanted =
+      as_text(place.front) + (place.path.empty() ? own_path : as_text(place.path));
+  const bool may_have_new_files =
+      std::exchange(last_scan, {prompt_time, place.shipments}) != last_scan;
   if (wanted != path) {
     const WithoutWarnings quietly;
     // Setting the path runs each folder's PKG_ADD, which is how packages load.
     interpreter().get_load_path().set(wanted, false, true);
     path = wanted;
     Vlast_prompt_time.stamp();
-  } else if (has_prompted) {
+  } else if (may_have_new_files) {
     rescan_path();
   }
 }

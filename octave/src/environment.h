@@ -1,5 +1,5 @@
-// What workers follow of the client: folder, path, settings, environment variables, and functions
-// defined at the prompt or in scripts.
+// What workers follow of the client: folder, path, settings, and functions defined at the prompt or
+// in scripts.
 #pragma once
 
 #include "codec.h"
@@ -7,13 +7,19 @@
 namespace parhive {
 
 // The same state gives the same bytes, so a worker is told only of changes.
-std::string encode_environment(const ffi::Pool &pool);
+void write_settings(Encoder &out, ffi::Encoding *mentions);
+// Reading all the solvers' options takes longer than a future, so changes to them are noticed.
+void watch_solver_options();
+
+// Returns Octave's complaint if it fails.
+std::string try_loading_package(const std::string &name);
+void warn_of_missing_folders(const ffi::Place &place);
 
 // Stays where it is if there is no such folder.
 void enter_folder(const std::string &folder);
 
 // The same settings and functions for a job, in a form that any release and any Octave can read.
-void write_stored_state(Encoder &out, ffi::Encoding &mentions);
+void write_stored_state(Encoder &out, ffi::Encoding *mentions);
 void adopt_stored_state(Decoder &in);
 
 class Environment {
@@ -25,13 +31,15 @@ public:
 
 private:
   const std::string first_path;
+  // The first path with the client's packages loaded.
+  std::string own_path;
   std::string folder, path;
-  double prompt_time = 0;
-  std::map<std::string, std::string> variables;
+  std::vector<std::string> packages;
+  std::pair<double, std::uint64_t> last_scan;
   std::map<std::string, octave_value> functions;
 
-  void adopt_path(Decoder &in);
-  void adopt_variables(Decoder &in);
+  void adopt_packages(const ffi::Place &place);
+  void adopt_path(const ffi::Place &place, double prompt_time);
   void adopt_functions(Decoder &in);
 };
 

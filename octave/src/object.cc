@@ -1,7 +1,9 @@
 #include "object.h"
 
+#include "kept.h"
 #include "public_call.h"
 
+#include <octave/ov-re-mat.h>
 #include <octave/ov-struct.h>
 
 #include <set>
@@ -17,16 +19,20 @@ constexpr const char *root_class = "parhive_object";
 class Element : public octave_base_value {
 public:
   explicit Element(const ffi::Handle &object) : object(object.share()) {}
+  ~Element() override {
+    object.reset();
+    drop_unwanted();
+  }
   bool is_defined() const override { return true; }
   dim_vector dims() const override { return {1, 1}; }
-  rust::Box<ffi::Handle> object;
+  std::optional<rust::Box<ffi::Handle>> object;
 };
 
 const ffi::Handle &object_in(const octave_value &item) {
   const auto *element = dynamic_cast<const Element *>(&item.get_rep());
   if (!element)
     error_with_id("parhive:emptyElement", "this array has a gap. Assign each of its elements.");
-  return *element->object;
+  return **element->object;
 }
 
 class RegisteredType : public octave_base_value {
@@ -41,6 +47,10 @@ public:
 
   std::string name;
   Cell items;
+  // Rust's copy of the items, from the first call until they change.
+  mutable std::optional<rust::Box<ffi::Array>> known;
+
+  ~Objects() override { known.reset(); }
 
   octave_base_value *clone() const override { return new Objects(name, items); }
   octave_base_value *empty_clone() const override { return new Objects(name); }
@@ -185,13 +195,18 @@ const Objects &objects_in(const octave_value &value) {
 octave_value Objects::subsasgn(const std::string &type, const std::list<octave_value_list> &links,
                                const octave_value &given) {
   if (type == "(") {
-    Cell changed = items;
+    // Octave has made this array its variable's own, so a loop that fills it takes linear time.
+    known.reset();
     if (given.isnull()) {
-      changed.delete_elements(links.front());
-      return new Objects(name, changed);
+      items.delete_elements(links.front());
+      return self();
     }
-    changed.assign(links.front(), objects_in(given).items, Matrix());
-    return new Objects(given.class_name(), changed);
+    const Objects &assigned = objects_in(given);
+    const ffi::Value gap = entering([&] { return ffi::placeholder(assigned.name); });
+    items.assign(links.front(), assigned.items,
+                 gap.objects.empty() ? octave_value(Matrix()) : new Element(gap.objects.at(0)));
+    name = assigned.name;
+    return self();
   }
   octave_value value = given;
   if (type.size() > 1) {
@@ -218,6 +233,14 @@ octave_value compare(const octave_base_value &left, const octave_base_value &rig
                            static_cast<const Objects &>(right).identities());
 }
 
+// For `all = []; all(1) = object`.
+octave_base_value *from_empty(const octave_base_value &matrix) {
+  if (!matrix.isempty())
+    error_with_id("parhive:mixedArray", "an array of numbers cannot hold parhive's objects. Begin "
+                                        "with [], or use a cell array.");
+  return new Objects(root_class, Cell(matrix.dims()));
+}
+
 octave_value transpose(const octave_base_value &array) {
   const auto &objects = static_cast<const Objects &>(array);
   return new Objects(objects.name, objects.items.transpose());
@@ -231,6 +254,8 @@ void register_object_type() {
   const int id = RegisteredType::static_type_id();
   types.install_binary_op(octave_value::op_eq, id, id, compare<octave_value::op_eq>);
   types.install_binary_op(octave_value::op_ne, id, id, compare<octave_value::op_ne>);
+  types.install_pref_assign_conv(octave_matrix::static_type_id(), id, id);
+  types.install_widening_op(octave_matrix::static_type_id(), id, from_empty);
   types.install_unary_op(octave_value::op_transpose, id, transpose);
   types.install_unary_op(octave_value::op_hermitian, id, transpose);
 }
@@ -240,9 +265,14 @@ bool is_parhive_object(const octave_value &value) {
 }
 
 void push_objects(ffi::Value &into, const octave_value &objects) {
-  const Cell &items = objects_in(objects).items;
-  for (octave_idx_type k = 0; k < items.numel(); k++)
-    ffi::push_object(into, object_in(items(k)));
+  const Objects &all = objects_in(objects);
+  if (!all.known) {
+    ffi::Value each{};
+    for (octave_idx_type k = 0; k < all.items.numel(); k++)
+      ffi::push_object(each, object_in(all.items(k)));
+    all.known = ffi::new_array(each);
+  }
+  ffi::push_array(into, **all.known);
 }
 
 octave_value objects_of(const ffi::Value &value, const dim_vector &shape) {

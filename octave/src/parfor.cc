@@ -2,22 +2,24 @@
 
 #include "client_loop.h"
 #include "job_worker.h"
+#include "public_call.h"
+#include "seeds.h"
 
 namespace parhive {
 namespace {
 
 constexpr double largest_exact_integer = 0x1p53;
 
-std::size_t worker_limit(octave::tree_simple_for_command &loop) {
-  if (!loop.maxproc_expr())
-    return SIZE_MAX;
-  const octave_value given = loop.maxproc_expr()->evaluate(evaluator());
-  const bool is_number = (given.isnumeric() || given.islogical()) && given.isreal();
-  const double limit = is_number && given.numel() == 1 ? given.double_value() : -1;
-  if (!(limit >= 0) || limit != std::floor(limit))
-    error_with_id("parhive:parfor:workerLimit",
-                  "in parfor (i = a:b, M), M must be a whole number from 0, or Inf.");
-  return limit < largest_exact_integer ? static_cast<std::size_t>(limit) : SIZE_MAX;
+struct SeededLoop {
+  octave::tree_simple_for_command &loop;
+  IterationSeeds seeds;
+} *seeded = nullptr;
+
+rust::Box<ffi::Terms> terms_of(octave::tree_simple_for_command &loop) {
+  rust::Vec<ffi::Value> given;
+  if (loop.maxproc_expr())
+    given.push_back(to_rust(loop.maxproc_expr()->evaluate(evaluator()), Detail::Outline));
+  return ffi::loop_terms(as_slice(given));
 }
 
 Iterations iterations_of(octave_value range) {
@@ -45,12 +47,12 @@ Iterations iterations_of(octave_value range) {
 }
 
 // Returns the values that are left for the client to run; undefined if there are none.
-octave_value run_on_pool(const Site &site, octave_value range, std::size_t limit) {
+octave_value run_on_pool(const Site &site, octave_value range, const ffi::Terms &terms) {
   std::optional<Iterations> iterations;
   std::optional<ClientLoop> loop;
   try {
     iterations = iterations_of(range);
-    loop.emplace(site, *iterations).run(limit);
+    loop.emplace(site, *iterations).run(terms);
     return {};
   } catch (const Refusal &refusal) {
     const std::uint64_t done = loop ? loop->committed : 0;
@@ -71,18 +73,28 @@ octave_value run_on_pool(const Site &site, octave_value range, std::size_t limit
 
 void run_parfor(octave::tree_simple_for_command &loop) {
   octave_value left = loop.control_expr()->evaluate(evaluator());
-  const std::size_t limit = worker_limit(loop);
-  if (left.is_undefined() || (limit > 0 && left.isempty()))
+  const rust::Box<ffi::Terms> terms = entering([&] { return terms_of(loop); });
+  const bool is_parallel = !terms->is_serial();
+  if (left.is_undefined() || (is_parallel && left.isempty()))
     return;
-  if (limit > 0 && serves_job())
-    Site(loop).warn_once(
-        "parhive:parfor:noPool",
-        Site(loop).name() +
-            " runs on one core: a task has no pool. Make each part of the work a task of its own.");
-  else if (limit > 0)
-    left = entering([&] { return run_on_pool(Site(loop), left, limit); });
-  if (left.is_defined())
-    run_for_over(loop, left);
+  if (is_parallel && serves_job() && !entering([&] { return terms->has_pool(); }))
+    Site(loop).warn_once("parhive:parfor:noPool",
+                         Site(loop).name() + " runs on one core: this task has no pool. Give it " +
+                             "one with batch (..., 'Pool', n).");
+  else if (is_parallel)
+    left = entering([&] { return run_on_pool(Site(loop), left, *terms); });
+  if (left.is_undefined())
+    return;
+  if (terms->seed() < 0)
+    return run_for_over(loop, left);
+  SeededLoop own{loop, IterationSeeds(terms->seed())};
+  const octave::unwind_protect_var<SeededLoop *> outer(seeded, &own);
+  run_for_over(loop, left);
+}
+
+void before_iteration(const octave::tree_statement_list &list) {
+  if (seeded && seeded->loop.body() == &list)
+    seeded->seeds.begin(seeded->loop.left_hand_side()->evaluate(evaluator()).double_value());
 }
 
 } // namespace parhive

@@ -1,6 +1,7 @@
 #include "public_call.h"
 
 #include "codec.h"
+#include "kept.h"
 #include "object.h"
 
 namespace parhive {
@@ -19,11 +20,17 @@ dim_vector shape_of(const ffi::Value &value, std::size_t size) {
   return {count > 0 ? 1 : 0, count};
 }
 
-octave_value from_rust(const ffi::Value &value);
-
 Cell cell_of(const ffi::Value &value) {
-  Cell cell(shape_of(value, value.items.size()));
-  std::transform(value.items.begin(), value.items.end(), cell.fortran_vec(), from_rust);
+  std::vector<octave_value> items;
+  for (const ffi::Value &item : value.items)
+    if (item.kind == ffi::ValueKind::Spread) {
+      const Cell inner = from_rust(item.items.at(0)).cell_value();
+      items.insert(items.end(), inner.data(), inner.data() + inner.numel());
+    } else {
+      items.push_back(from_rust(item));
+    }
+  Cell cell(shape_of(value, items.size()));
+  std::move(items.begin(), items.end(), cell.fortran_vec());
   return cell;
 }
 
@@ -49,8 +56,44 @@ octave_map structs_of(const ffi::Value &value) {
   return structs;
 }
 
+octave_value stacked(const Cell &column) {
+  if (column.numel() == 1)
+    return column(0);
+  try {
+    return interpreter().feval("vertcat", octave_value_list(column), 1)(0);
+  } catch (const octave::execution_exception &failure) {
+    interpreter().recover_from_exception();
+    error_with_id(
+        "parhive:future:notUniform",
+        "the outputs cannot be joined (%s). Use fetchOutputs (..., 'UniformOutput', false).",
+        failure.message().c_str());
+  }
+}
+
+Cell columns_of(const ffi::Value &value) {
+  Cell columns(1, static_cast<octave_idx_type>(value.numbers.at(0)));
+  const Cell table = padded_rows(value, columns.numel());
+  for (octave_idx_type k = 0; k < columns.numel(); k++)
+    columns(k) = value.kind == ffi::ValueKind::Columns ? octave_value(table.column(k))
+                                                       : stacked(table.column(k));
+  return columns;
+}
+
+} // namespace
+
 octave_value from_rust(const ffi::Value &value) {
   switch (value.kind) {
+  case ffi::ValueKind::Borrowed:
+    return Decoder(value.encoded.at(0).share()).borrowed_value();
+  case ffi::ValueKind::Kept:
+    return kept(value.kept.at(0).number());
+  case ffi::ValueKind::Item: {
+    const Cell items = from_rust(value.items.at(0)).cell_value();
+    return items.checkelem(static_cast<octave_idx_type>(value.numbers.at(0)));
+  }
+  case ffi::ValueKind::Columns:
+  case ffi::ValueKind::StackedColumns:
+    return columns_of(value);
   case ffi::ValueKind::Logical:
     return value.numbers.at(0) != 0;
   case ffi::ValueKind::Text:
@@ -78,13 +121,15 @@ octave_value from_rust(const ffi::Value &value) {
   }
 }
 
-} // namespace
-
-ffi::Value to_rust(const octave_value &given, int depth) {
+ffi::Value to_rust(const octave_value &given, Detail detail, int depth) {
   ffi::Value value{};
   std::string text;
-  const bool is_shallow = depth < deepest_argument;
-  const auto is_short = [&](octave_idx_type most) { return given.dims().numel() <= most; };
+  const bool is_outline = detail == Detail::Outline;
+  const bool is_shallow = depth < deepest_argument && !is_outline;
+  const Detail of_items = detail == Detail::Items ? Detail::Outline : detail;
+  const auto is_short = [&](octave_idx_type most) {
+    return given.dims().numel() <= (is_outline ? std::min(most, longest_item) : most);
+  };
   if (is_parhive_object(given)) {
     value.kind = ffi::ValueKind::Objects;
     text = given.class_name();
@@ -98,6 +143,9 @@ ffi::Value to_rust(const octave_value &given, int depth) {
     const NDArray numbers = given.array_value();
     value.kind = given.is_bool_scalar() ? ffi::ValueKind::Logical : ffi::ValueKind::Numbers;
     std::copy_n(numbers.data(), numbers.numel(), std::back_inserter(value.numbers));
+  } else if (given.is_function_handle() && is_outline) {
+    value.kind = ffi::ValueKind::Function;
+    text = "a function";
   } else if (given.is_function_handle() && is_shallow) {
     const std::string name = call_builtin("func2str", ovl(given), 1)(0).string_value();
     value.kind = ffi::ValueKind::Function;
@@ -106,13 +154,13 @@ ffi::Value to_rust(const octave_value &given, int depth) {
     const Cell items = given.cell_value();
     value.kind = ffi::ValueKind::Cell;
     for (octave_idx_type k = 0; k < items.numel(); k++)
-      value.items.push_back(to_rust(items(k), depth + 1));
+      value.items.push_back(to_rust(items(k), of_items, depth + 1));
   } else if (given.isstruct() && given.numel() == 1 && is_shallow) {
     const octave_scalar_map map = given.scalar_map_value();
     value.kind = ffi::ValueKind::Struct;
     for (const std::string &field : map.fieldnames().std_list()) {
       value.fields.push_back(rust::String::lossy(field));
-      value.items.push_back(to_rust(map.getfield(field), depth + 1));
+      value.items.push_back(to_rust(map.getfield(field), of_items, depth + 1));
     }
   } else {
     value.kind = ffi::ValueKind::Other;
@@ -130,12 +178,17 @@ octave_value picked(const ffi::Pick &pick) {
   return items.checkelem(pick.item);
 }
 
-octave_value_list call_public(const std::string &function, const octave_value_list &arguments) {
+octave_value_list call_public(const std::string &function, const octave_value_list &arguments,
+                              int outputs) {
   const octave::unwind_protect_var<const octave_value_list *> outer(current_arguments, &arguments);
+  const rust::String name = rust::String::lossy(function);
+  const Detail detail = ffi::takes_data(name) ? Detail::Outline : Detail::Full;
   rust::Vec<ffi::Value> converted;
   for (octave_idx_type k = 0; k < arguments.length(); k++)
-    converted.push_back(to_rust(arguments(k)));
-  const ffi::Value result = ffi::call(rust::String::lossy(function), as_slice(converted));
+    converted.push_back(to_rust(arguments(k), detail));
+  const ffi::Value result = ffi::call(name, as_slice(converted), static_cast<std::size_t>(outputs));
+  if (result.kind == ffi::ValueKind::Spread)
+    return from_rust(result.items.at(0)).cell_value();
   return result.kind == ffi::ValueKind::Nothing ? ovl() : ovl(from_rust(result));
 }
 

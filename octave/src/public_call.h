@@ -5,10 +5,20 @@
 
 namespace parhive {
 
-octave_value_list call_public(const std::string &function, const octave_value_list &arguments);
+octave_value_list call_public(const std::string &function, const octave_value_list &arguments,
+                              int outputs = 1);
 
-// As much of a value as a public function looks at. Rust has the rest encoded if it needs it.
-ffi::Value to_rust(const octave_value &given, int depth = 0);
+// How much of a value Rust reads. It has the rest encoded or kept if it needs it.
+enum class Detail {
+  // As much as any option needs.
+  Full,
+  // Objects, scalars and names; of all else only the kind.
+  Outline,
+  // The outline of each item of a cell array.
+  Items
+};
+ffi::Value to_rust(const octave_value &given, Detail detail = Detail::Full, int depth = 0);
+octave_value from_rust(const ffi::Value &value);
 // From the arguments of the call that is running.
 octave_value picked(const ffi::Pick &pick);
 

@@ -69,9 +69,9 @@ const PrintedFile &printed(octave_user_function &primary) {
 // Code that comes home finds its original, with its persistent variables.
 octave_value primary_of(const Scope &scope) {
   for (const auto &[address, file] : printed_files)
-    if (const auto original = file.original.lock(); original && original->user_code() &&
-                                                    original->fcn_file_name() == scope.file &&
-                                                    file.source == scope.source)
+    if (const auto original = file.original.lock();
+        original && original->user_code() && file.source == scope.source &&
+        as_text(ffi::original(original->fcn_file_name())) == scope.file)
       return {original->user_code(), true};
   octave_value &parsed = parsed_files[scope.file + '\0' + scope.source];
   if (parsed.is_undefined())
@@ -90,8 +90,8 @@ octave_user_function *parent_of(octave_user_function &function) {
 Scope place_of(octave_user_code &code) {
   Scope scope;
   scope.name = code.name();
-  scope.file = code.fcn_file_name();
-  scope.folder = code.scope().dir_name();
+  scope.file = as_text(ffi::original(code.fcn_file_name()));
+  scope.folder = as_text(ffi::original(code.scope().dir_name()));
   scope.dispatch_class = code.dispatch_class();
   scope.package = code.package_name();
   return scope;
@@ -156,6 +156,11 @@ octave_value make_guest(const Scope &scope, const std::string &source) {
   function.stash_function_name(scope.name);
   own.cache_name(guest_mark);
   own.cache_fcn_name(scope.name);
+  // Loading a class defines the local functions of its file, which here may be a copy.
+  if (!scope.dispatch_class.empty())
+    if (const octave::cdef_class its = octave::lookup_class(scope.dispatch_class, false);
+        its.ok() && as_text(ffi::original(its.file_name())) == scope.file)
+      own.cache_fcn_file_name(its.file_name());
   if (const octave_value host = function_at(scope); host.is_defined()) {
     own.set_parent(host.user_function_value()->scope());
     own.set_primary_parent(primary_of(scope).user_function_value()->scope());
@@ -235,7 +240,7 @@ octave_value function_at(const Scope &scope) {
 }
 
 octave_value guest_of(const Scope &scope, const std::string &source) {
-  // Loading a class also defines the local functions of its file.
+  // The class may have been cleared since its guest was made.
   if (!scope.dispatch_class.empty())
     octave::lookup_class(scope.dispatch_class, false);
   std::string key = scope.needs_frames ? "nested" : "";

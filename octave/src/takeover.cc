@@ -43,6 +43,7 @@ public:
   }
 
   void visit_statement_list(tree_statement_list &list) override {
+    before_iteration(list);
     const RunningList running(list);
     if (!list.is_script_body())
       return tree_evaluator::visit_statement_list(list);
@@ -75,10 +76,10 @@ auto &menders = *new std::map<const base_lexer *, rust::Box<ffi::Mender>>;
 template <int patch> int fill(base_lexer *source, char *buffer, unsigned room) {
   const bool is_pushed = source->is_push_lexer(), was_empty = source->m_input_buf.empty();
   const bool begins = !is_pushed && was_empty && static_cast<lexer *>(source)->m_initial_input;
-  if (begins && source->input_from_file() && serves_job())
-    read_copy_instead(*static_cast<lexer *>(source));
-  else if (begins && source->input_from_file())
+  if (begins && source->input_from_file() && is_worker()) {
     before_parsing(source->m_fcn_file_full_name);
+    read_copy_instead(*static_cast<lexer *>(source));
+  }
   // Mending adds at most 4 bytes for a header of at least 12.
   const int length = patches[patch].stock(source, buffer, room > 16 ? (room - 4) / 4 * 3 : room);
   if (length <= 0)

@@ -1,28 +1,20 @@
 #include "worker.h"
 
+#include "calls.h"
 #include "environment.h"
 #include "job_worker.h"
+#include "kept.h"
+#include "seeds.h"
 #include "worker_builtins.h"
 #include "worker_loop.h"
 
 #include <cstdio>
 #include <iostream>
 #include <optional>
-#include <random>
 #include <unistd.h>
 
 namespace parhive {
 namespace {
-
-// A fork inherits the template's state, and Octave keeps one for each distribution.
-void seed_from_entropy() {
-  std::random_device entropy;
-  for (const char *generator : {"rand", "randn", "rande", "randg", "randp"}) {
-    ColumnVector seed(8);
-    std::generate_n(seed.fortran_vec(), seed.numel(), std::ref(entropy));
-    call_builtin(generator, ovl("state", seed));
-  }
-}
 
 void set_fft_threads(std::uint32_t threads) {
   try {
@@ -47,6 +39,7 @@ public:
       return serve_job(*link, std::move(order.payload));
     for (; order.kind != ffi::OrderKind::Exit; order = link->next_order())
       obey(order);
+    clean_up(true);
   }
 
 private:
@@ -75,6 +68,10 @@ private:
         evaluator().evalin("base", Decoder(std::move(order.payload)).text(), 0);
         return std::make_unique<Encoder>();
       });
+    case ffi::OrderKind::Call:
+      return call(order);
+    case ffi::OrderKind::Release:
+      return clean_up(false);
     default:
       loop.reset();
       release_unused_payloads();
@@ -84,6 +81,25 @@ private:
       // An interrupt that came too late for this loop must not stop the next.
       interpreter().recover_from_exception();
     }
+  }
+
+  void call(ffi::Order &order) {
+    std::unique_ptr<Encoder> results;
+    prepare([&] {
+      environment.refresh(link->take_edited());
+      const octave_value_list parts(
+          Decoder(std::move(order.payload)).borrowed_value().cell_value());
+      results = run_function(parts(0), parts.slice(1, parts.length() - 1),
+                             static_cast<int>(order.outputs));
+    });
+    report(*link, std::exchange(failure, nullptr), std::move(results));
+  }
+
+  static void clean_up(bool everything) {
+    failure_of([&] { entering([&] { return ffi::clean_up(everything), true; }); });
+    drop_unwanted();
+    release_unused_payloads();
+    flush_output();
   }
 
   template <class Work> void prepare(Work work) {
@@ -119,7 +135,10 @@ private:
       Encoder out;
       out.text(raised.identifier());
       out.text(raised.message());
-      out.value(octave::error_system::make_stack_map(raised.stack_info()));
+      std::list<octave::frame_info> stack = raised.stack_info();
+      for (octave::frame_info &it : stack)
+        it = {as_text(ffi::original(it.file_name())), it.fcn_name(), it.line(), it.column()};
+      out.value(octave::error_system::make_stack_map(stack));
       link->report_raised(out.payload());
     } catch (const Refusal &refusal) {
       link->report_serial(refusal.reason);
@@ -158,27 +177,9 @@ void serve() {
   // A compressed file is complete only once it is closed.
   interpreter().get_stream_list().clear(true);
   flush_output();
+  if (worker)
+    worker->link->say_last_words();
   _exit(status);
-}
-
-void flush_output() {
-  octave::flush_stdout();
-  std::cout.flush();
-  // This takes in the files that the user's code has left open.
-  std::fflush(nullptr);
-}
-
-octave::execution_exception error_of(const std::exception_ptr &failure) {
-  try {
-    entering([&]() -> bool { std::rethrow_exception(failure); });
-  } catch (const octave::index_exception &raised) {
-    return {"error", raised.err_id(), raised.message(), raised.stack_info()};
-  } catch (const octave::execution_exception &raised) {
-    return raised;
-  } catch (const std::bad_alloc &) {
-    return {"error", "Octave:bad-alloc", "out of memory on a worker. Try fewer workers."};
-  }
-  return {};
 }
 
 bool is_worker() { return worker != nullptr; }
@@ -205,12 +206,13 @@ void before_declaration(octave::tree_decl_command &declaration) {
 
 void before_parsing(const std::string &file) {
   static const std::string octaves_own = octave::config::fcn_file_dir();
-  if (worker && file.rfind(octaves_own, 0) != 0)
-    worker->link->watch_file(file);
+  if (worker && !serves_job() && file.rfind(octaves_own, 0) != 0)
+    worker->link->watch_file(as_text(ffi::relocate(file)));
 }
 
-void rethrow_from_worker(Decoder &in, std::size_t own_frames) {
-  const std::string id = in.text(), message = in.text();
+void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar) {
+  const std::string id = in.text(), told = in.text();
+  const std::string message = is_afar ? as_text(ffi::explain_missing_code(told)) : told;
   std::list<octave::frame_info> stack =
       octave::error_system::make_stack_frame_list(in.value().map_value());
   std::list<octave::frame_info> callers = evaluator().backtrace_info();

@@ -8,9 +8,6 @@ namespace parhive {
 // Turns this process into a template, and its forks into workers.
 [[noreturn]] void serve();
 bool is_worker();
-void flush_output();
-// The error that users' code would have caught. Any other kind of failure is thrown again.
-octave::execution_exception error_of(const std::exception_ptr &failure);
 
 // Sends the running loop back to the client. The body stops at its next statement, as after
 // Ctrl-C, which no `try` can catch.
@@ -23,6 +20,6 @@ void before_parsing(const std::string &file);
 
 // The client's side: throws a worker's error as its own. `own_frames` of the error's outermost
 // frames are those of the worker's copy of the client's current function.
-[[noreturn]] void rethrow_from_worker(Decoder &in, std::size_t own_frames);
+[[noreturn]] void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar = false);
 
 } // namespace parhive

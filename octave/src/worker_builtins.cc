@@ -42,19 +42,17 @@ octave_value_list mfilename(const octave_value_list &arguments, int outputs) {
 } // namespace
 
 void replace_builtins() {
-  octave::symbol_table &symbols = interpreter().get_symbol_table();
-  stock_pause = symbols.find_built_in_function("pause");
+  stock_pause = replace_builtin("pause", pause);
   const std::pair<const char *, octave_builtin::fcn> replacements[] = {
       {"tic", tic},
       {"toc", toc},
-      {"pause", pause},
       {"mfilename", mfilename},
       {"input", wait_for_keyboard},
       {"keyboard", wait_for_keyboard},
       {"kbhit", wait_for_keyboard},
       {"yes_or_no", wait_for_keyboard}};
   for (const auto &[name, function] : replacements)
-    symbols.install_built_in_function(name, new octave_builtin(function, name, "", ""));
+    replace_builtin(name, function);
 }
 
 octave_value client_timer() {

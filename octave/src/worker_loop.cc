@@ -18,6 +18,8 @@ octave_value_list unset_temporary(const octave_value_list &, int) {
 } // namespace
 
 WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in) : client(in), code(std::move(given)) {
+  if (const double seed = in.value().double_value(); seed >= 0)
+    seeds.emplace(seed);
   adopt_timer(in.value());
   first_value = in.value();
   step = in.value().double_value();
@@ -116,6 +118,8 @@ void WorkerLoop::iterate(ffi::Worker &worker, double &index) {
   for (std::int64_t iteration = worker.claim(); iteration >= 0; iteration = worker.claim()) {
     const double distance = step * static_cast<double>(iteration);
     index = first + distance;
+    if (seeds)
+      seeds->begin(index);
     frame->varref(variable) =
         is_double ? index : octave::binary_op(octave_value::op_add, first_value, distance);
     for (const octave::symbol_record &temporary : guarded)

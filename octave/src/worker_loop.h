@@ -3,6 +3,7 @@
 
 #include "client_state.h"
 #include "scope.h"
+#include "seeds.h"
 
 namespace parhive {
 
@@ -20,6 +21,7 @@ private:
   WorkerLoop(ffi::LoopCode code, Decoder &&setup);
 
   ffi::LoopCode code;
+  std::optional<IterationSeeds> seeds;
   octave_value first_value;
   double step = 1;
   std::vector<octave_value> call_facts;

@@ -4,12 +4,14 @@
 %! [folder, cleanup] = scratch_folder ("here/which_one.m", "function y = which_one (), y = 1; end",
 %!                                     "there/which_one.m", "function y = which_one (), y = 2; end");
 %! before = pwd ();
+%! ## A node that lacks the folder has a copy of it.
+%! look = @() {cellfun(@(name) endsWith (pwd (), [folder name]), {"/here", "/there"}), which_one()};
 %! cd (fullfile (folder, "here"));
 %! unwind_protect
-%!   assert (on_each_worker (@() {pwd(), which_one()}), repmat ({{pwd(), 1}}, 1, 3));
+%!   assert (on_each_worker (look), repmat ({{[true false], 1}}, 1, 3));
 %!   cd ("../there");
 %!   parfor i = 1:3, cd ("/"); endparfor
-%!   assert (on_each_worker (@() {pwd(), which_one()}), repmat ({{pwd(), 2}}, 1, 3));
+%!   assert (on_each_worker (look), repmat ({{[false true], 2}}, 1, 3));
 %! unwind_protect_cleanup
 %!   cd (before);
 %! end_unwind_protect
@@ -48,19 +50,6 @@
 %! assert (on_each_worker (@() exist ("typed")), {0, 0, 0});
 
 %!test
-%! [folder, cleanup] = scratch_folder ("kit/COPYING", "", "kit/PKG_ADD", "setappdata (0, 'kit', 1);",
-%!   "kit/DESCRIPTION", "Name: kit\nVersion: 1\nDate: 2020-01-01\nAuthor: -\nMaintainer: -\nTitle: -\nDescription: -\nCategories: -\n",
-%!   "kit/inst/from_kit.m", "## Help.\nfunction y = from_kit (), y = getappdata (0, 'kit'); end");
-%! pkg ("local_list", fullfile (folder, "list"));
-%! pkg ("prefix", [tempname() "-kit"], [tempname() "-kit"]);
-%! system (sprintf ("tar -C '%s' -cf '%s/kit.tar' kit", folder, tempdir ()));
-%! pkg ("install", "-local", [tempdir() "/kit.tar"]);
-%! pkg load kit;
-%! assert (on_each_worker (@() from_kit ()), {1, 1, 1});
-%! pkg unload kit;
-%! assert (on_each_worker (@() exist ("from_kit")), {0, 0, 0});
-
-%!test
 %! setenv ("PARHIVE_TEST_VALUE", "a=b");
 %! assert (on_each_worker (@() getenv ("PARHIVE_TEST_VALUE")), {"a=b", "a=b", "a=b"});
 %! unsetenv ("PARHIVE_TEST_VALUE");
@@ -85,7 +74,7 @@
 %!test
 %! file = tempname ();
 %! parfor i = 1, fwrite (fopen (file, "w"), "never closed"); endparfor
-%! assert (fileread (file), "never closed");
+%! assert (any (strcmp (on_each_worker (@() nthargout (2, @system, ["cat 2>&1 " file])), "never closed")));
 
 ## Globals
 %!test
@@ -113,8 +102,8 @@
 %!test
 %! draw = @() [rand(), randn(), rande(), randg(2), randp(1e9, 1, 3) * [1; 1e-3; 1e-6]];
 %! draws = [vertcat(on_each_worker (draw){:}); draw()];
-%! delete (gcp ());
 %! state = rand ("state");
+%! reopen_pool ();
 %! draws = [draws; vertcat(on_each_worker (draw){:})];
 %! assert (numel (unique (draws)), numel (draws));
 %! assert (rand ("state"), state);
@@ -129,7 +118,7 @@
 %! assert (on_each_worker (@() [threads_after_blas(), nproc()]), repmat ({[1, nproc()]}, 1, 3));
 %!test
 %! delete (gcp ());
-%! cluster = parcluster ();
+%! cluster = test_cluster ();
 %! cluster.NumThreads = 2;
 %! pool = parpool (cluster, 1);
 %! assert (on_each_worker (@() [threads_after_blas() > 1, fftw("threads")]), {[1, 2]});

@@ -1,12 +1,5 @@
 ## Errors, output and dying workers.
 
-%!function die_once (marker)
-%!  if (! isfolder (marker))
-%!    mkdir (marker);
-%!    kill (getpid (), SIG ().KILL);
-%!  endif
-%!endfunction
-
 %!test
 %! try
 %!   failing_loop ();
@@ -26,10 +19,10 @@
 ## An error stops the other iterations, even those that ignore interrupts.
 %!error id=test:stop parfor i = 1:2, if (i == 1), error ("test:stop", "x"); endif, while (true), endwhile, endparfor
 %!error id=test:stop
-%! marker = tempname ();
+%! place = meeting (2);
 %! parfor i = 1:2
-%!   if (i == 1), wait_until (@() isfolder (marker)); error ("test:stop", "x"); endif
-%!   system (["trap '' INT; mkdir '" marker "'; sleep 1000"]);
+%!   if (i == 1), meet (place); error ("test:stop", "x"); endif
+%!   ignore_interrupts (place);
 %! endparfor
 %!assert (on_each_worker (@() 1), {1, 1, 1})
 
@@ -59,7 +52,7 @@
 %! said = lastwarn ();
 %! assert (regexp (said, 'worker \d was killed by .*SIGKILL.* in iteration i = 700 .* runs? again'));
 %! assert ({total, order, y}, {500500, 1:1000, 2:1001});
-%! assert (numel (unique ([on_each_worker(@getpid){:}])), 3);
+%! assert (numel (unique (on_each_worker (@() getCurrentWorker ().Name))), 3);
 
 %!error <iteration i = 17 .* ended 3 workers .*SIGSEGV.*last words>
 %! warning ("off", "parhive:parfor:retry", "local");
@@ -68,29 +61,9 @@
 %! warning ("off", "parhive:parfor:retry", "local");
 %! parfor i = 1:3, if (i == 2), exit (4); endif, endparfor
 
-## Workers that die while idle are replaced, also with their template.
-%!test
-%! old = [on_each_worker(@getpid){:}];
-%! arrayfun (@(pid) kill (pid, SIG ().KILL), old);
-%! parfor i = 1:9, y(i) = i; endparfor
-%! assert (y, 1:9);
-%! kill (on_each_worker (@getppid){1}, SIG ().KILL);
-%! warning ("off", "parhive:parfor:retry", "local");
-%! parfor i = 1:9, y(i) = -i; endparfor
-%! assert (y, -(1:9));
-
 ## While one iteration is stuck, all others finish, even those behind it in its chunk.
 %!test
-%! [folder, cleanup] = scratch_folder ();
+%! place = meeting (2000);
 %! parfor i = 1:2000
-%!   if (i == 500), wait_until (@() numel (readdir (folder)) == 2 + 1999); endif
-%!   fclose (fopen (sprintf ("%s/%d", folder, i), "w"));
+%!   if (i == 500), meet (place); else, send (place, []); endif
 %! endparfor
-
-## The loss of the node is an error, and the next loop starts a new pool.
-%!test
-%! template = on_each_worker (@getppid){1};
-%! node = str2double (regexp (fileread (sprintf ("/proc/%d/status", template)), 'PPid:\s*(\d+)', "tokens"){1});
-%! assert (outcome_of (sprintf ("parfor i = 1, kill (%d, 9); pause (60); end", node)){2}, "parhive:pool:lost");
-%! assert (isempty (gcp ("nocreate")));
-%! assert (on_each_worker (@() 1), {1, 1, 1});

@@ -81,6 +81,9 @@
 %! assert (regexp (diary (job), "no folder .*absent"));
 %! assert (results_of (batch (c, @pwd, 1, {}, "CurrentFolder", [folder "/lib"])), {[folder "/lib"]});
 %!error id=parhive:missingFile batch (c, @rand, 1, {}, "AttachedFiles", "no such file")
+%!test
+%! [folder, cleanup] = scratch_folder ("at 12:30/f.m", "");
+%! fail ("batch (c, @rand, 1, {}, 'AttachedFiles', 'at 12:30')", "cannot hold a folder with a colon");
 
 %!test
 %! setenv ("WANTED", "a 'b' $c");

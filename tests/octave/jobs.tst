@@ -3,13 +3,6 @@
 %!shared c
 %! c = test_cluster ();
 
-%!function die_once (marker)
-%!  if (! isfolder (marker))
-%!    mkdir (marker);
-%!    kill (getpid (), SIG ().KILL);
-%!  endif
-%!endfunction
-
 ## A job's life.
 %!test
 %! job = createJob (c, "Name", "first", "tag", "t");
@@ -209,7 +202,25 @@
 %!error id=parhive:batch:exit results_of (batch (c, "exit (3)"))
 %!error id=parhive:invalidValue load (batch (c, "x = 1;"), 3)
 %!error id=parhive:batch:noScript batch (c, "no_such_script.m")
+%!error id=parhive:batch:noScript batch (c, "no such script.m")
 %!error id=parhive:job:noWorkspace load (batch (c, @rand, 1, {}))
+
+## A batch job's own pool
+%!function [ids, doubled] = on_own_pool ()
+%!  parfor i = 1:4, ids(i) = getCurrentTask ().ID; endparfor
+%!  doubled = fetchOutputs (parfeval (@() 2 * getCurrentJob ().JobData, 1));
+%!endfunction
+%!test
+%! job = batch (c, @on_own_pool, 2, {}, "Pool", 1, "JobData", 4);
+%! assert (results_of (job), {[2 2 2 2], 8});
+%! assert ({job.Type, job.Tasks.State, job.Tasks(2).Error}, {"pool", "finished", "finished", []});
+%! job = batch (c, "parfor i = 1:2, y(i) = getpid (); end, own = getpid ();", "matlabpool", 1);
+%! run_to_end (job);
+%! assert (load (job).y != load (job).own);
+%!test
+%! job = batch (c, "parfor i = 1:2, end");
+%! run_to_end (job);
+%! assert (regexp (diary (job), "runs on one core: this task has no pool"));
 
 ## No job sees what another has left.
 %!test

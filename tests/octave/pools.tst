@@ -138,6 +138,66 @@
 %! assert (gcp ().AttachedFiles, {pwd()});
 %! matlabpool close;
 
+## Workers that die while idle are replaced, also with their template.
+%!test
+%! old = [on_each_worker(@getpid){:}];
+%! arrayfun (@(pid) kill (pid, SIG ().KILL), old);
+%! parfor i = 1:9, y(i) = i; endparfor
+%! assert (y, 1:9);
+%! kill (on_each_worker (@getppid){1}, SIG ().KILL);
+%! warning ("off", "parhive:parfor:retry", "local");
+%! parfor i = 1:9, y(i) = -i; endparfor
+%! assert (y, -(1:9));
+
+## The loss of the node is an error, and the next loop starts a new pool.
+%!test
+%! template = on_each_worker (@getppid){1};
+%! node = str2double (regexp (fileread (sprintf ("/proc/%d/status", template)), 'PPid:\s*(\d+)', "tokens"){1});
+%! assert (outcome_of (sprintf ("parfor i = 1, kill (%d, 9); pause (60); end", node)){2}, "parhive:pool:lost");
+%! assert (isempty (gcp ("nocreate")));
+%! assert (on_each_worker (@() 1), {1, 1, 1});
+
+## Packages load on the workers.
+%!test
+%! [folder, cleanup] = scratch_folder ("kit/COPYING", "", "kit/PKG_ADD", "setappdata (0, 'kit', 1);",
+%!   "kit/DESCRIPTION", "Name: kit\nVersion: 1\nDate: 2020-01-01\nAuthor: -\nMaintainer: -\nTitle: -\nDescription: -\nCategories: -\n",
+%!   "kit/inst/from_kit.m", "## Help.\nfunction y = from_kit (), y = getappdata (0, 'kit'); end");
+%! pkg ("local_list", fullfile (folder, "list"));
+%! pkg ("prefix", [tempname() "-kit"], [tempname() "-kit"]);
+%! system (sprintf ("tar -C '%s' -cf '%s/kit.tar' kit", folder, tempdir ()));
+%! pkg ("install", "-local", [tempdir() "/kit.tar"]);
+%! pkg load kit;
+%! assert (on_each_worker (@() from_kit ()), {1, 1, 1});
+%! pkg unload kit;
+%! assert (on_each_worker (@() exist ("from_kit")), {0, 0, 0});
+
+%!test
+%! delete (gcp ());
+%! said = evalc ("assert_opens (2, 'Threads', 2); assert_opens (1, 'threads', 1);");
+%! assert (numel (strfind (said, "pool of processes")), 1);
+
+## Closing a pool cleans up its constants.
+%!test
+%! [pool, marker] = deal (parpool (1), tempname ());
+%! c = parallel.pool.Constant (@() marker, @mkdir);
+%! parfor i = 1, y = c.Value; endparfor
+%! assert (! isfolder (marker));
+%! delete (pool);
+%! assert (isfolder (marker));
+
+## Programs that look for the toolbox
+%!test
+%! asks = @() license ("test", "Distrib_Computing_Toolbox");
+%! others = @() {license(), license("test", "octave"), license("test", "Simulink"), ver()(1), verLessThan("Octave", "3")};
+%! before = others ();
+%! assert (! asks ());
+%! parhive.settings ("AnswerAsToolbox", true);
+%! assert (asks () && any (strcmp ({ver().Name}, "Parallel Computing Toolbox")) && ! isempty (ver ("distcomp")));
+%! assert ([verLessThan("parallel", "6.3"), verLessThan("parallel", "99")], [false true]);
+%! assert (others (), before);
+%! parhive.settings ("AnswerAsToolbox", false);
+%! assert (! asks ());
+
 ## A workspace that holds a pool can be saved.
 %!test
 %! [pool, file] = deal (parpool (1), tempname ());

@@ -84,9 +84,9 @@
 %!test
 %! [folder, cleanup] = scratch_folder ();
 %! clients = fopen (fullfile (folder, "client"), "w");
-%! parfor i = 1:4, write_text (fullfile (folder, num2str (i)), "own"); end
+%! parfor i = 1:4, write_text (fullfile (folder, num2str (i)), "own"); y{i} = fileread (fullfile (folder, num2str (i))); end
 %! fclose (clients);
-%! assert (fileread (fullfile (folder, "4")), "own");
+%! assert (y{4}, "own");
 
 ## The warning prints once, and is always the last warning.
 %!test

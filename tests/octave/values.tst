@@ -93,7 +93,7 @@
 %! pool = gcp ();
 %! parfor i = 1:2, sizes(i) = pool.NumWorkers; tasks{i} = getCurrentTask (); endparfor
 %! assert ([sizes, tasks{2}.ID], [3 3 2]);
-%! assert (tasks{1}.Worker.ProcessId != getpid ());
+%! assert (! strcmp (tasks{1}.Worker.Name, tasks{2}.Worker.Name));
 
 ## A value that a container holds many times crosses once.
 %!test

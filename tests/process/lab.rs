@@ -31,8 +31,12 @@ impl Lab {
     }
 
     pub fn start_node(&mut self, name: &str, workers: u32) {
+        self.start_node_with(name, workers, &[]);
+    }
+
+    pub fn start_node_with(&mut self, name: &str, workers: u32, options: &[&str]) {
         let mut command = self.sandbox.parhive();
-        command.args(["node", "start", "--cluster", "Lab", "--name", name]);
+        command.args(["node", "start", "--cluster", "Lab", "--name", name]).args(options);
         let mut node = Running::start(command.args(["--workers", &workers.to_string()]));
         node.wait_for("has joined");
         self.nodes.insert(name.into(), node);

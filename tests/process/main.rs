@@ -2,6 +2,7 @@
 
 mod access;
 mod classic;
+mod cluster_pools;
 mod command_line;
 mod commands;
 mod docs;

@@ -28,6 +28,13 @@ pub struct Machine<'a> {
     booter: Running,
 }
 
+/// The desk has joined the job manager Lab, which runs on the head.
+pub struct Cluster<'a> {
+    pub desk: Machine<'a>,
+    pub head: Machine<'a>,
+    pub nodes: [Machine<'a>; 2],
+}
+
 fn address(index: usize) -> String {
     format!("192.0.2.{}", index + 1)
 }
@@ -51,6 +58,20 @@ impl Network {
         let mut switch = Running::start(&mut unshare);
         switch.wait_for("switching");
         Self { names, switch, sandbox }
+    }
+
+    pub fn of_cluster() -> Self {
+        Self::new(&["desk", "head", "n1", "n2"])
+    }
+
+    pub fn boot_cluster(&self, workers: [u32; 2], manager_options: &str) -> Cluster<'_> {
+        let [desk, head, first, second] = [0, 1, 2, 3].map(|k| self.boot(self.names[k]));
+        head.run(&format!("manager start --name Lab --listen 0.0.0.0 --detach {manager_options}"));
+        desk.run(&format!("join {}", head.run("invite --user ada")));
+        for (node, count) in [&first, &second].into_iter().zip(workers) {
+            node.run(&format!("join --workers {count} {}", head.run("invite --node")));
+        }
+        Cluster { desk, head, nodes: [first, second] }
     }
 
     /// Root on the switch, which is also root over each machine.
@@ -94,9 +115,13 @@ impl Machine<'_> {
     /// What Octave prints, with the package loaded.
     #[track_caller]
     pub fn eval(&self, code: &str) -> String {
+        self.start_octave(code).succeed()
+    }
+
+    pub fn start_octave(&self, code: &str) -> Running {
         let mut octave = self.command(from_make("OCTAVE"));
         octave.args(["--norc", "--no-history", "--quiet", "--eval"]);
-        output_of(octave.arg(format!("{LOAD} {code}")))
+        Running::start(octave.arg(format!("{LOAD} {code}")))
     }
 
     /// A file in ada's home folder, as the test sees it.
@@ -107,6 +132,18 @@ impl Machine<'_> {
     /// The command lines that ssh has brought here.
     pub fn logins(&self) -> String {
         fs::read_to_string(self.path("logins")).unwrap_or_default()
+    }
+
+    pub fn bytes_received(&self) -> u64 {
+        let devices = fs::read_to_string(format!("/proc/{}/net/dev", self.first_process)).unwrap();
+        devices.split("eth0:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    }
+
+    /// Isolated machines reach only those that are not.
+    pub fn isolate(&self) {
+        let words =
+            ["ip", "link", "set", "dev", self.name, "type", "bridge_slave", "isolated", "on"];
+        output_of(self.network.root().args(words));
     }
 
     /// Plugs or pulls its cable.

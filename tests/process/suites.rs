@@ -1,6 +1,7 @@
 //! The test blocks in `tests/octave`, each file in an Octave of its own.
 
 use crate::lab::Lab;
+use crate::network::Network;
 use crate::sandbox::{Sandbox, output_of, repository};
 
 fn run(sandbox: &Sandbox, profile: &str, suite: &str) {
@@ -18,31 +19,40 @@ fn run_on_job_manager(suite: &str) {
     run(&Lab::new(&[1, 1]).sandbox, "Lab", suite);
 }
 
-macro_rules! suites {
-    (local: $($local:ident),+; job_manager: $($managed:ident),+; everywhere: $($both:ident),+) => {
-        mod local {
-            $(#[test] fn $local() { super::run_locally(stringify!($local)) })+
-            $(#[test] fn $both() { super::run_locally(stringify!($both)) })+
-        }
+/// The tests' own code lies where only the client can see it.
+fn run_on_two_nodes(suite: &str) {
+    let network = Network::of_cluster();
+    let cluster = network.boot_cluster([2, 1], "");
+    output_of(cluster.desk.command("cp").arg("-R").arg(repository().join("tests")).arg("."));
+    let output = cluster.desk.eval(&format!(
+        "setenv PARHIVE_TEST_PROFILE Lab; addpath([pwd '/tests/octave/support']); run_suite {suite} pool"
+    ));
+    assert!(output.contains("blocks passed"), "{output}");
+}
 
-        mod job_manager {
-            $(#[test] fn $managed() { super::run_on_job_manager(stringify!($managed)) })+
-            $(#[test] fn $both() { super::run_on_job_manager(stringify!($both)) })+
-        }
+macro_rules! suites {
+    ($($place:ident, by $run:ident: $($(#[$mark:meta])* $suite:ident),+;)+) => {
+        $(mod $place {
+            $(#[test] $(#[$mark])* fn $suite() { super::$run(stringify!($suite)) })+
+        })+
 
         #[test]
         fn every_file_is_listed() {
-            let files = std::fs::read_dir(repository().join("tests/octave")).unwrap();
-            let is_suite = |name: &std::ffi::OsString| name.to_string_lossy().ends_with(".tst");
-            let count = files.map(|file| file.unwrap().file_name()).filter(is_suite).count();
-            let listed = [$(stringify!($local),)+ $(stringify!($managed),)+ $(stringify!($both),)+];
-            assert_eq!(count, listed.len());
+            for file in std::fs::read_dir(repository().join("tests/octave")).unwrap() {
+                let name = file.unwrap().file_name().into_string().unwrap();
+                let listed = [$($(stringify!($suite),)+)+];
+                assert!(name.strip_suffix(".tst").is_none_or(|it| listed.contains(&it)), "{name}");
+            }
         }
     };
 }
 
 suites! {
-    local: environment, faults, generated, large, places, pools, serial, values, variables;
-    job_manager: queue;
-    everywhere: jobs, job_files
+    local, by run_locally:
+        around, environment, faults, futures, generated, large, places, serial, values, variables,
+        jobs, job_files, pools;
+    two_nodes, by run_on_two_nodes:
+        around, environment, faults, futures, generated, places, serial, values, variables,
+        #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
+    job_manager, by run_on_job_manager: jobs, job_files, queue;
 }

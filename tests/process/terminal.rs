@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 
 use crate::lab::Lab;
-use crate::sandbox::{LOAD, Sandbox, comes_true};
+use crate::sandbox::{LOAD, Sandbox, comes_true, from_make};
 
 struct Terminal {
     keyboard: File,
@@ -20,18 +20,17 @@ struct Terminal {
 
 impl Terminal {
     fn open(sandbox: &Sandbox) -> Self {
+        // conda-forge's build ignores what is typed while its line editing is on.
+        Self::open_with(sandbox, "--no-line-editing")
+    }
+
+    fn open_with(sandbox: &Sandbox, line_editing: &str) -> Self {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let keyboard = File::from(openpt(flags).unwrap());
         unlockpt(&keyboard).unwrap();
         let line = || ioctl_tiocgptpeer(&keyboard, flags).unwrap();
         let mut command = sandbox.octave();
-        // conda-forge's build ignores what is typed while its line editing is on.
-        command
-            .arg("--no-line-editing")
-            .env("TERM", "xterm")
-            .stdin(line())
-            .stdout(line())
-            .stderr(line());
+        command.arg(line_editing).env("TERM", "xterm").stdin(line()).stdout(line()).stderr(line());
         // SAFETY: the closure makes two system calls.
         unsafe {
             command.pre_exec(|| {
@@ -129,6 +128,30 @@ fn ctrl_c_ends_a_wait_and_leaves_the_job_running() {
         terminal.type_in("\x03", "ready>");
         terminal.type_in("printf('<%s>', job.State); delete(job)\n", "<running>ready>");
     }
+}
+
+#[test]
+fn callbacks_run_at_the_prompt() {
+    callbacks_run_with("--no-line-editing");
+    if from_make("OCTAVE_HOME") == std::path::Path::new("/usr") {
+        callbacks_run_with("--line-editing");
+    }
+}
+
+fn callbacks_run_with(line_editing: &str) {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open_with(&sandbox, line_editing);
+    terminal
+        .type_in("q = parallel.pool.DataQueue; afterEach(q, @(x) printf('<%d>', x));\n", "ready>");
+    let gated = "@() system('until [ -e go ]; do sleep 0.02; done')";
+    terminal.type_in(
+        &format!(
+            "f = parfeval(@(w) send(q, 7 + w()), 0, {gated}); afterAll(f, @() disp(6 * 7), 0);\n"
+        ),
+        "ready>",
+    );
+    sandbox.write("go", "");
+    terminal.expect("<7>42");
 }
 
 #[test]

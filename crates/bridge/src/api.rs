@@ -9,6 +9,8 @@ use parhive_client::api::{self, Class, Object, Record, Value};
 use parhive_client::{Installation, Session, interpreter};
 use parhive_core::{Error, Result};
 
+pub use parhive_client::api::takes_data;
+
 use crate::ffi::{self, ValueKind};
 use crate::host::Octave;
 use crate::payload::View;
@@ -24,16 +26,16 @@ pub fn begin_session(words: &CxxVector<CxxString>) {
     interpreter::settle_in(&Octave, Installation { executable, template: words.collect() });
 }
 
-pub fn close_pool() -> Outcome<()> {
+pub fn close_pools() -> Outcome<()> {
     with_session(|session| {
-        session.close_pool();
+        session.close_all_pools();
         Ok(())
     })
 }
 
-pub fn call(function: &str, arguments: &[ffi::Value]) -> Outcome<ffi::Value> {
+pub fn call(function: &str, arguments: &[ffi::Value], outputs: usize) -> Outcome<ffi::Value> {
     let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
-    let result = guarded(|| Ok(api::call(function, arguments)?))?;
+    let result = guarded(|| Ok(api::call(function, arguments, outputs)?))?;
     Ok(result.map_or(blank(ValueKind::Nothing), export))
 }
 
@@ -54,6 +56,31 @@ pub fn push_object(value: &mut ffi::Value, object: &Handle) {
     value.objects.push(object.clone());
 }
 
+pub struct Array(Arc<api::Array>);
+
+pub fn new_array(objects: &ffi::Value) -> Box<Array> {
+    Box::new(Array(Arc::new(
+        objects.objects.iter().map(|it| it.0.clone()).collect::<Vec<_>>().into(),
+    )))
+}
+
+pub fn push_array(value: &mut ffi::Value, array: &Array) {
+    value.array.push(Array(array.0.clone()));
+}
+
+pub struct Held(Arc<interpreter::Kept>);
+
+impl Held {
+    pub fn number(&self) -> u64 {
+        self.0.0
+    }
+}
+
+pub fn placeholder(class_name: &str) -> Outcome<ffi::Value> {
+    let make = class(class_name)?.placeholder;
+    Ok(make.map_or(blank(ValueKind::Nothing), |make| export(Value::one(make()))))
+}
+
 fn class(name: &str) -> Result<&'static Class> {
     let unknown =
         || Error::new("unknownClass", format!("this parhive has no class {name}. Upgrade it."));
@@ -67,7 +94,7 @@ pub fn class_parents(name: &str) -> Outcome<Vec<String>> {
 pub fn revive(class_name: &str, snapshot: &ffi::Value) -> Outcome<ffi::Value> {
     guarded(|| {
         let object = Record { class: class(class_name)?, values: fields(snapshot)? }.revive()?;
-        Ok(export(Value::Objects(object.class(), vec![object])))
+        Ok(export(Value::one(object)))
     })
 }
 
@@ -80,7 +107,7 @@ fn fields(value: &ffi::Value) -> Result<Vec<(String, Value)>> {
         .collect()
 }
 
-fn import(value: &ffi::Value) -> Result<Value> {
+pub fn import(value: &ffi::Value) -> Result<Value> {
     let name = || String::from_utf8_lossy(&value.text);
     Ok(match value.kind {
         ValueKind::Logical => Value::Logical(value.numbers == [1.0]),
@@ -88,9 +115,10 @@ fn import(value: &ffi::Value) -> Result<Value> {
         ValueKind::Text => Value::Text(value.text.clone()),
         ValueKind::Cell => Value::Cell(value.items.iter().map(import).collect::<Result<_>>()?),
         ValueKind::Struct => Value::Struct(fields(value)?),
-        ValueKind::Objects => {
-            Value::Objects(class(&name())?, value.objects.iter().map(|o| o.0.clone()).collect())
-        }
+        ValueKind::Objects => Value::Objects(
+            class(&name())?,
+            value.array.first().map(|it| it.0.clone()).unwrap_or_default(),
+        ),
         ValueKind::Function => Value::Function(name().into()),
         _ => Value::Other(name().into()),
     })
@@ -105,7 +133,9 @@ fn blank(kind: ValueKind) -> ffi::Value {
         fields: vec![],
         items: vec![],
         objects: vec![],
+        array: vec![],
         encoded: vec![],
+        kept: vec![],
     }
 }
 
@@ -113,7 +143,7 @@ fn holding(kind: ValueKind, items: Vec<Value>) -> ffi::Value {
     ffi::Value { items: items.into_iter().map(export).collect(), ..blank(kind) }
 }
 
-fn export(value: Value) -> ffi::Value {
+pub fn export(value: Value) -> ffi::Value {
     match value {
         Value::Logical(flag) => {
             ffi::Value { numbers: vec![flag.into()], ..blank(ValueKind::Logical) }
@@ -129,12 +159,22 @@ fn export(value: Value) -> ffi::Value {
         Value::Encoded(it) => {
             ffi::Value { encoded: vec![View(it.bytes.clone())], ..blank(ValueKind::Encoded) }
         }
+        Value::Borrowed(encoded) => ffi::Value { kind: ValueKind::Borrowed, ..export(*encoded) },
+        Value::Kept(it) => ffi::Value { kept: vec![Held(it)], ..blank(ValueKind::Kept) },
+        Value::Item(cell, place) => {
+            ffi::Value { numbers: vec![place as f64], ..holding(ValueKind::Item, vec![*cell]) }
+        }
+        Value::Spread(cell) => holding(ValueKind::Spread, vec![*cell]),
+        Value::Columns { rows, count, stacks } => {
+            let kind = if stacks { ValueKind::StackedColumns } else { ValueKind::Columns };
+            ffi::Value { numbers: vec![count as f64], ..holding(kind, rows) }
+        }
         Value::Struct(all) => {
             let (fields, items) = all.into_iter().map(|(name, item)| (name, export(item))).unzip();
             ffi::Value { fields, items, ..blank(ValueKind::Struct) }
         }
         Value::Objects(class, objects) => {
-            let objects = objects.into_iter().map(Handle).collect();
+            let objects = objects.iter().cloned().map(Handle).collect();
             ffi::Value { text: class.name.into(), objects, ..blank(ValueKind::Objects) }
         }
         Value::Function(_) | Value::Other(_) => blank(ValueKind::Numbers),

@@ -2,9 +2,10 @@
 //! is named after.
 
 use crate::api::*;
-use crate::host::Encoding;
-use crate::job::*;
+use crate::callbacks::*;
+use crate::host::{Encoding, new_encoding};
 use crate::payload::*;
+use crate::place::*;
 use crate::plan::*;
 use crate::run::*;
 use crate::worker::*;
@@ -45,7 +46,13 @@ mod bridge {
         fn variable_holds_handle(name: &str) -> bool;
         fn is_open_file(identifier: f64) -> bool;
         /// False if it has failed.
-        fn encode(source: &Source, into: &mut Encoding) -> bool;
+        fn encode(source: &Source, wants_mentions: bool, into: &mut Encoding) -> bool;
+        fn inspect(value: &Value, in_outline: bool, into: &mut Value) -> bool;
+        /// These give the number of a kept value, or 0 if they have failed.
+        fn keep_arguments(source: &Source) -> u64;
+        fn keep_value(value: &Value) -> u64;
+        fn invoke(function: &Value, arguments: &Value, outputs: i32, raised: &mut Raised) -> u64;
+        fn invoke_builtin(name: &Value, arguments: &Value, outputs: i32) -> u64;
         /// Folders, with colons between them.
         fn load_path() -> Vec<u8>;
         fn octave_prefix() -> Vec<u8>;
@@ -58,7 +65,10 @@ mod bridge {
         fn new_writer() -> Box<Writer>;
         fn write(self: &mut Writer, bytes: &[u8]) -> Result<()>;
 
+        fn copy_bytes(bytes: &[u8]) -> Vec<u8>;
+
         type View;
+        fn view_of(bytes: &[u8]) -> Box<View>;
         fn bytes(self: &View) -> &[u8];
         fn is_mapped(self: &View) -> bool;
         fn share(self: &View) -> Box<View>;
@@ -207,6 +217,12 @@ mod bridge {
         Objects,
         Function,
         Encoded,
+        Borrowed,
+        Kept,
+        Item,
+        Spread,
+        Columns,
+        StackedColumns,
         Rows,
         Structs,
         Other,
@@ -221,7 +237,10 @@ mod bridge {
         fields: Vec<String>,
         items: Vec<Value>,
         objects: Vec<Handle>,
+        /// In place of `objects`, on the way to Rust.
+        array: Vec<Array>,
         encoded: Vec<View>,
+        kept: Vec<Held>,
     }
 
     #[derive(Clone, Copy)]
@@ -237,6 +256,7 @@ mod bridge {
         Cell,
         Workspace,
         State,
+        Settings,
     }
 
     struct Source {
@@ -248,6 +268,7 @@ mod bridge {
 
     extern "Rust" {
         type Encoding;
+        fn new_encoding() -> Box<Encoding>;
         fn take_bytes(self: &mut Encoding, from: &mut Writer) -> Result<()>;
         fn mention_words(self: &mut Encoding, text: &[u8]);
         fn mention_file(self: &mut Encoding, path: &[u8]);
@@ -255,15 +276,33 @@ mod bridge {
         type Handle;
         fn share(self: &Handle) -> Box<Handle>;
         fn identity(self: &Handle) -> usize;
+        /// No object, if the class has nothing to fill a gap with.
+        fn placeholder(class_name: &str) -> Result<Value>;
+
+        type Array;
+        fn new_array(objects: &Value) -> Box<Array>;
         fn push_object(value: &mut Value, object: &Handle);
+        fn push_array(value: &mut Value, array: &Array);
+
+        type Held;
+        fn number(self: &Held) -> u64;
+        fn take_unwanted() -> Vec<u64>;
+
         fn class_parents(name: &str) -> Result<Vec<String>>;
         /// The object of the class that the struct is a snapshot of.
         fn revive(class_name: &str, snapshot: &Value) -> Result<Value>;
 
         /// The first word is the `parhive` executable; the rest start a template.
         fn begin_session(words: &CxxVector<CxxString>);
-        fn call(function: &str, arguments: &[Value]) -> Result<Value>;
-        fn close_pool() -> Result<()>;
+        fn takes_data(function: &str) -> bool;
+        fn call(function: &str, arguments: &[Value], outputs: usize) -> Result<Value>;
+        fn close_pools() -> Result<()>;
+
+        fn expects_callbacks() -> bool;
+        /// For so many seconds.
+        fn run_callbacks(seconds: f64) -> Result<()>;
+        /// On a worker: after the constants that the client has deleted, or after all.
+        fn clean_up(everything: bool) -> Result<()>;
     }
 
     // The client's side of a pool
@@ -299,30 +338,33 @@ mod bridge {
     }
 
     extern "Rust" {
+        type Terms;
+        /// From what follows the range, if anything does.
+        fn loop_terms(given: &[Value]) -> Result<Box<Terms>>;
+        fn is_serial(self: &Terms) -> bool;
+        /// -1 for none.
+        fn seed(self: &Terms) -> f64;
+        fn has_pool(self: &Terms) -> Result<bool>;
+        fn goes_afar(self: &Terms) -> Result<bool>;
+        fn pool(self: &Terms, iterations: u64) -> Result<Box<Pool>>;
+
         type Pool;
-        fn current_pool(may_start: bool) -> Result<Box<Pool>>;
         fn state(self: &Pool) -> PoolState;
-        fn follows_client_path(self: &Pool) -> bool;
-        /// Folders, each followed by a colon.
-        fn extra_path(self: &Pool) -> Vec<u8>;
-        /// The result is empty, or the first error raised.
-        fn evaluate_on_all(
-            self: &Pool,
-            environment: &[u8],
-            command: &mut Writer,
-        ) -> Result<Box<View>>;
         fn start_loop(
             self: &Pool,
-            environment: &[u8],
+            terms: &Terms,
             plan: &Plan,
             label: &LoopLabel,
-            setup: &mut Writer,
-            worker_limit: usize,
+            setup: &mut Encoding,
         ) -> Result<Box<Run>>;
+        /// On the current pool. The result is empty, or the first error raised.
+        fn evaluate_on_all(command: &mut Encoding) -> Result<Box<View>>;
+        /// A worker's error message, with the file that its node lacks.
+        fn explain_missing_code(message: &CxxString) -> Vec<u8>;
 
         type Run;
         fn step(self: &mut Run) -> Result<RunStep>;
-        fn supply(self: &mut Run, payload: &mut Writer) -> Result<()>;
+        fn supply(self: &mut Run, payload: &mut Encoding) -> Result<()>;
         fn finish(self: &mut Run) -> Result<()>;
     }
 
@@ -337,14 +379,28 @@ mod bridge {
         Job,
         Function,
         Task,
+        Call,
+        Release,
         Exit,
     }
 
-    /// Of the job that a worker serves. Lists of paths have a colon after each.
-    struct JobPlace {
+    /// Where a worker works. Lists of folders have a colon after each.
+    #[derive(Default)]
+    struct Place {
         folder: Vec<u8>,
+        front: Vec<u8>,
         path: Vec<u8>,
-        missing_paths: Vec<u8>,
+        packages: Vec<String>,
+        shipments: u64,
+        /// The `AdditionalPaths` that this node lacks.
+        missing: Vec<u8>,
+    }
+
+    #[derive(Default)]
+    struct Raised {
+        id: String,
+        message: String,
+        stack: Vec<Frame>,
     }
 
     struct Frame {
@@ -375,17 +431,16 @@ mod bridge {
         fn report_raised(self: &mut Worker, error: &mut Writer) -> Result<()>;
         fn report_serial(self: &mut Worker, reason: &CxxString) -> Result<()>;
         fn report_stopped(self: &mut Worker) -> Result<()>;
+        fn say_last_words(self: &Worker);
         fn watch_file(self: &mut Worker, path: &CxxString);
         fn take_edited(self: &mut Worker) -> bool;
-        fn report_failed(
-            self: &mut Worker,
-            id: &CxxString,
-            message: &CxxString,
-            stack: &[Frame],
-        ) -> Result<()>;
+        fn report_failed(self: &mut Worker, raised: &Raised) -> Result<()>;
 
-        fn job_place() -> JobPlace;
-        /// Outside a job, these two return the path that they are given.
+        fn job_place() -> Place;
+        fn pool_place() -> Place;
+        fn open_pool_of_job() -> Result<()>;
+        /// Where no file has been copied, these three return the path that they are given.
+        fn original(path: &CxxString) -> Vec<u8>;
         fn relocate(path: &CxxString) -> Vec<u8>;
         fn whereabouts(path: &CxxString) -> Vec<u8>;
     }

@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use parhive_client::Host;
-use parhive_client::api::Encoded;
+use parhive_client::api::Value;
 use parhive_client::attachments::words;
-use parhive_client::interpreter::{Interpreter, Pick, Source};
+use parhive_client::interpreter::{Interpreter, Kept, Pick, Source};
+use parhive_core::model::TaskError;
 use parhive_core::{Error, Result};
 use parhive_parfor::workspace::{Function, Shape, Variable, Workspace};
 use parhive_store::files::as_path;
-use parhive_wire::PayloadView;
+use parhive_wire::Payload;
 
+use crate::api::{export, import};
 use crate::payload::Writer;
+use crate::place::task_error;
 use crate::{Outcome, ffi};
 
 pub struct Octave;
@@ -33,13 +36,22 @@ impl Host for Octave {
 
 #[derive(Default)]
 pub struct Encoding {
-    bytes: PayloadView,
+    payload: Payload,
     mentions: BTreeSet<Vec<u8>>,
 }
 
+pub fn new_encoding() -> Box<Encoding> {
+    Box::default()
+}
+
 impl Encoding {
+    pub fn take(&mut self) -> (Payload, Vec<Vec<u8>>) {
+        let Self { payload, mentions } = std::mem::take(self);
+        (payload, mentions.into_iter().collect())
+    }
+
     pub fn take_bytes(&mut self, from: &mut Writer) -> Outcome<()> {
-        self.bytes = from.take()?.into_view()?;
+        self.payload = from.take()?;
         Ok(())
     }
 
@@ -52,38 +64,83 @@ impl Encoding {
     }
 }
 
+fn spell(source: Source) -> ffi::Source {
+    use ffi::SourceKind as Kind;
+    let pick =
+        |it: &Pick| ffi::Pick { argument: it.argument, item: it.item.map_or(-1, |k| k as i64) };
+    let of = |kind| ffi::Source { kind, picks: vec![], text: vec![], packages: vec![] };
+    match source {
+        Source::Value(one) => ffi::Source { picks: vec![pick(&one)], ..of(Kind::Value) },
+        Source::Text(text) => ffi::Source { text: text.into(), ..of(Kind::Text) },
+        Source::Cell(all) => {
+            ffi::Source { picks: all.iter().map(pick).collect(), ..of(Kind::Cell) }
+        }
+        Source::Workspace => of(Kind::Workspace),
+        Source::State(packages) => ffi::Source { packages: packages.into(), ..of(Kind::State) },
+        Source::Settings => of(Kind::Settings),
+    }
+}
+
+/// The true cause of a failure is thrown once Rust has returned.
+fn checked(has_succeeded: bool) -> Result<()> {
+    if has_succeeded { Ok(()) } else { Err(Error::interrupted()) }
+}
+
+fn kept(number: u64) -> Result<Value> {
+    checked(number != 0).map(|()| Value::Kept(Kept(number).into()))
+}
+
+fn read(value: &Value, in_outline: bool) -> Result<Value> {
+    let mut read = export(Value::EMPTY);
+    checked(ffi::inspect(&export(value.clone()), in_outline, &mut read))?;
+    import(&read)
+}
+
 impl Interpreter for Octave {
-    fn encode(&self, source: Source) -> Result<Encoded> {
-        use ffi::SourceKind as Kind;
-        let pick =
-            |it: &Pick| ffi::Pick { argument: it.argument, item: it.item.map_or(-1, |k| k as i64) };
-        let of = |kind| ffi::Source { kind, picks: vec![], text: vec![], packages: vec![] };
-        let source = match source {
-            Source::Value(one) => ffi::Source { picks: vec![pick(&one)], ..of(Kind::Value) },
-            Source::Text(text) => ffi::Source { text: text.into(), ..of(Kind::Text) },
-            Source::Cell(all) => {
-                ffi::Source { picks: all.iter().map(pick).collect(), ..of(Kind::Cell) }
-            }
-            Source::Workspace => of(Kind::Workspace),
-            Source::State(packages) => ffi::Source { packages: packages.into(), ..of(Kind::State) },
-        };
+    fn pack(&self, source: Source, wants_mentions: bool) -> Result<(Payload, Vec<Vec<u8>>)> {
         let mut encoding = Encoding::default();
-        match ffi::encode(&source, &mut encoding) {
-            true => Ok(Encoded {
-                bytes: encoding.bytes.into(),
-                mentions: encoding.mentions.into_iter().collect(),
-            }),
-            // The true cause is thrown once Rust has returned.
-            false => Err(Error::interrupted()),
+        checked(ffi::encode(&spell(source), wants_mentions, &mut encoding))
+            .map(|()| encoding.take())
+    }
+
+    fn keep(&self, source: Source) -> Result<Value> {
+        kept(ffi::keep_arguments(&spell(source)))
+    }
+
+    fn hold(&self, value: &Value) -> Result<Value> {
+        kept(ffi::keep_value(&export(value.clone())))
+    }
+
+    fn inspect(&self, value: &Value) -> Result<Value> {
+        read(value, false)
+    }
+
+    fn outline(&self, value: &Value) -> Result<Value> {
+        read(value, true)
+    }
+
+    fn invoke(
+        &self,
+        function: &Value,
+        arguments: &[Value],
+        outputs: u32,
+    ) -> Result<std::result::Result<Value, TaskError>> {
+        let (function, arguments) =
+            (export(function.clone()), export(Value::Cell(arguments.into())));
+        let mut raised = ffi::Raised::default();
+        match ffi::invoke(&function, &arguments, outputs as i32, &mut raised) {
+            0 if !self.interrupted() => Ok(Err(task_error(&raised))),
+            number => kept(number).map(Ok),
         }
     }
 
-    fn path(&self) -> Vec<PathBuf> {
-        let all = ffi::load_path();
-        all.split(|&byte| byte == b':')
-            .filter(|it| it.starts_with(b"/"))
-            .map(|it| as_path(it).into())
-            .collect()
+    fn invoke_builtin(&self, name: &Value, arguments: &[Value], outputs: u32) -> Result<Value> {
+        let (name, arguments) = (export(name.clone()), export(Value::Cell(arguments.into())));
+        kept(ffi::invoke_builtin(&name, &arguments, outputs as i32))
+    }
+
+    fn path_text(&self) -> Vec<u8> {
+        ffi::load_path()
     }
 
     fn prefix(&self) -> PathBuf {

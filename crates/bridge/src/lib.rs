@@ -1,10 +1,11 @@
 //! The interface that the `.oct` file links. It converts types, and decides nothing.
 
 mod api;
+mod callbacks;
 mod ffi;
 mod host;
-mod job;
 mod payload;
+mod place;
 mod plan;
 mod run;
 mod worker;

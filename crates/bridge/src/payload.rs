@@ -25,6 +25,14 @@ impl Writer {
 #[derive(Clone, Default)]
 pub struct View(pub Arc<PayloadView>);
 
+pub fn copy_bytes(bytes: &[u8]) -> Vec<u8> {
+    bytes.into()
+}
+
+pub fn view_of(bytes: &[u8]) -> Box<View> {
+    Box::new(View(PayloadView::Owned(bytes.into()).into()))
+}
+
 impl View {
     pub fn of(payload: Payload) -> Outcome<Box<Self>> {
         Ok(Box::new(Self(payload.into_view()?.into())))

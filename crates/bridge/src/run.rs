@@ -1,83 +1,111 @@
-//! Loops and commands on the current pool.
+//! Loops and commands on a pool.
 
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
+use cxx::CxxString;
+use parhive_client::api::{LoopTerms, missing_code};
+use parhive_client::callbacks;
 use parhive_client::pool::{self, Lease, LoopLabel, Step};
 use parhive_core::{Error, Result};
 use parhive_parfor::schedule::Chunk;
 
-use crate::api::with_session;
+use crate::api::{import, with_session};
 use crate::ffi::{self, PoolState, StepKind};
-use crate::payload::{View, Writer};
+use crate::host::Encoding;
+use crate::payload::View;
 use crate::plan::Plan;
 use crate::{Outcome, guarded};
 
-pub struct Pool(Option<Arc<pool::Pool>>);
+pub struct Terms(LoopTerms);
 
-pub fn current_pool(may_start: bool) -> Outcome<Box<Pool>> {
-    let pool = with_session(|s| if may_start { s.pool_or_start() } else { Ok(s.current_pool()) })?;
-    Ok(Box::new(Pool(pool)))
+pub fn loop_terms(given: &[ffi::Value]) -> Outcome<Box<Terms>> {
+    Ok(Box::new(Terms(LoopTerms::new(given.first().map(import).transpose()?.as_ref())?)))
+}
+
+impl Terms {
+    pub fn is_serial(&self) -> bool {
+        self.0.most_workers == 0
+    }
+
+    pub fn seed(&self) -> f64 {
+        self.0.seed.map_or(-1.0, f64::from)
+    }
+
+    pub fn has_pool(&self) -> Outcome<bool> {
+        Ok(self.0.has_own_place() || with_session(|session| session.pool_or_fail())?.is_some())
+    }
+
+    pub fn goes_afar(&self) -> Outcome<bool> {
+        Ok(self.0.goes_afar()?)
+    }
+
+    pub fn pool(&self, iterations: u64) -> Outcome<Box<Pool>> {
+        let (pool, is_own) = guarded(|| Ok(self.0.pool(iterations)?))?;
+        Ok(Box::new(Pool { pool, is_own }))
+    }
+}
+
+pub struct Pool {
+    pool: Option<Arc<pool::Pool>>,
+    /// It was opened for one loop.
+    is_own: bool,
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.pool.iter().filter(|_| self.is_own).for_each(|pool| pool.close());
+    }
+}
+
+fn open(pool: Option<Arc<pool::Pool>>) -> Result<Arc<pool::Pool>> {
+    pool.ok_or_else(|| Error::new("pool:notOpen", "no pool is open. Open one with parpool first."))
 }
 
 impl Pool {
     pub fn state(&self) -> PoolState {
-        match &self.0 {
+        match &self.pool {
             None => PoolState::Absent,
-            Some(pool) if pool.is_busy() => PoolState::Busy,
+            Some(pool) if pool.has_loop() => PoolState::Busy,
             Some(_) => PoolState::Idle,
         }
     }
 
-    pub fn follows_client_path(&self) -> bool {
-        self.0.iter().all(|pool| pool.options().follows_client_path)
-    }
-
-    pub fn extra_path(&self) -> Vec<u8> {
-        let folders = self.0.iter().flat_map(|pool| pool.options().extra_path());
-        folders.flat_map(|folder| [folder.as_os_str().as_bytes(), b":"].concat()).collect()
-    }
-
-    fn open(&self) -> Result<Arc<pool::Pool>> {
-        let absent = || Error::new("pool:notOpen", "no pool is open. Open one with parpool first.");
-        self.0.clone().ok_or_else(absent)
-    }
-
-    pub fn evaluate_on_all(&self, environment: &[u8], command: &mut Writer) -> Outcome<Box<View>> {
-        let command = command.take()?;
-        let mut lease = with_session(|session| Lease::new(session, self.open()?, environment))?;
-        guarded(move || {
-            let raised = lease.evaluate_on_all(&command)?;
-            lease.finish()?;
-            Ok(Box::new(View(raised.unwrap_or_default().into())))
-        })
-    }
-
     pub fn start_loop(
         &self,
-        environment: &[u8],
+        Terms(terms): &Terms,
         plan: &Plan,
         label: &ffi::LoopLabel,
-        setup: &mut Writer,
-        worker_limit: usize,
+        setup: &mut Encoding,
     ) -> Outcome<Box<Run>> {
         let &ffi::LoopLabel { first_value, step, count, .. } = label;
         let label = LoopLabel { name: label.name.clone(), first_value, step, count };
-        let setup = setup.take()?;
-        with_session(|session| {
-            let shows_progress = session.shows_progress()?;
-            let lease = Lease::new(session, self.open()?, environment)?;
-            let run = pool::Run::new(
-                lease,
-                label,
-                plan.code.clone(),
-                setup,
-                worker_limit,
-                shows_progress,
-            );
+        let ((setup, mentions), pool) = (setup.take(), open(self.pool.clone())?);
+        let shows_progress = with_session(|session| session.shows_progress())?;
+        guarded(|| {
+            let partition = terms.partition(count, pool.size().min(terms.most_workers))?;
+            let lease = Lease::new(pool, terms.most_workers, mentions)?;
+            let run =
+                pool::Run::new(lease, label, plan.code.clone(), setup, partition, shows_progress);
             Ok(Box::new(Run(run)))
         })
     }
+}
+
+pub fn evaluate_on_all(command: &mut Encoding) -> Outcome<Box<View>> {
+    let ((command, mentions), pool) =
+        (command.take(), with_session(|it| open(it.pool_or_fail()?))?);
+    guarded(move || {
+        let mut lease = Lease::new(pool, usize::MAX, mentions)?;
+        let raised = lease.evaluate_on_all(&command)?;
+        lease.finish().and_then(|()| callbacks::run())?;
+        Ok(Box::new(View(raised.unwrap_or_default().into())))
+    })
+}
+
+pub fn explain_missing_code(message: &CxxString) -> Vec<u8> {
+    message
+        .to_str()
+        .map_or_else(|_| message.as_bytes().into(), |it| missing_code::explain(it).into())
 }
 
 pub struct Run(pool::Run);
@@ -108,8 +136,9 @@ impl Run {
         })
     }
 
-    pub fn supply(&mut self, payload: &mut Writer) -> Outcome<()> {
-        guarded(|| Ok(self.0.supply(&payload.take()?)?))
+    pub fn supply(&mut self, payload: &mut Encoding) -> Outcome<()> {
+        let (payload, mentions) = payload.take();
+        guarded(|| Ok(self.0.supply(&payload, mentions)?))
     }
 
     pub fn finish(&mut self) -> Outcome<()> {

@@ -6,13 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use cxx::CxxString;
 use parhive_client::api::{Duty, become_worker};
 use parhive_core::model::WorkKind;
+use parhive_store::EditWatch;
 use parhive_wire::Payload;
 use parhive_wire::message::worker::{FromWorker, ToWorker};
-use parhive_worker::EditWatch;
 
 use crate::ffi::{self, OrderKind};
 use crate::payload::{View, Writer};
-use crate::{Outcome, guarded, job};
+use crate::{Outcome, guarded, place};
 
 pub struct Worker {
     orders: parhive_worker::Worker,
@@ -37,7 +37,22 @@ impl Worker {
         let (order, payload) = self.orders.next_order()?.unzip();
         let (mut code, mut is_script, mut outputs) = Default::default();
         let kind = match order {
-            Some(ToWorker::Environment(())) => OrderKind::Environment,
+            Some(ToWorker::Environment(surroundings)) => {
+                place::follow(*surroundings);
+                OrderKind::Environment
+            }
+            Some(ToWorker::Enlist(enlistment)) => {
+                place::enlist(*enlistment, self.threads());
+                return self.next_order();
+            }
+            Some(ToWorker::Call(count)) => {
+                outputs = count;
+                OrderKind::Call
+            }
+            Some(ToWorker::Release(constant)) => {
+                parhive_client::constant::release(constant);
+                OrderKind::Release
+            }
             Some(ToWorker::Loop(given)) => {
                 code = ffi::LoopCode::from(given);
                 OrderKind::Loop
@@ -46,16 +61,17 @@ impl Worker {
             Some(ToWorker::Evaluate(())) => OrderKind::Evaluate,
             Some(ToWorker::End(())) => OrderKind::End,
             Some(ToWorker::Job(setup)) => {
-                job::begin_job(*setup, self.threads());
+                place::begin_job(*setup, self.threads());
                 OrderKind::Job
             }
             Some(ToWorker::Function(())) => OrderKind::Function,
             Some(ToWorker::Task(task)) => {
-                job::begin_task(task.attempt);
+                place::begin_task(task.attempt);
                 (is_script, outputs) = (task.kind() == WorkKind::Script, task.outputs);
                 OrderKind::Task
             }
-            Some(ToWorker::Global(())) => return self.next_order(),
+            // An answer whose question was interrupted.
+            Some(_) => return self.next_order(),
             None => OrderKind::Exit,
         };
         Ok(ffi::Order {
@@ -92,14 +108,14 @@ impl Worker {
         Ok(self.orders.report(FromWorker::Stopped(()), &Payload::default())?)
     }
 
-    pub fn report_failed(
-        &mut self,
-        id: &CxxString,
-        message: &CxxString,
-        stack: &[ffi::Frame],
-    ) -> Outcome<()> {
-        let report = FromWorker::Failed(job::task_error(id, message, stack));
+    pub fn report_failed(&mut self, raised: &ffi::Raised) -> Outcome<()> {
+        let report = FromWorker::Failed(place::task_error(raised));
         Ok(self.orders.report(report, &Payload::default())?)
+    }
+
+    pub fn say_last_words(&self) {
+        // The client may have gone.
+        self.orders.flush_diary().ok();
     }
 
     pub fn watch_file(&mut self, path: &CxxString) {

@@ -1,6 +1,7 @@
 //! The processes that parhive starts for itself.
 
 use std::ffi::OsString;
+use std::io;
 use std::path::PathBuf;
 
 use parhive_core::model::JobId;
@@ -17,6 +18,9 @@ pub enum Command {
     /// Watch the workers of one local pool
     #[command(hide = true)]
     PoolNode,
+    /// Stand for the nodes of one pool on a job manager
+    #[command(hide = true)]
+    PoolGateway,
     /// Run one job of a JobStorageLocation
     #[command(hide = true)]
     JobRunner {
@@ -35,9 +39,14 @@ pub fn programs(octave: &[OsString]) -> Result<Programs> {
     Ok(Programs { octave: octave.iter().map(as_bytes).collect(), commands })
 }
 
+fn serve_client(serve: impl AsyncFnOnce(Link) -> io::Result<()>) -> Result<io::Result<()>> {
+    service::block_on(async { Ok(async { serve(Link::from_parent()?).await }.await) })
+}
+
 pub fn run(command: Command) -> Result<()> {
     let served = match command {
-        Command::PoolNode => Link::from_parent().and_then(parhive_node::supervise),
+        Command::PoolNode => serve_client(parhive_node::serve_local_pool)?,
+        Command::PoolGateway => serve_client(parhive_client::serve_as_gateway)?,
         Command::Template => parhive_worker::serve_commands(),
         Command::JobRunner { storage, job, octave } => {
             service::close_inherited_files();

@@ -64,6 +64,10 @@ pub struct Start {
     /// The Octave that runs its tasks; parhive must be installed in it
     #[arg(long, env = "OCTAVE", default_value = "octave")]
     octave: OsString,
+    /// Where pools' clients reach it: a port, HOST:PORT, or 'off' to have the job manager carry their
+    /// traffic [default: any port of the address from which it reaches the job manager]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<String>,
     /// Go into the background once it is listed
     #[arg(long)]
     detach: bool,
@@ -117,7 +121,7 @@ pub fn run(command: Command) -> Result<()> {
     }
 }
 
-fn start(Start { which, workers, worker_name, octave, detach }: Start) -> Result<()> {
+fn start(Start { which, workers, worker_name, octave, listen, detach }: Start) -> Result<()> {
     let profile = which.profile()?;
     let name = which.name.unwrap_or_else(machine::host_name);
     check_name("node", &name)?;
@@ -136,7 +140,7 @@ fn start(Start { which, workers, worker_name, octave, detach }: Start) -> Result
     service::block_on(async {
         let stops = service::stop_signals()?;
         let (node, link) =
-            Member::join(MemberConfig { name, workers, access, folder, programs }).await?;
+            Member::join(MemberConfig { name, workers, access, folder, programs, listen }).await?;
         starting.ready(&announcement)?;
         node.run(link, stops).await
     })

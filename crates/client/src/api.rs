@@ -2,15 +2,23 @@
 
 mod batch;
 mod cluster;
+mod constant;
+mod continuation;
 mod control;
 mod create;
 mod find;
+mod future;
 mod home;
 mod job;
 mod job_manager;
 mod matlabpool;
+pub mod missing_code;
 mod object;
+mod parfeval;
+mod parfor_options;
 mod pool;
+mod queue;
+mod rand_stream;
 mod results;
 mod submit;
 mod task;
@@ -21,21 +29,36 @@ mod worker;
 use parhive_core::{Result, fail};
 use parhive_wire::message::cluster::Request;
 
-pub use cluster::LocalCluster;
-pub use object::{Class, Object, Record, class_named};
-pub use value::{Encoded, Value, choose};
-pub use worker::{Duty, become_worker, begin_task, is_worker};
+pub use object::{Array, Class, Object, Record, class_named, random_identity};
+pub use parfor_options::LoopTerms;
+pub use pool::Venue;
+pub use task::origin;
+pub use value::{Encoded, MAX_WORKERS, Value, choose};
+pub use worker::{
+    Duty, become_worker, begin_task, is_pool_worker, is_worker, note_attached, open_pool_of_job,
+};
 
 use crate::interpreter::{Pick, Source, octave};
-use crate::machine;
+use crate::queue::Queue;
 use crate::session::Session;
+use crate::{machine, toolbox_answers};
+use cluster::LocalCluster;
+use future::are_futures;
 
 /// The options whose value can be anything, and is kept whole.
 const TAKE_ANY_VALUE: [&str; 2] = ["JobData", "UserData"];
 
-pub fn call(function: &str, mut arguments: Vec<Value>) -> Result<Option<Value>> {
+/// Whether the function passes its arguments on, so that only their outline need be read.
+pub fn takes_data(function: &str) -> bool {
+    matches!(function, "parfeval" | "parfevalOnAll" | "send" | "Constant" | "draw")
+}
+
+pub fn call(function: &str, mut arguments: Vec<Value>, outputs: usize) -> Result<Option<Value>> {
+    if let Some(value) = serve_pool(function, &arguments, outputs) {
+        return value.map(Some);
+    }
     // Options come last, in pairs. Elsewhere such a word is a value, as in `'Tag', 'userdata'`.
-    for argument in (1..arguments.len()).rev().step_by(2) {
+    for argument in (1..arguments.len()).rev().step_by(2).filter(|_| !takes_data(function)) {
         if arguments[argument - 1]
             .text()
             .is_some_and(|it| choose("option", &it, &TAKE_ANY_VALUE).is_ok())
@@ -53,20 +76,51 @@ pub fn call(function: &str, mut arguments: Vec<Value>) -> Result<Option<Value>> 
     }
 }
 
+fn serve_pool(function: &str, arguments: &[Value], outputs: usize) -> Option<Result<Value>> {
+    Some(match (function, arguments) {
+        ("parfeval" | "parfevalOnAll", _) => parfeval::parfeval(function, arguments),
+        ("fetchOutputs", [it, rest @ ..]) if are_futures(it) => {
+            future::fetch_outputs(it, rest, outputs)
+        }
+        ("fetchNext", _) => future::fetch_next(arguments, outputs),
+        ("wait", [it, rest @ ..]) if are_futures(it) => future::wait(it, rest),
+        ("afterEach", [it, function]) if !are_futures(it) => queue::after_each(it, function),
+        ("afterEach" | "afterAll", _) => continuation::after(function, arguments),
+        ("poll", [it] | [it, _]) => queue::poll(it, arguments.get(1)),
+        ("DataQueue" | "PollableDataQueue", []) => {
+            Queue::new(function != "DataQueue").map(Value::from)
+        }
+        ("Constant", _) => constant::constant(arguments),
+        ("FevalFuture", []) => Ok(crate::future::Future::placeholder(&future::FEVAL).into()),
+        ("Pool", []) => Ok(pool::no_pool()),
+        ("parpool", _) => Session::with(|session| pool::parpool(session, arguments)),
+        ("gcp", _) => Session::with(|session| pool::gcp(session, arguments)),
+        ("backgroundPool", []) => Session::with(Session::background_pool)
+            .map(|it| it.map_or_else(pool::no_pool, Value::from)),
+        ("parforOptions", _) => parfor_options::parfor_options(arguments),
+        ("listAutoAttachedFiles", [it]) => pool::auto_attached_files(it),
+        ("traffic", [it]) => pool::traffic(it),
+        ("RandStream", _) => rand_stream::create(arguments, false),
+        ("create", [_, rest @ ..]) => rand_stream::create(rest, true),
+        ("getGlobalStream", [_]) => Ok(rand_stream::global_stream().into()),
+        ("setGlobalStream", [.., it]) => rand_stream::set_global_stream(it),
+        ("draw", _) => rand_stream::draw(arguments),
+        _ => return None,
+    })
+}
+
 fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
     Some(match (function, arguments) {
         ("parcluster", []) => Ok(LocalCluster::unnamed().into()),
         ("parcluster", [profile]) => home::parcluster(profile),
         ("findResource", _) => job_manager::find_resource(arguments),
-        ("parpool", _) => Session::with(|session| pool::parpool(session, arguments)),
-        ("gcp", _) => Session::with(|session| pool::gcp(session, arguments)),
         ("createJob", _) => create::create_job(arguments),
         ("createTask", _) => create::create_task(arguments),
         ("recreate", _) => create::recreate(arguments),
         ("batch", _) => batch::batch(arguments),
         ("dfeval", _) => batch::dfeval(arguments),
         ("dfevalasync", _) => batch::dfevalasync(arguments),
-        ("wait", _) => control::wait(arguments),
+        ("wait", [array, rest @ ..]) => control::wait(array, rest),
         ("findJob", [by_state, rest @ ..]) => find::find_job(by_state, rest),
         ("findTask", [by_state, rest @ ..]) => find::find_task(by_state, rest),
         ("fetchOutputs", [job]) => results::fetch_outputs(job),
@@ -94,6 +148,20 @@ fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
 fn act(function: &str, arguments: &[Value]) -> Option<Result<()>> {
     Some(match (function, arguments) {
         ("submit", [jobs]) => submit::submit_all(jobs),
+        ("cancel", [futures]) if are_futures(futures) => future::cancel(futures),
+        ("cancelAll", [queue]) => parfeval::cancel_all(queue),
+        ("send", [queue, _]) => queue::send(queue),
+        ("reset", [it] | [it, _]) => rand_stream::reset(it, arguments.get(1)),
+        ("addAttachedFiles", [it, files]) => {
+            pool::open_pool(it).and_then(|it| it.attach(pool::existing(function, files)?))
+        }
+        ("updateAttachedFiles", [it]) => {
+            pool::open_pool(it).and_then(|it| it.send_attached_files(true))
+        }
+        ("loaded", []) => {
+            Session::with(|it| toolbox_answers::turn(!is_worker() && it.answers_as_toolbox()))
+        }
+        ("unloaded", []) => toolbox_answers::turn(false),
         ("cancel", _) => control::cancel(arguments),
         ("pause", [cluster]) => control::tell(function, cluster, Request::Pause(true)),
         ("resume", [cluster]) => control::tell(function, cluster, Request::Pause(false)),
@@ -102,7 +170,8 @@ fn act(function: &str, arguments: &[Value]) -> Option<Result<()>> {
         ("settings", _) => Session::with(|session| {
             value::pairs(arguments)?
                 .iter()
-                .try_for_each(|(name, it)| session.settings()?.set(name, it))
+                .try_for_each(|(name, it)| session.settings()?.set(name, it))?;
+            toolbox_answers::turn(session.settings()?.answers_as_toolbox)
         }),
         _ => return None,
     })

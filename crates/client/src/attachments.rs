@@ -1,5 +1,6 @@
 //! Packs the files that a job takes to its nodes.
 
+mod client_path;
 mod dependencies;
 
 use std::collections::BTreeSet;
@@ -7,7 +8,8 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-pub use dependencies::{find_code, words};
+pub use client_path::{ClientPath, package_of};
+pub use dependencies::{find_code, names_in, words};
 use parhive_core::model::{JobId, JobSpec, Launch, Variable};
 use parhive_core::{Context, Error, Result, fail, units};
 use parhive_store::files::{as_bytes, as_path};
@@ -32,6 +34,21 @@ pub fn existing(option: &str, given: &Path) -> Result<PathBuf> {
             given.display()
         ),
     }
+}
+
+/// As [`existing`], for what workers find through Octave's path.
+pub fn for_path(option: &str, given: &Path) -> Result<PathBuf> {
+    let found = existing(option, given)?;
+    let folder = if found.is_dir() { Some(found.as_path()) } else { found.parent() };
+    if let Some(folder) = folder.filter(|it| as_bytes(it).contains(&b':')) {
+        fail!(
+            "job:attachment",
+            "{option} needs '{}' on the workers' path, which cannot hold a folder with a colon in \
+             its name. Rename it.",
+            folder.display()
+        );
+    }
+    Ok(found)
 }
 
 /// All that a job of any kind takes from this process. `launch` has what is particular to Octave.
@@ -68,6 +85,11 @@ pub fn complete(
         launch.files = Some(cluster.store(job, &archive)?);
     }
     Ok(launch)
+}
+
+/// Of these files and folders, each under its full path.
+pub fn archive<'a>(roots: impl IntoIterator<Item = &'a Path>, host: &dyn Host) -> Result<Payload> {
+    pack(&list(roots.into_iter())?, host)
 }
 
 fn unreadable<T>(

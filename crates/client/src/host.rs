@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use parhive_core::Error;
+pub(crate) use parhive_wire::without_signals;
 
 /// The longest that a wait goes without looking for Ctrl-C.
 pub const POLL_STEP: Duration = Duration::from_millis(20);
@@ -23,17 +24,4 @@ pub struct Installation {
     pub executable: PathBuf,
     /// The command that starts this Octave as a template.
     pub template: Vec<OsString>,
-}
-
-/// Signals are Octave's business, so the threads that `work` starts must never receive one.
-pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: both sets are plain data that these calls fill in; the mask is restored below.
-    unsafe {
-        let (mut all, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-        let result = work();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        result
-    }
 }

@@ -1,12 +1,15 @@
 //! What the public functions need from the Octave that they run in, beyond printing.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
+use parhive_core::model::TaskError;
 use parhive_core::{Error, Result};
+use parhive_wire::Payload;
 
-use crate::api::Encoded;
+use crate::api::{Encoded, Value};
 use crate::host::{Host, Installation};
+use crate::lock;
 
 /// An argument of the current call, or an item of one that is a cell array. Both count from 0.
 #[derive(Clone, Copy)]
@@ -15,7 +18,13 @@ pub struct Pick {
     pub item: Option<usize>,
 }
 
-/// What to encode.
+impl Pick {
+    pub fn whole(argument: usize) -> Self {
+        Self { argument, item: None }
+    }
+}
+
+/// What to encode, or to keep.
 pub enum Source<'a> {
     Value(Pick),
     Text(&'a [u8]),
@@ -23,27 +32,74 @@ pub enum Source<'a> {
     Cell(&'a [Pick]),
     /// A cell that holds a struct of the calling code's variables.
     Workspace,
-    /// The settings and command-line functions, with the packages that a worker is to load.
+    /// For a job: the settings and command-line functions, with the packages that a worker is to load.
     State(&'a [String]),
+    /// For a pool: the settings and command-line functions.
+    Settings,
+}
+
+/// The number of a live value that Octave holds for as long as this exists.
+pub struct Kept(pub u64);
+
+/// Only Octave's thread may let go of a value.
+static UNWANTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        lock(&UNWANTED).push(self.0);
+    }
+}
+
+pub fn take_unwanted() -> Vec<u64> {
+    std::mem::take(&mut lock(&UNWANTED))
 }
 
 pub trait Interpreter: Host {
-    fn encode(&self, source: Source) -> Result<Encoded>;
-    /// The current folder is not among them.
-    fn path(&self) -> Vec<PathBuf>;
+    /// With the names and files in it that may be the user's code, if those are wanted.
+    fn pack(&self, source: Source, wants_mentions: bool) -> Result<(Payload, Vec<Vec<u8>>)>;
+    /// A [`Value::Kept`] of one or several arguments.
+    fn keep(&self, source: Source) -> Result<Value>;
+    /// The same for any value, which is made once.
+    fn hold(&self, value: &Value) -> Result<Value>;
+    /// What Rust can read of it, as if it were an argument.
+    fn inspect(&self, value: &Value) -> Result<Value>;
+    /// The same, with nothing but the kind of what is not small.
+    fn outline(&self, value: &Value) -> Result<Value>;
+    /// Calls the user's function. Gives a cell array of its outputs, or its error.
+    fn invoke(
+        &self,
+        function: &Value,
+        arguments: &[Value],
+        outputs: u32,
+    ) -> Result<std::result::Result<Value, TaskError>>;
+    /// Calls Octave's own function of this name, whatever hides it, with warnings off.
+    fn invoke_builtin(&self, name: &Value, arguments: &[Value], outputs: u32) -> Result<Value>;
+    /// Folders, with colons between them.
+    fn path_text(&self) -> Vec<u8>;
     /// Where Octave is installed.
     fn prefix(&self) -> PathBuf;
+
+    fn encode(&self, source: Source) -> Result<Encoded> {
+        let (payload, mentions) = self.pack(source, true)?;
+        Ok(Encoded { bytes: payload.into_view().map_err(Payload::no_room)?.into(), mentions })
+    }
 }
 
 pub(crate) struct Octave {
     pub host: &'static dyn Interpreter,
     pub installation: Installation,
+    /// The environment variables when the package was loaded.
+    pub first_variables: Vec<u8>,
 }
 
 static OCTAVE: OnceLock<Octave> = OnceLock::new();
 
 pub fn settle_in(host: &'static dyn Interpreter, installation: Installation) {
-    OCTAVE.get_or_init(|| Octave { host, installation });
+    OCTAVE.get_or_init(|| Octave {
+        host,
+        installation,
+        first_variables: parhive_worker::own_variables(),
+    });
 }
 
 pub(crate) fn octave() -> Result<&'static Octave> {

@@ -2,18 +2,25 @@
 
 pub mod api;
 pub mod attachments;
+pub mod callbacks;
 pub mod cluster;
+pub mod constant;
 pub mod folders;
+mod future;
+mod gateway;
 mod host;
 pub mod interpreter;
 pub mod machine;
 pub mod pool;
 pub mod profiles;
+mod queue;
 mod session;
 mod settings;
 pub mod tables;
 mod toml_file;
+pub mod toolbox_answers;
 
+pub use gateway::serve_as_gateway;
 pub use host::{Host, Installation};
 pub use session::Session;
 

@@ -1,30 +1,49 @@
-//! A pool of workers on this machine, from its start to its idle timeout.
+//! A pool of workers, on this machine or a cluster, from its start to its end.
 
+mod dispatcher;
+mod environment;
 mod lease;
-mod links;
+mod node;
+mod parked;
+mod peer;
 mod progress;
 mod run;
+mod shipment;
+mod switchboard;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use parhive_core::{Context, Result, fail};
+use parhive_core::{Context, Error, Result, units};
+use parhive_wire::Payload;
+use parhive_wire::message::node::{Start, ToNode};
 
+pub(crate) use dispatcher::{Dispatcher, Order};
 pub use lease::Lease;
-use links::Links;
+pub(crate) use parked::Parked;
+pub(crate) use peer::{Peer, Receipt, Traffic};
 pub use run::{LoopLabel, Run, Step};
+pub(crate) use switchboard::listen;
 
-use crate::api::LocalCluster;
-use crate::host::without_signals;
-use crate::session::Session;
+use crate::api::Object;
+use crate::host::{Host, POLL_STEP};
+use crate::interpreter::octave;
+use crate::lock;
+use environment::{Environment, Follower};
+use switchboard::Extension;
+
+/// A wait says what it waits for once it has lasted this long.
+const EXPLAIN_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct PoolOptions {
     pub idle_minutes: f64,
     pub spmd_enabled: bool,
     pub follows_client_path: bool,
+    pub attaches_code: bool,
     pub attached_files: Vec<PathBuf>,
     pub additional_paths: Vec<PathBuf>,
     pub environment_variables: Vec<String>,
@@ -36,141 +55,246 @@ impl PoolOptions {
             idle_minutes,
             spmd_enabled: true,
             follows_client_path: true,
+            attaches_code: true,
             attached_files: Vec::new(),
             additional_paths: Vec::new(),
             environment_variables: Vec::new(),
         }
     }
-
-    /// The folders that workers have on their path besides the client's. On one machine, attached
-    /// files need no copying.
-    pub fn extra_path(&self) -> Vec<PathBuf> {
-        let folder = |file: &PathBuf| match file.parent() {
-            Some(parent) if !file.is_dir() => parent.into(),
-            _ => file.clone(),
-        };
-        self.attached_files.iter().map(folder).chain(self.additional_paths.clone()).collect()
-    }
 }
 
-enum Activity {
-    Idle {
-        links: Box<Links>,
-        since: Instant,
+#[derive(Clone, Copy, PartialEq)]
+pub enum PoolKind {
+    Local,
+    Background,
+    /// On a job manager's nodes.
+    Cluster,
+}
+
+enum State {
+    Open(Box<Dispatcher>),
+    /// `is_news` until the user has learnt why.
+    Closed {
+        why: Error,
+        is_news: bool,
     },
-    /// A [`Lease`] has the links.
-    Busy,
-    Closed,
-}
-
-struct State {
-    activity: Activity,
-    options: PoolOptions,
 }
 
 pub struct Pool {
-    pub size: usize,
+    pub(crate) this: std::sync::Weak<Self>,
+    pub kind: PoolKind,
     pub(crate) threads: usize,
-    pub(crate) cluster: Arc<LocalCluster>,
+    pub(crate) cluster: Arc<dyn Object>,
     /// A child that Octave forks inherits this memory, but not the pool.
     process: u32,
+    extension: Extension,
     state: Mutex<State>,
-    changed: Condvar,
+    options: Mutex<PoolOptions>,
+    /// Only Octave's thread touches it.
+    follower: Mutex<Follower>,
 }
 
 impl Pool {
+    /// Returns once all its workers are ready.
     pub(crate) fn start(
-        session: &Session,
-        cluster: Arc<LocalCluster>,
-        size: usize,
+        kind: PoolKind,
+        cluster: Arc<dyn Object>,
+        start: Start,
         options: PoolOptions,
     ) -> Result<Arc<Self>> {
-        let threads = cluster.threads();
-        let links = Box::new(Links::start(session, size, threads)?);
-        let activity = Activity::Idle { links, since: Instant::now() };
-        let state = Mutex::new(State { activity, options });
-        let process = std::process::id();
-        let pool =
-            Arc::new(Self { size, threads, cluster, process, state, changed: Condvar::new() });
-        let keeper = pool.clone();
-        let thread = std::thread::Builder::new().name("parhive-pool".into());
-        without_signals(|| thread.spawn(move || keeper.close_when_idle())).context(
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let extension = Extension::of_pool(COUNT.fetch_add(1, Relaxed)).context(
             "pool:startFailed",
             "the pool cannot start a thread",
-            "Check the limit on processes (ulimit -u).",
+            "Check the limits on processes and open files (ulimit -a).",
         )?;
-        if std::io::stdout().is_terminal() {
-            let plural = if size == 1 { "" } else { "s" };
-            let notice = format!("Started a parallel pool of {size} worker{plural}.\n");
-            session.host.print(true, notice.as_bytes());
+        let (octave, threads, idle_minutes) =
+            (octave()?, start.threads as usize, options.idle_minutes);
+        // Nothing may be heard of it before it is connected.
+        let attention = switchboard::Attention::take();
+        let state = State::Open(Dispatcher::start(&octave.installation, start, extension)?.into());
+        let (process, state, options) = (std::process::id(), state.into(), options.into());
+        let pool = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            kind,
+            threads,
+            cluster,
+            process,
+            extension,
+            state,
+            options,
+            follower: Mutex::default(),
+        });
+        extension.connect(Some(pool.clone()));
+        let started =
+            pool.await_workers(octave.host).and_then(|()| pool.send_attached_files(false));
+        drop(attention);
+        started
+            .and_then(|()| pool.with(|it| it.set_idle_timeout(idle_minutes)))
+            .inspect_err(|_| pool.close())?;
+        if kind != PoolKind::Background && std::io::stdout().is_terminal() {
+            let notice =
+                format!("Started a parallel pool of {}.\n", units::count(pool.size(), "worker"));
+            octave.host.print(true, notice.as_bytes());
         }
         Ok(pool)
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        crate::lock(&self.state)
+    fn await_workers(&self, host: &dyn Host) -> Result<()> {
+        let (mut since, mut was_granted, mut explained) = (Instant::now(), false, None);
+        loop {
+            let (is_granted, ready, size, obstacle) = self.with(|it| {
+                Ok((it.grant.is_some(), it.present(), it.size(), it.obstacle.clone()))
+            })?;
+            if is_granted && ready == size && size > 0 {
+                return Ok(());
+            } else if host.interrupted() {
+                return Err(Error::interrupted());
+            } else if std::mem::replace(&mut was_granted, is_granted) != is_granted {
+                since = Instant::now();
+            } else if since.elapsed() > EXPLAIN_AFTER
+                && explained.replace(obstacle.clone()).as_ref() != Some(&obstacle)
+            {
+                let waited = units::duration(since.elapsed());
+                match obstacle.is_empty() {
+                    false => host.print(true, format!("The pool waits: {obstacle}\n").as_bytes()),
+                    true => host.warn(Error::new(
+                        "pool:slowStart",
+                        format!(
+                            "only {ready} of {size} workers have started after {waited}. A machine \
+                             or its file system may be overloaded; still waiting."
+                        ),
+                    )),
+                }
+            }
+            listen(POLL_STEP, || false);
+        }
+    }
+
+    /// Any failure closes the pool. That of a closed pool says why it closed.
+    pub(crate) fn with<T>(&self, act: impl FnOnce(&mut Dispatcher) -> Result<T>) -> Result<T> {
+        let outcome = match &mut *lock(&self.state) {
+            _ if self.process != std::process::id() => {
+                return Err(node::lost("it is another process's"));
+            }
+            State::Open(dispatcher) => act(dispatcher),
+            State::Closed { why, is_news } => {
+                *is_news = false;
+                return Err(why.clone());
+            }
+        };
+        outcome.inspect_err(|why| self.end(why.clone(), false))
+    }
+
+    /// `None` once the pool has closed.
+    pub(crate) fn look<T>(&self, read: impl FnOnce(&Dispatcher) -> T) -> Option<T> {
+        match &*lock(&self.state) {
+            State::Open(dispatcher) if self.process == std::process::id() => Some(read(dispatcher)),
+            _ => None,
+        }
+    }
+
+    fn hear(&self, source: u32) {
+        let heard = match &mut *lock(&self.state) {
+            State::Open(dispatcher) => dispatcher.hear(source),
+            State::Closed { .. } => Ok(()),
+        };
+        if let Err(why) = heard {
+            // The next loop starts a local pool again, and the user loses nothing.
+            let is_news = !why.is("pool:idle") || self.kind == PoolKind::Cluster;
+            self.end(why, is_news);
+        }
+    }
+
+    fn end(&self, why: Error, is_news: bool) {
+        let mut state = lock(&self.state);
+        if self.process != std::process::id() || matches!(*state, State::Closed { .. }) {
+            return;
+        }
+        let before = std::mem::replace(&mut *state, State::Closed { why: why.clone(), is_news });
+        drop(state);
+        if let State::Open(dispatcher) = before {
+            dispatcher.futures().iter().for_each(|future| future.abort(why.clone()));
+        }
+        self.extension.connect(None);
+    }
+
+    /// Returns once the workers have ended.
+    pub fn close(&self) {
+        let message = "the pool has been deleted. Open another with parpool.";
+        self.end(Error::new("pool:deleted", message), false);
+    }
+
+    /// Why it has closed, if the user has not been told.
+    pub(crate) fn take_news(&self) -> Option<Error> {
+        let State::Closed { why, is_news } = &mut *lock(&self.state) else { return None };
+        std::mem::take(is_news).then(|| why.clone())
     }
 
     pub fn is_open(&self) -> bool {
-        self.process == std::process::id() && !matches!(self.state().activity, Activity::Closed)
+        self.look(|_| ()).is_some()
     }
 
-    pub fn is_busy(&self) -> bool {
-        matches!(self.state().activity, Activity::Busy)
+    pub fn has_loop(&self) -> bool {
+        self.look(Dispatcher::has_loop).unwrap_or_default()
+    }
+
+    pub fn size(&self) -> usize {
+        self.look(Dispatcher::size).unwrap_or_default()
     }
 
     pub fn options(&self) -> PoolOptions {
-        self.state().options.clone()
+        lock(&self.options).clone()
     }
 
-    pub(crate) fn change_options(&self, change: impl FnOnce(&mut PoolOptions)) {
-        change(&mut self.state().options);
-        self.changed.notify_all();
+    pub(crate) fn set_idle_timeout(&self, minutes: f64) -> Result<()> {
+        lock(&self.options).idle_minutes = minutes;
+        self.with(|dispatcher| dispatcher.set_idle_timeout(minutes))
     }
 
-    /// Returns once the workers have ended, unless a loop is still using them.
-    pub fn close(&self) {
-        if self.is_open() {
-            self.state().activity = Activity::Closed;
-            self.changed.notify_all();
-        }
-    }
-
-    fn take_links(&self) -> Result<Box<Links>> {
-        let mut state = self.state();
-        match std::mem::replace(&mut state.activity, Activity::Busy) {
-            Activity::Idle { links, .. } => Ok(links),
-            other => {
-                state.activity = other;
-                fail!("pool:unavailable", "the pool is closed, or busy with a loop. Try again.")
+    pub(crate) fn attach(&self, files: Vec<PathBuf>) -> Result<()> {
+        let mut options = lock(&self.options);
+        for file in files {
+            if !options.attached_files.contains(&file) {
+                options.attached_files.push(file);
             }
         }
+        drop(options);
+        self.send_attached_files(false)
     }
 
-    fn return_links(&self, links: Box<Links>) {
-        let mut state = self.state();
-        if matches!(state.activity, Activity::Busy) {
-            state.activity = Activity::Idle { links, since: Instant::now() };
+    /// On one machine they need no copying.
+    pub(crate) fn send_attached_files(&self, even_if_sent: bool) -> Result<()> {
+        if self.kind != PoolKind::Cluster {
+            return Ok(());
         }
+        let files = self.options().attached_files;
+        lock(&self.follower)
+            .shipment
+            .send_attached(&files, even_if_sent, &|name, it| self.send_files(name, it))
     }
 
-    /// Wakes only when the timeout could have passed, so that a loop never has to wake it.
-    fn close_when_idle(&self) {
-        let mut state = self.state();
-        loop {
-            let timeout = Duration::try_from_secs_f64(state.options.idle_minutes * 60.0);
-            let timeout = timeout.unwrap_or(Duration::MAX);
-            let left = match state.activity {
-                Activity::Idle { since, .. } => timeout.saturating_sub(since.elapsed()),
-                Activity::Busy => timeout.max(Duration::from_millis(100)),
-                Activity::Closed => return,
-            };
-            if left.is_zero() {
-                state.activity = Activity::Closed;
-                return;
+    pub(crate) fn auto_attached_files(&self) -> Vec<PathBuf> {
+        lock(&self.follower).shipment.code_files()
+    }
+
+    fn send_files(&self, name: Vec<u8>, archive: &Payload) -> Result<()> {
+        self.with(|dispatcher| dispatcher.node.tell_with(ToNode::Files(name), archive))
+    }
+
+    fn would_send(&self, mentions: &[Vec<u8>]) -> bool {
+        let follower = lock(&self.follower);
+        mentions.iter().any(|mention| follower.shipment.is_new(mention))
+    }
+
+    /// What workers must take on to run code that has these `mentions`. It sends the files for that.
+    pub(crate) fn environment(&self, mentions: Vec<Vec<u8>>) -> Result<Arc<Environment>> {
+        let (options, mut follower) = (self.options(), lock(&self.follower));
+        match self.kind {
+            PoolKind::Cluster => {
+                follower.afar(&options, mentions, &|name, it| self.send_files(name, it))
             }
-            state =
-                self.changed.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
+            _ => follower.nearby(&options),
         }
     }
 }

@@ -7,10 +7,12 @@ use parhive_core::Result;
 use crate::api::{Value, choose};
 use crate::toml_file;
 
-const NAMES: [&str; 4] = ["AutoCreate", "IdleTimeout", "PoolSize", "ProgressBar"];
+const NAMES: [&str; 5] =
+    ["AnswerAsToolbox", "AutoCreate", "IdleTimeout", "PoolSize", "ProgressBar"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
+    pub answers_as_toolbox: bool,
     pub auto_create: bool,
     pub idle_minutes: f64,
     pub pool_size: Option<usize>,
@@ -19,7 +21,13 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { auto_create: true, idle_minutes: 30.0, pool_size: None, progress_bar: true }
+        Self {
+            answers_as_toolbox: false,
+            auto_create: true,
+            idle_minutes: 30.0,
+            pool_size: None,
+            progress_bar: true,
+        }
     }
 }
 
@@ -32,6 +40,7 @@ impl Settings {
 
     pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
         match choose("setting", name, &NAMES)? {
+            name @ "AnswerAsToolbox" => self.answers_as_toolbox = value.as_flag(name)?,
             name @ "AutoCreate" => self.auto_create = value.as_flag(name)?,
             name @ "IdleTimeout" => self.idle_minutes = value.as_minutes(name)?,
             "PoolSize" if value.is_empty() => self.pool_size = None,
@@ -43,6 +52,7 @@ impl Settings {
 
     pub fn get(&self, name: &str) -> Result<Value> {
         Ok(match choose("setting", name, &NAMES)? {
+            "AnswerAsToolbox" => self.answers_as_toolbox.into(),
             "AutoCreate" => self.auto_create.into(),
             "IdleTimeout" => self.idle_minutes.into(),
             "PoolSize" => self.pool_size.map_or(Value::EMPTY, Value::from),
@@ -71,6 +81,7 @@ mod tests {
     #[test]
     fn version_1_opens_however_it_was_saved() {
         let expected = Settings {
+            answers_as_toolbox: false,
             auto_create: false,
             idle_minutes: 90.5,
             pool_size: Some(3),

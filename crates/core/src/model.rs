@@ -4,7 +4,7 @@ mod job;
 mod launch;
 mod task;
 
-pub use job::{Counts, JobProgress, JobSpec, JobStatus};
+pub use job::{Counts, JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK, Needs};
 pub use launch::{CodeFolder, Launch, Variable};
 pub use task::{
     Attempt, Frame, Outcome, Output, Seat, TaskError, TaskOptions, TaskProgress, TaskSpec,

@@ -31,6 +31,10 @@ pub enum Effect {
         progress: TaskProgress,
         result: Option<Blob>,
     },
+    DropTask {
+        job: JobId,
+        task: TaskId,
+    },
     /// A line for the job's log.
     Note {
         job: JobId,
@@ -94,6 +98,13 @@ impl Queue {
 
     pub fn task_state(&self, job: JobId, task: TaskId) -> Result<State> {
         Ok(self.job(job)?.task(task)?.state)
+    }
+
+    /// The nodes that run tasks of the job.
+    pub fn nodes_of(&self, job: JobId) -> Result<BTreeSet<&String>> {
+        let job = self.job(job)?;
+        let runs = |task| job.tasks.get(task).is_some_and(|it| it.state == State::Running);
+        Ok(job.nodes.iter().filter(|(task, _)| runs(*task)).map(|(_, node)| node).collect())
     }
 
     pub fn nodes(&self) -> &BTreeMap<String, Node> {

@@ -12,7 +12,7 @@ use parhive_wire::message::cluster::{Ask, Greeting, Reply, Request, Wait};
 use parhive_wire::message::membership::{
     FromMember, FromMemberEnvelope, HEARTBEATS, Hello, ToMember,
 };
-use parhive_wire::{Channel, Credential, Incoming};
+use parhive_wire::{Channel, Credential, HANDSHAKE_TIME, Incoming};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -21,8 +21,7 @@ use crate::jobs::is_new_work;
 use crate::manager::{Manager, Receipt};
 use crate::permission::Caller;
 use crate::room::is_disk_failure;
-use crate::strangers::HANDSHAKE_TIME;
-use crate::transfer;
+use crate::{relay, transfer};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// Clients connect again when they need to, so one that has vanished holds no socket for long.
@@ -65,8 +64,10 @@ pub async fn serve(
             (_, Some(Request::Join(hello))) => {
                 return serve_node(&manager, channel, &caller, hello, peer).await;
             }
+            (_, Some(Request::Tunnel(to))) => return relay::open(&manager, channel, to).await,
+            (_, Some(Request::Answer(it))) => return relay::answer(&manager, channel, it).await,
             (_, Some(request)) => {
-                if let Request::Wait(wait) = &request {
+                if let Request::Wait(wait) | Request::Hold(wait) = &request {
                     let limit = Duration::from_millis(wait.milliseconds.into()).min(LONGEST_WAIT);
                     timeout(limit, until_reached(&manager, wait)).await.ok();
                 }
@@ -79,8 +80,9 @@ pub async fn serve(
 
 /// The checks that must come before a wait, a transfer or a write.
 fn admit(manager: &mut Manager, caller: &Caller, request: &Request) -> Result<()> {
+    use Request::*;
     match request {
-        Request::Put(_) | Request::Get(_) | Request::Join(_) | Request::Wait(_) => {
+        Put(_) | Get(_) | Join(_) | Wait(_) | Hold(_) | Tunnel(_) | Answer(_) => {
             manager.authorize(caller, request)
         }
         _ if is_new_work(request) => manager.require_room(),
@@ -138,7 +140,7 @@ async fn until_room_for(manager: &Shared, Attempt { job, task, .. }: Attempt) {
 
 async fn serve_node(
     manager: &Shared,
-    Channel { mut incoming, mut outgoing }: Channel,
+    Channel { mut incoming, mut outgoing, .. }: Channel,
     caller: &Caller,
     hello: Hello,
     peer: SocketAddr,

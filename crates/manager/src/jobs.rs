@@ -64,6 +64,10 @@ impl Manager {
                 reply = self.status(wait.target.job, false)?.into();
                 reply.is_reached = self.has_reached(&wait)?;
             }
+            Request::Hold(wait) => {
+                reply = self.status(wait.target.job, false)?.into();
+                reply.lease = Some(self.hold(wait.target.job)?);
+            }
             Request::Output(it) => {
                 let Target { job, task } = it.target;
                 task.map(|task| self.queue.task_state(job, task)).transpose()?;
@@ -102,10 +106,12 @@ impl Manager {
     fn create_job(&mut self, caller: &Caller, spec: &JobSpec) -> Result<JobStatus> {
         let (id, owner, priority) =
             (self.journal.create_job(spec)?, caller.name.clone(), spec.priority);
-        let progress =
+        let mut progress =
             JobProgress { id, owner, priority, created: now(), ..JobProgress::default() };
+        progress.follow(spec);
         self.journal.save_job(&progress)?;
         self.queue.add_job(progress);
+        self.renew_lease(id);
         self.status(id, false)
     }
 

@@ -7,13 +7,14 @@ mod administration;
 mod connection;
 mod identity;
 mod jobs;
+mod leases;
 mod listener;
 mod manager;
 mod members;
 mod permission;
+mod relay;
 mod room;
 mod service;
-mod strangers;
 mod transfer;
 
 use std::path::PathBuf;

@@ -1,7 +1,7 @@
 //! The manager's state, and the order of storing and telling: nothing is sent to a node before it
 //! is committed, and nothing is acknowledged before it is on the disk.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -9,9 +9,9 @@ use parhive_core::model::{JobId, Time};
 use parhive_core::queue::{Effect, Queue};
 use parhive_core::{Error, Result};
 use parhive_store::{Journal, files, now};
-use parhive_wire::Access;
 use parhive_wire::message::cluster::Reply;
 use parhive_wire::message::membership::ToMember;
+use parhive_wire::{Access, Channel};
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::identity::Identity;
@@ -54,6 +54,10 @@ pub struct Manager {
     pub journal: Journal,
     pub queue: Queue,
     pub members: Members,
+    /// When each pool's client is taken for dead.
+    pub leases: BTreeMap<JobId, Instant>,
+    /// The tunnels whose node has yet to call back.
+    pub relays: BTreeMap<u64, oneshot::Sender<Channel>>,
     pub revoked: BTreeSet<u64>,
     pub signals: Rc<Signals>,
     pub commits: Commits,
@@ -93,6 +97,7 @@ impl Manager {
         let revoked = self.journal.grants()?.into_iter().filter(|grant| grant.revoked != 0);
         self.revoked = revoked.map(|grant| grant.id).collect();
         self.members.expect_only(self.queue.nodes().keys());
+        self.queue.job_ids().collect::<Vec<_>>().into_iter().for_each(|job| self.renew_lease(job));
         Ok(())
     }
 
@@ -121,6 +126,7 @@ impl Manager {
                     self.signals.task_advanced.notify_waiters();
                     self.journal.save_task(job, task, &progress, result.as_ref())?;
                 }
+                Effect::DropTask { job, task } => self.journal.delete_task(job, task)?,
                 Effect::Note { job, text } => self.journal.add_note(job, now(), &text)?,
                 message => self.commits.unsent.push(message),
             }
@@ -166,6 +172,7 @@ impl Manager {
     fn try_commit(&mut self) -> Result<Vec<(String, ToMember)>> {
         self.commits.failure.take().map_or(Ok(()), Err)?;
         self.give_up_overdue_nodes();
+        self.end_overdue_leases();
         if self.phase == Phase::Serving && self.shortage.is_none() {
             self.queue.place(now());
         }

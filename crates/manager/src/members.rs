@@ -8,7 +8,7 @@ use parhive_core::queue::{Arrival, Effect};
 use parhive_core::{Result, fail, units};
 use parhive_store::now;
 use parhive_wire::message::membership::{
-    FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
+    Door, FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
 };
 use tokio::sync::mpsc;
 
@@ -25,6 +25,7 @@ pub struct Member {
     displaced: Option<u64>,
     warrant: Warrant,
     pub address: String,
+    pub door: Door,
     pub is_draining: bool,
     prepared: BTreeSet<JobId>,
     reports: u64,
@@ -87,7 +88,7 @@ impl Manager {
         warrant: Warrant,
         address: String,
     ) -> Result<(u64, mpsc::UnboundedReceiver<ToMember>)> {
-        let Hello { name, host, identity, incarnation, roster, held, jobs } = hello;
+        let Hello { name, host, identity, incarnation, roster, held, jobs, door } = hello;
         check_name("node", &name)?;
         check_roster(&roster)?;
         let is_another =
@@ -115,6 +116,7 @@ impl Manager {
             displaced,
             warrant,
             address,
+            door,
             is_draining,
             prepared,
             reports,
@@ -210,7 +212,10 @@ impl Manager {
                 self.members.connected.get_mut(&node).map(|member| member.prepared.remove(&job));
                 messages.push((node, ToMember::Release(job)));
             }
-            Effect::SaveJob(_) | Effect::SaveTask { .. } | Effect::Note { .. } => {}
+            Effect::SaveJob(_)
+            | Effect::SaveTask { .. }
+            | Effect::DropTask { .. }
+            | Effect::Note { .. } => {}
         }
         Ok(())
     }

@@ -44,10 +44,11 @@ fn need(request: &Request) -> Need {
         Cancel(it) => Need::Owner(it.target.job),
         Delete(it) => Need::Owner(it.job),
         Tasks(it) => Need::Owner(it.job),
-        Wait(it) => Need::Owner(it.target.job),
+        Tunnel(it) => Need::Owner(it.job),
+        Wait(it) | Hold(it) => Need::Owner(it.target.job),
         Output(it) => Need::Owner(it.target.job),
         Put(it) | Get(it) => Need::OwnerOrNode(it.job),
-        Join(_) | Direct(_) => Need::Node,
+        Join(_) | Direct(_) | Answer(_) => Need::Node,
         Pause(_) | Invite(_) | Grants(()) | Revoke(_) | Stop(_) => Need::Admin,
     }
 }

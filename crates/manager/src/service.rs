@@ -8,7 +8,7 @@ use std::time::Duration;
 use parhive_core::{Context, Result};
 use parhive_store::{Journal, ServiceLock, WalSync, files, host_name, now};
 use parhive_wire::message::membership::check_name;
-use parhive_wire::{Acceptor, Access, discovery};
+use parhive_wire::{Acceptor, Access, Strangers, discovery};
 use tokio::net::TcpListener;
 use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -17,7 +17,6 @@ use crate::connection::{self, Shared};
 use crate::identity::Identity;
 use crate::manager::{Manager, Phase};
 use crate::members::Members;
-use crate::strangers::Strangers;
 use crate::{Config, listener};
 
 /// How long reports from nodes may gather before one sync serves them all. A client never waits
@@ -59,6 +58,8 @@ impl Service {
             journal,
             queue: Default::default(),
             members: Members::new(config.node_timeout),
+            leases: Default::default(),
+            relays: Default::default(),
             revoked: Default::default(),
             signals: Rc::default(),
             commits: Default::default(),
@@ -116,7 +117,7 @@ impl Service {
     }
 
     async fn accept(&self, socket: &TcpListener) {
-        let mut strangers = Strangers::new();
+        let mut strangers = Strangers::default();
         loop {
             match socket.accept().await {
                 Ok((socket, peer)) => {
@@ -152,7 +153,8 @@ impl Service {
                 {
                     return Ok(());
                 }
-                manager.members.next_deadline().into_iter().chain(manager.shortage).min()
+                let others = manager.leases.values().copied().chain(manager.shortage);
+                others.chain(manager.members.next_deadline()).min()
             };
             match deadline {
                 Some(due) => _ = timeout_at(due.into(), signals.has_changed.notified()).await,

@@ -191,7 +191,7 @@ impl Runner {
                 Effect::Note { text, .. } => self.events.add_event(now(), Event::Note(text)),
                 Effect::Start { worker, attempt, .. } => starts.push((worker, attempt)),
                 Effect::Stop { attempt, .. } => _ = self.tasks.stop(attempt),
-                Effect::Release { .. } => {}
+                Effect::Release { .. } | Effect::DropTask { .. } => {}
             }
         }
         self.persist(LogWriter::flush).await?;

@@ -1,8 +1,10 @@
 //! A node that has joined a job manager. It outlives the manager's restarts: its tasks go on, and
 //! it keeps their results until the manager has stored them.
 
+mod door;
 mod link;
 pub mod roster_file;
+mod visit;
 
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
@@ -34,6 +36,8 @@ pub struct MemberConfig {
     /// Holds the node's identity, and its jobs' files.
     pub folder: PathBuf,
     pub programs: Programs,
+    /// For pools' clients: a port, `host:port`, or "off".
+    pub listen: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -72,7 +76,7 @@ impl Member {
     /// Returns once the manager lists the node, whose workers are then ready. Must run in a
     /// `LocalSet`.
     pub async fn join(config: MemberConfig) -> Result<(Self, Connection)> {
-        let MemberConfig { name, workers, access, folder, programs } = config;
+        let MemberConfig { name, workers, access, folder, programs, listen } = config;
         check_name("node", &name)?;
         if workers.len() > MAX_WORKERS {
             fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers.");
@@ -86,7 +90,7 @@ impl Member {
             Seat { worker: String::new(), node: name.clone(), host: host.clone(), incarnation };
         let values = Values::Manager { access: access.clone(), spare: RefCell::default() };
         roster_file::keep(&folder, &workers);
-        let member = Self {
+        let mut member = Self {
             access,
             hello: Hello { name, host, identity, incarnation, ..Hello::default() },
             tasks: Tasks::new(programs, seat, scratch, values),
@@ -99,7 +103,10 @@ impl Member {
         };
         let joined = async {
             member.tasks.try_octave().await?;
-            member.connect().await
+            let connection = Connection::open(&member.access).await?;
+            let own = connection.channel.local.map(|address| address.ip());
+            member.hello.door = door::open(&member.tasks, listen.as_deref(), own).await?;
+            member.enter(connection).await
         };
         match joined.await {
             Ok(connection) => Ok((member, connection)),
@@ -117,7 +124,10 @@ impl Member {
     }
 
     async fn connect(&self) -> Result<Connection> {
-        let mut connection = Connection::open(&self.access).await?;
+        self.enter(Connection::open(&self.access).await?).await
+    }
+
+    async fn enter(&self, mut connection: Connection) -> Result<Connection> {
         if let Some(wanted) = roster_file::read(&self.folder) {
             self.workers.borrow_mut().retain(|worker| wanted.contains(worker));
         }
@@ -203,6 +213,13 @@ impl Member {
                 self.tasks.reports.added.notify_one();
             }
             ToMember::Release(job) => self.tasks.release(job),
+            ToMember::CallBack(call) => {
+                tokio::task::spawn_local(door::call_back(
+                    self.tasks.clone(),
+                    self.access.clone(),
+                    call,
+                ));
+            }
             ToMember::Order(order) => self.obey_order(order),
             ToMember::Stored(_) | ToMember::Heartbeat(()) | ToMember::Welcome(_) => {}
         }

@@ -3,12 +3,11 @@
 
 mod capture;
 mod command;
-mod forker;
 mod job;
 mod octave;
+mod pool;
 mod reports;
 mod values;
-mod watch;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -26,9 +25,10 @@ pub use reports::{Report, Reports};
 use tokio::task::{JoinHandle, spawn_local};
 pub use values::Values;
 
-use forker::Forker;
-use job::Job;
+use crate::forker::Forker;
+pub use job::Job;
 use octave::OctaveWorker;
+pub use pool::Visit;
 
 /// The commands that start a node's two templates.
 pub struct Programs {
@@ -79,9 +79,18 @@ impl Tasks {
         self.jobs.borrow_mut().entry(id).or_insert_with(|| Job::new(id, launch, origin));
     }
 
+    pub fn job(&self, id: JobId) -> Option<Rc<Job>> {
+        self.jobs.borrow().get(&id).cloned()
+    }
+
+    pub fn scratch_folder(&self, job: JobId) -> std::io::Result<tempfile::TempDir> {
+        parhive_store::files::create_private_folder(&self.scratch)?;
+        tempfile::TempDir::with_prefix_in(format!("job{job}-"), &self.scratch)
+    }
+
     pub fn start(self: &Rc<Self>, start: Start) {
         let (attempt, worker) = (start.attempt, start.worker.clone());
-        let Some(job) = self.jobs.borrow().get(&attempt.job).cloned() else {
+        let Some(job) = self.job(attempt.job) else {
             return self.reports.ended(Outcome::returned(attempt), None);
         };
         let tasks = self.clone();
@@ -106,8 +115,10 @@ impl Tasks {
     async fn run(self: &Rc<Self>, job: &Rc<Job>, start: &Start) -> Result<Ending> {
         let kept = self.idle.borrow_mut().remove(&start.worker);
         let kept = kept.and_then(|worker| worker.keep_for(job));
-        if start.work.kind() == WorkKind::Command {
-            return command::run(self, job, start).await;
+        match start.work.kind() {
+            WorkKind::Command => return command::run(self, job, start).await,
+            WorkKind::PoolWorker => return pool::run(self, job, start).await,
+            WorkKind::Function | WorkKind::Script => {}
         }
         let mut worker = match kept {
             Some(worker) => worker,
@@ -126,7 +137,9 @@ impl Tasks {
     }
 
     pub fn release(&self, job: JobId) {
-        self.jobs.borrow_mut().remove(&job);
+        let visit =
+            self.jobs.borrow_mut().remove(&job).and_then(|job| job.visit.send_replace(None));
+        visit.inspect(|visit| visit.crew.dismiss());
         let mut idle = self.idle.borrow_mut();
         idle.extract_if(.., |_, worker| worker.job.id == job).for_each(|(_, it)| it.retire());
     }

@@ -7,12 +7,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
 use parhive_wire::Link;
+use parhive_worker::THREAD_VARIABLES;
 
 use crate::output::Output;
-
-/// Forking is only safe before a library has started threads. A worker raises its own count.
-const THREAD_VARIABLES: [&str; 4] =
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"];
 
 pub struct Template {
     pub link: Link,

@@ -70,7 +70,38 @@ struct Lane {
     held: VecDeque<(Chunk, Reclaim)>,
 }
 
+/// Where chunks begin and end.
+pub enum Partition {
+    /// By measured time, and with work taken back for idle workers.
+    Adaptive,
+    Every(u64),
+    /// After these numbers of iterations, which rise.
+    At(Vec<u64>),
+}
+
+impl Partition {
+    pub fn of_sizes(sizes: impl Iterator<Item = u64>) -> Self {
+        Self::At(
+            sizes
+                .scan(0, |end, size| {
+                    *end += size;
+                    Some(*end)
+                })
+                .collect(),
+        )
+    }
+
+    fn size_from(&self, first: u64) -> Option<u64> {
+        match self {
+            Self::Adaptive => None,
+            Self::Every(size) => Some(size - first % size),
+            Self::At(ends) => Some(ends.get(ends.partition_point(|&end| end <= first))? - first),
+        }
+    }
+}
+
 pub struct Schedule {
+    partition: Partition,
     /// First iteration to count.
     waiting: BTreeMap<u64, u64>,
     /// Iterations from here on are not wanted.
@@ -82,10 +113,11 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(iterations: u64, workers: usize) -> Self {
+    pub fn new(iterations: u64, workers: usize, partition: Partition) -> Self {
         let lanes = (0..workers).map(|_| Lane::default()).collect();
         let waiting = BTreeMap::new();
         let mut new = Self {
+            partition,
             waiting,
             end: iterations,
             is_cut_short: false,
@@ -110,14 +142,19 @@ impl Schedule {
     pub fn next_action(&mut self, elapsed: Duration) -> Option<Action> {
         let present = self.lanes.iter().enumerate().filter(|(_, lane)| lane.present);
         let (worker, held) = present.map(|(k, lane)| (k, lane.held.len())).min_by_key(|x| x.1)?;
-        if self.waiting.is_empty() {
-            return self.take_back();
-        }
-        let room = if self.seconds_per_iteration.is_some() { 2 } else { 1 };
+        let adapts = matches!(self.partition, Partition::Adaptive);
+        let Some(&next) = self.waiting.keys().next() else {
+            return if adapts { self.take_back() } else { None };
+        };
+        let room = if adapts && self.seconds_per_iteration.is_some() { 2 } else { 1 };
         if held >= room {
             return None;
         }
-        let wanted = self.chunk_size(elapsed);
+        let wanted = self
+            .partition
+            .size_from(next)
+            .unwrap_or_else(|| self.chunk_size(elapsed))
+            .min(MAX_CHUNK);
         let (first, available) = self.waiting.pop_first()?;
         // An iteration that has killed a worker runs alone, so that no other is lost with it.
         let suspect = self.deaths.range(Some(first)..).next().and_then(|(suspect, _)| *suspect);
@@ -133,7 +170,7 @@ impl Schedule {
     fn chunk_size(&self, elapsed: Duration) -> u64 {
         let Some(pace) = self.seconds_per_iteration else { return 1 };
         let remaining = self.waiting.values().sum::<u64>();
-        let workers = self.lanes.len() as u64;
+        let workers = self.lanes.iter().filter(|lane| lane.present).count().max(1) as u64;
         let usual = USUAL_CHUNK.max(elapsed.as_secs_f64() * SHARE_OF_ELAPSED) / pace;
         let shortest = ((SHORTEST_CHUNK / pace) as u64).min(remaining.div_ceil(workers));
         (usual as u64).min(remaining / (2 * workers)).max(shortest).clamp(1, MAX_CHUNK)
@@ -177,6 +214,12 @@ impl Schedule {
             self.seconds_per_iteration = Some((busy.as_secs_f64() / ran as f64).max(1e-9));
         }
         Some(Chunk { count: ran, ..chunk })
+    }
+
+    /// The worker is gone through no fault of its iterations.
+    pub fn worker_withdrawn(&mut self, worker: usize) {
+        let lane = self.lanes.get_mut(worker).map(std::mem::take).unwrap_or_default();
+        lane.held.iter().for_each(|(chunk, _)| self.put_back(chunk.iterations()));
     }
 
     /// The worker died after beginning `begun` iterations of the chunk `id`. `None` if it was idle.

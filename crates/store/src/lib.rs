@@ -1,6 +1,7 @@
 //! What parhive keeps on disk: a job manager's journal, job folders, and the blobs of both.
 
 mod blobs;
+mod edits;
 pub mod files;
 pub mod folder;
 mod journal;
@@ -10,6 +11,7 @@ mod process;
 use std::time::SystemTime;
 
 pub use blobs::{Blobs, Upload};
+pub use edits::EditWatch;
 pub use journal::{Journal, StoredGrant, WalSync};
 pub use lock::ServiceLock;
 use parhive_core::model::Time;

@@ -2,6 +2,7 @@
 //! length and then a message, or a piece of a blob.
 
 use std::io;
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 
 use bytes::{Bytes, BytesMut};
@@ -55,6 +56,8 @@ impl Credential {
 pub struct Channel {
     pub incoming: Incoming,
     pub outgoing: Outgoing,
+    /// This end's address.
+    pub local: Option<SocketAddr>,
 }
 
 pub struct Incoming(FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>);
@@ -63,8 +66,10 @@ pub struct Outgoing(FramedWrite<WriteHalf<Stream>, LengthDelimitedCodec>);
 impl Channel {
     pub(crate) fn new(stream: Stream) -> Self {
         let codec = || LengthDelimitedCodec::builder().max_frame_length(LARGEST_FRAME).new_codec();
+        let local = stream.get_ref().0.local_addr().ok();
         let (reader, writer) = tokio::io::split(stream);
         Self {
+            local,
             incoming: Incoming(FramedRead::new(reader, codec())),
             outgoing: Outgoing(FramedWrite::new(writer, codec())),
         }

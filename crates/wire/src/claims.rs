@@ -96,7 +96,7 @@ impl Claims {
 
     /// Between loops, whose chunk ids start again at 1.
     pub fn reset(&self) {
-        self.words().iter().for_each(|word| word.store(0, SeqCst));
+        self.words()[..CHUNK_WORDS].iter().for_each(|word| word.store(0, SeqCst));
     }
 }
 

@@ -33,10 +33,30 @@ pub struct Packet<M> {
     pub descriptors: Vec<OwnedFd>,
 }
 
+impl Packet<Vec<u8>> {
+    pub fn decode<M: Message + Default>(self) -> io::Result<Packet<M>> {
+        let Self { message, payload, descriptors } = self;
+        Ok(Packet { message: M::decode(&message[..])?, payload, descriptors })
+    }
+}
+
 /// Octave keeps signals from its main thread, and so from its children.
 pub fn unblock_signals() {
     // SAFETY: the set is plain data, and a zeroed one is empty.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut()) };
+}
+
+/// Signals are Octave's business, so the threads that `work` starts must never receive one.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: both sets are plain data that these calls fill in; the mask is restored below.
+    unsafe {
+        let (mut all, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+        let result = work();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        result
+    }
 }
 
 /// Whether a send failed because the peer has gone.
@@ -79,7 +99,27 @@ impl Link {
         payload: &Payload,
         descriptors: &[BorrowedFd],
     ) -> io::Result<()> {
-        let message = Payload::from_bytes(&message.encode_to_vec())?;
+        self.write(&message.encode_to_vec(), payload, descriptors, SendFlags::empty())
+    }
+
+    /// Sends an encoded message, or fails with `WouldBlock` rather than wait.
+    pub fn try_send(
+        &self,
+        message: &[u8],
+        payload: &Payload,
+        descriptors: &[BorrowedFd],
+    ) -> io::Result<()> {
+        self.write(message, payload, descriptors, SendFlags::DONTWAIT)
+    }
+
+    fn write(
+        &self,
+        message: &[u8],
+        payload: &Payload,
+        descriptors: &[BorrowedFd],
+        how: SendFlags,
+    ) -> io::Result<()> {
+        let message = Payload::from_bytes(message)?;
         let (mut flags, mut passed, mut inline) = (0, Vec::new(), [&[][..]; 2]);
         for (k, (part, flag)) in
             [(&message, SHARED_MESSAGE), (payload, SHARED_PAYLOAD)].iter().enumerate()
@@ -101,21 +141,25 @@ impl Link {
         if !passed.is_empty() && !control.push(SendAncillaryMessage::ScmRights(&passed)) {
             return Err(io::Error::other("too many descriptors in one packet"));
         }
-        retry_on_intr(|| sendmsg(&self.socket, &parts, &mut control, SendFlags::NOSIGNAL))?;
+        retry_on_intr(|| sendmsg(&self.socket, &parts, &mut control, how | SendFlags::NOSIGNAL))?;
         Ok(())
     }
 
     /// Waits for a packet. `None` once the peer has gone.
     pub fn receive<M: Message + Default>(&mut self) -> io::Result<Option<Packet<M>>> {
-        self.read(RecvFlags::empty())
+        self.read(RecvFlags::empty())?.map(Packet::decode).transpose()
     }
 
     /// As [`Self::receive`], but fails with `WouldBlock` rather than wait.
     pub fn try_receive<M: Message + Default>(&mut self) -> io::Result<Option<Packet<M>>> {
+        self.try_receive_encoded()?.map(Packet::decode).transpose()
+    }
+
+    pub fn try_receive_encoded(&mut self) -> io::Result<Option<Packet<Vec<u8>>>> {
         self.read(RecvFlags::DONTWAIT)
     }
 
-    fn read<M: Message + Default>(&mut self, flags: RecvFlags) -> io::Result<Option<Packet<M>>> {
+    fn read(&mut self, flags: RecvFlags) -> io::Result<Option<Packet<Vec<u8>>>> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let length = loop {
@@ -132,11 +176,11 @@ impl Link {
                 descriptors.extend(passed);
             }
         }
-        (length > 0).then(|| decode(&self.buffer[..length], descriptors)).transpose()
+        (length > 0).then(|| split(&self.buffer[..length], descriptors)).transpose()
     }
 }
 
-fn decode<M: Message + Default>(bytes: &[u8], descriptors: Vec<OwnedFd>) -> io::Result<Packet<M>> {
+fn split(bytes: &[u8], descriptors: Vec<OwnedFd>) -> io::Result<Packet<Vec<u8>>> {
     let invalid = |why: &str| io::Error::new(io::ErrorKind::InvalidData, why);
     let [VERSION, flags, low, high, rest @ ..] = bytes else {
         return Err(invalid("the peer is another version of parhive"));
@@ -150,7 +194,7 @@ fn decode<M: Message + Default>(bytes: &[u8], descriptors: Vec<OwnedFd>) -> io::
         _ => (descriptors.next().map(Payload::from_descriptor))
             .ok_or_else(|| invalid("too many files are open to receive more data")),
     };
-    let message = M::decode(&*part(SHARED_MESSAGE, message)?.into_view()?)?;
+    let message = part(SHARED_MESSAGE, message)?.into_view()?.to_vec();
     let payload = part(SHARED_PAYLOAD, payload)?;
     Ok(Packet { message, payload, descriptors: descriptors.collect() })
 }
@@ -193,7 +237,7 @@ mod tests {
     #[test]
     fn malformed_packets_are_errors() {
         for bytes in [&[1][..], &[9, 0, 0, 0], &[1, 0, 5, 0], &[1, 3, 0, 0], &[1, 0, 1, 0, 0xff]] {
-            assert!(decode::<String>(bytes, vec![]).is_err());
+            assert!(split(bytes, vec![]).and_then(Packet::decode::<String>).is_err());
         }
     }
 }

@@ -45,6 +45,24 @@ impl Payload {
         }
     }
 
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Inline(bytes) => bytes.len() as u64,
+            Self::Shared(file) => file.metadata().map_or(0, |about| about.len()),
+        }
+    }
+
+    /// For a value of which any number may be held: a process has only so many mappings.
+    pub fn into_lasting_view(self) -> io::Result<PayloadView> {
+        const WORTH_A_MAPPING: usize = 1 << 20;
+        Ok(match self.into_view()? {
+            PayloadView::Mapped(map) if map.len() < WORTH_A_MAPPING => {
+                PayloadView::Owned(map.to_vec())
+            }
+            view => view,
+        })
+    }
+
     pub(crate) fn from_descriptor(descriptor: OwnedFd) -> Self {
         Self::Shared(descriptor.into())
     }

@@ -1,52 +1,52 @@
-//! A worker's end of the link to its client.
+//! The orders that a worker serves, one after another.
 
-use std::collections::VecDeque;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::time::Instant;
 
+use parhive_wire::Payload;
 use parhive_wire::claims::Claims;
 use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::{Chunk, Done, FromWorker, ToWorker, ToWorkerEnvelope};
-use parhive_wire::{Link, Payload};
+use parhive_wire::message::worker::{Chunk, Done, FromWorker, ToWorker};
+
+use crate::diary::Diary;
+use crate::uplink;
 
 pub struct Worker {
     pub identity: Fork,
-    link: Link,
     claims: Claims,
-    /// Orders that arrived while the worker waited for something else.
-    early: VecDeque<(ToWorker, Payload)>,
+    /// From the first future on.
+    diary: Option<Diary>,
     chunk: Chunk,
     claimed: u64,
     began: Instant,
 }
 
 impl Worker {
-    pub(crate) fn new(link: Link, claims: Claims, identity: Fork) -> Self {
-        let (early, chunk) = (VecDeque::new(), Chunk::default());
-        Self { identity, link, claims, early, chunk, claimed: 0, began: Instant::now() }
-    }
-
-    fn receive(&mut self) -> io::Result<Option<(ToWorker, Payload)>> {
-        let Some(packet) = self.link.receive::<ToWorkerEnvelope>()? else { return Ok(None) };
-        let order = packet.message.body.ok_or_else(|| io::Error::other("an unknown order"))?;
-        Ok(Some((order, packet.payload)))
+    pub(crate) fn new(claims: Claims, identity: Fork) -> Self {
+        let (diary, chunk, claimed) = Default::default();
+        Self { identity, claims, diary, chunk, claimed, began: Instant::now() }
     }
 
     /// `None` once the pool has closed.
     pub fn next_order(&mut self) -> io::Result<Option<(ToWorker, Payload)>> {
-        let order = match self.early.pop_front() {
-            Some(order) => Some(order),
-            None => self.receive()?,
+        let (order, payload) = match uplink::next_order(|_| true) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
+            order => order?,
         };
+        let is_call = matches!(order, ToWorker::Call(_));
+        if is_call && self.diary.is_none() {
+            self.diary = Some(Diary::new()?);
+        }
+        self.diary.iter_mut().try_for_each(|diary| diary.turn(is_call))?;
         match order {
-            Some((ToWorker::Chunk(chunk), _)) => {
+            ToWorker::Chunk(chunk) => {
                 (self.chunk, self.claimed) = (chunk, 0);
                 self.claims.set_running(chunk.id);
             }
-            Some((ToWorker::Evaluate(()), _)) => self.claims.set_running(1),
+            ToWorker::Evaluate(()) | ToWorker::Call(_) => self.claims.set_running(1),
             _ => {}
         }
-        Ok(order)
+        Ok(Some((order, payload)))
     }
 
     /// The chunk's next iteration, unless the node has taken the rest back.
@@ -64,20 +64,20 @@ impl Worker {
         FromWorker::Done(Done { count: self.claimed, nanoseconds })
     }
 
-    /// Answers the current chunk or command.
+    /// Answers the current order.
     pub fn report(&mut self, outcome: FromWorker, payload: &Payload) -> io::Result<()> {
         self.claims.set_running(0);
-        self.link.send_with(&outcome.sealed(), payload, &[])
+        self.flush_diary()?;
+        uplink::send(outcome, payload)
+    }
+
+    pub fn flush_diary(&self) -> io::Result<()> {
+        self.diary.iter().try_for_each(Diary::flush)
     }
 
     /// Waits for the value of one of the client's global variables.
     pub fn fetch_global(&mut self, name: &str) -> io::Result<Payload> {
-        self.link.send(&FromWorker::NeedGlobal(name.into()).sealed())?;
-        loop {
-            match self.receive()?.ok_or(io::ErrorKind::UnexpectedEof)? {
-                (ToWorker::Global(()), value) => return Ok(value),
-                other => self.early.push_back(other),
-            }
-        }
+        uplink::send(FromWorker::NeedGlobal(name.into()), &Payload::default())?;
+        uplink::next_order(|order| matches!(order, ToWorker::Global(()))).map(|(_, value)| value)
     }
 }

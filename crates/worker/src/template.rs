@@ -17,7 +17,7 @@ use rustix::io::retry_on_intr;
 
 use crate::children::Children;
 use crate::orders::Worker;
-use crate::threads;
+use crate::{threads, uplink};
 
 /// Octave's signal thread can win a race for SIGCHLD, and then no alarm rings.
 const LOOK_ANYWAY: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
@@ -92,5 +92,6 @@ fn become_worker(fork: Fork, descriptors: Vec<OwnedFd>) -> io::Result<Worker> {
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
     threads::set_count(fork.threads);
-    Ok(Worker::new(socket.into(), Claims::open(&File::from(claims))?, fork))
+    uplink::open(socket)?;
+    Ok(Worker::new(Claims::open(&File::from(claims))?, fork))
 }

@@ -2,6 +2,10 @@
 
 use std::ffi::{CStr, c_int, c_long};
 
+/// Forking is only safe before a library has started threads, so a template has these at 1.
+pub const THREAD_VARIABLES: [&str; 4] =
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"];
+
 const SETTERS: [&CStr; 4] = [
     c"omp_set_num_threads",
     c"openblas_set_num_threads",

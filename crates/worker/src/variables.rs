@@ -1,6 +1,7 @@
-//! The environment variables of a job's tasks.
+//! The environment variables of workers.
 
-use std::ffi::CString;
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
 
 use parhive_core::model::{Attempt, Launch, Variable};
 
@@ -23,4 +24,47 @@ pub fn set_variables(variables: &[Variable]) {
             unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 1) };
         }
     }
+}
+
+/// This process's variables, each as `NAME=value` and a zero byte.
+pub fn own_variables() -> Vec<u8> {
+    let mut all = Vec::new();
+    // SAFETY: this is Octave's thread, and no other changes the environment. The list and each of
+    // its entries end with a zero.
+    unsafe {
+        let mut entry = environ;
+        while !entry.is_null() && !(*entry).is_null() {
+            all.extend_from_slice(CStr::from_ptr(*entry).to_bytes_with_nul());
+            entry = entry.add(1);
+        }
+    }
+    all
+}
+
+unsafe extern "C" {
+    static environ: *const *const libc::c_char;
+}
+
+/// Applies only the differences between two such lists, so that what a worker has set for itself
+/// stays.
+pub fn follow_variables(before: &[u8], now: &[u8]) {
+    fn parse(list: &[u8]) -> BTreeMap<&[u8], &[u8]> {
+        // The node sets these for a worker's own libraries and commands.
+        let own = [&b"OPENBLAS_NUM_THREADS"[..], b"MKL_NUM_THREADS", b"BLIS_NUM_THREADS"];
+        let entries = list.split(|&byte| byte == 0).filter_map(|entry| {
+            let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
+            Some((name, &value[1..])).filter(|_| !own.contains(&name))
+        });
+        entries.collect()
+    }
+    let (before, now) = (parse(before), parse(now));
+    for name in
+        before.keys().filter(|name| !now.contains_key(*name)).flat_map(|it| CString::new(*it))
+    {
+        // SAFETY: as in `set_variables`.
+        unsafe { libc::unsetenv(name.as_ptr()) };
+    }
+    let changed = now.into_iter().filter(|(name, value)| before.get(name) != Some(value));
+    let changed = changed.map(|(name, value)| Variable { name: name.into(), value: value.into() });
+    set_variables(&changed.collect::<Vec<_>>());
 }

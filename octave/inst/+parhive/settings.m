@@ -5,6 +5,9 @@
 % Read parhive's settings, or change them until Octave exits.
 %
 % @table @code
+% @item AnswerAsToolbox
+% Whether @code{license}, @code{ver} and @code{verLessThan} tell programs that MATLAB's Parallel
+% Computing Toolbox is there; false by default.
 % @item AutoCreate
 % Whether @code{parfor} and @code{gcp} start a pool when none is open.
 % @item IdleTimeout

@@ -25,7 +25,7 @@ function set_table (objects, names, values)
   end
   for k = 1:numel (objects)
     for n = 1:numel (names)
-      __parhive__ ("set", objects(k), names{n}, values{min (k, end), n});
+      __parhive__ ("set", objects(k), names{n}, values{min(k, rows (values)), n});
     end
   end
 end

@@ -1,10 +1,14 @@
-% Runs the test blocks of one file, with the serial fallback made an error.
-function run_suite (name)
+% Runs the test blocks of one file, with the serial fallback made an error. The kind "pool"
+% opens one first.
+function run_suite (name, kind)
   here = fileparts (mfilename ("fullpath"));
   addpath (fullfile (here, "..", "..", "fixtures", "code"));
   warning ("error", "parhive:parfor:serial");
   warning ("off", "parhive:pool:oversubscribed");
   parhive.settings ("PoolSize", 3);
+  if (nargin > 1 && strcmp (kind, "pool"))
+    reopen_pool ();
+  end
   [passed, total] = test (fullfile (here, "..", [name ".tst"]), "quiet", stdout);
   printf ("%d of %d blocks passed\n", passed, total);
   exit (total == 0 || passed ~= total);

@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parhive_core::model::{JobSpec, State, TaskOptions, TaskSpec, WorkKind};
+use parhive_core::model::{JobKind, JobSpec, Needs, State, TaskOptions, TaskSpec, WorkKind};
 use parhive_core::{Result, fail};
 use parhive_store::files::as_bytes;
 
+use super::cluster::LocalCluster;
 use super::create::{Callee, Options, callees, chosen_home, new_job, output_count, take_option};
 use super::home::Home;
 use super::job::{Job, default_spec, locate};
 use super::object::Object;
 use super::submit::submit;
 use super::task::{LOCAL_TASK, set_in_options};
-use super::value::{Value, pairs};
+use super::value::{MAX_WORKERS, Value, pairs};
 use super::{job_manager, results, wrong_arguments};
 use crate::interpreter::{Pick, Source};
 
@@ -38,6 +39,21 @@ fn task_options(options: &mut Options, outputs: u32) -> Result<TaskOptions> {
     Ok(pattern)
 }
 
+/// The job takes one worker more.
+fn pool_size(home: &Home, size: &Value) -> Result<u32> {
+    let size = size.as_whole("Pool", 0, MAX_WORKERS as i32)? as usize;
+    let local = home.parent().object::<LocalCluster>();
+    if let Some(limit) = local.and_then(|it| it.chosen_workers()).filter(|&limit| limit <= size) {
+        fail!(
+            "pool:tooLarge",
+            "a batch job with a Pool of {size} takes {} workers, and this cluster's NumWorkers is \
+             {limit}. Ask for a smaller pool, or raise NumWorkers first.",
+            size + 1
+        );
+    }
+    Ok(size as u32)
+}
+
 /// `batch([cluster], script, options...)`, `batch([cluster], function, outputs, [arguments], ...)`
 pub fn batch(all: &[Value]) -> Result<Value> {
     let first =
@@ -58,14 +74,8 @@ pub fn batch(all: &[Value]) -> Result<Value> {
     };
     let mut options = pairs(rest)?;
     let home = chosen_home(first, &mut options)?;
-    if take_option(&mut options, &["Pool", "matlabpool"])
-        .is_some_and(|size| size.number() != Some(0.0))
-    {
-        fail!(
-            "batch:pool",
-            "a batch job cannot have a pool. Leave 'Pool' out, and split the work into tasks with createTask."
-        );
-    }
+    let pool = take_option(&mut options, &["Pool", "matlabpool"]);
+    let pool = pool.map_or(Ok(0), |size| pool_size(&home, size))?;
     let pattern = task_options(&mut options, outputs.map_or(Ok(1), output_count)?)?;
     let label = Callee::check(code)?;
 
@@ -93,7 +103,10 @@ pub fn batch(all: &[Value]) -> Result<Value> {
         .transpose()?
         .filter(|it| it.is_file())
         .map(as_bytes);
-    if file.is_none() && names_file && label.ends_with(".m") && !label.contains([' ', '=', '(']) {
+    // With a space, it may be a command such as `run sweep.m`.
+    let is_code =
+        label.contains(['=', '(']) || label.starts_with("run ") || label.starts_with("source ");
+    if file.is_none() && names_file && label.ends_with(".m") && !is_code {
         fail!(
             "batch:noScript",
             "there is no script {label} here or on the path. Give its full path."
@@ -101,6 +114,8 @@ pub fn batch(all: &[Value]) -> Result<Value> {
     }
     let spec = JobSpec {
         name: label.lines().next().unwrap_or_default().chars().take(60).collect(),
+        kind: if pool > 0 { JobKind::BatchPool } else { JobKind::Independent }.into(),
+        needs: Needs { least_workers: if pool > 0 { pool + 1 } else { 0 } },
         ..default_spec()
     };
     let add = |job: &Job| {
@@ -117,7 +132,8 @@ pub fn batch(all: &[Value]) -> Result<Value> {
                 .extend(crate::attachments::words(label.as_bytes()).map(Vec::from));
             task.options.mentions.extend(file.clone());
         }
-        job.home.cluster.add_tasks(job.id, [Ok(task)].into_iter()).map(drop)
+        let tasks = [task].into_iter().chain((0..pool).map(|_| TaskSpec::pool_worker()));
+        job.home.cluster.add_tasks(job.id, tasks.map(Ok)).map(drop)
     };
     launch(&home, spec, options, add).map(Value::from)
 }

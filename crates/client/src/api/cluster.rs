@@ -38,6 +38,7 @@ pub const LOCAL: Class = Class {
     ],
     describe: Some(describe),
     revive: Some(revive),
+    ..Class::PLAIN
 };
 /// The properties that describe the cluster itself.
 const OWN: &[&str] = LOCAL.properties.split_at(LOCAL.properties.len() - 2).0;
@@ -106,8 +107,8 @@ impl LocalCluster {
         lock(&self.choices)
     }
 
-    pub fn threads(&self) -> usize {
-        self.choices().threads.unwrap_or(1)
+    pub fn chosen_workers(&self) -> Option<usize> {
+        self.choices().workers
     }
 
     fn storage(&self) -> Result<PathBuf> {
@@ -165,7 +166,7 @@ impl Object for LocalCluster {
             "Type" => "Local".into(),
             "Host" => machine::host_name().as_str().into(),
             "NumWorkers" => self.choices().workers.unwrap_or_else(machine::default_workers).into(),
-            "NumThreads" => self.threads().into(),
+            "NumThreads" => self.choices().threads.unwrap_or(1).into(),
             "JobStorageLocation" => {
                 let folder = self.storage()?;
                 // Programs make folders below it. A read-only home must not keep a pool from opening.

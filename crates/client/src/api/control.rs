@@ -11,6 +11,7 @@ use super::job::Job;
 use super::task::Task;
 use super::value::{Value, choose};
 use super::wrong_arguments;
+use crate::callbacks;
 
 const STATES: [State; 3] = [State::Queued, State::Running, State::Finished];
 
@@ -25,29 +26,34 @@ pub fn targets(function: &str, array: &Value) -> Result<Vec<(Home, Target)>> {
     found.map_or_else(|| array.wrong(&format!("The argument of {function}"), "jobs or tasks"), Ok)
 }
 
-/// `wait(jobs or tasks, [state], [seconds])`
-pub fn wait(arguments: &[Value]) -> Result<Value> {
-    let (array, state, seconds) = match arguments {
-        [array] => (array, None, None),
-        [array, seconds @ Value::Numbers(_)] => (array, None, Some(seconds)),
-        [array, state] => (array, Some(state), None),
-        [array, state, seconds] => (array, Some(state), Some(seconds)),
+pub fn deadline_after(seconds: Option<&Value>) -> Result<Option<Instant>> {
+    let Some(given) = seconds else { return Ok(None) };
+    let Some(seconds @ 0.0..) = given.number() else {
+        return given.wrong("The timeout", "a number of seconds from 0, or Inf");
+    };
+    Ok(Duration::try_from_secs_f64(seconds).ok().and_then(|time| Instant::now().checked_add(time)))
+}
+
+/// The `[state], [seconds]` of `wait`.
+pub fn state_and_timeout(arguments: &[Value]) -> Result<(State, Option<Instant>)> {
+    let (state, seconds) = match arguments {
+        [] => (None, None),
+        [seconds @ Value::Numbers(_)] => (None, Some(seconds)),
+        [state] => (Some(state), None),
+        [state, seconds] => (Some(state), Some(seconds)),
         _ => return wrong_arguments("wait"),
     };
     let name = state
         .map(|it| choose("state", &it.as_text("The state")?, &STATES.map(State::name)))
         .transpose()?;
-    let state =
-        STATES.into_iter().find(|state| Some(state.name()) == name).unwrap_or(State::Finished);
-    let deadline = match seconds.map(|it| (it, it.number())) {
-        Some((_, Some(seconds @ 0.0..))) => Duration::try_from_secs_f64(seconds)
-            .ok()
-            .and_then(|time| Instant::now().checked_add(time)),
-        Some((given, _)) => {
-            return given.wrong("The timeout", "a number of seconds from 0, or Inf");
-        }
-        None => None,
-    };
+    let state = STATES.into_iter().find(|state| Some(state.name()) == name);
+    Ok((state.unwrap_or(State::Finished), deadline_after(seconds)?))
+}
+
+/// `wait(jobs or tasks, [state], [seconds])`
+pub fn wait(array: &Value, rest: &[Value]) -> Result<Value> {
+    let (state, deadline) = state_and_timeout(rest)?;
+    let step = Duration::from_millis(if callbacks::are_expected() { 50 } else { 1000 });
     for (home, target) in targets("wait", array)? {
         if deadline.is_none() && !home.cluster.may_advance(target)? {
             fail!(
@@ -56,7 +62,7 @@ pub fn wait(arguments: &[Value]) -> Result<Value> {
                 target.job
             );
         }
-        if !home.cluster.wait((target, state), deadline, Duration::from_secs(1), |_| Ok(()))? {
+        if !home.cluster.wait((target, state), deadline, step, |_| callbacks::run())? {
             return Ok(false.into());
         }
     }

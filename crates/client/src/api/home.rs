@@ -56,7 +56,7 @@ impl Home {
     }
 
     pub fn parent(&self) -> Value {
-        Value::Objects(self.parent.class(), vec![self.parent.clone()])
+        Value::one(self.parent.clone())
     }
 
     pub fn job_class(&self) -> &'static Class {
@@ -100,7 +100,7 @@ impl Home {
         let heading = format!("\n  {}{counts}", units::count(jobs.len(), "job"));
         Ok(match jobs.len() {
             0 => heading + "\n",
-            ..=SHOWN => format!("{heading}:\n\n{}", indented(&tables::jobs(&jobs))),
+            1..=SHOWN => format!("{heading}:\n\n{}", indented(&tables::jobs(&jobs))),
             all => format!(
                 "{heading}; the latest:\n\n{}",
                 indented(&tables::latest_jobs(&jobs, all - SHOWN))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parhive_core::model::{JobId, JobSpec, JobStatus, Time};
 use parhive_core::{Result, units};
-use parhive_store::files::as_bytes;
+use parhive_store::files::{as_bytes, as_path};
 use parhive_wire::message::cluster::{EditJob, Request, Target};
 
 use super::cluster::LocalCluster;
@@ -55,6 +55,7 @@ pub const LOCAL_JOB: Class = Class {
     ],
     describe: Some(describe),
     revive: Some(revive),
+    ..Class::PLAIN
 };
 pub const MANAGED_JOB: Class = Class { name: "parallel.job.MJSIndependentJob", ..LOCAL_JOB };
 
@@ -90,7 +91,7 @@ pub fn listed_property(job: &JobStatus, property: &str) -> Option<Value> {
         "ID" => (it.id as f64).into(),
         "Name" => job.name().into(),
         "Tag" => job.spec.tag.as_str().into(),
-        "Type" => "independent".into(),
+        "Type" => it.kind().name().into(),
         "Username" => it.owner.as_str().into(),
         "State" => it.state().name().into(),
         "Priority" => f64::from(job.spec.priority).into(),
@@ -101,7 +102,8 @@ pub fn listed_property(job: &JobStatus, property: &str) -> Option<Value> {
 /// A name that is not in the current folder may be on the path. One that is nowhere may be there by
 /// the time of submission.
 pub fn locate(name: &Path) -> Result<std::path::PathBuf> {
-    let on_path = octave()?.host.path().into_iter().map(|folder| folder.join(name));
+    let path = octave()?.host.path_text();
+    let on_path = path.split(|&byte| byte == b':').map(|folder| as_path(folder).join(name));
     let mut places = [name.into()].into_iter().chain(on_path);
     let found = places.find_map(|place| attachments::existing("", &place).ok());
     found.map_or_else(|| folders::absolute(name), Ok)

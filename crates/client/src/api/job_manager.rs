@@ -53,6 +53,7 @@ pub const MANAGER: Class = Class {
     ],
     describe: Some(describe),
     revive: Some(revive),
+    ..Class::PLAIN
 };
 /// The properties that are known without the manager.
 const KNOWN: [&str; 5] = ["Profile", "Name", "Host", "AllHostAddresses", "NumThreads"];
@@ -126,6 +127,10 @@ impl JobManager {
     fn cluster(&self) -> Result<&Arc<Cluster>> {
         let host = octave()?.host;
         Ok(self.cluster.get_or_init(|| Cluster::manager(self.access.clone(), host).into()))
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
     }
 
     fn host(&self) -> &str {

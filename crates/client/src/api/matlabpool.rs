@@ -21,10 +21,10 @@ pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<V
     let (cluster, rest) = arguments.split_at(leading);
     let action = rest.first().and_then(|word| choose("action", &word.text()?, &ACTIONS).ok());
     let rest = &rest[usize::from(action.is_some())..];
-    let current = session.current_pool();
+    let current = session.pool_or_warn();
     match (action.unwrap_or("open"), rest, current) {
         ("open", ..) => drop(pool::parpool(session, &[cluster, rest].concat())?),
-        ("size", [], pool) => return Ok(Some(pool.map_or(0, |pool| pool.size).into())),
+        ("size", [], pool) => return Ok(Some(pool.map_or(0, |pool| pool.size()).into())),
         ("close", [], None) => {
             session.host.warn(Error::new("pool:notOpen", "matlabpool: no pool is open to close."));
         }
@@ -32,7 +32,7 @@ pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<V
         ("close", [force, profile @ ..], _) if profile.len() <= 1 => {
             choose("option", &force.as_text("The option")?, &["force"])?;
             for name in profile {
-                pool::local_profile(name)?;
+                pool::Venue::named(name)?;
             }
             session.close_pool();
         }
@@ -41,11 +41,11 @@ pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<V
             fail!("pool:notOpen", "{action} needs a pool. Open one with matlabpool.")
         }
         (action, [files], Some(pool)) if action.starts_with("add") => {
-            let files = pool::existing(action, files)?;
-            pool.change_options(|options| options.attached_files.extend(files));
+            pool.attach(pool::existing(action, files)?)?;
         }
-        // Workers on this machine read the files themselves, and notice every edit.
-        (action, [], _) if action.starts_with("update") => {}
+        (action, [], Some(pool)) if action.starts_with("update") => {
+            pool.send_attached_files(true)?
+        }
         _ => return wrong_arguments("matlabpool"),
     }
     Ok(None)

@@ -2,12 +2,15 @@
 
 use std::any::Any;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use parhive_core::{Result, fail};
 
 use super::value::{Value, choose, pairs};
-use super::{cluster, job, job_manager, pool, task, worker, wrong_arguments};
+use super::{
+    cluster, constant, future, job, job_manager, parfeval, parfor_options, pool, queue,
+    rand_stream, task, worker, wrong_arguments,
+};
 
 type Describe = fn(&[Arc<dyn Object>]) -> Result<String>;
 type Revive = fn(&Record) -> Result<Arc<dyn Object>>;
@@ -23,9 +26,33 @@ pub struct Class {
     pub describe: Option<Describe>,
     /// Makes a working object from a snapshot. Without it, the copy is a read-only [`Record`].
     pub revive: Option<Revive>,
+    /// What fills the gaps in an array.
+    pub placeholder: Option<fn() -> Arc<dyn Object>>,
 }
 
-const CLASSES: [&Class; 10] = [
+/// The items of one Octave array. It lasts until that changes, so a call need not read them all.
+#[derive(Default)]
+pub struct Array {
+    items: Vec<Arc<dyn Object>>,
+    /// For what a function has worked out about them.
+    pub memo: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+impl From<Vec<Arc<dyn Object>>> for Array {
+    fn from(items: Vec<Arc<dyn Object>>) -> Self {
+        Self { items, memo: Mutex::default() }
+    }
+}
+
+impl std::ops::Deref for Array {
+    type Target = [Arc<dyn Object>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.items
+    }
+}
+
+const CLASSES: &[&Class] = &[
     &cluster::LOCAL,
     &job_manager::MANAGER,
     &job::LOCAL_JOB,
@@ -34,12 +61,25 @@ const CLASSES: [&Class; 10] = [
     &task::MANAGED_TASK,
     &pool::POOL,
     &pool::PROCESS_POOL,
+    &pool::CLUSTER_POOL,
+    &pool::BACKGROUND_POOL,
+    &future::FEVAL,
+    &future::ON_ALL,
+    &future::AFTER_EACH,
+    &future::AFTER_ALL,
+    &parfeval::FEVAL_QUEUE,
+    &queue::DATA_QUEUE,
+    &queue::POLLABLE,
+    &queue::LISTENER,
+    &constant::CONSTANT,
+    &parfor_options::PARFOR_OPTIONS,
+    &rand_stream::RAND_STREAM,
     &worker::TASK,
     &worker::WORKER,
 ];
 
 pub fn class_named(name: &str) -> Option<&'static Class> {
-    CLASSES.into_iter().find(|class| class.name == name)
+    CLASSES.iter().copied().find(|class| class.name == name)
 }
 
 impl Class {
@@ -50,6 +90,7 @@ impl Class {
         aliases: &[],
         describe: None,
         revive: None,
+        placeholder: None,
     };
 
     pub fn property(&self, name: &str) -> Result<&'static str> {
@@ -109,6 +150,10 @@ impl Record {
         Arc::new(Self { class, values: names.zip(values).collect() })
     }
 
+    pub fn identity_in(&self, property: &str) -> Result<u64> {
+        Ok(self.get(property)?.number().unwrap_or_default() as u64)
+    }
+
     pub fn revive(self) -> Result<Arc<dyn Object>> {
         match self.class.revive {
             Some(revive) => revive(&self),
@@ -131,6 +176,11 @@ impl Object for Record {
 /// The identity of whatever `key` names, in every object that stands for it.
 pub fn identity_of(key: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(key) >> (64 - f64::MANTISSA_DIGITS)
+}
+
+/// No other process makes the same.
+pub fn random_identity() -> u64 {
+    identity_of(parhive_wire::random_bytes::<8>())
 }
 
 pub fn named(object: &(impl Object + ?Sized), names: &[&str]) -> Result<Vec<(String, Value)>> {

@@ -1,26 +1,32 @@
 //! `parpool`, `gcp` and the pool object.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use parhive_core::{Result, fail};
+use parhive_core::model::{JobKind, JobSpec, Needs};
+use parhive_core::{Error, Result, fail};
+use parhive_wire::message::node::Start;
 
 use super::cluster::LocalCluster;
 use super::home::parcluster;
 use super::job_manager::JobManager;
-use super::object::{Class, Object};
+use super::object::{Class, Object, list_properties, named};
 use super::value::{MAX_WORKERS, Value, choose, pairs};
-use super::wrong_arguments;
+use super::{parfeval, worker, wrong_arguments};
 use crate::attachments;
-use crate::pool::{Pool, PoolOptions};
+use crate::interpreter::octave;
+use crate::pool::{Pool, PoolKind, PoolOptions};
 use crate::session::Session;
 
-const OPTIONS: [&str; 8] = [
+const OPTIONS: [&str; 9] = [
     "IdleTimeout",
     "SpmdEnabled",
     "AttachedFiles",
     "AdditionalPaths",
     "AutoAddClientPath",
+    "AutoAttachFiles",
     "EnvironmentVariables",
     "FileDependencies",
     "PathDependencies",
@@ -37,23 +43,113 @@ const PROPERTIES: &[&str] = &[
     "EnvironmentVariables",
     "IdleTimeout",
     "SpmdEnabled",
+    "FevalQueue",
 ];
+/// The properties that describe the pool itself.
+const OWN: &[&str] = PROPERTIES.split_at(PROPERTIES.len() - 1).0;
 
 /// The class of the empty array that stands for no pool.
-pub const POOL: Class = Class { name: "parallel.Pool", properties: PROPERTIES, ..Class::PLAIN };
+pub const POOL: Class = Class {
+    name: "parallel.Pool",
+    properties: PROPERTIES,
+    describe: Some(|all| {
+        all.iter().map(|it| Ok(list_properties(it.class(), it.snapshot()?))).collect()
+    }),
+    ..Class::PLAIN
+};
 pub const PROCESS_POOL: Class =
     Class { name: "parallel.ProcessPool", parents: &[POOL.name], ..POOL };
+pub const CLUSTER_POOL: Class = Class { name: "parallel.ClusterPool", ..PROCESS_POOL };
+pub const BACKGROUND_POOL: Class = Class { name: "parallel.BackgroundPool", ..PROCESS_POOL };
+
+/// A cluster, as a place to open pools.
+#[derive(Clone)]
+pub enum Venue {
+    Local(Arc<LocalCluster>),
+    Manager(Arc<JobManager>),
+}
+
+impl Venue {
+    pub fn of(cluster: &Value) -> Option<Self> {
+        cluster.object().map(Self::Local).or_else(|| cluster.object().map(Self::Manager))
+    }
+
+    pub fn this_machine() -> Self {
+        Self::Local(LocalCluster::unnamed())
+    }
+
+    pub fn named(profile: &Value) -> Result<Self> {
+        static HAS_SAID: AtomicBool = AtomicBool::new(false);
+        if !profile.text().is_some_and(|it| it.trim().eq_ignore_ascii_case("Threads")) {
+            return Ok(Self::of(&parcluster(profile)?).unwrap_or_else(Self::this_machine));
+        } else if !HAS_SAID.swap(true, Relaxed) {
+            let message = "Octave runs code on one thread, so 'Threads' gives a pool of processes.";
+            octave()?.host.warn(Error::new("pool:threads", message));
+        }
+        Ok(Self::this_machine())
+    }
+
+    /// With between `wanted.0` and `wanted.1` workers.
+    pub fn open(
+        &self,
+        wanted: Option<(usize, usize)>,
+        preferred: Option<usize>,
+        options: PoolOptions,
+    ) -> Result<Arc<Pool>> {
+        if worker::is_pool_worker() {
+            fail!("pool:onWorker", "a pool's worker cannot open a pool. Open it on the client.");
+        }
+        match self {
+            Self::Local(cluster) => {
+                let size = cluster.pool_size(wanted, preferred, octave()?.host)?;
+                self.start(
+                    PoolKind::Local,
+                    Start { workers: size as u32, ..Start::default() },
+                    options,
+                )
+            }
+            Self::Manager(manager) => {
+                let (least, most) = wanted.unwrap_or((1, preferred.unwrap_or(MAX_WORKERS)));
+                let (kind, needs) = (JobKind::Pool.into(), Needs { least_workers: least as u32 });
+                let spec =
+                    JobSpec { name: "Interactive pool".into(), kind, needs, ..JobSpec::default() };
+                let manager = Some(manager.access().clone());
+                self.start(
+                    PoolKind::Cluster,
+                    Start { workers: most as u32, manager, spec, ..Start::default() },
+                    options,
+                )
+            }
+        }
+    }
+
+    pub fn start(&self, kind: PoolKind, start: Start, options: PoolOptions) -> Result<Arc<Pool>> {
+        let cluster: Arc<dyn Object> = match self {
+            Self::Local(cluster) => cluster.clone(),
+            Self::Manager(manager) => manager.clone(),
+        };
+        let threads =
+            start.threads.max(cluster.get("NumThreads")?.as_workers("NumThreads")? as u32);
+        let octave =
+            octave()?.installation.template.iter().map(|word| word.as_bytes().into()).collect();
+        Pool::start(kind, cluster, Start { octave, threads, ..start }, options)
+    }
+}
+
+pub fn no_pool() -> Value {
+    Value::Objects(&POOL, Arc::default())
+}
 
 pub fn gcp(session: &mut Session, arguments: &[Value]) -> Result<Value> {
     let pool = match arguments {
         [] => session.pool_or_start()?,
         [option] => {
             choose("option", &option.as_text("The option")?, &["nocreate"])?;
-            session.current_pool()
+            session.pool_or_warn()
         }
         _ => return wrong_arguments("gcp"),
     };
-    Ok(pool.map_or(Value::Objects(&POOL, Vec::new()), Value::from))
+    Ok(pool.map_or_else(no_pool, Value::from))
 }
 
 /// `parpool([profile or cluster], [size], options...)`
@@ -62,13 +158,12 @@ pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
         |value: &Value| value.text().is_some_and(|t| choose("option", &t, &OPTIONS).is_ok());
     let names_profile =
         |value: &Value| value.text().is_some() && !value.is_empty() && value.number().is_none();
-    let (cluster, rest) = match arguments {
-        [first, rest @ ..] if let Some(cluster) = first.object::<LocalCluster>() => (cluster, rest),
-        [first, ..] if first.object::<JobManager>().is_some() => return needs_local(),
+    let (venue, rest) = match arguments {
+        [first, rest @ ..] if let Some(venue) = Venue::of(first) => (venue, rest),
         [first, rest @ ..] if names_profile(first) && !names_option(first) => {
-            (local_profile(first)?, rest)
+            (Venue::named(first)?, rest)
         }
-        _ => (LocalCluster::unnamed(), arguments),
+        _ => (Venue::this_machine(), arguments),
     };
     // Options come in pairs, so an odd argument out is the size.
     let (wanted, rest) = match rest {
@@ -83,19 +178,7 @@ pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
     for (name, value) in pairs(rest)? {
         set_option(&mut options, &name, value)?;
     }
-    session.open_pool(cluster, wanted, options).map(Value::from)
-}
-
-fn needs_local<T>() -> Result<T> {
-    fail!(
-        "pool:unsupportedCluster",
-        "a pool can run only on this machine. Use the profile 'local', or give the job manager \
-         tasks with createJob or batch."
-    )
-}
-
-pub fn local_profile(name: &Value) -> Result<Arc<LocalCluster>> {
-    parcluster(name)?.object().map_or_else(needs_local, Ok)
+    session.open_pool(&venue, wanted, options).map(Value::from)
 }
 
 fn size_range(size: &Value) -> Result<(usize, usize)> {
@@ -114,11 +197,12 @@ fn size_range(size: &Value) -> Result<(usize, usize)> {
     }
 }
 
-fn set_option(options: &mut PoolOptions, name: &str, value: &Value) -> Result<()> {
+pub fn set_option(options: &mut PoolOptions, name: &str, value: &Value) -> Result<()> {
     match choose("option", name, &OPTIONS)? {
         name @ "IdleTimeout" => options.idle_minutes = value.as_minutes(name)?,
         name @ "SpmdEnabled" => options.spmd_enabled = value.as_flag(name)?,
         name @ "AutoAddClientPath" => options.follows_client_path = value.as_flag(name)?,
+        name @ "AutoAttachFiles" => options.attaches_code = value.as_flag(name)?,
         name @ ("AttachedFiles" | "FileDependencies") => {
             options.attached_files = existing(name, value)?
         }
@@ -126,52 +210,84 @@ fn set_option(options: &mut PoolOptions, name: &str, value: &Value) -> Result<()
             let names = value.items().iter().map(|item| item.as_text(name));
             options.environment_variables = names.collect::<Result<_>>()?;
         }
-        name => options.additional_paths = existing(name, value)?,
+        // Only the nodes need have them.
+        name => {
+            let folders =
+                value.items().iter().map(|it| crate::folders::absolute(&it.as_path(name)?));
+            options.additional_paths = folders.collect::<Result<_>>()?;
+        }
     }
     Ok(())
 }
 
 pub fn existing(option: &str, paths: &Value) -> Result<Vec<PathBuf>> {
-    let find = |item: &Value| attachments::existing(option, &item.as_path(option)?);
+    let find =
+        |it: &Value| attachments::for_path(option, &super::job::locate(&it.as_path(option)?)?);
     paths.items().iter().map(find).collect()
+}
+
+pub fn open_pool(value: &Value) -> Result<Arc<Pool>> {
+    let Some(pool) = value.object::<Pool>() else {
+        return value.wrong("The first argument", "one pool");
+    };
+    pool.with(|_| Ok(())).map(|()| pool)
+}
+
+fn paths(paths: &[PathBuf]) -> Value {
+    Value::Cell(paths.iter().map(|path| path.as_path().into()).collect())
+}
+
+pub fn auto_attached_files(pool: &Value) -> Result<Value> {
+    Ok(Value::Column(paths(&open_pool(pool)?.auto_attached_files()).into()))
+}
+
+/// A row for each worker: the bytes that it has been sent, and has sent.
+pub fn traffic(pool: &Value) -> Result<Value> {
+    let row = |it: &crate::pool::Traffic| {
+        Value::Cell(it.iter().map(|it| (it.load(Relaxed) as f64).into()).collect())
+    };
+    open_pool(pool)?.with(|dispatcher| Ok(Value::Rows(dispatcher.traffic().map(row).collect())))
 }
 
 impl Object for Pool {
     fn class(&self) -> &'static Class {
-        &PROCESS_POOL
+        match self.kind {
+            PoolKind::Local => &PROCESS_POOL,
+            PoolKind::Background => &BACKGROUND_POOL,
+            PoolKind::Cluster => &CLUSTER_POOL,
+        }
     }
 
     fn get(&self, property: &str) -> Result<Value> {
         let options = self.options();
         Ok(match property {
             "Connected" => self.is_open().into(),
-            "NumWorkers" => if self.is_open() { self.size } else { 0 }.into(),
+            "NumWorkers" => self.size().into(),
             "NumThreads" => self.threads.into(),
-            "Busy" => self.is_busy().into(),
-            "Cluster" => self.cluster.clone().into(),
-            "AttachedFiles" => {
-                Value::Cell(options.attached_files.iter().map(|f| f.as_path().into()).collect())
-            }
+            "Busy" => self.look(|dispatcher| dispatcher.is_busy()).unwrap_or_default().into(),
+            "Cluster" => Value::one(self.cluster.clone()),
+            "AttachedFiles" => paths(&options.attached_files),
             "AutoAddClientPath" => options.follows_client_path.into(),
-            "EnvironmentVariables" => Value::Cell(
-                options.environment_variables.iter().map(|v| v.as_str().into()).collect(),
-            ),
+            "EnvironmentVariables" => Value::texts(&options.environment_variables),
             "IdleTimeout" => options.idle_minutes.into(),
+            "FevalQueue" => self.this.upgrade().as_ref().map_or(Value::EMPTY, parfeval::queue_of),
             _ => options.spmd_enabled.into(),
         })
     }
 
     fn set(&self, property: &str, value: &Value) -> Result<()> {
-        if property != "IdleTimeout" {
-            return PROCESS_POOL.read_only(property);
+        match property {
+            "IdleTimeout" => self.set_idle_timeout(value.as_minutes(property)?),
+            _ => self.class().read_only(property),
         }
-        let minutes = value.as_minutes(property)?;
-        self.change_options(|options| options.idle_minutes = minutes);
-        Ok(())
     }
 
     fn is_valid(&self) -> Result<bool> {
         Ok(self.is_open())
+    }
+
+    fn snapshot(&self) -> Result<Vec<(String, Value)>> {
+        named(self, OWN)
     }
 
     fn delete(&self) -> Result<()> {

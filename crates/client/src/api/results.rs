@@ -1,6 +1,6 @@
 //! What comes back from a job: outputs, a script's variables, and printed text.
 
-use parhive_core::model::{JobId, State, TaskStatus, WorkKind};
+use parhive_core::model::{JobId, JobKind, LEAD_TASK, State, TaskStatus, WorkKind};
 use parhive_core::{Error, Result, fail, units};
 use parhive_wire::message::cluster::Target;
 
@@ -16,6 +16,10 @@ use crate::tables;
 fn tasks_of(home: &Home, Target { job, task }: Target) -> Result<Vec<TaskStatus>> {
     match task {
         Some(task) => Ok(vec![home.cluster.task(job, task, With::Results)?]),
+        // The others are its pool.
+        None if home.cluster.job(job)?.progress.kind() == JobKind::BatchPool => {
+            Ok(vec![home.cluster.task(job, LEAD_TASK, With::Results)?])
+        }
         None => home.cluster.tasks(job, With::Results).collect(),
     }
 }

@@ -57,6 +57,7 @@ pub const LOCAL_TASK: Class = Class {
     ],
     describe: Some(describe),
     revive: Some(revive),
+    ..Class::PLAIN
 };
 pub const MANAGED_TASK: Class = Class { name: "parallel.task.MJSTask", ..LOCAL_TASK };
 
@@ -66,7 +67,7 @@ pub struct Task {
 }
 
 /// As `catch` gives it, so that `rethrow` takes it.
-fn error_value(TaskError { error, stack }: &TaskError) -> Value {
+pub fn error_value(TaskError { error, stack }: &TaskError) -> Value {
     let frame = |Frame { file, name, line, column }: &Frame| {
         let [line, column] = [line, column].map(|&number| f64::from(number).into());
         Value::Cell(vec![Value::Text(file.clone()), name.as_str().into(), line, column])
@@ -178,7 +179,7 @@ impl Task {
 
     fn work(&self, wants_function: bool) -> Result<Value> {
         let work = self.status(With::Work)?.work.unwrap_or_default();
-        if work.kind() == WorkKind::Command {
+        if matches!(work.kind(), WorkKind::Command | WorkKind::PoolWorker) {
             let (program, arguments) = work.command.split_at(work.command.len().min(1));
             return Ok(if wants_function {
                 Value::Text(program.concat())

@@ -10,7 +10,8 @@ use parhive_core::units::quoted_list;
 use parhive_core::{Result, fail};
 use parhive_wire::{Payload, PayloadView};
 
-use super::object::{Class, Object};
+use super::object::{Array, Class, Object};
+use crate::interpreter::Kept;
 
 /// Each worker costs the client a descriptor, and the usual limit is 1024.
 pub const MAX_WORKERS: usize = 512;
@@ -30,10 +31,24 @@ pub enum Value {
     Text(Vec<u8>),
     Cell(Vec<Value>),
     Struct(Vec<(String, Value)>),
-    Objects(&'static Class, Vec<Arc<dyn Object>>),
+    Objects(&'static Class, Arc<Array>),
     /// A function handle, as it prints.
     Function(String),
     Encoded(Arc<Encoded>),
+    /// The same, whose large arrays stay where they lie.
+    Borrowed(Box<Value>),
+    Kept(Arc<Kept>),
+    /// An item of a cell array, counted from 0.
+    Item(Box<Value>, usize),
+    /// The items of a cell array: as outputs, as arguments, or as items of another.
+    Spread(Box<Value>),
+    /// A cell array with the first `count` columns of these rows: each concatenated if it `stacks`,
+    /// and else a column of cells.
+    Columns {
+        rows: Vec<Value>,
+        count: usize,
+        stacks: bool,
+    },
     Column(Box<Value>),
     /// A cell array with a row for each of these cell arrays, padded with empties.
     Rows(Vec<Value>),
@@ -47,15 +62,40 @@ impl Value {
     pub const EMPTY: Self = Self::Numbers(Vec::new());
 
     pub fn encoded(payload: Payload) -> Result<Self> {
-        let bytes = payload.into_view().map_err(Payload::no_room)?.into();
-        Ok(Self::Encoded(Encoded { bytes, mentions: Vec::new() }.into()))
+        payload.into_lasting_view().map(Self::of_view).map_err(Payload::no_room)
+    }
+
+    pub fn of_view(bytes: PayloadView) -> Self {
+        Self::Encoded(Encoded { bytes: bytes.into(), mentions: Vec::new() }.into())
+    }
+
+    pub fn one(object: Arc<dyn Object>) -> Self {
+        Self::Objects(object.class(), Arc::new(vec![object].into()))
+    }
+
+    pub fn row<T: Object>(
+        class: &'static Class,
+        objects: impl IntoIterator<Item = Arc<T>>,
+    ) -> Self {
+        Self::Objects(
+            class,
+            Arc::new(objects.into_iter().map(|it| it as _).collect::<Vec<_>>().into()),
+        )
     }
 
     pub fn column<T: Object>(
         class: &'static Class,
         objects: impl IntoIterator<Item = Arc<T>>,
     ) -> Self {
-        Self::Column(Self::Objects(class, objects.into_iter().map(|it| it as _).collect()).into())
+        Self::Column(Self::row(class, objects).into())
+    }
+
+    pub fn item(&self, place: usize) -> Self {
+        Self::Item(self.clone().into(), place)
+    }
+
+    pub fn spread(self) -> Self {
+        Self::Spread(self.into())
     }
 
     pub fn texts(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
@@ -101,7 +141,9 @@ impl Value {
     }
 
     pub fn object<T: Object>(&self) -> Option<Arc<T>> {
-        self.objects().filter(|all| all.len() == 1)?.pop()
+        let Self::Objects(_, objects) = self else { return None };
+        let [object] = &objects[..] else { return None };
+        Arc::downcast(object.clone()).ok()
     }
 
     /// An empty array holds objects of every class.
@@ -212,8 +254,8 @@ impl Display for Value {
             Self::Objects(class, objects) => write!(f, "[1x{} {}]", objects.len(), class.name),
             Self::Function(text) => f.write_str(text),
             Self::Column(row) => row.fmt(f),
-            Self::Encoded(_) | Self::Rows(_) | Self::Structs(..) => f.write_str("a value"),
             Self::Other(class) => write!(f, "a value of class {class}"),
+            _ => f.write_str("a value"),
         }
     }
 }
@@ -262,6 +304,6 @@ impl From<&Path> for Value {
 
 impl<T: Object> From<Arc<T>> for Value {
     fn from(object: Arc<T>) -> Self {
-        Self::Objects(object.class(), vec![object])
+        Self::one(object)
     }
 }

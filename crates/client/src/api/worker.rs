@@ -7,15 +7,18 @@ use parhive_core::model::Attempt;
 use parhive_core::{Result, fail};
 use parhive_store::files::as_path;
 use parhive_wire::Access;
-use parhive_wire::message::worker::JobSetup;
+use parhive_wire::message::node::Start;
+use parhive_wire::message::worker::{Enlistment, JobSetup};
 
 use super::cluster::LocalCluster;
 use super::home::Home;
 use super::job_manager::JobManager;
 use super::object::{Class, Record};
+use super::pool::Venue;
 use super::task::Task;
 use super::value::Value;
-use crate::{lock, machine};
+use crate::pool::{PoolKind, PoolOptions};
+use crate::{Session, lock, machine};
 
 /// The task of a pool's worker.
 pub const TASK: Class =
@@ -32,6 +35,8 @@ pub enum Duty {
     /// With the worker's number, which counts from 1.
     Pool(u32),
     Job(Arc<JobSetup>, Attempt),
+    /// In a pool that belongs to a job.
+    Member(Arc<JobSetup>, Attempt),
 }
 
 /// What this process does, if it is a worker, and with how many threads.
@@ -53,13 +58,36 @@ pub fn is_worker() -> bool {
     duty().is_some()
 }
 
+pub fn is_pool_worker() -> bool {
+    matches!(*lock(&WORKING), Some((Duty::Pool(_) | Duty::Member(..), _)))
+}
+
+/// Opens the pool of a batch job, if this is the lead task of one.
+pub fn open_pool_of_job() -> Result<()> {
+    let Some((Duty::Job(setup, attempt), threads)) = lock(&WORKING).clone() else { return Ok(()) };
+    let (workers, manager) = (setup.launch.pool_size, setup.origin.manager.clone());
+    if workers == 0 {
+        return Ok(());
+    }
+    let kind = if manager.is_some() { PoolKind::Cluster } else { PoolKind::Local };
+    let job = Some(Enlistment { job: (*setup).clone(), attempt, copies: Vec::new() });
+    let start = Start { workers, threads, manager, job, ..Start::default() };
+    let venue = Venue::of(&home(&setup)?.parent()).unwrap_or_else(Venue::this_machine);
+    let pool = venue.start(kind, start, PoolOptions::new(f64::INFINITY))?;
+    Session::with(|session| Ok(session.pool.replace(pool))).map(drop)
+}
+
+fn job_duty() -> Option<(Arc<JobSetup>, Attempt)> {
+    let (Duty::Job(setup, attempt) | Duty::Member(setup, attempt)) = duty()? else { return None };
+    Some((setup, attempt))
+}
+
 fn duty() -> Option<Duty> {
     lock(&WORKING).clone().map(|(duty, _)| duty)
 }
 
 pub fn manager_access() -> Option<Access> {
-    let Duty::Job(setup, _) = duty()? else { return None };
-    setup.origin.manager.clone()
+    job_duty()?.0.origin.manager.clone()
 }
 
 fn home(setup: &JobSetup) -> Result<&'static Home> {
@@ -91,22 +119,23 @@ pub fn current_task() -> Result<Value> {
                 [index.into(), format!("Task{index}").into(), "running".into(), current_worker()];
             Record::new(&TASK, values).into()
         }
-        Some(Duty::Job(setup, Attempt { job, task, .. })) => {
-            Arc::new(Task { job: home(&setup)?.job(job), id: task }).into()
-        }
+        Some(
+            Duty::Job(setup, Attempt { job, task, .. })
+            | Duty::Member(setup, Attempt { job, task, .. }),
+        ) => Arc::new(Task { job: home(&setup)?.job(job), id: task }).into(),
         None => Value::EMPTY,
     })
 }
 
 pub fn current_job() -> Result<Value> {
-    let Some(Duty::Job(setup, attempt)) = duty() else { return Ok(Value::EMPTY) };
+    let Some((setup, attempt)) = job_duty() else { return Ok(Value::EMPTY) };
     Ok(home(&setup)?.job(attempt.job).into())
 }
 
 pub fn current_cluster() -> Result<Value> {
     Ok(match duty() {
         Some(Duty::Pool(_)) => LocalCluster::unnamed().into(),
-        Some(Duty::Job(setup, _)) => home(&setup)?.parent(),
+        Some(Duty::Job(setup, _) | Duty::Member(setup, _)) => home(&setup)?.parent(),
         None => Value::EMPTY,
     })
 }
@@ -116,27 +145,53 @@ pub fn current_worker() -> Value {
     let host = machine::host_name();
     let (name, node) = match duty {
         Duty::Pool(index) => (format!("{host}-{index}"), host.clone()),
-        Duty::Job(setup, _) => (setup.seat.worker.clone(), setup.seat.node.clone()),
+        Duty::Job(setup, _) | Duty::Member(setup, _) => {
+            (setup.seat.worker.clone(), setup.seat.node.clone())
+        }
     };
     record(&name, &host, &node, Some(std::process::id()), Some(threads)).into()
 }
 
+#[derive(Clone)]
+struct Attached {
+    /// As the client names them.
+    originals: Vec<Vec<u8>>,
+    copies: Vec<u8>,
+    /// Where tasks start.
+    folder: Vec<u8>,
+}
+
+static ATTACHED: Mutex<Option<Attached>> = Mutex::new(None);
+
+pub fn note_attached(originals: &[Vec<u8>], copies: &[u8], folder: &[u8]) {
+    let mut noted = lock(&ATTACHED);
+    // A batch job's workers have the job's files, unless its pool has some of its own.
+    if noted.is_none() || !originals.is_empty() {
+        *noted = Some(Attached {
+            originals: originals.into(),
+            copies: copies.into(),
+            folder: folder.into(),
+        });
+    }
+}
+
 /// The copy of an attached folder, or the folder that holds the copy of an attached file.
 pub fn attached_folder(name: Option<&Value>) -> Result<Value> {
-    let Some(Duty::Job(setup, _)) = duty() else { return Ok(Value::EMPTY) };
-    let copy = |original: &Path| {
-        as_path(&setup.copies).join(original.strip_prefix("/").unwrap_or(original))
+    let Some(Attached { originals, copies, folder }) = lock(&ATTACHED).clone() else {
+        return Ok(Value::EMPTY);
     };
-    let mut attached = setup.launch.attached.iter().map(|item| as_path(item));
+    let copy =
+        |original: &Path| as_path(&copies).join(original.strip_prefix("/").unwrap_or(original));
+    let mut attached = originals.iter().map(|item| as_path(item));
     let Some(name) = name else {
         let first = attached.next().and_then(Path::parent);
-        return Ok(copy(first.unwrap_or(as_path(&setup.launch.folder))).as_path().into());
+        return Ok(copy(first.unwrap_or(as_path(&folder))).as_path().into());
     };
     let wanted = name.as_path("The name")?;
     let Some(found) =
         attached.find(|item| item.ends_with(wanted.strip_prefix(".").unwrap_or(&wanted))).map(copy)
     else {
-        fail!("job:notAttached", "{name} is not among this job's AttachedFiles. Add it there.");
+        fail!("job:notAttached", "{name} is not among the AttachedFiles. Add it there.");
     };
     Ok(found.parent().filter(|_| !found.is_dir()).unwrap_or(&found).into())
 }

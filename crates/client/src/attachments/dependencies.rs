@@ -80,6 +80,10 @@ fn listing(folder: &Path) -> Listing {
     names
 }
 
+pub fn names_in(folders: &[PathBuf]) -> BTreeSet<Vec<u8>> {
+    folders.iter().flat_map(|folder| listing(folder).into_keys()).collect()
+}
+
 struct Search {
     /// The user's folders, in the order in which Octave searches them.
     roots: Vec<PathBuf>,

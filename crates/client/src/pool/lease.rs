@@ -1,5 +1,5 @@
-//! Sole use of a pool's workers, for one loop or command. However that ends, the workers are left
-//! idle and their output is printed.
+//! The workers that one loop or command has borrowed. However that ends, they are left idle and
+//! their output is printed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,59 +9,71 @@ use parhive_wire::message::node::{PostMortem, ToNode};
 use parhive_wire::message::worker::{FromWorker, ToWorker};
 use parhive_wire::{Payload, PayloadView};
 
-use super::Pool;
-use super::links::{Event, Links, POLL_STEP, lost};
+use super::dispatcher::{Event, INTERRUPT_GRACE};
+use super::environment::Environment;
+use super::node::lost;
 use super::progress::Progress;
-use crate::host::Host;
-use crate::session::Session;
+use super::switchboard::{Attention, listen};
+use super::{EXPLAIN_AFTER, Pool};
+use crate::host::{Host, POLL_STEP};
+use crate::interpreter::octave;
+use crate::{callbacks, queue};
 
-/// Code that has not heeded an interrupt by now is in a library call, so its worker is killed.
-const INTERRUPT_GRACE: Duration = Duration::from_millis(500);
 /// A process that owes an immediate answer for this long is frozen, or stuck in the kernel.
 const UNRESPONSIVE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Default)]
 struct Debt {
+    is_lent: bool,
     involved: bool,
     reports: u32,
     awaits_global: bool,
 }
 
 pub struct Lease {
-    pool: Arc<Pool>,
-    pub(super) host: &'static dyn Host,
-    /// `None` once finished, or once the pool is lost.
-    links: Option<Box<Links>>,
+    pub(super) pool: Arc<Pool>,
+    host: &'static dyn Host,
+    environment: Arc<Environment>,
+    /// `None` once finished.
+    attention: Option<Attention>,
     debts: Vec<Debt>,
+    /// Since when it has had no worker, unless the user has been told why.
+    unserved: Option<Instant>,
     pub(super) progress: Option<Progress>,
 }
 
 impl Lease {
-    pub fn new(session: &Session, pool: Arc<Pool>, environment: &[u8]) -> Result<Self> {
-        let (links, debts) = (Some(pool.take_links()?), vec![Debt::default(); pool.size]);
-        let mut lease = Self { pool, host: session.host, links, debts, progress: None };
-        lease.with_links(|links| links.set_environment(environment))?;
-        // Catch up on what happened while the pool was idle.
-        while lease.poll(Duration::ZERO)?.is_some() {}
+    /// It borrows at `most` so many workers, to run code that has these `mentions`.
+    pub fn new(pool: Arc<Pool>, most: usize, mentions: Vec<Vec<u8>>) -> Result<Self> {
+        if pool.has_loop() {
+            fail!("pool:unavailable", "the pool is busy with a loop. Try again after it.");
+        }
+        let (host, environment) = (octave()?.host, pool.environment(mentions)?);
+        let attention = Some(Attention::take());
+        let slots = pool.with(|it| it.begin_loan(most).map(|()| it.slots()))?;
+        let (debts, unserved) = (vec![Debt::default(); slots], Some(Instant::now()));
+        let mut lease =
+            Self { pool, host, environment, attention, debts, unserved, progress: None };
+        while lease.pool.look(|it| it.has_event()) == Some(true) {
+            lease.poll(Duration::ZERO)?;
+        }
         Ok(lease)
     }
 
-    pub(super) fn size(&self) -> usize {
-        self.pool.size
-    }
-
-    /// Any failure of the links closes the pool.
-    pub(super) fn with_links<T>(&mut self, act: impl FnOnce(&mut Links) -> Result<T>) -> Result<T> {
-        let outcome = act(self.links.as_mut().ok_or_else(|| lost("it failed earlier"))?);
-        if outcome.is_err() {
-            self.links = None;
-            self.pool.close();
-        }
-        outcome
+    pub(super) fn slots(&self) -> usize {
+        self.debts.len()
     }
 
     pub(super) fn ready(&self) -> Vec<usize> {
-        self.links.iter().flat_map(|links| links.ready()).collect()
+        (0..self.slots()).filter(|&slot| self.debts[slot].is_lent).collect()
+    }
+
+    /// For a value that is about to be sent.
+    pub(super) fn mention(&mut self, mentions: Vec<Vec<u8>>) -> Result<()> {
+        if self.pool.would_send(&mentions) {
+            self.environment = self.pool.environment(mentions)?;
+        }
+        Ok(())
     }
 
     pub(super) fn send(&mut self, slot: usize, order: ToWorker, payload: &Payload) -> Result<()> {
@@ -69,15 +81,13 @@ impl Lease {
         debt.involved = true;
         debt.reports += u32::from(matches!(order, ToWorker::Chunk(_) | ToWorker::Evaluate(())));
         debt.awaits_global &= !matches!(order, ToWorker::Global(()));
-        self.with_links(|links| {
-            links.update_environment(slot)?;
-            links.send(slot, order, payload)
-        })
+        self.pool.with(|it| it.send_to_lent(slot, Some(&self.environment), order, payload))
     }
 
     /// The next event, if one comes in time. Output has been printed when it is returned.
     fn poll(&mut self, timeout: Duration) -> Result<Option<Event>> {
-        let mut event = self.with_links(|links| links.next_event(timeout))?;
+        listen(timeout, || self.pool.look(|it| it.has_event()) != Some(false));
+        let mut event = self.pool.with(|dispatcher| dispatcher.next_event())?;
         match &mut event {
             Some(Event::Output { is_stderr, text }) => {
                 let text = std::mem::take(text).into_view().map_err(lost)?;
@@ -87,24 +97,49 @@ impl Lease {
             Some(Event::Report(slot, FromWorker::NeedGlobal(_), _)) => {
                 self.debts[*slot].awaits_global = true;
             }
-            Some(Event::Report(slot, report, _)) => {
+            Some(Event::Report(slot, ..)) => {
                 self.debts[*slot].reports = self.debts[*slot].reports.saturating_sub(1);
-                if !matches!(report, FromWorker::Done(_)) {
-                    self.links.iter_mut().for_each(|links| links.doubt_environment(*slot));
-                }
             }
+            Some(Event::Ready(slot)) => self.debts[*slot].is_lent = true,
             Some(Event::Died(slot, _)) => self.debts[*slot] = Debt::default(),
             _ => {}
         }
         Ok(event)
     }
 
-    /// As [`Self::poll`], but Ctrl-C ends it.
+    /// As [`Self::poll`], but callbacks run, and Ctrl-C ends it.
     pub(super) fn event(&mut self, wait: bool) -> Result<Option<Event>> {
+        if callbacks::are_due() {
+            self.progress.iter_mut().for_each(Progress::retire);
+            callbacks::run()?;
+        }
+        queue::release_senders();
         if self.host.interrupted() {
             return Err(Error::interrupted());
         }
-        self.poll(if wait { POLL_STEP } else { Duration::ZERO })
+        let event = self.poll(if wait { POLL_STEP } else { Duration::ZERO })?;
+        if event.is_none() && wait {
+            self.explain();
+        }
+        Ok(event)
+    }
+
+    fn explain(&mut self) {
+        let Some(since) = &mut self.unserved else { return };
+        if self.debts.iter().any(|debt| debt.reports > 0) {
+            *since = Instant::now();
+        } else if since.elapsed() > EXPLAIN_AFTER {
+            let why = match self.pool.look(|dispatcher| dispatcher.futures().len()) {
+                Some(count @ 1..) => format!(
+                    "{} before it. To stop them, call cancelAll(gcp().FevalQueue).",
+                    units::count(count, "future")
+                ),
+                _ => "the cluster to replace the workers that it has lost.".into(),
+            };
+            self.progress.iter_mut().for_each(Progress::erase);
+            self.host.print(true, format!("The pool's next work waits for {why}\n").as_bytes());
+            self.unserved = None;
+        }
     }
 
     pub(super) fn warn(&mut self, warning: Error) {
@@ -114,7 +149,7 @@ impl Lease {
 
     /// Runs a command on every worker. Returns the first error that it raises.
     pub fn evaluate_on_all(&mut self, command: &Payload) -> Result<Option<PayloadView>> {
-        while self.ready().len() < self.size() {
+        while self.ready().len() < self.pool.size().max(1) {
             self.event(true)?;
         }
         for slot in self.ready() {
@@ -129,7 +164,7 @@ impl Lease {
                 Some(Event::Report(slot, FromWorker::Stopped(()), _)) => return Err(stopped(slot)),
                 Some(Event::Died(slot, death)) => fail!(
                     "pool:workerDied",
-                    "worker {} {} while it ran the command, and has been replaced.{}",
+                    "worker {} {} while it ran the command. Run it again.{}",
                     slot + 1,
                     death.cause,
                     last_words(&death)
@@ -145,20 +180,19 @@ impl Lease {
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        if self.links.is_none() {
+        let Some(_attention) = self.attention.take().filter(|_| self.pool.is_open()) else {
             return Ok(());
-        }
+        };
         self.progress = None;
         self.stop_workers()?;
-        self.with_links(|links| links.tell_node(ToNode::Settle(())))?;
+        self.pool.with(|dispatcher| dispatcher.node.tell(ToNode::Settle(())))?;
         self.await_settled()?;
-        for slot in 0..self.size() {
-            if self.debts[slot].involved {
-                self.with_links(|links| links.send(slot, ToWorker::End(()), &Payload::default()))?;
+        self.pool.with(|dispatcher| {
+            for slot in (0..self.slots()).filter(|&slot| self.debts[slot].involved) {
+                dispatcher.send_to_lent(slot, None, ToWorker::End(()), &Payload::default())?;
             }
-        }
-        self.links.take().into_iter().for_each(|links| self.pool.return_links(links));
-        Ok(())
+            dispatcher.end_loan()
+        })
     }
 
     fn await_settled(&mut self) -> Result<()> {
@@ -170,7 +204,7 @@ impl Lease {
                 None => {}
             }
         }
-        self.with_links(|_| Err(lost("the process that watches its workers does not answer")))
+        self.pool.with(|_| Err(lost("the process that watches its workers does not answer")))
     }
 
     fn stop_workers(&mut self) -> Result<()> {
@@ -178,17 +212,14 @@ impl Lease {
         if !self.collect_reports(INTERRUPT_GRACE)? {
             self.signal_owing(ToNode::Kill)?;
             if !self.collect_reports(UNRESPONSIVE)? {
-                return self.with_links(|_| Err(lost("a worker could not be killed")));
+                return self.pool.with(|_| Err(lost("a worker could not be killed")));
             }
         }
         Ok(())
     }
 
-    fn signal_owing(&mut self, signal: fn(u32) -> ToNode) -> Result<()> {
-        let owing: Vec<usize> = self.owing().collect();
-        self.with_links(|links| {
-            owing.iter().try_for_each(|&s| links.tell_node(signal(links.pid(s))))
-        })
+    fn signal_owing(&self, signal: fn(u32) -> ToNode) -> Result<()> {
+        self.pool.with(|it| self.owing().try_for_each(|slot| it.tell_node_of_lent(slot, signal)))
     }
 
     /// Whether every worker has become idle in time.

@@ -16,6 +16,7 @@ pub struct Progress {
     drawn: Option<Instant>,
     /// The program's own unfinished line is on screen, and must not be overwritten.
     line_is_taken: bool,
+    is_retired: bool,
 }
 
 impl Progress {
@@ -26,12 +27,13 @@ impl Progress {
             total,
             drawn: None,
             line_is_taken: false,
+            is_retired: false,
         })
     }
 
     pub fn update(&mut self, done: u64, elapsed: Duration) {
         let fresh = self.drawn.is_some_and(|time| time.elapsed() < REDRAWN_EVERY);
-        if elapsed < SHOWN_AFTER || fresh || self.line_is_taken {
+        if elapsed < SHOWN_AFTER || fresh || self.line_is_taken || self.is_retired {
             return;
         }
         let size = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| size.ws_col);
@@ -57,6 +59,12 @@ impl Progress {
         }
     }
 
+    /// For callbacks, which print what they like. Most show progress in their own way.
+    pub fn retire(&mut self) {
+        self.erase();
+        self.is_retired = true;
+    }
+
     pub fn make_way(&mut self, output: &[u8]) {
         self.erase();
         self.line_is_taken = !output.ends_with(b"\n");
@@ -75,8 +83,13 @@ mod tests {
 
     #[test]
     fn the_time_left_follows_the_pace_so_far() {
-        let bar =
-            Progress { title: "parfor".into(), total: 400, drawn: None, line_is_taken: false };
+        let bar = Progress {
+            title: "parfor".into(),
+            total: 400,
+            drawn: None,
+            line_is_taken: false,
+            is_retired: false,
+        };
         let elapsed = Duration::from_secs(30);
         assert_eq!(
             bar.line(100, elapsed),

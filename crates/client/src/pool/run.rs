@@ -5,14 +5,16 @@ use std::time::{Duration, Instant};
 
 use parhive_core::{Error, Result, fail};
 use parhive_parfor::code::LoopCode;
-use parhive_parfor::schedule::{Action, Chunk, Loss, MAX_DEATHS, Schedule};
+use parhive_parfor::schedule::{Action, Chunk, Loss, MAX_DEATHS, Partition, Schedule};
 use parhive_wire::message::node::{ChunkSize, PostMortem, ToNode};
 use parhive_wire::message::worker::{self, FromWorker, ToWorker};
 use parhive_wire::{Payload, PayloadView};
 
+use super::dispatcher::Event;
 use super::lease::{Lease, last_words, stopped};
-use super::links::{Event, lost};
+use super::node::lost;
 use super::progress::Progress;
+use crate::callbacks;
 
 /// How messages name the loop and its iterations.
 pub struct LoopLabel {
@@ -59,11 +61,11 @@ impl Run {
         label: LoopLabel,
         code: LoopCode,
         setup: Payload,
-        worker_limit: usize,
+        partition: Partition,
         shows_progress: bool,
     ) -> Self {
-        let workers = lease.size().min(worker_limit);
-        let mut schedule = Schedule::new(label.count, workers);
+        let workers = lease.slots();
+        let mut schedule = Schedule::new(label.count, workers, partition);
         lease.ready().into_iter().for_each(|slot| schedule.worker_ready(slot));
         if shows_progress {
             lease.progress = Progress::on_terminal(label.name.clone(), label.count);
@@ -111,13 +113,14 @@ impl Run {
         }
     }
 
-    pub fn supply(&mut self, payload: &Payload) -> Result<()> {
+    pub fn supply(&mut self, payload: &Payload, mentions: Vec<Vec<u8>>) -> Result<()> {
+        self.lease.mention(mentions)?;
         self.unsent.take().map_or(Ok(()), |(slot, order)| self.lease.send(slot, order, payload))
     }
 
-    /// Stops whatever still runs, and prints the remaining output.
+    /// Stops whatever still runs, prints the remaining output, and runs the remaining callbacks.
     pub fn finish(&mut self) -> Result<()> {
-        self.lease.finish()
+        self.lease.finish().and_then(|()| callbacks::run())
     }
 
     fn act(&mut self, action: Action) -> Result<Option<Step>> {
@@ -131,13 +134,12 @@ impl Run {
                 if self.code.slices.iter().any(|slice| slice.read) {
                     return Ok(Some(Step::Cut(chunk)));
                 }
-                self.supply(&Payload::default())?;
+                self.supply(&Payload::default(), Vec::new())?;
             }
-            Action::TakeBack { worker: slot, chunk } => self.lease.with_links(|links| {
-                let size =
-                    ChunkSize { worker: links.pid(slot), chunk: chunk.id, count: chunk.count };
-                links.tell_node(ToNode::TakeBack(size))
-            })?,
+            Action::TakeBack { worker: slot, chunk: Chunk { id, count, .. } } => {
+                let order = |worker| ToNode::TakeBack(ChunkSize { worker, chunk: id, count });
+                self.lease.pool.with(|dispatcher| dispatcher.tell_node_of_lent(slot, order))?;
+            }
         }
         Ok(None)
     }
@@ -148,7 +150,10 @@ impl Run {
             Event::TakenBack(slot, size) => self.schedule.taken_back(slot, size.chunk, size.count),
             Event::Died(slot, death) => {
                 self.has_loop.get_mut(slot).into_iter().for_each(|has_loop| *has_loop = false);
-                if let Some(loss) = self.schedule.worker_died(slot, death.chunk, death.begun) {
+                if death.is_withdrawn {
+                    self.schedule.worker_withdrawn(slot);
+                } else if let Some(loss) = self.schedule.worker_died(slot, death.chunk, death.begun)
+                {
                     self.survive(slot, &death, &loss)?;
                 }
             }
@@ -179,7 +184,7 @@ impl Run {
             }
             FromWorker::Serial(reason) => Some(Step::Serial(reason)),
             FromWorker::Stopped(()) if self.schedule.has_failed(slot) => None,
-            FromWorker::Stopped(()) | FromWorker::Failed(_) => return Err(stopped(slot)),
+            _ => return Err(stopped(slot)),
         })
     }
 

@@ -1,5 +1,31 @@
-use super::{Blob, JobId, State, TaskProgress, Time};
+use super::{Blob, JobId, State, TaskId, TaskProgress, Time};
 use crate::{Error, Result, fail};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+pub enum JobKind {
+    Independent = 0,
+    /// Each task is a worker of a client's pool. It lasts as long as the client holds it.
+    Pool = 1,
+    /// The [`LEAD_TASK`] runs the user's code, and the others are its pool.
+    BatchPool = 2,
+}
+
+pub const LEAD_TASK: TaskId = 1;
+
+impl JobKind {
+    /// As the `Type` property has it.
+    pub fn name(self) -> &'static str {
+        if self == Self::Independent { "independent" } else { "pool" }
+    }
+}
+
+/// What a job asks of the cluster.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Needs {
+    /// A pool starts once it can have this many workers at once.
+    #[prost(uint32, tag = "1")]
+    pub least_workers: u32,
+}
 
 /// What a job's owner sets. Paths are bytes, as the system has them.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -28,6 +54,10 @@ pub struct JobSpec {
     /// The names and files in `data` that may be the user's code.
     #[prost(bytes = "vec", repeated, tag = "11")]
     pub mentions: Vec<Vec<u8>>,
+    #[prost(enumeration = "JobKind", tag = "12")]
+    pub kind: i32,
+    #[prost(message, required, tag = "13")]
+    pub needs: Needs,
 }
 
 impl JobSpec {
@@ -70,9 +100,18 @@ pub struct JobProgress {
     /// Why it failed, or who cancelled it.
     #[prost(message, optional, tag = "10")]
     pub error: Option<Error>,
+    /// These two are its spec's. Everyone may see them.
+    #[prost(enumeration = "JobKind", tag = "11")]
+    pub kind: i32,
+    #[prost(message, required, tag = "12")]
+    pub needs: Needs,
 }
 
 impl JobProgress {
+    pub fn follow(&mut self, spec: &JobSpec) {
+        (self.kind, self.needs) = (spec.kind, spec.needs.clone());
+    }
+
     /// Jobs are served in the order of this key.
     pub fn place(&self) -> (std::cmp::Reverse<i32>, i64, JobId) {
         (std::cmp::Reverse(self.priority), self.rank, self.id)

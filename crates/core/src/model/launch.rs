@@ -27,6 +27,9 @@ pub struct Launch {
     pub interpreter: Option<Blob>,
     #[prost(uint32, tag = "9")]
     pub threads: u32,
+    /// The size of the pool that the lead task opens; 0 for none.
+    #[prost(uint32, tag = "10")]
+    pub pool_size: u32,
 }
 
 /// A folder of the client's path, and the files in or below it that the job needs.

@@ -14,6 +14,18 @@ pub struct TaskSpec {
     pub work: Work,
 }
 
+impl TaskSpec {
+    /// It gets another worker however many it loses.
+    pub fn pool_worker() -> Self {
+        let options = TaskOptions { max_retries: u32::MAX, ..TaskOptions::labelled("pool worker") };
+        Self {
+            id: None,
+            options,
+            work: Work { kind: WorkKind::PoolWorker.into(), ..Work::default() },
+        }
+    }
+}
+
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct TaskOptions {
     #[prost(string, tag = "1")]
@@ -50,6 +62,8 @@ pub enum WorkKind {
     /// Octave code, and a cell that holds a struct of its variables.
     Script = 1,
     Command = 2,
+    /// Keeps a worker for its job's pool.
+    PoolWorker = 3,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

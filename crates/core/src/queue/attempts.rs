@@ -71,5 +71,6 @@ impl Queue {
             let progress = TaskProgress { seat, started, finished, error, process, ..ended };
             job.advance(attempt.task, progress, result, now, effects)
         });
+        _ = self.dismiss_pool(attempt.job, attempt.task, now);
     }
 }

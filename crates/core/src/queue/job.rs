@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Effect;
 use crate::model::{
-    Blob, Counts, JobId, JobProgress, MAX_TASK_ID, State, TaskId, TaskProgress, TaskSpec, Time,
+    Blob, Counts, JobId, JobKind, JobProgress, MAX_TASK_ID, State, TaskId, TaskProgress, TaskSpec,
+    Time,
 };
 use crate::{Error, Result, fail};
 
@@ -81,6 +82,13 @@ impl Job {
     pub fn place_in_line(&self) -> Option<(std::cmp::Reverse<i32>, i64, JobId)> {
         let wants_worker = self.progress.state().is_active() && !self.waiting.is_empty();
         wants_worker.then(|| self.progress.place())
+    }
+
+    /// How many workers it must start on at once, if it is such a job and has yet to start.
+    pub fn gang(&self) -> Option<usize> {
+        let is_gang = self.progress.kind() != JobKind::Independent;
+        let least = (self.progress.needs.least_workers as usize).min(self.waiting.len()).max(1);
+        (is_gang && self.progress.state() == State::Queued).then_some(least)
     }
 
     pub fn insert(&mut self, id: TaskId, max_retries: u32, progress: &TaskProgress) {

@@ -2,7 +2,9 @@
 
 use super::job::{Job, no_tasks};
 use super::{Effect, Queue};
-use crate::model::{Attempt, JobId, JobProgress, State, TaskId, TaskProgress, Time};
+use crate::model::{
+    Attempt, JobId, JobKind, JobProgress, LEAD_TASK, State, TaskId, TaskProgress, Time,
+};
 use crate::{Error, Result};
 
 impl Queue {
@@ -68,6 +70,21 @@ impl Queue {
     }
 
     pub fn cancel_task(&mut self, job: JobId, id: TaskId, why: &Error, now: Time) -> Result<()> {
+        self.end_task(job, id, Some(why), now)?;
+        self.dismiss_pool(job, id, now)
+    }
+
+    /// A batch job's pool ends with its lead task.
+    pub(super) fn dismiss_pool(&mut self, id: JobId, task: TaskId, now: Time) -> Result<()> {
+        let job = self.job(id)?;
+        let is_lead = job.progress.kind() == JobKind::BatchPool && task == LEAD_TASK;
+        if !is_lead || !job.task(task)?.state.is_over() {
+            return Ok(());
+        }
+        self.task_ids(id)?.into_iter().try_for_each(|task| self.end_task(id, task, None, now))
+    }
+
+    fn end_task(&mut self, job: JobId, id: TaskId, why: Option<&Error>, now: Time) -> Result<()> {
         let task = self.job(job)?.task(id)?;
         if task.state.is_over() {
             return Ok(());
@@ -80,7 +97,7 @@ impl Queue {
             (progress.seat, progress.started) = (Some(seat), started);
             self.effects.push(Effect::Stop { node, attempt });
         }
-        (progress.error, progress.finished) = (Some(why.clone().into()), now);
+        (progress.error, progress.finished) = (why.cloned().map(Into::into), now);
         self.change_job(job, |job, effects| job.advance(id, progress, None, now, effects))
     }
 

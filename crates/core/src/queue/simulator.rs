@@ -6,7 +6,10 @@ use std::collections::{BTreeMap, VecDeque};
 use fastrand::Rng;
 
 use super::{Arrival, Effect, Queue, cancellation};
-use crate::model::{Attempt, Blob, JobId, JobProgress, Outcome, State, TaskId, TaskProgress, Time};
+use crate::model::{
+    Attempt, Blob, JobId, JobKind, JobProgress, LEAD_TASK, Needs, Outcome, State, TaskId,
+    TaskProgress, Time,
+};
 
 const RETRIES: u32 = 2;
 
@@ -92,6 +95,7 @@ impl World {
                         machine.inbox.push_back(effect);
                     }
                 }
+                Effect::DropTask { job, task } => _ = self.journal.tasks.remove(&(job, task)),
                 Effect::Note { .. } | Effect::Release { .. } => {}
             }
         }
@@ -320,6 +324,42 @@ fn a_shift_passes_exactly_one_queued_job() {
             assert_eq!(order(&world.queue), expected);
         }
     }
+}
+
+#[test]
+fn a_pool_starts_whole_and_holds_others_up_only_while_it_can_gather_its_workers() {
+    let mut queue = Queue::default();
+    let workers = (0..4).map(|k| format!("w{k}")).collect();
+    queue.node_arrived(Arrival { name: "n".into(), workers, ..Arrival::default() }, 1);
+    let submit = |queue: &mut Queue, id, kind: JobKind, least_workers, tasks| {
+        let (kind, needs) = (kind.into(), Needs { least_workers });
+        queue.add_job(JobProgress { id, kind, needs, ..JobProgress::default() });
+        (1..=tasks).for_each(|task| queue.add_task(id, task, 0, &TaskProgress::default()).unwrap());
+        queue.submit(id, 1).unwrap();
+    };
+    let running = |queue: &mut Queue| {
+        queue.place(1);
+        queue.check_invariants().unwrap();
+        queue.job_ids().map(|job| queue.progress(job).unwrap().1.running).collect::<Vec<_>>()
+    };
+    let end = |queue: &mut Queue, job, task| {
+        let attempt = Attempt { job, task, number: 1 };
+        queue.attempt_ended("n", Outcome { attempt, ..Outcome::default() }, 1);
+    };
+    submit(&mut queue, 1, JobKind::Independent, 0, 2);
+    submit(&mut queue, 2, JobKind::Pool, 3, 4);
+    submit(&mut queue, 3, JobKind::BatchPool, 2, 2);
+    submit(&mut queue, 4, JobKind::Independent, 0, 1);
+    assert_eq!(running(&mut queue), [2, 0, 0, 0]);
+    end(&mut queue, 1, 1);
+    assert_eq!(running(&mut queue), [1, 3, 0, 0]);
+    assert_eq!(queue.task_ids(2).unwrap(), [1, 2, 3]);
+    end(&mut queue, 1, 2);
+    assert_eq!(running(&mut queue), [0, 3, 0, 1]);
+    queue.cancel_job(2, &cancellation("someone", ""), 1).unwrap();
+    assert_eq!(running(&mut queue), [0, 0, 2, 1]);
+    end(&mut queue, 3, LEAD_TASK);
+    assert_eq!(queue.progress(3).unwrap().1.succeeded, 2);
 }
 
 #[test]

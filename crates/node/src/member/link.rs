@@ -24,7 +24,7 @@ struct Tally {
 /// Ends well once the node has left.
 pub async fn serve(
     member: &Member,
-    Channel { mut incoming, mut outgoing }: Channel,
+    Channel { mut incoming, mut outgoing, .. }: Channel,
 ) -> io::Result<()> {
     let ToMemberEnvelope { body } = timeout(FIRST_WORD, incoming.receive()).await??;
     let Some(ToMember::Welcome(milliseconds)) = body else {

@@ -1,8 +1,5 @@
 //! An attempt that is a command.
 
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
-
 use parhive_core::model::{TaskError, Variable};
 use parhive_core::{Error, Result};
 use parhive_store::files::{as_bytes, as_path};
@@ -13,7 +10,7 @@ use parhive_worker::{Layout, job_variables};
 use super::capture::{Capture, Pipe};
 use super::job::Job;
 use super::{Ending, Tasks, cannot_start, time_out};
-use crate::worker::cause;
+use crate::ending::cause;
 
 pub async fn run(tasks: &Tasks, job: &Job, start: &Start) -> Result<Ending> {
     let layout = Layout::for_command(&job.launch, job.copies(tasks).await?);
@@ -42,7 +39,7 @@ pub async fn run(tasks: &Tasks, job: &Job, start: &Start) -> Result<Ending> {
         }
         Ok(ended) if ended.status == 0 => None,
         Ok(ended) => {
-            let how = cause(ExitStatus::from_raw(ended.status));
+            let how = cause(&ended);
             let message = format!("the command {how}.{}", pipe.last_words());
             Some(Error::new("task:commandFailed", message).into())
         }

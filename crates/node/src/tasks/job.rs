@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use parhive_core::Result;
-use parhive_core::model::{Blob, JobId, Launch};
-use parhive_store::files::{as_path, create_private_folder};
-use parhive_wire::Payload;
-use parhive_wire::message::worker::Origin;
+use parhive_core::model::{Blob, JobId, Launch, Seat};
+use parhive_store::files::{as_bytes, as_path};
+use parhive_wire::message::worker::{JobSetup, Origin};
+use parhive_wire::{Payload, Token};
 use tempfile::TempDir;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::task::spawn_blocking;
 
-use super::{Tasks, cannot_start};
+use super::{Tasks, Visit, cannot_start};
 
 /// Enough for a function and its arguments on several workers.
 const RECENT_VALUES: usize = 4;
@@ -23,6 +23,8 @@ pub struct Job {
     pub id: JobId,
     pub launch: Launch,
     pub origin: Origin,
+    /// The latest connection of its pool's client.
+    pub visit: watch::Sender<Option<Rc<Visit>>>,
     /// Removed with the job's last worker.
     copies: OnceCell<TempDir>,
     /// Large values that the next tasks may share, by digest.
@@ -31,7 +33,19 @@ pub struct Job {
 
 impl Job {
     pub fn new(id: JobId, launch: Launch, origin: Origin) -> Rc<Self> {
-        Rc::new(Self { id, launch, origin, copies: OnceCell::new(), recent: Mutex::default() })
+        let (visit, copies, recent) = Default::default();
+        Rc::new(Self { id, launch, origin, visit, copies, recent })
+    }
+
+    /// Comparing hashes takes constant time.
+    pub fn admits(&self, token: &Token) -> bool {
+        let own = self.origin.manager.iter().flat_map(|access| &access.tokens);
+        own.map(|own| blake3::hash(own)).any(|own| own == blake3::hash(token))
+    }
+
+    pub async fn setup(&self, tasks: &Tasks, seat: Seat) -> Result<JobSetup> {
+        let copies = as_bytes(self.copies(tasks).await?);
+        Ok(JobSetup { launch: self.launch.clone(), copies, seat, origin: self.origin.clone() })
     }
 
     /// The folder that holds the attached files, each under its path on the client.
@@ -41,9 +55,9 @@ impl Job {
                 Some(blob) => Some(tasks.values.load(self.id, blob).await?),
                 None => None,
             };
-            let (scratch, name) = (tasks.scratch.clone(), format!("job{}-", self.id));
+            let folder = tasks.scratch_folder(self.id).map_err(cannot_start)?;
             let start = as_path(&self.launch.folder).to_path_buf();
-            let unpacked = spawn_blocking(move || unpack(&scratch, &name, archive, start)).await;
+            let unpacked = spawn_blocking(move || unpack(folder, archive, start)).await;
             unpacked.map_err(cannot_start)?.map_err(cannot_start)
         };
         Ok(self.copies.get_or_try_init(unpack).await?.path())
@@ -65,14 +79,7 @@ impl Job {
     }
 }
 
-fn unpack(
-    scratch: &Path,
-    name: &str,
-    archive: Option<Payload>,
-    start: PathBuf,
-) -> io::Result<TempDir> {
-    create_private_folder(scratch)?;
-    let folder = TempDir::with_prefix_in(name, scratch)?;
+fn unpack(folder: TempDir, archive: Option<Payload>, start: PathBuf) -> io::Result<TempDir> {
     if let Some(archive) = archive {
         // This refuses an entry that would land outside the folder.
         tar::Archive::new(&*archive.into_view()?).unpack(&folder)?;

@@ -1,29 +1,24 @@
 //! An Octave process that runs the tasks of one job, one after another.
 
 use std::io;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::model::{Seat, TaskError};
 use parhive_core::{Context, Error, Result, units};
-use parhive_store::files::as_bytes;
 use parhive_wire::claims::Claims;
 use parhive_wire::message::membership::Start;
 use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::{
-    FromWorker, FromWorkerEnvelope, JobSetup, TaskOrder, ToWorker,
-};
+use parhive_wire::message::worker::{FromWorker, FromWorkerEnvelope, TaskOrder, ToWorker};
 use parhive_wire::{Link, Packet, Payload, is_hang_up};
 use tokio::time::timeout;
 
 use super::capture::{Capture, Pipe};
-use super::forker::{Child, Forker};
 use super::job::Job;
-use super::watch::{Watch, receive, watch};
 use super::{Ending, Tasks, cannot_start, time_out};
-use crate::worker::cause;
+use crate::ending::cause;
+use crate::forker::{Child, Forker};
+use crate::watch::{Watch, receive, watch};
 
 /// How long a worker whose link has closed gets to close its files and exit.
 const GRACE: Duration = Duration::from_secs(1);
@@ -66,8 +61,7 @@ impl Process {
 
     async fn post_mortem(&mut self) -> Error {
         let ended = self.child.ended().await;
-        let (how, peak) =
-            (cause(ExitStatus::from_raw(ended.status)), units::size(ended.peak_bytes));
+        let (how, peak) = (cause(&ended), units::size(ended.peak_bytes));
         let message = format!("its Octave {how}, having used {peak}.{}", self.pipe.last_words());
         Error::new("task:workerLost", message)
     }
@@ -88,14 +82,11 @@ impl OctaveWorker {
     }
 
     pub async fn start(tasks: &Tasks, job: &Rc<Job>, worker: &str) -> Result<Self> {
-        let copies = as_bytes(job.copies(tasks).await?);
+        let setup = job.setup(tasks, Seat { worker: worker.into(), ..tasks.seat.clone() }).await?;
         let interpreter =
             job.value(tasks, &job.launch.interpreter.clone().unwrap_or_default()).await?;
         let process =
             Process::fork(&tasks.octave, job.launch.threads.max(1)).await.map_err(cannot_start)?;
-        let seat = Seat { worker: worker.into(), ..tasks.seat.clone() };
-        let setup =
-            JobSetup { launch: job.launch.clone(), copies, seat, origin: job.origin.clone() };
         process.send(ToWorker::Job(setup.into()), &interpreter)?;
         Ok(Self { process, job: job.clone() })
     }

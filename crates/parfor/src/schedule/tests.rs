@@ -21,7 +21,7 @@ impl Worker {
 
 /// Runs a loop on virtual time. Returns its length, and how often each iteration was recorded.
 fn simulate(costs: &[f64], size: usize, mut deaths: Vec<u64>) -> (f64, Vec<u32>) {
-    let mut schedule = Schedule::new(costs.len() as u64, size);
+    let mut schedule = Schedule::new(costs.len() as u64, size, Partition::Adaptive);
     let mut workers: Vec<Worker> = (0..size).map(|_| Worker::default()).collect();
     (0..size).for_each(|worker| schedule.worker_ready(worker));
     let (mut now, mut recorded) = (0.0, vec![0; costs.len()]);
@@ -97,7 +97,7 @@ fn very_uneven_costs_finish_near_the_ideal_time() {
 
 #[test]
 fn deaths_are_counted_against_the_iteration_that_ran() {
-    let mut schedule = Schedule::new(5, 1);
+    let mut schedule = Schedule::new(5, 1, Partition::Adaptive);
     for expected in 1..=MAX_DEATHS {
         schedule.worker_ready(0);
         let chunk = Chunk { id: 1, first: 0, count: 1 };
@@ -109,7 +109,7 @@ fn deaths_are_counted_against_the_iteration_that_ran() {
 
 #[test]
 fn an_error_ends_the_loop_once_the_iterations_before_it_are_in() {
-    let mut schedule = Schedule::new(100, 2);
+    let mut schedule = Schedule::new(100, 2, Partition::Adaptive);
     (0..2).for_each(|worker| schedule.worker_ready(worker));
     while schedule.next_action(Duration::ZERO).is_some() {}
     assert_eq!(schedule.chunk_failed(1).unwrap().first, 1);

@@ -158,6 +158,7 @@ impl JobFolder {
     fn apply_change(&mut self, time: Time, change: Change) {
         match change {
             Change::Create(Creation { owner, spec }) => {
+                self.progress.follow(&spec);
                 (self.progress.owner, self.progress.created, self.spec) = (owner, time, spec);
             }
             Change::Edit(spec) => self.spec = spec,

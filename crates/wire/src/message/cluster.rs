@@ -7,7 +7,7 @@ use parhive_core::model::{
     TaskSpec, TaskStatus, Time,
 };
 
-use super::membership::{Hello, NodeOrder};
+use super::membership::{Door, Hello, NodeOrder};
 use super::messages;
 use crate::{Role, random_bytes};
 
@@ -45,7 +45,7 @@ impl Ask {
 messages! {
     /// Each variant names the fields of the [`Reply`] that answer it.
     Request in RequestEnvelope, oneof = "Request",
-    tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26" {
+    tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29" {
         /// `jobs`
         CreateJob(JobSpec) = "1",
         EditJob(EditJob) = "2",
@@ -88,6 +88,12 @@ messages! {
         Get(BlobOf) = "25",
         /// After the reply, the connection carries the messages of `membership`.
         Join(Hello) = "26",
+        /// As `Wait`, and `lease`. A pool's client must keep asking, or it is taken for dead.
+        Hold(Wait) = "27",
+        /// After the reply, the connection is a `tunnel` to a node of the job, through the manager.
+        Tunnel(TunnelTo) = "28",
+        /// The node's end of such a tunnel, with the number from its `CallBack`.
+        Answer(u64) = "29",
     }
 }
 
@@ -117,6 +123,37 @@ pub struct Reply {
     pub grants: Vec<Grant>,
     #[prost(bool, tag = "12")]
     pub wants_body: bool,
+    #[prost(message, optional, tag = "13")]
+    pub lease: Option<Lease>,
+}
+
+/// How a pool's client reaches its workers.
+#[derive(Clone, PartialEq, prost::Message)]
+#[prost(skip_debug)]
+pub struct Lease {
+    /// Admits it to the nodes.
+    #[prost(bytes = "vec", tag = "1")]
+    pub token: Vec<u8>,
+    /// After this long without a word, a tunnel is given up.
+    #[prost(uint64, tag = "2")]
+    pub silence_milliseconds: u64,
+    /// By node. One that is away from the manager has an empty door.
+    #[prost(btree_map = "string, message", tag = "3")]
+    pub doors: std::collections::BTreeMap<String, Door>,
+}
+
+impl std::fmt::Debug for Lease {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "a lease on {:?}", self.doors.keys())
+    }
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TunnelTo {
+    #[prost(uint64, tag = "1")]
+    pub job: JobId,
+    #[prost(string, tag = "2")]
+    pub node: String,
 }
 
 impl From<Error> for Reply {

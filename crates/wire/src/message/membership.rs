@@ -9,7 +9,7 @@ use parhive_core::model::{Attempt, JobId, Launch, Outcome, Output, TaskOptions, 
 use super::messages;
 
 messages! {
-    ToMember in ToMemberEnvelope, oneof = "ToMember", tags = "1, 2, 3, 4, 5, 6, 7, 8" {
+    ToMember in ToMemberEnvelope, oneof = "ToMember", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9" {
         /// Comes before the first `Start` of its job on each connection.
         Prepare(Box<Prepare>) = "1",
         Start(Box<Start>) = "2",
@@ -23,6 +23,8 @@ messages! {
         Order(NodeOrder) = "7",
         /// The first message: the milliseconds of silence after which to give the connection up.
         Welcome(u64) = "8",
+        /// A pool's client cannot reach the node, which is to connect and `Answer`.
+        CallBack(CallBack) = "9",
     }
 }
 
@@ -57,6 +59,26 @@ pub struct Hello {
     pub held: Vec<Held>,
     #[prost(uint64, repeated, tag = "7")]
     pub jobs: Vec<JobId>,
+    #[prost(message, required, tag = "8")]
+    pub door: Door,
+}
+
+/// Where a node listens for its pools' clients.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Door {
+    /// `host:port`; empty if it does not listen.
+    #[prost(string, tag = "1")]
+    pub address: String,
+    #[prost(bytes = "vec", tag = "2")]
+    pub fingerprint: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct CallBack {
+    #[prost(uint64, tag = "1")]
+    pub job: JobId,
+    #[prost(fixed64, tag = "2")]
+    pub number: u64,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

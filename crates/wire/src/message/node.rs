@@ -1,35 +1,46 @@
-//! Between a pool's client and a node. A worker is named by its process id, which tells it from the
-//! one that replaces it in the same slot.
+//! Between a pool's client and a node, or the gateway that stands for several. A worker's number
+//! tells it from the one that replaces it in the same slot.
 
 use parhive_core::Error;
+use parhive_core::model::{JobId, JobSpec};
 
 use super::messages;
+use super::worker::Enlistment;
+use crate::Access;
 
 messages! {
-    ToNode in ToNodeEnvelope, oneof = "ToNode", tags = "1, 2, 3, 4, 5" {
-        Start(Start) = "1",
+    ToNode in ToNodeEnvelope, oneof = "ToNode", tags = "1, 2, 3, 4, 5, 6" {
+        Start(Box<Start>) = "1",
         /// Answered by [`FromNode::TakenBack`].
         TakeBack(ChunkSize) = "2",
-        /// As Ctrl-C, to the worker and the commands that it runs.
+        /// As Ctrl-C, to the worker and the commands that it runs. Answered by
+        /// [`FromNode::Interrupted`].
         Interrupt(u32) = "3",
         Kill(u32) = "4",
         /// Every worker is idle. Answered by [`FromNode::Settled`] once their output is sent.
         Settle(()) = "5",
+        /// The payload is a tar archive, which replaces the last one of this name.
+        Files(Vec<u8>) = "6",
     }
 }
 
 messages! {
-    FromNode in FromNodeEnvelope, oneof = "FromNode", tags = "1, 2, 3, 4, 5, 6" {
+    FromNode in FromNodeEnvelope, oneof = "FromNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
         /// Carries the socket to the worker.
         Ready(Ready) = "1",
         /// The payload is whole lines.
         Output(Output) = "2",
         TakenBack(ChunkSize) = "3",
-        /// A replacement follows.
         Died(PostMortem) = "4",
         Settled(()) = "5",
         /// The node gives up.
         Failed(Error) = "6",
+        Interrupted(u32) = "7",
+        /// The pool has this many slots. It comes before the first `Ready`.
+        Granted(Grant) = "8",
+        /// What the pool waits for, while it starts.
+        Waits(String) = "9",
+        Warning(Error) = "10",
     }
 }
 
@@ -42,6 +53,23 @@ pub struct Start {
     pub workers: u32,
     #[prost(uint32, tag = "3")]
     pub threads: u32,
+    /// For a gateway: its job manager, and the job to make there.
+    #[prost(message, optional, tag = "4")]
+    pub manager: Option<Access>,
+    #[prost(message, required, tag = "5")]
+    pub spec: JobSpec,
+    /// Set if the client is the lead task of a batch job, whose pool this is.
+    #[prost(message, optional, tag = "6")]
+    pub job: Option<Enlistment>,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Grant {
+    #[prost(uint32, tag = "1")]
+    pub slots: u32,
+    /// 0 for a pool on this machine.
+    #[prost(uint64, tag = "2")]
+    pub job: JobId,
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]
@@ -87,4 +115,7 @@ pub struct PostMortem {
     pub chunk: u32,
     #[prost(uint64, tag = "6")]
     pub begun: u64,
+    /// It was taken away through no fault of what it ran, and no replacement need follow.
+    #[prost(bool, tag = "7")]
+    pub is_withdrawn: bool,
 }

@@ -8,9 +8,9 @@ use super::messages;
 use crate::Access;
 
 messages! {
-    ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9" {
-        /// The client's folder, path, settings and command-line functions.
-        Environment(()) = "1",
+    ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15" {
+        /// The client's settings and command-line functions.
+        Environment(Box<Surroundings>) = "1",
         /// The loop's scope and broadcast variables.
         Loop(LoopCode) = "2",
         /// The chunk's slices. Answered by one of `Done`, `Raised`, `Serial` and `Stopped`.
@@ -19,7 +19,7 @@ messages! {
         Global(()) = "4",
         /// A command for the base workspace. Answered as a chunk is.
         Evaluate(()) = "5",
-        /// The loop or command is over.
+        /// The loop or command is over, or an interrupt has been dealt with.
         End(()) = "6",
         /// The launch's `interpreter`. It comes once, before the first task.
         Job(Box<JobSetup>) = "7",
@@ -27,11 +27,24 @@ messages! {
         Function(()) = "8",
         /// The task's arguments. Answered by `Done` or `Failed`.
         Task(TaskOrder) = "9",
+        /// From its node, before all else: the pool is that of this job.
+        Enlist(Box<Enlistment>) = "10",
+        /// A future's function and arguments, in a cell array; with its number of outputs. Answered
+        /// by `Done` or `Failed`.
+        Call(u32) = "11",
+        /// The client has taken posts of this much [`cost_of_post`].
+        Taken(u64) = "12",
+        /// A value for the worker's own queue of this number.
+        Post(u64) = "13",
+        /// What `NeedConstant` asked for; nothing if it has been deleted.
+        Constant(()) = "14",
+        /// The client has deleted this constant.
+        Release(u64) = "15",
     }
 }
 
 messages! {
-    FromWorker in FromWorkerEnvelope, oneof = "FromWorker", tags = "1, 2, 3, 4, 5, 6" {
+    FromWorker in FromWorkerEnvelope, oneof = "FromWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
         /// The chunk's assignments and operands, or the task's outputs.
         Done(Done) = "1",
         /// The error of the user's code.
@@ -42,7 +55,62 @@ messages! {
         Stopped(()) = "4",
         NeedGlobal(String) = "5",
         Failed(TaskError) = "6",
+        /// Text that the future has printed.
+        Printed(()) = "7",
+        /// A value for the queue of this number.
+        Post(u64) = "8",
+        /// The queue of this number was made on this worker.
+        Hosts(u64) = "9",
+        NeedConstant(u64) = "10",
     }
+}
+
+/// A worker's `send` waits while its posts that the client has not taken cost this much.
+pub const POST_WINDOW: u64 = 16 << 20;
+
+pub fn cost_of_post(bytes: u64) -> u64 {
+    const MOST_POSTS: u64 = 1024;
+    bytes.max(POST_WINDOW / MOST_POSTS)
+}
+
+/// Where a pool's client is. Lists of folders have a colon after each.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Surroundings {
+    /// Each is `NAME=value` and a zero byte.
+    #[prost(bytes = "vec", tag = "1")]
+    pub variables: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub folder: Vec<u8>,
+    /// For the front of the path.
+    #[prost(bytes = "vec", tag = "3")]
+    pub front: Vec<u8>,
+    /// The rest of the path; if empty, the worker's own with `packages` loaded.
+    #[prost(bytes = "vec", tag = "4")]
+    pub path: Vec<u8>,
+    #[prost(string, repeated, tag = "5")]
+    pub packages: Vec<String>,
+    /// For a worker on another machine, in place of `folder` and `front`.
+    #[prost(message, optional, tag = "6")]
+    pub launch: Option<Launch>,
+    /// Counts the times that files have been sent.
+    #[prost(uint64, tag = "7")]
+    pub shipments: u64,
+    #[prost(bytes = "vec", repeated, tag = "8")]
+    pub attached: Vec<Vec<u8>>,
+    /// For a worker that does not get the client's path.
+    #[prost(bool, tag = "9")]
+    pub answers_as_toolbox: bool,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Enlistment {
+    #[prost(message, required, tag = "1")]
+    pub job: JobSetup,
+    #[prost(message, required, tag = "2")]
+    pub attempt: Attempt,
+    /// The folder on this node that holds the files that the pool's client sends.
+    #[prost(bytes = "vec", tag = "3")]
+    pub copies: Vec<u8>,
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]

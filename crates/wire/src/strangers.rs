@@ -1,15 +1,16 @@
-//! The connections that have shown no token yet. They may take only half of the manager's open
+//! The connections that have shown no token yet. They may take only half of a service's open
 //! files: after that, each new one turns out the oldest.
 
 use std::collections::VecDeque;
 use std::io;
 use std::time::Duration;
 
-use parhive_wire::{Acceptor, Channel, Credential};
 use rustix::process::{Resource, getrlimit};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
+
+use crate::{Acceptor, Channel, Credential};
 
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 const MOST: u64 = 4096;
@@ -20,12 +21,14 @@ pub struct Strangers {
     most: usize,
 }
 
-impl Strangers {
-    pub fn new() -> Self {
+impl Default for Strangers {
+    fn default() -> Self {
         let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         Self { waiting: VecDeque::new(), most: (files / 2).min(MOST) as usize }
     }
+}
 
+impl Strangers {
     pub fn greet(
         &mut self,
         acceptor: Acceptor,

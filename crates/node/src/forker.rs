@@ -14,9 +14,9 @@ use tokio::sync::oneshot::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::Programs;
-use super::watch::{receive, watch};
+use crate::tasks::Programs;
 use crate::template::Template;
+use crate::watch::{receive, watch};
 
 /// With no more orders unanswered, the template's socket cannot fill and block the node.
 const MOST_UNANSWERED: usize = 4;

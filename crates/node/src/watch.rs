@@ -1,4 +1,4 @@
-//! Waits on the blocking links and pipes that pools use too.
+//! Waits on the blocking links and pipes.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};

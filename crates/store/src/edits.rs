@@ -1,4 +1,4 @@
-//! Notices edits to the files that a worker has parsed. Octave misses one made in the same second.
+//! Notices edits to files and folders. Octave misses one made in the same second.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -26,19 +26,25 @@ impl Stamp {
 }
 
 fn content(path: &Path) -> blake3::Hash {
-    blake3::hash(&std::fs::read(path).unwrap_or_default())
+    let Ok(entries) = std::fs::read_dir(path) else {
+        return blake3::hash(&std::fs::read(path).unwrap_or_default());
+    };
+    let mut names: Vec<_> =
+        entries.flatten().map(|it| it.file_name().into_encoded_bytes()).collect();
+    names.sort();
+    blake3::hash(&names.join(&b'/'))
 }
 
 #[derive(Default)]
 pub struct EditWatch(BTreeMap<PathBuf, Stamp>);
 
 impl EditWatch {
-    /// Octave is about to parse `path`.
+    /// The caller is about to read `path`.
     pub fn watch(&mut self, path: &Path) {
         self.0.entry(path.into()).or_insert_with(|| Stamp::of(path));
     }
 
-    /// Whether any file has changed. If so, all are forgotten, as the caller will parse them anew.
+    /// Whether any file has changed. If so, all are forgotten, as the caller will read them anew.
     pub fn take_edited(&mut self) -> bool {
         let edited = self.0.iter_mut().any(|(path, old)| {
             let new = Stamp::of(path);

@@ -1,0 +1,160 @@
+//! Where a worker finds its client's files, and what it is working for.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use cxx::CxxString;
+use parhive_client::api::{self, Duty};
+use parhive_client::toolbox_answers;
+use parhive_core::Error;
+use parhive_core::model::{Attempt, Frame, TaskError};
+use parhive_store::files::{as_bytes, as_path};
+use parhive_wire::message::worker::{Enlistment, JobSetup, Surroundings};
+use parhive_worker::{
+    Layout, THREAD_VARIABLES, follow_variables, job_variables, own_variables, set_variables,
+};
+
+use crate::{Outcome, ffi, guarded};
+
+/// An error's message can hold any amount of data, and is kept in every listing of its task.
+const LONGEST_MESSAGE: usize = 16 << 10;
+
+#[derive(Default)]
+struct Pool {
+    /// Holds the files that a client on another machine sends.
+    copies: Vec<u8>,
+    layout: Layout,
+    surroundings: Option<Surroundings>,
+}
+
+static JOB: OnceLock<(Arc<JobSetup>, Layout)> = OnceLock::new();
+static POOL: Mutex<Option<Pool>> = Mutex::new(None);
+
+fn pool() -> MutexGuard<'static, Option<Pool>> {
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn take_job(setup: JobSetup) -> Arc<JobSetup> {
+    let layout = Layout::for_octave(&setup.launch, as_path(&setup.copies));
+    set_variables(&setup.launch.variables);
+    if !setup.launch.folder.is_empty() {
+        api::note_attached(&setup.launch.attached, &setup.copies, &setup.launch.folder);
+    }
+    JOB.get_or_init(|| (setup.into(), layout)).0.clone()
+}
+
+pub fn begin_job(setup: JobSetup, threads: u32) {
+    api::become_worker(Duty::Job(take_job(setup), Attempt::default()), threads);
+}
+
+pub fn begin_task(attempt: Attempt) {
+    JOB.get().inspect(|(it, _)| set_variables(&job_variables(&it.launch, attempt, &it.seat.node)));
+    api::begin_task(attempt);
+}
+
+pub fn open_pool_of_job() -> Outcome<()> {
+    guarded(|| Ok(api::open_pool_of_job()?))
+}
+
+pub fn enlist(Enlistment { job, attempt, copies }: Enlistment, threads: u32) {
+    api::become_worker(Duty::Member(take_job(job), attempt), threads);
+    begin_task(attempt);
+    *pool() = Some(Pool { copies, ..Pool::default() });
+}
+
+pub fn follow(now: Surroundings) {
+    let mut pool = pool();
+    let pool = pool.get_or_insert_default();
+    let (copies, folder) = match &now.launch {
+        Some(launch) => {
+            pool.layout = Layout::for_octave(launch, as_path(&pool.copies));
+            // If this fails, the worker stays where it is.
+            std::fs::create_dir_all(&pool.layout.folder).ok();
+            (&pool.copies[..], &launch.folder)
+        }
+        None => (&b"/"[..], &now.folder),
+    };
+    api::note_attached(&now.attached, copies, folder);
+    let before = match pool.surroundings.take() {
+        Some(before) => before.variables,
+        // A worker on the client's machine began with its variables, or those of its task.
+        None if now.launch.is_none() && JOB.get().is_none() => own_variables(),
+        None if now.launch.is_none() => now.variables.clone(),
+        // They have done their work, and would mislead `nproc`.
+        None => THREAD_VARIABLES.map(|name| format!("{name}=1\0")).concat().into(),
+    };
+    follow_variables(&before, &now.variables);
+    pool.surroundings = Some(now);
+}
+
+fn list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| [as_bytes(path.as_ref()), b":".into()].concat()).collect()
+}
+
+fn place_of(layout: &Layout) -> ffi::Place {
+    let (folder, front, missing) =
+        (as_bytes(&layout.folder), list(&layout.path), list(&layout.missing));
+    ffi::Place { folder, front, missing, ..ffi::Place::default() }
+}
+
+pub fn job_place() -> ffi::Place {
+    JOB.get().map(|(_, layout)| place_of(layout)).unwrap_or_default()
+}
+
+pub fn pool_place() -> ffi::Place {
+    let Some(Pool { layout, surroundings: Some(it), .. }) = &*pool() else {
+        return ffi::Place::default();
+    };
+    let mut place = match it.launch {
+        Some(_) => place_of(layout),
+        None => ffi::Place {
+            folder: it.folder.clone(),
+            front: it.front.clone(),
+            ..ffi::Place::default()
+        },
+    };
+    place.front.extend(list(toolbox_answers::folder().ok().filter(|_| it.answers_as_toolbox)));
+    ffi::Place {
+        path: it.path.clone(),
+        packages: it.packages.clone(),
+        shipments: it.shipments,
+        ..place
+    }
+}
+
+/// A batch job's own copies come before what its lead task sends.
+fn translate(path: &[u8], by: fn(&Layout, &Path) -> PathBuf) -> Vec<u8> {
+    let (pool, path) = (pool(), as_path(path));
+    let remote = pool.as_ref().filter(|it| !it.copies.is_empty()).map(|it| &it.layout);
+    let layouts = JOB.get().map(|(_, layout)| layout).into_iter().chain(remote);
+    as_bytes(
+        layouts.map(|layout| by(layout, path)).find(|it| it != path).as_deref().unwrap_or(path),
+    )
+}
+
+pub fn relocate(path: &CxxString) -> Vec<u8> {
+    translate(path.as_bytes(), Layout::relocate)
+}
+
+pub fn whereabouts(path: &CxxString) -> Vec<u8> {
+    translate(path.as_bytes(), Layout::whereabouts)
+}
+
+pub fn original(path: &CxxString) -> Vec<u8> {
+    translate(path.as_bytes(), Layout::original)
+}
+
+/// Its stack names the client's files, not their copies.
+pub fn task_error(ffi::Raised { id, message, stack }: &ffi::Raised) -> TaskError {
+    let frame = |ffi::Frame { file, name, line, column }: &ffi::Frame| Frame {
+        file: translate(file, Layout::original),
+        name: name.clone(),
+        line: *line,
+        column: *column,
+    };
+    let mut message = message.clone();
+    if message.len() > LONGEST_MESSAGE {
+        message.replace_range(message.floor_char_boundary(LONGEST_MESSAGE).., "...");
+    }
+    TaskError { error: Error { id: id.clone(), message }, stack: stack.iter().map(frame).collect() }
+}

@@ -1,0 +1,114 @@
+//! `parfeval`, `parfevalOnAll`, and a pool's `FevalQueue`.
+
+use std::sync::Arc;
+
+use parhive_core::model::State;
+use parhive_core::{Error, Result, fail};
+use parhive_wire::Payload;
+
+use super::create::output_count;
+use super::future::{FEVAL, ON_ALL};
+use super::object::{Class, Object, identity_of};
+use super::value::Value;
+use super::wrong_arguments;
+use crate::callbacks;
+use crate::future::Future;
+use crate::interpreter::{Pick, Source, octave};
+use crate::pool::{Order, Parked, Pool, PoolKind};
+use crate::session::Session;
+
+pub const FEVAL_QUEUE: Class = Class {
+    name: "parallel.FevalQueue",
+    properties: &["QueuedFutures", "RunningFutures"],
+    aliases: &[("Parent", "Parent")],
+    ..Class::PLAIN
+};
+
+pub fn require_function(function: &Value) -> Result<()> {
+    match function {
+        Value::Function(_) => Ok(()),
+        Value::Text(name) if !name.is_empty() => Ok(()),
+        _ => function.wrong("The function", "a function handle or a function's name"),
+    }
+}
+
+/// `parfeval([pool], function, outputs, arguments...)`
+pub fn parfeval(name: &str, all: &[Value]) -> Result<Value> {
+    let given = all.first().and_then(Value::objects::<Pool>);
+    let at = usize::from(given.is_some());
+    let [function, outputs, ..] = &all[at..] else { return wrong_arguments(name) };
+    let outputs = require_function(function).and_then(|()| output_count(outputs))?;
+    let pool = match given.as_deref() {
+        None => Session::with(Session::pool_or_start)?,
+        Some([]) => None,
+        Some([pool]) => Some(pool.clone()),
+        Some(_) => return all[0].wrong("The pool", "one pool"),
+    };
+    let host = octave()?.host;
+    let picks: Vec<_> = [at].into_iter().chain(at + 2..all.len()).map(Pick::whole).collect();
+    let parts = (host.keep(Source::Value(picks[0]))?, host.keep(Source::Cell(&picks[1..]))?);
+    let class = if name == "parfeval" { &FEVAL } else { &ON_ALL };
+    let future = Future::new(class, parts, outputs, pool.clone());
+    let Some(pool) = pool else {
+        let message = format!("{name} has no pool, so this Octave runs it when it next waits.");
+        host.warn(Error::new("future:serial", message));
+        let run = future.clone();
+        callbacks::soon(move || {
+            super::continuation::run(&run, 0, &[run.arguments.clone().spread()])
+        });
+        return Ok(future.into());
+    };
+    let (call, mentions) = host.pack(Source::Cell(&picks), pool.kind == PoolKind::Cluster)?;
+    let order = Order {
+        call: Parked::new(call).map_err(Payload::no_room)?,
+        environment: pool.environment(mentions)?,
+    };
+    pool.with(|dispatcher| match name {
+        "parfeval" => dispatcher.submit(future.clone(), order),
+        _ => dispatcher.submit_to_all(future.clone(), order),
+    })?;
+    Ok(future.into())
+}
+
+struct FevalQueue(Arc<Pool>);
+
+pub fn queue_of(pool: &Arc<Pool>) -> Value {
+    Arc::new(FevalQueue(pool.clone())).into()
+}
+
+impl FevalQueue {
+    fn futures(&self) -> Vec<Arc<Future>> {
+        self.0.look(|dispatcher| dispatcher.futures()).unwrap_or_default()
+    }
+}
+
+impl Object for FevalQueue {
+    fn class(&self) -> &'static Class {
+        &FEVAL_QUEUE
+    }
+
+    fn get(&self, property: &str) -> Result<Value> {
+        let state = match property {
+            "Parent" => return Ok(self.0.clone().into()),
+            "QueuedFutures" => State::Queued,
+            _ => State::Running,
+        };
+        Ok(Value::row(&FEVAL, self.futures().into_iter().filter(|future| future.state() == state)))
+    }
+
+    fn identity(&self) -> u64 {
+        identity_of(self.0.identity())
+    }
+
+    fn snapshot(&self) -> Result<Vec<(String, Value)>> {
+        Ok(Vec::new())
+    }
+}
+
+pub fn cancel_all(queue: &Value) -> Result<()> {
+    let Some(queue) = queue.object::<FevalQueue>() else {
+        fail!("usage", "cancelAll takes a pool's FevalQueue, as in cancelAll(pool.FevalQueue).");
+    };
+    queue.futures().iter().rev().for_each(|future| future.cancel());
+    Ok(())
+}

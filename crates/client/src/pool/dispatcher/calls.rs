@@ -1,0 +1,185 @@
+//! Futures on a pool's workers.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parhive_core::{Error, Result};
+use parhive_parfor::schedule::MAX_DEATHS;
+use parhive_wire::Payload;
+use parhive_wire::message::node::{PostMortem, ToNode};
+use parhive_wire::message::worker::{FromWorker, ToWorker};
+
+use super::{Dispatcher, Duty, INTERRUPT_GRACE, Worker};
+use crate::api::Value;
+use crate::callbacks;
+use crate::future::Future;
+use crate::pool::environment::Environment;
+use crate::pool::lease::last_words;
+use crate::pool::node::lost;
+use crate::pool::parked::Parked;
+
+/// What a worker needs to run a future.
+pub struct Order {
+    /// The function and its arguments.
+    pub call: Parked,
+    pub environment: Arc<Environment>,
+}
+
+/// A future's one call, or one of those that it makes on every worker.
+pub struct Call {
+    future: Arc<Future>,
+    order: Arc<Order>,
+    /// The row of outputs that it gives, if it is for every worker.
+    row: Option<usize>,
+    deaths: u32,
+}
+
+impl Call {
+    pub fn id(&self) -> u64 {
+        self.future.id
+    }
+
+    fn fail(self, error: Error) {
+        self.future.settle(self.row.unwrap_or(0), Err(error.into()));
+    }
+}
+
+impl Dispatcher {
+    pub fn submit(&mut self, future: Arc<Future>, order: Order) -> Result<()> {
+        self.queued.insert(future.id, Call { future, order: order.into(), row: None, deaths: 0 });
+        let is_idle = |it: &Worker| matches!(it.duty, Duty::Idle) && it.peer.is_some();
+        let idle = self.slots.iter().position(|slot| slot.worker.as_ref().is_some_and(is_idle));
+        idle.map_or(Ok(()), |slot| self.advance(slot))
+    }
+
+    pub fn submit_to_all(&mut self, future: Arc<Future>, order: Order) -> Result<()> {
+        let order = Arc::new(order);
+        future.expect_rows(self.size());
+        for (row, slot) in self.slots.iter_mut().filter(|slot| !slot.is_vacant).enumerate() {
+            let (future, order) = (future.clone(), order.clone());
+            slot.calls.push_back(Call { future, order, row: Some(row), deaths: 0 });
+        }
+        self.advance_all()
+    }
+
+    pub(super) fn begin_call(&mut self, slot: usize, call: Call) -> Result<()> {
+        let Some(worker) = &mut self.slots[slot].worker else { return Ok(()) };
+        let (order, outputs) = (call.order.clone(), call.future.outputs);
+        call.future.begin();
+        worker.duty = Duty::Call(call);
+        worker.follow(&order.environment)?;
+        let send = |payload: &Payload| Ok(worker.send(ToWorker::Call(outputs), payload));
+        order.call.with(send).map_err(lost)?
+    }
+
+    pub(super) fn hear_of_call(
+        &mut self,
+        slot: usize,
+        report: FromWorker,
+        payload: Payload,
+    ) -> Result<()> {
+        let Some(worker) = &mut self.slots[slot].worker else { return Ok(()) };
+        match (&mut worker.duty, report) {
+            (Duty::Call(call), FromWorker::Printed(())) => {
+                call.future.add_to_diary(&payload.into_view().map_err(lost)?);
+                return Ok(());
+            }
+            (_, FromWorker::Printed(())) => return Ok(()),
+            (Duty::Call(Call { future, row, .. }), report) => {
+                let outcome = match report {
+                    FromWorker::Failed(error) => Err(error),
+                    _ => Value::encoded(payload).map_err(Into::into),
+                };
+                // It may have failed to take the environment on.
+                worker.environment.take_if(|_| outcome.is_err());
+                future.settle(row.unwrap_or(0), outcome);
+                (worker.duty, self.last_used) = (Duty::Idle, Instant::now());
+            }
+            (Duty::Stopping { owes_report, .. }, _) => *owes_report = false,
+            _ => {}
+        }
+        self.resume(slot)
+    }
+
+    /// Puts the worker to use again, unless it is still being stopped.
+    pub(super) fn resume(&mut self, slot: usize) -> Result<()> {
+        if let Some(worker) = &mut self.slots[slot].worker
+            && let Duty::Stopping { owes_report: false, is_signalled: true, kill_at: Some(_) } =
+                worker.duty
+        {
+            (worker.duty, worker.environment) = (Duty::Idle, None);
+            worker.send(ToWorker::End(()), &Payload::default())?;
+        }
+        self.advance(slot)
+    }
+
+    pub fn cancel(&mut self, id: u64) -> Result<()> {
+        if self.queued.remove(&id).is_some() {
+            return Ok(());
+        }
+        for slot in &mut self.slots {
+            slot.calls.retain(|call| call.id() != id);
+            if let Some(worker) = &mut slot.worker
+                && matches!(&worker.duty, Duty::Call(call) if call.id() == id)
+            {
+                let kill_at = Some(Instant::now() + INTERRUPT_GRACE);
+                worker.duty = Duty::Stopping { owes_report: true, is_signalled: false, kill_at };
+                self.node.tell(ToNode::Interrupt(worker.number))?;
+            }
+        }
+        self.last_used = Instant::now();
+        self.set_timer()
+    }
+
+    /// The call runs again, unless it keeps killing workers or belongs to the dead one.
+    pub(super) fn survive(&mut self, slot: usize, mut call: Call, death: &PostMortem) {
+        let (id, worker, cause) = (call.id(), slot + 1, &death.cause);
+        call.deaths += u32::from(!death.is_withdrawn);
+        let last_words = || {
+            let end_of_stderr = call.future.end_of_diary();
+            last_words(&PostMortem { end_of_stderr, ..death.clone() })
+        };
+        let message = match call.row {
+            Some(_) => {
+                format!("worker {worker} {cause} while it ran this. Run it again.{}", last_words())
+            }
+            None if call.deaths >= MAX_DEATHS => format!(
+                "it has ended {MAX_DEATHS} workers in a row; the last {cause}. Call its function \
+                 yourself to find out why.{}",
+                last_words()
+            ),
+            None => {
+                if !death.is_withdrawn {
+                    let message = format!(
+                        "worker {worker} {cause} in future {id}, which runs again. Written files \
+                         and sent values may repeat."
+                    );
+                    callbacks::warn_soon(Error::new("future:retry", message));
+                }
+                call.future.begin_again();
+                return drop(self.queued.insert(id, call));
+            }
+        };
+        call.fail(Error::new("future:workerDied", message));
+    }
+
+    pub(super) fn vacate(&mut self, slot: usize) {
+        self.slots[slot].is_vacant = true;
+        let message = format!("worker {} was lost with its node before it ran this.", slot + 1);
+        let error = Error::new("future:workerDied", message);
+        self.slots[slot].calls.drain(..).for_each(|call| call.fail(error.clone()));
+    }
+
+    /// Each once, by id.
+    pub fn futures(&self) -> Vec<Arc<Future>> {
+        let running = self.workers().filter_map(|worker| match &worker.duty {
+            Duty::Call(call) => Some(call),
+            _ => None,
+        });
+        let waiting = self.slots.iter().flat_map(|slot| &slot.calls).chain(self.queued.values());
+        let mut futures: Vec<_> = running.chain(waiting).map(|call| call.future.clone()).collect();
+        futures.sort_by_key(|future| future.id);
+        futures.dedup_by_key(|future| future.id);
+        futures
+    }
+}

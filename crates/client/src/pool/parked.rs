@@ -1,0 +1,40 @@
+//! A payload that waits to be sent. Any number may wait, but only a few may hold a descriptor.
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use parhive_wire::{Payload, PayloadView};
+
+const MOST_DESCRIPTORS: usize = 64;
+static DESCRIPTORS: AtomicUsize = AtomicUsize::new(0);
+
+pub struct Parked(Form);
+
+enum Form {
+    Ready(Payload),
+    Viewed(PayloadView),
+}
+
+impl Parked {
+    pub fn new(payload: Payload) -> io::Result<Self> {
+        let is_shared = matches!(payload, Payload::Shared(_));
+        if is_shared && DESCRIPTORS.load(Relaxed) >= MOST_DESCRIPTORS {
+            return payload.into_lasting_view().map(|view| Self(Form::Viewed(view)));
+        }
+        DESCRIPTORS.fetch_add(is_shared.into(), Relaxed);
+        Ok(Self(Form::Ready(payload)))
+    }
+
+    pub fn with<T>(&self, send: impl FnOnce(&Payload) -> io::Result<T>) -> io::Result<T> {
+        match &self.0 {
+            Form::Ready(payload) => send(payload),
+            Form::Viewed(view) => send(&Payload::from_bytes(view)?),
+        }
+    }
+}
+
+impl Drop for Parked {
+    fn drop(&mut self) {
+        DESCRIPTORS.fetch_sub(matches!(self.0, Form::Ready(Payload::Shared(_))).into(), Relaxed);
+    }
+}

@@ -1,0 +1,41 @@
+//! A pool holds its workers only while its client keeps asking after it.
+
+use std::time::Instant;
+
+use parhive_core::model::{JobId, JobKind};
+use parhive_core::{Error, Result, units};
+use parhive_store::now;
+use parhive_wire::message::cluster::Lease;
+
+use crate::manager::Manager;
+
+impl Manager {
+    pub fn renew_lease(&mut self, job: JobId) {
+        let Ok((progress, _)) = self.queue.progress(job) else { return };
+        if progress.kind() == JobKind::Pool && !progress.state().is_over() {
+            self.leases.insert(job, Instant::now() + self.members.timeout);
+        }
+    }
+
+    pub fn hold(&mut self, job: JobId) -> Result<Lease> {
+        self.renew_lease(job);
+        let door = |node: &String| {
+            let member = self.members.connected.get(node);
+            (node.clone(), member.map(|member| member.door.clone()).unwrap_or_default())
+        };
+        Ok(Lease {
+            token: self.identity.token(job).as_bytes().into(),
+            silence_milliseconds: self.members.longest_silence().as_millis() as u64,
+            doors: self.queue.nodes_of(job)?.into_iter().map(door).collect(),
+        })
+    }
+
+    pub fn end_overdue_leases(&mut self) {
+        for (job, _) in self.leases.extract_if(.., |_, due| *due <= Instant::now()) {
+            let silence = units::duration(self.members.timeout);
+            let message = format!("the job manager had not heard from its client for {silence}");
+            // It may have been deleted.
+            _ = self.queue.cancel_job(job, &Error::new("pool:clientLost", message), now());
+        }
+    }
+}

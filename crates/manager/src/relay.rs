@@ -1,0 +1,46 @@
+//! Carries a pool's traffic between a client and a node that it cannot reach.
+
+use std::io;
+use std::time::Duration;
+
+use parhive_core::Error;
+use parhive_wire::message::cluster::{Reply, TunnelTo};
+use parhive_wire::message::membership::{CallBack, ToMember};
+use parhive_wire::{Channel, Incoming, Outgoing, random_bytes};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use crate::connection::Shared;
+
+const CALL_BACK_TIME: Duration = Duration::from_secs(10);
+
+pub async fn open(manager: &Shared, mut client: Channel, to: TunnelTo) -> io::Result<()> {
+    let (number, (answer, answered)) = (u64::from_le_bytes(random_bytes()), oneshot::channel());
+    manager.borrow_mut().relays.insert(number, answer);
+    manager.borrow().members.send(&to.node, ToMember::CallBack(CallBack { job: to.job, number }));
+    let answered = timeout(CALL_BACK_TIME, answered).await;
+    manager.borrow_mut().relays.remove(&number);
+    let Ok(Ok(mut node)) = answered else {
+        let message = format!("the node {} does not answer the job manager. See its log.", to.node);
+        return client.outgoing.send(&Reply::from(Error::new("node:notConnected", message))).await;
+    };
+    client.outgoing.send(&Reply::default()).await?;
+    // Both ends send heartbeats, so this much silence means that one has gone.
+    let silence = manager.borrow().members.timeout;
+    tokio::select! {
+        ended = pass_on(&mut client.incoming, &mut node.outgoing, silence) => ended,
+        ended = pass_on(&mut node.incoming, &mut client.outgoing, silence) => ended,
+    }
+}
+
+pub async fn answer(manager: &Shared, mut node: Channel, number: u64) -> io::Result<()> {
+    node.outgoing.send(&Reply::default()).await?;
+    manager.borrow_mut().relays.remove(&number).map(|client| client.send(node).is_ok());
+    Ok(())
+}
+
+async fn pass_on(from: &mut Incoming, to: &mut Outgoing, silence: Duration) -> io::Result<()> {
+    loop {
+        to.piece(&timeout(silence, from.piece()).await??).await?;
+    }
+}

@@ -1,0 +1,212 @@
+//! The workers that one pool's client has on this machine. It keeps them alive, carries their
+//! output, and obeys the client. Lives in a `LocalSet`.
+
+pub mod private;
+pub mod shipments;
+mod worker;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, VecDeque};
+use std::convert::Infallible;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use parhive_core::Error;
+use parhive_wire::message::node::{ChunkSize, FromNode, Output, PostMortem, Ready, ToNode};
+use parhive_wire::message::template::Fork;
+use parhive_wire::message::worker::Enlistment;
+use rustix::process::Signal;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use crate::forker::Forker;
+use worker::Worker;
+
+/// A slot whose workers die this often in a row, each at once and idle, is not refilled.
+const MOST_STILLBIRTHS: u32 = 20;
+const AT_ONCE: Duration = Duration::from_millis(100);
+/// How long an idle worker gets to clean up and close its files when its pool has closed.
+const GRACE: Duration = Duration::from_secs(3);
+/// Workers that print faster than the client reads are made to wait.
+const MOST_UNSENT: usize = 16;
+
+pub struct Notice {
+    pub message: FromNode,
+    pub text: Vec<u8>,
+    /// The client's end of a new worker's socket.
+    pub socket: Option<OwnedFd>,
+}
+
+#[derive(Default)]
+pub struct Crew {
+    /// By process id.
+    workers: RefCell<BTreeMap<u32, Rc<Worker>>>,
+    unsent: RefCell<VecDeque<Notice>>,
+    is_dismissed: Cell<bool>,
+    noticed: Notify,
+    sent: Notify,
+    dwindled: Notify,
+}
+
+/// Reports its worker as withdrawn, unless that has been reported dead.
+struct Enrolment<'a>(&'a Crew, u32);
+
+impl Drop for Enrolment<'_> {
+    fn drop(&mut self) {
+        let Self(crew, id) = *self;
+        if crew.workers.borrow_mut().remove(&id).is_some() {
+            let cause = "was taken from the pool".into();
+            let death = PostMortem { worker: id, cause, is_withdrawn: true, ..Default::default() };
+            crew.tell(FromNode::Died(death));
+        }
+        crew.dwindled.notify_waiters();
+    }
+}
+
+impl Crew {
+    /// Keeps a worker in a slot. Ends well once the crew is dismissed.
+    pub async fn fill(
+        &self,
+        forker: &Forker,
+        fork: Fork,
+        enlistment: Option<Enlistment>,
+    ) -> io::Result<()> {
+        let mut stillbirths = 0;
+        while !self.is_dismissed.get() {
+            let began = Instant::now();
+            let (worker, mut child, socket) = Worker::fork(forker, &fork, &enlistment).await?;
+            let _enrolment = Enrolment(self, worker.id);
+            self.workers.borrow_mut().insert(worker.id, worker.clone());
+            let message = FromNode::Ready(Ready { worker: worker.id, slot: fork.slot });
+            self.post(Notice { message, text: Vec::new(), socket: Some(socket) });
+            let ended = tokio::select! {
+                ended = child.ended() => ended,
+                failed = self.forward(&worker, 0) => return failed.map(drop),
+                failed = self.forward(&worker, 1) => return failed.map(drop),
+                () = self.dismissal() => {
+                    if worker.is_idle() {
+                        timeout(GRACE, child.ended()).await.ok();
+                    }
+                    child.kill();
+                    child.ended().await;
+                    break;
+                }
+            };
+            self.drain(&[&worker])?;
+            let is_stillborn = began.elapsed() < AT_ONCE && worker.is_idle();
+            stillbirths = if is_stillborn { stillbirths + 1 } else { 0 };
+            let death = worker.post_mortem(&ended);
+            if stillbirths >= MOST_STILLBIRTHS {
+                return Err(io::Error::other(format!("each new worker {}", death.cause)));
+            }
+            self.workers.borrow_mut().remove(&worker.id);
+            self.tell(FromNode::Died(death));
+        }
+        Ok(())
+    }
+
+    pub fn obey(&self, order: ToNode) -> io::Result<()> {
+        let workers = self.workers.borrow();
+        match order {
+            ToNode::TakeBack(asked) if let Some(worker) = workers.get(&asked.worker) => {
+                let count = worker.claims.take_back(asked.chunk, asked.count);
+                self.tell(FromNode::TakenBack(ChunkSize { count, ..asked }));
+            }
+            ToNode::Interrupt(id) if let Some(worker) = workers.get(&id) => {
+                worker.signal(Signal::INT);
+                self.tell(FromNode::Interrupted(id));
+            }
+            ToNode::Kill(id) if let Some(worker) = workers.get(&id) => worker.signal(Signal::KILL),
+            ToNode::Settle(()) => {
+                self.drain(&workers.values().collect::<Vec<_>>())?;
+                workers.values().for_each(|worker| worker.settle());
+                self.tell(FromNode::Settled(()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn tell(&self, message: FromNode) {
+        self.post(Notice { message, text: Vec::new(), socket: None });
+    }
+
+    fn post(&self, notice: Notice) {
+        if !self.is_dismissed.get() {
+            self.unsent.borrow_mut().push_back(notice);
+            self.noticed.notify_one();
+        }
+    }
+
+    pub async fn next_notice(&self) -> Notice {
+        loop {
+            if let Some(notice) = self.unsent.borrow_mut().pop_front() {
+                self.sent.notify_waiters();
+                return notice;
+            }
+            self.noticed.notified().await;
+        }
+    }
+
+    /// The workers end by themselves once their sockets close.
+    pub fn dismiss(&self) {
+        self.is_dismissed.set(true);
+        self.unsent.take();
+        self.dwindled.notify_waiters();
+    }
+
+    pub fn is_dismissed(&self) -> bool {
+        self.is_dismissed.get()
+    }
+
+    pub async fn dismissal(&self) {
+        while !self.is_dismissed.get() {
+            self.dwindled.notified().await;
+        }
+    }
+
+    pub async fn all_gone(&self) {
+        while !self.workers.borrow().is_empty() {
+            self.dwindled.notified().await;
+        }
+    }
+
+    async fn forward(&self, worker: &Worker, stream: usize) -> io::Result<Infallible> {
+        loop {
+            worker.printed(stream).await?;
+            while self.unsent.borrow().len() >= MOST_UNSENT {
+                self.sent.notified().await;
+            }
+            self.pass_on(worker, stream, false)?;
+        }
+    }
+
+    /// Unfinished lines go last, so that no whole line is joined onto one.
+    fn drain(&self, workers: &[&Rc<Worker>]) -> io::Result<()> {
+        for to_the_end in [false, true] {
+            for worker in workers {
+                (0..2).try_for_each(|stream| self.pass_on(worker, stream, to_the_end))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn pass_on(&self, worker: &Worker, stream: usize, to_the_end: bool) -> io::Result<()> {
+        let text = worker.read(stream, to_the_end)?;
+        if !text.is_empty() {
+            let message = FromNode::Output(Output { worker: worker.id, is_stderr: stream == 1 });
+            self.post(Notice { message, text, socket: None });
+        }
+        Ok(())
+    }
+}
+
+pub fn cannot_keep(cause: impl std::fmt::Display) -> Error {
+    let message = format!(
+        "the pool's workers could not be kept running: {cause}\nCheck that this Octave starts by \
+         itself, and the limits on memory, processes and open files (ulimit -a)."
+    );
+    Error::new("pool:startFailed", message)
+}

@@ -1,0 +1,65 @@
+//! The node of a local pool: a child of the client, which it serves until the client goes.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+
+use parhive_wire::message::node::{FromNode, Grant, Start, ToNode, ToNodeEnvelope};
+use parhive_wire::message::template::Fork;
+use parhive_wire::message::worker::Enlistment;
+use parhive_wire::{AsyncLink, Link, Payload};
+use prost::Message;
+use tokio::task::spawn_local;
+
+use super::{Crew, Notice, cannot_keep};
+use crate::forker::Forker;
+use crate::tasks::Programs;
+
+async fn order(client: &AsyncLink) -> io::Result<Option<ToNode>> {
+    let packet = client.receive().await?.map(|it| it.decode::<ToNodeEnvelope>()).transpose()?;
+    Ok(packet.and_then(|packet| packet.message.body))
+}
+
+/// No worker outlives this call. Must run in a `LocalSet`.
+pub async fn serve_local_pool(client: Link) -> io::Result<()> {
+    let client = AsyncLink::new(client)?;
+    let Some(ToNode::Start(start)) = order(&client).await? else { return Ok(()) };
+    let Start { octave, workers, threads, job, .. } = *start;
+    let [forker, _] = Forker::pair(Programs { octave, commands: Vec::new() }).map(Rc::new);
+    let crew = Rc::new(Crew::default());
+    crew.tell(FromNode::Granted(Grant { slots: workers, job: 0 }));
+    for slot in 0..workers {
+        let (crew, forker) = (crew.clone(), forker.clone());
+        let fork = Fork { slot, threads, ..Fork::default() };
+        let enlistment = job.clone().map(|mut it: Enlistment| {
+            it.attempt.task += 1 + slot;
+            it
+        });
+        spawn_local(async move {
+            if let Err(cause) = crew.fill(&forker, fork, enlistment).await {
+                crew.tell(FromNode::Failed(cannot_keep(cause)));
+            }
+        });
+    }
+    let obey = async {
+        while let Some(order) = order(&client).await? {
+            crew.obey(order)?;
+        }
+        io::Result::Ok(())
+    };
+    let tell = async {
+        loop {
+            let Notice { message, text, socket } = crew.next_notice().await;
+            let passed: Vec<_> = socket.iter().map(AsFd::as_fd).collect();
+            let (message, text) = (message.sealed().encode_to_vec(), Payload::from_bytes(&text)?);
+            client.send(&message, &text, &passed).await?;
+        }
+    };
+    // Whichever fails, the client finds its link closed.
+    _ = tokio::select! { ended = obey => ended, failed = tell => failed };
+    drop(client);
+    crew.dismiss();
+    crew.all_gone().await;
+    forker.close().await;
+    Ok(())
+}

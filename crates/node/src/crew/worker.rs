@@ -1,0 +1,87 @@
+//! One process of a pool, as its node sees it.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+
+use parhive_wire::Link;
+use parhive_wire::claims::Claims;
+use parhive_wire::message::node::PostMortem;
+use parhive_wire::message::template::{Ended, Fork};
+use parhive_wire::message::worker::{Enlistment, ToWorker};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::ending::cause;
+use crate::forker::{Child, Forker};
+use crate::output::Output;
+use crate::watch::{Watch, watch};
+
+pub struct Worker {
+    pub id: u32,
+    pub claims: Claims,
+    /// stdout and stderr
+    streams: [(Watch, RefCell<Output>); 2],
+}
+
+impl Worker {
+    /// Also returns the client's end of its socket.
+    pub async fn fork(
+        forker: &Forker,
+        fork: &Fork,
+        enlistment: &Option<Enlistment>,
+    ) -> io::Result<(Rc<Self>, Child, OwnedFd)> {
+        let ((socket, theirs), (claims, memory)) = (Link::socket_pair()?, Claims::create()?);
+        if let Some(enlistment) = enlistment {
+            let order = ToWorker::Enlist(enlistment.clone().into());
+            Link::from(socket.try_clone()?).send(&order.sealed())?;
+        }
+        let mut passed = vec![theirs, memory.into()];
+        let mut stream = || {
+            let output = Output::new()?;
+            passed.push(output.writer().try_clone_to_owned()?);
+            io::Result::Ok((watch(output.reader())?, output.into()))
+        };
+        let streams = [stream()?, stream()?];
+        let child = forker.fork(fork.clone(), passed).await?;
+        Ok((Rc::new(Self { id: child.id, claims, streams }), child, socket))
+    }
+
+    /// Signals the worker and the commands that it started.
+    pub fn signal(&self, signal: Signal) {
+        // It may have just died, and then its post-mortem is on the way.
+        Pid::from_raw(self.id as i32).map(|group| kill_process_group(group, signal));
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.claims.progress().0 == 0
+    }
+
+    pub async fn printed(&self, stream: usize) -> io::Result<()> {
+        self.streams[stream].0.readable().await.map(|mut ready| ready.clear_ready())
+    }
+
+    pub fn read(&self, stream: usize, to_the_end: bool) -> io::Result<Vec<u8>> {
+        let mut output = self.streams[stream].1.borrow_mut();
+        if to_the_end { output.drain() } else { output.lines() }
+    }
+
+    /// Between loops.
+    pub fn settle(&self) {
+        self.claims.reset();
+        self.streams[1].1.borrow_mut().take_tail();
+    }
+
+    pub fn post_mortem(&self, ended: &Ended) -> PostMortem {
+        let (chunk, begun) = self.claims.progress();
+        PostMortem {
+            worker: self.id,
+            cause: cause(ended),
+            peak_bytes: ended.peak_bytes,
+            end_of_stderr: self.streams[1].1.borrow_mut().take_tail(),
+            chunk,
+            begun,
+            is_withdrawn: false,
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! How a process ended, in words.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use parhive_wire::message::template::Ended;
+
+pub fn cause(ended: &Ended) -> String {
+    let status = ExitStatus::from_raw(ended.status);
+    match status.code() {
+        Some(code) => format!("exited with status {code}"),
+        None => format!("was killed by {status}").replace("signal: ", "signal "),
+    }
+}

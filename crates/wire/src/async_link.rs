@@ -1,0 +1,51 @@
+//! A [`Link`] for a process that runs tokio on one thread.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::net::{Shutdown, shutdown};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use crate::{Link, Packet, Payload};
+
+pub struct AsyncLink {
+    watch: AsyncFd<OwnedFd>,
+    link: RefCell<Link>,
+}
+
+impl AsyncLink {
+    pub fn new(link: Link) -> io::Result<Self> {
+        let own = link.as_fd().try_clone_to_owned()?;
+        // SAFETY: the watch owns the descriptor, and nothing replaces it.
+        let watch = unsafe {
+            AsyncFd::register_with_interest(own, Interest::READABLE | Interest::WRITABLE)
+        }?;
+        Ok(Self { watch, link: link.into() })
+    }
+
+    /// `None` once the peer has gone.
+    pub async fn receive(&self) -> io::Result<Option<Packet<Vec<u8>>>> {
+        self.watch.async_io(Interest::READABLE, |_| self.try_receive()).await
+    }
+
+    pub fn try_receive(&self) -> io::Result<Option<Packet<Vec<u8>>>> {
+        self.link.borrow_mut().try_receive_encoded()
+    }
+
+    pub async fn send(
+        &self,
+        message: &[u8],
+        payload: &Payload,
+        descriptors: &[BorrowedFd<'_>],
+    ) -> io::Result<()> {
+        let send = |_: &_| self.link.borrow().try_send(message, payload, descriptors);
+        self.watch.async_io(Interest::WRITABLE, send).await
+    }
+
+    /// What has arrived can still be read. After that, both sides find the other gone.
+    pub fn hang_up(&self) {
+        shutdown(&self.watch, Shutdown::Both).ok();
+    }
+}

@@ -1,0 +1,179 @@
+//! A pool's packets between its gateway and one node, over a channel. Before them, the gateway
+//! sends the milliseconds of silence after which either end gives up.
+//!
+//! A large value that is sent again crosses as its digest. The sender decides what the receiver
+//! keeps, so it always knows.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use prost::Message;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use crate::message::membership::HEARTBEATS;
+use crate::payload::INLINE_LIMIT;
+use crate::{BODY_PIECE, Incoming, Outgoing, Payload, PayloadView, PayloadWriter};
+
+/// The receiver keeps the latest value, and earlier ones within these bounds.
+const MOST_KEPT: usize = 16;
+const MOST_KEPT_BYTES: u64 = 1 << 30;
+const KEPT_FOR: Duration = Duration::from_secs(60);
+
+/// The packet is for or from the node itself.
+pub const NODE: u32 = 0;
+
+pub struct Outbound {
+    /// A process id on the node, or [`NODE`].
+    pub worker: u32,
+    pub message: Vec<u8>,
+    pub payload: Arc<PayloadView>,
+    /// Set if the payload may be sent again.
+    pub digest: Option<blake3::Hash>,
+}
+
+impl Outbound {
+    pub fn new(worker: u32, message: Vec<u8>, payload: Payload) -> io::Result<Self> {
+        Ok(Self { worker, message, payload: payload.into_view()?.into(), digest: None })
+    }
+
+    pub fn plain(message: &impl Message) -> Self {
+        Self {
+            worker: NODE,
+            message: message.encode_to_vec(),
+            payload: Arc::default(),
+            digest: None,
+        }
+    }
+}
+
+pub struct Inbound {
+    pub worker: u32,
+    pub message: Vec<u8>,
+    pub payload: Payload,
+}
+
+/// With no message, it is a heartbeat.
+#[derive(Clone, PartialEq, prost::Message)]
+struct Parcel {
+    #[prost(uint32, tag = "1")]
+    worker: u32,
+    #[prost(bytes = "vec", tag = "2")]
+    message: Vec<u8>,
+    #[prost(bytes = "vec", tag = "3")]
+    inline: Vec<u8>,
+    /// Pieces of this many bytes in all follow.
+    #[prost(uint64, tag = "4")]
+    size: u64,
+    /// Names the payload that follows, to be kept, or else one that is kept.
+    #[prost(bytes = "vec", tag = "5")]
+    digest: Vec<u8>,
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    forget: Vec<Vec<u8>>,
+    /// Nothing follows.
+    #[prost(bool, tag = "7")]
+    is_last: bool,
+}
+
+/// What the receiver keeps, the oldest first.
+#[derive(Default)]
+struct Known(VecDeque<(blake3::Hash, u64, Instant)>);
+
+impl Known {
+    /// Whether the receiver has it already.
+    fn touch(&mut self, digest: blake3::Hash, size: u64) -> bool {
+        let earlier = self.0.iter().position(|it| it.0 == digest).and_then(|k| self.0.remove(k));
+        self.0.push_back((digest, size, Instant::now()));
+        earlier.is_some()
+    }
+
+    fn forget_one(&mut self) -> Option<Vec<u8>> {
+        let bytes: u64 = self.0.iter().map(|it| it.1).sum();
+        let is_full = self.0.len() > MOST_KEPT || self.0.len() > 1 && bytes > MOST_KEPT_BYTES;
+        self.0
+            .pop_front_if(|it| is_full || it.2.elapsed() > KEPT_FOR)
+            .map(|it| it.0.as_bytes().into())
+    }
+}
+
+/// Ends well once `packets` has ended, and the receiver has been told.
+pub async fn send_all(
+    outgoing: &mut Outgoing,
+    packets: &mut mpsc::Receiver<Outbound>,
+    silence: Duration,
+) -> io::Result<()> {
+    let mut known = Known::default();
+    loop {
+        let (mut parcel, mut body) = (Parcel::default(), None);
+        match timeout(silence / HEARTBEATS, packets.recv()).await {
+            Ok(Some(Outbound { worker, message, payload, digest })) => {
+                (parcel.worker, parcel.message) = (worker, message);
+                parcel.digest = digest.map(|it| it.as_bytes().into()).unwrap_or_default();
+                match payload.len() {
+                    size if digest.is_some_and(|it| known.touch(it, size as u64)) => {}
+                    ..=INLINE_LIMIT if digest.is_none() => parcel.inline = payload.to_vec(),
+                    size => (parcel.size, body) = (size as u64, Some(payload)),
+                }
+            }
+            Ok(None) => return outgoing.send(&Parcel { is_last: true, ..parcel }).await,
+            Err(_) => {}
+        }
+        parcel.forget = std::iter::from_fn(|| known.forget_one()).collect();
+        outgoing.send(&parcel).await?;
+        for piece in body.iter().flat_map(|body| body.chunks(BODY_PIECE)) {
+            outgoing.piece(piece).await?;
+        }
+    }
+}
+
+pub struct Receiver {
+    incoming: Incoming,
+    silence: Duration,
+    kept: BTreeMap<Vec<u8>, Payload>,
+}
+
+impl Receiver {
+    pub fn new(incoming: Incoming, silence: Duration) -> Self {
+        Self { incoming, silence, kept: BTreeMap::new() }
+    }
+
+    async fn piece(&mut self) -> io::Result<bytes::BytesMut> {
+        let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "it has fallen silent");
+        timeout(self.silence, self.incoming.piece()).await.map_err(silent)?
+    }
+
+    /// `None` once the sender has ended well.
+    pub async fn next(&mut self) -> io::Result<Option<Inbound>> {
+        loop {
+            let Parcel { worker, message, inline, size, digest, forget, is_last } =
+                Parcel::decode(self.piece().await?)?;
+            self.kept.retain(|digest, _| !forget.contains(digest));
+            if is_last {
+                return Ok(None);
+            } else if message.is_empty() {
+                continue;
+            }
+            let payload = match self.kept.get(&digest) {
+                Some(kept) if size == 0 => kept.try_clone()?,
+                _ if size == 0 => Payload::from_bytes(&inline)?,
+                _ => self.body(size).await?,
+            };
+            if !digest.is_empty() && size > 0 {
+                self.kept.insert(digest, payload.try_clone()?);
+            }
+            return Ok(Some(Inbound { worker, message, payload }));
+        }
+    }
+
+    async fn body(&mut self, size: u64) -> io::Result<Payload> {
+        let (mut writer, mut received) = (PayloadWriter::default(), 0);
+        while received < size {
+            let piece = self.piece().await?;
+            received += piece.len() as u64;
+            writer.write(&piece)?;
+        }
+        writer.finish()
+    }
+}

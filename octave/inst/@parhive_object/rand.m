@@ -1,0 +1,4 @@
+% See 'help RandStream'.
+function numbers = rand (varargin)
+  numbers = __parhive__ ("draw", "rand", varargin{:});
+end

@@ -1,0 +1,4 @@
+% See 'help RandStream'.
+function numbers = randperm (varargin)
+  numbers = __parhive__ ("draw", "randperm", varargin{:});
+end

@@ -1,0 +1,4 @@
+% See 'help RandStream'.
+function reset (varargin)
+  __parhive__ ("reset", varargin{:});
+end

@@ -1,0 +1,9 @@
+% -*- texinfo -*-
+% @deftypefn {} {} send (@var{queue}, @var{value})
+% Send a copy of any value to the process that made the queue.
+% @seealso{afterEach, poll}
+% @end deftypefn
+
+function send (varargin)
+  __parhive__ ("send", varargin{:});
+end

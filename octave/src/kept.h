@@ -1,0 +1,13 @@
+// Live values that Rust refers to by number, such as a callback with the handle objects in it.
+#pragma once
+
+#include "bridge.h"
+
+namespace parhive {
+
+std::uint64_t keep(const octave_value &value);
+const octave_value &kept(std::uint64_t number);
+// Lets go of those that Rust has dropped. No lock of Rust's may be held.
+void drop_unwanted();
+
+} // namespace parhive

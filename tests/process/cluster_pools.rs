@@ -1,0 +1,187 @@
+//! Pools on a job manager, as machines, links and services fail.
+
+use std::fs;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::lab::Lab;
+use crate::network::{Cluster, Network};
+use crate::sandbox::{Running, kill};
+use crate::user::{User, column, until};
+
+/// A 40 MB broadcast, which is sent for three loops.
+const BROADCAST: &str = "parpool('Lab', 4); A = rand(2236); \
+    for k = 1:3, parfor i = 1:8, y(i) = sum(A(:)); end, end, disp(all(y == sum(A(:))))";
+const MEGABYTE: u64 = 1_000_000;
+
+#[test]
+fn a_broadcast_crosses_to_each_node_once_and_not_by_way_of_the_manager() {
+    let network = Network::of_cluster();
+    let Cluster { desk, head, nodes } = &network.boot_cluster([3, 1], "");
+    assert_eq!(desk.eval(BROADCAST), "1\n");
+    for node in nodes {
+        assert!(
+            (40..44).contains(&(node.bytes_received() / MEGABYTE)),
+            "{}",
+            node.bytes_received()
+        );
+    }
+    assert!(head.bytes_received() < MEGABYTE);
+}
+
+#[test]
+fn a_client_that_reaches_only_the_manager_has_its_pool() {
+    let network = Network::of_cluster();
+    let Cluster { desk, head, nodes } = &network.boot_cluster([3, 1], "");
+    nodes.iter().chain([desk]).for_each(|machine| machine.isolate());
+    assert_eq!(desk.eval(BROADCAST), "1\n");
+    assert!((80..88).contains(&(head.bytes_received() / MEGABYTE)), "{}", head.bytes_received());
+}
+
+#[test]
+fn a_loop_and_futures_outlast_a_node_whose_cable_is_pulled() {
+    let network = Network::of_cluster();
+    let Cluster { desk, nodes: [_, lost], .. } = &network.boot_cluster([1, 2], "--node-timeout 6");
+    let code = "function y = stalls_on_n2(x)
+                  if strcmp(gethostname(), 'n2')
+                    mkdir(sprintf('~/begun%d', getCurrentTask().ID)); pause(1000);
+                  end
+                  y = x;
+                end";
+    fs::write(desk.path("stalls_on_n2.m"), code).unwrap();
+    let client = desk.start_octave(
+        "pool = parpool('Lab', 3); total = 0;
+         f = [parfeval(@stalls_on_n2, 1, 1), parfeval(@stalls_on_n2, 1, 2)];
+         parfor i = 1:500, y(i) = stalls_on_n2(i); total += i; end
+         printf('<%d>', isequal(y, 1:500), total, fetchOutputs(f), pool.NumWorkers)",
+    );
+    until("both of its workers are busy", || {
+        lost.path("begun2").exists() && lost.path("begun3").exists()
+    });
+    lost.connect(false);
+    let output = client.succeed();
+    assert!(output.contains("has lost 2 workers on the node n2"), "{output}");
+    assert!(output.ends_with("<1><125250><1><2><1>"), "{output}");
+}
+
+#[test]
+fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
+    let network = Network::of_cluster();
+    let Cluster { desk, nodes: [equipped, _], .. } = &network.boot_cluster([1, 1], "");
+    for machine in [desk, equipped] {
+        fs::create_dir_all(machine.path("kit/inst")).unwrap();
+        let about = "Name: kit\nVersion: 1\nDate: 2020-01-01\nAuthor: -\nMaintainer: -\nTitle: -\n\
+                     Description: -\nCategories: -\n";
+        let function = "## Help.\nfunction y = from_kit (), y = 'found'; end";
+        for (name, text) in [("COPYING", ""), ("DESCRIPTION", about), ("inst/from_kit.m", function)]
+        {
+            fs::write(machine.path("kit").join(name), text).unwrap();
+        }
+        machine.eval("tar('kit.tar', 'kit'); pkg install -local kit.tar");
+    }
+    fs::write(desk.path("step2.m"), "function y = step2(), y = 'found'; end").unwrap();
+    let output = desk.eval(
+        "pool = parpool('Lab', 2); pkg load kit
+         f = parfevalOnAll(@() from_kit(), 1); wait(f); disp(f.Error.message)
+         try, parfor i = 2, y{i} = feval(sprintf('step%d', i)); end, catch e, disp(e.message), end
+         addAttachedFiles(pool, 'step2.m'); parfor i = 2, y{i} = feval(sprintf('step%d', i)); end, disp(y{2})
+         disp(fetchOutputs(parfevalOnAll(@() exist('from_kit'), 1))')",
+    );
+    for part in [
+        "Install the package 'kit' on every node",
+        "The client has /tmp/ada/step2.m",
+        "found\n   2   0\n",
+    ] {
+        assert!(output.contains(part), "{output}");
+    }
+}
+
+#[test]
+fn a_batch_job_has_a_pool_on_other_nodes_with_its_code() {
+    let network = Network::of_cluster();
+    let Cluster { desk, .. } = &network.boot_cluster([2, 1], "");
+    fs::write(desk.path("sweep.m"), "parfor i = 1:2, y{i} = signed(i); end").unwrap();
+    fs::write(
+        desk.path("signed.m"),
+        "function y = signed(x), y = sprintf('%d on %s', x, gethostname()); end",
+    )
+    .unwrap();
+    desk.eval("batch(parcluster('Lab'), 'sweep', 'Pool', 2);");
+    let output =
+        desk.eval("job = parcluster('Lab').Jobs; wait(job); printf('%s\\n', load(job).y{:})");
+    assert_eq!(output, "1 on n2\n2 on n1\n");
+}
+
+fn outlasts_a_restart(node_options: &[&str]) -> String {
+    let mut lab = Lab::new(&[]);
+    lab.start_node_with("n1", 2, node_options);
+    let client = Running::start(&mut lab.sandbox.eval(
+        "parpool('Lab', 2);
+         parfor i = 1:2, system('echo >> runs; until [ -e go ]; do sleep 0.02; done'); y(i) = i; end
+         parfor i = 1:2, y(i) += 10; end, printf('<%d>', y)",
+    ));
+    lab.runs(2);
+    kill(lab.manager.take().unwrap().child.id(), Signal::KILL);
+    lab.start_manager(&[]);
+    until("the node is back", || lab.node_state("n1") == "ready");
+    lab.open_gate();
+    let output = client.succeed();
+    assert!(output.ends_with("<11><12>"), "{output}");
+    assert_eq!(lab.json("jobs"), json!([]));
+    output
+}
+
+#[test]
+fn a_loop_outlasts_a_restart_of_the_manager() {
+    assert_eq!(outlasts_a_restart(&[]), "<11><12>");
+    // Its workers end with the connection that the manager carried.
+    assert!(outlasts_a_restart(&["--listen", "off"]).contains("has lost 2 workers"));
+}
+
+fn open_pool(lab: &Lab) -> Running {
+    let mut client = Running::start(&mut lab.sandbox.eval(
+        "pool = parpool('Lab', 1); disp open; fflush(stdout); while pool.Connected, pause(0.02); end
+         try, parfeval(@rand, 1); catch e, disp(e.message), end",
+    ));
+    client.wait_for("open");
+    client
+}
+
+#[test]
+fn a_dead_clients_workers_are_freed() {
+    let lab = Lab::new(&[1]);
+    let client = open_pool(&lab);
+    let queued = lab.submit("", "true");
+    kill(client.child.id(), Signal::KILL);
+    lab.wait(queued);
+    assert_eq!(column(&lab.json("jobs"), "id"), json!([queued]));
+}
+
+#[test]
+fn a_silent_clients_workers_are_freed_and_it_learns_why() {
+    let mut lab = Lab::new(&[]);
+    lab.manager = None;
+    lab.start_manager(&["--node-timeout", "6"]);
+    lab.start_node("n1", 1);
+    let (client, gateway) = (open_pool(&lab), lab.process_with("pool-gateway"));
+    kill(gateway, Signal::STOP);
+    lab.wait(lab.submit("", "true"));
+    kill(gateway, Signal::CONT);
+    let output = client.succeed();
+    assert!(
+        output.contains("has closed: the job manager had not heard from its client"),
+        "{output}"
+    );
+}
+
+#[test]
+fn a_pool_that_must_wait_says_why_and_then_opens() {
+    let lab = Lab::new(&[1]);
+    let first = open_pool(&lab);
+    let mut second = Running::start(&mut lab.sandbox.eval("disp(parpool('Lab').NumWorkers)"));
+    second.wait_for("job 2 is queued: it needs 1 worker, and open pools hold 1 of the 1");
+    lab.run("cancel 1");
+    assert!(second.succeed().ends_with("\n1\n"));
+    assert!(first.succeed().contains("the pool, job 1 on Lab, has closed: it was cancelled by"));
+}
