@@ -37,7 +37,7 @@ void settle_in() {
   register_reduction_type();
   install_class_names();
   install_callback_hooks();
-  watch_solver_options();
+  watch_settings();
   std::atexit(close_pool_at_exit);
 
   const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));

@@ -56,10 +56,12 @@ octave_value_list call_builtin(const std::string &name, const octave_value_list 
   return interpreter().feval(function, arguments, outputs);
 }
 
-octave_value_list query_builtin(const std::string &name, const octave_value_list &arguments,
-                                int outputs) {
-  const octave_value found = interpreter().get_symbol_table().find_built_in_function(name);
-  const auto *function = dynamic_cast<const octave_builtin *>(&found.get_rep());
+octave_value_list query_builtin(const char *name, const octave_value_list &arguments, int outputs) {
+  static auto &known = *new std::unordered_map<const char *, octave_value>;
+  const auto [place, is_new] = known.try_emplace(name);
+  if (is_new)
+    place->second = interpreter().get_symbol_table().find_built_in_function(name);
+  const auto *function = dynamic_cast<const octave_builtin *>(&place->second.get_rep());
   if (!function)
     return ovl(octave_value());
   return function->function() ? function->function()(arguments, outputs)

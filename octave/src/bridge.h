@@ -71,7 +71,8 @@ private:
 octave_value_list call_builtin(const std::string &name, const octave_value_list &arguments = {},
                                int outputs = 0);
 // The same with no frame and no look at Ctrl-C, for a function that only reads or sets a state.
-octave_value_list query_builtin(const std::string &name, const octave_value_list &arguments = {},
+// The name must be a literal.
+octave_value_list query_builtin(const char *name, const octave_value_list &arguments = {},
                                 int outputs = 1);
 // Returns the function that was there. Its help stays.
 octave_value replace_builtin(const std::string &name, octave_builtin::fcn with);

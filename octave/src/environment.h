@@ -2,14 +2,9 @@
 // in scripts.
 #pragma once
 
-#include "codec.h"
+#include "settings.h"
 
 namespace parhive {
-
-// The same state gives the same bytes, so a worker is told only of changes.
-void write_settings(Encoder &out, ffi::Encoding *mentions);
-// Reading all the solvers' options takes longer than a future, so changes to them are noticed.
-void watch_solver_options();
 
 // Returns Octave's complaint if it fails.
 std::string try_loading_package(const std::string &name);
@@ -17,10 +12,6 @@ void warn_of_missing_folders(const ffi::Place &place);
 
 // Stays where it is if there is no such folder.
 void enter_folder(const std::string &folder);
-
-// The same settings and functions for a job, in a form that any release and any Octave can read.
-void write_stored_state(Encoder &out, ffi::Encoding *mentions);
-void adopt_stored_state(Decoder &in);
 
 class Environment {
 public:
@@ -36,11 +27,10 @@ private:
   std::string folder, path;
   std::vector<std::string> packages;
   std::pair<double, std::uint64_t> last_scan;
-  std::map<std::string, octave_value> functions;
+  Functions functions;
 
   void adopt_packages(const ffi::Place &place);
   void adopt_path(const ffi::Place &place, double prompt_time);
-  void adopt_functions(Decoder &in);
 };
 
 } // namespace parhive

@@ -93,9 +93,7 @@ std::uint64_t ffi::invoke_builtin(const Value &name, const Value &arguments, int
   });
 }
 
-rust::Vec<std::uint8_t> ffi::load_path() noexcept {
-  return as_vec(interpreter().get_load_path().path());
-}
+rust::Vec<std::uint8_t> ffi::load_path() noexcept { return as_vec(path_text()); }
 
 rust::Vec<std::uint8_t> ffi::octave_prefix() noexcept {
   return as_vec(octave::config::octave_home());

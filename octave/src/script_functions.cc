@@ -1,7 +1,12 @@
 #include "script_functions.h"
 
+#include "takeover.h"
+
 namespace parhive {
 namespace {
+
+// Listing them means a walk through every function that Octave knows.
+auto &listed = *new std::shared_ptr<const Functions>;
 
 std::vector<octave_value> define_and_lock(octave::tree_statement_list &script) {
   std::vector<octave_value> trailing;
@@ -12,14 +17,34 @@ std::vector<octave_value> define_and_lock(octave::tree_statement_list &script) {
       trailing.clear();
   }
   for (octave_value &function : trailing) {
-    interpreter().get_symbol_table().install_cmdline_function(function.function_value()->name(),
-                                                              function);
+    define_function(function);
     function.lock();
   }
   return trailing;
 }
 
 } // namespace
+
+void define_function(const octave_value &function) {
+  interpreter().get_symbol_table().install_cmdline_function(function.function_value()->name(),
+                                                            function);
+  forget_defined_functions();
+}
+
+void forget_defined_functions() { listed.reset(); }
+
+std::shared_ptr<const Functions> defined_functions() {
+  octave::symbol_table &symbols = interpreter().get_symbol_table();
+  const auto stands = [&](const auto &it) {
+    return symbols.find_cmdline_function(it.first).is_copy_of(it.second);
+  };
+  if (listed && has_taken_over() && std::all_of(listed->begin(), listed->end(), stands))
+    return listed;
+  const auto now = std::make_shared<Functions>();
+  for (const std::string &name : symbols.cmdline_function_names())
+    now->emplace(name, symbols.find_cmdline_function(name));
+  return listed = now;
+}
 
 ScriptFunctions::ScriptFunctions(octave::tree_statement_list &script)
     : locked(define_and_lock(script)) {}

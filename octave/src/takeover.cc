@@ -51,6 +51,11 @@ public:
     tree_evaluator::visit_statement_list(list);
   }
 
+  void visit_function_def(tree_function_def &definition) override {
+    forget_defined_functions();
+    tree_evaluator::visit_function_def(definition);
+  }
+
   void visit_decl_command(tree_decl_command &declaration) override {
     before_declaration(declaration);
     tree_evaluator::visit_decl_command(declaration);
@@ -140,6 +145,7 @@ std::string take_over() {
   tree_evaluator &live = evaluator();
   if (typeid(live) != typeid(tree_evaluator))
     return "another package has changed Octave's evaluator";
+  forget_defined_functions();
   static auto &model = *new Evaluator(parhive::interpreter());
   stock_table = std::exchange(table_of(live), table_of(model));
   for (LexerPatch &patch : patches)
@@ -149,6 +155,8 @@ std::string take_over() {
   give_back();
   return "the interpreter of Octave " OCTAVE_VERSION " did not hand over a test loop";
 }
+
+bool has_taken_over() { return stock_table != nullptr; }
 
 void give_back() {
   if (stock_table)

@@ -8,6 +8,7 @@ namespace parhive {
 
 // Returns what went wrong, having undone everything; empty if the takeover works.
 std::string take_over();
+bool has_taken_over();
 void give_back();
 
 } // namespace parhive

@@ -71,6 +71,30 @@
 %! quad_options ("absolute tolerance", 1);
 %! spparms ("bandden", 0.25);
 %! assert_agrees ("parfor i = 1:2, y{i} = {lsode(@(v, t) -i * v, 1, [0 1]), quad_options('absolute tolerance'), spparms('bandden')}; end, result = y;");
+
+## The client keeps what it last sent, and must notice each change between two calls.
+%!test
+%! ask = @(question) fetchOutputs (parfeval (question, 1));
+%! for state = {"off", "error", "on", "off"}
+%!   warning (state{1}, "test:followed");
+%!   assert (ask (@() warning ("query", "test:followed").state), state{1});
+%! endfor
+%! assert (ask (@() exist ("newcomer")), 0);
+%! for version = 1:2
+%!   eval (sprintf ("function y = newcomer (), y = %d; end", version));
+%!   assert (ask (@() feval ("newcomer")), version);
+%! endfor
+%! clear newcomer;
+%! assert (ask (@() exist ("newcomer")), 0);
+%! [folder, cleanup] = scratch_folder ("on_path.m", "function y = on_path (), y = 1; end");
+%! without = strrep (path (), [folder pathsep], "");
+%! for leave = {@() rmpath(folder), @() path(without)}
+%!   assert (ask (@() on_path ()), 1);
+%!   leave{1} ();
+%!   assert (ask (@() exist ("on_path")), 0);
+%!   addpath (folder);
+%! endfor
+
 %!test
 %! file = tempname ();
 %! parfor i = 1, fwrite (fopen (file, "w"), "never closed"); endparfor

@@ -5,13 +5,17 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parhive_wire::message::worker::{
     FromWorker, POST_WINDOW, ToWorker, ToWorkerEnvelope, cost_of_post,
 };
 use parhive_wire::{Link, Packet, Payload, PayloadView};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+/// A worker stays awake this long for its next order. To wake it would cost the sender more than a
+/// short call takes.
+const EAGERNESS: Duration = Duration::from_micros(100);
 
 struct Inbox {
     link: Link,
@@ -63,9 +67,20 @@ pub fn next_order(wanted: impl Fn(&ToWorker) -> bool) -> io::Result<(ToWorker, P
         if let Some(order) = place.and_then(|place| inbox.orders.remove(place)) {
             return Ok(order);
         }
-        let packet = inbox.link.receive()?;
+        let packet = receive_eagerly(&mut inbox.link)?;
         inbox.sort(packet)?;
     }
+}
+
+fn receive_eagerly(link: &mut Link) -> io::Result<Option<Packet<ToWorkerEnvelope>>> {
+    let began = Instant::now();
+    while began.elapsed() < EAGERNESS {
+        match link.try_receive() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => std::thread::yield_now(),
+            packet => return packet,
+        }
+    }
+    link.receive()
 }
 
 /// Reads all that has come, after waiting at most `timeout` for something.
