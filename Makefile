@@ -14,8 +14,9 @@ test: rust
 	@scripts/setup test '$(OCTAVE)'
 	@$(package) test
 
-# Every supported Octave, with many more generated loops.
+# Every supported Octave, with many more generated loops and the slowest tests.
 test-all: export PARHIVE_TEST_LOOPS = 3000
+test-all: export PARHIVE_TEST_ALL = 1
 test-all: lint test
 	@newer=$$(scripts/conda-octave 10.3) && $(MAKE) --no-print-directory test OCTAVE="$$newer"
 
@@ -23,6 +24,7 @@ bench: rust
 	@scripts/setup bench '$(OCTAVE)'
 	@$(package) in-sandbox COMMAND='parhive run bench/parfor_bench.m'
 	@$(package) in-sandbox COMMAND='parhive run bench/jobs_bench.m build/bench'
+	@$(package) in-sandbox COMMAND='parhive run bench/futures_bench.m build/bench'
 
 install: rust
 	@$(package) install

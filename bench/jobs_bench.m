@@ -53,25 +53,9 @@ function measure_memory (cluster, count)
 end
 
 function compare_with_dask (cluster, count, venv)
-  peer = fullfile (fileparts (mfilename ('fullpath')), 'dask_peer.py');
-  [orders, answers, process] = popen2 (fullfile (venv, 'bin', 'python'), {peer}, true);
-  dask = onCleanup (@() stop_dask (orders, answers, process));
+  dask = python_peer (venv, 'dask_peer.py');
   compare (sprintf ('%d empty Octave tasks', count), @() empty_tasks (cluster, count), ...
-           'Dask', @() ask_dask (orders, answers, count));
-end
-
-function seconds = ask_dask (orders, answers, count)
-  fprintf (orders, '%d\n', count);
-  fflush (orders);
-  % fgetl would wait for the character after the line.
-  seconds = fscanf (answers, '%f', 1);
-  assert (isscalar (seconds), 'Dask has ended');
-end
-
-function stop_dask (orders, answers, process)
-  fclose (orders);
-  waitpid (process);
-  fclose (answers);
+           'Dask', @() dask.ask (num2str (count)));
 end
 
 function seconds = commands (cluster, count)
