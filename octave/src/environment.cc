@@ -1,5 +1,7 @@
 #include "environment.h"
 
+#include <atomic>
+#include <csignal>
 #include <filesystem>
 #include <set>
 #include <unistd.h>
@@ -15,7 +17,33 @@ std::string current_folder() {
   return std::filesystem::current_path(removed);
 }
 
+// Keeps an interrupt until its end. A path that is half set lacks even Octave's own functions.
+class Uninterrupted {
+public:
+  Uninterrupted() {
+    struct sigaction noting = {};
+    noting.sa_handler = [](int) { has_come = true; };
+    noting.sa_flags = SA_RESTART;
+    sigaction(SIGINT, &noting, &stock);
+    if (octave_interrupt_state > 0) {
+      octave_interrupt_state = 0;
+      has_come = true;
+    }
+  }
+  Uninterrupted(const Uninterrupted &) = delete;
+  ~Uninterrupted() {
+    sigaction(SIGINT, &stock, nullptr);
+    if (has_come.exchange(false))
+      raise(SIGINT);
+  }
+
+private:
+  static inline std::atomic<bool> has_come = false;
+  struct sigaction stock = {};
+};
+
 void rescan_path() {
+  const Uninterrupted whole;
   const WithoutWarnings quietly;
   interpreter().get_load_path().update();
   Vlast_prompt_time.stamp();
@@ -58,6 +86,7 @@ Environment::Environment()
     : first_path(interpreter().get_load_path().path()), own_path(first_path), path(first_path) {}
 
 void Environment::adopt(Decoder &in) {
+  const Uninterrupted whole;
   const ffi::Place place = ffi::pool_place();
   folder = as_text(place.folder);
   refresh(false);

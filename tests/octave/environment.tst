@@ -72,6 +72,17 @@
 %! spparms ("bandden", 0.25);
 %! assert_agrees ("parfor i = 1:2, y{i} = {lsode(@(v, t) -i * v, 1, [0 1]), quad_options('absolute tolerance'), spparms('bandden')}; end, result = y;");
 
+## Some of these interrupts meet a worker while it sets its path.
+%!test
+%! for delay = (0:40) / 2000
+%!   [~, cleanup] = scratch_folder ();
+%!   futures = parfevalOnAll (@pause, 0, 60);
+%!   pause (delay);
+%!   cancel (futures);
+%!   clear cleanup;
+%!   assert (on_each_worker (@() exist ("ismember")), {2, 2, 2});
+%! endfor
+
 ## The client keeps what it last sent, and must notice each change between two calls.
 %!test
 %! ask = @(question) fetchOutputs (parfeval (question, 1));

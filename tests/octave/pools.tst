@@ -144,7 +144,9 @@
 %! arrayfun (@(pid) kill (pid, SIG ().KILL), old);
 %! parfor i = 1:9, y(i) = i; endparfor
 %! assert (y, 1:9);
+%! old = [on_each_worker(@getpid){:}];
 %! kill (on_each_worker (@getppid){1}, SIG ().KILL);
+%! wait_until (@() ! any (arrayfun (@(pid) isfolder (sprintf ("/proc/%d", pid)), old)));
 %! warning ("off", "parhive:parfor:retry", "local");
 %! parfor i = 1:9, y(i) = -i; endparfor
 %! assert (y, -(1:9));
