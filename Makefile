@@ -5,7 +5,7 @@ OCTAVE ?= octave
 package = $(MAKE) --no-print-directory -j "$$(nproc)" -f octave/build.mk OCTAVE='$(OCTAVE)'
 cxx_files = $(wildcard octave/src/*.cc octave/src/*.h crates/bridge/include/*.h tests/fixtures/*.cc)
 
-.PHONY: demo test test-all bench install uninstall lint format clean rust
+.PHONY: demo test test-mixed test-all bench install uninstall lint format clean rust
 
 demo: rust
 	@$(package) in-sandbox COMMAND='parhive run examples/spring_sweep.m'
@@ -14,11 +14,16 @@ test: rust
 	@scripts/setup test '$(OCTAVE)'
 	@$(package) test
 
+# A cluster of this Octave and conda-forge's 10.3, with each as the client.
+test-mixed: rust
+	@scripts/test-mixed '$(OCTAVE)' "$$(scripts/conda-octave 10.3)"
+
 # Every supported Octave, with many more generated loops and the slowest tests.
 test-all: export PARHIVE_TEST_LOOPS = 3000
 test-all: export PARHIVE_TEST_ALL = 1
 test-all: lint test
 	@newer=$$(scripts/conda-octave 10.3) && $(MAKE) --no-print-directory test OCTAVE="$$newer"
+	@$(MAKE) --no-print-directory test-mixed PARHIVE_TEST_LOOPS=300
 
 bench: rust
 	@scripts/setup bench '$(OCTAVE)'
@@ -37,7 +42,7 @@ lint: rust
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	clang-format --dry-run --Werror $(cxx_files)
-	shellcheck .ci/run scripts/setup scripts/conda-octave scripts/store-fixtures tests/process/boot.sh
+	shellcheck .ci/run scripts/setup scripts/conda-octave scripts/store-fixtures scripts/test-mixed tests/process/boot.sh
 	build/lint/bin/mh_lint --octave=latest --brief octave/inst examples bench tests/octave/support tests/fixtures
 	build/lint/bin/ruff format --no-cache --check bench
 	build/lint/bin/ruff check --no-cache bench

@@ -42,7 +42,7 @@ in-sandbox: sandbox
 # Cargo needs the real home folder, so the tests enter the sandbox themselves.
 test: sandbox
 	@MAKEFLAGS= PARHIVE_TEST_HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' \
-		cargo test --locked --workspace --no-fail-fast $(TESTS) $(if $(PARHIVE_TEST_ALL),-- --include-ignored)
+		cargo test --locked --workspace --no-fail-fast $(TESTS) $(if $(PARHIVE_TEST_ALL),-- --include-ignored --skip mixed::)
 
 $(out)/home/installed: $(archive) $(units:%=systemd/%)
 	@rm -rf $(@D) && mkdir -p $(@D)

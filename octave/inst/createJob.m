@@ -11,6 +11,18 @@
 % Labels, to find the job by.
 % @item Priority
 % On a job manager, jobs with a higher one start first; 0 by default.
+% @item MaxTasksPerNode
+% The most of its tasks that run at once on one node.
+% @item MemoryPerTask
+% As @qcode{"4G"}, or bytes.  It is booked on the node, and a task that uses more is stopped.
+% @item NumThreads
+% The threads of each task, for which as many cores are booked.
+% @item Nodes, ExcludeNodes, NodeTags
+% The only nodes to use, those not to use, and the tags that a node must have.
+% @item NumWorkersRange
+% It starts once it can have the first number of workers at once, and never has more than the second.
+% @item Placement
+% @qcode{"spread"} sends successive tasks to different nodes; @qcode{"pack"} fills one first.
 % @item AttachedFiles
 % Files and folders that are copied at submission, and are on the tasks' path.
 % @item AdditionalPaths
@@ -28,6 +40,8 @@
 % @item UserData
 % Any value.  It stays in this Octave.
 % @end table
+%
+% While a task of a submitted job waits, the job's @code{Reason} says why.
 % @seealso{createTask, submit, batch, findJob}
 % @end deftypefn
 

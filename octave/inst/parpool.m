@@ -23,6 +23,8 @@
 % Whether the code that work needs is sent to other machines; true by default.
 % @item EnvironmentVariables
 % Names that workers must see.  Workers on this machine see them all.
+% @item MaxTasksPerNode, MemoryPerTask, NumThreads, Nodes, ExcludeNodes, NodeTags, NumWorkersRange, Placement
+% As for @code{createJob}, with each worker as a task.
 % @item SpmdEnabled
 % Kept as a property of the pool.
 % @end table

@@ -47,6 +47,10 @@ void ClientLoop::run(const ffi::Terms &terms) {
   rust::Box<ffi::Run> run = pool->start_loop(terms, *plan, label, *outgoing);
   has_started = true;
   serve_and_tidy(*run);
+  for (const rust::String &name : facts.broadcast)
+    run->note_variable(name, false, bytes_moved[std::string(name)]);
+  for (const ffi::Slice &slice : facts.code.slices)
+    run->note_variable(slice.name, true, bytes_moved[std::string(slice.name)]);
   run->finish();
   site.note_lost(facts.lost);
 }
@@ -77,7 +81,9 @@ void ClientLoop::write_setup(double seed) {
   out.number(static_cast<std::int64_t>(facts.broadcast.size()));
   for (const rust::String &name : facts.broadcast) {
     out.text(std::string(name));
+    const std::size_t before = out.position();
     out.variable(std::string(name), variable(name));
+    bytes_moved[std::string(name)] = out.position() - before;
   }
 
   const Scope scope = scope_of(site.host, *tree, in_current_frames);
@@ -174,8 +180,10 @@ void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
   std::vector<std::string> outlines;
   for (const ffi::Slice &slice : facts.code.slices) {
     const octave_value whole = variable(slice.name);
+    const std::size_t before = out.position();
     if (slice.read)
       write_slice(out, slice, whole, std::min(first, last), std::max(first, last));
+    bytes_moved[std::string(slice.name)] += out.position() - before;
     if (slice.written)
       outlines.push_back(outline(slice, whole));
   }
@@ -218,7 +226,9 @@ void ClientLoop::commit(ffi::RunStep &step) {
           now != as_read && now != with_chunk.mapped().outlines[assignments.size()])
         throw Refusal{"'" + output.name + "' changes its class, size or fields on the way, which " +
                       "later iterations would read. Give it its final form before the loop."};
+    const std::size_t before = in.bytes_read();
     assignments.push_back(rebuilding(output.name, [&] { return Assignments(in); }));
+    bytes_moved[output.name] += in.bytes_read() - before;
   }
   std::vector<octave_value> totals;
   for (Accumulator &accumulator : accumulators)

@@ -51,6 +51,8 @@ private:
   rust::Box<ffi::Encoding> outgoing = ffi::new_encoding();
   Handles handles;
   std::map<std::uint64_t, Sent> sent;
+  // By variable, for parhive.lastLoop.
+  std::map<std::string, std::uint64_t> bytes_moved;
   std::list<Accumulator> accumulators;
   std::list<Output> outputs;
 

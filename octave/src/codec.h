@@ -91,6 +91,7 @@ public:
   void columns(const std::vector<octave_value> &columns);
 
   ffi::Writer &payload();
+  std::size_t position() const { return flushed + buffer.size(); }
   const std::string &memory() const { return buffer; }
 
   Handles handles;
@@ -111,7 +112,6 @@ private:
   // Holds each value, so that its address is not used again.
   std::unordered_map<const void *, std::pair<octave_value, std::size_t>> repeats;
 
-  std::size_t position() const { return flushed + buffer.size(); }
   void bytes(const void *data, std::size_t size);
   void tag(Tag tag) { buffer.push_back(static_cast<char>(tag)); }
   void dimensions(const dim_vector &dimensions);
@@ -133,6 +133,7 @@ public:
   std::int64_t number();
   // A count of things that each take at least a byte of what is left.
   std::size_t count();
+  std::size_t bytes_read() const { return position; }
   std::string text();
   octave_value value();
   // As `value`, but a large array stays in the shared payload instead of being copied out.

@@ -143,11 +143,8 @@ ffi::Value to_rust(const octave_value &given, Detail detail, int depth) {
     const NDArray numbers = given.array_value();
     value.kind = given.is_bool_scalar() ? ffi::ValueKind::Logical : ffi::ValueKind::Numbers;
     std::copy_n(numbers.data(), numbers.numel(), std::back_inserter(value.numbers));
-  } else if (given.is_function_handle() && is_outline) {
-    value.kind = ffi::ValueKind::Function;
-    text = "a function";
-  } else if (given.is_function_handle() && is_shallow) {
-    const std::string name = call_builtin("func2str", ovl(given), 1)(0).string_value();
+  } else if (given.is_function_handle() && (is_outline || is_shallow)) {
+    const std::string name = query_builtin("func2str", ovl(given))(0).string_value();
     value.kind = ffi::ValueKind::Function;
     text = name.rfind('@', 0) == 0 ? name : "@" + name;
   } else if (given.iscell() && is_shallow) {

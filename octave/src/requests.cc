@@ -18,6 +18,8 @@ std::unique_ptr<Encoder> callers_workspace(ffi::Encoding *mentions) {
 octave_value value_of(const ffi::Source &source) {
   if (source.kind == ffi::SourceKind::Text)
     return as_text(source.text);
+  if (source.kind == ffi::SourceKind::TextInCell)
+    return Cell(octave_value(as_text(source.text)));
   if (source.kind == ffi::SourceKind::Value)
     return picked(source.picks.at(0));
   const auto count = static_cast<octave_idx_type>(source.picks.size());

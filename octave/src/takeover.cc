@@ -4,6 +4,7 @@
 #include "parfor.h"
 #include "script_functions.h"
 #include "site.h"
+#include "trail.h"
 #include "worker.h"
 
 #include <cstring>
@@ -45,10 +46,16 @@ public:
   void visit_statement_list(tree_statement_list &list) override {
     before_iteration(list);
     const RunningList running(list);
+    const TrailFrame frame;
     if (!list.is_script_body())
       return tree_evaluator::visit_statement_list(list);
     const ScriptFunctions defined(list);
     tree_evaluator::visit_statement_list(list);
+  }
+
+  void visit_statement(tree_statement &statement) override {
+    const TrailLine line(statement);
+    tree_evaluator::visit_statement(statement);
   }
 
   void visit_function_def(tree_function_def &definition) override {

@@ -5,6 +5,7 @@
 #include "job_worker.h"
 #include "kept.h"
 #include "seeds.h"
+#include "trail.h"
 #include "worker_builtins.h"
 #include "worker_loop.h"
 
@@ -167,6 +168,7 @@ void serve() {
     seed_from_entropy();
     set_fft_threads(link->threads());
     worker = new Worker(std::move(link));
+    keep_trail();
     worker->serve();
   } catch (const octave::exit_exception &exit) {
     status = exit.exit_status();

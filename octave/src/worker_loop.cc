@@ -1,6 +1,7 @@
 #include "worker_loop.h"
 
 #include "reduction.h"
+#include "trail.h"
 #include "window.h"
 #include "worker.h"
 #include "worker_builtins.h"
@@ -115,6 +116,7 @@ void WorkerLoop::iterate(ffi::Worker &worker, double &index) {
   const double first = first_value.double_value();
   const bool is_double = first_value.is_double_type();
 
+  const TrailFrame shown;
   for (std::int64_t iteration = worker.claim(); iteration >= 0; iteration = worker.claim()) {
     const double distance = step * static_cast<double>(iteration);
     index = first + distance;

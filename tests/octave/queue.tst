@@ -36,7 +36,7 @@
 %! assert ({class(pool), pool.NumWorkers, pool.Cluster.Name}, {"parallel.ClusterPool", 2, "Lab"});
 %! assert ({job.Type, job.State, job.Tasks.State}, {"pool", "running", "running", "running"});
 %! other = batch (c, @rand, 1, {});
-%! assert (regexp (evalc ("other"), sprintf ("open pools hold 2 of the 2.*parhive cancel %d", job.ID)));
+%! assert (regexp (evalc ("other"), sprintf ("all 2 workers are held by pool job.*parhive cancel %d", job.ID)));
 %! cancel (other);
 %! assert (sort (on_each_worker (@() getCurrentWorker ().Node)), {"n1", "n2"});
 %! cancel (job, "needed for the exam");
@@ -54,8 +54,9 @@
 %!test
 %! pool = parpool ("Lab", 2);
 %! [f, gates] = held_futures (2);
+%! lastwarn ("");
 %! cancel (c.Jobs(end).Tasks(1));
-%! wait_until (@() ! isempty (strfind (evalc ("pause (0.1)"), "has lost 1 worker")));
+%! wait_until (@() strfind (lastwarn (), "has lost 1 worker"));
 %! assert (pool.NumWorkers, 1);
 %! cancel (f);
 %! assert (numel (fetchOutputs (parfevalOnAll (@rand, 1))), 1);

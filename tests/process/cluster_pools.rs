@@ -180,7 +180,7 @@ fn a_pool_that_must_wait_says_why_and_then_opens() {
     let lab = Lab::new(&[1]);
     let first = open_pool(&lab);
     let mut second = Running::start(&mut lab.sandbox.eval("disp(parpool('Lab').NumWorkers)"));
-    second.wait_for("job 2 is queued: it needs 1 worker, and open pools hold 1 of the 1");
+    second.wait_for("Job 2 is queued: the only worker is held by pool job 1");
     lab.run("cancel 1");
     assert!(second.succeed().ends_with("\n1\n"));
     assert!(first.succeed().contains("the pool, job 1 on Lab, has closed: it was cancelled by"));

@@ -4,7 +4,7 @@ use crate::lab::Lab;
 use crate::network::Network;
 use crate::sandbox::{Sandbox, output_of, repository};
 
-fn run(sandbox: &Sandbox, profile: &str, suite: &str) {
+pub fn run(sandbox: &Sandbox, profile: &str, suite: &str) {
     let mut octave = sandbox.eval(&format!("run_suite {suite}"));
     octave.env("PARHIVE_TEST_PROFILE", profile);
     let output = output_of(octave.arg("--path").arg(repository().join("tests/octave/support")));
@@ -50,9 +50,9 @@ macro_rules! suites {
 suites! {
     local, by run_locally:
         around, environment, faults, futures, generated, large, places, serial, values, variables,
-        jobs, job_files, pools;
+        jobs, job_files, placement, pools, last_loop;
     two_nodes, by run_on_two_nodes:
         around, environment, faults, futures, generated, places, serial, values, variables,
         #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
-    job_manager, by run_on_job_manager: jobs, job_files, queue;
+    job_manager, by run_on_job_manager: jobs, job_files, placement, queue;
 }

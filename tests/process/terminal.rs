@@ -166,3 +166,15 @@ fn a_long_loop_shows_its_progress_unless_that_is_off() {
     let quiet = "parhive.settings('ProgressBar', false); parfor k = 1, pause(3.5); end\n";
     assert!(!terminal.type_in(quiet, "ready>").contains("0/1"));
 }
+
+#[test]
+fn top_follows_a_local_pool_until_ctrl_c() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open(&sandbox);
+    let code = "f = parfeval(@system, 0, 'until [ -e go ]; do sleep 0.02; done');
+                system('exec \"$HOME/bin/parhive\" top');\n";
+    terminal.type_in(&code.replace("\n ", " "), "\x1b[H2 workers, 1 busy");
+    sandbox.write("go", "");
+    terminal.expect("\x1b[H2 workers, 0 busy");
+    terminal.type_in("\x03", "ready>");
+}

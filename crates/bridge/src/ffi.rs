@@ -253,6 +253,7 @@ mod bridge {
     enum SourceKind {
         Value,
         Text,
+        TextInCell,
         Cell,
         Workspace,
         State,
@@ -365,6 +366,7 @@ mod bridge {
         type Run;
         fn step(self: &mut Run) -> Result<RunStep>;
         fn supply(self: &mut Run, payload: &mut Encoding) -> Result<()>;
+        fn note_variable(self: &mut Run, name: &str, is_sliced: bool, bytes: u64);
         fn finish(self: &mut Run) -> Result<()>;
     }
 
@@ -422,6 +424,11 @@ mod bridge {
         type Worker;
         /// Returns in each new worker. The template itself exits here.
         fn serve_as_template() -> Result<Box<Worker>>;
+        /// These three keep the stack where the worker's node can read it.
+        fn enter_frame(name: &CxxString, file: &CxxString);
+        fn leave_frame();
+        /// Returns the frame's line before.
+        fn reach_line(line: i32) -> i32;
         fn threads(self: &Worker) -> u32;
         fn next_order(self: &mut Worker) -> Result<Order>;
         /// The next iteration of the chunk, or -1.

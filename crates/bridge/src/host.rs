@@ -72,6 +72,7 @@ fn spell(source: Source) -> ffi::Source {
     match source {
         Source::Value(one) => ffi::Source { picks: vec![pick(&one)], ..of(Kind::Value) },
         Source::Text(text) => ffi::Source { text: text.into(), ..of(Kind::Text) },
+        Source::TextInCell(text) => ffi::Source { text: text.into(), ..of(Kind::TextInCell) },
         Source::Cell(all) => {
             ffi::Source { picks: all.iter().map(pick).collect(), ..of(Kind::Cell) }
         }

@@ -85,7 +85,7 @@ impl Pool {
             let partition = terms.partition(count, pool.size().min(terms.most_workers))?;
             let lease = Lease::new(pool, terms.most_workers, mentions)?;
             let run =
-                pool::Run::new(lease, label, plan.code.clone(), setup, partition, shows_progress);
+                pool::Run::new(lease, label, plan.code.clone(), setup, partition, shows_progress)?;
             Ok(Box::new(Run(run)))
         })
     }
@@ -139,6 +139,10 @@ impl Run {
     pub fn supply(&mut self, payload: &mut Encoding) -> Outcome<()> {
         let (payload, mentions) = payload.take();
         guarded(|| Ok(self.0.supply(&payload, mentions)?))
+    }
+
+    pub fn note_variable(&mut self, name: &str, is_sliced: bool, bytes: u64) {
+        self.0.note_variable(name, is_sliced, bytes);
     }
 
     pub fn finish(&mut self) -> Outcome<()> {

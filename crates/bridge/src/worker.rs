@@ -28,6 +28,18 @@ pub fn serve_as_template() -> Outcome<Box<Worker>> {
     Ok(Box::new(Worker { orders, edits: EditWatch::default() }))
 }
 
+pub fn enter_frame(name: &CxxString, file: &CxxString) {
+    parhive_worker::trail().inspect(|trail| trail.enter(name.as_bytes(), file.as_bytes()));
+}
+
+pub fn leave_frame() {
+    parhive_worker::trail().inspect(|trail| trail.leave());
+}
+
+pub fn reach_line(line: i32) -> i32 {
+    parhive_worker::trail().map_or(0, |trail| trail.reach(line))
+}
+
 impl Worker {
     pub fn threads(&self) -> u32 {
         self.orders.identity.threads
@@ -92,7 +104,8 @@ impl Worker {
     }
 
     pub fn report_done(&mut self, results: &mut Writer) -> Outcome<()> {
-        Ok(self.orders.report(self.orders.done(), &results.take()?)?)
+        let done = self.orders.done();
+        Ok(self.orders.report(done, &results.take()?)?)
     }
 
     pub fn report_raised(&mut self, error: &mut Writer) -> Outcome<()> {

@@ -30,8 +30,10 @@ pub fn run(Arguments { selection, json }: Arguments) -> Result<()> {
         return Ok(());
     }
     terminal::print(tables::jobs(&jobs));
-    if let Some(held) = jobs.iter().find(|job| !job.obstacle.is_empty()) {
-        terminal::remark(&format!("Job {} waits: {}", held.progress.id, held.obstacle));
+    let first_queued = tables::queue_order(&jobs).first().copied();
+    let mut held = jobs.iter().filter(|job| first_queued.is_none_or(|id| id == job.progress.id));
+    if let Some(reason) = held.find_map(JobStatus::reason) {
+        terminal::remark(&reason);
     } else if jobs.is_empty() && selection.cluster.is_none() {
         terminal::remark("That is this machine's own cluster. Name another with --cluster.");
     }
@@ -39,7 +41,7 @@ pub fn run(Arguments { selection, json }: Arguments) -> Result<()> {
 }
 
 fn to_json(job: &JobStatus, place: Option<&usize>) -> serde_json::Value {
-    let JobStatus { progress: it, spec, counts, obstacle } = job;
+    let JobStatus { progress: it, spec, counts, obstacle, cause, left_out, .. } = job;
     json!({
         "id": it.id, "name": job.name(), "tag": spec.tag, "owner": it.owner,
         "state": it.state().name(), "priority": it.priority, "place": place,
@@ -51,5 +53,6 @@ fn to_json(job: &JobStatus, place: Option<&usize>) -> serde_json::Value {
         "started": exact_time(it.started), "finished": exact_time(it.finished),
         "error": it.error.as_ref().map(|it| json!({"identifier": it.id, "message": it.message})),
         "reason": Some(obstacle).filter(|obstacle| !obstacle.is_empty()),
+        "cause": Some(cause).filter(|cause| !cause.is_empty()), "left_out": left_out,
     })
 }

@@ -3,6 +3,8 @@
 mod classic;
 mod completions;
 mod control;
+mod doctor;
+mod history;
 mod internal;
 mod invite;
 mod jobs;
@@ -15,9 +17,11 @@ mod run;
 mod selection;
 mod service;
 mod submit;
+mod survey;
 mod tasks;
 mod terminal;
 mod wait;
+mod why;
 
 use std::process::ExitCode;
 
@@ -30,12 +34,17 @@ use parhive_wire::message::cluster::Request;
 #[command(name = "parhive", version)]
 enum Command {
     Run(run::Arguments),
-    Submit(submit::Arguments),
+    Submit(Box<submit::Arguments>),
     Jobs(jobs::Arguments),
     Tasks(tasks::Arguments),
     Nodes(nodes::Arguments),
     Logs(logs::Arguments),
     Wait(wait::Arguments),
+    Why(why::Arguments),
+    History(history::Arguments),
+    Top(survey::Top),
+    Stack(survey::Stack),
+    Doctor(doctor::Arguments),
     /// Stop jobs or tasks, and all that they have started; finished tasks keep their results
     Cancel(control::Targets),
     /// Cancel jobs or tasks, and remove all that is stored of them
@@ -66,12 +75,17 @@ enum Command {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Run(arguments) => run::run(arguments),
-        Command::Submit(arguments) => submit::run(arguments),
+        Command::Submit(arguments) => submit::run(*arguments),
         Command::Jobs(arguments) => jobs::run(arguments),
         Command::Tasks(arguments) => tasks::run(arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
         Command::Logs(arguments) => logs::run(arguments),
         Command::Wait(arguments) => wait::run(arguments),
+        Command::Why(arguments) => why::run(arguments),
+        Command::History(arguments) => history::run(arguments),
+        Command::Top(arguments) => survey::top(arguments),
+        Command::Stack(arguments) => survey::stack(arguments),
+        Command::Doctor(arguments) => doctor::run(arguments),
         Command::Cancel(targets) => targets.cancel(),
         Command::Delete(targets) => targets.delete(),
         Command::Pause(selection) => selection.manager()?.tell(Request::Pause(true)),

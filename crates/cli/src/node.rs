@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use parhive_client::cluster::Cluster;
 use parhive_client::profiles::Profile;
-use parhive_client::{folders, machine, tables};
+use parhive_client::{folders, machine, placement, tables};
+use parhive_core::model::Traits;
 use parhive_core::{Result, fail, units};
 use parhive_node::{Member, MemberConfig};
 use parhive_store::{Process, ServiceLock};
-use parhive_wire::message::cluster::Request;
+use parhive_wire::message::cluster::{NodeStatus, Request};
 use parhive_wire::message::membership::{MAX_WORKERS, NodeOrder, check_name};
 use rustix::process::Signal;
 
@@ -18,7 +19,7 @@ use crate::service::{self, Starting};
 use crate::terminal::{self, Terminal};
 use crate::{internal, nodes};
 
-/// Start, stop or inspect a node: the workers of one machine
+/// Start, change, stop or inspect a node: the workers of one machine
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Join a job manager, and run its tasks
@@ -31,6 +32,17 @@ pub enum Command {
         #[arg(long)]
         drain: bool,
     },
+    /// Change a node's number of workers; those that go first finish their tasks
+    Set {
+        #[command(flatten)]
+        which: Which,
+        #[arg(long, value_parser = clap::value_parser!(u32).range(..=MAX_WORKERS as i64))]
+        workers: u32,
+    },
+    /// Give a node no new task; it stays, and its running tasks go on
+    Drain(Which),
+    /// Give a drained node tasks again
+    Resume(Which),
     /// Describe a node and its workers; fails if it is not connected
     Status {
         #[command(flatten)]
@@ -61,6 +73,12 @@ pub struct Start {
     /// A worker with a name of its own, in place of --workers; may be repeated
     #[arg(long, value_name = "NAME", conflicts_with = "workers")]
     worker_name: Vec<String>,
+    /// The memory that its tasks may book and use, as in 60G [default: all that this process may use]
+    #[arg(long, value_name = "SIZE", value_parser = parse_memory)]
+    memory: Option<u64>,
+    /// Words by which jobs choose nodes, as in gpu,bigdisk
+    #[arg(long, alias = "tag", value_delimiter = ',')]
+    tags: Vec<String>,
     /// The Octave that runs its tasks; parhive must be installed in it
     #[arg(long, env = "OCTAVE", default_value = "octave")]
     octave: OsString,
@@ -71,6 +89,12 @@ pub struct Start {
     /// Go into the background once it is listed
     #[arg(long)]
     detach: bool,
+}
+
+fn parse_memory(text: &str) -> std::result::Result<u64, &'static str> {
+    units::parse_size(text)
+        .filter(|&bytes| bytes >= 1 << 20)
+        .ok_or("give a size with its unit, as in 60G")
 }
 
 /// Holds a folder for each node of the cluster that has run under this user's home.
@@ -115,13 +139,42 @@ pub fn run(command: Command) -> Result<()> {
         Command::Stop { which, drain } => {
             which.existing().and_then(|(it, name)| stop(&it, &name, drain))
         }
+        Command::Set { which, workers } => {
+            let order = NodeOrder { size: Some(workers), drains: true, ..NodeOrder::default() };
+            direct(which, order, |node| node.size == workers)
+        }
+        Command::Drain(which) => {
+            direct(which, NodeOrder { rests: Some(true), ..NodeOrder::default() }, |it| {
+                it.is_draining
+            })
+        }
+        Command::Resume(which) => {
+            direct(which, NodeOrder { rests: Some(false), ..NodeOrder::default() }, |it| {
+                !it.is_draining
+            })
+        }
         Command::Status { which, json } => {
             which.existing().and_then(|(it, name)| status(&it, &name, json))
         }
     }
 }
 
-fn start(Start { which, workers, worker_name, octave, listen, detach }: Start) -> Result<()> {
+/// Returns once the manager sees that the node has obeyed.
+fn direct(which: Which, order: NodeOrder, has_obeyed: impl Fn(&NodeStatus) -> bool) -> Result<()> {
+    let (profile, name) = which.existing()?;
+    let cluster = Cluster::manager(profile.node_access(), &Terminal);
+    cluster.tell(Request::Direct(NodeOrder { node: name.clone(), ..order }))?;
+    service::wait_until(&format!("the node {name} to obey"), || {
+        match cluster.status()?.nodes.iter().find(|node| node.name == name) {
+            Some(node) => Ok(has_obeyed(node)),
+            None => fail!("node:notFound", "the node {name} has left. List them: parhive nodes"),
+        }
+    })
+}
+
+fn start(
+    Start { which, workers, worker_name, memory, tags, octave, listen, detach }: Start,
+) -> Result<()> {
     let profile = which.profile()?;
     let name = which.name.unwrap_or_else(machine::host_name);
     check_name("node", &name)?;
@@ -136,11 +189,15 @@ fn start(Start { which, workers, worker_name, octave, listen, detach }: Start) -
     let is_path = octave.as_encoded_bytes().contains(&b'/');
     let octave = if is_path { folders::absolute(octave.as_ref())?.into() } else { octave };
     let (access, programs) = (profile.node_access(), internal::programs(&template(octave))?);
+    let (machine, tags) =
+        (placement::this_machine(), tags.iter().map(|it| it.trim().into()).collect());
+    let traits = Traits { memory: memory.unwrap_or(machine.memory), tags, ..machine };
     let starting = Starting::begin(detach, &folder.join("log"))?;
     service::block_on(async {
         let stops = service::stop_signals()?;
         let (node, link) =
-            Member::join(MemberConfig { name, workers, access, folder, programs, listen }).await?;
+            Member::join(MemberConfig { name, workers, access, folder, programs, listen, traits })
+                .await?;
         starting.ready(&announcement)?;
         node.run(link, stops).await
     })
@@ -185,10 +242,18 @@ fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {
         });
         let table = tables::table(["Worker", "Runs"], rows);
         terminal::print(format!(
-            "The node {name} of {} on {} is {}\n{table}",
+            "The node {name} of {} on {} is {}\nIt runs Octave {}, {}, with {}\n{table}",
             listed.name,
             node.host,
-            node.state()
+            node.state(),
+            node.traits.octave,
+            node.traits.platform,
+            node.traits
+                .packages
+                .iter()
+                .map(|(name, it)| format!("{name} {it}"))
+                .collect::<Vec<_>>()
+                .join(", ")
         ));
     }
     if !node.is_connected {

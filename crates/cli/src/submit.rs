@@ -3,13 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use parhive_client::{attachments, machine};
+use parhive_client::{attachments, machine, placement, profiles};
 use parhive_core::Result;
 use parhive_core::model::{
-    JobSpec, Launch, MAX_TASK_ID, TaskId, TaskOptions, TaskSpec, Variable, Work, WorkKind,
+    JobSpec, Launch, MAX_TASK_ID, Needs, TaskId, TaskOptions, TaskSpec, Variable, Work, WorkKind,
 };
 use parhive_store::files::as_bytes;
-use parhive_wire::message::cluster::{Request, Submit};
+use parhive_wire::message::cluster::Submit;
 
 use crate::selection::Selection;
 use crate::terminal::{self, Terminal};
@@ -44,12 +44,62 @@ pub struct Arguments {
     /// Set an environment variable for the tasks, or pass on this shell's
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
+    #[command(flatten)]
+    placement: Placement,
     /// Wait as `parhive wait` does
     #[arg(long)]
     wait: bool,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+struct Placement {
+    /// Run at most so many of its tasks at once on each node
+    #[arg(long, value_name = "COUNT")]
+    max_tasks_per_node: Option<String>,
+    /// Book this much for each task, as in 4G, and stop one that uses more
+    #[arg(long, value_name = "SIZE", alias = "memory")]
+    memory_per_task: Option<String>,
+    /// The threads of each task
+    #[arg(long, value_name = "COUNT", alias = "threads")]
+    num_threads: Option<String>,
+    /// Use only these nodes, as in n1,n2
+    #[arg(long, value_name = "NAMES")]
+    nodes: Option<String>,
+    /// Use none of these nodes
+    #[arg(long, value_name = "NAMES")]
+    exclude_nodes: Option<String>,
+    /// Use only the nodes that have all these tags
+    #[arg(long, value_name = "TAGS", aliases = ["tags", "tag"])]
+    node_tags: Option<String>,
+    /// Start once it can have the least, and never take more than the most, as in 4-16
+    #[arg(long, value_name = "LEAST-MOST")]
+    num_workers_range: Option<String>,
+    /// 'spread' sends successive tasks to different nodes; 'pack' fills one first
+    #[arg(long, value_name = "spread|pack")]
+    placement: Option<String>,
+}
+
+impl Placement {
+    fn over(self, mut needs: Needs) -> Result<Needs> {
+        let given = [
+            self.max_tasks_per_node,
+            self.memory_per_task,
+            self.num_threads,
+            self.nodes,
+            self.exclude_nodes,
+            self.node_tags,
+            self.num_workers_range,
+            self.placement,
+        ];
+        let mut given =
+            placement::PROPERTIES.into_iter().zip(given).filter_map(|(name, it)| Some((name, it?)));
+        given
+            .try_for_each(|(name, text)| placement::set(&mut needs, name, &text.into()))
+            .map(|()| needs)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,6 +138,9 @@ pub fn run(it: Arguments) -> Result<()> {
     let spec = JobSpec {
         name: it.name.unwrap_or_else(|| words[0].rsplit('/').next().unwrap_or_default().into()),
         priority: it.priority,
+        needs: it.placement.over(profiles::needs(
+            it.selection.cluster.as_deref().unwrap_or(profiles::LOCAL[0]),
+        )?)?,
         attached_files: attached.collect::<Result<_>>()?,
         environment_variables: it.env.iter().filter(|it| !it.contains('=')).cloned().collect(),
         ..JobSpec::default()
@@ -110,11 +163,8 @@ pub fn run(it: Arguments) -> Result<()> {
         cluster.add_tasks(job, it.array.0.iter().map(task))?;
         let launch = Launch { variables, ..Launch::default() };
         let launch = attachments::complete(&cluster, job, &spec, launch, &Terminal)?.into();
-        cluster.tell(Request::Submit(Submit {
-            job,
-            launch,
-            workers: machine::default_workers() as u32,
-        }))
+        let (workers, submitter) = (machine::default_workers() as u32, placement::submitter(None)?);
+        cluster.submit(Submit { job, launch, workers, submitter })
     };
     cluster.or_delete(job, submit())?;
     terminal::print(format!("{job}\n"));

@@ -33,6 +33,11 @@ pub fn print(text: impl AsRef<[u8]>) {
     }
 }
 
+/// Lines with nothing that a terminal would obey.
+pub fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
 pub fn print_json(value: &serde_json::Value) {
     print(format!("{value:#}\n"));
 }

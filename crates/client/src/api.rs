@@ -11,6 +11,7 @@ mod future;
 mod home;
 mod job;
 mod job_manager;
+mod last_loop;
 mod matlabpool;
 pub mod missing_code;
 mod object;
@@ -23,6 +24,7 @@ mod results;
 mod submit;
 mod task;
 mod user_data;
+mod validate;
 mod value;
 mod worker;
 
@@ -38,6 +40,7 @@ pub use worker::{
     Duty, become_worker, begin_task, is_pool_worker, is_worker, note_attached, open_pool_of_job,
 };
 
+use crate::doctor::Report;
 use crate::interpreter::{Pick, Source, octave};
 use crate::queue::Queue;
 use crate::session::Session;
@@ -133,6 +136,11 @@ fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
         ("getCurrentCluster", []) => worker::current_cluster(),
         ("getCurrentWorker", []) => Ok(worker::current_worker()),
         ("getAttachedFilesFolder", [] | [_]) => worker::attached_folder(arguments.first()),
+        ("lastLoop", []) => last_loop::figures(),
+        ("lastLoopSummary", []) => last_loop::summary(),
+        ("doctor", [cluster, rest @ ..]) => {
+            validate::validate(cluster, rest, false).map(validate::exit_status)
+        }
         ("feature", [name]) => name
             .as_text("The feature")
             .and_then(|name| choose("feature", &name, &["numcores"]))
@@ -149,6 +157,9 @@ fn act(function: &str, arguments: &[Value]) -> Option<Result<()>> {
     Some(match (function, arguments) {
         ("submit", [jobs]) => submit::submit_all(jobs),
         ("cancel", [futures]) if are_futures(futures) => future::cancel(futures),
+        ("validate", [cluster, rest @ ..]) => {
+            validate::validate(cluster, rest, true).and_then(Report::conclude)
+        }
         ("cancelAll", [queue]) => parfeval::cancel_all(queue),
         ("send", [queue, _]) => queue::send(queue),
         ("reset", [it] | [it, _]) => rand_stream::reset(it, arguments.get(1)),

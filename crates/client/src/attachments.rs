@@ -59,6 +59,10 @@ pub fn complete(
     mut launch: Launch,
     host: &dyn Host,
 ) -> Result<Launch> {
+    launch.memory = spec.needs.memory;
+    if spec.needs.threads > 0 {
+        launch.threads = spec.needs.threads;
+    }
     launch.attached = spec.attached_files.clone();
     launch.additional_paths = spec.additional_paths.clone();
     launch.folder = match spec.folder.is_empty() {

@@ -1,5 +1,6 @@
 //! A cluster's jobs, whichever back end holds them.
 
+mod commentary;
 mod folders;
 mod launcher;
 mod manager;
@@ -11,17 +12,17 @@ use std::time::{Duration, Instant};
 use parhive_core::model::{
     Blob, JobId, JobSpec, JobStatus, Output, State, TaskId, TaskSpec, TaskStatus,
 };
-use parhive_core::queue::{no_such_job, no_such_task};
+use parhive_core::queue::{STARTING, UNFIT, no_such_job, no_such_task};
 use parhive_core::{Error, Result};
 use parhive_wire::message::cluster::{
-    AddTasks, ClusterStatus, OutputQuery, Reply, Request, Target, TaskQuery, Wait,
+    AddTasks, ClusterStatus, OutputQuery, Reply, Request, Submit, Target, TaskQuery, Wait,
 };
 use parhive_wire::{Access, Payload, Role};
 
 use crate::host::{Host, Installation, POLL_STEP};
+use commentary::Commentary;
+pub(crate) use commentary::EXPLAIN_AFTER;
 
-/// A wait says what holds its job up once that has lasted this long.
-const EXPLAIN_AFTER: Duration = Duration::from_secs(10);
 /// Keeps a request well under the limit on messages, however large each task's inline values are.
 const TASKS_AT_ONCE: usize = 1000;
 
@@ -124,6 +125,28 @@ impl Cluster {
             ids.append(&mut self.ask(Request::AddTasks(AddTasks { job, tasks }))?.task_ids);
         }
         Ok(ids)
+    }
+
+    /// A job that no node can run stays queued, since one that can may join.
+    pub fn submit(&self, submission: Submit) -> Result<()> {
+        let status = self.ask(Request::Submit(submission))?.jobs.pop();
+        let reason = status.filter(|it| it.cause == UNFIT).and_then(|it| it.reason());
+        reason.into_iter().for_each(|reason| self.host.warn(Error::new("job:unfit", reason)));
+        Ok(())
+    }
+
+    /// As [`Self::job`], but it gives a job that has just been submitted a moment to start or not.
+    pub fn settled_job(&self, job: JobId) -> Result<JobStatus> {
+        const MOMENT: Duration = Duration::from_secs(1);
+        let began = Instant::now();
+        loop {
+            match self.job(job)? {
+                status if status.cause != STARTING || began.elapsed() > MOMENT => {
+                    return Ok(status);
+                }
+                _ => pause(self.host, POLL_STEP)?,
+            }
+        }
     }
 
     /// Takes back a job that could not be submitted whole, unless the submission may have arrived.
@@ -233,27 +256,24 @@ impl Cluster {
         step: Duration,
         mut observe: impl FnMut(&JobStatus) -> Result<()>,
     ) -> Result<bool> {
-        let (mut is_away, mut explained, mut unhindered) = (false, String::new(), Instant::now());
+        let (mut is_away, mut commentary) = (false, Commentary::new());
         loop {
             let left = deadline.map_or(step, |end| end.saturating_duration_since(Instant::now()));
             let milliseconds = left.min(step).as_micros().div_ceil(1000) as u32;
-            let asked = self.ask(Request::Wait(Wait { target, state: state.into(), milliseconds }));
+            let asked = self.ask(Request::Wait(Wait {
+                target,
+                state: state.into(),
+                milliseconds,
+                idle_seconds: None,
+            }));
             let seen = asked.and_then(|mut reply| {
                 let job = reply.jobs.pop().ok_or_else(|| no_such_job(target.job))?;
-                observe(&job).map(|()| (job, reply.is_reached))
+                commentary.follow(self, &job)?;
+                observe(&job).map(|()| reply.is_reached)
             });
             match seen {
-                Ok((_, true)) => return Ok(true),
-                Ok((job, _)) => {
-                    is_away = false;
-                    if job.obstacle.is_empty() {
-                        unhindered = Instant::now();
-                    } else if unhindered.elapsed() >= EXPLAIN_AFTER && job.obstacle != explained {
-                        let line = format!("Job {} waits: {}\n", target.job, job.obstacle);
-                        self.host.print(true, line.as_bytes());
-                        explained = job.obstacle;
-                    }
-                }
+                Ok(true) => return Ok(true),
+                Ok(false) => is_away = false,
                 Err(error) if error.is("manager:unreachable") && self.backend().may_return() => {
                     if !std::mem::replace(&mut is_away, true) {
                         let message =

@@ -11,7 +11,7 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parhive_core::Error;
 use parhive_core::model::JobId;
@@ -44,6 +44,7 @@ struct Gateway {
     job: Cell<JobId>,
     /// The client is the lead task of that job.
     is_lead: bool,
+    idle_since: Cell<Option<Instant>>,
     lease: watch::Sender<Lease>,
     /// By the number that the client knows each by.
     workers: RefCell<BTreeMap<u32, Worker>>,
@@ -72,6 +73,7 @@ pub async fn serve_as_gateway(client: Link) -> io::Result<()> {
         client,
         job: start.job.as_ref().map_or(0, |it| it.attempt.job).into(),
         is_lead: start.job.is_some(),
+        idle_since: Some(Instant::now()).into(),
         manager,
         lease,
         workers,
@@ -144,6 +146,9 @@ impl Gateway {
             }
             Some(ToNode::Interrupt(number)) => about(number, &ToNode::Interrupt),
             Some(ToNode::Kill(number)) => about(number, &ToNode::Kill),
+            Some(ToNode::Examine(number)) => about(number, &ToNode::Examine),
+            Some(ToNode::Idle(is_idle)) => self.idle_since.set(is_idle.then(Instant::now)),
+            Some(ToNode::Remark(text)) => _ = spawn_local(job::remark(self.clone(), text)),
             Some(ToNode::Settle(())) if nodes().is_empty() => {
                 let gateway = self.clone();
                 spawn_local(async move { gateway.tell(FromNode::Settled(())).await });

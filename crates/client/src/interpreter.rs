@@ -28,6 +28,8 @@ impl Pick {
 pub enum Source<'a> {
     Value(Pick),
     Text(&'a [u8]),
+    /// A cell array of that one text.
+    TextInCell(&'a [u8]),
     /// A cell array of these.
     Cell(&'a [Pick]),
     /// A cell that holds a struct of the calling code's variables.

@@ -1,5 +1,6 @@
 //! A pool of workers, on this machine or a cluster, from its start to its end.
 
+pub(crate) mod account;
 mod dispatcher;
 mod environment;
 mod lease;
@@ -10,6 +11,7 @@ mod progress;
 mod run;
 mod shipment;
 mod switchboard;
+mod watch;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -17,7 +19,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use parhive_core::{Context, Error, Result, units};
+use parhive_core::{Context, Error, Result, fail, units};
 use parhive_wire::Payload;
 use parhive_wire::message::node::{Start, ToNode};
 
@@ -28,15 +30,13 @@ pub(crate) use peer::{Peer, Receipt, Traffic};
 pub use run::{LoopLabel, Run, Step};
 pub(crate) use switchboard::listen;
 
-use crate::api::Object;
+use crate::api::{Object, Value};
+use crate::cluster::EXPLAIN_AFTER;
 use crate::host::{Host, POLL_STEP};
 use crate::interpreter::octave;
 use crate::lock;
 use environment::{Environment, Follower};
 use switchboard::Extension;
-
-/// A wait says what it waits for once it has lasted this long.
-const EXPLAIN_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct PoolOptions {
@@ -47,6 +47,11 @@ pub struct PoolOptions {
     pub attached_files: Vec<PathBuf>,
     pub additional_paths: Vec<PathBuf>,
     pub environment_variables: Vec<String>,
+    /// They go over those of the profile, if it `follows_profile`.
+    pub placement: Vec<(&'static str, Value)>,
+    pub follows_profile: bool,
+    /// It fails if it has not started by then.
+    pub patience: Option<Duration>,
 }
 
 impl PoolOptions {
@@ -59,6 +64,9 @@ impl PoolOptions {
             attached_files: Vec::new(),
             additional_paths: Vec::new(),
             environment_variables: Vec::new(),
+            placement: Vec::new(),
+            follows_profile: true,
+            patience: None,
         }
     }
 }
@@ -141,29 +149,39 @@ impl Pool {
     }
 
     fn await_workers(&self, host: &dyn Host) -> Result<()> {
-        let (mut since, mut was_granted, mut explained) = (Instant::now(), false, None);
+        let (began, patience) = (Instant::now(), self.options().patience);
+        let (mut since, mut was_granted, mut has_explained) = (began, false, false);
         loop {
-            let (is_granted, ready, size, obstacle) = self.with(|it| {
-                Ok((it.grant.is_some(), it.present(), it.size(), it.obstacle.clone()))
+            let (is_granted, ready, size, obstacle, news) = self.with(|it| {
+                let news = std::mem::take(&mut it.first_warnings);
+                Ok((it.grant.is_some(), it.present(), it.size(), it.obstacle.clone(), news))
             })?;
+            news.into_iter().for_each(|warning| host.warn(warning));
+            let slowness = |waited| {
+                format!(
+                    "only {ready} of {size} workers have started after {}. A machine or its file \
+                     system may be overloaded",
+                    units::duration(waited)
+                )
+            };
             if is_granted && ready == size && size > 0 {
                 return Ok(());
             } else if host.interrupted() {
                 return Err(Error::interrupted());
+            } else if patience.is_some_and(|limit| began.elapsed() > limit) {
+                let why =
+                    if obstacle.is_empty() { slowness(began.elapsed()) + "." } else { obstacle };
+                fail!("pool:startFailed", "the pool has not opened in time: {why}");
             } else if std::mem::replace(&mut was_granted, is_granted) != is_granted {
-                since = Instant::now();
+                (since, has_explained) = (Instant::now(), false);
             } else if since.elapsed() > EXPLAIN_AFTER
-                && explained.replace(obstacle.clone()).as_ref() != Some(&obstacle)
+                && !std::mem::replace(&mut has_explained, true)
             {
-                let waited = units::duration(since.elapsed());
                 match obstacle.is_empty() {
-                    false => host.print(true, format!("The pool waits: {obstacle}\n").as_bytes()),
+                    false => host.print(true, format!("The pool waits. {obstacle}\n").as_bytes()),
                     true => host.warn(Error::new(
                         "pool:slowStart",
-                        format!(
-                            "only {ready} of {size} workers have started after {waited}. A machine \
-                             or its file system may be overloaded; still waiting."
-                        ),
+                        slowness(since.elapsed()) + "; still waiting.",
                     )),
                 }
             }

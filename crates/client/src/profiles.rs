@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use parhive_core::model::Needs;
 use parhive_core::{Error, Result, fail, units};
 use parhive_wire::message::membership::check_name;
 use parhive_wire::{Access, Role, hex};
 
 use crate::api::{Value, choose};
-use crate::{folders, toml_file};
+use crate::{folders, placement, toml_file};
 
 /// The names of the profile that is this machine.
 pub const LOCAL: [&str; 2] = ["local", "Processes"];
@@ -39,6 +40,11 @@ pub fn check_profile_name(name: &str) -> Result<()> {
         fail!("invalidName", "the profile '{name}' is this machine. Choose another --name.");
     }
     check_name("profile", name)
+}
+
+/// What the profile of this name sets for each new job and pool; nothing if it has no file.
+pub fn needs(profile: &str) -> Result<Needs> {
+    Profiles::of_user().map_or(Ok(Needs::default()), |profiles| profiles.needs(profile))
 }
 
 fn from_hex(value: &Value, key: &str) -> Result<Vec<u8>> {
@@ -114,8 +120,26 @@ impl Profiles {
         self.0.join("credentials").join(format!("{:.32}.toml", hex(&manager.fingerprint)))
     }
 
-    /// Each with its file.
+    fn needs(&self, profile: &str) -> Result<Needs> {
+        let is_local = local_name(profile).is_some();
+        let is_wanted =
+            |name: &str| same_name(name, profile) || is_local && local_name(name).is_some();
+        let mut needs = Needs::default();
+        if let Some((_, file)) = self.files().into_iter().find(|(name, _)| is_wanted(name)) {
+            toml_file::read(&file, "profile", |key, value| match choose("key", key, &KEYS) {
+                Ok(_) if !is_local => Ok(()),
+                _ => placement::set(&mut needs, key, value),
+            })?;
+        }
+        Ok(needs)
+    }
+
+    /// The job managers', each with its file.
     fn listed(&self) -> BTreeMap<String, PathBuf> {
+        self.files().into_iter().filter(|(name, _)| local_name(name).is_none()).collect()
+    }
+
+    fn files(&self) -> BTreeMap<String, PathBuf> {
         let files = std::fs::read_dir(self.0.join("profiles")).into_iter().flatten().flatten();
         let named = |file: PathBuf| {
             let name = file.file_stem()?.to_str().filter(|name| !name.starts_with('.'))?.into();
@@ -154,14 +178,15 @@ impl Profiles {
     fn read(&self, name: String, file: PathBuf) -> Result<Profile> {
         let mut manager = Access { name: name.clone(), ..Access::default() };
         toml_file::read(&file, "profile", |key, value| {
-            match choose("key", key, &KEYS)? {
+            match choose("key", key, &[&KEYS[..], &placement::PROPERTIES].concat())? {
                 key @ "Type" => _ = choose("type", &value.as_text(key)?, &[TYPE])?,
                 key @ "Name" => manager.name = value.as_text(key)?,
                 key @ "Addresses" => {
                     let text = |item: &Value| item.as_text(key).map(|it| it.trim().into());
                     manager.addresses = value.items().iter().map(text).collect::<Result<_>>()?;
                 }
-                key => manager.fingerprint = from_hex(value, key)?,
+                key @ "Fingerprint" => manager.fingerprint = from_hex(value, key)?,
+                _ => {}
             }
             Ok(())
         })?;
@@ -187,7 +212,7 @@ impl Profiles {
         Ok(tokens)
     }
 
-    /// Keeps the manager's tokens of other roles. True if the name was another manager's.
+    /// Keeps the manager's tokens of other roles, and the user's placement. True if the name was another manager's.
     pub fn save(&self, name: &str, access: &Access, role: Role) -> Result<bool> {
         check_profile_name(name)?;
         let mut tokens = self.tokens(access).unwrap_or_default();
@@ -205,7 +230,11 @@ impl Profiles {
             hex(&access.fingerprint).into(),
         ];
         let file = old_file.map_or_else(|| self.file(name), |(_, file)| file);
-        toml_file::write(&file, KEYS.into_iter().zip(values)).map(|()| replaces)
+        let placed = |(key, value): (String, _)| {
+            Some((choose("key", &key, &placement::PROPERTIES).ok()?, value))
+        };
+        let kept = toml_file::entries(&file).into_iter().filter_map(placed);
+        toml_file::write(&file, KEYS.into_iter().zip(values).chain(kept)).map(|()| replaces)
     }
 }
 

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use comfy_table::Table;
 use comfy_table::presets::NOTHING;
-use parhive_core::model::{Counts, JobStatus, Note, State, TaskStatus, Time};
+use parhive_core::model::{Counts, JobStatus, Misfit, Note, Platform, State, TaskStatus, Time};
 use parhive_core::units;
 use parhive_store::now;
-use parhive_wire::message::cluster::ClusterStatus;
+use parhive_wire::message::cluster::{ClusterStatus, NodeStatus};
 
 const WIDEST_CELL: usize = 60;
 
@@ -130,10 +130,49 @@ pub fn tasks(tasks: &[TaskStatus]) -> String {
 pub fn nodes(cluster: &ClusterStatus) -> String {
     let rows = cluster.nodes.iter().map(|node| {
         let busy = node.workers.iter().filter(|worker| worker.running.is_some()).count();
-        let (name, host, state) = (node.name.clone(), node.host.clone(), node.state().into());
-        [name, host, state, node.workers.len().to_string(), busy.to_string()]
+        let it = &node.traits;
+        [
+            node.name.clone(),
+            node.host.clone(),
+            node.state().into(),
+            node.workers.len().to_string(),
+            busy.to_string(),
+            it.cores.to_string(),
+            units::size(it.memory),
+            units::size(node.booked_memory),
+            it.octave.clone(),
+            it.tags.join(","),
+        ]
     });
-    table(["Node", "Host", "State", "Workers", "Busy"], rows)
+    let head =
+        ["Node", "Host", "State", "Workers", "Busy", "Cores", "Memory", "Booked", "Octave", "Tags"];
+    let notes = cluster
+        .nodes
+        .iter()
+        .flat_map(|node| left_out(node).into_iter().map(|it| format!("{} {it}.\n", node.name)));
+    table(head, rows) + &notes.collect::<String>()
+}
+
+/// Why work passes the node by. Each goes on from its name.
+pub fn left_out(node: &NodeStatus) -> Vec<String> {
+    let its = node.traits.platform;
+    let foreign = (node.is_connected && its != Platform::OWN)
+        .then_some(Misfit::OtherPlatform { its, clients: Platform::OWN });
+    let short = node
+        .shortage
+        .map(|left| format!("takes no new task: it has only {} of memory left", units::size(left)));
+    let jobs =
+        node.shunned_by.iter().map(|(job, why)| format!("is left out of job {job}: it {why}"));
+    foreign.map(|it| it.to_string()).into_iter().chain(short).chain(jobs).collect()
+}
+
+/// Why a job waits, and the nodes that it goes without.
+pub fn hindrances(job: &JobStatus) -> Vec<String> {
+    let unsaid = job.left_out.iter().filter(|it| !job.obstacle.contains(*it));
+    job.reason()
+        .into_iter()
+        .chain(unsaid.map(|it| format!("It leaves out a node: {it}.")))
+        .collect()
 }
 
 /// The job's own history, and then its notes.

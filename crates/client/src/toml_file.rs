@@ -65,6 +65,11 @@ pub fn read(
     Ok(())
 }
 
+/// What a file that is about to be written again holds now; nothing if it cannot be read.
+pub fn entries(file: &Path) -> toml::Table {
+    std::fs::read_to_string(file).ok().and_then(|text| text.parse().ok()).unwrap_or_default()
+}
+
 /// Only this user can read the file. One that would not change is left alone.
 pub fn write<'a>(
     file: &Path,

@@ -4,6 +4,7 @@ mod envelope;
 mod error;
 pub mod model;
 pub mod queue;
+pub mod stall;
 pub mod units;
 
 pub use error::{Context, Error, Result};

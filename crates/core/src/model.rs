@@ -2,14 +2,18 @@
 
 mod job;
 mod launch;
+mod needs;
 mod task;
+mod vitals;
 
-pub use job::{Counts, JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK, Needs};
+pub use job::{Counts, JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK};
 pub use launch::{CodeFolder, Launch, Variable};
+pub use needs::{Misfit, Needs, Platform, Submitter, Traits};
 pub use task::{
-    Attempt, Frame, Outcome, Output, Seat, TaskError, TaskOptions, TaskProgress, TaskSpec,
-    TaskStatus, Verdict, Work, WorkKind,
+    Attempt, Frame, Outcome, Output, PastAttempt, Seat, TaskError, TaskOptions, TaskProgress,
+    TaskSpec, TaskStatus, Verdict, Work, WorkKind,
 };
+pub use vitals::{Activity, Vitals};
 
 use crate::Error;
 

@@ -10,17 +10,29 @@ mod jobs;
 mod nodes;
 mod order;
 mod placement;
+mod reason;
+mod room;
+mod shares;
 #[cfg(test)]
 mod simulator;
+mod stalls;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
 
 pub use job::{cancellation, no_such_job, no_such_task, no_tasks, number_tasks};
-pub use nodes::{Arrival, Node};
+pub use nodes::{Arrival, Node, Roster};
+pub use reason::{Reason, STARTING, UNFIT};
 
 use crate::Result;
-use crate::model::{Attempt, Blob, Counts, JobId, JobProgress, State, TaskId, TaskProgress};
+use crate::model::{
+    Attempt, Blob, Counts, JobId, JobProgress, JobSpec, JobStatus, State, TaskId, TaskProgress,
+    Time,
+};
 use job::Job;
+
+/// As [`JobProgress::place`] gives it.
+type Place = (std::cmp::Reverse<i32>, i64, JobId);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
@@ -60,7 +72,16 @@ pub enum Effect {
 pub struct Queue {
     jobs: BTreeMap<JobId, Job>,
     /// The places of the submitted jobs that have a task to start.
-    line: BTreeSet<(std::cmp::Reverse<i32>, i64, JobId)>,
+    line: BTreeSet<Place>,
+    /// By user.
+    shares: BTreeMap<String, shares::Share>,
+    /// How often a job has been served.
+    starts: u64,
+    /// By node, as the last round of placement left them.
+    holds: BTreeMap<String, room::Hold>,
+    stall_seconds: Option<f64>,
+    /// By job, as of the last look for stalls.
+    yardsticks: BTreeMap<JobId, (Duration, Option<Duration>)>,
     nodes: BTreeMap<String, Node>,
     /// The connected nodes with a free worker, in the order of their turns.
     open: VecDeque<String>,
@@ -92,6 +113,25 @@ impl Queue {
         self.job(job).map(|job| (&job.progress, job.counts))
     }
 
+    /// Only if it `explains` does it take time that grows with the cluster.
+    pub fn status(&self, id: JobId, spec: JobSpec, explains: bool, now: Time) -> Result<JobStatus> {
+        let Job { progress, counts, warnings, .. } = self.job(id)?;
+        let (progress, counts, warnings) = (progress.clone(), *counts, *warnings);
+        let mut status = JobStatus { progress, spec, counts, warnings, ..JobStatus::default() };
+        if explains && status.progress.state().is_active() {
+            let unwanted = self.misfits(id).filter(|(_, why)| !why.is_chosen());
+            let closed = self.nodes_fitting(self.job(id)?);
+            let closed =
+                closed.filter_map(|(name, node)| Some(format!("{name} {}", node.closure()?)));
+            status.left_out =
+                unwanted.map(|(node, why)| format!("{node} {why}")).chain(closed).collect();
+            if let Some(reason) = self.reason(id, now) {
+                (status.obstacle, status.cause) = (reason.to_string(), reason.cause().into());
+            }
+        }
+        Ok(status)
+    }
+
     pub fn task_ids(&self, job: JobId) -> Result<Vec<TaskId>> {
         Ok(self.job(job)?.tasks.keys().copied().collect())
     }
@@ -115,20 +155,20 @@ impl Queue {
         self.jobs.get(&id).ok_or_else(|| no_such_job(id))
     }
 
-    /// Changes a job, and keeps its place in the line true.
+    /// Changes a job, and keeps the line and its owner's share true.
     fn change_job<T>(
         &mut self,
         id: JobId,
         change: impl FnOnce(&mut Job, &mut Vec<Effect>) -> Result<T>,
     ) -> Result<T> {
         let job = self.jobs.get_mut(&id).ok_or_else(|| no_such_job(id))?;
-        let before = job.place_in_line();
+        let before = job.stake();
         let outcome = change(job, &mut self.effects);
-        if let after = job.place_in_line()
+        if let after = job.stake()
             && after != before
         {
-            before.inspect(|place| _ = self.line.remove(place));
-            self.line.extend(after);
+            let owner = job.progress.owner.clone();
+            self.move_stake(owner, before, after);
         }
         outcome
     }

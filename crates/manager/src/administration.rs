@@ -69,7 +69,9 @@ impl Manager {
             fail!("node:notFound", "no node named '{name}' is connected. Those that are: {known}.");
         };
         order.add.iter().try_for_each(|worker| check_name("worker", worker))?;
-        if node.workers.len() + order.add.len() > MAX_WORKERS {
+        if order.size.map_or(node.workers.len(), |size| size as usize) + order.add.len()
+            > MAX_WORKERS
+        {
             fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers.");
         }
         self.members.send(&name, ToMember::Order(order));
@@ -77,9 +79,10 @@ impl Manager {
     }
 
     fn cluster_status(&self) -> ClusterStatus {
+        let mut shunned = self.queue.shunned_nodes();
         let nodes = self.queue.nodes().iter().map(|(name, node)| {
             let mut workers: BTreeMap<_, _> = node.workers.iter().map(|it| (it, None)).collect();
-            workers.extend(node.running.iter().map(|(&attempt, (it, _))| (it, Some(attempt))));
+            workers.extend(node.running.iter().map(|(&attempt, it)| (&it.worker, Some(attempt))));
             let status =
                 |(name, running): (&String, _)| WorkerStatus { name: name.clone(), running };
             let member = self.members.connected.get(name);
@@ -87,7 +90,13 @@ impl Manager {
                 name: name.clone(),
                 host: node.host.clone(),
                 is_connected: node.is_connected,
-                is_draining: member.is_some_and(|member| member.is_draining),
+                is_draining: node.roster.is_draining,
+                size: node.workers.len() as u32,
+                traits: node.traits.clone(),
+                booked_memory: node.booked_memory(),
+                shortage: node.roster.shortage,
+                door: member.map(|member| member.door.clone()).unwrap_or_default(),
+                shunned_by: shunned.remove(name).unwrap_or_default(),
                 workers: workers.into_iter().map(status).collect(),
                 address: member.map(|member| member.address.clone()).unwrap_or_default(),
             }
@@ -102,6 +111,7 @@ impl Manager {
             started: self.started,
             trouble: self.current_trouble().unwrap_or_default(),
             process: std::process::id(),
+            now: now(),
         }
     }
 }

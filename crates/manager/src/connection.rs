@@ -21,7 +21,7 @@ use crate::jobs::is_new_work;
 use crate::manager::{Manager, Receipt};
 use crate::permission::Caller;
 use crate::room::is_disk_failure;
-use crate::{relay, transfer};
+use crate::{examination, relay, transfer};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// Clients connect again when they need to, so one that has vanished holds no socket for long.
@@ -61,6 +61,10 @@ pub async fn serve(
             (Err(refusal), _) => channel.outgoing.send(&Reply::from(refusal)).await?,
             (_, Some(Request::Put(it))) => transfer::receive(&manager, &mut channel, it).await?,
             (_, Some(Request::Get(it))) => transfer::send(&manager, &mut channel, it).await?,
+            (_, Some(Request::Examine(knocks))) => {
+                let findings = examination::examine_all(&manager, &caller, knocks).await;
+                channel.outgoing.send(&Reply { findings, ..Reply::default() }).await?;
+            }
             (_, Some(Request::Join(hello))) => {
                 return serve_node(&manager, channel, &caller, hello, peer).await;
             }
@@ -82,7 +86,7 @@ pub async fn serve(
 fn admit(manager: &mut Manager, caller: &Caller, request: &Request) -> Result<()> {
     use Request::*;
     match request {
-        Put(_) | Get(_) | Join(_) | Wait(_) | Hold(_) | Tunnel(_) | Answer(_) => {
+        Put(_) | Get(_) | Join(_) | Wait(_) | Hold(_) | Tunnel(_) | Answer(_) | Examine(_) => {
             manager.authorize(caller, request)
         }
         _ if is_new_work(request) => manager.require_room(),

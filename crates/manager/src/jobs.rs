@@ -5,16 +5,23 @@ use parhive_core::model::{JobId, JobProgress, JobSpec, JobStatus, TaskProgress};
 use parhive_core::queue::{cancellation, number_tasks};
 use parhive_store::now;
 use parhive_wire::message::cluster::{
-    AddTasks, Cancel, EditJob, EditTask, PAGE_BYTES, Reply, Request, Submit, Target, Wait,
+    AddTasks, Cancel, EditJob, EditTask, PAGE_BYTES, Remark, Reply, Request, Submit, Target, Wait,
 };
 
-use crate::manager::{Manager, Receipt};
+use crate::manager::{Manager, Phase, Receipt};
 use crate::permission::Caller;
+
+/// A listing says why this many jobs wait: each reason takes a look at the whole cluster.
+const MOST_REASONS: usize = 100;
+const LONGEST_REMARK: usize = 16 << 10;
 
 /// Whether doing it twice would differ from doing it once.
 fn must_be_remembered(request: &Request) -> bool {
     use Request::*;
-    matches!(request, CreateJob(_) | AddTasks(_) | Submit(_) | Delete(_) | Promote(_) | Demote(_))
+    matches!(
+        request,
+        CreateJob(_) | AddTasks(_) | Submit(_) | Delete(_) | Promote(_) | Demote(_) | Remark(_)
+    )
 }
 
 /// Whether it is refused while the disk has no room to spare.
@@ -35,9 +42,10 @@ impl Manager {
             Request::EditJob(edit) => self.edit_job(&edit)?,
             Request::AddTasks(tasks) => reply = self.add_tasks(tasks)?,
             Request::EditTask(edit) => self.edit_task(&edit)?,
-            Request::Submit(Submit { job, launch, .. }) => {
-                self.queue.submit(job, now())?;
+            Request::Submit(Submit { job, launch, submitter, .. }) => {
+                self.queue.submit(job, submitter, now())?;
                 self.journal.save_launch(job, &launch)?;
+                reply = self.status(job, false, true)?.into();
             }
             Request::Cancel(Cancel { target: Target { job, task }, message }) => {
                 let why = cancellation(&caller.name, &message);
@@ -48,12 +56,17 @@ impl Manager {
             }
             Request::Delete(target) => self.delete(target)?,
             Request::Jobs(()) => {
-                let listed = self.queue.job_ids().map(|job| self.status(job, false));
+                let mut reasons = 0;
+                let listed = self.queue.job_ids().map(|job| {
+                    let status = self.status(job, false, reasons < MOST_REASONS)?;
+                    reasons += usize::from(status.progress.state().is_active());
+                    Ok(status)
+                });
                 reply.jobs = listed.collect::<Result<_>>()?;
             }
             Request::Job(job) => {
                 let is_whole = caller.may_read(&self.queue.progress(job)?.0.owner);
-                reply = self.status(job, is_whole)?.into();
+                reply = self.status(job, is_whole, true)?.into();
             }
             Request::TaskIds(job) => reply.task_ids = self.queue.task_ids(job)?,
             Request::Tasks(it) => {
@@ -61,12 +74,12 @@ impl Manager {
                 reply.tasks = self.journal.tasks(it.job, it.first..=it.last, parts, PAGE_BYTES)?;
             }
             Request::Wait(wait) => {
-                reply = self.status(wait.target.job, false)?.into();
+                reply = self.status(wait.target.job, false, true)?.into();
                 reply.is_reached = self.has_reached(&wait)?;
             }
             Request::Hold(wait) => {
-                reply = self.status(wait.target.job, false)?.into();
-                reply.lease = Some(self.hold(wait.target.job)?);
+                reply = self.status(wait.target.job, false, true)?.into();
+                reply.lease = Some(self.hold(wait.target.job, wait.idle_seconds)?);
             }
             Request::Output(it) => {
                 let Target { job, task } = it.target;
@@ -75,6 +88,13 @@ impl Manager {
                     self.journal.output(job, task, it.cursor, PAGE_BYTES)?;
             }
             Request::Log(job) => reply.notes = self.journal.notes(job)?,
+            Request::Remark(Remark { job, text }) => {
+                self.journal.add_note(
+                    job,
+                    now(),
+                    &text[..text.floor_char_boundary(LONGEST_REMARK)],
+                )?;
+            }
             Request::Promote(job) => self.queue.shift(job, true)?,
             Request::Demote(job) => self.queue.shift(job, false)?,
             other => reply = self.administer(other)?,
@@ -93,14 +113,22 @@ impl Manager {
         Ok(state >= wait.state())
     }
 
-    fn status(&self, job: JobId, is_whole: bool) -> Result<JobStatus> {
-        let ((progress, counts), spec) = (self.queue.progress(job)?, self.journal.spec(job)?);
+    fn status(&self, job: JobId, is_whole: bool, explains: bool) -> Result<JobStatus> {
         // A promotion can change the priority.
-        let spec = JobSpec { priority: progress.priority, ..spec };
-        let trouble = self.current_trouble().filter(|_| progress.state().is_active());
-        let obstacle = trouble.or_else(|| self.queue.obstacle(job)).unwrap_or_default();
+        let priority = self.queue.progress(job)?.0.priority;
+        let spec = JobSpec { priority, ..self.journal.spec(job)? };
         let spec = if is_whole { spec } else { spec.labels() };
-        Ok(JobStatus { progress: progress.clone(), spec, counts, obstacle })
+        let mut status = self.queue.status(job, spec, explains, now())?;
+        let is_stopping = self.phase != Phase::Serving && status.counts.pending > 0;
+        let stop = is_stopping.then(|| {
+            "the job manager is stopping. The job goes on once that is started again.".into()
+        });
+        if let Some(trouble) = self.current_trouble().or(stop)
+            && status.progress.state().is_active()
+        {
+            (status.obstacle, status.cause) = (trouble, "manager".into());
+        }
+        Ok(status)
     }
 
     fn create_job(&mut self, caller: &Caller, spec: &JobSpec) -> Result<JobStatus> {
@@ -112,13 +140,13 @@ impl Manager {
         self.journal.save_job(&progress)?;
         self.queue.add_job(progress);
         self.renew_lease(id);
-        self.status(id, false)
+        self.status(id, false, false)
     }
 
     fn edit_job(&mut self, EditJob { job, spec }: &EditJob) -> Result<()> {
         self.journal.spec(*job)?.check_edit(spec, self.queue.progress(*job)?.0)?;
         self.journal.save_spec(*job, spec)?;
-        self.queue.set_priority(*job, spec.priority)
+        self.queue.follow(*job, spec)
     }
 
     fn add_tasks(&mut self, AddTasks { job, mut tasks }: AddTasks) -> Result<Reply> {

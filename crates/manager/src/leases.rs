@@ -17,7 +17,9 @@ impl Manager {
         }
     }
 
-    pub fn hold(&mut self, job: JobId) -> Result<Lease> {
+    pub fn hold(&mut self, job: JobId, idle_seconds: Option<u64>) -> Result<Lease> {
+        let since = |seconds: u64| now().saturating_sub(seconds.saturating_mul(1_000_000));
+        self.queue.set_idle_since(job, idle_seconds.map(since));
         self.renew_lease(job);
         let door = |node: &String| {
             let member = self.members.connected.get(node);

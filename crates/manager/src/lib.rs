@@ -5,6 +5,7 @@
 
 mod administration;
 mod connection;
+mod examination;
 mod identity;
 mod jobs;
 mod leases;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, Time};
 use parhive_core::queue::{Effect, Queue};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, Result, stall};
 use parhive_store::{Journal, files, now};
 use parhive_wire::message::cluster::Reply;
 use parhive_wire::message::membership::ToMember;
@@ -35,6 +35,7 @@ pub struct Signals {
     pub job_advanced: Notify,
     pub task_advanced: Notify,
     pub may_have_room: Notify,
+    pub has_findings: Notify,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -93,6 +94,7 @@ impl Manager {
     /// they have no receipt for.
     pub fn reload(&mut self) -> Result<()> {
         self.queue = self.journal.restore()?;
+        self.queue.set_stall_seconds(stall::parse_seconds(std::env::var_os(stall::VARIABLE))?);
         self.queue.set_paused(self.journal.fact("paused")?.unwrap_or(false));
         let revoked = self.journal.grants()?.into_iter().filter(|grant| grant.revoked != 0);
         self.revoked = revoked.map(|grant| grant.id).collect();

@@ -8,7 +8,7 @@ use parhive_core::queue::{Arrival, Effect};
 use parhive_core::{Result, fail, units};
 use parhive_store::now;
 use parhive_wire::message::membership::{
-    Door, FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
+    Door, Findings, FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
 };
 use tokio::sync::mpsc;
 
@@ -26,7 +26,6 @@ pub struct Member {
     warrant: Warrant,
     pub address: String,
     pub door: Door,
-    pub is_draining: bool,
     prepared: BTreeSet<JobId>,
     reports: u64,
 }
@@ -39,12 +38,15 @@ pub struct Members {
     /// Those that have reported since the last commit.
     unanswered: BTreeSet<String>,
     links: u64,
+    pub examinations: u64,
+    /// By examination and node: the answers for which a caller waits.
+    pub awaited: BTreeMap<u64, BTreeMap<String, Findings>>,
 }
 
 impl Members {
     pub fn new(timeout: Duration) -> Self {
-        let (connected, deadlines, unanswered) = Default::default();
-        Self { timeout, connected, deadlines, unanswered, links: 0 }
+        let (connected, deadlines, unanswered, awaited) = Default::default();
+        Self { timeout, connected, deadlines, unanswered, links: 0, examinations: 0, awaited }
     }
 
     /// A connection that is silent for this long is closed, and its node is suspect.
@@ -88,7 +90,7 @@ impl Manager {
         warrant: Warrant,
         address: String,
     ) -> Result<(u64, mpsc::UnboundedReceiver<ToMember>)> {
-        let Hello { name, host, identity, incarnation, roster, held, jobs, door } = hello;
+        let Hello { name, host, identity, incarnation, roster, held, jobs, door, traits } = hello;
         check_name("node", &name)?;
         check_roster(&roster)?;
         let is_another =
@@ -105,26 +107,17 @@ impl Manager {
         let (sender, receiver) = mpsc::unbounded_channel();
         _ = sender.send(ToMember::Welcome(self.members.longest_silence().as_millis() as u64));
         self.members.links += 1;
-        let (link, Roster { workers, is_draining }) = (self.members.links, roster);
+        let link = self.members.links;
         let (prepared, reports) = Default::default();
         let displaced = self.queue.nodes().get(&name).map(|old| old.incarnation);
         let displaced = displaced.filter(|&old| old != incarnation);
-        let member = Member {
-            sender,
-            link,
-            identity,
-            displaced,
-            warrant,
-            address,
-            door,
-            is_draining,
-            prepared,
-            reports,
-        };
+        let member =
+            Member { sender, link, identity, displaced, warrant, address, door, prepared, reports };
         self.members.deadlines.remove(&name);
         self.members.connected.insert(name.clone(), member);
         let held = held.into_iter().map(|held| (held.attempt, held.worker)).collect();
-        self.queue.node_arrived(Arrival { name, host, incarnation, workers, held, jobs }, now());
+        self.queue
+            .node_arrived(Arrival { name, host, incarnation, roster, traits, held, jobs }, now());
         Ok((link, receiver))
     }
 
@@ -145,8 +138,17 @@ impl Manager {
             FromMember::Ended(outcome) => self.queue.attempt_ended(name, outcome, now()),
             FromMember::Roster(roster) => {
                 check_roster(&roster)?;
-                member.is_draining = roster.is_draining;
-                self.queue.set_workers(name, roster.workers);
+                self.queue.set_roster(name, roster);
+            }
+            FromMember::Findings(findings) => {
+                findings.workers.iter().for_each(|it| _ = self.queue.examined(name, it, now()));
+                if let Some(gathered) = self.members.awaited.get_mut(&findings.number) {
+                    gathered.insert(
+                        name.into(),
+                        Findings { node: name.into(), received: now(), ..findings },
+                    );
+                    self.signals.has_findings.notify_waiters();
+                }
             }
             FromMember::Leaving(()) => {
                 tracing::info!("node {name} has left");

@@ -35,11 +35,12 @@ fn need(request: &Request) -> Need {
     use Request::*;
     match request {
         Cluster(()) => Need::Nothing,
-        CreateJob(_) | Jobs(()) | Job(_) => Need::Account,
+        CreateJob(_) | Jobs(()) | Job(_) | Examine(_) => Need::Account,
         TaskIds(job) | Log(job) | Promote(job) | Demote(job) => Need::Owner(*job),
         EditJob(it) => Need::Owner(it.job),
         AddTasks(it) => Need::Owner(it.job),
         EditTask(it) => Need::Owner(it.job),
+        Remark(it) => Need::Owner(it.job),
         Submit(it) => Need::Owner(it.job),
         Cancel(it) => Need::Owner(it.target.job),
         Delete(it) => Need::Owner(it.job),

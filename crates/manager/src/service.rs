@@ -108,6 +108,7 @@ impl Service {
             ended = self.commit_changes() => ended?,
             failed = self.sync_commits() => failed?,
             () = self.accept(&socket) => {}
+            never = crate::examination::look_for_stalls(&self.manager) => match never {},
             () = on_stop => {}
         }
         self.sync().await?;

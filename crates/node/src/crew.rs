@@ -14,7 +14,10 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use parhive_core::Error;
-use parhive_wire::message::node::{ChunkSize, FromNode, Output, PostMortem, Ready, ToNode};
+use parhive_core::model::Seat;
+use parhive_wire::message::node::{
+    ChunkSize, Examined, FromNode, Output, PostMortem, Ready, ToNode,
+};
 use parhive_wire::message::template::Fork;
 use parhive_wire::message::worker::Enlistment;
 use rustix::process::Signal;
@@ -22,6 +25,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use crate::forker::Forker;
+use crate::observed::MemoryLimit;
 use worker::Worker;
 
 /// A slot whose workers die this often in a row, each at once and idle, is not refilled.
@@ -31,6 +35,15 @@ const AT_ONCE: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(3);
 /// Workers that print faster than the client reads are made to wait.
 const MOST_UNSENT: usize = 16;
+
+/// What each worker in one slot is started with.
+pub struct Berth {
+    pub fork: Fork,
+    pub seat: Seat,
+    /// The bytes that it may use; 0 for any.
+    pub memory: u64,
+    pub enlistment: Option<Enlistment>,
+}
 
 pub struct Notice {
     pub message: FromNode,
@@ -67,22 +80,23 @@ impl Drop for Enrolment<'_> {
 
 impl Crew {
     /// Keeps a worker in a slot. Ends well once the crew is dismissed.
-    pub async fn fill(
-        &self,
-        forker: &Forker,
-        fork: Fork,
-        enlistment: Option<Enlistment>,
-    ) -> io::Result<()> {
+    pub async fn fill(&self, forker: &Forker, berth: Berth) -> io::Result<()> {
         let mut stillbirths = 0;
         while !self.is_dismissed.get() {
             let began = Instant::now();
-            let (worker, mut child, socket) = Worker::fork(forker, &fork, &enlistment).await?;
+            let (limit, mut excess) = (MemoryLimit::new(berth.memory), None);
+            let (worker, mut child, socket) = Worker::fork(forker, &berth, &limit).await?;
             let _enrolment = Enrolment(self, worker.id);
             self.workers.borrow_mut().insert(worker.id, worker.clone());
-            let message = FromNode::Ready(Ready { worker: worker.id, slot: fork.slot });
+            let message = FromNode::Ready(Ready { worker: worker.id, slot: berth.fork.slot });
             self.post(Notice { message, text: Vec::new(), socket: Some(socket) });
             let ended = tokio::select! {
                 ended = child.ended() => ended,
+                found = limit.exceeded(worker.id) => {
+                    excess = Some(found);
+                    child.kill();
+                    child.ended().await
+                }
                 failed = self.forward(&worker, 0) => return failed.map(drop),
                 failed = self.forward(&worker, 1) => return failed.map(drop),
                 () = self.dismissal() => {
@@ -95,9 +109,11 @@ impl Crew {
                 }
             };
             self.drain(&[&worker])?;
-            let is_stillborn = began.elapsed() < AT_ONCE && worker.is_idle();
+            let excess = excess.or(limit.kernels_verdict());
+            let is_stillborn = (began.elapsed() < AT_ONCE || excess.is_some()) && worker.is_idle();
             stillbirths = if is_stillborn { stillbirths + 1 } else { 0 };
-            let death = worker.post_mortem(&ended);
+            let mut death = worker.post_mortem(&ended);
+            death.cause = excess.map_or(death.cause, String::from);
             if stillbirths >= MOST_STILLBIRTHS {
                 return Err(io::Error::other(format!("each new worker {}", death.cause)));
             }
@@ -111,7 +127,9 @@ impl Crew {
         let workers = self.workers.borrow();
         match order {
             ToNode::TakeBack(asked) if let Some(worker) = workers.get(&asked.worker) => {
-                let count = worker.claims.take_back(asked.chunk, asked.count);
+                let count = worker
+                    .claims()
+                    .map_or(asked.count, |it| it.take_back(asked.chunk, asked.count));
                 self.tell(FromNode::TakenBack(ChunkSize { count, ..asked }));
             }
             ToNode::Interrupt(id) if let Some(worker) = workers.get(&id) => {
@@ -119,6 +137,10 @@ impl Crew {
                 self.tell(FromNode::Interrupted(id));
             }
             ToNode::Kill(id) if let Some(worker) = workers.get(&id) => worker.signal(Signal::KILL),
+            ToNode::Examine(id) if let Some(worker) = workers.get(&id) => {
+                let vitals = worker.observed.vitals();
+                self.tell(FromNode::Examined(Examined { worker: id, vitals }.into()));
+            }
             ToNode::Settle(()) => {
                 self.drain(&workers.values().collect::<Vec<_>>())?;
                 workers.values().for_each(|worker| worker.settle());

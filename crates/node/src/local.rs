@@ -7,16 +7,18 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use parhive_core::Result;
 use parhive_core::model::{JobId, JobProgress, Seat, State};
-use parhive_core::queue::{Arrival, Effect, Queue};
+use parhive_core::queue::{Arrival, Effect, Queue, Roster};
+use parhive_core::{Result, stall, units};
 use parhive_store::folder::{Cancellation, Event, JobFolder, LogWriter, TaskEvent};
 use parhive_store::{Process, files, host_name, now};
 use parhive_wire::message::membership::Start;
 use parhive_wire::message::worker::Origin;
 use slots::Slots;
+pub use slots::own_folder;
 use tokio::time::{sleep, timeout};
 
+use crate::observed::{self, lookout};
 use crate::tasks::{Programs, Report, Tasks, Values};
 
 /// How often the runner looks for cancellations and free slots, and gets its records to the disk.
@@ -26,7 +28,7 @@ const SIGN_OF_LIFE: Duration = Duration::from_secs(10);
 /// Takes its place in this machine's line, and says so on standard output. At the end of standard
 /// input, it runs the job if the job's submission names this process. Must run in a `LocalSet`.
 pub async fn run_job_folder(storage: &Path, job: JobId, programs: Programs) -> Result<()> {
-    let slots = Slots::join_line()?;
+    let slots = Slots::join_line(format!("job {job}"))?;
     // Whichever of these fails, the folder tells what to do.
     writeln!(std::io::stdout(), "ready").ok();
     std::io::stdin().read_to_end(&mut Vec::new()).ok();
@@ -35,6 +37,7 @@ pub async fn run_job_folder(storage: &Path, job: JobId, programs: Programs) -> R
     let submission = folder.submission.clone().filter(|it| it.runner == Process::current());
     let Some(submission) = submission else { return Ok(()) };
 
+    let _lookout = lookout::open(format!("local job {job}"));
     let host = host_name();
     let seat = Seat { node: host.clone(), host: host.clone(), ..Seat::default() };
     let tasks = Tasks::new(programs, seat, folder.scratch(), Values::Folder(folder.blobs()));
@@ -49,16 +52,34 @@ pub async fn run_job_folder(storage: &Path, job: JobId, programs: Programs) -> R
     for (&id, task) in &folder.tasks {
         queue.add_task(job, id, task.options.max_retries, &task.progress)?;
     }
-    queue.submit(job, now())?;
+    queue.submit(job, submission.submitter, now())?;
     queue.node_arrived(
-        Arrival { name: host.clone(), host: host.clone(), ..Arrival::default() },
+        Arrival {
+            name: host.clone(),
+            host: host.clone(),
+            traits: submission.machine.clone(),
+            ..Arrival::default()
+        },
         now(),
     );
 
     let [events, output] = patiently(&mut folder, JobFolder::writers).await?;
     let workers = submission.workers as usize;
-    let mut runner =
-        Runner { job, node: host, workers, folder, queue, tasks, slots, events, output };
+    let (memory, shortage, told) = (submission.machine.memory, None, String::new());
+    let mut runner = Runner {
+        job,
+        node: host,
+        workers,
+        memory,
+        shortage,
+        told,
+        folder,
+        queue,
+        tasks,
+        slots,
+        events,
+        output,
+    };
     let ended = runner.run().await;
     runner.tasks.shut_down().await;
     match ended {
@@ -90,6 +111,10 @@ struct Runner {
     job: JobId,
     node: String,
     workers: usize,
+    memory: u64,
+    shortage: Option<u64>,
+    /// The reason that the folder has.
+    told: String,
     folder: JobFolder,
     queue: Queue,
     tasks: Rc<Tasks>,
@@ -102,6 +127,7 @@ impl Runner {
     /// Returns the job's last state, which is not yet recorded.
     async fn run(&mut self) -> Result<JobProgress> {
         let (mut looked, mut touched) = (None::<Instant>, Instant::now());
+        let mut examined = Instant::now();
         loop {
             for report in self.tasks.reports.kept.take() {
                 match report {
@@ -111,7 +137,12 @@ impl Runner {
                     }
                 }
             }
-            if looked.is_none_or(|time| time.elapsed() >= LOOK) {
+            if examined.elapsed() >= stall::LOOK_EVERY {
+                self.examine()?;
+                examined = Instant::now();
+            }
+            let looks = looked.is_none_or(|time| time.elapsed() >= LOOK);
+            if looks {
                 self.look_around()?;
                 self.persist(LogWriter::sync).await?;
                 looked = Some(Instant::now());
@@ -122,6 +153,9 @@ impl Runner {
                 touched = Instant::now();
             }
             self.queue.place(now());
+            if looks {
+                self.explain()?;
+            }
             self.give_up_idle_slots()?;
             if let Some(last) = self.carry_out_effects().await? {
                 return Ok(last);
@@ -139,9 +173,66 @@ impl Runner {
                 None => self.queue.cancel_job(self.job, &why, now()),
             };
         }
-        let (_, counts) = self.queue.progress(self.job)?;
-        if self.slots.take_up_to((counts.pending + counts.running) as usize, self.workers)? {
+        if self.slots.take_up_to(self.wanted_slots()?, self.workers)? {
             self.offer_slots();
+        }
+        // A job that its own limits hold back must not hold up the next.
+        if self.slots.held().count() >= self.wanted_slots()? {
+            self.slots.leave_line();
+        }
+        Ok(())
+    }
+
+    fn wanted_slots(&self) -> Result<usize> {
+        let (job, counts) = self.queue.progress(self.job)?;
+        Ok(((counts.pending + counts.running) as usize)
+            .min(job.needs.most_on_one_node(self.memory)))
+    }
+
+    fn examine(&mut self) -> Result<()> {
+        if !self.queue.suspects(now()).is_empty() {
+            observed::survey().iter().for_each(|it| _ = self.queue.examined(&self.node, it, now()));
+        }
+        // A user who has just this machine would rather go on slowly than not at all.
+        let is_running = self.queue.progress(self.job)?.1.running > 0;
+        let shortage = observed::shortage(self.memory).filter(|_| is_running);
+        if std::mem::replace(&mut self.shortage, shortage) != shortage {
+            self.offer_slots();
+        }
+        Ok(())
+    }
+
+    /// The queue knows only the workers that this job has, and not who has the others.
+    fn explain(&mut self) -> Result<()> {
+        let Some(reason) = self.queue.reason(self.job, now()) else { return Ok(()) };
+        let (held, wanted) = (self.slots.held().count(), self.wanted_slots()?);
+        let holders = || {
+            self.slots
+                .holders(self.workers)
+                .into_iter()
+                .map(|(job, count)| format!("{count} with {job}"))
+        };
+        let (cause, text) = match reason {
+            _ if held < wanted.min(self.workers) => {
+                let own = (held > 0).then(|| format!("{held} with its own tasks"));
+                let busy = units::some_of(own.into_iter().chain(holders()), ", ");
+                let ahead = if self.slots.is_behind_another() {
+                    " An earlier job waits ahead of it."
+                } else {
+                    ""
+                };
+                let all = units::count(self.workers, "worker");
+                (
+                    "busy",
+                    format!(
+                        "this machine's jobs share {all}: {busy}.{ahead} It goes on as their tasks end, or if you cancel one."
+                    ),
+                )
+            }
+            reason => (reason.cause(), reason.to_string()),
+        };
+        if self.told != text && self.folder.tell_reason(cause, &text).is_ok() {
+            self.told = text;
         }
         Ok(())
     }
@@ -152,7 +243,10 @@ impl Runner {
 
     fn offer_slots(&mut self) {
         let workers = self.slots.held().map(|slot| self.worker_name(slot)).collect();
-        self.queue.set_workers(&self.node, workers);
+        self.queue.set_roster(
+            &self.node,
+            Roster { workers, is_draining: false, shortage: self.shortage },
+        );
     }
 
     fn give_up_idle_slots(&mut self) -> Result<()> {
@@ -164,7 +258,7 @@ impl Runner {
         // The last ones go with this process, once it has ended its workers.
         if (1..self.slots.held().count()).contains(&(counts.running as usize)) {
             let busy = self.queue.nodes().values().flat_map(|node| node.running.values());
-            let busy: Vec<_> = busy.map(|(worker, _)| worker.clone()).collect();
+            let busy: Vec<_> = busy.map(|it| it.worker.clone()).collect();
             for slot in self.slots.held().collect::<Vec<_>>() {
                 if let worker = self.worker_name(slot)
                     && !busy.contains(&worker)

@@ -2,6 +2,7 @@
 //! it keeps their results until the manager has stored them.
 
 mod door;
+mod inventory;
 mod link;
 pub mod roster_file;
 mod visit;
@@ -11,19 +12,22 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::model::{Outcome, Seat};
+use parhive_core::model::{Outcome, Seat, Traits};
 use parhive_core::{Result, fail};
-use parhive_store::{ServiceLock, files, host_name};
+use parhive_store::{ServiceLock, files, host_name, now};
 use parhive_wire::message::cluster::{Ask, Request};
 use parhive_wire::message::membership::{
-    Held, Hello, MAX_WORKERS, NodeOrder, Roster, ToMember, check_name,
+    Door, Examination, Findings, Held, Hello, MAX_WORKERS, NodeOrder, Roster, ToMember, check_name,
 };
 use parhive_wire::message::worker::Origin;
 use parhive_wire::{Access, Connection, describe, random_bytes};
 use tokio::sync::mpsc;
+use tokio::task::spawn_local;
 
+use crate::observed;
 use crate::tasks::{Programs, Report, Tasks, Values};
 
+const MEMORY_LOOK: Duration = Duration::from_millis(250);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How long a node that is told to stop at once tries to tell its manager.
@@ -38,6 +42,8 @@ pub struct MemberConfig {
     pub programs: Programs,
     /// For pools' clients: a port, `host:port`, or "off".
     pub listen: Option<String>,
+    /// But for what Octave knows.
+    pub traits: Traits,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -54,6 +60,11 @@ pub struct Member {
     tasks: Rc<Tasks>,
     workers: RefCell<Vec<String>>,
     phase: Cell<Phase>,
+    /// An admin has drained it.
+    rests: Cell<bool>,
+    shortage: Cell<Option<u64>>,
+    /// Those that are still to be sent.
+    findings: Rc<RefCell<Vec<Findings>>>,
     /// How often the manager wants a word. It gives up a node that tries to connect less often.
     beat: Cell<Duration>,
     /// Before the next try to connect. It grows until a connection has been of use.
@@ -76,8 +87,9 @@ impl Member {
     /// Returns once the manager lists the node, whose workers are then ready. Must run in a
     /// `LocalSet`.
     pub async fn join(config: MemberConfig) -> Result<(Self, Connection)> {
-        let MemberConfig { name, workers, access, folder, programs, listen } = config;
+        let MemberConfig { name, workers, access, folder, programs, listen, traits } = config;
         check_name("node", &name)?;
+        traits.tags.iter().try_for_each(|tag| check_name("tag", tag))?;
         if workers.len() > MAX_WORKERS {
             fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers.");
         }
@@ -90,12 +102,16 @@ impl Member {
             Seat { worker: String::new(), node: name.clone(), host: host.clone(), incarnation };
         let values = Values::Manager { access: access.clone(), spare: RefCell::default() };
         roster_file::keep(&folder, &workers);
+        let traits = inventory::complete(&programs.octave, traits);
         let mut member = Self {
             access,
             hello: Hello { name, host, identity, incarnation, ..Hello::default() },
             tasks: Tasks::new(programs, seat, scratch, values),
             workers: workers.into(),
             phase: Phase::Serving.into(),
+            rests: false.into(),
+            shortage: None.into(),
+            findings: Rc::default(),
             beat: LONGEST_PAUSE.into(),
             pause: SHORTEST_PAUSE.into(),
             folder,
@@ -103,6 +119,7 @@ impl Member {
         };
         let joined = async {
             member.tasks.try_octave().await?;
+            member.hello.traits = traits.await?;
             let connection = Connection::open(&member.access).await?;
             let own = connection.channel.local.map(|address| address.ip());
             member.hello.door = door::open(&member.tasks, listen.as_deref(), own).await?;
@@ -118,9 +135,45 @@ impl Member {
     }
 
     fn roster(&self) -> Roster {
-        let is_draining = self.phase.get() != Phase::Serving;
-        let workers = if is_draining { Vec::new() } else { self.workers.borrow().clone() };
-        Roster { workers, is_draining }
+        let is_leaving = self.phase.get() != Phase::Serving;
+        let workers = if is_leaving { Vec::new() } else { self.workers.borrow().clone() };
+        Roster {
+            workers,
+            is_draining: is_leaving || self.rests.get(),
+            shortage: self.shortage.get(),
+        }
+    }
+
+    async fn watch_memory(&self) -> std::convert::Infallible {
+        loop {
+            let shortage = observed::shortage(self.hello.traits.memory);
+            if self.shortage.replace(shortage) != shortage {
+                self.tasks.reports.added.notify_one();
+            }
+            tokio::time::sleep(MEMORY_LOOK).await;
+        }
+    }
+
+    fn examine(&self, Examination { number, doors }: Examination) {
+        let knock =
+            |(node, door): (String, Door)| spawn_local(async move { door.knock(&node).await });
+        let knocks: Vec<_> = doors.into_iter().map(knock).collect();
+        let (tasks, findings) = (self.tasks.clone(), self.findings.clone());
+        spawn_local(async move {
+            let mut unreachable = Vec::new();
+            for knock in knocks {
+                unreachable.extend(knock.await.ok().and_then(std::result::Result::err));
+            }
+            let (workers, sent) = (observed::survey(), now());
+            findings.borrow_mut().push(Findings {
+                number,
+                workers,
+                sent,
+                unreachable,
+                ..Findings::default()
+            });
+            tasks.reports.added.notify_one();
+        });
     }
 
     async fn connect(&self) -> Result<Connection> {
@@ -162,6 +215,7 @@ impl Member {
         let outcome = tokio::select! {
             outcome = self.stay_connected(first) => outcome,
             () = heed => Ok(()),
+            never = self.watch_memory() => match never {},
         };
         self.tasks.shut_down().await;
         outcome
@@ -214,21 +268,27 @@ impl Member {
             }
             ToMember::Release(job) => self.tasks.release(job),
             ToMember::CallBack(call) => {
-                tokio::task::spawn_local(door::call_back(
-                    self.tasks.clone(),
-                    self.access.clone(),
-                    call,
-                ));
+                spawn_local(door::call_back(self.tasks.clone(), self.access.clone(), call));
             }
             ToMember::Order(order) => self.obey_order(order),
+            ToMember::Examine(examination) => self.examine(examination),
             ToMember::Stored(_) | ToMember::Heartbeat(()) | ToMember::Welcome(_) => {}
         }
     }
 
-    fn obey_order(&self, NodeOrder { add, remove, stops, drains, .. }: NodeOrder) {
+    fn obey_order(&self, NodeOrder { add, mut remove, stops, drains, size, rests, .. }: NodeOrder) {
+        self.rests.set(rests.unwrap_or(self.rests.get()));
         let mut workers = self.workers.borrow_mut();
         workers.retain(|worker| !remove.contains(worker) && !add.contains(worker));
         workers.extend(add);
+        if let Some(size) = size.map(|size| (size as usize).min(MAX_WORKERS)) {
+            let kept = size.min(workers.len());
+            remove.extend(workers.drain(kept..));
+            let numbered = (1..).map(|number| format!("{}-{number}", self.hello.name));
+            let unused: Vec<_> =
+                numbered.filter(|it| !workers.contains(it)).take(size - kept).collect();
+            workers.extend(unused);
+        }
         roster_file::keep(&self.folder, &workers);
         remove.iter().for_each(|worker| self.tasks.retire(worker));
         for (attempt, worker) in self.tasks.running() {

@@ -79,6 +79,10 @@ impl Tasks {
         self.jobs.borrow_mut().entry(id).or_insert_with(|| Job::new(id, launch, origin));
     }
 
+    fn seat_of(&self, worker: &str) -> Seat {
+        Seat { worker: worker.into(), ..self.seat.clone() }
+    }
+
     pub fn job(&self, id: JobId) -> Option<Rc<Job>> {
         self.jobs.borrow().get(&id).cloned()
     }

@@ -65,6 +65,8 @@ enum Reclaim {
 struct Lane {
     present: bool,
     has_failed: bool,
+    /// Its work may be taken back even if the user has chosen the chunks.
+    has_stalled: bool,
     last_id: u32,
     /// The running chunk, and at most one behind it.
     held: VecDeque<(Chunk, Reclaim)>,
@@ -135,6 +137,14 @@ impl Schedule {
         }
     }
 
+    pub fn worker_stalled(&mut self, worker: usize) {
+        self.lanes.get_mut(worker).into_iter().for_each(|lane| lane.has_stalled = true);
+    }
+
+    pub fn is_busy(&self, worker: usize) -> bool {
+        self.lanes.get(worker).is_some_and(|lane| !lane.held.is_empty())
+    }
+
     pub fn has_failed(&self, worker: usize) -> bool {
         self.lanes.get(worker).is_some_and(|lane| lane.has_failed)
     }
@@ -144,7 +154,7 @@ impl Schedule {
         let (worker, held) = present.map(|(k, lane)| (k, lane.held.len())).min_by_key(|x| x.1)?;
         let adapts = matches!(self.partition, Partition::Adaptive);
         let Some(&next) = self.waiting.keys().next() else {
-            return if adapts { self.take_back() } else { None };
+            return self.take_back(adapts);
         };
         let room = if adapts && self.seconds_per_iteration.is_some() { 2 } else { 1 };
         if held >= room {
@@ -176,13 +186,14 @@ impl Schedule {
         (usual as u64).min(remaining / (2 * workers)).max(shortest).clamp(1, MAX_CHUNK)
     }
 
-    fn take_back(&mut self) -> Option<Action> {
+    fn take_back(&mut self, from_any: bool) -> Option<Action> {
         let idle = self.lanes.iter().filter(|lane| lane.present && lane.held.is_empty()).count();
         let held = self.lanes.iter().flat_map(|lane| &lane.held);
         if held.filter(|(_, reclaim)| *reclaim == Reclaim::Asked).count() >= idle {
             return None;
         }
-        let candidates = self.lanes.iter_mut().enumerate().flat_map(|(worker, lane)| {
+        let lanes = self.lanes.iter_mut().enumerate().filter(|(_, it)| from_any || it.has_stalled);
+        let candidates = lanes.flat_map(|(worker, lane)| {
             lane.held.iter_mut().enumerate().map(move |(place, held)| (worker, place, held))
         });
         let (worker, _, (chunk, reclaim)) = candidates

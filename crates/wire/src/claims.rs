@@ -10,10 +10,14 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use memmap2::MmapRaw;
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use crate::trail::{self, Trail};
+
 /// One word for the running chunk and one for the next, chosen by the parity of the chunk's id.
 const CHUNK_WORDS: usize = 2;
 /// Holds the running chunk's id, or 0.
 const RUNNING: usize = CHUNK_WORDS;
+/// The trail has its own cache lines.
+const TRAIL: usize = 8;
 const FIELD: u64 = (1 << 24) - 1;
 
 #[derive(Clone, Copy)]
@@ -38,7 +42,7 @@ pub struct Claims(MmapRaw);
 impl Claims {
     pub fn create() -> io::Result<(Self, File)> {
         let file = File::from(memfd_create("parhive-claims", MemfdFlags::CLOEXEC)?);
-        file.set_len(8 * (CHUNK_WORDS as u64 + 1))?;
+        file.set_len(8 * (TRAIL + trail::WORDS) as u64)?;
         Ok((Self::open(&file)?, file))
     }
 
@@ -49,6 +53,10 @@ impl Claims {
     fn words(&self) -> &[AtomicU64] {
         // SAFETY: the mapping is page-aligned and lives as long as `self`; all access is atomic.
         unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
+    }
+
+    pub fn trail(&self) -> Trail<'_> {
+        Trail(&self.words()[TRAIL..])
     }
 
     /// Changes the chunk's word, which whichever side comes first sets up from `count`. Returns the

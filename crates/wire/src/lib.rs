@@ -11,6 +11,7 @@ pub mod message;
 mod payload;
 mod strangers;
 mod tls;
+pub mod trail;
 pub mod tunnel;
 
 pub use access::{Access, Role, Token, hex, random_bytes};

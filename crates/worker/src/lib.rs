@@ -4,6 +4,7 @@ mod children;
 mod diary;
 mod layout;
 mod orders;
+mod stopwatch;
 mod template;
 mod threads;
 pub mod uplink;
@@ -11,7 +12,7 @@ mod variables;
 
 pub use children::{adopt_orphans, end_children_except, kill_group};
 pub use layout::Layout;
-pub use orders::Worker;
+pub use orders::{Worker, trail};
 pub use template::{exit_at_once, serve_as_template, serve_commands};
 pub use threads::THREAD_VARIABLES;
 pub use variables::{follow_variables, job_variables, own_variables, set_variables};

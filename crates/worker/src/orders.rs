@@ -1,30 +1,38 @@
 //! The orders that a worker serves, one after another.
 
 use std::io::{self, ErrorKind};
-use std::time::Instant;
+use std::sync::OnceLock;
 
 use parhive_wire::Payload;
 use parhive_wire::claims::Claims;
 use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::{Chunk, Done, FromWorker, ToWorker};
+use parhive_wire::message::worker::{Chunk, FromWorker, ToWorker};
+use parhive_wire::trail::{Trail, Work};
 
 use crate::diary::Diary;
+use crate::stopwatch::Stopwatch;
 use crate::uplink;
+
+static CLAIMS: OnceLock<Claims> = OnceLock::new();
+
+/// `None` unless this process is a worker.
+pub fn trail() -> Option<Trail<'static>> {
+    CLAIMS.get().map(Claims::trail)
+}
 
 pub struct Worker {
     pub identity: Fork,
-    claims: Claims,
+    claims: &'static Claims,
     /// From the first future on.
     diary: Option<Diary>,
     chunk: Chunk,
-    claimed: u64,
-    began: Instant,
+    stopwatch: Stopwatch,
 }
 
 impl Worker {
     pub(crate) fn new(claims: Claims, identity: Fork) -> Self {
-        let (diary, chunk, claimed) = Default::default();
-        Self { identity, claims, diary, chunk, claimed, began: Instant::now() }
+        let (diary, chunk, stopwatch) = Default::default();
+        Self { identity, claims: CLAIMS.get_or_init(|| claims), diary, chunk, stopwatch }
     }
 
     /// `None` once the pool has closed.
@@ -38,12 +46,19 @@ impl Worker {
             self.diary = Some(Diary::new()?);
         }
         self.diary.iter_mut().try_for_each(|diary| diary.turn(is_call))?;
-        match order {
-            ToWorker::Chunk(chunk) => {
-                (self.chunk, self.claimed) = (chunk, 0);
+        let trail = self.claims.trail();
+        match &order {
+            ToWorker::Loop(code) => trail.set_variable(&code.variable),
+            &ToWorker::Chunk(chunk) => {
+                self.chunk = chunk;
                 self.claims.set_running(chunk.id);
+                trail.begin(Work::Setup);
             }
-            ToWorker::Evaluate(()) | ToWorker::Call(_) => self.claims.set_running(1),
+            ToWorker::Evaluate(()) | ToWorker::Call(_) => {
+                self.claims.set_running(1);
+                trail.begin(if is_call { Work::Future } else { Work::Command });
+            }
+            ToWorker::Task(_) => _ = trail.begin(Work::Task),
             _ => {}
         }
         Ok(Some((order, payload)))
@@ -51,22 +66,22 @@ impl Worker {
 
     /// The chunk's next iteration, unless the node has taken the rest back.
     pub fn claim(&mut self) -> Option<u64> {
-        let place = self.claims.claim(self.chunk.id, self.chunk.count)?;
-        if place == 0 {
-            self.began = Instant::now();
-        }
-        self.claimed = place + 1;
-        Some(self.chunk.first + place)
+        let Chunk { id, first, count, origin, step } = self.chunk;
+        let iteration = self.claims.claim(id, count).map(|place| first + place);
+        let work = iteration.map_or(Work::Setup, |it| Work::Iteration(origin + step * it as f64));
+        self.stopwatch.lap(iteration, self.claims.trail().begin(work));
+        iteration
     }
 
-    pub fn done(&self) -> FromWorker {
-        let nanoseconds = self.began.elapsed().as_nanos() as u64;
-        FromWorker::Done(Done { count: self.claimed, nanoseconds })
+    pub fn done(&mut self) -> FromWorker {
+        FromWorker::Done(self.stopwatch.read())
     }
 
     /// Answers the current order.
     pub fn report(&mut self, outcome: FromWorker, payload: &Payload) -> io::Result<()> {
         self.claims.set_running(0);
+        self.claims.trail().begin(Work::Nothing);
+        self.stopwatch.reset();
         self.flush_diary()?;
         uplink::send(outcome, payload)
     }

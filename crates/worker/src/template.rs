@@ -70,6 +70,10 @@ fn serve() -> io::Result<Option<Packet<Fork>>> {
             return children.end_all().map(|()| None);
         };
         let Some(child) = children.fork(packet.message.owns_descendants)? else {
+            if let group @ [_, ..] = &packet.message.control_group[..] {
+                // If this fails, the node still watches the memory.
+                std::fs::write(OsStr::from_bytes(group), "0").ok();
+            }
             return Ok(Some(packet));
         };
         let ready = Ready { worker: child as u32, slot: packet.message.slot };

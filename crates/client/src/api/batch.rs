@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parhive_core::model::{JobKind, JobSpec, Needs, State, TaskOptions, TaskSpec, WorkKind};
+use parhive_core::model::{JobKind, JobSpec, State, TaskOptions, TaskSpec, WorkKind};
 use parhive_core::{Result, fail};
 use parhive_store::files::as_bytes;
 
@@ -112,12 +112,14 @@ pub fn batch(all: &[Value]) -> Result<Value> {
             "there is no script {label} here or on the path. Give its full path."
         );
     }
-    let spec = JobSpec {
+    let mut spec = JobSpec {
         name: label.lines().next().unwrap_or_default().chars().take(60).collect(),
-        kind: if pool > 0 { JobKind::BatchPool } else { JobKind::Independent }.into(),
-        needs: Needs { least_workers: if pool > 0 { pool + 1 } else { 0 } },
-        ..default_spec()
+        ..default_spec(&home)?
     };
+    if pool > 0 {
+        spec.set_kind(JobKind::BatchPool);
+        (spec.needs.least_workers, spec.needs.most_workers) = (pool + 1, pool + 1);
+    }
     let add = |job: &Job| {
         let mut task = Callee::store(
             job,
@@ -175,7 +177,7 @@ fn spread(function: &str, all: &[Value]) -> Result<(Arc<Job>, bool)> {
         };
         job.home.cluster.add_tasks(job.id, (0..count).map(task)).map(drop)
     };
-    Ok((launch(&home, default_spec(), options, add)?, stops))
+    Ok((launch(&home, default_spec(&home)?, options, add)?, stops))
 }
 
 pub fn dfevalasync(arguments: &[Value]) -> Result<Value> {

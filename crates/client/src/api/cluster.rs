@@ -118,16 +118,17 @@ impl LocalCluster {
         }
     }
 
-    /// The size of a pool that wants between `wanted.0` and `wanted.1` workers.
+    /// The size of a pool that wants between `wanted.0` and `wanted.1` workers, and has room for `cap`.
     pub fn pool_size(
         &self,
         wanted: Option<(usize, usize)>,
         preferred: Option<usize>,
+        cap: usize,
         host: &dyn Host,
     ) -> Result<usize> {
         let (chosen, cores) = (self.choices().workers, machine::cores());
         let usual = chosen.or(preferred).unwrap_or_else(machine::default_workers);
-        let size = wanted.map_or(usual, |(least, most)| usual.clamp(least, most));
+        let size = wanted.map_or(usual, |(least, most)| usual.clamp(least, most)).min(cap);
         if let Some(limit) = chosen.filter(|&limit| size > limit) {
             fail!(
                 "pool:tooLarge",
@@ -142,7 +143,7 @@ impl LocalCluster {
                 if cores == 1 { "" } else { "s" }
             );
             host.warn(Error::new("pool:oversubscribed", message));
-        } else if size == 1 && cores > 1 && (wanted, chosen, preferred) == (None, None, None) {
+        } else if usual == 1 && cores > 1 && (wanted, chosen, preferred) == (None, None, None) {
             let message = format!(
                 "this pool has one worker, since each gets 2 GB by default and this process may use \
                  {}. Call parpool({cores}) to use every core.",

@@ -64,7 +64,7 @@ pub fn create_job(arguments: &[Value]) -> Result<Value> {
         .transpose()?;
     let mut options = pairs(&arguments[usize::from(first.is_some())..])?;
     let home = chosen_home(first, &mut options)?;
-    new_job(&home, default_spec(), options).map(Value::from)
+    new_job(&home, default_spec(&home)?, options).map(Value::from)
 }
 
 /// A task's function, stored once for all the tasks that call it.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parhive_core::Result;
-use parhive_core::model::{JobId, JobStatus, State, TaskId};
+use parhive_core::model::{JobId, JobStatus, Needs, State, TaskId};
 use parhive_core::units;
 
 use super::cluster::LocalCluster;
@@ -41,6 +41,11 @@ pub fn parcluster(profile: &Value) -> Result<Value> {
         Some(name) => LocalCluster::new(name).into(),
         None => JobManager::of_profile(&Profiles::of_user()?.named(&name)?).into(),
     })
+}
+
+/// What the cluster's profile sets for each new job and pool.
+pub fn needs_of_profile(cluster: &dyn Object) -> Result<Needs> {
+    profiles::needs(&cluster.get("Profile")?.as_text("Profile")?)
 }
 
 impl Home {

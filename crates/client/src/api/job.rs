@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use parhive_core::model::{JobId, JobSpec, JobStatus, Time};
-use parhive_core::{Result, units};
+use parhive_core::model::{JobId, JobKind, JobSpec, JobStatus, Time};
+use parhive_core::{Result, fail, units};
 use parhive_store::files::{as_bytes, as_path};
 use parhive_wire::message::cluster::{EditJob, Request, Target};
 
@@ -15,7 +15,7 @@ use super::user_data;
 use super::value::Value;
 use crate::cluster::With;
 use crate::interpreter::octave;
-use crate::{attachments, folders, tables};
+use crate::{attachments, folders, placement, tables};
 
 pub const LOCAL_JOB: Class = Class {
     name: "parallel.job.CJSIndependentJob",
@@ -27,7 +27,16 @@ pub const LOCAL_JOB: Class = Class {
         "Type",
         "Username",
         "State",
+        "Reason",
         "Priority",
+        "MaxTasksPerNode",
+        "MemoryPerTask",
+        "NumThreads",
+        "Nodes",
+        "ExcludeNodes",
+        "NodeTags",
+        "NumWorkersRange",
+        "Placement",
         "Parent",
         "Tasks",
         "CreateDateTime",
@@ -48,6 +57,8 @@ pub const LOCAL_JOB: Class = Class {
         ("FileDependencies", "AttachedFiles"),
         ("PathDependencies", "AdditionalPaths"),
         ("CurrentDirectory", "CurrentFolder"),
+        ("MinimumNumberOfWorkers", "MinimumNumberOfWorkers"),
+        ("MaximumNumberOfWorkers", "MaximumNumberOfWorkers"),
         ("CreateTime", "CreateTime"),
         ("SubmitTime", "SubmitTime"),
         ("StartTime", "StartTime"),
@@ -64,8 +75,9 @@ pub struct Job {
     pub id: JobId,
 }
 
-pub fn default_spec() -> JobSpec {
-    JobSpec { attaches_code: true, adds_client_path: true, ..JobSpec::default() }
+pub fn default_spec(home: &Home) -> Result<JobSpec> {
+    let needs = super::home::needs_of_profile(&*home.parent)?;
+    Ok(JobSpec { attaches_code: true, adds_client_path: true, needs, ..JobSpec::default() })
 }
 
 /// `StartDateTime` and its kin are date numbers, and the classic `StartTime` is text.
@@ -95,6 +107,9 @@ pub fn listed_property(job: &JobStatus, property: &str) -> Option<Value> {
         "Username" => it.owner.as_str().into(),
         "State" => it.state().name().into(),
         "Priority" => f64::from(job.spec.priority).into(),
+        "MinimumNumberOfWorkers" => placement::range_of(&it.needs)[0].into(),
+        "MaximumNumberOfWorkers" => placement::range_of(&it.needs)[1].into(),
+        _ if let Some(value) = placement::get(&it.needs, property) => value,
         _ => return time_property(property, [it.created, it.submitted, it.started, it.finished]),
     })
 }
@@ -132,6 +147,22 @@ pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<
         }
         "CurrentFolder" if value.is_empty() => spec.folder.clear(),
         "CurrentFolder" => spec.folder = as_bytes(folders::absolute(&value.as_path(property)?)?),
+        "NumWorkersRange" | "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers"
+            if spec.kind() != JobKind::Independent =>
+        {
+            fail!(
+                "usage",
+                "the size of its pool says how many workers this job takes. Leave {property} out."
+            )
+        }
+        "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers" => {
+            let mut ends = placement::range_of(&spec.needs).map(Value::from);
+            ends[usize::from(property.starts_with("Max"))] = value.clone();
+            placement::set(&mut spec.needs, "NumWorkersRange", &Value::Cell(ends.into()))?;
+        }
+        _ if placement::PROPERTIES.contains(&property) => {
+            placement::set(&mut spec.needs, property, value)?
+        }
         _ => return LOCAL_JOB.read_only(property),
     }
     Ok(())
@@ -150,17 +181,20 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
             indented(&tables::jobs(&listed))
         ));
     };
-    let status = job.status()?;
+    let status = job.home.cluster.settled_job(job.id)?;
     let shown =
         ["ID", "Name", "Username", "State", "Priority", "SubmitTime", "StartTime", "FinishTime"];
     let rows =
         shown.into_iter().filter_map(|name| Some((name.into(), listed_property(&status, name)?)));
-    let mut text =
-        list_properties(job.class(), rows.filter(|(_, it): &(_, Value)| !it.is_empty()).collect());
+    let rows = rows.filter(|(_, it): &(_, Value)| !it.is_empty());
+    let mut text = list_properties(
+        job.class(),
+        rows.chain(placement::chosen(&status.progress.needs)).collect(),
+    );
     if let Some(error) = &status.progress.error {
         text += &format!("\n  {error}\n");
-    } else if !status.obstacle.is_empty() {
-        text += &format!("\n  It waits: {}\n", status.obstacle);
+    } else if let lines @ [_, ..] = &tables::hindrances(&status)[..] {
+        text += &format!("\n{}", indented(&(lines.join("\n") + "\n")));
     }
     // Failed tasks are what a reader looks for.
     let (total, failed) = (status.counts.total() as usize, status.counts.failed as usize);
@@ -229,6 +263,9 @@ impl Object for Job {
             "Tasks" => {
                 return Ok(home.tasks(*id, home.cluster.ask(Request::TaskIds(*id))?.task_ids));
             }
+            "Reason" => {
+                return Ok(home.cluster.settled_job(*id)?.reason().unwrap_or_default().into());
+            }
             "State" => {
                 let status = unless_deleted(self.status())?;
                 return Ok(status.map_or("deleted", |it| it.progress.state().name()).into());
@@ -238,6 +275,7 @@ impl Object for Job {
         let status = self.status()?;
         Ok(match property {
             _ if let Some(value) = listed_property(&status, property) => value,
+            "NumThreads" => home.parent.get(property)?,
             "AttachedFiles" => Value::texts(status.spec.attached_files),
             "AdditionalPaths" => Value::texts(status.spec.additional_paths),
             "AutoAttachFiles" => status.spec.attaches_code.into(),

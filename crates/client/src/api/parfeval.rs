@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parhive_core::model::State;
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, Result, fail, stall};
 use parhive_wire::Payload;
 
 use super::create::output_count;
@@ -11,11 +11,11 @@ use super::future::{FEVAL, ON_ALL};
 use super::object::{Class, Object, identity_of};
 use super::value::Value;
 use super::wrong_arguments;
-use crate::callbacks;
 use crate::future::Future;
 use crate::interpreter::{Pick, Source, octave};
 use crate::pool::{Order, Parked, Pool, PoolKind};
 use crate::session::Session;
+use crate::{callbacks, placement};
 
 pub const FEVAL_QUEUE: Class = Class {
     name: "parallel.FevalQueue",
@@ -58,16 +58,29 @@ pub fn parfeval(name: &str, all: &[Value]) -> Result<Value> {
         });
         return Ok(future.into());
     };
-    let (call, mentions) = host.pack(Source::Cell(&picks), pool.kind == PoolKind::Cluster)?;
+    start(&pool, future, function, Source::Cell(&picks)).map(Value::from)
+}
+
+/// For a function that is given as text, and gives one output.
+pub fn text_on_all(pool: &Arc<Pool>, text: &str) -> Result<Arc<Future>> {
+    let future =
+        Future::new(&ON_ALL, (text.into(), Value::Cell(Vec::new())), 1, Some(pool.clone()));
+    start(pool, future, &text.into(), Source::TextInCell(text.as_bytes()))
+}
+
+fn start(pool: &Pool, future: Arc<Future>, function: &Value, call: Source) -> Result<Arc<Future>> {
+    let (call, mentions) = octave()?.host.pack(call, pool.kind == PoolKind::Cluster)?;
     let order = Order {
         call: Parked::new(call).map_err(Payload::no_room)?,
         environment: pool.environment(mentions)?,
+        function: identity_of(function.to_string()),
+        patience: stall::patience(placement::stall_seconds()?),
     };
-    pool.with(|dispatcher| match name {
-        "parfeval" => dispatcher.submit(future.clone(), order),
-        _ => dispatcher.submit_to_all(future.clone(), order),
+    pool.with(|dispatcher| match future.class.name == FEVAL.name {
+        true => dispatcher.submit(future.clone(), order),
+        false => dispatcher.submit_to_all(future.clone(), order),
     })?;
-    Ok(future.into())
+    Ok(future)
 }
 
 struct FevalQueue(Arc<Pool>);

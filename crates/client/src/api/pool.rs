@@ -10,13 +10,14 @@ use parhive_core::{Error, Result, fail};
 use parhive_wire::message::node::Start;
 
 use super::cluster::LocalCluster;
-use super::home::parcluster;
+use super::home::{needs_of_profile, parcluster};
 use super::job_manager::JobManager;
 use super::object::{Class, Object, list_properties, named};
 use super::value::{MAX_WORKERS, Value, choose, pairs};
 use super::{parfeval, worker, wrong_arguments};
-use crate::attachments;
+use crate::attachments::{self, ClientPath};
 use crate::interpreter::octave;
+use crate::placement;
 use crate::pool::{Pool, PoolKind, PoolOptions};
 use crate::session::Session;
 
@@ -31,6 +32,10 @@ const OPTIONS: [&str; 9] = [
     "FileDependencies",
     "PathDependencies",
 ];
+
+fn option(name: &str) -> Result<&'static str> {
+    choose("option", name, &[&OPTIONS[..], &placement::PROPERTIES].concat())
+}
 
 const PROPERTIES: &[&str] = &[
     "Connected",
@@ -99,37 +104,61 @@ impl Venue {
         if worker::is_pool_worker() {
             fail!("pool:onWorker", "a pool's worker cannot open a pool. Open it on the client.");
         }
+        let mut needs = if options.follows_profile {
+            needs_of_profile(&*self.cluster())?
+        } else {
+            Needs::default()
+        };
+        for (name, value) in &options.placement {
+            if *name == "NumWorkersRange" && wanted.is_some() {
+                fail!("usage", "both a size and NumWorkersRange are given. Leave one out.");
+            }
+            placement::set(&mut needs, name, value)?;
+        }
+        let [least, most] =
+            placement::range_of(&needs).map(|end| end.min(MAX_WORKERS as f64) as usize);
+        let wanted = wanted.or((needs.least_workers > 0).then_some((least, most)));
+        let (least, most) = wanted.unwrap_or((1, preferred.unwrap_or(MAX_WORKERS)));
+        (needs.least_workers, needs.most_workers) = (least as u32, 0);
+        let (name, kind, threads) =
+            ("Interactive pool".into(), JobKind::Pool.into(), needs.threads);
+        let start = Start {
+            threads,
+            spec: JobSpec { name, kind, needs, ..JobSpec::default() },
+            ..Start::default()
+        };
         match self {
             Self::Local(cluster) => {
-                let size = cluster.pool_size(wanted, preferred, octave()?.host)?;
-                self.start(
-                    PoolKind::Local,
-                    Start { workers: size as u32, ..Start::default() },
-                    options,
-                )
+                let cap = placement::most_here(&start.spec.needs, least)?;
+                let size = cluster.pool_size(wanted, preferred, cap, octave()?.host)?;
+                self.start(PoolKind::Local, Start { workers: size as u32, ..start }, options)
             }
             Self::Manager(manager) => {
-                let (least, most) = wanted.unwrap_or((1, preferred.unwrap_or(MAX_WORKERS)));
-                let (kind, needs) = (JobKind::Pool.into(), Needs { least_workers: least as u32 });
-                let spec =
-                    JobSpec { name: "Interactive pool".into(), kind, needs, ..JobSpec::default() };
-                let manager = Some(manager.access().clone());
+                let submitter =
+                    placement::submitter(Some(ClientPath::read(octave()?.host).packages))?;
+                let (workers, manager) = (most as u32, Some(manager.access().clone()));
                 self.start(
                     PoolKind::Cluster,
-                    Start { workers: most as u32, manager, spec, ..Start::default() },
+                    Start { workers, manager, submitter, ..start },
                     options,
                 )
             }
         }
     }
 
-    pub fn start(&self, kind: PoolKind, start: Start, options: PoolOptions) -> Result<Arc<Pool>> {
-        let cluster: Arc<dyn Object> = match self {
+    fn cluster(&self) -> Arc<dyn Object> {
+        match self {
             Self::Local(cluster) => cluster.clone(),
             Self::Manager(manager) => manager.clone(),
+        }
+    }
+
+    pub fn start(&self, kind: PoolKind, start: Start, options: PoolOptions) -> Result<Arc<Pool>> {
+        let cluster = self.cluster();
+        let threads = match start.threads {
+            0 => cluster.get("NumThreads")?.as_workers("NumThreads")? as u32,
+            chosen => chosen,
         };
-        let threads =
-            start.threads.max(cluster.get("NumThreads")?.as_workers("NumThreads")? as u32);
         let octave =
             octave()?.installation.template.iter().map(|word| word.as_bytes().into()).collect();
         Pool::start(kind, cluster, Start { octave, threads, ..start }, options)
@@ -154,8 +183,7 @@ pub fn gcp(session: &mut Session, arguments: &[Value]) -> Result<Value> {
 
 /// `parpool([profile or cluster], [size], options...)`
 pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
-    let names_option =
-        |value: &Value| value.text().is_some_and(|t| choose("option", &t, &OPTIONS).is_ok());
+    let names_option = |value: &Value| value.text().is_some_and(|t| option(&t).is_ok());
     let names_profile =
         |value: &Value| value.text().is_some() && !value.is_empty() && value.number().is_none();
     let (venue, rest) = match arguments {
@@ -198,7 +226,10 @@ fn size_range(size: &Value) -> Result<(usize, usize)> {
 }
 
 pub fn set_option(options: &mut PoolOptions, name: &str, value: &Value) -> Result<()> {
-    match choose("option", name, &OPTIONS)? {
+    match option(name)? {
+        name if placement::PROPERTIES.contains(&name) => {
+            options.placement.push((name, value.clone()))
+        }
         name @ "IdleTimeout" => options.idle_minutes = value.as_minutes(name)?,
         name @ "SpmdEnabled" => options.spmd_enabled = value.as_flag(name)?,
         name @ "AutoAddClientPath" => options.follows_client_path = value.as_flag(name)?,

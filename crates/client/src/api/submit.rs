@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use parhive_core::Result;
-use parhive_core::model::Launch;
+use parhive_core::model::{JobKind, Launch};
 use parhive_store::files::{as_bytes, as_path};
-use parhive_wire::message::cluster::{Request, Submit};
+use parhive_wire::message::cluster::Submit;
 
 use super::home::Place;
 use super::job::Job;
@@ -13,6 +13,7 @@ use super::value::Value;
 use crate::attachments::{self, ClientPath};
 use crate::cluster::With;
 use crate::interpreter::{Source, octave};
+use crate::placement;
 
 pub fn submit_all(jobs: &Value) -> Result<()> {
     let Some(jobs) = jobs.objects::<Job>() else { return jobs.wrong("What is submitted", "a job") };
@@ -29,9 +30,10 @@ pub fn submit(job: &Job) -> Result<()> {
 
     let path = ClientPath::read(host);
     let state = host.encode(Source::State(&path.packages))?;
+    let with_pool = if spec.kind() == JobKind::BatchPool { spec.needs.least_workers } else { 1 };
     let mut launch = Launch {
         interpreter: Some(cluster.store(job.id, &state.bytes)?),
-        pool_size: spec.needs.least_workers.saturating_sub(1),
+        pool_size: with_pool.saturating_sub(1),
         client_path: path.own.iter().filter(|_| spec.adds_client_path).map(as_bytes).collect(),
         threads: job.home.parent.get("NumThreads")?.as_workers("NumThreads")? as u32,
         ..Launch::default()
@@ -50,13 +52,17 @@ pub fn submit(job: &Job) -> Result<()> {
         );
     }
 
-    let launch = attachments::complete(cluster, job.id, &spec, launch, host)?.into();
+    let mut launch = Box::new(attachments::complete(cluster, job.id, &spec, launch, host)?);
     let workers = match *job.home.place {
         Place::Folder(_) => {
             let usual = job.home.parent.get("NumWorkers")?.as_workers("NumWorkers")? as u32;
-            usual.max(spec.needs.least_workers)
+            // Here a batch job's pool is among what its task has started.
+            launch.memory = launch.memory.saturating_mul(with_pool.into());
+            usual.max(with_pool)
         }
         Place::Manager(_) => 0,
     };
-    cluster.tell(Request::Submit(Submit { job: job.id, launch, workers }))
+    let is_afar = matches!(*job.home.place, Place::Manager(_));
+    let submitter = placement::submitter(is_afar.then_some(path.packages))?;
+    cluster.submit(Submit { job: job.id, launch, workers, submitter })
 }

@@ -16,7 +16,7 @@ use prost::Message;
 
 use super::{Backend, launcher, pause};
 use crate::host::{Host, Installation};
-use crate::machine;
+use crate::{machine, placement};
 
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
 const LONGEST_POLL: Duration = Duration::from_millis(50);
@@ -103,7 +103,7 @@ impl Folders {
         Ok(listed)
     }
 
-    fn submit(&mut self, Submit { job, launch, workers }: Submit) -> Result<()> {
+    fn submit(&mut self, Submit { job, launch, workers, submitter }: Submit) -> Result<()> {
         let (installation, storage) = (self.installation.clone(), self.storage.clone());
         let job = self.job(job)?;
         let check = |job: &JobFolder| {
@@ -111,8 +111,18 @@ impl Folders {
             if job.tasks.is_empty() { Err(no_tasks(job.progress.id)) } else { Ok(()) }
         };
         check(job)?;
+        let least = (job.spec.needs.least_workers as usize).min(job.tasks.len()).max(1);
+        placement::most_here(&job.spec.needs, least)?;
+        if least > workers as usize {
+            fail!(
+                "job:unfit",
+                "the job needs {least} workers at once, and this cluster's NumWorkers is {workers}. Lower its NumWorkersRange."
+            );
+        }
         let runner = launcher::launch(&installation, &storage, job)?;
-        let submission = Submission { launch: *launch, runner: runner.process.clone(), workers };
+        let (launch, machine) = (*launch, placement::this_machine());
+        let submission =
+            Submission { launch, runner: runner.process.clone(), workers, submitter, machine };
         let submitted =
             job.change(|job| check(job).map(|()| Change::Submit(submission.clone().into())));
         self.runners.push(runner.release());
@@ -177,7 +187,8 @@ impl Folders {
         let mut status = self.job(job)?.status();
         let is_full = || rustix::fs::statvfs(&self.storage).is_ok_and(|disk| disk.f_bavail == 0);
         if status.progress.state().is_active() && is_full() {
-            status.obstacle = files::disk_full(&self.storage).message;
+            (status.cause, status.obstacle) =
+                ("disk".into(), files::disk_full(&self.storage).message);
         }
         Ok(status)
     }

@@ -5,15 +5,17 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::model::{JobStatus, Launch, State, TaskSpec};
-use parhive_core::queue::no_such_job;
-use parhive_core::{Result, fail, units};
-use parhive_wire::message::cluster::{AddTasks, Ask, Reply, Request, Submit, Wait};
+use parhive_core::queue::{UNFIT, no_such_job};
+use parhive_core::{Error, Result, fail, units};
+use parhive_wire::message::cluster::{AddTasks, Ask, Remark, Reply, Request, Submit, Wait};
 use parhive_wire::message::node::{FromNode, Grant, Start};
 use parhive_wire::{Access, Connection};
 use tokio::task::spawn_local;
 
 use super::{Gateway, closed, node};
 
+/// The manager reads a `Hold` after so long.
+const HOLD_SECONDS: u32 = 1;
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 /// Once it has been reached, it is waited for through any absence.
@@ -44,7 +46,9 @@ impl<'a> Manager<'a> {
                 Err(error) if error.is("manager:unreachable") && self.was_reached => {
                     // A running pool needs no manager.
                     if self.gateway.workers.borrow().is_empty() {
-                        self.gateway.tell(FromNode::Waits(error.message)).await;
+                        self.gateway
+                            .tell(FromNode::Waits(format!("It has lost its job manager: {error}")))
+                            .await;
                     }
                     tokio::time::sleep(RETRY_AFTER).await;
                 }
@@ -60,7 +64,7 @@ fn only_job(mut reply: Reply) -> Result<JobStatus> {
 
 async fn submit(
     manager: &mut Manager<'_>,
-    Start { workers, threads, spec, .. }: Start,
+    Start { workers, threads, spec, submitter, .. }: Start,
 ) -> Result<()> {
     let cluster = manager.ask(Request::Cluster(())).await?.cluster.unwrap_or_default();
     let (least, present) = (spec.needs.least_workers, cluster.workers().count() as u32);
@@ -73,12 +77,25 @@ async fn submit(
             cluster.name
         );
     }
+    let launch = Launch { threads, memory: spec.needs.memory, ..Launch::default() }.into();
     let job = only_job(manager.ask(Request::CreateJob(spec)).await?)?.progress.id;
     manager.gateway.job.set(job);
     let tasks = vec![TaskSpec::pool_worker(); workers.min(present) as usize];
     manager.ask(Request::AddTasks(AddTasks { job, tasks })).await?;
-    let launch = Launch { threads, ..Launch::default() }.into();
-    manager.ask(Request::Submit(Submit { job, launch, workers: 0 })).await.map(drop)
+    let status = only_job(
+        manager.ask(Request::Submit(Submit { job, launch, workers: 0, submitter })).await?,
+    )?;
+    if status.cause == UNFIT {
+        give_up(manager.gateway).await;
+        fail!("pool:tooLarge", "the pool cannot open on {}: {}", cluster.name, status.obstacle);
+    }
+    Ok(())
+}
+
+/// The client has shown it already, so it may be lost.
+pub async fn remark(gateway: Rc<Gateway>, text: String) {
+    let remark = Remark { job: gateway.job.get(), text };
+    Manager::of(&gateway).ask(Request::Remark(remark)).await.ok();
 }
 
 /// Ends with the reason why the pool is no more.
@@ -89,22 +106,38 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
     }
     let (job, mut awaited) = (gateway.job.get(), State::Running);
     loop {
-        let wait = Wait { target: job.into(), state: awaited.into(), milliseconds: 1000 };
+        let idle_seconds = gateway
+            .idle_since
+            .get()
+            .map(|since| since.elapsed().as_secs() + u64::from(HOLD_SECONDS));
+        let wait = Wait {
+            target: job.into(),
+            state: awaited.into(),
+            milliseconds: HOLD_SECONDS * 1000,
+            idle_seconds,
+        };
         let mut reply = manager.ask(Request::Hold(wait)).await.map_err(|error| match error {
             _ if error.is("job:notFound") => closed(gateway, "pool:cancelled", "it was deleted"),
             _ => closed(gateway, "pool:lost", error.message.trim_end_matches('.')),
         })?;
         let lease = reply.lease.take().unwrap_or_default();
-        let JobStatus { progress, counts, obstacle, .. } = only_job(reply)?;
+        let status = only_job(reply)?;
+        let (reason, JobStatus { progress, counts, left_out, .. }) = (status.reason(), status);
         match progress.state() {
             State::Pending | State::Queued => {
-                let behind = "other jobs are ahead of it. See them with: parhive jobs";
-                let why = if obstacle.is_empty() { behind } else { &obstacle };
-                gateway.tell(FromNode::Waits(format!("job {job} is queued: {why}"))).await;
+                gateway.tell(FromNode::Waits(reason.unwrap_or_default())).await;
                 continue;
             }
             State::Running if awaited == State::Running => {
                 let slots = counts.total() - u32::from(is_lead);
+                if !left_out.is_empty() {
+                    let message = format!(
+                        "the pool leaves out {}: {}. See: parhive nodes",
+                        units::count(left_out.len(), "node"),
+                        units::some_of(left_out.iter(), "; ")
+                    );
+                    gateway.tell(FromNode::Warning(Error::new("pool:nodesLeftOut", message))).await;
+                }
                 gateway.tell(FromNode::Granted(Grant { slots, job })).await;
                 awaited = State::Finished;
             }

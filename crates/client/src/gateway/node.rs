@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::SocketAddr;
 use std::os::fd::AsFd;
 use std::pin::pin;
 use std::rc::Rc;
@@ -29,16 +28,9 @@ const RETRY_AFTER: Duration = Duration::from_millis(200);
 const NEXT_LEASE: Duration = Duration::from_millis(1500);
 const TAKEN_BACK: &str = "has taken them back";
 
-fn is_loopback(address: &str) -> bool {
-    address.starts_with("localhost:")
-        || address.parse().is_ok_and(|it: SocketAddr| it.ip().to_canonical().is_loopback())
-}
-
 async fn connect(gateway: &Gateway, node: &str, lease: &Lease) -> Result<Channel> {
     let (job, door) = (gateway.job.get(), lease.doors.get(node).cloned().unwrap_or_default());
-    // Another machine's loopback is not this one's.
-    let is_near = gateway.manager.addresses.iter().any(|it| is_loopback(it));
-    if !door.address.is_empty() && (is_near || !is_loopback(&door.address)) {
+    if door.is_within_reach(&gateway.manager) {
         let (addresses, tokens) = (vec![door.address], vec![lease.token.clone()]);
         let access =
             Access { name: node.into(), addresses, fingerprint: door.fingerprint, tokens, job };
@@ -74,7 +66,7 @@ pub async fn keep(gateway: Rc<Gateway>, name: String) {
                 node.gateway.settled(&name).await;
             }
             Err(error) if node.gateway.workers.borrow().is_empty() => {
-                let why = format!("the node {name} cannot be reached: {error}");
+                let why = format!("The node {name} cannot be reached: {error}");
                 node.gateway.tell(FromNode::Waits(why)).await;
             }
             Err(_) => {}
@@ -162,6 +154,10 @@ impl Node {
                 FromNode::TakenBack(ChunkSize { worker: number(it.worker), ..it })
             }
             Some(FromNode::Interrupted(process)) => FromNode::Interrupted(number(process)),
+            Some(FromNode::Examined(mut it)) => {
+                it.worker = number(it.worker);
+                FromNode::Examined(it)
+            }
             Some(other) => other,
             None => return Ok(()),
         };

@@ -3,13 +3,15 @@
 
 mod calls;
 mod hearing;
+mod vigil;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parhive_core::Result;
+use parhive_core::model::Vitals;
+use parhive_core::{Error, Result, stall};
 use parhive_wire::Payload;
 use parhive_wire::message::node::{ChunkSize, Grant, PostMortem, Start, ToNode};
 use parhive_wire::message::worker::{FromWorker, ToWorker};
@@ -40,6 +42,7 @@ pub enum Event {
     Report(usize, FromWorker, Payload),
     TakenBack(usize, ChunkSize),
     Died(usize, PostMortem),
+    Examined(usize, Box<Vitals>),
     Output { is_stderr: bool, text: Payload },
     Settled,
 }
@@ -93,6 +96,9 @@ pub struct Dispatcher {
     pub grant: Option<Grant>,
     /// What the pool waits for, while it starts.
     pub obstacle: String,
+    /// What came before the grant, and so belongs to the call that opens the pool.
+    pub first_warnings: Vec<Error>,
+    vigil: vigil::Vigil,
     /// By the future's id.
     queued: BTreeMap<u64, Call>,
     loan: Option<Loan>,
@@ -124,7 +130,7 @@ impl Dispatcher {
         let timer = timerfd_create(TimerfdClockId::Monotonic, flags).map_err(lost)?;
         extension.numbered(TIMER).plug(&timer).map_err(lost)?;
         let node = Node::start(installation, start, extension.numbered(NODE))?;
-        let (slots, grant, obstacle, queued, loan) = Default::default();
+        let (slots, grant, obstacle, first_warnings, vigil, queued, loan) = Default::default();
         let (idle_timeout, last_used) = (Duration::MAX, Instant::now());
         Ok(Self {
             slots,
@@ -133,6 +139,8 @@ impl Dispatcher {
             timer,
             grant,
             obstacle,
+            first_warnings,
+            vigil,
             queued,
             loan,
             idle_timeout,
@@ -276,9 +284,8 @@ impl Dispatcher {
         }
     }
 
-    /// It rings only when a time limit could have passed, so that work never has to touch it.
+    /// It rings regularly, so that work never has to touch it.
     fn set_timer(&self) -> Result<()> {
-        const LONGEST: Duration = Duration::from_secs(24 * 3600);
         let kills = self.workers().filter_map(|worker| match worker.duty {
             Duty::Stopping { kill_at, .. } => {
                 Some(kill_at?.saturating_duration_since(Instant::now()))
@@ -286,8 +293,8 @@ impl Dispatcher {
             _ => None,
         });
         let left = kills.fold(self.idle_time_left(), Duration::min);
-        let left =
-            Timespec::try_from(left.clamp(Duration::from_micros(1), LONGEST)).map_err(lost)?;
+        let left = Timespec::try_from(left.clamp(Duration::from_micros(1), stall::LOOK_EVERY))
+            .map_err(lost)?;
         let setting = Itimerspec { it_interval: Timespec::default(), it_value: left };
         timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting).map(drop).map_err(lost)
     }

@@ -9,12 +9,13 @@ use parhive_wire::message::node::{PostMortem, ToNode};
 use parhive_wire::message::worker::{FromWorker, ToWorker};
 use parhive_wire::{Payload, PayloadView};
 
+use super::Pool;
 use super::dispatcher::{Event, INTERRUPT_GRACE};
 use super::environment::Environment;
 use super::node::lost;
 use super::progress::Progress;
 use super::switchboard::{Attention, listen};
-use super::{EXPLAIN_AFTER, Pool};
+use crate::cluster::EXPLAIN_AFTER;
 use crate::host::{Host, POLL_STEP};
 use crate::interpreter::octave;
 use crate::{callbacks, queue};

@@ -1,28 +1,39 @@
 //! Runs one loop on a pool. Octave's thread calls [`Run::step`], and does what only it can.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, Result, fail, stall};
 use parhive_parfor::code::LoopCode;
 use parhive_parfor::schedule::{Action, Chunk, Loss, MAX_DEATHS, Partition, Schedule};
 use parhive_wire::message::node::{ChunkSize, PostMortem, ToNode};
 use parhive_wire::message::worker::{self, FromWorker, ToWorker};
 use parhive_wire::{Payload, PayloadView};
 
+use super::account::{self, Account, Variable};
 use super::dispatcher::Event;
 use super::lease::{Lease, last_words, stopped};
 use super::node::lost;
 use super::progress::Progress;
-use crate::callbacks;
+use super::watch::Watch;
+use crate::{callbacks, lock, placement};
 
 /// How messages name the loop and its iterations.
+#[derive(Clone, Default)]
 pub struct LoopLabel {
     /// Such as "the parfor loop at sweep.m:12".
     pub name: String,
     pub first_value: f64,
     pub step: f64,
     pub count: u64,
+}
+
+impl LoopLabel {
+    /// The loop variable's.
+    pub fn value_of(&self, iteration: u64) -> f64 {
+        self.first_value + self.step * iteration as f64
+    }
 }
 
 pub enum Step {
@@ -41,7 +52,8 @@ pub enum Step {
 
 pub struct Run {
     lease: Lease,
-    label: LoopLabel,
+    account: Account,
+    watch: Watch,
     code: LoopCode,
     setup: Payload,
     schedule: Schedule,
@@ -51,8 +63,16 @@ pub struct Run {
     /// Finished chunks that wait for earlier ones.
     uncommitted: BTreeMap<u64, (Chunk, PayloadView)>,
     committed: u64,
-    finished: u64,
     began: Instant,
+    /// When the workers were last looked at for a stall.
+    looked: Duration,
+}
+
+/// The bytes that the pool's workers have been sent, and have sent.
+fn traffic(lease: &Lease) -> [u64; 2] {
+    let total =
+        |way: usize| lease.pool.look(|it| it.traffic().map(|it| it[way].load(Relaxed)).sum());
+    [0, 1].map(|way| total(way).unwrap_or_default())
 }
 
 impl Run {
@@ -63,16 +83,24 @@ impl Run {
         setup: Payload,
         partition: Partition,
         shows_progress: bool,
-    ) -> Self {
+    ) -> Result<Self> {
         let workers = lease.slots();
         let mut schedule = Schedule::new(label.count, workers, partition);
         lease.ready().into_iter().for_each(|slot| schedule.worker_ready(slot));
         if shows_progress {
             lease.progress = Progress::on_terminal(label.name.clone(), label.count);
         }
-        Self {
+        let (variable, lanes) = (code.variable.clone(), vec![Default::default(); workers]);
+        Ok(Self {
+            account: Account {
+                label,
+                variable,
+                lanes,
+                traffic: traffic(&lease),
+                ..Account::default()
+            },
+            watch: Watch::new(stall::patience(placement::stall_seconds()?)),
             lease,
-            label,
             code,
             setup,
             schedule,
@@ -80,9 +108,9 @@ impl Run {
             unsent: None,
             uncommitted: BTreeMap::new(),
             committed: 0,
-            finished: 0,
             began: Instant::now(),
-        }
+            looked: Duration::ZERO,
+        })
     }
 
     pub fn step(&mut self) -> Result<Step> {
@@ -96,11 +124,12 @@ impl Run {
             if self.schedule.is_over(self.committed) {
                 return Ok(Step::Finished);
             }
+            self.look_for_stalls()?;
             let can_commit = self.uncommitted.contains_key(&self.committed);
             let event = self.lease.event(!can_commit)?;
             let was_output = matches!(event, Some(Event::Output { .. }));
             if let Some(progress) = &mut self.lease.progress {
-                progress.update(self.finished, self.began.elapsed());
+                progress.update(self.account.finished, self.began.elapsed());
             }
             if let Some(event) = event.filter(|_| !was_output) {
                 if let Some(step) = self.handle(event)? {
@@ -118,6 +147,35 @@ impl Run {
         self.unsent.take().map_or(Ok(()), |(slot, order)| self.lease.send(slot, order, payload))
     }
 
+    pub fn note_variable(&mut self, name: &str, is_sliced: bool, bytes: u64) {
+        self.account.variables.push(Variable { name: name.into(), is_sliced, bytes });
+    }
+
+    /// For each busy worker, how long it has had its chunk.
+    fn waits(&self) -> Vec<(usize, Duration)> {
+        let (now, lanes) = (self.began.elapsed(), self.account.lanes.iter().enumerate());
+        lanes.filter_map(|(slot, lane)| Some((slot, now.saturating_sub(lane.since?)))).collect()
+    }
+
+    fn look_for_stalls(&mut self) -> Result<()> {
+        if self.began.elapsed() < self.looked + stall::LOOK_EVERY {
+            return Ok(());
+        }
+        self.looked = self.began.elapsed();
+        let mut suspects =
+            self.waits().into_iter().filter(|&(_, waited)| waited > self.watch.patience);
+        self.lease.pool.with(|it| {
+            suspects.try_for_each(|(slot, _)| it.tell_node_of_lent(slot, ToNode::Examine))
+        })
+    }
+
+    /// In the client's output, and in the log of the pool's job.
+    fn report(&mut self, warning: Error) -> Result<()> {
+        self.lease.pool.with(|dispatcher| dispatcher.remark(&warning.message))?;
+        self.lease.warn(warning);
+        Ok(())
+    }
+
     /// Stops whatever still runs, prints the remaining output, and runs the remaining callbacks.
     pub fn finish(&mut self) -> Result<()> {
         self.lease.finish().and_then(|()| callbacks::run())
@@ -130,7 +188,10 @@ impl Run {
                     self.lease.send(slot, ToWorker::Loop(self.code.clone()), &self.setup)?;
                 }
                 let Chunk { id, first, count } = chunk;
-                self.unsent = Some((slot, ToWorker::Chunk(worker::Chunk { id, first, count })));
+                let LoopLabel { first_value: origin, step, .. } = self.account.label;
+                self.unsent =
+                    Some((slot, ToWorker::Chunk(worker::Chunk { id, first, count, origin, step })));
+                self.account.chunk_sent(slot, self.began.elapsed());
                 if self.code.slices.iter().any(|slice| slice.read) {
                     return Ok(Some(Step::Cut(chunk)));
                 }
@@ -150,11 +211,22 @@ impl Run {
             Event::TakenBack(slot, size) => self.schedule.taken_back(slot, size.chunk, size.count),
             Event::Died(slot, death) => {
                 self.has_loop.get_mut(slot).into_iter().for_each(|has_loop| *has_loop = false);
+                self.account.lanes.get_mut(slot).into_iter().for_each(|lane| lane.since = None);
+                self.watch.worker_died(slot);
                 if death.is_withdrawn {
                     self.schedule.worker_withdrawn(slot);
                 } else if let Some(loss) = self.schedule.worker_died(slot, death.chunk, death.begun)
                 {
                     self.survive(slot, &death, &loss)?;
+                }
+            }
+            Event::Examined(slot, vitals) => {
+                let waits = self.waits();
+                let waited = waits.iter().find(|it| it.0 == slot).map_or(Duration::ZERO, |it| it.1);
+                let (name, running) = (&self.account.label.name, waits.iter().map(|it| it.1));
+                if let Some(warning) = self.watch.examined(*vitals, name, waited, running) {
+                    self.schedule.worker_stalled(slot);
+                    self.report(warning)?;
                 }
             }
             Event::Report(slot, report, payload) => return self.hear(slot, report, payload),
@@ -168,10 +240,18 @@ impl Run {
         Ok(match report {
             FromWorker::Done(done) => {
                 let busy = Duration::from_nanos(done.nanoseconds);
-                let ended = self.schedule.chunk_ended(slot, done.count, busy);
-                if let Some(chunk) = ended.filter(|chunk| chunk.count > 0) {
-                    self.finished += chunk.count;
+                let Some(chunk) = self.schedule.chunk_ended(slot, done.count, busy) else {
+                    return Ok(None);
+                };
+                let now = self.began.elapsed();
+                self.account.chunk_ended(slot, chunk, &done, self.schedule.is_busy(slot), now);
+                if chunk.count > 0 {
                     self.uncommitted.insert(chunk.first, (chunk, payload));
+                }
+                if let Some(warning) =
+                    self.watch.chunk_ended(slot, &done, &self.account.label.name, now)
+                {
+                    self.report(warning)?;
                 }
                 None
             }
@@ -180,6 +260,7 @@ impl Run {
                 Some(Step::Global(name))
             }
             FromWorker::Raised(()) => {
+                self.account.lanes[slot].since = None;
                 self.schedule.chunk_failed(slot).map(|chunk| Step::Raised(chunk, payload))
             }
             FromWorker::Serial(reason) => Some(Step::Serial(reason)),
@@ -190,9 +271,9 @@ impl Run {
 
     /// Warns that iterations run again, or fails if they keep killing workers.
     fn survive(&mut self, slot: usize, death: &PostMortem, loss: &Loss) -> Result<()> {
-        let LoopLabel { name, first_value, step, .. } = &self.label;
+        let label @ LoopLabel { name, .. } = &self.account.label;
         let (variable, cause, worker) = (&self.code.variable, &death.cause, slot + 1);
-        let value = |iteration: u64| first_value + step * iteration as f64;
+        let value = |iteration: u64| label.value_of(iteration);
         let Some(fatal) = loss.repeated.clone().next_back().map(value) else {
             if loss.deaths as usize >= MAX_DEATHS as usize * self.has_loop.len() {
                 fail!(
@@ -222,5 +303,15 @@ impl Run {
         );
         self.lease.warn(Error::new("parfor:retry", message));
         Ok(())
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        let mut account = std::mem::take(&mut self.account);
+        let (before, after) = (account.traffic, traffic(&self.lease));
+        account.traffic = [0, 1].map(|way| after[way].saturating_sub(before[way]));
+        account.length = self.began.elapsed();
+        *lock(&account::LAST) = Some(account);
     }
 }

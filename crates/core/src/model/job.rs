@@ -1,4 +1,4 @@
-use super::{Blob, JobId, State, TaskId, TaskProgress, Time};
+use super::{Blob, JobId, Needs, State, Submitter, TaskId, TaskProgress, Time};
 use crate::{Error, Result, fail};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
@@ -17,14 +17,6 @@ impl JobKind {
     pub fn name(self) -> &'static str {
         if self == Self::Independent { "independent" } else { "pool" }
     }
-}
-
-/// What a job asks of the cluster.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct Needs {
-    /// A pool starts once it can have this many workers at once.
-    #[prost(uint32, tag = "1")]
-    pub least_workers: u32,
 }
 
 /// What a job's owner sets. Paths are bytes, as the system has them.
@@ -105,6 +97,8 @@ pub struct JobProgress {
     pub kind: i32,
     #[prost(message, required, tag = "12")]
     pub needs: Needs,
+    #[prost(message, required, tag = "13")]
+    pub submitter: Submitter,
 }
 
 impl JobProgress {
@@ -176,12 +170,36 @@ pub struct JobStatus {
     pub spec: JobSpec,
     #[prost(message, required, tag = "3")]
     pub counts: Counts,
-    /// What keeps an active job from advancing, if that is more than its turn in the queue.
+    /// Why its next task has not started; empty if none waits.
     #[prost(string, tag = "4")]
     pub obstacle: String,
+    /// The kind of that obstacle, in a word.
+    #[prost(string, tag = "5")]
+    pub cause: String,
+    /// The nodes that it cannot use although it did not ask to avoid them, each with why.
+    #[prost(string, repeated, tag = "6")]
+    pub left_out: Vec<String>,
+    /// It changes when its log gains a warning.
+    #[prost(uint32, tag = "7")]
+    pub warnings: u32,
 }
 
 impl JobStatus {
+    /// The obstacle as a sentence.
+    pub fn reason(&self) -> Option<String> {
+        let Self { progress: it, obstacle, counts, .. } = self;
+        let opening = match (it.state(), counts.pending) {
+            (State::Running, 1..) => {
+                format!(
+                    "is running, with {} still to start",
+                    crate::units::count(counts.pending, "task")
+                )
+            }
+            (state, _) => format!("is {}", state.name()),
+        };
+        (!obstacle.is_empty()).then(|| format!("Job {} {opening}: {obstacle}", it.id))
+    }
+
     pub fn name(&self) -> String {
         match self.spec.name.as_str() {
             "" => format!("Job{}", self.progress.id),

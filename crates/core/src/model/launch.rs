@@ -30,6 +30,9 @@ pub struct Launch {
     /// The size of the pool that the lead task opens; 0 for none.
     #[prost(uint32, tag = "10")]
     pub pool_size: u32,
+    /// The bytes that each task may use; 0 for any.
+    #[prost(uint64, tag = "11")]
+    pub memory: u64,
 }
 
 /// A folder of the client's path, and the files in or below it that the job needs.

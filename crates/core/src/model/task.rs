@@ -130,6 +130,24 @@ pub struct TaskProgress {
     pub error: Option<TaskError>,
     #[prost(uint32, tag = "8")]
     pub process: u32,
+    /// The attempts after which it ran again, oldest first.
+    #[prost(message, repeated, tag = "9")]
+    pub earlier: Vec<PastAttempt>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PastAttempt {
+    #[prost(uint32, tag = "1")]
+    pub number: u32,
+    #[prost(message, required, tag = "2")]
+    pub seat: Seat,
+    #[prost(uint64, tag = "3")]
+    pub started: Time,
+    #[prost(uint64, tag = "4")]
+    pub finished: Time,
+    /// Why it lost its worker; `None` if its node gave it back.
+    #[prost(string, optional, tag = "5")]
+    pub loss: Option<String>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

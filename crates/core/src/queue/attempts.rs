@@ -1,14 +1,16 @@
 //! How an attempt begins and ends.
 
+use super::nodes::Tenancy;
 use super::{Effect, Queue};
-use crate::model::{Attempt, Outcome, Seat, State, TaskProgress, Time, Verdict};
+use crate::model::{Attempt, Outcome, PastAttempt, Seat, State, TaskProgress, Time, Verdict};
 use crate::units;
 
 impl Queue {
     pub(super) fn occupy(&mut self, node: &str, worker: String, attempt: Attempt, now: Time) {
+        let tenancy = self.tenancy(attempt.job, worker.clone(), now);
         let seat = self.change_node(node, |host| {
             host.free.iter().rposition(|free| *free == worker).map(|k| host.free.remove(k));
-            host.running.insert(attempt, (worker.clone(), now));
+            host.running.insert(attempt, tenancy);
             host.seat(node, worker)
         });
         // The callers have found the task waiting.
@@ -22,8 +24,8 @@ impl Queue {
     /// Frees the attempt's worker, and returns where and since when it ran.
     pub(super) fn vacate(&mut self, node: &str, attempt: Attempt) -> Option<(Seat, Time)> {
         self.change_node(node, |host| {
-            let (worker, started) = host.running.remove(&attempt)?;
-            let is_idle = host.running.values().all(|(busy, _)| *busy != worker);
+            let Tenancy { worker, started, .. } = host.running.remove(&attempt)?;
+            let is_idle = host.running.values().all(|other| other.worker != worker);
             if is_idle && host.workers.contains(&worker) {
                 host.free.push(worker.clone());
             }
@@ -46,6 +48,8 @@ impl Queue {
             task.failures += u32::from(verdict == Verdict::Lost);
             let runs_again = verdict == Verdict::Returned
                 || verdict == Verdict::Lost && task.failures <= task.max_retries;
+            let loss = error.as_ref().filter(|_| verdict == Verdict::Lost);
+            let loss = loss.and_then(|it| it.error.message.lines().next()).map(String::from);
             match (verdict, &mut error) {
                 (Verdict::Returned, _) => note("given back by its node"),
                 (Verdict::Lost, Some(lost)) => {
@@ -61,6 +65,9 @@ impl Queue {
                 _ => {}
             }
             if runs_again {
+                let (number, finished) = (attempt.number, now);
+                let past = PastAttempt { number, seat: seat.clone(), started, finished, loss };
+                job.remember(attempt.task, past);
                 let progress = TaskProgress { seat: Some(seat), ..task.progress(State::Pending) };
                 return job.advance(attempt.task, progress, None, now, effects);
             }

@@ -21,6 +21,14 @@ impl Queue {
         let line: BTreeSet<_> = self.jobs.values().filter_map(Job::place_in_line).collect();
         require!(line == self.line, "the line is {:?}, not {line:?}", self.line);
 
+        for (owner, share) in &self.shares {
+            let jobs = || self.jobs.values().filter(|job| job.progress.owner == *owner);
+            let running: u32 = jobs().map(|job| job.counts.running).sum();
+            require!(share.tasks + share.pool_workers == running, "{owner} has {share:?}");
+            let line: BTreeSet<_> = jobs().filter_map(Job::place_in_line).collect();
+            require!(line == share.line, "{owner} has {share:?}, not {line:?}");
+        }
+
         let open: Vec<_> = self.nodes.iter().filter(|(_, n)| n.is_open()).map(|(n, _)| n).collect();
         let mut turns: Vec<_> = self.open.iter().collect();
         turns.sort();
@@ -28,7 +36,7 @@ impl Queue {
 
         let mut on_nodes = BTreeSet::new();
         for (name, node) in &self.nodes {
-            let busy: BTreeSet<_> = node.running.values().map(|(worker, _)| worker).collect();
+            let busy: BTreeSet<_> = node.running.values().map(|it| &it.worker).collect();
             let idle: Vec<_> = node.workers.iter().filter(|w| !busy.contains(w)).collect();
             let mut free: Vec<_> = node.free.iter().collect();
             free.sort();

@@ -2,12 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Effect;
+use super::{Effect, Place};
 use crate::model::{
-    Blob, Counts, JobId, JobKind, JobProgress, MAX_TASK_ID, State, TaskId, TaskProgress, TaskSpec,
-    Time,
+    Blob, Counts, JobId, JobKind, JobProgress, MAX_TASK_ID, PastAttempt, State, TaskId,
+    TaskProgress, TaskSpec, Time,
 };
+use crate::stall::Peers;
 use crate::{Error, Result, fail};
+
+/// Of one task, whose worker may be taken from it any number of times.
+const MOST_PAST_ATTEMPTS: usize = 100;
 
 pub fn no_such_job(job: JobId) -> Error {
     let message = format!("there is no job {job}; it may have been deleted. List the jobs again.");
@@ -72,6 +76,13 @@ pub struct Job {
     pub nodes: BTreeMap<TaskId, String>,
     /// The nodes that may hold its workers or files.
     pub visited: BTreeSet<String>,
+    /// Of the unfinished tasks that have any.
+    pub past: BTreeMap<TaskId, Vec<PastAttempt>>,
+    /// Its tasks that have succeeded.
+    pub peers: Peers,
+    pub warnings: u32,
+    /// Of a pool.
+    pub idle_since: Option<Time>,
 }
 
 impl Job {
@@ -79,16 +90,34 @@ impl Job {
         self.tasks.get(&id).copied().ok_or_else(|| no_such_task(self.progress.id, id))
     }
 
-    pub fn place_in_line(&self) -> Option<(std::cmp::Reverse<i32>, i64, JobId)> {
+    pub fn place_in_line(&self) -> Option<Place> {
         let wants_worker = self.progress.state().is_active() && !self.waiting.is_empty();
         wants_worker.then(|| self.progress.place())
     }
 
     /// How many workers it must start on at once, if it is such a job and has yet to start.
     pub fn gang(&self) -> Option<usize> {
-        let is_gang = self.progress.kind() != JobKind::Independent;
         let least = (self.progress.needs.least_workers as usize).min(self.waiting.len()).max(1);
+        let is_gang = self.progress.kind() != JobKind::Independent || least > 1;
         (is_gang && self.progress.state() == State::Queued).then_some(least)
+    }
+
+    pub fn has_most_workers(&self) -> bool {
+        (1..=self.counts.running).contains(&self.progress.needs.most_workers)
+    }
+
+    /// What each task books. A pool gets as many workers as it asks for, whatever their threads.
+    pub fn cores(&self) -> u32 {
+        match self.progress.kind() {
+            JobKind::Independent => self.progress.needs.threads.max(1),
+            _ => 1,
+        }
+    }
+
+    pub fn remember(&mut self, task: TaskId, attempt: PastAttempt) {
+        let past = self.past.entry(task).or_default();
+        past.drain(..past.len().saturating_sub(MOST_PAST_ATTEMPTS - 1));
+        past.push(attempt);
     }
 
     pub fn insert(&mut self, id: TaskId, max_retries: u32, progress: &TaskProgress) {
@@ -99,6 +128,12 @@ impl Job {
         *self.counts.of_task(progress) += 1;
         if state == State::Pending {
             self.waiting.insert(id);
+        }
+        if state.is_over() && !has_error {
+            let took = progress.finished.saturating_sub(progress.started);
+            self.peers.add(1, std::time::Duration::from_micros(took));
+        } else if !state.is_over() && !progress.earlier.is_empty() {
+            self.past.insert(id, progress.earlier.clone());
         }
         if let Some(seat) = progress.seat.as_ref().filter(|_| !state.is_over()) {
             self.nodes.insert(id, seat.node.clone());
@@ -111,6 +146,7 @@ impl Job {
             *self.counts.of(task.state, task.has_error) -= 1;
             self.waiting.remove(&id);
             self.nodes.remove(&id);
+            self.past.remove(&id);
         }
     }
 
@@ -118,11 +154,12 @@ impl Job {
     pub fn advance(
         &mut self,
         task: TaskId,
-        progress: TaskProgress,
+        mut progress: TaskProgress,
         result: Option<Blob>,
         now: Time,
         effects: &mut Vec<Effect>,
     ) -> Result<()> {
+        progress.earlier = self.past.remove(&task).unwrap_or_default();
         self.insert(task, self.task(task)?.max_retries, &progress);
         let has_begun = progress.state() == State::Running;
         effects.push(Effect::SaveTask { job: self.progress.id, task, progress, result });
@@ -141,7 +178,7 @@ impl Job {
 
     pub fn finish_if_done(&mut self, now: Time, effects: &mut Vec<Effect>) {
         if self.progress.state().is_active() && self.counts.pending + self.counts.running == 0 {
-            self.progress.finished = now;
+            (self.progress.finished, self.peers) = (now, Peers::default());
             self.enter(State::Finished, effects);
             let (job, visited) = (self.progress.id, std::mem::take(&mut self.visited));
             effects.extend(visited.into_iter().map(|node| Effect::Release { node, job }));

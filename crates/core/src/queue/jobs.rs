@@ -3,7 +3,8 @@
 use super::job::{Job, no_tasks};
 use super::{Effect, Queue};
 use crate::model::{
-    Attempt, JobId, JobKind, JobProgress, LEAD_TASK, State, TaskId, TaskProgress, Time,
+    Attempt, JobId, JobKind, JobProgress, JobSpec, LEAD_TASK, State, Submitter, TaskId,
+    TaskProgress, Time,
 };
 use crate::{Error, Result};
 
@@ -40,7 +41,33 @@ impl Queue {
         })
     }
 
-    pub fn submit(&mut self, id: JobId, now: Time) -> Result<()> {
+    /// Only a pending job's spec can differ in more than its labels.
+    pub fn follow(&mut self, id: JobId, spec: &JobSpec) -> Result<()> {
+        self.change_job(id, |job, _| {
+            job.progress.follow(spec);
+            Ok(())
+        })?;
+        self.set_priority(id, spec.priority)
+    }
+
+    /// A client has many packages loaded that its tasks never call. So a job insists only on those
+    /// that its best equipped node has.
+    fn packages_to_insist_on(&self, id: JobId, client: &Submitter) -> Result<Vec<String>> {
+        let (needs, bare) =
+            (&self.job(id)?.progress.needs, Submitter { packages: Vec::new(), ..client.clone() });
+        let usable = self.nodes.iter().filter(|(name, node)| {
+            !node.workers.is_empty()
+                && needs.misfit(&bare, [name, &node.host], &node.traits).is_none()
+        });
+        let present = usable.map(|(_, node)| {
+            let its = client.packages.iter().filter(|it| node.traits.packages.contains_key(*it));
+            its.cloned().collect::<Vec<_>>()
+        });
+        Ok(present.max_by_key(Vec::len).unwrap_or_default())
+    }
+
+    pub fn submit(&mut self, id: JobId, mut client: Submitter, now: Time) -> Result<()> {
+        client.packages = self.packages_to_insist_on(id, &client)?;
         let rank = self.last_rank();
         self.change_job(id, |job, effects| {
             job.progress.require_pending("it cannot be submitted")?;
@@ -48,6 +75,7 @@ impl Queue {
                 return Err(no_tasks(id));
             }
             (job.progress.submitted, job.progress.rank) = (now, rank);
+            job.progress.submitter = client;
             job.enter(State::Queued, effects);
             job.finish_if_done(now, effects);
             Ok(())

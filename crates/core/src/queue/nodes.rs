@@ -3,7 +3,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Effect, Queue};
-use crate::model::{Attempt, JobId, Outcome, Seat, State, Time};
+use crate::model::{Attempt, JobId, JobKind, Outcome, Seat, State, TaskId, Time, Traits};
+
+/// What a node offers now.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Roster {
+    /// The workers that take tasks.
+    #[prost(string, repeated, tag = "1")]
+    pub workers: Vec<String>,
+    #[prost(bool, tag = "2")]
+    pub is_draining: bool,
+    /// The bytes of memory that it has left, if they are too few for a new task.
+    #[prost(uint64, optional, tag = "3")]
+    pub shortage: Option<u64>,
+}
+
+impl From<Vec<String>> for Roster {
+    fn from(workers: Vec<String>) -> Self {
+        Self { workers, ..Self::default() }
+    }
+}
+
+/// What one attempt has of its node.
+pub struct Tenancy {
+    pub worker: String,
+    pub started: Time,
+    pub memory: u64,
+    pub cores: u32,
+    /// Of an interactive pool, which may never end.
+    pub is_of_pool: bool,
+    /// When it was last found not to have stalled.
+    pub(super) examined: Time,
+    pub(super) is_reported: bool,
+}
 
 #[derive(Default)]
 pub struct Node {
@@ -13,8 +45,10 @@ pub struct Node {
     pub is_connected: bool,
     /// The workers that may be given a task.
     pub workers: BTreeSet<String>,
-    /// The worker of each attempt, and when it began.
-    pub running: BTreeMap<Attempt, (String, Time)>,
+    /// Without its workers.
+    pub roster: Roster,
+    pub traits: Traits,
+    pub running: BTreeMap<Attempt, Tenancy>,
     /// The last one to become free is used first, since it may still hold the job's process.
     pub(super) free: Vec<String>,
     /// What it held in vain when it connected. After a power cut, such a number can come up again,
@@ -28,7 +62,12 @@ impl Node {
     }
 
     pub(super) fn is_open(&self) -> bool {
-        self.is_connected && !self.free.is_empty()
+        self.closure().is_none() && !self.free.is_empty()
+    }
+
+    pub(super) fn tasks_of(&self, job: JobId) -> usize {
+        let last = Attempt { job, task: TaskId::MAX, number: u32::MAX };
+        self.running.range(Attempt { job, task: 0, number: 0 }..=last).count()
     }
 }
 
@@ -38,7 +77,8 @@ pub struct Arrival {
     pub name: String,
     pub host: String,
     pub incarnation: u64,
-    pub workers: Vec<String>,
+    pub roster: Roster,
+    pub traits: Traits,
     /// The attempts that it runs or has still to report, each with its worker unless it lost that.
     pub held: BTreeMap<Attempt, Option<String>>,
     /// The jobs whose files it has.
@@ -48,12 +88,12 @@ pub struct Arrival {
 impl Queue {
     /// Settles each difference between what the node holds and what the queue believes.
     pub fn node_arrived(&mut self, arrival: Arrival, now: Time) {
-        let Arrival { name, host, incarnation, workers, held, jobs } = arrival;
+        let Arrival { name, host, incarnation, roster, traits, held, jobs } = arrival;
         if self.nodes.get(&name).is_some_and(|old| old.incarnation != incarnation) {
             self.node_lost(&name, "was restarted", now);
         }
         let node = self.nodes.entry(name.clone()).or_default();
-        (node.host, node.incarnation) = (host, incarnation);
+        (node.host, node.incarnation, node.traits) = (host, incarnation, traits);
         let believed: BTreeSet<Attempt> = node.running.keys().copied().collect();
         for &attempt in believed.iter().filter(|attempt| !held.contains_key(attempt)) {
             self.attempt_ended(&name, Outcome::returned(attempt), now);
@@ -74,7 +114,7 @@ impl Queue {
                 None => self.effects.push(Effect::Release { node: name.clone(), job }),
             }
         }
-        self.set_workers(&name, workers);
+        self.set_roster(&name, roster);
         self.change_node(&name, |node| (node.is_connected, node.stale) = (true, stale));
     }
 
@@ -85,10 +125,13 @@ impl Queue {
     }
 
     /// A worker that is left out finishes its task, and gets no other.
-    pub fn set_workers(&mut self, name: &str, workers: Vec<String>) {
+    pub fn set_roster(&mut self, name: &str, mut roster: Roster) {
+        let workers = std::mem::take(&mut roster.workers);
         self.change_node(name, |node| {
+            node.roster = roster;
             node.workers = workers.iter().cloned().collect();
-            let mut taken: BTreeSet<_> = node.running.values().map(|(w, _)| w.clone()).collect();
+            let mut taken: BTreeSet<_> =
+                node.running.values().map(|it| it.worker.clone()).collect();
             node.free = workers.into_iter().rev().filter(|w| taken.insert(w.clone())).collect();
         });
     }
@@ -119,9 +162,23 @@ impl Queue {
 
     /// A stored attempt, whose node has yet to connect.
     pub(super) fn expect(&mut self, attempt: Attempt, seat: &Seat, started: Time) {
+        let tenancy = self.tenancy(attempt.job, seat.worker.clone(), started);
         let node = self.nodes.entry(seat.node.clone()).or_default();
         (node.host, node.incarnation) = (seat.host.clone(), seat.incarnation);
-        node.running.insert(attempt, (seat.worker.clone(), started));
+        node.running.insert(attempt, tenancy);
+    }
+
+    pub(super) fn tenancy(&self, job: JobId, worker: String, started: Time) -> Tenancy {
+        let job = self.jobs.get(&job);
+        Tenancy {
+            worker,
+            started,
+            memory: job.map_or(0, |job| job.progress.needs.memory),
+            cores: job.map_or(1, super::Job::cores),
+            is_of_pool: job.is_some_and(|job| job.progress.kind() == JobKind::Pool),
+            examined: started,
+            is_reported: false,
+        }
     }
 
     /// Changes a node, and keeps its turn among the open ones true.

@@ -1,45 +1,63 @@
 //! Which task starts where.
 
-use std::ops::Bound::{Excluded, Unbounded};
+use std::ops::Bound::Excluded;
 
 use super::job::Job;
+use super::nodes::Node;
+use super::room::{Horizon, Limit};
 use super::{Effect, Queue};
 use crate::model::{Attempt, JobId, JobKind, Time};
-use crate::units;
-
-/// What a job that starts on several workers at once can do now.
-enum Prospect {
-    Starts,
-    /// Enough workers will come free, so later jobs must leave them alone.
-    Gathers,
-    /// It would hold later jobs up for as long as some pool stays open.
-    StandsAside,
-}
 
 impl Queue {
-    /// Starts all that can start. Successive tasks go to different nodes.
+    /// Starts all that can start. A job that cannot is passed, but keeps what it is waiting for.
     pub fn place(&mut self, now: Time) {
-        let mut passed = Unbounded;
-        while !self.paused
-            && !self.open.is_empty()
-            && let Some(&place @ (.., id)) = self.line.range((passed, Unbounded)).next()
+        self.holds.clear();
+        if self.paused || self.open.is_empty() {
+            return;
+        }
+        let mut cursors = self.cursors();
+        let patience = if cursors.len() > 1 { self.patience() } else { u64::MAX };
+        while self.open.iter().any(|name| self.holds.get(name).is_none_or(|it| it.whole.is_none()))
+            && let Some((user, place @ (.., id))) = self.next_turn(&cursors, patience)
         {
-            match self.jobs.get(&id).and_then(|job| self.prospect(job)) {
-                None => _ = self.place_task(id, now),
-                Some(Prospect::Starts) => self.place_together(id, now),
-                Some(Prospect::Gathers) => return,
-                Some(Prospect::StandsAside) => passed = Excluded(place),
+            let cursor = &mut cursors[user];
+            if self.start(id, now).is_some() {
+                self.note_service(cursor);
+            } else {
+                cursor.is_backfilling = cursor.is_backfilling || self.awaits_tasks(id);
+                cursor.passed = Excluded(place);
+                self.hold_for(id);
             }
         }
     }
 
-    fn place_task(&mut self, id: JobId, now: Time) -> Option<()> {
+    fn start(&mut self, id: JobId, now: Time) -> Option<()> {
         let job = self.jobs.get(&id)?;
+        let Some(least) = job.gang() else { return self.start_task(id, now) };
+        if self.total_room(job, Horizon::Now) < least {
+            return None;
+        } else if job.progress.kind() == JobKind::Independent {
+            return (0..least).try_for_each(|_| self.start_task(id, now));
+        }
+        while self.start_task(id, now).is_some() {}
+        // The workers that a pool does not get now were only wished for.
+        let drop_the_rest = |job: &mut Job, effects: &mut Vec<Effect>| {
+            for task in job.waiting.clone() {
+                job.remove(task);
+                effects.push(Effect::DropTask { job: id, task });
+            }
+            Ok(())
+        };
+        self.change_job(id, drop_the_rest).ok()
+    }
+
+    fn start_task(&mut self, id: JobId, now: Time) -> Option<()> {
+        let job = self.jobs.get(&id).filter(|job| !job.has_most_workers())?;
         let task = *job.waiting.first()?;
         let numbers = job.tasks.get(&task)?.attempts + 1..;
         let mut attempts = numbers.map(|number| Attempt { job: id, task, number });
         let lost_on = job.nodes.get(&task);
-        let turn = self.open.iter().position(|node| Some(node) != lost_on).unwrap_or(0);
+        let turn = self.choose_node(job, lost_on).or_else(|| self.choose_node(job, None))?;
         let node = self.open.remove(turn)?;
         self.open.push_back(node.clone());
         let host = self.nodes.get(&node)?;
@@ -50,74 +68,56 @@ impl Queue {
         Some(())
     }
 
-    /// The tasks that get no worker now were only wished for.
-    fn place_together(&mut self, id: JobId, now: Time) {
-        while self.place_task(id, now).is_some() {}
-        _ = self.change_job(id, |job, effects| {
-            for task in job.waiting.clone() {
-                job.remove(task);
-                effects.push(Effect::DropTask { job: id, task });
-            }
-            Ok(())
+    /// Its index among the open nodes. They take turns, unless the job packs.
+    fn choose_node(&self, job: &Job, shunned: Option<&String>) -> Option<usize> {
+        let mut possible = self.open.iter().enumerate().filter_map(|(turn, name)| {
+            let node = self.nodes.get(name).filter(|_| Some(name) != shunned)?;
+            let has_room = job.misfit(name, node).is_none() && self.room_now(job, name, node).0 > 0;
+            has_room.then_some((turn, name, node))
         });
+        let emptiness = |(_, name, node): &(usize, &String, &Node)| {
+            let load = (node.tasks_of(job.progress.id), node.running.len());
+            (std::cmp::Reverse(load), (*name).clone())
+        };
+        if job.progress.needs.packs { possible.min_by_key(emptiness) } else { possible.next() }
+            .map(|(turn, ..)| turn)
     }
 
-    /// `None` if its tasks start one by one.
-    fn prospect(&self, job: &Job) -> Option<Prospect> {
-        let least = job.gang()?;
-        Some(match () {
-            () if self.free_workers() >= least => Prospect::Starts,
-            () if self.workers() >= least + self.workers_of_pools().len() => Prospect::Gathers,
-            () => Prospect::StandsAside,
-        })
+    /// Whether it has nothing running, and will have room once other jobs' tasks have ended.
+    fn awaits_tasks(&self, id: JobId) -> bool {
+        let job = self.jobs.get(&id).filter(|job| job.counts.running == 0);
+        job.is_some_and(|job| self.total_room(job, Horizon::Soon) >= job.gang().unwrap_or(1))
     }
 
-    fn workers(&self) -> usize {
-        self.nodes.values().filter(|node| node.is_connected).map(|node| node.workers.len()).sum()
-    }
-
-    fn free_workers(&self) -> usize {
-        self.open.iter().filter_map(|name| self.nodes.get(name)).map(|node| node.free.len()).sum()
-    }
-
-    /// The job of each worker that an interactive pool holds.
-    fn workers_of_pools(&self) -> Vec<JobId> {
-        let connected = self.nodes.values().filter(|node| node.is_connected);
-        let jobs = connected.flat_map(|node| node.running.keys()).map(|attempt| attempt.job);
-        jobs.filter(|job| self.job(*job).is_ok_and(|it| it.progress.kind() == JobKind::Pool))
-            .collect()
-    }
-
-    /// What keeps a job from advancing, other than its turn.
-    pub fn obstacle(&self, job: JobId) -> Option<String> {
-        let job = self.jobs.get(&job).filter(|job| job.progress.state().is_active())?;
-        if job.counts.running > 0 {
+    /// Without this, smaller tasks would take each piece of what it needs as that comes free.
+    fn hold_for(&mut self, id: JobId) -> Option<()> {
+        let job = self.jobs.get(&id).filter(|job| !job.has_most_workers())?;
+        if job.gang().is_none() && job.progress.needs.memory == 0 && job.cores() == 1 {
             return None;
-        } else if self.paused {
-            return Some("the queue is paused. Call resume, or run: parhive resume".into());
         }
-        let (least, workers) = (job.gang().unwrap_or(1), self.workers());
-        if workers == 0 {
-            return Some("the cluster has no worker. Add some: parhive node start".into());
+        let will_have_room = |(_, node): &(&String, &Node)| {
+            node.closure().is_none() && job.room_on(node, Horizon::Soon).0 > 0
+        };
+        let useful = self.nodes_fitting(job).filter(will_have_room);
+        if job.gang().is_some() {
+            // One that waits for a pool to close would hold later jobs up for as long.
+            let names: Vec<_> = useful.map(|(name, _)| name.clone()).collect();
+            for name in self.awaits_tasks(id).then_some(names)? {
+                self.holds.entry(name).or_default().whole.get_or_insert(id);
+            }
+            return Some(());
         }
-        let (needs, mut pools) = (units::count(least, "worker"), self.workers_of_pools());
-        let held = pools.len();
-        pools.sort();
-        pools.dedup();
-        match pools.first() {
-            _ if workers < least => Some(format!(
-                "it needs {needs} at once, and the cluster has {workers}. Ask for fewer."
-            )),
-            Some(first) if workers < least + held => Some(format!(
-                "it needs {needs}, and open pools hold {held} of the {workers}. Close one, or run: \
-                 parhive cancel {first}"
-            )),
-            _ => job.gang().map(|_| {
-                format!(
-                    "it needs {needs} at once, and running tasks leave {} free.",
-                    self.free_workers()
-                )
-            }),
-        }
+        // Where it runs already, each of its own tasks makes room for the next.
+        let is_unheld = |name: &String| !self.holds.contains_key(name);
+        let useful = useful.filter(|(name, node)| node.tasks_of(id) == 0 && is_unheld(name));
+        let (name, node) = useful.min_by_key(|(_, node)| match job.cores() {
+            1 => node.booked_memory(),
+            _ => node.running.len() as u64,
+        })?;
+        let lacks_only_memory =
+            job.cores() == 1 && !matches!(job.room_on(node, Horizon::Now).1, Limit::Cores { .. });
+        let hold = self.holds.entry(name.clone()).or_default();
+        *if lacks_only_memory { &mut hold.memory } else { &mut hold.whole } = Some(id);
+        Some(())
     }
 }

@@ -1,14 +1,16 @@
 //! Drives the queue through seeded crashes, cut links and lost messages, beside models of the
 //! journal and of nodes that keep the real ones' protocol.
 
+mod placement;
+
 use std::collections::{BTreeMap, VecDeque};
 
 use fastrand::Rng;
 
 use super::{Arrival, Effect, Queue, cancellation};
 use crate::model::{
-    Attempt, Blob, JobId, JobKind, JobProgress, LEAD_TASK, Needs, Outcome, State, TaskId,
-    TaskProgress, Time,
+    Attempt, Blob, JobId, JobKind, JobProgress, LEAD_TASK, Needs, Outcome, State, Submitter,
+    TaskId, TaskProgress, Time,
 };
 
 const RETRIES: u32 = 2;
@@ -99,7 +101,10 @@ impl World {
                 Effect::Note { .. } | Effect::Release { .. } => {}
             }
         }
-        let is_idle = self.queue.line.is_empty() || self.queue.open.is_empty();
+        let is_full =
+            |node: &super::Node| !node.is_connected || node.running.len() >= node.workers.len();
+        let is_idle = self.queue.line.is_empty()
+            || self.queue.open.iter().all(|it| is_full(&self.queue.nodes[it]));
         assert!(is_idle || self.queue.paused, "a task waits beside a free worker");
     }
 
@@ -119,7 +124,7 @@ impl World {
             self.queue.add_task(id, task, RETRIES, &TaskProgress::default()).unwrap();
             self.journal.tasks.insert((id, task), Default::default());
         }
-        self.queue.submit(id, self.now).unwrap();
+        self.queue.submit(id, Submitter::default(), self.now).unwrap();
     }
 
     fn user_acts(&mut self) {
@@ -166,7 +171,7 @@ impl World {
                 let machine = self.machines.get_mut(name).unwrap();
                 machine.workers = self.rng.usize(1..4);
                 if machine.is_linked {
-                    self.queue.set_workers(name, worker_names(machine));
+                    self.queue.set_roster(name, worker_names(machine).into());
                 }
             }
             4 => {
@@ -207,9 +212,9 @@ impl World {
                 let ended =
                     machine.outbox.iter().map(|(end, worker)| (end.attempt, worker.clone()));
                 let held = running.chain(ended).collect();
-                let (incarnation, workers) = (machine.incarnation, worker_names(machine));
+                let (incarnation, roster) = (machine.incarnation, worker_names(machine).into());
                 let arrival =
-                    Arrival { name: name.into(), incarnation, workers, held, ..Arrival::default() };
+                    Arrival { name: name.into(), incarnation, roster, held, ..Arrival::default() };
                 self.queue.node_arrived(arrival, self.now);
             }
             1 if let Some((outcome, _)) = machine.outbox.get(machine.delivered).cloned() => {
@@ -329,13 +334,13 @@ fn a_shift_passes_exactly_one_queued_job() {
 #[test]
 fn a_pool_starts_whole_and_holds_others_up_only_while_it_can_gather_its_workers() {
     let mut queue = Queue::default();
-    let workers = (0..4).map(|k| format!("w{k}")).collect();
-    queue.node_arrived(Arrival { name: "n".into(), workers, ..Arrival::default() }, 1);
+    let roster = Vec::from_iter((0..4).map(|k| format!("w{k}"))).into();
+    queue.node_arrived(Arrival { name: "n".into(), roster, ..Arrival::default() }, 1);
     let submit = |queue: &mut Queue, id, kind: JobKind, least_workers, tasks| {
-        let (kind, needs) = (kind.into(), Needs { least_workers });
+        let (kind, needs) = (kind.into(), Needs { least_workers, ..Needs::default() });
         queue.add_job(JobProgress { id, kind, needs, ..JobProgress::default() });
         (1..=tasks).for_each(|task| queue.add_task(id, task, 0, &TaskProgress::default()).unwrap());
-        queue.submit(id, 1).unwrap();
+        queue.submit(id, Submitter::default(), 1).unwrap();
     };
     let running = |queue: &mut Queue| {
         queue.place(1);
@@ -367,11 +372,11 @@ fn a_lost_task_is_retried_on_another_node() {
     let mut queue = Queue::default();
     queue.add_job(JobProgress { id: 1, ..JobProgress::default() });
     queue.add_task(1, 1, 9, &TaskProgress::default()).unwrap();
-    queue.submit(1, 1).unwrap();
+    queue.submit(1, Submitter::default(), 1).unwrap();
     let mut used = Vec::new();
     for name in ["a", "b"] {
-        let workers = vec!["w1".into(), "w2".into()];
-        queue.node_arrived(Arrival { name: name.into(), workers, ..Arrival::default() }, 1);
+        let roster = vec!["w1".into(), "w2".into()].into();
+        queue.node_arrived(Arrival { name: name.into(), roster, ..Arrival::default() }, 1);
     }
     for _ in 0..4 {
         queue.place(1);

@@ -4,6 +4,8 @@ use std::io;
 use std::os::fd::AsFd;
 use std::rc::Rc;
 
+use parhive_core::model::Seat;
+use parhive_store::host_name;
 use parhive_wire::message::node::{FromNode, Grant, Start, ToNode, ToNodeEnvelope};
 use parhive_wire::message::template::Fork;
 use parhive_wire::message::worker::Enlistment;
@@ -11,8 +13,9 @@ use parhive_wire::{AsyncLink, Link, Payload};
 use prost::Message;
 use tokio::task::spawn_local;
 
-use super::{Crew, Notice, cannot_keep};
+use super::{Berth, Crew, Notice, cannot_keep};
 use crate::forker::Forker;
+use crate::observed::lookout;
 use crate::tasks::Programs;
 
 async fn order(client: &AsyncLink) -> io::Result<Option<ToNode>> {
@@ -24,7 +27,9 @@ async fn order(client: &AsyncLink) -> io::Result<Option<ToNode>> {
 pub async fn serve_local_pool(client: Link) -> io::Result<()> {
     let client = AsyncLink::new(client)?;
     let Some(ToNode::Start(start)) = order(&client).await? else { return Ok(()) };
-    let Start { octave, workers, threads, job, .. } = *start;
+    let Start { octave, workers, threads, job, spec, .. } = *start;
+    let _lookout =
+        lookout::open(format!("local pool of process {}", std::os::unix::process::parent_id()));
     let [forker, _] = Forker::pair(Programs { octave, commands: Vec::new() }).map(Rc::new);
     let crew = Rc::new(Crew::default());
     crew.tell(FromNode::Granted(Grant { slots: workers, job: 0 }));
@@ -35,8 +40,10 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
             it.attempt.task += 1 + slot;
             it
         });
+        let seat = Seat { worker: (slot + 1).to_string(), node: host_name(), ..Seat::default() };
+        let berth = Berth { fork, seat, memory: spec.needs.memory, enlistment };
         spawn_local(async move {
-            if let Err(cause) = crew.fill(&forker, fork, enlistment).await {
+            if let Err(cause) = crew.fill(&forker, berth).await {
                 crew.tell(FromNode::Failed(cannot_keep(cause)));
             }
         });

@@ -8,18 +8,20 @@ use std::rc::Rc;
 use parhive_wire::Link;
 use parhive_wire::claims::Claims;
 use parhive_wire::message::node::PostMortem;
-use parhive_wire::message::template::{Ended, Fork};
-use parhive_wire::message::worker::{Enlistment, ToWorker};
+use parhive_wire::message::template::Ended;
+use parhive_wire::message::worker::ToWorker;
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::Berth;
 use crate::ending::cause;
 use crate::forker::{Child, Forker};
+use crate::observed::{MemoryLimit, Observed};
 use crate::output::Output;
 use crate::watch::{Watch, watch};
 
 pub struct Worker {
     pub id: u32,
-    pub claims: Claims,
+    pub observed: Rc<Observed>,
     /// stdout and stderr
     streams: [(Watch, RefCell<Output>); 2],
 }
@@ -28,8 +30,8 @@ impl Worker {
     /// Also returns the client's end of its socket.
     pub async fn fork(
         forker: &Forker,
-        fork: &Fork,
-        enlistment: &Option<Enlistment>,
+        Berth { fork, seat, enlistment, .. }: &Berth,
+        limit: &MemoryLimit,
     ) -> io::Result<(Rc<Self>, Child, OwnedFd)> {
         let ((socket, theirs), (claims, memory)) = (Link::socket_pair()?, Claims::create()?);
         if let Some(enlistment) = enlistment {
@@ -43,8 +45,10 @@ impl Worker {
             io::Result::Ok((watch(output.reader())?, output.into()))
         };
         let streams = [stream()?, stream()?];
-        let child = forker.fork(fork.clone(), passed).await?;
-        Ok((Rc::new(Self { id: child.id, claims, streams }), child, socket))
+        let child = forker.fork(limit.applied_to(fork.clone()), passed).await?;
+        let observed = Observed::new(child.id, seat.clone(), Some(claims));
+        observed.runs(enlistment.as_ref().map(|it| it.attempt));
+        Ok((Rc::new(Self { id: child.id, observed, streams }), child, socket))
     }
 
     /// Signals the worker and the commands that it started.
@@ -53,8 +57,12 @@ impl Worker {
         Pid::from_raw(self.id as i32).map(|group| kill_process_group(group, signal));
     }
 
+    pub fn claims(&self) -> Option<&Claims> {
+        self.observed.claims.as_ref()
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.claims.progress().0 == 0
+        self.claims().is_none_or(|claims| claims.progress().0 == 0)
     }
 
     pub async fn printed(&self, stream: usize) -> io::Result<()> {
@@ -68,12 +76,12 @@ impl Worker {
 
     /// Between loops.
     pub fn settle(&self) {
-        self.claims.reset();
+        self.claims().inspect(|claims| claims.reset());
         self.streams[1].1.borrow_mut().take_tail();
     }
 
     pub fn post_mortem(&self, ended: &Ended) -> PostMortem {
-        let (chunk, begun) = self.claims.progress();
+        let (chunk, begun) = self.claims().map(Claims::progress).unwrap_or_default();
         PostMortem {
             worker: self.id,
             cause: cause(ended),

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +15,7 @@ const TICKET: &str = "waiting-";
 
 pub struct Slots {
     folder: PathBuf,
+    title: String,
     /// This job's place in the line, locked while it wants workers.
     ticket: Option<NamedTempFile>,
     /// The nearest older ticket that is still locked.
@@ -37,21 +38,45 @@ fn take_ticket(folder: &Path) -> io::Result<NamedTempFile> {
     Ok(NamedTempFile::from_parts(draft.persist(&path)?, tempfile::TempPath::try_from_path(path)?))
 }
 
+/// Where the local jobs and pools of this user meet.
+pub fn own_folder() -> Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let folder = std::env::temp_dir().join(format!("parhive-{user}"));
+    let failed = |cause| files::failure(&folder, cause);
+    files::create_private_folder(&folder).map_err(failed)?;
+    if fs::symlink_metadata(&folder).map_err(failed)?.uid() != user {
+        fail!(
+            "store:failed",
+            "{} belongs to another user. Set TMPDIR to a folder of your own.",
+            folder.display()
+        );
+    }
+    Ok(folder)
+}
+
 impl Slots {
-    pub fn join_line() -> Result<Self> {
-        let user = rustix::process::geteuid().as_raw();
-        let folder = std::env::temp_dir().join(format!("parhive-{user}"));
-        let failed = |cause| files::failure(&folder, cause);
-        files::create_private_folder(&folder).map_err(failed)?;
-        if fs::symlink_metadata(&folder).map_err(failed)?.uid() != user {
-            fail!(
-                "store:failed",
-                "{} belongs to another user. Set TMPDIR to a folder of your own.",
-                folder.display()
-            );
+    /// `title` tells other jobs who has the workers.
+    pub fn join_line(title: String) -> Result<Self> {
+        let folder = own_folder()?;
+        let ticket = Some(take_ticket(&folder).map_err(|cause| files::failure(&folder, cause))?);
+        Ok(Self { folder, title, ticket, ahead: None, held: BTreeMap::new() })
+    }
+
+    /// The titles of the other jobs that have some of the first `among` slots, with how many.
+    pub fn holders(&self, among: usize) -> BTreeMap<String, usize> {
+        let mut holders = BTreeMap::new();
+        for slot in (0..among).filter(|slot| !self.held.contains_key(slot)) {
+            let title = fs::read_to_string(self.folder.join(format!("worker-{slot}")));
+            title
+                .into_iter()
+                .filter(|it| !it.is_empty())
+                .for_each(|it| *holders.entry(it).or_default() += 1);
         }
-        let ticket = Some(take_ticket(&folder).map_err(failed)?);
-        Ok(Self { folder, ticket, ahead: None, held: BTreeMap::new() })
+        holders
+    }
+
+    pub fn is_behind_another(&self) -> bool {
+        self.ahead.is_some()
     }
 
     pub fn held(&self) -> impl Iterator<Item = usize> {
@@ -59,7 +84,7 @@ impl Slots {
     }
 
     pub fn release(&mut self, slot: usize) {
-        self.held.remove(&slot);
+        self.held.remove(&slot).inspect(|file| _ = file.set_len(0));
     }
 
     pub fn leave_line(&mut self) {
@@ -79,8 +104,11 @@ impl Slots {
         }
         for slot in 0..among {
             if self.held.len() < wanted && !self.held.contains_key(&slot) {
-                let file = File::create(self.folder.join(format!("worker-{slot}")))?;
+                let path = self.folder.join(format!("worker-{slot}"));
+                let mut file = File::options().create(true).append(true).open(path)?;
                 if !is_locked(file.try_lock())? {
+                    // On a full disk, it only goes unnamed.
+                    file.set_len(0).and_then(|()| file.write_all(self.title.as_bytes())).ok();
                     self.held.insert(slot, file);
                 }
             }
@@ -113,5 +141,11 @@ impl Slots {
             }
         }
         Ok(true)
+    }
+}
+
+impl Drop for Slots {
+    fn drop(&mut self) {
+        self.held().collect::<Vec<_>>().into_iter().for_each(|slot| self.release(slot));
     }
 }

@@ -79,6 +79,7 @@ async fn speak(member: &Member, outgoing: &mut Outgoing, tally: &Tally) -> io::R
             batch.extend(roster.clone().map(FromMember::Roster));
             told = roster;
         }
+        batch.extend(member.findings.take().into_iter().map(FromMember::Findings));
         let unsent = (tally.sent.get() - tally.stored.get()) as usize;
         for report in reports.kept.borrow().range(unsent..).take(MOST_AT_ONCE).cloned() {
             tally.sent.update(|sent| sent + 1);

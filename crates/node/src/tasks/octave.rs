@@ -4,7 +4,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::model::{Seat, TaskError};
+use parhive_core::model::{Launch, Seat, TaskError};
 use parhive_core::{Context, Error, Result, units};
 use parhive_wire::claims::Claims;
 use parhive_wire::message::membership::Start;
@@ -18,6 +18,7 @@ use super::job::Job;
 use super::{Ending, Tasks, cannot_start, time_out};
 use crate::ending::cause;
 use crate::forker::{Child, Forker};
+use crate::observed::{MemoryLimit, Observed};
 use crate::watch::{Watch, receive, watch};
 
 /// How long a worker whose link has closed gets to close its files and exit.
@@ -39,16 +40,21 @@ struct Process {
     link: Link,
     pipe: Pipe,
     child: Child,
+    observed: Rc<Observed>,
+    limit: MemoryLimit,
 }
 
 impl Process {
-    async fn fork(template: &Forker, threads: u32) -> io::Result<Self> {
-        let ((ours, theirs), (_, claims), pipe) =
+    async fn fork(template: &Forker, launch: &Launch, seat: Seat) -> io::Result<Self> {
+        let ((ours, theirs), (claims, shared), pipe) =
             (Link::socket_pair()?, Claims::create()?, Pipe::new()?);
         let output = || pipe.writer().try_clone_to_owned();
-        let passed = vec![theirs, claims.into(), output()?, output()?];
-        let child = template.fork(Fork { threads, ..Fork::default() }, passed).await?;
-        Ok(Self { watched: watch(&ours)?, link: ours.into(), pipe, child })
+        let passed = vec![theirs, shared.into(), output()?, output()?];
+        let limit = MemoryLimit::new(launch.memory);
+        let fork = limit.applied_to(Fork { threads: launch.threads.max(1), ..Fork::default() });
+        let child = template.fork(fork, passed).await?;
+        let observed = Observed::new(child.id, seat, Some(claims));
+        Ok(Self { watched: watch(&ours)?, link: ours.into(), pipe, child, observed, limit })
     }
 
     fn send(&self, order: ToWorker, payload: &Payload) -> Result<()> {
@@ -74,7 +80,7 @@ pub struct OctaveWorker {
 
 impl OctaveWorker {
     pub async fn try_out(template: &Forker) -> Result<()> {
-        Process::fork(template, 1).await.map(drop).context(
+        Process::fork(template, &Launch::default(), Seat::default()).await.map(drop).context(
             "node:noOctave",
             "Octave cannot be started with the parhive package",
             "Install the package for this user and this Octave, or name another with --octave.",
@@ -82,11 +88,12 @@ impl OctaveWorker {
     }
 
     pub async fn start(tasks: &Tasks, job: &Rc<Job>, worker: &str) -> Result<Self> {
-        let setup = job.setup(tasks, Seat { worker: worker.into(), ..tasks.seat.clone() }).await?;
+        let setup = job.setup(tasks, tasks.seat_of(worker)).await?;
         let interpreter =
             job.value(tasks, &job.launch.interpreter.clone().unwrap_or_default()).await?;
-        let process =
-            Process::fork(&tasks.octave, job.launch.threads.max(1)).await.map_err(cannot_start)?;
+        let process = Process::fork(&tasks.octave, &job.launch, tasks.seat_of(worker))
+            .await
+            .map_err(cannot_start)?;
         process.send(ToWorker::Job(setup.into()), &interpreter)?;
         Ok(Self { process, job: job.clone() })
     }
@@ -106,12 +113,15 @@ impl OctaveWorker {
         process.send(ToWorker::Function(()), &job.value(tasks, &work.function).await?)?;
         process.send(ToWorker::Task(order), &job.value(tasks, &work.arguments).await?)?;
 
+        let id = process.child.id;
+        process.observed.runs(Some(*attempt));
         let mut capture = Capture::new(&mut process.pipe, &tasks.reports, start);
         let answer = tokio::select! {
             biased;
             packet = receive::<FromWorkerEnvelope>(&mut process.link, &process.watched) => Ok(packet),
             _ = process.child.ended() => Ok(process.link.try_receive()),
             error = time_out(options) => Err(error),
+            excess = process.limit.exceeded(id) => Err(excess.into()),
             never = capture.forward() => match never {},
         };
         if !matches!(answer, Ok(Ok(Some(_)))) {
@@ -122,6 +132,13 @@ impl OctaveWorker {
             process.child.ended().await;
         }
         drop(capture);
+        process.observed.runs(None);
+        let excess = process.limit.kernels_verdict();
+        if excess.is_some() {
+            process.child.kill();
+            process.child.ended().await;
+        }
+        let answer = excess.map_or(answer, |excess| Err(excess.into()));
         let (result, error) = match answer {
             Ok(Ok(Some(Packet { message, payload, .. }))) => match message.body {
                 Some(FromWorker::Failed(error)) => (None, Some(shortened(error))),
@@ -135,11 +152,11 @@ impl OctaveWorker {
 
     /// Closes the link at once. The future ends with the process.
     pub fn close(self) -> impl Future<Output = ()> {
-        let Self { process: Process { watched, link, pipe, mut child }, job } = self;
+        let Self { process: Process { watched, link, pipe, mut child, limit, .. }, job } = self;
         drop((watched, link));
         async move {
             timeout(GRACE, child.ended()).await.ok();
-            drop((child, pipe, job));
+            drop((child, pipe, limit, job));
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use parhive_core::model::Seat;
 use parhive_core::{Error, Result};
 use parhive_store::files::as_bytes;
 use parhive_wire::message::membership::Start;
@@ -13,7 +12,7 @@ use tempfile::TempDir;
 
 use super::job::Job;
 use super::{Ending, Tasks, cannot_start};
-use crate::crew::{Crew, cannot_keep};
+use crate::crew::{Berth, Crew, cannot_keep};
 
 /// What a node holds for one connection of a pool's client.
 pub struct Visit {
@@ -30,13 +29,14 @@ pub async fn run(tasks: &Tasks, job: &Job, start: &Start) -> Result<Ending> {
         let visit = visits.wait_for(|it| current(it).is_some()).await.map(|it| current(&it));
         let Some(visit) = visit.map_err(cannot_start)? else { continue };
         let fill = async {
-            let seat = Seat { worker: start.worker.clone(), ..tasks.seat.clone() };
-            let (job, threads) = (job.setup(tasks, seat).await?, job.launch.threads.max(1));
+            let (seat, memory) = (tasks.seat_of(&start.worker), job.launch.memory);
+            let (job, threads) = (job.setup(tasks, seat.clone()).await?, job.launch.threads.max(1));
             let enlistment =
                 Enlistment { job, attempt: start.attempt, copies: as_bytes(visit.copies.path()) };
             let fork =
                 Fork { slot: start.attempt.task.saturating_sub(1), threads, ..Fork::default() };
-            visit.crew.fill(&tasks.octave, fork, Some(enlistment)).await.map_err(cannot_keep)
+            let berth = Berth { fork, seat, memory, enlistment: Some(enlistment) };
+            visit.crew.fill(&tasks.octave, berth).await.map_err(cannot_keep)
         };
         if let Err(Error { id, message }) = fill.await {
             let message = format!("on the node {}, {message}", tasks.seat.node);

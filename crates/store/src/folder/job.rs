@@ -9,8 +9,8 @@ use parhive_core::model::{
     Blob, Counts, JobId, JobProgress, JobSpec, JobStatus, Note, Output, State, TaskId,
     TaskProgress, TaskSpec, TaskStatus, Time,
 };
-use parhive_core::queue::{no_such_job, no_such_task};
-use parhive_core::{Error, Result};
+use parhive_core::queue::{STARTING, no_such_job, no_such_task};
+use parhive_core::{Error, Result, stall};
 
 use super::log::{self, LogReader, LogWriter};
 use super::output::OutputIndex;
@@ -19,6 +19,8 @@ use crate::{Blobs, files, now, time_of};
 
 /// A runner on another host is given up after this long without a sign of life.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+const REASON: &str = "reason";
+const NEXT_REASON: &str = "reason.new";
 
 #[derive(Default)]
 pub struct JobFolder {
@@ -58,7 +60,24 @@ impl JobFolder {
 
     pub fn status(&self) -> JobStatus {
         let (progress, spec) = (self.progress.clone(), self.spec.clone());
-        JobStatus { progress, spec, counts: self.counts, obstacle: String::new() }
+        let warnings =
+            self.notes.iter().filter(|it| it.text.starts_with(stall::WARNING)).count() as u32;
+        let mut status =
+            JobStatus { progress, spec, counts: self.counts, warnings, ..JobStatus::default() };
+        if status.progress.state().is_active() && self.counts.pending > 0 {
+            let told = fs::read_to_string(self.path.join(REASON)).unwrap_or_default();
+            let (cause, obstacle) =
+                told.split_once('\n').unwrap_or((STARTING, "its runner is starting."));
+            (status.cause, status.obstacle) = (cause.into(), obstacle.into());
+        }
+        status
+    }
+
+    /// For the runner. It holds only while the runner lives, so it need not reach the disk.
+    pub fn tell_reason(&self, cause: &str, obstacle: &str) -> std::io::Result<()> {
+        let draft = self.path.join(NEXT_REASON);
+        fs::write(&draft, format!("{cause}\n{obstacle}"))?;
+        fs::rename(draft, self.path.join(REASON))
     }
 
     pub fn task(&self, id: TaskId) -> Result<&TaskStatus> {
@@ -161,7 +180,10 @@ impl JobFolder {
                 self.progress.follow(&spec);
                 (self.progress.owner, self.progress.created, self.spec) = (owner, time, spec);
             }
-            Change::Edit(spec) => self.spec = spec,
+            Change::Edit(spec) => {
+                self.progress.follow(&spec);
+                self.spec = spec;
+            }
             Change::AddTasks(added) => {
                 for TaskSpec { id, options, work } in added.tasks {
                     let (id, work) = (*self.last_task.insert(id.unwrap_or_default()), Some(work));
@@ -274,7 +296,7 @@ impl JobFolder {
         let remove = || {
             files::if_present(fs::remove_file(self.change_path(1)))?;
             files::sync_parent(&self.change_path(1))?;
-            for file in ["events", "output", "runner.log"] {
+            for file in ["events", "output", "runner.log", REASON, NEXT_REASON] {
                 files::if_present(fs::remove_file(self.path.join(file)))?;
             }
             ["changes", "blobs", "scratch"]

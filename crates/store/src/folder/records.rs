@@ -1,7 +1,7 @@
 //! The records in a job folder's files.
 
 use parhive_core::model::{
-    Blob, JobProgress, JobSpec, Launch, TaskId, TaskProgress, TaskSpec, Time,
+    Blob, JobProgress, JobSpec, Launch, Submitter, TaskId, TaskProgress, TaskSpec, Time, Traits,
 };
 use parhive_core::{Error, messages};
 
@@ -69,6 +69,11 @@ pub struct Submission {
     /// The cluster's `NumWorkers`.
     #[prost(uint32, tag = "3")]
     pub workers: u32,
+    #[prost(message, required, tag = "4")]
+    pub submitter: Submitter,
+    /// The submitter's machine, which runs the job.
+    #[prost(message, required, tag = "5")]
+    pub machine: Traits,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

@@ -3,11 +3,11 @@
 
 use parhive_core::Error;
 use parhive_core::model::{
-    Attempt, Blob, JobId, JobSpec, JobStatus, Launch, Note, Output, State, TaskId, TaskOptions,
-    TaskSpec, TaskStatus, Time,
+    Attempt, Blob, JobId, JobSpec, JobStatus, Launch, Note, Output, State, Submitter, TaskId,
+    TaskOptions, TaskSpec, TaskStatus, Time, Traits,
 };
 
-use super::membership::{Door, Hello, NodeOrder};
+use super::membership::{Door, Findings, Hello, NodeOrder};
 use super::messages;
 use crate::{Role, random_bytes};
 
@@ -45,7 +45,7 @@ impl Ask {
 messages! {
     /// Each variant names the fields of the [`Reply`] that answer it.
     Request in RequestEnvelope, oneof = "Request",
-    tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29" {
+    tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31" {
         /// `jobs`
         CreateJob(JobSpec) = "1",
         EditJob(EditJob) = "2",
@@ -94,6 +94,10 @@ messages! {
         Tunnel(TunnelTo) = "28",
         /// The node's end of such a tunnel, with the number from its `CallBack`.
         Answer(u64) = "29",
+        /// `findings`, of the nodes that answer in time. If true, they also knock at each other.
+        Examine(bool) = "30",
+        /// A line for the job's log.
+        Remark(Remark) = "31",
     }
 }
 
@@ -125,6 +129,16 @@ pub struct Reply {
     pub wants_body: bool,
     #[prost(message, optional, tag = "13")]
     pub lease: Option<Lease>,
+    #[prost(message, repeated, tag = "14")]
+    pub findings: Vec<Findings>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Remark {
+    #[prost(uint64, tag = "1")]
+    pub job: JobId,
+    #[prost(string, tag = "2")]
+    pub text: String,
 }
 
 /// How a pool's client reaches its workers.
@@ -218,6 +232,8 @@ pub struct Submit {
     /// For job folders: the cluster's `NumWorkers`.
     #[prost(uint32, tag = "3")]
     pub workers: u32,
+    #[prost(message, required, tag = "4")]
+    pub submitter: Submitter,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -251,6 +267,9 @@ pub struct Wait {
     pub state: i32,
     #[prost(uint32, tag = "3")]
     pub milliseconds: u32,
+    /// For `Hold`: how long the pool has been idle, if it is.
+    #[prost(uint64, optional, tag = "4")]
+    pub idle_seconds: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]
@@ -306,6 +325,9 @@ pub struct ClusterStatus {
     pub trouble: String,
     #[prost(uint32, tag = "9")]
     pub process: u32,
+    /// By the manager's clock.
+    #[prost(uint64, tag = "10")]
+    pub now: Time,
 }
 
 impl ClusterStatus {
@@ -338,6 +360,21 @@ pub struct NodeStatus {
     /// Where its connection comes from.
     #[prost(string, tag = "6")]
     pub address: String,
+    #[prost(message, required, tag = "7")]
+    pub traits: Traits,
+    #[prost(uint64, tag = "8")]
+    pub booked_memory: u64,
+    /// The bytes of memory that it has left, if they are too few for a new task.
+    #[prost(uint64, optional, tag = "9")]
+    pub shortage: Option<u64>,
+    #[prost(message, required, tag = "10")]
+    pub door: Door,
+    /// Its workers, but for those that only finish their task.
+    #[prost(uint32, tag = "12")]
+    pub size: u32,
+    /// The active jobs that cannot use it although they did not ask to avoid it, each with why.
+    #[prost(btree_map = "uint64, string", tag = "11")]
+    pub shunned_by: std::collections::BTreeMap<JobId, String>,
 }
 
 impl NodeStatus {
@@ -345,6 +382,7 @@ impl NodeStatus {
         match (self.is_connected, self.is_draining) {
             (false, _) => "suspect",
             (true, true) => "draining",
+            (true, false) if self.shortage.is_some() => "short of memory",
             (true, false) => "ready",
         }
     }

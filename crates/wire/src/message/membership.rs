@@ -4,12 +4,16 @@
 //! again after it reconnects. The manager drops repeats.
 
 use parhive_core::Error;
-use parhive_core::model::{Attempt, JobId, Launch, Outcome, Output, TaskOptions, Work};
+use parhive_core::model::{
+    Attempt, JobId, Launch, Outcome, Output, TaskOptions, Time, Traits, Vitals, Work,
+};
+pub use parhive_core::queue::Roster;
 
 use super::messages;
+use crate::{Access, Connection};
 
 messages! {
-    ToMember in ToMemberEnvelope, oneof = "ToMember", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9" {
+    ToMember in ToMemberEnvelope, oneof = "ToMember", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
         /// Comes before the first `Start` of its job on each connection.
         Prepare(Box<Prepare>) = "1",
         Start(Box<Start>) = "2",
@@ -25,17 +29,20 @@ messages! {
         Welcome(u64) = "8",
         /// A pool's client cannot reach the node, which is to connect and `Answer`.
         CallBack(CallBack) = "9",
+        /// Answered by `Findings`.
+        Examine(Examination) = "10",
     }
 }
 
 messages! {
-    FromMember in FromMemberEnvelope, oneof = "FromMember", tags = "1, 2, 3, 4, 5" {
+    FromMember in FromMemberEnvelope, oneof = "FromMember", tags = "1, 2, 3, 4, 5, 6" {
         Printed(Output) = "1",
         Ended(Outcome) = "2",
         Heartbeat(()) = "3",
         Roster(Roster) = "4",
         /// The node has ended its tasks, and exits once the manager closes the connection.
         Leaving(()) = "5",
+        Findings(Findings) = "6",
     }
 }
 
@@ -61,6 +68,8 @@ pub struct Hello {
     pub jobs: Vec<JobId>,
     #[prost(message, required, tag = "8")]
     pub door: Door,
+    #[prost(message, required, tag = "9")]
+    pub traits: Traits,
 }
 
 /// Where a node listens for its pools' clients.
@@ -73,21 +82,67 @@ pub struct Door {
     pub fingerprint: Vec<u8>,
 }
 
+impl Door {
+    /// For a client of this `manager`. Another machine's loopback is not its own.
+    pub fn is_within_reach(&self, manager: &Access) -> bool {
+        let is_loopback = |address: &str| {
+            let is_own = |it: std::net::SocketAddr| it.ip().to_canonical().is_loopback();
+            address.starts_with("localhost:") || address.parse().is_ok_and(is_own)
+        };
+        let is_near = manager.addresses.iter().any(|it| is_loopback(it));
+        !self.address.is_empty() && (is_near || !is_loopback(&self.address))
+    }
+
+    /// Checks that this very node answers there, if only to refuse a stranger.
+    pub async fn knock(&self, node: &str) -> Result<(), String> {
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(3);
+        let (addresses, fingerprint) = (vec![self.address.clone()], self.fingerprint.clone());
+        let tokens = vec![crate::Token::default().to_vec()];
+        let access = Access { name: node.into(), addresses, fingerprint, tokens, job: 0 };
+        match tokio::time::timeout(PATIENCE, Connection::open(&access)).await {
+            Ok(Err(refusal)) if refusal.is("node:badToken") => Ok(()),
+            Ok(_) => Err(format!("{node} cannot be reached at {}", self.address)),
+            Err(_) => Err(format!("{node} does not answer at {}", self.address)),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Examination {
+    #[prost(uint64, tag = "1")]
+    pub number: u64,
+    /// The other nodes that it is to knock at.
+    #[prost(btree_map = "string, message", tag = "2")]
+    pub doors: std::collections::BTreeMap<String, Door>,
+}
+
+/// What a node sees now.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Findings {
+    /// Its examination's.
+    #[prost(uint64, tag = "1")]
+    pub number: u64,
+    #[prost(string, tag = "2")]
+    pub node: String,
+    #[prost(message, repeated, tag = "3")]
+    pub workers: Vec<Vitals>,
+    /// By its own clock.
+    #[prost(uint64, tag = "4")]
+    pub sent: Time,
+    /// By the manager's.
+    #[prost(uint64, tag = "5")]
+    pub received: Time,
+    /// The knocks that failed.
+    #[prost(string, repeated, tag = "6")]
+    pub unreachable: Vec<String>,
+}
+
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct CallBack {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
     #[prost(fixed64, tag = "2")]
     pub number: u64,
-}
-
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct Roster {
-    /// The workers that take tasks.
-    #[prost(string, repeated, tag = "1")]
-    pub workers: Vec<String>,
-    #[prost(bool, tag = "2")]
-    pub is_draining: bool,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -144,6 +199,12 @@ pub struct NodeOrder {
     /// What is removed or stopped first finishes its task.
     #[prost(bool, tag = "5")]
     pub drains: bool,
+    /// It adds workers, or removes its last, until it has this many.
+    #[prost(uint32, optional, tag = "6")]
+    pub size: Option<u32>,
+    /// Whether it takes no new task, and yet stays.
+    #[prost(bool, optional, tag = "7")]
+    pub rests: Option<bool>,
 }
 
 /// The most workers of one node.

@@ -2,14 +2,14 @@
 //! tells it from the one that replaces it in the same slot.
 
 use parhive_core::Error;
-use parhive_core::model::{JobId, JobSpec};
+use parhive_core::model::{JobId, JobSpec, Submitter, Vitals};
 
 use super::messages;
 use super::worker::Enlistment;
 use crate::Access;
 
 messages! {
-    ToNode in ToNodeEnvelope, oneof = "ToNode", tags = "1, 2, 3, 4, 5, 6" {
+    ToNode in ToNodeEnvelope, oneof = "ToNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9" {
         Start(Box<Start>) = "1",
         /// Answered by [`FromNode::TakenBack`].
         TakeBack(ChunkSize) = "2",
@@ -21,11 +21,17 @@ messages! {
         Settle(()) = "5",
         /// The payload is a tar archive, which replaces the last one of this name.
         Files(Vec<u8>) = "6",
+        /// Answered by [`FromNode::Examined`].
+        Examine(u32) = "7",
+        /// For a gateway: a line for the job's log.
+        Remark(String) = "8",
+        /// For a gateway: whether the pool has fallen idle, or is in use again.
+        Idle(bool) = "9",
     }
 }
 
 messages! {
-    FromNode in FromNodeEnvelope, oneof = "FromNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
+    FromNode in FromNodeEnvelope, oneof = "FromNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11" {
         /// Carries the socket to the worker.
         Ready(Ready) = "1",
         /// The payload is whole lines.
@@ -41,6 +47,7 @@ messages! {
         /// What the pool waits for, while it starts.
         Waits(String) = "9",
         Warning(Error) = "10",
+        Examined(Box<Examined>) = "11",
     }
 }
 
@@ -53,14 +60,25 @@ pub struct Start {
     pub workers: u32,
     #[prost(uint32, tag = "3")]
     pub threads: u32,
-    /// For a gateway: its job manager, and the job to make there.
+    /// For a gateway: its job manager.
     #[prost(message, optional, tag = "4")]
     pub manager: Option<Access>,
+    /// The job to make there. A private node reads only its needs.
     #[prost(message, required, tag = "5")]
     pub spec: JobSpec,
     /// Set if the client is the lead task of a batch job, whose pool this is.
     #[prost(message, optional, tag = "6")]
     pub job: Option<Enlistment>,
+    #[prost(message, required, tag = "7")]
+    pub submitter: Submitter,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Examined {
+    #[prost(uint32, tag = "1")]
+    pub worker: u32,
+    #[prost(message, required, tag = "2")]
+    pub vitals: Vitals,
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]

@@ -20,6 +20,9 @@ pub struct Fork {
     pub folder: Vec<u8>,
     #[prost(message, repeated, tag = "6")]
     pub variables: Vec<Variable>,
+    /// The `cgroup.procs` file that the process is to enter itself in; empty for none.
+    #[prost(bytes = "vec", tag = "7")]
+    pub control_group: Vec<u8>,
 }
 
 super::messages! {

@@ -121,15 +121,36 @@ pub struct Chunk {
     pub first: u64,
     #[prost(uint64, tag = "3")]
     pub count: u64,
+    /// The loop variable's value in iteration 0, and its step.
+    #[prost(double, tag = "4")]
+    pub origin: f64,
+    #[prost(double, tag = "5")]
+    pub step: f64,
 }
 
-#[derive(Clone, Copy, PartialEq, prost::Message)]
+/// How many of a chunk's, and so of a loop's, slowest iterations are known.
+pub const SLOWEST: usize = 5;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, prost::Message)]
+pub struct Timing {
+    #[prost(uint64, tag = "1")]
+    pub nanoseconds: u64,
+    #[prost(uint64, tag = "2")]
+    pub iteration: u64,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct Done {
     /// Less than was sent, if the node took some back.
     #[prost(uint64, tag = "1")]
     pub count: u64,
     #[prost(uint64, tag = "2")]
     pub nanoseconds: u64,
+    #[prost(message, repeated, tag = "3")]
+    pub slowest: Vec<Timing>,
+    /// The worker's own memory after the chunk, now and then; otherwise 0.
+    #[prost(uint64, tag = "4")]
+    pub memory: u64,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

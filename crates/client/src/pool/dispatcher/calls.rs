@@ -1,7 +1,7 @@
 //! Futures on a pool's workers.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parhive_core::{Error, Result};
 use parhive_parfor::schedule::MAX_DEATHS;
@@ -23,18 +23,28 @@ pub struct Order {
     /// The function and its arguments.
     pub call: Parked,
     pub environment: Arc<Environment>,
+    /// The same for all calls of one function.
+    pub function: u64,
+    /// It is not reported as stalled before it has run this long.
+    pub patience: Duration,
 }
 
 /// A future's one call, or one of those that it makes on every worker.
 pub struct Call {
     future: Arc<Future>,
-    order: Arc<Order>,
+    pub(super) order: Arc<Order>,
     /// The row of outputs that it gives, if it is for every worker.
     row: Option<usize>,
     deaths: u32,
+    pub(super) began: Instant,
+    pub(super) is_reported: bool,
 }
 
 impl Call {
+    fn new(future: Arc<Future>, order: Arc<Order>, row: Option<usize>) -> Self {
+        Self { future, order, row, deaths: 0, began: Instant::now(), is_reported: false }
+    }
+
     pub fn id(&self) -> u64 {
         self.future.id
     }
@@ -46,7 +56,7 @@ impl Call {
 
 impl Dispatcher {
     pub fn submit(&mut self, future: Arc<Future>, order: Order) -> Result<()> {
-        self.queued.insert(future.id, Call { future, order: order.into(), row: None, deaths: 0 });
+        self.queued.insert(future.id, Call::new(future, order.into(), None));
         let is_idle = |it: &Worker| matches!(it.duty, Duty::Idle) && it.peer.is_some();
         let idle = self.slots.iter().position(|slot| slot.worker.as_ref().is_some_and(is_idle));
         idle.map_or(Ok(()), |slot| self.advance(slot))
@@ -56,16 +66,16 @@ impl Dispatcher {
         let order = Arc::new(order);
         future.expect_rows(self.size());
         for (row, slot) in self.slots.iter_mut().filter(|slot| !slot.is_vacant).enumerate() {
-            let (future, order) = (future.clone(), order.clone());
-            slot.calls.push_back(Call { future, order, row: Some(row), deaths: 0 });
+            slot.calls.push_back(Call::new(future.clone(), order.clone(), Some(row)));
         }
         self.advance_all()
     }
 
-    pub(super) fn begin_call(&mut self, slot: usize, call: Call) -> Result<()> {
+    pub(super) fn begin_call(&mut self, slot: usize, mut call: Call) -> Result<()> {
         let Some(worker) = &mut self.slots[slot].worker else { return Ok(()) };
         let (order, outputs) = (call.order.clone(), call.future.outputs);
         call.future.begin();
+        call.began = Instant::now();
         worker.duty = Duty::Call(call);
         worker.follow(&order.environment)?;
         let send = |payload: &Payload| Ok(worker.send(ToWorker::Call(outputs), payload));
@@ -85,11 +95,14 @@ impl Dispatcher {
                 return Ok(());
             }
             (_, FromWorker::Printed(())) => return Ok(()),
-            (Duty::Call(Call { future, row, .. }), report) => {
+            (Duty::Call(Call { future, row, order, began, .. }), report) => {
                 let outcome = match report {
                     FromWorker::Failed(error) => Err(error),
                     _ => Value::encoded(payload).map_err(Into::into),
                 };
+                if outcome.is_ok() {
+                    self.vigil.future_took(order.function, began.elapsed());
+                }
                 // It may have failed to take the environment on.
                 worker.environment.take_if(|_| outcome.is_err());
                 future.settle(row.unwrap_or(0), outcome);

@@ -44,6 +44,7 @@ impl Dispatcher {
                  another with parpool."
             );
         }
+        self.keep_vigil()?;
         self.set_timer()
     }
 
@@ -124,6 +125,12 @@ impl Dispatcher {
             Some(FromNode::TakenBack(size)) if let Some(slot) = self.slot_of(size.worker) => {
                 self.tell_loop(Event::TakenBack(slot, size));
             }
+            Some(FromNode::Examined(it)) if let Some(slot) = self.slot_of(it.worker) => {
+                match self.lent(slot) {
+                    Some(_) => self.tell_loop(Event::Examined(slot, it.vitals.into())),
+                    None => self.future_examined(slot, it.vitals)?,
+                }
+            }
             Some(FromNode::Interrupted(number)) if let Some(slot) = self.slot_of(number) => {
                 if let Some(Worker { duty: Duty::Stopping { is_signalled, .. }, .. }) =
                     &mut self.slots[slot].worker
@@ -140,6 +147,7 @@ impl Dispatcher {
             }
             Some(FromNode::Settled(())) => self.tell_loop(Event::Settled),
             Some(FromNode::Waits(obstacle)) => self.obstacle = obstacle,
+            Some(FromNode::Warning(it)) if self.grant.is_none() => self.first_warnings.push(it),
             Some(FromNode::Warning(warning)) => callbacks::warn_soon(warning),
             Some(FromNode::Failed(error)) => return Err::<(), Error>(error),
             _ => {}

@@ -1,0 +1,264 @@
+//! `parhive top` and `parhive stack`: what every worker is doing now.
+
+use std::io::{IsTerminal, stdout};
+use std::time::Duration;
+
+use parhive_client::cluster::Cluster;
+use parhive_client::profiles::Profiles;
+use parhive_client::tables;
+use parhive_core::model::{Activity, Vitals};
+use parhive_core::{Result, fail, units};
+use parhive_wire::message::cluster::{Request, Target};
+use serde_json::json;
+
+use crate::selection::{Selection, parse_target};
+use crate::terminal::{self, Terminal};
+
+const REDRAW_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Scope {
+    /// Only this cluster [default: this machine's pools and jobs, and every job manager]
+    #[arg(long, short, env = "PARHIVE_CLUSTER", value_name = "PROFILE")]
+    cluster: Option<String>,
+    /// Print JSON, once
+    #[arg(long)]
+    json: bool,
+}
+
+/// Watch every worker, those of local pools too, until Ctrl-C
+#[derive(clap::Args)]
+pub struct Top {
+    #[command(flatten)]
+    scope: Scope,
+    /// Print the table once, as it does where there is no terminal
+    #[arg(long)]
+    once: bool,
+}
+
+/// Print the Octave stack of each busy worker
+#[derive(clap::Args)]
+pub struct Stack {
+    #[command(flatten)]
+    scope: Scope,
+    /// Only the workers of this job or task
+    #[arg(value_name = "JOB[.TASK]", value_parser = parse_target)]
+    target: Option<Target>,
+}
+
+struct Row {
+    /// A job manager, a local job or a local pool.
+    cluster: String,
+    /// With no process if the worker has none.
+    vitals: Vitals,
+    is_silent: bool,
+}
+
+struct Survey {
+    has_local: bool,
+    managers: Vec<(String, Cluster)>,
+    /// The managers that were given up, so that they do not hold up each look.
+    troubles: Vec<String>,
+}
+
+fn rows_of_manager(name: &str, cluster: &Cluster) -> Result<Vec<Row>> {
+    let (status, findings) = (cluster.status()?, cluster.ask(Request::Examine(false))?.findings);
+    let mut rows = Vec::new();
+    for node in status.nodes {
+        let found = findings.iter().find(|it| it.node == node.name);
+        for worker in node.workers {
+            let seen = found
+                .and_then(|it| it.workers.iter().rfind(|it| it.worker == worker.name))
+                .cloned();
+            let bare = Vitals {
+                worker: worker.name,
+                node: node.name.clone(),
+                attempt: worker.running,
+                ..Vitals::default()
+            };
+            rows.push(Row {
+                cluster: name.into(),
+                vitals: seen.unwrap_or(bare),
+                is_silent: found.is_none(),
+            });
+        }
+    }
+    Ok(rows)
+}
+
+impl Survey {
+    fn of(scope: &Scope) -> Result<Self> {
+        let selection = Selection { cluster: scope.cluster.clone(), storage: None };
+        let profiles = match &scope.cluster {
+            None => Profiles::of_user()?.all().collect(),
+            Some(_) if selection.is_local() => Vec::new(),
+            Some(_) => vec![Ok(selection.profile()?)],
+        };
+        let troubles =
+            profiles.iter().filter_map(|it| Some(it.as_ref().err()?.message.clone())).collect();
+        let managers = profiles
+            .into_iter()
+            .flatten()
+            .map(|it| (it.name.clone(), Cluster::manager(it.access(), &Terminal)));
+        Ok(Self { has_local: selection.is_local(), managers: managers.collect(), troubles })
+    }
+
+    fn look(&mut self) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        for mut it in if self.has_local { parhive_node::local_findings()? } else { Vec::new() } {
+            it.workers.sort_by_key(|it| (it.worker.len(), it.worker.clone()));
+            rows.extend(it.workers.into_iter().map(|vitals| Row {
+                cluster: it.node.clone(),
+                vitals,
+                is_silent: false,
+            }));
+        }
+        for (name, cluster) in std::mem::take(&mut self.managers) {
+            match rows_of_manager(&name, &cluster) {
+                Err(error) if self.has_local => self.troubles.push(error.message),
+                found => {
+                    rows.append(&mut found?);
+                    self.managers.push((name, cluster));
+                }
+            }
+        }
+        Ok(rows)
+    }
+}
+
+impl Row {
+    fn state(&self) -> &'static str {
+        if self.is_silent {
+            "does not answer"
+        } else {
+            self.vitals.activity().verb().trim_start_matches("is ")
+        }
+    }
+
+    fn task(&self) -> String {
+        self.vitals.attempt.map(|it| format!("{}.{}", it.job, it.task)).unwrap_or_default()
+    }
+
+    fn cells(&self) -> [String; 9] {
+        let it = &self.vitals;
+        let if_busy =
+            |text: String| if it.activity() == Activity::Idle { String::new() } else { text };
+        let trend =
+            Some(it.trend()).filter(|&trend| trend != "steady").map(|trend| format!(", {trend}"));
+        let memory = (it.process != 0).then(|| units::size(it.memory) + &trend.unwrap_or_default());
+        let place = it.stack.first().map(|frame| format!("at {}", frame.place()));
+        let command = Some(&it.command).filter(|it| !it.is_empty()).map(|it| format!("in '{it}'"));
+        let work: Vec<_> = [it.work.clone()].into_iter().chain(place).chain(command).collect();
+        [
+            self.cluster.clone(),
+            it.node.clone(),
+            it.worker.clone(),
+            self.task(),
+            self.state().into(),
+            if_busy(format!("{}%", it.cpu_percent)),
+            memory.unwrap_or_default(),
+            if_busy(units::duration(it.age())),
+            if_busy(work.join(" ")),
+        ]
+    }
+
+    fn to_json(&self) -> serde_json::Value {
+        let it = &self.vitals;
+        let frames = it.stack.iter().map(|it| json!({"name": it.name, "file": String::from_utf8_lossy(&it.file), "line": it.line}));
+        json!({
+            "cluster": self.cluster, "node": it.node, "worker": it.worker,
+            "process": Some(it.process).filter(|&id| id != 0),
+            "job": it.attempt.map(|it| it.job), "task": it.attempt.map(|it| it.task),
+            "state": self.state(), "work": it.work, "command": it.command,
+            "seconds": it.age().as_secs_f64(), "cpu_percent": it.cpu_percent,
+            "memory": it.memory, "trend": it.trend(), "stack": frames.collect::<Vec<_>>(),
+        })
+    }
+}
+
+fn page(rows: &[Row], troubles: &[String]) -> String {
+    let busy = rows.iter().filter(|it| it.vitals.activity() != Activity::Idle).count();
+    let head = ["Cluster", "Node", "Worker", "Task", "State", "CPU", "Memory", "Time", "Runs"];
+    let table = if rows.is_empty() {
+        String::new()
+    } else {
+        tables::table(head, rows.iter().map(Row::cells))
+    };
+    let troubles: String = troubles.iter().map(|it| format!("Left out: {it}\n")).collect();
+    format!("{}, {busy} busy\n{troubles}{table}", units::count(rows.len(), "worker"))
+}
+
+/// Over what is there, so that nothing flickers and Ctrl-C leaves nothing to restore.
+fn draw(page: &str) {
+    let size = rustix::termios::tcgetwinsize(stdout()).ok().filter(|it| it.ws_row > 2);
+    let (height, width) = size.map_or((24, 80), |it| (it.ws_row.into(), it.ws_col.into()));
+    let hidden = page.lines().count().checked_sub(height - 1).filter(|&it| it > 0);
+    let more = hidden.map(|it| format!("and {} more; see all with --once", it + 1));
+    let lines = page.lines().take(height - 1 - more.iter().len()).chain(more.as_deref());
+    let lines =
+        lines.map(|line| line.chars().take(width).chain("\x1b[K\n".chars()).collect::<String>());
+    terminal::print(format!("\x1b[H{}\x1b[J", lines.collect::<String>()));
+}
+
+pub fn top(Top { scope, once }: Top) -> Result<()> {
+    let mut survey = Survey::of(&scope)?;
+    let is_live = !once && !scope.json && stdout().is_terminal();
+    loop {
+        let mut rows = survey.look()?;
+        match (scope.json, is_live) {
+            (true, _) => terminal::print_json(&rows.iter().map(Row::to_json).collect()),
+            (false, false) => terminal::print(page(&rows, &survey.troubles)),
+            (false, true) => {
+                // The screen may not hold all.
+                rows.sort_by_key(|it| it.vitals.activity() == Activity::Idle && !it.is_silent);
+                draw(&page(&rows, &survey.troubles));
+                std::thread::sleep(REDRAW_EVERY);
+                continue;
+            }
+        }
+        return Ok(());
+    }
+}
+
+pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
+    let mut survey = Survey::of(&scope)?;
+    let mut rows = survey.look()?;
+    survey.troubles.iter().for_each(|it| terminal::remark(&format!("Left out: {it}")));
+    let is_wanted = |it: &Vitals| {
+        let is_target = |Target { job, task }| {
+            it.attempt.is_some_and(|it| it.job == job && task.is_none_or(|task| task == it.task))
+        };
+        target.is_none_or(is_target)
+    };
+    rows.retain(|it| {
+        is_wanted(&it.vitals) && (it.is_silent || it.vitals.activity() != Activity::Idle)
+    });
+    if scope.json {
+        terminal::print_json(&rows.iter().map(Row::to_json).collect());
+        return Ok(());
+    } else if let (Some(Target { job, .. }), []) = (target, &rows[..]) {
+        fail!("job:notRunning", "no worker runs that now. Ask why with: parhive why {job}");
+    }
+    let describe = |row @ Row { cluster, vitals: it, .. }: &Row| {
+        let task = it.attempt.map(|_| format!(", task {}", row.task())).unwrap_or_default();
+        let work = if it.work.is_empty() { "another user's work" } else { &it.work };
+        match row.is_silent {
+            true => format!(
+                "{cluster}{task}: the node {} of worker {} does not answer.\n",
+                it.node, it.worker
+            ),
+            false => format!(
+                "{cluster}{task}: {work}, for {}.\n{}\n",
+                units::brief(it.age()),
+                it.describe()
+            ),
+        }
+    };
+    let all: Vec<_> = rows.iter().map(describe).collect();
+    terminal::print(if all.is_empty() {
+        "No worker is busy.\n".into()
+    } else {
+        terminal::harmless(&all.join("\n"))
+    });
+    Ok(())
+}

@@ -1,0 +1,41 @@
+//! `parhive why`
+
+use parhive_client::tables;
+use parhive_core::Result;
+use parhive_core::model::{JobId, State};
+
+use crate::selection::Selection;
+use crate::terminal;
+
+/// Say why a job waits, and what to do about it
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    job: JobId,
+}
+
+pub fn run(Arguments { selection, job }: Arguments) -> Result<()> {
+    let status = selection.open()?.settled_job(job)?;
+    let mut lines = tables::hindrances(&status);
+    if status.reason().is_none() {
+        let (state, progress) = (status.progress.state(), tables::progress(&status.counts));
+        let line = match state {
+            State::Pending => {
+                format!("Job {job} is pending: it has not been submitted. Call submit.")
+            }
+            _ if state.is_over() => format!("Job {job} is {}: {progress}.", state.name()),
+            _ => format!(
+                "Job {job} waits for nothing: {progress}. See what it does with: parhive stack {job}"
+            ),
+        };
+        lines.insert(0, line);
+    }
+    if status.warnings > 0 {
+        lines.push(format!(
+            "A task of it has stalled. Read the warning with: parhive history {job}"
+        ));
+    }
+    terminal::print(lines.join("\n") + "\n");
+    Ok(())
+}

@@ -1,0 +1,186 @@
+//! What a job asks of nodes, what nodes have, and why the two may not match.
+
+use std::fmt::{self, Display};
+
+use crate::units;
+
+/// A zero or an empty list sets no limit.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Needs {
+    /// It starts once it can have this many workers at once.
+    #[prost(uint32, tag = "1")]
+    pub least_workers: u32,
+    #[prost(uint32, tag = "2")]
+    pub most_workers: u32,
+    #[prost(uint32, tag = "3")]
+    pub tasks_per_node: u32,
+    /// In bytes, for each task.
+    #[prost(uint64, tag = "4")]
+    pub memory: u64,
+    #[prost(uint32, tag = "5")]
+    pub threads: u32,
+    #[prost(string, repeated, tag = "6")]
+    pub nodes: Vec<String>,
+    #[prost(string, repeated, tag = "7")]
+    pub excluded_nodes: Vec<String>,
+    #[prost(string, repeated, tag = "8")]
+    pub tags: Vec<String>,
+    /// It fills one node before it takes the next.
+    #[prost(bool, tag = "9")]
+    pub packs: bool,
+}
+
+/// Values travel as they lie in memory, so a worker must share this with its client.
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Platform {
+    #[prost(uint32, tag = "1")]
+    pub word_bits: u32,
+    #[prost(bool, tag = "2")]
+    pub is_big_endian: bool,
+}
+
+impl Platform {
+    pub const OWN: Self =
+        Self { word_bits: usize::BITS, is_big_endian: cfg!(target_endian = "big") };
+
+    pub fn byte_order(self) -> &'static str {
+        if self.is_big_endian { "big-endian" } else { "little-endian" }
+    }
+}
+
+impl Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-bit {}", self.word_bits, self.byte_order())
+    }
+}
+
+/// The process that has submitted a job.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Submitter {
+    /// `None` if the job holds no Octave value.
+    #[prost(message, optional, tag = "1")]
+    pub platform: Option<Platform>,
+    /// The Octave packages that it had loaded.
+    #[prost(string, repeated, tag = "2")]
+    pub packages: Vec<String>,
+    /// Its `PARHIVE_STALL_SECONDS`.
+    #[prost(double, optional, tag = "3")]
+    pub stall_seconds: Option<f64>,
+}
+
+/// What a node is, for as long as it runs.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Traits {
+    #[prost(message, required, tag = "1")]
+    pub platform: Platform,
+    /// Its version.
+    #[prost(string, tag = "2")]
+    pub octave: String,
+    /// Each one's version, by its name.
+    #[prost(btree_map = "string, string", tag = "3")]
+    pub packages: std::collections::BTreeMap<String, String>,
+    #[prost(string, repeated, tag = "4")]
+    pub tags: Vec<String>,
+    #[prost(uint32, tag = "5")]
+    pub cores: u32,
+    /// The bytes that tasks may book.
+    #[prost(uint64, tag = "6")]
+    pub memory: u64,
+}
+
+/// Why a node can never run a job's tasks.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Misfit {
+    NotNamed,
+    Excluded,
+    LacksTag(String),
+    TooSmall { has: u64, asked: u64 },
+    OtherPlatform { its: Platform, clients: Platform },
+    LacksPackage(String),
+}
+
+fn is_among(names: &[String], name: &str) -> bool {
+    names.iter().any(|it| it.to_lowercase() == name.to_lowercase())
+}
+
+impl Needs {
+    /// A node goes by its own name and by its host's.
+    pub fn misfit(&self, client: &Submitter, names: [&str; 2], node: &Traits) -> Option<Misfit> {
+        let is_in = |list: &[String]| names.iter().any(|name| is_among(list, name));
+        let is_missing = |package: &&String| !node.packages.contains_key(*package);
+        Some(match () {
+            () if !self.nodes.is_empty() && !is_in(&self.nodes) => Misfit::NotNamed,
+            () if is_in(&self.excluded_nodes) => Misfit::Excluded,
+            () if let Some(tag) = self.tags.iter().find(|tag| !is_among(&node.tags, tag)) => {
+                Misfit::LacksTag(tag.clone())
+            }
+            () if self.memory > node.memory => {
+                Misfit::TooSmall { has: node.memory, asked: self.memory }
+            }
+            () if let Some(clients) = client.platform.filter(|it| *it != node.platform) => {
+                Misfit::OtherPlatform { its: node.platform, clients }
+            }
+            () => Misfit::LacksPackage(client.packages.iter().find(is_missing)?.clone()),
+        })
+    }
+
+    /// The most tasks that one machine with this much memory may run at once.
+    pub fn most_on_one_node(&self, memory: u64) -> usize {
+        let by_memory = memory.checked_div(self.memory).map(|count| count as usize);
+        let caps = [self.most_workers, self.tasks_per_node].into_iter().filter(|&cap| cap > 0);
+        caps.map(|cap| cap as usize).chain(by_memory).min().unwrap_or(usize::MAX)
+    }
+}
+
+impl Misfit {
+    /// Whether the job's owner has named the nodes that it wants, and so needs no telling.
+    pub fn is_chosen(&self) -> bool {
+        matches!(self, Self::NotNamed | Self::Excluded | Self::LacksTag(_))
+    }
+}
+
+/// It goes on from the node's name.
+impl Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotNamed => write!(f, "is not among the job's Nodes"),
+            Self::Excluded => write!(f, "is among the job's ExcludeNodes"),
+            Self::LacksTag(tag) => write!(f, "lacks the tag '{tag}'"),
+            Self::TooSmall { has, asked } => write!(
+                f,
+                "has {} of memory, and MemoryPerTask is {}",
+                units::size(*has),
+                units::size(*asked)
+            ),
+            Self::OtherPlatform { its, clients } => {
+                write!(f, "is {its}, and cannot read the values of a {clients} client")
+            }
+            Self::LacksPackage(name) => {
+                write!(f, "lacks the Octave package '{name}', which the client has loaded")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_word_size_or_byte_order_bars_octave_jobs_but_not_commands() {
+        let own = Platform { word_bits: 64, is_big_endian: false };
+        let octave = Submitter { platform: Some(own), ..Submitter::default() };
+        let misfit = |client: &Submitter, platform| {
+            let node = Traits { platform, ..Traits::default() };
+            Needs::default().misfit(client, ["n", "h"], &node).map(|it| it.to_string())
+        };
+        assert_eq!(misfit(&octave, own), None);
+        for (other, spelled) in [
+            (Platform { word_bits: 32, ..own }, "is 32-bit little-endian"),
+            (Platform { is_big_endian: true, ..own }, "is 64-bit big-endian"),
+        ] {
+            assert!(misfit(&octave, other).unwrap().starts_with(spelled));
+            assert_eq!(misfit(&Submitter::default(), other), None);
+        }
+    }
+}

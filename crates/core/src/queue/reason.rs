@@ -1,0 +1,203 @@
+//! Why a job's next task has not started.
+
+mod wording;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::Queue;
+use super::job::Job;
+use super::room::{Horizon, Limit};
+use crate::model::{JobId, Misfit, Time};
+
+/// The count of the jobs ahead stops here.
+const MOST_AHEAD: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    Paused,
+    /// It has all that its `NumWorkersRange` allows.
+    AtMost(u32),
+    NoWorkers,
+    /// Even with nothing else running, the nodes would have `room` for fewer than `least` tasks.
+    Unfit {
+        least: usize,
+        room: usize,
+        misfits: Vec<(String, Misfit)>,
+        limits: Vec<(String, Limit)>,
+    },
+    /// It cannot start before one of these has closed.
+    Pools {
+        least: usize,
+        workers: usize,
+        pools: Vec<PoolUse>,
+    },
+    Crowded(Crowd),
+    /// Nothing is in its way.
+    Starting,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PoolUse {
+    pub job: JobId,
+    pub owner: String,
+    /// On the nodes that the waiting job could use.
+    pub workers: usize,
+    pub idle: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Crowd {
+    pub job: JobId,
+    pub least: usize,
+    pub room: usize,
+    /// Of each node that fits.
+    pub limits: Vec<(String, Limit)>,
+    /// How many of those nodes' workers each job has.
+    pub tenants: BTreeMap<JobId, usize>,
+    pub pools: Vec<PoolUse>,
+    /// Waiting jobs of a higher priority, and its owner's earlier ones.
+    pub ahead: Vec<JobId>,
+    /// The other users who wait at its priority.
+    pub rivals: Vec<String>,
+}
+
+impl Reason {
+    /// It stays the same while only figures change.
+    pub fn cause(&self) -> &'static str {
+        match self {
+            Self::Paused => "paused",
+            Self::AtMost(_) => "range",
+            Self::NoWorkers => "empty",
+            Self::Unfit { .. } => UNFIT,
+            Self::Pools { .. } => "pool",
+            Self::Crowded(_) => "busy",
+            Self::Starting => STARTING,
+        }
+    }
+}
+
+pub const UNFIT: &str = "unfit";
+pub const STARTING: &str = "starting";
+
+impl Queue {
+    /// `None` unless it is submitted and has a task that waits.
+    pub fn reason(&self, id: JobId, now: Time) -> Option<Reason> {
+        let job = self.jobs.get(&id).filter(|job| job.place_in_line().is_some())?;
+        let least = job.gang().unwrap_or(1);
+        if job.has_most_workers() {
+            return Some(Reason::AtMost(job.progress.needs.most_workers));
+        }
+        let unfit = self.unfitness(job, least);
+        if self.paused && !matches!(unfit, Some(Reason::Unfit { .. })) {
+            return Some(Reason::Paused);
+        } else if unfit.is_some() {
+            return unfit;
+        }
+        if self.total_room(job, Horizon::Now) >= least {
+            return Some(Reason::Starting);
+        }
+        let (pools, stands_aside) =
+            (self.pools_beside(job, now), self.total_room(job, Horizon::Soon) < least);
+        if stands_aside && !pools.is_empty() && self.total_room(job, Horizon::Empty) >= least {
+            let workers = self.nodes_fitting(job).map(|(_, node)| node.workers.len()).sum();
+            return Some(Reason::Pools { least, workers, pools });
+        }
+        let rooms =
+            self.nodes_fitting(job).map(|(name, node)| match self.room_now(job, name, node) {
+                // It has let that job pass.
+                (_, Limit::Held { .. }) if stands_aside => {
+                    (name.clone(), job.room_on(node, Horizon::Now))
+                }
+                room => (name.clone(), room),
+            });
+        let (rooms, limits): (Vec<_>, _) =
+            rooms.map(|(name, (room, limit))| (room, (name, limit))).unzip();
+        let (room, tenants) = (rooms.iter().sum(), self.tenants_beside(job, Horizon::Now));
+        let (ahead, rivals) = self.competition(job);
+        Some(Reason::Crowded(Crowd { job: id, least, room, limits, tenants, pools, ahead, rivals }))
+    }
+
+    fn unfitness(&self, job: &Job, least: usize) -> Option<Reason> {
+        // How many workers such a node will have is not known.
+        let may_return =
+            |node: &super::Node| matches!(node.closure(), Some(Limit::Away | Limit::Draining));
+        if self.nodes.values().all(|node| node.workers.is_empty() && !may_return(node)) {
+            return Some(Reason::NoWorkers);
+        } else if self.nodes_fitting(job).any(|(_, node)| may_return(node)) {
+            return None;
+        }
+        let rooms =
+            || self.nodes_fitting(job).map(|(name, it)| (name, job.room_on(it, Horizon::Empty)));
+        let room = rooms().map(|(_, (room, _))| room).sum();
+        (room < least).then(|| Reason::Unfit {
+            least,
+            room,
+            misfits: self.misfits(job.progress.id).collect(),
+            limits: rooms().map(|(name, (_, limit))| (name.clone(), limit)).collect(),
+        })
+    }
+
+    /// The nodes that can never run the job's tasks.
+    pub fn misfits(&self, id: JobId) -> impl Iterator<Item = (String, Misfit)> {
+        // One that is awaited after a restart has yet to say what it is.
+        let known = self.nodes.iter().filter(|(_, node)| node.is_connected);
+        known.filter_map(move |(name, node)| {
+            Some((name.clone(), self.jobs.get(&id)?.misfit(name, node)?))
+        })
+    }
+
+    /// By node: the first few active jobs that cannot use it although they did not ask to avoid it.
+    pub fn shunned_nodes(&self) -> BTreeMap<String, BTreeMap<JobId, String>> {
+        const MOST_JOBS: usize = 100;
+        let mut shunned = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let active = self.jobs.iter().filter(|(_, job)| job.progress.state().is_active());
+        for (&id, _) in active.take(MOST_JOBS) {
+            for (node, why) in self.misfits(id).filter(|(_, why)| !why.is_chosen()) {
+                shunned.entry(node).or_default().insert(id, why.to_string());
+            }
+        }
+        shunned
+    }
+
+    fn tenants_beside(&self, job: &Job, horizon: Horizon) -> BTreeMap<JobId, usize> {
+        let mut counts = BTreeMap::new();
+        for (tenant, _) in self.nodes_fitting(job).flat_map(|(_, node)| node.tenants(horizon)) {
+            *counts.entry(tenant).or_default() += 1;
+        }
+        counts
+    }
+
+    fn pools_beside(&self, job: &Job, now: Time) -> Vec<PoolUse> {
+        let described = |(id, workers)| {
+            let pool = self.jobs.get(&id).filter(|_| id != job.progress.id)?;
+            let idle =
+                pool.idle_since.map(|since| Duration::from_micros(now.saturating_sub(since)));
+            Some(PoolUse { job: id, owner: pool.progress.owner.clone(), workers, idle })
+        };
+        let mut pools: Vec<_> =
+            self.tenants_beside(job, Horizon::Soon).into_iter().filter_map(described).collect();
+        pools.sort_by_key(|pool| std::cmp::Reverse(pool.idle));
+        pools
+    }
+
+    fn competition(&self, job: &Job) -> (Vec<JobId>, Vec<String>) {
+        let (place, owner) = (job.progress.place(), &job.progress.owner);
+        let (first, last) = ((place.0, i64::MIN, 0), (place.0, i64::MAX, JobId::MAX));
+        let own = self.shares.get(owner).into_iter().flat_map(|it| it.line.range(first..place));
+        let names: BTreeSet<_> = self.nodes_fitting(job).map(|(name, _)| name).collect();
+        let wants_same_node = |id: &JobId| {
+            let other = self.jobs.get(id);
+            other.is_some_and(|it| self.nodes_fitting(it).any(|(name, _)| names.contains(name)))
+        };
+        let ahead = self.line.range(..first).chain(own).take(MOST_AHEAD).map(|place| place.2);
+        let others = self.shares.iter().filter(|(name, _)| *name != owner);
+        let rivals = others.filter(|(_, share)| share.line.range(first..=last).next().is_some());
+        (ahead.filter(wants_same_node).collect(), rivals.map(|(name, _)| name.clone()).collect())
+    }
+
+    /// `None` while the pool's client uses it.
+    pub fn set_idle_since(&mut self, pool: JobId, since: Option<Time>) {
+        self.jobs.entry(pool).and_modify(|job| job.idle_since = since);
+    }
+}

@@ -1,0 +1,186 @@
+//! Reasons as users read them: the cause, its figures, and the way out.
+
+use std::fmt::{self, Display};
+
+use super::{Crowd, MOST_AHEAD, PoolUse, Reason};
+use crate::queue::room::Limit;
+use crate::units::{self, count, size, some_of};
+
+/// It goes on from the node's name.
+impl Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Away => write!(f, "has lost its connection"),
+            Self::Draining => write!(f, "is drained"),
+            Self::ShortOfMemory { available } => {
+                write!(f, "is short of memory, with {} left", size(available))
+            }
+            Self::Workers => write!(f, "has no more workers"),
+            Self::Cap { tasks } => write!(f, "is at the job's MaxTasksPerNode of {tasks}"),
+            Self::Memory { booked, of, asked } => write!(
+                f,
+                "has {} of its {} of memory booked, and MemoryPerTask is {}",
+                size(booked),
+                size(of),
+                size(asked)
+            ),
+            Self::Cores { booked, of, asked } => {
+                write!(f, "has {booked} of its {of} cores booked, and a task takes {asked}")
+            }
+            Self::Held { by } => write!(f, "is kept for job {by}, whose turn it is"),
+        }
+    }
+}
+
+impl Limit {
+    fn way_out(self) -> Option<&'static str> {
+        match self {
+            Self::Away => Some("See that node's log."),
+            Self::Draining => Some("An admin ends a drain with: parhive node resume"),
+            Self::ShortOfMemory { .. } => Some("See what uses the memory with: parhive top"),
+            Self::Cap { .. } => Some("A higher MaxTasksPerNode would run more at once."),
+            Self::Memory { .. } => Some("A lower MemoryPerTask would start sooner."),
+            Self::Cores { asked: 2.., .. } => Some("A lower NumThreads would start sooner."),
+            _ => None,
+        }
+    }
+}
+
+impl Display for PoolUse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let idle =
+            self.idle.map_or("in use".into(), |it| format!("idle for {}", units::duration(it)));
+        write!(f, "pool job {} (owner {}, {idle})", self.job, self.owner)
+    }
+}
+
+fn by_node<'a, T: Display + 'a>(nodes: impl IntoIterator<Item = &'a (String, T)>) -> String {
+    some_of(nodes.into_iter().map(|(name, what)| format!("{name} {what}")), "; ")
+}
+
+fn at_once(least: usize) -> String {
+    if least > 1 { format!("it needs {least} workers at once, and ") } else { String::new() }
+}
+
+fn all(workers: usize) -> String {
+    if workers == 1 { "the only worker is".into() } else { format!("all {workers} workers are") }
+}
+
+fn closing(pools: &[PoolUse]) -> String {
+    let idlest = pools.first().map_or(0, |pool| pool.job);
+    let which = if pools.len() > 1 { "a" } else { "that" };
+    format!("Close {which} pool with delete(gcp), or run: parhive cancel {idlest}")
+}
+
+impl Crowd {
+    fn holders(&self) -> String {
+        let holder =
+            |(&job, workers): (&u64, &usize)| match self.pools.iter().find(|it| it.job == job) {
+                Some(pool) => format!("{workers} with {pool}"),
+                None if job == self.job => format!("{workers} with its own tasks"),
+                None => format!("{workers} with job {job}"),
+            };
+        some_of(self.tenants.iter().map(holder), ", ")
+    }
+
+    fn way_out(&self) -> String {
+        match self.limits.iter().find_map(|(_, limit)| limit.way_out()) {
+            Some(way) => way.into(),
+            None if self.pools.first().is_some_and(|pool| pool.idle.is_some()) => {
+                closing(&self.pools)
+            }
+            None if !self.ahead.is_empty() => "To go first, raise its Priority.".into(),
+            None => "It goes on as tasks end. Watch them with: parhive top".into(),
+        }
+    }
+}
+
+impl Display for Crowd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let busy: usize = self.tenants.values().sum();
+        let special = || self.limits.iter().filter(|(_, limit)| *limit != Limit::Workers);
+        write!(f, "{}", at_once(self.least))?;
+        match (self.room, special().next()) {
+            (0, None) => write!(f, "{} busy: {}.", all(busy), self.holders())?,
+            (room, None) => write!(f, "can have {room} now. Busy: {}.", self.holders())?,
+            (room, Some(_)) => {
+                let now = if room > 0 {
+                    format!("can have {room} now")
+                } else {
+                    "no node has room".into()
+                };
+                write!(f, "{now}: {}.", by_node(special()))?;
+                if busy > 0 {
+                    write!(f, " Busy workers: {}.", self.holders())?;
+                }
+            }
+        }
+        if !self.ahead.is_empty() {
+            let at_least = if self.ahead.len() == MOST_AHEAD { "at least " } else { "" };
+            let ids = some_of(self.ahead.iter().map(|job| format!("job {job}")), ", ");
+            write!(f, " It has {at_least}{} ahead of it: {ids}.", count(self.ahead.len(), "job"))?;
+        }
+        if !self.rivals.is_empty() {
+            write!(f, " Its owner shares the workers with {}.", some_of(self.rivals.iter(), ", "))?;
+        }
+        write!(f, " {}", self.way_out())
+    }
+}
+
+/// It goes on from "Job 7 is queued: ".
+impl Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const ASK_LESS: &str = "Submit it again with other needs, or add a node that meets them.";
+        match self {
+            Self::Paused => write!(f, "the queue is paused. Call resume, or run: parhive resume"),
+            Self::AtMost(most) => write!(
+                f,
+                "it has the {} that its NumWorkersRange allows. A wider range would run more at once.",
+                count(most, "worker")
+            ),
+            Self::NoWorkers => write!(f, "the cluster has no worker. Add some: parhive node start"),
+            Self::Unfit { room: 0, misfits, .. } if !misfits.is_empty() => {
+                write!(f, "no node could ever run it: {}. {ASK_LESS}", by_node(misfits))
+            }
+            Self::Unfit { least, room, misfits, limits } => {
+                write!(f, "{}the cluster could never give it more than {room}", at_once(*least))?;
+                let special = limits.iter().filter_map(|(name, limit)| match limit {
+                    Limit::Cap { tasks } => {
+                        Some(format!("{name} takes the MaxTasksPerNode of {tasks}"))
+                    }
+                    Limit::Memory { of, asked, .. } => Some(format!(
+                        "{name} has {} of memory, and MemoryPerTask is {}",
+                        size(*of),
+                        size(*asked)
+                    )),
+                    Limit::Cores { of, asked, .. } => {
+                        Some(format!("{name} has {of} cores, and NumThreads is {asked}"))
+                    }
+                    _ => None,
+                });
+                let left_out = misfits.iter().map(|(name, why)| format!("{name} {why}"));
+                match some_of(special.chain(left_out), "; ") {
+                    causes if causes.is_empty() => {
+                        write!(f, ". Ask for fewer, or add some with: parhive node start")
+                    }
+                    causes => write!(f, ": {causes}. {ASK_LESS}"),
+                }
+            }
+            Self::Pools { least, workers, pools } => {
+                let (held, list) =
+                    (pools.iter().map(|it| it.workers).sum(), some_of(pools.iter(), ", "));
+                write!(f, "{}", at_once(*least))?;
+                match workers.saturating_sub(held) {
+                    0 => write!(f, "{} held by {list}", all(held))?,
+                    free if free < *least => {
+                        write!(f, "{held} of the {workers} are held by {list}")?
+                    }
+                    _ => write!(f, "the memory or the nodes that it needs are held by {list}")?,
+                }
+                write!(f, ". {}", closing(pools))
+            }
+            Self::Crowded(crowd) => crowd.fmt(f),
+            Self::Starting => write!(f, "its next task is about to start."),
+        }
+    }
+}

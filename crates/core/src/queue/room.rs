@@ -1,0 +1,143 @@
+//! How many of a job's tasks a node has room for, and what sets that number.
+
+use super::Queue;
+use super::job::Job;
+use super::nodes::{Node, Tenancy};
+use crate::model::{JobId, Misfit};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Limit {
+    Away,
+    Draining,
+    ShortOfMemory {
+        available: u64,
+    },
+    Workers,
+    Cap {
+        tasks: u32,
+    },
+    Memory {
+        booked: u64,
+        of: u64,
+        asked: u64,
+    },
+    Cores {
+        booked: u32,
+        of: u32,
+        asked: u32,
+    },
+    /// What comes free there is kept for a job whose turn it is.
+    Held {
+        by: JobId,
+    },
+}
+
+/// Which of a node's attempts are taken to be there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Horizon {
+    Now,
+    /// When its tasks have ended. Pools may stay open for ever.
+    Soon,
+    Empty,
+}
+
+/// The jobs for which a node is kept.
+#[derive(Clone, Copy, Default)]
+pub struct Hold {
+    pub whole: Option<JobId>,
+    /// Tasks that book no memory may still start.
+    pub memory: Option<JobId>,
+}
+
+impl Node {
+    /// Why it takes no task at all.
+    pub fn closure(&self) -> Option<Limit> {
+        match self.roster.shortage {
+            _ if !self.is_connected => Some(Limit::Away),
+            _ if self.roster.is_draining => Some(Limit::Draining),
+            shortage => shortage.map(|available| Limit::ShortOfMemory { available }),
+        }
+    }
+
+    pub(super) fn tenants(&self, horizon: Horizon) -> impl Iterator<Item = (JobId, &Tenancy)> {
+        let counts = move |it: &Tenancy| match horizon {
+            Horizon::Now => true,
+            Horizon::Soon => it.is_of_pool,
+            Horizon::Empty => false,
+        };
+        self.running.iter().map(|(attempt, it)| (attempt.job, it)).filter(move |it| counts(it.1))
+    }
+
+    pub fn booked_memory(&self) -> u64 {
+        self.running.values().map(|it| it.memory).fold(0, u64::saturating_add)
+    }
+
+    /// An admin who starts more workers than cores wants them used.
+    pub(super) fn bookable_cores(&self) -> u32 {
+        self.traits.cores.max(self.workers.len() as u32).max(1)
+    }
+}
+
+impl Job {
+    pub fn misfit(&self, name: &str, node: &Node) -> Option<Misfit> {
+        self.progress.needs.misfit(&self.progress.submitter, [name, &node.host], &node.traits)
+    }
+
+    /// For a node that fits and takes tasks.
+    pub fn room_on(&self, node: &Node, horizon: Horizon) -> (usize, Limit) {
+        let (mut tasks, mut own, mut memory, mut cores) = (0, 0, 0_u64, 0_u32);
+        for (job, tenancy) in node.tenants(horizon) {
+            (tasks, own) = (tasks + 1, own + u32::from(job == self.progress.id));
+            memory = memory.saturating_add(tenancy.memory);
+            cores = cores.saturating_add(tenancy.cores);
+        }
+        let (needs, all_cores) = (&self.progress.needs, node.bookable_cores());
+        let (cap, threads) = (needs.tasks_per_node, self.cores().min(all_cores));
+        let by_cap = (cap > 0).then(|| cap.saturating_sub(own) as usize);
+        let by_memory = node.traits.memory.saturating_sub(memory).checked_div(needs.memory);
+        let of = node.traits.memory;
+        let limits = [
+            by_cap.map(|room| (room, Limit::Cap { tasks: cap })),
+            by_memory
+                .map(|it| (it as usize, Limit::Memory { booked: memory, of, asked: needs.memory })),
+            Some((node.workers.len().saturating_sub(tasks), Limit::Workers)),
+            Some((
+                (all_cores.saturating_sub(cores) / threads) as usize,
+                Limit::Cores { booked: cores, of: all_cores, asked: threads },
+            )),
+        ];
+        limits.into_iter().flatten().min_by_key(|it| it.0).unwrap_or((0, Limit::Workers))
+    }
+}
+
+impl Queue {
+    pub(super) fn nodes_fitting<'a>(
+        &'a self,
+        job: &'a Job,
+    ) -> impl Iterator<Item = (&'a String, &'a Node)> {
+        self.nodes.iter().filter(|(name, node)| job.misfit(name, node).is_none())
+    }
+
+    /// For a node that fits. Placement and its explanation both go by this.
+    pub(super) fn room_now(&self, job: &Job, name: &str, node: &Node) -> (usize, Limit) {
+        if let Some(closure) = node.closure() {
+            return (0, closure);
+        }
+        let hold = self.holds.get(name).copied().unwrap_or_default();
+        let holder = hold.memory.filter(|_| job.progress.needs.memory > 0).or(hold.whole);
+        match (job.room_on(node, Horizon::Now), holder) {
+            ((1.., _), Some(by)) if by != job.progress.id => (0, Limit::Held { by }),
+            (room, _) => room,
+        }
+    }
+
+    /// On all the nodes that take tasks.
+    pub(super) fn total_room(&self, job: &Job, horizon: Horizon) -> usize {
+        let room = |(name, node): (&String, &Node)| match horizon {
+            Horizon::Now => self.room_now(job, name, node).0,
+            _ if node.closure().is_some() => 0,
+            _ => job.room_on(node, horizon).0,
+        };
+        self.nodes_fitting(job).map(room).sum()
+    }
+}

@@ -1,0 +1,104 @@
+//! Whose turn it is. Among jobs of one priority, the user who holds the fewest workers goes first.
+
+use std::collections::BTreeSet;
+use std::ops::Bound::{self, Unbounded};
+
+use super::job::Job;
+use super::{Place, Queue};
+use crate::model::JobKind;
+
+/// A job that sharing alone would never serve goes first once each worker has taken this many others.
+const ROUNDS_OF_PATIENCE: u64 = 2;
+
+/// Of a user who has a task that runs or waits.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Share {
+    pub line: BTreeSet<Place>,
+    pub tasks: u32,
+    pub pool_workers: u32,
+    /// The queue's count of starts when the user was last served, or began to wait.
+    turn: u64,
+    /// Since then, only jobs behind the user's first have been served.
+    is_backfilling: bool,
+}
+
+/// What one job adds to its owner's share.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stake {
+    place: Option<Place>,
+    tasks: u32,
+    pool_workers: u32,
+}
+
+impl Job {
+    pub fn stake(&self) -> Stake {
+        let running = self.counts.running;
+        let pool_workers = if self.progress.kind() == JobKind::Pool { running } else { 0 };
+        Stake { place: self.place_in_line(), tasks: running - pool_workers, pool_workers }
+    }
+}
+
+/// How far one round of placement has got through one user's jobs.
+pub struct Cursor {
+    owner: String,
+    pub passed: Bound<Place>,
+    /// It has passed a job that waits for tasks to end.
+    pub is_backfilling: bool,
+}
+
+impl Queue {
+    pub(super) fn move_stake(&mut self, owner: String, before: Stake, after: Stake) {
+        let fresh = || Share { turn: self.starts, ..Share::default() };
+        let share = self.shares.entry(owner.clone()).or_insert_with(fresh);
+        for line in [&mut self.line, &mut share.line] {
+            before.place.inspect(|place| _ = line.remove(place));
+            line.extend(after.place);
+        }
+        share.tasks = share.tasks + after.tasks - before.tasks;
+        share.pool_workers = share.pool_workers + after.pool_workers - before.pool_workers;
+        if share.line.is_empty() && share.tasks + share.pool_workers == 0 {
+            self.shares.remove(&owner);
+        }
+    }
+
+    pub(super) fn cursors(&self) -> Vec<Cursor> {
+        let waiting = self.shares.iter().filter(|(_, share)| !share.line.is_empty());
+        let cursor = |owner: &String| Cursor {
+            owner: owner.clone(),
+            passed: Unbounded,
+            is_backfilling: false,
+        };
+        waiting.map(|(owner, _)| cursor(owner)).collect()
+    }
+
+    /// In starts.
+    pub(super) fn patience(&self) -> u64 {
+        ROUNDS_OF_PATIENCE * self.nodes.values().map(|node| node.workers.len() as u64).sum::<u64>()
+    }
+
+    /// The cursor whose job is next, and that job's place.
+    pub(super) fn next_turn(&self, cursors: &[Cursor], patience: u64) -> Option<(usize, Place)> {
+        let claim = |(index, cursor): (usize, &Cursor)| {
+            let share = self.shares.get(&cursor.owner)?;
+            let place @ (priority, .., id) =
+                *share.line.range((cursor.passed, Unbounded)).next()?;
+            let may_starve =
+                share.tasks == 0 || share.is_backfilling || self.jobs.get(&id)?.gang().is_some();
+            let is_overdue =
+                may_starve && !cursor.is_backfilling && self.starts - share.turn > patience;
+            let held = (!is_overdue).then_some(share.tasks + share.pool_workers);
+            Some((priority, held, share.turn, place, index))
+        };
+        cursors.iter().enumerate().filter_map(claim).min().map(|(.., place, index)| (index, place))
+    }
+
+    pub(super) fn note_service(&mut self, cursor: &Cursor) {
+        self.starts += 1;
+        if let Some(share) = self.shares.get_mut(&cursor.owner) {
+            share.is_backfilling = cursor.is_backfilling;
+            if !cursor.is_backfilling {
+                share.turn = self.starts;
+            }
+        }
+    }
+}

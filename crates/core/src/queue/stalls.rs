@@ -1,0 +1,70 @@
+//! Finds the tasks that run far longer than their job's others.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::nodes::Tenancy;
+use super::{Effect, Queue};
+use crate::model::{JobId, JobKind, Time, Vitals};
+use crate::stall;
+
+fn since(time: Time, now: Time) -> Duration {
+    Duration::from_micros(now.saturating_sub(time))
+}
+
+impl Queue {
+    /// For jobs whose submitter had no `PARHIVE_STALL_SECONDS`.
+    pub fn set_stall_seconds(&mut self, seconds: Option<f64>) {
+        self.stall_seconds = seconds;
+    }
+
+    /// The patience with each running job, and the median of its tasks. A pool's client watches its
+    /// own workers.
+    fn yardsticks(&self, now: Time) -> BTreeMap<JobId, (Duration, Option<Duration>)> {
+        let mut ages = BTreeMap::<JobId, Vec<Duration>>::new();
+        for (attempt, tenancy) in self.nodes.values().flat_map(|node| &node.running) {
+            ages.entry(attempt.job).or_default().push(since(tenancy.started, now));
+        }
+        let yardstick = |(id, ages): (JobId, Vec<Duration>)| {
+            let job = self.jobs.get(&id).filter(|it| it.progress.kind() == JobKind::Independent)?;
+            let seconds = job.progress.submitter.stall_seconds.or(self.stall_seconds);
+            Some((id, (stall::patience(seconds), job.peers.median(ages.into_iter()))))
+        };
+        ages.into_iter().filter_map(yardstick).collect()
+    }
+
+    /// The nodes whose workers' vitals should go to [`Self::examined`].
+    pub fn suspects(&mut self, now: Time) -> BTreeSet<String> {
+        self.yardsticks = self.yardsticks(now);
+        let is_suspect = |job, it: &Tenancy| {
+            self.yardsticks.get(&job).filter(|_| !it.is_reported).is_some_and(
+                |&(patience, median)| {
+                    // Now and then even the others are looked at, since they may be stopped.
+                    stall::is_overdue(since(it.started, now), patience, median)
+                        || since(it.examined, now) > patience
+                },
+            )
+        };
+        let nodes = self.nodes.iter().filter(|(_, node)| node.is_connected);
+        let nodes =
+            nodes.filter(|(_, node)| node.running.iter().any(|(at, it)| is_suspect(at.job, it)));
+        nodes.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Each attempt gets at most one warning, in its job's log.
+    pub fn examined(&mut self, node: &str, vitals: &Vitals, now: Time) -> Option<()> {
+        let attempt = vitals.attempt?;
+        let tenancy =
+            self.nodes.get_mut(node)?.running.get_mut(&attempt).filter(|it| !it.is_reported)?;
+        let &(patience, median) = self.yardsticks.get(&attempt.job)?;
+        if vitals.age() > patience {
+            tenancy.examined = now;
+        }
+        let what = format!("task {} of job {}", attempt.task, attempt.job);
+        let text = stall::WARNING.to_owned() + &stall::warning(&what, vitals, patience, median)?;
+        tenancy.is_reported = true;
+        self.jobs.get_mut(&attempt.job)?.warnings += 1;
+        self.effects.push(Effect::Note { job: attempt.job, text });
+        Some(())
+    }
+}

@@ -1,0 +1,116 @@
+//! When an iteration, a future or a task counts as stalled.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::model::{Activity, Vitals};
+use crate::{Result, fail, units};
+
+pub const VARIABLE: &str = "PARHIVE_STALL_SECONDS";
+/// How often those that may have stalled are looked at.
+pub const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Begins each line of a job's log that its client must see too.
+pub const WARNING: &str = "warning: ";
+const USUAL_PATIENCE: Duration = Duration::from_secs(60);
+const TIMES_THE_MEDIAN: u32 = 10;
+
+/// The value of [`VARIABLE`].
+pub fn parse_seconds(text: Option<std::ffi::OsString>) -> Result<Option<f64>> {
+    let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(None) };
+    match text.to_string_lossy().trim().parse() {
+        Ok(seconds) if seconds > 0.0 => Ok(Some(seconds)),
+        _ => fail!(
+            "invalidValue",
+            "{VARIABLE} must be a positive number of seconds, or Inf, not {text:?}."
+        ),
+    }
+}
+
+/// Nothing is reported before it has run this long.
+pub fn patience(seconds: Option<f64>) -> Duration {
+    seconds.map_or(USUAL_PATIENCE, |it| Duration::try_from_secs_f64(it).unwrap_or(Duration::MAX))
+}
+
+/// How long finished work took, in bins that are a fifth wide.
+#[derive(Clone, Default)]
+pub struct Peers(BTreeMap<i32, (u64, f64)>);
+
+impl Peers {
+    /// `count` of them took `total` together.
+    pub fn add(&mut self, count: u64, total: Duration) {
+        let each = total.as_secs_f64() / count.max(1) as f64;
+        let bin = self.0.entry((4.0 * each.max(1e-9).log2()) as i32).or_default();
+        *bin = (bin.0 + count, bin.1 + total.as_secs_f64());
+    }
+
+    fn middle(&self) -> Option<Duration> {
+        let mut left = self.0.values().map(|bin| bin.0).sum::<u64>().checked_sub(1)? / 2;
+        let is_middle = |bin: &&(u64, f64)| left.checked_sub(bin.0).map(|it| left = it).is_none();
+        let (count, seconds) = self.0.values().find(is_middle)?;
+        Duration::try_from_secs_f64(seconds / *count as f64).ok()
+    }
+
+    /// `None` until one has finished. The quick ones finish first, so those that still run count too
+    /// where that raises it: all but the oldest, which is the suspect.
+    pub fn median(&self, running: impl Iterator<Item = Duration>) -> Option<Duration> {
+        let (of_finished, mut all) = (self.middle()?, self.clone());
+        let mut running: Vec<_> = running.collect();
+        running.sort();
+        running.iter().rev().skip(1).for_each(|&age| all.add(1, age));
+        all.middle().max(Some(of_finished))
+    }
+}
+
+pub fn is_overdue(age: Duration, patience: Duration, median: Option<Duration>) -> bool {
+    age > patience && median.is_some_and(|it| age > it.saturating_mul(TIMES_THE_MEDIAN))
+}
+
+/// The warning about `what`, if it has stalled. A stopped process needs no peer to compare with.
+pub fn warning(
+    what: &str,
+    vitals: &Vitals,
+    patience: Duration,
+    median: Option<Duration>,
+) -> Option<String> {
+    let (age, activity) = (vitals.age(), vitals.activity());
+    let is_stopped = activity == Activity::Stopped && age > patience;
+    if activity == Activity::Idle || !is_stopped && !is_overdue(age, patience, median) {
+        return None;
+    }
+    let peers = median.map(|it| format!(", and the median of its peers is {}", units::brief(it)));
+    let advice = match is_stopped {
+        true => format!("To wake it, run on that node: pkill -CONT -g {}", vitals.process),
+        false => "It goes on, and so does all other work. To follow it, run: parhive stack".into(),
+    };
+    Some(format!(
+        "{what} has run for {}{}. {}\n{advice}",
+        units::brief(age),
+        peers.unwrap_or_default(),
+        vitals.describe()
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_reported(finished: &[u64], running: &[u64]) -> bool {
+        let mut peers = Peers::default();
+        finished.iter().for_each(|&seconds| peers.add(1, Duration::from_secs(seconds)));
+        let ages = || running.iter().map(|&seconds| Duration::from_secs(seconds));
+        is_overdue(ages().max().unwrap(), patience(None), peers.median(ages()))
+    }
+
+    #[test]
+    fn a_stall_takes_both_a_minute_and_ten_times_the_median() {
+        assert!(is_reported(&[1], &[61]) && is_reported(&[1, 8, 900], &[81, 1]));
+        assert!(!is_reported(&[1], &[59]) && !is_reported(&[1, 8, 900], &[79, 1]));
+    }
+
+    #[test]
+    fn long_work_is_healthy_if_its_peers_are_long_too() {
+        assert!(!is_reported(&[], &[9000, 1, 1]), "none has finished");
+        assert!(!is_reported(&[1], &[500, 500, 500]), "only a quick one has finished");
+        assert!(!is_reported(&[100], &[120, 1, 1, 1]), "the others have only just begun");
+    }
+}

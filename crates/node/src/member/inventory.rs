@@ -1,0 +1,36 @@
+//! Asks a node's Octave what it is.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::process::{Command, Stdio};
+
+use parhive_core::model::Traits;
+use parhive_core::{Context, Result};
+
+const QUESTION: &str = r#"printf ("\nparhive: octave %s\n", version ());
+for it = pkg ("list"), printf ("parhive: %s %s\n", it{1}.name, it{1}.version); end"#;
+
+/// The last word of `template` is the code that it runs. Begins at once.
+pub fn complete(
+    template: &[Vec<u8>],
+    traits: Traits,
+) -> impl Future<Output = Result<Traits>> + use<> {
+    let mut words =
+        template.iter().take(template.len().saturating_sub(1)).map(|it| OsStr::from_bytes(it));
+    let mut command = Command::new(words.next().unwrap_or_default());
+    command.args(words).arg(QUESTION).current_dir("/").stdin(Stdio::null());
+    let asked = tokio::task::spawn_blocking(move || command.output());
+    async move {
+        let answer = asked.await.unwrap_or_else(|cause| Err(cause.into())).context(
+            "node:noOctave",
+            "Octave cannot be started",
+            "Install it, or name another with --octave.",
+        )?;
+        let answer = String::from_utf8_lossy(&answer.stdout);
+        let facts =
+            answer.lines().filter_map(|line| line.strip_prefix("parhive: ")?.split_once(' '));
+        let mut facts = facts.map(|(name, version)| (name.to_lowercase(), version.to_string()));
+        let octave = facts.next().unwrap_or_default().1;
+        Ok(Traits { octave, packages: facts.collect(), ..traits })
+    }
+}

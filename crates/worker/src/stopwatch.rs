@@ -1,0 +1,55 @@
+//! Times the iterations of a chunk.
+
+use std::time::{Duration, Instant};
+
+use parhive_wire::message::worker::{Done, SLOWEST, Timing};
+
+/// Reading it takes longer than a short chunk does.
+const MEMORY_EVERY: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+pub struct Stopwatch {
+    done: Done,
+    /// The running iteration, and when it began.
+    running: Option<(u64, u64)>,
+    memory_read: Option<Instant>,
+}
+
+/// What is resident and not shared with a file or a broadcast.
+fn own_memory() -> Option<u64> {
+    let figures = std::fs::read_to_string("/proc/self/statm").ok()?;
+    let mut pages = figures.split(' ').skip(1).map(str::parse::<u64>);
+    let (resident, shared) = (pages.next()?.ok()?, pages.next()?.ok()?);
+    Some(resident.saturating_sub(shared) * rustix::param::page_size() as u64)
+}
+
+impl Stopwatch {
+    /// The running iteration has ended at `now`, in nanoseconds, and the `next` begins.
+    pub fn lap(&mut self, next: Option<u64>, now: u64) {
+        let Some((iteration, began)) =
+            std::mem::replace(&mut self.running, next.map(|it| (it, now)))
+        else {
+            return;
+        };
+        let (timing, slowest) =
+            (Timing { nanoseconds: now - began, iteration }, &mut self.done.slowest);
+        self.done.count += 1;
+        self.done.nanoseconds += timing.nanoseconds;
+        if slowest.get(SLOWEST - 1).is_none_or(|last| timing > *last) {
+            slowest.truncate(SLOWEST - 1);
+            slowest.insert(slowest.partition_point(|other| *other > timing), timing);
+        }
+    }
+
+    pub fn read(&mut self) -> Done {
+        let mut done = std::mem::take(&mut self.done);
+        if done.count > 0 && self.memory_read.is_none_or(|time| time.elapsed() >= MEMORY_EVERY) {
+            (done.memory, self.memory_read) = (own_memory().unwrap_or(0), Some(Instant::now()));
+        }
+        done
+    }
+
+    pub fn reset(&mut self) {
+        (self.done, self.running) = Default::default();
+    }
+}

@@ -1,0 +1,111 @@
+//! Each stage of `parhive doctor`, broken for real.
+
+use std::fs;
+
+use rustix::process::Signal;
+
+use crate::lab::Lab;
+use crate::network::Network;
+use crate::sandbox::{Running, Sandbox, from_make};
+use crate::user::{GATED, User};
+
+/// What it prints, once exactly these stages have failed.
+#[track_caller]
+fn fails(user: &impl User, options: &str, stages: &str) -> String {
+    let report = user.fail(&format!("doctor {options}"), "cluster:unsound");
+    assert!(report.contains(&format!("these stages have failed: {stages}. ")), "{report}");
+    report
+}
+
+#[test]
+fn a_sound_cluster_passes_and_then_its_network_breaks() {
+    let network = Network::of_cluster();
+    let it = network.boot_cluster([1, 1], "");
+    let report = it.desk.run("doctor");
+    assert_eq!(report.matches(" passed ").count(), 7, "{report}");
+    assert_eq!(report.matches("2 workers expected, 2 answered").count(), 2, "{report}");
+
+    let hosts = it.desk.sandbox().path("hosts");
+    let whole = fs::read_to_string(&hosts).unwrap();
+    fs::write(&hosts, whole.replace(" n2\n", " other\n")).unwrap();
+    assert!(
+        fails(&it.desk, "", "Name resolution")
+            .contains("'n2', the host of the node n2, does not resolve")
+    );
+    fs::write(&hosts, whole).unwrap();
+
+    it.nodes[0].isolate();
+    it.desk.isolate();
+    assert!(fails(&it.desk, "", "Client to node").contains("1 of 2 nodes reached\n    n1 "));
+    it.nodes[1].isolate();
+    assert!(fails(&it.head, "", "Node to node").contains("From n1, n2 "));
+}
+
+#[test]
+fn a_manager_that_is_away_or_paused_fails() {
+    let mut lab = Lab::new(&[1]);
+    lab.run("pause");
+    assert!(fails(&lab, "--timeout 1", "Manager, Job, Pool").contains("Run: parhive resume"));
+    lab.manager = None;
+    fails(&lab, "", "Manager");
+}
+
+#[test]
+fn a_wrong_clock_fails() {
+    let lab = Lab::new(&[]);
+    let mut shifted = lab.sandbox.command("faketime");
+    shifted.env("FAKETIME_DONT_FAKE_MONOTONIC", "1").args(["-f", "+90m"]);
+    shifted.arg(from_make("PARHIVE_TEST_HOME").join("bin/parhive"));
+    let mut node =
+        Running::start(shifted.args(["node", "start", "--name", "n1", "--workers", "1"]));
+    node.wait_for("has joined");
+    let report = fails(&lab, "", "Clocks");
+    assert!(
+        report.contains("The node n1's clock is 1 h ") && report.contains("ahead of"),
+        "{report}"
+    );
+    lab.run("node stop --name n1");
+}
+
+#[test]
+fn workers_that_are_listed_but_never_answer_fail_the_job_and_the_pool() {
+    let lab = Lab::new(&[2, 1]);
+    let listed = lab.json("nodes");
+    let template = lab.sandbox.processes().into_iter().find(|id| {
+        let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+        status.contains(&format!("PPid:\t{}\n", lab.nodes["n2"].child.id()))
+    });
+    crate::sandbox::kill(template.unwrap(), Signal::STOP);
+    let report = fails(&lab, "--timeout 8", "Job, Pool");
+    crate::sandbox::kill(template.unwrap(), Signal::CONT);
+    assert!(report.contains("3 workers expected, 2 answered\n    On n2, 0 of 1"), "{report}");
+    assert!(report.contains("only 2 of 3 workers have started"), "{report}");
+    assert_eq!(listed[1]["state"], "ready");
+}
+
+#[test]
+fn busy_workers_are_excused_but_missing_ones_fail_and_crowded_nodes_are_flagged() {
+    let mut lab = Lab::new(&[]);
+    let mut pinned = lab.sandbox.command("taskset");
+    pinned.arg("1").arg(from_make("PARHIVE_TEST_HOME").join("bin/parhive"));
+    let mut node =
+        Running::start(pinned.args("node start --name n1 --workers 3 --memory 4G".split(' ')));
+    node.wait_for("has joined");
+    lab.nodes.insert("n1".into(), node);
+    lab.submit("", GATED);
+    lab.runs(1);
+    let report = lab.run("doctor --workers 3");
+    for words in
+        ["2 workers expected, 2 answered (1 more", "more workers than cores", "under 2 GB a worker"]
+    {
+        assert!(report.contains(words), "{report}");
+    }
+    assert!(fails(&lab, "--workers 8", "Job, Pool").contains("7 workers expected, 2 answered"));
+}
+
+#[test]
+fn with_no_job_manager_it_checks_this_machine() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run("doctor").matches(" passed ").count(), 3);
+    assert!(fails(&sandbox, "--octave ./missing", "Job").contains("name another with --octave"));
+}
