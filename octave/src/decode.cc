@@ -61,6 +61,14 @@ octave_value inner_function(const std::string &name, const Scope &scope) {
                                evaluator().get_current_stack_frame());
 }
 
+// Later Octaves keep a function handle in it too.
+octave_value inline_of_older_octave(const octave_map &fields) {
+  const WithoutWarnings quietly;
+  octave_value_list arguments = ovl(fields.contents("expr").checkelem(0));
+  arguments.append(octave_value_list(fields.contents("args").checkelem(0).cell_value()));
+  return interpreter().feval("inline", arguments, 1)(0);
+}
+
 } // namespace
 
 void release_unused_payloads() {
@@ -297,7 +305,10 @@ octave_value Decoder::old_object() {
   const std::string class_name = text();
   const std::list<std::string> parents = string_vector(cell().cellstr_value()).std_list();
   interpreter().get_symbol_table().add_to_parent_map(class_name, parents);
-  return new octave_class(fields(), class_name, parents);
+  const octave_map map = fields();
+  if (class_name == "inline" && OCTAVE_MAJOR_VERSION > 7 && !map.isfield("fh"))
+    return inline_of_older_octave(map);
+  return new octave_class(map, class_name, parents);
 }
 
 // No constructor or set method runs: the copy gets the original's stored values as they are.

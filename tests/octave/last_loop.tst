@@ -13,7 +13,7 @@
 %! assert (loop.Slowest(1).Seconds >= 0.29 && loop.Computing >= loop.Slowest(1).Seconds);
 %! assert (loop.Computing + loop.Transfer + loop.Idle, 3 * loop.Elapsed, -0.05);
 %! assert ({loop.Variables(1:2).Name; loop.Variables(1:2).Kind}, {"table", "column"; "broadcast", "sliced"});
-%! assert ([loop.Variables(1:2).Bytes], [8e6, 48e4], -0.05);
+%! assert (abs (loop.Variables(1).Bytes - 8e6) < 1e3 && loop.Variables(2).Bytes >= 48e4);
 %! assert (loop.BytesSent > 8e6 && sum ([loop.Timeline.Count]) == 30);
 %! assert (all ([loop.Timeline.Start] <= [loop.Timeline.Stop] & [loop.Timeline.Stop] <= loop.Elapsed));
 %! assert (regexp (evalc ("parhive.lastLoop ()"), "30 iterations of the parfor loop.*computing.*k = 17.*table +8 MB"));

@@ -21,12 +21,12 @@ fn lab(own_workers: u32) -> Lab {
 #[ignore = "needs two Octaves"]
 fn jobs_and_pools_use_both() {
     let lab = lab(1);
+    suites::run(&lab.sandbox, "Lab", "jobs");
     let nodes = lab.json("nodes");
     assert_ne!(nodes[0]["octave"], nodes[1]["octave"]);
     assert!(lab.run("doctor").contains("The nodes run Octave "));
     let code = "parpool('Lab'); parfor k = 1:2, v{k} = version; end, disp(numel(unique(v)))";
     assert_eq!(output_of(&mut lab.sandbox.eval(code)), "2\n");
-    suites::run(&lab.sandbox, "Lab", "jobs");
 }
 
 #[test]

@@ -117,7 +117,8 @@ fn a_wait_and_a_pool_name_the_idle_pool_in_their_way_once() {
         .map(|code| Running::start(&mut lab.sandbox.eval(code)));
     for waiter in &mut waiters {
         waiter.wait_for("is queued: the only worker is held by pool job 1 (owner ada, idle for ");
-        waiter.wait_for("Close that pool with delete(gcp), or run: parhive cancel 1\n");
+        waiter
+            .wait_for("Close that pool with delete(gcp), or run: parhive cancel 1 --cluster Lab\n");
     }
     lab.sandbox.write("use", "");
     says(&lab, "why 2", "pool job 1 (owner ada, in use)");
@@ -173,6 +174,18 @@ fn a_command_over_its_booking_is_stopped_with_or_without_cgroups() {
         assert!(used.contains(" MB of memory, over its MemoryPerTask of 100 MB"), "{said}");
         assert!(used[..3].parse::<u32>().unwrap() >= 100, "{said}");
     }
+}
+
+#[test]
+fn a_task_gets_a_cgroup_exactly_where_the_node_may_make_one() {
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap();
+    let own = groups.lines().find_map(|line| line.split_once(":memory:"));
+    let own = own.map(|(_, group)| format!("/sys/fs/cgroup/memory{group}"));
+    let may = own.is_some_and(|it| rustix::fs::access(it, rustix::fs::Access::WRITE_OK).is_ok());
+    let sandbox = Sandbox::new();
+    let script = r#"cat "/sys/fs/cgroup/memory$(grep -o '/.*/parhive-.*\|/parhive-.*' /proc/self/cgroup)/memory.limit_in_bytes" || true"#;
+    sandbox.submit("--wait --memory-per-task 100M", script);
+    assert_eq!(sandbox.run("logs 1") == format!("{}\n", 110 << 20), may);
 }
 
 #[test]

@@ -36,6 +36,7 @@ pub fn parse_size(text: &str) -> Option<u64> {
 pub fn size(bytes: u64) -> String {
     const MEGABYTE: f64 = (1 << 20) as f64;
     match bytes as f64 / MEGABYTE {
+        megabytes if bytes > 0 && megabytes < 1.0 => format!("{} KB", bytes.div_ceil(1024)),
         megabytes if megabytes < 1024.0 => format!("{megabytes:.0} MB"),
         megabytes => format!("{:.1} GB", megabytes / 1024.0),
     }
@@ -84,6 +85,6 @@ mod tests {
 
     #[test]
     fn sizes_switch_to_gigabytes() {
-        assert_eq!([size(200 << 20), size(3 << 29)], ["200 MB", "1.5 GB"]);
+        assert_eq!([size(80), size(200 << 20), size(3 << 29)], ["1 KB", "200 MB", "1.5 GB"]);
     }
 }

@@ -119,6 +119,12 @@ impl Manager {
         let spec = JobSpec { priority, ..self.journal.spec(job)? };
         let spec = if is_whole { spec } else { spec.labels() };
         let mut status = self.queue.status(job, spec, explains, now())?;
+        // Without its cluster, the command would cancel the local job of that number.
+        if status.obstacle.contains("parhive cancel ") {
+            let name = &self.access.name;
+            let quote = if name.contains(' ') { "'" } else { "" };
+            status.obstacle += &format!(" --cluster {quote}{name}{quote}");
+        }
         let is_stopping = self.phase != Phase::Serving && status.counts.pending > 0;
         let stop = is_stopping.then(|| {
             "the job manager is stopping. The job goes on once that is started again.".into()

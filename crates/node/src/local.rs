@@ -1,5 +1,6 @@
 //! The runner of one job folder: a queue of one job, and this machine as its only node.
 
+mod oversight;
 mod slots;
 
 use std::io::{Read, Write};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, JobProgress, Seat, State};
 use parhive_core::queue::{Arrival, Effect, Queue, Roster};
-use parhive_core::{Result, stall, units};
+use parhive_core::{Result, stall};
 use parhive_store::folder::{Cancellation, Event, JobFolder, LogWriter, TaskEvent};
 use parhive_store::{Process, files, host_name, now};
 use parhive_wire::message::membership::Start;
@@ -18,7 +19,7 @@ use slots::Slots;
 pub use slots::own_folder;
 use tokio::time::{sleep, timeout};
 
-use crate::observed::{self, lookout};
+use crate::observed::lookout;
 use crate::tasks::{Programs, Report, Tasks, Values};
 
 /// How often the runner looks for cancellations and free slots, and gets its records to the disk.
@@ -187,54 +188,6 @@ impl Runner {
         let (job, counts) = self.queue.progress(self.job)?;
         Ok(((counts.pending + counts.running) as usize)
             .min(job.needs.most_on_one_node(self.memory)))
-    }
-
-    fn examine(&mut self) -> Result<()> {
-        if !self.queue.suspects(now()).is_empty() {
-            observed::survey().iter().for_each(|it| _ = self.queue.examined(&self.node, it, now()));
-        }
-        // A user who has just this machine would rather go on slowly than not at all.
-        let is_running = self.queue.progress(self.job)?.1.running > 0;
-        let shortage = observed::shortage(self.memory).filter(|_| is_running);
-        if std::mem::replace(&mut self.shortage, shortage) != shortage {
-            self.offer_slots();
-        }
-        Ok(())
-    }
-
-    /// The queue knows only the workers that this job has, and not who has the others.
-    fn explain(&mut self) -> Result<()> {
-        let Some(reason) = self.queue.reason(self.job, now()) else { return Ok(()) };
-        let (held, wanted) = (self.slots.held().count(), self.wanted_slots()?);
-        let holders = || {
-            self.slots
-                .holders(self.workers)
-                .into_iter()
-                .map(|(job, count)| format!("{count} with {job}"))
-        };
-        let (cause, text) = match reason {
-            _ if held < wanted.min(self.workers) => {
-                let own = (held > 0).then(|| format!("{held} with its own tasks"));
-                let busy = units::some_of(own.into_iter().chain(holders()), ", ");
-                let ahead = if self.slots.is_behind_another() {
-                    " An earlier job waits ahead of it."
-                } else {
-                    ""
-                };
-                let all = units::count(self.workers, "worker");
-                (
-                    "busy",
-                    format!(
-                        "this machine's jobs share {all}: {busy}.{ahead} It goes on as their tasks end, or if you cancel one."
-                    ),
-                )
-            }
-            reason => (reason.cause(), reason.to_string()),
-        };
-        if self.told != text && self.folder.tell_reason(cause, &text).is_ok() {
-            self.told = text;
-        }
-        Ok(())
     }
 
     fn worker_name(&self, slot: usize) -> String {

@@ -2,6 +2,7 @@
 //! it keeps their results until the manager has stored them.
 
 mod door;
+mod health;
 mod inventory;
 mod link;
 pub mod roster_file;
@@ -14,20 +15,18 @@ use std::time::Duration;
 
 use parhive_core::model::{Outcome, Seat, Traits};
 use parhive_core::{Result, fail};
-use parhive_store::{ServiceLock, files, host_name, now};
+use parhive_store::{ServiceLock, files, host_name};
 use parhive_wire::message::cluster::{Ask, Request};
 use parhive_wire::message::membership::{
-    Door, Examination, Findings, Held, Hello, MAX_WORKERS, NodeOrder, Roster, ToMember, check_name,
+    Findings, Held, Hello, MAX_WORKERS, NodeOrder, Roster, ToMember, check_name,
 };
 use parhive_wire::message::worker::Origin;
 use parhive_wire::{Access, Connection, describe, random_bytes};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 
-use crate::observed;
 use crate::tasks::{Programs, Report, Tasks, Values};
 
-const MEMORY_LOOK: Duration = Duration::from_millis(250);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How long a node that is told to stop at once tries to tell its manager.
@@ -142,38 +141,6 @@ impl Member {
             is_draining: is_leaving || self.rests.get(),
             shortage: self.shortage.get(),
         }
-    }
-
-    async fn watch_memory(&self) -> std::convert::Infallible {
-        loop {
-            let shortage = observed::shortage(self.hello.traits.memory);
-            if self.shortage.replace(shortage) != shortage {
-                self.tasks.reports.added.notify_one();
-            }
-            tokio::time::sleep(MEMORY_LOOK).await;
-        }
-    }
-
-    fn examine(&self, Examination { number, doors }: Examination) {
-        let knock =
-            |(node, door): (String, Door)| spawn_local(async move { door.knock(&node).await });
-        let knocks: Vec<_> = doors.into_iter().map(knock).collect();
-        let (tasks, findings) = (self.tasks.clone(), self.findings.clone());
-        spawn_local(async move {
-            let mut unreachable = Vec::new();
-            for knock in knocks {
-                unreachable.extend(knock.await.ok().and_then(std::result::Result::err));
-            }
-            let (workers, sent) = (observed::survey(), now());
-            findings.borrow_mut().push(Findings {
-                number,
-                workers,
-                sent,
-                unreachable,
-                ..Findings::default()
-            });
-            tasks.reports.added.notify_one();
-        });
     }
 
     async fn connect(&self) -> Result<Connection> {

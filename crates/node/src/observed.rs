@@ -101,7 +101,8 @@ impl Observed {
         let (lately, recent) =
             of_this_work().rev().take(RECENT).last().copied().unwrap_or((now, usage));
         let cpu_percent = usage.cpu_percent_since(&recent, now - lately);
-        let (activity, command) = tree.activity(&recent, cpu_percent, self.claims.is_none());
+        let measured = Some(cpu_percent).filter(|_| now - lately >= SAMPLE_EVERY);
+        let (activity, command) = tree.activity(&recent, measured, self.claims.is_none());
         let activity =
             if work.is_some() || activity == Activity::Stopped { activity } else { Activity::Idle };
         let (work, age) = work.unwrap_or_default();

@@ -8,6 +8,8 @@ use parhive_core::model::Activity;
 const MOST_PROCESSES: usize = 1000;
 /// With less, a process that is asleep just now does not count as computing.
 const BUSY_PERCENT: u32 = 25;
+/// With less, one that runs just now has only woken to look around, as `pause` does.
+const AWAKE_PERCENT: u32 = 3;
 /// Parts of the names of the kernel's functions in which a process waits for a peer.
 const PEER_WAITS: [&str; 9] =
     ["pipe", "fifo", "wait_for_partner", "sock", "sk_wait", "unix_", "tcp", "inet", "tty"];
@@ -129,19 +131,21 @@ impl Tree {
     pub fn activity(
         &self,
         earlier: &Usage,
-        cpu_percent: u32,
+        cpu_percent: Option<u32>,
         names_root: bool,
     ) -> (Activity, String) {
         let (usage, innermost) = (self.usage(), || self.0.iter().rev());
         let in_state = |states: &str| innermost().find(|it| states.contains(it.state));
+        let is_busy = match in_state("R") {
+            Some(_) => cpu_percent.is_none_or(|percent| percent >= AWAKE_PERCENT),
+            None => cpu_percent >= Some(BUSY_PERCENT),
+        };
         let (activity, process) = match in_state("Tt") {
             stopped @ Some(_) => (Activity::Stopped, stopped),
             None if usage.swapped > 0 && usage.slow_faults > earlier.slow_faults => {
                 (Activity::Swaps, innermost().max_by_key(|it| it.usage.swapped))
             }
-            None if in_state("R").is_some() || cpu_percent >= BUSY_PERCENT => {
-                (Activity::Computes, in_state("R").or(innermost().next()))
-            }
+            None if is_busy => (Activity::Computes, in_state("R").or(innermost().next())),
             // Its ancestors only wait for it.
             None => match in_state("D").or(innermost().next()) {
                 last if last.is_some_and(Process::awaits_io) => (Activity::AwaitsIo, last),
@@ -163,7 +167,7 @@ mod tests {
         let activity = |swapped, slow_faults| {
             let usage = Usage { swapped, slow_faults, ..Usage::default() };
             let earlier = Usage { slow_faults: 5, ..Usage::default() };
-            Tree(vec![Process { id: 0, state: 'D', usage }]).activity(&earlier, 0, false).0
+            Tree(vec![Process { id: 0, state: 'D', usage }]).activity(&earlier, None, false).0
         };
         assert_eq!(activity(1 << 30, 900), Activity::Swaps);
         assert_eq!([activity(0, 900), activity(1 << 30, 5)], [Activity::AwaitsIo; 2]);

@@ -1,0 +1,47 @@
+//! What a node tells its manager of its memory, its workers and its neighbours.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use parhive_store::now;
+use parhive_wire::message::membership::{Door, Examination, Findings};
+use tokio::task::spawn_local;
+
+use super::Member;
+use crate::observed;
+
+const MEMORY_LOOK: Duration = Duration::from_millis(250);
+
+impl Member {
+    pub(super) async fn watch_memory(&self) -> Infallible {
+        loop {
+            let shortage = observed::shortage(self.hello.traits.memory);
+            if self.shortage.replace(shortage) != shortage {
+                self.tasks.reports.added.notify_one();
+            }
+            tokio::time::sleep(MEMORY_LOOK).await;
+        }
+    }
+
+    pub(super) fn examine(&self, Examination { number, doors }: Examination) {
+        let knock =
+            |(node, door): (String, Door)| spawn_local(async move { door.knock(&node).await });
+        let knocks: Vec<_> = doors.into_iter().map(knock).collect();
+        let (tasks, findings) = (self.tasks.clone(), self.findings.clone());
+        spawn_local(async move {
+            let mut unreachable = Vec::new();
+            for knock in knocks {
+                unreachable.extend(knock.await.ok().and_then(Result::err));
+            }
+            let (workers, sent) = (observed::survey(), now());
+            findings.borrow_mut().push(Findings {
+                number,
+                workers,
+                sent,
+                unreachable,
+                ..Findings::default()
+            });
+            tasks.reports.added.notify_one();
+        });
+    }
+}
