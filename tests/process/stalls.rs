@@ -119,6 +119,18 @@ fn a_stalled_task_is_named_on_a_job_manager() {
 }
 
 #[test]
+fn a_stall_in_the_pool_of_a_batch_job_reaches_whoever_waits_for_it() {
+    let lab = Lab::new(&[3]);
+    for profile in ["local", "Lab"] {
+        let code = format!(
+            "wait(batch(parcluster('{profile}'), 'parfor k = 1:20, stall_in(\"loop\", k); end', 'Pool', 2));"
+        );
+        Running::start(&mut octave(&lab.sandbox, &code)).wait_for("iteration k = 7 of");
+        lab.run(&format!("cancel -c {profile} 1"));
+    }
+}
+
+#[test]
 fn a_stalled_command_is_shown_to_its_owner_alone() {
     let lab = Lab::new(&[2]);
     let (ada, bob) = (lab.invite("user", "ada"), lab.invite("user", "bob"));

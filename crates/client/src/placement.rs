@@ -17,7 +17,6 @@ pub const PROPERTIES: [&str; 8] = [
     "NumWorkersRange",
     "Placement",
 ];
-const MOST_NAMES: usize = 10_000;
 /// Less is a number that lacks its unit.
 const LEAST_MEMORY: u64 = 1 << 20;
 
@@ -46,9 +45,6 @@ fn names(property: &str, kind: &str, value: &Value) -> Result<Vec<String>> {
     for item in value.items() {
         let list = item.as_text(property)?;
         names.extend(list.split(',').map(str::trim).filter(|it| !it.is_empty()).map(String::from));
-    }
-    if names.len() > MOST_NAMES {
-        fail!("invalidValue", "{property} can hold at most {MOST_NAMES} names. Use NodeTags.");
     }
     names.iter().try_for_each(|name| check_name(kind, name)).map(|()| names)
 }
@@ -82,7 +78,7 @@ pub fn set(needs: &mut Needs, name: &str, value: &Value) -> Result<()> {
             needs.packs = choose("placement", &value.as_text(it)?, &["spread", "pack"])? == "pack"
         }
     }
-    Ok(())
+    needs.check()
 }
 
 fn or_infinity(most: u32) -> f64 {

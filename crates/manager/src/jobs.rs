@@ -89,11 +89,7 @@ impl Manager {
             }
             Request::Log(job) => reply.notes = self.journal.notes(job)?,
             Request::Remark(Remark { job, text }) => {
-                self.journal.add_note(
-                    job,
-                    now(),
-                    &text[..text.floor_char_boundary(LONGEST_REMARK)],
-                )?;
+                self.queue.warn(job, text[..text.floor_char_boundary(LONGEST_REMARK)].into())?;
             }
             Request::Promote(job) => self.queue.shift(job, true)?,
             Request::Demote(job) => self.queue.shift(job, false)?,
@@ -138,6 +134,7 @@ impl Manager {
     }
 
     fn create_job(&mut self, caller: &Caller, spec: &JobSpec) -> Result<JobStatus> {
+        spec.needs.check()?;
         let (id, owner, priority) =
             (self.journal.create_job(spec)?, caller.name.clone(), spec.priority);
         let mut progress =
@@ -150,6 +147,7 @@ impl Manager {
     }
 
     fn edit_job(&mut self, EditJob { job, spec }: &EditJob) -> Result<()> {
+        spec.needs.check()?;
         self.journal.spec(*job)?.check_edit(spec, self.queue.progress(*job)?.0)?;
         self.journal.save_spec(*job, spec)?;
         self.queue.follow(*job, spec)

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use parhive_core::Result;
-use parhive_core::model::{JobKind, Launch};
+use parhive_core::model::{JobKind, Launch, Variable};
+use parhive_core::{Result, stall};
 use parhive_store::files::{as_bytes, as_path};
 use parhive_wire::message::cluster::Submit;
 
@@ -64,5 +64,12 @@ pub fn submit(job: &Job) -> Result<()> {
     };
     let is_afar = matches!(*job.home.place, Place::Manager(_));
     let submitter = placement::submitter(is_afar.then_some(path.packages))?;
+    if let Some(seconds) = submitter.stall_seconds {
+        // The job's own loops go by it too.
+        launch.variables.insert(
+            0,
+            Variable { name: stall::VARIABLE.into(), value: seconds.to_string().into() },
+        );
+    }
     cluster.submit(Submit { job: job.id, launch, workers, submitter })
 }

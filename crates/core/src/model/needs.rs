@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use crate::units;
+use crate::{Result, fail, units};
+
+/// Each placement holds them against each node.
+const MOST_NAMES: usize = 1000;
 
 /// A zero or an empty list sets no limit.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -100,10 +103,20 @@ pub enum Misfit {
 }
 
 fn is_among(names: &[String], name: &str) -> bool {
-    names.iter().any(|it| it.to_lowercase() == name.to_lowercase())
+    names.iter().any(|it| it.eq_ignore_ascii_case(name))
 }
 
 impl Needs {
+    pub fn check(&self) -> Result<()> {
+        if self.nodes.len() + self.excluded_nodes.len() + self.tags.len() > MOST_NAMES {
+            fail!(
+                "invalidValue",
+                "a job can name at most {MOST_NAMES} nodes and tags. Give the nodes a tag."
+            );
+        }
+        Ok(())
+    }
+
     /// A node goes by its own name and by its host's.
     pub fn misfit(&self, client: &Submitter, names: [&str; 2], node: &Traits) -> Option<Misfit> {
         let is_in = |list: &[String]| names.iter().any(|name| is_among(list, name));

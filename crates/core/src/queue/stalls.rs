@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::nodes::Tenancy;
 use super::{Effect, Queue};
 use crate::model::{JobId, JobKind, Time, Vitals};
-use crate::stall;
+use crate::{Result, stall};
 
 fn since(time: Time, now: Time) -> Duration {
     Duration::from_micros(now.saturating_sub(time))
@@ -63,8 +63,15 @@ impl Queue {
         let what = format!("task {} of job {}", attempt.task, attempt.job);
         let text = stall::WARNING.to_owned() + &stall::warning(&what, vitals, patience, median)?;
         tenancy.is_reported = true;
-        self.jobs.get_mut(&attempt.job)?.warnings += 1;
-        self.effects.push(Effect::Note { job: attempt.job, text });
-        Some(())
+        self.warn(attempt.job, text).ok()
+    }
+
+    /// A line for the job's log, which whoever waits for the job is shown.
+    pub fn warn(&mut self, id: JobId, text: String) -> Result<()> {
+        self.change_job(id, |job, effects| {
+            job.warnings = job.warnings.wrapping_add(1);
+            effects.push(Effect::Note { job: id, text });
+            Ok(())
+        })
     }
 }

@@ -5,6 +5,8 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 
 use parhive_core::model::Seat;
+use parhive_store::files::as_path;
+use parhive_store::folder::{Change, JobFolder};
 use parhive_store::host_name;
 use parhive_wire::message::node::{FromNode, Grant, Start, ToNode, ToNodeEnvelope};
 use parhive_wire::message::template::Fork;
@@ -50,7 +52,14 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
     }
     let obey = async {
         while let Some(order) = order(&client).await? {
-            crew.obey(order)?;
+            match (order, &job) {
+                // The job's diary has it already, so it may be lost.
+                (ToNode::Remark(text), Some(it)) => {
+                    let mut folder = JobFolder::at(as_path(&it.job.origin.storage), it.attempt.job);
+                    folder.change(|_| Ok(Change::Remark(text.clone()))).ok();
+                }
+                (order, _) => crew.obey(order)?,
+            }
         }
         io::Result::Ok(())
     };

@@ -204,6 +204,7 @@ impl JobFolder {
                 self.cancellations.push(cancellation);
             }
             Change::Cancel(cancellation) => self.stop(&cancellation, time),
+            Change::Remark(text) => self.notes.push(Note { time, text }),
             Change::DeleteTask(id) => {
                 if let Some(task) = self.tasks.remove(&id) {
                     *self.counts.of_task(&task.progress) -= 1;

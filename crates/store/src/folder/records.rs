@@ -8,7 +8,7 @@ use parhive_core::{Error, messages};
 use crate::Process;
 
 messages! {
-    Change in ChangeEnvelope, oneof = "Change", tags = "1, 2, 3, 4, 5, 6, 7" {
+    Change in ChangeEnvelope, oneof = "Change", tags = "1, 2, 3, 4, 5, 6, 7, 8" {
         Create(Creation) = "1",
         Edit(JobSpec) = "2",
         /// They are numbered.
@@ -18,6 +18,8 @@ messages! {
         Submit(Box<Submission>) = "5",
         Cancel(Cancellation) = "6",
         DeleteTask(TaskId) = "7",
+        /// A line for the log, from the job's pool.
+        Remark(String) = "8",
     }
 }
 

@@ -23,7 +23,7 @@ messages! {
         Files(Vec<u8>) = "6",
         /// Answered by [`FromNode::Examined`].
         Examine(u32) = "7",
-        /// For a gateway: a line for the job's log.
+        /// A line for the log of the pool's job, if it has one.
         Remark(String) = "8",
         /// For a gateway: whether the pool has fallen idle, or is in use again.
         Idle(bool) = "9",
