@@ -2,7 +2,17 @@
 
 use std::fs;
 
+use crate::network::Network;
 use crate::sandbox::{Sandbox, output_of, repository};
+use crate::user::{User, result_of};
+
+/// The blocks of one language under a heading of the manual.
+fn blocks_under(page: &str, heading: &str, language: &str) -> Vec<String> {
+    let page = fs::read_to_string(repository().join("docs").join(page)).unwrap();
+    let section = page.split("\n## ").find(|it| it.starts_with(heading)).unwrap();
+    let fence = format!("```{language}\n");
+    section.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap().into()).collect()
+}
 
 #[test]
 fn each_block_of_octave_code_runs_without_a_warning() {
@@ -17,6 +27,34 @@ fn each_block_of_octave_code_runs_without_a_warning() {
         }
     }
     assert!(blocks >= 3);
+}
+
+#[test]
+fn the_steps_from_bare_machines_lead_to_a_first_job() {
+    let steps = |language| blocks_under("clusters.md", "From bare machines", language);
+    let network = Network::of_cluster();
+    let [desk, head, node] = ["desk", "head", "n1"].map(|name| network.boot(name));
+    let [on_head, on_node] = steps("sh").try_into().unwrap();
+    let printed = result_of(head.command("sh").args(["-ec", &on_head]));
+    let tickets: Vec<_> = printed.lines().filter(|it| it.starts_with("parhive1-")).collect();
+    for (machine, ticket, commands) in
+        [(&node, tickets[0], on_node.as_str()), (&desk, tickets[1], "parhive join -")]
+    {
+        fs::write(machine.path("pasted"), ticket).unwrap();
+        machine.shell(&format!("exec <pasted\n{commands}")).succeed();
+    }
+    let first_job = desk.eval(&steps("octave").concat());
+    assert!(first_job.contains("[1,1] = n1"), "{first_job}");
+    desk.run("doctor");
+}
+
+#[test]
+fn the_script_of_classic_commands_starts_a_worker() {
+    let network = Network::new(&["head", "compute-0-0"]);
+    let [head, _node] = ["head", "compute-0-0"].map(|name| network.boot(name));
+    let script = blocks_under("clusters.md", "The classic commands", "sh").concat();
+    head.shell(&script).succeed();
+    assert_eq!(head.json("nodes")[0]["slots"][0]["name"], "w1");
 }
 
 #[test]

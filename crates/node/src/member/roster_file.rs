@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use parhive_store::files;
 
-const NAME: &str = "workers";
+/// The name carries the version of the format, which is a worker on each line.
+const NAME: &str = "workers.v1";
 
 pub fn read(folder: &Path) -> Option<Vec<String>> {
     Some(fs::read_to_string(folder.join(NAME)).ok()?.lines().map(Into::into).collect())
