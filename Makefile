@@ -4,6 +4,9 @@ OCTAVE ?= octave
 
 package = $(MAKE) --no-print-directory -j "$$(nproc)" -f octave/build.mk OCTAVE='$(OCTAVE)'
 cxx_files = $(wildcard octave/src/*.cc octave/src/*.h crates/bridge/include/*.h tests/fixtures/*.cc)
+m_files = $(shell find octave/inst examples bench tests/octave/support tests/fixtures -name '*.m')
+# MISS_HIT knows this keyword only in MATLAB's dialect.
+spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))
 
 .PHONY: demo test test-mixed test-all bench install uninstall lint format clean rust
 
@@ -43,7 +46,8 @@ lint: rust
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	clang-format --dry-run --Werror $(cxx_files)
 	shellcheck .ci/run scripts/setup scripts/conda-octave scripts/store-fixtures scripts/test-mixed tests/process/boot.sh
-	build/lint/bin/mh_lint --octave=latest --brief octave/inst examples bench tests/octave/support tests/fixtures
+	@build/lint/bin/mh_lint --octave=latest --brief $(filter-out $(spmd_files),$(m_files))
+	build/lint/bin/mh_lint --matlab=latest --brief $(spmd_files)
 	build/lint/bin/ruff format --no-cache --check bench
 	build/lint/bin/ruff check --no-cache bench
 	build/lint/bin/mypy --cache-dir build/lint/cache --strict --no-site-packages --ignore-missing-imports bench

@@ -9,6 +9,7 @@
 #include "public_call.h"
 #include "reduction.h"
 #include "script_functions.h"
+#include "spmd.h"
 #include "takeover.h"
 #include "window.h"
 #include "worker.h"
@@ -36,6 +37,7 @@ void settle_in() {
   register_window_type();
   register_reduction_type();
   install_class_names();
+  install_spmd_header();
   install_callback_hooks();
   watch_settings();
   std::atexit(close_pool_at_exit);
@@ -54,7 +56,7 @@ void load() {
   call_public("loaded", {});
   if (const std::string problem = take_over(); !problem.empty())
     return warning_with_id("parhive:takeover",
-                           "parhive cannot take over parfor, so such loops will run on one core: "
+                           "parhive cannot take over parfor and spmd, which will run on one core: "
                            "%s. Use an Octave that the README lists, with no other such package.",
                            problem.c_str());
   define_functions_of_running_scripts();
@@ -92,6 +94,7 @@ octave_value stock_function(const std::string &name) {
 octave_value_list dispatch(const std::string &action, const octave_value_list &arguments,
                            int outputs) {
   drop_unwanted();
+  release_unused_payloads();
   if (action == "load")
     load();
   else if (action == "unload")

@@ -10,17 +10,10 @@ namespace {
 
 octave_value variable(const rust::String &name) { return evaluator().varval(std::string(name)); }
 
-octave_value in_current_frames(std::size_t depth, const std::string &name) {
-  std::vector<std::shared_ptr<octave::stack_frame>> frames;
-  for (auto frame = evaluator().get_current_stack_frame(); frame; frame = frame->access_link())
-    frames.push_back(frame);
-  return depth < frames.size() ? frames[frames.size() - 1 - depth]->varval(name) : octave_value();
-}
-
 } // namespace
 
 ClientLoop::ClientLoop(const Site &site, Iterations iterations)
-    : site(site), iterations(std::move(iterations)), tree(tree_of_loop(site.loop)),
+    : site(site), iterations(std::move(iterations)), tree(tree_of_command(site.command)),
       plan(ffi::plan_loop(*tree)), facts(plan->facts()) {
   throw_deferred();
   if (!facts.refusal.empty())

@@ -1,4 +1,5 @@
 #include "codec.h"
+#include "composite.h"
 #include "object.h"
 #include "scope.h"
 
@@ -103,6 +104,8 @@ void Encoder::by_kind(const octave_value &given) {
     cell(Cell(given.list_value()));
   } else if (given.is_classdef_object()) {
     object(octave::to_cdef(given));
+  } else if (is_composite(given)) {
+    refuse("a Composite, whose values stay on its workers");
   } else if (is_parhive_object(given)) {
     tag(Tag::ParhiveObjects);
     text(given.class_name());

@@ -96,8 +96,11 @@ void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
       ffi::open_pool_of_job();
       const octave_value code = Decoder(std::move(callee.payload)).borrowed_value();
       const Cell arguments = Decoder(std::move(task.payload)).borrowed_value().cell_value();
+      link.enter_team();
       results = task.is_script ? run_script(code.string_value(), arguments)
                                : run_function(code, arguments, static_cast<int>(task.outputs));
+      flush_output();
+      link.leave_team();
     };
     const std::exception_ptr failure = unready ? unready : failure_of(run);
     report(link, failure, std::move(results));

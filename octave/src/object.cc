@@ -1,5 +1,6 @@
 #include "object.h"
 
+#include "composite.h"
 #include "kept.h"
 #include "public_call.h"
 
@@ -75,6 +76,8 @@ public:
   }
 
   octave_value do_index_op(const octave_value_list &subscripts, bool) override {
+    if (name == composite_class)
+      return index_composite(items, "(", {subscripts}, 1)(0);
     return new Objects(name, items.index(subscripts));
   }
 
@@ -115,6 +118,8 @@ public:
 
   octave_value_list subsref(const std::string &type, const std::list<octave_value_list> &links,
                             int outputs) override {
+    if (name == composite_class)
+      return index_composite(items, type, links, outputs);
     if (type[0] == '{')
       error_with_id("parhive:badIndex", "index a %s array with (), not {}.", name.c_str());
     std::size_t used = 1;
@@ -194,6 +199,8 @@ const Objects &objects_in(const octave_value &value) {
 
 octave_value Objects::subsasgn(const std::string &type, const std::list<octave_value_list> &links,
                                const octave_value &given) {
+  if (name == composite_class)
+    return assign_to_composite(items, type, links, given);
   if (type == "(") {
     // Octave has made this array its variable's own, so a loop that fills it takes linear time.
     known.reset();
@@ -201,6 +208,7 @@ octave_value Objects::subsasgn(const std::string &type, const std::list<octave_v
       items.delete_elements(links.front());
       return self();
     }
+    refuse_composite(given);
     const Objects &assigned = objects_in(given);
     const ffi::Value gap = entering([&] { return ffi::placeholder(assigned.name); });
     items.assign(links.front(), assigned.items,
@@ -218,13 +226,6 @@ octave_value Objects::subsasgn(const std::string &type, const std::list<octave_v
   }
   entering([&] { return call_public("set", ovl(self(), links.front()(0), value)); });
   return self();
-}
-
-octave_value make_objects(const std::string &name, const Cell &items) {
-  static auto &introduced = *new std::set<std::string>;
-  if (introduced.insert(name).second)
-    interpreter().get_symbol_table().add_to_parent_map(name, {root_class});
-  return new Objects(name, items);
 }
 
 template <octave_value::binary_op comparison>
@@ -260,6 +261,15 @@ void register_object_type() {
   types.install_unary_op(octave_value::op_hermitian, id, transpose);
 }
 
+octave_value make_objects(const std::string &class_name, const Cell &items) {
+  static auto &introduced = *new std::set<std::string>;
+  if (introduced.insert(class_name).second)
+    interpreter().get_symbol_table().add_to_parent_map(class_name, {root_class});
+  return new Objects(class_name, items);
+}
+
+const Cell &items_of(const octave_value &objects) { return objects_in(objects).items; }
+
 bool is_parhive_object(const octave_value &value) {
   return value.type_id() == RegisteredType::static_type_id();
 }
@@ -287,6 +297,7 @@ octave_value concatenate_objects(int dimension, const octave_value_list &arrays)
   octave_value_list cells = ovl(dimension);
   for (octave_idx_type k = 0; k < arrays.length(); k++) {
     const octave_value &array = arrays(k);
+    refuse_composite(array);
     if (!array.isempty() || (name.empty() && is_parhive_object(array))) {
       name = array.class_name();
       cells.append(octave_value(objects_in(array).items));

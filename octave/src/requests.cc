@@ -20,6 +20,8 @@ octave_value value_of(const ffi::Source &source) {
     return as_text(source.text);
   if (source.kind == ffi::SourceKind::TextInCell)
     return Cell(octave_value(as_text(source.text)));
+  if (source.kind == ffi::SourceKind::Held)
+    return from_rust(source.held.at(0));
   if (source.kind == ffi::SourceKind::Value)
     return picked(source.picks.at(0));
   const auto count = static_cast<octave_idx_type>(source.picks.size());

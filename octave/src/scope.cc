@@ -207,6 +207,13 @@ Scope Scope::from_value(const octave_value &value) {
   return scope;
 }
 
+octave_value in_current_frames(std::size_t depth, const std::string &name) {
+  std::vector<std::shared_ptr<octave::stack_frame>> frames;
+  for (auto frame = evaluator().get_current_stack_frame(); frame; frame = frame->access_link())
+    frames.push_back(frame);
+  return depth < frames.size() ? frames[frames.size() - 1 - depth]->varval(name) : octave_value();
+}
+
 Scope scope_of(octave_user_code *host, const ffi::Tree &code, const FrameReader &read) {
   if (!host)
     return {};

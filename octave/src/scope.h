@@ -36,6 +36,8 @@ struct Scope {
 // The variable `name` in a chain of nested functions' frames, whose outermost has depth 0.
 using FrameReader = std::function<octave_value(std::size_t depth, const std::string &name)>;
 
+octave_value in_current_frames(std::size_t depth, const std::string &name);
+
 // The scope of `code`, which stands in `host`, or at the prompt if that is null.
 Scope scope_of(octave_user_code *host, const ffi::Tree &code, const FrameReader &read);
 // The scope of a handle to a subfunction or nested function: the latter's is its parent.

@@ -60,20 +60,20 @@ void RunningList::check_stale_reads() const {
   }
 }
 
-Site::Site(octave::tree_simple_for_command &loop)
-    : loop(loop),
+Site::Site(octave::tree_command &command, const char *kind)
+    : command(command),
       host(evaluator().get_current_stack_frame()->function() ? evaluator().current_user_code()
                                                              : nullptr),
-      is_in_host(host && contains(host->body(), loop)) {}
+      kind(kind), is_in_host(host && contains(host->body(), command)) {}
 
 std::string Site::name() const {
   const std::string file = host ? octave::sys::env::base_pathname(host->fcn_file_name()) : "";
-  const std::string line = std::to_string(loop.line());
+  const std::string line = std::to_string(command.line());
   if (is_in_host && !file.empty())
-    return "the parfor loop at " + file + ":" + line;
+    return "the " + kind + " at " + file + ":" + line;
   if (is_in_host)
-    return "the parfor loop at line " + line + " of " + host->name();
-  return host ? "the parfor loop that " + host->name() + " evaluates" : "the parfor loop";
+    return "the " + kind + " at line " + line + " of " + host->name();
+  return host ? "the " + kind + " that " + host->name() + " evaluates" : "the " + kind;
 }
 
 void Site::warn_once(const char *id, const std::string &message) const {
@@ -81,7 +81,7 @@ void Site::warn_once(const char *id, const std::string &message) const {
   const octave::unwind_action restore(&octave::error_system::set_quiet_warning, &errors,
                                       errors.quiet_warning());
   const std::string file = host ? host->fcn_file_name() : "";
-  if (!is_first(file + ":" + std::to_string(loop.line()) + message))
+  if (!is_first(file + ":" + std::to_string(command.line()) + message))
     errors.set_quiet_warning(true);
   warning_with_id(id, "%s", message.c_str());
 }
@@ -92,14 +92,14 @@ void Site::note_lost(const rust::Vec<rust::String> &lost) const {
     if (!is_in_host) {
       octave::tree_statement_list *outermost = nullptr;
       for (const RunningList *running = RunningList::innermost;
-           running && contains(&running->list, loop); running = running->outer)
+           running && contains(&running->list, command); running = running->outer)
         outermost = &running->list;
       if (outermost)
-        around = tree_around(*outermost, &loop);
+        around = tree_around(*outermost, &command);
     } else if (is_first(host->fcn_file_name() + ":" + host->name() + ":" +
-                        std::to_string(loop.line()) + ":" + std::to_string(loop.column()))) {
+                        std::to_string(command.line()) + ":" + std::to_string(command.column()))) {
       octave_user_function *function = as_function(host);
-      around = function ? tree_around(*function, &loop) : tree_around(*host->body(), &loop);
+      around = function ? tree_around(*function, &command) : tree_around(*host->body(), &command);
     }
   } catch (const Refusal &) {
     // Code too deep to follow gets no warning.

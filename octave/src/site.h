@@ -1,4 +1,4 @@
-// Where a loop stands in the user's code, and the warnings that belong to that place.
+// Where a loop or block stands in the user's code, and the warnings that belong to that place.
 #pragma once
 
 #include "syntax.h"
@@ -30,9 +30,9 @@ private:
 
 class Site {
 public:
-  explicit Site(octave::tree_simple_for_command &loop);
+  explicit Site(octave::tree_command &command, const char *kind = "parfor loop");
 
-  octave::tree_simple_for_command &loop;
+  octave::tree_command &command;
   // The function or script that is running; null at the prompt.
   octave_user_code *const host;
 
@@ -45,7 +45,8 @@ public:
   void note_lost(const rust::Vec<rust::String> &lost) const;
 
 private:
-  // False for a loop within `eval`.
+  const std::string kind;
+  // False within `eval`.
   const bool is_in_host;
 };
 

@@ -375,8 +375,8 @@ template <class Walk> Tree exported(const tree_command *this_loop, Walk walk) {
 
 } // namespace
 
-Tree tree_of_loop(tree_simple_for_command &loop) {
-  return exported(nullptr, [&](Exporter &out) { loop.accept(out); });
+Tree tree_of_command(tree_command &command) {
+  return exported(nullptr, [&](Exporter &out) { command.accept(out); });
 }
 
 Tree tree_of_anonymous(octave_user_function &function) {

@@ -17,7 +17,7 @@ struct Refusal {
   std::string reason;
 };
 
-Tree tree_of_loop(octave::tree_simple_for_command &loop);
+Tree tree_of_command(octave::tree_command &command);
 Tree tree_of_anonymous(octave_user_function &function);
 Tree tree_of_name(const std::string &name);
 // A block of `primary` and its subfunctions, each with its nested functions.

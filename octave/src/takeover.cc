@@ -4,6 +4,7 @@
 #include "parfor.h"
 #include "script_functions.h"
 #include "site.h"
+#include "spmd.h"
 #include "trail.h"
 #include "worker.h"
 
@@ -35,13 +36,7 @@ public:
       run_parfor(loop);
   }
 
-  void visit_spmd_command(tree_spmd_command &block) override {
-    static bool has_warned = false;
-    if ((!is_worker() || serves_job()) && !std::exchange(has_warned, true))
-      warning_with_id("parhive:spmd:serial", "this parhive runs spmd blocks on the client alone, "
-                                             "as Octave does. Use parfor to reach the workers.");
-    tree_evaluator::visit_spmd_command(block);
-  }
+  void visit_spmd_command(tree_spmd_command &block) override { run_spmd(block); }
 
   void visit_statement_list(tree_statement_list &list) override {
     before_iteration(list);
@@ -92,8 +87,8 @@ template <int patch> int fill(base_lexer *source, char *buffer, unsigned room) {
     before_parsing(source->m_fcn_file_full_name);
     read_copy_instead(*static_cast<lexer *>(source));
   }
-  // Mending adds at most 4 bytes for a header of at least 12.
-  const int length = patches[patch].stock(source, buffer, room > 16 ? (room - 4) / 4 * 3 : room);
+  // Mending adds at most 10 bytes for a header of at least 6.
+  const int length = patches[patch].stock(source, buffer, room > 32 ? (room - 20) / 8 * 3 : room);
   if (length <= 0)
     menders.erase(source);
   if (length <= 0 || (is_pushed && was_empty))

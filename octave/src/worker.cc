@@ -6,6 +6,7 @@
 #include "kept.h"
 #include "seeds.h"
 #include "trail.h"
+#include "worker_block.h"
 #include "worker_builtins.h"
 #include "worker_loop.h"
 
@@ -45,6 +46,7 @@ public:
 
 private:
   Environment environment;
+  WorkerBlocks blocks;
   // Orders that get no answer keep their failure for the next one that does.
   std::exception_ptr failure;
   bool has_failed = false;
@@ -69,9 +71,32 @@ private:
         evaluator().evalin("base", Decoder(std::move(order.payload)).text(), 0);
         return std::make_unique<Encoder>();
       });
+    case ffi::OrderKind::Block:
+      return answer([&] {
+        environment.refresh(link->take_edited());
+        blocks.run(order.block, Decoder(std::move(order.payload)), *link);
+        return std::make_unique<Encoder>();
+      });
+    case ffi::OrderKind::Fetch:
+      return call([&] {
+        auto out = std::make_unique<Encoder>();
+        out->value(blocks.entries[order.key]);
+        return out;
+      });
+    case ffi::OrderKind::Store:
+      return call([&] {
+        blocks.entries[order.key] = Decoder(std::move(order.payload)).borrowed_value();
+        return std::make_unique<Encoder>();
+      });
     case ffi::OrderKind::Call:
-      return call(order);
+      return call([&] {
+        const octave_value_list parts(
+            Decoder(std::move(order.payload)).borrowed_value().cell_value());
+        return run_function(parts(0), parts.slice(1, parts.length() - 1),
+                            static_cast<int>(order.outputs));
+      });
     case ffi::OrderKind::Release:
+      blocks.entries.erase(order.key);
       return clean_up(false);
     default:
       loop.reset();
@@ -84,14 +109,11 @@ private:
     }
   }
 
-  void call(ffi::Order &order) {
+  template <class Work> void call(Work work) {
     std::unique_ptr<Encoder> results;
     prepare([&] {
       environment.refresh(link->take_edited());
-      const octave_value_list parts(
-          Decoder(std::move(order.payload)).borrowed_value().cell_value());
-      results = run_function(parts(0), parts.slice(1, parts.length() - 1),
-                             static_cast<int>(order.outputs));
+      results = work();
     });
     report(*link, std::exchange(failure, nullptr), std::move(results));
   }
@@ -212,21 +234,27 @@ void before_parsing(const std::string &file) {
     worker->link->watch_file(as_text(ffi::relocate(file)));
 }
 
-void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar) {
+void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar,
+                         std::size_t failed_worker) {
   const std::string id = in.text(), told = in.text();
-  const std::string message = is_afar ? as_text(ffi::explain_missing_code(told)) : told;
+  std::string message = is_afar ? as_text(ffi::explain_missing_code(told)) : told;
   std::list<octave::frame_info> stack =
       octave::error_system::make_stack_frame_list(in.value().map_value());
   std::list<octave::frame_info> callers = evaluator().backtrace_info();
+  std::string place;
   if (own_frames > 0 && stack.size() >= own_frames) {
     stack.resize(stack.size() - own_frames + 1);
     const octave::frame_info guest = stack.back();
     stack.pop_back();
+    const std::string file = octave::sys::env::base_pathname(guest.file_name());
+    place = " at " + (file.empty() ? "line " : file + ":") + std::to_string(guest.line());
     if (!callers.empty())
       callers.front() = {callers.front().file_name(), callers.front().fcn_name(), guest.line(),
                          guest.column()};
   }
   stack.splice(stack.end(), callers);
+  if (failed_worker > 0)
+    message = "worker " + std::to_string(failed_worker) + " has failed" + place + ": " + message;
   octave::execution_exception raised("error", id, message, stack);
   interpreter().get_error_system().throw_error(raised);
 }

@@ -19,7 +19,9 @@ void before_declaration(octave::tree_decl_command &declaration);
 void before_parsing(const std::string &file);
 
 // The client's side: throws a worker's error as its own. `own_frames` of the error's outermost
-// frames are those of the worker's copy of the client's current function.
-[[noreturn]] void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar = false);
+// frames are those of the worker's copy of the client's current function. A
+// `failed_worker`, counted from 1, is named in the message.
+[[noreturn]] void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar = false,
+                                      std::size_t failed_worker = 0);
 
 } // namespace parhive

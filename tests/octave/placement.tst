@@ -80,6 +80,6 @@
 
 %!test
 %! said = evalc ("validate (c)");
-%! assert (numel (strfind (said, "2 workers expected, 2 answered")), 2);
+%! assert (numel (strfind (said, "2 workers expected, 2 answered")), 3);
 %! assert (isempty (findJob (c, "Name", "validate")) && isempty (gcp ("nocreate")));
 %!error <failed: Job, Pool> evalc ("c.validate ('NumWorkers', 3)")

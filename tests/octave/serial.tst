@@ -95,5 +95,3 @@
 %! [~, id] = lastwarn ();
 %! assert (numel (strfind (output, "runs on one core")), 1);
 %! assert (id, "parhive:parfor:serial");
-
-%!warning id=parhive:spmd:serial spmd, x = 1; end

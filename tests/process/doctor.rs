@@ -22,8 +22,8 @@ fn a_sound_cluster_passes_and_then_its_network_breaks() {
     let network = Network::of_cluster();
     let it = network.boot_cluster([1, 1], "");
     let report = it.desk.run("doctor");
-    assert_eq!(report.matches(" passed ").count(), 7, "{report}");
-    assert_eq!(report.matches("2 workers expected, 2 answered").count(), 2, "{report}");
+    assert_eq!(report.matches(" passed ").count(), 8, "{report}");
+    assert_eq!(report.matches("2 workers expected, 2 answered").count(), 3, "{report}");
 
     let hosts = it.desk.sandbox().path("hosts");
     let whole = fs::read_to_string(&hosts).unwrap();
@@ -106,6 +106,6 @@ fn busy_workers_are_excused_but_missing_ones_fail_and_crowded_nodes_are_flagged(
 #[test]
 fn with_no_job_manager_it_checks_this_machine() {
     let sandbox = Sandbox::new();
-    assert_eq!(sandbox.run("doctor").matches(" passed ").count(), 3);
+    assert_eq!(sandbox.run("doctor").matches(" passed ").count(), 4);
     assert!(fails(&sandbox, "--octave ./missing", "Job").contains("name another with --octave"));
 }

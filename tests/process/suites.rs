@@ -21,11 +21,19 @@ fn run_on_job_manager(suite: &str) {
 
 /// The tests' own code lies where only the client can see it.
 fn run_on_two_nodes(suite: &str) {
+    run_on_nodes([2, 1], &format!("{suite} pool"));
+}
+
+fn run_on_eight_workers(suite: &str) {
+    run_on_nodes([5, 3], suite);
+}
+
+fn run_on_nodes(workers: [u32; 2], suite: &str) {
     let network = Network::of_cluster();
-    let cluster = network.boot_cluster([2, 1], "");
+    let cluster = network.boot_cluster(workers, "");
     output_of(cluster.desk.command("cp").arg("-R").arg(repository().join("tests")).arg("."));
     let output = cluster.desk.eval(&format!(
-        "setenv PARHIVE_TEST_PROFILE Lab; addpath([pwd '/tests/octave/support']); run_suite {suite} pool"
+        "setenv PARHIVE_TEST_PROFILE Lab; addpath([pwd '/tests/octave/support']); run_suite {suite}"
     ));
     assert!(output.contains("blocks passed"), "{output}");
 }
@@ -50,9 +58,10 @@ macro_rules! suites {
 suites! {
     local, by run_locally:
         around, environment, faults, futures, generated, large, places, serial, values, variables,
-        jobs, job_files, placement, pools, last_loop;
+        jobs, job_files, placement, pools, last_loop, blocks, messages, communicating;
     two_nodes, by run_on_two_nodes:
         around, environment, faults, futures, generated, places, serial, values, variables,
         #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
-    job_manager, by run_on_job_manager: jobs, job_files, placement, queue;
+    eight_on_two_nodes, by run_on_eight_workers: blocks, messages;
+    job_manager, by run_on_job_manager: jobs, job_files, placement, queue, communicating;
 }

@@ -2,6 +2,7 @@
 //! is named after.
 
 use crate::api::*;
+use crate::block::*;
 use crate::callbacks::*;
 use crate::host::{Encoding, new_encoding};
 use crate::payload::*;
@@ -255,6 +256,7 @@ mod bridge {
         Text,
         TextInCell,
         Cell,
+        Held,
         Workspace,
         State,
         Settings,
@@ -265,6 +267,7 @@ mod bridge {
         picks: Vec<Pick>,
         text: Vec<u8>,
         packages: Vec<String>,
+        held: Vec<Value>,
     }
 
     extern "Rust" {
@@ -370,6 +373,45 @@ mod bridge {
         fn finish(self: &mut Run) -> Result<()>;
     }
 
+    // spmd blocks
+
+    #[derive(Default)]
+    struct BlockFacts {
+        has_header: bool,
+        source: Vec<u8>,
+        inputs: Vec<String>,
+        outputs: Vec<String>,
+    }
+
+    struct BlockPlace {
+        /// In this process.
+        is_here: bool,
+        is_afar: bool,
+        /// If not empty, why it is here although the user expects workers.
+        lack: String,
+    }
+
+    struct BlockEnd {
+        /// A Composite for each output, unless a worker has failed.
+        outputs: Vec<Value>,
+        failed_worker: usize,
+        error: Box<View>,
+    }
+
+    extern "Rust" {
+        type Block;
+        fn spmd_header_name() -> &'static str;
+        fn plan_block(spmd: &Tree, name: String) -> Result<Box<Block>>;
+        fn facts(self: &Block) -> &BlockFacts;
+        fn take_composite(self: &mut Block, name: &str, composite: &Value) -> Result<()>;
+        fn place(self: &mut Block, arguments: &[Value]) -> Result<BlockPlace>;
+        fn run(self: &Block, setup: &mut Encoding) -> Result<BlockEnd>;
+        /// For a block that runs here. The last must follow the first, however the block ends.
+        fn enter_alone() -> Result<()>;
+        fn leave_alone() -> Result<()>;
+        fn quit_team();
+    }
+
     // The worker's side
 
     enum OrderKind {
@@ -383,6 +425,9 @@ mod bridge {
         Task,
         Call,
         Release,
+        Block,
+        Fetch,
+        Store,
         Exit,
     }
 
@@ -412,8 +457,22 @@ mod bridge {
         column: i32,
     }
 
+    struct Binding {
+        name: String,
+        key: u64,
+    }
+
+    #[derive(Default)]
+    struct BlockOrder {
+        source: Vec<u8>,
+        inputs: Vec<Binding>,
+        outputs: Vec<Binding>,
+    }
+
     struct Order {
         kind: OrderKind,
+        block: BlockOrder,
+        key: u64,
         code: LoopCode,
         is_script: bool,
         outputs: u32,
@@ -434,6 +493,10 @@ mod bridge {
         /// The next iteration of the chunk, or -1.
         fn claim(self: &mut Worker) -> i64;
         fn fetch_global(self: &mut Worker, name: &str) -> Result<Box<View>>;
+        /// These two do nothing for a task that runs alone. A report ends what the first has begun.
+        fn enter_team(self: &mut Worker) -> Result<()>;
+        fn leave_team(self: &mut Worker) -> Result<()>;
+        fn note_output(self: &mut Worker, outline: &CxxString);
         fn report_done(self: &mut Worker, results: &mut Writer) -> Result<()>;
         fn report_raised(self: &mut Worker, error: &mut Writer) -> Result<()>;
         fn report_serial(self: &mut Worker, reason: &CxxString) -> Result<()>;

@@ -68,7 +68,8 @@ fn spell(source: Source) -> ffi::Source {
     use ffi::SourceKind as Kind;
     let pick =
         |it: &Pick| ffi::Pick { argument: it.argument, item: it.item.map_or(-1, |k| k as i64) };
-    let of = |kind| ffi::Source { kind, picks: vec![], text: vec![], packages: vec![] };
+    let of =
+        |kind| ffi::Source { kind, picks: vec![], text: vec![], packages: vec![], held: vec![] };
     match source {
         Source::Value(one) => ffi::Source { picks: vec![pick(&one)], ..of(Kind::Value) },
         Source::Text(text) => ffi::Source { text: text.into(), ..of(Kind::Text) },
@@ -76,6 +77,7 @@ fn spell(source: Source) -> ffi::Source {
         Source::Cell(all) => {
             ffi::Source { picks: all.iter().map(pick).collect(), ..of(Kind::Cell) }
         }
+        Source::Held(value) => ffi::Source { held: vec![export(value.clone())], ..of(Kind::Held) },
         Source::Workspace => of(Kind::Workspace),
         Source::State(packages) => ffi::Source { packages: packages.into(), ..of(Kind::State) },
         Source::Settings => of(Kind::Settings),

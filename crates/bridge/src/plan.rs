@@ -28,7 +28,7 @@ impl Tree {
         self.0.close();
     }
 
-    fn root(&self) -> Outcome<&Node> {
+    pub(crate) fn root(&self) -> Outcome<&Node> {
         Ok(self.0.root().ok_or_else(malformed)?)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cxx::CxxString;
 use parhive_client::api::{LoopTerms, missing_code};
 use parhive_client::callbacks;
-use parhive_client::pool::{self, Lease, LoopLabel, Step};
+use parhive_client::pool::{self, Lease, LoopLabel, Step, Wanted};
 use parhive_core::{Error, Result};
 use parhive_parfor::schedule::Chunk;
 
@@ -83,7 +83,7 @@ impl Pool {
         let shows_progress = with_session(|session| session.shows_progress())?;
         guarded(|| {
             let partition = terms.partition(count, pool.size().min(terms.most_workers))?;
-            let lease = Lease::new(pool, terms.most_workers, mentions)?;
+            let lease = Lease::new(pool, Wanted::AtMost(terms.most_workers), mentions)?;
             let run =
                 pool::Run::new(lease, label, plan.code.clone(), setup, partition, shows_progress)?;
             Ok(Box::new(Run(run)))
@@ -95,7 +95,7 @@ pub fn evaluate_on_all(command: &mut Encoding) -> Outcome<Box<View>> {
     let ((command, mentions), pool) =
         (command.take(), with_session(|it| open(it.pool_or_fail()?))?);
     guarded(move || {
-        let mut lease = Lease::new(pool, usize::MAX, mentions)?;
+        let mut lease = Lease::new(pool, Wanted::AtMost(usize::MAX), mentions)?;
         let raised = lease.evaluate_on_all(&command)?;
         lease.finish().and_then(|()| callbacks::run())?;
         Ok(Box::new(View(raised.unwrap_or_default().into())))

@@ -4,19 +4,29 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use cxx::CxxString;
-use parhive_client::api::{Duty, become_worker};
+use parhive_client::Host;
+use parhive_client::api::{Duty, become_worker, is_pool_worker};
 use parhive_core::model::WorkKind;
+use parhive_spmd::Team;
 use parhive_store::EditWatch;
+use parhive_store::files::as_path;
 use parhive_wire::Payload;
-use parhive_wire::message::worker::{FromWorker, ToWorker};
+use parhive_wire::message::post::Company;
+use parhive_wire::message::worker::{Binding, BlockOrder, Done, FromWorker, ToWorker};
 
 use crate::ffi::{self, OrderKind};
+use crate::host::Octave;
 use crate::payload::{View, Writer};
 use crate::{Outcome, guarded, place};
 
 pub struct Worker {
     orders: parhive_worker::Worker,
     edits: EditWatch,
+    /// Of the next block or task.
+    company: Option<Company>,
+    is_in_team: bool,
+    /// What only a block has to report.
+    parting: Done,
 }
 
 pub fn serve_as_template() -> Outcome<Box<Worker>> {
@@ -25,7 +35,8 @@ pub fn serve_as_template() -> Outcome<Box<Worker>> {
         parhive_worker::exit_at_once();
     };
     become_worker(Duty::Pool(orders.identity.slot + 1), orders.identity.threads);
-    Ok(Box::new(Worker { orders, edits: EditWatch::default() }))
+    let (edits, company, is_in_team, parting) = Default::default();
+    Ok(Box::new(Worker { orders, edits, company, is_in_team, parting }))
 }
 
 pub fn enter_frame(name: &CxxString, file: &CxxString) {
@@ -47,7 +58,7 @@ impl Worker {
 
     pub fn next_order(&mut self) -> Outcome<ffi::Order> {
         let (order, payload) = self.orders.next_order()?.unzip();
-        let (mut code, mut is_script, mut outputs) = Default::default();
+        let (mut code, mut is_script, mut outputs, mut block, mut key) = Default::default();
         let kind = match order {
             Some(ToWorker::Environment(surroundings)) => {
                 place::follow(*surroundings);
@@ -61,9 +72,32 @@ impl Worker {
                 outputs = count;
                 OrderKind::Call
             }
-            Some(ToWorker::Release(constant)) => {
-                parhive_client::constant::release(constant);
+            Some(ToWorker::Release(given)) => {
+                parhive_client::constant::release(given);
+                key = given;
                 OrderKind::Release
+            }
+            Some(ToWorker::Join(company)) => {
+                self.company = Some(company);
+                return self.next_order();
+            }
+            Some(ToWorker::Block(BlockOrder { source, inputs, outputs })) => {
+                let mirror = |all: Vec<Binding>| {
+                    all.into_iter()
+                        .map(|Binding { name, key }| ffi::Binding { name, key })
+                        .collect()
+                };
+                block =
+                    ffi::BlockOrder { source, inputs: mirror(inputs), outputs: mirror(outputs) };
+                OrderKind::Block
+            }
+            Some(ToWorker::Fetch(given)) => {
+                key = given;
+                OrderKind::Fetch
+            }
+            Some(ToWorker::Store(given)) => {
+                key = given;
+                OrderKind::Store
             }
             Some(ToWorker::Loop(given)) => {
                 code = ffi::LoopCode::from(given);
@@ -88,6 +122,8 @@ impl Worker {
         };
         Ok(ffi::Order {
             kind,
+            block,
+            key,
             code,
             is_script,
             outputs,
@@ -103,27 +139,69 @@ impl Worker {
         View::of(self.orders.fetch_global(name)?)
     }
 
+    pub fn enter_team(&mut self) -> Outcome<()> {
+        let Some(company) = self.company.take() else { return Ok(()) };
+        if let Some(socket) = self.orders.mailbox.take() {
+            parhive_spmd::open_mailbox(socket, as_path(&self.orders.identity.office))?;
+        }
+        Team::enter(Some(company))?;
+        self.is_in_team = true;
+        // No task of a job may begin unless all do.
+        match is_pool_worker() {
+            true => Ok(()),
+            false => guarded(|| {
+                Ok(parhive_spmd::collectives::assemble(&Team::current(), &|| Octave.interrupted())?)
+            }),
+        }
+    }
+
+    pub fn leave_team(&mut self) -> Outcome<()> {
+        if self.is_in_team {
+            self.parting.warning =
+                guarded(|| Ok(Team::current().leave(&|| Octave.interrupted())?))?;
+            self.parting
+                .warning
+                .take_if(|_| !is_pool_worker())
+                .into_iter()
+                .for_each(|it| Octave.warn(it));
+        }
+        Ok(())
+    }
+
+    pub fn note_output(&mut self, outline: &CxxString) {
+        self.parting.outlines.push(outline.to_string_lossy().into());
+    }
+
+    fn report(&mut self, outcome: FromWorker, payload: &Payload) -> Outcome<()> {
+        if std::mem::take(&mut self.is_in_team) {
+            Team::quit();
+        }
+        self.parting = Done::default();
+        Ok(self.orders.report(outcome, payload)?)
+    }
+
     pub fn report_done(&mut self, results: &mut Writer) -> Outcome<()> {
-        let done = self.orders.done();
-        Ok(self.orders.report(done, &results.take()?)?)
+        let Done { outlines, warning, .. } = std::mem::take(&mut self.parting);
+        let done = Done { outlines, warning, ..self.orders.done() };
+        self.report(FromWorker::Done(done), &results.take()?)
     }
 
     pub fn report_raised(&mut self, error: &mut Writer) -> Outcome<()> {
-        Ok(self.orders.report(FromWorker::Raised(()), &error.take()?)?)
+        self.report(FromWorker::Raised(()), &error.take()?)
     }
 
     pub fn report_serial(&mut self, reason: &CxxString) -> Outcome<()> {
         let report = FromWorker::Serial(reason.to_string_lossy().into());
-        Ok(self.orders.report(report, &Payload::default())?)
+        self.report(report, &Payload::default())
     }
 
     pub fn report_stopped(&mut self) -> Outcome<()> {
-        Ok(self.orders.report(FromWorker::Stopped(()), &Payload::default())?)
+        self.report(FromWorker::Stopped(()), &Payload::default())
     }
 
     pub fn report_failed(&mut self, raised: &ffi::Raised) -> Outcome<()> {
         let report = FromWorker::Failed(place::task_error(raised));
-        Ok(self.orders.report(report, &Payload::default())?)
+        self.report(report, &Payload::default())
     }
 
     pub fn say_last_words(&self) {

@@ -15,7 +15,7 @@ const STAGES: &str = r#"pkg load parhive; warning ("off", "backtrace");
 options = ostrsplit (getenv ("PARHIVE_DOCTOR_OPTIONS"), " ");
 exit (__parhive__ ("doctor", parcluster (getenv ("PARHIVE_DOCTOR_PROFILE")), options{:}));"#;
 
-/// Check a cluster stage by stage, up to a job and a pool on every free worker
+/// Check a cluster stage by stage, up to a job, a pool and an spmd block on every free worker
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The cluster's profile [default: the only job manager, or local if there is none]
@@ -50,7 +50,7 @@ pub fn run(Arguments { cluster, workers, timeout, octave }: Arguments) -> Result
         .stdin(Stdio::null())
         .status();
     match status.map(|it| it.code().map(|code| code - FIRST_STATUS)) {
-        Ok(Some(bits @ 0..4)) => {
+        Ok(Some(bits @ 0..8)) => {
             let failed =
                 WORKING_STAGES.into_iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
             report.failed.extend(failed.map(|(_, stage)| stage));

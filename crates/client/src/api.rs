@@ -2,6 +2,7 @@
 
 mod batch;
 mod cluster;
+mod composite;
 mod constant;
 mod continuation;
 mod control;
@@ -13,6 +14,7 @@ mod job;
 mod job_manager;
 mod last_loop;
 mod matlabpool;
+mod messages;
 pub mod missing_code;
 mod object;
 mod parfeval;
@@ -31,6 +33,7 @@ mod worker;
 use parhive_core::{Result, fail};
 use parhive_wire::message::cluster::Request;
 
+pub use composite::{COMPOSITE, Placing, entries, place_block};
 pub use object::{Array, Class, Object, Record, class_named, random_identity};
 pub use parfor_options::LoopTerms;
 pub use pool::Venue;
@@ -53,11 +56,14 @@ const TAKE_ANY_VALUE: [&str; 2] = ["JobData", "UserData"];
 
 /// Whether the function passes its arguments on, so that only their outline need be read.
 pub fn takes_data(function: &str) -> bool {
-    matches!(function, "parfeval" | "parfevalOnAll" | "send" | "Constant" | "draw")
+    matches!(function, "parfeval" | "parfevalOnAll" | "send" | "Constant" | "draw" | "withEntry")
+        || messages::FUNCTIONS.contains(&function)
 }
 
 pub fn call(function: &str, mut arguments: Vec<Value>, outputs: usize) -> Result<Option<Value>> {
-    if let Some(value) = serve_pool(function, &arguments, outputs) {
+    if messages::FUNCTIONS.contains(&function) {
+        return messages::call(function, &arguments, outputs);
+    } else if let Some(value) = serve_pool(function, &arguments, outputs) {
         return value.map(Some);
     }
     // Options come last, in pairs. Elsewhere such a word is a value, as in `'Tag', 'userdata'`.
@@ -94,6 +100,12 @@ fn serve_pool(function: &str, arguments: &[Value], outputs: usize) -> Option<Res
             Queue::new(function != "DataQueue").map(Value::from)
         }
         ("Constant", _) => constant::constant(arguments),
+        ("Composite", _) => composite::create(arguments),
+        ("entries", [it]) => {
+            composite::entries(it).and_then(|it| crate::composite::fetch(&it)).map(Value::Cell)
+        }
+        ("withEntry", [old, _, outline]) => composite::replace(old, outline),
+        ("exist", [it]) => composite::exist(it),
         ("FevalFuture", []) => Ok(crate::future::Future::placeholder(&future::FEVAL).into()),
         ("Pool", []) => Ok(pool::no_pool()),
         ("parpool", _) => Session::with(|session| pool::parpool(session, arguments)),
@@ -118,6 +130,7 @@ fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
         ("parcluster", [profile]) => home::parcluster(profile),
         ("findResource", _) => job_manager::find_resource(arguments),
         ("createJob", _) => create::create_job(arguments),
+        ("createCommunicatingJob", _) => create::create_communicating_job(arguments),
         ("createTask", _) => create::create_task(arguments),
         ("recreate", _) => create::recreate(arguments),
         ("batch", _) => batch::batch(arguments),

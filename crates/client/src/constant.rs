@@ -6,13 +6,13 @@ use std::io;
 use std::sync::{Arc, Mutex, Weak};
 
 use parhive_core::{Error, Result, fail};
-use parhive_wire::Payload;
 use parhive_wire::message::worker::{FromWorker, ToWorker};
+use parhive_wire::{Parked, Payload};
 use parhive_worker::uplink;
 
 use crate::api::{Value, is_pool_worker, random_identity};
 use crate::interpreter::{Pick, Source, octave};
-use crate::pool::{Parked, Peer};
+use crate::pool::Peer;
 use crate::{callbacks, lock};
 
 /// What the process that made a constant holds for its workers.

@@ -30,6 +30,8 @@ pub enum Source<'a> {
     Text(&'a [u8]),
     /// A cell array of that one text.
     TextInCell(&'a [u8]),
+    /// What Rust holds.
+    Held(&'a Value),
     /// A cell array of these.
     Cell(&'a [Pick]),
     /// A cell that holds a struct of the calling code's variables.

@@ -4,6 +4,7 @@ pub mod api;
 pub mod attachments;
 pub mod callbacks;
 pub mod cluster;
+pub mod composite;
 pub mod constant;
 pub mod doctor;
 pub mod folders;

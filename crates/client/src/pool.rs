@@ -1,16 +1,19 @@
 //! A pool of workers, on this machine or a cluster, from its start to its end.
 
 pub(crate) mod account;
+mod block;
 mod dispatcher;
 mod environment;
 mod lease;
+mod life;
 mod node;
-mod parked;
+
 mod peer;
 mod progress;
 mod run;
 mod shipment;
 mod switchboard;
+mod transcript;
 mod watch;
 
 use std::io::IsTerminal;
@@ -23,9 +26,12 @@ use parhive_core::{Context, Error, Result, fail, units};
 use parhive_wire::Payload;
 use parhive_wire::message::node::{Start, ToNode};
 
+pub use block::{BlockOutcome, run_block};
+pub use dispatcher::Wanted;
 pub(crate) use dispatcher::{Dispatcher, Order};
 pub use lease::Lease;
-pub(crate) use parked::Parked;
+pub(crate) use life::Life;
+
 pub(crate) use peer::{Peer, Receipt, Traffic};
 pub use run::{LoopLabel, Run, Step};
 pub(crate) use switchboard::listen;
@@ -232,6 +238,7 @@ impl Pool {
         let before = std::mem::replace(&mut *state, State::Closed { why: why.clone(), is_news });
         drop(state);
         if let State::Open(dispatcher) = before {
+            dispatcher.lives().for_each(|life| life.end(why.message.clone()));
             dispatcher.futures().iter().for_each(|future| future.abort(why.clone()));
         }
         self.extension.connect(None);

@@ -147,6 +147,13 @@ impl Queue {
         Ok(job.nodes.iter().filter(|(task, _)| runs(*task)).map(|(_, node)| node).collect())
     }
 
+    /// For an spmd job, each running task with its node.
+    pub fn company(&self, job: JobId) -> Option<Vec<(TaskId, &String)>> {
+        let job =
+            self.job(job).ok().filter(|it| it.progress.kind() == crate::model::JobKind::Spmd)?;
+        Some(job.nodes.iter().map(|(&task, node)| (task, node)).collect())
+    }
+
     pub fn nodes(&self) -> &BTreeMap<String, Node> {
         &self.nodes
     }

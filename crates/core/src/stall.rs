@@ -11,6 +11,8 @@ pub const VARIABLE: &str = "PARHIVE_STALL_SECONDS";
 pub const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// Begins each line of a job's log that its client must see too.
 pub const WARNING: &str = "warning: ";
+/// The work of a worker that waits for others in its spmd block.
+pub const WAITING: &str = "a wait for others";
 const USUAL_PATIENCE: Duration = Duration::from_secs(60);
 const TIMES_THE_MEDIAN: u32 = 10;
 
@@ -88,6 +90,29 @@ pub fn warning(
         peers.unwrap_or_default(),
         vitals.describe()
     ))
+}
+
+pub fn has_waited_long(vitals: &Vitals, patience: Duration) -> bool {
+    vitals.work == WAITING && vitals.age() > patience && vitals.activity() != Activity::Stopped
+}
+
+/// The same for one of several workers that work together, and so have no times to compare.
+pub fn straggler_warning(
+    what: &str,
+    vitals: &Vitals,
+    patience: Duration,
+    do_all_others_wait: bool,
+) -> Option<String> {
+    if let stopped @ Some(_) = warning(what, vitals, patience, None) {
+        return stopped;
+    }
+    (do_all_others_wait && vitals.work != WAITING && vitals.age() > patience).then(|| {
+        format!(
+            "{what} has run for {}, and all others wait. {}\nIt goes on. To follow it, run: parhive stack",
+            units::brief(vitals.age()),
+            vitals.describe()
+        )
+    })
 }
 
 #[cfg(test)]

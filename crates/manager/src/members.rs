@@ -10,6 +10,7 @@ use parhive_store::now;
 use parhive_wire::message::membership::{
     Door, Findings, FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
 };
+use parhive_wire::message::post::Company;
 use tokio::sync::mpsc;
 
 use crate::manager::{Manager, Receipt};
@@ -197,6 +198,11 @@ impl Manager {
             Effect::Start { node, worker, attempt } => {
                 let (job, ids) = (attempt.job, attempt.task..=attempt.task);
                 let task = self.journal.tasks(job, ids, (true, false), usize::MAX)?.pop();
+                let door = |node: &str| {
+                    self.members.connected.get(node).map(|it| it.door.clone()).unwrap_or_default()
+                };
+                let company =
+                    self.queue.company(job).map(|all| Company::of_job(attempt.task, &all, door));
                 let Some((task, member)) = task.zip(self.members.connected.get_mut(&node)) else {
                     return Ok(());
                 };
@@ -206,7 +212,7 @@ impl Manager {
                     messages.push((node.clone(), ToMember::Prepare(prepare.into())));
                 }
                 let (options, work) = (task.options, task.work.unwrap_or_default());
-                let start = Start { attempt, worker, options, work };
+                let start = Start { attempt, worker, options, work, company };
                 messages.push((node, ToMember::Start(start.into())));
             }
             Effect::Stop { node, attempt } => messages.push((node, ToMember::Stop(attempt))),

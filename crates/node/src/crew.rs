@@ -18,6 +18,7 @@ use parhive_core::model::Seat;
 use parhive_wire::message::node::{
     ChunkSize, Examined, FromNode, Output, PostMortem, Ready, ToNode,
 };
+use parhive_wire::message::post::Address;
 use parhive_wire::message::template::Fork;
 use parhive_wire::message::worker::Enlistment;
 use rustix::process::Signal;
@@ -26,6 +27,7 @@ use tokio::time::timeout;
 
 use crate::forker::Forker;
 use crate::observed::MemoryLimit;
+use crate::office::Office;
 use worker::Worker;
 
 /// A slot whose workers die this often in a row, each at once and idle, is not refilled.
@@ -43,6 +45,7 @@ pub struct Berth {
     /// The bytes that it may use; 0 for any.
     pub memory: u64,
     pub enlistment: Option<Enlistment>,
+    pub office: Option<Rc<Office>>,
 }
 
 pub struct Notice {
@@ -88,7 +91,9 @@ impl Crew {
             let (worker, mut child, socket) = Worker::fork(forker, &berth, &limit).await?;
             let _enrolment = Enrolment(self, worker.id);
             self.workers.borrow_mut().insert(worker.id, worker.clone());
-            let message = FromNode::Ready(Ready { worker: worker.id, slot: berth.fork.slot });
+            let (slot, address) =
+                (berth.fork.slot, Address { mailbox: berth.fork.slot, ..Address::default() });
+            let message = FromNode::Ready(Ready { worker: worker.id, slot, address });
             self.post(Notice { message, text: Vec::new(), socket: Some(socket) });
             let ended = tokio::select! {
                 ended = child.ended() => ended,

@@ -10,6 +10,7 @@ mod forker;
 mod local;
 mod member;
 mod observed;
+mod office;
 mod output;
 mod tasks;
 mod template;

@@ -14,6 +14,7 @@ use parhive_core::{Result, stall};
 use parhive_store::folder::{Cancellation, Event, JobFolder, LogWriter, TaskEvent};
 use parhive_store::{Process, files, host_name, now};
 use parhive_wire::message::membership::Start;
+use parhive_wire::message::post::Company;
 use parhive_wire::message::worker::Origin;
 use slots::Slots;
 pub use slots::own_folder;
@@ -238,7 +239,8 @@ impl Runner {
                 Effect::Note { text, .. } => self.events.add_event(now(), Event::Note(text)),
                 Effect::Start { worker, attempt, .. } => starts.push((worker, attempt)),
                 Effect::Stop { attempt, .. } => _ = self.tasks.stop(attempt),
-                Effect::Release { .. } | Effect::DropTask { .. } => {}
+                Effect::DropTask { task, .. } => self.events.add_event(now(), Event::Dropped(task)),
+                Effect::Release { .. } => {}
             }
         }
         self.persist(LogWriter::flush).await?;
@@ -246,7 +248,11 @@ impl Runner {
             // If it has been deleted, its cancellation is on the way.
             if let Ok(task) = self.folder.task(attempt.task) {
                 let (options, work) = (task.options.clone(), task.work.clone().unwrap_or_default());
-                self.tasks.start(Start { attempt, worker, options, work });
+                let company = self
+                    .queue
+                    .company(self.job)
+                    .map(|all| Company::of_job(attempt.task, &all, |_| Default::default()));
+                self.tasks.start(Start { attempt, worker, options, work, company });
             }
         }
         Ok(last)

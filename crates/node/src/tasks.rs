@@ -126,7 +126,7 @@ impl Tasks {
         }
         let mut worker = match kept {
             Some(worker) => worker,
-            None => OctaveWorker::start(self, job, &start.worker).await?,
+            None => OctaveWorker::start(self, job, start).await?,
         };
         let ending = worker.run(self, start).await?;
         if self.jobs.borrow().contains_key(&job.id) {

@@ -1,10 +1,13 @@
 //! Mends the headers that MATLAB accepts and Octave's grammar does not, as the lexer reads them.
 //!
-//! `parfor (i = a:b)` becomes `parfor (i = a:b,Inf)`. Text is only inserted, and never a line
-//! break, so line numbers, comments and strings stay as they were.
+//! `parfor (i = a:b)` becomes `parfor (i = a:b,Inf)`, and `spmd (m, n)` becomes
+//! `spmd  __spmd__(m, n);`. Text is only inserted, and never a line break, so line numbers, comments
+//! and strings stay as they were.
 
-/// The most that mending adds for each header.
-pub const NO_LIMIT: &[u8] = b",Inf";
+/// The function that a mended spmd header calls. It gives a cell array of its arguments.
+pub const SPMD_HEADER: &str = "__spmd__";
+const CALL: &[u8] = b" __spmd__";
+const NO_LIMIT: &[u8] = b",Inf";
 const KEYWORD: &[u8] = b"parfor";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -17,11 +20,19 @@ enum Within {
     Escape,
 }
 
+/// What is inserted around one byte.
+type Insertion = (&'static [u8], &'static [u8]);
+const NOTHING: Insertion = (b"", b"");
+
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Header {
     #[default]
     None,
     AfterKeyword,
+    AfterSpmd,
+    Arguments {
+        depth: u32,
+    },
     Open {
         depth: u32,
         assigns: bool,
@@ -47,36 +58,33 @@ pub struct Mender {
 
 impl Mender {
     pub fn in_header(&self) -> bool {
-        matches!(self.header, Header::Open { .. })
+        matches!(self.header, Header::Open { .. } | Header::Arguments { .. })
     }
 
     pub fn mend(&mut self, input: &[u8], output: &mut Vec<u8>) {
         for &byte in input {
-            if self.step(byte) {
-                output.extend_from_slice(NO_LIMIT);
-            }
-            output.push(byte);
+            let (before, after) = self.step(byte);
+            output.extend(before.iter().chain([&byte]).chain(after));
         }
     }
 
-    /// Whether `byte` closes a header that has no worker limit.
-    fn step(&mut self, byte: u8) -> bool {
+    fn step(&mut self, byte: u8) -> Insertion {
         if matches!(byte, b'\n' | b'\r') {
             self.end_line(byte);
-            return false;
+            return NOTHING;
         }
         if !byte.is_ascii_whitespace() && self.line_start.len() < 3 {
             self.line_start.push(byte);
         }
-        let mut closes = false;
+        let mut insertion = NOTHING;
         match (self.within, byte) {
             _ if self.block_comments > 0 => {}
-            (Within::Code, _) => closes = self.code(byte),
+            (Within::Code, _) => insertion = self.code(byte),
             (Within::RawString, b'\'') => {
                 self.within = Within::Code;
                 // A second quote reopens the string, which is how `''` reads.
                 self.previous = b' ';
-                return false;
+                return NOTHING;
             }
             (Within::EscapedString, b'"') => self.within = Within::Code,
             (Within::EscapedString, b'\\') => self.within = Within::Escape,
@@ -84,7 +92,7 @@ impl Mender {
             _ => {}
         }
         self.previous = byte;
-        closes
+        insertion
     }
 
     fn end_line(&mut self, byte: u8) {
@@ -109,7 +117,7 @@ impl Mender {
 
     fn end_statement(&mut self) {
         (self.statement_words, self.is_command) = (0, false);
-        if self.header == Header::AfterKeyword {
+        if matches!(self.header, Header::AfterKeyword | Header::AfterSpmd) {
             self.header = Header::None;
         }
     }
@@ -117,10 +125,12 @@ impl Mender {
     fn end_word(&mut self) {
         const BEFORE_A_STATEMENT: [&[u8]; 6] = [b"else", b"try", b"do", b"catch", b"spmd", b"if"];
         let word = self.word.strip_suffix(b"..").unwrap_or(&self.word);
-        if word == KEYWORD && !self.is_command && self.header == Header::None {
-            self.header = Header::AfterKeyword;
-        } else if !word.is_empty() && self.header == Header::AfterKeyword {
-            self.header = Header::None;
+        if !word.is_empty() && !self.in_header() {
+            self.header = match word {
+                KEYWORD if !self.is_command => Header::AfterKeyword,
+                b"spmd" if !self.is_command => Header::AfterSpmd,
+                _ => Header::None,
+            };
         }
         if !word.is_empty() {
             let opens = BEFORE_A_STATEMENT.contains(&word) || word.len() > 8;
@@ -130,18 +140,18 @@ impl Mender {
         self.word.clear();
     }
 
-    fn code(&mut self, byte: u8) -> bool {
+    fn code(&mut self, byte: u8) -> Insertion {
         self.dots = if byte == b'.' { self.dots + 1 } else { 0 };
         if self.dots == 3 {
             self.end_word();
             self.within = Within::Comment;
-            return false;
+            return NOTHING;
         }
         if byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.') {
             if self.word.len() <= KEYWORD.len() + 2 {
                 self.word.push(byte);
             }
-            return false;
+            return NOTHING;
         }
         self.end_word();
         let follows_value =
@@ -157,7 +167,25 @@ impl Mender {
         self.bracket(byte)
     }
 
-    fn bracket(&mut self, byte: u8) -> bool {
+    fn bracket(&mut self, byte: u8) -> Insertion {
+        let insertion;
+        (self.header, insertion) = match (self.header, byte) {
+            (Header::AfterSpmd, b'(') => (Header::Arguments { depth: 1 }, (CALL, NOTHING.1)),
+            (Header::AfterSpmd, _) if !byte.is_ascii_whitespace() => (Header::None, NOTHING),
+            (Header::Arguments { depth: 1 }, b')') => (Header::None, (NOTHING.0, &b";"[..])),
+            (Header::Arguments { depth }, b'(') => {
+                (Header::Arguments { depth: depth.saturating_add(1) }, NOTHING)
+            }
+            (Header::Arguments { depth }, b')') => {
+                (Header::Arguments { depth: depth - 1 }, NOTHING)
+            }
+            _ => return if self.closes_loop_header(byte) { (NO_LIMIT, b"") } else { NOTHING },
+        };
+        insertion
+    }
+
+    /// Whether `byte` closes one that has no worker limit.
+    fn closes_loop_header(&mut self, byte: u8) -> bool {
         let (next, closes) = match (self.header, byte) {
             (Header::AfterKeyword, b'(') => (Header::Open { depth: 1, assigns: false }, false),
             (Header::Open { depth: 1, assigns }, b')') => (Header::None, assigns),
@@ -209,8 +237,28 @@ mod tests {
     }
 
     #[test]
+    fn an_spmd_header_becomes_a_call() {
+        for case in [
+            "spmd «(2)» x = 1; end",
+            "spmd«(pool, min(a(1), numel(')')))» % (2)\r\n",
+            "if x, spmd ... (\n «()», end, end",
+            "spmd «(1, ... )\n 4)»\n spmd «(0)», end",
+        ] {
+            for piece in [1, 7, 1000] {
+                let output = mended(case.replace(['«', '»'], "").as_bytes(), piece);
+                assert_eq!(
+                    String::from_utf8(output).unwrap(),
+                    case.replace('«', &format!(" {SPMD_HEADER}")).replace('»', ";")
+                );
+            }
+        }
+    }
+
+    #[test]
     fn everything_else_is_untouched() {
         for case in [
+            "spmd\n(x), end, spmd, (x), end, spmd x(2) = 1; end, spmd [a, b] = f(2); end",
+            "% spmd (2)\ns.spmd(2), myspmd(2), disp spmd (2)\nx = 'spmd (2)'; spmd % (2)\n(x)",
             "parfor (i = 1:n, 4)",
             "parfor i = (1:n)\nx = (y == 2)",
             "% parfor (i = 1:n)\n# parfor (i = 1:n)",
@@ -227,9 +275,9 @@ mod tests {
 
     proptest! {
         #[test]
-        fn mending_only_inserts_limits(source in "(parfor|[ (),=i'\"%{}.\\\\\n\\[\\]]){0,60}") {
+        fn mending_only_inserts(source in "(parfor|spmd|[ (),=i'\"%{}.\\\\\n\\[\\]]){0,60}") {
             let output = String::from_utf8(mended(source.as_bytes(), 3)).unwrap();
-            prop_assert_eq!(output.replace(",Inf", ""), source);
+            prop_assert_eq!(output.replace(",Inf", "").replace(" __spmd__", "").replace(';', ""), source);
         }
     }
 }

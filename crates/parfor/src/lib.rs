@@ -1,9 +1,10 @@
-//! Decides how a `parfor` loop runs. No Octave and no I/O.
+//! Decides how a `parfor` loop or an `spmd` block runs. No Octave and no I/O.
 //!
 //! Octave parses; its tree arrives as [`syntax::Node`]s. [`plan::plan`] classifies the variables
 //! and prints the body that workers run, and [`schedule::Schedule`] deals out the iterations.
 
 pub mod afterwards;
+pub mod block;
 pub mod code;
 pub mod fold;
 pub mod header;

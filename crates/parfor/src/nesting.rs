@@ -87,7 +87,7 @@ impl<'a> Search<'a> {
         let (function, parents) = (chain[chain.len() - 1], &chain[..chain.len() - 1]);
         let live =
             parents.iter().zip(self.live).take_while(|(a, b)| std::ptr::eq(**a, **b)).count();
-        for place in uses(&function.children[2], Names::new()) {
+        for place in uses(&function.children[2], Names::new()).0 {
             let depth = owner(chain, place.name);
             if depth < live && place.writes() {
                 return Err(format!(

@@ -11,6 +11,7 @@ use crate::transparency;
 use crate::uses::{Access, Names, Use, assigned_names, uses};
 use crate::workspace::Workspace;
 
+use crate::transparency::Breach;
 pub use crate::transparency::client_file;
 
 /// The name of the function in [`LoopCode::source`].
@@ -38,7 +39,7 @@ pub fn plan(parfor: &Node, workspace: &impl Workspace) -> Result<Plan, String> {
 
     let mut watched = assigned_names(body);
     watched.insert("ans");
-    let all_uses = uses(body, watched);
+    let (all_uses, _) = uses(body, watched);
     let mut by_name: BTreeMap<&str, Vec<&Use>> = BTreeMap::new();
     for place in &all_uses {
         by_name.entry(place.name).or_default().push(place);
@@ -109,7 +110,8 @@ impl<'a, W: Workspace> Planner<'a, W> {
                 Ok(())
             }
             (None, None) => uses.iter().try_for_each(|call| {
-                let asked = transparency::check_call(call, self.slicer.written, self.workspace)?;
+                let asked = transparency::check_call(call, self.slicer.written, self.workspace)
+                    .map_err(Breach::in_loop)?;
                 asked.into_iter().for_each(|name| self.broadcast(name));
                 Ok(())
             }),
@@ -184,8 +186,7 @@ impl<'a, W: Workspace> Planner<'a, W> {
                 Node::new(Kind::DoUntil, "", vec![body, Node::new(Kind::Literal, "1", vec![])]);
             body = Node::new(Kind::Block, "", vec![once]);
         }
-        let none = Node::new(Kind::Row, "", vec![]);
-        Node::new(Kind::Function, BODY_NAME, vec![none.clone(), none, body])
+        function_of(body)
     }
 
     fn rewritten(&self, node: &Node) -> Node {
@@ -209,6 +210,11 @@ impl<'a, W: Workspace> Planner<'a, W> {
         let read = |name| Node::new(Kind::Statement, ";", vec![identifier(name)]);
         names.map(|name| Node { line: statement.line, ..read(name) }).collect()
     }
+}
+
+pub(crate) fn function_of(body: Node) -> Node {
+    let none = Node::new(Kind::Row, "", vec![]);
+    Node::new(Kind::Function, BODY_NAME, vec![none.clone(), none, body])
 }
 
 fn identifier(name: &str) -> Node {

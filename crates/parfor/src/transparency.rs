@@ -55,23 +55,61 @@ pub fn check_statements(node: &Node, in_inner_loop: bool) -> Result<(), String> 
     }
 }
 
+/// A call that workers cannot make as the client would. Each has a name and a line.
+pub enum Breach<'a> {
+    ReachesByName(&'a str, u32),
+    NeedsKeyboard(&'a str, u32),
+    RunsScript(&'a str, u32),
+    /// With the variable that holds its identifier.
+    UsesClientFile(&'a str, u32),
+}
+
+impl Breach<'_> {
+    fn explain(self, sharers: &str, construct: &str) -> String {
+        match self {
+            Self::ReachesByName(name, line) => format!(
+                "'{name}' at line {line} reaches variables by name, which hides what the {sharers} \
+                 share. Move that line into a function, or name the variables directly."
+            ),
+            Self::NeedsKeyboard(name, line) => format!(
+                "'{name}' at line {line} needs the keyboard, which workers lack. Ask before the \
+                 {construct}."
+            ),
+            Self::RunsScript(name, line) => format!(
+                "line {line} runs the script '{name}', which hides what the {sharers} share. Make \
+                 it a function."
+            ),
+            Self::UsesClientFile(name, line) => format!(
+                "it uses '{name}', at line {line}, a file that the client opened, and workers cannot \
+                 share it. Open a file inside the {construct}."
+            ),
+        }
+    }
+
+    pub fn in_loop(self) -> String {
+        match self {
+            Self::UsesClientFile(name, line) => client_file(&format!("'{name}', at line {line},")),
+            other => other.explain("iterations", "loop"),
+        }
+    }
+
+    pub fn in_block(self) -> String {
+        self.explain("client and the workers", "block")
+    }
+}
+
 /// Checks one call of a function. Returns the variable that it reads by name, if any.
 pub fn check_call<'a>(
     call: &Use<'a>,
     written: &Names,
     workspace: &impl Workspace,
-) -> Result<Option<&'a str>, String> {
+) -> Result<Option<&'a str>, Breach<'a>> {
     let (name, line) = (call.name, call.line());
     let arguments = call.links().first().map_or(&[][..], |link| &link.children);
     let strings: Vec<_> = arguments.iter().map(Node::string).collect();
     let is_whole_statement = call.statement.kind == Kind::Statement
         && std::ptr::eq(&call.statement.children[0], call.node);
-    let hidden = || {
-        Err(format!(
-            "'{name}' at line {line} reaches variables by name, which hides what the iterations \
-             share. Move that line into a function, or name the variables directly."
-        ))
-    };
+    let hidden = || Err(Breach::ReachesByName(name, line));
     match (name, &strings[..]) {
         ("exist", [Some(variable)] | [Some(variable), Some("var")]) => {
             if written.contains(variable) { hidden() } else { Ok(Some(variable)) }
@@ -85,24 +123,19 @@ pub fn check_call<'a>(
             hidden()
         }
         _ if NEED_THE_TERMINAL.contains(&name) && workspace.function(name) == Function::BuiltIn => {
-            Err(format!(
-                "'{name}' at line {line} needs the keyboard, which workers lack. Ask before the loop."
-            ))
+            Err(Breach::NeedsKeyboard(name, line))
         }
         _ if is_whole_statement
             && arguments.is_empty()
             && workspace.function(name) == Function::Script =>
         {
-            Err(format!(
-                "line {line} runs the script '{name}', which hides what the iterations share. Make \
-                 it a function."
-            ))
+            Err(Breach::RunsScript(name, line))
         }
         _ if TAKE_A_FILE.contains(&name) => {
             let file = arguments.first().and_then(Node::name).filter(|f| !written.contains(f));
             match file.and_then(|file| workspace.variable(file)?.scalar) {
                 Some(identifier) if workspace.is_open_file(identifier) => {
-                    Err(client_file(&format!("'{}', at line {line},", file.unwrap_or_default())))
+                    Err(Breach::UsesClientFile(file.unwrap_or_default(), line))
                 }
                 _ => Ok(None),
             }

@@ -51,11 +51,11 @@ impl<'a> Use<'a> {
     }
 }
 
-/// The uses in `code`, where the `watched` names start unset.
-pub fn uses<'a>(code: &'a Node, watched: Names<'a>) -> Vec<Use<'a>> {
+/// The uses in `code`, where the `watched` names start unset, and those that may still be at its end.
+pub fn uses<'a>(code: &'a Node, watched: Names<'a>) -> (Vec<Use<'a>>, Names<'a>) {
     let mut walk = Walk::new(code, watched, Names::new());
     walk.statement(code);
-    walk.found
+    (walk.found, walk.unset)
 }
 
 /// The uses in `code`, where a `ThisLoop` unsets the `lost` names, and the names that may still be

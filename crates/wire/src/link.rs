@@ -61,7 +61,8 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
 
 /// Whether a send failed because the peer has gone.
 pub fn is_hang_up(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
+    use io::ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, NotConnected};
+    matches!(error.kind(), BrokenPipe | ConnectionReset | ConnectionRefused | NotConnected)
 }
 
 impl From<OwnedFd> for Link {

@@ -3,6 +3,7 @@
 pub mod cluster;
 pub mod membership;
 pub mod node;
+pub mod post;
 pub mod template;
 pub mod worker;
 

@@ -33,6 +33,9 @@ pub enum Work {
     Future,
     Command,
     Task,
+    Block,
+    /// For other workers of a block.
+    Waiting,
 }
 
 #[derive(Clone, Copy)]
@@ -70,6 +73,8 @@ impl<'a> Trail<'a> {
             Work::Future => (3, 0.0),
             Work::Command => (4, 0.0),
             Work::Task => (5, 0.0),
+            Work::Block => (6, 0.0),
+            Work::Waiting => (7, 0.0),
         };
         let now = clock();
         self.0[BEGAN].store(now, Relaxed);
@@ -94,6 +99,8 @@ impl<'a> Trail<'a> {
             3 => "a future".into(),
             4 => "a command".into(),
             5 => "a task".into(),
+            6 => "an spmd block".into(),
+            7 => parhive_core::stall::WAITING.into(),
             _ => return None,
         };
         Some((work, Duration::from_nanos(clock().saturating_sub(self.0[BEGAN].load(Relaxed)))))

@@ -1,5 +1,5 @@
-//! A pool's packets between its gateway and one node, over a channel. Before them, the gateway
-//! sends the milliseconds of silence after which either end gives up.
+//! A job's packets to and from one node, over a channel: those of its pool's gateway, or the letters
+//! of another node. An [`Opening`] comes first.
 //!
 //! A large value that is sent again crosses as its digest. The sender decides what the receiver
 //! keeps, so it always knows.
@@ -13,9 +13,13 @@ use prost::Message;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::message::membership::HEARTBEATS;
+use crate::message::cluster::{Ask, Request, TunnelTo};
+use crate::message::membership::{Door, HEARTBEATS};
 use crate::payload::INLINE_LIMIT;
-use crate::{BODY_PIECE, Incoming, Outgoing, Payload, PayloadView, PayloadWriter};
+use crate::{
+    Access, BODY_PIECE, Channel, Connection, Incoming, Outgoing, Payload, PayloadView,
+    PayloadWriter,
+};
 
 /// The receiver keeps the latest value, and earlier ones within these bounds.
 const MOST_KEPT: usize = 16;
@@ -25,8 +29,50 @@ const KEPT_FOR: Duration = Duration::from_secs(60);
 /// The packet is for or from the node itself.
 pub const NODE: u32 = 0;
 
+/// A firewall may swallow the direct try without a word.
+const DIRECT_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Opening {
+    /// After so long, either end gives up.
+    #[prost(uint64, tag = "1")]
+    pub silence_milliseconds: u64,
+    #[prost(bool, tag = "2")]
+    pub carries_letters: bool,
+}
+
+/// Directly if it can, and otherwise by way of the `manager`.
+pub async fn reach(
+    manager: &Access,
+    to: TunnelTo,
+    door: Door,
+    token: Vec<u8>,
+) -> parhive_core::Result<Channel> {
+    if door.is_within_reach(manager) {
+        let (name, addresses, tokens) = (to.node.clone(), vec![door.address], vec![token]);
+        let access = Access { name, addresses, fingerprint: door.fingerprint, tokens, job: to.job };
+        let knock = async {
+            loop {
+                match Connection::open(&access).await {
+                    // The node is about to hear of the job.
+                    Err(it) if it.is("node:badToken") => {
+                        tokio::time::sleep(DIRECT_PATIENCE / 100).await
+                    }
+                    opened => return opened,
+                }
+            }
+        };
+        if let Ok(Ok(direct)) = timeout(DIRECT_PATIENCE, knock).await {
+            return Ok(direct.channel);
+        }
+    }
+    let mut relayed = Connection::open(manager).await?;
+    relayed.ask(&Ask::new(Request::Tunnel(to))).await?;
+    Ok(relayed.channel)
+}
+
 pub struct Outbound {
-    /// A process id on the node, or [`NODE`].
+    /// A process id on the node, or [`NODE`]; for a letter, its mailbox.
     pub worker: u32,
     pub message: Vec<u8>,
     pub payload: Arc<PayloadView>,

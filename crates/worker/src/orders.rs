@@ -1,12 +1,13 @@
 //! The orders that a worker serves, one after another.
 
 use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 
 use parhive_wire::Payload;
 use parhive_wire::claims::Claims;
 use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::{Chunk, FromWorker, ToWorker};
+use parhive_wire::message::worker::{Chunk, Done, FromWorker, ToWorker};
 use parhive_wire::trail::{Trail, Work};
 
 use crate::diary::Diary;
@@ -22,6 +23,8 @@ pub fn trail() -> Option<Trail<'static>> {
 
 pub struct Worker {
     pub identity: Fork,
+    /// Until its first spmd block.
+    pub mailbox: Option<OwnedFd>,
     claims: &'static Claims,
     /// From the first future on.
     diary: Option<Diary>,
@@ -30,9 +33,9 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub(crate) fn new(claims: Claims, identity: Fork) -> Self {
+    pub(crate) fn new(claims: Claims, identity: Fork, mailbox: Option<OwnedFd>) -> Self {
         let (diary, chunk, stopwatch) = Default::default();
-        Self { identity, claims: CLAIMS.get_or_init(|| claims), diary, chunk, stopwatch }
+        Self { identity, mailbox, claims: CLAIMS.get_or_init(|| claims), diary, chunk, stopwatch }
     }
 
     /// `None` once the pool has closed.
@@ -54,7 +57,14 @@ impl Worker {
                 self.claims.set_running(chunk.id);
                 trail.begin(Work::Setup);
             }
-            ToWorker::Evaluate(()) | ToWorker::Call(_) => {
+            ToWorker::Block(_) => {
+                self.claims.set_running(1);
+                trail.begin(Work::Block);
+            }
+            ToWorker::Evaluate(())
+            | ToWorker::Call(_)
+            | ToWorker::Fetch(_)
+            | ToWorker::Store(_) => {
                 self.claims.set_running(1);
                 trail.begin(if is_call { Work::Future } else { Work::Command });
             }
@@ -73,8 +83,8 @@ impl Worker {
         iteration
     }
 
-    pub fn done(&mut self) -> FromWorker {
-        FromWorker::Done(self.stopwatch.read())
+    pub fn done(&mut self) -> Done {
+        self.stopwatch.read()
     }
 
     /// Answers the current order.

@@ -76,7 +76,7 @@ fn serve() -> io::Result<Option<Packet<Fork>>> {
             }
             return Ok(Some(packet));
         };
-        let ready = Ready { worker: child as u32, slot: packet.message.slot };
+        let ready = Ready { worker: child as u32, slot: packet.message.slot, ..Ready::default() };
         node.send(&FromTemplate::Forked(ready).sealed()).ok();
     }
 }
@@ -85,7 +85,8 @@ pub fn exit_at_once() -> ! {
     signal_hook::low_level::exit(0)
 }
 
-fn become_worker(fork: Fork, descriptors: Vec<OwnedFd>) -> io::Result<Worker> {
+fn become_worker(fork: Fork, mut descriptors: Vec<OwnedFd>) -> io::Result<Worker> {
+    let mailbox = if descriptors.len() > 4 { descriptors.pop() } else { None };
     let [socket, claims, stdout, stderr]: [OwnedFd; 4] =
         descriptors.try_into().map_err(|_| io::Error::other("too many files are open"))?;
     rustix::stdio::dup2_stdout(stdout)?;
@@ -97,5 +98,5 @@ fn become_worker(fork: Fork, descriptors: Vec<OwnedFd>) -> io::Result<Worker> {
     }
     threads::set_count(fork.threads);
     uplink::open(socket)?;
-    Ok(Worker::new(Claims::open(&File::from(claims))?, fork))
+    Ok(Worker::new(Claims::open(&File::from(claims))?, fork, mailbox))
 }

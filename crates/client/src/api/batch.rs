@@ -117,6 +117,12 @@ pub fn batch(all: &[Value]) -> Result<Value> {
         ..default_spec(&home)?
     };
     if pool > 0 {
+        if options.iter().any(|it| super::job::sets_worker_range(&it.0)) {
+            fail!(
+                "usage",
+                "the size of its pool says how many workers this job takes. Leave NumWorkersRange out."
+            );
+        }
         spec.set_kind(JobKind::BatchPool);
         (spec.needs.least_workers, spec.needs.most_workers) = (pool + 1, pool + 1);
     }
@@ -134,8 +140,7 @@ pub fn batch(all: &[Value]) -> Result<Value> {
                 .extend(crate::attachments::words(label.as_bytes()).map(Vec::from));
             task.options.mentions.extend(file.clone());
         }
-        let tasks = [task].into_iter().chain((0..pool).map(|_| TaskSpec::pool_worker()));
-        job.home.cluster.add_tasks(job.id, tasks.map(Ok)).map(drop)
+        job.home.cluster.add_tasks(job.id, [Ok(task)].into_iter()).map(drop)
     };
     launch(&home, spec, options, add).map(Value::from)
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use parhive_core::model::{Blob, JobSpec, TaskOptions, TaskSpec, TaskStatus, Work, WorkKind};
+use parhive_core::model::{
+    Blob, JobKind, JobSpec, LEAD_TASK, TaskOptions, TaskSpec, TaskStatus, Work, WorkKind,
+};
 use parhive_core::{Result, fail};
 use parhive_wire::Payload;
 use parhive_wire::message::cluster::{EditJob, Request};
@@ -57,6 +59,23 @@ pub fn new_job(home: &Home, mut spec: JobSpec, options: Options) -> Result<Arc<J
 
 /// `createJob([cluster], options...)`
 pub fn create_job(arguments: &[Value]) -> Result<Value> {
+    create(arguments, |_| Ok(JobKind::Independent))
+}
+
+/// The same, with the option `Type`.
+pub fn create_communicating_job(arguments: &[Value]) -> Result<Value> {
+    create(arguments, |options| {
+        let given =
+            take_option(options, &["Type"]).map_or(Ok("pool".into()), |it| it.as_text("Type"))?;
+        Ok(if choose("type", &given, &["pool", "spmd"])? == "pool" {
+            JobKind::BatchPool
+        } else {
+            JobKind::Spmd
+        })
+    })
+}
+
+fn create(arguments: &[Value], kind: fn(&mut Options) -> Result<JobKind>) -> Result<Value> {
     let first = arguments
         .first()
         .filter(|it| matches!(it, Value::Objects(..)))
@@ -64,7 +83,8 @@ pub fn create_job(arguments: &[Value]) -> Result<Value> {
         .transpose()?;
     let mut options = pairs(&arguments[usize::from(first.is_some())..])?;
     let home = chosen_home(first, &mut options)?;
-    new_job(&home, default_spec(&home)?, options).map(Value::from)
+    let spec = JobSpec { kind: kind(&mut options)?.into(), ..default_spec(&home)? };
+    new_job(&home, spec, options).map(Value::from)
 }
 
 /// A task's function, stored once for all the tasks that call it.
@@ -150,6 +170,10 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
     };
     let (mut options, mut pattern) = (pairs(rest)?, TaskOptions::labelled(""));
     let user_data = take_option(&mut options, &["UserData"]);
+    let status = job.status()?;
+    if status.progress.kind() == JobKind::Spmd {
+        pattern.max_retries = 0;
+    }
     for (name, value) in options {
         set_in_options(&mut pattern, LOCAL_TASK.property(&name)?, value)?;
     }
@@ -162,6 +186,13 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
             "usage",
             "createTask got {functions} functions, {outputs} numbers of outputs and {inputs} lists \
              of arguments. Give one of each, or one for each task."
+        );
+    }
+    if status.progress.kind() != JobKind::Independent && status.counts.total() as usize + count > 1
+    {
+        fail!(
+            "job:oneTask",
+            "a communicating job has one task, which takes all its workers. Make another job, or use createJob."
         );
     }
     let task = |k: usize| {
@@ -214,9 +245,13 @@ pub fn recreate(arguments: &[Value]) -> Result<Value> {
     else {
         return wrong_arguments("recreate");
     };
-    let filters =
+    let mut filters =
         pairs(rest)?.iter().map(|(name, it)| filter(&old, name, it)).collect::<Result<Vec<_>>>()?;
     let (cluster, mut spec) = (&old.home.cluster, old.status()?.spec);
+    if spec.kind() != JobKind::Independent {
+        // Submission adds the others.
+        filters.push(Box::new(|task| task.id == LEAD_TASK));
+    }
     let data = spec.data.take();
     let job = cluster.create_job(spec.clone())?;
     let mut copied = std::collections::BTreeSet::new();

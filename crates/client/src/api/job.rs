@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use parhive_core::model::{JobId, JobKind, JobSpec, JobStatus, Time};
-use parhive_core::{Result, fail, units};
+use parhive_core::model::{JobId, JobSpec, JobStatus, Time};
+use parhive_core::{Result, units};
 use parhive_store::files::{as_bytes, as_path};
 use parhive_wire::message::cluster::{EditJob, Request, Target};
 
@@ -124,6 +124,13 @@ pub fn locate(name: &Path) -> Result<std::path::PathBuf> {
     found.map_or_else(|| folders::absolute(name), Ok)
 }
 
+pub fn sets_worker_range(option: &str) -> bool {
+    matches!(
+        LOCAL_JOB.property(option),
+        Ok("NumWorkersRange" | "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers")
+    )
+}
+
 /// For every property that can be set but `JobData` and `UserData`.
 pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<()> {
     let paths = |resolve: fn(&Path) -> Result<_>| {
@@ -147,14 +154,7 @@ pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<
         }
         "CurrentFolder" if value.is_empty() => spec.folder.clear(),
         "CurrentFolder" => spec.folder = as_bytes(folders::absolute(&value.as_path(property)?)?),
-        "NumWorkersRange" | "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers"
-            if spec.kind() != JobKind::Independent =>
-        {
-            fail!(
-                "usage",
-                "the size of its pool says how many workers this job takes. Leave {property} out."
-            )
-        }
+
         "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers" => {
             let mut ends = placement::range_of(&spec.needs).map(Value::from);
             ends[usize::from(property.starts_with("Max"))] = value.clone();

@@ -72,6 +72,7 @@ const CLASSES: &[&Class] = &[
     &queue::POLLABLE,
     &queue::LISTENER,
     &constant::CONSTANT,
+    &super::composite::COMPOSITE,
     &parfor_options::PARFOR_OPTIONS,
     &rand_stream::RAND_STREAM,
     &worker::TASK,

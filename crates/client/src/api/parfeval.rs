@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parhive_core::model::State;
 use parhive_core::{Error, Result, fail, stall};
-use parhive_wire::Payload;
+use parhive_wire::{Parked, Payload};
 
 use super::create::output_count;
 use super::future::{FEVAL, ON_ALL};
@@ -13,7 +13,7 @@ use super::value::Value;
 use super::wrong_arguments;
 use crate::future::Future;
 use crate::interpreter::{Pick, Source, octave};
-use crate::pool::{Order, Parked, Pool, PoolKind};
+use crate::pool::{Order, Pool, PoolKind};
 use crate::session::Session;
 use crate::{callbacks, placement};
 

@@ -1,4 +1,5 @@
-//! `validate`, with the stages that run Octave code on every worker: a job and a pool.
+//! `validate`, with the stages that run Octave code on every worker: a job, a pool and an spmd
+//! block.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use super::value::{MAX_WORKERS, Value, choose, pairs};
 use crate::cluster::With;
 use crate::doctor::{FIRST_STATUS, Report, Stage, WORKING_STAGES, sizing};
 use crate::interpreter::{Source, octave};
-use crate::pool::PoolOptions;
+use crate::pool::{Pool, PoolOptions};
 use crate::{callbacks, machine};
 
 const QUESTION: &str = "@() sum (1:100)";
@@ -157,7 +158,18 @@ fn job_stage(home: &Home, roll: &Roll, patience: Duration) -> Result<Stage> {
     Ok(roll.stage(answered, failures))
 }
 
-fn pool_stage(venue: &Venue, roll: &Roll, patience: Duration) -> Result<Stage> {
+/// Each worker hears from its neighbour, and all add up who has.
+fn spmd_stage(pool: &Arc<Pool>, roll: &Roll) -> Result<Stage> {
+    Ok(match octave()?.host.invoke(&"parhive.internal.ring".into(), &[pool.clone().into()], 1)? {
+        Ok(outputs) => roll.stage(
+            octave()?.host.inspect(&outputs.item(0))?.number().unwrap_or_default() as usize,
+            Vec::new(),
+        ),
+        Err(failure) => roll.stage(0, vec![failure.error.message]),
+    })
+}
+
+fn pool_stages(report: &mut Report, venue: &Venue, roll: &Roll, patience: Duration) -> Result<()> {
     let listed: usize = roll.nodes.iter().map(|node| node.1).sum();
     let roll = Roll {
         expected: roll.expected.saturating_sub(listed.saturating_sub(MAX_WORKERS)),
@@ -165,7 +177,7 @@ fn pool_stage(venue: &Venue, roll: &Roll, patience: Duration) -> Result<Stage> {
         ..*roll
     };
     if listed == 0 {
-        return Ok(roll.stage(0, Vec::new()));
+        return report.add("Pool", Ok(roll.stage(0, Vec::new())));
     }
     let options = PoolOptions {
         patience: Some(patience),
@@ -174,7 +186,9 @@ fn pool_stage(venue: &Venue, roll: &Roll, patience: Duration) -> Result<Stage> {
         ..PoolOptions::new(f64::INFINITY)
     };
     let pool = match venue.open(Some((1, listed.min(MAX_WORKERS))), None, options) {
-        Err(error) if !error.is("interrupted") => return Ok(roll.stage(0, vec![error.message])),
+        Err(error) if !error.is("interrupted") => {
+            return report.add("Pool", Ok(roll.stage(0, vec![error.message])));
+        }
         opened => opened?,
     };
     let ask = || {
@@ -191,9 +205,13 @@ fn pool_stage(venue: &Venue, roll: &Roll, patience: Duration) -> Result<Stage> {
             .then(|| "A worker has not answered in time. Look at it with: parhive top".into());
         Ok(roll.stage(right, error.map(|it| it.error.message).or(late).into_iter().collect()))
     };
-    let stage = ask();
+    let stages = report.add("Pool", ask()).and_then(|()| match report.failed.contains(&"Pool") {
+        // A worker that does not answer would hold the block up.
+        true => Ok(()),
+        false => report.add("Spmd", spmd_stage(&pool, &roll)),
+    });
     pool.close();
-    stage
+    stages
 }
 
 /// `validate(cluster, options...)`. `parhive doctor` has checked the network itself.
@@ -226,7 +244,10 @@ pub fn validate(cluster: &Value, options: &[Value], checks_network: bool) -> Res
     }
     let roll = || roll(&home, &venue, &terms);
     report.add("Job", roll().and_then(|it| job_stage(&home, &it, terms.patience)))?;
-    report.add("Pool", roll().and_then(|it| pool_stage(&venue, &it, terms.patience)))?;
+    if let Err(error) = roll().and_then(|it| pool_stages(&mut report, &venue, &it, terms.patience))
+    {
+        report.add("Pool", Err(error))?;
+    }
     Ok(report)
 }
 

@@ -65,10 +65,15 @@ pub fn is_pool_worker() -> bool {
 /// Opens the pool of a batch job, if this is the lead task of one.
 pub fn open_pool_of_job() -> Result<()> {
     let Some((Duty::Job(setup, attempt), threads)) = lock(&WORKING).clone() else { return Ok(()) };
-    let (workers, manager) = (setup.launch.pool_size, setup.origin.manager.clone());
-    if workers == 0 {
+    if setup.launch.pool_size == 0 {
         return Ok(());
     }
+    // It may have got fewer workers than it could use.
+    let workers @ 1.. = home(&setup)?.job(attempt.job).status()?.counts.total().saturating_sub(1)
+    else {
+        return Ok(());
+    };
+    let manager = setup.origin.manager.clone();
     let kind = if manager.is_some() { PoolKind::Cluster } else { PoolKind::Local };
     let job = Some(Enlistment { job: (*setup).clone(), attempt, copies: Vec::new() });
     let start = Start { workers, threads, manager, job, ..Start::default() };

@@ -8,12 +8,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::{Result, units};
-use parhive_wire::message::cluster::{Ask, Lease, Request, TunnelTo};
+use parhive_wire::message::cluster::{Lease, TunnelTo};
 use parhive_wire::message::node::{
-    ChunkSize, FromNode, FromNodeEnvelope, PostMortem, Ready, ToNode,
+    ChunkSize, FromNode, FromNodeEnvelope, Output, PostMortem, Ready, ToNode,
 };
-use parhive_wire::tunnel::{self, Inbound, NODE, Outbound, Receiver};
-use parhive_wire::{Access, AsyncLink, Channel, Connection, Link, Payload};
+use parhive_wire::message::post::Address;
+use parhive_wire::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
+use parhive_wire::{AsyncLink, Channel, Link, Payload};
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::{JoinSet, spawn_local};
@@ -21,8 +22,6 @@ use tokio::time::{sleep, timeout};
 
 use super::{Gateway, Worker};
 
-/// A firewall may swallow the direct try without a word.
-const DIRECT_PATIENCE: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 /// The manager answers a `Hold` sooner than this, unless it is away.
 const NEXT_LEASE: Duration = Duration::from_millis(1500);
@@ -30,17 +29,8 @@ const TAKEN_BACK: &str = "has taken them back";
 
 async fn connect(gateway: &Gateway, node: &str, lease: &Lease) -> Result<Channel> {
     let (job, door) = (gateway.job.get(), lease.doors.get(node).cloned().unwrap_or_default());
-    if door.is_within_reach(&gateway.manager) {
-        let (addresses, tokens) = (vec![door.address], vec![lease.token.clone()]);
-        let access =
-            Access { name: node.into(), addresses, fingerprint: door.fingerprint, tokens, job };
-        if let Ok(Ok(direct)) = timeout(DIRECT_PATIENCE, Connection::open(&access)).await {
-            return Ok(direct.channel);
-        }
-    }
-    let mut relayed = Connection::open(&gateway.manager).await?;
-    relayed.ask(&Ask::new(Request::Tunnel(TunnelTo { job, node: node.into() }))).await?;
-    Ok(relayed.channel)
+    tunnel::reach(&gateway.manager, TunnelTo { job, node: node.into() }, door, lease.token.clone())
+        .await
 }
 
 /// Keeps a tunnel up while the node has workers of the pool.
@@ -93,7 +83,12 @@ impl Node {
         left: impl Future<Output = ()>,
     ) -> io::Result<()> {
         let Channel { incoming, mut outgoing, .. } = channel;
-        outgoing.send(&(silence.as_millis() as u64)).await?;
+        outgoing
+            .send(&Opening {
+                silence_milliseconds: silence.as_millis() as u64,
+                carries_letters: false,
+            })
+            .await?;
         // The client bounds what it sends, and a stalled node must not hold up the others.
         let (tunnel, mut unsent) = mpsc::channel(Semaphore::MAX_PERMITS);
         let gateway = self.gateway.clone();
@@ -153,6 +148,9 @@ impl Node {
             Some(FromNode::TakenBack(it)) => {
                 FromNode::TakenBack(ChunkSize { worker: number(it.worker), ..it })
             }
+            Some(FromNode::Output(it)) => {
+                FromNode::Output(Output { worker: number(it.worker), ..it })
+            }
             Some(FromNode::Interrupted(process)) => FromNode::Interrupted(number(process)),
             Some(FromNode::Examined(mut it)) => {
                 it.worker = number(it.worker);
@@ -165,7 +163,7 @@ impl Node {
         Ok(())
     }
 
-    async fn enrol(&mut self, Ready { worker: process, slot }: Ready) -> io::Result<()> {
+    async fn enrol(&mut self, Ready { worker: process, slot, address }: Ready) -> io::Result<()> {
         let gateway = self.gateway.clone();
         let _turn = gateway.telling.lock().await;
         let slot = slot.saturating_sub(gateway.is_lead.into());
@@ -185,7 +183,9 @@ impl Node {
         self.numbers.insert(process, worker);
         spawn_local(gateway.clone().forward_orders(node.clone(), process, link.clone()));
         gateway.workers.borrow_mut().insert(worker, Worker { node, process, slot, link });
-        let ready = FromNode::Ready(Ready { worker, slot });
+        let door = gateway.lease.borrow().doors.get(&self.name).cloned().unwrap_or_default();
+        let address = Address { node: self.name.clone(), door, ..address };
+        let ready = FromNode::Ready(Ready { worker, slot, address });
         gateway.tell_with(ready, &Payload::default(), &[theirs.as_fd()]).await;
         Ok(())
     }

@@ -23,6 +23,7 @@ use rustix::time::{
 pub use calls::Order;
 
 use super::environment::Environment;
+use super::life::Life;
 use super::node::{Node, lost};
 use super::peer::{Peer, Traffic};
 use super::switchboard::Extension;
@@ -43,7 +44,7 @@ pub enum Event {
     TakenBack(usize, ChunkSize),
     Died(usize, PostMortem),
     Examined(usize, Box<Vitals>),
-    Output { is_stderr: bool, text: Payload },
+    Output { slot: Option<usize>, is_stderr: bool, text: Payload },
     Settled,
 }
 
@@ -65,6 +66,7 @@ struct Worker {
     number: u32,
     /// `None` between the end of its socket and the node's word of its death.
     peer: Option<Arc<Peer>>,
+    life: Arc<Life>,
     environment: Option<Arc<Environment>>,
     duty: Duty,
 }
@@ -81,8 +83,15 @@ struct Slot {
     traffic: Traffic,
 }
 
+/// The workers that a loan is for.
+pub enum Wanted {
+    AtMost(usize),
+    /// In rising order.
+    Slots(Vec<usize>),
+}
+
 struct Loan {
-    most: usize,
+    wanted: Wanted,
     lent: usize,
     events: VecDeque<Event>,
 }
@@ -104,6 +113,15 @@ pub struct Dispatcher {
     loan: Option<Loan>,
     idle_timeout: Duration,
     last_used: Instant,
+}
+
+impl Loan {
+    fn wants(&self, slot: usize) -> bool {
+        match &self.wanted {
+            Wanted::AtMost(most) => self.lent < *most,
+            Wanted::Slots(slots) => slots.binary_search(&slot).is_ok(),
+        }
+    }
 }
 
 impl Worker {
@@ -165,6 +183,18 @@ impl Dispatcher {
         self.slots.iter().filter_map(|slot| slot.worker.as_ref())
     }
 
+    pub fn is_vacant(&self, slot: usize) -> bool {
+        self.slots.get(slot).is_none_or(|it| it.is_vacant)
+    }
+
+    pub fn life(&self, slot: usize) -> Option<Arc<Life>> {
+        Some(self.slots.get(slot)?.worker.as_ref()?.life.clone())
+    }
+
+    pub fn lives(&self) -> impl Iterator<Item = &Life> {
+        self.workers().map(|worker| &*worker.life)
+    }
+
     pub fn traffic(&self) -> impl Iterator<Item = &Traffic> {
         self.slots.iter().map(|slot| &slot.traffic)
     }
@@ -197,8 +227,7 @@ impl Dispatcher {
         {
             return self.begin_call(index, call);
         }
-        if let Some(loan) = self.loan.as_mut().filter(|loan| loan.lent < loan.most && !*is_mourned)
-        {
+        if let Some(loan) = self.loan.as_mut().filter(|loan| loan.wants(index) && !*is_mourned) {
             (*duty, loan.lent) = (Duty::Lent, loan.lent + 1);
             loan.events.push_back(Event::Ready(index));
         }
@@ -209,8 +238,8 @@ impl Dispatcher {
         (0..self.slots.len()).try_for_each(|slot| self.advance(slot))
     }
 
-    pub fn begin_loan(&mut self, most: usize) -> Result<()> {
-        self.loan = Some(Loan { most, lent: 0, events: VecDeque::new() });
+    pub fn begin_loan(&mut self, wanted: Wanted) -> Result<()> {
+        self.loan = Some(Loan { wanted, lent: 0, events: VecDeque::new() });
         self.advance_all()
     }
 

@@ -1,6 +1,7 @@
 //! The workers that one loop or command has borrowed. However that ends, they are left idle and
 //! their output is printed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,11 +11,13 @@ use parhive_wire::message::worker::{FromWorker, ToWorker};
 use parhive_wire::{Payload, PayloadView};
 
 use super::Pool;
-use super::dispatcher::{Event, INTERRUPT_GRACE};
+use super::dispatcher::{Event, INTERRUPT_GRACE, Wanted};
 use super::environment::Environment;
+use super::life::Life;
 use super::node::lost;
 use super::progress::Progress;
 use super::switchboard::{Attention, listen};
+use super::transcript::Transcript;
 use crate::cluster::EXPLAIN_AFTER;
 use crate::host::{Host, POLL_STEP};
 use crate::interpreter::octave;
@@ -41,20 +44,29 @@ pub struct Lease {
     /// Since when it has had no worker, unless the user has been told why.
     unserved: Option<Instant>,
     pub(super) progress: Option<Progress>,
+    pub(super) transcript: Option<Transcript>,
 }
 
 impl Lease {
-    /// It borrows at `most` so many workers, to run code that has these `mentions`.
-    pub fn new(pool: Arc<Pool>, most: usize, mentions: Vec<Vec<u8>>) -> Result<Self> {
+    /// It borrows workers to run code that has these `mentions`.
+    pub fn new(pool: Arc<Pool>, wanted: Wanted, mentions: Vec<Vec<u8>>) -> Result<Self> {
         if pool.has_loop() {
             fail!("pool:unavailable", "the pool is busy with a loop. Try again after it.");
         }
         let (host, environment) = (octave()?.host, pool.environment(mentions)?);
         let attention = Some(Attention::take());
-        let slots = pool.with(|it| it.begin_loan(most).map(|()| it.slots()))?;
+        let slots = pool.with(|it| it.begin_loan(wanted).map(|()| it.slots()))?;
         let (debts, unserved) = (vec![Debt::default(); slots], Some(Instant::now()));
-        let mut lease =
-            Self { pool, host, environment, attention, debts, unserved, progress: None };
+        let mut lease = Self {
+            pool,
+            host,
+            environment,
+            attention,
+            debts,
+            unserved,
+            progress: None,
+            transcript: None,
+        };
         while lease.pool.look(|it| it.has_event()) == Some(true) {
             lease.poll(Duration::ZERO)?;
         }
@@ -80,7 +92,7 @@ impl Lease {
     pub(super) fn send(&mut self, slot: usize, order: ToWorker, payload: &Payload) -> Result<()> {
         let debt = &mut self.debts[slot];
         debt.involved = true;
-        debt.reports += u32::from(matches!(order, ToWorker::Chunk(_) | ToWorker::Evaluate(())));
+        debt.reports += u32::from(order.is_answered());
         debt.awaits_global &= !matches!(order, ToWorker::Global(()));
         self.pool.with(|it| it.send_to_lent(slot, Some(&self.environment), order, payload))
     }
@@ -90,10 +102,12 @@ impl Lease {
         listen(timeout, || self.pool.look(|it| it.has_event()) != Some(false));
         let mut event = self.pool.with(|dispatcher| dispatcher.next_event())?;
         match &mut event {
-            Some(Event::Output { is_stderr, text }) => {
+            Some(Event::Output { slot, is_stderr, text }) => {
                 let text = std::mem::take(text).into_view().map_err(lost)?;
                 self.progress.iter_mut().for_each(|progress| progress.make_way(&text));
-                self.host.print(*is_stderr, &text);
+                if !self.transcript.as_mut().is_some_and(|it| it.add(*slot, *is_stderr, &text)) {
+                    self.host.print(*is_stderr, &text);
+                }
             }
             Some(Event::Report(slot, FromWorker::NeedGlobal(_), _)) => {
                 self.debts[*slot].awaits_global = true;
@@ -119,6 +133,7 @@ impl Lease {
             return Err(Error::interrupted());
         }
         let event = self.poll(if wait { POLL_STEP } else { Duration::ZERO })?;
+        self.transcript.iter_mut().for_each(|it| it.print_if_due(self.host));
         if event.is_none() && wait {
             self.explain();
         }
@@ -145,7 +160,66 @@ impl Lease {
 
     pub(super) fn warn(&mut self, warning: Error) {
         self.progress.iter_mut().for_each(Progress::erase);
+        self.transcript.iter_mut().for_each(|it| it.print(self.host));
         self.host.warn(warning);
+    }
+
+    /// Waits until it has the workers in these slots.
+    pub(crate) fn gather(&mut self, slots: &[usize]) -> Result<Vec<Arc<Life>>> {
+        loop {
+            let lives: Option<Vec<_>> = self.pool.with(|it| {
+                let life = |&slot: &usize| {
+                    it.life(slot).filter(|_| self.debts[slot].is_lent && !it.has_event())
+                };
+                Ok(slots.iter().map(life).collect())
+            })?;
+            if let Some(lives) = lives {
+                return Ok(lives);
+            } else if let Some(slot) =
+                self.pool.with(|it| Ok(slots.iter().find(|&&slot| it.is_vacant(slot))))?
+            {
+                fail!(
+                    "pool:workerDied",
+                    "worker {} was lost with its node. Run the code again, with new Composites.",
+                    slot + 1
+                );
+            }
+            self.event(true)?;
+        }
+    }
+
+    /// Gives each of these workers an order that runs none of the user's code. Returns their answers,
+    /// by slot.
+    pub(crate) fn ask<'a>(
+        &mut self,
+        orders: impl Iterator<Item = (usize, ToWorker, &'a Payload)>,
+    ) -> Result<BTreeMap<usize, Payload>> {
+        orders
+            .into_iter()
+            .try_for_each(|(slot, order, payload)| self.send(slot, order, payload))?;
+        let mut answers = BTreeMap::new();
+        while self.owing().next().is_some() {
+            match self.event(true)? {
+                Some(Event::Report(slot, FromWorker::Done(_), it)) => _ = answers.insert(slot, it),
+
+                Some(Event::Report(slot, FromWorker::Failed(why), _)) => {
+                    return Err(Error {
+                        message: format!("on worker {}: {}", slot + 1, why.error),
+                        ..why.error
+                    });
+                }
+                Some(Event::Report(slot, ..)) => return Err(stopped(slot)),
+                Some(Event::Died(slot, death)) => fail!(
+                    "pool:workerDied",
+                    "worker {} {}, and its values are lost. Compute them again.{}",
+                    slot + 1,
+                    death.cause,
+                    last_words(&death)
+                ),
+                _ => {}
+            }
+        }
+        Ok(answers)
     }
 
     /// Runs a command on every worker. Returns the first error that it raises.
@@ -176,7 +250,7 @@ impl Lease {
         Ok(raised)
     }
 
-    fn owing(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn owing(&self) -> impl Iterator<Item = usize> {
         (0..self.debts.len()).filter(|&slot| self.debts[slot].reports > 0)
     }
 
@@ -188,6 +262,7 @@ impl Lease {
         self.stop_workers()?;
         self.pool.with(|dispatcher| dispatcher.node.tell(ToNode::Settle(())))?;
         self.await_settled()?;
+        self.transcript.take().into_iter().for_each(|it| it.finish(self.host));
         self.pool.with(|dispatcher| {
             for slot in (0..self.slots()).filter(|&slot| self.debts[slot].involved) {
                 dispatcher.send_to_lent(slot, None, ToWorker::End(()), &Payload::default())?;
@@ -241,7 +316,9 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Err(error) = self.finish() {
+        let finished = self.finish();
+        self.transcript.take().into_iter().for_each(|it| it.finish(self.host));
+        if let Err(error) = finished {
             self.pool.close();
             self.host.print(true, format!("warning: {error}\n").as_bytes());
         }

@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use parhive_wire::message::worker::{FromWorkerEnvelope, POST_WINDOW, ToWorker, cost_of_post};
-use parhive_wire::{Link, Packet, Payload, is_hang_up};
+use parhive_wire::{Link, Packet, Parked, Payload, is_hang_up};
 use prost::Message;
 
-use super::parked::Parked;
 use super::switchboard::Extension;
 use crate::lock;
 

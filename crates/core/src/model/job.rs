@@ -8,6 +8,8 @@ pub enum JobKind {
     Pool = 1,
     /// The [`LEAD_TASK`] runs the user's code, and the others are its pool.
     BatchPool = 2,
+    /// Its tasks are copies of the first. They start together, exchange messages, and fail together.
+    Spmd = 3,
 }
 
 pub const LEAD_TASK: TaskId = 1;
@@ -15,7 +17,11 @@ pub const LEAD_TASK: TaskId = 1;
 impl JobKind {
     /// As the `Type` property has it.
     pub fn name(self) -> &'static str {
-        if self == Self::Independent { "independent" } else { "pool" }
+        match self {
+            Self::Independent => "independent",
+            Self::Pool | Self::BatchPool => "pool",
+            Self::Spmd => "spmd",
+        }
     }
 }
 

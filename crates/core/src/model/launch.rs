@@ -27,7 +27,7 @@ pub struct Launch {
     pub interpreter: Option<Blob>,
     #[prost(uint32, tag = "9")]
     pub threads: u32,
-    /// The size of the pool that the lead task opens; 0 for none.
+    /// The largest size of the pool that the lead task opens; 0 for none.
     #[prost(uint32, tag = "10")]
     pub pool_size: u32,
     /// The bytes that each task may use; 0 for any.

@@ -2,7 +2,9 @@
 
 use super::nodes::Tenancy;
 use super::{Effect, Queue};
-use crate::model::{Attempt, Outcome, PastAttempt, Seat, State, TaskProgress, Time, Verdict};
+use crate::model::{
+    Attempt, JobKind, Outcome, PastAttempt, Seat, State, TaskProgress, Time, Verdict,
+};
 use crate::units;
 
 impl Queue {
@@ -46,12 +48,18 @@ impl Queue {
                 effects.push(Effect::Note { job: attempt.job, text });
             };
             task.failures += u32::from(verdict == Verdict::Lost);
-            let runs_again = verdict == Verdict::Returned
-                || verdict == Verdict::Lost && task.failures <= task.max_retries;
+            let is_alone = job.progress.kind() != JobKind::Spmd;
+let runs_again = is_alone && (verdict == Verdict::Returned || verdict == Verdict::Lost && task.failures <= task.max_retries);
             let loss = error.as_ref().filter(|_| verdict == Verdict::Lost);
             let loss = loss.and_then(|it| it.error.message.lines().next()).map(String::from);
             match (verdict, &mut error) {
-                (Verdict::Returned, _) => note("given back by its node"),
+                (Verdict::Returned | Verdict::Lost, _) if !is_alone => {
+    let cause = error.map_or("its node took its worker back.".into(), |it| it.error.message);
+    note(&cause);
+    let message = format!("{cause}\nOne task of an spmd job cannot run again alone. Submit a copy of the job from recreate.");
+    error = Some(crate::Error::new("task:workerLost", message).into());
+}
+(Verdict::Returned, _) => note("given back by its node"),
                 (Verdict::Lost, Some(lost)) => {
                     note(&lost.error.message);
                     lost.error.message = format!(
@@ -78,6 +86,6 @@ impl Queue {
             let progress = TaskProgress { seat, started, finished, error, process, ..ended };
             job.advance(attempt.task, progress, result, now, effects)
         });
-        _ = self.dismiss_pool(attempt.job, attempt.task, now);
+        _ = self.end_companions(attempt.job, attempt.task, now);
     }
 }

@@ -81,6 +81,8 @@ pub struct Job {
     /// Its tasks that have succeeded.
     pub peers: Peers,
     pub warnings: u32,
+    /// The tasks of an spmd job that were last seen in a long wait.
+    pub idlers: BTreeSet<TaskId>,
     /// Of a pool.
     pub idle_since: Option<Time>,
 }
@@ -109,7 +111,7 @@ impl Job {
     /// What each task books. A pool gets as many workers as it asks for, whatever their threads.
     pub fn cores(&self) -> u32 {
         match self.progress.kind() {
-            JobKind::Independent => self.progress.needs.threads.max(1),
+            JobKind::Independent | JobKind::Spmd => self.progress.needs.threads.max(1),
             _ => 1,
         }
     }

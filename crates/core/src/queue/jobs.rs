@@ -99,12 +99,22 @@ impl Queue {
 
     pub fn cancel_task(&mut self, job: JobId, id: TaskId, why: &Error, now: Time) -> Result<()> {
         self.end_task(job, id, Some(why), now)?;
-        self.dismiss_pool(job, id, now)
+        self.end_companions(job, id, now)
     }
 
-    /// A batch job's pool ends with its lead task.
-    pub(super) fn dismiss_pool(&mut self, id: JobId, task: TaskId, now: Time) -> Result<()> {
+    /// A batch job's pool ends with its lead task, and an spmd job with any that fails.
+    pub(super) fn end_companions(&mut self, id: JobId, task: TaskId, now: Time) -> Result<()> {
         let job = self.job(id)?;
+        if job.progress.kind() == JobKind::Spmd && job.task(task)?.has_error {
+            let why = Error::new(
+                "task:cancelled",
+                format!("stopped, since task {task} did not end well"),
+            );
+            return self
+                .task_ids(id)?
+                .into_iter()
+                .try_for_each(|task| self.end_task(id, task, Some(&why), now));
+        }
         let is_lead = job.progress.kind() == JobKind::BatchPool && task == LEAD_TASK;
         if !is_lead || !job.task(task)?.state.is_over() {
             return Ok(());

@@ -26,7 +26,10 @@ impl Queue {
             ages.entry(attempt.job).or_default().push(since(tenancy.started, now));
         }
         let yardstick = |(id, ages): (JobId, Vec<Duration>)| {
-            let job = self.jobs.get(&id).filter(|it| it.progress.kind() == JobKind::Independent)?;
+            let job = self
+                .jobs
+                .get(&id)
+                .filter(|it| matches!(it.progress.kind(), JobKind::Independent | JobKind::Spmd))?;
             let seconds = job.progress.submitter.stall_seconds.or(self.stall_seconds);
             Some((id, (stall::patience(seconds), job.peers.median(ages.into_iter()))))
         };
@@ -61,7 +64,21 @@ impl Queue {
             tenancy.examined = now;
         }
         let what = format!("task {} of job {}", attempt.task, attempt.job);
-        let text = stall::WARNING.to_owned() + &stall::warning(&what, vitals, patience, median)?;
+        let job = self.jobs.get_mut(&attempt.job)?;
+        let warning = if job.progress.kind() == JobKind::Spmd {
+            job.idlers.remove(&attempt.task);
+            let others = job.idlers.len();
+            job.idlers.extend(stall::has_waited_long(vitals, patience).then_some(attempt.task));
+            stall::straggler_warning(
+                &what,
+                vitals,
+                patience,
+                others > 0 && others + 1 == job.tasks.len(),
+            )
+        } else {
+            stall::warning(&what, vitals, patience, median)
+        };
+        let text = stall::WARNING.to_owned() + &warning?;
         tenancy.is_reported = true;
         self.warn(attempt.job, text).ok()
     }

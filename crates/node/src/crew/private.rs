@@ -18,6 +18,7 @@ use tokio::task::spawn_local;
 use super::{Berth, Crew, Notice, cannot_keep};
 use crate::forker::Forker;
 use crate::observed::lookout;
+use crate::office::Office;
 use crate::tasks::Programs;
 
 async fn order(client: &AsyncLink) -> io::Result<Option<ToNode>> {
@@ -33,7 +34,7 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
     let _lookout =
         lookout::open(format!("local pool of process {}", std::os::unix::process::parent_id()));
     let [forker, _] = Forker::pair(Programs { octave, commands: Vec::new() }).map(Rc::new);
-    let crew = Rc::new(Crew::default());
+    let (crew, office) = (Rc::new(Crew::default()), Office::open(None));
     crew.tell(FromNode::Granted(Grant { slots: workers, job: 0 }));
     for slot in 0..workers {
         let (crew, forker) = (crew.clone(), forker.clone());
@@ -43,7 +44,8 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
             it
         });
         let seat = Seat { worker: (slot + 1).to_string(), node: host_name(), ..Seat::default() };
-        let berth = Berth { fork, seat, memory: spec.needs.memory, enlistment };
+        let berth =
+            Berth { fork, seat, memory: spec.needs.memory, enlistment, office: office.clone() };
         spawn_local(async move {
             if let Err(cause) = crew.fill(&forker, berth).await {
                 crew.tell(FromNode::Failed(cannot_keep(cause)));

@@ -30,7 +30,7 @@ impl Worker {
     /// Also returns the client's end of its socket.
     pub async fn fork(
         forker: &Forker,
-        Berth { fork, seat, enlistment, .. }: &Berth,
+        Berth { fork, seat, enlistment, office, .. }: &Berth,
         limit: &MemoryLimit,
     ) -> io::Result<(Rc<Self>, Child, OwnedFd)> {
         let ((socket, theirs), (claims, memory)) = (Link::socket_pair()?, Claims::create()?);
@@ -45,7 +45,9 @@ impl Worker {
             io::Result::Ok((watch(output.reader())?, output.into()))
         };
         let streams = [stream()?, stream()?];
-        let child = forker.fork(limit.applied_to(fork.clone()), passed).await?;
+        let (slot, mut fork) = (fork.slot, limit.applied_to(fork.clone()));
+        office.iter().for_each(|office| office.equip(&mut fork, &mut passed, slot));
+        let child = forker.fork(fork, passed).await?;
         let observed = Observed::new(child.id, seat.clone(), Some(claims));
         observed.runs(enlistment.as_ref().map(|it| it.attempt));
         Ok((Rc::new(Self { id: child.id, observed, streams }), child, socket))
@@ -90,6 +92,11 @@ impl Worker {
             chunk,
             begun,
             is_withdrawn: false,
+            place: self
+                .claims()
+                .and_then(|it| it.trail().stack().pop())
+                .map(|it| it.place())
+                .unwrap_or_default(),
         }
     }
 }

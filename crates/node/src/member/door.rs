@@ -1,4 +1,5 @@
-//! How a pool's client gets in: directly with its job's token, or by way of the job manager.
+//! How a pool's client, or another node, gets in: directly with its job's token, or by way of the
+//! job manager.
 
 use std::io;
 use std::net::IpAddr;

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use parhive_core::Error;
 use parhive_wire::message::node::{FromNode, ToNode, ToNodeEnvelope};
-use parhive_wire::tunnel::{self, Inbound, NODE, Outbound, Receiver};
+use parhive_wire::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
 use parhive_wire::{AsyncLink, Channel, HANDSHAKE_TIME, PayloadView};
 use prost::Message;
 use tokio::sync::mpsc;
@@ -66,8 +66,11 @@ impl Line {
 }
 
 pub async fn serve(tasks: &Tasks, job: &Job, mut channel: Channel) -> io::Result<()> {
-    let milliseconds: u64 = timeout(HANDSHAKE_TIME, channel.incoming.receive()).await??;
-    let silence = Duration::from_millis(milliseconds);
+    let opening: Opening = timeout(HANDSHAKE_TIME, channel.incoming.receive()).await??;
+    let silence = Duration::from_millis(opening.silence_milliseconds);
+    if opening.carries_letters {
+        return job.office().ok_or(io::ErrorKind::NotFound)?.receive(channel, silence).await;
+    }
     let visit = Rc::new(Visit { crew: Default::default(), copies: tasks.scratch_folder(job.id)? });
     job.visit.send_replace(Some(visit.clone())).inspect(|earlier| earlier.crew.dismiss());
 

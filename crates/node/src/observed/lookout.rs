@@ -3,14 +3,15 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
-use std::os::fd::AsRawFd;
+
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+
 use std::time::Duration;
 
 use parhive_core::Result;
 use parhive_store::files;
 use parhive_wire::message::membership::Findings;
+use parhive_wire::short_path;
 use prost::Message;
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
@@ -20,11 +21,6 @@ use crate::local::own_folder;
 
 const PREFIX: &str = "lookout-";
 const PATIENCE: Duration = Duration::from_secs(2);
-
-/// A socket's address is too short for some temporary folders.
-fn short_path(folder: &File, name: impl AsRef<Path>) -> PathBuf {
-    Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name)
-}
 
 /// The socket lasts as long as what is returned. Work goes on unseen if there can be none.
 pub fn open(title: String) -> Option<TempPath> {

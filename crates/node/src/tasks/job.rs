@@ -16,6 +16,8 @@ use tokio::task::spawn_blocking;
 
 use super::{Tasks, Visit, cannot_start};
 
+use crate::office::Office;
+
 /// Enough for a function and its arguments on several workers.
 const RECENT_VALUES: usize = 4;
 
@@ -25,6 +27,7 @@ pub struct Job {
     pub origin: Origin,
     /// The latest connection of its pool's client.
     pub visit: watch::Sender<Option<Rc<Visit>>>,
+    office: std::cell::OnceCell<Option<Rc<Office>>>,
     /// Removed with the job's last worker.
     copies: OnceCell<TempDir>,
     /// Large values that the next tasks may share, by digest.
@@ -33,8 +36,12 @@ pub struct Job {
 
 impl Job {
     pub fn new(id: JobId, launch: Launch, origin: Origin) -> Rc<Self> {
-        let (visit, copies, recent) = Default::default();
-        Rc::new(Self { id, launch, origin, visit, copies, recent })
+        let (visit, office, copies, recent) = Default::default();
+        Rc::new(Self { id, launch, origin, visit, office, copies, recent })
+    }
+
+    pub fn office(&self) -> Option<Rc<Office>> {
+        self.office.get_or_init(|| Office::open(self.origin.manager.clone())).clone()
     }
 
     /// Comparing hashes takes constant time.

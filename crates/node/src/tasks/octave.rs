@@ -19,6 +19,7 @@ use super::{Ending, Tasks, cannot_start, time_out};
 use crate::ending::cause;
 use crate::forker::{Child, Forker};
 use crate::observed::{MemoryLimit, Observed};
+use crate::office::Office;
 use crate::watch::{Watch, receive, watch};
 
 /// How long a worker whose link has closed gets to close its files and exit.
@@ -45,13 +46,19 @@ struct Process {
 }
 
 impl Process {
-    async fn fork(template: &Forker, launch: &Launch, seat: Seat) -> io::Result<Self> {
+    async fn fork(
+        template: &Forker,
+        launch: &Launch,
+        seat: Seat,
+        mailbox: Option<(Rc<Office>, u32)>,
+    ) -> io::Result<Self> {
         let ((ours, theirs), (claims, shared), pipe) =
             (Link::socket_pair()?, Claims::create()?, Pipe::new()?);
         let output = || pipe.writer().try_clone_to_owned();
-        let passed = vec![theirs, shared.into(), output()?, output()?];
+        let mut passed = vec![theirs, shared.into(), output()?, output()?];
         let limit = MemoryLimit::new(launch.memory);
-        let fork = limit.applied_to(Fork { threads: launch.threads.max(1), ..Fork::default() });
+        let mut fork = limit.applied_to(Fork { threads: launch.threads.max(1), ..Fork::default() });
+        mailbox.inspect(|(office, number)| office.equip(&mut fork, &mut passed, *number));
         let child = template.fork(fork, passed).await?;
         let observed = Observed::new(child.id, seat, Some(claims));
         Ok(Self { watched: watch(&ours)?, link: ours.into(), pipe, child, observed, limit })
@@ -80,18 +87,21 @@ pub struct OctaveWorker {
 
 impl OctaveWorker {
     pub async fn try_out(template: &Forker) -> Result<()> {
-        Process::fork(template, &Launch::default(), Seat::default()).await.map(drop).context(
+        Process::fork(template, &Launch::default(), Seat::default(), None).await.map(drop).context(
             "node:noOctave",
             "Octave cannot be started with the parhive package",
             "Install the package for this user and this Octave, or name another with --octave.",
         )
     }
 
-    pub async fn start(tasks: &Tasks, job: &Rc<Job>, worker: &str) -> Result<Self> {
+    pub async fn start(tasks: &Tasks, job: &Rc<Job>, start: &Start) -> Result<Self> {
+        let worker = &start.worker;
+        let mailbox =
+            start.company.as_ref().and_then(|_| Some((job.office()?, start.attempt.task)));
         let setup = job.setup(tasks, tasks.seat_of(worker)).await?;
         let interpreter =
             job.value(tasks, &job.launch.interpreter.clone().unwrap_or_default()).await?;
-        let process = Process::fork(&tasks.octave, &job.launch, tasks.seat_of(worker))
+        let process = Process::fork(&tasks.octave, &job.launch, tasks.seat_of(worker), mailbox)
             .await
             .map_err(cannot_start)?;
         process.send(ToWorker::Job(setup.into()), &interpreter)?;
@@ -110,6 +120,10 @@ impl OctaveWorker {
     pub async fn run(&mut self, tasks: &Tasks, start: &Start) -> Result<Ending> {
         let (Self { process, job }, Start { attempt, options, work, .. }) = (self, start);
         let order = TaskOrder { attempt: *attempt, kind: work.kind, outputs: options.outputs };
+        start
+            .company
+            .iter()
+            .try_for_each(|it| process.send(ToWorker::Join(it.clone()), &Payload::default()))?;
         process.send(ToWorker::Function(()), &job.value(tasks, &work.function).await?)?;
         process.send(ToWorker::Task(order), &job.value(tasks, &work.arguments).await?)?;
 

@@ -23,6 +23,7 @@ pub struct Visit {
 
 /// Only the queue ends it.
 pub async fn run(tasks: &Tasks, job: &Job, start: &Start) -> Result<Ending> {
+    let office = job.office();
     let mut visits = job.visit.subscribe();
     loop {
         let current = |it: &Option<Rc<Visit>>| it.clone().filter(|it| !it.crew.is_dismissed());
@@ -35,7 +36,8 @@ pub async fn run(tasks: &Tasks, job: &Job, start: &Start) -> Result<Ending> {
                 Enlistment { job, attempt: start.attempt, copies: as_bytes(visit.copies.path()) };
             let fork =
                 Fork { slot: start.attempt.task.saturating_sub(1), threads, ..Fork::default() };
-            let berth = Berth { fork, seat, memory, enlistment: Some(enlistment) };
+            let berth =
+                Berth { fork, seat, memory, enlistment: Some(enlistment), office: office.clone() };
             visit.crew.fill(&tasks.octave, berth).await.map_err(cannot_keep)
         };
         if let Err(Error { id, message }) = fill.await {

@@ -206,9 +206,7 @@ impl JobFolder {
             Change::Cancel(cancellation) => self.stop(&cancellation, time),
             Change::Remark(text) => self.notes.push(Note { time, text }),
             Change::DeleteTask(id) => {
-                if let Some(task) = self.tasks.remove(&id) {
-                    *self.counts.of_task(&task.progress) -= 1;
-                }
+                self.remove_task(id);
                 let why = Error::new("task:deleted", "deleted");
                 self.cancellations.push(Cancellation { task: Some(id), why });
             }
@@ -223,6 +221,13 @@ impl JobFolder {
             }
             Event::Task(event) => self.advance(event.id, event.progress, event.result),
             Event::Note(text) => self.notes.push(Note { time, text }),
+            Event::Dropped(id) => self.remove_task(id),
+        }
+    }
+
+    fn remove_task(&mut self, id: TaskId) {
+        if let Some(task) = self.tasks.remove(&id) {
+            *self.counts.of_task(&task.progress) -= 1;
         }
     }
 

@@ -24,10 +24,12 @@ messages! {
 }
 
 messages! {
-    Event in EventEnvelope, oneof = "Event", tags = "1, 2, 3" {
+    Event in EventEnvelope, oneof = "Event", tags = "1, 2, 3, 4" {
         Job(JobProgress) = "1",
         Task(Box<TaskEvent>) = "2",
         Note(String) = "3",
+        /// The job has started without a worker for this task.
+        Dropped(TaskId) = "4",
     }
 }
 

@@ -10,6 +10,7 @@ use parhive_core::model::{
 pub use parhive_core::queue::Roster;
 
 use super::messages;
+use super::post::Company;
 use crate::{Access, Connection};
 
 messages! {
@@ -182,6 +183,9 @@ pub struct Start {
     pub options: TaskOptions,
     #[prost(message, required, tag = "4")]
     pub work: Work,
+    /// For a task of an spmd job.
+    #[prost(message, optional, tag = "5")]
+    pub company: Option<Company>,
 }
 
 /// An admin's change to a node, which the manager passes on.

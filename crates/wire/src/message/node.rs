@@ -5,6 +5,7 @@ use parhive_core::Error;
 use parhive_core::model::{JobId, JobSpec, Submitter, Vitals};
 
 use super::messages;
+use super::post::Address;
 use super::worker::Enlistment;
 use crate::Access;
 
@@ -100,13 +101,15 @@ pub struct ChunkSize {
     pub count: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, prost::Message)]
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct Ready {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
     /// Counts from 0.
     #[prost(uint32, tag = "2")]
     pub slot: u32,
+    #[prost(message, required, tag = "3")]
+    pub address: Address,
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]
@@ -136,4 +139,7 @@ pub struct PostMortem {
     /// It was taken away through no fault of what it ran, and no replacement need follow.
     #[prost(bool, tag = "7")]
     pub is_withdrawn: bool,
+    /// The `file.m:line` that it had reached in the outermost code, if any.
+    #[prost(string, tag = "8")]
+    pub place: String,
 }

@@ -2,8 +2,8 @@
 
 use parhive_core::model::Variable;
 
-/// Asks for a worker, and carries its socket, its claims, its stdout and its stderr. Or it asks for
-/// a command, and carries its output.
+/// Asks for a worker, and carries its socket, its claims, its stdout, its stderr and any
+/// mailbox. Or it asks for a command, and carries its output.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Fork {
     /// Comes back in the answer.
@@ -23,6 +23,9 @@ pub struct Fork {
     /// The `cgroup.procs` file that the process is to enter itself in; empty for none.
     #[prost(bytes = "vec", tag = "7")]
     pub control_group: Vec<u8>,
+    /// The folder of the mailboxes.
+    #[prost(bytes = "vec", tag = "8")]
+    pub office: Vec<u8>,
 }
 
 super::messages! {

@@ -1,14 +1,16 @@
 //! Between one worker and its pool's client, or its node if it serves a job.
 //! Each variant says what its payload holds.
 
+use parhive_core::Error;
 use parhive_core::model::{Attempt, Launch, Seat, TaskError, WorkKind};
 use parhive_parfor::code::LoopCode;
 
 use super::messages;
+use super::post::Company;
 use crate::Access;
 
 messages! {
-    ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15" {
+    ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19" {
         /// The client's settings and command-line functions.
         Environment(Box<Surroundings>) = "1",
         /// The loop's scope and broadcast variables.
@@ -38,8 +40,16 @@ messages! {
         Post(u64) = "13",
         /// What `NeedConstant` asked for; nothing if it has been deleted.
         Constant(()) = "14",
-        /// The client has deleted this constant.
+        /// The client has let go of this constant, or of this entry of a Composite.
         Release(u64) = "15",
+        /// The next block or task is run with these others.
+        Join(Company) = "16",
+        /// The block's scope and plain variables. Answered as a chunk is.
+        Block(BlockOrder) = "17",
+        /// Asks for the entry of this key. Answered as a call is.
+        Fetch(u64) = "18",
+        /// The value of a new entry. Answered as a call is.
+        Store(u64) = "19",
     }
 }
 
@@ -62,6 +72,16 @@ messages! {
         /// The queue of this number was made on this worker.
         Hosts(u64) = "9",
         NeedConstant(u64) = "10",
+    }
+}
+
+impl ToWorker {
+    /// Of the orders for a worker that a loop or block has borrowed.
+    pub fn is_answered(&self) -> bool {
+        matches!(
+            self,
+            Self::Chunk(_) | Self::Evaluate(()) | Self::Block(_) | Self::Fetch(_) | Self::Store(_)
+        )
     }
 }
 
@@ -151,6 +171,31 @@ pub struct Done {
     /// The worker's own memory after the chunk, now and then; otherwise 0.
     #[prost(uint64, tag = "4")]
     pub memory: u64,
+    /// After a block: the size and class of each output, or nothing where it is unset.
+    #[prost(string, repeated, tag = "5")]
+    pub outlines: Vec<String>,
+    #[prost(message, optional, tag = "6")]
+    pub warning: Option<Error>,
+}
+
+/// A variable, and the key under which a worker keeps its value between blocks.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Binding {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(uint64, tag = "2")]
+    pub key: u64,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct BlockOrder {
+    /// That of a function whose body is the block's.
+    #[prost(bytes = "vec", tag = "1")]
+    pub source: Vec<u8>,
+    #[prost(message, repeated, tag = "2")]
+    pub inputs: Vec<Binding>,
+    #[prost(message, repeated, tag = "3")]
+    pub outputs: Vec<Binding>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use parhive_core::{Error, Result};
 use parhive_parfor::schedule::MAX_DEATHS;
-use parhive_wire::Payload;
 use parhive_wire::message::node::{PostMortem, ToNode};
 use parhive_wire::message::worker::{FromWorker, ToWorker};
+use parhive_wire::{Parked, Payload};
 
 use super::{Dispatcher, Duty, INTERRUPT_GRACE, Worker};
 use crate::api::Value;
@@ -16,7 +16,6 @@ use crate::future::Future;
 use crate::pool::environment::Environment;
 use crate::pool::lease::last_words;
 use crate::pool::node::lost;
-use crate::pool::parked::Parked;
 
 /// What a worker needs to run a future.
 pub struct Order {

@@ -1,6 +1,7 @@
 //! What a pool's node, workers and timer say.
 
 use std::io::ErrorKind;
+use std::sync::Arc;
 use std::time::Instant;
 
 use parhive_core::{Error, Result, fail, units};
@@ -10,6 +11,7 @@ use parhive_wire::{Packet, Payload};
 
 use super::{Dispatcher, Duty, Event, NODE, TIMER, Worker};
 use crate::api::MAX_WORKERS;
+use crate::pool::life::Life;
 use crate::pool::node::lost;
 use crate::pool::peer::Peer;
 use crate::{callbacks, constant, queue};
@@ -140,7 +142,8 @@ impl Dispatcher {
                 }
             }
             Some(FromNode::Output(it)) if self.has_loop() => {
-                self.tell_loop(Event::Output { is_stderr: it.is_stderr, text: payload });
+                let slot = self.slot_of(it.worker);
+                self.tell_loop(Event::Output { slot, is_stderr: it.is_stderr, text: payload });
             }
             Some(FromNode::Output(it)) => {
                 callbacks::print_soon(it.is_stderr, payload.into_lasting_view().map_err(lost)?);
@@ -157,20 +160,24 @@ impl Dispatcher {
 
     fn welcome(
         &mut self,
-        Ready { worker: number, slot }: Ready,
+        Ready { worker: number, slot, address }: Ready,
         link: parhive_wire::Link,
     ) -> Result<()> {
         let Some(place) = self.slots.get_mut(slot as usize) else { return Ok(()) };
         let peer =
             Peer::new(link, self.extension.numbered(slot), place.traffic.clone()).map_err(lost)?;
+        let life = Life::new(address, Arc::downgrade(&peer)).into();
         place.worker =
-            Some(Worker { number, peer: Some(peer), environment: None, duty: Duty::Idle });
+            Some(Worker { number, peer: Some(peer), life, environment: None, duty: Duty::Idle });
         place.is_vacant = false;
         self.advance(slot as usize)
     }
 
     fn bury(&mut self, slot: usize, death: PostMortem) -> Result<()> {
         self.hear_worker(slot, true)?;
+        self.life(slot).inspect(|life| {
+            life.end(format!("worker {} {}. Compute it again.", slot + 1, death.cause))
+        });
         if death.is_withdrawn {
             self.vacate(slot);
         }

@@ -1,9 +1,9 @@
-//! A payload that waits to be sent. Any number may wait, but only a few may hold a descriptor.
+//! A payload that waits. Any number may wait, but only a few may hold a descriptor.
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use parhive_wire::{Payload, PayloadView};
+use crate::{Payload, PayloadView};
 
 const MOST_DESCRIPTORS: usize = 64;
 static DESCRIPTORS: AtomicUsize = AtomicUsize::new(0);
@@ -29,6 +29,14 @@ impl Parked {
         match &self.0 {
             Form::Ready(payload) => send(payload),
             Form::Viewed(view) => send(&Payload::from_bytes(view)?),
+        }
+    }
+
+    pub fn into_view(mut self) -> io::Result<PayloadView> {
+        match &mut self.0 {
+            Form::Ready(Payload::Inline(bytes)) => Ok(PayloadView::Owned(std::mem::take(bytes))),
+            Form::Ready(shared) => shared.try_clone()?.into_view(),
+            Form::Viewed(view) => Ok(std::mem::take(view)),
         }
     }
 }

@@ -1,0 +1,95 @@
+//! Carries this node's letters to the job's other nodes, over a connection to each that opens at
+//! first need. If one breaks, each worker that has used it is told.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use parhive_core::Error;
+use parhive_wire::message::cluster::TunnelTo;
+use parhive_wire::message::post::{Address, Content, Letter, Route};
+use parhive_wire::tunnel::{self, Opening, Outbound, Receiver};
+use parhive_wire::{Access, AsyncLink, Packet, Payload};
+use prost::Message;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
+
+use super::Postman;
+
+const SILENCE: Duration = Duration::from_secs(20);
+
+/// Each mailbox that has sent along a way, with its latest block.
+type Senders = Rc<RefCell<BTreeMap<u32, u64>>>;
+
+struct Way {
+    /// Each worker bounds what it has under way.
+    letters: mpsc::Sender<Outbound>,
+    senders: Senders,
+}
+
+pub async fn serve(outbox: AsyncLink, postman: Rc<Postman>, manager: Access) -> io::Result<()> {
+    let (mut ways, mut carriers) = (BTreeMap::<String, Way>::new(), JoinSet::new());
+    while let Some(packet) = outbox.receive().await? {
+        let Packet { message: mut letter, payload, .. } = packet.decode::<Letter>()?;
+        let Some(Route { to, sender }) = letter.route.take() else { continue };
+        ways.extract_if(to.node.clone()..=to.node.clone(), |_, way| way.letters.is_closed())
+            .count();
+        while carriers.try_join_next().is_some() {}
+        let mailbox = to.mailbox;
+        let way = ways.entry(to.node.clone()).or_insert_with(|| {
+            let ((letters, unsent), senders) =
+                (mpsc::channel(Semaphore::MAX_PERMITS), Senders::default());
+            carriers.spawn_local(keep(
+                manager.clone(),
+                to,
+                unsent,
+                senders.clone(),
+                postman.clone(),
+            ));
+            Way { letters, senders }
+        });
+        way.senders.borrow_mut().insert(sender, letter.block);
+        let (message, payload) = (letter.encode_to_vec(), payload.into_lasting_view()?.into());
+        way.letters.try_send(Outbound { worker: mailbox, message, payload, digest: None }).ok();
+    }
+    Ok(())
+}
+
+async fn keep(
+    manager: Access,
+    to: Address,
+    unsent: mpsc::Receiver<Outbound>,
+    senders: Senders,
+    postman: Rc<Postman>,
+) {
+    let node = to.node.clone();
+    let Err(cause) = carry(&manager, to, unsent).await else { return };
+    let message = format!(
+        "messages to the node {node} may have been lost: {}. Check the network with 'parhive doctor', and run the code again.",
+        cause.to_string().trim_end_matches('.')
+    );
+    let content = Content::Verdict(Error::new("spmd:linkLost", message)).sealed();
+    for (mailbox, block) in senders.take() {
+        let letter = Letter { block, content: content.clone(), ..Letter::default() };
+        postman.deliver(mailbox, &letter.encode_to_vec(), &Payload::default()).await.ok();
+    }
+}
+
+async fn carry(
+    manager: &Access,
+    to: Address,
+    mut unsent: mpsc::Receiver<Outbound>,
+) -> io::Result<()> {
+    let (node, token) = (TunnelTo { job: manager.job, node: to.node }, manager.tokens.concat());
+    let mut channel =
+        tunnel::reach(manager, node, to.door, token).await.map_err(io::Error::other)?;
+    let silence_milliseconds = SILENCE.as_millis() as u64;
+    channel.outgoing.send(&Opening { silence_milliseconds, carries_letters: true }).await?;
+    let mut heartbeats = Receiver::new(channel.incoming, SILENCE);
+    tokio::select! {
+        ended = tunnel::send_all(&mut channel.outgoing, &mut unsent, SILENCE) => ended,
+        ended = heartbeats.next() => ended.and(Err(io::Error::other("it has hung up"))),
+    }
+}

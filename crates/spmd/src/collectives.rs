@@ -1,0 +1,109 @@
+//! What all of a block's workers call together. Each takes about log2(size) steps.
+
+use parhive_core::Result;
+use parhive_wire::message::post::Round;
+use parhive_wire::{Parked, Payload};
+
+use crate::{Interrupted, Team};
+
+/// 1, 2, 4 and so on, below `size`.
+fn strides(size: u32) -> impl DoubleEndedIterator<Item = u32> {
+    (0..size.next_power_of_two().trailing_zeros()).map(|power| 1 << power)
+}
+
+pub fn barrier(team: &Team, interrupted: Interrupted) -> Result<()> {
+    meet(team, &team.begin_round("a barrier".into())?, interrupted)
+}
+
+/// A barrier that is not counted among the user's collectives.
+pub fn assemble(team: &Team, interrupted: Interrupted) -> Result<()> {
+    meet(team, &Round { number: 0, name: "the start".into() }, interrupted)
+}
+
+fn meet(team: &Team, round: &Round, interrupted: Interrupted) -> Result<()> {
+    let &Team { rank, size, .. } = team;
+    strides(size).try_for_each(|stride| {
+        team.give(round, (rank + stride) % size, &Payload::default(), interrupted)?;
+        team.get(round, (rank + size - stride) % size, interrupted).map(drop)
+    })
+}
+
+/// Down a binomial tree. Only the root has a `value`, and only the others get one.
+fn spread(
+    team: &Team,
+    round: &Round,
+    root: u32,
+    value: &Payload,
+    interrupted: Interrupted,
+) -> Result<Option<Parked>> {
+    let (size, distance) = (team.size, (team.rank + team.size - root) % team.size);
+    let reach = if distance == 0 { size } else { 1 << distance.trailing_zeros() };
+    let pass_on = |value: &Payload| {
+        let mut children = strides(reach).rev().filter(|stride| distance + stride < size);
+        children.try_for_each(|stride| {
+            team.give(round, (team.rank + stride) % size, value, interrupted)
+        })
+    };
+    if distance == 0 {
+        return pass_on(value).map(|()| None);
+    }
+    let value = team.get(round, (team.rank + size - reach) % size, interrupted)?;
+    value.with(|it| Ok(pass_on(it))).map_err(Payload::no_room)?.map(|()| Some(value))
+}
+
+/// `None` on the root, whose `value` the others get.
+pub fn broadcast(
+    team: &Team,
+    root: u32,
+    value: &Payload,
+    interrupted: Interrupted,
+) -> Result<Option<Parked>> {
+    let round = team.begin_round(format!("a broadcast from worker {}", root + 1))?;
+    spread(team, &round, root, value, interrupted)
+}
+
+/// What a reduction needs to know of its values.
+pub trait Operation {
+    type Value;
+    /// The same on all workers.
+    fn name(&self) -> String;
+    fn pack(&self, value: &Self::Value) -> Result<Payload>;
+    fn unpack(&self, packed: Parked) -> Result<Self::Value>;
+    fn combine(&self, left: Self::Value, right: Self::Value) -> Result<Self::Value>;
+}
+
+/// Operands keep their workers' order, and all get the very same result. With a `target`, only that
+/// worker gets it.
+pub fn reduce<O: Operation>(
+    team: &Team,
+    operation: &O,
+    mut value: O::Value,
+    target: Option<u32>,
+    interrupted: Interrupted,
+) -> Result<Option<O::Value>> {
+    let onto = target.map(|it| format!(" onto worker {}", it + 1)).unwrap_or_default();
+    let round = team.begin_round(format!("a reduction with {}{onto}", operation.name()))?;
+    let &Team { rank, size, .. } = team;
+    for stride in strides(size) {
+        if rank & stride != 0 {
+            team.give(&round, rank - stride, &operation.pack(&value)?, interrupted)?;
+            break;
+        } else if rank + stride < size {
+            let right = operation.unpack(team.get(&round, rank + stride, interrupted)?)?;
+            value = operation.combine(value, right)?;
+        }
+    }
+    let result = match (rank, target) {
+        (0, _) if size == 1 || target == Some(0) => return Ok(Some(value)),
+        (0, Some(to)) => {
+            return team.give(&round, to, &operation.pack(&value)?, interrupted).map(|()| None);
+        }
+        (0, None) => {
+            return spread(team, &round, 0, &operation.pack(&value)?, interrupted)
+                .map(|_| Some(value));
+        }
+        (_, None) => spread(team, &round, 0, &Payload::default(), interrupted)?,
+        (_, Some(to)) => (to == rank).then(|| team.get(&round, 0, interrupted)).transpose()?,
+    };
+    result.map(|it| operation.unpack(it)).transpose()
+}

@@ -1,0 +1,17 @@
+// A worker's side of spmd blocks, and the values that it keeps between them.
+
+#pragma once
+
+#include "codec.h"
+
+namespace parhive {
+
+class WorkerBlocks {
+public:
+  void run(const ffi::BlockOrder &order, Decoder setup, ffi::Worker &worker);
+
+  // The entries of the client's Composites, by key.
+  std::unordered_map<std::uint64_t, octave_value> entries;
+};
+
+} // namespace parhive
