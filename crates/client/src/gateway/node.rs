@@ -205,7 +205,7 @@ async fn withdraw(gateway: Rc<Gateway>, node: String, mut numbers: Vec<u32>, how
     let (lost, left) = (units::count(numbers.len(), "worker"), gateway.workers.borrow().len());
     let message = format!(
         "the pool has lost {lost} on the node {node}, which {how}. It has {left} left, and takes \
-         others as the cluster has them. Their work runs again: no result counts twice, but \
+         others as the cluster has them. Their iterations and futures run again: no result counts twice, but \
          printed text and written files may repeat."
     );
     gateway.tell(FromNode::Warning(parhive_core::Error::new("pool:workersLost", message))).await;

@@ -25,6 +25,9 @@ use crate::{callbacks, queue};
 
 /// A process that owes an immediate answer for this long is frozen, or stuck in the kernel.
 const UNRESPONSIVE: Duration = Duration::from_secs(60);
+/// How often a worker that may hold Composites is interrupted, since killing it loses them. One that
+/// lags can take the first interrupt for a late one of its previous work.
+const INTERRUPTS_OF_HOLDERS: u32 = 20;
 
 #[derive(Clone, Copy, Default)]
 struct Debt {
@@ -41,6 +44,7 @@ pub struct Lease {
     /// `None` once finished.
     attention: Option<Attention>,
     debts: Vec<Debt>,
+    interrupts_before_kill: u32,
     /// Since when it has had no worker, unless the user has been told why.
     unserved: Option<Instant>,
     pub(super) progress: Option<Progress>,
@@ -55,6 +59,8 @@ impl Lease {
         }
         let (host, environment) = (octave()?.host, pool.environment(mentions)?);
         let attention = Some(Attention::take());
+        let interrupts_before_kill =
+            if matches!(wanted, Wanted::Slots(_)) { INTERRUPTS_OF_HOLDERS } else { 1 };
         let slots = pool.with(|it| it.begin_loan(wanted).map(|()| it.slots()))?;
         let (debts, unserved) = (vec![Debt::default(); slots], Some(Instant::now()));
         let mut lease = Self {
@@ -63,6 +69,7 @@ impl Lease {
             environment,
             attention,
             debts,
+            interrupts_before_kill,
             unserved,
             progress: None,
             transcript: None,
@@ -284,12 +291,15 @@ impl Lease {
     }
 
     fn stop_workers(&mut self) -> Result<()> {
-        self.signal_owing(ToNode::Interrupt)?;
-        if !self.collect_reports(INTERRUPT_GRACE)? {
-            self.signal_owing(ToNode::Kill)?;
-            if !self.collect_reports(UNRESPONSIVE)? {
-                return self.pool.with(|_| Err(lost("a worker could not be killed")));
+        for _ in 0..self.interrupts_before_kill {
+            self.signal_owing(ToNode::Interrupt)?;
+            if self.collect_reports(INTERRUPT_GRACE)? {
+                return Ok(());
             }
+        }
+        self.signal_owing(ToNode::Kill)?;
+        if !self.collect_reports(UNRESPONSIVE)? {
+            return self.pool.with(|_| Err(lost("a worker could not be killed")));
         }
         Ok(())
     }
