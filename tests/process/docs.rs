@@ -64,3 +64,14 @@ fn the_demo_prints_both_times() {
         output_of(sandbox.parhive().arg("run").arg(repository().join("examples/spring_sweep.m")));
     assert!(output.starts_with("for: ") && output.contains("\nparfor: "), "{output}");
 }
+
+#[test]
+fn the_heat_equation_matches_its_serial_result() {
+    let sandbox = Sandbox::new();
+    for workers in [1, 2, 3, 8] {
+        let mut octave = sandbox.eval(&format!("parpool({workers}); heat_equation"));
+        let output = output_of(octave.arg("--path").arg(repository().join("examples")));
+        assert!(output.contains(&format!(" on {workers} workers")), "{output}");
+        assert!(output.ends_with("The results are equal.\n"), "{output}");
+    }
+}

@@ -23,6 +23,7 @@ mod queue_order;
 mod sandbox;
 mod separate_machines;
 mod services;
+mod spmd;
 mod stalls;
 mod stored_formats;
 mod suites;

@@ -96,6 +96,30 @@ fn a_stalled_future_is_named() {
     stall_each_way(&Sandbox::new(), code, "future 7 has run", |_| {});
 }
 
+#[test]
+fn the_worker_that_holds_up_a_block_or_a_communicating_job_is_named() {
+    let lab = Lab::new(&[2, 1]);
+    let work = "@() gplus(stall_in('loop', labindex + 5))";
+    for profile in ["local", "Lab"] {
+        let cluster = format!("c = parcluster('{profile}');");
+        let cluster = if profile == "local" { cluster + " c.NumWorkers = 3;" } else { cluster };
+        let block = format!("parpool(c, 3); spmd, feval({work}); end");
+        let job = format!(
+            "j = createParallelJob(c, 'NumWorkersRange', [3 3]); createTask(j, {work}, 1); submit(j); wait(j);"
+        );
+        for (code, who) in [(block, "worker 2 of"), (job, "task 2 of")] {
+            let mut client =
+                Running::start(&mut octave(&lab.sandbox, &format!("{cluster} {code}")));
+            client.wait_for("stall_in.m:9");
+            lab.open_gate();
+            let output = client.succeed();
+            assert!(output.contains(who), "{output}");
+            assert_eq!(output.matches(" has run for ").count(), 1, "{output}");
+            fs::remove_file(lab.sandbox.path("go")).unwrap();
+        }
+    }
+}
+
 fn job_on(cluster: &str) -> String {
     format!(
         "{cluster}; j = createJob(c); for k = 1:20, createTask(j, @stall_in, 1, {{way, k}}); end, submit(j);

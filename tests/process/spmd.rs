@@ -1,0 +1,126 @@
+//! The way that a block's messages take, and blocks whose machines or links fail.
+
+use std::fs;
+
+use rustix::process::Signal;
+
+use crate::network::{Cluster, Network};
+use crate::sandbox::{Running, Sandbox, kill, output_of};
+use crate::user::{User, until};
+
+/// Each of two workers sends the other 40 MB.
+const SWAP: &str = "parpool('Lab', 2);
+    spmd, y = sum(labSendReceive(3 - labindex, 3 - labindex, labindex * ones(1, 5e6))); end
+    printf('<%d>', y{:})";
+const SWAPPED: &str = "<10000000><5000000>";
+const MEGABYTE: u64 = 1_000_000;
+
+#[test]
+fn messages_go_straight_from_node_to_node() {
+    let network = Network::of_cluster();
+    let Cluster { desk, head, nodes } = &network.boot_cluster([1, 1], "");
+    assert_eq!(desk.eval(SWAP), SWAPPED);
+    let received = [desk, head, &nodes[0], &nodes[1]].map(|it| it.bytes_received() / MEGABYTE);
+    assert!(matches!(received, [0, 0, 40..44, 40..44]), "{received:?}");
+}
+
+#[test]
+fn nodes_that_cannot_reach_each_other_talk_through_the_manager() {
+    let network = Network::of_cluster();
+    let Cluster { desk, head, nodes } = &network.boot_cluster([1, 1], "");
+    nodes.iter().for_each(|node| node.isolate());
+    assert_eq!(desk.eval(SWAP), SWAPPED);
+    let received = [desk, head].map(|it| it.bytes_received() / MEGABYTE);
+    assert!(matches!(received, [0, 80..88]), "{received:?}");
+}
+
+/// Two workers talk for ever. Then the pool is used again.
+const CHAT: &str = "parpool('Lab', 2);
+    try
+      spmd, labBarrier; labBarrier; mkdir('~/begun'); while true, labBarrier; end, end
+    catch e, printf('%s: %s\\n', e.identifier, e.message), end
+    spmd, y = gplus(1); end, printf('<%d>', y{:})";
+
+#[test]
+fn a_link_that_breaks_ends_the_block_and_the_next_finds_another_way() {
+    let network = Network::of_cluster();
+    let Cluster { desk, nodes, .. } = &network.boot_cluster([1, 1], "");
+    let client = desk.start_octave(CHAT);
+    until("both have begun", || nodes.iter().all(|node| node.path("begun").exists()));
+    nodes.iter().for_each(|node| node.isolate());
+    let output = client.succeed();
+    assert!(output.contains("parhive:spmd:linkLost") && output.ends_with("<2><2>"), "{output}");
+}
+
+#[test]
+fn a_node_whose_cable_is_pulled_ends_the_block_and_the_rest_of_the_pool_goes_on() {
+    let network = Network::of_cluster();
+    let Cluster { desk, nodes, .. } = &network.boot_cluster([1, 1], "--node-timeout 6");
+    let client = desk.start_octave(CHAT);
+    until("both have begun", || nodes.iter().all(|node| node.path("begun").exists()));
+    nodes[1].connect(false);
+    let output = client.succeed();
+    for part in ["spmd:workerDied: worker 2 was lost with its node", "1 worker on the node n2"] {
+        assert!(output.contains(part), "{output}");
+    }
+    assert!(output.ends_with("<1>"), "{output}");
+}
+
+#[test]
+fn an_interrupt_ends_the_block_on_workers_that_wait_or_compute() {
+    let sandbox = Sandbox::new();
+    let client = Running::start(&mut sandbox.eval(
+        "parpool(3); x = 5;
+         unwind_protect
+           spmd
+             x = system('echo >> runs');
+             while labindex == 1, end
+             if labindex == 2, labReceive(1); else, labBarrier; end
+           end
+         unwind_protect_cleanup
+           spmd, y = gplus(x); end, printf('<%d>', y{:}); exit(0);
+         end",
+    ));
+    sandbox.runs(3);
+    kill(client.child.id(), Signal::INT);
+    let output = client.succeed();
+    assert!(output.contains("<15><15><15>"), "{output}");
+}
+
+#[test]
+fn a_failed_block_spares_a_worker_that_is_slow_to_stop_and_replaces_one_that_never_does() {
+    let output = output_of(&mut Sandbox::new().eval(
+        "function outlast_an_interrupt()
+           unwind_protect, labSend([], 1); pause(600); unwind_protect_cleanup, pause(600); end
+         end
+         parpool(3); spmd, held = getpid; end, last = held{3};
+         try
+           spmd
+             if labindex == 1, labReceive; labReceive; kill(last, SIG().STOP); error('no'); end
+             outlast_an_interrupt;
+           end
+         end
+         spmd, now = getpid; end, printf('<%d>', exist(held), now{2} == held{2})",
+    ));
+    assert_eq!(output, "<1><1><0><1>");
+}
+
+#[test]
+fn a_pool_leaves_no_mailbox_behind() {
+    let sandbox = Sandbox::new();
+    let temporary = sandbox.path("temporary");
+    fs::create_dir(&temporary).unwrap();
+    let offices = || {
+        let folders = fs::read_dir(&temporary).unwrap().flatten();
+        let entries = folders.filter_map(|it| fs::read_dir(it.path()).ok()).flatten().flatten();
+        entries.filter(|it| it.file_name().to_string_lossy().starts_with("post-")).count()
+    };
+    for signal in [Signal::TERM, Signal::KILL] {
+        let mut octave = sandbox.eval("parpool(2); spmd, labBarrier; end, disp open; pause(600)");
+        let mut client = Running::start(octave.env("TMPDIR", &temporary));
+        client.wait_for("open");
+        assert_eq!(offices(), 1);
+        kill(client.child.id(), signal);
+        until("its office is gone", || offices() == 0);
+    }
+}
