@@ -3,7 +3,7 @@
 OCTAVE ?= octave
 
 package = $(MAKE) --no-print-directory -j "$$(nproc)" -f octave/build.mk OCTAVE='$(OCTAVE)'
-cxx_files = $(wildcard octave/src/*.cc octave/src/*.h crates/bridge/include/*.h tests/fixtures/*.cc)
+cxx_files = $(wildcard octave/src/*.cc octave/src/*.h crates/bridge/include/*.h tests/fixtures/*.cc bench/*.c)
 m_files = $(shell find octave/inst examples bench tests/octave/support tests/fixtures -name '*.m')
 # MISS_HIT knows this keyword only in MATLAB's dialect.
 spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))
@@ -33,6 +33,8 @@ bench: rust
 	@$(package) in-sandbox COMMAND='parhive run bench/parfor_bench.m'
 	@$(package) in-sandbox COMMAND='parhive run bench/jobs_bench.m build/bench'
 	@$(package) in-sandbox COMMAND='parhive run bench/futures_bench.m build/bench'
+	mpicc.mpich -O2 -Wall -Wextra -Werror -o build/bench/spmd_peer bench/spmd_peer.c
+	@$(package) in-sandbox COMMAND='parhive run bench/spmd_bench.m build/bench/spmd_peer'
 
 install: rust
 	@$(package) install

@@ -1,0 +1,79 @@
+function spmd_bench (program)
+  % Measures messages between local workers. `program` is spmd_peer.c, built.
+  alone = @(words) peer_time ([program ' ' words]);
+  mpich = @(words) peer_time (['mpiexec.mpich -n 2 ' program ' mpi ' words]);
+  pool = parpool (2);
+  printf ('\n%-42s %11s  %-10s %11s %8s\n', 'Work', 'parhive', 'Against', 'its time', 'ratio');
+  compare ('10,000 round trips of a scalar', @() round_trips (1e4), 'socket', @() alone ('socket 10000 8'));
+  compare ('10,000 round trips of a scalar', @() round_trips (1e4), 'MPICH', @() mpich ('10000 8'));
+  compare ('10 arrays of 64 MB', @() arrays (10), 'copy', @() alone ('copy 10 64000000'));
+  compare ('10 arrays of 64 MB', @() arrays (10), 'MPICH', @() mpich ('10 64000000'));
+  delete (pool);
+
+  warning ('off', 'parhive:pool:oversubscribed');
+  pool = parpool (8);
+  spmd
+    labBarrier ();
+    began = tic ();
+    for k = 1:1000
+      total = gplus (labindex);
+    end
+    seconds = toc (began);
+    before = cputime ();
+    pause (2 * (labindex == 1));
+    labBarrier ();
+    used = gplus ((cputime () - before) * (labindex > 1));
+  end
+  assert (total{1}, 36);
+  printf ('\nEight workers take %.0f us for gplus. Seven that wait for 2 s use %.1f ms of CPU together.\n', ...
+          1e3 * seconds{1}, 1e3 * used{1});
+  delete (pool);
+end
+
+function seconds = peer_time (command)
+  [status, output] = system (command);
+  assert (status == 0, output);
+  seconds = str2double (output);
+end
+
+function seconds = round_trips (count)
+  spmd
+    total = 0;
+    labBarrier ();
+    began = tic ();
+    if (labindex == 1)
+      for k = 1:count
+        labSend (k, 2);
+        total = total + labReceive (2);
+      end
+    else
+      for k = 1:count
+        labSend (labReceive (1), 1);
+      end
+    end
+    times = toc (began);
+  end
+  assert (total{1}, sum (1:count));
+  seconds = times{1};
+end
+
+function seconds = arrays (count)
+  spmd
+    array = rand (8e6, 1);
+    labBarrier ();
+    began = tic ();
+    for k = 1:count
+      if (labindex == 1)
+        labSend (array, 2);
+        answer = labReceive (2);
+      else
+        % It reads from each page, so that the array has truly arrived.
+        array = labReceive (1);
+        labSend (sum (array(1:512:end)), 1);
+      end
+    end
+    times = toc (began);
+    assert (labindex > 1 || answer == sum (array(1:512:end)));
+  end
+  seconds = times{1};
+end
