@@ -7,7 +7,6 @@ mod environment;
 mod lease;
 mod life;
 mod node;
-
 mod peer;
 mod progress;
 mod run;
@@ -31,7 +30,6 @@ pub use dispatcher::Wanted;
 pub(crate) use dispatcher::{Dispatcher, Order};
 pub use lease::Lease;
 pub(crate) use life::Life;
-
 pub(crate) use peer::{Peer, Receipt, Traffic};
 pub use run::{LoopLabel, Run, Step};
 pub(crate) use switchboard::listen;

@@ -1,6 +1,6 @@
 //! When an iteration, a future or a task counts as stalled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::model::{Activity, Vitals};
@@ -92,27 +92,36 @@ pub fn warning(
     ))
 }
 
-pub fn has_waited_long(vitals: &Vitals, patience: Duration) -> bool {
-    vitals.work == WAITING && vitals.age() > patience && vitals.activity() != Activity::Stopped
-}
+/// Of workers that work together, and so have no times to compare: those last seen in a long wait.
+#[derive(Default)]
+pub struct Idlers(BTreeSet<u32>);
 
-/// The same for one of several workers that work together, and so have no times to compare.
-pub fn straggler_warning(
-    what: &str,
-    vitals: &Vitals,
-    patience: Duration,
-    do_all_others_wait: bool,
-) -> Option<String> {
-    if let stopped @ Some(_) = warning(what, vitals, patience, None) {
-        return stopped;
+impl Idlers {
+    /// Takes in a look at one `member` of `size`, and gives any warning about it.
+    pub fn examine(
+        &mut self,
+        what: &str,
+        (member, size): (u32, usize),
+        vitals: &Vitals,
+        patience: Duration,
+    ) -> Option<String> {
+        self.0.remove(&member);
+        let do_all_others_wait = size > 1 && self.0.len() + 1 == size;
+        let (is_waiting, is_overdue) = (vitals.work == WAITING, vitals.age() > patience);
+        if is_waiting && is_overdue && vitals.activity() != Activity::Stopped {
+            self.0.insert(member);
+        }
+        warning(what, vitals, patience, None).or_else(|| {
+            (do_all_others_wait && !is_waiting && is_overdue).then(|| {
+                format!(
+                    "{what} has run for {}, and all others wait. {}\nIt goes on. To follow it, \
+                     run: parhive stack",
+                    units::brief(vitals.age()),
+                    vitals.describe()
+                )
+            })
+        })
     }
-    (do_all_others_wait && vitals.work != WAITING && vitals.age() > patience).then(|| {
-        format!(
-            "{what} has run for {}, and all others wait. {}\nIt goes on. To follow it, run: parhive stack",
-            units::brief(vitals.age()),
-            vitals.describe()
-        )
-    })
 }
 
 #[cfg(test)]

@@ -7,11 +7,10 @@ use crate::print::print;
 use crate::reduction::{self, Form};
 use crate::slicing::Slicer;
 use crate::syntax::{Kind, Node};
-use crate::transparency;
+use crate::transparency::{self, Breach};
 use crate::uses::{Access, Names, Use, assigned_names, uses};
 use crate::workspace::Workspace;
 
-use crate::transparency::Breach;
 pub use crate::transparency::client_file;
 
 /// The name of the function in [`LoopCode::source`].

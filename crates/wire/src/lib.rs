@@ -23,6 +23,6 @@ pub use connection::{Connection, describe};
 pub use link::{Link, Packet, is_hang_up, unblock_signals, without_signals};
 pub use mailboxes::{COURIER, Mailboxes, short_path};
 pub use parked::Parked;
-pub use payload::{Payload, PayloadView, PayloadWriter};
+pub use payload::{Payload, PayloadView, PayloadWriter, WORTH_A_MAPPING};
 pub use strangers::{HANDSHAKE_TIME, Strangers};
 pub use tls::{Acceptor, Certificate};

@@ -12,6 +12,8 @@ use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 /// A longer payload moves to shared memory. Every packet then fits a socket's buffer, so a send
 /// does not wait for a busy peer.
 pub(crate) const INLINE_LIMIT: usize = 16 << 10;
+/// A shorter value that may be kept is copied out: a process has only so many mappings.
+pub const WORTH_A_MAPPING: usize = 1 << 20;
 
 #[derive(Debug)]
 pub enum Payload {
@@ -52,9 +54,8 @@ impl Payload {
         }
     }
 
-    /// For a value of which any number may be held: a process has only so many mappings.
+    /// For a value of which any number may be held.
     pub fn into_lasting_view(self) -> io::Result<PayloadView> {
-        const WORTH_A_MAPPING: usize = 1 << 20;
         Ok(match self.into_view()? {
             PayloadView::Mapped(map) if map.len() < WORTH_A_MAPPING => {
                 PayloadView::Owned(map.to_vec())

@@ -154,7 +154,6 @@ pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<
         }
         "CurrentFolder" if value.is_empty() => spec.folder.clear(),
         "CurrentFolder" => spec.folder = as_bytes(folders::absolute(&value.as_path(property)?)?),
-
         "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers" => {
             let mut ends = placement::range_of(&spec.needs).map(Value::from);
             ends[usize::from(property.starts_with("Max"))] = value.clone();

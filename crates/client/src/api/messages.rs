@@ -3,7 +3,7 @@
 use parhive_core::{Result, units};
 use parhive_spmd::collectives::{self, Operation};
 use parhive_spmd::{Received, Team};
-use parhive_wire::{Parked, Payload};
+use parhive_wire::{Parked, Payload, WORTH_A_MAPPING};
 
 use super::value::Value;
 use super::wrong_arguments;
@@ -34,7 +34,6 @@ fn tag(given: Option<&Value>) -> Result<Option<u32>> {
 
 /// A large array stays where it lies. Any number of small ones may be kept, so those are copied out.
 fn unpack(packed: Parked) -> Result<Value> {
-    const WORTH_A_MAPPING: usize = 1 << 20;
     let view = packed.into_view().map_err(Payload::no_room)?;
     Ok(if view.len() < WORTH_A_MAPPING {
         Value::of_view(view)

@@ -33,7 +33,7 @@ struct Watch {
     patience: Duration,
     began: Instant,
     looked: Instant,
-    idlers: BTreeSet<usize>,
+    idlers: stall::Idlers,
     reported: BTreeSet<usize>,
 }
 
@@ -51,14 +51,11 @@ impl Watch {
         (rank, size): (usize, usize),
         mut vitals: Vitals,
     ) -> Option<Error> {
-        self.idlers.remove(&rank);
-        let do_all_others_wait = size > 1 && self.idlers.len() + 1 == size;
-        self.idlers.extend(stall::has_waited_long(&vitals, self.patience).then_some(rank));
         if vitals.work.is_empty() && vitals.activity() == parhive_core::model::Activity::Stopped {
             vitals.microseconds = self.began.elapsed().as_micros() as u64;
         }
         let what = format!("worker {} of {name}", rank + 1);
-        let message = stall::straggler_warning(&what, &vitals, self.patience, do_all_others_wait)?;
+        let message = self.idlers.examine(&what, (rank as u32, size), &vitals, self.patience)?;
         self.reported.insert(rank).then(|| Error::new("spmd:stalled", message))
     }
 }
@@ -96,7 +93,7 @@ pub fn run_block(
         let order = BlockOrder { source: source.into(), inputs, outputs: outputs.clone() };
         lease.send(slot, ToWorker::Block(order), &setup)?;
     }
-    let (idlers, reported, now) = (BTreeSet::new(), BTreeSet::new(), Instant::now());
+    let (idlers, reported, now) = (stall::Idlers::default(), BTreeSet::new(), Instant::now());
     let mut watch = Watch { patience, began: now, looked: now, idlers, reported };
     let (mut outlines, mut warning) = (BTreeMap::new(), None);
     let rank_of = |slot: usize| crew.slots.partition_point(|&it| it < slot);

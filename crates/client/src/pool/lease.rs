@@ -208,7 +208,6 @@ impl Lease {
         while self.owing().next().is_some() {
             match self.event(true)? {
                 Some(Event::Report(slot, FromWorker::Done(_), it)) => _ = answers.insert(slot, it),
-
                 Some(Event::Report(slot, FromWorker::Failed(why), _)) => {
                     return Err(Error {
                         message: format!("on worker {}: {}", slot + 1, why.error),

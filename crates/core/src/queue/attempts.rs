@@ -49,17 +49,23 @@ impl Queue {
             };
             task.failures += u32::from(verdict == Verdict::Lost);
             let is_alone = job.progress.kind() != JobKind::Spmd;
-let runs_again = is_alone && (verdict == Verdict::Returned || verdict == Verdict::Lost && task.failures <= task.max_retries);
+            let runs_again = is_alone
+                && (verdict == Verdict::Returned
+                    || verdict == Verdict::Lost && task.failures <= task.max_retries);
             let loss = error.as_ref().filter(|_| verdict == Verdict::Lost);
             let loss = loss.and_then(|it| it.error.message.lines().next()).map(String::from);
             match (verdict, &mut error) {
                 (Verdict::Returned | Verdict::Lost, _) if !is_alone => {
-    let cause = error.map_or("its node took its worker back.".into(), |it| it.error.message);
-    note(&cause);
-    let message = format!("{cause}\nOne task of an spmd job cannot run again alone. Submit a copy of the job from recreate.");
-    error = Some(crate::Error::new("task:workerLost", message).into());
-}
-(Verdict::Returned, _) => note("given back by its node"),
+                    let cause = error
+                        .map_or("its node took its worker back.".into(), |it| it.error.message);
+                    note(&cause);
+                    let message = format!(
+                        "{cause}\nOne task of an spmd job cannot run again alone. Submit a copy \
+                         of the job from recreate."
+                    );
+                    error = Some(crate::Error::new("task:workerLost", message).into());
+                }
+                (Verdict::Returned, _) => note("given back by its node"),
                 (Verdict::Lost, Some(lost)) => {
                     note(&lost.error.message);
                     lost.error.message = format!(

@@ -7,7 +7,7 @@ use crate::model::{
     Blob, Counts, JobId, JobKind, JobProgress, MAX_TASK_ID, PastAttempt, State, TaskId,
     TaskProgress, TaskSpec, Time,
 };
-use crate::stall::Peers;
+use crate::stall::{Idlers, Peers};
 use crate::{Error, Result, fail};
 
 /// Of one task, whose worker may be taken from it any number of times.
@@ -81,8 +81,8 @@ pub struct Job {
     /// Its tasks that have succeeded.
     pub peers: Peers,
     pub warnings: u32,
-    /// The tasks of an spmd job that were last seen in a long wait.
-    pub idlers: BTreeSet<TaskId>,
+    /// Of an spmd job.
+    pub idlers: Idlers,
     /// Of a pool.
     pub idle_since: Option<Time>,
 }

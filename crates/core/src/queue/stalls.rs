@@ -66,15 +66,7 @@ impl Queue {
         let what = format!("task {} of job {}", attempt.task, attempt.job);
         let job = self.jobs.get_mut(&attempt.job)?;
         let warning = if job.progress.kind() == JobKind::Spmd {
-            job.idlers.remove(&attempt.task);
-            let others = job.idlers.len();
-            job.idlers.extend(stall::has_waited_long(vitals, patience).then_some(attempt.task));
-            stall::straggler_warning(
-                &what,
-                vitals,
-                patience,
-                others > 0 && others + 1 == job.tasks.len(),
-            )
+            job.idlers.examine(&what, (attempt.task, job.tasks.len()), vitals, patience)
         } else {
             stall::warning(&what, vitals, patience, median)
         };

@@ -3,9 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
-
 use std::os::unix::net::UnixStream;
-
 use std::time::Duration;
 
 use parhive_core::Result;

@@ -15,7 +15,6 @@ use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::task::spawn_blocking;
 
 use super::{Tasks, Visit, cannot_start};
-
 use crate::office::Office;
 
 /// Enough for a function and its arguments on several workers.
