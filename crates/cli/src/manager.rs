@@ -121,8 +121,16 @@ fn start(
     let folder = store.map_or_else(|| store_of(&name), |store| folders::absolute(&store))?;
     let starting = Starting::begin(detach, &folder.join("log"))?;
     let (node_timeout, admin) = (Duration::from_secs(node_timeout.into()), machine::user_name());
-    let config =
-        Config { name, folder, listen, advertise, node_timeout, admin, forgets_jobs: clean };
+    let config = Config {
+        name,
+        folder,
+        listen,
+        advertise,
+        node_timeout,
+        admin,
+        forgets_jobs: clean,
+        private: None,
+    };
     service::block_on(async {
         let mut stops = service::stop_signals()?;
         let manager = Service::open(&config)?;

@@ -195,9 +195,17 @@ fn start(
     let starting = Starting::begin(detach, &folder.join("log"))?;
     service::block_on(async {
         let stops = service::stop_signals()?;
-        let (node, link) =
-            Member::join(MemberConfig { name, workers, access, folder, programs, listen, traits })
-                .await?;
+        let (node, link) = Member::join(MemberConfig {
+            name,
+            workers,
+            access,
+            folder,
+            programs,
+            listen,
+            traits,
+            tenure: None,
+        })
+        .await?;
         starting.ready(&announcement)?;
         node.run(link, stops).await
     })

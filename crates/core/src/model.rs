@@ -3,12 +3,14 @@
 mod job;
 mod launch;
 mod needs;
+mod site;
 mod task;
 mod vitals;
 
 pub use job::{Counts, JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK};
 pub use launch::{CodeFolder, Launch, Variable};
 pub use needs::{Misfit, Needs, Platform, Submitter, Traits};
+pub use site::{Extra, SchedulerKind, Site};
 pub use task::{
     Attempt, Frame, Outcome, Output, PastAttempt, Seat, TaskError, TaskOptions, TaskProgress,
     TaskSpec, TaskStatus, Verdict, Work, WorkKind,

@@ -21,7 +21,10 @@ mod transfer;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use parhive_core::model::{JobId, Output};
+use parhive_core::queue::Effect;
 pub use service::Service;
+use tokio::sync::mpsc;
 
 pub const DEFAULT_PORT: u16 = 27350;
 
@@ -38,4 +41,18 @@ pub struct Config {
     pub admin: String,
     /// Deletes all jobs at the start. Tokens stay.
     pub forgets_jobs: bool,
+    /// Set for the manager of one job or pool in an allocation, which nobody else is told of.
+    pub private: Option<Private>,
+}
+
+pub struct Private {
+    /// The number that its job gets.
+    pub job: JobId,
+    /// It gets all that becomes of the job.
+    pub news: mpsc::UnboundedSender<News>,
+}
+
+pub enum News {
+    Effect(Effect),
+    Printed(Output),
 }

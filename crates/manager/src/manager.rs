@@ -14,6 +14,7 @@ use parhive_wire::message::membership::ToMember;
 use parhive_wire::{Access, Channel};
 use tokio::sync::{Notify, mpsc, oneshot};
 
+use crate::News;
 use crate::identity::Identity;
 use crate::members::Members;
 use crate::room::is_disk_failure;
@@ -68,6 +69,7 @@ pub struct Manager {
     pub shortage: Option<Instant>,
     /// Whether deleted jobs may still take room.
     pub is_untidy: bool,
+    pub news: Option<mpsc::UnboundedSender<News>>,
 }
 
 #[derive(Default)]
@@ -119,6 +121,7 @@ impl Manager {
 
     pub fn store_effects(&mut self) -> Result<()> {
         for effect in self.queue.take_effects() {
+            self.news.iter().for_each(|it| _ = it.send(News::Effect(effect.clone())));
             match effect {
                 Effect::SaveJob(progress) => {
                     self.signals.job_advanced.notify_waiters();

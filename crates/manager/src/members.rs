@@ -134,6 +134,9 @@ impl Manager {
             FromMember::Printed(output) => {
                 if self.queue.task_state(output.attempt.job, output.attempt.task).is_ok() {
                     self.journal.add_output(&output)?;
+                    self.news
+                        .iter()
+                        .for_each(|it| _ = it.send(crate::News::Printed(output.clone())));
                 }
             }
             FromMember::Ended(outcome) => self.queue.attempt_ended(name, outcome, now()),

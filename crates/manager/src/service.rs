@@ -41,6 +41,7 @@ impl Service {
         check_name("job manager", &config.name)?;
         let _lock = ServiceLock::take(&config.folder, "manager")?;
         let journal = Journal::open(&config.folder)?;
+        config.private.iter().try_for_each(|it| journal.number_jobs_from(it.job))?;
         let identity = Identity::load_or_create(&journal)?;
         let (socket, addresses) = listener::listen(config, &journal)?;
         let acceptor = identity.certificate.acceptor().context(
@@ -66,6 +67,7 @@ impl Service {
             trouble: None,
             shortage: None,
             is_untidy: true,
+            news: config.private.as_ref().map(|it| it.news.clone()),
         };
         manager.reload()?;
         if config.forgets_jobs {
@@ -96,8 +98,9 @@ impl Service {
         let listening = socket.and_then(|socket| Ok((socket.local_addr()?, socket)));
         let (bound, socket) =
             listening.context("manager:cannotListen", "the socket failed", "Start it again.")?;
-        let announced = discovery::announce(&self.manager.borrow().access, &host_name(), bound);
-        let _announcement = announced.inspect_err(|error| tracing::warn!("{error}"));
+        let announce = || discovery::announce(&self.manager.borrow().access, &host_name(), bound);
+        let announced = self.manager.borrow().news.is_none().then(announce);
+        let _announcement = announced.transpose().inspect_err(|error| tracing::warn!("{error}"));
         let on_stop = async {
             loop {
                 let drains = stop().await;

@@ -11,10 +11,11 @@ mod visit;
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parhive_core::model::{Outcome, Seat, Traits};
+use parhive_core::model::{JobId, Outcome, Seat, Traits};
 use parhive_core::{Result, fail};
+use parhive_store::folder::JobFolder;
 use parhive_store::{ServiceLock, files, host_name};
 use parhive_wire::message::cluster::{Ask, Request};
 use parhive_wire::message::membership::{
@@ -25,12 +26,15 @@ use parhive_wire::{Access, Connection, describe, random_bytes};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 
+use crate::office::mpi::World;
 use crate::tasks::{Programs, Report, Tasks, Values};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How long a node that is told to stop at once tries to tell its manager.
 const FAREWELL: Duration = Duration::from_secs(3);
+
+const PRIVATE_PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct MemberConfig {
     pub name: String,
@@ -43,6 +47,15 @@ pub struct MemberConfig {
     pub listen: Option<String>,
     /// But for what Octave knows.
     pub traits: Traits,
+    pub tenure: Option<Tenure>,
+}
+
+/// What sets a node apart that serves one job or pool in an allocation, and ends with it.
+pub struct Tenure {
+    /// The storage and number of its job, if that has a folder.
+    pub job: Option<(PathBuf, JobId)>,
+    /// Carries its letters to the other nodes.
+    pub world: Option<Rc<World>>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -69,6 +82,7 @@ pub struct Member {
     /// Before the next try to connect. It grows until a connection has been of use.
     pause: Cell<Duration>,
     folder: PathBuf,
+    tenure: Option<Tenure>,
     _lock: ServiceLock,
 }
 
@@ -86,7 +100,8 @@ impl Member {
     /// Returns once the manager lists the node, whose workers are then ready. Must run in a
     /// `LocalSet`.
     pub async fn join(config: MemberConfig) -> Result<(Self, Connection)> {
-        let MemberConfig { name, workers, access, folder, programs, listen, traits } = config;
+        let MemberConfig { name, workers, access, folder, programs, listen, traits, tenure } =
+            config;
         check_name("node", &name)?;
         traits.tags.iter().try_for_each(|tag| check_name("tag", tag))?;
         if workers.len() > MAX_WORKERS {
@@ -99,7 +114,10 @@ impl Member {
         let (host, incarnation) = (host_name(), u64::from_le_bytes(random_bytes()));
         let seat =
             Seat { worker: String::new(), node: name.clone(), host: host.clone(), incarnation };
-        let values = Values::Manager { access: access.clone(), spare: RefCell::default() };
+        let values = match tenure.as_ref().and_then(|it| it.job.as_ref()) {
+            Some((storage, job)) => Values::Folder(JobFolder::at(storage, *job).blobs()),
+            None => Values::Manager { access: access.clone(), spare: RefCell::default() },
+        };
         roster_file::keep(&folder, &workers);
         let traits = inventory::complete(&programs.octave, traits);
         let mut member = Self {
@@ -114,6 +132,7 @@ impl Member {
             beat: LONGEST_PAUSE.into(),
             pause: SHORTEST_PAUSE.into(),
             folder,
+            tenure,
             _lock,
         };
         let joined = async {
@@ -192,6 +211,9 @@ impl Member {
         loop {
             let Err(cause) = link::serve(self, connection.channel).await else { return Ok(()) };
             tracing::warn!("{} is lost: {cause}; tasks go on", describe(&self.access));
+            let was_silent = cause.kind() == std::io::ErrorKind::TimedOut;
+            let given_up =
+                Instant::now() + if was_silent { PRIVATE_PATIENCE } else { Duration::ZERO };
             connection = loop {
                 if self.is_done() {
                     return Ok(());
@@ -199,6 +221,10 @@ impl Member {
                 let pause = self.pause.replace((2 * self.pause.get()).min(LONGEST_PAUSE));
                 tokio::time::sleep(pause.min(self.beat.get()).max(SHORTEST_PAUSE)).await;
                 match self.connect().await {
+                    // A private manager never comes back once it has ended.
+                    Err(it) if self.tenure.is_some() && Instant::now() >= given_up => {
+                        return Err(it);
+                    }
                     Err(it) if it.is("manager:unreachable") || it.id.contains(":store:") => {}
                     connected => break connected?,
                 }
@@ -217,8 +243,16 @@ impl Member {
         match message {
             ToMember::Prepare(it) => {
                 let access = Access { tokens: vec![it.token], job: it.job, ..self.access.clone() };
-                let origin = Origin { manager: Some(access), storage: Vec::new() };
-                self.tasks.prepare(it.job, it.launch, origin);
+                let tenure = self.tenure.as_ref();
+                let storage =
+                    tenure.and_then(|it| it.job.as_ref()).map(|it| files::as_bytes(&it.0));
+                let origin = Origin { manager: Some(access), storage: storage.unwrap_or_default() };
+                self.tasks.prepare(
+                    it.job,
+                    it.launch,
+                    origin,
+                    tenure.and_then(|it| it.world.clone()),
+                );
             }
             ToMember::Start(start) => {
                 match self.phase.get() == Phase::Serving

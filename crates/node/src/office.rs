@@ -2,6 +2,7 @@
 //! letters to other nodes and back. Lives in a `LocalSet`.
 
 mod courier;
+pub mod mpi;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -22,6 +23,13 @@ use crate::local::own_folder;
 
 /// How often it looks for a worker that is about to be started.
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
+
+/// What carries letters to other nodes.
+pub enum Link {
+    /// With the job's own token.
+    Tcp(Access),
+    Mpi(Rc<mpi::World>),
+}
 
 pub struct Office {
     folder: TempDir,
@@ -63,16 +71,20 @@ impl Postman {
 }
 
 impl Office {
-    /// `manager` has the job's own token. Without an office, all work but spmd goes on, and that
-    /// says why it cannot.
-    pub fn open(manager: Option<Access>) -> Option<Rc<Self>> {
+    /// Without an office, all work but spmd goes on, and that says why it cannot.
+    pub fn open(link: Option<Link>) -> Option<Rc<Self>> {
         let folder = TempDir::with_prefix_in("post-", own_folder().ok()?).ok()?;
         let mailboxes = Mailboxes::open(folder.path()).ok()?;
         let (postman, mut courier) =
             (Rc::new(Postman { mailboxes, links: RefCell::default() }), JoinSet::new());
-        if let Some(manager) = manager {
+        if let Some(link) = link {
             let outbox = AsyncLink::new(postman.mailboxes.bind(COURIER).ok()?.into()).ok()?;
-            courier.spawn_local(courier::serve(outbox, postman.clone(), manager));
+            match link {
+                Link::Tcp(manager) => {
+                    courier.spawn_local(courier::serve(outbox, postman.clone(), manager))
+                }
+                Link::Mpi(world) => courier.spawn_local(world.serve(outbox, postman.clone())),
+            };
         }
         Some(Rc::new(Self { folder, postman, _courier: courier }))
     }

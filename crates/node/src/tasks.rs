@@ -26,6 +26,7 @@ use tokio::task::{JoinHandle, spawn_local};
 pub use values::Values;
 
 use crate::forker::Forker;
+use crate::office::mpi::World;
 pub use job::Job;
 use octave::OctaveWorker;
 pub use pool::Visit;
@@ -75,8 +76,8 @@ impl Tasks {
         OctaveWorker::try_out(&self.octave).await
     }
 
-    pub fn prepare(&self, id: JobId, launch: Launch, origin: Origin) {
-        self.jobs.borrow_mut().entry(id).or_insert_with(|| Job::new(id, launch, origin));
+    pub fn prepare(&self, id: JobId, launch: Launch, origin: Origin, world: Option<Rc<World>>) {
+        self.jobs.borrow_mut().entry(id).or_insert_with(|| Job::new(id, launch, origin, world));
     }
 
     fn seat_of(&self, worker: &str) -> Seat {

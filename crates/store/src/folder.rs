@@ -7,6 +7,9 @@
 //! | `events`, `output` | the job's runner, by appending | what became of the tasks, and their text |
 //! | `runner.log`, `scratch/` | the runner | its own complaints, and its copies of attached files |
 //! | `blobs/` | anyone | large values |
+//! | `scheduler/1`, `2`, ... | each try at submitting it to a scheduler | scripts, and their logs |
+//! | `runs/1`, `2`, ... | each allocation that has begun | its `events`, `output` and `scratch/` |
+//! | `parts/1`, `2`, ... | whichever run claims that part of the tasks | nothing |
 //!
 //! A deleted job leaves its empty folder, so that its id is never given again.
 
@@ -23,7 +26,10 @@ pub use job::JobFolder;
 pub use log::LogWriter;
 use parhive_core::Result;
 use parhive_core::model::{JobId, JobSpec};
-pub use records::{Cancellation, Change, Creation, Event, Submission, TaskEvent, Tasks};
+pub use records::{
+    Batch, Cancellation, Change, Closing, Creation, Dispatch, Event, Layout, Loss, Submission,
+    TaskEvent, Tasks,
+};
 
 use crate::files;
 

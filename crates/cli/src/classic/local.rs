@@ -78,6 +78,7 @@ impl Manager {
             node_timeout: Duration::ZERO,
             admin: machine::user_name(),
             forgets_jobs: true,
+            private: None,
         };
         Service::open(&config).map(drop)
     }

@@ -121,8 +121,14 @@ impl Folders {
         }
         let runner = launcher::launch(&installation, &storage, job)?;
         let (launch, machine) = (*launch, placement::this_machine());
-        let submission =
-            Submission { launch, runner: runner.process.clone(), workers, submitter, machine };
+        let submission = Submission {
+            launch,
+            runner: runner.process.clone(),
+            workers,
+            submitter,
+            machine,
+            dispatch: None,
+        };
         let submitted =
             job.change(|job| check(job).map(|()| Change::Submit(submission.clone().into())));
         self.runners.push(runner.release());

@@ -1,19 +1,16 @@
-//! A runner's look at its tasks' health, and its word on why others wait.
+//! A local job's look at the machine's memory, and its word on why its tasks wait.
 
 use parhive_core::{Result, units};
 use parhive_store::now;
 
-use super::Runner;
+use super::LocalJob;
 use crate::observed;
 
-impl Runner {
-    pub(super) fn examine(&mut self) -> Result<()> {
-        if !self.queue.suspects(now()).is_empty() {
-            observed::survey().iter().for_each(|it| _ = self.queue.examined(&self.node, it, now()));
-        }
+impl LocalJob {
+    pub(super) fn watch_memory(&mut self) -> Result<()> {
         // A user who has just this machine would rather go on slowly than not at all.
-        let is_running = self.queue.progress(self.job)?.1.running > 0;
-        let shortage = observed::shortage(self.memory).filter(|_| is_running);
+        let is_running = self.runner.queue.progress(self.runner.job)?.1.running > 0;
+        let shortage = observed::shortage(self.runner.memory).filter(|_| is_running);
         if std::mem::replace(&mut self.shortage, shortage) != shortage {
             self.offer_slots();
         }
@@ -22,7 +19,7 @@ impl Runner {
 
     /// The queue knows only the workers that this job has, and not who has the others.
     pub(super) fn explain(&mut self) -> Result<()> {
-        let Some(reason) = self.queue.reason(self.job, now()) else { return Ok(()) };
+        let Some(reason) = self.runner.queue.reason(self.runner.job, now()) else { return Ok(()) };
         let (held, wanted) = (self.slots.held().count(), self.wanted_slots()?);
         let holders = || {
             self.slots
@@ -49,9 +46,7 @@ impl Runner {
             }
             reason => (reason.cause(), reason.to_string()),
         };
-        if self.told != text && self.folder.tell_reason(cause, &text).is_ok() {
-            self.told = text;
-        }
+        self.runner.recorder.tell_reason(cause, text);
         Ok(())
     }
 }

@@ -15,7 +15,8 @@ use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::task::spawn_blocking;
 
 use super::{Tasks, Visit, cannot_start};
-use crate::office::Office;
+use crate::office::mpi::World;
+use crate::office::{Link, Office};
 
 /// Enough for a function and its arguments on several workers.
 const RECENT_VALUES: usize = 4;
@@ -34,13 +35,17 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(id: JobId, launch: Launch, origin: Origin) -> Rc<Self> {
+    pub fn new(id: JobId, launch: Launch, origin: Origin, world: Option<Rc<World>>) -> Rc<Self> {
         let (visit, office, copies, recent) = Default::default();
-        Rc::new(Self { id, launch, origin, visit, office, copies, recent })
+        let job = Self { id, launch, origin, visit, office, copies, recent };
+        if let Some(world) = world {
+            job.office.get_or_init(|| Office::open(Some(Link::Mpi(world))));
+        }
+        Rc::new(job)
     }
 
     pub fn office(&self) -> Option<Rc<Office>> {
-        self.office.get_or_init(|| Office::open(self.origin.manager.clone())).clone()
+        self.office.get_or_init(|| Office::open(self.origin.manager.clone().map(Link::Tcp))).clone()
     }
 
     /// Comparing hashes takes constant time.

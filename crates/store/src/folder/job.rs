@@ -1,5 +1,7 @@
 //! One job, as its folder's files add up. Each look reads only what is new.
 
+mod runs;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -33,12 +35,19 @@ pub struct JobFolder {
     pub counts: Counts,
     pub notes: Vec<Note>,
     /// Those asked for since submission, which are the runner's to carry out.
-    pub cancellations: Vec<Cancellation>,
+    pub cancellations: Vec<(Time, Cancellation)>,
+    pub runs: runs::Runs,
+    /// The run that this process writes; 0 for a local job.
+    own_run: u32,
     /// Of its first change, which tells it from a later job in the same place.
     born: Option<SystemTime>,
     changes_read: u64,
     events_read: u64,
     output: OutputIndex,
+}
+
+fn run_folder(job: &Path, run: u32) -> PathBuf {
+    if run == 0 { job.into() } else { job.join("runs").join(run.to_string()) }
 }
 
 impl JobFolder {
@@ -65,7 +74,8 @@ impl JobFolder {
         let mut status =
             JobStatus { progress, spec, counts: self.counts, warnings, ..JobStatus::default() };
         if status.progress.state().is_active() && self.counts.pending > 0 {
-            let told = fs::read_to_string(self.path.join(REASON)).unwrap_or_default();
+            let folder = self.run_folder(self.dispatch().is_some().into());
+            let told = fs::read_to_string(folder.join(REASON)).unwrap_or_default();
             let (cause, obstacle) =
                 told.split_once('\n').unwrap_or((STARTING, "its runner is starting."));
             (status.cause, status.obstacle) = (cause.into(), obstacle.into());
@@ -75,9 +85,9 @@ impl JobFolder {
 
     /// For the runner. It holds only while the runner lives, so it need not reach the disk.
     pub fn tell_reason(&self, cause: &str, obstacle: &str) -> std::io::Result<()> {
-        let draft = self.path.join(NEXT_REASON);
+        let draft = self.run_folder(self.own_run).join(NEXT_REASON);
         fs::write(&draft, format!("{cause}\n{obstacle}"))?;
-        fs::rename(draft, self.path.join(REASON))
+        fs::rename(&draft, draft.with_file_name(REASON))
     }
 
     pub fn task(&self, id: TaskId) -> Result<&TaskStatus> {
@@ -90,7 +100,11 @@ impl JobFolder {
 
     /// For the runner's copies of attached files.
     pub fn scratch(&self) -> PathBuf {
-        self.path.join("scratch")
+        self.run_folder(self.own_run).join("scratch")
+    }
+
+    fn run_folder(&self, run: u32) -> PathBuf {
+        run_folder(&self.path, run)
     }
 
     pub fn runner_log(&self) -> PathBuf {
@@ -99,10 +113,8 @@ impl JobFolder {
 
     /// For `events` and `output`.
     pub fn writers(&self) -> Result<[LogWriter; 2]> {
-        Ok([
-            LogWriter::create(self.path.join("events"))?,
-            LogWriter::create(self.path.join("output"))?,
-        ])
+        let writer = |name| LogWriter::create(self.run_folder(self.own_run).join(name));
+        Ok([writer("events")?, writer("output")?])
     }
 
     fn change_path(&self, number: u64) -> PathBuf {
@@ -131,7 +143,9 @@ impl JobFolder {
 
     pub fn refresh(&mut self) -> Result<()> {
         self.read_changes()?;
-        if !self.progress.state().is_active() {
+        if self.dispatch().is_some() {
+            return self.read_runs();
+        } else if !self.progress.state().is_active() {
             return Ok(());
         }
         // Asked first, since a runner writes its last event before it ends.
@@ -197,18 +211,26 @@ impl JobFolder {
                 self.tasks.entry(id).and_modify(|task| task.options = edit.options);
             }
             Change::Submit(submission) => {
+                if submission.dispatch.is_some() {
+                    let pending = self.tasks.values().filter(|it| !it.progress.state().is_over());
+                    self.runs.submitted = pending.map(|task| task.id).collect();
+                }
                 (self.progress.submitted, self.submission) = (time, Some(*submission));
                 self.progress.set_state(State::Queued);
             }
             Change::Cancel(cancellation) if self.submission.is_some() => {
-                self.cancellations.push(cancellation);
+                self.cancellations.push((time, cancellation));
             }
             Change::Cancel(cancellation) => self.stop(&cancellation, time),
             Change::Remark(text) => self.notes.push(Note { time, text }),
             Change::DeleteTask(id) => {
                 self.remove_task(id);
                 let why = Error::new("task:deleted", "deleted");
-                self.cancellations.push(Cancellation { task: Some(id), why });
+                self.cancellations.push((time, Cancellation { task: Some(id), why }));
+            }
+            Change::Lose(loss) => {
+                self.notes.push(Note { time, text: loss.why.message.clone() });
+                self.runs.unapplied.push((time, loss));
             }
         }
     }
@@ -222,6 +244,7 @@ impl JobFolder {
             Event::Task(event) => self.advance(event.id, event.progress, event.result),
             Event::Note(text) => self.notes.push(Note { time, text }),
             Event::Dropped(id) => self.remove_task(id),
+            Event::Closed(_) => {}
         }
     }
 
@@ -269,7 +292,7 @@ impl JobFolder {
 
     fn give_up(&mut self) {
         let time = self.last_sign_of_life();
-        self.cancellations.clone().iter().for_each(|asked| self.stop(asked, time));
+        self.cancellations.clone().iter().for_each(|(_, asked)| self.stop(asked, time));
         let Some(Submission { runner, .. }) = self.submission.as_ref() else { return };
         if self.counts.pending + self.counts.running == 0 {
             self.progress.finished = time;
@@ -294,7 +317,12 @@ impl JobFolder {
         cursor: u64,
         limit: usize,
     ) -> Result<(Vec<Output>, u64)> {
-        self.output.read(&self.path.join("output"), task, cursor, limit)
+        let path = |run| run_folder(&self.path, run).join("output");
+        let local = self.dispatch().is_none().then_some((0, false));
+        for (run, is_closed) in self.runs.begun().chain(local) {
+            self.output.scan(run, is_closed, path)?;
+        }
+        self.output.read(path, task, cursor, limit)
     }
 
     /// Leaves the empty folder. A runner ends when it finds the first change gone.
@@ -305,7 +333,7 @@ impl JobFolder {
             for file in ["events", "output", "runner.log", REASON, NEXT_REASON] {
                 files::if_present(fs::remove_file(self.path.join(file)))?;
             }
-            ["changes", "blobs", "scratch"]
+            ["changes", "blobs", "scratch", "scheduler", "runs", "parts"]
                 .iter()
                 .try_for_each(|it| files::remove_folder(&self.path.join(it)))
         };

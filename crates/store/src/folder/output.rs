@@ -1,7 +1,7 @@
-//! Finds one task's text in the `output` of a job folder.
+//! Finds one task's text in the `output` files of a job folder.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::PathBuf;
 
 use parhive_core::Result;
 use parhive_core::model::{Output, TaskId};
@@ -9,45 +9,60 @@ use prost::Message;
 
 use super::log::{self, LogReader};
 
+/// A cursor is a place in `pieces`.
 #[derive(Default)]
 pub(super) struct OutputIndex {
-    /// Where each task's records lie, as far as `end`.
-    starts: BTreeMap<TaskId, Vec<u64>>,
-    end: u64,
+    /// Each one's run and place in that run's file, in the order in which they were found.
+    pieces: Vec<(u32, u64)>,
+    of_task: BTreeMap<TaskId, Vec<usize>>,
+    /// How far each run's file has been read; `None` once it can grow no more.
+    ends: BTreeMap<u32, Option<u64>>,
 }
 
 impl OutputIndex {
+    pub fn scan(&mut self, run: u32, is_closed: bool, path: impl Fn(u32) -> PathBuf) -> Result<()> {
+        let Some(end) = self.ends.entry(run).or_insert(Some(0)) else { return Ok(()) };
+        if let Some(mut file) = LogReader::open(&path(run), *end)? {
+            while let (start, Some(piece)) = (file.position, file.next::<Output>()?) {
+                self.of_task.entry(piece.attempt.task).or_default().push(self.pieces.len());
+                self.pieces.push((run, start));
+                *end = file.position;
+            }
+        }
+        if is_closed {
+            self.ends.insert(run, None);
+        }
+        Ok(())
+    }
+
     /// What came after `cursor`, up to about `limit` bytes, and the cursor for the rest.
     pub fn read(
-        &mut self,
-        path: &Path,
+        &self,
+        path: impl Fn(u32) -> PathBuf,
         task: Option<TaskId>,
         mut cursor: u64,
         limit: usize,
     ) -> Result<(Vec<Output>, u64)> {
-        if let Some(mut file) = LogReader::open(path, self.end)? {
-            while let (start, Some(piece)) = (file.position, file.next::<Output>()?) {
-                self.starts.entry(piece.attempt.task).or_default().push(start);
-                self.end = file.position;
+        let places: Box<dyn Iterator<Item = usize>> = match task {
+            None => Box::new(cursor as usize..self.pieces.len()),
+            Some(task) => {
+                let all = self.of_task.get(&task).map_or(&[][..], Vec::as_slice);
+                Box::new(all[all.partition_point(|&it| it < cursor as usize)..].iter().copied())
             }
-        }
-        let (mut pieces, mut size, mut file) = (Vec::new(), 0, None::<LogReader>);
-        while size < limit && cursor < self.end {
-            if let Some(task) = task {
-                let starts = self.starts.get(&task).map_or(&[][..], Vec::as_slice);
-                let Some(&next) = starts.get(starts.partition_point(|&start| start < cursor))
-                else {
-                    break;
-                };
-                cursor = next;
+        };
+        let (mut pieces, mut size, mut open) = (Vec::new(), 0, None::<(u32, LogReader)>);
+        for place in places {
+            let (run, start) = self.pieces[place];
+            if open.as_ref().is_none_or(|(its, file)| (*its, file.position) != (run, start)) {
+                open = LogReader::open(&path(run), start)?.map(|file| (run, file));
             }
-            if file.as_ref().is_none_or(|file| file.position != cursor) {
-                file = LogReader::open(path, cursor)?;
-            }
-            let Some(file) = &mut file else { break };
-            let piece: Output = file.next()?.ok_or_else(|| log::damaged(path))?;
-            (cursor, size) = (file.position, size + piece.encoded_len());
+            let Some((_, file)) = &mut open else { break };
+            let piece: Output = file.next()?.ok_or_else(|| log::damaged(&path(run)))?;
+            (cursor, size) = (place as u64 + 1, size + piece.encoded_len());
             pieces.push(piece);
+            if size >= limit {
+                break;
+            }
         }
         Ok((pieces, cursor))
     }

@@ -1,14 +1,15 @@
 //! The records in a job folder's files.
 
 use parhive_core::model::{
-    Blob, JobProgress, JobSpec, Launch, Submitter, TaskId, TaskProgress, TaskSpec, Time, Traits,
+    Blob, JobProgress, JobSpec, Launch, Site, Submitter, TaskId, TaskProgress, TaskSpec, Time,
+    Traits,
 };
 use parhive_core::{Error, messages};
 
 use crate::Process;
 
 messages! {
-    Change in ChangeEnvelope, oneof = "Change", tags = "1, 2, 3, 4, 5, 6, 7, 8" {
+    Change in ChangeEnvelope, oneof = "Change", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9" {
         Create(Creation) = "1",
         Edit(JobSpec) = "2",
         /// They are numbered.
@@ -20,16 +21,19 @@ messages! {
         DeleteTask(TaskId) = "7",
         /// A line for the log, from the job's pool.
         Remark(String) = "8",
+        Lose(Loss) = "9",
     }
 }
 
 messages! {
-    Event in EventEnvelope, oneof = "Event", tags = "1, 2, 3, 4" {
+    Event in EventEnvelope, oneof = "Event", tags = "1, 2, 3, 4, 5" {
         Job(JobProgress) = "1",
         Task(Box<TaskEvent>) = "2",
         Note(String) = "3",
         /// The job has started without a worker for this task.
         Dropped(TaskId) = "4",
+        /// The last of a run on a scheduler.
+        Closed(Closing) = "5",
     }
 }
 
@@ -78,6 +82,70 @@ pub struct Submission {
     /// The submitter's machine, which runs the job.
     #[prost(message, required, tag = "5")]
     pub machine: Traits,
+    /// Set if a scheduler runs the job, and then `runner`, `workers` and `machine` are not.
+    #[prost(message, optional, tag = "6")]
+    pub dispatch: Option<Dispatch>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Dispatch {
+    #[prost(message, required, tag = "1")]
+    pub site: Site,
+    /// Of the tries at submitting the job. What a scheduler starts of another try does nothing.
+    #[prost(uint32, tag = "2")]
+    pub number: u32,
+    /// Only this cluster can tell of its `batches`.
+    #[prost(string, tag = "3")]
+    pub cluster: String,
+    /// The command that starts a template.
+    #[prost(bytes = "vec", repeated, tag = "4")]
+    pub octave: Vec<Vec<u8>>,
+    #[prost(message, required, tag = "5")]
+    pub layout: Layout,
+    #[prost(message, repeated, tag = "6")]
+    pub batches: Vec<Batch>,
+}
+
+/// How a job's tasks are shared among its runs, which count from 1.
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Layout {
+    #[prost(uint32, tag = "1")]
+    pub runs: u32,
+    /// Of each run.
+    #[prost(uint32, tag = "2")]
+    pub workers: u32,
+    /// How many tasks a run takes at a time; 0 if its one run has them all, on any nodes.
+    #[prost(uint32, tag = "3")]
+    pub part: u32,
+    /// Each run takes parts until none is left, rather than just the one of its number.
+    #[prost(bool, tag = "4")]
+    pub is_packed: bool,
+}
+
+/// One job or array of the scheduler's.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Batch {
+    #[prost(string, tag = "1")]
+    pub id: String,
+    #[prost(uint32, tag = "2")]
+    pub first_run: u32,
+    #[prost(uint32, tag = "3")]
+    pub runs: u32,
+}
+
+/// A client has seen that the scheduler has ended these runs, or will never start them.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Loss {
+    #[prost(uint32, repeated, tag = "1")]
+    pub runs: Vec<u32>,
+    #[prost(message, required, tag = "2")]
+    pub why: Error,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Closing {
+    #[prost(message, optional, tag = "1")]
+    pub failure: Option<Error>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

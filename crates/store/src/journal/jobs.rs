@@ -53,6 +53,12 @@ impl Journal {
         Ok(self.database.last_insert_rowid() as JobId)
     }
 
+    /// For a journal that has had no job.
+    pub fn number_jobs_from(&self, first: JobId) -> Result<()> {
+        self.write("INSERT INTO sqlite_sequence VALUES ('jobs', ?)", [first.saturating_sub(1)])
+            .map(drop)
+    }
+
     fn set_part(&self, job: JobId, column: &str, part: &impl Message) -> Result<()> {
         let statement = format!("UPDATE jobs SET {column} = ? WHERE id = ?");
         self.write(&statement, (part.encode_to_vec(), job)).map(drop)

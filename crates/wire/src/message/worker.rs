@@ -216,7 +216,7 @@ pub struct JobSetup {
 pub struct Origin {
     #[prost(message, optional, tag = "1")]
     pub manager: Option<Access>,
-    /// If there is no manager, the `JobStorageLocation`.
+    /// The `JobStorageLocation`, if the job has a folder. Its manager is then a private one.
     #[prost(bytes = "vec", tag = "2")]
     pub storage: Vec<u8>,
 }

@@ -1,0 +1,116 @@
+//! A scheduler that a site describes by three commands.
+
+use std::time::Duration;
+
+use parhive_core::{Result, fail};
+
+use crate::wishes::Wishes;
+use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, words};
+
+pub struct Generic;
+
+const WAITING: [&str; 9] = ["queued", "pending", "waiting", "held", "pend", "pd", "q", "qw", "h"];
+const ENDED: [&str; 12] = [
+    "ended",
+    "finished",
+    "completed",
+    "done",
+    "failed",
+    "cancelled",
+    "timeout",
+    "exit",
+    "cd",
+    "ca",
+    "c",
+    "f",
+];
+
+fn required<'a>(property: &str, line: &'a str) -> Result<&'a str> {
+    if line.trim().is_empty() {
+        fail!(
+            "scheduler:noCommand",
+            "this Generic cluster has no {property}. See 'help parallel.cluster.Generic'."
+        );
+    }
+    Ok(line)
+}
+
+/// `ID STATE [REASON]`
+fn sighting(row: &str) -> Option<Sighting> {
+    let mut fields = row.split_whitespace();
+    let (id, state, reason) =
+        (fields.next()?, fields.next().unwrap_or_default(), fields.collect::<Vec<_>>().join(" "));
+    let phase = match state.to_lowercase().as_str() {
+        state if WAITING.contains(&state) => Phase::Waiting(reason),
+        known if ENDED.contains(&known) => Phase::Ended(format!("{state} {reason}").trim().into()),
+        _ => Phase::Running,
+    };
+    Some(Sighting { id: id.into(), index: None, name: String::new(), phase })
+}
+
+impl Dialect for Generic {
+    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
+        let site = desk.site;
+        required("StatusCommand", &site.status_command)?;
+        required("CancelCommand", &site.cancel_command)?;
+        let Wishes { queue, account, seconds, memory, parallel_environment, .. } = wishes;
+        if [queue, account, parallel_environment].iter().any(|it| it.is_some())
+            || seconds.or(*memory).is_some()
+        {
+            fail!(
+                "cluster:unsupported",
+                "parhive cannot know this scheduler's options for AdditionalProperties. Name each \
+                 in the SubmitCommand, as in: mysubmit --queue ^Queue^"
+            );
+        }
+        let line = required("SubmitCommand", &site.submit_command)?;
+        let mut words = desk.filled("SubmitCommand", line, order)?;
+        let script = order.script_path().to_string_lossy().into_owned();
+        if !line.contains("^SCRIPT^") {
+            words.push(script.clone());
+        }
+        let end = words.iter().position(|it| *it == script).unwrap_or(words.len()).max(1);
+        words.splice(end..end, desk.own_resources(order)?.unwrap_or_default());
+        Ok(words)
+    }
+
+    fn usual_template(&self) -> &'static str {
+        ""
+    }
+
+    fn index_variable(&self) -> &'static str {
+        ""
+    }
+
+    /// The first word with a digit. None may pass for an option, or for all jobs.
+    fn id_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let mut words =
+            line.split_whitespace().map(|it| it.trim_matches(|c: char| !c.is_alphanumeric()));
+        words.find(|word| word.contains(|c: char| c.is_ascii_digit())).filter(|id| *id != "0")
+    }
+
+    fn look(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+        let value = |name: &str| if name == "IDS" { Some(ids.join(",")) } else { desk.extra(name) };
+        let line =
+            words::split("StatusCommand", required("StatusCommand", &desk.site.status_command)?)?;
+        let words: Vec<_> = line.iter().map(|word| words::fill(word, &value)).collect();
+        Ok(desk.ask(&words, &[])?.lines().filter_map(sighting).collect())
+    }
+
+    /// A job that was made unseen ends as soon as it starts.
+    fn find(&self, _: &Desk, _: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    fn cancel_words(&self, desk: &Desk) -> Result<Vec<String>> {
+        words::split("CancelCommand", required("CancelCommand", &desk.site.cancel_command)?)
+    }
+
+    fn facts(&self, _: &Desk) -> Result<Facts> {
+        Ok(Facts { cluster: String::new(), largest_array: 1 })
+    }
+
+    fn lag(&self) -> Duration {
+        Duration::from_secs(5)
+    }
+}

@@ -1,0 +1,154 @@
+//! Grid Engine, under any of its names.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use parhive_core::{Context, Result, fail};
+
+use crate::wishes::Wishes;
+use crate::words::{self, flag};
+use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, is_number};
+
+pub struct GridEngine;
+
+/// The site names them as it likes. These are common, and the first four may span nodes.
+const USUAL_ENVIRONMENTS: [&str; 7] =
+    ["mpi", "orte", "openmpi", "mpich", "smp", "shared", "threaded"];
+
+fn environment(desk: &Desk, order: &Order, wishes: &Wishes) -> Result<String> {
+    if let Some(chosen) = &wishes.parallel_environment {
+        return Ok(chosen.clone());
+    }
+    let offered = desk.ask(&words::of(["qconf", "-spl"]), &["no parallel environment"])?;
+    let offered: Vec<_> = offered.split_whitespace().collect();
+    let mut usable =
+        USUAL_ENVIRONMENTS.into_iter().skip(if order.shape.slots == 1 { 4 } else { 0 });
+    match (usable.find(|name| offered.contains(name)), &offered[..]) {
+        (Some(name), _) | (None, &[name]) => Ok(name.into()),
+        _ => fail!(
+            "scheduler:noParallelEnvironment",
+            "Grid Engine needs a parallel environment for more than one core, and has these: {}. \
+             Name one in AdditionalProperties.ParallelEnvironment.",
+            offered.join(", ")
+        ),
+    }
+}
+
+/// By job, from `qstat -j`. A value may go on in indented lines.
+fn reasons(details: &str) -> BTreeMap<String, String> {
+    let (mut reasons, mut job, mut is_reason) = (BTreeMap::<_, Vec<_>>::new(), "", false);
+    for line in details.lines() {
+        let (name, value) = match line.starts_with([' ', '\t']) {
+            true => ("", line),
+            false => line.split_once(':').unwrap_or((line, "")),
+        };
+        job = if name == "job_number" { value.trim() } else { job };
+        is_reason = name.starts_with("error reason")
+            || name == "scheduling info"
+            || name.is_empty() && is_reason;
+        if is_reason && !value.trim().is_empty() {
+            reasons.entry(job.to_string()).or_default().push(value.trim());
+        }
+    }
+    reasons
+        .into_iter()
+        .map(|(job, all)| (job, parhive_core::units::some_of(all.iter(), "; ")))
+        .collect()
+}
+
+impl Dialect for GridEngine {
+    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
+        let cores = order.shape.slots.saturating_mul(order.shape.cores);
+        let usual = || match cores > 1 && !desk.user_gives(wishes, "-pe") {
+            true => Ok(words::of(["-pe", &environment(desk, order, wishes)?, &cores.to_string()])),
+            false => Ok(Vec::new()),
+        };
+        Ok([
+            words::of(["qsub", "-terse", "-N", &order.name, "-S", "/bin/bash", "-V", "-r", "n"]),
+            words::of(["-j", "y", "-o", &order.log("$TASK_ID")]),
+            flag("-t", order.array.map(|it| format!("1-{}", it.count))),
+            flag("-tc", order.array.map(|it| it.throttle).filter(|&it| it > 0)),
+            flag("-q", wishes.queue.as_ref()),
+            flag("-A", wishes.account.as_ref()),
+            flag("-l", wishes.clock().map(|it| format!("h_rt={it}"))),
+            // A limit on virtual memory would stop Octave long before it has used as much.
+            flag("-l", order.memory(wishes).map(|it| format!("mem_free={it}M"))),
+            desk.own_resources(order)?.map_or_else(usual, Result::Ok)?,
+        ]
+        .concat())
+    }
+
+    fn usual_template(&self) -> &'static str {
+        "-pe ^ParallelEnvironment^ ^C^"
+    }
+
+    fn index_variable(&self) -> &'static str {
+        "SGE_TASK_ID"
+    }
+
+    /// `4`, or `4.1-3:1` for an array.
+    fn id_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        line.split('.').next().filter(|id| is_number(id))
+    }
+
+    fn look(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+        let listing =
+            desk.ask(&words::of(["qstat", "-xml", "-g", "d", "-s", "prs", "-u", desk.user]), &[])?;
+        let listing = roxmltree::Document::parse(&listing).context(
+            "scheduler:failed",
+            "what qstat has printed cannot be read",
+            "Check that it is Grid Engine's.",
+        )?;
+        let rows = listing.descendants().filter(|it| it.has_tag_name("job_list")).map(|job| {
+            let field = |name| job.children().find(|it| it.has_tag_name(name))?.text();
+            ["JB_job_number", "tasks", "JB_name", "state"]
+                .map(|name| field(name).unwrap_or_default())
+        });
+        let rows: Vec<_> = rows.collect();
+        let waits =
+            |row: &&[&str; 4]| row[3].contains(['q', 'E']) && ids.iter().any(|id| id == row[0]);
+        let waiting =
+            Vec::from_iter(rows.iter().filter(waits).map(|row| row[0]).collect::<BTreeSet<_>>());
+        let details = match waiting.is_empty() {
+            true => String::new(),
+            false => desk.run(&words::of(["qstat", "-j", &waiting.join(",")]), &[])?.output,
+        };
+        let reasons = reasons(&details);
+        let sighting = |[id, index, name, state]: [&str; 4]| {
+            let reason = reasons.get(id).cloned().unwrap_or_default();
+            let phase = match () {
+                () if state.contains('E') => Phase::Doomed(format!("{state}, {reason}")),
+                () if state.contains('q') && state.contains('h') => {
+                    Phase::Waiting(format!("{state}, it is held"))
+                }
+                () if state.contains('q') => Phase::Waiting(reason),
+                () => Phase::Running,
+            };
+            Sighting { id: id.into(), index: index.parse().ok(), name: name.into(), phase }
+        };
+        Ok(rows.into_iter().map(sighting).collect())
+    }
+
+    fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
+        Ok(words::of(["qdel"]))
+    }
+
+    /// A cell is its folder, and one home may see several under one path, but not with one name.
+    fn facts(&self, _: &Desk) -> Result<Facts> {
+        let [root, cell] =
+            ["SGE_ROOT", "SGE_CELL"].map(|name| std::env::var(name).unwrap_or_default());
+        let cell = format!("{root}/{}", if cell.is_empty() { "default" } else { &cell });
+        Ok(Facts::of(
+            &std::fs::read_to_string(format!("{cell}/common/cluster_name")).unwrap_or(cell),
+        ))
+    }
+
+    fn autopsy(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
+        let record =
+            desk.ask(&[words::of(["qacct", "-j", id]), flag("-t", index)].concat(), &[]).ok()?;
+        let fields =
+            record.lines().filter(|it| it.starts_with("failed") || it.starts_with("exit_status"));
+        let fields: Vec<_> =
+            fields.map(|it| it.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+        (!fields.is_empty()).then(|| fields.join(", "))
+    }
+}

@@ -1,0 +1,92 @@
+//! IBM Spectrum LSF, from its manuals.
+
+use std::time::Duration;
+
+use parhive_core::Result;
+
+use crate::wishes::Wishes;
+use crate::words::{self, flag};
+use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, is_number};
+
+pub struct Lsf;
+
+const FIELDS: &str = "jobid jobindex stat exit_reason pend_reason job_name delimiter='|'";
+
+fn sighting(row: &str) -> Option<Sighting> {
+    let fields = row.splitn(6, '|').map(str::trim).map(|it| if it == "-" { "" } else { it });
+    let [id, index, state, exit, pending, name] = fields.collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let phase = match state {
+        "PEND" | "WAIT" | "PROV" => Phase::Waiting(pending.trim_end_matches([';', ' ']).into()),
+        "PSUSP" => Phase::Waiting("PSUSP, suspended while pending".into()),
+        "DONE" | "EXIT" | "ZOMBI" if exit.is_empty() => Phase::Ended(state.into()),
+        "DONE" | "EXIT" | "ZOMBI" => Phase::Ended(format!("{state}, {exit}")),
+        _ => Phase::Running,
+    };
+    let (index, name) = (index.parse().ok().filter(|&it| it > 0), name.split('[').next()?.into());
+    Some(Sighting { id: id.into(), index, name, phase })
+}
+
+impl Dialect for Lsf {
+    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
+        let (name, shape) = (&order.name, order.shape);
+        let name = order.array.map_or(name.clone(), |array| match array.throttle {
+            0 => format!("{name}[1-{}]", array.count),
+            most => format!("{name}[1-{}]%{most}", array.count),
+        });
+        let span = match (shape.slots, shape.cores, shape.per_node) {
+            (1, 1, _) | (2.., 1, 0) => None,
+            (1, ..) => Some("span[hosts=1]".into()),
+            (_, cores, 0) => Some(format!("span[block={cores}]")),
+            (_, cores, slots) => Some(format!("span[ptile={}]", slots.saturating_mul(cores))),
+        };
+        // LSF takes only one section of each kind.
+        let span = span.filter(|_| !desk.user_gives(wishes, "span["));
+        let memory = order.memory(wishes).filter(|_| !desk.user_gives(wishes, "rusage["));
+        let usual =
+            || Ok([desk.filled("", self.usual_template(), order)?, flag("-R", span)].concat());
+        Ok([
+            words::of(["bsub", "-J", &name, "-o", &order.log("%I"), "-rn"]),
+            flag("-q", wishes.queue.as_ref()),
+            flag("-P", wishes.account.as_ref()),
+            flag("-W", wishes.minutes()),
+            flag("-R", memory.map(|it| format!("rusage[mem={it}MB]"))),
+            desk.own_resources(order)?.map_or_else(usual, Result::Ok)?,
+        ]
+        .concat())
+    }
+
+    fn usual_template(&self) -> &'static str {
+        "-n ^C^"
+    }
+
+    fn index_variable(&self) -> &'static str {
+        "LSB_JOBINDEX"
+    }
+
+    fn id_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        Some(line.strip_prefix("Job <")?.split_once("> is submitted")?.0).filter(|id| is_number(id))
+    }
+
+    fn look(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
+        let words = words::of(["bjobs", "-a", "-u", desk.user, "-noheader", "-o", FIELDS]);
+        Ok(desk.ask(&words, &["job found"])?.lines().filter_map(sighting).collect())
+    }
+
+    fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
+        Ok(words::of(["bkill"]))
+    }
+
+    fn facts(&self, desk: &Desk) -> Result<Facts> {
+        let answer = desk.ask(&words::of(["lsid"]), &[])?;
+        Ok(Facts::of(
+            answer.lines().find_map(|it| it.strip_prefix("My cluster name is")).unwrap_or_default(),
+        ))
+    }
+
+    /// A child of the daemon may answer queries, from a copy that is some seconds old.
+    fn lag(&self) -> Duration {
+        Duration::from_secs(60)
+    }
+}

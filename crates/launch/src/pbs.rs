@@ -1,0 +1,194 @@
+//! PBS Pro with OpenPBS, and TORQUE, from their manuals. They differ in arrays and resources.
+
+use std::collections::BTreeMap;
+
+use parhive_core::Result;
+
+use crate::wishes::Wishes;
+use crate::words::{self, flag};
+use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, is_number};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pbs {
+    Pro,
+    Torque,
+}
+
+const GONE: [&str; 2] = ["Unknown Job Id", "Job has finished"];
+
+pub fn is_pro(desk: &Desk) -> bool {
+    desk.run(&words::of(["qstat", "--version"]), &[])
+        .is_ok_and(|it| it.output.contains("pbs_version"))
+}
+
+/// Each begins with `heading`, and has lines of `name = value`. A tab goes on with a long line.
+fn records(text: &str, heading: &str) -> Vec<(String, BTreeMap<String, String>)> {
+    let mut records = Vec::<(String, BTreeMap<_, _>)>::new();
+    for line in text.replace("\n\t", "").lines() {
+        match (line.strip_prefix(heading), line.split_once(" = "), records.last_mut()) {
+            (Some(id), ..) => records.push((id.trim().into(), BTreeMap::new())),
+            (_, Some((name, value)), Some((_, fields))) => {
+                fields.insert(name.trim().to_lowercase(), value.trim().into());
+            }
+            _ => {}
+        }
+    }
+    records
+}
+
+/// `189[3].server` is of the array `189[].server`.
+fn split_id(id: &str) -> (String, Option<u32>) {
+    match id.split_once('[').and_then(|(number, rest)| Some((number, rest.split_once(']')?))) {
+        Some((number, (index, server))) => (format!("{number}[]{server}"), index.parse().ok()),
+        None => (id.into(), None),
+    }
+}
+
+impl Pbs {
+    fn sighting(self, id: &str, fields: &BTreeMap<String, String>) -> Sighting {
+        let field = |name: &str| fields.get(name).map_or("", String::as_str);
+        let comment = field("comment");
+        let ending = || {
+            let status = field("exit_status");
+            let meaning = match (self, status) {
+                (Self::Pro, "-29") | (Self::Torque, "-11") => " (over its wall time)",
+                _ => "",
+            };
+            let status = (!status.is_empty()).then(|| format!("exit status {status}{meaning}"));
+            status
+                .into_iter()
+                .chain((!comment.is_empty()).then(|| comment.into()))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let phase = match field("job_state") {
+            // PBS holds a job that it has tried to start too often.
+            "H" if comment.contains("too many failed attempts") => Phase::Doomed(comment.into()),
+            "H" if comment.is_empty() => Phase::Waiting("it is held".into()),
+            "Q" | "H" | "W" | "T" => Phase::Waiting(comment.into()),
+            "F" | "X" | "C" => Phase::Ended(ending()),
+            _ => Phase::Running,
+        };
+        let (id, index) = split_id(id);
+        Sighting { id, index, name: field("job_name").into(), phase }
+    }
+
+    fn usual_resources(self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
+        let (shape, memory) = (order.shape, order.memory(wishes));
+        // A cap is kept by asking for whole chunks, each on a node of its own.
+        let chunk = if shape.per_node == 0 { 1 } else { shape.per_node.min(shape.slots) };
+        let (chunks, cores) = (shape.slots.div_ceil(chunk), shape.cores.saturating_mul(chunk));
+        let is_capped = shape.per_node > 0 && chunks > 1;
+        Ok(match self {
+            _ if desk.user_gives(wishes, "select=") || desk.user_gives(wishes, "nodes=") => {
+                Vec::new()
+            }
+            Self::Pro => {
+                let memory = memory.map(|it| format!(":mem={}mb", it.saturating_mul(cores.into())));
+                let select = format!("select={chunks}:ncpus={cores}{}", memory.unwrap_or_default());
+                [words::of(["-l", &select]), flag("-l", is_capped.then_some("place=scatter"))]
+                    .concat()
+            }
+            Self::Torque => words::of(["-l", &format!("nodes={chunks}:ppn={cores}")]),
+        })
+    }
+}
+
+impl Dialect for Pbs {
+    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
+        let range = order.array.map(|it| it.range());
+        let own = match self {
+            // Its arrays must be rerunnable. A second run of an element does nothing.
+            Self::Pro if range.is_some() => {
+                [flag("-J", range), words::of(["-o", &order.log("^array_index^")])].concat()
+            }
+            Self::Pro => words::of(["-r", "n", "-o", &order.log("")]),
+            // It adds the index to the name of the log.
+            Self::Torque => [
+                flag("-t", range),
+                words::of(["-r", "n", "-o", &order.log("all")]),
+                flag("-l", order.memory(wishes).map(|it| format!("pmem={it}mb"))),
+            ]
+            .concat(),
+        };
+        let usual = || self.usual_resources(desk, order, wishes);
+        Ok([
+            words::of(["qsub", "-N", &order.name, "-S", "/bin/bash", "-V", "-j", "oe"]),
+            own,
+            flag("-q", wishes.queue.as_ref()),
+            flag("-A", wishes.account.as_ref()),
+            flag("-l", wishes.clock().map(|it| format!("walltime={it}"))),
+            desk.own_resources(order)?.map_or_else(usual, Ok)?,
+        ]
+        .concat())
+    }
+
+    fn usual_template(&self) -> &'static str {
+        match self {
+            Self::Pro => "-l select=^N^:ncpus=^T^",
+            Self::Torque => "-l nodes=^N^:ppn=^T^",
+        }
+    }
+
+    fn index_variable(&self) -> &'static str {
+        match self {
+            Self::Pro => "PBS_ARRAY_INDEX",
+            Self::Torque => "PBS_ARRAYID",
+        }
+    }
+
+    fn id_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        (line.split(['.', '[']).next().is_some_and(is_number) && !line.contains(' '))
+            .then_some(line)
+    }
+
+    fn look(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+        // With no id, it would list everybody's jobs.
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ask = |options: Vec<String>| desk.ask(&[&options, ids].concat(), &GONE);
+        let current = || ask(words::of(["qstat", "-f", "-t"]));
+        let listing = match self {
+            Self::Pro => match ask(words::of(["qstat", "-f", "-t", "-x"])) {
+                Err(error) if error.message.contains("job history") => current(),
+                listing => listing,
+            },
+            Self::Torque => current(),
+        };
+        let all: Vec<_> =
+            records(&listing?, "Job Id:").iter().map(|(id, it)| self.sighting(id, it)).collect();
+        // The elements of an array that wait may leave their reason to the array.
+        let reasons: BTreeMap<_, _> = all
+            .iter()
+            .filter(|it| it.index.is_none())
+            .map(|it| (it.id.clone(), it.phase.clone()))
+            .collect();
+        let explained = |it: Sighting| match (&it.phase, reasons.get(&it.id)) {
+            (Phase::Waiting(own), Some(phase @ Phase::Waiting(_))) if own.is_empty() => {
+                Sighting { phase: phase.clone(), ..it }
+            }
+            _ => it,
+        };
+        Ok(all.into_iter().map(explained).collect())
+    }
+
+    fn find(&self, desk: &Desk, name: &str) -> Result<Option<String>> {
+        let ids = desk.ask(&words::of(["qselect", "-u", desk.user, "-N", name]), &[])?;
+        Ok(ids.lines().find_map(|line| self.id_in(line.trim())).map(|id| split_id(id).0))
+    }
+
+    fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
+        Ok(words::of(["qdel"]))
+    }
+
+    fn facts(&self, desk: &Desk) -> Result<Facts> {
+        let server = records(&desk.ask(&words::of(["qstat", "-B", "-f"]), &[])?, "Server:").pop();
+        let (name, fields) = server.unwrap_or_default();
+        let size = ["max_array_size", "max_job_array_size"]
+            .iter()
+            .find_map(|it| fields.get(*it)?.parse().ok());
+        let facts = Facts::of(&name);
+        Ok(Facts { largest_array: size.unwrap_or(facts.largest_array), ..facts })
+    }
+}

@@ -1,0 +1,182 @@
+//! Slurm.
+
+use parhive_core::Result;
+
+use crate::wishes::Wishes;
+use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, is_number, words};
+
+pub struct Slurm;
+
+const ENDED: [&str; 10] = [
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "REVOKED",
+    "TIMEOUT",
+];
+/// The job waits until it, or its partition, is changed.
+const MISFITS: [&str; 4] =
+    ["PartitionConfig", "PartitionNodeLimit", "PartitionTimeLimit", "BadConstraints"];
+
+fn sighting(row: &str) -> Option<Sighting> {
+    let [id, state, reason, name] = row.trim().splitn(4, '|').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let (id, index) = id.split_once('_').map_or((id, None), |(id, index)| (id, index.parse().ok()));
+    let reason = if reason == "None" { "" } else { reason };
+    let phase = match state {
+        "PENDING" if reason == "DependencyNeverSatisfied" => Phase::Doomed(reason.into()),
+        "PENDING" if MISFITS.contains(&reason) => {
+            Phase::Waiting(format!("{reason}, so it cannot start in its partition as that is now"))
+        }
+        "PENDING" | "REQUEUE_HOLD" | "RESV_DEL_HOLD" | "SPECIAL_EXIT" => {
+            Phase::Waiting(reason.into())
+        }
+        _ if ENDED.contains(&state) && reason.is_empty() => Phase::Ended(state.into()),
+        _ if ENDED.contains(&state) => Phase::Ended(format!("{state}, {reason}")),
+        _ => Phase::Running,
+    };
+    Some(Sighting { id: id.into(), index, name: name.into(), phase })
+}
+
+impl Dialect for Slurm {
+    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
+        let per_node = Some(order.shape.per_node).filter(|&it| it > 0 && it < order.shape.slots);
+        let options = [
+            ("job-name", Some(order.name.clone())),
+            ("output", Some(order.log("%a"))),
+            ("array", order.array.map(|it| it.range())),
+            ("partition", wishes.queue.clone()),
+            ("account", wishes.account.clone()),
+            ("time", wishes.minutes().map(|it| it.to_string())),
+            (
+                "mem-per-cpu",
+                order
+                    .memory(wishes)
+                    .filter(|_| !desk.user_gives(wishes, "--mem"))
+                    .map(|it| format!("{it}M")),
+            ),
+            ("ntasks-per-node", per_node.map(|it| it.to_string())),
+        ];
+        let mut words = words::of(["sbatch", "--parsable", "--no-requeue"]);
+        words
+            .extend(options.into_iter().filter_map(|(name, it)| Some(format!("--{name}={}", it?))));
+        let usual = || desk.filled("", self.usual_template(), order);
+        words.extend(desk.own_resources(order)?.map_or_else(usual, Ok)?);
+        Ok(words)
+    }
+
+    fn usual_template(&self) -> &'static str {
+        "--ntasks=^N^ --cpus-per-task=^T^"
+    }
+
+    fn index_variable(&self) -> &'static str {
+        "SLURM_ARRAY_TASK_ID"
+    }
+
+    /// `4`, or `4;cluster` where there are several.
+    fn id_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        line.split(';').next().filter(|id| is_number(id))
+    }
+
+    /// It asks by user, since one id that Slurm has forgotten can be an error.
+    fn look(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
+        let options = ["--noheader", "--all", "--array", "--states=all", "--format=%i|%T|%r|%j"];
+        let words = [words::of(["squeue", "--user", desk.user]), words::of(options)].concat();
+        Ok(desk.ask(&words, &[])?.lines().filter_map(sighting).collect())
+    }
+
+    fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
+        Ok(words::of(["scancel"]))
+    }
+
+    fn facts(&self, desk: &Desk) -> Result<Facts> {
+        let config = desk.ask(&words::of(["scontrol", "show", "config"]), &[])?;
+        let value = |key: &str| {
+            let pairs = config.lines().filter_map(|line| line.split_once('='));
+            pairs.filter(|(name, _)| name.trim() == key).map(|(_, value)| value.trim()).next()
+        };
+        let facts = Facts::of(value("ClusterName").unwrap_or_default());
+        // It bounds the index, which may be 0.
+        let size = value("MaxArraySize").and_then(|it| it.parse::<u32>().ok());
+        Ok(Facts { largest_array: size.map_or(facts.largest_array, |it| it.max(2) - 1), ..facts })
+    }
+
+    fn autopsy(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
+        let job = index.map_or(id.into(), |index| format!("{id}_{index}"));
+        let words = words::of([
+            "sacct",
+            "--noheader",
+            "--allocations",
+            "--parsable2",
+            "--format=State",
+            "--jobs",
+            &job,
+        ]);
+        desk.ask(&words, &[]).ok()?.lines().next().map(String::from)
+    }
+}
+
+/// `n[1-3,7]x,login`
+pub fn hosts(list: &str) -> Option<Vec<String>> {
+    const MOST: usize = 1 << 20;
+    let (mut all, mut stems, mut rest) = (Vec::new(), vec![String::new()], list);
+    loop {
+        let end = rest.find(['[', ',']).unwrap_or(rest.len());
+        stems.iter_mut().for_each(|stem| *stem += &rest[..end]);
+        rest = &rest[end..];
+        if let Some((ranges, after)) = rest.strip_prefix('[').and_then(|it| it.split_once(']')) {
+            let mut numbers = Vec::new();
+            for range in ranges.split(',') {
+                let (first, last) = range.split_once('-').unwrap_or((range, range));
+                let range = first.parse::<u64>().ok()?..=last.parse().ok()?;
+                numbers.extend(range.take(MOST).map(|number| format!("{number:00$}", first.len())));
+                (all.len() + stems.len() * numbers.len() < MOST).then_some(())?;
+            }
+            let with =
+                |stem: &String| numbers.iter().map(|it| format!("{stem}{it}")).collect::<Vec<_>>();
+            (stems, rest) = (stems.iter().flat_map(with).collect(), after);
+            continue;
+        }
+        all.append(&mut stems);
+        if rest.is_empty() {
+            return Some(all);
+        }
+        (stems, rest) = (vec![String::new()], rest.strip_prefix(',')?);
+    }
+}
+
+/// `8(x2),4`
+pub fn counts(list: &str) -> Option<Vec<u32>> {
+    let mut counts = Vec::new();
+    for item in list.split(',') {
+        let (count, times) = item.split_once("(x").unwrap_or((item, "1)"));
+        let times: u16 = times.strip_suffix(')')?.parse().ok()?;
+        counts.extend(std::iter::repeat_n(count.parse::<u32>().ok()?, times.into()));
+    }
+    Some(counts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_of_nodes_and_of_cores_are_spelled_out() {
+        assert_eq!(
+            hosts("n[08-10,3],head,r[1-2]c[1,5]").unwrap().join(" "),
+            "n08 n09 n10 n3 head r1c1 r1c5 r2c1 r2c5"
+        );
+        assert_eq!(counts("8(x2),4"), Some(vec![8, 8, 4]));
+        assert!(
+            hosts("n[1-").is_none()
+                && hosts("n[1-99999999999]").is_none()
+                && counts("8(x").is_none()
+        );
+    }
+}

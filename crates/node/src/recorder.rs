@@ -1,0 +1,92 @@
+//! Writes what becomes of a job's tasks to its folder.
+
+use std::time::Duration;
+
+use parhive_core::Result;
+use parhive_core::model::TaskError;
+use parhive_core::queue::Effect;
+use parhive_store::folder::{Event, JobFolder, LogWriter, TaskEvent};
+use parhive_store::now;
+use tokio::time::sleep;
+
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+pub struct Recorder {
+    pub folder: JobFolder,
+    pub events: LogWriter,
+    pub output: LogWriter,
+    /// The reason that the folder has.
+    told: String,
+}
+
+/// How often a run of this age looks at its folder, which thousands may share over a network.
+pub fn look_interval(age: Duration) -> Duration {
+    (age / 20).clamp(Duration::from_millis(50), Duration::from_secs(2))
+}
+
+/// A scheduler ends an allocation by signalling all its processes, in any order. Before a task is
+/// blamed for its worker's end, the signal gets this long to reach the process that records it.
+pub fn may_be_eviction(error: &TaskError) -> Option<Duration> {
+    let is_sudden =
+        error.error.is("task:workerLost") || error.error.message.contains("killed by SIG");
+    is_sudden.then_some(Duration::from_secs(1))
+}
+
+/// Holds on to what it has until the disk takes it, or the job is deleted.
+async fn patiently<T>(
+    folder: &mut JobFolder,
+    mut write: impl FnMut(&JobFolder) -> Result<T>,
+) -> Result<T> {
+    let mut has_complained = false;
+    loop {
+        match write(folder) {
+            Err(error) if !std::mem::replace(&mut has_complained, true) => {
+                tracing::warn!("{error}")
+            }
+            Err(_) => {}
+            written => return written,
+        }
+        folder.read_changes()?;
+        sleep(RETRY_AFTER).await;
+    }
+}
+
+impl Recorder {
+    pub async fn open(mut folder: JobFolder) -> Result<Self> {
+        let [events, output] = patiently(&mut folder, JobFolder::writers).await?;
+        Ok(Self { folder, events, output, told: String::new() })
+    }
+
+    /// Gives back an effect that is not for the folder, or that ends the job.
+    pub fn record(&mut self, effect: Effect) -> Option<Effect> {
+        let event = match effect {
+            Effect::SaveJob(progress) if !progress.state().is_over() => Event::Job(progress),
+            Effect::SaveTask { task: id, progress, result, .. } => {
+                Event::Task(TaskEvent { id, progress, result }.into())
+            }
+            Effect::Note { text, .. } => Event::Note(text),
+            Effect::DropTask { task, .. } => Event::Dropped(task),
+            other => return Some(other),
+        };
+        self.events.add_event(now(), event);
+        None
+    }
+
+    pub fn tell_reason(&mut self, cause: &str, text: String) {
+        if self.told != text && self.folder.tell_reason(cause, &text).is_ok() {
+            self.told = text;
+        }
+    }
+
+    pub async fn persist(&mut self, write: fn(&mut LogWriter) -> Result<()>) -> Result<()> {
+        let Self { folder, output, events, .. } = self;
+        patiently(folder, |_| write(output).and_then(|()| write(events))).await
+    }
+
+    /// The `last` event counts only once all else is on the disk.
+    pub async fn finish(mut self, last: Event) -> Result<()> {
+        self.persist(LogWriter::sync).await?;
+        self.events.add_event(now(), last);
+        self.persist(LogWriter::sync).await
+    }
+}

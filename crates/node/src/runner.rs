@@ -1,0 +1,162 @@
+//! Runs tasks of one job folder: a queue of one job, and this machine as its only node.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use parhive_core::model::{JobId, JobProgress, Seat, State, TaskId, Traits};
+use parhive_core::queue::{Arrival, Effect, Queue};
+use parhive_core::{Error, Result, stall};
+use parhive_store::folder::{Cancellation, Event, JobFolder, LogWriter};
+use parhive_store::{files, host_name, now};
+use parhive_wire::message::membership::Start;
+use parhive_wire::message::post::Company;
+use parhive_wire::message::worker::Origin;
+
+use crate::observed;
+use crate::recorder::Recorder;
+use crate::tasks::{Programs, Report, Tasks, Values};
+
+pub struct Runner {
+    pub job: JobId,
+    pub node: String,
+    pub memory: u64,
+    pub queue: Queue,
+    pub tasks: Rc<Tasks>,
+    pub recorder: Recorder,
+    /// By task, or for the whole job.
+    pub cancelled: BTreeMap<Option<TaskId>, Error>,
+    examined: Instant,
+}
+
+impl Runner {
+    /// Its node has no worker yet.
+    pub async fn open(
+        storage: &Path,
+        folder: JobFolder,
+        programs: Programs,
+        node: String,
+        traits: Traits,
+    ) -> Result<Self> {
+        let (job, host, memory) = (folder.progress.id, host_name(), traits.memory);
+        let seat = Seat { node: node.clone(), host: host.clone(), ..Seat::default() };
+        let tasks = Tasks::new(programs, seat, folder.scratch(), Values::Folder(folder.blobs()));
+        let launch = folder.submission.as_ref().map(|it| it.launch.clone()).unwrap_or_default();
+        tasks.prepare(
+            job,
+            launch,
+            Origin { manager: None, storage: files::as_bytes(storage) },
+            None,
+        );
+        let mut queue = Queue::default();
+        queue.node_arrived(
+            Arrival { name: node.clone(), host, traits, ..Arrival::default() },
+            now(),
+        );
+        let (recorder, cancelled) = (Recorder::open(folder).await?, BTreeMap::new());
+        Ok(Self { job, node, memory, queue, tasks, recorder, cancelled, examined: Instant::now() })
+    }
+
+    pub fn folder(&self) -> &JobFolder {
+        &self.recorder.folder
+    }
+
+    /// Adds tasks to those in the queue, or begins afresh if they have all ended.
+    pub fn enqueue(&mut self, ids: &[TaskId]) -> Result<()> {
+        let (folder, job) = (&self.recorder.folder, self.job);
+        let is_active = self.queue.progress(job).is_ok_and(|it| it.0.state().is_active());
+        if !is_active {
+            self.queue
+                .add_job(JobProgress { state: State::Pending.into(), ..folder.progress.clone() });
+        }
+        for task in ids.iter().filter_map(|id| folder.tasks.get(id)) {
+            self.queue.add_task(job, task.id, task.options.max_retries, &task.progress)?;
+        }
+        match &folder.submission {
+            Some(submission) if !is_active => {
+                self.queue.submit(job, submission.submitter.clone(), now())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn hear_reports(&mut self) {
+        for report in self.tasks.reports.kept.take() {
+            match report {
+                Report::Printed(text) => self.recorder.output.add_output(&text),
+                Report::Ended(outcome, _) => self.queue.attempt_ended(&self.node, outcome, now()),
+            }
+        }
+    }
+
+    pub async fn await_report(&self, limit: Duration) {
+        tokio::time::timeout(limit, self.tasks.reports.added.notified()).await.ok();
+    }
+
+    /// Looks for stalled tasks, and says so, if it is time to.
+    pub fn examine(&mut self) -> bool {
+        if self.examined.elapsed() < stall::LOOK_EVERY {
+            return false;
+        } else if !self.queue.suspects(now()).is_empty() {
+            observed::survey().iter().for_each(|it| _ = self.queue.examined(&self.node, it, now()));
+        }
+        self.examined = Instant::now();
+        true
+    }
+
+    pub fn heed_cancellations(&mut self) -> Result<()> {
+        self.recorder.folder.read_changes()?;
+        for (_, Cancellation { task, why }) in
+            std::mem::take(&mut self.recorder.folder.cancellations)
+        {
+            // The task may have been deleted before the submission, or be another run's.
+            _ = match task {
+                Some(task) => self.queue.cancel_task(self.job, task, &why, now()),
+                None => self.queue.cancel_job(self.job, &why, now()),
+            };
+            self.cancelled.insert(task, why);
+        }
+        Ok(())
+    }
+
+    /// Returns the job's last state, which is not yet recorded, once the queue has reached it.
+    pub async fn carry_out_effects(&mut self) -> Result<Option<JobProgress>> {
+        let (mut starts, mut last) = (Vec::new(), None);
+        for effect in self.queue.take_effects() {
+            match self.recorder.record(effect) {
+                Some(Effect::SaveJob(progress)) => last = Some(progress),
+                Some(Effect::Start { worker, attempt, .. }) => starts.push((worker, attempt)),
+                Some(Effect::Stop { attempt, .. }) => _ = self.tasks.stop(attempt),
+                _ => {}
+            }
+        }
+        self.recorder.persist(LogWriter::flush).await?;
+        for (worker, attempt) in starts {
+            // If it has been deleted, its cancellation is on the way.
+            if let Ok(task) = self.folder().task(attempt.task) {
+                let (options, work) = (task.options.clone(), task.work.clone().unwrap_or_default());
+                let company = self.queue.company(self.job);
+                let company =
+                    company.map(|all| Company::of_job(attempt.task, &all, |_| Default::default()));
+                self.tasks.start(Start { attempt, worker, options, work, company });
+            }
+        }
+        Ok(last)
+    }
+
+    /// The `last` event is recorded only when the job's processes have ended.
+    pub async fn finish(mut self, last: Result<Event>) -> Result<()> {
+        self.tasks.shut_down().await;
+        let last = match last {
+            Err(error) if error.is("job:notFound") => return Ok(()),
+            last => last?,
+        };
+        for report in self.tasks.reports.kept.take() {
+            if let Report::Printed(text) = report {
+                self.recorder.output.add_output(&text);
+            }
+        }
+        self.recorder.finish(last).await
+    }
+}
