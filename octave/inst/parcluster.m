@@ -3,10 +3,11 @@
 % @deftypefnx {} {@var{cluster} =} parcluster (@var{profile})
 % Return the cluster that a profile describes.
 %
-% A job manager's profile comes from @code{parhive manager start} or @code{parhive join}.  Every
-% cluster has its @code{Jobs}.
+% With no name, it is that of @code{parallel.defaultProfile}.  A job manager's profile comes from
+% @code{parhive manager start} or @code{parhive join}, and a scheduler's from @code{parhive profile
+% detect}.  Every cluster has its @code{Jobs}.
 %
-% The profiles @qcode{"local"} and @qcode{"Processes"} are this machine, which is the default.  Set
+% The profiles @qcode{"local"} and @qcode{"Processes"} are this machine.  Set
 % these properties before you open a pool or submit a job:
 %
 % @table @code

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
 use parhive_client::doctor::{FIRST_STATUS, Report, WORKING_STAGES};
-use parhive_client::profiles::Profiles;
+use parhive_client::profiles::{Profiles, local_name};
 use parhive_core::{Error, Result};
 
 use crate::selection::Selection;
@@ -12,28 +12,30 @@ use crate::terminal::Terminal;
 
 /// The arguments travel in the environment, so that they stay text.
 const STAGES: &str = r#"pkg load parhive; warning ("off", "backtrace");
-options = ostrsplit (getenv ("PARHIVE_DOCTOR_OPTIONS"), " ");
+options = ostrsplit (getenv ("PARHIVE_DOCTOR_OPTIONS"), " ", true);
 exit (__parhive__ ("doctor", parcluster (getenv ("PARHIVE_DOCTOR_PROFILE")), options{:}));"#;
 
 /// Check a cluster stage by stage, up to a job, a pool and an spmd block on every free worker
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The cluster's profile [default: the only job manager, or local if there is none]
+    /// The cluster's profile [default: the default profile; if that is local, the only job manager]
     #[arg(long, short, env = "PARHIVE_CLUSTER", value_name = "PROFILE")]
     cluster: Option<String>,
     /// How many workers it should have [default: as many as it lists]
     #[arg(long, value_parser = clap::value_parser!(i32).range(1..))]
     workers: Option<i32>,
-    /// How long the job and the pool may each take
-    #[arg(long, default_value_t = 30, value_name = "SECONDS", value_parser = clap::value_parser!(i32).range(1..))]
-    timeout: i32,
+    /// How long the job and the pool may each take [default: 30, or 300 on a scheduler]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(i32).range(1..))]
+    timeout: Option<i32>,
     /// The Octave that is their client
     #[arg(long, env = "OCTAVE", default_value = "octave")]
     octave: OsString,
 }
 
 pub fn run(Arguments { cluster, workers, timeout, octave }: Arguments) -> Result<()> {
-    let (selection, mut report) = (Selection { cluster, storage: None }, Report::new(&Terminal));
+    let chosen = Some(Profiles::of_user()?.default_name()?).filter(|it| local_name(it).is_none());
+    let (selection, mut report) =
+        (Selection { cluster: cluster.or(chosen), storage: None }, Report::new(&Terminal));
     let is_local = selection.is_local()
         && (selection.cluster.is_some() || Profiles::of_user()?.names().is_empty());
     let profile = if is_local { None } else { Some(selection.profile()?) };
@@ -42,15 +44,18 @@ pub fn run(Arguments { cluster, workers, timeout, octave }: Arguments) -> Result
     {
         return report.conclude();
     }
-    let workers = workers.map(|count| format!(" NumWorkers {count}")).unwrap_or_default();
+    let options = [("Timeout", timeout), ("NumWorkers", workers)].into_iter();
+    let options: Vec<_> =
+        options.filter_map(|(name, it)| Some(format!("{name} {}", it?))).collect();
+    let name = profile.map(|it| it.name).or(selection.cluster).unwrap_or("local".into());
     let status = Command::new(&octave)
         .args(["--no-gui", "--quiet", "--no-history", "--eval", STAGES])
-        .env("PARHIVE_DOCTOR_PROFILE", profile.map_or("local".into(), |it| it.name))
-        .env("PARHIVE_DOCTOR_OPTIONS", format!("Timeout {timeout}{workers}"))
+        .env("PARHIVE_DOCTOR_PROFILE", name)
+        .env("PARHIVE_DOCTOR_OPTIONS", options.join(" "))
         .stdin(Stdio::null())
         .status();
     match status.map(|it| it.code().map(|code| code - FIRST_STATUS)) {
-        Ok(Some(bits @ 0..8)) => {
+        Ok(Some(bits @ 0..16)) => {
             let failed =
                 WORKING_STAGES.into_iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
             report.failed.extend(failed.map(|(_, stage)| stage));

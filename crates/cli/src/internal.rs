@@ -4,14 +4,18 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
+use parhive_allocation::{self as allocation, Executable};
 use parhive_core::model::JobId;
 use parhive_core::{Context, Result};
 use parhive_node::Programs;
 use parhive_store::files::as_bytes;
 use parhive_wire::Link;
 
-use crate::selection::executable;
+use crate::selection::{executable, installation};
 use crate::service;
+
+/// As a shell reports SIGTERM.
+const EVICTED: i32 = 143;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -29,6 +33,21 @@ pub enum Command {
         #[arg(last = true)]
         octave: Vec<OsString>,
     },
+    /// Get the nodes of one pool from a scheduler, and stand for them
+    #[command(hide = true)]
+    PoolAllocation,
+    /// Run one allocation's share of a job
+    #[command(hide = true)]
+    AllocationRun { storage: PathBuf, job: JobId, submission: u32, run: u32 },
+    /// Start a pool's nodes in an allocation
+    #[command(hide = true)]
+    AllocationPool { folder: PathBuf, run: u32 },
+    /// Be one node of an allocation
+    #[command(hide = true)]
+    AllocationNode { folder: PathBuf, place: Option<usize> },
+    /// Answer a client at the other end of ssh
+    #[command(hide = true)]
+    ServeStorage,
     /// Start and watch a node's commands
     #[command(name = "command-template", hide = true)]
     Template,
@@ -43,10 +62,39 @@ fn serve_client(serve: impl AsyncFnOnce(Link) -> io::Result<()>) -> Result<io::R
     service::block_on(async { Ok(async { serve(Link::from_parent()?).await }.await) })
 }
 
+/// A scheduler that ends an allocation knows why, so nothing is recorded of that here.
+fn until_evicted(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let ended = service::block_on(async {
+        let mut stops = service::stop_signals()?;
+        // Schedulers send the signal that drains a node as a mere warning.
+        let evicted = async { while stops.recv().await == Some(true) {} };
+        tokio::select! {
+            biased;
+            () = evicted => Ok(None),
+            outcome = work => outcome.map(Some),
+        }
+    })?;
+    ended.map_or_else(|| std::process::exit(EVICTED), Ok)
+}
+
 pub fn run(command: Command) -> Result<()> {
+    let parhive = &Executable(as_bytes(executable()?));
     let served = match command {
+        Command::PoolAllocation => {
+            serve_client(async |client| allocation::serve_pool(parhive, client).await)?
+        }
+        Command::AllocationRun { storage, job, submission, run } => {
+            return until_evicted(allocation::run(parhive, (&storage, job), submission, run));
+        }
+        Command::AllocationPool { folder, .. } => {
+            return until_evicted(allocation::start_nodes_of_pool(parhive, folder));
+        }
+        Command::AllocationNode { folder, place } => {
+            return until_evicted(allocation::serve_as_node(parhive, folder, place));
+        }
+        Command::ServeStorage => parhive_client::cluster::serve_storage(installation()?),
         Command::PoolNode => serve_client(parhive_node::serve_local_pool)?,
-        Command::PoolGateway => serve_client(parhive_client::serve_as_gateway)?,
+        Command::PoolGateway => serve_client(parhive_client::gateway::serve_as_gateway)?,
         Command::Template => parhive_worker::serve_commands(),
         Command::JobRunner { storage, job, octave } => {
             service::close_inherited_files();

@@ -13,6 +13,7 @@ mod logs;
 mod manager;
 mod node;
 mod nodes;
+mod profile;
 mod run;
 mod selection;
 mod service;
@@ -61,6 +62,8 @@ enum Command {
     Manager(manager::Command),
     #[command(subcommand)]
     Node(node::Command),
+    #[command(subcommand)]
+    Profile(profile::Command),
     Invite(invite::Arguments),
     Join(join::Arguments),
     Tokens(invite::Tokens),
@@ -94,6 +97,7 @@ fn run(command: Command) -> Result<()> {
         Command::Demote(job) => job.tell(Request::Demote),
         Command::Manager(command) => manager::run(command),
         Command::Node(command) => node::run(command),
+        Command::Profile(command) => profile::run(command),
         Command::Invite(arguments) => invite::run(arguments),
         Command::Join(arguments) => join::run(arguments),
         Command::Tokens(arguments) => invite::list(arguments),

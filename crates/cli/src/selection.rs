@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use parhive_client::cluster::Cluster;
-use parhive_client::profiles::{Profile, Profiles, local_name};
+use parhive_client::profiles::{self, Description, Kind, LOCAL, Profile, Profiles, local_name};
 use parhive_client::{Installation, folders};
+use parhive_core::model::SchedulerKind;
 use parhive_core::{Context, Result, fail, units};
+use parhive_store::files::as_bytes;
 use parhive_wire::message::cluster::Target;
 
 use crate::terminal::Terminal;
@@ -15,10 +17,10 @@ const SERVE: &str = "pkg load parhive; __parhive__ ('serve')";
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Selection {
-    /// The cluster's profile [default: local, or the only job manager where one is needed]
+    /// The cluster's profile [default: the default profile, or the only job manager where one is needed]
     #[arg(long, short, env = "PARHIVE_CLUSTER", value_name = "PROFILE")]
     pub cluster: Option<String>,
-    /// A JobStorageLocation of the local profile, other than the default one
+    /// A JobStorageLocation other than the profile's, which is then 'local' by default
     #[arg(long, value_name = "FOLDER")]
     pub storage: Option<PathBuf>,
 }
@@ -40,21 +42,49 @@ pub fn template(octave: OsString) -> Vec<OsString> {
         .collect()
 }
 
+/// Its Octave is the one that `OCTAVE` names, or else the one on the PATH where it is needed.
+pub fn installation() -> Result<Installation> {
+    let octave = std::env::var_os("OCTAVE").unwrap_or_else(|| "octave".into());
+    Ok(Installation { executable: executable()?, template: template(octave) })
+}
+
 impl Selection {
+    /// False if it names a job manager, or a profile that cannot be read.
     pub fn is_local(&self) -> bool {
-        self.cluster.as_deref().is_none_or(|name| local_name(name).is_some())
+        let is_local = |it: Description| !matches!(it.kind, Kind::Manager(_));
+        self.cluster
+            .as_deref()
+            .is_none_or(|name| profiles::describe(Some(name)).is_ok_and(is_local))
+    }
+
+    /// With the storage that is given.
+    pub fn description(&self) -> Result<Description> {
+        let local = self.storage.as_ref().map(|_| LOCAL[0]);
+        let mut it = profiles::describe(self.cluster.as_deref().or(local))?;
+        match (&mut it.kind, &self.storage) {
+            (Kind::Local { storage, .. }, Some(given)) => *storage = Some(given.clone()),
+            (Kind::Scheduler(site), Some(given)) => site.storage = as_bytes(given),
+            _ => {}
+        }
+        Ok(it)
     }
 
     /// For a command that any cluster can serve.
     pub fn open(&self) -> Result<Cluster> {
-        if !self.is_local() {
-            return self.manager();
+        let Description { name, kind, .. } = self.description()?;
+        match kind {
+            Kind::Manager(_) => Self { cluster: Some(name), ..self.clone() }.manager(),
+            Kind::Scheduler(site) if site.kind() == SchedulerKind::Allocation => fail!(
+                "cluster:unsupported",
+                "an allocation holds pools, and no jobs. Name the scheduler's own profile."
+            ),
+            Kind::Scheduler(site) => Cluster::scheduler(&site, installation()?, &Terminal),
+            Kind::Local { storage, .. } => {
+                let storage =
+                    storage.as_deref().map_or_else(folders::local_storage, folders::absolute)?;
+                Ok(Cluster::folders(storage, installation()?, &Terminal))
+            }
         }
-        let storage =
-            self.storage.as_deref().map_or_else(folders::local_storage, folders::absolute)?;
-        // The command line submits no Octave task.
-        let installation = Installation { executable: executable()?, template: Vec::new() };
-        Ok(Cluster::folders(storage, installation, &Terminal))
     }
 
     pub fn manager(&self) -> Result<Cluster> {
@@ -67,7 +97,7 @@ impl Selection {
         }
         let profiles = Profiles::of_user()?;
         match (&self.cluster, &profiles.names()[..]) {
-            (Some(name), _) if !self.is_local() => profiles.named(name),
+            (Some(name), _) if local_name(name).is_none() => profiles.named(name),
             (Some(name), _) => fail!(
                 "cluster:unsupported",
                 "this command needs a job manager, and '{name}' is this machine's own cluster. Name \

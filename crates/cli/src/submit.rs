@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use parhive_client::{attachments, machine, placement, profiles};
-use parhive_core::Result;
+use parhive_client::profiles::Kind;
+use parhive_client::{attachments, machine, placement};
 use parhive_core::model::{
     JobSpec, Launch, MAX_TASK_ID, Needs, TaskId, TaskOptions, TaskSpec, Variable, Work, WorkKind,
 };
+use parhive_core::{Result, fail};
 use parhive_store::files::as_bytes;
-use parhive_wire::message::cluster::Submit;
+use parhive_wire::message::cluster::{Request, Submit};
 
 use crate::selection::Selection;
 use crate::terminal::{self, Terminal};
@@ -49,6 +50,9 @@ pub struct Arguments {
     /// Wait as `parhive wait` does
     #[arg(long)]
     wait: bool,
+    /// Submit nothing, and print the command and script that a scheduler would get
+    #[arg(long, conflicts_with = "wait")]
+    show_script: bool,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -133,14 +137,13 @@ fn parse_seconds(text: &str) -> std::result::Result<f64, &'static str> {
 pub fn run(it: Arguments) -> Result<()> {
     let words: Vec<_> = it.command.iter().map(|word| word.to_string_lossy()).collect();
     let label = shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default();
+    let profile = it.selection.description()?;
     let attached =
         it.attach.iter().map(|path| attachments::existing("--attach", path).map(as_bytes));
     let spec = JobSpec {
         name: it.name.unwrap_or_else(|| words[0].rsplit('/').next().unwrap_or_default().into()),
         priority: it.priority,
-        needs: it.placement.over(profiles::needs(
-            it.selection.cluster.as_deref().unwrap_or(profiles::LOCAL[0]),
-        )?)?,
+        needs: it.placement.over(profile.needs.clone())?,
         attached_files: attached.collect::<Result<_>>()?,
         environment_variables: it.env.iter().filter(|it| !it.contains('=')).cloned().collect(),
         ..JobSpec::default()
@@ -157,16 +160,37 @@ pub fn run(it: Arguments) -> Result<()> {
     let work = Work { kind: WorkKind::Command.into(), command, ..Work::default() };
     let task = |&id| Ok(TaskSpec { id: Some(id), options: options.clone(), work: work.clone() });
 
+    if it.show_script && profile.site().is_none() {
+        fail!(
+            "usage",
+            "'{}' is no scheduler, so it has no script. Name one with --cluster.",
+            profile.name
+        );
+    }
     let cluster = it.selection.open()?;
     let job = cluster.create_job(spec.clone())?;
     let submit = || {
         cluster.add_tasks(job, it.array.0.iter().map(task))?;
         let launch = Launch { variables, ..Launch::default() };
         let launch = attachments::complete(&cluster, job, &spec, launch, &Terminal)?.into();
-        let (workers, submitter) = (machine::default_workers() as u32, placement::submitter(None)?);
-        cluster.submit(Submit { job, launch, workers, submitter })
+        let workers = match profile.kind {
+            Kind::Local { workers: Some(chosen), .. } => chosen,
+            _ => machine::default_workers(),
+        } as u32;
+        let (submitter, site) = (placement::submitter(None)?, profile.site().map(Box::new));
+        let submit = Submit { job, launch, workers, submitter, site };
+        if !it.show_script {
+            return cluster.submit(submit);
+        }
+        let it = cluster.ask(Request::Rehearse(submit))?.rehearsal.unwrap_or_default();
+        terminal::remark(&it.command);
+        terminal::print(it.script);
+        cluster.tell(Request::Delete(job.into()))
     };
     cluster.or_delete(job, submit())?;
+    if it.show_script {
+        return Ok(());
+    }
     terminal::print(format!("{job}\n"));
     if it.wait { wait::wait(&cluster, job.into(), None) } else { Ok(()) }
 }

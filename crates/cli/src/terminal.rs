@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 
 use parhive_client::Host;
+use parhive_client::cluster::is_unreachable;
 use parhive_core::{Error, Result};
 
 pub struct Terminal;
@@ -54,7 +55,7 @@ pub fn complain(error: &Error) {
 pub fn last_failure(outcomes: impl Iterator<Item = Result<()>>) -> Result<()> {
     let mut last = None;
     for failure in outcomes.filter_map(Result::err) {
-        let is_final = failure.is("manager:unreachable") || failure.is("manager:badToken");
+        let is_final = is_unreachable(&failure) || failure.is("manager:badToken");
         last.replace(failure).inspect(complain);
         if is_final {
             break;

@@ -20,9 +20,11 @@ mod object;
 mod parfeval;
 mod parfor_options;
 mod pool;
+mod profile;
 mod queue;
 mod rand_stream;
 mod results;
+mod scheduler;
 mod submit;
 mod task;
 mod user_data;
@@ -38,17 +40,17 @@ pub use object::{Array, Class, Object, Record, class_named, random_identity};
 pub use parfor_options::LoopTerms;
 pub use pool::Venue;
 pub use task::origin;
-pub use value::{Encoded, MAX_WORKERS, Value, choose};
+pub use value::{Encoded, MAX_WORKERS, Value, choose, suggestion};
 pub use worker::{
     Duty, become_worker, begin_task, is_pool_worker, is_worker, note_attached, open_pool_of_job,
+    own_job,
 };
 
 use crate::doctor::Report;
 use crate::interpreter::{Pick, Source, octave};
 use crate::queue::Queue;
 use crate::session::Session;
-use crate::{machine, toolbox_answers};
-use cluster::LocalCluster;
+use crate::{machine, site, toolbox_answers};
 use future::are_futures;
 
 /// The options whose value can be anything, and is kept whole.
@@ -63,6 +65,8 @@ pub fn takes_data(function: &str) -> bool {
 pub fn call(function: &str, mut arguments: Vec<Value>, outputs: usize) -> Result<Option<Value>> {
     if messages::FUNCTIONS.contains(&function) {
         return messages::call(function, &arguments, outputs);
+    } else if profile::FUNCTIONS.contains(&function) {
+        return profile::call(function, &arguments);
     } else if let Some(value) = serve_pool(function, &arguments, outputs) {
         return value.map(Some);
     }
@@ -126,8 +130,12 @@ fn serve_pool(function: &str, arguments: &[Value], outputs: usize) -> Option<Res
 
 fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
     Some(match (function, arguments) {
-        ("parcluster", []) => Ok(LocalCluster::unnamed().into()),
+        ("parcluster", []) => home::cluster_named(None),
         ("parcluster", [profile]) => home::parcluster(profile),
+        (_, properties) if let Some(kind) = site::kind_named(function) => {
+            scheduler::create(kind, properties)
+        }
+        ("getSubmitScript", [.., job]) if arguments.len() <= 2 => submit::rehearse(job),
         ("findResource", _) => job_manager::find_resource(arguments),
         ("createJob", _) => create::create_job(arguments),
         ("createCommunicatingJob", _) => create::create_communicating_job(arguments),

@@ -1,30 +1,34 @@
 //! A cluster's jobs, whichever back end holds them.
 
+mod afar;
+mod census;
 mod commentary;
+pub(crate) mod dispatch;
 mod folders;
 mod launcher;
+mod layout;
 mod manager;
+mod oversight;
 
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{
-    Blob, JobId, JobSpec, JobStatus, Output, State, TaskId, TaskSpec, TaskStatus,
+    Blob, JobId, JobSpec, JobStatus, Output, Site, State, TaskId, TaskSpec, TaskStatus,
 };
 use parhive_core::queue::{STARTING, UNFIT, no_such_job, no_such_task};
 use parhive_core::{Error, Result};
 use parhive_wire::message::cluster::{
-    AddTasks, ClusterStatus, OutputQuery, Reply, Request, Submit, Target, TaskQuery, Wait,
+    AddTasks, ClusterStatus, OutputQuery, Reply, Request, Submit, TASKS_AT_ONCE, Target, TaskQuery,
+    Wait,
 };
 use parhive_wire::{Access, Payload, Role};
 
 use crate::host::{Host, Installation, POLL_STEP};
+pub use afar::serve_storage;
 use commentary::Commentary;
 pub(crate) use commentary::EXPLAIN_AFTER;
-
-/// Keeps a request well under the limit on messages, however large each task's inline values are.
-const TASKS_AT_ONCE: usize = 1000;
 
 /// Every back end passes the suite in `tests/octave/jobs.tst`.
 trait Backend: Send {
@@ -62,6 +66,10 @@ pub(crate) fn pause(host: &dyn Host, time: Duration) -> Result<()> {
     Ok(())
 }
 
+pub fn is_unreachable(error: &Error) -> bool {
+    error.is("manager:unreachable") || error.is("cluster:unreachable")
+}
+
 impl Cluster {
     /// Connects at first use.
     pub fn manager(access: Access, host: &'static dyn Host) -> Self {
@@ -71,6 +79,19 @@ impl Cluster {
     pub fn folders(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
         let backend = folders::Folders::new(storage, installation, host);
         Self { backend: Mutex::new(Box::new(backend)), host }
+    }
+
+    /// Logs in to its `ClusterHost`, if it has one, at first use.
+    pub fn scheduler(
+        site: &Site,
+        installation: Installation,
+        host: &'static dyn Host,
+    ) -> Result<Self> {
+        if site.cluster_host.is_empty() {
+            return Ok(Self::folders(crate::site::storage(site)?, installation, host));
+        }
+        let backend = afar::Afar::new(site.clone(), installation.executable, host);
+        Ok(Self { backend: Mutex::new(Box::new(backend)), host })
     }
 
     fn backend(&self) -> std::sync::MutexGuard<'_, Box<dyn Backend>> {
@@ -151,7 +172,7 @@ impl Cluster {
 
     /// Takes back a job that could not be submitted whole, unless the submission may have arrived.
     pub fn or_delete<T>(&self, job: JobId, outcome: Result<T>) -> Result<T> {
-        if outcome.as_ref().is_err_and(|error| !error.is("manager:unreachable")) {
+        if outcome.as_ref().is_err_and(|error| !is_unreachable(error)) {
             self.tell(Request::Delete(job.into())).ok();
         }
         outcome
@@ -274,7 +295,7 @@ impl Cluster {
             match seen {
                 Ok(true) => return Ok(true),
                 Ok(false) => is_away = false,
-                Err(error) if error.is("manager:unreachable") && self.backend().may_return() => {
+                Err(error) if is_unreachable(&error) && self.backend().may_return() => {
                     if !std::mem::replace(&mut is_away, true) {
                         let message =
                             format!("still waiting for job {}, although {error}", target.job);

@@ -16,7 +16,7 @@ use crate::machine::{self, BYTES_PER_WORKER};
 use crate::profiles::{same_host, split_address};
 
 /// Those that need Octave. Its exit status has a bit for each that has failed, above the first.
-pub const WORKING_STAGES: [&str; 3] = ["Job", "Pool", "Spmd"];
+pub const WORKING_STAGES: [&str; 4] = ["Job", "Pool", "Spmd", "Scheduler"];
 pub const FIRST_STATUS: i32 = 16;
 const CLOCK_TOLERANCE: Duration = Duration::from_secs(5);
 

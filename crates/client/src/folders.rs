@@ -11,6 +11,11 @@ pub fn config() -> Result<PathBuf> {
     folder("XDG_CONFIG_HOME", ".config")
 }
 
+/// Where an admin puts profiles for all users.
+pub fn site_config() -> PathBuf {
+    env::var_os("PARHIVE_SITE").filter(|it| !it.is_empty()).unwrap_or("/etc/parhive".into()).into()
+}
+
 pub fn state() -> Result<PathBuf> {
     folder("XDG_STATE_HOME", ".local/state")
 }
@@ -68,13 +73,10 @@ fn unresolved(path: &Path) -> Result<PathBuf> {
     }
 }
 
-/// Creates a storage folder if it is missing, and returns its full path.
-pub fn create_storage(given: &Path) -> Result<PathBuf> {
+/// The full path of a storage folder, which may not exist yet.
+pub fn storage_named(given: &Path) -> Result<PathBuf> {
     let path = absolute(given)?;
-    if path.is_dir() {
-        return Ok(path);
-    }
-    if let Some(variable) = unexpanded_variable(given.as_os_str()) {
+    if let Some(variable) = unexpanded_variable(given.as_os_str()).filter(|_| !path.is_dir()) {
         fail!(
             "cluster:unexpandedVariable",
             "the folder '{}' holds the unexpanded variable {variable}: Octave does not expand \
@@ -83,6 +85,12 @@ pub fn create_storage(given: &Path) -> Result<PathBuf> {
             variable.trim_matches(['$', '%', '{', '}'])
         );
     }
+    Ok(path)
+}
+
+/// Creates a storage folder if it is missing, and returns its full path.
+pub fn create_storage(given: &Path) -> Result<PathBuf> {
+    let path = storage_named(given)?;
     std::fs::create_dir_all(&path).context(
         "cluster:storageLocation",
         format_args!("the JobStorageLocation '{}' cannot be created", path.display()),

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use parhive_core::Error;
 use parhive_core::model::JobId;
 use parhive_wire::message::cluster::Lease;
-use parhive_wire::message::node::{ChunkSize, FromNode, PostMortem, ToNode, ToNodeEnvelope};
+use parhive_wire::message::node::{ChunkSize, FromNode, PostMortem, Start, ToNode, ToNodeEnvelope};
 use parhive_wire::message::worker::{ToWorker, ToWorkerEnvelope};
 use parhive_wire::tunnel::Outbound;
 use parhive_wire::{Access, AsyncLink, Link, Packet, Payload, PayloadView};
@@ -61,11 +61,24 @@ struct Gateway {
     telling: Mutex<()>,
 }
 
-/// Serves the client until it goes, or the pool's job ends. Must run in a `LocalSet`.
+/// The client's first message. `None` if it has gone.
+pub async fn await_start(client: &AsyncLink) -> io::Result<Option<Start>> {
+    let first = client.receive().await?.map(Packet::decode::<ToNodeEnvelope>).transpose()?;
+    let Some(ToNode::Start(start)) = first.and_then(|it| it.message.body) else { return Ok(None) };
+    Ok(Some(*start))
+}
+
+/// Must run in a `LocalSet`.
 pub async fn serve_as_gateway(client: Link) -> io::Result<()> {
     let client = AsyncLink::new(client)?;
-    let first = client.receive().await?.map(Packet::decode::<ToNodeEnvelope>).transpose()?;
-    let Some(ToNode::Start(start)) = first.and_then(|it| it.message.body) else { return Ok(()) };
+    if let Some(start) = await_start(&client).await? {
+        serve(client, start, std::future::pending()).await;
+    }
+    Ok(())
+}
+
+/// Serves the client until it goes, the pool's job ends, or its nodes are `lost` for good.
+pub async fn serve(client: AsyncLink, start: Start, lost: impl Future<Output = Error>) {
     let manager = start.manager.clone().unwrap_or_default();
     let (lease, workers, last_worker, keepers, tunnels, unsettled, files, hashed, telling) =
         Default::default();
@@ -93,10 +106,8 @@ pub async fn serve_as_gateway(client: Link) -> io::Result<()> {
     };
     tokio::select! {
         _ = obey => {}
-        Err(end) = job::hold(&gateway, *start) => {
-            gateway.tell(FromNode::Failed(end)).await;
-            return Ok(());
-        }
+        Err(end) = job::hold(&gateway, start) => return gateway.tell(FromNode::Failed(end)).await,
+        end = lost => return gateway.tell(FromNode::Failed(end)).await,
     }
     gateway.tunnels.take();
     gateway.lease.send_modify(|lease| lease.token.clear());
@@ -109,7 +120,6 @@ pub async fn serve_as_gateway(client: Link) -> io::Result<()> {
     .await
     .ok();
     timeout(FAREWELL, job::give_up(&gateway)).await.ok();
-    Ok(())
 }
 
 impl Gateway {

@@ -9,7 +9,7 @@ pub mod constant;
 pub mod doctor;
 pub mod folders;
 mod future;
-mod gateway;
+pub mod gateway;
 mod host;
 pub mod interpreter;
 pub mod machine;
@@ -19,11 +19,12 @@ pub mod profiles;
 mod queue;
 mod session;
 mod settings;
+pub mod site;
+pub mod ssh;
 pub mod tables;
 mod toml_file;
 pub mod toolbox_answers;
 
-pub use gateway::serve_as_gateway;
 pub use host::{Host, Installation};
 pub use session::Session;
 

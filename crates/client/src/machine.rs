@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::read_to_string;
 use std::path::Path;
 
+use parhive_launch::grant::Grant;
 use rustix::thread::{CpuSet, sched_getaffinity};
 
 pub const BYTES_PER_WORKER: u64 = 2_000_000_000;
@@ -27,7 +28,14 @@ pub fn cores() -> usize {
     let logical = std::thread::available_parallelism().map_or(1, usize::from);
     let grants = CORE_GRANTS.into_iter().filter_map(number_in_environment).map(|n| n as usize);
     let physical = physical_cores(Path::new("/"), allowed);
-    grants.chain([physical]).filter(|&cores| cores > 0).fold(logical, usize::min)
+    // Some of those variables count the cores of all the job's nodes.
+    let here =
+        Grant::of_this_process().and_then(|it| Some(it.hosts[it.own_place(&host_name())?].cores));
+    grants
+        .chain(here.map(|cores| cores as usize))
+        .chain([physical])
+        .filter(|&cores| cores > 0)
+        .fold(logical, usize::min)
 }
 
 pub fn memory() -> u64 {

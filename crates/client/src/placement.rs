@@ -21,7 +21,7 @@ pub const PROPERTIES: [&str; 8] = [
 const LEAST_MEMORY: u64 = 1 << 20;
 
 /// 0 for `Inf` or `[]`.
-fn limit(property: &str, value: &Value) -> Result<u32> {
+pub(crate) fn limit(property: &str, value: &Value) -> Result<u32> {
     match value.number() {
         _ if value.is_empty() => Ok(0),
         Some(f64::INFINITY) => Ok(0),
@@ -81,7 +81,7 @@ pub fn set(needs: &mut Needs, name: &str, value: &Value) -> Result<()> {
     needs.check()
 }
 
-fn or_infinity(most: u32) -> f64 {
+pub(crate) fn or_infinity(most: u32) -> f64 {
     if most == 0 { f64::INFINITY } else { most.into() }
 }
 

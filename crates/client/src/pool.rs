@@ -79,7 +79,7 @@ impl PoolOptions {
 pub enum PoolKind {
     Local,
     Background,
-    /// On a job manager's nodes.
+    /// On the nodes of a job manager or a scheduler.
     Cluster,
 }
 

@@ -1,29 +1,37 @@
-//! The job managers that this user knows: one file each, with the tokens kept apart from them.
+//! The clusters that this user knows: one file each. Job managers' tokens are kept apart from them.
+
+mod description;
+mod shelf;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use parhive_core::model::Needs;
-use parhive_core::{Error, Result, fail, units};
+pub use description::{Description, Kind, unused_extra};
+use parhive_core::model::{Needs, SchedulerKind};
+use parhive_core::{Error, Result, fail};
 use parhive_wire::message::membership::check_name;
 use parhive_wire::{Access, Role, hex};
 
 use crate::api::{Value, choose};
-use crate::{folders, placement, toml_file};
+use crate::{folders, placement, site, toml_file};
 
 /// The names of the profile that is this machine.
 pub const LOCAL: [&str; 2] = ["local", "Processes"];
-const KEYS: [&str; 4] = ["Type", "Name", "Addresses", "Fingerprint"];
-const TYPE: &str = "JobManager";
 
-/// The profiles' own place: the user's, unless a test names another.
-pub struct Profiles(pub PathBuf);
+pub struct Profiles {
+    own: PathBuf,
+    /// What an admin has put there holds for all who have none of that name.
+    site: PathBuf,
+}
 
+/// A job manager's.
 #[derive(Clone)]
 pub struct Profile {
     pub name: String,
     /// With no token.
     pub manager: Access,
+    /// 0 unless it is set.
+    pub threads: u32,
     tokens: BTreeMap<Role, Vec<u8>>,
 }
 
@@ -42,9 +50,48 @@ pub fn check_profile_name(name: &str) -> Result<()> {
     check_name("profile", name)
 }
 
+fn built_in(name: &str) -> Option<Description> {
+    let allocation = || Kind::Scheduler(site::of_kind(SchedulerKind::Allocation).into());
+    let allocation =
+        same_name(name, "allocation").then(|| Description::bare("allocation", allocation()));
+    local_name(name).map(|name| Description::bare(name, Kind::LOCAL)).or(allocation)
+}
+
 /// What the profile of this name sets for each new job and pool; nothing if it has no file.
 pub fn needs(profile: &str) -> Result<Needs> {
-    Profiles::of_user().map_or(Ok(Needs::default()), |profiles| profiles.needs(profile))
+    match Profiles::of_user() {
+        // Its threads are the cluster's, where the user may have changed them.
+        Ok(it) if it.find(profile).is_some() => {
+            Ok(Needs { threads: 0, ..it.describe(profile)?.needs })
+        }
+        _ => Ok(Needs::default()),
+    }
+}
+
+/// The default one if no `name` is given. A user with no home folder still has this machine.
+pub fn describe(name: Option<&str>) -> Result<Description> {
+    match (Profiles::of_user(), name) {
+        (Ok(profiles), Some(name)) => profiles.describe(name),
+        (Ok(profiles), None) => profiles.describe_default(),
+        (Err(error), _) => built_in(name.unwrap_or(LOCAL[0])).ok_or(error),
+    }
+}
+
+fn files_in(config: &Path) -> impl Iterator<Item = (String, PathBuf)> {
+    let files = std::fs::read_dir(config.join("profiles")).into_iter().flatten().flatten();
+    let named = |file: PathBuf| {
+        let name = file.file_stem()?.to_str().filter(|name| !name.starts_with('.'))?.into();
+        file.extension()?.eq_ignore_ascii_case("toml").then_some((name, file))
+    };
+    files.map(|file| file.path()).filter_map(named)
+}
+
+/// One that cannot be read counts, so that its fault is told.
+fn may_be_manager(name: &str, file: &Path) -> bool {
+    let entries = toml_file::entries(file);
+    let stated =
+        entries.iter().find(|(key, _)| same_name(key, "Type")).and_then(|it| it.1.as_str());
+    stated.map_or(built_in(name).is_none(), |it| same_name(it, description::MANAGER))
 }
 
 fn from_hex(value: &Value, key: &str) -> Result<Vec<u8>> {
@@ -109,95 +156,54 @@ pub fn is_at(manager: &Access, address: &str) -> bool {
 
 impl Profiles {
     pub fn of_user() -> Result<Self> {
-        folders::config().map(Self)
+        Ok(Self { own: folders::config()?, site: folders::site_config() })
     }
 
-    fn file(&self, name: &str) -> PathBuf {
-        self.0.join("profiles").join(format!("{name}.toml"))
+    /// It may not exist.
+    fn own_file(&self, name: &str) -> PathBuf {
+        let found = self.find(name).map(|it| it.1).filter(|file| file.starts_with(&self.own));
+        found.unwrap_or_else(|| self.own.join("profiles").join(format!("{name}.toml")))
     }
 
     fn credentials(&self, manager: &Access) -> PathBuf {
-        self.0.join("credentials").join(format!("{:.32}.toml", hex(&manager.fingerprint)))
-    }
-
-    fn needs(&self, profile: &str) -> Result<Needs> {
-        let is_local = local_name(profile).is_some();
-        let is_wanted =
-            |name: &str| same_name(name, profile) || is_local && local_name(name).is_some();
-        let mut needs = Needs::default();
-        if let Some((_, file)) = self.files().into_iter().find(|(name, _)| is_wanted(name)) {
-            toml_file::read(&file, "profile", |key, value| match choose("key", key, &KEYS) {
-                Ok(_) if !is_local => Ok(()),
-                _ => placement::set(&mut needs, key, value),
-            })?;
-        }
-        Ok(needs)
-    }
-
-    /// The job managers', each with its file.
-    fn listed(&self) -> BTreeMap<String, PathBuf> {
-        self.files().into_iter().filter(|(name, _)| local_name(name).is_none()).collect()
+        self.own.join("credentials").join(format!("{:.32}.toml", hex(&manager.fingerprint)))
     }
 
     fn files(&self) -> BTreeMap<String, PathBuf> {
-        let files = std::fs::read_dir(self.0.join("profiles")).into_iter().flatten().flatten();
-        let named = |file: PathBuf| {
-            let name = file.file_stem()?.to_str().filter(|name| !name.starts_with('.'))?.into();
-            file.extension()?.eq_ignore_ascii_case("toml").then_some((name, file))
+        let own: Vec<_> = files_in(&self.own).collect();
+        let is_hidden = |name: &str| {
+            own.iter().any(|(it, _)| {
+                same_name(it, name) || local_name(it).and(local_name(name)).is_some()
+            })
         };
-        files.map(|file| file.path()).filter_map(named).collect()
+        files_in(&self.site).filter(|(name, _)| !is_hidden(name)).chain(own.clone()).collect()
     }
 
+    /// The job managers'.
     pub fn names(&self) -> Vec<String> {
-        self.listed().into_keys().collect()
+        let managers = self.files().into_iter().filter(|(name, file)| may_be_manager(name, file));
+        managers.map(|(name, _)| name).collect()
     }
 
     /// Each is read by itself, so that one damaged file hides no other.
     pub fn all(&self) -> impl Iterator<Item = Result<Profile>> {
-        self.listed().into_iter().map(|(name, file)| self.read(name, file))
+        self.names().into_iter().map(|name| self.named(&name))
     }
 
     pub fn named(&self, wanted: &str) -> Result<Profile> {
-        let mut listed = self.listed();
-        let known = units::quoted_list(LOCAL.into_iter().chain(listed.keys().map(String::as_str)));
-        let exact = listed.remove_entry(wanted);
-        match exact.or_else(|| listed.into_iter().find(|(name, _)| same_name(name, wanted))) {
-            Some((name, file)) => self.read(name, file),
-            None => fail!(
-                "unknownProfile",
-                "there is no profile '{wanted}'. The valid ones are {known}. To add a job \
-                 manager's, get a ticket from its admin and run: parhive join TICKET"
-            ),
-        }
+        let Description { name, kind, needs } = self.describe(wanted)?;
+        let Kind::Manager(manager) = kind else {
+            fail!(
+                "cluster:unsupported",
+                "this needs a job manager, and the profile '{name}' is of the type {}. Name another.",
+                kind.name()
+            );
+        };
+        Ok(Profile { name, tokens: self.tokens(&manager)?, manager, threads: needs.threads })
     }
 
     pub fn with_fingerprint(&self, fingerprint: &[u8]) -> Option<Profile> {
         self.all().flatten().find(|profile| profile.manager.fingerprint == fingerprint)
-    }
-
-    fn read(&self, name: String, file: PathBuf) -> Result<Profile> {
-        let mut manager = Access { name: name.clone(), ..Access::default() };
-        toml_file::read(&file, "profile", |key, value| {
-            match choose("key", key, &[&KEYS[..], &placement::PROPERTIES].concat())? {
-                key @ "Type" => _ = choose("type", &value.as_text(key)?, &[TYPE])?,
-                key @ "Name" => manager.name = value.as_text(key)?,
-                key @ "Addresses" => {
-                    let text = |item: &Value| item.as_text(key).map(|it| it.trim().into());
-                    manager.addresses = value.items().iter().map(text).collect::<Result<_>>()?;
-                }
-                key @ "Fingerprint" => manager.fingerprint = from_hex(value, key)?,
-                _ => {}
-            }
-            Ok(())
-        })?;
-        if manager.addresses.is_empty() || manager.fingerprint.is_empty() {
-            fail!(
-                "profile:incomplete",
-                "{} lacks its Addresses or its Fingerprint. Run 'parhive join TICKET' again.",
-                file.display()
-            );
-        }
-        Ok(Profile { name, tokens: self.tokens(&manager)?, manager })
     }
 
     fn tokens(&self, manager: &Access) -> Result<BTreeMap<Role, Vec<u8>>> {
@@ -215,6 +221,12 @@ impl Profiles {
     /// Keeps the manager's tokens of other roles, and the user's placement. True if the name was another manager's.
     pub fn save(&self, name: &str, access: &Access, role: Role) -> Result<bool> {
         check_profile_name(name)?;
+        if self.find(name).is_some_and(|(name, file)| !may_be_manager(&name, &file)) {
+            fail!(
+                "profile:exists",
+                "the profile '{name}' is no job manager's. Choose another --name."
+            );
+        }
         let mut tokens = self.tokens(access).unwrap_or_default();
         tokens.extend(access.tokens.first().map(|token| (role, token.clone())));
         let spelled = tokens.iter().map(|(role, token)| (role.name(), hex(token).into()));
@@ -222,19 +234,13 @@ impl Profiles {
 
         let replaces =
             self.named(name).is_ok_and(|old| old.manager.fingerprint != access.fingerprint);
-        let old_file = self.listed().into_iter().find(|(old, _)| same_name(old, name));
-        let values = [
-            TYPE.into(),
-            access.name.as_str().into(),
-            access.addresses.clone().into(),
-            hex(&access.fingerprint).into(),
-        ];
-        let file = old_file.map_or_else(|| self.file(name), |(_, file)| file);
+        let file = self.own_file(name);
+        let own = Description::bare(name, Kind::Manager(access.clone())).entries();
         let placed = |(key, value): (String, _)| {
             Some((choose("key", &key, &placement::PROPERTIES).ok()?, value))
         };
         let kept = toml_file::entries(&file).into_iter().filter_map(placed);
-        toml_file::write(&file, KEYS.into_iter().zip(values).chain(kept)).map(|()| replaces)
+        toml_file::write(&file, own.into_iter().chain(kept)).map(|()| replaces)
     }
 }
 
@@ -244,24 +250,29 @@ mod tests {
 
     const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/profiles-v1");
 
+    fn profiles_in(folder: impl Into<PathBuf>) -> Profiles {
+        let own: PathBuf = folder.into();
+        Profiles { site: own.join("no site"), own }
+    }
+
     #[test]
     fn version_1_opens_however_it_was_saved() {
-        let stored = Profiles(FIXTURE.into()).named("lab").unwrap();
+        let stored = profiles_in(FIXTURE).named("lab").unwrap();
         assert_eq!(stored.access().addresses, ["head:27350", "192.0.2.1:27350"]);
         assert_eq!(stored.access().tokens, [[0xaa; 32], [0xbb; 32]]);
         assert_eq!(stored.node_access().tokens[0], [0xbb; 32]);
 
         let folder = tempfile::tempdir().unwrap();
-        let profiles = Profiles(folder.path().join("é t"));
+        let profiles = profiles_in(folder.path().join("é t"));
         profiles.save("Lab", &stored.access(), Role::User).unwrap();
-        let text = std::fs::read_to_string(profiles.file("Lab")).unwrap();
+        let text = std::fs::read_to_string(profiles.own_file("Lab")).unwrap();
         assert_eq!(text, std::fs::read_to_string(format!("{FIXTURE}/profiles/Lab.toml")).unwrap());
         let windows = format!("\u{feff}{}", text.replace('\n', " \r\n\r\n"));
         for variant in [windows, text.to_lowercase().replace("lab", "Lab")] {
-            std::fs::write(profiles.file("Lab"), variant).unwrap();
+            std::fs::write(profiles.own_file("Lab"), variant).unwrap();
             assert_eq!(profiles.named(" LAB").unwrap().manager, stored.manager);
         }
-        std::fs::write(profiles.file("Lab"), text.replace("Addresses", "Adresses")).unwrap();
+        std::fs::write(profiles.own_file("Lab"), text.replace("Addresses", "Adresses")).unwrap();
         assert!(profiles.named("Lab").err().unwrap().message.contains("Lab.toml:4: "));
     }
 

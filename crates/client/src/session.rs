@@ -92,7 +92,7 @@ impl Session {
             return Ok(None);
         }
         let options = PoolOptions::new(self.settings()?.idle_minutes);
-        self.open_pool(&Venue::this_machine(), None, options).map(Some)
+        self.open_pool(&Venue::of_profile(None)?, None, options).map(Some)
     }
 
     pub(crate) fn open_pool(

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use crate::{Dialect, Facts, Sighting, Submittal, dialect};
 const USUAL_PATIENCE: Duration = Duration::from_secs(60);
 /// What tells of the allocation or the task that this process is in. A new job must not inherit it,
 /// and it must not narrow a listing.
-const NOT_PASSED: [&str; 14] = [
+const NOT_PASSED: [&str; 13] = [
     "SLURM_",
     "SLURMD_",
     "SQUEUE_",
@@ -28,7 +29,6 @@ const NOT_PASSED: [&str; 14] = [
     "NCPUS",
     "PARHIVE_JOB_ID",
     "PARHIVE_TASK_ID",
-    "PARHIVE_RUN",
 ];
 const PASSED: [&str; 3] = ["SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT"];
 
@@ -144,7 +144,14 @@ impl Desk<'_> {
 
     /// Returns the job's id. A command that fails or hangs may have made the job all the same, so
     /// that is looked up by its name, and never sent again.
-    pub fn submit(&self, Submittal { name, words, script }: &Submittal) -> Result<String> {
+    pub fn submit(&self, Submittal { name, file, words, script }: &Submittal) -> Result<String> {
+        let mut options = File::options();
+        let kept = options.write(true).create(true).truncate(true).mode(0o700).open(file);
+        kept.and_then(|mut kept| kept.write_all(script)).context(
+            "store:failed",
+            format_args!("{} cannot be written", file.display()),
+            "Check its disk and permissions.",
+        )?;
         let refusal = match self.run(words, script) {
             Ok(answer) if answer.status.success() => {
                 match answer.output.lines().rev().find_map(|it| self.dialect().id_in(it.trim())) {
@@ -182,10 +189,6 @@ impl Desk<'_> {
 
     pub fn facts(&self) -> Result<Facts> {
         self.dialect().facts(self)
-    }
-
-    pub fn autopsy(&self, id: &str, index: Option<u32>) -> Option<String> {
-        self.dialect().autopsy(self, id, index)
     }
 
     pub fn lag(&self) -> Duration {

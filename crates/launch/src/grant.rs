@@ -19,6 +19,7 @@ const NOT_FOR_STEPS: [&str; 9] = [
     "SLURM_DISTRIBUTION",
     "SLURM_HINT",
 ];
+const UNBOUND: [&str; 2] = ["--cpu-bind=none", "--export=ALL"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Host {
@@ -124,16 +125,26 @@ impl Grant {
         place.or((self.kind != SchedulerKind::Slurm).then_some(0))
     }
 
-    /// Deals `workers` out in turn, to each host as many as it has `threads` cores for, and at most
-    /// `cap`.
+    /// Whether a child of this process may use all that the job has on this host.
+    pub fn is_inherited(&self) -> bool {
+        // The batch script and an interactive shell have steps with the highest numbers.
+        let step = variable("SLURM_STEP_ID").and_then(|it| it.parse::<i32>().ok());
+        self.kind != SchedulerKind::Slurm || step.is_none_or(|it| it < 0)
+    }
+
+    /// For each host, as many workers as it has `threads` cores for, and at most `cap`.
+    pub fn room(&self, threads: u32, cap: u32) -> impl Iterator<Item = u32> {
+        let cap = if cap == 0 { u32::MAX } else { cap };
+        self.hosts.iter().map(move |host| (host.cores / threads.max(1)).min(cap))
+    }
+
+    /// Deals `workers` out in turn, within each host's room.
     pub fn deal(&self, workers: u32, threads: u32, cap: u32) -> Result<Vec<u32>> {
-        let room =
-            |host: &Host| (host.cores / threads.max(1)).min(if cap == 0 { u32::MAX } else { cap });
         let (mut dealt, mut left) = (vec![0; self.hosts.len()], workers);
         while left > 0 {
             let before = left;
-            for (count, host) in dealt.iter_mut().zip(&self.hosts) {
-                if left > 0 && *count < room(host) {
+            for (count, room) in dealt.iter_mut().zip(self.room(threads, cap)) {
+                if left > 0 && *count < room {
                     (*count, left) = (*count + 1, left - 1);
                 }
             }
@@ -161,6 +172,11 @@ impl Grant {
                 let host = |mark: &str| (mark == "HOST").then(|| name.clone());
                 own.iter().map(|word| words::fill(word, &host)).collect()
             }
+            // A step for each node, so that the loss of one leaves the others.
+            SchedulerKind::Slurm => {
+                let node = format!("--nodelist={name}");
+                [words::of(["srun", "--nodes=1", "--ntasks=1", &node]), words::of(UNBOUND)].concat()
+            }
             SchedulerKind::Lsf => words::of(["blaunch", "-no-shell", name]),
             SchedulerKind::PbsPro => words::of(["pbsdsh", "-n", &line.to_string(), "--"]),
             SchedulerKind::Torque => words::of(["pbsdsh", "-h", name]),
@@ -177,8 +193,7 @@ impl Grant {
     pub fn step_options(&self) -> Vec<String> {
         let count = self.hosts.len();
         let sizes = [format!("--nodes={count}"), format!("--ntasks={count}")];
-        [sizes.into(), words::of(["--ntasks-per-node=1", "--cpu-bind=none", "--export=ALL"])]
-            .concat()
+        [sizes.into(), words::of(["--ntasks-per-node=1"]), words::of(UNBOUND)].concat()
     }
 
     /// For any command that may start a Slurm step.

@@ -2,6 +2,7 @@
 //! granted, and how to start a process on each of its nodes.
 
 mod desk;
+pub mod fate;
 mod generic;
 pub mod grant;
 mod grid_engine;

@@ -34,10 +34,14 @@ pub struct Order {
     pub array: Option<Array>,
     /// For the scheduler's own output, and the script.
     pub folder: PathBuf,
+    /// False if the folder may be gone before the scheduler writes to it.
+    pub keeps_log: bool,
 }
 
 pub struct Submittal {
     pub name: String,
+    /// Where the script is kept.
+    pub file: PathBuf,
     pub words: Vec<String>,
     pub script: Vec<u8>,
 }
@@ -62,7 +66,7 @@ impl Order {
         let is_plain =
             |path: &&str| path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
         let index = if self.array.is_some() { format!(".{index_pattern}") } else { String::new() };
-        let folder = self.folder.to_str().filter(is_plain);
+        let folder = self.folder.to_str().filter(is_plain).filter(|_| self.keeps_log);
         folder.map_or("/dev/null".into(), |folder| format!("{folder}/{}{index}.out", self.name))
     }
 
@@ -122,6 +126,7 @@ impl Desk<'_> {
         let own = self.filled("SubmitArguments", &self.site.submit_arguments, order)?;
         words.splice(end.max(1)..end.max(1), own.into_iter().chain(wishes.arguments));
         let index = order.array.map(|_| self.dialect().index_variable());
-        Ok(Submittal { name: order.name.clone(), words, script: script.text(self.site, index) })
+        let (name, file) = (order.name.clone(), order.script_path());
+        Ok(Submittal { name, file, words, script: script.text(self.site, index) })
     }
 }

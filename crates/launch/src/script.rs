@@ -33,6 +33,11 @@ fn quoted(word: &[u8]) -> Vec<u8> {
 }
 
 impl Script {
+    /// For a command line that a shell on another host reads.
+    pub fn quoted(word: &[u8]) -> Vec<u8> {
+        quoted(word)
+    }
+
     pub fn log_name(run: impl std::fmt::Display) -> String {
         format!("run{run}.log")
     }

@@ -41,7 +41,7 @@ fn need(request: &Request) -> Need {
         AddTasks(it) => Need::Owner(it.job),
         EditTask(it) => Need::Owner(it.job),
         Remark(it) => Need::Owner(it.job),
-        Submit(it) => Need::Owner(it.job),
+        Submit(it) | Rehearse(it) => Need::Owner(it.job),
         Cancel(it) => Need::Owner(it.target.job),
         Delete(it) => Need::Owner(it.job),
         Tasks(it) => Need::Owner(it.job),

@@ -1,8 +1,6 @@
 //! Runs `parhive` on another machine, through the user's own ssh.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
+use parhive_client::ssh::{self, NOT_FOUND, SSH_FAILED};
 use parhive_core::{Context, Error, Result, fail};
 
 use super::flags::Call;
@@ -10,30 +8,11 @@ use super::local;
 use crate::selection::executable;
 use crate::terminal;
 
-/// A shell that ssh starts reads no profile, so its PATH seldom has what `make install` put in
-/// place. The first argument holds more folders to try. The user's shell may be csh, hence `sh`.
-const LAUNCH: &str = r#"PATH="$PATH:$HOME/.local/bin$1"; shift; exec parhive "$@""#;
-const SSH_FAILED: i32 = 255;
-const NOT_FOUND: i32 = 127;
-
-/// Where parhive and Octave are here, each after a colon: a cluster's machines tend to be alike.
-fn own_folders() -> Result<String> {
-    let octave = PathBuf::from(std::env::var_os("OCTAVE").unwrap_or_else(|| "octave".into()));
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let octave = std::env::split_paths(&path).map(|it| it.join(&octave)).find(|it| it.is_file());
-    let programs = [Some(executable()?), octave].into_iter().flatten();
-    let folder = |program: &Path| Some(format!(":{}", program.parent()?.to_str()?));
-    Ok(programs.filter(|it| it.is_absolute()).filter_map(|it| folder(&it)).collect())
-}
-
 /// What it printed. `input` is for secrets, which a command line would show to other users.
 pub fn parhive(host: &str, arguments: &[&str], input: &str) -> Result<String> {
-    let folders = own_folders()?;
-    let words = ["sh", "-c", LAUNCH, "sh", &folders].into_iter().chain(arguments.iter().copied());
-    let line = shlex::try_join(words).context("usage", "a flag cannot be sent", "Retype it.")?;
-    let mut ssh = Command::new("ssh");
-    ssh.args(["-T", "-oBatchMode=yes", "-oConnectTimeout=5", "-oServerAliveInterval=10"]);
-    ssh.args(["--", host, &line]);
+    let (folders, words) = (ssh::own_folders(&executable()?), [&["parhive"], arguments].concat());
+    let options = ["-oBatchMode=yes", "-oConnectTimeout=5"];
+    let mut ssh = ssh::command((host, &options), ["sh", "-c"], &folders, &words)?;
     let output = local::capture(&mut ssh, input).context(
         "classic:noSsh",
         format_args!("ssh, which is needed to reach {host}, cannot be started"),

@@ -7,7 +7,6 @@ use parhive_core::model::{JobKind, JobSpec, State, TaskOptions, TaskSpec, WorkKi
 use parhive_core::{Result, fail};
 use parhive_store::files::as_bytes;
 
-use super::cluster::LocalCluster;
 use super::create::{Callee, Options, callees, chosen_home, new_job, output_count, take_option};
 use super::home::Home;
 use super::job::{Job, default_spec, locate};
@@ -42,8 +41,7 @@ fn task_options(options: &mut Options, outputs: u32) -> Result<TaskOptions> {
 /// The job takes one worker more.
 fn pool_size(home: &Home, size: &Value) -> Result<u32> {
     let size = size.as_whole("Pool", 0, MAX_WORKERS as i32)? as usize;
-    let local = home.parent().object::<LocalCluster>();
-    if let Some(limit) = local.and_then(|it| it.chosen_workers()).filter(|&limit| limit <= size) {
+    if let Some(limit) = home.chosen_workers().filter(|&limit| limit <= size) {
         fail!(
             "pool:tooLarge",
             "a batch job with a Pool of {size} takes {} workers, and this cluster's NumWorkers is \

@@ -12,6 +12,7 @@ use super::value::Value;
 use crate::cluster::Cluster;
 use crate::host::Host;
 use crate::interpreter::octave;
+use crate::profiles::{Description, Kind};
 use crate::{folders, lock, machine, profiles};
 
 pub const LOCAL: Class = Class {
@@ -44,8 +45,9 @@ pub const LOCAL: Class = Class {
 const OWN: &[&str] = LOCAL.properties.split_at(LOCAL.properties.len() - 2).0;
 
 /// What the user has set.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 struct Choices {
+    profile: String,
     workers: Option<usize>,
     threads: Option<usize>,
     storage: Option<PathBuf>,
@@ -53,8 +55,9 @@ struct Choices {
 
 pub struct LocalCluster {
     this: Weak<Self>,
-    profile: &'static str,
     choices: Mutex<Choices>,
+    /// As its profile has them.
+    saved: Mutex<Choices>,
     /// Holds what has been read of the storage.
     jobs: Mutex<Option<Arc<Cluster>>>,
     user_data: UserData,
@@ -68,9 +71,9 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
 }
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
-    let profile = profiles::local_name(&record.get("Profile")?.as_text("Profile")?);
-    let cluster = profile.map_or_else(LocalCluster::unnamed, LocalCluster::new);
+    let cluster = LocalCluster::unnamed();
     *cluster.choices() = Choices {
+        profile: record.get("Profile")?.as_text("Profile")?,
         workers: Some(record.get("NumWorkers")?.as_workers("NumWorkers")?),
         threads: Some(record.get("NumThreads")?.as_workers("NumThreads")?),
         storage: Some(record.get("JobStorageLocation")?.as_path("JobStorageLocation")?),
@@ -79,13 +82,34 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
 }
 
 impl LocalCluster {
-    pub fn new(profile: &'static str) -> Arc<Self> {
-        let (choices, jobs, user_data) = Default::default();
-        Arc::new_cyclic(|this| Self { this: this.clone(), profile, choices, jobs, user_data })
+    fn new(choices: Choices) -> Arc<Self> {
+        let (saved, choices, (jobs, user_data)) =
+            (choices.clone().into(), choices.into(), Default::default());
+        Arc::new_cyclic(|this| Self { this: this.clone(), choices, saved, jobs, user_data })
     }
 
+    /// It follows no file.
     pub fn unnamed() -> Arc<Self> {
-        Self::new(profiles::LOCAL[0])
+        Self::new(Choices { profile: profiles::LOCAL[0].into(), ..Choices::default() })
+    }
+
+    pub fn of_profile(Description { name, kind, needs }: Description) -> Result<Arc<Self>> {
+        let Kind::Local { workers, storage } = kind else { return Ok(Self::unnamed()) };
+        let storage = storage.as_deref().map(folders::storage_named).transpose()?;
+        let threads = (needs.threads > 0).then_some(needs.threads as usize);
+        Ok(Self::new(Choices { profile: name, workers, threads, storage }))
+    }
+
+    pub fn description(&self) -> Description {
+        let Choices { profile, workers, threads, storage } = self.choices().clone();
+        let mut description = Description::bare(&profile, Kind::Local { workers, storage });
+        description.needs.threads = threads.unwrap_or(0) as u32;
+        description
+    }
+
+    pub fn adopt_profile(&self, name: &str) {
+        self.choices().profile = name.into();
+        *lock(&self.saved) = self.choices().clone();
     }
 
     pub(super) fn stored_in(storage: PathBuf) -> Arc<Self> {
@@ -162,8 +186,8 @@ impl Object for LocalCluster {
 
     fn get(&self, property: &str) -> Result<Value> {
         Ok(match property {
-            "Profile" => self.profile.into(),
-            "Modified" => (*self.choices() != Choices::default()).into(),
+            "Profile" => self.choices().profile.as_str().into(),
+            "Modified" => (*self.choices() != *lock(&self.saved)).into(),
             "Type" => "Local".into(),
             "Host" => machine::host_name().as_str().into(),
             "NumWorkers" => self.choices().workers.unwrap_or_else(machine::default_workers).into(),

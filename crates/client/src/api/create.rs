@@ -9,7 +9,6 @@ use parhive_core::{Result, fail};
 use parhive_wire::Payload;
 use parhive_wire::message::cluster::{EditJob, Request};
 
-use super::cluster::LocalCluster;
 use super::home::{Home, parcluster};
 use super::job::{Job, LOCAL_JOB, default_spec, set_in_spec};
 use super::object::Object;
@@ -26,12 +25,12 @@ pub fn take_option<'a>(options: &mut Options<'a>, names: &[&str]) -> Option<&'a 
     options.extract_if(.., |(name, _)| choose("option", name, names).is_ok()).last().map(|it| it.1)
 }
 
-/// The cluster that comes first, or that an option names, or else this machine.
+/// The cluster that comes first, or that an option names, or else the default one.
 pub fn chosen_home(first: Option<Home>, options: &mut Options) -> Result<Home> {
     match (first, take_option(options, &["Profile", "Configuration"])) {
         (Some(home), None) => Ok(home),
         (None, Some(profile)) => Home::require(&parcluster(profile)?),
-        (None, None) => LocalCluster::unnamed().home(),
+        (None, None) => Home::require(&super::home::cluster_named(None)?),
         (Some(home), Some(profile))
             if Home::require(&parcluster(profile)?)?.place == home.place =>
         {

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parhive_core::Result;
-use parhive_core::model::{JobId, JobStatus, Needs, State, TaskId};
+use parhive_core::model::{JobId, JobStatus, Needs, Site, State, TaskId};
 use parhive_core::units;
 
 use super::cluster::LocalCluster;
 use super::job::{Job, LOCAL_JOB, MANAGED_JOB};
 use super::job_manager::JobManager;
 use super::object::{Class, Object, indented};
+use super::scheduler::Scheduler;
 use super::task::{LOCAL_TASK, MANAGED_TASK, Task};
 use super::value::Value;
 use crate::cluster::Cluster;
-use crate::profiles::{self, Profiles};
+use crate::profiles::{self, Kind, Profiles};
 use crate::tables;
 
 /// A display shows at most this many of an object's jobs or tasks.
@@ -25,6 +26,11 @@ pub enum Place {
     Folder(PathBuf),
     /// Its certificate's fingerprint.
     Manager(Vec<u8>),
+    /// The `host` is empty for this machine.
+    Scheduler {
+        host: String,
+        storage: Vec<u8>,
+    },
 }
 
 /// It stays the same when its parent's `JobStorageLocation` is changed.
@@ -36,10 +42,18 @@ pub struct Home {
 }
 
 pub fn parcluster(profile: &Value) -> Result<Value> {
-    let name = profile.as_text("The profile")?;
-    Ok(match profiles::local_name(&name) {
-        Some(name) => LocalCluster::new(name).into(),
-        None => JobManager::of_profile(&Profiles::of_user()?.named(&name)?).into(),
+    cluster_named(Some(&profile.as_text("The profile")?))
+}
+
+/// With no name, that of the default profile.
+pub fn cluster_named(name: Option<&str>) -> Result<Value> {
+    let profile = profiles::describe(name)?;
+    Ok(match (&profile.kind, profile.site()) {
+        (Kind::Manager(_), _) => {
+            JobManager::of_profile(&Profiles::of_user()?.named(&profile.name)?).into()
+        }
+        (_, Some(site)) => Scheduler::new(site).into(),
+        _ => LocalCluster::of_profile(profile)?.into(),
     })
 }
 
@@ -52,6 +66,7 @@ impl Home {
     /// `None` if the value is not one cluster.
     pub fn of(cluster: &Value) -> Option<Result<Self>> {
         let local = cluster.object::<LocalCluster>().map(|it| it.home());
+        let local = local.or_else(|| cluster.object::<Scheduler>().map(|it| it.home()));
         local.or_else(|| cluster.object::<JobManager>().map(JobManager::home))
     }
 
@@ -62,6 +77,19 @@ impl Home {
 
     pub fn parent(&self) -> Value {
         Value::one(self.parent.clone())
+    }
+
+    /// For a scheduler: its parent's properties, with the storage that it had then.
+    pub fn site(&self) -> Option<Site> {
+        let Place::Scheduler { host, storage } = &*self.place else { return None };
+        let site = self.parent().object::<Scheduler>()?.site();
+        Some(Site { cluster_host: host.clone(), storage: storage.clone(), ..site })
+    }
+
+    /// The most workers that its user has allowed.
+    pub fn chosen_workers(&self) -> Option<usize> {
+        let local = self.parent().object::<LocalCluster>().and_then(|it| it.chosen_workers());
+        local.or(self.site().map(|it| it.workers as usize).filter(|&limit| limit > 0))
     }
 
     pub fn job_class(&self) -> &'static Class {

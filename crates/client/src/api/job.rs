@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use parhive_core::model::{JobId, JobSpec, JobStatus, Time};
+use parhive_core::model::{JobId, JobSpec, JobStatus, State, Time};
 use parhive_core::{Result, units};
 use parhive_store::files::{as_bytes, as_path};
 use parhive_wire::message::cluster::{EditJob, Request, Target};
@@ -11,6 +11,7 @@ use parhive_wire::message::cluster::{EditJob, Request, Target};
 use super::cluster::LocalCluster;
 use super::home::{Home, Place, SHOWN};
 use super::object::{Class, Object, Record, downcast, identity_of, indented, list_properties};
+use super::scheduler::Scheduler;
 use super::user_data;
 use super::value::Value;
 use crate::cluster::With;
@@ -263,7 +264,14 @@ impl Object for Job {
                 return Ok(home.tasks(*id, home.cluster.ask(Request::TaskIds(*id))?.task_ids));
             }
             "Reason" => {
-                return Ok(home.cluster.settled_job(*id)?.reason().unwrap_or_default().into());
+                let status = home.cluster.settled_job(*id)?;
+                let failure = status
+                    .progress
+                    .error
+                    .clone()
+                    .filter(|_| status.progress.state() == State::Failed);
+                let failure = failure.map(|why| format!("Job {id} has failed: {why}"));
+                return Ok(status.reason().or(failure).unwrap_or_default().into());
             }
             "State" => {
                 let status = unless_deleted(self.status())?;
@@ -321,7 +329,9 @@ impl Object for Job {
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
         let parent = match &*self.home.place {
             Place::Folder(storage) => LocalCluster::stored_in(storage.clone()).into(),
-            Place::Manager(_) => self.home.parent(),
+            _ => {
+                self.home.site().map_or_else(|| self.home.parent(), |it| Scheduler::new(it).into())
+            }
         };
         Ok(vec![("ID".into(), self.get("ID")?), ("Parent".into(), parent)])
     }

@@ -2,22 +2,22 @@
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use parhive_core::model::SchedulerKind;
 use parhive_core::{Error, Result, fail};
 use parhive_wire::message::cluster::ClusterStatus;
 use parhive_wire::{Access, discovery};
 
-use super::cluster::LocalCluster;
-use super::home::{Home, Place, parcluster};
+use super::home::{Home, Place, cluster_named, parcluster};
 use super::object::{
     Class, Object, Record, downcast, identity_of, indented, list_properties, named,
 };
 use super::value::{Value, choose, pairs};
-use super::{user_data, worker, wrong_arguments};
+use super::{scheduler, user_data, worker, wrong_arguments};
 use crate::cluster::Cluster;
 use crate::host::without_signals;
 use crate::interpreter::octave;
-use crate::profiles::{self, Profile, Profiles, same_name, split_address};
-use crate::{lock, tables};
+use crate::profiles::{self, Description, Kind, Profile, Profiles, same_name, split_address};
+use crate::{lock, site, tables};
 
 pub const MANAGER: Class = Class {
     name: "parallel.cluster.MJS",
@@ -61,17 +61,17 @@ const JOIN: &str = "To add one, get a ticket from its admin and run: parhive joi
 
 pub struct JobManager {
     this: Weak<Self>,
-    profile: String,
     access: Access,
-    threads: Mutex<Option<usize>>,
+    threads: Mutex<usize>,
+    /// Its name, and the threads that it has.
+    profile: Mutex<(String, usize)>,
     cluster: OnceLock<Arc<Cluster>>,
 }
 
 fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
     let managers = downcast::<JobManager>(objects);
     let [one] = &managers[..] else {
-        let row =
-            |it: &Arc<JobManager>| [it.access.name.clone(), it.host().into(), it.profile.clone()];
+        let row = |it: &Arc<JobManager>| [it.access.name.clone(), it.host().into(), it.profile()];
         let table = tables::table(["Name", "Host", "Profile"], managers.iter().map(row));
         return Ok(format!("  {} job managers:\n\n{}", managers.len(), indented(&table)));
     };
@@ -111,12 +111,31 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
 
 impl JobManager {
     pub fn new(profile: String, access: Access) -> Arc<Self> {
-        let (threads, cluster) = Default::default();
+        let (profile, threads, cluster) = ((profile, 1).into(), 1.into(), OnceLock::new());
         Arc::new_cyclic(|this| Self { this: this.clone(), profile, access, threads, cluster })
     }
 
     pub fn of_profile(profile: &Profile) -> Arc<Self> {
-        Self::new(profile.name.clone(), profile.access())
+        let manager = Self::new(String::new(), profile.access());
+        *lock(&manager.threads) = profile.threads.max(1) as usize;
+        manager.adopt_profile(&profile.name);
+        manager
+    }
+
+    fn profile(&self) -> String {
+        lock(&self.profile).0.clone()
+    }
+
+    pub fn description(&self) -> Description {
+        let mut description =
+            Description::bare(&self.profile(), Kind::Manager(self.access.clone()));
+        description.needs.threads =
+            Some(*lock(&self.threads) as u32).filter(|&it| it > 1).unwrap_or(0);
+        description
+    }
+
+    pub fn adopt_profile(&self, name: &str) {
+        *lock(&self.profile) = (name.into(), *lock(&self.threads));
     }
 
     pub fn home(self: Arc<Self>) -> Result<Home> {
@@ -151,8 +170,8 @@ impl Object for JobManager {
     fn get(&self, property: &str) -> Result<Value> {
         let status = || self.cluster()?.status();
         Ok(match property {
-            "Profile" => self.profile.as_str().into(),
-            "Modified" => lock(&self.threads).is_some_and(|threads| threads != 1).into(),
+            "Profile" => self.profile().into(),
+            "Modified" => (lock(&self.profile).1 != *lock(&self.threads)).into(),
             "Type" => "MJS".into(),
             "Name" => self.access.name.as_str().into(),
             "Host" => self.host().into(),
@@ -167,7 +186,7 @@ impl Object for JobManager {
             "NumIdleWorkers" => workers(&status()?, false).len().into(),
             "BusyWorkers" => Value::column(&worker::WORKER, workers(&status()?, true)),
             "IdleWorkers" => Value::column(&worker::WORKER, workers(&status()?, false)),
-            "NumThreads" => lock(&self.threads).unwrap_or(1).into(),
+            "NumThreads" => (*lock(&self.threads)).into(),
             "HasSharedFilesystem" => false.into(),
             "Jobs" if let Some(this) = self.this.upgrade() => this.home()?.all_jobs()?,
             "UserData" => user_data::get(self.identity()),
@@ -177,7 +196,7 @@ impl Object for JobManager {
 
     fn set(&self, property: &str, value: &Value) -> Result<()> {
         match property {
-            "NumThreads" => *lock(&self.threads) = Some(value.as_workers(property)?),
+            "NumThreads" => *lock(&self.threads) = value.as_workers(property)?,
             "UserData" => user_data::set(self.identity(), value),
             _ => return MANAGER.read_only(property),
         }
@@ -201,7 +220,7 @@ pub fn search(name: Option<&str>, address: Option<&str>) -> Result<Vec<Arc<JobMa
     let mut found = Vec::<Arc<JobManager>>::new();
     let mut offer = |it: Arc<JobManager>| {
         let is_named = name
-            .is_none_or(|name| same_name(name, &it.access.name) || same_name(name, &it.profile));
+            .is_none_or(|name| same_name(name, &it.access.name) || same_name(name, &it.profile()));
         let is_new = found.iter().all(|known| known.identity() != it.identity());
         if is_named && is_new && address.is_none_or(|address| profiles::is_at(&it.access, address))
         {
@@ -250,14 +269,19 @@ pub fn find_resource(arguments: &[Value]) -> Result<Value> {
         ),
         _ => ("jobmanager", arguments),
     };
-    let (mut is_local, mut name, mut address) =
-        (kind == "scheduler" && options.is_empty(), None, None);
+    if kind == "scheduler" && options.is_empty() {
+        return cluster_named(None);
+    }
+    let (mut wanted, mut name, mut address) = ("jobmanager", None, None);
     for (option, value) in pairs(options)? {
         match choose("option", &option, &["Type", "Name", "LookupURL", "Configuration", "Profile"])?
         {
             option @ "Type" => {
-                is_local =
-                    choose("type", &value.as_text(option)?, &["local", "jobmanager"])? == "local"
+                let given = value.as_text(option)?;
+                let given = site::kind_named(&given).map_or(&*given, |it| it.name());
+                let schedulers = SchedulerKind::ALL.map(SchedulerKind::name);
+                wanted =
+                    choose("type", given, &[&["local", "jobmanager"][..], &schedulers].concat())?;
             }
             option @ "Name" => name = Some(value.as_text(option)?),
             option @ "LookupURL" => address = Some(value.as_text(option)?),
@@ -267,9 +291,14 @@ pub fn find_resource(arguments: &[Value]) -> Result<Value> {
             }
         }
     }
-    match (is_local, &name, &address) {
-        (true, None, None) => Ok(LocalCluster::unnamed().into()),
-        (true, ..) => fail!("usage", "the local cluster has no Name or LookupURL. Leave them out."),
-        _ => Ok(Value::column(&MANAGER, search(name.as_deref(), address.as_deref())?)),
+    match (wanted, site::kind_named(wanted)) {
+        ("jobmanager", _) => {
+            Ok(Value::column(&MANAGER, search(name.as_deref(), address.as_deref())?))
+        }
+        _ if name.or(address).is_some() => {
+            fail!("usage", "a {wanted} cluster has no Name or LookupURL. Leave them out.")
+        }
+        (_, Some(kind)) => scheduler::create(kind, &[]),
+        (_, None) => cluster_named(Some(wanted)),
     }
 }

@@ -80,7 +80,7 @@ const CLASSES: &[&Class] = &[
 ];
 
 pub fn class_named(name: &str) -> Option<&'static Class> {
-    CLASSES.iter().copied().find(|class| class.name == name)
+    CLASSES.iter().copied().chain(&super::scheduler::CLASSES).find(|class| class.name == name)
 }
 
 impl Class {

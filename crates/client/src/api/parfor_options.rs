@@ -84,7 +84,7 @@ impl LoopTerms {
         let pool = match &self.place {
             Place::CurrentPool => Session::with(|session| Ok(session.current_pool()))?,
             Place::Pool(pool) => Some(pool.clone()),
-            Place::Cluster(venue, _) => return Ok(matches!(venue, Venue::Manager(_))),
+            Place::Cluster(venue, _) => return Ok(!matches!(venue, Venue::Local(_))),
         };
         Ok(pool.is_some_and(|pool| pool.kind == PoolKind::Cluster))
     }

@@ -1,25 +1,27 @@
 //! `parpool`, `gcp` and the pool object.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parhive_core::model::{JobKind, JobSpec, Needs};
 use parhive_core::{Error, Result, fail};
+use parhive_store::files::as_bytes;
 use parhive_wire::message::node::Start;
 
 use super::cluster::LocalCluster;
-use super::home::{needs_of_profile, parcluster};
+use super::home::{cluster_named, needs_of_profile};
 use super::job_manager::JobManager;
 use super::object::{Class, Object, list_properties, named};
+use super::scheduler::Scheduler;
 use super::value::{MAX_WORKERS, Value, choose, pairs};
 use super::{parfeval, worker, wrong_arguments};
 use crate::attachments::{self, ClientPath};
+use crate::cluster::dispatch;
 use crate::interpreter::octave;
-use crate::placement;
 use crate::pool::{Pool, PoolKind, PoolOptions};
 use crate::session::Session;
+use crate::{placement, site};
 
 const OPTIONS: [&str; 9] = [
     "IdleTimeout",
@@ -72,11 +74,18 @@ pub const BACKGROUND_POOL: Class = Class { name: "parallel.BackgroundPool", ..PR
 pub enum Venue {
     Local(Arc<LocalCluster>),
     Manager(Arc<JobManager>),
+    Scheduler(Arc<Scheduler>),
 }
 
 impl Venue {
     pub fn of(cluster: &Value) -> Option<Self> {
-        cluster.object().map(Self::Local).or_else(|| cluster.object().map(Self::Manager))
+        let known = cluster.object().map(Self::Local).or(cluster.object().map(Self::Manager));
+        known.or(cluster.object().map(Self::Scheduler))
+    }
+
+    /// With no name, that of the default profile.
+    pub fn of_profile(name: Option<&str>) -> Result<Self> {
+        Ok(Self::of(&cluster_named(name)?).unwrap_or_else(Self::this_machine))
     }
 
     pub fn this_machine() -> Self {
@@ -86,7 +95,7 @@ impl Venue {
     pub fn named(profile: &Value) -> Result<Self> {
         static HAS_SAID: AtomicBool = AtomicBool::new(false);
         if !profile.text().is_some_and(|it| it.trim().eq_ignore_ascii_case("Threads")) {
-            return Ok(Self::of(&parcluster(profile)?).unwrap_or_else(Self::this_machine));
+            return Self::of_profile(Some(&profile.as_text("The profile")?));
         } else if !HAS_SAID.swap(true, Relaxed) {
             let message = "Octave runs code on one thread, so 'Threads' gives a pool of processes.";
             octave()?.host.warn(Error::new("pool:threads", message));
@@ -143,6 +152,33 @@ impl Venue {
                     options,
                 )
             }
+            Self::Scheduler(cluster) => {
+                let mut site = cluster.site();
+                let start = Start {
+                    threads: if threads > 0 { threads } else { site.threads.max(1) },
+                    ..start
+                };
+                if !site.cluster_host.is_empty() {
+                    fail!(
+                        "cluster:unsupported",
+                        "an interactive pool cannot be opened through ssh. Use batch with 'Pool', \
+                         or run Octave on {}.",
+                        site.cluster_host
+                    );
+                }
+                site::check_needs(&site, &start.spec.needs)?;
+                dispatch::warn_of_unused(&site, octave()?.host)?;
+                let wanted = wanted.or(preferred.map(|most| (1, most)));
+                let workers =
+                    cluster.size(wanted, start.threads, start.spec.needs.tasks_per_node)? as u32;
+                site.storage = as_bytes(site::storage(&site)?);
+                let submitter = placement::submitter(Some(Vec::new()))?;
+                self.start(
+                    PoolKind::Cluster,
+                    Start { workers, submitter, site: Some(site), ..start },
+                    options,
+                )
+            }
         }
     }
 
@@ -150,6 +186,7 @@ impl Venue {
         match self {
             Self::Local(cluster) => cluster.clone(),
             Self::Manager(manager) => manager.clone(),
+            Self::Scheduler(scheduler) => scheduler.clone(),
         }
     }
 
@@ -160,7 +197,7 @@ impl Venue {
             chosen => chosen,
         };
         let octave =
-            octave()?.installation.template.iter().map(|word| word.as_bytes().into()).collect();
+            dispatch::octave_of(&start.site.clone().unwrap_or_default(), &octave()?.installation);
         Pool::start(kind, cluster, Start { octave, threads, ..start }, options)
     }
 }
@@ -191,7 +228,7 @@ pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
         [first, rest @ ..] if names_profile(first) && !names_option(first) => {
             (Venue::named(first)?, rest)
         }
-        _ => (Venue::this_machine(), arguments),
+        _ => (Venue::of_profile(None)?, arguments),
     };
     // Options come in pairs, so an odd argument out is the size.
     let (wanted, rest) = match rest {

@@ -5,39 +5,30 @@ use std::collections::BTreeSet;
 use parhive_core::model::{JobKind, JobSpec, LEAD_TASK, Launch, TaskSpec, TaskStatus, Variable};
 use parhive_core::{Result, fail, stall};
 use parhive_store::files::{as_bytes, as_path};
-use parhive_wire::message::cluster::Submit;
+use parhive_wire::message::cluster::{Request, Submit};
 
-use super::cluster::LocalCluster;
 use super::home::Place;
 use super::job::Job;
+use super::object::Object;
 use super::value::{MAX_WORKERS, Value};
 use crate::attachments::{self, ClientPath};
 use crate::cluster::With;
 use crate::interpreter::{Source, octave};
 use crate::placement;
+use crate::site::USUAL_WORKERS;
 
 pub fn submit_all(jobs: &Value) -> Result<()> {
     let Some(jobs) = jobs.objects::<Job>() else { return jobs.wrong("What is submitted", "a job") };
     jobs.iter().try_for_each(|job| submit(job))
 }
 
-/// Gives a communicating job a task for each worker that it might get, and returns how many that
-/// is. The queue drops those that it has no worker for when it starts.
-fn add_companions(job: &Job, spec: &JobSpec, present: u32) -> Result<u32> {
+/// How many workers a job may get at once, which has `present` tasks; 1 for an independent one.
+fn company_size(job: &Job, spec: &JobSpec, present: u32) -> Result<u32> {
     if spec.kind() == JobKind::Independent || present == 0 {
         return Ok(1);
     }
-    let (cluster, [least, most]) = (&job.home.cluster, placement::range_of(&spec.needs));
-    let workers = match *job.home.place {
-        Place::Folder(_) => job.home.parent.get("NumWorkers")?.as_workers("NumWorkers")?,
-        Place::Manager(_) => cluster.status()?.workers().count(),
-    };
-    let limit = job
-        .home
-        .parent()
-        .object::<LocalCluster>()
-        .and_then(|it| it.chosen_workers())
-        .unwrap_or(MAX_WORKERS + 1);
+    let [least, most] = placement::range_of(&spec.needs);
+    let limit = job.home.chosen_workers().unwrap_or(MAX_WORKERS + 1);
     if least > limit as f64 {
         fail!(
             "job:unfit",
@@ -45,7 +36,22 @@ fn add_companions(job: &Job, spec: &JobSpec, present: u32) -> Result<u32> {
             job.id
         );
     }
-    let wanted = (workers.min(MAX_WORKERS) as f64).clamp(least, most) as u32;
+    let workers = match *job.home.place {
+        Place::Folder(_) => job.home.parent.get("NumWorkers")?.as_workers("NumWorkers")?,
+        Place::Manager(_) => job.home.cluster.status()?.workers().count(),
+        Place::Scheduler { .. } if most.is_finite() => limit,
+        Place::Scheduler { .. } => job.home.chosen_workers().unwrap_or(USUAL_WORKERS as usize),
+    };
+    Ok((workers.min(MAX_WORKERS) as f64).clamp(least, most) as u32)
+}
+
+/// Gives a communicating job a task for each worker that it might get. The queue drops those that
+/// it has no worker for when it starts.
+fn add_companions(job: &Job, spec: &JobSpec, missing: u32) -> Result<()> {
+    if spec.kind() == JobKind::Independent {
+        return Ok(());
+    }
+    let cluster = &job.home.cluster;
     let TaskStatus { options, work, .. } = cluster.task(job.id, LEAD_TASK, With::Work)?;
     let companion = match spec.kind() {
         JobKind::Spmd if options.max_retries > 0 => {
@@ -57,8 +63,30 @@ fn add_companions(job: &Job, spec: &JobSpec, present: u32) -> Result<u32> {
         JobKind::Spmd => TaskSpec { id: None, options, work: work.unwrap_or_default() },
         _ => TaskSpec::pool_worker(),
     };
-    let missing = std::iter::repeat_n(Ok(companion), wanted.saturating_sub(present) as usize);
-    cluster.add_tasks(job.id, missing).map(|_| wanted.max(present))
+    cluster.add_tasks(job.id, std::iter::repeat_n(Ok(companion), missing as usize)).map(drop)
+}
+
+fn threads(job: &Job) -> Result<u32> {
+    Ok(job.get("NumThreads")?.as_workers("NumThreads")? as u32)
+}
+
+/// `{script, command}`
+pub fn rehearse(job: &Value) -> Result<Value> {
+    let Some(job) = job.object::<Job>() else { return job.wrong("The argument", "one job") };
+    let Some(site) = job.home.site() else {
+        fail!("cluster:unsupported", "job {} is on no scheduler, so it has no script.", job.id);
+    };
+    let status = job.status()?;
+    status.progress.require_pending("its script has been sent, and getDebugLog shows it")?;
+    let submit = Submit {
+        job: job.id,
+        launch: Launch { threads: threads(&job)?, ..Launch::default() }.into(),
+        workers: company_size(&job, &status.spec, status.counts.total())?,
+        site: Some(site.into()),
+        ..Submit::default()
+    };
+    let it = job.home.cluster.ask(Request::Rehearse(submit))?.rehearsal.unwrap_or_default();
+    Ok(Value::Cell(vec![Value::Text(it.script), it.command.into()]))
 }
 
 pub fn submit(job: &Job) -> Result<()> {
@@ -71,13 +99,18 @@ pub fn submit(job: &Job) -> Result<()> {
 
     let path = ClientPath::read(host);
     let state = host.encode(Source::State(&path.packages))?;
-    let together = add_companions(job, &spec, status.counts.total())?;
+    let present = status.counts.total();
+    let wanted = company_size(job, &spec, present)?;
+    if present > 0 {
+        add_companions(job, &spec, wanted.saturating_sub(present))?;
+    }
+    let together = if spec.kind() == JobKind::Independent { 1 } else { wanted.max(present) };
     let with_pool = if spec.kind() == JobKind::BatchPool { together } else { 1 };
     let mut launch = Launch {
         interpreter: Some(cluster.store(job.id, &state.bytes)?),
         pool_size: with_pool.saturating_sub(1),
         client_path: path.own.iter().filter(|_| spec.adds_client_path).map(as_bytes).collect(),
-        threads: job.home.parent.get("NumThreads")?.as_workers("NumThreads")? as u32,
+        threads: threads(job)?,
         ..Launch::default()
     };
     if spec.attaches_code {
@@ -102,10 +135,14 @@ pub fn submit(job: &Job) -> Result<()> {
             launch.memory = launch.memory.saturating_mul(with_pool.into());
             usual.max(together)
         }
-        Place::Manager(_) => 0,
+        _ => wanted,
     };
-    let is_afar = matches!(*job.home.place, Place::Manager(_));
-    let submitter = placement::submitter(is_afar.then_some(path.packages))?;
+    let submitter = placement::submitter(match *job.home.place {
+        Place::Folder(_) => None,
+        Place::Manager(_) => Some(path.packages),
+        // There is no choosing among a scheduler's nodes.
+        Place::Scheduler { .. } => Some(Vec::new()),
+    })?;
     if let Some(seconds) = submitter.stall_seconds {
         // The job's own loops go by it too.
         launch.variables.insert(
@@ -113,5 +150,11 @@ pub fn submit(job: &Job) -> Result<()> {
             Variable { name: stall::VARIABLE.into(), value: seconds.to_string().into() },
         );
     }
-    cluster.submit(Submit { job: job.id, launch, workers, submitter })
+    cluster.submit(Submit {
+        job: job.id,
+        launch,
+        workers,
+        submitter,
+        site: job.home.site().map(Box::new),
+    })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::{JobSpec, Needs, State, TaskOptions};
+use parhive_core::model::{JobSpec, Needs, SchedulerKind, State, TaskOptions};
 use parhive_core::{Result, units};
 
 use super::create::{Callee, new_job};
@@ -14,7 +14,7 @@ use super::job::Job;
 use super::object::Object;
 use super::parfeval;
 use super::pool::Venue;
-use super::submit::submit;
+use super::submit::{rehearse, submit};
 use super::value::{MAX_WORKERS, Value, choose, pairs};
 use crate::cluster::With;
 use crate::doctor::{FIRST_STATUS, Report, Stage, WORKING_STAGES, sizing};
@@ -24,6 +24,8 @@ use crate::{callbacks, machine};
 
 const QUESTION: &str = "@() sum (1:100)";
 const ANSWER: f64 = 5050.0;
+/// How many workers are asked of a scheduler.
+const SAMPLE: usize = 2;
 
 struct Terms {
     /// What the cluster should have in all.
@@ -40,14 +42,23 @@ struct Roll {
     expected: usize,
 }
 
-fn roll(home: &Home, venue: &Venue, terms: &Terms) -> Result<Roll> {
+fn roll(venue: &Venue, terms: &Terms) -> Result<Roll> {
     let (mut nodes, mut excused) = (Vec::new(), 0);
     match venue {
         Venue::Local(it) => {
             nodes.push((machine::host_name(), it.get("NumWorkers")?.as_workers("NumWorkers")?))
         }
-        Venue::Manager(_) => {
-            for node in home.cluster.status()?.nodes {
+        Venue::Scheduler(it) => {
+            let wanted = terms.workers.map_or((1, SAMPLE), |count| (count, count));
+            let sample = if it.site().kind() == SchedulerKind::Allocation {
+                terms.workers.map(|_| wanted)
+            } else {
+                Some(wanted)
+            };
+            nodes.push((String::new(), it.size(sample, it.site().threads, 0)?));
+        }
+        Venue::Manager(it) => {
+            for node in it.clone().home()?.cluster.status()?.nodes {
                 let idle = node
                     .workers
                     .iter()
@@ -101,10 +112,10 @@ impl Drop for Trial {
 }
 
 impl Trial {
-    /// Its tasks start together, so each has a worker of its own.
-    fn start(home: &Home, node: &str, workers: usize) -> Result<Self> {
-        let needs =
-            Needs { least_workers: workers as u32, nodes: vec![node.into()], ..Needs::default() };
+    /// Its tasks start together, so each has a worker of its own. A scheduler chooses the `node`.
+    fn new(home: &Home, node: &str, workers: usize) -> Result<Self> {
+        let nodes = [node.into()].into_iter().filter(|_| !node.is_empty()).collect();
+        let needs = Needs { least_workers: workers as u32, nodes, ..Needs::default() };
         let trial = Self(new_job(
             home,
             JobSpec { name: "validate".into(), needs, ..JobSpec::default() },
@@ -114,7 +125,7 @@ impl Trial {
         let pattern = TaskOptions { outputs: 1, max_retries: 0, ..TaskOptions::labelled("") };
         let task = callee.task(&trial.0, Source::Cell(&[]), &pattern)?;
         home.cluster.add_tasks(trial.0.id, std::iter::repeat_n(Ok(task), workers))?;
-        submit(&trial.0).map(|()| trial)
+        Ok(trial)
     }
 
     /// How many workers have answered, and what went wrong with the others.
@@ -145,17 +156,30 @@ impl Trial {
 }
 
 fn job_stage(home: &Home, roll: &Roll, patience: Duration) -> Result<Stage> {
-    let trials = roll.nodes.iter().map(|(node, workers)| Trial::start(home, node, *workers));
+    let trials = roll.nodes.iter().map(|(node, workers)| {
+        Trial::new(home, node, *workers).and_then(|trial| submit(&trial.0).map(|()| trial))
+    });
     let (trials, deadline) = (trials.collect::<Result<Vec<_>>>()?, Instant::now() + patience);
     let (mut answered, mut failures) = (0, Vec::new());
     for (trial, (node, workers)) in trials.iter().zip(&roll.nodes) {
         let (count, troubles) = trial.outcome(deadline)?;
         answered += count;
+        let place = if node.is_empty() { "In its allocation".into() } else { format!("On {node}") };
         failures.extend(
-            troubles.first().map(|why| format!("On {node}, {count} of {workers} answered: {why}")),
+            troubles.first().map(|why| format!("{place}, {count} of {workers} answered: {why}")),
         );
     }
     Ok(roll.stage(answered, failures))
+}
+
+/// The scheduler's commands answer, and its settings make a command.
+fn scheduler_stage(cluster: &Value) -> Result<Stage> {
+    let trial = Trial::new(&Home::require(cluster)?, "", 1)?;
+    let rehearsed = rehearse(&trial.0.clone().into())?;
+    let command = rehearsed.items().last().and_then(Value::text).unwrap_or_default();
+    let program = command.split(' ').next().unwrap_or_default();
+    let host = trial.0.home.parent.get("Host")?.as_text("Host")?;
+    Ok(Stage::of(format!("jobs go to {program} on {host}")))
 }
 
 /// Each worker hears from its neighbour, and all add up who has.
@@ -216,18 +240,30 @@ fn pool_stages(report: &mut Report, venue: &Venue, roll: &Roll, patience: Durati
 
 /// `validate(cluster, options...)`. `parhive doctor` has checked the network itself.
 pub fn validate(cluster: &Value, options: &[Value], checks_network: bool) -> Result<Report> {
-    let (home, mut report) = (Home::require(cluster)?, Report::new(octave()?.host));
-    let mut terms = Terms { workers: None, patience: Duration::from_secs(30) };
+    let Some(venue) = Venue::of(cluster) else {
+        return cluster.wrong("The cluster", "one cluster, as from parcluster");
+    };
+    let site = cluster.object::<super::scheduler::Scheduler>().map(|it| it.site());
+    let is_allocation = site.as_ref().is_some_and(|it| it.kind() == SchedulerKind::Allocation);
+    // A scheduler's queue takes its time.
+    let patience = Duration::from_secs(if site.is_some() && !is_allocation { 300 } else { 30 });
+    let (mut terms, mut report) = (Terms { workers: None, patience }, Report::new(octave()?.host));
     for (name, value) in pairs(options)? {
         match choose("option", &name, &["NumWorkers", "Timeout"])? {
             it @ "NumWorkers" => terms.workers = Some(value.as_whole(it, 1, i32::MAX)? as usize),
             it => terms.patience = Duration::from_secs(value.as_whole(it, 1, i32::MAX)? as u64),
         }
     }
-    let venue = Venue::of(cluster).unwrap_or_else(Venue::this_machine);
     match &venue {
+        Venue::Scheduler(_) if is_allocation => {}
+        Venue::Scheduler(_) => {
+            report.add("Scheduler", scheduler_stage(cluster))?;
+            if !report.failed.is_empty() {
+                return Ok(report);
+            }
+        }
         Venue::Manager(_) if !checks_network => {}
-        Venue::Manager(it) if report.check_network(&home.cluster, it.access())? => {}
+        Venue::Manager(it) if report.check_network(&it.clone().home()?.cluster, it.access())? => {}
         Venue::Manager(_) => return Ok(report),
         Venue::Local(it) => {
             let (workers, cores, memory) = (
@@ -242,8 +278,17 @@ pub fn validate(cluster: &Value, options: &[Value], checks_network: bool) -> Res
             report.add("Machine", Ok(Stage { flags, ..Stage::of(summary) }))?;
         }
     }
-    let roll = || roll(&home, &venue, &terms);
-    report.add("Job", roll().and_then(|it| job_stage(&home, &it, terms.patience)))?;
+    let roll = || roll(&venue, &terms);
+    if !is_allocation {
+        report.add(
+            "Job",
+            roll().and_then(|it| job_stage(&Home::require(cluster)?, &it, terms.patience)),
+        )?;
+    }
+    // No pool opens through ssh.
+    if site.is_some_and(|it| !it.cluster_host.is_empty()) {
+        return Ok(report);
+    }
     if let Err(error) = roll().and_then(|it| pool_stages(&mut report, &venue, &it, terms.patience))
     {
         report.add("Pool", Err(error))?;

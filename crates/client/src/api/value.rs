@@ -217,10 +217,20 @@ pub fn choose<'a>(kind: &str, given: &str, valid: &[&'a str]) -> Result<&'a str>
         Some(name) => Ok(name),
         None => fail!(
             &format!("unknown{}{}", kind[..1].to_uppercase(), &kind[1..]),
-            "there is no {kind} '{given}'. The valid ones are {}.",
-            quoted_list(valid)
+            "there is no {kind} '{given}'. The valid ones are {}.{}",
+            quoted_list(valid),
+            suggestion(given, valid)
         ),
     }
+}
+
+/// A question that begins with a space, if one of the `valid` names is like the `given` one.
+pub fn suggestion(given: &str, valid: &[&str]) -> String {
+    let given = given[..given.floor_char_boundary(100)].to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&given, &name.to_lowercase());
+    let nearest = valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let nearest = nearest.filter(|name| likeness(name) > 0.8);
+    nearest.map(|name| format!(" Did you mean '{name}'?")).unwrap_or_default()
 }
 
 pub fn pairs(arguments: &[Value]) -> Result<Vec<(String, &Value)>> {

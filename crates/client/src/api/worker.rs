@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use parhive_core::model::Attempt;
+use parhive_core::model::{Attempt, JobId, Site};
 use parhive_core::{Result, fail};
 use parhive_store::files::as_path;
+use parhive_store::folder::JobFolder;
 use parhive_wire::Access;
 use parhive_wire::message::node::Start;
 use parhive_wire::message::worker::{Enlistment, JobSetup};
@@ -15,6 +16,7 @@ use super::home::Home;
 use super::job_manager::JobManager;
 use super::object::{Class, Record};
 use super::pool::Venue;
+use super::scheduler::Scheduler;
 use super::task::Task;
 use super::value::Value;
 use crate::pool::{PoolKind, PoolOptions};
@@ -95,13 +97,31 @@ pub fn manager_access() -> Option<Access> {
     job_duty()?.0.origin.manager.clone()
 }
 
+/// The job that this process works for, if that is in this `storage`.
+pub fn own_job(storage: &Path) -> Option<JobId> {
+    job_duty().filter(|(setup, _)| as_path(&setup.origin.storage) == storage).map(|it| it.1.job)
+}
+
+/// The scheduler that runs this worker's job.
+pub fn own_site() -> Option<Site> {
+    static SITE: OnceLock<Option<Site>> = OnceLock::new();
+    let (setup, attempt) = job_duty().filter(|(setup, _)| !setup.origin.storage.is_empty())?;
+    let read = || {
+        let mut job = JobFolder::at(as_path(&setup.origin.storage), attempt.job);
+        job.read_changes().ok()?;
+        Some(job.dispatch()?.site.clone())
+    };
+    SITE.get_or_init(read).clone()
+}
+
 fn home(setup: &JobSetup) -> Result<&'static Home> {
     if let Some(home) = HOME.get() {
         return Ok(home);
     }
-    let home = match &setup.origin.manager {
-        Some(access) => JobManager::new(access.name.clone(), access.clone()).home()?,
-        None => LocalCluster::stored_in(as_path(&setup.origin.storage).into()).home()?,
+    let home = match (&setup.origin.manager, own_site()) {
+        (_, Some(site)) => Scheduler::new(Site { cluster_host: String::new(), ..site }).home()?,
+        (Some(access), _) => JobManager::new(access.name.clone(), access.clone()).home()?,
+        (None, _) => LocalCluster::stored_in(as_path(&setup.origin.storage).into()).home()?,
     };
     Ok(HOME.get_or_init(|| home))
 }

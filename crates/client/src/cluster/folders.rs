@@ -1,11 +1,13 @@
-//! The back end that is a `JobStorageLocation`, with this machine running its jobs.
+//! The back end that is a `JobStorageLocation`, with this machine or a scheduler running its jobs.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::{Blob, JobId, JobSpec, JobStatus, Note, State, TaskSpec, TaskStatus};
+use parhive_core::model::{
+    Blob, JobId, JobSpec, JobStatus, Note, Site, State, TaskSpec, TaskStatus,
+};
 use parhive_core::queue::{cancellation, no_tasks, number_tasks};
 use parhive_core::{Error, Result, fail};
 use parhive_store::files;
@@ -14,6 +16,8 @@ use parhive_wire::message::cluster::{PAGE_BYTES, Reply, Request, Submit, Target,
 use parhive_wire::{Payload, Role};
 use prost::Message;
 
+use super::dispatch::{self, Dispatcher};
+use super::oversight::{self, Oversight};
 use super::{Backend, launcher, pause};
 use crate::host::{Host, Installation};
 use crate::{machine, placement};
@@ -31,18 +35,28 @@ pub struct Folders {
     host: &'static dyn Host,
     known: BTreeMap<JobId, JobFolder>,
     runners: Vec<Child>,
+    /// Of the active jobs that a scheduler has.
+    overseen: BTreeMap<JobId, Oversight>,
+    /// The job that this process works for. Its thousands of workers must not all poll for it.
+    own_job: Option<JobId>,
 }
 
 fn needs_manager<T>(what: &str) -> Result<T> {
     fail!(
         "cluster:unsupported",
         "{what} needs a job manager. On this machine's own cluster, jobs start in the order in \
-         which they were submitted. To set one up, run: parhive manager start"
+         which they were submitted, and a scheduler has its own rules. To set a job manager up, \
+         run: parhive manager start"
     )
 }
 
 fn check(spec: &JobSpec) -> Result<()> {
     if spec.priority == 0 { Ok(()) } else { needs_manager("a priority") }
+}
+
+fn check_submittable(job: &JobFolder) -> Result<()> {
+    job.progress.require_pending("it cannot be submitted")?;
+    if job.tasks.is_empty() { Err(no_tasks(job.progress.id)) } else { Ok(()) }
 }
 
 fn page(job: &JobFolder, query: TaskQuery) -> Vec<TaskStatus> {
@@ -67,15 +81,35 @@ fn page(job: &JobFolder, query: TaskQuery) -> Vec<TaskStatus> {
 
 impl Folders {
     pub fn new(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
-        Self { storage, installation, host, known: BTreeMap::new(), runners: Vec::new() }
+        let (own_job, (known, runners, overseen)) =
+            (crate::api::own_job(&storage), Default::default());
+        Self { storage, installation, host, known, runners, overseen, own_job }
     }
 
-    fn job(&mut self, id: JobId) -> Result<&mut JobFolder> {
+    /// As its folder has it.
+    fn stored(&mut self, id: JobId) -> Result<&mut JobFolder> {
         // A runner on another host that was given up may speak again.
-        let known = self.known.remove(&id).filter(|job| job.progress.state() != State::Failed);
+        let is_settled =
+            |job: &JobFolder| job.progress.state() != State::Failed || job.dispatch().is_some();
+        let known = self.known.remove(&id).filter(is_settled);
         let mut job = known.unwrap_or_else(|| JobFolder::at(&self.storage, id));
         job.refresh()?;
         Ok(self.known.entry(id).or_insert(job))
+    }
+
+    /// With what its scheduler says, if it has one.
+    fn job(&mut self, id: JobId) -> Result<&mut JobFolder> {
+        self.stored(id)?;
+        let job = self.known.entry(id).or_default();
+        if job.dispatch().is_none() || self.own_job == Some(id) {
+            return Ok(job);
+        } else if job.progress.state().is_active() {
+            self.overseen.entry(id).or_default().follow(job, self.host)?;
+        }
+        if job.progress.state().is_over() {
+            self.overseen.remove(&id).map_or(Ok(()), |it| it.conclude(job, self.host))?;
+        }
+        Ok(job)
     }
 
     fn create(&mut self, spec: JobSpec) -> Result<JobStatus> {
@@ -88,9 +122,16 @@ impl Folders {
     }
 
     fn list(&mut self) -> Result<Vec<JobStatus>> {
-        let mut listed = Vec::new();
-        for id in folder::job_ids(&self.storage)? {
-            let was_known = self.known.contains_key(&id);
+        let (mut listed, ids, host) = (Vec::new(), folder::job_ids(&self.storage)?, self.host);
+        let known: Vec<_> = self.known.keys().copied().collect();
+        // So that one query covers them all.
+        for &id in &ids {
+            if JobFolder::at(&self.storage, id).dispatch_folder(1).exists() {
+                self.stored(id).map(|job| oversight::enrol(job, host)).ok();
+            }
+        }
+        for id in ids {
+            let was_known = known.binary_search(&id).is_ok();
             match self.status(id) {
                 Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job }),
                 Err(error) if error.is("job:notFound") => {}
@@ -103,13 +144,30 @@ impl Folders {
         Ok(listed)
     }
 
-    fn submit(&mut self, Submit { job, launch, workers, submitter }: Submit) -> Result<()> {
+    fn with_dispatcher<T>(
+        &mut self,
+        (submit, site): (&Submit, &Site),
+        work: impl FnOnce(&Dispatcher, &mut JobFolder) -> Result<T>,
+    ) -> Result<T> {
+        let (installation, storage, host) =
+            (&self.installation.clone(), &self.storage.clone(), self.host);
+        let job = self.job(submit.job)?;
+        check_submittable(job)?;
+        dispatch::warn_of_unused(site, host)?;
+        dispatch::at_desk(site, host, |desk| {
+            work(&Dispatcher { desk, installation, storage, submit }, job)
+        })
+    }
+
+    fn submit(&mut self, submit: Submit) -> Result<()> {
+        if let Some(site) = &submit.site {
+            self.with_dispatcher((&submit, site), |it, job| it.send(job, check_submittable))?;
+            self.overseen.insert(submit.job, Oversight::default());
+            return Ok(());
+        }
+        let Submit { job, launch, workers, submitter, .. } = submit;
         let (installation, storage) = (self.installation.clone(), self.storage.clone());
-        let job = self.job(job)?;
-        let check = |job: &JobFolder| {
-            job.progress.require_pending("it cannot be submitted")?;
-            if job.tasks.is_empty() { Err(no_tasks(job.progress.id)) } else { Ok(()) }
-        };
+        let (job, check) = (self.job(job)?, check_submittable);
         check(job)?;
         let least = (job.spec.needs.least_workers as usize).min(job.tasks.len()).max(1);
         placement::most_here(&job.spec.needs, least)?;
@@ -183,7 +241,9 @@ impl Folders {
                 Err(error)
             }
             (None, _) => {
-                self.known.remove(&target.job);
+                if let Some(mut job) = self.known.remove(&target.job) {
+                    oversight::await_runs(&mut job, self.host)?;
+                }
                 JobFolder::at(&self.storage, target.job).delete()
             }
         }
@@ -191,6 +251,7 @@ impl Folders {
 
     fn status(&mut self, job: JobId) -> Result<JobStatus> {
         let mut status = self.job(job)?.status();
+        self.overseen.get(&job).inspect(|it| it.explain(&mut status));
         let is_full = || rustix::fs::statvfs(&self.storage).is_ok_and(|disk| disk.f_bavail == 0);
         if status.progress.state().is_active() && is_full() {
             (status.cause, status.obstacle) =
@@ -203,7 +264,7 @@ impl Folders {
         let job = self.job(job)?;
         let complaints = std::fs::read_to_string(job.runner_log()).unwrap_or_default();
         let complaints = complaints.lines().map(|line| Note { time: 0, text: line.into() });
-        Ok(job.notes.iter().cloned().chain(complaints).collect())
+        Ok(job.notes.iter().cloned().chain(complaints).chain(dispatch::papers(job)).collect())
     }
 }
 
@@ -230,6 +291,10 @@ impl Backend for Folders {
                 Ok(Change::EditTask(TaskSpec { id, options, ..TaskSpec::default() }.into()))
             })?,
             Request::Submit(submit) => self.submit(submit)?,
+            Request::Rehearse(ref submit @ Submit { site: Some(ref site), .. }) => {
+                reply.rehearsal =
+                    self.with_dispatcher((submit, site), |it, job| it.rehearse(job))?
+            }
             Request::Cancel(cancel) => self.cancel(cancel.target, &cancel.message)?,
             Request::Delete(target) => self.delete(target)?,
             Request::Jobs(()) => reply.jobs = self.list()?,
@@ -257,7 +322,7 @@ impl Backend for Folders {
     }
 
     fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()> {
-        self.job(job)?.blobs().put(blob, bytes)
+        self.stored(job)?.blobs().put(blob, bytes)
     }
 
     fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload> {

@@ -83,7 +83,9 @@ async fn submit(
     let tasks = vec![TaskSpec::pool_worker(); workers.min(present) as usize];
     manager.ask(Request::AddTasks(AddTasks { job, tasks })).await?;
     let status = only_job(
-        manager.ask(Request::Submit(Submit { job, launch, workers: 0, submitter })).await?,
+        manager
+            .ask(Request::Submit(Submit { job, launch, workers: 0, submitter, site: None }))
+            .await?,
     )?;
     if status.cause == UNFIT {
         give_up(manager.gateway).await;

@@ -38,7 +38,11 @@ impl Node {
             let (ours, theirs) = Link::socket_pair()?;
             // Its own process group keeps the terminal's Ctrl-C away from it.
             let process = Command::new(&installation.executable)
-                .arg(if start.manager.is_some() { "pool-gateway" } else { "pool-node" })
+                .arg(match start {
+                    Start { site: Some(_), .. } => "pool-allocation",
+                    Start { manager: Some(_), .. } => "pool-gateway",
+                    _ => "pool-node",
+                })
                 .stdin(theirs)
                 .stdout(Stdio::null())
                 .process_group(0)

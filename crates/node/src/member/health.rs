@@ -14,6 +14,11 @@ const MEMORY_LOOK: Duration = Duration::from_millis(250);
 
 impl Member {
     pub(super) async fn watch_memory(&self) -> Infallible {
+        // An allocation's memory is the scheduler's to keep free.
+        if self.tenure.is_some() {
+            let _lookout = observed::lookout::open(format!("{} in an allocation", self.hello.name));
+            return std::future::pending().await;
+        }
         loop {
             let shortage = observed::shortage(self.hello.traits.memory);
             if self.shortage.replace(shortage) != shortage {

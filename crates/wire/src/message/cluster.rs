@@ -3,7 +3,7 @@
 
 use parhive_core::Error;
 use parhive_core::model::{
-    Attempt, Blob, JobId, JobSpec, JobStatus, Launch, Note, Output, State, Submitter, TaskId,
+    Attempt, Blob, JobId, JobSpec, JobStatus, Launch, Note, Output, Site, State, Submitter, TaskId,
     TaskOptions, TaskSpec, TaskStatus, Time, Traits,
 };
 
@@ -13,6 +13,8 @@ use crate::{Role, random_bytes};
 
 /// A reply with tasks or output ends soon after this size, and the client asks for the rest.
 pub const PAGE_BYTES: usize = 4 << 20;
+/// Keeps a request well under the limit on messages, however large each task's inline values are.
+pub const TASKS_AT_ONCE: usize = 1000;
 
 /// The manager's first message.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -45,7 +47,7 @@ impl Ask {
 messages! {
     /// Each variant names the fields of the [`Reply`] that answer it.
     Request in RequestEnvelope, oneof = "Request",
-    tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31" {
+    tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32" {
         /// `jobs`
         CreateJob(JobSpec) = "1",
         EditJob(EditJob) = "2",
@@ -98,6 +100,8 @@ messages! {
         Examine(bool) = "30",
         /// A line for the job's log.
         Remark(Remark) = "31",
+        /// `rehearsal`
+        Rehearse(Submit) = "32",
     }
 }
 
@@ -131,6 +135,18 @@ pub struct Reply {
     pub lease: Option<Lease>,
     #[prost(message, repeated, tag = "14")]
     pub findings: Vec<Findings>,
+    #[prost(message, optional, tag = "15")]
+    pub rehearsal: Option<Rehearsal>,
+}
+
+/// What a scheduler would be sent.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Rehearsal {
+    #[prost(bytes = "vec", tag = "1")]
+    pub script: Vec<u8>,
+    /// As a user could type it.
+    #[prost(string, tag = "2")]
+    pub command: String,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -229,11 +245,14 @@ pub struct Submit {
     pub job: JobId,
     #[prost(message, required, boxed, tag = "2")]
     pub launch: Box<Launch>,
-    /// For job folders: the cluster's `NumWorkers`.
+    /// For the local cluster: its `NumWorkers`. For a scheduler: a communicating job's size.
     #[prost(uint32, tag = "3")]
     pub workers: u32,
     #[prost(message, required, tag = "4")]
     pub submitter: Submitter,
+    /// The scheduler that is to run it.
+    #[prost(message, optional, boxed, tag = "5")]
+    pub site: Option<Box<Site>>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

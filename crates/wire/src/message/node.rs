@@ -2,7 +2,7 @@
 //! tells it from the one that replaces it in the same slot.
 
 use parhive_core::Error;
-use parhive_core::model::{JobId, JobSpec, Submitter, Vitals};
+use parhive_core::model::{JobId, JobSpec, Site, Submitter, Vitals};
 
 use super::messages;
 use super::post::Address;
@@ -72,6 +72,9 @@ pub struct Start {
     pub job: Option<Enlistment>,
     #[prost(message, required, tag = "7")]
     pub submitter: Submitter,
+    /// Set if its nodes are to come from a scheduler.
+    #[prost(message, optional, tag = "8")]
+    pub site: Option<Site>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

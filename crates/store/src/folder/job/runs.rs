@@ -67,6 +67,11 @@ impl JobFolder {
         self.path.join("scheduler").join(number.to_string())
     }
 
+    /// Tells what a scheduler may start of that try to do nothing.
+    pub fn withdrawal(&self, number: u32) -> PathBuf {
+        self.dispatch_folder(number).join("withdrawn")
+    }
+
     /// The tasks of a part, which counts from 1.
     pub fn part(&self, number: u32) -> &[TaskId] {
         let size = self.dispatch().map_or(0, |it| it.layout.part as usize);

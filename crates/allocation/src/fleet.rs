@@ -1,0 +1,170 @@
+//! Starts a node on each host of this process's allocation, and watches what has started them.
+
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use parhive_client::machine;
+use parhive_core::{Context, Error, Result, fail, units};
+use parhive_launch::grant::Grant;
+use parhive_launch::{Desk, Script, fate, mpi};
+use parhive_store::files::{self, as_bytes, as_path};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::time::sleep;
+
+use crate::Executable;
+use crate::hub::Line;
+use crate::plan::{Berth, Folder, Plan};
+
+const LONGEST_ASSEMBLY: Duration = Duration::from_secs(600);
+/// How long nodes get to end their workers.
+pub const FAREWELL: Duration = Duration::from_secs(5);
+
+pub struct Fleet {
+    folder: Folder,
+    workers: u32,
+    /// Each with what it stands for.
+    launchers: Vec<(String, Child)>,
+}
+
+/// A scheduler that tells of no nodes has granted what was asked, on this host.
+pub fn grant(plan: &Plan) -> Grant {
+    let asked = || Grant::of_one_host(&machine::host_name(), plan.workers * plan.threads);
+    Grant::of_this_process().unwrap_or_else(asked)
+}
+
+/// Quick at first.
+pub async fn pause(since: Instant) {
+    sleep((since.elapsed() / 16).clamp(Duration::from_millis(5), Duration::from_secs(1))).await;
+}
+
+impl Fleet {
+    pub fn launch(parhive: &Executable, folder: Folder, mut plan: Plan) -> Result<Self> {
+        let (grant, host) = (grant(&plan), machine::host_name());
+        let dealt = grant.deal(plan.workers, plan.threads, plan.per_node)?;
+        let berth = |(it, workers): (&parhive_launch::grant::Host, u32)| Berth {
+            node: if it.name == "localhost" { host.clone() } else { it.name.clone() },
+            workers,
+        };
+        plan.nodes = grant.hosts.iter().zip(dealt).map(berth).collect();
+        let desk = Desk { site: &plan.site, user: "", is_interrupted: &|| false };
+        let mpi = plan.site.uses_mpi.then(|| mpi::launcher(&desk, &grant)).transpose()?;
+        plan.mpi_libraries = mpi.as_ref().map(|it| it.libraries.clone()).unwrap_or_default();
+        folder.write(&plan)?;
+
+        // Not every way to another host takes the environment along, so the set-up is repeated.
+        let node = vec![parhive.0.clone(), "allocation-node".into(), as_bytes(&folder.0)];
+        let script = folder.0.join("node.sh");
+        let text = Script { command: node.clone(), run: None }.text(&plan.site, None);
+        files::replace(&script, &text).map_err(|cause| files::failure(&script, cause))?;
+
+        let mut fleet = Self { folder, workers: plan.workers, launchers: Vec::new() };
+        if let Some(mpi) = mpi {
+            fleet.start("MPI".into(), grant.command(&mpi.words).arg("/bin/bash").arg(&script))?;
+            return Ok(fleet);
+        }
+        let own = grant.own_place(&host).filter(|_| grant.is_inherited());
+        for (place, berth) in plan.nodes.iter().enumerate().filter(|(_, it)| it.workers > 0) {
+            let mut command;
+            if own == Some(place) {
+                command = Command::new(as_path(&node[0]));
+                command.args(node[1..].iter().map(|word| as_path(word)));
+            } else {
+                let (words, has_shell) = grant.starter(&plan.site, place)?;
+                let file = script.as_os_str().as_bytes();
+                let file = if has_shell { Script::quoted(file) } else { file.into() };
+                command = grant.command(&words);
+                command.arg("/bin/bash").arg(as_path(&file));
+            }
+            fleet.start(berth.node.clone(), command.arg(place.to_string()))?;
+        }
+        Ok(fleet)
+    }
+
+    fn start(&mut self, name: String, command: &mut Command) -> Result<()> {
+        let program = command.get_program().display().to_string();
+        let mut spawn = || {
+            let log = File::options().create(true).append(true).open(self.folder.log())?;
+            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
+        };
+        let child = spawn().context(
+            "allocation:nodeFailed",
+            format_args!("'{program}' cannot be started for {name}"),
+            "Set the cluster's NodeCommand to what runs a program on another node here.",
+        )?;
+        self.launchers.push((name, child));
+        Ok(())
+    }
+
+    /// Fails once all the launchers have ended, or `any` has.
+    pub fn check(&mut self, any: bool) -> Result<()> {
+        let ending = |(name, child): &mut (String, Child)| {
+            let status = child.try_wait().transpose()?;
+            Some(format!(
+                "{name} ({})",
+                status.map_or_else(|it| it.to_string(), |it| it.to_string())
+            ))
+        };
+        let ended: Vec<_> = self.launchers.iter_mut().filter_map(ending).collect();
+        if ended.len() < if any { 1 } else { self.launchers.len() } {
+            return Ok(());
+        }
+        let message = format!(
+            "the workers of {} have ended too soon.{} If a node has failed, try again.",
+            units::some_of(ended.iter(), ", "),
+            fate::last_words(&self.folder.log())
+        );
+        Err(self.folder.failure().unwrap_or(Error::new("allocation:nodeFailed", message)))
+    }
+
+    /// Returns once all the workers are ready. `meanwhile` is told how far that has got.
+    pub async fn assemble(
+        &mut self,
+        hub: &mut Line,
+        mut meanwhile: impl AsyncFnMut(String) -> Result<()>,
+    ) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            let ready = hub.workers().await?;
+            if ready >= self.workers {
+                return Ok(());
+            }
+            self.check(true)?;
+            let progress = format!("{ready} of its {} workers have started", self.workers);
+            if began.elapsed() > LONGEST_ASSEMBLY {
+                fail!(
+                    "allocation:nodeFailed",
+                    "after {} in its allocation, only {progress}.{} Check the cluster's NodeCommand \
+                     and SetupLines.",
+                    units::duration(LONGEST_ASSEMBLY),
+                    fate::last_words(&self.folder.log())
+                );
+            }
+            meanwhile(progress + ".").await?;
+            pause(began).await;
+        }
+    }
+
+    /// Returns once all the launchers have ended, with why.
+    pub async fn end(&mut self) -> Error {
+        let began = Instant::now();
+        loop {
+            match self.check(false) {
+                Ok(()) => pause(began).await,
+                Err(why) => return why,
+            }
+        }
+    }
+}
+
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        for (_, child) in &mut self.launchers {
+            // A launcher passes this signal on.
+            if matches!(child.try_wait(), Ok(None)) {
+                kill_process(Pid::from_child(child), Signal::TERM).ok();
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The job manager of one job or pool. Nobody else is told of it.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use parhive_client::machine;
+use parhive_client::profiles::split_address;
+use parhive_core::model::{JobId, Site};
+use parhive_core::{Context, Error, Result};
+use parhive_manager::{Config, News, Private, Service};
+use parhive_wire::message::cluster::{Ask, ClusterStatus, Reply, Request};
+use parhive_wire::message::membership::NodeOrder;
+use parhive_wire::{Access, Connection};
+use tempfile::TempDir;
+use tokio::sync::mpsc;
+
+/// A busy cluster's nodes can pause for long, as on a shared file system.
+const NODE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Who must be able to connect.
+pub enum Reach<'a> {
+    ThisHost,
+    /// With the address that they should use, or else nothing.
+    OtherHosts(&'a str),
+}
+
+pub struct Hub {
+    pub own_access: Access,
+    pub nodes_access: Access,
+    pub line: Line,
+    _folder: TempDir,
+}
+
+/// A connection to a hub.
+pub struct Line(Connection);
+
+pub fn scratch_folder() -> Result<TempDir> {
+    tempfile::Builder::new().prefix("parhive-").tempdir().context(
+        "system",
+        format_args!("{} has no usable temporary folder", machine::host_name()),
+        "Set TMPDIR in the cluster's SetupLines.",
+    )
+}
+
+/// The usual advice is for a standing job manager.
+pub fn reworded(error: Error) -> Error {
+    let tried = error.message.split_once('(').and_then(|(_, rest)| rest.rsplit_once("). "));
+    let Some((tried, _)) = tried.filter(|_| error.is("manager:unreachable")) else { return error };
+    let message = format!(
+        "{} cannot connect to the process that leads its allocation ({tried}). For a pool, set the \
+         cluster's PoolAddress to an address and port of the client that nodes may reach, or use \
+         batch with 'Pool', which needs no connection to the client.",
+        machine::host_name()
+    );
+    Error::new("allocation:unreachable", message)
+}
+
+impl Hub {
+    pub async fn open(
+        site: &Site,
+        reach: Reach<'_>,
+        (job, news): (JobId, mpsc::UnboundedSender<News>),
+    ) -> Result<Self> {
+        let (host, port) = match reach {
+            Reach::ThisHost => ("127.0.0.1", None),
+            Reach::OtherHosts(address) => split_address(address.trim()),
+        };
+        let interface = if host == "127.0.0.1" { host } else { "0.0.0.0" };
+        let folder = scratch_folder()?;
+        let config = Config {
+            name: site.kind().name().into(),
+            folder: folder.path().into(),
+            listen: Some(format!("{interface}:{}", port.unwrap_or(0))),
+            advertise: [host].into_iter().filter(|it| !it.is_empty()).map(Into::into).collect(),
+            node_timeout: NODE_TIMEOUT,
+            admin: machine::user_name(),
+            forgets_jobs: false,
+            private: Some(Private { job, news }),
+        };
+        let service =
+            Service::open(&config).map_err(|error| match error.message.split_once(". Give") {
+                Some((cause, _)) => Error::new(
+                    "allocation:cannotListen",
+                    format!("{cause}. Give the cluster's PoolAddress a free port, or none."),
+                ),
+                None => error,
+            })?;
+        let all = service.admin_access();
+        tokio::task::spawn_local(async {
+            service.run(std::future::pending).await.inspect_err(|it| tracing::error!("{it}"))
+        });
+        let (near, far): (Vec<SocketAddr>, Vec<_>) = (all.addresses.iter())
+            .filter_map(|it| it.parse::<SocketAddr>().ok())
+            .partition(|it| it.ip().is_loopback());
+        let at = |addresses: &[SocketAddr]| Access {
+            addresses: addresses.iter().map(SocketAddr::to_string).collect(),
+            ..all.clone()
+        };
+        // A node opens its door where it has connected from, so loopback would hide it from the
+        // others. A host's name may stand for loopback on that host.
+        let nodes_access = match host {
+            "" => at(if far.is_empty() { &near } else { &far }),
+            _ => Access { addresses: all.addresses[..1].into(), ..all.clone() },
+        };
+        let own_access = at(&near);
+        Ok(Self { line: Line::open(&own_access).await?, own_access, nodes_access, _folder: folder })
+    }
+}
+
+impl Line {
+    pub async fn open(hub: &Access) -> Result<Self> {
+        Connection::open(hub).await.map(Self).map_err(reworded)
+    }
+
+    pub async fn ask(&mut self, request: Request) -> Result<Reply> {
+        self.0.ask(&Ask::new(request)).await
+    }
+
+    pub async fn status(&mut self) -> Result<ClusterStatus> {
+        Ok(self.ask(Request::Cluster(())).await?.cluster.unwrap_or_default())
+    }
+
+    pub async fn workers(&mut self) -> Result<u32> {
+        Ok(self.status().await?.workers().count() as u32)
+    }
+
+    /// False if there were none.
+    pub async fn dismiss_nodes(&mut self) -> Result<bool> {
+        let nodes = self.status().await?.nodes;
+        for node in nodes.iter().filter(|it| it.is_connected) {
+            let order = NodeOrder { node: node.name.clone(), stops: true, ..NodeOrder::default() };
+            // It may have left meanwhile.
+            self.ask(Request::Direct(order)).await.ok();
+        }
+        Ok(!nodes.is_empty())
+    }
+}

@@ -1,0 +1,82 @@
+//! What a scheduler starts for a job: one run of it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use parhive_client::{machine, placement};
+use parhive_core::model::JobId;
+use parhive_core::{Error, Result, fail, units};
+use parhive_node::{Recorder, run_share};
+use parhive_store::folder::{Closing, Event, JobFolder};
+
+use crate::{Executable, fleet, lead};
+
+/// A client stores its submission once the scheduler has taken all of it.
+const LONGEST_SUBMISSION: Duration = Duration::from_secs(300);
+
+/// False if there is nothing to do for this try at submitting the job.
+async fn await_submission(folder: &mut JobFolder, number: u32) -> Result<bool> {
+    let began = Instant::now();
+    loop {
+        // Opening it makes a network file system look again.
+        std::fs::File::open(folder.path.join("changes")).ok();
+        folder.read_changes()?;
+        if folder.submission.is_some() || folder.progress.state().is_over() {
+            let is_cancelled = folder.cancellations.iter().any(|(_, it)| it.task.is_none());
+            return Ok(!is_cancelled && folder.dispatch().is_some_and(|it| it.number == number));
+        } else if folder.withdrawal(number).exists() {
+            return Ok(false);
+        } else if began.elapsed() > LONGEST_SUBMISSION {
+            fail!(
+                "job:notSubmitted",
+                "the client has not completed its submission in {}. Submit the job again.",
+                units::duration(LONGEST_SUBMISSION)
+            );
+        }
+        fleet::pause(began).await;
+    }
+}
+
+/// `number` is that of the try that has submitted it.
+pub async fn run(
+    parhive: &Executable,
+    (storage, job): (&Path, JobId),
+    number: u32,
+    run: u32,
+) -> Result<()> {
+    let mut folder = JobFolder::at(storage, job);
+    if !await_submission(&mut folder, number).await? {
+        tracing::info!("the job was cancelled, or its submission was taken back");
+        return Ok(());
+    } else if !folder.claim_run(run)? {
+        fail!(
+            "job:restarted",
+            "the scheduler has started this run a second time, and its tasks may have had effects \
+             already. Use recreate to run them again."
+        );
+    }
+    let submission = folder.submission.clone().unwrap_or_default();
+    let dispatch = submission.dispatch.unwrap_or_default();
+    let (host, mut machine) = (machine::host_name(), placement::this_machine());
+    let needs = &folder.spec.needs;
+    machine.memory =
+        machine.memory.max(needs.memory.saturating_mul(dispatch.layout.workers.into()));
+    let misfit = needs.misfit(&submission.submitter, [&host, &host], &machine);
+    if misfit.is_none() && dispatch.layout.part > 0 {
+        let node = std::env::var("SLURMD_NODENAME").unwrap_or(host);
+        let programs = parhive.programs(dispatch.octave);
+        return run_share((storage, folder), run, programs, (node, machine)).await;
+    }
+    let mut recorder = Recorder::open(folder).await?;
+    let failure = match misfit {
+        Some(why) => {
+            let advice = "Choose other nodes with the cluster's SubmitArguments.";
+            Some(Error::new("job:unfit", format!("the node {host} {why}. {advice}")))
+        }
+        None => lead::see_through(parhive, storage, &mut recorder).await.err(),
+    };
+    match failure {
+        Some(error) if error.is("job:notFound") => Ok(()),
+        failure => recorder.finish(Event::Closed(Closing { failure })).await,
+    }
+}

@@ -1,0 +1,96 @@
+//! `parhive profile`
+
+use std::path::PathBuf;
+
+use parhive_client::profiles::{Description, Profiles, same_name};
+use parhive_client::{machine, site, tables};
+use parhive_core::model::Site;
+use parhive_core::{Result, fail};
+use parhive_launch::Desk;
+
+use crate::terminal::{self, Terminal};
+
+/// List, choose, write and hand out the profiles that describe clusters
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List them, with their types and files
+    List,
+    /// Print what a profile sets
+    Show {
+        /// [default: the default profile]
+        name: Option<String>,
+    },
+    /// Print the default profile's name, or choose another
+    Default { name: Option<String> },
+    /// Write a first profile for the scheduler whose commands are on the PATH
+    Detect {
+        /// [default: the scheduler's, in lower case]
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Check a profile's file, and copy it to your own
+    Import {
+        file: PathBuf,
+        /// [default: the file's]
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Write a profile to a file for others, without secrets
+    Export { name: String, file: PathBuf },
+    /// Remove one of your own profiles; its jobs stay
+    Delete { name: String },
+}
+
+fn list(profiles: &Profiles) -> Result<String> {
+    let chosen = profiles.default_name()?;
+    let row = |name: String| {
+        let kind = profiles.describe(&name).inspect_err(terminal::complain);
+        let file = profiles.find(&name).map(|(_, file)| file.display().to_string());
+        let mark = if same_name(&name, &chosen) { "yes" } else { "" };
+        [name, kind.map_or("?", |it| it.kind.name()).into(), mark.into(), file.unwrap_or_default()]
+    };
+    Ok(tables::table(["Name", "Type", "Default", "File"], profiles.list().into_iter().map(row)))
+}
+
+fn detect(profiles: &Profiles, name: Option<String>) -> Result<String> {
+    let (user, is_interrupted) = (&machine::user_name(), &|| false);
+    let Some(kind) = parhive_launch::detect(&Desk { site: &Site::default(), user, is_interrupted })
+    else {
+        fail!(
+            "scheduler:noCommand",
+            "none of sbatch, bsub and qsub is on the PATH. Run this on the cluster's login node, \
+             after any 'module load' that its guide names."
+        );
+    };
+    let site = Site { profile: name.unwrap_or(kind.name().to_lowercase()), ..site::of_kind(kind) };
+    // A command alone does not make a cluster.
+    Desk { site: &site, user, is_interrupted }.facts()?;
+    let (file, name) = (
+        profiles.store_new(&Description::of_site(&site))?,
+        shlex::try_quote(&site.profile).unwrap_or_default(),
+    );
+    Ok(format!(
+        "Found {}, and wrote its profile to {}\nAdd what your site asks for, as in: \
+         AdditionalProperties = {{ Queue = \"short\", Account = \"lab\", WallTime = \"1:00:00\" }}\n\
+         Then check it with: parhive doctor --cluster {name}\n",
+        kind.title(),
+        file.display()
+    ))
+}
+
+pub fn run(command: Command) -> Result<()> {
+    let profiles = Profiles::of_user()?;
+    terminal::print(match command {
+        Command::List => list(&profiles)?,
+        Command::Show { name } => parhive_client::profiles::describe(name.as_deref())?.text(),
+        Command::Default { name: None } => profiles.default_name()? + "\n",
+        Command::Default { name: Some(name) } => return profiles.set_default(&name),
+        Command::Detect { name } => detect(&profiles, name)?,
+        Command::Import { file, name } => profiles.import(&file, name.as_deref())? + "\n",
+        Command::Export { name, file } => {
+            format!("{}\n", profiles.export(&name, &file, &Terminal)?.display())
+        }
+        Command::Delete { name } => return profiles.delete(&name),
+    });
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! What users are told of a scheduler's job that waits, or that has ended too soon.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::Duration;
+
+use crate::Desk;
+
+/// The schedulers' words for a limit that was passed, in lower case, with the way out.
+const LIMITS: [(&[&str], &str); 2] = [
+    (&["timeout", "runlimit", "run limit", "walltime", "h_rt"], "AdditionalProperties.WallTime"),
+    (&["memory", "memlimit", "h_vmem"], "AdditionalProperties.Memory"),
+];
+
+/// How often a scheduler is asked about a job of this age. All its users share its attention.
+pub fn poll_interval(age: Duration) -> Duration {
+    (age / 10).clamp(Duration::from_secs(1), Duration::from_secs(30))
+}
+
+/// At most its last `bytes`. A missing file is empty.
+pub fn end_of(file: &Path, bytes: u64) -> String {
+    let mut end = Vec::new();
+    let read = |mut file: File| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
+        file.take(bytes).read_to_end(&mut end)
+    };
+    File::open(file).and_then(read).ok();
+    String::from_utf8_lossy(&end).into()
+}
+
+/// A sentence that begins with a space, or nothing.
+pub fn last_words(log: &Path) -> String {
+    let end = end_of(log, 1000);
+    let mut lines: Vec<_> = end.lines().rev().map(str::trim).filter(|it| !it.is_empty()).collect();
+    lines.truncate(3);
+    lines.reverse();
+    match lines.join(" / ").trim_end_matches('.') {
+        "" => String::new(),
+        lines => format!(" Its log ends with: {lines}."),
+    }
+}
+
+impl Desk<'_> {
+    pub fn why_waiting(&self, id: &str, reason: &str) -> String {
+        let title = self.site.kind().title();
+        match reason.trim().trim_end_matches('.') {
+            "" => format!("{title} has not yet started its job {id}, and gives no reason."),
+            reason => format!("{title} has not yet started its job {id}: {reason}."),
+        }
+    }
+
+    pub fn why_doomed(&self, id: &str, reason: &str) -> String {
+        format!(
+            "{} will never start its job {id}: {}. Change the cluster's SubmitArguments or \
+             AdditionalProperties.",
+            self.site.kind().title(),
+            reason.trim_end_matches('.')
+        )
+    }
+
+    /// `said` is what the scheduler's list has of its end, if anything.
+    pub fn why_ended(&self, (id, index): (&str, Option<u32>), said: &str, log: &Path) -> String {
+        let autopsy = || self.dialect().autopsy(self, id, index).filter(|it| !it.is_empty());
+        let said = (!said.is_empty()).then(|| said.to_string()).or_else(autopsy);
+        let said = said.unwrap_or_else(|| "it is no longer listed, as after a cancellation".into());
+        let is_passed = |words: &[&str]| words.iter().any(|it| said.to_lowercase().contains(it));
+        let limit = LIMITS.iter().find(|(words, _)| is_passed(words));
+        format!(
+            "{} has ended its job {id}{} {}: {}.{}{}",
+            self.site.kind().title(),
+            index.map(|index| format!("[{index}]")).unwrap_or_default(),
+            if log.exists() { "early" } else { "before its script had begun" },
+            said.trim_end_matches('.'),
+            last_words(log),
+            limit.map(|(_, it)| format!(" Raise the cluster's {it}.")).unwrap_or_default()
+        )
+    }
+}
