@@ -47,17 +47,18 @@ lint: rust
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	clang-format --dry-run --Werror $(cxx_files)
-	shellcheck .ci/run scripts/setup scripts/conda-octave scripts/store-fixtures scripts/test-mixed tests/process/boot.sh
+	shellcheck .ci/run scripts/setup scripts/conda-octave scripts/store-fixtures scripts/test-mixed tests/process/boot.sh tests/schedulers/*.sh
 	@build/lint/bin/mh_lint --octave=latest --brief $(filter-out $(spmd_files),$(m_files))
 	build/lint/bin/mh_lint --matlab=latest --brief $(spmd_files)
-	build/lint/bin/ruff format --no-cache --check bench
-	build/lint/bin/ruff check --no-cache bench
+	build/lint/bin/ruff format --no-cache --check bench tests/schedulers
+	build/lint/bin/ruff check --no-cache bench tests/schedulers
 	build/lint/bin/mypy --cache-dir build/lint/cache --strict --no-site-packages --ignore-missing-imports bench
 	@$(package) tidy
 
 format:
 	cargo fmt --all
 	clang-format -i $(cxx_files)
+	build/lint/bin/ruff format --no-cache bench tests/schedulers
 
 clean:
 	cargo clean

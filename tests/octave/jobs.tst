@@ -23,7 +23,11 @@
 %! assert (createJob (c).ID, 2);
 
 %!test
-%! job = createJob (c);
+%! packing = test_cluster ();
+%! if (isprop (packing, "Allocations"))
+%!   packing.Allocations = 2;
+%! endif
+%! job = createJob (packing);
 %! tasks = createTask (job, @(x) x ^ 2, 1, num2cell (num2cell (1:2500)));
 %! assert ([tasks([1 end]).ID], [1 2500]);
 %! assert (cell2mat (results_of (job)), (1:2500)' .^ 2);

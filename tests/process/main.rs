@@ -1,6 +1,7 @@
 //! Runs the installed package in real Octave processes.
 
 mod access;
+mod batch;
 mod classic;
 mod cluster_pools;
 mod command_line;

@@ -1,5 +1,6 @@
 //! The test blocks in `tests/octave`, each file in an Octave of its own.
 
+use crate::batch::Batch;
 use crate::lab::Lab;
 use crate::network::Network;
 use crate::sandbox::{Sandbox, output_of, repository};
@@ -38,6 +39,64 @@ fn run_on_nodes(workers: [u32; 2], suite: &str) {
     assert!(output.contains("blocks passed"), "{output}");
 }
 
+/// `profile` has the lines of the one that it runs on.
+fn run_on_batch(kind: &'static str, profile: &str, suite: &str) {
+    let batch = Batch::start(kind);
+    batch.profile("site", profile);
+    let output = batch.eval(&format!(
+        "setenv PARHIVE_TEST_PROFILE site; setenv OMPI_MCA_oob_tcp_if_include lo;
+         setenv OMPI_ALLOW_RUN_AS_ROOT 1; setenv OMPI_ALLOW_RUN_AS_ROOT_CONFIRM 1; run_suite {suite}"
+    ));
+    assert!(output.contains("blocks passed"), "{output}");
+}
+
+const PAIR: &str = "NumWorkers = 2\nAdditionalProperties.Queue = 'pair'\n";
+const GENERIC: &str = "Type = 'Generic'
+SubmitCommand = 'sbatch --partition=pair --ntasks=^N^ --cpus-per-task=^T^ --output=^LOG^'
+StatusCommand = 'squeue --noheader --format=\"%i %T %r\"'
+CancelCommand = 'scancel'
+NumWorkers = 2";
+
+fn run_on_slurm(suite: &str) {
+    run_on_batch("Slurm", PAIR, suite);
+}
+
+fn run_on_grid_engine(suite: &str) {
+    run_on_batch("GridEngine", PAIR, suite);
+}
+
+fn run_on_lsf(suite: &str) {
+    run_on_batch("LSF", PAIR, suite);
+}
+
+fn run_on_pbs_pro(suite: &str) {
+    run_on_batch("PBSPro", PAIR, suite);
+}
+
+fn run_on_torque(suite: &str) {
+    run_on_batch("Torque", PAIR, suite);
+}
+
+fn run_on_generic(suite: &str) {
+    run_on_batch("Slurm", GENERIC, suite);
+}
+
+fn run_through_ssh(suite: &str) {
+    run_on_batch("Slurm", &format!("{PAIR}ClusterHost = 'login'"), suite);
+}
+
+fn run_on_slurm_nodes(suite: &str) {
+    run_on_batch("Slurm", "SubmitArguments = '--nodes=3'", &format!("{suite} pool"));
+}
+
+fn run_on_mpich(suite: &str) {
+    run_on_batch("Slurm", "Transport = 'mpi'\nMpiLauncher = 'mpiexec.mpich'", suite);
+}
+
+fn run_on_open_mpi(suite: &str) {
+    run_on_batch("Slurm", "Transport = 'mpi'\nMpiLauncher = 'mpiexec.openmpi'", suite);
+}
+
 macro_rules! suites {
     ($($place:ident, by $run:ident: $($(#[$mark:meta])* $suite:ident),+;)+) => {
         $(mod $place {
@@ -64,4 +123,14 @@ suites! {
         #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
     eight_on_two_nodes, by run_on_eight_workers: blocks, messages;
     job_manager, by run_on_job_manager: jobs, job_files, placement, queue, communicating;
+    slurm, by run_on_slurm: jobs, job_files, communicating;
+    grid_engine, by run_on_grid_engine: jobs, job_files, communicating;
+    through_ssh, by run_through_ssh: jobs, job_files, communicating;
+    lsf, by run_on_lsf: jobs, job_files, communicating;
+    pbs_pro, by run_on_pbs_pro: jobs, job_files, communicating;
+    torque, by run_on_torque: jobs, job_files, communicating;
+    generic, by run_on_generic: jobs, job_files, communicating;
+    slurm_nodes, by run_on_slurm_nodes: variables, futures, faults;
+    mpich, by run_on_mpich: blocks, messages;
+    open_mpi, by run_on_open_mpi: blocks, messages;
 }

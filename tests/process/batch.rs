@@ -1,0 +1,133 @@
+//! A batch scheduler in namespaces of its own, with an sshd on its login node. Slurm and Grid Engine
+//! are real, and the others are stand-ins. See `tests/schedulers`.
+
+use std::ffi::OsStr;
+use std::process::Command;
+
+use rustix::process::Signal;
+
+use crate::sandbox::{LOAD, Running, Sandbox, from_make, kill, output_of, repository};
+use crate::user::{User, result_of, until};
+
+pub struct Batch {
+    /// As a profile's `Type` has it.
+    pub kind: &'static str,
+    first_process: u32,
+    booter: Running,
+    pub sandbox: Sandbox,
+}
+
+fn with_environment(sandbox: &Sandbox, program: &str) -> Command {
+    let (home, rest) = (from_make("PARHIVE_TEST_HOME"), std::env::var("PATH").unwrap());
+    let mut command = sandbox.command(program);
+    // A test can put its own commands before the scheduler's.
+    let path = format!("{}:/run/bin:{}/bin:{rest}", sandbox.path("bin").display(), home.display());
+    command.env("PATH", path).env("GRIDENGINE", repository().join("build/gridengine"));
+    command.env("SGE_ROOT", "/run/batch").env("SGE_CELL", "default");
+    command.env("SGE_QMASTER_PORT", "6444").env("SGE_EXECD_PORT", "6445");
+    command
+}
+
+impl Batch {
+    /// Its profile `site` has the default queue.
+    pub fn start(kind: &'static str) -> Self {
+        assert!(rustix::process::geteuid().is_root(), "a scheduler's daemons need root");
+        let sandbox = Sandbox::new();
+        let mut unshare = with_environment(&sandbox, "unshare");
+        unshare.args(["--net", "--mount", "--uts", "--ipc", "--pid", "--kill-child"]);
+        unshare.arg(repository().join("tests/schedulers/boot.sh")).arg(kind.to_lowercase());
+        let mut booter = Running::start(&mut unshare);
+        booter.wait_for("Server listening");
+        let id = booter.output().lines().find_map(|it| it.strip_prefix("process ")?.parse().ok());
+        let batch = Self { kind, first_process: id.unwrap(), booter, sandbox };
+        batch.profile("site", "");
+        batch
+    }
+
+    pub fn profile(&self, name: &str, lines: &str) {
+        let kind = if lines.starts_with("Type") { String::new() } else { format!("Type = '{}'\n", self.kind) };
+        self.sandbox.write(&format!("state/profiles/{name}.toml"), kind + lines);
+    }
+
+    /// On its login node, in the sandbox's folder.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = with_environment(&self.sandbox, "nsenter");
+        command.args(["--net", "--mount", "--uts", "--ipc", "--pid", "--target"]);
+        command.arg(self.first_process.to_string()).args(["env", "--chdir"]);
+        command.arg(self.sandbox.path("")).arg(program);
+        command
+    }
+
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        result_of(self.command("bash").args(["-ec", script]))
+    }
+
+    /// With the package and the tests' helpers loaded.
+    pub fn octave(&self, code: &str) -> Command {
+        let mut octave = self.command(from_make("OCTAVE"));
+        octave.args(["--norc", "--no-history", "--quiet", "--path"]);
+        octave.arg(repository().join("tests/octave/support")).arg("--eval").arg(format!("{LOAD} {code}"));
+        octave
+    }
+
+    #[track_caller]
+    pub fn eval(&self, code: &str) -> String {
+        output_of(&mut self.octave(code))
+    }
+
+    /// Puts a script in the place of a command, which it can call as `$real`.
+    pub fn wrap(&self, command: &str, script: &str) {
+        let real = self.shell(&format!("PATH=${{PATH#*:}}; command -v {command}"));
+        self.sandbox.write(&format!("bin/{command}"), format!("#!/bin/bash\nreal={real}{script}\n"));
+        self.shell(&format!("chmod +x bin/{command}"));
+    }
+
+    /// The ids of the jobs that wait or run.
+    pub fn queued(&self) -> Vec<String> {
+        let listing = self.shell(match self.kind {
+            "Slurm" => "squeue --noheader --format=%F",
+            "GridEngine" => "qstat | awk 'NR > 2 { print $1 }'",
+            "LSF" => "bjobs -noheader -o jobid 2>/dev/null || true",
+            _ => "qselect",
+        });
+        let mut ids: Vec<_> = listing.lines().map(String::from).collect();
+        ids.sort();
+        ids.dedup();
+        ids
+    }
+
+    #[track_caller]
+    pub fn await_empty_queue(&self) {
+        until("the scheduler has no job", || self.queued().is_empty());
+    }
+
+    /// As its admin would.
+    pub fn cancel_all(&self) {
+        let command = match self.kind {
+            "Slurm" => "scancel",
+            "LSF" => "bkill",
+            _ => "qdel",
+        };
+        result_of(self.command(command).args(self.queued()));
+    }
+}
+
+impl User for Batch {
+    fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    fn bare_command(&self) -> Command {
+        let mut command = self.command("parhive");
+        command.env("PARHIVE_CLUSTER", "site");
+        command
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        kill(self.first_process, Signal::KILL);
+        self.booter.child.wait().ok();
+    }
+}
