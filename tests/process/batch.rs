@@ -25,6 +25,9 @@ fn with_environment(sandbox: &Sandbox, program: &str) -> Command {
     command.env("PATH", path).env("GRIDENGINE", repository().join("build/gridengine"));
     command.env("SGE_ROOT", "/run/batch").env("SGE_CELL", "default");
     command.env("SGE_QMASTER_PORT", "6444").env("SGE_EXECD_PORT", "6445");
+    // Open MPI shuns loopback, and root.
+    command.env("OMPI_MCA_oob_tcp_if_include", "lo").env("OMPI_MCA_btl_tcp_if_include", "lo");
+    command.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
     command
 }
 
@@ -45,7 +48,11 @@ impl Batch {
     }
 
     pub fn profile(&self, name: &str, lines: &str) {
-        let kind = if lines.starts_with("Type") { String::new() } else { format!("Type = '{}'\n", self.kind) };
+        let kind = if lines.starts_with("Type") {
+            String::new()
+        } else {
+            format!("Type = '{}'\n", self.kind)
+        };
         self.sandbox.write(&format!("state/profiles/{name}.toml"), kind + lines);
     }
 
@@ -67,7 +74,10 @@ impl Batch {
     pub fn octave(&self, code: &str) -> Command {
         let mut octave = self.command(from_make("OCTAVE"));
         octave.args(["--norc", "--no-history", "--quiet", "--path"]);
-        octave.arg(repository().join("tests/octave/support")).arg("--eval").arg(format!("{LOAD} {code}"));
+        octave
+            .arg(repository().join("tests/octave/support"))
+            .arg("--eval")
+            .arg(format!("{LOAD} {code}"));
         octave
     }
 
@@ -79,7 +89,8 @@ impl Batch {
     /// Puts a script in the place of a command, which it can call as `$real`.
     pub fn wrap(&self, command: &str, script: &str) {
         let real = self.shell(&format!("PATH=${{PATH#*:}}; command -v {command}"));
-        self.sandbox.write(&format!("bin/{command}"), format!("#!/bin/bash\nreal={real}{script}\n"));
+        self.sandbox
+            .write(&format!("bin/{command}"), format!("#!/bin/bash\nreal={real}{script}\n"));
         self.shell(&format!("chmod +x bin/{command}"));
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::batch::Batch;
 use crate::network::Network;
 use crate::sandbox::{Sandbox, output_of, repository};
 use crate::user::{User, result_of};
@@ -55,6 +56,22 @@ fn the_script_of_classic_commands_starts_a_worker() {
     let script = blocks_under("clusters.md", "The classic commands", "sh").concat();
     head.shell(&script).succeed();
     assert_eq!(head.json("nodes")[0]["slots"][0]["name"], "w1");
+}
+
+#[test]
+fn the_steps_on_a_scheduler_lead_to_jobs_and_a_pool() {
+    let batch = Batch::start("Slurm");
+    let blocks = |heading, language| blocks_under("schedulers.md", heading, language).concat();
+    batch.shell(&blocks("# Slurm", "sh"));
+    let more = "delete(pool);\n".to_string() + &blocks("Many short tasks", "octave");
+    let output =
+        batch.eval(&(blocks("# Slurm", "octave") + &more + "disp(fetchOutputs(job){900})"));
+    assert!(output.ends_with("64   81\n30\n"), "{output}");
+
+    batch.profile("site", &blocks("Another scheduler", "toml"));
+    batch.run("doctor");
+    batch.profile("site", &blocks_under("profiles.md", "# Profiles", "toml").concat());
+    assert!(batch.run("profile show site").contains("physics"));
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Runs the installed package in real Octave processes.
 
 mod access;
+mod allocations;
 mod batch;
 mod classic;
+mod cluster_host;
 mod cluster_pools;
 mod command_line;
 mod commands;
@@ -20,8 +22,10 @@ mod network;
 mod octave_jobs;
 mod placement;
 mod process_trees;
+mod profiles;
 mod queue_order;
 mod sandbox;
+mod schedulers;
 mod separate_machines;
 mod services;
 mod spmd;

@@ -68,6 +68,7 @@ impl Sandbox {
             .current_dir(self.0.path())
             .env("HOME", from_make("PARHIVE_TEST_HOME"))
             .env("PARHIVE_HOME", self.path("state"))
+            .env("PARHIVE_SITE", self.path("site"))
             .env("PARHIVE_DISCOVERY", "off")
             .env("PARHIVE_TEST_MARK", self.0.path())
             .env("TMPDIR", self.0.path())

@@ -13,9 +13,13 @@ use crate::user::{User, column, failure_of, result_of};
 
 /// A `PARHIVE_HOME` from `scripts/store-fixtures`.
 fn version_1() -> Sandbox {
+    unpacked("v1.tar.gz")
+}
+
+fn unpacked(name: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     fs::create_dir(sandbox.path("state")).unwrap();
-    let archive = repository().join("tests/fixtures/stores/v1.tar.gz");
+    let archive = repository().join("tests/fixtures/stores").join(name);
     output_of(sandbox.command("tar").args(["--no-same-owner", "-C", "state", "-xf"]).arg(archive));
     sandbox
 }
@@ -78,6 +82,19 @@ fn contents(path: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 fn job_folders_of_version_1_open_and_run() {
     let sandbox = version_1();
     check_jobs(sandbox.command(from_make("OCTAVE")), "local");
+}
+
+#[test]
+fn a_schedulers_jobs_of_version_1_open_where_it_is_not() {
+    output_of(&mut unpacked("scheduler-v1.tar.gz").eval(
+        "c = parallel.cluster.LSF(); j = c.Jobs;
+         assert({j.State}, {'finished', 'finished', 'failed', 'queued'});
+         assert({fetchOutputs(j(1)), fetchOutputs(j(2))}, {{-1; -2; -3}, {3; 3}});
+         assert(j(3).Tasks(1).OutputArguments, {1});
+         assert(regexp(j(3).Tasks(3).ErrorMessage, 'TERM_OWNER'));
+         assert(regexp(j(4).Reason, 'LSF cannot be asked'));
+         assert(regexp(getDebugLog(j(4)), 'bsub .* -H'));",
+    ));
 }
 
 #[test]

@@ -43,10 +43,7 @@ fn run_on_nodes(workers: [u32; 2], suite: &str) {
 fn run_on_batch(kind: &'static str, profile: &str, suite: &str) {
     let batch = Batch::start(kind);
     batch.profile("site", profile);
-    let output = batch.eval(&format!(
-        "setenv PARHIVE_TEST_PROFILE site; setenv OMPI_MCA_oob_tcp_if_include lo;
-         setenv OMPI_ALLOW_RUN_AS_ROOT 1; setenv OMPI_ALLOW_RUN_AS_ROOT_CONFIRM 1; run_suite {suite}"
-    ));
+    let output = batch.eval(&format!("setenv PARHIVE_TEST_PROFILE site; run_suite {suite}"));
     assert!(output.contains("blocks passed"), "{output}");
 }
 

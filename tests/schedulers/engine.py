@@ -83,7 +83,9 @@ def elements(first, last):
 class Engine:
     def __init__(self):
         self.jobs = {}
-        self.free = {host: cores for hosts in QUEUES.values() for host, cores in hosts.items()}
+        self.free = {
+            host: cores for hosts in QUEUES.values() for host, cores in hosts.items()
+        }
         self.spool = tempfile.mkdtemp(dir=".")
 
     def add(self, job):
@@ -107,7 +109,9 @@ class Engine:
         """A host for each chunk, spread as far as they go; or nothing."""
         hosts = QUEUES[job.queue]
         room = {host: min(self.free[host] // job.cores, job.per_host) for host in hosts}
-        turns = [host for turn in range(job.chunks) for host in hosts if room[host] > turn]
+        turns = [
+            host for turn in range(job.chunks) for host in hosts if room[host] > turn
+        ]
         return sorted(turns[: job.chunks]) if len(turns) >= job.chunks else []
 
     def start(self, job, element):

@@ -66,7 +66,9 @@ class Lsf:
                 "LSB_JOBINDEX": str(element.index),
                 "LSB_QUEUE": job.queue,
                 "LSB_DJOB_NUMPROC": last["-n"],
-                "LSB_MCPU_HOSTS": " ".join(f"{host} {n * job.cores}" for host, n in hosts),
+                "LSB_MCPU_HOSTS": " ".join(
+                    f"{host} {n * job.cores}" for host, n in hosts
+                ),
             }
 
         job = Job(
@@ -96,13 +98,19 @@ class Lsf:
             "jobindex": element.index,
             "stat": state,
             "job_name": f"{job.name}[{element.index}]" if element.index else job.name,
-            "pend_reason": PENDING[element.cause] if element.state == "waiting" else "-",
+            "pend_reason": PENDING[element.cause]
+            if element.state == "waiting"
+            else "-",
             "exit_reason": KILLED.get(element.cause, "-") if state == "EXIT" else "-",
         }
 
     def bjobs(self, call):
-        given = call.options(["-u", "-o"], ["-a", "-noheader"], "bjobs: illegal option -- {}")
-        form = re.fullmatch(r"(.*?)(?: delimiter='(.)')?", given.get("-o", ["jobid stat"])[0])
+        given = call.options(
+            ["-u", "-o"], ["-a", "-noheader"], "bjobs: illegal option -- {}"
+        )
+        form = re.fullmatch(
+            r"(.*?)(?: delimiter='(.)')?", given.get("-o", ["jobid stat"])[0]
+        )
         rows = [
             self.fields(job, element)
             for job in self.engine.jobs.values()
@@ -110,19 +118,27 @@ class Lsf:
             if "-a" in given or element.state != "ended"
         ]
         if not rows:
-            raise Refusal("No job found" if "-a" in given else "No unfinished job found")
+            raise Refusal(
+                "No job found" if "-a" in given else "No unfinished job found"
+            )
         names = form[1].split()
         for name in set(names) - set(rows[0]):
             raise Refusal(f"<{name}> in the format string is not a valid field name.")
-        heading = [] if "-noheader" in given else [{name: name.upper() for name in names}]
+        heading = (
+            [] if "-noheader" in given else [{name: name.upper() for name in names}]
+        )
         for row in heading + rows:
-            call.output += (form[2] or " ").join(str(row[name]) for name in names) + "\n"
+            call.output += (form[2] or " ").join(
+                str(row[name]) for name in names
+            ) + "\n"
 
     def bkill(self, call):
         call.options([], [], "bkill: illegal option -- {}")
         for word in call.words:
             # The id 0 stands for all of the user's jobs.
-            jobs = [job for job in self.engine.jobs.values() if word in ("0", str(job.id))]
+            jobs = [
+                job for job in self.engine.jobs.values() if word in ("0", str(job.id))
+            ]
             alive = [it for job in jobs for it in job.elements if it.state != "ended"]
             for element in alive:
                 self.engine.kill(element, "user")
@@ -130,10 +146,15 @@ class Lsf:
                 call.output += f"Job <{word}> is being terminated\n"
             else:
                 cause = "Job has already finished" if jobs else "No matching job found"
-                call.status, call.complaint = 255, f"{call.complaint}Job <{word}>: {cause}\n"
+                call.status, call.complaint = (
+                    255,
+                    f"{call.complaint}Job <{word}>: {cause}\n",
+                )
 
     def lsid(self, call):
-        call.output = "IBM Spectrum LSF\n\nMy cluster name is test\nMy master name is login\n"
+        call.output = (
+            "IBM Spectrum LSF\n\nMy cluster name is test\nMy master name is login\n"
+        )
 
     def blaunch(self, call):
         given = call.options([], ["-no-shell", "-n"], "blaunch: illegal option -- {}")

@@ -11,7 +11,11 @@ BASIC = ("HOME", "PATH", "OCTAVE_HOME", "PARHIVE_TEST_MARK", "TMPDIR")
 
 
 def basic(environment):
-    return {name: it for name, it in environment.items() if name in BASIC or name[:4] == "PBS_"}
+    return {
+        name: it
+        for name, it in environment.items()
+        if name in BASIC or name[:4] == "PBS_"
+    }
 
 
 class Pbs:
@@ -21,15 +25,25 @@ class Pbs:
         self.engine, self.is_pro = engine, is_pro
 
     def name_of(self, job, index=""):
-        return f"{job.id}[{index}].login" if job.elements[0].index else f"{job.id}.login"
+        return (
+            f"{job.id}[{index}].login" if job.elements[0].index else f"{job.id}.login"
+        )
 
     def resources(self, lists):
         """The chunks, their cores, how many a host may have, and the seconds."""
         asked = dict(item.partition("=")[::2] for it in lists for item in it.split(","))
-        known = ("select", "place", "walltime") if self.is_pro else ("nodes", "pmem", "walltime")
+        known = (
+            ("select", "place", "walltime")
+            if self.is_pro
+            else ("nodes", "pmem", "walltime")
+        )
         for name in set(asked) - set(known):
             raise Refusal(f"qsub: Unknown resource: {name}", 188)
-        pattern = r"(\d+)(?::ncpus=(\d+))?(?::mem=\d+mb)?" if self.is_pro else r"(\d+)(?::ppn=(\d+))?"
+        pattern = (
+            r"(\d+)(?::ncpus=(\d+))?(?::mem=\d+mb)?"
+            if self.is_pro
+            else r"(\d+)(?::ppn=(\d+))?"
+        )
         size = re.fullmatch(pattern, asked.get(known[0], "1"))
         time = re.fullmatch(r"(\d+):(\d\d):(\d\d)", asked.get("walltime", "0:00:00"))
         if not size or not time:
@@ -45,7 +59,11 @@ class Pbs:
         last = {"-q": "main", "-o": "/dev/null", "-N": "STDIN", array: "0-0"}
         last |= {option: values[-1] for option, values in given.items()}
         indices = re.fullmatch(r"(\d+)-(\d+)(?:%(\d+))?", last[array])
-        if call.words or not indices or (self.is_pro and array in given and indices[1] == indices[2]):
+        if (
+            call.words
+            or not indices
+            or (self.is_pro and array in given and indices[1] == indices[2])
+        ):
             raise Refusal(f"qsub: illegal {array} value", 2)
         if self.is_pro and array in given and last.get("-r") == "n":
             raise Refusal("qsub: cannot submit non-rerunable Array Job", 2)
@@ -54,29 +72,54 @@ class Pbs:
         *shape, seconds = self.resources(given.get("-l", []))
 
         def environment(job, element):
-            lines = [host for host in element.chunks for _ in range(1 if self.is_pro else job.cores)]
+            lines = [
+                host
+                for host in element.chunks
+                for _ in range(1 if self.is_pro else job.cores)
+            ]
             own = {
                 "PBS_JOBID": self.name_of(job, element.index),
                 "PBS_QUEUE": job.queue,
-                "PBS_NODEFILE": self.engine.file("".join(f"{host}\n" for host in lines)),
+                "PBS_NODEFILE": self.engine.file(
+                    "".join(f"{host}\n" for host in lines)
+                ),
                 "NCPUS" if self.is_pro else "PBS_NUM_PPN": str(job.cores),
             }
             if element.index:
-                own["PBS_ARRAY_INDEX" if self.is_pro else "PBS_ARRAYID"] = str(element.index)
-            return (call.environment if "-V" in given else basic(call.environment)) | own
+                own["PBS_ARRAY_INDEX" if self.is_pro else "PBS_ARRAYID"] = str(
+                    element.index
+                )
+            return (
+                call.environment if "-V" in given else basic(call.environment)
+            ) | own
 
         adds_index = not self.is_pro and array in given and last["-o"] != "/dev/null"
         log = last["-o"].replace("^array_index^", "{}") + ("-{}" if adds_index else "")
         parts = elements(indices[1], indices[2])
         throttle, is_held = int(indices[3] or 0), "-h" in given
-        job = Job(last["-N"], last["-q"], call.script, log, parts, *shape, throttle, seconds, is_held, environment)
+        job = Job(
+            last["-N"],
+            last["-q"],
+            call.script,
+            log,
+            parts,
+            *shape,
+            throttle,
+            seconds,
+            is_held,
+            environment,
+        )
         self.engine.add(job)
         call.output = self.name_of(job) + "\n"
 
     def fields(self, job, element):
         ended = "C" if not self.is_pro else "X" if element.index else "F"
         state = {"waiting": "H" if job.is_held else "Q", "running": "R", "ended": ended}
-        fields = {"Job_Name": job.name, "job_state": state[element.state], "queue": job.queue}
+        fields = {
+            "Job_Name": job.name,
+            "job_state": state[element.state],
+            "queue": job.queue,
+        }
         if element.state == "waiting" and element.cause == "cores":
             fields["comment"] = (
                 "Not Running: Insufficient amount of resource: ncpus (R: 1 A: 0 T: 2) in its queue"
@@ -90,24 +133,36 @@ class Pbs:
         return fields
 
     def record(self, heading, fields):
-        lines = [textwrap.wrap(f"    {name} = {it}", 78, drop_whitespace=False) for name, it in fields.items()]
-        return heading + "\n" + "".join("\n\t".join(line) + "\n" for line in lines) + "\n"
+        lines = [
+            textwrap.wrap(f"    {name} = {it}", 78, drop_whitespace=False)
+            for name, it in fields.items()
+        ]
+        return (
+            heading + "\n" + "".join("\n\t".join(line) + "\n" for line in lines) + "\n"
+        )
 
     def named(self, call, command):
         """The jobs that the words name. It complains of the others."""
         jobs = {self.name_of(job): job for job in self.engine.jobs.values()}
         for word in set(call.words) - set(jobs):
-            call.status, call.complaint = 153, f"{call.complaint}{command}: Unknown Job Id {word}\n"
+            call.status, call.complaint = (
+                153,
+                f"{call.complaint}{command}: Unknown Job Id {word}\n",
+            )
         return [job for name, job in jobs.items() if name in call.words]
 
     def qstat(self, call):
         bare = ["-f", "-t", "-x", "-B", "--version"]
         given = call.options([], bare, "qstat: invalid option -- '{}'")
         if "--version" in given:
-            call.output = "pbs_version = 2022.1.0\n" if self.is_pro else "Version: 6.1.3\n"
+            call.output = (
+                "pbs_version = 2022.1.0\n" if self.is_pro else "Version: 6.1.3\n"
+            )
         elif "-B" in given:
             limit = "max_array_size" if self.is_pro else "max_job_array_size"
-            call.output = self.record("Server: login", {"server_state": "Active", limit: 10000})
+            call.output = self.record(
+                "Server: login", {"server_state": "Active", limit: 10000}
+            )
         elif "-x" in given and not self.is_pro:
             call.output = "<Data></Data>\n"
         else:
@@ -121,7 +176,9 @@ class Pbs:
             call.complaint += f"qstat: {self.name_of(job)} Job has finished, use -x or -H to obtain historical job information\n"
             return
         if job.elements[0].index and (self.is_pro or "-t" not in given):
-            state = "F" if states == {"ended"} else "Q" if states == {"waiting"} else "B"
+            state = (
+                "F" if states == {"ended"} else "Q" if states == {"waiting"} else "B"
+            )
             whole = {"Job_Name": job.name, "job_state": state}
             call.output += self.record(f"Job Id: {self.name_of(job)}", whole)
         for element in job.elements:
@@ -143,8 +200,15 @@ class Pbs:
                 self.engine.kill(element, "user")
 
     def pbsdsh(self, call):
-        given = call.options(["-n"] if self.is_pro else ["-n", "-h"], [], "pbsdsh: invalid option -- '{}'")
+        given = call.options(
+            ["-n"] if self.is_pro else ["-n", "-h"],
+            [],
+            "pbsdsh: invalid option -- '{}'",
+        )
         hosts = Path(call.environment["PBS_NODEFILE"]).read_text().split()
-        if int(given.get("-n", [0])[0]) >= len(hosts) or given.get("-h", hosts)[0] not in hosts:
+        if (
+            int(given.get("-n", [0])[0]) >= len(hosts)
+            or given.get("-h", hosts)[0] not in hosts
+        ):
             raise Refusal("pbsdsh: that node is not among the job's", 1)
         call.execute = [call.words, basic(call.environment)]

@@ -48,11 +48,15 @@ def answer(commands, connection):
 def main():
     product, folder = sys.argv[1], Path(sys.argv[2])
     engine = Engine()
-    dialect = lsf.Lsf(engine) if product == "lsf" else pbs.Pbs(engine, product == "pbspro")
+    dialect = (
+        lsf.Lsf(engine) if product == "lsf" else pbs.Pbs(engine, product == "pbspro")
+    )
     commands = {name: getattr(dialect, name) for name in dialect.COMMANDS}
     address = str(folder / "server")
     for name in commands:
-        (folder / name).write_text(CLIENT.format(python=sys.executable, address=address))
+        (folder / name).write_text(
+            CLIENT.format(python=sys.executable, address=address)
+        )
         (folder / name).chmod(0o755)
     server = socket.socket(socket.AF_UNIX)
     server.bind(address)

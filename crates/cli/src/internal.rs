@@ -81,6 +81,8 @@ pub fn run(command: Command) -> Result<()> {
     let parhive = &Executable(as_bytes(executable()?));
     let served = match command {
         Command::PoolAllocation => {
+            // Its standard error is the user's terminal.
+            tracing::subscriber::set_global_default(tracing::subscriber::NoSubscriber::new()).ok();
             serve_client(async |client| allocation::serve_pool(parhive, client).await)?
         }
         Command::AllocationRun { storage, job, submission, run } => {

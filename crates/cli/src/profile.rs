@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use parhive_client::profiles::{Description, Profiles, same_name};
 use parhive_client::{machine, site, tables};
-use parhive_core::model::Site;
-use parhive_core::{Result, fail};
+use parhive_core::model::{SchedulerKind, Site};
+use parhive_core::{Error, Result};
 use parhive_launch::Desk;
 
 use crate::terminal::{self, Terminal};
@@ -52,19 +52,24 @@ fn list(profiles: &Profiles) -> Result<String> {
     Ok(tables::table(["Name", "Type", "Default", "File"], profiles.list().into_iter().map(row)))
 }
 
-fn detect(profiles: &Profiles, name: Option<String>) -> Result<String> {
+/// A command alone does not make a cluster.
+fn answering_scheduler() -> Result<SchedulerKind> {
     let (user, is_interrupted) = (&machine::user_name(), &|| false);
-    let Some(kind) = parhive_launch::detect(&Desk { site: &Site::default(), user, is_interrupted })
-    else {
-        fail!(
-            "scheduler:noCommand",
-            "none of sbatch, bsub and qsub is on the PATH. Run this on the cluster's login node, \
-             after any 'module load' that its guide names."
-        );
-    };
+    let message = "none of sbatch, bsub and qsub is on the PATH. Run this on the cluster's login \
+                   node, after any 'module load' that its guide names.";
+    let mut failure = Error::new("scheduler:noCommand", message);
+    for kind in parhive_launch::detect(&Desk { site: &Site::default(), user, is_interrupted }) {
+        match (Desk { site: &site::of_kind(kind), user, is_interrupted }).facts() {
+            Ok(_) => return Ok(kind),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}
+
+fn detect(profiles: &Profiles, name: Option<String>) -> Result<String> {
+    let kind = answering_scheduler()?;
     let site = Site { profile: name.unwrap_or(kind.name().to_lowercase()), ..site::of_kind(kind) };
-    // A command alone does not make a cluster.
-    Desk { site: &site, user, is_interrupted }.facts()?;
     let (file, name) = (
         profiles.store_new(&Description::of_site(&site))?,
         shlex::try_quote(&site.profile).unwrap_or_default(),

@@ -24,6 +24,9 @@ pub fn run(Arguments { selection, job }: Arguments) -> Result<()> {
             State::Pending => {
                 format!("Job {job} is pending: it has not been submitted. Call submit.")
             }
+            State::Failed if let Some(why) = &status.progress.error => {
+                format!("Job {job} has failed, with {progress}: {why}")
+            }
             _ if state.is_over() => format!("Job {job} is {}: {progress}.", state.name()),
             _ => format!(
                 "Job {job} waits for nothing: {progress}. See what it does with: parhive stack {job}"

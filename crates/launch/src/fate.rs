@@ -9,7 +9,10 @@ use crate::Desk;
 
 /// The schedulers' words for a limit that was passed, in lower case, with the way out.
 const LIMITS: [(&[&str], &str); 2] = [
-    (&["timeout", "runlimit", "run limit", "walltime", "h_rt"], "AdditionalProperties.WallTime"),
+    (
+        &["timeout", "runlimit", "run limit", "walltime", "wall time", "h_rt"],
+        "AdditionalProperties.WallTime",
+    ),
     (&["memory", "memlimit", "h_vmem"], "AdditionalProperties.Memory"),
 ];
 

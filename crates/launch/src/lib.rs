@@ -104,17 +104,18 @@ pub fn usual_template(kind: SchedulerKind) -> &'static str {
     dialect(kind).usual_template()
 }
 
-/// The scheduler whose commands are on the path. Some come with imitations of others' commands.
-pub fn detect(desk: &Desk) -> Option<SchedulerKind> {
+/// The schedulers whose commands are on the path, the likeliest first. Some come with imitations of
+/// others' commands.
+pub fn detect(desk: &Desk) -> Vec<SchedulerKind> {
     let has = |program| find_program(program).is_some();
-    Some(match () {
-        () if has("sbatch") => SchedulerKind::Slurm,
-        () if has("bsub") => SchedulerKind::Lsf,
-        () if !has("qsub") => return None,
+    let with_qsub = || match () {
         () if has("qconf") => SchedulerKind::GridEngine,
         () if pbs::is_pro(desk) => SchedulerKind::PbsPro,
         () => SchedulerKind::Torque,
-    })
+    };
+    let slurm = has("sbatch").then_some(SchedulerKind::Slurm);
+    let lsf = has("bsub").then_some(SchedulerKind::Lsf);
+    [slurm, lsf, has("qsub").then(with_qsub)].into_iter().flatten().collect()
 }
 
 /// A job's number is never 0, which some commands take to mean all jobs.

@@ -27,8 +27,11 @@ pub fn look_interval(age: Duration) -> Duration {
 /// A scheduler ends an allocation by signalling all its processes, in any order. Before a task is
 /// blamed for its worker's end, the signal gets this long to reach the process that records it.
 pub fn may_be_eviction(error: &TaskError) -> Option<Duration> {
+    // A shell reports its child's SIGINT, SIGKILL or SIGTERM as such a status.
+    let signs = ["was killed by", "status 130", "status 137", "status 143"];
+    let is_signalled = || signs.iter().any(|it| error.error.message.contains(it));
     let is_sudden =
-        error.error.is("task:workerLost") || error.error.message.contains("killed by SIG");
+        error.error.is("task:workerLost") || error.error.is("task:commandFailed") && is_signalled();
     is_sudden.then_some(Duration::from_secs(1))
 }
 

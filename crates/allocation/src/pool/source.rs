@@ -1,5 +1,6 @@
 //! Where a pool's nodes come from: the client's own allocation, or one that is submitted for it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -72,8 +73,21 @@ impl Source {
         Ok(source)
     }
 
+    fn kept_log(&self) -> PathBuf {
+        self.folder.0.with_file_name("last-pool.log")
+    }
+
     /// Fails if the nodes are gone, or will not come. Returns any news of what they wait for.
     pub async fn check(&mut self, is_starting: bool) -> Result<Option<String>> {
+        self.look(is_starting).await.map_err(|mut error| {
+            if self.folder.log().metadata().is_ok_and(|it| it.len() > 0) {
+                error.message += &format!(" The whole log is in {}.", self.kept_log().display());
+            }
+            error
+        })
+    }
+
+    async fn look(&mut self, is_starting: bool) -> Result<Option<String>> {
         let (id, age) = match &mut self.nodes {
             Some(Nodes::Here(fleet)) => return fleet.check(is_starting).map(|()| None),
             Some(Nodes::Submitted { id, since, polled })
@@ -122,6 +136,9 @@ impl Drop for Source {
     fn drop(&mut self) {
         if let Some(Nodes::Submitted { id, .. }) = self.nodes.take() {
             at_desk(&self.site, |desk| desk.cancel(&[id])).ok();
+        }
+        if self.folder.log().metadata().is_ok_and(|it| it.len() > 0) {
+            std::fs::rename(self.folder.log(), self.kept_log()).ok();
         }
         files::remove_folder(&self.folder.0).ok();
     }

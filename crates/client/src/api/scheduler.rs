@@ -1,6 +1,7 @@
 //! The clusters that are batch schedulers, and the one that is this process's own allocation.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
 use parhive_core::model::{SchedulerKind, Site};
@@ -74,7 +75,8 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
             }
         }
         // A display must not ask for a password.
-        let has_jobs = site.cluster_host.is_empty() && site.kind() != SchedulerKind::Allocation;
+        let is_open = site.cluster_host.is_empty() || lock(&it.jobs).is_some();
+        let has_jobs = is_open && site.kind() != SchedulerKind::Allocation;
         let jobs = has_jobs.then(|| it.home()?.describe_jobs()).transpose()?;
         Ok(list_properties(it.class(), rows) + &jobs.unwrap_or_default())
     };
@@ -95,11 +97,18 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
             Document::parse(String::new(), String::from_utf8_lossy(&extras).into(), "profile")?;
         document.each(|key, value| site::set(&mut site, key, value))?;
     }
-    // A worker is on the cluster already.
-    if worker::own_site().is_some_and(|own| own.cluster_host == site.cluster_host) {
-        site.cluster_host.clear();
-    }
     Ok(Scheduler::new(site))
+}
+
+/// Its storage, unless only ssh leads there. A worker is on its own cluster already.
+fn folder_here(site: &Site) -> Result<Option<PathBuf>> {
+    match worker::own_site().filter(|(own, _)| own.cluster_host == site.cluster_host) {
+        Some((own, folder)) if (own.kind, &own.storage) == (site.kind, &site.storage) => {
+            Ok(Some(folder))
+        }
+        None if !site.cluster_host.is_empty() => Ok(None),
+        _ => site::storage(site).map(Some),
+    }
 }
 
 /// `parallel.cluster.Slurm(properties...)` and its kin.
@@ -138,21 +147,26 @@ impl Scheduler {
                  to the scheduler's own profile."
             );
         }
-        let is_here = site.cluster_host.is_empty();
-        let storage = if is_here { as_bytes(site::storage(&site)?) } else { site.storage.clone() };
+        let here = folder_here(&site)?;
+        let storage = here
+            .as_ref()
+            .filter(|_| site.cluster_host.is_empty())
+            .map_or(site.storage.clone(), as_bytes);
         let place = Place::Scheduler { host: site.cluster_host.clone(), storage };
-        let open =
-            || Cluster::scheduler(&site, octave.installation.clone(), octave.host).map(Arc::new);
+        let (installation, host) = (octave.installation.clone(), octave.host);
         let known = lock(&self.jobs).take().filter(|(its, _)| **its == place);
         let (place, cluster) = match known {
             Some(known) => known,
-            None if is_here => (place.into(), open()?),
+            None if let Some(folder) = here => {
+                (place.into(), Cluster::folders(folder, installation, host).into())
+            }
             None => {
                 let Site { cluster_host, remote_parhive, storage, kind, .. } = &site;
                 let key =
                     [format!("{cluster_host}\0{remote_parhive}\0{kind}\0").as_bytes(), storage]
                         .concat();
-                (place.into(), lock(&LOGINS).entry(key).or_insert(open()?).clone())
+                let fresh = Cluster::scheduler(&site, installation, host)?.into();
+                (place.into(), lock(&LOGINS).entry(key).or_insert(fresh).clone())
             }
         };
         *lock(&self.jobs) = Some((place.clone(), cluster.clone()));
@@ -232,8 +246,7 @@ impl Object for Scheduler {
             "Jobs" => self.home()?.all_jobs()?,
             "UserData" => self.user_data.get(),
             "NumWorkers" if let Ok(Some(limit)) = self.limit(site.threads, 0) => limit.into(),
-            "JobStorageLocation" if is_here => {
-                let folder = site::storage(&site)?;
+            "JobStorageLocation" if let Some(folder) = folder_here(&site)? => {
                 // Programs make folders below it.
                 parhive_store::files::create_private_folder(&folder).ok();
                 folder.as_path().into()

@@ -1,6 +1,6 @@
 //! What code on a worker can learn of where it runs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use parhive_core::model::{Attempt, JobId, Site};
@@ -102,8 +102,8 @@ pub fn own_job(storage: &Path) -> Option<JobId> {
     job_duty().filter(|(setup, _)| as_path(&setup.origin.storage) == storage).map(|it| it.1.job)
 }
 
-/// The scheduler that runs this worker's job.
-pub fn own_site() -> Option<Site> {
+/// The scheduler that runs this worker's job, and that job's storage.
+pub fn own_site() -> Option<(Site, PathBuf)> {
     static SITE: OnceLock<Option<Site>> = OnceLock::new();
     let (setup, attempt) = job_duty().filter(|(setup, _)| !setup.origin.storage.is_empty())?;
     let read = || {
@@ -111,7 +111,7 @@ pub fn own_site() -> Option<Site> {
         job.read_changes().ok()?;
         Some(job.dispatch()?.site.clone())
     };
-    SITE.get_or_init(read).clone()
+    Some((SITE.get_or_init(read).clone()?, as_path(&setup.origin.storage).into()))
 }
 
 fn home(setup: &JobSetup) -> Result<&'static Home> {
@@ -119,7 +119,7 @@ fn home(setup: &JobSetup) -> Result<&'static Home> {
         return Ok(home);
     }
     let home = match (&setup.origin.manager, own_site()) {
-        (_, Some(site)) => Scheduler::new(Site { cluster_host: String::new(), ..site }).home()?,
+        (_, Some((site, _))) => Scheduler::new(site).home()?,
         (Some(access), _) => JobManager::new(access.name.clone(), access.clone()).home()?,
         (None, _) => LocalCluster::stored_in(as_path(&setup.origin.storage).into()).home()?,
     };

@@ -74,7 +74,7 @@ impl Dispatcher<'_> {
             batches.push(Batch { id: String::new(), first_run, runs });
         }
         let (octave, layout) = (octave_of(site, self.installation), arrangement.layout);
-        let site = Site { storage: as_bytes(self.storage), ..site.clone() };
+        let site = site.clone();
         Ok((Dispatch { site, number, cluster: facts.cluster, octave, layout, batches }, submittals))
     }
 

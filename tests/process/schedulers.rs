@@ -1,0 +1,285 @@
+//! What users are told of jobs on a scheduler, and what the scheduler is told.
+
+use std::fs;
+
+use crate::batch::Batch;
+use crate::sandbox::{Running, output_of};
+use crate::user::{GATED, User, column, until};
+
+const PAIR: &str = "AdditionalProperties.Queue = 'pair'";
+
+fn refused_job_can_be_submitted_again(batch: &Batch) {
+    let output = batch.eval(
+        "c = parcluster('site'); c.AdditionalProperties.Queue = 'nowhere';
+         j = createCommunicatingJob(c, 'Type', 'spmd', 'NumWorkersRange', 3); createTask(j, @numlabs, 1);
+         try, submit(j); catch e, disp(e.identifier), disp(e.message), end
+         assert(j.State, 'pending');
+         c.AdditionalProperties.Queue = 'pair'; j.NumWorkersRange = 2;
+         assert(results_of(j), {2; 2});",
+    );
+    let said = match batch.kind {
+        "Slurm" => "invalid partition specified",
+        "LSF" => "nowhere: No such queue",
+        _ => "nknown queue",
+    };
+    assert!(output.starts_with("parhive:scheduler:refused") && output.contains(said), "{output}");
+}
+
+/// Each `parhive` here is a later process than the one that has submitted.
+fn waiting_job_says_why_and_one_cancelled_outside_fails(batch: &Batch) {
+    batch.profile("site", PAIR);
+    let job = batch.submit("--array 1-5", &format!("[ $PARHIVE_TASK_ID = 1 ] || {{ {GATED}; }}"));
+    batch.runs(2);
+    let said = match batch.kind {
+        "Slurm" => "Resources",
+        "GridEngine" => "because it is full",
+        "LSF" => "Not enough job slot(s)",
+        "PBSPro" => "Insufficient amount of resource: ncpus (R: 1 A: 0 T: 2) in its queue",
+        _ => "Not enough of the right type of nodes",
+    };
+    until(said, || batch.run(&format!("why {job}")).contains(said));
+    batch.cancel_all();
+    batch.fail(&format!("wait {job}"), "job:taskFailed");
+    batch.eval(&format!(
+        "j = findJob(parcluster('site'), 'ID', {job});
+         assert({{j.State, j.Tasks(1).Error}}, {{'failed', []}});
+         assert(unique({{j.Tasks(2:5).ErrorIdentifier}}), {{'parhive:job:allocationLost'}});
+         assert(regexp(j.Reason, 'has failed: .* has ended its job'));"
+    ));
+}
+
+fn cancel_and_delete_empty_the_queue(batch: &Batch) {
+    batch.await_empty_queue();
+    for (command, runs) in [("cancel", 4), ("delete", 6)] {
+        let job = batch.submit("--array 1-9", GATED);
+        batch.runs(runs);
+        batch.run(&format!("{command} {job}"));
+        batch.await_empty_queue();
+    }
+    assert_eq!(batch.lines_of("runs").len(), 6);
+}
+
+fn users_text_stays_text(batch: &Batch) {
+    batch.eval(
+        r#"odd = ["a 'b' \"c\" $(touch ran) `touch ran` %j é" "\n#SBATCH -x\n#$ -x"];
+        folder = fullfile(pwd, odd); mkdir(folder); old = cd(folder); setenv('ODD', odd);
+        c = parcluster('site'); c.JobStorageLocation = folder;
+        j = batch(c, @(x) {x, pwd, getenv('ODD')}, 1, {odd}, 'Name', odd, 'EnvironmentVariables', 'ODD');
+        assert({results_of(j){1}, j.Name}, {{odd, folder, odd}, odd});
+        parpool(c, 2); spmd, total = gplus(1); end, assert(total{2}, 2);
+        assert(isempty([glob({'ran', [old '/ran'], '~/ran'}){:}]));"#,
+    );
+}
+
+fn failed_set_up_is_the_cause(batch: &Batch) {
+    batch.eval(
+        "c = parcluster('site'); c.SetupLines = {'export GREETING=hello', 'echo set up'};
+         j = batch(c, @getenv, 1, {'GREETING'}); assert(results_of(j), {'hello'});
+         assert(regexp(getDebugLog(c, j), 'export GREETING=hello.*\\nset up'));
+         c.SetupLines = 'no_such_module load octave';
+         j = batch(c, @rand, 1, {}); wait(j);
+         assert(j.State, 'failed');
+         error_of(@() fetchOutputs(j), 'parhive:job:allocationLost', 'SetupLines has failed: no_such_module');
+         error_of(@() parpool(c, 1), 'parhive:pool:startFailed', 'SetupLines has failed');",
+    );
+}
+
+fn detected_profile_validates(batch: &Batch) {
+    let name = batch.kind.to_lowercase();
+    assert!(batch.run("profile detect").contains(&format!("doctor --cluster {name}")));
+    assert!(batch.run(&format!("profile show {name}")).contains(batch.kind));
+    let report = batch.run(&format!("doctor --cluster {name}"));
+    assert_eq!(report.matches("2 workers expected, 2 answered").count(), 3, "{report}");
+    batch.await_empty_queue();
+}
+
+fn tell_the_truth(kind: &'static str) {
+    let batch = Batch::start(kind);
+    detected_profile_validates(&batch);
+    refused_job_can_be_submitted_again(&batch);
+    users_text_stays_text(&batch);
+    failed_set_up_is_the_cause(&batch);
+    waiting_job_says_why_and_one_cancelled_outside_fails(&batch);
+    cancel_and_delete_empty_the_queue(&batch);
+}
+
+fn run_out_of_time(kind: &'static str) {
+    let batch = Batch::start(kind);
+    batch.eval(
+        "c = parcluster('site'); c.AdditionalProperties.WallTime = '10s'; c.Allocations = 1;
+         j = createJob(c); createTask(j, {@abs, @pause, @abs}, [1 0 1], {{-1}, {900}, {-3}});
+         submit(j); wait(j);
+         assert({j.State, j.Tasks(1).OutputArguments}, {'failed', {1}});
+         assert(unique({j.Tasks(2:3).ErrorIdentifier}), {'parhive:job:allocationLost'});
+         assert(any(regexp(j.Reason, 'WallTime')), j.Reason);",
+    );
+}
+
+macro_rules! on_each {
+    ($($name:ident: $kind:literal, $($slow:meta)?;)+) => {$(
+        mod $name {
+            #[test]
+            fn jobs_tell_the_truth() {
+                super::tell_the_truth($kind);
+            }
+
+            #[test]
+            $(#[$slow])?
+            fn a_job_that_runs_out_of_time_keeps_its_finished_tasks() {
+                super::run_out_of_time($kind);
+            }
+        }
+    )+};
+}
+
+on_each! {
+    slurm: "Slurm", ignore = "its shortest limit takes 90 s, so only `make test-all` runs it";
+    grid_engine: "GridEngine",;
+    lsf: "LSF", ignore = "its shortest limit is a minute, so only `make test-all` runs it";
+    pbs_pro: "PBSPro",;
+    torque: "Torque",;
+}
+
+#[test]
+fn arguments_reach_the_command_as_the_user_meant_them_and_as_was_shown() {
+    let batch = Batch::start("LSF");
+    batch.wrap("bsub", r#"printf '%s\n' "$@" >arguments; tee script | "$real" "$@""#);
+    let shown = batch.eval(
+        r#"c = findResource('scheduler', 'type', 'lsf');
+        set(c, 'SubmitArguments', '-q pair -R rusage[mem=100] -R "select[mem>100] span[hosts=1]"');
+        c.AdditionalProperties = struct('Account', 'my lab', 'WallTime', '1:30:00');
+        j = createJob(c); createTask(j, @getenv, 1, {'LSB_QUEUE'});
+        [script, command] = getSubmitScript(j); disp(command);
+        assert({j.State, isfile('script')}, {'pending', false});
+        assert({results_of(j), fileread('script')}, {{'pair'}, script});"#,
+    );
+    let arguments = batch.lines_of("arguments");
+    let own = ["-q", "pair", "-R", "rusage[mem=100]", "-R", "select[mem>100] span[hosts=1]"];
+    assert!(arguments.ends_with(&own.map(String::from)), "{arguments:?}");
+    assert!(arguments.join("|").contains("-P|my lab|-W|90|"), "{arguments:?}");
+    assert_eq!(
+        batch.shell(&format!("printf '%s\\n' {shown}")),
+        format!("bsub\n{}\n", arguments.join("\n"))
+    );
+}
+
+#[test]
+fn ten_thousand_tasks_are_packed_in_three_allocations() {
+    let batch = Batch::start("Slurm");
+    batch.profile("site", "Allocations = 3\nWorkersPerAllocation = 2");
+    batch.eval(
+        "j = createJob(parcluster('site')); createTask(j, @(x) -x, 1, num2cell(num2cell(1:10000)));
+         assert(cell2mat(results_of(j)), -(1:10000)');",
+    );
+    assert!(
+        (1..=3).contains(&batch.shell("squeue --noheader --array --states=all").lines().count())
+    );
+    batch.await_empty_queue();
+}
+
+#[test]
+fn by_default_each_task_has_its_own_job_and_worker() {
+    let batch = Batch::start("Slurm");
+    batch.eval(
+        "j = createJob(parcluster('site'));
+         createTask(j, @() [str2double(getenv('SLURM_JOB_ID')), getpid()], 1, repmat({{}}, 1, 5));
+         seen = cell2mat(results_of(j));
+         assert([numel(unique(seen(:, 1))), numel(unique(seen(:, 2)))], [5 5]);",
+    );
+    batch.await_empty_queue();
+}
+
+#[test]
+fn one_query_serves_hundreds_of_jobs() {
+    let batch = Batch::start("Slurm");
+    batch.profile("site", "SubmitArguments = '--hold'");
+    (0..200).for_each(|_| _ = batch.submit("", "true"));
+    batch.wrap("squeue", r#"echo >>queries; exec "$real" "$@""#);
+    let began = std::time::Instant::now();
+    let listing = batch.json("jobs");
+    assert_eq!(column(&listing, "state"), serde_json::json!(vec!["queued"; 200]));
+    // However slow this machine is, there is at most one query each second.
+    assert!(batch.lines_of("queries").len() as u64 <= 1 + began.elapsed().as_secs());
+    assert!(batch.run("why 200").contains("JobHeldUser"));
+}
+
+#[test]
+fn a_submission_that_times_out_is_never_doubled() {
+    let batch = Batch::start("Slurm");
+    batch.profile("site", "CommandTimeout = 2");
+    for ending in ["echo 'Socket timed out on send/recv operation' >&2; exit 1", "exec sleep 60"] {
+        batch.wrap("sbatch", &format!(r#""$real" "$@" >/dev/null; {ending}"#));
+        batch.wait(batch.submit("", "echo >>runs"));
+    }
+    // This one reaches Slurm only after the client has given up, and has submitted again.
+    batch.wrap("sbatch", r#"cat >late.sh; printf '%q ' "$real" "$@" late.sh >late; exec sleep 60"#);
+    batch.eval(
+        "j = createJob(parcluster('site')); createTask(j, @system, 0, {'echo >>runs'});
+         error_of(@() submit(j), 'parhive:scheduler:timeout', 'sbatch has not answered');
+         unlink('bin/sbatch'); run_to_end(j);",
+    );
+    batch.shell(". ./late");
+    batch.await_empty_queue();
+    assert_eq!(batch.lines_of("runs").len(), 3);
+}
+
+#[test]
+fn a_job_that_can_never_start_fails_and_a_silent_scheduler_loses_none() {
+    let batch = Batch::start("Slurm");
+    let first = batch.shell("sbatch --parsable --hold --wrap true");
+    batch.profile("site", &format!("SubmitArguments = '--dependency=afterok:{}'", first.trim()));
+    let job = batch.submit("", "true");
+    batch.wrap("squeue", "echo 'Unable to contact slurm controller' >&2; exit 1");
+    assert!(batch.run(&format!("why {job}")).contains("Unable to contact slurm controller"));
+    fs::remove_file(batch.sandbox.path("bin/squeue")).unwrap();
+    batch.shell(&format!("scancel {first}"));
+    let failure = batch.fail(&format!("wait {job}"), "job:taskFailed");
+    assert!(failure.contains("will never start") && failure.contains("DependencyNeverSatisfied"));
+    batch.await_empty_queue();
+}
+
+#[test]
+fn work_goes_to_one_queue_and_a_pool_spans_nodes() {
+    let batch = Batch::start("Slurm");
+    batch.sandbox.write("report_queue.m", "queue = getenv('SLURM_JOB_PARTITION');\ndisp('ran');\n");
+    batch.eval(
+        "c = parallel.cluster.Slurm('JobStorageLocation', pwd);
+         c.SubmitArguments = '--partition=short --mem=100';
+         j = batch(c, 'report_queue'); wait(j);
+         assert({load(j).queue, strtrim(evalc('diary(j)'))}, {'short', 'ran'});
+         c.SubmitArguments = '--nodes=2'; pool = parpool(c, 4);
+         spmd, node = getenv('SLURMD_NODENAME'); total = gplus(labindex); end
+         assert([numel(unique(node(:))), total{1}], [2 10]);
+         delete(pool);",
+    );
+    batch.await_empty_queue();
+    assert_eq!(batch.shell("squeue --noheader --states=all --format=%T"), "COMPLETED\nCOMPLETED\n");
+}
+
+#[test]
+fn a_scheduler_and_a_job_manager_leave_each_others_workers_alone() {
+    let batch = Batch::start("Slurm");
+    batch.run("manager start --name Lab --listen 127.0.0.1:0 --detach");
+    let mut node = batch.start("node start --cluster Lab --workers 1");
+    node.wait_for("has joined");
+    let jobs = ["Lab", "local", "site"].map(|it| batch.submit(&format!("--cluster {it}"), GATED));
+    assert_eq!((jobs, batch.runs(3).len()), ([1, 1, 1], 3));
+    batch.run("cancel 1");
+    batch.await_empty_queue();
+    batch.open_gate();
+    batch.wait("--cluster Lab 1");
+    batch.wait("--cluster local 1");
+    assert_eq!(batch.lines_of("runs").len(), 3);
+}
+
+#[test]
+fn the_default_profile_takes_an_unmodified_loop_to_the_scheduler() {
+    let batch = Batch::start("Slurm");
+    batch.profile("site", &format!("NumWorkers = 2\n{PAIR}"));
+    batch.run("profile default site");
+    let code = "parfor i = 1:2, q{i} = getenv('SLURM_JOB_PARTITION'); end, disp([q{:}])";
+    assert_eq!(output_of(&mut batch.octave(code)), "pairpair\n");
+    let mut submit = batch.command("parhive");
+    Running::start(submit.args(["submit", "--wait", "--", "sh", "-c", "[ $SLURM_JOB_ID ]"]))
+        .succeed();
+}
