@@ -40,9 +40,19 @@ in-sandbox: sandbox
 	@$(sandbox) $(COMMAND)
 
 # Cargo needs the real home folder, so the tests enter the sandbox themselves.
+cargo_test = MAKEFLAGS= PARHIVE_TEST_HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' \
+	cargo test --locked --workspace --no-fail-fast
+slow := $(if $(PARHIVE_TEST_ALL),--include-ignored --skip mixed::)
+# These mostly wait for a scheduler, so more of them run at once than there are cores.
+waiting := schedulers:: allocations:: cluster_host:: suites::batch_
+
 test: sandbox
-	@MAKEFLAGS= PARHIVE_TEST_HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' \
-		cargo test --locked --workspace --no-fail-fast $(TESTS) $(if $(PARHIVE_TEST_ALL),-- --include-ignored --skip mixed::)
+ifdef TESTS
+	@$(cargo_test) $(TESTS)
+else
+	@$(cargo_test) -- $(slow) $(waiting:%=--skip %)
+	@$(cargo_test) --test process -- $(slow) --test-threads 10 $(waiting)
+endif
 
 $(out)/home/installed: $(archive) $(units:%=systemd/%)
 	@rm -rf $(@D) && mkdir -p $(@D)

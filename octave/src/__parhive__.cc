@@ -1,7 +1,8 @@
-// The package's one compiled function. Its first argument says what to do.
+// The compiled function behind the package's function files. Its first argument says what to do.
 #include "callbacks.h"
 #include "class_names.h"
 #include "client_state.h"
+#include "compiled_names.h"
 #include "environment.h"
 #include "kept.h"
 #include "object.h"
@@ -28,11 +29,16 @@ void close_pool_at_exit() {
   }
 }
 
+std::string own_file() {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void *>(own_file), &library);
+  return library.dli_fname;
+}
+
 // Octave keeps pointers into this library, so it must stay until the process ends.
 void settle_in() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void *>(settle_in), &library);
-  dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+  const std::string file = own_file(), folder = file.substr(0, file.rfind('/'));
+  dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
   register_object_type();
   register_window_type();
   register_reduction_type();
@@ -42,7 +48,6 @@ void settle_in() {
   watch_settings();
   std::atexit(close_pool_at_exit);
 
-  const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
   ffi::begin_session({folder + "/parhive", octave::config::bin_dir() + "/octave-cli", "--norc",
                       "--no-history", "--no-line-editing", "--quiet", "--path", folder, "--path",
                       folder.substr(0, folder.rfind('/')), "--eval", "__parhive__ ('serve')"});
@@ -53,6 +58,7 @@ void load() {
   interpreter().mlock();
   if (!std::exchange(has_settled, true))
     settle_in();
+  install_compiled_names(own_file());
   call_public("loaded", {});
   if (const std::string problem = take_over(); !problem.empty())
     return warning_with_id("parhive:takeover",
@@ -67,6 +73,7 @@ void unload() {
     return;
   ffi::close_pools();
   call_public("unloaded", {});
+  remove_compiled_names(own_file());
   give_back();
 }
 
@@ -93,8 +100,6 @@ octave_value stock_function(const std::string &name) {
 
 octave_value_list dispatch(const std::string &action, const octave_value_list &arguments,
                            int outputs) {
-  drop_unwanted();
-  release_unused_payloads();
   if (action == "load")
     load();
   else if (action == "unload")
@@ -120,12 +125,8 @@ octave_value_list dispatch(const std::string &action, const octave_value_list &a
 DEFUN_DLD(__parhive__, arguments, outputs, "Internal function of the parhive package.") {
   if (arguments.empty())
     error_with_id("parhive:usage", "__parhive__ is internal. See 'help parpool'.");
-  try {
-    return parhive::entering([&] {
-      return parhive::dispatch(arguments(0).string_value(),
-                               arguments.slice(1, arguments.length() - 1), outputs);
-    });
-  } catch (const parhive::Refusal &refusal) {
-    error_with_id("parhive:cannotSend", "%s", refusal.reason.c_str());
-  }
+  return parhive::serving([&] {
+    return parhive::dispatch(arguments(0).string_value(),
+                             arguments.slice(1, arguments.length() - 1), outputs);
+  });
 }

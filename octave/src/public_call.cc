@@ -175,6 +175,18 @@ octave_value picked(const ffi::Pick &pick) {
   return items.checkelem(pick.item);
 }
 
+octave_value_list serving(const std::function<octave_value_list()> &work) {
+  try {
+    return entering([&] {
+      drop_unwanted();
+      release_unused_payloads();
+      return work();
+    });
+  } catch (const Refusal &refusal) {
+    error_with_id("parhive:cannotSend", "%s", refusal.reason.c_str());
+  }
+}
+
 octave_value_list call_public(const std::string &function, const octave_value_list &arguments,
                               int outputs) {
   const octave::unwind_protect_var<const octave_value_list *> outer(current_arguments, &arguments);

@@ -22,4 +22,7 @@ octave_value from_rust(const ffi::Value &value);
 // From the arguments of the call that is running.
 octave_value picked(const ffi::Pick &pick);
 
+// A call from Octave's code.
+octave_value_list serving(const std::function<octave_value_list()> &work);
+
 } // namespace parhive

@@ -207,3 +207,13 @@
 %!   endfor
 %! endspmd
 %! assert ([last{:}], [5 6 6]);
+
+## Octave binds a handle to the function's file, and a call to its compiled form.
+%!test
+%! [send, receive] = deal (@labSend, @spmdReceive);
+%! spmd (2)
+%!   send (feval (@labindex), 3 - labindex);
+%!   got = receive ();
+%! endspmd
+%! assert ([got{:}], [2 1]);
+%! assert (strfind (get_help_text ("labSend"), "@deftypefn"));

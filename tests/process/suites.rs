@@ -120,14 +120,14 @@ suites! {
         #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
     eight_on_two_nodes, by run_on_eight_workers: blocks, messages;
     job_manager, by run_on_job_manager: jobs, job_files, placement, queue, communicating;
-    slurm, by run_on_slurm: jobs, job_files, communicating;
-    grid_engine, by run_on_grid_engine: jobs, job_files, communicating;
-    through_ssh, by run_through_ssh: jobs, job_files, communicating;
-    lsf, by run_on_lsf: jobs, job_files, communicating;
-    pbs_pro, by run_on_pbs_pro: jobs, job_files, communicating;
-    torque, by run_on_torque: jobs, job_files, communicating;
-    generic, by run_on_generic: jobs, job_files, communicating;
-    slurm_nodes, by run_on_slurm_nodes: variables, futures, faults;
-    mpich, by run_on_mpich: blocks, messages;
-    open_mpi, by run_on_open_mpi: blocks, messages;
+    batch_slurm, by run_on_slurm: jobs, job_files, communicating;
+    batch_grid_engine, by run_on_grid_engine: jobs, job_files, communicating;
+    batch_through_ssh, by run_through_ssh: jobs, job_files, communicating;
+    batch_lsf, by run_on_lsf: jobs, job_files, communicating;
+    batch_pbs_pro, by run_on_pbs_pro: jobs, job_files, communicating;
+    batch_torque, by run_on_torque: jobs, job_files, communicating;
+    batch_generic, by run_on_generic: jobs, job_files, communicating;
+    batch_slurm_nodes, by run_on_slurm_nodes: variables, futures, faults;
+    batch_mpich, by run_on_mpich: blocks, messages;
+    batch_open_mpi, by run_on_open_mpi: blocks, messages;
 }

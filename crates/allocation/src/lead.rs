@@ -154,7 +154,7 @@ impl Lead<'_> {
                     self.recorder.output.add_output(&text);
                     continue;
                 }
-                News::Effect(effect) => effect,
+                News::Effect(effect) => *effect,
             };
             if let Effect::SaveTask { task, progress, .. } = &mut effect
                 && let Some(failure) = &mut progress.error

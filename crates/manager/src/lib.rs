@@ -53,6 +53,6 @@ pub struct Private {
 }
 
 pub enum News {
-    Effect(Effect),
+    Effect(Box<Effect>),
     Printed(Output),
 }

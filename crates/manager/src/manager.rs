@@ -121,7 +121,7 @@ impl Manager {
 
     pub fn store_effects(&mut self) -> Result<()> {
         for effect in self.queue.take_effects() {
-            self.news.iter().for_each(|it| _ = it.send(News::Effect(effect.clone())));
+            self.news.iter().for_each(|it| _ = it.send(News::Effect(Box::new(effect.clone()))));
             match effect {
                 Effect::SaveJob(progress) => {
                     self.signals.job_advanced.notify_waiters();

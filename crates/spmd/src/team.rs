@@ -47,9 +47,17 @@ fn tag_of(label: Label) -> u32 {
     if let Label::Tag(tag) = label { tag } else { 0 }
 }
 
-/// The innermost frame is that of the package's own function.
+/// The package's function files that can wait for another worker.
+fn is_own(function: &str) -> bool {
+    const VERBS: [&str; 5] = ["Send", "Receive", "SendReceive", "Barrier", "Broadcast"];
+    let verb = function.strip_prefix("lab").or(function.strip_prefix("spmd"));
+    verb.is_some_and(|it| VERBS.contains(&it))
+        || ["gop", "gplus", "gcat", "spmdReduce", "spmdPlus", "spmdCat"].contains(&function)
+}
+
 fn users_place() -> String {
-    parhive_worker::trail().and_then(|it| Some(it.stack().get(1)?.place())).unwrap_or_default()
+    let stack = parhive_worker::trail().map(|it| it.stack()).unwrap_or_default();
+    stack.iter().find(|it| !is_own(&it.name)).map(|it| it.place()).unwrap_or_default()
 }
 
 fn show(work: Work) {
