@@ -53,12 +53,14 @@ lint: rust
 	build/lint/bin/ruff format --no-cache --check bench tests/schedulers
 	build/lint/bin/ruff check --no-cache bench tests/schedulers
 	build/lint/bin/mypy --cache-dir build/lint/cache --strict --no-site-packages --ignore-missing-imports bench
+	cd web && npm run --silent lint
 	@$(package) tidy
 
 format:
 	cargo fmt --all
 	clang-format -i $(cxx_files)
 	build/lint/bin/ruff format --no-cache bench tests/schedulers
+	cd web && npm run --silent format
 
 clean:
 	cargo clean

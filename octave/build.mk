@@ -21,7 +21,7 @@ metadata := COPYING $(addprefix octave/,DESCRIPTION INDEX PKG_ADD PKG_DEL)
 archive := $(out)/parhive.tar
 units := $(notdir $(wildcard systemd/*.service))
 # The parhive command goes by the name that it is called by.
-classic := mdce mjs startjobmanager stopjobmanager startworker stopworker nodestatus
+classic := mdce mjs startjobmanager stopjobmanager startworker stopworker nodestatus admincenter
 
 # mkoctfile may name a compiler that is not installed, so only its flags are used.
 flags := -std=c++17 -fPIC -pthread -Wall -Wextra -isystem build/include -I crates \

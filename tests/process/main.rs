@@ -1,6 +1,7 @@
 //! Runs the installed package in real Octave processes.
 
 mod access;
+mod admin_center;
 mod allocations;
 mod batch;
 mod classic;

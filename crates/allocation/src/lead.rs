@@ -95,6 +95,9 @@ impl Lead<'_> {
                 fleet.check(false)?;
                 self.pass_cancellations(hub).await?;
                 self.explain(hub).await?;
+                if self.recorder.is_asked_for_findings() {
+                    self.recorder.tell_findings(hub.ask(Request::Examine(false)).await?.findings);
+                }
                 self.recorder.persist(LogWriter::sync).await?;
                 looked = Instant::now();
             }

@@ -8,9 +8,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use parhive_client::gateway;
+use parhive_core::model::Vitals;
 use parhive_core::{Error, Result};
+use parhive_node::lookout;
+use parhive_wire::message::cluster::Request;
 use parhive_wire::message::node::{FromNode, Start};
-use parhive_wire::{AsyncLink, Link, Payload};
+use parhive_wire::{Access, AsyncLink, Link, Payload};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
@@ -68,6 +71,11 @@ async fn watch(hub: &mut Line, source: &mut Source) -> Error {
     }
 }
 
+async fn workers(hub: &Access) -> Result<Vec<Vitals>> {
+    let findings = Line::open(hub).await?.ask(Request::Examine(false)).await?.findings;
+    Ok(findings.into_iter().flat_map(|node| node.workers).collect())
+}
+
 /// Gets nodes for the client's pool, and then serves as its gateway.
 pub async fn serve_pool(parhive: &Executable, client: Link) -> io::Result<()> {
     let client = AsyncLink::new(client)?;
@@ -83,6 +91,10 @@ pub async fn serve_pool(parhive: &Executable, client: Link) -> io::Result<()> {
             return Ok(());
         }
     };
+    let access = hub.own_access.clone();
+    let _lookout = lookout::open_for_pool("scheduler", async move || {
+        workers(&access).await.unwrap_or_default()
+    });
     let start = Start { manager: Some(hub.own_access.clone()), site: None, ..start };
     gateway::serve(client, start, watch(&mut hub.line, &mut source)).await;
     let leave = async {

@@ -1,4 +1,4 @@
-//! `parhive cancel`, `delete`, `promote` and `demote`
+//! `parhive cancel`, `delete`, `promote`, `demote` and `retry`
 
 use parhive_core::Result;
 use parhive_core::model::JobId;
@@ -41,6 +41,12 @@ pub struct OneJob {
 }
 
 impl OneJob {
+    pub fn retry(self) -> Result<()> {
+        let job = self.selection.open()?.retry_failed_tasks(self.job)?;
+        terminal::print(format!("{}\n", job.progress.id));
+        Ok(())
+    }
+
     pub fn tell(self, request: fn(JobId) -> Request) -> Result<()> {
         self.selection.manager()?.tell(request(self.job))
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
 use parhive_client::doctor::{FIRST_STATUS, Report, WORKING_STAGES};
-use parhive_client::profiles::{Profiles, local_name};
+use parhive_client::profiles::Profiles;
 use parhive_core::{Error, Result};
 
 use crate::selection::Selection;
@@ -30,12 +30,15 @@ pub struct Arguments {
     /// The Octave that is their client
     #[arg(long, env = "OCTAVE", default_value = "octave")]
     octave: OsString,
+    /// Print each stage as a line of JSON
+    #[arg(long)]
+    json: bool,
 }
 
-pub fn run(Arguments { cluster, workers, timeout, octave }: Arguments) -> Result<()> {
-    let chosen = Some(Profiles::of_user()?.default_name()?).filter(|it| local_name(it).is_none());
-    let (selection, mut report) =
-        (Selection { cluster: cluster.or(chosen), storage: None }, Report::new(&Terminal));
+pub fn run(Arguments { cluster, workers, timeout, octave, json }: Arguments) -> Result<()> {
+    let selection = Selection { cluster, storage: None }.or_only_manager()?;
+    let mut report = Report::new(&Terminal);
+    report.is_for_programs = json;
     let is_local = selection.is_local()
         && (selection.cluster.is_some() || Profiles::of_user()?.names().is_empty());
     let profile = if is_local { None } else { Some(selection.profile()?) };
@@ -44,7 +47,8 @@ pub fn run(Arguments { cluster, workers, timeout, octave }: Arguments) -> Result
     {
         return report.conclude();
     }
-    let options = [("Timeout", timeout), ("NumWorkers", workers)].into_iter();
+    let options =
+        [("Timeout", timeout), ("NumWorkers", workers), ("Json", json.then_some(1))].into_iter();
     let options: Vec<_> =
         options.filter_map(|(name, it)| Some(format!("{name} {}", it?))).collect();
     let name = profile.map(|it| it.name).or(selection.cluster).unwrap_or("local".into());

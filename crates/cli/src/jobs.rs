@@ -1,11 +1,8 @@
 //! `parhive jobs`
 
-use std::collections::BTreeMap;
-
-use parhive_client::tables::{self, exact_time};
+use parhive_client::{records, tables};
 use parhive_core::Result;
 use parhive_core::model::JobStatus;
-use serde_json::json;
 
 use crate::selection::Selection;
 use crate::terminal;
@@ -23,10 +20,8 @@ pub struct Arguments {
 pub fn run(Arguments { selection, json }: Arguments) -> Result<()> {
     let jobs = selection.open()?.jobs()?;
     if json {
-        let places: BTreeMap<_, usize> = tables::queue_order(&jobs).into_iter().zip(1..).collect();
-        terminal::print_json(
-            &jobs.iter().map(|it| to_json(it, places.get(&it.progress.id))).collect(),
-        );
+        let places = records::places(&jobs);
+        terminal::print_json(&jobs.iter().map(|it| records::job(it, &places)).collect());
         return Ok(());
     }
     terminal::print(tables::jobs(&jobs));
@@ -38,21 +33,4 @@ pub fn run(Arguments { selection, json }: Arguments) -> Result<()> {
         terminal::remark("That is this machine's own cluster. Name another with --cluster.");
     }
     Ok(())
-}
-
-fn to_json(job: &JobStatus, place: Option<&usize>) -> serde_json::Value {
-    let JobStatus { progress: it, spec, counts, obstacle, cause, left_out, .. } = job;
-    json!({
-        "id": it.id, "name": job.name(), "tag": spec.tag, "owner": it.owner,
-        "state": it.state().name(), "priority": it.priority, "place": place,
-        "tasks": {
-            "total": counts.total(), "pending": counts.pending, "running": counts.running,
-            "succeeded": counts.succeeded, "failed": counts.failed,
-        },
-        "created": exact_time(it.created), "submitted": exact_time(it.submitted),
-        "started": exact_time(it.started), "finished": exact_time(it.finished),
-        "error": it.error.as_ref().map(|it| json!({"identifier": it.id, "message": it.message})),
-        "reason": Some(obstacle).filter(|obstacle| !obstacle.is_empty()),
-        "cause": Some(cause).filter(|cause| !cause.is_empty()), "left_out": left_out,
-    })
 }

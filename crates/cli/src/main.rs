@@ -1,5 +1,6 @@
 //! The `parhive` command.
 
+mod admin;
 mod classic;
 mod completions;
 mod control;
@@ -46,10 +47,14 @@ enum Command {
     Top(survey::Top),
     Stack(survey::Stack),
     Doctor(doctor::Arguments),
+    #[command(alias = admin::ALIAS)]
+    Admin(admin::Arguments),
     /// Stop jobs or tasks, and all that they have started; finished tasks keep their results
     Cancel(control::Targets),
     /// Cancel jobs or tasks, and remove all that is stored of them
     Delete(control::Targets),
+    /// Run a job's failed tasks again, and print the number of the job in which they run
+    Retry(control::OneJob),
     /// Start no more tasks; running ones go on
     Pause(selection::Selection),
     /// Start tasks again after a pause
@@ -89,6 +94,8 @@ fn run(command: Command) -> Result<()> {
         Command::Top(arguments) => survey::top(arguments),
         Command::Stack(arguments) => survey::stack(arguments),
         Command::Doctor(arguments) => doctor::run(arguments),
+        Command::Admin(arguments) => admin::run(arguments),
+        Command::Retry(job) => job.retry(),
         Command::Cancel(targets) => targets.cancel(),
         Command::Delete(targets) => targets.delete(),
         Command::Pause(selection) => selection.manager()?.tell(Request::Pause(true)),
@@ -109,8 +116,18 @@ fn run(command: Command) -> Result<()> {
     }
 }
 
+/// The executable goes by the name that it is called by.
+fn command() -> Command {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.first().is_some_and(|called| std::path::Path::new(called).ends_with(admin::ALIAS)) {
+        words.splice(..1, ["parhive".into(), "admin".into()]);
+    }
+    classic::Arguments::of_this_process()
+        .map_or_else(|| Command::parse_from(words), Command::Classic)
+}
+
 fn main() -> ExitCode {
-    match run(classic::Arguments::of_this_process().map_or_else(Command::parse, Command::Classic)) {
+    match run(command()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::complain(&error);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use parhive_client::cluster::Cluster;
 use parhive_client::profiles::Profile;
-use parhive_client::{folders, machine, placement, tables};
+use parhive_client::{folders, machine, placement, records, tables};
 use parhive_core::model::Traits;
 use parhive_core::{Result, fail, units};
 use parhive_node::{Member, MemberConfig};
@@ -14,10 +14,10 @@ use parhive_wire::message::cluster::{NodeStatus, Request};
 use parhive_wire::message::membership::{MAX_WORKERS, NodeOrder, check_name};
 use rustix::process::Signal;
 
+use crate::internal;
 use crate::selection::{Selection, template};
 use crate::service::{self, Starting};
 use crate::terminal::{self, Terminal};
-use crate::{internal, nodes};
 
 /// Start, change, stop or inspect a node: the workers of one machine
 #[derive(clap::Subcommand)]
@@ -241,7 +241,7 @@ fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {
         );
     };
     if json {
-        let mut facts = nodes::to_json(node);
+        let mut facts = records::node(node);
         facts["process"] = here.map(|process| process.id).into();
         terminal::print_json(&facts);
     } else {

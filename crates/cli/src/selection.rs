@@ -3,12 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use parhive_client::Installation;
 use parhive_client::cluster::Cluster;
 use parhive_client::profiles::{self, Description, Kind, LOCAL, Profile, Profiles, local_name};
-use parhive_client::{Installation, folders};
-use parhive_core::model::SchedulerKind;
 use parhive_core::{Context, Result, fail, units};
-use parhive_store::files::as_bytes;
 use parhive_wire::message::cluster::Target;
 
 use crate::terminal::Terminal;
@@ -60,31 +58,21 @@ impl Selection {
     /// With the storage that is given.
     pub fn description(&self) -> Result<Description> {
         let local = self.storage.as_ref().map(|_| LOCAL[0]);
-        let mut it = profiles::describe(self.cluster.as_deref().or(local))?;
-        match (&mut it.kind, &self.storage) {
-            (Kind::Local { storage, .. }, Some(given)) => *storage = Some(given.clone()),
-            (Kind::Scheduler(site), Some(given)) => site.storage = as_bytes(given),
-            _ => {}
-        }
-        Ok(it)
+        profiles::describe(self.cluster.as_deref().or(local))?.stored_in(self.storage.as_deref())
     }
 
     /// For a command that any cluster can serve.
     pub fn open(&self) -> Result<Cluster> {
-        let Description { name, kind, .. } = self.description()?;
-        match kind {
-            Kind::Manager(_) => Self { cluster: Some(name), ..self.clone() }.manager(),
-            Kind::Scheduler(site) if site.kind() == SchedulerKind::Allocation => fail!(
-                "cluster:unsupported",
-                "an allocation holds pools, and no jobs. Name the scheduler's own profile."
-            ),
-            Kind::Scheduler(site) => Cluster::scheduler(&site, installation()?, &Terminal),
-            Kind::Local { storage, .. } => {
-                let storage =
-                    storage.as_deref().map_or_else(folders::local_storage, folders::absolute)?;
-                Ok(Cluster::folders(storage, installation()?, &Terminal))
-            }
-        }
+        Cluster::of_profile(self.description()?, installation()?, &Terminal)
+    }
+
+    /// With none named, the only job manager goes before a default profile that is this machine.
+    pub fn or_only_manager(self) -> Result<Self> {
+        let profiles = Profiles::of_user()?;
+        let chosen = Some(profiles.default_name()?).filter(|it| local_name(it).is_none());
+        let only = <[_; 1]>::try_from(profiles.names()).ok().map(|[name]| name);
+        let usual = chosen.or(only).filter(|_| self.storage.is_none());
+        Ok(Self { cluster: self.cluster.or(usual), ..self })
     }
 
     pub fn manager(&self) -> Result<Cluster> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use parhive_client::cluster::Cluster;
 use parhive_client::profiles::Profiles;
+use parhive_client::records::{self, Sighting};
 use parhive_client::tables;
 use parhive_core::model::{Activity, Vitals};
 use parhive_core::{Result, fail, units};
 use parhive_wire::message::cluster::{Request, Target};
-use serde_json::json;
 
 use crate::selection::{Selection, parse_target};
 use crate::terminal::{self, Terminal};
@@ -49,9 +49,7 @@ pub struct Stack {
 struct Row {
     /// A job manager, a local job or a local pool.
     cluster: String,
-    /// With no process if the worker has none.
-    vitals: Vitals,
-    is_silent: bool,
+    seen: Sighting,
 }
 
 struct Survey {
@@ -63,27 +61,8 @@ struct Survey {
 
 fn rows_of_manager(name: &str, cluster: &Cluster) -> Result<Vec<Row>> {
     let (status, findings) = (cluster.status()?, cluster.ask(Request::Examine(false))?.findings);
-    let mut rows = Vec::new();
-    for node in status.nodes {
-        let found = findings.iter().find(|it| it.node == node.name);
-        for worker in node.workers {
-            let seen = found
-                .and_then(|it| it.workers.iter().rfind(|it| it.worker == worker.name))
-                .cloned();
-            let bare = Vitals {
-                worker: worker.name,
-                node: node.name.clone(),
-                attempt: worker.running,
-                ..Vitals::default()
-            };
-            rows.push(Row {
-                cluster: name.into(),
-                vitals: seen.unwrap_or(bare),
-                is_silent: found.is_none(),
-            });
-        }
-    }
-    Ok(rows)
+    let all = Sighting::of_all(&status.nodes, &findings).into_iter();
+    Ok(all.map(|seen| Row { cluster: name.into(), seen }).collect())
 }
 
 impl Survey {
@@ -105,12 +84,13 @@ impl Survey {
 
     fn look(&mut self) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
-        for mut it in if self.has_local { parhive_node::local_findings()? } else { Vec::new() } {
+        for mut it in
+            if self.has_local { parhive_node::lookout::local_findings()? } else { Vec::new() }
+        {
             it.workers.sort_by_key(|it| (it.worker.len(), it.worker.clone()));
             rows.extend(it.workers.into_iter().map(|vitals| Row {
                 cluster: it.node.clone(),
-                vitals,
-                is_silent: false,
+                seen: Sighting { vitals, is_silent: false },
             }));
         }
         for (name, cluster) in std::mem::take(&mut self.managers) {
@@ -127,20 +107,12 @@ impl Survey {
 }
 
 impl Row {
-    fn state(&self) -> &'static str {
-        if self.is_silent {
-            "does not answer"
-        } else {
-            self.vitals.activity().verb().trim_start_matches("is ")
-        }
-    }
-
     fn task(&self) -> String {
-        self.vitals.attempt.map(|it| format!("{}.{}", it.job, it.task)).unwrap_or_default()
+        self.seen.vitals.attempt.map(|it| format!("{}.{}", it.job, it.task)).unwrap_or_default()
     }
 
     fn cells(&self) -> [String; 9] {
-        let it = &self.vitals;
+        let it = &self.seen.vitals;
         let if_busy =
             |text: String| if it.activity() == Activity::Idle { String::new() } else { text };
         let trend =
@@ -154,7 +126,7 @@ impl Row {
             it.node.clone(),
             it.worker.clone(),
             self.task(),
-            self.state().into(),
+            self.seen.state().into(),
             if_busy(format!("{}%", it.cpu_percent)),
             memory.unwrap_or_default(),
             if_busy(units::duration(it.age())),
@@ -163,21 +135,14 @@ impl Row {
     }
 
     fn to_json(&self) -> serde_json::Value {
-        let it = &self.vitals;
-        let frames = it.stack.iter().map(|it| json!({"name": it.name, "file": String::from_utf8_lossy(&it.file), "line": it.line}));
-        json!({
-            "cluster": self.cluster, "node": it.node, "worker": it.worker,
-            "process": Some(it.process).filter(|&id| id != 0),
-            "job": it.attempt.map(|it| it.job), "task": it.attempt.map(|it| it.task),
-            "state": self.state(), "work": it.work, "command": it.command,
-            "seconds": it.age().as_secs_f64(), "cpu_percent": it.cpu_percent,
-            "memory": it.memory, "trend": it.trend(), "stack": frames.collect::<Vec<_>>(),
-        })
+        let mut record = records::worker(&self.seen);
+        record["cluster"] = self.cluster.as_str().into();
+        record
     }
 }
 
 fn page(rows: &[Row], troubles: &[String]) -> String {
-    let busy = rows.iter().filter(|it| it.vitals.activity() != Activity::Idle).count();
+    let busy = rows.iter().filter(|it| it.seen.vitals.activity() != Activity::Idle).count();
     let head = ["Cluster", "Node", "Worker", "Task", "State", "CPU", "Memory", "Time", "Runs"];
     let table = if rows.is_empty() {
         String::new()
@@ -210,7 +175,9 @@ pub fn top(Top { scope, once }: Top) -> Result<()> {
             (false, false) => terminal::print(page(&rows, &survey.troubles)),
             (false, true) => {
                 // The screen may not hold all.
-                rows.sort_by_key(|it| it.vitals.activity() == Activity::Idle && !it.is_silent);
+                rows.sort_by_key(|it| {
+                    it.seen.vitals.activity() == Activity::Idle && !it.seen.is_silent
+                });
                 draw(&page(&rows, &survey.troubles));
                 std::thread::sleep(REDRAW_EVERY);
                 continue;
@@ -231,7 +198,8 @@ pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
         target.is_none_or(is_target)
     };
     rows.retain(|it| {
-        is_wanted(&it.vitals) && (it.is_silent || it.vitals.activity() != Activity::Idle)
+        is_wanted(&it.seen.vitals)
+            && (it.seen.is_silent || it.seen.vitals.activity() != Activity::Idle)
     });
     if scope.json {
         terminal::print_json(&rows.iter().map(Row::to_json).collect());
@@ -239,10 +207,10 @@ pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
     } else if let (Some(Target { job, .. }), []) = (target, &rows[..]) {
         fail!("job:notRunning", "no worker runs that now. Ask why with: parhive why {job}");
     }
-    let describe = |row @ Row { cluster, vitals: it, .. }: &Row| {
+    let describe = |row @ Row { cluster, seen: Sighting { vitals: it, .. } }: &Row| {
         let task = it.attempt.map(|_| format!(", task {}", row.task())).unwrap_or_default();
         let work = if it.work.is_empty() { "another user's work" } else { &it.work };
-        match row.is_silent {
+        match row.seen.is_silent {
             true => format!(
                 "{cluster}{task}: the node {} of worker {} does not answer.\n",
                 it.node, it.worker

@@ -15,17 +15,20 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{
-    Blob, JobId, JobSpec, JobStatus, Output, Site, State, TaskId, TaskSpec, TaskStatus,
+    Blob, JobId, JobSpec, JobStatus, Output, SchedulerKind, Site, State, TaskId, TaskSpec,
+    TaskStatus,
 };
 use parhive_core::queue::{STARTING, UNFIT, no_such_job, no_such_task};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, Result, fail};
 use parhive_wire::message::cluster::{
     AddTasks, ClusterStatus, OutputQuery, Reply, Request, Submit, TASKS_AT_ONCE, Target, TaskQuery,
     Wait,
 };
 use parhive_wire::{Access, Payload, Role};
 
+use crate::folders::{absolute, local_storage};
 use crate::host::{Host, Installation, POLL_STEP};
+use crate::profiles::{Description, Kind, Profiles};
 pub use afar::serve_storage;
 use commentary::Commentary;
 pub(crate) use commentary::EXPLAIN_AFTER;
@@ -92,6 +95,27 @@ impl Cluster {
         }
         let backend = afar::Afar::new(site.clone(), installation.executable, host);
         Ok(Self { backend: Mutex::new(Box::new(backend)), host })
+    }
+
+    pub fn of_profile(
+        profile: Description,
+        installation: Installation,
+        host: &'static dyn Host,
+    ) -> Result<Self> {
+        match profile.kind {
+            Kind::Manager(_) => {
+                Ok(Self::manager(Profiles::of_user()?.named(&profile.name)?.access(), host))
+            }
+            Kind::Scheduler(site) if site.kind() == SchedulerKind::Allocation => fail!(
+                "cluster:unsupported",
+                "an allocation holds pools, and no jobs. Name the scheduler's own profile."
+            ),
+            Kind::Scheduler(site) => Self::scheduler(&site, installation, host),
+            Kind::Local { storage, .. } => {
+                let storage = storage.as_deref().map_or_else(local_storage, absolute)?;
+                Ok(Self::folders(storage, installation, host))
+            }
+        }
     }
 
     fn backend(&self) -> std::sync::MutexGuard<'_, Box<dyn Backend>> {
@@ -178,6 +202,11 @@ impl Cluster {
         outcome
     }
 
+    /// Returns the job in which they run: the same one on a job manager, and elsewhere a new one.
+    pub fn retry_failed_tasks(&self, job: JobId) -> Result<JobStatus> {
+        self.ask(Request::Retry(job))?.jobs.pop().ok_or_else(|| no_such_job(job))
+    }
+
     pub fn debug_log(&self, job: JobId) -> Result<String> {
         let notes = self.ask(Request::Log(job))?.notes;
         Ok(crate::tables::log(&self.job(job)?, notes))
@@ -210,10 +239,19 @@ impl Cluster {
 
     /// By id. They are fetched a page at a time.
     pub fn tasks(&self, job: JobId, with: With) -> impl Iterator<Item = Result<TaskStatus>> {
-        let (mut next, mut page) = (Some(0), Vec::new().into_iter());
+        self.tasks_between(job, (0, TaskId::MAX), with)
+    }
+
+    pub fn tasks_between(
+        &self,
+        job: JobId,
+        (first, last): (TaskId, TaskId),
+        with: With,
+    ) -> impl Iterator<Item = Result<TaskStatus>> {
+        let (mut next, mut page) = (Some(first), Vec::new().into_iter());
         std::iter::from_fn(move || {
             if page.len() == 0 {
-                match self.page(job, next.take()?, TaskId::MAX, with) {
+                match self.page(job, next.take().filter(|&it| it <= last)?, last, with) {
                     Ok(tasks) => {
                         (next, page) = (tasks.last().map(|it| it.id + 1), tasks.into_iter())
                     }

@@ -14,6 +14,7 @@ use crate::cluster::Cluster;
 use crate::host::Host;
 use crate::machine::{self, BYTES_PER_WORKER};
 use crate::profiles::{same_host, split_address};
+use crate::records;
 
 /// Those that need Octave. Its exit status has a bit for each that has failed, above the first.
 pub const WORKING_STAGES: [&str; 4] = ["Job", "Pool", "Spmd", "Scheduler"];
@@ -27,6 +28,8 @@ pub struct Stage {
     pub failures: Vec<String>,
     /// These fail nothing.
     pub flags: Vec<String>,
+    /// From which node to which, and whether it got through.
+    pub links: Vec<(String, String, bool)>,
 }
 
 impl Stage {
@@ -39,11 +42,13 @@ impl Stage {
 pub struct Report {
     host: &'static dyn Host,
     pub failed: Vec<&'static str>,
+    /// As a line of JSON.
+    pub is_for_programs: bool,
 }
 
 impl Report {
     pub fn new(host: &'static dyn Host) -> Self {
-        Self { host, failed: Vec::new() }
+        Self { host, failed: Vec::new(), is_for_programs: false }
     }
 
     pub fn add(&mut self, name: &'static str, outcome: Result<Stage>) -> Result<()> {
@@ -54,6 +59,10 @@ impl Report {
         };
         let verdict = if stage.failures.is_empty() { "passed" } else { "FAILED" };
         self.failed.extend(stage.failures.first().map(|_| name));
+        if self.is_for_programs {
+            self.host.print(false, format!("{}\n", records::stage(name, &stage)).as_bytes());
+            return Ok(());
+        }
         let heading = format!("{name:<16} {verdict}  {}", stage.summary);
         let flags = stage.flags.iter().map(|flag| format!("note: {flag}"));
         let details: String =
@@ -239,13 +248,16 @@ fn client_to_node(access: &Access, nodes: &[NodeStatus]) -> Result<Stage> {
 }
 
 fn node_to_node(findings: &[Findings]) -> Stage {
-    let failures = findings.iter().flat_map(|it| {
-        it.unreachable.iter().map(|cause| {
-            format!("From {}, {cause}. {OPEN_THE_PORT}; check the route too.", it.node)
-        })
-    });
-    Stage {
-        failures: failures.collect(),
-        ..Stage::of(format!("{} tried", units::count(findings.len(), "node")))
+    let mut stage = Stage::of(format!("{} tried", units::count(findings.len(), "node")));
+    for Findings { node, knocks, .. } in findings {
+        for (other, failure) in knocks {
+            stage.links.push((node.clone(), other.clone(), failure.is_empty()));
+            if !failure.is_empty() {
+                stage
+                    .failures
+                    .push(format!("From {node}, {failure}. {OPEN_THE_PORT}; check the route too."));
+            }
+        }
     }
+    stage
 }

@@ -169,6 +169,11 @@ impl Gateway {
                     .for_each(|it| self.send(it, Outbound::plain(&order.clone().sealed())));
                 self.unsettled.replace(nodes());
             }
+            Some(news @ ToNode::Progress(_)) => {
+                nodes()
+                    .iter()
+                    .for_each(|it| self.send(it, Outbound::plain(&news.clone().sealed())));
+            }
             Some(ToNode::Files(name)) => {
                 let archive = payload.into_view()?.into();
                 nodes().iter().for_each(|node| self.send_files(node, &name, &archive));

@@ -17,6 +17,7 @@ pub mod placement;
 pub mod pool;
 pub mod profiles;
 mod queue;
+pub mod records;
 mod session;
 mod settings;
 pub mod site;

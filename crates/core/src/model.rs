@@ -15,7 +15,7 @@ pub use task::{
     Attempt, Frame, Outcome, Output, PastAttempt, Seat, TaskError, TaskOptions, TaskProgress,
     TaskSpec, TaskStatus, Verdict, Work, WorkKind,
 };
-pub use vitals::{Activity, Vitals};
+pub use vitals::{Activity, LoopProgress, Vitals};
 
 use crate::Error;
 

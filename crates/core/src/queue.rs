@@ -11,6 +11,7 @@ mod nodes;
 mod order;
 mod placement;
 mod reason;
+mod retry;
 mod room;
 mod shares;
 #[cfg(test)]
@@ -115,9 +116,16 @@ impl Queue {
 
     /// Only if it `explains` does it take time that grows with the cluster.
     pub fn status(&self, id: JobId, spec: JobSpec, explains: bool, now: Time) -> Result<JobStatus> {
-        let Job { progress, counts, warnings, .. } = self.job(id)?;
+        let Job { progress, counts, warnings, idle_since, .. } = self.job(id)?;
         let (progress, counts, warnings) = (progress.clone(), *counts, *warnings);
-        let mut status = JobStatus { progress, spec, counts, warnings, ..JobStatus::default() };
+        let mut status = JobStatus {
+            progress,
+            spec,
+            counts,
+            warnings,
+            idle_since: *idle_since,
+            ..JobStatus::default()
+        };
         if explains && status.progress.state().is_active() {
             let unwanted = self.misfits(id).filter(|(_, why)| !why.is_chosen());
             let closed = self.nodes_fitting(self.job(id)?);

@@ -64,6 +64,9 @@ impl Manager {
 
     fn direct(&mut self, order: NodeOrder) -> Result<()> {
         let name = order.node.clone();
+        if order.stops && self.members.lost.remove(&name).is_some() {
+            return Ok(());
+        }
         let Some(node) = self.queue.nodes().get(&name).filter(|node| node.is_connected) else {
             let known = units::quoted_list(self.members.connected.keys());
             fail!("node:notFound", "no node named '{name}' is connected. Those that are: {known}.");
@@ -112,6 +115,7 @@ impl Manager {
             trouble: self.current_trouble().unwrap_or_default(),
             process: std::process::id(),
             now: now(),
+            lost: self.members.lost.clone(),
         }
     }
 }

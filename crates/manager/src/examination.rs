@@ -56,7 +56,7 @@ impl Manager {
     fn hide_from(&self, caller: &Caller, vitals: &mut Vitals) {
         let job = vitals.attempt.and_then(|attempt| self.queue.progress(attempt.job).ok());
         if !job.is_some_and(|(job, _)| caller.may_read(&job.owner)) {
-            (vitals.work, vitals.command, vitals.stack) = Default::default();
+            (vitals.work, vitals.command, vitals.stack, vitals.current_loop) = Default::default();
         }
     }
 }

@@ -20,13 +20,23 @@ fn must_be_remembered(request: &Request) -> bool {
     use Request::*;
     matches!(
         request,
-        CreateJob(_) | AddTasks(_) | Submit(_) | Delete(_) | Promote(_) | Demote(_) | Remark(_)
+        CreateJob(_)
+            | AddTasks(_)
+            | Submit(_)
+            | Delete(_)
+            | Promote(_)
+            | Demote(_)
+            | Remark(_)
+            | Retry(_)
     )
 }
 
 /// Whether it is refused while the disk has no room to spare.
 pub fn is_new_work(request: &Request) -> bool {
-    matches!(request, Request::CreateJob(_) | Request::AddTasks(_) | Request::Submit(_))
+    matches!(
+        request,
+        Request::CreateJob(_) | Request::AddTasks(_) | Request::Submit(_) | Request::Retry(_)
+    )
 }
 
 impl Manager {
@@ -91,6 +101,7 @@ impl Manager {
             Request::Remark(Remark { job, text }) => {
                 self.queue.warn(job, text[..text.floor_char_boundary(LONGEST_REMARK)].into())?;
             }
+            Request::Retry(job) => reply = self.retry(caller, job)?.into(),
             Request::Promote(job) => self.queue.shift(job, true)?,
             Request::Demote(job) => self.queue.shift(job, false)?,
             other => reply = self.administer(other)?,
@@ -168,6 +179,14 @@ impl Manager {
         self.queue.progress(*job)?.0.require_pending("its tasks cannot change")?;
         self.queue.set_max_retries(*job, *task, options.max_retries)?;
         self.journal.save_options(*job, *task, options)
+    }
+
+    fn retry(&mut self, caller: &Caller, job: JobId) -> Result<JobStatus> {
+        for task in self.queue.begin_retry(job, &caller.name)? {
+            let stored = self.journal.tasks(job, task..=task, (false, false), usize::MAX)?.pop();
+            self.queue.retry_task(job, task, stored.unwrap_or_default().progress, now())?;
+        }
+        self.status(job, false, true)
     }
 
     pub fn delete(&mut self, Target { job, task }: Target) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use parhive_core::model::JobId;
+use parhive_core::model::{JobId, Time};
 use parhive_core::queue::{Arrival, Effect};
 use parhive_core::{Result, fail, units};
 use parhive_store::now;
@@ -15,6 +15,9 @@ use tokio::sync::mpsc;
 
 use crate::manager::{Manager, Receipt};
 use crate::permission::Warrant;
+
+/// A week. Nodes that each have a new name must not pile up.
+const LOSS_IS_TOLD_FOR: Time = 7 * 86_400_000_000;
 
 pub struct Member {
     /// Dropping the member closes its connection.
@@ -36,6 +39,8 @@ pub struct Members {
     pub connected: BTreeMap<String, Member>,
     /// When each absent node is given up.
     deadlines: BTreeMap<String, Instant>,
+    /// When each of the latest was given up, until it comes back or an admin stops it.
+    pub lost: BTreeMap<String, Time>,
     /// Those that have reported since the last commit.
     unanswered: BTreeSet<String>,
     links: u64,
@@ -46,8 +51,8 @@ pub struct Members {
 
 impl Members {
     pub fn new(timeout: Duration) -> Self {
-        let (connected, deadlines, unanswered, awaited) = Default::default();
-        Self { timeout, connected, deadlines, unanswered, links: 0, examinations: 0, awaited }
+        let (connected, deadlines, lost, unanswered, awaited) = Default::default();
+        Self { timeout, connected, deadlines, lost, unanswered, links: 0, examinations: 0, awaited }
     }
 
     /// A connection that is silent for this long is closed, and its node is suspect.
@@ -103,6 +108,7 @@ impl Manager {
                 other.address
             );
         }
+        self.members.lost.remove(&name);
         let size = units::count(roster.workers.len(), "worker");
         tracing::info!("node {name} has joined from {address}, with {size}");
         let (sender, receiver) = mpsc::unbounded_channel();
@@ -189,6 +195,8 @@ impl Manager {
         for (name, _) in self.members.deadlines.extract_if(.., |_, due| *due <= Instant::now()) {
             tracing::warn!("node {name} is lost, and its tasks are retried");
             self.queue.node_lost(&name, "was lost: it ended, or was cut off", now());
+            self.members.lost.retain(|_, when| now().saturating_sub(*when) < LOSS_IS_TOLD_FOR);
+            self.members.lost.insert(name, now());
         }
     }
 

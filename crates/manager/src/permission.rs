@@ -36,7 +36,7 @@ fn need(request: &Request) -> Need {
     match request {
         Cluster(()) => Need::Nothing,
         CreateJob(_) | Jobs(()) | Job(_) | Examine(_) => Need::Account,
-        TaskIds(job) | Log(job) | Promote(job) | Demote(job) => Need::Owner(*job),
+        TaskIds(job) | Log(job) | Promote(job) | Demote(job) | Retry(job) => Need::Owner(*job),
         EditJob(it) => Need::Owner(it.job),
         AddTasks(it) => Need::Owner(it.job),
         EditTask(it) => Need::Owner(it.job),

@@ -146,6 +146,12 @@ impl Crew {
                 let vitals = worker.observed.vitals();
                 self.tell(FromNode::Examined(Examined { worker: id, vitals }.into()));
             }
+            ToNode::Progress(progress) => {
+                let current = Some(progress).filter(|it| it.iterations > 0);
+                workers
+                    .values()
+                    .for_each(|it| _ = it.observed.current_loop.replace(current.clone()));
+            }
             ToNode::Settle(()) => {
                 self.drain(&workers.values().collect::<Vec<_>>())?;
                 workers.values().for_each(|worker| worker.settle());

@@ -22,7 +22,7 @@ mod watch;
 pub use crew::private::serve_local_pool;
 pub use local::{own_folder, run_job_folder};
 pub use member::{Member, MemberConfig, Tenure, roster_file};
-pub use observed::lookout::local_findings;
+pub use observed::{lookout, machine};
 pub use office::mpi::World;
 pub use recorder::{Recorder, look_interval, may_be_eviction};
 pub use share::run_share;

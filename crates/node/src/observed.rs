@@ -11,8 +11,9 @@ use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 pub use limit::MemoryLimit;
-use parhive_core::model::{Activity, Attempt, Seat, Vitals};
+use parhive_core::model::{Activity, Attempt, LoopProgress, Seat, Vitals};
 use parhive_wire::claims::Claims;
+use parhive_wire::message::membership::{Findings, Machine};
 use tree::{Tree, Usage};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(500);
@@ -34,6 +35,7 @@ pub struct Observed {
     /// With when it began.
     attempt: Cell<Option<(Attempt, Instant)>>,
     samples: RefCell<VecDeque<(Instant, Usage)>>,
+    pub current_loop: RefCell<Option<LoopProgress>>,
 }
 
 fn all() -> Vec<Rc<Observed>> {
@@ -57,6 +59,23 @@ pub fn survey() -> Vec<Vitals> {
     all().iter().map(|observed| observed.vitals()).collect()
 }
 
+pub fn machine() -> Machine {
+    Machine {
+        load: tree::load().unwrap_or_default(),
+        free_memory: tree::machine_memory().unwrap_or_default().1,
+    }
+}
+
+pub fn findings(node: String) -> Findings {
+    Findings {
+        node,
+        workers: survey(),
+        sent: parhive_store::now(),
+        machine: machine(),
+        ..Findings::default()
+    }
+}
+
 /// The bytes that are left, if they are too few for a new task. Tasks may use `allowed` in all.
 pub fn shortage(allowed: u64) -> Option<u64> {
     /// The figure is sent whenever it changes.
@@ -72,8 +91,8 @@ pub fn shortage(allowed: u64) -> Option<u64> {
 
 impl Observed {
     pub fn new(process: u32, seat: Seat, claims: Option<Claims>) -> Rc<Self> {
-        let (attempt, samples) = Default::default();
-        let observed = Rc::new(Self { process, seat, claims, attempt, samples });
+        let (attempt, samples, current_loop) = Default::default();
+        let observed = Rc::new(Self { process, seat, claims, attempt, samples, current_loop });
         let start = || {
             tokio::task::spawn_local(keep_sampling());
             BTreeMap::new()
@@ -120,6 +139,7 @@ impl Observed {
             earlier_memory: earliest.memory,
             trend_seconds: (now - long_ago).as_secs_f64().round() as u32,
             stack: trail.map(|trail| trail.stack()).unwrap_or_default(),
+            current_loop: self.current_loop.borrow().clone(),
         }
     }
 }

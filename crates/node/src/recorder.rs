@@ -1,12 +1,15 @@
 //! Writes what becomes of a job's tasks to its folder.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parhive_core::Result;
 use parhive_core::model::TaskError;
 use parhive_core::queue::Effect;
 use parhive_store::folder::{Event, JobFolder, LogWriter, TaskEvent};
 use parhive_store::now;
+use parhive_wire::message::cluster::Reply;
+use parhive_wire::message::membership::Findings;
+use prost::Message;
 use tokio::time::sleep;
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -17,6 +20,8 @@ pub struct Recorder {
     pub output: LogWriter,
     /// The reason that the folder has.
     told: String,
+    /// When the latest request for findings was made that has been answered.
+    answered: Option<SystemTime>,
 }
 
 /// How often a run of this age looks at its folder, which thousands may share over a network.
@@ -57,7 +62,7 @@ async fn patiently<T>(
 impl Recorder {
     pub async fn open(mut folder: JobFolder) -> Result<Self> {
         let [events, output] = patiently(&mut folder, JobFolder::writers).await?;
-        Ok(Self { folder, events, output, told: String::new() })
+        Ok(Self { answered: folder.findings_asked(), folder, events, output, told: String::new() })
     }
 
     /// Gives back an effect that is not for the folder, or that ends the job.
@@ -79,6 +84,16 @@ impl Recorder {
         if self.told != text && self.folder.tell_reason(cause, &text).is_ok() {
             self.told = text;
         }
+    }
+
+    /// True once for each time that it is asked.
+    pub fn is_asked_for_findings(&mut self) -> bool {
+        std::mem::replace(&mut self.answered, self.folder.findings_asked()) != self.answered
+    }
+
+    /// Work goes on unseen if they cannot be written.
+    pub fn tell_findings(&self, findings: Vec<Findings>) {
+        self.folder.tell_findings(&Reply { findings, ..Reply::default() }.encode_to_vec()).ok();
     }
 
     pub async fn persist(&mut self, write: fn(&mut LogWriter) -> Result<()>) -> Result<()> {

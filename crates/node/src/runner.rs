@@ -101,6 +101,9 @@ impl Runner {
         } else if !self.queue.suspects(now()).is_empty() {
             observed::survey().iter().for_each(|it| _ = self.queue.examined(&self.node, it, now()));
         }
+        if self.recorder.is_asked_for_findings() {
+            self.recorder.tell_findings(vec![observed::findings(self.node.clone())]);
+        }
         self.examined = Instant::now();
         true
     }

@@ -48,10 +48,14 @@ fn is_ours(link: &Path) -> bool {
     fs::read_link(link).is_ok_and(|target| target.ends_with("parhive"))
 }
 
+fn linked() -> impl Iterator<Item = &'static str> {
+    names().chain([crate::admin::ALIAS])
+}
+
 pub fn run(Arguments { root, octave, remove }: Arguments) -> Result<()> {
     let (root, target) = (root.map_or_else(|| matlabroot(octave), Ok)?, executable()?);
     let folders = FOLDERS.map(|folder| root.join(folder));
-    let mut links = folders.iter().flat_map(|folder| names().map(|name| folder.join(name)));
+    let mut links = folders.iter().flat_map(|folder| linked().map(|name| folder.join(name)));
     if !remove && let Some(other) = links.find(|it| it.symlink_metadata().is_ok() && !is_ours(it)) {
         fail!(
             "link:occupied",
@@ -61,7 +65,7 @@ pub fn run(Arguments { root, octave, remove }: Arguments) -> Result<()> {
     }
     for folder in &folders {
         let change = || {
-            let links = || names().map(|name| folder.join(name));
+            let links = || linked().map(|name| folder.join(name));
             links().filter(|link| is_ours(link)).try_for_each(fs::remove_file)?;
             if remove {
                 // This ends at the first folder that holds anything else.

@@ -249,7 +249,12 @@ pub fn validate(cluster: &Value, options: &[Value], checks_network: bool) -> Res
     let patience = Duration::from_secs(if site.is_some() && !is_allocation { 300 } else { 30 });
     let (mut terms, mut report) = (Terms { workers: None, patience }, Report::new(octave()?.host));
     for (name, value) in pairs(options)? {
-        match choose("option", &name, &["NumWorkers", "Timeout"])? {
+        match choose(
+            "option",
+            &name,
+            &["NumWorkers", "Timeout", "Json"][..if checks_network { 2 } else { 3 }],
+        )? {
+            "Json" => report.is_for_programs = true,
             it @ "NumWorkers" => terms.workers = Some(value.as_whole(it, 1, i32::MAX)? as usize),
             it => terms.patience = Duration::from_secs(value.as_whole(it, 1, i32::MAX)? as u64),
         }

@@ -1,18 +1,21 @@
 //! The back end that is a `JobStorageLocation`, with this machine or a scheduler running its jobs.
 
+mod retry;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{
-    Blob, JobId, JobSpec, JobStatus, Note, Site, State, TaskSpec, TaskStatus,
+    Attempt, Blob, JobId, JobSpec, JobStatus, Note, Site, State, TaskSpec, TaskStatus,
 };
 use parhive_core::queue::{cancellation, no_tasks, number_tasks};
 use parhive_core::{Error, Result, fail};
 use parhive_store::files;
 use parhive_store::folder::{self, Cancellation, Change, JobFolder, Submission, Tasks};
 use parhive_wire::message::cluster::{PAGE_BYTES, Reply, Request, Submit, Target, TaskQuery, Wait};
+use parhive_wire::message::membership::Findings;
 use parhive_wire::{Payload, Role};
 use prost::Message;
 
@@ -26,7 +29,7 @@ const SHORTEST_POLL: Duration = Duration::from_millis(1);
 const LONGEST_POLL: Duration = Duration::from_millis(50);
 /// How long a runner gets to carry out a cancellation.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
-/// A job with more tasks is not kept in memory for having been listed.
+/// A finished job with more tasks is not kept in memory for having been listed.
 const SMALL_JOB: usize = 100;
 
 pub struct Folders {
@@ -34,6 +37,8 @@ pub struct Folders {
     installation: Installation,
     host: &'static dyn Host,
     known: BTreeMap<JobId, JobFolder>,
+    /// The large finished jobs that have only been listed, without their tasks.
+    outlines: BTreeMap<JobId, JobFolder>,
     runners: Vec<Child>,
     /// Of the active jobs that a scheduler has.
     overseen: BTreeMap<JobId, Oversight>,
@@ -81,9 +86,9 @@ fn page(job: &JobFolder, query: TaskQuery) -> Vec<TaskStatus> {
 
 impl Folders {
     pub fn new(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
-        let (own_job, (known, runners, overseen)) =
+        let (own_job, (known, outlines, runners, overseen)) =
             (crate::api::own_job(&storage), Default::default());
-        Self { storage, installation, host, known, runners, overseen, own_job }
+        Self { storage, installation, host, known, outlines, runners, overseen, own_job }
     }
 
     /// As its folder has it.
@@ -124,21 +129,31 @@ impl Folders {
     fn list(&mut self) -> Result<Vec<JobStatus>> {
         let (mut listed, ids, host) = (Vec::new(), folder::job_ids(&self.storage)?, self.host);
         let known: Vec<_> = self.known.keys().copied().collect();
+        self.outlines.retain(|_, job| job.is_unchanged());
         // So that one query covers them all.
         for &id in &ids {
-            if JobFolder::at(&self.storage, id).dispatch_folder(1).exists() {
+            if !self.outlines.contains_key(&id)
+                && JobFolder::at(&self.storage, id).dispatch_folder(1).exists()
+            {
                 self.stored(id).map(|job| oversight::enrol(job, host)).ok();
             }
         }
         for id in ids {
-            let was_known = known.binary_search(&id).is_ok();
-            match self.status(id) {
+            let outline = self.outlines.get(&id).map(JobFolder::status);
+            match outline.map_or_else(|| self.status(id), Ok) {
                 Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job }),
                 Err(error) if error.is("job:notFound") => {}
                 Err(error) => self.host.warn(error),
             }
-            if !was_known && self.known.get(&id).is_some_and(|job| job.tasks.len() > SMALL_JOB) {
-                self.known.remove(&id);
+            let is_bulky = |job: &JobFolder| {
+                job.tasks.len() > SMALL_JOB && job.progress.state() == State::Finished
+            };
+            if known.binary_search(&id).is_err()
+                && let Some((_, mut job)) =
+                    self.known.extract_if(id..=id, |_, job| is_bulky(job)).next()
+            {
+                job.forget_tasks();
+                self.outlines.insert(id, job);
             }
         }
         Ok(listed)
@@ -260,6 +275,22 @@ impl Folders {
         Ok(status)
     }
 
+    /// Of the jobs that it has read, a moment late.
+    fn findings(&self) -> Vec<Findings> {
+        let mut all = Vec::new();
+        for job in self.known.values().filter(|job| job.progress.state() == State::Running) {
+            let runs = |it: Attempt| {
+                job.task(it.task).is_ok_and(|it| it.progress.state() == State::Running)
+            };
+            let told = job.findings().into_iter().filter_map(|it| Reply::decode(&it[..]).ok());
+            for mut node in told.flat_map(|it| it.findings) {
+                node.workers.retain(|it| it.attempt.is_some_and(runs));
+                all.push(node);
+            }
+        }
+        all
+    }
+
     fn log(&mut self, job: JobId) -> Result<Vec<Note>> {
         let job = self.job(job)?;
         let complaints = std::fs::read_to_string(job.runner_log()).unwrap_or_default();
@@ -314,6 +345,8 @@ impl Backend for Folders {
                 (reply.output, reply.cursor) = job.output(task, query.cursor, PAGE_BYTES)?;
             }
             Request::Log(job) => reply.notes = self.log(job)?,
+            Request::Examine(_) => reply.findings = self.findings(),
+            Request::Retry(job) => reply = self.retry(job)?.into(),
             Request::Pause(_) => needs_manager("pausing or resuming the queue")?,
             Request::Promote(_) | Request::Demote(_) => needs_manager("moving a job in the queue")?,
             _ => needs_manager("that")?,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use parhive_core::model::LoopProgress;
 use parhive_core::{Error, Result, fail, stall};
 use parhive_parfor::code::LoopCode;
 use parhive_parfor::schedule::{Action, Chunk, Loss, MAX_DEATHS, Partition, Schedule};
@@ -66,6 +67,8 @@ pub struct Run {
     began: Instant,
     /// When the workers were last looked at for a stall.
     looked: Duration,
+    /// By slot: the warning about its chunk.
+    stalls: BTreeMap<usize, String>,
 }
 
 /// The bytes that the pool's workers have been sent, and have sent.
@@ -110,6 +113,7 @@ impl Run {
             committed: 0,
             began: Instant::now(),
             looked: Duration::ZERO,
+            stalls: BTreeMap::new(),
         })
     }
 
@@ -164,7 +168,15 @@ impl Run {
         self.looked = self.began.elapsed();
         let mut suspects =
             self.waits().into_iter().filter(|&(_, waited)| waited > self.watch.patience);
+        let progress = LoopProgress {
+            name: self.account.label.name.clone(),
+            iterations: self.account.label.count,
+            finished: self.account.finished,
+            microseconds: self.looked.as_micros() as u64,
+            stall: self.stalls.values().next().cloned().unwrap_or_default(),
+        };
         self.lease.pool.with(|it| {
+            it.show_progress(progress)?;
             suspects.try_for_each(|(slot, _)| it.tell_node_of_lent(slot, ToNode::Examine))
         })
     }
@@ -213,6 +225,7 @@ impl Run {
                 self.has_loop.get_mut(slot).into_iter().for_each(|has_loop| *has_loop = false);
                 self.account.lanes.get_mut(slot).into_iter().for_each(|lane| lane.since = None);
                 self.watch.worker_died(slot);
+                self.stalls.remove(&slot);
                 if death.is_withdrawn {
                     self.schedule.worker_withdrawn(slot);
                 } else if let Some(loss) = self.schedule.worker_died(slot, death.chunk, death.begun)
@@ -226,6 +239,7 @@ impl Run {
                 let (name, running) = (&self.account.label.name, waits.iter().map(|it| it.1));
                 if let Some(warning) = self.watch.examined(*vitals, name, waited, running) {
                     self.schedule.worker_stalled(slot);
+                    self.stalls.insert(slot, warning.message.clone());
                     self.report(warning)?;
                 }
             }
@@ -244,6 +258,7 @@ impl Run {
                     return Ok(None);
                 };
                 let now = self.began.elapsed();
+                self.stalls.remove(&slot);
                 self.account.chunk_ended(slot, chunk, &done, self.schedule.is_busy(slot), now);
                 if chunk.count > 0 {
                     self.uncommitted.insert(chunk.first, (chunk, payload));
@@ -308,6 +323,9 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
+        if !self.looked.is_zero() {
+            self.lease.pool.with(|it| it.show_progress(LoopProgress::default())).ok();
+        }
         let mut account = std::mem::take(&mut self.account);
         let (before, after) = (account.traffic, traffic(&self.lease));
         account.traffic = [0, 1].map(|way| after[way].saturating_sub(before[way]));

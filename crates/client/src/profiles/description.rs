@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use parhive_core::model::{Needs, SchedulerKind, Site};
 use parhive_core::{Error, Result, fail, units};
 use parhive_launch::wishes::{self, Wishes};
-use parhive_store::files::as_path;
+use parhive_store::files::{as_bytes, as_path};
 use parhive_wire::{Access, hex};
 
 use super::{from_hex, local_name};
@@ -63,6 +63,12 @@ impl Kind {
             Self::Manager(_) => &["Name", "Addresses", "Fingerprint"],
             Self::Scheduler(site) => site::settings(site.kind()),
         }
+    }
+
+    /// All that a profile of this kind may set.
+    pub fn all_keys(&self) -> Vec<&'static str> {
+        let placed = placement::PROPERTIES.iter().filter(|it| !self.keys().contains(it));
+        ["Type"].iter().chain(self.keys()).chain(placed).copied().collect()
     }
 
     fn set(&mut self, key: &str, value: &Value) -> Result<()> {
@@ -146,8 +152,7 @@ impl Description {
             let message = format!("the profile '{name}' is this machine. Rename the file.");
             return Err(document.blame(&["Type"], Error::new("invalidName", message)));
         }
-        let mut keys = [&["Type"], kind.keys()].concat();
-        keys.extend(placement::PROPERTIES.iter().filter(|it| !kind.keys().contains(it)));
+        let keys = kind.all_keys();
         let mut it = Self::bare(name, kind);
         document.each(|key, value| match choose("key", key, &keys)? {
             "Type" => Ok(()),
@@ -178,6 +183,19 @@ impl Description {
             );
         }
         Ok(())
+    }
+
+    /// With another `JobStorageLocation`, if one is given.
+    pub fn stored_in(mut self, folder: Option<&std::path::Path>) -> Result<Self> {
+        match (&mut self.kind, folder) {
+            (_, None) => {}
+            (Kind::Local { storage, .. }, Some(given)) => *storage = Some(given.into()),
+            (Kind::Scheduler(site), Some(given)) => site.storage = as_bytes(given),
+            (Kind::Manager(_), _) => {
+                fail!("usage", "a job manager stores its jobs itself. Leave out --storage.")
+            }
+        }
+        Ok(self)
     }
 
     /// For a scheduler.

@@ -109,16 +109,42 @@ impl Profiles {
         toml_file::write(&file, description.entries()).map(|()| file)
     }
 
+    /// As it was written, with its comments.
+    pub fn text(&self, name: &str) -> Result<String> {
+        match self.find(name) {
+            Some((_, file)) => {
+                std::fs::read_to_string(&file).map_err(|cause| files::failure(&file, cause))
+            }
+            None => Ok(self.describe(name)?.text()),
+        }
+    }
+
+    /// Only if it is a valid profile.
+    pub fn store_text(&self, name: &str, text: &str) -> Result<()> {
+        parhive_wire::message::membership::check_name("profile", name)?;
+        Description::read(name, &Document::parse(format!("{name}.toml"), text.into(), "profile")?)?;
+        let file = self.own_file(name);
+        files::replace(&file, text.as_bytes()).map_err(|cause| files::failure(&file, cause))
+    }
+
+    pub fn is_own(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|(_, file)| file.starts_with(&self.own))
+    }
+
     pub fn store_new(&self, description: &Description) -> Result<PathBuf> {
-        check_profile_name(&description.name)?;
-        if let Some((name, _)) = self.find(&description.name) {
+        self.require_unused(&description.name).and_then(|()| self.store(description))
+    }
+
+    pub fn require_unused(&self, name: &str) -> Result<()> {
+        check_profile_name(name)?;
+        if let Some((name, _)) = self.find(name) {
             fail!(
                 "profile:exists",
                 "there is a profile '{name}' already. Choose another name, or remove it with \
                  'parhive profile delete'."
             );
         }
-        self.store(description)
+        Ok(())
     }
 
     pub fn delete(&self, name: &str) -> Result<()> {
@@ -172,7 +198,7 @@ impl Profiles {
     }
 
     /// A job manager's tokens are in no profile. What else looks like a secret is left out.
-    pub fn export(&self, name: &str, given: &Path, host: &dyn Host) -> Result<PathBuf> {
+    pub fn shareable_text(&self, name: &str, host: &dyn Host) -> Result<String> {
         let (description, mut kept) = (self.describe(name)?, Vec::new());
         for (key, whole) in description.entries() {
             let mut value = whole.clone();
@@ -186,12 +212,15 @@ impl Profiles {
             }
             kept.extend(stays.then_some((key, value)));
         }
-        let mut file = folders::absolute(given)?;
+        Ok(toml_file::text(kept))
+    }
+
+    pub fn export(&self, name: &str, given: &Path, host: &dyn Host) -> Result<PathBuf> {
+        let (text, mut file) = (self.shareable_text(name, host)?, folders::absolute(given)?);
         if file.extension().is_none() {
             file.set_extension("toml");
         }
-        std::fs::write(&file, toml_file::text(kept))
-            .map_err(|cause| files::failure(&file, cause))?;
+        std::fs::write(&file, text).map_err(|cause| files::failure(&file, cause))?;
         Ok(file)
     }
 }

@@ -117,6 +117,16 @@ impl JobProgress {
         (std::cmp::Reverse(self.priority), self.rank, self.id)
     }
 
+    pub fn require_retryable(&self, counts: &Counts) -> Result<()> {
+        let why = match self.kind() {
+            _ if self.submitted == 0 => "was never submitted. Submit a copy from recreate.",
+            JobKind::Independent if counts.failed > 0 => return Ok(()),
+            JobKind::Independent => "has no failed task. To run it again, use recreate.",
+            _ => "has tasks that need each other. Submit a copy from recreate.",
+        };
+        fail!("job:notRetryable", "job {} {why}", self.id)
+    }
+
     pub fn require_pending(&self, consequence: &str) -> Result<()> {
         if self.state() != State::Pending {
             fail!(
@@ -188,6 +198,9 @@ pub struct JobStatus {
     /// It changes when its log gains a warning.
     #[prost(uint32, tag = "7")]
     pub warnings: u32,
+    /// Of a pool that its client is not using.
+    #[prost(uint64, optional, tag = "8")]
+    pub idle_since: Option<Time>,
 }
 
 impl JobStatus {

@@ -145,9 +145,12 @@ pub struct PastAttempt {
     pub started: Time,
     #[prost(uint64, tag = "4")]
     pub finished: Time,
-    /// Why it lost its worker; `None` if its node gave it back.
+    /// Why it lost its worker. With neither this nor a `failure`, its node gave it back.
     #[prost(string, optional, tag = "5")]
     pub loss: Option<String>,
+    /// The error with which it ended, before a user had the task retried.
+    #[prost(message, optional, tag = "6")]
+    pub failure: Option<Error>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

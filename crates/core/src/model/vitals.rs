@@ -62,6 +62,25 @@ pub struct Vitals {
     /// Innermost first.
     #[prost(message, repeated, tag = "13")]
     pub stack: Vec<Frame>,
+    /// The loop that its pool runs, once that has lasted a moment.
+    #[prost(message, optional, tag = "14")]
+    pub current_loop: Option<LoopProgress>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct LoopProgress {
+    /// Such as "the parfor loop at sweep.m:12".
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(uint64, tag = "2")]
+    pub iterations: u64,
+    #[prost(uint64, tag = "3")]
+    pub finished: u64,
+    #[prost(uint64, tag = "4")]
+    pub microseconds: u64,
+    /// The warning about one of the iterations that are stalled now, if any is.
+    #[prost(string, tag = "5")]
+    pub stall: String,
 }
 
 impl Frame {

@@ -80,7 +80,14 @@ impl Queue {
             }
             if runs_again {
                 let (number, finished) = (attempt.number, now);
-                let past = PastAttempt { number, seat: seat.clone(), started, finished, loss };
+                let past = PastAttempt {
+                    number,
+                    seat: seat.clone(),
+                    started,
+                    finished,
+                    loss,
+                    failure: None,
+                };
                 job.remember(attempt.task, past);
                 let progress = TaskProgress { seat: Some(seat), ..task.progress(State::Pending) };
                 return job.advance(attempt.task, progress, None, now, effects);

@@ -17,7 +17,7 @@ use tokio::task::spawn_local;
 
 use super::{Berth, Crew, Notice, cannot_keep};
 use crate::forker::Forker;
-use crate::observed::lookout;
+use crate::observed::{self, lookout};
 use crate::office::Office;
 use crate::tasks::Programs;
 
@@ -31,8 +31,7 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
     let client = AsyncLink::new(client)?;
     let Some(ToNode::Start(start)) = order(&client).await? else { return Ok(()) };
     let Start { octave, workers, threads, job, spec, .. } = *start;
-    let _lookout =
-        lookout::open(format!("local pool of process {}", std::os::unix::process::parent_id()));
+    let _lookout = lookout::open_for_pool("local", async || observed::survey());
     let [forker, _] = Forker::pair(Programs { octave, commands: Vec::new() }).map(Rc::new);
     let (crew, office) = (Rc::new(Crew::default()), Office::open(None));
     crew.tell(FromNode::Granted(Grant { slots: workers, job: 0 }));

@@ -1,9 +1,9 @@
 //! What a node tells its manager of its memory, its workers and its neighbours.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use parhive_store::now;
 use parhive_wire::message::membership::{Door, Examination, Findings};
 use tokio::task::spawn_local;
 
@@ -29,22 +29,23 @@ impl Member {
     }
 
     pub(super) fn examine(&self, Examination { number, doors }: Examination) {
-        let knock =
-            |(node, door): (String, Door)| spawn_local(async move { door.knock(&node).await });
-        let knocks: Vec<_> = doors.into_iter().map(knock).collect();
+        let knock = |(node, door): (String, Door)| {
+            spawn_local(async move {
+                let failure = door.knock(&node).await.err();
+                (node, failure.unwrap_or_default())
+            })
+        };
+        let begun: Vec<_> = doors.into_iter().map(knock).collect();
         let (tasks, findings) = (self.tasks.clone(), self.findings.clone());
         spawn_local(async move {
-            let mut unreachable = Vec::new();
-            for knock in knocks {
-                unreachable.extend(knock.await.ok().and_then(Result::err));
+            let mut knocks = BTreeMap::new();
+            for knock in begun {
+                knocks.extend(knock.await.ok());
             }
-            let (workers, sent) = (observed::survey(), now());
             findings.borrow_mut().push(Findings {
                 number,
-                workers,
-                sent,
-                unreachable,
-                ..Findings::default()
+                knocks,
+                ..observed::findings(String::new())
             });
             tasks.reports.added.notify_one();
         });

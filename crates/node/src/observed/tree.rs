@@ -50,6 +50,10 @@ pub fn machine_memory() -> Option<(u64, u64)> {
     bytes(&text, "MemTotal").zip(bytes(&text, "MemAvailable"))
 }
 
+pub fn load() -> Option<f64> {
+    fs::read_to_string("/proc/loadavg").ok()?.split(' ').next()?.parse().ok()
+}
+
 impl Process {
     fn read(id: u32) -> Option<Self> {
         let (stat, status) = (read(id, "stat"), read(id, "status"));

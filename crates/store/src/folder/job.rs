@@ -1,6 +1,7 @@
 //! One job, as its folder's files add up. Each look reads only what is new.
 
 mod runs;
+mod word;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,7 +12,7 @@ use parhive_core::model::{
     Blob, Counts, JobId, JobProgress, JobSpec, JobStatus, Note, Output, State, TaskId,
     TaskProgress, TaskSpec, TaskStatus, Time,
 };
-use parhive_core::queue::{STARTING, no_such_job, no_such_task};
+use parhive_core::queue::{no_such_job, no_such_task};
 use parhive_core::{Error, Result, stall};
 
 use super::log::{self, LogReader, LogWriter};
@@ -21,8 +22,6 @@ use crate::{Blobs, files, now, time_of};
 
 /// A runner on another host is given up after this long without a sign of life.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
-const REASON: &str = "reason";
-const NEXT_REASON: &str = "reason.new";
 
 #[derive(Default)]
 pub struct JobFolder {
@@ -74,20 +73,18 @@ impl JobFolder {
         let mut status =
             JobStatus { progress, spec, counts: self.counts, warnings, ..JobStatus::default() };
         if status.progress.state().is_active() && self.counts.pending > 0 {
-            let folder = self.run_folder(self.dispatch().is_some().into());
-            let told = fs::read_to_string(folder.join(REASON)).unwrap_or_default();
-            let (cause, obstacle) =
-                told.split_once('\n').unwrap_or((STARTING, "its runner is starting."));
-            (status.cause, status.obstacle) = (cause.into(), obstacle.into());
+            (status.cause, status.obstacle) = self.reason();
         }
         status
     }
 
-    /// For the runner. It holds only while the runner lives, so it need not reach the disk.
-    pub fn tell_reason(&self, cause: &str, obstacle: &str) -> std::io::Result<()> {
-        let draft = self.run_folder(self.own_run).join(NEXT_REASON);
-        fs::write(&draft, format!("{cause}\n{obstacle}"))?;
-        fs::rename(&draft, draft.with_file_name(REASON))
+    /// Frees the memory of its tasks. Only its status and [`Self::is_unchanged`] hold after that.
+    pub fn forget_tasks(&mut self) {
+        (self.tasks, self.runs, self.output) = Default::default();
+    }
+
+    pub fn is_unchanged(&self) -> bool {
+        self.change_path(1).exists() && !self.change_path(self.changes_read + 1).exists()
     }
 
     pub fn task(&self, id: TaskId) -> Result<&TaskStatus> {
@@ -330,7 +327,7 @@ impl JobFolder {
         let remove = || {
             files::if_present(fs::remove_file(self.change_path(1)))?;
             files::sync_parent(&self.change_path(1))?;
-            for file in ["events", "output", "runner.log", REASON, NEXT_REASON] {
+            for file in ["events", "output", "runner.log"].into_iter().chain(word::FILES) {
                 files::if_present(fs::remove_file(self.path.join(file)))?;
             }
             ["changes", "blobs", "scratch", "scheduler", "runs", "parts"]

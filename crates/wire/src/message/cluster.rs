@@ -47,7 +47,7 @@ impl Ask {
 messages! {
     /// Each variant names the fields of the [`Reply`] that answer it.
     Request in RequestEnvelope, oneof = "Request",
-    tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32" {
+    tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33" {
         /// `jobs`
         CreateJob(JobSpec) = "1",
         EditJob(EditJob) = "2",
@@ -102,6 +102,8 @@ messages! {
         Remark(Remark) = "31",
         /// `rehearsal`
         Rehearse(Submit) = "32",
+        /// `jobs`: the one in which the failed tasks run again.
+        Retry(JobId) = "33",
     }
 }
 
@@ -347,6 +349,9 @@ pub struct ClusterStatus {
     /// By the manager's clock.
     #[prost(uint64, tag = "10")]
     pub now: Time,
+    /// When each node was given up that has not come back.
+    #[prost(btree_map = "string, uint64", tag = "11")]
+    pub lost: std::collections::BTreeMap<String, Time>,
 }
 
 impl ClusterStatus {

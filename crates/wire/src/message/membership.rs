@@ -133,9 +133,24 @@ pub struct Findings {
     /// By the manager's.
     #[prost(uint64, tag = "5")]
     pub received: Time,
-    /// The knocks that failed.
-    #[prost(string, repeated, tag = "6")]
-    pub unreachable: Vec<String>,
+    /// By node: why the knock there failed, or nothing.
+    #[prost(btree_map = "string, string", tag = "7")]
+    pub knocks: std::collections::BTreeMap<String, String>,
+    #[prost(message, required, tag = "8")]
+    pub machine: Machine,
+    /// Set if the workers are one pool's: the process on the client's machine that serves it.
+    #[prost(uint32, tag = "9")]
+    pub pool: u32,
+}
+
+/// With all that runs on it, for anyone.
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Machine {
+    /// The load average of the last minute.
+    #[prost(double, tag = "1")]
+    pub load: f64,
+    #[prost(uint64, tag = "2")]
+    pub free_memory: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]

@@ -2,7 +2,7 @@
 //! tells it from the one that replaces it in the same slot.
 
 use parhive_core::Error;
-use parhive_core::model::{JobId, JobSpec, Site, Submitter, Vitals};
+use parhive_core::model::{JobId, JobSpec, LoopProgress, Site, Submitter, Vitals};
 
 use super::messages;
 use super::post::Address;
@@ -10,7 +10,7 @@ use super::worker::Enlistment;
 use crate::Access;
 
 messages! {
-    ToNode in ToNodeEnvelope, oneof = "ToNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9" {
+    ToNode in ToNodeEnvelope, oneof = "ToNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
         Start(Box<Start>) = "1",
         /// Answered by [`FromNode::TakenBack`].
         TakeBack(ChunkSize) = "2",
@@ -28,6 +28,8 @@ messages! {
         Remark(String) = "8",
         /// For a gateway: whether the pool has fallen idle, or is in use again.
         Idle(bool) = "9",
+        /// For those who watch the pool. It has no iterations once the loop is over.
+        Progress(LoopProgress) = "10",
     }
 }
 

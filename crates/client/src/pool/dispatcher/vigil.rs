@@ -78,4 +78,8 @@ impl Dispatcher {
     pub fn remark(&self, warning: &str) -> Result<()> {
         self.node.tell(ToNode::Remark(format!("{}{warning}", parhive_core::stall::WARNING)))
     }
+
+    pub fn show_progress(&self, progress: parhive_core::model::LoopProgress) -> Result<()> {
+        self.node.tell(ToNode::Progress(progress))
+    }
 }

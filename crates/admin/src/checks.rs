@@ -1,0 +1,62 @@
+//! Runs of `parhive doctor`, the latest of each profile.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+
+use parhive_core::model::Time;
+use parhive_core::{Context, Result};
+use parhive_store::now;
+use serde_json::Value;
+
+use crate::lock;
+
+#[derive(Clone, Default)]
+pub struct Run {
+    pub started: Time,
+    /// `None` until it has ended.
+    pub has_passed: Option<bool>,
+    pub stages: Vec<Value>,
+    /// The last thing that it printed that is no stage.
+    pub last_words: String,
+}
+
+#[derive(Default)]
+pub struct Checks(Mutex<BTreeMap<String, Arc<Mutex<Run>>>>);
+
+impl Checks {
+    pub fn latest(&self, profile: &str) -> Option<Run> {
+        lock(&self.0).get(profile).map(|run| lock(run).clone())
+    }
+
+    /// Does nothing while one is under way.
+    pub fn start(&self, parhive: &Path, profile: &str) -> Result<()> {
+        let mut runs = lock(&self.0);
+        if runs.get(profile).is_some_and(|run| lock(run).has_passed.is_none()) {
+            return Ok(());
+        }
+        let run = Arc::new(Mutex::new(Run { started: now(), ..Run::default() }));
+        let (shared, mut doctor) = (run.clone(), Command::new(parhive));
+        let start = move || {
+            let (printed, pipe) = std::io::pipe()?;
+            doctor.args(["doctor", "--json", "--cluster", profile]);
+            let mut child =
+                doctor.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe).spawn()?;
+            std::thread::Builder::new().spawn(move || {
+                for line in BufReader::new(printed).split(b'\n').map_while(std::io::Result::ok) {
+                    match serde_json::from_slice::<Value>(&line) {
+                        Ok(stage) if stage["stage"].is_string() => lock(&shared).stages.push(stage),
+                        _ => lock(&shared).last_words = String::from_utf8_lossy(&line).into(),
+                    }
+                }
+                let has_passed = child.wait().is_ok_and(|status| status.success());
+                lock(&shared).has_passed = Some(has_passed);
+            })
+        };
+        start().context("system", "the tests cannot be started", "Run: parhive doctor")?;
+        runs.insert(profile.into(), run);
+        Ok(())
+    }
+}

@@ -1,0 +1,186 @@
+//! All of one job's attempts, in few bytes. A refresh asks only after the tasks that may have changed.
+
+use std::collections::BTreeMap;
+
+use parhive_client::cluster::{Cluster, With};
+use parhive_client::records::{self, Try};
+use parhive_core::Result;
+use parhive_core::model::{Counts, JobStatus, State, TaskId, TaskStatus, Time};
+
+/// One request covers tasks that are this close, rather than ask twice.
+const NEAR: TaskId = 200;
+const MOST_AT_ONCE: TaskId = 2000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+}
+
+impl Fate {
+    pub const NAMES: [(&str, Self); 4] = [
+        ("pending", Self::Pending),
+        ("running", Self::Running),
+        ("succeeded", Self::Succeeded),
+        ("failed", Self::Failed),
+    ];
+
+    fn of(attempt: &Try) -> Self {
+        Self::NAMES.iter().find(|it| it.0 == attempt.outcome).map_or(Self::Failed, |it| it.1)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+
+    fn is_over(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub task: TaskId,
+    /// The number of its worker in the ledger.
+    pub worker: u32,
+    /// 0 for what has not happened.
+    pub times: [Time; 2],
+    pub fate: Fate,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Each task's latest attempt, by id.
+    pub tasks: Vec<Span>,
+    pub earlier: BTreeMap<TaskId, Vec<Span>>,
+    /// Their numbers, by node and name.
+    pub workers: BTreeMap<(String, String), u32>,
+    /// The job's creation, rank and size. A retry changes the rank.
+    edition: Option<(Time, i64, u32)>,
+}
+
+/// Stretches of ids that cover these, which are in order.
+pub fn stretches(ids: impl Iterator<Item = TaskId>) -> Vec<(TaskId, TaskId)> {
+    let mut all = Vec::<(TaskId, TaskId)>::new();
+    for id in ids {
+        match all.last_mut() {
+            Some((first, last)) if id - *last <= NEAR && id - *first < MOST_AT_ONCE => *last = id,
+            _ => all.push((id, id)),
+        }
+    }
+    all
+}
+
+impl Ledger {
+    /// Returns whether it has left the queue since it was last entered.
+    pub fn enter(&mut self, task: TaskStatus) -> bool {
+        let mut spans = Vec::new();
+        for it in records::tries(task.id, task.progress) {
+            let (fate, next) = (Fate::of(&it), self.workers.len() as u32);
+            let has_run = it.times[0] != 0;
+            let worker = if has_run {
+                *self.workers.entry((it.seat.node, it.seat.worker)).or_insert(next)
+            } else {
+                0
+            };
+            spans.push(Span { task: it.task, worker, times: it.times, fate });
+        }
+        let Some(latest) = spans.pop() else { return false };
+        self.earlier.extend((!spans.is_empty()).then_some((task.id, spans)));
+        let before = match self.tasks.binary_search_by_key(&task.id, |it| it.task) {
+            Ok(place) => std::mem::replace(&mut self.tasks[place], latest).fate,
+            Err(place) => {
+                self.tasks.insert(place, latest);
+                Fate::Pending
+            }
+        };
+        !before.is_over() && latest.fate != Fate::Pending
+    }
+
+    fn count(&self, fate: Fate) -> u32 {
+        self.tasks.iter().filter(|it| it.fate == fate).count() as u32
+    }
+
+    pub fn refresh(
+        &mut self,
+        cluster: &Cluster,
+        JobStatus { progress: job, counts, .. }: &JobStatus,
+    ) -> Result<()> {
+        let edition = Some((job.created, job.rank, counts.total()));
+        // A task that was given up may yet deliver.
+        let is_revised = job.state() == State::Failed && self.count(Fate::Failed) > counts.failed;
+        if self.edition != edition || is_revised {
+            *self = Self { edition, ..Self::default() };
+            return cluster
+                .tasks(job.id, With::Nothing)
+                .try_for_each(|task| task.map(|it| _ = self.enter(it)));
+        }
+        self.follow(*counts, |ids| cluster.tasks_between(job.id, ids, With::Nothing).collect())
+    }
+
+    /// Tasks start about in order, so it stops once it has found all that have started.
+    fn follow(
+        &mut self,
+        counts: Counts,
+        mut fetch: impl FnMut((TaskId, TaskId)) -> Result<Vec<TaskStatus>>,
+    ) -> Result<()> {
+        let last_running = self.tasks.iter().rfind(|it| it.fate == Fate::Running).map(|it| it.task);
+        let mut found = self.count(Fate::Succeeded) + self.count(Fate::Failed);
+        for ids in stretches(self.tasks.iter().filter(|it| !it.fate.is_over()).map(|it| it.task)) {
+            if found >= counts.total() - counts.pending && Some(ids.0) > last_running {
+                break;
+            }
+            found += fetch(ids)?.into_iter().map(|task| u32::from(self.enter(task))).sum::<u32>();
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use parhive_core::model::{Seat, TaskProgress};
+
+    use super::*;
+
+    /// Each task takes a second on one of 1,000 workers, of 50 nodes.
+    pub fn task(id: TaskId, state: State) -> TaskStatus {
+        let seat = Seat {
+            node: format!("n{}", id % 50),
+            worker: format!("w{}", id % 1000),
+            ..Seat::default()
+        };
+        let second = |later: TaskId| Time::from(id / 1000 + later) * 1_000_000;
+        let started = if state == State::Pending { 0 } else { second(1) };
+        let finished = if state.is_over() { second(2) } else { 0 };
+        let progress = TaskProgress {
+            state: state.into(),
+            seat: Some(seat),
+            started,
+            finished,
+            ..Default::default()
+        };
+        TaskStatus { id, progress, ..TaskStatus::default() }
+    }
+
+    #[test]
+    fn a_refresh_reads_little_although_an_early_task_still_runs() {
+        let state = |id, front| match id {
+            7 => State::Running,
+            _ if id < front => State::Finished,
+            _ if id < front + 999 => State::Running,
+            _ => State::Pending,
+        };
+        let (mut ledger, mut read) = (Ledger::default(), 0);
+        (0..100_000).for_each(|id| _ = ledger.enter(task(id, state(id, 50_000))));
+        let counts = Counts { succeeded: 52_999, running: 1000, pending: 46_001, failed: 0 };
+        let fetch = |(first, last)| {
+            read += last - first + 1;
+            Ok((first..=last).map(|id| task(id, state(id, 53_000))).collect())
+        };
+        ledger.follow(counts, fetch).unwrap();
+        assert_eq!([Fate::Succeeded, Fate::Running].map(|it| ledger.count(it)), [52_999, 1000]);
+        assert!(read < 5000, "{read}");
+    }
+}

@@ -1,0 +1,131 @@
+//! What needs someone's attention, the gravest first.
+
+use std::time::Duration;
+
+use parhive_client::cluster::{Cluster, With};
+use parhive_core::model::{JobId, JobStatus, State, TaskId};
+use parhive_core::queue::UNFIT;
+use parhive_core::{Error, stall, units};
+use parhive_wire::message::cluster::Request;
+
+use crate::sample::Sample;
+
+/// Each costs a request to the cluster.
+const MOST_STALLS: usize = 10;
+
+#[derive(Default)]
+pub struct Problem {
+    pub kind: &'static str,
+    pub is_grave: bool,
+    pub message: String,
+    pub node: Option<String>,
+    pub job: Option<JobId>,
+    pub task: Option<TaskId>,
+    pub pool: Option<u64>,
+}
+
+fn problem(kind: &'static str, message: impl Into<String>) -> Problem {
+    let is_grave = ["storage", "lost node", "silent node", "no workers"].contains(&kind);
+    Problem { kind, is_grave, message: message.into(), ..Problem::default() }
+}
+
+pub fn find(sample: &Sample, cluster: &Cluster, warnings: Vec<Error>) -> Vec<Problem> {
+    let mut all = of_cluster(sample);
+    all.extend(warnings.into_iter().map(|it| problem("warning", it.message)));
+    all.extend(of_nodes(sample));
+    all.extend(blocking_pool(sample));
+    for pool in &sample.pools {
+        let stall = pool.current_loop().map(|it| &it.stall).filter(|it| !it.is_empty());
+        all.extend(stall.map(|it| Problem { pool: Some(pool.id), ..problem("stalled loop", it) }));
+    }
+    let active = || sample.jobs.iter().filter(|it| it.progress.state().is_active());
+    let warned = active().filter(|it| it.warnings > 0 && sample.may_read(it)).take(MOST_STALLS);
+    all.extend(warned.flat_map(|job| stalled_tasks(job, cluster)).take(MOST_STALLS));
+    for job in active().filter(|it| [UNFIT, "disk"].contains(&&*it.cause)) {
+        all.extend(
+            job.reason()
+                .map(|it| Problem { job: Some(job.progress.id), ..problem("stuck job", it) }),
+        );
+    }
+    all.sort_by_key(|it| !it.is_grave);
+    all
+}
+
+fn of_cluster(sample: &Sample) -> Vec<Problem> {
+    let status = &sample.status;
+    let is_empty = sample.has_manager() && sample.workers.is_empty();
+    let candidates = [
+        (!status.trouble.is_empty(), "storage", status.trouble.as_str()),
+        (is_empty, "no workers", "No node offers a worker, so no job can start. Add a node."),
+        (
+            status.is_draining,
+            "stopping",
+            "The job manager stops once the running tasks have ended.",
+        ),
+        (
+            status.is_paused,
+            "paused",
+            "The queue is paused: running tasks go on, and no other starts.",
+        ),
+    ];
+    candidates
+        .into_iter()
+        .filter(|it| it.0)
+        .map(|(_, kind, message)| problem(kind, message))
+        .collect()
+}
+
+fn of_nodes(Sample { status, machines, .. }: &Sample) -> Vec<Problem> {
+    let about = |name: &String, kind, message| Problem {
+        node: Some(name.clone()),
+        ..problem(kind, message)
+    };
+    let lost = status.lost.iter().map(|(name, when)| {
+        let ago = units::duration(Duration::from_micros(status.now.saturating_sub(*when)));
+        let message = format!("The node {name} was lost {ago} ago. Check its machine, and there run: parhive node start");
+        about(name, "lost node", message)
+    });
+    let ailing = status.nodes.iter().filter_map(|node| {
+        let name = &node.name;
+        let (kind, message) = match node.shortage {
+            _ if !node.is_connected || status.started != 0 && !machines.contains_key(name) => {
+                ("silent node", format!("The node {name} does not answer. Its tasks run elsewhere unless it is back soon."))
+            }
+            Some(left) => {
+                let left = units::size(left);
+                ("short of memory", format!("The node {name} has {left} of memory left, so it takes no new task. Set MemoryPerTask."))
+            }
+            None => return None,
+        };
+        Some(about(name, kind, message))
+    });
+    lost.chain(ailing).collect()
+}
+
+fn blocking_pool(sample: &Sample) -> Option<Problem> {
+    let blocked = sample.jobs.iter().find(|it| it.cause == "pool")?;
+    let idle = sample.pools.iter().filter_map(|it| Some((it.job.as_ref()?.idle_since?, it.id)));
+    Some(Problem { pool: Some(idle.min()?.1), ..problem("idle pool", blocked.reason()?) })
+}
+
+/// Those of the job's latest warnings whose attempts still run.
+fn stalled_tasks(job: &JobStatus, cluster: &Cluster) -> Vec<Problem> {
+    let id = job.progress.id;
+    let notes = cluster.ask(Request::Log(id)).map(|it| it.notes).unwrap_or_default();
+    let stalls = notes.iter().rev().filter_map(|note| {
+        let warning = note.text.strip_prefix(stall::WARNING)?;
+        Some((warning.strip_prefix("task ")?.split(' ').next()?.parse().ok()?, note.time, warning))
+    });
+    let lasts = |&(task, warned, _): &(TaskId, _, _)| {
+        let task = cluster.task(id, task, With::Nothing).map(|it| it.progress);
+        task.is_ok_and(|it| it.state() == State::Running && it.started <= warned)
+    };
+    let stalls = stalls.take(MOST_STALLS).filter(lasts);
+    stalls
+        .map(|(task, _, text)| Problem {
+            job: Some(id),
+            task: Some(task),
+            ..problem("stalled task", text)
+        })
+        .collect()
+}

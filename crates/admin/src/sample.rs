@@ -1,0 +1,195 @@
+//! A cluster at one moment, in the same shape for every back end.
+
+use std::collections::BTreeMap;
+
+use parhive_client::cluster::Cluster;
+use parhive_client::profiles::{self, Kind};
+use parhive_client::records::Sighting;
+use parhive_client::{machine, placement};
+use parhive_core::model::{Activity, JobKind, JobStatus, LoopProgress, State, Time, Vitals};
+use parhive_core::{Error, Result};
+use parhive_store::now;
+use parhive_wire::Role;
+use parhive_wire::message::cluster::{ClusterStatus, NodeStatus, Request, WorkerStatus};
+use parhive_wire::message::membership::{Findings, Machine};
+
+use crate::problems::{self, Problem};
+use crate::warnings;
+
+pub struct Sample {
+    pub time: Time,
+    pub kind: Kind,
+    pub role: Role,
+    pub user: String,
+    pub status: ClusterStatus,
+    /// By node, of those that have answered.
+    pub machines: BTreeMap<String, Machine>,
+    /// By node, and then by name.
+    pub workers: Vec<Sighting>,
+    /// By id.
+    pub jobs: Vec<JobStatus>,
+    pub pools: Vec<Pool>,
+    pub problems: Vec<Problem>,
+}
+
+pub struct Pool {
+    /// Its job's on a job manager, and otherwise its node's or gateway's process.
+    pub id: u64,
+    pub name: String,
+    pub job: Option<JobStatus>,
+    pub workers: Vec<Sighting>,
+}
+
+impl Pool {
+    pub fn current_loop(&self) -> Option<&LoopProgress> {
+        self.workers
+            .iter()
+            .filter_map(|it| it.vitals.current_loop.as_ref())
+            .max_by_key(|it| it.microseconds)
+    }
+}
+
+pub fn is_busy(worker: &Sighting) -> bool {
+    worker.vitals.attempt.is_some() || worker.vitals.activity() != Activity::Idle
+}
+
+/// "n2" comes before "n10".
+pub fn natural(name: &str) -> (&str, usize, &str) {
+    (name.trim_end_matches(|c: char| c.is_ascii_digit()), name.len(), name)
+}
+
+fn sighted(vitals: &Vitals) -> Sighting {
+    Sighting { vitals: vitals.clone(), is_silent: false }
+}
+
+fn in_order(workers: &mut [Sighting]) {
+    fn key(it: &Sighting) -> impl Ord {
+        (natural(&it.vitals.node), natural(&it.vitals.worker))
+    }
+    workers.sort_by(|a, b| key(a).cmp(&key(b)));
+}
+
+impl Sample {
+    pub fn take(cluster: &Cluster, profile: &str) -> Result<Self> {
+        let ((role, user), kind) = (cluster.account()?, profiles::describe(Some(profile))?.kind);
+        let (jobs, warnings): (_, Vec<Error>) = warnings::during(|| cluster.jobs());
+        let (status, machines, workers, pools, problems) = Default::default();
+        let mut sample = Self {
+            time: now(),
+            kind,
+            role,
+            user,
+            status,
+            machines,
+            workers,
+            jobs: jobs?,
+            pools,
+            problems,
+        };
+        let findings = cluster.ask(Request::Examine(false))?.findings;
+        sample.machines = findings.iter().map(|it| (it.node.clone(), it.machine)).collect();
+        match sample.kind {
+            Kind::Manager(_) => sample.add_manager(cluster.status()?, &findings),
+            _ => sample.add_own_workers(profile, &findings)?,
+        }
+        sample.status.nodes.sort_by(|a, b| natural(&a.name).cmp(&natural(&b.name)));
+        in_order(&mut sample.workers);
+        sample.pools.iter_mut().for_each(|pool| in_order(&mut pool.workers));
+        sample.problems = problems::find(&sample, cluster, warnings);
+        Ok(sample)
+    }
+
+    pub fn has_manager(&self) -> bool {
+        matches!(self.kind, Kind::Manager(_))
+    }
+
+    pub fn may_read(&self, job: &JobStatus) -> bool {
+        self.role == Role::Admin || job.progress.owner == self.user
+    }
+
+    fn add_manager(&mut self, status: ClusterStatus, findings: &[Findings]) {
+        (self.workers, self.status) = (Sighting::of_all(&status.nodes, findings), status);
+        let is_pool = |it: &&JobStatus| {
+            it.progress.state() == State::Running
+                && matches!(it.progress.kind(), JobKind::Pool | JobKind::BatchPool)
+        };
+        let pool = |job: &JobStatus| Pool {
+            id: job.progress.id,
+            name: job.name(),
+            job: Some(job.clone()),
+            workers: Vec::new(),
+        };
+        self.pools = self.jobs.iter().filter(is_pool).map(pool).collect();
+        for worker in &self.workers {
+            let job = worker.vitals.attempt.map_or(0, |it| it.job);
+            if let Ok(place) = self.pools.binary_search_by_key(&job, |pool| pool.id) {
+                self.pools[place].workers.push(worker.clone());
+            }
+        }
+    }
+
+    /// With no job manager, the nodes are wherever this user's jobs and pools have workers.
+    fn add_own_workers(&mut self, profile: &str, findings: &[Findings]) -> Result<()> {
+        let pools = parhive_node::lookout::local_findings()?.into_iter().filter(|it| it.pool != 0);
+        let pool = |it: Findings| {
+            let workers = it
+                .workers
+                .iter()
+                .map(|it| sighted(&Vitals { attempt: None, ..it.clone() }))
+                .collect();
+            Pool { id: it.pool.into(), name: it.node, job: None, workers }
+        };
+        self.pools = pools.map(pool).collect();
+        let pooled = self.pools.iter().flat_map(|pool| pool.workers.clone());
+        self.workers =
+            findings.iter().flat_map(|it| &it.workers).map(sighted).chain(pooled).collect();
+
+        let (host, mut nodes) = (machine::host_name(), BTreeMap::<_, Vec<_>>::new());
+        nodes.extend(matches!(self.kind, Kind::Local { .. }).then(|| (host.clone(), Vec::new())));
+        for Sighting { vitals: it, .. } in &self.workers {
+            nodes
+                .entry(it.node.clone())
+                .or_default()
+                .push(WorkerStatus { name: it.worker.clone(), running: it.attempt });
+        }
+        let node = |(name, workers): (String, Vec<_>)| {
+            let traits = if name == host { placement::this_machine() } else { Default::default() };
+            let size = workers.len() as u32;
+            NodeStatus {
+                host: name.clone(),
+                name,
+                is_connected: true,
+                workers,
+                size,
+                traits,
+                ..Default::default()
+            }
+        };
+        let nodes = nodes.into_iter().map(node).collect();
+        self.machines.insert(host.clone(), parhive_node::machine());
+        self.status = ClusterStatus {
+            name: profile.into(),
+            host,
+            nodes,
+            now: self.time,
+            ..Default::default()
+        };
+        Ok(())
+    }
+
+    /// The tasks of submitted jobs that have yet to start.
+    pub fn waiting_tasks(&self) -> u64 {
+        let active = self.jobs.iter().filter(|it| it.progress.state().is_active());
+        active.map(|it| u64::from(it.counts.pending)).sum()
+    }
+
+    /// By node: what its workers use of its processors, in percent of one core, and of its memory.
+    pub fn usage(&self) -> BTreeMap<&str, (u64, u64)> {
+        let mut all = BTreeMap::<_, (u64, u64)>::new();
+        for Sighting { vitals: it, .. } in &self.workers {
+            let (cpu, memory) = all.entry(it.node.as_str()).or_default();
+            (*cpu, *memory) = (*cpu + u64::from(it.cpu_percent), memory.saturating_add(it.memory));
+        }
+        all
+    }
+}

@@ -1,0 +1,30 @@
+//! The client's warnings, kept for whichever request or sample has caused them.
+
+use std::cell::RefCell;
+
+use parhive_client::Host;
+use parhive_core::Error;
+
+thread_local! {
+    static KEPT: RefCell<Vec<Error>> = const { RefCell::new(Vec::new()) };
+}
+
+pub struct Collector;
+
+impl Host for Collector {
+    fn interrupted(&self) -> bool {
+        false
+    }
+
+    /// The client prints only during a wait, and the server never waits for a job.
+    fn print(&self, _: bool, _: &[u8]) {}
+
+    fn warn(&self, warning: Error) {
+        KEPT.with_borrow_mut(|kept| kept.push(warning));
+    }
+}
+
+pub fn during<T>(work: impl FnOnce() -> T) -> (T, Vec<Error>) {
+    let outer = KEPT.take();
+    (work(), KEPT.replace(outer))
+}

@@ -1,0 +1,197 @@
+//! `parhive admin`: finds or starts this user's Admin Center for a cluster, and opens its page.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use parhive_admin::{Config, Server};
+use parhive_client::{folders, machine};
+use parhive_core::{Context, Error, Result, fail};
+use parhive_store::{ServiceLock, files};
+use rustix::process::Signal;
+
+use crate::selection::{Selection, executable, installation};
+use crate::service::{self, Starting};
+use crate::terminal;
+
+pub const ALIAS: &str = "admincenter";
+
+/// Open the Admin Center in a browser, signed in
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Only print its address, which is a password
+    #[arg(long)]
+    print_url: bool,
+    /// The port on 127.0.0.1 [default: any]
+    #[arg(long)]
+    port: Option<u16>,
+    /// A name under which your own HTTPS proxy passes requests on; may be repeated
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+    /// Serve until Ctrl-C, as a service does [default: in the background, until an hour passes unused]
+    #[arg(long, conflicts_with = "print_url")]
+    foreground: bool,
+    /// End the one that runs for this cluster
+    #[arg(long, conflicts_with_all = ["print_url", "foreground", "port", "allow_host"])]
+    stop: bool,
+    #[arg(long, hide = true)]
+    background: bool,
+}
+
+/// The files of the server of one cluster on this machine.
+struct Post(PathBuf);
+
+impl Post {
+    fn of(config: &Config) -> Result<Self> {
+        let identity =
+            format!("{}\0{}\0{:?}", machine::host_name(), config.cluster, config.storage);
+        let name = format!("{}-{:.8}", config.cluster, blake3::hash(identity.as_bytes()).to_hex());
+        Ok(Self(folders::state()?.join("admin").join(name)))
+    }
+
+    /// A browser opens this, since an address in its command line would show the token to all users.
+    fn doorway(&self) -> PathBuf {
+        self.0.join("open.html")
+    }
+
+    fn publish(&self, url: &str) -> Result<()> {
+        let page = format!(
+            "<!doctype html><meta http-equiv=refresh content='0;url={url}'><a href='{url}'>Admin Center</a>"
+        );
+        let record = format!("{} {url}", std::process::id());
+        files::replace(&self.doorway(), page.as_bytes())
+            .and_then(|()| files::replace(&self.0.join("address"), record.as_bytes()))
+            .map_err(|cause| files::failure(&self.0, cause))
+    }
+
+    /// `None` if no server runs.
+    fn url(&self) -> Result<Option<String>> {
+        let mut url = None;
+        service::wait_until("the Admin Center to start", || {
+            let Some(server) = ServiceLock::holder(&self.0) else { return Ok(true) };
+            let record = std::fs::read_to_string(self.0.join("address")).unwrap_or_default();
+            url = record.strip_prefix(&format!("{} ", server.id)).map(String::from);
+            Ok(url.is_some())
+        })?;
+        Ok(url)
+    }
+
+    fn require_vacant(&self) -> Result<()> {
+        if ServiceLock::holder(&self.0).is_some() {
+            fail!(
+                "admin:alreadyRunning",
+                "this cluster's Admin Center runs already, with its own options. End it first, with: \
+                 parhive admin --stop"
+            );
+        }
+        Ok(())
+    }
+}
+
+fn serve(post: &Post, config: Config) -> Result<()> {
+    let starting = Starting::begin(config.ends_unused, &post.0.join("log"))?;
+    let _lock = ServiceLock::take(&post.0, "admin")?;
+    let server = Server::open(config)?;
+    post.publish(&server.url())?;
+    let (origin, gone) = (server.origin(), post.doorway());
+    starting
+        .ready(&format!("The Admin Center listens at {origin}. Sign in with: parhive admin"))?;
+    service::block_on(async {
+        let mut stops = service::stop_signals()?;
+        tokio::select! {
+            ended = server.run(|| !gone.exists()) => ended,
+            _ = stops.recv() => Ok(()),
+        }
+    })
+}
+
+fn start(post: &Post, config: &Config) -> Result<String> {
+    let mut command = Command::new(executable()?);
+    command.args([
+        "admin",
+        "--background",
+        "--cluster",
+        &config.cluster,
+        "--port",
+        &config.port.to_string(),
+    ]);
+    command.args(config.storage.iter().flat_map(|it| [Path::new("--storage"), it]));
+    command.args(config.hosts.iter().map(|name| format!("--allow-host={name}")));
+    let ended = command.stdin(Stdio::null()).output();
+    let ended = ended.context(
+        "system",
+        "the Admin Center cannot be started",
+        "Check the limits (ulimit -a).",
+    )?;
+    // Another command may have started it meanwhile.
+    post.url()?.ok_or_else(|| {
+        let complaint = String::from_utf8_lossy(&ended.stderr);
+        let complaint = complaint.trim().trim_start_matches("parhive: ").trim_end_matches(']');
+        let (message, id) = complaint.rsplit_once(" [parhive:").unwrap_or((complaint, "system"));
+        Error::new(id, message)
+    })
+}
+
+fn browser() -> Option<OsString> {
+    let set = |name| std::env::var_os(name).filter(|it| !it.is_empty());
+    set("BROWSER").or(set("DISPLAY").or(set("WAYLAND_DISPLAY")).map(|_| "xdg-open".into()))
+}
+
+fn show(post: &Post, url: &str) {
+    terminal::print(format!("{url}\n"));
+    let open = |program| {
+        Command::new(program)
+            .arg(post.doorway())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok()
+    };
+    if browser().and_then(open).is_none() {
+        let port = url.split(['/', ':']).nth(4).unwrap_or_default();
+        terminal::remark(&format!(
+            "No browser can be started here. On your own machine, run this, and then open that address:\n  \
+             ssh -N -L {port}:127.0.0.1:{port} {}",
+            machine::host_name()
+        ));
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { selection, print_url, port, allow_host, foreground, stop, background } =
+        arguments;
+    let selection = selection.or_only_manager()?;
+    let has_options = port.is_some() || !allow_host.is_empty();
+    let config = Config {
+        cluster: selection.description()?.name,
+        storage: selection.storage.as_deref().map(folders::absolute).transpose()?,
+        installation: installation()?,
+        port: port.unwrap_or(0),
+        hosts: allow_host,
+        ends_unused: !foreground,
+    };
+    let post = Post::of(&config)?;
+    if stop {
+        let Some(server) = ServiceLock::holder(&post.0) else {
+            terminal::remark(&format!("No Admin Center runs for {}.", config.cluster));
+            return Ok(());
+        };
+        server.signal(Signal::TERM);
+        return service::wait_for_end("the Admin Center to end", &server);
+    } else if has_options || foreground {
+        post.require_vacant()?;
+    }
+    if foreground || background {
+        return serve(&post, config);
+    }
+    let url = post.url()?.map_or_else(|| start(&post, &config), Ok)?;
+    if print_url {
+        terminal::print(url + "\n")
+    } else {
+        show(&post, &url)
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! What a run says of the present: why tasks wait, and what its workers do. That holds only while
+//! the run lives, so it need not reach the disk.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use parhive_core::queue::STARTING;
+use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
+
+use super::JobFolder;
+
+const REASON: &str = "reason";
+const FINDINGS: &str = "findings";
+const DRAFT: &str = "reason.new";
+pub(super) const FILES: [&str; 3] = [REASON, FINDINGS, DRAFT];
+/// A network file system may hide a request for a minute.
+const FINDINGS_LAST: Duration = Duration::from_secs(90);
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|it| it.modified()).ok()
+}
+
+impl JobFolder {
+    fn tell(&self, file: &str, content: &[u8]) -> io::Result<()> {
+        let draft = self.run_folder(self.own_run).join(DRAFT);
+        fs::write(&draft, content)?;
+        fs::rename(&draft, draft.with_file_name(file))
+    }
+
+    pub fn tell_reason(&self, cause: &str, obstacle: &str) -> io::Result<()> {
+        self.tell(REASON, format!("{cause}\n{obstacle}").as_bytes())
+    }
+
+    /// Its cause, and its words.
+    pub(super) fn reason(&self) -> (String, String) {
+        let folder = self.run_folder(self.dispatch().is_some().into());
+        let told = fs::read_to_string(folder.join(REASON)).unwrap_or_default();
+        let (cause, words) = told.split_once('\n').unwrap_or((STARTING, "its runner is starting."));
+        (cause.into(), words.into())
+    }
+
+    pub fn tell_findings(&self, findings: &[u8]) -> io::Result<()> {
+        self.tell(FINDINGS, findings)
+    }
+
+    /// A request is a new time on a folder, which leaves nothing in a job that is being deleted.
+    pub fn findings_asked(&self) -> Option<SystemTime> {
+        modified(&self.path.join("changes"))
+    }
+
+    /// Each run's latest answer. It also asks for the next, so that runs write only while watched.
+    pub fn findings(&self) -> Vec<Vec<u8>> {
+        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+        let times = Timestamps { last_access: now, last_modification: now };
+        File::open(self.path.join("changes")).map(|folder| futimens(folder, &times)).ok();
+        let oldest = self.findings_asked().and_then(|time| time.checked_sub(FINDINGS_LAST));
+        let runs = self.runs.begun().map(|(run, _)| run).filter(|&run| self.runs.is_under_way(run));
+        let runs = runs.chain(self.dispatch().is_none().then_some(0));
+        let files = runs.map(|run| self.run_folder(run).join(FINDINGS));
+        files
+            .filter(|file| modified(file) >= oldest)
+            .filter_map(|file| fs::read(file).ok())
+            .collect()
+    }
+}

@@ -1,0 +1,33 @@
+// The address holds the whole state of a view: its path, its cluster, its filters and its page.
+
+export type Words = Record<string, string | number | null | undefined>;
+
+export function option(name: string): string {
+  return new URLSearchParams(location.search).get(name) ?? "";
+}
+
+/** With the cluster that is shown, unless `words` names another. */
+export function address(path: string, words: Words = {}): string {
+  const given = Object.entries({ cluster: option("cluster"), ...words }).filter(([, it]) => it != null && it !== "");
+  const query = new URLSearchParams(given.map(([name, it]) => [name, String(it)])).toString();
+  return query ? `${path}?${query}` : path;
+}
+
+export function amended(words: Words): string {
+  return address(location.pathname, { ...Object.fromEntries(new URLSearchParams(location.search)), ...words });
+}
+
+export function refresh(): void {
+  dispatchEvent(new Event("popstate"));
+}
+
+export function go(to: string): void {
+  history.pushState(null, "", to);
+  refresh();
+}
+
+/** For typing, which should not fill the browser's history. */
+export function filter(words: Words): void {
+  history.replaceState(null, "", amended({ offset: null, ...words }));
+  refresh();
+}

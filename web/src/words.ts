@@ -1,0 +1,42 @@
+// Figures as people read them.
+
+export function number(value: number): string {
+  return value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 1 : 0 });
+}
+
+export function count(value: number, noun: string): string {
+  return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+export function size(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${number(bytes / 1024 ** power)} ${["B", "KB", "MB", "GB", "TB"][power]}`;
+}
+
+export function duration(seconds: number): string {
+  const whole = Math.round(seconds);
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (whole < 60) return `${number(seconds)} s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  if (whole < 172_800) return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
+  return count(Math.round(whole / 86_400), "day");
+}
+
+/** So far, if it has not finished. */
+export function runningTime({ started, finished }: { started: string | null; finished: string | null }): string {
+  const end = finished ? Date.parse(finished) : Date.now();
+  return started ? duration(Math.max(0, end - Date.parse(started)) / 1000) : "";
+}
+
+export function time(when: string | number | null): string {
+  if (when === null) return "";
+  const date = new Date(when);
+  const clock = date.toLocaleTimeString("en-GB");
+  const day = date.toLocaleDateString("en-GB", { day: "numeric", month: "short" });
+  return date.toDateString() === new Date().toDateString() ? clock : `${day} ${clock}`;
+}
+
+/** The product's messages begin in lower case, since they follow "error:". A file's name stays as it is. */
+export function sentence(text: string): string {
+  return text.replace(/^[a-z](?=[a-z]*(\s|$))/, (first) => first.toUpperCase());
+}

@@ -1,0 +1,94 @@
+import { join } from "node:path";
+import { expect } from "@playwright/test";
+import { card, follow, GATED, insist, press, row, test } from "./lab";
+
+test("an admin adds a node, changes its workers, drains it and stops it", async ({ page, lab }) => {
+  await lab.boot();
+  await page.goto(await lab.serve());
+  await expect(card(page, "Problems")).toContainText("No node offers a worker");
+  expect(page.url()).not.toContain("token");
+
+  await press(page, "Add a node");
+  const command = await page.getByRole("dialog").locator("pre").innerText();
+  await lab.shell(`${command} --name fresh --workers 1`, join(lab.folder, "elsewhere"));
+  await press(page, "Close");
+  await expect(row(page, "fresh")).toContainText(/Octave \d.*parhive \d.*ready.*0 of 1 busy.*core.* of .*B/);
+  await expect(card(page, "Problems")).toContainText("All is well");
+
+  await press(page, "Set workers of fresh");
+  await page.getByLabel("Number of workers").fill("3");
+  await page.keyboard.press("Enter");
+  await expect(row(page, "fresh")).toContainText("0 of 3 busy");
+  await insist(page, "Drain fresh", "Drain");
+  await expect(row(page, "fresh")).toContainText("draining");
+  await press(page, "Resume fresh");
+  await expect(row(page, "fresh")).toContainText("ready");
+  await page.getByLabel("Search nodes").fill("other");
+  await expect(card(page, "Nodes")).toContainText("No node matches");
+  await page.getByLabel("Search nodes").fill("FRE");
+
+  await follow(page, "fresh");
+  await insist(page, "Stop fresh-2", "Stop the worker");
+  await expect(card(page, "Workers").locator("td.main")).toHaveText(["fresh-1", "fresh-3"]);
+  await insist(page, "Stop the node", "Stop the node");
+  await expect(card(page, "Nodes")).toContainText("No node has joined");
+});
+
+test("a paused queue starts nothing, and the charts follow it", async ({ page, lab }) => {
+  await lab.boot(2);
+  await page.goto(await lab.serve());
+  await insist(page, "Pause the queue", "Pause");
+  await expect(card(page, "Problems")).toContainText("The queue is paused");
+  await lab.submit("sweep", "--array 1-40", "true");
+  await expect(card(page, "Queue length").getByRole("img")).toHaveAccessibleName("Waiting tasks: 40");
+  await press(page, "Resume the queue");
+  await expect(card(page, "Queue length").getByRole("img")).toHaveAccessibleName("Waiting tasks: 0");
+  const { history } = (await lab.api("GET", "/api/v1/cluster")).json;
+  expect(history.some((it) => it.tasks_per_second > 0)).toBe(true);
+  await expect.poll(async () => (await lab.api("GET", "/metrics")).text).toContain("parhive_finished_tasks_total 40\n");
+});
+
+test("a lost node is a problem until it is forgotten", async ({ page, lab }) => {
+  await lab.startManager("6");
+  await Promise.all([lab.startNode("n1", 1), lab.startNode("n2", 1)]);
+  await page.goto(await lab.serve());
+  await lab.end("n2", "SIGKILL");
+  await expect(card(page, "Problems")).toContainText("The node n2 was lost");
+  await press(page, "Forget n2");
+  await expect(card(page, "Problems")).toContainText("All is well");
+});
+
+test("a stalled task is a problem while it runs", async ({ page, lab }) => {
+  await lab.boot(2);
+  await lab.submit("sweep", "--array 1-9", `[ $PARHIVE_TASK_ID != 4 ] || ${GATED}`);
+  await page.goto(await lab.serve());
+  await expect(card(page, "Problems")).toContainText("Task 4 of job 1 has run for");
+  await follow(page, "See the task");
+  await insist(page, "Cancel task 4", "Cancel the task");
+  await expect(card(page, "Attempts")).toContainText("cancelled");
+  await follow(page, "Cluster");
+  await expect(card(page, "Problems")).toContainText("All is well");
+});
+
+test("the page outlasts a restart of the job manager, and says when the server is gone", async ({ page, lab }) => {
+  await lab.boot(1);
+  await lab.submit("steady", "", GATED);
+  await page.goto(await lab.serve());
+  await follow(page, "Jobs");
+  await expect(row(page, "steady")).toContainText("running");
+
+  await lab.end("manager", "SIGKILL");
+  await expect(page.getByRole("alert")).toContainText(/Disconnected.*job manager/s);
+  await expect(row(page, "steady")).toContainText("running");
+  expect((await lab.api("GET", "/healthz", { token: null })).status).toBe(503);
+  expect((await lab.api("GET", "/metrics")).text).toContain("parhive_up 0\n");
+  await lab.startManager();
+  lab.write("go");
+  await expect(row(page, "steady")).toContainText("finished");
+  await expect(page.getByRole("alert", { includeHidden: true })).toBeEmpty();
+  await insist(page, "Delete job 1", "Delete the job");
+  await expect(page.getByText("There is no job yet")).toBeVisible();
+
+  await lab.run("admin --stop");
+  await expect(page.getByRole("alert")).toContainText("run parhive admin again");
+});
