@@ -56,7 +56,7 @@ fn a_schedulers_jobs_and_pools_show_their_workers() {
         job = batch (@() hold_until ([pwd "/gate"]), 0, {});
         shows ("jobs/1/tasks/1", '"name":"hold_until"');
         cancel (job);
-        assert (ask ("jobs/1/retry -X POST"), '{"job":2}');
+        assert (jsondecode (ask ("jobs/1/retry -X POST")).job, 2);
         shows ("jobs/2/tasks/1", '"name":"hold_until"');
         cancel (findJob (parcluster (), "ID", 2));
         future = parfeval (parpool (2), @hold_until, 0, [pwd "/gate"]);

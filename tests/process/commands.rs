@@ -177,7 +177,8 @@ fn shells_complete_the_public_commands() {
 /// In an example, a comment is a line that the command before it prints.
 #[test]
 fn the_manuals_examples_print_what_they_say() {
-    let page = fs::read_to_string(repository().join("docs/command-line.md")).unwrap();
+    let read = |page| fs::read_to_string(repository().join("docs").join(page)).unwrap();
+    let page = read("command-line.md") + &read("admin-center.md");
     let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let (lab, blocks) = (Lab::new(&[2]), blocks.collect::<Vec<_>>());
     assert!(blocks.len() >= 3);

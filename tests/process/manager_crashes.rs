@@ -108,3 +108,27 @@ fn a_deleted_job_stays_deleted_and_its_number_is_not_given_again() {
     assert_eq!(lab.submit("", "true"), 3);
     assert_eq!(column(&lab.json("jobs"), "id"), json!([1, 3]));
 }
+
+#[test]
+fn a_retry_of_failed_and_cancelled_tasks_outlasts_a_crash() {
+    let mut lab = Lab::new(&[1]);
+    let job = lab.submit(
+        "--array 1-3",
+        &format!("[ -e go ] || [ $PARHIVE_TASK_ID != 1 ] || exit 3\n{GATED}"),
+    );
+    lab.runs(1);
+    lab.run(&format!("cancel {job}"));
+    lab.run("pause");
+    assert_eq!(lab.run(&format!("retry {job}")), format!("{job}\n"));
+    lab.manager = None;
+    lab.start_manager(&[]);
+    lab.open_gate();
+    lab.run("resume");
+    lab.wait(job);
+    let outcomes = crate::user::column(&lab.json(&format!("history {job}")), "outcome");
+    assert_eq!(
+        outcomes,
+        serde_json::json!(["failed", "succeeded", "cancelled", "succeeded", "succeeded"])
+    );
+    lab.fail(&format!("retry {job}"), "job:notRetryable");
+}

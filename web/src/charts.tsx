@@ -14,7 +14,7 @@ export interface Series {
 /** The next round figure, which halves to one too. */
 function ceiling(value: number, base: number): number {
   const unit = base ** Math.floor(Math.log(Math.max(value, 1)) / Math.log(base));
-  const steps = [2, 4, 6, 10, 20, 40, 60, 100, 200, 400, 600, base].filter((step) => step <= base);
+  const steps = [2, 3, 4, 6, 8, 10, 20, 30, 40, 60, 100, 200, 300, 400, 600, base].filter((step) => step <= base);
   return unit * (steps.find((step) => unit * step >= value) ?? base);
 }
 

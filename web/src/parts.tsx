@@ -75,7 +75,15 @@ export function Badge({ state }: { state: string }): Node {
   return <span class={`badge ${tone ?? ""}`}>{state}</span>;
 }
 
-export function Notice({ tone, text, children }: { tone: "warn" | "bad"; text: string; children?: Child }): Node {
+export function Notice({
+  tone,
+  text,
+  children,
+}: {
+  tone: "busy" | "warn" | "bad";
+  text: string;
+  children?: Child;
+}): Node {
   return (
     <div class={`notice ${tone}`}>
       <p class="text">{sentence(text)}</p>

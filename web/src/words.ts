@@ -40,3 +40,9 @@ export function time(when: string | number | null): string {
 export function sentence(text: string): string {
   return text.replace(/^[a-z](?=[a-z]*(\s|$))/, (first) => first.toUpperCase());
 }
+
+/** For a table's cell. */
+export function brief(text: string): string {
+  const line = sentence(text).replace(/\s+/g, " ");
+  return line.length > 160 ? `${line.slice(0, 160)}…` : line;
+}

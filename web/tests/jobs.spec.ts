@@ -48,7 +48,7 @@ test("failed tasks run again, and markup in a name or in output stays text", asy
   await expect(names(page)).toHaveText(["Task3"]);
 
   lab.write("go");
-  await insist(page, "Retry job 1", "Retry");
+  await insist(page, "Retry failed tasks of job 1", "Retry");
   await expect(card(page, "Timeline").locator(".lane > .succeeded")).toHaveCount(5);
   await expect(card(page, "Log")).toContainText("retries 1 task");
   await card(page, "Timeline").locator(".lane > .failed").dispatchEvent("click");
@@ -77,7 +77,7 @@ for (const cluster of ["Lab", "local"]) {
 
     lab.write("mended");
     await follow(page, "Job 1");
-    await insist(page, "Retry job 1", "Retry");
+    await insist(page, "Retry failed tasks of job 1", "Retry");
     await expect(page.getByRole("status")).toContainText(cluster === "Lab" ? "job 1 run again" : "as job 2");
     await lab.run(`wait --timeout 100 ${cluster === "Lab" ? 1 : 2}`);
   });

@@ -13,6 +13,7 @@ for (const cluster of ["Lab", "local"]) {
     await expect(card(page, "Current loop")).toContainText(/sweep\.m:2\s*1\d of 20 iterations/);
     await expect(card(page, "Workers")).toContainText(/iteration k = 20 at hold_on\.m:\d/);
     await expect(card(page, "Workers").locator("tbody tr")).toHaveCount(2);
+    await expect.poll(async () => (await lab.api("GET", "/api/v1/pools")).json.items[0].idle_seconds).toBeNull();
     lab.write("go");
     await expect(card(page, "Current loop")).toContainText("No loop is running");
     await lab.end("sweep", "SIGKILL");

@@ -51,7 +51,7 @@ fn status_of(error: &Error) -> StatusCode {
 }
 
 fn json(value: &Value) -> Response {
-    ([(CONTENT_TYPE, "application/json")], value.to_string()).into_response()
+    ([(CONTENT_TYPE, "application/json")], format!("{value}\n")).into_response()
 }
 
 fn refusal(error: Error) -> Response {

@@ -18,7 +18,7 @@ import {
   StateFilter,
   Table,
 } from "../parts";
-import { number, runningTime, sentence, size, time } from "../words";
+import { brief, number, runningTime, sentence, size, time } from "../words";
 import { JobControls, stateOf } from "./jobs";
 import { outcomeOf } from "./task";
 
@@ -35,8 +35,8 @@ function Tasks({ tasks }: { tasks: Schemas["Tasks"] }): Node {
           [
             "Runs",
             (it) => [
-              <code>{it.runs}</code>,
-              it.error && <small class="reason">{it.error.message.split("\n")[0]}</small>,
+              <code class="brief">{it.runs}</code>,
+              it.error && <small class="reason">{brief(it.error.message)}</small>,
             ],
             "wide",
           ],
@@ -115,7 +115,12 @@ export async function jobView(scene: Scene): Promise<Shown> {
         )}
         <JobControls job={job} scene={scene} />
       </Heading>
-      {job.reason && <Notice tone="warn" text={`Its next task waits. ${sentence(job.reason)}`} />}
+      {job.reason && (
+        <Notice
+          tone={job.state === "running" ? "busy" : "warn"}
+          text={`Its next task waits. ${sentence(job.reason)}`}
+        />
+      )}
       {job.error && <Notice tone="bad" text={job.error.message} />}
       {job.left_out.map((text) => (
         <Notice tone="warn" text={`It leaves a node out: ${text}.`} />

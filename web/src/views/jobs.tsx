@@ -83,7 +83,7 @@ export function JobControls({ job, scene }: { job: Job; scene: Scene }): Node {
           <Button label="Promote" about={about} action={() => call("post", "/jobs/{job}/promote", words)} />,
           <Button label="Demote" about={about} action={() => call("post", "/jobs/{job}/demote", words)} />,
         ]}
-      {canRetry && <Button label="Retry" about={about} action={() => retry(job)} />}
+      {canRetry && <Button label="Retry failed" about={`tasks of ${about}`} action={() => retry(job)} />}
       {isActive && <Button label="Cancel" about={about} kind="risky" action={() => cancel(job)} />}
       {(!isActive || location.pathname !== "/jobs") && (
         <Button label="Delete" about={about} kind="risky" action={() => remove(job)} />
@@ -130,8 +130,8 @@ export async function jobsView(scene: Scene): Promise<Shown> {
             ["Job", (it) => <Name job={it} />, "main"],
             ["Owner", (it) => <a href={amended({ owner: it.owner, offset: null })}>{it.owner}</a>],
             ["State", (it) => [<Badge state={stateOf(it)} />, it.place !== null && <small>place {it.place}</small>]],
+            ["Time", runningTime],
             ["Progress", (it) => <Progress job={it} />],
-            ["Time", runningTime, "figure"],
             ["Actions", (it) => <JobControls job={it} scene={scene} />, "tools"],
           ]}
         />

@@ -120,7 +120,7 @@ export async function nodeView(scene: Scene): Promise<Shown> {
           ["Cores in use", number(node.cpu_percent / 100), cores ? `of ${cores}` : ""],
           ["Memory in use", size(node.used_memory), memory ? `of ${size(memory)}` : ""],
           ["Machine's load", load === null ? "" : number(load)],
-          ["Machine's free memory", free_memory === null ? "" : size(free_memory)],
+          ["Free memory", free_memory === null ? "" : size(free_memory)],
         ]}
       />
       <Card title="Workers">

@@ -14,8 +14,8 @@ function Progress({ loop: { iterations, finished, seconds } }: { loop: Schemas["
   return <Meter shares={{ succeeded: finished }} total={iterations} text={text} />;
 }
 
-function activity({ busy, idle_seconds }: Pool): string {
-  if (busy > 0) return `${count(busy, "worker")} busy`;
+function activity({ busy, size, idle_seconds }: Pool): string {
+  if (busy > 0) return `${busy} of ${count(size, "worker")} busy`;
   return idle_seconds ? `Idle for ${duration(idle_seconds)}` : "Idle";
 }
 
@@ -43,9 +43,16 @@ export async function poolsView(): Promise<Shown> {
           id={(it) => it.id}
           empty={["No pool is open. Open one with ", <code>parpool</code>, " in Octave."]}
           columns={[
-            ["Pool", (it) => <Link to={["pools", it.id]}>{sentence(it.name)}</Link>, "main"],
+            [
+              "Pool",
+              (it) => [
+                it.job !== null && <span class="muted">{it.job} </span>,
+                <Link to={["pools", it.id]}>{sentence(it.name)}</Link>,
+              ],
+              "main",
+            ],
             ["Owner", (it) => it.owner],
-            ["Workers", (it) => it.size, "figure"],
+            ["Workers", (it) => it.size],
             ["Now", (it) => (it.loop ? [sentence(it.loop.name), <Progress loop={it.loop} />] : activity(it)), "wide"],
           ]}
         />
@@ -64,7 +71,7 @@ export async function poolView(scene: Scene): Promise<Shown> {
       <Heading
         trail={<Link to={["pools"]}>Pools</Link>}
         title={sentence(pool.name)}
-        note={`${count(pool.size, "worker")} of ${owner} · ${activity(pool)}`}
+        note={`Opened by ${owner} · ${activity(pool)}`}
       >
         {pool.job !== null && mayHandle(scene, owner) && (
           <Button label="Close the pool" kind="risky" action={() => close(pool)} />

@@ -3,7 +3,7 @@ import { address } from "../address";
 import { call, get, type Schemas } from "../api";
 import { Fragment, h } from "../dom";
 import { Badge, Card, Empty, Figures, Heading, Link, Notice, type Scene, type Shown, Stack, Table } from "../parts";
-import { runningTime, sentence, time } from "../words";
+import { brief, runningTime, time } from "../words";
 import { memoryOf } from "../workers";
 
 const LONGEST_OUTPUT = 200_000;
@@ -78,8 +78,8 @@ export async function taskView({ parts }: Scene): Promise<Shown> {
         of={[
           ["Worker", task.worker ?? ""],
           ["Time", runningTime(task)],
-          ["CPU", now ? `${now.cpu_percent}%` : ""],
-          ["Memory", now ? memoryOf(now) : ""],
+          now ? ["CPU", `${now.cpu_percent}%`] : ["Started", time(task.started)],
+          now ? ["Memory", memoryOf(now)] : ["Attempts", String(task.attempts)],
         ]}
       />
       {error && (
@@ -119,7 +119,7 @@ export async function taskView({ parts }: Scene): Promise<Shown> {
           columns={[
             ["Attempt", (it) => `Attempt ${it.attempt}`, "main"],
             ["Outcome", (it) => <Badge state={it.outcome} />],
-            ["Why", (it) => sentence(it.message?.split("\n")[0] ?? ""), "wide"],
+            ["Why", (it) => brief(it.message ?? ""), "wide"],
             ["Worker", (it) => it.worker],
             ["Started", (it) => time(it.started), "figure"],
             ["Time", runningTime, "figure"],

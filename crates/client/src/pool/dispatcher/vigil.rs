@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::Vitals;
+use parhive_core::model::{LoopProgress, Vitals};
 use parhive_core::stall::Peers;
 use parhive_core::{Error, Result};
 use parhive_wire::message::node::ToNode;
@@ -15,12 +15,18 @@ use crate::pool::watch::stall_warning;
 /// The times of so many functions are remembered.
 const MOST_FUNCTIONS: usize = 1000;
 
-#[derive(Default)]
 pub struct Vigil {
     /// A future's peers are those that call the same function.
     peers: BTreeMap<u64, Peers>,
     /// The end of the last use that the gateway knows of; `None` if it takes the pool to be in use.
     told: Option<Instant>,
+}
+
+impl Default for Vigil {
+    /// A gateway takes a new pool to be idle.
+    fn default() -> Self {
+        Self { peers: BTreeMap::new(), told: Some(Instant::now()) }
+    }
 }
 
 impl Vigil {
@@ -79,7 +85,7 @@ impl Dispatcher {
         self.node.tell(ToNode::Remark(format!("{}{warning}", parhive_core::stall::WARNING)))
     }
 
-    pub fn show_progress(&self, progress: parhive_core::model::LoopProgress) -> Result<()> {
+    pub fn show_progress(&self, progress: LoopProgress) -> Result<()> {
         self.node.tell(ToNode::Progress(progress))
     }
 }
