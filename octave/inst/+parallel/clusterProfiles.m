@@ -5,5 +5,5 @@
 % @end deftypefn
 
 function varargout = clusterProfiles (varargin)
-  [varargout{1:max (nargout, 1)}] = parallel.listProfiles (varargin{:});
+  [varargout{1:max(nargout, 1)}] = parallel.listProfiles (varargin{:});
 end
