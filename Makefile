@@ -33,6 +33,7 @@ bench: rust
 	@$(package) in-sandbox COMMAND='parhive run bench/parfor_bench.m'
 	@$(package) in-sandbox COMMAND='parhive run bench/jobs_bench.m build/bench'
 	@$(package) in-sandbox COMMAND='parhive run bench/futures_bench.m build/bench'
+	@$(package) in-sandbox COMMAND='parhive run bench/arrays_bench.m'
 	mpicc.mpich -O2 -Wall -Wextra -Werror -o build/bench/spmd_peer bench/spmd_peer.c
 	@$(package) in-sandbox COMMAND='parhive run bench/spmd_bench.m build/bench/spmd_peer'
 

@@ -50,8 +50,8 @@ test: sandbox
 ifdef TESTS
 	@$(cargo_test) $(TESTS)
 else
-	@$(cargo_test) -- $(slow) $(waiting:%=--skip %)
-	@$(cargo_test) --test process -- $(slow) --test-threads 10 $(waiting)
+	@$(cargo_test) -- $(slow) $(waiting:%=--skip %); first=$$?; \
+		$(cargo_test) --test process -- $(slow) --test-threads 10 $(waiting) && exit $$first
 endif
 
 $(out)/home/installed: $(archive) $(units:%=systemd/%)
@@ -76,6 +76,7 @@ $(archive): $(binaries) $(metadata) $(shell find octave/inst)
 	@rm -rf $(out)/parhive && mkdir -p $(out)/parhive/inst/$(arch)/bin
 	@cp -R $(metadata) octave/inst $(out)/parhive
 	@cp $(binaries) $(out)/parhive/inst/$(arch)
+	@$(rust)/release/parhive array-methods $(out)/parhive/inst
 	@cd $(out)/parhive/inst/$(arch)/bin && for name in parhive $(classic); do ln -s ../parhive $$name; done
 	@tar -C $(out) -cf $@ parhive
 

@@ -1,13 +1,13 @@
 % -*- texinfo -*-
-% @deftypefn {} {[@var{a}, @var{b}, @dots{}] =} gather (@var{a}, @var{b}, @dots{})
-% Return each array as an ordinary array on this process.
+% @deftypefn  {} {[@var{a}, @var{b}, @dots{}] =} gather (@var{a}, @var{b}, @dots{})
+% @deftypefnx {} {@var{X} =} gather (@var{D}, @var{worker})
+% Return each array as an ordinary array on this process.  One that is ordinary already is returned
+% as it is.
 %
-% An array that is ordinary already is returned as it is.
+% Inside @code{spmd} every worker gets all of a codistributed array, or only the one that is named.
+% @seealso{distributed}
 % @end deftypefn
 
 function varargout = gather (varargin)
-  if (nargin == 0 || nargout > nargin)
-    error ("parhive:usage", "gather returns one output for each input. See 'help gather'.");
-  end
-  varargout = varargin(1:max (nargout, 1));
+  [varargout{1:nargout}] = __parhive__ ("array", "gather", varargin{:});
 end

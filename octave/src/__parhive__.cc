@@ -1,4 +1,5 @@
 // The compiled function behind the package's function files. Its first argument says what to do.
+#include "array_calls.h"
 #include "callbacks.h"
 #include "class_names.h"
 #include "client_state.h"
@@ -29,20 +30,18 @@ void close_pool_at_exit() {
   }
 }
 
-std::string own_file() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void *>(own_file), &library);
-  return library.dli_fname;
-}
-
 // Octave keeps pointers into this library, so it must stay until the process ends.
 void settle_in() {
-  const std::string file = own_file(), folder = file.substr(0, file.rfind('/'));
+  Dl_info library{};
+  dladdr(reinterpret_cast<void *>(settle_in), &library);
+  const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
   dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
   register_object_type();
   register_window_type();
   register_reduction_type();
   install_class_names();
+  install_compiled_names();
+  install_array_builders();
   install_spmd_header();
   install_callback_hooks();
   watch_settings();
@@ -58,7 +57,6 @@ void load() {
   interpreter().mlock();
   if (!std::exchange(has_settled, true))
     settle_in();
-  install_compiled_names(own_file());
   call_public("loaded", {});
   if (const std::string problem = take_over(); !problem.empty())
     return warning_with_id("parhive:takeover",
@@ -73,7 +71,6 @@ void unload() {
     return;
   ffi::close_pools();
   call_public("unloaded", {});
-  remove_compiled_names(own_file());
   give_back();
 }
 
@@ -91,13 +88,6 @@ void run_on_all(const std::string &command) {
   run_setting_own_globals([&] { evaluator().evalin("base", command, 0); });
 }
 
-// A handle to one of Octave's own function files, which a file on the path may hide.
-octave_value stock_function(const std::string &name) {
-  const std::string folder = octave::config::fcn_file_dir() + "/miscellaneous";
-  return new octave_fcn_handle(octave::load_fcn_from_file(folder + "/" + name + ".m", folder),
-                               name);
-}
-
 octave_value_list dispatch(const std::string &action, const octave_value_list &arguments,
                            int outputs) {
   if (action == "load")
@@ -111,7 +101,11 @@ octave_value_list dispatch(const std::string &action, const octave_value_list &a
   else if (action == "pctRunOnAll")
     run_on_all(arguments.array_value().checkelem(0).string_value());
   else if (action == "stock")
-    return ovl(stock_function(arguments.array_value().checkelem(0).string_value()));
+    return ovl(
+        stock_function("miscellaneous", arguments.array_value().checkelem(0).string_value()));
+  else if (action == "array")
+    return call_array(arguments.array_value().checkelem(0).string_value(),
+                      arguments.slice(1, arguments.length() - 1), outputs);
   else if (action == "horzcat" || action == "vertcat")
     return concatenate_objects(action == "vertcat" ? 1 : 2, arguments);
   else

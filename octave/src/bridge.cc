@@ -1,6 +1,6 @@
 #include "bridge.h"
 
-#include "codec.h"
+#include "array_value.h"
 #include "object.h"
 
 #include <exception>
@@ -27,6 +27,8 @@ ffi::Shape shape_of(const octave_value &value) {
     return ffi::Shape::Undefined;
   if (is_handle_object(value))
     return ffi::Shape::HandleObject;
+  if (as_array(value))
+    return ffi::Shape::Opaque;
   const bool is_array = value.isnumeric() || value.islogical() || value.is_string() ||
                         value.iscell() || value.isstruct();
   return is_array || is_plain_object_array(value) ? ffi::Shape::Array : ffi::Shape::Opaque;
@@ -66,6 +68,12 @@ octave_value_list query_builtin(const char *name, const octave_value_list &argum
     return ovl(octave_value());
   return function->function() ? function->function()(arguments, outputs)
                               : function->method()(interpreter(), arguments, outputs);
+}
+
+octave_value stock_function(const std::string &topic, const std::string &name) {
+  const std::string folder = octave::config::fcn_file_dir() + "/" + topic;
+  return new octave_fcn_handle(octave::load_fcn_from_file(folder + "/" + name + ".m", folder),
+                               name);
 }
 
 octave_value replace_builtin(const std::string &name, octave_builtin::fcn with) {

@@ -43,6 +43,8 @@ enum class Tag : char {
   AnonymousFunction = '@',
   Repeat = 'R',
   Foreign = 'B',
+  // Never stored.
+  Resident = 'w',
 };
 
 // The element types of dense arrays, by their number in a payload.
@@ -95,6 +97,10 @@ public:
   const std::string &memory() const { return buffer; }
 
   Handles handles;
+  // If set, a distributed array is written as the number of its Composite here, since the workers
+  // have it.
+  std::optional<std::vector<octave_value>> residents;
+  void resident(const octave_value &composite);
   // The variables that encoded handles to nested functions read from their parents.
   std::vector<std::string> shared_names;
   // If set, it is told of all code that the values refer to.
@@ -140,6 +146,8 @@ public:
   octave_value borrowed_value();
 
   Handles handles;
+  // This worker's values of the encoder's `residents`.
+  std::vector<octave_value> residents;
 
 private:
   std::shared_ptr<rust::Box<ffi::View>> payload;

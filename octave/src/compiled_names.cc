@@ -2,55 +2,78 @@
 
 #include "public_call.h"
 
-// Each with the classic name that Rust knows it by. These go before the path, so none may be a name
-// that users give to their own functions.
-#define PARHIVE_COMPILED_NAMES(X)                                                                  \
-  X(labindex, labindex)                                                                            \
-  X(spmdIndex, labindex)                                                                           \
-  X(numlabs, numlabs)                                                                              \
-  X(spmdSize, numlabs)                                                                             \
-  X(labSend, labSend)                                                                              \
-  X(spmdSend, labSend)                                                                             \
-  X(labReceive, labReceive)                                                                        \
-  X(spmdReceive, labReceive)                                                                       \
-  X(labSendReceive, labSendReceive)                                                                \
-  X(spmdSendReceive, labSendReceive)                                                               \
-  X(labProbe, labProbe)                                                                            \
-  X(spmdProbe, labProbe)                                                                           \
-  X(labBarrier, labBarrier)                                                                        \
-  X(spmdBarrier, labBarrier)                                                                       \
-  X(labBroadcast, labBroadcast)                                                                    \
-  X(spmdBroadcast, labBroadcast)
-
 namespace parhive {
 namespace {
 
-std::string help_of(const std::string &name) {
-  const std::string library = evaluator().lookup_autoload(name);
-  const std::string folder = library.substr(0, library.rfind('/', library.rfind('/') - 1));
-  return query_builtin("get_help_text_from_file", ovl(folder + "/" + name + ".m"))(0)
-      .string_value();
+struct Function {
+  const char *classic_name, *newer_name, *help;
+};
+
+constexpr Function functions[] = {
+    {"labindex", "spmdIndex", R"(@deftypefn  {} {@var{k} =} labindex ()
+Return this worker's number in its @code{spmd} block, from 1 to @code{numlabs}.  Outside a block it is 1.
+@seealso{numlabs, spmdIndex})"},
+    {"numlabs", "spmdSize", R"(@deftypefn  {} {@var{n} =} numlabs ()
+Return the number of workers in this @code{spmd} block.  Outside a block it is 1.
+@seealso{labindex, spmdSize})"},
+    {"labSend", "spmdSend", R"(@deftypefn  {} {} labSend (@var{value}, @var{workers})
+@deftypefnx {} {} labSend (@var{value}, @var{workers}, @var{tag})
+Send any value to each of these workers of the block.  The tag is a whole number, by default 0.
+
+It does not wait for the receive, unless that worker has yet to take 1 GB or 65,536 messages of this one's.
+@seealso{labReceive, labSendReceive, spmdSend})"},
+    {"labReceive", "spmdReceive",
+     R"(@deftypefn  {} {[@var{value}, @var{source}, @var{tag}] =} labReceive ()
+@deftypefnx {} {[@dots{}] =} labReceive (@var{source})
+@deftypefnx {} {[@dots{}] =} labReceive (@var{source}, @var{tag})
+Wait for the oldest message that matches, and return it.
+
+@var{source} is a worker's number or @qcode{"any"}.  Without a tag, any matches.  If no such message can ever
+come, the error says who waits for whom.
+@seealso{labSend, labProbe, spmdReceive})"},
+    {"labSendReceive", "spmdSendReceive",
+     R"(@deftypefn  {} {@var{received} =} labSendReceive (@var{to}, @var{from}, @var{value})
+@deftypefnx {} {@var{received} =} labSendReceive (@var{to}, @var{from}, @var{value}, @var{tag})
+Send a value to one worker, and receive one with the same tag from another.  The tag is 0 by default.
+
+With @var{to} empty it sends nothing, and with @var{from} empty it returns @code{[]}.
+@seealso{labSend, labReceive, spmdSendReceive})"},
+    {"labProbe", "spmdProbe", R"(@deftypefn  {} {[@var{tf}, @var{source}, @var{tag}] =} labProbe ()
+@deftypefnx {} {[@dots{}] =} labProbe (@var{source})
+@deftypefnx {} {[@dots{}] =} labProbe (@var{source}, @var{tag})
+Return whether @code{labReceive} would give a message at once, and which.  It never waits.
+@seealso{labReceive, spmdProbe})"},
+    {"labBarrier", "spmdBarrier", R"(@deftypefn  {} {} labBarrier ()
+Wait until all the block's workers have called this.
+@seealso{labBroadcast, spmdBarrier})"},
+    {"labBroadcast", "spmdBroadcast",
+     R"(@deftypefn  {} {@var{value} =} labBroadcast (@var{source}, @var{value})
+@deftypefnx {} {@var{value} =} labBroadcast (@var{source})
+Return the value of worker @var{source} on every worker.  All must call it, and only that one need give a value.
+@seealso{gop, spmdBroadcast})"},
+};
+
+template <std::size_t which>
+octave_value_list call(const octave_value_list &arguments, int outputs) {
+  return serving([&] { return call_public(functions[which].classic_name, arguments, outputs); });
 }
 
-#define PARHIVE_QUOTE(name, classic) #name,
-constexpr const char *names[] = {PARHIVE_COMPILED_NAMES(PARHIVE_QUOTE)};
+void install(const Function &function, octave_builtin::fcn call) {
+  const std::string classic = function.classic_name, newer = function.newer_name;
+  const std::string alias = "@deftypefn {} {} " + newer + " (@dots{})\nThe newer name of @code{" +
+                            classic + "}.\n@seealso{" + classic + "}";
+  for (const auto &[name, help] :
+       {std::pair(classic, std::string(function.help)), std::pair(newer, alias)})
+    interpreter().get_symbol_table().install_built_in_function(
+        name, new octave_builtin(call, name, "", "-*- texinfo -*-\n" + help + "\n@end deftypefn"));
+}
+
+template <std::size_t... all> void install_each(std::index_sequence<all...>) {
+  (install(functions[all], call<all>), ...);
+}
 
 } // namespace
 
-void install_compiled_names(const std::string &library) {
-  for (const char *name : names)
-    evaluator().add_autoload(name, library);
-}
-
-void remove_compiled_names(const std::string &library) {
-  for (const char *name : names)
-    evaluator().remove_autoload(name, library);
-}
+void install_compiled_names() { install_each(std::make_index_sequence<std::size(functions)>()); }
 
 } // namespace parhive
-
-#define PARHIVE_DEFINE(name, classic)                                                              \
-  DEFUN_DLD(name, arguments, outputs, "-*- texinfo -*-\n" + parhive::help_of(#name)) {             \
-    return parhive::serving([&] { return parhive::call_public(#classic, arguments, outputs); });   \
-  }
-PARHIVE_COMPILED_NAMES(PARHIVE_DEFINE)

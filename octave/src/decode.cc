@@ -192,6 +192,10 @@ octave_value Decoder::by_tag(Tag tag) {
     if (const auto earlier = repeats.find(number()); earlier != repeats.end())
       return earlier->second;
     break;
+  case Tag::Resident:
+    if (const auto known = static_cast<std::size_t>(number()); known < residents.size())
+      return residents[known];
+    break;
   case Tag::Foreign:
     return foreign();
   }

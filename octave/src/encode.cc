@@ -1,4 +1,4 @@
-#include "codec.h"
+#include "array_value.h"
 #include "composite.h"
 #include "object.h"
 #include "scope.h"
@@ -104,6 +104,14 @@ void Encoder::by_kind(const octave_value &given) {
     cell(Cell(given.list_value()));
   } else if (given.is_classdef_object()) {
     object(octave::to_cdef(given));
+  } else if (const ArrayValue *array = as_array(given)) {
+    if (residents && is_distributed(given))
+      resident(array->part);
+    else if (array->whole.is_defined())
+      value(array->whole);
+    else
+      throw Refusal{"a " + given.class_name() +
+                    " array, whose parts stay on their workers. Use gather, or getLocalPart."};
   } else if (is_composite(given)) {
     refuse("a Composite, whose values stay on its workers");
   } else if (is_parhive_object(given)) {
@@ -131,6 +139,12 @@ void Encoder::by_kind(const octave_value &given) {
   } else {
     foreign(given);
   }
+}
+
+void Encoder::resident(const octave_value &composite) {
+  tag(Tag::Resident);
+  number(static_cast<std::int64_t>(residents.value().size()));
+  residents->push_back(composite);
 }
 
 void Encoder::dense_header(const octave_value &like, const dim_vector &size) {

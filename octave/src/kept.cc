@@ -16,7 +16,9 @@ std::uint64_t keep(const octave_value &value) {
   return last;
 }
 
-const octave_value &kept(std::uint64_t number) { return values.at(number); }
+octave_value &kept(std::uint64_t number) { return values.at(number); }
+
+octave_value take_kept(std::uint64_t number) { return std::move(values.extract(number).mapped()); }
 
 void drop_unwanted() {
   // A value may hold objects that hold values, and so on along a chain of any length.

@@ -6,7 +6,9 @@
 namespace parhive {
 
 std::uint64_t keep(const octave_value &value);
-const octave_value &kept(std::uint64_t number);
+octave_value &kept(std::uint64_t number);
+// It is no longer kept.
+octave_value take_kept(std::uint64_t number);
 // Lets go of those that Rust has dropped. No lock of Rust's may be held.
 void drop_unwanted();
 

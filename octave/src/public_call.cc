@@ -139,6 +139,7 @@ ffi::Value to_rust(const octave_value &given, Detail detail, int depth) {
     value.kind = ffi::ValueKind::Text;
     text = given.string_value();
   } else if ((given.isnumeric() || given.islogical()) && given.isreal() && !given.issparse() &&
+             (!given.isobject() || given.numel() == 1) &&
              is_short(depth == 0 ? longest_argument : longest_item)) {
     const NDArray numbers = given.array_value();
     value.kind = given.is_bool_scalar() ? ffi::ValueKind::Logical : ffi::ValueKind::Numbers;

@@ -42,7 +42,8 @@ std::shared_ptr<const Functions> defined_functions() {
     return listed;
   const auto now = std::make_shared<Functions>();
   for (const std::string &name : symbols.cmdline_function_names())
-    now->emplace(name, symbols.find_cmdline_function(name));
+    if (const octave_value function = symbols.find_cmdline_function(name); function.is_user_code())
+      now->emplace(name, function);
   return listed = now;
 }
 

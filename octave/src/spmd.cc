@@ -1,5 +1,6 @@
 #include "spmd.h"
 
+#include "array_calls.h"
 #include "composite.h"
 #include "public_call.h"
 #include "site.h"
@@ -30,6 +31,8 @@ octave_value own_value_in(const octave_value &composite) {
 }
 
 octave_value composite_of(const octave_value &value) {
+  if (as_array(value))
+    return value;
   const octave_value empty = call_public("Composite", ovl(0))(0);
   return value.is_defined() ? assign_to_composite(items_of(empty), "{", {ovl(1)}, value) : empty;
 }
@@ -45,7 +48,8 @@ Variables run_here(octave::tree_statement_list *body, const ffi::BlockFacts &fac
       evaluator().assign(name, value);
   });
   for (const auto &[name, composite] : composites)
-    evaluator().assign(name, own_value_in(composite));
+    if (is_composite(composite))
+      evaluator().assign(name, own_value_in(composite));
   ffi::enter_alone();
   const octave::unwind_action quit(ffi::quit_team);
   if (body)
@@ -58,11 +62,13 @@ Variables run_here(octave::tree_statement_list *body, const ffi::BlockFacts &fac
   return outputs;
 }
 
-Variables run_on_workers(const Site &site, const ffi::Tree &tree, const ffi::Block &block,
-                         const Variables &plain, bool is_afar) {
+Variables run_on_workers(const Site &site, const ffi::Tree &tree, ffi::Block &block,
+                         const rust::Vec<ffi::Value> &arguments, const Variables &plain,
+                         bool is_afar) {
   rust::Box<ffi::Encoding> setup = ffi::new_encoding();
   Encoder out;
   out.mentions = is_afar ? &*setup : nullptr;
+  out.residents.emplace();
   out.value(client_timer());
   for (const auto name : call_fact_names)
     out.value(evaluator().get_auto_fcn_var(name));
@@ -78,15 +84,21 @@ Variables run_on_workers(const Site &site, const ffi::Tree &tree, const ffi::Blo
     out.mention(scope.source);
   }
   setup->take_bytes(out.payload());
+  // Distributed arrays inside other values have only now come to light.
+  if (!out.residents->empty()) {
+    take_residents(block, out);
+    block.place(as_slice(arguments));
+  }
   ffi::BlockEnd end = block.run(*setup);
   if (end.failed_worker > 0) {
-    Decoder in(std::move(end.error));
+    Decoder in(std::move(end.report));
     rethrow_from_worker(in, 1 + (scope.needs_frames ? scope.path.size() : 0), is_afar,
                         end.failed_worker);
   }
   Variables outputs;
-  for (std::size_t k = 0; k < end.outputs.size(); k++)
-    outputs.emplace(block.facts().outputs[k], from_rust(end.outputs[k]));
+  const octave_value_list values = read_outputs(end);
+  for (octave_idx_type k = 0; k < values.length(); k++)
+    outputs.emplace(block.facts().outputs[k], values(k));
   return outputs;
 }
 
@@ -99,9 +111,10 @@ Variables outputs_of(const Site &site, octave::tree_statement_list *body) {
   Variables plain, composites;
   for (const rust::String &name : facts.inputs) {
     const octave_value value = evaluator().varval(std::string(name));
-    (is_composite(value) ? composites : plain).emplace(name, value);
-    if (is_composite(value))
-      block->take_composite(name, to_rust(value));
+    const octave_value held = is_distributed(value) ? as_array(value)->part : value;
+    (is_composite(held) ? composites : plain).emplace(name, value);
+    if (is_composite(held))
+      block->take_composite(name, to_rust(held));
   }
   const ffi::BlockPlace place = block->place(as_slice(arguments));
   throw_deferred();
@@ -109,7 +122,7 @@ Variables outputs_of(const Site &site, octave::tree_statement_list *body) {
     site.warn_once("parhive:spmd:serial",
                    site.name() + " runs on one core: " + std::string(place.lack));
   return place.is_here ? run_here(body, facts, composites)
-                       : run_on_workers(site, *tree, *block, plain, place.is_afar);
+                       : run_on_workers(site, *tree, *block, arguments, plain, place.is_afar);
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "takeover.h"
 
+#include "array_calls.h"
 #include "job_worker.h"
 #include "parfor.h"
 #include "script_functions.h"
@@ -28,7 +29,9 @@ public:
   using tree_evaluator::tree_evaluator;
 
   void visit_simple_for_command(tree_simple_for_command &loop) override {
-    if (!loop.in_parallel() || (is_worker() && !serves_job()))
+    if (!loop.in_parallel() && is_drange_loop(loop))
+      run_drange_loop([&] { tree_evaluator::visit_simple_for_command(loop); });
+    else if (!loop.in_parallel() || (is_worker() && !serves_job()))
       tree_evaluator::visit_simple_for_command(loop);
     else if (loops_seen)
       ++*loops_seen;

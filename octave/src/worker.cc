@@ -74,8 +74,9 @@ private:
     case ffi::OrderKind::Block:
       return answer([&] {
         environment.refresh(link->take_edited());
-        blocks.run(order.block, Decoder(std::move(order.payload)), *link);
-        return std::make_unique<Encoder>();
+        auto out = std::make_unique<Encoder>();
+        blocks.run(order.block, Decoder(std::move(order.payload)), *link, *out);
+        return out;
       });
     case ffi::OrderKind::Fetch:
       return call([&] {

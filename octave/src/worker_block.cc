@@ -1,5 +1,6 @@
 #include "worker_block.h"
 
+#include "array_calls.h"
 #include "calls.h"
 #include "composite.h"
 #include "trail.h"
@@ -8,8 +9,34 @@
 
 namespace parhive {
 
-void WorkerBlocks::run(const ffi::BlockOrder &order, Decoder setup, ffi::Worker &worker) {
+namespace {
+
+bool is_resident(const ffi::Binding &input) { return *input.name.data() == '#'; }
+
+} // namespace
+
+void WorkerBlocks::run(const ffi::BlockOrder &order, Decoder setup, ffi::Worker &worker,
+                       Encoder &report) {
   worker.enter_team();
+  for (const ffi::Binding &input : order.inputs)
+    if (is_resident(input)) {
+      // An assignment changes it in place, and no other entry with it.
+      entries[input.key].make_unique();
+      setup.residents.push_back(entries[input.key]);
+    }
+  octave_value_list outputs(static_cast<octave_idx_type>(order.outputs.size()));
+  const bool sends_ordinary = order.source.empty() && run_operation(setup, outputs);
+  if (!order.source.empty())
+    outputs = run_code(order, setup);
+  // The others may keep it waiting, and what it has printed must not wait too.
+  flush_output();
+  worker.leave_team();
+  for (octave_idx_type k = 0; k < outputs.length(); k++)
+    worker.note_output(outline_of(entries[order.outputs[k].key] = outputs(k)));
+  write_outputs(outputs, sends_ordinary, report);
+}
+
+octave_value_list WorkerBlocks::run_code(const ffi::BlockOrder &order, Decoder &setup) {
   adopt_timer(setup.value());
   std::vector<octave_value> call_facts;
   for (std::size_t left = std::size(call_fact_names); left > 0; left--)
@@ -28,15 +55,14 @@ void WorkerBlocks::run(const ffi::BlockOrder &order, Decoder setup, ffi::Worker 
   for (const auto &[name, value] : std::exchange(plain, {}))
     evaluator().assign(name, value);
   for (const ffi::Binding &input : order.inputs)
-    evaluator().assign(std::string(input.name), entries[input.key]);
+    if (!is_resident(input))
+      evaluator().assign(std::string(input.name), entries[input.key]);
   const TrailFrame shown;
   guest.user_function_value()->body()->accept(evaluator());
-  // The others may keep it waiting, and what it has printed must not wait too.
-  flush_output();
-  worker.leave_team();
-  for (const ffi::Binding &output : order.outputs)
-    worker.note_output(
-        outline_of(entries[output.key] = evaluator().varval(std::string(output.name))));
+  octave_value_list outputs(static_cast<octave_idx_type>(order.outputs.size()));
+  for (octave_idx_type k = 0; k < outputs.length(); k++)
+    outputs(k) = evaluator().varval(std::string(order.outputs[k].name));
+  return outputs;
 }
 
 } // namespace parhive

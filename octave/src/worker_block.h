@@ -8,10 +8,14 @@ namespace parhive {
 
 class WorkerBlocks {
 public:
-  void run(const ffi::BlockOrder &order, Decoder setup, ffi::Worker &worker);
+  // Writes what the client must know of the outputs.
+  void run(const ffi::BlockOrder &order, Decoder setup, ffi::Worker &worker, Encoder &report);
 
   // The entries of the client's Composites, by key.
   std::unordered_map<std::uint64_t, octave_value> entries;
+
+private:
+  octave_value_list run_code(const ffi::BlockOrder &order, Decoder &setup);
 };
 
 } // namespace parhive

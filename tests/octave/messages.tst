@@ -208,10 +208,11 @@
 %! endspmd
 %! assert ([last{:}], [5 6 6]);
 
-## Octave binds a handle to the function's file, and a call to its compiled form.
+## A change of folder makes Octave look each handle's function up again.
 %!test
 %! [send, receive] = deal (@labSend, @spmdReceive);
 %! spmd (2)
+%!   cd (pwd ());
 %!   send (feval (@labindex), 3 - labindex);
 %!   got = receive ();
 %! endspmd

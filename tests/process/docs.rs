@@ -19,6 +19,7 @@ fn blocks_under(page: &str, heading: &str, language: &str) -> Vec<String> {
 fn each_block_of_octave_code_runs_without_a_warning() {
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|page| page.unwrap().path());
     let mut blocks = 0;
+    let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
     for page in pages.chain([repository().join("README.md")]) {
         for block in fs::read_to_string(&page).unwrap().split("```matlab\n").skip(1) {
             let sandbox = Sandbox::new();
@@ -91,4 +92,13 @@ fn the_heat_equation_matches_its_serial_result() {
         assert!(output.contains(&format!(" on {workers} workers")), "{output}");
         assert!(output.ends_with("The results are equal.\n"), "{output}");
     }
+}
+
+#[test]
+fn the_poisson_problem_has_the_error_of_its_grid() {
+    let sandbox = Sandbox::new();
+    let output = output_of(
+        sandbox.parhive().arg("run").arg(repository().join("examples/poisson_problem.m")),
+    );
+    assert!(output.ends_with("The largest error is 1.1e-06.\n"), "{output}");
 }

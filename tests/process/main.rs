@@ -3,6 +3,7 @@
 mod access;
 mod admin_center;
 mod allocations;
+mod arrays;
 mod batch;
 mod classic;
 mod cluster_host;

@@ -29,6 +29,10 @@ fn run_on_eight_workers(suite: &str) {
     run_on_nodes([5, 3], suite);
 }
 
+fn run_on_four_workers(suite: &str) {
+    run_on_nodes([2, 2], suite);
+}
+
 fn run_on_nodes(workers: [u32; 2], suite: &str) {
     let network = Network::of_cluster();
     let cluster = network.boot_cluster(workers, "");
@@ -114,11 +118,13 @@ macro_rules! suites {
 suites! {
     local, by run_locally:
         around, environment, faults, futures, generated, large, places, serial, values, variables,
-        jobs, job_files, placement, pools, last_loop, blocks, messages, communicating;
+        jobs, job_files, placement, pools, last_loop, blocks, messages, communicating,
+        arrays, array_properties;
     two_nodes, by run_on_two_nodes:
         around, environment, faults, futures, generated, places, serial, values, variables,
         #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
     eight_on_two_nodes, by run_on_eight_workers: blocks, messages;
+    four_on_two_nodes, by run_on_four_workers: arrays, array_properties;
     job_manager, by run_on_job_manager: jobs, job_files, placement, queue, communicating;
     batch_slurm, by run_on_slurm: jobs, job_files, communicating;
     batch_grid_engine, by run_on_grid_engine: jobs, job_files, communicating;

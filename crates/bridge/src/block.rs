@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use parhive_client::Host;
-use parhive_client::api::{Placing, entries, place_block};
+use parhive_client::api::{Placing, Value, entries, place_block};
 use parhive_client::composite::Input;
 use parhive_client::pool::{BlockOutcome, PoolKind, run_block};
 use parhive_core::{Error, Result};
@@ -37,6 +37,24 @@ pub fn plan_block(spmd: &Tree, name: String) -> Outcome<Box<Block>> {
     Ok(Box::new(Block { name, facts, needed, composites: Vec::new(), placing: Placing::Here }))
 }
 
+/// A block that is one operation on distributed arrays.
+pub fn plan_operation(function: &str, outputs: usize) -> Box<Block> {
+    let facts = ffi::BlockFacts { outputs: vec![String::new(); outputs], ..Default::default() };
+    let name = format!("{function} of a distributed array");
+    Box::new(Block {
+        name,
+        facts,
+        needed: BTreeMap::new(),
+        composites: Vec::new(),
+        placing: Placing::Here,
+    })
+}
+
+fn is_uniform(composite: &Value) -> bool {
+    entries(composite)
+        .is_ok_and(|all| all.array_windows().all(|[one, other]| one.outline() == other.outline()))
+}
+
 impl Block {
     pub fn facts(&self) -> &ffi::BlockFacts {
         &self.facts
@@ -44,7 +62,7 @@ impl Block {
 
     pub fn take_composite(&mut self, name: &str, composite: &ffi::Value) -> Outcome<()> {
         let (entries, is_needed) =
-            (entries(&import(composite)?)?, self.needed.get(name) == Some(&true));
+            (entries(&import(composite)?)?, self.needed.get(name) != Some(&false));
         self.composites.push(Input { name: name.into(), entries, is_needed });
         Ok(())
     }
@@ -61,19 +79,27 @@ impl Block {
     }
 
     pub fn run(&self, setup: &mut Encoding) -> Outcome<ffi::BlockEnd> {
-        let none = ffi::BlockEnd { outputs: Vec::new(), failed_worker: 0, error: Box::default() };
+        let none = ffi::BlockEnd {
+            outputs: Vec::new(),
+            is_uniform: Vec::new(),
+            failed_worker: 0,
+            report: Box::default(),
+        };
         let Placing::On(crew) = &self.placing else { return Ok(none) };
         let code = (&self.facts.source[..], &self.facts.outputs[..]);
         Ok(
             match guarded(|| {
                 Ok(run_block(crew, &self.name, code, &self.composites, setup.take())?)
             })? {
-                BlockOutcome::Finished(all) => {
-                    ffi::BlockEnd { outputs: all.into_iter().map(export).collect(), ..none }
-                }
+                BlockOutcome::Finished(all, summary) => ffi::BlockEnd {
+                    is_uniform: all.iter().map(is_uniform).collect(),
+                    outputs: all.into_iter().map(export).collect(),
+                    report: Box::new(View(summary.into())),
+                    ..none
+                },
                 BlockOutcome::Raised(rank, error) => ffi::BlockEnd {
                     failed_worker: rank + 1,
-                    error: Box::new(View(error.into())),
+                    report: Box::new(View(error.into())),
                     ..none
                 },
             },
@@ -93,4 +119,8 @@ pub fn leave_alone() -> Outcome<()> {
 
 pub fn quit_team() {
     Team::quit();
+}
+
+pub fn is_first_worker() -> bool {
+    Team::current().rank == 0
 }

@@ -2,6 +2,7 @@
 //! is named after.
 
 use crate::api::*;
+use crate::array::*;
 use crate::block::*;
 use crate::callbacks::*;
 use crate::host::{Encoding, new_encoding};
@@ -394,14 +395,19 @@ mod bridge {
     struct BlockEnd {
         /// A Composite for each output, unless a worker has failed.
         outputs: Vec<Value>,
+        /// For each, whether all workers have a value of one size and class.
+        is_uniform: Vec<bool>,
         failed_worker: usize,
-        error: Box<View>,
+        /// That worker's error, or else what the first says of the outputs.
+        report: Box<View>,
     }
 
     extern "Rust" {
         type Block;
         fn spmd_header_name() -> &'static str;
         fn plan_block(spmd: &Tree, name: String) -> Result<Box<Block>>;
+        fn plan_operation(function: &str, outputs: usize) -> Box<Block>;
+        fn is_first_worker() -> bool;
         fn facts(self: &Block) -> &BlockFacts;
         fn take_composite(self: &mut Block, name: &str, composite: &Value) -> Result<()>;
         fn place(self: &mut Block, arguments: &[Value]) -> Result<BlockPlace>;
@@ -410,6 +416,96 @@ mod bridge {
         fn enter_alone() -> Result<()>;
         fn leave_alone() -> Result<()>;
         fn quit_team();
+    }
+
+    // Distributed arrays. A value is its number among the kept ones, and 0 stands for none or for a failure.
+
+    enum Form {
+        Plain,
+        Range,
+        Codistributed,
+        Distributed,
+    }
+
+    struct LocalFacts {
+        form: Form,
+        dims: Vec<usize>,
+        class_name: String,
+        is_sparse: bool,
+        is_complex: bool,
+    }
+
+    struct ArrayParts {
+        part: u64,
+        dims: Vec<usize>,
+        axis: usize,
+        partition: Vec<usize>,
+        whole: u64,
+    }
+
+    struct Corner {
+        matrix: u64,
+        row: usize,
+        column: usize,
+    }
+
+    struct ArrayDisplay {
+        line: String,
+        values: u64,
+    }
+
+    extern "Rust" {
+        /// It takes over the arguments, and gives up the results.
+        fn call_array(function: &str, arguments: &[u64], outputs: usize) -> Result<Vec<u64>>;
+        fn describe_array(array: u64) -> Result<ArrayDisplay>;
+    }
+
+    unsafe extern "C++" {
+        include!("bridge/include/local.h");
+        fn call_local(
+            function: u64,
+            arguments: &[u64],
+            outputs: usize,
+            results: &mut Vec<u64>,
+        ) -> bool;
+        fn call_stock(
+            function: &str,
+            arguments: &[u64],
+            outputs: usize,
+            results: &mut Vec<u64>,
+        ) -> bool;
+        fn call_on_workers(
+            function: &str,
+            arguments: &[u64],
+            outputs: usize,
+            results: &mut Vec<u64>,
+        ) -> bool;
+        fn local_column(numbers: &[f64]) -> u64;
+        fn local_text(text: &str) -> u64;
+        fn local_range(first: f64, step: f64, count: usize) -> u64;
+        fn local_cell(items: &[u64]) -> u64;
+        fn local_items(cell: u64, items: &mut Vec<u64>) -> bool;
+        fn local_numbers(value: u64, numbers: &mut Vec<f64>) -> bool;
+        fn local_facts(value: u64) -> LocalFacts;
+        fn index_local(value: u64, subscripts: &[u64]) -> u64;
+        fn assign_local(value: u64, subscripts: &[u64], given: u64) -> bool;
+        fn add_product(
+            sum: &Corner,
+            factor: f64,
+            left: &Corner,
+            right: &Corner,
+            sizes: &[usize],
+        ) -> bool;
+        fn unpack_local(packed: Box<View>) -> u64;
+        fn share_local(value: u64) -> u64;
+        fn release_local(value: u64);
+        fn wrap_array(parts: &ArrayParts) -> u64;
+        fn unwrap_array(array: u64) -> ArrayParts;
+        fn swap_part(array: u64, part: u64) -> u64;
+        /// Adds an empty Composite, unless a block would run in this process.
+        fn find_crew(results: &mut Vec<u64>) -> bool;
+        fn is_in_drange() -> bool;
+        fn warn_of_array(id: &str, message: &str);
     }
 
     // The worker's side

@@ -85,7 +85,7 @@ fn spell(source: Source) -> ffi::Source {
 }
 
 /// The true cause of a failure is thrown once Rust has returned.
-fn checked(has_succeeded: bool) -> Result<()> {
+pub fn checked(has_succeeded: bool) -> Result<()> {
     if has_succeeded { Ok(()) } else { Err(Error::interrupted()) }
 }
 

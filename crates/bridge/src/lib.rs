@@ -1,6 +1,7 @@
 //! The interface that the `.oct` file links. It converts types, and decides nothing.
 
 mod api;
+mod array;
 mod block;
 mod callbacks;
 mod ffi;

@@ -48,6 +48,9 @@ pub enum Command {
     /// Answer a client at the other end of ssh
     #[command(hide = true)]
     ServeStorage,
+    /// Write the method files of distributed arrays into a package that is being built
+    #[command(hide = true)]
+    ArrayMethods { folder: PathBuf },
     /// Start and watch a node's commands
     #[command(name = "command-template", hide = true)]
     Template,
@@ -95,6 +98,13 @@ pub fn run(command: Command) -> Result<()> {
             return until_evicted(allocation::serve_as_node(parhive, folder, place));
         }
         Command::ServeStorage => parhive_client::cluster::serve_storage(installation()?),
+        Command::ArrayMethods { folder } => {
+            parhive_array::table::method_files().try_for_each(|(name, text)| {
+                let file = folder.join(name);
+                std::fs::create_dir_all(file.with_file_name(""))
+                    .and_then(|()| std::fs::write(file, text))
+            })
+        }
         Command::PoolNode => serve_client(parhive_node::serve_local_pool)?,
         Command::PoolGateway => serve_client(parhive_client::gateway::serve_as_gateway)?,
         Command::Template => parhive_worker::serve_commands(),

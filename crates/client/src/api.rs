@@ -2,6 +2,7 @@
 
 mod batch;
 mod cluster;
+mod codistributor;
 mod composite;
 mod constant;
 mod continuation;
@@ -104,6 +105,7 @@ fn serve_pool(function: &str, arguments: &[Value], outputs: usize) -> Option<Res
             Queue::new(function != "DataQueue").map(Value::from)
         }
         ("Constant", _) => constant::constant(arguments),
+        _ if function.starts_with("codistributor") => codistributor::call(function, arguments),
         ("Composite", _) => composite::create(arguments),
         ("entries", [it]) => {
             composite::entries(it).and_then(|it| crate::composite::fetch(&it)).map(Value::Cell)

@@ -108,8 +108,9 @@ impl Entry {
     }
 }
 
-/// A Composite that a block may read.
+/// A Composite that a block may read, or the one behind a distributed array.
 pub struct Input {
+    /// Its variable's, or else `#` and its number among those that other values refer to.
     pub name: String,
     pub entries: Vec<Arc<Entry>>,
     /// Otherwise the block may well set it first, and it goes only to those workers that still have it.
@@ -119,7 +120,20 @@ pub struct Input {
 impl Input {
     pub fn check(&self) -> Result<()> {
         let mut entries = self.entries.iter().filter(|it| self.is_needed && it.loss().is_some());
-        entries.try_for_each(|entry| entry.check(&format!("the Composite '{}'", self.name)))
+        entries.try_for_each(|entry| entry.check(&self.title()))
+    }
+
+    pub fn title(&self) -> String {
+        let holds_array = self
+            .entries
+            .iter()
+            .any(|it| it.outline().is_some_and(|it| it.ends_with(" codistributed")));
+        match (self.name.starts_with('#'), holds_array) {
+            (true, true) => "a distributed array".into(),
+            (true, false) => "a Composite".into(),
+            (false, true) => format!("the distributed array '{}'", self.name),
+            (false, false) => format!("the Composite '{}'", self.name),
+        }
     }
 
     pub(crate) fn binding(&self, rank: usize, life: &Arc<Life>) -> Option<Binding> {

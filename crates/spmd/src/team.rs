@@ -4,6 +4,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use parhive_core::model::Frame;
 use parhive_core::{Error, Result, units};
 use parhive_wire::message::post::{Address, Company, Content, Round, Wait};
 use parhive_wire::trail::Work;
@@ -47,17 +48,13 @@ fn tag_of(label: Label) -> u32 {
     if let Label::Tag(tag) = label { tag } else { 0 }
 }
 
-/// The package's function files that can wait for another worker.
-fn is_own(function: &str) -> bool {
-    const VERBS: [&str; 5] = ["Send", "Receive", "SendReceive", "Barrier", "Broadcast"];
-    let verb = function.strip_prefix("lab").or(function.strip_prefix("spmd"));
-    verb.is_some_and(|it| VERBS.contains(&it))
-        || ["gop", "gplus", "gcat", "spmdReduce", "spmdPlus", "spmdCat"].contains(&function)
-}
-
 fn users_place() -> String {
+    const OWN_FILES: [&str; 6] = ["gop", "gplus", "gcat", "spmdReduce", "spmdPlus", "spmdCat"];
+    let is_own = |it: &&Frame| {
+        OWN_FILES.contains(&&*it.name) || it.file.windows(14).any(|it| it == b"@parhive_array")
+    };
     let stack = parhive_worker::trail().map(|it| it.stack()).unwrap_or_default();
-    stack.iter().find(|it| !is_own(&it.name)).map(|it| it.place()).unwrap_or_default()
+    stack.iter().find(|it| !is_own(it)).map(Frame::place).unwrap_or_default()
 }
 
 fn show(work: Work) {
@@ -177,11 +174,11 @@ impl Team {
         Ok(desk.shelf.peek(pattern(source, tag)).map(|(from, label)| (from, tag_of(label))))
     }
 
-    pub(crate) fn begin_round(&self, name: String) -> Result<Round> {
+    pub fn begin_round(&self, name: String) -> Result<Round> {
         Ok(lock(&self.post).desk()?.begin_round(name))
     }
 
-    pub(crate) fn give(
+    pub fn give(
         &self,
         round: &Round,
         to: u32,
@@ -191,7 +188,7 @@ impl Team {
         self.post(to, Content::Share(round.clone()), value, interrupted)
     }
 
-    pub(crate) fn get(&self, round: &Round, from: u32, interrupted: Interrupted) -> Result<Parked> {
+    pub fn get(&self, round: &Round, from: u32, interrupted: Interrupted) -> Result<Parked> {
         let what = || format!("{}, with", round.name);
         match self.take((Some(from), Label::Share), what, interrupted)? {
             (_, Some(theirs)) if theirs != *round => {

@@ -148,7 +148,7 @@ pub fn place_block(arguments: &[Value], inputs: &[Input]) -> Result<Placing> {
     let mut needed = inputs
         .iter()
         .filter(|it| it.is_needed)
-        .filter_map(|it| Some((&it.name, &it.entries.first()?.crew)));
+        .filter_map(|it| Some((it.title(), &it.entries.first()?.crew)));
     let Some((name, crew)) = needed.next() else { return terms.open() };
     let whose = |crew: &Option<Arc<Crew>>| {
         crew.as_ref().map_or("the client".into(), |it| units::count(it.slots.len(), "worker"))
@@ -156,14 +156,14 @@ pub fn place_block(arguments: &[Value], inputs: &[Input]) -> Result<Placing> {
     if let Some((other, its)) = needed.find(|it| it.1 != crew) {
         fail!(
             "composite:otherWorkers",
-            "the Composites '{name}', on {}, and '{other}', on {}, cannot meet in one block. Make both on the same workers.",
+            "{name}, on {}, and {other}, on {}, cannot meet in one block. Make both on the same workers.",
             whose(crew),
             whose(its)
         );
     } else if !terms.allows(crew.as_deref()) {
         fail!(
             "composite:otherWorkers",
-            "the Composite '{name}' is on {}, and this block asks for others. Leave its arguments out, or make '{name}' with the same.",
+            "{name} is on {}, and this block asks for others. Leave its arguments out, or use the same for both.",
             whose(crew)
         );
     }

@@ -73,6 +73,7 @@ const CLASSES: &[&Class] = &[
     &queue::LISTENER,
     &constant::CONSTANT,
     &super::composite::COMPOSITE,
+    &super::codistributor::CODISTRIBUTOR,
     &parfor_options::PARFOR_OPTIONS,
     &rand_stream::RAND_STREAM,
     &worker::TASK,

@@ -22,8 +22,8 @@ use crate::composite::{self, Crew, Entry, Input, Remote};
 use crate::{callbacks, placement};
 
 pub enum BlockOutcome {
-    /// A Composite for each output.
-    Finished(Vec<Value>),
+    /// A Composite for each output, and what the first worker says of them.
+    Finished(Vec<Value>, PayloadView),
     /// The error of the worker of this rank, which was the first to fail.
     Raised(usize, PayloadView),
 }
@@ -95,7 +95,7 @@ pub fn run_block(
     }
     let (idlers, reported, now) = (stall::Idlers::default(), BTreeSet::new(), Instant::now());
     let mut watch = Watch { patience, began: now, looked: now, idlers, reported };
-    let (mut outlines, mut warning) = (BTreeMap::new(), None);
+    let (mut outlines, mut warning, mut summary) = (BTreeMap::new(), None, PayloadView::default());
     let rank_of = |slot: usize| crew.slots.partition_point(|&it| it < slot);
     while lease.owing().next().is_some() {
         if watch.is_due() {
@@ -104,7 +104,10 @@ pub fn run_block(
             })?;
         }
         match lease.event(true)? {
-            Some(Event::Report(slot, FromWorker::Done(done), _)) => {
+            Some(Event::Report(slot, FromWorker::Done(done), payload)) => {
+                if rank_of(slot) == 0 {
+                    summary = payload.into_view().map_err(lost)?;
+                }
                 outlines.insert(rank_of(slot), done.outlines);
                 warning = warning.or(done.warning);
             }
@@ -147,5 +150,5 @@ pub fn run_block(
             Entry::on_worker(crew, rank, outline.map(|it| (remote, it.clone())))
         }))
     });
-    Ok(BlockOutcome::Finished(gathered.collect()))
+    Ok(BlockOutcome::Finished(gathered.collect(), summary))
 }

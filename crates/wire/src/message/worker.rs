@@ -189,7 +189,7 @@ pub struct Binding {
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct BlockOrder {
-    /// That of a function whose body is the block's.
+    /// That of a function whose body is the block's. Empty for one operation on distributed arrays.
     #[prost(bytes = "vec", tag = "1")]
     pub source: Vec<u8>,
     #[prost(message, repeated, tag = "2")]

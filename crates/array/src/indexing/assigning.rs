@@ -1,0 +1,342 @@
+//! Writing by subscripts, which may grow an array or delete from it.
+
+use parhive_core::{Error, Result};
+
+use super::{Selection, check_reach, folded, is_mask};
+use crate::array::{Array, Operand, nonconformant};
+use crate::layout::{Layout, extent, first_long_axis, is_vector, padded, trimmed, with_extent};
+use crate::local::{Local, engine, octave};
+use crate::moving::Requests;
+use crate::subscript::{Places, lengths, slab, spell, whole};
+use crate::team::Team;
+use crate::{misuse, unsupported};
+
+/// Has an array's part for a while, so that it can change in place, and then gives it back.
+pub(super) struct Loan<'a> {
+    lender: &'a Local,
+    pub part: Local,
+}
+
+impl<'a> Loan<'a> {
+    pub fn of(lender: &'a Local) -> Self {
+        Self { lender, part: engine().swap_part(lender, 0.0.into()) }
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        engine().swap_part(self.lender, self.part.clone());
+    }
+}
+
+fn cannot_grow() -> Error {
+    let message =
+        "A(I) = X: X must have the same size as I, and a matrix cannot grow by one subscript";
+    Error { id: "Octave:index-out-of-bounds".into(), message: message.into() }
+}
+
+fn without_ones(dims: &[usize]) -> Vec<usize> {
+    dims.iter().copied().filter(|&it| it != 1).collect()
+}
+
+/// Converts the part as Octave would the whole array, which a worker that is assigned nothing must do
+/// too. It comes after all checks, since the part may be the variable's own.
+fn widen(part: &mut Local, given: &Local) -> Result<()> {
+    let ([old, new], one) = ([&*part, given].map(Local::facts), [Local::from(1)]);
+    if old.class == new.class && (old.is_sparse || !new.is_sparse) {
+        return Ok(());
+    }
+    let mut model = Local::blank(&[2, 2], &old.class, old.is_sparse)?;
+    model.set(&one, &Local::blank(&[1, 1], &new.class, new.is_sparse)?)?;
+    let due = model.facts();
+    if due.class != old.class {
+        *part = octave!(&due.class, &*part)?;
+    }
+    if due.is_sparse && !old.is_sparse {
+        *part = octave!("sparse", &*part)?;
+    }
+    Ok(())
+}
+
+impl Team {
+    fn with_dims(&self, given: Operand, dims: &[usize]) -> Result<Operand> {
+        Ok(match given {
+            same if same.dims() == trimmed(dims) => same,
+            Operand::Ordinary(it) => Operand::Ordinary(it.reshaped(dims)?),
+            Operand::Spread(it) => Operand::Spread(self.reshape(it, self.usual(dims))?),
+        })
+    }
+
+    /// The block lies within the layout.
+    fn store(
+        &self,
+        part: &mut Local,
+        layout: &Layout,
+        block: &[Places],
+        given: Operand,
+    ) -> Result<()> {
+        let block =
+            [block, &whole(&vec![1; layout.dims.len().saturating_sub(block.len())])].concat();
+        let (dims, within) =
+            (lengths(&block), |rank| block[layout.axis].within(layout.stretch(rank)));
+        let values = match given.whole().filter(|_| given.count() == 1) {
+            Some(scalar) => scalar.clone(),
+            None if dims.contains(&0) && given.count() == 0 => return Ok(()),
+            None if without_ones(&dims) != without_ones(&given.dims()) => {
+                return Err(nonconformant("=", &dims, &given.dims()));
+            }
+            None => self.block_of(&self.with_dims(given, &dims)?, |rank| {
+                slab(&dims, layout.axis, within(rank).0)
+            })?,
+        };
+        widen(part, &values)?;
+        let mut own = block.clone();
+        own[layout.axis] = within(self.rank).1;
+        if lengths(&own).contains(&0) {
+            Ok(())
+        } else {
+            part.set(&spell(&own, &part.dims()), &values)
+        }
+    }
+
+    /// To other sizes, with zeros where there was nothing.
+    pub fn resize(&self, array: Array, dims: &[usize]) -> Result<Array> {
+        let (old, dims) = (padded(&array.dims(), dims.len()), padded(dims, array.dims().len()));
+        let axis = array.layout.axis;
+        let layout = if extent(&old, axis) == extent(&dims, axis) && extent(&old, axis) > 1 {
+            array.layout.resized(&dims)
+        } else {
+            self.usual(&dims)
+        };
+        let kept =
+            whole(&old.iter().zip(&dims).map(|(old, new)| *old.min(new)).collect::<Vec<_>>());
+        let mut part = array.blank(&layout.part_dims(self.rank))?;
+        let array = if lengths(&kept) == old { array } else { self.block(&array, &kept)? };
+        self.store(&mut part, &layout, &kept, Operand::Spread(array))?;
+        self.finish(part, layout)
+    }
+
+    /// Whatever `change` does, to a part of this layout, happens in place if the target has that layout.
+    fn change(
+        &self,
+        target: &Local,
+        prepared: Option<Array>,
+        change: impl FnOnce(&mut Local, &Layout) -> Result<()>,
+    ) -> Result<Array> {
+        let Array { mut part, layout, .. } = match prepared {
+            Some(array) => array,
+            None => {
+                let layout = self.array(target)?.layout;
+                let mut loan = Loan::of(target);
+                change(&mut loan.part, &layout)?;
+                return self.finish(loan.part.clone(), layout);
+            }
+        };
+        change(&mut part, &layout)?;
+        self.finish(part, layout)
+    }
+
+    fn assign_block(&self, target: &Local, subscripts: &[Local], given: Operand) -> Result<Array> {
+        let (dims, count) = (target.dims(), subscripts.len());
+        let mut seen = folded(&dims, count);
+        if dims == [0, 0] {
+            // Here a colon takes its length from the value.
+            let lengths = if given.dims().len() == count {
+                given.dims()
+            } else {
+                without_ones(&given.dims())
+            };
+            let mut lengths = lengths.into_iter();
+            let takes_one =
+                |it: &Local| given.dims().len() == count || it.is(":") || it.count() != 1;
+            seen = subscripts
+                .iter()
+                .map(|it| takes_one(it).then(|| lengths.next()).flatten().unwrap_or(1))
+                .collect();
+        }
+        let block = subscripts
+            .iter()
+            .zip(&seen)
+            .map(|(it, &length)| self.places(it, length))
+            .collect::<Result<Vec<_>>>()?;
+        let present = if dims == [0, 0] { vec![0; count] } else { seen };
+        let needed: Vec<_> =
+            block.iter().zip(&present).map(|(it, &length)| it.reach().max(length)).collect();
+        let prepared = match (needed == present, count < dims.len()) {
+            (true, false) => None,
+            (true, true) => Some(self.reshape(self.array(target)?, self.usual(&present))?),
+            (false, false) => Some(self.resize(self.array(target)?, &needed)?),
+            (false, true) => return Err(cannot_grow()),
+        };
+        let changed =
+            self.change(target, prepared, |part, layout| self.store(part, layout, &block, given))?;
+        if count < dims.len() {
+            self.reshape(changed, self.array(target)?.layout)
+        } else {
+            Ok(changed)
+        }
+    }
+
+    fn store_elements(
+        &self,
+        part: &mut Local,
+        column: &Layout,
+        selection: Selection,
+        given: Operand,
+    ) -> Result<()> {
+        let listed = match &selection {
+            Selection::Places(places) => Layout::usual(&[places.len(), 1], self.size),
+            Selection::Mask(mask) => {
+                Layout::new(&[0, 1], 0, &self.tell(&octave!("nnz", mask)?.sizes()?)?.concat())
+            }
+            Selection::List(_, layout) => layout.clone(),
+        };
+        let (count, scalar) =
+            (listed.count(), given.whole().filter(|_| given.count() == 1).cloned());
+        if scalar.is_none() && given.count() != count {
+            return Err(nonconformant("=", &[count, 1], &given.dims()));
+        }
+        let values = |wanted: &dyn Fn(usize) -> Places| match scalar.clone() {
+            Some(scalar) => Ok(scalar),
+            None => self.block_of(&self.with_dims(given, &[count, 1])?, |rank| {
+                slab(&[count, 1], 0, wanted(rank))
+            }),
+        };
+        let (subscript, values) = match selection {
+            Selection::Places(places) => {
+                let within = |rank| places.within(column.stretch(rank));
+                (within(self.rank).1.to_local(), values(&|rank| within(rank).0)?)
+            }
+            Selection::Mask(mask) => (mask, values(&|rank| listed.stretch(rank).into())?),
+            Selection::List(places, _) => {
+                let values = values(&|rank| listed.stretch(rank).into())?;
+                widen(part, &values)?;
+                return Requests::exchange(self, column, &places)?.write(
+                    self,
+                    part,
+                    &values,
+                    scalar.is_some(),
+                );
+            }
+        };
+        widen(part, &values)?;
+        if subscript.count() == 0 { Ok(()) } else { part.set(&[subscript], &values) }
+    }
+
+    fn assign_elements(
+        &self,
+        target: &Local,
+        subscript: &Operand,
+        given: Operand,
+    ) -> Result<Array> {
+        let (dims, original) = (target.dims(), self.array(target)?.layout);
+        if let Some(scalar) = given
+            .whole()
+            .filter(|_| given.count() == 1 && is_mask(subscript) && subscript.dims() == dims)
+        {
+            let mask = self.part_under(subscript, &original)?;
+            return self.change(target, None, |part, _| {
+                widen(part, scalar).and_then(|()| part.set(&[mask], scalar))
+            });
+        }
+        let mut prepared =
+            (!original.is_in_order()).then(|| self.in_order(self.array(target)?)).transpose()?;
+        let (mut selection, reach) =
+            self.select(subscript, &prepared.as_ref().map_or(&original, |it| &it.layout).flat())?;
+        let grows = reach > original.count();
+        if grows {
+            let longer = match dims[..] {
+                [0 | 1, _] => [1, reach],
+                [_, 1] => [reach, 1],
+                _ => return Err(cannot_grow()),
+            };
+            let array = prepared.insert(self.in_order(self.resize(self.array(target)?, &longer)?)?);
+            selection = self.select(subscript, &array.layout.flat())?.0;
+        }
+        let store = |part: &mut Local, layout: &Layout| {
+            self.store_elements(part, &layout.flat(), selection, given)
+        };
+        let changed = self.change(target, prepared, store)?;
+        if grows { Ok(changed) } else { self.redistribute(changed, original) }
+    }
+}
+
+/// `(array, value, subscripts...)`. The array must be its variable's own, since it may change in place.
+pub fn assign(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let [target, given, subscripts @ ..] = arguments else { return misuse(function) };
+    let given = match (target.facts().class == "cell", given.facts().class == "cell") {
+        (true, false) => Operand::Ordinary(
+            engine().cell(&[team
+                .operand(given)?
+                .whole()
+                .ok_or_else(|| unsupported("putting an array in a cell"))?
+                .clone()]),
+        ),
+        (false, true) => return Err(unsupported("assigning cells to an array of numbers")),
+        _ => team.operand(given)?,
+    };
+    match subscripts {
+        [] => misuse(function),
+        [only] => team.assign_elements(target, &team.operand(only)?, given)?.into_outputs(),
+        _ => team.assign_block(target, subscripts, given)?.into_outputs(),
+    }
+}
+
+/// `(array, subscripts...)`
+pub fn delete(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let [target, subscripts @ ..] = arguments else { return misuse(function) };
+    let (array, dims) = (team.array(target)?, target.dims());
+    if let [only] = subscripts {
+        let kept = team
+            .finish(
+                octave!("true", Local::row(array.layout.part_dims(team.rank))?)?,
+                array.layout.clone(),
+            )?
+            .into_value()?;
+        check_reach(
+            team.select(&team.operand(only)?, &team.usual(&dims).flat())?.1,
+            array.layout.count(),
+            &dims,
+        )?;
+        let kept = team.assign_elements(
+            &kept,
+            &team.operand(only)?,
+            Operand::Ordinary(octave!("false")?),
+        )?;
+        let rest = team.elements(array.clone(), &Operand::Spread(kept))?;
+        let left = match rest.layout.count() {
+            all if all == array.layout.count() => return array.into_outputs(),
+            _ if only.is(":") => vec![0, 0],
+            count if is_vector(&dims) => with_extent(&dims, first_long_axis(&dims), count),
+            count => vec![1, count],
+        };
+        return team.reshape(rest, team.usual(&left))?.into_outputs();
+    }
+    let dims = padded(&dims, subscripts.len());
+    let block = subscripts
+        .iter()
+        .zip(&dims)
+        .map(|(it, &length)| team.places(it, length))
+        .collect::<Result<Vec<_>>>()?;
+    let partial: Vec<_> =
+        (0..block.len()).filter(|&axis| !block[axis].is_all_of(dims[axis])).collect();
+    let axis = match partial[..] {
+        _ if lengths(&block).contains(&0) => return array.into_outputs(),
+        [axis] if block.len() == dims.len() => axis,
+        [] => subscripts.iter().position(|it| !it.is(":")).unwrap_or(0),
+        _ => {
+            return Err(Error {
+                id: "Octave:index-out-of-bounds".into(),
+                message: "a null assignment can only have one non-colon index".into(),
+            });
+        }
+    };
+    check_reach(block[axis].reach(), dims[axis], &dims)?;
+    let mut stays = vec![true; dims[axis]];
+    block[axis].iter().for_each(|place| stays[place] = false);
+    team.block(
+        &array,
+        &slab(&dims, axis, (0..dims[axis]).filter(|&it| stays[it]).collect::<Places>()),
+    )?
+    .into_outputs()
+}

@@ -1,0 +1,45 @@
+//! Distributed arrays. Each operation runs on all of a block's workers at once: Rust decides what
+//! moves where, and Octave's own functions compute on the parts.
+//!
+//! Every branch that leads to a message must depend only on what all workers know.
+
+mod array;
+mod building;
+mod client;
+mod codistributor;
+mod elementwise;
+mod fourier;
+mod indexing;
+mod krylov;
+mod layout;
+mod local;
+mod moving;
+mod norm;
+mod product;
+mod reducing;
+mod shaping;
+mod solving;
+mod sorting;
+mod sparse;
+mod subscript;
+pub mod table;
+mod team;
+
+pub use client::{describe, dispatch};
+pub use codistributor::Codistributor;
+pub use layout::{Layout, even_partition};
+pub use local::{Engine, Facts, Form, Local, Window, settle_in};
+
+use parhive_core::Error;
+
+/// For an operation, or a case of one, that needs the whole array.
+pub fn unsupported(what: impl std::fmt::Display) -> Error {
+    let message = format!(
+        "{what} is not available for distributed arrays. If the array fits in one process, use gather first."
+    );
+    Error::new("distributed:unsupported", message)
+}
+
+fn misuse<T>(function: &str) -> parhive_core::Result<T> {
+    Err(unsupported(format_args!("{function} with these arguments")))
+}

@@ -1,0 +1,285 @@
+//! Octave's values in this process, and its functions on them.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use parhive_core::{Error, Result};
+use parhive_wire::{Payload, PayloadView};
+
+use crate::codistributor::Codistributor;
+use crate::layout::Layout;
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Form {
+    Plain,
+    /// Octave holds only its ends and its step.
+    Range,
+    /// This worker has a part of it.
+    Codistributed,
+    /// A pool's workers have its parts.
+    Distributed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub form: Form,
+    pub dims: Vec<usize>,
+    /// Of a distributed array, its elements'.
+    pub class: String,
+    pub is_sparse: bool,
+    pub is_complex: bool,
+}
+
+/// The part of a dense matrix that starts at a row and a column.
+#[derive(Clone, Copy)]
+pub struct Window<'a>(pub &'a Local, pub usize, pub usize);
+
+/// A failure's true cause is thrown once Rust has returned to Octave.
+pub trait Engine: Sync {
+    fn call(&self, function: &Local, arguments: &[Local], outputs: usize) -> Result<Vec<Local>>;
+    /// Octave's own function of that name, whatever the user's path has.
+    fn stock(&self, function: &str, arguments: &[Local], outputs: usize) -> Result<Vec<Local>>;
+    fn column(&self, numbers: &[f64]) -> Local;
+    fn text(&self, text: &str) -> Local;
+    fn range(&self, first: f64, step: f64, count: usize) -> Local;
+    fn cell(&self, items: &[Local]) -> Local;
+    fn items(&self, cell: &Local) -> Result<Vec<Local>>;
+    fn numbers(&self, value: &Local) -> Result<Vec<f64>>;
+    fn facts(&self, value: &Local) -> Facts;
+    fn index(&self, value: &Local, subscripts: &[Local]) -> Result<Local>;
+    /// In place, if nothing shares the value.
+    fn assign(&self, value: &mut Local, subscripts: &[Local], given: &Local) -> Result<()>;
+    /// Adds `factor` times a product to `sum`, in place, with the BLAS. `sizes` are the rows, the
+    /// columns and the inner size. All three matrices are dense, and of one type.
+    fn add_product(
+        &self,
+        sum: Window,
+        factor: f64,
+        left: Window,
+        right: Window,
+        sizes: [usize; 3],
+    ) -> Result<()>;
+    fn pack(&self, value: &Local) -> Result<Payload>;
+    fn unpack(&self, packed: PayloadView) -> Result<Local>;
+    fn share(&self, value: &Local) -> Local;
+    fn release(&self, number: u64);
+
+    /// `whole` is the value of an array of at most one element.
+    fn wrap(&self, part: &Local, layout: &Layout, whole: Option<&Local>) -> Result<Local>;
+    /// Its part, which for a distributed array is a Composite; its layout; and its `whole`.
+    fn unwrap(&self, array: &Local) -> (Local, Layout, Option<Local>);
+    /// Returns the part that the array had.
+    fn swap_part(&self, array: &Local, part: Local) -> Local;
+    fn codistributor(&self, value: &Local) -> Result<Option<Codistributor>>;
+
+    /// The workers of the block that these arguments allow, as an empty Composite. `None` if that
+    /// block would run in this process.
+    fn crew(&self) -> Result<Option<Local>>;
+    /// Runs an operation on the workers that hold its arguments.
+    fn on_workers(&self, function: &str, arguments: &[Local], outputs: usize)
+    -> Result<Vec<Local>>;
+    fn is_in_drange(&self) -> bool;
+    fn is_interrupted(&self) -> bool;
+    fn warn(&self, warning: Error);
+}
+
+static ENGINE: OnceLock<&'static dyn Engine> = OnceLock::new();
+
+pub fn settle_in(engine: &'static dyn Engine) {
+    ENGINE.get_or_init(|| engine);
+}
+
+pub fn engine() -> &'static dyn Engine {
+    *ENGINE.get().expect("the bridge sets it before each call")
+}
+
+/// The number of a value that Octave holds until this is dropped.
+pub struct Local(pub u64);
+
+impl Drop for Local {
+    fn drop(&mut self) {
+        engine().release(self.0);
+    }
+}
+
+impl Clone for Local {
+    fn clone(&self) -> Self {
+        engine().share(self)
+    }
+}
+
+impl From<&Local> for Local {
+    fn from(value: &Local) -> Self {
+        value.clone()
+    }
+}
+
+impl From<f64> for Local {
+    fn from(number: f64) -> Self {
+        engine().column(&[number])
+    }
+}
+
+impl From<usize> for Local {
+    fn from(number: usize) -> Self {
+        (number as f64).into()
+    }
+}
+
+impl From<&str> for Local {
+    fn from(text: &str) -> Self {
+        engine().text(text)
+    }
+}
+
+/// As a subscript, and so counted from 1.
+impl From<Range<usize>> for Local {
+    fn from(range: Range<usize>) -> Self {
+        engine().range(range.start as f64 + 1.0, 1.0, range.len())
+    }
+}
+
+/// Calls Octave's function for one output.
+macro_rules! octave {
+    ($function:expr $(, $argument:expr)* $(,)?) => {
+        $crate::local::call($function, &[$($crate::local::Local::from($argument)),*])
+    };
+}
+pub(crate) use octave;
+
+pub fn first(outputs: Vec<Local>) -> Result<Local> {
+    outputs.into_iter().next().ok_or_else(|| {
+        Error::new("distributed:noOutput", "the function has returned no value. Give it an output.")
+    })
+}
+
+pub fn call(function: &str, arguments: &[Local]) -> Result<Local> {
+    first(engine().stock(function, arguments, 1)?)
+}
+
+pub fn call_for<const N: usize>(function: &str, arguments: &[Local]) -> Result<[Local; N]> {
+    engine().stock(function, arguments, N)?.try_into().or_else(|_| crate::misuse(function))
+}
+
+impl Facts {
+    pub fn count(&self) -> usize {
+        self.dims.iter().product()
+    }
+
+    pub fn is_spread(&self) -> bool {
+        matches!(self.form, Form::Codistributed | Form::Distributed)
+    }
+}
+
+impl Local {
+    pub fn empty() -> Result<Self> {
+        octave!("zeros", 0, 0)
+    }
+
+    pub fn row(numbers: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let numbers: Vec<_> = numbers.into_iter().map(|it| it as f64).collect();
+        octave!("transpose", engine().column(&numbers))
+    }
+
+    pub fn facts(&self) -> Facts {
+        engine().facts(self)
+    }
+
+    pub fn dims(&self) -> Vec<usize> {
+        self.facts().dims
+    }
+
+    pub fn count(&self) -> usize {
+        self.facts().count()
+    }
+
+    pub fn numbers(&self) -> Result<Vec<f64>> {
+        engine().numbers(self)
+    }
+
+    pub fn number(&self) -> Result<f64> {
+        match self.numbers()?[..] {
+            [number] => Ok(number),
+            _ => Err(Error::new(
+                "invalidValue",
+                "an argument must be one number here. See the function's help.",
+            )),
+        }
+    }
+
+    /// As sizes, and so never negative.
+    pub fn sizes(&self) -> Result<Vec<usize>> {
+        const LARGEST: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+        let size = |it: f64| match it.fract() == 0.0 && it < LARGEST {
+            true => Ok(it as usize),
+            false => Err(Error::new(
+                "invalidValue",
+                format!("a size or a dimension must be a whole number, and not {it}."),
+            )),
+        };
+        self.numbers()?.into_iter().map(size).collect()
+    }
+
+    /// Counted from 0.
+    pub fn axis(&self) -> Result<usize> {
+        const MOST: usize = 64;
+        match self.sizes()?[..] {
+            [number @ 1..=MOST] => Ok(number - 1),
+            _ => Err(Error::new(
+                "invalidValue",
+                format!("the dimension must be one number, from 1 to {MOST}."),
+            )),
+        }
+    }
+
+    /// `None` unless it is one line of ordinary text.
+    pub fn text(&self) -> Option<String> {
+        let it = self.facts();
+        let codes = (it.class == "char" && !it.is_spread() && it.dims[0] <= 1)
+            .then(|| self.numbers().ok())??;
+        Some(codes.into_iter().map(|code| code as u8 as char).collect())
+    }
+
+    pub fn is(&self, word: &str) -> bool {
+        self.count() == word.len() && self.text().is_some_and(|it| it.eq_ignore_ascii_case(word))
+    }
+
+    pub fn at(&self, subscripts: &[Local]) -> Result<Self> {
+        engine().index(self, subscripts)
+    }
+
+    pub fn set(&mut self, subscripts: &[Local], given: &Local) -> Result<()> {
+        engine().assign(self, subscripts, given)
+    }
+
+    pub fn reshaped(&self, dims: &[usize]) -> Result<Self> {
+        octave!("reshape", self, Self::row(dims.iter().copied())?)
+    }
+
+    pub fn as_column(&self) -> Result<Self> {
+        self.reshaped(&[self.count(), 1])
+    }
+
+    /// Octave makes a complex array real if it can, and orders the two kinds differently.
+    pub fn complex_if(self, is_complex: bool) -> Result<Self> {
+        if is_complex && !self.facts().is_complex { octave!("complex", self) } else { Ok(self) }
+    }
+
+    /// Zeros, or empty cells.
+    pub fn blank(dims: &[usize], class: &str, is_sparse: bool) -> Result<Self> {
+        let sizes = Self::row(dims.iter().copied())?;
+        match class {
+            _ if is_sparse => {
+                octave!(class, octave!("sparse", dims[0], dims[1..].iter().product::<usize>())?)
+            }
+            "cell" => octave!("cell", sizes),
+            "logical" => octave!("false", sizes),
+            "char" => octave!("char", octave!("zeros", sizes, "uint8")?)?.reshaped(dims),
+            _ => octave!("zeros", sizes, class),
+        }
+    }
+}
+
+pub fn concatenate(axis: usize, pieces: impl IntoIterator<Item = Local>) -> Result<Local> {
+    call("cat", &[(axis + 1).into()].into_iter().chain(pieces).collect::<Vec<_>>())
+}

@@ -1,0 +1,328 @@
+//! Functions that only rearrange elements.
+
+use parhive_core::{Error, Result, fail};
+
+use crate::array::{Array, Operand, nonconformant};
+use crate::elementwise::values;
+use crate::layout::{
+    Layout, extent, first_long_axis, is_vector, padded, spell, trimmed, usual_axis, with_extent,
+};
+use crate::local::{Local, concatenate, engine, octave};
+use crate::misuse;
+use crate::subscript::{Places, slab};
+use crate::team::Team;
+
+fn require_matrix(function: &str, array: &Array) -> Result<[usize; 2]> {
+    array.dims().try_into().map_err(|_| {
+        Error::new(
+            "invalidValue",
+            format!("{function} is not defined for an array of more than two dimensions."),
+        )
+    })
+}
+
+impl Team {
+    /// No element moves: the array is then cut along its other dimension.
+    pub fn transpose(&self, function: &str, array: &Array) -> Result<Array> {
+        let ([rows, columns], old) = (require_matrix(function, array)?, &array.layout);
+        let layout = Layout::new(
+            &[columns, rows],
+            if old.axis < 2 { 1 - old.axis } else { old.axis },
+            &old.partition(),
+        );
+        let turned = if array.part.count() == 0 {
+            array.blank(&[0, 0])?
+        } else {
+            octave!(function, &array.part)?
+        };
+        self.finish(turned, layout)
+    }
+
+    pub fn matrix(&self, function: &str, array: Array) -> Result<Array> {
+        let axis = usual_axis(&require_matrix(function, &array)?);
+        if array.layout.axis < 2 { Ok(array) } else { self.cut_along(array, axis) }
+    }
+
+    /// Places in Octave's order, or rows, columns and values.
+    pub fn find(&self, array: Array, outputs: usize) -> Result<Vec<Array>> {
+        let (dims, axis) = (array.dims(), usual_axis(&array.dims()));
+        let array = self.cut_along(array, axis)?;
+        let before = self.stretch(&array).start * array.layout.stride();
+        let offsets = match (outputs, axis) {
+            (1, _) | (_, 0) => [before, 0, 0],
+            _ => [0, before / dims[0].max(1), 0],
+        };
+        let found =
+            engine().stock("find", &[array.part], outputs)?.into_iter().take(outputs).zip(offsets);
+        let shifted = |(it, offset): (Local, usize)| {
+            let column = if offset > 0 { octave!("plus", it, offset)? } else { it }.as_column()?;
+            let all = self.join(column, 0, Some(&[0, 1]))?;
+            let count = all.layout.count();
+            self.reshape(
+                all,
+                self.usual(&if dims.len() == 2 && dims[0] == 1 { [1, count] } else { [count, 1] }),
+            )
+        };
+        found.map(shifted).collect()
+    }
+
+    fn diagonal_of(&self, matrix: Array, shift: f64) -> Result<Array> {
+        let (matrix, [rows, columns]) =
+            (self.cut_along(matrix.clone(), 1)?, require_matrix("diag", &matrix)?);
+        let stretch = self.stretch(&matrix);
+        let is_on_it = |column: &usize| (0.0..rows as f64).contains(&(*column as f64 - shift));
+        let place =
+            |column: usize| (column - stretch.start) * rows + (column as f64 - shift) as usize;
+        let own = matrix.part.at(&[stretch
+            .clone()
+            .filter(is_on_it)
+            .map(place)
+            .collect::<Places>()
+            .to_local()])?;
+        let all = self.join(own.as_column()?, 0, Some(&[columns, 1]))?;
+        let layout = self.usual(&all.dims());
+        self.redistribute(all, layout)
+    }
+
+    fn diagonal_matrix(&self, vector: Array, shift: f64) -> Result<Array> {
+        let (vector, [above, below]) =
+            (self.flatten(vector)?, [shift, -shift].map(|it| it.max(0.0) as usize));
+        let (length, size) = (vector.layout.count(), vector.layout.count() + above + below);
+        let layout = Layout::even(&[size, size], 1, self.size);
+        let within = |rank| Places::from(above..above + length).within(layout.stretch(rank));
+        let (elements, (positions, columns)) =
+            (self.fetch(&vector, |rank| vec![within(rank).0])?, within(self.rank));
+        let rows = Places::from(below..size).pick(&positions);
+        let part = match vector.is_sparse() {
+            true => octave!(
+                "sparse",
+                rows.to_local(),
+                columns.to_local(),
+                octave!("full", elements)?,
+                size,
+                layout.stretch(self.rank).len()
+            )?,
+            false => {
+                let mut part = vector.blank(&layout.part_dims(self.rank))?;
+                let places: Places = rows
+                    .iter()
+                    .zip(columns.iter())
+                    .map(|(row, column)| column * size + row)
+                    .collect();
+                part.set(&[places.to_local()], &elements).map(|()| part)?
+            }
+        };
+        self.finish(part, layout)
+    }
+}
+
+pub fn transpose(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let [array] = arguments else { return misuse(function) };
+    team.transpose(function, &team.array(array)?)?.into_outputs()
+}
+
+/// `permute` and `ipermute`. No element moves.
+pub fn permute(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let [array, order] = arguments else { return misuse(function) };
+    let mut array = team.array(array)?;
+    if array.layout.axis >= order.count() {
+        array = team.cut_along(array.clone(), usual_axis(&array.dims()))?;
+    }
+    // Octave checks the order here.
+    octave!(function, Local::blank(&vec![0; array.dims().len()], "double", false)?, order)?;
+    let mut sources: Vec<_> = order.sizes()?.into_iter().map(|it| it - 1).collect();
+    if function == "ipermute" {
+        sources = (0..sources.len())
+            .filter_map(|axis| sources.iter().position(|&it| it == axis))
+            .collect();
+    }
+    let dims: Vec<_> = sources.iter().map(|&axis| extent(&array.layout.dims, axis)).collect();
+    let axis = sources.iter().position(|&it| it == array.layout.axis).unwrap_or_default();
+    team.finish(
+        octave!(function, &array.part, order)?,
+        Layout::new(&dims, axis, &array.layout.partition()),
+    )?
+    .into_outputs()
+}
+
+/// `reshape`, `squeeze` and `vec`
+pub fn reshape(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let [array, sizes @ ..] = arguments else { return misuse(function) };
+    let (array, dims) = (team.array(array)?, array.dims());
+    let count = array.layout.count();
+    let mut wanted = match (function, sizes) {
+        ("squeeze", []) if dims.len() == 2 => dims.clone(),
+        ("squeeze", []) => {
+            padded(&dims.iter().copied().filter(|&it| it != 1).collect::<Vec<_>>(), 2)
+        }
+        ("vec", []) => vec![count, 1],
+        ("reshape", [all]) if all.count() > 1 => all.sizes()?,
+        ("reshape", [_, _, ..]) if sizes.iter().all(|it| it.count() <= 1) => {
+            let given = sizes.iter().map(Local::sizes).collect::<Result<Vec<_>>>()?;
+            let rest = count
+                / given
+                    .concat()
+                    .iter()
+                    .try_fold(1, |all: usize, it| all.checked_mul(*it))
+                    .unwrap_or(0)
+                    .max(1);
+            given.iter().map(|it| it.first().copied().unwrap_or(rest)).collect()
+        }
+        _ => return misuse(function),
+    };
+    if wanted.iter().try_fold(1, |all: usize, it| all.checked_mul(*it)) != Some(count) {
+        fail!(
+            "invalidValue",
+            "reshape: can't reshape {} array to {} array",
+            spell(&dims),
+            spell(&wanted)
+        );
+    } else if array.is_sparse() {
+        wanted = vec![wanted[0], wanted[1..].iter().product()];
+    }
+    team.reshape(array, team.usual(&wanted))?.into_outputs()
+}
+
+/// `cat`, `horzcat` and `vertcat`
+pub fn join(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let (axis, pieces) = match (function, arguments) {
+        ("cat", [along, rest @ ..]) => (along.axis()?, rest),
+        _ => (usize::from(function == "horzcat"), arguments),
+    };
+    let has_cells = pieces.iter().any(|it| it.facts().class == "cell");
+    let operand = |it: &Local| match (
+        team.operand(it)?,
+        has_cells && it.facts().class != "cell" && it.count() > 0,
+    ) {
+        (it, true) => it.whole().map_or_else(
+            || misuse(function),
+            |it| Ok(Operand::Ordinary(engine().cell(std::slice::from_ref(it)))),
+        ),
+        (it, false) => Ok(it),
+    };
+    let mut operands = pieces.iter().map(operand).collect::<Result<Vec<_>>>()?;
+    let across = |it: &Operand| trimmed(&with_extent(&it.dims(), axis, 1));
+    let Some(model) = operands.iter().rev().max_by_key(|it| it.count()).cloned() else {
+        return misuse(function);
+    };
+    let is_skipped = |it: &Operand| {
+        it.dims() == [0, 0]
+            || function != "cat"
+                && matches!(it.dims()[..], [0, 1] | [1, 0])
+                && across(it) != across(&model)
+    };
+    let skipped: Vec<_> =
+        operands.extract_if(.., |it| is_skipped(it)).map(|it| it.at_hand().facts()).collect();
+    if let Some(other) = operands.iter().find(|it| across(it) != across(&model)) {
+        return Err(nonconformant(function, &model.dims(), &other.dims()));
+    }
+    let dims =
+        with_extent(&model.dims(), axis, operands.iter().map(|it| extent(&it.dims(), axis)).sum());
+    let kept =
+        model.spread().map(|it| &it.layout).filter(|it| it.axis != axis && it.dims[it.axis] > 1);
+    let layout = kept.map_or_else(|| team.usual(&dims), |it| it.resized(&dims));
+    // They still count for the class.
+    let mut parts = skipped
+        .iter()
+        .map(|it| Local::blank(&[0, 0], &it.class, it.is_sparse))
+        .collect::<Result<Vec<_>>>()?;
+    let mut start = 0;
+    for operand in &operands {
+        let (own, offset) =
+            (padded(&operand.dims(), dims.len()), if layout.axis == axis { start } else { 0 });
+        let span = Places::from(offset..offset + extent(&own, layout.axis));
+        parts.push(team.block_of(operand, |rank| {
+            slab(&own, layout.axis, span.within(layout.stretch(rank)).0)
+        })?);
+        start += own[axis];
+    }
+    team.finish(concatenate(axis, parts)?, layout)?.into_outputs()
+}
+
+/// `diag` and `trace`
+pub fn diag(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let ([array] | [array, _]) = arguments else { return misuse(function) };
+    let (array, shift) = (team.array(array)?, arguments.get(1).map_or(Ok(0.0), Local::number)?);
+    let [rows, columns] = require_matrix(function, &array)?;
+    match function {
+        _ if shift.fract() != 0.0 => misuse(function),
+        "trace" if rows != columns => fail!("invalidValue", "trace: only valid on square matrix"),
+        "trace" => team.reduce("sum", team.diagonal_of(array, 0.0)?, 0)?.into_outputs(),
+        _ if is_vector(&array.dims()) => team.diagonal_matrix(array, shift)?.into_outputs(),
+        _ => team.diagonal_of(array, shift)?.into_outputs(),
+    }
+}
+
+/// `tril` and `triu`
+pub fn triangle(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let ([array] | [array, _]) = arguments else { return misuse(function) };
+    let (array, shift) = (
+        team.matrix(function, team.array(array)?)?,
+        arguments.get(1).map_or(Ok(0.0), Local::number)?,
+    );
+    let start = team.stretch(&array).start as f64;
+    let own = if array.layout.axis == 0 { shift + start } else { shift - start };
+    let [rows, columns] = [0, 1].map(|axis| array.layout.part_dims(team.rank)[axis] as f64);
+    team.map(&array, |part| octave!(function, part, own.clamp(-rows, columns)))?.into_outputs()
+}
+
+/// `find` and `nonzeros`
+pub fn find(
+    team: &Team,
+    function: &str,
+    arguments: &[Local],
+    outputs: usize,
+) -> Result<Vec<Local>> {
+    let (array, most, is_last) = match arguments {
+        [array] if function == "nonzeros" => {
+            return team.flatten(team.find(team.array(array)?, 3)?.remove(2))?.into_outputs();
+        }
+        [array] => return values(team.find(team.array(array)?, outputs)?),
+        [array, most] => (array, most, false),
+        [array, most, end] if end.is("first") || end.is("last") => (array, most, end.is("last")),
+        _ => return misuse(function),
+    };
+    let [most @ (1..)] = most.sizes()?[..] else { return misuse(function) };
+    let some = |all: Array| {
+        let (dims, count) = (all.dims(), all.layout.count());
+        let span = if is_last { count.saturating_sub(most)..count } else { 0..most.min(count) };
+        team.block(&all, &slab(&dims, first_long_axis(&dims), span))
+    };
+    values(team.find(team.array(array)?, outputs)?.into_iter().map(some).collect::<Result<_>>()?)
+}
+
+/// `flip`, `fliplr`, `flipud` and `diff`, which read the array again in another order.
+pub fn shifted(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let [array, rest @ ..] = arguments else { return misuse(function) };
+    let (array, dims) = (team.array(array)?, array.dims());
+    let axis = match (function, rest) {
+        ("flipud", []) => 0,
+        ("fliplr", []) => 1,
+        ("flip" | "diff", []) => first_long_axis(&dims),
+        ("flip", [along]) => along.axis()?,
+        ("diff", [order, along]) if order.numbers()?.iter().all(|&it| it == 1.0) => along.axis()?,
+        _ => return misuse(function),
+    };
+    let (length, along) =
+        (extent(&dims, axis), |places: Places| team.block(&array, &slab(&dims, axis, places)));
+    match function {
+        "diff" => team.combine(
+            "minus",
+            &[along((1..length).into())?, along((0..length - 1).into())?].map(Operand::Spread),
+        ),
+        _ => along(Places::Steps { first: length - 1, step: -1, count: length }),
+    }?
+    .into_outputs()
+}
+
+pub fn repmat(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let [array, times @ ..] = arguments else { return misuse(function) };
+    let (array, times) = (team.array(array)?, crate::building::sizes(times)?);
+    let dims = padded(&array.dims(), times.len());
+    let repeated = |(axis, &length): (usize, &usize)| match (length, extent(&times, axis)) {
+        (_, 1) => Places::from(0..length),
+        (1, count) => Places::Steps { first: 0, step: 0, count },
+        (_, count) => (0..count).flat_map(|_| 0..length).collect(),
+    };
+    team.block(&array, &dims.iter().enumerate().map(repeated).collect::<Vec<_>>())?.into_outputs()
+}

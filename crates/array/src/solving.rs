@@ -1,0 +1,267 @@
+//! `A \ B` for a square dense matrix, by Gaussian elimination with row pivoting.
+//!
+//! Blocks of columns are dealt out in turn, so that all workers stay busy as the matrix shrinks.
+//! The owner of the next block factors it first, while the others still work with the last.
+
+use std::ops::Range;
+
+use parhive_core::{Error, Result, fail};
+
+use crate::array::{Array, Operand, nonconformant};
+use crate::layout::Layout;
+use crate::local::{Local, Window, call_for, engine, octave};
+use crate::product::Precision;
+use crate::subscript::{Places, slab, take};
+use crate::team::Team;
+use crate::{misuse, unsupported};
+
+const WIDEST_BLOCK: usize = 192;
+
+/// What eliminates one block's columns from the rows below it.
+struct Step {
+    rows: Range<usize>,
+    /// From the block's first row down.
+    lower: Local,
+    /// For each of those rows, which of them takes its place, from 1.
+    order: Local,
+}
+
+struct Elimination<'a> {
+    team: &'a Team,
+    precision: Precision,
+    size: usize,
+    width: usize,
+}
+
+impl Elimination<'_> {
+    fn blocks(&self) -> usize {
+        self.size.div_ceil(self.width)
+    }
+
+    fn span(&self, block: usize) -> Range<usize> {
+        block * self.width..self.size.min((block + 1) * self.width)
+    }
+
+    fn is_own(&self, block: usize) -> bool {
+        block % self.team.size == self.team.rank && block < self.blocks()
+    }
+
+    /// Among its owner's columns.
+    fn columns(&self, block: usize) -> Range<usize> {
+        let start = block / self.team.size * self.width;
+        start..start + self.span(block).len()
+    }
+
+    /// Leaves the upper triangle in `matrix`, and tells the other workers.
+    fn factor(&self, matrix: &mut Local, block: usize) -> Result<Step> {
+        let (rows, columns) = (self.span(block), self.columns(block));
+        let panel = matrix.at(&[(rows.start..self.size).into(), columns.clone().into()])?;
+        let [lower, upper, order] = call_for("lu", &[panel, "vector".into()])?;
+        self.team.give(self.team.others(), &engine().cell(&[lower.clone(), order.clone()]))?;
+        matrix.set(&[rows.clone().into(), columns.into()], &upper)?;
+        Ok(Step { rows, lower, order })
+    }
+
+    fn receive(&self, block: usize) -> Result<Step> {
+        let told = engine().items(&self.team.get(block % self.team.size)?)?;
+        told.try_into().or_else(|_| misuse("mldivide")).map(|[lower, order]: [Local; 2]| Step {
+            rows: self.span(block),
+            lower,
+            order,
+        })
+    }
+
+    /// Takes `left` times `solved` from the rows that start at `first_row`.
+    fn subtract(
+        &self,
+        matrix: &mut Local,
+        (first_row, columns): (usize, Range<usize>),
+        left: (&Local, usize, usize),
+        solved: Local,
+    ) -> Result<()> {
+        let (solved, (factor, skipped, count)) = (self.precision.convert(solved)?, left);
+        let factor = self.precision.convert(factor.clone())?;
+        if self.precision.is_complex && !matrix.facts().is_complex {
+            *matrix = self.precision.convert(matrix.clone())?;
+        }
+        let sizes = [count, columns.len(), solved.dims()[0]];
+        engine().add_product(
+            Window(matrix, first_row, columns.start),
+            -1.0,
+            Window(&factor, skipped, 0),
+            Window(&solved, 0, 0),
+            sizes,
+        )
+    }
+
+    fn eliminate(
+        &self,
+        matrix: &mut Local,
+        columns: Range<usize>,
+        Step { rows, lower, order }: &Step,
+    ) -> Result<()> {
+        if columns.is_empty() {
+            return Ok(());
+        }
+        let (order, width) = (order.sizes()?, rows.len());
+        let sources = |positions: &mut dyn Iterator<Item = usize>| {
+            positions.map(|it| rows.start + order[it] - 1).collect::<Places>().to_local()
+        };
+        let displaced = || (width..order.len()).filter(|&it| order[it] != it + 1);
+        let read = |positions| matrix.at(&[positions, columns.clone().into()]);
+        let (top, moved) = (read(sources(&mut (0..width)))?, read(sources(&mut displaced()))?);
+        let solved = octave!("mldivide", lower.at(&[(0..width).into(), ":".into()])?, top)?;
+        if moved.count() > 0 {
+            matrix.set(
+                &[
+                    displaced().map(|it| rows.start + it).collect::<Places>().to_local(),
+                    columns.clone().into(),
+                ],
+                &moved,
+            )?;
+        }
+        drop(moved);
+        matrix.set(&[rows.clone().into(), columns.clone().into()], &solved)?;
+        self.subtract(matrix, (rows.end, columns), (lower, width, self.size - rows.end), solved)
+    }
+
+    fn forward(&self, matrix: &mut Local, sides: &mut Local) -> Result<()> {
+        let mut ready = self.is_own(0).then(|| self.factor(matrix, 0)).transpose()?;
+        for block in 0..self.blocks() {
+            let step = ready.take().map_or_else(|| self.receive(block), Ok)?;
+            if self.is_own(block + 1) {
+                self.eliminate(matrix, self.columns(block + 1), &step)?;
+                ready = Some(self.factor(matrix, block + 1)?);
+            }
+            if let Some(later) = (block + 2..self.blocks()).find(|&it| self.is_own(it)) {
+                self.eliminate(matrix, self.columns(later).start..matrix.dims()[1], &step)?;
+            }
+            self.eliminate(sides, 0..sides.dims()[1], &step)?;
+        }
+        Ok(())
+    }
+
+    /// Octave would turn to least squares, which is beyond this.
+    fn check_pivots(&self, matrix: &Local) -> Result<()> {
+        let own = (0..self.blocks()).filter(|&it| self.is_own(it));
+        let diagonal: Places = own
+            .flat_map(|it| self.span(it).zip(self.columns(it)))
+            .map(|(row, column)| column * self.size + row)
+            .collect();
+        let pivots = self
+            .team
+            .fold("vertcat", octave!("abs", matrix.at(&[diagonal.to_local()])?.as_column()?)?)?;
+        let ratio = octave!("min", &pivots)?.number()? / octave!("max", &pivots)?.number()?;
+        if octave!("all", &pivots)?.number()? == 0.0 {
+            fail!(
+                "distributed:singular",
+                "the matrix is singular. For a least-squares solution, gather it first."
+            );
+        } else if ratio < octave!("eps", self.precision.class)?.number()? && self.team.rank == 0 {
+            let message = format!(
+                "matrix singular to machine precision: its least pivot is {ratio:e} of its largest"
+            );
+            engine().warn(Error { id: "Octave:nearly-singular-matrix".into(), message });
+        }
+        Ok(())
+    }
+
+    /// Only the workers with a right-hand side get the upper triangle, a block at a time.
+    fn backward(&self, matrix: &Local, sides: &mut Local, layout: &Layout) -> Result<()> {
+        let (team, count) = (self.team, sides.dims()[1]);
+        let solvers = || (0..team.size).filter(|&rank| !layout.stretch(rank).is_empty());
+        for block in (0..self.blocks()).rev() {
+            let (rows, owner) = (self.span(block), block % team.size);
+            let own = self
+                .is_own(block)
+                .then(|| matrix.at(&[(0..rows.end).into(), self.columns(block).into()]))
+                .transpose()?;
+            own.iter().try_for_each(|it| team.give(solvers().filter(|&rank| rank != owner), it))?;
+            if count > 0 {
+                let (upper, own_rows) =
+                    (own.map_or_else(|| team.get(owner), Ok)?, [rows.clone().into(), ":".into()]);
+                let solved = octave!("mldivide", upper.at(&own_rows)?, sides.at(&own_rows)?)?;
+                sides.set(&own_rows, &solved)?;
+                self.subtract(sides, (0, 0..count), (&upper, 0, rows.start), solved)?;
+            }
+            // No owner may run far ahead, and fill the solvers' memory.
+            team.total(0)?;
+        }
+        Ok(())
+    }
+}
+
+impl Team {
+    fn solve(&self, matrix: &Operand, sides: &Operand) -> Result<Array> {
+        let (dims, facts) = (matrix.dims(), matrix.at_hand().facts());
+        let [size, count] = match (&dims[..], &sides.dims()[..]) {
+            ([1, 1], _) => return self.combine("ldivide", &[matrix.clone(), sides.clone()]),
+            (&[rows, _], &[facing, _]) if rows == facing && facts.is_sparse => {
+                fail!(
+                    "distributed:unsupported",
+                    "a sparse distributed system cannot be solved with \\ or /. Use pcg or gmres, or gather the matrix."
+                )
+            }
+            (&[rows, columns], &[facing, count]) if rows == facing && rows == columns => {
+                [rows, count]
+            }
+            (&[rows, _], &[facing, _]) if rows == facing => {
+                return Err(unsupported("mldivide with a matrix that is not square"));
+            }
+            (_, facing) => return Err(nonconformant("operator \\", &dims, facing)),
+        };
+        // Octave's own complaint about other classes.
+        octave!(
+            "mldivide",
+            Local::blank(&[0, 0], &facts.class, false)?,
+            Local::blank(&[0, 0], &sides.at_hand().facts().class, false)?
+        )?;
+        let width = size.div_ceil(4 * self.size).clamp(1, WIDEST_BLOCK);
+        let it = Elimination { team: self, precision: Precision::of([matrix, sides]), size, width };
+        let dealt = |rank| {
+            (rank..it.blocks())
+                .step_by(self.size)
+                .flat_map(|block| it.span(block))
+                .collect::<Places>()
+        };
+        let mut work =
+            it.precision.convert(self.block_of(matrix, |rank| slab(&dims, 1, dealt(rank)))?)?;
+        let layout = Layout::even(&[size, count], 1, self.size);
+        let mut solution = it.precision.convert(self.part_under(sides, &layout)?)?;
+        if size > 0 {
+            it.forward(&mut work, &mut solution)?;
+            it.check_pivots(&work)?;
+            it.backward(&work, &mut solution, &layout)?;
+        }
+        drop(work);
+        let solution = take(&solution, &slab(&solution.dims(), 0, 0..size))?;
+        self.redistribute(self.finish(solution, layout)?, self.usual(&[size, count]))
+    }
+}
+
+/// `mldivide`, `mrdivide` and `inv`
+pub fn divide(
+    team: &Team,
+    function: &str,
+    arguments: &[Local],
+    outputs: usize,
+) -> Result<Vec<Local>> {
+    let turned = |it: &Local| team.transpose("transpose", &team.array(it)?).map(Operand::Spread);
+    match (function, arguments, outputs) {
+        ("mldivide", [matrix, sides], _) => {
+            team.solve(&team.operand(matrix)?, &team.operand(sides)?)
+        }
+        ("mrdivide", [sides, scalar], _) if scalar.count() == 1 => {
+            team.combine("rdivide", &[team.operand(sides)?, team.operand(scalar)?])
+        }
+        ("mrdivide", [sides, matrix], _) => {
+            team.transpose("transpose", &team.solve(&turned(matrix)?, &turned(sides)?)?)
+        }
+        ("inv", [matrix], 1) => {
+            let identity = team.identity(team.usual(&matrix.dims()), "double", false)?;
+            team.solve(&team.operand(matrix)?, &Operand::Spread(identity))
+        }
+        _ => misuse(function),
+    }?
+    .into_outputs()
+}

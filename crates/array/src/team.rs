@@ -1,0 +1,162 @@
+//! The workers of one operation, and their messages.
+
+use parhive_core::{Result, fail};
+use parhive_spmd::collectives::{self, Operation};
+use parhive_wire::message::post::Round;
+use parhive_wire::{Parked, Payload};
+
+use crate::local::{Local, engine, octave};
+
+pub struct Team {
+    pub rank: usize,
+    pub size: usize,
+    inner: parhive_spmd::Team,
+    round: Round,
+}
+
+fn is_interrupted() -> bool {
+    engine().is_interrupted()
+}
+
+fn unpack(packed: Parked) -> Result<Local> {
+    engine().unpack(packed.into_view().map_err(Payload::no_room)?)
+}
+
+/// Joins what the workers tell each other, in their order.
+struct Joining;
+
+impl Operation for Joining {
+    type Value = Vec<u8>;
+
+    fn name(&self) -> String {
+        "the parts of a codistributed array".into()
+    }
+
+    fn pack(&self, bytes: &Vec<u8>) -> Result<Payload> {
+        Payload::from_bytes(bytes).map_err(Payload::no_room)
+    }
+
+    fn unpack(&self, packed: Parked) -> Result<Vec<u8>> {
+        packed.into_view().map(|it| it.to_vec()).map_err(Payload::no_room)
+    }
+
+    fn combine(&self, left: Vec<u8>, right: Vec<u8>) -> Result<Vec<u8>> {
+        Ok([left, right].concat())
+    }
+}
+
+struct Folding(&'static str);
+
+impl Operation for Folding {
+    type Value = Local;
+
+    fn name(&self) -> String {
+        format!("{} over a codistributed array", self.0)
+    }
+
+    fn pack(&self, value: &Local) -> Result<Payload> {
+        engine().pack(value)
+    }
+
+    fn unpack(&self, packed: Parked) -> Result<Local> {
+        unpack(packed)
+    }
+
+    fn combine(&self, left: Local, right: Local) -> Result<Local> {
+        octave!(self.0, left, right)
+    }
+}
+
+impl Team {
+    /// All of the block's workers must begin the same `function`.
+    pub fn begin(function: &str) -> Result<Self> {
+        if engine().is_in_drange() {
+            fail!(
+                "distributed:drange",
+                "{function} of a codistributed array needs all workers at once, and in a drange loop each is on its \
+                 own. Move it out of the loop, or index the array first."
+            );
+        }
+        let inner = parhive_spmd::Team::current();
+        let round = inner.begin_round(format!("{function} of a codistributed array"))?;
+        Ok(Self { rank: inner.rank as usize, size: inner.size as usize, inner, round })
+    }
+
+    /// For each step, whom to send to and whom to hear from. The first step is to itself.
+    pub fn ring(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.size).map(|step| {
+            ((self.rank + step) % self.size, (self.rank + self.size - step) % self.size)
+        })
+    }
+
+    /// All on one node share one copy.
+    pub fn give(&self, receivers: impl IntoIterator<Item = usize>, value: &Local) -> Result<()> {
+        let mut receivers = receivers.into_iter().peekable();
+        if receivers.peek().is_none() {
+            return Ok(());
+        }
+        let packed = engine().pack(value)?;
+        receivers
+            .try_for_each(|to| self.inner.give(&self.round, to as u32, &packed, &is_interrupted))
+    }
+
+    pub fn others(&self) -> impl Iterator<Item = usize> {
+        self.ring().skip(1).map(|(to, _)| to)
+    }
+
+    pub fn get(&self, from: usize) -> Result<Local> {
+        unpack(self.inner.get(&self.round, from as u32, &is_interrupted)?)
+    }
+
+    /// Only the `root` is asked for its `value`.
+    pub fn broadcast(&self, root: usize, value: impl FnOnce() -> Result<Local>) -> Result<Local> {
+        let own = (self.rank == root).then(value).transpose()?;
+        let packed =
+            own.as_ref().filter(|_| self.size > 1).map(|it| engine().pack(it)).transpose()?;
+        let got = collectives::broadcast(
+            &self.inner,
+            root as u32,
+            &packed.unwrap_or_default(),
+            &is_interrupted,
+        )?;
+        own.map(Ok).or(got.map(unpack)).unwrap_or_else(Local::empty)
+    }
+
+    /// Gives each worker what `each` makes for it. Returns what all have made for this one, by rank.
+    pub fn swap(&self, mut each: impl FnMut(usize) -> Result<Local>) -> Result<Vec<Local>> {
+        let mut all = Vec::new();
+        for (to, from) in self.ring() {
+            let made = each(to)?;
+            all.push((
+                from,
+                if to == self.rank {
+                    made
+                } else {
+                    self.give([to], &made).and_then(|()| self.get(from))?
+                },
+            ));
+        }
+        all.sort_by_key(|it| it.0);
+        Ok(all.into_iter().map(|it| it.1).collect())
+    }
+
+    /// Each worker's numbers, by rank.
+    pub fn tell(&self, numbers: &[usize]) -> Result<Vec<Vec<usize>>> {
+        let own = [numbers.len()].iter().chain(numbers).flat_map(|it| it.to_le_bytes()).collect();
+        let bytes = collectives::reduce(&self.inner, &Joining, own, None, &is_interrupted)?
+            .unwrap_or_default();
+        let mut all = bytes.as_chunks().0.iter().map(|it| usize::from_le_bytes(*it));
+        Ok(std::iter::from_fn(|| all.next().map(|count| all.by_ref().take(count).collect()))
+            .collect())
+    }
+
+    pub fn total(&self, number: usize) -> Result<usize> {
+        Ok(self.tell(&[number])?.concat().iter().sum())
+    }
+
+    /// Combines small values in the workers' order. All get the very same result.
+    pub fn fold(&self, function: &'static str, value: Local) -> Result<Local> {
+        collectives::reduce(&self.inner, &Folding(function), value, None, &is_interrupted)?
+            .map_or_else(Local::empty, Ok)
+    }
+}
