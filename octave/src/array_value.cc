@@ -310,7 +310,10 @@ ffi::ArrayParts ffi::unwrap_array(std::uint64_t array) noexcept {
 }
 
 std::uint64_t ffi::swap_part(std::uint64_t array, std::uint64_t part) noexcept {
-  return keep(std::exchange(const_cast<ArrayValue *>(as_array(kept(array)))->part, kept(part)));
+  octave_value &own = const_cast<ArrayValue *>(as_array(kept(array)))->part;
+  const std::uint64_t former = keep(own);
+  own = kept(part);
+  return former;
 }
 
 } // namespace parhive

@@ -77,8 +77,11 @@ impl Team {
             && operands.iter().any(|it| it.at_hand().facts().is_sparse);
         let storage =
             has_sparse.then(|| gives_sparse(function, operands, &arguments)).transpose()?;
-        let results =
-            engine().stock(function, &arguments(parts), outputs)?.into_iter().take(outputs);
+        // Some of Octave's functions refuse an empty array, or broadcast it.
+        let results = match layout.count() > 0 && layout.stretch(self.rank).is_empty() {
+            true => vec![Local::empty()?; outputs],
+            false => engine().stock(function, &arguments(parts), outputs)?,
+        };
         let finish = |part: Local| {
             let part = match storage {
                 Some(is_sparse) if is_sparse != part.facts().is_sparse => {
@@ -88,7 +91,7 @@ impl Team {
             };
             self.finish(part, layout.clone())
         };
-        results.map(finish).collect()
+        results.into_iter().take(outputs).map(finish).collect()
     }
 
     pub fn combine(&self, function: &str, operands: &[Operand]) -> Result<Array> {

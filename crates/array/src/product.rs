@@ -145,7 +145,7 @@ impl Team {
     pub fn multiply(&self, left: &Operand, right: &Operand) -> Result<Array> {
         let ([rows, inner], [facing, columns]) = match (&left.dims()[..], &right.dims()[..]) {
             ([1, 1], _) | (_, [1, 1]) => {
-                return self.combine("times", &[left.clone(), right.clone()]);
+                return self.combine("mtimes", &[left.clone(), right.clone()]);
             }
             (&[rows, inner], &[facing, columns]) if inner == facing => {
                 ([rows, inner], [facing, columns])

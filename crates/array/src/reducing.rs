@@ -124,7 +124,7 @@ impl Team {
                 self.slices(&array, octave!("plus", places, self.stretch(&array).start)?)?;
             let slices = self.slices(&array, best)?;
             [best, places] = find(&slices)?;
-            let count = slices.layout.dims[axis];
+            let count = extent(&slices.layout.dims, axis);
             let is_best = octave!(
                 "eq",
                 places,

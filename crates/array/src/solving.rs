@@ -195,7 +195,7 @@ impl Team {
     fn solve(&self, matrix: &Operand, sides: &Operand) -> Result<Array> {
         let (dims, facts) = (matrix.dims(), matrix.at_hand().facts());
         let [size, count] = match (&dims[..], &sides.dims()[..]) {
-            ([1, 1], _) => return self.combine("ldivide", &[matrix.clone(), sides.clone()]),
+            ([1, 1], _) => return self.combine("mldivide", &[matrix.clone(), sides.clone()]),
             (&[rows, _], &[facing, _]) if rows == facing && facts.is_sparse => {
                 fail!(
                     "distributed:unsupported",
@@ -252,7 +252,7 @@ pub fn divide(
             team.solve(&team.operand(matrix)?, &team.operand(sides)?)
         }
         ("mrdivide", [sides, scalar], _) if scalar.count() == 1 => {
-            team.combine("rdivide", &[team.operand(sides)?, team.operand(scalar)?])
+            team.combine("mrdivide", &[team.operand(sides)?, team.operand(scalar)?])
         }
         ("mrdivide", [sides, matrix], _) => {
             team.transpose("transpose", &team.solve(&turned(matrix)?, &turned(sides)?)?)

@@ -23,13 +23,13 @@ fn unpack(packed: Parked) -> Result<Local> {
 }
 
 /// Joins what the workers tell each other, in their order.
-struct Joining;
+struct Joining<'a>(&'a Round);
 
-impl Operation for Joining {
+impl Operation for Joining<'_> {
     type Value = Vec<u8>;
 
     fn name(&self) -> String {
-        "the parts of a codistributed array".into()
+        self.0.name.clone()
     }
 
     fn pack(&self, bytes: &Vec<u8>) -> Result<Payload> {
@@ -143,8 +143,9 @@ impl Team {
     /// Each worker's numbers, by rank.
     pub fn tell(&self, numbers: &[usize]) -> Result<Vec<Vec<usize>>> {
         let own = [numbers.len()].iter().chain(numbers).flat_map(|it| it.to_le_bytes()).collect();
-        let bytes = collectives::reduce(&self.inner, &Joining, own, None, &is_interrupted)?
-            .unwrap_or_default();
+        let bytes =
+            collectives::reduce(&self.inner, &Joining(&self.round), own, None, &is_interrupted)?
+                .unwrap_or_default();
         let mut all = bytes.as_chunks().0.iter().map(|it| usize::from_le_bytes(*it));
         Ok(std::iter::from_fn(|| all.next().map(|count| all.by_ref().take(count).collect()))
             .collect())

@@ -273,6 +273,9 @@ pub fn assign(team: &Team, function: &str, arguments: &[Local], _: usize) -> Res
                 .clone()]),
         ),
         (false, true) => return Err(unsupported("assigning cells to an array of numbers")),
+        _ if given.facts().is_sparse && subscripts.len().max(target.dims().len()) > 2 => {
+            Operand::Spread(team.map(&team.array(given)?, |part| octave!("full", part))?)
+        }
         _ => team.operand(given)?,
     };
     match subscripts {
