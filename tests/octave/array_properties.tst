@@ -58,6 +58,10 @@
 
 %!function all = assigned ()
 %!  all = indexed (of ("any"), rand () < 0.2);
+%!  ## In a sparse matrix, Octave does not let the last of several values for one place count.
+%!  if (issparse (all{1}) && isnumeric (all{2}))
+%!    all{2} = unique (all{2});
+%!  endif
 %!  try
 %!    dims = size (all{1}(all{2:end}));
 %!  catch
@@ -135,7 +139,8 @@
 %!  table = {
 %!    "plus minus times rdivide ldivide eq ne lt le gt ge", 2, 1, @() pair("number")
 %!    "and or xor", 2, 1, @() pair(pick ("double", "logical", "sparse", "int16"))
-%!    "min max power", 2, 1, @() pair(pick ("real", "int16"))
+%!    "min max", 2, 1, @() pair(pick ("real", "int16"))
+%!    "power", 2, 1, @() pick(pair ("nan"), pair ("int16"), {of("double") / 3 + 0.1, 0.5})
 %!    "atan2 hypot mod rem complex", 2, 1, @() pair("real")
 %!    "bitand bitor bitxor bitshift", 2, 1, @() alike("uint8")
 %!    "merge ifelse", 3, 1, @() {of("logical", [5 6]), of("double", [5 6]), pick(of ("double", [5 6]), 7)}
@@ -162,7 +167,7 @@
 %!    "min max", 1, 2, @() pick({of("number")}, between ([], {of("float", [4 randi(5) 3]), randi(3)}))
 %!    "std var", 1, 1, @() between(pick (0, 1, []), with_dim (of ("float")))
 %!    "dot", 2, 1, @() pick(alike ("finite"), [alike("finite"), randi(2)], {of("finite", [9 1]), of("finite", [1 9])})
-%!    "norm", 1, 1, @() [{flat("matrix")}, pick({}, {1}, {Inf}, {"fro"})]
+%!    "norm norm", 1, 1, @() pick({flat("finite")}, {flat("matrix"), pick(1, Inf, "fro")})
 %!    "norm", 1, 1, @() {of("finite", [randi(30) 1]), pick(3, -Inf, "inf", 0)}
 %!    "sort", 1, 2, @() [with_dim(of ("sorted")), pick({}, {"descend"})]
 %!    "sort", 1, 1, @() {of(pick ("sorted", "sparse"), pick ([randi(300) 1], [1 randi(300)]))}

@@ -170,6 +170,9 @@
 %! D = distributed (X);
 %! assert (isequal (gather (redistribute (D, 1)), X) && isequal (gather (D(end:-1:1, :)'(:)), X(end:-1:1, :)'(:)));
 %! assert (isequal (sort (D(:)), sort (X(:))) && norm (D' * D - X' * X, 1) < 1e-6);
+%! assert (isequal ([D, single(D(:, 1:7)), X], [X, single(X(:, 1:7)), X]));
+%! assert (isequal ([D; X > 0.5], [X; X > 0.5]) && isequal (cat (3, D, X), cat (3, X, X)) && isequal (sort (D, 2), sort (X, 2)));
+%! assert (norm (cumsum (D, 2) - cumsum (X, 2), 1) < 1e-8);
 %! assert (norm (fft (D(1:1e6 + 3)) - fft (X(1:1e6 + 3)), Inf) < 1e-7);
 
 %!test

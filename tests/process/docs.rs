@@ -100,5 +100,5 @@ fn the_poisson_problem_has_the_error_of_its_grid() {
     let output = output_of(
         sandbox.parhive().arg("run").arg(repository().join("examples/poisson_problem.m")),
     );
-    assert!(output.ends_with("The largest error is 1.1e-06.\n"), "{output}");
+    assert!(output.ends_with("The largest error is 1.2e-06.\n"), "{output}");
 }

@@ -129,10 +129,10 @@ suites! {
     batch_slurm, by run_on_slurm: jobs, job_files, communicating;
     batch_grid_engine, by run_on_grid_engine: jobs, job_files, communicating;
     batch_through_ssh, by run_through_ssh: jobs, job_files, communicating;
-    batch_lsf, by run_on_lsf: jobs, job_files, communicating;
-    batch_pbs_pro, by run_on_pbs_pro: jobs, job_files, communicating;
-    batch_torque, by run_on_torque: jobs, job_files, communicating;
-    batch_generic, by run_on_generic: jobs, job_files, communicating;
+    batch_lsf, by run_on_lsf: jobs, #[ignore = "for `make test-all`"] job_files, communicating;
+    batch_pbs_pro, by run_on_pbs_pro: jobs, #[ignore = "for `make test-all`"] job_files, communicating;
+    batch_torque, by run_on_torque: jobs, #[ignore = "for `make test-all`"] job_files, communicating;
+    batch_generic, by run_on_generic: jobs, #[ignore = "for `make test-all`"] job_files, communicating;
     batch_slurm_nodes, by run_on_slurm_nodes: variables, futures, faults;
     batch_mpich, by run_on_mpich: blocks, messages;
     batch_open_mpi, by run_on_open_mpi: blocks, messages;

@@ -260,3 +260,25 @@ impl Requests {
             .try_for_each(|(it, at)| part.set(std::slice::from_ref(at), &it))
     }
 }
+
+/// So many stretches of `length` slices, that each is a small share of the memory.
+pub fn eighths(length: usize) -> impl Iterator<Item = Places> {
+    (0..8).map(move |eighth| (length * eighth / 8..length * (eighth + 1) / 8).into())
+}
+
+/// Applies `change` to a few slices along `axis` at a time, so that it takes no second copy of `part`.
+pub fn change_in_place(
+    part: &mut Local,
+    axis: usize,
+    change: impl Fn(Local) -> Result<Local>,
+) -> Result<()> {
+    let dims = padded(&part.dims(), axis + 1);
+    if part.count() < PIECE || part.facts().is_sparse {
+        return change(part.clone()).map(|changed| *part = changed);
+    }
+    eighths(dims[axis]).filter(|it| it.len() > 0).try_for_each(|places| {
+        let block = slab(&dims, axis, places);
+        let changed = change(take(part, &block)?)?;
+        part.set(&spell(&block, &dims), &changed)
+    })
+}

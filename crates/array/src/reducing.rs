@@ -7,6 +7,7 @@ use crate::elementwise::{self, values};
 use crate::layout::{extent, first_long_axis, is_vector, with_extent};
 use crate::local::{Local, call, call_for, octave};
 use crate::misuse;
+use crate::moving::change_in_place;
 use crate::subscript::{slab, take};
 use crate::team::Team;
 
@@ -238,7 +239,7 @@ pub fn running(team: &Team, function: &str, arguments: &[Local], _: usize) -> Re
             (team.rank + 1..team.size).find(has_part),
             &carry(take(&part, &slab(&part.dims(), axis, length - 1..length))?)?,
         )?;
-        part = carry(part)?;
+        earlier.iter().try_for_each(|_| change_in_place(&mut part, axis, carry))?;
     }
     team.finish(part, array.layout)?.into_outputs()
 }

@@ -7,9 +7,10 @@ use crate::elementwise::values;
 use crate::layout::{
     Layout, extent, first_long_axis, is_vector, padded, spell, trimmed, usual_axis, with_extent,
 };
-use crate::local::{Local, concatenate, engine, octave};
+use crate::local::{Facts, Local, concatenate, engine, octave};
 use crate::misuse;
-use crate::subscript::{Places, slab};
+use crate::moving::{PIECE, eighths};
+use crate::subscript::{self, Places, slab};
 use crate::team::Team;
 
 fn require_matrix(function: &str, array: &Array) -> Result<[usize; 2]> {
@@ -54,16 +55,64 @@ impl Team {
         };
         let found =
             engine().stock("find", &[array.part], outputs)?.into_iter().take(outputs).zip(offsets);
-        let shifted = |(it, offset): (Local, usize)| {
+        let shifted = |(output, (it, offset)): (usize, (Local, usize))| {
             let column = if offset > 0 { octave!("plus", it, offset)? } else { it }.as_column()?;
             let all = self.join(column, 0, Some(&[0, 1]))?;
             let count = all.layout.count();
-            self.reshape(
-                all,
-                self.usual(&if dims.len() == 2 && dims[0] == 1 { [1, count] } else { [count, 1] }),
-            )
+            let follows_source = is_vector(&dims) && (dims.len() == 2 || output == 2);
+            let shape =
+                if follows_source { with_extent(&dims, axis, count) } else { vec![count, 1] };
+            self.reshape(all, self.usual(&shape))
         };
-        found.map(shifted).collect()
+        found.enumerate().map(shifted).collect()
+    }
+
+    /// This worker's part of the operands, joined along `axis` into an array of the `due` class.
+    fn side_by_side(
+        &self,
+        operands: &[Operand],
+        axis: usize,
+        layout: &Layout,
+        due: &Facts,
+    ) -> Result<Local> {
+        let dims = padded(&layout.part_dims(self.rank), axis + 1);
+        let in_steps = layout.count() > PIECE && !due.is_sparse;
+        let mut part =
+            Local::blank(if in_steps { &dims } else { &[0, 0] }, &due.class, due.is_sparse)?;
+        let (mut start, mut filled, mut pieces) = (0, 0, Vec::new());
+        for operand in operands {
+            let (own, offset) =
+                (padded(&operand.dims(), dims.len()), if layout.axis == axis { start } else { 0 });
+            let span = Places::from(offset..offset + own[layout.axis]);
+            let wanted = |rank| slab(&own, layout.axis, span.within(layout.stretch(rank)).0);
+            start += own[axis];
+            if !in_steps {
+                pieces.push(self.block_of(operand, wanted)?);
+                continue;
+            }
+            for step in 0..eighths(0).count() {
+                let piece = self.block_of(operand, |rank| {
+                    let mut block = wanted(rank);
+                    block[axis] = block[axis]
+                        .pick(&eighths(block[axis].len()).nth(step).unwrap_or((0..0).into()));
+                    block
+                })?;
+                let length = extent(&piece.dims(), axis);
+                if piece.count() > 0 {
+                    let piece = if piece.facts().class == due.class {
+                        piece
+                    } else {
+                        octave!(&due.class, piece)?
+                    };
+                    part.set(
+                        &subscript::spell(&slab(&dims, axis, filled..filled + length), &dims),
+                        &piece,
+                    )?;
+                }
+                filled += length;
+            }
+        }
+        if in_steps { Ok(part) } else { concatenate(axis, [part].into_iter().chain(pieces)) }
     }
 
     fn diagonal_of(&self, matrix: Array, shift: f64) -> Result<Array> {
@@ -221,22 +270,10 @@ pub fn join(team: &Team, function: &str, arguments: &[Local], _: usize) -> Resul
     let kept =
         model.spread().map(|it| &it.layout).filter(|it| it.axis != axis && it.dims[it.axis] > 1);
     let layout = kept.map_or_else(|| team.usual(&dims), |it| it.resized(&dims));
-    // They still count for the class.
-    let mut parts = skipped
-        .iter()
-        .map(|it| Local::blank(&[0, 0], &it.class, it.is_sparse))
-        .collect::<Result<Vec<_>>>()?;
-    let mut start = 0;
-    for operand in &operands {
-        let (own, offset) =
-            (padded(&operand.dims(), dims.len()), if layout.axis == axis { start } else { 0 });
-        let span = Places::from(offset..offset + extent(&own, layout.axis));
-        parts.push(team.block_of(operand, |rank| {
-            slab(&own, layout.axis, span.within(layout.stretch(rank)).0)
-        })?);
-        start += own[axis];
-    }
-    team.finish(concatenate(axis, parts)?, layout)?.into_outputs()
+    let sample = |it: &Facts| Local::blank(&[0, 0], &it.class, it.is_sparse);
+    let kinds = skipped.into_iter().chain(operands.iter().map(|it| it.at_hand().facts()));
+    let due = concatenate(axis, kinds.map(|it| sample(&it)).collect::<Result<Vec<_>>>()?)?.facts();
+    team.finish(team.side_by_side(&operands, axis, &layout, &due)?, layout)?.into_outputs()
 }
 
 /// `diag` and `trace`

@@ -5,8 +5,9 @@ use parhive_core::Result;
 use crate::array::Array;
 use crate::elementwise::values;
 use crate::layout::{first_long_axis, is_vector};
-use crate::local::{Local, concatenate, engine, octave};
+use crate::local::{Local, concatenate, engine, first, octave};
 use crate::misuse;
+use crate::moving::change_in_place;
 use crate::subscript::Places;
 use crate::team::Team;
 
@@ -96,7 +97,9 @@ impl Team {
                     vec![(start + cuts[owner][rank]..start + cuts[owner][rank + 1]).into()]
                 })
             };
-            concatenate(0, (0..self.size).map(from).collect::<Result<Vec<_>>>()?)
+            let pieces = (0..self.size).map(from).collect::<Result<Vec<_>>>()?;
+            drop(source);
+            concatenate(0, pieces)
         };
         let mut shares = sorted.into_iter().map(share).collect::<Result<Vec<_>>>()?;
         let mut merged = order.sort(shares.remove(0), 0, outputs)?;
@@ -127,8 +130,11 @@ pub fn sort(
     if array.layout.axis == axis && is_vector(&array.dims()) && array.layout.dims[axis] > 1 {
         return values(team.sort_vector(&order, array, outputs)?);
     }
-    let (layout, lines) = (array.layout.clone(), team.uncut_along(array, axis)?);
-    let Array { part, layout: lined_up, .. } = lines;
-    let back = |part| team.redistribute(team.finish(part, lined_up.clone())?, layout.clone());
-    values(order.sort(part, axis, outputs)?.into_iter().map(back).collect::<Result<_>>()?)
+    let Array { mut part, layout, .. } = team.uncut_along(array, axis)?;
+    if outputs > 1 {
+        let sorted = order.sort(part, axis, outputs)?.into_iter();
+        return values(sorted.map(|it| team.finish(it, layout.clone())).collect::<Result<_>>()?);
+    }
+    change_in_place(&mut part, layout.axis, |lines| first(order.sort(lines, axis, 1)?))?;
+    team.finish(part, layout)?.into_outputs()
 }

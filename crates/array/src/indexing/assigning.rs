@@ -324,7 +324,9 @@ pub fn delete(team: &Team, function: &str, arguments: &[Local], _: usize) -> Res
     let partial: Vec<_> =
         (0..block.len()).filter(|&axis| !block[axis].is_all_of(dims[axis])).collect();
     let axis = match partial[..] {
-        _ if lengths(&block).contains(&0) => return array.into_outputs(),
+        _ if subscripts.iter().zip(&block).any(|(it, places)| places.len() == 0 && !it.is(":")) => {
+            return array.into_outputs();
+        }
         [axis] if block.len() == dims.len() => axis,
         [] => subscripts.iter().position(|it| !it.is(":")).unwrap_or(0),
         _ => {
