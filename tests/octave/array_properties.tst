@@ -140,7 +140,7 @@
 %!    "plus minus times rdivide ldivide eq ne lt le gt ge", 2, 1, @() pair("number")
 %!    "and or xor", 2, 1, @() pair(pick ("double", "logical", "sparse", "int16"))
 %!    "min max", 2, 1, @() pair(pick ("real", "int16"))
-%!    "power", 2, 1, @() pick(pair ("nan"), pair ("int16"), {of("double") / 3 + 0.1, 0.5})
+%!    "power", 2, 1, @() pick(cellfun (@abs, pair ("real"), "UniformOutput", false), pair ("int16"), {of("double") / 3 + 0.1, 0.5})
 %!    "atan2 hypot mod rem complex", 2, 1, @() pair("real")
 %!    "bitand bitor bitxor bitshift", 2, 1, @() alike("uint8")
 %!    "merge ifelse", 3, 1, @() {of("logical", [5 6]), of("double", [5 6]), pick(of ("double", [5 6]), 7)}
@@ -200,7 +200,7 @@
 
 ## Any dimension, and any partition, with empty parts too.
 %!function D = spread (x, workers)
-%!  dim = randi (ndims (x) + (! issparse (x) && rand () < 0.1));
+%!  dim = randi (ndims (x) + (rand () < 0.1));
 %!  partition = diff ([0, sort(floor ((size (x, dim) + 1) * rand (1, workers - 1))), size(x, dim)]);
 %!  scheme = pick (codistributor1d (), codistributor1d (dim), codistributor1d (dim, partition));
 %!  spmd (workers)

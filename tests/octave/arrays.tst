@@ -110,6 +110,14 @@
 %! assert (evalc ("n"), "n = 10\n");
 %! assert (regexp (evalc ("D"), "distributed 1x4 double, cut along dimension 2 among 3 workers:.*1   2   3   4"));
 
+## Complex numbers are ordered by size, also where each worker's largest is real.
+%!test
+%! x = [1i, -4, 1, 2, 1, 3; 2, 1, 1, 1, 1, 1];
+%! [largest, place] = max (distributed (x), [], 2);
+%! assert ({gather(largest), gather(place)}, {[-4; 2], [2; 1]});
+%! assert (gather (max (distributed (x), [], 2)), [-4; 2]);
+%! assert (gather (max (distributed (x), [], "all")), -4);
+
 ## Nothing else fetches an array unasked.
 %!test
 %! D = distributed (magic (4));

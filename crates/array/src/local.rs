@@ -244,12 +244,25 @@ impl Local {
         self.count() == word.len() && self.text().is_some_and(|it| it.eq_ignore_ascii_case(word))
     }
 
+    /// A matrix may be cut along a third dimension, for which a sparse one takes no subscript.
+    fn fitting<'a>(&self, subscripts: &'a [Local]) -> Option<&'a [Local]> {
+        match subscripts.len() > 2 && self.facts().is_sparse {
+            true => subscripts[2..].iter().all(|it| it.count() == 1).then(|| &subscripts[..2]),
+            false => Some(subscripts),
+        }
+    }
+
     pub fn at(&self, subscripts: &[Local]) -> Result<Self> {
-        engine().index(self, subscripts)
+        match self.fitting(subscripts) {
+            None if subscripts.iter().any(|it| it.count() == 0) => {
+                Self::blank(&[0, 0], &self.facts().class, true)
+            }
+            fitted => engine().index(self, fitted.unwrap_or(subscripts)),
+        }
     }
 
     pub fn set(&mut self, subscripts: &[Local], given: &Local) -> Result<()> {
-        engine().assign(self, subscripts, given)
+        engine().assign(self, self.fitting(subscripts).unwrap_or(subscripts), given)
     }
 
     pub fn reshaped(&self, dims: &[usize]) -> Result<Self> {

@@ -98,8 +98,12 @@ impl Team {
     ) -> Result<Array> {
         // The dimension that is cut comes last, when the least is left to move.
         axes.sort_by_key(|&axis| axis == array.layout.axis);
-        let step = |function: &str, part, along| match function {
-            "min" | "max" => octave!(function, part, Local::empty()?, along),
+        // The extremes of a complex array are compared as complex even if they are all real.
+        let is_complex = array.is_complex;
+        let step = |function: &str, part: Local, along| match function {
+            "min" | "max" => {
+                octave!(function, part.complex_if(is_complex)?, Local::empty()?, along)
+            }
             _ => call(function, &[&[part, along][..], &words].concat()),
         };
         let (mut first, then) = (function, if function == "sumsq" { "sum" } else { function });
@@ -117,8 +121,10 @@ impl Team {
 
     /// With where along the axis each is, which for equal ones is the first.
     fn extremes(&self, function: &str, array: Array, axis: usize) -> Result<Vec<Array>> {
-        let find =
-            |it: &Array| call_for(function, &[it.own()?, Local::empty()?, (axis + 1).into()]);
+        let find = |it: &Array| {
+            let part = it.own()?.complex_if(array.is_complex)?;
+            call_for(function, &[part, Local::empty()?, (axis + 1).into()])
+        };
         let ([mut best, mut places], mut layout) = (find(&array)?, array.layout.clone());
         if layout.axis == axis {
             let places_of_slices =
