@@ -271,7 +271,7 @@ void write_array(const ArrayValue &array, Encoder &out) {
 
 octave_value read_array(Decoder &in, const octave_value &composite) {
   ArrayValue *array = blank_array();
-  const octave_value value(array);
+  octave_value value(array);
   array->part = composite;
   array->model = in.value();
   array->whole = in.value();
