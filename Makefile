@@ -28,14 +28,13 @@ test-all: lint test
 	@newer=$$(scripts/conda-octave 10.3) && $(MAKE) --no-print-directory test OCTAVE="$$newer"
 	@$(MAKE) --no-print-directory test-mixed PARHIVE_TEST_LOOPS=300
 
+# To run only some: make bench BENCHES='parfor futures'
 bench: rust
 	@scripts/setup bench '$(OCTAVE)'
-	@$(package) in-sandbox COMMAND='parhive run bench/parfor_bench.m'
-	@$(package) in-sandbox COMMAND='parhive run bench/jobs_bench.m build/bench'
-	@$(package) in-sandbox COMMAND='parhive run bench/futures_bench.m build/bench'
-	@$(package) in-sandbox COMMAND='parhive run bench/arrays_bench.m'
 	mpicc.mpich -O2 -Wall -Wextra -Werror -o build/bench/spmd_peer bench/spmd_peer.c
-	@$(package) in-sandbox COMMAND='parhive run bench/spmd_bench.m build/bench/spmd_peer'
+	cargo build --release --locked --example placement
+	@cp '$(or $(CARGO_TARGET_DIR),target)/release/examples/placement' build/bench
+	@$(package) in-sandbox COMMAND='build/bench/bin/python bench/report.py $(BENCHES)'
 
 install: rust
 	@$(package) install

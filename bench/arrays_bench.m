@@ -4,17 +4,18 @@ function arrays_bench ()
   pool = parpool (2);
   [A, B, b] = deal (rand (n), rand (n), rand (n, 1));
   [DA, DB, Db] = deal (distributed (A), distributed (B), distributed (b));
-  printf ('\n%-42s %11s  %-10s %11s %8s\n', 'Work', 'parhive', 'Against', 'its time', 'ratio');
   is_product = @(C) norm (C * b - A * (B * b)) < 1e-10 * norm (C * b);
   is_solution = @(x) norm (A * x - b) < 1e-10 * norm (x) * n;
-  compare ('a product of 4,000 square', @() checked (@() DA * DB, is_product), 'Octave', @() checked (@() A * B, is_product));
-  compare ('a solve of 4,000 square', @() checked (@() DA \ Db, is_solution), 'Octave', @() checked (@() A \ b, is_solution));
+  compare ('a product of 4,000 square', @() checked (@() DA * DB, is_product), ...
+           {'Octave', @() checked(@() A * B, is_product), 1 / 1.3});
+  compare ('a solve of 4,000 square', @() checked (@() DA \ Db, is_solution), ...
+           {'Octave', @() checked(@() A \ b, is_solution), 1 / 2});
   chain = @(A, B) sqrt (abs (A - 2 * B)) .* (A > B);
   is_chain = @(C) isequal (C(:, end), chain (A(:, end), B(:, end)));
-  compare ('six element-wise operations', @() checked (@() chain (DA, DB), is_chain), 'Octave', @() checked (@() chain (A, B), is_chain));
+  compare ('six element-wise operations', @() checked (@() chain (DA, DB), is_chain), ...
+           {'Octave', @() checked(@() chain (A, B), is_chain), NaN});
   clear A B DA DB;
 
-  printf ('\n%-24s %28s %18s\n', 'Work', 'worker''s peak over its share', 'client''s growth');
   square = @() distributed.rand (n);
   long = @() distributed.rand (n * n, 1);
   peak ('A * B', @mtimes, square, square);
@@ -58,6 +59,7 @@ function peak (name, work, varargin)
   before = fetchOutputs (parfevalOnAll (@forget_peak, 1));
   own = forget_peak ();
   work (operands{:});
-  growth = max (fetchOutputs (parfevalOnAll (@highest, 1)) - before);
-  printf ('%-24s %28.2f %15.1f MB\n', name, 1 + growth / share, highest () - own);
+  rise = max (fetchOutputs (parfevalOnAll (@highest, 1)) - before);
+  record_figure (['a worker''s peak in ' name], 1 + rise / share, 'times its share', 3);
+  record_figure ('the client''s growth in it', highest () - own, 'MB', NaN);
 end

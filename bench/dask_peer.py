@@ -2,7 +2,6 @@
 workers, and prints the seconds that they took."""
 
 import logging
-import sys
 import time
 
 import dask
@@ -42,7 +41,7 @@ def main() -> None:
         ) as cluster,
         Client(cluster) as client,
     ):
-        for line in sys.stdin:
+        for line in iter(input, "quit"):
             print(seconds_for(client, int(line)), flush=True)
 
 

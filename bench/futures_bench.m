@@ -1,16 +1,13 @@
-function futures_bench (venv)
-  % Measures futures on two local workers. `venv` is a Python environment.
-  pool = parpool (2);
-  python = python_peer (venv, 'futures_peer.py');
-  printf ('\n%-42s %11s  %-10s %11s %8s\n', 'Work', 'parhive', 'Against', 'its time', 'ratio');
-  compare ('1000 round trips', @() timed (@() one_by_one (1000), 1:1000), ...
-           'Python', @() python.ask ('one_by_one 1000'));
+function futures_bench ()
+  % Measures futures on two local workers.
+  parpool (2);
+  python = python_peer ('futures_peer.py');
+  compare ('1,000 round trips of parfeval', @() timed (@() one_by_one (1000), 1:1000), ...
+           {'ProcessPoolExecutor', @() python.ask('one_by_one 1000'), 3});
   compare ('10,000 futures at once', @() timed (@() all_at_once (1e4), 1:1e4), ...
-           'Python', @() python.ask ('all_at_once 10000'));
-  few = fetch_each (1e4);
-  many = fetch_each (1e5);
-  printf ('\nfetchNext takes %.0f us a future over 10,000, and %.0f us over 100,000.\n', 1e2 * few, 10 * many);
-  delete (pool);
+           {'ProcessPoolExecutor', @() python.ask('all_at_once 10000'), 4});
+  growth ('futures', 1e4, @(count) timed (@() all_at_once (count), 1:count));
+  growth ('calls of fetchNext', 1e4, @fetch_each);
 end
 
 function y = one_by_one (count)

@@ -1,7 +1,6 @@
 """Python's side of futures_bench.m. For each line of a method and a count, it makes so many empty
 calls on two processes, and prints the seconds that they took."""
 
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -17,7 +16,7 @@ def all_at_once(pool: ProcessPoolExecutor, count: int) -> list[int]:
 def main() -> None:
     methods = {"one_by_one": one_by_one, "all_at_once": all_at_once}
     with ProcessPoolExecutor(2) as pool:
-        for line in sys.stdin:
+        for line in iter(input, "quit"):
             method, count = line.split()
             began = time.perf_counter()
             results = methods[method](pool, int(count))

@@ -1,34 +1,17 @@
-function jobs_bench (venv)
-  % Measures a job manager with one node of two workers. `venv` is a Python environment with Dask.
-  % The store lies there too, since a temporary folder may be in memory, where a sync costs nothing.
-  home = tempname (make_absolute_filename (venv));
-  setenv ('PARHIVE_HOME', home);
-  setenv ('PARHIVE_CLUSTER', 'Bench');
-  setenv ('PARHIVE_DISCOVERY', 'off');
-  shell ('parhive manager start --name Bench --listen 127.0.0.1:0 --detach');
-  services = onCleanup (@() stop_services (home));
+function jobs_bench ()
+  % Measures a job manager with one node of two workers.
+  manager = start_manager ();
   shell ('parhive node start --workers 2 --detach');
   cluster = parcluster ('Bench');
-
   % First, while the manager has no freed memory to use again.
   measure_memory (cluster, 1e5);
-  printf ('\n%-42s %11s  %-10s %11s %8s\n', 'Work', 'parhive', 'Against', 'its time', 'ratio');
-  compare_with_dask (cluster, 2000, venv);
-  compare ('2000 commands that are `true`', @() commands (cluster, 2000), ...
-           'xargs -P2', @() timed (@() shell ('seq 2000 | xargs -P2 -n1 true'), ''));
-  compare ('from submit to the start of a first task', @() first_task (cluster), ...
-           'new Octave', @new_octave);
-end
-
-function output = shell (command)
-  [status, output] = system (['(' command ') 2>&1']);
-  assert (status == 0, '%s failed: %s', command, output);
-end
-
-function stop_services (home)
-  [~, ~] = system ('parhive node stop 2>&1; parhive manager stop 2>&1');
-  confirm_recursive_rmdir (false, 'local');
-  rmdir (home, 's');
+  record_figure ('an idle job manager', idle_percent (process_of ('manager')), '% of a core', 0.5);
+  record_figure ('an idle node', idle_percent (process_of ('node')), '% of a core', 0.5);
+  compare_with_dask (cluster);
+  growth ('tasks', 2000, @(count) empty_tasks (cluster, count));
+  compare ('from submit to the start of a first task', @() first_task (cluster), {'a new Octave', @new_octave, NaN});
+  compare_commands (cluster);
+  growth ('stored jobs, made, listed and deleted', 200, @(count) stored_jobs (cluster, count));
 end
 
 function seconds = empty_tasks (cluster, count)
@@ -44,18 +27,27 @@ function seconds = empty_tasks (cluster, count)
 end
 
 function measure_memory (cluster, count)
-  manager = jsondecode (shell ('parhive manager status --json'));
-  status = sprintf ('/proc/%d/status', manager.process);
+  status = sprintf ('/proc/%d/status', process_of ('manager'));
   before = megabytes (status, 'VmRSS');
-  seconds = empty_tasks (cluster, count);
-  printf ('\nA job of %d Octave tasks takes %.1f s, and at its peak %.0f bytes a task in the manager.\n', ...
-          count, seconds, 1e6 * (megabytes (status, 'VmHWM') - before) / count);
+  empty_tasks (cluster, count);
+  record_figure ('the manager''s memory for a job of 100,000 Octave tasks', ...
+                 1e6 * (megabytes (status, 'VmHWM') - before) / count, 'bytes a task', NaN);
 end
 
-function compare_with_dask (cluster, count, venv)
-  dask = python_peer (venv, 'dask_peer.py');
-  compare (sprintf ('%d empty Octave tasks', count), @() empty_tasks (cluster, count), ...
-           'Dask', @() dask.ask (num2str (count)));
+function compare_with_dask (cluster)
+  dask = python_peer ('dask_peer.py');
+  compare ('2,000 empty Octave tasks', @() empty_tasks (cluster, 2000), {'Dask', @() dask.ask('2000'), 20});
+end
+
+function compare_commands (cluster)
+  % Its server listens on every address, so it gets a network of its own.
+  alone = 'ip link set lo up && hostname localhost && exec "$0" "$@"';
+  hyperqueue = peer_program ('unshare', '-rnu', 'sh', '-c', alone, tool ('bin/python'), own_file ('hyperqueue_peer.py'));
+  by_shell = @(command) timed (@() shell (['seq 10000 | ' command]), '');
+  compare ('10,000 commands that are `true`', @() commands (cluster, 1e4), ...
+           {'xargs -P2', @() by_shell('xargs -P2 -n1 true'), 1 / 1.2
+            'HyperQueue', @() hyperqueue.ask('10000'), 1
+            'GNU parallel', @() by_shell('parallel --plain --ungroup -j2 true'), 1}, 3);
 end
 
 function seconds = commands (cluster, count)
@@ -64,6 +56,18 @@ function seconds = commands (cluster, count)
   seconds = toc (began);
   job = findJob (cluster, 'ID', sscanf (output, '%d', 1));
   assert (numel (findTask (job, 'State', 'finished', 'ErrorIdentifier', '')), count);
+end
+
+function seconds = stored_jobs (cluster, count)
+  delete (cluster.Jobs);
+  began = tic ();
+  for k = 1:count
+    createTask (createJob (cluster), @abs, 1, {k});
+  end
+  jobs = findJob (cluster, 'State', 'pending');
+  delete (jobs);
+  seconds = toc (began);
+  assert (numel (jobs), count);
 end
 
 function seconds = first_task (cluster)

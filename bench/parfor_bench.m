@@ -2,49 +2,42 @@ function parfor_bench ()
   % Compares parfor on two workers with for, with parcellfun, and with the ideal time.
   pkg ('load', 'parallel');
   warning ('error', 'parhive:parfor:serial');
-  addpath (fullfile (fileparts (mfilename ('fullpath')), 'work'));
+  addpath (own_file ('work'));
   parpool (2);
+  record_figure ('an idle pool, with its client', idle_percent (getpid ()), '% of a core', 0.5);
   even = repmat (0.01, 1, 200);
   rising = linspace (0, 0.02, 200);
   late = [repmat(0.0005, 1, 190), repmat(0.1905, 1, 10)];
-  big = rand (5000);
-
-  printf ('%-42s %11s  %-10s %11s %8s\n', 'Work', 'parfor', 'Against', 'its time', 'ratio');
   for costs = {even, 'even'; rising, 'rising'; late, '10 slow at the end'}'
-    name = ['200 spins of 10 ms, ' costs{2}];
-    ours = @() timed (@() spins_by_parfor (costs{1}), costs{1});
-    compare (name, ours, 'ideal', @() sum (costs{1}) / 2);
-    compare (name, ours, 'parcellfun', @() timed (@() by_peer (@spin, costs{1}), costs{1}));
+    compare (['200 spins of 10 ms, ' costs{2}], @() timed (@() spins_by_parfor (costs{1}), costs{1}), ...
+             {'the ideal', @() sum(costs{1}) / 2, 1 / 1.02
+              'parcellfun', @() timed(@() by_peer (@spin, costs{1}), costs{1}), NaN}, 5);
   end
-  compare ('a million iterations of y(i) = i', @() timed (@fill_by_parfor, 1:1e6), ...
-           'for', @() timed (@fill_by_for, 1:1e6));
+  compare ('a million iterations of y(i) = i', @() timed (@() fill_by_parfor (1e6), 1:1e6), ...
+           {'for', @() timed(@() fill_by_for (1e6), 1:1e6), 1.7});
   compare ('a warm loop of two empty iterations', @() timed (@() empty_loops (500), 500) / 500, ...
-           'parcellfun', @() timed (@() by_peer (@abs, 1:2), 1:2));
-  compare ('a 200 MB broadcast', @() timed (@() broadcast_by_parfor (big), sum (big(:)) * [1, 2]), ...
-           'parcellfun', @() timed (@() by_peer (@(k) k * sum (big(:)), 1:2), sum (big(:)) * [1, 2]));
-  count_copies (big);
+           {'parcellfun', @() timed(@() by_peer (@abs, 1:2), 1:2), 300});
+  compare ('10,000 empty calls', @() timed (@() calls (1e4), 1:1e4), ...
+           {'chunked parcellfun', @() timed(@() by_peer (@abs, 1:1e4, 'ChunksPerProc', 1), 1:1e4), 10});
+  compare_transfers ();
+  growth ('iterations', 1e5, @(count) timed (@() fill_by_parfor (count), 1:count));
+  find_break_even ();
 end
 
-function results = by_peer (fcn, items)
-  results = parcellfun (2, fcn, num2cell (items), 'VerboseLevel', 0);
+function results = by_peer (fcn, items, varargin)
+  results = parcellfun (2, fcn, num2cell (items), 'VerboseLevel', 0, varargin{:});
 end
 
-function y = spins_by_parfor (costs)
-  parfor k = 1:numel (costs)
-    y(k) = spin (costs(k));
-  end
-end
-
-function y = fill_by_parfor ()
-  y = zeros (1, 1e6);
-  parfor k = 1:1e6
+function y = fill_by_parfor (count)
+  y = zeros (1, count);
+  parfor k = 1:count
     y(k) = k;
   end
 end
 
-function y = fill_by_for ()
-  y = zeros (1, 1e6);
-  for k = 1:1e6
+function y = fill_by_for (count)
+  y = zeros (1, count);
+  for k = 1:count
     y(k) = k;
   end
 end
@@ -56,10 +49,47 @@ function count = empty_loops (count)
   end
 end
 
-function y = broadcast_by_parfor (big)
-  parfor k = 1:2
-    y(k) = k * sum (big(:));
+function y = calls (count)
+  y = zeros (1, count);
+  parfor k = 1:count
+    y(k) = abs (k);
   end
+end
+
+function compare_transfers ()
+  big = rand (25e6, 1);
+  by_parcellfun = @() timed (@() by_peer (@(k) big(k), 1:2), big(1:2)');
+  compare ('a 200 MB broadcast', @() broadcast (big + 1), {'parcellfun', by_parcellfun, 4});
+  compare ('the same again, unchanged', @() broadcast (big), {'parcellfun', by_parcellfun, 100});
+  count_copies (big + 1);
+  growth ('MB of broadcast', 40, @(size) broadcast (rand (size * 125e3, 1)));
+  compare ('200 MB of results', @() results (@() columns_by_parfor (200)), ...
+           {'parcellfun', @() results(@() by_peer (@(k) k(ones (125e3, 1)), 1:200, 'UniformOutput', false)), 2});
+  growth ('MB of results', 100, @(size) results (@() columns_by_parfor (size)));
+end
+
+function seconds = broadcast (big)
+  began = tic ();
+  parfor k = 1:2
+    y(k) = big(k + 0 * k);
+  end
+  seconds = toc (began);
+  assert (y, big(1:2)');
+  loop = parhive.lastLoop ();
+  assert (loop.Variables(1).Kind, 'broadcast');
+end
+
+function y = columns_by_parfor (count)
+  parfor k = 1:count
+    y{k} = k(ones (125e3, 1));
+  end
+end
+
+function seconds = results (work)
+  began = tic ();
+  y = work ();
+  seconds = toc (began);
+  assert (cellfun (@sum, y), 125e3 * (1:numel (y)));
 end
 
 function count_copies (big)
@@ -72,6 +102,38 @@ function count_copies (big)
     own(k) = megabytes ('/proc/self/status', 'RssAnon');
     shared(k) = megabytes ('/proc/meminfo', 'Shmem');
   end
-  printf ('\nDuring a broadcast of %.0f MB: %.0f MB shared, and %.0f MB more in the workers.\n', ...
-          sizeof (big) / 1e6, max (shared) - before, sum (own) - sum (idle));
+  record_figure ('memory for a broadcast of 200 MB', max (shared) - before + sum (own - idle), 'MB', 210);
+end
+
+% The same body in both loops, for ever more iterations.
+function find_break_even ()
+  for count = 2 .^ (1:14)
+    repeats = ceil (2000 / count);
+    compare (sprintf ('break-even: %d iterations', count), @() roots_by_parfor (count, repeats), ...
+             {'for', @() roots_by_for(count, repeats), NaN});
+  end
+end
+
+function seconds = roots_by_parfor (count, repeats)
+  y = zeros (1, count);
+  began = tic ();
+  for repeat = 1:repeats
+    parfor k = 1:count
+      y(k) = sqrt (k) + sin (k);
+    end
+  end
+  seconds = toc (began) / repeats;
+  assert (y, sqrt (1:count) + sin (1:count));
+end
+
+function seconds = roots_by_for (count, repeats)
+  y = zeros (1, count);
+  began = tic ();
+  for repeat = 1:repeats
+    for k = 1:count
+      y(k) = sqrt (k) + sin (k);
+    end
+  end
+  seconds = toc (began) / repeats;
+  assert (y, sqrt (1:count) + sin (1:count));
 end

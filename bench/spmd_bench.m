@@ -1,13 +1,12 @@
-function spmd_bench (program)
-  % Measures messages between local workers. `program` is spmd_peer.c, built.
-  alone = @(words) peer_time ([program ' ' words]);
-  mpich = @(words) peer_time (['mpiexec.mpich -n 2 ' program ' mpi ' words]);
+function spmd_bench ()
+  % Measures messages between local workers.
+  alone = @(words) str2double (shell (['"' tool('spmd_peer') '" ' words]));
+  mpich = @(words) str2double (shell (['mpiexec.mpich -n 2 "' tool('spmd_peer') '" mpi ' words]));
   pool = parpool (2);
-  printf ('\n%-42s %11s  %-10s %11s %8s\n', 'Work', 'parhive', 'Against', 'its time', 'ratio');
-  compare ('10,000 round trips of a scalar', @() round_trips (1e4), 'socket', @() alone ('socket 10000 8'));
-  compare ('10,000 round trips of a scalar', @() round_trips (1e4), 'MPICH', @() mpich ('10000 8'));
-  compare ('10 arrays of 64 MB', @() arrays (10), 'copy', @() alone ('copy 10 64000000'));
-  compare ('10 arrays of 64 MB', @() arrays (10), 'MPICH', @() mpich ('10 64000000'));
+  compare ('10,000 round trips of a scalar', @() round_trips (1e4), ...
+           {'a socket', @() alone('socket 10000 8'), 1 / 1.5; 'MPICH', @() mpich('10000 8'), NaN});
+  compare ('10 arrays of 64 MB', @() arrays (10), ...
+           {'a copy', @() alone('copy 10 64000000'), 0.8; 'MPICH', @() mpich('10 64000000'), NaN});
   delete (pool);
 
   warning ('off', 'parhive:pool:oversubscribed');
@@ -25,15 +24,9 @@ function spmd_bench (program)
     used = gplus ((cputime () - before) * (labindex > 1));
   end
   assert (total{1}, 36);
-  printf ('\nEight workers take %.0f us for gplus. Seven that wait for 2 s use %.1f ms of CPU together.\n', ...
-          1e3 * seconds{1}, 1e3 * used{1});
+  record_figure ('gplus on eight workers', seconds{1}, 'ms', NaN);
+  record_figure ('the CPU time of seven that wait for 2 s', 1e3 * used{1}, 'ms', NaN);
   delete (pool);
-end
-
-function seconds = peer_time (command)
-  [status, output] = system (command);
-  assert (status == 0, output);
-  seconds = str2double (output);
 end
 
 function seconds = round_trips (count)

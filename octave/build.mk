@@ -99,12 +99,9 @@ build/include/%.h: $(rust)/cxxbridge/%.h
 	@cmp -s $< $@ || cp $< $@
 .PRECIOUS: build/include/%.h
 
-tidy: $(sources:octave/src/%.cc=$(out)/%.tidy)
-
-$(out)/%.tidy: octave/src/%.cc $(wildcard octave/src/*.h) .clang-tidy $(generated)
-	@echo "Linting $<"
-	@mkdir -p $(out)
-	@clang-tidy --quiet $< -- $(flags)
-	@touch $@
+# As one file, since Octave's headers take nearly all the time.
+tidy: $(generated)
+	@printf '#include "%s" // NOLINT(bugprone-suspicious-include)\n' $(sources) > build/all.cc
+	clang-tidy --quiet build/all.cc -- $(flags) -I .
 
 -include $(objects:.o=.d)

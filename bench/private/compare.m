@@ -1,13 +1,18 @@
-function compare (name, ours, peer, theirs)
-  % The two sides take turns, so that drift in the machine's speed touches both. Each returns its
-  % seconds.
-  rounds = 7;
-  times = zeros (rounds + 1, 2);
-  for k = 1:rounds + 1
-    times(k, :) = [ours(), theirs()];
+function compare (work, ours, peers, rounds)
+  % Each row of `peers` is a name, a function, and the least that its time over ours should be.
+  % All take turns, so that drift in the machine's speed touches all. Each returns its seconds.
+  if (nargin < 4)
+    rounds = 7;
   end
-  % The first round warms both sides up.
-  typical = median (times(2:end, :));
-  printf ('%-42s %8.2f ms  %-10s %8.2f ms %8.3f\n', name, 1e3 * typical(1), peer, ...
-          1e3 * typical(2), typical(2) / typical(1));
+  sides = [{ours}; peers(:, 2)];
+  times = zeros (rounds + 1, numel (sides));
+  for k = 1:rounds + 1
+    times(k, :) = cellfun (@(side) side (), sides);
+  end
+  % The first round warms all up.
+  times(1, :) = [];
+  for k = 1:rows (peers)
+    record_row (struct ('work', work, 'seconds', times(:, 1), 'peer', peers{k, 1}, ...
+                        'peer_seconds', times(:, k + 1), 'least_ratio', peers{k, 3}));
+  end
 end

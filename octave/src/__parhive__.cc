@@ -15,6 +15,7 @@
 #include "takeover.h"
 #include "window.h"
 #include "worker.h"
+#include "worker_builtins.h"
 
 #include <dlfcn.h>
 
@@ -45,6 +46,7 @@ void settle_in() {
   install_spmd_header();
   install_callback_hooks();
   watch_settings();
+  watch_timer();
   std::atexit(close_pool_at_exit);
 
   ffi::begin_session({folder + "/parhive", octave::config::bin_dir() + "/octave-cli", "--norc",

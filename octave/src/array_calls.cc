@@ -11,7 +11,7 @@ namespace {
 enum class Drange { Outside, Beginning, Inside };
 Drange drange = Drange::Outside;
 
-enum Output : std::int64_t { Stays, IsArray, IsSent };
+enum OutputKind : std::int64_t { Stays, IsArray, IsSent };
 // Those of the operation that runs, which the client is to raise.
 std::optional<std::vector<std::pair<std::string, std::string>>> warnings;
 
@@ -36,9 +36,7 @@ octave_value_list build(const octave_value_list &arguments, int outputs) {
     if (const std::string operation = array_builder(builders[builder], arguments);
         !operation.empty())
       return serving([&] { return call_array(operation, arguments, outputs); });
-  const auto &stock = static_cast<const octave_builtin &>(stock_builders[builder].get_rep());
-  return stock.function() ? stock.function()(arguments, outputs)
-                          : stock.method()(interpreter(), arguments, outputs);
+  return call_unframed(stock_builders[builder], arguments, outputs);
 }
 
 // Octave's is a function file, and only a command-line function goes before that.
@@ -106,7 +104,7 @@ octave_value_list call_array(const std::string &function, const octave_value_lis
 
 void install_array_builders() {
   install(std::make_index_sequence<std::size(builders)>());
-  interpreter().get_symbol_table().install_cmdline_function("speye", new Speye);
+  symbols().install_cmdline_function("speye", new Speye);
 }
 
 bool is_drange_loop(octave::tree_simple_for_command &loop) {

@@ -7,7 +7,7 @@ namespace parhive {
 namespace {
 
 // Its folder holds the methods of both classes.
-constexpr const char *root_class = "parhive_array";
+constexpr const char *array_root_class = "parhive_array";
 
 // Octave's own function that has asked for the elements, through any others of its library.
 std::string asking_function() {
@@ -31,10 +31,10 @@ octave_value_list with_subscripts(octave_value_list arguments,
   return arguments;
 }
 
-class RegisteredType : public octave_base_value {
+class ArrayType : public octave_base_value {
   DECLARE_OV_TYPEID_FUNCTIONS_AND_DATA
 };
-DEFINE_OV_TYPEID_FUNCTIONS_AND_DATA(RegisteredType, "distributed array", "distributed");
+DEFINE_OV_TYPEID_FUNCTIONS_AND_DATA(ArrayType, "distributed array", "distributed");
 
 #define PARHIVE_ASK(question)                                                                      \
   bool question() const override { return model.question(); }
@@ -43,11 +43,11 @@ DEFINE_OV_TYPEID_FUNCTIONS_AND_DATA(RegisteredType, "distributed array", "distri
 #define PARHIVE_FORCE(Type, conversion)                                                            \
   Type conversion(bool forces) const override { return ordinary().conversion(forces); }
 
-class Array : public ArrayValue {
+class SpreadArray : public ArrayValue {
 public:
-  octave_base_value *clone() const override { return new Array(*this); }
-  int type_id() const override { return RegisteredType::static_type_id(); }
-  std::string type_name() const override { return RegisteredType::static_type_name(); }
+  octave_base_value *clone() const override { return new SpreadArray(*this); }
+  int type_id() const override { return ArrayType::static_type_id(); }
+  std::string type_name() const override { return ArrayType::static_type_name(); }
   // For `x(k) = this`, where there is no `x` yet.
   octave_base_value *empty_clone() const override { return ordinary().get_rep().empty_clone(); }
   std::string class_name() const override {
@@ -102,7 +102,7 @@ public:
 
   type_conv_info numeric_conversion_function() const override {
     return {[](const octave_base_value &it) {
-      return static_cast<const Array &>(it).ordinary().get_rep().clone();
+      return static_cast<const SpreadArray &>(it).ordinary().get_rep().clone();
     }};
   }
 
@@ -170,7 +170,7 @@ public:
   }
 
 private:
-  octave_value self() const { return {const_cast<Array *>(this), true}; }
+  octave_value self() const { return {const_cast<SpreadArray *>(this), true}; }
 
   [[noreturn]] static void refuse_saving() {
     error_with_id("parhive:distributed:unsupported",
@@ -224,14 +224,14 @@ void install_operators(octave::type_info &types, int own,
 
 // A program that has no such array never pays for the type.
 ArrayValue *blank_array() {
-  if (RegisteredType::static_type_id() < 0) {
-    RegisteredType::register_type();
-    install_operators(interpreter().get_type_info(), RegisteredType::static_type_id(),
+  if (ArrayType::static_type_id() < 0) {
+    ArrayType::register_type();
+    install_operators(interpreter().get_type_info(), ArrayType::static_type_id(),
                       std::make_integer_sequence<int, octave_value::op_el_or + 1>());
     for (const char *name : {"distributed", "codistributed"})
-      interpreter().get_symbol_table().add_to_parent_map(name, {root_class});
+      symbols().add_to_parent_map(name, {array_root_class});
   }
-  return new Array;
+  return new SpreadArray;
 }
 
 // It has no elements, and is complex if the part is.
@@ -250,7 +250,7 @@ rust::Vec<std::size_t> sizes_of(const dim_vector &dims) {
 }
 
 const ArrayValue *as_array(const octave_value &value) {
-  const int id = RegisteredType::static_type_id();
+  const int id = ArrayType::static_type_id();
   return id >= 0 && value.type_id() == id ? static_cast<const ArrayValue *>(&value.get_rep())
                                           : nullptr;
 }

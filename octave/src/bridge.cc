@@ -16,7 +16,7 @@ octave_value variable(rust::Str name) { return evaluator().varval(std::string(na
 
 bool is_plain_object_array(const octave_value &value) {
   const auto overloads = [&](const char *method) {
-    return interpreter().get_symbol_table().find_method(method, value.class_name()).is_defined();
+    return symbols().find_method(method, value.class_name()).is_defined();
   };
   return (value.is_classdef_object() || is_old_object(value)) && !overloads("subsref") &&
          !overloads("subsasgn") && !overloads("size") && !overloads("end");
@@ -54,7 +54,7 @@ void throw_as_octave_error(const rust::Error &failure) {
 
 octave_value_list call_builtin(const std::string &name, const octave_value_list &arguments,
                                int outputs) {
-  octave_value function = interpreter().get_symbol_table().find_built_in_function(name);
+  octave_value function = symbols().find_built_in_function(name);
   return interpreter().feval(function, arguments, outputs);
 }
 
@@ -62,12 +62,15 @@ octave_value_list query_builtin(const char *name, const octave_value_list &argum
   static auto &known = *new std::unordered_map<const char *, octave_value>;
   const auto [place, is_new] = known.try_emplace(name);
   if (is_new)
-    place->second = interpreter().get_symbol_table().find_built_in_function(name);
-  const auto *function = dynamic_cast<const octave_builtin *>(&place->second.get_rep());
-  if (!function)
-    return ovl(octave_value());
-  return function->function() ? function->function()(arguments, outputs)
-                              : function->method()(interpreter(), arguments, outputs);
+    place->second = symbols().find_built_in_function(name);
+  return call_unframed(place->second, arguments, outputs);
+}
+
+octave_value_list call_unframed(const octave_value &builtin, const octave_value_list &arguments,
+                                int outputs) {
+  const auto &function = static_cast<const octave_builtin &>(builtin.get_rep());
+  return function.function() ? function.function()(arguments, outputs)
+                             : function.method()(interpreter(), arguments, outputs);
 }
 
 octave_value stock_function(const std::string &topic, const std::string &name) {
@@ -77,10 +80,9 @@ octave_value stock_function(const std::string &topic, const std::string &name) {
 }
 
 octave_value replace_builtin(const std::string &name, octave_builtin::fcn with) {
-  octave::symbol_table &symbols = interpreter().get_symbol_table();
-  octave_value stock = symbols.find_built_in_function(name);
+  octave_value stock = symbols().find_built_in_function(name);
   const octave_function &function = *stock.function_value();
-  symbols.install_built_in_function(
+  symbols().install_built_in_function(
       name, new octave_builtin(with, name, function.src_file_name(), function.doc_string()));
   return stock;
 }
@@ -136,7 +138,7 @@ ffi::FunctionKind ffi::function_kind(rust::Str name) noexcept {
   return deferring(FunctionKind::Other, [&] {
     octave_value found;
     try {
-      found = interpreter().get_symbol_table().find_function(std::string(name));
+      found = symbols().find_function(std::string(name));
     } catch (const octave::execution_exception &) {
       // A file that does not parse is only an error if the loop reaches it.
       interpreter().recover_from_exception();

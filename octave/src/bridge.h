@@ -74,6 +74,8 @@ octave_value_list call_builtin(const std::string &name, const octave_value_list 
 // The name must be a literal.
 octave_value_list query_builtin(const char *name, const octave_value_list &arguments = {},
                                 int outputs = 1);
+octave_value_list call_unframed(const octave_value &builtin, const octave_value_list &arguments,
+                                int outputs);
 // A handle to one of Octave's own function files, which something else may hide.
 octave_value stock_function(const std::string &topic, const std::string &name);
 // Returns the function that was there. Its help stays.

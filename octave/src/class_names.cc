@@ -95,15 +95,14 @@ be @code{codistributor1d.unsetDimension} or @code{codistributor1d.unsetPartition
 void install(const std::string &name, const std::string &help) {
   const std::string text = "-*- texinfo -*-\n@deftypefn {} {} " + name + "\n@deftypefnx {} {} " +
                            name + ".empty (@dots{})\n" + help + "\n@end deftypefn";
-  interpreter().get_symbol_table().install_built_in_function(name, new ClassName(name, text));
+  symbols().install_built_in_function(name, new ClassName(name, text));
 }
 
 } // namespace
 
 void install_class_names() {
   const auto with_statics = [](const char *name, const char *help, ClassWithStatics::Call call) {
-    interpreter().get_symbol_table().install_built_in_function(
-        name, new ClassWithStatics(name, help, call));
+    symbols().install_built_in_function(name, new ClassWithStatics(name, help, call));
   };
   with_statics("distributed", distributed_help, call_array);
   with_statics("codistributed", codistributed_help, call_array);

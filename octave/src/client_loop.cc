@@ -71,12 +71,13 @@ void ClientLoop::write_setup(double seed) {
   for (const ffi::Reduction &reduction : facts.code.reductions)
     out.number(static_cast<std::int64_t>(class_of(variable(reduction.name))));
 
+  out.broadcasts = &*broadcasts;
   out.number(static_cast<std::int64_t>(facts.broadcast.size()));
   for (const rust::String &name : facts.broadcast) {
     out.text(std::string(name));
-    const std::size_t before = out.position();
+    const std::size_t before = out.position() + out.broadcast_bytes;
     out.variable(std::string(name), variable(name));
-    bytes_moved[std::string(name)] = out.position() - before;
+    bytes_moved[std::string(name)] = out.position() + out.broadcast_bytes - before;
   }
 
   const Scope scope = scope_of(site.host, *tree, in_current_frames);

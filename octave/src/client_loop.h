@@ -49,6 +49,7 @@ private:
   // The workers are on other machines, and must be sent all code that a value mentions.
   bool is_afar = false;
   rust::Box<ffi::Encoding> outgoing = ffi::new_encoding();
+  rust::Box<ffi::Broadcasts> broadcasts = ffi::new_broadcasts();
   Handles handles;
   std::map<std::uint64_t, Sent> sent;
   // By variable, for parhive.lastLoop.

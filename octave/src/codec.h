@@ -45,6 +45,7 @@ enum class Tag : char {
   Foreign = 'B',
   // Never stored.
   Resident = 'w',
+  Broadcast = 'b',
 };
 
 // The element types of dense arrays, by their number in a payload.
@@ -101,6 +102,10 @@ public:
   // have it.
   std::optional<std::vector<octave_value>> residents;
   void resident(const octave_value &composite);
+  // If set, a large array is written as its number among these.
+  ffi::Broadcasts *broadcasts = nullptr;
+  // The bytes of the arrays that were written so.
+  std::size_t broadcast_bytes = 0;
   // The variables that encoded handles to nested functions read from their parents.
   std::vector<std::string> shared_names;
   // If set, it is told of all code that the values refer to.

@@ -48,6 +48,7 @@ namespace parhive {
 
 inline octave::interpreter &interpreter() { return *octave::interpreter::the_interpreter(); }
 inline octave::tree_evaluator &evaluator() { return interpreter().get_evaluator(); }
+inline octave::symbol_table &symbols() { return interpreter().get_symbol_table(); }
 
 inline int parentheses_around(const octave::tree_expression &expression) {
 #if OCTAVE_MAJOR_VERSION >= 10

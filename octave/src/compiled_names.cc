@@ -6,7 +6,7 @@ namespace parhive {
 namespace {
 
 struct Function {
-  const char *classic_name, *newer_name, *help;
+  const char *name, *newer_name, *help;
 };
 
 constexpr Function functions[] = {
@@ -51,21 +51,46 @@ Wait until all the block's workers have called this.
 @deftypefnx {} {@var{value} =} labBroadcast (@var{source})
 Return the value of worker @var{source} on every worker.  All must call it, and only that one need give a value.
 @seealso{gop, spmdBroadcast})"},
+    {"parfeval", nullptr,
+     R"(@deftypefn  {} {@var{future} =} parfeval (@var{fcn}, @var{outputs}, @dots{})
+@deftypefnx {} {@var{future} =} parfeval (@var{pool}, @var{fcn}, @var{outputs}, @dots{})
+Call @var{fcn} on a worker with the remaining arguments, and return at once.
+
+The future keeps @var{outputs} results.  It runs whether Octave is busy or idle, and frees its results
+when you clear it.  Among its properties are @code{State}, @code{Error}, @code{Diary} and @code{Read}.
+@seealso{fetchOutputs, fetchNext, wait, cancel, afterEach})"},
+    {"fetchOutputs", nullptr, R"(@deftypefn  {} {@var{outputs} =} fetchOutputs (@var{job})
+@deftypefnx {} {[@var{y1}, @dots{}] =} fetchOutputs (@var{futures})
+@deftypefnx {} {[@var{y1}, @dots{}] =} fetchOutputs (@var{futures}, "UniformOutput", false)
+Return a finished job's results, as a cell array with a row for each task.
+
+Short rows are padded with empties.  For a script, the one item is a struct of its variables.  It is
+an error if the job has not finished.  Arrays of jobs or of tasks give their rows in order.
+
+For futures, it waits, and joins each of their outputs from top to bottom, or into a column of cells.
+
+If a task or a future has failed, that is an error, with the same identifier.
+@seealso{wait, fetchNext, getAllOutputArguments})"},
 };
 
 template <std::size_t which>
 octave_value_list call(const octave_value_list &arguments, int outputs) {
-  return serving([&] { return call_public(functions[which].classic_name, arguments, outputs); });
+  return serving([&] { return call_public(functions[which].name, arguments, outputs); });
+}
+
+void install(const std::string &name, const std::string &help, octave_builtin::fcn call) {
+  symbols().install_built_in_function(
+      name, new octave_builtin(call, name, "", "-*- texinfo -*-\n" + help + "\n@end deftypefn"));
 }
 
 void install(const Function &function, octave_builtin::fcn call) {
-  const std::string classic = function.classic_name, newer = function.newer_name;
-  const std::string alias = "@deftypefn {} {} " + newer + " (@dots{})\nThe newer name of @code{" +
-                            classic + "}.\n@seealso{" + classic + "}";
-  for (const auto &[name, help] :
-       {std::pair(classic, std::string(function.help)), std::pair(newer, alias)})
-    interpreter().get_symbol_table().install_built_in_function(
-        name, new octave_builtin(call, name, "", "-*- texinfo -*-\n" + help + "\n@end deftypefn"));
+  const std::string name = function.name;
+  install(name, function.help, call);
+  if (const char *newer = function.newer_name)
+    install(newer,
+            std::string("@deftypefn {} {} ") + newer + " (@dots{})\nThe newer name of @code{" +
+                name + "}.\n@seealso{" + name + "}",
+            call);
 }
 
 template <std::size_t... all> void install_each(std::index_sequence<all...>) {

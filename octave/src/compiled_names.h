@@ -1,5 +1,5 @@
-// The public functions that have no function file. A call of one takes longer than a message
-// between two workers.
+// The public functions that have no function file. A call of such a file takes longer than a
+// message between two workers, or than starting a future.
 #pragma once
 
 namespace parhive {

@@ -1,5 +1,6 @@
 #include "codec.h"
 #include "object.h"
+#include "public_call.h"
 #include "scope.h"
 
 #include <cstring>
@@ -43,7 +44,7 @@ octave_value named_function(const std::string &name, const std::string &file,
                             const std::string &folder) {
   octave_value found;
   if (name.find('.') == std::string::npos)
-    found = interpreter().get_symbol_table().find_user_function(name);
+    found = symbols().find_user_function(name);
   const bool is_other = !found.is_function() ||
                         as_text(ffi::relocate(found.function_value()->fcn_file_name())) != file;
   // The handle may come from another machine, and then its name must do.
@@ -196,6 +197,8 @@ octave_value Decoder::by_tag(Tag tag) {
     if (const auto known = static_cast<std::size_t>(number()); known < residents.size())
       return residents[known];
     break;
+  case Tag::Broadcast:
+    return from_rust(ffi::broadcast_value(number()));
   case Tag::Foreign:
     return foreign();
   }
@@ -308,7 +311,7 @@ octave_map Decoder::fields() {
 octave_value Decoder::old_object() {
   const std::string class_name = text();
   const std::list<std::string> parents = string_vector(cell().cellstr_value()).std_list();
-  interpreter().get_symbol_table().add_to_parent_map(class_name, parents);
+  symbols().add_to_parent_map(class_name, parents);
   const octave_map map = fields();
   if (class_name == "inline" && OCTAVE_MAJOR_VERSION > 7 && !map.isfield("fh"))
     return inline_of_older_octave(map);

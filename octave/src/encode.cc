@@ -1,4 +1,5 @@
 #include "array_value.h"
+#include "broadcasts.h"
 #include "composite.h"
 #include "object.h"
 #include "scope.h"
@@ -157,7 +158,11 @@ void Encoder::dense_header(const octave_value &like, const dim_vector &size) {
 }
 
 void Encoder::numeric(const octave_value &given) {
-  if (given.issparse()) {
+  if (const std::uint64_t kept = broadcasts ? broadcast(given, *broadcasts) : 0) {
+    tag(Tag::Broadcast);
+    number(static_cast<std::int64_t>(kept));
+    broadcast_bytes += given.byte_size();
+  } else if (given.issparse()) {
     sparse(given);
   } else if (given.is_perm_matrix()) {
     tag(Tag::Permutation);
@@ -274,10 +279,10 @@ void Encoder::function(octave_fcn_handle &handle) {
   const bool is_inner = function && (function->is_subfunction() || function->is_nested_function());
   if (!handle.is_anonymous() && !is_inner) {
     // The handle stays bound to its file when the path changes. A script's functions have none.
-    const bool has_own_file =
-        function && !function->is_system_fcn_file() && function->dispatch_class().empty() &&
-        function->package_name().empty() &&
-        interpreter().get_symbol_table().find_cmdline_function(handle.fcn_name()).is_undefined();
+    const bool has_own_file = function && !function->is_system_fcn_file() &&
+                              function->dispatch_class().empty() &&
+                              function->package_name().empty() &&
+                              symbols().find_cmdline_function(handle.fcn_name()).is_undefined();
     tag(Tag::NamedFunction);
     mention(handle.fcn_name(), has_own_file ? function->fcn_file_name() : "");
     text(handle.fcn_name());

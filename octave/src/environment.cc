@@ -9,8 +9,6 @@
 namespace parhive {
 namespace {
 
-octave::symbol_table &symbols() { return interpreter().get_symbol_table(); }
-
 // Empty if it has been removed.
 std::string current_folder() {
   std::error_code removed;

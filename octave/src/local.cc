@@ -72,10 +72,9 @@ bool ffi::call_stock(rust::Str function, Locals arguments, std::size_t outputs,
                      NewLocals &results) noexcept {
   return deferring(false, [&] {
     const std::string name(function);
-    octave::symbol_table &symbols = interpreter().get_symbol_table();
-    octave_value callee = symbols.find_built_in_function(name);
+    octave_value callee = symbols().find_built_in_function(name);
     if (callee.is_undefined())
-      callee = symbols.find_function(name);
+      callee = symbols().find_function(name);
     return keep_all(interpreter().feval(callee, values_of(arguments), static_cast<int>(outputs)),
                     results);
   });

@@ -36,12 +36,12 @@ const ffi::Handle &object_in(const octave_value &item) {
   return **element->object;
 }
 
-class RegisteredType : public octave_base_value {
+class ObjectType : public octave_base_value {
   DECLARE_OV_TYPEID_FUNCTIONS_AND_DATA
 };
-DEFINE_OV_TYPEID_FUNCTIONS_AND_DATA(RegisteredType, "parhive object", "parhive object");
+DEFINE_OV_TYPEID_FUNCTIONS_AND_DATA(ObjectType, "parhive object", "parhive object");
 
-class Objects : public RegisteredType {
+class Objects : public ObjectType {
 public:
   explicit Objects(std::string name = root_class, const Cell &items = {})
       : name(std::move(name)), items(items) {}
@@ -172,7 +172,7 @@ private:
   bool is_method(const std::string &member) {
     const auto is_property = entering([&] { return call_public("isprop", ovl(self(), member)); });
     return !is_property(0).bool_value() &&
-           interpreter().get_symbol_table().find_function(member, ovl(self())).is_defined();
+           symbols().find_function(member, ovl(self())).is_defined();
   }
 
   // Nothing, unless one item of the property can be had without the rest.
@@ -250,9 +250,9 @@ octave_value transpose(const octave_base_value &array) {
 } // namespace
 
 void register_object_type() {
-  RegisteredType::register_type();
+  ObjectType::register_type();
   octave::type_info &types = interpreter().get_type_info();
-  const int id = RegisteredType::static_type_id();
+  const int id = ObjectType::static_type_id();
   types.install_binary_op(octave_value::op_eq, id, id, compare<octave_value::op_eq>);
   types.install_binary_op(octave_value::op_ne, id, id, compare<octave_value::op_ne>);
   types.install_pref_assign_conv(octave_matrix::static_type_id(), id, id);
@@ -264,14 +264,14 @@ void register_object_type() {
 octave_value make_objects(const std::string &class_name, const Cell &items) {
   static auto &introduced = *new std::set<std::string>;
   if (introduced.insert(class_name).second)
-    interpreter().get_symbol_table().add_to_parent_map(class_name, {root_class});
+    symbols().add_to_parent_map(class_name, {root_class});
   return new Objects(class_name, items);
 }
 
 const Cell &items_of(const octave_value &objects) { return objects_in(objects).items; }
 
 bool is_parhive_object(const octave_value &value) {
-  return value.type_id() == RegisteredType::static_type_id();
+  return value.type_id() == ObjectType::static_type_id();
 }
 
 void push_objects(ffi::Value &into, const octave_value &objects) {

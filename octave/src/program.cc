@@ -60,8 +60,7 @@ void run_program() {
   // Octave's own would describe the command that `parhive run` started it with.
   for (const auto &[name, answer] :
        {std::pair{"argv", &program_arguments}, {"program_name", &program_name}})
-    interpreter().get_symbol_table().install_built_in_function(
-        name, new octave_builtin(answer, name, "", ""));
+    symbols().install_built_in_function(name, new octave_builtin(answer, name, "", ""));
 
   if (const octave_value script = as_script(folder); script.is_defined()) {
     interpreter().feval(script, {}, 0);

@@ -26,23 +26,22 @@ std::vector<octave_value> define_and_lock(octave::tree_statement_list &script) {
 } // namespace
 
 void define_function(const octave_value &function) {
-  interpreter().get_symbol_table().install_cmdline_function(function.function_value()->name(),
-                                                            function);
+  symbols().install_cmdline_function(function.function_value()->name(), function);
   forget_defined_functions();
 }
 
 void forget_defined_functions() { listed.reset(); }
 
 std::shared_ptr<const Functions> defined_functions() {
-  octave::symbol_table &symbols = interpreter().get_symbol_table();
   const auto stands = [&](const auto &it) {
-    return symbols.find_cmdline_function(it.first).is_copy_of(it.second);
+    return symbols().find_cmdline_function(it.first).is_copy_of(it.second);
   };
   if (listed && has_taken_over() && std::all_of(listed->begin(), listed->end(), stands))
     return listed;
   const auto now = std::make_shared<Functions>();
-  for (const std::string &name : symbols.cmdline_function_names())
-    if (const octave_value function = symbols.find_cmdline_function(name); function.is_user_code())
+  for (const std::string &name : symbols().cmdline_function_names())
+    if (const octave_value function = symbols().find_cmdline_function(name);
+        function.is_user_code())
       now->emplace(name, function);
   return listed = now;
 }

@@ -36,8 +36,6 @@ constexpr std::pair<const char *, const char *> other_options[] = {
     {"quad_options", "single precision absolute tolerance"},
     {"quad_options", "single precision relative tolerance"}};
 
-octave::symbol_table &symbols() { return interpreter().get_symbol_table(); }
-
 // These call `visit` with each setting's function and the arguments that come before its value.
 template <class Visit> void each_plain_setting(Visit visit) {
   for (const char *name : followed_settings)
@@ -54,18 +52,28 @@ template <class Visit> void each_solver_option(Visit visit) {
 
 // Each is empty once it may have changed.
 auto &encoded_solver_options = *new std::string;
+auto &encoded_plain_settings = *new std::string;
 auto &known_path = *new std::string;
-auto &stock_functions = *new std::map<std::string, octave_value>;
+auto &stock_functions = *new std::map<std::string, octave_value, std::less<>>;
 
-template <const char *const *name>
-octave_value_list solver_options(const octave_value_list &arguments, int outputs) {
-  if (arguments.length() > 1)
-    encoded_solver_options.clear();
-  return interpreter().feval(stock_functions.at(*name), arguments, outputs);
+constexpr const char *watched_solvers[] = {"lsode_options", "dassl_options", "daspk_options",
+                                           "dasrt_options", "quad_options"};
+constexpr const char *watched_formats[] = {"format"};
+
+template <const char *const *names, std::size_t which>
+octave_value_list setter(const octave_value_list &arguments, int outputs) {
+  (names == watched_solvers ? encoded_solver_options : encoded_plain_settings).clear();
+  return interpreter().feval(stock_functions.at(names[which]), arguments, outputs);
 }
 
-template <const char *const *...names> void watch() {
-  ((stock_functions[*names] = replace_builtin(*names, solver_options<names>)), ...);
+template <const char *const *names, std::size_t... all> void watch(std::index_sequence<all...>) {
+  for (const auto &[name, with] : {std::pair(names[all], &setter<names, all>)...})
+    if (symbols().is_built_in_function_name(name))
+      stock_functions[name] = replace_builtin(name, with);
+}
+
+template <const auto &names> void watch() {
+  watch<names>(std::make_index_sequence<std::size(names)>());
 }
 
 // Every other change of the path moves the time of the last prompt.
@@ -74,12 +82,16 @@ octave_value_list restoredefaultpath(const octave_value_list &arguments, int out
   return interpreter().feval(stock_functions.at("restoredefaultpath"), arguments, outputs);
 }
 
-constexpr const char *lsode = "lsode_options", *dassl = "dassl_options", *daspk = "daspk_options",
-                     *dasrt = "dasrt_options", *quad = "quad_options";
+// The stock function, since ours would take the question for a change.
+octave_value_list query_stock(const char *name, const octave_value_list &which, int outputs = 1) {
+  const auto stock = stock_functions.find(name);
+  return stock == stock_functions.end() ? ovl(octave_value())
+                                        : call_unframed(stock->second, which, outputs);
+}
 
 auto writing_to(Encoder &out) {
   return [&out](const char *name, const octave_value_list &which) {
-    out.value(query_builtin(name, which)(0));
+    out.value(query_stock(name, which)(0));
   };
 }
 
@@ -113,17 +125,32 @@ const std::string &encoded_warning_states() {
   return bytes;
 }
 
-void write_format(Encoder &out) {
-  const octave::error_system &errors = interpreter().get_error_system();
-  out.number(errors.backtrace_on_warning());
-  out.value(Cell(query_builtin("format", {}, 3)));
+void write_format(Encoder &out) { out.value(Cell(query_stock("format", {}, 3))); }
+
+void adopt_format(Decoder &in) { call_builtin("format", in.value().cell_value()); }
+
+const std::string &current_plain_settings() {
+  // A "local" value ends unseen when its function returns, and then another frame is the current.
+  static auto &read_in = *new std::weak_ptr<octave::stack_frame>;
+  const std::shared_ptr<octave::stack_frame> frame = evaluator().current_user_frame();
+  if (std::exchange(read_in, frame).lock() != frame || encoded_plain_settings.empty())
+    encoded_plain_settings = encoded([](Encoder &out) {
+      write_format(out);
+      each_plain_setting(writing_to(out));
+    });
+  return encoded_plain_settings;
 }
 
-void adopt_warnings_and_format(const octave_value &states, Decoder &in) {
+const std::string &current_solver_options() {
+  if (encoded_solver_options.empty())
+    encoded_solver_options = encoded([](Encoder &out) { each_solver_option(writing_to(out)); });
+  return encoded_solver_options;
+}
+
+void adopt_warnings(const octave_value &states, Decoder &in) {
   octave::error_system &errors = interpreter().get_error_system();
   errors.set_warning_options(states.map_value());
   errors.set_backtrace_on_warning(in.number() != 0);
-  call_builtin("format", in.value().cell_value());
 }
 
 void write_functions(Encoder &out, const Functions &all) {
@@ -163,7 +190,9 @@ Functions install_functions(Decoder &in) {
 } // namespace
 
 void watch_settings() {
-  watch<&lsode, &dassl, &daspk, &dasrt, &quad>();
+  watch<followed_settings>();
+  watch<watched_formats>();
+  watch<watched_solvers>();
   stock_functions["restoredefaultpath"] = replace_builtin("restoredefaultpath", restoredefaultpath);
 }
 
@@ -180,17 +209,17 @@ void write_settings(Encoder &out, ffi::Encoding *mentions) {
   // The client looks for new files at each prompt and each change of path, and so do its workers.
   out.value(Vlast_prompt_time.double_value());
   out.text(encoded_warning_states());
-  write_format(out);
-  each_plain_setting(writing_to(out));
-  if (encoded_solver_options.empty())
-    encoded_solver_options = encoded([](Encoder &part) { each_solver_option(writing_to(part)); });
-  out.text(encoded_solver_options);
+  out.number(interpreter().get_error_system().backtrace_on_warning());
+  out.text(current_plain_settings());
+  out.text(current_solver_options());
   out.text(encoded_functions(mentions));
 }
 
 Functions adopt_settings(Decoder &in) {
-  adopt_warnings_and_format(part_of(in).value(), in);
-  each_plain_setting(adopting_from(in));
+  adopt_warnings(part_of(in).value(), in);
+  Decoder plain = part_of(in);
+  adopt_format(plain);
+  each_plain_setting(adopting_from(plain));
   Decoder options = part_of(in);
   each_solver_option(adopting_from(options));
   Decoder functions = part_of(in);
@@ -199,11 +228,12 @@ Functions adopt_settings(Decoder &in) {
 
 void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
   out.value(interpreter().get_error_system().warning_options());
+  out.number(interpreter().get_error_system().backtrace_on_warning());
   write_format(out);
   const auto write = [&](const char *name, octave_value_list which) {
     if (symbols().is_built_in_function_name(name)) {
       out.text(name);
-      out.value(Cell(which.append(call_builtin(name, which, 1)(0))));
+      out.value(Cell(which.append(query_stock(name, which)(0))));
     }
   };
   each_plain_setting(write);
@@ -214,7 +244,8 @@ void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
 }
 
 void adopt_stored_state(Decoder &in) {
-  adopt_warnings_and_format(in.value(), in);
+  adopt_warnings(in.value(), in);
+  adopt_format(in);
   for (std::string name = in.text(); !name.empty(); name = in.text())
     if (const Cell arguments = in.value().cell_value(); symbols().is_built_in_function_name(name))
       call_builtin(name, arguments);

@@ -129,7 +129,7 @@ Variables outputs_of(const Site &site, octave::tree_statement_list *body) {
 
 void install_spmd_header() {
   const std::string name(ffi::spmd_header_name());
-  interpreter().get_symbol_table().install_built_in_function(
+  symbols().install_built_in_function(
       name, new octave_builtin(in_cell, name, "", "Internal function of the parhive package."));
 }
 

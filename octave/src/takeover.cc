@@ -1,6 +1,7 @@
 #include "takeover.h"
 
 #include "array_calls.h"
+#include "broadcasts.h"
 #include "job_worker.h"
 #include "parfor.h"
 #include "script_functions.h"
@@ -54,6 +55,8 @@ public:
   void visit_statement(tree_statement &statement) override {
     const TrailLine line(statement);
     tree_evaluator::visit_statement(statement);
+    if (holds_broadcasts)
+      release_broadcasts();
   }
 
   void visit_function_def(tree_function_def &definition) override {

@@ -8,6 +8,7 @@ namespace parhive {
 // Waiting for the keyboard then sends the loop back to the client, and `toc` follows its `tic`.
 void replace_builtins();
 
+void watch_timer();
 // The client's side: what `tic` would have returned at its last bare call; undefined if none.
 octave_value client_timer();
 // Until the worker's own bare `tic`, a bare `toc` measures from this.

@@ -106,6 +106,22 @@
 %!   addpath (folder);
 %! endfor
 
+%!function digits = asked_with_local_precision ()
+%!  output_precision (3, "local");
+%!  digits = fetchOutputs (parfeval (@output_precision, 1));
+%!endfunction
+
+%!test
+%! format;
+%! assert (fetchOutputs (parfeval (@output_precision, 1)), 5);
+%! assert (asked_with_local_precision (), 3);
+%! assert (fetchOutputs (parfeval (@output_precision, 1)), 5);
+%! output_precision (7);
+%! assert (fetchOutputs (parfeval (@output_precision, 1)), 7);
+%! format long;
+%! assert (fetchOutputs (parfeval (@output_precision, 1)), 16);
+%! format;
+
 %!test
 %! file = tempname ();
 %! parfor i = 1, fwrite (fopen (file, "w"), "never closed"); endparfor

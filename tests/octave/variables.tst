@@ -101,6 +101,7 @@
 %!test assert_agrees ("parfor i = 1:2, if (i | error ('no')), y(i) = 1; elseif i, y(i) = 2; end, end, result = y;")
 %!test assert_agrees ("parfor i = 1:2, upper abc; y{i} = ans; end, result = y;")
 %!test assert_agrees (["parfor i = 1:2, y{i} = '" char([233 200]) "é'; end, result = y;"])
+%!error <toc: function called before> parfor i = 1:2, elapsed(i) = feval (@() toc); end
 %!test
 %! tic;
 %! parfor i = 1:2, own = tic; elapsed(i) = feval (@() toc); end

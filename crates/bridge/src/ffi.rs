@@ -4,6 +4,7 @@
 use crate::api::*;
 use crate::array::*;
 use crate::block::*;
+use crate::broadcasts::*;
 use crate::callbacks::*;
 use crate::host::{Encoding, new_encoding};
 use crate::payload::*;
@@ -372,6 +373,19 @@ mod bridge {
         fn supply(self: &mut Run, payload: &mut Encoding) -> Result<()>;
         fn note_variable(self: &mut Run, name: &str, is_sliced: bool, bytes: u64);
         fn finish(self: &mut Run) -> Result<()>;
+    }
+
+    extern "Rust" {
+        type Broadcasts;
+        fn new_broadcasts() -> Box<Broadcasts>;
+        /// 0 if it is not kept.
+        fn reuse(self: &mut Broadcasts, address: usize) -> u64;
+        fn add(self: &mut Broadcasts, address: usize, recipe: &mut Writer) -> Result<u64>;
+        fn make_room_for_broadcast(bytes: u64) -> bool;
+        fn is_broadcast_kept(address: usize) -> bool;
+        fn forget_broadcast(address: usize);
+        /// On a worker.
+        fn broadcast_value(id: u64) -> Result<Value>;
     }
 
     // spmd blocks

@@ -3,6 +3,7 @@
 mod api;
 mod array;
 mod block;
+mod broadcasts;
 mod callbacks;
 mod ffi;
 mod host;

@@ -75,15 +75,24 @@ pub fn release_all() {
 impl Constant {
     /// From the first `count` arguments of the current call.
     pub fn new(count: usize) -> Result<Arc<Self>> {
-        let (host, id) = (octave()?.host, random_identity());
-        let picks: Vec<_> = (0..count).map(Pick::whole).collect();
+        let (host, picks) = (octave()?.host, Vec::from_iter((0..count).map(Pick::whole)));
         let (payload, mentions) = host.pack(Source::Cell(&picks), true)?;
+        Self::offer(host.keep(Source::Cell(&picks))?, payload, mentions)
+    }
+
+    /// One whose value this process never asks for.
+    pub(crate) fn for_workers(recipe: Payload) -> Result<Arc<Self>> {
+        Self::offer(Value::EMPTY, recipe, Vec::new())
+    }
+
+    fn offer(recipe: Value, payload: Payload, mentions: Vec<Vec<u8>>) -> Result<Arc<Self>> {
+        let id = random_identity();
         let offer = Offer {
             recipe: Parked::new(payload).map_err(Payload::no_room)?,
             mentions,
             holders: Vec::new(),
         };
-        let constant = Arc::new(Self { id, recipe: Some(host.keep(Source::Cell(&picks))?) });
+        let constant = Arc::new(Self { id, recipe: Some(recipe) });
         lock(&OFFERS).insert(id, offer);
         lock(&ORIGINALS).insert(id, Arc::downgrade(&constant));
         Ok(constant)

@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod attachments;
+pub mod broadcasts;
 pub mod callbacks;
 pub mod cluster;
 pub mod composite;

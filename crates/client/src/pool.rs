@@ -240,6 +240,7 @@ impl Pool {
             dispatcher.futures().iter().for_each(|future| future.abort(why.clone()));
         }
         self.extension.connect(None);
+        crate::broadcasts::forget_all();
     }
 
     /// Returns once the workers have ended.

@@ -17,10 +17,12 @@ const SHORTEST_CHUNK: f64 = 0.0005;
 /// then grows with the logarithm of the loop's length, and a crash loses little.
 const USUAL_CHUNK: f64 = 0.02;
 const SHARE_OF_ELAPSED: f64 = 0.02;
+/// A chunk must last until the order for the next but one has come, so it is this many round trips.
+const ROUND_TRIPS: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chunk {
-    /// Counts from 1 for each worker.
+    /// Rises by 1 for each worker.
     pub id: u32,
     pub first: u64,
     pub count: u64,
@@ -68,6 +70,8 @@ struct Lane {
     /// Its work may be taken back even if the user has chosen the chunks.
     has_stalled: bool,
     last_id: u32,
+    /// When its running chunk was sent, if it was idle then.
+    woken: Option<Duration>,
     /// The running chunk, and at most one behind it.
     held: VecDeque<(Chunk, Reclaim)>,
 }
@@ -111,6 +115,8 @@ pub struct Schedule {
     is_cut_short: bool,
     lanes: Vec<Lane>,
     seconds_per_iteration: Option<f64>,
+    /// The least that a chunk has taken beyond its iterations.
+    round_trip: Duration,
     deaths: BTreeMap<Option<u64>, u32>,
 }
 
@@ -125,15 +131,16 @@ impl Schedule {
             is_cut_short: false,
             lanes,
             seconds_per_iteration: None,
+            round_trip: Duration::MAX,
             deaths: BTreeMap::new(),
         };
         new.put_back(0..iterations);
         new
     }
 
-    pub fn worker_ready(&mut self, worker: usize) {
+    pub fn worker_ready(&mut self, worker: usize, last_id: u32) {
         if let Some(lane) = self.lanes.get_mut(worker) {
-            lane.present = true;
+            (lane.present, lane.last_id) = (true, last_id);
         }
     }
 
@@ -172,6 +179,7 @@ impl Schedule {
         self.put_back(first + count..first + available);
         let lane = &mut self.lanes[worker];
         lane.last_id += 1;
+        lane.woken = lane.woken.or(lane.held.is_empty().then_some(elapsed));
         let chunk = Chunk { id: lane.last_id, first, count };
         lane.held.push_back((chunk, Reclaim::Possible));
         Some(Action::Send { worker, chunk })
@@ -182,7 +190,9 @@ impl Schedule {
         let remaining = self.waiting.values().sum::<u64>();
         let workers = self.lanes.iter().filter(|lane| lane.present).count().max(1) as u64;
         let usual = USUAL_CHUNK.max(elapsed.as_secs_f64() * SHARE_OF_ELAPSED) / pace;
-        let shortest = ((SHORTEST_CHUNK / pace) as u64).min(remaining.div_ceil(workers));
+        let covering = (ROUND_TRIPS * self.round_trip.as_secs_f64() / pace).round();
+        let shortest =
+            (covering.max(SHORTEST_CHUNK / pace) as u64).min(remaining.div_ceil(workers));
         (usual as u64).min(remaining / (2 * workers)).max(shortest).clamp(1, MAX_CHUNK)
     }
 
@@ -217,8 +227,18 @@ impl Schedule {
     }
 
     /// The worker's oldest chunk has ended after `ran` iterations. Returns those.
-    pub fn chunk_ended(&mut self, worker: usize, ran: u64, busy: Duration) -> Option<Chunk> {
-        let (chunk, _) = self.lanes.get_mut(worker)?.held.pop_front()?;
+    pub fn chunk_ended(
+        &mut self,
+        worker: usize,
+        ran: u64,
+        busy: Duration,
+        elapsed: Duration,
+    ) -> Option<Chunk> {
+        let lane = self.lanes.get_mut(worker)?;
+        let (chunk, _) = lane.held.pop_front()?;
+        if let Some(sent) = lane.woken.take() {
+            self.round_trip = self.round_trip.min(elapsed.saturating_sub(sent + busy));
+        }
         let ran = ran.min(chunk.count);
         self.put_back(chunk.first + ran..chunk.first + chunk.count);
         if ran > 0 {

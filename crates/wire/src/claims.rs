@@ -16,6 +16,8 @@ use crate::trail::{self, Trail};
 const CHUNK_WORDS: usize = 2;
 /// Holds the running chunk's id, or 0.
 const RUNNING: usize = CHUNK_WORDS;
+/// Not 0 if the node may have read output since it last settled.
+const PRINTED: usize = RUNNING + 1;
 /// The trail has its own cache lines.
 const TRAIL: usize = 8;
 const FIELD: u64 = (1 << 24) - 1;
@@ -102,9 +104,20 @@ impl Claims {
         (id, if id != 0 && word.tag == id as u16 { word.next } else { 0 })
     }
 
-    /// Between loops, whose chunk ids start again at 1.
+    /// The node does this before it reads, so a worker that finds its pipes empty and this unset has
+    /// printed nothing.
+    pub fn set_printed(&self) {
+        self.words()[PRINTED].store(1, SeqCst);
+    }
+
+    pub fn has_printed(&self) -> bool {
+        self.words()[PRINTED].load(SeqCst) != 0
+    }
+
+    /// Between loops, once all output is on its way. Chunk ids then start again at 1.
     pub fn reset(&self) {
         self.words()[..CHUNK_WORDS].iter().for_each(|word| word.store(0, SeqCst));
+        self.words()[PRINTED].store(0, SeqCst);
     }
 }
 

@@ -9,6 +9,8 @@ use parhive_wire::claims::Claims;
 use parhive_wire::message::template::Fork;
 use parhive_wire::message::worker::{Chunk, Done, FromWorker, ToWorker};
 use parhive_wire::trail::{Trail, Work};
+use rustix::io::ioctl_fionread;
+use rustix::stdio::{stderr, stdout};
 
 use crate::diary::Diary;
 use crate::stopwatch::Stopwatch;
@@ -28,14 +30,24 @@ pub struct Worker {
     claims: &'static Claims,
     /// From the first future on.
     diary: Option<Diary>,
+    /// To a loop or a block.
+    is_lent: bool,
     chunk: Chunk,
     stopwatch: Stopwatch,
 }
 
 impl Worker {
     pub(crate) fn new(claims: Claims, identity: Fork, mailbox: Option<OwnedFd>) -> Self {
-        let (diary, chunk, stopwatch) = Default::default();
-        Self { identity, mailbox, claims: CLAIMS.get_or_init(|| claims), diary, chunk, stopwatch }
+        let (diary, is_lent, chunk, stopwatch) = Default::default();
+        Self {
+            identity,
+            mailbox,
+            claims: CLAIMS.get_or_init(|| claims),
+            diary,
+            is_lent,
+            chunk,
+            stopwatch,
+        }
     }
 
     /// `None` once the pool has closed.
@@ -44,6 +56,7 @@ impl Worker {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
             order => order?,
         };
+        self.is_lent = order.is_answered();
         let is_call = matches!(order, ToWorker::Call(_));
         if is_call && self.diary.is_none() {
             self.diary = Some(Diary::new()?);
@@ -84,7 +97,11 @@ impl Worker {
     }
 
     pub fn done(&mut self) -> Done {
-        self.stopwatch.read()
+        // Nobody waits for the node after a future or a task.
+        let is_quiet = self.is_lent
+            && [stdout(), stderr()].iter().all(|it| ioctl_fionread(it) == Ok(0))
+            && !self.claims.has_printed();
+        Done { is_quiet, ..self.stopwatch.read() }
     }
 
     /// Answers the current order.

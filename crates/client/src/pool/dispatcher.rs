@@ -69,6 +69,8 @@ struct Worker {
     life: Arc<Life>,
     environment: Option<Arc<Environment>>,
     duty: Duty,
+    /// The id of its last chunk since its node settled.
+    last_chunk: u32,
 }
 
 #[derive(Default)]
@@ -286,7 +288,21 @@ impl Dispatcher {
     ) -> Result<()> {
         let Some(worker) = self.lent(slot) else { return Ok(()) };
         environment.into_iter().try_for_each(|environment| worker.follow(environment))?;
+        if let ToWorker::Chunk(chunk) = &order {
+            worker.last_chunk = chunk.id;
+        }
         worker.send(order, payload)
+    }
+
+    pub fn last_chunk(&self, slot: usize) -> u32 {
+        self.slots.get(slot).and_then(|it| it.worker.as_ref()).map_or(0, |it| it.last_chunk)
+    }
+
+    /// [`Event::Settled`] follows the last of the workers' output.
+    pub fn settle(&mut self) -> Result<()> {
+        let workers = self.slots.iter_mut().filter_map(|slot| slot.worker.as_mut());
+        workers.for_each(|worker| worker.last_chunk = 0);
+        self.node.tell(ToNode::Settle(()))
     }
 
     pub fn tell_node_of_lent(

@@ -11,7 +11,7 @@ use parhive_wire::message::worker::{FromWorker, ToWorker};
 use parhive_wire::{Payload, PayloadView};
 
 use super::Pool;
-use super::dispatcher::{Event, INTERRUPT_GRACE, Wanted};
+use super::dispatcher::{Dispatcher, Event, INTERRUPT_GRACE, Wanted};
 use super::environment::Environment;
 use super::life::Life;
 use super::node::lost;
@@ -29,6 +29,9 @@ const UNRESPONSIVE: Duration = Duration::from_secs(60);
 /// lags can take the first interrupt for a late one of its previous work.
 const INTERRUPTS_OF_HOLDERS: u32 = 20;
 
+/// Chunk ids start again only when the nodes settle, and must not wrap.
+const MOST_UNSETTLED_CHUNKS: u32 = 1 << 14;
+
 #[derive(Clone, Copy, Default)]
 struct Debt {
     is_lent: bool,
@@ -45,6 +48,8 @@ pub struct Lease {
     attention: Option<Attention>,
     debts: Vec<Debt>,
     interrupts_before_kill: u32,
+    /// The nodes have nothing left to say of it, so its end need not wait for them.
+    pub(super) is_quiet: bool,
     /// Since when it has had no worker, unless the user has been told why.
     unserved: Option<Instant>,
     pub(super) progress: Option<Progress>,
@@ -70,6 +75,7 @@ impl Lease {
             attention,
             debts,
             interrupts_before_kill,
+            is_quiet: true,
             unserved,
             progress: None,
             transcript: None,
@@ -101,6 +107,7 @@ impl Lease {
         debt.involved = true;
         debt.reports += u32::from(order.is_answered());
         debt.awaits_global &= !matches!(order, ToWorker::Global(()));
+        self.is_quiet &= !matches!(&order, ToWorker::Chunk(it) if it.id > MOST_UNSETTLED_CHUNKS);
         self.pool.with(|it| it.send_to_lent(slot, Some(&self.environment), order, payload))
     }
 
@@ -108,6 +115,11 @@ impl Lease {
     fn poll(&mut self, timeout: Duration) -> Result<Option<Event>> {
         listen(timeout, || self.pool.look(|it| it.has_event()) != Some(false));
         let mut event = self.pool.with(|dispatcher| dispatcher.next_event())?;
+        self.is_quiet &= match &event {
+            Some(Event::Report(_, FromWorker::Done(done), _)) => done.is_quiet,
+            Some(Event::Ready(_) | Event::TakenBack(..)) | None => true,
+            Some(_) => false,
+        };
         match &mut event {
             Some(Event::Output { slot, is_stderr, text }) => {
                 let text = std::mem::take(text).into_view().map_err(lost)?;
@@ -265,9 +277,11 @@ impl Lease {
             return Ok(());
         };
         self.progress = None;
-        self.stop_workers()?;
-        self.pool.with(|dispatcher| dispatcher.node.tell(ToNode::Settle(())))?;
-        self.await_settled()?;
+        if !self.is_quiet || self.owing().next().is_some() {
+            self.stop_workers()?;
+            self.pool.with(Dispatcher::settle)?;
+            self.await_settled()?;
+        }
         self.transcript.take().into_iter().for_each(|it| it.finish(self.host));
         self.pool.with(|dispatcher| {
             for slot in (0..self.slots()).filter(|&slot| self.debts[slot].involved) {

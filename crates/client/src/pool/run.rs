@@ -78,6 +78,10 @@ fn traffic(lease: &Lease) -> [u64; 2] {
     [0, 1].map(|way| total(way).unwrap_or_default())
 }
 
+fn last_chunk(lease: &Lease, slot: usize) -> u32 {
+    lease.pool.look(|it| it.last_chunk(slot)).unwrap_or_default()
+}
+
 impl Run {
     pub fn new(
         mut lease: Lease,
@@ -89,7 +93,10 @@ impl Run {
     ) -> Result<Self> {
         let workers = lease.slots();
         let mut schedule = Schedule::new(label.count, workers, partition);
-        lease.ready().into_iter().for_each(|slot| schedule.worker_ready(slot));
+        lease
+            .ready()
+            .into_iter()
+            .for_each(|slot| schedule.worker_ready(slot, last_chunk(&lease, slot)));
         if shows_progress {
             lease.progress = Progress::on_terminal(label.name.clone(), label.count);
         }
@@ -166,8 +173,9 @@ impl Run {
             return Ok(());
         }
         self.looked = self.began.elapsed();
-        let mut suspects =
-            self.waits().into_iter().filter(|&(_, waited)| waited > self.watch.patience);
+        let mut suspects = self.waits();
+        suspects.retain(|&(_, waited)| waited > self.watch.patience);
+        self.lease.is_quiet &= suspects.is_empty();
         let progress = LoopProgress {
             name: self.account.label.name.clone(),
             iterations: self.account.label.count,
@@ -177,7 +185,7 @@ impl Run {
         };
         self.lease.pool.with(|it| {
             it.show_progress(progress)?;
-            suspects.try_for_each(|(slot, _)| it.tell_node_of_lent(slot, ToNode::Examine))
+            suspects.iter().try_for_each(|&(slot, _)| it.tell_node_of_lent(slot, ToNode::Examine))
         })
     }
 
@@ -219,7 +227,7 @@ impl Run {
 
     fn handle(&mut self, event: Event) -> Result<Option<Step>> {
         match event {
-            Event::Ready(slot) => self.schedule.worker_ready(slot),
+            Event::Ready(slot) => self.schedule.worker_ready(slot, last_chunk(&self.lease, slot)),
             Event::TakenBack(slot, size) => self.schedule.taken_back(slot, size.chunk, size.count),
             Event::Died(slot, death) => {
                 self.has_loop.get_mut(slot).into_iter().for_each(|has_loop| *has_loop = false);
@@ -253,11 +261,10 @@ impl Run {
         let payload = payload.into_view().map_err(lost)?;
         Ok(match report {
             FromWorker::Done(done) => {
-                let busy = Duration::from_nanos(done.nanoseconds);
-                let Some(chunk) = self.schedule.chunk_ended(slot, done.count, busy) else {
+                let (busy, now) = (Duration::from_nanos(done.nanoseconds), self.began.elapsed());
+                let Some(chunk) = self.schedule.chunk_ended(slot, done.count, busy, now) else {
                     return Ok(None);
                 };
-                let now = self.began.elapsed();
                 self.stalls.remove(&slot);
                 self.account.chunk_ended(slot, chunk, &done, self.schedule.is_busy(slot), now);
                 if chunk.count > 0 {

@@ -72,6 +72,7 @@ impl Worker {
     }
 
     pub fn read(&self, stream: usize, to_the_end: bool) -> io::Result<Vec<u8>> {
+        self.claims().inspect(|claims| claims.set_printed());
         let mut output = self.streams[stream].1.borrow_mut();
         if to_the_end { output.drain() } else { output.lines() }
     }

@@ -23,7 +23,7 @@ impl Worker {
 fn simulate(costs: &[f64], size: usize, mut deaths: Vec<u64>) -> (f64, Vec<u32>) {
     let mut schedule = Schedule::new(costs.len() as u64, size, Partition::Adaptive);
     let mut workers: Vec<Worker> = (0..size).map(|_| Worker::default()).collect();
-    (0..size).for_each(|worker| schedule.worker_ready(worker));
+    (0..size).for_each(|worker| schedule.worker_ready(worker, 0));
     let (mut now, mut recorded) = (0.0, vec![0; costs.len()]);
     loop {
         while let Some(action) = schedule.next_action(Duration::from_secs_f64(now)) {
@@ -44,7 +44,14 @@ fn simulate(costs: &[f64], size: usize, mut deaths: Vec<u64>) -> (f64, Vec<u32>)
         let next = chunk.first + worker.begun;
         if worker.begun == chunk.count {
             let busy = Duration::from_secs_f64(std::mem::take(&mut worker.chunk_seconds));
-            let ended = schedule.chunk_ended(k, std::mem::take(&mut worker.begun), busy).unwrap();
+            let ended = schedule
+                .chunk_ended(
+                    k,
+                    std::mem::take(&mut worker.begun),
+                    busy,
+                    Duration::from_secs_f64(now),
+                )
+                .unwrap();
             ended.iterations().for_each(|i| recorded[i as usize] += 1);
             worker.chunks.pop_front();
         } else if let Some(place) = deaths.iter().position(|&fatal| fatal == next) {
@@ -52,7 +59,7 @@ fn simulate(costs: &[f64], size: usize, mut deaths: Vec<u64>) -> (f64, Vec<u32>)
             let loss = schedule.worker_died(k, chunk.id, worker.begun + 1).unwrap();
             assert_eq!(loss.repeated, chunk.first..next + 1);
             *worker = Worker::default();
-            schedule.worker_ready(k);
+            schedule.worker_ready(k, 0);
         } else {
             worker.begun += 1;
             worker.busy_until = now + costs[next as usize];
@@ -96,10 +103,21 @@ fn very_uneven_costs_finish_near_the_ideal_time() {
 }
 
 #[test]
+fn a_chunk_outlasts_the_round_trip_to_a_far_worker() {
+    let [iteration, round_trip] = [10, 80].map(Duration::from_millis);
+    let mut schedule = Schedule::new(1000, 1, Partition::Adaptive);
+    schedule.worker_ready(0, 7);
+    schedule.next_action(Duration::ZERO);
+    schedule.chunk_ended(0, 1, iteration, iteration + round_trip);
+    let next = schedule.next_action(iteration + round_trip);
+    assert_eq!(next, Some(Action::Send { worker: 0, chunk: Chunk { id: 9, first: 1, count: 10 } }));
+}
+
+#[test]
 fn deaths_are_counted_against_the_iteration_that_ran() {
     let mut schedule = Schedule::new(5, 1, Partition::Adaptive);
     for expected in 1..=MAX_DEATHS {
-        schedule.worker_ready(0);
+        schedule.worker_ready(0, 0);
         let chunk = Chunk { id: 1, first: 0, count: 1 };
         assert_eq!(schedule.next_action(Duration::ZERO), Some(Action::Send { worker: 0, chunk }));
         assert_eq!(schedule.worker_died(0, 1, 1), Some(Loss { repeated: 0..1, deaths: expected }));
@@ -110,10 +128,10 @@ fn deaths_are_counted_against_the_iteration_that_ran() {
 #[test]
 fn an_error_ends_the_loop_once_the_iterations_before_it_are_in() {
     let mut schedule = Schedule::new(100, 2, Partition::Adaptive);
-    (0..2).for_each(|worker| schedule.worker_ready(worker));
+    (0..2).for_each(|worker| schedule.worker_ready(worker, 0));
     while schedule.next_action(Duration::ZERO).is_some() {}
     assert_eq!(schedule.chunk_failed(1).unwrap().first, 1);
     assert!(!schedule.is_over(0));
-    schedule.chunk_ended(0, 1, Duration::ZERO);
+    schedule.chunk_ended(0, 1, Duration::ZERO, Duration::ZERO);
     assert!(schedule.next_action(Duration::ZERO).is_none() && schedule.is_over(1));
 }

@@ -176,6 +176,9 @@ pub struct Done {
     pub outlines: Vec<String>,
     #[prost(message, optional, tag = "6")]
     pub warning: Option<Error>,
+    /// The worker has printed nothing since its node last settled.
+    #[prost(bool, tag = "7")]
+    pub is_quiet: bool,
 }
 
 /// A variable, and the key under which a worker keeps its value between blocks.

@@ -167,8 +167,14 @@ impl Dispatcher {
         let peer =
             Peer::new(link, self.extension.numbered(slot), place.traffic.clone()).map_err(lost)?;
         let life = Life::new(address, Arc::downgrade(&peer)).into();
-        place.worker =
-            Some(Worker { number, peer: Some(peer), life, environment: None, duty: Duty::Idle });
+        place.worker = Some(Worker {
+            number,
+            peer: Some(peer),
+            life,
+            environment: None,
+            duty: Duty::Idle,
+            last_chunk: 0,
+        });
         place.is_vacant = false;
         self.advance(slot as usize)
     }
