@@ -29,5 +29,5 @@ function seconds = listing ()
   began = tic ();
   output = shell ('parhive jobs');
   seconds = toc (began);
-  assert (numel (strfind (output, '0/100000')), 10);
+  assert (numel (strfind (output, '0 of 100000 done')), 10);
 end

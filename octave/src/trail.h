@@ -6,24 +6,38 @@
 
 namespace parhive {
 
-void keep_trail();
+// Serial code passes here at each statement, so the test of this is inline.
+inline bool keeps_trail = false;
 
 // Lasts as long as a list of statements. It adds a frame if that list is a new call's.
 class TrailFrame {
 public:
-  TrailFrame();
+  TrailFrame() {
+    if (keeps_trail)
+      enter();
+  }
   TrailFrame(const TrailFrame &) = delete;
-  ~TrailFrame();
+  ~TrailFrame() {
+    if (outer)
+      leave(*outer);
+  }
 
 private:
-  std::size_t outer;
+  void enter();
+  static void leave(std::size_t outer);
+
+  std::optional<std::size_t> outer;
 };
 
 class TrailLine {
 public:
-  explicit TrailLine(const octave::tree_statement &statement);
+  explicit TrailLine(const octave::tree_statement &statement)
+      : outer(keeps_trail ? ffi::reach_line(statement.line()) : 0) {}
   TrailLine(const TrailLine &) = delete;
-  ~TrailLine();
+  ~TrailLine() {
+    if (keeps_trail)
+      ffi::reach_line(outer);
+  }
 
 private:
   int outer;

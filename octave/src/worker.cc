@@ -191,7 +191,7 @@ void serve() {
     seed_from_entropy();
     set_fft_threads(link->threads());
     worker = new Worker(std::move(link));
-    keep_trail();
+    keeps_trail = true;
     worker->serve();
   } catch (const octave::exit_exception &exit) {
     status = exit.exit_status();

@@ -65,7 +65,7 @@
 %! [data, marker] = deal (ones (1000), tempname ());
 %! totals_of (data);
 %! warning ("off", "parhive:parfor:retry", "local");
-%! parfor k = 1:6, die_once (marker); seen(k) = sum (data(:)); endparfor
+%! parfor k = 1:6, if (k == 4), die_once (marker); endif, seen(k) = sum (data(:)); endparfor
 %! assert (seen, repmat (1e6, 1, 6));
 %! reopen_pool ();
 %! assert (totals_of (data), [1e6, 1e6, 1e6]);

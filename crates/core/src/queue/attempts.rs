@@ -11,8 +11,11 @@ impl Queue {
     pub(super) fn occupy(&mut self, node: &str, worker: String, attempt: Attempt, now: Time) {
         let tenancy = self.tenancy(attempt.job, worker.clone(), now);
         let seat = self.change_node(node, |host| {
-            host.free.iter().rposition(|free| *free == worker).map(|k| host.free.remove(k));
-            host.running.insert(attempt, tenancy);
+            match host.free.iter().rposition(|free| *free == worker) {
+                Some(k) => _ = host.free.remove(k),
+                None => host.may_share_workers = true,
+            }
+            host.admit(attempt, tenancy);
             host.seat(node, worker)
         });
         // The callers have found the task waiting.
@@ -26,8 +29,10 @@ impl Queue {
     /// Frees the attempt's worker, and returns where and since when it ran.
     pub(super) fn vacate(&mut self, node: &str, attempt: Attempt) -> Option<(Seat, Time)> {
         self.change_node(node, |host| {
-            let Tenancy { worker, started, .. } = host.running.remove(&attempt)?;
-            let is_idle = host.running.values().all(|other| other.worker != worker);
+            let Tenancy { worker, started, .. } = host.dismiss(attempt)?;
+            host.may_share_workers &= !host.running.is_empty();
+            let is_idle = !host.may_share_workers
+                || host.running.values().all(|other| other.worker != worker);
             if is_idle && host.workers.contains(&worker) {
                 host.free.push(worker.clone());
             }

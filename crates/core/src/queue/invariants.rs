@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Queue;
 use super::job::Job;
+use super::nodes::Booking;
 use crate::model::{Attempt, Counts, State};
 
 macro_rules! require {
@@ -41,6 +42,8 @@ impl Queue {
             let mut free: Vec<_> = node.free.iter().collect();
             free.sort();
             require!(idle == free, "{name} has {free:?} free, not {idle:?}");
+            let booked = node.running.values().fold(Booking::default(), Booking::with);
+            require!(node.booked == booked, "{name} has {:?}, not {booked:?}", node.booked);
             on_nodes.extend(node.running.keys().map(|&attempt| (attempt, Some(name))));
         }
         let in_jobs = self.jobs.iter().flat_map(|(&id, job)| {

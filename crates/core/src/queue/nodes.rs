@@ -37,6 +37,32 @@ pub struct Tenancy {
     pub(super) is_reported: bool,
 }
 
+/// Wide enough that no sum of tenancies overflows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Booking {
+    pub tasks: usize,
+    pub memory: u128,
+    pub cores: u64,
+}
+
+impl Booking {
+    pub fn with(self, tenancy: &Tenancy) -> Self {
+        Self {
+            tasks: self.tasks + 1,
+            memory: self.memory + u128::from(tenancy.memory),
+            cores: self.cores + u64::from(tenancy.cores),
+        }
+    }
+
+    fn without(self, tenancy: &Tenancy) -> Self {
+        Self {
+            tasks: self.tasks - 1,
+            memory: self.memory - u128::from(tenancy.memory),
+            cores: self.cores - u64::from(tenancy.cores),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Node {
     pub host: String,
@@ -49,14 +75,28 @@ pub struct Node {
     pub roster: Roster,
     pub traits: Traits,
     pub running: BTreeMap<Attempt, Tenancy>,
+    /// By all that runs.
+    pub(super) booked: Booking,
     /// The last one to become free is used first, since it may still hold the job's process.
     pub(super) free: Vec<String>,
+    /// Only an attempt from before a reconnection can have another's worker.
+    pub(super) may_share_workers: bool,
     /// What it held in vain when it connected. After a power cut, such a number can come up again,
     /// and the old report must not pass for the new attempt's.
     pub(super) stale: BTreeSet<Attempt>,
 }
 
 impl Node {
+    pub(super) fn admit(&mut self, attempt: Attempt, tenancy: Tenancy) {
+        self.dismiss(attempt);
+        self.booked = self.booked.with(&tenancy);
+        self.running.insert(attempt, tenancy);
+    }
+
+    pub(super) fn dismiss(&mut self, attempt: Attempt) -> Option<Tenancy> {
+        self.running.remove(&attempt).inspect(|it| self.booked = self.booked.without(it))
+    }
+
     pub(super) fn seat(&self, node: &str, worker: String) -> Seat {
         Seat { worker, node: node.into(), host: self.host.clone(), incarnation: self.incarnation }
     }
@@ -165,7 +205,8 @@ impl Queue {
         let tenancy = self.tenancy(attempt.job, seat.worker.clone(), started);
         let node = self.nodes.entry(seat.node.clone()).or_default();
         (node.host, node.incarnation) = (seat.host.clone(), seat.incarnation);
-        node.running.insert(attempt, tenancy);
+        node.admit(attempt, tenancy);
+        node.may_share_workers = true;
     }
 
     pub(super) fn tenancy(&self, job: JobId, worker: String, started: Time) -> Tenancy {

@@ -2,7 +2,7 @@
 
 use super::Queue;
 use super::job::Job;
-use super::nodes::{Node, Tenancy};
+use super::nodes::{Booking, Node, Tenancy};
 use crate::model::{JobId, Misfit};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,7 +69,7 @@ impl Node {
     }
 
     pub fn booked_memory(&self) -> u64 {
-        self.running.values().map(|it| it.memory).fold(0, u64::saturating_add)
+        self.booked.memory.try_into().unwrap_or(u64::MAX)
     }
 
     /// An admin who starts more workers than cores wants them used.
@@ -85,15 +85,16 @@ impl Job {
 
     /// For a node that fits and takes tasks.
     pub fn room_on(&self, node: &Node, horizon: Horizon) -> (usize, Limit) {
-        let (mut tasks, mut own, mut memory, mut cores) = (0, 0, 0_u64, 0_u32);
-        for (job, tenancy) in node.tenants(horizon) {
-            (tasks, own) = (tasks + 1, own + u32::from(job == self.progress.id));
-            memory = memory.saturating_add(tenancy.memory);
-            cores = cores.saturating_add(tenancy.cores);
-        }
+        let Booking { tasks, memory, cores } = match horizon {
+            Horizon::Now => node.booked,
+            _ => node.tenants(horizon).map(|it| it.1).fold(Booking::default(), Booking::with),
+        };
+        let (memory, cores) =
+            (memory.try_into().unwrap_or(u64::MAX), cores.try_into().unwrap_or(u32::MAX));
+        let own = || node.tenants(horizon).filter(|it| it.0 == self.progress.id).count();
         let (needs, all_cores) = (&self.progress.needs, node.bookable_cores());
         let (cap, threads) = (needs.tasks_per_node, self.cores().min(all_cores));
-        let by_cap = (cap > 0).then(|| cap.saturating_sub(own) as usize);
+        let by_cap = (cap > 0).then(|| (cap as usize).saturating_sub(own()));
         let by_memory = node.traits.memory.saturating_sub(memory).checked_div(needs.memory);
         let of = node.traits.memory;
         let limits = [
