@@ -4,7 +4,6 @@ two cores, and prints the seconds that this took."""
 import os
 import tempfile
 import time
-from pathlib import Path
 
 os.environ["TQDM_DISABLE"] = "1"
 
@@ -15,7 +14,7 @@ from hyperqueue.cluster import LocalCluster, WorkerConfig
 def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
-        LocalCluster(Path(folder), WorkerConfig(cores=2)) as cluster,
+        LocalCluster(folder, WorkerConfig(cores=2)) as cluster,
     ):
         client = cluster.client()
         for line in iter(input, "quit"):
