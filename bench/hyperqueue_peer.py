@@ -12,6 +12,9 @@ from hyperqueue.cluster import LocalCluster, WorkerConfig
 
 
 def main() -> None:
+    # Its server prints a table at the start.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     with (
         tempfile.TemporaryDirectory() as folder,
         LocalCluster(folder, WorkerConfig(cores=2)) as cluster,
@@ -23,7 +26,7 @@ def main() -> None:
             for _ in range(int(line)):
                 job.program(["true"], stdout=None, stderr=None)
             assert client.wait_for_jobs([client.submit(job)])
-            print(time.perf_counter() - began, flush=True)
+            print(time.perf_counter() - began, file=answers, flush=True)
 
 
 if __name__ == "__main__":
