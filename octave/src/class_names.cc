@@ -15,6 +15,11 @@ public:
 
   bool is_package() const override { return false; }
   std::string doc_string(const std::string &) const override { return help; }
+  // Octave 10 reads the help of a plain name only from what is not a class.
+  bool is_classdef_meta() const override {
+    const octave_function *asking = evaluator().current_function();
+    return !asking || asking->name() != "get_help_text";
+  }
 
   octave_value_list execute(octave::tree_evaluator &, int,
                             const octave_value_list &arguments) override {
