@@ -2,7 +2,22 @@
 
 #include "worker.h"
 
+#include <octave/ov-bool-mat.h>
+#include <octave/ov-bool.h>
+
 namespace parhive {
+namespace {
+
+// Octave lets these scalars take other classes than their arrays do: `true` takes a character,
+// and a single complex number refuses an integer.
+void widen(octave_value &part) {
+  if (part.type_id() == octave_bool::static_type_id())
+    part = new octave_bool_matrix(part.bool_array_value());
+  else if (part.type_id() == octave_float_complex::static_type_id())
+    part = new octave_float_complex_matrix(part.float_complex_array_value());
+}
+
+} // namespace
 
 class WindowValue : public octave_base_value {
 public:
@@ -57,7 +72,9 @@ void register_window_type() { WindowValue::register_type(); }
 void write_slice(Encoder &out, const ffi::Slice &slice, const octave_value &whole, double low,
                  double high) {
   const auto offset = static_cast<double>(slice.offset);
-  const auto origin = static_cast<octave_idx_type>(std::max(1.0, low + offset));
+  // The second element is added to the scalar itself, by the rules of a scalar.
+  const double start = whole.is_scalar_type() && low + offset == 2 ? 1 : low + offset;
+  const auto origin = static_cast<octave_idx_type>(std::max(1.0, start));
   const dim_vector size = whole.is_defined() ? whole.dims() : dim_vector(0, 0);
   octave_value part = whole;
   if (whole.is_defined()) {
@@ -162,10 +179,15 @@ void Window::explain_bounds(const octave_value_list &subscripts) const {
 }
 
 void Window::assign(const std::string &type, const Links &links, const octave_value &value) {
+  // Whether it fails depends on the array's form as much as whether it succeeds.
+  const octave::unwind_action note_form([this] {
+    if (slice.in_try && outline_as_seen.empty())
+      outline_as_seen = outline(slice, part);
+  });
+  if (origin > 1 || whole.numel() > 1)
+    widen(part);
   if (slice.read)
     part.assign(octave_value::op_asn_eq, type, localised(links), value);
-  if (slice.in_try && outline_as_seen.empty())
-    outline_as_seen = outline(slice, part);
   log.add(type, links, value);
 }
 
