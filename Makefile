@@ -1,14 +1,16 @@
 # Each target first installs what it lacks. To use another Octave, name it:
 #   make test OCTAVE=/opt/octave/bin/octave
 OCTAVE ?= octave
+# `dev` shares its build with the unit tests, so it is ready in a third of the time, and checks for overflow.
+export PROFILE ?= release
 
 package = $(MAKE) --no-print-directory -j "$$(nproc)" -f octave/build.mk OCTAVE='$(OCTAVE)'
 cxx_files = $(wildcard octave/src/*.cc octave/src/*.h crates/bridge/include/*.h tests/fixtures/*.cc bench/*.c)
-m_files = $(shell find octave/inst examples bench tests/octave/support tests/fixtures -name '*.m')
+m_files = $(shell find octave examples bench tests/octave/support tests/fixtures -name '*.m')
 # MISS_HIT knows this keyword only in MATLAB's dialect.
 spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))
 
-.PHONY: demo test test-mixed test-all bench install uninstall lint format clean rust
+.PHONY: demo test test-mixed test-all test-dist test-asan fuzz chaos bench dist install uninstall lint format clean rust
 
 demo: rust
 	@$(package) in-sandbox COMMAND='parhive run examples/spring_sweep.m'
@@ -28,6 +30,25 @@ test-all: lint test
 	@newer=$$(scripts/conda-octave 10.3) && $(MAKE) --no-print-directory test OCTAVE="$$newer"
 	@$(MAKE) --no-print-directory test-mixed PARHIVE_TEST_LOOPS=300
 
+# The C++ under AddressSanitizer, in the client and in the workers.
+test-asan: export CXXFLAGS = -O1 -fsanitize=address -fno-omit-frame-pointer
+test-asan: export LDFLAGS = -fsanitize=address
+test-asan: export VARIANT = -asan
+test-asan: export PARHIVE_TEST_PRELOAD = $(shell $(CXX) -print-file-name=libasan.so):$(shell $(CXX) -print-file-name=libstdc++.so)
+test-asan:
+	@$(MAKE) --no-print-directory test TESTS='--test process -- suites::local:: --skip ::large --skip ::faults'
+
+# As the tests do, with this many times the cases.
+fuzz: export PARHIVE_FUZZ = $(or $(TIMES),100)
+fuzz:
+	@$(MAKE) --no-print-directory test TESTS='-- is_fatal the_mender damaged_values'
+
+# Jobs, loops, futures and spmd blocks under faults. To repeat a schedule: make chaos SEED=7 FAULTS=100
+chaos: export PARHIVE_CHAOS_SEED = $(or $(SEED),$(shell date +%j%H%M))
+chaos: export PARHIVE_CHAOS_FAULTS = $(or $(FAULTS),1000)
+chaos:
+	@$(MAKE) --no-print-directory test TESTS='--test process -- --nocapture chaos::nothing_is_lost'
+
 # To run only some: make bench BENCHES='parfor futures'
 bench: rust
 	@scripts/setup bench '$(OCTAVE)'
@@ -35,6 +56,13 @@ bench: rust
 	cargo build --release --locked --example placement
 	@cp '$(or $(CARGO_TARGET_DIR),target)/release/examples/placement' build/bench
 	@$(package) in-sandbox COMMAND='build/bench/bin/python bench/report.py $(BENCHES)'
+
+dist: rust
+	@$(package) dist
+
+# To try only some ways: make test-dist WAYS=prebuilt
+test-dist: dist
+	scripts/test-dist '$(OCTAVE)' $(WAYS)
 
 install: rust
 	@$(package) install
@@ -46,8 +74,9 @@ lint: rust
 	@scripts/setup lint '$(OCTAVE)'
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	scripts/licences
 	clang-format --dry-run --Werror $(cxx_files)
-	shellcheck .ci/run scripts/setup scripts/conda-octave scripts/store-fixtures scripts/test-mixed tests/process/boot.sh tests/schedulers/*.sh
+	shellcheck .ci/run scripts/* tests/process/boot.sh tests/schedulers/*.sh
 	@build/lint/bin/mh_lint --octave=latest --brief $(filter-out $(spmd_files),$(m_files))
 	build/lint/bin/mh_lint --matlab=latest --brief $(spmd_files)
 	build/lint/bin/ruff format --no-cache --check bench tests/schedulers
@@ -64,8 +93,8 @@ format:
 
 clean:
 	cargo clean
-	rm -rf build
+	rm -rf build dist
 
 rust:
 	@scripts/setup build '$(OCTAVE)'
-	cargo build --release --locked
+	cargo build --profile $(PROFILE) --locked --workspace

@@ -2,37 +2,28 @@
 OCTAVE ?= octave
 BINDIR ?= $(HOME)/.local/bin
 UNITDIR ?= $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/systemd/user
-CXXFLAGS ?= -O2
+PROFILE ?= release
 
 octave_bin := $(dir $(realpath $(shell command -v '$(OCTAVE)')))
-# A relocated Octave, such as conda's, finds its own files through this.
-export OCTAVE_HOME := $(realpath $(octave_bin)..)
 octave := '$(octave_bin)octave-cli' --norc --no-history --quiet
+src := octave/src
+out := build/octave-$(shell '$(octave_bin)octave-config' -p VERSION)$(filter-out -release,-$(PROFILE))$(VARIANT)
+target := $(or $(CARGO_TARGET_DIR),target)
+rust := $(target)/$(PROFILE:dev=debug)
+includes := -isystem build/include -I crates
+headers := build/include/bridge/src/ffi.rs.h build/include/rust/cxx.h
+include octave/src/compile.mk
 
-config = $(shell '$(octave_bin)octave-config' -p $(1))
-out := build/octave-$(call config,VERSION)
-arch = $(call config,CANONICAL_HOST_TYPE)-$(call config,API_VERSION)
-rust := $(or $(CARGO_TARGET_DIR),target)
-generated := build/include/bridge/src/ffi.rs.h build/include/rust/cxx.h
-sources := $(wildcard octave/src/*.cc)
-objects := $(sources:octave/src/%.cc=$(out)/%.o)
-binaries := $(out)/__parhive__.oct $(rust)/release/parhive
-metadata := COPYING $(addprefix octave/,DESCRIPTION INDEX PKG_ADD PKG_DEL)
+metadata := COPYING $(addprefix octave/,DESCRIPTION INDEX PKG_ADD PKG_DEL on_uninstall.m)
 archive := $(out)/parhive.tar
 units := $(notdir $(wildcard systemd/*.service))
-# The parhive command goes by the name that it is called by.
-classic := mdce mjs startjobmanager stopjobmanager startworker stopworker nodestatus admincenter
-
-# mkoctfile may name a compiler that is not installed, so only its flags are used.
-flags := -std=c++17 -fPIC -pthread -Wall -Wextra -isystem build/include -I crates \
-	$(patsubst -I%,-isystem %,$(shell OCTAVE_HOME='$(OCTAVE_HOME)' '$(octave_bin)mkoctfile' -p INCFLAGS))
+release := parhive-$(shell sed -n 's/^Version: //p' octave/DESCRIPTION)
 
 # Whatever runs with this sees the package as installed, and nothing of the user's own.
 sandbox := env -u XDG_CONFIG_HOME -u XDG_DATA_HOME -u XDG_STATE_HOME -u PARHIVE_HOME \
 	HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' PATH="$$PWD/$(out)/home/bin:$$PATH"
 
-.PHONY: sandbox in-sandbox test install uninstall tidy
-.DELETE_ON_ERROR:
+.PHONY: sandbox in-sandbox test install uninstall inst dist tidy
 
 sandbox: $(out)/home/installed
 
@@ -60,7 +51,7 @@ $(out)/home/installed: $(archive) $(units:%=systemd/%)
 	@touch $@
 
 install: $(archive)
-	install -D $(rust)/release/parhive '$(BINDIR)/parhive'
+	install -D $(rust)/parhive '$(BINDIR)/parhive'
 	for name in $(classic); do ln -sf parhive '$(BINDIR)'/$$name || exit; done
 	mkdir -p '$(UNITDIR)'
 	for unit in $(units); do \
@@ -68,40 +59,48 @@ install: $(archive)
 	$(octave) --eval 'pkg install -local $(archive)'
 
 uninstall:
+	if [ -x '$(BINDIR)/parhive' ]; then '$(BINDIR)/parhive' stop-copies; fi
 	rm -f $(addprefix '$(BINDIR)'/,parhive $(classic)) $(addprefix '$(UNITDIR)'/,$(units))
 	$(octave) --eval 'pkg uninstall -local parhive'
 
-# `pkg load` puts the bin folder on the path of Octave's `system`.
+# Makes a package's folder, with all that is the same for every Octave.
+begin_package = rm -rf $(1) && mkdir -p $(1) && cp -R $(metadata) octave/inst $(1) && \
+	$(rust)/parhive array-methods $(1)/inst
+
 $(archive): $(binaries) $(metadata) $(shell find octave/inst)
-	@rm -rf $(out)/parhive && mkdir -p $(out)/parhive/inst/$(arch)/bin
-	@cp -R $(metadata) octave/inst $(out)/parhive
-	@cp $(binaries) $(out)/parhive/inst/$(arch)
-	@$(rust)/release/parhive array-methods $(out)/parhive/inst
-	@cd $(out)/parhive/inst/$(arch)/bin && for name in parhive $(classic); do ln -s ../parhive $$name; done
+	@$(call begin_package,$(out)/parhive)
+	@$(call place_in,$(out)/parhive/inst)
 	@tar -C $(out) -cf $@ parhive
 
-$(out)/__parhive__.oct: $(objects) $(rust)/release/libparhive_bridge.a
-	@echo "Linking $@"
-	@$(CXX) -shared $(LDFLAGS) -Wl,--gc-sections,--exclude-libs,ALL,--strip-debug $^ -ldl -o $@
+# For `pkg install` of the sources.
+inst: $(archive)
+	cp -R $(out)/parhive/inst .
 
-$(out)/%.o: octave/src/%.cc $(out)/compat.h.gch $(generated)
-	@echo "Compiling $<"
-	@$(CXX) $(flags) $(CXXFLAGS) -I $(out) -I octave/src -include compat.h -MMD -c $< -o $@
-
-# Octave's headers take most of the time, so they are compiled once.
-$(out)/compat.h.gch: octave/src/compat.h
-	@mkdir -p $(out)
-	@$(CXX) $(flags) $(CXXFLAGS) -x c++-header $< -o $@
+# The C++ is compiled at installation, since it must fit the user's own Octave.
+dist: stage = build/dist/$(release)
+dist: pack = tar -C build/dist --owner=0 --group=0 --numeric-owner -czf
+dist: $(headers)
+	$(call begin_package,$(stage))
+	mkdir -p dist $(stage)/doc $(stage)/src/prebuilt/bridge
+	cp -R README.md docs examples systemd $(stage)/doc
+	scripts/licences --notices > $(stage)/doc/NOTICES
+	cp octave/src/* $(stage)/src && cp octave/dist/prebuilt.mk $(stage)/src/Makefile
+	cp -R build/include/* $(rust)/parhive $(rust)/libparhive_bridge.a $(stage)/src/prebuilt
+	cp -R crates/bridge/include $(stage)/src/prebuilt/bridge
+	strip --strip-debug --remove-section=.llvmbc $(addprefix $(stage)/src/prebuilt/,parhive libparhive_bridge.a)
+	$(pack) dist/$(release).tar.gz $(release)
+	rm -rf $(stage) && mkdir -p $(stage)/src
+	git ls-files -z | tar --null -T - -c | tar -C $(stage) -x
+	cp $(metadata) $(stage) && cp octave/dist/source.mk $(stage)/src/Makefile
+	$(pack) dist/$(release)-src.tar.gz $(release)
 
 # Cargo rewrites these at each build. The copy changes only when the content does.
-build/include/%.h: $(rust)/cxxbridge/%.h
+build/include/%.h: $(target)/cxxbridge/%.h
 	@mkdir -p $(@D)
 	@cmp -s $< $@ || cp $< $@
 .PRECIOUS: build/include/%.h
 
 # As one file, since Octave's headers take nearly all the time.
-tidy: $(generated)
+tidy: $(headers)
 	@printf '#include "%s" // NOLINT(bugprone-suspicious-include)\n' $(sources) > build/all.cc
 	clang-tidy --quiet build/all.cc -- $(flags) -I .
-
--include $(objects:.o=.d)

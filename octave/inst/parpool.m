@@ -26,7 +26,7 @@
 % @item MaxTasksPerNode, MemoryPerTask, NumThreads, Nodes, ExcludeNodes, NodeTags, NumWorkersRange, Placement
 % As for @code{createJob}, with each worker as a task.
 % @item SpmdEnabled
-% Kept as a property of the pool.
+% If false, an @code{spmd} block on this pool is an error.
 % @end table
 %
 % Close the pool with @code{delete (@var{pool})}.

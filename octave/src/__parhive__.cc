@@ -90,6 +90,17 @@ void run_on_all(const std::string &command) {
   run_setting_own_globals([&] { evaluator().evalin("base", command, 0); });
 }
 
+// These two let the tests put any bytes before the decoder.
+octave_value encoded(const octave_value &value) {
+  Encoder out(Encoder::Into::Memory);
+  out.value(value);
+  return charNDArray(out.memory());
+}
+
+octave_value decoded(const std::string &bytes) {
+  return Decoder(ffi::view_of(as_bytes(bytes))).value();
+}
+
 octave_value_list dispatch(const std::string &action, const octave_value_list &arguments,
                            int outputs) {
   if (action == "load")
@@ -102,6 +113,10 @@ octave_value_list dispatch(const std::string &action, const octave_value_list &a
     run_program();
   else if (action == "pctRunOnAll")
     run_on_all(arguments.array_value().checkelem(0).string_value());
+  else if (action == "encode")
+    return ovl(encoded(arguments.array_value().checkelem(0)));
+  else if (action == "decode")
+    return ovl(decoded(arguments.array_value().checkelem(0).string_value()));
   else if (action == "stock")
     return ovl(
         stock_function("miscellaneous", arguments.array_value().checkelem(0).string_value()));

@@ -160,6 +160,9 @@ private:
   std::size_t size;
   std::size_t position = 0;
   int depth = 0;
+  // The elements that the open cells have yet to read. Each takes a byte, which bounds their
+  // memory.
+  std::size_t awaited = 0;
   bool borrows = false;
   std::unordered_map<std::size_t, octave_value> repeats;
 

@@ -19,6 +19,15 @@ constexpr std::int64_t most_dimensions = 1 << 16;
                 "data from another process is damaged. Restart the pool, or run the job again.");
 }
 
+// Only a sparse or diagonal matrix can have more elements than an index can count.
+std::size_t elements_of(const dim_vector &shape) {
+  octave_idx_type count = shape.any_zero() ? 0 : 1;
+  for (int k = 0; k < shape.ndims(); k++)
+    if (__builtin_mul_overflow(count, shape(k), &count))
+      damaged();
+  return count;
+}
+
 // An array whose elements lie in a payload. While this copy of it exists, no other is the only
 // owner, so Octave copies the elements before it writes and never tries to free them.
 template <class T> class Borrowed : public Array<T> {
@@ -158,10 +167,15 @@ octave_value Decoder::by_tag(Tag tag) {
   }
   case Tag::Diagonal: {
     const dim_vector size = dimensions();
-    return value().diag(size(0), size(1));
+    const octave_value diagonal = value();
+    if (!is_dense(diagonal) || diagonal.numel() != std::min(size(0), size(1)))
+      break;
+    return diagonal.diag(size(0), size(1));
   }
   case Tag::Permutation:
-    return PermMatrix(value().octave_idx_type_vector_value(), true);
+    if (const octave_value columns = value(); is_dense(columns))
+      return PermMatrix(columns.octave_idx_type_vector_value(), true);
+    break;
   case Tag::Colon:
     return octave_value::magic_colon_t;
   case Tag::List:
@@ -206,7 +220,7 @@ octave_value Decoder::by_tag(Tag tag) {
 }
 
 template <class T> Array<T> Decoder::array(const dim_vector &dimensions) {
-  const std::size_t count = dimensions.safe_numel();
+  const std::size_t count = elements_of(dimensions);
   const char *elements = bytes(count, sizeof(T));
   if (borrows && count * sizeof(T) >= worth_borrowing) {
     const auto lent = std::make_shared<Borrowed<T>>(elements, dimensions);
@@ -224,7 +238,7 @@ octave_value Decoder::dense() {
   const dim_vector shape = dimensions();
   bytes((array_alignment - position % array_alignment) % array_alignment);
   // Octave's usual constructors would make complex(1, 0) real.
-  const bool is_scalar = shape.numel() == 1;
+  const bool is_scalar = elements_of(shape) == 1;
   switch (type < std::size(dense_types) ? dense_types[type] : btyp_unknown) {
   case btyp_double:
     return NDArray(array<double>(shape));
@@ -274,7 +288,9 @@ template <class Matrix> Matrix Decoder::sparse_matrix() {
   std::memcpy(matrix.cidx(), starts, (columns + 1) * index);
   std::memcpy(matrix.ridx(), rows, stored * index);
   std::memcpy(matrix.data(), elements, stored * sizeof(Element));
-  if (static_cast<std::size_t>(matrix.nnz()) != stored || !matrix.indices_ok())
+  // Octave's own check follows the columns' starts without looking at them first.
+  if (!std::is_sorted(matrix.cidx(), matrix.cidx() + columns + 1) ||
+      static_cast<std::size_t>(matrix.nnz()) != stored || !matrix.indices_ok())
     damaged();
   return matrix;
 }
@@ -292,18 +308,25 @@ octave_value Decoder::sparse() {
 
 Cell Decoder::cell() {
   const dim_vector shape = dimensions();
-  if (static_cast<std::size_t>(shape.safe_numel()) > size - position)
+  const std::size_t count = elements_of(shape);
+  if (count + awaited > size - position)
     damaged();
   Cell cell(shape);
-  std::generate_n(cell.fortran_vec(), cell.numel(), [this] { return value(); });
+  awaited += count;
+  std::generate_n(cell.fortran_vec(), count, [this] { return awaited--, value(); });
   return cell;
 }
 
 octave_map Decoder::fields() {
-  octave_map map(dimensions());
+  const dim_vector shape = dimensions();
+  elements_of(shape);
+  octave_map map(shape);
   for (std::size_t left = count(); left > 0; left--) {
     const std::string name = text();
-    map.setfield(name, cell());
+    const Cell values = cell();
+    if (values.dims() != map.dims())
+      damaged();
+    map.setfield(name, values);
   }
   return map;
 }

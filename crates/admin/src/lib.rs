@@ -4,6 +4,7 @@
 mod api;
 mod center;
 mod checks;
+mod connections;
 mod guard;
 mod history;
 mod http;
@@ -16,12 +17,12 @@ mod watch;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use center::Center;
 use parhive_client::Installation;
-use parhive_core::{Context, Result};
+use parhive_core::{Context, Result, lock};
 
 /// How long a server in the background, or its watch on another cluster, lasts with no request.
 const LONGEST_UNUSED: Duration = Duration::from_secs(3600);
@@ -43,11 +44,6 @@ pub struct Server {
     socket: TcpListener,
     port: u16,
     center: Arc<Center>,
-}
-
-/// A request that has panicked has failed, and the others go on.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Server {
@@ -79,7 +75,7 @@ impl Server {
     pub async fn run(self, is_forgotten: impl Fn() -> bool) -> Result<()> {
         let serve = async {
             let socket = tokio::net::TcpListener::from_std(self.socket)?;
-            axum::serve(socket, http::router(self.center.clone())).await
+            connections::serve(socket, http::router(self.center.clone())).await
         };
         let is_outdated = || std::env::current_exe().is_ok_and(|file| !file.exists());
         let is_needless = || self.center.is_unused() || is_outdated() || is_forgotten();

@@ -75,6 +75,7 @@ impl Hub {
             node_timeout: NODE_TIMEOUT,
             admin: machine::user_name(),
             forgets_jobs: false,
+            keep: None,
             private: Some(Private { job, news }),
         };
         let service =

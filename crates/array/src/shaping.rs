@@ -335,21 +335,30 @@ pub fn shifted(team: &Team, function: &str, arguments: &[Local], _: usize) -> Re
     let axis = match (function, rest) {
         ("flipud", []) => 0,
         ("fliplr", []) => 1,
-        ("flip" | "diff", []) => first_long_axis(&dims),
-        ("flip", [along]) => along.axis()?,
-        ("diff", [order, along]) if order.numbers()?.iter().all(|&it| it == 1.0) => along.axis()?,
+        ("flip" | "diff", []) | ("diff", [_]) => first_long_axis(&dims),
+        ("flip", [along]) | ("diff", [_, along]) => along.axis()?,
         _ => return misuse(function),
     };
-    let (length, along) =
-        (extent(&dims, axis), |places: Places| team.block(&array, &slab(&dims, axis, places)));
-    match function {
-        "diff" => team.combine(
-            "minus",
-            &[along((1..length).into())?, along((0..length - 1).into())?].map(Operand::Spread),
-        ),
-        _ => along(Places::Steps { first: length - 1, step: -1, count: length }),
-    }?
-    .into_outputs()
+    let length = extent(&dims, axis);
+    let along = |array: &Array, places: Places| team.block(array, &slab(&dims, axis, places));
+    if function != "diff" {
+        let first = length.saturating_sub(1);
+        return along(&array, Places::Steps { first, step: -1, count: length })?.into_outputs();
+    }
+    let order = match rest.first().map(Local::sizes).transpose()?.as_deref() {
+        None | Some([] | [1]) => 1,
+        Some(&[order]) if (1..length).contains(&order) => order,
+        _ => return misuse(function),
+    };
+    let difference = |array: Array, done: usize| {
+        let last = length.saturating_sub(done + 1);
+        let ends = [
+            along(&array, (length.min(1)..length - done).into())?,
+            along(&array, (0..last).into())?,
+        ];
+        team.combine("minus", &ends.map(Operand::Spread))
+    };
+    (0..order).try_fold(array, difference)?.into_outputs()
 }
 
 pub fn repmat(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {

@@ -10,6 +10,7 @@ use parhive_core::{Context, Error, Result, fail};
 use parhive_store::{ServiceLock, files};
 use rustix::process::Signal;
 
+use crate::polling;
 use crate::selection::{Selection, executable, installation};
 use crate::service::{self, Starting};
 use crate::terminal;
@@ -69,7 +70,7 @@ impl Post {
     /// `None` if no server runs.
     fn url(&self) -> Result<Option<String>> {
         let mut url = None;
-        service::wait_until("the Admin Center to start", || {
+        polling::wait_until("the Admin Center to start", || {
             let Some(server) = ServiceLock::holder(&self.0) else { return Ok(true) };
             let record = std::fs::read_to_string(self.0.join("address")).unwrap_or_default();
             url = record.strip_prefix(&format!("{} ", server.id)).map(String::from);
@@ -180,7 +181,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
             return Ok(());
         };
         server.signal(Signal::TERM);
-        return service::wait_for_end("the Admin Center to end", &server);
+        return polling::wait_for_end("the Admin Center to end", &server);
     } else if has_options || foreground {
         post.require_vacant()?;
     }

@@ -2,7 +2,6 @@
 
 use std::io::IsTerminal;
 
-use parhive_client::profiles::split_address;
 use parhive_client::tables;
 use parhive_core::{Result, fail};
 use parhive_wire::message::cluster::{Grant, Request};
@@ -62,11 +61,8 @@ pub fn run(Arguments { selection, holder: Holder { user, node, admin } }: Argume
         selection.manager()?.ask(Request::Invite(Grant { role, name, ..Grant::default() }))?.ticket;
     terminal::print(format!("{ticket}\n"));
     if std::io::stdout().is_terminal() {
-        terminal::remark("\nIt is a password. On the other machine, run: parhive join TICKET");
-        let is_loopback = |it: &String| {
-            split_address(it).0.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-        };
-        if Access::from_ticket(&ticket)?.addresses.iter().all(is_loopback) {
+        terminal::remark("\nIt is a password. On the other machine, run: parhive join -");
+        if Access::from_ticket(&ticket)?.is_for_one_machine() {
             terminal::remark(
                 "Only this machine can use it: start the manager with --listen 0.0.0.0",
             );

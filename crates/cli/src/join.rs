@@ -1,6 +1,6 @@
 //! `parhive join`
 
-use std::io::Read;
+use std::io::{BufRead, IsTerminal, Read, stdin};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -27,15 +27,26 @@ pub struct Arguments {
     workers: Option<u32>,
 }
 
+/// Mail wraps long lines, so it reads until it has a whole one.
+fn read_ticket() -> std::io::Result<String> {
+    let (is_typed, mut ticket) = (stdin().is_terminal(), String::new());
+    if is_typed {
+        terminal::remark("Paste the ticket, and press Enter:");
+    }
+    for line in stdin().lock().take(LONGEST_TICKET).lines() {
+        let line = line?;
+        ticket += &line;
+        if Access::from_ticket(&ticket).is_ok() || is_typed && line.is_empty() {
+            break;
+        }
+    }
+    Ok(ticket)
+}
+
 pub fn run(Arguments { mut ticket, name, workers }: Arguments) -> Result<()> {
     if ticket == "-" {
-        ticket.clear();
-        let read = std::io::stdin().take(LONGEST_TICKET).read_to_string(&mut ticket);
-        read.context(
-            "ticket:invalid",
-            "the ticket cannot be read",
-            "Save it as plain UTF-8 text.",
-        )?;
+        let advice = "Save it as plain UTF-8 text.";
+        ticket = read_ticket().context("ticket:invalid", "the ticket cannot be read", advice)?;
     }
     let access = Access::from_ticket(&ticket)?;
     let (role, user) = Cluster::manager(access.clone(), &Terminal).account()?;

@@ -14,6 +14,7 @@ mod logs;
 mod manager;
 mod node;
 mod nodes;
+mod polling;
 mod profile;
 mod run;
 mod selection;
@@ -22,6 +23,7 @@ mod submit;
 mod survey;
 mod tasks;
 mod terminal;
+mod uninstall;
 mod wait;
 mod why;
 
@@ -52,7 +54,7 @@ enum Command {
     /// Stop jobs or tasks, and all that they have started; finished tasks keep their results
     Cancel(control::Targets),
     /// Cancel jobs or tasks, and remove all that is stored of them
-    Delete(control::Targets),
+    Delete(control::Delete),
     /// Run a job's failed tasks again, and print the number of the job in which they run
     Retry(control::OneJob),
     /// Start no more tasks; running ones go on
@@ -97,7 +99,7 @@ fn run(command: Command) -> Result<()> {
         Command::Admin(arguments) => admin::run(arguments),
         Command::Retry(job) => job.retry(),
         Command::Cancel(targets) => targets.cancel(),
-        Command::Delete(targets) => targets.delete(),
+        Command::Delete(arguments) => arguments.run(),
         Command::Pause(selection) => selection.manager()?.tell(Request::Pause(true)),
         Command::Resume(selection) => selection.manager()?.tell(Request::Pause(false)),
         Command::Promote(job) => job.tell(Request::Promote),

@@ -14,6 +14,7 @@ use parhive_wire::Role;
 use parhive_wire::message::cluster::Request;
 use serde_json::json;
 
+use crate::polling;
 use crate::selection::Selection;
 use crate::service::{self, Starting};
 use crate::terminal::{self, Terminal};
@@ -65,6 +66,9 @@ pub struct Start {
     /// Retry a node's tasks after this long without a word from it
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     node_timeout: u32,
+    /// Delete each job, with its results, this many days after its end [default: never]
+    #[arg(long, value_name = "DAYS", value_parser = crate::control::parse_days)]
+    keep_days: Option<Duration>,
     /// Delete all its jobs first; tokens stay
     #[arg(long)]
     clean: bool,
@@ -115,7 +119,7 @@ pub fn run(command: Command) -> Result<()> {
 }
 
 fn start(
-    Start { name, listen, advertise, store, node_timeout, clean, detach }: Start,
+    Start { name, listen, advertise, store, node_timeout, keep_days, clean, detach }: Start,
 ) -> Result<()> {
     check_profile_name(&name)?;
     let folder = store.map_or_else(|| store_of(&name), |store| folders::absolute(&store))?;
@@ -129,6 +133,7 @@ fn start(
         node_timeout,
         admin,
         forgets_jobs: clean,
+        keep: keep_days,
         private: None,
     };
     service::block_on(async {
@@ -171,8 +176,8 @@ pub fn stop(profile: &parhive_client::profiles::Profile, drain: bool) -> Result<
     let what =
         format!("the job manager {name} to {}", if drain { "see its tasks end" } else { "stop" });
     match is_here {
-        true => service::wait_for_end(&what, &process),
-        false => service::wait_until(&what, || Ok(cluster().status().is_err())),
+        true => polling::wait_for_end(&what, &process),
+        false => polling::wait_until(&what, || Ok(cluster().status().is_err())),
     }
 }
 

@@ -15,6 +15,7 @@ use parhive_wire::message::membership::{MAX_WORKERS, NodeOrder, check_name};
 use rustix::process::Signal;
 
 use crate::internal;
+use crate::polling;
 use crate::selection::{Selection, template};
 use crate::service::{self, Starting};
 use crate::terminal::{self, Terminal};
@@ -164,7 +165,7 @@ fn direct(which: Which, order: NodeOrder, has_obeyed: impl Fn(&NodeStatus) -> bo
     let (profile, name) = which.existing()?;
     let cluster = Cluster::manager(profile.node_access(), &Terminal);
     cluster.tell(Request::Direct(NodeOrder { node: name.clone(), ..order }))?;
-    service::wait_until(&format!("the node {name} to obey"), || {
+    polling::wait_until(&format!("the node {name} to obey"), || {
         match cluster.status()?.nodes.iter().find(|node| node.name == name) {
             Some(node) => Ok(has_obeyed(node)),
             None => fail!("node:notFound", "the node {name} has left. List them: parhive nodes"),
@@ -218,12 +219,12 @@ pub fn stop(profile: &Profile, name: &str, drain: bool) -> Result<()> {
     if let Some((_, process)) = here
         && process.signal(if drain { Signal::USR1 } else { Signal::TERM })
     {
-        return service::wait_for_end(&what, &process);
+        return polling::wait_for_end(&what, &process);
     }
     let cluster = Cluster::manager(profile.node_access(), &Terminal);
     let order = NodeOrder { node: name.into(), stops: true, drains: drain, ..NodeOrder::default() };
     cluster.tell(Request::Direct(order))?;
-    service::wait_until(&what, || Ok(cluster.status()?.nodes.iter().all(|node| node.name != name)))
+    polling::wait_until(&what, || Ok(cluster.status()?.nodes.iter().all(|node| node.name != name)))
 }
 
 fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {

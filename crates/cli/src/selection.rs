@@ -95,7 +95,7 @@ impl Selection {
             (None, []) => fail!(
                 "unknownProfile",
                 "this user knows no job manager. Start one with 'parhive manager start', or get a \
-                 ticket from an admin and run: parhive join TICKET"
+                 ticket from an admin and run: parhive join -"
             ),
             (None, several) => {
                 fail!("usage", "name one of {} with --cluster.", units::quoted_list(several))

@@ -1,20 +1,16 @@
 //! What the manager, nodes and runners have in common as processes.
 
+mod log;
+
 use std::fs::File;
 use std::io::{self, PipeWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parhive_core::{Context, Result};
-use parhive_store::Process;
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, setsid, waitpid};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
-
-use crate::terminal;
-
-/// A longer log is set aside at the next start, in place of the one before it.
-const LONGEST_LOG: u64 = 16 << 20;
 
 fn system<T>(outcome: io::Result<T>) -> Result<T> {
     let advice = "Check the disk, and the limits on processes and open files (ulimit -a).";
@@ -35,7 +31,7 @@ pub fn close_inherited_files() {
 pub fn block_on<T>(service: impl Future<Output = Result<T>>) -> Result<T> {
     parhive_wire::unblock_signals();
     let log = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
-    log.with_writer(io::stderr).try_init().ok();
+    log.with_writer(log::with_room).try_init().ok();
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
     let runtime = system(tokio::runtime::Builder::new_current_thread().enable_all().build())?;
@@ -89,34 +85,11 @@ impl Starting {
         let Some((mut tell, log)) = self.0 else { return Ok(()) };
         writeln!(io::stdout(), "Its log is {}", log.display()).ok();
         let mut leave = || {
-            if log.metadata().is_ok_and(|about| about.len() > LONGEST_LOG) {
-                std::fs::rename(&log, log.with_added_extension("old"))?;
-            }
-            let file = File::options().create(true).append(true).open(&log)?;
             rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
-            rustix::stdio::dup2_stdout(&file)?;
-            rustix::stdio::dup2_stderr(&file)?;
+            log::begin(&log)?;
             std::env::set_current_dir("/")?;
             tell.write_all(&[1])
         };
         system(leave()).inspect(|()| tracing::info!("{announcement}"))
     }
-}
-
-/// Polls until `is_over`, and says what it waits for if that takes a while.
-pub fn wait_until(what: &str, mut is_over: impl FnMut() -> Result<bool>) -> Result<()> {
-    let (began, mut has_told) = (std::time::Instant::now(), false);
-    while !is_over()? {
-        if began.elapsed() > Duration::from_secs(3) && !std::mem::replace(&mut has_told, true) {
-            terminal::remark(&format!("Waiting for {what}. Ctrl-C ends only this wait."));
-        }
-        std::thread::sleep(
-            (began.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(500)),
-        );
-    }
-    Ok(())
-}
-
-pub fn wait_for_end(what: &str, process: &Process) -> Result<()> {
-    wait_until(what, || Ok(process.is_alive() != Some(true)))
 }

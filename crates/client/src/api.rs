@@ -168,6 +168,9 @@ fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
             .as_text("The feature")
             .and_then(|name| choose("feature", &name, &["numcores"]))
             .map(|_| machine::cores().into()),
+        ("canUseParallelPool", []) => {
+            Session::with(|it| Ok((it.pool_or_fail()?.is_some() || it.may_start_pool()?).into()))
+        }
         ("settings", []) => Session::with(|session| session.settings()?.all()),
         ("settings", [name]) => {
             Session::with(|it| it.settings()?.get(&name.as_text("The setting")?))

@@ -20,6 +20,8 @@ use crate::cluster::Cluster;
 use crate::folders;
 use crate::host::Host;
 
+/// MATLAB runs these on its workers.
+const HOOKS: [&str; 4] = ["poolStartup.m", "jobStartup.m", "taskStartup.m", "taskFinish.m"];
 const MOST_FILES: usize = 200_000;
 const MOST_BYTES: u64 = 16 << 30;
 
@@ -146,6 +148,10 @@ fn pack(entries: &BTreeSet<PathBuf>, host: &dyn Host) -> Result<Payload> {
         }
     }
 
+    for file in entries.iter().filter(|it| HOOKS.iter().any(|name| it.ends_with(name))) {
+        let message = format!("{} is not run by itself. Call it from your code.", file.display());
+        host.warn(Error::new("job:startupFile", message));
+    }
     let mut archive =
         tar::Builder::new(BufWriter::with_capacity(1 << 20, Sink(Default::default())));
     for path in entries {

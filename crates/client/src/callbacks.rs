@@ -20,6 +20,7 @@ const MOST_PRINTS: usize = 10_000;
 type Callback = Box<dyn FnOnce() -> Result<()> + Send>;
 
 static WAITING: Mutex<VecDeque<Callback>> = Mutex::new(VecDeque::new());
+static HAS_DROPPED: AtomicBool = AtomicBool::new(false);
 static IS_RUNNING: AtomicBool = AtomicBool::new(false);
 static ARE_EXPECTED: AtomicBool = AtomicBool::new(false);
 
@@ -33,8 +34,16 @@ pub fn warn_soon(warning: Error) {
 }
 
 pub fn print_soon(is_stderr: bool, text: PayloadView) {
-    if lock(&WAITING).len() < MOST_PRINTS {
+    let waiting = lock(&WAITING).len();
+    if waiting == 0 {
+        HAS_DROPPED.store(false, Relaxed);
+    }
+    if waiting < MOST_PRINTS {
         soon(move || octave().map(|octave| octave.host.print(is_stderr, &text)));
+    } else if !HAS_DROPPED.swap(true, Relaxed) {
+        let message = "workers have printed faster than this Octave could show it, and some of \
+                       that is dropped. Have them print less, or write to files.";
+        warn_soon(Error::new("pool:outputDropped", message));
     }
 }
 

@@ -31,7 +31,7 @@ use crate::host::{Host, Installation, POLL_STEP};
 use crate::profiles::{Description, Kind, Profiles};
 pub use afar::serve_storage;
 use commentary::Commentary;
-pub(crate) use commentary::EXPLAIN_AFTER;
+pub(crate) use commentary::explain_after;
 
 /// Every back end passes the suite in `tests/octave/jobs.tst`.
 trait Backend: Send {
@@ -70,7 +70,7 @@ pub(crate) fn pause(host: &dyn Host, time: Duration) -> Result<()> {
 }
 
 pub fn is_unreachable(error: &Error) -> bool {
-    error.is("manager:unreachable") || error.is("cluster:unreachable")
+    parhive_wire::is_away(error) || error.is("cluster:unreachable")
 }
 
 impl Cluster {
@@ -148,7 +148,7 @@ impl Cluster {
 
     pub fn load(&self, job: JobId, blob: Blob) -> Result<Payload> {
         if blob.is_inline() {
-            Ok(Payload::Inline(blob.inline))
+            blob.check_inline(job).map(|()| Payload::Inline(blob.inline))
         } else {
             self.backend().get(job, &blob)
         }

@@ -91,7 +91,7 @@ pub fn storage_named(given: &Path) -> Result<PathBuf> {
 /// Creates a storage folder if it is missing, and returns its full path.
 pub fn create_storage(given: &Path) -> Result<PathBuf> {
     let path = storage_named(given)?;
-    std::fs::create_dir_all(&path).context(
+    parhive_store::files::create_private_folder(&path).context(
         "cluster:storageLocation",
         format_args!("the JobStorageLocation '{}' cannot be created", path.display()),
         "Choose a folder that you may write to.",

@@ -28,9 +28,5 @@ mod toml_file;
 pub mod toolbox_answers;
 
 pub use host::{Host, Installation};
+use parhive_core::lock;
 pub use session::Session;
-
-/// A panic has been reported to the user by then, and the session goes on.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -35,7 +35,7 @@ pub use run::{LoopLabel, Run, Step};
 pub(crate) use switchboard::listen;
 
 use crate::api::{Object, Value};
-use crate::cluster::EXPLAIN_AFTER;
+use crate::cluster::explain_after;
 use crate::host::{Host, POLL_STEP};
 use crate::interpreter::octave;
 use crate::lock;
@@ -154,7 +154,7 @@ impl Pool {
 
     fn await_workers(&self, host: &dyn Host) -> Result<()> {
         let (began, patience) = (Instant::now(), self.options().patience);
-        let (mut since, mut was_granted, mut has_explained) = (began, false, false);
+        let (mut since, mut was_granted, mut has_explained) = (began, false, [false; 2]);
         loop {
             let (is_granted, ready, size, obstacle, news) = self.with(|it| {
                 let news = std::mem::take(&mut it.first_warnings);
@@ -162,9 +162,12 @@ impl Pool {
             })?;
             news.into_iter().for_each(|warning| host.warn(warning));
             let slowness = |waited| {
+                let started = match ready {
+                    0 => "no worker has".into(),
+                    _ => format!("only {ready} of {size} workers have"),
+                };
                 format!(
-                    "only {ready} of {size} workers have started after {}. A machine or its file \
-                     system may be overloaded",
+                    "{started} started after {}. A machine or its file system may be overloaded",
                     units::duration(waited)
                 )
             };
@@ -177,9 +180,10 @@ impl Pool {
                     if obstacle.is_empty() { slowness(began.elapsed()) + "." } else { obstacle };
                 fail!("pool:startFailed", "the pool has not opened in time: {why}");
             } else if std::mem::replace(&mut was_granted, is_granted) != is_granted {
-                (since, has_explained) = (Instant::now(), false);
-            } else if since.elapsed() > EXPLAIN_AFTER
-                && !std::mem::replace(&mut has_explained, true)
+                (since, has_explained) = (Instant::now(), [false; 2]);
+            } else if since.elapsed() > explain_after()
+                // A reason that comes late is still told.
+                && !std::mem::replace(&mut has_explained[usize::from(obstacle.is_empty())], true)
             {
                 match obstacle.is_empty() {
                     false => host.print(true, format!("The pool waits. {obstacle}\n").as_bytes()),

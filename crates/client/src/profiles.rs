@@ -147,10 +147,9 @@ pub fn is_at(manager: &Access, address: &str) -> bool {
     let known = || manager.addresses.iter().map(|address| split_address(address));
     let known = || known().filter(|(_, its)| port.is_none() || port == *its).map(|(host, _)| host);
     let is_own = same_host(host, &crate::machine::host_name());
-    let is_loopback = |name: &str| ["localhost", "127.0.0.1", "::1"].contains(&name);
     let mut resolved = std::iter::once_with(|| (host, 0).to_socket_addrs()).flatten().flatten();
     known().any(|its| same_host(its, host))
-        || is_own && known().all(is_loopback) && known().next().is_some()
+        || is_own && known().all(parhive_wire::is_loopback) && known().next().is_some()
         || resolved.any(|address| known().any(|its| its == address.ip().to_string()))
 }
 

@@ -84,11 +84,15 @@ impl Session {
         Ok(pool)
     }
 
+    pub fn may_start_pool(&mut self) -> Result<bool> {
+        Ok(!is_worker() && self.settings()?.auto_create)
+    }
+
     /// The current pool, which starts now unless the settings forbid it.
     pub fn pool_or_start(&mut self) -> Result<Option<Arc<Pool>>> {
         if let Some(pool) = self.pool_or_fail()? {
             return Ok(Some(pool));
-        } else if is_worker() || !self.settings()?.auto_create {
+        } else if !self.may_start_pool()? {
             return Ok(None);
         }
         let options = PoolOptions::new(self.settings()?.idle_minutes);

@@ -10,6 +10,7 @@ use toml::de::DeTable;
 use crate::api::Value;
 
 const FORMAT_VERSION: u8 = 1;
+const LARGEST_FILE: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Document {
@@ -71,6 +72,9 @@ impl Document {
     /// A missing file is empty.
     pub fn open(file: &Path, kind: &str) -> Result<Self> {
         let origin = file.display().to_string();
+        if file.metadata().is_ok_and(|about| about.len() > LARGEST_FILE) {
+            return unreadable(Err("it is over 1 MB"), (&origin, kind), "Is it the right file?");
+        }
         let text = match std::fs::read_to_string(file) {
             Err(it) if matches!(it.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 String::new()
@@ -147,8 +151,16 @@ pub fn write<'a>(
     file: &Path,
     entries: impl IntoIterator<Item = (&'a str, toml::Value)>,
 ) -> Result<()> {
-    let text = text(entries);
-    if std::fs::read(file).is_ok_and(|old| old == text.as_bytes()) {
+    replace(file, &text(entries))
+}
+
+/// As [`write`]. A file of a newer version is refused.
+pub fn replace(file: &Path, text: &str) -> Result<()> {
+    if let Err(error) = Document::open(file, "profile")
+        && error.is("profile:version")
+    {
+        return Err(error);
+    } else if std::fs::read(file).is_ok_and(|old| old == text.as_bytes()) {
         return Ok(());
     }
     files::replace(file, text.as_bytes()).map_err(|cause| files::failure(file, cause))

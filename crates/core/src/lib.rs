@@ -8,3 +8,8 @@ pub mod stall;
 pub mod units;
 
 pub use error::{Context, Error, Result};
+
+/// A panic has been reported by then, and the others go on.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

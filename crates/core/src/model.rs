@@ -64,6 +64,15 @@ pub struct Blob {
     pub digest: Vec<u8>,
     #[prost(uint64, tag = "3")]
     pub size: u64,
+    /// Of the inline bytes.
+    #[prost(fixed32, optional, tag = "4")]
+    pub check: Option<u32>,
+}
+
+/// The start of their hash.
+pub fn check_of(bytes: &[u8]) -> u32 {
+    let [a, b, c, d, ..] = *blake3::hash(bytes).as_bytes();
+    u32::from_le_bytes([a, b, c, d])
 }
 
 impl Blob {
@@ -75,13 +84,16 @@ impl Blob {
 
     /// Unless it is inline, the caller must store `bytes` under its digest.
     pub fn of(bytes: &[u8]) -> Self {
-        let size = bytes.len() as u64;
+        let sized = Self { size: bytes.len() as u64, ..Self::default() };
         match bytes.len() <= Self::INLINE_LIMIT {
-            true => Self { inline: bytes.into(), digest: Vec::new(), size },
-            false => {
-                Self { inline: Vec::new(), digest: blake3::hash(bytes).as_bytes().into(), size }
-            }
+            true => Self { inline: bytes.into(), check: Some(check_of(bytes)), ..sized },
+            false => Self { digest: blake3::hash(bytes).as_bytes().into(), ..sized },
         }
+    }
+
+    pub fn check_inline(&self, job: JobId) -> crate::Result<()> {
+        let is_whole = self.check.is_none_or(|it| it == check_of(&self.inline));
+        if is_whole { Ok(()) } else { Err(self.damaged(job, "its cluster's store")) }
     }
 
     pub fn damaged(&self, job: JobId, place: impl std::fmt::Display) -> Error {

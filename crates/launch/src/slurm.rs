@@ -122,9 +122,11 @@ impl Dialect for Slurm {
     }
 }
 
+/// Of the nodes in a list.
+const MOST: usize = 1 << 20;
+
 /// `n[1-3,7]x,login`
 pub fn hosts(list: &str) -> Option<Vec<String>> {
-    const MOST: usize = 1 << 20;
     let (mut all, mut stems, mut rest) = (Vec::new(), vec![String::new()], list);
     loop {
         let end = rest.find(['[', ',']).unwrap_or(rest.len());
@@ -134,7 +136,8 @@ pub fn hosts(list: &str) -> Option<Vec<String>> {
             let mut numbers = Vec::new();
             for range in ranges.split(',') {
                 let (first, last) = range.split_once('-').unwrap_or((range, range));
-                let range = first.parse::<u64>().ok()?..=last.parse().ok()?;
+                let range =
+                    first.parse::<u64>().ok().filter(|_| first.len() <= 20)?..=last.parse().ok()?;
                 numbers.extend(range.take(MOST).map(|number| format!("{number:00$}", first.len())));
                 (all.len() + stems.len() * numbers.len() < MOST).then_some(())?;
             }
@@ -158,6 +161,7 @@ pub fn counts(list: &str) -> Option<Vec<u32>> {
         let (count, times) = item.split_once("(x").unwrap_or((item, "1)"));
         let times: u16 = times.strip_suffix(')')?.parse().ok()?;
         counts.extend(std::iter::repeat_n(count.parse::<u32>().ok()?, times.into()));
+        (counts.len() < MOST).then_some(())?;
     }
     Some(counts)
 }

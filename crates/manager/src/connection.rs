@@ -6,13 +6,10 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::model::Attempt;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, Result, fail, units};
 use parhive_wire::message::cluster::{Ask, Greeting, Reply, Request, Wait};
-use parhive_wire::message::membership::{
-    FromMember, FromMemberEnvelope, HEARTBEATS, Hello, ToMember,
-};
-use parhive_wire::{Channel, Credential, HANDSHAKE_TIME, Incoming};
+use parhive_wire::{Channel, Credential, HANDSHAKE_TIME, LARGEST_FRAME, most_connections};
+use prost::Message;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -21,7 +18,7 @@ use crate::jobs::is_new_work;
 use crate::manager::{Manager, Receipt};
 use crate::permission::Caller;
 use crate::room::is_disk_failure;
-use crate::{examination, relay, transfer};
+use crate::{examination, node_link, relay, transfer};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// Clients connect again when they need to, so one that has vanished holds no socket for long.
@@ -35,12 +32,11 @@ pub async fn serve(
     peer: SocketAddr,
 ) -> io::Result<()> {
     let (mut channel, credential) = handshake.await?;
-    let version = credential.common_version().ok_or_else(|| {
-        let message = "this parhive and the job manager's are too far apart. Upgrade the older.";
-        Error::new("manager:version", message)
+    let admitted = credential.common_version().and_then(|version| {
+        let manager = manager.borrow();
+        Ok((version, manager.authenticate(&credential)?, take_seat(&manager)?))
     });
-    let caller = version.and_then(|it| Ok((it, manager.borrow().authenticate(&credential)?)));
-    let (version, caller) = match caller {
+    let (version, caller, _seat) = match admitted {
         Ok(admitted) => admitted,
         Err(refusal) => {
             tracing::warn!("refused {} ({})", peer.ip(), refusal.id);
@@ -66,7 +62,7 @@ pub async fn serve(
                 channel.outgoing.send(&Reply { findings, ..Reply::default() }).await?;
             }
             (_, Some(Request::Join(hello))) => {
-                return serve_node(&manager, channel, &caller, hello, peer).await;
+                return node_link::serve(&manager, channel, &caller, hello, peer).await;
             }
             (_, Some(Request::Tunnel(to))) => return relay::open(&manager, channel, to).await,
             (_, Some(Request::Answer(it))) => return relay::answer(&manager, channel, it).await,
@@ -75,11 +71,35 @@ pub async fn serve(
                     let limit = Duration::from_millis(wait.milliseconds.into()).min(LONGEST_WAIT);
                     timeout(limit, until_reached(&manager, wait)).await.ok();
                 }
-                channel.outgoing.send(&answer(&manager, &caller, nonce, request).await?).await?;
+                let reply = within_limit(answer(&manager, &caller, nonce, request).await?);
+                timeout(LONGEST_IDLE, channel.outgoing.send(&reply)).await??;
             }
             (_, None) => {}
         }
     }
+}
+
+fn take_seat(manager: &Manager) -> Result<Rc<()>> {
+    let most = most_connections();
+    if Rc::strong_count(&manager.seats) > most {
+        fail!(
+            "manager:tooManyConnections",
+            "the job manager has {most} connections, which is its limit. Try again later, or have \
+             its admin raise its 'ulimit -n'."
+        );
+    }
+    Ok(manager.seats.clone())
+}
+
+fn within_limit(reply: Reply) -> Reply {
+    if reply.encoded_len() <= LARGEST_FRAME {
+        return reply;
+    }
+    let message = format!(
+        "the answer would be over the limit of {}. Ask for one job, or delete old ones.",
+        units::size(LARGEST_FRAME as u64)
+    );
+    Error::new("manager:replyTooLarge", message).into()
 }
 
 /// The checks that must come before a wait, a transfer or a write.
@@ -130,69 +150,5 @@ async fn until_reached(manager: &Shared, wait: &Wait) {
         if wait.target.task.is_some() { &signals.task_advanced } else { &signals.job_advanced };
     while manager.borrow().has_reached(wait) == Ok(false) {
         signal.notified().await;
-    }
-}
-
-/// Meanwhile the node holds on to its reports.
-async fn until_room_for(manager: &Shared, Attempt { job, task, .. }: Attempt) {
-    let signals = manager.borrow().signals.clone();
-    let is_wanted = || manager.borrow().queue.task_state(job, task).is_ok();
-    while manager.borrow().shortage.is_some() && is_wanted() {
-        signals.may_have_room.notified().await;
-    }
-}
-
-async fn serve_node(
-    manager: &Shared,
-    Channel { mut incoming, mut outgoing, .. }: Channel,
-    caller: &Caller,
-    hello: Hello,
-    peer: SocketAddr,
-) -> io::Result<()> {
-    let (name, address) = (hello.name.clone(), peer.ip().to_canonical().to_string());
-    let admitted = manager.borrow_mut().change(|it| it.admit(hello, caller.warrant, address));
-    let (link, mut messages) = match admitted {
-        Ok(admitted) => admitted,
-        Err(refusal) => return outgoing.send(&Reply::from(refusal)).await,
-    };
-    let silence = manager.borrow().members.longest_silence();
-    let write = async {
-        outgoing.send(&Reply::default()).await?;
-        loop {
-            let mut batch = Vec::new();
-            match timeout(silence / HEARTBEATS, messages.recv_many(&mut batch, 1000)).await {
-                Ok(0) => return Ok(()),
-                Ok(_) => {}
-                Err(_) => batch.push(ToMember::Heartbeat(())),
-            }
-            outgoing.send_all(&batch.into_iter().map(ToMember::sealed).collect::<Vec<_>>()).await?;
-        }
-    };
-    let ended: io::Result<()> = tokio::select! {
-        ended = write => ended,
-        ended = listen(manager, &mut incoming, (&name, link), silence) => ended,
-    };
-    let was_silent = ended.is_err_and(|cause| cause.kind() == io::ErrorKind::TimedOut);
-    manager.borrow_mut().disconnect(&name, link, was_silent);
-    Ok(())
-}
-
-async fn listen(
-    manager: &Shared,
-    incoming: &mut Incoming,
-    (name, link): (&str, u64),
-    silence: Duration,
-) -> io::Result<()> {
-    loop {
-        let FromMemberEnvelope { body } = timeout(silence, incoming.receive()).await??;
-        if let Some(FromMember::Printed(output)) = &body {
-            until_room_for(manager, output.attempt).await;
-        }
-        if let Some(message) = body {
-            manager
-                .borrow_mut()
-                .change(|it| it.hear(name, link, message))
-                .map_err(io::Error::other)?;
-        }
     }
 }

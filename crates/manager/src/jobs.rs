@@ -1,8 +1,8 @@
 //! The answers to requests about jobs and tasks.
 
-use parhive_core::Result;
-use parhive_core::model::{JobId, JobProgress, JobSpec, JobStatus, TaskProgress};
+use parhive_core::model::{JobId, JobProgress, JobSpec, JobStatus, State, TaskProgress};
 use parhive_core::queue::{cancellation, number_tasks};
+use parhive_core::{Error, Result};
 use parhive_store::now;
 use parhive_wire::message::cluster::{
     AddTasks, Cancel, EditJob, EditTask, PAGE_BYTES, Remark, Reply, Request, Submit, Target, Wait,
@@ -68,7 +68,10 @@ impl Manager {
             Request::Jobs(()) => {
                 let mut reasons = 0;
                 let listed = self.queue.job_ids().map(|job| {
-                    let status = self.status(job, false, reasons < MOST_REASONS)?;
+                    let status = match self.status(job, false, reasons < MOST_REASONS) {
+                        Err(error) if error.is("store:damaged") => self.damaged_status(job, error),
+                        status => status,
+                    }?;
                     reasons += usize::from(status.progress.state().is_active());
                     Ok(status)
                 });
@@ -141,6 +144,13 @@ impl Manager {
         {
             (status.obstacle, status.cause) = (trouble, "manager".into());
         }
+        Ok(status)
+    }
+
+    /// One damaged job must not hide the others.
+    fn damaged_status(&self, job: JobId, error: Error) -> Result<JobStatus> {
+        let mut status = self.queue.status(job, JobSpec::default(), false, now())?;
+        (status.progress.state, status.progress.error) = (State::Failed.into(), Some(error));
         Ok(status)
     }
 

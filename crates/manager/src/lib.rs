@@ -12,8 +12,10 @@ mod leases;
 mod listener;
 mod manager;
 mod members;
+mod node_link;
 mod permission;
 mod relay;
+mod retention;
 mod room;
 mod service;
 mod transfer;
@@ -41,6 +43,8 @@ pub struct Config {
     pub admin: String,
     /// Deletes all jobs at the start. Tokens stay.
     pub forgets_jobs: bool,
+    /// A job is deleted this long after its end.
+    pub keep: Option<Duration>,
     /// Set for the manager of one job or pool in an allocation, which nobody else is told of.
     pub private: Option<Private>,
 }

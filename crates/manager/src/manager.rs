@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::{JobId, Time};
+use parhive_core::model::{Attempt, JobId, Time};
 use parhive_core::queue::{Effect, Queue};
 use parhive_core::{Error, Result, stall};
 use parhive_store::{Journal, files, now};
@@ -60,6 +60,8 @@ pub struct Manager {
     pub leases: BTreeMap<JobId, Instant>,
     /// The tunnels whose node has yet to call back.
     pub relays: BTreeMap<u64, oneshot::Sender<Channel>>,
+    /// Each connection that has been admitted holds a clone.
+    pub seats: Rc<()>,
     pub revoked: BTreeSet<u64>,
     pub signals: Rc<Signals>,
     pub commits: Commits,
@@ -184,7 +186,15 @@ impl Manager {
         self.store_effects()?;
         let mut messages = Vec::new();
         for effect in std::mem::take(&mut self.commits.unsent) {
-            self.spell_for_node(effect, &mut messages)?;
+            let starting =
+                if let Effect::Start { attempt, .. } = effect { Some(attempt) } else { None };
+            match (self.spell_for_node(effect, &mut messages), starting) {
+                // Only the task that cannot be read fails.
+                (Err(why), Some(Attempt { job, task, .. })) if why.is("store:damaged") => {
+                    self.change(|it| it.queue.cancel_task(job, task, &why, now()))?
+                }
+                (spelled, _) => spelled?,
+            }
         }
         self.commits.made += u64::from(self.journal.commit()?);
         Ok(messages)

@@ -217,9 +217,10 @@ impl Manager {
                 let Some((task, member)) = task.zip(self.members.connected.get_mut(&node)) else {
                     return Ok(());
                 };
-                if member.prepared.insert(job) {
+                if !member.prepared.contains(&job) {
                     let token = self.identity.token(job).as_bytes().into();
                     let prepare = Prepare { job, launch: self.journal.launch(job)?, token };
+                    member.prepared.insert(job);
                     messages.push((node.clone(), ToMember::Prepare(prepare.into())));
                 }
                 let (options, work) = (task.options, task.work.unwrap_or_default());

@@ -64,7 +64,7 @@ impl Manager {
     fn bad_token(&self, how: &str) -> Error {
         let message = format!(
             "the job manager {} refuses this token: {how}. Ask its admin for a new ticket from \
-             'parhive invite', and run: parhive join TICKET",
+             'parhive invite', and run: parhive join -",
             self.access.name
         );
         Error::new("manager:badToken", message)

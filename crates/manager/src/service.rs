@@ -28,6 +28,7 @@ pub struct Service {
     socket: std::net::TcpListener,
     acceptor: Acceptor,
     wal: Arc<WalSync>,
+    keep: Option<Duration>,
     _lock: ServiceLock,
 }
 
@@ -61,6 +62,7 @@ impl Service {
             members: Members::new(config.node_timeout),
             leases: Default::default(),
             relays: Default::default(),
+            seats: Rc::default(),
             revoked: Default::default(),
             signals: Rc::default(),
             commits: Default::default(),
@@ -82,7 +84,7 @@ impl Service {
         // Without it, the manager still serves those who read and delete.
         manager.take_reserve().ok();
         let manager = Rc::new(RefCell::new(manager));
-        Ok(Self { manager, socket, acceptor, wal: wal.into(), _lock })
+        Ok(Self { manager, socket, acceptor, wal: wal.into(), keep: config.keep, _lock })
     }
 
     /// With the token of the manager's own account.
@@ -112,6 +114,7 @@ impl Service {
             failed = self.sync_commits() => failed?,
             () = self.accept(&socket) => {}
             never = crate::examination::look_for_stalls(&self.manager) => match never {},
+            never = crate::retention::delete_old_jobs(&self.manager, self.keep) => match never {},
             () = on_stop => {}
         }
         self.sync().await?;

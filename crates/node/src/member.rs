@@ -108,6 +108,7 @@ impl Member {
             fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers.");
         }
         let _lock = ServiceLock::take(&folder, "node")?;
+        crate::office::sweep();
         let scratch = folder.join("jobs");
         let identity = files::remove_folder(&scratch).and_then(|()| identity(&folder));
         let identity = identity.map_err(|cause| files::failure(&folder, cause))?;
@@ -225,7 +226,7 @@ impl Member {
                     Err(it) if self.tenure.is_some() && Instant::now() >= given_up => {
                         return Err(it);
                     }
-                    Err(it) if it.is("manager:unreachable") || it.id.contains(":store:") => {}
+                    Err(it) if parhive_wire::is_away(&it) || it.id.contains(":store:") => {}
                     connected => break connected?,
                 }
             };

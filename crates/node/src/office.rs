@@ -6,6 +6,7 @@ pub mod mpi;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
@@ -23,6 +24,8 @@ use crate::local::own_folder;
 
 /// How often it looks for a worker that is about to be started.
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
+
+const PREFIX: &str = "post-";
 
 /// What carries letters to other nodes.
 pub enum Link {
@@ -70,10 +73,23 @@ impl Postman {
     }
 }
 
+/// Removes the folders that killed nodes have left. A living node keeps a lock on its own, from
+/// before the first mailbox is in it.
+pub fn sweep() {
+    let all = own_folder().into_iter().flat_map(fs::read_dir).flatten().flatten();
+    for folder in all.filter(|it| it.file_name().to_string_lossy().starts_with(PREFIX)) {
+        let is_used = fs::read_dir(folder.path()).is_ok_and(|mut it| it.next().is_some());
+        if is_used && File::open(folder.path()).is_ok_and(|it| it.try_lock().is_ok()) {
+            fs::remove_dir_all(folder.path()).ok();
+        }
+    }
+}
+
 impl Office {
     /// Without an office, all work but spmd goes on, and that says why it cannot.
     pub fn open(link: Option<Link>) -> Option<Rc<Self>> {
-        let folder = TempDir::with_prefix_in("post-", own_folder().ok()?).ok()?;
+        sweep();
+        let folder = TempDir::with_prefix_in(PREFIX, own_folder().ok()?).ok()?;
         let mailboxes = Mailboxes::open(folder.path()).ok()?;
         let (postman, mut courier) =
             (Rc::new(Postman { mailboxes, links: RefCell::default() }), JoinSet::new());

@@ -12,10 +12,6 @@ mod shelf;
 mod team;
 
 pub use desk::WINDOW;
+use parhive_core::lock;
 pub use post::open_mailbox;
 pub use team::{Interrupted, Received, Team};
-
-/// A panic has been reported to the user by then, and the session goes on.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

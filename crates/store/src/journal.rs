@@ -43,6 +43,14 @@ fn decode<M: Message + Default>(row: &Row, column: usize) -> rusqlite::Result<M>
     })
 }
 
+fn damaged(folder: &Path, cause: impl std::fmt::Display) -> Error {
+    let message = format!(
+        "the journal in {} is damaged ({cause}). Restore that folder from a backup.",
+        folder.display()
+    );
+    Error::new("store:damaged", message)
+}
+
 fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
     let is_full = rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_bavail == 0);
     match cause.sqlite_error_code() {
@@ -50,6 +58,9 @@ fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
         Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen) if is_full => {
             files::disk_full(folder)
         }
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(folder, cause),
+        // SQLite has read a row, which makes no sense.
+        None => damaged(folder, cause),
         _ => Error::new(
             "store:failed",
             format!(
@@ -65,6 +76,10 @@ impl Journal {
     /// The caller holds the folder's [`crate::ServiceLock`].
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join("journal.db");
+        // A new journal would disown the values that are stored.
+        if folder.join("blobs").exists() && path.metadata().map_or(0, |it| it.len()) == 0 {
+            return Err(damaged(folder, "journal.db is empty or missing"));
+        }
         // It holds the certificate's key, and SQLite gives its other files this one's mode.
         if !path.exists() {
             files::replace(&path, b"").map_err(|cause| files::failure(folder, cause))?;
@@ -101,6 +116,14 @@ impl Journal {
         outcome.map_err(|cause| failure(&self.folder, cause))
     }
 
+    /// Damage dooms a write's whole transaction, as a failing disk does.
+    fn written<T>(&self, outcome: rusqlite::Result<T>) -> Result<T> {
+        self.checked(outcome).map_err(|error| match error.is("store:damaged") {
+            true => Error::new("store:failed", error.message),
+            false => error,
+        })
+    }
+
     fn run(&self, statements: &str) -> Result<()> {
         self.checked(self.database.execute_batch(statements))
     }
@@ -111,7 +134,7 @@ impl Journal {
         if self.database.is_autocommit() {
             self.checked(execute("BEGIN").and_then(|mut begin| begin.execute([])))?;
         }
-        self.checked(execute(statement).and_then(|mut statement| statement.execute(values)))
+        self.written(execute(statement).and_then(|mut statement| statement.execute(values)))
     }
 
     /// Visits rows until `visit` returns false.
@@ -156,7 +179,7 @@ impl Journal {
             return Ok(false);
         }
         let commit = self.database.prepare_cached("COMMIT");
-        self.checked(commit.and_then(|mut commit| commit.execute([]))).map(|_| true)
+        self.written(commit.and_then(|mut commit| commit.execute([]))).map(|_| true)
     }
 
     /// After a failure: back to the last commit, with what room can be made.

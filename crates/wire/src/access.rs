@@ -59,7 +59,22 @@ impl std::fmt::Debug for Access {
     }
 }
 
+pub fn is_loopback(host: &str) -> bool {
+    let is_own = |ip: std::net::IpAddr| ip.to_canonical().is_loopback();
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(is_own)
+}
+
+/// Of a `host:port`.
+pub(crate) fn is_on_loopback(address: &str) -> bool {
+    address.rsplit_once(':').is_some_and(|(host, _)| is_loopback(host))
+}
+
 impl Access {
+    pub fn is_for_one_machine(&self) -> bool {
+        self.addresses.iter().all(|it| is_on_loopback(it))
+    }
+
     pub fn to_ticket(&self) -> String {
         let mut bytes = self.encode_to_vec();
         bytes.extend(&blake3::hash(&bytes).as_bytes()[..CHECK_BYTES]);
@@ -69,6 +84,13 @@ impl Access {
     /// Mail wraps long lines, so white space counts for nothing.
     pub fn from_ticket(ticket: &str) -> Result<Self> {
         let ticket: String = ticket.trim_start_matches('\u{feff}').split_whitespace().collect();
+        let version =
+            ticket.strip_prefix("parhive").and_then(|it| it.split('-').next()?.parse().ok());
+        if let Some(version @ 2u32..) = version {
+            let message =
+                format!("this ticket has format {version}, and this parhive reads 1. Upgrade it.");
+            return Err(Error::new("ticket:version", message));
+        }
         let decode = || {
             let bytes = URL_SAFE_NO_PAD.decode(ticket.strip_prefix(TICKET_PREFIX)?).ok()?;
             let (body, check) = bytes.split_last_chunk::<CHECK_BYTES>()?;
@@ -105,6 +127,9 @@ mod tests {
         let ticket = access.to_ticket();
         let (head, tail) = ticket.split_at(30);
         assert_eq!(Access::from_ticket(&format!("\u{feff} {head}\r\n{tail}\r\n")).unwrap(), access);
+        assert!(
+            Access::from_ticket(&ticket.replace("ve1-", "ve2-")).unwrap_err().is("ticket:version")
+        );
         for length in 0..ticket.len() {
             assert!(Access::from_ticket(&ticket[..length]).unwrap_err().is("ticket:invalid"));
         }

@@ -20,7 +20,7 @@ type Stream = tokio_rustls::TlsStream<TcpStream>;
 const MAGIC: u64 = u64::from_be_bytes(*b"parhive\0");
 /// The versions of the protocol that this release speaks.
 const VERSIONS: RangeInclusive<u16> = 1..=1;
-pub(crate) const LARGEST_FRAME: usize = 64 << 20;
+pub const LARGEST_FRAME: usize = 64 << 20;
 pub const BODY_PIECE: usize = 256 << 10;
 
 pub struct Credential {
@@ -48,8 +48,15 @@ impl Credential {
     }
 
     /// The newest version that both sides speak.
-    pub fn common_version(&self) -> Option<u16> {
-        VERSIONS.rev().find(|version| self.versions.contains(version))
+    pub fn common_version(&self) -> parhive_core::Result<u16> {
+        VERSIONS.rev().find(|version| self.versions.contains(version)).ok_or_else(|| {
+            let message = format!(
+                "this parhive speaks protocol {}, and the cluster's speaks {}. Upgrade the older.",
+                self.versions.end(),
+                VERSIONS.end()
+            );
+            parhive_core::Error::new("manager:version", message)
+        })
     }
 }
 

@@ -26,6 +26,11 @@ pub fn describe(access: &Access) -> String {
     format!("the job manager {} at {address}", access.name)
 }
 
+/// Whether the manager may well answer later.
+pub fn is_away(error: &Error) -> bool {
+    error.is("manager:unreachable") || error.is("manager:tooManyConnections")
+}
+
 /// After an error `manager:unreachable`, or a call that was dropped, it must not be used again.
 pub struct Connection {
     pub channel: Channel,
@@ -44,7 +49,7 @@ impl Connection {
             "manager:noCredentials",
             format!(
                 "this user has no credentials for {}. Ask its admin for a ticket from 'parhive \
-                 invite', and run: parhive join TICKET",
+                 invite', and run: parhive join -",
                 describe(access)
             ),
         );
@@ -146,7 +151,7 @@ async fn greet_any(access: &Access, token: &Token) -> Result<(Channel, Greeting)
         "manager:unreachable",
         "the job manager {} cannot be reached ({}). Check that it runs, with 'parhive manager \
          status' on its machine, and that no firewall blocks its port. If it has moved or was set \
-         up anew, get a new ticket and run: parhive join TICKET",
+         up anew, get a new ticket and run: parhive join -",
         access.name,
         causes.join("; ")
     )

@@ -16,13 +16,13 @@ mod tls;
 pub mod trail;
 pub mod tunnel;
 
-pub use access::{Access, Role, Token, hex, random_bytes};
+pub use access::{Access, Role, Token, hex, is_loopback, random_bytes};
 pub use async_link::AsyncLink;
-pub use channel::{BODY_PIECE, Channel, Credential, Incoming, Outgoing};
-pub use connection::{Connection, describe};
+pub use channel::{BODY_PIECE, Channel, Credential, Incoming, LARGEST_FRAME, Outgoing};
+pub use connection::{Connection, describe, is_away};
 pub use link::{Link, Packet, is_hang_up, unblock_signals, without_signals};
 pub use mailboxes::{COURIER, Mailboxes, short_path};
 pub use parked::Parked;
 pub use payload::{Payload, PayloadView, PayloadWriter, WORTH_A_MAPPING};
-pub use strangers::{HANDSHAKE_TIME, Strangers};
-pub use tls::{Acceptor, Certificate};
+pub use strangers::{HANDSHAKE_TIME, Strangers, most_connections};
+pub use tls::{Acceptor, Certificate, connect};

@@ -19,8 +19,9 @@ pub fn short_path(folder: &File, name: impl AsRef<Path>) -> PathBuf {
 pub struct Mailboxes(File);
 
 impl Mailboxes {
+    /// Its lock shows that the folder is in use. Where that fails, so does a sweeper's.
     pub fn open(folder: &Path) -> io::Result<Self> {
-        File::open(folder).map(Self)
+        File::open(folder).inspect(|it| _ = it.try_lock_shared()).map(Self)
     }
 
     /// It takes the place of an earlier one of that number in one step.

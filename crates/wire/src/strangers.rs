@@ -15,6 +15,15 @@ use crate::{Acceptor, Channel, Credential};
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 const MOST: u64 = 4096;
 
+fn open_files() -> u64 {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// Of those that have shown a token. The service needs some files for itself.
+pub fn most_connections() -> usize {
+    (open_files() / 5 * 2).min(20_000) as usize
+}
+
 pub struct Strangers {
     /// Dropping one ends its handshake.
     waiting: VecDeque<oneshot::Sender<()>>,
@@ -23,8 +32,7 @@ pub struct Strangers {
 
 impl Default for Strangers {
     fn default() -> Self {
-        let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        Self { waiting: VecDeque::new(), most: (files / 2).min(MOST) as usize }
+        Self { waiting: VecDeque::new(), most: (open_files() / 2).min(MOST) as usize }
     }
 }
 

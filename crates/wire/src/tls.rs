@@ -68,7 +68,7 @@ impl Acceptor {
     }
 }
 
-pub(crate) async fn connect(address: &str, fingerprint: &[u8]) -> io::Result<TlsStream<TcpStream>> {
+pub async fn connect(address: &str, fingerprint: &[u8]) -> io::Result<TlsStream<TcpStream>> {
     let algorithms = provider().signature_verification_algorithms;
     let pin = Arc::new(Pin { fingerprint: fingerprint.into(), algorithms });
     let config = ClientConfig::builder_with_provider(provider())

@@ -28,7 +28,7 @@ async function create(types: Schemas["ProfileType"][]): Promise<string | undefin
         </select>
       </label>
       <p class="muted">
-        A job manager's profile comes from its admin's ticket: <code>parhive join TICKET</code>
+        A job manager's profile comes from its admin's ticket: <code>parhive join -</code>
       </p>
     </>
   );

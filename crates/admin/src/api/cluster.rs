@@ -1,6 +1,6 @@
 //! The cluster as a whole.
 
-use parhive_client::profiles::{self, Profiles, split_address};
+use parhive_client::profiles::{self, Profiles};
 use parhive_client::records::unless_empty;
 use parhive_client::tables::exact_time;
 use parhive_core::Result;
@@ -57,18 +57,13 @@ pub fn overview(call: &Call) -> Result<Value> {
 pub fn invite_node(call: &Call) -> Result<Value> {
     let grant = Grant { role: Role::Node.into(), name: "nodes".into(), ..Grant::default() };
     let ticket = call.watch()?.cluster()?.ask(Request::Invite(grant))?.ticket;
-    let is_loopback = |it: &String| {
-        split_address(it).0.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-    };
     let access = Access::from_ticket(&ticket)?;
     // A name has no quote, and a shell's own echo shows the ticket in no list of processes.
     let command = format!(
         "echo {ticket} | parhive join - && parhive node start --cluster '{}' --detach",
         access.name
     );
-    Ok(
-        json!({"command": command, "is_for_this_machine_only": access.addresses.iter().all(is_loopback)}),
-    )
+    Ok(json!({"command": command, "is_for_this_machine_only": access.is_for_one_machine()}))
 }
 
 fn tested_profile(call: &Call) -> Result<String> {

@@ -8,13 +8,11 @@ use parhive_client::{Host, machine};
 use parhive_core::{Result, fail};
 use parhive_wire::message::cluster::{ClusterStatus, NodeStatus};
 
+pub use parhive_wire::is_loopback;
+
 use super::flags::{Call, Flag, REMOTE_HOST};
 use super::record::Record;
 use crate::terminal::Terminal;
-
-pub fn is_loopback(host: &str) -> bool {
-    same_name(host, "localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-}
 
 /// The name may reach ssh, and through its settings a shell.
 pub fn named_by(call: &Call, flag: Flag) -> Result<Option<&str>> {

@@ -16,7 +16,7 @@ use rustix::process::Signal;
 use super::hosts;
 use crate::selection::executable;
 use crate::terminal::Terminal;
-use crate::{manager, node, service};
+use crate::{manager, node, polling};
 
 pub struct Manager {
     pub name: String,
@@ -65,7 +65,7 @@ impl Manager {
         let Some(process) = self.process.as_ref().filter(|it| it.signal(Signal::TERM)) else {
             return Ok(());
         };
-        service::wait_for_end(&format!("the job manager {} to stop", self.name), process)
+        polling::wait_for_end(&format!("the job manager {} to stop", self.name), process)
     }
 
     /// It must have stopped. Its tokens stay.
@@ -78,6 +78,7 @@ impl Manager {
             node_timeout: Duration::ZERO,
             admin: machine::user_name(),
             forgets_jobs: true,
+            keep: None,
             private: None,
         };
         Service::open(&config).map(drop)

@@ -12,7 +12,7 @@ use super::flags::{Call, Flag, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
 use super::record::take_turn;
 use super::{Command, hosts, job_manager, local, ssh, warn};
 use crate::terminal::{self, Terminal};
-use crate::{node, service};
+use crate::{node, polling};
 
 pub const NAME: Flag = Flag::new("-name NAME", "The worker's name [default: HOST_worker]");
 pub const CLEAN: Flag = Flag::new("-clean", "Always so: a worker keeps nothing between jobs");
@@ -67,7 +67,7 @@ fn chosen_profile(call: &Call) -> Result<Profile> {
         [] => fail!(
             "manager:noCredentials",
             "this user has no credentials for a job manager{}{}. Ask its admin for a ticket from \
-             'parhive invite --node', and run: parhive join TICKET",
+             'parhive invite --node', and run: parhive join -",
             name.map(|name| format!(" named {name}")).unwrap_or_default(),
             host.map(|host| format!(" on {host}")).unwrap_or_default()
         ),
@@ -98,7 +98,7 @@ fn start_here(call: &Call, profile: &Profile, workers: Vec<String>) -> Result<()
     let (cluster, host) = (hosts::cluster_of(profile), machine::host_name());
     let mut connected = None;
     // A node takes a moment to find a manager that has just started again.
-    service::wait_until("this machine's node to connect", || {
+    polling::wait_until("this machine's node to connect", || {
         let running = node::running_here(profile)?;
         let nodes = cluster.status()?.nodes.into_iter().filter(|node| node.is_connected);
         let own = nodes.filter(|node| running.iter().any(|(name, _)| *name == node.name));
@@ -129,7 +129,7 @@ fn add(call: &Call, cluster: &Cluster, node: &NodeStatus, workers: Vec<String>) 
     let order = NodeOrder { node: name.clone(), add: workers, ..NodeOrder::default() };
     cluster.tell(Request::Direct(order))?;
     let mut manager = String::new();
-    service::wait_until(&format!("the node {name} to list its workers"), || {
+    polling::wait_until(&format!("the node {name} to list its workers"), || {
         let status = cluster.status()?;
         manager = status.name;
         match status.nodes.iter().find(|it| it.name == *name && it.is_connected) {

@@ -14,7 +14,7 @@ use super::flags::{Call, Flag, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
 use super::record::take_turn;
 use super::start_worker::{CLEAN, NAME, name_on};
 use super::{Command, hosts, local, ssh};
-use crate::{service, terminal};
+use crate::{polling, terminal};
 
 const ALL: Flag = Flag::new("-all", "Stop every worker of the machine");
 const ON_IDLE: Flag = Flag::new("-onidle", "Let it finish its task first");
@@ -111,7 +111,7 @@ impl Crew {
             (Err(error), Some(node)) if is_out_of_reach(&error) => return strike(node, &workers),
             (told, _) => told?,
         }
-        service::wait_until(&format!("the workers on {name} to stop"), || {
+        polling::wait_until(&format!("the workers on {name} to stop"), || {
             let status = cluster.status()?;
             Ok(!status.workers().any(|(node, it)| node.name == *name && workers.contains(&it.name)))
         })?;

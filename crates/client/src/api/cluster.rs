@@ -36,6 +36,7 @@ pub const LOCAL: Class = Class {
         ("ClusterSize", "NumWorkers"),
         ("DataLocation", "JobStorageLocation"),
         ("ClusterOsType", "OperatingSystem"),
+        ("ClusterMatlabRoot", "ClusterMatlabRoot"),
     ],
     describe: Some(describe),
     revive: Some(revive),
@@ -195,12 +196,13 @@ impl Object for LocalCluster {
             "JobStorageLocation" => {
                 let folder = self.storage()?;
                 // Programs make folders below it. A read-only home must not keep a pool from opening.
-                std::fs::create_dir_all(&folder).ok();
+                parhive_store::files::create_private_folder(&folder).ok();
                 folder.as_path().into()
             }
             "Jobs" => self.home()?.all_jobs()?,
             "UserData" => self.user_data.get(),
             "HasSharedFilesystem" => true.into(),
+            "ClusterMatlabRoot" => "".into(),
             _ => "unix".into(),
         })
     }
@@ -218,6 +220,10 @@ impl Object for LocalCluster {
                 *lock(&self.jobs) = None;
             }
             "UserData" => self.user_data.set(value),
+            "ClusterMatlabRoot" => {
+                let message = "ClusterMatlabRoot has no effect: local workers run this Octave.";
+                crate::interpreter::octave()?.host.warn(Error::new("cluster:unsupported", message));
+            }
             _ => return LOCAL.read_only(property),
         }
         Ok(())

@@ -259,7 +259,7 @@ impl Object for Job {
         match property {
             "ID" => return Ok((*id as f64).into()),
             "Parent" => return Ok(home.parent()),
-            "UserData" => return Ok(user_data::get(self.identity())),
+            "UserData" => return Ok(user_data::get((self.identity(), None))),
             "Tasks" => {
                 return Ok(home.tasks(*id, home.cluster.ask(Request::TaskIds(*id))?.task_ids));
             }
@@ -304,7 +304,7 @@ impl Object for Job {
 
     fn set(&self, property: &str, value: &Value) -> Result<()> {
         if property == "UserData" {
-            user_data::set(self.identity(), value);
+            user_data::set((self.identity(), None), value);
             return Ok(());
         }
         let mut spec = self.status()?.spec;
@@ -337,7 +337,7 @@ impl Object for Job {
     }
 
     fn delete(&self) -> Result<()> {
-        user_data::forget(self.identity());
+        user_data::forget((self.identity(), None));
         unless_deleted(self.home.cluster.tell(Request::Delete(self.target()))).map(drop)
     }
 }

@@ -57,7 +57,7 @@ pub const MANAGER: Class = Class {
 };
 /// The properties that are known without the manager.
 const KNOWN: [&str; 5] = ["Profile", "Name", "Host", "AllHostAddresses", "NumThreads"];
-const JOIN: &str = "To add one, get a ticket from its admin and run: parhive join TICKET";
+const JOIN: &str = "To add one, get a ticket from its admin and run: parhive join -";
 
 pub struct JobManager {
     this: Weak<Self>,
@@ -189,7 +189,7 @@ impl Object for JobManager {
             "NumThreads" => (*lock(&self.threads)).into(),
             "HasSharedFilesystem" => false.into(),
             "Jobs" if let Some(this) = self.this.upgrade() => this.home()?.all_jobs()?,
-            "UserData" => user_data::get(self.identity()),
+            "UserData" => user_data::get((self.identity(), None)),
             _ => "unix".into(),
         })
     }
@@ -197,7 +197,7 @@ impl Object for JobManager {
     fn set(&self, property: &str, value: &Value) -> Result<()> {
         match property {
             "NumThreads" => *lock(&self.threads) = value.as_workers(property)?,
-            "UserData" => user_data::set(self.identity(), value),
+            "UserData" => user_data::set((self.identity(), None), value),
             _ => return MANAGER.read_only(property),
         }
         Ok(())

@@ -256,7 +256,7 @@ pub(super) fn call_method(
         }
         ("set", [_, ..]) => {
             for (name, value) in pairs(arguments)? {
-                objects.iter().try_for_each(|o| o.set(o.class().property(&name)?, value))?;
+                objects.iter().try_for_each(|it| set_or_confirm(&**it, &name, value))?;
             }
             None
         }
@@ -270,4 +270,13 @@ pub(super) fn call_method(
         ("describe", []) => Some(describe(class, objects)?.as_str().into()),
         _ => return wrong_arguments(method),
     })
+}
+
+/// Old programs state what is so already, such as the `Configuration` of a cluster.
+fn set_or_confirm(object: &dyn Object, name: &str, value: &Value) -> Result<()> {
+    let property = object.class().property(name)?;
+    match object.set(property, value) {
+        Err(error) if error.is("readOnly") && object.get(property)?.equals(value) => Ok(()),
+        outcome => outcome,
+    }
 }

@@ -9,7 +9,6 @@ use parhive_wire::message::cluster::{Request, Submit};
 
 use super::home::Place;
 use super::job::Job;
-use super::object::Object;
 use super::value::{MAX_WORKERS, Value};
 use crate::attachments::{self, ClientPath};
 use crate::cluster::With;
@@ -67,7 +66,7 @@ fn add_companions(job: &Job, spec: &JobSpec, missing: u32) -> Result<()> {
 }
 
 fn threads(job: &Job) -> Result<u32> {
-    Ok(job.get("NumThreads")?.as_workers("NumThreads")? as u32)
+    Ok(job.home.parent.get("NumThreads")?.as_workers("NumThreads")? as u32)
 }
 
 /// `{script, command}`

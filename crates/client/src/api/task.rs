@@ -202,7 +202,7 @@ impl Object for Task {
         Ok(match property {
             "ID" => self.id.into(),
             "Parent" => self.job.clone().into(),
-            "UserData" => user_data::get(self.identity()),
+            "UserData" => user_data::get((self.job.identity(), Some(self.id))),
             "Function" | "InputArguments" => self.work(property == "Function")?,
             "OutputArguments" => match self.status(With::Results)?.result {
                 Some(result) => Value::encoded(cluster.load(job, result)?)?,
@@ -228,7 +228,7 @@ impl Object for Task {
 
     fn set(&self, property: &str, value: &Value) -> Result<()> {
         if property == "UserData" {
-            user_data::set(self.identity(), value);
+            user_data::set((self.job.identity(), Some(self.id)), value);
             return Ok(());
         }
         let mut options = self.status(With::Nothing)?.options;
@@ -253,7 +253,7 @@ impl Object for Task {
     }
 
     fn delete(&self) -> Result<()> {
-        user_data::forget(self.identity());
+        user_data::forget((self.job.identity(), Some(self.id)));
         unless_deleted(self.job.home.cluster.tell(Request::Delete(self.target()))).map(drop)
     }
 }

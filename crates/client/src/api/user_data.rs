@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use parhive_core::model::TaskId;
+
 use super::value::Value;
 use crate::lock;
 
@@ -19,17 +21,22 @@ impl UserData {
     }
 }
 
-/// That of jobs and tasks, by identity, since many objects can stand for one of them.
-static SHARED: Mutex<BTreeMap<u64, Value>> = Mutex::new(BTreeMap::new());
+/// The identity of a job or a job manager, and a task of that job.
+pub type Owner = (u64, Option<TaskId>);
 
-pub fn get(identity: u64) -> Value {
-    lock(&SHARED).get(&identity).cloned().unwrap_or(Value::EMPTY)
+/// By owner, since many objects can stand for one of them.
+static SHARED: Mutex<BTreeMap<Owner, Value>> = Mutex::new(BTreeMap::new());
+
+pub fn get(owner: Owner) -> Value {
+    lock(&SHARED).get(&owner).cloned().unwrap_or(Value::EMPTY)
 }
 
-pub fn set(identity: u64, value: &Value) {
-    lock(&SHARED).insert(identity, value.clone());
+pub fn set(owner: Owner, value: &Value) {
+    lock(&SHARED).insert(owner, value.clone());
 }
 
-pub fn forget(identity: u64) {
-    lock(&SHARED).remove(&identity);
+/// A job's tasks go with it.
+pub fn forget((job, task): Owner) {
+    let all = (job, task)..=(job, task.or(Some(TaskId::MAX)));
+    let _forgotten: Vec<_> = lock(&SHARED).extract_if(all, |_, _| true).collect();
 }

@@ -87,6 +87,13 @@ impl Login {
             if banner.read_until(b'\n', &mut line)? == 0 {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
+            let said = String::from_utf8_lossy(&line);
+            if let Some((_, version)) = said.split_once("parhive-storage-")
+                && !line.ends_with(GREETING)
+            {
+                let why = format!("it speaks protocol {}, and this one speaks 1", version.trim());
+                return Err(io::Error::new(ErrorKind::Unsupported, why));
+            }
         }
         Ok(())
     }
@@ -94,6 +101,9 @@ impl Login {
     fn failure(mut self, host: &str, cause: io::Error) -> Error {
         if self.stream.get_ref().was_interrupted {
             return Error::interrupted();
+        } else if cause.kind() == ErrorKind::Unsupported {
+            let message = format!("parhive on {host} cannot be used: {cause}. Upgrade the older.");
+            return Error::new("cluster:version", message);
         }
         self.stream.get_ref().socket.shutdown(std::net::Shutdown::Both).ok();
         let (code, mut said) = (self.ssh.wait().ok().and_then(|it| it.code()), Vec::new());

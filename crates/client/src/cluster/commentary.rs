@@ -13,7 +13,10 @@ use super::Cluster;
 use crate::lock;
 
 /// A wait says why once it has seen no progress for this long.
-pub const EXPLAIN_AFTER: Duration = Duration::from_secs(10);
+pub fn explain_after() -> Duration {
+    let seconds = std::env::var("PARHIVE_EXPLAIN_AFTER").ok().and_then(|it| it.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(10))
+}
 
 /// The times of the warnings that this process has shown, each with its text.
 static SHOWN: Mutex<BTreeSet<(Time, String)>> = Mutex::new(BTreeSet::new());
@@ -39,7 +42,7 @@ impl Commentary {
     pub fn follow(&mut self, cluster: &Cluster, job: &JobStatus) -> Result<()> {
         if std::mem::replace(&mut self.counts, job.counts) != job.counts {
             self.advanced = Instant::now();
-        } else if self.advanced.elapsed() >= EXPLAIN_AFTER
+        } else if self.advanced.elapsed() >= explain_after()
             && let Some(reason) = job.reason().filter(|_| job.cause != STARTING)
             && self.explained.insert(job.cause.clone())
         {

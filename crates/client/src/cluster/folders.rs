@@ -55,6 +55,10 @@ fn needs_manager<T>(what: &str) -> Result<T> {
     )
 }
 
+fn is_bulky(job: &JobFolder) -> bool {
+    job.tasks.len() > SMALL_JOB && job.progress.state() == State::Finished
+}
+
 fn check(spec: &JobSpec) -> Result<()> {
     if spec.priority == 0 { Ok(()) } else { needs_manager("a priority") }
 }
@@ -119,6 +123,8 @@ impl Folders {
 
     fn create(&mut self, spec: JobSpec) -> Result<JobStatus> {
         check(&spec)?;
+        // A program that runs job after job must not keep them all.
+        self.known.retain(|_, job| !is_bulky(job));
         let last = folder::job_ids(&self.storage)?.pop().unwrap_or(0);
         let job = folder::create_job(&self.storage, last, machine::user_name(), spec)?;
         let status = job.status();
@@ -145,9 +151,6 @@ impl Folders {
                 Err(error) if error.is("job:notFound") => {}
                 Err(error) => self.host.warn(error),
             }
-            let is_bulky = |job: &JobFolder| {
-                job.tasks.len() > SMALL_JOB && job.progress.state() == State::Finished
-            };
             if known.binary_search(&id).is_err()
                 && let Some((_, mut job)) =
                     self.known.extract_if(id..=id, |_, job| is_bulky(job)).next()

@@ -77,7 +77,7 @@ impl Remote {
         let mut first_failure = None;
         loop {
             match self.try_once(&step) {
-                Err(error) if error.is("manager:unreachable") && self.may_return() => {
+                Err(error) if parhive_wire::is_away(&error) && self.may_return() => {
                     let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
                     // A task must go on through any absence of its manager.
                     if waited > PATIENCE && self.access.job == 0 {

@@ -43,7 +43,7 @@ impl<'a> Manager<'a> {
         let ask = Ask::new(request);
         loop {
             match self.try_once(&self.gateway.manager, &ask).await {
-                Err(error) if error.is("manager:unreachable") && self.was_reached => {
+                Err(error) if parhive_wire::is_away(&error) && self.was_reached => {
                     // A running pool needs no manager.
                     if self.gateway.workers.borrow().is_empty() {
                         self.gateway

@@ -18,7 +18,7 @@ use super::node::lost;
 use super::progress::Progress;
 use super::switchboard::{Attention, listen};
 use super::transcript::Transcript;
-use crate::cluster::EXPLAIN_AFTER;
+use crate::cluster::explain_after;
 use crate::host::{Host, POLL_STEP};
 use crate::interpreter::octave;
 use crate::{callbacks, queue};
@@ -163,7 +163,7 @@ impl Lease {
         let Some(since) = &mut self.unserved else { return };
         if self.debts.iter().any(|debt| debt.reports > 0) {
             *since = Instant::now();
-        } else if since.elapsed() > EXPLAIN_AFTER {
+        } else if since.elapsed() > explain_after() {
             let why = match self.pool.look(|dispatcher| dispatcher.futures().len()) {
                 Some(count @ 1..) => format!(
                     "{} before it. To stop them, call cancelAll(gcp().FevalQueue).",

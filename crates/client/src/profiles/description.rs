@@ -168,7 +168,7 @@ impl Description {
         match &mut self.kind {
             Kind::Manager(it) if it.addresses.is_empty() || it.fingerprint.is_empty() => fail!(
                 "profile:incomplete",
-                "{} lacks its Addresses or its Fingerprint. Run 'parhive join TICKET' again.",
+                "{} lacks its Addresses or its Fingerprint. Run 'parhive join -' again.",
                 document.origin()
             ),
             Kind::Manager(it) if it.name.is_empty() => it.name.clone_from(&self.name),

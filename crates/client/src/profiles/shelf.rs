@@ -68,7 +68,7 @@ impl Profiles {
             let known: Vec<_> = LOCAL.into_iter().chain(stored[1..].iter().map(|it| &**it)).collect();
             let message = format!(
                 "there is no profile '{wanted}'. The valid ones are {}. To add a job manager's, get \
-                 a ticket from its admin and run 'parhive join TICKET'; for a scheduler's, run \
+                 a ticket from its admin and run 'parhive join -'; for a scheduler's, run \
                  'parhive profile detect'.{}",
                 units::quoted_list(&known),
                 suggestion(wanted, &known)
@@ -123,8 +123,7 @@ impl Profiles {
     pub fn store_text(&self, name: &str, text: &str) -> Result<()> {
         parhive_wire::message::membership::check_name("profile", name)?;
         Description::read(name, &Document::parse(format!("{name}.toml"), text.into(), "profile")?)?;
-        let file = self.own_file(name);
-        files::replace(&file, text.as_bytes()).map_err(|cause| files::failure(&file, cause))
+        toml_file::replace(&self.own_file(name), text)
     }
 
     pub fn is_own(&self, name: &str) -> bool {

@@ -117,6 +117,12 @@ impl JobProgress {
         (std::cmp::Reverse(self.priority), self.rank, self.id)
     }
 
+    /// Whether it ended more than `age` ago.
+    pub fn is_older(&self, age: std::time::Duration, now: Time) -> bool {
+        let has_ended = self.state().is_over() && self.finished > 0;
+        has_ended && u128::from(now.saturating_sub(self.finished)) > age.as_micros()
+    }
+
     pub fn require_retryable(&self, counts: &Counts) -> Result<()> {
         let why = match self.kind() {
             _ if self.submitted == 0 => "was never submitted. Submit a copy from recreate.",

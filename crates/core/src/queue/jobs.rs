@@ -150,6 +150,15 @@ impl Queue {
         Ok(())
     }
 
+    /// For a job that was stored but cannot be read whole. Nothing is saved, so its remains stay.
+    pub fn write_off(&mut self, id: JobId, why: Error) {
+        let known = self.job(id).map(|job| job.progress.clone()).unwrap_or_default();
+        let effects = self.effects.len();
+        self.remove_job(id, 0).ok();
+        self.effects.truncate(effects);
+        self.add_job(JobProgress { id, state: State::Failed.into(), error: Some(why), ..known });
+    }
+
     pub fn remove_task(&mut self, job: JobId, task: TaskId, now: Time) -> Result<()> {
         self.cancel_task(job, task, &Error::new("task:deleted", "deleted"), now)?;
         self.change_job(job, |job, _| {

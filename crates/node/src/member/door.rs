@@ -64,9 +64,15 @@ async fn admit(
 ) -> io::Result<()> {
     let (mut channel, credential) = handshake.await?;
     let job = tasks.job(credential.job).filter(|job| job.admits(&credential.token));
-    let Some((job, version)) = job.zip(credential.common_version()) else {
-        let refusal = Some(Error::new("node:badToken", "this node serves no such pool"));
-        return channel.outgoing.send(&Greeting { refusal, ..Greeting::default() }).await;
+    let job = job.ok_or_else(|| Error::new("node:badToken", "this node serves no such pool"));
+    let (version, job) = match credential.common_version().and_then(|it| Ok((it, job?))) {
+        Ok(admitted) => admitted,
+        Err(why) => {
+            return channel
+                .outgoing
+                .send(&Greeting { refusal: Some(why), ..Greeting::default() })
+                .await;
+        }
     };
     channel.outgoing.send(&Greeting { version: version.into(), ..Greeting::default() }).await?;
     visit::serve(&tasks, &job, channel).await

@@ -1,20 +1,21 @@
 //! Carries this node's letters to the job's other nodes, over a connection to each that opens at
 //! first need. If one breaks, each worker that has used it is told.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parhive_core::Error;
 use parhive_wire::message::cluster::TunnelTo;
 use parhive_wire::message::post::{Address, Content, Letter, Route};
-use parhive_wire::tunnel::{self, Opening, Outbound, Receiver};
+use parhive_wire::tunnel::{self, Opening, Outbound};
 use parhive_wire::{Access, AsyncLink, Packet, Payload};
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
 use super::Postman;
 
@@ -27,6 +28,16 @@ struct Way {
     /// Each worker bounds what it has under way.
     letters: mpsc::Sender<Outbound>,
     senders: Senders,
+    /// When the other node last answered.
+    heard: Rc<Cell<Instant>>,
+}
+
+impl Way {
+    /// A block that follows one with a broken link must not wait for the way back to fail too.
+    fn serves(&self, block: u64) -> bool {
+        let is_in_use = || self.senders.borrow().values().any(|&it| it == block);
+        !self.letters.is_closed() && (self.heard.get().elapsed() < SILENCE / 2 || is_in_use())
+    }
 }
 
 pub async fn serve(outbox: AsyncLink, postman: Rc<Postman>, manager: Access) -> io::Result<()> {
@@ -34,21 +45,17 @@ pub async fn serve(outbox: AsyncLink, postman: Rc<Postman>, manager: Access) -> 
     while let Some(packet) = outbox.receive().await? {
         let Packet { message: mut letter, payload, .. } = packet.decode::<Letter>()?;
         let Some(Route { to, sender }) = letter.route.take() else { continue };
-        ways.extract_if(to.node.clone()..=to.node.clone(), |_, way| way.letters.is_closed())
+        ways.extract_if(to.node.clone()..=to.node.clone(), |_, way| !way.serves(letter.block))
             .count();
         while carriers.try_join_next().is_some() {}
         let mailbox = to.mailbox;
         let way = ways.entry(to.node.clone()).or_insert_with(|| {
             let ((letters, unsent), senders) =
                 (mpsc::channel(Semaphore::MAX_PERMITS), Senders::default());
-            carriers.spawn_local(keep(
-                manager.clone(),
-                to,
-                unsent,
-                senders.clone(),
-                postman.clone(),
-            ));
-            Way { letters, senders }
+            let (heard, node) = (Rc::new(Cell::new(Instant::now())), to.node.clone());
+            let carrier = carry(manager.clone(), to, unsent, heard.clone());
+            carriers.spawn_local(report_loss(carrier, node, senders.clone(), postman.clone()));
+            Way { letters, senders, heard }
         });
         way.senders.borrow_mut().insert(sender, letter.block);
         let (message, payload) = (letter.encode_to_vec(), payload.into_lasting_view()?.into());
@@ -57,15 +64,13 @@ pub async fn serve(outbox: AsyncLink, postman: Rc<Postman>, manager: Access) -> 
     Ok(())
 }
 
-async fn keep(
-    manager: Access,
-    to: Address,
-    unsent: mpsc::Receiver<Outbound>,
+async fn report_loss(
+    carrier: impl Future<Output = io::Result<()>>,
+    node: String,
     senders: Senders,
     postman: Rc<Postman>,
 ) {
-    let node = to.node.clone();
-    let Err(cause) = carry(&manager, to, unsent).await else { return };
+    let Err(cause) = carrier.await else { return };
     let message = format!(
         "messages to the node {node} may have been lost: {}. Check the network with 'parhive doctor', and run the code again.",
         cause.to_string().trim_end_matches('.')
@@ -78,18 +83,24 @@ async fn keep(
 }
 
 async fn carry(
-    manager: &Access,
+    manager: Access,
     to: Address,
     mut unsent: mpsc::Receiver<Outbound>,
+    heard: Rc<Cell<Instant>>,
 ) -> io::Result<()> {
     let (node, token) = (TunnelTo { job: manager.job, node: to.node }, manager.tokens.concat());
     let mut channel =
-        tunnel::reach(manager, node, to.door, token).await.map_err(io::Error::other)?;
+        tunnel::reach(&manager, node, to.door, token).await.map_err(io::Error::other)?;
     let silence_milliseconds = SILENCE.as_millis() as u64;
     channel.outgoing.send(&Opening { silence_milliseconds, carries_letters: true }).await?;
-    let mut heartbeats = Receiver::new(channel.incoming, SILENCE);
+    let heartbeats = async {
+        while let Ok(heartbeat) = timeout(SILENCE, channel.incoming.piece()).await {
+            heartbeat.map(|_| heard.set(Instant::now()))?;
+        }
+        Err(io::Error::other("it has fallen silent"))
+    };
     tokio::select! {
         ended = tunnel::send_all(&mut channel.outgoing, &mut unsent, SILENCE) => ended,
-        ended = heartbeats.next() => ended.and(Err(io::Error::other("it has hung up"))),
+        ended = heartbeats => ended,
     }
 }

@@ -99,3 +99,32 @@ fn unpack(folder: TempDir, archive: Option<Payload>, start: PathBuf) -> io::Resu
     fs::create_dir_all(folder.path().join(names.collect::<PathBuf>()))?;
     Ok(folder)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_archive_cannot_write_outside_its_folder() {
+        let outside = TempDir::new().unwrap();
+        let absolute = format!("{}/escaped", outside.path().display());
+        for name in ["../escaped", "a/../../escaped", &absolute, "link/escaped"] {
+            let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+            header.set_size(0);
+            header.set_entry_type(tar::EntryType::Symlink);
+            archive.append_link(&mut header, "link", outside.path()).unwrap();
+            // The library's own setter refuses such names.
+            let mut header = tar::Header::new_gnu();
+            header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+            header.set_size(1);
+            header.set_mode(0o644);
+            header.set_cksum();
+            archive.append(&header, &b"x"[..]).unwrap();
+            let payload = Payload::from_bytes(&archive.into_inner().unwrap()).unwrap();
+            let _kept = unpack(TempDir::new_in(&outside).unwrap(), Some(payload), "../up".into());
+            assert!(
+                !outside.path().join("escaped").exists() && !outside.path().join("up").exists()
+            );
+        }
+    }
+}

@@ -25,7 +25,7 @@ pub enum Values {
 
 /// A result is held, and a task waits for its input, for as long as these last.
 fn may_pass(error: &Error) -> bool {
-    ["manager:unreachable", "store:diskFull", "store:failed"].iter().any(|id| error.is(id))
+    parhive_wire::is_away(error) || error.is("store:diskFull") || error.is("store:failed")
 }
 
 async fn patiently<T>(mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {
@@ -54,7 +54,10 @@ async fn connection(access: &Access, spare: &RefCell<Vec<Connection>>) -> Result
 impl Values {
     pub async fn load(&self, job: JobId, blob: &Blob) -> Result<Payload> {
         match self {
-            _ if blob.is_inline() => Payload::from_bytes(&blob.inline).map_err(cannot_start),
+            _ if blob.is_inline() => {
+                blob.check_inline(job)?;
+                Payload::from_bytes(&blob.inline).map_err(cannot_start)
+            }
             Self::Folder(blobs) => {
                 let (blobs, blob) = (blobs.clone(), blob.clone());
                 let opened = spawn_blocking(move || blobs.open_verified(&blob)).await;

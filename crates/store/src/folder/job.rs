@@ -42,6 +42,8 @@ pub struct JobFolder {
     born: Option<SystemTime>,
     changes_read: u64,
     events_read: u64,
+    /// Whether a local job's runner has recorded its end, and so written all.
+    is_closed: bool,
     output: OutputIndex,
 }
 
@@ -146,21 +148,32 @@ impl JobFolder {
             return Ok(());
         }
         // Asked first, since a runner writes its last event before it ends.
-        let has_runner = self.has_runner();
+        let (has_runner, mut damage) = (self.has_runner(), None);
         if let Some(mut events) = LogReader::open(&self.path.join("events"), self.events_read)? {
             while let Some(DatedEvent { time, event }) = events.next()? {
                 self.events_read = events.position;
                 event.body.into_iter().for_each(|event| self.apply_event(time, event));
             }
+            damage = events.damage();
         }
         if !has_runner && self.progress.state().is_active() {
-            self.give_up();
+            self.give_up(damage);
         }
         Ok(())
     }
 
+    /// Changes appear in order, and a deletion takes them all at once. Either may happen meanwhile.
+    fn is_gap(&self, number: u64) -> bool {
+        let exists = |number| self.change_path(number).exists();
+        exists(number + 1) && !exists(number) && exists(number + 1)
+    }
+
     /// All that the runner itself needs to read.
     pub fn read_changes(&mut self) -> Result<()> {
+        let is_first_look = self.changes_read == 0;
+        if is_first_look && self.is_gap(1) {
+            return Err(log::damaged(&self.change_path(1)));
+        }
         let born = files::if_present(self.change_path(1).metadata().and_then(|it| it.modified()));
         let born = match born {
             Err(_) if self.path.is_file() => None,
@@ -169,14 +182,10 @@ impl JobFolder {
         if born.is_none_or(|born| born != *self.born.get_or_insert(born)) {
             return Err(no_such_job(self.progress.id));
         }
-        let is_first_look = self.changes_read == 0;
         loop {
             let path = self.change_path(self.changes_read + 1);
-            // Asked first, since changes appear in order.
-            let has_successor = is_first_look && self.change_path(self.changes_read + 2).exists();
             let Some(mut file) = LogReader::open(&path, 0)? else {
-                // A deletion removes the first change first.
-                let is_gap = has_successor && self.change_path(1).exists();
+                let is_gap = is_first_look && self.is_gap(self.changes_read + 1);
                 return if is_gap { Err(log::damaged(&path)) } else { Ok(()) };
             };
             let DatedChange { time, change } = file.next()?.ok_or_else(|| log::damaged(&path))?;
@@ -237,6 +246,7 @@ impl JobFolder {
             Event::Job(JobProgress { state, started, finished, error, .. }) => {
                 self.progress =
                     JobProgress { state, started, finished, error, ..self.progress.clone() };
+                self.is_closed = self.progress.state() == State::Finished;
             }
             Event::Task(event) => self.advance(event.id, event.progress, event.result),
             Event::Note(text) => self.notes.push(Note { time, text }),
@@ -287,7 +297,7 @@ impl JobFolder {
         runner.is_some_and(|it| it.is_alive().unwrap_or_else(|| silence() < LONGEST_SILENCE))
     }
 
-    fn give_up(&mut self) {
+    fn give_up(&mut self, damage: Option<Error>) {
         let time = self.last_sign_of_life();
         self.cancellations.clone().iter().for_each(|(_, asked)| self.stop(asked, time));
         let Some(Submission { runner, .. }) = self.submission.as_ref() else { return };
@@ -304,7 +314,8 @@ impl JobFolder {
             self.progress.id,
             last_words.unwrap_or_default()
         );
-        self.stop(&Cancellation { task: None, why: Error::new("job:runnerLost", message) }, time);
+        let why = log::with_damage(Error::new("job:runnerLost", message), damage.as_ref());
+        self.stop(&Cancellation { task: None, why }, time);
         self.progress.set_state(State::Failed);
     }
 
@@ -315,7 +326,7 @@ impl JobFolder {
         limit: usize,
     ) -> Result<(Vec<Output>, u64)> {
         let path = |run| run_folder(&self.path, run).join("output");
-        let local = self.dispatch().is_none().then_some((0, false));
+        let local = self.dispatch().is_none().then_some((0, self.is_closed));
         for (run, is_closed) in self.runs.begun().chain(local) {
             self.output.scan(run, is_closed, path)?;
         }
@@ -325,12 +336,14 @@ impl JobFolder {
     /// Leaves the empty folder. A runner ends when it finds the first change gone.
     pub fn delete(&self) -> Result<()> {
         let remove = || {
-            files::if_present(fs::remove_file(self.change_path(1)))?;
-            files::sync_parent(&self.change_path(1))?;
+            let deleted = self.path.join("deleted");
+            files::remove_folder(&deleted)?;
+            files::if_present(fs::rename(self.path.join("changes"), &deleted))?;
+            files::sync_parent(&deleted)?;
             for file in ["events", "output", "runner.log"].into_iter().chain(word::FILES) {
                 files::if_present(fs::remove_file(self.path.join(file)))?;
             }
-            ["changes", "blobs", "scratch", "scheduler", "runs", "parts"]
+            ["deleted", "blobs", "scratch", "scheduler", "runs", "parts"]
                 .iter()
                 .try_for_each(|it| files::remove_folder(&self.path.join(it)))
         };

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use parhive_core::model::{Output, Time};
+use parhive_core::model::{Output, Time, check_of};
 use parhive_core::{Error, Result, fail};
 use prost::Message;
 
@@ -23,15 +23,10 @@ pub(super) fn header() -> Vec<u8> {
     format!("{HEADER}{FORMAT_VERSION}\n").into()
 }
 
-fn check(message: &[u8]) -> [u8; 4] {
-    let [a, b, c, d, ..] = *blake3::hash(message).as_bytes();
-    [a, b, c, d]
-}
-
 pub(super) fn append(bytes: &mut Vec<u8>, record: &impl Message) {
     let message = record.encode_to_vec();
     bytes.extend((message.len() as u32).to_le_bytes());
-    bytes.extend(check(&message));
+    bytes.extend(check_of(&message).to_le_bytes());
     bytes.extend(message);
 }
 
@@ -49,6 +44,12 @@ pub(super) struct LogReader {
     length: u64,
     /// The end of the last whole record.
     pub position: u64,
+}
+
+/// A writer that was killed may leave such damage too, so both causes are told.
+pub(super) fn with_damage(why: Error, damage: Option<&Error>) -> Error {
+    let besides = damage.map(|it| format!(" Besides, {it}")).unwrap_or_default();
+    Error { message: why.message + &besides, ..why }
 }
 
 impl LogReader {
@@ -79,6 +80,19 @@ impl LogReader {
         }
     }
 
+    /// Once its writer has gone, what is left after the last whole record is damage.
+    pub fn damage(&self) -> Option<Error> {
+        let message = || {
+            format!(
+                "{} is damaged or cut short at byte {}, and what came after that is lost. Restore it \
+             from a backup, or run the job again with recreate.",
+                self.path.display(),
+                self.position
+            )
+        };
+        (self.position < self.length).then(|| Error::new("store:damaged", message()))
+    }
+
     /// `None` at the end, or at a record that is not whole. Nothing more can be read after that.
     pub fn next<M: Message + Default>(&mut self) -> Result<Option<M>> {
         let Some(left) = self.length.checked_sub(self.position + PREFIX as u64) else {
@@ -93,7 +107,7 @@ impl LogReader {
         }
         let mut message = vec![0; length as usize];
         self.file.read_exact(&mut message).map_err(failed)?;
-        if check(&message) != prefix[1] {
+        if check_of(&message).to_le_bytes() != prefix[1] {
             return Ok(None);
         }
         self.position += (PREFIX + message.len()) as u64;

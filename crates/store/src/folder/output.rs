@@ -28,6 +28,7 @@ impl OutputIndex {
                 self.pieces.push((run, start));
                 *end = file.position;
             }
+            file.damage().filter(|_| is_closed).map_or(Ok(()), Err)?;
         }
         if is_closed {
             self.ends.insert(run, None);

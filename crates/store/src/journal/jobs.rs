@@ -27,24 +27,40 @@ fn split(key: u64) -> (JobId, TaskId) {
     (key >> TASK_BITS, (key % (1 << TASK_BITS)) as TaskId)
 }
 
+/// Damage is told with the job that it has hit.
+fn of_job<T>(job: JobId, outcome: Result<T>) -> Result<T> {
+    outcome.map_err(|mut error| {
+        if error.is("store:damaged") {
+            error.message =
+                format!("job {job} cannot be read: {error} Or have an admin delete the job.");
+        }
+        error
+    })
+}
+
 impl Journal {
-    /// The queue as it was at the last commit.
+    /// The queue as it was at the last commit. A damaged job is in it as failed, with no tasks.
     pub fn restore(&self) -> Result<Queue> {
         let mut queue = Queue::default();
-        for progress in self.all("SELECT progress FROM jobs", [], |row| decode(row, 0))? {
-            queue.add_job(progress);
+        for job in self.all("SELECT id FROM jobs", [], |row| row.get(0))? {
+            match self.restore_job(&mut queue, job) {
+                Err(error) if error.is("store:damaged") => queue.write_off(job, error),
+                restored => restored?,
+            }
         }
-        let query = format!(
-            "SELECT key, max_retries, progress FROM tasks LEFT JOIN progress USING (key) \
-             WHERE key >> {TASK_BITS} NOT IN deleted"
-        );
+        Ok(queue)
+    }
+
+    fn restore_job(&self, queue: &mut Queue, job: JobId) -> Result<()> {
+        queue.add_job(JobProgress { id: job, ..self.part(job, "progress")? });
+        let query = "SELECT key, max_retries, progress FROM tasks LEFT JOIN progress USING (key) \
+                     WHERE key BETWEEN ? AND ?";
         let mut added = Ok(());
-        self.each(&query, [], |row| {
-            let (job, task) = split(row.get(0)?);
-            added = queue.add_task(job, task, row.get(1)?, &decode(row, 2)?);
+        let read = self.each(query, [key(job, 0), key(job, MAX_TASK_ID)], |row| {
+            added = queue.add_task(job, split(row.get(0)?).1, row.get(1)?, &decode(row, 2)?);
             Ok(added.is_ok())
-        })?;
-        added.map(|()| queue)
+        });
+        of_job(job, read).and(added)
     }
 
     /// An id is never given again.
@@ -66,7 +82,7 @@ impl Journal {
 
     fn part<M: Message + Default>(&self, job: JobId, column: &str) -> Result<M> {
         let query = format!("SELECT {column} FROM jobs WHERE id = ?");
-        self.one(&query, [job], |row| decode(row, 0))?.ok_or_else(|| no_such_job(job))
+        of_job(job, self.one(&query, [job], |row| decode(row, 0)))?.ok_or_else(|| no_such_job(job))
     }
 
     pub fn save_job(&self, progress: &JobProgress) -> Result<()> {
@@ -134,7 +150,7 @@ impl Journal {
                      WHERE key BETWEEN ?1 AND ?2 ORDER BY key";
         let values = (key(job, *ids.start()), key(job, *ids.end()), with_work, with_results);
         let (mut tasks, mut size) = (Vec::new(), 0);
-        self.each(query, values, |row| {
+        let read = self.each(query, values, |row| {
             let task = TaskStatus {
                 id: split(row.get(0)?).1,
                 created: row.get(1)?,
@@ -146,8 +162,8 @@ impl Journal {
             size += size_of::<TaskStatus>() + task.encoded_len();
             tasks.push(task);
             Ok(size < limit)
-        })?;
-        Ok(tasks)
+        });
+        of_job(job, read).map(|()| tasks)
     }
 
     pub fn delete_task(&self, job: JobId, task: TaskId) -> Result<()> {
@@ -183,14 +199,14 @@ impl Journal {
              WHERE job = ?1 AND id > ?2 AND {of_task} ORDER BY id"
         );
         let (mut pieces, mut size) = (Vec::new(), 0);
-        self.each(&query, (job, cursor as i64, task), |row| {
+        let read = self.each(&query, (job, cursor as i64, task), |row| {
             let attempt = Attempt { job, task: row.get(1)?, number: row.get(2)? };
             let piece = Output { attempt, offset: row.get::<_, i64>(3)? as u64, text: row.get(4)? };
             (cursor, size) = (row.get(0)?, size + piece.encoded_len());
             pieces.push(piece);
             Ok(size < limit)
-        })?;
-        Ok((pieces, cursor))
+        });
+        of_job(job, read).map(|()| (pieces, cursor))
     }
 
     pub fn add_note(&self, job: JobId, time: Time, text: &str) -> Result<()> {

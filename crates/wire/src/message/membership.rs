@@ -11,6 +11,7 @@ pub use parhive_core::queue::Roster;
 
 use super::messages;
 use super::post::Company;
+use crate::access::is_on_loopback;
 use crate::{Access, Connection};
 
 messages! {
@@ -86,12 +87,8 @@ pub struct Door {
 impl Door {
     /// For a client of this `manager`. Another machine's loopback is not its own.
     pub fn is_within_reach(&self, manager: &Access) -> bool {
-        let is_loopback = |address: &str| {
-            let is_own = |it: std::net::SocketAddr| it.ip().to_canonical().is_loopback();
-            address.starts_with("localhost:") || address.parse().is_ok_and(is_own)
-        };
-        let is_near = manager.addresses.iter().any(|it| is_loopback(it));
-        !self.address.is_empty() && (is_near || !is_loopback(&self.address))
+        let is_near = manager.addresses.iter().any(|it| is_on_loopback(it));
+        !self.address.is_empty() && (is_near || !is_on_loopback(&self.address))
     }
 
     /// Checks that this very node answers there, if only to refuse a stranger.

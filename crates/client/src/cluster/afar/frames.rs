@@ -2,10 +2,10 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use parhive_core::Error;
 use parhive_core::model::Site;
+use parhive_core::{Error, units};
 use parhive_wire::message::cluster::{Reply, RequestEnvelope};
-use parhive_wire::{BODY_PIECE, Payload, PayloadWriter};
+use parhive_wire::{BODY_PIECE, LARGEST_FRAME, Payload, PayloadWriter};
 use prost::Message;
 
 /// A login may print anything before this line. The 1 is the version of what follows.
@@ -42,7 +42,9 @@ pub fn receive<T: Message + Default>(from: &mut impl Read) -> io::Result<(T, Pay
     let (mut sizes, mut head, mut body) = ([[0; 8]; 2], Vec::new(), PayloadWriter::default());
     from.read_exact(sizes.as_flattened_mut())?;
     let [size, mut left] = sizes.map(u64::from_le_bytes);
-    if from.take(size).read_to_end(&mut head)? as u64 != size {
+    if size > LARGEST_FRAME as u64 {
+        return Err(io::Error::other(format!("a message of {} is too large", units::size(size))));
+    } else if from.take(size).read_to_end(&mut head)? as u64 != size {
         return Err(ErrorKind::UnexpectedEof.into());
     }
     while left > 0 {

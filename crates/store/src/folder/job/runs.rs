@@ -11,13 +11,15 @@ use parhive_core::{Error, Result};
 
 use super::JobFolder;
 use crate::files;
-use crate::folder::log::LogReader;
+use crate::folder::log::{LogReader, with_damage};
 use crate::folder::records::{DatedEvent, Dispatch, Event, Loss, TaskEvent};
 
 #[derive(Default)]
 struct OpenRun {
     events_read: u64,
     running: BTreeSet<TaskId>,
+    /// It counts only if the run is lost: until then, a record may be half-written.
+    damage: Option<Error>,
 }
 
 #[derive(Default)]
@@ -155,6 +157,7 @@ impl JobFolder {
                     Some(other) => self.apply_event(time, other),
                 }
             }
+            open.damage = events.damage();
             Ok(())
         };
         let outcome = read();
@@ -190,6 +193,8 @@ impl JobFolder {
         if self.runs.closed.contains(&run) {
             return;
         }
+        let damage = self.runs.open.get(&run).and_then(|it| it.damage.as_ref());
+        let why = &with_damage(why.clone(), damage);
         self.runs.over.insert(run);
         self.runs.first_loss.get_or_insert_with(|| (time, why.clone()));
         let tasks = match self.dispatch().is_some_and(|it| it.layout.is_packed) {

@@ -1,0 +1,80 @@
+//! The connection of a node that has joined: orders go out, and reports come in.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use parhive_core::model::Attempt;
+use parhive_wire::message::cluster::Reply;
+use parhive_wire::message::membership::{
+    FromMember, FromMemberEnvelope, HEARTBEATS, Hello, ToMember,
+};
+use parhive_wire::{Channel, Incoming};
+use tokio::time::timeout;
+
+use crate::connection::Shared;
+use crate::permission::Caller;
+
+/// Meanwhile the node holds on to its reports.
+async fn until_room_for(manager: &Shared, Attempt { job, task, .. }: Attempt) {
+    let signals = manager.borrow().signals.clone();
+    let is_wanted = || manager.borrow().queue.task_state(job, task).is_ok();
+    while manager.borrow().shortage.is_some() && is_wanted() {
+        signals.may_have_room.notified().await;
+    }
+}
+
+pub async fn serve(
+    manager: &Shared,
+    Channel { mut incoming, mut outgoing, .. }: Channel,
+    caller: &Caller,
+    hello: Hello,
+    peer: SocketAddr,
+) -> io::Result<()> {
+    let (name, address) = (hello.name.clone(), peer.ip().to_canonical().to_string());
+    let admitted = manager.borrow_mut().change(|it| it.admit(hello, caller.warrant, address));
+    let (link, mut messages) = match admitted {
+        Ok(admitted) => admitted,
+        Err(refusal) => return outgoing.send(&Reply::from(refusal)).await,
+    };
+    let silence = manager.borrow().members.longest_silence();
+    let write = async {
+        outgoing.send(&Reply::default()).await?;
+        loop {
+            let mut batch = Vec::new();
+            match timeout(silence / HEARTBEATS, messages.recv_many(&mut batch, 1000)).await {
+                Ok(0) => return Ok(()),
+                Ok(_) => {}
+                Err(_) => batch.push(ToMember::Heartbeat(())),
+            }
+            outgoing.send_all(&batch.into_iter().map(ToMember::sealed).collect::<Vec<_>>()).await?;
+        }
+    };
+    let ended: io::Result<()> = tokio::select! {
+        ended = write => ended,
+        ended = listen(manager, &mut incoming, (&name, link), silence) => ended,
+    };
+    let was_silent = ended.is_err_and(|cause| cause.kind() == io::ErrorKind::TimedOut);
+    manager.borrow_mut().disconnect(&name, link, was_silent);
+    Ok(())
+}
+
+async fn listen(
+    manager: &Shared,
+    incoming: &mut Incoming,
+    (name, link): (&str, u64),
+    silence: Duration,
+) -> io::Result<()> {
+    loop {
+        let FromMemberEnvelope { body } = timeout(silence, incoming.receive()).await??;
+        if let Some(FromMember::Printed(output)) = &body {
+            until_room_for(manager, output.attempt).await;
+        }
+        if let Some(message) = body {
+            manager
+                .borrow_mut()
+                .change(|it| it.hear(name, link, message))
+                .map_err(io::Error::other)?;
+        }
+    }
+}

@@ -1,0 +1,15 @@
+# The src/Makefile of the archive in which Rust's part is prebuilt. `pkg install` runs it.
+octave_bin := $(dir $(realpath $(firstword $(OCTAVE_CONFIG))))
+src := .
+out := objects
+rust := prebuilt
+includes := -isystem prebuilt
+
+all: $(out)/__parhive__.oct
+	@$(call place_in,../inst)
+
+include compile.mk
+
+$(out)/compat.h.gch: | fits
+fits:
+	@$(rust)/parhive --version || { echo "This archive does not fit this machine. Take the -src one."; false; }
