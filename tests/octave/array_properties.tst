@@ -174,6 +174,7 @@
 %!    "fft ifft", 1, 1, @() pick({of("finite")}, {flat("finite"), randi(50)}, {of("finite", [3 4 5]), [], randi(3)})
 %!    "fft2 ifft2", 1, 1, @() {of("finite", [randi([2 7]) randi([2 7])])}
 %!    "diff flip fliplr flipud transpose ctranspose", 1, 1, @() {flat("number")}
+%!    "diff", 1, 1, @() [{of("finite", [6 5]), randi(4)}, pick({}, {randi(2)})]
 %!    "permute ipermute", 1, 1, @with_order
 %!    "reshape", 1, 1, @reshaped
 %!    "squeeze vec", 1, 1, @() {of("any")}

@@ -18,6 +18,16 @@
 %! parfor (i = 1:2, 0), pids(i) = getpid (); endparfor
 %! assert (all (pids == getpid ()) && isempty (gcp ("NoCreate")));
 
+## What public programs ask and state before they begin.
+%!test
+%! mpiInit ();
+%! assert ({canUseParallelPool(), canUseGPU(), gpuDeviceCount("available")}, {true, false, 0});
+%! cluster = findResource ("scheduler", "configuration", "local");
+%! set (cluster, "configuration", "local");
+%! error_of (@() set (cluster, "configuration", "other"), "parhive:readOnly", "Profile");
+%! warning ("error", "parhive:cluster:unsupported", "local");
+%! error_of (@() set (cluster, "ClusterMatlabRoot", "/opt"), "parhive:cluster:unsupported", "no effect");
+
 %!test
 %! pool = parpool (2);
 %! assert ({class(pool), pool.Connected, pool.Busy, pool.IdleTimeout, pool.Cluster.Profile},

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::lab::Lab;
-use crate::sandbox::{Running, Sandbox, from_make};
+use crate::sandbox::Sandbox;
 use crate::user::{GATED, Guest, User, column, failure_of, result_of, until};
 
 fn credentials(sandbox: &Sandbox, home: &str) -> PathBuf {
@@ -118,10 +118,7 @@ fn garbage_and_silent_connections_hold_nobody_up() {
     let mut lab = Lab::new(&[]);
     lab.manager = None;
     // They are more than it could hold open.
-    let mut limited = lab.sandbox.command("prlimit");
-    limited.arg("--nofile=100").arg(from_make("PARHIVE_TEST_HOME").join("bin/parhive"));
-    let manager = Running::start(limited.args(["manager", "start", "--name", "Lab"]));
-    lab.manager.insert(manager).wait_for("listens at");
+    lab.start_manager_under(&["prlimit", "--nofile=100"], &[]);
     lab.start_node("n1", 1);
 
     let status = lab.json("manager status");
@@ -171,6 +168,8 @@ fn no_secret_is_in_a_log_a_task_or_a_file_that_others_can_read() {
         result_of(submit.args(["KEY=a user's secret", "env"]));
     }
     fs::remove_file(attached).unwrap();
+    let code = "c = parcluster(); c.JobStorageLocation = 'new'; wait(batch(c, @rand, 0, {}, 'EnvironmentVariables', 'KEY'));";
+    result_of(it.eval(code).env("KEY", "a user's secret"));
     said += &(it.run("logs 1 --cluster Lab") + &it.run("tokens --json"));
     for process in it.processes() {
         said += &fs::read_to_string(format!("/proc/{process}/cmdline")).unwrap_or_default();

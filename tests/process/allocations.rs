@@ -1,7 +1,7 @@
 //! Pools and communicating jobs on the nodes that a scheduler grants.
 
 use crate::batch::Batch;
-use crate::sandbox::{LOAD, Running, from_make};
+use crate::sandbox::{EXPLAIN_AFTER, LOAD, Running, from_make};
 use crate::user::{User, until};
 
 const NODES: &str = "spmd, node = getCurrentWorker().Node; total = gplus(1); end
@@ -107,11 +107,12 @@ fn a_communicating_job_runs_over_mpi_and_a_lost_node_ends_it() {
 fn a_pool_says_why_it_waits_and_why_it_has_closed() {
     let batch = Batch::start("Slurm");
     batch.profile("site", "SubmitArguments = '--hold'");
-    let mut octave = Running::start(&mut batch.octave(
+    let mut octave = batch.octave(
         "parpool('site', 2);
          try, parfor i = 1:2, fclose(fopen('begun', 'w')); pause(900); end
          catch e, disp(e.identifier), disp(e.message), end",
-    ));
+    );
+    let mut octave = Running::start(octave.env(EXPLAIN_AFTER, "0"));
     octave.wait_for("JobHeldUser");
     batch.shell("scontrol release 1");
     until("the loop has begun", || batch.sandbox.path("begun").exists());

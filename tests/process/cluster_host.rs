@@ -32,10 +32,14 @@ fn jobs_and_results_go_through_one_login() {
     let job = desk.submit("--cluster far", "hostname");
     desk.wait(format!("--cluster far {job}"));
     assert_eq!(desk.run(&format!("logs --cluster far {job}")), "head\n");
+    head.shell("printf '#!/bin/sh\necho parhive-storage-2; exec cat' > newer; chmod +x newer")
+        .succeed();
     desk.eval(
         "c = parcluster('far'); assert(fetchOutputs(c.Jobs(1)){1}{1}, 'head');
          c = parallel.cluster.LSF('ClusterHost', 'head', 'ClusterParhive', '~/nowhere/parhive');
          try, c.Jobs, catch e, end, assert(e.identifier, 'parhive:cluster:notInstalled');
+         c.ClusterParhive = '~/newer';
+         try, c.Jobs, catch e, end, assert(e.identifier, 'parhive:cluster:version');
          c.ClusterHost = 'away';
          try, c.Jobs, catch e, end, assert(e.identifier, 'parhive:cluster:unreachable');",
     );

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::lab::Lab;
 use crate::network::{Cluster, Network};
-use crate::sandbox::{Running, kill};
+use crate::sandbox::{EXPLAIN_AFTER, Running, kill};
 use crate::user::{User, column, until};
 
 /// A 40 MB broadcast, which is sent for three loops.
@@ -179,7 +179,8 @@ fn a_silent_clients_workers_are_freed_and_it_learns_why() {
 fn a_pool_that_must_wait_says_why_and_then_opens() {
     let lab = Lab::new(&[1]);
     let first = open_pool(&lab);
-    let mut second = Running::start(&mut lab.sandbox.eval("disp(parpool('Lab').NumWorkers)"));
+    let mut second = lab.sandbox.eval("disp(parpool('Lab').NumWorkers)");
+    let mut second = Running::start(second.env(EXPLAIN_AFTER, "0"));
     second.wait_for("Job 2 is queued: the only worker is held by pool job 1");
     lab.run("cancel 1");
     assert!(second.succeed().ends_with("\n1\n"));

@@ -1,7 +1,6 @@
 //! Jobs on the local cluster, which has no service.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::os::unix::process::CommandExt;
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -9,8 +8,6 @@ use serde_json::json;
 
 use crate::sandbox::{Running, Sandbox, kill};
 use crate::user::{GATED, User, column, failure_of, result_of};
-
-const STORAGE: &str = "state/jobs/local";
 
 /// With a cluster of one worker, on any machine.
 fn submit_to_one_worker(sandbox: &Sandbox, options: &str, script: &str) {
@@ -82,30 +79,4 @@ fn a_killed_runner_fails_its_job_and_keeps_what_has_finished() {
     assert_eq!([&job["tasks"]["succeeded"], &job["tasks"]["failed"]], [1, 2]);
     assert_eq!(sandbox.run("logs 1.1"), "kept\n");
     submit_to_one_worker(&sandbox, "--wait", "true");
-}
-
-#[test]
-fn a_damaged_job_hides_no_other_and_can_be_deleted() {
-    let sandbox = Sandbox::new();
-    (1..=5).for_each(|job| assert_eq!(sandbox.submit("--wait", "echo whole"), job));
-    sandbox.write(&format!("{STORAGE}/Job1/changes/1"), "");
-    sandbox.write(&format!("{STORAGE}/Job2/events"), [0xff; 100]);
-    let tasks = sandbox.path(&format!("{STORAGE}/Job3/changes/2"));
-    let mut bytes = fs::read(&tasks).unwrap();
-    *bytes.last_mut().unwrap() ^= 1;
-    fs::write(&tasks, bytes).unwrap();
-    fs::remove_file(sandbox.path(&format!("{STORAGE}/Job4/changes/2"))).unwrap();
-    sandbox.write(&format!("{STORAGE}/Job6"), "a stray file");
-    sandbox.write(&format!("{STORAGE}/Jobs.txt"), "another");
-
-    assert_eq!(column(&sandbox.json("jobs"), "id"), json!([5]));
-    let listing = sandbox.start("jobs").succeed();
-    for job in 1..=4 {
-        assert!(listing.contains(&format!("Job{job}/")), "{listing}");
-        sandbox.fail(&format!("wait --timeout 0 {job}"), "store:damaged");
-        sandbox.run(&format!("delete {job}"));
-    }
-    assert!(!sandbox.start("jobs").succeed().contains("warning"));
-    assert_eq!(sandbox.run("logs 5"), "whole\n");
-    assert_eq!(sandbox.submit("--wait", "true"), 7);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::sandbox::{Running, Sandbox};
+use crate::sandbox::{Running, Sandbox, from_make};
 
 pub struct Lab {
     pub nodes: BTreeMap<String, Running>,
@@ -23,7 +23,13 @@ impl Lab {
     }
 
     pub fn start_manager(&mut self, options: &[&str]) {
-        let mut command = self.sandbox.parhive();
+        self.start_manager_under(&[], options);
+    }
+
+    /// Behind a `wrapper` such as `prlimit`.
+    pub fn start_manager_under(&mut self, wrapper: &[&str], options: &[&str]) {
+        let mut command = self.sandbox.command("env");
+        command.args(wrapper).arg(from_make("PARHIVE_TEST_HOME").join("bin/parhive"));
         command
             .args(["manager", "start", "--name", "Lab", "--listen", "127.0.0.1:0"])
             .args(options);

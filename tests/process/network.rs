@@ -9,7 +9,9 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use crate::sandbox::{LOAD, Running, Sandbox, from_make, kill, output_of, repository};
+use crate::sandbox::{
+    LOAD, Running, Sandbox, all_processes, from_make, kill, output_of, repository,
+};
 use crate::user::User;
 
 const HOME: &str = "/tmp/ada";
@@ -144,6 +146,32 @@ impl Machine<'_> {
         let words =
             ["ip", "link", "set", "dev", self.name, "type", "bridge_slave", "isolated", "on"];
         output_of(self.network.root().args(words));
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// By the ids that the test can use. Its sshd is left out.
+    pub fn processes(&self) -> Vec<u32> {
+        let space = |id: u32| fs::read_link(format!("/proc/{id}/ns/pid")).ok();
+        let is_alive = |id: u32| fs::read_link(format!("/proc/{id}/exe")).is_ok();
+        let own = space(self.first_process);
+        let mut found = all_processes();
+        found.retain(|&id| id != self.first_process && space(id) == own && is_alive(id));
+        found
+    }
+
+    /// With the rights of the machine's admin.
+    #[track_caller]
+    pub fn as_root(&self, script: &str) -> String {
+        let mut command = self.network.root();
+        command.args(["nsenter", "--net", "--mount", "--pid", "--target"]);
+        output_of(command.arg(self.first_process.to_string()).args(["sh", "-ec", script]))
+    }
+
+    pub fn address(&self) -> String {
+        address(self.network.names.iter().position(|it| *it == self.name).unwrap())
     }
 
     /// Plugs or pulls its cable.

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::lab::Lab;
-use crate::sandbox::{Running, Sandbox, output_of, repository};
+use crate::sandbox::{EXPLAIN_AFTER, Running, Sandbox, output_of, repository};
 use crate::user::{GATED, User, column, until};
 
 fn holds(scenario: &str, workers: &[u32]) {
@@ -114,7 +114,7 @@ fn a_wait_and_a_pool_name_the_idle_pool_in_their_way_once() {
     );
     holder.wait_for("open");
     let mut waiters = ["wait(batch(parcluster('Lab'), @rand, 1, {}));", "parpool('Lab', 1);"]
-        .map(|code| Running::start(&mut lab.sandbox.eval(code)));
+        .map(|code| Running::start(lab.sandbox.eval(code).env_remove(EXPLAIN_AFTER)));
     for waiter in &mut waiters {
         waiter.wait_for("is queued: the only worker is held by pool job 1 (owner ada, idle for ");
         waiter

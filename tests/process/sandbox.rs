@@ -11,8 +11,12 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
 
 const PATIENCE: Duration = Duration::from_secs(600);
 const MEMORY_LIMIT: u64 = 16 << 30;
+const SANITIZER_LOG: &str = "sanitizer";
 pub const LOAD: &str = "pkg load parhive; warning('error', 'parhive:parfor:serial'); \
                         warning('off', 'parhive:pool:oversubscribed');";
+
+/// Set in each command, or a busy machine would add remarks to the output that tests compare.
+pub const EXPLAIN_AFTER: &str = "PARHIVE_EXPLAIN_AFTER";
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -31,6 +35,17 @@ pub fn comes_true(within: Duration, mut condition: impl FnMut() -> bool) -> bool
         std::thread::sleep(Duration::from_millis(10));
     }
     true
+}
+
+pub fn all_processes() -> Vec<u32> {
+    let all = fs::read_dir("/proc").unwrap();
+    all.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Its words, with spaces between them.
+pub fn command_line(pid: u32) -> String {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&line).replace('\0', " ")
 }
 
 pub fn kill(pid: u32, signal: Signal) {
@@ -70,9 +85,21 @@ impl Sandbox {
             .env("PARHIVE_HOME", self.path("state"))
             .env("PARHIVE_SITE", self.path("site"))
             .env("PARHIVE_DISCOVERY", "off")
+            .env(EXPLAIN_AFTER, PATIENCE.as_secs().to_string())
             .env("PARHIVE_TEST_MARK", self.0.path())
             .env("TMPDIR", self.0.path())
             .stdin(Stdio::null());
+        if let Some(sanitizer) = std::env::var_os("PARHIVE_TEST_PRELOAD") {
+            // It reserves terabytes, so it keeps the limit itself. A worker's end is no error, so a
+            // report must outlast it.
+            let options = format!(
+                "detect_leaks=0:allocator_may_return_null=1:hard_rss_limit_mb={}:log_path={}",
+                MEMORY_LIMIT >> 20,
+                self.path(SANITIZER_LOG).display()
+            );
+            command.env("LD_PRELOAD", sanitizer).env("ASAN_OPTIONS", options);
+            return command;
+        }
         let limit = Rlimit { current: Some(MEMORY_LIMIT), maximum: Some(MEMORY_LIMIT) };
         // SAFETY: the closure makes one system call.
         unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Data, limit)?)) };
@@ -104,8 +131,7 @@ impl Sandbox {
     /// The living processes that this sandbox's commands started.
     pub fn processes(&self) -> Vec<u32> {
         let mark = format!("PARHIVE_TEST_MARK={}\0", self.0.path().display());
-        let all = fs::read_dir("/proc").unwrap();
-        let pids = all.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        let pids = all_processes().into_iter();
         let environment = |pid: &u32| fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
         pids.filter(|pid| String::from_utf8_lossy(&environment(pid)).contains(&mark)).collect()
     }
@@ -117,6 +143,12 @@ impl Drop for Sandbox {
         let left = self.processes();
         left.iter().for_each(|&pid| kill(pid, Signal::KILL));
         assert!(all_gone || std::thread::panicking(), "processes {left:?} were left running");
+        let files = fs::read_dir(self.0.path()).unwrap().flatten();
+        for log in files.filter(|it| it.file_name().to_string_lossy().starts_with(SANITIZER_LOG)) {
+            let report = fs::read_to_string(log.path()).unwrap();
+            println!("{report}");
+            assert!(!report.contains("ERROR") || std::thread::panicking());
+        }
     }
 }
 

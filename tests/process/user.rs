@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::lab::Lab;
-use crate::sandbox::{Running, Sandbox, comes_true, kill};
+use crate::sandbox::{Running, Sandbox, comes_true, command_line, kill};
 
 /// A task that notes each of its runs in the file `runs`, and lasts until there is a file `go`.
 pub const GATED: &str = r#"echo "$PARHIVE_JOB_ID.$PARHIVE_TASK_ID $PARHIVE_NODE" >> runs
@@ -111,10 +111,7 @@ pub trait User {
         // For a moment, a fork looks like its parent.
         until(&format!("one process is '{words}'"), || {
             found = self.sandbox().processes();
-            found.retain(|id| {
-                let line = fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap_or_default();
-                line.replace('\0', " ").contains(words)
-            });
+            found.retain(|&id| command_line(id).contains(words));
             found.len() == 1
         });
         found[0]

@@ -1,0 +1,54 @@
+## Whatever bytes the decoder gets, it gives an error or a value that Octave can use.
+
+%!error id=parhive:value:version __parhive__ ("decode", ["\002" __parhive__("encode", 1)(2:end)])
+
+%!test
+%! bytes = __parhive__ ("encode", {1, "text", speye(2), struct("a", {1, 2})});
+%! for length = 1:numel (bytes) - 1
+%!   error_of (@() __parhive__ ("decode", bytes(1:length)), "parhive:value:damaged", "damaged");
+%! endfor
+
+## Each of these nested cells claims all that is left, which would take 16 GB.
+%!test
+%! header = ["C" typecast(int64([2 1 1e6]), "char")];
+%! error_of (@() __parhive__ ("decode", ["\001" repmat(header, 1, 2000) repmat("u", 1, 1e6)]),
+%!           "parhive:value:damaged", "damaged");
+
+%!test
+%! factor = max (1, str2double (getenv ("PARHIVE_FUZZ")));
+%! rand ("state", factor);
+%! shared = magic (7);
+%! values = {pi, 1:5, int8([1 2; 3 4]), single(2i), [true false], "text", ones(2, 0, 3), eye(2, 3), ...
+%!   eye(3)(:, [2 3 1]), sparse([1 0 2; 0 3 0]), sparse([0 2i]), sparse([true false]), {1, {"x", {}}}, ...
+%!   struct("b", {1, 2}, "a", "x"), struct("a", {}), struct(), {shared, shared}, containers.Map("a", 1)};
+%! originals = cellfun (@(value) __parhive__ ("encode", value), values, "UniformOutput", false);
+%! awkward = int64 ([0 1 2 3 -1 2^31 2^32 2^61 2^62 intmax("int64")]);
+%! pick = @(n) ceil (n * rand ());
+%! warning ("off", "all", "local");
+%! decoded = 0;
+%! for trial = 1:5000 * factor
+%!   bytes = originals{pick(numel (originals))};
+%!   for edit = 1:pick (2)
+%!     place = 1 + pick (numel (bytes) - 1);
+%!     small = strfind (bytes, char (zeros (1, 7))) - 1;
+%!     switch (pick (4))
+%!       case 1
+%!         bytes(place) = pick (256) - 1;
+%!       case 2
+%!         bytes = [bytes(1:place), originals{pick(numel (originals))}(2:end)];
+%!       otherwise
+%!         if (~isempty (small))
+%!           bytes(small(pick (numel (small))) + (0:7)) = typecast (awkward(pick (10)), "char");
+%!         endif
+%!     endswitch
+%!   endfor
+%!   try
+%!     value = __parhive__ ("decode", bytes);
+%!     decoded++;
+%!     again = __parhive__ ("decode", __parhive__ ("encode", value));
+%!     if (all (size (value) < 1000) && ~isobject (value))
+%!       isequal (value, again);
+%!     endif
+%!   end_try_catch
+%! endfor
+%! assert (decoded > 500 * factor);
