@@ -2,7 +2,7 @@
 % @deftypefn  {} {@var{job} =} createJob (@var{cluster})
 % @deftypefnx {} {@var{job} =} createJob ()
 % @deftypefnx {} {@var{job} =} createJob (@dots{}, @var{name}, @var{value}, @dots{})
-% Create a pending job on a cluster, or on this machine.  It is stored until you delete it.
+% Create a pending job on a cluster, or on that of the default profile.  It is stored until you delete it.
 %
 % @qcode{"Profile"} may name the cluster.  These properties can be given here, or set later:
 %

@@ -30,10 +30,8 @@ void ClientLoop::run(const ffi::Terms &terms) {
 
   const rust::Box<ffi::Pool> pool = terms.pool(iterations.count);
   throw_deferred();
-  if (pool->state() == ffi::PoolState::Absent)
-    throw Refusal{"no pool is open, and the AutoCreate setting is off. Open one with parpool."};
-  if (pool->state() == ffi::PoolState::Busy)
-    throw Refusal{"the pool is busy with the loop that called it. Make this one a 'for' loop."};
+  if (const rust::Str refusal = pool->refusal(); !refusal.empty())
+    throw Refusal{std::string(refusal)};
 
   const ffi::LoopLabel label{rust::String::lossy(site.name()), iterations.value_of(0),
                              iterations.step, iterations.count};

@@ -337,12 +337,6 @@ mod bridge {
         payload: Box<View>,
     }
 
-    enum PoolState {
-        Absent,
-        Idle,
-        Busy,
-    }
-
     extern "Rust" {
         type Terms;
         /// From what follows the range, if anything does.
@@ -355,7 +349,8 @@ mod bridge {
         fn pool(self: &Terms, iterations: u64) -> Result<Box<Pool>>;
 
         type Pool;
-        fn state(self: &Pool) -> PoolState;
+        /// Why it cannot take a loop now; empty if it can.
+        fn refusal(self: &Pool) -> &'static str;
         fn start_loop(
             self: &Pool,
             terms: &Terms,

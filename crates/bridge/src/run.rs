@@ -10,7 +10,7 @@ use parhive_core::{Error, Result};
 use parhive_parfor::schedule::Chunk;
 
 use crate::api::{import, with_session};
-use crate::ffi::{self, PoolState, StepKind};
+use crate::ffi::{self, StepKind};
 use crate::host::Encoding;
 use crate::payload::View;
 use crate::plan::Plan;
@@ -62,11 +62,13 @@ fn open(pool: Option<Arc<pool::Pool>>) -> Result<Arc<pool::Pool>> {
 }
 
 impl Pool {
-    pub fn state(&self) -> PoolState {
+    pub fn refusal(&self) -> &'static str {
         match &self.pool {
-            None => PoolState::Absent,
-            Some(pool) if pool.has_loop() => PoolState::Busy,
-            Some(_) => PoolState::Idle,
+            None => parhive_client::NO_POOL_OPENS,
+            Some(pool) if pool.has_loop() => {
+                "the pool is busy with the loop that called it. Make this one a 'for' loop."
+            }
+            Some(_) => "",
         }
     }
 

@@ -30,3 +30,4 @@ pub mod toolbox_answers;
 pub use host::{Host, Installation};
 use parhive_core::lock;
 pub use session::Session;
+pub use settings::NO_POOL_OPENS;

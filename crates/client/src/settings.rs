@@ -10,6 +10,9 @@ use crate::toml_file;
 const NAMES: [&str; 5] =
     ["AnswerAsToolbox", "AutoCreate", "IdleTimeout", "PoolSize", "ProgressBar"];
 
+pub const NO_POOL_OPENS: &str =
+    "no pool is open, and the AutoCreate setting is off. Open one with parpool.";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub answers_as_toolbox: bool,

@@ -104,7 +104,7 @@ impl Terms {
                 () if is_worker() => {
                     "this task has no pool. Give it one with batch (..., 'Pool', n)."
                 }
-                () => "no pool is open, and the AutoCreate setting is off. Open one with parpool.",
+                () => crate::NO_POOL_OPENS,
             };
             return match least {
                 2.. => fail!("spmd:tooFewWorkers", "spmd needs {least} workers, and {why}"),

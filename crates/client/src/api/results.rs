@@ -13,11 +13,11 @@ use crate::cluster::With;
 use crate::interpreter::octave;
 use crate::tables;
 
-fn tasks_of(home: &Home, Target { job, task }: Target) -> Result<Vec<TaskStatus>> {
+fn tasks_of(home: &Home, Target { job, task }: Target, kind: JobKind) -> Result<Vec<TaskStatus>> {
     match task {
         Some(task) => Ok(vec![home.cluster.task(job, task, With::Results)?]),
         // The others are its pool.
-        None if home.cluster.job(job)?.progress.kind() == JobKind::BatchPool => {
+        None if kind == JobKind::BatchPool => {
             Ok(vec![home.cluster.task(job, LEAD_TASK, With::Results)?])
         }
         None => home.cluster.tasks(job, With::Results).collect(),
@@ -64,7 +64,7 @@ pub fn fetch_outputs(array: &Value) -> Result<Value> {
             let (state, progress) = (job.progress.state().name(), tables::progress(&job.counts));
             return Err(unfinished(format!("job {} is {state} ({progress})", target.job)));
         }
-        let tasks = tasks_of(&home, target)?;
+        let tasks = tasks_of(&home, target, job.progress.kind())?;
         if let Some(task) = tasks.iter().find(|task| task.progress.state() != State::Finished) {
             return Err(unfinished(format!(
                 "task {} is {}",
@@ -84,7 +84,7 @@ pub fn fetch_outputs(array: &Value) -> Result<Value> {
 pub fn all_outputs(array: &Value) -> Result<Value> {
     let mut rows = Vec::new();
     for (home, target) in targets("getAllOutputArguments", array)? {
-        let tasks = tasks_of(&home, target)?;
+        let tasks = tasks_of(&home, target, home.cluster.job(target.job)?.progress.kind())?;
         let failed = tasks.iter().filter(|task| task.progress.error.is_some()).count();
         let unfinished = tasks.iter().filter(|task| !task.progress.state().is_over()).count();
         if failed + unfinished > 0 {
