@@ -100,7 +100,5 @@ build/include/%.h: $(target)/cxxbridge/%.h
 	@cmp -s $< $@ || cp $< $@
 .PRECIOUS: build/include/%.h
 
-# As one file, since Octave's headers take nearly all the time.
-tidy: $(headers)
-	@printf '#include "%s" // NOLINT(bugprone-suspicious-include)\n' $(sources) > build/all.cc
-	clang-tidy --quiet build/all.cc -- $(flags) -I .
+tidy: $(out)/all.cc $(headers)
+	clang-tidy --quiet $< -- $(flags)

@@ -10,6 +10,6 @@ all: $(out)/__parhive__.oct
 
 include compile.mk
 
-$(out)/compat.h.gch: | fits
+$(out)/all.cc: | fits
 fits:
 	@$(rust)/parhive --version || { echo "This archive does not fit this machine. Take the -src one."; false; }

@@ -9,13 +9,12 @@ export OCTAVE_HOME := $(realpath $(octave_bin)..)
 arch = $(call config,CANONICAL_HOST_TYPE)-$(call config,API_VERSION)
 config = $(shell '$(octave_bin)octave-config' -p $(1))
 sources := $(wildcard $(src)/*.cc)
-objects := $(sources:$(src)/%.cc=$(out)/%.o)
 binaries := $(out)/__parhive__.oct $(rust)/parhive
 # The parhive command goes by the name that it is called by.
 classic := mdce mjs startjobmanager stopjobmanager startworker stopworker nodestatus admincenter
 
 # mkoctfile may name a compiler that is not installed, so only its flags are used.
-flags := -std=c++17 -fPIC -pthread -Wall -Wextra $(includes) \
+flags := -std=c++17 -fPIC -pthread -Wall -Wextra -I . $(includes) \
 	$(patsubst -I%,-isystem %,$(shell OCTAVE_HOME='$(OCTAVE_HOME)' '$(octave_bin)mkoctfile' -p INCFLAGS))
 
 # Puts the binaries in a package's inst folder. `pkg load` puts bin on the path of Octave's `system`.
@@ -24,17 +23,18 @@ place_in = mkdir -p $(1)/$(arch)/bin && cp $(binaries) $(1)/$(arch) && cd $(1)/$
 
 .DELETE_ON_ERROR:
 
-$(out)/__parhive__.oct: $(objects) $(rust)/libparhive_bridge.a
+$(out)/__parhive__.oct: $(out)/all.o $(rust)/libparhive_bridge.a
 	@echo "Linking $@"
 	@$(CXX) -shared $(LDFLAGS) -Wl,--gc-sections,--exclude-libs,ALL,--strip-debug $^ -ldl -o $@
 
-$(out)/%.o: $(src)/%.cc $(out)/compat.h.gch $(headers)
-	@echo "Compiling $<"
-	@$(CXX) $(flags) $(CXXFLAGS) -I $(out) -I $(src) -include compat.h -MMD -c $< -o $@
+# GCC takes included sources for headers, and would warn of their anonymous namespaces.
+$(out)/all.o: $(out)/all.cc $(headers)
+	@echo "Compiling $(src)/*.cc, which takes a minute or two"
+	@$(CXX) $(flags) -Wno-subobject-linkage $(CXXFLAGS) -MMD -MP -c $< -o $@
 
-# Octave's headers take most of the time, so they are compiled once.
-$(out)/compat.h.gch: $(src)/compat.h
+# As one file they compile in a fifth of the time, since Octave's headers take most of it.
+$(out)/all.cc: $(sources) $(src)/.
 	@mkdir -p $(out)
-	@$(CXX) $(flags) $(CXXFLAGS) -x c++-header $< -o $@
+	@printf '#include "%s" // NOLINT(bugprone-suspicious-include)\n' $(sources) > $@
 
--include $(objects:.o=.d)
+-include $(out)/all.d

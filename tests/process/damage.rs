@@ -124,6 +124,8 @@ fn a_damaged_row_of_the_journal_fails_only_its_job() {
             "{output}"
         );
     }
+    let fetch = "for j = parcluster('Lab').Jobs(1:4)', try, fetchOutputs(j); catch e, disp(e.identifier); end, end";
+    assert_eq!(output_of(&mut lab.sandbox.eval(fetch)), "parhive:store:damaged\n".repeat(4));
     assert_eq!([lab.run("logs 5.2"), lab.run("logs 6.1")], ["whole\n"; 2]);
     assert_eq!(column(&lab.json("jobs"), "id"), json!([1, 2, 3, 4, 5, 6]));
     lab.run("delete 1 2 3 4 5");

@@ -40,6 +40,7 @@ pub fn wait(cluster: &Cluster, target: Target, deadline: Option<Instant>) -> Res
         ProgressStyle::with_template("{bar:30} {msg}").unwrap_or(ProgressStyle::default_bar());
     let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
     let has_finished = cluster.wait((target, State::Finished), deadline, REDRAW, |status| {
+        status.check_whole()?;
         let has_changed = std::mem::replace(&mut counts, status.counts) != counts;
         let line = format!(
             "Job {job} is {}: {}",

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 pub const TASKS: usize = 12;
 
 /// A fault may end a piece of work with one of these, and with nothing else.
-const CAUSES: [&str; 6] = [
+const CAUSES: [&str; 7] = [
     "manager:unreachable",
     "store:diskFull",
     "pool:lost",
+    // While one of the two nodes is away.
+    "pool:tooLarge",
     "pool:workerDied",
     "spmd:workerDied",
     "spmd:linkLost",

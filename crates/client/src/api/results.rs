@@ -60,6 +60,7 @@ pub fn fetch_outputs(array: &Value) -> Result<Value> {
             )
         };
         let job = home.cluster.job(target.job)?;
+        job.check_whole()?;
         if target.task.is_none() && !job.progress.state().is_over() {
             let (state, progress) = (job.progress.state().name(), tables::progress(&job.counts));
             return Err(unfinished(format!("job {} is {state} ({progress})", target.job)));
@@ -84,7 +85,9 @@ pub fn fetch_outputs(array: &Value) -> Result<Value> {
 pub fn all_outputs(array: &Value) -> Result<Value> {
     let mut rows = Vec::new();
     for (home, target) in targets("getAllOutputArguments", array)? {
-        let tasks = tasks_of(&home, target, home.cluster.job(target.job)?.progress.kind())?;
+        let job = home.cluster.job(target.job)?;
+        job.check_whole()?;
+        let tasks = tasks_of(&home, target, job.progress.kind())?;
         let failed = tasks.iter().filter(|task| task.progress.error.is_some()).count();
         let unfinished = tasks.iter().filter(|task| !task.progress.state().is_over()).count();
         if failed + unfinished > 0 {

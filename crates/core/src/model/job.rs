@@ -225,6 +225,12 @@ impl JobStatus {
         (!obstacle.is_empty()).then(|| format!("Job {} {opening}: {obstacle}", it.id))
     }
 
+    /// Fails if the job has failed and no task says why, as when its record is damaged.
+    pub fn check_whole(&self) -> Result<()> {
+        let is_lost = self.progress.state() == State::Failed && self.counts.failed == 0;
+        self.progress.error.clone().filter(|_| is_lost).map_or(Ok(()), Err)
+    }
+
     pub fn name(&self) -> String {
         match self.spec.name.as_str() {
             "" => format!("Job{}", self.progress.id),
