@@ -154,7 +154,8 @@ impl Scheduler {
             .map_or(site.storage.clone(), as_bytes);
         let place = Place::Scheduler { host: site.cluster_host.clone(), storage };
         let (installation, host) = (octave.installation.clone(), octave.host);
-        let known = lock(&self.jobs).take().filter(|(its, _)| **its == place);
+        // A login depends on more properties than the place, so it is looked up each time.
+        let known = lock(&self.jobs).take().filter(|(its, _)| **its == place && here.is_some());
         let (place, cluster) = match known {
             Some(known) => known,
             None if let Some(folder) = here => {
