@@ -45,6 +45,8 @@ else
 		$(cargo_test) --test process -- $(slow) --test-threads 10 $(waiting) && exit $$first
 endif
 
+# `pkg install` loads the package, so one that is built with a sanitizer needs its library.
+$(out)/home/installed: sandbox += $(PARHIVE_TEST_PRELOAD:%=LD_PRELOAD=% ASAN_OPTIONS=detect_leaks=0)
 $(out)/home/installed: $(archive) $(units:%=systemd/%)
 	@rm -rf $(@D) && mkdir -p $(@D)
 	@$(sandbox) $(MAKE) -s -f octave/build.mk install BINDIR="$$PWD/$(@D)/bin" UNITDIR=$(@D)/units

@@ -121,6 +121,10 @@ public:
   }
 
   void print(std::ostream &out, bool as_code) override {
+    if (!is_interpreter_thread()) {
+      out << not_shown_here;
+      return;
+    }
     const ffi::ArrayDisplay shown = entering([&] { return ffi::describe_array(keep(self())); });
     if (!shown.line.empty())
       out << "  " << std::string(shown.line) << (shown.values != 0 ? ":\n\n" : "\n");

@@ -5,12 +5,14 @@
 
 #include <exception>
 #include <iostream>
+#include <thread>
 #include <utility>
 
 namespace parhive {
 namespace {
 
 std::exception_ptr deferred;
+const std::thread::id loading_thread = std::this_thread::get_id();
 
 octave_value variable(rust::Str name) { return evaluator().varval(std::string(name)); }
 
@@ -45,6 +47,8 @@ void throw_deferred() {
   if (deferred)
     std::rethrow_exception(std::exchange(deferred, nullptr));
 }
+
+bool is_interpreter_thread() { return std::this_thread::get_id() == loading_thread; }
 
 void throw_as_octave_error(const rust::Error &failure) {
   const std::string text = failure.what();

@@ -40,6 +40,10 @@ template <class Result, class Work> Result deferring(Result otherwise, Work work
 void throw_deferred();
 [[noreturn]] void throw_as_octave_error(const rust::Error &failure);
 
+// The GUI prints and frees values on a thread of its own, while the interpreter goes on.
+bool is_interpreter_thread();
+constexpr const char *not_shown_here = "  To see this, type its name in the Command Window.\n";
+
 // Every way in from Octave goes through here, so that Octave sees only its own exceptions.
 template <class Work> auto entering(Work work) {
   try {

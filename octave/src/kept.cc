@@ -23,7 +23,7 @@ octave_value take_kept(std::uint64_t number) { return std::move(values.extract(n
 void drop_unwanted() {
   // A value may hold objects that hold values, and so on along a chain of any length.
   static bool is_dropping = false;
-  if (is_dropping)
+  if (!is_interpreter_thread() || is_dropping)
     return;
   const octave::unwind_protect_var<bool> dropping(is_dropping, true);
   for (auto numbers = ffi::take_unwanted(); !numbers.empty(); numbers = ffi::take_unwanted())

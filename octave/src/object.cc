@@ -106,7 +106,10 @@ public:
   }
 
   void print(std::ostream &out, bool) override {
-    out << entering([&] { return call_public("describe", ovl(self())); })(0).string_value();
+    if (is_interpreter_thread())
+      out << entering([&] { return call_public("describe", ovl(self())); })(0).string_value();
+    else
+      out << not_shown_here;
   }
 
   using octave_base_value::subsref;

@@ -81,12 +81,26 @@ fn a_killed_client_leaves_no_worker_and_no_command() {
     assert!(comes_true(Duration::from_secs(5), || sandbox.processes().is_empty()));
 }
 
+fn compile_fixture(sandbox: &Sandbox, name: &str) {
+    let mut compile = sandbox.command(from_make("OCTAVE").with_file_name("mkoctfile"));
+    let source = repository().join("tests/fixtures").join(name);
+    output_of(compile.envs([("CXX", "g++"), ("CXXLD", "g++"), ("CXXFLAGS", "-O0")]).arg(source));
+}
+
+#[test]
+fn the_thread_of_the_gui_neither_asks_nor_fails() {
+    let sandbox = Sandbox::new();
+    compile_fixture(&sandbox, "print_aside.cc");
+    let code = "pool = parpool(1); array = distributed(1:3); delete(pool);
+                disp([print_aside(parcluster()) print_aside(array)])";
+    let output = output_of(&mut sandbox.eval(code));
+    assert_eq!(output.matches("type its name in the Command Window").count(), 2, "{output}");
+}
+
 #[test]
 fn a_failed_takeover_warns_and_leaves_octave_untouched() {
     let sandbox = Sandbox::new();
-    let mut compile = sandbox.command(from_make("OCTAVE").with_file_name("mkoctfile"));
-    let source = repository().join("tests/fixtures/rival.cc");
-    output_of(compile.envs([("CXX", "g++"), ("CXXLD", "g++"), ("CXXFLAGS", "-O0")]).arg(source));
+    compile_fixture(&sandbox, "rival.cc");
     let code = format!(
         "rival(); pkg load parhive; [~, id] = lastwarn(); disp(id); {WHERE}
          eval('parfor (k = 1:2), end', 'disp unparsed');"

@@ -1,12 +1,11 @@
 // Holds answers against openapi.yaml. Here, unlike in a client, a field that it does not describe is an error.
 
 import { appendFileSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import Ajv from "ajv/dist/2020.js";
 import { parse } from "yaml";
 
 const description = parse(readFileSync(new URL("../openapi.yaml", import.meta.url), "utf8"));
-export const SUCCESSES = join(import.meta.dirname, "../../build/browser/successes");
+export const SUCCESSES = new URL("../../build/browser/successes", import.meta.url);
 
 function closed(schema, isPart = false) {
   if (schema.$ref) return closed(description.components.schemas[schema.$ref.split("/").pop()], isPart);
