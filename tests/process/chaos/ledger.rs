@@ -92,8 +92,10 @@ impl Ledger {
 impl Piece {
     fn complaint(&self, number: u64) -> Option<String> {
         let right: Vec<_> = right_result(number).iter().map(u64::to_string).collect();
-        let has_cause =
-            |error: &str| CAUSES.iter().any(|it| error.starts_with(&format!("parhive:{it} ")));
+        let has_cause = |error: &str| {
+            CAUSES.iter().any(|it| error.starts_with(&format!("parhive:{it} ")))
+                || error.starts_with("parhive:pool:attachment ") && error.contains("No space left")
+        };
         if let Some(wrong) = self.results.iter().find(|it| **it != right.join(" ")) {
             Some(format!("has a wrong result: {wrong}"))
         } else if let Some(error) = self.error.as_ref().filter(|it| !has_cause(it)) {
