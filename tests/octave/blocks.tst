@@ -122,6 +122,7 @@
 
 %!error <'return' at line> spmd, return; endspmd
 %!error <'break' at line> for k = 1:2, spmd, break; endspmd, endfor
+%!error <another spmd block> spmd, spmd, x = 1; endspmd, endspmd
 %!error id=parhive:spmd:illegal spmd, global g; endspmd
 %!error <'eval' at line> spmd, eval ("x = 1;"); endspmd
 %!error <'held'.*Composite> held = {Composite()}; spmd, numel (held); endspmd
@@ -176,6 +177,19 @@
 %! assert (queue.QueueLength, 0);
 %! clear copy;
 %! assert ({poll(queue, 60), poll(queue, 60)}, {"freed", "freed"});
+
+## A constant that is made from a Composite holds each worker's own value, for as long as it exists.
+%!test
+%! queue = parallel.pool.PollableDataQueue ();
+%! spmd, own = {getpid(), onCleanup(@() send (queue, "freed"))}; endspmd
+%! constant = parallel.pool.Constant (own);
+%! clear own;
+%! parfor k = 1:40, is_own(k) = constant.Value{1} == getpid (); endparfor
+%! assert (all (is_own) && queue.QueueLength == 0);
+%! error_of (@() constant.Value, "parhive:constant:notHere", "Composite");
+%! delete (constant);
+%! assert (arrayfun (@(~) strcmp (poll (queue, 60), "freed"), 1:8));
+%!error <each of the pool's 8> spmd (3), few = 1; endspmd, parallel.pool.Constant (few);
 
 ## A block takes its turn after futures, and leaves the other workers to them.
 %!test

@@ -59,7 +59,8 @@ const TAKE_ANY_VALUE: [&str; 2] = ["JobData", "UserData"];
 
 /// Whether the function passes its arguments on, so that only their outline need be read.
 pub fn takes_data(function: &str) -> bool {
-    matches!(function, "parfeval" | "parfevalOnAll" | "send" | "Constant" | "draw" | "withEntry")
+    matches!(function, "parfeval" | "parfevalOnAll" | "send" | "draw" | "withEntry")
+        || matches!(function, "Constant" | "settle")
         || messages::FUNCTIONS.contains(&function)
 }
 
@@ -105,6 +106,7 @@ fn serve_pool(function: &str, arguments: &[Value], outputs: usize) -> Option<Res
             Queue::new(function != "DataQueue").map(Value::from)
         }
         ("Constant", _) => constant::constant(arguments),
+        ("settle", [it, _]) => constant::settle(it),
         _ if function.starts_with("codistributor") => codistributor::call(function, arguments),
         ("Composite", _) => composite::create(arguments),
         ("entries", [it]) => {

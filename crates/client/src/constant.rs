@@ -73,7 +73,7 @@ pub fn release_all() {
 }
 
 impl Constant {
-    /// From the first `count` arguments of the current call.
+    /// From the first `count` arguments of the current call. With none, it is for [`Self::settle`].
     pub fn new(count: usize) -> Result<Arc<Self>> {
         let (host, picks) = (octave()?.host, Vec::from_iter((0..count).map(Pick::whole)));
         let (payload, mentions) = host.pack(Source::Cell(&picks), true)?;
@@ -136,6 +136,11 @@ impl Constant {
             fail!("value:damaged", "a constant's data is damaged. Make the constant again.");
         };
         let value = match outline.first() {
+            None => fail!(
+                "constant:notHere",
+                "this constant was made from a Composite, so only the workers that had its values \
+                 can read it. After a worker's death, or for a new pool, make both again."
+            ),
             Some(Value::Function(_)) => {
                 host.invoke(&first, &[], 1)?.map_err(|it| it.error)?.item(0)
             }
@@ -144,6 +149,14 @@ impl Constant {
         let clean_up = (outline.len() > 1).then(|| recipe.item(1));
         lock(&BUILT).insert(self.id, Built { value: value.clone(), clean_up });
         Ok(value)
+    }
+
+    /// Gives it a value of this process's own.
+    pub fn settle(&self, value: Value) -> Result<()> {
+        // Asking tells the client to release it here.
+        self.fetch_recipe()?;
+        lock(&BUILT).insert(self.id, Built { value, clean_up: None });
+        Ok(())
     }
 
     /// Only the original can do this.

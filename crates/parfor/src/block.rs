@@ -39,9 +39,11 @@ fn check_statements(node: &Node, in_loop: bool) -> Result<(), String> {
             node.declared_names().next().unwrap_or_default()
         )),
         Kind::Function => Err(format!("it defines the function '{word}'. Define it elsewhere.")),
+        Kind::Spmd => Err(format!(
+            "it holds another spmd block, at line {line}. Remove that, or move it into a function."
+        )),
         kind => {
-            let in_loop = kind != Kind::Spmd && in_loop
-                || matches!(kind, Kind::For | Kind::While | Kind::DoUntil);
+            let in_loop = in_loop || matches!(kind, Kind::For | Kind::While | Kind::DoUntil);
             node.children.iter().try_for_each(|child| check_statements(child, in_loop))
         }
     }

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use parhive_core::Result;
+use parhive_core::{Result, fail};
 
 use super::object::{Class, Object, Record};
 use super::value::Value;
 use super::wrong_arguments;
 use crate::callbacks;
+use crate::composite::Entry;
 use crate::constant::Constant;
+use crate::interpreter::{Pick, Source, octave};
 
 pub const CONSTANT: Class = Class {
     name: "parallel.pool.Constant",
@@ -23,14 +25,31 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
     Ok(Constant::with_id(record.identity_in("Key")?))
 }
 
-/// `Constant(value)`, `Constant(build, [clean up])`
+/// `Constant(value)`, `Constant(composite)`, `Constant(build, [clean up])`
 pub fn constant(arguments: &[Value]) -> Result<Value> {
     match arguments {
+        [it] if let Some(entries) = it.objects::<Entry>().filter(|it| !it.is_empty()) => {
+            let workers = entries[0].crew.as_ref().map_or(1, |crew| crew.pool.size());
+            if entries.iter().filter(|it| it.outline().is_some()).count() < workers {
+                fail!(
+                    "composite:noValue",
+                    "a constant needs a Composite with a value on each of the pool's {workers} \
+                     workers. Set it in a block that runs on all of them."
+                );
+            }
+            Constant::new(0).map(Value::from)
+        }
         [_] | [Value::Function(_), Value::Function(_)] => {
             Constant::new(arguments.len()).map(Value::from)
         }
         _ => wrong_arguments(CONSTANT.name),
     }
+}
+
+/// On each worker, for a constant that is made from a Composite: the next argument is its value.
+pub fn settle(constant: &Value) -> Result<Value> {
+    let Some(it) = constant.object::<Constant>() else { return wrong_arguments(CONSTANT.name) };
+    it.settle(octave()?.host.keep(Source::Value(Pick::whole(1)))?).map(|()| Value::EMPTY)
 }
 
 impl Object for Constant {

@@ -2,13 +2,21 @@
 % @deftypefn  {} {@var{c} =} parallel.pool.Constant (@var{value})
 % @deftypefnx {} {@var{c} =} parallel.pool.Constant (@var{build})
 % @deftypefnx {} {@var{c} =} parallel.pool.Constant (@var{build}, @var{clean_up})
+% @deftypefnx {} {@var{c} =} parallel.pool.Constant (@var{composite})
 % Make a value that stays on each worker from one loop or future to the next, as @code{@var{c}.Value}.
 %
 % It is copied, or made by calling @var{build}, when a worker first reads it.  @var{clean_up} gets that
-% value when you clear or delete @var{c}, or when the pool closes.
+% value when you clear or delete @var{c}, or when the pool closes.  Of a @var{composite}, each worker
+% keeps its own value, and nothing is copied.
 % @seealso{parpool}
 % @end deftypefn
 
 function constant = Constant (varargin)
   constant = __parhive__ ("Constant", varargin{:});
+  own = varargin{1};
+  if (isa (own, "Composite"))
+    spmd
+      __parhive__ ("settle", constant, own);
+    end
+  end
 end
