@@ -13,10 +13,7 @@
 
 function constant = Constant (varargin)
   constant = __parhive__ ("Constant", varargin{:});
-  own = varargin{1};
-  if (isa (own, "Composite"))
-    spmd
-      __parhive__ ("settle", constant, own);
-    end
+  if (isa (varargin{1}, "Composite"))
+    parhive.internal.settle (constant, varargin{1});
   end
 end
