@@ -10,6 +10,7 @@
 #include "worker_builtins.h"
 #include "worker_loop.h"
 
+#include <csignal>
 #include <cstdio>
 #include <iostream>
 #include <optional>
@@ -181,6 +182,9 @@ void serve() {
   call_builtin("page_screen_output", ovl(false));
   // Lines must leave as they are printed, C's own included.
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+  // Octave's handler allocates, so after a crash inside the allocator it would wait for ever.
+  for (const int fatal : {SIGABRT, SIGBUS, SIGSEGV})
+    std::signal(fatal, SIG_DFL);
   set_fft_threads(1);
   replace_builtins();
   rust::Box<ffi::Worker> link = ffi::serve_as_template();

@@ -36,6 +36,13 @@
 %!  both = pick ({a, b}, {b, a});
 %!endfunction
 
+## Octave 7.3 corrupts its own heap when it divides a real sparse matrix by a complex sparse scalar.
+%!function both = divided ()
+%!  do
+%!    both = pair ("number");
+%!  until (! any (cellfun (@(x) issparse (x) && isscalar (x) && iscomplex (x), both)))
+%!endfunction
+
 %!function both = alike (kinds)
 %!  a = of (kinds);
 %!  both = {a, reshape(a(randperm (numel (a))), size (a))};
@@ -137,7 +144,9 @@
 %!function table = operations ()
 %!  flat = @(kinds) of (kinds, pick ([randi(7) randi(7)], [randi(30) 1], [1 randi(30)]));
 %!  table = {
-%!    "plus minus times rdivide ldivide eq ne lt le gt ge", 2, 1, @() pair("number")
+%!    "plus minus times", 2, 1, @() pair("number")
+%!    "rdivide ldivide", 2, 1, @divided
+%!    "eq ne lt le gt ge", 2, 1, @() pair("number")
 %!    "and or xor", 2, 1, @() pair(pick ("double", "logical", "sparse", "int16"))
 %!    "min max", 2, 1, @() pair(pick ("real", "int16"))
 %!    "power", 2, 1, @() pick(cellfun (@abs, pair ("real"), "UniformOutput", false), pair ("int16"), {of("double") / 3 + 0.1, 0.5})

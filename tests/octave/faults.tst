@@ -61,6 +61,12 @@
 %! warning ("off", "parhive:parfor:retry", "local");
 %! parfor i = 1:3, if (i == 2), exit (4); endif, endparfor
 
+## A crash ends a worker at once, with no handler that could hang.
+%!test
+%! status = fetchOutputs (parfeval (@fileread, 1, "/proc/self/status"));
+%! caught = hex2dec (regexp (status, 'SigCgt:\s*\w{8}(\w{8})', "tokens"){1}{1});
+%! assert (bitget (caught, [SIG().INT, SIG().ABRT, SIG().BUS, SIG().SEGV]), logical ([1 0 0 0]));
+
 ## While one iteration is stuck, all others finish, even those behind it in its chunk.
 %!test
 %! place = meeting (2000);
