@@ -52,6 +52,15 @@ pub fn kill(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).ok();
 }
 
+/// Under `nohup` or a script's `&`, the tests' processes would inherit these as ignored.
+fn heed_the_terminals_signals() -> std::io::Result<()> {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: restoring a default action installs no handler.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    Ok(())
+}
+
 pub struct Sandbox(tempfile::TempDir);
 
 impl Sandbox {
@@ -89,6 +98,8 @@ impl Sandbox {
             .env("PARHIVE_TEST_MARK", self.0.path())
             .env("TMPDIR", self.0.path())
             .stdin(Stdio::null());
+        // SAFETY: the function only makes system calls.
+        unsafe { command.pre_exec(heed_the_terminals_signals) };
         if let Some(sanitizer) = std::env::var_os("PARHIVE_TEST_PRELOAD") {
             // It reserves terabytes, so it keeps the limit itself. A worker's end is no error, so a
             // report must outlast it.
