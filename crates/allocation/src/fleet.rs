@@ -86,7 +86,7 @@ impl Fleet {
         let program = command.get_program().display().to_string();
         let mut spawn = || {
             let log = File::options().create(true).append(true).open(self.folder.log())?;
-            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
+            parhive_store::spawn(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log))
         };
         let child = spawn().context(
             "allocation:nodeFailed",

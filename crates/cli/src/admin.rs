@@ -143,13 +143,13 @@ fn browser() -> Option<OsString> {
 fn show(post: &Post, url: &str) {
     terminal::print(format!("{url}\n"));
     let open = |program| {
-        Command::new(program)
+        let mut browser = Command::new(program);
+        browser
             .arg(post.doorway())
             .stdin(Stdio::null())
             .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .ok()
+            .stderr(Stdio::null());
+        parhive_store::spawn(&mut browser).ok()
     };
     if browser().and_then(open).is_none() {
         let port = url.split(['/', ':']).nth(4).unwrap_or_default();

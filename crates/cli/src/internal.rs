@@ -113,7 +113,6 @@ pub fn run(command: Command) -> Result<()> {
         Command::PoolGateway => serve_client(parhive_client::gateway::serve_as_gateway)?,
         Command::Template => parhive_worker::serve_commands(),
         Command::JobRunner { storage, job, octave } => {
-            service::close_inherited_files();
             // The job outlives its client's terminal.
             rustix::process::setsid().ok();
             std::env::set_current_dir("/").ok();

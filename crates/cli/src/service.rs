@@ -17,11 +17,9 @@ fn system<T>(outcome: io::Result<T>) -> Result<T> {
     outcome.context("system", "the service cannot start", advice)
 }
 
-/// No task may get the caller's files, and a pipe that stayed open would hang the caller.
-pub fn close_inherited_files() {
-    let open = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    let inherited: Vec<i32> = open.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
-    for descriptor in inherited.into_iter().filter(|&descriptor| descriptor > 2) {
+/// A pipe that stayed open in a service would hang the caller.
+fn close_inherited_files() {
+    for descriptor in parhive_store::inheritable_descriptors() {
         // SAFETY: this runs before the process has opened anything of its own.
         unsafe { libc::close(descriptor) };
     }

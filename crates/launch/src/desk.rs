@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::Site;
 use parhive_core::{Context, Error, Result, fail, units};
+use parhive_store::files::in_memory;
+use parhive_store::spawn;
 
 use crate::{Dialect, Facts, Sighting, Submittal, dialect};
 
@@ -74,8 +76,7 @@ impl Desk<'_> {
     pub(crate) fn run(&self, words: &[String], input: &[u8]) -> Result<Answer> {
         let program = words.first().map_or("", String::as_str);
         let start = || {
-            let [mut given, output, complaint] =
-                [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
+            let [mut given, output, complaint] = [in_memory()?, in_memory()?, in_memory()?];
             given.write_all(input).and_then(|()| given.rewind())?;
             let mut command = Command::new(program);
             for (name, _) in std::env::vars_os() {
@@ -86,8 +87,7 @@ impl Desk<'_> {
                 }
             }
             command.args(words.iter().skip(1)).stdin(Stdio::from(given));
-            let child =
-                command.stdout(output.try_clone()?).stderr(complaint.try_clone()?).spawn()?;
+            let child = spawn(command.stdout(output.try_clone()?).stderr(complaint.try_clone()?))?;
             io::Result::Ok((child, output, complaint))
         };
         let (mut child, output, complaint) = start().context(

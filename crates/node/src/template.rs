@@ -25,7 +25,8 @@ impl Template {
         let (ours, theirs) = Link::socket_pair()?;
         let output = Output::new()?;
         let octave = words.next().unwrap_or_default();
-        let process = Command::new(octave)
+        let mut command = Command::new(octave);
+        command
             .args(words)
             .envs(THREAD_VARIABLES.map(|name| (name, "1")))
             // The user's folder could shadow functions, or run a PKG_ADD.
@@ -34,8 +35,8 @@ impl Template {
             .process_group(0)
             .stdin(theirs)
             .stdout(output.writer().try_clone_to_owned()?)
-            .stderr(output.writer().try_clone_to_owned()?)
-            .spawn()
+            .stderr(output.writer().try_clone_to_owned()?);
+        let process = parhive_store::spawn(&mut command)
             .map_err(|error| io::Error::other(format!("{}: {error}", octave.display())))?;
         Ok(Self { link: ours.into(), output, has_forked: false, process })
     }

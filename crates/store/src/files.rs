@@ -8,6 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use parhive_core::Error;
+use rustix::fs::{MemfdFlags, memfd_create};
 use tempfile::NamedTempFile;
 
 pub fn as_path(bytes: &[u8]) -> &Path {
@@ -40,6 +41,11 @@ pub fn failure(place: &Path, cause: io::Error) -> Error {
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// A file with no name, which needs no temporary folder.
+pub fn in_memory() -> io::Result<File> {
+    Ok(memfd_create("parhive", MemfdFlags::CLOEXEC)?.into())
 }
 
 pub fn sync_parent(path: &Path) -> io::Result<()> {

@@ -7,6 +7,7 @@ pub mod folder;
 mod journal;
 mod lock;
 mod process;
+mod spawn;
 
 use std::time::SystemTime;
 
@@ -16,6 +17,7 @@ pub use journal::{Journal, StoredGrant, WalSync};
 pub use lock::ServiceLock;
 use parhive_core::model::Time;
 pub use process::{Process, host_name};
+pub use spawn::{inheritable_descriptors, spawn};
 
 pub fn now() -> Time {
     time_of(SystemTime::now())

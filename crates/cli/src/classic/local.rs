@@ -95,7 +95,7 @@ impl Node {
 /// Runs `command` with this standard input, which is short enough for a pipe to hold.
 pub fn capture(command: &mut Command, input: &str) -> std::io::Result<Output> {
     let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = piped.spawn()?;
+    let mut child = parhive_store::spawn(piped)?;
     child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
     child.wait_with_output()
 }

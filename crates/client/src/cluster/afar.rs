@@ -152,13 +152,14 @@ impl Afar {
         let mut ssh =
             ssh::command((host, options), ["bash", "-lc"], &folders, &[parhive, "serve-storage"])?;
         let start = move || {
-            let ((socket, theirs), complaints) = (UnixStream::pair()?, tempfile::tempfile()?);
+            let ((socket, theirs), complaints) =
+                (UnixStream::pair()?, parhive_store::files::in_memory()?);
             socket.set_read_timeout(Some(POLL_STEP))?;
             socket.set_write_timeout(Some(POLL_STEP))?;
             let theirs = OwnedFd::from(theirs);
             ssh.stdin(theirs.try_clone()?).stdout(theirs).stderr(complaints.try_clone()?);
             let stream = BufReader::new(Stream { socket, host: self.host, was_interrupted: false });
-            let child = ssh.spawn();
+            let child = parhive_store::spawn(&mut ssh);
             drop(ssh);
             io::Result::Ok(Login { ssh: child?, stream, complaints })
         };

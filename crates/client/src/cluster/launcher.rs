@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use parhive_core::{Context, Result, fail};
-use parhive_store::Process;
 use parhive_store::folder::JobFolder;
+use parhive_store::{Process, spawn};
 
 use crate::host::Installation;
 
@@ -25,7 +25,7 @@ pub fn launch(installation: &Installation, storage: &Path, job: &JobFolder) -> R
         let mut command = Command::new(&installation.executable);
         command.arg("job-runner").arg(storage).arg(job.progress.id.to_string());
         command.arg("--").args(&installation.template);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn()
+        spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log))
     };
     let what = format!("{} cannot be started", installation.executable.display());
     let advice = "Reinstall the package, or check the limits on processes and files (ulimit -a).";

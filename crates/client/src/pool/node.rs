@@ -37,7 +37,8 @@ impl Node {
         let spawn = || {
             let (ours, theirs) = Link::socket_pair()?;
             // Its own process group keeps the terminal's Ctrl-C away from it.
-            let process = Command::new(&installation.executable)
+            let mut command = Command::new(&installation.executable);
+            command
                 .arg(match start {
                     Start { site: Some(_), .. } => "pool-allocation",
                     Start { manager: Some(_), .. } => "pool-gateway",
@@ -45,8 +46,8 @@ impl Node {
                 })
                 .stdin(theirs)
                 .stdout(Stdio::null())
-                .process_group(0)
-                .spawn()?;
+                .process_group(0);
+            let process = parhive_store::spawn(&mut command)?;
             let node = Self { link: ours.into(), extension, _process: Process(process) };
             extension.plug(&node.link).map(|()| node)
         };

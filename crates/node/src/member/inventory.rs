@@ -19,7 +19,9 @@ pub fn complete(
         template.iter().take(template.len().saturating_sub(1)).map(|it| OsStr::from_bytes(it));
     let mut command = Command::new(words.next().unwrap_or_default());
     command.args(words).arg(QUESTION).current_dir("/").stdin(Stdio::null());
-    let asked = tokio::task::spawn_blocking(move || command.output());
+    command.stdout(Stdio::piped()).stderr(Stdio::null());
+    let asked =
+        tokio::task::spawn_blocking(move || parhive_store::spawn(&mut command)?.wait_with_output());
     async move {
         let answer = asked.await.unwrap_or_else(|cause| Err(cause.into())).context(
             "node:noOctave",
