@@ -106,21 +106,25 @@ fn a_failed_block_spares_a_worker_that_is_slow_to_stop_and_replaces_one_that_nev
 }
 
 #[test]
-fn a_pool_leaves_no_mailbox_behind() {
+fn a_pool_outlives_its_temporary_folder() {
     let sandbox = Sandbox::new();
     let temporary = sandbox.path("temporary");
     fs::create_dir(&temporary).unwrap();
-    let offices = || {
-        let folders = fs::read_dir(&temporary).unwrap().flatten();
-        let entries = folders.filter_map(|it| fs::read_dir(it.path()).ok()).flatten().flatten();
-        entries.filter(|it| it.file_name().to_string_lossy().starts_with("post-")).count()
-    };
-    for signal in [Signal::TERM, Signal::KILL] {
-        let mut octave = sandbox.eval("parpool(2); spmd, labBarrier; end, disp open; pause(600)");
-        let mut client = Running::start(octave.env("TMPDIR", &temporary));
-        client.wait_for("open");
-        assert_eq!(offices(), 1);
-        kill(client.child.id(), signal);
-        until("its office is gone", || offices() == 0);
-    }
+    let mut octave = sandbox.eval(
+        "parpool(2); system('rm -r temporary');
+         spmd, y = gplus(1); end, printf('<%d>', y{:});
+         try, spmd, if labindex == 2, exit; end, end, end
+         spmd, y = gplus(labindex); end, printf('<%d>', y{:}); disp open; pause(600)",
+    );
+    let mut client = Running::start(octave.env("TMPDIR", &temporary));
+    client.wait_for("<3><3>open");
+    assert!(client.output().starts_with("<2><2>"), "{}", client.output());
+    let top = || output_of(sandbox.parhive().args(["top", "--json"]).env("TMPDIR", &temporary));
+    until("top finds the pool again", || top().contains("local pool of process"));
+
+    kill(client.child.id(), Signal::KILL);
+    let folders = || fs::read_dir(&temporary).unwrap().flatten();
+    until("it leaves no socket behind", || {
+        folders().all(|it| fs::read_dir(it.path()).unwrap().next().is_none())
+    });
 }

@@ -9,7 +9,6 @@ use parhive_client::api::{Duty, become_worker, is_pool_worker};
 use parhive_core::model::WorkKind;
 use parhive_spmd::Team;
 use parhive_store::EditWatch;
-use parhive_store::files::as_path;
 use parhive_wire::Payload;
 use parhive_wire::message::post::Company;
 use parhive_wire::message::worker::{Binding, BlockOrder, Done, FromWorker, ToWorker};
@@ -142,7 +141,7 @@ impl Worker {
     pub fn enter_team(&mut self) -> Outcome<()> {
         let Some(company) = self.company.take() else { return Ok(()) };
         if let Some(socket) = self.orders.mailbox.take() {
-            parhive_spmd::open_mailbox(socket, as_path(&self.orders.identity.office))?;
+            parhive_spmd::open_mailbox(socket)?;
         }
         Team::enter(Some(company))?;
         self.is_in_team = true;

@@ -108,7 +108,6 @@ impl Member {
             fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers.");
         }
         let _lock = ServiceLock::take(&folder, "node")?;
-        crate::office::sweep();
         let scratch = folder.join("jobs");
         let identity = files::remove_folder(&scratch).and_then(|()| identity(&folder));
         let identity = identity.map_err(|cause| files::failure(&folder, cause))?;

@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use parhive_core::{Error, Result};
 use parhive_wire::message::post::{Company, Content, Letter, Route};
 use parhive_wire::{
-    COURIER, Link, Mailboxes, Packet, Parked, Payload, is_hang_up, without_signals,
+    COURIER, Link, Packet, Parked, Payload, is_hang_up, request_mailbox, without_signals,
 };
 use prost::Message;
 use rustix::event::epoll::{self, EventData, EventFlags};
@@ -33,7 +32,7 @@ const MOST_AT_ONCE: usize = 1024;
 
 struct Mailbox {
     link: Link,
-    others: Mailboxes,
+    /// The ways into the other mailboxes.
     links: BTreeMap<u32, Link>,
     /// Holds only `link`. The thread sleeps on it.
     bell: Arc<OwnedFd>,
@@ -52,17 +51,16 @@ pub struct Post {
 static OWN: OnceLock<Arc<Mutex<Post>>> = OnceLock::new();
 
 pub fn own() -> Result<Arc<Mutex<Post>>> {
-    let message = "this worker has no mailbox, since its node could not make a socket in its \
-                   temporary folder. Start the node or Octave with a TMPDIR that it can write to.";
+    let message = "this worker has no mailbox, since its node could not make a socket. Raise \
+                   the limit on open files (ulimit -n) of the node or Octave.";
     OWN.get().cloned().ok_or_else(|| Error::new("spmd:noMailbox", message))
 }
 
 /// Once in a worker's life.
-pub fn open_mailbox(socket: OwnedFd, office: &Path) -> io::Result<()> {
+pub fn open_mailbox(socket: OwnedFd) -> io::Result<()> {
     let bell = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC)?);
     epoll::add(&bell, &socket, EventData::new_u64(0), EventFlags::IN)?;
-    let (link, others) = (socket.into(), Mailboxes::open(office)?);
-    let mailbox = Some(Mailbox { link, others, links: BTreeMap::new(), bell: bell.clone() });
+    let mailbox = Some(Mailbox { link: socket.into(), links: BTreeMap::new(), bell: bell.clone() });
     let post = OWN.get_or_init(|| Mutex::new(Post { mailbox, ..Post::default() }).into());
     let keep_empty = move || {
         loop {
@@ -85,17 +83,18 @@ fn nap(sources: &mut [PollFd], time: Duration) {
 impl Mailbox {
     /// False if it must be tried again. A letter for a dead worker is dropped: its block is over.
     fn try_send(&mut self, number: u32, letter: &[u8], payload: &Payload) -> io::Result<bool> {
-        if !self.links.contains_key(&number) && self.links.len() >= MOST_LINKS {
-            self.links.pop_first();
-        }
         let mut send = || {
-            let link = match self.links.entry(number) {
-                std::collections::btree_map::Entry::Occupied(known) => known.into_mut(),
-                std::collections::btree_map::Entry::Vacant(new) => {
-                    new.insert(self.others.connect(number)?)
-                }
-            };
-            link.try_send(letter, payload, &[])
+            if let Some(known) = self.links.get(&number) {
+                match known.try_send(letter, payload, &[]) {
+                    // Its worker may have been replaced.
+                    Err(cause) if is_hang_up(&cause) => self.links.remove(&number),
+                    sent => return sent,
+                };
+            } else if self.links.len() >= MOST_LINKS {
+                self.links.pop_first();
+            }
+            let link = request_mailbox(&self.link, number)?;
+            self.links.entry(number).or_insert(link).try_send(letter, payload, &[])
         };
         match send() {
             Err(it) if matches!(it.kind(), ErrorKind::WouldBlock | ErrorKind::NotFound) => {
@@ -119,8 +118,6 @@ impl Post {
     pub fn begin(&mut self, company: Company) {
         self.latest_block = company.block;
         self.desk = Some(Desk::new(company));
-        // Their workers may have been replaced.
-        self.mailbox.iter_mut().for_each(|mailbox| mailbox.links.clear());
         std::mem::take(&mut self.early)
             .into_iter()
             .for_each(|(letter, value, cost)| self.sort(letter, value, cost));

@@ -21,7 +21,7 @@ pub use async_link::AsyncLink;
 pub use channel::{BODY_PIECE, Channel, Credential, Incoming, LARGEST_FRAME, Outgoing};
 pub use connection::{Connection, describe, is_away};
 pub use link::{Link, Packet, is_hang_up, unblock_signals, without_signals};
-pub use mailboxes::{COURIER, Mailboxes, short_path};
+pub use mailboxes::{COURIER, grant_mailbox, new_mailbox, request_mailbox};
 pub use parked::Parked;
 pub use payload::{Payload, PayloadView, PayloadWriter, WORTH_A_MAPPING};
 pub use strangers::{HANDSHAKE_TIME, Strangers, most_connections};

@@ -1,40 +1,45 @@
-//! A private folder of sockets, through which the workers on one node send each other letters.
+//! The sockets through which the workers on one node send each other letters.
+//!
+//! A mailbox is a pair of datagram sockets with no address, so nothing on disk is needed and no other
+//! process can reach it. Its worker has one end. The node has the other, and lends that to senders:
+//! they ask through their own mailbox, with the number that they want and a socket for the answer.
 
-use std::fs::{self, File};
-use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::net::UnixDatagram;
-use std::path::{Path, PathBuf};
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, OwnedFd};
 
-use crate::Link;
+use crate::{Link, Packet, Payload, is_hang_up};
 
 /// The node's own mailbox, for letters to other nodes.
 pub const COURIER: u32 = u32::MAX;
 
-/// A socket's address is too short for some temporary folders.
-pub fn short_path(folder: &File, name: impl AsRef<Path>) -> PathBuf {
-    Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name)
+fn node_gone() -> io::Error {
+    io::Error::other("this worker's node has closed its mailboxes")
 }
 
-pub struct Mailboxes(File);
-
-impl Mailboxes {
-    /// Its lock shows that the folder is in use. Where that fails, so does a sweeper's.
-    pub fn open(folder: &Path) -> io::Result<Self> {
-        File::open(folder).inspect(|it| _ = it.try_lock_shared()).map(Self)
+/// The way into the mailbox `number`. Fails with `NotFound` until its worker has been started.
+pub fn request_mailbox(own: &Link, number: u32) -> io::Result<Link> {
+    let (ours, theirs) = Link::socket_pair()?;
+    own.send_with(&number, &Payload::default(), &[theirs.as_fd()])
+        .map_err(|cause| if is_hang_up(&cause) { node_gone() } else { cause })?;
+    drop(theirs);
+    let mut answer = Link::from(ours).receive::<bool>()?.ok_or_else(node_gone)?;
+    match answer.descriptors.pop() {
+        Some(socket) => Ok(socket.into()),
+        // The kernel drops a descriptor for which this process has no room.
+        None if answer.message => Err(io::Error::other("too many files are open")),
+        None => Err(ErrorKind::NotFound.into()),
     }
+}
 
-    /// It takes the place of an earlier one of that number in one step.
-    pub fn bind(&self, number: u32) -> io::Result<OwnedFd> {
-        let draft = short_path(&self.0, "new");
-        let socket = UnixDatagram::bind(&draft)?;
-        fs::rename(draft, short_path(&self.0, number.to_string())).map(|()| socket.into())
-    }
+/// Answers a [`request_mailbox`] with the node's end of the mailbox, if there is one.
+pub fn grant_mailbox(request: Packet<u32>, mailbox: Option<&Link>) -> io::Result<()> {
+    let Some(asker) = request.descriptors.into_iter().next().map(Link::from) else { return Ok(()) };
+    let passed: Vec<_> = mailbox.iter().map(|it| it.as_fd()).collect();
+    asker.send_with(&mailbox.is_some(), &Payload::default(), &passed)
+}
 
-    /// Fails with `NotFound` until its worker has been started.
-    pub fn connect(&self, number: u32) -> io::Result<Link> {
-        let socket = UnixDatagram::unbound()?;
-        socket.connect(short_path(&self.0, number.to_string()))?;
-        Ok(OwnedFd::from(socket).into())
-    }
+/// The node's end, and then the worker's.
+pub fn new_mailbox() -> io::Result<(Link, OwnedFd)> {
+    let (ours, theirs) = std::os::unix::net::UnixDatagram::pair()?;
+    Ok((OwnedFd::from(ours).into(), theirs.into()))
 }

@@ -45,8 +45,8 @@ impl Worker {
             io::Result::Ok((watch(output.reader())?, output.into()))
         };
         let streams = [stream()?, stream()?];
-        let (slot, mut fork) = (fork.slot, limit.applied_to(fork.clone()));
-        office.iter().for_each(|office| office.equip(&mut fork, &mut passed, slot));
+        let (slot, fork) = (fork.slot, limit.applied_to(fork.clone()));
+        office.iter().for_each(|office| office.equip(&mut passed, slot));
         let child = forker.fork(fork, passed).await?;
         let observed = Observed::new(child.id, seat.clone(), Some(claims));
         observed.runs(enlistment.as_ref().map(|it| it.attempt));

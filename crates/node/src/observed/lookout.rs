@@ -4,26 +4,36 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::Result;
 use parhive_core::model::Vitals;
 use parhive_store::files;
 use parhive_wire::message::membership::Findings;
-use parhive_wire::short_path;
 use prost::Message;
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixListener;
+use tokio::time::timeout;
 
 use crate::local::own_folder;
 
 const PREFIX: &str = "lookout-";
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How often it makes sure that no cleaner of temporary files has removed its socket.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+
+/// A socket's address is too short for some temporary folders.
+fn short_path(folder: &File, name: impl AsRef<Path>) -> PathBuf {
+    Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name)
+}
 
 /// The socket lasts as long as what is returned. Work goes on unseen if there can be none.
-pub fn open(title: String) -> Option<TempPath> {
+pub fn open(title: String) -> Option<Rc<TempPath>> {
     listen(async move || super::findings(title.clone()))
 }
 
@@ -31,7 +41,7 @@ pub fn open(title: String) -> Option<TempPath> {
 pub fn open_for_pool(
     place: &str,
     workers: impl AsyncFn() -> Vec<Vitals> + 'static,
-) -> Option<TempPath> {
+) -> Option<Rc<TempPath>> {
     let node = format!("{place} pool of process {}", std::os::unix::process::parent_id());
     let pool = std::process::id();
     listen(async move || Findings {
@@ -42,20 +52,31 @@ pub fn open_for_pool(
     })
 }
 
-fn listen(look: impl AsyncFn() -> Findings + 'static) -> Option<TempPath> {
-    let name = format!("{PREFIX}{}", parhive_wire::hex(&parhive_wire::random_bytes::<8>()));
+fn bind(name: &str) -> Option<UnixListener> {
     let folder = own_folder().ok()?;
     // It gets its name only once it listens, or it would be taken for a dead one.
-    let (draft, path) = (format!("new-{name}"), folder.join(name));
+    let draft = format!("new-{name}");
     let socket = UnixListener::bind(short_path(&File::open(&folder).ok()?, &draft)).ok()?;
-    fs::rename(folder.join(draft), &path).ok()?;
+    fs::rename(folder.join(draft), folder.join(name)).ok().map(|()| socket)
+}
+
+fn listen(look: impl AsyncFn() -> Findings + 'static) -> Option<Rc<TempPath>> {
+    let name = format!("{PREFIX}{}", parhive_wire::hex(&parhive_wire::random_bytes::<8>()));
+    let path = Rc::new(TempPath::try_from_path(own_folder().ok()?.join(&name)).ok()?);
+    let (mut socket, wanted) = (bind(&name)?, Rc::downgrade(&path));
     tokio::task::spawn_local(async move {
-        while let Ok((mut caller, _)) = socket.accept().await {
-            let findings = look().await;
-            tokio::time::timeout(PATIENCE, caller.write_all(&findings.encode_to_vec())).await.ok();
+        while let Some(is_in_place) = wanted.upgrade().map(|path| path.exists()) {
+            if !is_in_place {
+                socket = bind(&name).unwrap_or(socket);
+            }
+            if let Ok(accepted) = timeout(CHECK_EVERY, socket.accept()).await {
+                let Ok((mut caller, _)) = accepted else { return };
+                let findings = look().await;
+                timeout(PATIENCE, caller.write_all(&findings.encode_to_vec())).await.ok();
+            }
         }
     });
-    TempPath::try_from_path(path).ok()
+    Some(path)
 }
 
 /// Each one's `node` says whose workers they are.

@@ -57,8 +57,8 @@ impl Process {
         let output = || pipe.writer().try_clone_to_owned();
         let mut passed = vec![theirs, shared.into(), output()?, output()?];
         let limit = MemoryLimit::new(launch.memory);
-        let mut fork = limit.applied_to(Fork { threads: launch.threads.max(1), ..Fork::default() });
-        mailbox.inspect(|(office, number)| office.equip(&mut fork, &mut passed, *number));
+        let fork = limit.applied_to(Fork { threads: launch.threads.max(1), ..Fork::default() });
+        mailbox.inspect(|(office, number)| office.equip(&mut passed, *number));
         let child = template.fork(fork, passed).await?;
         let observed = Observed::new(child.id, seat, Some(claims));
         Ok(Self { watched: watch(&ours)?, link: ours.into(), pipe, child, observed, limit })

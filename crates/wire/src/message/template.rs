@@ -23,9 +23,6 @@ pub struct Fork {
     /// The `cgroup.procs` file that the process is to enter itself in; empty for none.
     #[prost(bytes = "vec", tag = "7")]
     pub control_group: Vec<u8>,
-    /// The folder of the mailboxes.
-    #[prost(bytes = "vec", tag = "8")]
-    pub office: Vec<u8>,
 }
 
 super::messages! {
