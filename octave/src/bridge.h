@@ -47,11 +47,16 @@ constexpr const char *not_shown_here = "  To see this, type its name in the Comm
 // Every way in from Octave goes through here, so that Octave sees only its own exceptions.
 template <class Work> auto entering(Work work) {
   try {
-    auto result = work();
-    throw_deferred();
-    return result;
+    try {
+      auto result = work();
+      throw_deferred();
+      return result;
+    } catch (const rust::Error &) {
+      // The true cause may be an error of Rust's too.
+      throw_deferred();
+      throw;
+    }
   } catch (const rust::Error &failure) {
-    throw_deferred();
     throw_as_octave_error(failure);
   }
 }

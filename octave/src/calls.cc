@@ -70,6 +70,13 @@ ffi::Raised described(const octave::execution_exception &raised) {
 void report(ffi::Worker &link, const std::exception_ptr &failure,
             std::unique_ptr<Encoder> results) {
   flush_output();
+  // The last bytes may not fit either, which must fail the call and not the worker.
+  try {
+    if (!failure)
+      results->payload();
+  } catch (const rust::Error &) {
+    return report(link, std::current_exception(), nullptr);
+  }
   if (failure) {
     link.report_failed(described(failure));
     interpreter().recover_from_exception();

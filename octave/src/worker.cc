@@ -141,7 +141,8 @@ private:
     if (has_failed)
       return link->report_stopped();
     std::unique_ptr<Encoder> results;
-    prepare([&] { results = work(); });
+    // Its last bytes may not fit either.
+    prepare([&] { (results = work())->payload(); });
     flush_output();
     has_failed = failure || abandoned;
     if (abandoned)

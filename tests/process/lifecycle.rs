@@ -108,3 +108,11 @@ fn a_failed_takeover_warns_and_leaves_octave_untouched() {
     let output = output_of(sandbox.octave().args(["--eval", &code]));
     assert!(output.ends_with("parhive:takeover\n1\nunparsed\n"), "{output}");
 }
+
+#[test]
+fn pools_and_jobs_keep_no_pipe_of_the_client_open() {
+    let code = "pipe = popen('cat > piped', 'w'); parpool(1); job = batch(@pause, 0, {600});
+                system(sprintf('echo own >> /proc/self/fd/%d', pipe));
+                fputs(pipe, 'last'); pclose(pipe); disp(fileread('piped')); cancel(job);";
+    assert_eq!(output_of(&mut Sandbox::new().eval(code)), "own\nlast\n");
+}

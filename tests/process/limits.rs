@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::net::TcpStream;
 
+use crate::lab::Lab;
 use crate::sandbox::{LOAD, Running, Sandbox, from_make, output_of};
 use crate::user::{User, failure_of};
 
@@ -45,6 +46,60 @@ fn a_value_that_is_nested_too_deeply_is_refused() {
     octave.env("OPENBLAS_NUM_THREADS", "1").arg("--eval").arg(format!("{LOAD} {code}"));
     let output = output_of(&mut octave);
     assert!(output.starts_with("parhive:cannotSend") && output.contains("2000 levels"), "{output}");
+}
+
+#[test]
+fn sparse_rows_take_no_memory_for_their_zeros() {
+    let code = "n = 12000; y = sparse(n, n); z = y; parpool(1);
+        parfor k = 1:n, y(k, :) = sparse(1, k, k, 1, n); z(k, :) = full(sparse(1, k, 1, 1, n)); end
+        peak = @() getrusage().maxrss / 1024;
+        disp([isequal(y, diag(sparse(1:n))), isequal(z, speye(n))]);
+        disp([peak(), fetchOutputs(parfeval(peak, 1))] < 200)";
+    assert_eq!(output_of(&mut Sandbox::new().eval(code)), "  1  1\n  1  1\n");
+}
+
+const FILE_SIZE: [&str; 2] = ["prlimit", "--fsize=1048576"];
+/// `attempt` prints the identifier of an error that names the limit.
+const ATTEMPT: &str = "function attempt(code)
+      try, evalin('base', code); disp('no error');
+      catch e, disp(merge(any(strfind(e.message, 'ulimit -f')), e.identifier, e.message)); end
+    end
+    large = rand(400);";
+
+#[test]
+fn a_file_size_limit_is_named_and_the_pool_goes_on() {
+    let code = "parpool(2);
+        attempt('parfor k = 1:2, y(k) = sum(large(:)); end');
+        attempt('parfor k = 1:2, c{k} = rand(400); end');
+        attempt('parfor k = 1, c{k} = num2cell(rand(350)); end');
+        attempt('spmd, labBroadcast(1, rand(400)); end');
+        attempt('batch(@numel, 1, {large})');
+        attempt('fetchOutputs(parfeval(@rand, 1, 400))');
+        attempt('fetchOutputs(parfeval(@() num2cell(rand(350)), 1))');
+        attempt('job = batch(@rand, 1, {400}); wait(job); fetchOutputs(job)');
+        job = batch(@() fputs(stdout, blanks(2e6)), 1); wait(job);
+        disp(any(strfind(job.Tasks.Diary, 'ulimit -f')) && fetchOutputs(job){1} == 0);
+        parfor k = 1:2, y(k) = k; end, disp(y)";
+    let sandbox = Sandbox::new();
+    let output = output_of(
+        sandbox.octave_under(&FILE_SIZE).arg("--eval").arg(format!("{LOAD} {ATTEMPT} {code}")),
+    );
+    assert_eq!(output, "parhive:fileSizeLimit\n".repeat(8) + "1\n   1   2\n");
+}
+
+#[test]
+fn a_file_size_limit_is_named_where_only_the_receiver_has_one() {
+    let lab = Lab::new(&[1, 1]);
+    let mut limit = lab.sandbox.command(FILE_SIZE[0]);
+    output_of(limit.arg(FILE_SIZE[1]).arg(format!("--pid={}", lab.nodes["n2"].child.id())));
+    let code = "parpool('Lab', 2);
+        attempt('spmd, labSendReceive(3 - labindex, 3 - labindex, rand(400)); end');
+        attempt('spmd, y = sum(large(:)); end');";
+    let mut output = output_of(&mut lab.sandbox.eval(&format!("{ATTEMPT} {code}")));
+    let code = "parpool('Lab', 1); attempt('parfor k = 1, c{k} = rand(400); end');";
+    let mut client = lab.sandbox.octave_under(&FILE_SIZE);
+    output += &output_of(client.arg("--eval").arg(format!("{LOAD} {ATTEMPT} {code}")));
+    assert_eq!(output, "parhive:fileSizeLimit\n".repeat(3));
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn a_pool_outlives_its_temporary_folder() {
     let mut client = Running::start(octave.env("TMPDIR", &temporary));
     client.wait_for("<3><3>open");
     assert!(client.output().starts_with("<2><2>"), "{}", client.output());
-    let top = || output_of(sandbox.parhive().args(["top", "--json"]).env("TMPDIR", &temporary));
+    let top = || output_of(sandbox.parhive().args(["top", "--once"]).env("TMPDIR", &temporary));
     until("top finds the pool again", || top().contains("local pool of process"));
 
     kill(client.child.id(), Signal::KILL);

@@ -67,7 +67,7 @@ pub async fn see_through(
     }
     while let Ok(last) = news.try_recv() {
         if let News::Printed(text) = last {
-            lead.recorder.output.add_output(&text);
+            lead.recorder.add_output(text);
         }
     }
     outcome
@@ -154,7 +154,7 @@ impl Lead<'_> {
         for item in heard {
             let mut effect = match item {
                 News::Printed(text) => {
-                    self.recorder.output.add_output(&text);
+                    self.recorder.add_output(text);
                     continue;
                 }
                 News::Effect(effect) => *effect,

@@ -128,7 +128,16 @@ fn command() -> Command {
         .map_or_else(|| Command::parse_from(words), Command::Classic)
 }
 
+/// A write past the file-size limit then fails with an error. Unlike an ignored signal, a handler does
+/// not pass to the programs that this one starts.
+fn survive_file_size_limit() {
+    extern "C" fn do_nothing(_: i32) {}
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(libc::SIGXFSZ, do_nothing as *const () as libc::sighandler_t) };
+}
+
 fn main() -> ExitCode {
+    survive_file_size_limit();
     match run(command()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

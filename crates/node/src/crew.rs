@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::Error;
 use parhive_core::model::Seat;
+use parhive_wire::Payload;
 use parhive_wire::message::node::{
     ChunkSize, Examined, FromNode, Output, PostMortem, Ready, ToNode,
 };
@@ -228,9 +229,9 @@ impl Crew {
 
     fn pass_on(&self, worker: &Worker, stream: usize, to_the_end: bool) -> io::Result<()> {
         let text = worker.read(stream, to_the_end)?;
-        if !text.is_empty() {
+        for piece in text.chunks(Payload::size_limit() as usize) {
             let message = FromNode::Output(Output { worker: worker.id, is_stderr: stream == 1 });
-            self.post(Notice { message, text, socket: None });
+            self.post(Notice { message, text: piece.into(), socket: None });
         }
         Ok(())
     }

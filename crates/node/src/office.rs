@@ -10,9 +10,11 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_wire::tunnel::{self, Receiver};
-use parhive_wire::{Access, AsyncLink, COURIER, Channel};
+use parhive_wire::message::post::{Content, Letter};
+use parhive_wire::tunnel::{self, Inbound, Receiver, Refused};
+use parhive_wire::{Access, AsyncLink, COURIER, Channel, Payload};
 use postman::Postman;
+use prost::Message;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -26,6 +28,13 @@ pub enum Link {
 pub struct Office {
     postman: Rc<Postman>,
     _courier: JoinSet<io::Result<()>>,
+}
+
+/// Ends the block of the worker that would wait for this letter.
+fn verdict_on(Refused { worker, message, cause }: Refused) -> io::Result<Inbound> {
+    let content = Content::Verdict(Payload::no_room(cause)).sealed();
+    let message = Letter { content, ..Letter::decode(&message[..])? }.encode_to_vec();
+    Ok(Inbound { worker, message, payload: Payload::default() })
 }
 
 impl Office {
@@ -54,7 +63,8 @@ impl Office {
         let (mut receiver, (_open, mut nothing)) =
             (Receiver::new(channel.incoming, silence), mpsc::channel(1));
         let deliver = async {
-            while let Some(letter) = receiver.next().await? {
+            while let Some(letter) = receiver.next_or_refused().await? {
+                let letter = letter.or_else(verdict_on)?;
                 self.postman.deliver(letter.worker, &letter.message, &letter.payload).await?;
             }
             Ok(())

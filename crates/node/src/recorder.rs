@@ -1,23 +1,30 @@
 //! Writes what becomes of a job's tasks to its folder.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use parhive_core::Result;
-use parhive_core::model::TaskError;
+use parhive_core::model::{Attempt, Output, TaskError};
 use parhive_core::queue::Effect;
 use parhive_store::folder::{Event, JobFolder, LogWriter, TaskEvent};
-use parhive_store::now;
+use parhive_store::{files, now};
 use parhive_wire::message::cluster::Reply;
 use parhive_wire::message::membership::Findings;
 use prost::Message;
 use tokio::time::sleep;
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// More than a record or the header of `output` adds to its text.
+const FRAMING: u64 = 64;
 
 pub struct Recorder {
     pub folder: JobFolder,
     pub events: LogWriter,
-    pub output: LogWriter,
+    output: LogWriter,
+    /// At least the size of `output`.
+    printed: u64,
+    /// The attempts whose text the file-size limit has cut short.
+    silenced: BTreeSet<Attempt>,
     /// The reason that the folder has.
     told: String,
     /// When the latest request for findings was made that has been answered.
@@ -48,6 +55,8 @@ async fn patiently<T>(
     let mut has_complained = false;
     loop {
         match write(folder) {
+            // No wait raises that.
+            Err(error) if error.is("fileSizeLimit") => return Err(error),
             Err(error) if !std::mem::replace(&mut has_complained, true) => {
                 tracing::warn!("{error}")
             }
@@ -62,7 +71,24 @@ async fn patiently<T>(
 impl Recorder {
     pub async fn open(mut folder: JobFolder) -> Result<Self> {
         let [events, output] = patiently(&mut folder, JobFolder::writers).await?;
-        Ok(Self { answered: folder.findings_asked(), folder, events, output, told: String::new() })
+        let (answered, silenced, told) = (folder.findings_asked(), BTreeSet::new(), String::new());
+        Ok(Self { folder, events, output, printed: FRAMING, silenced, told, answered })
+    }
+
+    /// Text must not end the job at the file-size limit. The last quarter of that is for notes.
+    pub fn add_output(&mut self, mut piece: Output) {
+        let limit = files::size_limit().unwrap_or(u64::MAX);
+        let size_with = |piece: &Output| self.printed + FRAMING + piece.text.len() as u64;
+        if self.silenced.contains(&piece.attempt) {
+            return;
+        } else if size_with(&piece) > limit / 4 * 3 {
+            piece.text = "\n[The job's text has reached the file-size limit (ulimit -f).]\n".into();
+            self.silenced.insert(piece.attempt);
+        }
+        if size_with(&piece) <= limit {
+            self.printed = size_with(&piece);
+            self.output.add_output(&piece);
+        }
     }
 
     /// Gives back an effect that is not for the folder, or that ends the job.

@@ -84,7 +84,7 @@ impl Runner {
     pub fn hear_reports(&mut self) {
         for report in self.tasks.reports.kept.take() {
             match report {
-                Report::Printed(text) => self.recorder.output.add_output(&text),
+                Report::Printed(text) => self.recorder.add_output(text),
                 Report::Ended(outcome, _) => self.queue.attempt_ended(&self.node, outcome, now()),
             }
         }
@@ -157,7 +157,7 @@ impl Runner {
         };
         for report in self.tasks.reports.kept.take() {
             if let Report::Printed(text) = report {
-                self.recorder.output.add_output(&text);
+                self.recorder.add_output(text);
             }
         }
         self.recorder.finish(last).await

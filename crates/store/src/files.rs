@@ -7,8 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
-use parhive_core::Error;
+use parhive_core::{Error, units};
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Resource, getrlimit};
 use tempfile::NamedTempFile;
 
 pub fn as_path(bytes: &[u8]) -> &Path {
@@ -28,10 +29,27 @@ pub fn disk_full(place: &Path) -> Error {
     Error::new("store:diskFull", message)
 }
 
+/// The most bytes that this process may write to one file.
+pub fn size_limit() -> Option<u64> {
+    getrlimit(Resource::Fsize).current
+}
+
+pub fn too_large(place: &Path, limit: u64) -> Error {
+    let message = format!(
+        "{} cannot be written: the file-size limit (ulimit -f) on {} is {}. Raise that limit before \
+         you start Octave, the job manager or the node.",
+        place.display(),
+        crate::host_name(),
+        units::size(limit)
+    );
+    Error::new("fileSizeLimit", message)
+}
+
 /// The error for a failed read or write in `place`.
 pub fn failure(place: &Path, cause: io::Error) -> Error {
     match cause.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => disk_full(place),
+        ErrorKind::FileTooLarge if let Some(limit) = size_limit() => too_large(place, limit),
         _ => Error::new(
             "store:failed",
             format!("{} cannot be used: {cause}. Check its disk and permissions.", place.display()),

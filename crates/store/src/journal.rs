@@ -58,6 +58,9 @@ fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
         Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen) if is_full => {
             files::disk_full(folder)
         }
+        Some(ErrorCode::SystemIoFailure) if let Some(limit) = reached_size_limit(folder) => {
+            Error::new("store:failed", files::too_large(folder, limit).message)
+        }
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(folder, cause),
         // SQLite has read a row, which makes no sense.
         None => damaged(folder, cause),
@@ -70,6 +73,12 @@ fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
             ),
         ),
     }
+}
+
+/// SQLite does not tell this cause from others.
+fn reached_size_limit(folder: &Path) -> Option<u64> {
+    let size = |name| folder.join(name).metadata().map_or(0, |it| it.len());
+    files::size_limit().filter(|&limit| size("journal.db").max(size("journal.db-wal")) >= limit)
 }
 
 impl Journal {

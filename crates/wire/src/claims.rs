@@ -44,7 +44,9 @@ pub struct Claims(MmapRaw);
 impl Claims {
     pub fn create() -> io::Result<(Self, File)> {
         let file = File::from(memfd_create("parhive-claims", MemfdFlags::CLOEXEC)?);
-        file.set_len(8 * (TRAIL + trail::WORDS) as u64)?;
+        let size = 8 * (TRAIL + trail::WORDS) as u64;
+        crate::payload::check_file_size(size)?;
+        file.set_len(size)?;
         Ok((Self::open(&file)?, file))
     }
 

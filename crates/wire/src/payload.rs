@@ -6,8 +6,9 @@ use std::ops::Deref;
 use std::os::fd::OwnedFd;
 
 use memmap2::{MmapMut, MmapOptions};
-use parhive_core::Error;
+use parhive_core::{Error, units};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+use rustix::process::{Resource, getrlimit};
 
 /// A longer payload moves to shared memory. Every packet then fits a socket's buffer, so a send
 /// does not wait for a busy peer.
@@ -35,7 +36,19 @@ impl Payload {
         writer.finish()
     }
 
+    /// The most bytes that this process can put in one. Shared memory counts as a file.
+    pub fn size_limit() -> u64 {
+        getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX).max(INLINE_LIMIT as u64)
+    }
+
     pub fn no_room(cause: io::Error) -> Error {
+        if cause.kind() == io::ErrorKind::FileTooLarge {
+            let message = format!(
+                "data cannot be passed between processes: {cause}. Raise that limit before you \
+                 start Octave or the node, or send less at a time."
+            );
+            return Error::new("fileSizeLimit", message);
+        }
         let advice = "Check the free memory, and the limit on open files (ulimit -n).";
         Error::new("system", format!("data cannot be passed between processes: {cause}. {advice}"))
     }
@@ -101,30 +114,48 @@ impl Deref for PayloadView {
     }
 }
 
+/// Fails where shared memory of this size would. The kernel would send a signal too, and name no
+/// cause.
+pub(crate) fn check_file_size(bytes: u64) -> io::Result<()> {
+    let Some(limit) = getrlimit(Resource::Fsize).current.filter(|&limit| bytes > limit) else {
+        return Ok(());
+    };
+    let cause = format!(
+        "it needs more shared memory than the file-size limit (ulimit -f) of {} on {} allows",
+        units::size(limit),
+        rustix::system::uname().nodename().to_string_lossy()
+    );
+    Err(io::Error::new(io::ErrorKind::FileTooLarge, cause))
+}
+
 #[derive(Default)]
-pub struct PayloadWriter(Payload);
+pub struct PayloadWriter {
+    payload: Payload,
+    size: usize,
+}
 
 impl PayloadWriter {
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        match &mut self.0 {
-            Payload::Inline(held) if held.len() + bytes.len() <= INLINE_LIMIT => {
-                held.write_all(bytes)
-            }
+        self.size += bytes.len();
+        if self.size > INLINE_LIMIT {
+            check_file_size(self.size as u64)?;
+        }
+        match &mut self.payload {
+            Payload::Inline(held) if self.size <= INLINE_LIMIT => held.write_all(bytes),
             Payload::Inline(held) => {
                 let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
                 let mut file = File::from(memfd_create("parhive-payload", flags)?);
                 file.write_all(held)?;
-                self.0 = Payload::Shared(file);
-                self.write(bytes)
+                file.write_all(bytes).map(|()| self.payload = Payload::Shared(file))
             }
             Payload::Shared(file) => file.write_all(bytes),
         }
     }
 
     pub fn finish(self) -> io::Result<Payload> {
-        if let Payload::Shared(file) = &self.0 {
+        if let Payload::Shared(file) = &self.payload {
             fcntl_add_seals(file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::WRITE)?;
         }
-        Ok(self.0)
+        Ok(self.payload)
     }
 }

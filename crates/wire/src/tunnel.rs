@@ -174,6 +174,13 @@ pub async fn send_all(
     }
 }
 
+/// A packet whose payload this process cannot hold.
+pub struct Refused {
+    pub worker: u32,
+    pub message: Vec<u8>,
+    pub cause: io::Error,
+}
+
 pub struct Receiver {
     incoming: Incoming,
     silence: Duration,
@@ -192,6 +199,11 @@ impl Receiver {
 
     /// `None` once the sender has ended well.
     pub async fn next(&mut self) -> io::Result<Option<Inbound>> {
+        self.next_or_refused().await?.map(|it| it.map_err(|refused| refused.cause)).transpose()
+    }
+
+    /// As [`Self::next`], but the tunnel goes on after a payload for which there is no room.
+    pub async fn next_or_refused(&mut self) -> io::Result<Option<Result<Inbound, Refused>>> {
         loop {
             let Parcel { worker, message, inline, size, digest, forget, is_last } =
                 Parcel::decode(self.piece().await?)?;
@@ -204,22 +216,25 @@ impl Receiver {
             let payload = match self.kept.get(&digest) {
                 Some(kept) if size == 0 => kept.try_clone()?,
                 _ if size == 0 => Payload::from_bytes(&inline)?,
-                _ => self.body(size).await?,
+                _ => match self.body(size).await? {
+                    Ok(payload) => payload,
+                    Err(cause) => return Ok(Some(Err(Refused { worker, message, cause }))),
+                },
             };
             if !digest.is_empty() && size > 0 {
                 self.kept.insert(digest, payload.try_clone()?);
             }
-            return Ok(Some(Inbound { worker, message, payload }));
+            return Ok(Some(Ok(Inbound { worker, message, payload })));
         }
     }
 
-    async fn body(&mut self, size: u64) -> io::Result<Payload> {
-        let (mut writer, mut received) = (PayloadWriter::default(), 0);
+    async fn body(&mut self, size: u64) -> io::Result<io::Result<Payload>> {
+        let (mut writer, mut received, mut written) = (PayloadWriter::default(), 0, Ok(()));
         while received < size {
             let piece = self.piece().await?;
             received += piece.len() as u64;
-            writer.write(&piece)?;
+            written = written.and_then(|()| writer.write(&piece));
         }
-        writer.finish()
+        Ok(written.and_then(|()| writer.finish()))
     }
 }

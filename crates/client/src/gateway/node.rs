@@ -106,12 +106,18 @@ impl Node {
         let (mut receiver, mut left) = (Receiver::new(incoming, silence), pin!(left));
         loop {
             let packet = tokio::select! {
-                packet = receiver.next() => packet?,
+                packet = receiver.next_or_refused() => packet?,
                 Some(failed) = sending.join_next() => return failed?,
                 () = &mut left => None,
             };
-            let Some(packet) = packet else { return Ok(()) };
-            self.hear(packet).await?;
+            match packet {
+                Some(Ok(packet)) => self.hear(packet).await?,
+                // Another worker would only send the same again.
+                Some(Err(refused)) => {
+                    gateway.tell(FromNode::Failed(Payload::no_room(refused.cause))).await
+                }
+                None => return Ok(()),
+            }
         }
     }
 

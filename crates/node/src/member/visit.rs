@@ -11,7 +11,7 @@ use std::time::Duration;
 use parhive_core::Error;
 use parhive_wire::message::node::{FromNode, ToNode, ToNodeEnvelope};
 use parhive_wire::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
-use parhive_wire::{AsyncLink, Channel, HANDSHAKE_TIME, PayloadView};
+use parhive_wire::{AsyncLink, Channel, HANDSHAKE_TIME, Payload, PayloadView};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
@@ -91,7 +91,15 @@ pub async fn serve(tasks: &Tasks, job: &Job, mut channel: Channel) -> io::Result
 
 async fn obey(visit: &Visit, lines: &Lines, receiver: &mut Receiver) -> io::Result<()> {
     let mut shipments = Shipments::default();
-    while let Some(packet) = receiver.next().await? {
+    while let Some(packet) = receiver.next_or_refused().await? {
+        let packet = match packet {
+            Ok(packet) => packet,
+            // A new tunnel would only be sent the same again.
+            Err(refused) => {
+                visit.crew.tell(FromNode::Failed(Payload::no_room(refused.cause)));
+                continue;
+            }
+        };
         if packet.worker != NODE {
             lines.borrow().get(&packet.worker).map(|line| line.orders.send(packet));
             continue;
