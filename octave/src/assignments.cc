@@ -21,6 +21,45 @@ octave_value packable(const octave_value &value) {
   return is_lazy ? octave_value(value.array_value()) : value.storable_value();
 }
 
+// Shorter dense vectors are not worth a look.
+constexpr octave_idx_type shortest_compressed = 1024;
+
+bool is_mostly_zero(const octave_value &vector) {
+  if (vector.type_id() != octave_matrix::static_type_id() || vector.numel() < shortest_compressed)
+    return false;
+  const auto *elements = static_cast<const double *>(vector.mex_get_data());
+  const octave_idx_type count = vector.numel();
+  octave_idx_type allowed = count / 32;
+  // A sparse matrix cannot hold a negative zero.
+  return std::all_of(elements, elements + count, [&](double element) {
+    return element == 0 ? !std::signbit(element) : allowed-- > 0;
+  });
+}
+
+octave_value transposed(const octave_value &matrix) {
+  return octave::unary_op(octave_value::op_transpose, matrix);
+}
+
+bool is_row(Was was) { return was == Was::SparseRow || was == Was::DenseRow; }
+bool was_dense(Was was) { return was == Was::DenseColumn || was == Was::DenseRow; }
+
+std::pair<octave_value, Was> compressed(const octave_value &value) {
+  const bool is_sparse = value.issparse();
+  if ((!is_sparse && !is_mostly_zero(value)) || value.ndims() != 2 ||
+      std::min(value.rows(), value.columns()) != 1 || value.numel() == 1)
+    return {value, Was::Itself};
+  const bool is_column = value.columns() == 1;
+  if (is_sparse)
+    return {is_column ? value : transposed(value), is_column ? Was::SparseColumn : Was::SparseRow};
+  return {SparseMatrix(Matrix(value.array_value().as_column())),
+          is_column ? Was::DenseColumn : Was::DenseRow};
+}
+
+octave_value expanded(const octave_value &column, Was was) {
+  const octave_value turned = is_row(was) ? transposed(column) : column;
+  return was_dense(was) ? octave_value(turned.matrix_value()) : turned;
+}
+
 // Only a literal [] or '' deletes, as in `c{i}(2) = []`.
 octave_value as_literal(const octave_value &empty) {
   if (!empty.is_string())
@@ -40,9 +79,11 @@ AtLine::~AtLine() {
   frame->column(column);
 }
 
-bool AssignmentLog::Run::take(const octave_value_list &next, const octave_value &its_value) {
+bool AssignmentLog::Run::take(const octave_value_list &next, const octave_value &its_value,
+                              Was its_form) {
   const octave_value_list &first = links.front();
-  if (!can_grow || next.length() != first.length() || its_value.type_id() != value.type_id() ||
+  if (!can_grow || its_form != was || next.length() != first.length() ||
+      its_value.type_id() != value.type_id() ||
       (!value.is_scalar_type() && its_value.dims() != value.dims()))
     return false;
   int differing = varying;
@@ -66,13 +107,13 @@ bool AssignmentLog::Run::take(const octave_value_list &next, const octave_value 
 
 void AssignmentLog::add(const std::string &type, const Links &links, const octave_value &given) {
   const bool is_plain = type == "(" && !given.isnull();
-  const octave_value value = is_plain ? packable(given) : given;
-  if (is_plain && !runs.empty() && runs.back().take(links.front(), value))
+  const auto [value, was] = is_plain ? compressed(packable(given)) : std::pair(given, Was::Itself);
+  if (is_plain && !runs.empty() && runs.back().take(links.front(), value, was))
     return;
-  bool can_grow = is_plain && is_dense(value) && !value.isempty();
+  bool can_grow = was != Was::Itself || (is_plain && is_dense(value) && !value.isempty());
   for (int k = 0; can_grow && k < links.front().length(); k++)
     can_grow = links.front()(k).is_magic_colon() || is_whole_subscript(links.front()(k));
-  runs.push_back({evaluator().current_line(), type, links, value, can_grow, -1, {}, {}});
+  runs.push_back({evaluator().current_line(), type, links, value, was, can_grow, -1, {}, {}});
 }
 
 void AssignmentLog::write(Encoder &out) const {
@@ -87,6 +128,7 @@ void AssignmentLog::write(Encoder &out) const {
     }
     out.value(run.value.storable_value());
     out.number(run.value.isnull());
+    out.number(static_cast<std::int64_t>(run.was));
     out.number(run.varying);
     if (run.varying >= 0) {
       RowVector subscripts(static_cast<octave_idx_type>(run.subscripts.size()));
@@ -110,6 +152,7 @@ Assignments::Assignments(Decoder &in) : runs(in.count()) {
     run.value = in.value();
     if (in.number() != 0)
       run.value = as_literal(run.value);
+    run.was = static_cast<Was>(in.number());
     run.varying = static_cast<int>(in.number());
     if (run.varying >= 0) {
       run.subscripts = in.borrowed_value();
@@ -182,7 +225,7 @@ void Assignments::Run::apply(Output &output) const {
     return sliced < link.length() && is_whole_subscript(link(sliced)) ? link(sliced).double_value()
                                                                       : 0;
   };
-  output.assign(type, links, value, reach());
+  output.assign(type, links, expanded(value, was), reach());
   if (varying < 0)
     return;
   const NDArray each = subscripts.array_value();
@@ -197,7 +240,7 @@ void Assignments::Run::apply(Output &output) const {
   for (octave_idx_type k = 0; k < each.numel(); k++) {
     link(varying) = each(k);
     const octave_value column = all.index_op(ovl(octave_value::magic_colon_t, k + 1));
-    output.assign(type, {link}, column.reshape(value.dims()), reach());
+    output.assign(type, {link}, expanded(column.reshape(value.dims()), was), reach());
   }
 }
 
@@ -208,6 +251,9 @@ octave_value Assignments::Run::as_one_block(const octave_value &target) const {
   const int count = static_cast<int>(link.length());
   if (target.builtin_type() > btyp_char)
     return {};
+  // Octave reshapes no sparse matrix to more dimensions.
+  if (was != Was::Itself)
+    return as_sparse_block(target);
   const dim_vector extent = target.dims().redim(count);
   dim_vector shape = dim_vector(1, 1).redim(std::max(count, 2));
   octave_idx_type before = 1, after = 1;
@@ -222,6 +268,15 @@ octave_value Assignments::Run::as_one_block(const octave_value &target) const {
   Array<int> last_two_swapped(dim_vector(3, 1));
   std::copy_n(std::array{0, 2, 1}.begin(), 3, last_two_swapped.fortran_vec());
   return columns.reshape({before, after, shape(varying)}).permute(last_two_swapped).reshape(shape);
+}
+
+octave_value Assignments::Run::as_sparse_block(const octave_value &target) const {
+  const octave_value_list &link = links.front();
+  if (link.length() != 2 || !link(1 - varying).is_magic_colon() ||
+      target.dims().redim(2)(1 - varying) != value.numel())
+    return {};
+  const octave_value block = varying == 0 ? transposed(columns) : columns;
+  return was_dense(was) && !target.issparse() ? octave_value(block.matrix_value()) : block;
 }
 
 } // namespace parhive

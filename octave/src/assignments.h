@@ -8,6 +8,10 @@ namespace parhive {
 
 using Links = std::list<octave_value_list>;
 
+// A sparse row takes memory for each of its columns, and a dense one for each zero. So a log holds
+// such a vector as a sparse column, and this says what it was.
+enum class Was { Itself, SparseColumn, SparseRow, DenseColumn, DenseRow };
+
 class AssignmentLog {
 public:
   void add(const std::string &type, const Links &links, const octave_value &value);
@@ -20,12 +24,13 @@ private:
     std::string type;
     Links links;
     octave_value value;
+    Was was;
     bool can_grow;
     int varying = -1;
     std::vector<double> subscripts;
     std::vector<octave_value> values;
 
-    bool take(const octave_value_list &next, const octave_value &its_value);
+    bool take(const octave_value_list &next, const octave_value &its_value, Was its_form);
   };
   std::vector<Run> runs;
 };
@@ -70,11 +75,13 @@ private:
     std::string type;
     Links links;
     octave_value value;
+    Was was;
     int varying;
     octave_value subscripts, columns;
 
     void apply(Output &output) const;
     octave_value as_one_block(const octave_value &target) const;
+    octave_value as_sparse_block(const octave_value &target) const;
   };
   std::vector<Run> runs;
 };

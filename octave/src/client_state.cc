@@ -41,6 +41,7 @@ bool is_unchanged(const octave_value &before, const octave_value &now) {
   if (before.is_copy_of(now))
     return true;
   Encoder first(Encoder::Into::Memory), second(Encoder::Into::Memory);
+  first.is_verbatim = second.is_verbatim = true;
   first.value(before);
   second.value(now);
   return first.memory() == second.memory();
@@ -124,9 +125,14 @@ void ClientState::check_globals() const {
                     "have its own, run 'clear -global " + name + "' before the loop."};
 }
 
-void HandleWatch::add(const std::string &variable, const Handles &handles, std::size_t first) {
-  for (std::size_t k = first; k < handles.objects.size(); k++)
-    watched.push_back({variable, handles.objects[k], stored_properties(handles.objects[k])});
+void HandleWatch::add(const std::string &variable, Decoder &in, std::size_t first) {
+  const auto watch = [&](const octave::cdef_object &object) {
+    watched.push_back({variable, object, stored_properties(object)});
+  };
+  for (std::size_t k = first; k < in.handles.objects.size(); k++)
+    watch(in.handles.objects[k]);
+  for (const octave::cdef_object &object : std::exchange(in.unnumbered, {}).objects)
+    watch(object);
 }
 
 void HandleWatch::check() const {

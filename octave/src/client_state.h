@@ -37,8 +37,8 @@ private:
 // Tells whether a loop has changed handle objects that it was sent.
 class HandleWatch {
 public:
-  // Watches the objects from number `first` on.
-  void add(const std::string &variable, const Handles &handles, std::size_t first);
+  // Watches the objects from number `first` on, and takes the unnumbered ones.
+  void add(const std::string &variable, Decoder &in, std::size_t first);
   // Throws a `Refusal` that names the variable.
   void check() const;
 

@@ -33,13 +33,20 @@ enum class Tag : char {
   Cell = 'C',
   Struct = 'S',
   OldObject = 'K',
+  // Of a class with `saveobj` or `loadobj`, which take one element at a time.
+  SavedOldObject = 'k',
+  OldObjectArray = 'a',
   Object = 'O',
+  // For `loadobj`: an object's properties, or any other value that `saveobj` has returned.
+  ObjectToLoad = 'L',
+  SavedObject = 'Z',
   ObjectArray = 'A',
   KnownHandleObject = 'H',
   ParhiveObjects = 'V',
   NamedFunction = 'f',
   InnerFunction = 'i',
   Method = 'm',
+  BoundMethod = 'M',
   AnonymousFunction = '@',
   Repeat = 'R',
   Foreign = 'B',
@@ -71,13 +78,19 @@ public:
   std::vector<octave::cdef_object> objects;
   // The object's number, or -1 after adding it as the next.
   std::int64_t find_or_add(const octave::cdef_object &object);
+  bool has(const octave::cdef_object &object) const { return numbers.count(object.get_rep()) > 0; }
+  // Puts another object under a number that has been given.
+  void set(std::size_t number, const octave::cdef_object &object);
 
 private:
   std::unordered_map<const void *, std::int64_t> numbers;
 };
 
+using Properties = std::vector<std::pair<std::string, octave_value>>;
 // The stored properties of a classdef object, private ones included.
-std::vector<std::pair<std::string, octave_value>> stored_properties(const octave::cdef_object &of);
+Properties stored_properties(const octave::cdef_object &of);
+// Those of them that are not Transient.
+Properties saved_properties(const octave::cdef_object &of);
 
 // Throws a `Refusal` that names what cannot be sent.
 class Encoder {
@@ -90,7 +103,7 @@ public:
   void value(const octave_value &value);
   // As `value`, with the variable's name in a refusal.
   void variable(const std::string &name, const octave_value &value);
-  // One dense matrix with a column for each of `columns`, which are alike.
+  // One matrix with a column for each of `columns`, which are alike. Sparse ones must be columns.
   void columns(const std::vector<octave_value> &columns);
 
   ffi::Writer &payload();
@@ -98,6 +111,8 @@ public:
   const std::string &memory() const { return buffer; }
 
   Handles handles;
+  // For comparing values: no `saveobj` runs, and Transient properties are written too.
+  bool is_verbatim = false;
   // If set, a distributed array is written as the number of its Composite here, since the workers
   // have it.
   std::optional<std::vector<octave_value>> residents;
@@ -123,6 +138,7 @@ private:
   // Holds each value, so that its address is not used again.
   std::unordered_map<const void *, std::pair<octave_value, std::size_t>> repeats;
 
+  [[noreturn]] static void refuse(const std::string &what);
   void bytes(const void *data, std::size_t size);
   void tag(Tag tag) { buffer.push_back(static_cast<char>(tag)); }
   void dimensions(const dim_vector &dimensions);
@@ -132,6 +148,7 @@ private:
   void sparse(const octave_value &value);
   void cell(const Cell &cell);
   void fields(const octave_map &map);
+  void old_object(const octave_value &value);
   void object(const octave::cdef_object &object);
   void function(octave_fcn_handle &handle);
   void foreign(octave_value value);
@@ -151,6 +168,9 @@ public:
   octave_value borrowed_value();
 
   Handles handles;
+  // The handle objects that a `loadobj` has put in properties that are not Transient. The other
+  // side does not have them, so a change to one cannot go back by number.
+  Handles unnumbered;
   // This worker's values of the encoder's `residents`.
   std::vector<octave_value> residents;
 
@@ -165,6 +185,12 @@ private:
   std::size_t awaited = 0;
   bool borrows = false;
   std::unordered_map<std::size_t, octave_value> repeats;
+  // The handle objects that `loadobj` has yet to return, by number.
+  struct Loading {
+    octave::cdef_class its_class;
+    bool is_in_cycle;
+  };
+  std::unordered_map<std::size_t, Loading> loading;
 
   const char *bytes(std::size_t count, std::size_t each = 1);
   dim_vector dimensions();
@@ -175,12 +201,16 @@ private:
   octave_value sparse();
   Cell cell();
   octave_map fields();
-  octave_value old_object();
-  octave_value object();
+  octave_value old_object(Tag tag);
+  octave_value object(Tag tag);
+  octave_value known_object();
+  void note_unnumbered(const octave_value &value, bool is_loaded = false);
   octave_value object_array();
   octave_value function(Tag tag);
   octave_value foreign();
 };
+
+[[noreturn]] void damaged();
 
 // Unmaps the payloads that no borrowed array uses any more.
 void release_unused_payloads();

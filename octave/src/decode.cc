@@ -1,3 +1,4 @@
+#include "bound_method.h"
 #include "codec.h"
 #include "object.h"
 #include "public_call.h"
@@ -13,11 +14,6 @@ namespace {
 // Below this, a copy is cheaper than keeping a mapping.
 constexpr std::size_t worth_borrowing = std::size_t{64} << 10;
 constexpr std::int64_t most_dimensions = 1 << 16;
-
-[[noreturn]] void damaged() {
-  error_with_id("parhive:value:damaged",
-                "data from another process is damaged. Restart the pool, or run the job again.");
-}
 
 // Only a sparse or diagonal matrix can have more elements than an index can count.
 std::size_t elements_of(const dim_vector &shape) {
@@ -43,12 +39,6 @@ public:
 // Each loan holds its array and payload, and says whether the array is still in use.
 auto &loans = *new std::list<std::function<bool()>>;
 
-void mark_constructed(octave::cdef_object &object, const octave::cdef_class &as) {
-  object.mark_as_constructed(as);
-  for (const auto &parent : octave::lookup_classes(as.get("SuperClasses").cell_value()))
-    mark_constructed(object, parent);
-}
-
 octave_value named_function(const std::string &name, const std::string &file,
                             const std::string &folder) {
   octave_value found;
@@ -71,15 +61,12 @@ octave_value inner_function(const std::string &name, const Scope &scope) {
                                evaluator().get_current_stack_frame());
 }
 
-// Later Octaves keep a function handle in it too.
-octave_value inline_of_older_octave(const octave_map &fields) {
-  const WithoutWarnings quietly;
-  octave_value_list arguments = ovl(fields.contents("expr").checkelem(0));
-  arguments.append(octave_value_list(fields.contents("args").checkelem(0).cell_value()));
-  return interpreter().feval("inline", arguments, 1)(0);
-}
-
 } // namespace
+
+void damaged() {
+  error_with_id("parhive:value:damaged",
+                "data from another process is damaged. Restart the pool, or run the job again.");
+}
 
 void release_unused_payloads() {
   loans.remove_if([](const auto &in_use) { return !in_use(); });
@@ -185,15 +172,17 @@ octave_value Decoder::by_tag(Tag tag) {
   case Tag::Struct:
     return fields();
   case Tag::OldObject:
-    return old_object();
+  case Tag::SavedOldObject:
+  case Tag::OldObjectArray:
+    return old_object(tag);
   case Tag::Object:
-    return object();
+  case Tag::ObjectToLoad:
+  case Tag::SavedObject:
+    return object(tag);
   case Tag::ObjectArray:
     return object_array();
   case Tag::KnownHandleObject:
-    if (const auto known = static_cast<std::size_t>(number()); known < handles.objects.size())
-      return octave::to_ov(handles.objects[known]);
-    break;
+    return known_object();
   case Tag::ParhiveObjects: {
     const std::string class_name = text();
     return revive(class_name, cell());
@@ -201,6 +190,7 @@ octave_value Decoder::by_tag(Tag tag) {
   case Tag::NamedFunction:
   case Tag::InnerFunction:
   case Tag::Method:
+  case Tag::BoundMethod:
   case Tag::AnonymousFunction:
     return function(tag);
   case Tag::Repeat:
@@ -331,50 +321,16 @@ octave_map Decoder::fields() {
   return map;
 }
 
-octave_value Decoder::old_object() {
-  const std::string class_name = text();
-  const std::list<std::string> parents = string_vector(cell().cellstr_value()).std_list();
-  symbols().add_to_parent_map(class_name, parents);
-  const octave_map map = fields();
-  if (class_name == "inline" && OCTAVE_MAJOR_VERSION > 7 && !map.isfield("fh"))
-    return inline_of_older_octave(map);
-  return new octave_class(map, class_name, parents);
-}
-
-// No constructor or set method runs: the copy gets the original's stored values as they are.
-octave_value Decoder::object() {
-  octave::cdef_class its_class = octave::lookup_class(text());
-  octave::cdef_object object = its_class.is_handle_class()
-                                   ? octave::cdef_object(new octave::handle_cdef_object)
-                                   : octave::cdef_object(new octave::value_cdef_object);
-  object.set_class(its_class);
-  its_class.initialize_object(object);
-  mark_constructed(object, its_class);
-  if (its_class.is_handle_class())
-    handles.find_or_add(object);
-  for (std::size_t left = count(); left > 0; left--) {
-    const std::string name = text();
-    object.put(name, value());
-  }
-  return octave::to_ov(object);
-}
-
-octave_value Decoder::object_array() {
-  const octave::cdef_class its_class = octave::lookup_class(text());
-  const Cell items = cell();
-  Array<octave::cdef_object> elements(items.dims());
-  for (octave_idx_type k = 0; k < items.numel(); k++)
-    if (items(k).is_defined())
-      elements(k) = octave::to_cdef(items(k));
-  octave::cdef_object array(new octave::cdef_object_array(elements));
-  array.set_class(its_class);
-  return octave::to_ov(array);
-}
-
 octave_value Decoder::function(Tag tag) {
   const std::string name = text();
   if (tag == Tag::Method)
     return new octave_fcn_handle(text(), name);
+  if (tag == Tag::BoundMethod) {
+    const octave_value object = value();
+    if (!object.is_classdef_object())
+      damaged();
+    return bind_method(object, name);
+  }
   if (tag == Tag::NamedFunction) {
     const std::string file = as_text(ffi::relocate(text()));
     return named_function(name, file, as_text(ffi::relocate(text())));

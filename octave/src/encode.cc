@@ -1,4 +1,5 @@
 #include "array_value.h"
+#include "bound_method.h"
 #include "broadcasts.h"
 #include "composite.h"
 #include "object.h"
@@ -12,18 +13,34 @@ namespace {
 constexpr std::size_t buffer_size = std::size_t{256} << 10;
 constexpr octave_idx_type longest_name = 128;
 
-[[noreturn]] void refuse(const std::string &what) {
-  throw Refusal{what + ", which cannot be sent between processes. Keep it out of the inputs " +
-                "and results, or make it where it is used."};
-}
-
 // Whether Octave builds the very same range from its base, step and limit.
 bool rebuilds(const octave::range<double> &range) {
   const octave::range<double> again(range.base(), range.increment(), range.limit());
   return again.numel() == range.numel() && again.final_value() == range.final_value();
 }
 
+// Octave's own concatenation takes a time that grows with the square of their number.
+template <class Matrix> octave_value side_by_side(const std::vector<octave_value> &columns) {
+  octave_idx_type stored = 0, count = 0;
+  for (const octave_value &column : columns)
+    stored += column.nnz();
+  Matrix all(columns.front().rows(), static_cast<octave_idx_type>(columns.size()), stored);
+  for (const octave_value &each : columns) {
+    const Matrix column = octave_value_extract<Matrix>(each);
+    const octave_idx_type start = all.xcidx(count);
+    std::copy_n(column.ridx(), column.nnz(), all.xridx() + start);
+    std::copy_n(column.data(), column.nnz(), all.xdata() + start);
+    all.xcidx(++count) = start + column.nnz();
+  }
+  return all;
+}
+
 } // namespace
+
+void Encoder::refuse(const std::string &what) {
+  throw Refusal{what + ", which cannot be sent between processes. Keep it out of the inputs " +
+                "and results, or make it where it is used."};
+}
 
 Encoder::Encoder(Into into, Handles known) : handles(std::move(known)), into(into) {
   buffer.push_back(format_version);
@@ -120,11 +137,7 @@ void Encoder::by_kind(const octave_value &given) {
     text(given.class_name());
     cell(snapshots(given));
   } else if (is_old_object(given)) {
-    tag(Tag::OldObject);
-    mention(given.class_name());
-    text(given.class_name());
-    cell(Cell(given.parent_class_name_list()));
-    fields(given.map_value());
+    old_object(given);
   } else if (given.builtin_type() <= btyp_char) {
     if (mentions && given.is_string() && given.numel() <= longest_name && names_left-- > 0)
       mention({static_cast<const char *>(given.mex_get_data()), given.byte_size()});
@@ -135,6 +148,10 @@ void Encoder::by_kind(const octave_value &given) {
   } else if (given.isstruct()) {
     tag(Tag::Struct);
     fields(given.map_value());
+  } else if (const octave_value object = bound_object(given); object.is_defined()) {
+    tag(Tag::BoundMethod);
+    text(given.fcn_handle_value()->fcn_name());
+    value(object);
   } else if (given.is_function_handle()) {
     function(*given.fcn_handle_value());
   } else {
@@ -188,6 +205,10 @@ void Encoder::numeric(const octave_value &given) {
 
 void Encoder::columns(const std::vector<octave_value> &columns) {
   const octave_value &first = columns.front();
+  if (first.issparse())
+    return value(first.islogical()   ? side_by_side<SparseBoolMatrix>(columns)
+                 : first.iscomplex() ? side_by_side<SparseComplexMatrix>(columns)
+                                     : side_by_side<SparseMatrix>(columns));
   const std::size_t size = first.byte_size();
   dense_header(first, {first.numel(), static_cast<octave_idx_type>(columns.size())});
   for (const octave_value &column : columns)
@@ -228,34 +249,6 @@ void Encoder::fields(const octave_map &map) {
   }
 }
 
-void Encoder::object(const octave::cdef_object &object) {
-  if (object.is_meta_object())
-    refuse("an object of class " + object.class_name());
-  mention(object.class_name());
-  if (object.is_array()) {
-    const Array<octave::cdef_object> elements = object.array_value();
-    tag(Tag::ObjectArray);
-    text(object.class_name());
-    dimensions(elements.dims());
-    for (octave_idx_type k = 0; k < elements.numel(); k++)
-      value(elements(k).ok() ? octave::to_ov(elements(k)) : octave_value());
-    return;
-  }
-  if (const std::int64_t known = object.is_handle_object() ? handles.find_or_add(object) : -1;
-      known >= 0) {
-    tag(Tag::KnownHandleObject);
-    return number(known);
-  }
-  const auto properties = stored_properties(object);
-  tag(Tag::Object);
-  text(object.class_name());
-  number(static_cast<std::int64_t>(properties.size()));
-  for (const auto &[name, property] : properties) {
-    text(name);
-    value(property);
-  }
-}
-
 void Encoder::mention(std::string_view code, const std::string &file) const {
   if (mentions) {
     mentions->mention_words(as_bytes(code));
@@ -265,9 +258,6 @@ void Encoder::mention(std::string_view code, const std::string &file) const {
 
 void Encoder::function(octave_fcn_handle &handle) {
   if (handle.is_class_simple()) {
-    // Octave does not give away the object that such a handle is bound to.
-    if (handle.fcn_val().is_defined() && handle.fcn_val().function_value()->is_classdef_method())
-      refuse("a handle that binds the method " + handle.fcn_name() + " to an object");
     tag(Tag::Method);
     mention(handle.info().getfield("class").string_value());
     text(handle.fcn_name());

@@ -1,4 +1,5 @@
 // Questions about values that the encoder and the classifier both ask.
+#include "bound_method.h"
 #include "codec.h"
 
 namespace parhive {
@@ -14,6 +15,8 @@ bool any_holds_handle_object(const Cell &items, int depth) {
 bool holds_handle_object(const octave_value &value, int depth) {
   if (depth > deepest_value || is_handle_object(value))
     return true;
+  if (const octave_value object = bound_object(value); object.is_defined())
+    return holds_handle_object(object, depth + 1);
   if (value.iscell())
     return any_holds_handle_object(value.cell_value(), depth + 1);
   if (value.is_classdef_object()) {
@@ -32,6 +35,18 @@ bool holds_handle_object(const octave_value &value, int depth) {
     if (any_holds_handle_object(map.contents(field), depth + 1))
       return true;
   return false;
+}
+
+Properties properties_of(const octave::cdef_object &of, bool with_transient) {
+  Properties stored;
+  for (const auto &entry : of.get_class().get_property_map(octave::cdef_class::property_all)) {
+    const octave::cdef_property &property = entry.second;
+    if (const octave_value value = of.get(entry.first);
+        value.is_defined() && !property.is_constant() &&
+        (with_transient || !property.get("Transient").is_true()))
+      stored.emplace_back(entry.first, value);
+  }
+  return stored;
 }
 
 } // namespace
@@ -59,14 +74,16 @@ std::int64_t Handles::find_or_add(const octave::cdef_object &object) {
   return is_new ? -1 : entry->second;
 }
 
-std::vector<std::pair<std::string, octave_value>> stored_properties(const octave::cdef_object &of) {
-  std::vector<std::pair<std::string, octave_value>> stored;
-  for (const auto &entry : of.get_class().get_property_map(octave::cdef_class::property_all)) {
-    const std::string name = entry.second.get_name();
-    if (const octave_value value = of.get(name); value.is_defined() && !entry.second.is_constant())
-      stored.emplace_back(name, value);
-  }
-  return stored;
+void Handles::set(std::size_t number, const octave::cdef_object &object) {
+  if (const auto old = numbers.find(std::as_const(objects[number]).get_rep());
+      old != numbers.end() && old->second == static_cast<std::int64_t>(number))
+    numbers.erase(old);
+  objects[number] = object;
+  numbers.emplace(object.get_rep(), number);
 }
+
+Properties stored_properties(const octave::cdef_object &of) { return properties_of(of, true); }
+
+Properties saved_properties(const octave::cdef_object &of) { return properties_of(of, false); }
 
 } // namespace parhive

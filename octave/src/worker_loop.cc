@@ -32,11 +32,11 @@ WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in) : client(in), code(std
     const std::string name = in.text();
     const std::size_t known = in.handles.objects.size();
     broadcast.emplace_back(name, rebuilding(name, [&] { return in.borrowed_value(); }));
-    watch.add(name, in.handles, known);
+    watch.add(name, in, known);
   }
   const std::size_t known = in.handles.objects.size();
   scope = Scope::from_value(in.borrowed_value());
-  watch.add("a variable of its nested functions", in.handles, known);
+  watch.add("a variable of its nested functions", in, known);
   handles = in.handles;
 
   guest = guest_of(scope, as_text(code.source));
@@ -76,7 +76,7 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices, ffi:
                            return windows.emplace_back(slice, source, index, step < 0).variable();
                          }));
       if (source)
-        sliced_watch.add(name, source->handles, known);
+        sliced_watch.add(name, *source, known);
     }
     for (const ffi::Reduction &reduction : code.reductions) {
       const ffi::Class accumulator = accumulators[collectors.size()];

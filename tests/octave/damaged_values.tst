@@ -18,9 +18,14 @@
 %! factor = max (1, str2double (getenv ("PARHIVE_FUZZ")));
 %! rand ("state", factor);
 %! shared = magic (7);
+%! ring = Branch (1);
+%! ring.links = {ring};
+%! probes = Probe (1);
+%! probes(2) = Probe (2);
 %! values = {pi, 1:5, int8([1 2; 3 4]), single(2i), [true false], "text", ones(2, 0, 3), eye(2, 3), ...
 %!   eye(3)(:, [2 3 1]), sparse([1 0 2; 0 3 0]), sparse([0 2i]), sparse([true false]), {1, {"x", {}}}, ...
-%!   struct("b", {1, 2}, "a", "x"), struct("a", {}), struct(), {shared, shared}, containers.Map("a", 1)};
+%!   struct("b", {1, 2}, "a", "x"), struct("a", {}), struct(), {shared, shared}, containers.Map("a", 1), ...
+%!   ring, Dial(), probes, @ring.labelled};
 %! originals = cellfun (@(value) __parhive__ ("encode", value), values, "UniformOutput", false);
 %! awkward = int64 ([0 1 2 3 -1 2^31 2^32 2^61 2^62 intmax("int64")]);
 %! pick = @(n) ceil (n * rand ());

@@ -256,3 +256,11 @@
 %! assert ({low, high, numel(c.Jobs)}, {{1; 3}, {2; 5}, before});
 %! assert (results_of (dfevalasync (@plus, 1, {1, 2}, {10, 20}, "configuration", c.Profile)), {11; 22});
 %!error id=test:deep dfeval ({@pause, @failing_task}, {600, 3}, "configuration", c.Profile, "StopOnError", true)
+
+## Objects are stored through saveobj, and loaded where they are used.
+%!test
+%! use = @(a, p, b) {apply(a, 1) + sensed(p) + b.labelled(0), Amplifier(4), Probe(5)};
+%! job = batch (c, use, 1, {Amplifier(1), Probe(2), Branch(3)});
+%! run_to_end (job);
+%! [total, amplifier, probe] = fetchOutputs (job){1}{:};
+%! assert ([total, apply(amplifier, 1), sensed(probe)], [6 4 5]);

@@ -95,6 +95,78 @@
 %! assert ([sizes, tasks{2}.ID], [3 3 2]);
 %! assert (! strcmp (tasks{1}.Worker.Name, tasks{2}.Worker.Name));
 
+## saveobj, loadobj and Transient properties
+%!test
+%! amplifiers = Amplifier (2);
+%! amplifiers(2) = Amplifier (3);
+%! probes = Probe (4);
+%! probes(2) = Probe (5);
+%! for back = round_trip ({amplifiers, probes, Branch(6)})
+%!   [a, p, b] = back{1}{:};
+%!   assert ([apply(a(2), 1), sensed(p), b.labelled(0)], 3:6);
+%! endfor
+%! parfor i = 1:2
+%!   y(i) = apply (amplifiers(i), 10) + sensed (probes(i));
+%!   made{i} = Branch (i);
+%!   made_probes(i) = Probe (i);
+%! endparfor
+%! assert ([y, made{2}.labelled(0), sensed(made_probes)], [24 35 2 1 2]);
+%!test
+%! dial = Dial ();
+%! parfor i = 1:2, there{i} = history (dial); back{i} = dial; endparfor
+%! assert ({history(dial), there{1}, history(back{2})}, {"", "sl", "slsl"});
+%!test
+%! held = Guarded ();
+%! held.value = 3;
+%! held.guard = onCleanup (@() []);
+%! parfor i = 1:2, y{i} = {held.value, held.guard}; back{i} = held; endparfor
+%! assert ({y{2}, class(back{2}.guard)}, {{3, "none"}, "onCleanup"});
+%!test
+%! [root, leaf, last] = deal (Branch (1), Branch (2), Tally ());
+%! root.links = {leaf, @root.labelled};
+%! leaf.links = {struct("up", root)};
+%! parfor i = 1:2
+%!   up = root.links{1}.links{1}.up;
+%!   y(i) = up.labelled (i) + feval (root.links{2}, 10);
+%!   back{i} = {up, root.links{1}, last};
+%! endparfor
+%! [root.label, leaf.label, last.count] = deal (7, 8, 9);
+%! assert ([y, back{2}{1}.label, back{2}{2}.label, back{2}{3}.count], [13 14 7 8 9]);
+%!test
+%! use = @(a, p, b) {apply(a, 1) + sensed(p) + b.labelled(0), Amplifier(4)};
+%! given = {Amplifier(1), Probe(2), Branch(3)};
+%! spmd (1), in_block = use (given{:}); endspmd
+%! for result = {fetchOutputs(parfeval (use, 1, given{:})), in_block{1}}
+%!   assert ([result{1}{1}, apply(result{1}{2}, 1)], [6 4]);
+%! endfor
+%!test assert_serial ("a = Amplifier (NaN); parfor i = 1:2, result(i) = apply (a, i); end", "'a' .* saveobj fails .no gain")
+%!test assert_serial ("a = Amplifier (1); parfor i = 1:3, t = a.table; t('gain') = i; end, result = apply (a, 1);", "changes a containers.Map in 'a'")
+
+## Handles to an object's method
+%!test
+%! [account, amplifier, dial] = deal (Account (7), Amplifier (2), Dial ());
+%! history (dial);
+%! [f, g, h] = deal (@account.reveal, @amplifier.apply, @dial.history);
+%! parfor i = 1:2, y{i} = {f(), g(i), h()}; endparfor
+%! assert (y{2}, {7, 4, "sl"});
+%! assert (cellfun (@(back) back (3), round_trip (g)), repmat (6, 1, 6));
+%!test assert_serial ("t = Tally (); f = @t.add; parfor i = 1:3, f (i); end, result = t.count;", "changes a Tally in 'f'")
+
+## Sparse and mostly empty slices
+%!test
+%! for start = {"y = sparse (9, 1100);", "y = zeros (9, 1100);", "y = sparse (3, 1100) > 0;"}
+%!   for row = {"sparse (1, i, i, 1, 1100)", "sparse (1, i, i * 1i ^ (i > 6), 1, 1100)", ...
+%!              "sparse (1, i, true, 1, 1100)", "i * (1:1100 == i)", "-i * (1:1100 == i)"}
+%!     assert_agrees ([start{1} "parfor i = 1:40, y(i, :) = " row{1} "; end, result = {y, 1 ./ y(7, 1)};"]);
+%!   endfor
+%! endfor
+%!test assert_agrees ("parfor i = 1:40, y(i, :) = sparse (1, i, i, 1, 50); end, result = y;")
+%!test assert_agrees ("y = speye (50); parfor i = 1:40, y(i, :) = sparse (2, 1, i, 50, 1); end, result = y;")
+%!test assert_agrees ("y = speye (50); parfor i = 40:-1:2, y(:, i) = sparse (i, 1, 2, 50, 1); end, result = y;")
+%!test assert_agrees ("y = speye (50); parfor i = 1:40, y(i, 2:4) = sparse ([i 0 1]); end, result = y;")
+%!test assert_agrees ("y = zeros (2, 1100, 30); parfor i = 1:30, y(2, :, i) = i * (1:1100 == i); end, result = y;")
+%!test assert_agrees ("y = sparse (30, 4); parfor i = 1:30, y(i, :) = sparse (1, 4 + (i > 20)); end", "error")
+
 ## A value that a container holds many times crosses once.
 %!test
 %! tree = {rand(100)};
