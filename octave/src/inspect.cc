@@ -41,10 +41,10 @@ Properties properties_of(const octave::cdef_object &of, bool with_transient) {
   Properties stored;
   for (const auto &entry : of.get_class().get_property_map(octave::cdef_class::property_all)) {
     const octave::cdef_property &property = entry.second;
-    if (const octave_value value = of.get(entry.first);
+    if (const octave_value value = of.get(property.get_name());
         value.is_defined() && !property.is_constant() &&
         (with_transient || !property.get("Transient").is_true()))
-      stored.emplace_back(entry.first, value);
+      stored.emplace_back(property.get_name(), value);
   }
   return stored;
 }
