@@ -88,6 +88,7 @@ void run_on_all(const std::string &command) {
     rethrow_from_worker(in, 0);
   }
   run_setting_own_globals([&] { evaluator().evalin("base", command, 0); });
+  ffi::note_own_command();
 }
 
 // These two let the tests put any bytes before the decoder.

@@ -10,6 +10,7 @@
 #include <octave/cdef-property.h>
 #include <octave/cdef-utils.h>
 #include <octave/defaults.h>
+#include <octave/graphics.h>
 #include <octave/input.h>
 #include <octave/interpreter.h>
 #include <octave/lex.h>
@@ -35,6 +36,9 @@
 #include <octave/pt-spmd.h>
 #include <octave/stack-frame.h>
 #include <octave/version.h>
+#if __has_include(<octave/gh-manager.h>)
+#include <octave/gh-manager.h>
+#endif
 
 #include <memory>
 #include <new>

@@ -1,5 +1,7 @@
 #include "environment.h"
 
+#include "libraries.h"
+
 #include <atomic>
 #include <csignal>
 #include <filesystem>
@@ -47,6 +49,21 @@ void rescan_path() {
   Vlast_prompt_time.stamp();
 }
 
+// A folder's PKG_ADD is how a package loads. It runs only for one that is not on the `known` path,
+// since a second run could undo what has been set since.
+void set_path(const std::string &wanted, const std::string &known) {
+  octave::load_path &folders = interpreter().get_load_path();
+  const auto stock = folders.get_add_hook();
+  const octave::unwind_action restore([&] { folders.set_add_hook(stock); });
+  folders.set_add_hook([&stock, list = ":" + known + ":"](const std::string &folder) {
+    if (stock && list.find(":" + folder + ":") == std::string::npos)
+      stock(folder);
+  });
+  const WithoutWarnings quietly;
+  folders.set(wanted, false, true);
+  Vlast_prompt_time.stamp();
+}
+
 } // namespace
 
 std::string try_loading_package(const std::string &name) {
@@ -70,31 +87,61 @@ void warn_of_missing_folders(const ffi::Place &place) {
                       folder.c_str());
 }
 
-void enter_folder(const std::string &folder) {
+bool enter_folder(const std::string &folder) {
+  if (folder == current_folder())
+    return true;
   // Octave cannot leave a folder that has been removed, so the system does that first.
-  if (folder != current_folder() && chdir(folder.c_str()) == 0) {
-    const WithoutWarnings quietly;
-    interpreter().chdir(folder);
-    // Octave checks which file a name means only after a prompt.
-    Vlast_prompt_time.stamp();
+  if (chdir(folder.c_str()) != 0)
+    return false;
+  const WithoutWarnings quietly;
+  interpreter().chdir(folder);
+  // Octave checks which file a name means only after a prompt.
+  Vlast_prompt_time.stamp();
+  return true;
+}
+
+void keep_set_up() { ffi::keep_folder(); }
+
+BlockSetUp::BlockSetUp(const ffi::BlockOrder &block) {
+  if (!block.source.empty())
+    before = current();
+}
+
+BlockSetUp::State BlockSetUp::current() {
+  return {current_folder(), path_text(), as_text(ffi::own_variables()), Settings::current()};
+}
+
+void BlockSetUp::keep() const {
+  if (!before)
+    return;
+  const State now = current();
+  if (now.folder != before->folder) {
+    keep_set_up();
+    ffi::report_set_up("current folder");
   }
+  if (now.path != before->path)
+    ffi::report_set_up("path");
+  if (now.variables != before->variables)
+    ffi::report_set_up("environment variables");
+  if (!now.settings.is_same_as(before->settings))
+    ffi::report_set_up("warning states or other settings");
 }
 
 Environment::Environment()
-    : first_path(interpreter().get_load_path().path()), own_path(first_path), path(first_path) {}
+    : first_path(interpreter().get_load_path().path()), own_path(first_path),
+      resolved_path(first_path) {}
 
 void Environment::adopt(Decoder &in) {
   const Uninterrupted whole;
+  // What the client's packages set as they load here is no set-up of this worker's.
+  const Settings own = Settings::current();
   const ffi::Place place = ffi::pool_place();
   folder = as_text(place.folder);
-  refresh(false);
+  ffi::note_clients_folder(folder);
+  return_to_folder();
   adopt_packages(place);
   adopt_path(place, in.value().double_value());
-  for (auto &[name, function] : std::exchange(functions, {})) {
-    function.unlock();
-    symbols().clear_user_function(name);
-  }
-  functions = adopt_settings(in);
+  settings.adopt(in, own);
   warn_of_missing_folders(place);
   // That is where attached files are meant to be found.
   if (!place.front.empty())
@@ -110,34 +157,61 @@ void Environment::adopt_packages(const ffi::Place &place) {
     return;
   const WithoutWarnings quietly;
   octave::load_path &folders = interpreter().get_load_path();
-  folders.set(first_path, false, true);
+  const std::string before = folders.path();
+  set_path(first_path, first_path);
   std::for_each(wanted.begin(), wanted.end(), try_loading_package);
-  path = own_path = folders.path();
+  const std::string loaded = folders.path();
+  const std::string merged = as_text(ffi::merge_paths(own_path, loaded, before));
+  set_path(merged, merged);
+  resolved_path = as_text(ffi::merge_paths(own_path, loaded, resolved_path));
+  own_path = loaded;
   packages = wanted;
 }
 
+// Returns whether it has set the path, which scans each folder.
+bool Environment::follow_path() {
+  // The functions in the client's folder are found from the worker's own too.
+  const std::string front = is_in_own_folder ? folder + ":" : "";
+  const std::string own = interpreter().get_load_path().path();
+  const std::string resolved = as_text(ffi::resolve_path(front + path, folder));
+  const std::string merged = as_text(ffi::merge_paths(resolved_path, resolved, own));
+  if (merged != own)
+    set_path(merged, front + own);
+  resolved_path = resolved;
+  return merged != own;
+}
+
 void Environment::adopt_path(const ffi::Place &place, double prompt_time) {
-  const std::string wanted =
-      as_text(place.front) + (place.path.empty() ? own_path : as_text(place.path));
-  const bool may_have_new_files =
-      std::exchange(last_scan, {prompt_time, place.shipments}) != last_scan;
-  if (wanted != path) {
-    const WithoutWarnings quietly;
-    // Setting the path runs each folder's PKG_ADD, which is how packages load.
-    interpreter().get_load_path().set(wanted, false, true);
-    path = wanted;
-    Vlast_prompt_time.stamp();
-  } else if (may_have_new_files) {
-    rescan_path();
+  path = as_text(place.front) + (place.path.empty() ? own_path : as_text(place.path));
+  bool may_have_new_files = std::exchange(last_scan, {prompt_time, place.shipments}) != last_scan;
+  if (const auto now = std::tuple(path, folder, is_in_own_folder); now != followed) {
+    may_have_new_files &= !follow_path();
+    followed = now;
   }
+  if (may_have_new_files)
+    rescan_path();
+}
+
+void Environment::return_to_folder() {
+  // Its own may have been a scratch folder, which is gone.
+  const std::string own = as_text(ffi::own_folder());
+  is_in_own_folder = !own.empty() && enter_folder(own);
+  if (!is_in_own_folder)
+    enter_folder(folder);
 }
 
 void Environment::refresh(bool files_were_edited) {
-  enter_folder(folder);
+  return_to_folder();
+  if (bool &was_in_own_folder = std::get<bool>(followed); was_in_own_folder != is_in_own_folder) {
+    const Uninterrupted whole;
+    follow_path();
+    was_in_own_folder = is_in_own_folder;
+  }
   if (files_were_edited) {
     symbols().clear_functions(false);
     rescan_path();
   }
+  unload_rebuilt_libraries();
 }
 
 } // namespace parhive

@@ -2,6 +2,7 @@
 
 #include "scope.h"
 
+#include <set>
 #include <utility>
 
 namespace parhive {
@@ -54,6 +55,7 @@ template <class Visit> void each_solver_option(Visit visit) {
 auto &encoded_solver_options = *new std::string;
 auto &encoded_plain_settings = *new std::string;
 auto &known_path = *new std::string;
+std::optional<int> known_umask;
 auto &stock_functions = *new std::map<std::string, octave_value, std::less<>>;
 
 constexpr const char *watched_solvers[] = {"lsode_options", "dassl_options", "daspk_options",
@@ -82,11 +84,25 @@ octave_value_list restoredefaultpath(const octave_value_list &arguments, int out
   return interpreter().feval(stock_functions.at("restoredefaultpath"), arguments, outputs);
 }
 
+octave_value_list set_umask(const octave_value_list &arguments, int outputs) {
+  known_umask.reset();
+  return interpreter().feval(stock_functions.at("umask"), arguments, outputs);
+}
+
 // The stock function, since ours would take the question for a change.
 octave_value_list query_stock(const char *name, const octave_value_list &which, int outputs = 1) {
   const auto stock = stock_functions.find(name);
   return stock == stock_functions.end() ? ovl(octave_value())
                                         : call_unframed(stock->second, which, outputs);
+}
+
+// As Octave writes it, with decimal digits for the octal ones. Only setting it tells what it was.
+int current_umask() {
+  if (!known_umask) {
+    known_umask = query_stock("umask", ovl(77))(0).int_value();
+    query_stock("umask", ovl(*known_umask));
+  }
+  return *known_umask;
 }
 
 auto writing_to(Encoder &out) {
@@ -110,7 +126,11 @@ template <class Write> std::string encoded(Write write) {
   return out.memory();
 }
 
-Decoder part_of(Decoder &in) { return Decoder(ffi::view_of(as_bytes(in.text()))); }
+std::string bytes_of(const octave_value &value) {
+  return encoded([&](Encoder &out) { out.value(value); });
+}
+
+Decoder reading(const std::string &part) { return Decoder(ffi::view_of(as_bytes(part))); }
 
 const std::string &encoded_warning_states() {
   // Octave copies before it writes, so states that are held here and have not moved are the same.
@@ -174,18 +194,109 @@ const std::string &encoded_functions(ffi::Encoding *mentions) {
   return bytes;
 }
 
-Functions install_functions(Decoder &in) {
-  Functions functions;
-  for (std::size_t left = in.count(); left > 0; left--)
-    if (const octave_value described = in.value(); described.is_defined()) {
-      const Scope scope = Scope::from_value(described);
-      octave_value &function = functions[scope.name] = function_at(scope);
-      // A `clear all` on the worker must not lose it.
-      function.lock();
-      define_function(function);
-    }
-  return functions;
+octave_value install_function(const Scope &scope) {
+  octave_value function = function_at(scope);
+  // A `clear all` on the worker must not lose it.
+  function.lock();
+  define_function(function);
+  return function;
 }
+
+// The state of each warning, of which "all" is that of those that are not listed.
+class WarningStates {
+public:
+  explicit WarningStates(const std::string &part) {
+    const octave_map list = reading(part).value().map_value();
+    for (octave_idx_type k = 0; k < list.numel(); k++)
+      states.emplace(list.contents("identifier")(k).string_value(),
+                     list.contents("state")(k).string_value());
+    states.emplace("all", "on");
+  }
+
+  const std::string &of(const std::string &id) const {
+    return states.at(states.count(id) > 0 ? id : "all");
+  }
+
+  std::set<std::string> differences(const WarningStates &other) const {
+    std::set<std::string> ids;
+    for (const WarningStates *side : {this, &other})
+      for (const auto &[id, state] : side->states)
+        if (of(id) != other.of(id))
+          ids.insert(id);
+    return ids;
+  }
+
+private:
+  std::map<std::string, std::string> states;
+};
+
+void follow_warnings(const std::string &before, const std::string &now, const std::string &own) {
+  octave::error_system &errors = interpreter().get_error_system();
+  const WarningStates wanted(now);
+  const std::set<std::string> changed = WarningStates(before).differences(wanted);
+  // Setting "all" sets every one.
+  const bool takes_all = own == before || changed.count("all") > 0;
+  errors.set_warning_options(reading(takes_all ? now : own).value().map_value());
+  if (!takes_all)
+    for (const std::string &id : changed)
+      errors.set_warning_option(wanted.of(id), id);
+}
+
+// Reads the client's settings before and now, and the worker's, and writes each as it is to be.
+class SettingsMerger {
+public:
+  SettingsMerger(const std::string &before, const std::string &now, const std::string &own)
+      : before(reading(before)), now(reading(now)), own(reading(own)) {}
+
+  void operator()(std::string_view name, const octave_value_list & = {}) {
+    const octave_value was = before.value(), is = now.value(), its = own.value();
+    // Each element of these two is a setting of its own.
+    if (name == "format")
+      out.value(by_element(was.cell_value(), is.cell_value(), its.cell_value()));
+    else if (name == "spparms")
+      out.value(by_element(was.array_value(), is.array_value(), its.array_value()));
+    else
+      out.value(bytes_of(was) == bytes_of(is) ? its : is);
+  }
+
+  const std::string &merged() const { return out.memory(); }
+
+private:
+  Decoder before, now, own;
+  Encoder out{Encoder::Into::Memory};
+
+  template <class List> static List by_element(const List &was, List is, const List &its) {
+    for (octave_idx_type k = 0; k < std::min({was.numel(), is.numel(), its.numel()}); k++)
+      if (bytes_of(was(k)) == bytes_of(is(k)))
+        is(k) = its(k);
+    return is;
+  }
+};
+
+void follow_plain_settings(const std::string &before, const std::string &now,
+                           const std::string &own) {
+  if (before == now && own == current_plain_settings())
+    return;
+  SettingsMerger merger(before, now, own);
+  merger("format");
+  each_plain_setting(std::ref(merger));
+  Decoder in = reading(merger.merged());
+  adopt_format(in);
+  each_plain_setting(adopting_from(in));
+}
+
+void follow_solver_options(const std::string &before, const std::string &now,
+                           const std::string &own) {
+  if (before == now && own == current_solver_options())
+    return;
+  SettingsMerger merger(before, now, own);
+  each_solver_option(std::ref(merger));
+  Decoder in = reading(merger.merged());
+  each_solver_option(adopting_from(in));
+}
+
+// In a job's state. It is no function's name, so a release that does not know it skips it.
+constexpr const char *stored_graphics_default = "graphics default";
 
 } // namespace
 
@@ -194,6 +305,7 @@ void watch_settings() {
   watch<watched_formats>();
   watch<watched_solvers>();
   stock_functions["restoredefaultpath"] = replace_builtin("restoredefaultpath", restoredefaultpath);
+  stock_functions["umask"] = replace_builtin("umask", set_umask);
 }
 
 const std::string &path_text() {
@@ -212,18 +324,73 @@ void write_settings(Encoder &out, ffi::Encoding *mentions) {
   out.number(interpreter().get_error_system().backtrace_on_warning());
   out.text(current_plain_settings());
   out.text(current_solver_options());
+  out.number(current_umask());
+  const GraphicsDefaults &graphics = graphics_defaults(mentions);
+  out.number(static_cast<std::int64_t>(graphics.size()));
+  for (const auto &[name, bytes] : graphics) {
+    out.text(name);
+    out.text(bytes);
+  }
   out.text(encoded_functions(mentions));
 }
 
-Functions adopt_settings(Decoder &in) {
-  adopt_warnings(part_of(in).value(), in);
-  Decoder plain = part_of(in);
-  adopt_format(plain);
-  each_plain_setting(adopting_from(plain));
-  Decoder options = part_of(in);
-  each_solver_option(adopting_from(options));
-  Decoder functions = part_of(in);
-  return install_functions(functions);
+Settings Settings::current() {
+  return {encoded_warning_states(), interpreter().get_error_system().backtrace_on_warning(),
+          current_plain_settings(), current_solver_options(),
+          current_umask(),          graphics_defaults()};
+}
+
+bool Settings::is_same_as(const Settings &other) const {
+  const auto rest = [](const Settings &it) {
+    return std::tie(it.shows_backtrace, it.plain, it.solver_options, it.umask, it.graphics);
+  };
+  return rest(*this) == rest(other) &&
+         (warnings == other.warnings ||
+          WarningStates(warnings).differences(WarningStates(other.warnings)).empty());
+}
+
+void SettingsFollower::adopt(Decoder &in, const Settings &own) {
+  Settings now{in.text(), in.number() != 0, in.text(), in.text(), static_cast<int>(in.number()),
+               {}};
+  for (std::size_t left = in.count(); left > 0; left--)
+    now.graphics.push_back({in.text(), in.text()});
+  const Settings &before = clients ? *clients : own;
+  follow_warnings(before.warnings, now.warnings, own.warnings);
+  interpreter().get_error_system().set_backtrace_on_warning(
+      (before.shows_backtrace == now.shows_backtrace ? own : now).shows_backtrace);
+  follow_plain_settings(before.plain, now.plain, own.plain);
+  follow_solver_options(before.solver_options, now.solver_options, own.solver_options);
+  if (before.umask != now.umask)
+    call_builtin("umask", ovl(now.umask));
+  // A default may be a handle to one of these.
+  adopt_functions(reading(in.text()));
+  follow_graphics_defaults(before.graphics, now.graphics);
+  clients = std::move(now);
+}
+
+// One that has not changed keeps its persistent variables.
+void SettingsFollower::adopt_functions(Decoder &&in) {
+  std::map<std::string, std::pair<std::string, Scope>> wanted;
+  for (std::size_t left = in.count(); left > 0; left--)
+    if (const octave_value described = in.value(); described.is_defined()) {
+      const Scope scope = Scope::from_value(described);
+      wanted[scope.name] = {bytes_of(described), scope};
+    }
+  for (auto known = functions.begin(); known != functions.end();) {
+    auto &[name, installed] = *known;
+    if (const auto same = wanted.find(name); same != wanted.end() &&
+                                             same->second.first == installed.first &&
+                                             symbols().find_cmdline_function(name).is_defined()) {
+      wanted.erase(same);
+      ++known;
+    } else {
+      installed.second.unlock();
+      symbols().clear_user_function(name);
+      known = functions.erase(known);
+    }
+  }
+  for (const auto &[name, function] : wanted)
+    functions[name] = {function.first, install_function(function.second)};
 }
 
 void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
@@ -238,6 +405,12 @@ void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
   };
   each_plain_setting(write);
   each_solver_option(write);
+  out.text("umask");
+  out.value(Cell(ovl(current_umask())));
+  for (const auto &[name, bytes] : graphics_defaults(mentions)) {
+    out.text(stored_graphics_default);
+    out.value(Cell(ovl(name, charNDArray(bytes))));
+  }
   out.text("");
   out.mentions = mentions;
   write_functions(out, *defined_functions());
@@ -246,10 +419,17 @@ void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
 void adopt_stored_state(Decoder &in) {
   adopt_warnings(in.value(), in);
   adopt_format(in);
+  GraphicsDefaults graphics;
   for (std::string name = in.text(); !name.empty(); name = in.text())
     if (const Cell arguments = in.value().cell_value(); symbols().is_built_in_function_name(name))
       call_builtin(name, arguments);
-  install_functions(in);
+    else if (name == stored_graphics_default)
+      graphics.emplace_back(arguments.checkelem(0).string_value(),
+                            arguments.checkelem(1).string_value());
+  for (std::size_t left = in.count(); left > 0; left--)
+    if (const octave_value described = in.value(); described.is_defined())
+      install_function(Scope::from_value(described));
+  follow_graphics_defaults({}, graphics);
 }
 
 } // namespace parhive

@@ -4,6 +4,7 @@
 #include "environment.h"
 #include "job_worker.h"
 #include "kept.h"
+#include "libraries.h"
 #include "seeds.h"
 #include "trail.h"
 #include "worker_block.h"
@@ -70,13 +71,16 @@ private:
       return answer([&] {
         environment.refresh(link->take_edited());
         evaluator().evalin("base", Decoder(std::move(order.payload)).text(), 0);
+        keep_set_up();
         return std::make_unique<Encoder>();
       });
     case ffi::OrderKind::Block:
       return answer([&] {
         environment.refresh(link->take_edited());
         auto out = std::make_unique<Encoder>();
+        const BlockSetUp set_up(order.block);
         blocks.run(order.block, Decoder(std::move(order.payload)), *link, *out);
+        set_up.keep();
         return out;
       });
     case ffi::OrderKind::Fetch:
@@ -117,6 +121,7 @@ private:
       environment.refresh(link->take_edited());
       results = work();
     });
+    watch_libraries();
     report(*link, std::exchange(failure, nullptr), std::move(results));
   }
 
@@ -143,6 +148,7 @@ private:
     std::unique_ptr<Encoder> results;
     // Its last bytes may not fit either.
     prepare([&] { (results = work())->payload(); });
+    watch_libraries();
     flush_output();
     has_failed = failure || abandoned;
     if (abandoned)

@@ -127,6 +127,125 @@
 %! parfor i = 1, fwrite (fopen (file, "w"), "never closed"); endparfor
 %! assert (any (strcmp (on_each_worker (@() nthargout (2, @system, ["cat 2>&1 " file])), "never closed")));
 
+## The client's umask and graphics defaults
+%!function seen = mask_and_defaults ()
+%!  seen = {umask(0), get(0, "defaultlinelinewidth"), get(0, "defaultfigurevisible")};
+%!  umask (seen{1});
+%!endfunction
+%!test
+%! first = mask_and_defaults ();
+%! unwind_protect
+%!   for step = {{27, 3, "off"}, {2, 4, "remove"}}
+%!     umask (step{1}{1});
+%!     set (0, "defaultlinelinewidth", step{1}{2}, "defaultfigurevisible", step{1}{3});
+%!     assert (on_each_worker (@mask_and_defaults), repmat ({mask_and_defaults()}, 1, 3));
+%!   endfor
+%!   set (0, "defaultlinecreatefcn", @(varargin) 42);
+%!   assert (fetchOutputs (parfeval (@() get (0, "defaultlinecreatefcn") (), 1)), 42);
+%! unwind_protect_cleanup
+%!   umask (first{1});
+%!   set (0, "defaultlinelinewidth", "remove", "defaultlinecreatefcn", "remove");
+%! end_unwind_protect
+%! assert (on_each_worker (@mask_and_defaults), {first, first, first});
+
+## A rebuilt MEX file is loaded anew, also a private one.
+%!test
+%! code = ["#include <mex.h>\nvoid mexFunction (int n, mxArray **out, int m, const mxArray **in)", ...
+%!         "{ *out = mxCreateDoubleScalar (VERSION); }"];
+%! [folder, cleanup] = scratch_folder ("calls_built.m", "function y = calls_built (), y = hidden (); end",
+%!                                     "private/note.txt", "");
+%! [source, built] = deal ([tempname() ".c"], [tempname() ".mex"]);
+%! write_text (source, code);
+%! for version = 1:2
+%!   assert (mex (sprintf ("-DVERSION=%d", version), source, "-o", built), 0);
+%!   for file = strcat (folder, {"/rebuilt.mex", "/private/hidden.mex"})
+%!     [~] = unlink (file{1});
+%!     write_text (file{1}, fileread (built));
+%!   endfor
+%!   assert (on_each_worker (@() [rebuilt(), calls_built()]), repmat ({[version, version]}, 1, 3));
+%! endfor
+
+## What is set up on the workers lasts until the client changes the same thing.
+%!function folder = set_up_here ()
+%!  folder = tempname ();
+%!  mkdir (folder);
+%!  cd (folder);
+%!  addpath (folder);
+%!  setenv ("PARHIVE_TEST_OWN", folder);
+%!  warning ("off", "test:own");
+%!  format long;
+%!  spparms ("piv_tol", 0.5);
+%!  lsode_options ("step limit", 7);
+%!endfunction
+%!function kept = set_up_kept ()
+%!  folder = getenv ("PARHIVE_TEST_OWN");
+%!  kept = [strcmp(pwd (), folder), any(strcmp (strsplit (path (), pathsep), folder)), ...
+%!          strcmp(warning ("query", "test:own").state, "off"), output_precision() == 16, ...
+%!          spparms("piv_tol") == 0.5, lsode_options("step limit") == 7];
+%!endfunction
+%!test
+%! for way = {"spmd, set_up_here (); end", "wait (parfevalOnAll (@set_up_here, 0));", ...
+%!            "c = parallel.pool.Constant (@set_up_here); on_each_worker (@() c.Value);"}
+%!   reopen_pool ();
+%!   eval (way{1});
+%!   [~, cleanup] = scratch_folder ("added_later.m", "function y = added_later (), y = 1; end");
+%!   setenv ("PARHIVE_TEST_VALUE", way{1});
+%!   warning ("off", sprintf ("test:other%d", numel (way{1})));
+%!   spparms ("bandden", 1 / numel (way{1}));
+%!   lsode_options ("maximum step size", numel (way{1}));
+%!   fail ("parfor i = 1:3, cd ('/'); error ('failed'); end", "failed");
+%!   cancel (parfevalOnAll (@pause, 0, 60));
+%!   look = @() {set_up_kept(), added_later(), getenv("PARHIVE_TEST_VALUE"), spparms("bandden")};
+%!   assert (on_each_worker (look), repmat ({{true(1, 6), 1, way{1}, spparms("bandden")}}, 1, 3));
+%! endfor
+%! ## Only one worker has work while the client is elsewhere.
+%! before = cd ("..");
+%! wait (parfeval (@() 1, 0));
+%! cd (before);
+%! warning ("error", "test:own", "local");
+%! output_precision (4, "local");
+%! assert (on_each_worker (@set_up_kept), repmat ({logical([0 1 0 0 1 1])}, 1, 3));
+%! reopen_pool ();
+
+## A command that gives each process its own value leaves it that.
+%!test
+%! pctRunOnAll ("setenv ('PARHIVE_TEST_OWN', num2str (getpid ()));");
+%! assert (on_each_worker (@() str2double (getenv ("PARHIVE_TEST_OWN")) == getpid ()), {true, true, true});
+%! setenv ("PARHIVE_TEST_OWN", "shared");
+%! assert (on_each_worker (@() getenv ("PARHIVE_TEST_OWN")), {"shared", "shared", "shared"});
+
+## From a folder of its own, a worker still finds the functions in the client's, and below it.
+%!test
+%! [folder, cleanup] = scratch_folder ("top/beside.m", "function y = beside (), y = 1; end",
+%!                                     "top/lib/below.m", "function y = below (), y = 2; end");
+%! before = cd ([folder "/top"]);
+%! lib = merge (strcmp (gcp ().Cluster.Type, "Local"), "lib", [folder "/top/lib"]);
+%! addpath (lib);
+%! unwind_protect
+%!   spmd, cd ("/"); endspmd
+%!   assert (on_each_worker (@() {pwd(), beside(), below()}), repmat ({{"/", 1, 2}}, 1, 3));
+%! unwind_protect_cleanup
+%!   rmpath (lib);
+%!   cd (before);
+%! end_unwind_protect
+%! assert (on_each_worker (@() exist ("beside")), {0, 0, 0});
+
+## A function that starts up once in each process keeps its folder on the path.
+%!function count = start_up_once ()
+%!  persistent folder = "";
+%!  if (isempty (folder))
+%!    folder = tempname ();
+%!    mkdir (folder);
+%!    addpath (folder);
+%!  endif
+%!  count = {folder, sum(strcmp (strsplit (path (), pathsep), folder))};
+%!endfunction
+%!test
+%! first = on_each_worker (@start_up_once);
+%! [~, cleanup] = scratch_folder ();
+%! assert (on_each_worker (@start_up_once), first);
+%! assert (cellfun (@(it) it{2}, first), [1 1 1]);
+
 ## Globals
 %!test
 %! shared_setting (5);

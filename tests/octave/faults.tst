@@ -73,3 +73,50 @@
 %! parfor i = 1:2000
 %!   if (i == 500), meet (place); else, send (place, []); endif
 %! endparfor
+
+## A replacement repeats the pool's set-up in order, but not what was cancelled or has failed.
+%!function said = replace_first_worker ()
+%!  lastwarn ("");
+%!  evalc ("try, spmd (1), kill (getpid (), SIG ().KILL); end, end, on_each_worker (@() 1);");
+%!  said = lastwarn ();
+%!endfunction
+%!function add_mark (mark)
+%!  setenv ("PARHIVE_TEST_MARKS", [getenv("PARHIVE_TEST_MARKS") mark]);
+%!endfunction
+%!test
+%! reopen_pool ();
+%! queue = parallel.pool.PollableDataQueue ();
+%! parfevalOnAll (@add_mark, 0, "a");
+%! pctRunOnAll add_mark b;
+%! wait (parfevalOnAll (@error, 0, "failed"));
+%! cancel (parfevalOnAll (@pause, 0, 600));
+%! parfevalOnAll (@send, 0, queue, 1);
+%! parfevalOnAll (@cd, 0, "/");
+%! wait (parfevalOnAll (@add_mark, 0, "c"));
+%! assert (replace_first_worker (), "");
+%! assert (on_each_worker (@() [getenv("PARHIVE_TEST_MARKS") pwd()]), {"abc/", "abc/", "abc/"});
+%! assert (queue.QueueLength, 3);
+
+## It is not used in silence without what a block has set up.
+%!test
+%! spmd, cd (tempdir ()); setenv ("PARHIVE_TEST_OWN", "1"); endspmd
+%! assert (regexp (replace_first_worker (), "worker 1 has been replaced.*current folder, environment var"));
+%! assert (replace_first_worker (), "");
+
+## Nor without a call that fails, hangs or kills when it is repeated. The other calls still count.
+%!function only_once (marker, otherwise_do)
+%!  marker = sprintf ("%s-%d", marker, getCurrentTask ().ID);
+%!  if (isfolder (marker))
+%!    otherwise_do ();
+%!  endif
+%!  mkdir (marker);
+%!endfunction
+%!test
+%! wait (parfevalOnAll (@only_once, 0, tempname (), @() error ("not again")));
+%! wait (parfevalOnAll (@only_once, 0, tempname (), @() kill (getpid (), SIG ().KILL)));
+%! setenv ("PARHIVE_STALL_SECONDS", "0.5");
+%! hanging = parfevalOnAll (@only_once, 0, tempname (), @() pause (600));
+%! unsetenv ("PARHIVE_STALL_SECONDS");
+%! wait (parfevalOnAll (@add_mark, 0, "d"));
+%! assert (regexp (replace_first_worker (), ["not again.*ended 3 workers.*future " num2str(hanging.ID) " took far"]));
+%! assert (on_each_worker (@() getenv ("PARHIVE_TEST_MARKS")), {"abcd", "abcd", "abcd"});

@@ -94,3 +94,10 @@
 %! job = batch (c, @lsode_options, 1, {"step limit"});
 %! lsode_options ("step limit", old);
 %! assert (results_of (job), {77});
+%!test
+%! old = umask (27);
+%! set (0, "defaultlinelinewidth", 3);
+%! job = batch (c, @() [umask(27), get(0, "defaultlinelinewidth")], 1);
+%! umask (old);
+%! set (0, "defaultlinelinewidth", "remove");
+%! assert (results_of (job), {[27 3]});

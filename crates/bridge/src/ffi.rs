@@ -6,6 +6,7 @@ use crate::array::*;
 use crate::block::*;
 use crate::broadcasts::*;
 use crate::callbacks::*;
+use crate::environment::*;
 use crate::host::{Encoding, new_encoding};
 use crate::payload::*;
 use crate::place::*;
@@ -618,5 +619,21 @@ mod bridge {
         fn original(path: &CxxString) -> Vec<u8>;
         fn relocate(path: &CxxString) -> Vec<u8>;
         fn whereabouts(path: &CxxString) -> Vec<u8>;
+    }
+
+    extern "Rust" {
+        fn note_own_command() -> Result<()>;
+        fn note_clients_folder(folder: &CxxString);
+        fn keep_folder();
+        /// Empty if the worker has none.
+        fn own_folder() -> Vec<u8>;
+        fn own_variables() -> Vec<u8>;
+        fn resolve_path(path: &CxxString, folder: &CxxString) -> Vec<u8>;
+        fn merge_paths(before: &CxxString, now: &CxxString, own: &CxxString) -> Vec<u8>;
+        fn report_set_up(what: &str) -> Result<()>;
+        fn watch_libraries(octaves_own: &CxxString);
+        /// Each file is followed by a zero byte.
+        fn take_rebuilt_libraries() -> Vec<u8>;
+        fn is_library_loaded(file: &CxxString) -> bool;
     }
 }

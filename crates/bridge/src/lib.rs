@@ -5,6 +5,7 @@ mod array;
 mod block;
 mod broadcasts;
 mod callbacks;
+mod environment;
 mod ffi;
 mod host;
 mod payload;

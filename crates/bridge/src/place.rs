@@ -83,7 +83,8 @@ pub fn follow(now: Surroundings) {
         // They have done their work, and would mislead `nproc`.
         None => THREAD_VARIABLES.map(|name| format!("{name}=1\0")).concat().into(),
     };
-    follow_variables(&before, &now.variables);
+    follow_variables(&before, &now.variables, &now.revisions.variables);
+    parhive_worker::folder::follow_revision(now.revisions.folder);
     pool.surroundings = Some(now);
 }
 

@@ -67,6 +67,10 @@ impl Worker {
                 place::enlist(*enlistment, self.threads());
                 return self.next_order();
             }
+            Some(ToWorker::KeepFolder(())) => {
+                parhive_worker::folder::keep();
+                return self.next_order();
+            }
             Some(ToWorker::Call(count)) => {
                 outputs = count;
                 OrderKind::Call

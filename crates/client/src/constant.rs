@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use parhive_core::{Error, Result, fail};
 use parhive_wire::message::worker::{FromWorker, ToWorker};
 use parhive_wire::{Parked, Payload};
-use parhive_worker::uplink;
+use parhive_worker::{folder, uplink};
 
 use crate::api::{Value, is_pool_worker, random_identity};
 use crate::interpreter::{Pick, Source, octave};
@@ -142,7 +142,12 @@ impl Constant {
                  can read it. After a worker's death, or for a new pool, make both again."
             ),
             Some(Value::Function(_)) => {
-                host.invoke(&first, &[], 1)?.map_err(|it| it.error)?.item(0)
+                let before = std::env::current_dir().ok();
+                let built = host.invoke(&first, &[], 1)?.map_err(|it| it.error)?;
+                if std::env::current_dir().ok() != before {
+                    folder::keep();
+                }
+                built.item(0)
             }
             _ => first,
         };

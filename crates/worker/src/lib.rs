@@ -2,7 +2,10 @@
 
 mod children;
 mod diary;
+pub mod folder;
 mod layout;
+pub mod libraries;
+pub mod load_path;
 mod orders;
 mod stopwatch;
 mod template;
@@ -15,4 +18,6 @@ pub use layout::Layout;
 pub use orders::{Worker, trail};
 pub use template::{exit_at_once, serve_as_template, serve_commands};
 pub use threads::THREAD_VARIABLES;
-pub use variables::{follow_variables, job_variables, own_variables, set_variables};
+pub use variables::{
+    follow_variables, job_variables, own_variables, revise_variables, set_variables,
+};

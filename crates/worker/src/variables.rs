@@ -1,7 +1,8 @@
 //! The environment variables of workers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, CString};
+use std::sync::{Mutex, PoisonError};
 
 use parhive_core::model::{Attempt, Launch, Variable};
 
@@ -45,26 +46,51 @@ unsafe extern "C" {
     static environ: *const *const libc::c_char;
 }
 
-/// Applies only the differences between two such lists, so that what a worker has set for itself
-/// stays.
-pub fn follow_variables(before: &[u8], now: &[u8]) {
-    fn parse(list: &[u8]) -> BTreeMap<&[u8], &[u8]> {
-        // The node sets these for a worker's own libraries and commands.
-        let own = [&b"OPENBLAS_NUM_THREADS"[..], b"MKL_NUM_THREADS", b"BLIS_NUM_THREADS"];
-        let entries = list.split(|&byte| byte == 0).filter_map(|entry| {
-            let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
-            Some((name, &value[1..])).filter(|_| !own.contains(&name))
-        });
-        entries.collect()
-    }
+/// A list of variables by name. The node sets the ones left out, for a worker's own libraries.
+fn parse(list: &[u8]) -> BTreeMap<&[u8], &[u8]> {
+    let own = [&b"OPENBLAS_NUM_THREADS"[..], b"MKL_NUM_THREADS", b"BLIS_NUM_THREADS"];
+    let entries = list.split(|&byte| byte == 0).filter_map(|entry| {
+        let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
+        Some((name, &value[1..])).filter(|_| !own.contains(&name))
+    });
+    entries.collect()
+}
+
+/// The names whose values differ, or that only one list has.
+fn differences<'a>(before: &'a [u8], now: &'a [u8]) -> BTreeSet<&'a [u8]> {
     let (before, now) = (parse(before), parse(now));
-    for name in
-        before.keys().filter(|name| !now.contains_key(*name)).flat_map(|it| CString::new(*it))
-    {
-        // SAFETY: as in `set_variables`.
-        unsafe { libc::unsetenv(name.as_ptr()) };
+    let names = before.keys().chain(now.keys()).copied();
+    names.filter(|name| before.get(name) != now.get(name)).collect()
+}
+
+/// For the client: `revisions`, with this `revision` for each variable that it has changed.
+pub fn revise_variables(revisions: &[u8], before: &[u8], now: &[u8], revision: u64) -> Vec<u8> {
+    let (mut all, revision) = (parse(revisions), revision.to_string());
+    all.extend(differences(before, now).into_iter().map(|name| (name, revision.as_bytes())));
+    all.into_iter().flat_map(|(name, revision)| [name, b"=", revision, b"\0"].concat()).collect()
+}
+
+/// Applies only what the client has changed since `before`, so that what a worker has set for itself
+/// stays.
+pub fn follow_variables(before: &[u8], now: &[u8], revisions: &[u8]) {
+    static FOLLOWED: Mutex<Option<Vec<u8>>> = Mutex::new(None);
+    let followed =
+        FOLLOWED.lock().unwrap_or_else(PoisonError::into_inner).replace(revisions.into());
+    let (own, mut changed) = (own_variables(), differences(before, now));
+    if let Some(followed) = &followed {
+        // A change with no new revision is that of a command which this worker has run too.
+        changed = &changed - &differences(before, &own);
+        changed.extend(differences(followed, revisions));
     }
-    let changed = now.into_iter().filter(|(name, value)| before.get(name) != Some(value));
-    let changed = changed.map(|(name, value)| Variable { name: name.into(), value: value.into() });
-    set_variables(&changed.collect::<Vec<_>>());
+    let now = parse(now);
+    for name in changed {
+        match (now.get(name), CString::new(name)) {
+            (Some(&value), _) => {
+                set_variables(&[Variable { name: name.into(), value: value.into() }])
+            }
+            // SAFETY: as in `set_variables`.
+            (None, Ok(name)) => _ = unsafe { libc::unsetenv(name.as_ptr()) },
+            (None, Err(_)) => {}
+        }
+    }
 }

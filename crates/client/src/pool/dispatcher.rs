@@ -3,9 +3,11 @@
 
 mod calls;
 mod hearing;
+mod replay;
+mod set_up;
 mod vigil;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,6 +23,7 @@ use rustix::time::{
 };
 
 pub use calls::Order;
+pub use set_up::SetUp;
 
 use super::environment::Environment;
 use super::life::Life;
@@ -29,6 +32,8 @@ use super::peer::{Peer, Traffic};
 use super::switchboard::Extension;
 use crate::host::Installation;
 use calls::Call;
+use replay::Replay;
+use set_up::SetUpLog;
 
 /// Code that has not heeded an interrupt by now is in a library call, so its worker is killed.
 pub const INTERRUPT_GRACE: Duration = Duration::from_millis(500);
@@ -58,8 +63,16 @@ enum Duty {
         owes_report: bool,
         is_signalled: bool,
         kill_at: Option<Instant>,
+        /// A worker that lags takes the interrupt for a late one of its previous work. It gets another
+        /// before it is killed, which would lose its set-up.
+        may_have_missed: bool,
     },
     Lent,
+    /// It repeats the step of this number in the pool's set-up.
+    Repeat {
+        step: u64,
+        deadline: Instant,
+    },
 }
 
 struct Worker {
@@ -69,6 +82,8 @@ struct Worker {
     life: Arc<Life>,
     environment: Option<Arc<Environment>>,
     duty: Duty,
+    /// It gets no work until this is `None`.
+    replay: Option<Replay>,
     /// The id of its last chunk since its node settled.
     last_chunk: u32,
 }
@@ -82,6 +97,8 @@ struct Slot {
     is_mourned: bool,
     /// The calls that are for every worker.
     calls: VecDeque<Call>,
+    /// What spmd blocks have set up on its worker, such as "path".
+    set_up_by_blocks: BTreeSet<String>,
     traffic: Traffic,
 }
 
@@ -112,6 +129,7 @@ pub struct Dispatcher {
     vigil: vigil::Vigil,
     /// By the future's id.
     queued: BTreeMap<u64, Call>,
+    set_up: SetUpLog,
     loan: Option<Loan>,
     idle_timeout: Duration,
     last_used: Instant,
@@ -162,6 +180,7 @@ impl Dispatcher {
             first_warnings,
             vigil,
             queued,
+            set_up: SetUpLog::default(),
             loan,
             idle_timeout,
             last_used,
@@ -213,8 +232,9 @@ impl Dispatcher {
 
     /// Gives the slot's worker its next duty, if it is idle.
     fn advance(&mut self, index: usize) -> Result<()> {
+        self.advance_replay(index)?;
         let Slot {
-            worker: Some(Worker { duty: duty @ Duty::Idle, peer: Some(_), .. }),
+            worker: Some(Worker { duty: duty @ Duty::Idle, peer: Some(_), replay: None, .. }),
             calls,
             is_mourned,
             ..

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use parhive_core::Result;
 use parhive_store::files::as_bytes;
 use parhive_wire::Payload;
-use parhive_wire::message::worker::Surroundings;
-use parhive_worker::own_variables;
+use parhive_wire::message::worker::{Revisions, Surroundings};
+use parhive_worker::{own_variables, revise_variables};
 
-use super::PoolOptions;
 use super::shipment::{Send, Shipment};
+use super::{Pool, PoolOptions};
 use crate::interpreter::{Source, octave};
-use crate::toolbox_answers;
+use crate::{lock, toolbox_answers};
 
 #[derive(PartialEq)]
 pub struct Environment {
@@ -25,6 +25,10 @@ pub struct Environment {
 #[derive(Default)]
 pub struct Follower {
     last: Option<Arc<Environment>>,
+    /// Counts the environments.
+    revision: u64,
+    /// The client's changes since `last` are those of a command that the workers have run too.
+    has_run_command: bool,
     pub shipment: Shipment,
 }
 
@@ -37,12 +41,44 @@ fn settings(wants_mentions: bool) -> Result<(Vec<u8>, Vec<Vec<u8>>)> {
     Ok((payload.into_view().map_err(Payload::no_room)?.to_vec(), mentions))
 }
 
+fn folder(surroundings: &Surroundings) -> &[u8] {
+    surroundings.launch.as_ref().map_or(&surroundings.folder, |launch| &launch.folder)
+}
+
+fn revise(before: &Surroundings, now: &Surroundings, revision: u64) -> Revisions {
+    let Revisions { folder: of_folder, variables } = &before.revisions;
+    Revisions {
+        folder: if folder(before) == folder(now) { *of_folder } else { revision },
+        variables: revise_variables(variables, &before.variables, &now.variables, revision),
+    }
+}
+
+impl Pool {
+    /// Once the client too has run the command of `pctRunOnAll`. What that has set on the client must
+    /// not replace what it has set on each worker.
+    pub fn note_own_command(&self) -> Result<()> {
+        lock(&self.follower).has_run_command = true;
+        let noted = self.environment(Vec::new());
+        lock(&self.follower).has_run_command = false;
+        noted.map(drop)
+    }
+}
+
 impl Follower {
     /// Workers are sent an environment only if it is not the very one that they have.
     fn share(&mut self, surroundings: Surroundings, settings: Vec<u8>) -> Arc<Environment> {
-        let now = Environment { surroundings, settings };
-        let same = self.last.take().filter(|last| **last == now);
-        self.last.insert(same.unwrap_or_else(|| now.into())).clone()
+        let mut now = Environment { surroundings, settings };
+        if let Some(last) = &self.last {
+            let before = &last.surroundings;
+            now.surroundings.revisions = before.revisions.clone();
+            if now == **last {
+                return last.clone();
+            } else if !self.has_run_command {
+                self.revision += 1;
+                now.surroundings.revisions = revise(before, &now.surroundings, self.revision);
+            }
+        }
+        self.last.insert(now.into()).clone()
     }
 
     /// For workers that see the client's files.

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, Result, fail, stall, units};
 use parhive_wire::message::node::{PostMortem, ToNode};
 use parhive_wire::message::worker::{FromWorker, ToWorker};
 use parhive_wire::{Payload, PayloadView};
 
 use super::Pool;
-use super::dispatcher::{Dispatcher, Event, INTERRUPT_GRACE, Wanted};
+use super::dispatcher::{Dispatcher, Event, INTERRUPT_GRACE, SetUp, Wanted};
 use super::environment::Environment;
 use super::life::Life;
 use super::node::lost;
@@ -21,7 +21,7 @@ use super::transcript::Transcript;
 use crate::cluster::explain_after;
 use crate::host::{Host, POLL_STEP};
 use crate::interpreter::octave;
-use crate::{callbacks, queue};
+use crate::{callbacks, placement, queue};
 
 /// A process that owes an immediate answer for this long is frozen, or stuck in the kernel.
 const UNRESPONSIVE: Duration = Duration::from_secs(60);
@@ -169,6 +169,9 @@ impl Lease {
                     "{} before it. To stop them, call cancelAll(gcp().FevalQueue).",
                     units::count(count, "future")
                 ),
+                _ if self.pool.look(Dispatcher::has_replay) == Some(true) => {
+                    "a new worker to repeat what parfevalOnAll and pctRunOnAll have set up.".into()
+                }
                 _ => "the cluster to replace the workers that it has lost.".into(),
             };
             self.progress.iter_mut().for_each(Progress::erase);
@@ -245,12 +248,26 @@ impl Lease {
         while self.ready().len() < self.pool.size().max(1) {
             self.event(true)?;
         }
-        for slot in self.ready() {
+        let set_up = SetUp {
+            order: ToWorker::Evaluate(()),
+            payload: command.try_clone().and_then(Payload::into_lasting_view).map_err(lost)?,
+            environment: self.environment.clone(),
+            patience: stall::patience(placement::stall_seconds()?),
+        };
+        let (slots, began, mut succeeded) = (self.ready(), Instant::now(), Vec::new());
+        for &slot in &slots {
             self.send(slot, ToWorker::Evaluate(()), command)?;
         }
+        let raised = self.await_command(&mut succeeded);
+        self.pool.with(|it| it.record_command(set_up, &slots, &succeeded, began.elapsed()))?;
+        raised
+    }
+
+    fn await_command(&mut self, succeeded: &mut Vec<usize>) -> Result<Option<PayloadView>> {
         let mut raised = None;
         while self.owing().next().is_some() {
             match self.event(true)? {
+                Some(Event::Report(slot, FromWorker::Done(_), _)) => succeeded.push(slot),
                 Some(Event::Report(_, FromWorker::Raised(()), error)) if raised.is_none() => {
                     raised = Some(error.into_view().map_err(lost)?);
                 }

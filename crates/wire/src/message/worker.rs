@@ -10,7 +10,7 @@ use super::post::Company;
 use crate::Access;
 
 messages! {
-    ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19" {
+    ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20" {
         /// The client's settings and command-line functions.
         Environment(Box<Surroundings>) = "1",
         /// The loop's scope and broadcast variables.
@@ -50,11 +50,13 @@ messages! {
         Fetch(u64) = "18",
         /// The value of a new entry. Answered as a call is.
         Store(u64) = "19",
+        /// The call that has just succeeded was for every worker, so its `cd` lasts.
+        KeepFolder(()) = "20",
     }
 }
 
 messages! {
-    FromWorker in FromWorkerEnvelope, oneof = "FromWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
+    FromWorker in FromWorkerEnvelope, oneof = "FromWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11" {
         /// The chunk's assignments and operands, or the task's outputs.
         Done(Done) = "1",
         /// The error of the user's code.
@@ -72,6 +74,8 @@ messages! {
         /// The queue of this number was made on this worker.
         Hosts(u64) = "9",
         NeedConstant(u64) = "10",
+        /// The running block has changed this, such as "path", which a replacement would lack.
+        SetUp(String) = "11",
     }
 }
 
@@ -120,6 +124,19 @@ pub struct Surroundings {
     /// For a worker that does not get the client's path.
     #[prost(bool, tag = "9")]
     pub answers_as_toolbox: bool,
+    #[prost(message, required, tag = "10")]
+    pub revisions: Revisions,
+}
+
+/// When the client last changed each thing. So a worker learns of a change that was undone while it
+/// had no work, and all of a pool's workers drop their own values alike.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Revisions {
+    #[prost(uint64, tag = "1")]
+    pub folder: u64,
+    /// Each is `NAME=revision` and a zero byte.
+    #[prost(bytes = "vec", tag = "2")]
+    pub variables: Vec<u8>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

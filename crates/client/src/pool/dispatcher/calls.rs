@@ -9,13 +9,14 @@ use parhive_wire::message::node::{PostMortem, ToNode};
 use parhive_wire::message::worker::{FromWorker, ToWorker};
 use parhive_wire::{Parked, Payload};
 
-use super::{Dispatcher, Duty, INTERRUPT_GRACE, Worker};
+use super::set_up::Ending;
+use super::{Dispatcher, Duty, INTERRUPT_GRACE, SetUp, Worker};
 use crate::api::Value;
 use crate::callbacks;
 use crate::future::Future;
 use crate::pool::environment::Environment;
 use crate::pool::lease::last_words;
-use crate::pool::node::lost;
+use crate::pool::node::{Node, lost};
 
 /// What a worker needs to run a future.
 pub struct Order {
@@ -53,15 +54,36 @@ impl Call {
     }
 }
 
+impl Worker {
+    pub(super) fn stop(&mut self, node: &Node) -> Result<()> {
+        let kill_at = Some(Instant::now() + INTERRUPT_GRACE);
+        let may_have_missed =
+            matches!(&self.duty, Duty::Call(call) if call.began.elapsed() < INTERRUPT_GRACE);
+        self.duty =
+            Duty::Stopping { owes_report: true, is_signalled: false, kill_at, may_have_missed };
+        node.tell(ToNode::Interrupt(self.number))
+    }
+}
+
 impl Dispatcher {
     pub fn submit(&mut self, future: Arc<Future>, order: Order) -> Result<()> {
         self.queued.insert(future.id, Call::new(future, order.into(), None));
-        let is_idle = |it: &Worker| matches!(it.duty, Duty::Idle) && it.peer.is_some();
+        let is_idle = |it: &Worker| {
+            matches!(it, Worker { duty: Duty::Idle, peer: Some(_), replay: None, .. })
+        };
         let idle = self.slots.iter().position(|slot| slot.worker.as_ref().is_some_and(is_idle));
         idle.map_or(Ok(()), |slot| self.advance(slot))
     }
 
     pub fn submit_to_all(&mut self, future: Arc<Future>, order: Order) -> Result<()> {
+        let set_up = SetUp {
+            order: ToWorker::Call(future.outputs),
+            payload: order.call.with(|it| it.try_clone()?.into_lasting_view()).map_err(lost)?,
+            environment: order.environment.clone(),
+            patience: order.patience,
+        };
+        let vacant = (0..self.slots()).filter(|&slot| self.is_vacant(slot)).collect();
+        self.set_up.add_future(future.id, set_up, vacant, self.size());
         let order = Arc::new(order);
         future.expect_rows(self.size());
         for (row, slot) in self.slots.iter_mut().filter(|slot| !slot.is_vacant).enumerate() {
@@ -94,6 +116,7 @@ impl Dispatcher {
                 return Ok(());
             }
             (_, FromWorker::Printed(())) => return Ok(()),
+            (Duty::Repeat { .. }, report) => return self.hear_of_repeat(slot, report),
             (Duty::Call(Call { future, row, order, began, .. }), report) => {
                 let outcome = match report {
                     FromWorker::Failed(error) => Err(error),
@@ -104,8 +127,18 @@ impl Dispatcher {
                 }
                 // It may have failed to take the environment on.
                 worker.environment.take_if(|_| outcome.is_err());
+                let (id, is_for_all) = (future.id, row.is_some());
+                let took = outcome.is_ok().then(|| began.elapsed());
                 future.settle(row.unwrap_or(0), outcome);
                 (worker.duty, self.last_used) = (Duty::Idle, Instant::now());
+                if is_for_all {
+                    if took.is_some() {
+                        worker.send(ToWorker::KeepFolder(()), &Payload::default())?;
+                    }
+                    self.set_up.end_call(id, slot, took.map_or(Ending::Failed, Ending::Took));
+                    // A replacement may have waited to see how it ends.
+                    return self.advance_all();
+                }
             }
             (Duty::Stopping { owes_report, .. }, _) => *owes_report = false,
             _ => {}
@@ -116,8 +149,9 @@ impl Dispatcher {
     /// Puts the worker to use again, unless it is still being stopped.
     pub(super) fn resume(&mut self, slot: usize) -> Result<()> {
         if let Some(worker) = &mut self.slots[slot].worker
-            && let Duty::Stopping { owes_report: false, is_signalled: true, kill_at: Some(_) } =
-                worker.duty
+            && let Duty::Stopping {
+                owes_report: false, is_signalled: true, kill_at: Some(_), ..
+            } = worker.duty
         {
             (worker.duty, worker.environment) = (Duty::Idle, None);
             worker.send(ToWorker::End(()), &Payload::default())?;
@@ -134,12 +168,12 @@ impl Dispatcher {
             if let Some(worker) = &mut slot.worker
                 && matches!(&worker.duty, Duty::Call(call) if call.id() == id)
             {
-                let kill_at = Some(Instant::now() + INTERRUPT_GRACE);
-                worker.duty = Duty::Stopping { owes_report: true, is_signalled: false, kill_at };
-                self.node.tell(ToNode::Interrupt(worker.number))?;
+                worker.stop(&self.node)?;
             }
         }
+        self.set_up.cancel(id);
         self.last_used = Instant::now();
+        self.advance_all()?;
         self.set_timer()
     }
 
@@ -153,6 +187,7 @@ impl Dispatcher {
         };
         let message = match call.row {
             Some(_) => {
+                self.set_up.end_call(id, slot, Ending::Failed);
                 format!("worker {worker} {cause} while it ran this. Run it again.{}", last_words())
             }
             None if call.deaths >= MAX_DEATHS => format!(
@@ -179,7 +214,10 @@ impl Dispatcher {
         self.slots[slot].is_vacant = true;
         let message = format!("worker {} was lost with its node before it ran this.", slot + 1);
         let error = Error::new("future:workerDied", message);
-        self.slots[slot].calls.drain(..).for_each(|call| call.fail(error.clone()));
+        for call in self.slots[slot].calls.drain(..) {
+            self.set_up.end_call(call.id(), slot, Ending::NotBegun);
+            call.fail(error.clone());
+        }
     }
 
     /// Each once, by id.

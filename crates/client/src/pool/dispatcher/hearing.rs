@@ -9,11 +9,12 @@ use parhive_wire::message::node::{FromNode, PostMortem, Ready, ToNode};
 use parhive_wire::message::worker::FromWorker;
 use parhive_wire::{Packet, Payload};
 
+use super::replay::Replay;
 use super::{Dispatcher, Duty, Event, NODE, TIMER, Worker};
 use crate::api::MAX_WORKERS;
 use crate::pool::life::Life;
 use crate::pool::node::lost;
-use crate::pool::peer::Peer;
+use crate::pool::peer::{Peer, Receipt};
 use crate::{callbacks, constant, queue};
 
 /// Of one worker, before the others get their turn.
@@ -32,12 +33,17 @@ impl Dispatcher {
 
     fn hear_timer(&mut self) -> Result<()> {
         for worker in self.slots.iter_mut().filter_map(|slot| slot.worker.as_mut()) {
-            if let Duty::Stopping { kill_at, .. } = &mut worker.duty
+            if let Duty::Stopping { kill_at, may_have_missed, is_signalled, owes_report } =
+                &mut worker.duty
                 && kill_at.take_if(|time| *time <= Instant::now()).is_some()
             {
-                self.node.tell(ToNode::Kill(worker.number))?;
+                match *may_have_missed && *is_signalled && *owes_report {
+                    true => worker.stop(&self.node)?,
+                    false => self.node.tell(ToNode::Kill(worker.number))?,
+                }
             }
         }
+        self.stop_overdue_repeats()?;
         if self.idle_time_left().is_zero() {
             let timeout = units::duration(self.idle_timeout);
             fail!(
@@ -68,6 +74,11 @@ impl Dispatcher {
                 Err(error) => return Err(lost(error)),
             };
             match message.body {
+                // The queue has had this value from the call's first run.
+                Some(FromWorker::Post(_)) if self.is_repeating(slot) => {
+                    drop(Receipt::new(&peer, payload.size()));
+                }
+                Some(FromWorker::SetUp(what)) => _ = self.slots[slot].set_up_by_blocks.insert(what),
                 Some(FromWorker::Post(queue)) => queue::arrive(queue, payload, &peer)?,
                 Some(FromWorker::Hosts(queue)) => queue::route_to(queue, &peer),
                 Some(FromWorker::NeedConstant(id)) => constant::supply(id, &peer).map_err(lost)?,
@@ -173,6 +184,7 @@ impl Dispatcher {
             life,
             environment: None,
             duty: Duty::Idle,
+            replay: Some(Replay::default()),
             last_chunk: 0,
         });
         place.is_vacant = false;
@@ -189,6 +201,7 @@ impl Dispatcher {
         }
         match self.slots[slot].worker.take().map(|worker| worker.duty) {
             Some(Duty::Call(call)) => self.survive(slot, call, &death),
+            Some(Duty::Repeat { step, .. }) if !death.is_withdrawn => self.set_up.count_death(step),
             Some(Duty::Lent) => {
                 self.slots[slot].is_mourned = true;
                 self.loan.iter_mut().for_each(|loan| loan.lent -= 1);

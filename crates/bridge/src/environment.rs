@@ -1,0 +1,50 @@
+//! What a pool's worker has set up for itself, and the compiled files that it has loaded.
+
+use cxx::CxxString;
+use parhive_store::files::{as_bytes, as_path};
+use parhive_wire::Payload;
+use parhive_wire::message::worker::FromWorker;
+pub use parhive_worker::folder::keep as keep_folder;
+pub use parhive_worker::own_variables;
+use parhive_worker::{folder, libraries, load_path, uplink};
+
+use crate::api::with_session;
+use crate::{Outcome, guarded};
+
+pub fn note_own_command() -> Outcome<()> {
+    let pool = with_session(|session| Ok(session.current_pool()))?;
+    guarded(|| Ok(pool.map_or(Ok(()), |pool| pool.note_own_command())?))
+}
+
+pub fn note_clients_folder(clients: &CxxString) {
+    folder::note_clients(as_path(clients.as_bytes()));
+}
+
+pub fn own_folder() -> Vec<u8> {
+    folder::own().map(as_bytes).unwrap_or_default()
+}
+
+pub fn resolve_path(path: &CxxString, folder: &CxxString) -> Vec<u8> {
+    load_path::resolve(path.as_bytes(), as_path(folder.as_bytes()))
+}
+
+pub fn merge_paths(before: &CxxString, now: &CxxString, own: &CxxString) -> Vec<u8> {
+    load_path::merge(before.as_bytes(), now.as_bytes(), own.as_bytes())
+}
+
+pub fn report_set_up(what: &str) -> Outcome<()> {
+    Ok(uplink::send(FromWorker::SetUp(what.into()), &Payload::default())?)
+}
+
+pub fn watch_libraries(octaves_own: &CxxString) {
+    libraries::watch(as_path(octaves_own.as_bytes()));
+}
+
+pub fn take_rebuilt_libraries() -> Vec<u8> {
+    let files = libraries::take_rebuilt().into_iter();
+    files.flat_map(|file| as_bytes(file).into_iter().chain([0])).collect()
+}
+
+pub fn is_library_loaded(file: &CxxString) -> bool {
+    libraries::loaded().iter().any(|it| it == as_path(file.as_bytes()))
+}
