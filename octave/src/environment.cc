@@ -144,7 +144,7 @@ void Environment::adopt(Decoder &in) {
   settings.adopt(in, own);
   warn_of_missing_folders(place);
   // That is where attached files are meant to be found.
-  if (!place.front.empty())
+  if (!place.front.empty() || place.shipments > 0)
     interpreter().get_error_system().disable_warning("Octave:data-file-in-path");
 }
 
@@ -182,7 +182,8 @@ bool Environment::follow_path() {
 }
 
 void Environment::adopt_path(const ffi::Place &place, double prompt_time) {
-  path = as_text(place.front) + (place.path.empty() ? own_path : as_text(place.path));
+  path = as_text(place.front) + (place.path.empty() ? own_path : as_text(place.path)) +
+         (place.back.empty() ? "" : ":" + as_text(place.back));
   bool may_have_new_files = std::exchange(last_scan, {prompt_time, place.shipments}) != last_scan;
   if (const auto now = std::tuple(path, folder, is_in_own_folder); now != followed) {
     may_have_new_files &= !follow_path();

@@ -33,6 +33,11 @@ void set_up(const ffi::Place &place, Decoder state) {
     const WithoutWarnings quietly;
     interpreter().get_load_path().prepend(folder);
   }
+  std::istringstream back(as_text(place.back));
+  for (std::string folder; std::getline(back, folder, ':');) {
+    const WithoutWarnings quietly;
+    interpreter().get_load_path().append(folder);
+  }
   Vlast_prompt_time.stamp();
   adopt_stored_state(state);
   // That is where attached files are meant to be found.
@@ -66,6 +71,25 @@ std::unique_ptr<Encoder> run_script(const std::string &code, const Cell &argumen
 
 bool serves_job() { return has_job; }
 
+void with_clients_files(const std::function<void()> &work) {
+  const auto check = [] {
+    try {
+      ffi::check_files();
+    } catch (const rust::Error &lack) {
+      // The interrupt may still be pending.
+      interpreter().recover_from_exception();
+      throw_as_octave_error(lack);
+    }
+  };
+  try {
+    work();
+  } catch (...) {
+    check();
+    throw;
+  }
+  check();
+}
+
 void read_copy_instead(octave::lexer &source) {
   // Octave reads one file to its end before it begins another.
   static std::FILE *last = nullptr;
@@ -83,7 +107,8 @@ void read_copy_instead(octave::lexer &source) {
 void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
   has_job = true;
   const ffi::Place place = ffi::job_place();
-  const std::exception_ptr unready = failure_of([&] { set_up(place, Decoder(std::move(state))); });
+  const std::exception_ptr unready =
+      failure_of([&] { with_clients_files([&] { set_up(place, Decoder(std::move(state))); }); });
   for (ffi::Order callee = link.next_order(); callee.kind == ffi::OrderKind::Function;
        callee = link.next_order()) {
     ffi::Order task = link.next_order();
@@ -102,7 +127,8 @@ void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
       flush_output();
       link.leave_team();
     };
-    const std::exception_ptr failure = unready ? unready : failure_of(run);
+    const std::exception_ptr failure =
+        unready ? unready : failure_of([&] { with_clients_files(run); });
     report(link, failure, std::move(results));
   }
 }

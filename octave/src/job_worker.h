@@ -3,13 +3,17 @@
 
 #include "codec.h"
 
+#include <functional>
+
 namespace parhive {
 
 // `state` is what the client's `SourceKind::State` encoded. Returns when the job is over.
 void serve_job(ffi::Worker &link, rust::Box<ffi::View> state);
 bool serves_job();
-// Octave looks in the current folder before it looks on the path, so it may find the original of a
-// file that was copied at submission.
+// Work that asks for a client's file that this node lacks is interrupted. This raises the true
+// cause.
+void with_clients_files(const std::function<void()> &work);
+// Octave may find the original of a file that was copied, even of one that no manifest lists.
 void read_copy_instead(octave::lexer &source);
 
 } // namespace parhive

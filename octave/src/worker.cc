@@ -135,7 +135,7 @@ private:
   template <class Work> void prepare(Work work) {
     try {
       if (!failure)
-        work();
+        with_clients_files(work);
     } catch (...) {
       failure = std::current_exception();
       interpreter().recover_from_exception();

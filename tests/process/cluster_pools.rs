@@ -95,6 +95,26 @@ fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
     ] {
         assert!(output.contains(part), "{output}");
     }
+
+    // Only n1 has the toolbox, whose file "own" is too private to be sent.
+    for machine in [desk, equipped] {
+        fs::create_dir(machine.path("tool")).unwrap();
+        let code = "function y = tool(name), y = load([fileparts(which('tool')) '/' name]); end";
+        for (name, text) in [("tool.m", code), ("size", "1"), ("own", "5")] {
+            fs::write(machine.path("tool").join(name), text).unwrap();
+        }
+        machine.shell("chmod 644 tool/size; chmod 600 tool/own").succeed();
+    }
+    let output = desk.eval(
+        "addpath([pwd '/tool']); parpool('Lab', 2);
+         on_all = @(name) fetchOutputs(parfevalOnAll(@tool, 1, name));
+         printf('<%d>', on_all('size')); dlmwrite('tool/size', 2); printf('<%d>', on_all('size'));
+         spmd, if strcmp(gethostname(), 'n1'), printf('<n1 has %d>', tool('own')); end, end
+         try, spmd, try, tool('own'); end, end, catch e, disp(e.message), end",
+    );
+    for part in ["<1><1><2><2>", "<n1 has 5>", "/tmp/ada/tool/own", "with addAttachedFiles"] {
+        assert!(output.contains(part), "{output}");
+    }
 }
 
 #[test]
@@ -104,9 +124,11 @@ fn a_batch_job_has_a_pool_on_other_nodes_with_its_code() {
     fs::write(desk.path("sweep.m"), "parfor i = 1:2, y{i} = signed(i); end").unwrap();
     fs::write(
         desk.path("signed.m"),
-        "function y = signed(x), y = sprintf('%d on %s', x, gethostname()); end",
+        "function y = signed(x), y = sprintf(fileread([fileparts(which('signed')) '/form.txt']), \
+         x, gethostname()); end",
     )
     .unwrap();
+    fs::write(desk.path("form.txt"), "%d on %s").unwrap();
     desk.eval("batch(parcluster('Lab'), 'sweep', 'Pool', 2);");
     let output =
         desk.eval("job = parcluster('Lab').Jobs; wait(job); printf('%s\\n', load(job).y{:})");

@@ -542,6 +542,7 @@ mod bridge {
     struct Place {
         folder: Vec<u8>,
         front: Vec<u8>,
+        back: Vec<u8>,
         path: Vec<u8>,
         packages: Vec<String>,
         shipments: u64,
@@ -615,6 +616,8 @@ mod bridge {
         fn job_place() -> Place;
         fn pool_place() -> Place;
         fn open_pool_of_job() -> Result<()>;
+        /// Fails if Octave has asked for a client's file that this node cannot supply.
+        fn check_files() -> Result<()>;
         /// Where no file has been copied, these three return the path that they are given.
         fn original(path: &CxxString) -> Vec<u8>;
         fn relocate(path: &CxxString) -> Vec<u8>;

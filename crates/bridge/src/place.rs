@@ -7,9 +7,10 @@ use cxx::CxxString;
 use parhive_client::api::{self, Duty};
 use parhive_client::toolbox_answers;
 use parhive_core::Error;
-use parhive_core::model::{Attempt, Frame, TaskError};
+use parhive_core::model::{Attempt, Frame, Launch, Manifest, TaskError, Variable};
 use parhive_store::files::{as_bytes, as_path};
 use parhive_wire::message::worker::{Enlistment, JobSetup, Surroundings};
+use parhive_worker::overlay::{self, Layer, View};
 use parhive_worker::{
     Layout, THREAD_VARIABLES, follow_variables, job_variables, own_variables, set_variables,
 };
@@ -18,12 +19,16 @@ use crate::{Outcome, ffi, guarded};
 
 /// An error's message can hold any amount of data, and is kept in every listing of its task.
 const LONGEST_MESSAGE: usize = 16 << 10;
+/// Tells the workers of a task's local pool where the job's copies are.
+const COPIES_VARIABLE: &str = "PARHIVE_JOB_FILES";
 
 #[derive(Default)]
 struct Pool {
     /// Holds the files that a client on another machine sends.
     copies: Vec<u8>,
     layout: Layout,
+    /// The view, and the manifest and folder that it was made for.
+    view: (Option<Arc<View>>, Vec<u8>, Vec<u8>),
     surroundings: Option<Surroundings>,
 }
 
@@ -34,8 +39,46 @@ fn pool() -> MutexGuard<'static, Option<Pool>> {
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Empty if the client has sent none.
+fn read_manifest(copies: &[u8]) -> Vec<u8> {
+    std::fs::read(as_path(copies).join(Manifest::FILE)).unwrap_or_default()
+}
+
+fn install(layer: Layer, manifest: &[u8], copies: &[u8], start: &[u8]) -> Option<Arc<View>> {
+    let manifest = Manifest::from_bytes(manifest).filter(|it| !it.toolboxes.is_empty());
+    let view = manifest.map(|it| View::new(it, as_path(copies), as_path(start)).into());
+    overlay::install(layer, view)
+}
+
+impl Pool {
+    fn lay_out(&mut self, launch: &Launch) {
+        let manifest = read_manifest(&self.copies);
+        if (&manifest, &launch.folder) != (&self.view.1, &self.view.2) {
+            let view = install(Layer::Pool, &manifest, &self.copies, &launch.folder);
+            self.view = (view, manifest, launch.folder.clone());
+        }
+        self.layout = Layout::for_octave(launch, as_path(&self.copies), self.view.0.clone());
+    }
+
+    /// For a worker that a task has started on its own machine.
+    fn inherit_job_files() -> Self {
+        let copies = std::env::var_os(COPIES_VARIABLE).filter(|_| JOB.get().is_none());
+        if let Some(copies) = copies.map(as_bytes) {
+            install(Layer::Job, &read_manifest(&copies), &copies, b"");
+        }
+        Self::default()
+    }
+}
+
+pub fn check_files() -> Outcome<()> {
+    Ok(overlay::check()?)
+}
+
 fn take_job(setup: JobSetup) -> Arc<JobSetup> {
-    let layout = Layout::for_octave(&setup.launch, as_path(&setup.copies));
+    let JobSetup { launch, copies, .. } = &setup;
+    let view = install(Layer::Job, &read_manifest(copies), copies, &launch.folder);
+    let layout = Layout::for_octave(launch, as_path(copies), view);
+    set_variables(&[Variable { name: COPIES_VARIABLE.into(), value: copies.clone() }]);
     set_variables(&setup.launch.variables);
     if !setup.launch.folder.is_empty() {
         api::note_attached(&setup.launch.attached, &setup.copies, &setup.launch.folder);
@@ -64,10 +107,10 @@ pub fn enlist(Enlistment { job, attempt, copies }: Enlistment, threads: u32) {
 
 pub fn follow(now: Surroundings) {
     let mut pool = pool();
-    let pool = pool.get_or_insert_default();
+    let pool = pool.get_or_insert_with(Pool::inherit_job_files);
     let (copies, folder) = match &now.launch {
         Some(launch) => {
-            pool.layout = Layout::for_octave(launch, as_path(&pool.copies));
+            pool.lay_out(launch);
             // If this fails, the worker stays where it is.
             std::fs::create_dir_all(&pool.layout.folder).ok();
             (&pool.copies[..], &launch.folder)
@@ -95,7 +138,7 @@ fn list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
 fn place_of(layout: &Layout) -> ffi::Place {
     let (folder, front, missing) =
         (as_bytes(&layout.folder), list(&layout.path), list(&layout.missing));
-    ffi::Place { folder, front, missing, ..ffi::Place::default() }
+    ffi::Place { folder, front, back: list(&layout.last), missing, ..ffi::Place::default() }
 }
 
 pub fn job_place() -> ffi::Place {

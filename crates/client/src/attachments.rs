@@ -1,27 +1,29 @@
 //! Packs the files that a job takes to its nodes.
 
+mod archive;
 mod client_path;
 mod dependencies;
+mod file_names;
+pub mod inventory;
 
 use std::collections::BTreeSet;
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+pub use archive::Archive;
 pub use client_path::{ClientPath, package_of};
 pub use dependencies::{find_code, names_in, words};
-use parhive_core::model::{JobId, JobSpec, Launch, Variable};
+pub use file_names::FileNames;
+use parhive_core::model::{JobId, JobSpec, Launch, Manifest, Variable};
 use parhive_core::{Context, Error, Result, fail, units};
 use parhive_store::files::{as_bytes, as_path};
-use parhive_wire::{Payload, PayloadWriter};
+use parhive_wire::Payload;
+use parhive_worker::overlay;
 use walkdir::WalkDir;
 
 use crate::cluster::Cluster;
 use crate::folders;
 use crate::host::Host;
 
-/// MATLAB runs these on its workers.
-const HOOKS: [&str; 4] = ["poolStartup.m", "jobStartup.m", "taskStartup.m", "taskFinish.m"];
 const MOST_FILES: usize = 200_000;
 const MOST_BYTES: u64 = 16 << 30;
 
@@ -58,7 +60,19 @@ pub fn complete(
     cluster: &Cluster,
     job: JobId,
     spec: &JobSpec,
+    launch: Launch,
+    host: &dyn Host,
+) -> Result<Launch> {
+    complete_with(cluster, job, spec, launch, None, host)
+}
+
+/// As [`complete`], with a manifest of the code's folders and the files that it marks as copied.
+pub fn complete_with(
+    cluster: &Cluster,
+    job: JobId,
+    spec: &JobSpec,
     mut launch: Launch,
+    manifest: Option<Manifest>,
     host: &dyn Host,
 ) -> Result<Launch> {
     launch.memory = spec.needs.memory;
@@ -86,8 +100,13 @@ pub fn complete(
     }
     let code = launch.code.iter().flat_map(|folder| &folder.files);
     let entries = list(launch.attached.iter().chain(code).map(|path| as_path(path)))?;
-    if !entries.is_empty() {
-        let archive = pack(&entries, host)?.into_view().map_err(Payload::no_room)?;
+    if !entries.is_empty() || manifest.is_some() {
+        let mut archive = Archive::of(&entries, host)?;
+        if let Some(mut manifest) = manifest {
+            archive.add_chosen(&mut manifest, &entries, host)?;
+            archive.add_manifest(&manifest)?;
+        }
+        let archive = archive.finish()?.into_view().map_err(Payload::no_room)?;
         launch.files = Some(cluster.store(job, &archive)?);
     }
     Ok(launch)
@@ -95,7 +114,12 @@ pub fn complete(
 
 /// Of these files and folders, each under its full path.
 pub fn archive<'a>(roots: impl IntoIterator<Item = &'a Path>, host: &dyn Host) -> Result<Payload> {
-    pack(&list(roots.into_iter())?, host)
+    Archive::of(&list(roots.into_iter())?, host)?.finish()
+}
+
+/// Where `path`, which lies in `from` or is that, would be in `to`.
+fn moved(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    to.iter().chain(path.strip_prefix(from).unwrap_or(path)).collect()
 }
 
 fn unreadable<T>(
@@ -110,7 +134,8 @@ fn unreadable<T>(
 fn list<'a>(roots: impl Iterator<Item = &'a Path>) -> Result<BTreeSet<PathBuf>> {
     let (mut entries, mut bytes) = (BTreeSet::new(), 0);
     for root in roots {
-        let walk = WalkDir::new(root).follow_links(true).into_iter();
+        let source = overlay::source(root);
+        let walk = WalkDir::new(&source).follow_links(true).into_iter();
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || entry.file_name() != ".git") {
             // Editors leave links that lead nowhere.
             let is_dangling =
@@ -120,7 +145,9 @@ fn list<'a>(roots: impl Iterator<Item = &'a Path>) -> Result<BTreeSet<PathBuf>> 
             }
             let entry = unreadable(root, entry)?;
             let about = unreadable(entry.path(), entry.metadata())?;
-            if (about.is_file() || about.is_dir()) && entries.insert(entry.into_path()) {
+            if (about.is_file() || about.is_dir())
+                && entries.insert(moved(entry.path(), &source, root))
+            {
                 bytes += about.len();
             }
             if entries.len() > MOST_FILES || bytes > MOST_BYTES {
@@ -135,47 +162,4 @@ fn list<'a>(roots: impl Iterator<Item = &'a Path>) -> Result<BTreeSet<PathBuf>> 
         }
     }
     Ok(entries)
-}
-
-fn pack(entries: &BTreeSet<PathBuf>, host: &dyn Host) -> Result<Payload> {
-    struct Sink(PayloadWriter);
-    impl Write for Sink {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0.write(bytes).map(|()| bytes.len())
-        }
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
-    for file in entries.iter().filter(|it| HOOKS.iter().any(|name| it.ends_with(name))) {
-        let message = format!("{} is not run by itself. Call it from your code.", file.display());
-        host.warn(Error::new("job:startupFile", message));
-    }
-    let mut archive =
-        tar::Builder::new(BufWriter::with_capacity(1 << 20, Sink(Default::default())));
-    for path in entries {
-        if host.interrupted() {
-            return Err(Error::interrupted());
-        }
-        unreadable(path, add(&mut archive, path))?;
-    }
-    let finish = || archive.into_inner()?.into_inner().map_err(io::Error::from)?.0.finish();
-    finish().map_err(Payload::no_room)
-}
-
-fn add(archive: &mut tar::Builder<impl Write>, path: &Path) -> io::Result<()> {
-    let (about, mut header) = (path.metadata()?, tar::Header::new_gnu());
-    header.set_metadata(&about);
-    // The node must be able to remove its copy.
-    header
-        .set_mode(about.permissions().mode() & 0o777 | if about.is_dir() { 0o700 } else { 0o600 });
-    let name = path.strip_prefix("/").unwrap_or(path);
-    if about.is_dir() {
-        return archive.append_data(&mut header, name, io::empty());
-    }
-    // The entry gets the length that was read, even of a file that is growing.
-    let content = std::fs::read(path)?;
-    header.set_size(content.len() as u64);
-    archive.append_data(&mut header, name, &content[..])
 }

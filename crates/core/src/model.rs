@@ -2,6 +2,7 @@
 
 mod job;
 mod launch;
+mod manifest;
 mod needs;
 mod site;
 mod task;
@@ -9,6 +10,7 @@ mod vitals;
 
 pub use job::{Counts, JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK};
 pub use launch::{CodeFolder, Launch, Variable};
+pub use manifest::{Entry, Manifest, Toolbox};
 pub use needs::{Misfit, Needs, Platform, Submitter, Traits};
 pub use site::{Extra, SchedulerKind, Site};
 pub use task::{

@@ -1,13 +1,16 @@
-//! Where a job's tasks find things on this node: code runs from the copies that were taken at
-//! submission, and all else is the client's own where this node has it.
+//! Where a job's tasks find things on this node: in the client's own folders where this node has
+//! them, and otherwise among the copies that were taken at submission.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use parhive_core::model::{CodeFolder, Launch};
+use parhive_core::model::Launch;
 use parhive_store::files::as_path;
 use rustix::fs::{Access, access};
 use walkdir::WalkDir;
+
+use crate::overlay::{self, View};
 
 #[derive(Default)]
 pub struct Layout {
@@ -16,10 +19,13 @@ pub struct Layout {
     replaced: Vec<PathBuf>,
     /// How many of those, at the front, the user has named.
     attached: usize,
+    view: Option<Arc<View>>,
     /// Where tasks start.
     pub folder: PathBuf,
     /// For the front of Octave's path.
     pub path: Vec<PathBuf>,
+    /// For its end.
+    pub last: Vec<PathBuf>,
     /// The `AdditionalPaths` that this node lacks.
     pub missing: Vec<PathBuf>,
 }
@@ -50,20 +56,49 @@ impl Layout {
         Self::begin(launch, copies, launch.attached.is_empty())
     }
 
-    pub fn for_octave(launch: &Launch, copies: &Path) -> Self {
-        let mut layout = Self::begin(launch, copies, true);
-        launch.attached.iter().for_each(|item| layout.add_attached(as_path(item)));
-        launch.code.iter().for_each(|code| layout.add_code(code));
+    pub fn for_octave(launch: &Launch, copies: &Path, view: Option<Arc<View>>) -> Self {
+        let mut layout = Self { view, ..Self::begin(launch, copies, true) };
+        let start = as_path(&launch.folder);
+        let clients: Vec<_> = launch.client_path.iter().map(|it| as_path(it)).collect();
+        let code: Vec<_> = launch.code.iter().map(|it| as_path(&it.folder)).collect();
+        for item in launch.attached.iter().map(|it| as_path(it)) {
+            layout.add_attached(item, |it| it == start || clients.contains(&it));
+        }
+        // Without a manifest, nothing stands between Octave and an edited original.
+        let (listed, unlisted): (Vec<&Path>, Vec<_>) = code.iter().partition(|it| layout.lists(it));
+        layout.replaced.extend(unlisted.iter().map(PathBuf::from));
+        layout.path.extend(unlisted.iter().map(|it| layout.copy_of(it)).collect::<Vec<_>>());
+
+        // The client's current folder comes first. A handle's file may lie off the path too.
+        let off_path = listed.iter().filter(|it| **it != start && !clients.contains(it));
+        let (current, others): (Vec<_>, Vec<_>) = off_path.partition(|it| **it == code[0]);
+        let on_path = clients.iter().filter(|it| layout.lists(it));
+        let (mut first, mut last) = (Vec::new(), Vec::new());
+        for folder in current.into_iter().chain(on_path).chain(others) {
+            let is_last = layout.root_of(folder).is_some_and(|it| it.is_last);
+            if is_last { &mut last } else { &mut first }.push(layout.relocate(folder));
+        }
         let (present, missing): (Vec<_>, _) = launch
             .additional_paths
             .iter()
             .map(|it| as_path(it).into())
             .partition(|it: &PathBuf| it.is_dir());
-        let clients = launch.client_path.iter().map(|it| as_path(it).to_path_buf());
-        layout.path.extend(present.into_iter().chain(clients.filter(|it| it.is_dir())));
+        let rest = clients.iter().filter(|it| !layout.lists(it) && it.is_dir());
+        first.extend(present.into_iter().chain(rest.map(PathBuf::from)));
+        layout.path.extend(first);
         let mut seen = BTreeSet::new();
         layout.path.retain(|folder| seen.insert(folder.clone()));
-        Self { missing, ..layout }
+        last.retain(|folder| seen.insert(folder.clone()));
+        Self { missing, last, ..layout }
+    }
+
+    fn root_of(&self, original: &Path) -> Option<&overlay::Root> {
+        self.view.as_ref()?.root_of(original)
+    }
+
+    /// Whether the manifest has this folder of the client's path.
+    fn lists(&self, folder: &Path) -> bool {
+        self.root_of(folder).is_some_and(|it| it.folder == folder)
     }
 
     /// Where the client's `original` lies among the copies, whether it was copied or not.
@@ -73,24 +108,26 @@ impl Layout {
 
     /// What to use here for a file or folder of the client.
     pub fn relocate(&self, original: &Path) -> PathBuf {
-        let copy =
-            self.replaced.iter().any(|it| original.starts_with(it)).then(|| self.copy_of(original));
-        copy.filter(|copy| copy.exists()).unwrap_or_else(|| original.into())
+        let copy = self.copy_of(original);
+        let is_replaced = self.replaced.iter().any(|it| original.starts_with(it));
+        match self.root_of(original) {
+            _ if original.starts_with(&self.copies) => original.into(),
+            _ if is_replaced && copy.exists() => copy,
+            Some(root) if root.is_mirrored => copy,
+            Some(_) if copy.is_file() => overlay::source(original),
+            _ => original.into(),
+        }
     }
 
-    fn add_attached(&mut self, original: &Path) {
+    fn add_attached(&mut self, original: &Path, is_on_path: impl Fn(&Path) -> bool) {
         let copy = self.copy_of(original);
         let walk = WalkDir::new(&copy).sort_by_file_name().into_iter();
         let folders = walk.filter_entry(|it| it.file_type().is_dir() && !is_special(it.path()));
         self.path.extend(folders.flatten().map(walkdir::DirEntry::into_path));
-        self.path
-            .extend(copy.ancestors().skip(1).find(|it| !is_special(it)).map(Path::to_path_buf));
-    }
-
-    fn add_code(&mut self, code: &CodeFolder) {
-        let original = as_path(&code.folder);
-        self.replaced.push(original.into());
-        self.path.push(self.copy_of(original));
+        let parent = original.ancestors().skip(1).find(|it| !is_special(it));
+        // In a folder of the path, the overlay shows the copy among its neighbours.
+        let parent = parent.filter(|it| !(self.lists(it) && is_on_path(it)));
+        self.path.extend(parent.map(|it| self.copy_of(it)));
     }
 
     /// The client's name for a file among the copies.
@@ -100,14 +137,14 @@ impl Layout {
     }
 
     /// What `mfilename` answers. Code reads and writes files beside itself, so code that was attached
-    /// automatically is told its own folder, if this node has that.
+    /// automatically is told its own folder, if this node uses that.
     pub fn whereabouts(&self, file: &Path) -> PathBuf {
         let original = self.original(file);
         let is_attached = self.replaced[..self.attached].iter().any(|it| original.starts_with(it));
-        if !is_attached && original.parent().is_some_and(Path::is_dir) {
-            original
-        } else {
-            file.into()
-        }
+        let is_here = match self.root_of(&original) {
+            Some(root) => !root.is_mirrored,
+            None => original.parent().is_some_and(Path::is_dir),
+        };
+        if !is_attached && is_here { original } else { file.into() }
     }
 }

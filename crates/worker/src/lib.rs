@@ -7,6 +7,7 @@ mod layout;
 pub mod libraries;
 pub mod load_path;
 mod orders;
+pub mod overlay;
 mod stopwatch;
 mod template;
 mod threads;

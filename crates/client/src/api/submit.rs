@@ -10,7 +10,8 @@ use parhive_wire::message::cluster::{Request, Submit};
 use super::home::Place;
 use super::job::Job;
 use super::value::{MAX_WORKERS, Value};
-use crate::attachments::{self, ClientPath};
+use crate::attachments::inventory::{Inventory, Purpose};
+use crate::attachments::{self, ClientPath, FileNames};
 use crate::cluster::With;
 use crate::interpreter::{Source, octave};
 use crate::placement;
@@ -125,8 +126,21 @@ pub fn submit(job: &Job) -> Result<()> {
             mentions.iter().map(Vec::as_slice),
         );
     }
+    let inventory = Inventory {
+        purpose: match *job.home.place {
+            Place::Folder(_) => Purpose::LocalJob,
+            _ => Purpose::ClusterJob,
+        },
+        path: &path,
+        has_path: spec.adds_client_path,
+        code: &launch.code,
+        attached: &spec.attached_files,
+        names: &FileNames::in_code(&launch.code),
+    };
+    let manifest = spec.attaches_code.then(|| inventory.manifest());
 
-    let mut launch = Box::new(attachments::complete(cluster, job.id, &spec, launch, host)?);
+    let launch = attachments::complete_with(cluster, job.id, &spec, launch, manifest, host)?;
+    let mut launch = Box::new(launch);
     let workers = match *job.home.place {
         Place::Folder(_) => {
             let usual = job.home.parent.get("NumWorkers")?.as_workers("NumWorkers")? as u32;

@@ -16,6 +16,8 @@ pub struct ClientPath {
     pub own: Vec<PathBuf>,
     /// The same, after the current folder.
     pub roots: Vec<PathBuf>,
+    /// Those that come after Octave's own, as `addpath (..., '-end')` leaves them.
+    pub last: Vec<PathBuf>,
 }
 
 /// The installed package that holds `path`, if any.
@@ -31,13 +33,18 @@ pub fn package_of(path: &Path) -> Option<String> {
 impl ClientPath {
     pub fn read(host: &dyn Interpreter) -> Self {
         let (mut it, text) = (Self { prefix: host.prefix(), ..Self::default() }, host.path_text());
+        let mut is_behind = false;
         for folder in text.split(|&byte| byte == b':').map(as_path).filter(|it| it.is_absolute()) {
             let may_be_package = !it.is_octaves(folder) || folder.iter().any(|it| it == "packages");
             match may_be_package.then(|| package_of(folder)).flatten() {
                 Some(name) if name != "parhive" && !it.packages.contains(&name) => {
                     it.packages.insert(0, name)
                 }
-                None if !it.is_octaves(folder) => it.own.push(folder.into()),
+                None if !it.is_octaves(folder) => {
+                    it.own.push(folder.into());
+                    it.last.extend(is_behind.then(|| folder.into()));
+                }
+                None => is_behind = true,
                 _ => {}
             }
         }

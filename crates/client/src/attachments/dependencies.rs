@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use parhive_core::model::CodeFolder;
 use parhive_store::files::{as_bytes, as_path};
+use parhive_worker::overlay;
 use walkdir::WalkDir;
 
 /// In the order in which Octave prefers them.
@@ -33,13 +34,15 @@ const BUILT_IN_CLASSES: [&str; 15] = [
     "uint64",
 ];
 
-pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn code_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let is_comment = |line: &&[u8]| matches!(line.trim_ascii_start().first(), Some(b'%' | b'#'));
-    let lines =
-        text.split(|&byte| byte == b'\n' || byte == b'\r').filter(move |line| !is_comment(line));
-    let words =
-        lines.flat_map(|line| line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_'));
+    text.split(|&byte| byte == b'\n' || byte == b'\r').filter(move |line| !is_comment(line))
+}
+
+pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let words = code_lines(text)
+        .flat_map(|line| line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_'));
     words.filter(|word| word.first().is_some_and(|first| !first.is_ascii_digit()))
 }
 
@@ -63,7 +66,7 @@ type Listing = BTreeMap<Vec<u8>, Vec<PathBuf>>;
 
 fn listing(folder: &Path) -> Listing {
     let mut names = Listing::new();
-    for path in std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()) {
+    for path in overlay::names(folder).map(|name| folder.join(name)) {
         match name_of(&path).split_first() {
             Some((b'@', class)) if BUILT_IN_CLASSES.iter().any(|it| it.as_bytes() == class) => {
                 listing(&path)
@@ -71,7 +74,7 @@ fn listing(folder: &Path) -> Listing {
                     .for_each(|(name, it)| names.entry(name).or_default().extend(it));
             }
             Some((b'@' | b'+', name)) => names.entry(name.into()).or_default().push(path),
-            _ if is_code(&path) && path.is_file() => {
+            _ if is_code(&path) && overlay::source(&path).is_file() => {
                 names.entry(as_bytes(path.file_stem().unwrap_or_default())).or_default().push(path);
             }
             _ => {}
@@ -109,8 +112,10 @@ impl Search {
     }
 
     fn take(&mut self, path: &Path) {
-        let all = WalkDir::new(path).follow_links(true).into_iter().flatten();
-        for file in all.filter(|it| it.file_type().is_file()).map(walkdir::DirEntry::into_path) {
+        let source = overlay::source(path);
+        let all = WalkDir::new(&source).follow_links(true).into_iter().flatten();
+        for entry in all.filter(|it| it.file_type().is_file()) {
+            let file = super::moved(entry.path(), &source, path);
             if is_code(&file) && self.found.insert(file.clone()) {
                 self.unread.push(file);
             }
@@ -132,7 +137,7 @@ impl Search {
 
     /// A handle's file may lie off the path.
     fn follow_file(&mut self, file: &Path) {
-        if file.is_file() {
+        if overlay::source(file).is_file() {
             self.add_root(root_of(file));
             self.take(file);
         }
@@ -160,7 +165,7 @@ pub fn find_code<'a>(
     while let Some(file) = search.unread.pop() {
         if file.extension().is_some_and(|it| it == "m") {
             // One that cannot be read is reported when it is packed.
-            search.follow(&std::fs::read(&file).unwrap_or_default(), Some(&file));
+            search.follow(&std::fs::read(overlay::source(&file)).unwrap_or_default(), Some(&file));
         }
     }
     let mut by_root = BTreeMap::<&Path, Vec<Vec<u8>>>::new();

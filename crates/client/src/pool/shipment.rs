@@ -2,16 +2,24 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::{Instant, SystemTime};
 
 use parhive_core::Result;
-use parhive_core::model::{CodeFolder, Launch};
+use parhive_core::model::{CodeFolder, Entry, Launch, Manifest};
 use parhive_store::EditWatch;
 use parhive_store::files::{as_bytes, as_path};
 use parhive_wire::Payload;
+use parhive_worker::overlay::{self, survey};
 
 use super::PoolOptions;
-use crate::attachments::{self, ClientPath};
+use crate::attachments::inventory::{self, Inventory, Purpose};
+use crate::attachments::{self, Archive, ClientPath, FileNames};
 use crate::interpreter::octave;
+
+/// A manifest up to this long is checked in full before every loop and future.
+const SHORT_MANIFEST: usize = 256;
+/// A file this young, in nanoseconds, can change again and keep its time.
+const CLOCK_TICK: u64 = 20_000_000;
 
 /// Sends an archive, which replaces the last one of its name.
 pub type Send<'a> = &'a dyn Fn(Vec<u8>, &Payload) -> Result<()>;
@@ -31,6 +39,11 @@ pub struct Shipment {
     sent_attached: BTreeSet<PathBuf>,
     files: EditWatch,
     folders: EditWatch,
+    file_names: FileNames,
+    manifest: Manifest,
+    /// When that was made, in nanoseconds.
+    listed: i64,
+    next_full_check: Option<Instant>,
     is_stale: bool,
     pub count: u64,
 }
@@ -73,8 +86,70 @@ impl Shipment {
             // If this fails, the next call tries again.
             self.is_stale = true;
             self.send_code(options, was_edited, send).inspect_err(|_| self.sent_code.clear())?;
+            self.send_manifest(options, send)?;
             self.is_stale = false;
+        } else if !self.is_manifest_current() {
+            self.send_manifest(options, send).inspect_err(|_| self.is_stale = true)?;
         }
+        Ok(())
+    }
+
+    fn was_young(&self, entry: &Entry) -> bool {
+        entry.modified.abs_diff(self.listed) < CLOCK_TICK
+    }
+
+    /// Of a long manifest, the files that no code names get at most a tenth of the client's time.
+    fn is_manifest_current(&mut self) -> bool {
+        let (began, entries) = (Instant::now(), || inventory::entries(&self.manifest));
+        let is_full = entries().nth(SHORT_MANIFEST).is_none()
+            || self.next_full_check.is_none_or(|due| due <= began);
+        // `files` watches the code that is called.
+        let is_checked = |it: &&Entry| match it.is_needed {
+            true => !it.is_code() || it.is_library(),
+            false => is_full && !it.is_unlisted,
+        };
+        let is_current =
+            entries().filter(is_checked).all(|it| !self.was_young(it) && inventory::is_current(it));
+        if is_full {
+            self.next_full_check = Some(began + 10 * began.elapsed());
+        }
+        is_current
+    }
+
+    fn send_manifest(&mut self, options: &PoolOptions, send: Send) -> Result<()> {
+        let attached: Vec<_> = options.attached_files.iter().map(as_bytes).collect();
+        let listed = survey::nanoseconds(SystemTime::now());
+        let mut manifest = Inventory {
+            purpose: Purpose::Pool,
+            path: &self.path,
+            has_path: options.follows_client_path,
+            code: &self.code,
+            attached: &attached,
+            names: &self.file_names,
+        }
+        .manifest();
+        let sent: BTreeSet<_> = self.sent_code.union(&self.sent_attached).cloned().collect();
+        let chosen = |manifest| -> Vec<Entry> {
+            let is_sent = |it: &Entry| as_path(&it.path).ancestors().any(|it| sent.contains(it));
+            inventory::entries(manifest)
+                .filter(|it| it.is_copied && !is_sent(it))
+                .cloned()
+                .collect()
+        };
+        let (before, now) = (chosen(&self.manifest), chosen(&manifest));
+        let is_sending = before != now || before.iter().any(|it| self.was_young(it));
+        if is_sending {
+            let mut archive = Archive::default();
+            archive.add_chosen(&mut manifest, &sent, octave()?.host)?;
+            send(b"chosen".into(), &archive.finish()?)?;
+        }
+        if is_sending || manifest != self.manifest {
+            let mut archive = Archive::default();
+            archive.add_manifest(&manifest)?;
+            send(Manifest::FILE.into(), &archive.finish()?)?;
+            self.count += 1;
+        }
+        (self.manifest, self.listed) = (manifest, listed);
         Ok(())
     }
 
@@ -91,7 +166,7 @@ impl Shipment {
             self.wanted.iter().map(Vec::as_slice),
         );
         let needed = self.code.iter().flat_map(|it| &it.files).map(|it| as_path(it).to_path_buf());
-        let earlier = self.sent_code.iter().filter(|file| file.is_file()).cloned();
+        let earlier = self.sent_code.iter().filter(|it| overlay::source(it).is_file()).cloned();
         let files: BTreeSet<_> = needed.chain(earlier).collect();
         for file in &files {
             self.files.watch(file);
@@ -101,6 +176,7 @@ impl Shipment {
                 .flat_map(|it| [it.into(), it.join("private")])
                 .for_each(|it| self.folders.watch(&it));
         }
+        self.file_names = FileNames::in_code(&self.code);
         if was_edited || files != self.sent_code {
             send(
                 Vec::new(),

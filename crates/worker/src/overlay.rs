@@ -1,0 +1,155 @@
+//! Shows a worker's Octave the client's code folders as they were at submission.
+//!
+//! Octave uses the node's own folders where they will do, so `which` and the path are as on the
+//! client. Its file calls pass through here. Each goes to the node's file, goes to the copy, or
+//! ends the task with the file's name.
+
+mod imports;
+mod libc_calls;
+pub mod survey;
+mod view;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use parhive_core::model::Entry;
+use parhive_core::{Error, Result};
+pub use view::{Root, View};
+
+/// Where to find a file or folder.
+pub enum Found {
+    AsGiven,
+    At(PathBuf),
+    /// Only the manifest knows it.
+    Listed(Entry, Error),
+    /// It is below a folder that was not listed, so nobody knows whether it exists.
+    Unknown(Error),
+}
+
+/// A batch job's own view comes before that of its pool.
+#[derive(Clone, Copy)]
+pub enum Layer {
+    Job,
+    Pool,
+}
+
+struct State {
+    views: [Option<Arc<View>>; 2],
+    /// What this process has written or removed is its own from then on.
+    written: BTreeSet<PathBuf>,
+    failure: Option<Error>,
+}
+
+static STATE: Mutex<State> =
+    Mutex::new(State { views: [None, None], written: BTreeSet::new(), failure: None });
+
+fn state() -> MutexGuard<'static, State> {
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn views() -> impl Iterator<Item = Arc<View>> {
+    let views = state().views.clone();
+    views.into_iter().flatten()
+}
+
+/// Returns the view if it is in force.
+pub fn install(layer: Layer, view: Option<Arc<View>>) -> Option<Arc<View>> {
+    let view = view.filter(|_| libc_calls::redirect());
+    state().views[layer as usize].clone_from(&view);
+    view
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    let mut full = PathBuf::new();
+    for part in std::path::absolute(path).unwrap_or_default().components() {
+        match part {
+            Component::ParentDir => _ = full.pop(),
+            _ => full.push(part),
+        }
+    }
+    full
+}
+
+pub fn find(path: &Path) -> Found {
+    let mut answers = views().map(|view| view.find(&absolute(path)));
+    answers.find(|it| !matches!(it, Found::AsGiven)).unwrap_or(Found::AsGiven)
+}
+
+/// The file that Octave would read for `path`. A task that is a client sends that one on.
+pub fn source(path: &Path) -> PathBuf {
+    match find(path) {
+        Found::At(other) => other,
+        _ => path.into(),
+    }
+}
+
+/// The names that Octave sees in a folder.
+pub fn names(folder: &Path) -> impl Iterator<Item = OsString> {
+    let listed = listing(folder);
+    let own = listed.is_none().then(|| std::fs::read_dir(source(folder)).ok()).flatten();
+    let own = own.into_iter().flatten().flatten().map(|it| it.file_name());
+    listed.into_iter().flatten().chain(own)
+}
+
+/// `None` if the folder's own listing is right.
+fn listing(folder: &Path) -> Option<BTreeSet<OsString>> {
+    let changes = views().map(|view| view.changes_in(&absolute(folder)));
+    let (added, hidden): (Vec<_>, Vec<_>) = changes.unzip();
+    let (added, hidden) = (added.concat(), hidden.concat());
+    if added.is_empty() && hidden.is_empty() {
+        return None;
+    }
+    let own = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.file_name());
+    Some(own.filter(|name| !hidden.contains(name)).chain(added).collect())
+}
+
+fn before_writing(path: &Path) {
+    let path = absolute(path);
+    for view in views() {
+        view.create_listed_folder(path.parent().unwrap_or(&path));
+        if let Some(name) = view.listed_name(&path) {
+            state().written.insert(name);
+        }
+    }
+}
+
+/// Gives `write` another place for `path`, if that lies in a mirror that would not outlast the job.
+/// If it succeeds, the mirror links to that place.
+fn write_through<T>(path: &Path, write: impl FnOnce(Found) -> (T, bool)) -> T {
+    before_writing(path);
+    let Some(place) = views().find_map(|view| view.lasting_place(&absolute(path))) else {
+        return write(Found::AsGiven).0;
+    };
+    before_writing(&place);
+    let (result, has_succeeded) = write(Found::At(place.clone()));
+    if has_succeeded && path.read_link().ok().is_none_or(|it| it != place) {
+        std::fs::remove_file(path).ok();
+        std::os::unix::fs::symlink(place, path).ok();
+    }
+    result
+}
+
+/// The node's own file, if `path` is a mirror's link to it.
+fn linked_place(path: &Path) -> Option<PathBuf> {
+    let target = path.read_link().ok()?;
+    views().filter_map(|view| view.lasting_place(&absolute(path))).find(|it| *it == target)
+}
+
+fn was_written(name: &Path) -> bool {
+    state().written.contains(name)
+}
+
+/// Ends the task by an interrupt, since code that catches an error would go on without the file.
+fn fail(error: Error) {
+    if state().failure.is_none() {
+        state().failure = Some(error);
+        signal_hook::low_level::raise(libc::SIGINT).ok();
+    }
+}
+
+/// The error for the first file that could not be had since the last call.
+pub fn check() -> Result<()> {
+    state().failure.take().map_or(Ok(()), Err)
+}

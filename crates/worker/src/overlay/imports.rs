@@ -1,0 +1,103 @@
+//! Redirects what loaded libraries import, by rewriting their global offset tables.
+//!
+//! Octave has no hook for its file access. A preloaded library would reach every command that a task
+//! starts, and a mount namespace needs rights that clusters seldom give.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+const DT_PLTRELSZ: usize = 2;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const DT_JMPREL: usize = 23;
+
+#[repr(C)]
+struct Relocation {
+    offset: u64,
+    info: u64,
+    addend: i64,
+}
+
+pub struct Library {
+    pub file: Vec<u8>,
+    base: usize,
+    dynamic: *const [usize; 2],
+}
+
+/// The shared libraries of this process. Only 64-bit ones can be read.
+pub fn loaded() -> Vec<Library> {
+    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
+        // SAFETY: the loader describes a mapped object, and `all` is the vector below.
+        unsafe {
+            let (info, all) = (&*info, &mut *all.cast::<Vec<Library>>());
+            let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+            let (file, base) = (CStr::from_ptr(info.dlpi_name).to_bytes(), info.dlpi_addr as usize);
+            let dynamic = headers.iter().find(|it| it.p_type == libc::PT_DYNAMIC);
+            if let Some(it) = dynamic.filter(|_| file.contains(&b'/')) {
+                let dynamic = (base + it.p_vaddr as usize) as *const _;
+                all.push(Library { file: file.into(), base, dynamic });
+            }
+        }
+        0
+    }
+    let mut all = Vec::<Library>::new();
+    if cfg!(target_pointer_width = "64") {
+        // SAFETY: the vector outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut all).cast()) };
+    }
+    all
+}
+
+impl Library {
+    pub fn name(&self) -> &[u8] {
+        self.file.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+    }
+
+    /// Returns how many imports it has replaced. `is_thorough` takes in code built without a PLT.
+    ///
+    /// # Safety
+    /// The library must still be loaded, and each replacement must have its import's signature.
+    pub unsafe fn redirect(
+        &self,
+        is_thorough: bool,
+        replacement: impl Fn(&[u8]) -> Option<*const ()>,
+    ) -> usize {
+        let mut values = [0; DT_JMPREL + 1];
+        // SAFETY: the dynamic section ends with a tag of 0.
+        let entries = (0..).map(|k| unsafe { *self.dynamic.add(k) });
+        for [tag, value] in entries.take_while(|[tag, _]| *tag != 0) {
+            if let Some(slot) = values.get_mut(tag) {
+                *slot = value;
+            }
+        }
+        // Some loaders leave these relative to the base.
+        let address =
+            |tag: usize| values[tag] + if values[tag] < self.base { self.base } else { 0 };
+        let (symbols, names) = (address(DT_SYMTAB) as *const libc::Elf64_Sym, address(DT_STRTAB));
+        let tables = [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)];
+        let mut count = 0;
+        for (table, size) in tables.into_iter().take(1 + usize::from(is_thorough)) {
+            for k in 0..values[size] / size_of::<Relocation>() {
+                // SAFETY: the loader has read these same tables, and has written to each slot. Its
+                // page stays writable, since it may hold live data too.
+                unsafe {
+                    let relocation = &*(address(table) as *const Relocation).add(k);
+                    let symbol = &*symbols.add((relocation.info >> 32) as usize);
+                    if symbol.st_shndx != 0 || symbol.st_name == 0 || relocation.addend != 0 {
+                        continue;
+                    }
+                    let name = CStr::from_ptr((names + symbol.st_name as usize) as *const c_char);
+                    let Some(function) = replacement(name.to_bytes()) else { continue };
+                    let slot = self.base + relocation.offset as usize;
+                    let page = (slot - slot % rustix::param::page_size()) as *mut c_void;
+                    if libc::mprotect(page, 1, libc::PROT_READ | libc::PROT_WRITE) == 0 {
+                        *(slot as *mut *const ()) = function;
+                        count += 1;
+                    }
+                }
+            }
+        }
+        count
+    }
+}

@@ -1,0 +1,75 @@
+//! Describes files for a manifest, and compares a node's files with one.
+
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use parhive_core::model::{Entry, Toolbox};
+use parhive_store::files::{as_bytes, as_path};
+
+/// Up to this size, content is compared even if the times agree.
+const SMALL_FILE: u64 = 64 << 10;
+
+pub fn nanoseconds(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |it| it.as_nanos() as i64)
+}
+
+/// `None` for what is missing, or neither a file nor a folder.
+pub fn describe(path: &Path) -> Option<Entry> {
+    let about = path.metadata().ok().filter(|it| it.is_file() || it.is_dir())?;
+    let time = |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
+    Some(Entry {
+        path: as_bytes(path),
+        mode: about.mode(),
+        size: about.len(),
+        modified: time(about.mtime(), about.mtime_nsec()),
+        changed: time(about.ctime(), about.ctime_nsec()),
+        ..Entry::default()
+    })
+}
+
+/// With no entries yet.
+pub fn toolbox(folder: &Path) -> Option<Toolbox> {
+    let (root, about) = (describe(folder).filter(Entry::is_folder)?, folder.metadata().ok()?);
+    let created = |it: &Metadata| it.created().map_or(0, nanoseconds);
+    let (device, inode, created) = (about.dev(), about.ino(), created(&about));
+    Some(Toolbox { root, device, inode, created, ..Toolbox::default() })
+}
+
+pub fn machine() -> Vec<u8> {
+    fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
+
+pub fn digest(file: &Path) -> Option<Vec<u8>> {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update_reader(fs::File::open(file).ok()?).ok()?;
+    Some(hasher.finalize().as_bytes().into())
+}
+
+pub fn is_unchanged(was: &Entry, now: &Entry) -> bool {
+    (was.size, was.modified) == (now.size, now.modified)
+}
+
+/// Whether `own` is the client's very folder, and not another of its name.
+pub(super) fn is_shared(clients: &Toolbox, own: &Toolbox, is_same_machine: bool) -> bool {
+    let times = [clients.created, own.created];
+    let is_same_inode = clients.inode == own.inode && (times.contains(&0) || times[0] == times[1]);
+    if is_same_machine {
+        return is_same_inode && clients.device == own.device;
+    }
+    // Some network file systems number inodes on each host. No copy keeps a ctime.
+    is_same_inode || clients.root.changed == own.root.changed
+}
+
+pub(super) fn has_same_content(clients: &Entry, own: &Entry, copy: &Path) -> bool {
+    if clients.size != own.size || own.is_folder() {
+        return false;
+    }
+    let can_compare = clients.is_copied || !clients.digest.is_empty();
+    if !can_compare || (clients.size > SMALL_FILE && is_unchanged(clients, own)) {
+        return is_unchanged(clients, own);
+    }
+    let wanted = if clients.is_copied { digest(copy) } else { Some(clients.digest.clone()) };
+    wanted.is_some() && wanted == digest(as_path(&own.path))
+}

@@ -1,0 +1,403 @@
+//! One manifest, held against this node's files.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use parhive_core::Error;
+use parhive_core::model::{Entry, Manifest, Toolbox};
+use parhive_store::files::as_path;
+use rustix::fs::{Access, access};
+
+use super::survey::{self, describe, has_same_content, is_unchanged};
+use super::{Found, was_written};
+
+/// How the node's file stood to the client's when the view was made.
+enum Standing {
+    /// The two are one file.
+    Shared,
+    Same(Entry),
+    Other(Option<Entry>),
+}
+
+struct Item {
+    entry: Entry,
+    standing: Standing,
+    /// Of a folder.
+    children: Vec<OsString>,
+}
+
+pub struct Root {
+    pub folder: PathBuf,
+    /// Octave uses the copy of the folder, which links to the node's files where they are the same.
+    pub is_mirrored: bool,
+    pub is_last: bool,
+    is_parent: bool,
+    is_shared: bool,
+    is_present: bool,
+}
+
+pub struct View {
+    copies: PathBuf,
+    is_pool: bool,
+    pub(super) began: i64,
+    roots: Vec<Root>,
+    /// By the client's names.
+    items: HashMap<PathBuf, Item>,
+    /// The functions on the path that the code names.
+    functions: HashSet<OsString>,
+    /// Octave resolves the links in its path. Each such folder is here with its usual name.
+    aliases: Vec<(PathBuf, PathBuf)>,
+}
+
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn is_function(file: &Path) -> bool {
+    file.extension().is_some_and(|it| it == "m" || it == "mex" || it == "oct")
+}
+
+fn has_run_commands() -> bool {
+    // SAFETY: the structure holds only numbers, and the call fills it.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) == 0 && usage.ru_minflt > 0
+    }
+}
+
+impl View {
+    /// `start` is used if the node has it, whatever it holds, since tasks write their results there.
+    pub fn new(manifest: Manifest, copies: &Path, start: &Path) -> Self {
+        let (roots, items, functions, aliases) = Default::default();
+        let (is_pool, began) = (manifest.is_pool, survey::nanoseconds(SystemTime::now()));
+        let mut view =
+            Self { copies: copies.into(), is_pool, began, roots, items, functions, aliases };
+        let is_same_machine = manifest.machine == survey::machine();
+        manifest.toolboxes.into_iter().for_each(|it| view.add(it, is_same_machine));
+
+        let differing: Vec<_> =
+            view.roots.iter().filter(|it| it.is_mirrored).map(|it| it.folder.clone()).collect();
+        for root in &mut view.roots {
+            let is_kept = root.is_shared || (root.is_present && root.folder == start);
+            root.is_mirrored = !is_kept && differing.iter().any(|it| it.starts_with(&root.folder));
+        }
+        let folders = view.roots.iter().map(|it| it.folder.as_path()).chain([copies]);
+        let aliases = folders.filter_map(|it| Some((it.canonicalize().ok()?, it.to_path_buf())));
+        view.aliases = aliases.filter(|(real, usual)| real != usual).collect();
+        view.link_mirrors();
+        view
+    }
+
+    fn add(&mut self, toolbox: Toolbox, is_same_machine: bool) {
+        let folder = as_path(&toolbox.root.path).to_path_buf();
+        let own = survey::toolbox(&folder);
+        let is_shared =
+            own.as_ref().is_some_and(|own| survey::is_shared(&toolbox, own, is_same_machine));
+        let (Toolbox { root, entries, is_parent, is_last, .. }, mut differs) = (toolbox, false);
+        for entry in [root].into_iter().chain(entries) {
+            let path = as_path(&entry.path).to_path_buf();
+            let standing = if is_shared { Standing::Shared } else { self.compare(&entry) };
+            differs |= matches!(standing, Standing::Other(_)) && !entry.is_unlisted;
+            if entry.is_needed && is_function(&path) && path.parent() == Some(&folder) {
+                self.functions.extend(path.file_stem().map(OsStr::to_owned));
+            }
+            let parent = path.parent().and_then(|it| self.items.get_mut(it));
+            if let Some(parent) = parent.filter(|_| path != folder) {
+                parent.children.extend(path.file_name().map(OsStr::to_owned));
+            }
+            // A folder that is a root too is described by its own toolbox.
+            if path == folder || !self.items.contains_key(&path) {
+                self.items.insert(path, Item { entry, standing, children: Vec::new() });
+            }
+        }
+        let is_present = own.is_some();
+        let is_mirrored = differs && !is_parent;
+        self.roots.push(Root { folder, is_mirrored, is_last, is_parent, is_shared, is_present });
+    }
+
+    fn compare(&self, entry: &Entry) -> Standing {
+        let path = as_path(&entry.path);
+        let is_same = |own: &Entry| match entry.is_folder() {
+            true => own.is_folder(),
+            false => has_same_content(entry, own, &self.copy_of(path)),
+        };
+        match describe(path) {
+            Some(own) if is_same(&own) => Standing::Same(own),
+            own => Standing::Other(own),
+        }
+    }
+
+    /// Real links serve commands and the dynamic loader too, whose calls are not redirected.
+    fn link_mirrors(&self) {
+        let mirrors = self.roots.iter().filter(|it| it.is_mirrored && !it.is_parent);
+        let is_reached = |root: &&Root| {
+            mirrors.clone().any(|mirror| {
+                root.folder.starts_with(&mirror.folder)
+                    || (root.is_parent && mirror.folder.starts_with(&root.folder))
+            })
+        };
+        let mut pending: Vec<_> =
+            self.roots.iter().filter(is_reached).map(|it| it.folder.clone()).collect();
+        let mut done = HashSet::new();
+        while let Some(path) = pending.pop() {
+            if let Some(item) = self.items.get(&path).filter(|_| done.insert(path.clone())) {
+                self.link(item);
+                pending.extend(item.children.iter().map(|name| path.join(name)));
+            }
+        }
+    }
+
+    /// Other workers do the same at once. What fails here is found by `find`, or named by it.
+    fn link(&self, Item { entry, standing, .. }: &Item) {
+        let (path, copy) = (as_path(&entry.path), self.copy_of(as_path(&entry.path)));
+        if entry.is_folder() && !entry.is_unlisted {
+            fs::create_dir_all(&copy).ok();
+        } else if matches!(standing, Standing::Other(_)) {
+            // A pool's earlier manifest may have had the node's version.
+            if copy.is_symlink() && !entry.is_copied {
+                fs::remove_file(&copy).ok();
+            }
+        } else if !entry.is_copied {
+            std::os::unix::fs::symlink(path, &copy).ok();
+        }
+    }
+
+    /// The innermost toolbox that holds the client's `name`.
+    pub fn root_of(&self, name: &Path) -> Option<&Root> {
+        let holders = self.roots.iter().filter(|it| !it.is_parent && name.starts_with(&it.folder));
+        holders.max_by_key(|it| it.folder.as_os_str().len())
+    }
+
+    fn copy_of(&self, name: &Path) -> PathBuf {
+        self.copies.join(name.strip_prefix("/").unwrap_or(name))
+    }
+
+    /// The client's name for `path`, and whether `path` is among the copies.
+    fn name_of(&self, path: &Path) -> (PathBuf, bool) {
+        let usual = |(real, usual): &(PathBuf, PathBuf)| {
+            Some(usual.iter().chain(path.strip_prefix(real).ok()?).collect::<PathBuf>())
+        };
+        let is_usual = self.aliases.is_empty() || self.items.contains_key(path);
+        let alias = self.aliases.iter().filter(|_| !is_usual).rev().find_map(usual);
+        let path = alias.unwrap_or_else(|| path.into());
+        match path.strip_prefix(&self.copies) {
+            Ok(rest) => (Path::new("/").join(rest), true),
+            Err(_) => (path, false),
+        }
+    }
+
+    pub(super) fn listed_name(&self, path: &Path) -> Option<PathBuf> {
+        let (name, is_copy) = self.name_of(path);
+        let shadows = is_function(&name) && self.root_of(&name).is_some();
+        (!is_copy && (shadows || self.items.contains_key(&name))).then_some(name)
+    }
+
+    pub(super) fn find(&self, path: &Path) -> Found {
+        let (name, is_copy) = self.name_of(path);
+        let Some((known, item)) = name.ancestors().find_map(|it| self.items.get_key_value(it))
+        else {
+            return Found::AsGiven;
+        };
+        let is_listed = *known == name;
+        if !is_listed && !item.entry.is_unlisted {
+            return Found::AsGiven;
+        }
+        let own = || if is_copy { Found::At(name.clone()) } else { Found::AsGiven };
+        if item.entry.is_folder() {
+            let is_here = matches!(item.standing, Standing::Shared) || exists(known);
+            return match () {
+                () if exists(&if is_copy { self.copy_of(known) } else { known.clone() }) => {
+                    Found::AsGiven
+                }
+                () if self.holds_pinned(item) => Found::At(self.copy_of(known)),
+                () if is_here => own(),
+                // The likes of `.git` look empty, since `genpath` goes through them.
+                () if item.entry.name().starts_with(b".") && !is_listed => Found::AsGiven,
+                () if is_listed => Found::Listed(item.entry.clone(), self.missing(known)),
+                () => Found::Unknown(self.missing(known)),
+            };
+        }
+        if is_copy && (item.entry.is_copied || (exists(path) && !path.is_symlink())) {
+            return Found::AsGiven;
+        }
+        match self.find_file(item, &name) {
+            Found::AsGiven => own(),
+            other => other,
+        }
+    }
+
+    /// Such a file is read as it was at submission. Other data in a shared folder is read as it is,
+    /// since tasks and jobs leave files there for each other.
+    fn is_pinned(&self, entry: &Entry) -> bool {
+        entry.is_attached || (entry.is_code() && (entry.is_needed || !self.is_pool))
+    }
+
+    fn holds_pinned(&self, folder: &Item) -> bool {
+        let path = as_path(&folder.entry.path);
+        let mut children = folder.children.iter().filter_map(|it| self.items.get(&path.join(it)));
+        children.any(|it| {
+            let is_kept = it.entry.is_copied && self.is_pinned(&it.entry);
+            (is_kept && !was_written(as_path(&it.entry.path))) || self.holds_pinned(it)
+        })
+    }
+
+    /// Whether a command of this worker may have written the file that is now `own`.
+    fn may_be_generated(&self, own: &Entry) -> bool {
+        // File times lag the clock by up to a tick.
+        own.changed + 10_000_000 >= self.began && has_run_commands()
+    }
+
+    fn find_file(&self, item: &Item, name: &Path) -> Found {
+        if was_written(name) {
+            return Found::AsGiven;
+        }
+        let (entry, copy, own) = (&item.entry, self.copy_of(name), describe(name));
+        let is_still = |was: &Entry| own.as_ref().is_some_and(|own| is_unchanged(was, own));
+        let is_clients = match &item.standing {
+            Standing::Shared => is_still(entry),
+            Standing::Same(was) => is_still(was),
+            Standing::Other(_) => false,
+        };
+        let is_newer = match &item.standing {
+            // A machine made from the same image as the client seems to share its folders.
+            Standing::Shared => own.as_ref().is_none_or(|own| own.changed >= entry.changed),
+            Standing::Same(was) | Standing::Other(Some(was)) => !is_still(was),
+            Standing::Other(None) => own.is_some(),
+        };
+        let is_pinned = self.is_pinned(entry);
+        if (is_clients && !(is_pinned && entry.is_copied)) || (is_newer && !is_pinned) {
+            return Found::AsGiven;
+        }
+        let is_doubtful = |own: &Entry| {
+            self.may_be_generated(own) && survey::digest(name) != survey::digest(&copy)
+        };
+        let is_named = entry.is_needed || entry.is_attached;
+        if entry.is_copied && (is_clients || is_named || !own.as_ref().is_some_and(is_doubtful)) {
+            return Found::At(copy);
+        }
+        Found::Listed(entry.clone(), if is_newer { self.edited(name) } else { self.missing(name) })
+    }
+
+    fn missing(&self, name: &Path) -> Error {
+        let fix = match self.is_pool {
+            true => "Send it with addAttachedFiles",
+            false => "Name it in the job's AttachedFiles",
+        };
+        let lack = if exists(name) { "has another version" } else { "does not" };
+        let message = format!(
+            "the code needs a file that was not sent along. The client has {}, and the worker's \
+             node {lack}. {fix}, or copy it to the same place on the nodes.",
+            name.display()
+        );
+        Error::new("job:missingFile", message)
+    }
+
+    fn edited(&self, name: &Path) -> Error {
+        let message = format!(
+            "{} has changed since the job was submitted. Submit the job again, with that file in \
+             its AttachedFiles. If a command of the job writes it, delete it first instead.",
+            name.display()
+        );
+        Error::new("job:changedFile", message)
+    }
+
+    /// The names to add to a folder's own listing, and those to leave out.
+    pub(super) fn changes_in(&self, folder: &Path) -> (Vec<OsString>, Vec<OsString>) {
+        let (name, _) = self.name_of(folder);
+        let Some(item) = self.items.get(&name) else { return Default::default() };
+        let own = fs::read_dir(folder).into_iter().flatten().flatten();
+        let own: HashSet<_> = own.map(|it| it.file_name()).collect();
+        let is_added = |child: &&OsString| {
+            !own.contains(*child)
+                && match self.find(&folder.join(child)) {
+                    Found::AsGiven => false,
+                    Found::At(other) => exists(&other),
+                    _ => true,
+                }
+        };
+        // A function that the client did not have must not shadow one that it had.
+        let is_root = self.root_of(&name).is_some_and(|it| it.folder == name);
+        let is_hidden = |child: &&OsString| {
+            let file = name.join(child);
+            is_function(&file)
+                && file.file_stem().is_some_and(|it| self.functions.contains(it))
+                && !self.items.contains_key(&file)
+                && !was_written(&file)
+                && describe(&file).is_some_and(|it| !self.may_be_generated(&it))
+        };
+        let hidden = own.iter().filter(|_| is_root).filter(is_hidden).cloned().collect();
+        (item.children.iter().filter(is_added).cloned().collect(), hidden)
+    }
+
+    /// A folder that only seems to exist must be made before a task can write in it or enter it.
+    pub(super) fn create_listed_folder(&self, folder: &Path) {
+        let (name, is_copy) = self.name_of(folder);
+        let is_listed = self.items.get(&name).is_some_and(|it| it.entry.is_folder());
+        let is_own = self.root_of(&name).is_some_and(|it| it.is_present && !it.is_shared);
+        if is_listed && (is_copy || is_own) {
+            fs::create_dir_all(folder).ok();
+        }
+    }
+
+    /// Where a write to a mirror goes if the node has the toolbox's folder, so as to outlast the job.
+    pub(super) fn lasting_place(&self, path: &Path) -> Option<PathBuf> {
+        let (name, is_copy) = self.name_of(path);
+        self.root_of(&name).filter(|it| is_copy && it.is_mirrored && it.is_present)?;
+        let nearest = name.ancestors().find_map(|it| self.items.get(it))?;
+        let (folder, own) = (path.parent()?, name.parent()?);
+        // Below a link, the two are one already.
+        let is_apart = folder.canonicalize().ok()?.starts_with(self.copies.canonicalize().ok()?);
+        let is_wanted = is_apart && !nearest.entry.is_attached && !path.is_dir();
+        let can_write = || fs::create_dir_all(own).is_ok() && access(own, Access::WRITE_OK).is_ok();
+        (is_wanted && can_write()).then_some(name)
+    }
+
+    /// Octave reads a folder again only if its time has moved, and a pool's view of it changes.
+    pub(super) fn is_refreshed(&self, folder: &Path) -> bool {
+        self.is_pool && self.items.contains_key(&self.name_of(folder).0)
+    }
+
+    fn libraries(&self) -> impl Iterator<Item = &Item> {
+        self.items.values().filter(|it| it.entry.is_library())
+    }
+
+    /// Where to load a MEX or oct-file from, so that it finds the client's libraries beside it.
+    pub(super) fn find_compiled(&self, path: &Path) -> Found {
+        let (name, is_copy) = self.name_of(path);
+        let Some(item) = self.items.get(&name).filter(|_| !was_written(&name)) else {
+            return Found::AsGiven;
+        };
+        if let lacking @ Found::Listed(..) = self.find(path) {
+            return lacking;
+        }
+        let is_intact = |item: &Item| {
+            let own = describe(as_path(&item.entry.path));
+            match &item.standing {
+                Standing::Shared if !self.is_pinned(&item.entry) => true,
+                Standing::Shared => own.is_some_and(|own| is_unchanged(&item.entry, &own)),
+                Standing::Same(was) => own.is_some_and(|own| is_unchanged(was, &own)),
+                Standing::Other(_) => false,
+            }
+        };
+        if !is_copy && self.libraries().chain([item]).all(is_intact) {
+            return Found::AsGiven;
+        }
+        for item in self.libraries().chain([item]).filter(|it| is_intact(it)) {
+            self.copy_of(as_path(&item.entry.path)).parent().map(fs::create_dir_all);
+            self.link(item);
+        }
+        Found::At(self.copy_of(&name))
+    }
+
+    /// The error for a library that the dynamic loader's `complaint` names, if the client has it.
+    pub(super) fn missing_library(&self, complaint: &[u8]) -> Option<Error> {
+        let named = self.libraries().filter(|it| complaint.starts_with(it.entry.name()));
+        named.map(|it| self.find(as_path(&it.entry.path))).find_map(|found| match found {
+            Found::Listed(_, error) => Some(error),
+            _ => None,
+        })
+    }
+}
