@@ -5,6 +5,7 @@
 #include "client_state.h"
 #include "compiled_names.h"
 #include "environment.h"
+#include "failed_iteration.h"
 #include "kept.h"
 #include "object.h"
 #include "program.h"
@@ -14,6 +15,7 @@
 #include "spmd.h"
 #include "takeover.h"
 #include "window.h"
+#include "work_context.h"
 #include "worker.h"
 #include "worker_builtins.h"
 
@@ -42,11 +44,13 @@ void settle_in() {
   register_reduction_type();
   install_class_names();
   install_compiled_names();
+  watch_generators();
   install_array_builders();
   install_spmd_header();
   install_callback_hooks();
   watch_settings();
   watch_timer();
+  watch_clear();
   std::atexit(close_pool_at_exit);
 
   ffi::begin_session({folder + "/parhive", octave::config::bin_dir() + "/octave-cli", "--norc",
@@ -66,6 +70,7 @@ void load() {
                            "%s. Use an Octave that the README lists, with no other such package.",
                            problem.c_str());
   define_functions_of_running_scripts();
+  find_earlier_state();
 }
 
 void unload() {
@@ -79,6 +84,9 @@ void unload() {
 void run_on_all(const std::string &command) {
   rust::Box<ffi::Encoding> encoding = ffi::new_encoding();
   Encoder out;
+  const ExportedState state;
+  out.mentions = &*encoding;
+  write_context(out, state.number, StateMode::SetUp, StreamKeys::for_call());
   out.text(command);
   encoding->take_bytes(out.payload());
   encoding->mention_words(as_bytes(command));
@@ -87,7 +95,8 @@ void run_on_all(const std::string &command) {
     Decoder in(std::move(raised));
     rethrow_from_worker(in, 0);
   }
-  run_setting_own_globals([&] { evaluator().evalin("base", command, 0); });
+  run_setting_own_state(
+      [&] { run_keeping_seedings([&] { evaluator().evalin("base", command, 0); }); });
   ffi::note_own_command();
 }
 
@@ -114,6 +123,8 @@ octave_value_list dispatch(const std::string &action, const octave_value_list &a
     run_program();
   else if (action == "pctRunOnAll")
     run_on_all(arguments.array_value().checkelem(0).string_value());
+  else if (action == "rerunIteration")
+    return ovl(rerun_failed_iteration());
   else if (action == "encode")
     return ovl(encoded(arguments.array_value().checkelem(0)));
   else if (action == "decode")

@@ -3,6 +3,7 @@
 #include "composite.h"
 #include "kept.h"
 #include "public_call.h"
+#include "work_context.h"
 #include "worker.h"
 
 namespace parhive {
@@ -69,6 +70,8 @@ octave_value_list run_on_workers(rust::Str function, const octave_value_list &ar
   Encoder out;
   out.mentions = &*setup;
   out.residents.emplace();
+  const ExportedState state;
+  write_context(out, state.number, StateMode::SetUp, StreamKeys::for_call());
   out.text(std::string(function));
   out.number(arguments.length());
   for (octave_idx_type k = 0; k < arguments.length(); k++)

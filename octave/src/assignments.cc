@@ -200,8 +200,10 @@ void Output::assign(const std::string &type, const Links &links, const octave_va
     may_pad = false;
     trim();
   }
+  unfinished = reach;
   make_room(static_cast<octave_idx_type>(reach), static_cast<int>(links.front().length()));
   frame->assign(octave_value::op_asn_eq, symbol, type, links, value);
+  unfinished = 0;
   used = std::max(used, static_cast<octave_idx_type>(reach));
 }
 

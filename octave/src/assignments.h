@@ -44,6 +44,8 @@ public:
 
   const ffi::Slice &slice;
   const std::string name;
+  // The sliced subscript of an assignment that has failed; otherwise 0.
+  double unfinished = 0;
 
   octave_value value() const { return frame->varval(symbol); }
   // `reach` is the largest sliced subscript in `links`.

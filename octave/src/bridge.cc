@@ -27,7 +27,7 @@ bool is_plain_object_array(const octave_value &value) {
 ffi::Shape shape_of(const octave_value &value) {
   if (value.is_undefined())
     return ffi::Shape::Undefined;
-  if (is_handle_object(value))
+  if (is_handle_object(value) && !octave::to_cdef(value).is_array())
     return ffi::Shape::HandleObject;
   if (as_array(value))
     return ffi::Shape::Opaque;

@@ -90,4 +90,16 @@ octave_value stock_function(const std::string &topic, const std::string &name);
 // Returns the function that was there. Its help stays.
 octave_value replace_builtin(const std::string &name, octave_builtin::fcn with);
 
+// Puts `wrapper` in the place of a built-in function, if this Octave has that, and gives it the
+// function that was there. Each use of one wrapper needs its own `instance`.
+template <octave_value_list (*wrapper)(const octave_value &, const octave_value_list &, int),
+          int instance = 0>
+void wrap_builtin(const char *name) {
+  static auto &stock = *new octave_value;
+  if (symbols().is_built_in_function_name(name))
+    stock = replace_builtin(name, [](const octave_value_list &arguments, int outputs) {
+      return wrapper(stock, arguments, outputs);
+    });
+}
+
 } // namespace parhive

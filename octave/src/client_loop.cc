@@ -1,5 +1,7 @@
 #include "client_loop.h"
 
+#include "client_files.h"
+#include "failed_iteration.h"
 #include "window.h"
 #include "worker.h"
 #include "worker_builtins.h"
@@ -8,33 +10,49 @@
 namespace parhive {
 namespace {
 
+// A struct array that keeps gaining fields would have every chunk run twice.
+constexpr std::size_t most_redone_forms = 8;
+
 octave_value variable(const rust::String &name) { return evaluator().varval(std::string(name)); }
+
+// `outline` puts a struct's fields last.
+bool differ_only_in_fields(const std::string &one, const std::string &other) {
+  return one.substr(0, one.find(" .")) == other.substr(0, other.find(" ."));
+}
 
 } // namespace
 
-ClientLoop::ClientLoop(const Site &site, Iterations iterations)
-    : site(site), iterations(std::move(iterations)), tree(tree_of_command(site.command)),
+ClientLoop::ClientLoop(const Site &site, const Iterations &iterations)
+    : site(site), iterations(iterations), tree(tree_of_command(site.command)),
       plan(ffi::plan_loop(*tree)), facts(plan->facts()) {
   throw_deferred();
   if (!facts.refusal.empty())
     throw Refusal{std::string(facts.refusal)};
   for (const ffi::Reduction &reduction : facts.code.reductions)
     accumulators.emplace_back(reduction);
+  for (const ffi::Slice &slice : facts.code.slices)
+    cutters.emplace_back(slice, iterations);
 }
 
-void ClientLoop::run(const ffi::Terms &terms) {
+void ClientLoop::run(const ffi::Terms &terms, const StreamKeys &given_keys) {
+  keep_failed_iteration({});
   is_afar = terms.goes_afar();
-  write_setup(terms.seed());
-  for (const rust::String &name : facts.globals)
-    warn_of_global(std::string(name));
+  seed = terms.seed();
+  keys = given_keys;
+  state.emplace().view().broadcasts = &*broadcasts;
+  changes.emplace(facts, state->view());
+  last_values.emplace(site, facts);
+  write_setup();
 
   const rust::Box<ffi::Pool> pool = terms.pool(iterations.count);
   throw_deferred();
   if (const rust::Str refusal = pool->refusal(); !refusal.empty())
     throw Refusal{std::string(refusal)};
 
-  const ffi::LoopLabel label{rust::String::lossy(site.name()), iterations.value_of(0),
-                             iterations.step, iterations.count};
+  ffi::LoopLabel label{
+      rust::String::lossy(site.name()), iterations.first, iterations.step, {}, iterations.count};
+  std::copy_n(iterations.listed.data(), iterations.listed.numel(),
+              std::back_inserter(label.values));
   rust::Box<ffi::Run> run = pool->start_loop(terms, *plan, label, *outgoing);
   has_started = true;
   serve_and_tidy(*run);
@@ -43,7 +61,7 @@ void ClientLoop::run(const ffi::Terms &terms) {
   for (const ffi::Slice &slice : facts.code.slices)
     run->note_variable(slice.name, true, bytes_moved[std::string(slice.name)]);
   run->finish();
-  site.note_lost(facts.lost);
+  last_values->assign(iterations.variable_at(iterations.count - 1));
 }
 
 Encoder ClientLoop::encoder(const Handles &known) {
@@ -57,13 +75,14 @@ ffi::Encoding &ClientLoop::finished(Encoder &out) {
   return *outgoing;
 }
 
-void ClientLoop::write_setup(double seed) {
+void ClientLoop::write_setup() {
   Encoder out = encoder();
-  write_client_state(out);
+  write_context(out, state->number, StateMode::Loop, keys);
+  write_client_files(out);
+  iterations.write(out);
+  last_values->write_wishes(out);
   out.value(seed);
   out.value(client_timer());
-  out.value(iterations.first);
-  out.value(iterations.step);
   for (const auto name : call_fact_names)
     out.value(evaluator().get_auto_fcn_var(name));
   for (const ffi::Reduction &reduction : facts.code.reductions)
@@ -78,16 +97,14 @@ void ClientLoop::write_setup(double seed) {
     bytes_moved[std::string(name)] = out.position() + out.broadcast_bytes - before;
   }
 
-  const Scope scope = scope_of(site.host, *tree, in_current_frames);
+  scope = scope_of(site.host, *tree, in_current_frames);
   out.variable("a variable of its nested functions", scope.to_value());
   if (is_afar) {
     out.mention(as_text(facts.code.source), scope.file);
     out.mention(scope.source);
   }
   finished(out);
-  own_frames += scope.needs_frames ? scope.path.size() : 0;
   handles = out.handles;
-  may_hide_dependence = !handles.objects.empty();
 
   if (!site.host || !(site.host->is_parent_function() || site.host->is_nested_function()))
     return;
@@ -101,111 +118,172 @@ void ClientLoop::write_setup(double seed) {
 }
 
 void ClientLoop::serve_and_tidy(ffi::Run &run) {
-  const double last = iterations.value_of(iterations.count - 1);
-  for (const ffi::Slice &slice : facts.code.slices)
-    if (slice.written)
-      outputs.emplace_back(slice, std::max(iterations.value_of(0), last));
+  for (const SliceCutter &cutter : cutters)
+    if (cutter.slice.written)
+      outputs.emplace_back(cutter.slice, cutter.largest());
   // A serial run may carry a guarded temporary from one iteration to the next, and those stay on
   // the workers. It must then start from the first iteration.
-  std::map<std::string, octave_value> before;
   if (!facts.code.guarded.empty())
-    for (const rust::String &name : facts.written)
-      before[std::string(name)] = variable(name);
-  const auto trim = [&] {
-    std::for_each(outputs.begin(), outputs.end(), std::mem_fn(&Output::trim));
-  };
+    hold_variables();
   try {
     serve(run);
-  } catch (const Refusal &) {
-    trim();
-    for (const auto &[name, value] : before)
-      evaluator().assign(name, value);
-    committed = before.empty() ? committed : 0;
+  } catch (const Refusal &refusal) {
+    trim_outputs();
+    go_back();
+    check_side_effects(run, refusal);
     throw;
   } catch (...) {
-    trim();
+    trim_outputs();
     throw;
   }
-  trim();
+  trim_outputs();
+}
+
+void ClientLoop::trim_outputs() {
+  std::for_each(outputs.begin(), outputs.end(), std::mem_fn(&Output::trim));
+}
+
+void ClientLoop::hold_variables() {
+  trim_outputs();
+  restart = Restart{committed, drawn, {}};
+  for (const rust::String &name : facts.written)
+    restart->variables[std::string(name)] = variable(name);
+  changes->forget_undoing();
+}
+
+void ClientLoop::go_back() {
+  if (!restart)
+    return last_values->assign_so_far();
+  for (const auto &[name, value] : restart->variables)
+    evaluator().assign(name, value);
+  changes->undo();
+  committed = restart->committed;
+  drawn = restart->drawn;
+}
+
+void ClientLoop::check_side_effects(ffi::Run &run, const Refusal &refusal) const {
+  run.finish();
+  if (run.last_side_effect() >= static_cast<std::int64_t>(committed))
+    error_with_id("parhive:parfor:sideEffects",
+                  "%s cannot go on in parallel: %s It stops, since iterations that would run again "
+                  "have appended to a file or run a command. To run it on one core as it is, use "
+                  "parhive.settings ('RunOnClient', true).",
+                  site.name().c_str(), refusal.reason.c_str());
 }
 
 void ClientLoop::serve(ffi::Run &run) {
-  std::optional<ffi::RunStep> raised;
+  std::optional<Failure> failure;
   for (;;) {
     ffi::RunStep step = run.step();
     switch (step.kind) {
     case ffi::StepKind::Cut:
       send_slices(run, step);
       break;
-    case ffi::StepKind::Global:
-      send_global(run, std::string(step.text));
-      break;
     case ffi::StepKind::Commit:
-      commit(step);
+      if (!commit(step))
+        run.redo(step.first, step.count);
       release_unused_payloads();
       break;
     case ffi::StepKind::Raised:
-      if (!raised || step.first < raised->first)
-        raised = std::move(step);
-      if (!may_hide_dependence)
-        rethrow(*raised);
+      if (!failure || step.first < failure->chunk)
+        failure.emplace(read_failure(step));
+      // Otherwise the error may come from a change that an earlier iteration has yet to report.
+      if (failure->reads.empty())
+        rethrow(*failure);
       break;
     case ffi::StepKind::Serial:
       throw Refusal{std::string(step.text)};
     default:
-      if (raised)
-        rethrow(*raised);
+      if (failure)
+        rethrow(*failure);
       return;
     }
   }
 }
 
-void ClientLoop::rethrow(ffi::RunStep &raised) {
+const Handles &ClientLoop::handles_of(std::uint64_t chunk) const {
+  const auto found = sent.find(chunk);
+  return found == sent.end() ? handles : found->second.handles;
+}
+
+ClientLoop::Failure ClientLoop::read_failure(ffi::RunStep &raised) const {
   Decoder in(std::move(raised.payload));
-  rethrow_from_worker(in, own_frames, is_afar);
+  const std::int64_t iteration = in.number();
+  StateReport reads = read_report(in);
+  return {raised.first, iteration, std::move(reads), std::move(in)};
+}
+
+void ClientLoop::rethrow(Failure &failure) {
+  changes->check(failure.reads, handles_of(failure.chunk));
+  trim_outputs();
+  std::string frame;
+  if (failure.iteration >= 0) {
+    note_failure(failure.iteration);
+    frame = frame_name(failure.iteration, 1);
+  }
+  rethrow_from_worker(failure.error, 1 + (scope.needs_frames ? scope.path.size() : 0), is_afar, 0,
+                      frame);
+}
+
+void ClientLoop::note_failure(std::uint64_t iteration) const {
+  FailedIteration failed{as_text(ffi::plain_source(*tree)), scope, {},  {}, {},
+                         iterations.value_of(iteration),    seed,  keys};
+  const auto keep = [&](const rust::String &name) {
+    failed.variables[std::string(name)] = variable(name);
+  };
+  std::for_each(facts.broadcast.begin(), facts.broadcast.end(), keep);
+  for (const ffi::Slice &slice : facts.code.slices)
+    keep(slice.name);
+  for (const ffi::Reduction &reduction : facts.code.reductions)
+    keep(reduction.name);
+  failed.variables[std::string(facts.code.variable)] = iterations.variable_at(iteration);
+  for (const rust::String &name : facts.code.globals)
+    failed.globals.emplace_back(name);
+  for (const auto name : call_fact_names)
+    failed.call_facts.push_back(evaluator().get_auto_fcn_var(name));
+  keep_failed_iteration(std::move(failed));
+}
+
+std::string ClientLoop::frame_name(std::uint64_t first, std::uint64_t count) const {
+  const auto value = [&](std::uint64_t iteration) {
+    return std::to_string(static_cast<std::int64_t>(iterations.value_of(iteration)));
+  };
+  const std::string start = std::string(facts.code.variable) + " = " + value(first);
+  return count == 1 ? "parfor iteration " + start
+                    : "one of the parfor iterations " + start + " to " + value(first + count - 1);
 }
 
 void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
-  const double first = iterations.value_of(step.first);
-  const double last = iterations.value_of(step.first + step.count - 1);
   Encoder out = encoder(handles);
   std::vector<std::string> outlines;
-  for (const ffi::Slice &slice : facts.code.slices) {
-    const octave_value whole = variable(slice.name);
+  for (const SliceCutter &cutter : cutters) {
+    const ffi::Slice &slice = cutter.slice;
+    // The commit checks this guess.
+    const bool awaits_first = committed == 0 && step.first > 0;
+    const octave_value whole =
+        awaits_first ? cutter.with_set_fields(variable(slice.name)) : variable(slice.name);
     const std::size_t before = out.position();
     if (slice.read)
-      write_slice(out, slice, whole, std::min(first, last), std::max(first, last));
+      cutter.write(out, whole, step.first, step.count);
     bytes_moved[std::string(slice.name)] += out.position() - before;
     if (slice.written)
       outlines.push_back(outline(slice, whole));
   }
   run.supply(finished(out));
-  may_hide_dependence |= !out.handles.objects.empty();
   sent[step.first] = {out.handles, outlines};
 }
 
-void ClientLoop::send_global(ffi::Run &run, const std::string &name) {
-  const octave_value value = evaluator().global_varval(name);
-  may_hide_dependence = true;
-  if (!value.isempty())
-    warn_of_global(name);
-  Encoder out = encoder();
-  out.variable(name, value);
-  run.supply(finished(out));
-}
-
-void ClientLoop::warn_of_global(const std::string &name) const {
-  site.warn_once("parhive:parfor:global",
-                 site.name() + " uses the global '" + name + "'. Each worker reads a copy of the " +
-                     "client's value, which MATLAB's workers would not have. Pass it as an " +
-                     "argument to be portable.");
-}
-
 // All that can refuse comes before the first change, so a chunk is committed whole or not at all.
-void ClientLoop::commit(ffi::RunStep &step) {
+bool ClientLoop::commit(ffi::RunStep &step) {
   const auto with_chunk = sent.extract(step.first);
-  Decoder in(std::move(step.payload), with_chunk ? with_chunk.mapped().handles : handles);
+  const Handles &known = with_chunk ? with_chunk.mapped().handles : handles;
+  Decoder in(std::move(step.payload), known);
   const std::string warning = in.text(), warning_id = in.text();
+  const auto chunk_drew = static_cast<Generators>(in.number());
+  const bool had_side_effect = in.number() != 0;
+  const StateReport report = read_report(in);
+  changes->check(report, known);
+  const LastValues::Report last = last_values->read(in);
 
   std::vector<std::vector<Term>> terms;
   for (const ffi::Reduction &reduction : facts.code.reductions)
@@ -215,28 +293,64 @@ void ClientLoop::commit(ffi::RunStep &step) {
   for (const Output &output : outputs) {
     if (const std::string as_read = in.text(); !as_read.empty())
       if (const std::string now = outline(output.slice, output.value());
-          now != as_read && now != with_chunk.mapped().outlines[assignments.size()])
+          now != as_read && now != with_chunk.mapped().outlines[assignments.size()]) {
+        redone_for.insert(now);
+        if (!had_side_effect && redone_for.size() <= most_redone_forms &&
+            differ_only_in_fields(now, with_chunk.mapped().outlines[assignments.size()]))
+          return false;
         throw Refusal{"'" + output.name + "' changes its class, size or fields on the way, which " +
                       "later iterations would read. Give it its final form before the loop."};
+      }
     const std::size_t before = in.bytes_read();
     assignments.push_back(rebuilding(output.name, [&] { return Assignments(in); }));
     bytes_moved[output.name] += in.bytes_read() - before;
   }
-  std::vector<octave_value> totals;
-  for (Accumulator &accumulator : accumulators)
-    totals.push_back(accumulator.next_value(terms[totals.size()]));
-
-  for (std::size_t k = 0; k < totals.size(); k++)
-    evaluator().assign(std::string(facts.code.reductions[k].name), totals[k]);
-  auto next = assignments.begin();
-  for (Output &output : outputs)
-    next++->apply(output);
+  if (!restart && StateChanges::leaves_changes_behind(report))
+    hold_variables();
+  try {
+    std::vector<octave_value> totals;
+    for (Accumulator &accumulator : accumulators)
+      totals.push_back(accumulator.next_value(terms[totals.size()]));
+    for (std::size_t k = 0; k < totals.size(); k++)
+      evaluator().assign(std::string(facts.code.reductions[k].name), totals[k]);
+    auto next = assignments.begin();
+    for (Output &output : outputs)
+      next++->apply(output);
+  } catch (octave::execution_exception &failure) {
+    rethrow_from_commit(failure, step);
+  }
+  changes->apply(report, known);
+  last_values->take(last);
   committed += step.count;
+  drawn |= chunk_drew;
   octave::error_system &errors = interpreter().get_error_system();
   if (!warning.empty() && errors.warning_enabled(warning_id)) {
     errors.set_last_warning_message(warning);
     errors.set_last_warning_id(warning_id);
   }
+  return true;
+}
+
+// A slice tells by its subscript which iteration an assignment is from.
+void ClientLoop::rethrow_from_commit(const octave::execution_exception &failure,
+                                     const ffi::RunStep &step) {
+  std::uint64_t first = step.first, count = step.count;
+  auto output = outputs.begin();
+  for (const SliceCutter &cutter : cutters)
+    if (const double subscript = cutter.slice.written ? output++->unfinished : 0; subscript > 0)
+      for (std::uint64_t k = step.first; k < step.first + step.count; k++)
+        if (cutter.subscript_of(k) == subscript)
+          std::tie(first, count) = std::pair(k, 1);
+  trim_outputs();
+  if (count == 1)
+    note_failure(first);
+  std::list<octave::frame_info> stack = failure.stack_info();
+  const std::size_t callers = evaluator().backtrace_info().size();
+  const std::size_t inner = stack.size() - std::min(stack.size(), callers > 0 ? callers - 1 : 0);
+  stack.insert(std::next(stack.begin(), static_cast<std::ptrdiff_t>(inner)),
+               {"", frame_name(first, count), -1, -1});
+  octave::execution_exception raised("error", failure.identifier(), failure.message(), stack);
+  interpreter().get_error_system().throw_error(raised);
 }
 
 } // namespace parhive

@@ -1,147 +1,286 @@
 #include "client_state.h"
 
-#include "worker.h"
+#include "last_values.h"
+#include "object.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 namespace parhive {
 namespace {
 
-constexpr const char *tripwire_name = "<a file of the client>";
+using StateValues = std::map<std::string, octave_value>;
 
-// Globals that each process has set for itself, with the client's value then.
-auto &own_globals = *new std::map<std::string, octave_value>;
+// These outlive the interpreter, so they are never destroyed.
+auto &client_variables = *new std::unordered_map<std::string, ClientVariable>;
+// Those that no list of Octave's names: persistent variables, and what a set-up has put in the
+// environment.
+auto &registered = *new std::map<std::string, ClientVariable *>;
+auto &clears = *new std::map<std::string, std::int64_t>;
+// Asking for it takes a tenth as long as a future.
+bool may_have_appdata = true;
 
-octave::stream_list &streams() { return interpreter().get_stream_list(); }
+ClientVariable &register_variable(const std::string &key) {
+  return *(registered[key] = &client_variable(key));
+}
 
-class Tripwire : public octave::base_stream {
-public:
-  explicit Tripwire(int number) : number(number) {}
-  int file_number() const override { return number; }
-  std::string name() const override { return tripwire_name; }
+StateValues all_values() {
+  StateValues values;
+  each_client_variable([&](ClientVariable &variable, const octave_value &value) {
+    values[variable.place.key] = value;
+  });
+  for (char **entry = environ; *entry; entry++)
+    if (const char *equals = std::strchr(*entry, '='))
+      values[state_key(StateKind::Environment, std::string(*entry, equals - *entry))] = equals + 1;
+  return values;
+}
 
-  int seek(off_t, int) override { return trip(-1); }
-  off_t tell() override { return trip(-1); }
-  bool eof() const override { return trip(true); }
-  std::istream *input_stream() override { return trip(nullptr); }
-  std::ostream *output_stream() override { return trip(nullptr); }
-  void do_close() override { trip(0); }
+// Calls `visit` with each key that `work` sets, and its values before and after.
+template <class Visit> void each_change(const std::function<void()> &work, Visit visit) {
+  StateValues before = all_values();
+  work();
+  for (const auto &[key, now] : all_values())
+    if (kind_of(key) == StateKind::Environment ? !is_equal(before[key], now)
+                                               : !is_identical(before[key], now))
+      visit(key, before[key], now);
+}
 
-private:
-  int number;
+// A set-up that adds to a struct of settings owns only what it adds.
+octave_value part_set_up(const ClientVariable &variable, const octave_value &before,
+                         const octave_value &now) {
+  const octave_value earlier = variable.set_up ? variable.set_up->value : octave_value();
+  if (!is_scalar_struct(before) || !is_scalar_struct(now) || is_identical(before, earlier))
+    return now;
+  octave_scalar_map own =
+      is_scalar_struct(earlier) ? earlier.scalar_map_value() : octave_scalar_map();
+  const octave_scalar_map old = before.scalar_map_value(), all = now.scalar_map_value();
+  for (const std::string &field : all.fieldnames().std_list())
+    if (!is_identical(old.getfield(field), all.getfield(field)))
+      own.setfield(field, all.getfield(field));
+  return own;
+}
 
-  template <class Result> Result trip(Result result) const {
-    abandon(std::string(ffi::client_file_refusal("file " + std::to_string(number) + ",")));
-    return result;
+// But for those in packages, which Octave does not list.
+std::vector<octave_value> loaded_functions() {
+  std::vector<octave_value> all;
+  for (const std::string &name : symbols().cmdline_function_names())
+    all.push_back(symbols().find_cmdline_function(name));
+  bool has_private = false;
+  for (const std::string &name : symbols().user_function_names()) {
+    const octave_value function =
+        symbols().fcn_table_find(name, ovl(), evaluator().get_top_scope());
+    if (const octave_user_function *own = as_function(function.internal_rep());
+        own && !own->is_system_fcn_file()) {
+      all.push_back(function);
+      has_private |= access((own->dir_name() + "/private").c_str(), F_OK) == 0;
+    }
   }
-};
+  // Only this slow description names the private functions that have been loaded.
+  const octave_scalar_map table =
+      has_private ? symbols().dump().scalar_map_value().getfield("function_info").scalar_map_value()
+                  : octave_scalar_map();
+  for (auto entry = table.begin(); entry != table.end(); ++entry)
+    if (const octave_value folders =
+            table.contents(entry).scalar_map_value().getfield("private_functions");
+        folders.isstruct())
+      for (const std::string &folder : folders.map_keys().std_list())
+        all.push_back(symbols().find_private_function(folder, table.key(entry)));
+  return all;
+}
 
-bool is_unchanged(const octave_value &before, const octave_value &now) {
-  if (before.is_copy_of(now))
-    return true;
-  Encoder first(Encoder::Into::Memory), second(Encoder::Into::Memory);
-  first.is_verbatim = second.is_verbatim = true;
-  first.value(before);
-  second.value(now);
-  return first.memory() == second.memory();
+void register_earlier(const octave_value &candidate) {
+  octave_user_function *function = as_function(candidate.internal_rep());
+  if (!function || function->is_system_fcn_file())
+    return;
+  for (const auto &[name, inner] : function->subfunctions())
+    register_earlier(inner);
+  const octave::symbol_scope scope = function->scope();
+  const auto is_set = [&](const auto &symbol) {
+    return scope.persistent_varval(symbol.second.data_offset()).is_defined();
+  };
+  if (std::none_of(scope.symbols().begin(), scope.symbols().end(), is_set))
+    return;
+  const FunctionState &state = *FunctionState::of(*function);
+  for (const std::string &name : state.persistents) {
+    const StatePlace place = state.persistent(name);
+    ClientVariable &variable = register_variable(place.key);
+    if (!variable.place.scope.expired())
+      continue;
+    variable.place = place;
+    variable.is_past_set_up = !is_unset(place.get());
+    if ((variable.is_private = state.is_only_set_up(name) || !variable.is_past_set_up))
+      variable.set_up.emplace(place.get());
+  }
+}
+
+void note_clear(const std::string &name) {
+  clears[name]++;
+  for (auto &[key, variable] : client_variables) {
+    const auto names = names_to_clear(key);
+    if (name.empty() || std::count(names.begin(), names.end(), name) > 0)
+      variable.pending = octave_value();
+    // Every function will do its set-up again.
+    if (kind_of(key) != StateKind::Persistent && name.empty())
+      variable.is_set_up_elsewhere = variable.is_past_set_up = false;
+  }
+}
+
+octave_value_list clear(const octave_value &stock, const octave_value_list &arguments,
+                        int outputs) {
+  static const std::set<std::string> of_all{"all", "-all",    "-a",       "functions", "-functions",
+                                            "-f",  "classes", "-classes", "-c"};
+  // Variables are cleared far more often, and that must stay cheap.
+  std::vector<std::string> functions;
+  for (octave_idx_type k = 0; k < arguments.length(); k++)
+    if (const std::string word = arguments(k).is_string() ? arguments(k).string_value() : "-";
+        of_all.count(word) > 0 && arguments.length() == 1)
+      functions.emplace_back();
+    else if (octave::valid_identifier(word) && !evaluator().is_variable(word) &&
+             (clears.count(word) > 0 || !interpreter().get_load_path().find_fcn_file(word).empty()))
+      functions.push_back(word);
+  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  std::for_each(functions.begin(), functions.end(), note_clear);
+  for (auto &[key, variable] : client_variables)
+    if ((variable.held || variable.set_up) && kind_of(key) != StateKind::Appdata &&
+        variable.get().is_undefined())
+      variable = {variable.place};
+  release_last_values();
+  return results;
 }
 
 } // namespace
 
-void write_client_state(Encoder &out) {
-  std::list<std::string> names = evaluator().global_variable_names();
-  names.remove_if([](const std::string &name) {
-    const auto own = own_globals.find(name);
-    if (own != own_globals.end() && own->second.is_copy_of(evaluator().global_varval(name)))
-      return true;
-    own_globals.erase(name);
-    return false;
-  });
-  out.value(Cell(names));
-  out.value(streams().open_file_numbers());
+octave_value ClientVariable::get() const {
+  const octave_value value = place.get();
+  return value.is_defined() ? value : pending;
 }
 
-void run_setting_own_globals(const std::function<void()> &command) {
-  std::map<std::string, octave_value> before;
+void ClientVariable::put(const octave_value &value) {
+  if (kind_of(place.key) == StateKind::Persistent && place.get().is_undefined())
+    register_variable(place.key).pending = value;
+  else
+    place.put(value);
+  may_have_appdata |= kind_of(place.key) == StateKind::Appdata;
+}
+
+ClientVariable &client_variable(const std::string &key) {
+  const auto [entry, is_new] = client_variables.try_emplace(key);
+  if (is_new)
+    entry->second.place.key = key;
+  return entry->second;
+}
+
+void each_client_variable(const StateVisitor &visit) {
   for (const std::string &name : evaluator().global_variable_names())
-    before[name] = evaluator().global_varval(name);
-  command();
-  for (const std::string &name : evaluator().global_variable_names())
-    if (const octave_value now = evaluator().global_varval(name); !now.is_copy_of(before[name]))
-      own_globals[name] = now;
-}
-
-ClientState::ClientState(Decoder &in) {
-  const Cell names = in.value().cell_value();
-  for (octave_idx_type k = 0; k < names.numel(); k++)
-    unfetched.insert(names(k).string_value());
-  const NDArray files = in.value().array_value();
-  for (octave_idx_type k = 0; k < files.numel(); k++)
-    guard_file(static_cast<int>(files(k)));
-}
-
-void ClientState::guard_file(int number) {
-  if (ffi::is_open_file(number))
+    if (const octave_value value = evaluator().global_varval(name); value.is_defined())
+      visit(client_variable(state_key(StateKind::Global, name)), value);
+  for (const auto &[key, variable] : registered)
+    if (const octave_value value = variable->get(); value.is_defined())
+      visit(*variable, value);
+  if (!may_have_appdata)
     return;
-  // Octave numbers a file by its descriptor, so the loop's own files must not get this one.
-  if (fcntl(number, F_GETFD) < 0) {
-    const int placeholder = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, number);
-    reserved_descriptors.push_back(placeholder);
+  const octave_scalar_map appdata = root_appdata();
+  may_have_appdata = appdata.nfields() > 0;
+  for (auto field = appdata.begin(); field != appdata.end(); ++field)
+    visit(client_variable(state_key(StateKind::Appdata, appdata.key(field))),
+          appdata.contents(field));
+}
+
+void each_base_variable(const StateVisitor &visit) {
+  const octave::symbol_scope scope = evaluator().get_top_scope();
+  for (const auto &[name, symbol] : scope.symbols())
+    // To hold an array of futures would have Octave copy it for each new one.
+    if (const octave_value value = evaluator().top_level_varval(name);
+        value.is_defined() && !is_parhive_object(value))
+      visit(client_variable(state_key(StateKind::Base, name)), value);
+}
+
+const std::map<std::string, std::int64_t> &function_clears() { return clears; }
+
+void watch_clear() { wrap_builtin<clear>("clear"); }
+
+void find_earlier_state() {
+  for (const octave_value &function : loaded_functions())
+    register_earlier(function);
+  const auto is_past = [](const auto &entry) { return entry.second->is_past_set_up; };
+  if (std::any_of(registered.begin(), registered.end(), is_past))
+    each_client_variable([](ClientVariable &variable, const octave_value &value) {
+      variable.is_past_set_up = !is_unset(value);
+    });
+}
+
+void note_appdata_use() { may_have_appdata = true; }
+
+void declare_on_client(octave::tree_decl_command &declaration, const std::function<void()> &run) {
+  Call *call = Call::innermost;
+  FunctionState *state = call && call->function && declaration.name() == "persistent"
+                             ? FunctionState::of(*call->function)
+                             : nullptr;
+  if (state && state->has_fills)
+    call->state = state;
+  if (!state || (state->covers(declaration) && !state->declared.insert(&declaration).second))
+    return run();
+  std::vector<std::pair<StatePlace, octave_value>> fresh;
+  for (const std::string &name : declaration.initializer_list()->variable_names())
+    if (const StatePlace place = state->persistent(name); place.get().is_undefined()) {
+      fresh.emplace_back(place, client_variable(place.key).pending);
+    } else if (ClientVariable &earlier = register_variable(place.key); !earlier.set_up) {
+      earlier.place = place;
+    }
+  run();
+  for (const auto &[place, pending] : fresh) {
+    ClientVariable &variable = register_variable(place.key);
+    const bool is_set_up_elsewhere = variable.is_set_up_elsewhere;
+    variable = {place};
+    variable.set_up.emplace(place.get());
+    variable.is_private = true;
+    if (pending.is_defined()) {
+      place.put(pending);
+      variable.is_past_set_up = variable.is_set_up_elsewhere = is_set_up_elsewhere;
+    }
   }
-  octave::stream tripwire(new Tripwire(number));
-  tripwires.push_back(streams().insert(tripwire));
 }
 
-ClientState::~ClientState() {
-  for (const int number : tripwires)
-    if (ffi::is_open_file(number) && streams().lookup(number).name() == tripwire_name)
-      streams().remove(number);
-  for (const int descriptor : reserved_descriptors)
-    close(descriptor);
-  for (const auto &[name, global] : borrowed)
-    evaluator().global_assign(name, global.workers_own);
+void set_up_on_client(const ffi::StatementFacts &facts, const std::function<void()> &run) {
+  if (facts.fill == ffi::Fill::Cache || (facts.is_unproven && facts.uses.empty()))
+    return run();
+  const FunctionState &state = *Call::innermost->state;
+  std::set<std::string> private_keys;
+  for (const std::string &name : state.persistents)
+    if (state.is_private(name))
+      private_keys.insert(state.persistent(name).key);
+  each_change(
+      run, [&](const std::string &key, const octave_value &before, const octave_value &now) {
+        ClientVariable &variable =
+            kind_of(key) == StateKind::Environment ? register_variable(key) : client_variable(key);
+        variable.is_past_set_up = true;
+        if (variable.is_set_up_elsewhere && !is_unset(before) &&
+            !(variable.set_up && variable.set_up->matches(before)))
+          return variable.put(before);
+        const bool is_by_request = facts.is_unproven && !is_unset(before) && !is_equal(before, now);
+        // A function that it calls may have done its own set-up.
+        if (facts.fill != ffi::Fill::SetUp || is_by_request ||
+            (variable.set_up && variable.set_up->matches(now)))
+          return;
+        variable.set_up.emplace(part_set_up(variable, before, now));
+        variable.is_private = private_keys.count(key) > 0;
+      });
 }
 
-void ClientState::declare(const std::string &name, ffi::Worker &worker) {
-  if (unfetched.erase(name) == 0)
-    return;
-  rust::Box<ffi::View> answer = worker.fetch_global(name);
-  if (answer->bytes().empty())
-    throw octave::interrupt_exception();
-  const octave_value value = Decoder(std::move(answer)).borrowed_value();
-  if (holds_handle_object(value))
-    abandon_now("the global '" + name + "' holds a handle object, of which workers would have " +
-                "only copies. Pass it as an argument.");
-  borrowed[name] = {value, evaluator().global_varval(name)};
-  evaluator().global_assign(name, value);
-}
-
-void ClientState::check_globals() const {
-  for (const auto &[name, global] : borrowed)
-    if (!is_unchanged(global.clients, evaluator().global_varval(name)))
-      throw Refusal{"it changes the global '" + name + "', and each worker would change only its " +
-                    "own copy. Return the value from the function instead. If each worker should " +
-                    "have its own, run 'clear -global " + name + "' before the loop."};
-}
-
-void HandleWatch::add(const std::string &variable, Decoder &in, std::size_t first) {
-  const auto watch = [&](const octave::cdef_object &object) {
-    watched.push_back({variable, object, stored_properties(object)});
-  };
-  for (std::size_t k = first; k < in.handles.objects.size(); k++)
-    watch(in.handles.objects[k]);
-  for (const octave::cdef_object &object : std::exchange(in.unnumbered, {}).objects)
-    watch(object);
-}
-
-void HandleWatch::check() const {
-  for (const Watched &each : watched)
-    for (const auto &[name, before] : each.properties)
-      if (!before.is_copy_of(each.object.get(name)))
-        throw Refusal{"it changes a " + each.object.class_name() + " in '" + each.variable +
-                      "', which is a handle object, and workers have only copies of it. Collect " +
-                      "the results in a cell array, and store them after the loop."};
+void run_setting_own_state(const std::function<void()> &command) {
+  StateValues base;
+  each_base_variable([&](ClientVariable &variable, const octave_value &value) {
+    base[variable.place.key] = value;
+  });
+  each_change(command, [](const std::string &key, const octave_value &, const octave_value &now) {
+    // What a function has only declared or set up is no setting of the command's.
+    if (ClientVariable &variable = client_variable(key);
+        !variable.set_up || !variable.set_up->matches(now))
+      variable.set_on_all.emplace(now);
+  });
+  each_base_variable([&](ClientVariable &variable, const octave_value &value) {
+    if (!is_identical(base[variable.place.key], value))
+      variable.set_on_all.emplace(value);
+  });
 }
 
 } // namespace parhive

@@ -1,55 +1,57 @@
-// Stand-ins, on a worker, for the client's global variables and open files. They let a loop read
-// the globals, and send it back to the client if it would change one or touch such a file.
+// The client's globals, persistent variables and appdata: which it has, and which of their values
+// are only its own set-up. `state_export.h` offers them to workers.
 #pragma once
 
-#include "codec.h"
+#include "function_state.h"
+#include "snapshot.h"
 
 namespace parhive {
 
-// The client's side: names the globals and files that a loop may meet.
-void write_client_state(Encoder &out);
-// Runs a command that workers run too. The globals that it sets are then each process's own.
-void run_setting_own_globals(const std::function<void()> &command);
+struct StateVersion;
 
-class ClientState {
-public:
-  explicit ClientState(Decoder &in);
-  ~ClientState();
-  ClientState(const ClientState &) = delete;
-  ClientState &operator=(const ClientState &) = delete;
+struct ClientVariable {
+  StatePlace place;
+  // What a loop has left in a persistent variable whose function has not run here.
+  octave_value pending = {};
+  // As this process's own set-up left it.
+  std::optional<Snapshot> set_up = {};
+  // Each process does that set-up before it reads the variable.
+  bool is_private = false;
+  // The set-up is past, so a worker's own must not overwrite the value.
+  bool is_past_set_up = false;
+  // A loop has brought its value from a worker that has done the set-up, so the client's own must
+  // not overwrite that either.
+  bool is_set_up_elsewhere = false;
+  // As a command for all processes left it.
+  std::optional<Snapshot> set_on_all = {};
 
-  // Code is about to declare `name` global.
-  void declare(const std::string &name, ffi::Worker &worker);
-  // Throws a `Refusal` if the loop has changed one of the client's globals.
-  void check_globals() const;
+  // The last version is held only if it is small, or if a worker has asked for it.
+  std::shared_ptr<StateVersion> held = {};
+  std::weak_ptr<StateVersion> latest = {};
+  bool is_wanted = false;
+  // The bytes that Octave may have copied because futures held the value.
+  std::size_t copied = 0;
 
-private:
-  struct Borrowed {
-    octave_value clients, workers_own;
-  };
-  std::set<std::string> unfetched;
-  std::map<std::string, Borrowed> borrowed;
-  std::vector<int> tripwires, reserved_descriptors;
-
-  void guard_file(int number);
+  octave_value get() const;
+  void put(const octave_value &value);
 };
 
-// Tells whether a loop has changed handle objects that it was sent.
-class HandleWatch {
-public:
-  // Watches the objects from number `first` on, and takes the unnumbered ones.
-  void add(const std::string &variable, Decoder &in, std::size_t first);
-  // Throws a `Refusal` that names the variable.
-  void check() const;
+ClientVariable &client_variable(const std::string &key);
+using StateVisitor = std::function<void(ClientVariable &, const octave_value &)>;
+// Those that are set, but for the base workspace's.
+void each_client_variable(const StateVisitor &visit);
+void each_base_variable(const StateVisitor &visit);
+// How often `clear` has named each function. The empty name stands for all.
+const std::map<std::string, std::int64_t> &function_clears();
 
-private:
-  struct Watched {
-    std::string variable;
-    octave::cdef_object object;
-    // While these are held, any change to a property makes a new value.
-    std::vector<std::pair<std::string, octave_value>> properties;
-  };
-  std::vector<Watched> watched;
-};
+void watch_clear();
+// Finds the persistent variables that were set before the package was loaded.
+void find_earlier_state();
+void note_appdata_use();
+// These run a declaration, and a statement of a function's set-up.
+void declare_on_client(octave::tree_decl_command &declaration, const std::function<void()> &run);
+void set_up_on_client(const ffi::StatementFacts &facts, const std::function<void()> &run);
+// Runs a command that workers run too. What it sets is then each process's own.
+void run_setting_own_state(const std::function<void()> &command);
 
 } // namespace parhive

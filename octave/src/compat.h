@@ -54,6 +54,11 @@ inline octave::interpreter &interpreter() { return *octave::interpreter::the_int
 inline octave::tree_evaluator &evaluator() { return interpreter().get_evaluator(); }
 inline octave::symbol_table &symbols() { return interpreter().get_symbol_table(); }
 
+// In the Itanium ABI, an object begins with the address of its class's virtual functions.
+template <class Object> void *&virtual_table_of(Object &object) {
+  return *reinterpret_cast<void **>(&object);
+}
+
 inline int parentheses_around(const octave::tree_expression &expression) {
 #if OCTAVE_MAJOR_VERSION >= 10
   return static_cast<int>(expression.delim_count());

@@ -20,7 +20,7 @@ void load_package(const std::string &name) {
                     name.c_str(), complaint.c_str());
 }
 
-void set_up(const ffi::Place &place, Decoder state) {
+std::optional<StreamKeys> set_up(const ffi::Place &place, Decoder state) {
   for (std::size_t left = state.count(); left > 0; left--)
     load_package(state.text());
   enter_folder(as_text(place.folder));
@@ -39,10 +39,11 @@ void set_up(const ffi::Place &place, Decoder state) {
     interpreter().get_load_path().append(folder);
   }
   Vlast_prompt_time.stamp();
-  adopt_stored_state(state);
+  const std::optional<StreamKeys> keys = adopt_stored_state(state);
   // That is where attached files are meant to be found.
   interpreter().get_error_system().disable_warning("Octave:data-file-in-path");
   warn_of_missing_folders(place);
+  return keys;
 }
 
 std::unique_ptr<Encoder> run_script(const std::string &code, const Cell &arguments) {
@@ -107,8 +108,9 @@ void read_copy_instead(octave::lexer &source) {
 void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
   has_job = true;
   const ffi::Place place = ffi::job_place();
-  const std::exception_ptr unready =
-      failure_of([&] { with_clients_files([&] { set_up(place, Decoder(std::move(state))); }); });
+  std::optional<StreamKeys> keys;
+  const std::exception_ptr unready = failure_of(
+      [&] { with_clients_files([&] { keys = set_up(place, Decoder(std::move(state))); }); });
   for (ffi::Order callee = link.next_order(); callee.kind == ffi::OrderKind::Function;
        callee = link.next_order()) {
     ffi::Order task = link.next_order();
@@ -118,6 +120,9 @@ void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
     const auto run = [&] {
       // A task's result must not depend on which ran before it.
       enter_folder(as_text(place.folder));
+      std::optional<DerivedStreams> streams;
+      if (keys)
+        streams.emplace(*keys).begin(ffi::task_number());
       ffi::open_pool_of_job();
       const octave_value code = Decoder(std::move(callee.payload)).borrowed_value();
       const Cell arguments = Decoder(std::move(task.payload)).borrowed_value().cell_value();

@@ -16,6 +16,8 @@ std::uint64_t keep(const octave_value &value) {
   return last;
 }
 
+bool is_kept(std::uint64_t number) { return values.count(number) > 0; }
+
 octave_value &kept(std::uint64_t number) { return values.at(number); }
 
 octave_value take_kept(std::uint64_t number) { return std::move(values.extract(number).mapped()); }

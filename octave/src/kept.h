@@ -6,6 +6,7 @@
 namespace parhive {
 
 std::uint64_t keep(const octave_value &value);
+bool is_kept(std::uint64_t number);
 octave_value &kept(std::uint64_t number);
 // It is no longer kept.
 octave_value take_kept(std::uint64_t number);

@@ -6,7 +6,9 @@
 namespace parhive {
 
 void run_parfor(octave::tree_simple_for_command &loop);
-// Seeds the generators, if the list is the body of a loop with a Seed that runs on the client.
+// Runs iterations on the client as a worker would, so a parfor loop in them is a for loop.
+void run_as_worker(const std::function<void()> &iterations);
+// Seeds the generators, if the list is the body of a loop that has the numbers of workers.
 void before_iteration(const octave::tree_statement_list &list);
 
 } // namespace parhive

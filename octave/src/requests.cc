@@ -3,6 +3,8 @@
 #include "environment.h"
 #include "kept.h"
 #include "public_call.h"
+#include "state_hooks.h"
+#include "work_context.h"
 #include "workspace.h"
 
 namespace parhive {
@@ -33,6 +35,8 @@ octave_value value_of(const ffi::Source &source) {
 std::unique_ptr<Encoder> encoded(const ffi::Source &source, ffi::Encoding *mentions) {
   if (source.kind == ffi::SourceKind::Workspace)
     return callers_workspace(mentions);
+  if (source.kind == ffi::SourceKind::Answer)
+    return answer_state_request(Decoder(ffi::view_of(as_slice(source.text))));
   auto out = std::make_unique<Encoder>();
   if (source.kind == ffi::SourceKind::State) {
     out->number(static_cast<std::int64_t>(source.packages.size()));
@@ -43,9 +47,24 @@ std::unique_ptr<Encoder> encoded(const ffi::Source &source, ffi::Encoding *menti
     write_settings(*out, mentions);
   } else {
     out->mentions = mentions;
+    if (source.state != 0)
+      write_context(*out, source.state, source.is_set_up ? StateMode::SetUp : StateMode::Future,
+                    StreamKeys::for_call());
     out->value(value_of(source));
   }
   return out;
+}
+
+template <class Work> std::uint64_t keep_outputs(ffi::Raised &raised, Work call) noexcept {
+  return deferring(std::uint64_t{0}, [&]() -> std::uint64_t {
+    try {
+      return keep(call());
+    } catch (const octave::execution_exception &) {
+      raised = parhive::described(error_of(std::current_exception()));
+      interpreter().recover_from_exception();
+      return 0;
+    }
+  });
 }
 
 } // namespace
@@ -62,7 +81,9 @@ bool ffi::encode(const Source &source, bool wants_mentions, Encoding &into) noex
 }
 
 std::uint64_t ffi::keep_arguments(const Source &source) noexcept {
-  return deferring(std::uint64_t{0}, [&] { return keep(value_of(source)); });
+  return deferring(std::uint64_t{0}, [&] {
+    return source.kind == SourceKind::SharedState ? StateView::keep(true) : keep(value_of(source));
+  });
 }
 
 std::uint64_t ffi::keep_value(const Value &value) noexcept {
@@ -78,14 +99,16 @@ bool ffi::inspect(const Value &value, bool in_outline, Value &into) noexcept {
 
 std::uint64_t ffi::invoke(const Value &function, const Value &arguments, int outputs,
                           Raised &raised) noexcept {
-  return deferring(std::uint64_t{0}, [&]() -> std::uint64_t {
-    try {
-      return keep(call_function(from_rust(function), from_rust(arguments).cell_value(), outputs));
-    } catch (const octave::execution_exception &) {
-      raised = described(error_of(std::current_exception()));
-      interpreter().recover_from_exception();
-      return 0;
-    }
+  return keep_outputs(raised, [&] {
+    return call_function(from_rust(function), from_rust(arguments).cell_value(), outputs);
+  });
+}
+
+std::uint64_t ffi::invoke_set_up(const Value &function, Raised &raised) noexcept {
+  return keep_outputs(raised, [&] {
+    Cell outputs;
+    run_as_set_up([&] { outputs = call_function(from_rust(function), {}, 1); });
+    return outputs;
   });
 }
 

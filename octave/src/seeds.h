@@ -1,7 +1,7 @@
 // Octave's random generators, of which there is one for each distribution.
 #pragma once
 
-#include "bridge.h"
+#include "random_streams.h"
 
 namespace parhive {
 
@@ -21,6 +21,19 @@ public:
 private:
   double seed;
   octave_value_list before;
+};
+
+// An iteration's numbers: by the loop's `Seed` unless that is negative, and otherwise by the keys.
+class IterationStreams {
+public:
+  IterationStreams(double seed, const StreamKeys &keys);
+
+  void begin(double iteration) { seeds ? seeds->begin(iteration) : derived->begin(iteration); }
+  Generators take_drawn() { return derived ? std::exchange(derived->drawn, 0) : 0; }
+
+private:
+  std::optional<IterationSeeds> seeds;
+  std::optional<DerivedStreams> derived;
 };
 
 } // namespace parhive

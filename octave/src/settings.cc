@@ -297,6 +297,7 @@ void follow_solver_options(const std::string &before, const std::string &now,
 
 // In a job's state. It is no function's name, so a release that does not know it skips it.
 constexpr const char *stored_graphics_default = "graphics default";
+constexpr const char *stored_stream_keys = "random streams";
 
 } // namespace
 
@@ -411,12 +412,15 @@ void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
     out.text(stored_graphics_default);
     out.value(Cell(ovl(name, charNDArray(bytes))));
   }
+  out.text(stored_stream_keys);
+  out.value(Cell(StreamKeys::for_call().to_value()));
   out.text("");
   out.mentions = mentions;
   write_functions(out, *defined_functions());
 }
 
-void adopt_stored_state(Decoder &in) {
+std::optional<StreamKeys> adopt_stored_state(Decoder &in) {
+  std::optional<StreamKeys> keys;
   adopt_warnings(in.value(), in);
   adopt_format(in);
   GraphicsDefaults graphics;
@@ -426,10 +430,13 @@ void adopt_stored_state(Decoder &in) {
     else if (name == stored_graphics_default)
       graphics.emplace_back(arguments.checkelem(0).string_value(),
                             arguments.checkelem(1).string_value());
+    else if (name == stored_stream_keys)
+      keys = StreamKeys::from_value(arguments.checkelem(0));
   for (std::size_t left = in.count(); left > 0; left--)
     if (const octave_value described = in.value(); described.is_defined())
       install_function(Scope::from_value(described));
   follow_graphics_defaults({}, graphics);
+  return keys;
 }
 
 } // namespace parhive

@@ -3,6 +3,7 @@
 
 #include "codec.h"
 #include "graphics_defaults.h"
+#include "random_streams.h"
 #include "script_functions.h"
 
 namespace parhive {
@@ -42,6 +43,7 @@ private:
 
 // The same for a job, in a form that any release and any Octave can read.
 void write_stored_state(Encoder &out, ffi::Encoding *mentions);
-void adopt_stored_state(Decoder &in);
+// Returns the keys of its random streams, unless an earlier release has stored it.
+std::optional<StreamKeys> adopt_stored_state(Decoder &in);
 
 } // namespace parhive

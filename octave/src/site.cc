@@ -1,5 +1,7 @@
 #include "site.h"
 
+#include "state_place.h"
+
 #include <set>
 
 namespace parhive {
@@ -19,12 +21,19 @@ bool is_first(const std::string &key) {
   return seen.insert(key).second;
 }
 
-void warn_of_stale_read(const std::string &loop, const rust::String &read) {
-  warning_with_id("parhive:parfor:temporary",
-                  "%s after %s, but that loop's temporaries and loop variable stay on the workers, "
-                  "so it does not have the last iteration's value. Store it in a sliced array.",
-                  std::string(read).c_str(), loop.c_str());
+constexpr const char *stale_read_id = "parhive:parfor:temporary";
+
+std::string stale_read_message(const std::string &loop, const ffi::LaterRead &read) {
+  return "'" + std::string(read.name) + "' " + std::string(read.how) + " after " + loop +
+         ", but does not have the last iteration's value: that stays on the workers if the " +
+         "variable was set before the loop, or cannot travel. Store it in a sliced array.";
 }
+
+struct KnownAfterwards {
+  WeakScope scope;
+  std::vector<rust::String> temporaries;
+  ffi::Afterwards found;
+};
 
 // What the last loop at the top level lost, while the statements after it are still to be typed.
 struct Unchecked {
@@ -46,14 +55,15 @@ void RunningList::check_stale_reads() const {
       lost.push_back(name);
   expects_stale_reads = false;
   try {
-    const ffi::Afterwards found =
-        entering([&] { return ffi::follow_lost(*tree_around(list, nullptr), as_slice(lost)); });
-    if (!found.stale_read.empty())
-      return warn_of_stale_read(unchecked.loop, found.stale_read);
+    const ffi::Afterwards found = entering(
+        [&] { return ffi::follow_temporaries(*tree_around(list, nullptr), as_slice(lost)); });
+    if (!found.reads.empty())
+      return warning_with_id(stale_read_id, "%s",
+                             stale_read_message(unchecked.loop, found.reads[0]).c_str());
     for (const rust::String &name : lost)
-      if (std::count(found.still_lost.begin(), found.still_lost.end(), name) == 0)
+      if (std::count(found.open.begin(), found.open.end(), name) == 0)
         unchecked.variables.erase(std::string(name));
-    expects_stale_reads = !found.still_lost.empty();
+    expects_stale_reads = !found.open.empty();
   } catch (const Refusal &) {
     // Code too deep to follow gets no warning.
     return;
@@ -86,36 +96,46 @@ void Site::warn_once(const char *id, const std::string &message) const {
   warning_with_id(id, "%s", message.c_str());
 }
 
-void Site::note_lost(const rust::Vec<rust::String> &lost) const {
-  std::optional<Tree> around;
+ffi::Afterwards Site::afterwards(const rust::Vec<rust::String> &temporaries) const {
+  // It outlives the interpreter, so it is never destroyed.
+  static auto &known = *new std::unordered_map<const void *, KnownAfterwards>;
+  const std::vector<rust::String> names(temporaries.begin(), temporaries.end());
+  if (const auto earlier = known.find(&command);
+      is_in_host && earlier != known.end() &&
+      earlier->second.scope.lock() == host->scope().get_rep() &&
+      earlier->second.temporaries == names)
+    return earlier->second.found;
+  ffi::Afterwards found;
   try {
-    if (!is_in_host) {
-      octave::tree_statement_list *outermost = nullptr;
-      for (const RunningList *running = RunningList::innermost;
-           running && contains(&running->list, command); running = running->outer)
-        outermost = &running->list;
-      if (outermost)
-        around = tree_around(*outermost, &command);
-    } else if (is_first(host->fcn_file_name() + ":" + host->name() + ":" +
-                        std::to_string(command.line()) + ":" + std::to_string(command.column()))) {
-      octave_user_function *function = as_function(host);
-      around = function ? tree_around(*function, &command) : tree_around(*host->body(), &command);
-    }
+    octave::tree_statement_list *outermost = is_in_host ? host->body() : nullptr;
+    for (const RunningList *running = RunningList::innermost;
+         !is_in_host && running && contains(&running->list, command); running = running->outer)
+      outermost = &running->list;
+    if (octave_user_function *function = is_in_host ? as_function(host) : nullptr)
+      found = ffi::follow_temporaries(*tree_around(*function, &command), as_slice(temporaries));
+    else if (outermost)
+      found = ffi::follow_temporaries(*tree_around(*outermost, &command), as_slice(temporaries));
   } catch (const Refusal &) {
-    // Code too deep to follow gets no warning.
-    return;
+    // Code too deep to follow may read any.
+    found.open = temporaries;
   }
-  if (!around)
-    return;
-  const ffi::Afterwards found = ffi::follow_lost(**around, as_slice(lost));
-  if (!found.stale_read.empty()) {
-    if (is_in_host || is_first(name() + std::string(found.stale_read)))
-      warn_of_stale_read(name(), found.stale_read);
+  if (known.size() > most_remembered)
+    known.clear();
+  if (is_in_host)
+    known[&command] = {host->scope().get_rep(), names, found};
+  return found;
+}
+
+void Site::note_stale(const ffi::Afterwards &stale) const {
+  if (!stale.reads.empty()) {
+    const std::string message = stale_read_message(name(), stale.reads[0]);
+    if (is_first((host ? host->fcn_file_name() : "") + message))
+      warning_with_id(stale_read_id, "%s", message.c_str());
   } else if (!host) {
     unchecked = {name(), {}};
-    for (const rust::String &variable : found.still_lost)
+    for (const rust::String &variable : stale.open)
       unchecked.variables[std::string(variable)] = address_of(std::string(variable));
-    RunningList::expects_stale_reads = !found.still_lost.empty();
+    RunningList::expects_stale_reads = !stale.open.empty();
   }
 }
 

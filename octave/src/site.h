@@ -41,8 +41,10 @@ public:
   // Prints a warning once until the next prompt, however often the loop runs. It always sets
   // `lastwarn`, and always fails if it was made an error.
   void warn_once(const char *id, const std::string &message) const;
-  // Warns if the code after the loop reads one of these before it sets it.
-  void note_lost(const rust::Vec<rust::String> &lost) const;
+  // What the code after the loop does with these before it sets them.
+  ffi::Afterwards afterwards(const rust::Vec<rust::String> &temporaries) const;
+  // Warns of reads of those that do not have their last value, now or as they are typed.
+  void note_stale(const ffi::Afterwards &stale) const;
 
 private:
   const std::string kind;

@@ -69,6 +69,8 @@ Variables run_on_workers(const Site &site, const ffi::Tree &tree, ffi::Block &bl
   Encoder out;
   out.mentions = is_afar ? &*setup : nullptr;
   out.residents.emplace();
+  const ExportedState state;
+  write_context(out, state.number, StateMode::SetUp, StreamKeys::for_call());
   out.value(client_timer());
   for (const auto name : call_fact_names)
     out.value(evaluator().get_auto_fcn_var(name));

@@ -42,11 +42,13 @@ public:
   ~Exporter() override = default;
 
   Tree tree = ffi::new_tree();
+  std::map<std::size_t, tree_statement *> *by_node = nullptr;
 
   template <class Children>
   void node(const char *kind, std::string_view text, int line, int column, Children children) {
     if (!tree->open(kind, as_bytes(text), std::max(line, 0), std::max(column, 0)))
       throw Refusal{"its code nests over 1000 levels deep. Split the longest expression."};
+    nodes++;
     children();
     tree->close();
   }
@@ -105,6 +107,7 @@ public:
 
 private:
   const tree_command *this_loop;
+  std::size_t nodes = 0;
 
   void grouped(tree_expression *given, int depth) {
     if (depth > 0)
@@ -258,6 +261,8 @@ private:
   }
 
   void visit_statement(tree_statement &s) override {
+    if (by_node)
+      (*by_node)[nodes] = &s;
     if (s.is_command() && s.command() == this_loop)
       leaf("ThisLoop", "");
     else if (s.is_command())
@@ -389,6 +394,14 @@ Tree tree_of_anonymous(octave_user_function &function) {
 
 Tree tree_of_name(const std::string &name) {
   return exported(nullptr, [&](Exporter &out) { out.leaf("Name", name); });
+}
+
+Tree tree_of_function(octave_user_function &function,
+                      std::map<std::size_t, tree_statement *> &statements) {
+  return exported(nullptr, [&](Exporter &out) {
+    out.by_node = &statements;
+    out.function(function);
+  });
 }
 
 Tree tree_of_file(octave_user_function &primary) {

@@ -20,6 +20,9 @@ struct Refusal {
 Tree tree_of_command(octave::tree_command &command);
 Tree tree_of_anonymous(octave_user_function &function);
 Tree tree_of_name(const std::string &name);
+// `statements` gets each statement, by the number of nodes that come before its own.
+Tree tree_of_function(octave_user_function &function,
+                      std::map<std::size_t, octave::tree_statement *> &statements);
 // A block of `primary` and its subfunctions, each with its nested functions.
 Tree tree_of_file(octave_user_function &primary);
 

@@ -7,6 +7,7 @@
 #include "script_functions.h"
 #include "site.h"
 #include "spmd.h"
+#include "state_hooks.h"
 #include "trail.h"
 #include "worker.h"
 
@@ -23,6 +24,7 @@ using namespace octave;
 
 // While the takeover tests itself, counts the loops that reach it.
 int *loops_seen = nullptr;
+const bool *const has_state_requests = ffi::state_request_flag();
 
 // The live evaluator is given this class's table of virtual functions.
 class Evaluator : public tree_evaluator {
@@ -46,17 +48,28 @@ public:
     before_iteration(list);
     const RunningList running(list);
     const TrailFrame frame;
+    if (list.is_function_body())
+      return run_function_body(list);
     if (!list.is_script_body())
       return tree_evaluator::visit_statement_list(list);
+    before_script();
     const ScriptFunctions defined(list);
     tree_evaluator::visit_statement_list(list);
   }
 
   void visit_statement(tree_statement &statement) override {
     const TrailLine line(statement);
-    tree_evaluator::visit_statement(statement);
+    Call *const call = Call::innermost;
+    if (call)
+      call->statement = &statement;
+    if (const auto *facts = call && call->state ? call->state->facts_of(&statement) : nullptr)
+      run_followed_statement(*facts, [&] { tree_evaluator::visit_statement(statement); });
+    else
+      tree_evaluator::visit_statement(statement);
     if (holds_broadcasts)
       release_broadcasts();
+    if (__atomic_load_n(has_state_requests, __ATOMIC_RELAXED))
+      entering([] { return ffi::answer_state_requests(), true; });
   }
 
   void visit_function_def(tree_function_def &definition) override {
@@ -65,13 +78,24 @@ public:
   }
 
   void visit_decl_command(tree_decl_command &declaration) override {
-    before_declaration(declaration);
-    tree_evaluator::visit_decl_command(declaration);
+    run_declaration(declaration, [&] { tree_evaluator::visit_decl_command(declaration); });
+  }
+
+private:
+  void run_function_body(tree_statement_list &body) {
+    octave_function *running = current_function();
+    auto *function = running && running->is_user_function()
+                         ? static_cast<octave_user_function *>(running)
+                         : nullptr;
+    const Call call(function);
+    if (function && is_appdata_function(*function))
+      run_appdata_function(*function, [&] { tree_evaluator::visit_statement_list(body); });
+    else
+      tree_evaluator::visit_statement_list(body);
   }
 };
 static_assert(sizeof(Evaluator) == sizeof(tree_evaluator), "the live object has no room for more");
 
-void *&table_of(tree_evaluator &object) { return *reinterpret_cast<void **>(&object); }
 void *stock_table = nullptr;
 
 // Lexers come and go, so their shared tables are patched instead.
@@ -155,7 +179,7 @@ std::string take_over() {
     return "another package has changed Octave's evaluator";
   forget_defined_functions();
   static auto &model = *new Evaluator(parhive::interpreter());
-  stock_table = std::exchange(table_of(live), table_of(model));
+  stock_table = std::exchange(virtual_table_of(live), virtual_table_of(model));
   for (LexerPatch &patch : patches)
     patch.stock = replace_fill(patch.table_name, patch.ours);
   if (patches[0].stock && patches[1].stock && passes_self_test())
@@ -168,7 +192,7 @@ bool has_taken_over() { return stock_table != nullptr; }
 
 void give_back() {
   if (stock_table)
-    table_of(evaluator()) = std::exchange(stock_table, nullptr);
+    virtual_table_of(evaluator()) = std::exchange(stock_table, nullptr);
   for (LexerPatch &patch : patches)
     if (patch.stock)
       replace_fill(patch.table_name, std::exchange(patch.stock, nullptr));

@@ -1,5 +1,6 @@
 #include "window.h"
 
+#include "object_tracking.h"
 #include "worker.h"
 
 #include <octave/ov-bool-mat.h>
@@ -69,31 +70,6 @@ DEFINE_OV_TYPEID_FUNCTIONS_AND_DATA(WindowValue, "parfor slice", "parfor slice")
 
 void register_window_type() { WindowValue::register_type(); }
 
-void write_slice(Encoder &out, const ffi::Slice &slice, const octave_value &whole, double low,
-                 double high) {
-  const auto offset = static_cast<double>(slice.offset);
-  // The second element is added to the scalar itself, by the rules of a scalar.
-  const double start = whole.is_scalar_type() && low + offset == 2 ? 1 : low + offset;
-  const auto origin = static_cast<octave_idx_type>(std::max(1.0, start));
-  const dim_vector size = whole.is_defined() ? whole.dims() : dim_vector(0, 0);
-  octave_value part = whole;
-  if (whole.is_defined()) {
-    const int count = static_cast<int>(slice.spans.size());
-    const octave_idx_type extent = size.redim(count)(static_cast<int>(slice.position));
-    const auto end = std::min(extent, static_cast<octave_idx_type>(high + offset));
-    octave_value_list subscripts(count, octave_value::magic_colon_t);
-    subscripts(slice.position) =
-        end < origin ? octave::idx_vector(0, 0) : octave::idx_vector(origin - 1, end);
-    // Octave has no empty arrays of objects.
-    part = end < origin && whole.isobject() ? octave_value() : part.subsref("(", {subscripts});
-  }
-  out.number(origin);
-  out.number(size.ndims());
-  for (int k = 0; k < size.ndims(); k++)
-    out.number(size(k));
-  out.variable(std::string(slice.name), part);
-}
-
 std::string outline(const ffi::Slice &slice, const octave_value &array) {
   if (array.is_undefined())
     return "undefined";
@@ -111,11 +87,12 @@ std::string outline(const ffi::Slice &slice, const octave_value &array) {
   return outline;
 }
 
-Window::Window(const ffi::Slice &slice, Decoder *in, const double &index, bool descends)
-    : slice(slice), name(slice.name), index(index), descends(descends) {
+Window::Window(const ffi::Slice &slice, Decoder *in, const double &index, bool ascends)
+    : slice(slice), name(slice.name), index(index), ascends(ascends && slice.lookup.empty()) {
   if (!in)
     return;
-  origin = static_cast<double>(in->number());
+  origin = in->value().double_value();
+  places = in->value().array_value();
   whole.resize(static_cast<int>(in->count()));
   for (int k = 0; k < whole.ndims(); k++)
     whole(k) = in->number();
@@ -136,15 +113,21 @@ void Window::write_results(Encoder &out) const {
 Links Window::localised(const Links &links) const {
   Links local = links;
   octave_value_list &subscripts = local.front();
-  const double expected = index + static_cast<double>(slice.offset);
   const auto place = static_cast<octave_idx_type>(slice.position);
-  if (subscripts.length() != static_cast<octave_idx_type>(slice.spans.size()) ||
-      !subscripts(place).is_real_scalar() || subscripts(place).double_value() != expected)
+  const bool is_number = subscripts.length() == static_cast<octave_idx_type>(slice.spans.size()) &&
+                         subscripts(place).is_real_scalar();
+  const double given = is_number ? subscripts(place).double_value() : NAN;
+  const double *first = places.data(), *end = first + places.numel();
+  const double *found = std::lower_bound(first, end, given);
+  const bool is_expected = slice.lookup.empty() ? given == index + static_cast<double>(slice.offset)
+                                                : given < 1 || (found != end && *found == given);
+  if (!is_expected)
     abandon_now("a subscript of '" + name + "' is not the single number that it seemed to be. " +
                 "Compute the subscripts as plain doubles first.");
   // A subscript below 1 goes through as it is, to get Octave's own error.
-  if (expected >= 1)
-    subscripts(place) = expected - origin + 1;
+  if (given >= 1)
+    subscripts(place) =
+        (places.isempty() ? given - origin : static_cast<double>(found - first)) + 1;
   return local;
 }
 
@@ -170,7 +153,7 @@ void Window::explain_bounds(const octave_value_list &subscripts) const {
     }
     if (largest <= extent(k))
       continue;
-    if (slice.written && (descends || k != static_cast<int>(slice.position)))
+    if (slice.written && (!ascends || k != static_cast<int>(slice.position)))
       abandon_now("'" + name + "' is read beyond the size that it had, where another iteration " +
                   "may have made it grow. Give it its full size before the loop.");
     if (part.is_defined())
@@ -186,9 +169,12 @@ void Window::assign(const std::string &type, const Links &links, const octave_va
   });
   if (origin > 1 || whole.numel() > 1)
     widen(part);
+  const std::uint64_t assignments = tracked_assignments();
   if (slice.read)
     part.assign(octave_value::op_asn_eq, type, localised(links), value);
-  log.add(type, links, value);
+  // What is assigned within one of the client's handle objects goes back as that object's change.
+  if (tracked_assignments() == assignments)
+    log.add(type, links, value);
 }
 
 } // namespace parhive

@@ -8,10 +8,6 @@ namespace parhive {
 
 void register_window_type();
 
-// The client's side: writes the part of `whole` that loop values `low` to `high` touch.
-void write_slice(Encoder &out, const ffi::Slice &slice, const octave_value &whole, double low,
-                 double high);
-
 // What an iteration can learn of the whole array from its own part: class, sizes and fields. If
 // earlier iterations change this, a worker that began before they ended has read something else.
 std::string outline(const ffi::Slice &slice, const octave_value &array);
@@ -19,7 +15,7 @@ std::string outline(const ffi::Slice &slice, const octave_value &array);
 class Window {
 public:
   // `in` is null for a slice that is not read. `index` follows the loop variable.
-  Window(const ffi::Slice &slice, Decoder *in, const double &index, bool descends);
+  Window(const ffi::Slice &slice, Decoder *in, const double &index, bool ascends);
 
   // The value for the variable. It must not be used once this window has gone.
   octave_value variable();
@@ -31,11 +27,14 @@ private:
   const ffi::Slice &slice;
   const std::string name;
   const double &index;
-  bool descends;
+  // Each iteration's subscript is 1 more than that of the one before.
+  bool ascends;
   octave_value part;
   dim_vector whole{0, 0};
   // The subscript of the part's first element in the whole.
   double origin = 1;
+  // Those of all its elements, rising, unless they are consecutive.
+  NDArray places;
   AssignmentLog log;
   std::string outline_as_seen;
 

@@ -6,6 +6,8 @@
 #include "kept.h"
 #include "libraries.h"
 #include "seeds.h"
+#include "side_effects.h"
+#include "state_hooks.h"
 #include "trail.h"
 #include "worker_block.h"
 #include "worker_builtins.h"
@@ -63,14 +65,16 @@ private:
     case ffi::OrderKind::Loop:
       return prepare([&] {
         environment.refresh(link->take_edited());
-        loop = std::make_unique<WorkerLoop>(std::move(order.code), std::move(order.payload));
+        loop = std::make_unique<WorkerLoop>(std::move(order.code), std::move(order.payload), *link);
       });
     case ffi::OrderKind::Chunk:
-      return answer([&] { return loop->run_chunk(std::move(order.payload), *link); });
+      return answer([&] { return loop->run_chunk(std::move(order.payload)); }, true);
     case ffi::OrderKind::Evaluate:
       return answer([&] {
         environment.refresh(link->take_edited());
-        evaluator().evalin("base", Decoder(std::move(order.payload)).text(), 0);
+        Decoder in(std::move(order.payload));
+        const CallContext context(in, *link);
+        evaluator().evalin("base", in.text(), 0);
         keep_set_up();
         return std::make_unique<Encoder>();
       });
@@ -79,7 +83,9 @@ private:
         environment.refresh(link->take_edited());
         auto out = std::make_unique<Encoder>();
         const BlockSetUp set_up(order.block);
-        blocks.run(order.block, Decoder(std::move(order.payload)), *link, *out);
+        Decoder in(std::move(order.payload));
+        const CallContext context(in, *link);
+        blocks.run(order.block, std::move(in), *link, *out);
         set_up.keep();
         return out;
       });
@@ -96,10 +102,14 @@ private:
       });
     case ffi::OrderKind::Call:
       return call([&] {
-        const octave_value_list parts(
-            Decoder(std::move(order.payload)).borrowed_value().cell_value());
-        return run_function(parts(0), parts.slice(1, parts.length() - 1),
-                            static_cast<int>(order.outputs));
+        Decoder in(std::move(order.payload));
+        const CallContext context(in, *link);
+        const octave_value_list parts(in.borrowed_value().cell_value());
+        auto results = run_function(parts(0), parts.slice(1, parts.length() - 1),
+                                    static_cast<int>(order.outputs));
+        if (context.state.mode == StateMode::SetUp)
+          keep_set_up();
+        return results;
       });
     case ffi::OrderKind::Release:
       blocks.entries.erase(order.key);
@@ -142,7 +152,7 @@ private:
     }
   }
 
-  template <class Work> void answer(Work work) {
+  template <class Work> void answer(Work work, bool is_chunk = false) {
     if (has_failed)
       return link->report_stopped();
     std::unique_ptr<Encoder> results;
@@ -154,17 +164,19 @@ private:
     if (abandoned)
       link->report_serial(*abandoned);
     else if (failure)
-      report_failure();
+      report_failure(is_chunk);
     else
       link->report_done(results->payload());
     results.reset();
     release_unused_payloads();
   }
 
-  void report_failure() {
+  void report_failure(bool is_chunk) {
     try {
       const octave::execution_exception raised = error_of(failure);
       Encoder out;
+      if (is_chunk)
+        WorkerLoop::write_failure(loop.get(), out);
       out.text(raised.identifier());
       out.text(raised.message());
       std::list<octave::frame_info> stack = raised.stack_info();
@@ -194,6 +206,8 @@ void serve() {
     std::signal(fatal, SIG_DFL);
   set_fft_threads(1);
   replace_builtins();
+  follow_state_builtins();
+  watch_side_effects();
   rust::Box<ffi::Worker> link = ffi::serve_as_template();
   int status = EXIT_SUCCESS;
   try {
@@ -234,10 +248,14 @@ void abandon_now(const std::string &reason) {
   throw octave::interrupt_exception();
 }
 
-void before_declaration(octave::tree_decl_command &declaration) {
-  if (worker && worker->loop && declaration.name() == "global" && declaration.initializer_list())
-    for (const std::string &name : declaration.initializer_list()->variable_names())
-      worker->loop->client.declare(name, *worker->link);
+void before_side_effect() {
+  if (worker && worker->loop)
+    worker->loop->before_side_effect();
+}
+
+void after_side_effect() {
+  if (worker && worker->loop)
+    worker->loop->after_side_effect();
 }
 
 void before_parsing(const std::string &file) {
@@ -247,7 +265,7 @@ void before_parsing(const std::string &file) {
 }
 
 void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar,
-                         std::size_t failed_worker) {
+                         std::size_t failed_worker, const std::string &iteration) {
   const std::string id = in.text(), told = in.text();
   std::string message = is_afar ? as_text(ffi::explain_missing_code(told)) : told;
   std::list<octave::frame_info> stack =
@@ -264,6 +282,8 @@ void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar,
       callers.front() = {callers.front().file_name(), callers.front().fcn_name(), guest.line(),
                          guest.column()};
   }
+  if (!iteration.empty())
+    callers.insert(std::next(callers.begin(), callers.empty() ? 0 : 1), {"", iteration, -1, -1});
   stack.splice(stack.end(), callers);
   if (failed_worker > 0)
     message = "worker " + std::to_string(failed_worker) + " has failed" + place + ": " + message;

@@ -14,14 +14,19 @@ bool is_worker();
 void abandon(const std::string &reason);
 [[noreturn]] void abandon_now(const std::string &reason);
 
-// Called from the takeover of the interpreter; both do nothing on a client.
-void before_declaration(octave::tree_decl_command &declaration);
+// For the running loop, if there is one. The first may abandon it.
+void before_side_effect();
+void after_side_effect();
+
+// Called from the takeover of the interpreter; it does nothing on a client.
 void before_parsing(const std::string &file);
 
 // The client's side: throws a worker's error as its own. `own_frames` of the error's outermost
 // frames are those of the worker's copy of the client's current function. A
-// `failed_worker`, counted from 1, is named in the message.
+// `failed_worker`, counted from 1, is named in the message. An `iteration` becomes a frame after
+// that function's.
 [[noreturn]] void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar = false,
-                                      std::size_t failed_worker = 0);
+                                      std::size_t failed_worker = 0,
+                                      const std::string &iteration = "");
 
 } // namespace parhive

@@ -1,6 +1,8 @@
 #include "worker_loop.h"
 
 #include "reduction.h"
+#include "side_effects.h"
+#include "state_hooks.h"
 #include "trail.h"
 #include "window.h"
 #include "worker.h"
@@ -18,12 +20,12 @@ octave_value_list unset_temporary(const octave_value_list &, int) {
 
 } // namespace
 
-WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in) : client(in), code(std::move(given)) {
-  if (const double seed = in.value().double_value(); seed >= 0)
-    seeds.emplace(seed);
+WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in, ffi::Worker &worker)
+    : worker(worker), code(std::move(given)), context(in, worker), files(in), iterations(in),
+      last_values(in), streams(in.value().double_value(), context.keys) {
+  worker.set_values(
+      {iterations.listed.data(), static_cast<std::size_t>(iterations.listed.numel())});
   adopt_timer(in.value());
-  first_value = in.value();
-  step = in.value().double_value();
   for (std::size_t left = std::size(call_fact_names); left > 0; left--)
     call_facts.push_back(in.value());
   for (std::size_t left = code.reductions.size(); left > 0; left--)
@@ -32,11 +34,11 @@ WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in) : client(in), code(std
     const std::string name = in.text();
     const std::size_t known = in.handles.objects.size();
     broadcast.emplace_back(name, rebuilding(name, [&] { return in.borrowed_value(); }));
-    watch.add(name, in, known);
+    track(objects, name, in, known);
   }
   const std::size_t known = in.handles.objects.size();
   scope = Scope::from_value(in.borrowed_value());
-  watch.add("a variable of its nested functions", in, known);
+  track(objects, "a variable of its nested functions", in, known);
   handles = in.handles;
 
   guest = guest_of(scope, as_text(code.source));
@@ -47,19 +49,33 @@ WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in) : client(in), code(std
   }
 }
 
-std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices, ffi::Worker &worker) {
+void WorkerLoop::track(ObjectTracker &tracker, const std::string &name, Decoder &in,
+                       std::size_t known) const {
+  if (context.state.mode == StateMode::Loop)
+    tracker.add(in, known, "'" + name + "'");
+}
+
+StateReport WorkerLoop::reads(const ObjectTracker &sliced) const {
+  StateReport report = context.state.reads();
+  add_object_reads(objects, "", report);
+  add_object_reads(sliced, "", report);
+  return report;
+}
+
+std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
   std::optional<Decoder> in;
   if (!slices->bytes().empty())
     in.emplace(std::move(slices), handles);
   double index = 0;
   std::list<Window> windows;
   std::list<Collector> collectors;
-  HandleWatch sliced_watch;
-  const auto check_changes = [&] {
-    watch.check();
-    sliced_watch.check();
-    client.check_globals();
-  };
+  ObjectTracker sliced_objects;
+  // Every chunk starts from the state that the loop began with.
+  const octave::unwind_action roll_back([&] {
+    objects.roll_back();
+    context.state.roll_back();
+  });
+  had_side_effect = false;
   octave::error_system &errors = interpreter().get_error_system();
   errors.set_last_warning_message("");
   {
@@ -72,11 +88,12 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices, ffi:
       const std::string name(slice.name);
       Decoder *source = slice.read && in ? &*in : nullptr;
       const std::size_t known = source ? source->handles.objects.size() : 0;
-      evaluator().assign(name, rebuilding(name, [&] {
-                           return windows.emplace_back(slice, source, index, step < 0).variable();
-                         }));
+      evaluator().assign(
+          name, rebuilding(name, [&] {
+            return windows.emplace_back(slice, source, index, iterations.step == 1).variable();
+          }));
       if (source)
-        sliced_watch.add(name, *source, known);
+        track(sliced_objects, name, *source, known);
     }
     for (const ffi::Reduction &reduction : code.reductions) {
       const ffi::Class accumulator = accumulators[collectors.size()];
@@ -84,18 +101,26 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices, ffi:
                          collectors.emplace_back(reduction, accumulator).variable());
     }
     try {
-      iterate(worker, index);
-    } catch (const octave::execution_exception &) {
-      // The error may be only a symptom of a change that other workers could not see.
-      check_changes();
+      iterate(index);
+    } catch (...) {
+      reads_at_failure = reads(sliced_objects);
+      check_appended_files();
       throw;
     }
   }
-  check_changes();
 
+  const WithoutTracking untracked;
+  StateReport report = reads(sliced_objects);
+  context.state.add_changes(report);
+  add_object_changes(objects, "", report);
+  add_object_changes(sliced_objects, "", report);
   auto out = std::make_unique<Encoder>(Encoder::Into::Payload, in ? in->handles : handles);
   out->text(errors.last_warning_message());
   out->text(errors.last_warning_id());
+  out->number(streams.take_drawn());
+  out->number(had_side_effect);
+  write_report(*out, report);
+  last_values.write(*out);
   for (Collector &collector : collectors)
     collector.write_results(*out);
   auto window = windows.begin();
@@ -105,7 +130,12 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices, ffi:
   return out;
 }
 
-void WorkerLoop::iterate(ffi::Worker &worker, double &index) {
+void WorkerLoop::write_failure(const WorkerLoop *loop, Encoder &out) {
+  out.number(loop ? loop->iteration : -1);
+  write_report(out, loop ? loop->reads_at_failure : StateReport());
+}
+
+void WorkerLoop::iterate(double &index) {
   octave::tree_evaluator &tree = evaluator();
   const std::shared_ptr<octave::stack_frame> frame = tree.get_current_stack_frame();
   const octave::symbol_record variable = frame->insert_symbol(std::string(code.variable));
@@ -113,21 +143,49 @@ void WorkerLoop::iterate(ffi::Worker &worker, double &index) {
   for (const rust::String &name : code.guarded)
     guarded.push_back(frame->insert_symbol(std::string(name)));
   octave::tree_statement_list &body = *guest.user_function_value()->body();
-  const double first = first_value.double_value();
-  const bool is_double = first_value.is_double_type();
+  Call call(nullptr);
+  const std::unique_ptr<FunctionState> facts =
+      code.globals.empty()
+          ? nullptr
+          : std::make_unique<FunctionState>(*guest.user_function_value(), code.globals);
+  call.state = facts.get();
+  for (const rust::String &name : code.globals)
+    declare_for_body(call, std::string(name));
 
   const TrailFrame shown;
-  for (std::int64_t iteration = worker.claim(); iteration >= 0; iteration = worker.claim()) {
-    const double distance = step * static_cast<double>(iteration);
-    index = first + distance;
-    if (seeds)
-      seeds->begin(index);
-    frame->varref(variable) =
-        is_double ? index : octave::binary_op(octave_value::op_add, first_value, distance);
+  bool has_last = false;
+  for (iteration = worker.claim(); iteration >= 0; iteration = worker.claim()) {
+    index = iterations.value_of(iteration);
+    has_last = static_cast<std::uint64_t>(iteration) + 1 == iterations.count;
+    streams.begin(index);
+    frame->varref(variable) = iterations.variable_at(iteration);
     for (const octave::symbol_record &temporary : guarded)
-      frame->assign(temporary, octave_value());
+      last_values.remember(temporary, std::exchange(frame->varref(temporary), {}));
     tree.octave::tree_evaluator::visit_statement_list(body);
+    check_appended_files();
   }
+  const WithoutTracking untracked;
+  last_values.collect(has_last);
+}
+
+void WorkerLoop::before_side_effect() {
+  if (iteration < 0)
+    return;
+  if (!code.doubt.empty())
+    abandon_now(std::string(code.doubt));
+  for (const ImportedVariable *variable : context.state.used)
+    if (variable->use->is_tracked && variable->use->accumulations > 0)
+      abandon_now(dependence_on(describe_state(variable->place.key)));
+  if (const std::string changed = objects.first_accumulated(); !changed.empty())
+    abandon_now(dependence_on(changed));
+  after_side_effect();
+}
+
+void WorkerLoop::after_side_effect() {
+  if (iteration < 0)
+    return;
+  had_side_effect = true;
+  entering([&] { return worker.announce_side_effect(), true; });
 }
 
 } // namespace parhive

@@ -1,38 +1,54 @@
 // A worker's side of one parfor loop. `client_loop.cc` writes what this reads, and the reverse.
 #pragma once
 
-#include "client_state.h"
+#include "client_files.h"
+#include "iterations.h"
+#include "last_values.h"
 #include "scope.h"
 #include "seeds.h"
+#include "work_context.h"
 
 namespace parhive {
 
 class WorkerLoop {
 public:
-  WorkerLoop(ffi::LoopCode code, rust::Box<ffi::View> setup)
-      : WorkerLoop(std::move(code), Decoder(std::move(setup))) {}
+  WorkerLoop(ffi::LoopCode code, rust::Box<ffi::View> setup, ffi::Worker &worker)
+      : WorkerLoop(std::move(code), Decoder(std::move(setup)), worker) {}
 
   // Runs iterations for as long as it can claim them, and returns their results.
-  std::unique_ptr<Encoder> run_chunk(rust::Box<ffi::View> slices, ffi::Worker &worker);
+  std::unique_ptr<Encoder> run_chunk(rust::Box<ffi::View> slices);
+  // What goes before a chunk's error. There may be no loop, if its set-up has failed.
+  static void write_failure(const WorkerLoop *loop, Encoder &out);
 
-  ClientState client;
+  // The first gives the loop up instead, if that is likely to have to start again.
+  void before_side_effect();
+  void after_side_effect();
 
 private:
-  WorkerLoop(ffi::LoopCode code, Decoder &&setup);
+  WorkerLoop(ffi::LoopCode code, Decoder &&setup, ffi::Worker &worker);
 
+  ffi::Worker &worker;
   ffi::LoopCode code;
-  std::optional<IterationSeeds> seeds;
-  octave_value first_value;
-  double step = 1;
+  WorkContext context;
+  ClientFiles files;
+  Iterations iterations;
+  LastValueSender last_values;
+  IterationStreams streams;
   std::vector<octave_value> call_facts;
   std::vector<ffi::Class> accumulators;
   std::vector<std::pair<std::string, octave_value>> broadcast;
   Scope scope;
   octave_value guest;
   Handles handles;
-  HandleWatch watch;
+  ObjectTracker objects;
+  // The one that is running, or has failed; otherwise -1.
+  std::int64_t iteration = -1;
+  bool had_side_effect = false;
+  StateReport reads_at_failure;
 
-  void iterate(ffi::Worker &worker, double &index);
+  void track(ObjectTracker &tracker, const std::string &name, Decoder &in, std::size_t known) const;
+  StateReport reads(const ObjectTracker &sliced) const;
+  void iterate(double &index);
 };
 
 // What `nargin`, `nargout` and `isargout` read.

@@ -140,9 +140,9 @@
 %! for most = 0:2
 %!   assert (draws (parforOptions (pool, "Seed", 7, "MaxNumWorkers", most)), expected);
 %! endfor
+%! assert (rand ("state"), state);
 %! others = [draws(parforOptions (pool, "Seed", 8)); draws(pool); draws(parforOptions (pool, "Seed", 7)); draws(pool)];
 %! assert (numel (unique (others)), numel (others));
-%! assert (rand ("state"), state);
 %!function y = by_substream (streams, i)
 %!  stream = streams.Value;
 %!  stream.Substream = i;

@@ -248,16 +248,11 @@
 
 ## Globals
 %!test
-%! shared_setting (5);
-%! said = evalc ("parfor i = 1:3, y(i) = shared_setting (); endparfor");
-%! assert (strfind (said, "uses the global 'setting'"));
-%! assert (y, [5 5 5]);
-%!test
 %! global direct
 %! direct = 2;
-%! said = evalc ("parfor i = 1:3, y(i) = direct; endparfor");
-%! assert (strfind (said, "uses the global 'direct'"));
-%! assert (y, [2 2 2]);
+%! shared_setting (5);
+%! said = evalc ("parfor i = 1:3, y(i) = direct * shared_setting (); endparfor");
+%! assert ({y, said}, {[10 10 10], ""});
 %!test
 %! clear -global setting;
 %! parfor i = 1:9, shared_setting (i); y(i) = shared_setting (); endparfor
@@ -274,9 +269,9 @@
 %! draws = [vertcat(on_each_worker (draw){:}); draw()];
 %! state = rand ("state");
 %! reopen_pool ();
+%! assert (rand ("state"), state);
 %! draws = [draws; vertcat(on_each_worker (draw){:})];
 %! assert (numel (unique (draws)), numel (draws));
-%! assert (rand ("state"), state);
 
 ## Threads
 %!function count = threads_after_blas ()

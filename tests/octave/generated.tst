@@ -26,6 +26,19 @@
 %!  endif
 %!endfunction
 
+## The same loops, with numbers drawn in them: those depend on the seed alone, and not on the workers.
+%!test
+%! warning ("off", "all");
+%! seeds = seeds_to_try ();
+%! for seed = seeds(1:10:end)
+%!   rand ("state", seed);
+%!   code = strrep (random_loop (true), "pids, getpid()", "pids, rand() + randn()");
+%!   outcomes = cellfun (@(most) outcome_of (["rng (5); " regexprep(code, 'parfor (.*?)\n', ["parfor ($1, " most ")\n"])]),
+%!                       {"1", "3"}, "UniformOutput", false);
+%!   assert (strcmp (outcomes{1}{1}, outcomes{2}{1}), "seed %d", seed);
+%!   assert (strcmp (outcomes{1}{1}, "error") || identical (outcomes{:}), "seed %d", seed);
+%! endfor
+
 %!test
 %! warning ("off", "all");
 %! warning ("error", "parhive:parfor:serial");

@@ -227,3 +227,13 @@
 %! umask (old);
 %! set (0, "defaultlinelinewidth", "remove");
 %! assert (results_of (job), {[27 3]});
+
+## A folder may be on the path by a relative name.
+%!test
+%! [folder, cleanup] = scratch_folder ("lib/by_relative_name.m", "function y = by_relative_name (), y = 3; end");
+%! before = cd (folder);
+%! path (["lib" pathsep() path()]);
+%! job = batch (c, "by_relative_name", 1);
+%! rmpath ("lib");
+%! cd (before);
+%! assert (results_of (job), {3});

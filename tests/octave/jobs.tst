@@ -264,3 +264,15 @@
 %! run_to_end (job);
 %! [total, amplifier, probe] = fetchOutputs (job){1}{:};
 %! assert ([total, apply(amplifier, 1), sensed(probe)], [6 4 5]);
+
+## The tasks of a seeded client repeat, and each has its own numbers.
+%!test
+%! for k = 1:3
+%!   if (k != 2), rng (1); endif
+%!   jobs(k) = createJob (c);
+%!   createTask (jobs(k), @() [rand(), randn(), randg(2)], 1, {{}, {}});
+%!   submit (jobs(k));
+%! endfor
+%! drawn = arrayfun (@(job) cell2mat (results_of (job)), jobs, "UniformOutput", false);
+%! assert (drawn{3}, drawn{1});
+%! assert (numel (unique ([drawn{1:2}])), 12);

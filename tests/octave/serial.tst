@@ -3,7 +3,8 @@
 ## Dependencies
 %!test assert_serial ("x = 1:5; parfor i = 2:5, x(i) = x(i - 1) * 2; end, result = x;", "'x' is assigned at line 1 and is also used")
 %!test assert_serial ("x = 1:5; parfor i = 1:5, x(i) = sum (x); end, result = x;", "'x'")
-%!test assert_serial ("p = [2 1 1]; parfor i = 1:3, x(p(i)) = i; end, result = x;", "'x', but not at")
+%!test assert_serial ("p = [2 1 1]; parfor i = 1:3, x(p(i)) = i; end, result = x;", "'x' at elements of 'p'")
+%!test assert_serial ("parfor i = 1:3, x(mod (i, 2) + 1) = i; end, result = x;", "'x', but not at")
 %!test assert_serial ("parfor i = 1:3, x(i, i) = 1; end, result = x;", "'x'")
 %!test assert_serial ("parfor i = 1:3, s.f(i) = i; end, result = s;", "'s'")
 %!test assert_serial ("x = []; parfor i = 1:3, x(end + 1) = i; end, result = x;", "'x'")
@@ -26,13 +27,13 @@
 %!test assert_serial ("parfor i = 1:9, if i == 1, t = []; end, t(i) = 1; y{i} = t; end, result = y;", "'t'")
 %!test assert_serial ("parfor i = 1:9, if i == 1, t = 5; end, try, y(i) = t; catch, end, end, result = y;", "'t'")
 %!test assert_serial ("s = 0; y = []; parfor i = 1:999, s += i; y = [y, i]; if i < 900, t = 1; end, z(i) = t; end, result = {s, y, z};", "'t'")
-%!test assert_serial ("y = struct ('a', {1, 2, 3}); parfor i = 1:3, z{i} = y(i); y(i).b = 1; end, result = z;", "'y' changes its class")
 %!test assert_serial ("parfor i = 3:-1:1, if i == 3, y(i) = 1; end, z(i) = y(i); end, result = z;", "'y' is read beyond")
 %!test assert_serial ("parfor i = 1:3, try, y(i, :) = 1:i; catch, end, end, result = y;", "'y' changes its class")
 %!test assert_serial ("s = 0; parfor i = 1:999, s += i; if i < 900, t = i; end, y(i) = t; end, result = {s, y};", "'t'")
 %!test assert_serial ("x = []; parfor i = 1:3, try, x = [x; 1:i]; catch, end, end, result = x;", "try block")
-%!test assert_serial ("y = struct ('a', cell (1, 50)); parfor i = 1:50, if i == 1, y(i).b = 1; end, try, t = y(i).b; z(i) = 1; catch, z(i) = 0; end, end, result = z;", "'y' changes")
 %!test assert_serial ("ans = 0; parfor i = 1:4, ans = ans + i; sin (1); end, result = ans;", "'ans'")
+%!test assert_serial ("parfor i = 1:9, if i > 1, y(i) = p; end, p = i; end, result = y;", "'p' is read in an iteration")
+%!test assert_serial ("y = struct ('a', cell (1, 30)); parfor i = 1:30, z(i) = numfields (y(i)); y(i).(sprintf ('f%d', i)) = 1; end, result = z;", "'y' changes")
 
 ## Control flow and transparency
 %!test assert_serial ("parfor i = 1:5, if i == 3, break; end, y(i) = i; end, result = y;", "'break' at line 1")
@@ -45,17 +46,14 @@
 %!test assert_serial ("parfor i = 1:2, parfor j = 1:2, y(i, j) = i * j; end, end, result = y;", "another parfor")
 
 ## Ranges
-%!test assert_serial ("parfor i = 1:2:9, y(i) = i; end, result = y;", "range")
-%!test assert_serial ("y = []; parfor x = [1 2 4], y = [y, x]; end, result = y;", "range")
+%!test assert_serial ("parfor i = [3 1 3], y(i) = i; end, result = y;", "range")
 %!test assert_serial ("y = []; parfor x = 0.5:3, y = [y, x]; end, result = y;", "range")
 %!test assert_serial ("y = {}; parfor x = [1; 2], y = [y, {x}]; end, result = y;", "range")
 %!test assert_serial ("y = {}; parfor x = {1, 'a'}, y = [y, x]; end, result = y;", "range")
 
 ## Handle objects
 %!test assert_serial ("m = containers.Map ('KeyType', 'double', 'ValueType', 'any'); parfor i = 1:3, m(i) = i; end, result = m;", "'m', which is a handle")
-%!test assert_serial ("c = {Tally(), Tally()}; parfor i = 1:2, c{i}.count = i; end, result = c{2}.count;", "'c'")
 %!test assert_serial ("t = Tally (); parfor i = 1:9, t.add (i); end, result = t.count;", "changes a Tally in 't'")
-%!test assert_serial ("c = {Tally(), Tally()}; parfor i = 1:2, add (c{i}, i); end, result = c{2}.count;", "Tally in 'c'")
 %!test assert_serial ("m = containers.Map (); parfor i = 1:3, alias = m; alias(num2str (i)) = 1; end, result = m;", "Map in 'm'")
 %!test assert_serial ("m = containers.Map (0, 1); parfor i = 1:50, alias = m; alias(i) = m(i - 1) + 1; end, result = m;", "Map in 'm'")
 
@@ -69,7 +67,7 @@
 %!test assert_serial ("c = {}; for k = 1:2100, c = {c}; end, parfor i = 1:2, y(i) = numel (c); end, result = y;", "'c' .* nested")
 
 ## Globals
-%!test assert_serial ("global tally_g; tally_g = 0; parfor i = 1:3, tally_g += i; end, result = tally_g;", "'tally_g', which is global")
+%!test assert_serial ("global tally_g; tally_g = []; parfor i = 1:3, tally_g(end + 1) = i; end, result = tally_g;", "'tally_g', which is global")
 %!test assert_serial ("shared_setting (0); parfor i = 1:9, shared_setting (shared_setting () + i); end, result = shared_setting ();", "changes the global 'setting'")
 %!test assert_serial ("shared_setting (1); parfor i = 1:50, old = shared_setting (); shared_setting ([old, old(i)]); end, result = shared_setting ();", "'setting'")
 
@@ -80,6 +78,8 @@
 %! finish = sprintf (" end, fclose ('all'); result = fileread ('%s');", file);
 %! assert_serial ([start "fprintf (fid, '%d', i);" finish], "'fid', at line 1, a file that the client");
 %! assert_serial ([start "fputs (log.fid, 'x');" finish], "a file that the client opened");
+%! assert_serial ([start "if i > 3, fprintf (fid, '%d', i); end," finish], "a file that the client opened");
+%! assert_agrees ([start "if i > 5, fprintf (fid, '%d', i); end," finish]);
 %! delete (file);
 %!test
 %! [folder, cleanup] = scratch_folder ();
@@ -91,7 +91,7 @@
 ## The warning prints once, and is always the last warning.
 %!test
 %! warning ("on", "parhive:parfor:serial", "local");
-%! output = evalc ("for k = 1:3, lastwarn (''); parfor i = 1:2:3, end, end");
+%! output = evalc ("for k = 1:3, lastwarn (''); parfor i = [1 1], end, end");
 %! [~, id] = lastwarn ();
 %! assert (numel (strfind (output, "runs on one core")), 1);
 %! assert (id, "parhive:parfor:serial");

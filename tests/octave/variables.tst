@@ -6,6 +6,13 @@
 %!test assert_agrees ("parfor i = int8 (1):int8 (5), y{i} = i / 2; end, result = y;")
 %!test assert_agrees ("parfor i = single (1:3), y{i} = i / 3; end, result = y;")
 %!test assert_agrees ("y = []; parfor i = 5:-1:1, y = [y, i]; end, result = y;")
+%!test assert_agrees ("parfor i = 1:2:9, y(i) = i; end, result = y;")
+%!test assert_agrees ("y = []; parfor x = [1 2 4], y = [y, x]; end, result = y;")
+%!test assert_agrees ("x = 1:9e4; parfor i = [70 3 8e4 1 5], y(i) = x(i) + x(i); x(i) = -i; end, result = {x, y};")
+%!test assert_agrees ("A = ones (9e3, 40); parfor i = int16 (40:-3:1), y{i} = i * A(2, i); end, result = y;")
+%!test assert_agrees ("y = 7; parfor i = [4 2 9], y(i) = i; y(i) = y(i) + 1; end, result = y;")
+%!test assert_agrees ("y = 1:9; parfor i = [4 0 2], y(i) = y(i) + 1; end", "error")
+%!test assert_agrees ("todo = [8 2 5]; y = ones (2, 9); parfor n = 1:3, y(:, todo(n)) = y(:, todo(n)) * n; z{todo(n)} = n; end, result = {y, z};")
 %!test assert_agrees ("parfor i = 4, y(i) = 1; end, result = y;")
 %!test assert_agrees ("s = 3; y = 1:2; parfor i = 1:0, s += i; y(i) = 0; end, result = {s, y};")
 %!test
@@ -51,8 +58,12 @@
 %!test assert_agrees ("k = int32 (2); parfor i = 2:5, y(i + k) = i; z(-1 + i) = i; end, result = {y, z};")
 %!test assert_agrees ("c = struct ('m', {containers.Map(), 1}, 'v', 0); parfor i = 1:2, c(i).v = i; end, result = c;")
 %!test assert_agrees ("A = ones (9000, 3); parfor i = 2, y(i) = A(0, i); end", "error")
+%!test assert_agrees ("y = struct ('a', {1, 2, 3}); parfor i = 1:3, z{i} = y(i); y(i).b = 1; end, result = z;")
+%!test assert_agrees ("y = struct ('a', cell (1, 50)); parfor i = 1:50, if i == 1, y(i).b = 1; end, try, t = y(i).b; z(i) = 1; catch, z(i) = 0; end, end, result = z;")
+%!test assert_agrees ("y = struct ('a', num2cell (1:40)); parfor i = 1:40, z{i} = y(i); if mod (i, 9) == 5, y(i).b = i; end, end, result = {y, z};")
 
 ## Reductions
+%!test assert_agrees ("r = {}; s = 0; parfor i = 1:30, r = {r, i}; s = {i; s}; end, result = {r, s};")
 %!test assert_agrees ("p = 1; q = 1e300; parfor i = 0:4000, p = p * i; q = q .* (1 - 0.9 * (i > 3000 && i < 3400)); end, result = [p, q > 0];")
 %!test assert_agrees ("ops.add = @plus; s = 0; parfor i = 1:9, s = ops.add (s, i); end, result = s;")
 %!test assert_agrees ("s = 0; parfor i = 1:9, s = s + sum (arrayfun (@(s) s + 1, 1:i)); end, result = s;")
@@ -87,8 +98,17 @@
 %! i = "mine too";
 %! parfor i = 1:4, t = i; u = i; end
 %! assert ({t, i, exist("u", "var")}, {"mine", "mine too", 0});
-%!warning <'t' is read at line .* stay on the workers> eval ("t = 1; parfor i = 1:2, t = i; end, x = t;")
-%!warning <'i' is read> eval ("for k = 1:2, x = i; parfor i = 1:2, end, end")
+%!warning <'t' is read at line .* stays on the workers> eval ("t = 1; parfor i = 1:2, t = i; end, x = t;")
+%!warning <'c' is read at line .* cannot travel> eval ("parfor i = 1:2, c = onCleanup (@() 1); end, if false, x = c; end")
+%!test assert_agrees ("parfor i = [2 7 4], t = i ^ 2; u = t; if i == 7, v = i; end, end, result = {i, t, v};")
+%!test assert_agrees ("parfor i = 1:500, if mod (i, 7), continue; end, t = i; end, result = t;")
+%!test assert_agrees ("for k = 1:3, parfor i = 1:k, t = i * k; end, result(k, :) = [i, t]; end")
+%!test assert_agrees ("parfor i = 1:90, for j = i:50, t = i + j; end, y(i) = i < 50 && t; end, result = {y, t};")
+%!test assert_agrees ("rare = false; parfor i = 1:9, if rare, y(i) = pick; end, pick = i; end, result = pick;")
+%!function t = last_of_loop ()
+%!  parfor i = 1:3, t = 2 * i; endparfor
+%!endfunction
+%!assert (last_of_loop (), 6)
 %!test
 %! lastwarn ("");
 %! parfor i = 1:2, t = i; end

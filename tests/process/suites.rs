@@ -119,10 +119,10 @@ suites! {
     local, by run_locally:
         around, environment, faults, futures, generated, large, places, serial, values, variables,
         jobs, job_files, placement, pools, last_loop, blocks, messages, communicating,
-        arrays, array_properties, broadcasts, damaged_values;
+        arrays, array_properties, broadcasts, damaged_values, state, random;
     two_nodes, by run_on_two_nodes:
         around, environment, faults, futures, generated, places, serial, values, variables,
-        broadcasts, #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
+        broadcasts, state, random, #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
     eight_on_two_nodes, by run_on_eight_workers: blocks, messages;
     four_on_two_nodes, by run_on_four_workers:
         arrays, #[ignore = "for `make test-all`"] array_properties;

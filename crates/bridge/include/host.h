@@ -29,6 +29,7 @@ std::uint64_t keep_arguments(const Source &source) noexcept;
 std::uint64_t keep_value(const Value &value) noexcept;
 std::uint64_t invoke(const Value &function, const Value &arguments, int outputs,
                      Raised &raised) noexcept;
+std::uint64_t invoke_set_up(const Value &function, Raised &raised) noexcept;
 std::uint64_t invoke_builtin(const Value &name, const Value &arguments, int outputs) noexcept;
 rust::Vec<std::uint8_t> load_path() noexcept;
 rust::Vec<std::uint8_t> octave_prefix() noexcept;

@@ -12,6 +12,7 @@ use crate::payload::*;
 use crate::place::*;
 use crate::plan::*;
 use crate::run::*;
+use crate::state::*;
 use crate::worker::*;
 
 pub use bridge::*;
@@ -56,6 +57,7 @@ mod bridge {
         fn keep_arguments(source: &Source) -> u64;
         fn keep_value(value: &Value) -> u64;
         fn invoke(function: &Value, arguments: &Value, outputs: i32, raised: &mut Raised) -> u64;
+        fn invoke_set_up(function: &Value, raised: &mut Raised) -> u64;
         fn invoke_builtin(name: &Value, arguments: &Value, outputs: i32) -> u64;
         /// Folders, with colons between them.
         fn load_path() -> Vec<u8>;
@@ -91,6 +93,8 @@ mod bridge {
         offset: i64,
         in_try: bool,
         probed_fields: Vec<String>,
+        lookup: String,
+        set_fields: Vec<String>,
     }
 
     enum Operator {
@@ -134,6 +138,8 @@ mod bridge {
         guarded: Vec<String>,
         slices: Vec<Slice>,
         reductions: Vec<Reduction>,
+        globals: Vec<String>,
+        doubt: String,
     }
 
     #[derive(Default)]
@@ -142,8 +148,8 @@ mod bridge {
         refusal: String,
         code: LoopCode,
         broadcast: Vec<String>,
-        globals: Vec<String>,
-        lost: Vec<String>,
+        temporaries: Vec<String>,
+        conditional: Vec<String>,
         written: Vec<String>,
     }
 
@@ -159,9 +165,16 @@ mod bridge {
         variables: Vec<Shared>,
     }
 
+    #[derive(Clone)]
+    struct LaterRead {
+        name: String,
+        how: String,
+    }
+
+    #[derive(Clone, Default)]
     struct Afterwards {
-        stale_read: String,
-        still_lost: Vec<String>,
+        reads: Vec<LaterRead>,
+        open: Vec<String>,
     }
 
     enum Class {
@@ -192,7 +205,8 @@ mod bridge {
         fn close(self: &mut Tree);
         fn source(self: &Tree) -> Result<Vec<u8>>;
         fn sharing(file: &Tree, path: &[String], code: &Tree) -> Result<Sharing>;
-        fn follow_lost(code: &Tree, lost: &[String]) -> Result<Afterwards>;
+        fn follow_temporaries(code: &Tree, temporaries: &[String]) -> Result<Afterwards>;
+        fn plain_source(parfor: &Tree) -> Result<Vec<u8>>;
 
         type Plan;
         fn plan_loop(parfor: &Tree) -> Result<Box<Plan>>;
@@ -207,6 +221,73 @@ mod bridge {
         fn in_header(self: &Mender) -> bool;
         /// Mends the first `length` bytes in place, and returns their new length.
         fn mend(self: &mut Mender, buffer: &mut [u8], length: usize) -> usize;
+    }
+
+    // Shared state and random streams
+
+    enum Touch {
+        Read,
+        Lookup,
+        Probe,
+        Set,
+        Accumulate,
+    }
+
+    enum Fill {
+        None,
+        SetUp,
+        FirstValue,
+        Cache,
+    }
+
+    struct StateUse {
+        name: String,
+        field: String,
+        touch: Touch,
+    }
+
+    struct StatementFacts {
+        /// The number of nodes that were opened before the statement's.
+        node: usize,
+        uses: Vec<StateUse>,
+        reads_all: bool,
+        fill: Fill,
+        is_unproven: bool,
+        is_nested: bool,
+    }
+
+    struct FunctionFacts {
+        statements: Vec<StatementFacts>,
+        private_names: Vec<String>,
+        only_set_up: Vec<String>,
+    }
+
+    extern "Rust" {
+        fn analyse_state(function: &Tree, globals: &[String]) -> Result<FunctionFacts>;
+        fn identifiers(code: &[u8]) -> Vec<String>;
+        fn keeps_state_private() -> Result<bool>;
+        fn private_state_advice() -> &'static str;
+        /// Another thread sets it while a worker waits for an answer.
+        fn state_request_flag() -> *const bool;
+        fn answer_state_requests() -> Result<()>;
+
+        type Ledger;
+        fn new_ledger() -> Box<Ledger>;
+        fn note_change(self: &mut Ledger, key: &str, field: &str);
+        /// `with` gets the changed field.
+        fn has_conflict(
+            self: &Ledger,
+            key: &str,
+            field: &str,
+            except: &[String],
+            with: &mut String,
+        ) -> bool;
+
+        /// The ID of the task that this worker runs.
+        fn task_number() -> u32;
+        fn combine(key: u64, with: u64) -> u64;
+        fn digest(bytes: &[u8]) -> u64;
+        fn fill_state(key: u64, index: f64, state: &mut [u32]);
     }
 
     // The public API
@@ -263,6 +344,8 @@ mod bridge {
         Workspace,
         State,
         Settings,
+        SharedState,
+        Answer,
     }
 
     struct Source {
@@ -271,6 +354,9 @@ mod bridge {
         text: Vec<u8>,
         packages: Vec<String>,
         held: Vec<Value>,
+        /// If not 0, the value is a call, and this is the kept state that it is to see.
+        state: u64,
+        is_set_up: bool,
     }
 
     extern "Rust" {
@@ -278,6 +364,7 @@ mod bridge {
         fn new_encoding() -> Box<Encoding>;
         fn take_bytes(self: &mut Encoding, from: &mut Writer) -> Result<()>;
         fn mention_words(self: &mut Encoding, text: &[u8]);
+        fn mention_all(self: &mut Encoding, of: &Encoding);
         fn mention_file(self: &mut Encoding, path: &[u8]);
 
         type Handle;
@@ -318,12 +405,12 @@ mod bridge {
         name: String,
         first_value: f64,
         step: f64,
+        values: Vec<f64>,
         count: u64,
     }
 
     enum StepKind {
         Cut,
-        Global,
         Commit,
         Raised,
         Serial,
@@ -343,6 +430,7 @@ mod bridge {
         /// From what follows the range, if anything does.
         fn loop_terms(given: &[Value]) -> Result<Box<Terms>>;
         fn is_serial(self: &Terms) -> bool;
+        fn is_debugged(self: &Terms) -> Result<bool>;
         /// -1 for none.
         fn seed(self: &Terms) -> f64;
         fn has_pool(self: &Terms) -> Result<bool>;
@@ -367,6 +455,9 @@ mod bridge {
         type Run;
         fn step(self: &mut Run) -> Result<RunStep>;
         fn supply(self: &mut Run, payload: &mut Encoding) -> Result<()>;
+        fn redo(self: &mut Run, first: u64, count: u64);
+        /// -1 for none.
+        fn last_side_effect(self: &Run) -> i64;
         fn note_variable(self: &mut Run, name: &str, is_sliced: bool, bytes: u64);
         fn finish(self: &mut Run) -> Result<()>;
     }
@@ -599,7 +690,9 @@ mod bridge {
         fn next_order(self: &mut Worker) -> Result<Order>;
         /// The next iteration of the chunk, or -1.
         fn claim(self: &mut Worker) -> i64;
-        fn fetch_global(self: &mut Worker, name: &str) -> Result<Box<View>>;
+        fn set_values(self: &mut Worker, values: &[f64]);
+        fn announce_side_effect(self: &mut Worker) -> Result<()>;
+        fn request_state(self: &mut Worker, question: &mut Writer) -> Result<Box<View>>;
         /// These two do nothing for a task that runs alone. A report ends what the first has begun.
         fn enter_team(self: &mut Worker) -> Result<()>;
         fn leave_team(self: &mut Worker) -> Result<()>;

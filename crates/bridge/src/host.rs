@@ -59,6 +59,10 @@ impl Encoding {
         self.mentions.extend(words(text).map(Vec::from));
     }
 
+    pub fn mention_all(&mut self, of: &Self) {
+        self.mentions.extend(of.mentions.iter().cloned());
+    }
+
     pub fn mention_file(&mut self, path: &[u8]) {
         self.mentions.extend(path.starts_with(b"/").then(|| path.into()));
     }
@@ -68,8 +72,15 @@ fn spell(source: Source) -> ffi::Source {
     use ffi::SourceKind as Kind;
     let pick =
         |it: &Pick| ffi::Pick { argument: it.argument, item: it.item.map_or(-1, |k| k as i64) };
-    let of =
-        |kind| ffi::Source { kind, picks: vec![], text: vec![], packages: vec![], held: vec![] };
+    let of = |kind| ffi::Source {
+        kind,
+        picks: vec![],
+        text: vec![],
+        packages: vec![],
+        held: vec![],
+        state: 0,
+        is_set_up: false,
+    };
     match source {
         Source::Value(one) => ffi::Source { picks: vec![pick(&one)], ..of(Kind::Value) },
         Source::Text(text) => ffi::Source { text: text.into(), ..of(Kind::Text) },
@@ -81,6 +92,12 @@ fn spell(source: Source) -> ffi::Source {
         Source::Workspace => of(Kind::Workspace),
         Source::State(packages) => ffi::Source { packages: packages.into(), ..of(Kind::State) },
         Source::Settings => of(Kind::Settings),
+        Source::SharedState => of(Kind::SharedState),
+        Source::Call { parts, state, is_set_up } => {
+            let state = if let Value::Kept(kept) = state { kept.0 } else { 0 };
+            ffi::Source { state, is_set_up, ..spell(*parts) }
+        }
+        Source::Answer(question) => ffi::Source { text: question.into(), ..of(Kind::Answer) },
     }
 }
 
@@ -91,6 +108,16 @@ pub fn checked(has_succeeded: bool) -> Result<()> {
 
 fn kept(number: u64) -> Result<Value> {
     checked(number != 0).map(|()| Value::Kept(Kept(number).into()))
+}
+
+fn outcome_of(
+    call: impl FnOnce(&mut ffi::Raised) -> u64,
+) -> Result<std::result::Result<Value, TaskError>> {
+    let mut raised = ffi::Raised::default();
+    match call(&mut raised) {
+        0 if !Octave.interrupted() => Ok(Err(task_error(&raised))),
+        number => kept(number).map(Ok),
+    }
 }
 
 fn read(value: &Value, in_outline: bool) -> Result<Value> {
@@ -130,11 +157,11 @@ impl Interpreter for Octave {
     ) -> Result<std::result::Result<Value, TaskError>> {
         let (function, arguments) =
             (export(function.clone()), export(Value::Cell(arguments.into())));
-        let mut raised = ffi::Raised::default();
-        match ffi::invoke(&function, &arguments, outputs as i32, &mut raised) {
-            0 if !self.interrupted() => Ok(Err(task_error(&raised))),
-            number => kept(number).map(Ok),
-        }
+        outcome_of(|raised| ffi::invoke(&function, &arguments, outputs as i32, raised))
+    }
+
+    fn invoke_set_up(&self, function: &Value) -> Result<std::result::Result<Value, TaskError>> {
+        outcome_of(|raised| ffi::invoke_set_up(&export(function.clone()), raised))
     }
 
     fn invoke_builtin(&self, name: &Value, arguments: &[Value], outputs: u32) -> Result<Value> {

@@ -12,6 +12,7 @@ mod payload;
 mod place;
 mod plan;
 mod run;
+mod state;
 mod worker;
 
 use std::fmt::{self, Display};

@@ -5,6 +5,7 @@ use parhive_parfor::code::{LoopCode, Operator, Reduction, Slice, Step, Update};
 use parhive_parfor::syntax::{Builder, Node};
 use parhive_parfor::{afterwards, fold, header, nesting, plan, print};
 
+use crate::api::with_session;
 use crate::host::Octave;
 use crate::{Outcome, ffi, guarded};
 
@@ -50,12 +51,16 @@ pub fn sharing(file: &Tree, path: &[String], code: &Tree) -> Outcome<ffi::Sharin
     })
 }
 
-pub fn follow_lost(code: &Tree, lost: &[String]) -> Outcome<ffi::Afterwards> {
+pub fn follow_temporaries(code: &Tree, temporaries: &[String]) -> Outcome<ffi::Afterwards> {
     guarded(|| {
-        let afterwards::Afterwards { stale_read, still_lost } =
-            afterwards::follow(code.root()?, lost);
-        Ok(ffi::Afterwards { stale_read: stale_read.unwrap_or_default(), still_lost })
+        let afterwards::Afterwards { reads, open } = afterwards::follow(code.root()?, temporaries);
+        let mirror = |afterwards::LaterRead { name, how }| ffi::LaterRead { name, how };
+        Ok(ffi::Afterwards { reads: reads.into_iter().map(mirror).collect(), open })
     })
+}
+
+pub fn plain_source(parfor: &Tree) -> Outcome<Vec<u8>> {
+    guarded(|| Ok(plan::plain_source(parfor.root()?)))
 }
 
 #[derive(Default)]
@@ -71,11 +76,19 @@ impl Plan {
 }
 
 pub fn plan_loop(parfor: &Tree) -> Outcome<Box<Plan>> {
-    let planned = guarded(|| Ok(plan::plan(parfor.root()?, &Octave)))?;
+    let sharing = with_session(|session| session.shared_state())?;
+    let planned = guarded(|| Ok(plan::plan(parfor.root()?, &Octave, sharing)))?;
     Ok(Box::new(match planned {
-        Ok(plan::Plan { code, broadcast, globals, lost, written }) => {
+        Ok(plan::Plan { code, broadcast, temporaries, conditional, written }) => {
             let (refusal, mirror) = (String::new(), code.clone().into());
-            let facts = ffi::PlanFacts { refusal, code: mirror, broadcast, globals, lost, written };
+            let facts = ffi::PlanFacts {
+                refusal,
+                code: mirror,
+                broadcast,
+                temporaries,
+                conditional,
+                written,
+            };
             Plan { code, facts }
         }
         Err(refusal) => {
@@ -93,7 +106,9 @@ pub fn client_file_refusal(which: &str) -> String {
 }
 
 impl From<LoopCode> for ffi::LoopCode {
-    fn from(LoopCode { source, variable, guarded, slices, reductions }: LoopCode) -> Self {
+    fn from(
+        LoopCode { source, variable, guarded, slices, reductions, globals, doubt }: LoopCode,
+    ) -> Self {
         let slice = |slice: Slice| ffi::Slice {
             name: slice.name,
             read: slice.read,
@@ -104,6 +119,8 @@ impl From<LoopCode> for ffi::LoopCode {
             offset: slice.offset,
             in_try: slice.in_try,
             probed_fields: slice.probed_fields,
+            lookup: slice.lookup,
+            set_fields: slice.set_fields,
         };
         let step = |step: Step| ffi::Step {
             operation: ffi::Operator { repr: step.operator() as u8 },
@@ -126,6 +143,8 @@ impl From<LoopCode> for ffi::LoopCode {
             guarded,
             slices,
             reductions: reductions.into_iter().map(reduction).collect(),
+            globals,
+            doubt,
         }
     }
 }

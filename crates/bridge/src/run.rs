@@ -27,6 +27,10 @@ impl Terms {
         self.0.most_workers == 0
     }
 
+    pub fn is_debugged(&self) -> Outcome<bool> {
+        Ok(with_session(|session| session.runs_on_client())?)
+    }
+
     pub fn seed(&self) -> f64 {
         self.0.seed.map_or(-1.0, f64::from)
     }
@@ -80,7 +84,13 @@ impl Pool {
         setup: &mut Encoding,
     ) -> Outcome<Box<Run>> {
         let &ffi::LoopLabel { first_value, step, count, .. } = label;
-        let label = LoopLabel { name: label.name.clone(), first_value, step, count };
+        let label = LoopLabel {
+            name: label.name.clone(),
+            first_value,
+            step,
+            values: label.values[..].into(),
+            count,
+        };
         let ((setup, mentions), pool) = (setup.take(), open(self.pool.clone())?);
         let shows_progress = with_session(|session| session.shows_progress())?;
         guarded(|| {
@@ -132,7 +142,6 @@ impl Run {
                 payload: Box::new(View(error.into())),
                 ..about(StepKind::Raised, chunk)
             },
-            Step::Global(text) => ffi::RunStep { text, ..plain(StepKind::Global) },
             Step::Serial(text) => ffi::RunStep { text, ..plain(StepKind::Serial) },
             Step::Finished => plain(StepKind::Finished),
         })
@@ -141,6 +150,14 @@ impl Run {
     pub fn supply(&mut self, payload: &mut Encoding) -> Outcome<()> {
         let (payload, mentions) = payload.take();
         guarded(|| Ok(self.0.supply(&payload, mentions)?))
+    }
+
+    pub fn redo(&mut self, first: u64, count: u64) {
+        self.0.redo(Chunk { id: 0, first, count });
+    }
+
+    pub fn last_side_effect(&self) -> i64 {
+        self.0.last_side_effect().map_or(-1, |iteration| iteration as i64)
     }
 
     pub fn note_variable(&mut self, name: &str, is_sliced: bool, bytes: u64) {

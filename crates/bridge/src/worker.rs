@@ -67,10 +67,6 @@ impl Worker {
                 place::enlist(*enlistment, self.threads());
                 return self.next_order();
             }
-            Some(ToWorker::KeepFolder(())) => {
-                parhive_worker::folder::keep();
-                return self.next_order();
-            }
             Some(ToWorker::Call(count)) => {
                 outputs = count;
                 OrderKind::Call
@@ -138,8 +134,17 @@ impl Worker {
         self.orders.claim().map_or(-1, |iteration| iteration as i64)
     }
 
-    pub fn fetch_global(&mut self, name: &str) -> Outcome<Box<View>> {
-        View::of(self.orders.fetch_global(name)?)
+    pub fn set_values(&mut self, values: &[f64]) {
+        self.orders.values = values.into();
+    }
+
+    pub fn announce_side_effect(&mut self) -> Outcome<()> {
+        Ok(self.orders.announce_side_effect()?)
+    }
+
+    pub fn request_state(&mut self, question: &mut Writer) -> Outcome<Box<View>> {
+        let answer = self.orders.request_state(&question.take()?, || Octave.interrupted())?;
+        View::of(answer.ok_or_else(parhive_core::Error::interrupted)?)
     }
 
     pub fn enter_team(&mut self) -> Outcome<()> {

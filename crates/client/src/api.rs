@@ -44,7 +44,7 @@ pub use task::origin;
 pub use value::{Encoded, MAX_WORKERS, Value, choose, suggestion};
 pub use worker::{
     Duty, become_worker, begin_task, is_pool_worker, is_worker, note_attached, open_pool_of_job,
-    own_job,
+    own_job, task_number,
 };
 
 use crate::doctor::Report;

@@ -12,7 +12,7 @@ use parhive_worker::uplink;
 use crate::api::is_pool_worker;
 use crate::host::POLL_STEP;
 use crate::interpreter::octave;
-use crate::{lock, pool, queue};
+use crate::{lock, pool, queue, state_requests};
 
 /// Stray output is dropped behind this many callbacks.
 const MOST_PRINTS: usize = 10_000;
@@ -67,6 +67,7 @@ pub fn are_due() -> bool {
 
 /// Runs those that are due now. No lock may be held.
 pub fn run() -> Result<()> {
+    state_requests::answer()?;
     queue::take_mail();
     if !are_due() {
         return Ok(());

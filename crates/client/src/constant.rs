@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use parhive_core::{Error, Result, fail};
 use parhive_wire::message::worker::{FromWorker, ToWorker};
 use parhive_wire::{Parked, Payload};
-use parhive_worker::{folder, uplink};
+use parhive_worker::uplink;
 
 use crate::api::{Value, is_pool_worker, random_identity};
 use crate::interpreter::{Pick, Source, octave};
@@ -141,14 +141,7 @@ impl Constant {
                 "this constant was made from a Composite, so only the workers that had its values \
                  can read it. After a worker's death, or for a new pool, make both again."
             ),
-            Some(Value::Function(_)) => {
-                let before = std::env::current_dir().ok();
-                let built = host.invoke(&first, &[], 1)?.map_err(|it| it.error)?;
-                if std::env::current_dir().ok() != before {
-                    folder::keep();
-                }
-                built.item(0)
-            }
+            Some(Value::Function(_)) => host.invoke_set_up(&first)?.map_err(|it| it.error)?.item(0),
             _ => first,
         };
         let clean_up = (outline.len() > 1).then(|| recipe.item(1));

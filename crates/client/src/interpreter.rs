@@ -25,6 +25,7 @@ impl Pick {
 }
 
 /// What to encode, or to keep.
+#[derive(Clone, Copy)]
 pub enum Source<'a> {
     Value(Pick),
     Text(&'a [u8]),
@@ -40,6 +41,17 @@ pub enum Source<'a> {
     State(&'a [String]),
     /// For a pool: the settings and command-line functions.
     Settings,
+    /// To keep: the globals and other state as they are now.
+    SharedState,
+    /// A function and its arguments, for a worker that is to see this [`Self::SharedState`]. What a
+    /// set-up call changes stays on the worker.
+    Call {
+        parts: &'a Source<'a>,
+        state: &'a Value,
+        is_set_up: bool,
+    },
+    /// To a worker's question about the shared state.
+    Answer(&'a [u8]),
 }
 
 /// The number of a live value that Octave holds for as long as this exists.
@@ -76,6 +88,8 @@ pub trait Interpreter: Host {
         arguments: &[Value],
         outputs: u32,
     ) -> Result<std::result::Result<Value, TaskError>>;
+    /// The same for one output and no arguments. What it sets up on a worker is that worker's own.
+    fn invoke_set_up(&self, function: &Value) -> Result<std::result::Result<Value, TaskError>>;
     /// Calls Octave's own function of this name, whatever hides it, with warnings off.
     fn invoke_builtin(&self, name: &Value, arguments: &[Value], outputs: u32) -> Result<Value>;
     /// Folders, with colons between them.

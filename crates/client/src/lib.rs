@@ -23,6 +23,7 @@ mod session;
 mod settings;
 pub mod site;
 pub mod ssh;
+pub mod state_requests;
 pub mod tables;
 mod toml_file;
 pub mod toolbox_answers;

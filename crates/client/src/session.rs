@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, TryLockError};
 
 use parhive_core::{Result, fail};
+use parhive_parfor::plan::SharedState;
 use parhive_wire::message::node::Start;
 
 use crate::api::{Venue, is_pool_worker, is_worker};
@@ -56,6 +57,14 @@ impl Session {
 
     pub fn shows_progress(&mut self) -> Result<bool> {
         Ok(self.settings()?.progress_bar)
+    }
+
+    pub fn runs_on_client(&mut self) -> Result<bool> {
+        Ok(self.settings()?.runs_on_client)
+    }
+
+    pub fn shared_state(&mut self) -> Result<SharedState> {
+        Ok(self.settings()?.shared_state)
     }
 
     pub fn current_pool(&self) -> Option<Arc<Pool>> {

@@ -3,12 +3,20 @@
 use std::path::Path;
 
 use parhive_core::Result;
+use parhive_parfor::plan::SharedState;
 
 use crate::api::{Value, choose};
 use crate::toml_file;
 
-const NAMES: [&str; 5] =
-    ["AnswerAsToolbox", "AutoCreate", "IdleTimeout", "PoolSize", "ProgressBar"];
+const NAMES: [&str; 7] = [
+    "AnswerAsToolbox",
+    "AutoCreate",
+    "IdleTimeout",
+    "PoolSize",
+    "ProgressBar",
+    "RunOnClient",
+    "SharedState",
+];
 
 pub const NO_POOL_OPENS: &str =
     "no pool is open, and the AutoCreate setting is off. Open one with parpool.";
@@ -20,6 +28,8 @@ pub struct Settings {
     pub idle_minutes: f64,
     pub pool_size: Option<usize>,
     pub progress_bar: bool,
+    pub runs_on_client: bool,
+    pub shared_state: SharedState,
 }
 
 impl Default for Settings {
@@ -30,6 +40,8 @@ impl Default for Settings {
             idle_minutes: 30.0,
             pool_size: None,
             progress_bar: true,
+            runs_on_client: false,
+            shared_state: SharedState::Serial,
         }
     }
 }
@@ -48,6 +60,14 @@ impl Settings {
             name @ "IdleTimeout" => self.idle_minutes = value.as_minutes(name)?,
             "PoolSize" if value.is_empty() => self.pool_size = None,
             name @ "PoolSize" => self.pool_size = Some(value.as_workers(name)?),
+            name @ "RunOnClient" => self.runs_on_client = value.as_flag(name)?,
+            name @ "SharedState" => {
+                self.shared_state =
+                    match choose("value", &value.as_text(name)?, &["serial", "private"])? {
+                        "serial" => SharedState::Serial,
+                        _ => SharedState::Private,
+                    };
+            }
             name => self.progress_bar = value.as_flag(name)?,
         }
         Ok(())
@@ -59,6 +79,9 @@ impl Settings {
             "AutoCreate" => self.auto_create.into(),
             "IdleTimeout" => self.idle_minutes.into(),
             "PoolSize" => self.pool_size.map_or(Value::EMPTY, Value::from),
+            "RunOnClient" => self.runs_on_client.into(),
+            "SharedState" if self.shared_state == SharedState::Serial => "serial".into(),
+            "SharedState" => "private".into(),
             _ => self.progress_bar.into(),
         })
     }
@@ -89,6 +112,7 @@ mod tests {
             idle_minutes: 90.5,
             pool_size: Some(3),
             progress_bar: false,
+            ..Settings::default()
         };
         let windows = format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n\r\n"));
         for text in [VERSION_1, &windows, &VERSION_1.to_lowercase()] {

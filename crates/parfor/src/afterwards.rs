@@ -1,26 +1,38 @@
-//! Temporaries and the loop variable stay on the workers. Finds the code that expects them back.
+//! Finds the temporaries of a loop that the code after it reads.
 
 use crate::syntax::{Kind, Node};
 use crate::uses::{Access, Names, uses_around};
 
-pub struct Afterwards {
-    /// The first lost variable that is read before it is set, and how.
-    pub stale_read: Option<String>,
-    /// The variables that may still be unset when the code ends.
-    pub still_lost: Vec<String>,
+pub struct LaterRead {
+    pub name: String,
+    /// Such as "is read at line 7".
+    pub how: String,
 }
 
-/// Follows `lost` through `code`: a function or block that holds a `ThisLoop`.
-pub fn follow(code: &Node, lost: &[String]) -> Afterwards {
+pub struct Afterwards {
+    /// The first read of each variable before it is set again.
+    pub reads: Vec<LaterRead>,
+    /// The variables that code which is not known yet may read.
+    pub open: Vec<String>,
+}
+
+/// Follows `temporaries` through `code`: a function or block that holds a `ThisLoop`.
+pub fn follow(code: &Node, temporaries: &[String]) -> Afterwards {
     let (body, outputs) = match (code.kind, &code.children[..]) {
         (Kind::Function, [outputs, _, body, ..]) => (body, outputs.declared_names().collect()),
         _ => (code, Names::new()),
     };
-    let (uses, at_end) = uses_around(body, lost.iter().map(String::as_str).collect());
-    let read = uses.iter().find(|place| place.maybe_unset && place.access != Access::Set);
-    let stale_read =
-        read.map(|place| format!("'{}' is read at line {}", place.name, place.line())).or_else(
-            || outputs.intersection(&at_end).next().map(|name| format!("'{name}' is returned")),
-        );
-    Afterwards { stale_read, still_lost: at_end.into_iter().map(String::from).collect() }
+    let (uses, mut at_end) = uses_around(body, temporaries.iter().map(String::as_str).collect());
+    let early = uses.iter().filter(|place| place.maybe_unset && place.access != Access::Set);
+    let read = early.map(|place| (place.name, format!("is read at line {}", place.line())));
+    let returned = outputs.intersection(&at_end).map(|&name| (name, "is returned".into()));
+    let mut seen = Names::new();
+    let first = read.chain(returned).filter(|(name, _)| seen.insert(name));
+    let reads = first.map(|(name, how)| LaterRead { name: name.into(), how }).collect();
+    // A function's variables end with it, unless it reaches them by name.
+    let by_name = |name| matches!(name, "eval" | "evalc" | "save" | "run" | "source");
+    if code.kind == Kind::Function && !uses.iter().any(|place| by_name(place.name)) {
+        at_end.clear();
+    }
+    Afterwards { reads, open: at_end.difference(&seen).map(|&name| name.into()).collect() }
 }

@@ -15,6 +15,13 @@ pub struct LoopCode {
     pub slices: Vec<Slice>,
     #[prost(message, repeated, tag = "5")]
     pub reductions: Vec<Reduction>,
+    /// The global variables that the body uses as such, and not as slices or reductions.
+    #[prost(string, repeated, tag = "6")]
+    pub globals: Vec<String>,
+    /// If not empty, why the loop may yet have to start again on the client. A worker then gives up
+    /// before it does what cannot be undone.
+    #[prost(string, tag = "7")]
+    pub doubt: String,
 }
 
 /// An array of which each iteration touches its own part.
@@ -44,6 +51,12 @@ pub struct Slice {
     /// Fields whose absence is an error that the body would handle.
     #[prost(string, repeated, tag = "9")]
     pub probed_fields: Vec<String>,
+    /// If not empty, the subscript is this array's element at the loop variable.
+    #[prost(string, tag = "10")]
+    pub lookup: String,
+    /// The fields that every iteration assigns.
+    #[prost(string, repeated, tag = "11")]
+    pub set_fields: Vec<String>,
 }
 
 /// A variable that accumulates. In the source, its k-th update reads `name(k, operands...)`.

@@ -14,6 +14,8 @@ pub mod print;
 mod reduction;
 pub mod schedule;
 mod slicing;
+pub mod state;
+pub mod streams;
 pub mod syntax;
 mod transparency;
 mod uses;

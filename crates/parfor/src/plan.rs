@@ -9,27 +9,45 @@ use crate::slicing::Slicer;
 use crate::syntax::{Kind, Node};
 use crate::transparency::{self, Breach};
 use crate::uses::{Access, Names, Use, assigned_names, uses};
-use crate::workspace::Workspace;
+use crate::workspace::{Shape, Workspace};
 
 pub use crate::transparency::client_file;
 
 /// The name of the function in [`LoopCode::source`].
 pub const BODY_NAME: &str = "__parfor_body__";
 
+/// Ends the reason for a serial run that shared state has caused.
+pub const PRIVATE_STATE: &str =
+    "If each worker may change its own copy, run parhive.settings ('SharedState', 'private').";
+
+/// What becomes of an iteration's changes to globals, handle objects and the like.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SharedState {
+    /// The program gets the result of `for`.
+    #[default]
+    Serial,
+    /// Each worker changes its own copy.
+    Private,
+}
+
 #[derive(Default)]
 pub struct Plan {
     pub code: LoopCode,
     pub broadcast: Vec<String>,
-    /// The broadcast variables that are global on the client.
-    pub globals: Vec<String>,
-    /// The loop variable and the temporaries, which do not come back.
-    pub lost: Vec<String>,
+    /// The loop variable and the temporaries.
+    pub temporaries: Vec<String>,
+    /// Those that an iteration may leave unset.
+    pub conditional: Vec<String>,
     /// Every variable that the loop assigns.
     pub written: Vec<String>,
 }
 
 /// Plans the `For` node `parfor`, or says why it must run serially and how to mend that.
-pub fn plan(parfor: &Node, workspace: &impl Workspace) -> Result<Plan, String> {
+pub fn plan(
+    parfor: &Node,
+    workspace: &impl Workspace,
+    sharing: SharedState,
+) -> Result<Plan, String> {
     let (target, body) = (&parfor.children[0], &parfor.children[2]);
     let Some(index) = target.name() else {
         return Err("its loop variable is not a plain name. Give it one.".into());
@@ -38,7 +56,7 @@ pub fn plan(parfor: &Node, workspace: &impl Workspace) -> Result<Plan, String> {
 
     let mut watched = assigned_names(body);
     watched.insert("ans");
-    let (all_uses, _) = uses(body, watched);
+    let (all_uses, maybe_unset) = uses(body, watched);
     let mut by_name: BTreeMap<&str, Vec<&Use>> = BTreeMap::new();
     for place in &all_uses {
         by_name.entry(place.name).or_default().push(place);
@@ -49,6 +67,7 @@ pub fn plan(parfor: &Node, workspace: &impl Workspace) -> Result<Plan, String> {
     let mut planner = Planner {
         slicer: Slicer { loop_variable: index, written: &written, workspace },
         workspace,
+        sharing,
         plan: Plan::default(),
         replacements: BTreeMap::new(),
         checks: BTreeMap::new(),
@@ -56,11 +75,12 @@ pub fn plan(parfor: &Node, workspace: &impl Workspace) -> Result<Plan, String> {
     for (name, uses) in &by_name {
         planner.classify(name, uses)?;
     }
-    let source = print(&planner.function(body));
+    let source = print(&iteration(planner.rewritten(body)));
     let mut plan = planner.plan;
     plan.code.source = source;
     plan.code.variable = index.into();
-    plan.lost.push(index.into());
+    plan.temporaries.push(index.into());
+    plan.conditional = maybe_unset.into_iter().map(String::from).collect();
     plan.written = written.into_iter().map(String::from).collect();
     Ok(plan)
 }
@@ -68,6 +88,7 @@ pub fn plan(parfor: &Node, workspace: &impl Workspace) -> Result<Plan, String> {
 struct Planner<'a, W> {
     slicer: Slicer<'a, W>,
     workspace: &'a W,
+    sharing: SharedState,
     plan: Plan,
     /// New nodes for the workers' copy of the body, by the address of the old.
     replacements: BTreeMap<*const Node, Node>,
@@ -86,41 +107,84 @@ impl<'a, W: Workspace> Planner<'a, W> {
                 write.line()
             )),
             (None, _) if is_index => Ok(()),
-            (Some(write), Some(variable)) if variable.global => Err(format!(
-                "line {} assigns to '{name}', which is global, so the functions that it calls may \
-                 depend on the order. Work on a local variable, and set '{name}' after the loop.",
-                write.line()
-            )),
+            (Some(_), Some(variable)) if variable.global => self.assigned_global(name, uses),
             _ if name == "ans" => self.temporary(name, uses),
             (Some(_), _) if uses.iter().all(|place| place.reduces) => self.reduction(name, uses),
             (Some(_), _) if uses.iter().any(|place| place.writes() && place.links().is_empty()) => {
                 self.temporary(name, uses)
             }
-            (Some(_), _) => {
-                self.plan.code.slices.push(self.slicer.output(name, uses)?);
+            (Some(_), Some(variable))
+                if variable.shape == Shape::HandleObject
+                    && (self.sharing == SharedState::Private || assigns_only_fields(uses)) =>
+            {
+                self.broadcast(name);
                 Ok(())
             }
-            (None, Some(variable)) => {
-                self.plan.globals.extend(variable.global.then(|| name.into()));
+            (Some(_), _) => self.output(name, uses),
+            (None, Some(_)) => {
                 match self.slicer.input(name, uses) {
                     Some(slice) => self.plan.code.slices.push(slice),
                     None => self.broadcast(name),
                 }
                 Ok(())
             }
-            (None, None) => uses.iter().try_for_each(|call| {
-                let asked = transparency::check_call(call, self.slicer.written, self.workspace)
-                    .map_err(Breach::in_loop)?;
-                asked.into_iter().for_each(|name| self.broadcast(name));
-                Ok(())
-            }),
+            (None, None) => uses.iter().try_for_each(|call| self.call(call)),
         }
     }
 
+    fn output(&mut self, name: &str, uses: &[&Use]) -> Result<(), String> {
+        self.plan.code.slices.push(self.slicer.output(name, uses)?);
+        Ok(())
+    }
+
+    fn call(&mut self, call: &Use) -> Result<(), String> {
+        match transparency::check_call(call, self.slicer.written, self.workspace) {
+            Ok(asked) => asked.into_iter().for_each(|name| self.broadcast(name)),
+            // Workers notice any use of such a file.
+            Err(breach @ Breach::UsesClientFile(..)) if call.in_branch => {
+                self.doubt(breach.in_loop())
+            }
+            Err(breach) => return Err(breach.in_loop()),
+        }
+        Ok(())
+    }
+
+    fn doubt(&mut self, reason: String) {
+        if self.plan.code.doubt.is_empty() {
+            self.plan.code.doubt = reason;
+        }
+    }
+
+    /// As a slice or a reduction it is hidden from the functions that the loop calls, so the client
+    /// refuses the loop if one of those uses it.
+    fn assigned_global(&mut self, name: &'a str, uses: &[&Use<'a>]) -> Result<(), String> {
+        let reason = format!(
+            "it adds to or assigns into '{name}', which is global, so the functions that it calls \
+             may depend on the order. Work on a local variable, and set '{name}' after the loop."
+        );
+        let is_set = uses.iter().any(|place| place.access == Access::Set && !place.reduces);
+        let outcome = match uses.iter().all(|place| place.reduces) {
+            _ if self.sharing == SharedState::Private => None,
+            true => Some(self.reduction(name, uses)),
+            false if is_set || assigns_only_fields(uses) => None,
+            false => Some(self.output(name, uses)),
+        };
+        match outcome {
+            None => self.broadcast(name),
+            Some(Ok(())) => self.doubt(reason),
+            Some(Err(_)) => return Err(format!("{reason} {PRIVATE_STATE}")),
+        }
+        Ok(())
+    }
+
     fn broadcast(&mut self, name: &str) {
-        if self.workspace.variable(name).is_some() && !self.plan.broadcast.iter().any(|b| b == name)
-        {
-            self.plan.broadcast.push(name.into());
+        let list = match self.workspace.variable(name) {
+            Some(variable) if variable.global => &mut self.plan.code.globals,
+            Some(_) => &mut self.plan.broadcast,
+            None => return,
+        };
+        if !list.iter().any(|listed| listed == name) {
+            list.push(name.into());
         }
     }
 
@@ -128,7 +192,11 @@ impl<'a, W: Workspace> Planner<'a, W> {
         let doubtful = uses.iter().filter(|place| place.maybe_unset && place.access != Access::Set);
         for place in doubtful.clone() {
             if !place.maybe_set && name != "ans" {
-                return Err(carried_over(name, place, uses));
+                let reason = carried_over(name, place, uses);
+                if !place.in_branch || uses.iter().any(|place| place.reduces) {
+                    return Err(reason);
+                }
+                self.doubt(reason);
             }
             // These never look a missing variable up as a function, which is where the guard is.
             if place.writes() || place.in_anonymous {
@@ -138,7 +206,7 @@ impl<'a, W: Workspace> Planner<'a, W> {
         if doubtful.count() > 0 {
             self.plan.code.guarded.push(name.into());
         }
-        self.plan.lost.push(name.into());
+        self.plan.temporaries.extend((name != "ans").then(|| name.into()));
         Ok(())
     }
 
@@ -178,16 +246,6 @@ impl<'a, W: Workspace> Planner<'a, W> {
         Ok(())
     }
 
-    fn function(&self, body: &Node) -> Node {
-        let mut body = self.rewritten(body);
-        if body.descendants().any(|node| node.kind == Kind::Jump && node.word() == "continue") {
-            let once =
-                Node::new(Kind::DoUntil, "", vec![body, Node::new(Kind::Literal, "1", vec![])]);
-            body = Node::new(Kind::Block, "", vec![once]);
-        }
-        function_of(body)
-    }
-
     fn rewritten(&self, node: &Node) -> Node {
         if let Some(replacement) = self.replacements.get(&std::ptr::from_ref(node)) {
             return replacement.clone();
@@ -209,6 +267,26 @@ impl<'a, W: Workspace> Planner<'a, W> {
         let read = |name| Node::new(Kind::Statement, ";", vec![identifier(name)]);
         names.map(|name| Node { line: statement.line, ..read(name) }).collect()
     }
+}
+
+/// The source of a function that runs one iteration of `parfor` on plain variables.
+pub fn plain_source(parfor: &Node) -> Vec<u8> {
+    print(&iteration(parfor.children[2].clone()))
+}
+
+fn iteration(mut body: Node) -> Node {
+    if body.descendants().any(|node| node.kind == Kind::Jump && node.word() == "continue") {
+        let once = Node::new(Kind::DoUntil, "", vec![body, Node::new(Kind::Literal, "1", vec![])]);
+        body = Node::new(Kind::Block, "", vec![once]);
+    }
+    function_of(body)
+}
+
+fn assigns_only_fields(uses: &[&Use]) -> bool {
+    let mut writes = uses.iter().filter(|place| place.writes());
+    writes.all(|place| {
+        place.links().first().is_some_and(|it| matches!(it.kind, Kind::Field | Kind::DynamicField))
+    })
 }
 
 pub(crate) fn function_of(body: Node) -> Node {

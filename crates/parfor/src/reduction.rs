@@ -33,6 +33,7 @@ pub fn recognise(expression: &Node) -> Option<Form<'_>> {
             match value.kind {
                 Kind::Binary => form.chain(value)?,
                 Kind::Matrix => form.brackets(&value.children)?,
+                Kind::Cell => form.braces(&value.children)?,
                 _ => form.call(value)?,
             }
         }
@@ -122,6 +123,22 @@ impl<'a> Form<'a> {
         self.template = match prepends {
             false => format!("[{ACCUMULATOR}{separator}{operands}]"),
             true => format!("[{operands}{separator}{ACCUMULATOR}]"),
+        };
+        Some(())
+    }
+
+    /// `{variable, items}`, which nests the cell array one deeper each time.
+    fn braces(&mut self, rows: &[Node]) -> Option<()> {
+        let (separator, items) = match rows {
+            [row] => (", ", row.children.clone()),
+            [first, second] if first.children.len() == 1 && second.children.len() == 1 => {
+                ("; ", [&first.children[..], &second.children].concat())
+            }
+            _ => return None,
+        };
+        self.template = match self.beside(Operator::Call, &items)? {
+            false => format!("{{{ACCUMULATOR}{separator}varargin{{:}}}}"),
+            true => format!("{{varargin{{:}}{separator}{ACCUMULATOR}}}"),
         };
         Some(())
     }

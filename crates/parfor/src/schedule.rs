@@ -19,6 +19,8 @@ const USUAL_CHUNK: f64 = 0.02;
 const SHARE_OF_ELAPSED: f64 = 0.02;
 /// A chunk must last until the order for the next but one has come, so it is this many round trips.
 const ROUND_TRIPS: f64 = 1.25;
+/// A chunk's results stay below this, unless one iteration's do not.
+const MOST_RESULT_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chunk {
@@ -118,6 +120,12 @@ pub struct Schedule {
     /// The least that a chunk has taken beyond its iterations.
     round_trip: Duration,
     deaths: BTreeMap<Option<u64>, u32>,
+    /// From the size of the last results.
+    longest_chunk: u64,
+    /// Iterations have side effects, so each is reported before the next begins.
+    is_one_by_one: bool,
+    /// Backpressure: iterations from here on wait until earlier results have been committed.
+    horizon: u64,
 }
 
 impl Schedule {
@@ -133,6 +141,9 @@ impl Schedule {
             seconds_per_iteration: None,
             round_trip: Duration::MAX,
             deaths: BTreeMap::new(),
+            longest_chunk: MAX_CHUNK,
+            is_one_by_one: false,
+            horizon: u64::MAX,
         };
         new.put_back(0..iterations);
         new
@@ -148,6 +159,18 @@ impl Schedule {
         self.lanes.get_mut(worker).into_iter().for_each(|lane| lane.has_stalled = true);
     }
 
+    pub fn set_horizon(&mut self, horizon: Option<u64>) {
+        self.horizon = horizon.unwrap_or(u64::MAX);
+    }
+
+    /// `count` iterations have given results of so many bytes.
+    pub fn note_results(&mut self, count: u64, bytes: u64, had_side_effects: bool) {
+        self.is_one_by_one |= had_side_effects;
+        if count > 0 {
+            self.longest_chunk = (MOST_RESULT_BYTES * count / bytes.max(1)).clamp(1, MAX_CHUNK);
+        }
+    }
+
     pub fn is_busy(&self, worker: usize) -> bool {
         self.lanes.get(worker).is_some_and(|lane| !lane.held.is_empty())
     }
@@ -160,18 +183,16 @@ impl Schedule {
         let present = self.lanes.iter().enumerate().filter(|(_, lane)| lane.present);
         let (worker, held) = present.map(|(k, lane)| (k, lane.held.len())).min_by_key(|x| x.1)?;
         let adapts = matches!(self.partition, Partition::Adaptive);
-        let Some(&next) = self.waiting.keys().next() else {
+        let Some(&next) = self.waiting.keys().next().filter(|&&next| next < self.horizon) else {
             return self.take_back(adapts);
         };
         let room = if adapts && self.seconds_per_iteration.is_some() { 2 } else { 1 };
         if held >= room {
             return None;
         }
-        let wanted = self
-            .partition
-            .size_from(next)
-            .unwrap_or_else(|| self.chunk_size(elapsed))
-            .min(MAX_CHUNK);
+        let chosen = self.partition.size_from(next);
+        let wanted = chosen.unwrap_or_else(|| self.chunk_size(elapsed).min(self.longest_chunk));
+        let wanted = wanted.min(if self.is_one_by_one { 1 } else { MAX_CHUNK });
         let (first, available) = self.waiting.pop_first()?;
         // An iteration that has killed a worker runs alone, so that no other is lost with it.
         let suspect = self.deaths.range(Some(first)..).next().and_then(|(suspect, _)| *suspect);
@@ -202,13 +223,16 @@ impl Schedule {
         if held.filter(|(_, reclaim)| *reclaim == Reclaim::Asked).count() >= idle {
             return None;
         }
+        let horizon = self.horizon;
         let lanes = self.lanes.iter_mut().enumerate().filter(|(_, it)| from_any || it.has_stalled);
         let candidates = lanes.flat_map(|(worker, lane)| {
             lane.held.iter_mut().enumerate().map(move |(place, held)| (worker, place, held))
         });
         let (worker, _, (chunk, reclaim)) = candidates
             .filter(|(_, place, (chunk, reclaim))| {
-                *reclaim == Reclaim::Possible && chunk.count > u64::from(*place == 0)
+                *reclaim == Reclaim::Possible
+                    && chunk.first < horizon
+                    && chunk.count > u64::from(*place == 0)
             })
             .max_by_key(|(_, place, (chunk, _))| (*place, chunk.count))?;
         *reclaim = Reclaim::Asked;
@@ -285,7 +309,8 @@ impl Schedule {
         }
     }
 
-    fn put_back(&mut self, iterations: Range<u64>) {
+    /// These iterations are to run, or to run again.
+    pub fn put_back(&mut self, iterations: Range<u64>) {
         let iterations = iterations.start..iterations.end.min(self.end);
         if !iterations.is_empty() {
             self.waiting.insert(iterations.start, iterations.end - iterations.start);

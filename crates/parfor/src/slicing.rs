@@ -1,6 +1,7 @@
 //! Decides whether each iteration touches only its own part of an array.
 
 use crate::code::Slice;
+use crate::plan::PRIVATE_STATE;
 use crate::syntax::{Kind, Node};
 use crate::uses::{Access, Names, Use};
 use crate::workspace::{Shape, Workspace};
@@ -17,12 +18,12 @@ pub struct Slicer<'a, W> {
 impl<W: Workspace> Slicer<'_, W> {
     /// The slice of an array that is only read, or `None` to broadcast it.
     pub fn input(&self, name: &str, uses: &[&Use]) -> Option<Slice> {
-        let slice = self.locate(uses[0])?;
+        let slice = self.locate(uses[0]).filter(|slice| slice.lookup.is_empty())?;
         let agrees = |place: &&Use| {
             !place.in_anonymous
                 && self.locate(place).is_some_and(|other| {
-                    (other.position, other.offset, other.spans.len())
-                        == (slice.position, slice.offset, slice.spans.len())
+                    (other.position, other.offset, other.spans.len(), &other.lookup)
+                        == (slice.position, slice.offset, slice.spans.len(), &slice.lookup)
                 })
         };
         let sliced = uses.iter().all(agrees)
@@ -42,7 +43,7 @@ impl<W: Workspace> Slicer<'_, W> {
             return Err(format!(
                 "line {line} assigns into '{name}', which is a handle object, and workers \
                  have only copies of it. Collect the results in a cell array, and store them after \
-                 the loop."
+                 the loop. {PRIVATE_STATE}"
             ));
         }
         let Some(slice) = self.locate(write) else {
@@ -87,6 +88,7 @@ impl<W: Workspace> Slicer<'_, W> {
             written: true,
             reads_elements,
             probed_fields: probed_fields(uses),
+            set_fields: set_fields(uses),
             in_try,
             ..slice
         })
@@ -102,13 +104,25 @@ impl<W: Workspace> Slicer<'_, W> {
             && involved.next().is_none()
             && !subscripts.iter().any(|node| node.may_be_list() && !is_field(node));
         let spans = subscripts.iter().map(|node| node.is_colon() || node.mentions("end"));
+        let lookup = self.lookup(subscript);
         fits.then_some(Slice {
             name: place.name.into(),
             spans: spans.collect(),
             position: position as u32,
-            offset: self.offset(subscript)?,
+            offset: if lookup.is_some() { 0 } else { self.offset(subscript)? },
+            lookup: lookup.unwrap_or_default().into(),
             ..Slice::default()
         })
+    }
+
+    /// The `todo` of `todo(i)`.
+    fn lookup<'n>(&self, subscript: &'n Node) -> Option<&'n str> {
+        let (name, [index]) = subscript.ungrouped().call()? else { return None };
+        let [name] = name[..] else { return None };
+        let fits = index.name() == Some(self.loop_variable)
+            && !self.written.contains(name)
+            && self.workspace.variable(name)?.shape == Shape::Array;
+        fits.then_some(name)
     }
 
     /// The `k` of `i`, `i + k`, `k + i` or `i - k`.
@@ -151,6 +165,12 @@ fn probed_fields(uses: &[&Use]) -> Vec<String> {
         links.filter(|link| link.kind == Kind::Field).map(Node::word).collect()
     };
     fields(false).intersection(&fields(true)).map(|&field| field.into()).collect()
+}
+
+fn set_fields(uses: &[&Use]) -> Vec<String> {
+    let certain = uses.iter().filter(|place| place.writes() && !place.in_branch && !place.in_try);
+    let links = certain.filter_map(|place| place.links().get(1));
+    links.filter(|link| link.kind == Kind::Field).map(|link| link.word().into()).collect()
 }
 
 fn reaches_past_end(subscript: &Node) -> bool {

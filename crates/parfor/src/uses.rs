@@ -30,6 +30,8 @@ pub struct Use<'a> {
     /// Some path that leads here may have set the name.
     pub maybe_set: bool,
     pub in_anonymous: bool,
+    /// It stands in a branch, which may never run.
+    pub in_branch: bool,
     /// An error here would be handled by the code itself.
     pub in_try: bool,
     /// The statement has the form of a reduction of this name.
@@ -55,6 +57,7 @@ impl<'a> Use<'a> {
 pub fn uses<'a>(code: &'a Node, watched: Names<'a>) -> (Vec<Use<'a>>, Names<'a>) {
     let mut walk = Walk::new(code, watched, Names::new());
     walk.statement(code);
+    walk.unset.append(&mut walk.unset_at_jump);
     (walk.found, walk.unset)
 }
 
@@ -101,6 +104,7 @@ struct Walk<'a> {
     statement: &'a Node,
     reducing: Option<&'a str>,
     anonymous_depth: usize,
+    branch_depth: usize,
     try_depth: usize,
 }
 
@@ -117,6 +121,7 @@ impl<'a> Walk<'a> {
             statement: code,
             reducing: None,
             anonymous_depth: 0,
+            branch_depth: 0,
             try_depth: 0,
         }
     }
@@ -133,6 +138,7 @@ impl<'a> Walk<'a> {
             maybe_unset: self.unset.contains(name),
             maybe_set: self.ever_set.contains(name),
             in_anonymous: self.anonymous_depth > 0,
+            in_branch: self.branch_depth > 0,
             in_try: self.try_depth > 0,
             reduces: self.reducing == Some(name),
         });
@@ -200,15 +206,17 @@ impl<'a> Walk<'a> {
     }
 
     fn clauses(&mut self, clauses: &'a [Node]) {
-        let mut after = Names::new();
+        let (mut after, outer_depth) = (Names::new(), self.branch_depth);
         for clause in clauses {
             self.statement = clause;
             let Some((body, condition)) = clause.children.split_last() else { continue };
             condition.iter().for_each(|condition| self.expression(condition));
             let passed_over = if condition.is_empty() { Names::new() } else { self.unset.clone() };
+            self.branch_depth = outer_depth + 1;
             self.statement(body);
             after.append(&mut std::mem::replace(&mut self.unset, passed_over));
         }
+        self.branch_depth = outer_depth;
         self.unset.append(&mut after);
     }
 
@@ -261,7 +269,9 @@ impl<'a> Walk<'a> {
             // In a condition, Octave short-circuits `|` and `&` too.
             (Kind::Binary, [left, right]) if matches!(node.word(), "&&" | "||" | "&" | "|") => {
                 self.expression(left);
+                self.branch_depth += 1;
                 self.optional(|walk| walk.expression(right));
+                self.branch_depth -= 1;
             }
             (Kind::Anonymous, [parameters, body]) => {
                 let outer = self.parameters.len();

@@ -2,9 +2,9 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// Numbers, text, cells, structs, or value objects that leave indexing to Octave.
+    /// Numbers, text, cells, structs, or arrays of objects that leave indexing to Octave.
     Array,
-    /// An object with handle semantics, such as a `containers.Map`.
+    /// One object with handle semantics, such as a `containers.Map`.
     HandleObject,
     /// Any other object, or a function handle. Indexing it runs code.
     Opaque,

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use parhive_wire::Payload;
 use parhive_wire::claims::Claims;
@@ -15,6 +16,8 @@ use rustix::stdio::{stderr, stdout};
 use crate::diary::Diary;
 use crate::stopwatch::Stopwatch;
 use crate::uplink;
+
+const INTERRUPT_POLL: Duration = Duration::from_millis(20);
 
 static CLAIMS: OnceLock<Claims> = OnceLock::new();
 
@@ -33,12 +36,18 @@ pub struct Worker {
     /// To a loop or a block.
     is_lent: bool,
     chunk: Chunk,
+    /// The loop variable's values, if they are not evenly spaced.
+    pub values: Vec<f64>,
+    iteration: u64,
+    had_side_effect: bool,
+    state_requests: u64,
     stopwatch: Stopwatch,
 }
 
 impl Worker {
     pub(crate) fn new(claims: Claims, identity: Fork, mailbox: Option<OwnedFd>) -> Self {
         let (diary, is_lent, chunk, stopwatch) = Default::default();
+        let (values, iteration, had_side_effect, state_requests) = Default::default();
         Self {
             identity,
             mailbox,
@@ -46,6 +55,10 @@ impl Worker {
             diary,
             is_lent,
             chunk,
+            values,
+            iteration,
+            had_side_effect,
+            state_requests,
             stopwatch,
         }
     }
@@ -87,11 +100,16 @@ impl Worker {
         Ok(Some((order, payload)))
     }
 
-    /// The chunk's next iteration, unless the node has taken the rest back.
+    /// The chunk's next iteration, unless the node has taken the rest back. An iteration with a side
+    /// effect ends its chunk, so that a later crash does not repeat it.
     pub fn claim(&mut self) -> Option<u64> {
         let Chunk { id, first, count, origin, step } = self.chunk;
-        let iteration = self.claims.claim(id, count).map(|place| first + place);
-        let work = iteration.map_or(Work::Setup, |it| Work::Iteration(origin + step * it as f64));
+        let place = if self.had_side_effect { None } else { self.claims.claim(id, count) };
+        let iteration = place.map(|place| first + place);
+        let value =
+            |it: u64| self.values.get(it as usize).copied().unwrap_or(origin + step * it as f64);
+        let work = iteration.map_or(Work::Setup, |it| Work::Iteration(value(it)));
+        self.iteration = iteration.unwrap_or(self.iteration);
         self.stopwatch.lap(iteration, self.claims.trail().begin(work));
         iteration
     }
@@ -101,7 +119,7 @@ impl Worker {
         let is_quiet = self.is_lent
             && [stdout(), stderr()].iter().all(|it| ioctl_fionread(it) == Ok(0))
             && !self.claims.has_printed();
-        Done { is_quiet, ..self.stopwatch.read() }
+        Done { is_quiet, had_side_effect: self.had_side_effect, ..self.stopwatch.read() }
     }
 
     /// Answers the current order.
@@ -109,6 +127,7 @@ impl Worker {
         self.claims.set_running(0);
         self.claims.trail().begin(Work::Nothing);
         self.stopwatch.reset();
+        self.had_side_effect = false;
         self.flush_diary()?;
         uplink::send(outcome, payload)
     }
@@ -117,9 +136,28 @@ impl Worker {
         self.diary.iter().try_for_each(Diary::flush)
     }
 
-    /// Waits for the value of one of the client's global variables.
-    pub fn fetch_global(&mut self, name: &str) -> io::Result<Payload> {
-        uplink::send(FromWorker::NeedGlobal(name.into()), &Payload::default())?;
-        uplink::next_order(|order| matches!(order, ToWorker::Global(()))).map(|(_, value)| value)
+    /// The client hears of it first, whatever then becomes of this worker.
+    pub fn announce_side_effect(&mut self) -> io::Result<()> {
+        match std::mem::replace(&mut self.had_side_effect, true) {
+            true => Ok(()),
+            false => uplink::send(FromWorker::SideEffect(self.iteration), &Payload::default()),
+        }
+    }
+
+    /// `None` if it is interrupted before the client answers.
+    pub fn request_state(
+        &mut self,
+        question: &Payload,
+        is_interrupted: impl Fn() -> bool,
+    ) -> io::Result<Option<Payload>> {
+        self.state_requests += 1;
+        uplink::send(FromWorker::NeedState(self.state_requests), question)?;
+        let is_answer = |it: &ToWorker| *it == ToWorker::State(self.state_requests);
+        while !is_interrupted() {
+            if let Some(answer) = uplink::order_within(INTERRUPT_POLL, is_answer)? {
+                return Ok(Some(answer));
+            }
+        }
+        Ok(None)
     }
 }

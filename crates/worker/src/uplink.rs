@@ -43,6 +43,11 @@ fn inbox() -> io::Result<MutexGuard<'static, Inbox>> {
 }
 
 impl Inbox {
+    fn take(&mut self, wanted: impl Fn(&ToWorker) -> bool) -> Option<(ToWorker, Payload)> {
+        let place = self.orders.iter().position(|(order, _)| wanted(order))?;
+        self.orders.remove(place)
+    }
+
     /// Fails with `UnexpectedEof` once the client has gone.
     fn sort(&mut self, packet: Option<Packet<ToWorkerEnvelope>>) -> io::Result<()> {
         let Packet { message, payload, .. } = packet.ok_or(ErrorKind::UnexpectedEof)?;
@@ -63,13 +68,21 @@ pub fn send(report: FromWorker, payload: &Payload) -> io::Result<()> {
 pub fn next_order(wanted: impl Fn(&ToWorker) -> bool) -> io::Result<(ToWorker, Payload)> {
     let mut inbox = inbox()?;
     loop {
-        let place = inbox.orders.iter().position(|(order, _)| wanted(order));
-        if let Some(order) = place.and_then(|place| inbox.orders.remove(place)) {
+        if let Some(order) = inbox.take(&wanted) {
             return Ok(order);
         }
         let packet = receive_eagerly(&mut inbox.link)?;
         inbox.sort(packet)?;
     }
+}
+
+/// As [`next_order`], but it gives up after one wait of at most `timeout`.
+pub fn order_within(
+    timeout: Duration,
+    wanted: impl Fn(&ToWorker) -> bool,
+) -> io::Result<Option<Payload>> {
+    listen(timeout)?;
+    Ok(inbox()?.take(wanted).map(|(_, payload)| payload))
 }
 
 fn receive_eagerly(link: &mut Link) -> io::Result<Option<Packet<ToWorkerEnvelope>>> {

@@ -16,6 +16,13 @@
 % The size of a pool that is given none; empty to follow the machine.
 % @item ProgressBar
 % Whether a loop of over 3 s shows its progress on a terminal.
+% @item RunOnClient
+% Whether every loop runs in this Octave, with the random numbers that its workers would have.  Use
+% it to debug a loop that you cannot edit.
+% @item SharedState
+% What becomes of a loop's changes to globals, persistent variables, handle objects and the like.
+% With @code{'serial'}, the default, the program gets the result of @code{for}.  With
+% @code{'private'}, each worker changes its own copy, as in MATLAB.
 % @end table
 %
 % To keep a setting, put a line such as @code{ProgressBar = false} in

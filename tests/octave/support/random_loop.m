@@ -5,15 +5,17 @@ function code = random_loop (wild)
   first = pick ({1, 1, 1, 4});
   last = first + count - 1;
   rising = sprintf ("%d:%d", first, last);
-  range = pick ({rising, rising, ["[" rising "]"], sprintf("%d:-1:%d", last, first)});
-  setup = sprintf (["n = %d; k = 2; pids = []; twist = @(h, x) mod (3 * h + x, 1009);\n", ...
+  range = pick ({rising, rising, ["[" rising "]"], sprintf("%d:-1:%d", last, first), ...
+                 sprintf("%d:3:%d", first, last), mat2str(first - 1 + randperm (count))});
+  setup = sprintf (["forget_state (); n = %d; k = 2; pids = []; twist = @(h, x) mod (3 * h + x, 1009);\n", ...
                     "v = 1:n + 3; M = reshape (1:9000 * (n + 3), 9000, []); T = M';\n", ...
-                    "C = num2cell (v); S = struct ('f', C);\n"], last);
+                    "C = num2cell (v); S = struct ('f', C); todo = n + 3:-1:1;\n"], last);
   body = "pids = [pids, getpid()];\n";
   names = {};
   for part = 1:randi (4)
     name = sprintf ("x%d", part);
-    [start, statement] = feval (pick ({@sliced_output, @sliced_update, @reduction}), wild);
+    [start, statement] = feval (pick ({@sliced_output, @sliced_update, @reduction, @sliced_output, @sliced_update, ...
+                                       @reduction, @with_state, @with_handles}), wild);
     if (wild && rand () < 0.15)
       statement = [statement ", " rule_breaker()];
     end
@@ -24,7 +26,8 @@ function code = random_loop (wild)
   end
   thrice = repmat (names, 3, 1);
   collect = sprintf ("if exist ('%s', 'var'), result.%s = %s; end\n", thrice{:});
-  code = [setup "parfor i = " range "\n" body "end\nresult = struct ('pids', pids);\n" collect];
+  code = [setup "parfor i = " range "\n" body "end\nresult = struct ('pids', pids);\n" collect ...
+          "result.state = {gain(), ticket(), add_to_total(), shared_setting(), getappdata(0)};\n"];
 end
 
 function choice = pick (choices)
@@ -49,7 +52,7 @@ end
 
 function [start, statement] = sliced_output (wild)
   x = scalar (wild);
-  at = pick ({"i", "i", "i + 1", "k + i", "i - 0"});
+  at = pick ({"i", "i", "i + 1", "k + i", "i - 0", "todo(i)"});
   forms = {
     {"", "@ = [];", "@ = zeros (1, n);", "@ = ones (n + 5, 1, 'int16');", "@ = 7;"}, "@(#) = $;"
     {"", "@ = NaN (3, n);", "@ = zeros (3, 1);"},      "@(:, #) = [$; $; $];"
@@ -82,8 +85,9 @@ function [start, statement] = sliced_update (wild)
     {"@ = S;"},                                        "@(#).g = @(#).f + $;"
     {"", "@ = v;"},                                    "@(#) = $; @(#) = @(#) * 2;"
     {"", "@ = S;"},                                    "@(#).p = $; @(#).q = @(#).p;"
+    {"@ = S;"},                                        "@(#).g = numfields (@(#)) + $;"
     {"@ = v;"},                                        "@(#)++;"};
-  [start, statement] = from_table (forms, x, pick ({"i", "i + k"}));
+  [start, statement] = from_table (forms, x, pick ({"i", "i + k", "todo(i)"}));
 end
 
 function [start, statement] = reduction (wild)
@@ -113,8 +117,41 @@ function [start, statement] = reduction (wild)
     {"@ = [];"},                                       "@ = union (@, mod (i, 7));"
     {"@ = 0:9;"},                                      "@ = intersect (0:7 + mod (i, 2), @);"
     {"@ = [];"},                                       "@ = cat (3, @, [i, 1]);"
+    {"@ = {};"},                                       "if i < 9, @ = {@, $}; end"
     {"@ = 1;"},                                        "@ = twist (@, i);"};
   [start, statement] = from_table (forms, ["(" strrep(x, " (", "(") ")"], "");
+end
+
+% Called functions with settings, caches and temporaries, and random numbers that the body seeds.
+function [start, statement] = with_state (wild)
+  forms = {
+    {"", "gain (3);"},                                 "@(#) = gain () * $;"
+    {"", "cached (2, 4);"},                            "@(#) = cached (1 + mod (i, 5), 1 + mod ($, 6));"
+    {"", "defaults_of ('size');"},                     "@(#) = defaults_of ('size') + $;"
+    {"", "toolbox ('gain', 4);"},                          "@(#) = toolbox ('gain') + parsed ($);"
+    {"", "shared_setting (9);"},                       "shared_setting ($); @(#) = shared_setting ();"
+    {"", "setappdata (0, 'n', 1);"},                   "setappdata (0, 'n', $); @{#} = getappdata (0, 'n');"
+    {""},                                              "rng (i); @(#) = randi (99) + $;"};
+  dependent = {
+    {"", "ticket ();"},                                "@(#) = ticket ();"
+    {"", "add_to_total (2);"},                         "add_to_total ($);"
+    {"", "gain (3);"},                                 "if mod (i, 11) == 2, gain (i); end, @(#) = gain ();"
+    {"", "shared_setting (9);"},                       "@{#} = shared_setting (); shared_setting ($);"
+    {""},                                              "@(#) = not_cached (1 + mod (n, 7), i);"};
+  [start, statement] = from_table ([forms; dependent(1:end * wild, :)], number (), "i");
+end
+
+function [start, statement] = with_handles (wild)
+  each = "for h = 1:n, @{h} = Tally (); end";
+  forms = {
+    {each},                                            "add (@{#}, $);"
+    {each},                                            "h = @{#}; h.next = $; @{#} = h;"
+    {each},                                            "@{#}.count(end + 1) = $;"
+    {"@ = Tally ();"},                                 "@.count = $; add (@, i);"};
+  dependent = {
+    {"@ = Tally ();"},                                 "add (@, $);"
+    {[each ", @{n} = @{ceil (n / 2)};"]},              "add (@{#}, $);"};
+  [start, statement] = from_table ([forms; dependent(1:end * wild, :)], number (), "i");
 end
 
 function [start, statement] = from_table (forms, value, subscript)

@@ -2,7 +2,8 @@
 % opens one first.
 function run_suite (name, kind)
   here = fileparts (mfilename ("fullpath"));
-  addpath (fullfile (here, "..", "..", "fixtures", "code"));
+  code = fullfile (here, "..", "..", "fixtures", "code");
+  addpath (code, fullfile (code, "stateful"));
   warning ("error", "parhive:parfor:serial");
   warning ("off", "parhive:pool:oversubscribed");
   parhive.settings ("PoolSize", 3);

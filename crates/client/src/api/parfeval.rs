@@ -11,7 +11,7 @@ use super::future::{FEVAL, ON_ALL};
 use super::object::{Class, Object, identity_of};
 use super::value::Value;
 use super::wrong_arguments;
-use crate::future::Future;
+use crate::future::{Future, Watcher};
 use crate::interpreter::{Pick, Source, octave};
 use crate::pool::{Order, Pool, PoolKind};
 use crate::session::Session;
@@ -69,16 +69,22 @@ pub fn text_on_all(pool: &Arc<Pool>, text: &str) -> Result<Arc<Future>> {
 }
 
 fn start(pool: &Pool, future: Arc<Future>, function: &Value, call: Source) -> Result<Arc<Future>> {
-    let (call, mentions) = octave()?.host.pack(call, pool.kind == PoolKind::Cluster)?;
+    let (host, is_set_up) = (octave()?.host, future.class.name != FEVAL.name);
+    let state = host.keep(Source::SharedState)?;
+    let call = Source::Call { parts: &call, state: &state, is_set_up };
+    let (call, mentions) = host.pack(call, pool.kind == PoolKind::Cluster)?;
+    future.watch(Watcher::Then(Box::new(move || drop(state))));
+    // Its worker may ask for that state during a `pause`, or at the prompt.
+    callbacks::expect();
     let order = Order {
         call: Parked::new(call).map_err(Payload::no_room)?,
         environment: pool.environment(mentions)?,
         function: identity_of(function.to_string()),
         patience: stall::patience(placement::stall_seconds()?),
     };
-    pool.with(|dispatcher| match future.class.name == FEVAL.name {
-        true => dispatcher.submit(future.clone(), order),
-        false => dispatcher.submit_to_all(future.clone(), order),
+    pool.with(|dispatcher| match is_set_up {
+        false => dispatcher.submit(future.clone(), order),
+        true => dispatcher.submit_to_all(future.clone(), order),
     })?;
     Ok(future)
 }

@@ -64,6 +64,15 @@ pub fn is_pool_worker() -> bool {
     matches!(*lock(&WORKING), Some((Duty::Pool(_) | Duty::Member(..), _)))
 }
 
+/// The ID of its task; 0 on a client.
+pub fn task_number() -> u32 {
+    match &*lock(&WORKING) {
+        Some((Duty::Pool(number), _)) => *number,
+        Some((Duty::Job(_, attempt) | Duty::Member(_, attempt), _)) => attempt.task,
+        None => 0,
+    }
+}
+
 /// Opens the pool of a batch job, if this is the lead task of one.
 pub fn open_pool_of_job() -> Result<()> {
     let Some((Duty::Job(setup, attempt), threads)) = lock(&WORKING).clone() else { return Ok(()) };

@@ -34,7 +34,9 @@ impl ClientPath {
     pub fn read(host: &dyn Interpreter) -> Self {
         let (mut it, text) = (Self { prefix: host.prefix(), ..Self::default() }, host.path_text());
         let mut is_behind = false;
-        for folder in text.split(|&byte| byte == b':').map(as_path).filter(|it| it.is_absolute()) {
+        let named = text.split(|&byte| byte == b':').filter(|it| !matches!(*it, b"" | b"."));
+        for folder in named.flat_map(|it| folders::absolute(as_path(it))) {
+            let folder = folder.as_path();
             let may_be_package = !it.is_octaves(folder) || folder.iter().any(|it| it == "packages");
             match may_be_package.then(|| package_of(folder)).flatten() {
                 Some(name) if name != "parhive" && !it.packages.contains(&name) => {

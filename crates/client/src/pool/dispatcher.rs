@@ -126,6 +126,8 @@ pub struct Dispatcher {
     pub obstacle: String,
     /// What came before the grant, and so belongs to the call that opens the pool.
     pub first_warnings: Vec<Error>,
+    /// The latest of the running loop's iterations that has had one.
+    pub last_side_effect: Option<u64>,
     vigil: vigil::Vigil,
     /// By the future's id.
     queued: BTreeMap<u64, Call>,
@@ -178,6 +180,7 @@ impl Dispatcher {
             grant,
             obstacle,
             first_warnings,
+            last_side_effect: None,
             vigil,
             queued,
             set_up: SetUpLog::default(),
@@ -262,6 +265,7 @@ impl Dispatcher {
 
     pub fn begin_loan(&mut self, wanted: Wanted) -> Result<()> {
         self.loan = Some(Loan { wanted, lent: 0, events: VecDeque::new() });
+        self.last_side_effect = None;
         self.advance_all()
     }
 

@@ -21,7 +21,7 @@ use super::transcript::Transcript;
 use crate::cluster::explain_after;
 use crate::host::{Host, POLL_STEP};
 use crate::interpreter::octave;
-use crate::{callbacks, placement, queue};
+use crate::{callbacks, placement, queue, state_requests};
 
 /// A process that owes an immediate answer for this long is frozen, or stuck in the kernel.
 const UNRESPONSIVE: Duration = Duration::from_secs(60);
@@ -37,7 +37,6 @@ struct Debt {
     is_lent: bool,
     involved: bool,
     reports: u32,
-    awaits_global: bool,
 }
 
 pub struct Lease {
@@ -106,7 +105,6 @@ impl Lease {
         let debt = &mut self.debts[slot];
         debt.involved = true;
         debt.reports += u32::from(order.is_answered());
-        debt.awaits_global &= !matches!(order, ToWorker::Global(()));
         self.is_quiet &= !matches!(&order, ToWorker::Chunk(it) if it.id > MOST_UNSETTLED_CHUNKS);
         self.pool.with(|it| it.send_to_lent(slot, Some(&self.environment), order, payload))
     }
@@ -128,9 +126,6 @@ impl Lease {
                     self.host.print(*is_stderr, &text);
                 }
             }
-            Some(Event::Report(slot, FromWorker::NeedGlobal(_), _)) => {
-                self.debts[*slot].awaits_global = true;
-            }
             Some(Event::Report(slot, ..)) => {
                 self.debts[*slot].reports = self.debts[*slot].reports.saturating_sub(1);
             }
@@ -147,6 +142,7 @@ impl Lease {
             self.progress.iter_mut().for_each(Progress::retire);
             callbacks::run()?;
         }
+        state_requests::answer()?;
         queue::release_senders();
         if self.host.interrupted() {
             return Err(Error::interrupted());
@@ -344,9 +340,6 @@ impl Lease {
         while self.owing().next().is_some() {
             if Instant::now() > deadline {
                 return Ok(false);
-            } else if let Some(slot) = self.debts.iter().position(|debt| debt.awaits_global) {
-                // An empty value tells the worker to give up.
-                self.send(slot, ToWorker::Global(()), &Payload::default())?;
             }
             self.poll(POLL_STEP)?;
         }

@@ -1,6 +1,7 @@
 //! Runs one loop on a pool. Octave's thread calls [`Run::step`], and does what only it can.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,11 @@ use super::progress::Progress;
 use super::watch::Watch;
 use crate::{callbacks, lock, placement};
 
+/// When the results that wait for an earlier iteration take this much, no later ones are begun.
+const MOST_WAITING_BYTES: u64 = 128 << 20;
+/// What a waiting chunk takes beside its results.
+const CHUNK_OVERHEAD: u64 = 256;
+
 /// How messages name the loop and its iterations.
 #[derive(Clone, Default)]
 pub struct LoopLabel {
@@ -27,21 +33,22 @@ pub struct LoopLabel {
     pub name: String,
     pub first_value: f64,
     pub step: f64,
+    /// In place of those two, for values that are not evenly spaced.
+    pub values: Arc<[f64]>,
     pub count: u64,
 }
 
 impl LoopLabel {
     /// The loop variable's.
     pub fn value_of(&self, iteration: u64) -> f64 {
-        self.first_value + self.step * iteration as f64
+        let listed = self.values.get(iteration as usize).copied();
+        listed.unwrap_or(self.first_value + self.step * iteration as f64)
     }
 }
 
 pub enum Step {
     /// Encode these iterations' slices, and [`Run::supply`] them.
     Cut(Chunk),
-    /// Encode this global variable, and [`Run::supply`] it.
-    Global(String),
     /// Apply these results. They come once each, in iteration order.
     Commit(Chunk, PayloadView),
     /// The body raised this error in this chunk. Further steps finish the iterations before it.
@@ -63,6 +70,7 @@ pub struct Run {
     unsent: Option<(usize, ToWorker)>,
     /// Finished chunks that wait for earlier ones.
     uncommitted: BTreeMap<u64, (Chunk, PayloadView)>,
+    uncommitted_bytes: u64,
     committed: u64,
     began: Instant,
     /// When the workers were last looked at for a stall.
@@ -117,6 +125,7 @@ impl Run {
             has_loop: vec![false; workers],
             unsent: None,
             uncommitted: BTreeMap::new(),
+            uncommitted_bytes: 0,
             committed: 0,
             began: Instant::now(),
             looked: Duration::ZERO,
@@ -126,6 +135,7 @@ impl Run {
 
     pub fn step(&mut self) -> Result<Step> {
         loop {
+            self.apply_backpressure();
             // Workers are fed before results are applied, so that they never wait for that.
             while let Some(action) = self.schedule.next_action(self.began.elapsed()) {
                 if let Some(step) = self.act(action)? {
@@ -148,9 +158,28 @@ impl Run {
                 }
             } else if let Some((chunk, results)) = self.uncommitted.remove(&self.committed) {
                 self.committed += chunk.count;
+                self.uncommitted_bytes -= results.len() as u64 + CHUNK_OVERHEAD;
                 return Ok(Step::Commit(chunk, results));
             }
         }
+    }
+
+    fn apply_backpressure(&mut self) {
+        let is_full = self.uncommitted_bytes > MOST_WAITING_BYTES
+            && self.uncommitted.len() >= self.has_loop.len();
+        self.schedule.set_horizon(self.uncommitted.keys().next().copied().filter(|_| is_full));
+    }
+
+    /// The chunk that the last step gave to commit is to run again instead.
+    pub fn redo(&mut self, chunk: Chunk) {
+        self.committed = chunk.first;
+        self.account.finished -= chunk.count;
+        self.schedule.put_back(chunk.iterations());
+    }
+
+    /// The latest iteration that has had one. It is final after [`Self::finish`].
+    pub fn last_side_effect(&self) -> Option<u64> {
+        self.lease.pool.look(|it| it.last_side_effect).flatten()
     }
 
     pub fn supply(&mut self, payload: &Payload, mentions: Vec<Vec<u8>>) -> Result<()> {
@@ -267,7 +296,9 @@ impl Run {
                 };
                 self.stalls.remove(&slot);
                 self.account.chunk_ended(slot, chunk, &done, self.schedule.is_busy(slot), now);
+                self.schedule.note_results(chunk.count, payload.len() as u64, done.had_side_effect);
                 if chunk.count > 0 {
+                    self.uncommitted_bytes += payload.len() as u64 + CHUNK_OVERHEAD;
                     self.uncommitted.insert(chunk.first, (chunk, payload));
                 }
                 if let Some(warning) =
@@ -276,10 +307,6 @@ impl Run {
                     self.report(warning)?;
                 }
                 None
-            }
-            FromWorker::NeedGlobal(name) => {
-                self.unsent = Some((slot, ToWorker::Global(())));
-                Some(Step::Global(name))
             }
             FromWorker::Raised(()) => {
                 self.account.lanes[slot].since = None;
@@ -321,7 +348,8 @@ impl Run {
         };
         let message = format!(
             "worker {worker} {cause} in iteration {variable} = {fatal} of {name}. {repeated}: no \
-             result counts twice, but printed text and written files may repeat."
+             result counts twice, but printed text may repeat, and so may what iteration {fatal} \
+             appended to files or ran as commands."
         );
         self.lease.warn(Error::new("parfor:retry", message));
         Ok(())

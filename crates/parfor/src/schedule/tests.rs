@@ -135,3 +135,26 @@ fn an_error_ends_the_loop_once_the_iterations_before_it_are_in() {
     schedule.chunk_ended(0, 1, Duration::ZERO, Duration::ZERO);
     assert!(schedule.next_action(Duration::ZERO).is_none() && schedule.is_over(1));
 }
+
+#[test]
+fn nothing_past_the_horizon_is_sent_but_what_holds_it_back() {
+    let mut schedule = Schedule::new(1000, 2, Partition::Adaptive);
+    (0..2).for_each(|worker| schedule.worker_ready(worker, 0));
+    let sent = |schedule: &mut Schedule| {
+        let actions = std::iter::from_fn(|| schedule.next_action(Duration::ZERO));
+        let chunk = |action| match action {
+            Action::Send { chunk, .. } => Some(chunk.iterations()),
+            Action::TakeBack { .. } => None,
+        };
+        actions.filter_map(chunk).collect::<Vec<_>>()
+    };
+    assert_eq!(sent(&mut schedule), [0..1, 1..2]);
+    schedule.chunk_ended(1, 1, Duration::from_micros(1), Duration::ZERO);
+    schedule.note_results(1, MOST_RESULT_BYTES / 4, false);
+    schedule.set_horizon(Some(1));
+    assert_eq!(sent(&mut schedule), []);
+    schedule.worker_died(0, 1, 1);
+    assert_eq!(sent(&mut schedule), std::slice::from_ref(&(0..1)));
+    schedule.set_horizon(None);
+    assert_eq!(sent(&mut schedule), std::slice::from_ref(&(2..6)));
+}

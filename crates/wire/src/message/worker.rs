@@ -10,15 +10,13 @@ use super::post::Company;
 use crate::Access;
 
 messages! {
-    ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20" {
+    ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20" {
         /// The client's settings and command-line functions.
         Environment(Box<Surroundings>) = "1",
         /// The loop's scope and broadcast variables.
         Loop(LoopCode) = "2",
         /// The chunk's slices. Answered by one of `Done`, `Raised`, `Serial` and `Stopped`.
         Chunk(Chunk) = "3",
-        /// The value that `NeedGlobal` asked for.
-        Global(()) = "4",
         /// A command for the base workspace. Answered as a chunk is.
         Evaluate(()) = "5",
         /// The loop or command is over, or an interrupt has been dealt with.
@@ -50,13 +48,13 @@ messages! {
         Fetch(u64) = "18",
         /// The value of a new entry. Answered as a call is.
         Store(u64) = "19",
-        /// The call that has just succeeded was for every worker, so its `cd` lasts.
-        KeepFolder(()) = "20",
+        /// What the `NeedState` of this number asked for.
+        State(u64) = "20",
     }
 }
 
 messages! {
-    FromWorker in FromWorkerEnvelope, oneof = "FromWorker", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11" {
+    FromWorker in FromWorkerEnvelope, oneof = "FromWorker", tags = "1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13" {
         /// The chunk's assignments and operands, or the task's outputs.
         Done(Done) = "1",
         /// The error of the user's code.
@@ -65,7 +63,6 @@ messages! {
         Serial(String) = "3",
         /// Interrupted, or skipped after an earlier failure.
         Stopped(()) = "4",
-        NeedGlobal(String) = "5",
         Failed(TaskError) = "6",
         /// Text that the future has printed.
         Printed(()) = "7",
@@ -75,7 +72,11 @@ messages! {
         Hosts(u64) = "9",
         NeedConstant(u64) = "10",
         /// The running block has changed this, such as "path", which a replacement would lack.
-        SetUp(String) = "11",
+        SetUp(String) = "13",
+        /// Which of the client's globals or other state it needs; with a number for the answer.
+        NeedState(u64) = "11",
+        /// This iteration is about to do what must not be done twice.
+        SideEffect(u64) = "12",
     }
 }
 
@@ -196,6 +197,9 @@ pub struct Done {
     /// The worker has printed nothing since its node last settled.
     #[prost(bool, tag = "7")]
     pub is_quiet: bool,
+    /// The chunk's last iteration has had a side effect.
+    #[prost(bool, tag = "8")]
+    pub had_side_effect: bool,
 }
 
 /// A variable, and the key under which a worker keeps its value between blocks.

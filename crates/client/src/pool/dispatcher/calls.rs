@@ -132,9 +132,6 @@ impl Dispatcher {
                 future.settle(row.unwrap_or(0), outcome);
                 (worker.duty, self.last_used) = (Duty::Idle, Instant::now());
                 if is_for_all {
-                    if took.is_some() {
-                        worker.send(ToWorker::KeepFolder(()), &Payload::default())?;
-                    }
                     self.set_up.end_call(id, slot, took.map_or(Ending::Failed, Ending::Took));
                     // A replacement may have waited to see how it ends.
                     return self.advance_all();

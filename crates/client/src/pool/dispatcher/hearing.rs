@@ -15,7 +15,7 @@ use crate::api::MAX_WORKERS;
 use crate::pool::life::Life;
 use crate::pool::node::lost;
 use crate::pool::peer::{Peer, Receipt};
-use crate::{callbacks, constant, queue};
+use crate::{callbacks, constant, queue, state_requests};
 
 /// Of one worker, before the others get their turn.
 const MOST_POSTS_AT_ONCE: usize = 64;
@@ -82,6 +82,12 @@ impl Dispatcher {
                 Some(FromWorker::Post(queue)) => queue::arrive(queue, payload, &peer)?,
                 Some(FromWorker::Hosts(queue)) => queue::route_to(queue, &peer),
                 Some(FromWorker::NeedConstant(id)) => constant::supply(id, &peer).map_err(lost)?,
+                Some(FromWorker::NeedState(number)) => {
+                    state_requests::arrive(&peer, number, payload.into_view().map_err(lost)?);
+                }
+                Some(FromWorker::SideEffect(iteration)) => {
+                    self.last_side_effect = self.last_side_effect.max(Some(iteration));
+                }
                 Some(report) => {
                     self.hear_report(slot, report, payload)?;
                     if !to_the_end {
@@ -99,7 +105,7 @@ impl Dispatcher {
         match report {
             // A command that a future left running.
             FromWorker::Printed(()) => return Ok(()),
-            FromWorker::Done(_) | FromWorker::NeedGlobal(_) => {}
+            FromWorker::Done(_) => {}
             // It may have failed to take the environment on.
             _ => worker.environment = None,
         }

@@ -114,22 +114,16 @@ impl Dispatcher {
     pub(super) fn hear_of_repeat(&mut self, slot: usize, report: FromWorker) -> Result<()> {
         let Some(worker) = &mut self.slots[slot].worker else { return Ok(()) };
         let Duty::Repeat { step, .. } = worker.duty else { return Ok(()) };
-        let nothing = Payload::default();
         let failure = match report {
-            // An empty value tells the worker to give up.
-            FromWorker::NeedGlobal(_) => return worker.send(ToWorker::Global(()), &nothing),
             FromWorker::Done(_) => None,
             FromWorker::Failed(why) => Some(format!("has failed with \"{}\"", why.error.message)),
             _ => Some("has failed".into()),
         };
         worker.duty = Duty::Idle;
         self.set_up.count_survival(step);
-        match failure {
-            None => worker.send(ToWorker::KeepFolder(()), &nothing)?,
-            // It may have failed to take the environment on.
-            Some(_) => worker.environment = None,
-        }
-        worker.send(ToWorker::End(()), &nothing)?;
+        // It may have failed to take the environment on.
+        worker.environment.take_if(|_| failure.is_some());
+        worker.send(ToWorker::End(()), &Payload::default())?;
         failure.into_iter().for_each(|how| self.note_failure(slot, step, &how));
         self.advance(slot)
     }

@@ -1,0 +1,96 @@
+#include "side_effects.h"
+
+#include "state_hooks.h"
+#include "state_import.h"
+#include "worker.h"
+
+namespace parhive {
+namespace {
+
+// The position of each file that is open for appending. It outlives the interpreter.
+auto &appended_files = *new std::map<int, off_t>;
+
+// Each process does a set-up once, so the client's own is no repetition.
+void before_own_effect() {
+  if (!is_setting_up())
+    before_side_effect();
+}
+
+bool has_text(const octave_value &value, const std::string &part) {
+  return value.is_string() && value.rows() == 1 &&
+         value.string_value().find(part) != std::string::npos;
+}
+
+off_t position_in(int file) { return interpreter().get_stream_list().lookup(file).tell(); }
+
+octave_value_list run_command(const octave_value &stock, const octave_value_list &arguments,
+                              int outputs) {
+  before_own_effect();
+  if (ImportedState::current)
+    ImportedState::current->note_environment_read();
+  return call_unframed(stock, arguments, outputs);
+}
+
+octave_value_list open_file(const octave_value &stock, const octave_value_list &arguments,
+                            int outputs) {
+  const bool appends =
+      arguments.length() > 1 && (has_text(arguments(1), "a") || has_text(arguments(1), "A") ||
+                                 (has_text(arguments(1), "r") && has_text(arguments(1), "+")));
+  if (appends)
+    before_own_effect();
+  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  if (appends && !results.empty() && results(0).is_real_scalar() && results(0).int_value() > 2)
+    appended_files[results(0).int_value()] = position_in(results(0).int_value());
+  return results;
+}
+
+octave_value_list close_file(const octave_value &stock, const octave_value_list &arguments,
+                             int outputs) {
+  check_appended_files();
+  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  check_appended_files();
+  return results;
+}
+
+octave_value_list save_file(const octave_value &stock, const octave_value_list &arguments,
+                            int outputs) {
+  for (octave_idx_type k = 0; k < arguments.length(); k++)
+    if (has_text(arguments(k), "-append"))
+      before_own_effect();
+  return call_unframed(stock, arguments, outputs);
+}
+
+octave_value_list make_own_name(const octave_value &stock, const octave_value_list &arguments,
+                                int outputs) {
+  note_process_bound();
+  return call_unframed(stock, arguments, outputs);
+}
+
+} // namespace
+
+void watch_side_effects() {
+  wrap_builtin<run_command, 0>("system");
+  wrap_builtin<run_command, 1>("popen");
+  wrap_builtin<run_command, 2>("popen2");
+  wrap_builtin<open_file>("fopen");
+  wrap_builtin<close_file>("fclose");
+  wrap_builtin<save_file>("save");
+  wrap_builtin<make_own_name, 0>("tempname");
+  wrap_builtin<make_own_name, 1>("mkstemp");
+  wrap_builtin<make_own_name, 2>("getpid");
+}
+
+void check_appended_files() {
+  for (auto file = appended_files.begin(); file != appended_files.end();) {
+    if (!ffi::is_open_file(file->first)) {
+      file = appended_files.erase(file);
+      continue;
+    }
+    if (const off_t now = position_in(file->first);
+        std::exchange(file->second, now) != now && !is_setting_up())
+      after_side_effect();
+    ++file;
+  }
+}
+
+} // namespace parhive

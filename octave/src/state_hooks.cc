@@ -1,0 +1,420 @@
+#include "state_hooks.h"
+
+#include "environment.h"
+#include "random_streams.h"
+#include "state_import.h"
+#include "worker.h"
+
+namespace parhive {
+namespace {
+
+using ffi::Fill;
+using ffi::Touch;
+
+// A statement that fills state which was missing. What it changes stays on the worker, and is no
+// dependency between iterations.
+class Filling {
+public:
+  Filling(Fill kind, bool is_unproven)
+      : kind(kind), is_unproven(is_unproven), outer(std::exchange(innermost, this)) {
+    std::for_each(state.used.begin(), state.used.end(), [&](auto *it) { add(*it); });
+  }
+  ~Filling() { innermost = outer; }
+  Filling(const Filling &) = delete;
+  Filling &operator=(const Filling &) = delete;
+
+  static inline Filling *innermost = nullptr;
+
+  const Fill kind;
+  const bool is_unproven;
+  Filling *const outer;
+  bool is_process_bound = false;
+  // The program has asked for it, so what it sets is private from then on.
+  bool is_workers_own = false;
+
+  void add(ImportedVariable &variable);
+  // Lets Octave write to a large cache in place.
+  void release(ImportedVariable &variable);
+  void finish(bool has_failed);
+
+private:
+  struct Before {
+    ImportedVariable *variable;
+    // Not held for a cache.
+    octave_value value;
+    bool is_unchanged, is_released;
+    std::uint64_t accumulations;
+  };
+  ImportedState &state = *ImportedState::current;
+  const std::uint64_t assignments = tracked_assignments();
+  const octave_idx_type files = open_files();
+  std::vector<Before> all;
+
+  octave_idx_type open_files() const {
+    return kind == Fill::Cache ? 0 : interpreter().get_stream_list().open_file_numbers().numel();
+  }
+  void finish_set_up(const Before &before) const;
+};
+
+bool is_as_before(const ImportedVariable &variable, const octave_value &before) {
+  const octave_value now = variable.place.get();
+  return kind_of(variable.place.key) == StateKind::Environment ? is_equal(before, now)
+                                                               : is_identical(before, now);
+}
+
+bool has_only_gained(const octave_value &before, const octave_value &now) {
+  if (is_unset(before) || !is_scalar_struct(before) || !is_scalar_struct(now))
+    return is_unset(before);
+  const octave_scalar_map old = before.scalar_map_value(), all = now.scalar_map_value();
+  const std::list<std::string> fields = old.fieldnames().std_list();
+  return std::all_of(fields.begin(), fields.end(), [&](const std::string &field) {
+    return is_identical(old.getfield(field), all.getfield(field));
+  });
+}
+
+void Filling::add(ImportedVariable &variable) {
+  const ImportedVariable::Use &use = *variable.use;
+  if (kind == Fill::Cache && !use.is_tracked)
+    return;
+  const bool is_unchanged = !use.is_tracked || (use.set.empty() && !use.objects.has_changes() &&
+                                                is_as_before(variable, use.start));
+  all.push_back({&variable, kind == Fill::Cache ? octave_value() : variable.place.get(),
+                 is_unchanged, false, use.accumulations});
+}
+
+void Filling::release(ImportedVariable &variable) {
+  for (Before &before : all)
+    if (before.variable == &variable && before.is_unchanged && kind == Fill::Cache) {
+      before.is_released = true;
+      variable.use->start = octave_value();
+    }
+}
+
+void Filling::finish(bool has_failed) {
+  is_process_bound |= open_files() > files;
+  for (const Before &before : all) {
+    ImportedVariable &variable = *before.variable;
+    if (before.is_released || (kind == Fill::Cache && !has_failed && before.is_unchanged &&
+                               before.accumulations == variable.use->accumulations))
+      variable.accept(false);
+    else if (kind != Fill::Cache && !has_failed && before.is_unchanged)
+      finish_set_up(before);
+  }
+}
+
+void Filling::finish_set_up(const Before &before) const {
+  ImportedVariable &variable = *before.variable;
+  ImportedVariable::Use &use = *variable.use;
+  const bool has_objects_changed =
+      tracked_assignments() != assignments && use.objects.has_changes();
+  if (is_as_before(variable, before.value) && !has_objects_changed)
+    return;
+  if (is_unproven && (before.accumulations != use.accumulations ||
+                      !has_only_gained(before.value, variable.place.get())))
+    return;
+  if (is_workers_own) {
+    use.is_tracked = false;
+    variable.is_workers_own = true;
+    return;
+  }
+  // A function that it has called may have done so already.
+  const bool is_accepted =
+      use.is_tracked && is_as_before(variable, use.start) && !has_objects_changed;
+  if (is_accepted)
+    return;
+  variable.is_set_up = true;
+  variable.is_process_bound |= is_process_bound;
+  variable.reapply();
+  if (variable.clients.version <= 0 || !variable.clients.is_past_set_up) {
+    use.fill = std::max(use.fill, kind);
+    use.was_missing |= is_unset(before.value) && (use.is_probed || !use.read.empty());
+  }
+  variable.accept(true);
+}
+
+// Which iteration does a set-up depends on the pool, so that must not use its random numbers. The
+// folder that it changes to lasts.
+void run_set_up(const Evaluation &run, bool may_keep_streams) {
+  const std::string folder = octave::sys::env::get_current_directory();
+  with_own_streams(run, may_keep_streams);
+  if (octave::sys::env::get_current_directory() != folder)
+    keep_set_up();
+}
+
+void run_filling(Fill kind, bool is_unproven, const std::function<void(Filling &)> &run) {
+  Filling filling(kind, is_unproven);
+  try {
+    if (kind == Fill::SetUp && !is_unproven)
+      run_set_up([&] { run(filling); }, false);
+    else
+      run(filling);
+  } catch (...) {
+    filling.finish(true);
+    throw;
+  }
+  filling.finish(false);
+}
+
+ImportedVariable &use_state(
+    const StatePlace &place, const Evaluation &declare = [] {}) {
+  ImportedState &state = *ImportedState::current;
+  const std::size_t known = state.used.size();
+  ImportedVariable &variable = state.use(place, declare);
+  if (state.used.size() > known && state.used.back() == &variable)
+    for (Filling *filling = Filling::innermost; filling; filling = filling->outer)
+      filling->add(variable);
+  return variable;
+}
+
+void note_set(ImportedVariable &variable, const std::string &field = "") {
+  variable.note(Touch::Set, field);
+  variable.is_workers_own |=
+      ImportedState::current->mode == StateMode::SetUp && !Filling::innermost;
+}
+
+void read_declared(const Call &call) {
+  for (const auto &[name, variable] : call.variables)
+    variable->note(Touch::Read);
+}
+
+template <class Visit>
+void each_use(const Call &call, const ffi::StatementFacts &facts, Visit visit) {
+  for (const ffi::StateUse &use : facts.uses)
+    for (const auto &[name, variable] : call.variables)
+      if (std::string_view(use.name.data(), use.name.size()) == name)
+        visit(*variable, use);
+}
+
+// Sets state that no declaration names. Only now is it worth asking whether that is a fill.
+void set_outside(StateKind kind, const std::vector<std::string> &names, const Evaluation &run) {
+  const auto run_and_note = [&] {
+    std::vector<ImportedVariable *> variables;
+    for (const std::string &name : names)
+      variables.push_back(&use_state({state_key(kind, name)}));
+    run();
+    for (ImportedVariable *variable : variables) {
+      // An environment variable is often read only to be put back later.
+      if (!variable->use->read.empty() && !Filling::innermost && kind != StateKind::Environment)
+        variable->note(Touch::Accumulate);
+      note_set(*variable);
+    }
+  };
+  for (const Call *call = Call::innermost; call && !Filling::innermost; call = call->outer) {
+    const FunctionState *state = call->function ? FunctionState::of(*call->function) : nullptr;
+    if (const ffi::StatementFacts *facts = state ? state->facts_of(call->statement) : nullptr;
+        facts && facts->fill != Fill::None)
+      return run_filling(facts->fill, facts->is_unproven, [&](Filling &) { run_and_note(); });
+  }
+  run_and_note();
+}
+
+std::vector<std::string> texts_in(const octave_value &names) {
+  std::list<std::string> all;
+  if (names.iscellstr() || names.is_string())
+    all = string_vector(names.cellstr_value()).std_list();
+  return {all.begin(), all.end()};
+}
+
+octave_value argument_of(octave_user_function &function, std::size_t place) {
+  const std::list<std::string> names = function.parameter_list()->variable_names();
+  if (place < names.size())
+    return evaluator().varval(*std::next(names.begin(), static_cast<std::ptrdiff_t>(place)));
+  return evaluator().varval("varargin");
+}
+
+bool is_first_text(const octave_value_list &arguments, const char *text = nullptr) {
+  return ImportedState::current && !arguments.empty() && arguments(0).is_string() &&
+         arguments(0).rows() == 1 && (!text || arguments(0).string_value() == text);
+}
+
+octave_value_list read_environment(const octave_value &stock, const octave_value_list &arguments,
+                                   int outputs) {
+  if (is_first_text(arguments))
+    use_state({state_key(StateKind::Environment, arguments(0).string_value())}).note(Touch::Read);
+  return call_unframed(stock, arguments, outputs);
+}
+
+octave_value_list set_environment(const octave_value &stock, const octave_value_list &arguments,
+                                  int outputs) {
+  octave_value_list results;
+  const auto run = [&] { results = call_unframed(stock, arguments, outputs); };
+  is_first_text(arguments) ? set_outside(StateKind::Environment, texts_in(arguments(0)), run)
+                           : run();
+  return results;
+}
+
+octave_value_list assign_in(const octave_value &stock, const octave_value_list &arguments,
+                            int outputs) {
+  octave_value_list results;
+  const auto run = [&] { results = call_unframed(stock, arguments, outputs); };
+  is_first_text(arguments, "base") && arguments.length() == 3
+      ? set_outside(StateKind::Base, texts_in(arguments(1)), run)
+      : run();
+  return results;
+}
+
+// Any word of the code may name a variable, and some commands reach them all.
+octave_value_list evaluate_in(const octave_value &stock, const octave_value_list &arguments,
+                              int outputs) {
+  static const std::set<std::string> reach_all{"who",       "whos", "save",  "load",   "eval",
+                                               "clearvars", "run",  "clear", "source", "evalc"};
+  if (!is_first_text(arguments, "base"))
+    return call_unframed(stock, arguments, outputs);
+  const auto read = [](const std::string &name) {
+    if (name != "ans")
+      use_state({state_key(StateKind::Base, name)}).note(Touch::Read);
+  };
+  bool reaches_all = false;
+  for (octave_idx_type k = 1; k < arguments.length(); k++)
+    for (const std::string &code : texts_in(arguments(k)))
+      for (const rust::String &word : ffi::identifiers(as_bytes(code))) {
+        const std::string name(word);
+        reaches_all |=
+            reach_all.count(name) > 0 || ffi::function_kind(word) == ffi::FunctionKind::Script;
+        read(name);
+      }
+  if (!reaches_all)
+    return call_unframed(stock, arguments, outputs);
+  const std::vector<std::string> names = ImportedState::current->base_names();
+  std::for_each(names.begin(), names.end(), read);
+  const std::list<std::string> before = evaluator().top_level_variable_names();
+  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  for (const std::string &name : evaluator().top_level_variable_names())
+    if (const StatePlace place{state_key(StateKind::Base, name)};
+        name != "ans" && std::count(before.begin(), before.end(), name) == 0) {
+      const octave_value made = place.get();
+      place.put({});
+      note_set(use_state(place));
+      place.put(made);
+    }
+  return results;
+}
+
+} // namespace
+
+void run_declaration(octave::tree_decl_command &declaration, const Evaluation &run) {
+  if (!declaration.initializer_list() || (!ImportedState::current && is_worker() && !serves_job()))
+    return run();
+  if (!ImportedState::current)
+    return declare_on_client(declaration, run);
+  Call *call = Call::innermost;
+  const FunctionState *state =
+      call && call->function ? FunctionState::of(*call->function) : nullptr;
+  const bool is_global = declaration.name() == "global";
+  if (!state && (!is_global || (call && call->function && call->function->is_system_fcn_file())))
+    return run();
+  if (state)
+    call->state = state;
+  for (octave::tree_decl_elt *element : *declaration.initializer_list()) {
+    const std::string name = element->name();
+    ImportedVariable &variable = use_state(
+        is_global ? StatePlace{state_key(StateKind::Global, name)} : state->persistent(name),
+        [&] { element->accept(evaluator()); });
+    if (!state || !state->covers(declaration))
+      variable.note(Touch::Read);
+    else if (std::count(call->variables.begin(), call->variables.end(),
+                        std::pair(name, &variable)) == 0)
+      call->variables.emplace_back(name, &variable);
+  }
+}
+
+void run_followed_statement(const ffi::StatementFacts &facts, const Evaluation &run) {
+  const bool fills = facts.fill != Fill::None && !facts.is_nested;
+  if (!ImportedState::current)
+    return fills ? set_up_on_client(facts, run) : run();
+  const Call &call = *Call::innermost;
+  const auto run_and_note = [&] {
+    if (facts.reads_all)
+      read_declared(call);
+    each_use(call, facts, [](ImportedVariable &variable, const ffi::StateUse &use) {
+      if (use.touch != Touch::Set)
+        variable.note(use.touch, std::string(use.field));
+    });
+    run();
+    each_use(call, facts, [](ImportedVariable &variable, const ffi::StateUse &use) {
+      if (use.touch == Touch::Set)
+        note_set(variable, std::string(use.field));
+    });
+  };
+  if (!fills)
+    return run_and_note();
+  run_filling(facts.fill, facts.is_unproven, [&](Filling &filling) {
+    const auto accumulates = [](const ffi::StateUse &use) {
+      return use.touch == Touch::Accumulate;
+    };
+    if (std::none_of(facts.uses.begin(), facts.uses.end(), accumulates))
+      each_use(call, facts,
+               [&](ImportedVariable &it, const ffi::StateUse &) { filling.release(it); });
+    run_and_note();
+  });
+}
+
+void run_appdata_function(octave_user_function &function, const Evaluation &run) {
+  note_appdata_use();
+  const octave_value handles = argument_of(function, 0), rest = argument_of(function, 1);
+  if (!ImportedState::current || !handles.isreal() || !handles.isnumeric() ||
+      handles.nnz() == handles.numel())
+    return run();
+  const std::string name = function.name();
+  if (name == "getappdata" || name == "isappdata") {
+    const std::vector<std::string> names =
+        rest.is_defined() ? texts_in(rest) : ImportedState::listed_names(StateKind::Appdata);
+    for (const std::string &each : names)
+      use_state({state_key(StateKind::Appdata, each)}).note(Touch::Read);
+    return run();
+  }
+  const Cell arguments = rest.iscell() ? rest.cell_value() : Cell();
+  std::vector<std::string> names;
+  for (octave_idx_type k = 0; k < arguments.numel(); k += name == "setappdata" ? 2 : 1)
+    for (const std::string &each : texts_in(arguments(k)))
+      names.push_back(each);
+  set_outside(StateKind::Appdata, names, run);
+}
+
+void run_as_set_up(const Evaluation &run) {
+  if (!ImportedState::current)
+    return run();
+  Filling filling(Fill::SetUp, false);
+  filling.is_workers_own = true;
+  run_set_up(run, true);
+  filling.finish(false);
+}
+
+void before_script() {
+  if (ImportedState::current && Call::innermost)
+    read_declared(*Call::innermost);
+}
+
+void declare_for_body(Call &call, const std::string &name) {
+  const auto frame = evaluator().get_current_stack_frame();
+  const auto declare = [&] {
+    frame->make_global(frame->insert_symbol(name));
+    if (evaluator().global_varval(name).is_undefined())
+      evaluator().global_assign(name, Matrix());
+  };
+  call.variables.emplace_back(name, &use_state({state_key(StateKind::Global, name)}, declare));
+}
+
+bool is_setting_up() {
+  for (const Filling *filling = Filling::innermost; filling; filling = filling->outer)
+    if (filling->kind == Fill::SetUp && !filling->is_unproven)
+      return true;
+  return false;
+}
+
+void note_process_bound() {
+  for (Filling *filling = Filling::innermost; filling; filling = filling->outer)
+    filling->is_process_bound = true;
+}
+
+void follow_state_builtins() {
+  wrap_builtin<read_environment, 0>("getenv");
+  wrap_builtin<read_environment, 1>("isenv");
+  wrap_builtin<set_environment, 0>("setenv");
+  wrap_builtin<set_environment, 1>("putenv");
+  wrap_builtin<set_environment, 2>("unsetenv");
+  wrap_builtin<assign_in>("assignin");
+  wrap_builtin<evaluate_in>("evalin");
+}
+
+} // namespace parhive
