@@ -84,7 +84,7 @@ dist: pack = tar -C build/dist --owner=0 --group=0 --numeric-owner -czf
 dist: $(headers)
 	$(call begin_package,$(stage))
 	mkdir -p dist $(stage)/doc $(stage)/src/prebuilt/bridge
-	cp -R README.md docs systemd $(stage)/doc
+	cp -R README.md CHANGELOG.md docs systemd $(stage)/doc
 	scripts/licences --notices > $(stage)/doc/NOTICES
 	cp octave/src/* $(stage)/src && cp octave/dist/prebuilt.mk $(stage)/src/Makefile
 	cp -R build/include/* $(rust)/parhive $(rust)/libparhive_bridge.a $(stage)/src/prebuilt

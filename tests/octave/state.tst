@@ -202,3 +202,20 @@
 %! warning ("off", "parhive:parfor:retry", "local");
 %! lines = appended_by (["parfor i = 1:400, APPEND if i == 300, die_once ('" tempname() "'); end, end"]);
 %! assert (lines, sort ([1:400, 300]));
+
+## Results do not pile up behind a slow iteration. This one ends early only if the last begins before it.
+%!function overtaken = wait_for_last (place)
+%!  gate = parallel.pool.PollableDataQueue ();
+%!  send (place, gate);
+%!  [~, overtaken] = poll (gate, 3);
+%!endfunction
+%!testif ; strcmp (getenv ("PARHIVE_TEST_PROFILE"), "local")
+%! place = meeting (2);
+%! total = 0;
+%! add = @(a, b) a + b;
+%! parfor i = 1:200
+%!   overtaken(i) = i == 1 && wait_for_last (place);
+%!   if (i == 200), send (place, []); endif
+%!   total = add (total, ones (512));
+%! endparfor
+%! assert ({any(overtaken), total}, {false, 200 * ones(512)});
