@@ -12,6 +12,7 @@
 #include "public_call.h"
 #include "reduction.h"
 #include "script_functions.h"
+#include "side_effects.h"
 #include "spmd.h"
 #include "takeover.h"
 #include "window.h"
@@ -50,7 +51,7 @@ void settle_in() {
   install_callback_hooks();
   watch_settings();
   watch_timer();
-  watch_clear();
+  watch_client_state();
   std::atexit(close_pool_at_exit);
 
   ffi::begin_session({folder + "/parhive", octave::config::bin_dir() + "/octave-cli", "--norc",
@@ -113,6 +114,8 @@ octave_value decoded(const std::string &bytes) {
 
 octave_value_list dispatch(const std::string &action, const octave_value_list &arguments,
                            int outputs) {
+  if (action == "getCurrentTask" || action == "getCurrentWorker")
+    note_own_name();
   if (action == "load")
     load();
   else if (action == "unload")

@@ -12,6 +12,8 @@ namespace {
 
 // A struct array that keeps gaining fields would have every chunk run twice.
 constexpr std::size_t most_redone_forms = 8;
+constexpr std::size_t most_rewinds_in_a_row = 3, most_rewinds = 20;
+constexpr std::uint64_t iterations_between_rewinds = 32;
 
 octave_value variable(const rust::String &name) { return evaluator().varval(std::string(name)); }
 
@@ -39,8 +41,8 @@ void ClientLoop::run(const ffi::Terms &terms, const StreamKeys &given_keys) {
   is_afar = terms.goes_afar();
   seed = terms.seed();
   keys = given_keys;
-  state.emplace().view().broadcasts = &*broadcasts;
-  changes.emplace(facts, state->view());
+  states.emplace_back().view().broadcasts = &*broadcasts;
+  changes.emplace(facts, states.back().view());
   last_values.emplace(site, facts);
   write_setup();
 
@@ -77,7 +79,7 @@ ffi::Encoding &ClientLoop::finished(Encoder &out) {
 
 void ClientLoop::write_setup() {
   Encoder out = encoder();
-  write_context(out, state->number, StateMode::Loop, keys);
+  write_context(out, states.back().number, StateMode::Loop, keys);
   write_client_files(out);
   iterations.write(out);
   last_values->write_wishes(out);
@@ -180,8 +182,7 @@ void ClientLoop::serve(ffi::Run &run) {
       send_slices(run, step);
       break;
     case ffi::StepKind::Commit:
-      if (!commit(step))
-        run.redo(step.first, step.count);
+      commit_or_repeat(run, step, !failure);
       release_unused_payloads();
       break;
     case ffi::StepKind::Raised:
@@ -255,6 +256,9 @@ std::string ClientLoop::frame_name(std::uint64_t first, std::uint64_t count) con
 
 void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
   Encoder out = encoder(handles);
+  out.number(states.size() > 1);
+  if (states.size() > 1)
+    write_context(out, states.back().number, StateMode::Loop, keys);
   std::vector<std::string> outlines;
   for (const SliceCutter &cutter : cutters) {
     const ffi::Slice &slice = cutter.slice;
@@ -271,6 +275,33 @@ void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
   }
   run.supply(finished(out));
   sent[step.first] = {out.handles, outlines};
+}
+
+// State that a function sets up in its own way stops changing after an iteration or two. So the
+// loop goes back with the new state a few times before it gives up.
+void ClientLoop::commit_or_repeat(ffi::Run &run, ffi::RunStep &step, bool may_rewind) {
+  const auto warn = [&](const std::string &what) {
+    site.warn_once(
+        "parhive:parfor:retry",
+        site.name() + " runs some iterations again, since an earlier one has changed " + what +
+            ". No result counts twice, but printed text and values sent to queues may repeat.");
+  };
+  try {
+    if (commit(step))
+      return;
+    run.redo(step.first, step.count);
+    warn("the fields of a struct array");
+  } catch (const OutdatedRead &outdated) {
+    rewinds = committed - std::exchange(rewound_at, committed) >= iterations_between_rewinds
+                  ? 1
+                  : rewinds + 1;
+    if (!may_rewind || rewinds > most_rewinds_in_a_row || states.size() > most_rewinds ||
+        !run.rewind(step.first, step.count, outdated.reason))
+      throw;
+    states.emplace_back().view().broadcasts = &*broadcasts;
+    changes->restart_from(states.back().view());
+    warn(outdated.what);
+  }
 }
 
 // All that can refuse comes before the first change, so a chunk is committed whole or not at all.

@@ -67,7 +67,11 @@ private:
   std::list<Output> outputs;
   // The forms that a struct array has had when a chunk had to run again.
   std::set<std::string> redone_for;
-  std::optional<ExportedState> state;
+  // The last is for new chunks, and workers may still ask for the others.
+  std::list<ExportedState> states;
+  // Since a stretch of iterations last went through.
+  std::size_t rewinds = 0;
+  std::uint64_t rewound_at = 0;
   std::optional<StateChanges> changes;
   std::optional<LastValues> last_values;
   std::optional<Restart> restart;
@@ -87,6 +91,7 @@ private:
   std::string frame_name(std::uint64_t first, std::uint64_t count) const;
   void check_side_effects(ffi::Run &run, const Refusal &refusal) const;
   void send_slices(ffi::Run &run, const ffi::RunStep &step);
+  void commit_or_repeat(ffi::Run &run, ffi::RunStep &step, bool may_rewind);
   // False if the chunk must run again.
   bool commit(ffi::RunStep &step);
   [[noreturn]] void rethrow_from_commit(const octave::execution_exception &failure,

@@ -2,11 +2,15 @@
 
 #include "last_values.h"
 #include "object.h"
+#include "state_hooks.h"
 
 #include <unistd.h>
 
 namespace parhive {
 namespace {
+
+// A statement that keeps running is no start-up, so only its own variables are worth a look.
+constexpr int most_full_scans = 3;
 
 using StateValues = std::map<std::string, octave_value>;
 
@@ -16,8 +20,8 @@ auto &client_variables = *new std::unordered_map<std::string, ClientVariable>;
 // environment.
 auto &registered = *new std::map<std::string, ClientVariable *>;
 auto &clears = *new std::map<std::string, std::int64_t>;
-// Asking for it takes a tenth as long as a future.
-bool may_have_appdata = true;
+// Asking for its appdata and UserData takes a tenth as long as a future.
+bool may_have_root_data = true;
 
 ClientVariable &register_variable(const std::string &key) {
   return *(registered[key] = &client_variable(key));
@@ -137,6 +141,8 @@ octave_value_list clear(const octave_value &stock, const octave_value_list &argu
     else if (octave::valid_identifier(word) && !evaluator().is_variable(word) &&
              (clears.count(word) > 0 || !interpreter().get_load_path().find_fcn_file(word).empty()))
       functions.push_back(word);
+  if (!functions.empty())
+    before_function_clear(functions);
   const octave_value_list results = call_unframed(stock, arguments, outputs);
   std::for_each(functions.begin(), functions.end(), note_clear);
   for (auto &[key, variable] : client_variables)
@@ -145,6 +151,35 @@ octave_value_list clear(const octave_value &stock, const octave_value_list &argu
       variable = {variable.place};
   release_last_values();
   return results;
+}
+
+octave_value_list set_property(const octave_value &stock, const octave_value_list &arguments,
+                               int outputs) {
+  may_have_root_data |=
+      !arguments.empty() && arguments(0).isnumeric() && arguments(0).nnz() < arguments(0).numel();
+  return call_unframed(stock, arguments, outputs);
+}
+
+void note_set_up(const ffi::StatementFacts &facts, const std::string &key,
+                 const octave_value &before, const octave_value &now) {
+  const FunctionState &state = *Call::innermost->state;
+  ClientVariable &variable =
+      kind_of(key) == StateKind::Environment ? register_variable(key) : client_variable(key);
+  const std::string name = key.substr(1, key.find('\n') - 1);
+  const bool is_own = kind_of(key) == StateKind::Persistent && key == state.persistent_key(name);
+  const bool is_tested = (is_own || kind_of(key) == StateKind::Global) && lists(facts.tested, name);
+  variable.is_past_set_up = true;
+  if (variable.is_set_up_elsewhere && !is_tested && !is_unset(before) &&
+      !(variable.set_up && variable.set_up->matches(before)))
+    return variable.put(
+        is_scalar_struct(before) && is_scalar_struct(now) ? overlaid(now, before, Cell()) : before);
+  const bool is_by_request = facts.is_unproven && !is_missing(before) && !is_equal(before, now);
+  // A function that it calls may have done its own set-up.
+  if (facts.fill != ffi::Fill::SetUp || is_by_request ||
+      (variable.set_up && variable.set_up->matches(now)))
+    return;
+  variable.set_up.emplace(part_set_up(variable, before, now));
+  variable.is_private = is_own && state.is_private(name);
 }
 
 } // namespace
@@ -159,7 +194,7 @@ void ClientVariable::put(const octave_value &value) {
     register_variable(place.key).pending = value;
   else
     place.put(value);
-  may_have_appdata |= kind_of(place.key) == StateKind::Appdata;
+  may_have_root_data = true;
 }
 
 ClientVariable &client_variable(const std::string &key) {
@@ -176,27 +211,48 @@ void each_client_variable(const StateVisitor &visit) {
   for (const auto &[key, variable] : registered)
     if (const octave_value value = variable->get(); value.is_defined())
       visit(*variable, value);
-  if (!may_have_appdata)
+  if (!may_have_root_data)
     return;
   const octave_scalar_map appdata = root_appdata();
-  may_have_appdata = appdata.nfields() > 0;
   for (auto field = appdata.begin(); field != appdata.end(); ++field)
     visit(client_variable(state_key(StateKind::Appdata, appdata.key(field))),
           appdata.contents(field));
+  ClientVariable &user_data = client_variable(state_key(StateKind::UserData, ""));
+  const octave_value value = user_data.get();
+  if (value.is_defined())
+    visit(user_data, value);
+  may_have_root_data = appdata.nfields() > 0 || value.is_defined();
 }
 
 void each_base_variable(const StateVisitor &visit) {
-  const octave::symbol_scope scope = evaluator().get_top_scope();
-  for (const auto &[name, symbol] : scope.symbols())
-    // To hold an array of futures would have Octave copy it for each new one.
-    if (const octave_value value = evaluator().top_level_varval(name);
-        value.is_defined() && !is_parhive_object(value))
-      visit(client_variable(state_key(StateKind::Base, name)), value);
+  // To look each up by name would take longer than the future itself.
+  static auto &known = *new std::vector<std::pair<octave::symbol_record, ClientVariable *>>;
+  auto frame = evaluator().get_current_stack_frame();
+  while (frame->index() > 0)
+    frame = frame->parent_link();
+  if (const octave::symbol_scope scope = frame->get_scope(); known.size() != scope.num_symbols()) {
+    known.clear();
+    for (const auto &[name, symbol] : scope.symbols())
+      known.emplace_back(symbol, &client_variable(state_key(StateKind::Base, name)));
+  }
+  for (const auto &[symbol, variable] : known)
+    if (const octave_value value = frame->varval(symbol);
+        value.is_defined() && is_held_for_futures(value))
+      visit(*variable, value);
+}
+
+// Octave would copy an array of futures for each new one, and put off a clean-up.
+bool is_held_for_futures(const octave_value &value) {
+  return value.builtin_type() != btyp_unknown ||
+         !(is_parhive_object(value) || value.class_name() == "onCleanup");
 }
 
 const std::map<std::string, std::int64_t> &function_clears() { return clears; }
 
-void watch_clear() { wrap_builtin<clear>("clear"); }
+void watch_client_state() {
+  wrap_builtin<clear>("clear");
+  wrap_builtin<set_property>("set");
+}
 
 void find_earlier_state() {
   for (const octave_value &function : loaded_functions())
@@ -207,8 +263,6 @@ void find_earlier_state() {
       variable.is_past_set_up = !is_unset(value);
     });
 }
-
-void note_appdata_use() { may_have_appdata = true; }
 
 void declare_on_client(octave::tree_decl_command &declaration, const std::function<void()> &run) {
   Call *call = Call::innermost;
@@ -241,29 +295,23 @@ void declare_on_client(octave::tree_decl_command &declaration, const std::functi
 }
 
 void set_up_on_client(const ffi::StatementFacts &facts, const std::function<void()> &run) {
-  if (facts.fill == ffi::Fill::Cache || (facts.is_unproven && facts.uses.empty()))
+  if (is_cache(facts.fill))
     return run();
   const FunctionState &state = *Call::innermost->state;
-  std::set<std::string> private_keys;
-  for (const std::string &name : state.persistents)
-    if (state.is_private(name))
-      private_keys.insert(state.persistent(name).key);
-  each_change(
-      run, [&](const std::string &key, const octave_value &before, const octave_value &now) {
-        ClientVariable &variable =
-            kind_of(key) == StateKind::Environment ? register_variable(key) : client_variable(key);
-        variable.is_past_set_up = true;
-        if (variable.is_set_up_elsewhere && !is_unset(before) &&
-            !(variable.set_up && variable.set_up->matches(before)))
-          return variable.put(before);
-        const bool is_by_request = facts.is_unproven && !is_unset(before) && !is_equal(before, now);
-        // A function that it calls may have done its own set-up.
-        if (facts.fill != ffi::Fill::SetUp || is_by_request ||
-            (variable.set_up && variable.set_up->matches(now)))
-          return;
-        variable.set_up.emplace(part_set_up(variable, before, now));
-        variable.is_private = private_keys.count(key) > 0;
-      });
+  const auto note = [&](const std::string &key, const octave_value &before,
+                        const octave_value &now) { note_set_up(facts, key, before, now); };
+  if (!facts.is_unproven && state.set_ups[&facts]++ < most_full_scans)
+    return each_change(run, note);
+  std::vector<std::pair<StatePlace, octave_value>> own;
+  for (const ffi::StateUse &use : facts.uses)
+    if (const std::string name(use.name);
+        use.touch == ffi::Touch::Set &&
+        std::count(state.persistents.begin(), state.persistents.end(), name) > 0)
+      own.emplace_back(state.persistent(name), state.persistent(name).get());
+  run();
+  for (const auto &[place, before] : own)
+    if (!is_identical(before, place.get()))
+      note(place.key, before, place.get());
 }
 
 void run_setting_own_state(const std::function<void()> &command) {

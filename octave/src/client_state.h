@@ -41,13 +41,14 @@ using StateVisitor = std::function<void(ClientVariable &, const octave_value &)>
 // Those that are set, but for the base workspace's.
 void each_client_variable(const StateVisitor &visit);
 void each_base_variable(const StateVisitor &visit);
+bool is_held_for_futures(const octave_value &value);
 // How often `clear` has named each function. The empty name stands for all.
 const std::map<std::string, std::int64_t> &function_clears();
 
-void watch_clear();
+// From now on, follows `clear` and what is set in the root object.
+void watch_client_state();
 // Finds the persistent variables that were set before the package was loaded.
 void find_earlier_state();
-void note_appdata_use();
 // These run a declaration, and a statement of a function's set-up.
 void declare_on_client(octave::tree_decl_command &declaration, const std::function<void()> &run);
 void set_up_on_client(const ffi::StatementFacts &facts, const std::function<void()> &run);

@@ -45,13 +45,13 @@ FunctionState::FunctionState(octave_user_function &function, const rust::Vec<rus
 }
 
 StatePlace FunctionState::persistent(const std::string &name) const {
-  return {state_key(StateKind::Persistent, name + end_of_keys), scope,
-          scope.lock()->insert(name).data_offset()};
+  return {persistent_key(name), scope, scope.lock()->insert(name).data_offset()};
 }
 
-bool FunctionState::lists(const rust::Vec<rust::String> &names, const std::string &name) {
-  return std::any_of(names.begin(), names.end(),
-                     [&](const rust::String &it) { return std::string(it) == name; });
+bool lists(const rust::Vec<rust::String> &names, std::string_view name) {
+  return std::any_of(names.begin(), names.end(), [&](const rust::String &it) {
+    return std::string_view(it.data(), it.size()) == name;
+  });
 }
 
 } // namespace parhive

@@ -9,6 +9,11 @@
 
 namespace parhive {
 
+bool lists(const rust::Vec<rust::String> &names, std::string_view name);
+inline bool is_cache(ffi::Fill fill) {
+  return fill == ffi::Fill::Cache || fill == ffi::Fill::Table;
+}
+
 class FunctionState {
 public:
   // `globals` are declared for the function by other code.
@@ -24,18 +29,20 @@ public:
   bool covers(const octave::tree_command &declaration) const {
     return !has_nested && declarations.count(&declaration) > 0;
   }
+  std::string persistent_key(const std::string &name) const {
+    return state_key(StateKind::Persistent, name + end_of_keys);
+  }
   StatePlace persistent(const std::string &name) const;
   bool is_private(const std::string &name) const { return lists(facts.private_names, name); }
   bool is_only_set_up(const std::string &name) const { return lists(facts.only_set_up, name); }
 
   std::vector<std::string> persistents;
   bool has_fills = false;
-  // The declarations that have run on a client.
+  // On a client: how often each statement of a set-up has run, and the declarations that have.
+  mutable std::unordered_map<const ffi::StatementFacts *, std::uint64_t> set_ups;
   std::set<const octave::tree_command *> declared;
 
 private:
-  static bool lists(const rust::Vec<rust::String> &names, const std::string &name);
-
   WeakScope scope;
   std::string end_of_keys;
   ffi::FunctionFacts facts;

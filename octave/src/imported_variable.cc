@@ -1,5 +1,7 @@
 #include "state_import.h"
 
+#include "table_patch.h"
+
 namespace parhive {
 namespace {
 
@@ -31,21 +33,25 @@ void ImportedVariable::adopt(ImportedValue value) {
   const bool awaits_set_up = clients.own.is_defined() && clients.is_private;
   place.put(awaits_set_up ? octave_value() : clients.value);
   own_objects.clear();
+  cached_with.clear();
 }
 
 void ImportedVariable::reapply() {
   const octave_value now = place.get();
-  if (clients.value.is_undefined() || clients.own.islogical())
+  if (is_unset(clients.value) || clients.own.islogical() ||
+      (clients.own.is_undefined() && !clients.is_past_set_up))
     return;
-  if (clients.own.iscell() && is_scalar_struct(now))
-    place.put(overlaid(now, clients.value, clients.own.cell_value()));
-  else if (clients.own.is_undefined() && clients.is_past_set_up)
+  if (is_scalar_struct(now) && is_scalar_struct(clients.value))
+    place.put(
+        overlaid(now, clients.value, clients.own.iscell() ? clients.own.cell_value() : Cell()));
+  else if (clients.own.is_undefined())
     place.put(clients.value);
 }
 
 void ImportedVariable::reset() {
   place.put({});
   clients = {};
+  cached_with.clear();
   own_objects.clear();
   is_set_up = is_process_bound = false;
 }
@@ -102,18 +108,50 @@ void ImportedVariable::accept(bool may_have_new_objects) {
     track_objects();
 }
 
+bool ImportedVariable::is_rewritten() const {
+  const octave_value now = place.get();
+  const auto field_of = [](const octave_value &whole, const std::string &field) {
+    return is_scalar_struct(whole) && !field.empty() ? whole.scalar_map_value().getfield(field)
+                                                     : whole;
+  };
+  return std::any_of(use->read.begin(), use->read.end(), [&](const std::string &field) {
+    return (!field.empty() || use->set_before_whole_read.empty()) &&
+           !is_equal(field_of(use->start, field), field_of(now, field));
+  });
+}
+
 void ImportedVariable::add_reads(StateReport &report) const {
-  const bool stays_unset = use->is_read_unguarded && is_unset(use->start);
+  const bool stays_unset = is_unset(use->start);
   for (const std::string &field : use->read)
-    report.push_back({stays_unset ? Event::ReadOfUnset : Event::Read, place.key, field,
+    report.push_back({stays_unset && use->is_read_unguarded ? Event::ReadOfUnset : Event::Read,
+                      place.key, field,
                       field.empty() ? cell_of(use->set_before_whole_read) : Cell()});
+  // No fill has followed if it is still unset, so the answer has mattered in another way.
   if (use->is_probed)
-    report.push_back({Event::Probe, place.key, "", Cell()});
+    report.push_back(
+        {stays_unset && !is_set_up ? Event::ReadOfUnset : Event::Probe, place.key, "", Cell()});
   add_object_reads(use->objects, place.key, report);
 }
 
-void ImportedVariable::add_changes(StateReport &report) {
-  add_fill(report);
+void ImportedVariable::add_changes(StateReport &report, bool returns_set_up) {
+  add_fill(report, returns_set_up);
+  if (use->table)
+    if (const octave_value patch = patch_between(*use->table, entries_of(use->start));
+        patch.is_defined())
+      report.push_back({Event::Entries, place.key, "", patch, -1,
+                        is_unset(*use->table) && !is_handle_object(use->start),
+                        describe_state(place.key)});
+  const auto first = static_cast<std::ptrdiff_t>(report.size());
+  add_ordinary_changes(report);
+  for (auto event = report.begin() + first; event != report.end(); ++event) {
+    // The client lacks what the cache has added here, so it could make no sense of this change.
+    if (!cached_with.empty() && event->kind == Event::Change)
+      throw Refusal{dependence_on(event->what)};
+    event->is_total = use->accumulations > 0 && event->value.is_real_scalar();
+  }
+}
+
+void ImportedVariable::add_ordinary_changes(StateReport &report) const {
   const octave_value now = place.get();
   const bool is_set = use->set.count("") > 0;
   const bool sets_own_object = clients.objects.empty() && is_handle_object(now) &&
@@ -151,13 +189,13 @@ void ImportedVariable::add_field_changes(const octave_value &now, StateReport &r
   }
 }
 
-// The client sets up its own persistent variables and environment when it calls the function.
-void ImportedVariable::add_fill(StateReport &report) {
+// The client sets up its own persistent variables when it calls the function.
+void ImportedVariable::add_fill(StateReport &report, bool returns_set_up) {
   const ffi::Fill fill = std::exchange(use->fill, ffi::Fill::None);
   const StateKind kind = kind_of(place.key);
   const bool is_first_value = fill == ffi::Fill::FirstValue;
   if (fill == ffi::Fill::None || is_process_bound ||
-      (!is_first_value && (kind == StateKind::Persistent || kind == StateKind::Environment)))
+      (!is_first_value && (kind == StateKind::Persistent || !returns_set_up)))
     return;
   Encoder bytes(Encoder::Into::Memory);
   try {
@@ -167,7 +205,8 @@ void ImportedVariable::add_fill(StateReport &report) {
     // What cannot travel belongs to its process.
     return;
   }
-  const bool is_returned = bytes.position() > 1 && bytes.position() <= largest_returned_fill;
+  const bool is_returned =
+      returns_set_up && bytes.position() > 1 && bytes.position() <= largest_returned_fill;
   // From now on it follows the client, which may keep another worker's value, or none. Its guard
   // fills it again if need be.
   if (use->was_missing && is_returned)
@@ -187,6 +226,7 @@ void ImportedVariable::roll_back() {
   use->read = use->set = {};
   use->is_probed = use->is_read_unguarded = false;
   use->accumulations = 0;
+  use->table.reset();
 }
 
 void add_object_reads(const ObjectTracker &tracker, const std::string &key, StateReport &report) {

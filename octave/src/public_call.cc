@@ -181,7 +181,10 @@ octave_value_list serving(const std::function<octave_value_list()> &work) {
     return entering([&] {
       drop_unwanted();
       release_unused_payloads();
-      return work();
+      octave_value_list results = work();
+      // A future that has just finished must not keep Octave from writing to a variable in place.
+      drop_unwanted();
+      return results;
     });
   } catch (const Refusal &refusal) {
     error_with_id("parhive:cannotSend", "%s", refusal.reason.c_str());

@@ -1,8 +1,9 @@
 #include "side_effects.h"
 
-#include "state_hooks.h"
-#include "state_import.h"
+#include "filling.h"
 #include "worker.h"
+
+#include <sys/stat.h>
 
 namespace parhive {
 namespace {
@@ -10,15 +11,28 @@ namespace {
 // The position of each file that is open for appending. It outlives the interpreter.
 auto &appended_files = *new std::map<int, off_t>;
 
+// By the clock that stamps files.
+timespec chunk_began = {};
+bool has_made_own_name = false;
+
 // Each process does a set-up once, so the client's own is no repetition.
 void before_own_effect() {
-  if (!is_setting_up())
+  if (!Filling::is_setting_up())
     before_side_effect();
 }
 
 bool has_text(const octave_value &value, const std::string &part) {
   return value.is_string() && value.rows() == 1 &&
          value.string_value().find(part) != std::string::npos;
+}
+
+void abandon_for_shared_file(const octave_value &file) {
+  if (ImportedState::current->mode == StateMode::Loop && file.is_string() && file.rows() == 1)
+    abandon_now("a function's set-up begins the file '" + file.string_value() +
+                "' anew, which each worker " +
+                "would do over the others' lines. Open it for appending, or give it a name from "
+                "tempname. " +
+                std::string(ffi::private_state_advice()));
 }
 
 off_t position_in(int file) { return interpreter().get_stream_list().lookup(file).tell(); }
@@ -38,6 +52,9 @@ octave_value_list open_file(const octave_value &stock, const octave_value_list &
                                  (has_text(arguments(1), "r") && has_text(arguments(1), "+")));
   if (appends)
     before_own_effect();
+  if (arguments.length() > 1 && has_text(arguments(1), "w") && Filling::is_setting_up() &&
+      !has_made_own_name && !has_text(arguments(0), "/dev/"))
+    abandon_for_shared_file(arguments(0));
   const octave_value_list results = call_unframed(stock, arguments, outputs);
   if (appends && !results.empty() && results(0).is_real_scalar() && results(0).int_value() > 2)
     appended_files[results(0).int_value()] = position_in(results(0).int_value());
@@ -62,7 +79,19 @@ octave_value_list save_file(const octave_value &stock, const octave_value_list &
 
 octave_value_list make_own_name(const octave_value &stock, const octave_value_list &arguments,
                                 int outputs) {
-  note_process_bound();
+  note_own_name();
+  return call_unframed(stock, arguments, outputs);
+}
+
+// A file that this chunk has written is its own to remove, since it would write it again.
+octave_value_list remove_file(const octave_value &stock, const octave_value_list &arguments,
+                              int outputs) {
+  struct stat file = {};
+  if (!arguments.empty() && arguments(0).is_string() && arguments(0).rows() == 1 &&
+      lstat(arguments(0).string_value().c_str(), &file) == 0 &&
+      std::tie(file.st_mtim.tv_sec, file.st_mtim.tv_nsec) <
+          std::tie(chunk_began.tv_sec, chunk_began.tv_nsec))
+    before_own_effect();
   return call_unframed(stock, arguments, outputs);
 }
 
@@ -75,9 +104,21 @@ void watch_side_effects() {
   wrap_builtin<open_file>("fopen");
   wrap_builtin<close_file>("fclose");
   wrap_builtin<save_file>("save");
+  wrap_builtin<remove_file, 0>("unlink");
+  wrap_builtin<remove_file, 1>("rename");
+  wrap_builtin<remove_file, 2>("rmdir");
   wrap_builtin<make_own_name, 0>("tempname");
   wrap_builtin<make_own_name, 1>("mkstemp");
   wrap_builtin<make_own_name, 2>("getpid");
+}
+
+void note_chunk_start() { clock_gettime(CLOCK_REALTIME_COARSE, &chunk_began); }
+
+void note_own_name() {
+  has_made_own_name = true;
+  Filling::note_process_bound();
+  if (ImportedState::current && !Filling::is_setting_up())
+    ImportedState::current->has_own_name = true;
 }
 
 void check_appended_files() {
@@ -87,7 +128,7 @@ void check_appended_files() {
       continue;
     }
     if (const off_t now = position_in(file->first);
-        std::exchange(file->second, now) != now && !is_setting_up())
+        std::exchange(file->second, now) != now && !Filling::is_setting_up())
       after_side_effect();
     ++file;
   }

@@ -18,6 +18,10 @@ inline bool is_unset(const octave_value &value) {
   return value.is_undefined() ||
          (!value.isobject() && !value.is_classdef_object() && value.isempty());
 }
+// Unset, or a flag that is false.
+inline bool is_missing(const octave_value &value) {
+  return is_unset(value) || (value.is_real_scalar() && value.double_value() == 0);
+}
 inline bool is_scalar_struct(const octave_value &value) {
   return value.isstruct() && value.numel() == 1;
 }

@@ -1,5 +1,7 @@
 #include "state_changes.h"
 
+#include "table_patch.h"
+
 namespace parhive {
 namespace {
 
@@ -28,7 +30,7 @@ bool is_in_base_workspace() {
 
 } // namespace
 
-StateChanges::StateChanges(const ffi::PlanFacts &facts, StateView &view) : view(view) {
+StateChanges::StateChanges(const ffi::PlanFacts &facts, StateView &view) : view(&view) {
   const bool is_base = is_in_base_workspace();
   const auto add = [&](const rust::String &given, bool is_assigned) {
     const std::string name(given);
@@ -47,7 +49,7 @@ StateChanges::StateChanges(const ffi::PlanFacts &facts, StateView &view) : view(
 }
 
 octave::cdef_object StateChanges::object_of(const StateEvent &event, const Handles &handles) const {
-  const StateVersion *version = event.key.empty() ? nullptr : view.version(event.key);
+  const StateVersion *version = event.key.empty() ? nullptr : view->version(event.key);
   const std::vector<octave::cdef_object> &objects =
       version ? version->sent_objects : handles.objects;
   if ((!event.key.empty() && !version) || static_cast<std::size_t>(event.object) >= objects.size())
@@ -86,9 +88,15 @@ void StateChanges::check(const StateReport &report, const Handles &handles) cons
     else if (doubled.count(part.key) > 0)
       refuse_for_state("it changes " + event.what + ", which it also reaches in another way.");
     const auto fill = fills.find(event.key);
-    if (event.kind == Happening::FirstValue && fill != fills.end() && fill->second != event.detail)
-      refuse_for_state(event.what + " keeps what the first iteration gives it, which later ones " +
-                       "then read. Set it before the loop.");
+    if (event.kind == Happening::FirstValue && fill != fills.end() &&
+        fill->second != event.detail) {
+      const Refusal refusal{
+          event.what + " keeps what the first iteration gives it, which later ones then read. " +
+          "Set it before the loop. " + std::string(ffi::private_state_advice())};
+      if (assigned.count(event.key) > 0)
+        throw OutdatedRead{refusal, event.what};
+      throw Refusal(refusal);
+    }
     if (event.kind == Happening::Origin && event.value.is_undefined() &&
         is_unset(client_variable(event.key).get()))
       refuse_for_state("it changes " + event.what + ", which each worker has set up for itself.");
@@ -102,15 +110,34 @@ void StateChanges::check_read(const StateEvent &event, const Part &part) const {
   rust::Vec<rust::String> except;
   for (const std::string &field : string_vector(event.value.cellstr_value()).std_list())
     except.push_back(rust::String::lossy(field));
-  std::string what;
   if (rust::String changed;
-      ledger->has_conflict(rust::String::lossy(part.key), rust::String::lossy(part.field),
-                           as_slice(except), changed))
-    what = descriptions.at(part.key + '\0' + std::string(changed));
-  else if (event.kind == Happening::ReadOfUnset && fills.count(event.key) > 0)
-    what = describe_state(event.key);
-  if (!what.empty())
+      ledger_of(event).has_conflict(rust::String::lossy(part.key), rust::String::lossy(part.field),
+                                    as_slice(except), changed)) {
+    const StateEvent &change = changes.at(part.key + '\0' + std::string(changed));
+    if (change.is_total || &ledger_of(event) == &*lasting)
+      throw Refusal{dependence_on(change.what)};
+    throw OutdatedRead{{dependence_on(change.what)}, change.what};
+  }
+  if (event.kind != Happening::ReadOfUnset || fills.count(event.key) == 0)
+    return;
+  const std::string what = describe_state(event.key);
+  if (assigned.count(event.key) == 0 || &ledger_of(event) == &*lasting)
     throw Refusal{dependence_on(what)};
+  throw OutdatedRead{{dependence_on(what)}, what};
+}
+
+ffi::Ledger &StateChanges::ledger_of(const StateEvent &event) const {
+  const bool is_lasting = event.object >= 0 || kind_of(event.key) == StateKind::Environment;
+  return const_cast<ffi::Ledger &>(is_lasting ? *lasting : *renewable);
+}
+
+void StateChanges::restart_from(StateView &newer) {
+  view = &newer;
+  renewable = ffi::new_ledger();
+  for (auto fill = fills.begin(); fill != fills.end();)
+    fill = assigned.count(fill->first) > 0 && kind_of(fill->first) != StateKind::Environment
+               ? fills.erase(fill)
+               : std::next(fill);
 }
 
 void StateChanges::check_alias(const StateEvent &event) const {
@@ -125,6 +152,9 @@ void StateChanges::apply(const StateReport &report, const Handles &handles) {
   for (const StateEvent &event : report)
     if (is_fill(event))
       apply_fill(event);
+    else if (event.kind == Happening::Entries &&
+             (event.detail != 0 || !is_unset(client_variable(event.key).get())))
+      put(event.key, patched(client_variable(event.key).get(), event.value));
     else if (event.kind == Happening::Origin && is_unset(client_variable(event.key).get()))
       put(event.key, event.value);
     else if (event.kind == Happening::Change || event.kind == Happening::Rewrite)
@@ -158,10 +188,10 @@ void StateChanges::apply_change(const StateEvent &event, const Handles &handles)
   const Part part = part_of(event, handles);
   const rust::String key = rust::String::lossy(part.key), field = rust::String::lossy(part.field);
   if (rust::String changed;
-      event.kind == Happening::Rewrite && !ledger->has_conflict(key, field, {}, changed))
+      event.kind == Happening::Rewrite && !ledger_of(event).has_conflict(key, field, {}, changed))
     return;
-  ledger->note_change(key, field);
-  descriptions[part.key + '\0' + std::string(field)] = event.what;
+  ledger_of(event).note_change(key, field);
+  (changes[part.key + '\0' + std::string(field)] = event).value = octave_value();
   if (event.is_own_object)
     return;
   if (event.object >= 0) {

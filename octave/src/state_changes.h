@@ -7,6 +7,11 @@
 
 namespace parhive {
 
+// A chunk has missed a change. If it runs again with the state as it is now, it may change no more.
+struct OutdatedRead : Refusal {
+  std::string what;
+};
+
 class StateChanges {
 public:
   // The loop's variables are those of the current frame.
@@ -15,6 +20,8 @@ public:
   // Throws a `Refusal` if the chunk has missed an earlier one's change. `handles` are the objects
   // that it was sent.
   void check(const StateReport &report, const Handles &handles) const;
+  // The chunks that come next have begun with this state.
+  void restart_from(StateView &newer);
   void apply(const StateReport &report, const Handles &handles);
   // Puts back all that has been applied since the second was last called.
   void undo();
@@ -28,11 +35,13 @@ private:
     std::string key, field;
   };
 
-  StateView &view;
+  StateView *view;
   // The loop's own variables that other code can reach too; true for those that it assigns.
   std::map<std::string, bool> aliases;
-  rust::Box<ffi::Ledger> ledger = ffi::new_ledger();
-  std::map<std::string, std::string> descriptions;
+  // A chunk can be sent newer variables, but not newer handle objects or a newer environment.
+  rust::Box<ffi::Ledger> renewable = ffi::new_ledger(), lasting = ffi::new_ledger();
+  // By part: the last change.
+  std::map<std::string, StateEvent> changes;
   // By key: the digest of what the first chunk has filled it with.
   std::map<std::string, std::int64_t> fills;
   std::set<std::string> assigned, undoable;
@@ -41,6 +50,7 @@ private:
   octave::cdef_object object_of(const StateEvent &event, const Handles &handles) const;
   Part part_of(const StateEvent &event, const Handles &handles) const;
   void check_read(const StateEvent &event, const Part &part) const;
+  ffi::Ledger &ledger_of(const StateEvent &event) const;
   void check_alias(const StateEvent &event) const;
   void put(const std::string &key, const octave_value &value);
   void apply_fill(const StateEvent &event);

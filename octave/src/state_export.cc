@@ -55,7 +55,7 @@ std::shared_ptr<StateVersion> version_of(ClientVariable &variable, const octave_
   static std::int64_t last_number = 0;
   if (variable.is_private && variable.set_up && variable.set_up->matches(value))
     return variable.held = nullptr;
-  const std::shared_ptr<StateVersion> last = variable.latest.lock();
+  std::shared_ptr<StateVersion> last = variable.latest.lock();
   if (variable.set_on_all && !variable.set_on_all->matches(value))
     variable.set_on_all.reset();
   if (last && is_current(*last, variable, value) &&
@@ -81,7 +81,8 @@ std::shared_ptr<StateVersion> version_of(ClientVariable &variable, const octave_
   version->own = own_part_of(variable, value);
   version->is_private = variable.is_private;
   version->is_past_set_up = variable.is_past_set_up;
-  variable.held = version->is_deep ? version : nullptr;
+  const bool is_trifle = bytes <= bytes_worth_counting && value.builtin_type() <= btyp_char;
+  variable.held = version->is_deep || is_trifle ? version : nullptr;
   variable.latest = version;
   return version;
 }
@@ -99,13 +100,17 @@ std::int64_t listed_number(const StateVersion &version) {
   return version.is_deep || version.number == own_version ? version.number : unlisted_version;
 }
 
+bool is_listed_whole(const StateVersion &version) {
+  const octave_value &value = version.snapshot.value;
+  return listed_number(version) > 0 && is_dense(value) && value.byte_size() <= worth_listing;
+}
+
 std::string list_of(const std::vector<std::shared_ptr<StateVersion>> &versions) {
   Encoder list(Encoder::Into::Memory);
   for (const auto &version : versions) {
-    const octave_value &value = version->snapshot.value;
     list.text(version->key);
-    if (listed_number(*version) > 0 && is_dense(value) && value.byte_size() <= worth_listing)
-      write_version(list, *version, value);
+    if (is_listed_whole(*version))
+      write_version(list, *version, version->snapshot.value);
     else
       write_version(list, {{}, listed_number(*version)}, {});
   }
@@ -132,6 +137,25 @@ void mention_code_of(StateVersion &version, ffi::Encoding &mentions) {
     }
   }
   mentions.mention_all(**version.mentions);
+}
+
+// A future must not wait for a client that is in a long library call. Handle objects are left
+// out, since they are numbered as they are sent.
+void offer(StateVersion &version) {
+  const octave_value &value = version.snapshot.value;
+  if (std::exchange(version.is_offered, true) || listed_number(version) <= 0 ||
+      is_listed_whole(version) || !version.snapshot.objects.empty() ||
+      estimated_bytes(value) > most_held_bytes)
+    return;
+  try {
+    Encoder answer(Encoder::Into::Memory);
+    answer.number(static_cast<std::int64_t>(StateAnswer::Value));
+    write_version(answer, version, value);
+    ffi::offer_state(version.number, as_bytes(answer.memory()));
+  } catch (const Refusal &) {
+    // A worker that asks for it waits for this thread.
+    return;
+  }
 }
 
 // From now on the client can tell whether it has changed.
@@ -175,6 +199,11 @@ void write_answer(StateView &view, const std::string &key, std::int64_t known, E
 
 } // namespace
 
+StateVersion::~StateVersion() {
+  if (is_offered && number > 0)
+    ffi::withdraw_state(number);
+}
+
 StateView::StateView(bool holds_base) : holds_base(holds_base) {
   const auto into = [holds_base](auto &list) {
     return [&list, holds_base](ClientVariable &variable, const octave_value &value) {
@@ -201,6 +230,8 @@ void StateView::write(Encoder &out, std::uint64_t number, StateMode mode) const 
   for (const auto &version : listed) {
     digest = ffi::combine(ffi::combine(digest, ffi::digest(as_bytes(version->key))),
                           listed_number(*version));
+    if (holds_base)
+      offer(*version);
     if (out.mentions)
       mention_code_of(*version, *out.mentions);
   }
@@ -222,7 +253,7 @@ StateVersion *StateView::version(const std::string &key) {
     return nullptr;
   // Objects such as queues are not held for a future, since they do not change.
   const octave_value value = StatePlace{key}.get();
-  if (value.is_undefined() || (holds_base && !is_parhive_object(value)))
+  if (value.is_undefined() || (holds_base && is_held_for_futures(value)))
     return nullptr;
   return of_base.emplace_back(version_of(client_variable(key), value, false)).get();
 }

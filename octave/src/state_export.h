@@ -37,10 +37,12 @@ struct StateVersion {
   const void *address = nullptr;
   // True if it is as the client's set-up left it, or else the fields that are.
   octave_value own = {};
-  bool is_private = false, is_past_set_up = false;
+  bool is_private = false, is_past_set_up = false, is_offered = false;
   std::optional<rust::Box<ffi::Encoding>> mentions = {};
   // The handle objects in it, by the numbers that workers know them by.
   std::vector<octave::cdef_object> sent_objects = {};
+
+  ~StateVersion();
 };
 
 // The state at one moment.

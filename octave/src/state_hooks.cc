@@ -1,8 +1,6 @@
 #include "state_hooks.h"
 
-#include "environment.h"
-#include "random_streams.h"
-#include "state_import.h"
+#include "filling.h"
 #include "worker.h"
 
 namespace parhive {
@@ -11,165 +9,20 @@ namespace {
 using ffi::Fill;
 using ffi::Touch;
 
-// A statement that fills state which was missing. What it changes stays on the worker, and is no
-// dependency between iterations.
-class Filling {
-public:
-  Filling(Fill kind, bool is_unproven)
-      : kind(kind), is_unproven(is_unproven), outer(std::exchange(innermost, this)) {
-    std::for_each(state.used.begin(), state.used.end(), [&](auto *it) { add(*it); });
-  }
-  ~Filling() { innermost = outer; }
-  Filling(const Filling &) = delete;
-  Filling &operator=(const Filling &) = delete;
-
-  static inline Filling *innermost = nullptr;
-
-  const Fill kind;
-  const bool is_unproven;
-  Filling *const outer;
-  bool is_process_bound = false;
-  // The program has asked for it, so what it sets is private from then on.
-  bool is_workers_own = false;
-
-  void add(ImportedVariable &variable);
-  // Lets Octave write to a large cache in place.
-  void release(ImportedVariable &variable);
-  void finish(bool has_failed);
-
-private:
-  struct Before {
-    ImportedVariable *variable;
-    // Not held for a cache.
-    octave_value value;
-    bool is_unchanged, is_released;
-    std::uint64_t accumulations;
-  };
-  ImportedState &state = *ImportedState::current;
-  const std::uint64_t assignments = tracked_assignments();
-  const octave_idx_type files = open_files();
-  std::vector<Before> all;
-
-  octave_idx_type open_files() const {
-    return kind == Fill::Cache ? 0 : interpreter().get_stream_list().open_file_numbers().numel();
-  }
-  void finish_set_up(const Before &before) const;
-};
-
-bool is_as_before(const ImportedVariable &variable, const octave_value &before) {
-  const octave_value now = variable.place.get();
-  return kind_of(variable.place.key) == StateKind::Environment ? is_equal(before, now)
-                                                               : is_identical(before, now);
-}
-
-bool has_only_gained(const octave_value &before, const octave_value &now) {
-  if (is_unset(before) || !is_scalar_struct(before) || !is_scalar_struct(now))
-    return is_unset(before);
-  const octave_scalar_map old = before.scalar_map_value(), all = now.scalar_map_value();
-  const std::list<std::string> fields = old.fieldnames().std_list();
-  return std::all_of(fields.begin(), fields.end(), [&](const std::string &field) {
-    return is_identical(old.getfield(field), all.getfield(field));
-  });
-}
-
-void Filling::add(ImportedVariable &variable) {
-  const ImportedVariable::Use &use = *variable.use;
-  if (kind == Fill::Cache && !use.is_tracked)
-    return;
-  const bool is_unchanged = !use.is_tracked || (use.set.empty() && !use.objects.has_changes() &&
-                                                is_as_before(variable, use.start));
-  all.push_back({&variable, kind == Fill::Cache ? octave_value() : variable.place.get(),
-                 is_unchanged, false, use.accumulations});
-}
-
-void Filling::release(ImportedVariable &variable) {
-  for (Before &before : all)
-    if (before.variable == &variable && before.is_unchanged && kind == Fill::Cache) {
-      before.is_released = true;
-      variable.use->start = octave_value();
-    }
-}
-
-void Filling::finish(bool has_failed) {
-  is_process_bound |= open_files() > files;
-  for (const Before &before : all) {
-    ImportedVariable &variable = *before.variable;
-    if (before.is_released || (kind == Fill::Cache && !has_failed && before.is_unchanged &&
-                               before.accumulations == variable.use->accumulations))
-      variable.accept(false);
-    else if (kind != Fill::Cache && !has_failed && before.is_unchanged)
-      finish_set_up(before);
-  }
-}
-
-void Filling::finish_set_up(const Before &before) const {
-  ImportedVariable &variable = *before.variable;
-  ImportedVariable::Use &use = *variable.use;
-  const bool has_objects_changed =
-      tracked_assignments() != assignments && use.objects.has_changes();
-  if (is_as_before(variable, before.value) && !has_objects_changed)
-    return;
-  if (is_unproven && (before.accumulations != use.accumulations ||
-                      !has_only_gained(before.value, variable.place.get())))
-    return;
-  if (is_workers_own) {
-    use.is_tracked = false;
-    variable.is_workers_own = true;
-    return;
-  }
-  // A function that it has called may have done so already.
-  const bool is_accepted =
-      use.is_tracked && is_as_before(variable, use.start) && !has_objects_changed;
-  if (is_accepted)
-    return;
-  variable.is_set_up = true;
-  variable.is_process_bound |= is_process_bound;
-  variable.reapply();
-  if (variable.clients.version <= 0 || !variable.clients.is_past_set_up) {
-    use.fill = std::max(use.fill, kind);
-    use.was_missing |= is_unset(before.value) && (use.is_probed || !use.read.empty());
-  }
-  variable.accept(true);
-}
-
-// Which iteration does a set-up depends on the pool, so that must not use its random numbers. The
-// folder that it changes to lasts.
-void run_set_up(const Evaluation &run, bool may_keep_streams) {
-  const std::string folder = octave::sys::env::get_current_directory();
-  with_own_streams(run, may_keep_streams);
-  if (octave::sys::env::get_current_directory() != folder)
-    keep_set_up();
-}
-
-void run_filling(Fill kind, bool is_unproven, const std::function<void(Filling &)> &run) {
-  Filling filling(kind, is_unproven);
-  try {
-    if (kind == Fill::SetUp && !is_unproven)
-      run_set_up([&] { run(filling); }, false);
-    else
-      run(filling);
-  } catch (...) {
-    filling.finish(true);
-    throw;
-  }
-  filling.finish(false);
-}
-
 ImportedVariable &use_state(
     const StatePlace &place, const Evaluation &declare = [] {}) {
   ImportedState &state = *ImportedState::current;
   const std::size_t known = state.used.size();
   ImportedVariable &variable = state.use(place, declare);
   if (state.used.size() > known && state.used.back() == &variable)
-    for (Filling *filling = Filling::innermost; filling; filling = filling->outer)
-      filling->add(variable);
+    Filling::add_to_all(variable);
   return variable;
 }
 
 void note_set(ImportedVariable &variable, const std::string &field = "") {
   variable.note(Touch::Set, field);
   variable.is_workers_own |=
-      ImportedState::current->mode == StateMode::SetUp && !Filling::innermost;
+      ImportedState::current->mode == StateMode::SetUp && !Filling::is_running();
 }
 
 void read_declared(const Call &call) {
@@ -194,16 +47,16 @@ void set_outside(StateKind kind, const std::vector<std::string> &names, const Ev
     run();
     for (ImportedVariable *variable : variables) {
       // An environment variable is often read only to be put back later.
-      if (!variable->use->read.empty() && !Filling::innermost && kind != StateKind::Environment)
+      if (!variable->use->read.empty() && !Filling::is_running() && kind != StateKind::Environment)
         variable->note(Touch::Accumulate);
       note_set(*variable);
     }
   };
-  for (const Call *call = Call::innermost; call && !Filling::innermost; call = call->outer) {
+  for (const Call *call = Call::innermost; call && !Filling::is_running(); call = call->outer) {
     const FunctionState *state = call->function ? FunctionState::of(*call->function) : nullptr;
     if (const ffi::StatementFacts *facts = state ? state->facts_of(call->statement) : nullptr;
         facts && facts->fill != Fill::None)
-      return run_filling(facts->fill, facts->is_unproven, [&](Filling &) { run_and_note(); });
+      return Filling::run(*facts, nullptr, run_and_note);
   }
   run_and_note();
 }
@@ -241,6 +94,30 @@ octave_value_list set_environment(const octave_value &stock, const octave_value_
   is_first_text(arguments) ? set_outside(StateKind::Environment, texts_in(arguments(0)), run)
                            : run();
   return results;
+}
+
+octave_value_list get_user_data(const octave_value &stock, const octave_value_list &arguments,
+                                int outputs) {
+  if (ImportedState::current && names_user_data(arguments))
+    use_state({state_key(StateKind::UserData, "")}).note(Touch::Read);
+  return call_unframed(stock, arguments, outputs);
+}
+
+octave_value_list set_user_data(const octave_value &stock, const octave_value_list &arguments,
+                                int outputs) {
+  octave_value_list results;
+  const auto run = [&] { results = call_unframed(stock, arguments, outputs); };
+  ImportedState::current &&arguments.length() > 2 && names_user_data(arguments)
+      ? set_outside(StateKind::UserData, {""}, run)
+      : run();
+  return results;
+}
+
+octave_value_list change_path(const octave_value &stock, const octave_value_list &arguments,
+                              int outputs) {
+  if (ImportedState::current)
+    ImportedState::current->has_changed_path = true;
+  return call_unframed(stock, arguments, outputs);
 }
 
 octave_value_list assign_in(const octave_value &stock, const octave_value_list &arguments,
@@ -336,21 +213,10 @@ void run_followed_statement(const ffi::StatementFacts &facts, const Evaluation &
         note_set(variable, std::string(use.field));
     });
   };
-  if (!fills)
-    return run_and_note();
-  run_filling(facts.fill, facts.is_unproven, [&](Filling &filling) {
-    const auto accumulates = [](const ffi::StateUse &use) {
-      return use.touch == Touch::Accumulate;
-    };
-    if (std::none_of(facts.uses.begin(), facts.uses.end(), accumulates))
-      each_use(call, facts,
-               [&](ImportedVariable &it, const ffi::StateUse &) { filling.release(it); });
-    run_and_note();
-  });
+  fills ? Filling::run(facts, &call, run_and_note) : run_and_note();
 }
 
 void run_appdata_function(octave_user_function &function, const Evaluation &run) {
-  note_appdata_use();
   const octave_value handles = argument_of(function, 0), rest = argument_of(function, 1);
   if (!ImportedState::current || !handles.isreal() || !handles.isnumeric() ||
       handles.nnz() == handles.numel())
@@ -372,12 +238,7 @@ void run_appdata_function(octave_user_function &function, const Evaluation &run)
 }
 
 void run_as_set_up(const Evaluation &run) {
-  if (!ImportedState::current)
-    return run();
-  Filling filling(Fill::SetUp, false);
-  filling.is_workers_own = true;
-  run_set_up(run, true);
-  filling.finish(false);
+  ImportedState::current ? Filling::run_as_workers_own(run) : run();
 }
 
 void before_script() {
@@ -395,16 +256,18 @@ void declare_for_body(Call &call, const std::string &name) {
   call.variables.emplace_back(name, &use_state({state_key(StateKind::Global, name)}, declare));
 }
 
-bool is_setting_up() {
-  for (const Filling *filling = Filling::innermost; filling; filling = filling->outer)
-    if (filling->kind == Fill::SetUp && !filling->is_unproven)
-      return true;
-  return false;
-}
-
-void note_process_bound() {
-  for (Filling *filling = Filling::innermost; filling; filling = filling->outer)
-    filling->is_process_bound = true;
+// The function's next call would take the client's values again.
+void before_function_clear(const std::vector<std::string> &functions) {
+  if (!ImportedState::current || ImportedState::current->mode != StateMode::Loop)
+    return;
+  for (const std::string &name : ImportedState::listed_names(StateKind::Persistent)) {
+    const std::string key = state_key(StateKind::Persistent, name);
+    const std::vector<std::string> names = names_to_clear(key);
+    for (const std::string &function : functions)
+      if (function.empty() || std::count(names.begin(), names.end(), function) > 0)
+        abandon_now("it clears " + describe_state(key) +
+                    ", which the client has set. Clear it before the loop.");
+  }
 }
 
 void follow_state_builtins() {
@@ -413,6 +276,9 @@ void follow_state_builtins() {
   wrap_builtin<set_environment, 0>("setenv");
   wrap_builtin<set_environment, 1>("putenv");
   wrap_builtin<set_environment, 2>("unsetenv");
+  wrap_builtin<get_user_data>("get");
+  wrap_builtin<set_user_data>("set");
+  wrap_builtin<change_path>("addpath");
   wrap_builtin<assign_in>("assignin");
   wrap_builtin<evaluate_in>("evalin");
 }

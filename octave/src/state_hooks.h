@@ -25,12 +25,10 @@ inline bool is_appdata_function(octave_user_function &function) {
 void before_script();
 // Declares a global in the frame of a loop's body.
 void declare_for_body(Call &call, const std::string &name);
-// Whether a function's once-only set-up is running.
-bool is_setting_up();
-// What is being set up now holds a file or a name that belongs to this process.
-void note_process_bound();
+// `clear` is about to remove these functions. The empty name stands for all.
+void before_function_clear(const std::vector<std::string> &functions);
 
-// On a worker, follows `getenv`, `setenv`, `evalin` and `assignin`.
+// On a worker, follows `getenv`, `evalin` and the other functions that reach shared state.
 void follow_state_builtins();
 
 } // namespace parhive

@@ -38,6 +38,20 @@ std::int64_t clears_of(const StatePlace &place) {
   return count;
 }
 
+// A new value of one of a cache's variables does not fit what this worker has added to the others.
+void leave_outdated_cache(const ImportedVariable &variable) {
+  std::vector<ImportedVariable *> group;
+  for (const StatePlace &place : variable.cached_with)
+    if (const auto found = imported.find({place.key, place.scope.lock().get()});
+        found != imported.end() && !found->second.use)
+      group.push_back(&found->second);
+  const auto is_outdated = [](const ImportedVariable *it) {
+    return listed_version(it->place.key) != it->clients.version;
+  };
+  if (std::any_of(group.begin(), group.end(), is_outdated))
+    std::for_each(group.begin(), group.end(), std::mem_fn(&ImportedVariable::reset));
+}
+
 [[noreturn]] void cannot_import(const std::string &key, const std::string &why) {
   const std::string reason = "it uses " + describe_state(key) + ", but " + why;
   abandon(reason);
@@ -47,7 +61,7 @@ std::int64_t clears_of(const StatePlace &place) {
 } // namespace
 
 ImportedState::ImportedState(Decoder &in, ffi::Worker &link)
-    : mode(static_cast<StateMode>(in.number())), link(link), view(in.number()) {
+    : mode(static_cast<StateMode>(in.number())), view(in.number()), link(link) {
   if (std::string bytes = in.text(); bytes != listed_bytes) {
     listed_bytes.clear();
     listed_values.clear();
@@ -98,6 +112,7 @@ void ImportedState::update(ImportedVariable &variable) {
   if (const std::int64_t now = clears_of(variable.place);
       std::exchange(variable.clears, now) != now && !variable.is_workers_own)
     variable.reset();
+  leave_outdated_cache(variable);
   const std::int64_t wanted =
       kind_of(key) == StateKind::Base ? unlisted_version : listed_version(key);
   if (wanted == variable.clients.version)
@@ -108,17 +123,18 @@ void ImportedState::update(ImportedVariable &variable) {
   else if (wanted == own_version || (wanted > 0 && listed_values.at(key).value.is_defined()))
     value = listed_values.at(key);
   else
-    value = ask(key, variable.clients.version);
+    value = ask(key, variable.clients.version, wanted);
   if (value)
     variable.adopt(*value);
 }
 
-std::optional<ImportedValue> ImportedState::ask(const std::string &key, std::int64_t known) {
+std::optional<ImportedValue> ImportedState::ask(const std::string &key, std::int64_t known,
+                                                std::int64_t listed) {
   Encoder question;
   question.number(view);
   question.number(known);
   question.text(key);
-  Decoder in(entering([&] { return link.request_state(question.payload()); }));
+  Decoder in(entering([&] { return link.request_state(listed, question.payload()); }));
   switch (static_cast<StateAnswer>(in.number())) {
   case StateAnswer::Unchanged:
     return {};
@@ -172,13 +188,22 @@ StateReport ImportedState::reads() const {
 
 void ImportedState::add_changes(StateReport &report) {
   // By number, since a `saveobj` may use more of the state.
-  for (std::size_t k = 0; k < used.size(); k++)
-    if (used[k]->use->is_tracked)
-      used[k]->add_changes(report);
+  for (std::size_t k = 0; k < used.size(); k++) {
+    ImportedVariable &variable = *used[k];
+    if (!variable.use->is_tracked)
+      continue;
+    // This looks like a set-up that has not been recognised, which another process must not skip.
+    if ((has_changed_path || has_own_name) &&
+        kind_of(variable.place.key) == StateKind::Persistent && variable.is_rewritten())
+      throw Refusal{dependence_on(describe_state(variable.place.key))};
+    // With its values, the client would skip the set-up, and so lack its path.
+    variable.add_changes(report, !has_changed_path);
+  }
 }
 
 void ImportedState::roll_back() {
   set_before_environment_read.reset();
+  has_changed_path = has_own_name = false;
   // By number, since an object's `delete` may use more of the state.
   for (std::size_t k = 0; k < used.size(); k++)
     used[k]->roll_back();

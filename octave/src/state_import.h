@@ -33,6 +33,8 @@ public:
   // A command or an spmd block has set it, so it is private until the client changes it.
   bool is_workers_own = false;
   std::int64_t clears = 0;
+  // If a cache has changed it here, the variables that it must stay in step with.
+  std::vector<StatePlace> cached_with;
 
   void adopt(ImportedValue value);
   // Undoes what the worker's own set-up has just done to a value that the client has set since its.
@@ -52,6 +54,8 @@ public:
     ffi::Fill fill = ffi::Fill::None;
     // Its guard has found it unset.
     bool was_missing = false;
+    // The entries that it had before the chunk's first fill of it as a table.
+    std::optional<octave_value> table;
   };
   std::optional<Use> use;
 
@@ -59,15 +63,18 @@ public:
   void note(ffi::Touch touch, const std::string &field = "");
   // What it holds now counts as the value that the chunk began with.
   void accept(bool may_have_new_objects);
+  // Whether the running chunk has read a part of it, and then changed that.
+  bool is_rewritten() const;
   void add_reads(StateReport &report) const;
-  void add_changes(StateReport &report);
+  void add_changes(StateReport &report, bool returns_set_up);
   void roll_back();
 
 private:
   std::vector<octave::cdef_object> own_objects;
 
   void track_objects();
-  void add_fill(StateReport &report);
+  void add_fill(StateReport &report, bool returns_set_up);
+  void add_ordinary_changes(StateReport &report) const;
   void add_field_changes(const octave_value &now, StateReport &report) const;
 };
 
@@ -86,7 +93,10 @@ public:
   static inline ImportedState *current = nullptr;
 
   const StateMode mode;
+  const std::int64_t view;
   std::vector<ImportedVariable *> used;
+  // What the running chunk has done that means something only in this process.
+  bool has_changed_path = false, has_own_name = false;
 
   // Gives the variable the client's value, unless it has that version. `declare` runs after that.
   ImportedVariable &use(
@@ -102,11 +112,11 @@ public:
 
 private:
   ffi::Worker &link;
-  const std::int64_t view;
   std::optional<Cell> set_before_environment_read;
 
   void update(ImportedVariable &variable);
-  std::optional<ImportedValue> ask(const std::string &key, std::int64_t known);
+  std::optional<ImportedValue> ask(const std::string &key, std::int64_t known,
+                                   std::int64_t listed = no_version);
 };
 
 } // namespace parhive

@@ -1,5 +1,7 @@
 #include "state_place.h"
 
+#include <octave/oct-string.h>
+
 #include <filesystem>
 #include <sstream>
 
@@ -25,6 +27,8 @@ std::string describe_state(const std::string &key) {
     return "the persistent variable '" + parts[0] + "' of " + parts[1];
   case StateKind::Appdata:
     return "the root's appdata '" + parts[0] + "'";
+  case StateKind::UserData:
+    return "the root's UserData";
   case StateKind::Base:
     return "'" + parts[0] + "' in the base workspace";
   default:
@@ -38,7 +42,7 @@ std::vector<std::string> names_to_clear(const std::string &key) {
 }
 
 octave_scalar_map root_appdata() {
-  const octave_value all = query_builtin("get", ovl(0, "__appdata__"))(0);
+  const octave_value all = octave::Fget(interpreter(), ovl(0, "__appdata__"), 1)(0);
   return all.isstruct() ? all.scalar_map_value() : octave_scalar_map();
 }
 
@@ -52,6 +56,10 @@ octave_value StatePlace::get() const {
     return evaluator().global_varval(key.substr(1));
   case StateKind::Appdata:
     return root_appdata().getfield(key.substr(1));
+  case StateKind::UserData: {
+    const octave_value value = octave::Fget(interpreter(), ovl(0, "userdata"), 1)(0);
+    return value.is_zero_by_zero() && value.is_double_type() ? octave_value() : value;
+  }
   case StateKind::Base:
     return evaluator().top_level_varval(key.substr(1));
   default: {
@@ -74,15 +82,28 @@ void StatePlace::put(const octave_value &value) const {
   case StateKind::Appdata: {
     octave_scalar_map all = root_appdata();
     value.is_defined() ? all.setfield(name, value) : all.rmfield(name);
-    query_builtin("set", ovl(0, "__appdata__", all), 0);
+    octave::Fset(interpreter(), ovl(0, "__appdata__", all), 0);
     return;
   }
+  case StateKind::UserData:
+    octave::Fset(interpreter(), ovl(0, "userdata", value.is_defined() ? value : Matrix()), 0);
+    return;
   case StateKind::Base:
     return evaluator().top_level_assign(name, value);
   default:
     value.is_defined() ? setenv(name.c_str(), value.string_value().c_str(), 1)
                        : unsetenv(name.c_str());
   }
+}
+
+bool names_user_data(const octave_value_list &arguments) {
+  if (arguments.length() < 2 || !arguments(0).is_real_scalar() || arguments(0).double_value() != 0)
+    return false;
+  for (octave_idx_type k = 1; k < arguments.length(); k += 2)
+    if (arguments(k).is_string() && arguments(k).rows() == 1 &&
+        octave::string::strcmpi(arguments(k).string_value(), "userdata"))
+      return true;
+  return false;
 }
 
 octave_value overlaid(const octave_value &onto, const octave_value &from, const Cell &own) {

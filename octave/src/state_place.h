@@ -11,6 +11,8 @@ enum class StateKind : char {
   Global = 'g',
   Persistent = 'p',
   Appdata = 'a',
+  // The root's, so it has no name.
+  UserData = 'u',
   Base = 'b',
   Environment = 'e',
   // No place: the count of the client's `clear` of one function, or of all.
@@ -40,6 +42,9 @@ struct StatePlace {
   octave_value get() const;
   void put(const octave_value &value) const;
 };
+
+// Whether these arguments of `get` or `set` name the root's UserData.
+bool names_user_data(const octave_value_list &arguments);
 
 // A struct with the fields of `from`, but for the `own` ones, which are those of `onto`.
 octave_value overlaid(const octave_value &onto, const octave_value &from, const Cell &own);

@@ -13,8 +13,9 @@ std::string dependence_on(const std::string &what) {
 void write_report(Encoder &out, const StateReport &report) {
   out.number(static_cast<std::int64_t>(report.size()));
   for (const StateEvent &event : report) {
-    for (const std::int64_t number : {static_cast<std::int64_t>(event.kind), event.object,
-                                      event.detail, std::int64_t{event.is_own_object}})
+    for (const std::int64_t number :
+         {static_cast<std::int64_t>(event.kind), event.object, event.detail,
+          std::int64_t{event.is_own_object}, std::int64_t{event.is_total}})
       out.number(number);
     for (const std::string *text : {&event.key, &event.field, &event.what})
       out.text(*text);
@@ -33,7 +34,8 @@ StateReport read_report(Decoder &in) {
     event.kind = static_cast<StateEvent::Kind>(in.number());
     for (std::int64_t *number : {&event.object, &event.detail})
       *number = in.number();
-    event.is_own_object = in.number() != 0;
+    for (bool *flag : {&event.is_own_object, &event.is_total})
+      *flag = in.number() != 0;
     for (std::string *text : {&event.key, &event.field, &event.what})
       *text = in.text();
     event.value = rebuilding(event.what, [&] { return in.value(); });

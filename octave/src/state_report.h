@@ -20,6 +20,8 @@ struct StateEvent {
     // The value is a set-up's, or undefined if it cannot leave the worker.
     SetUp,
     FirstValue,
+    // A patch for a table. The detail is 1 if it holds the whole table.
+    Entries,
     // What a worker's set-up had left in a struct whose fields then changed.
     Origin,
   };
@@ -38,6 +40,8 @@ struct StateEvent {
   std::string what = {};
   // The worker has made the object itself, so the value is not sent.
   bool is_own_object = false;
+  // The change has added to a number, which every iteration is likely to do.
+  bool is_total = false;
 };
 
 using StateReport = std::vector<StateEvent>;

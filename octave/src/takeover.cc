@@ -88,7 +88,7 @@ private:
                          ? static_cast<octave_user_function *>(running)
                          : nullptr;
     const Call call(function);
-    if (function && is_appdata_function(*function))
+    if (function && is_worker() && is_appdata_function(*function))
       run_appdata_function(*function, [&] { tree_evaluator::visit_statement_list(body); });
     else
       tree_evaluator::visit_statement_list(body);

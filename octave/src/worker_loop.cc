@@ -21,8 +21,8 @@ octave_value_list unset_temporary(const octave_value_list &, int) {
 } // namespace
 
 WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in, ffi::Worker &worker)
-    : worker(worker), code(std::move(given)), context(in, worker), files(in), iterations(in),
-      last_values(in), streams(in.value().double_value(), context.keys) {
+    : worker(worker), code(std::move(given)), context(std::in_place, in, worker), files(in),
+      iterations(in), last_values(in), streams(in.value().double_value(), context->keys) {
   worker.set_values(
       {iterations.listed.data(), static_cast<std::size_t>(iterations.listed.numel())});
   adopt_timer(in.value());
@@ -51,12 +51,12 @@ WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in, ffi::Worker &worker)
 
 void WorkerLoop::track(ObjectTracker &tracker, const std::string &name, Decoder &in,
                        std::size_t known) const {
-  if (context.state.mode == StateMode::Loop)
+  if (context->state.mode == StateMode::Loop)
     tracker.add(in, known, "'" + name + "'");
 }
 
 StateReport WorkerLoop::reads(const ObjectTracker &sliced) const {
-  StateReport report = context.state.reads();
+  StateReport report = context->state.reads();
   add_object_reads(objects, "", report);
   add_object_reads(sliced, "", report);
   return report;
@@ -66,6 +66,10 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
   std::optional<Decoder> in;
   if (!slices->bytes().empty())
     in.emplace(std::move(slices), handles);
+  if (in && in->number() != 0) {
+    context.reset();
+    context.emplace(*in, worker);
+  }
   double index = 0;
   std::list<Window> windows;
   std::list<Collector> collectors;
@@ -73,9 +77,10 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
   // Every chunk starts from the state that the loop began with.
   const octave::unwind_action roll_back([&] {
     objects.roll_back();
-    context.state.roll_back();
+    context->state.roll_back();
   });
   had_side_effect = false;
+  note_chunk_start();
   octave::error_system &errors = interpreter().get_error_system();
   errors.set_last_warning_message("");
   {
@@ -111,7 +116,7 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
 
   const WithoutTracking untracked;
   StateReport report = reads(sliced_objects);
-  context.state.add_changes(report);
+  context->state.add_changes(report);
   add_object_changes(objects, "", report);
   add_object_changes(sliced_objects, "", report);
   auto out = std::make_unique<Encoder>(Encoder::Into::Payload, in ? in->handles : handles);
@@ -173,8 +178,11 @@ void WorkerLoop::before_side_effect() {
     return;
   if (!code.doubt.empty())
     abandon_now(std::string(code.doubt));
-  for (const ImportedVariable *variable : context.state.used)
-    if (variable->use->is_tracked && variable->use->accumulations > 0)
+  for (const ImportedVariable *variable : context->state.used)
+    // An environment variable is often changed for a command, and put back after it.
+    if (variable->use->is_tracked &&
+        (variable->use->accumulations > 0 ||
+         (kind_of(variable->place.key) != StateKind::Environment && variable->is_rewritten())))
       abandon_now(dependence_on(describe_state(variable->place.key)));
   if (const std::string changed = objects.first_accumulated(); !changed.empty())
     abandon_now(dependence_on(changed));

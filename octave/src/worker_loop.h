@@ -29,7 +29,8 @@ private:
 
   ffi::Worker &worker;
   ffi::LoopCode code;
-  WorkContext context;
+  // A chunk may bring a newer one.
+  std::optional<WorkContext> context;
   ClientFiles files;
   Iterations iterations;
   LastValueSender last_values;

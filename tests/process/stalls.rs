@@ -173,6 +173,7 @@ fn a_loop_that_slows_as_its_memory_grows_is_reported_once() {
                   kept{end + 1} = rand(1000);
                   pause(0.01 * numel(kept));
                 end
+                parhive.settings('SharedState', 'private');
                 parpool(1); parfor k = 1:40, leak(); end";
     let output = output_of(&mut octave(&Sandbox::new(), code));
     assert_eq!(output.matches("slows down as its workers' memory grows").count(), 1, "{output}");

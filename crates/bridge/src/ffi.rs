@@ -238,6 +238,7 @@ mod bridge {
         SetUp,
         FirstValue,
         Cache,
+        Table,
     }
 
     struct StateUse {
@@ -253,6 +254,9 @@ mod bridge {
         reads_all: bool,
         fill: Fill,
         is_unproven: bool,
+        is_direct: bool,
+        tested: Vec<String>,
+        group: Vec<String>,
         is_nested: bool,
     }
 
@@ -269,6 +273,9 @@ mod bridge {
         fn private_state_advice() -> &'static str;
         /// Another thread sets it while a worker waits for an answer.
         fn state_request_flag() -> *const bool;
+        /// With that answer, a request for the version does not wait for this thread.
+        fn offer_state(version: i64, answer: &[u8]);
+        fn withdraw_state(version: i64);
         fn answer_state_requests() -> Result<()>;
 
         type Ledger;
@@ -456,6 +463,8 @@ mod bridge {
         fn step(self: &mut Run) -> Result<RunStep>;
         fn supply(self: &mut Run, payload: &mut Encoding) -> Result<()>;
         fn redo(self: &mut Run, first: u64, count: u64);
+        /// False if a later iteration has had a side effect. `reason` is for when one turns out to.
+        fn rewind(self: &mut Run, first: u64, count: u64, reason: &CxxString) -> bool;
         /// -1 for none.
         fn last_side_effect(self: &Run) -> i64;
         fn note_variable(self: &mut Run, name: &str, is_sliced: bool, bytes: u64);
@@ -692,7 +701,11 @@ mod bridge {
         fn claim(self: &mut Worker) -> i64;
         fn set_values(self: &mut Worker, values: &[f64]);
         fn announce_side_effect(self: &mut Worker) -> Result<()>;
-        fn request_state(self: &mut Worker, question: &mut Writer) -> Result<Box<View>>;
+        fn request_state(
+            self: &mut Worker,
+            version: i64,
+            question: &mut Writer,
+        ) -> Result<Box<View>>;
         /// These two do nothing for a task that runs alone. A report ends what the first has begun.
         fn enter_team(self: &mut Worker) -> Result<()>;
         fn leave_team(self: &mut Worker) -> Result<()>;

@@ -28,7 +28,7 @@ impl Terms {
     }
 
     pub fn is_debugged(&self) -> Outcome<bool> {
-        Ok(with_session(|session| session.runs_on_client())?)
+        with_session(|session| session.runs_on_client())
     }
 
     pub fn seed(&self) -> f64 {
@@ -154,6 +154,10 @@ impl Run {
 
     pub fn redo(&mut self, first: u64, count: u64) {
         self.0.redo(Chunk { id: 0, first, count });
+    }
+
+    pub fn rewind(&mut self, first: u64, count: u64, reason: &CxxString) -> bool {
+        self.0.rewind(Chunk { id: 0, first, count }, reason.to_string_lossy().into())
     }
 
     pub fn last_side_effect(&self) -> i64 {

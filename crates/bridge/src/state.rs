@@ -37,8 +37,12 @@ pub fn analyse_state(function: &Tree, globals: &[String]) -> Outcome<ffi::Functi
                 Fill::SetUp => ffi::Fill::SetUp,
                 Fill::FirstValue => ffi::Fill::FirstValue,
                 Fill::Cache => ffi::Fill::Cache,
+                Fill::Table => ffi::Fill::Table,
             },
             is_unproven: it.is_unproven,
+            is_direct: it.is_direct,
+            tested: names(it.tested),
+            group: names(it.group),
             is_nested: it.is_nested,
         });
         Ok(ffi::FunctionFacts {
@@ -86,6 +90,14 @@ pub fn keeps_state_private() -> Outcome<bool> {
 
 pub fn state_request_flag() -> *const bool {
     state_requests::ARE_WAITING.as_ptr()
+}
+
+pub fn offer_state(version: i64, answer: &[u8]) {
+    state_requests::offer(version, Some(answer.into()));
+}
+
+pub fn withdraw_state(version: i64) {
+    state_requests::offer(version, None);
 }
 
 pub fn answer_state_requests() -> Outcome<()> {

@@ -142,8 +142,9 @@ impl Worker {
         Ok(self.orders.announce_side_effect()?)
     }
 
-    pub fn request_state(&mut self, question: &mut Writer) -> Outcome<Box<View>> {
-        let answer = self.orders.request_state(&question.take()?, || Octave.interrupted())?;
+    pub fn request_state(&mut self, version: i64, question: &mut Writer) -> Outcome<Box<View>> {
+        let answer =
+            self.orders.request_state(version, &question.take()?, || Octave.interrupted())?;
         View::of(answer.ok_or_else(parhive_core::Error::interrupted)?)
     }
 

@@ -67,6 +67,7 @@ pub fn plan(
     let mut planner = Planner {
         slicer: Slicer { loop_variable: index, written: &written, workspace },
         workspace,
+        body,
         sharing,
         plan: Plan::default(),
         replacements: BTreeMap::new(),
@@ -88,6 +89,7 @@ pub fn plan(
 struct Planner<'a, W> {
     slicer: Slicer<'a, W>,
     workspace: &'a W,
+    body: &'a Node,
     sharing: SharedState,
     plan: Plan,
     /// New nodes for the workers' copy of the body, by the address of the old.
@@ -142,15 +144,27 @@ impl<'a, W: Workspace> Planner<'a, W> {
             Ok(asked) => asked.into_iter().for_each(|name| self.broadcast(name)),
             // Workers notice any use of such a file.
             Err(breach @ Breach::UsesClientFile(..)) if call.in_branch => {
-                self.doubt(breach.in_loop())
+                self.doubt(call, breach.in_loop())
             }
             Err(breach) => return Err(breach.in_loop()),
         }
         Ok(())
     }
 
-    fn doubt(&mut self, reason: String) {
-        if self.plan.code.doubt.is_empty() {
+    /// A branch that all iterations decide alike is taken by the first or by none.
+    fn doubt(&mut self, place: &Use, reason: String) {
+        let holds_place = |node: &&Node| node.descendants().any(|it| std::ptr::eq(it, place.node));
+        let choices =
+            self.body.descendants().filter(|it| matches!(it.kind, Kind::If | Kind::Switch));
+        let is_constant = |choice: &Node| {
+            let clauses = choice.children.iter().flat_map(|it| match it.kind {
+                Kind::Clause => &it.children[..],
+                _ => std::slice::from_ref(it),
+            });
+            let mut names = clauses.filter(|it| it.kind != Kind::Block).flat_map(Node::descendants);
+            !names.any(|it| it.kind == Kind::Name && self.slicer.written.contains(it.word()))
+        };
+        if !choices.filter(holds_place).any(is_constant) && self.plan.code.doubt.is_empty() {
             self.plan.code.doubt = reason;
         }
     }
@@ -171,7 +185,7 @@ impl<'a, W: Workspace> Planner<'a, W> {
         };
         match outcome {
             None => self.broadcast(name),
-            Some(Ok(())) => self.doubt(reason),
+            Some(Ok(())) => self.plan.code.doubt = reason,
             Some(Err(_)) => return Err(format!("{reason} {PRIVATE_STATE}")),
         }
         Ok(())
@@ -196,7 +210,7 @@ impl<'a, W: Workspace> Planner<'a, W> {
                 if !place.in_branch || uses.iter().any(|place| place.reduces) {
                     return Err(reason);
                 }
-                self.doubt(reason);
+                self.doubt(place, reason);
             }
             // These never look a missing variable up as a function, which is where the guard is.
             if place.writes() || place.in_anonymous {

@@ -171,8 +171,8 @@ impl Schedule {
         }
     }
 
-    pub fn is_busy(&self, worker: usize) -> bool {
-        self.lanes.get(worker).is_some_and(|lane| !lane.held.is_empty())
+    pub fn chunks_held(&self, worker: usize) -> usize {
+        self.lanes.get(worker).map_or(0, |lane| lane.held.len())
     }
 
     pub fn has_failed(&self, worker: usize) -> bool {

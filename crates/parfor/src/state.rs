@@ -1,8 +1,10 @@
 //! What each statement of a function does to state that outlives the call: its global and persistent
 //! variables. A worker follows these facts as it runs, and so learns what an iteration depends on.
 
+mod caches;
 mod guards;
 pub mod ledger;
+mod miss;
 mod taint;
 
 use std::collections::BTreeMap;
@@ -62,6 +64,8 @@ pub enum Fill {
     FirstValue,
     /// It stores what the function can compute again from the same arguments.
     Cache,
+    /// A cache by key that other code can read, so the client gets its entries too.
+    Table,
 }
 
 #[derive(Debug, Default)]
@@ -71,7 +75,13 @@ pub struct StatementFacts<'a> {
     pub fill: Fill,
     /// The code does not show that the fill runs only once, so only what was missing counts as filled.
     pub is_unproven: bool,
-    /// It is only a part of the statement that the last two describe.
+    /// The fill assigns what the guard tests.
+    pub is_direct: bool,
+    /// The variables that the guard tests.
+    pub tested: Vec<&'a str>,
+    /// What the guard tests and what its fill assigns, which must stay in step.
+    pub group: Vec<&'a str>,
+    /// It is only a part of the statement that those describe.
     pub is_nested: bool,
 }
 
@@ -93,7 +103,8 @@ struct Code<'a> {
     persistents: Names<'a>,
     /// The persistent and global variables.
     state: Names<'a>,
-    has_outputs: bool,
+    outputs: Names<'a>,
+    parameters: Names<'a>,
 }
 
 impl<'a> Code<'a> {
@@ -112,15 +123,27 @@ fn addresses(statements: &[Node]) -> std::collections::BTreeSet<*const Node> {
     statements.iter().flat_map(Node::descendants).map(std::ptr::from_ref).collect()
 }
 
+/// The right side of an assignment that is a statement.
+fn value_of<'a>(write: &Use<'a>) -> Option<&'a Node> {
+    write
+        .statement
+        .children
+        .first()
+        .filter(|_| write.statement.kind == Kind::Statement)?
+        .children
+        .get(1)
+}
+
 fn first_field<'a>(place: &Use<'a>) -> &'a str {
     place.links().first().filter(|link| link.kind == Kind::Field).map_or("", Node::word)
 }
 
 /// Whether the assignment reads what it assigns, or adds to its end.
 fn accumulates(write: &Use, all: &[Use]) -> bool {
-    let overlaps = |read: &Use| match (first_field(write), first_field(read)) {
-        ("", _) | (_, "") => true,
-        (written, read) => written == read,
+    let overlaps = |read: &Use| {
+        let both = write.links().iter().zip(read.links());
+        let mut fields = both.take_while(|(a, b)| a.kind == Kind::Field && b.kind == Kind::Field);
+        fields.all(|(written, read)| written.text == read.text)
     };
     let same = |it: &&Use| std::ptr::eq(it.statement, write.statement) && it.name == write.name;
     write.access == Access::Update
@@ -155,9 +178,10 @@ pub fn analyse<'a>(function: &'a Node, globals: &'a [String]) -> FunctionFacts<'
         uses: uses(body, Names::new()).0,
         state: state.chain(persistents.iter().copied()).collect(),
         persistents,
-        has_outputs: !outputs.children.is_empty(),
+        outputs: outputs.declared_names().collect(),
+        parameters: parameters.declared_names().collect(),
     };
-    let taint = Taint::of(&code, parameters);
+    let taint = Taint::of(&code);
     // A loop's body has no parameters, so nothing tells what varies in it.
     let guards = if globals.is_empty() { guards::find(&code, &taint) } else { Vec::new() };
 
@@ -178,6 +202,9 @@ pub fn analyse<'a>(function: &'a Node, globals: &'a [String]) -> FunctionFacts<'
             for part in statement.descendants().filter(is_statement) {
                 let it = facts.statements.entry(places[&std::ptr::from_ref(part)]).or_default();
                 (it.fill, it.is_unproven) = (fill, guard.is_unproven);
+                it.is_direct = guard.is_direct;
+                it.group = guard.group.iter().copied().collect();
+                it.tested = guard.tested.iter().copied().collect();
                 it.is_nested = !std::ptr::eq(part, statement);
             }
         }
@@ -208,24 +235,25 @@ fn statement_places(function: &Node) -> BTreeMap<*const Node, usize> {
     places
 }
 
+fn lookup_of(read: &Use, condition: &Node) -> Touch {
+    let is_probe = |node: &Node| match node.call() {
+        Some((name, [only])) => name == ["isempty"] && std::ptr::eq(only, read.node),
+        _ => false,
+    };
+    if read.links().is_empty() && condition.descendants().any(is_probe) {
+        Touch::Probe
+    } else {
+        Touch::Lookup
+    }
+}
+
 fn touches<'a>(place: &Use<'a>, code: &Code<'a>, guards: &[Guard<'a>]) -> Vec<StateUse<'a>> {
     let (name, field) = (place.name, first_field(place));
     let as_use = |touch| StateUse { name, field, touch };
     let is_part_of = |guard: &&Guard| guard.upkeep.contains(&std::ptr::from_ref(place.node));
     if !place.writes() {
-        let is_probe = |call: &Node| matches!(call.call(), Some((name, [only])) if name == ["isempty"] && std::ptr::eq(only, place.node));
-        vec![as_use(
-            match guards.iter().find(|guard| std::ptr::eq(guard.clause, place.statement)) {
-                Some(it)
-                    if place.links().is_empty()
-                        && it.clause.children[0].descendants().any(is_probe) =>
-                {
-                    Touch::Probe
-                }
-                Some(_) => Touch::Lookup,
-                None => Touch::Read,
-            },
-        )]
+        let guard = guards.iter().find(|guard| std::ptr::eq(guard.clause, place.statement));
+        vec![as_use(guard.map_or(Touch::Read, |it| lookup_of(place, &it.clause.children[0])))]
     } else if accumulates(place, &code.uses) && !guards.iter().any(|it| is_part_of(&it)) {
         vec![as_use(Touch::Read), as_use(Touch::Accumulate)]
     } else if place.access != Access::Update

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parhive_wire::Payload;
 use parhive_wire::claims::Claims;
 use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::{Chunk, Done, FromWorker, ToWorker};
+use parhive_wire::message::worker::{Chunk, Done, FromWorker, StateRequest, ToWorker};
 use parhive_wire::trail::{Trail, Work};
 use rustix::io::ioctl_fionread;
 use rustix::stdio::{stderr, stdout};
@@ -147,11 +147,13 @@ impl Worker {
     /// `None` if it is interrupted before the client answers.
     pub fn request_state(
         &mut self,
+        version: i64,
         question: &Payload,
         is_interrupted: impl Fn() -> bool,
     ) -> io::Result<Option<Payload>> {
         self.state_requests += 1;
-        uplink::send(FromWorker::NeedState(self.state_requests), question)?;
+        let request = StateRequest { number: self.state_requests, version };
+        uplink::send(FromWorker::NeedState(request), question)?;
         let is_answer = |it: &ToWorker| *it == ToWorker::State(self.state_requests);
         while !is_interrupted() {
             if let Some(answer) = uplink::order_within(INTERRUPT_POLL, is_answer)? {

@@ -58,6 +58,14 @@ pub enum Step {
     Finished,
 }
 
+/// The loop has gone back, to run again with the shared state that it has come to.
+struct Rewound {
+    /// By slot: how many of the worker's next results are from before that.
+    stale: Vec<usize>,
+    /// Why the loop is serial, if one of those cannot run again.
+    reason: String,
+}
+
 pub struct Run {
     lease: Lease,
     account: Account,
@@ -72,6 +80,7 @@ pub struct Run {
     uncommitted: BTreeMap<u64, (Chunk, PayloadView)>,
     uncommitted_bytes: u64,
     committed: u64,
+    rewound: Option<Rewound>,
     began: Instant,
     /// When the workers were last looked at for a stall.
     looked: Duration,
@@ -127,6 +136,7 @@ impl Run {
             uncommitted: BTreeMap::new(),
             uncommitted_bytes: 0,
             committed: 0,
+            rewound: None,
             began: Instant::now(),
             looked: Duration::ZERO,
             stalls: BTreeMap::new(),
@@ -175,6 +185,19 @@ impl Run {
         self.committed = chunk.first;
         self.account.finished -= chunk.count;
         self.schedule.put_back(chunk.iterations());
+    }
+
+    /// The same for all later chunks too. From now on each is cut, so that it can carry the new state.
+    pub fn rewind(&mut self, chunk: Chunk, reason: String) -> bool {
+        if self.last_side_effect() >= Some(chunk.first) {
+            return false;
+        }
+        let later = std::mem::take(&mut self.uncommitted).into_values().rev();
+        later.map(|(later, _)| later).chain([chunk]).for_each(|it| self.redo(it));
+        self.uncommitted_bytes = 0;
+        let stale = (0..self.has_loop.len()).map(|slot| self.schedule.chunks_held(slot)).collect();
+        self.rewound = Some(Rewound { stale, reason });
+        true
     }
 
     /// The latest iteration that has had one. It is final after [`Self::finish`].
@@ -241,7 +264,7 @@ impl Run {
                 self.unsent =
                     Some((slot, ToWorker::Chunk(worker::Chunk { id, first, count, origin, step })));
                 self.account.chunk_sent(slot, self.began.elapsed());
-                if self.code.slices.iter().any(|slice| slice.read) {
+                if self.rewound.is_some() || self.code.slices.iter().any(|slice| slice.read) {
                     return Ok(Some(Step::Cut(chunk)));
                 }
                 self.supply(&Payload::default(), Vec::new())?;
@@ -262,6 +285,7 @@ impl Run {
                 self.has_loop.get_mut(slot).into_iter().for_each(|has_loop| *has_loop = false);
                 self.account.lanes.get_mut(slot).into_iter().for_each(|lane| lane.since = None);
                 self.watch.worker_died(slot);
+                self.rewound.iter_mut().for_each(|it| it.stale[slot] = 0);
                 self.stalls.remove(&slot);
                 if death.is_withdrawn {
                     self.schedule.worker_withdrawn(slot);
@@ -295,9 +319,22 @@ impl Run {
                     return Ok(None);
                 };
                 self.stalls.remove(&slot);
-                self.account.chunk_ended(slot, chunk, &done, self.schedule.is_busy(slot), now);
+                self.account.chunk_ended(
+                    slot,
+                    chunk,
+                    &done,
+                    self.schedule.chunks_held(slot) > 0,
+                    now,
+                );
                 self.schedule.note_results(chunk.count, payload.len() as u64, done.had_side_effect);
-                if chunk.count > 0 {
+                if let Some(rewound) = self.rewound.as_mut().filter(|it| it.stale[slot] > 0) {
+                    if done.had_side_effect {
+                        return Ok(Some(Step::Serial(rewound.reason.clone())));
+                    }
+                    rewound.stale[slot] -= 1;
+                    self.account.finished -= chunk.count;
+                    self.schedule.put_back(chunk.iterations());
+                } else if chunk.count > 0 {
                     self.uncommitted_bytes += payload.len() as u64 + CHUNK_OVERHEAD;
                     self.uncommitted.insert(chunk.first, (chunk, payload));
                 }
@@ -307,6 +344,12 @@ impl Run {
                     self.report(warning)?;
                 }
                 None
+            }
+            // The error may come from the state that the chunk has missed.
+            FromWorker::Raised(())
+                if let Some(it) = self.rewound.as_ref().filter(|it| it.stale[slot] > 0) =>
+            {
+                Some(Step::Serial(it.reason.clone()))
             }
             FromWorker::Raised(()) => {
                 self.account.lanes[slot].since = None;

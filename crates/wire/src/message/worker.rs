@@ -73,8 +73,8 @@ messages! {
         NeedConstant(u64) = "10",
         /// The running block has changed this, such as "path", which a replacement would lack.
         SetUp(String) = "13",
-        /// Which of the client's globals or other state it needs; with a number for the answer.
-        NeedState(u64) = "11",
+        /// Which of the client's globals or other state it needs.
+        NeedState(StateRequest) = "11",
         /// This iteration is about to do what must not be done twice.
         SideEffect(u64) = "12",
     }
@@ -164,6 +164,16 @@ pub struct Chunk {
     pub origin: f64,
     #[prost(double, tag = "5")]
     pub step: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct StateRequest {
+    /// For the answer.
+    #[prost(uint64, tag = "1")]
+    pub number: u64,
+    /// The one that its work has listed, if that is above 0.
+    #[prost(sint64, tag = "2")]
+    pub version: i64,
 }
 
 /// How many of a chunk's, and so of a loop's, slowest iterations are known.

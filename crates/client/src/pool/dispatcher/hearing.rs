@@ -82,8 +82,8 @@ impl Dispatcher {
                 Some(FromWorker::Post(queue)) => queue::arrive(queue, payload, &peer)?,
                 Some(FromWorker::Hosts(queue)) => queue::route_to(queue, &peer),
                 Some(FromWorker::NeedConstant(id)) => constant::supply(id, &peer).map_err(lost)?,
-                Some(FromWorker::NeedState(number)) => {
-                    state_requests::arrive(&peer, number, payload.into_view().map_err(lost)?);
+                Some(FromWorker::NeedState(request)) => {
+                    state_requests::arrive(&peer, request, payload).map_err(lost)?;
                 }
                 Some(FromWorker::SideEffect(iteration)) => {
                     self.last_side_effect = self.last_side_effect.max(Some(iteration));
