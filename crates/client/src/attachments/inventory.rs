@@ -71,7 +71,10 @@ fn describe(path: &Path) -> Option<Entry> {
 }
 
 fn is_home(folder: &Path) -> bool {
-    std::env::home_dir().is_some_and(|home| home.starts_with(folder))
+    // Octave's folders have their links resolved, and `HOME` may not.
+    std::env::home_dir().is_some_and(|home| {
+        home.starts_with(folder) || home.canonicalize().is_ok_and(|it| it.starts_with(folder))
+    })
 }
 
 /// Whether `folder` is a link to one that holds it.
@@ -84,6 +87,11 @@ fn leads_back(folder: &Path) -> bool {
 /// Octave reads such a folder as part of its parent.
 fn is_special(folder: &Entry) -> bool {
     folder.name() == b"private" || matches!(folder.name().first(), Some(b'@' | b'+'))
+}
+
+/// Its files are private, whatever their own permissions.
+fn is_closed(folder: &Entry) -> bool {
+    folder.name().starts_with(b".") || folder.mode & 0o005 != 0o005
 }
 
 impl Inventory<'_> {
@@ -230,8 +238,15 @@ impl Inventory<'_> {
             let is_on_path = self.path.own.iter().any(|it| it == root);
             let reads_beside = !is_home(root)
                 && (toolbox.is_parent || (is_on_path && self.locates_itself(toolbox)));
-            for entry in toolbox.entries.iter_mut().filter(|it| !it.is_copied && !it.is_folder()) {
-                let rank = self.rank(entry, is_used, reads_beside);
+            let mut closed = HashSet::<PathBuf>::new();
+            for entry in toolbox.entries.iter_mut().filter(|it| !it.is_copied) {
+                let path = as_path(&entry.path);
+                let is_inside_closed = path.parent().is_some_and(|it| closed.contains(it));
+                if entry.is_folder() {
+                    closed.extend((is_inside_closed || is_closed(entry)).then(|| path.into()));
+                    continue;
+                }
+                let rank = self.rank(entry, is_used, reads_beside && !is_inside_closed);
                 candidates.extend(rank.map(|rank| (rank, length, entry)));
             }
         }
@@ -289,6 +304,33 @@ pub fn entries(manifest: &Manifest) -> impl Iterator<Item = &Entry> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn data_in_a_private_or_hidden_folder_is_copied_only_if_the_code_names_it() {
+        let top = tempfile::tempdir().unwrap();
+        let (kit, main) = (top.path().join("kit"), top.path().join("kit/main.m"));
+        let files = ["open/a", "own/deep/a", "own/named", ".config/a"].map(|it| kit.join(it));
+        for file in &files {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "1").unwrap();
+            for path in file.ancestors().take_while(|it| *it != kit) {
+                let mode = if path.ends_with("own") { 0o700 } else { 0o755 };
+                std::fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
+            }
+        }
+        std::fs::write(&main, "f(which('main'), 'named', '.config')").unwrap();
+
+        let code = [CodeFolder { folder: as_bytes(&kit), files: vec![as_bytes(main)] }];
+        let path = &mut ClientPath::default();
+        path.own.push(kit);
+        let (purpose, names) = (Purpose::ClusterJob, &FileNames::in_code(&code));
+        let manifest =
+            Inventory { purpose, path, has_path: true, code: &code, attached: &[], names }
+                .manifest();
+        let is_copied =
+            |file| entries(&manifest).any(|it| it.is_copied && as_path(&it.path) == file);
+        assert_eq!(files.each_ref().map(is_copied), [true, false, true, false]);
+    }
 
     #[test]
     fn a_large_toolbox_is_listed_whole_and_copied_within_bounds() {
