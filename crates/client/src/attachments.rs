@@ -5,6 +5,7 @@ mod client_path;
 mod dependencies;
 mod file_names;
 pub mod inventory;
+mod manifest_watch;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ pub use archive::Archive;
 pub use client_path::{ClientPath, package_of};
 pub use dependencies::{find_code, names_in, words};
 pub use file_names::FileNames;
+pub use manifest_watch::ManifestWatch;
 use parhive_core::model::{JobId, JobSpec, Launch, Manifest, Variable};
 use parhive_core::{Context, Error, Result, fail, units};
 use parhive_store::files::{as_bytes, as_path};
@@ -103,7 +105,8 @@ pub fn complete_with(
     if !entries.is_empty() || manifest.is_some() {
         let mut archive = Archive::of(&entries, host)?;
         if let Some(mut manifest) = manifest {
-            archive.add_chosen(&mut manifest, &entries, host)?;
+            let all = manifest.toolboxes.iter_mut().flat_map(|it| &mut it.entries);
+            archive.add_chosen(all, &entries, host)?;
             archive.add_manifest(&manifest)?;
         }
         let archive = archive.finish()?.into_view().map_err(Payload::no_room)?;

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use parhive_core::model::Manifest;
+use parhive_core::model::{Entry, Manifest};
 use parhive_core::{Error, Result};
 use parhive_store::files::as_path;
 use parhive_wire::{Payload, PayloadWriter};
@@ -63,16 +63,15 @@ impl Archive {
         Ok(archive)
     }
 
-    /// Adds the files that `manifest` marks as copied, except those that are `sent` otherwise. The
+    /// Adds the files that are marked as copied, except those that are `sent` otherwise. The
     /// job may never need them, so one that cannot be read only loses its mark.
-    pub fn add_chosen(
+    pub fn add_chosen<'a>(
         &mut self,
-        manifest: &mut Manifest,
+        entries: impl IntoIterator<Item = &'a mut Entry>,
         sent: &BTreeSet<PathBuf>,
         host: &dyn Host,
     ) -> Result<()> {
-        let all = manifest.toolboxes.iter_mut().flat_map(|it| &mut it.entries);
-        for entry in all.filter(|it| it.is_copied) {
+        for entry in entries.into_iter().filter(|it| it.is_copied) {
             if host.interrupted() {
                 return Err(Error::interrupted());
             }

@@ -1,6 +1,6 @@
 //! Keeps the nodes of a pool supplied with the client's code, as that is needed and edited.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
@@ -13,11 +13,15 @@ use parhive_worker::overlay::{self, survey};
 
 use super::PoolOptions;
 use crate::attachments::inventory::{self, Inventory, Purpose};
-use crate::attachments::{self, Archive, ClientPath, FileNames};
+use crate::attachments::{self, Archive, ClientPath, FileNames, ManifestWatch};
 use crate::interpreter::octave;
 
-/// A manifest up to this long is checked in full before every loop and future.
-const SHORT_MANIFEST: usize = 256;
+/// Up to this many changed files are sent one by one, without the others.
+const FEW_FILES: usize = 16;
+/// A node that joins later gets the archives in the order of their names. These sort before those of
+/// attached files, and the first may hold an old version of what has since been sent otherwise.
+const CHOSEN: &[u8] = b"+chosen";
+const CODE: &[u8] = b"+code";
 /// A file this young, in nanoseconds, can change again and keep its time.
 const CLOCK_TICK: u64 = 20_000_000;
 
@@ -43,7 +47,9 @@ pub struct Shipment {
     manifest: Manifest,
     /// When that was made, in nanoseconds.
     listed: i64,
-    next_full_check: Option<Instant>,
+    changes: ManifestWatch,
+    /// The names of the archives that hold one file of the manifest each.
+    sent_singly: BTreeSet<Vec<u8>>,
     is_stale: bool,
     pub count: u64,
 }
@@ -88,8 +94,12 @@ impl Shipment {
             self.send_code(options, was_edited, send).inspect_err(|_| self.sent_code.clear())?;
             self.send_manifest(options, send)?;
             self.is_stale = false;
-        } else if !self.is_manifest_current() {
-            self.send_manifest(options, send).inspect_err(|_| self.is_stale = true)?;
+        } else if self.changes.take_due() {
+            let began = Instant::now();
+            if !self.is_manifest_current() {
+                self.send_manifest(options, send).inspect_err(|_| self.is_stale = true)?;
+            }
+            self.changes.note_check(began);
         }
         Ok(())
     }
@@ -98,22 +108,12 @@ impl Shipment {
         entry.modified.abs_diff(self.listed) < CLOCK_TICK
     }
 
-    /// Of a long manifest, the files that no code names get at most a tenth of the client's time.
-    fn is_manifest_current(&mut self) -> bool {
-        let (began, entries) = (Instant::now(), || inventory::entries(&self.manifest));
-        let is_full = entries().nth(SHORT_MANIFEST).is_none()
-            || self.next_full_check.is_none_or(|due| due <= began);
+    fn is_manifest_current(&self) -> bool {
         // `files` watches the code that is called.
-        let is_checked = |it: &&Entry| match it.is_needed {
-            true => !it.is_code() || it.is_library(),
-            false => is_full && !it.is_unlisted,
-        };
-        let is_current =
-            entries().filter(is_checked).all(|it| !self.was_young(it) && inventory::is_current(it));
-        if is_full {
-            self.next_full_check = Some(began + 10 * began.elapsed());
-        }
-        is_current
+        let is_called = |it: &Entry| it.is_needed && it.is_code() && !it.is_library();
+        inventory::entries(&self.manifest)
+            .filter(|it| !is_called(it) && !it.is_unlisted)
+            .all(|it| !self.was_young(it) && inventory::is_current(it))
     }
 
     fn send_manifest(&mut self, options: &PoolOptions, send: Send) -> Result<()> {
@@ -128,29 +128,51 @@ impl Shipment {
             names: &self.file_names,
         }
         .manifest();
-        let sent: BTreeSet<_> = self.sent_code.union(&self.sent_attached).cloned().collect();
-        let chosen = |manifest| -> Vec<Entry> {
-            let is_sent = |it: &Entry| as_path(&it.path).ancestors().any(|it| sent.contains(it));
-            inventory::entries(manifest)
-                .filter(|it| it.is_copied && !is_sent(it))
-                .cloned()
-                .collect()
-        };
-        let (before, now) = (chosen(&self.manifest), chosen(&manifest));
-        let is_sending = before != now || before.iter().any(|it| self.was_young(it));
-        if is_sending {
-            let mut archive = Archive::default();
-            archive.add_chosen(&mut manifest, &sent, octave()?.host)?;
-            send(b"chosen".into(), &archive.finish()?)?;
-        }
+        let is_sending = self.send_chosen(&mut manifest, send)?;
         if is_sending || manifest != self.manifest {
             let mut archive = Archive::default();
             archive.add_manifest(&manifest)?;
             send(Manifest::FILE.into(), &archive.finish()?)?;
             self.count += 1;
         }
+        self.changes.watch(&self.manifest, &manifest);
         (self.manifest, self.listed) = (manifest, listed);
         Ok(())
+    }
+
+    /// Sends the files that `manifest` marks as copied and the nodes lack. Returns whether there
+    /// was anything to do.
+    fn send_chosen(&mut self, manifest: &mut Manifest, send: Send) -> Result<bool> {
+        let sent: BTreeSet<_> = self.sent_code.union(&self.sent_attached).cloned().collect();
+        let is_chosen =
+            |it: &Entry| it.is_copied && !as_path(&it.path).ancestors().any(|it| sent.contains(it));
+        let before = inventory::entries(&self.manifest).filter(|it| is_chosen(it));
+        let mut gone: BTreeMap<_, _> = before.map(|it| (&it.path, it)).collect();
+        let all = manifest.toolboxes.iter_mut().flat_map(|it| &mut it.entries);
+        let (changed, same): (Vec<_>, Vec<_>) = all.filter(|it| is_chosen(it)).partition(|it| {
+            gone.remove(&it.path).is_none_or(|was| was != *it || self.was_young(was))
+        });
+        let host = octave()?.host;
+        let pack = |entries: Vec<&mut Entry>| {
+            let mut archive = Archive::default();
+            archive.add_chosen(entries, &sent, host)?;
+            archive.finish()
+        };
+        if gone.is_empty() && changed.len() <= FEW_FILES {
+            let is_sending = !changed.is_empty();
+            for entry in changed {
+                let name = [CHOSEN, &entry.path].concat();
+                self.sent_singly.insert(name.clone());
+                send(name, &pack(vec![entry])?)?;
+            }
+            return Ok(is_sending);
+        }
+        send(CHOSEN.into(), &pack(changed.into_iter().chain(same).collect())?)?;
+        // A node keeps a file as long as any archive has it.
+        for name in std::mem::take(&mut self.sent_singly) {
+            send(name, &pack(Vec::new())?)?;
+        }
+        Ok(true)
     }
 
     pub fn is_new(&self, mention: &[u8]) -> bool {
@@ -179,7 +201,7 @@ impl Shipment {
         self.file_names = FileNames::in_code(&self.code);
         if was_edited || files != self.sent_code {
             send(
-                Vec::new(),
+                CODE.into(),
                 &attachments::archive(files.iter().map(PathBuf::as_path), octave()?.host)?,
             )?;
             (self.sent_code, self.count) = (files, self.count + 1);
