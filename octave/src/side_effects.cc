@@ -42,6 +42,9 @@ octave_value_list run_command(const octave_value &stock, const octave_value_list
   before_own_effect();
   if (ImportedState::current)
     ImportedState::current->note_environment_read();
+  if (!arguments.empty() && arguments(0).is_string() && arguments(0).rows() == 1)
+    ffi::before_command(arguments(0).string_value());
+  const octave::unwind_action ending([] { ffi::after_command(); });
   return call_unframed(stock, arguments, outputs);
 }
 

@@ -151,11 +151,44 @@
 %! kept = tempname ();
 %! mkdir (kept);
 %! write_text ([folder "/kit/kit_save.m"], ["function y = kit_save (x)\n d = kit_folder (); save ([d '/x.txt'], 'x');\n" ...
-%!   " write_text ([d '/new/y'], '5'); y = {load([d '/x.txt']).x, load([d '/new/y'])};\nend"]);
+%!   " write_text ([d '/new/y'], '5'); system (['echo 6 > \"' d '/tables/z\"']); y = {load([d '/x.txt']).x, load([d '/new/y'])};\nend"]);
 %! job = createJob (c);
 %! createTask (job, "kit_save", 1, {4});
 %! assert (results_without (folder, job, @() mkdir (folder) && symlink (kept, [folder "/kit"])), {{4, 5}});
-%! assert ({load([kept "/x.txt"]).x, load([kept "/new/y"])}, {4, 5});
+%! assert ({load([kept "/x.txt"]).x, load([kept "/new/y"]), load([kept "/tables/z"])}, {4, 5, 6});
+%! assert (sort (readdir (kept))', {".", "..", "new", "tables", "x.txt"});
+
+## Tasks and their commands write in folders and add to files that only the client has.
+%!test
+%! [folder, cleanup] = scratch_folder ("out1/old", "", "out2/old", "", "out3/old", "", "log.txt", "1",
+%!   "logged.m", "function y = logged ()\n y = {load('log.txt'), put('log.txt', 'a')};\nend",
+%!   "put.m", "function y = put (f, mode)\n i = fopen (f, mode); fputs (i, '2'); fclose (i); y = load (f);\nend");
+%! rmpath (folder);
+%! before = cd (folder);
+%! unwind_protect
+%!   for replace = {@() [], @() mkdir(folder)}
+%!     job = createJob (c);
+%!     createTask (job, @put, 1, {{"out1/new", "w"}});
+%!     createTask (job, @logged, 1);
+%!     createTask (job, @(d) [mkdir(d), system(["touch " d "/new"])], 1, {"out2"});
+%!     createTask (job, @exist, 1, {"out3/old"});
+%!     fail ("results_without (folder, job, replace{1})", "The client has .*out3");
+%!     assert ([job.Tasks(1:3).OutputArguments], {2, {1, 12}, [1 0]});
+%!     cd (folder);
+%!   endfor
+%! unwind_protect_cleanup
+%!   cd (before);
+%!   addpath (folder);
+%! end_unwind_protect
+
+## A task reads what its own command has put in place of submitted code or an attached file.
+%!test
+%! [folder, cleanup] = scratch_folder ("chosen_case.m", "y = 1;", "new case.m", "y = 2;", "in.txt", "3", "new/in.txt", "4");
+%! job = batch (c, ["copyfile ([d '/new case.m'], [d '/chosen_case.m']); chosen_case;" ...
+%!                  "movefile ([d '/new/in.txt'], d); y(2) = load ([d '/in.txt']);"],
+%!              "Workspace", struct ("d", folder), "AttachedFiles", [folder "/in.txt"]);
+%! wait (job);
+%! assert (load (job).y, [2 4]);
 
 ## Code that is edited, rebuilt, deleted or shadowed while a job runs stays as it was submitted.
 %!test

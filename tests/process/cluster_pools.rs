@@ -115,6 +115,30 @@ fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
     for part in ["<1><1><2><2>", "<n1 has 5>", "/tmp/ada/tool/own", "with addAttachedFiles"] {
         assert!(output.contains(part), "{output}");
     }
+
+    // The client's changes replace the node's own files, and what its worker has written there.
+    let build = |value| {
+        format!(
+            "g++ -shared -fPIC -DVALUE={value} gain.cc -o gain.mex; echo {value} > seed; \
+             echo 'function y = step1(), y = {value}; end' > step1.m"
+        )
+    };
+    let code = "extern \"C\" void *mxCreateDoubleScalar(double); int __octave_mex_soversion__ = 1;
+        extern \"C\" void mexFunction(int, void **out) { *out = mxCreateDoubleScalar(VALUE); }";
+    let caller = "function y = digits3()
+        y = 100 * gain() + 10 * load('seed') + feval(sprintf('step%d', 1)); end";
+    for machine in [desk, equipped] {
+        fs::write(machine.path("tool/gain.cc"), code).unwrap();
+        fs::write(machine.path("tool/digits3.m"), caller).unwrap();
+        machine.shell(&format!("cd tool; {}", build(1))).succeed();
+    }
+    let output = desk.eval(&format!(
+        "cd tool; parpool('Lab', 2);
+         show = @() printf('<%s>', num2str(fetchOutputs(parfevalOnAll(@digits3, 1))'));
+         show(); wait(parfevalOnAll(@dlmwrite, 0, 'seed', 7)); system(\"{}\"); show();",
+        build(2)
+    ));
+    assert!(output.contains("<111  111><222  222>"), "{output}");
 }
 
 #[test]

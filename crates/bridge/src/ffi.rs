@@ -724,6 +724,9 @@ mod bridge {
         fn open_pool_of_job() -> Result<()>;
         /// Fails if Octave has asked for a client's file that this node cannot supply.
         fn check_files() -> Result<()>;
+        /// Around a shell command, which may write the client's files that it names.
+        fn before_command(text: &CxxString);
+        fn after_command();
         /// Where no file has been copied, these three return the path that they are given.
         fn original(path: &CxxString) -> Vec<u8>;
         fn relocate(path: &CxxString) -> Vec<u8>;

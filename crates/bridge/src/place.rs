@@ -74,6 +74,14 @@ pub fn check_files() -> Outcome<()> {
     Ok(overlay::check()?)
 }
 
+pub fn before_command(text: &CxxString) {
+    overlay::commands::begin(text.as_bytes());
+}
+
+pub fn after_command() {
+    overlay::commands::end();
+}
+
 fn take_job(setup: JobSetup) -> Arc<JobSetup> {
     let JobSetup { launch, copies, .. } = &setup;
     let view = install(Layer::Job, &read_manifest(copies), copies, &launch.folder);

@@ -11,7 +11,7 @@ use parhive_store::files::{as_bytes, as_path};
 struct Libraries {
     /// How many the dynamic linker had loaded and unloaded, at the last look.
     changes: u64,
-    /// `None` for one that was replaced before it could be watched.
+    /// `None` for one that is known to have been replaced.
     watched: BTreeMap<PathBuf, Option<EditWatch>>,
 }
 
@@ -75,6 +75,12 @@ pub fn watch(octaves_own: &Path) {
         let edits = is_mapped(&file, &maps).then_some(edits);
         libraries.watched.insert(file, edits);
     }
+}
+
+pub fn mark_rebuilt(is_rebuilt: impl Fn(&Path) -> bool) {
+    let mut libraries = libraries();
+    let rebuilt = libraries.watched.iter_mut().filter(|(file, _)| is_rebuilt(file));
+    rebuilt.for_each(|(_, edits)| *edits = None);
 }
 
 /// The caller is to unload them.

@@ -4,6 +4,7 @@
 //! client. Its file calls pass through here. Each goes to the node's file, goes to the copy, or
 //! ends the task with the file's name.
 
+pub mod commands;
 mod imports;
 mod libc_calls;
 pub mod survey;
@@ -37,13 +38,24 @@ pub enum Layer {
 
 struct State {
     views: [Option<Arc<View>>; 2],
-    /// What this process has written or removed is its own from then on.
+    /// What this process has written or removed is its own, until a pool's client changes it.
     written: BTreeSet<PathBuf>,
+    /// What it has looked for below a folder that was not listed, and has been told is absent.
+    unknown: BTreeSet<PathBuf>,
+    /// The folders that it has been told exist, although only the client has them.
+    promised: BTreeSet<PathBuf>,
+    has_run_command: bool,
     failure: Option<Error>,
 }
 
-static STATE: Mutex<State> =
-    Mutex::new(State { views: [None, None], written: BTreeSet::new(), failure: None });
+static STATE: Mutex<State> = Mutex::new(State {
+    views: [None, None],
+    written: BTreeSet::new(),
+    unknown: BTreeSet::new(),
+    promised: BTreeSet::new(),
+    has_run_command: false,
+    failure: None,
+});
 
 fn state() -> MutexGuard<'static, State> {
     STATE.lock().unwrap_or_else(PoisonError::into_inner)
@@ -57,7 +69,16 @@ fn views() -> impl Iterator<Item = Arc<View>> {
 /// Returns the view if it is in force.
 pub fn install(layer: Layer, view: Option<Arc<View>>) -> Option<Arc<View>> {
     let view = view.filter(|_| libc_calls::redirect());
-    state().views[layer as usize].clone_from(&view);
+    let before = std::mem::replace(&mut state().views[layer as usize], view.clone());
+    if let (Some(before), Some(now)) = (before, &view) {
+        state().written.retain(|name| !now.has_newer(name, &before));
+        // The node's own file stays as it is when the client rebuilds one.
+        crate::libraries::mark_rebuilt(|file| match find_compiled(file) {
+            Found::AsGiven => false,
+            Found::At(other) => other != file,
+            _ => true,
+        });
+    }
     view
 }
 
@@ -74,6 +95,11 @@ fn absolute(path: &Path) -> PathBuf {
 
 pub fn find(path: &Path) -> Found {
     let mut answers = views().map(|view| view.find(&absolute(path)));
+    answers.find(|it| !matches!(it, Found::AsGiven)).unwrap_or(Found::AsGiven)
+}
+
+fn find_compiled(path: &Path) -> Found {
+    let mut answers = views().map(|view| view.find_compiled(&absolute(path)));
     answers.find(|it| !matches!(it, Found::AsGiven)).unwrap_or(Found::AsGiven)
 }
 
@@ -115,6 +141,15 @@ fn before_writing(path: &Path) {
     }
 }
 
+/// A command sees only what is really there.
+fn before_command() {
+    state().has_run_command = true;
+    let promised = std::mem::take(&mut state().promised);
+    for folder in promised {
+        views().for_each(|view| view.create_listed_folder(&folder));
+    }
+}
+
 /// Gives `write` another place for `path`, if that lies in a mirror that would not outlast the job.
 /// If it succeeds, the mirror links to that place.
 fn write_through<T>(path: &Path, write: impl FnOnce(Found) -> (T, bool)) -> T {
@@ -149,7 +184,18 @@ fn fail(error: Error) {
     }
 }
 
-/// The error for the first file that could not be had since the last call.
+/// Ends a task. Gives the error for the first file that could not be had. Looking for an
+/// unknown file is no fault if the task has gone on to write in its folder.
 pub fn check() -> Result<()> {
-    state().failure.take().map_or(Ok(()), Err)
+    let has_run_command = std::mem::take(&mut state().has_run_command);
+    let saved = views().filter(|_| has_run_command).try_for_each(|it| commands::save_outputs(&it));
+    let (failure, unknown) = {
+        let mut state = state();
+        (state.failure.take(), std::mem::take(&mut state.unknown))
+    };
+    let lack = |path: &PathBuf| match find(path) {
+        Found::Unknown(error) => Some(error),
+        _ => None,
+    };
+    failure.or_else(|| unknown.iter().find_map(lack)).map_or(saved, Err)
 }

@@ -15,7 +15,8 @@ use parhive_store::files::{as_bytes, as_path};
 
 use super::imports::{self, Library};
 use super::{
-    Found, absolute, before_writing, fail, find, linked_place, listing, views, write_through,
+    Found, absolute, before_command, before_writing, fail, find, find_compiled, linked_place,
+    listing, state, views, write_through,
 };
 
 /// Every library gets these, since image, sound and HDF5 files are opened outside Octave's own.
@@ -24,6 +25,14 @@ fn opener(name: &[u8]) -> Option<*const ()> {
         b"fopen" | b"fopen64" => fopen as _,
         b"open" | b"open64" => open as _,
         _ => return None,
+    })
+}
+
+fn for_interpreter(name: &[u8]) -> Option<*const ()> {
+    Some(match name {
+        b"fork" => fork as _,
+        b"system" => system as _,
+        _ => return opener(name),
     })
 }
 
@@ -44,7 +53,7 @@ fn for_octave(name: &[u8]) -> Option<*const ()> {
         b"unlink" => unlink as _,
         b"rename" => rename as _,
         b"dlopen" => dlopen as _,
-        _ => return opener(name),
+        _ => return for_interpreter(name),
     })
 }
 
@@ -54,7 +63,12 @@ fn redirect_in(library: &Library) -> bool {
     let is_exempt = [&b"__parhive__"[..], b"libc.so", b"ld-", b"libasan"]
         .iter()
         .any(|start| library.name().starts_with(start));
-    let replacement = if is_octave { for_octave } else { opener };
+    let is_interpreter = library.name().starts_with(b"liboctinterp.");
+    let replacement = match () {
+        () if is_octave => for_octave,
+        () if is_interpreter => for_interpreter,
+        () => opener,
+    };
     // SAFETY: only Octave's thread unloads libraries, and the signatures are those of the C library.
     !is_exempt && unsafe { library.redirect(is_octave, replacement) } > 0 && is_octave
 }
@@ -80,6 +94,24 @@ impl Given {
         if self.path().as_os_str().is_empty() { Found::AsGiven } else { find(self.path()) }
     }
 
+    /// For a call that only asks about the file. Octave does so before it creates one.
+    fn look_up(self) -> Found {
+        match self.find() {
+            Found::Unknown(_) => {
+                let path = absolute(self.path());
+                state().unknown.insert(path);
+                Found::AsGiven
+            }
+            // Octave looks at each entry of its current folder. An unlisted one must not seem empty.
+            Found::Listed(entry, error) if entry.is_folder() && !entry.is_unlisted => {
+                let path = absolute(self.path());
+                state().promised.insert(path);
+                Found::Listed(entry, error)
+            }
+            found => found,
+        }
+    }
+
     /// Calls `real` with the path to use, or fails the task and gives `refusal`.
     fn read<T>(self, found: Found, refusal: T, real: impl FnOnce(*const c_char) -> T) -> T {
         match found {
@@ -102,6 +134,22 @@ impl Given {
         })
     }
 
+    /// A file that the node lacks begins with what tasks have seen in it so far.
+    fn append<T: PartialEq + Copy>(
+        self,
+        source: &Path,
+        refusal: T,
+        real: impl FnOnce(*const c_char) -> T,
+    ) -> T {
+        self.write(refusal, |place| {
+            let target = Given(place);
+            if source != target.path() && !target.path().exists() {
+                copy_unless_present(source, target.path()).ok();
+            }
+            real(place)
+        })
+    }
+
     fn open<T: PartialEq + Copy>(
         self,
         intent: Intent,
@@ -109,7 +157,9 @@ impl Given {
         real: impl FnOnce(*const c_char) -> T,
     ) -> T {
         let found = match (intent, self.find()) {
-            (Intent::Write, _) => return self.write(refusal, real),
+            (Intent::Append, Found::At(source)) => return self.append(&source, refusal, real),
+            (Intent::Append, Found::AsGiven) => return self.append(self.path(), refusal, real),
+            (Intent::Write | Intent::Append, _) => return self.write(refusal, real),
             (_, Found::Listed(entry, _)) if entry.is_folder() => Found::AsGiven,
             (Intent::Update, Found::At(source)) => {
                 before_writing(self.path());
@@ -125,9 +175,17 @@ impl Given {
     }
 }
 
+/// Another worker may be adding to `target` by now, so it appears whole or not at all.
+fn copy_unless_present(source: &Path, target: &Path) -> std::io::Result<()> {
+    let draft = tempfile::NamedTempFile::new_in(absolute(target).parent().unwrap_or(target))?;
+    std::fs::copy(source, &draft)?;
+    Ok(draft.persist_noclobber(target).map(drop)?)
+}
+
 enum Intent {
     Read,
     Update,
+    Append,
     Write,
 }
 
@@ -135,6 +193,7 @@ extern "C" fn fopen(path: Given, mode: Given) -> *mut FILE {
     let intent = match mode.path().as_os_str().as_bytes() {
         [b'r', rest @ ..] if rest.contains(&b'+') => Intent::Update,
         [b'r', ..] => Intent::Read,
+        [b'a', ..] => Intent::Append,
         _ => Intent::Write,
     };
     // SAFETY: the caller's arguments, or another valid path.
@@ -146,6 +205,7 @@ extern "C" fn open(path: Given, flags: c_int, mode: c_uint) -> c_int {
     let intent = match flags & libc::O_ACCMODE {
         libc::O_RDONLY => Intent::Read,
         _ if flags & (libc::O_TRUNC | libc::O_CREAT) == 0 => Intent::Update,
+        _ if flags & (libc::O_TRUNC | libc::O_EXCL) == 0 => Intent::Append,
         _ => Intent::Write,
     };
     // SAFETY: as in `fopen`.
@@ -169,7 +229,7 @@ type Stat = unsafe extern "C" fn(*const c_char, *mut libc::stat) -> c_int;
 
 fn status(path: Given, about: *mut libc::stat, real: Stat) -> c_int {
     let mut own = status_of(&Entry::default());
-    match path.find() {
+    match path.look_up() {
         Found::Listed(entry, _) => own = status_of(&entry),
         // SAFETY: as in `fopen`.
         found => match path.read(found, -1, |path| unsafe { real(path, &mut own) }) {
@@ -205,7 +265,7 @@ extern "C" fn versioned_lstat(_: c_int, path: Given, about: *mut libc::stat) -> 
 }
 
 extern "C" fn access(path: Given, mode: c_int) -> c_int {
-    match path.find() {
+    match path.look_up() {
         Found::Listed(..) => 0,
         // SAFETY: as in `fopen`.
         found => path.read(found, -1, |path| unsafe { libc::access(path, mode) }),
@@ -325,9 +385,20 @@ extern "C" fn rename(from: Given, to: Given) -> c_int {
     status
 }
 
+extern "C" fn fork() -> libc::pid_t {
+    before_command();
+    // SAFETY: the child only returns to the caller.
+    unsafe { libc::fork() }
+}
+
+extern "C" fn system(command: Given) -> c_int {
+    before_command();
+    // SAFETY: the caller's argument.
+    unsafe { libc::system(command.0) }
+}
+
 extern "C" fn dlopen(path: Given, flags: c_int) -> *mut c_void {
-    let mut answers = views().map(|view| view.find_compiled(&absolute(path.path())));
-    let found = answers.find(|it| !matches!(it, Found::AsGiven)).unwrap_or(Found::AsGiven);
+    let found = find_compiled(path.path());
     let before = imports::loaded();
     // SAFETY: as in `fopen`. The loader's message is valid until its next call.
     let handle = path.read(found, std::ptr::null_mut(), |file| unsafe {

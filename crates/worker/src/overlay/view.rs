@@ -10,9 +10,13 @@ use parhive_core::Error;
 use parhive_core::model::{Entry, Manifest, Toolbox};
 use parhive_store::files::as_path;
 use rustix::fs::{Access, access};
+use walkdir::{DirEntry, WalkDir};
 
 use super::survey::{self, describe, has_same_content, is_unchanged};
 use super::{Found, was_written};
+
+/// File times lag the clock by up to this many nanoseconds.
+const CLOCK_TICK: i64 = 10_000_000;
 
 /// How the node's file stood to the client's when the view was made.
 enum Standing {
@@ -195,6 +199,13 @@ impl View {
         (!is_copy && (shadows || self.items.contains_key(&name))).then_some(name)
     }
 
+    /// Whether the client has changed its file since `before`, and that is not the node's too.
+    pub(super) fn has_newer(&self, name: &Path, before: &Self) -> bool {
+        let Some(now) = self.items.get(name) else { return false };
+        !matches!(now.standing, Standing::Shared)
+            && before.items.get(name).is_none_or(|was| !is_unchanged(&was.entry, &now.entry))
+    }
+
     pub(super) fn find(&self, path: &Path) -> Found {
         let (name, is_copy) = self.name_of(path);
         let Some((known, item)) = name.ancestors().find_map(|it| self.items.get_key_value(it))
@@ -246,8 +257,7 @@ impl View {
 
     /// Whether a command of this worker may have written the file that is now `own`.
     fn may_be_generated(&self, own: &Entry) -> bool {
-        // File times lag the clock by up to a tick.
-        own.changed + 10_000_000 >= self.began && has_run_commands()
+        own.changed + CLOCK_TICK >= self.began && has_run_commands()
     }
 
     fn find_file(&self, item: &Item, name: &Path) -> Found {
@@ -268,7 +278,11 @@ impl View {
             Standing::Other(None) => own.is_some(),
         };
         let is_pinned = self.is_pinned(entry);
-        if (is_clients && !(is_pinned && entry.is_copied)) || (is_newer && !is_pinned) {
+        // A pool's worker notices the client's edits by watching the file that it has read.
+        let is_watched =
+            self.is_pool && entry.is_code() && !matches!(item.standing, Standing::Shared);
+        let prefers_copy = entry.is_copied && (is_pinned || is_watched);
+        if (is_clients && !prefers_copy) || (is_newer && !is_pinned) {
             return Found::AsGiven;
         }
         let is_doubtful = |own: &Entry| {
@@ -353,6 +367,35 @@ impl View {
         let is_wanted = is_apart && !nearest.entry.is_attached && !path.is_dir();
         let can_write = || fs::create_dir_all(own).is_ok() && access(own, Access::WRITE_OK).is_ok();
         (is_wanted && can_write()).then_some(name)
+    }
+
+    /// The files of a job's mirrors that are not as they came from the client.
+    pub(super) fn new_files(&self) -> Vec<Entry> {
+        // A pool's copies arrive before the manifest that lists them.
+        let is_kept =
+            |it: &&Root| it.is_mirrored && it.is_present && !it.is_parent && !self.is_pool;
+        let walk = |root: &Root| {
+            let is_inner_root = |it: &DirEntry| {
+                it.file_type().is_dir()
+                    && self
+                        .root_of(&self.name_of(it.path()).0)
+                        .is_some_and(|it| it.folder != root.folder)
+            };
+            let all = WalkDir::new(self.copy_of(&root.folder)).into_iter();
+            let files = all.filter_entry(|it| !is_inner_root(it)).flatten();
+            files
+                .filter(|it| it.file_type().is_file())
+                .filter_map(|it| describe(it.path()))
+                .collect::<Vec<_>>()
+        };
+        let is_new = |file: &Entry| {
+            // An archive keeps whole seconds.
+            let outline = |it: &Entry| (it.size, it.modified / 1_000_000_000);
+            let item = self.items.get(&self.name_of(as_path(&file.path)).0);
+            file.modified + CLOCK_TICK >= self.began
+                && item.is_none_or(|it| outline(&it.entry) != outline(file))
+        };
+        self.roots.iter().filter(is_kept).flat_map(walk).filter(is_new).collect()
     }
 
     /// Octave reads a folder again only if its time has moved, and a pool's view of it changes.
