@@ -115,7 +115,7 @@ octave_value decoded(const std::string &bytes) {
 octave_value_list dispatch(const std::string &action, const octave_value_list &arguments,
                            int outputs) {
   if (action == "getCurrentTask" || action == "getCurrentWorker")
-    note_own_name();
+    note_worker_identity_read();
   if (action == "load")
     load();
   else if (action == "unload")

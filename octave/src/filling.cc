@@ -76,6 +76,13 @@ bool Filling::is_setting_up() {
   return false;
 }
 
+bool Filling::is_in_first_call() {
+  for (const Filling *filling = innermost; filling; filling = filling->outer)
+    if (!is_cache(filling->kind) && !filling->is_unproven)
+      return true;
+  return false;
+}
+
 void Filling::add_to_all(ImportedVariable &variable) {
   for (Filling *filling = innermost; filling; filling = filling->outer)
     filling->add(variable);

@@ -17,6 +17,8 @@ public:
   static bool is_running() { return innermost != nullptr; }
   // Whether a function's once-only set-up is running.
   static bool is_setting_up();
+  // The same, also if the set-up uses the function's arguments.
+  static bool is_in_first_call();
   // A variable is used for the first time.
   static void add_to_all(ImportedVariable &variable);
   // What is being set up holds a file or a name that belongs to this process.

@@ -3,6 +3,7 @@
 #include "filling.h"
 #include "worker.h"
 
+#include <deque>
 #include <sys/stat.h>
 
 namespace parhive {
@@ -13,7 +14,11 @@ auto &appended_files = *new std::map<int, off_t>;
 
 // By the clock that stamps files.
 timespec chunk_began = {};
-bool has_made_own_name = false;
+// The latest results of tempname and its like, and whether this chunk has asked which worker it is
+// on.
+auto &own_names = *new std::deque<std::string>;
+constexpr std::size_t most_own_names = 256;
+bool knows_its_worker = false;
 
 // Each process does a set-up once, so the client's own is no repetition.
 void before_own_effect() {
@@ -26,8 +31,24 @@ bool has_text(const octave_value &value, const std::string &part) {
          value.string_value().find(part) != std::string::npos;
 }
 
-void abandon_for_shared_file(const octave_value &file) {
-  if (ImportedState::current->mode == StateMode::Loop && file.is_string() && file.rows() == 1)
+bool is_own_file(const std::string &file) {
+  const std::string path = octave::sys::env::make_absolute(file);
+  const auto is_part = [&](const std::string &name) {
+    return path.find(name) != std::string::npos;
+  };
+  return knows_its_worker || path.rfind("/dev/", 0) == 0 ||
+         std::any_of(own_names.begin(), own_names.end(), is_part);
+}
+
+void note_own_name() {
+  Filling::note_process_bound();
+  if (ImportedState::current && !Filling::is_setting_up())
+    ImportedState::current->has_own_name = true;
+}
+
+void abandon_if_shared(const octave_value &file) {
+  if (ImportedState::current->mode == StateMode::Loop && file.is_string() && file.rows() == 1 &&
+      !is_own_file(file.string_value()))
     abandon_now("a function's set-up begins the file '" + file.string_value() +
                 "' anew, which each worker " +
                 "would do over the others' lines. Open it for appending, or give it a name from "
@@ -55,9 +76,8 @@ octave_value_list open_file(const octave_value &stock, const octave_value_list &
                                  (has_text(arguments(1), "r") && has_text(arguments(1), "+")));
   if (appends)
     before_own_effect();
-  if (arguments.length() > 1 && has_text(arguments(1), "w") && Filling::is_setting_up() &&
-      !has_made_own_name && !has_text(arguments(0), "/dev/"))
-    abandon_for_shared_file(arguments(0));
+  if (arguments.length() > 1 && has_text(arguments(1), "w") && Filling::is_in_first_call())
+    abandon_if_shared(arguments(0));
   const octave_value_list results = call_unframed(stock, arguments, outputs);
   if (appends && !results.empty() && results(0).is_real_scalar() && results(0).int_value() > 2)
     appended_files[results(0).int_value()] = position_in(results(0).int_value());
@@ -83,7 +103,15 @@ octave_value_list save_file(const octave_value &stock, const octave_value_list &
 octave_value_list make_own_name(const octave_value &stock, const octave_value_list &arguments,
                                 int outputs) {
   note_own_name();
-  return call_unframed(stock, arguments, outputs);
+  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  // mkstemp gives the name second, and getpid a number.
+  const octave_value name = results.length() > 1 ? results(1) : results(0);
+  if (!name.isempty())
+    own_names.push_back(name.is_string() ? octave::sys::env::base_pathname(name.string_value())
+                                         : std::to_string(name.long_value()));
+  if (own_names.size() > most_own_names)
+    own_names.pop_front();
+  return results;
 }
 
 // A file that this chunk has written is its own to remove, since it would write it again.
@@ -115,13 +143,14 @@ void watch_side_effects() {
   wrap_builtin<make_own_name, 2>("getpid");
 }
 
-void note_chunk_start() { clock_gettime(CLOCK_REALTIME_COARSE, &chunk_began); }
+void note_chunk_start() {
+  clock_gettime(CLOCK_REALTIME_COARSE, &chunk_began);
+  knows_its_worker = false;
+}
 
-void note_own_name() {
-  has_made_own_name = true;
-  Filling::note_process_bound();
-  if (ImportedState::current && !Filling::is_setting_up())
-    ImportedState::current->has_own_name = true;
+void note_worker_identity_read() {
+  knows_its_worker = true;
+  note_own_name();
 }
 
 void check_appended_files() {

@@ -7,7 +7,7 @@ namespace parhive {
 void watch_side_effects();
 void note_chunk_start();
 // The code has learnt a name or number that tells this process from others.
-void note_own_name();
+void note_worker_identity_read();
 // An iteration may have written to a file that an earlier one opened for appending.
 void check_appended_files();
 

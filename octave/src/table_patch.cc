@@ -58,11 +58,10 @@ octave_value patch_between(const octave_value &before, const octave_value &now) 
                                                                     ? octave_scalar_map()
                                                                     : before.scalar_map_value();
     octave_scalar_map patch;
-    for (auto field = all.begin(); field != all.end(); ++field)
-      if (const octave_value inner =
-              patch_between(old.getfield(all.key(field)), all.contents(field));
+    for (const std::string &field : all.fieldnames().std_list())
+      if (const octave_value inner = patch_between(old.getfield(field), all.getfield(field));
           inner.is_defined())
-        patch.setfield(all.key(field), inner);
+        patch.setfield(field, inner);
     return patch;
   }
   if (!is_plain_array(before) || !is_plain_array(now) ||
@@ -86,9 +85,8 @@ octave_value patched(const octave_value &table, const octave_value &patch) {
     octave_scalar_map all =
         is_scalar_struct(table) ? table.scalar_map_value() : octave_scalar_map();
     const octave_scalar_map fields = patch.scalar_map_value();
-    for (auto field = fields.begin(); field != fields.end(); ++field)
-      all.setfield(fields.key(field),
-                   patched(all.getfield(fields.key(field)), fields.contents(field)));
+    for (const std::string &field : fields.fieldnames().std_list())
+      all.setfield(field, patched(all.getfield(field), fields.getfield(field)));
     return all;
   }
   const Cell parts = patch.cell_value();

@@ -6,6 +6,15 @@
 %!function is_serial (code, pattern)
 %!  assert_serial (["forget_state (); " code], [pattern ".*SharedState"]);
 %!endfunction
+%!function runs_again (code, pattern)
+%!  assert (regexp (evalc ("agrees (code)"), ["runs some iterations again.*" pattern]));
+%!endfunction
+## The loop may run iterations again, or on one core.
+%!function repeats (code)
+%!  warning ("off", "parhive:parfor:serial", "local");
+%!  warning ("off", "parhive:parfor:retry", "local");
+%!  agrees (code);
+%!endfunction
 ## What a loop, a future and a block each get from `read`.
 %!function assert_everywhere (read, expected)
 %!  parfor k = 1:6, in_loop{k} = read (); endparfor
@@ -24,6 +33,8 @@
 %!   assert_everywhere (@() shared_setting (), value{1});
 %!   setappdata (0, "kit", value{1});
 %!   assert_everywhere (@() getappdata (0, "kit"), value{1});
+%!   set (0, "userdata", value{1});
+%!   assert_everywhere (@() get (0, "userdata"), value{1});
 %!   assignin ("base", "in_base", value{1});
 %!   assert_everywhere (@() evalin ("base", "in_base"), value{1});
 %! endfor
@@ -63,6 +74,12 @@
 %! for k = 1:3, send (gates(k), true); endfor
 %! while (! all (strcmp ({futures.State}, "finished"))), endwhile
 %! assert (fetchOutputs (futures), repmat ((1:3)', 1, 3));
+%!testif ; strcmp (getenv ("PARHIVE_TEST_PROFILE"), "local")
+%! [folder, cleanup] = scratch_folder ();
+%! shared_setting (rand (300));
+%! future = parfeval (@(file) write_text (file, num2str (numel (shared_setting ()))), 0, [folder "/done"]);
+%! system (sprintf ("timeout 60 sh -c 'until [ -s \"$0\" ]; do :; done' '%s/done'", folder));
+%! assert (fileread ([folder "/done"]), "90000");
 %!error id=parhive:cannotSend gain (onCleanup (@() 1)); fetchOutputs (parfeval (@() isempty (gain ()), 1));
 %!test assert_serial ("gain (onCleanup (@() 1)); parfor i = 1:2, y(i) = numel (gain ()); end, result = y;", "'kept' of gain.*onCleanup")
 
@@ -108,6 +125,11 @@
 %!test agrees ("parfor i = 1:20, y(i) = toolbox ('level') + starts_once () + gain (); end, result = y;")
 %!test agrees ("parfor i = 1:20, y(i) = not_cached (1, 5); end, result = [y, not_cached(1, 6)];")
 %!test agrees ("parfor i = 1:20, y(i) = parsed (i); end, result = y;")
+%!test agrees ("parfor i = 1:20, y(i) = set_up ('two tests'); end, result = y;")
+%!test agrees ("global fits; parfor i = 1:20, stored_fit (i); end, result = fits;")
+%!test agrees ("k = {'m', 'aa', 'bbb', 'cccc', 'aa', 'ddddd'}; parfor i = 1:6, y(i) = looked_up (k{i}); end, result = [y, cellfun(@looked_up, k)];")
+%!test agrees ("global setting derived; for setting = 1:3, derived = []; parfor i = 1:6, y(i) = set_up ('from a global'); end, result{setting} = y; end")
+%!test agrees ("first = set_up ('random'); parfor i = 1:9, y(i) = set_up ('random'); end, result = y == first;")
 %!test
 %! forget_state ();
 %! assert (evalc ("parfor i = 1:6, y(i) = defaults_of ('size'); endparfor"), "");
@@ -118,16 +140,23 @@
 %!test is_serial ("ticket (); parfor i = 1:50, y(i) = ticket (); end, result = [y, ticket()];", "'count' of ticket")
 %!test
 %! for kind = 1:7
-%!   is_serial (sprintf ("parfor i = 1:9, y(i) = not_cached (%d, i); end, result = [y, not_cached(%d, 3)];", kind, kind), "not_cached");
+%!   repeats (sprintf ("parfor i = 1:9, y(i) = not_cached (%d, i); end, result = [y, not_cached(%d, 3)];", kind, kind));
 %! endfor
 %!test is_serial ("setappdata (0, 'n', 0); parfor i = 1:9, setappdata (0, 'n', getappdata (0, 'n') + i); end, result = getappdata (0, 'n');", "appdata 'n'")
 %!test is_serial ("assignin ('base', 'in_base', 0); f = @(i) evalin ('base', sprintf ('in_base += %d;', i)); parfor i = 1:9, f (i); end, result = evalin ('base', 'in_base');", "'in_base' in the base")
 %!test is_serial ("parfor i = 1:9, setenv ('KIT_COUNT', [getenv('KIT_COUNT'), 'x']); end, result = getenv ('KIT_COUNT');", "'KIT_COUNT'")
-%!test is_serial ("parfor i = 1:9, if i == 1, gain (5); end, y(i) = gain (); end, result = y;", "'kept' of gain")
-%!test is_serial ("parfor i = 1:9, if i == 1, defaults_of ('size'); end, y(i) = read_global ('defaults'); end, result = y;", "'defaults'")
+%!test runs_again ("parfor i = 1:9, if i == 1, gain (5); end, y(i) = gain (); end, result = y;", "'kept' of gain")
+%!test runs_again ("parfor i = 1:9, if i == 1, defaults_of ('size'); end, y(i) = read_global ('defaults'); end, result = y;", "'defaults'")
 %!test is_serial ("global total; total = 0; parfor i = 1:9, total += i; y(i) = add_to_total (); end, result = y;", "'total'")
 %!test is_serial ("remember (containers.Map ()); parfor i = 1:9, m = remember (); m(num2str (i)) = i; end, result = keys (remember ());", "Map in .*'kept'")
 %!test is_serial ("t = Tally (); remember (t); parfor i = 1:9, t.count = i; y(i) = remember ().count; end, result = y;", "Tally")
+%!test
+%! for kind = 1:3
+%!   repeats (sprintf ("parfor i = 1:20, y(i) = first_call (%d, mod (i, 3)); end, result = [y, first_call(%d, 1)];", kind, kind));
+%! endfor
+%!test repeats ("parfor i = 1:9, y(i) = set_up ('random'); end, result = y == set_up ('random');")
+%!test repeats ("parfor i = 1:9, y(i) = set_up ('default'); shared_setting (i); end, result = y;")
+%!test assert_serial ("forget_state (); gain (7); f = @() evalc ('clear gain'); parfor i = 1:4, f (); y(i) = gain (); end, result = [y, gain()];", "clears.*'kept' of gain")
 %!test agrees ("parfor i = 1:9, if i == 9, add_to_total (i); end, end, result = add_to_total ();")
 
 ## What each iteration sets before it reads it is a temporary.
@@ -196,6 +225,14 @@
 %!   [lines, id] = appended_by (loop{1});
 %!   assert ({lines, id}, {unique(lines), "parhive:parfor:sideEffects"});
 %! endfor
+%!testif ; strcmp (getenv ("PARHIVE_TEST_PROFILE"), "local")
+%! assert (appended_by ("never = false; parfor i = 1:30, if never, x = k; end, k = i; APPEND end"), 1:30);
+%! [folder, cleanup] = scratch_folder ("1", "", "2", "", "3", "", "4", "");
+%! fail ("parfor i = 1:4, unlink (fullfile (folder, num2str (i))); ticket (); endparfor", "'count' of ticket.*RunOnClient");
+%! file = [folder "/log"];
+%! warning ("off", "parhive:parfor:serial", "local");
+%! parfor i = 1:8, set_up ("header", file); fid = fopen (file, "a"); fprintf (fid, "%d", i); fclose (fid); endparfor
+%! assert (fileread (file), "header\n12345678");
 %!error <'count' of ticket.*SharedState.*RunOnClient> parfor i = 1:9, system ("true"); ticket (); endparfor
 ## After a worker's death, only the iteration that died repeats its own.
 %!testif ; strcmp (getenv ("PARHIVE_TEST_PROFILE"), "local")

@@ -84,7 +84,7 @@ fn loops_and_functions_typed_at_the_prompt_run_on_workers() {
     terminal.type_in("parfor (k = 1:(2 +* \n", "ready>");
     terminal.type_in("disp(max(3 * 7, (2)))\n", "21");
     terminal.type_in("parfor (k = 1: ...\n 2)\n y(k) = id();\nend\nprintf('<%d>', y)\n", "<1><2>");
-    terminal.type_in("disp(k)\n", "'k' is read");
+    terminal.type_in("printf('<%d>', 5 * k)\n", "<10>");
     terminal.type_in(
         "pool = gcp(); isvalid(pool);\ndelete(pool); disp(7 * 7 + matlabpool('size'))\n",
         "49",

@@ -1,6 +1,8 @@
 //! Finds the `if` statements that run some code only while state is missing: a function's own set-up,
 //! and its caches. What is not recognised here counts as an ordinary change, which is always safe.
 
+use std::collections::BTreeSet;
+
 use super::miss::{Clause, Miss, is_constant};
 use super::taint::Taint;
 use super::{Code, Fill, OUTSIDE_READS, accumulates, addresses, value_of};
@@ -143,9 +145,11 @@ impl<'a> Clause<'a, '_> {
                     .find(|it| it.name == name)
                     .is_some_and(|it| it.access != Access::Set)
         };
+        let apart = self.in_other_branches();
+        let is_other =
+            |it: &&Use| !is_inside(it) && !apart.contains(&std::ptr::from_ref(it.statement));
         let differs = |write: &Use| {
-            let others: Vec<_> =
-                self.code.assignments_to(write.name).filter(|it| !is_inside(it)).collect();
+            let others: Vec<_> = self.code.assignments_to(write.name).filter(is_other).collect();
             let agrees = |value: &Node| {
                 self.taint.has_state(value) || value_of(write).is_some_and(|it| it.reads_as(value))
             };
@@ -154,6 +158,21 @@ impl<'a> Clause<'a, '_> {
         };
         let mut writes = uses.iter().filter(|it| it.writes() && is_inside(it));
         writes.any(|it| !self.code.state.contains(it.name) && is_live(it.name) && differs(it))
+    }
+
+    /// What an enclosing `if` or `switch` runs instead of the branch with this clause.
+    fn in_other_branches(&self) -> BTreeSet<*const Node> {
+        let encloses = |branch: &Node| branch.descendants().any(|it| std::ptr::eq(it, self.clause));
+        let is_outer = |command: &&Node| {
+            matches!(command.kind, Kind::If | Kind::Switch)
+                && command.children.iter().any(|it| !std::ptr::eq(it, self.clause) && encloses(it))
+        };
+        let branches = self.code.body.descendants().filter(is_outer).flat_map(|it| &it.children);
+        branches
+            .filter(|it| !encloses(it))
+            .flat_map(Node::descendants)
+            .map(std::ptr::from_ref)
+            .collect()
     }
 
     /// Constants that come before the clause are first values, or a reset.
