@@ -31,6 +31,8 @@ struct ClientVariable {
   bool is_wanted = false;
   // The bytes that Octave may have copied because futures held the value.
   std::size_t copied = 0;
+  // Where the value lay that a future last held, which may have finished since.
+  const void *held_address = nullptr;
 
   octave_value get() const;
   void put(const octave_value &value);

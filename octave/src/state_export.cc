@@ -62,12 +62,15 @@ std::shared_ptr<StateVersion> version_of(ClientVariable &variable, const octave_
       (last->number == own_version) == variable.set_on_all.has_value())
     return last;
   const std::size_t bytes = estimated_bytes(value);
-  if (last && !last->address && is_for_future && bytes > bytes_worth_counting)
+  if (variable.held_address && variable.held_address != &value.get_rep() && is_for_future &&
+      bytes > bytes_worth_counting)
     variable.copied += bytes;
   const bool is_base = kind_of(variable.place.key) == StateKind::Base;
   const bool is_costly =
       is_for_future && !variable.is_wanted && bytes > bytes_worth_counting &&
       (variable.copied > most_copied_bytes || (is_base && bytes > most_bytes_for_futures));
+  if (is_for_future)
+    variable.held_address = is_costly ? nullptr : &value.get_rep();
   const auto version = std::make_shared<StateVersion>();
   version->key = variable.place.key;
   version->number = variable.set_on_all ? own_version : ++last_number;
