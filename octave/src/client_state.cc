@@ -143,7 +143,7 @@ octave_value_list clear(const octave_value &stock, const octave_value_list &argu
       functions.push_back(word);
   if (!functions.empty())
     before_function_clear(functions);
-  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  octave_value_list results = call_unframed(stock, arguments, outputs);
   std::for_each(functions.begin(), functions.end(), note_clear);
   for (auto &[key, variable] : client_variables)
     if ((variable.held || variable.set_up) && kind_of(key) != StateKind::Appdata &&

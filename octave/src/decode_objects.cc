@@ -228,7 +228,7 @@ octave_value Decoder::old_object(Tag tag) {
     return of_class(octave_map::cat(0, items.numel(), elements.data()).reshape(items.dims()));
   }
   const bool loads = number() != 0;
-  const octave_value contents = number() != 0 ? of_class(fields()) : value();
+  octave_value contents = number() != 0 ? of_class(fields()) : value();
   if (!loads)
     return contents;
   const octave_value loadobj = symbols().find_method("loadobj", class_name);

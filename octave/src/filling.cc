@@ -24,7 +24,7 @@ bool has_only_gained(const octave_value &before, const octave_value &now) {
 }
 
 bool is_unchanged_in_chunk(const ImportedVariable &variable) {
-  const ImportedVariable::Use &use = *variable.use;
+  const VariableUse &use = *variable.use;
   return !use.is_tracked ||
          (use.set.empty() && !use.objects.has_changes() && is_as_before(variable, use.start));
 }
@@ -165,7 +165,7 @@ void Filling::finish(bool has_failed) {
 
 void Filling::finish_set_up(const Before &before) const {
   ImportedVariable &variable = *before.variable;
-  ImportedVariable::Use &use = *variable.use;
+  VariableUse &use = *variable.use;
   const bool have_objects_changed =
       tracked_assignments() != assignments && use.objects.has_changes();
   if (is_as_before(variable, before.value) && !have_objects_changed) {

@@ -79,7 +79,7 @@ void before_draw(std::size_t which) {
 octave_value_list query_state(std::size_t which, const octave_value_list &arguments, int outputs) {
   if (derived_streams)
     derived_streams->before_use(which);
-  const octave_value_list results = call_stock_generator(which, arguments, outputs);
+  octave_value_list results = call_stock_generator(which, arguments, outputs);
   std::deque<Query> &queries = all_generators[which].queries;
   if (queries.size() >= recent_queries) {
     const auto is_dropped = [](const Query &it) { return it.state.get_count() == 1; };
@@ -111,7 +111,7 @@ octave_value_list seed_generator(std::size_t which, const octave_value_list &arg
     derived_streams->before_use(other);
   if (derived_streams)
     derived_streams->before_seeding(which);
-  const octave_value_list results = call_stock_generator(which, arguments, 0);
+  octave_value_list results = call_stock_generator(which, arguments, 0);
   Generator &generator = all_generators[which];
   generator.status =
       restored_status(generator, arguments(1)).value_or(StreamStatus{false, ++seeding_count});

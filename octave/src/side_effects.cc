@@ -78,7 +78,7 @@ octave_value_list open_file(const octave_value &stock, const octave_value_list &
     before_own_effect();
   if (arguments.length() > 1 && has_text(arguments(1), "w") && Filling::is_in_first_call())
     abandon_if_shared(arguments(0));
-  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  octave_value_list results = call_unframed(stock, arguments, outputs);
   if (appends && !results.empty() && results(0).is_real_scalar() && results(0).int_value() > 2)
     appended_files[results(0).int_value()] = position_in(results(0).int_value());
   return results;
@@ -87,7 +87,7 @@ octave_value_list open_file(const octave_value &stock, const octave_value_list &
 octave_value_list close_file(const octave_value &stock, const octave_value_list &arguments,
                              int outputs) {
   check_appended_files();
-  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  octave_value_list results = call_unframed(stock, arguments, outputs);
   check_appended_files();
   return results;
 }
@@ -103,7 +103,7 @@ octave_value_list save_file(const octave_value &stock, const octave_value_list &
 octave_value_list make_own_name(const octave_value &stock, const octave_value_list &arguments,
                                 int outputs) {
   note_own_name();
-  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  octave_value_list results = call_unframed(stock, arguments, outputs);
   // mkstemp gives the name second, and getpid a number.
   const octave_value name = results.length() > 1 ? results(1) : results(0);
   if (!name.isempty())

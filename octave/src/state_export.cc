@@ -71,7 +71,7 @@ std::shared_ptr<StateVersion> version_of(ClientVariable &variable, const octave_
       (variable.copied > most_copied_bytes || (is_base && bytes > most_bytes_for_futures));
   if (is_for_future)
     variable.held_address = is_costly ? nullptr : &value.get_rep();
-  const auto version = std::make_shared<StateVersion>();
+  auto version = std::make_shared<StateVersion>();
   version->key = variable.place.key;
   version->number = variable.set_on_all ? own_version : ++last_number;
   version->is_deep = variable.is_wanted || (!is_base && !is_costly && bytes <= most_held_bytes);

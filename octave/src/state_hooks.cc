@@ -42,6 +42,7 @@ void each_use(const Call &call, const ffi::StatementFacts &facts, Visit visit) {
 void set_outside(StateKind kind, const std::vector<std::string> &names, const Evaluation &run) {
   const auto run_and_note = [&] {
     std::vector<ImportedVariable *> variables;
+    variables.reserve(names.size());
     for (const std::string &name : names)
       variables.push_back(&use_state({state_key(kind, name)}));
     run();
@@ -155,7 +156,7 @@ octave_value_list evaluate_in(const octave_value &stock, const octave_value_list
   const std::vector<std::string> names = ImportedState::current->base_names();
   std::for_each(names.begin(), names.end(), read);
   const std::list<std::string> before = evaluator().top_level_variable_names();
-  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  octave_value_list results = call_unframed(stock, arguments, outputs);
   for (const std::string &name : evaluator().top_level_variable_names())
     if (const StatePlace place{state_key(StateKind::Base, name)};
         name != "ans" && std::count(before.begin(), before.end(), name) == 0) {

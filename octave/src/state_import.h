@@ -20,6 +20,23 @@ struct ImportedValue {
   std::vector<octave::cdef_object> objects = {}, loaded = {};
 };
 
+// What the running piece of work does to a variable.
+struct VariableUse {
+  // Its changes are reported or undone.
+  bool is_tracked = false;
+  octave_value start;
+  ObjectTracker objects;
+  // In the running chunk. The empty name stands for the whole.
+  std::set<std::string> read, set, set_before_whole_read;
+  bool is_probed = false, is_read_unguarded = false;
+  std::uint64_t accumulations = 0;
+  ffi::Fill fill = ffi::Fill::None;
+  // Its guard has found it unset.
+  bool was_missing = false;
+  // The entries that it had before the chunk's first fill of it as a table.
+  std::optional<octave_value> table;
+};
+
 // One global, persistent variable or the like. It lasts from one piece of work to the next.
 class ImportedVariable {
 public:
@@ -41,23 +58,7 @@ public:
   void reapply();
   void reset();
 
-  // What the running piece of work does to it.
-  struct Use {
-    // Its changes are reported or undone.
-    bool is_tracked = false;
-    octave_value start;
-    ObjectTracker objects;
-    // In the running chunk. The empty name stands for the whole.
-    std::set<std::string> read, set, set_before_whole_read;
-    bool is_probed = false, is_read_unguarded = false;
-    std::uint64_t accumulations = 0;
-    ffi::Fill fill = ffi::Fill::None;
-    // Its guard has found it unset.
-    bool was_missing = false;
-    // The entries that it had before the chunk's first fill of it as a table.
-    std::optional<octave_value> table;
-  };
-  std::optional<Use> use;
+  std::optional<VariableUse> use;
 
   void begin_use(bool is_tracked);
   void note(ffi::Touch touch, const std::string &field = "");

@@ -101,7 +101,7 @@ bool names_user_data(const octave_value_list &arguments) {
     return false;
   for (octave_idx_type k = 1; k < arguments.length(); k += 2)
     if (arguments(k).is_string() && arguments(k).rows() == 1 &&
-        octave::string::strcmpi(arguments(k).string_value(), "userdata"))
+        strcasecmp(arguments(k).string_value().c_str(), "userdata") == 0)
       return true;
   return false;
 }

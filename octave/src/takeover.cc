@@ -99,11 +99,11 @@ static_assert(sizeof(Evaluator) == sizeof(tree_evaluator), "the live object has 
 void *stock_table = nullptr;
 
 // Lexers come and go, so their shared tables are patched instead.
-using Fill = int (*)(base_lexer *, char *, unsigned);
+using FillBuffer = int (*)(base_lexer *, char *, unsigned);
 struct LexerPatch {
   const char *table_name;
-  Fill ours;
-  Fill stock;
+  FillBuffer ours;
+  FillBuffer stock;
 };
 template <int patch> int fill(base_lexer *lexer, char *buffer, unsigned room);
 LexerPatch patches[] = {{"_ZTVN6octave5lexerE", fill<0>, nullptr},
@@ -141,12 +141,12 @@ std::size_t slot_of_fill() {
 }
 
 // Returns the function that was there; null if the table cannot be changed.
-Fill replace_fill(const char *table_name, Fill with) {
-  auto *table = static_cast<Fill *>(dlsym(RTLD_DEFAULT, table_name));
+FillBuffer replace_fill(const char *table_name, FillBuffer with) {
+  auto *table = static_cast<FillBuffer *>(dlsym(RTLD_DEFAULT, table_name));
   if (!table)
     return nullptr;
   // Functions start after the offset to the top and the type's description.
-  Fill *slot = table + 2 + slot_of_fill();
+  FillBuffer *slot = table + 2 + slot_of_fill();
   const auto page_size = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
   char *page = reinterpret_cast<char *>(slot) - reinterpret_cast<std::uintptr_t>(slot) % page_size;
   // The page stays writable: where Octave was linked without RELRO, it holds live data too.

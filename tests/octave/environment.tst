@@ -150,14 +150,14 @@
 
 ## A rebuilt MEX file is loaded anew, also a private one.
 %!test
-%! code = ["#include <mex.h>\nvoid mexFunction (int n, mxArray **out, int m, const mxArray **in)", ...
-%!         "{ *out = mxCreateDoubleScalar (VERSION); }"];
+%! code = ["void *mxCreateDoubleScalar (double); int __octave_mex_soversion__ = 1;\n", ...
+%!         "void mexFunction (int n, void **out) { *out = mxCreateDoubleScalar (VERSION); }"];
 %! [folder, cleanup] = scratch_folder ("calls_built.m", "function y = calls_built (), y = hidden (); end",
 %!                                     "private/note.txt", "");
 %! [source, built] = deal ([tempname() ".c"], [tempname() ".mex"]);
 %! write_text (source, code);
 %! for version = 1:2
-%!   assert (mex (sprintf ("-DVERSION=%d", version), source, "-o", built), 0);
+%!   assert (system (sprintf ("gcc -shared -fPIC -DVERSION=%d '%s' -o '%s'", version, source, built)), 0);
 %!   for file = strcat (folder, {"/rebuilt.mex", "/private/hidden.mex"})
 %!     [~] = unlink (file{1});
 %!     write_text (file{1}, fileread (built));
