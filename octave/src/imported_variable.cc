@@ -121,15 +121,15 @@ bool ImportedVariable::is_rewritten() const {
 }
 
 void ImportedVariable::add_reads(StateReport &report) const {
-  const bool stays_unset = is_unset(use->start);
+  // A set-up may leave it empty.
+  const bool stays_unset = is_unset(use->start) && !is_set_up;
   for (const std::string &field : use->read)
     report.push_back({stays_unset && use->is_read_unguarded ? Event::ReadOfUnset : Event::Read,
                       place.key, field,
                       field.empty() ? cell_of(use->set_before_whole_read) : Cell()});
   // No fill has followed if it is still unset, so the answer has mattered in another way.
   if (use->is_probed)
-    report.push_back(
-        {stays_unset && !is_set_up ? Event::ReadOfUnset : Event::Probe, place.key, "", Cell()});
+    report.push_back({stays_unset ? Event::ReadOfUnset : Event::Probe, place.key, "", Cell()});
   add_object_reads(use->objects, place.key, report);
 }
 

@@ -7,7 +7,9 @@
 %!  assert_serial (["forget_state (); " code], [pattern ".*SharedState"]);
 %!endfunction
 %!function runs_again (code, pattern)
-%!  assert (regexp (evalc ("agrees (code)"), ["runs some iterations again.*" pattern]));
+%!  lastwarn ("");
+%!  evalc ("agrees (code)");
+%!  assert (regexp (lastwarn (), ["runs some iterations again.*" pattern]));
 %!endfunction
 ## The loop may run iterations again, or on one core.
 %!function repeats (code)
@@ -116,7 +118,7 @@
 
 ## Caches and set-up stay parallel.
 %!test
-%! for kind = 1:5
+%! for kind = 1:6
 %!   loop = sprintf ("parfor i = 1:60, y(i) = cached (%d, 1 + mod (i * 7, 11)); end, result = y;", kind);
 %!   agrees (loop);
 %!   agrees ([sprintf("cached (%d, 3); ", kind), loop]);
@@ -126,6 +128,7 @@
 %!test agrees ("parfor i = 1:20, y(i) = not_cached (1, 5); end, result = [y, not_cached(1, 6)];")
 %!test agrees ("parfor i = 1:20, y(i) = parsed (i); end, result = y;")
 %!test agrees ("parfor i = 1:20, y(i) = set_up ('two tests'); end, result = y;")
+%!test agrees ("parfor i = 1:20, y(i) = set_up ('leaves it empty'); end, result = y;")
 %!test agrees ("global fits; parfor i = 1:20, stored_fit (i); end, result = fits;")
 %!test agrees ("k = {'m', 'aa', 'bbb', 'cccc', 'aa', 'ddddd'}; parfor i = 1:6, y(i) = looked_up (k{i}); end, result = [y, cellfun(@looked_up, k)];")
 %!test agrees ("global setting derived; for setting = 1:3, derived = []; parfor i = 1:6, y(i) = set_up ('from a global'); end, result{setting} = y; end")
@@ -139,12 +142,13 @@
 %!test is_serial ("parfor i = 1:2, y(i) = ticket (); end, result = [y, ticket()];", "'count' of ticket")
 %!test is_serial ("ticket (); parfor i = 1:50, y(i) = ticket (); end, result = [y, ticket()];", "'count' of ticket")
 %!test
-%! for kind = 1:7
+%! for kind = 1:8
 %!   repeats (sprintf ("parfor i = 1:9, y(i) = not_cached (%d, i); end, result = [y, not_cached(%d, 3)];", kind, kind));
 %! endfor
 %!test is_serial ("setappdata (0, 'n', 0); parfor i = 1:9, setappdata (0, 'n', getappdata (0, 'n') + i); end, result = getappdata (0, 'n');", "appdata 'n'")
 %!test is_serial ("assignin ('base', 'in_base', 0); f = @(i) evalin ('base', sprintf ('in_base += %d;', i)); parfor i = 1:9, f (i); end, result = evalin ('base', 'in_base');", "'in_base' in the base")
 %!test is_serial ("parfor i = 1:9, setenv ('KIT_COUNT', [getenv('KIT_COUNT'), 'x']); end, result = getenv ('KIT_COUNT');", "'KIT_COUNT'")
+%!test runs_again ("parfor i = 1:9, y(i) = i * defaults_of ('size', 4); end, result = [y, defaults_of('size')];", "'defaults'")
 %!test runs_again ("parfor i = 1:9, if i == 1, gain (5); end, y(i) = gain (); end, result = y;", "'kept' of gain")
 %!test runs_again ("parfor i = 1:9, if i == 1, defaults_of ('size'); end, y(i) = read_global ('defaults'); end, result = y;", "'defaults'")
 %!test is_serial ("global total; total = 0; parfor i = 1:9, total += i; y(i) = add_to_total (); end, result = y;", "'total'")

@@ -151,6 +151,16 @@ fn accumulates(write: &Use, all: &[Use]) -> bool {
         || all.iter().filter(same).any(|read| !read.writes() && overlaps(read))
 }
 
+/// `s = subsasgn (s, ...)` or `s = setfield (s, ...)`, which sets a part and builds on nothing.
+fn sets_part_by_call(write: &Use) -> bool {
+    let Some((callee, [whole, rest @ ..])) = value_of(write).and_then(Node::call) else {
+        return false;
+    };
+    matches!(callee[..], ["subsasgn" | "setfield"])
+        && whole.name() == Some(write.name)
+        && !rest.iter().any(|it| it.mentions(write.name))
+}
+
 /// Whether the statement itself is the assignment, so that it has happened when the statement ends.
 fn is_whole_statement(write: &Use) -> bool {
     let (Kind::Statement, [assignment]) = (write.statement.kind, &write.statement.children[..])
@@ -254,6 +264,8 @@ fn touches<'a>(place: &Use<'a>, code: &Code<'a>, guards: &[Guard<'a>]) -> Vec<St
     if !place.writes() {
         let guard = guards.iter().find(|guard| std::ptr::eq(guard.clause, place.statement));
         vec![as_use(guard.map_or(Touch::Read, |it| lookup_of(place, &it.clause.children[0])))]
+    } else if sets_part_by_call(place) {
+        vec![as_use(Touch::Read)]
     } else if accumulates(place, &code.uses) && !guards.iter().any(|it| is_part_of(&it)) {
         vec![as_use(Touch::Read), as_use(Touch::Accumulate)]
     } else if place.access != Access::Update

@@ -52,6 +52,36 @@ impl Clause<'_, '_> {
             && (!miss.is_ordered || self.grows_a_table(miss, region))
     }
 
+    /// Whether `store` keeps a local variable that the clause compares, or that a `hit` takes back
+    /// as it was, with no other use of it.
+    pub fn is_only_restored(
+        &self,
+        store: &Use,
+        miss: &Miss,
+        hit: &[Node],
+        between: &[Node],
+    ) -> bool {
+        let Some(local) = value_of(store).and_then(Node::name) else { return false };
+        let is_key = miss.tested.contains(store.name);
+        let mut assigned_in_hit = self.code.uses_in(hit);
+        assigned_in_hit.retain(|it| it.name == local && it.writes());
+        let is_allowed = |read: &Use| match &assigned_in_hit[..] {
+            [] => is_key && std::ptr::eq(read.statement, self.clause),
+            [back] => {
+                back.links().is_empty()
+                    && value_of(back).is_some_and(|it| std::ptr::eq(it, read.node))
+            }
+            _ => false,
+        };
+        let mut reads = self.code.uses.iter().filter(|it| it.name == store.name && !it.writes());
+        store.links().is_empty()
+            && self.code.persistents.contains(store.name)
+            && self.code.assignments_to(store.name).count() == 1
+            && is_key == self.clause.children[0].mentions(local)
+            && reads.all(is_allowed)
+            && !self.code.uses_in(between).iter().any(|it| it.name == local && it.writes())
+    }
+
     fn repeats_key(&self, store: &Use) -> bool {
         let value = value_of(store);
         let condition = &self.clause.children[0];

@@ -64,7 +64,37 @@ impl<'a> Clause<'a, '_> {
             let miss = self.miss(condition, holds, 0).filter(|_| is_code)?;
             self.judge(&miss, region, other, onwards)
         };
-        attempt(true, taken, passed_over).or_else(|| attempt(false, passed_over, taken))
+        attempt(true, taken, passed_over)
+            .or_else(|| attempt(false, passed_over, taken))
+            .or_else(|| self.stored_on_both_paths(condition, taken, onwards))
+    }
+
+    /// `if isequal (key, last_key), y = last_y; else ... end`, and later `last_key = key; last_y = y`.
+    fn stored_on_both_paths(
+        &self,
+        condition: &'a Node,
+        hit: &[Node],
+        onwards: &'a [Node],
+    ) -> Option<Guard<'a>> {
+        let miss = self.miss(condition, false, 0).filter(|it| it.is_keyed && !it.is_ordered)?;
+        let is_store =
+            |it: &Node| is_assignment(it) && !self.stores(std::slice::from_ref(it)).is_empty();
+        let (between, rest) = onwards[1..].split_at(onwards[1..].iter().position(is_store)?);
+        let region = &rest[..rest.iter().take_while(|it| is_store(it)).count()];
+        let stores = self.stores(region);
+        let group: Names = stores.iter().map(|it| it.name).collect();
+        let restores = stores.iter().all(|it| self.is_only_restored(it, &miss, hit, between));
+        (restores && miss.tested.is_subset(&group) && miss.tested != group).then(|| Guard {
+            clause: self.clause,
+            region,
+            fills: vec![Fill::Cache; region.len()],
+            is_unproven: false,
+            is_direct: true,
+            tested: miss.tested.clone(),
+            group,
+            onwards,
+            upkeep: Vec::new(),
+        })
     }
 
     fn stores(&self, statements: &[Node]) -> Vec<&Use<'a>> {
