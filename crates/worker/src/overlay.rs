@@ -133,8 +133,13 @@ fn listing(folder: &Path) -> Option<BTreeSet<OsString>> {
 
 fn before_writing(path: &Path) {
     let path = absolute(path);
+    let folder = path.parent().unwrap_or(&path);
+    // Code that asks for a folder would have made it, had it been told that the node lacks it.
+    if state().promised.remove(folder) {
+        std::fs::create_dir_all(folder).ok();
+    }
     for view in views() {
-        view.create_listed_folder(path.parent().unwrap_or(&path));
+        view.create_listed_folder(folder);
         if let Some(name) = view.listed_name(&path) {
             state().written.insert(name);
         }

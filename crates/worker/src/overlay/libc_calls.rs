@@ -108,6 +108,11 @@ impl Given {
                 state().promised.insert(path);
                 Found::Listed(entry, error)
             }
+            Found::At(copy) if !self.path().exists() && copy.is_dir() => {
+                let path = absolute(self.path());
+                state().promised.insert(path);
+                Found::At(copy)
+            }
             found => found,
         }
     }
