@@ -83,7 +83,7 @@ lint: rust
 	build/lint/bin/ruff check --no-cache bench tests/schedulers
 	build/lint/bin/mypy --cache-dir build/lint/cache --strict --no-site-packages --ignore-missing-imports bench
 	cd web && npm run --silent lint
-	@$(package) tidy
+	@$(package) tidy $(BESIDE_TIDY)
 
 format:
 	cargo fmt --all

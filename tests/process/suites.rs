@@ -117,19 +117,23 @@ macro_rules! suites {
 
 suites! {
     local, by run_locally:
-        around, environment, faults, futures, generated, large, places, serial, values, variables,
-        jobs, job_files, placement, pools, last_loop, blocks, messages, communicating,
-        arrays, array_properties, broadcasts, damaged_values, state, random;
-    two_nodes, by run_on_two_nodes:
         around, environment, faults, futures, generated, places, serial, values, variables,
-        broadcasts, state, random, #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
+        jobs, job_files, placement, pools, last_loop, blocks, messages, communicating,
+        arrays, array_properties, broadcasts, damaged_values, state, random,
+        #[ignore = "for `make test-all`"] large;
+    two_nodes, by run_on_two_nodes:
+        around, environment, faults, futures, places, serial, values, variables,
+        broadcasts, state, random, #[ignore = "for `make test-all`"] generated,
+        #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
     eight_on_two_nodes, by run_on_eight_workers: blocks, messages;
     four_on_two_nodes, by run_on_four_workers:
         arrays, #[ignore = "for `make test-all`"] array_properties;
     job_manager, by run_on_job_manager: jobs, job_files, placement, queue, communicating;
     batch_slurm, by run_on_slurm: jobs, job_files, communicating;
-    batch_grid_engine, by run_on_grid_engine: jobs, job_files, communicating;
-    batch_through_ssh, by run_through_ssh: jobs, job_files, communicating;
+    batch_grid_engine, by run_on_grid_engine:
+        communicating, #[ignore = "for `make test-all`"] jobs, #[ignore = "for `make test-all`"] job_files;
+    batch_through_ssh, by run_through_ssh:
+        job_files, communicating, #[ignore = "for `make test-all`"] jobs;
     batch_lsf, by run_on_lsf:
         communicating, #[ignore = "for `make test-all`"] jobs, #[ignore = "for `make test-all`"] job_files;
     batch_pbs_pro, by run_on_pbs_pro:
@@ -139,6 +143,6 @@ suites! {
     batch_generic, by run_on_generic:
         communicating, #[ignore = "for `make test-all`"] jobs, #[ignore = "for `make test-all`"] job_files;
     batch_slurm_nodes, by run_on_slurm_nodes: variables, futures, faults;
-    batch_mpich, by run_on_mpich: blocks, messages;
+    batch_mpich, by run_on_mpich: blocks, #[ignore = "for `make test-all`"] messages;
     batch_open_mpi, by run_on_open_mpi: blocks, #[ignore = "for `make test-all`"] messages;
 }
