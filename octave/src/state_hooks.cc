@@ -62,6 +62,14 @@ void set_outside(StateKind kind, const std::vector<std::string> &names, const Ev
   run_and_note();
 }
 
+octave_value_list call_setter(StateKind kind, const std::vector<std::string> &names,
+                              const octave_value &stock, const octave_value_list &arguments,
+                              int outputs) {
+  octave_value_list results;
+  set_outside(kind, names, [&] { results = call_unframed(stock, arguments, outputs); });
+  return results;
+}
+
 std::vector<std::string> texts_in(const octave_value &names) {
   std::list<std::string> all;
   if (names.iscellstr() || names.is_string())
@@ -90,11 +98,9 @@ octave_value_list read_environment(const octave_value &stock, const octave_value
 
 octave_value_list set_environment(const octave_value &stock, const octave_value_list &arguments,
                                   int outputs) {
-  octave_value_list results;
-  const auto run = [&] { results = call_unframed(stock, arguments, outputs); };
-  is_first_text(arguments) ? set_outside(StateKind::Environment, texts_in(arguments(0)), run)
-                           : run();
-  return results;
+  if (!is_first_text(arguments))
+    return call_unframed(stock, arguments, outputs);
+  return call_setter(StateKind::Environment, texts_in(arguments(0)), stock, arguments, outputs);
 }
 
 octave_value_list get_user_data(const octave_value &stock, const octave_value_list &arguments,
@@ -106,12 +112,9 @@ octave_value_list get_user_data(const octave_value &stock, const octave_value_li
 
 octave_value_list set_user_data(const octave_value &stock, const octave_value_list &arguments,
                                 int outputs) {
-  octave_value_list results;
-  const auto run = [&] { results = call_unframed(stock, arguments, outputs); };
-  ImportedState::current &&arguments.length() > 2 && names_user_data(arguments)
-      ? set_outside(StateKind::UserData, {""}, run)
-      : run();
-  return results;
+  if (!ImportedState::current || arguments.length() <= 2 || !names_user_data(arguments))
+    return call_unframed(stock, arguments, outputs);
+  return call_setter(StateKind::UserData, {""}, stock, arguments, outputs);
 }
 
 octave_value_list change_path(const octave_value &stock, const octave_value_list &arguments,
@@ -123,12 +126,9 @@ octave_value_list change_path(const octave_value &stock, const octave_value_list
 
 octave_value_list assign_in(const octave_value &stock, const octave_value_list &arguments,
                             int outputs) {
-  octave_value_list results;
-  const auto run = [&] { results = call_unframed(stock, arguments, outputs); };
-  is_first_text(arguments, "base") && arguments.length() == 3
-      ? set_outside(StateKind::Base, texts_in(arguments(1)), run)
-      : run();
-  return results;
+  if (!is_first_text(arguments, "base") || arguments.length() != 3)
+    return call_unframed(stock, arguments, outputs);
+  return call_setter(StateKind::Base, texts_in(arguments(1)), stock, arguments, outputs);
 }
 
 // Any word of the code may name a variable, and some commands reach them all.

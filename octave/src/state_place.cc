@@ -1,9 +1,8 @@
 #include "state_place.h"
 
-#include <octave/oct-string.h>
-
 #include <filesystem>
 #include <sstream>
+#include <strings.h>
 
 namespace parhive {
 namespace {
