@@ -21,13 +21,13 @@ test: rust
 
 # A cluster of this Octave and conda-forge's 10.3, with each as the client.
 test-mixed: rust
-	@scripts/test-mixed '$(OCTAVE)' "$$(scripts/conda-octave 10.3)"
+	@scripts/test-mixed '$(OCTAVE)' "$$(scripts/other-octave 10.3)"
 
 # Every supported Octave, with many more generated loops and the slowest tests.
 test-all: export PARHIVE_TEST_LOOPS = 3000
 test-all: export PARHIVE_TEST_ALL = 1
 test-all: lint test
-	@newer=$$(scripts/conda-octave 10.3) && $(MAKE) --no-print-directory test OCTAVE="$$newer"
+	@newer=$$(scripts/other-octave 10.3) && $(MAKE) --no-print-directory test OCTAVE="$$newer"
 	@$(MAKE) --no-print-directory test-mixed PARHIVE_TEST_LOOPS=300
 
 # The C++ under AddressSanitizer, in the client and in the workers.
