@@ -4,13 +4,17 @@ OCTAVE ?= octave
 # `dev` shares its build with the unit tests, so it is ready in a third of the time, and checks for overflow.
 export PROFILE ?= release
 
+# The supported versions after Debian 12's 7.3.
+between = 8.2 9.4 10.3
+newest = 11.3
+
 package = $(MAKE) --no-print-directory -j "$$(nproc)" -f octave/build.mk OCTAVE='$(OCTAVE)'
 cxx_files = $(wildcard octave/src/*.cc octave/src/*.h crates/bridge/include/*.h tests/fixtures/*.cc bench/*.c)
 m_files = $(shell find octave examples bench tests/octave/support tests/fixtures -name '*.m')
 # MISS_HIT knows this keyword only in MATLAB's dialect.
 spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))
 
-.PHONY: demo test test-mixed test-all test-dist test-asan fuzz chaos bench dist install uninstall lint format clean rust
+.PHONY: demo test test-newest test-mixed test-all test-dist test-asan fuzz chaos bench dist install uninstall lint format clean rust
 
 demo: rust
 	@$(package) in-sandbox COMMAND='parhive run examples/spring_sweep.m'
@@ -19,15 +23,22 @@ test: rust
 	@scripts/setup test '$(OCTAVE)'
 	@$(package) test
 
-# A cluster of this Octave and conda-forge's 10.3, with each as the client.
-test-mixed: rust
-	@scripts/test-mixed '$(OCTAVE)' "$$(scripts/other-octave 10.3)"
+# The suites of a local pool, on the newest Octave.
+test-newest: rust
+	@newest=$$(scripts/other-octave $(newest)) && \
+		$(MAKE) --no-print-directory test OCTAVE="$$newest" TESTS='--test process -- suites::local::'
 
-# Every supported Octave, with many more generated loops and the slowest tests.
-test-all: export PARHIVE_TEST_LOOPS = 3000
-test-all: export PARHIVE_TEST_ALL = 1
-test-all: lint test
-	@newer=$$(scripts/other-octave 10.3) && $(MAKE) --no-print-directory test OCTAVE="$$newer"
+# A cluster of this Octave and the newest, with each as the client.
+test-mixed: rust
+	@scripts/test-mixed '$(OCTAVE)' "$$(scripts/other-octave $(newest))"
+
+# Every supported Octave. This one and the newest also get many more generated loops and the slowest tests.
+test-all: slowest = PARHIVE_TEST_LOOPS=3000 PARHIVE_TEST_ALL=1
+test-all: lint
+	@$(MAKE) --no-print-directory test $(slowest)
+	@other=$$(scripts/other-octave $(newest)) && $(MAKE) --no-print-directory test OCTAVE="$$other" $(slowest)
+	@for version in $(between); do \
+		other=$$(scripts/other-octave $$version) && $(MAKE) --no-print-directory test OCTAVE="$$other" || exit; done
 	@$(MAKE) --no-print-directory test-mixed PARHIVE_TEST_LOOPS=300
 
 # The C++ under AddressSanitizer, in the client and in the workers.

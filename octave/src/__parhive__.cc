@@ -151,6 +151,12 @@ octave_value_list dispatch(const std::string &action, const octave_value_list &a
 DEFUN_DLD(__parhive__, arguments, outputs, "Internal function of the parhive package.") {
   if (arguments.empty())
     error_with_id("parhive:usage", "__parhive__ is internal. See 'help parpool'.");
+  // Touches nothing else, since even one release's internals may differ from the last one's.
+  if (arguments(0).string_value() == "fits") {
+    if (octave::FOCTAVE_VERSION()(0).string_value() != OCTAVE_VERSION)
+      error_with_id("parhive:otherOctave", "it was built for " OCTAVE_VERSION);
+    return ovl(true);
+  }
   return parhive::serving([&] {
     return parhive::dispatch(arguments(0).string_value(),
                              arguments.slice(1, arguments.length() - 1), outputs);

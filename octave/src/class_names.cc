@@ -7,18 +7,23 @@ namespace parhive {
 namespace {
 
 // The evaluator leaves all that follows the name of a class to its `subsref`.
-class ClassName : public octave_classdef_meta {
+class ClassName : public octave_function {
 public:
-  ClassName(const std::string &name, std::string help)
-      : octave_classdef_meta(octave::cdef_package(name)), maker(name.substr(name.find('.') + 1)),
-        help(std::move(help)) {}
+  ClassName(const std::string &name, const std::string &help)
+      : octave_function(name, help), maker(name.substr(name.find('.') + 1)) {}
 
-  bool is_package() const override { return false; }
-  std::string doc_string(const std::string &) const override { return help; }
-  // Octave 10 reads the help of a plain name only from what is not a class.
+  // These two would look for a classdef file, and must take this for a plain function.
   bool is_classdef_meta() const override {
     const octave_function *asking = evaluator().current_function();
-    return !asking || asking->name() != "get_help_text";
+    return !asking || (asking->name() != "get_help_text" && asking->name() != "__which__");
+  }
+  bool accepts_postfix_index(char type) const override { return type == '.'; }
+  octave_function *function_value(bool) override { return this; }
+
+  // With no frame of its own, as for a class.
+  octave_value_list call(octave::tree_evaluator &caller, int outputs,
+                         const octave_value_list &arguments) override {
+    return execute(caller, outputs, arguments);
   }
 
   octave_value_list execute(octave::tree_evaluator &, int,
@@ -26,7 +31,7 @@ public:
     return entering([&] { return call_public(maker, arguments); });
   }
 
-  using octave_classdef_meta::subsref;
+  using octave_function::subsref;
   octave_value_list subsref(const std::string &type, const std::list<octave_value_list> &links,
                             int outputs) override {
     const bool is_called = type[0] == '(';
@@ -35,19 +40,20 @@ public:
   }
 
 private:
-  std::string maker, help;
+  std::string maker;
 };
 
 // A class whose static methods, such as `distributed.zeros`, are functions of those names in Rust.
 class ClassWithStatics : public ClassName {
 public:
   using Call = octave_value_list (*)(const std::string &, const octave_value_list &, int);
-  ClassWithStatics(const std::string &name, const std::string &help, Call call)
-      : ClassName(name, "-*- texinfo -*-\n" + help + "\n@end deftypefn"), name(name), call(call) {}
+  ClassWithStatics(const std::string &name, const std::string &help, Call method)
+      : ClassName(name, "-*- texinfo -*-\n" + help + "\n@end deftypefn"), name(name),
+        call_named(method) {}
 
   octave_value_list execute(octave::tree_evaluator &, int,
                             const octave_value_list &arguments) override {
-    return serving([&] { return call(name, arguments, 1); });
+    return serving([&] { return call_named(name, arguments, 1); });
   }
 
   using ClassName::subsref;
@@ -58,13 +64,13 @@ public:
     const bool is_called = type.size() > 1 && type[1] == '(';
     const std::string method = name + "." + links.front()(0).string_value();
     octave_value made =
-        serving([&] { return call(method, is_called ? *++links.begin() : ovl(), 1); })(0);
+        serving([&] { return call_named(method, is_called ? *++links.begin() : ovl(), 1); })(0);
     return made.next_subsref(outputs, type, links, is_called ? 2 : 1);
   }
 
 private:
   std::string name;
-  Call call;
+  Call call_named;
 };
 
 constexpr const char *distributed_help = R"(@deftypefn {} {@var{D} =} distributed (@var{X})

@@ -36,10 +36,16 @@
 #include <octave/pt-spmd.h>
 #include <octave/stack-frame.h>
 #include <octave/version.h>
-#if __has_include(<octave/gh-manager.h>)
+#if OCTAVE_MAJOR_VERSION >= 9
 #include <octave/gh-manager.h>
 #endif
+#if OCTAVE_MAJOR_VERSION >= 11
+#include <octave/blas-proto.h>
+#else
+#include <octave/lo-blas-proto.h>
+#endif
 
+#include <cstring>
 #include <memory>
 #include <new>
 #include <optional>
@@ -59,11 +65,33 @@ template <class Object> void *&virtual_table_of(Object &object) {
   return *reinterpret_cast<void **>(&object);
 }
 
+// In that ABI, a pointer to a virtual member begins with its offset in the table, plus 1 on x86.
+template <class Member> std::size_t virtual_slot_of(Member member) {
+  std::uintptr_t offset = 0;
+  std::memcpy(&offset, &member, sizeof offset);
+  return offset / sizeof(void *);
+}
+
+inline void declare_global(const std::string &name) {
+  evaluator().install_variable(name, octave_value(), true);
+}
+
+// From Octave 8 on, an `inline` object holds a function handle too.
+constexpr bool inline_holds_handle = OCTAVE_MAJOR_VERSION >= 8;
+
 inline int parentheses_around(const octave::tree_expression &expression) {
 #if OCTAVE_MAJOR_VERSION >= 10
   return static_cast<int>(expression.delim_count());
 #else
   return expression.paren_count();
+#endif
+}
+
+inline std::string operator_of(const octave::tree_expression &expression) {
+#if OCTAVE_MAJOR_VERSION >= 11
+  return expression.op_str();
+#else
+  return expression.oper();
 #endif
 }
 

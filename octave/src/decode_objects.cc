@@ -214,7 +214,7 @@ octave_value Decoder::old_object(Tag tag) {
   };
   if (tag == Tag::OldObject) {
     const octave_map map = fields();
-    const bool is_older = class_name == "inline" && OCTAVE_MAJOR_VERSION > 7 && !map.isfield("fh");
+    const bool is_older = class_name == "inline" && inline_holds_handle && !map.isfield("fh");
     return is_older ? inline_of_older_octave(map) : of_class(map);
   }
   if (tag == Tag::OldObjectArray) {

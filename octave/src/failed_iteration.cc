@@ -23,13 +23,12 @@ octave_value rerun_failed_iteration() {
   const FailedIteration failed = *last_failure;
   const octave_value guest = guest_of(failed.scope, failed.source);
   const Visit visit(failed.scope, guest);
-  const auto frame = evaluator().get_current_stack_frame();
   for (std::size_t k = 0; k < failed.call_facts.size(); k++)
     evaluator().set_auto_fcn_var(call_fact_names[k], failed.call_facts[k]);
   for (const auto &[name, value] : failed.variables)
     evaluator().assign(name, value);
   for (const std::string &name : failed.globals)
-    frame->make_global(frame->insert_symbol(name));
+    declare_global(name);
   IterationStreams streams(failed.seed, failed.keys);
   streams.begin(failed.index);
   run_as_worker([&] { guest.user_function_value()->body()->accept(evaluator()); });

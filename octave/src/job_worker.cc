@@ -91,20 +91,6 @@ void with_clients_files(const std::function<void()> &work) {
   check();
 }
 
-void read_copy_instead(octave::lexer &source) {
-  // Octave reads one file to its end before it begins another.
-  static std::FILE *last = nullptr;
-  const std::string copy = as_text(ffi::relocate(source.m_fcn_file_full_name));
-  std::FILE *file = copy == source.m_fcn_file_full_name ? nullptr : std::fopen(copy.c_str(), "rbe");
-  if (!file)
-    return;
-  const std::string encoding = interpreter().get_input_system().dir_encoding(source.m_dir_name);
-  source.m_reader = octave::input_reader(interpreter(), file, encoding);
-  if (last)
-    std::fclose(last);
-  last = file;
-}
-
 void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
   has_job = true;
   const ffi::Place place = ffi::job_place();

@@ -13,7 +13,5 @@ bool serves_job();
 // Work that asks for a client's file that this node lacks is interrupted. This raises the true
 // cause.
 void with_clients_files(const std::function<void()> &work);
-// Octave may find the original of a file that was copied, even of one that no manifest lists.
-void read_copy_instead(octave::lexer &source);
 
 } // namespace parhive

@@ -3,7 +3,6 @@
 #include "kept.h"
 
 #include <octave/f77-fcn.h>
-#include <octave/lo-blas-proto.h>
 #include <octave/ov-flt-re-mat.h>
 #include <octave/ov-re-mat.h>
 

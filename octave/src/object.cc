@@ -5,7 +5,6 @@
 #include "public_call.h"
 
 #include <octave/ov-re-mat.h>
-#include <octave/ov-struct.h>
 
 #include <set>
 
@@ -96,7 +95,7 @@ public:
   }
 
   // `save` stores a snapshot as a struct, so that the file loads without this package.
-  std::string type_name() const override { return "struct"; }
+  std::string type_name() const override { return numel() == 1 ? "scalar struct" : "struct"; }
   bool save_ascii(std::ostream &out) override { return as_struct().save_ascii(out); }
   bool save_binary(std::ostream &out, bool as_floats) override {
     return as_struct().save_binary(out, as_floats);
@@ -167,8 +166,7 @@ private:
     std::vector<octave_scalar_map> structs;
     for (octave_idx_type k = 0; k < each.numel(); k++)
       structs.push_back(each(k).scalar_map_value());
-    // Made directly, since Octave would turn an array of one into a scalar struct.
-    return new octave_struct(octave_map::cat(1, each.numel(), structs.data()).reshape(dims()));
+    return octave_map::cat(1, each.numel(), structs.data()).reshape(dims());
   }
 
   // Any function that is not hidden by a property can be called with a dot, as in `c.parpool`.

@@ -21,7 +21,7 @@ auto &arguments = *new std::list<std::string>;
 std::string file;
 
 octave_value_list program_arguments(const octave_value_list &, int) {
-  return ovl(Cell(arguments).as_column());
+  return ovl(Cell(Cell(arguments).as_column()));
 }
 
 octave_value_list program_name(const octave_value_list &, int) {

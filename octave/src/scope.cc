@@ -1,5 +1,7 @@
 #include "scope.h"
 
+#include "lexer_hook.h"
+
 #include <map>
 #include <optional>
 #include <unordered_map>
@@ -11,35 +13,10 @@ constexpr const char *guest_mark = "parhive guest";
 // A program that keeps writing new loops, as with eval, must not fill a worker's memory.
 constexpr std::size_t most_loop_guests = 256;
 
-class FileLexer : public octave::lexer {
-public:
-  using lexer::lexer;
-  bool input_from_file() const override { return true; }
-};
-
-// Parses text as if it were the content of the scope's file.
-class FileParser : public octave::parser {
-public:
-  FileParser(const Scope &scope, const std::string &name, const std::string &source)
-      : parser(new FileLexer(source, parhive::interpreter())) {
-    m_curr_class_name = scope.dispatch_class;
-    m_curr_package_name = scope.package;
-    m_lexer.prep_for_file();
-    m_lexer.m_parsing_class_method = !scope.dispatch_class.empty();
-    m_lexer.m_fcn_file_name = name;
-    m_lexer.m_fcn_file_full_name = scope.file;
-    m_lexer.m_dir_name = scope.folder;
-    m_lexer.m_package_name = scope.package;
-  }
-
-  octave_value function() {
-    const WithoutWarnings quietly;
-    if (run() != 0 || m_primary_fcn.is_undefined())
-      error_with_id("parhive:internal", "code from another process does not parse");
-    m_primary_fcn.function_value()->stash_subfunction_names(m_subfunction_names);
-    return m_primary_fcn;
-  }
-};
+octave_value parse_in(const Scope &scope, const std::string &name, const std::string &source) {
+  return parse_as_file(source, name,
+                       {scope.file, scope.folder, scope.dispatch_class, scope.package});
+}
 
 struct PrintedFile {
   decltype(std::declval<octave::symbol_scope>().get_rep())::weak_type original;
@@ -75,7 +52,7 @@ octave_value primary_of(const Scope &scope) {
       return {original->user_code(), true};
   octave_value &parsed = parsed_files[scope.file + '\0' + scope.source];
   if (parsed.is_undefined())
-    parsed = FileParser(scope, scope.primary, scope.source).function();
+    parsed = parse_in(scope, scope.primary, scope.source);
   return parsed;
 }
 
@@ -150,7 +127,7 @@ std::vector<octave_value> functions_along(const Scope &scope) {
 octave_value make_guest(const Scope &scope, const std::string &source) {
   const std::string name(ffi::body_name());
   const std::string text = source.empty() ? "function " + name + " (), endfunction" : source;
-  octave_value guest = FileParser(scope, name, text).function();
+  octave_value guest = parse_in(scope, name, text);
   octave_user_function &function = *guest.user_function_value();
   octave::symbol_scope own = function.scope();
   function.stash_function_name(scope.name);
@@ -288,18 +265,14 @@ Visit::Visit(const Scope &scope, const octave_value &guest) {
 }
 
 octave_value evaluate(const std::string &expression) {
-  octave::parser parser(expression, interpreter());
-  // Leading line breaks parse as empty input.
-  std::shared_ptr<octave::tree_statement_list> statements;
-  while (!statements && !parser.at_end_of_input()) {
-    const WithoutWarnings quietly;
-    parser.reset();
-    parser.run();
-    statements = parser.statement_list();
-  }
-  if (!statements || statements->empty() || !statements->front()->is_expression())
+  const octave::unwind_action restore(
+      [answer = evaluator().varval("ans")] { evaluator().assign("ans", answer); });
+  const WithoutWarnings quietly;
+  int status = 0;
+  const octave_value_list values = interpreter().eval_string(expression, true, status, 1);
+  if (values.empty())
     error_with_id("parhive:internal", "'%s' is not an expression", expression.c_str());
-  return statements->front()->expression()->evaluate(evaluator());
+  return values(0);
 }
 
 } // namespace parhive

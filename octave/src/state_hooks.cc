@@ -248,9 +248,8 @@ void before_script() {
 }
 
 void declare_for_body(Call &call, const std::string &name) {
-  const auto frame = evaluator().get_current_stack_frame();
   const auto declare = [&] {
-    frame->make_global(frame->insert_symbol(name));
+    declare_global(name);
     if (evaluator().global_varval(name).is_undefined())
       evaluator().global_assign(name, Matrix());
   };

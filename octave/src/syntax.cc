@@ -133,7 +133,7 @@ private:
 
   void operation(const char *kind, tree_expression &whole,
                  std::initializer_list<tree_expression *> operands) {
-    node(kind, whole.oper(), [&] {
+    node(kind, operator_of(whole), [&] {
       for (tree_expression *operand : operands)
         expression(operand);
     });

@@ -3,6 +3,7 @@
 #include "array_calls.h"
 #include "broadcasts.h"
 #include "job_worker.h"
+#include "lexer_hook.h"
 #include "parfor.h"
 #include "script_functions.h"
 #include "site.h"
@@ -11,11 +12,7 @@
 #include "trail.h"
 #include "worker.h"
 
-#include <cstring>
-#include <dlfcn.h>
-#include <sys/mman.h>
 #include <typeinfo>
-#include <unistd.h>
 
 namespace parhive {
 namespace {
@@ -98,62 +95,6 @@ static_assert(sizeof(Evaluator) == sizeof(tree_evaluator), "the live object has 
 
 void *stock_table = nullptr;
 
-// Lexers come and go, so their shared tables are patched instead.
-using FillBuffer = int (*)(base_lexer *, char *, unsigned);
-struct LexerPatch {
-  const char *table_name;
-  FillBuffer ours;
-  FillBuffer stock;
-};
-template <int patch> int fill(base_lexer *lexer, char *buffer, unsigned room);
-LexerPatch patches[] = {{"_ZTVN6octave5lexerE", fill<0>, nullptr},
-                        {"_ZTVN6octave10push_lexerE", fill<1>, nullptr}};
-auto &menders = *new std::map<const base_lexer *, rust::Box<ffi::Mender>>;
-
-template <int patch> int fill(base_lexer *source, char *buffer, unsigned room) {
-  const bool is_pushed = source->is_push_lexer(), was_empty = source->m_input_buf.empty();
-  const bool begins = !is_pushed && was_empty && static_cast<lexer *>(source)->m_initial_input;
-  if (begins && source->input_from_file() && is_worker()) {
-    before_parsing(source->m_fcn_file_full_name);
-    read_copy_instead(*static_cast<lexer *>(source));
-  }
-  // Mending adds at most 10 bytes for a header of at least 6.
-  const int length = patches[patch].stock(source, buffer, room > 32 ? (room - 20) / 8 * 3 : room);
-  if (length <= 0)
-    menders.erase(source);
-  if (length <= 0 || (is_pushed && was_empty))
-    return length;
-  auto mender = menders.find(source);
-  // After a parse error at the prompt, a header may have been left open.
-  if (mender == menders.end() || begins ||
-      (is_pushed && mender->second->in_header() && source->m_nesting_level.none()))
-    mender = menders.insert_or_assign(source, ffi::new_mender()).first;
-  const rust::Slice<std::uint8_t> whole(reinterpret_cast<std::uint8_t *>(buffer), room);
-  return static_cast<int>(mender->second->mend(whole, length));
-}
-
-// In the Itanium ABI, a pointer to a virtual member holds its offset in the table, plus 1 on x86.
-std::size_t slot_of_fill() {
-  const auto member = &base_lexer::fill_flex_buffer;
-  std::uintptr_t offset = 0;
-  std::memcpy(&offset, &member, sizeof offset);
-  return offset / sizeof(void *);
-}
-
-// Returns the function that was there; null if the table cannot be changed.
-FillBuffer replace_fill(const char *table_name, FillBuffer with) {
-  auto *table = static_cast<FillBuffer *>(dlsym(RTLD_DEFAULT, table_name));
-  if (!table)
-    return nullptr;
-  // Functions start after the offset to the top and the type's description.
-  FillBuffer *slot = table + 2 + slot_of_fill();
-  const auto page_size = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
-  char *page = reinterpret_cast<char *>(slot) - reinterpret_cast<std::uintptr_t>(slot) % page_size;
-  // The page stays writable: where Octave was linked without RELRO, it holds live data too.
-  return mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0 ? std::exchange(*slot, with)
-                                                                : nullptr;
-}
-
 bool passes_self_test() {
   int seen = 0;
   const unwind_protect_var<int *> counting(loops_seen, &seen);
@@ -177,12 +118,12 @@ std::string take_over() {
   tree_evaluator &live = evaluator();
   if (typeid(live) != typeid(tree_evaluator))
     return "another package has changed Octave's evaluator";
+  if (!hook_lexers())
+    return "the lexer of Octave " OCTAVE_VERSION " did not hand over a test line";
   forget_defined_functions();
   static auto &model = *new Evaluator(parhive::interpreter());
   stock_table = std::exchange(virtual_table_of(live), virtual_table_of(model));
-  for (LexerPatch &patch : patches)
-    patch.stock = replace_fill(patch.table_name, patch.ours);
-  if (patches[0].stock && patches[1].stock && passes_self_test())
+  if (passes_self_test())
     return "";
   give_back();
   return "the interpreter of Octave " OCTAVE_VERSION " did not hand over a test loop";
@@ -193,9 +134,7 @@ bool has_taken_over() { return stock_table != nullptr; }
 void give_back() {
   if (stock_table)
     virtual_table_of(evaluator()) = std::exchange(stock_table, nullptr);
-  for (LexerPatch &patch : patches)
-    if (patch.stock)
-      replace_fill(patch.table_name, std::exchange(patch.stock, nullptr));
+  unhook_lexers();
 }
 
 } // namespace parhive

@@ -9,11 +9,18 @@
 namespace parhive {
 namespace {
 
+// Octave would make a scalar of one element, and version 11 hides the array class's constructor.
+octave_value kept_as_array(const boolNDArray &element) {
+  const octave_value array = boolNDArray();
+  static_cast<octave_bool_matrix *>(array.internal_rep())->matrix_ref() = element;
+  return array;
+}
+
 // Octave lets these scalars take other classes than their arrays do: `true` takes a character,
 // and a single complex number refuses an integer.
 void widen(octave_value &part) {
   if (part.type_id() == octave_bool::static_type_id())
-    part = new octave_bool_matrix(part.bool_array_value());
+    part = kept_as_array(part.bool_array_value());
   else if (part.type_id() == octave_float_complex::static_type_id())
     part = new octave_float_complex_matrix(part.float_complex_array_value());
 }

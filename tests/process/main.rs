@@ -27,6 +27,7 @@ mod mixed;
 mod mutation;
 mod network;
 mod octave_jobs;
+mod octave_versions;
 mod placement;
 mod process_trees;
 mod profiles;

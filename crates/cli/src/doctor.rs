@@ -7,11 +7,11 @@ use parhive_client::doctor::{FIRST_STATUS, Report, WORKING_STAGES};
 use parhive_client::profiles::Profiles;
 use parhive_core::{Error, Result};
 
-use crate::selection::Selection;
+use crate::selection::{Selection, with_package};
 use crate::terminal::Terminal;
 
 /// The arguments travel in the environment, so that they stay text.
-const STAGES: &str = r#"pkg load parhive; warning ("off", "backtrace");
+const STAGES: &str = r#"warning ("off", "backtrace");
 options = ostrsplit (getenv ("PARHIVE_DOCTOR_OPTIONS"), " ", true);
 exit (__parhive__ ("doctor", parcluster (getenv ("PARHIVE_DOCTOR_PROFILE")), options{:}));"#;
 
@@ -53,7 +53,7 @@ pub fn run(Arguments { cluster, workers, timeout, octave, json }: Arguments) -> 
         options.filter_map(|(name, it)| Some(format!("{name} {}", it?))).collect();
     let name = profile.map(|it| it.name).or(selection.cluster).unwrap_or("local".into());
     let status = Command::new(&octave)
-        .args(["--no-gui", "--quiet", "--no-history", "--eval", STAGES])
+        .args(["--no-gui", "--quiet", "--no-history", "--eval", &with_package(STAGES)])
         .env("PARHIVE_DOCTOR_PROFILE", name)
         .env("PARHIVE_DOCTOR_OPTIONS", options.join(" "))
         .stdin(Stdio::null())

@@ -7,8 +7,10 @@ use std::process::Command;
 
 use parhive_core::{Context, Result, fail};
 
+use crate::selection::with_package;
+
 /// The program's path and arguments travel in the environment, so that they stay text.
-const LAUNCH: &str = "pkg load parhive; __parhive__ ('run');";
+const LAUNCH: &str = "__parhive__ ('run');";
 
 /// Run an Octave script or function file with the package loaded
 #[derive(clap::Args)]
@@ -31,7 +33,7 @@ pub fn run(Arguments { octave, file, arguments }: Arguments) -> Result<()> {
     }
     let words = [file.into_os_string()].into_iter().chain(arguments);
     let failure = Command::new(&octave)
-        .args(["--no-gui", "--quiet", "--no-history", "--eval", LAUNCH])
+        .args(["--no-gui", "--quiet", "--no-history", "--eval", &with_package(LAUNCH)])
         .envs(words.enumerate().map(|(k, word)| (format!("PARHIVE_RUN_{k}"), word)))
         .exec();
     let what = format!("'{}' cannot be started", octave.display());

@@ -11,7 +11,16 @@ use parhive_wire::message::cluster::Target;
 
 use crate::terminal::Terminal;
 
-const SERVE: &str = "pkg load parhive; __parhive__ ('serve')";
+/// Each major version of Octave has its own list of a user's packages, which starts empty.
+const LOAD: &str = "try, pkg load parhive; catch failure, \
+    if (isempty (pkg ('list', 'parhive'))) error ('parhive:notInstalled', \
+    \"parhive is not installed in Octave %s. Install it, as after each upgrade of Octave.\\n\", \
+    version ()); end, rethrow (failure); end";
+
+/// Octave code that loads the package and then runs `code`.
+pub fn with_package(code: &str) -> String {
+    format!("{LOAD}; {code}")
+}
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Selection {
@@ -34,9 +43,10 @@ pub fn executable() -> Result<PathBuf> {
 /// The command that makes a template of `octave`.
 pub fn template(octave: OsString) -> Vec<OsString> {
     let options = ["--no-window-system", "--norc", "--no-history", "--no-line-editing", "--quiet"];
+    let serve = with_package("__parhive__ ('serve')");
     [octave]
         .into_iter()
-        .chain(options.into_iter().chain(["--eval", SERVE]).map(Into::into))
+        .chain(options.into_iter().chain(["--eval", &serve]).map(Into::into))
         .collect()
 }
 

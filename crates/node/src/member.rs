@@ -75,6 +75,7 @@ pub struct Member {
     /// An admin has drained it.
     rests: Cell<bool>,
     shortage: Cell<Option<u64>>,
+    octave_functions: PathBuf,
     /// Those that are still to be sent.
     findings: Rc<RefCell<Vec<Findings>>>,
     /// How often the manager wants a word. It gives up a node that tries to connect less often.
@@ -119,7 +120,7 @@ impl Member {
             None => Values::Manager { access: access.clone(), spare: RefCell::default() },
         };
         roster_file::keep(&folder, &workers);
-        let traits = inventory::complete(&programs.octave, traits);
+        let inventory = inventory::complete(&programs.octave, traits);
         let mut member = Self {
             access,
             hello: Hello { name, host, identity, incarnation, ..Hello::default() },
@@ -131,13 +132,16 @@ impl Member {
             findings: Rc::default(),
             beat: LONGEST_PAUSE.into(),
             pause: SHORTEST_PAUSE.into(),
+            octave_functions: PathBuf::new(),
             folder,
             tenure,
             _lock,
         };
         let joined = async {
             member.tasks.try_octave().await?;
-            member.hello.traits = traits.await?;
+            let inventory = inventory.await?;
+            (member.hello.traits, member.octave_functions) =
+                (inventory.traits, inventory.functions);
             let connection = Connection::open(&member.access).await?;
             let own = connection.channel.local.map(|address| address.ip());
             member.hello.door = door::open(&member.tasks, listen.as_deref(), own).await?;
@@ -198,13 +202,20 @@ impl Member {
             }
             std::future::pending().await
         };
+        let mut upgraded = None;
+        let leave_after_upgrade = async {
+            upgraded = Some(self.octave_removed().await);
+            self.obey_order(NodeOrder { stops: true, drains: true, ..NodeOrder::default() });
+            std::future::pending().await
+        };
         let outcome = tokio::select! {
             outcome = self.stay_connected(first) => outcome,
             () = heed => Ok(()),
+            () = leave_after_upgrade => Ok(()),
             never = self.watch_memory() => match never {},
         };
         self.tasks.shut_down().await;
-        outcome
+        outcome.and(upgraded.map_or(Ok(()), Err))
     }
 
     async fn stay_connected(&self, mut connection: Connection) -> Result<()> {

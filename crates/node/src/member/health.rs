@@ -1,9 +1,10 @@
-//! What a node tells its manager of its memory, its workers and its neighbours.
+//! How a node watches its memory, its Octave, its workers and its neighbours.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
+use parhive_core::Error;
 use parhive_wire::message::membership::{Door, Examination, Findings};
 use tokio::task::spawn_local;
 
@@ -11,6 +12,7 @@ use super::Member;
 use crate::observed;
 
 const MEMORY_LOOK: Duration = Duration::from_millis(250);
+const OCTAVE_LOOK: Duration = Duration::from_secs(1);
 
 impl Member {
     pub(super) async fn watch_memory(&self) -> Infallible {
@@ -26,6 +28,24 @@ impl Member {
             }
             tokio::time::sleep(MEMORY_LOOK).await;
         }
+    }
+
+    /// Returns once the running Octave has lost its function files, without which tasks would fail.
+    pub(super) async fn octave_removed(&self) -> Error {
+        let is_there = || async { tokio::fs::try_exists(&self.octave_functions).await.ok() };
+        if is_there().await != Some(true) {
+            std::future::pending::<()>().await;
+        }
+        while is_there().await != Some(false) {
+            tokio::time::sleep(OCTAVE_LOOK).await;
+        }
+        let message = format!(
+            "Octave {} has been upgraded or removed while this node ran. Install parhive for the \
+             new Octave, and start the node again.",
+            self.hello.traits.octave
+        );
+        tracing::warn!("{message}");
+        Error::new("node:octaveChanged", message)
     }
 
     pub(super) fn examine(&self, Examination { number, doors }: Examination) {

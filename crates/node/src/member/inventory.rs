@@ -2,19 +2,27 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use parhive_core::model::Traits;
 use parhive_core::{Context, Result};
 
 const QUESTION: &str = r#"printf ("\nparhive: octave %s\n", version ());
+printf ("parhive: functions %s\n", __octave_config_info__ ("fcnfiledir"));
 for it = pkg ("list"), printf ("parhive: %s %s\n", it{1}.name, it{1}.version); end"#;
+
+pub struct Inventory {
+    pub traits: Traits,
+    /// The folder of Octave's own functions. It is named for the version, so an upgrade removes it.
+    pub functions: PathBuf,
+}
 
 /// The last word of `template` is the code that it runs. Begins at once.
 pub fn complete(
     template: &[Vec<u8>],
     traits: Traits,
-) -> impl Future<Output = Result<Traits>> + use<> {
+) -> impl Future<Output = Result<Inventory>> + use<> {
     let mut words =
         template.iter().take(template.len().saturating_sub(1)).map(|it| OsStr::from_bytes(it));
     let mut command = Command::new(words.next().unwrap_or_default());
@@ -33,6 +41,7 @@ pub fn complete(
             answer.lines().filter_map(|line| line.strip_prefix("parhive: ")?.split_once(' '));
         let mut facts = facts.map(|(name, version)| (name.to_lowercase(), version.to_string()));
         let octave = facts.next().unwrap_or_default().1;
-        Ok(Traits { octave, packages: facts.collect(), ..traits })
+        let functions = facts.next().unwrap_or_default().1.into();
+        Ok(Inventory { traits: Traits { octave, packages: facts.collect(), ..traits }, functions })
     }
 }
