@@ -14,7 +14,7 @@ m_files = $(shell find octave examples bench tests/octave/support tests/fixtures
 # MISS_HIT knows this keyword only in MATLAB's dialect.
 spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))
 
-.PHONY: demo test test-newest test-mixed test-all test-dist test-asan fuzz chaos bench dist install uninstall lint format clean rust
+.PHONY: demo test newest-octave test-newest test-mixed test-all test-dist test-asan fuzz chaos bench dist install uninstall lint format clean rust
 
 demo: rust
 	@$(package) in-sandbox COMMAND='parhive run examples/spring_sweep.m'
@@ -22,6 +22,9 @@ demo: rust
 test: rust
 	@scripts/setup test '$(OCTAVE)'
 	@$(package) test
+
+newest-octave:
+	@scripts/other-octave $(newest)
 
 # The suites of a local pool, on the newest Octave.
 test-newest: rust

@@ -79,6 +79,15 @@
 %!error <sum of a codistributed array needs all workers> D = distributed (1:6); spmd, for k = drange (1:6), sum (D); endfor, endspmd
 %!error id=parhive:spmd:mismatch D = distributed (1:6); spmd, if (labindex == 1), sum (D); else, D + 1; endif, endspmd
 
+## A complex value makes the whole array double, also where a worker's share of it is real.
+%!test
+%! for x = {true(2, 6), ones(2, 6, "uint8")}
+%!   [due, A] = deal (x{1}, distributed (x{1}));
+%!   due([1 12]) = [1i 1];
+%!   A([1 12]) = [1i 1];
+%!   assert (gather (A), due);
+%! endfor
+
 ## An array is a value, and a failed assignment changes nothing.
 %!test
 %! A = distributed (magic (4) / 3);

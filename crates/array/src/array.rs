@@ -239,6 +239,13 @@ impl Operand {
         self.dims().iter().product()
     }
 
+    pub fn is_complex(&self) -> bool {
+        match self {
+            Self::Ordinary(value) => value.facts().is_complex,
+            Self::Spread(array) => array.is_complex,
+        }
+    }
+
     /// What this worker has of it.
     pub fn at_hand(&self) -> &Local {
         match self {

@@ -40,14 +40,16 @@ fn without_ones(dims: &[usize]) -> Vec<usize> {
 }
 
 /// Converts the part as Octave would the whole array, which a worker that is assigned nothing must do
-/// too. It comes after all checks, since the part may be the variable's own.
-fn widen(part: &mut Local, given: &Local) -> Result<()> {
+/// too. It comes after all checks, since the part may be the variable's own. A worker's share of a
+/// complex value may be real, so `is_complex` tells of the whole.
+fn widen(part: &mut Local, given: &Local, is_complex: bool) -> Result<()> {
     let ([old, new], one) = ([&*part, given].map(Local::facts), [Local::from(1)]);
     if old.class == new.class && (old.is_sparse || !new.is_sparse) {
         return Ok(());
     }
     let mut model = Local::blank(&[2, 2], &old.class, old.is_sparse)?;
-    model.set(&one, &Local::blank(&[1, 1], &new.class, new.is_sparse)?)?;
+    let sample = Local::blank(&[1, 1], &new.class, new.is_sparse)?;
+    model.set(&one, &if is_complex { octave!("complex", &sample, 1)? } else { sample })?;
     let due = model.facts();
     if due.class != old.class {
         *part = octave!(&due.class, &*part)?;
@@ -79,6 +81,7 @@ impl Team {
             [block, &whole(&vec![1; layout.dims.len().saturating_sub(block.len())])].concat();
         let (dims, within) =
             (lengths(&block), |rank| block[layout.axis].within(layout.stretch(rank)));
+        let is_complex = given.is_complex();
         let values = match given.whole().filter(|_| given.count() == 1) {
             Some(scalar) => scalar.clone(),
             None if dims.contains(&0) && given.count() == 0 => return Ok(()),
@@ -89,7 +92,7 @@ impl Team {
                 slab(&dims, layout.axis, within(rank).0)
             })?,
         };
-        widen(part, &values)?;
+        widen(part, &values, is_complex)?;
         let mut own = block.clone();
         own[layout.axis] = within(self.rank).1;
         if lengths(&own).contains(&0) {
@@ -196,6 +199,7 @@ impl Team {
         if scalar.is_none() && given.count() != count {
             return Err(nonconformant("=", &[count, 1], &given.dims()));
         }
+        let is_complex = given.is_complex();
         let values = |wanted: &dyn Fn(usize) -> Places| match scalar.clone() {
             Some(scalar) => Ok(scalar),
             None => self.block_of(&self.with_dims(given, &[count, 1])?, |rank| {
@@ -210,7 +214,7 @@ impl Team {
             Selection::Mask(mask) => (mask, values(&|rank| listed.stretch(rank).into())?),
             Selection::List(places, _) => {
                 let values = values(&|rank| listed.stretch(rank).into())?;
-                widen(part, &values)?;
+                widen(part, &values, is_complex)?;
                 return Requests::exchange(self, column, &places)?.write(
                     self,
                     part,
@@ -219,7 +223,7 @@ impl Team {
                 );
             }
         };
-        widen(part, &values)?;
+        widen(part, &values, is_complex)?;
         if subscript.count() == 0 { Ok(()) } else { part.set(&[subscript], &values) }
     }
 
@@ -236,7 +240,7 @@ impl Team {
         {
             let mask = self.part_under(subscript, &original)?;
             return self.change(target, None, |part, _| {
-                widen(part, scalar).and_then(|()| part.set(&[mask], scalar))
+                widen(part, scalar, given.is_complex()).and_then(|()| part.set(&[mask], scalar))
             });
         }
         let mut prepared =

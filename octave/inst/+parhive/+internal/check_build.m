@@ -5,12 +5,14 @@ function check_build (folder)
   if (any (strcmp ({dbstack().name}, "doc_cache_create")))
     return
   end
+  added = {folder};
   if (~exist ("__parhive__"))
     about = __octave_config_info__ ();
     for installed = pkg ("list", "parhive")
       compiled = [installed{1}.archprefix "/" about.canonical_host_type "-" about.api_version];
       if (isfolder (compiled))
         addpath (compiled);
+        added{end + 1} = compiled;
       end
     end
   end
@@ -18,7 +20,7 @@ function check_build (folder)
     __parhive__ ("fits");
   catch misfit
     % Otherwise a second `pkg load` would take the package for loaded.
-    rmpath (folder);
+    rmpath (added{:});
     error ("parhive:otherOctave", ["this parhive was not built for Octave %s (%s). Install it again, " ...
                                    "as after each upgrade of Octave, and restart your nodes.\n"], ...
            version (), misfit.message);
