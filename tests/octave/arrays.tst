@@ -201,3 +201,10 @@
 %! error_of (@() distributed (1:3), "parhive:distributed:serial", "no pool is open");
 %! warning ("off", "parhive:distributed:serial", "local");
 %! assert (gather (distributed.ones (3) * distributed (1:3)'), [6; 6; 6]);
+
+## Octave would crash if it took these names for classdef files.
+%!test
+%! for name = {"distributed", "codistributed", "codistributor1d"}
+%!   assert (index (evalc (["which " name{1}]), "built-in function") > 0);
+%!   assert (index (get_help_text (name{1}), "@deftypefn") > 0);
+%! endfor
