@@ -155,7 +155,7 @@ DEFUN_DLD(__parhive__, arguments, outputs, "Internal function of the parhive pac
   if (arguments(0).string_value() == "fits") {
     if (octave::FOCTAVE_VERSION()(0).string_value() != OCTAVE_VERSION)
       error_with_id("parhive:otherOctave", "it was built for " OCTAVE_VERSION);
-    return ovl(true);
+    return {};
   }
   return parhive::serving([&] {
     return parhive::dispatch(arguments(0).string_value(),

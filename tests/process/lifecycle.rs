@@ -116,3 +116,9 @@ fn pools_and_jobs_keep_no_pipe_of_the_client_open() {
                 fputs(pipe, 'last'); pclose(pipe); disp(fileread('piped')); cancel(job);";
     assert_eq!(output_of(&mut Sandbox::new().eval(code)), "own\nlast\n");
 }
+
+#[test]
+fn loading_and_unloading_leave_no_variable() {
+    let code = "pkg load parhive; pkg unload parhive; disp(numel(who()))";
+    assert_eq!(output_of(Sandbox::new().octave().args(["--eval", code])), "0\n");
+}
