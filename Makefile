@@ -14,7 +14,7 @@ m_files = $(shell find octave examples bench tests/octave/support tests/fixtures
 # MISS_HIT knows this keyword only in MATLAB's dialect.
 spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))
 
-.PHONY: demo test newest-octave test-newest test-mixed test-all test-dist test-asan fuzz chaos bench dist install uninstall lint format clean rust
+.PHONY: demo test newest-octave test-newest test-mixed test-platforms test-all test-dist test-asan fuzz chaos bench dist install uninstall lint format clean rust
 
 demo: rust
 	@$(package) in-sandbox COMMAND='parhive run examples/spring_sweep.m'
@@ -34,6 +34,12 @@ test-newest: rust
 # A cluster of this Octave and the newest, with each as the client.
 test-mixed: rust
 	@scripts/test-mixed '$(OCTAVE)' "$$(scripts/other-octave $(newest))"
+
+# Builds for arm64 and i386, alone and in one cluster. To run only some: make test-platforms PARTS=cluster
+test-platforms:
+	@scripts/setup build '$(OCTAVE)'
+	@scripts/setup test '$(OCTAVE)'
+	@scripts/test-platforms '$(OCTAVE)' $(PARTS)
 
 # Every supported Octave. This one and the newest also get many more generated loops and the slowest tests.
 test-all: slowest = PARHIVE_TEST_LOOPS=3000 PARHIVE_TEST_ALL=1

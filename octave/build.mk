@@ -33,7 +33,7 @@ in-sandbox: sandbox
 # Cargo needs the real home folder, so the tests enter the sandbox themselves.
 cargo_test = MAKEFLAGS= PARHIVE_TEST_HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' \
 	cargo test --locked --workspace --no-fail-fast
-slow := $(if $(PARHIVE_TEST_ALL),--include-ignored --skip mixed::)
+slow := $(if $(PARHIVE_TEST_ALL),--include-ignored --skip mixed:: --skip platforms::)
 # These mostly wait for a scheduler, so more of them run at once than there are cores.
 waiting := schedulers:: allocations:: cluster_host:: suites::batch_
 
