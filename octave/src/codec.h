@@ -2,7 +2,8 @@
 // elements.
 //
 // A payload is a version byte and then values. A value is a tag and what that tag needs. Numbers
-// are 64-bit and little-endian, and array data starts at a multiple of 16.
+// are 64-bit and little-endian whatever the word size, as are a sparse matrix's indices. Array data
+// starts at a multiple of 16.
 #pragma once
 
 #include "syntax.h"
@@ -12,7 +13,8 @@
 
 namespace parhive {
 
-static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(octave_idx_type) == 8);
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ &&
+              sizeof(octave_idx_type) == sizeof(void *));
 
 constexpr char format_version = 1;
 constexpr int deepest_value = 2000;
@@ -70,6 +72,8 @@ bool is_handle_object(const octave_value &value);
 bool holds_handle_object(const octave_value &value);
 // Enough to tell a small value from a large one, in a time that does not grow with it.
 std::size_t rough_size(const octave_value &value);
+// What an encoded range stands for, if this processor's Octave would round it otherwise.
+std::optional<NDArray> portable_elements(const octave::range<double> &range);
 
 // The handle objects that both sides have, in the order in which they crossed. One that returns is
 // the original again, not a copy of a copy.
@@ -100,6 +104,7 @@ public:
 
   void number(std::int64_t number) { bytes(&number, sizeof number); }
   void text(const std::string &text);
+  void dimensions(const dim_vector &dimensions);
   void value(const octave_value &value);
   // As `value`, with the variable's name in a refusal.
   void variable(const std::string &name, const octave_value &value);
@@ -107,7 +112,7 @@ public:
   void columns(const std::vector<octave_value> &columns);
 
   ffi::Writer &payload();
-  std::size_t position() const { return flushed + buffer.size(); }
+  std::uint64_t position() const { return flushed + buffer.size(); }
   const std::string &memory() const { return buffer; }
 
   Handles handles;
@@ -131,17 +136,17 @@ private:
   Into into;
   rust::Box<ffi::Writer> writer = ffi::new_writer();
   std::string buffer;
-  std::size_t flushed = 0;
+  std::uint64_t flushed = 0;
   int depth = 0;
   // Short text may be a function's name, but a long list of it is data.
   std::int64_t names_left = 256;
   // Holds each value, so that its address is not used again.
-  std::unordered_map<const void *, std::pair<octave_value, std::size_t>> repeats;
+  std::unordered_map<const void *, std::pair<octave_value, std::uint64_t>> repeats;
 
   [[noreturn]] static void refuse(const std::string &what);
   void bytes(const void *data, std::size_t size);
   void tag(Tag tag) { buffer.push_back(static_cast<char>(tag)); }
-  void dimensions(const dim_vector &dimensions);
+  void indices(const octave_idx_type *indices, std::size_t count);
   void dense_header(const octave_value &like, const dim_vector &dimensions);
   void by_kind(const octave_value &value);
   void numeric(const octave_value &value);
@@ -163,6 +168,8 @@ public:
   std::size_t count();
   std::size_t bytes_read() const { return position; }
   std::string text();
+  // Fails if this Octave cannot count the elements.
+  dim_vector dimensions();
   octave_value value();
   // As `value`, but a large array stays in the shared payload instead of being copied out.
   octave_value borrowed_value();
@@ -184,7 +191,7 @@ private:
   // memory.
   std::size_t awaited = 0;
   bool borrows = false;
-  std::unordered_map<std::size_t, octave_value> repeats;
+  std::unordered_map<std::uint64_t, octave_value> repeats;
   // The handle objects that `loadobj` has yet to return, by number.
   struct Loading {
     octave::cdef_class its_class;
@@ -193,12 +200,12 @@ private:
   std::unordered_map<std::size_t, Loading> loading;
 
   const char *bytes(std::size_t count, std::size_t each = 1);
-  dim_vector dimensions();
   template <class T> Array<T> array(const dim_vector &dimensions);
   template <class Matrix> Matrix sparse_matrix();
   octave_value by_tag(Tag tag);
   octave_value dense();
   octave_value sparse();
+  octave_value range(double base, double step, double limit);
   Cell cell();
   octave_map fields();
   octave_value old_object(Tag tag);
@@ -211,6 +218,8 @@ private:
 };
 
 [[noreturn]] void damaged();
+// Fails if this is a 32-bit Octave that cannot count the elements of such an array.
+void check_size(const std::vector<std::uint64_t> &dims);
 
 // Unmaps the payloads that no borrowed array uses any more.
 void release_unused_payloads();

@@ -14,6 +14,8 @@ namespace {
 // Below this, a copy is cheaper than keeping a mapping.
 constexpr std::size_t worth_borrowing = std::size_t{64} << 10;
 constexpr std::int64_t most_dimensions = 1 << 16;
+// Any Octave can count so many elements.
+constexpr double always_fits = 1 << 30;
 
 // Only a sparse or diagonal matrix can have more elements than an index can count.
 std::size_t elements_of(const dim_vector &shape) {
@@ -22,6 +24,17 @@ std::size_t elements_of(const dim_vector &shape) {
     if (__builtin_mul_overflow(count, shape(k), &count))
       damaged();
   return count;
+}
+
+void read_indices(const char *encoded, std::size_t count, std::int64_t largest,
+                  octave_idx_type *indices) {
+  for (std::size_t k = 0; k < count; k++) {
+    std::int64_t index = 0;
+    std::memcpy(&index, encoded + k * sizeof index, sizeof index);
+    if (index < 0 || index > largest)
+      damaged();
+    indices[k] = static_cast<octave_idx_type>(index);
+  }
 }
 
 // An array whose elements lie in a payload. While this copy of it exists, no other is the only
@@ -68,6 +81,10 @@ void damaged() {
                 "data from another process is damaged. Restart the pool, or run the job again.");
 }
 
+void check_size(const std::vector<std::uint64_t> &dims) {
+  entering([&] { return ffi::check_size({dims.data(), dims.size()}), true; });
+}
+
 void release_unused_payloads() {
   loans.remove_if([](const auto &in_use) { return !in_use(); });
 }
@@ -95,10 +112,10 @@ std::int64_t Decoder::number() {
 }
 
 std::size_t Decoder::count() {
-  const auto count = static_cast<std::size_t>(number());
+  const auto count = static_cast<std::uint64_t>(number());
   if (count > size - position)
     damaged();
-  return count;
+  return static_cast<std::size_t>(count);
 }
 
 std::string Decoder::text() {
@@ -110,10 +127,22 @@ dim_vector Decoder::dimensions() {
   const std::int64_t count = number();
   if (count < 2 || count > most_dimensions)
     damaged();
+  const char *encoded = bytes(static_cast<std::size_t>(count), sizeof count);
   dim_vector dimensions = dim_vector::alloc(static_cast<int>(count));
-  for (int k = 0; k < count; k++)
-    if ((dimensions(k) = number()) < 0)
+  double elements = 1;
+  for (int k = 0; k < count; k++) {
+    std::int64_t length = 0;
+    std::memcpy(&length, encoded + k * sizeof length, sizeof length);
+    if (length < 0)
       damaged();
+    elements *= static_cast<double>(std::max<std::int64_t>(length, 1));
+    dimensions(k) = static_cast<octave_idx_type>(length);
+  }
+  if (elements > always_fits) {
+    std::vector<std::uint64_t> lengths(dimensions.ndims());
+    std::memcpy(lengths.data(), encoded, lengths.size() * sizeof count);
+    check_size(lengths);
+  }
   return dimensions;
 }
 
@@ -150,7 +179,7 @@ octave_value Decoder::by_tag(Tag tag) {
     return sparse();
   case Tag::Range: {
     const double base = real(), step = real(), limit = real();
-    return octave::range<double>(base, step, limit);
+    return range(base, step, limit);
   }
   case Tag::Diagonal: {
     const dim_vector size = dimensions();
@@ -198,8 +227,8 @@ octave_value Decoder::by_tag(Tag tag) {
       return earlier->second;
     break;
   case Tag::Resident:
-    if (const auto known = static_cast<std::size_t>(number()); known < residents.size())
-      return residents[known];
+    if (const auto known = static_cast<std::uint64_t>(number()); known < residents.size())
+      return residents[static_cast<std::size_t>(known)];
     break;
   case Tag::Broadcast:
     return from_rust(ffi::broadcast_value(number()));
@@ -267,19 +296,28 @@ octave_value Decoder::dense() {
   }
 }
 
+octave_value Decoder::range(double base, double step, double limit) {
+  // Octave's own count would overflow unnoticed.
+  if (const double count = (limit - base) / step + 1; step != 0 && count > always_fits)
+    check_size({1, static_cast<std::uint64_t>(std::min(std::round(count), 0x1p63))});
+  const octave::range<double> range(base, step, limit);
+  const std::optional<NDArray> elements = portable_elements(range);
+  return elements ? octave_value(*elements) : octave_value(range);
+}
+
 template <class Matrix> Matrix Decoder::sparse_matrix() {
   using Element = typename Matrix::element_type;
   const dim_vector shape = dimensions();
-  const std::size_t stored = count(), columns = shape(1), index = sizeof(octave_idx_type);
+  const std::size_t stored = count(), columns = shape(1), index = sizeof(std::int64_t);
   const char *starts = bytes(columns + 1, index);
   const char *rows = bytes(stored, index);
   const char *elements = bytes(stored, sizeof(Element));
   Matrix matrix(shape(0), shape(1), static_cast<octave_idx_type>(stored));
-  std::memcpy(matrix.cidx(), starts, (columns + 1) * index);
-  std::memcpy(matrix.ridx(), rows, stored * index);
-  std::memcpy(matrix.data(), elements, stored * sizeof(Element));
+  read_indices(starts, columns + 1, static_cast<std::int64_t>(stored), matrix.xcidx());
+  read_indices(rows, stored, shape(0) - 1, matrix.xridx());
+  std::memcpy(matrix.xdata(), elements, stored * sizeof(Element));
   // Octave's own check follows the columns' starts without looking at them first.
-  if (!std::is_sorted(matrix.cidx(), matrix.cidx() + columns + 1) ||
+  if (!std::is_sorted(matrix.xcidx(), matrix.xcidx() + columns + 1) ||
       static_cast<std::size_t>(matrix.nnz()) != stored || !matrix.indices_ok())
     damaged();
   return matrix;

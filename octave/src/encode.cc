@@ -13,10 +13,18 @@ namespace {
 constexpr std::size_t buffer_size = std::size_t{256} << 10;
 constexpr octave_idx_type longest_name = 128;
 
+// Other processors fuse a product with a sum, or keep it in a wider register.
+#ifdef __x86_64__
+constexpr bool rounds_each_operation = true;
+#else
+constexpr bool rounds_each_operation = false;
+#endif
+
 // Whether Octave builds the very same range from its base, step and limit.
 bool rebuilds(const octave::range<double> &range) {
   const octave::range<double> again(range.base(), range.increment(), range.limit());
-  return again.numel() == range.numel() && again.final_value() == range.final_value();
+  return again.numel() == range.numel() && again.final_value() == range.final_value() &&
+         !portable_elements(range);
 }
 
 // Octave's own concatenation takes a time that grows with the square of their number.
@@ -36,6 +44,21 @@ template <class Matrix> octave_value side_by_side(const std::vector<octave_value
 }
 
 } // namespace
+
+std::optional<NDArray> portable_elements(const octave::range<double> &range) {
+  const auto is_exact = [](double it) { return it == std::trunc(it) && std::abs(it) < 0x1p52; };
+  if (rounds_each_operation || range.numel() < 2 ||
+      (is_exact(range.base()) && is_exact(range.increment()) && is_exact(range.final_value())))
+    return {};
+  // Octave's own compiled code must do this, and not a copy of it from the headers.
+  const NDArray own = octave_value(range).array_value();
+  NDArray portable(own.dims());
+  ffi::fill_range(range.base(), range.increment(), range.limit(),
+                  {portable.fortran_vec(), static_cast<std::size_t>(portable.numel())});
+  if (std::equal(own.data(), own.data() + own.numel(), portable.data()))
+    return {};
+  return portable;
+}
 
 void Encoder::refuse(const std::string &what) {
   throw Refusal{what + ", which cannot be sent between processes. Keep it out of the inputs " +
@@ -83,6 +106,13 @@ void Encoder::dimensions(const dim_vector &dimensions) {
     number(dimensions(k));
 }
 
+void Encoder::indices(const octave_idx_type *indices, std::size_t count) {
+  if constexpr (sizeof *indices == sizeof(std::int64_t))
+    bytes(indices, count * sizeof *indices);
+  else
+    std::for_each_n(indices, count, [this](octave_idx_type index) { number(index); });
+}
+
 void Encoder::variable(const std::string &name, const octave_value &given) {
   try {
     value(given);
@@ -105,7 +135,7 @@ void Encoder::value(const octave_value &given) {
     }
   if (++depth > deepest_value)
     refuse("a value nested over " + std::to_string(deepest_value) + " levels deep");
-  const std::size_t began = position();
+  const std::uint64_t began = position();
   by_kind(given);
   if (has_other_owners && position() - began >= worth_sharing)
     repeats.emplace(&given.get_rep(), std::make_pair(given, began));
@@ -221,8 +251,8 @@ void Encoder::sparse(const octave_value &given) {
     buffer.push_back(kind);
     dimensions(matrix.dims());
     number(matrix.nnz());
-    bytes(matrix.cidx(), sizeof(octave_idx_type) * (matrix.cols() + 1));
-    bytes(matrix.ridx(), sizeof(octave_idx_type) * matrix.nnz());
+    indices(matrix.cidx(), matrix.cols() + 1);
+    indices(matrix.ridx(), matrix.nnz());
     bytes(matrix.data(), sizeof(*matrix.data()) * matrix.nnz());
   };
   if (given.islogical())

@@ -57,3 +57,25 @@
 %!   end_try_catch
 %! endfor
 %! assert (decoded > 500 * factor);
+
+## Sizes and indices have 64 bits, whatever this Octave's have.
+%!function bytes = sparse_bytes (rows, starts, places)
+%!  numbers = [2, rows, numel(starts) - 1, numel(places), starts, places];
+%!  bytes = ["\001Pr" typecast(int64(numbers), "char") typecast(1:numel(places), "char")];
+%!endfunction
+%!test
+%! [matrix, bytes] = deal (sparse ([1 3 2], [1 1 2], 1:3), sparse_bytes (3, [0 2 3], [0 2 1]));
+%! assert (__parhive__ ("encode", matrix)(:)', bytes);
+%! assert (__parhive__ ("decode", bytes), matrix);
+
+## Cut to 32 bits, these would be in range.
+%!error id=parhive:value:damaged __parhive__ ("decode", sparse_bytes (3, [0 2 3], [0, 2, 2^32 + 1]))
+%!error id=parhive:value:damaged __parhive__ ("decode", sparse_bytes (3, [0, 2^32 + 2, 3], [0 2 1]))
+%!error id=parhive:value:damaged __parhive__ ("decode", sparse_bytes (3 - 2^32, [0 2 3], [0 2 1]))
+%!test
+%! decode = @() __parhive__ ("decode", sparse_bytes (2^32 + 3, [0 1], 2^32));
+%! if (sizemax () > 2^32)
+%!   assert (find (decode ()), 2^32 + 1);
+%! else
+%!   error_of (decode, "parhive:value:tooLarge", "4294967299x1");
+%! endif

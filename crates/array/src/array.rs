@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use parhive_core::{Error, Result, fail, units};
 
-use crate::layout::{Layout, extent, spell, trimmed, with_extent};
+use crate::layout::{Layout, check_size, count_of, extent, spell, trimmed, with_extent};
 use crate::local::{Form, Local, engine, octave};
 use crate::subscript::{slab, take};
 use crate::team::Team;
@@ -86,6 +86,7 @@ impl Team {
             })
             .collect();
         let layout = lay_out(&reports.iter().map(|it| it.dims).collect::<Vec<_>>())?;
+        check_size(&layout.dims)?;
         let (model, filled) =
             (reports.iter().find(|it| !it.is_empty()).unwrap_or(&reports[0]), || {
                 reports.iter().filter(|it| !it.is_empty())
@@ -164,6 +165,7 @@ impl Team {
     pub fn operand(&self, value: &Local) -> Result<Operand> {
         let facts = value.facts();
         if facts.form != Form::Codistributed {
+            check_size(&facts.dims)?;
             return Ok(Operand::Ordinary(value.clone()));
         }
         let (part, layout, whole) = engine().unwrap(value);
@@ -236,7 +238,7 @@ impl Operand {
     }
 
     pub fn count(&self) -> usize {
-        self.dims().iter().product()
+        count_of(&self.dims())
     }
 
     pub fn is_complex(&self) -> bool {

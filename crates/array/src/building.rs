@@ -4,7 +4,7 @@ use parhive_core::{Result, fail};
 
 use crate::array::Array;
 use crate::codistributor::Codistributor;
-use crate::layout::{Layout, padded, usual_axis};
+use crate::layout::{Layout, check_size, padded, usual_axis};
 use crate::local::{Local, call, octave};
 use crate::subscript::Places;
 use crate::team::Team;
@@ -13,6 +13,7 @@ use crate::{misuse, sparse};
 /// As `zeros` takes them.
 pub fn sizes(arguments: &[Local]) -> Result<Vec<usize>> {
     let all = arguments.iter().map(Local::sizes).collect::<Result<Vec<_>>>()?.concat();
+    check_size(&all)?;
     if all
         .iter()
         .try_fold(1, |count: usize, it| count.checked_mul(*it))

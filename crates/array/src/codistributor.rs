@@ -2,7 +2,9 @@
 
 use parhive_core::{Result, fail, units};
 
-use crate::layout::{Layout, even_partition, extent, spell, trimmed, usual_axis};
+use crate::layout::{
+    Layout, check_size, even_partition, extent, spell, total_of, trimmed, usual_axis,
+};
 use crate::local::{Local, engine, octave};
 use crate::misuse;
 use crate::team::Team;
@@ -32,7 +34,7 @@ impl Codistributor {
                 "the codistributor is for an array of {own}, and this one is {}. Leave its size out.",
                 spell(dims)
             );
-        } else if partition.len() != workers || partition.iter().sum::<usize>() != length {
+        } else if partition.len() != workers || total_of(partition.iter().copied()) != length {
             fail!(
                 "distributed:partition",
                 "the partition {partition:?} must have an element for each of {}, and add up to {length}, the size of dimension {}.",
@@ -40,6 +42,7 @@ impl Codistributor {
                 axis + 1
             );
         }
+        check_size(dims)?;
         Ok(Layout::new(dims, axis, partition))
     }
 

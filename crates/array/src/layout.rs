@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use parhive_core::Result;
+use parhive_wire::word_size;
+
 #[derive(Clone, PartialEq, Debug)]
 pub struct Layout {
     /// Past the second, it ends in a 1 only to reach the `axis`.
@@ -15,6 +18,26 @@ pub struct Layout {
 /// The first workers get one more.
 pub fn even_partition(length: usize, workers: usize) -> Vec<usize> {
     (0..workers).map(|rank| length / workers + usize::from(rank < length % workers)).collect()
+}
+
+/// It stops at the largest number, which no array has.
+pub fn count_of(dims: &[usize]) -> usize {
+    dims.iter().fold(1, |count, &it| count.saturating_mul(it))
+}
+
+/// As [`count_of`], for lengths that lie end to end.
+pub fn total_of(lengths: impl IntoIterator<Item = usize>) -> usize {
+    lengths.into_iter().fold(0, usize::saturating_add)
+}
+
+/// Each worker counts the whole array's elements, however small its own part is.
+pub fn check_size(dims: &[usize]) -> Result<()> {
+    word_size::check_size(&dims.iter().map(|&it| it as u64).collect::<Vec<_>>())
+}
+
+/// Of a number that may come from a process with a larger word.
+pub fn as_length(number: u64) -> Result<usize> {
+    word_size::check_size(&[number]).map(|()| number as usize)
 }
 
 /// As Octave's `size` has them.
@@ -59,11 +82,11 @@ pub fn spell(dims: &[usize]) -> String {
 impl Layout {
     /// The `partition` overrules what `dims` has for the `axis`.
     pub fn new(dims: &[usize], axis: usize, partition: &[usize]) -> Self {
-        let ends = partition.iter().scan(0, |end, length| {
-            *end += length;
+        let ends = partition.iter().scan(0, |end: &mut usize, &length| {
+            *end = end.saturating_add(length);
             Some(*end)
         });
-        let dims = trimmed(&with_extent(dims, axis, partition.iter().sum()));
+        let dims = trimmed(&with_extent(dims, axis, total_of(partition.iter().copied())));
         Self { dims: padded(&dims, axis + 1), axis, bounds: [0].into_iter().chain(ends).collect() }
     }
 
@@ -102,12 +125,12 @@ impl Layout {
     }
 
     pub fn count(&self) -> usize {
-        self.dims.iter().product()
+        count_of(&self.dims)
     }
 
     /// How many elements lie between two neighbours along the axis.
     pub fn stride(&self) -> usize {
-        self.dims[..self.axis].iter().product()
+        count_of(&self.dims[..self.axis])
     }
 
     /// Whether the parts, one after the other, hold the elements in Octave's order.

@@ -7,7 +7,7 @@ use parhive_core::{Error, Result};
 use parhive_wire::{Payload, PayloadView};
 
 use crate::codistributor::Codistributor;
-use crate::layout::Layout;
+use crate::layout::{Layout, as_length, count_of};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Form {
@@ -163,7 +163,7 @@ pub fn call_for<const N: usize>(function: &str, arguments: &[Local]) -> Result<[
 
 impl Facts {
     pub fn count(&self) -> usize {
-        self.dims.iter().product()
+        count_of(&self.dims)
     }
 
     pub fn is_spread(&self) -> bool {
@@ -211,7 +211,7 @@ impl Local {
     pub fn sizes(&self) -> Result<Vec<usize>> {
         const LARGEST: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
         let size = |it: f64| match it.fract() == 0.0 && it < LARGEST {
-            true => Ok(it as usize),
+            true => as_length(it as u64),
             false => Err(Error::new(
                 "invalidValue",
                 format!("a size or a dimension must be a whole number, and not {it}."),
@@ -283,7 +283,7 @@ impl Local {
         let sizes = Self::row(dims.iter().copied())?;
         match class {
             _ if is_sparse => {
-                octave!(class, octave!("sparse", dims[0], dims[1..].iter().product::<usize>())?)
+                octave!(class, octave!("sparse", dims[0], count_of(&dims[1..]))?)
             }
             "cell" => octave!("cell", sizes),
             "logical" => octave!("false", sizes),

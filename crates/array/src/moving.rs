@@ -3,7 +3,7 @@
 use parhive_core::Result;
 
 use crate::array::{Array, Operand};
-use crate::layout::{Layout, padded, trimmed, usual_axis};
+use crate::layout::{Layout, count_of, padded, trimmed, usual_axis};
 use crate::local::{Local, concatenate, engine};
 use crate::subscript::{Places, lengths, slab, spell, take, whole};
 use crate::team::Team;
@@ -28,7 +28,7 @@ impl Delivery {
     /// Cut along the last dimension that has several places.
     fn pieces(&self, most: usize) -> Vec<Self> {
         let sizes = lengths(&self.places);
-        let (count, axis) = (sizes.iter().product::<usize>(), usual_axis(&sizes));
+        let (count, axis) = (count_of(&sizes), usual_axis(&sizes));
         let width = (most / (count / sizes[axis].max(1)).max(1)).max(1);
         let piece = |start: usize| {
             let span = (start..sizes[axis].min(start.saturating_add(width))).into();

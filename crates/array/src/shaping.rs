@@ -5,7 +5,8 @@ use parhive_core::{Error, Result, fail};
 use crate::array::{Array, Operand, nonconformant};
 use crate::elementwise::values;
 use crate::layout::{
-    Layout, extent, first_long_axis, is_vector, padded, spell, trimmed, usual_axis, with_extent,
+    Layout, as_length, check_size, extent, first_long_axis, is_vector, padded, spell, total_of,
+    trimmed, usual_axis, with_extent,
 };
 use crate::local::{Facts, Local, concatenate, engine, octave};
 use crate::misuse;
@@ -134,9 +135,10 @@ impl Team {
     }
 
     fn diagonal_matrix(&self, vector: Array, shift: f64) -> Result<Array> {
-        let (vector, [above, below]) =
-            (self.flatten(vector)?, [shift, -shift].map(|it| it.max(0.0) as usize));
+        let (above, below) = (as_length(shift as u64)?, as_length(-shift as u64)?);
+        let vector = self.flatten(vector)?;
         let (length, size) = (vector.layout.count(), vector.layout.count() + above + below);
+        check_size(&[size, size])?;
         let layout = Layout::even(&[size, size], 1, self.size);
         let within = |rank| Places::from(above..above + length).within(layout.stretch(rank));
         let (elements, (positions, columns)) =
@@ -265,8 +267,12 @@ pub fn join(team: &Team, function: &str, arguments: &[Local], _: usize) -> Resul
     if let Some(other) = operands.iter().find(|it| across(it) != across(&model)) {
         return Err(nonconformant(function, &model.dims(), &other.dims()));
     }
-    let dims =
-        with_extent(&model.dims(), axis, operands.iter().map(|it| extent(&it.dims(), axis)).sum());
+    let dims = with_extent(
+        &model.dims(),
+        axis,
+        total_of(operands.iter().map(|it| extent(&it.dims(), axis))),
+    );
+    check_size(&dims)?;
     let kept =
         model.spread().map(|it| &it.layout).filter(|it| it.axis != axis && it.dims[it.axis] > 1);
     let layout = kept.map_or_else(|| team.usual(&dims), |it| it.resized(&dims));

@@ -64,7 +64,7 @@ pub fn take(value: &Local, block: &[Places]) -> Result<Local> {
 
 fn place(number: f64) -> Result<usize> {
     if number >= 1.0 && number.fract() == 0.0 {
-        return Ok(number as usize - 1);
+        return Ok(crate::layout::as_length(number as u64)? - 1);
     }
     let id = if number.fract() == 0.0 { "Octave:index-out-of-bounds" } else { "Octave:bad-index" };
     Err(Error {

@@ -5,6 +5,7 @@ use parhive_spmd::collectives::{self, Operation};
 use parhive_wire::message::post::Round;
 use parhive_wire::{Parked, Payload};
 
+use crate::layout::{as_length, total_of};
 use crate::local::{Local, engine, octave};
 
 pub struct Team {
@@ -142,17 +143,19 @@ impl Team {
 
     /// Each worker's numbers, by rank.
     pub fn tell(&self, numbers: &[usize]) -> Result<Vec<Vec<usize>>> {
-        let own = [numbers.len()].iter().chain(numbers).flat_map(|it| it.to_le_bytes()).collect();
+        let encoded = |it: &usize| (*it as u64).to_le_bytes();
+        let own = [numbers.len()].iter().chain(numbers).flat_map(encoded).collect();
         let bytes =
             collectives::reduce(&self.inner, &Joining(&self.round), own, None, &is_interrupted)?
                 .unwrap_or_default();
-        let mut all = bytes.as_chunks().0.iter().map(|it| usize::from_le_bytes(*it));
+        let all = bytes.as_chunks().0.iter().map(|it| as_length(u64::from_le_bytes(*it)));
+        let mut all = all.collect::<Result<Vec<_>>>()?.into_iter();
         Ok(std::iter::from_fn(|| all.next().map(|count| all.by_ref().take(count).collect()))
             .collect())
     }
 
     pub fn total(&self, number: usize) -> Result<usize> {
-        Ok(self.tell(&[number])?.concat().iter().sum())
+        Ok(total_of(self.tell(&[number])?.concat()))
     }
 
     /// Combines small values in the workers' order. All get the very same result.

@@ -47,8 +47,8 @@ impl Handle {
         Box::new(self.clone())
     }
 
-    pub fn identity(&self) -> usize {
-        self.0.identity() as usize
+    pub fn identity(&self) -> u64 {
+        self.0.identity()
     }
 }
 
@@ -157,7 +157,7 @@ pub fn export(value: Value) -> ffi::Value {
         }
         Value::Column(row) => ffi::Value { is_column: true, ..export(*row) },
         Value::Encoded(it) => {
-            ffi::Value { encoded: vec![View(it.bytes.clone())], ..blank(ValueKind::Encoded) }
+            ffi::Value { encoded: vec![View(Ok(it.bytes.clone()))], ..blank(ValueKind::Encoded) }
         }
         Value::Borrowed(encoded) => ffi::Value { kind: ValueKind::Borrowed, ..export(*encoded) },
         Value::Kept(it) => ffi::Value { kept: vec![Held(it)], ..blank(ValueKind::Kept) },

@@ -123,7 +123,7 @@ impl Engine for Octave {
     }
 
     fn unpack(&self, packed: PayloadView) -> Result<Local> {
-        one(ffi::unpack_local(Box::new(View(packed.into()))))
+        one(ffi::unpack_local(View::new(packed)))
     }
 
     fn share(&self, value: &Local) -> Local {

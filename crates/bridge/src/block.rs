@@ -94,14 +94,12 @@ impl Block {
                 BlockOutcome::Finished(all, summary) => ffi::BlockEnd {
                     is_uniform: all.iter().map(is_uniform).collect(),
                     outputs: all.into_iter().map(export).collect(),
-                    report: Box::new(View(summary.into())),
+                    report: View::new(summary),
                     ..none
                 },
-                BlockOutcome::Raised(rank, error) => ffi::BlockEnd {
-                    failed_worker: rank + 1,
-                    report: Box::new(View(error.into())),
-                    ..none
-                },
+                BlockOutcome::Raised(rank, error) => {
+                    ffi::BlockEnd { failed_worker: rank + 1, report: View::new(error), ..none }
+                }
             },
         )
     }

@@ -32,5 +32,5 @@ impl Broadcasts {
 }
 
 pub fn broadcast_value(id: u64) -> Outcome<ffi::Value> {
-    guarded(|| Ok(export(Constant::with_id(id).value()?)))
+    guarded(|| Ok(export(Constant::with_id(id).array()?)))
 }

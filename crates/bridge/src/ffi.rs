@@ -75,9 +75,13 @@ mod bridge {
 
         type View;
         fn view_of(bytes: &[u8]) -> Box<View>;
-        fn bytes(self: &View) -> &[u8];
+        /// Fails if the payload could not be mapped.
+        fn bytes(self: &View) -> Result<&[u8]>;
         fn is_mapped(self: &View) -> bool;
         fn share(self: &View) -> Box<View>;
+
+        fn check_size(dims: &[u64]) -> Result<()>;
+        fn fill_range(base: f64, step: f64, limit: f64, elements: &mut [f64]);
     }
 
     // Syntax and planning
@@ -376,7 +380,7 @@ mod bridge {
 
         type Handle;
         fn share(self: &Handle) -> Box<Handle>;
-        fn identity(self: &Handle) -> usize;
+        fn identity(self: &Handle) -> u64;
         /// No object, if the class has nothing to fill a gap with.
         fn placeholder(class_name: &str) -> Result<Value>;
 
@@ -699,7 +703,7 @@ mod bridge {
         fn next_order(self: &mut Worker) -> Result<Order>;
         /// The next iteration of the chunk, or -1.
         fn claim(self: &mut Worker) -> i64;
-        fn set_values(self: &mut Worker, values: &[f64]);
+        fn set_values(self: &mut Worker, values: &[f64]) -> Result<()>;
         fn announce_side_effect(self: &mut Worker) -> Result<()>;
         fn request_state(
             self: &mut Worker,

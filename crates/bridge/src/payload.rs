@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use parhive_core::Result;
 use parhive_wire::{Payload, PayloadView, PayloadWriter};
+
+pub use parhive_wire::range::fill_range;
 
 use crate::Outcome;
 
@@ -22,28 +25,43 @@ impl Writer {
     }
 }
 
-#[derive(Clone, Default)]
-pub struct View(pub Arc<PayloadView>);
+pub fn check_size(dims: &[u64]) -> Outcome<()> {
+    Ok(parhive_wire::word_size::check_size(dims)?)
+}
+
+/// A failure to map it waits for the reader, so that it fails an order and not the worker.
+#[derive(Clone)]
+pub struct View(pub Result<Arc<PayloadView>>);
+
+impl Default for View {
+    fn default() -> Self {
+        Self(Ok(Arc::default()))
+    }
+}
 
 pub fn copy_bytes(bytes: &[u8]) -> Vec<u8> {
     bytes.into()
 }
 
 pub fn view_of(bytes: &[u8]) -> Box<View> {
-    Box::new(View(PayloadView::Owned(bytes.into()).into()))
+    View::new(PayloadView::Owned(bytes.into()))
 }
 
 impl View {
-    pub fn of(payload: Payload) -> Outcome<Box<Self>> {
-        Ok(Box::new(Self(payload.into_view()?.into())))
+    pub fn new(view: PayloadView) -> Box<Self> {
+        Box::new(Self(Ok(view.into())))
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        &self.0
+    pub fn of(payload: Payload) -> Box<Self> {
+        Box::new(Self(payload.into_view().map(Arc::new).map_err(Payload::no_room)))
+    }
+
+    pub fn bytes(&self) -> Outcome<&[u8]> {
+        Ok(self.0.as_deref().map_err(Clone::clone)?)
     }
 
     pub fn is_mapped(&self) -> bool {
-        matches!(*self.0, PayloadView::Mapped(_))
+        matches!(self.0.as_deref(), Ok(PayloadView::Mapped(_)))
     }
 
     pub fn share(&self) -> Box<Self> {

@@ -110,7 +110,7 @@ pub fn evaluate_on_all(command: &mut Encoding) -> Outcome<Box<View>> {
         let mut lease = Lease::new(pool, Wanted::AtMost(usize::MAX), mentions)?;
         let raised = lease.evaluate_on_all(&command)?;
         lease.finish().and_then(|()| callbacks::run())?;
-        Ok(Box::new(View(raised.unwrap_or_default().into())))
+        Ok(View::new(raised.unwrap_or_default()))
     })
 }
 
@@ -134,14 +134,12 @@ impl Run {
         let about = |kind, Chunk { first, count, .. }| ffi::RunStep { first, count, ..plain(kind) };
         Ok(match guarded(|| Ok(self.0.step()?))? {
             Step::Cut(chunk) => about(StepKind::Cut, chunk),
-            Step::Commit(chunk, results) => ffi::RunStep {
-                payload: Box::new(View(results.into())),
-                ..about(StepKind::Commit, chunk)
-            },
-            Step::Raised(chunk, error) => ffi::RunStep {
-                payload: Box::new(View(error.into())),
-                ..about(StepKind::Raised, chunk)
-            },
+            Step::Commit(chunk, results) => {
+                ffi::RunStep { payload: View::new(results), ..about(StepKind::Commit, chunk) }
+            }
+            Step::Raised(chunk, error) => {
+                ffi::RunStep { payload: View::new(error), ..about(StepKind::Raised, chunk) }
+            }
             Step::Serial(text) => ffi::RunStep { text, ..plain(StepKind::Serial) },
             Step::Finished => plain(StepKind::Finished),
         })

@@ -126,7 +126,7 @@ impl Worker {
             code,
             is_script,
             outputs,
-            payload: View::of(payload.unwrap_or_default())?,
+            payload: View::of(payload.unwrap_or_default()),
         })
     }
 
@@ -134,8 +134,11 @@ impl Worker {
         self.orders.claim().map_or(-1, |iteration| iteration as i64)
     }
 
-    pub fn set_values(&mut self, values: &[f64]) {
-        self.orders.values = values.into();
+    pub fn set_values(&mut self, values: &[f64]) -> Outcome<()> {
+        self.orders.values.clear();
+        self.orders.values.try_reserve_exact(values.len()).map_err(std::io::Error::from)?;
+        self.orders.values.extend(values);
+        Ok(())
     }
 
     pub fn announce_side_effect(&mut self) -> Outcome<()> {
@@ -145,7 +148,7 @@ impl Worker {
     pub fn request_state(&mut self, version: i64, question: &mut Writer) -> Outcome<Box<View>> {
         let answer =
             self.orders.request_state(version, &question.take()?, || Octave.interrupted())?;
-        View::of(answer.ok_or_else(parhive_core::Error::interrupted)?)
+        Ok(View::of(answer.ok_or_else(parhive_core::Error::interrupted)?))
     }
 
     pub fn enter_team(&mut self) -> Outcome<()> {

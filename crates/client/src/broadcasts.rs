@@ -14,7 +14,7 @@ use crate::{lock, machine};
 /// Each takes a descriptor, and a round trip to a worker that lacks it.
 const MOST: usize = 16;
 /// Each is a second copy, and Octave makes a third for a moment when the array is written to.
-static MOST_BYTES: LazyLock<u64> = LazyLock::new(|| machine::memory() / 10);
+static MOST_BYTES: LazyLock<u64> = LazyLock::new(|| machine::memory().min(usize::MAX as u64) / 10);
 
 struct Broadcast {
     address: usize,

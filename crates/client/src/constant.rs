@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use parhive_core::{Error, Result, fail};
 use parhive_wire::message::worker::{FromWorker, ToWorker};
+use parhive_wire::word_size::IS_32_BIT;
 use parhive_wire::{Parked, Payload};
 use parhive_worker::uplink;
 
@@ -87,11 +88,7 @@ impl Constant {
 
     fn offer(recipe: Value, payload: Payload, mentions: Vec<Vec<u8>>) -> Result<Arc<Self>> {
         let id = random_identity();
-        let offer = Offer {
-            recipe: Parked::new(payload).map_err(Payload::no_room)?,
-            mentions,
-            holders: Vec::new(),
-        };
+        let offer = Offer { recipe: Parked::new(payload), mentions, holders: Vec::new() };
         let constant = Arc::new(Self { id, recipe: Some(recipe) });
         lock(&OFFERS).insert(id, offer);
         lock(&ORIGINALS).insert(id, Arc::downgrade(&constant));
@@ -125,6 +122,11 @@ impl Constant {
             );
         }
         octave()?.host.hold(&Value::Borrowed(Value::encoded(fetched)?.into()))
+    }
+
+    /// Of a broadcast. A 32-bit worker keeps none, or those of past loops would fill its address space.
+    pub fn array(&self) -> Result<Value> {
+        if IS_32_BIT { Ok(self.fetch_recipe()?.item(0)) } else { self.value() }
     }
 
     pub fn value(&self) -> Result<Value> {

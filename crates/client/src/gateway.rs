@@ -19,7 +19,7 @@ use parhive_wire::message::cluster::Lease;
 use parhive_wire::message::node::{ChunkSize, FromNode, PostMortem, Start, ToNode, ToNodeEnvelope};
 use parhive_wire::message::worker::{ToWorker, ToWorkerEnvelope};
 use parhive_wire::tunnel::Outbound;
-use parhive_wire::{Access, AsyncLink, Link, Packet, Payload, PayloadView};
+use parhive_wire::{Access, AsyncLink, Link, Packet, Payload, Transit};
 use prost::Message;
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
@@ -55,7 +55,7 @@ struct Gateway {
     /// The nodes that owe a `Settled`.
     unsettled: RefCell<BTreeSet<String>>,
     /// For the nodes that join later.
-    files: RefCell<BTreeMap<Vec<u8>, Arc<PayloadView>>>,
+    files: RefCell<BTreeMap<Vec<u8>, Arc<Transit>>>,
     hashed: Mutex<Option<Hashed>>,
     /// Held from a change of `workers` until the client has been told of it.
     telling: Mutex<()>,
@@ -137,7 +137,7 @@ impl Gateway {
         self.tunnels.borrow().get(node).inspect(|tunnel| _ = tunnel.try_send(packet));
     }
 
-    fn send_files(&self, node: &str, name: &[u8], archive: &Arc<PayloadView>) {
+    fn send_files(&self, node: &str, name: &[u8], archive: &Arc<Transit>) {
         let order = ToNode::Files(name.into()).sealed();
         self.send(node, Outbound { payload: archive.clone(), ..Outbound::plain(&order) });
     }
@@ -175,7 +175,7 @@ impl Gateway {
                     .for_each(|it| self.send(it, Outbound::plain(&news.clone().sealed())));
             }
             Some(ToNode::Files(name)) => {
-                let archive = payload.into_view()?.into();
+                let archive = Transit::new(payload).into();
                 nodes().iter().for_each(|node| self.send_files(node, &name, &archive));
                 self.files.borrow_mut().insert(name, archive);
             }
@@ -214,7 +214,7 @@ impl Gateway {
                     Payload::Shared(file) if may_repeat => Some(file.metadata()?),
                     _ => None,
                 };
-                let mut packet = Outbound::new(process, message, payload)?;
+                let mut packet = Outbound::new(process, message, payload);
                 if let Some(it) = identity {
                     let identity = (it.ino(), it.len(), it.ctime_nsec());
                     packet.digest = Some(self.digest(identity, packet.payload.clone()).await?);
@@ -232,12 +232,12 @@ impl Gateway {
     async fn digest(
         &self,
         identity: (u64, u64, i64),
-        value: Arc<PayloadView>,
+        value: Arc<Transit>,
     ) -> io::Result<blake3::Hash> {
         let mut last = self.hashed.lock().await;
         match *last {
             Some((known, digest)) if known == identity => Ok(digest),
-            _ => Ok(last.insert((identity, spawn_blocking(move || blake3::hash(&value)).await?)).1),
+            _ => Ok(last.insert((identity, spawn_blocking(move || value.digest()).await??)).1),
         }
     }
 }

@@ -156,7 +156,7 @@ pub fn nodes(cluster: &ClusterStatus) -> String {
 /// Why work passes the node by. Each goes on from its name.
 pub fn left_out(node: &NodeStatus) -> Vec<String> {
     let its = node.traits.platform;
-    let foreign = (node.is_connected && its != Platform::OWN)
+    let foreign = (node.is_connected && !its.shares_values_with(Platform::OWN))
         .then_some(Misfit::OtherPlatform { its, clients: Platform::OWN });
     let short = node
         .shortage

@@ -229,7 +229,7 @@ impl Crew {
 
     fn pass_on(&self, worker: &Worker, stream: usize, to_the_end: bool) -> io::Result<()> {
         let text = worker.read(stream, to_the_end)?;
-        for piece in text.chunks(Payload::size_limit() as usize) {
+        for piece in text.chunks(Payload::size_limit().try_into().unwrap_or(usize::MAX)) {
             let message = FromNode::Output(Output { worker: worker.id, is_stderr: stream == 1 });
             self.post(Notice { message, text: piece.into(), socket: None });
         }

@@ -141,7 +141,8 @@ impl Post {
 
     fn accept(&mut self, letter: Letter, payload: Payload) -> io::Result<()> {
         let cost = cost_of(payload.size());
-        Parked::new(payload).map(|value| self.sort(letter, value, cost))
+        self.sort(letter, Parked::new(payload), cost);
+        Ok(())
     }
 
     fn collect(&mut self) -> io::Result<()> {

@@ -11,10 +11,13 @@ mod mailboxes;
 pub mod message;
 mod parked;
 mod payload;
+pub mod range;
 mod strangers;
 mod tls;
 pub mod trail;
+mod transit;
 pub mod tunnel;
+pub mod word_size;
 
 pub use access::{Access, Role, Token, hex, is_loopback, random_bytes};
 pub use async_link::AsyncLink;
@@ -26,3 +29,4 @@ pub use parked::Parked;
 pub use payload::{Payload, PayloadView, PayloadWriter, WORTH_A_MAPPING};
 pub use strangers::{HANDSHAKE_TIME, Strangers, most_connections};
 pub use tls::{Acceptor, Certificate, connect};
+pub use transit::Transit;

@@ -16,13 +16,17 @@ enum Form {
 }
 
 impl Parked {
-    pub fn new(payload: Payload) -> io::Result<Self> {
+    pub fn new(payload: Payload) -> Self {
         let is_shared = matches!(payload, Payload::Shared(_));
-        if is_shared && DESCRIPTORS.load(Relaxed) >= MOST_DESCRIPTORS {
-            return payload.into_lasting_view().map(|view| Self(Form::Viewed(view)));
+        // One that cannot be mapped fails when it is read.
+        if let Payload::Shared(file) = &payload
+            && DESCRIPTORS.load(Relaxed) >= MOST_DESCRIPTORS
+            && let Ok(view) = PayloadView::map(file)
+        {
+            return Self(Form::Viewed(view.lasting()));
         }
         DESCRIPTORS.fetch_add(is_shared.into(), Relaxed);
-        Ok(Self(Form::Ready(payload)))
+        Self(Form::Ready(payload))
     }
 
     pub fn with<T>(&self, send: impl FnOnce(&Payload) -> io::Result<T>) -> io::Result<T> {

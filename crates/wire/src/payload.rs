@@ -10,6 +10,8 @@ use parhive_core::{Error, units};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::process::{Resource, getrlimit};
 
+use crate::word_size::{IS_32_BIT, no_address_space};
+
 /// A longer payload moves to shared memory. Every packet then fits a socket's buffer, so a send
 /// does not wait for a busy peer.
 pub(crate) const INLINE_LIMIT: usize = 16 << 10;
@@ -42,6 +44,10 @@ impl Payload {
     }
 
     pub fn no_room(cause: io::Error) -> Error {
+        let cause = match cause.downcast() {
+            Ok(error) => return error,
+            Err(cause) => cause,
+        };
         if cause.kind() == io::ErrorKind::FileTooLarge {
             let message = format!(
                 "data cannot be passed between processes: {cause}. Raise that limit before you \
@@ -69,25 +75,17 @@ impl Payload {
 
     /// For a value of which any number may be held.
     pub fn into_lasting_view(self) -> io::Result<PayloadView> {
-        Ok(match self.into_view()? {
-            PayloadView::Mapped(map) if map.len() < WORTH_A_MAPPING => {
-                PayloadView::Owned(map.to_vec())
-            }
-            view => view,
-        })
+        self.into_view().map(PayloadView::lasting)
     }
 
     pub(crate) fn from_descriptor(descriptor: OwnedFd) -> Self {
         Self::Shared(descriptor.into())
     }
 
-    /// The mapping is private and writable, so that code which writes in place harms no neighbour.
     pub fn into_view(self) -> io::Result<PayloadView> {
         match self {
             Self::Inline(bytes) => Ok(PayloadView::Owned(bytes)),
-            // SAFETY: the writer sealed the memory, so it cannot change or shrink under the map.
-            Self::Shared(file) => unsafe { MmapOptions::new().no_reserve_swap().map_copy(&file) }
-                .map(PayloadView::Mapped),
+            Self::Shared(file) => PayloadView::map(&file),
         }
     }
 }
@@ -95,6 +93,27 @@ impl Payload {
 pub enum PayloadView {
     Owned(Vec<u8>),
     Mapped(MmapMut),
+}
+
+impl PayloadView {
+    /// The mapping is private and writable, so that code which writes in place harms no neighbour.
+    pub(crate) fn map(file: &File) -> io::Result<Self> {
+        use io::ErrorKind::{InvalidData, OutOfMemory};
+        // SAFETY: the writer sealed the memory, so it cannot change or shrink under the map.
+        match unsafe { MmapOptions::new().no_reserve_swap().map_copy(file) } {
+            Err(cause) if IS_32_BIT && matches!(cause.kind(), InvalidData | OutOfMemory) => {
+                Err(no_address_space(file.metadata()?.len()))
+            }
+            mapped => mapped.map(Self::Mapped),
+        }
+    }
+
+    pub(crate) fn lasting(self) -> Self {
+        match self {
+            Self::Mapped(map) if map.len() < WORTH_A_MAPPING => Self::Owned(map.to_vec()),
+            view => view,
+        }
+    }
 }
 
 impl Default for PayloadView {
@@ -131,17 +150,18 @@ pub(crate) fn check_file_size(bytes: u64) -> io::Result<()> {
 #[derive(Default)]
 pub struct PayloadWriter {
     payload: Payload,
-    size: usize,
+    size: u64,
 }
 
 impl PayloadWriter {
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.size += bytes.len();
-        if self.size > INLINE_LIMIT {
-            check_file_size(self.size as u64)?;
+        self.size += bytes.len() as u64;
+        let fits_inline = self.size <= INLINE_LIMIT as u64;
+        if !fits_inline {
+            check_file_size(self.size)?;
         }
         match &mut self.payload {
-            Payload::Inline(held) if self.size <= INLINE_LIMIT => held.write_all(bytes),
+            Payload::Inline(held) if fits_inline => held.write_all(bytes),
             Payload::Inline(held) => {
                 let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
                 let mut file = File::from(memfd_create("parhive-payload", flags)?);

@@ -2,7 +2,8 @@
 //!
 //! A read may catch a frame half written. That garbles one report, and costs the worker no lock.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use parhive_core::model::Frame;
@@ -79,7 +80,8 @@ impl<'a> Trail<'a> {
         let now = clock();
         self.0[BEGAN].store(now, Relaxed);
         self.0[VALUE].store(value.to_bits(), Relaxed);
-        self.0[KIND].store(kind, Relaxed);
+        // New work must not be seen with an old time, which would look like a stall.
+        self.0[KIND].store(kind, Release);
         now
     }
 
@@ -89,7 +91,7 @@ impl<'a> Trail<'a> {
 
     /// In words, with how long it has run; `None` for an idle worker.
     pub fn work(self) -> Option<(String, Duration)> {
-        let work = match self.0[KIND].load(Relaxed) {
+        let work = match self.0[KIND].load(Acquire) {
             1 => "the transfer of variables".into(),
             2 => format!(
                 "iteration {} = {}",
@@ -107,7 +109,7 @@ impl<'a> Trail<'a> {
     }
 
     fn depth(self) -> usize {
-        self.0[DEPTH].load(Relaxed) as usize
+        self.0[DEPTH].load(Acquire) as usize
     }
 
     /// Counted from the outermost.
@@ -121,7 +123,7 @@ impl<'a> Trail<'a> {
             write(&frame[1..=NAME_WORDS], name);
             write(&frame[1 + NAME_WORDS..], file);
         }
-        self.0[DEPTH].store(self.depth() as u64 + 1, Relaxed);
+        self.0[DEPTH].store(self.depth() as u64 + 1, Release);
     }
 
     pub fn leave(self) {

@@ -16,10 +16,7 @@ use tokio::time::timeout;
 use crate::message::cluster::{Ask, Request, TunnelTo};
 use crate::message::membership::{Door, HEARTBEATS};
 use crate::payload::INLINE_LIMIT;
-use crate::{
-    Access, BODY_PIECE, Channel, Connection, Incoming, Outgoing, Payload, PayloadView,
-    PayloadWriter,
-};
+use crate::{Access, Channel, Connection, Incoming, Outgoing, Payload, PayloadWriter, Transit};
 
 /// The receiver keeps the latest value, and earlier ones within these bounds.
 const MOST_KEPT: usize = 16;
@@ -75,14 +72,14 @@ pub struct Outbound {
     /// A process id on the node, or [`NODE`]; for a letter, its mailbox.
     pub worker: u32,
     pub message: Vec<u8>,
-    pub payload: Arc<PayloadView>,
+    pub payload: Arc<Transit>,
     /// Set if the payload may be sent again.
     pub digest: Option<blake3::Hash>,
 }
 
 impl Outbound {
-    pub fn new(worker: u32, message: Vec<u8>, payload: Payload) -> io::Result<Self> {
-        Ok(Self { worker, message, payload: payload.into_view()?.into(), digest: None })
+    pub fn new(worker: u32, message: Vec<u8>, payload: Payload) -> Self {
+        Self { worker, message, payload: Transit::new(payload).into(), digest: None }
     }
 
     pub fn plain(message: &impl Message) -> Self {
@@ -157,10 +154,12 @@ pub async fn send_all(
             Ok(Some(Outbound { worker, message, payload, digest })) => {
                 (parcel.worker, parcel.message) = (worker, message);
                 parcel.digest = digest.map(|it| it.as_bytes().into()).unwrap_or_default();
-                match payload.len() {
-                    size if digest.is_some_and(|it| known.touch(it, size as u64)) => {}
-                    ..=INLINE_LIMIT if digest.is_none() => parcel.inline = payload.to_vec(),
-                    size => (parcel.size, body) = (size as u64, Some(payload)),
+                match &*payload {
+                    _ if digest.is_some_and(|it| known.touch(it, payload.size())) => {}
+                    Transit::Viewed(view) if view.len() <= INLINE_LIMIT && digest.is_none() => {
+                        parcel.inline = view.to_vec();
+                    }
+                    _ => (parcel.size, body) = (payload.size(), Some(payload)),
                 }
             }
             Ok(None) => return outgoing.send(&Parcel { is_last: true, ..parcel }).await,
@@ -168,8 +167,8 @@ pub async fn send_all(
         }
         parcel.forget = std::iter::from_fn(|| known.forget_one()).collect();
         outgoing.send(&parcel).await?;
-        for piece in body.iter().flat_map(|body| body.chunks(BODY_PIECE)) {
-            outgoing.piece(piece).await?;
+        for piece in body.iter().flat_map(|body| body.pieces()) {
+            outgoing.piece(&piece?).await?;
         }
     }
 }

@@ -7,6 +7,7 @@
 pub mod commands;
 mod imports;
 mod libc_calls;
+mod status;
 pub mod survey;
 mod view;
 

@@ -19,7 +19,7 @@ pub fn set_count(threads: u32) {
         return;
     }
     SETTERS.into_iter().for_each(|name| call(name, threads as c_int));
-    call(c"bli_thread_set_num_threads", c_long::from(threads));
+    call(c"bli_thread_set_num_threads", threads as c_long);
 }
 
 fn call<T>(name: &CStr, count: T) {

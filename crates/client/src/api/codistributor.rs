@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parhive_array::{Codistributor, even_partition};
 use parhive_core::{Result, fail};
 use parhive_spmd::Team;
+use parhive_wire::word_size::check_size;
 
 use super::object::{Class, Object, Record, identity_of};
 use super::value::Value;
@@ -23,6 +24,7 @@ fn sizes(what: &str, given: &Value) -> Result<Option<Vec<usize>>> {
         Value::Numbers(all)
             if all.iter().all(|it| (0.0..1e15).contains(it) && it.fract() == 0.0) =>
         {
+            check_size(&[all.iter().copied().fold(0.0, f64::max) as u64])?;
             Ok(Some(all.iter().map(|&it| it as usize).collect()).filter(|_| !all.is_empty()))
         }
         _ => given.wrong(what, "a row of whole numbers"),

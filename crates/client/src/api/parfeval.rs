@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parhive_core::model::State;
 use parhive_core::{Error, Result, fail, stall};
-use parhive_wire::{Parked, Payload};
+use parhive_wire::Parked;
 
 use super::create::output_count;
 use super::future::{FEVAL, ON_ALL};
@@ -77,7 +77,7 @@ fn start(pool: &Pool, future: Arc<Future>, function: &Value, call: Source) -> Re
     // Its worker may ask for that state during a `pause`, or at the prompt.
     callbacks::expect();
     let order = Order {
-        call: Parked::new(call).map_err(Payload::no_room)?,
+        call: Parked::new(call),
         environment: pool.environment(mentions)?,
         function: identity_of(function.to_string()),
         patience: stall::patience(placement::stall_seconds()?),

@@ -106,7 +106,7 @@ pub fn run_block(
         match lease.event(true)? {
             Some(Event::Report(slot, FromWorker::Done(done), payload)) => {
                 if rank_of(slot) == 0 {
-                    summary = payload.into_view().map_err(lost)?;
+                    summary = payload.into_view().map_err(Payload::no_room)?;
                 }
                 outlines.insert(rank_of(slot), done.outlines);
                 warning = warning.or(done.warning);

@@ -49,7 +49,7 @@ impl Peer {
         let (message, mut line) = (order.sealed().encode_to_vec(), lock(&self.line));
         self.traffic[0].fetch_add(message.len() as u64 + payload.size(), Relaxed);
         if !line.unsent.is_empty() || !try_send(&line.link, &message, payload)? {
-            line.unsent.push_back((message, Parked::new(payload.try_clone()?)?));
+            line.unsent.push_back((message, Parked::new(payload.try_clone()?)));
             self.extension.await_room(&line.link, true)?;
         }
         Ok(())

@@ -16,7 +16,6 @@ use parhive_wire::{Payload, PayloadView};
 use super::account::{self, Account, Variable};
 use super::dispatcher::Event;
 use super::lease::{Lease, last_words, stopped};
-use super::node::lost;
 use super::progress::Progress;
 use super::watch::Watch;
 use crate::{callbacks, lock, placement};
@@ -311,7 +310,7 @@ impl Run {
     }
 
     fn hear(&mut self, slot: usize, report: FromWorker, payload: Payload) -> Result<Option<Step>> {
-        let payload = payload.into_view().map_err(lost)?;
+        let payload = payload.into_view().map_err(Payload::no_room)?;
         Ok(match report {
             FromWorker::Done(done) => {
                 let (busy, now) = (Duration::from_nanos(done.nanoseconds), self.began.elapsed());

@@ -33,7 +33,7 @@ pub struct Needs {
     pub packs: bool,
 }
 
-/// Values travel as they lie in memory, so a worker must share this with its client.
+/// Values travel as they lie in memory, so a worker must share its client's byte order.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct Platform {
     #[prost(uint32, tag = "1")]
@@ -45,6 +45,10 @@ pub struct Platform {
 impl Platform {
     pub const OWN: Self =
         Self { word_bits: usize::BITS, is_big_endian: cfg!(target_endian = "big") };
+
+    pub fn shares_values_with(self, other: Self) -> bool {
+        self.is_big_endian == other.is_big_endian
+    }
 
     pub fn byte_order(self) -> &'static str {
         if self.is_big_endian { "big-endian" } else { "little-endian" }
@@ -130,7 +134,9 @@ impl Needs {
             () if self.memory > node.memory => {
                 Misfit::TooSmall { has: node.memory, asked: self.memory }
             }
-            () if let Some(clients) = client.platform.filter(|it| *it != node.platform) => {
+            () if let Some(clients) =
+                client.platform.filter(|it| !it.shares_values_with(node.platform)) =>
+            {
                 Misfit::OtherPlatform { its: node.platform, clients }
             }
             () => Misfit::LacksPackage(client.packages.iter().find(is_missing)?.clone()),
@@ -139,7 +145,7 @@ impl Needs {
 
     /// The most tasks that one machine with this much memory may run at once.
     pub fn most_on_one_node(&self, memory: u64) -> usize {
-        let by_memory = memory.checked_div(self.memory).map(|count| count as usize);
+        let by_memory = memory.checked_div(self.memory).and_then(|count| count.try_into().ok());
         let caps = [self.most_workers, self.tasks_per_node].into_iter().filter(|&cap| cap > 0);
         caps.map(|cap| cap as usize).chain(by_memory).min().unwrap_or(usize::MAX)
     }
@@ -180,7 +186,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn another_word_size_or_byte_order_bars_octave_jobs_but_not_commands() {
+    fn another_byte_order_bars_octave_jobs_but_not_commands_and_another_word_size_bars_neither() {
         let own = Platform { word_bits: 64, is_big_endian: false };
         let octave = Submitter { platform: Some(own), ..Submitter::default() };
         let misfit = |client: &Submitter, platform| {
@@ -188,8 +194,11 @@ mod tests {
             Needs::default().misfit(client, ["n", "h"], &node).map(|it| it.to_string())
         };
         assert_eq!(misfit(&octave, own), None);
+        let narrow = Platform { word_bits: 32, ..own };
+        assert_eq!(misfit(&octave, narrow), None);
+        assert_eq!(misfit(&Submitter { platform: Some(narrow), ..octave.clone() }, own), None);
         for (other, spelled) in [
-            (Platform { word_bits: 32, ..own }, "is 32-bit little-endian"),
+            (Platform { is_big_endian: true, ..narrow }, "is 32-bit big-endian"),
             (Platform { is_big_endian: true, ..own }, "is 64-bit big-endian"),
         ] {
             assert!(misfit(&octave, other).unwrap().starts_with(spelled));

@@ -100,7 +100,8 @@ impl Job {
         let limits = [
             by_cap.map(|room| (room, Limit::Cap { tasks: cap })),
             by_memory
-                .map(|it| (it as usize, Limit::Memory { booked: memory, of, asked: needs.memory })),
+                .map(|it| usize::try_from(it).unwrap_or(usize::MAX))
+                .map(|it| (it, Limit::Memory { booked: memory, of, asked: needs.memory })),
             Some((node.workers.len().saturating_sub(tasks), Limit::Workers)),
             Some((
                 (all_cores.saturating_sub(cores) / threads) as usize,

@@ -11,7 +11,7 @@ use std::time::Duration;
 use parhive_core::Error;
 use parhive_wire::message::node::{FromNode, ToNode, ToNodeEnvelope};
 use parhive_wire::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
-use parhive_wire::{AsyncLink, Channel, HANDSHAKE_TIME, Payload, PayloadView};
+use parhive_wire::{AsyncLink, Channel, HANDSHAKE_TIME, Payload, PayloadView, Transit};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
@@ -53,7 +53,7 @@ impl Line {
         let reports = spawn_local(async move {
             let forward = async {
                 while let Some(packet) = reader.receive().await? {
-                    let report = Outbound::new(worker, packet.message, packet.payload)?;
+                    let report = Outbound::new(worker, packet.message, packet.payload);
                     to_client.send(report).await.map_err(io::Error::other)?;
                 }
                 Ok(())
@@ -106,8 +106,14 @@ async fn obey(visit: &Visit, lines: &Lines, receiver: &mut Receiver) -> io::Resu
         }
         match ToNodeEnvelope::decode(&packet.message[..])?.body {
             Some(ToNode::Files(name)) => {
-                let (folder, archive) =
-                    (visit.copies.path().to_owned(), packet.payload.into_view()?);
+                let archive = match packet.payload.into_view() {
+                    Ok(archive) => archive,
+                    Err(cause) => {
+                        visit.crew.tell(FromNode::Failed(Payload::no_room(cause)));
+                        continue;
+                    }
+                };
+                let folder = visit.copies.path().to_owned();
                 let unpack = move || (shipments.unpack(&folder, name, &archive), shipments);
                 let unpacked;
                 (unpacked, shipments) = spawn_blocking(unpack).await?;
@@ -150,7 +156,7 @@ async fn tell(
             }
             _ => {}
         }
-        let payload = Arc::new(PayloadView::Owned(text));
+        let payload = Arc::new(Transit::Viewed(PayloadView::Owned(text)));
         let notice = Outbound { payload, ..Outbound::plain(&message.sealed()) };
         to_client.send(notice).await.map_err(io::Error::other)?;
     }

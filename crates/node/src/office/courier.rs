@@ -11,7 +11,7 @@ use parhive_core::Error;
 use parhive_wire::message::cluster::TunnelTo;
 use parhive_wire::message::post::{Address, Content, Letter, Route};
 use parhive_wire::tunnel::{self, Opening, Outbound};
-use parhive_wire::{Access, AsyncLink, Packet, Payload};
+use parhive_wire::{Access, AsyncLink, Packet, Payload, Transit};
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
@@ -58,7 +58,7 @@ pub async fn serve(outbox: AsyncLink, postman: Rc<Postman>, manager: Access) -> 
             Way { letters, senders, heard }
         });
         way.senders.borrow_mut().insert(sender, letter.block);
-        let (message, payload) = (letter.encode_to_vec(), payload.into_lasting_view()?.into());
+        let (message, payload) = (letter.encode_to_vec(), Transit::new(payload).lasting().into());
         way.letters.try_send(Outbound { worker: mailbox, message, payload, digest: None }).ok();
     }
     Ok(())

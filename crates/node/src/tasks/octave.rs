@@ -156,7 +156,10 @@ impl OctaveWorker {
         let (result, error) = match answer {
             Ok(Ok(Some(Packet { message, payload, .. }))) => match message.body {
                 Some(FromWorker::Failed(error)) => (None, Some(shortened(error))),
-                _ => (Some(tasks.values.store(job.id, payload).await?), None),
+                _ => match tasks.values.store(job.id, payload).await {
+                    Err(error) if error.is("value:tooLarge") => (None, Some(error.into())),
+                    stored => (Some(stored?), None),
+                },
             },
             Ok(_) => return Err(process.post_mortem().await),
             Err(late) => (None, Some(late)),

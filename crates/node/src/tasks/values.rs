@@ -75,7 +75,7 @@ impl Values {
 
     /// Returns once a large value is durable.
     pub async fn store(&self, job: JobId, payload: Payload) -> Result<Blob> {
-        let bytes = Arc::new(payload.into_view().map_err(cannot_start)?);
+        let bytes = Arc::new(payload.into_view().map_err(Payload::no_room)?);
         if bytes.len() <= Blob::INLINE_LIMIT {
             return Ok(Blob::of(&bytes));
         }

@@ -5,18 +5,51 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
+use elf::{RELOCATIONS, Relocation, Symbol};
+
 const DT_PLTRELSZ: usize = 2;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
-const DT_RELA: usize = 7;
-const DT_RELASZ: usize = 8;
 const DT_JMPREL: usize = 23;
 
-#[repr(C)]
-struct Relocation {
-    offset: u64,
-    info: u64,
-    addend: i64,
+#[cfg(target_pointer_width = "64")]
+mod elf {
+    pub use libc::Elf64_Sym as Symbol;
+    /// `DT_RELA` and `DT_RELASZ`.
+    pub const RELOCATIONS: (usize, usize) = (7, 8);
+
+    #[repr(C)]
+    pub struct Relocation {
+        pub offset: usize,
+        info: usize,
+        addend: isize,
+    }
+
+    impl Relocation {
+        /// 0 unless the slot gets just a symbol's address.
+        pub fn symbol(&self) -> usize {
+            if self.addend == 0 { self.info >> 32 } else { 0 }
+        }
+    }
+}
+
+#[cfg(target_pointer_width = "32")]
+mod elf {
+    pub use libc::Elf32_Sym as Symbol;
+    /// `DT_REL` and `DT_RELSZ`.
+    pub const RELOCATIONS: (usize, usize) = (17, 18);
+
+    #[repr(C)]
+    pub struct Relocation {
+        pub offset: usize,
+        info: usize,
+    }
+
+    impl Relocation {
+        pub fn symbol(&self) -> usize {
+            self.info >> 8
+        }
+    }
 }
 
 pub struct Library {
@@ -25,7 +58,7 @@ pub struct Library {
     dynamic: *const [usize; 2],
 }
 
-/// The shared libraries of this process. Only 64-bit ones can be read.
+/// The shared libraries of this process.
 pub fn loaded() -> Vec<Library> {
     unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
         // SAFETY: the loader describes a mapped object, and `all` is the vector below.
@@ -42,10 +75,8 @@ pub fn loaded() -> Vec<Library> {
         0
     }
     let mut all = Vec::<Library>::new();
-    if cfg!(target_pointer_width = "64") {
-        // SAFETY: the vector outlives the call.
-        unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut all).cast()) };
-    }
+    // SAFETY: the vector outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut all).cast()) };
     all
 }
 
@@ -74,8 +105,8 @@ impl Library {
         // Some loaders leave these relative to the base.
         let address =
             |tag: usize| values[tag] + if values[tag] < self.base { self.base } else { 0 };
-        let (symbols, names) = (address(DT_SYMTAB) as *const libc::Elf64_Sym, address(DT_STRTAB));
-        let tables = [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)];
+        let (symbols, names) = (address(DT_SYMTAB) as *const Symbol, address(DT_STRTAB));
+        let tables = [(DT_JMPREL, DT_PLTRELSZ), RELOCATIONS];
         let mut count = 0;
         for (table, size) in tables.into_iter().take(1 + usize::from(is_thorough)) {
             for k in 0..values[size] / size_of::<Relocation>() {
@@ -83,13 +114,13 @@ impl Library {
                 // page stays writable, since it may hold live data too.
                 unsafe {
                     let relocation = &*(address(table) as *const Relocation).add(k);
-                    let symbol = &*symbols.add((relocation.info >> 32) as usize);
-                    if symbol.st_shndx != 0 || symbol.st_name == 0 || relocation.addend != 0 {
+                    let symbol = &*symbols.add(relocation.symbol());
+                    if symbol.st_shndx != 0 || symbol.st_name == 0 {
                         continue;
                     }
                     let name = CStr::from_ptr((names + symbol.st_name as usize) as *const c_char);
                     let Some(function) = replacement(name.to_bytes()) else { continue };
-                    let slot = self.base + relocation.offset as usize;
+                    let slot = self.base + relocation.offset;
                     let page = (slot - slot % rustix::param::page_size()) as *mut c_void;
                     if libc::mprotect(page, 1, libc::PROT_READ | libc::PROT_WRITE) == 0 {
                         *(slot as *mut *const ()) = function;

@@ -4,16 +4,18 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_uint, c_void};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use libc::{DIR, FILE, dirent};
+use libc::{DIR, FILE, dirent64, stat64};
 use parhive_core::model::Entry;
 use parhive_store::files::{as_bytes, as_path};
+use parhive_wire::word_size::IS_32_BIT;
 
 use super::imports::{self, Library};
+use super::status::{Status, StatusCall};
 use super::{
     Found, absolute, before_command, before_writing, fail, find, find_compiled, linked_place,
     listing, state, views, write_through,
@@ -38,8 +40,16 @@ fn for_interpreter(name: &[u8]) -> Option<*const ()> {
 
 fn for_octave(name: &[u8]) -> Option<*const ()> {
     Some(match name {
-        b"stat" | b"stat64" => stat as _,
-        b"lstat" | b"lstat64" => lstat as _,
+        // These take narrower types in a 32-bit program. Octave is built for large files.
+        b"stat" | b"lstat" | b"__xstat" | b"__lxstat" | b"readdir" | b"glob" if IS_32_BIT => {
+            return None;
+        }
+        b"stat" | b"stat64" => stat::<stat64> as _,
+        b"lstat" | b"lstat64" => lstat::<stat64> as _,
+        #[cfg(target_pointer_width = "32")]
+        b"__stat64_time64" => stat::<super::status::Time64> as _,
+        #[cfg(target_pointer_width = "32")]
+        b"__lstat64_time64" => lstat::<super::status::Time64> as _,
         b"__xstat" | b"__xstat64" => versioned_stat as _,
         b"__lxstat" | b"__lxstat64" => versioned_lstat as _,
         b"access" => access as _,
@@ -47,7 +57,9 @@ fn for_octave(name: &[u8]) -> Option<*const ()> {
         b"opendir" => opendir as _,
         b"readdir" | b"readdir64" => readdir as _,
         b"closedir" => closedir as _,
-        b"glob" | b"glob64" => glob as _,
+        b"glob" | b"glob64" => glob::<stat64> as _,
+        #[cfg(target_pointer_width = "32")]
+        b"__glob64_time64" => glob::<super::status::Time64> as _,
         b"chdir" => chdir as _,
         b"mkdir" => mkdir as _,
         b"unlink" => unlink as _,
@@ -202,7 +214,7 @@ extern "C" fn fopen(path: Given, mode: Given) -> *mut FILE {
         _ => Intent::Write,
     };
     // SAFETY: the caller's arguments, or another valid path.
-    path.open(intent, std::ptr::null_mut(), |path| unsafe { libc::fopen(path, mode.0) })
+    path.open(intent, std::ptr::null_mut(), |path| unsafe { libc::fopen64(path, mode.0) })
 }
 
 /// On Linux, the optional argument is passed as a fixed one is.
@@ -214,25 +226,16 @@ extern "C" fn open(path: Given, flags: c_int, mode: c_uint) -> c_int {
         _ => Intent::Write,
     };
     // SAFETY: as in `fopen`.
-    path.open(intent, -1, |path| unsafe { libc::open(path, flags, mode) })
+    path.open(intent, -1, |path| unsafe { libc::open64(path, flags, mode) })
 }
 
-fn status_of(entry: &Entry) -> libc::stat {
-    // SAFETY: it holds only numbers.
-    let (mut about, mut hasher) =
-        (unsafe { std::mem::zeroed::<libc::stat>() }, DefaultHasher::new());
+fn status_of<S: Status>(entry: &Entry) -> S {
     // Octave tells files apart by their inodes.
-    entry.path.hash(&mut hasher);
-    (about.st_ino, about.st_nlink) = (hasher.finish() as _, 1);
-    (about.st_mode, about.st_size) = (entry.mode, entry.size as _);
-    about.st_mtime = (entry.modified / 1_000_000_000) as _;
-    (about.st_ctime, about.st_atime) = (about.st_mtime, about.st_mtime);
-    about
+    let inode = BuildHasherDefault::<DefaultHasher>::default().hash_one(&entry.path);
+    S::new(inode, entry.mode, entry.size as _, (entry.modified / 1_000_000_000) as _)
 }
 
-type Stat = unsafe extern "C" fn(*const c_char, *mut libc::stat) -> c_int;
-
-fn status(path: Given, about: *mut libc::stat, real: Stat) -> c_int {
+fn status<S: Status>(path: Given, about: *mut S, real: StatusCall<S>) -> c_int {
     let mut own = status_of(&Entry::default());
     match path.look_up() {
         Found::Listed(entry, _) => own = status_of(&entry),
@@ -242,9 +245,9 @@ fn status(path: Given, about: *mut libc::stat, real: Stat) -> c_int {
             failed => return failed,
         },
     }
-    if own.st_mode & libc::S_IFMT == libc::S_IFDIR {
+    if own.is_folder() {
         for view in views().filter(|it| it.is_refreshed(&absolute(path.path()))) {
-            own.st_mtime = own.st_mtime.max((view.began / 1_000_000_000) as _);
+            own.touch((view.began / 1_000_000_000) as _);
         }
     }
     // SAFETY: the caller has room for it.
@@ -252,20 +255,20 @@ fn status(path: Given, about: *mut libc::stat, real: Stat) -> c_int {
     0
 }
 
-extern "C" fn stat(path: Given, about: *mut libc::stat) -> c_int {
-    status(path, about, libc::stat)
+extern "C" fn stat<S: Status>(path: Given, about: *mut S) -> c_int {
+    status(path, about, S::STAT)
 }
 
-extern "C" fn lstat(path: Given, about: *mut libc::stat) -> c_int {
-    status(path, about, libc::lstat)
+extern "C" fn lstat<S: Status>(path: Given, about: *mut S) -> c_int {
+    status(path, about, S::LSTAT)
 }
 
 /// What code built for glibc before 2.33 calls.
-extern "C" fn versioned_stat(_: c_int, path: Given, about: *mut libc::stat) -> c_int {
+extern "C" fn versioned_stat(_: c_int, path: Given, about: *mut stat64) -> c_int {
     stat(path, about)
 }
 
-extern "C" fn versioned_lstat(_: c_int, path: Given, about: *mut libc::stat) -> c_int {
+extern "C" fn versioned_lstat(_: c_int, path: Given, about: *mut stat64) -> c_int {
     lstat(path, about)
 }
 
@@ -289,7 +292,7 @@ extern "C" fn canonicalize(path: Given) -> *mut c_char {
 }
 
 /// The names that are still to be read from a folder, and room for the latest.
-struct Listing(Vec<OsString>, Box<dirent>);
+struct Listing(Vec<OsString>, Box<dirent64>);
 
 /// By the address of each one's `DIR`.
 fn listings() -> MutexGuard<'static, BTreeMap<usize, Listing>> {
@@ -315,12 +318,12 @@ extern "C" fn opendir(path: Given) -> *mut DIR {
     handle
 }
 
-unsafe extern "C" fn readdir(handle: *mut DIR) -> *mut dirent {
+unsafe extern "C" fn readdir(handle: *mut DIR) -> *mut dirent64 {
     let mut listings = listings();
     let Some(Listing(names, entry)) = listings.get_mut(&(handle as usize)) else {
         drop(listings);
         // SAFETY: the caller's argument.
-        return unsafe { libc::readdir(handle) };
+        return unsafe { libc::readdir64(handle) };
     };
     let Some(name) = names.pop() else { return std::ptr::null_mut() };
     (entry.d_ino, entry.d_name) = (1, [0; 256]);
@@ -343,7 +346,7 @@ struct Matches {
     functions: [*const (); 5],
 }
 
-unsafe extern "C" fn glob(
+unsafe extern "C" fn glob<S: Status>(
     pattern: *const c_char,
     flags: c_int,
     on_error: Option<extern "C" fn(*const c_char, c_int) -> c_int>,
@@ -351,8 +354,9 @@ unsafe extern "C" fn glob(
 ) -> c_int {
     // SAFETY: the caller's arguments, with functions of the signatures that `glob_t` names.
     unsafe {
-        (*matches).functions = [closedir as _, readdir as _, opendir as _, lstat as _, stat as _];
-        libc::glob(pattern, flags | libc::GLOB_ALTDIRFUNC, on_error, matches.cast())
+        (*matches).functions =
+            [closedir as _, readdir as _, opendir as _, lstat::<S> as _, stat::<S> as _];
+        S::GLOB(pattern, flags | libc::GLOB_ALTDIRFUNC, on_error, matches.cast())
     }
 }
 
