@@ -279,10 +279,11 @@ octave_value read_array(Decoder &in, const octave_value &composite) {
   array->part = composite;
   array->model = in.value();
   array->whole = in.value();
-  const auto dims = in.value().octave_idx_type_vector_value();
+  const NDArray dims = in.value().array_value();
+  check_size({dims.data(), dims.data() + dims.numel()});
   array->size = dim_vector::alloc(static_cast<int>(dims.numel()));
   for (int k = 0; k < dims.numel(); k++)
-    array->size(k) = dims(k);
+    array->size(k) = static_cast<octave_idx_type>(dims(k));
   array->axis = in.number();
   std::generate_n(std::back_inserter(array->partition), in.count(), [&] { return in.number(); });
   return value;

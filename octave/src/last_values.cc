@@ -115,7 +115,7 @@ void LastValueSender::collect(bool has_last_iteration) {
   for (auto &[name, wish] : wishes) {
     if (const octave_value now = evaluator().varval(name); now.is_defined())
       wish.value = now;
-    const std::size_t most = has_last_iteration ? wish.at_end : wish.before_end;
+    const std::uint64_t most = has_last_iteration ? wish.at_end : wish.before_end;
     if (most == 0)
       wish.value = octave_value();
     wish.is_withheld =

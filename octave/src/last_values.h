@@ -46,7 +46,7 @@ public:
 private:
   struct Wish {
     // The most bytes that it may take in the last chunk, and in any other.
-    std::size_t at_end, before_end;
+    std::uint64_t at_end, before_end;
     octave_value value;
     bool is_withheld;
   };

@@ -76,9 +76,7 @@ void SliceCutter::write(Encoder &out, const octave_value &whole, std::uint64_t f
                                                       : part.subsref("(", {subscripts});
   out.value(origin);
   out.value(places);
-  out.number(size.ndims());
-  for (int k = 0; k < size.ndims(); k++)
-    out.number(size(k));
+  out.dimensions(size);
   out.variable(std::string(slice.name), part);
 }
 

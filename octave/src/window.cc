@@ -100,9 +100,7 @@ Window::Window(const ffi::Slice &slice, Decoder *in, const double &index, bool a
     return;
   origin = in->value().double_value();
   places = in->value().array_value();
-  whole.resize(static_cast<int>(in->count()));
-  for (int k = 0; k < whole.ndims(); k++)
-    whole(k) = in->number();
+  whole = in->dimensions();
   part = in->borrowed_value();
 }
 

@@ -116,6 +116,7 @@ private:
       return clean_up(false);
     default:
       loop.reset();
+      drop_unwanted();
       release_unused_payloads();
       failure = nullptr;
       has_failed = false;

@@ -61,6 +61,8 @@ template <class Read> auto rebuilding(const std::string &name, Read read) {
   try {
     return read();
   } catch (const octave::execution_exception &failure) {
+    if (failure.identifier() == "parhive:value:tooLarge")
+      throw;
     interpreter().recover_from_exception();
     throw Refusal{"'" + name + "' cannot be rebuilt in another process (" + failure.message() +
                   "). Put the files of its classes and functions on the path."};
