@@ -29,6 +29,7 @@ mod network;
 mod octave_jobs;
 mod octave_versions;
 mod placement;
+mod platforms;
 mod process_trees;
 mod profiles;
 mod protocol;
