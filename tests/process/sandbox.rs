@@ -5,11 +5,17 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
 
-const PATIENCE: Duration = Duration::from_secs(600);
+/// A process that runs for longer is taken to hang. An emulated one needs more.
+static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+    Duration::from_secs(
+        std::env::var("PARHIVE_TEST_PATIENCE").map_or(600, |it| it.parse().unwrap()),
+    )
+});
 const MEMORY_LIMIT: u64 = 16 << 30;
 const SANITIZER_LOG: &str = "sanitizer";
 pub const LOAD: &str = "pkg load parhive; warning('error', 'parhive:parfor:serial'); \
@@ -182,14 +188,14 @@ impl Running {
     }
 
     pub fn wait_for(&mut self, text: &str) {
-        comes_true(PATIENCE, || {
+        comes_true(*PATIENCE, || {
             self.output().contains(text) || self.child.try_wait().unwrap().is_some()
         });
         assert!(self.output().contains(text), "no '{text}' in:\n{}", self.output());
     }
 
     pub fn finish(mut self) -> (ExitStatus, String) {
-        let ended = comes_true(PATIENCE, || self.child.try_wait().unwrap().is_some());
+        let ended = comes_true(*PATIENCE, || self.child.try_wait().unwrap().is_some());
         assert!(ended, "the process hangs, after:\n{}", self.output());
         (self.child.wait().unwrap(), self.output())
     }
