@@ -157,7 +157,7 @@
 %! [source, built] = deal ([tempname() ".c"], [tempname() ".mex"]);
 %! write_text (source, code);
 %! for version = 1:2
-%!   assert (system (sprintf ("gcc -shared -fPIC -DVERSION=%d '%s' -o '%s'", version, source, built)), 0);
+%!   assert (system (sprintf ("${PARHIVE_TEST_CROSS}gcc -shared -fPIC -DVERSION=%d '%s' -o '%s'", version, source, built)), 0);
 %!   for file = strcat (folder, {"/rebuilt.mex", "/private/hidden.mex"})
 %!     [~] = unlink (file{1});
 %!     write_text (file{1}, fileread (built));
