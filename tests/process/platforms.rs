@@ -82,20 +82,22 @@ fn an_i386_client_refuses_what_is_too_large() {
     run_suite("i386", &lab("amd64", &[("amd64", 2)]), "platforms/too_large_for_client");
 }
 
+/// Not `job_files`, which sends a MEX file of the client's.
 #[test]
 #[ignore = "needs three builds"]
 fn an_i386_node_passes_the_suites_of_jobs() {
     let lab = lab("amd64", &[("amd64", 1), ("i386", 1)]);
-    for suite in ["jobs", "job_files", "communicating"] {
+    for suite in ["jobs", "communicating"] {
         run_suite("amd64", &lab, suite);
     }
 }
 
+/// Not `variables`, which compares Octave's own messages, and those name the largest index.
 #[test]
 #[ignore = "needs three builds"]
 fn an_i386_node_passes_the_suites_of_pools() {
     let lab = lab("amd64", &[("amd64", 1), ("i386", 2)]);
-    for suite in ["values", "variables", "futures", "state", "random"] {
+    for suite in ["values", "futures", "state", "random"] {
         run_suite("amd64", &lab, &format!("{suite} pool"));
     }
 }

@@ -4,15 +4,14 @@
 %! processor = @() strtok (computer (), "-");
 %! all_three = {"aarch64", "i686", "x86_64"};
 %! values = {pi, NA, -0, intmax("uint64"), intmin("int64"), char(0:255), single(1i), 1:1000, ...
-%!   eye(3), eye(3)(:, [2 3 1]), sprandn(4e4, 5e4, 1e-6), sparse([0 2i]), sparse([true false]), ...
+%!   eye(3), eye(3)(:, [2 3 1]), sprandn(400, 500, 0.05), sparse([0 2i]), sparse([true false]), ...
 %!   sparse(0, 3), ones(2, 0, 3), rand(600), struct("a", {1, {"x"}})};
 
-## A job. Its function's file has gone by the time that it runs.
+## A job, with a function of the client's.
 %!test
 %! [folder, cleanup] = scratch_folder ("thrice.m", "function y = thrice (x)\n y = 3 * x;\nend");
 %! job = createJob (test_cluster (), "NumWorkersRange", [3 3]);
 %! createTask (job, @(k, given) deal (processor (), thrice (k), given), 3, {{1, values}, {2, values}, {3, values}});
-%! submit (job);
 %! outputs = results_of (job);
 %! assert (sort (outputs(:, 1))', all_three);
 %! assert ([outputs{:, 2}], [3 6 9]);

@@ -70,13 +70,14 @@
 %!test
 %! refused (@() distributed.speye (2^16 - 2), "65534x65534 elements");
 %! column = distributed (sparse (1.5e9, 1));
-%! refused (@() [column; column; column], "elements");
+%! refused (@() vertcat (column, column, column), "elements");
 %! assert (gather (sum (distributed (1:10))), 55);
 
 %!test
 %! before = on_each_worker (@getpid);
-%! large = halves ();
+%! large = zeros (1.1e9, 1, "uint16");
 %! refused (@() broadcast (large), "2.* GB");
+%! refused (@() fetchOutputs (parfevalOnAll (@numel, 1, large)), "2.* GB");
 %! clear large;
 %! refused (@() in_message (halves), "2.* GB");
 %! assert (on_each_worker (@getpid), before);
