@@ -30,7 +30,8 @@ fn realm() -> String {
 
 /// `None` for a process that has ended, even if nobody has collected it.
 fn start_time(id: u32) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+    // qemu-user makes up a process's own `/proc/{id}/stat`, with a start that others do not see.
+    let status = fs::read_to_string(format!("/proc/{id}/task/{id}/stat")).ok()?;
     // The name before the fields may hold anything. The state is field 3, and the start field 22.
     let mut fields = status.rsplit_once(')')?.1.split_whitespace();
     fields.next().filter(|&state| state != "Z")?;
