@@ -61,8 +61,9 @@
 %! warning ("off", "parhive:parfor:retry", "local");
 %! parfor i = 1:3, if (i == 2), exit (4); endif, endparfor
 
-## A crash ends a worker at once, with no handler that could hang.
-%!test
+## A crash ends a worker at once, with no handler that could hang. qemu-user catches the last two
+## signals itself, whatever its program does.
+%!testif ; ~strcmp (getenv ("PARHIVE_TEST_CROSS"), "aarch64-linux-gnu-")
 %! status = fetchOutputs (parfeval (@fileread, 1, "/proc/self/status"));
 %! caught = hex2dec (regexp (status, 'SigCgt:\s*\w{8}(\w{8})', "tokens"){1}{1});
 %! assert (bitget (caught, [SIG().INT, SIG().ABRT, SIG().BUS, SIG().SEGV]), logical ([1 0 0 0]));
