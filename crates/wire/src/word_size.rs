@@ -61,6 +61,6 @@ mod tests {
     #[test]
     fn a_lack_of_address_space_keeps_its_identifier() {
         let error = Payload::no_room(no_address_space(3 << 30));
-        assert!(error.is("value:tooLarge") && error.message.contains("3 GB"), "{error}");
+        assert!(error.is("value:tooLarge") && error.message.contains("3.0 GB"), "{error}");
     }
 }
