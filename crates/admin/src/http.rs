@@ -17,21 +17,10 @@ use serde_json::Value;
 
 use crate::api::{self, Call, Operation, metrics};
 use crate::center::{Center, Visitor, unauthorized};
-use crate::guard;
+use crate::{guard, page};
 
 const LARGEST_BODY: usize = 1 << 20;
 const BODY_TIME: Duration = Duration::from_secs(10);
-const PAGE: &str = include_str!("../../../web/src/index.html");
-const FILES: [(&str, &str, &str); 4] = [
-    (
-        "/page.js",
-        "text/javascript; charset=utf-8",
-        include_str!(concat!(env!("OUT_DIR"), "/page.js")),
-    ),
-    ("/page.css", "text/css; charset=utf-8", include_str!(concat!(env!("OUT_DIR"), "/page.css"))),
-    ("/icon.svg", "image/svg+xml", include_str!("../../../web/src/icon.svg")),
-    ("/openapi.yaml", "application/yaml", api::DESCRIPTION),
-];
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
@@ -162,8 +151,10 @@ pub fn router(center: Arc<Center>) -> Router {
             on(method.unwrap_or(MethodFilter::GET), handler),
         );
     }
-    for (path, kind, content) in FILES {
-        router = router.route(path, get(([(CONTENT_TYPE, kind)], content)));
+    for (kind, files) in page::FILES {
+        for &(path, content) in files {
+            router = router.route(path, get(([(CONTENT_TYPE, kind)], content)));
+        }
     }
     let unknown = |id: &'static str| {
         move |State(center), request| async move { refuse_unknown(&center, request, id).await }
@@ -172,7 +163,7 @@ pub fn router(center: Arc<Center>) -> Router {
         .route("/api/{*rest}", any(unknown("admin:notFound")))
         .method_not_allowed_fallback(unknown("admin:wrongMethod"))
         // Each view has its own address.
-        .fallback(get(([(CONTENT_TYPE, "text/html; charset=utf-8")], PAGE)))
+        .fallback(get(([(CONTENT_TYPE, "text/html; charset=utf-8")], page::HTML)))
         .layer(middleware::from_fn_with_state(center.clone(), protect))
         .with_state(center)
 }

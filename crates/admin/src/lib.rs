@@ -9,6 +9,7 @@ mod guard;
 mod history;
 mod http;
 mod ledger;
+mod page;
 mod problems;
 mod sample;
 mod timeline;

@@ -1,27 +1,13 @@
-// JSX that makes elements, and a way to bring the page up to date with them. Text is only ever a text node.
+// Functions that make elements, and a way to bring the page up to date with them. Text is only ever a text node.
 
-export type Child = Node | string | number | boolean | null | undefined | Child[];
-type Props = Record<string, unknown>;
-
-declare global {
-  namespace JSX {
-    type Element = Node;
-    interface ElementChildrenAttribute {
-      children: unknown;
-    }
-    interface IntrinsicAttributes {
-      key?: string | number;
-    }
-    interface IntrinsicElements {
-      [tag: string]: Props;
-    }
-  }
-}
+/** @typedef {Node | string | number | boolean | null | undefined | Children} Child */
+/** @typedef {Child[]} Children */
 
 const SVG_TAGS = new Set(["svg", "path", "rect", "line", "title"]);
-const EVENTS = ["onclick", "oninput", "onchange", "onsubmit"] as const;
+const EVENTS = /** @type {const} */ (["onclick", "oninput", "onchange", "onsubmit"]);
 
-function append(parent: Node, child: Child): void {
+/** @type {(parent: Node, child: Child) => void} */
+function append(parent, child) {
   if (Array.isArray(child)) {
     for (const item of child) append(parent, item);
   } else if (child instanceof Node) {
@@ -31,18 +17,19 @@ function append(parent: Node, child: Child): void {
   }
 }
 
-export function Fragment({ children }: { children?: Child }): Node {
-  const fragment = document.createDocumentFragment();
-  append(fragment, children);
-  return fragment;
+/** @type {(...children: Child[]) => Node} */
+export function fragment(...children) {
+  const parent = document.createDocumentFragment();
+  append(parent, children);
+  return parent;
 }
 
-export function h(tag: string | ((props: Props) => Node), props: Props | null, ...children: Child[]): Node {
-  if (typeof tag === "function") return tag({ ...props, children });
+/** @type {(tag: string, props: Record<string, unknown>, ...children: Child[]) => Node} */
+export function h(tag, props, ...children) {
   const element = SVG_TAGS.has(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
-  for (const [name, value] of Object.entries(props ?? {})) {
+  for (const [name, value] of Object.entries(props)) {
     if (name.startsWith("on")) Object.assign(element, { [name]: value });
     // The page's policy forbids the attribute.
     else if (name === "style") element.style.cssText = String(value);
@@ -54,16 +41,18 @@ export function h(tag: string | ((props: Props) => Node), props: Props | null, .
   return element;
 }
 
-function identity(node: Node): string {
+/** @type {(node: Node) => string} */
+function identity(node) {
   return node instanceof Element ? `${node.tagName} ${node.getAttribute("data-key") ?? ""}` : "";
 }
 
-function follow(old: Node, fresh: Node): void {
+/** @type {(old: Node, fresh: Node) => void} */
+function follow(old, fresh) {
   if (!(old instanceof HTMLElement || old instanceof SVGElement) || !(fresh instanceof Element)) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  const model = fresh as HTMLElement;
+  const model = /** @type {HTMLElement} */ (fresh);
   for (const name of old.getAttributeNames()) {
     if (!model.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   }
@@ -77,9 +66,13 @@ function follow(old: Node, fresh: Node): void {
   if (followsEnd) old.scrollTop = old.scrollHeight;
 }
 
-/** Gives `parent` the children of `model`. Elements that stay keep their focus, scrolling and typed text. */
-export function update(parent: Node, model: Node): void {
-  const spare = new Map<string, ChildNode[]>();
+/**
+ * Gives `parent` the children of `model`. Elements that stay keep their focus, scrolling and typed text.
+ * @type {(parent: Node, model: Node) => void}
+ */
+export function update(parent, model) {
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = new Map();
   for (const child of [...parent.childNodes].reverse()) {
     const alike = spare.get(identity(child)) ?? [];
     spare.set(identity(child), alike);

@@ -1,22 +1,26 @@
 // Chooses the view for the address, and draws it again each second.
 
-import { address, go } from "./address";
-import { get, Refusal, type Schemas, takeToken } from "./api";
-import { Fragment, h, update } from "./dom";
-import { Header, theme } from "./frame";
-import { Empty, Heading, Notice, type Scene, type Shown } from "./parts";
-import { clusterView } from "./views/cluster";
-import { jobView } from "./views/job";
-import { jobsView } from "./views/jobs";
-import { nodeView } from "./views/node";
-import { poolsView, poolView } from "./views/pools";
-import { profilesView, profileView } from "./views/profiles";
-import { taskView } from "./views/task";
-import { testsView } from "./views/tests";
-import { sentence, time } from "./words";
+import { address, go } from "./address.js";
+import { get, Refusal, takeToken } from "./api.js";
+import { fragment, h, update } from "./dom.js";
+import { Header, theme } from "./frame.js";
+import { Empty, Heading, Notice } from "./parts.js";
+import { clusterView } from "./views/cluster.js";
+import { jobView } from "./views/job.js";
+import { jobsView } from "./views/jobs.js";
+import { nodeView } from "./views/node.js";
+import { poolsView, poolView } from "./views/pools.js";
+import { profilesView, profileView } from "./views/profiles.js";
+import { taskView } from "./views/task.js";
+import { testsView } from "./views/tests.js";
+import { sentence, time } from "./words.js";
+
+/** @import { Schemas } from "./api.js" */
+/** @import { Scene, Shown } from "./parts.js" */
 
 const REDRAW_MS = 1000;
-const VIEWS: [RegExp, (scene: Scene) => Promise<Shown>][] = [
+/** @type {[RegExp, (scene: Scene) => Promise<Shown>][]} */
+const VIEWS = [
   [/^\/$/, clusterView],
   [/^\/nodes\/([^/]+)$/, nodeView],
   [/^\/jobs$/, jobsView],
@@ -29,24 +33,31 @@ const VIEWS: [RegExp, (scene: Scene) => Promise<Shown>][] = [
   [/^\/profiles\/([^/]+)$/, profileView],
 ];
 
-const page = document.getElementById("page") as HTMLElement;
-const [top, banner, main] = [<div class="top" />, <div class="banner" role="alert" />, <main />] as [
-  HTMLElement,
-  HTMLElement,
-  HTMLElement,
-];
-let session: Schemas["Session"] | undefined;
-/** The address of what is shown, without its filters. */
-let shown: string | undefined;
-let lastHeard: number | undefined;
+const page = /** @type {HTMLElement} */ (document.getElementById("page"));
+const [top, banner, main] = /** @type {[HTMLElement, HTMLElement, HTMLElement]} */ ([
+  h("div", { class: "top" }),
+  h("div", { class: "banner", role: "alert" }),
+  h("main", {}),
+]);
+/** @type {Schemas["Session"] | undefined} */
+let session;
+/**
+ * The address of what is shown, without its filters.
+ * @type {string | undefined}
+ */
+let shown;
+/** @type {number | undefined} */
+let lastHeard;
 /** A later drawing overtakes an earlier one. */
 let turn = 0;
 
-function message(title: string, text: string): Shown {
-  return { title, body: <>{[<Heading title={title} />, <Empty>{sentence(text)}</Empty>]}</> };
+/** @type {(title: string, text: string) => Shown} */
+function message(title, text) {
+  return { title, body: fragment(Heading({ title }), Empty({ children: sentence(text) })) };
 }
 
-async function load(): Promise<Shown> {
+/** @type {() => Promise<Shown>} */
+async function load() {
   const path = location.pathname;
   session = await get("/session");
   for (const [pattern, view] of VIEWS) {
@@ -56,42 +67,48 @@ async function load(): Promise<Shown> {
   return message("Not found", "The Admin Center has no page at this address.");
 }
 
-function isOutage(failure: unknown): boolean {
+/** @type {(failure: unknown) => boolean} */
+function isOutage(failure) {
   return failure instanceof Refusal && [0, 503].includes(failure.status);
 }
 
-function explain(failure: Error): Shown {
+/** @type {(failure: Error) => Shown} */
+function explain(failure) {
   const status = failure instanceof Refusal ? failure.status : undefined;
   if (status === 401) return message("Not signed in", failure.message);
   if (isOutage(failure)) return message("Disconnected", "This view comes back by itself once there is an answer.");
   return message({ 403: "Not allowed", 404: "Not found" }[status ?? 0] ?? "This cannot be shown", failure.message);
 }
 
-function drawHeader(): void {
+/** @type {() => void} */
+function drawHeader() {
   document.documentElement.dataset.theme = theme();
-  update(top, <Fragment>{<Header session={session} />}</Fragment>);
+  update(top, fragment(Header({ session })));
 }
 
-async function draw(): Promise<void> {
+/** @type {() => Promise<void>} */
+async function draw() {
   const [own, place, isFirst] = [++turn, address(location.pathname), shown === undefined];
   const isNew = place !== shown || main.hasAttribute("aria-busy");
   drawHeader();
   if (place !== shown) {
     [shown, lastHeard] = [place, undefined];
-    main.replaceChildren(<Empty>Loading…</Empty>);
+    main.replaceChildren(Empty({ children: "Loading…" }));
     main.setAttribute("aria-busy", "true");
   }
-  const outcome = await load().catch((failure: Error) => failure);
+  const outcome = await load().catch((/** @type {Error} */ failure) => failure);
   if (own !== turn) return;
   const isAway = isOutage(outcome);
   const since = lastHeard === undefined ? "" : ` This is how it was at ${time(lastHeard)}.`;
   update(
     banner,
-    <Fragment>
-      {isAway && (
-        <Notice tone="bad" text={`Disconnected, and trying again.${since}\n${sentence((outcome as Error).message)}`} />
-      )}
-    </Fragment>,
+    fragment(
+      isAway &&
+        Notice({
+          tone: "bad",
+          text: `Disconnected, and trying again.${since}\n${sentence(/** @type {Error} */ (outcome).message)}`,
+        }),
+    ),
   );
   main.classList.toggle("stale", isAway && lastHeard !== undefined);
   if (!isAway || lastHeard === undefined) {
@@ -106,8 +123,9 @@ async function draw(): Promise<void> {
   setTimeout(() => own === turn && !document.hidden && draw(), REDRAW_MS);
 }
 
-function followLink(event: MouseEvent): void {
-  const link = (event.target as Element).closest("a");
+/** @type {(event: MouseEvent) => void} */
+function followLink(event) {
+  const link = /** @type {Element} */ (event.target).closest("a");
   if (link?.origin !== location.origin || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   go(link.href);

@@ -1,33 +1,43 @@
 // The address holds the whole state of a view: its path, its cluster, its filters and its page.
 
-export type Words = Record<string, string | number | null | undefined>;
+/** @typedef {Record<string, string | number | null | undefined>} Words */
 
-export function option(name: string): string {
+/** @type {(name: string) => string} */
+export function option(name) {
   return new URLSearchParams(location.search).get(name) ?? "";
 }
 
-/** With the cluster that is shown, unless `words` names another. */
-export function address(path: string, words: Words = {}): string {
+/**
+ * With the cluster that is shown, unless `words` names another.
+ * @type {(path: string, words?: Words) => string}
+ */
+export function address(path, words = {}) {
   const given = Object.entries({ cluster: option("cluster"), ...words }).filter(([, it]) => it != null && it !== "");
   const query = new URLSearchParams(given.map(([name, it]) => [name, String(it)])).toString();
   return query ? `${path}?${query}` : path;
 }
 
-export function amended(words: Words): string {
+/** @type {(words: Words) => string} */
+export function amended(words) {
   return address(location.pathname, { ...Object.fromEntries(new URLSearchParams(location.search)), ...words });
 }
 
-export function refresh(): void {
+/** @type {() => void} */
+export function refresh() {
   dispatchEvent(new Event("popstate"));
 }
 
-export function go(to: string): void {
+/** @type {(to: string) => void} */
+export function go(to) {
   history.pushState(null, "", to);
   refresh();
 }
 
-/** For typing, which should not fill the browser's history. */
-export function filter(words: Words): void {
+/**
+ * For typing, which should not fill the browser's history.
+ * @type {(words: Words) => void}
+ */
+export function filter(words) {
   history.replaceState(null, "", amended({ offset: null, ...words }));
   refresh();
 }

@@ -1,19 +1,23 @@
 // Figures as people read them.
 
-export function number(value: number): string {
+/** @type {(value: number) => string} */
+export function number(value) {
   return value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 1 : 0 });
 }
 
-export function count(value: number, noun: string): string {
+/** @type {(value: number, noun: string) => string} */
+export function count(value, noun) {
   return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
-export function size(bytes: number): string {
+/** @type {(bytes: number) => string} */
+export function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
   return `${number(bytes / 1024 ** power)} ${["B", "KB", "MB", "GB", "TB"][power]}`;
 }
 
-export function duration(seconds: number): string {
+/** @type {(seconds: number) => string} */
+export function duration(seconds) {
   const whole = Math.round(seconds);
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
   if (whole < 60) return `${number(seconds)} s`;
@@ -22,13 +26,17 @@ export function duration(seconds: number): string {
   return count(Math.round(whole / 86_400), "day");
 }
 
-/** So far, if it has not finished. */
-export function runningTime({ started, finished }: { started: string | null; finished: string | null }): string {
+/**
+ * So far, if it has not finished.
+ * @type {(props: { started: string | null; finished: string | null }) => string}
+ */
+export function runningTime({ started, finished }) {
   const end = finished ? Date.parse(finished) : Date.now();
   return started ? duration(Math.max(0, end - Date.parse(started)) / 1000) : "";
 }
 
-export function time(when: string | number | null): string {
+/** @type {(when: string | number | null) => string} */
+export function time(when) {
   if (when === null) return "";
   const date = new Date(when);
   const clock = date.toLocaleTimeString("en-GB");
@@ -36,13 +44,19 @@ export function time(when: string | number | null): string {
   return date.toDateString() === new Date().toDateString() ? clock : `${day} ${clock}`;
 }
 
-/** The product's messages begin in lower case, since they follow "error:". A file's name stays as it is. */
-export function sentence(text: string): string {
+/**
+ * The product's messages begin in lower case, since they follow "error:". A file's name stays as it is.
+ * @type {(text: string) => string}
+ */
+export function sentence(text) {
   return text.replace(/^[a-z](?=[a-z]*(\s|$))/, (first) => first.toUpperCase());
 }
 
-/** For a table's cell. */
-export function brief(text: string): string {
+/**
+ * For a table's cell.
+ * @type {(text: string) => string}
+ */
+export function brief(text) {
   const line = sentence(text).replace(/\s+/g, " ");
   return line.length > 160 ? `${line.slice(0, 160)}…` : line;
 }
