@@ -46,6 +46,11 @@ fn names() -> impl Iterator<Item = &'static str> {
     COMMANDS.iter().map(|command| command.name)
 }
 
+/// Each command's name and manual page.
+pub fn man_pages(source: &str) -> impl Iterator<Item = (&'static str, String)> {
+    COMMANDS.iter().map(move |command| (command.name, flags::man_page(command, source)))
+}
+
 /// Run one of the classic admin commands, as its link does
 #[derive(clap::Args)]
 pub struct Arguments {

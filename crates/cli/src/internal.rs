@@ -51,6 +51,9 @@ pub enum Command {
     /// Write the method files of distributed arrays into a package that is being built
     #[command(hide = true)]
     ArrayMethods { folder: PathBuf },
+    /// Write the manual pages into a package that is being built
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
     /// End this user's other processes that run this file, before it is uninstalled
     #[command(hide = true)]
     StopCopies,
@@ -108,6 +111,7 @@ pub fn run(command: Command) -> Result<()> {
                     .and_then(|()| std::fs::write(file, text))
             })
         }
+        Command::ManPages { folder } => crate::man_pages::write(&folder),
         Command::StopCopies => return crate::uninstall::stop_copies(),
         Command::PoolNode => serve_client(parhive_node::serve_local_pool)?,
         Command::PoolGateway => serve_client(parhive_client::gateway::serve_as_gateway)?,

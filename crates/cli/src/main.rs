@@ -11,6 +11,7 @@ mod invite;
 mod jobs;
 mod join;
 mod logs;
+mod man_pages;
 mod manager;
 mod node;
 mod nodes;

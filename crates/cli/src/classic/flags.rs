@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 
+use clap_mangen::roff::{Roff, bold, roman};
 use parhive_core::{Error, Result, fail, units};
 
 use super::{Command, warn};
@@ -30,6 +31,10 @@ impl Flag {
 
     pub fn name(self) -> &'static str {
         self.usage.split_once(' ').map_or(self.usage, |(name, _)| name)
+    }
+
+    fn explanation(self) -> String {
+        format!("{}{}", if self.is_ignored { "Ignored: " } else { "" }, self.about)
     }
 }
 
@@ -132,11 +137,22 @@ impl Call {
 
 pub fn help(command: &Command) -> String {
     let Command { name, about, actions, .. } = command;
-    let line = |flag: Flag| {
-        let remark = if flag.is_ignored { "Ignored: " } else { "" };
-        format!("  {:22} {remark}{}\n", flag.usage, flag.about)
-    };
+    let line = |flag: Flag| format!("  {:22} {}\n", flag.usage, flag.explanation());
     let usage = format!("{name} {}", actions.join("|"));
     let flags: String = flags_of(command).map(line).collect();
     format!("{about}\n\nUsage: {} [FLAGS]\n\nFlags:\n{flags}", usage.trim_end())
+}
+
+pub fn man_page(command: &Command, source: &str) -> String {
+    let Command { name, about, actions, .. } = command;
+    let mut page = Roff::new();
+    page.control("TH", [name, "1", "\"\"", source]);
+    page.control("SH", ["NAME"]).text([roman(format!("{name} - {about}"))]);
+    let usage = format!(" {} [FLAGS]", actions.join("|"));
+    page.control("SH", ["SYNOPSIS"]).text([bold(*name), roman(usage.replace("  ", " "))]);
+    page.control("SH", ["FLAGS"]);
+    for flag in flags_of(command) {
+        page.control("TP", []).text([bold(flag.usage)]).text([roman(flag.explanation())]);
+    }
+    page.control("SH", ["SEE ALSO"]).text([bold("parhive"), roman("(1)")]).render()
 }
