@@ -8,7 +8,14 @@ CXXFLAGS ?= -O2
 export OCTAVE_HOME := $(realpath $(octave_bin)..)
 arch = $(call config,CANONICAL_HOST_TYPE)-$(call config,API_VERSION)
 config = $(shell '$(octave_bin)octave-config' -p $(1))
-sources := $(wildcard $(src)/*.cc)
+sources := $(sort $(wildcard $(src)/*.cc))
+# Octave's headers take most of a file's time, so the sources compile as two large files, side by side.
+halves := first second
+first := $(wordlist 1,$(shell expr $(words $(sources)) / 2),$(sources))
+second := $(filter-out $(first),$(sources))
+all := $(sources)
+# Rust's library needs these. They are part of glibc itself since 2.34.
+libraries := -pthread -ldl -lrt -lutil
 binaries := $(out)/__parhive__.oct $(rust)/parhive
 # The parhive command goes by the name that it is called by.
 classic := mdce mjs startjobmanager stopjobmanager startworker stopworker nodestatus admincenter
@@ -23,18 +30,17 @@ place_in = mkdir -p $(1)/$(arch)/bin && cp $(binaries) $(1)/$(arch) && cd $(1)/$
 
 .DELETE_ON_ERROR:
 
-$(out)/__parhive__.oct: $(out)/all.o $(rust)/libparhive_bridge.a
+$(out)/__parhive__.oct: $(halves:%=$(out)/%.o) $(rust)/libparhive_bridge.a
 	@echo "Linking $@"
-	@$(CXX) -shared $(LDFLAGS) -Wl,--gc-sections,--exclude-libs,ALL,--strip-debug $^ -ldl -o $@
+	@$(CXX) -shared $(LDFLAGS) -Wl,--gc-sections,--exclude-libs,ALL,--strip-debug $^ $(libraries) -o $@
 
 # GCC takes included sources for headers, and would warn of their anonymous namespaces.
-$(out)/all.o: $(out)/all.cc $(headers)
-	@echo "Compiling $(src)/*.cc, which takes a minute or two"
+$(halves:%=$(out)/%.o): $(out)/%.o: $(out)/%.cc $(headers)
+	@echo "Compiling the $* half of $(src)/*.cc, which takes about a minute"
 	@$(CXX) $(flags) -Wno-subobject-linkage $(CXXFLAGS) -MMD -MP -c $< -o $@
 
-# As one file they compile in a fifth of the time, since Octave's headers take most of it.
-$(out)/all.cc: $(sources) $(src)/.
+$(patsubst %,$(out)/%.cc,$(halves) all): $(out)/%.cc: $(src)/.
 	@mkdir -p $(out)
-	@printf '#include "%s" // NOLINT(bugprone-suspicious-include)\n' $(sources) > $@
+	@printf '#include "%s" // NOLINT(bugprone-suspicious-include)\n' $($*) > $@
 
--include $(out)/all.d
+-include $(halves:%=$(out)/%.d)
