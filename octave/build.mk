@@ -17,13 +17,12 @@ include octave/src/compile.mk
 metadata := COPYING $(addprefix octave/,DESCRIPTION INDEX PKG_ADD PKG_DEL on_uninstall.m)
 archive := $(out)/parhive.tar
 units := $(notdir $(wildcard systemd/*.service))
-release := parhive-$(shell sed -n 's/^Version: //p' octave/DESCRIPTION)
 
 # Whatever runs with this sees the package as installed, and nothing of the user's own.
 sandbox := env -u XDG_CONFIG_HOME -u XDG_DATA_HOME -u XDG_STATE_HOME -u PARHIVE_HOME \
 	HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' PATH="$$PWD/$(out)/home/bin:$$PATH"
 
-.PHONY: sandbox in-sandbox test install uninstall inst dist tidy
+.PHONY: sandbox in-sandbox test install uninstall inst tidy
 
 sandbox: $(out)/home/installed
 
@@ -78,23 +77,7 @@ $(archive): $(binaries) $(metadata) $(shell find octave/inst)
 inst: $(archive)
 	cp -R $(out)/parhive/inst .
 
-# The C++ is compiled at installation, since it must fit the user's own Octave.
-dist: stage = build/dist/$(release)
-dist: pack = tar -C build/dist --owner=0 --group=0 --numeric-owner -czf
-dist: $(headers)
-	$(call begin_package,$(stage))
-	mkdir -p dist $(stage)/doc $(stage)/src/prebuilt/bridge
-	cp -R README.md CHANGELOG.md docs systemd $(stage)/doc
-	scripts/licences --notices > $(stage)/doc/NOTICES
-	cp octave/src/* $(stage)/src && cp octave/dist/prebuilt.mk $(stage)/src/Makefile
-	cp -R build/include/* $(rust)/parhive $(rust)/libparhive_bridge.a $(stage)/src/prebuilt
-	cp -R crates/bridge/include $(stage)/src/prebuilt/bridge
-	strip --strip-debug --remove-section=.llvmbc $(addprefix $(stage)/src/prebuilt/,parhive libparhive_bridge.a)
-	$(pack) dist/$(release).tar.gz $(release)
-	rm -rf $(stage) && mkdir -p $(stage)/src
-	git ls-files -z | tar --null -T - -c | tar -C $(stage) -x
-	cp $(metadata) $(stage) && cp octave/dist/source.mk $(stage)/src/Makefile
-	$(pack) dist/$(release)-src.tar.gz $(release)
+include packaging/packages.mk
 
 # Cargo rewrites these at each build. The copy changes only when the content does.
 build/include/%.h: $(target)/cxxbridge/%.h

@@ -10,6 +10,7 @@ all: $(out)/__parhive__.oct
 
 include compile.mk
 
-$(out)/all.cc: | fits
+$(halves:%=$(out)/%.cc): | fits
 fits:
-	@$(rust)/parhive --version || { echo "This archive does not fit this machine. Take the -src one."; false; }
+	@./check-octave '$(octave_bin)octave-cli'
+	@$(rust)/parhive --version || { echo "This archive is for $$(cat $(rust)/platform). Take the -src one."; false; }
