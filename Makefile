@@ -14,7 +14,7 @@ m_files = $(shell find octave examples bench tests/octave/support tests/fixtures
 # MISS_HIT knows this keyword only in MATLAB's dialect.
 spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))
 
-.PHONY: demo test newest-octave test-newest test-mixed test-all test-dist test-asan fuzz chaos bench dist install uninstall lint format clean rust
+.PHONY: demo test newest-octave test-newest test-mixed test-all test-dist test-asan fuzz chaos bench dist deb conda install uninstall lint format clean rust
 
 demo: rust
 	@$(package) in-sandbox COMMAND='parhive run examples/spring_sweep.m'
@@ -71,11 +71,25 @@ bench: rust
 	@cp '$(or $(CARGO_TARGET_DIR),target)/release/examples/placement' build/bench
 	@$(package) in-sandbox COMMAND='build/bench/bin/python bench/report.py $(BENCHES)'
 
-dist: rust
+dist: export PROFILE = release
+dist: export CARGO_TARGET_DIR = $(CURDIR)/build/portable
+dist: export VARIANT = -portable
+dist:
+	@scripts/setup build '$(OCTAVE)'
+	@scripts/setup dist '$(OCTAVE)'
+	packaging/portable-build.sh
 	@$(package) dist
 
+deb: rust
+	@scripts/setup deb '$(OCTAVE)'
+	@$(package) deb
+
+conda:
+	@scripts/setup conda '$(OCTAVE)'
+	@$(package) conda
+
 # To try only some ways: make test-dist WAYS=prebuilt
-test-dist: dist
+test-dist: dist $(filter conda,$(or $(WAYS),conda))
 	scripts/test-dist '$(OCTAVE)' $(WAYS)
 
 install: rust
@@ -90,7 +104,7 @@ lint: rust
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	scripts/licences
 	clang-format --dry-run --Werror $(cxx_files)
-	shellcheck .ci/run scripts/* tests/process/boot.sh tests/schedulers/*.sh
+	shellcheck .ci/run scripts/* tests/process/boot.sh tests/schedulers/*.sh $$(grep -rl '^#!' packaging)
 	@build/lint/bin/mh_lint --octave=latest --brief $(filter-out $(spmd_files),$(m_files))
 	build/lint/bin/mh_lint --matlab=latest --brief $(spmd_files)
 	build/lint/bin/ruff format --no-cache --check bench tests/schedulers

@@ -11,8 +11,28 @@ macro_rules! files {
 
 pub const HTML: &str = include_str!("../../../web/src/index.html");
 
-const SCRIPTS: Files = files!["/actions.js", "/address.js", "/api.js", "/charts.js", "/dom.js", "/frame.js", "/page.js", "/parts.js", "/views/cluster.js", "/views/job.js", "/views/jobs.js", "/views/node.js", "/views/pools.js", "/views/profiles.js", "/views/task.js", "/views/tests.js", "/words.js", "/workers.js"];
-const STYLES: Files = files!["/styles/base.css", "/styles/charts.css", "/styles/parts.css", "/styles/tables.css"];
+const SCRIPTS: Files = files![
+    "/actions.js",
+    "/address.js",
+    "/api.js",
+    "/charts.js",
+    "/dom.js",
+    "/frame.js",
+    "/page.js",
+    "/parts.js",
+    "/views/cluster.js",
+    "/views/job.js",
+    "/views/jobs.js",
+    "/views/node.js",
+    "/views/pools.js",
+    "/views/profiles.js",
+    "/views/task.js",
+    "/views/tests.js",
+    "/words.js",
+    "/workers.js"
+];
+const STYLES: Files =
+    files!["/styles/base.css", "/styles/charts.css", "/styles/parts.css", "/styles/tables.css"];
 
 /// By content type.
 pub const FILES: [(&str, Files); 4] = [
