@@ -46,5 +46,6 @@ deb: $(archive)
 
 # It builds everything afresh, with conda-forge's Rust, compiler and Octave.
 conda:
+	mkdir -p dist/conda
 	PATH="$$PWD/build/conda/bin:$$PATH" PARHIVE_VERSION=$(version) rattler-build build \
 		--recipe packaging/conda --channel conda-forge --output-dir dist/conda
