@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use crate::lab::Lab;
-use crate::sandbox::{Sandbox, repository};
+use crate::sandbox::{Sandbox, from_make, repository};
 use crate::user::{GATED, User, column, result_of};
 
 macro_rules! on_both_clusters {
@@ -172,6 +172,19 @@ fn shells_complete_the_public_commands() {
     let complete = "source ./bash; COMP_WORDS=(parhive submit --ar); COMP_CWORD=2; \
                     _parhive parhive --ar submit; echo \"${COMPREPLY[@]}\"";
     assert_eq!(result_of(sandbox.command("bash").args(["-c", complete])), "--array\n");
+}
+
+#[test]
+fn each_installed_command_has_a_manual_page() {
+    let sandbox = Sandbox::new();
+    sandbox.run("man-pages man1");
+    let page = |name: &str| fs::read_to_string(sandbox.path(&format!("man1/{name}.1")));
+    for command in fs::read_dir(from_make("PARHIVE_TEST_HOME").join("bin")).unwrap() {
+        page(command.unwrap().file_name().to_str().unwrap()).unwrap();
+    }
+    assert!(page("parhive-node-start").unwrap().contains(r"\-\-workers"));
+    assert!(page("startworker").unwrap().contains(r"\-jobmanager"));
+    assert!(page("parhive-job-runner").is_err());
 }
 
 /// In an example, a comment is a line that the command before it prints.
