@@ -45,5 +45,6 @@ useradd --create-home bob
 
 apt-get purge -y -qq parhive
 lacks '/usr/bin/parhive'
-lacks '/usr/*/octave/packages/parhive*'
+lacks '/usr/share/octave/packages/parhive*'
+lacks '/usr/lib/*/octave/packages/parhive*'
 as ada octave --no-gui --no-history --quiet --eval "assert(isempty(pkg('list')))"
