@@ -1,6 +1,7 @@
 // The client's side of one parfor loop. `worker_loop.cc` reads what this writes, and the reverse.
 #pragma once
 
+#include "assignments.h"
 #include "last_values.h"
 #include "reduction.h"
 #include "scope.h"
