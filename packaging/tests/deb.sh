@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# In a clean Debian, as root: installs the FILE with apt, uses it as others, and removes it.
+# In a clean Debian with Octave and no compiler, as root: installs the FILE with apt, uses it as others, and removes it.
 set -eux
 export DEBIAN_FRONTEND=noninteractive
 as() { sudo --user "$1" --set-home --preserve-env=PARHIVE_DISCOVERY "${@:2}"; }
