@@ -144,7 +144,7 @@ octave_value parse_as_file(const std::string &text, const std::string &name,
     error_with_id("parhive:takeover", "parhive cannot read code from another process on this "
                                       "Octave. Use an Octave that the README lists.");
   const WithoutWarnings quietly;
-  const octave_value function = parse_file("/dev/null", name, place, [&](lexer &source) {
+  octave_value function = parse_file("/dev/null", name, place, [&](lexer &source) {
     source.m_fcn_file_full_name = place.path;
     source.m_input_buf.fill(text, false);
   });

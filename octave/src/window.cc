@@ -11,7 +11,7 @@ namespace {
 
 // Octave would make a scalar of one element, and version 11 hides the array class's constructor.
 octave_value kept_as_array(const boolNDArray &element) {
-  const octave_value array = boolNDArray();
+  octave_value array = boolNDArray();
   static_cast<octave_bool_matrix *>(array.internal_rep())->matrix_ref() = element;
   return array;
 }
