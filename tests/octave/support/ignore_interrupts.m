@@ -2,8 +2,8 @@
 function ignore_interrupts (queue)
   pipe = popen ("trap '' INT; echo; sleep 1000", "r");
   fread (pipe, 1);
-  % The interrupt may come just before pclose.
-  blocks = onCleanup (@() system ("sleep 1000"));
+  % The interrupt may come just before pclose, and a young call gets a second one.
+  blocks = onCleanup (@() system ("trap '' INT; sleep 1000"));
   send (queue, []);
   pclose (pipe);
 end
