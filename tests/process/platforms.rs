@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::lab::Lab;
-use crate::sandbox::{LOAD, Running, Sandbox, from_make, output_of, repository};
+use crate::sandbox::{Running, Sandbox, from_make};
+use crate::suites;
 use crate::user::{User, column};
 
 fn setting(architecture: &str, name: &str) -> PathBuf {
@@ -40,10 +41,8 @@ fn lab(manager: &str, nodes: &[(&str, u32)]) -> Lab {
 
 fn run_suite(client: &str, lab: &Lab, suite: &str) {
     let mut octave = command_on(client, &lab.sandbox, setting(client, "OCTAVE"));
-    octave.env("PARHIVE_TEST_PROFILE", "Lab").args(["--norc", "--no-history", "--quiet"]);
-    octave.arg("--path").arg(repository().join("tests/octave/support"));
-    let output = output_of(octave.arg("--eval").arg(format!("{LOAD} run_suite {suite}")));
-    assert!(output.contains("blocks passed"), "{output}");
+    octave.args(["--norc", "--no-history", "--quiet"]);
+    suites::run_in(octave, "Lab", suite);
 }
 
 fn all_three_serve(client: &str) {

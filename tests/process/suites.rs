@@ -1,12 +1,18 @@
 //! The test blocks in `tests/octave`, each file in an Octave of its own.
 
+use std::process::Command;
+
 use crate::batch::Batch;
 use crate::lab::Lab;
 use crate::network::Network;
-use crate::sandbox::{Sandbox, output_of, repository};
+use crate::sandbox::{LOAD, Sandbox, output_of, repository};
 
 pub fn run(sandbox: &Sandbox, profile: &str, suite: &str) {
-    let mut octave = sandbox.eval(&format!("run_suite {suite}"));
+    run_in(sandbox.octave(), profile, suite);
+}
+
+pub fn run_in(mut octave: Command, profile: &str, suite: &str) {
+    octave.arg("--eval").arg(format!("{LOAD} run_suite {suite}"));
     octave.env("PARHIVE_TEST_PROFILE", profile);
     let output = output_of(octave.arg("--path").arg(repository().join("tests/octave/support")));
     assert!(output.contains("blocks passed"), "{output}");
