@@ -10,9 +10,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use mutation::{cases, mutated};
 use parhive_core::model::{SchedulerKind, Site};
-use parhive_launch::grant::Grant;
-use parhive_launch::{Desk, Submittal};
 use parhive_parfor::header::Mender;
+use parhive_schedulers::grant::Grant;
+use parhive_schedulers::{Desk, Submittal};
 
 const LISTINGS: [(SchedulerKind, &str); 6] = [
     (

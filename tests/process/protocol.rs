@@ -3,8 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use parhive_wire::message::cluster::{Ask, Greeting, Reply, Request};
-use parhive_wire::{Access, Connection, LARGEST_FRAME};
+use parhive_protocol::Access;
+use parhive_protocol::cluster::{Ask, Greeting, Reply, Request};
+use parhive_transport::{Connection, LARGEST_FRAME};
 use prost::Message;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -55,7 +56,7 @@ async fn open(access: &Access) -> parhive_core::Result<Connection> {
 fn replay(access: &Access, mut bytes: Vec<u8>) -> Vec<Vec<u8>> {
     bytes[TOKEN].copy_from_slice(&access.tokens[0]);
     block_on(async {
-        let connected = parhive_wire::connect(&access.addresses[0], &access.fingerprint).await;
+        let connected = parhive_transport::connect(&access.addresses[0], &access.fingerprint).await;
         let (mut stream, mut answers) = (connected.unwrap(), Vec::new());
         // The manager may hang up first.
         _ = (stream.write_all(&bytes).await, stream.shutdown().await);

@@ -11,7 +11,7 @@ mod tasks;
 
 pub use call::Call;
 use parhive_core::Result;
-use parhive_wire::message::cluster::Request;
+use parhive_protocol::cluster::Request;
 use serde_json::Value;
 
 pub const DESCRIPTION: &str = include_str!("../../../web/openapi.yaml");

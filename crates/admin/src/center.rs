@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use parhive_client::cluster::Cluster;
-use parhive_client::profiles::{self, Description, Kind};
+use parhive_config::profiles::{self, Description, Kind};
 use parhive_core::{Error, Result, fail};
-use parhive_wire::{Access, hex, random_bytes};
+use parhive_jobs::Cluster;
+use parhive_protocol::{Access, hex, random_bytes};
 
 use crate::checks::Checks;
 use crate::warnings::Collector;

@@ -11,8 +11,8 @@ use axum::http::{Method, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, any, get, on};
-use parhive_client::records;
 use parhive_core::{Context, Error, Result, fail};
+use parhive_report::records;
 use serde_json::Value;
 
 use crate::api::{self, Call, Operation, metrics};

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use parhive_client::cluster::{Cluster, With};
-use parhive_client::records::{self, Try};
 use parhive_core::Result;
 use parhive_core::model::{Counts, JobStatus, State, TaskId, TaskStatus, Time};
+use parhive_jobs::{Cluster, With};
+use parhive_report::records::{self, Try};
 
 /// One request covers tasks that are this close, rather than ask twice.
 const NEAR: TaskId = 200;

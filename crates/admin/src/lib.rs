@@ -22,8 +22,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use center::Center;
-use parhive_client::Installation;
 use parhive_core::{Context, Result, lock};
+use parhive_interp::host::Installation;
 
 /// How long a server in the background, or its watch on another cluster, lasts with no request.
 const LONGEST_UNUSED: Duration = Duration::from_secs(3600);

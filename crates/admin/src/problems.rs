@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use parhive_client::cluster::{Cluster, With};
 use parhive_core::model::{JobId, JobStatus, State, TaskId};
 use parhive_core::queue::UNFIT;
 use parhive_core::{Error, stall, units};
-use parhive_wire::message::cluster::Request;
+use parhive_jobs::{Cluster, With};
+use parhive_protocol::cluster::Request;
 
 use crate::sample::Sample;
 

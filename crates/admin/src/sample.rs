@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use parhive_client::cluster::Cluster;
-use parhive_client::profiles::{self, Kind};
-use parhive_client::records::Sighting;
-use parhive_client::{machine, placement};
+use parhive_config::profiles::{self, Kind};
+use parhive_config::{machine, placement};
 use parhive_core::model::{Activity, JobKind, JobStatus, LoopProgress, State, Time, Vitals};
 use parhive_core::{Error, Result};
+use parhive_jobs::Cluster;
+use parhive_protocol::Role;
+use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request, WorkerStatus};
+use parhive_protocol::membership::{Findings, Machine};
+use parhive_report::records::Sighting;
 use parhive_store::now;
-use parhive_wire::Role;
-use parhive_wire::message::cluster::{ClusterStatus, NodeStatus, Request, WorkerStatus};
-use parhive_wire::message::membership::{Findings, Machine};
 
 use crate::problems::{self, Problem};
 use crate::warnings;

@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 
-use parhive_client::Host;
 use parhive_core::Error;
+use parhive_interp::host::Host;
 
 thread_local! {
     static KEPT: RefCell<Vec<Error>> = const { RefCell::new(Vec::new()) };

@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use parhive_client::cluster::Cluster;
 use parhive_core::Result;
 use parhive_core::model::JobId;
+use parhive_jobs::Cluster;
 
 use crate::history::History;
 use crate::ledger::Ledger;

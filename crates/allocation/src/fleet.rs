@@ -5,10 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use parhive_client::machine;
+use parhive_config::machine;
 use parhive_core::{Context, Error, Result, fail, units};
-use parhive_launch::grant::Grant;
-use parhive_launch::{Desk, Script, fate, mpi};
+use parhive_schedulers::grant::Grant;
+use parhive_schedulers::{Desk, Script, fate, mpi};
 use parhive_store::files::{self, as_bytes, as_path};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::sleep;
@@ -43,7 +43,7 @@ impl Fleet {
     pub fn launch(parhive: &Executable, folder: Folder, mut plan: Plan) -> Result<Self> {
         let (grant, host) = (grant(&plan), machine::host_name());
         let dealt = grant.deal(plan.workers, plan.threads, plan.per_node)?;
-        let berth = |(it, workers): (&parhive_launch::grant::Host, u32)| Berth {
+        let berth = |(it, workers): (&parhive_schedulers::grant::Host, u32)| Berth {
             node: if it.name == "localhost" { host.clone() } else { it.name.clone() },
             workers,
         };

@@ -3,14 +3,15 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use parhive_client::machine;
-use parhive_client::profiles::split_address;
+use parhive_config::machine;
+use parhive_config::profiles::split_address;
 use parhive_core::model::{JobId, Site};
 use parhive_core::{Context, Error, Result};
 use parhive_manager::{Config, News, Private, Service};
-use parhive_wire::message::cluster::{Ask, ClusterStatus, Reply, Request};
-use parhive_wire::message::membership::NodeOrder;
-use parhive_wire::{Access, Connection};
+use parhive_protocol::Access;
+use parhive_protocol::cluster::{Ask, ClusterStatus, Reply, Request};
+use parhive_protocol::membership::NodeOrder;
+use parhive_transport::Connection;
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 

@@ -10,9 +10,9 @@ use parhive_core::queue::{Effect, UNFIT};
 use parhive_core::{Error, Result, fail};
 use parhive_manager::News;
 use parhive_node::{Recorder, look_interval, may_be_eviction};
+use parhive_protocol::cluster::{AddTasks, Cancel, Request, Submit, TASKS_AT_ONCE, Target};
 use parhive_store::files::as_bytes;
 use parhive_store::folder::{Cancellation, LogWriter};
-use parhive_wire::message::cluster::{AddTasks, Cancel, Request, Submit, TASKS_AT_ONCE, Target};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 

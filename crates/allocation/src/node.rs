@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use parhive_client::{machine, placement};
+use parhive_config::{machine, placement};
 use parhive_core::model::Traits;
 use parhive_core::{Result, fail};
-use parhive_launch::grant::Grant;
 use parhive_node::{Member, MemberConfig, Tenure, World};
+use parhive_schedulers::grant::Grant;
 use parhive_store::files::as_path;
 
 use crate::Executable;

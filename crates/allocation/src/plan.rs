@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use parhive_core::model::{JobId, Site};
 use parhive_core::{Context, Error, Result};
-use parhive_launch::Script;
+use parhive_protocol::Access;
+use parhive_schedulers::Script;
 use parhive_store::files;
-use parhive_wire::Access;
 use prost::Message;
 
 /// It holds a token, so only its user can read it.

@@ -7,14 +7,15 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use parhive_client::gateway;
 use parhive_core::model::Vitals;
 use parhive_core::{Error, Result};
 use parhive_node::lookout;
-use parhive_wire::message::cluster::Request;
-use parhive_wire::message::node::{FromNode, Start};
-use parhive_wire::{Access, AsyncLink, Link, Payload};
+use parhive_protocol::Access;
+use parhive_protocol::cluster::Request;
+use parhive_protocol::node::{FromNode, Start};
+use parhive_transport::{AsyncLink, Link, Payload};
 use prost::Message;
+use source::Source;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
@@ -22,7 +23,6 @@ use crate::Executable;
 use crate::fleet::{self, FAREWELL, Fleet};
 use crate::hub::{Hub, Line, Reach};
 use crate::plan::{Folder, Plan};
-use source::Source;
 
 const LOOK: Duration = Duration::from_millis(500);
 
@@ -79,7 +79,7 @@ async fn workers(hub: &Access) -> Result<Vec<Vitals>> {
 /// Gets nodes for the client's pool, and then serves as its gateway.
 pub async fn serve_pool(parhive: &Executable, client: Link) -> io::Result<()> {
     let client = AsyncLink::new(client)?;
-    let Some(start) = gateway::await_start(&client).await? else { return Ok(()) };
+    let Some(start) = parhive_gateway::await_start(&client).await? else { return Ok(()) };
     let opened = tokio::select! {
         opened = open(parhive, &client, &start) => opened,
         _ = client.receive() => return Ok(()),
@@ -96,7 +96,7 @@ pub async fn serve_pool(parhive: &Executable, client: Link) -> io::Result<()> {
         workers(&access).await.unwrap_or_default()
     });
     let start = Start { manager: Some(hub.own_access.clone()), site: None, ..start };
-    gateway::serve(client, start, watch(&mut hub.line, &mut source)).await;
+    parhive_gateway::serve(client, start, watch(&mut hub.line, &mut source)).await;
     let leave = async {
         let began = Instant::now();
         while hub.line.workers().await? > 0 {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use parhive_client::{machine, placement};
+use parhive_config::{machine, placement};
 use parhive_core::model::JobId;
 use parhive_core::{Error, Result, fail, units};
 use parhive_node::{Recorder, run_share};

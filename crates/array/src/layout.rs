@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use parhive_core::Result;
-use parhive_wire::word_size;
+use parhive_transport::word_size;
 
 #[derive(Clone, PartialEq, Debug)]
 pub struct Layout {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use parhive_core::{Error, Result};
-use parhive_wire::{Payload, PayloadView};
+use parhive_transport::{Payload, PayloadView};
 
 use crate::codistributor::Codistributor;
 use crate::layout::{Layout, as_length, count_of};

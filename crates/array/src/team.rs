@@ -1,9 +1,9 @@
 //! The workers of one operation, and their messages.
 
 use parhive_core::{Result, fail};
+use parhive_protocol::post::Round;
 use parhive_spmd::collectives::{self, Operation};
-use parhive_wire::message::post::Round;
-use parhive_wire::{Parked, Payload};
+use parhive_transport::{Parked, Payload};
 
 use crate::layout::{as_length, total_of};
 use crate::local::{Local, engine, octave};

@@ -5,11 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use cxx::{CxxString, CxxVector};
-use parhive_client::api::{self, Class, Object, Record, Value};
-use parhive_client::{Installation, Session, interpreter};
 use parhive_core::{Error, Result};
-
-pub use parhive_client::api::takes_data;
+use parhive_interp::host::Installation;
+use parhive_interp::interpreter;
+use parhive_interp::object::{Class, Object, Record};
+use parhive_interp::value::Value;
+use parhive_octave_api::Session;
+pub use parhive_octave_api::takes_data;
 
 use crate::ffi::{self, ValueKind};
 use crate::host::Octave;
@@ -35,7 +37,7 @@ pub fn close_pools() -> Outcome<()> {
 
 pub fn call(function: &str, arguments: &[ffi::Value], outputs: usize) -> Outcome<ffi::Value> {
     let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
-    let result = guarded(|| Ok(api::call(function, arguments, outputs)?))?;
+    let result = guarded(|| Ok(parhive_octave_api::call(function, arguments, outputs)?))?;
     Ok(result.map_or(blank(ValueKind::Nothing), export))
 }
 
@@ -56,7 +58,7 @@ pub fn push_object(value: &mut ffi::Value, object: &Handle) {
     value.objects.push(object.clone());
 }
 
-pub struct Array(Arc<api::Array>);
+pub struct Array(Arc<parhive_interp::object::Array>);
 
 pub fn new_array(objects: &ffi::Value) -> Box<Array> {
     Box::new(Array(Arc::new(
@@ -68,7 +70,7 @@ pub fn push_array(value: &mut ffi::Value, array: &Array) {
     value.array.push(Array(array.0.clone()));
 }
 
-pub struct Held(Arc<interpreter::Kept>);
+pub struct Held(Arc<parhive_interp::kept::Kept>);
 
 impl Held {
     pub fn number(&self) -> u64 {
@@ -84,7 +86,7 @@ pub fn placeholder(class_name: &str) -> Outcome<ffi::Value> {
 fn class(name: &str) -> Result<&'static Class> {
     let unknown =
         || Error::new("unknownClass", format!("this parhive has no class {name}. Upgrade it."));
-    api::class_named(name).ok_or_else(unknown)
+    parhive_octave_api::class_named(name).ok_or_else(unknown)
 }
 
 pub fn class_parents(name: &str) -> Outcome<Vec<String>> {

@@ -3,11 +3,12 @@
 use std::mem::ManuallyDrop;
 
 use parhive_array::{Codistributor, Engine, Facts, Form, Layout, Local, Window};
-use parhive_client::Host;
-use parhive_client::api::Value;
-use parhive_client::interpreter::{Interpreter, Kept, Source};
 use parhive_core::{Error, Result};
-use parhive_wire::{Payload, PayloadView};
+use parhive_interp::host::Host;
+use parhive_interp::interpreter::{Interpreter, Source};
+use parhive_interp::kept::Kept;
+use parhive_interp::value::Value;
+use parhive_transport::{Payload, PayloadView};
 
 use crate::host::{Octave, checked};
 use crate::payload::View;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use parhive_client::Host;
-use parhive_client::api::{Placing, Value, entries, place_block};
-use parhive_client::composite::Input;
-use parhive_client::pool::{BlockOutcome, PoolKind, run_block};
 use parhive_core::{Error, Result};
+use parhive_interp::host::Host;
+use parhive_octave_api::{Placing, composite_of, entries, place_block};
 use parhive_parfor::{block, header};
+use parhive_pool::composite::{Entry, Input};
+use parhive_pool::{BlockOutcome, PoolKind, run_block};
 use parhive_spmd::Team;
 
 use crate::api::{export, import};
@@ -50,9 +50,8 @@ pub fn plan_operation(function: &str, outputs: usize) -> Box<Block> {
     })
 }
 
-fn is_uniform(composite: &Value) -> bool {
-    entries(composite)
-        .is_ok_and(|all| all.array_windows().all(|[one, other]| one.outline() == other.outline()))
+fn is_uniform(entries: &[Entry]) -> bool {
+    entries.array_windows().all(|[one, other]| one.outline() == other.outline())
 }
 
 impl Block {
@@ -92,8 +91,8 @@ impl Block {
                 Ok(run_block(crew, &self.name, code, &self.composites, setup.take())?)
             })? {
                 BlockOutcome::Finished(all, summary) => ffi::BlockEnd {
-                    is_uniform: all.iter().map(is_uniform).collect(),
-                    outputs: all.into_iter().map(export).collect(),
+                    is_uniform: all.iter().map(|entries| is_uniform(entries)).collect(),
+                    outputs: all.into_iter().map(composite_of).map(export).collect(),
                     report: View::new(summary),
                     ..none
                 },

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use parhive_client::broadcasts;
-use parhive_client::constant::Constant;
-
 pub use broadcasts::{
     forget as forget_broadcast, is_kept as is_broadcast_kept, make_room as make_room_for_broadcast,
 };
+use parhive_pool::broadcasts;
+use parhive_pool::constant::Constant;
 
 use crate::api::export;
 use crate::payload::Writer;

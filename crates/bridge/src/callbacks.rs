@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use parhive_client::{callbacks, constant};
-
-pub use parhive_client::callbacks::are_expected as expects_callbacks;
-pub use parhive_client::interpreter::take_unwanted;
+pub use parhive_interp::kept::take_unwanted;
+pub use parhive_pool::callbacks::are_expected as expects_callbacks;
+use parhive_pool::{callbacks, constant};
 
 use crate::{Outcome, guarded};
 

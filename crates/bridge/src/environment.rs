@@ -1,9 +1,9 @@
 //! What a pool's worker has set up for itself, and the compiled files that it has loaded.
 
 use cxx::CxxString;
+use parhive_protocol::worker::FromWorker;
 use parhive_store::files::{as_bytes, as_path};
-use parhive_wire::Payload;
-use parhive_wire::message::worker::FromWorker;
+use parhive_transport::Payload;
 pub use parhive_worker::folder::keep as keep_folder;
 pub use parhive_worker::own_variables;
 use parhive_worker::{folder, libraries, load_path, uplink};

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use parhive_client::Host;
-use parhive_client::api::Value;
-use parhive_client::attachments::words;
-use parhive_client::interpreter::{Interpreter, Kept, Pick, Source};
 use parhive_core::model::TaskError;
 use parhive_core::{Error, Result};
+use parhive_interp::host::Host;
+use parhive_interp::interpreter::{Interpreter, Pick, Source};
+use parhive_interp::kept::Kept;
+use parhive_interp::value::Value;
 use parhive_parfor::workspace::{Function, Shape, Variable, Workspace};
+use parhive_shipping::words;
 use parhive_store::files::as_path;
-use parhive_wire::Payload;
+use parhive_transport::Payload;
 
 use crate::api::{export, import};
 use crate::payload::Writer;

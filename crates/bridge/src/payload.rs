@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use parhive_core::Result;
-use parhive_wire::{Payload, PayloadView, PayloadWriter};
-
-pub use parhive_wire::range::fill_range;
+pub use parhive_transport::range::fill_range;
+use parhive_transport::{Payload, PayloadView, PayloadWriter};
 
 use crate::Outcome;
 
@@ -26,7 +25,7 @@ impl Writer {
 }
 
 pub fn check_size(dims: &[u64]) -> Outcome<()> {
-    Ok(parhive_wire::word_size::check_size(dims)?)
+    Ok(parhive_transport::word_size::check_size(dims)?)
 }
 
 /// A failure to map it waits for the reader, so that it fails an order and not the worker.

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cxx::CxxString;
-use parhive_client::api::{self, Duty};
-use parhive_client::toolbox_answers;
 use parhive_core::Error;
 use parhive_core::model::{Attempt, Frame, Launch, Manifest, TaskError, Variable};
+use parhive_interp::role::Duty;
+use parhive_pool::toolbox_answers;
+use parhive_protocol::worker::{Enlistment, JobSetup, Surroundings};
 use parhive_store::files::{as_bytes, as_path};
-use parhive_wire::message::worker::{Enlistment, JobSetup, Surroundings};
 use parhive_worker::overlay::{self, Layer, View};
 use parhive_worker::{
     Layout, THREAD_VARIABLES, follow_variables, job_variables, own_variables, set_variables,
@@ -89,26 +89,30 @@ fn take_job(setup: JobSetup) -> Arc<JobSetup> {
     set_variables(&[Variable { name: COPIES_VARIABLE.into(), value: copies.clone() }]);
     set_variables(&setup.launch.variables);
     if !setup.launch.folder.is_empty() {
-        api::note_attached(&setup.launch.attached, &setup.copies, &setup.launch.folder);
+        parhive_octave_api::note_attached(
+            &setup.launch.attached,
+            &setup.copies,
+            &setup.launch.folder,
+        );
     }
     JOB.get_or_init(|| (setup.into(), layout)).0.clone()
 }
 
 pub fn begin_job(setup: JobSetup, threads: u32) {
-    api::become_worker(Duty::Job(take_job(setup), Attempt::default()), threads);
+    parhive_interp::role::become_worker(Duty::Job(take_job(setup), Attempt::default()), threads);
 }
 
 pub fn begin_task(attempt: Attempt) {
     JOB.get().inspect(|(it, _)| set_variables(&job_variables(&it.launch, attempt, &it.seat.node)));
-    api::begin_task(attempt);
+    parhive_interp::role::begin_task(attempt);
 }
 
 pub fn open_pool_of_job() -> Outcome<()> {
-    guarded(|| Ok(api::open_pool_of_job()?))
+    guarded(|| Ok(parhive_octave_api::open_pool_of_job()?))
 }
 
 pub fn enlist(Enlistment { job, attempt, copies }: Enlistment, threads: u32) {
-    api::become_worker(Duty::Member(take_job(job), attempt), threads);
+    parhive_interp::role::become_worker(Duty::Member(take_job(job), attempt), threads);
     begin_task(attempt);
     *pool() = Some(Pool { copies, ..Pool::default() });
 }
@@ -125,7 +129,7 @@ pub fn follow(now: Surroundings) {
         }
         None => (&b"/"[..], &now.folder),
     };
-    api::note_attached(&now.attached, copies, folder);
+    parhive_octave_api::note_attached(&now.attached, copies, folder);
     let before = match pool.surroundings.take() {
         Some(before) => before.variables,
         // A worker on the client's machine began with its variables, or those of its task.

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use cxx::CxxString;
-use parhive_client::api::{LoopTerms, missing_code};
-use parhive_client::callbacks;
-use parhive_client::pool::{self, Lease, LoopLabel, Step, Wanted};
 use parhive_core::{Error, Result};
+use parhive_octave_api::{LoopTerms, missing_code};
 use parhive_parfor::schedule::Chunk;
+use parhive_pool::{Lease, LoopLabel, Step, Wanted, callbacks};
 
 use crate::api::{import, with_session};
 use crate::ffi::{self, StepKind};
@@ -50,7 +49,7 @@ impl Terms {
 }
 
 pub struct Pool {
-    pool: Option<Arc<pool::Pool>>,
+    pool: Option<Arc<parhive_pool::Pool>>,
     /// It was opened for one loop.
     is_own: bool,
 }
@@ -61,14 +60,14 @@ impl Drop for Pool {
     }
 }
 
-fn open(pool: Option<Arc<pool::Pool>>) -> Result<Arc<pool::Pool>> {
+fn open(pool: Option<Arc<parhive_pool::Pool>>) -> Result<Arc<parhive_pool::Pool>> {
     pool.ok_or_else(|| Error::new("pool:notOpen", "no pool is open. Open one with parpool first."))
 }
 
 impl Pool {
     pub fn refusal(&self) -> &'static str {
         match &self.pool {
-            None => parhive_client::NO_POOL_OPENS,
+            None => parhive_config::settings::NO_POOL_OPENS,
             Some(pool) if pool.has_loop() => {
                 "the pool is busy with the loop that called it. Make this one a 'for' loop."
             }
@@ -96,8 +95,14 @@ impl Pool {
         guarded(|| {
             let partition = terms.partition(count, pool.size().min(terms.most_workers))?;
             let lease = Lease::new(pool, Wanted::AtMost(terms.most_workers), mentions)?;
-            let run =
-                pool::Run::new(lease, label, plan.code.clone(), setup, partition, shows_progress)?;
+            let run = parhive_pool::Run::new(
+                lease,
+                label,
+                plan.code.clone(),
+                setup,
+                partition,
+                shows_progress,
+            )?;
             Ok(Box::new(Run(run)))
         })
     }
@@ -120,7 +125,7 @@ pub fn explain_missing_code(message: &CxxString) -> Vec<u8> {
         .map_or_else(|_| message.as_bytes().into(), |it| missing_code::explain(it).into())
 }
 
-pub struct Run(pool::Run);
+pub struct Run(parhive_pool::Run);
 
 impl Run {
     pub fn step(&mut self) -> Outcome<ffi::RunStep> {

@@ -1,13 +1,12 @@
 //! State outside a loop's variables, and random streams.
 
-use parhive_client::attachments::words;
-use parhive_client::state_requests;
+pub use parhive_interp::role::task_number;
 use parhive_parfor::plan::{PRIVATE_STATE, SharedState};
 use parhive_parfor::state::ledger::{self, Read};
 use parhive_parfor::state::{self, Fill, StateUse, Touch};
-
-pub use parhive_client::api::task_number;
 pub use parhive_parfor::streams::{combine, digest, fill_state};
+use parhive_pool::state_requests;
+use parhive_shipping::words;
 
 use crate::api::with_session;
 use crate::plan::Tree;

@@ -4,14 +4,14 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use cxx::CxxString;
-use parhive_client::Host;
-use parhive_client::api::{Duty, become_worker, is_pool_worker};
 use parhive_core::model::WorkKind;
+use parhive_interp::host::Host;
+use parhive_interp::role::{Duty, become_worker, is_pool_worker};
+use parhive_protocol::post::Company;
+use parhive_protocol::worker::{Binding, BlockOrder, Done, FromWorker, ToWorker};
 use parhive_spmd::Team;
 use parhive_store::EditWatch;
-use parhive_wire::Payload;
-use parhive_wire::message::post::Company;
-use parhive_wire::message::worker::{Binding, BlockOrder, Done, FromWorker, ToWorker};
+use parhive_transport::Payload;
 
 use crate::ffi::{self, OrderKind};
 use crate::host::Octave;
@@ -72,7 +72,7 @@ impl Worker {
                 OrderKind::Call
             }
             Some(ToWorker::Release(given)) => {
-                parhive_client::constant::release(given);
+                parhive_pool::constant::release(given);
                 key = given;
                 OrderKind::Release
             }

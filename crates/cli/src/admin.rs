@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use parhive_admin::{Config, Server};
-use parhive_client::{folders, machine};
+use parhive_config::{folders, machine};
 use parhive_core::{Context, Error, Result, fail};
 use parhive_store::{ServiceLock, files};
 use rustix::process::Signal;
 
-use crate::polling;
 use crate::selection::{Selection, executable, installation};
 use crate::service::{self, Starting};
-use crate::terminal;
+use crate::{polling, terminal};
 
 pub const ALIAS: &str = "admincenter";
 

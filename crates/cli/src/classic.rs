@@ -17,11 +17,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::builder::PossibleValuesParser;
-use parhive_client::Host;
+use flags::{Call, Flag};
 use parhive_core::{Error, Result, fail};
+use parhive_interp::host::Host;
 
 use crate::terminal::{self, Terminal};
-use flags::{Call, Flag};
 
 pub struct Command {
     name: &'static str,

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use parhive_core::Result;
 use parhive_core::model::{JobId, JobProgress};
+use parhive_protocol::cluster::{Cancel, Request, Target};
 use parhive_store::now;
-use parhive_wire::message::cluster::{Cancel, Request, Target};
 
 use crate::selection::{Selection, parse_target};
 use crate::terminal;

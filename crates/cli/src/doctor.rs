@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
-use parhive_client::doctor::{FIRST_STATUS, Report, WORKING_STAGES};
-use parhive_client::profiles::Profiles;
+use parhive_config::profiles::Profiles;
 use parhive_core::{Error, Result};
+use parhive_report::doctor::{FIRST_STATUS, Report, WORKING_STAGES};
 
 use crate::selection::{Selection, with_package};
 use crate::terminal::Terminal;

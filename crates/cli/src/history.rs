@@ -1,10 +1,10 @@
 //! `parhive history`
 
-use parhive_client::cluster::With;
-use parhive_client::records::{self, Try};
-use parhive_client::tables;
 use parhive_core::{Result, stall, units};
-use parhive_wire::message::cluster::{Request, Target};
+use parhive_jobs::With;
+use parhive_protocol::cluster::{Request, Target};
+use parhive_report::records::{self, Try};
+use parhive_report::tables;
 
 use crate::selection::{Selection, parse_target};
 use crate::terminal;
@@ -40,7 +40,7 @@ pub fn run(Arguments { selection, target: Target { job, task }, json }: Argument
             number,
             seat.node,
             seat.worker,
-            tables::time(started),
+            parhive_interp::dates::time(started),
             length,
             outcome.into(),
             message,
@@ -55,7 +55,7 @@ pub fn run(Arguments { selection, target: Target { job, task }, json }: Argument
     {
         terminal::print(format!(
             "\n{} {}\n",
-            tables::time(note.time),
+            parhive_interp::dates::time(note.time),
             terminal::harmless(&note.text)
         ));
     }

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
-use parhive_allocation::{self as allocation, Executable};
+use parhive_allocation::Executable;
 use parhive_core::model::JobId;
 use parhive_core::{Context, Result};
 use parhive_node::Programs;
 use parhive_store::files::as_bytes;
-use parhive_wire::Link;
+use parhive_transport::Link;
 
 use crate::selection::{executable, installation};
 use crate::service;
@@ -92,18 +92,23 @@ pub fn run(command: Command) -> Result<()> {
         Command::PoolAllocation => {
             // Its standard error is the user's terminal.
             tracing::subscriber::set_global_default(tracing::subscriber::NoSubscriber::new()).ok();
-            serve_client(async |client| allocation::serve_pool(parhive, client).await)?
+            serve_client(async |client| parhive_allocation::serve_pool(parhive, client).await)?
         }
         Command::AllocationRun { storage, job, submission, run } => {
-            return until_evicted(allocation::run(parhive, (&storage, job), submission, run));
+            return until_evicted(parhive_allocation::run(
+                parhive,
+                (&storage, job),
+                submission,
+                run,
+            ));
         }
         Command::AllocationPool { folder, .. } => {
-            return until_evicted(allocation::start_nodes_of_pool(parhive, folder));
+            return until_evicted(parhive_allocation::start_nodes_of_pool(parhive, folder));
         }
         Command::AllocationNode { folder, place } => {
-            return until_evicted(allocation::serve_as_node(parhive, folder, place));
+            return until_evicted(parhive_allocation::serve_as_node(parhive, folder, place));
         }
-        Command::ServeStorage => parhive_client::cluster::serve_storage(installation()?),
+        Command::ServeStorage => parhive_jobs::serve_storage(installation()?),
         Command::ArrayMethods { folder } => {
             parhive_array::table::method_files().try_for_each(|(name, text)| {
                 let file = folder.join(name);
@@ -114,7 +119,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::ManPages { folder } => crate::man_pages::write(&folder),
         Command::StopCopies => return crate::uninstall::stop_copies(),
         Command::PoolNode => serve_client(parhive_node::serve_local_pool)?,
-        Command::PoolGateway => serve_client(parhive_client::gateway::serve_as_gateway)?,
+        Command::PoolGateway => serve_client(parhive_gateway::serve_as_gateway)?,
         Command::Template => parhive_worker::serve_commands(),
         Command::JobRunner { storage, job, octave } => {
             // The job outlives its client's terminal.

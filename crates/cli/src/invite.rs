@@ -2,10 +2,10 @@
 
 use std::io::IsTerminal;
 
-use parhive_client::tables;
 use parhive_core::{Result, fail};
-use parhive_wire::message::cluster::{Grant, Request};
-use parhive_wire::{Access, Role};
+use parhive_protocol::cluster::{Grant, Request};
+use parhive_protocol::{Access, Role};
+use parhive_report::tables;
 use serde_json::json;
 
 use crate::selection::Selection;
@@ -75,13 +75,14 @@ pub fn list(Tokens { selection, json }: Tokens) -> Result<()> {
     let grants = selection.manager()?.ask(Request::Grants(()))?.grants;
     if json {
         let facts = |it: &Grant| {
-            let [created, revoked] = [it.created, it.revoked].map(tables::exact_time);
+            let [created, revoked] =
+                [it.created, it.revoked].map(parhive_interp::dates::exact_time);
             json!({"id": it.id, "role": it.role().name(), "name": it.name, "created": created, "revoked": revoked})
         };
         terminal::print_json(&grants.iter().map(facts).collect());
     } else {
         let row = |it: &Grant| {
-            let [created, revoked] = [it.created, it.revoked].map(tables::time);
+            let [created, revoked] = [it.created, it.revoked].map(parhive_interp::dates::time);
             [it.id.to_string(), it.role().name().into(), it.name.clone(), created, revoked]
         };
         terminal::print(tables::table(

@@ -1,8 +1,8 @@
 //! `parhive jobs`
 
-use parhive_client::{records, tables};
 use parhive_core::Result;
 use parhive_core::model::JobStatus;
+use parhive_report::{records, tables};
 
 use crate::selection::Selection;
 use crate::terminal;

@@ -4,10 +4,10 @@ use std::io::{BufRead, IsTerminal, Read, stdin};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use parhive_client::cluster::Cluster;
-use parhive_client::profiles::Profiles;
+use parhive_config::profiles::Profiles;
 use parhive_core::{Context, Result};
-use parhive_wire::{Access, Role};
+use parhive_jobs::Cluster;
+use parhive_protocol::{Access, Role};
 
 use crate::selection::executable;
 use crate::terminal::{self, Terminal};

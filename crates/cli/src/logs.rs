@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use parhive_client::cluster::Cluster;
 use parhive_core::Result;
 use parhive_core::model::{Attempt, State, TaskId};
-use parhive_wire::message::cluster::Target;
+use parhive_jobs::Cluster;
+use parhive_protocol::cluster::Target;
+use parhive_report::tables;
 
 use crate::selection::{Selection, parse_target};
 use crate::terminal;
@@ -31,7 +32,7 @@ pub struct Arguments {
 pub fn run(Arguments { selection, target, follow, debug }: Arguments) -> Result<()> {
     let cluster = selection.open()?;
     if debug {
-        return cluster.debug_log(target.job).map(terminal::print);
+        return tables::log(&cluster, target.job).map(terminal::print);
     }
     let is_labelled = target.task.is_none() && cluster.job(target.job)?.counts.total() > 1;
     if follow {

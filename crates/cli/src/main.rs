@@ -32,7 +32,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use parhive_core::Result;
-use parhive_wire::message::cluster::Request;
+use parhive_protocol::cluster::Request;
 
 /// Parallel computing for GNU Octave
 #[derive(Parser)]

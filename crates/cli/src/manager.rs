@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use parhive_client::cluster::Cluster;
-use parhive_client::profiles::{Profiles, check_profile_name, same_name};
-use parhive_client::{Host, folders, machine, tables};
+use parhive_config::profiles::{Profiles, check_profile_name, same_name};
+use parhive_config::{folders, machine};
 use parhive_core::model::State;
 use parhive_core::{Context, Result, units};
+use parhive_interp::host::Host;
+use parhive_jobs::Cluster;
 use parhive_manager::{Config, Service};
+use parhive_protocol::Role;
+use parhive_protocol::cluster::Request;
 use parhive_store::{Process, ServiceLock, files};
-use parhive_wire::Role;
-use parhive_wire::message::cluster::Request;
 use serde_json::json;
 
 use crate::polling;
@@ -152,7 +153,7 @@ fn start(
     })
 }
 
-pub fn stop(profile: &parhive_client::profiles::Profile, drain: bool) -> Result<()> {
+pub fn stop(profile: &parhive_config::profiles::Profile, drain: bool) -> Result<()> {
     let (name, store) = (&profile.name, store_of(&profile.name)?);
     let cluster = || Cluster::manager(profile.access(), &Terminal);
     let status = match cluster().status() {
@@ -194,7 +195,7 @@ fn status(cluster: &Cluster, json: bool) -> Result<()> {
     if json {
         terminal::print_json(&json!({
             "name": it.name, "state": it.state(), "host": it.host, "process": it.process,
-            "addresses": it.addresses, "started": tables::exact_time(it.started),
+            "addresses": it.addresses, "started": parhive_interp::dates::exact_time(it.started),
             "nodes": it.nodes.len(), "workers": workers, "busy": busy,
             "queued_jobs": queued, "running_jobs": running,
             "trouble": Some(&it.trouble).filter(|trouble| !trouble.is_empty()),
@@ -207,7 +208,7 @@ fn status(cluster: &Cluster, json: bool) -> Result<()> {
             "The job manager {} is {}, since {}",
             it.name,
             it.state(),
-            tables::time(it.started)
+            parhive_interp::dates::time(it.started)
         ),
         format!("Process {} on {}, at {}", it.process, it.host, it.addresses.join(", ")),
         format!("{nodes} with {workers}, {busy} busy"),

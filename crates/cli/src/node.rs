@@ -3,22 +3,22 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use parhive_client::cluster::Cluster;
-use parhive_client::profiles::Profile;
-use parhive_client::{folders, machine, placement, records, tables};
+use parhive_config::profiles::Profile;
+use parhive_config::{folders, machine, placement};
 use parhive_core::model::Traits;
 use parhive_core::{Result, fail, units};
+use parhive_jobs::Cluster;
 use parhive_node::{Member, MemberConfig};
+use parhive_protocol::cluster::{NodeStatus, Request};
+use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, check_name};
+use parhive_report::{records, tables};
 use parhive_store::{Process, ServiceLock};
-use parhive_wire::message::cluster::{NodeStatus, Request};
-use parhive_wire::message::membership::{MAX_WORKERS, NodeOrder, check_name};
 use rustix::process::Signal;
 
-use crate::internal;
-use crate::polling;
 use crate::selection::{Selection, template};
 use crate::service::{self, Starting};
 use crate::terminal::{self, Terminal};
+use crate::{internal, polling};
 
 /// Start, change, stop or inspect a node: the workers of one machine
 #[derive(clap::Subcommand)]

@@ -1,7 +1,7 @@
 //! `parhive nodes`
 
-use parhive_client::{records, tables};
 use parhive_core::Result;
+use parhive_report::{records, tables};
 
 use crate::selection::Selection;
 use crate::terminal;

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use parhive_client::profiles::{Description, Profiles, same_name};
-use parhive_client::{machine, site, tables};
+use parhive_config::profiles::{Description, Profiles, same_name};
+use parhive_config::{machine, site};
 use parhive_core::model::{SchedulerKind, Site};
 use parhive_core::{Error, Result};
-use parhive_launch::Desk;
+use parhive_report::tables;
+use parhive_schedulers::Desk;
 
 use crate::terminal::{self, Terminal};
 
@@ -58,7 +59,7 @@ fn answering_scheduler() -> Result<SchedulerKind> {
     let message = "none of sbatch, bsub and qsub is on the PATH. Run this on the cluster's login \
                    node, after any 'module load' that its guide names.";
     let mut failure = Error::new("scheduler:noCommand", message);
-    for kind in parhive_launch::detect(&Desk { site: &Site::default(), user, is_interrupted }) {
+    for kind in parhive_schedulers::detect(&Desk { site: &Site::default(), user, is_interrupted }) {
         match (Desk { site: &site::of_kind(kind), user, is_interrupted }).facts() {
             Ok(_) => return Ok(kind),
             Err(error) => failure = error,
@@ -87,7 +88,7 @@ pub fn run(command: Command) -> Result<()> {
     let profiles = Profiles::of_user()?;
     terminal::print(match command {
         Command::List => list(&profiles)?,
-        Command::Show { name } => parhive_client::profiles::describe(name.as_deref())?.text(),
+        Command::Show { name } => parhive_config::profiles::describe(name.as_deref())?.text(),
         Command::Default { name: None } => profiles.default_name()? + "\n",
         Command::Default { name: Some(name) } => return profiles.set_default(&name),
         Command::Detect { name } => detect(&profiles, name)?,

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use parhive_client::Installation;
-use parhive_client::cluster::Cluster;
-use parhive_client::profiles::{self, Description, Kind, LOCAL, Profile, Profiles, local_name};
+use parhive_config::profiles::{self, Description, Kind, LOCAL, Profile, Profiles, local_name};
 use parhive_core::{Context, Result, fail, units};
-use parhive_wire::message::cluster::Target;
+use parhive_interp::host::Installation;
+use parhive_jobs::Cluster;
+use parhive_protocol::cluster::Target;
 
 use crate::terminal::Terminal;
 

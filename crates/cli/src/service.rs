@@ -27,7 +27,7 @@ fn close_inherited_files() {
 
 /// Runs `service` on this thread, with its log on standard error.
 pub fn block_on<T>(service: impl Future<Output = Result<T>>) -> Result<T> {
-    parhive_wire::unblock_signals();
+    parhive_transport::unblock_signals();
     let log = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
     log.with_writer(log::with_room).try_init().ok();
     let limit = getrlimit(Resource::Nofile);

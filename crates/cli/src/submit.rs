@@ -3,14 +3,15 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use parhive_client::profiles::Kind;
-use parhive_client::{attachments, machine, placement};
+use parhive_config::profiles::Kind;
+use parhive_config::{machine, placement};
 use parhive_core::model::{
     JobSpec, Launch, MAX_TASK_ID, Needs, TaskId, TaskOptions, TaskSpec, Variable, Work, WorkKind,
 };
 use parhive_core::{Result, fail};
+use parhive_jobs::launch;
+use parhive_protocol::cluster::{Request, Submit};
 use parhive_store::files::as_bytes;
-use parhive_wire::message::cluster::{Request, Submit};
 
 use crate::selection::Selection;
 use crate::terminal::{self, Terminal};
@@ -139,7 +140,7 @@ pub fn run(it: Arguments) -> Result<()> {
     let label = shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default();
     let profile = it.selection.description()?;
     let attached =
-        it.attach.iter().map(|path| attachments::existing("--attach", path).map(as_bytes));
+        it.attach.iter().map(|path| parhive_shipping::existing("--attach", path).map(as_bytes));
     let spec = JobSpec {
         name: it.name.unwrap_or_else(|| words[0].rsplit('/').next().unwrap_or_default().into()),
         priority: it.priority,
@@ -172,7 +173,7 @@ pub fn run(it: Arguments) -> Result<()> {
     let submit = || {
         cluster.add_tasks(job, it.array.0.iter().map(task))?;
         let launch = Launch { variables, ..Launch::default() };
-        let launch = attachments::complete(&cluster, job, &spec, launch, &Terminal)?.into();
+        let launch = launch::complete(&cluster, job, &spec, launch, &Terminal)?.into();
         let workers = match profile.kind {
             Kind::Local { workers: Some(chosen), .. } => chosen,
             _ => machine::default_workers(),

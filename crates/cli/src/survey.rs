@@ -3,13 +3,13 @@
 use std::io::{IsTerminal, stdout};
 use std::time::Duration;
 
-use parhive_client::cluster::Cluster;
-use parhive_client::profiles::Profiles;
-use parhive_client::records::{self, Sighting};
-use parhive_client::tables;
+use parhive_config::profiles::Profiles;
 use parhive_core::model::{Activity, Vitals};
 use parhive_core::{Result, fail, units};
-use parhive_wire::message::cluster::{Request, Target};
+use parhive_jobs::Cluster;
+use parhive_protocol::cluster::{Request, Target};
+use parhive_report::records::{self, Sighting};
+use parhive_report::tables;
 
 use crate::selection::{Selection, parse_target};
 use crate::terminal::{self, Terminal};

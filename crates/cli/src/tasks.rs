@@ -1,9 +1,9 @@
 //! `parhive tasks`
 
-use parhive_client::cluster::With;
-use parhive_client::{records, tables};
 use parhive_core::Result;
 use parhive_core::model::JobId;
+use parhive_jobs::With;
+use parhive_report::{records, tables};
 
 use crate::selection::Selection;
 use crate::terminal;

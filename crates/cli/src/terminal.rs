@@ -2,9 +2,9 @@
 
 use std::io::{self, ErrorKind, Write};
 
-use parhive_client::Host;
-use parhive_client::cluster::is_unreachable;
 use parhive_core::{Error, Result};
+use parhive_interp::host::Host;
+use parhive_jobs::is_unreachable;
 
 pub struct Terminal;
 

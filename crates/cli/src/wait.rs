@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use parhive_client::cluster::{Cluster, With};
-use parhive_client::tables;
 use parhive_core::model::{Counts, State};
 use parhive_core::{Result, fail, units};
-use parhive_wire::message::cluster::Target;
+use parhive_jobs::{Cluster, With};
+use parhive_protocol::cluster::Target;
+use parhive_report::tables;
 
 use crate::selection::{Selection, parse_target};
 use crate::terminal;

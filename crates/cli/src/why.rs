@@ -1,8 +1,8 @@
 //! `parhive why`
 
-use parhive_client::tables;
 use parhive_core::Result;
 use parhive_core::model::{JobId, State};
+use parhive_report::tables;
 
 use crate::selection::Selection;
 use crate::terminal;

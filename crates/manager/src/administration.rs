@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use parhive_core::{Error, Result, fail, units};
-use parhive_store::{StoredGrant, host_name, now};
-use parhive_wire::message::cluster::{
-    ClusterStatus, Grant, NodeStatus, Reply, Request, WorkerStatus,
-};
-use parhive_wire::message::membership::{MAX_WORKERS, NodeOrder, ToMember, check_name};
-use parhive_wire::{Access, random_bytes};
+use parhive_protocol::cluster::{ClusterStatus, Grant, NodeStatus, Reply, Request, WorkerStatus};
+use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, ToMember, check_name};
+use parhive_protocol::{Access, random_bytes};
+use parhive_store::{host_name, now};
 
+use crate::journal::StoredGrant;
 use crate::manager::{Manager, Phase};
 use crate::permission::Warrant;
 

@@ -7,8 +7,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::{Error, Result, fail, units};
-use parhive_wire::message::cluster::{Ask, Greeting, Reply, Request, Wait};
-use parhive_wire::{Channel, Credential, HANDSHAKE_TIME, LARGEST_FRAME, most_connections};
+use parhive_protocol::cluster::{Ask, Greeting, Reply, Request, Wait};
+use parhive_transport::{Channel, Credential, HANDSHAKE_TIME, LARGEST_FRAME, most_connections};
 use prost::Message;
 use tokio::sync::oneshot;
 use tokio::time::timeout;

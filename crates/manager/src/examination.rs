@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use parhive_core::model::Vitals;
 use parhive_core::stall;
+use parhive_protocol::membership::{Door, Examination, Findings, ToMember};
 use parhive_store::now;
-use parhive_wire::message::membership::{Door, Examination, Findings, ToMember};
 use tokio::time::{sleep, timeout};
 
 use crate::connection::Shared;

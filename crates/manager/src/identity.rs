@@ -2,8 +2,10 @@
 
 use parhive_core::model::JobId;
 use parhive_core::{Context, Result};
-use parhive_store::Journal;
-use parhive_wire::{Certificate, random_bytes};
+use parhive_protocol::random_bytes;
+use parhive_transport::Certificate;
+
+use crate::journal::Journal;
 
 /// The stored fact "identity".
 #[derive(Clone, PartialEq, prost::Message)]

@@ -3,10 +3,10 @@
 use parhive_core::model::{JobId, JobProgress, JobSpec, JobStatus, State, TaskProgress};
 use parhive_core::queue::{cancellation, number_tasks};
 use parhive_core::{Error, Result};
-use parhive_store::now;
-use parhive_wire::message::cluster::{
+use parhive_protocol::cluster::{
     AddTasks, Cancel, EditJob, EditTask, PAGE_BYTES, Remark, Reply, Request, Submit, Target, Wait,
 };
+use parhive_store::now;
 
 use crate::manager::{Manager, Phase, Receipt};
 use crate::permission::Caller;

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use parhive_core::model::{JobId, JobKind};
 use parhive_core::{Error, Result, units};
+use parhive_protocol::cluster::Lease;
 use parhive_store::now;
-use parhive_wire::message::cluster::Lease;
 
 use crate::manager::Manager;
 

@@ -8,6 +8,7 @@ mod connection;
 mod examination;
 mod identity;
 mod jobs;
+mod journal;
 mod leases;
 mod listener;
 mod manager;

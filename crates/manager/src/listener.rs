@@ -3,8 +3,9 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 
 use parhive_core::{Context, Result};
-use parhive_store::{Journal, host_name};
+use parhive_store::host_name;
 
+use crate::journal::Journal;
 use crate::{Config, DEFAULT_PORT};
 
 /// The stored fact "addresses".

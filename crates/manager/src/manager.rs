@@ -8,14 +8,16 @@ use std::time::{Duration, Instant};
 use parhive_core::model::{Attempt, JobId, Time};
 use parhive_core::queue::{Effect, Queue};
 use parhive_core::{Error, Result, stall};
-use parhive_store::{Journal, files, now};
-use parhive_wire::message::cluster::Reply;
-use parhive_wire::message::membership::ToMember;
-use parhive_wire::{Access, Channel};
+use parhive_protocol::Access;
+use parhive_protocol::cluster::Reply;
+use parhive_protocol::membership::ToMember;
+use parhive_store::{files, now};
+use parhive_transport::Channel;
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::News;
 use crate::identity::Identity;
+use crate::journal::Journal;
 use crate::members::Members;
 use crate::room::is_disk_failure;
 

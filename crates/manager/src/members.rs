@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use parhive_core::model::{JobId, Time};
 use parhive_core::queue::{Arrival, Effect};
 use parhive_core::{Result, fail, units};
-use parhive_store::now;
-use parhive_wire::message::membership::{
+use parhive_protocol::membership::{
     Door, Findings, FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
 };
-use parhive_wire::message::post::Company;
+use parhive_protocol::post::Company;
+use parhive_store::now;
 use tokio::sync::mpsc;
 
 use crate::manager::{Manager, Receipt};

@@ -5,11 +5,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use parhive_core::model::Attempt;
-use parhive_wire::message::cluster::Reply;
-use parhive_wire::message::membership::{
-    FromMember, FromMemberEnvelope, HEARTBEATS, Hello, ToMember,
-};
-use parhive_wire::{Channel, Incoming};
+use parhive_protocol::cluster::Reply;
+use parhive_protocol::membership::{FromMember, FromMemberEnvelope, HEARTBEATS, Hello, ToMember};
+use parhive_transport::{Channel, Incoming};
 use tokio::time::timeout;
 
 use crate::connection::Shared;

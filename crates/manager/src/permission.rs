@@ -2,8 +2,9 @@
 
 use parhive_core::model::JobId;
 use parhive_core::{Error, Result, fail};
-use parhive_wire::message::cluster::Request;
-use parhive_wire::{Credential, Role};
+use parhive_protocol::Role;
+use parhive_protocol::cluster::Request;
+use parhive_transport::Credential;
 
 use crate::manager::Manager;
 

@@ -4,9 +4,10 @@ use std::io;
 use std::time::Duration;
 
 use parhive_core::Error;
-use parhive_wire::message::cluster::{Reply, TunnelTo};
-use parhive_wire::message::membership::{CallBack, ToMember};
-use parhive_wire::{Channel, Incoming, Outgoing, random_bytes};
+use parhive_protocol::cluster::{Reply, TunnelTo};
+use parhive_protocol::membership::{CallBack, ToMember};
+use parhive_protocol::random_bytes;
+use parhive_transport::{Channel, Incoming, Outgoing};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 

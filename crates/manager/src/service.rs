@@ -6,15 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parhive_core::{Context, Result};
-use parhive_store::{Journal, ServiceLock, WalSync, files, host_name, now};
-use parhive_wire::message::membership::check_name;
-use parhive_wire::{Acceptor, Access, Strangers, discovery};
+use parhive_protocol::Access;
+use parhive_protocol::membership::check_name;
+use parhive_store::{ServiceLock, files, host_name, now};
+use parhive_transport::{Acceptor, Strangers, discovery};
 use tokio::net::TcpListener;
 use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::connection::{self, Shared};
 use crate::identity::Identity;
+use crate::journal::{Journal, WalSync};
 use crate::manager::{Manager, Phase};
 use crate::members::Members;
 use crate::{Config, listener};

@@ -5,8 +5,8 @@ use std::io;
 use std::time::Duration;
 
 use parhive_core::Result;
-use parhive_wire::message::cluster::{BlobOf, Reply};
-use parhive_wire::{BODY_PIECE, Channel};
+use parhive_protocol::cluster::{BlobOf, Reply};
+use parhive_transport::{BODY_PIECE, Channel};
 use tokio::io::AsyncReadExt;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;

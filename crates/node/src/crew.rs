@@ -15,21 +15,19 @@ use std::time::{Duration, Instant};
 
 use parhive_core::Error;
 use parhive_core::model::Seat;
-use parhive_wire::Payload;
-use parhive_wire::message::node::{
-    ChunkSize, Examined, FromNode, Output, PostMortem, Ready, ToNode,
-};
-use parhive_wire::message::post::Address;
-use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::Enlistment;
+use parhive_protocol::node::{ChunkSize, Examined, FromNode, Output, PostMortem, Ready, ToNode};
+use parhive_protocol::post::Address;
+use parhive_protocol::template::Fork;
+use parhive_protocol::worker::Enlistment;
+use parhive_transport::Payload;
 use rustix::process::Signal;
 use tokio::sync::Notify;
 use tokio::time::timeout;
+use worker::Worker;
 
 use crate::forker::Forker;
 use crate::observed::MemoryLimit;
 use crate::office::Office;
-use worker::Worker;
 
 /// A slot whose workers die this often in a row, each at once and idle, is not refilled.
 const MOST_STILLBIRTHS: u32 = 20;

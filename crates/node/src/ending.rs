@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use parhive_wire::message::template::Ended;
+use parhive_protocol::template::Ended;
 use rustix::process::Signal;
 
 pub fn cause(ended: &Ended) -> String {

@@ -6,8 +6,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
 
-use parhive_wire::message::template::{Ended, Fork, FromTemplate, FromTemplateEnvelope};
-use parhive_wire::{Payload, is_hang_up};
+use parhive_protocol::template::{Ended, Fork, FromTemplate, FromTemplateEnvelope};
+use parhive_transport::{Payload, is_hang_up};
 use parhive_worker::{adopt_orphans, end_children_except, kill_group};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::oneshot::error::TryRecvError;

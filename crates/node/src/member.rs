@@ -15,14 +15,15 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, Outcome, Seat, Traits};
 use parhive_core::{Result, fail};
-use parhive_store::folder::JobFolder;
-use parhive_store::{ServiceLock, files, host_name};
-use parhive_wire::message::cluster::{Ask, Request};
-use parhive_wire::message::membership::{
+use parhive_protocol::cluster::{Ask, Request};
+use parhive_protocol::membership::{
     Findings, Held, Hello, MAX_WORKERS, NodeOrder, Roster, ToMember, check_name,
 };
-use parhive_wire::message::worker::Origin;
-use parhive_wire::{Access, Connection, describe, random_bytes};
+use parhive_protocol::worker::Origin;
+use parhive_protocol::{Access, random_bytes};
+use parhive_store::folder::JobFolder;
+use parhive_store::{ServiceLock, files, host_name};
+use parhive_transport::{Connection, describe};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 
@@ -236,7 +237,7 @@ impl Member {
                     Err(it) if self.tenure.is_some() && Instant::now() >= given_up => {
                         return Err(it);
                     }
-                    Err(it) if parhive_wire::is_away(&it) || it.id.contains(":store:") => {}
+                    Err(it) if parhive_transport::is_away(&it) || it.id.contains(":store:") => {}
                     connected => break connected?,
                 }
             };

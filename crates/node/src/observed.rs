@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 pub use limit::MemoryLimit;
 use parhive_core::model::{Activity, Attempt, LoopProgress, Seat, Vitals};
-use parhive_wire::claims::Claims;
-use parhive_wire::message::membership::{Findings, Machine};
+use parhive_protocol::membership::{Findings, Machine};
+use parhive_transport::claims::Claims;
 use tree::{Tree, Usage};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(500);

@@ -10,9 +10,10 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_wire::message::post::{Content, Letter};
-use parhive_wire::tunnel::{self, Inbound, Receiver, Refused};
-use parhive_wire::{Access, AsyncLink, COURIER, Channel, Payload};
+use parhive_protocol::Access;
+use parhive_protocol::post::{Content, Letter};
+use parhive_transport::tunnel::{self, Inbound, Receiver, Refused};
+use parhive_transport::{AsyncLink, COURIER, Channel, Payload};
 use postman::Postman;
 use prost::Message;
 use tokio::sync::mpsc;

@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 use parhive_core::Result;
 use parhive_core::model::{Attempt, Output, TaskError};
 use parhive_core::queue::Effect;
+use parhive_protocol::cluster::Reply;
+use parhive_protocol::membership::Findings;
 use parhive_store::folder::{Event, JobFolder, LogWriter, TaskEvent};
 use parhive_store::{files, now};
-use parhive_wire::message::cluster::Reply;
-use parhive_wire::message::membership::Findings;
 use prost::Message;
 use tokio::time::sleep;
 

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use parhive_core::model::{JobId, JobProgress, Seat, State, TaskId, Traits};
 use parhive_core::queue::{Arrival, Effect, Queue};
 use parhive_core::{Error, Result, stall};
+use parhive_protocol::membership::Start;
+use parhive_protocol::post::Company;
+use parhive_protocol::worker::Origin;
 use parhive_store::folder::{Cancellation, Event, JobFolder, LogWriter};
 use parhive_store::{files, host_name, now};
-use parhive_wire::message::membership::Start;
-use parhive_wire::message::post::Company;
-use parhive_wire::message::worker::Origin;
 
 use crate::observed;
 use crate::recorder::Recorder;

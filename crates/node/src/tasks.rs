@@ -15,21 +15,21 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+pub use job::Job;
+use octave::OctaveWorker;
 use parhive_core::model::{
     Attempt, Blob, JobId, Launch, Outcome, Seat, TaskError, TaskOptions, WorkKind,
 };
 use parhive_core::{Error, Result, units};
-use parhive_wire::message::membership::Start;
-use parhive_wire::message::worker::Origin;
+use parhive_protocol::membership::Start;
+use parhive_protocol::worker::Origin;
+pub use pool::Visit;
 pub use reports::{Report, Reports};
 use tokio::task::{JoinHandle, spawn_local};
 pub use values::Values;
 
 use crate::forker::Forker;
 use crate::office::mpi::World;
-pub use job::Job;
-use octave::OctaveWorker;
-pub use pool::Visit;
 
 /// The commands that start a node's two templates.
 pub struct Programs {

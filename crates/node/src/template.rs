@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
-use parhive_wire::Link;
+use parhive_transport::Link;
 use parhive_worker::THREAD_VARIABLES;
 
 use crate::output::Output;

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use parhive_wire::{Link, Packet};
+use parhive_transport::{Link, Packet};
 use prost::Message;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;

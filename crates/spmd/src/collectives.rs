@@ -1,8 +1,8 @@
 //! What all of a block's workers call together. Each takes about log2(size) steps.
 
 use parhive_core::Result;
-use parhive_wire::message::post::Round;
-use parhive_wire::{Parked, Payload};
+use parhive_protocol::post::Round;
+use parhive_transport::{Parked, Payload};
 
 use crate::{Interrupted, Team};
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use parhive_core::Error;
-use parhive_wire::Parked;
-use parhive_wire::message::post::{Company, Content, Round, Standing, Wait};
+use parhive_protocol::post::{Company, Content, Round, Standing, Wait};
+use parhive_transport::Parked;
 
 use crate::referee::{Referee, Ruling};
 use crate::shelf::{Label, Shelf};

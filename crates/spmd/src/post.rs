@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use parhive_core::{Error, Result};
-use parhive_wire::message::post::{Company, Content, Letter, Route};
-use parhive_wire::{
+use parhive_protocol::post::{Company, Content, Letter, Route};
+use parhive_transport::{
     COURIER, Link, Packet, Parked, Payload, is_hang_up, request_mailbox, without_signals,
 };
 use prost::Message;

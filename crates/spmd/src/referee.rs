@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use parhive_core::{Error, units};
-use parhive_wire::message::post::{Standing, Tally, Wait};
+use parhive_protocol::post::{Standing, Tally, Wait};
 
 pub enum Ruling {
     /// This worker is to raise the error.

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::Frame;
 use parhive_core::{Error, Result, units};
-use parhive_wire::message::post::{Address, Company, Content, Round, Wait};
-use parhive_wire::trail::Work;
-use parhive_wire::{Parked, Payload};
+use parhive_protocol::post::{Address, Company, Content, Round, Wait};
+use parhive_transport::trail::Work;
+use parhive_transport::{Parked, Payload};
 
 use crate::desk::{Desk, WINDOW};
 use crate::lock;

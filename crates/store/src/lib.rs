@@ -4,7 +4,6 @@ mod blobs;
 mod edits;
 pub mod files;
 pub mod folder;
-mod journal;
 mod lock;
 mod process;
 mod spawn;
@@ -13,7 +12,6 @@ use std::time::SystemTime;
 
 pub use blobs::{Blobs, Upload};
 pub use edits::EditWatch;
-pub use journal::{Journal, StoredGrant, WalSync};
 pub use lock::ServiceLock;
 use parhive_core::model::Time;
 pub use process::{Process, host_name};

@@ -5,8 +5,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use parhive_wire::message::worker::FromWorker;
-use parhive_wire::{Payload, without_signals};
+use parhive_protocol::worker::FromWorker;
+use parhive_transport::{Payload, without_signals};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{ioctl_fionread, read};
 use rustix::pipe::{PipeFlags, pipe_with};

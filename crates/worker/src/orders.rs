@@ -5,11 +5,11 @@ use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use parhive_wire::Payload;
-use parhive_wire::claims::Claims;
-use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::{Chunk, Done, FromWorker, StateRequest, ToWorker};
-use parhive_wire::trail::{Trail, Work};
+use parhive_protocol::template::Fork;
+use parhive_protocol::worker::{Chunk, Done, FromWorker, StateRequest, ToWorker};
+use parhive_transport::Payload;
+use parhive_transport::claims::Claims;
+use parhive_transport::trail::{Trail, Work};
 use rustix::io::ioctl_fionread;
 use rustix::stdio::{stderr, stdout};
 

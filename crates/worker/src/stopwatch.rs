@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use parhive_wire::message::worker::{Done, SLOWEST, Timing};
+use parhive_protocol::worker::{Done, SLOWEST, Timing};
 
 /// Reading it takes longer than a short chunk does.
 const MEMORY_EVERY: Duration = Duration::from_millis(50);

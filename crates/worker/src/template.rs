@@ -8,10 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use parhive_wire::claims::Claims;
-use parhive_wire::message::node::Ready;
-use parhive_wire::message::template::{Fork, FromTemplate};
-use parhive_wire::{Link, Packet};
+use parhive_protocol::node::Ready;
+use parhive_protocol::template::{Fork, FromTemplate};
+use parhive_transport::claims::Claims;
+use parhive_transport::{Link, Packet};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 

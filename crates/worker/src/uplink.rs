@@ -7,10 +7,8 @@ use std::os::fd::OwnedFd;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use parhive_wire::message::worker::{
-    FromWorker, POST_WINDOW, ToWorker, ToWorkerEnvelope, cost_of_post,
-};
-use parhive_wire::{Link, Packet, Payload, PayloadView};
+use parhive_protocol::worker::{FromWorker, POST_WINDOW, ToWorker, ToWorkerEnvelope, cost_of_post};
+use parhive_transport::{Link, Packet, Payload, PayloadView};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// A worker stays awake this long for its next order. To wake it would cost the sender more than a

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use parhive_client::profiles::same_name;
+use parhive_config::profiles::same_name;
 use parhive_core::{Error, Result, fail, units};
-use parhive_wire::message::cluster::{Request, Target};
+use parhive_protocol::cluster::{Request, Target};
 use serde_json::{Value, json};
 
 use crate::center::{Center, Visitor};

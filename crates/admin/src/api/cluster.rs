@@ -1,12 +1,12 @@
 //! The cluster as a whole.
 
-use parhive_client::profiles::{self, Profiles};
-use parhive_client::records::unless_empty;
-use parhive_client::tables::exact_time;
+use parhive_config::profiles::{self, Profiles};
 use parhive_core::Result;
 use parhive_core::model::State;
-use parhive_wire::message::cluster::{Grant, Request};
-use parhive_wire::{Access, Role};
+use parhive_interp::dates::exact_time;
+use parhive_protocol::cluster::{Grant, Request};
+use parhive_protocol::{Access, Role};
+use parhive_report::records::unless_empty;
 use serde_json::{Value, json};
 
 use super::Call;

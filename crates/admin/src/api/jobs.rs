@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use parhive_client::records;
-use parhive_client::tables::exact_time;
 use parhive_core::Result;
 use parhive_core::model::{JobStatus, State};
-use parhive_wire::message::cluster::{Cancel, Request};
+use parhive_interp::dates::exact_time;
+use parhive_protocol::cluster::{Cancel, Request};
+use parhive_report::records;
 use serde_json::{Value, json};
 
 use super::Call;

@@ -1,9 +1,9 @@
 //! Nodes and their workers.
 
-use parhive_client::records::{self, Sighting};
 use parhive_core::{Error, Result, fail};
-use parhive_wire::message::cluster::{NodeStatus, Request};
-use parhive_wire::message::membership::NodeOrder;
+use parhive_protocol::cluster::{NodeStatus, Request};
+use parhive_protocol::membership::NodeOrder;
+use parhive_report::records::{self, Sighting};
 use serde_json::{Value, json};
 
 use super::Call;

@@ -1,8 +1,8 @@
 //! Open pools, and the loops that they run.
 
-use parhive_client::records::{self, unless_empty};
 use parhive_core::model::Activity;
 use parhive_core::{Result, fail};
+use parhive_report::records::{self, unless_empty};
 use serde_json::{Value, json};
 
 use super::Call;

@@ -1,7 +1,7 @@
 //! The profiles of the user who runs the server.
 
-use parhive_client::profiles::{Kind, Profiles, same_name};
-use parhive_client::site;
+use parhive_config::profiles::{Kind, Profiles, same_name};
+use parhive_config::site;
 use parhive_core::model::SchedulerKind;
 use parhive_core::{Error, Result};
 use serde_json::{Value, json};

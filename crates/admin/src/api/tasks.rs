@@ -1,10 +1,10 @@
 //! The tasks of a job.
 
-use parhive_client::cluster::With;
-use parhive_client::records;
 use parhive_core::Result;
 use parhive_core::model::State;
-use parhive_wire::message::cluster::{OutputQuery, Request};
+use parhive_jobs::With;
+use parhive_protocol::cluster::{OutputQuery, Request};
+use parhive_report::records;
 use serde_json::{Value, json};
 
 use super::Call;

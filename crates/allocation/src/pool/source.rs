@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use parhive_client::machine;
+use parhive_config::machine;
 use parhive_core::model::{SchedulerKind, Site};
 use parhive_core::{Context, Error, Result};
-use parhive_launch::{Desk, Order, Phase, Script, Shape, fate};
+use parhive_protocol::{hex, random_bytes};
+use parhive_schedulers::{Desk, Order, Phase, Script, Shape, fate};
 use parhive_store::files::{self, as_bytes, as_path};
-use parhive_wire::{hex, random_bytes};
 
 use crate::Executable;
 use crate::fleet::{self, Fleet};
@@ -33,7 +33,7 @@ fn at_desk<T>(site: &Site, work: impl FnOnce(&Desk) -> T) -> T {
 
 impl Source {
     pub fn is_on_this_host(plan: &Plan) -> bool {
-        let is_alone = |it: parhive_launch::grant::Grant| {
+        let is_alone = |it: parhive_schedulers::grant::Grant| {
             it.hosts.len() == 1 && it.own_place(&machine::host_name()).is_some()
         };
         plan.site.kind() == SchedulerKind::Allocation && is_alone(fleet::grant(plan))

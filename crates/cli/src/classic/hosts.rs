@@ -2,13 +2,13 @@
 
 use std::net::{IpAddr, ToSocketAddrs, UdpSocket};
 
-use parhive_client::cluster::Cluster;
-use parhive_client::profiles::{Profile, Profiles, same_host, same_name, split_address};
-use parhive_client::{Host, machine};
+use parhive_config::machine;
+use parhive_config::profiles::{Profile, Profiles, same_host, same_name, split_address};
 use parhive_core::{Result, fail};
-use parhive_wire::message::cluster::{ClusterStatus, NodeStatus};
-
-pub use parhive_wire::is_loopback;
+use parhive_interp::host::Host;
+use parhive_jobs::Cluster;
+use parhive_protocol::cluster::{ClusterStatus, NodeStatus};
+pub use parhive_protocol::is_loopback;
 
 use super::flags::{Call, Flag, REMOTE_HOST};
 use super::record::Record;

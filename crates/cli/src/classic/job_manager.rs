@@ -1,12 +1,12 @@
 //! `startjobmanager` and `stopjobmanager`
 
-use parhive_client::cluster::Cluster;
-use parhive_client::machine;
-use parhive_client::profiles::{Profile, check_profile_name, same_name, split_address};
+use parhive_config::machine;
+use parhive_config::profiles::{Profile, check_profile_name, same_name, split_address};
 use parhive_core::{Result, fail, units};
+use parhive_jobs::Cluster;
 use parhive_manager::DEFAULT_PORT;
-use parhive_wire::Role;
-use parhive_wire::message::cluster::Request;
+use parhive_protocol::Role;
+use parhive_protocol::cluster::Request;
 
 use super::flags::{Call, Flag, REMOTE_HOST, SECRET_FILE, TICKETS_SUFFICE, UNUSED_PORT};
 use super::record::{Record, take_turn};

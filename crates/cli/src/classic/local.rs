@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
-use parhive_client::profiles::Profile;
-use parhive_client::{Host, machine};
+use parhive_config::machine;
+use parhive_config::profiles::Profile;
 use parhive_core::{Context, Error, Result};
+use parhive_interp::host::Host;
 use parhive_manager::{Config, Service};
 use parhive_node::roster_file;
 use parhive_store::{Process, ServiceLock};

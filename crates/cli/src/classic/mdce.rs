@@ -1,9 +1,10 @@
 //! `mdce` and `mjs`. No process stands for the service: it is a record, and whichever job managers
 //! and nodes this user runs on this machine.
 
-use parhive_client::profiles::{Profiles, same_name};
-use parhive_client::{Host, machine};
+use parhive_config::machine;
+use parhive_config::profiles::{Profiles, same_name};
 use parhive_core::{Result, fail, units};
+use parhive_interp::host::Host;
 use parhive_node::roster_file;
 
 use super::flags::{Call, Flag, TICKETS_SUFFICE};

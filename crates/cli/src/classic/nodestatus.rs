@@ -1,9 +1,9 @@
 //! `nodestatus`
 
-use parhive_client::profiles::{Profiles, same_host};
-use parhive_client::{machine, tables};
+use parhive_config::machine;
+use parhive_config::profiles::{Profiles, same_host};
 use parhive_core::Result;
-use parhive_wire::message::cluster::{ClusterStatus, NodeStatus, WorkerStatus};
+use parhive_protocol::cluster::{ClusterStatus, NodeStatus, WorkerStatus};
 use serde_json::{Value, json};
 
 use super::flags::{Call, Flag, REMOTE_HOST, UNUSED_PORT};
@@ -38,7 +38,7 @@ fn manager_facts(it: &ClusterStatus) -> Facts {
         (1, "Status", json!(it.state())),
         (2, "Addresses", json!(it.addresses.join(", "))),
         (2, "Process", json!(it.process)),
-        (3, "Start time", json!(tables::exact_time(it.started))),
+        (3, "Start time", json!(parhive_interp::dates::exact_time(it.started))),
     ]
 }
 

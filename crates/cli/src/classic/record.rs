@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use parhive_client::{folders, machine};
+use parhive_config::{folders, machine};
 use parhive_core::{Context, Result, fail};
 use parhive_store::files;
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! Runs `parhive` on another machine, through the user's own ssh.
 
-use parhive_client::ssh::{self, NOT_FOUND, SSH_FAILED};
 use parhive_core::{Context, Error, Result, fail};
+use parhive_jobs::ssh::{self, NOT_FOUND, SSH_FAILED};
 
 use super::flags::Call;
 use super::local;

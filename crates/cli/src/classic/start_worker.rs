@@ -1,12 +1,12 @@
 //! `startworker`: a classic worker is a named slot of its machine's node.
 
-use parhive_client::cluster::Cluster;
-use parhive_client::machine;
-use parhive_client::profiles::{Profile, split_address};
+use parhive_config::machine;
+use parhive_config::profiles::{Profile, split_address};
 use parhive_core::{Error, Result, fail, units};
-use parhive_wire::Role;
-use parhive_wire::message::cluster::{ClusterStatus, Grant, NodeStatus, Request};
-use parhive_wire::message::membership::{MAX_WORKERS, NodeOrder, check_name};
+use parhive_jobs::Cluster;
+use parhive_protocol::Role;
+use parhive_protocol::cluster::{ClusterStatus, Grant, NodeStatus, Request};
+use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, check_name};
 
 use super::flags::{Call, Flag, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
 use super::record::take_turn;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use parhive_client::machine;
-use parhive_client::profiles::Profile;
+use parhive_config::machine;
+use parhive_config::profiles::Profile;
 use parhive_core::{Error, Result, fail, units};
 use parhive_node::roster_file;
+use parhive_protocol::cluster::Request;
+use parhive_protocol::membership::NodeOrder;
 use parhive_store::files;
-use parhive_wire::message::cluster::Request;
-use parhive_wire::message::membership::NodeOrder;
 
 use super::flags::{Call, Flag, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
 use super::record::take_turn;

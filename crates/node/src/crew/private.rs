@@ -5,13 +5,13 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 
 use parhive_core::model::Seat;
+use parhive_protocol::node::{FromNode, Grant, Start, ToNode, ToNodeEnvelope};
+use parhive_protocol::template::Fork;
+use parhive_protocol::worker::Enlistment;
 use parhive_store::files::as_path;
 use parhive_store::folder::{Change, JobFolder};
 use parhive_store::host_name;
-use parhive_wire::message::node::{FromNode, Grant, Start, ToNode, ToNodeEnvelope};
-use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::Enlistment;
-use parhive_wire::{AsyncLink, Link, Payload};
+use parhive_transport::{AsyncLink, Link, Payload};
 use prost::Message;
 use tokio::task::spawn_local;
 

@@ -5,11 +5,11 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
-use parhive_wire::Link;
-use parhive_wire::claims::Claims;
-use parhive_wire::message::node::PostMortem;
-use parhive_wire::message::template::Ended;
-use parhive_wire::message::worker::ToWorker;
+use parhive_protocol::node::PostMortem;
+use parhive_protocol::template::Ended;
+use parhive_protocol::worker::ToWorker;
+use parhive_transport::Link;
+use parhive_transport::claims::Claims;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::Berth;

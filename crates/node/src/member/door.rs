@@ -7,9 +7,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::{Context, Error, Result};
-use parhive_wire::message::cluster::{Ask, Greeting, Request};
-use parhive_wire::message::membership::{CallBack, Door};
-use parhive_wire::{Acceptor, Access, Certificate, Channel, Connection, Credential, Strangers};
+use parhive_protocol::Access;
+use parhive_protocol::cluster::{Ask, Greeting, Request};
+use parhive_protocol::membership::{CallBack, Door};
+use parhive_transport::{Acceptor, Certificate, Channel, Connection, Credential, Strangers};
 use tokio::net::TcpListener;
 use tokio::task::spawn_local;
 

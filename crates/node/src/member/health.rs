@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use parhive_core::Error;
-use parhive_wire::message::membership::{Door, Examination, Findings};
+use parhive_protocol::membership::{Door, Examination, Findings};
 use tokio::task::spawn_local;
 
 use super::Member;
@@ -51,7 +51,7 @@ impl Member {
     pub(super) fn examine(&self, Examination { number, doors }: Examination) {
         let knock = |(node, door): (String, Door)| {
             spawn_local(async move {
-                let failure = door.knock(&node).await.err();
+                let failure = parhive_transport::probe(&door, &node).await.err();
                 (node, failure.unwrap_or_default())
             })
         };

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::io;
 use std::time::Duration;
 
-use parhive_wire::message::membership::{FromMember, HEARTBEATS, ToMember, ToMemberEnvelope};
-use parhive_wire::{Channel, Incoming, Outgoing};
+use parhive_protocol::membership::{FromMember, HEARTBEATS, ToMember, ToMemberEnvelope};
+use parhive_transport::{Channel, Incoming, Outgoing};
 use tokio::time::timeout;
 
 use super::{Member, SHORTEST_PAUSE};

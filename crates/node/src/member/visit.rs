@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parhive_core::Error;
-use parhive_wire::message::node::{FromNode, ToNode, ToNodeEnvelope};
-use parhive_wire::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
-use parhive_wire::{AsyncLink, Channel, HANDSHAKE_TIME, Payload, PayloadView, Transit};
+use parhive_protocol::node::{FromNode, ToNode, ToNodeEnvelope};
+use parhive_transport::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
+use parhive_transport::{AsyncLink, Channel, HANDSHAKE_TIME, Payload, PayloadView, Transit};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking, spawn_local};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use parhive_core::model::TaskError;
 use parhive_core::{Error, units};
+use parhive_protocol::template::Fork;
 use parhive_store::files::as_bytes;
-use parhive_wire::message::template::Fork;
 
 use super::control_group::ControlGroup;
 use super::tree::Tree;

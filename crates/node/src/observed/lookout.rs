@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use parhive_core::Result;
 use parhive_core::model::Vitals;
+use parhive_protocol::membership::Findings;
 use parhive_store::files;
-use parhive_wire::message::membership::Findings;
 use prost::Message;
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
@@ -61,7 +61,7 @@ fn bind(name: &str) -> Option<UnixListener> {
 }
 
 fn listen(look: impl AsyncFn() -> Findings + 'static) -> Option<Rc<TempPath>> {
-    let name = format!("{PREFIX}{}", parhive_wire::hex(&parhive_wire::random_bytes::<8>()));
+    let name = format!("{PREFIX}{}", parhive_protocol::hex(&parhive_protocol::random_bytes::<8>()));
     let path = Rc::new(TempPath::try_from_path(own_folder().ok()?.join(&name)).ok()?);
     let (mut socket, wanted) = (bind(&name)?, Rc::downgrade(&path));
     tokio::task::spawn_local(async move {

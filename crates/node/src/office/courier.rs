@@ -8,10 +8,11 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use parhive_core::Error;
-use parhive_wire::message::cluster::TunnelTo;
-use parhive_wire::message::post::{Address, Content, Letter, Route};
-use parhive_wire::tunnel::{self, Opening, Outbound};
-use parhive_wire::{Access, AsyncLink, Packet, Payload, Transit};
+use parhive_protocol::Access;
+use parhive_protocol::cluster::TunnelTo;
+use parhive_protocol::post::{Address, Content, Letter, Route};
+use parhive_transport::tunnel::{self, Opening, Outbound};
+use parhive_transport::{AsyncLink, Packet, Payload, Transit};
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;

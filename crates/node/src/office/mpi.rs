@@ -7,14 +7,15 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::rc::Rc;
-use std::sync::mpsc::{self as blocking, RecvTimeoutError};
+use std::sync::mpsc as blocking;
+use std::sync::mpsc::RecvTimeoutError;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use library::{Library, Request};
 use parhive_core::{Context, Result, fail};
-use parhive_wire::message::post::{Letter, Route};
-use parhive_wire::{AsyncLink, Packet, Payload, PayloadView, PayloadWriter};
+use parhive_protocol::post::{Letter, Route};
+use parhive_transport::{AsyncLink, Packet, Payload, PayloadView, PayloadWriter};
 use prost::Message;
 use tokio::sync::mpsc;
 

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, OwnedFd};
 use std::rc::{Rc, Weak};
 
-use parhive_wire::{AsyncLink, Link, Payload, grant_mailbox, is_hang_up, new_mailbox};
+use parhive_transport::{AsyncLink, Link, Payload, grant_mailbox, is_hang_up, new_mailbox};
 use rustix::net::{Shutdown, shutdown};
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, spawn_local};

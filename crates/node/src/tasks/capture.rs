@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parhive_core::model::{self, Attempt};
 use parhive_core::units;
-use parhive_wire::message::membership::Start;
+use parhive_protocol::membership::Start;
 use tokio::time::{Instant, timeout_at};
 
 use super::Reports;

@@ -2,9 +2,9 @@
 
 use parhive_core::model::{TaskError, Variable};
 use parhive_core::{Error, Result};
+use parhive_protocol::membership::Start;
+use parhive_protocol::template::Fork;
 use parhive_store::files::{as_bytes, as_path};
-use parhive_wire::message::membership::Start;
-use parhive_wire::message::template::Fork;
 use parhive_worker::{Layout, THREAD_VARIABLES, job_variables};
 
 use super::capture::{Capture, Pipe};

@@ -1,15 +1,15 @@
 //! What a node holds of a job while it runs the job's tasks.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::{fs, io};
 
 use parhive_core::Result;
 use parhive_core::model::{Blob, JobId, Launch, Seat};
+use parhive_protocol::Token;
+use parhive_protocol::worker::{JobSetup, Origin};
 use parhive_store::files::{as_bytes, as_path};
-use parhive_wire::message::worker::{JobSetup, Origin};
-use parhive_wire::{Payload, Token};
+use parhive_transport::Payload;
 use tempfile::TempDir;
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::task::spawn_blocking;

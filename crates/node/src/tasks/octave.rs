@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use parhive_core::model::{Launch, Seat, TaskError};
 use parhive_core::{Context, Error, Result, units};
-use parhive_wire::claims::Claims;
-use parhive_wire::message::membership::Start;
-use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::{FromWorker, FromWorkerEnvelope, TaskOrder, ToWorker};
-use parhive_wire::{Link, Packet, Payload, is_hang_up};
+use parhive_protocol::membership::Start;
+use parhive_protocol::template::Fork;
+use parhive_protocol::worker::{FromWorker, FromWorkerEnvelope, TaskOrder, ToWorker};
+use parhive_transport::claims::Claims;
+use parhive_transport::{Link, Packet, Payload, is_hang_up};
 use tokio::time::timeout;
 
 use super::capture::{Capture, Pipe};

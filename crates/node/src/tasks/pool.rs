@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use parhive_core::{Error, Result};
+use parhive_protocol::membership::Start;
+use parhive_protocol::node::FromNode;
+use parhive_protocol::template::Fork;
+use parhive_protocol::worker::Enlistment;
 use parhive_store::files::as_bytes;
-use parhive_wire::message::membership::Start;
-use parhive_wire::message::node::FromNode;
-use parhive_wire::message::template::Fork;
-use parhive_wire::message::worker::Enlistment;
 use tempfile::TempDir;
 
 use super::job::Job;

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use parhive_core::model::{Blob, JobId};
 use parhive_core::{Error, Result};
+use parhive_protocol::Access;
 use parhive_store::Blobs;
-use parhive_wire::{Access, Connection, Payload};
+use parhive_transport::{Connection, Payload};
 use tokio::task::spawn_blocking;
 
 use super::cannot_start;
@@ -25,7 +26,7 @@ pub enum Values {
 
 /// A result is held, and a task waits for its input, for as long as these last.
 fn may_pass(error: &Error) -> bool {
-    parhive_wire::is_away(error) || error.is("store:diskFull") || error.is("store:failed")
+    parhive_transport::is_away(error) || error.is("store:diskFull") || error.is("store:failed")
 }
 
 async fn patiently<T>(mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {

@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use libc::{DIR, FILE, dirent64, stat64};
 use parhive_core::model::Entry;
 use parhive_store::files::{as_bytes, as_path};
-use parhive_wire::word_size::IS_32_BIT;
+use parhive_transport::word_size::IS_32_BIT;
 
 use super::imports::{self, Library};
 use super::status::{Status, StatusCall};

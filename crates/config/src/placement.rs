@@ -1,0 +1,177 @@
+//! The properties that say where a job's tasks run: for jobs, pools, profiles and the command line.
+
+use parhive_core::model::{Needs, Platform, Submitter, Traits};
+use parhive_core::{Result, fail, stall, units};
+use parhive_interp::value::{Value, choose};
+use parhive_protocol::membership::check_name;
+
+use crate::machine;
+
+pub const PROPERTIES: [&str; 8] = [
+    "MaxTasksPerNode",
+    "MemoryPerTask",
+    "NumThreads",
+    "Nodes",
+    "ExcludeNodes",
+    "NodeTags",
+    "NumWorkersRange",
+    "Placement",
+];
+/// Less is a number that lacks its unit.
+const LEAST_MEMORY: u64 = 1 << 20;
+
+/// 0 for `Inf` or `[]`.
+pub(crate) fn limit(property: &str, value: &Value) -> Result<u32> {
+    match value.number() {
+        _ if value.is_empty() => Ok(0),
+        Some(f64::INFINITY) => Ok(0),
+        Some(it) if it >= 1.0 && it.fract() == 0.0 => Ok(it as u32),
+        _ => value.wrong(property, "a whole number from 1 up, or Inf"),
+    }
+}
+
+fn memory(property: &str, value: &Value) -> Result<u64> {
+    let text = value.text().or(value.number().map(|bytes| bytes.to_string()));
+    match text.as_deref().and_then(units::parse_size) {
+        _ if value.is_empty() => Ok(0),
+        Some(bytes @ (0 | LEAST_MEMORY..)) => Ok(bytes),
+        _ => value.wrong(property, "at least 1 MB, as in '4G', '500 MB' or a number of bytes"),
+    }
+}
+
+/// A cell array, or one text with commas.
+fn names(property: &str, kind: &str, value: &Value) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for item in value.items() {
+        let list = item.as_text(property)?;
+        names.extend(list.split(',').map(str::trim).filter(|it| !it.is_empty()).map(String::from));
+    }
+    names.iter().try_for_each(|name| check_name(kind, name)).map(|()| names)
+}
+
+/// `[least most]`, one number for both, or `'least-most'`.
+fn range(property: &str, value: &Value) -> Result<(u32, u32)> {
+    let ends: Vec<Value> = match value {
+        _ if value.is_empty() => return Ok((0, 0)),
+        Value::Numbers(ends) => ends.iter().map(|&end| end.into()).collect(),
+        _ if let Some(text) = value.text() => text.split('-').map(Value::from).collect(),
+        _ => value.items().into(),
+    };
+    let ends: Vec<_> = ends.iter().map(|end| limit(property, end).ok()).collect();
+    match ends[..] {
+        [Some(both @ 1..)] => Ok((both, both)),
+        [Some(least @ 1..), Some(most)] if most == 0 || least <= most => Ok((least, most)),
+        _ => value.wrong(property, "the least and the most workers, as in [2 8] or [1 Inf]"),
+    }
+}
+
+pub fn set(needs: &mut Needs, name: &str, value: &Value) -> Result<()> {
+    match choose("property", name, &PROPERTIES)? {
+        it @ "MaxTasksPerNode" => needs.tasks_per_node = limit(it, value)?,
+        it @ "MemoryPerTask" => needs.memory = memory(it, value)?,
+        it @ "NumThreads" => needs.threads = value.as_workers(it)? as u32,
+        it @ "Nodes" => needs.nodes = names(it, "node", value)?,
+        it @ "ExcludeNodes" => needs.excluded_nodes = names(it, "node", value)?,
+        it @ "NodeTags" => needs.tags = names(it, "tag", value)?,
+        it @ "NumWorkersRange" => (needs.least_workers, needs.most_workers) = range(it, value)?,
+        it => {
+            needs.packs = choose("placement", &value.as_text(it)?, &["spread", "pack"])? == "pack"
+        }
+    }
+    needs.check()
+}
+
+pub(crate) fn or_infinity(most: u32) -> f64 {
+    if most == 0 { f64::INFINITY } else { most.into() }
+}
+
+pub fn range_of(needs: &Needs) -> [f64; 2] {
+    [needs.least_workers.max(1).into(), or_infinity(needs.most_workers)]
+}
+
+/// `None` for any other property, and for `NumThreads` if that is the cluster's.
+pub fn get(needs: &Needs, property: &str) -> Option<Value> {
+    Some(match property {
+        "MaxTasksPerNode" => or_infinity(needs.tasks_per_node).into(),
+        "MemoryPerTask" if needs.memory == 0 => Value::EMPTY,
+        "MemoryPerTask" => (needs.memory as f64).into(),
+        "NumThreads" if needs.threads > 0 => needs.threads.into(),
+        "Nodes" => Value::texts(&needs.nodes),
+        "ExcludeNodes" => Value::texts(&needs.excluded_nodes),
+        "NodeTags" => Value::texts(&needs.tags),
+        "NumWorkersRange" => Value::Numbers(range_of(needs).into()),
+        "Placement" => if needs.packs { "pack" } else { "spread" }.into(),
+        _ => return None,
+    })
+}
+
+/// Those that are set, for a display.
+pub fn chosen(needs: &Needs) -> Vec<(String, Value)> {
+    let shown = |property: &str| match property {
+        "MemoryPerTask" if needs.memory > 0 => Some(units::size(needs.memory).into()),
+        _ => get(needs, property)
+            .filter(|it| get(&Needs::default(), property).is_none_or(|usual| !it.equals(&usual))),
+    };
+    PROPERTIES
+        .into_iter()
+        .filter_map(|property| Some((property.into(), shown(property)?)))
+        .collect()
+}
+
+pub fn stall_seconds() -> Result<Option<f64>> {
+    stall::parse_seconds(std::env::var_os(stall::VARIABLE))
+}
+
+/// This process. `packages` is `None` unless the job holds Octave's values.
+pub fn submitter(packages: Option<Vec<String>>) -> Result<Submitter> {
+    let platform = packages.is_some().then_some(Platform::OWN);
+    Ok(Submitter {
+        platform,
+        packages: packages.unwrap_or_default(),
+        stall_seconds: stall_seconds()?,
+    })
+}
+
+/// But for what only Octave knows.
+pub fn this_machine() -> Traits {
+    let (cores, memory) = (machine::cores() as u32, machine::memory());
+    Traits { platform: Platform::OWN, cores, memory, ..Traits::default() }
+}
+
+/// No other node will ever join the local cluster, so what does not fit this machine is an error.
+/// Returns the most tasks that may run at once.
+pub fn most_here(needs: &Needs, least: usize) -> Result<usize> {
+    let (host, machine) = (machine::host_name(), this_machine());
+    if let Some(why) = needs.misfit(&Submitter::default(), [&host, "localhost"], &machine) {
+        fail!(
+            "job:unfit",
+            "the local cluster's only node, {host}, {why}. Ask for less, or use a job manager."
+        );
+    }
+    match needs.most_on_one_node(machine.memory) {
+        most if most < least => fail!(
+            "job:unfit",
+            "{least} workers are needed at once, and MaxTasksPerNode and MemoryPerTask allow only \
+             {most} on this machine, which has {}. Ask for fewer, or change those.",
+            units::size(machine.memory)
+        ),
+        most => Ok(most),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_has_one_meaning_in_octave_in_a_profile_and_in_a_shell() {
+        let cell = Value::Cell(vec![2.0.into(), 8.0.into()]);
+        for given in [Value::Numbers(vec![2.0, 8.0]), cell, "2-8".into(), " 2 - 8 ".into()] {
+            assert_eq!(range("", &given), Ok((2, 8)));
+        }
+        assert_eq!([range("", &"3-".into()), range("", &"3-inf".into())], [Ok((3, 0)), Ok((3, 0))]);
+        for wrong in ["8-2", "0", "-3", "1-2-3", "1.5", "Inf", "many"] {
+            assert!(range("", &wrong.into()).is_err(), "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! The clusters that this user knows: one file each. Job managers' tokens are kept apart from them.
+
+mod description;
+mod shelf;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub use description::{Description, Kind, unused_extra};
+use parhive_core::model::{Needs, SchedulerKind};
+use parhive_core::{Error, Result, fail};
+use parhive_interp::value::{Value, choose};
+use parhive_protocol::membership::check_name;
+use parhive_protocol::{Access, Role, hex};
+
+use crate::{folders, placement, site, toml_file};
+
+/// The names of the profile that is this machine.
+pub const LOCAL: [&str; 2] = ["local", "Processes"];
+
+pub struct Profiles {
+    own: PathBuf,
+    /// What an admin has put there holds for all who have none of that name.
+    site: PathBuf,
+}
+
+/// A job manager's.
+#[derive(Clone)]
+pub struct Profile {
+    pub name: String,
+    /// With no token.
+    pub manager: Access,
+    /// 0 unless it is set.
+    pub threads: u32,
+    tokens: BTreeMap<Role, Vec<u8>>,
+}
+
+pub fn local_name(name: &str) -> Option<&'static str> {
+    choose("profile", name, &LOCAL).ok()
+}
+
+pub fn same_name(a: &str, b: &str) -> bool {
+    a.trim().to_lowercase() == b.trim().to_lowercase()
+}
+
+pub fn check_profile_name(name: &str) -> Result<()> {
+    if local_name(name).is_some() {
+        fail!("invalidName", "the profile '{name}' is this machine. Choose another --name.");
+    }
+    check_name("profile", name)
+}
+
+fn built_in(name: &str) -> Option<Description> {
+    let allocation = || Kind::Scheduler(site::of_kind(SchedulerKind::Allocation).into());
+    let allocation =
+        same_name(name, "allocation").then(|| Description::bare("allocation", allocation()));
+    local_name(name).map(|name| Description::bare(name, Kind::LOCAL)).or(allocation)
+}
+
+/// What the profile of this name sets for each new job and pool; nothing if it has no file.
+pub fn needs(profile: &str) -> Result<Needs> {
+    match Profiles::of_user() {
+        // Its threads are the cluster's, where the user may have changed them.
+        Ok(it) if it.find(profile).is_some() => {
+            Ok(Needs { threads: 0, ..it.describe(profile)?.needs })
+        }
+        _ => Ok(Needs::default()),
+    }
+}
+
+/// The default one if no `name` is given. A user with no home folder still has this machine.
+pub fn describe(name: Option<&str>) -> Result<Description> {
+    match (Profiles::of_user(), name) {
+        (Ok(profiles), Some(name)) => profiles.describe(name),
+        (Ok(profiles), None) => profiles.describe_default(),
+        (Err(error), _) => built_in(name.unwrap_or(LOCAL[0])).ok_or(error),
+    }
+}
+
+fn files_in(config: &Path) -> impl Iterator<Item = (String, PathBuf)> {
+    let files = std::fs::read_dir(config.join("profiles")).into_iter().flatten().flatten();
+    let named = |file: PathBuf| {
+        let name = file.file_stem()?.to_str().filter(|name| !name.starts_with('.'))?.into();
+        file.extension()?.eq_ignore_ascii_case("toml").then_some((name, file))
+    };
+    files.map(|file| file.path()).filter_map(named)
+}
+
+/// One that cannot be read counts, so that its fault is told.
+fn may_be_manager(name: &str, file: &Path) -> bool {
+    let entries = toml_file::entries(file);
+    let stated =
+        entries.iter().find(|(key, _)| same_name(key, "Type")).and_then(|it| it.1.as_str());
+    stated.map_or(built_in(name).is_none(), |it| same_name(it, description::MANAGER))
+}
+
+fn from_hex(value: &Value, key: &str) -> Result<Vec<u8>> {
+    let bytes = blake3::Hash::from_hex(value.as_text(key)?.trim()).map(|it| it.as_bytes().into());
+    let message = format!("{key} must be 64 hexadecimal digits. Run 'parhive join' again.");
+    bytes.map_err(|_| Error::new("invalidValue", message))
+}
+
+impl Profile {
+    fn access_as(&self, roles: &[Role]) -> Access {
+        let tokens = roles.iter().filter_map(|role| self.tokens.get(role)).cloned().collect();
+        Access { tokens, ..self.manager.clone() }
+    }
+
+    /// With the strongest token first.
+    pub fn access(&self) -> Access {
+        self.access_as(&Role::ALL)
+    }
+
+    pub fn node_access(&self) -> Access {
+        self.access_as(&[Role::Node, Role::Admin, Role::User])
+    }
+
+    /// Whether `host` is a name or address of the manager's machine, with any port.
+    pub fn is_at(&self, host: &str) -> bool {
+        is_at(&self.manager, host)
+    }
+}
+
+/// `host:port` as its parts.
+pub fn split_address(address: &str) -> (&str, Option<u16>) {
+    let parts =
+        address.rsplit_once(':').filter(|(host, _)| host.ends_with(']') || !host.contains(':'));
+    match parts.and_then(|(host, port)| Some((host, port.parse().ok()?))) {
+        Some((host, port)) => (host.trim_matches(['[', ']']), Some(port)),
+        None => (address, None),
+    }
+}
+
+/// Whether the two are one machine's names: the same, or one the other's short form.
+pub fn same_host(a: &str, b: &str) -> bool {
+    let is_number = |name: &str| name.parse::<std::net::IpAddr>().is_ok();
+    let shortens = |long: &str, short: &str| {
+        !is_number(long) && long.split_once('.').is_some_and(|(first, _)| same_name(first, short))
+    };
+    same_name(a, b) || shortens(a, b) || shortens(b, a)
+}
+
+/// Whether `address`, whose port is optional, is one of the manager's.
+pub fn is_at(manager: &Access, address: &str) -> bool {
+    use std::net::ToSocketAddrs;
+    let (host, port) = split_address(address);
+    let known = || manager.addresses.iter().map(|address| split_address(address));
+    let known = || known().filter(|(_, its)| port.is_none() || port == *its).map(|(host, _)| host);
+    let is_own = same_host(host, &crate::machine::host_name());
+    let mut resolved = std::iter::once_with(|| (host, 0).to_socket_addrs()).flatten().flatten();
+    known().any(|its| same_host(its, host))
+        || is_own && known().all(parhive_protocol::is_loopback) && known().next().is_some()
+        || resolved.any(|address| known().any(|its| its == address.ip().to_string()))
+}
+
+impl Profiles {
+    pub fn of_user() -> Result<Self> {
+        Ok(Self { own: folders::config()?, site: folders::site_config() })
+    }
+
+    /// It may not exist.
+    fn own_file(&self, name: &str) -> PathBuf {
+        let found = self.find(name).map(|it| it.1).filter(|file| file.starts_with(&self.own));
+        found.unwrap_or_else(|| self.own.join("profiles").join(format!("{name}.toml")))
+    }
+
+    fn credentials(&self, manager: &Access) -> PathBuf {
+        self.own.join("credentials").join(format!("{:.32}.toml", hex(&manager.fingerprint)))
+    }
+
+    fn files(&self) -> BTreeMap<String, PathBuf> {
+        let own: Vec<_> = files_in(&self.own).collect();
+        let is_hidden = |name: &str| {
+            own.iter().any(|(it, _)| {
+                same_name(it, name) || local_name(it).and(local_name(name)).is_some()
+            })
+        };
+        files_in(&self.site).filter(|(name, _)| !is_hidden(name)).chain(own.clone()).collect()
+    }
+
+    /// The job managers'.
+    pub fn names(&self) -> Vec<String> {
+        let managers = self.files().into_iter().filter(|(name, file)| may_be_manager(name, file));
+        managers.map(|(name, _)| name).collect()
+    }
+
+    /// Each is read by itself, so that one damaged file hides no other.
+    pub fn all(&self) -> impl Iterator<Item = Result<Profile>> {
+        self.names().into_iter().map(|name| self.named(&name))
+    }
+
+    pub fn named(&self, wanted: &str) -> Result<Profile> {
+        let Description { name, kind, needs } = self.describe(wanted)?;
+        let Kind::Manager(manager) = kind else {
+            fail!(
+                "cluster:unsupported",
+                "this needs a job manager, and the profile '{name}' is of the type {}. Name another.",
+                kind.name()
+            );
+        };
+        Ok(Profile { name, tokens: self.tokens(&manager)?, manager, threads: needs.threads })
+    }
+
+    pub fn with_fingerprint(&self, fingerprint: &[u8]) -> Option<Profile> {
+        self.all().flatten().find(|profile| profile.manager.fingerprint == fingerprint)
+    }
+
+    fn tokens(&self, manager: &Access) -> Result<BTreeMap<Role, Vec<u8>>> {
+        let mut tokens = BTreeMap::new();
+        toml_file::read(&self.credentials(manager), "credentials", |key, value| {
+            let key = choose("role", key, &Role::ALL.map(Role::name))?;
+            let role = Role::ALL.into_iter().filter(|role| role.name() == key);
+            let token = from_hex(value, key)?;
+            tokens.extend(role.map(|role| (role, token.clone())));
+            Ok(())
+        })?;
+        Ok(tokens)
+    }
+
+    /// Keeps the manager's tokens of other roles, and the user's placement. True if the name was another manager's.
+    pub fn save(&self, name: &str, access: &Access, role: Role) -> Result<bool> {
+        check_profile_name(name)?;
+        if self.find(name).is_some_and(|(name, file)| !may_be_manager(&name, &file)) {
+            fail!(
+                "profile:exists",
+                "the profile '{name}' is no job manager's. Choose another --name."
+            );
+        }
+        let mut tokens = self.tokens(access).unwrap_or_default();
+        tokens.extend(access.tokens.first().map(|token| (role, token.clone())));
+        let spelled = tokens.iter().map(|(role, token)| (role.name(), hex(token).into()));
+        toml_file::write(&self.credentials(access), spelled)?;
+
+        let replaces =
+            self.named(name).is_ok_and(|old| old.manager.fingerprint != access.fingerprint);
+        let file = self.own_file(name);
+        let own = Description::bare(name, Kind::Manager(access.clone())).entries();
+        let placed = |(key, value): (String, _)| {
+            Some((choose("key", &key, &placement::PROPERTIES).ok()?, value))
+        };
+        let kept = toml_file::entries(&file).into_iter().filter_map(placed);
+        toml_file::write(&file, own.into_iter().chain(kept)).map(|()| replaces)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/profiles-v1");
+
+    fn profiles_in(folder: impl Into<PathBuf>) -> Profiles {
+        let own: PathBuf = folder.into();
+        Profiles { site: own.join("no site"), own }
+    }
+
+    #[test]
+    fn version_1_opens_however_it_was_saved() {
+        let stored = profiles_in(FIXTURE).named("lab").unwrap();
+        assert_eq!(stored.access().addresses, ["head:27350", "192.0.2.1:27350"]);
+        assert_eq!(stored.access().tokens, [[0xaa; 32], [0xbb; 32]]);
+        assert_eq!(stored.node_access().tokens[0], [0xbb; 32]);
+
+        let folder = tempfile::tempdir().unwrap();
+        let profiles = profiles_in(folder.path().join("é t"));
+        profiles.save("Lab", &stored.access(), Role::User).unwrap();
+        let text = std::fs::read_to_string(profiles.own_file("Lab")).unwrap();
+        assert_eq!(text, std::fs::read_to_string(format!("{FIXTURE}/profiles/Lab.toml")).unwrap());
+        let windows = format!("\u{feff}{}", text.replace('\n', " \r\n\r\n"));
+        for variant in [windows, text.to_lowercase().replace("lab", "Lab")] {
+            std::fs::write(profiles.own_file("Lab"), variant).unwrap();
+            assert_eq!(profiles.named(" LAB").unwrap().manager, stored.manager);
+        }
+        std::fs::write(profiles.own_file("Lab"), text.replace("Addresses", "Adresses")).unwrap();
+        assert!(profiles.named("Lab").err().unwrap().message.contains("Lab.toml:4: "));
+    }
+
+    #[test]
+    fn a_host_matches_by_its_short_name_but_not_by_part_of_a_number() {
+        let addresses = vec!["head.example:7".into(), "192.0.2.1:7".into(), "[::2]:7".into()];
+        let manager = Access { addresses, ..Access::default() };
+        for host in ["HEAD", "head.example:7", "192.0.2.1", "::2", "[::2]:7"] {
+            assert!(is_at(&manager, host), "{host}");
+        }
+        for host in ["192", "192.0.2.2", "192.0.2.1:8"] {
+            assert!(!is_at(&manager, host), "{host}");
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! What one profile's file says.
+
+use std::path::PathBuf;
+
+use parhive_core::model::{Needs, SchedulerKind, Site};
+use parhive_core::{Error, Result, fail, units};
+use parhive_interp::value::{Value, choose, suggestion};
+use parhive_protocol::{Access, hex};
+use parhive_schedulers::wishes::{self, Wishes};
+use parhive_store::files::{as_bytes, as_path};
+
+use super::{from_hex, local_name};
+use crate::toml_file::{self, Document};
+use crate::{placement, site};
+
+pub(super) const MANAGER: &str = "JobManager";
+const EXTRAS: &str = "AdditionalProperties";
+
+#[derive(Clone, PartialEq)]
+pub enum Kind {
+    Local {
+        workers: Option<usize>,
+        storage: Option<PathBuf>,
+    },
+    /// With no token.
+    Manager(Access),
+    Scheduler(Box<Site>),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Description {
+    pub name: String,
+    pub kind: Kind,
+    /// For each new job and pool. Its `threads` are the cluster's own.
+    pub needs: Needs,
+}
+
+impl Kind {
+    pub const LOCAL: Self = Self::Local { workers: None, storage: None };
+
+    fn named(name: &str) -> Result<Self> {
+        if let Some(kind) = site::kind_named(name) {
+            return Ok(Self::Scheduler(site::of_kind(kind).into()));
+        }
+        let schedulers = SchedulerKind::ALL.map(SchedulerKind::name);
+        Ok(match choose("type", name, &[&["Local", MANAGER][..], &schedulers].concat())? {
+            MANAGER => Self::Manager(Access::default()),
+            _ => Self::LOCAL,
+        })
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Local { .. } => "Local",
+            Self::Manager(_) => MANAGER,
+            Self::Scheduler(site) => site.kind().name(),
+        }
+    }
+
+    fn keys(&self) -> &'static [&'static str] {
+        match self {
+            Self::Local { .. } => &["NumWorkers", "JobStorageLocation"],
+            Self::Manager(_) => &["Name", "Addresses", "Fingerprint"],
+            Self::Scheduler(site) => site::settings(site.kind()),
+        }
+    }
+
+    /// All that a profile of this kind may set.
+    pub fn all_keys(&self) -> Vec<&'static str> {
+        let placed = placement::PROPERTIES.iter().filter(|it| !self.keys().contains(it));
+        ["Type"].iter().chain(self.keys()).chain(placed).copied().collect()
+    }
+
+    fn set(&mut self, key: &str, value: &Value) -> Result<()> {
+        match (self, key) {
+            // Each has its own line, and may be named by another key.
+            (Self::Scheduler(_), EXTRAS) if matches!(value, Value::Struct(_)) => {}
+            (Self::Scheduler(site), _) => site::set(site, key, value)?,
+            (Self::Local { workers, .. }, "NumWorkers") => *workers = Some(value.as_workers(key)?),
+            (Self::Local { storage, .. }, _) => *storage = Some(value.as_path(key)?),
+            (Self::Manager(it), "Name") => it.name = value.as_text(key)?,
+            (Self::Manager(it), "Fingerprint") => it.fingerprint = from_hex(value, key)?,
+            (Self::Manager(it), _) => {
+                let text = |item: &Value| item.as_text(key).map(|it| it.trim().into());
+                it.addresses = value.items().iter().map(text).collect::<Result<_>>()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The folder on this machine, if it names one.
+    fn storage(&self) -> Option<&std::path::Path> {
+        match self {
+            Self::Local { storage, .. } => storage.as_deref(),
+            Self::Scheduler(it) if it.cluster_host.is_empty() && !it.storage.is_empty() => {
+                Some(as_path(&it.storage))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Why one of the `AdditionalProperties` has no effect.
+pub fn unused_extra(name: &str) -> Error {
+    let known: Vec<_> = wishes::names().collect();
+    let message = format!(
+        "nothing uses {EXTRAS}.{name}. parhive knows {}. To pass another, write ^{name}^ in the \
+         SubmitArguments.{}",
+        units::quoted_list(&known),
+        suggestion(name, &known)
+    );
+    Error::new("unknownKey", message)
+}
+
+fn read_extras(site: &mut Site, document: &Document) -> Result<()> {
+    let Some(Value::Struct(fields)) = document.with(EXTRAS, |it| Ok(it.clone()))? else {
+        return Ok(());
+    };
+    for (name, value) in fields {
+        let mut add = || {
+            site::set_extra(site, &name, &value)?;
+            Wishes::of(site)?.unused.pop().map_or(Ok(()), |name| {
+                // A key that follows the table's heading belongs to the table.
+                match choose("key", &name, site::settings(site.kind())) {
+                    Ok(key) => fail!("unknownKey", "{key} must stand above [{EXTRAS}]. Move it."),
+                    Err(_) => Err(unused_extra(&name)),
+                }
+            })
+        };
+        add().map_err(|error| document.blame(&[EXTRAS, &name], error))?;
+    }
+    Ok(())
+}
+
+impl Description {
+    pub fn bare(name: &str, kind: Kind) -> Self {
+        Self { name: name.into(), kind, needs: Needs::default() }
+    }
+
+    pub fn read(name: &str, document: &Document) -> Result<Self> {
+        let stated = document.with("Type", |it| Kind::named(&it.as_text("Type")?))?;
+        let kind = match (stated, super::built_in(name)) {
+            (Some(kind), _) | (None, Some(Self { kind, .. })) => kind,
+            _ if document.with("Addresses", |_| Ok(()))?.is_some() => Kind::named(MANAGER)?,
+            _ => fail!(
+                "profile:incomplete",
+                "{} does not say what kind of cluster it is. Add a line such as: Type = \"Slurm\"",
+                document.origin()
+            ),
+        };
+        if local_name(name).is_some() && !matches!(kind, Kind::Local { .. }) {
+            let message = format!("the profile '{name}' is this machine. Rename the file.");
+            return Err(document.blame(&["Type"], Error::new("invalidName", message)));
+        }
+        let keys = kind.all_keys();
+        let mut it = Self::bare(name, kind);
+        document.each(|key, value| match choose("key", key, &keys)? {
+            "Type" => Ok(()),
+            key if placement::PROPERTIES.contains(&key) => {
+                placement::set(&mut it.needs, key, value)
+            }
+            key => it.kind.set(key, value),
+        })?;
+        it.complete(document).map(|()| it)
+    }
+
+    fn complete(&mut self, document: &Document) -> Result<()> {
+        match &mut self.kind {
+            Kind::Manager(it) if it.addresses.is_empty() || it.fingerprint.is_empty() => fail!(
+                "profile:incomplete",
+                "{} lacks its Addresses or its Fingerprint. Run 'parhive join -' again.",
+                document.origin()
+            ),
+            Kind::Manager(it) if it.name.is_empty() => it.name.clone_from(&self.name),
+            Kind::Scheduler(site) => read_extras(site, document)?,
+            _ => {}
+        }
+        if self.kind.storage().is_some_and(|it| it.is_relative() && !it.starts_with("~")) {
+            let message =
+                "JobStorageLocation would depend on the current folder. Begin it with / or ~.";
+            return Err(
+                document.blame(&["JobStorageLocation"], Error::new("invalidValue", message))
+            );
+        }
+        Ok(())
+    }
+
+    /// With another `JobStorageLocation`, if one is given.
+    pub fn stored_in(mut self, folder: Option<&std::path::Path>) -> Result<Self> {
+        match (&mut self.kind, folder) {
+            (_, None) => {}
+            (Kind::Local { storage, .. }, Some(given)) => *storage = Some(given.into()),
+            (Kind::Scheduler(site), Some(given)) => site.storage = as_bytes(given),
+            (Kind::Manager(_), _) => {
+                fail!("usage", "a job manager stores its jobs itself. Leave out --storage.")
+            }
+        }
+        Ok(self)
+    }
+
+    /// For a scheduler.
+    pub fn site(&self) -> Option<Site> {
+        let Kind::Scheduler(site) = &self.kind else { return None };
+        Some(Site { profile: self.name.clone(), threads: self.needs.threads, ..(**site).clone() })
+    }
+
+    pub fn of_site(site: &Site) -> Self {
+        let kind =
+            Kind::Scheduler(Site { profile: String::new(), threads: 0, ..site.clone() }.into());
+        let needs = Needs { threads: site.threads, ..Needs::default() };
+        Self { name: site.profile.clone(), kind, needs }
+    }
+
+    pub(crate) fn entries(&self) -> Vec<(&'static str, toml::Value)> {
+        let own = match &self.kind {
+            Kind::Local { workers, storage } => {
+                let workers = workers.map(|it| ("NumWorkers", it.into()));
+                let storage = storage.as_deref().map(|it| ("JobStorageLocation", it.into()));
+                workers.into_iter().chain(storage).collect()
+            }
+            Kind::Manager(it) => vec![
+                ("Name", it.name.as_str().into()),
+                ("Addresses", Value::texts(&it.addresses)),
+                ("Fingerprint", hex(&it.fingerprint).into()),
+            ],
+            Kind::Scheduler(site) => site::chosen(site),
+        };
+        let is_chosen = |key: &&str| placement::chosen(&self.needs).iter().any(|it| it.0 == *key);
+        let needs = (placement::PROPERTIES.into_iter().filter(is_chosen))
+            .filter_map(|key| Some((key, placement::get(&self.needs, key)?)));
+        let all = [("Type", self.kind.name().into())].into_iter().chain(own).chain(needs);
+        all.map(|(key, value)| (key, toml_file::spell(&value))).collect()
+    }
+
+    pub fn text(&self) -> String {
+        toml_file::text(self.entries())
+    }
+}

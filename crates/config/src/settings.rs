@@ -1,0 +1,136 @@
+//! The user's settings: `settings.toml`, and changes made in this Octave.
+
+use std::path::Path;
+
+use parhive_core::Result;
+use parhive_interp::value::{Value, choose};
+use parhive_parfor::plan::SharedState;
+
+use crate::toml_file;
+
+const NAMES: [&str; 7] = [
+    "AnswerAsToolbox",
+    "AutoCreate",
+    "IdleTimeout",
+    "PoolSize",
+    "ProgressBar",
+    "RunOnClient",
+    "SharedState",
+];
+
+pub const NO_POOL_OPENS: &str =
+    "no pool is open, and the AutoCreate setting is off. Open one with parpool.";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub answers_as_toolbox: bool,
+    pub auto_create: bool,
+    pub idle_minutes: f64,
+    pub pool_size: Option<usize>,
+    pub progress_bar: bool,
+    pub runs_on_client: bool,
+    pub shared_state: SharedState,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            answers_as_toolbox: false,
+            auto_create: true,
+            idle_minutes: 30.0,
+            pool_size: None,
+            progress_bar: true,
+            runs_on_client: false,
+            shared_state: SharedState::Serial,
+        }
+    }
+}
+
+impl Settings {
+    pub fn load(file: &Path) -> Result<Self> {
+        let mut settings = Self::default();
+        toml_file::read(file, "settings", |key, value| settings.set(key, value))?;
+        Ok(settings)
+    }
+
+    pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
+        match choose("setting", name, &NAMES)? {
+            name @ "AnswerAsToolbox" => self.answers_as_toolbox = value.as_flag(name)?,
+            name @ "AutoCreate" => self.auto_create = value.as_flag(name)?,
+            name @ "IdleTimeout" => self.idle_minutes = value.as_minutes(name)?,
+            "PoolSize" if value.is_empty() => self.pool_size = None,
+            name @ "PoolSize" => self.pool_size = Some(value.as_workers(name)?),
+            name @ "RunOnClient" => self.runs_on_client = value.as_flag(name)?,
+            name @ "SharedState" => {
+                self.shared_state =
+                    match choose("value", &value.as_text(name)?, &["serial", "private"])? {
+                        "serial" => SharedState::Serial,
+                        _ => SharedState::Private,
+                    };
+            }
+            name => self.progress_bar = value.as_flag(name)?,
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, name: &str) -> Result<Value> {
+        Ok(match choose("setting", name, &NAMES)? {
+            "AnswerAsToolbox" => self.answers_as_toolbox.into(),
+            "AutoCreate" => self.auto_create.into(),
+            "IdleTimeout" => self.idle_minutes.into(),
+            "PoolSize" => self.pool_size.map_or(Value::EMPTY, Value::from),
+            "RunOnClient" => self.runs_on_client.into(),
+            "SharedState" if self.shared_state == SharedState::Serial => "serial".into(),
+            "SharedState" => "private".into(),
+            _ => self.progress_bar.into(),
+        })
+    }
+
+    pub fn all(&self) -> Result<Value> {
+        let fields = NAMES.iter().map(|&name| Ok((name.into(), self.get(name)?)));
+        fields.collect::<Result<_>>().map(Value::Struct)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VERSION_1: &str = include_str!("../../../tests/fixtures/settings-v1.toml");
+
+    fn load(text: &str) -> Result<Settings> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Settings::load(file.path())
+    }
+
+    #[test]
+    fn version_1_opens_however_it_was_saved() {
+        let expected = Settings {
+            answers_as_toolbox: false,
+            auto_create: false,
+            idle_minutes: 90.5,
+            pool_size: Some(3),
+            progress_bar: false,
+            ..Settings::default()
+        };
+        let windows = format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n\r\n"));
+        for text in [VERSION_1, &windows, &VERSION_1.to_lowercase()] {
+            assert_eq!(load(text).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn a_mistake_names_its_line_and_the_valid_keys() {
+        let error = load("version = 1\nProgresBar = false").unwrap_err();
+        assert!(
+            error.message.contains(":2: ") && error.message.contains("'ProgressBar'"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn a_newer_version_is_refused_as_such() {
+        assert!(load("Future = 1\nversion = 2").unwrap_err().is("settings:version"));
+    }
+}

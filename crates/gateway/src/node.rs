@@ -1,0 +1,223 @@
+//! The gateway's end of the tunnel to one node.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::AsFd;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use parhive_core::{Result, units};
+use parhive_protocol::cluster::{Lease, TunnelTo};
+use parhive_protocol::node::{
+    ChunkSize, FromNode, FromNodeEnvelope, Output, PostMortem, Ready, ToNode,
+};
+use parhive_protocol::post::Address;
+use parhive_transport::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
+use parhive_transport::{AsyncLink, Channel, Link, Payload};
+use prost::Message;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::{JoinSet, spawn_local};
+use tokio::time::{sleep, timeout};
+
+use crate::{Gateway, Worker};
+
+const RETRY_AFTER: Duration = Duration::from_millis(200);
+/// The manager answers a `Hold` sooner than this, unless it is away.
+const NEXT_LEASE: Duration = Duration::from_millis(1500);
+const TAKEN_BACK: &str = "has taken them back";
+
+async fn connect(gateway: &Gateway, node: &str, lease: &Lease) -> Result<Channel> {
+    let (job, door) = (gateway.job.get(), lease.doors.get(node).cloned().unwrap_or_default());
+    tunnel::reach(&gateway.manager, TunnelTo { job, node: node.into() }, door, lease.token.clone())
+        .await
+}
+
+/// Keeps a tunnel up while the node has workers of the pool.
+pub async fn keep(gateway: Rc<Gateway>, name: String) {
+    let mut leases = gateway.lease.subscribe();
+    let mut node = Node { gateway, name: name.clone(), numbers: BTreeMap::new() };
+    let is_over = |lease: &Lease| lease.token.is_empty() || !lease.doors.contains_key(&name);
+    while !is_over(&leases.borrow()) {
+        let lease = leases.borrow().clone();
+        let connected = tokio::select! {
+            connected = connect(&node.gateway, &name, &lease) => connected,
+            _ = leases.wait_for(is_over) => return,
+        };
+        match connected {
+            Ok(channel) => {
+                let silence = Duration::from_millis(lease.silence_milliseconds);
+                let left = async { _ = leases.wait_for(|it| !it.doors.contains_key(&name)).await };
+                let cause = node.serve(channel, silence, left).await.err();
+                node.gateway.tunnels.borrow_mut().remove(&name);
+                let how = cause.map_or(TAKEN_BACK.into(), |it| format!("is lost: {it}"));
+                let all = std::mem::take(&mut node.numbers).into_values().collect();
+                withdraw(node.gateway.clone(), name.clone(), all, how).await;
+                node.gateway.settled(&name).await;
+            }
+            Err(error) if node.gateway.workers.borrow().is_empty() => {
+                let why = format!("The node {name} cannot be reached: {error}");
+                node.gateway.tell(FromNode::Waits(why)).await;
+            }
+            Err(_) => {}
+        }
+        if !is_over(&leases.borrow()) {
+            sleep(RETRY_AFTER).await;
+        }
+    }
+}
+
+struct Node {
+    gateway: Rc<Gateway>,
+    name: String,
+    /// The number by which the client knows each of its processes.
+    numbers: BTreeMap<u32, u32>,
+}
+
+impl Node {
+    /// Ends well once the node has `left` the pool, but never in the middle of passing a packet on.
+    async fn serve(
+        &mut self,
+        channel: Channel,
+        silence: Duration,
+        left: impl Future<Output = ()>,
+    ) -> io::Result<()> {
+        let Channel { incoming, mut outgoing, .. } = channel;
+        outgoing
+            .send(&Opening {
+                silence_milliseconds: silence.as_millis() as u64,
+                carries_letters: false,
+            })
+            .await?;
+        // The client bounds what it sends, and a stalled node must not hold up the others.
+        let (tunnel, mut unsent) = mpsc::channel(Semaphore::MAX_PERMITS);
+        let gateway = self.gateway.clone();
+        gateway.tunnels.borrow_mut().insert(self.name.clone(), tunnel);
+        gateway
+            .files
+            .borrow()
+            .iter()
+            .for_each(|(name, it)| gateway.send_files(&self.name, name, it));
+        let mut sending = JoinSet::new();
+        sending.spawn_local(async move {
+            tunnel::send_all(&mut outgoing, &mut unsent, silence).await?;
+            std::future::pending().await
+        });
+        let (mut receiver, mut left) = (Receiver::new(incoming, silence), pin!(left));
+        loop {
+            let packet = tokio::select! {
+                packet = receiver.next_or_refused() => packet?,
+                Some(failed) = sending.join_next() => return failed?,
+                () = &mut left => None,
+            };
+            match packet {
+                Some(Ok(packet)) => self.hear(packet).await?,
+                // Another worker would only send the same again.
+                Some(Err(refused)) => {
+                    gateway.tell(FromNode::Failed(Payload::no_room(refused.cause))).await
+                }
+                None => return Ok(()),
+            }
+        }
+    }
+
+    async fn hear(&mut self, Inbound { worker, message, payload }: Inbound) -> io::Result<()> {
+        let number = |process: u32| self.numbers.get(&process).copied().unwrap_or_default();
+        if worker != NODE {
+            let link = self.gateway.workers.borrow().get(&number(worker)).map(|it| it.link.clone());
+            if let Some(link) = link {
+                // The client may have closed it.
+                link.send(&message, &payload, &[]).await.ok();
+            }
+            return Ok(());
+        }
+        let notice = match FromNodeEnvelope::decode(&message[..])?.body {
+            Some(FromNode::Ready(ready)) => return self.enrol(ready).await,
+            Some(FromNode::Died(death)) => {
+                let worker = self.numbers.remove(&death.worker).unwrap_or_default();
+                match death.is_withdrawn {
+                    true => {
+                        let (gateway, node) = (self.gateway.clone(), self.name.clone());
+                        spawn_local(withdraw(gateway, node, vec![worker], TAKEN_BACK.into()));
+                    }
+                    false => {
+                        let _turn = self.gateway.telling.lock().await;
+                        self.gateway.bury(PostMortem { worker, ..death }).await;
+                    }
+                }
+                return Ok(());
+            }
+            Some(FromNode::Settled(())) => {
+                self.gateway.settled(&self.name).await;
+                return Ok(());
+            }
+            Some(FromNode::TakenBack(it)) => {
+                FromNode::TakenBack(ChunkSize { worker: number(it.worker), ..it })
+            }
+            Some(FromNode::Output(it)) => {
+                FromNode::Output(Output { worker: number(it.worker), ..it })
+            }
+            Some(FromNode::Interrupted(process)) => FromNode::Interrupted(number(process)),
+            Some(FromNode::Examined(mut it)) => {
+                it.worker = number(it.worker);
+                FromNode::Examined(it)
+            }
+            Some(other) => other,
+            None => return Ok(()),
+        };
+        self.gateway.tell_with(notice, &payload, &[]).await;
+        Ok(())
+    }
+
+    async fn enrol(&mut self, Ready { worker: process, slot, address }: Ready) -> io::Result<()> {
+        let gateway = self.gateway.clone();
+        let _turn = gateway.telling.lock().await;
+        let slot = slot.saturating_sub(gateway.is_lead.into());
+        // The manager has given up a node that this process can still reach.
+        let holds_slot = |(&number, it): (&u32, &Worker)| {
+            (it.slot == slot).then(|| (number, it.node.clone(), it.process))
+        };
+        let displaced = gateway.workers.borrow().iter().find_map(holds_slot);
+        if let Some((worker, node, process)) = displaced {
+            gateway.send(&node, Outbound::plain(&ToNode::Kill(process).sealed()));
+            gateway.bury(withdrawal(worker)).await;
+        }
+        let (ours, theirs) = Link::socket_pair()?;
+        let (link, node) = (Rc::new(AsyncLink::new(ours.into())?), self.name.clone());
+        let worker = gateway.last_worker.get() + 1;
+        gateway.last_worker.set(worker);
+        self.numbers.insert(process, worker);
+        spawn_local(gateway.clone().forward_orders(node.clone(), process, link.clone()));
+        gateway.workers.borrow_mut().insert(worker, Worker { node, process, slot, link });
+        let door = gateway.lease.borrow().doors.get(&self.name).cloned().unwrap_or_default();
+        let address = Address { node: self.name.clone(), door, ..address };
+        let ready = FromNode::Ready(Ready { worker, slot, address });
+        gateway.tell_with(ready, &Payload::default(), &[theirs.as_fd()]).await;
+        Ok(())
+    }
+}
+
+async fn withdraw(gateway: Rc<Gateway>, node: String, mut numbers: Vec<u32>, how: String) {
+    numbers.retain(|number| gateway.workers.borrow().contains_key(number));
+    if numbers.is_empty() || gateway.lease.borrow().token.is_empty() {
+        return;
+    }
+    // If the whole pool has been cancelled, that is the only news.
+    timeout(NEXT_LEASE, gateway.lease.subscribe().changed()).await.ok();
+    let _turn = gateway.telling.lock().await;
+    for &worker in &numbers {
+        gateway.bury(withdrawal(worker)).await;
+    }
+    let (lost, left) = (units::count(numbers.len(), "worker"), gateway.workers.borrow().len());
+    let message = format!(
+        "the pool has lost {lost} on the node {node}, which {how}. It has {left} left, and takes \
+         others as the cluster has them. Their iterations and futures run again: no result counts twice, but \
+         printed text and written files may repeat."
+    );
+    gateway.tell(FromNode::Warning(parhive_core::Error::new("pool:workersLost", message))).await;
+}
+
+fn withdrawal(worker: u32) -> PostMortem {
+    let cause = "was lost with its node".into();
+    PostMortem { worker, cause, is_withdrawn: true, ..PostMortem::default() }
+}

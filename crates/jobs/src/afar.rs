@@ -1,0 +1,213 @@
+//! The back end that is a `JobStorageLocation` on another machine. Each request goes through ssh to
+//! a `parhive` there, which answers it from the job folders.
+
+mod frames;
+mod server;
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Seek, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::Child;
+
+use frames::{Answer, Call, GREETING, receive, send};
+use parhive_config::site;
+use parhive_core::model::{Blob, JobId, Site};
+use parhive_core::{Context, Error, Result};
+use parhive_interp::host::{Host, POLL_STEP};
+use parhive_protocol::Role;
+use parhive_protocol::cluster::{BlobOf, Reply, Request, RequestEnvelope};
+use parhive_transport::Payload;
+pub use server::serve_storage;
+
+use crate::{Backend, ssh};
+
+const LONGEST_BANNER: u64 = 1 << 20;
+
+/// Ctrl-C ends a wait for it.
+struct Stream {
+    socket: UnixStream,
+    host: &'static dyn Host,
+    was_interrupted: bool,
+}
+
+impl Stream {
+    fn patiently(
+        &mut self,
+        mut step: impl FnMut(&mut UnixStream) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        loop {
+            self.was_interrupted = self.was_interrupted || self.host.interrupted();
+            if self.was_interrupted {
+                return Err(ErrorKind::ConnectionAborted.into());
+            }
+            match step(&mut self.socket) {
+                Err(it) if matches!(it.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+impl Read for Stream {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.patiently(|socket| socket.read(bytes))
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.patiently(|socket| socket.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+struct Login {
+    ssh: Child,
+    stream: BufReader<Stream>,
+    complaints: File,
+}
+
+impl Drop for Login {
+    fn drop(&mut self) {
+        if matches!(self.ssh.try_wait(), Ok(None)) {
+            self.ssh.kill().and_then(|()| self.ssh.wait()).ok();
+        }
+    }
+}
+
+impl Login {
+    fn await_greeting(&mut self) -> io::Result<()> {
+        let (mut banner, mut line) = ((&mut self.stream).take(LONGEST_BANNER), Vec::new());
+        while !line.ends_with(GREETING) {
+            line.clear();
+            if banner.read_until(b'\n', &mut line)? == 0 {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+            let said = String::from_utf8_lossy(&line);
+            if let Some((_, version)) = said.split_once("parhive-storage-")
+                && !line.ends_with(GREETING)
+            {
+                let why = format!("it speaks protocol {}, and this one speaks 1", version.trim());
+                return Err(io::Error::new(ErrorKind::Unsupported, why));
+            }
+        }
+        Ok(())
+    }
+
+    fn failure(mut self, host: &str, cause: io::Error) -> Error {
+        if self.stream.get_ref().was_interrupted {
+            return Error::interrupted();
+        } else if cause.kind() == ErrorKind::Unsupported {
+            let message = format!("parhive on {host} cannot be used: {cause}. Upgrade the older.");
+            return Error::new("cluster:version", message);
+        }
+        self.stream.get_ref().socket.shutdown(std::net::Shutdown::Both).ok();
+        let (code, mut said) = (self.ssh.wait().ok().and_then(|it| it.code()), Vec::new());
+        self.complaints.rewind().and_then(|()| self.complaints.read_to_end(&mut said)).ok();
+        let said = String::from_utf8_lossy(&said);
+        let last = said.lines().rev().find(|line| !line.trim().is_empty());
+        let cause = last.map_or(cause.to_string(), |line| line.trim().trim_end_matches('.').into());
+        let (id, advice) = match code {
+            Some(ssh::NOT_FOUND) => (
+                "cluster:notInstalled",
+                "Run 'make install' there, or set the cluster's ClusterParhive to its path.".into(),
+            ),
+            Some(ssh::SSH_FAILED) | None => {
+                ("cluster:unreachable", format!("Check that 'ssh {host} true' works."))
+            }
+            _ => ("cluster:unreachable", "Check that parhive there is of this version.".into()),
+        };
+        Error::new(id, format!("parhive on {host} cannot be reached by ssh: {cause}. {advice}"))
+    }
+}
+
+pub struct Afar {
+    site: Site,
+    own_parhive: PathBuf,
+    host: &'static dyn Host,
+    login: Option<Login>,
+    was_reached: bool,
+}
+
+impl Afar {
+    pub fn new(site: Site, own_parhive: PathBuf, host: &'static dyn Host) -> Self {
+        Self { site, own_parhive, host, login: None, was_reached: false }
+    }
+
+    fn log_in(&self) -> Result<Login> {
+        let (host, parhive) = (&self.site.cluster_host, self.site.remote_parhive.as_str());
+        // The command starts in the home folder.
+        let at_home = parhive.strip_prefix("~/").map(|rest| format!("./{rest}"));
+        let parhive =
+            at_home.as_deref().unwrap_or(if parhive.is_empty() { "parhive" } else { parhive });
+        // Only at a terminal can somebody answer a question for a password or a code.
+        let options = ["-oConnectTimeout=20", "-oBatchMode=yes"];
+        let options = &options[..if io::stdin().is_terminal() { 1 } else { 2 }];
+        // A login shell has the scheduler's commands on its PATH.
+        let folders = ssh::own_folders(&self.own_parhive);
+        let mut ssh =
+            ssh::command((host, options), ["bash", "-lc"], &folders, &[parhive, "serve-storage"])?;
+        let start = move || {
+            let ((socket, theirs), complaints) =
+                (UnixStream::pair()?, parhive_store::files::in_memory()?);
+            socket.set_read_timeout(Some(POLL_STEP))?;
+            socket.set_write_timeout(Some(POLL_STEP))?;
+            let theirs = OwnedFd::from(theirs);
+            ssh.stdin(theirs.try_clone()?).stdout(theirs).stderr(complaints.try_clone()?);
+            let stream = BufReader::new(Stream { socket, host: self.host, was_interrupted: false });
+            let child = parhive_store::spawn(&mut ssh);
+            drop(ssh);
+            io::Result::Ok(Login { ssh: child?, stream, complaints })
+        };
+        let what = format!("ssh, which is needed to reach {host}, cannot be started");
+        let mut login = start().context("cluster:noSsh", what, "Install OpenSSH's client.")?;
+        match login.await_greeting() {
+            Ok(()) => Ok(login),
+            Err(cause) => Err(login.failure(host, cause)),
+        }
+    }
+
+    /// Nothing is sent twice, since it may have taken effect.
+    fn call(&mut self, request: RequestEnvelope, body: &[u8]) -> Result<(Answer, Payload)> {
+        let mut login = self.login.take();
+        login.take_if(|it| !matches!(it.ssh.try_wait(), Ok(None)));
+        let mut login = login.map_or_else(|| self.log_in(), Ok)?;
+        self.was_reached = true;
+        let site = Site { storage: self.site.storage.clone(), ..site::of_kind(self.site.kind()) };
+        let sent = send(login.stream.get_mut(), &Call { site, request }, body);
+        let (mut answer, body): (Answer, _) = match sent.and_then(|()| receive(&mut login.stream)) {
+            Ok(answered) => answered,
+            Err(cause) => return Err(login.failure(&self.site.cluster_host, cause)),
+        };
+        self.login = Some(login);
+        answer.warnings.drain(..).for_each(|warning| self.host.warn(warning));
+        answer.reply.error.take().map_or(Ok((answer, body)), Err)
+    }
+}
+
+impl Backend for Afar {
+    fn ask(&mut self, request: Request) -> Result<Reply> {
+        Ok(self.call(request.sealed(), &[])?.0.reply)
+    }
+
+    fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()> {
+        self.call(Request::Put(BlobOf { job, blob: blob.clone() }).sealed(), bytes).map(drop)
+    }
+
+    fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload> {
+        Ok(self.call(Request::Get(BlobOf { job, blob: blob.clone() }).sealed(), &[])?.1)
+    }
+
+    fn account(&mut self) -> Result<(Role, String)> {
+        Ok((Role::Admin, self.call(RequestEnvelope::default(), &[])?.0.user))
+    }
+
+    fn may_return(&self) -> bool {
+        self.was_reached
+    }
+}

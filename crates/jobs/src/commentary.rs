@@ -1,0 +1,56 @@
+//! What a wait says unasked: why its job does not advance, and which tasks have stalled.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use parhive_core::model::{Counts, JobStatus, Time};
+use parhive_core::queue::STARTING;
+use parhive_core::{Error, Result, lock, stall};
+use parhive_interp::host::explain_after;
+use parhive_protocol::cluster::Request;
+
+use crate::Cluster;
+
+/// The times of the warnings that this process has shown, each with its text.
+static SHOWN: Mutex<BTreeSet<(Time, String)>> = Mutex::new(BTreeSet::new());
+
+pub struct Commentary {
+    counts: Counts,
+    advanced: Instant,
+    /// Each cause is told once, whatever becomes of its figures.
+    explained: BTreeSet<String>,
+    warnings: u32,
+}
+
+impl Commentary {
+    pub fn new() -> Self {
+        Self {
+            counts: Counts::default(),
+            advanced: Instant::now(),
+            explained: BTreeSet::new(),
+            warnings: 0,
+        }
+    }
+
+    pub fn follow(&mut self, cluster: &Cluster, job: &JobStatus) -> Result<()> {
+        if std::mem::replace(&mut self.counts, job.counts) != job.counts {
+            self.advanced = Instant::now();
+        } else if self.advanced.elapsed() >= explain_after()
+            && let Some(reason) = job.reason().filter(|_| job.cause != STARTING)
+            && self.explained.insert(job.cause.clone())
+        {
+            cluster.host.print(true, format!("{reason}\n").as_bytes());
+        }
+        if std::mem::replace(&mut self.warnings, job.warnings) != job.warnings {
+            for note in cluster.ask(Request::Log(job.progress.id))?.notes {
+                if let Some(text) = note.text.strip_prefix(stall::WARNING)
+                    && lock(&SHOWN).insert((note.time, text.into()))
+                {
+                    cluster.host.warn(Error::new("task:stalled", text));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+//! A job folder is run only once, so its failed tasks run again as a new job, with their numbers.
+
+use parhive_core::Result;
+use parhive_core::model::{Blob, JobId, JobSpec, JobStatus, TaskSpec};
+use parhive_protocol::cluster::{AddTasks, Request, Submit, TASKS_AT_ONCE};
+use parhive_store::Blobs;
+use parhive_transport::Payload;
+
+use super::{Backend, Folders};
+
+impl Folders {
+    pub(super) fn retry(&mut self, id: JobId) -> Result<JobStatus> {
+        let old = self.job(id)?;
+        old.progress.require_retryable(&old.counts)?;
+        let failed = old.tasks.values().filter(|task| task.progress.error.is_some());
+        let tasks: Vec<_> = failed
+            .map(|it| TaskSpec {
+                id: Some(it.id),
+                options: it.options.clone(),
+                work: it.work.clone().unwrap_or_default(),
+            })
+            .collect();
+        let (was, blobs) = (old.submission.clone().unwrap_or_default(), old.blobs());
+        let spec = JobSpec { name: format!("{} (retry)", old.status().name()), ..old.spec.clone() };
+
+        let job = self.create(spec.clone())?.progress.id;
+        let fill = || {
+            let shared =
+                [&spec.data, &was.launch.files, &was.launch.interpreter].into_iter().flatten();
+            let own = tasks.iter().flat_map(|it| [&it.work.function, &it.work.arguments]);
+            let copies = self.stored(job)?.blobs();
+            shared.chain(own).try_for_each(|blob| copy(blob, &blobs, &copies))?;
+            for tasks in tasks.chunks(TASKS_AT_ONCE) {
+                self.ask(Request::AddTasks(AddTasks { job, tasks: tasks.into() }))?;
+            }
+            let (launch, site) = (was.launch.into(), was.dispatch.map(|it| it.site.into()));
+            self.submit(Submit {
+                job,
+                launch,
+                workers: was.workers,
+                submitter: was.submitter,
+                site,
+            })
+        };
+        fill().inspect_err(|_| _ = self.delete(job.into()))?;
+        self.status(job)
+    }
+}
+
+fn copy(blob: &Blob, from: &Blobs, to: &Blobs) -> Result<()> {
+    if blob.is_inline() || to.has(blob) {
+        return Ok(());
+    }
+    to.put(blob, &Payload::Shared(from.open(blob)?).into_view().map_err(Payload::no_room)?)
+}

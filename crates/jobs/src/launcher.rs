@@ -1,0 +1,46 @@
+//! Starts the runner of a job folder on this machine.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use parhive_core::{Context, Result, fail};
+use parhive_interp::host::Installation;
+use parhive_store::folder::JobFolder;
+use parhive_store::{Process, spawn};
+
+/// It waits until this is dropped, and then runs the job if the job's submission names it. So no
+/// job is ever submitted with nobody to run it.
+pub struct Runner {
+    pub process: Process,
+    child: Child,
+}
+
+/// The runner is the client's child, so it has the client's allocation of cores and memory.
+pub fn launch(installation: &Installation, storage: &Path, job: &JobFolder) -> Result<Runner> {
+    let start = || {
+        let log = File::options().create(true).append(true).open(job.runner_log())?;
+        let mut command = Command::new(&installation.executable);
+        command.arg("job-runner").arg(storage).arg(job.progress.id.to_string());
+        command.arg("--").args(&installation.template);
+        spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log))
+    };
+    let what = format!("{} cannot be started", installation.executable.display());
+    let advice = "Reinstall the package, or check the limits on processes and files (ulimit -a).";
+    let mut child = start().context("job:launchFailed", &what, advice)?;
+    if child.stdout.take().is_none_or(|mut ready| ready.read_exact(&mut [0]).is_err()) {
+        child.wait().ok();
+        let cause = std::fs::read_to_string(job.runner_log()).unwrap_or_default();
+        fail!("job:launchFailed", "{what}: {}", cause.lines().last().unwrap_or(advice));
+    }
+    Ok(Runner { process: Process::with_id(child.id()), child })
+}
+
+impl Runner {
+    /// Lets it go on. The caller collects the child whenever it has ended.
+    pub fn release(mut self) -> Child {
+        self.child.stdin = None;
+        self.child
+    }
+}

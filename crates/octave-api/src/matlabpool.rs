@@ -1,0 +1,52 @@
+//! The classic spelling of `parpool`, `gcp` and `delete`.
+
+use parhive_core::{Error, Result, fail};
+use parhive_interp::value::{Value, choose, wrong_arguments};
+
+use crate::pool;
+use crate::session::Session;
+
+const ACTIONS: [&str; 7] = [
+    "open",
+    "close",
+    "size",
+    "addattachedfiles",
+    "addfiledependencies",
+    "updateattachedfiles",
+    "updatefiledependencies",
+];
+
+pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<Value>> {
+    let leading = usize::from(arguments.first().is_some_and(|a| matches!(a, Value::Objects(..))));
+    let (cluster, rest) = arguments.split_at(leading);
+    let action = rest.first().and_then(|word| choose("action", &word.text()?, &ACTIONS).ok());
+    let rest = &rest[usize::from(action.is_some())..];
+    let current = session.pool_or_warn();
+    match (action.unwrap_or("open"), rest, current) {
+        ("open", ..) => drop(pool::parpool(session, &[cluster, rest].concat())?),
+        ("size", [], pool) => return Ok(Some(pool.map_or(0, |pool| pool.size()).into())),
+        ("close", [], None) => {
+            session.host.warn(Error::new("pool:notOpen", "matlabpool: no pool is open to close."));
+        }
+        ("close", [], _) => session.close_pool(),
+        ("close", [force, profile @ ..], _) if profile.len() <= 1 => {
+            choose("option", &force.as_text("The option")?, &["force"])?;
+            for name in profile {
+                pool::Venue::named(name)?;
+            }
+            session.close_pool();
+        }
+        ("close" | "size", ..) => return wrong_arguments("matlabpool"),
+        (action, _, None) => {
+            fail!("pool:notOpen", "{action} needs a pool. Open one with matlabpool.")
+        }
+        (action, [files], Some(pool)) if action.starts_with("add") => {
+            pool.attach(pool::existing(action, files)?)?;
+        }
+        (action, [], Some(pool)) if action.starts_with("update") => {
+            pool.send_attached_files(true)?
+        }
+        _ => return wrong_arguments("matlabpool"),
+    }
+    Ok(None)
+}

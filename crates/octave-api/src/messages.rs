@@ -1,0 +1,230 @@
+//! `labSend`, `gop` and their kin. Each has a classic name and a newer one, which both come here.
+
+use parhive_core::{Result, units};
+use parhive_interp::interpreter::{Interpreter, Pick, Source, octave};
+use parhive_interp::value::{Value, wrong_arguments};
+use parhive_spmd::collectives::{self, Operation};
+use parhive_spmd::{Received, Team};
+use parhive_transport::{Parked, Payload, WORTH_A_MAPPING};
+
+pub const FUNCTIONS: [&str; 11] = [
+    "labindex",
+    "numlabs",
+    "labSend",
+    "labReceive",
+    "labSendReceive",
+    "labProbe",
+    "labBarrier",
+    "labBroadcast",
+    "gop",
+    "gplus",
+    "gcat",
+];
+
+struct Caller {
+    team: Team,
+    host: &'static dyn Interpreter,
+}
+
+fn tag(given: Option<&Value>) -> Result<Option<u32>> {
+    given.map(|it| it.as_whole("The tag", 0, i32::MAX).map(|tag| tag as u32)).transpose()
+}
+
+/// A large array stays where it lies. Any number of small ones may be kept, so those are copied out.
+fn unpack(packed: Parked) -> Result<Value> {
+    let view = packed.into_view().map_err(Payload::no_room)?;
+    Ok(if view.len() < WORTH_A_MAPPING {
+        Value::of_view(view)
+    } else {
+        Value::Borrowed(Value::of_view(view).into())
+    })
+}
+
+/// The first of them, or all as outputs.
+fn give(mut values: Vec<Value>, outputs: usize) -> Option<Value> {
+    Some(if outputs > 1 { Value::Cell(values).spread() } else { values.swap_remove(0) })
+}
+
+impl Caller {
+    fn is_interrupted(&self) -> impl Fn() -> bool {
+        || self.host.interrupted()
+    }
+
+    fn rank(&self, what: &str, given: &Value) -> Result<u32> {
+        let valid = |_| {
+            given.wrong(
+                what,
+                format_args!(
+                    "the number of one of this block's {}",
+                    units::count(self.team.size, "worker")
+                ),
+            )
+        };
+        given.as_whole(what, 1, self.team.size as i32).or_else(valid).map(|it| it as u32 - 1)
+    }
+
+    /// `None` for any worker.
+    fn source(&self, given: Option<&Value>) -> Result<Option<u32>> {
+        let given =
+            given.filter(|it| !it.text().is_some_and(|it| it.trim().eq_ignore_ascii_case("any")));
+        given.map(|it| self.rank("The source", it)).transpose()
+    }
+
+    fn pack(&self, argument: usize) -> Result<Payload> {
+        Ok(self.host.pack(Source::Value(Pick::whole(argument)), false)?.0)
+    }
+
+    /// `to` is the place of the argument that lists the receivers.
+    fn send(
+        &self,
+        arguments: &[Value],
+        (data, to): (usize, usize),
+        tag: Option<u32>,
+    ) -> Result<()> {
+        let listed = match &arguments[to] {
+            // A long list has not been read.
+            Value::Other(_) => {
+                self.host.inspect(&self.host.keep(Source::Value(Pick::whole(to)))?)?
+            }
+            listed => listed.clone(),
+        };
+        let receivers = match listed {
+            Value::Numbers(all) => all.into_iter().map(Value::from).collect(),
+            other => vec![other],
+        };
+        let receivers = receivers
+            .iter()
+            .map(|it| self.rank("The destination", it))
+            .collect::<Result<Vec<_>>>()?;
+        let value = if receivers.is_empty() { Payload::default() } else { self.pack(data)? };
+        receivers
+            .into_iter()
+            .try_for_each(|to| self.team.send(to, tag.unwrap_or(0), &value, &self.is_interrupted()))
+    }
+
+    fn receive(
+        &self,
+        source: Option<u32>,
+        tag: Option<u32>,
+        outputs: usize,
+    ) -> Result<Option<Value>> {
+        let Received { value, from, tag } =
+            self.team.receive(source, tag, &self.is_interrupted())?;
+        Ok(give(vec![unpack(value)?, (from + 1).into(), tag.into()], outputs))
+    }
+
+    fn broadcast(&self, root: &Value, has_data: bool) -> Result<Value> {
+        let root = self.rank("The source", root)?;
+        let value = match root == self.team.rank {
+            true if has_data => self.pack(1)?,
+            true => parhive_core::fail!(
+                "usage",
+                "worker {} is the source of this broadcast, and gives no data. Pass it as the second argument.",
+                root + 1
+            ),
+            false => Payload::default(),
+        };
+        match collectives::broadcast(&self.team, root, &value, &self.is_interrupted())? {
+            Some(received) => unpack(received),
+            None => self.host.keep(Source::Value(Pick::whole(1))),
+        }
+    }
+
+    /// `data` is the place of the operand among the arguments.
+    fn reduce(&self, function: Function, data: usize, target: Option<&Value>) -> Result<Value> {
+        let target =
+            target.filter(|it| !it.is_empty()).map(|it| self.rank("The target", it)).transpose()?;
+        let own = self.host.keep(Source::Value(Pick::whole(data)))?;
+        Ok(collectives::reduce(&self.team, &function, own, target, &self.is_interrupted())?
+            .unwrap_or(Value::EMPTY))
+    }
+}
+
+struct Function {
+    host: &'static dyn Interpreter,
+    name: String,
+    callee: Value,
+    /// It comes before the two operands.
+    first_argument: Option<Value>,
+}
+
+impl Operation for Function {
+    type Value = Value;
+
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn pack(&self, value: &Value) -> Result<Payload> {
+        Ok(self.host.pack(Source::Held(value), false)?.0)
+    }
+
+    fn unpack(&self, packed: Parked) -> Result<Value> {
+        unpack(packed)
+    }
+
+    fn combine(&self, left: Value, right: Value) -> Result<Value> {
+        let arguments: Vec<_> = self.first_argument.iter().cloned().chain([left, right]).collect();
+        Ok(self.host.invoke(&self.callee, &arguments, 1)?.map_err(|it| it.error)?.item(0))
+    }
+}
+
+pub fn call(function: &str, arguments: &[Value], outputs: usize) -> Result<Option<Value>> {
+    let (it, argument) =
+        (Caller { team: Team::current(), host: octave()?.host }, |place| arguments.get(place));
+    let by = |name: String, callee, first_argument| Function {
+        host: it.host,
+        name,
+        callee,
+        first_argument,
+    };
+    match (function, arguments.len()) {
+        ("labindex", 0) => Ok(Some((it.team.rank + 1).into())),
+        ("numlabs", 0) => Ok(Some(it.team.size.into())),
+        ("labSend", 2 | 3) => it.send(arguments, (0, 1), tag(argument(2))?).map(|()| None),
+        ("labReceive", ..=2) => it.receive(it.source(argument(0))?, tag(argument(1))?, outputs),
+        ("labSendReceive", 3 | 4) => {
+            let (from, tag) =
+                (argument(1).filter(|it| !it.is_empty()), tag(argument(3))?.or(Some(0)));
+            let source = it.source(from)?;
+            it.send(arguments, (2, 0), tag)?;
+            if from.is_some() { it.receive(source, tag, 1) } else { Ok(Some(Value::EMPTY)) }
+        }
+        ("labProbe", ..=2) => {
+            let found =
+                it.team.probe(it.source(argument(0))?, tag(argument(1))?, &it.is_interrupted())?;
+            let [from, tag] =
+                found.map_or([Value::EMPTY; 2], |(from, tag)| [(from + 1).into(), tag.into()]);
+            Ok(give(vec![found.is_some().into(), from, tag], outputs))
+        }
+        ("labBarrier", 0) => collectives::barrier(&it.team, &it.is_interrupted()).map(|()| None),
+        ("labBroadcast", count @ (1 | 2)) => it.broadcast(&arguments[0], count == 2).map(Some),
+        ("gplus", 1 | 2) => {
+            it.reduce(by("plus".into(), "plus".into(), None), 0, argument(1)).map(Some)
+        }
+        ("gcat", 1..=3) => {
+            let along = argument(1)
+                .filter(|it| !it.is_empty())
+                .map_or(Ok(2), |it| it.as_whole("The dimension", 1, i32::MAX))?;
+            let cat = by(
+                format!("cat along dimension {along}"),
+                "cat".into(),
+                Some(f64::from(along).into()),
+            );
+            it.reduce(cat, 0, argument(2)).map(Some)
+        }
+        ("gop", 2 | 3) => {
+            let name = match &arguments[0] {
+                // Octaves of different versions print these differently.
+                Value::Function(text) if text.starts_with("@(") => "an anonymous function".into(),
+                Value::Function(text) => text.trim_start_matches('@').into(),
+                other => other
+                    .text()
+                    .map_or_else(|| other.wrong("The first argument", "a function"), Ok)?,
+            };
+            let callee = it.host.keep(Source::Value(Pick::whole(0)))?;
+            it.reduce(by(name, callee, None), 1, argument(2)).map(Some)
+        }
+        _ => wrong_arguments(function),
+    }
+}

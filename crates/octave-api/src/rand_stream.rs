@@ -1,0 +1,303 @@
+//! `RandStream`. Every type is Octave's own Mersenne Twister, keyed by seed, stream and substream.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use parhive_core::{Result, fail, lock};
+use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::object::{Class, Object, Record, named, random_identity};
+use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+
+pub const RAND_STREAM: Class = Class {
+    name: "RandStream",
+    properties: &["Type", "Seed", "NumStreams", "StreamIndex", "Substream", "NormalTransform"],
+    aliases: &[("State", "State")],
+    revive: Some(revive),
+    ..Class::PLAIN
+};
+
+/// Octave keeps a state for each.
+const GENERATORS: [&str; 5] = ["rand", "randn", "rande", "randg", "randp"];
+const STATE_WORDS: usize = 625;
+const TYPES: [&str; 15] = [
+    "mt19937ar",
+    "twister",
+    "dsfmt19937",
+    "simdTwister",
+    "mrg32k3a",
+    "combRecursive",
+    "mlfg6331_64",
+    "multFibonacci",
+    "philox4x32_10",
+    "philox",
+    "threefry4x64_20",
+    "threefry",
+    "mcg16807",
+    "shr3cong",
+    "swb2712",
+];
+
+#[derive(Clone)]
+struct Stream {
+    kind: &'static str,
+    transform: &'static str,
+    seed: u32,
+    count: u32,
+    index: u32,
+    substream: u32,
+    /// Empty for a generator at the start of the substream. Those of the global stream are Octave's.
+    states: [Vec<f64>; GENERATORS.len()],
+}
+
+pub struct RandStream(Mutex<Stream>);
+
+static GLOBAL: Mutex<Option<Arc<RandStream>>> = Mutex::new(None);
+
+fn read_state(generator: usize) -> Result<Vec<f64>> {
+    let host = octave()?.host;
+    match host.inspect(
+        &host.invoke_builtin(&GENERATORS[generator].into(), &["state".into()], 1)?.item(0),
+    )? {
+        Value::Numbers(state) => Ok(state),
+        other => other.wrong("Octave's random state", "numbers"),
+    }
+}
+
+fn write_state(generator: usize, state: Vec<f64>) -> Result<()> {
+    let arguments = ["state".into(), Value::Numbers(state)];
+    octave()?.host.invoke_builtin(&GENERATORS[generator].into(), &arguments, 0).map(drop)
+}
+
+pub fn seed(value: &Value) -> Result<u32> {
+    match value.number() {
+        Some(seed) if seed.fract() == 0.0 && (0.0..=u32::MAX.into()).contains(&seed) => {
+            Ok(seed as u32)
+        }
+        None if value.text().is_some_and(|it| it.eq_ignore_ascii_case("shuffle")) => {
+            Ok(random_identity() as u32)
+        }
+        _ => value.wrong("Seed", "a whole number from 0 to 2^32 - 1, or 'shuffle'"),
+    }
+}
+
+impl Stream {
+    fn new(kind: &'static str) -> Self {
+        Self {
+            kind,
+            transform: "Ziggurat",
+            seed: 0,
+            count: 1,
+            index: 1,
+            substream: 1,
+            states: Default::default(),
+        }
+    }
+
+    fn state(&self, generator: usize) -> Vec<f64> {
+        match &self.states[generator][..] {
+            [] => [self.seed, self.index, self.substream, generator as u32].map(f64::from).into(),
+            state => state.into(),
+        }
+    }
+
+    fn install(&self) -> Result<()> {
+        (0..GENERATORS.len()).try_for_each(|it| write_state(it, self.state(it)))
+    }
+
+    fn set(&mut self, property: &str, value: &Value) -> Result<()> {
+        match property {
+            "Seed" => {
+                (self.seed, self.substream, self.states) = (seed(value)?, 1, Default::default())
+            }
+            "Substream" => {
+                (self.substream, self.states) =
+                    (value.as_whole(property, 1, i32::MAX)? as u32, Default::default());
+            }
+            "NumStreams" => self.count = value.as_whole(property, 1, i32::MAX)? as u32,
+            "NormalTransform" => {
+                self.transform = choose(
+                    "transform",
+                    &value.as_text(property)?,
+                    &["Ziggurat", "Polar", "Inversion"],
+                )?;
+            }
+            "State"
+                if let Value::Numbers(all) = value
+                    && all.len() == STATE_WORDS * GENERATORS.len() =>
+            {
+                self.states
+                    .iter_mut()
+                    .zip(all.chunks(STATE_WORDS))
+                    .for_each(|(it, state)| *it = state.into());
+            }
+            "State" => return value.wrong(property, "the State of another RandStream"),
+            _ => return RAND_STREAM.read_only(property),
+        }
+        Ok(())
+    }
+}
+
+impl RandStream {
+    fn of(stream: Stream) -> Arc<Self> {
+        Arc::new(Self(stream.into()))
+    }
+
+    fn is_global(&self) -> bool {
+        lock(&GLOBAL).as_ref().is_some_and(|global| std::ptr::eq(&**global, self))
+    }
+
+    /// With the states that it has now.
+    fn current(&self) -> Result<MutexGuard<'_, Stream>> {
+        let mut stream = lock(&self.0);
+        for generator in (0..GENERATORS.len()).filter(|_| self.is_global()) {
+            stream.states[generator] = read_state(generator)?;
+        }
+        Ok(stream)
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Stream) -> Result<()>) -> Result<()> {
+        let mut stream = self.current()?;
+        change(&mut stream)?;
+        if self.is_global() { stream.install() } else { Ok(()) }
+    }
+
+    /// Lends Octave one generator's state while `work` runs.
+    fn lend<T>(&self, generator: usize, work: impl FnOnce() -> T) -> Result<T> {
+        if self.is_global() {
+            return Ok(work());
+        }
+        let (octaves, own) = (read_state(generator)?, lock(&self.0).state(generator));
+        write_state(generator, own)?;
+        let result = work();
+        lock(&self.0).states[generator] = read_state(generator)?;
+        write_state(generator, octaves).map(|()| result)
+    }
+}
+
+/// It travels as text, of which any length is read.
+fn spell(state: &[f64]) -> Value {
+    state.iter().map(|&word| format!("{:x} ", word as u32)).collect::<String>().into()
+}
+
+fn revive(record: &Record) -> Result<Arc<dyn Object>> {
+    let mut stream = Stream::new(choose("type", &record.get("Type")?.as_text("Type")?, &TYPES)?);
+    for property in ["Seed", "NumStreams", "Substream", "NormalTransform"] {
+        stream.set(property, &record.get(property)?)?;
+    }
+    stream.index = record.get("StreamIndex")?.as_whole("StreamIndex", 1, i32::MAX)? as u32;
+    for (generator, state) in GENERATORS.iter().zip(&mut stream.states) {
+        let words = record.get(generator)?.text().unwrap_or_default();
+        *state = words
+            .split(' ')
+            .flat_map(|word| u32::from_str_radix(word, 16))
+            .map(f64::from)
+            .collect();
+    }
+    Ok(RandStream::of(stream))
+}
+
+impl Object for RandStream {
+    fn class(&self) -> &'static Class {
+        &RAND_STREAM
+    }
+
+    fn get(&self, property: &str) -> Result<Value> {
+        if property == "State" {
+            let states = (0..GENERATORS.len()).map(|it| self.lend(it, || read_state(it))?);
+            return Ok(Value::Column(
+                Value::Numbers(states.collect::<Result<Vec<_>>>()?.concat()).into(),
+            ));
+        }
+        let stream = lock(&self.0);
+        Ok(match property {
+            "Type" => stream.kind.into(),
+            "Seed" => stream.seed.into(),
+            "NumStreams" => stream.count.into(),
+            "StreamIndex" => stream.index.into(),
+            "Substream" => stream.substream.into(),
+            _ => stream.transform.into(),
+        })
+    }
+
+    fn set(&self, property: &str, value: &Value) -> Result<()> {
+        match property {
+            "Seed" | "NumStreams" => RAND_STREAM.read_only(property),
+            _ => self.change(|stream| stream.set(property, value)),
+        }
+    }
+
+    fn snapshot(&self) -> Result<Vec<(String, Value)>> {
+        let (mut values, stream) = (named(self, RAND_STREAM.properties)?, self.current()?);
+        values.extend(
+            GENERATORS.iter().zip(&stream.states).map(|(&name, it)| (name.into(), spell(it))),
+        );
+        Ok(values)
+    }
+}
+
+/// `RandStream(type, options...)`; with `is_create`, `RandStream.create(type, options...)`.
+pub fn create(arguments: &[Value], is_create: bool) -> Result<Value> {
+    // Octave calls the class's name with no arguments before it looks at what follows the dot.
+    let Some((kind, options)) = arguments.split_first() else {
+        return Ok(Value::Objects(&RAND_STREAM, Arc::default()));
+    };
+    const OPTIONS: [&str; 5] =
+        ["Seed", "NormalTransform", "NumStreams", "StreamIndices", "CellOutput"];
+    let mut pattern = Stream::new(choose("type", &kind.as_text("The type")?, &TYPES)?);
+    let (mut indices, mut is_cell) = (None, false);
+    for (name, value) in pairs(options)? {
+        match (choose("option", &name, &OPTIONS[..if is_create { 5 } else { 2 }])?, value) {
+            ("StreamIndices", Value::Numbers(all)) => indices = Some(all.clone()),
+            (name @ "StreamIndices", _) => return value.wrong(name, "numbers"),
+            (name @ "CellOutput", _) => is_cell = value.as_flag(name)?,
+            (name, _) => pattern.set(name, value)?,
+        }
+    }
+    let stream = |index: f64| {
+        let index =
+            Value::from(index).as_whole("A stream's index", 1, pattern.count as i32)? as u32;
+        Ok(RandStream::of(Stream { index, ..pattern.clone() }).into())
+    };
+    const MOST_AT_ONCE: u32 = 1_000_000;
+    if indices.is_none() && pattern.count > MOST_AT_ONCE {
+        fail!(
+            "usage",
+            "that is over {MOST_AT_ONCE} streams at once. Name some with StreamIndices."
+        );
+    }
+    let indices = indices.unwrap_or_else(|| (1..=pattern.count).map(f64::from).collect());
+    let all = Value::Cell(indices.into_iter().map(stream).collect::<Result<_>>()?);
+    Ok(if is_cell { all } else { all.spread() })
+}
+
+fn stream(value: &Value) -> Result<Arc<RandStream>> {
+    value.object().map_or_else(|| value.wrong("The stream", "one RandStream"), Ok)
+}
+
+pub fn global_stream() -> Arc<RandStream> {
+    lock(&GLOBAL).get_or_insert_with(|| RandStream::of(Stream::new(TYPES[0]))).clone()
+}
+
+/// Returns the one before.
+pub fn set_global_stream(value: &Value) -> Result<Value> {
+    let (new, old) = (stream(value)?, global_stream());
+    drop(old.current()?);
+    lock(&new.0).install()?;
+    *lock(&GLOBAL) = Some(new);
+    Ok(old.into())
+}
+
+pub fn reset(value: &Value, new_seed: Option<&Value>) -> Result<()> {
+    stream(value)?.change(|it| it.set("Seed", new_seed.unwrap_or(&it.seed.into())))
+}
+
+/// `rand(stream, ...)` and its kin, as `draw(name, stream, ...)`.
+pub fn draw(arguments: &[Value]) -> Result<Value> {
+    let [name, from, rest @ ..] = arguments else { return wrong_arguments("RandStream") };
+    // randi and randperm use the state of rand.
+    let generator =
+        GENERATORS.iter().position(|it| name.text().as_deref() == Some(it)).unwrap_or(0);
+    let (host, picks) = (octave()?.host, (2..2 + rest.len()).map(Pick::whole).collect::<Vec<_>>());
+    let sizes = [host.keep(Source::Cell(&picks))?.spread()];
+    let drawn = stream(from)?.lend(generator, || host.invoke(name, &sizes, 1))??;
+    Ok(drawn.map_err(|failure| failure.error)?.item(0))
+}

@@ -1,0 +1,181 @@
+//! Constants: values that cross to a worker once, at its first use, and stay until the client
+//! lets go of them.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::{Arc, Mutex, Weak};
+
+use parhive_core::{Error, Result, fail, lock};
+use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::object::random_identity;
+use parhive_interp::role::is_pool_worker;
+use parhive_interp::value::Value;
+use parhive_protocol::worker::{FromWorker, ToWorker};
+use parhive_transport::word_size::IS_32_BIT;
+use parhive_transport::{Parked, Payload};
+use parhive_worker::uplink;
+
+use crate::{Peer, callbacks};
+
+/// What the process that made a constant holds for its workers.
+struct Offer {
+    /// A cell array of the arguments that it was made with.
+    recipe: Parked,
+    mentions: Vec<Vec<u8>>,
+    holders: Vec<Weak<Peer>>,
+}
+
+/// A constant's value in this process.
+struct Built {
+    value: Value,
+    clean_up: Option<Value>,
+}
+
+static OFFERS: Mutex<BTreeMap<u64, Offer>> = Mutex::new(BTreeMap::new());
+static BUILT: Mutex<BTreeMap<u64, Built>> = Mutex::new(BTreeMap::new());
+static ORIGINALS: Mutex<BTreeMap<u64, Weak<Constant>>> = Mutex::new(BTreeMap::new());
+
+pub struct Constant {
+    pub id: u64,
+    /// `None` in a copy.
+    recipe: Option<Value>,
+}
+
+pub fn mentions() -> Vec<Vec<u8>> {
+    lock(&OFFERS).values().flat_map(|offer| offer.mentions.clone()).collect()
+}
+
+pub fn supply(id: u64, worker: &Arc<Peer>) -> io::Result<()> {
+    let mut offers = lock(&OFFERS);
+    let Some(offer) = offers.get_mut(&id) else {
+        return worker.send(ToWorker::Constant(()), &Payload::default());
+    };
+    offer.holders.retain(|holder| holder.strong_count() > 0);
+    offer.holders.push(Arc::downgrade(worker));
+    offer.recipe.with(|recipe| worker.send(ToWorker::Constant(()), recipe))
+}
+
+/// Its clean-up function runs with the next callbacks.
+pub fn release(id: u64) {
+    let Some(Built { value, clean_up: Some(function) }) = lock(&BUILT).remove(&id) else { return };
+    callbacks::soon(move || {
+        let host = octave()?.host;
+        if let Err(failure) = host.invoke(&function, &[value], 0)? {
+            let message = format!("a constant's clean-up function failed: {}", failure.error);
+            host.warn(Error::new("constant:cleanUpFailed", message));
+        }
+        Ok(())
+    });
+}
+
+/// For a worker whose pool has closed.
+pub fn release_all() {
+    let ids: Vec<_> = lock(&BUILT).keys().copied().collect();
+    ids.into_iter().for_each(release);
+}
+
+impl Constant {
+    /// From the first `count` arguments of the current call. With none, it is for [`Self::settle`].
+    pub fn new(count: usize) -> Result<Arc<Self>> {
+        let (host, picks) = (octave()?.host, Vec::from_iter((0..count).map(Pick::whole)));
+        let (payload, mentions) = host.pack(Source::Cell(&picks), true)?;
+        Self::offer(host.keep(Source::Cell(&picks))?, payload, mentions)
+    }
+
+    /// One whose value this process never asks for.
+    pub(crate) fn for_workers(recipe: Payload) -> Result<Arc<Self>> {
+        Self::offer(Value::EMPTY, recipe, Vec::new())
+    }
+
+    fn offer(recipe: Value, payload: Payload, mentions: Vec<Vec<u8>>) -> Result<Arc<Self>> {
+        let id = random_identity();
+        let offer = Offer { recipe: Parked::new(payload), mentions, holders: Vec::new() };
+        let constant = Arc::new(Self { id, recipe: Some(recipe) });
+        lock(&OFFERS).insert(id, offer);
+        lock(&ORIGINALS).insert(id, Arc::downgrade(&constant));
+        Ok(constant)
+    }
+
+    pub fn with_id(id: u64) -> Arc<Self> {
+        let original = lock(&ORIGINALS).get(&id).cloned();
+        original.and_then(|it| it.upgrade()).unwrap_or_else(|| Arc::new(Self { id, recipe: None }))
+    }
+
+    pub fn exists(&self) -> bool {
+        self.recipe.is_none() || lock(&OFFERS).contains_key(&self.id)
+    }
+
+    fn fetch_recipe(&self) -> Result<Value> {
+        let ask = || {
+            uplink::send(FromWorker::NeedConstant(self.id), &Payload::default())?;
+            uplink::next_order(|order| matches!(order, ToWorker::Constant(())))
+        };
+        let fetched = match &self.recipe {
+            Some(recipe) if self.exists() => return Ok(recipe.clone()),
+            None if is_pool_worker() => ask().map_err(Payload::no_room)?.1,
+            _ => Payload::default(),
+        };
+        if fetched.size() == 0 {
+            fail!(
+                "constant:gone",
+                "this constant has been deleted, or belongs to another Octave. It works only in \
+                 the pools of the one that made it; give a job the value itself."
+            );
+        }
+        octave()?.host.hold(&Value::Borrowed(Value::encoded(fetched)?.into()))
+    }
+
+    /// Of a broadcast. A 32-bit worker keeps none, or those of past loops would fill its address space.
+    pub fn array(&self) -> Result<Value> {
+        if IS_32_BIT { Ok(self.fetch_recipe()?.item(0)) } else { self.value() }
+    }
+
+    pub fn value(&self) -> Result<Value> {
+        if let Some(built) = lock(&BUILT).get(&self.id) {
+            return Ok(built.value.clone());
+        }
+        let (host, recipe) = (octave()?.host, self.fetch_recipe()?);
+        let (first, Value::Cell(outline)) = (recipe.item(0), host.outline(&recipe)?) else {
+            fail!("value:damaged", "a constant's data is damaged. Make the constant again.");
+        };
+        let value = match outline.first() {
+            None => fail!(
+                "constant:notHere",
+                "this constant was made from a Composite, so only the workers that had its values \
+                 can read it. After a worker's death, or for a new pool, make both again."
+            ),
+            Some(Value::Function(_)) => host.invoke_set_up(&first)?.map_err(|it| it.error)?.item(0),
+            _ => first,
+        };
+        let clean_up = (outline.len() > 1).then(|| recipe.item(1));
+        lock(&BUILT).insert(self.id, Built { value: value.clone(), clean_up });
+        Ok(value)
+    }
+
+    /// Gives it a value of this process's own.
+    pub fn settle(&self, value: Value) -> Result<()> {
+        // Asking tells the client to release it here.
+        self.fetch_recipe()?;
+        lock(&BUILT).insert(self.id, Built { value, clean_up: None });
+        Ok(())
+    }
+
+    /// Only the original can do this.
+    pub fn withdraw(&self) {
+        let Some(offer) = self.recipe.as_ref().and_then(|_| lock(&OFFERS).remove(&self.id)) else {
+            return;
+        };
+        for worker in offer.holders.iter().filter_map(Weak::upgrade) {
+            // A socket that fails here fails at its next read too.
+            worker.send(ToWorker::Release(self.id), &Payload::default()).ok();
+        }
+        lock(&ORIGINALS).remove(&self.id);
+        release(self.id);
+    }
+}
+
+impl Drop for Constant {
+    fn drop(&mut self) {
+        self.withdraw();
+    }
+}

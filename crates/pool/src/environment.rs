@@ -1,0 +1,143 @@
+//! What workers take on from their client before a loop or a future.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parhive_core::{Result, lock};
+use parhive_interp::interpreter::{Source, octave};
+use parhive_protocol::worker::{Revisions, Surroundings};
+use parhive_store::files::as_bytes;
+use parhive_transport::Payload;
+use parhive_worker::{own_variables, revise_variables};
+
+use crate::shipment::{Send, Shipment};
+use crate::{Pool, PoolOptions, toolbox_answers};
+
+#[derive(PartialEq)]
+pub struct Environment {
+    pub surroundings: Surroundings,
+    /// The interpreter's own state, as an Octave value.
+    pub settings: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Follower {
+    last: Option<Arc<Environment>>,
+    /// Counts the environments.
+    revision: u64,
+    /// The client's changes since `last` are those of a command that the workers have run too.
+    has_run_command: bool,
+    pub shipment: Shipment,
+}
+
+fn list(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    folders.into_iter().flat_map(|it| [as_bytes(it.as_ref()), b":".into()].concat()).collect()
+}
+
+fn settings(wants_mentions: bool) -> Result<(Vec<u8>, Vec<Vec<u8>>)> {
+    let (payload, mentions) = octave()?.host.pack(Source::Settings, wants_mentions)?;
+    Ok((payload.into_view().map_err(Payload::no_room)?.to_vec(), mentions))
+}
+
+fn folder(surroundings: &Surroundings) -> &[u8] {
+    surroundings.launch.as_ref().map_or(&surroundings.folder, |launch| &launch.folder)
+}
+
+fn revise(before: &Surroundings, now: &Surroundings, revision: u64) -> Revisions {
+    let Revisions { folder: of_folder, variables } = &before.revisions;
+    Revisions {
+        folder: if folder(before) == folder(now) { *of_folder } else { revision },
+        variables: revise_variables(variables, &before.variables, &now.variables, revision),
+    }
+}
+
+impl Pool {
+    /// Once the client too has run the command of `pctRunOnAll`. What that has set on the client must
+    /// not replace what it has set on each worker.
+    pub fn note_own_command(&self) -> Result<()> {
+        lock(&self.follower).has_run_command = true;
+        let noted = self.environment(Vec::new());
+        lock(&self.follower).has_run_command = false;
+        noted.map(drop)
+    }
+}
+
+impl Follower {
+    /// Workers are sent an environment only if it is not the very one that they have.
+    fn share(&mut self, surroundings: Surroundings, settings: Vec<u8>) -> Arc<Environment> {
+        let mut now = Environment { surroundings, settings };
+        if let Some(last) = &self.last {
+            let before = &last.surroundings;
+            now.surroundings.revisions = before.revisions.clone();
+            if now == **last {
+                return last.clone();
+            } else if !self.has_run_command {
+                self.revision += 1;
+                now.surroundings.revisions = revise(before, &now.surroundings, self.revision);
+            }
+        }
+        self.last.insert(now.into()).clone()
+    }
+
+    /// For workers that see the client's files.
+    pub fn nearby(&mut self, options: &PoolOptions) -> Result<Arc<Environment>> {
+        let folder = |file: &'_ PathBuf| match file.parent() {
+            Some(parent) if !file.is_dir() => parent.into(),
+            _ => file.clone(),
+        };
+        let front =
+            options.attached_files.iter().map(folder).chain(options.additional_paths.clone());
+        let surroundings = Surroundings {
+            variables: own_variables(),
+            // It may have been removed.
+            folder: std::env::current_dir().map(as_bytes).unwrap_or_default(),
+            front: list(front),
+            path: if options.follows_client_path { octave()?.host.path_text() } else { Vec::new() },
+            attached: options.attached_files.iter().map(as_bytes).collect(),
+            ..Surroundings::default()
+        };
+        Ok(self.share(surroundings, settings(false)?.0))
+    }
+
+    /// For workers on other machines, which have an Octave, packages and variables of their own.
+    pub fn afar(
+        &mut self,
+        options: &PoolOptions,
+        mut mentions: Vec<Vec<u8>>,
+        send: Send,
+    ) -> Result<Arc<Environment>> {
+        let (settings, mut of_functions) = settings(true)?;
+        mentions.append(&mut of_functions);
+        mentions.extend(crate::constant::mentions());
+        self.shipment.update(options, mentions, send)?;
+
+        let inherited: BTreeSet<_> =
+            octave()?.first_variables.split_inclusive(|&it| it == 0).collect();
+        let is_named = |entry: &[u8]| {
+            let names = &options.environment_variables;
+            names
+                .iter()
+                .any(|it| entry.strip_prefix(it.as_bytes()).is_some_and(|it| it.starts_with(b"=")))
+        };
+        // Loading a package changes the last two, to folders that a node lacks.
+        let is_users = |entry: &[u8]| {
+            !inherited.contains(entry)
+                && !entry.starts_with(b"PATH=")
+                && !entry.starts_with(b"PWD=")
+        };
+        let variables = own_variables();
+        let sent =
+            variables.split_inclusive(|&it| it == 0).filter(|it| is_named(it) || is_users(it));
+        let surroundings = Surroundings {
+            variables: sent.flatten().copied().collect(),
+            packages: self.shipment.packages(),
+            launch: Some(self.shipment.launch(options)),
+            shipments: self.shipment.count,
+            attached: options.attached_files.iter().map(as_bytes).collect(),
+            answers_as_toolbox: toolbox_answers::are_on(),
+            ..Surroundings::default()
+        };
+        Ok(self.share(surroundings, settings))
+    }
+}

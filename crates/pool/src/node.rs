@@ -1,0 +1,86 @@
+//! The child process that gives a pool its workers: a private node, or a gateway to a cluster's.
+
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use parhive_core::{Context, Error, Result};
+use parhive_interp::host::Installation;
+use parhive_protocol::node::{FromNodeEnvelope, Start, ToNode};
+use parhive_transport::{Link, Packet, Payload, is_hang_up};
+
+use crate::switchboard::Extension;
+
+pub struct Node {
+    /// Declared before the process, which ends when this closes.
+    link: Link,
+    extension: Extension,
+    _process: Process,
+}
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // This fails only if the user's own `waitpid` has collected it.
+        self.0.wait().ok();
+    }
+}
+
+pub fn lost(cause: impl std::fmt::Display) -> Error {
+    let advice = "The next parfor or parpool starts a new one.";
+    Error::new("pool:lost", format!("the pool has closed: {cause}. {advice}"))
+}
+
+impl Node {
+    pub fn start(installation: &Installation, start: Start, extension: Extension) -> Result<Self> {
+        let spawn = || {
+            let (ours, theirs) = Link::socket_pair()?;
+            // Its own process group keeps the terminal's Ctrl-C away from it.
+            let mut command = Command::new(&installation.executable);
+            command
+                .arg(match start {
+                    Start { site: Some(_), .. } => "pool-allocation",
+                    Start { manager: Some(_), .. } => "pool-gateway",
+                    _ => "pool-node",
+                })
+                .stdin(theirs)
+                .stdout(Stdio::null())
+                .process_group(0);
+            let process = parhive_store::spawn(&mut command)?;
+            let node = Self { link: ours.into(), extension, _process: Process(process) };
+            extension.plug(&node.link).map(|()| node)
+        };
+        let what = format!("{} cannot be started", installation.executable.display());
+        let advice =
+            "Reinstall the package, or check the limits on processes and files (ulimit -a).";
+        let node = spawn().context("pool:startFailed", what, advice)?;
+        node.tell(ToNode::Start(start.into())).map(|()| node)
+    }
+
+    pub fn tell(&self, message: ToNode) -> Result<()> {
+        self.tell_with(message, &Payload::default())
+    }
+
+    pub fn tell_with(&self, message: ToNode, payload: &Payload) -> Result<()> {
+        match self.link.send_with(&message.sealed(), payload, &[]) {
+            // What it said before it went is still to be read.
+            Err(error) if !is_hang_up(&error) => Err(lost(error)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn try_receive(&mut self) -> Result<Option<Packet<FromNodeEnvelope>>> {
+        match self.link.try_receive() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
+            Ok(None) => Err(lost("the process that watches its workers was killed")),
+            packet => packet.map_err(lost),
+        }
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.extension.unplug(&self.link);
+    }
+}

@@ -1,0 +1,105 @@
+//! The client's socket to one worker. Any thread may send on it, and none ever waits.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, Weak};
+
+use parhive_core::lock;
+use parhive_protocol::worker::{FromWorkerEnvelope, POST_WINDOW, ToWorker, cost_of_post};
+use parhive_transport::{Link, Packet, Parked, Payload, is_hang_up};
+use prost::Message;
+
+use crate::switchboard::Extension;
+
+/// The bytes that a slot's workers have been sent, and have sent.
+pub type Traffic = Arc<[AtomicU64; 2]>;
+
+pub struct Peer {
+    extension: Extension,
+    traffic: Traffic,
+    line: Mutex<Line>,
+    /// The cost of the posts that have been taken, and of which the worker has not been told.
+    taken: AtomicU64,
+}
+
+struct Line {
+    link: Link,
+    /// What the socket had no room for.
+    unsent: VecDeque<(Vec<u8>, Parked)>,
+}
+
+/// False if there is no room. A send to a dead worker is no error: its node reports the death.
+fn try_send(link: &Link, message: &[u8], payload: &Payload) -> io::Result<bool> {
+    match link.try_send(message, payload, &[]) {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
+        Err(error) if !is_hang_up(&error) => Err(error),
+        _ => Ok(true),
+    }
+}
+
+impl Peer {
+    pub(crate) fn new(link: Link, extension: Extension, traffic: Traffic) -> io::Result<Arc<Self>> {
+        extension.plug(&link)?;
+        let line = Mutex::new(Line { link, unsent: VecDeque::new() });
+        Ok(Arc::new(Self { extension, traffic, line, taken: AtomicU64::new(0) }))
+    }
+
+    pub fn send(&self, order: ToWorker, payload: &Payload) -> io::Result<()> {
+        let (message, mut line) = (order.sealed().encode_to_vec(), lock(&self.line));
+        self.traffic[0].fetch_add(message.len() as u64 + payload.size(), Relaxed);
+        if !line.unsent.is_empty() || !try_send(&line.link, &message, payload)? {
+            line.unsent.push_back((message, Parked::new(payload.try_clone()?)));
+            self.extension.await_room(&line.link, true)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn flush(&self) -> io::Result<()> {
+        let mut line = lock(&self.line);
+        while let Some((message, payload)) = line.unsent.front() {
+            if !payload.with(|payload| try_send(&line.link, message, payload))? {
+                break;
+            }
+            line.unsent.pop_front();
+            if line.unsent.is_empty() {
+                self.extension.await_room(&line.link, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn try_receive(&self) -> io::Result<Option<Packet<FromWorkerEnvelope>>> {
+        let packet = lock(&self.line).link.try_receive_encoded()?;
+        let size = packet.as_ref().map_or(0, |it| it.message.len() as u64 + it.payload.size());
+        self.traffic[1].fetch_add(size, Relaxed);
+        packet.map(Packet::decode).transpose()
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        self.extension.unplug(&lock(&self.line).link);
+    }
+}
+
+/// Of one post. Until it is dropped, the post counts against what its sender may have under way.
+pub struct Receipt(Weak<Peer>, u64);
+
+impl Receipt {
+    pub fn new(sender: &Arc<Peer>, bytes: u64) -> Self {
+        Self(Arc::downgrade(sender), cost_of_post(bytes))
+    }
+}
+
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        if let Some(sender) = self.0.upgrade()
+            && sender.taken.fetch_add(self.1, Relaxed) + self.1 >= POST_WINDOW / 4
+        {
+            // A socket that fails here fails at its next read too.
+            sender.send(ToWorker::Taken(sender.taken.swap(0, Relaxed)), &Payload::default()).ok();
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Data queues. A queue lives in the process that made it, and its copies elsewhere send to it.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, Weak};
+
+use parhive_core::{Error, Result, fail, lock, units};
+use parhive_interp::host::POLL_STEP;
+use parhive_interp::interpreter::octave;
+use parhive_interp::object::random_identity;
+use parhive_interp::role::is_pool_worker;
+use parhive_interp::value::Value;
+use parhive_protocol::worker::{FromWorker, ToWorker};
+use parhive_transport::{Payload, PayloadView};
+use parhive_worker::uplink;
+
+use crate::{Peer, Receipt, callbacks};
+
+/// A queue that nobody reads takes this much before it makes its senders wait.
+const ROOM: u64 = 64 << 20;
+const BYTES_A_MESSAGE: u64 = 64;
+
+#[derive(Clone)]
+enum Route {
+    Here(Weak<Queue>),
+    Worker(Weak<Peer>),
+}
+
+static ROUTES: Mutex<BTreeMap<u64, Route>> = Mutex::new(BTreeMap::new());
+/// Whether any queue may hold a receipt.
+static HOLDS_SENDERS: AtomicBool = AtomicBool::new(false);
+
+pub struct Queue {
+    pub id: u64,
+    pub is_pollable: bool,
+    /// `None` in a copy.
+    inbox: Option<Mutex<Inbox>>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    messages: VecDeque<PayloadView>,
+    bytes: u64,
+    /// Of the last messages. While they are held, their senders are slowed.
+    receipts: VecDeque<Receipt>,
+    listeners: Vec<(u64, Value)>,
+    has_warned: bool,
+}
+
+impl Inbox {
+    fn pop(&mut self) -> Option<Value> {
+        let message = self.messages.pop_front()?;
+        self.bytes -= message.len() as u64 + BYTES_A_MESSAGE;
+        self.receipts.pop_front();
+        Some(Value::of_view(message))
+    }
+}
+
+fn here(id: u64) -> Option<Arc<Queue>> {
+    let Route::Here(queue) = lock(&ROUTES).get(&id)?.clone() else { return None };
+    queue.upgrade()
+}
+
+fn host_of(id: u64) -> Option<Arc<Peer>> {
+    let Route::Worker(peer) = lock(&ROUTES).get(&id)?.clone() else { return None };
+    peer.upgrade()
+}
+
+/// The worker has made this queue.
+pub fn route_to(id: u64, worker: &Arc<Peer>) {
+    let mut routes = lock(&ROUTES);
+    if routes.len().is_power_of_two() {
+        routes.retain(|_, route| !matches!(route, Route::Worker(it) if it.strong_count() == 0));
+    }
+    routes.entry(id).or_insert_with(|| Route::Worker(Arc::downgrade(worker)));
+}
+
+/// A worker's post. If its queue has been cleared, nobody could have read it.
+pub fn arrive(id: u64, value: Payload, sender: &Arc<Peer>) -> Result<()> {
+    let receipt = Receipt::new(sender, value.size());
+    match (here(id), host_of(id)) {
+        (Some(queue), _) => {
+            queue.push(value.into_lasting_view().map_err(Payload::no_room)?, Some(receipt))
+        }
+        (_, Some(worker)) => worker.send(ToWorker::Post(id), &value).map_err(Payload::no_room)?,
+        (None, None) => {}
+    }
+    Ok(())
+}
+
+/// On a worker: what has come for its own queues.
+pub fn take_mail() {
+    for (id, message) in uplink::take_mail() {
+        here(id).inspect(|queue| queue.push(message, None));
+    }
+}
+
+/// For a wait that the senders' work must end: it lets go of those that no callback will.
+pub fn release_senders() {
+    if !HOLDS_SENDERS.swap(false, Relaxed) {
+        return;
+    }
+    let ids: Vec<_> = lock(&ROUTES).keys().copied().collect();
+    for queue in ids.into_iter().filter_map(here) {
+        if let Some(mut inbox) = queue.inbox.as_ref().map(lock) {
+            if inbox.listeners.is_empty() || callbacks::is_inside_one() {
+                inbox.receipts.clear();
+            }
+            HOLDS_SENDERS.fetch_or(!inbox.receipts.is_empty(), Relaxed);
+        }
+    }
+}
+
+impl Queue {
+    pub fn new(is_pollable: bool) -> Result<Arc<Self>> {
+        let queue =
+            Arc::new(Self { id: random_identity(), is_pollable, inbox: Some(Mutex::default()) });
+        lock(&ROUTES).insert(queue.id, Route::Here(Arc::downgrade(&queue)));
+        if is_pool_worker() {
+            uplink::send(FromWorker::Hosts(queue.id), &Payload::default())
+                .map_err(Payload::no_room)?;
+        }
+        callbacks::expect();
+        Ok(queue)
+    }
+
+    /// The queue itself, if it has come home.
+    pub fn with_id(id: u64, is_pollable: bool) -> Arc<Self> {
+        here(id).unwrap_or_else(|| Arc::new(Self { id, is_pollable, inbox: None }))
+    }
+
+    fn inbox(&self, function: &str) -> Result<std::sync::MutexGuard<'_, Inbox>> {
+        let Some(inbox) = &self.inbox else {
+            fail!(
+                "queue:elsewhere",
+                "{function} works only where the queue was made. To receive on a worker, make a \
+                 queue there and send it to the client."
+            );
+        };
+        Ok(lock(inbox))
+    }
+
+    pub fn len(&self) -> usize {
+        self.inbox.as_ref().map_or(0, |inbox| lock(inbox).messages.len())
+    }
+
+    fn push(self: &Arc<Self>, message: PayloadView, receipt: Option<Receipt>) {
+        let Ok(mut inbox) = self.inbox("") else { return };
+        inbox.bytes += message.len() as u64 + BYTES_A_MESSAGE;
+        inbox.messages.push_back(message);
+        let is_heard = !inbox.listeners.is_empty();
+        if is_heard {
+            self.deliver_soon();
+        }
+        if let Some(receipt) = receipt.filter(|_| is_heard || inbox.bytes > ROOM) {
+            inbox.receipts.push_back(receipt);
+            HOLDS_SENDERS.store(true, Relaxed);
+            if !is_heard && !std::mem::replace(&mut inbox.has_warned, true) {
+                let message = format!(
+                    "a queue holds over {} that nobody has read. Its senders are slowed, except \
+                     while you wait for them. Call poll or afterEach.",
+                    units::size(ROOM)
+                );
+                callbacks::warn_soon(Error::new("queue:full", message));
+            }
+        }
+    }
+
+    pub fn send(self: &Arc<Self>, value: Payload) -> Result<()> {
+        if self.inbox.is_some() {
+            self.push(value.into_lasting_view().map_err(Payload::no_room)?, None);
+            return callbacks::run();
+        } else if !is_pool_worker() {
+            let Some(worker) = host_of(self.id) else {
+                fail!(
+                    "queue:unreachable",
+                    "this queue's process has ended, or is not part of this one's pool. Queues \
+                     link only a pool's client and its workers; a job returns outputs instead."
+                );
+            };
+            return worker.send(ToWorker::Post(self.id), &value).map_err(Payload::no_room);
+        }
+        while !uplink::try_post(self.id, &value).map_err(Payload::no_room)? {
+            uplink::listen(POLL_STEP).map_err(Payload::no_room)?;
+            if octave()?.host.interrupted() {
+                return Err(Error::interrupted());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn poll(&self) -> Result<Option<Value>> {
+        Ok(self.inbox("poll")?.pop())
+    }
+
+    /// Returns the number to remove it by. What has come before is passed to it.
+    pub fn add_listener(self: &Arc<Self>, function: Value) -> Result<u64> {
+        let (mut inbox, number) = (self.inbox("afterEach")?, random_identity());
+        if inbox.listeners.is_empty() {
+            (0..inbox.messages.len()).for_each(|_| self.deliver_soon());
+        }
+        inbox.listeners.push((number, function));
+        Ok(number)
+    }
+
+    pub fn has_listener(&self, number: u64) -> bool {
+        self.inbox("").is_ok_and(|inbox| inbox.listeners.iter().any(|it| it.0 == number))
+    }
+
+    pub fn remove_listeners(&self, which: impl Fn(u64) -> bool) {
+        self.inbox("").map(|mut inbox| inbox.listeners.retain(|it| !which(it.0))).ok();
+    }
+
+    fn deliver_soon(self: &Arc<Self>) {
+        let queue = self.clone();
+        callbacks::soon(move || queue.deliver());
+    }
+
+    fn deliver(&self) -> Result<()> {
+        let mut inbox = self.inbox("")?;
+        let listeners = inbox.listeners.clone();
+        let Some(message) = (!listeners.is_empty()).then(|| inbox.pop()).flatten() else {
+            return Ok(());
+        };
+        drop(inbox);
+        let host = octave()?.host;
+        for (_, function) in listeners {
+            if let Err(failure) = host.invoke(&function, std::slice::from_ref(&message), 0)? {
+                let origin = parhive_interp::interpreter::origin(&failure);
+                let message =
+                    format!("a queue's afterEach function failed{origin}: {}", failure.error);
+                host.warn(Error::new("queue:callbackFailed", message));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if self.inbox.is_some() {
+            lock(&ROUTES).remove(&self.id);
+        }
+    }
+}

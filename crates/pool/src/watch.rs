@@ -1,0 +1,159 @@
+//! Notices a loop's iteration that has stalled, and a loop that slows as its workers' memory grows.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use parhive_core::model::{Activity, Vitals};
+use parhive_core::stall::{self, Peers};
+use parhive_core::{Error, units};
+use parhive_protocol::worker::Done;
+
+/// A worker's first so many measured chunks are compared with its latest.
+const COMPARED: usize = 3;
+const SLOWER: u32 = 2;
+const LEAST_GROWTH: u64 = 64 << 20;
+
+/// A worker that was stopped while it was idle cannot know how long its work has `waited`.
+pub fn stall_warning(
+    what: impl FnOnce(&str) -> String,
+    mut vitals: Vitals,
+    waited: Duration,
+    patience: Duration,
+    median: Option<Duration>,
+) -> Option<String> {
+    if vitals.work.is_empty() && vitals.activity() == Activity::Stopped {
+        (vitals.work, vitals.microseconds) = ("the next work".into(), waited.as_micros() as u64);
+    }
+    stall::warning(&what(&vitals.work), &vitals, patience, median)
+}
+
+/// The time of an iteration, and the worker's memory after it.
+type Sample = (Duration, u64);
+
+#[derive(Default)]
+struct Course {
+    first: Vec<Sample>,
+    latest: VecDeque<Sample>,
+}
+
+fn pace<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Duration {
+    let mut times: Vec<_> = samples.into_iter().map(|it| it.0).collect();
+    times.sort();
+    times.get(times.len() / 2).copied().unwrap_or_default()
+}
+
+impl Course {
+    fn add(&mut self, sample: Sample) {
+        if self.first.len() < COMPARED {
+            return self.first.push(sample);
+        } else if self.latest.len() == COMPARED {
+            self.latest.pop_front();
+        }
+        self.latest.push_back(sample);
+    }
+
+    /// The first sample and the last. Data that is loaded once, and then stays, is no decline.
+    fn decline(&self) -> Option<(Sample, Sample)> {
+        let (before, lately, now) =
+            (self.first.last()?.1, self.latest.front()?.1, self.latest.get(COMPARED - 1)?.1);
+        let has_grown =
+            lately >= before + LEAST_GROWTH.max(before / 2) && now > lately + lately / 1000;
+        let (was, is) = (pace(&self.first), pace(&self.latest));
+        (has_grown && is >= was * SLOWER).then_some(((was, before), (is, now)))
+    }
+}
+
+pub struct Watch {
+    pub patience: Duration,
+    peers: Peers,
+    /// By their work, as "iteration k = 7".
+    reported: BTreeSet<String>,
+    /// By slot; `None` once a decline has been reported.
+    courses: Option<BTreeMap<usize, Course>>,
+}
+
+impl Watch {
+    pub fn new(patience: Duration) -> Self {
+        Self {
+            patience,
+            peers: Peers::default(),
+            reported: BTreeSet::new(),
+            courses: Some(BTreeMap::new()),
+        }
+    }
+
+    pub fn chunk_ended(
+        &mut self,
+        slot: usize,
+        done: &Done,
+        name: &str,
+        elapsed: Duration,
+    ) -> Option<Error> {
+        let mut rest = (done.count, done.nanoseconds);
+        for one in done.slowest.iter().take(done.count as usize) {
+            self.peers.add(1, Duration::from_nanos(one.nanoseconds));
+            rest = (rest.0 - 1, rest.1.saturating_sub(one.nanoseconds));
+        }
+        if rest.0 > 0 {
+            self.peers.add(rest.0, Duration::from_nanos(rest.1));
+        }
+        let course = self.courses.as_mut().filter(|_| done.memory > 0)?.entry(slot).or_default();
+        course.add((Duration::from_nanos(done.nanoseconds.checked_div(done.count)?), done.memory));
+        let ((was, before), (is, now)) = course.decline().filter(|_| elapsed > self.patience)?;
+        self.courses = None;
+        let message = format!(
+            "{name} slows down as its workers' memory grows. On worker {}, an iteration took {} at \
+             first and takes {} now, and memory has grown from {} to {}. Look for a persistent or \
+             global variable that grows, or for figures that stay open.",
+            slot + 1,
+            units::brief(was),
+            units::brief(is),
+            units::size(before),
+            units::size(now)
+        );
+        Some(Error::new("parfor:slowing", message))
+    }
+
+    pub fn worker_died(&mut self, slot: usize) {
+        self.courses.as_mut().map(|courses| courses.remove(&slot));
+    }
+
+    /// `running` has how long each worker has had its chunk, and this one has `waited`.
+    pub fn examined(
+        &mut self,
+        vitals: Vitals,
+        name: &str,
+        waited: Duration,
+        running: impl Iterator<Item = Duration>,
+    ) -> Option<Error> {
+        let key = match vitals.work.starts_with("iteration") {
+            true => vitals.work.clone(),
+            false => format!("{} {}", vitals.node, vitals.process),
+        };
+        let (what, median) = (|work: &str| format!("{work} of {name}"), self.peers.median(running));
+        let message = stall_warning(what, vitals, waited, self.patience, median)?;
+        self.reported.insert(key).then(|| Error::new("parfor:stalled", message))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn declines(sample: impl Fn(u64) -> (u64, u64)) -> bool {
+        let mut course = Course::default();
+        (0..50).any(|k| {
+            let (seconds, megabytes) = sample(k);
+            course.add((Duration::from_secs(seconds), megabytes << 20));
+            course.decline().is_some()
+        })
+    }
+
+    #[test]
+    fn a_decline_takes_both_a_slower_pace_and_memory_that_still_grows() {
+        assert!(declines(|k| (1 + k, 50 + 10 * k)));
+        assert!(!declines(|k| (1 + k, 50)), "later iterations only cost more");
+        assert!(!declines(|k| (1, 50 + 10 * k)), "it keeps its pace");
+        assert!(!declines(|k| (1 + k, if k < 9 { 50 } else { 900 })), "it loads its data once");
+    }
+}

@@ -1,0 +1,265 @@
+//! Between one worker and its pool's client, or its node if it serves a job.
+//! Each variant says what its payload holds.
+
+use parhive_core::model::{Attempt, Launch, Seat, TaskError, WorkKind};
+use parhive_core::{Error, messages};
+use parhive_parfor::code::LoopCode;
+
+use crate::Access;
+use crate::post::Company;
+
+messages! {
+    ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20" {
+        /// The client's settings and command-line functions.
+        Environment(Box<Surroundings>) = "1",
+        /// The loop's scope and broadcast variables.
+        Loop(LoopCode) = "2",
+        /// The chunk's slices. Answered by one of `Done`, `Raised`, `Serial` and `Stopped`.
+        Chunk(Chunk) = "3",
+        /// A command for the base workspace. Answered as a chunk is.
+        Evaluate(()) = "5",
+        /// The loop or command is over, or an interrupt has been dealt with.
+        End(()) = "6",
+        /// The launch's `interpreter`. It comes once, before the first task.
+        Job(Box<JobSetup>) = "7",
+        /// The function of the next task.
+        Function(()) = "8",
+        /// The task's arguments. Answered by `Done` or `Failed`.
+        Task(TaskOrder) = "9",
+        /// From its node, before all else: the pool is that of this job.
+        Enlist(Box<Enlistment>) = "10",
+        /// A future's function and arguments, in a cell array; with its number of outputs. Answered
+        /// by `Done` or `Failed`.
+        Call(u32) = "11",
+        /// The client has taken posts of this much [`cost_of_post`].
+        Taken(u64) = "12",
+        /// A value for the worker's own queue of this number.
+        Post(u64) = "13",
+        /// What `NeedConstant` asked for; nothing if it has been deleted.
+        Constant(()) = "14",
+        /// The client has let go of this constant, or of this entry of a Composite.
+        Release(u64) = "15",
+        /// The next block or task is run with these others.
+        Join(Company) = "16",
+        /// The block's scope and plain variables. Answered as a chunk is.
+        Block(BlockOrder) = "17",
+        /// Asks for the entry of this key. Answered as a call is.
+        Fetch(u64) = "18",
+        /// The value of a new entry. Answered as a call is.
+        Store(u64) = "19",
+        /// What the `NeedState` of this number asked for.
+        State(u64) = "20",
+    }
+}
+
+messages! {
+    FromWorker in FromWorkerEnvelope, oneof = "FromWorker", tags = "1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13" {
+        /// The chunk's assignments and operands, or the task's outputs.
+        Done(Done) = "1",
+        /// The error of the user's code.
+        Raised(()) = "2",
+        /// The loop cannot go on in parallel, for this reason.
+        Serial(String) = "3",
+        /// Interrupted, or skipped after an earlier failure.
+        Stopped(()) = "4",
+        Failed(TaskError) = "6",
+        /// Text that the future has printed.
+        Printed(()) = "7",
+        /// A value for the queue of this number.
+        Post(u64) = "8",
+        /// The queue of this number was made on this worker.
+        Hosts(u64) = "9",
+        NeedConstant(u64) = "10",
+        /// The running block has changed this, such as "path", which a replacement would lack.
+        SetUp(String) = "13",
+        /// Which of the client's globals or other state it needs.
+        NeedState(StateRequest) = "11",
+        /// This iteration is about to do what must not be done twice.
+        SideEffect(u64) = "12",
+    }
+}
+
+impl ToWorker {
+    /// Of the orders for a worker that a loop or block has borrowed.
+    pub fn is_answered(&self) -> bool {
+        matches!(
+            self,
+            Self::Chunk(_) | Self::Evaluate(()) | Self::Block(_) | Self::Fetch(_) | Self::Store(_)
+        )
+    }
+}
+
+/// A worker's `send` waits while its posts that the client has not taken cost this much.
+pub const POST_WINDOW: u64 = 16 << 20;
+
+pub fn cost_of_post(bytes: u64) -> u64 {
+    const MOST_POSTS: u64 = 1024;
+    bytes.max(POST_WINDOW / MOST_POSTS)
+}
+
+/// Where a pool's client is. Lists of folders have a colon after each.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Surroundings {
+    /// Each is `NAME=value` and a zero byte.
+    #[prost(bytes = "vec", tag = "1")]
+    pub variables: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub folder: Vec<u8>,
+    /// For the front of the path.
+    #[prost(bytes = "vec", tag = "3")]
+    pub front: Vec<u8>,
+    /// The rest of the path; if empty, the worker's own with `packages` loaded.
+    #[prost(bytes = "vec", tag = "4")]
+    pub path: Vec<u8>,
+    #[prost(string, repeated, tag = "5")]
+    pub packages: Vec<String>,
+    /// For a worker on another machine, in place of `folder` and `front`.
+    #[prost(message, optional, tag = "6")]
+    pub launch: Option<Launch>,
+    /// Counts the times that files have been sent.
+    #[prost(uint64, tag = "7")]
+    pub shipments: u64,
+    #[prost(bytes = "vec", repeated, tag = "8")]
+    pub attached: Vec<Vec<u8>>,
+    /// For a worker that does not get the client's path.
+    #[prost(bool, tag = "9")]
+    pub answers_as_toolbox: bool,
+    #[prost(message, required, tag = "10")]
+    pub revisions: Revisions,
+}
+
+/// When the client last changed each thing. So a worker learns of a change that was undone while it
+/// had no work, and all of a pool's workers drop their own values alike.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Revisions {
+    #[prost(uint64, tag = "1")]
+    pub folder: u64,
+    /// Each is `NAME=revision` and a zero byte.
+    #[prost(bytes = "vec", tag = "2")]
+    pub variables: Vec<u8>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Enlistment {
+    #[prost(message, required, tag = "1")]
+    pub job: JobSetup,
+    #[prost(message, required, tag = "2")]
+    pub attempt: Attempt,
+    /// The folder on this node that holds the files that the pool's client sends.
+    #[prost(bytes = "vec", tag = "3")]
+    pub copies: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Chunk {
+    #[prost(uint32, tag = "1")]
+    pub id: u32,
+    #[prost(uint64, tag = "2")]
+    pub first: u64,
+    #[prost(uint64, tag = "3")]
+    pub count: u64,
+    /// The loop variable's value in iteration 0, and its step.
+    #[prost(double, tag = "4")]
+    pub origin: f64,
+    #[prost(double, tag = "5")]
+    pub step: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct StateRequest {
+    /// For the answer.
+    #[prost(uint64, tag = "1")]
+    pub number: u64,
+    /// The one that its work has listed, if that is above 0.
+    #[prost(sint64, tag = "2")]
+    pub version: i64,
+}
+
+/// How many of a chunk's, and so of a loop's, slowest iterations are known.
+pub const SLOWEST: usize = 5;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, prost::Message)]
+pub struct Timing {
+    #[prost(uint64, tag = "1")]
+    pub nanoseconds: u64,
+    #[prost(uint64, tag = "2")]
+    pub iteration: u64,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Done {
+    /// Less than was sent, if the node took some back.
+    #[prost(uint64, tag = "1")]
+    pub count: u64,
+    #[prost(uint64, tag = "2")]
+    pub nanoseconds: u64,
+    #[prost(message, repeated, tag = "3")]
+    pub slowest: Vec<Timing>,
+    /// The worker's own memory after the chunk, now and then; otherwise 0.
+    #[prost(uint64, tag = "4")]
+    pub memory: u64,
+    /// After a block: the size and class of each output, or nothing where it is unset.
+    #[prost(string, repeated, tag = "5")]
+    pub outlines: Vec<String>,
+    #[prost(message, optional, tag = "6")]
+    pub warning: Option<Error>,
+    /// The worker has printed nothing since its node last settled.
+    #[prost(bool, tag = "7")]
+    pub is_quiet: bool,
+    /// The chunk's last iteration has had a side effect.
+    #[prost(bool, tag = "8")]
+    pub had_side_effect: bool,
+}
+
+/// A variable, and the key under which a worker keeps its value between blocks.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Binding {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(uint64, tag = "2")]
+    pub key: u64,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct BlockOrder {
+    /// That of a function whose body is the block's. Empty for one operation on distributed arrays.
+    #[prost(bytes = "vec", tag = "1")]
+    pub source: Vec<u8>,
+    #[prost(message, repeated, tag = "2")]
+    pub inputs: Vec<Binding>,
+    #[prost(message, repeated, tag = "3")]
+    pub outputs: Vec<Binding>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct JobSetup {
+    #[prost(message, required, tag = "1")]
+    pub launch: Launch,
+    /// The folder on this node that holds the attached files, each under its path on the client.
+    #[prost(bytes = "vec", tag = "2")]
+    pub copies: Vec<u8>,
+    #[prost(message, required, tag = "3")]
+    pub seat: Seat,
+    #[prost(message, required, tag = "4")]
+    pub origin: Origin,
+}
+
+/// How a task reaches the cluster that it runs on.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Origin {
+    #[prost(message, optional, tag = "1")]
+    pub manager: Option<Access>,
+    /// The `JobStorageLocation`, if the job has a folder. Its manager is then a private one.
+    #[prost(bytes = "vec", tag = "2")]
+    pub storage: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct TaskOrder {
+    #[prost(message, required, tag = "1")]
+    pub attempt: Attempt,
+    #[prost(enumeration = "WorkKind", tag = "2")]
+    pub kind: i32,
+    #[prost(uint32, tag = "3")]
+    pub outputs: u32,
+}

@@ -1,0 +1,266 @@
+//! The stages of `validate` and `parhive doctor` that need no Octave, and the report of all stages.
+
+use std::net::{IpAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use parhive_config::machine::{self, BYTES_PER_WORKER};
+use parhive_config::profiles::{same_host, split_address};
+use parhive_core::model::Time;
+use parhive_core::{Result, fail, units};
+use parhive_interp::host::Host;
+use parhive_jobs::Cluster;
+use parhive_protocol::Access;
+use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request};
+use parhive_protocol::membership::Findings;
+use parhive_store::now;
+use parhive_transport::without_signals;
+
+use crate::records;
+
+/// Those that need Octave. Its exit status has a bit for each that has failed, above the first.
+pub const WORKING_STAGES: [&str; 4] = ["Job", "Pool", "Spmd", "Scheduler"];
+pub const FIRST_STATUS: i32 = 16;
+const CLOCK_TOLERANCE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Stage {
+    pub summary: String,
+    /// Each says what to do.
+    pub failures: Vec<String>,
+    /// These fail nothing.
+    pub flags: Vec<String>,
+    /// From which node to which, and whether it got through.
+    pub links: Vec<(String, String, bool)>,
+}
+
+impl Stage {
+    pub fn of(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), ..Self::default() }
+    }
+}
+
+/// Prints each stage as it ends.
+pub struct Report {
+    host: &'static dyn Host,
+    pub failed: Vec<&'static str>,
+    /// As a line of JSON.
+    pub is_for_programs: bool,
+}
+
+impl Report {
+    pub fn new(host: &'static dyn Host) -> Self {
+        Self { host, failed: Vec::new(), is_for_programs: false }
+    }
+
+    pub fn add(&mut self, name: &'static str, outcome: Result<Stage>) -> Result<()> {
+        let stage = match outcome {
+            Err(error) if error.is("interrupted") => return Err(error),
+            Err(error) => Stage { failures: vec![error.message], ..Stage::default() },
+            Ok(stage) => stage,
+        };
+        let verdict = if stage.failures.is_empty() { "passed" } else { "FAILED" };
+        self.failed.extend(stage.failures.first().map(|_| name));
+        if self.is_for_programs {
+            self.host.print(false, format!("{}\n", records::stage(name, &stage)).as_bytes());
+            return Ok(());
+        }
+        let heading = format!("{name:<16} {verdict}  {}", stage.summary);
+        let flags = stage.flags.iter().map(|flag| format!("note: {flag}"));
+        let details: String =
+            stage.failures.iter().cloned().chain(flags).map(|it| format!("    {it}\n")).collect();
+        self.host.print(false, format!("{}\n{details}", heading.trim_end()).as_bytes());
+        Ok(())
+    }
+
+    pub fn conclude(self) -> Result<()> {
+        if !self.failed.is_empty() {
+            fail!(
+                "cluster:unsound",
+                "these stages have failed: {}. Each says above what to do.",
+                self.failed.join(", ")
+            );
+        }
+        Ok(())
+    }
+
+    /// False if the manager cannot be reached, so that no other stage can run.
+    pub fn check_network(&mut self, cluster: &Cluster, access: &Access) -> Result<bool> {
+        let (asked, status, answered) = (now(), cluster.status(), now());
+        let findings =
+            status.clone().and_then(|_| Ok(cluster.ask(Request::Examine(true))?.findings));
+        let (status, findings) = match status.and_then(|status| Ok((status, findings?))) {
+            Ok(both) => both,
+            Err(error) => {
+                self.add("Manager", Err(error))?;
+                return self.add("Name resolution", Ok(names(access, &[]))).map(|()| false);
+            }
+        };
+        self.add("Manager", Ok(manager(&status, &findings)))?;
+        self.add("Name resolution", Ok(names(access, &status.nodes)))?;
+        self.add("Clocks", Ok(clocks(status.now, (asked, answered), &findings)))?;
+        self.add("Client to node", client_to_node(access, &status.nodes))?;
+        self.add("Node to node", Ok(node_to_node(&findings))).map(|()| true)
+    }
+}
+
+/// What makes a machine slow although nothing fails.
+pub fn sizing(
+    name: &str,
+    workers: usize,
+    cores: usize,
+    memory: u64,
+    remedy: impl Fn(usize) -> String,
+) -> Vec<String> {
+    let (has, affordable) =
+        (units::count(workers, "worker"), (memory / BYTES_PER_WORKER).max(1) as usize);
+    let each = memory / workers.max(1) as u64;
+    let crowded = (workers > cores).then(|| {
+        format!(
+            "{name} has {has} and {}: more workers than cores. {}",
+            units::count(cores, "core"),
+            remedy(cores)
+        )
+    });
+    let starved = (workers > 0 && each < BYTES_PER_WORKER).then(|| {
+        format!(
+            "{name} has {has} and {}: under 2 GB a worker. {}",
+            units::size(memory),
+            remedy(affordable)
+        )
+    });
+    crowded.into_iter().chain(starved).collect()
+}
+
+fn manager(status: &ClusterStatus, findings: &[Findings]) -> Stage {
+    let (nodes, workers) = (
+        units::count(status.nodes.len(), "node"),
+        units::count(status.workers().count(), "worker"),
+    );
+    let mut stage =
+        Stage::of(format!("{} on {} has {nodes} and {workers}", status.name, status.host));
+    stage.failures.extend(Some(status.trouble.clone()).filter(|it| !it.is_empty()));
+    if status.is_paused {
+        stage.failures.push("Its queue is paused. Run: parhive resume".into());
+    }
+    if status.nodes.is_empty() {
+        stage
+            .failures
+            .push("No node has joined it. On each machine, run: parhive node start".into());
+    }
+    for node @ NodeStatus { name, traits, .. } in &status.nodes {
+        if findings.iter().all(|it| it.node != *name) {
+            stage.failures.push(format!(
+                "{name} does not answer. Check its machine, and there run: parhive node status"
+            ));
+        } else if node.is_draining {
+            stage.flags.push(format!(
+                "{name} is drained. To use it again: parhive node resume --name {name}"
+            ));
+        } else {
+            let remedy = |count| format!("Run: parhive node set --name {name} --workers {count}");
+            stage.flags.extend(sizing(
+                name,
+                node.workers.len(),
+                traits.cores as usize,
+                traits.memory,
+                remedy,
+            ));
+        }
+    }
+    let versions: std::collections::BTreeSet<_> =
+        status.nodes.iter().map(|it| &it.traits.octave).filter(|it| !it.is_empty()).collect();
+    if versions.len() > 1 {
+        let list = units::some_of(versions.iter(), ", ");
+        stage.flags.push(format!(
+            "The nodes run Octave {list}. Code that needs one of them must name its Nodes."
+        ));
+    }
+    stage
+}
+
+fn names(access: &Access, nodes: &[NodeStatus]) -> Stage {
+    let managers =
+        access.addresses.iter().map(|it| ("the job manager".into(), split_address(it).0));
+    let hosts =
+        managers.chain(nodes.iter().map(|it| (format!("the node {}", it.name), it.host.as_str())));
+    // This machine never looks itself up.
+    let own = machine::host_name();
+    let hosts = hosts.filter(|(_, host)| host.parse::<IpAddr>().is_err() && !same_host(host, &own));
+    let hosts: std::collections::BTreeMap<&str, String> =
+        hosts.map(|(whose, host)| (host, whose)).collect();
+    let mut stage = Stage::of(format!("{} looked up", units::count(hosts.len(), "name")));
+    for (host, whose) in hosts {
+        if (host, 0).to_socket_addrs().is_err() {
+            stage.failures.push(format!(
+                "'{host}', the host of {whose}, does not resolve on this machine. Add it to DNS, or to /etc/hosts."
+            ));
+        }
+    }
+    stage
+}
+
+/// The manager read its clock between this machine's two readings.
+fn clocks(managers: Time, (asked, answered): (Time, Time), findings: &[Findings]) -> Stage {
+    let own = ("This machine's".to_string(), managers.clamp(asked, answered.max(asked)), managers);
+    let nodes = findings.iter().map(|it| (format!("The node {}'s", it.node), it.sent, it.received));
+    let (mut stage, mut largest) = (Stage::default(), Duration::ZERO);
+    for (whose, its, managers) in nodes.chain([own]) {
+        let difference = Duration::from_micros(its.abs_diff(managers));
+        largest = largest.max(difference);
+        if difference > CLOCK_TOLERANCE {
+            stage.failures.push(format!(
+                "{whose} clock is {} {} the job manager's, so logs and files' times mislead. Turn on NTP on both: timedatectl set-ntp true",
+                units::duration(difference),
+                if its > managers { "ahead of" } else { "behind" }
+            ));
+        }
+    }
+    Stage { summary: format!("the largest difference is {}", units::brief(largest)), ..stage }
+}
+
+const OPEN_THE_PORT: &str = "Start that node with --listen PORT, and open the port in the firewall";
+
+fn client_to_node(access: &Access, nodes: &[NodeStatus]) -> Result<Stage> {
+    let mut stage = Stage::default();
+    let mut doors = Vec::new();
+    for NodeStatus { name, door, .. } in nodes.iter().filter(|node| node.is_connected) {
+        match door.is_within_reach(access) {
+            true => doors.push((name.clone(), door.clone())),
+            false => stage.flags.push(format!("{name} does not listen for this machine, so the job manager carries its pools' traffic.")),
+        }
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(parhive_transport::Payload::no_room)?;
+    let knocks = doors
+        .into_iter()
+        .map(|(name, door)| async move { parhive_transport::probe(&door, &name).await });
+    let answers = without_signals(|| {
+        runtime.block_on(async { knocks.collect::<tokio::task::JoinSet<_>>().join_all().await })
+    });
+    stage.summary = format!(
+        "{} of {} reached",
+        answers.iter().flatten().count(),
+        units::count(answers.len(), "node")
+    );
+    let advise = |cause| {
+        format!("{cause}, so pools go through the job manager, which is slower. {OPEN_THE_PORT}.")
+    };
+    stage.failures.extend(answers.into_iter().filter_map(std::result::Result::err).map(advise));
+    stage.failures.sort();
+    Ok(stage)
+}
+
+fn node_to_node(findings: &[Findings]) -> Stage {
+    let mut stage = Stage::of(format!("{} tried", units::count(findings.len(), "node")));
+    for Findings { node, knocks, .. } in findings {
+        for (other, failure) in knocks {
+            stage.links.push((node.clone(), other.clone(), failure.is_empty()));
+            if !failure.is_empty() {
+                stage
+                    .failures
+                    .push(format!("From {node}, {failure}. {OPEN_THE_PORT}; check the route too."));
+            }
+        }
+    }
+    stage
+}

@@ -1,0 +1,5 @@
+//! TODO
+
+pub mod doctor;
+pub mod records;
+pub mod tables;

@@ -1,0 +1,186 @@
+//! Jobs, tasks and nodes as people read them, in Octave and on the command line alike.
+
+use std::time::Duration;
+
+use comfy_table::Table;
+use comfy_table::presets::NOTHING;
+use parhive_core::model::{
+    Counts, JobId, JobStatus, Misfit, Note, Platform, State, TaskStatus, Time,
+};
+use parhive_core::{Result, units};
+use parhive_interp::dates::time;
+use parhive_jobs::Cluster;
+use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request};
+use parhive_store::now;
+
+const WIDEST_CELL: usize = 60;
+
+/// So far, if it has not finished.
+pub fn running_time(started: Time, finished: Time) -> Option<Duration> {
+    let end = if finished == 0 { now() } else { finished };
+    (started != 0).then(|| Duration::from_micros(end.saturating_sub(started)))
+}
+
+fn spell_running_time(started: Time, finished: Time) -> String {
+    running_time(started, finished).map(units::duration).unwrap_or_default()
+}
+
+/// One short line, with nothing that a terminal would obey.
+pub fn one_line(text: &str) -> String {
+    let plain = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let more = if plain.clone().count() > WIDEST_CELL { "..." } else { "" };
+    plain.take(WIDEST_CELL).chain(more.chars()).collect()
+}
+
+pub fn table<const N: usize>(
+    head: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut table = Table::new();
+    table.load_preset(NOTHING).set_header(head);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| one_line(&cell))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt() + "\n"
+}
+
+/// `3 of 8 done, 1 failed, 2 running`
+pub fn progress(counts: &Counts) -> String {
+    let others = [(counts.failed, "failed"), (counts.running, "running")];
+    let others =
+        others.iter().filter(|(count, _)| *count > 0).map(|(count, it)| format!(", {count} {it}"));
+    format!("{} of {} done{}", counts.finished(), counts.total(), others.collect::<String>())
+}
+
+/// The ids of the queued jobs, in the order in which they will start.
+pub fn queue_order(jobs: &[JobStatus]) -> Vec<JobId> {
+    let mut queued: Vec<_> =
+        jobs.iter().map(|it| &it.progress).filter(|it| it.state() == State::Queued).collect();
+    queued.sort_by_key(|job| (job.place().0, job.rank, job.submitted));
+    queued.into_iter().map(|job| job.id).collect()
+}
+
+pub fn jobs(jobs: &[JobStatus]) -> String {
+    latest_jobs(jobs, 0)
+}
+
+pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
+    let places: std::collections::BTreeMap<_, _> = queue_order(jobs).into_iter().zip(1..).collect();
+    let row = |job: &JobStatus| {
+        let it = &job.progress;
+        let is_cancelled = it.error.as_ref().is_some_and(|error| error.is("task:cancelled"));
+        let detail = match places.get(&it.id) {
+            Some(place) if places.len() > 1 => format!(" (#{place})"),
+            _ if is_cancelled => " (cancelled)".into(),
+            _ => String::new(),
+        };
+        let (state, length) = (it.state().name(), spell_running_time(it.started, it.finished));
+        let (id, owner) = (it.id.to_string(), it.owner.clone());
+        [
+            id,
+            job.name(),
+            owner,
+            format!("{state}{detail}"),
+            progress(&job.counts),
+            time(it.submitted),
+            length,
+        ]
+    };
+    table(
+        ["ID", "Name", "Owner", "State", "Tasks", "Submitted", "Time"],
+        jobs.iter().skip(skipped).map(row),
+    )
+}
+
+pub fn tasks(tasks: &[TaskStatus]) -> String {
+    let row = |task: &TaskStatus| {
+        let it = &task.progress;
+        let seat = it.seat.as_ref().filter(|_| it.state() != State::Pending);
+        [
+            task.id.to_string(),
+            it.state().name().into(),
+            task.options.label.clone(),
+            seat.map(|seat| seat.worker.clone()).unwrap_or_default(),
+            time(it.started),
+            spell_running_time(it.started, it.finished),
+            it.error.as_ref().map(|it| it.error.message.clone()).unwrap_or_default(),
+        ]
+    };
+    table(["ID", "State", "Runs", "Worker", "Started", "Time", "Error"], tasks.iter().map(row))
+}
+
+pub fn nodes(cluster: &ClusterStatus) -> String {
+    let rows = cluster.nodes.iter().map(|node| {
+        let busy = node.workers.iter().filter(|worker| worker.running.is_some()).count();
+        let it = &node.traits;
+        [
+            node.name.clone(),
+            node.host.clone(),
+            node.state().into(),
+            node.workers.len().to_string(),
+            busy.to_string(),
+            it.cores.to_string(),
+            units::size(it.memory),
+            units::size(node.booked_memory),
+            it.octave.clone(),
+            it.tags.join(","),
+        ]
+    });
+    let head =
+        ["Node", "Host", "State", "Workers", "Busy", "Cores", "Memory", "Booked", "Octave", "Tags"];
+    let notes = cluster
+        .nodes
+        .iter()
+        .flat_map(|node| left_out(node).into_iter().map(|it| format!("{} {it}.\n", node.name)));
+    table(head, rows) + &notes.collect::<String>()
+}
+
+/// Why work passes the node by. Each goes on from its name.
+pub fn left_out(node: &NodeStatus) -> Vec<String> {
+    let its = node.traits.platform;
+    let foreign = (node.is_connected && !its.shares_values_with(Platform::OWN))
+        .then_some(Misfit::OtherPlatform { its, clients: Platform::OWN });
+    let short = node
+        .shortage
+        .map(|left| format!("takes no new task: it has only {} of memory left", units::size(left)));
+    let jobs =
+        node.shunned_by.iter().map(|(job, why)| format!("is left out of job {job}: it {why}"));
+    foreign.map(|it| it.to_string()).into_iter().chain(short).chain(jobs).collect()
+}
+
+/// Why a job waits, and the nodes that it goes without.
+pub fn hindrances(job: &JobStatus) -> Vec<String> {
+    let unsaid = job.left_out.iter().filter(|it| !job.obstacle.contains(*it));
+    job.reason()
+        .into_iter()
+        .chain(unsaid.map(|it| format!("It leaves out a node: {it}.")))
+        .collect()
+}
+
+/// The job's own history, and then its notes.
+pub fn log(cluster: &Cluster, job: JobId) -> Result<String> {
+    let notes = cluster.ask(Request::Log(job))?.notes;
+    Ok(log_text(&cluster.job(job)?, notes))
+}
+
+fn log_text(job: &JobStatus, notes: Vec<Note>) -> String {
+    let it = &job.progress;
+    let ending = format!("{}: {}", it.state().name(), progress(&job.counts));
+    let created = format!("job {} created by {}", it.id, it.owner);
+    let steps = [
+        (it.created, &*created),
+        (it.submitted, "submitted"),
+        (it.started, "started"),
+        (it.finished, &ending),
+    ];
+    let steps = steps
+        .into_iter()
+        .filter(|step| step.0 != 0)
+        .map(|(time, text)| Note { time, text: text.into() });
+    let mut lines: Vec<_> = notes.into_iter().chain(steps).collect();
+    // A line with no time brings its own.
+    lines.sort_by_key(|line| line.time.wrapping_sub(1));
+    let waits = (!job.obstacle.is_empty()).then(|| format!("waiting: {}\n", job.obstacle));
+    let line =
+        |note: &Note| format!("{} {}", time(note.time), note.text).trim_start().to_string() + "\n";
+    lines.iter().map(line).chain(waits).collect()
+}

@@ -1,0 +1,130 @@
+//! Tells when a pool's manifest is worth checking, so that most futures cost no look at its files.
+//!
+//! inotify reports this machine's edits at once. It misses what other machines write to a shared
+//! disk, so a check is also due from time to time.
+
+use std::collections::{HashMap, HashSet};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use parhive_core::model::{Entry, Manifest};
+use parhive_store::files::as_path;
+use parhive_worker::overlay::{self, survey};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::io::Errno;
+
+use crate::inventory::entries;
+
+/// Timed checks take one part in this many of the client's time.
+const TIME_SHARE: u32 = 50;
+const EDITS: WatchFlags = WatchFlags::MODIFY
+    .union(WatchFlags::ATTRIB)
+    .union(WatchFlags::CREATE)
+    .union(WatchFlags::DELETE)
+    .union(WatchFlags::MOVE)
+    .union(WatchFlags::MOVE_SELF);
+
+#[derive(Default)]
+pub struct ManifestWatch {
+    inotify: Option<OwnedFd>,
+    /// By their watch descriptors.
+    watched: HashMap<i32, PathBuf>,
+    /// False if the system has refused a watch. Every check is due then.
+    is_complete: bool,
+    /// The last listing may have missed an edit, since it came before one of the watches.
+    has_new_watch: bool,
+    /// Files such as logs: not sent, and changed before, so that no node's own copy matches.
+    volatile: HashSet<PathBuf>,
+    next_check: Option<Instant>,
+}
+
+impl ManifestWatch {
+    pub fn watch(&mut self, before: &Manifest, now: &Manifest) {
+        let before: HashMap<_, _> = entries(before).map(|it| (&it.path, it)).collect();
+        let is_volatile = |entry: &&Entry| {
+            !(entry.is_folder() || entry.is_copied || entry.is_needed)
+                && (self.volatile.contains(as_path(&entry.path))
+                    || before.get(&entry.path).is_some_and(|was| !survey::is_unchanged(was, entry)))
+        };
+        self.volatile =
+            entries(now).filter(is_volatile).map(|it| as_path(&it.path).into()).collect();
+
+        let open = || inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
+        self.inotify = self.inotify.take().or_else(open);
+        let Some(inotify) = &self.inotify else { return };
+        self.is_complete = true;
+        // A folder's watch does not follow the links in it.
+        let places = entries(now)
+            .filter(|it| !it.is_unlisted && (it.is_folder() || as_path(&it.path).is_symlink()));
+        for path in places.map(|it| as_path(&it.path)) {
+            match inotify::add_watch(inotify, overlay::source(path), EDITS) {
+                Ok(watch) => {
+                    self.has_new_watch |= self.watched.insert(watch, path.into()).is_none()
+                }
+                Err(Errno::NOENT | Errno::ACCESS) => {}
+                Err(_) => self.is_complete = false,
+            }
+        }
+    }
+
+    fn take_edited(&self) -> bool {
+        let Some(inotify) = &self.inotify else { return true };
+        let (mut buffer, mut is_edited) = ([MaybeUninit::uninit(); 4096], false);
+        let mut reader = inotify::Reader::new(inotify, &mut buffer);
+        while let Ok(event) = reader.next() {
+            let is_volatile = |(folder, name): (&PathBuf, &std::ffi::CStr)| {
+                self.volatile.contains(&folder.join(as_path(name.to_bytes())))
+            };
+            is_edited |= event.events() != ReadFlags::MODIFY
+                || !self.watched.get(&event.wd()).zip(event.file_name()).is_some_and(is_volatile);
+        }
+        is_edited
+    }
+
+    /// The caller is about to check, if it returns true.
+    pub fn take_due(&mut self) -> bool {
+        self.take_edited()
+            | std::mem::take(&mut self.has_new_watch)
+            | !self.is_complete
+            | self.next_check.is_none_or(|due| due <= Instant::now())
+    }
+
+    pub fn note_check(&mut self, began: Instant) {
+        self.next_check = Some(began + TIME_SHARE * began.elapsed());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::time::Duration;
+
+    use parhive_core::model::Toolbox;
+
+    use super::*;
+
+    #[test]
+    fn a_check_is_due_after_any_edit_but_that_of_a_growing_log() {
+        let (top, outside) =
+            (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let files @ [log, data, link] = &["log", "data", "link"].map(|it| top.path().join(it));
+        std::os::unix::fs::symlink(&outside, link).unwrap();
+        let list = |text| {
+            fs::write(log, text).unwrap();
+            let entries = files.iter().filter_map(|it| survey::describe(it)).collect();
+            let toolbox = Toolbox { entries, ..survey::toolbox(top.path()).unwrap() };
+            Manifest { toolboxes: vec![toolbox], ..Manifest::default() }
+        };
+        let mut watch = ManifestWatch::default();
+        watch.watch(&list("1"), &list("12"));
+        watch.next_check = Some(Instant::now() + Duration::from_secs(3600));
+        assert_eq!([watch.take_due(), watch.take_due()], [true, false]);
+        for (file, is_due) in [(&**log, false), (data, true), (data, true), (outside.path(), true)]
+        {
+            fs::write(file, "123").unwrap();
+            assert_eq!([watch.take_due(), watch.take_due()], [is_due, false], "{file:?}");
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The calling side of a connection to a job manager, for clients and nodes alike.
+
+use std::io;
+use std::time::Duration;
+
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use parhive_core::model::{Blob, JobId};
+use parhive_core::{Error, Result, fail, units};
+use parhive_protocol::cluster::{Ask, BlobOf, Greeting, Reply, Request};
+use parhive_protocol::membership::Door;
+use parhive_protocol::{Access, Token};
+use prost::Message;
+use tokio::time::timeout;
+
+use crate::channel::LARGEST_FRAME;
+use crate::{BODY_PIECE, Channel, Credential, Payload, PayloadWriter, tls};
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(4);
+/// A manager that takes longer over one step is taken to be gone.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// It must first get the whole of a blob onto its disk.
+const SLOWEST_DISK_BYTES_PER_SECOND: u64 = 5 << 20;
+
+/// `the job manager Lab at head:27350`
+pub fn describe(access: &Access) -> String {
+    let address = access.addresses.first().map_or("no address", String::as_str);
+    format!("the job manager {} at {address}", access.name)
+}
+
+/// Whether the manager may well answer later.
+pub fn is_away(error: &Error) -> bool {
+    error.is("manager:unreachable") || error.is("manager:tooManyConnections")
+}
+
+/// After an error `manager:unreachable`, or a call that was dropped, it must not be used again.
+pub struct Connection {
+    pub channel: Channel,
+    pub greeting: Greeting,
+    peer: String,
+}
+
+async fn within<T>(limit: Duration, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    let late = |_| io::Error::other(format!("no answer in {}", units::duration(limit)));
+    timeout(limit, step).await.map_err(late)?
+}
+
+impl Connection {
+    pub async fn open(access: &Access) -> Result<Self> {
+        let mut refusal = Error::new(
+            "manager:noCredentials",
+            format!(
+                "this user has no credentials for {}. Ask its admin for a ticket from 'parhive \
+                 invite', and run: parhive join -",
+                describe(access)
+            ),
+        );
+        for token in access.tokens.iter().filter_map(|token| Token::try_from(&token[..]).ok()) {
+            let (channel, greeting) = greet_any(access, &token).await?;
+            match greeting.refusal {
+                Some(error) => refusal = error,
+                None => return Ok(Self { channel, greeting, peer: describe(access) }),
+            }
+        }
+        Err(refusal)
+    }
+
+    fn lost(&self, cause: io::Error) -> Error {
+        let advice = "Check it with: parhive manager status";
+        Error::new("manager:unreachable", format!("{} was lost: {cause}. {advice}", self.peer))
+    }
+
+    /// False once the manager has closed it.
+    pub fn seems_open(&mut self) -> bool {
+        self.channel.incoming.piece().now_or_never().is_none()
+    }
+
+    pub async fn ask(&mut self, ask: &Ask) -> Result<Reply> {
+        if ask.encoded_len() > LARGEST_FRAME {
+            fail!(
+                "manager:requestTooLarge",
+                "a request of {} is over the limit of {}. Shorten its names, lists or command.",
+                units::size(ask.encoded_len() as u64),
+                units::size(LARGEST_FRAME as u64)
+            );
+        }
+        let limit = PATIENCE + disk_time(ask.encoded_len() as u64);
+        within(limit, self.channel.outgoing.send(ask)).await.map_err(|cause| self.lost(cause))?;
+        self.reply(limit).await
+    }
+
+    async fn reply(&mut self, limit: Duration) -> Result<Reply> {
+        let reply: io::Result<Reply> = within(limit, self.channel.incoming.receive()).await;
+        let mut reply = reply.map_err(|cause| self.lost(cause))?;
+        reply.error.take().map_or(Ok(reply), Err)
+    }
+
+    /// Returns once `bytes`, which `blob` names, are on the manager's disk.
+    pub async fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()> {
+        let request = Request::Put(BlobOf { job, blob: blob.clone() });
+        if self.ask(&Ask::new(request)).await?.wants_body {
+            for piece in bytes.chunks(BODY_PIECE) {
+                let sent = within(PATIENCE, self.channel.outgoing.piece(piece)).await;
+                sent.map_err(|cause| self.lost(cause))?;
+            }
+            self.reply(PATIENCE + disk_time(blob.size)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload> {
+        self.ask(&Ask::new(Request::Get(BlobOf { job, blob: blob.clone() }))).await?;
+        let (mut writer, mut hasher) = (PayloadWriter::default(), blake3::Hasher::new());
+        let mut written = Ok(());
+        while hasher.count() < blob.size {
+            let piece = within(PATIENCE, self.channel.incoming.piece()).await;
+            let piece = piece.map_err(|cause| self.lost(cause))?;
+            hasher.update(&piece);
+            written = written.and_then(|()| writer.write(&piece));
+        }
+        if hasher.finalize() != blob.digest[..] {
+            return Err(blob.damaged(job, &self.peer));
+        }
+        written.and_then(|()| writer.finish()).map_err(Payload::no_room)
+    }
+}
+
+fn disk_time(bytes: u64) -> Duration {
+    Duration::from_secs(bytes / SLOWEST_DISK_BYTES_PER_SECOND)
+}
+
+/// Tries all addresses at once. The pinned certificate makes a wrong one harmless.
+async fn greet_any(access: &Access, token: &Token) -> Result<(Channel, Greeting)> {
+    let greet = async |address: &str| {
+        let mut stream = tls::connect(address, &access.fingerprint).await?;
+        Credential::write(&mut stream, token, access.job).await?;
+        let mut channel = Channel::new(stream);
+        let greeting = channel.incoming.receive().await?;
+        Ok((channel, greeting))
+    };
+    let attempt = async |address: &String| {
+        within(CONNECT_PATIENCE, greet(address)).await.map_err(|why| format!("{address}: {why}"))
+    };
+    let mut attempts: FuturesUnordered<_> = access.addresses.iter().map(attempt).collect();
+    let mut causes = Vec::new();
+    while let Some(outcome) = attempts.next().await {
+        match outcome {
+            Ok(greeted) => return Ok(greeted),
+            Err(cause) => causes.push(cause),
+        }
+    }
+    fail!(
+        "manager:unreachable",
+        "the job manager {} cannot be reached ({}). Check that it runs, with 'parhive manager \
+         status' on its machine, and that no firewall blocks its port. If it has moved or was set \
+         up anew, get a new ticket and run: parhive join -",
+        access.name,
+        causes.join("; ")
+    )
+}
+
+/// Checks that this very node answers there, if only to refuse a stranger.
+pub async fn probe(door: &Door, node: &str) -> std::result::Result<(), String> {
+    const PATIENCE: Duration = Duration::from_secs(3);
+    let (addresses, fingerprint) = (vec![door.address.clone()], door.fingerprint.clone());
+    let tokens = vec![Token::default().to_vec()];
+    let access = Access { name: node.into(), addresses, fingerprint, tokens, job: 0 };
+    match timeout(PATIENCE, Connection::open(&access)).await {
+        Ok(Err(refusal)) if refusal.is("node:badToken") => Ok(()),
+        Ok(_) => Err(format!("{node} cannot be reached at {}", door.address)),
+        Err(_) => Err(format!("{node} does not answer at {}", door.address)),
+    }
+}

@@ -1,0 +1,53 @@
+//! A payload that waits. Any number may wait, but only a few may hold a descriptor.
+
+use std::io;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::{Payload, PayloadView};
+
+const MOST_DESCRIPTORS: usize = 64;
+static DESCRIPTORS: AtomicUsize = AtomicUsize::new(0);
+
+pub struct Parked(Form);
+
+enum Form {
+    Ready(Payload),
+    Viewed(PayloadView),
+}
+
+impl Parked {
+    pub fn new(payload: Payload) -> Self {
+        let is_shared = matches!(payload, Payload::Shared(_));
+        // One that cannot be mapped fails when it is read.
+        if let Payload::Shared(file) = &payload
+            && DESCRIPTORS.load(Relaxed) >= MOST_DESCRIPTORS
+            && let Ok(view) = PayloadView::map(file)
+        {
+            return Self(Form::Viewed(view.lasting()));
+        }
+        DESCRIPTORS.fetch_add(is_shared.into(), Relaxed);
+        Self(Form::Ready(payload))
+    }
+
+    pub fn with<T>(&self, send: impl FnOnce(&Payload) -> io::Result<T>) -> io::Result<T> {
+        match &self.0 {
+            Form::Ready(payload) => send(payload),
+            Form::Viewed(view) => send(&Payload::from_bytes(view)?),
+        }
+    }
+
+    pub fn into_view(mut self) -> io::Result<PayloadView> {
+        match &mut self.0 {
+            Form::Ready(Payload::Inline(bytes)) => Ok(PayloadView::Owned(std::mem::take(bytes))),
+            Form::Ready(shared) => shared.try_clone()?.into_view(),
+            Form::Viewed(view) => Ok(std::mem::take(view)),
+        }
+    }
+}
+
+impl Drop for Parked {
+    fn drop(&mut self) {
+        DESCRIPTORS.fetch_sub(matches!(self.0, Form::Ready(Payload::Shared(_))).into(), Relaxed);
+    }
+}

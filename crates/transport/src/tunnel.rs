@@ -1,0 +1,240 @@
+//! A job's packets to and from one node, over a channel: those of its pool's gateway, or the letters
+//! of another node. An [`Opening`] comes first.
+//!
+//! A large value that is sent again crosses as its digest. The sender decides what the receiver
+//! keeps, so it always knows.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parhive_protocol::Access;
+use parhive_protocol::cluster::{Ask, Request, TunnelTo};
+use parhive_protocol::membership::{Door, HEARTBEATS};
+use prost::Message;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use crate::payload::INLINE_LIMIT;
+use crate::{Channel, Connection, Incoming, Outgoing, Payload, PayloadWriter, Transit};
+
+/// The receiver keeps the latest value, and earlier ones within these bounds.
+const MOST_KEPT: usize = 16;
+const MOST_KEPT_BYTES: u64 = 1 << 30;
+const KEPT_FOR: Duration = Duration::from_secs(60);
+
+/// The packet is for or from the node itself.
+pub const NODE: u32 = 0;
+
+/// A firewall may swallow the direct try without a word.
+const DIRECT_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, prost::Message)]
+pub struct Opening {
+    /// After so long, either end gives up.
+    #[prost(uint64, tag = "1")]
+    pub silence_milliseconds: u64,
+    #[prost(bool, tag = "2")]
+    pub carries_letters: bool,
+}
+
+/// Directly if it can, and otherwise by way of the `manager`.
+pub async fn reach(
+    manager: &Access,
+    to: TunnelTo,
+    door: Door,
+    token: Vec<u8>,
+) -> parhive_core::Result<Channel> {
+    if door.is_within_reach(manager) {
+        let (name, addresses, tokens) = (to.node.clone(), vec![door.address], vec![token]);
+        let access = Access { name, addresses, fingerprint: door.fingerprint, tokens, job: to.job };
+        let knock = async {
+            loop {
+                match Connection::open(&access).await {
+                    // The node is about to hear of the job.
+                    Err(it) if it.is("node:badToken") => {
+                        tokio::time::sleep(DIRECT_PATIENCE / 100).await
+                    }
+                    opened => return opened,
+                }
+            }
+        };
+        if let Ok(Ok(direct)) = timeout(DIRECT_PATIENCE, knock).await {
+            return Ok(direct.channel);
+        }
+    }
+    let mut relayed = Connection::open(manager).await?;
+    relayed.ask(&Ask::new(Request::Tunnel(to))).await?;
+    Ok(relayed.channel)
+}
+
+pub struct Outbound {
+    /// A process id on the node, or [`NODE`]; for a letter, its mailbox.
+    pub worker: u32,
+    pub message: Vec<u8>,
+    pub payload: Arc<Transit>,
+    /// Set if the payload may be sent again.
+    pub digest: Option<blake3::Hash>,
+}
+
+impl Outbound {
+    pub fn new(worker: u32, message: Vec<u8>, payload: Payload) -> Self {
+        Self { worker, message, payload: Transit::new(payload).into(), digest: None }
+    }
+
+    pub fn plain(message: &impl Message) -> Self {
+        Self {
+            worker: NODE,
+            message: message.encode_to_vec(),
+            payload: Arc::default(),
+            digest: None,
+        }
+    }
+}
+
+pub struct Inbound {
+    pub worker: u32,
+    pub message: Vec<u8>,
+    pub payload: Payload,
+}
+
+/// With no message, it is a heartbeat.
+#[derive(Clone, PartialEq, prost::Message)]
+struct Parcel {
+    #[prost(uint32, tag = "1")]
+    worker: u32,
+    #[prost(bytes = "vec", tag = "2")]
+    message: Vec<u8>,
+    #[prost(bytes = "vec", tag = "3")]
+    inline: Vec<u8>,
+    /// Pieces of this many bytes in all follow.
+    #[prost(uint64, tag = "4")]
+    size: u64,
+    /// Names the payload that follows, to be kept, or else one that is kept.
+    #[prost(bytes = "vec", tag = "5")]
+    digest: Vec<u8>,
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    forget: Vec<Vec<u8>>,
+    /// Nothing follows.
+    #[prost(bool, tag = "7")]
+    is_last: bool,
+}
+
+/// What the receiver keeps, the oldest first.
+#[derive(Default)]
+struct Known(VecDeque<(blake3::Hash, u64, Instant)>);
+
+impl Known {
+    /// Whether the receiver has it already.
+    fn touch(&mut self, digest: blake3::Hash, size: u64) -> bool {
+        let earlier = self.0.iter().position(|it| it.0 == digest).and_then(|k| self.0.remove(k));
+        self.0.push_back((digest, size, Instant::now()));
+        earlier.is_some()
+    }
+
+    fn forget_one(&mut self) -> Option<Vec<u8>> {
+        let bytes: u64 = self.0.iter().map(|it| it.1).sum();
+        let is_full = self.0.len() > MOST_KEPT || self.0.len() > 1 && bytes > MOST_KEPT_BYTES;
+        self.0
+            .pop_front_if(|it| is_full || it.2.elapsed() > KEPT_FOR)
+            .map(|it| it.0.as_bytes().into())
+    }
+}
+
+/// Ends well once `packets` has ended, and the receiver has been told.
+pub async fn send_all(
+    outgoing: &mut Outgoing,
+    packets: &mut mpsc::Receiver<Outbound>,
+    silence: Duration,
+) -> io::Result<()> {
+    let mut known = Known::default();
+    loop {
+        let (mut parcel, mut body) = (Parcel::default(), None);
+        match timeout(silence / HEARTBEATS, packets.recv()).await {
+            Ok(Some(Outbound { worker, message, payload, digest })) => {
+                (parcel.worker, parcel.message) = (worker, message);
+                parcel.digest = digest.map(|it| it.as_bytes().into()).unwrap_or_default();
+                match &*payload {
+                    _ if digest.is_some_and(|it| known.touch(it, payload.size())) => {}
+                    Transit::Viewed(view) if view.len() <= INLINE_LIMIT && digest.is_none() => {
+                        parcel.inline = view.to_vec();
+                    }
+                    _ => (parcel.size, body) = (payload.size(), Some(payload)),
+                }
+            }
+            Ok(None) => return outgoing.send(&Parcel { is_last: true, ..parcel }).await,
+            Err(_) => {}
+        }
+        parcel.forget = std::iter::from_fn(|| known.forget_one()).collect();
+        outgoing.send(&parcel).await?;
+        for piece in body.iter().flat_map(|body| body.pieces()) {
+            outgoing.piece(&piece?).await?;
+        }
+    }
+}
+
+/// A packet whose payload this process cannot hold.
+pub struct Refused {
+    pub worker: u32,
+    pub message: Vec<u8>,
+    pub cause: io::Error,
+}
+
+pub struct Receiver {
+    incoming: Incoming,
+    silence: Duration,
+    kept: BTreeMap<Vec<u8>, Payload>,
+}
+
+impl Receiver {
+    pub fn new(incoming: Incoming, silence: Duration) -> Self {
+        Self { incoming, silence, kept: BTreeMap::new() }
+    }
+
+    async fn piece(&mut self) -> io::Result<bytes::BytesMut> {
+        let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "it has fallen silent");
+        timeout(self.silence, self.incoming.piece()).await.map_err(silent)?
+    }
+
+    /// `None` once the sender has ended well.
+    pub async fn next(&mut self) -> io::Result<Option<Inbound>> {
+        self.next_or_refused().await?.map(|it| it.map_err(|refused| refused.cause)).transpose()
+    }
+
+    /// As [`Self::next`], but the tunnel goes on after a payload for which there is no room.
+    pub async fn next_or_refused(&mut self) -> io::Result<Option<Result<Inbound, Refused>>> {
+        loop {
+            let Parcel { worker, message, inline, size, digest, forget, is_last } =
+                Parcel::decode(self.piece().await?)?;
+            self.kept.retain(|digest, _| !forget.contains(digest));
+            if is_last {
+                return Ok(None);
+            } else if message.is_empty() {
+                continue;
+            }
+            let payload = match self.kept.get(&digest) {
+                Some(kept) if size == 0 => kept.try_clone()?,
+                _ if size == 0 => Payload::from_bytes(&inline)?,
+                _ => match self.body(size).await? {
+                    Ok(payload) => payload,
+                    Err(cause) => return Ok(Some(Err(Refused { worker, message, cause }))),
+                },
+            };
+            if !digest.is_empty() && size > 0 {
+                self.kept.insert(digest, payload.try_clone()?);
+            }
+            return Ok(Some(Ok(Inbound { worker, message, payload })));
+        }
+    }
+
+    async fn body(&mut self, size: u64) -> io::Result<io::Result<Payload>> {
+        let (mut writer, mut received, mut written) = (PayloadWriter::default(), 0, Ok(()));
+        while received < size {
+            let piece = self.piece().await?;
+            received += piece.len() as u64;
+            written = written.and_then(|()| writer.write(&piece));
+        }
+        Ok(written.and_then(|()| writer.finish()))
+    }
+}
