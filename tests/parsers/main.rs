@@ -11,7 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use mutation::{cases, mutated};
 use parhive_core::model::{SchedulerKind, Site};
 use parhive_parfor::header::Mender;
-use parhive_schedulers::grant::Grant;
+use parhive_schedulers::allocation::Grant;
 use parhive_schedulers::{Desk, Submittal};
 
 const LISTINGS: [(SchedulerKind, &str); 6] = [

@@ -130,7 +130,8 @@ impl Sample {
 
     /// With no job manager, the nodes are wherever this user's jobs and pools have workers.
     fn add_own_workers(&mut self, profile: &str, findings: &[Findings]) -> Result<()> {
-        let pools = parhive_node::lookout::local_findings()?.into_iter().filter(|it| it.pool != 0);
+        let pools =
+            parhive_node::status_socket::local_findings()?.into_iter().filter(|it| it.pool != 0);
         let pool = |it: Findings| {
             let workers = it
                 .workers

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use parhive_config::machine;
 use parhive_core::{Context, Error, Result, fail, units};
-use parhive_schedulers::grant::Grant;
-use parhive_schedulers::{Desk, Script, fate, mpi};
+use parhive_schedulers::allocation::Grant;
+use parhive_schedulers::{Desk, Script, diagnosis, mpi};
 use parhive_store::files::{self, as_bytes, as_path};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::sleep;
@@ -43,7 +43,7 @@ impl Fleet {
     pub fn launch(parhive: &Executable, folder: Folder, mut plan: Plan) -> Result<Self> {
         let (grant, host) = (grant(&plan), machine::host_name());
         let dealt = grant.deal(plan.workers, plan.threads, plan.per_node)?;
-        let berth = |(it, workers): (&parhive_schedulers::grant::Host, u32)| Berth {
+        let berth = |(it, workers): (&parhive_schedulers::allocation::Host, u32)| Berth {
             node: if it.name == "localhost" { host.clone() } else { it.name.clone() },
             workers,
         };
@@ -113,7 +113,7 @@ impl Fleet {
         let message = format!(
             "the workers of {} have ended too soon.{} If a node has failed, try again.",
             units::some_of(ended.iter(), ", "),
-            fate::last_words(&self.folder.log())
+            diagnosis::last_words(&self.folder.log())
         );
         Err(self.folder.failure().unwrap_or(Error::new("allocation:nodeFailed", message)))
     }
@@ -138,7 +138,7 @@ impl Fleet {
                     "after {} in its allocation, only {progress}.{} Check the cluster's NodeCommand \
                      and SetupLines.",
                     units::duration(LONGEST_ASSEMBLY),
-                    fate::last_words(&self.folder.log())
+                    diagnosis::last_words(&self.folder.log())
                 );
             }
             meanwhile(progress + ".").await?;

@@ -6,7 +6,7 @@ use parhive_config::{machine, placement};
 use parhive_core::model::Traits;
 use parhive_core::{Result, fail};
 use parhive_node::{Member, MemberConfig, Tenure, World};
-use parhive_schedulers::grant::Grant;
+use parhive_schedulers::allocation::Grant;
 use parhive_store::files::as_path;
 
 use crate::Executable;

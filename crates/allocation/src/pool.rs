@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::Vitals;
 use parhive_core::{Error, Result};
-use parhive_node::lookout;
+use parhive_node::status_socket;
 use parhive_protocol::Access;
 use parhive_protocol::cluster::Request;
 use parhive_protocol::node::{FromNode, Start};
@@ -92,7 +92,7 @@ pub async fn serve_pool(parhive: &Executable, client: Link) -> io::Result<()> {
         }
     };
     let access = hub.own_access.clone();
-    let _lookout = lookout::open_for_pool("scheduler", async move || {
+    let _lookout = status_socket::open_for_pool("scheduler", async move || {
         workers(&access).await.unwrap_or_default()
     });
     let start = Start { manager: Some(hub.own_access.clone()), site: None, ..start };

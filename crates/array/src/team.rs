@@ -1,7 +1,7 @@
 //! The workers of one operation, and their messages.
 
 use parhive_core::{Result, fail};
-use parhive_protocol::post::Round;
+use parhive_protocol::spmd::Round;
 use parhive_spmd::collectives::{self, Operation};
 use parhive_transport::{Parked, Payload};
 

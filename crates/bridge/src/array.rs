@@ -158,7 +158,7 @@ impl Engine for Octave {
     fn codistributor(&self, value: &Local) -> Result<Option<Codistributor>> {
         let read = || as_value(value, |it| self.inspect(it));
         let read = (self.facts(value).class == "codistributor1d").then(read).transpose()?;
-        Ok(read.and_then(|it| it.object::<Codistributor>()).map(|it| (*it).clone()))
+        Ok(read.as_ref().and_then(parhive_octave_api::codistributor_in))
     }
 
     fn crew(&self) -> Result<Option<Local>> {

@@ -6,7 +6,7 @@ use parhive_store::files::{as_bytes, as_path};
 use parhive_transport::Payload;
 pub use parhive_worker::folder::keep as keep_folder;
 pub use parhive_worker::own_variables;
-use parhive_worker::{folder, libraries, load_path, uplink};
+use parhive_worker::{client_link, folder, libraries, load_path};
 
 use crate::api::with_session;
 use crate::{Outcome, guarded};
@@ -33,7 +33,7 @@ pub fn merge_paths(before: &CxxString, now: &CxxString, own: &CxxString) -> Vec<
 }
 
 pub fn report_set_up(what: &str) -> Outcome<()> {
-    Ok(uplink::send(FromWorker::SetUp(what.into()), &Payload::default())?)
+    Ok(client_link::send(FromWorker::SetUp(what.into()), &Payload::default())?)
 }
 
 pub fn watch_libraries(octaves_own: &CxxString) {

@@ -3,7 +3,7 @@
 use parhive_core::Error;
 use parhive_parfor::code::{LoopCode, Operator, Reduction, Slice, Step, Update};
 use parhive_parfor::syntax::{Builder, Node};
-use parhive_parfor::{afterwards, fold, header, nesting, plan, print};
+use parhive_parfor::{fold, header, liveness, nesting, plan, print};
 
 use crate::api::with_session;
 use crate::host::Octave;
@@ -53,8 +53,8 @@ pub fn sharing(file: &Tree, path: &[String], code: &Tree) -> Outcome<ffi::Sharin
 
 pub fn follow_temporaries(code: &Tree, temporaries: &[String]) -> Outcome<ffi::Afterwards> {
     guarded(|| {
-        let afterwards::Afterwards { reads, open } = afterwards::follow(code.root()?, temporaries);
-        let mirror = |afterwards::LaterRead { name, how }| ffi::LaterRead { name, how };
+        let liveness::Afterwards { reads, open } = liveness::follow(code.root()?, temporaries);
+        let mirror = |liveness::LaterRead { name, how }| ffi::LaterRead { name, how };
         Ok(ffi::Afterwards { reads: reads.into_iter().map(mirror).collect(), open })
     })
 }

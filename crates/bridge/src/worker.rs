@@ -7,7 +7,7 @@ use cxx::CxxString;
 use parhive_core::model::WorkKind;
 use parhive_interp::host::Host;
 use parhive_interp::role::{Duty, become_worker, is_pool_worker};
-use parhive_protocol::post::Company;
+use parhive_protocol::spmd::Company;
 use parhive_protocol::worker::{Binding, BlockOrder, Done, FromWorker, ToWorker};
 use parhive_spmd::Team;
 use parhive_store::EditWatch;

@@ -85,7 +85,7 @@ impl Survey {
     fn look(&mut self) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for mut it in
-            if self.has_local { parhive_node::lookout::local_findings()? } else { Vec::new() }
+            if self.has_local { parhive_node::status_socket::local_findings()? } else { Vec::new() }
         {
             it.workers.sort_by_key(|it| (it.worker.len(), it.worker.clone()));
             rows.extend(it.workers.into_iter().map(|vitals| Row {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::read_to_string;
 use std::path::Path;
 
-use parhive_schedulers::grant::Grant;
+use parhive_schedulers::allocation::Grant;
 pub use parhive_store::host_name;
 use rustix::thread::{CpuSet, sched_getaffinity};
 

@@ -1,7 +1,7 @@
 //! The clusters that this user knows: one file each. Job managers' tokens are kept apart from them.
 
+mod commands;
 mod description;
-mod shelf;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use parhive_core::model::{Extra, Needs, SchedulerKind, Site};
 use parhive_core::{Result, fail};
 use parhive_interp::value::{Value, choose};
-use parhive_schedulers::wishes::Wishes;
-use parhive_schedulers::{usual_template, words};
+use parhive_schedulers::submit_options::Wishes;
+use parhive_schedulers::{command_line, usual_template};
 use parhive_store::files::{as_bytes, as_path};
 
 use crate::{folders, machine, placement};
@@ -78,7 +78,7 @@ pub fn storage(site: &Site) -> Result<PathBuf> {
     let user = |name: &str| (name == "USER").then(machine::user_name);
     match str::from_utf8(&site.storage) {
         Ok("") => Ok(folders::state()?.join("jobs").join(site.kind().name().to_lowercase())),
-        Ok(text) => folders::storage_named(words::fill(text, &user).as_ref()),
+        Ok(text) => folders::storage_named(command_line::fill(text, &user).as_ref()),
         Err(_) => folders::storage_named(as_path(&site.storage)),
     }
 }
@@ -200,7 +200,7 @@ pub fn set(site: &mut Site, property: &str, value: &Value) -> Result<()> {
         }
         ("ResourceTemplate", _) => {
             let line = text(property, value)?;
-            words::split(property, &line)?;
+            command_line::split(property, &line)?;
             site.resource_template = (line != usual_template(site.kind())).then_some(line);
         }
         ("AdditionalProperties", Value::Struct(fields)) => {
@@ -220,7 +220,7 @@ pub fn set(site: &mut Site, property: &str, value: &Value) -> Result<()> {
             if property.ends_with("Command")
                 || ["SubmitArguments", "MpiLauncher"].contains(&property)
             {
-                words::split(property, &line)?;
+                command_line::split(property, &line)?;
             }
             text_field(site, property).into_iter().for_each(|field| field.clone_from(&line));
         }

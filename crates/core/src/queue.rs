@@ -4,6 +4,7 @@
 //! The caller must store the effects that save before it carries out those that send.
 
 mod attempts;
+mod capacity;
 mod invariants;
 mod job;
 mod jobs;
@@ -12,7 +13,6 @@ mod order;
 mod placement;
 mod reason;
 mod retry;
-mod room;
 mod shares;
 #[cfg(test)]
 mod simulator;
@@ -21,6 +21,7 @@ mod stalls;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use job::Job;
 pub use job::{cancellation, no_such_job, no_such_task, no_tasks, number_tasks};
 pub use nodes::{Arrival, Node, Roster};
 pub use reason::{Reason, STARTING, UNFIT};
@@ -30,7 +31,6 @@ use crate::model::{
     Attempt, Blob, Counts, JobId, JobProgress, JobSpec, JobStatus, State, TaskId, TaskProgress,
     Time,
 };
-use job::Job;
 
 /// As [`JobProgress::place`] gives it.
 type Place = (std::cmp::Reverse<i32>, i64, JobId);
@@ -79,7 +79,7 @@ pub struct Queue {
     /// How often a job has been served.
     starts: u64,
     /// By node, as the last round of placement left them.
-    holds: BTreeMap<String, room::Hold>,
+    holds: BTreeMap<String, capacity::Hold>,
     stall_seconds: Option<f64>,
     /// By job, as of the last look for stalls.
     yardsticks: BTreeMap<JobId, (Duration, Option<Duration>)>,

@@ -12,7 +12,7 @@ use parhive_protocol::cluster::{Lease, TunnelTo};
 use parhive_protocol::node::{
     ChunkSize, FromNode, FromNodeEnvelope, Output, PostMortem, Ready, ToNode,
 };
-use parhive_protocol::post::Address;
+use parhive_protocol::spmd::Address;
 use parhive_transport::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
 use parhive_transport::{AsyncLink, Channel, Link, Payload};
 use prost::Message;

@@ -1,23 +1,21 @@
 //! A cluster's jobs, whichever back end holds them.
 
-mod afar;
-mod census;
-mod commentary;
-pub mod dispatch;
-mod folders;
+mod folder_backend;
 pub mod launch;
 mod launcher;
 mod layout;
-mod manager;
-mod oversight;
+mod manager_backend;
+mod reconcile;
+mod scheduler_poll;
+pub mod scheduler_submit;
 pub mod ssh;
+mod ssh_backend;
+mod wait_messages;
 
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-pub use afar::serve_storage;
-use commentary::Commentary;
 use parhive_config::folders::{absolute, local_storage};
 use parhive_config::profiles::{Description, Kind, Profiles};
 use parhive_core::model::{
@@ -33,6 +31,8 @@ use parhive_protocol::cluster::{
 };
 use parhive_protocol::{Access, Role};
 use parhive_transport::Payload;
+pub use ssh_backend::serve_storage;
+use wait_messages::Commentary;
 
 /// Every back end passes the suite in `tests/octave/jobs.tst`.
 trait Backend: Send {
@@ -77,11 +77,11 @@ pub fn is_unreachable(error: &Error) -> bool {
 impl Cluster {
     /// Connects at first use.
     pub fn manager(access: Access, host: &'static dyn Host) -> Self {
-        Self { backend: Mutex::new(Box::new(manager::Remote::new(access, host))), host }
+        Self { backend: Mutex::new(Box::new(manager_backend::Remote::new(access, host))), host }
     }
 
     pub fn folders(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
-        let backend = folders::Folders::new(storage, installation, host);
+        let backend = folder_backend::Folders::new(storage, installation, host);
         Self { backend: Mutex::new(Box::new(backend)), host }
     }
 
@@ -94,7 +94,7 @@ impl Cluster {
         if site.cluster_host.is_empty() {
             return Ok(Self::folders(parhive_config::site::storage(site)?, installation, host));
         }
-        let backend = afar::Afar::new(site.clone(), installation.executable, host);
+        let backend = ssh_backend::Afar::new(site.clone(), installation.executable, host);
         Ok(Self { backend: Mutex::new(Box::new(backend)), host })
     }
 

@@ -14,11 +14,11 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use crate::administration::unknown_request;
+use crate::disk_pressure::is_disk_failure;
 use crate::jobs::is_new_work;
 use crate::manager::{Manager, Receipt};
 use crate::permission::Caller;
-use crate::room::is_disk_failure;
-use crate::{examination, node_link, relay, transfer};
+use crate::{inspection, node_link, relay, transfer};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// Clients connect again when they need to, so one that has vanished holds no socket for long.
@@ -58,7 +58,7 @@ pub async fn serve(
             (_, Some(Request::Put(it))) => transfer::receive(&manager, &mut channel, it).await?,
             (_, Some(Request::Get(it))) => transfer::send(&manager, &mut channel, it).await?,
             (_, Some(Request::Examine(knocks))) => {
-                let findings = examination::examine_all(&manager, &caller, knocks).await;
+                let findings = inspection::examine_all(&manager, &caller, knocks).await;
                 channel.outgoing.send(&Reply { findings, ..Reply::default() }).await?;
             }
             (_, Some(Request::Join(hello))) => {

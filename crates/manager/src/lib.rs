@@ -5,8 +5,9 @@
 
 mod administration;
 mod connection;
-mod examination;
+mod disk_pressure;
 mod identity;
+mod inspection;
 mod jobs;
 mod journal;
 mod leases;
@@ -17,7 +18,6 @@ mod node_link;
 mod permission;
 mod relay;
 mod retention;
-mod room;
 mod service;
 mod transfer;
 

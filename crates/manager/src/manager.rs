@@ -16,10 +16,10 @@ use parhive_transport::Channel;
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::News;
+use crate::disk_pressure::is_disk_failure;
 use crate::identity::Identity;
 use crate::journal::Journal;
 use crate::members::Members;
-use crate::room::is_disk_failure;
 
 /// Whoever a failure holds up tries again sooner than this.
 const TROUBLE_LASTS: Duration = Duration::from_secs(15);

@@ -9,7 +9,7 @@ use parhive_core::{Result, fail, units};
 use parhive_protocol::membership::{
     Door, Findings, FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
 };
-use parhive_protocol::post::Company;
+use parhive_protocol::spmd::Company;
 use parhive_store::now;
 use tokio::sync::mpsc;
 

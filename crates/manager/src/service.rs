@@ -115,7 +115,7 @@ impl Service {
             ended = self.commit_changes() => ended?,
             failed = self.sync_commits() => failed?,
             () = self.accept(&socket) => {}
-            never = crate::examination::look_for_stalls(&self.manager) => match never {},
+            never = crate::inspection::look_for_stalls(&self.manager) => match never {},
             never = crate::retention::delete_old_jobs(&self.manager, self.keep) => match never {},
             () = on_stop => {}
         }

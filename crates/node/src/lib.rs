@@ -4,26 +4,26 @@
 //! ([`run_job_folder`], [`run_share`]). The first two keep pools through the same code, and the last two run tasks
 //! through the same code.
 
-mod crew;
-mod ending;
-mod forker;
+mod async_io;
+mod exit_status;
+mod fork_server;
 mod local;
 mod member;
-mod observed;
-mod office;
+mod message_router;
 mod output;
+mod pool_supervisor;
+mod process_monitor;
 mod recorder;
 mod runner;
-mod share;
+mod scheduler_run;
+mod spawner;
 mod tasks;
-mod template;
-mod watch;
 
-pub use crew::private::serve_local_pool;
 pub use local::{own_folder, run_job_folder};
 pub use member::{Member, MemberConfig, Tenure, roster_file};
-pub use observed::{lookout, machine};
-pub use office::mpi::World;
+pub use message_router::mpi::World;
+pub use pool_supervisor::local_pool::serve_local_pool;
+pub use process_monitor::{machine, status_socket};
 pub use recorder::{Recorder, look_interval, may_be_eviction};
-pub use share::run_share;
+pub use scheduler_run::run_share;
 pub use tasks::Programs;

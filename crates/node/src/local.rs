@@ -1,6 +1,6 @@
 //! Runs a job of the local cluster, on the workers that it gets of those that the user's jobs share.
 
-mod oversight;
+mod memory_watch;
 mod slots;
 
 use std::io::{Read, Write};
@@ -15,7 +15,7 @@ use parhive_store::{Process, host_name, now};
 use slots::Slots;
 pub use slots::own_folder;
 
-use crate::observed::lookout;
+use crate::process_monitor::status_socket;
 use crate::runner::Runner;
 use crate::tasks::Programs;
 
@@ -35,7 +35,7 @@ pub async fn run_job_folder(storage: &Path, job: JobId, programs: Programs) -> R
     let submission = folder.submission.clone().filter(|it| it.runner == Process::current());
     let Some(submission) = submission else { return Ok(()) };
 
-    let _lookout = lookout::open(format!("local job {job}"));
+    let _lookout = status_socket::open(format!("local job {job}"));
     let mut runner =
         Runner::open(storage, folder, programs, host_name(), submission.machine).await?;
     runner.enqueue(&runner.folder().tasks.keys().copied().collect::<Vec<_>>())?;

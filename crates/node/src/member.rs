@@ -1,12 +1,12 @@
 //! A node that has joined a job manager. It outlives the manager's restarts: its tasks go on, and
 //! it keeps their results until the manager has stored them.
 
-mod door;
 mod health;
 mod inventory;
 mod link;
+mod listener;
+mod pool_session;
 pub mod roster_file;
-mod visit;
 
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
@@ -27,7 +27,7 @@ use parhive_transport::{Connection, describe};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 
-use crate::office::mpi::World;
+use crate::message_router::mpi::World;
 use crate::tasks::{Programs, Report, Tasks, Values};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -145,7 +145,7 @@ impl Member {
                 (inventory.traits, inventory.functions);
             let connection = Connection::open(&member.access).await?;
             let own = connection.channel.local.map(|address| address.ip());
-            member.hello.door = door::open(&member.tasks, listen.as_deref(), own).await?;
+            member.hello.door = listener::open(&member.tasks, listen.as_deref(), own).await?;
             member.enter(connection).await
         };
         match joined.await {
@@ -281,7 +281,7 @@ impl Member {
             }
             ToMember::Release(job) => self.tasks.release(job),
             ToMember::CallBack(call) => {
-                spawn_local(door::call_back(self.tasks.clone(), self.access.clone(), call));
+                spawn_local(listener::call_back(self.tasks.clone(), self.access.clone(), call));
             }
             ToMember::Order(order) => self.obey_order(order),
             ToMember::Examine(examination) => self.examine(examination),

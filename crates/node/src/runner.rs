@@ -9,12 +9,12 @@ use parhive_core::model::{JobId, JobProgress, Seat, State, TaskId, Traits};
 use parhive_core::queue::{Arrival, Effect, Queue};
 use parhive_core::{Error, Result, stall};
 use parhive_protocol::membership::Start;
-use parhive_protocol::post::Company;
+use parhive_protocol::spmd::Company;
 use parhive_protocol::worker::Origin;
 use parhive_store::folder::{Cancellation, Event, JobFolder, LogWriter};
 use parhive_store::{files, host_name, now};
 
-use crate::observed;
+use crate::process_monitor;
 use crate::recorder::Recorder;
 use crate::tasks::{Programs, Report, Tasks, Values};
 
@@ -99,10 +99,12 @@ impl Runner {
         if self.examined.elapsed() < stall::LOOK_EVERY {
             return false;
         } else if !self.queue.suspects(now()).is_empty() {
-            observed::survey().iter().for_each(|it| _ = self.queue.examined(&self.node, it, now()));
+            process_monitor::survey()
+                .iter()
+                .for_each(|it| _ = self.queue.examined(&self.node, it, now()));
         }
         if self.recorder.is_asked_for_findings() {
-            self.recorder.tell_findings(vec![observed::findings(self.node.clone())]);
+            self.recorder.tell_findings(vec![process_monitor::findings(self.node.clone())]);
         }
         self.examined = Instant::now();
         true

@@ -28,8 +28,8 @@ pub use reports::{Report, Reports};
 use tokio::task::{JoinHandle, spawn_local};
 pub use values::Values;
 
-use crate::forker::Forker;
-use crate::office::mpi::World;
+use crate::message_router::mpi::World;
+use crate::spawner::Forker;
 
 /// The commands that start a node's two templates.
 pub struct Programs {

@@ -11,8 +11,8 @@ use parhive_interp::value::{MAX_WORKERS, Value, pairs, wrong_arguments};
 use parhive_store::files::as_bytes;
 
 use crate::create::{Callee, Options, callees, chosen_home, new_job, output_count, take_option};
-use crate::home::Home;
 use crate::job::{Job, default_spec, locate};
+use crate::job_cluster::Home;
 use crate::submit::submit;
 use crate::task::{LOCAL_TASK, set_in_options};
 use crate::{job_manager, results};

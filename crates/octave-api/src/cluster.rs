@@ -12,7 +12,7 @@ use parhive_interp::object::{Class, Object, Record, downcast, list_properties, n
 use parhive_interp::value::Value;
 use parhive_jobs::Cluster;
 
-use crate::home::{Home, Place};
+use crate::job_cluster::{Home, Place};
 use crate::user_data::UserData;
 
 pub const LOCAL: Class = Class {

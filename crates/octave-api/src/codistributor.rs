@@ -107,3 +107,8 @@ pub fn call(function: &str, arguments: &[Value]) -> Result<Value> {
         _ => wrong_arguments("codistributor1d"),
     }
 }
+
+/// `None` unless `value` is one `codistributor1d`.
+pub fn codistributor_in(value: &Value) -> Option<Codistributor> {
+    Handle::target(value).map(Arc::unwrap_or_clone)
+}

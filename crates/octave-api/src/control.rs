@@ -8,8 +8,8 @@ use parhive_interp::value::{Value, choose, wrong_arguments};
 use parhive_pool::callbacks;
 use parhive_protocol::cluster::{Cancel, Request, Target};
 
-use crate::home::Home;
 use crate::job::Job;
+use crate::job_cluster::Home;
 use crate::task::Task;
 
 const STATES: [State; 3] = [State::Queued, State::Running, State::Finished];

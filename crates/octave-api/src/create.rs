@@ -13,8 +13,8 @@ use parhive_jobs::With;
 use parhive_protocol::cluster::{EditJob, Request};
 use parhive_transport::Payload;
 
-use crate::home::{Home, parcluster};
 use crate::job::{Job, LOCAL_JOB, default_spec, set_in_spec};
+use crate::job_cluster::{Home, parcluster};
 use crate::task::{LOCAL_TASK, MOST_OUTPUTS, Task, set_in_options};
 
 pub type Options<'a> = Vec<(String, &'a Value)>;
@@ -29,7 +29,7 @@ pub fn chosen_home(first: Option<Home>, options: &mut Options) -> Result<Home> {
     match (first, take_option(options, &["Profile", "Configuration"])) {
         (Some(home), None) => Ok(home),
         (None, Some(profile)) => Home::require(&parcluster(profile)?),
-        (None, None) => Home::require(&crate::home::cluster_named(None)?),
+        (None, None) => Home::require(&crate::job_cluster::cluster_named(None)?),
         (Some(home), Some(profile))
             if Home::require(&parcluster(profile)?)?.place == home.place =>
         {

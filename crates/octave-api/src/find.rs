@@ -9,8 +9,8 @@ use parhive_interp::value::{Value, pairs, wrong_arguments};
 use parhive_jobs::With;
 use parhive_report::tables;
 
-use crate::home::Home;
 use crate::job::{self, Job};
+use crate::job_cluster::Home;
 use crate::task::{self, Task};
 
 struct Conditions<'a>(Vec<(&'static str, &'a Value)>);

@@ -17,7 +17,7 @@ use parhive_report::tables;
 use parhive_store::files::{as_bytes, as_path};
 
 use crate::cluster::LocalCluster;
-use crate::home::{Home, Place, SHOWN};
+use crate::job_cluster::{Home, Place, SHOWN};
 use crate::scheduler::Scheduler;
 use crate::user_data;
 
@@ -80,7 +80,7 @@ pub struct Job {
 }
 
 pub fn default_spec(home: &Home) -> Result<JobSpec> {
-    let needs = crate::home::needs_of_profile(&*home.parent)?;
+    let needs = crate::job_cluster::needs_of_profile(&*home.parent)?;
     Ok(JobSpec { attaches_code: true, adds_client_path: true, needs, ..JobSpec::default() })
 }
 

@@ -19,7 +19,7 @@ use parhive_protocol::cluster::ClusterStatus;
 use parhive_report::tables;
 use parhive_transport::{discovery, without_signals};
 
-use crate::home::{Home, Place, cluster_named, parcluster};
+use crate::job_cluster::{Home, Place, cluster_named, parcluster};
 use crate::{scheduler, user_data, worker};
 
 pub const MANAGER: Class = Class {

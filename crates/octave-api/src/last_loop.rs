@@ -5,7 +5,7 @@ use std::time::Duration;
 use parhive_core::{Result, fail, lock, units};
 use parhive_interp::object::indented;
 use parhive_interp::value::Value;
-use parhive_pool::account::{Account, LAST, Variable};
+use parhive_pool::loop_stats::{Account, LAST, Variable};
 use parhive_report::tables;
 
 const VARIABLES_SHOWN: usize = 5;

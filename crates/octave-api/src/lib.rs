@@ -12,8 +12,8 @@ mod create;
 mod find;
 mod future;
 mod handle;
-mod home;
 mod job;
+mod job_cluster;
 mod job_manager;
 mod last_loop;
 mod matlabpool;
@@ -36,6 +36,7 @@ mod validate;
 mod worker;
 
 pub use classes::class_named;
+pub use codistributor::codistributor_in;
 pub use composite::{Placing, composite_of, entries, place_block};
 use future::are_futures;
 use handle::Handle;
@@ -134,8 +135,8 @@ fn serve_pool(function: &str, arguments: &[Value], outputs: usize) -> Option<Res
 
 fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
     Some(match (function, arguments) {
-        ("parcluster", []) => home::cluster_named(None),
-        ("parcluster", [profile]) => home::parcluster(profile),
+        ("parcluster", []) => job_cluster::cluster_named(None),
+        ("parcluster", [profile]) => job_cluster::parcluster(profile),
         (_, properties) if let Some(kind) = site::kind_named(function) => {
             scheduler::create(kind, properties)
         }

@@ -11,7 +11,7 @@ use parhive_core::{Error, Result, fail};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::{Class, Object, list_properties, named};
 use parhive_interp::value::{MAX_WORKERS, Value, choose, pairs, wrong_arguments};
-use parhive_jobs::dispatch;
+use parhive_jobs::scheduler_submit;
 use parhive_pool::{Pool, PoolKind, PoolOptions};
 use parhive_protocol::node::Start;
 use parhive_shipping::ClientPath;
@@ -19,7 +19,7 @@ use parhive_store::files::as_bytes;
 
 use crate::cluster::LocalCluster;
 use crate::handle::Handle;
-use crate::home::{cluster_named, needs_of_profile};
+use crate::job_cluster::{cluster_named, needs_of_profile};
 use crate::job_manager::JobManager;
 use crate::parfeval;
 use crate::scheduler::Scheduler;
@@ -169,7 +169,7 @@ impl Venue {
                     );
                 }
                 site::check_needs(&site, &start.spec.needs)?;
-                dispatch::warn_of_unused(&site, octave()?.host)?;
+                scheduler_submit::warn_of_unused(&site, octave()?.host)?;
                 let wanted = wanted.or(preferred.map(|most| (1, most)));
                 let workers =
                     cluster.size(wanted, start.threads, start.spec.needs.tasks_per_node)? as u32;
@@ -198,8 +198,10 @@ impl Venue {
             0 => cluster.get("NumThreads")?.as_workers("NumThreads")? as u32,
             chosen => chosen,
         };
-        let octave =
-            dispatch::octave_of(&start.site.clone().unwrap_or_default(), &octave()?.installation);
+        let octave = scheduler_submit::octave_of(
+            &start.site.clone().unwrap_or_default(),
+            &octave()?.installation,
+        );
         Pool::start(kind, cluster, Start { octave, threads, ..start }, options)
     }
 }

@@ -9,8 +9,8 @@ use parhive_protocol::cluster::Target;
 use parhive_report::tables;
 
 use crate::control::targets;
-use crate::home::Home;
 use crate::job::Job;
+use crate::job_cluster::Home;
 
 fn tasks_of(home: &Home, Target { job, task }: Target, kind: JobKind) -> Result<Vec<TaskStatus>> {
     match task {

@@ -13,10 +13,10 @@ use parhive_interp::interpreter::octave;
 use parhive_interp::object::{Class, Object, Record, downcast, list_properties, named};
 use parhive_interp::value::{MAX_WORKERS, Value, pairs, wrong_arguments};
 use parhive_jobs::Cluster;
-use parhive_schedulers::grant::Grant;
+use parhive_schedulers::allocation::Grant;
 use parhive_store::files::{as_bytes, as_path};
 
-use crate::home::{Home, Place};
+use crate::job_cluster::{Home, Place};
 use crate::user_data::UserData;
 use crate::worker;
 

@@ -14,8 +14,8 @@ use parhive_shipping::inventory::{Inventory, Purpose};
 use parhive_shipping::{ClientPath, FileNames};
 use parhive_store::files::{as_bytes, as_path};
 
-use crate::home::Place;
 use crate::job::Job;
+use crate::job_cluster::Place;
 
 pub fn submit_all(jobs: &Value) -> Result<()> {
     let Some(jobs) = jobs.objects::<Job>() else { return jobs.wrong("What is submitted", "a job") };

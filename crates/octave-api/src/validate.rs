@@ -17,8 +17,8 @@ use parhive_report::doctor::{FIRST_STATUS, Report, Stage, WORKING_STAGES, sizing
 
 use crate::create::{Callee, new_job};
 use crate::handle::Handle;
-use crate::home::Home;
 use crate::job::Job;
+use crate::job_cluster::Home;
 use crate::parfeval;
 use crate::pool::Venue;
 use crate::submit::{rehearse, submit};

@@ -17,7 +17,7 @@ use parhive_store::folder::JobFolder;
 
 use crate::Session;
 use crate::cluster::LocalCluster;
-use crate::home::Home;
+use crate::job_cluster::Home;
 use crate::job_manager::JobManager;
 use crate::pool::Venue;
 use crate::scheduler::Scheduler;

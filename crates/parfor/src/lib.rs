@@ -3,11 +3,11 @@
 //! Octave parses; its tree arrives as [`syntax::Node`]s. [`plan::plan`] classifies the variables
 //! and prints the body that workers run, and [`schedule::Schedule`] deals out the iterations.
 
-pub mod afterwards;
 pub mod block;
 pub mod code;
 pub mod fold;
 pub mod header;
+pub mod liveness;
 pub mod nesting;
 pub mod plan;
 pub mod print;

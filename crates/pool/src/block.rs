@@ -12,16 +12,16 @@ use parhive_core::model::Vitals;
 use parhive_core::{Error, Result, fail, stall};
 use parhive_interp::object::random_identity;
 use parhive_protocol::node::ToNode;
-use parhive_protocol::post::Company;
+use parhive_protocol::spmd::Company;
 use parhive_protocol::worker::{Binding, BlockOrder, FromWorker, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 
+use crate::block_output::Transcript;
 use crate::callbacks;
 use crate::composite::{Crew, Entry, Input, Remote};
 use crate::dispatcher::{Event, Wanted};
-use crate::lease::{Lease, last_words, stopped};
 use crate::node::lost;
-use crate::transcript::Transcript;
+use crate::reservation::{Lease, last_words, stopped};
 
 pub enum BlockOutcome {
     /// A Composite for each output, and what the first worker says of them.

@@ -11,7 +11,7 @@ use parhive_interp::host::POLL_STEP;
 use parhive_interp::interpreter::octave;
 use parhive_interp::role::is_pool_worker;
 use parhive_transport::{Payload, PayloadView};
-use parhive_worker::uplink;
+use parhive_worker::client_link;
 
 use crate::{queue, state_requests};
 
@@ -103,7 +103,7 @@ pub fn wait_until(
         if std::mem::replace(&mut has_listened, true) && left.is_zero() {
             return Ok(false);
         } else if is_pool_worker() {
-            uplink::listen(left.min(POLL_STEP)).map_err(Payload::no_room)?;
+            client_link::listen(left.min(POLL_STEP)).map_err(Payload::no_room)?;
         } else {
             // A failure shows at the top of the loop.
             crate::listen(left.min(POLL_STEP), || are_due() || is_done().unwrap_or(true));

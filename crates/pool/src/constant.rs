@@ -13,7 +13,7 @@ use parhive_interp::value::Value;
 use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::word_size::IS_32_BIT;
 use parhive_transport::{Parked, Payload};
-use parhive_worker::uplink;
+use parhive_worker::client_link;
 
 use crate::{Peer, callbacks};
 
@@ -107,8 +107,8 @@ impl Constant {
 
     fn fetch_recipe(&self) -> Result<Value> {
         let ask = || {
-            uplink::send(FromWorker::NeedConstant(self.id), &Payload::default())?;
-            uplink::next_order(|order| matches!(order, ToWorker::Constant(())))
+            client_link::send(FromWorker::NeedConstant(self.id), &Payload::default())?;
+            client_link::next_order(|order| matches!(order, ToWorker::Constant(())))
         };
         let fetched = match &self.recipe {
             Some(recipe) if self.exists() => return Ok(recipe.clone()),

@@ -2,10 +2,10 @@
 //! they were made. A loop borrows each worker once no future waits for it.
 
 mod calls;
-mod hearing;
+mod events;
 mod replay;
 mod set_up;
-mod vigil;
+mod timers;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::os::fd::OwnedFd;
@@ -29,10 +29,10 @@ pub use set_up::SetUp;
 use set_up::SetUpLog;
 
 use crate::environment::Environment;
-use crate::life::Life;
 use crate::node::{Node, lost};
 use crate::peer::{Peer, Traffic};
-use crate::switchboard::Extension;
+use crate::reactor::Extension;
+use crate::worker_process::Life;
 
 /// Code that has not heeded an interrupt by now is in a library call, so its worker is killed.
 pub const INTERRUPT_GRACE: Duration = Duration::from_millis(500);
@@ -127,7 +127,7 @@ pub struct Dispatcher {
     pub first_warnings: Vec<Error>,
     /// The latest of the running loop's iterations that has had one.
     pub last_side_effect: Option<u64>,
-    vigil: vigil::Vigil,
+    vigil: timers::Vigil,
     /// By the future's id.
     queued: BTreeMap<u64, Call>,
     set_up: SetUpLog,

@@ -1,7 +1,7 @@
 //! A pool of workers, on this machine or a cluster, from its start to its end.
 
-pub mod account;
 mod block;
+mod block_output;
 pub mod broadcasts;
 pub mod callbacks;
 pub mod composite;
@@ -9,19 +9,19 @@ pub mod constant;
 mod dispatcher;
 mod environment;
 pub mod future;
-mod lease;
-mod life;
+pub mod loop_stats;
 mod node;
 mod peer;
 mod progress;
 pub mod queue;
+mod reactor;
+mod reservation;
 mod run;
 mod shipment;
+mod stall_detector;
 pub mod state_requests;
-mod switchboard;
 pub mod toolbox_answers;
-mod transcript;
-mod watch;
+mod worker_process;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -33,8 +33,6 @@ use std::time::{Duration, Instant};
 pub use block::{BlockOutcome, run_block};
 pub use dispatcher::{Dispatcher, Order, Wanted};
 use environment::{Environment, Follower};
-pub use lease::Lease;
-pub(crate) use life::Life;
 use parhive_core::{Context, Error, Result, fail, lock, units};
 use parhive_interp::host::{Host, POLL_STEP, explain_after};
 use parhive_interp::interpreter::octave;
@@ -44,9 +42,11 @@ use parhive_protocol::node::{Start, ToNode};
 use parhive_transport::Payload;
 pub use peer::Traffic;
 pub(crate) use peer::{Peer, Receipt};
+use reactor::Extension;
+pub(crate) use reactor::listen;
+pub use reservation::Lease;
 pub use run::{LoopLabel, Run, Step};
-use switchboard::Extension;
-pub(crate) use switchboard::listen;
+pub(crate) use worker_process::Life;
 
 #[derive(Clone)]
 pub struct PoolOptions {
@@ -128,7 +128,7 @@ impl Pool {
         let (octave, threads, idle_minutes) =
             (octave()?, start.threads as usize, options.idle_minutes);
         // Nothing may be heard of it before it is connected.
-        let attention = switchboard::Attention::take();
+        let attention = reactor::Attention::take();
         let state = State::Open(Dispatcher::start(&octave.installation, start, extension)?.into());
         let (process, state, options) = (std::process::id(), state.into(), options.into());
         let pool = Arc::new(Self {

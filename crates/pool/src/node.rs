@@ -9,7 +9,7 @@ use parhive_interp::host::Installation;
 use parhive_protocol::node::{FromNodeEnvelope, Start, ToNode};
 use parhive_transport::{Link, Packet, Payload, is_hang_up};
 
-use crate::switchboard::Extension;
+use crate::reactor::Extension;
 
 pub struct Node {
     /// Declared before the process, which ends when this closes.

@@ -11,7 +11,7 @@ use parhive_protocol::worker::{FromWorkerEnvelope, POST_WINDOW, ToWorker, cost_o
 use parhive_transport::{Link, Packet, Parked, Payload, is_hang_up};
 use prost::Message;
 
-use crate::switchboard::Extension;
+use crate::reactor::Extension;
 
 /// The bytes that a slot's workers have been sent, and have sent.
 pub type Traffic = Arc<[AtomicU64; 2]>;

@@ -13,7 +13,7 @@ use parhive_interp::role::is_pool_worker;
 use parhive_interp::value::Value;
 use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::{Payload, PayloadView};
-use parhive_worker::uplink;
+use parhive_worker::client_link;
 
 use crate::{Peer, Receipt, callbacks};
 
@@ -91,7 +91,7 @@ pub fn arrive(id: u64, value: Payload, sender: &Arc<Peer>) -> Result<()> {
 
 /// On a worker: what has come for its own queues.
 pub fn take_mail() {
-    for (id, message) in uplink::take_mail() {
+    for (id, message) in client_link::take_mail() {
         here(id).inspect(|queue| queue.push(message, None));
     }
 }
@@ -118,7 +118,7 @@ impl Queue {
             Arc::new(Self { id: random_identity(), is_pollable, inbox: Some(Mutex::default()) });
         lock(&ROUTES).insert(queue.id, Route::Here(Arc::downgrade(&queue)));
         if is_pool_worker() {
-            uplink::send(FromWorker::Hosts(queue.id), &Payload::default())
+            client_link::send(FromWorker::Hosts(queue.id), &Payload::default())
                 .map_err(Payload::no_room)?;
         }
         callbacks::expect();
@@ -181,8 +181,8 @@ impl Queue {
             };
             return worker.send(ToWorker::Post(self.id), &value).map_err(Payload::no_room);
         }
-        while !uplink::try_post(self.id, &value).map_err(Payload::no_room)? {
-            uplink::listen(POLL_STEP).map_err(Payload::no_room)?;
+        while !client_link::try_post(self.id, &value).map_err(Payload::no_room)? {
+            client_link::listen(POLL_STEP).map_err(Payload::no_room)?;
             if octave()?.host.interrupted() {
                 return Err(Error::interrupted());
             }

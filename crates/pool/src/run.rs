@@ -14,12 +14,12 @@ use parhive_protocol::node::{ChunkSize, PostMortem, ToNode};
 use parhive_protocol::worker::{self, FromWorker, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 
-use crate::account::{self, Account, Variable};
 use crate::callbacks;
 use crate::dispatcher::Event;
-use crate::lease::{Lease, last_words, stopped};
+use crate::loop_stats::{self, Account, Variable};
 use crate::progress::Progress;
-use crate::watch::Watch;
+use crate::reservation::{Lease, last_words, stopped};
+use crate::stall_detector::Watch;
 
 /// When the results that wait for an earlier iteration take this much, no later ones are begun.
 const MOST_WAITING_BYTES: u64 = 128 << 20;
@@ -408,6 +408,6 @@ impl Drop for Run {
         let (before, after) = (account.traffic, traffic(&self.lease));
         account.traffic = [0, 1].map(|way| after[way].saturating_sub(before[way]));
         account.length = self.began.elapsed();
-        *lock(&account::LAST) = Some(account);
+        *lock(&loop_stats::LAST) = Some(account);
     }
 }

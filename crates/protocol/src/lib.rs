@@ -2,10 +2,10 @@
 
 mod access;
 pub mod cluster;
+pub mod fork_server;
 pub mod membership;
 pub mod node;
-pub mod post;
-pub mod template;
+pub mod spmd;
 pub mod worker;
 
 pub use access::{Access, Role, Token, hex, is_loopback, random_bytes};

@@ -11,7 +11,7 @@ use parhive_core::{Error, messages};
 
 use crate::Access;
 use crate::access::is_on_loopback;
-use crate::post::Company;
+use crate::spmd::Company;
 
 messages! {
     ToMember in ToMemberEnvelope, oneof = "ToMember", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {

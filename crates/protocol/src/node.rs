@@ -5,7 +5,7 @@ use parhive_core::model::{JobId, JobSpec, LoopProgress, Site, Submitter, Vitals}
 use parhive_core::{Error, messages};
 
 use crate::Access;
-use crate::post::Address;
+use crate::spmd::Address;
 use crate::worker::Enlistment;
 
 messages! {

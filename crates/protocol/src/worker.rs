@@ -6,7 +6,7 @@ use parhive_core::{Error, messages};
 use parhive_parfor::code::LoopCode;
 
 use crate::Access;
-use crate::post::Company;
+use crate::spmd::Company;
 
 messages! {
     ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20" {

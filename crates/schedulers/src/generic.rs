@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use parhive_core::{Result, fail};
 
-use crate::wishes::Wishes;
-use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, words};
+use crate::submit_options::Wishes;
+use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, command_line};
 
 pub struct Generic;
 
@@ -91,9 +91,11 @@ impl Dialect for Generic {
 
     fn look(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
         let value = |name: &str| if name == "IDS" { Some(ids.join(",")) } else { desk.extra(name) };
-        let line =
-            words::split("StatusCommand", required("StatusCommand", &desk.site.status_command)?)?;
-        let words: Vec<_> = line.iter().map(|word| words::fill(word, &value)).collect();
+        let line = command_line::split(
+            "StatusCommand",
+            required("StatusCommand", &desk.site.status_command)?,
+        )?;
+        let words: Vec<_> = line.iter().map(|word| command_line::fill(word, &value)).collect();
         Ok(desk.ask(&words, &[])?.lines().filter_map(sighting).collect())
     }
 
@@ -103,7 +105,7 @@ impl Dialect for Generic {
     }
 
     fn cancel_words(&self, desk: &Desk) -> Result<Vec<String>> {
-        words::split("CancelCommand", required("CancelCommand", &desk.site.cancel_command)?)
+        command_line::split("CancelCommand", required("CancelCommand", &desk.site.cancel_command)?)
     }
 
     fn facts(&self, _: &Desk) -> Result<Facts> {

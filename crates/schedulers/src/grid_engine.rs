@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use parhive_core::{Context, Result, fail};
 
-use crate::wishes::Wishes;
-use crate::words::{self, flag};
+use crate::command_line::{self, flag};
+use crate::submit_options::Wishes;
 use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, is_number};
 
 pub struct GridEngine;
@@ -18,7 +18,7 @@ fn environment(desk: &Desk, order: &Order, wishes: &Wishes) -> Result<String> {
     if let Some(chosen) = &wishes.parallel_environment {
         return Ok(chosen.clone());
     }
-    let offered = desk.ask(&words::of(["qconf", "-spl"]), &["no parallel environment"])?;
+    let offered = desk.ask(&command_line::of(["qconf", "-spl"]), &["no parallel environment"])?;
     let offered: Vec<_> = offered.split_whitespace().collect();
     let mut usable =
         USUAL_ENVIRONMENTS.into_iter().skip(if order.shape.slots == 1 { 4 } else { 0 });
@@ -59,12 +59,26 @@ impl Dialect for GridEngine {
     fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
         let cores = order.shape.slots.saturating_mul(order.shape.cores);
         let usual = || match cores > 1 && !desk.user_gives(wishes, "-pe") {
-            true => Ok(words::of(["-pe", &environment(desk, order, wishes)?, &cores.to_string()])),
+            true => Ok(command_line::of([
+                "-pe",
+                &environment(desk, order, wishes)?,
+                &cores.to_string(),
+            ])),
             false => Ok(Vec::new()),
         };
         Ok([
-            words::of(["qsub", "-terse", "-N", &order.name, "-S", "/bin/bash", "-V", "-r", "n"]),
-            words::of(["-j", "y", "-o", &order.log("$TASK_ID")]),
+            command_line::of([
+                "qsub",
+                "-terse",
+                "-N",
+                &order.name,
+                "-S",
+                "/bin/bash",
+                "-V",
+                "-r",
+                "n",
+            ]),
+            command_line::of(["-j", "y", "-o", &order.log("$TASK_ID")]),
             flag("-t", order.array.map(|it| format!("1-{}", it.count))),
             flag("-tc", order.array.map(|it| it.throttle).filter(|&it| it > 0)),
             flag("-q", wishes.queue.as_ref()),
@@ -91,8 +105,10 @@ impl Dialect for GridEngine {
     }
 
     fn look(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
-        let listing =
-            desk.ask(&words::of(["qstat", "-xml", "-g", "d", "-s", "prs", "-u", desk.user]), &[])?;
+        let listing = desk.ask(
+            &command_line::of(["qstat", "-xml", "-g", "d", "-s", "prs", "-u", desk.user]),
+            &[],
+        )?;
         let listing = roxmltree::Document::parse(&listing).context(
             "scheduler:failed",
             "what qstat has printed cannot be read",
@@ -110,7 +126,7 @@ impl Dialect for GridEngine {
             Vec::from_iter(rows.iter().filter(waits).map(|row| row[0]).collect::<BTreeSet<_>>());
         let details = match waiting.is_empty() {
             true => String::new(),
-            false => desk.run(&words::of(["qstat", "-j", &waiting.join(",")]), &[])?.output,
+            false => desk.run(&command_line::of(["qstat", "-j", &waiting.join(",")]), &[])?.output,
         };
         let reasons = reasons(&details);
         let sighting = |[id, index, name, state]: [&str; 4]| {
@@ -129,7 +145,7 @@ impl Dialect for GridEngine {
     }
 
     fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
-        Ok(words::of(["qdel"]))
+        Ok(command_line::of(["qdel"]))
     }
 
     /// A cell is its folder, and one home may see several under one path, but not with one name.
@@ -143,8 +159,9 @@ impl Dialect for GridEngine {
     }
 
     fn autopsy(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
-        let record =
-            desk.ask(&[words::of(["qacct", "-j", id]), flag("-t", index)].concat(), &[]).ok()?;
+        let record = desk
+            .ask(&[command_line::of(["qacct", "-j", id]), flag("-t", index)].concat(), &[])
+            .ok()?;
         let fields =
             record.lines().filter(|it| it.starts_with("failed") || it.starts_with("exit_status"));
         let fields: Vec<_> =

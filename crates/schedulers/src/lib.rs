@@ -1,28 +1,28 @@
 //! Batch schedulers, one file each: how to submit, poll and cancel, what an allocation has been
 //! granted, and how to start a process on each of its nodes.
 
-mod desk;
-pub mod fate;
+pub mod allocation;
+pub mod command_line;
+pub mod diagnosis;
 mod generic;
-pub mod grant;
 mod grid_engine;
 mod lsf;
 pub mod mpi;
-mod order;
 mod pbs;
+mod scheduler_cli;
 mod script;
 mod slurm;
-pub mod wishes;
-pub mod words;
+mod submission;
+pub mod submit_options;
 
 use std::time::Duration;
 
-pub use desk::{Desk, find_program};
-pub use order::{Array, Order, Shape, Submittal};
 use parhive_core::Result;
 use parhive_core::model::SchedulerKind;
+pub use scheduler_cli::{Desk, find_program};
 pub use script::Script;
-use wishes::Wishes;
+pub use submission::{Array, Order, Shape, Submittal};
+use submit_options::Wishes;
 
 /// What a scheduler says of one job, or of one element of an array.
 #[derive(Clone, Debug, PartialEq)]

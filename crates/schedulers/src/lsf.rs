@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use parhive_core::Result;
 
-use crate::wishes::Wishes;
-use crate::words::{self, flag};
+use crate::command_line::{self, flag};
+use crate::submit_options::Wishes;
 use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, is_number};
 
 pub struct Lsf;
@@ -47,7 +47,7 @@ impl Dialect for Lsf {
         let usual =
             || Ok([desk.filled("", self.usual_template(), order)?, flag("-R", span)].concat());
         Ok([
-            words::of(["bsub", "-J", &name, "-o", &order.log("%I"), "-rn"]),
+            command_line::of(["bsub", "-J", &name, "-o", &order.log("%I"), "-rn"]),
             flag("-q", wishes.queue.as_ref()),
             flag("-P", wishes.account.as_ref()),
             flag("-W", wishes.minutes()),
@@ -70,16 +70,16 @@ impl Dialect for Lsf {
     }
 
     fn look(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
-        let words = words::of(["bjobs", "-a", "-u", desk.user, "-noheader", "-o", FIELDS]);
+        let words = command_line::of(["bjobs", "-a", "-u", desk.user, "-noheader", "-o", FIELDS]);
         Ok(desk.ask(&words, &["job found"])?.lines().filter_map(sighting).collect())
     }
 
     fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
-        Ok(words::of(["bkill"]))
+        Ok(command_line::of(["bkill"]))
     }
 
     fn facts(&self, desk: &Desk) -> Result<Facts> {
-        let answer = desk.ask(&words::of(["lsid"]), &[])?;
+        let answer = desk.ask(&command_line::of(["lsid"]), &[])?;
         Ok(Facts::of(
             answer.lines().find_map(|it| it.strip_prefix("My cluster name is")).unwrap_or_default(),
         ))

@@ -3,8 +3,8 @@
 use parhive_core::model::SchedulerKind;
 use parhive_core::{Error, Result};
 
-use crate::grant::Grant;
-use crate::{Desk, words};
+use crate::allocation::Grant;
+use crate::{Desk, command_line};
 
 const OPEN_MPI: [&str; 1] = ["libmpi.so.40"];
 /// MPICH, MVAPICH, Intel MPI and Cray's share one binary interface.
@@ -17,11 +17,11 @@ pub struct Launcher {
 }
 
 pub fn launcher(desk: &Desk, grant: &Grant) -> Result<Launcher> {
-    let mut words = words::split("MpiLauncher", &desk.site.mpi_launcher)?;
+    let mut words = command_line::split("MpiLauncher", &desk.site.mpi_launcher)?;
     if words.is_empty() {
         words.push("mpiexec".into());
     }
-    let version = desk.run(&words::of([&words[0], "--version"]), &[]).map_err(|error| {
+    let version = desk.run(&command_line::of([&words[0], "--version"]), &[]).map_err(|error| {
         let message = format!(
             "the cluster's Transport is 'mpi', and '{}' is not on the PATH of the job. Load MPI in \
              the SetupLines, name its launcher in MpiLauncher, or set Transport to 'tcp'.",
@@ -33,13 +33,16 @@ pub fn launcher(desk: &Desk, grant: &Grant) -> Result<Launcher> {
     let (options, libraries) = if version.starts_with("slurm") && grant.kind == SchedulerKind::Slurm
     {
         (
-            [grant.step_options(), words::of(["--kill-on-bad-exit=1"])].concat(),
+            [grant.step_options(), command_line::of(["--kill-on-bad-exit=1"])].concat(),
             [&MPICH[..], &OPEN_MPI].concat(),
         )
     } else if version.contains("Open MPI") || version.contains("OpenRTE") {
-        (words::of(["-n", &count, "--map-by", "ppr:1:node", "--bind-to", "none"]), OPEN_MPI.into())
+        (
+            command_line::of(["-n", &count, "--map-by", "ppr:1:node", "--bind-to", "none"]),
+            OPEN_MPI.into(),
+        )
     } else {
-        (words::of(["-n", &count, "-ppn", "1"]), MPICH.into())
+        (command_line::of(["-n", &count, "-ppn", "1"]), MPICH.into())
     };
     words.extend(options);
     let libraries = match desk.site.mpi_library.as_str() {

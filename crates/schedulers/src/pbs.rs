@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use parhive_core::Result;
 
-use crate::wishes::Wishes;
-use crate::words::{self, flag};
+use crate::command_line::{self, flag};
+use crate::submit_options::Wishes;
 use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, is_number};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ pub enum Pbs {
 const GONE: [&str; 2] = ["Unknown Job Id", "Job has finished"];
 
 pub fn is_pro(desk: &Desk) -> bool {
-    desk.run(&words::of(["qstat", "--version"]), &[])
+    desk.run(&command_line::of(["qstat", "--version"]), &[])
         .is_ok_and(|it| it.output.contains("pbs_version"))
 }
 
@@ -86,10 +86,13 @@ impl Pbs {
             Self::Pro => {
                 let memory = memory.map(|it| format!(":mem={}mb", it.saturating_mul(cores.into())));
                 let select = format!("select={chunks}:ncpus={cores}{}", memory.unwrap_or_default());
-                [words::of(["-l", &select]), flag("-l", is_capped.then_some("place=scatter"))]
-                    .concat()
+                [
+                    command_line::of(["-l", &select]),
+                    flag("-l", is_capped.then_some("place=scatter")),
+                ]
+                .concat()
             }
-            Self::Torque => words::of(["-l", &format!("nodes={chunks}:ppn={cores}")]),
+            Self::Torque => command_line::of(["-l", &format!("nodes={chunks}:ppn={cores}")]),
         })
     }
 }
@@ -100,20 +103,20 @@ impl Dialect for Pbs {
         let own = match self {
             // Its arrays must be rerunnable. A second run of an element does nothing.
             Self::Pro if range.is_some() => {
-                [flag("-J", range), words::of(["-o", &order.log("^array_index^")])].concat()
+                [flag("-J", range), command_line::of(["-o", &order.log("^array_index^")])].concat()
             }
-            Self::Pro => words::of(["-r", "n", "-o", &order.log("")]),
+            Self::Pro => command_line::of(["-r", "n", "-o", &order.log("")]),
             // It adds the index to the name of the log.
             Self::Torque => [
                 flag("-t", range),
-                words::of(["-r", "n", "-o", &order.log("all")]),
+                command_line::of(["-r", "n", "-o", &order.log("all")]),
                 flag("-l", order.memory(wishes).map(|it| format!("pmem={it}mb"))),
             ]
             .concat(),
         };
         let usual = || self.usual_resources(desk, order, wishes);
         Ok([
-            words::of(["qsub", "-N", &order.name, "-S", "/bin/bash", "-V", "-j", "oe"]),
+            command_line::of(["qsub", "-N", &order.name, "-S", "/bin/bash", "-V", "-j", "oe"]),
             own,
             flag("-q", wishes.queue.as_ref()),
             flag("-A", wishes.account.as_ref()),
@@ -148,9 +151,9 @@ impl Dialect for Pbs {
             return Ok(Vec::new());
         }
         let ask = |options: Vec<String>| desk.ask(&[&options, ids].concat(), &GONE);
-        let current = || ask(words::of(["qstat", "-f", "-t"]));
+        let current = || ask(command_line::of(["qstat", "-f", "-t"]));
         let listing = match self {
-            Self::Pro => match ask(words::of(["qstat", "-f", "-t", "-x"])) {
+            Self::Pro => match ask(command_line::of(["qstat", "-f", "-t", "-x"])) {
                 Err(error) if error.message.contains("job history") => current(),
                 listing => listing,
             },
@@ -174,16 +177,17 @@ impl Dialect for Pbs {
     }
 
     fn find(&self, desk: &Desk, name: &str) -> Result<Option<String>> {
-        let ids = desk.ask(&words::of(["qselect", "-u", desk.user, "-N", name]), &[])?;
+        let ids = desk.ask(&command_line::of(["qselect", "-u", desk.user, "-N", name]), &[])?;
         Ok(ids.lines().find_map(|line| self.id_in(line.trim())).map(|id| split_id(id).0))
     }
 
     fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
-        Ok(words::of(["qdel"]))
+        Ok(command_line::of(["qdel"]))
     }
 
     fn facts(&self, desk: &Desk) -> Result<Facts> {
-        let server = records(&desk.ask(&words::of(["qstat", "-B", "-f"]), &[])?, "Server:").pop();
+        let server =
+            records(&desk.ask(&command_line::of(["qstat", "-B", "-f"]), &[])?, "Server:").pop();
         let (name, fields) = server.unwrap_or_default();
         let size = ["max_array_size", "max_job_array_size"]
             .iter()

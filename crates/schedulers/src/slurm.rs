@@ -2,8 +2,8 @@
 
 use parhive_core::Result;
 
-use crate::wishes::Wishes;
-use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, is_number, words};
+use crate::submit_options::Wishes;
+use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, command_line, is_number};
 
 pub struct Slurm;
 
@@ -63,7 +63,7 @@ impl Dialect for Slurm {
             ),
             ("ntasks-per-node", per_node.map(|it| it.to_string())),
         ];
-        let mut words = words::of(["sbatch", "--parsable", "--no-requeue"]);
+        let mut words = command_line::of(["sbatch", "--parsable", "--no-requeue"]);
         words
             .extend(options.into_iter().filter_map(|(name, it)| Some(format!("--{name}={}", it?))));
         let usual = || desk.filled("", self.usual_template(), order);
@@ -87,16 +87,17 @@ impl Dialect for Slurm {
     /// It asks by user, since one id that Slurm has forgotten can be an error.
     fn look(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
         let options = ["--noheader", "--all", "--array", "--states=all", "--format=%i|%T|%r|%j"];
-        let words = [words::of(["squeue", "--user", desk.user]), words::of(options)].concat();
+        let words =
+            [command_line::of(["squeue", "--user", desk.user]), command_line::of(options)].concat();
         Ok(desk.ask(&words, &[])?.lines().filter_map(sighting).collect())
     }
 
     fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
-        Ok(words::of(["scancel"]))
+        Ok(command_line::of(["scancel"]))
     }
 
     fn facts(&self, desk: &Desk) -> Result<Facts> {
-        let config = desk.ask(&words::of(["scontrol", "show", "config"]), &[])?;
+        let config = desk.ask(&command_line::of(["scontrol", "show", "config"]), &[])?;
         let value = |key: &str| {
             let pairs = config.lines().filter_map(|line| line.split_once('='));
             pairs.filter(|(name, _)| name.trim() == key).map(|(_, value)| value.trim()).next()
@@ -109,7 +110,7 @@ impl Dialect for Slurm {
 
     fn autopsy(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
         let job = index.map_or(id.into(), |index| format!("{id}_{index}"));
-        let words = words::of([
+        let words = command_line::of([
             "sacct",
             "--noheader",
             "--allocations",

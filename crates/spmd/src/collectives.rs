@@ -1,7 +1,7 @@
 //! What all of a block's workers call together. Each takes about log2(size) steps.
 
 use parhive_core::Result;
-use parhive_protocol::post::Round;
+use parhive_protocol::spmd::Round;
 use parhive_transport::{Parked, Payload};
 
 use crate::{Interrupted, Team};

@@ -4,14 +4,14 @@
 //! also the referee: the others tell it when they have waited for a while, and when they have left
 //! the block. None is done before the referee has found all in order.
 
+mod block_state;
 pub mod collectives;
-mod desk;
-mod post;
-mod referee;
-mod shelf;
+mod deadlock_detector;
+mod inbox;
 mod team;
+mod transport;
 
-pub use desk::WINDOW;
+pub use block_state::WINDOW;
 use parhive_core::lock;
-pub use post::open_mailbox;
 pub use team::{Interrupted, Received, Team};
+pub use transport::open_mailbox;

@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::Frame;
 use parhive_core::{Error, Result, units};
-use parhive_protocol::post::{Address, Company, Content, Round, Wait};
-use parhive_transport::trail::Work;
+use parhive_protocol::spmd::{Address, Company, Content, Round, Wait};
+use parhive_transport::shared_stack::Work;
 use parhive_transport::{Parked, Payload};
 
-use crate::desk::{Desk, WINDOW};
+use crate::block_state::{Desk, WINDOW};
+use crate::deadlock_detector::collective_mismatch;
+use crate::inbox::{Label, Pattern};
 use crate::lock;
-use crate::post::{self, NAP, Post};
-use crate::referee::collective_mismatch;
-use crate::shelf::{Label, Pattern};
+use crate::transport::{self, NAP, Post};
 
 /// A worker stays awake this long for a letter. To wake it would take longer than a quick answer.
 const EAGERNESS: Duration = Duration::from_micros(100);
@@ -86,7 +86,7 @@ impl Team {
     /// With no company, it is alone. [`Self::quit`] must follow.
     pub fn enter(company: Option<Company>) -> Result<()> {
         let team = match company.filter(|it| it.addresses.len() > 1) {
-            Some(company) => Self::new(company, post::own()?),
+            Some(company) => Self::new(company, transport::own()?),
             None => Self::alone(),
         };
         lock(&TEAMS).push(team);

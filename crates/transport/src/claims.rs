@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use memmap2::MmapRaw;
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use crate::trail::{self, Trail};
+use crate::shared_stack::{self, Trail};
 
 /// One word for the running chunk and one for the next, chosen by the parity of the chunk's id.
 const CHUNK_WORDS: usize = 2;
@@ -45,7 +45,7 @@ pub struct Claims(MmapRaw);
 impl Claims {
     pub fn create() -> io::Result<(Self, File)> {
         let file = File::from(memfd_create("parhive-claims", MemfdFlags::CLOEXEC)?);
-        let size = 8 * (TRAIL + trail::WORDS) as u64;
+        let size = 8 * (TRAIL + shared_stack::WORDS) as u64;
         crate::payload::check_file_size(size)?;
         file.set_len(size)?;
         Ok((Self::open(&file)?, file))

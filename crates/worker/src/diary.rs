@@ -12,7 +12,7 @@ use rustix::io::{ioctl_fionread, read};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 
-use crate::uplink;
+use crate::client_link;
 
 struct Pipe {
     reader: OwnedFd,
@@ -28,7 +28,7 @@ impl Pipe {
             return Ok(());
         }
         let length = read(&self.reader, &mut text)?;
-        uplink::send(FromWorker::Printed(()), &Payload::from_bytes(&text[..length])?)
+        client_link::send(FromWorker::Printed(()), &Payload::from_bytes(&text[..length])?)
     }
 }
 

@@ -5,17 +5,17 @@ use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use parhive_protocol::template::Fork;
+use parhive_protocol::fork_server::Fork;
 use parhive_protocol::worker::{Chunk, Done, FromWorker, StateRequest, ToWorker};
 use parhive_transport::Payload;
 use parhive_transport::claims::Claims;
-use parhive_transport::trail::{Trail, Work};
+use parhive_transport::shared_stack::{Trail, Work};
 use rustix::io::ioctl_fionread;
 use rustix::stdio::{stderr, stdout};
 
+use crate::client_link;
 use crate::diary::Diary;
 use crate::stopwatch::Stopwatch;
-use crate::uplink;
 
 const INTERRUPT_POLL: Duration = Duration::from_millis(20);
 
@@ -65,7 +65,7 @@ impl Worker {
 
     /// `None` once the pool has closed.
     pub fn next_order(&mut self) -> io::Result<Option<(ToWorker, Payload)>> {
-        let (order, payload) = match uplink::next_order(|_| true) {
+        let (order, payload) = match client_link::next_order(|_| true) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
             order => order?,
         };
@@ -129,7 +129,7 @@ impl Worker {
         self.stopwatch.reset();
         self.had_side_effect = false;
         self.flush_diary()?;
-        uplink::send(outcome, payload)
+        client_link::send(outcome, payload)
     }
 
     pub fn flush_diary(&self) -> io::Result<()> {
@@ -140,7 +140,7 @@ impl Worker {
     pub fn announce_side_effect(&mut self) -> io::Result<()> {
         match std::mem::replace(&mut self.had_side_effect, true) {
             true => Ok(()),
-            false => uplink::send(FromWorker::SideEffect(self.iteration), &Payload::default()),
+            false => client_link::send(FromWorker::SideEffect(self.iteration), &Payload::default()),
         }
     }
 
@@ -153,10 +153,10 @@ impl Worker {
     ) -> io::Result<Option<Payload>> {
         self.state_requests += 1;
         let request = StateRequest { number: self.state_requests, version };
-        uplink::send(FromWorker::NeedState(request), question)?;
+        client_link::send(FromWorker::NeedState(request), question)?;
         let is_answer = |it: &ToWorker| *it == ToWorker::State(self.state_requests);
         while !is_interrupted() {
-            if let Some(answer) = uplink::order_within(INTERRUPT_POLL, is_answer)? {
+            if let Some(answer) = client_link::order_within(INTERRUPT_POLL, is_answer)? {
                 return Ok(Some(answer));
             }
         }

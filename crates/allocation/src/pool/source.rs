@@ -8,7 +8,7 @@ use parhive_config::machine;
 use parhive_core::model::{SchedulerKind, Site};
 use parhive_core::{Context, Error, Result};
 use parhive_protocol::{hex, random_bytes};
-use parhive_schedulers::{Desk, Order, Phase, Script, Shape, fate};
+use parhive_schedulers::{Desk, Order, Phase, Script, Shape, diagnosis};
 use parhive_store::files::{self, as_bytes, as_path};
 
 use crate::Executable;
@@ -33,7 +33,7 @@ fn at_desk<T>(site: &Site, work: impl FnOnce(&Desk) -> T) -> T {
 
 impl Source {
     pub fn is_on_this_host(plan: &Plan) -> bool {
-        let is_alone = |it: parhive_schedulers::grant::Grant| {
+        let is_alone = |it: parhive_schedulers::allocation::Grant| {
             it.hosts.len() == 1 && it.own_place(&machine::host_name()).is_some()
         };
         plan.site.kind() == SchedulerKind::Allocation && is_alone(fleet::grant(plan))
@@ -91,7 +91,7 @@ impl Source {
         let (id, age) = match &mut self.nodes {
             Some(Nodes::Here(fleet)) => return fleet.check(is_starting).map(|()| None),
             Some(Nodes::Submitted { id, since, polled })
-                if polled.elapsed() >= fate::poll_interval(since.elapsed()) =>
+                if polled.elapsed() >= diagnosis::poll_interval(since.elapsed()) =>
             {
                 *polled = Instant::now();
                 (id.clone(), since.elapsed())
@@ -107,7 +107,7 @@ impl Source {
             let cause = match listed.into_iter().find(|it| it.id == id).map(|it| it.phase) {
                 Some(Phase::Waiting(reason)) => return Ok(Some(desk.why_waiting(&id, &reason))),
                 Some(Phase::Running) => {
-                    let log = fate::last_words(&folder.log());
+                    let log = diagnosis::last_words(&folder.log());
                     return Ok(Some(format!(
                         "Its job {id} runs, and its workers are starting.{log}"
                     )));

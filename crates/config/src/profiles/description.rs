@@ -6,7 +6,7 @@ use parhive_core::model::{Needs, SchedulerKind, Site};
 use parhive_core::{Error, Result, fail, units};
 use parhive_interp::value::{Value, choose, suggestion};
 use parhive_protocol::{Access, hex};
-use parhive_schedulers::wishes::{self, Wishes};
+use parhive_schedulers::submit_options::{self, Wishes};
 use parhive_store::files::{as_bytes, as_path};
 
 use super::{from_hex, local_name};
@@ -102,7 +102,7 @@ impl Kind {
 
 /// Why one of the `AdditionalProperties` has no effect.
 pub fn unused_extra(name: &str) -> Error {
-    let known: Vec<_> = wishes::names().collect();
+    let known: Vec<_> = submit_options::names().collect();
     let message = format!(
         "nothing uses {EXTRAS}.{name}. parhive knows {}. To pass another, write ^{name}^ in the \
          SubmitArguments.{}",

@@ -2,9 +2,9 @@
 
 use std::ops::Bound::Excluded;
 
+use super::capacity::{Horizon, Limit};
 use super::job::Job;
 use super::nodes::Node;
-use super::room::{Horizon, Limit};
 use super::{Effect, Queue};
 use crate::model::{Attempt, JobId, JobKind, Time};
 

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Queue;
+use super::capacity::{Horizon, Limit};
 use super::job::Job;
-use super::room::{Horizon, Limit};
 use crate::model::{JobId, Misfit, Time};
 
 /// The count of the jobs ahead stops here.

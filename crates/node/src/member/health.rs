@@ -9,7 +9,7 @@ use parhive_protocol::membership::{Door, Examination, Findings};
 use tokio::task::spawn_local;
 
 use super::Member;
-use crate::observed;
+use crate::process_monitor;
 
 const MEMORY_LOOK: Duration = Duration::from_millis(250);
 const OCTAVE_LOOK: Duration = Duration::from_secs(1);
@@ -18,11 +18,14 @@ impl Member {
     pub(super) async fn watch_memory(&self) -> Infallible {
         // An allocation's memory is the scheduler's to keep free.
         if self.tenure.is_some() {
-            let _lookout = observed::lookout::open(format!("{} in an allocation", self.hello.name));
+            let _lookout = process_monitor::status_socket::open(format!(
+                "{} in an allocation",
+                self.hello.name
+            ));
             return std::future::pending().await;
         }
         loop {
-            let shortage = observed::shortage(self.hello.traits.memory);
+            let shortage = process_monitor::shortage(self.hello.traits.memory);
             if self.shortage.replace(shortage) != shortage {
                 self.tasks.reports.added.notify_one();
             }
@@ -65,7 +68,7 @@ impl Member {
             findings.borrow_mut().push(Findings {
                 number,
                 knocks,
-                ..observed::findings(String::new())
+                ..process_monitor::findings(String::new())
             });
             tasks.reports.added.notify_one();
         });

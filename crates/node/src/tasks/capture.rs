@@ -11,8 +11,8 @@ use parhive_protocol::membership::Start;
 use tokio::time::{Instant, timeout_at};
 
 use super::Reports;
+use crate::async_io::{Watch, watch};
 use crate::output::Output;
-use crate::watch::{Watch, watch};
 
 /// What an attempt prints beyond this is dropped, with a note.
 const MOST_BYTES: u64 = 64 << 20;

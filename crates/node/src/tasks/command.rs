@@ -2,16 +2,16 @@
 
 use parhive_core::model::{TaskError, Variable};
 use parhive_core::{Error, Result};
+use parhive_protocol::fork_server::Fork;
 use parhive_protocol::membership::Start;
-use parhive_protocol::template::Fork;
 use parhive_store::files::{as_bytes, as_path};
 use parhive_worker::{Layout, THREAD_VARIABLES, job_variables};
 
 use super::capture::{Capture, Pipe};
 use super::job::Job;
 use super::{Ending, Tasks, cannot_start, time_out};
-use crate::ending::cause;
-use crate::observed::{MemoryLimit, Observed};
+use crate::exit_status::cause;
+use crate::process_monitor::{MemoryLimit, Observed};
 
 pub async fn run(tasks: &Tasks, job: &Job, start: &Start) -> Result<Ending> {
     let layout = Layout::for_command(&job.launch, job.copies(tasks).await?);

@@ -15,8 +15,8 @@ use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::task::spawn_blocking;
 
 use super::{Tasks, Visit, cannot_start};
-use crate::office::mpi::World;
-use crate::office::{Link, Office};
+use crate::message_router::mpi::World;
+use crate::message_router::{Link, Office};
 
 /// Enough for a function and its arguments on several workers.
 const RECENT_VALUES: usize = 4;

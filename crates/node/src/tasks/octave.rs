@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use parhive_core::model::{Launch, Seat, TaskError};
 use parhive_core::{Context, Error, Result, units};
+use parhive_protocol::fork_server::Fork;
 use parhive_protocol::membership::Start;
-use parhive_protocol::template::Fork;
 use parhive_protocol::worker::{FromWorker, FromWorkerEnvelope, TaskOrder, ToWorker};
 use parhive_transport::claims::Claims;
 use parhive_transport::{Link, Packet, Payload, is_hang_up};
@@ -16,11 +16,11 @@ use tokio::time::timeout;
 use super::capture::{Capture, Pipe};
 use super::job::Job;
 use super::{Ending, Tasks, cannot_start, time_out};
-use crate::ending::cause;
-use crate::forker::{Child, Forker};
-use crate::observed::{MemoryLimit, Observed};
-use crate::office::Office;
-use crate::watch::{Watch, receive, watch};
+use crate::async_io::{Watch, receive, watch};
+use crate::exit_status::cause;
+use crate::message_router::Office;
+use crate::process_monitor::{MemoryLimit, Observed};
+use crate::spawner::{Child, Forker};
 
 /// How long a worker whose link has closed gets to close its files and exit.
 const GRACE: Duration = Duration::from_secs(1);

@@ -3,16 +3,16 @@
 use std::rc::Rc;
 
 use parhive_core::{Error, Result};
+use parhive_protocol::fork_server::Fork;
 use parhive_protocol::membership::Start;
 use parhive_protocol::node::FromNode;
-use parhive_protocol::template::Fork;
 use parhive_protocol::worker::Enlistment;
 use parhive_store::files::as_bytes;
 use tempfile::TempDir;
 
 use super::job::Job;
 use super::{Ending, Tasks, cannot_start};
-use crate::crew::{Berth, Crew, cannot_keep};
+use crate::pool_supervisor::{Berth, Crew, cannot_keep};
 
 /// What a node holds for one connection of a pool's client.
 pub struct Visit {

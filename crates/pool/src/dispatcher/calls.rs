@@ -15,8 +15,8 @@ use super::{Dispatcher, Duty, INTERRUPT_GRACE, SetUp, Worker};
 use crate::callbacks;
 use crate::environment::Environment;
 use crate::future::Future;
-use crate::lease::last_words;
 use crate::node::{Node, lost};
+use crate::reservation::last_words;
 
 /// What a worker needs to run a future.
 pub struct Order {

@@ -1,7 +1,7 @@
 //! One job, as its folder's files add up. Each look reads only what is new.
 
+mod live_status;
 mod runs;
-mod word;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -340,7 +340,7 @@ impl JobFolder {
             files::remove_folder(&deleted)?;
             files::if_present(fs::rename(self.path.join("changes"), &deleted))?;
             files::sync_parent(&deleted)?;
-            for file in ["events", "output", "runner.log"].into_iter().chain(word::FILES) {
+            for file in ["events", "output", "runner.log"].into_iter().chain(live_status::FILES) {
                 files::if_present(fs::remove_file(self.path.join(file)))?;
             }
             ["deleted", "blobs", "scratch", "scheduler", "runs", "parts"]

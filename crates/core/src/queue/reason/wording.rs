@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::{Crowd, MOST_AHEAD, PoolUse, Reason};
-use crate::queue::room::Limit;
+use crate::queue::capacity::Limit;
 use crate::units::{self, count, size, some_of};
 
 /// It goes on from the node's name.

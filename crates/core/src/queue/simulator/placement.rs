@@ -8,7 +8,7 @@ use fastrand::Rng;
 use crate::model::{
     Attempt, JobId, JobKind, JobProgress, Needs, Outcome, Submitter, TaskProgress, Time, Traits,
 };
-use crate::queue::room::Limit;
+use crate::queue::capacity::Limit;
 use crate::queue::{Arrival, Effect, Queue, Reason, Roster, cancellation};
 
 const GB: u64 = 1 << 30;

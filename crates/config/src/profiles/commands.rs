@@ -1,0 +1,226 @@
+//! What users do with whole profiles: list, choose, store, import and export them.
+
+use std::path::{Path, PathBuf};
+
+use parhive_core::{Context, Error, Result, fail, units};
+use parhive_interp::host::Host;
+use parhive_interp::value::{choose, suggestion};
+use parhive_store::files;
+
+use super::{
+    Description, Kind, LOCAL, Profiles, built_in, check_profile_name, local_name, same_name,
+};
+use crate::folders;
+use crate::toml_file::{self, Document};
+
+const DEFAULT: &str = "default-profile.toml";
+const SECRET_WORDS: [&str; 6] = ["password", "passwd", "passphrase", "token", "secret", "apikey"];
+
+fn names_secret(name: &str) -> bool {
+    let name = name.to_lowercase().replace(['_', '-'], "");
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// False if all of it must go. A text goes if it assigns to such a name, or has such an option.
+fn drop_secrets(value: &mut toml::Value) -> bool {
+    match value {
+        toml::Value::Table(table) => table.retain(|key, it| !names_secret(key) && drop_secrets(it)),
+        toml::Value::Array(items) => items.retain_mut(drop_secrets),
+        toml::Value::String(text) => {
+            let gives = |word: &str| {
+                let option = word.starts_with('-').then_some(word);
+                word.rsplit_once('=').map(|it| it.0).or(option).is_some_and(names_secret)
+            };
+            return !text.split_whitespace().any(gives);
+        }
+        _ => {}
+    }
+    true
+}
+
+impl Profiles {
+    /// Of every kind.
+    pub fn list(&self) -> Vec<String> {
+        let stored = self.files().into_keys().filter(|name| local_name(name).is_none());
+        let mut names: Vec<_> = [LOCAL[0].into()].into_iter().chain(stored).collect();
+        if parhive_schedulers::allocation::Grant::of_this_process().is_some()
+            && self.find("allocation").is_none()
+        {
+            names.push("allocation".into());
+        }
+        names
+    }
+
+    /// Its name as that is stored, and its file.
+    pub fn find(&self, wanted: &str) -> Option<(String, PathBuf)> {
+        let mut files = self.files();
+        let is_local = |name: &str| local_name(name).is_some();
+        let is_wanted = |name: &str| same_name(name, wanted) || is_local(name) && is_local(wanted);
+        files.remove_entry(wanted).or_else(|| files.into_iter().find(|(name, _)| is_wanted(name)))
+    }
+
+    pub fn describe(&self, wanted: &str) -> Result<Description> {
+        if let Some((name, file)) = self.find(wanted) {
+            let name = local_name(wanted).unwrap_or(&name);
+            return Description::read(name, &Document::open(&file, "profile")?);
+        }
+        built_in(wanted).ok_or_else(|| {
+            let stored = self.list();
+            let known: Vec<_> = LOCAL.into_iter().chain(stored[1..].iter().map(|it| &**it)).collect();
+            let message = format!(
+                "there is no profile '{wanted}'. The valid ones are {}. To add a job manager's, get \
+                 a ticket from its admin and run 'parhive join -'; for a scheduler's, run \
+                 'parhive profile detect'.{}",
+                units::quoted_list(&known),
+                suggestion(wanted, &known)
+            );
+            Error::new("unknownProfile", message)
+        })
+    }
+
+    /// The user's choice, or else the site's.
+    pub fn default_name(&self) -> Result<String> {
+        let mut name = LOCAL[0].to_string();
+        for folder in [&self.site, &self.own] {
+            toml_file::read(&folder.join(DEFAULT), "settings", |key, value| {
+                name = value.as_text(choose("key", key, &["Name"])?)?;
+                Ok(())
+            })?;
+        }
+        Ok(name)
+    }
+
+    pub fn describe_default(&self) -> Result<Description> {
+        self.describe(&self.default_name()?).map_err(|error| {
+            let message = format!(
+                "the default profile cannot be used: {error} To go back to this machine, run: \
+                 parhive profile default local"
+            );
+            Error { message, ..error }
+        })
+    }
+
+    pub fn set_default(&self, name: &str) -> Result<()> {
+        toml_file::write(&self.own.join(DEFAULT), [("Name", self.describe(name)?.name.into())])
+    }
+
+    /// A site's profile is hidden by the user's own of that name.
+    pub fn store(&self, description: &Description) -> Result<PathBuf> {
+        let file = self.own_file(&description.name);
+        toml_file::write(&file, description.entries()).map(|()| file)
+    }
+
+    /// As it was written, with its comments.
+    pub fn text(&self, name: &str) -> Result<String> {
+        match self.find(name) {
+            Some((_, file)) => {
+                std::fs::read_to_string(&file).map_err(|cause| files::failure(&file, cause))
+            }
+            None => Ok(self.describe(name)?.text()),
+        }
+    }
+
+    /// Only if it is a valid profile.
+    pub fn store_text(&self, name: &str, text: &str) -> Result<()> {
+        parhive_protocol::membership::check_name("profile", name)?;
+        Description::read(name, &Document::parse(format!("{name}.toml"), text.into(), "profile")?)?;
+        toml_file::replace(&self.own_file(name), text)
+    }
+
+    pub fn is_own(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|(_, file)| file.starts_with(&self.own))
+    }
+
+    pub fn store_new(&self, description: &Description) -> Result<PathBuf> {
+        self.require_unused(&description.name).and_then(|()| self.store(description))
+    }
+
+    pub fn require_unused(&self, name: &str) -> Result<()> {
+        check_profile_name(name)?;
+        if let Some((name, _)) = self.find(name) {
+            fail!(
+                "profile:exists",
+                "there is a profile '{name}' already. Choose another name, or remove it with \
+                 'parhive profile delete'."
+            );
+        }
+        Ok(())
+    }
+
+    pub fn delete(&self, name: &str) -> Result<()> {
+        let file = self.own_file(name);
+        if !file.exists() {
+            let name = self.describe(name)?.name;
+            fail!(
+                "profile:notOwn",
+                "'{name}' is built in or the site's, so it has no file of yours to delete."
+            );
+        }
+        std::fs::remove_file(&file).map_err(|cause| files::failure(&file, cause))?;
+        match self.default_name() {
+            Ok(chosen) if same_name(&chosen, name) && self.find(name).is_none() => {
+                self.set_default(LOCAL[0])
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns its name, which is the file's unless that is taken.
+    pub fn import(&self, given: &Path, name: Option<&str>) -> Result<String> {
+        let file = folders::absolute(given)?;
+        let file = if file.exists() { file } else { file.with_added_extension("toml") };
+        let what = format!("the profile '{}' cannot be read", given.display());
+        let bytes = std::fs::read(&file).context("missingFile", what, "Give its full path.")?;
+        if file
+            .extension()
+            .is_some_and(|it| it.to_string_lossy().to_lowercase().ends_with("settings"))
+        {
+            fail!(
+                "profile:unreadable",
+                "{} is a profile for MATLAB, which parhive does not read. Run 'parhive profile \
+                 detect' on the cluster, or write one: see 'help parallel.importProfile'.",
+                file.display()
+            );
+        }
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        let stem = name.unwrap_or(stem.trim());
+        let others = (1..).map(|count| match count {
+            1 => format!("{stem}_Import"),
+            _ => format!("{stem}_Import{count}"),
+        });
+        let is_free = |name: &String| self.find(name).is_none() && built_in(name).is_none();
+        let name = [stem.into()].into_iter().chain(others).find(is_free).unwrap_or_default();
+        check_profile_name(&name)?;
+        Description::read(&name, &Document::open(&file, "profile")?)?;
+        let copy = self.own_file(&name);
+        files::replace(&copy, &bytes).map_err(|cause| files::failure(&copy, cause))?;
+        Ok(name)
+    }
+
+    /// A job manager's tokens are in no profile. What else looks like a secret is left out.
+    pub fn shareable_text(&self, name: &str, host: &dyn Host) -> Result<String> {
+        let (description, mut kept) = (self.describe(name)?, Vec::new());
+        for (key, whole) in description.entries() {
+            let mut value = whole.clone();
+            let stays = matches!(description.kind, Kind::Manager(_)) || drop_secrets(&mut value);
+            if !stays || value != whole {
+                let message = format!(
+                    "the export leaves out what looks like a password or token in {key}. Whoever \
+                     imports it must add their own."
+                );
+                host.warn(Error::new("profile:secret", message));
+            }
+            kept.extend(stays.then_some((key, value)));
+        }
+        Ok(toml_file::text(kept))
+    }
+
+    pub fn export(&self, name: &str, given: &Path, host: &dyn Host) -> Result<PathBuf> {
+        let (text, mut file) = (self.shareable_text(name, host)?, folders::absolute(given)?);
+        if file.extension().is_none() {
+            file.set_extension("toml");
+        }
+        std::fs::write(&file, text).map_err(|cause| files::failure(&file, cause))?;
+        Ok(file)
+    }
+}

@@ -1,0 +1,382 @@
+//! The back end that is a `JobStorageLocation`, with this machine or a scheduler running its jobs.
+
+mod retry;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use parhive_config::{machine, placement};
+use parhive_core::model::{
+    Attempt, Blob, JobId, JobSpec, JobStatus, Note, Site, State, TaskSpec, TaskStatus,
+};
+use parhive_core::queue::{cancellation, no_tasks, number_tasks};
+use parhive_core::{Error, Result, fail};
+use parhive_interp::host::{Host, Installation};
+use parhive_protocol::Role;
+use parhive_protocol::cluster::{PAGE_BYTES, Reply, Request, Submit, Target, TaskQuery, Wait};
+use parhive_protocol::membership::Findings;
+use parhive_store::files;
+use parhive_store::folder::{self, Cancellation, Change, JobFolder, Submission, Tasks};
+use parhive_transport::Payload;
+use prost::Message;
+
+use crate::reconcile::{self, Oversight};
+use crate::scheduler_submit::{self, Dispatcher};
+use crate::{Backend, launcher, pause};
+
+const SHORTEST_POLL: Duration = Duration::from_millis(1);
+const LONGEST_POLL: Duration = Duration::from_millis(50);
+/// How long a runner gets to carry out a cancellation.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
+/// A finished job with more tasks is not kept in memory for having been listed.
+const SMALL_JOB: usize = 100;
+
+pub struct Folders {
+    storage: PathBuf,
+    installation: Installation,
+    host: &'static dyn Host,
+    known: BTreeMap<JobId, JobFolder>,
+    /// The large finished jobs that have only been listed, without their tasks.
+    outlines: BTreeMap<JobId, JobFolder>,
+    runners: Vec<Child>,
+    /// Of the active jobs that a scheduler has.
+    overseen: BTreeMap<JobId, Oversight>,
+    /// The job that this process works for. Its thousands of workers must not all poll for it.
+    own_job: Option<JobId>,
+}
+
+fn needs_manager<T>(what: &str) -> Result<T> {
+    fail!(
+        "cluster:unsupported",
+        "{what} needs a job manager. On this machine's own cluster, jobs start in the order in \
+         which they were submitted, and a scheduler has its own rules. To set a job manager up, \
+         run: parhive manager start"
+    )
+}
+
+fn is_bulky(job: &JobFolder) -> bool {
+    job.tasks.len() > SMALL_JOB && job.progress.state() == State::Finished
+}
+
+fn check(spec: &JobSpec) -> Result<()> {
+    if spec.priority == 0 { Ok(()) } else { needs_manager("a priority") }
+}
+
+fn check_submittable(job: &JobFolder) -> Result<()> {
+    job.progress.require_pending("it cannot be submitted")?;
+    if job.tasks.is_empty() { Err(no_tasks(job.progress.id)) } else { Ok(()) }
+}
+
+fn page(job: &JobFolder, query: TaskQuery) -> Vec<TaskStatus> {
+    let mut size = 0;
+    let wanted =
+        job.tasks.range(query.first..).map(|(_, it)| it).take_while(|it| it.id <= query.last);
+    let copies = wanted.map(|task| TaskStatus {
+        id: task.id,
+        created: task.created,
+        options: task.options.clone(),
+        progress: task.progress.clone(),
+        work: task.work.as_ref().filter(|_| query.with_work).cloned(),
+        result: task.result.as_ref().filter(|_| query.with_results).cloned(),
+    });
+    let fits = |task: &TaskStatus| {
+        let had_room = size < PAGE_BYTES;
+        size += task.encoded_len();
+        had_room
+    };
+    copies.take_while(fits).collect()
+}
+
+impl Folders {
+    pub fn new(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
+        let (own_job, (known, outlines, runners, overseen)) =
+            (parhive_interp::role::own_job(&storage), Default::default());
+        Self { storage, installation, host, known, outlines, runners, overseen, own_job }
+    }
+
+    /// As its folder has it.
+    fn stored(&mut self, id: JobId) -> Result<&mut JobFolder> {
+        // A runner on another host that was given up may speak again.
+        let is_settled =
+            |job: &JobFolder| job.progress.state() != State::Failed || job.dispatch().is_some();
+        let known = self.known.remove(&id).filter(is_settled);
+        let mut job = known.unwrap_or_else(|| JobFolder::at(&self.storage, id));
+        job.refresh()?;
+        Ok(self.known.entry(id).or_insert(job))
+    }
+
+    /// With what its scheduler says, if it has one.
+    fn job(&mut self, id: JobId) -> Result<&mut JobFolder> {
+        self.stored(id)?;
+        let job = self.known.entry(id).or_default();
+        if job.dispatch().is_none() || self.own_job == Some(id) {
+            return Ok(job);
+        } else if job.progress.state().is_active() {
+            self.overseen.entry(id).or_default().follow(job, self.host)?;
+        }
+        if job.progress.state().is_over() {
+            self.overseen.remove(&id).map_or(Ok(()), |it| it.conclude(job, self.host))?;
+        }
+        Ok(job)
+    }
+
+    fn create(&mut self, spec: JobSpec) -> Result<JobStatus> {
+        check(&spec)?;
+        // A program that runs job after job must not keep them all.
+        self.known.retain(|_, job| !is_bulky(job));
+        let last = folder::job_ids(&self.storage)?.pop().unwrap_or(0);
+        let job = folder::create_job(&self.storage, last, machine::user_name(), spec)?;
+        let status = job.status();
+        self.known.insert(job.progress.id, job);
+        Ok(status)
+    }
+
+    fn list(&mut self) -> Result<Vec<JobStatus>> {
+        let (mut listed, ids, host) = (Vec::new(), folder::job_ids(&self.storage)?, self.host);
+        let known: Vec<_> = self.known.keys().copied().collect();
+        self.outlines.retain(|_, job| job.is_unchanged());
+        // So that one query covers them all.
+        for &id in &ids {
+            if !self.outlines.contains_key(&id)
+                && JobFolder::at(&self.storage, id).dispatch_folder(1).exists()
+            {
+                self.stored(id).map(|job| reconcile::enrol(job, host)).ok();
+            }
+        }
+        for id in ids {
+            let outline = self.outlines.get(&id).map(JobFolder::status);
+            match outline.map_or_else(|| self.status(id), Ok) {
+                Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job }),
+                Err(error) if error.is("job:notFound") => {}
+                Err(error) => self.host.warn(error),
+            }
+            if known.binary_search(&id).is_err()
+                && let Some((_, mut job)) =
+                    self.known.extract_if(id..=id, |_, job| is_bulky(job)).next()
+            {
+                job.forget_tasks();
+                self.outlines.insert(id, job);
+            }
+        }
+        Ok(listed)
+    }
+
+    fn with_dispatcher<T>(
+        &mut self,
+        (submit, site): (&Submit, &Site),
+        work: impl FnOnce(&Dispatcher, &mut JobFolder) -> Result<T>,
+    ) -> Result<T> {
+        let (installation, storage, host) =
+            (&self.installation.clone(), &self.storage.clone(), self.host);
+        let job = self.job(submit.job)?;
+        check_submittable(job)?;
+        scheduler_submit::warn_of_unused(site, host)?;
+        scheduler_submit::at_desk(site, host, |desk| {
+            work(&Dispatcher { desk, installation, storage, submit }, job)
+        })
+    }
+
+    fn submit(&mut self, submit: Submit) -> Result<()> {
+        if let Some(site) = &submit.site {
+            self.with_dispatcher((&submit, site), |it, job| it.send(job, check_submittable))?;
+            self.overseen.insert(submit.job, Oversight::default());
+            return Ok(());
+        }
+        let Submit { job, launch, workers, submitter, .. } = submit;
+        let (installation, storage) = (self.installation.clone(), self.storage.clone());
+        let (job, check) = (self.job(job)?, check_submittable);
+        check(job)?;
+        let least = (job.spec.needs.least_workers as usize).min(job.tasks.len()).max(1);
+        placement::most_here(&job.spec.needs, least)?;
+        if least > workers as usize {
+            fail!(
+                "job:unfit",
+                "the job needs {least} workers at once, and this cluster's NumWorkers is {workers}. Lower its NumWorkersRange."
+            );
+        }
+        let runner = launcher::launch(&installation, &storage, job)?;
+        let (launch, machine) = (*launch, placement::this_machine());
+        let submission = Submission {
+            launch,
+            runner: runner.process.clone(),
+            workers,
+            submitter,
+            machine,
+            dispatch: None,
+        };
+        let submitted =
+            job.change(|job| check(job).map(|()| Change::Submit(submission.clone().into())));
+        self.runners.push(runner.release());
+        submitted
+    }
+
+    fn has_reached(&mut self, Target { job, task }: Target, state: State) -> Result<bool> {
+        let job = self.job(job)?;
+        Ok(task
+            .map_or(Ok(job.progress.state()), |it| job.task(it).map(|it| it.progress.state()))?
+            >= state)
+    }
+
+    fn wait(&mut self, target: Target, state: State, limit: Duration) -> Result<bool> {
+        let began = Instant::now();
+        while !self.has_reached(target, state)? {
+            let Some(left) = limit.checked_sub(began.elapsed()) else { return Ok(false) };
+            pause(self.host, (began.elapsed() / 8).clamp(SHORTEST_POLL, LONGEST_POLL).min(left))?;
+        }
+        Ok(true)
+    }
+
+    /// Returns once it has taken effect.
+    fn cancel(&mut self, target: Target, message: &str) -> Result<()> {
+        if self.has_reached(target, State::Finished)? {
+            return Ok(());
+        }
+        let why = cancellation(&machine::user_name(), message);
+        let change = Change::Cancel(Cancellation { task: target.task, why });
+        self.job(target.job)?.change(|_| Ok(change.clone()))?;
+        if !self.wait(target, State::Finished, CANCEL_PATIENCE)? {
+            let runner = self.job(target.job)?.submission.clone().unwrap_or_default().runner;
+            let message = format!(
+                "the runner of job {} ({runner}) has not yet obeyed. It will when it can; see \
+                 whether it is stopped, or its disk is full.",
+                target.job
+            );
+            self.host.warn(Error::new("job:slowCancel", message));
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, target: Target) -> Result<()> {
+        let stopped = self.cancel(target, "deleted");
+        match (target.task, stopped) {
+            (Some(task), stopped) => {
+                stopped?;
+                self.job(target.job)?.change(|job| job.task(task).map(|_| Change::DeleteTask(task)))
+            }
+            // A damaged job can be deleted, and so can one on a full disk.
+            (None, Err(error)) if !error.is("store:damaged") && !error.is("store:diskFull") => {
+                Err(error)
+            }
+            (None, _) => {
+                if let Some(mut job) = self.known.remove(&target.job) {
+                    reconcile::await_runs(&mut job, self.host)?;
+                }
+                JobFolder::at(&self.storage, target.job).delete()
+            }
+        }
+    }
+
+    fn status(&mut self, job: JobId) -> Result<JobStatus> {
+        let mut status = self.job(job)?.status();
+        self.overseen.get(&job).inspect(|it| it.explain(&mut status));
+        let is_full = || rustix::fs::statvfs(&self.storage).is_ok_and(|disk| disk.f_bavail == 0);
+        if status.progress.state().is_active() && is_full() {
+            (status.cause, status.obstacle) =
+                ("disk".into(), files::disk_full(&self.storage).message);
+        }
+        Ok(status)
+    }
+
+    /// Of the jobs that it has read, a moment late.
+    fn findings(&self) -> Vec<Findings> {
+        let mut all = Vec::new();
+        for job in self.known.values().filter(|job| job.progress.state() == State::Running) {
+            let runs = |it: Attempt| {
+                job.task(it.task).is_ok_and(|it| it.progress.state() == State::Running)
+            };
+            let told = job.findings().into_iter().filter_map(|it| Reply::decode(&it[..]).ok());
+            for mut node in told.flat_map(|it| it.findings) {
+                node.workers.retain(|it| it.attempt.is_some_and(runs));
+                all.push(node);
+            }
+        }
+        all
+    }
+
+    fn log(&mut self, job: JobId) -> Result<Vec<Note>> {
+        let job = self.job(job)?;
+        let complaints = std::fs::read_to_string(job.runner_log()).unwrap_or_default();
+        let complaints = complaints.lines().map(|line| Note { time: 0, text: line.into() });
+        Ok(job
+            .notes
+            .iter()
+            .cloned()
+            .chain(complaints)
+            .chain(scheduler_submit::papers(job))
+            .collect())
+    }
+}
+
+impl Backend for Folders {
+    fn ask(&mut self, request: Request) -> Result<Reply> {
+        self.runners.retain_mut(|runner| matches!(runner.try_wait(), Ok(None)));
+        let mut reply = Reply::default();
+        match request {
+            Request::CreateJob(spec) => reply = self.create(spec)?.into(),
+            Request::EditJob(edit) => self.job(edit.job)?.change(|job| {
+                check(&edit.spec).and(job.spec.check_edit(&edit.spec, &job.progress))?;
+                Ok(Change::Edit(edit.spec.clone()))
+            })?,
+            Request::AddTasks(added) => self.job(added.job)?.change(|job| {
+                job.progress.require_pending("it takes no more tasks")?;
+                let mut tasks = added.tasks.clone();
+                number_tasks(job.last_task, &mut tasks)?;
+                reply.task_ids = tasks.iter().filter_map(|task| task.id).collect();
+                Ok(Change::AddTasks(Tasks { tasks }))
+            })?,
+            Request::EditTask(edit) => self.job(edit.job)?.change(|job| {
+                job.progress.require_pending("its tasks cannot change")?;
+                let (id, options) = (Some(job.task(edit.task)?.id), edit.options.clone());
+                Ok(Change::EditTask(TaskSpec { id, options, ..TaskSpec::default() }.into()))
+            })?,
+            Request::Submit(submit) => self.submit(submit)?,
+            Request::Rehearse(ref submit @ Submit { site: Some(ref site), .. }) => {
+                reply.rehearsal =
+                    self.with_dispatcher((submit, site), |it, job| it.rehearse(job))?
+            }
+            Request::Cancel(cancel) => self.cancel(cancel.target, &cancel.message)?,
+            Request::Delete(target) => self.delete(target)?,
+            Request::Jobs(()) => reply.jobs = self.list()?,
+            Request::Job(job) => reply = self.status(job)?.into(),
+            Request::TaskIds(job) => {
+                reply.task_ids = self.job(job)?.tasks.keys().copied().collect()
+            }
+            Request::Tasks(query) => reply.tasks = page(self.job(query.job)?, query),
+            Request::Wait(wait @ Wait { target, milliseconds, .. }) => {
+                let limit = Duration::from_millis(milliseconds.into());
+                let is_reached = self.wait(target, wait.state(), limit)?;
+                reply = Reply { is_reached, ..self.status(target.job)?.into() };
+            }
+            Request::Output(query) => {
+                let (job, task) = (self.job(query.target.job)?, query.target.task);
+                task.map(|task| job.task(task)).transpose()?;
+                (reply.output, reply.cursor) = job.output(task, query.cursor, PAGE_BYTES)?;
+            }
+            Request::Log(job) => reply.notes = self.log(job)?,
+            Request::Examine(_) => reply.findings = self.findings(),
+            Request::Retry(job) => reply = self.retry(job)?.into(),
+            Request::Pause(_) => needs_manager("pausing or resuming the queue")?,
+            Request::Promote(_) | Request::Demote(_) => needs_manager("moving a job in the queue")?,
+            _ => needs_manager("that")?,
+        }
+        Ok(reply)
+    }
+
+    fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()> {
+        self.stored(job)?.blobs().put(blob, bytes)
+    }
+
+    fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload> {
+        JobFolder::at(&self.storage, job).blobs().open_verified(blob).map(Payload::Shared)
+    }
+
+    fn account(&mut self) -> Result<(Role, String)> {
+        Ok((Role::Admin, machine::user_name()))
+    }
+
+    fn may_return(&self) -> bool {
+        false
+    }
+}

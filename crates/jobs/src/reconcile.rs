@@ -1,0 +1,220 @@
+//! Holds a job folder against what its scheduler lists: why it waits, and which runs are lost.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
+
+use parhive_core::model::{JobStatus, Time};
+use parhive_core::queue::STARTING;
+use parhive_core::{Error, Result, units};
+use parhive_interp::host::Host;
+use parhive_schedulers::{Desk, Phase, Script};
+use parhive_store::folder::{Batch, Change, Dispatch, JobFolder, Loss};
+
+use crate::pause;
+use crate::scheduler_poll::{self, Census};
+use crate::scheduler_submit::at_desk;
+
+/// How long runs get to end their workers before the scheduler is told to end them.
+const PATIENCE: Duration = Duration::from_secs(10);
+const SCHEDULER: &str = "scheduler";
+
+/// What this process knows of an active job.
+#[derive(Default)]
+pub struct Oversight {
+    /// The time of the census that it has been held against.
+    judged: Time,
+    /// The kind of obstacle that the scheduler is, with its words.
+    obstacle: Option<(&'static str, String)>,
+}
+
+fn runs_of(batch: &Batch) -> std::ops::Range<u32> {
+    batch.first_run..batch.first_run.saturating_add(batch.runs)
+}
+
+/// A job folder holds commands, which only its owner's may run.
+fn own_dispatch(job: &JobFolder) -> Option<Dispatch> {
+    let is_own = || job.path.metadata().is_ok_and(|it| it.uid() == nix::unistd::geteuid().as_raw());
+    job.dispatch().filter(|_| is_own()).cloned()
+}
+
+fn unfinished<'a>(job: &JobFolder, dispatch: &'a Dispatch) -> impl Iterator<Item = &'a String> {
+    let is_unfinished = |batch: &&Batch| runs_of(batch).any(|run| !job.runs.is_over(run));
+    dispatch.batches.iter().filter(is_unfinished).map(|batch| &batch.id)
+}
+
+/// Lets the next query cover the job, if it is active.
+pub fn enrol(job: &JobFolder, host: &dyn Host) {
+    if let Some(it) = own_dispatch(job).filter(|_| job.progress.state().is_active()) {
+        let submitted = job.progress.submitted;
+        at_desk(&it.site, host, |desk| {
+            scheduler_poll::enrol(desk, unfinished(job, &it), submitted)
+        });
+    }
+}
+
+/// Returns once no run writes to the folder any more, or they have had their time.
+pub fn await_runs(job: &mut JobFolder, host: &dyn Host) -> Result<()> {
+    let began = Instant::now();
+    while job.runs.any_under_way() && began.elapsed() < PATIENCE {
+        pause(host, (began.elapsed() / 8).max(Duration::from_millis(2)))?;
+        job.refresh()?;
+    }
+    Ok(())
+}
+
+impl Oversight {
+    pub fn explain(&self, status: &mut JobStatus) {
+        match &self.obstacle {
+            Some((cause, obstacle)) if status.counts.pending > 0 || *cause == "poll" => {
+                (status.cause, status.obstacle) = (cause.to_string(), obstacle.clone())
+            }
+            _ => {}
+        }
+    }
+
+    /// For a job that is over. What has not run yet would only hold a place in the queue.
+    pub fn conclude(self, job: &mut JobFolder, host: &dyn Host) -> Result<()> {
+        let Some(dispatch) = own_dispatch(job) else { return Ok(()) };
+        let is_idle = |run| !job.runs.is_over(run) && !job.runs.is_under_way(run);
+        let has_leftovers = job.progress.error.is_some() || (1..=dispatch.layout.runs).any(is_idle);
+        at_desk(&dispatch.site, host, |desk| {
+            scheduler_poll::strike(desk, dispatch.batches.iter().map(|batch| &batch.id));
+            if !has_leftovers {
+                return Ok(());
+            }
+            await_runs(job, host)?;
+            let ids: Vec<_> = unfinished(job, &dispatch).cloned().collect();
+            // On another cluster those ids are other jobs'.
+            let cancel = || match desk.facts()?.cluster == dispatch.cluster {
+                true => desk.cancel(&ids),
+                false => Ok(()),
+            };
+            if let Some(Err(error)) = (!ids.is_empty()).then(cancel) {
+                let message = format!(
+                    "the scheduler still has {}, which will end at once when started: {error}",
+                    units::some_of(ids.iter(), ", ")
+                );
+                host.warn(Error::new("job:slowCancel", message));
+            }
+            Ok(())
+        })
+    }
+
+    /// For an active job.
+    pub fn follow(&mut self, job: &mut JobFolder, host: &dyn Host) -> Result<()> {
+        let Some(dispatch) = own_dispatch(job) else {
+            let obstacle = "only its owner can ask the scheduler about it.";
+            self.obstacle = Some((SCHEDULER, obstacle.into()));
+            return Ok(());
+        };
+        at_desk(&dispatch.site, host, |desk| {
+            if self.judged == 0 {
+                scheduler_poll::enrol(desk, unfinished(job, &dispatch), job.progress.submitted);
+            }
+            let census = scheduler_poll::latest(desk)?;
+            if std::mem::replace(&mut self.judged, census.taken) != census.taken {
+                // A run writes its last event before it ends. Opening the folder makes a network
+                // file system look again.
+                std::fs::File::open(&job.path).ok();
+                job.refresh()?;
+                self.obstacle = Hearing { desk, dispatch: &dispatch, job }.judge(&census)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+struct Hearing<'a> {
+    desk: &'a Desk<'a>,
+    dispatch: &'a Dispatch,
+    job: &'a mut JobFolder,
+}
+
+impl Hearing<'_> {
+    /// Records the runs that are lost, and returns the obstacle.
+    fn judge(mut self, census: &Census) -> Result<Option<(&'static str, String)>> {
+        let (desk, title) = (self.desk, self.desk.site.kind().title());
+        let phases = match &census.answer {
+            Ok((cluster, phases)) if *cluster == self.dispatch.cluster => phases,
+            Ok((cluster, _)) => {
+                let its = &self.dispatch.cluster;
+                let obstacle = format!(
+                    "it is on the cluster '{its}', and only '{cluster}' can be asked from here."
+                );
+                return Ok(Some(("poll", obstacle)));
+            }
+            Err(error) => {
+                return Ok(Some(("poll", format!("{title} cannot be asked about it: {error}"))));
+            }
+        };
+        let age = Duration::from_micros(census.taken.saturating_sub(self.job.progress.submitted));
+        let (mut waiting, mut starting) = (None, None);
+        for batch in self
+            .dispatch
+            .batches
+            .iter()
+            .filter(|_| self.job.progress.state().is_active())
+            .collect::<Vec<_>>()
+        {
+            let (id, mut ended) = (&batch.id, BTreeMap::<_, Vec<u32>>::new());
+            for run in runs_of(batch).filter(|&run| !self.job.runs.is_over(run)) {
+                let index = (batch.runs > 1).then_some(run + 1 - batch.first_run);
+                let phase = phases.get(id).map(|its| its.get(&index).or(its.get(&None)));
+                match phase {
+                    Some(Some(Phase::Running)) if self.job.runs.is_under_way(run) => {}
+                    Some(Some(Phase::Running)) => _ = starting.get_or_insert(id),
+                    Some(Some(Phase::Waiting(why))) => {
+                        _ = waiting.get_or_insert_with(|| (SCHEDULER, desk.why_waiting(id, why)))
+                    }
+                    Some(Some(Phase::Doomed(why))) => {
+                        ended.entry((true, why.as_str())).or_default().push(run)
+                    }
+                    Some(Some(Phase::Ended(why))) => {
+                        ended.entry((false, why.as_str())).or_default().push(run)
+                    }
+                    Some(None) if age >= desk.lag() => {
+                        ended.entry((false, "")).or_default().push(run)
+                    }
+                    _ => {
+                        _ = waiting.get_or_insert_with(|| {
+                            (STARTING, format!("{title} has just taken it."))
+                        })
+                    }
+                }
+            }
+            for ((is_doomed, said), runs) in ended {
+                self.lose(batch, runs, is_doomed, said)?;
+            }
+        }
+        let layout = self.dispatch.layout;
+        let starting = starting.map(|id| {
+            format!("{title} has started its job {id}, whose SetupLines have not yet ended.")
+        });
+        let busy = || {
+            format!("the workers of its {} are all busy.", units::count(layout.runs, "allocation"))
+        };
+        Ok(waiting
+            .or(starting.map(|it| ("setup", it)))
+            .or(layout.is_packed.then(|| ("busy", busy()))))
+    }
+
+    fn lose(&mut self, batch: &Batch, runs: Vec<u32>, is_doomed: bool, said: &str) -> Result<()> {
+        let (desk, id, first) = (self.desk, &batch.id, runs[0]);
+        let index = (batch.runs > 1).then_some(first + 1 - batch.first_run);
+        let log = self.job.dispatch_folder(self.dispatch.number).join(Script::log_name(first));
+        let cause = match is_doomed {
+            true => desk.why_doomed(id, said),
+            false => desk.why_ended((id, index), said, &log),
+        };
+        let message = format!(
+            "{cause} Finished tasks keep their results. See getDebugLog, and use recreate to run the others."
+        );
+        let loss = Loss { runs, why: Error::new("job:allocationLost", message) };
+        self.job.change(|_| Ok(Change::Lose(loss.clone())))?;
+        if is_doomed && runs_of(batch).all(|run| self.job.runs.is_over(run)) {
+            desk.cancel(std::slice::from_ref(id))?;
+        }
+        Ok(())
+    }
+}

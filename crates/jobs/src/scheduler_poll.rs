@@ -1,0 +1,85 @@
+//! What the schedulers list. One query serves all the jobs that this process has on one of them.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use parhive_core::model::Time;
+use parhive_core::{Error, Result, lock};
+use parhive_schedulers::{Desk, Phase, diagnosis};
+use parhive_store::now;
+
+/// The least time between two queries, for a job that the last one did not cover.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(500);
+
+/// By a job's id, and then by an element's index. An id that was asked about is always there.
+type Phases = BTreeMap<String, BTreeMap<Option<u32>, Phase>>;
+
+pub struct Census {
+    pub taken: Time,
+    /// The name of the cluster that has answered, and what it lists.
+    pub answer: Result<(String, Phases)>,
+    began: Instant,
+}
+
+#[derive(Default)]
+struct Register {
+    /// Each with the time of its submission.
+    ids: BTreeMap<String, Time>,
+    latest: Option<Arc<Census>>,
+}
+
+/// By the scheduler's kind, and what else sets its query apart.
+static REGISTERS: Mutex<BTreeMap<String, Register>> = Mutex::new(BTreeMap::new());
+
+fn with_register<T>(desk: &Desk, work: impl FnOnce(&mut Register) -> T) -> T {
+    let value = |name: &str| desk.extra(name);
+    let query = parhive_schedulers::command_line::fill(&desk.site.status_command, &value);
+    work(lock(&REGISTERS).entry(format!("{} {query}", desk.site.kind)).or_default())
+}
+
+/// The next query covers these too.
+pub fn enrol<'a>(desk: &Desk, ids: impl Iterator<Item = &'a String>, submitted: Time) {
+    with_register(desk, |it| it.ids.extend(ids.map(|id| (id.clone(), submitted))));
+}
+
+pub fn strike<'a>(desk: &Desk, ids: impl Iterator<Item = &'a String>) {
+    with_register(desk, |it| ids.for_each(|id| _ = it.ids.remove(id)));
+}
+
+impl Register {
+    fn is_due(&self, latest: &Census) -> bool {
+        let youngest = self.ids.values().max().copied().unwrap_or_default();
+        let is_covered = |phases: &Phases| self.ids.keys().all(|id| phases.contains_key(id));
+        let interval = match &latest.answer {
+            Ok((_, phases)) if !is_covered(phases) => SHORTEST_INTERVAL,
+            _ => diagnosis::poll_interval(Duration::from_micros(now().saturating_sub(youngest))),
+        };
+        latest.began.elapsed() >= interval
+    }
+
+    fn ask(&self, desk: &Desk) -> Result<(String, Phases)> {
+        let known = self.latest.as_ref().and_then(|it| Some(it.answer.as_ref().ok()?.0.clone()));
+        let cluster = known.map_or_else(|| desk.facts().map(|it| it.cluster), Ok)?;
+        let ids: Vec<_> = self.ids.keys().cloned().collect();
+        let mut phases: Phases = ids.iter().map(|id| (id.clone(), BTreeMap::new())).collect();
+        for it in desk.look(&ids)? {
+            phases.entry(it.id).and_modify(|own| _ = own.insert(it.index, it.phase));
+        }
+        Ok((cluster, phases))
+    }
+}
+
+/// The latest, which is taken now if it is time to. It fails only at Ctrl-C.
+pub fn latest(desk: &Desk) -> Result<Arc<Census>> {
+    with_register(desk, |register| {
+        if let Some(latest) = register.latest.clone().filter(|it| !register.is_due(it)) {
+            return Ok(latest);
+        }
+        let (taken, answer) = (now(), register.ask(desk));
+        if answer.as_ref().is_err_and(|error| error.is("interrupted")) {
+            return Err(Error::interrupted());
+        }
+        Ok(register.latest.insert(Census { taken, answer, began: Instant::now() }.into()).clone())
+    })
+}

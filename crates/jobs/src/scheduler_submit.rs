@@ -1,0 +1,156 @@
+//! Hands a job folder to a scheduler.
+
+use std::path::Path;
+
+use parhive_config::{machine, profiles, site};
+use parhive_core::model::{Note, Site};
+use parhive_core::{Result, fail};
+use parhive_interp::host::{Host, Installation};
+use parhive_protocol::cluster::{Rehearsal, Submit};
+use parhive_schedulers::submit_options::Wishes;
+use parhive_schedulers::{Desk, Order, Script, Submittal, command_line, diagnosis};
+use parhive_store::files::{self, as_bytes};
+use parhive_store::folder::{Batch, Change, Dispatch, JobFolder, Submission};
+
+use crate::layout;
+
+/// Of each try's folder, a debug log shows the ends of so many files.
+const MOST_LOGS: usize = 40;
+const LOG_BYTES: u64 = 16 << 10;
+
+pub fn at_desk<T>(site: &Site, host: &dyn Host, work: impl FnOnce(&Desk) -> T) -> T {
+    work(&Desk { site, user: &machine::user_name(), is_interrupted: &|| host.interrupted() })
+}
+
+pub struct Dispatcher<'a> {
+    pub desk: &'a Desk<'a>,
+    pub installation: &'a Installation,
+    pub storage: &'a Path,
+    pub submit: &'a Submit,
+}
+
+fn next_try(job: &JobFolder) -> u32 {
+    (1..).find(|&number| !job.dispatch_folder(number).exists()).unwrap_or(1)
+}
+
+pub fn warn_of_unused(site: &Site, host: &dyn Host) -> Result<()> {
+    let unused = Wishes::of(site)?.unused;
+    unused.iter().for_each(|name| host.warn(profiles::unused_extra(name)));
+    Ok(())
+}
+
+/// The command that starts a template on the site's nodes.
+pub fn octave_of(site: &Site, installation: &Installation) -> Vec<Vec<u8>> {
+    let mut words: Vec<_> = installation.template.iter().map(as_bytes).collect();
+    if let Some(program) = words.first_mut().filter(|_| !site.octave.is_empty()) {
+        *program = site.octave.clone().into();
+    }
+    words
+}
+
+impl Dispatcher<'_> {
+    /// Its batches have no ids yet. Each has its submittal.
+    fn draft(&self, job: &JobFolder, number: u32) -> Result<(Dispatch, Vec<Submittal>)> {
+        let (site, id) = (self.desk.site, job.progress.id);
+        site::check_needs(site, &job.spec.needs)?;
+        let facts = self.desk.facts()?;
+        let sizes = (job.counts.pending, self.submit.workers.max(1));
+        let arrangement = layout::arrange(site, &job.spec, sizes, facts.largest_array)?;
+        let (folder, shape) =
+            (job.dispatch_folder(number), arrangement.shape(&job.spec, self.submit.launch.threads));
+        let command = [as_bytes(&self.installation.executable), "allocation-run".into()];
+        let numbers = [id.to_string().into(), number.to_string().into()];
+        let command = [&command[..], &[as_bytes(self.storage)], &numbers].concat();
+        let (mut batches, mut submittals) = (Vec::new(), Vec::new());
+        for (first_run, array) in arrangement.batches() {
+            // No other job has it, and a rehearsal shows the same.
+            let mark = format!("{}:{}:{first_run}", folder.display(), job.progress.created);
+            let name = format!("parhive{id}-{:.8}", blake3::hash(mark.as_bytes()).to_hex());
+            let order = Order { name, shape, array, folder: folder.clone(), keeps_log: true };
+            let script =
+                Script { command: command.clone(), run: Some((folder.clone(), first_run)) };
+            submittals.push(self.desk.prepare(&order, &script)?);
+            let runs = array.map_or(1, |it| it.count);
+            batches.push(Batch { id: String::new(), first_run, runs });
+        }
+        let (octave, layout) = (octave_of(site, self.installation), arrangement.layout);
+        let site = site.clone();
+        Ok((Dispatch { site, number, cluster: facts.cluster, octave, layout, batches }, submittals))
+    }
+
+    /// For the first of its batches. The others differ only in their numbers.
+    pub fn rehearse(&self, job: &JobFolder) -> Result<Option<Rehearsal>> {
+        let first = self.draft(job, next_try(job))?.1.into_iter().next();
+        Ok(first.map(|it| Rehearsal { command: command_line::spell(&it.words), script: it.script }))
+    }
+
+    /// The job is submitted only once the scheduler has taken all of it. What that starts meanwhile
+    /// waits for this.
+    pub fn send(
+        &self,
+        job: &mut JobFolder,
+        check: impl Fn(&JobFolder) -> Result<()>,
+    ) -> Result<()> {
+        let mut number = next_try(job);
+        let mut drafted = self.draft(job, number)?;
+        while !job.claim_dispatch(number)? {
+            number += 1;
+            drafted = self.draft(job, number)?;
+        }
+        let ((mut dispatch, submittals), tasks) = (drafted, job.counts);
+        let mut send = || {
+            for (batch, submittal) in dispatch.batches.iter_mut().zip(&submittals) {
+                let file = submittal.file.with_extension("command");
+                let kept = std::fs::write(&file, command_line::spell(&submittal.words));
+                kept.map_err(|cause| files::failure(&file, cause))?;
+                batch.id = self.desk.submit(submittal)?;
+            }
+            let submission = Submission {
+                launch: (*self.submit.launch).clone(),
+                submitter: self.submit.submitter.clone(),
+                dispatch: Some(dispatch.clone()),
+                ..Submission::default()
+            };
+            job.change(|job| {
+                check(job)?;
+                if job.counts != tasks {
+                    fail!(
+                        "job:changed",
+                        "the job's tasks have changed meanwhile. Submit it again."
+                    );
+                }
+                Ok(Change::Submit(submission.clone().into()))
+            })
+        };
+        send().inspect_err(|error| {
+            std::fs::write(job.withdrawal(number), &error.message).ok();
+            let taken = dispatch.batches.iter().map(|it| it.id.clone()).filter(|id| !id.is_empty());
+            // Ctrl-C may be why it has failed.
+            Desk { is_interrupted: &|| false, ..*self.desk }
+                .cancel(&taken.collect::<Vec<_>>())
+                .ok();
+        })
+    }
+}
+
+/// The commands, scripts and logs of the job's latest try.
+pub fn papers(job: &JobFolder) -> Vec<Note> {
+    let number = job.dispatch().map_or_else(|| next_try(job) - 1, |it| it.number);
+    let listed = std::fs::read_dir(job.dispatch_folder(number)).into_iter().flatten().flatten();
+    let has_text = |it: &std::fs::DirEntry| it.metadata().is_ok_and(|about| about.len() > 0);
+    let mut files: Vec<_> = listed.filter(has_text).map(|it| it.path()).collect();
+    let rank = |file: &Path| {
+        let kind = file.extension().or(file.file_name())?;
+        ["command", "sh", "withdrawn", "log", "out"].iter().position(|it| kind == *it)
+    };
+    files.retain(|file| rank(file).is_some());
+    files.sort_by_key(|file| (rank(file), file.as_os_str().len(), file.clone()));
+    let mut lines = Vec::new();
+    for file in files.iter().take(MOST_LOGS) {
+        lines.push(format!("--- {}", file.display()));
+        lines.extend(diagnosis::end_of(file, LOG_BYTES).lines().map(String::from));
+    }
+    let more = files.len().checked_sub(MOST_LOGS + 1);
+    lines.extend(more.map(|it| format!("--- That folder holds {} more.", it + 1)));
+    lines.into_iter().map(|text| Note { time: 0, text }).collect()
+}

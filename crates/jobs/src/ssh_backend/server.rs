@@ -1,0 +1,67 @@
+//! The far end of ssh.
+
+use std::io::{self, ErrorKind, Write};
+use std::sync::Mutex;
+
+use parhive_config::{machine, site};
+use parhive_core::model::Site;
+use parhive_core::{Error, Result, lock};
+use parhive_interp::host::{Host, Installation};
+use parhive_protocol::cluster::{Reply, Request};
+use parhive_transport::Payload;
+
+use super::frames::{Answer, Call, GREETING, receive, send};
+use crate::Backend;
+use crate::folder_backend::Folders;
+
+/// Keeps warnings for the next answer.
+struct Relay(Mutex<Vec<Error>>);
+
+static RELAY: Relay = Relay(Mutex::new(Vec::new()));
+
+impl Host for Relay {
+    fn interrupted(&self) -> bool {
+        false
+    }
+
+    fn print(&self, _: bool, text: &[u8]) {
+        io::stderr().write_all(text).ok();
+    }
+
+    fn warn(&self, warning: Error) {
+        lock(&self.0).push(warning);
+    }
+}
+
+fn answer(folders: &mut Folders, request: Request, body: Payload) -> Result<(Reply, Payload)> {
+    match request {
+        Request::Get(it) => Ok((Reply::default(), folders.get(it.job, &it.blob)?)),
+        Request::Put(it) => {
+            let bytes = body.into_view().map_err(Payload::no_room)?;
+            folders.put(it.job, &it.blob, &bytes).map(|()| Default::default())
+        }
+        request => Ok((folders.ask(request)?, Payload::default())),
+    }
+}
+
+/// Answers the calls on standard input, until that ends. All are about one storage.
+pub fn serve_storage(installation: Installation) -> io::Result<()> {
+    let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
+    output.write_all(GREETING).and_then(|()| output.flush())?;
+    let open = |site: &Site| Ok(Folders::new(site::storage(site)?, installation.clone(), &RELAY));
+    let (mut folders, user) = (None, machine::user_name());
+    loop {
+        let (Call { site, request }, body) = match receive(&mut input) {
+            Err(end) if end.kind() == ErrorKind::UnexpectedEof => return Ok(()),
+            call => call?,
+        };
+        let answered = match (folders.get_or_insert_with(|| open(&site)), request.body) {
+            (Ok(folders), Some(request)) => answer(folders, request, body),
+            (Ok(_), None) => Ok(Default::default()),
+            (Err(error), _) => Err(Error::clone(error)),
+        };
+        let (reply, body) = answered.unwrap_or_else(|error| (error.into(), Payload::default()));
+        let warnings = std::mem::take(&mut *lock(&RELAY.0));
+        send(&mut output, &Answer { reply, warnings, user: user.clone() }, &body.into_view()?)?;
+    }
+}

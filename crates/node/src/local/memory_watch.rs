@@ -1,0 +1,52 @@
+//! A local job's look at the machine's memory, and its word on why its tasks wait.
+
+use parhive_core::{Result, units};
+use parhive_store::now;
+
+use super::LocalJob;
+use crate::process_monitor;
+
+impl LocalJob {
+    pub(super) fn watch_memory(&mut self) -> Result<()> {
+        // A user who has just this machine would rather go on slowly than not at all.
+        let is_running = self.runner.queue.progress(self.runner.job)?.1.running > 0;
+        let shortage = process_monitor::shortage(self.runner.memory).filter(|_| is_running);
+        if std::mem::replace(&mut self.shortage, shortage) != shortage {
+            self.offer_slots();
+        }
+        Ok(())
+    }
+
+    /// The queue knows only the workers that this job has, and not who has the others.
+    pub(super) fn explain(&mut self) -> Result<()> {
+        let Some(reason) = self.runner.queue.reason(self.runner.job, now()) else { return Ok(()) };
+        let (held, wanted) = (self.slots.held().count(), self.wanted_slots()?);
+        let holders = || {
+            self.slots
+                .holders(self.workers)
+                .into_iter()
+                .map(|(job, count)| format!("{count} with {job}"))
+        };
+        let (cause, text) = match reason {
+            _ if held < wanted.min(self.workers) => {
+                let own = (held > 0).then(|| format!("{held} with its own tasks"));
+                let busy = units::some_of(own.into_iter().chain(holders()), ", ");
+                let ahead = if self.slots.is_behind_another() {
+                    " An earlier job waits ahead of it."
+                } else {
+                    ""
+                };
+                let all = units::count(self.workers, "worker");
+                (
+                    "busy",
+                    format!(
+                        "this machine's jobs share {all}: {busy}.{ahead} It goes on as their tasks end, or if you cancel one."
+                    ),
+                )
+            }
+            reason => (reason.cause(), reason.to_string()),
+        };
+        self.runner.recorder.tell_reason(cause, text);
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! Every process in which this node runs users' work, with its recent past. Lives in a `LocalSet`.
+
+mod control_group;
+mod limit;
+pub mod status_socket;
+mod tree;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::{Rc, Weak};
+use std::time::{Duration, Instant};
+
+pub use limit::MemoryLimit;
+use parhive_core::model::{Activity, Attempt, LoopProgress, Seat, Vitals};
+use parhive_protocol::membership::{Findings, Machine};
+use parhive_transport::claims::Claims;
+use tree::{Tree, Usage};
+
+const SAMPLE_EVERY: Duration = Duration::from_millis(500);
+/// Memory's trend goes back a minute.
+const SAMPLES: usize = 120;
+/// Activity is judged over this many.
+const RECENT: usize = 3;
+
+thread_local! {
+    /// By process id. `None` until the sampler has started.
+    static ALL: RefCell<Option<BTreeMap<u32, Weak<Observed>>>> = const { RefCell::new(None) };
+}
+
+pub struct Observed {
+    process: u32,
+    seat: Seat,
+    /// `None` for a command.
+    pub claims: Option<Claims>,
+    /// With when it began.
+    attempt: Cell<Option<(Attempt, Instant)>>,
+    samples: RefCell<VecDeque<(Instant, Usage)>>,
+    pub current_loop: RefCell<Option<LoopProgress>>,
+}
+
+fn all() -> Vec<Rc<Observed>> {
+    ALL.with_borrow(|all| all.iter().flat_map(BTreeMap::values).filter_map(Weak::upgrade).collect())
+}
+
+async fn keep_sampling() {
+    loop {
+        tokio::time::sleep(SAMPLE_EVERY).await;
+        for observed in all() {
+            let mut samples = observed.samples.borrow_mut();
+            if samples.len() == SAMPLES {
+                samples.pop_front();
+            }
+            samples.push_back((Instant::now(), Tree::of(observed.process).usage()));
+        }
+    }
+}
+
+pub fn survey() -> Vec<Vitals> {
+    all().iter().map(|observed| observed.vitals()).collect()
+}
+
+pub fn machine() -> Machine {
+    Machine {
+        load: tree::load().unwrap_or_default(),
+        free_memory: tree::machine_memory().unwrap_or_default().1,
+    }
+}
+
+pub fn findings(node: String) -> Findings {
+    Findings {
+        node,
+        workers: survey(),
+        sent: parhive_store::now(),
+        machine: machine(),
+        ..Findings::default()
+    }
+}
+
+/// The bytes that are left, if they are too few for a new task. Tasks may use `allowed` in all.
+pub fn shortage(allowed: u64) -> Option<u64> {
+    /// The figure is sent whenever it changes.
+    const GRAIN: u64 = 16 << 20;
+    let reserve = |total: u64| (total / 20).min(1 << 30);
+    let latest = |it: &Rc<Observed>| it.samples.borrow().back().map(|(_, usage)| usage.memory);
+    let used: u64 = all().iter().filter(|it| it.attempt.get().is_some()).filter_map(latest).sum();
+    let budgets =
+        tree::machine_memory().into_iter().chain([(allowed, allowed.saturating_sub(used))]);
+    let short = budgets.filter(|&(total, left)| left < reserve(total));
+    short.map(|(_, left)| left / GRAIN * GRAIN).min()
+}
+
+impl Observed {
+    pub fn new(process: u32, seat: Seat, claims: Option<Claims>) -> Rc<Self> {
+        let (attempt, samples, current_loop) = Default::default();
+        let observed = Rc::new(Self { process, seat, claims, attempt, samples, current_loop });
+        let start = || {
+            tokio::task::spawn_local(keep_sampling());
+            BTreeMap::new()
+        };
+        ALL.with_borrow_mut(|all| {
+            all.get_or_insert_with(start).insert(process, Rc::downgrade(&observed))
+        });
+        observed
+    }
+
+    pub fn runs(&self, attempt: Option<Attempt>) {
+        self.attempt.set(attempt.map(|attempt| (attempt, Instant::now())));
+    }
+
+    pub fn vitals(&self) -> Vitals {
+        let (tree, samples, now) = (Tree::of(self.process), self.samples.borrow(), Instant::now());
+        let (usage, trail) = (tree.usage(), self.claims.as_ref().map(Claims::trail));
+        let work = match trail {
+            Some(trail) => trail.work(),
+            None => self.attempt.get().map(|(_, began)| ("a task".into(), began.elapsed())),
+        };
+        let age = work.as_ref().map_or(Duration::MAX, |(_, age)| *age);
+        let of_this_work = || samples.iter().filter(|(time, _)| now - *time <= age);
+        let (long_ago, earliest) = of_this_work().next().copied().unwrap_or((now, usage));
+        let (lately, recent) =
+            of_this_work().rev().take(RECENT).last().copied().unwrap_or((now, usage));
+        let cpu_percent = usage.cpu_percent_since(&recent, now - lately);
+        let measured = Some(cpu_percent).filter(|_| now - lately >= SAMPLE_EVERY);
+        let (activity, command) = tree.activity(&recent, measured, self.claims.is_none());
+        let activity =
+            if work.is_some() || activity == Activity::Stopped { activity } else { Activity::Idle };
+        let (work, age) = work.unwrap_or_default();
+        Vitals {
+            worker: self.seat.worker.clone(),
+            node: self.seat.node.clone(),
+            process: self.process,
+            attempt: self.attempt.get().map(|(attempt, _)| attempt),
+            work,
+            microseconds: age.as_micros() as u64,
+            activity: activity.into(),
+            command,
+            cpu_percent,
+            memory: usage.memory,
+            earlier_memory: earliest.memory,
+            trend_seconds: (now - long_ago).as_secs_f64().round() as u32,
+            stack: trail.map(|trail| trail.stack()).unwrap_or_default(),
+            current_loop: self.current_loop.borrow().clone(),
+        }
+    }
+}
+
+impl Drop for Observed {
+    fn drop(&mut self) {
+        // The process may be exiting, and a later one may have the number.
+        _ = ALL.try_with(|all| {
+            let mut all = all.borrow_mut();
+            let is_gone = |all: &&mut BTreeMap<_, Weak<_>>| {
+                all.get(&self.process).is_some_and(|it| it.strong_count() == 0)
+            };
+            all.as_mut().filter(is_gone).map(|all| all.remove(&self.process));
+        });
+    }
+}

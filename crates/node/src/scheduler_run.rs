@@ -1,0 +1,96 @@
+//! Runs one allocation's share of an independent job on a scheduler. It needs no network.
+
+use std::path::Path;
+use std::time::Instant;
+
+use parhive_core::Result;
+use parhive_core::model::{Traits, Verdict};
+use parhive_store::folder::{Closing, Event, JobFolder, Layout, LogWriter};
+use parhive_store::now;
+
+use crate::process_monitor::status_socket;
+use crate::recorder::{look_interval, may_be_eviction};
+use crate::runner::Runner;
+use crate::tasks::{Programs, Report};
+
+struct Share {
+    runner: Runner,
+    layout: Layout,
+    /// The next part that may be free; `None` once this run will get no more.
+    next_part: Option<u32>,
+}
+
+/// The `folder` has its `run` claimed. Must run in a `LocalSet`.
+pub async fn run_share(
+    (storage, folder): (&Path, JobFolder),
+    run: u32,
+    programs: Programs,
+    (node, traits): (String, Traits),
+) -> Result<()> {
+    let layout = folder.dispatch().map(|it| it.layout).unwrap_or_default();
+    let _lookout = status_socket::open(format!("job {} in an allocation", folder.progress.id));
+    let names = (1..=layout.workers).map(|k| format!("{node}-{}", (run - 1) * layout.workers + k));
+    let workers = names.collect::<Vec<_>>().into();
+    let mut runner = Runner::open(storage, folder, programs, node, traits).await?;
+    runner.queue.set_roster(&runner.node, workers);
+    let mut share =
+        Share { runner, layout, next_part: Some(if layout.is_packed { 1 } else { run }) };
+    let ended = share.run().await;
+    share.runner.finish(ended.map(|()| Event::Closed(Closing::default()))).await
+}
+
+impl Share {
+    fn unfinished(&self) -> u32 {
+        self.runner.queue.progress(self.runner.job).map_or(0, |(_, it)| it.pending + it.running)
+    }
+
+    async fn run(&mut self) -> Result<()> {
+        let (began, mut looked) = (Instant::now(), None::<Instant>);
+        loop {
+            let is_loss = |report: &Report| match report {
+                Report::Ended(it, _) if it.verdict() != Verdict::Returned => {
+                    may_be_eviction(it.error.as_ref()?)
+                }
+                _ => None,
+            };
+            let doubt = self.runner.tasks.reports.kept.borrow().iter().find_map(is_loss);
+            if let Some(time) = doubt {
+                tokio::time::sleep(time).await;
+            }
+            self.runner.hear_reports();
+            self.runner.examine();
+            let interval = look_interval(began.elapsed());
+            if looked.is_none_or(|time| time.elapsed() >= interval) {
+                self.runner.heed_cancellations()?;
+                self.runner.recorder.persist(LogWriter::sync).await?;
+                looked = Some(Instant::now());
+            }
+            self.take_parts()?;
+            self.runner.queue.place(now());
+            self.runner.carry_out_effects().await?;
+            if self.unfinished() == 0 {
+                return Ok(());
+            }
+            self.runner.await_report(interval).await;
+        }
+    }
+
+    /// It takes a part only for a free worker, so that no task waits here while another run idles.
+    fn take_parts(&mut self) -> Result<()> {
+        while let Some(number) = self.next_part.filter(|_| self.unfinished() < self.layout.workers)
+        {
+            let (folder, cancelled) = (self.runner.folder(), &self.runner.cancelled);
+            let part = folder.part(number);
+            let has_end = part.is_empty() || cancelled.contains_key(&None);
+            self.next_part = (self.layout.is_packed && !has_end).then_some(number + 1);
+            if !has_end && (!self.layout.is_packed || folder.claim_part(number)?) {
+                let wanted: Vec<_> =
+                    part.iter().copied().filter(|&id| !cancelled.contains_key(&Some(id))).collect();
+                if !wanted.is_empty() {
+                    self.runner.enqueue(&wanted)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

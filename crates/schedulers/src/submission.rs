@@ -1,0 +1,135 @@
+//! What is asked of a scheduler, and the command that asks for it.
+
+use std::path::{Path, PathBuf};
+
+use parhive_core::Result;
+
+use crate::submit_options::Wishes;
+use crate::{Desk, Script, command_line};
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// Each may be on another node.
+    pub slots: u32,
+    /// Of each slot.
+    pub cores: u32,
+    /// In bytes, for each slot; 0 for the scheduler's default.
+    pub memory: u64,
+    /// The most slots on one node; 0 for any.
+    pub per_node: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Array {
+    /// At least two, numbered from 1.
+    pub count: u32,
+    /// How many may run at once; 0 for all.
+    pub throttle: u32,
+}
+
+pub struct Order {
+    /// No other job has it.
+    pub name: String,
+    pub shape: Shape,
+    pub array: Option<Array>,
+    /// For the scheduler's own output, and the script.
+    pub folder: PathBuf,
+    /// False if the folder may be gone before the scheduler writes to it.
+    pub keeps_log: bool,
+}
+
+pub struct Submittal {
+    pub name: String,
+    /// Where the script is kept.
+    pub file: PathBuf,
+    pub words: Vec<String>,
+    pub script: Vec<u8>,
+}
+
+impl Array {
+    /// `1-20%5`
+    pub(crate) fn range(self) -> String {
+        let throttle =
+            if self.throttle > 0 { format!("%{}", self.throttle) } else { String::new() };
+        format!("1-{}{throttle}", self.count)
+    }
+}
+
+impl Order {
+    pub fn script_path(&self) -> PathBuf {
+        self.folder.join(format!("{}.sh", self.name))
+    }
+
+    /// Schedulers read patterns and host names into a path, so only a plain one is given to them.
+    /// The script keeps its own output in any case.
+    pub(crate) fn log(&self, index_pattern: &str) -> String {
+        let is_plain =
+            |path: &&str| path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+        let index = if self.array.is_some() { format!(".{index_pattern}") } else { String::new() };
+        let folder = self.folder.to_str().filter(is_plain).filter(|_| self.keeps_log);
+        folder.map_or("/dev/null".into(), |folder| format!("{folder}/{}{index}.out", self.name))
+    }
+
+    /// In megabytes, for each core.
+    pub(crate) fn memory(&self, wishes: &Wishes) -> Option<u64> {
+        let own = Some(self.shape.memory.div_ceil(self.shape.cores.into())).filter(|&it| it > 0);
+        own.max(wishes.memory).map(|bytes| bytes.div_ceil(1 << 20))
+    }
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into()
+}
+
+impl Desk<'_> {
+    /// The words of a line that a user has written, with their `^NAME^`s filled in.
+    pub(crate) fn filled(&self, property: &str, line: &str, order: &Order) -> Result<Vec<String>> {
+        let Shape { slots, cores, .. } = order.shape;
+        let value = |name: &str| match name {
+            "N" => Some(slots.to_string()),
+            "T" => Some(cores.to_string()),
+            "C" => Some((u64::from(slots) * u64::from(cores)).to_string()),
+            "NAME" => Some(order.name.clone()),
+            "SCRIPT" => Some(text(&order.script_path())),
+            "LOG" => Some(order.log("")),
+            _ => self.extra(name),
+        };
+        Ok(command_line::split(property, line)?
+            .iter()
+            .map(|word| command_line::fill(word, &value))
+            .collect())
+    }
+
+    pub fn extra(&self, name: &str) -> Option<String> {
+        self.site
+            .extras
+            .iter()
+            .find(|it| it.name.eq_ignore_ascii_case(name))
+            .map(|it| it.text.clone())
+    }
+
+    /// `None` if the site has no template of its own, and the scheduler's usual one holds.
+    pub(crate) fn own_resources(&self, order: &Order) -> Result<Option<Vec<String>>> {
+        let own = self.site.resource_template.as_ref();
+        own.map(|line| self.filled("ResourceTemplate", line, order)).transpose()
+    }
+
+    /// Whether one of the user's own arguments has this phrase.
+    pub(crate) fn user_gives(&self, wishes: &Wishes, phrase: &str) -> bool {
+        self.site.submit_arguments.contains(phrase)
+            || wishes.arguments.iter().any(|it| it.contains(phrase))
+    }
+
+    pub fn prepare(&self, order: &Order, script: &Script) -> Result<Submittal> {
+        let wishes = Wishes::of(self.site)?;
+        let mut words = self.dialect().submit_words(self, order, &wishes)?;
+        // They come last, so that they go over parhive's; but before a script that is named.
+        let end =
+            words.iter().position(|it| *it == text(&order.script_path())).unwrap_or(words.len());
+        let own = self.filled("SubmitArguments", &self.site.submit_arguments, order)?;
+        words.splice(end.max(1)..end.max(1), own.into_iter().chain(wishes.arguments));
+        let index = order.array.map(|_| self.dialect().index_variable());
+        let (name, file) = (order.name.clone(), order.script_path());
+        Ok(Submittal { name, file, words, script: script.text(self.site, index) })
+    }
+}
