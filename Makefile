@@ -9,7 +9,8 @@ between = 8.2 9.4 10.3
 newest = 11.3
 
 package = $(MAKE) --no-print-directory -j "$$(nproc)" -f octave/build.mk OCTAVE='$(OCTAVE)'
-cxx_files = $(wildcard octave/src/*.cc octave/src/*.h crates/bridge/include/*.h tests/fixtures/*.cc bench/*.c)
+cxx_files = $(shell find octave/src -name '*.cc' -o -name '*.h') \
+	$(wildcard crates/bridge/include/*.h tests/fixtures/*.cc bench/*.c)
 m_files = $(shell find octave examples bench tests/octave/support tests/fixtures -name '*.m')
 # MISS_HIT knows this keyword only in MATLAB's dialect.
 spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))

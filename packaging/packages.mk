@@ -19,7 +19,7 @@ archives: $(headers)
 	mkdir -p dist $(stage)/doc $(stage)/src/prebuilt/bridge
 	cp -R README.md CHANGELOG.md docs systemd $(stage)/doc
 	scripts/licences --notices > $(stage)/doc/NOTICES
-	cp octave/src/* scripts/check-octave $(stage)/src && cp octave/dist/prebuilt.mk $(stage)/src/Makefile
+	cp -R octave/src/* scripts/check-octave $(stage)/src && cp octave/dist/prebuilt.mk $(stage)/src/Makefile
 	cp -R build/include/* $(addprefix $(rust)/,parhive libparhive_bridge.a platform) $(stage)/src/prebuilt
 	cp -R crates/bridge/include $(stage)/src/prebuilt/bridge
 	strip --strip-debug --remove-section=.llvmbc $(addprefix $(stage)/src/prebuilt/,parhive libparhive_bridge.a)

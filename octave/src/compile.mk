@@ -8,7 +8,9 @@ CXXFLAGS ?= -O2
 export OCTAVE_HOME := $(realpath $(octave_bin)..)
 arch = $(call config,CANONICAL_HOST_TYPE)-$(call config,API_VERSION)
 config = $(shell '$(octave_bin)octave-config' -p $(1))
-sources := $(sort $(wildcard $(src)/*.cc))
+# In the prebuilt archive, `out` is inside `src`, and its generated files are not sources.
+sources := $(sort $(filter-out $(src)/$(out)/%,$(shell find $(src) -name '*.cc')))
+source_folders := $(addsuffix .,$(sort $(dir $(sources))))
 # Octave's headers take most of a file's time, so the sources compile as two large files, side by side.
 halves := first second
 first := $(wordlist 1,$(shell expr $(words $(sources)) / 2),$(sources))
@@ -21,7 +23,7 @@ binaries := $(out)/__parhive__.oct $(rust)/parhive
 classic := mdce mjs startjobmanager stopjobmanager startworker stopworker nodestatus admincenter
 
 # mkoctfile may name a compiler that is not installed, so only its flags are used.
-flags := -std=c++17 -fPIC -pthread -Wall -Wextra -I . $(includes) \
+flags := -std=c++17 -fPIC -pthread -Wall -Wextra -I . -iquote $(src) $(includes) \
 	$(patsubst -I%,-isystem %,$(shell OCTAVE_HOME='$(OCTAVE_HOME)' '$(octave_bin)mkoctfile' -p INCFLAGS))
 
 # Puts the binaries in a package's inst folder. `pkg load` puts bin on the path of Octave's `system`.
@@ -39,7 +41,8 @@ $(halves:%=$(out)/%.o): $(out)/%.o: $(out)/%.cc $(headers)
 	@echo "Compiling the $* half of $(src)/*.cc, which takes about a minute"
 	@$(CXX) $(flags) -Wno-subobject-linkage $(CXXFLAGS) -MMD -MP -c $< -o $@
 
-$(patsubst %,$(out)/%.cc,$(halves) all): $(out)/%.cc: $(src)/.
+# Adding or removing a file changes its folder's time, so the lists are then written again.
+$(patsubst %,$(out)/%.cc,$(halves) all): $(out)/%.cc: $(source_folders)
 	@mkdir -p $(out)
 	@printf '#include "%s" // NOLINT(bugprone-suspicious-include)\n' $($*) > $@
 

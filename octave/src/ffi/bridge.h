@@ -1,0 +1,105 @@
+// Calling Rust, and what Rust calls back.
+#pragma once
+
+#include "bridge/src/ffi.rs.h"
+#include "interp/compat.h"
+
+#include <string_view>
+
+namespace parhive {
+
+inline rust::Slice<const std::uint8_t> as_bytes(std::string_view text) {
+  return {reinterpret_cast<const std::uint8_t *>(text.data()), text.size()};
+}
+
+template <class Bytes> std::string as_text(const Bytes &bytes) {
+  return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
+}
+
+template <class T> rust::Slice<const T> as_slice(const rust::Vec<T> &items) {
+  return {items.data(), items.size()};
+}
+
+inline rust::Vec<std::uint8_t> as_vec(std::string_view bytes) {
+  return ffi::copy_bytes(as_bytes(bytes));
+}
+
+void defer_current_exception() noexcept;
+
+// For a callback from Rust, which no exception may cross.
+template <class Result, class Work> Result deferring(Result otherwise, Work work) noexcept {
+  try {
+    return work();
+  } catch (...) {
+    defer_current_exception();
+    return otherwise;
+  }
+}
+
+// Throws what a callback had to keep to itself, such as Ctrl-C.
+void throw_deferred();
+[[noreturn]] void throw_as_octave_error(const rust::Error &failure);
+
+// The GUI prints and frees values on a thread of its own, while the interpreter goes on.
+bool is_interpreter_thread();
+constexpr const char *not_shown_here = "  To see this, type its name in the Command Window.\n";
+
+// Every way in from Octave goes through here, so that Octave sees only its own exceptions.
+template <class Work> auto entering(Work work) {
+  try {
+    try {
+      auto result = work();
+      throw_deferred();
+      return result;
+    } catch (const rust::Error &) {
+      // The true cause may be an error of Rust's too.
+      throw_deferred();
+      throw;
+    }
+  } catch (const rust::Error &failure) {
+    throw_as_octave_error(failure);
+  }
+}
+
+// Turns warnings off while it lives: for repeating what the client has done, and warned of.
+class WithoutWarnings {
+public:
+  WithoutWarnings();
+  ~WithoutWarnings();
+  WithoutWarnings(const WithoutWarnings &) = delete;
+  WithoutWarnings &operator=(const WithoutWarnings &) = delete;
+
+private:
+  octave::error_system &errors = interpreter().get_error_system();
+  octave_map options = errors.warning_options();
+  // Octave 10 sets `lastwarn` even for a warning that is off.
+  std::string last_message = errors.last_warning_message(), last_id = errors.last_warning_id();
+};
+
+// Calls Octave's own function, whatever the user's path shadows it with.
+octave_value_list call_builtin(const std::string &name, const octave_value_list &arguments = {},
+                               int outputs = 0);
+// The same with no frame and no look at Ctrl-C, for a function that only reads or sets a state.
+// The name must be a literal.
+octave_value_list query_builtin(const char *name, const octave_value_list &arguments = {},
+                                int outputs = 1);
+octave_value_list call_unframed(const octave_value &builtin, const octave_value_list &arguments,
+                                int outputs);
+// A handle to one of Octave's own function files, which something else may hide.
+octave_value stock_function(const std::string &topic, const std::string &name);
+// Returns the function that was there. Its help stays.
+octave_value replace_builtin(const std::string &name, octave_builtin::fcn with);
+
+// Puts `wrapper` in the place of a built-in function, if this Octave has that, and gives it the
+// function that was there. Each use of one wrapper needs its own `instance`.
+template <octave_value_list (*wrapper)(const octave_value &, const octave_value_list &, int),
+          int instance = 0>
+void wrap_builtin(const char *name) {
+  static auto &stock = *new octave_value;
+  if (symbols().is_built_in_function_name(name))
+    stock = replace_builtin(name, [](const octave_value_list &arguments, int outputs) {
+      return wrapper(stock, arguments, outputs);
+    });
+}
+
+} // namespace parhive

@@ -1,0 +1,278 @@
+#include "interp/scope.h"
+
+#include "interp/lexer_hook.h"
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+namespace parhive {
+namespace {
+
+constexpr const char *guest_mark = "parhive guest";
+// A program that keeps writing new loops, as with eval, must not fill a worker's memory.
+constexpr std::size_t most_loop_guests = 256;
+
+octave_value parse_in(const Scope &scope, const std::string &name, const std::string &source) {
+  return parse_as_file(source, name,
+                       {scope.file, scope.folder, scope.dispatch_class, scope.package});
+}
+
+struct PrintedFile {
+  decltype(std::declval<octave::symbol_scope>().get_rep())::weak_type original;
+  Tree tree;
+  std::string source;
+};
+
+// These outlive the interpreter, so they are never destroyed.
+auto &printed_files = *new std::map<const void *, PrintedFile>;
+auto &parsed_files = *new std::unordered_map<std::string, octave_value>;
+auto &handle_guests = *new std::unordered_map<std::string, octave_value>;
+auto &loop_guests = *new std::unordered_map<std::string, octave_value>;
+
+const PrintedFile &printed(octave_user_function &primary) {
+  const auto scope = primary.scope().get_rep();
+  const auto known = printed_files.find(scope.get());
+  if (known != printed_files.end() && !known->second.original.expired())
+    return known->second;
+  for (auto entry = printed_files.begin(); entry != printed_files.end();)
+    entry = entry->second.original.expired() ? printed_files.erase(entry) : std::next(entry);
+  Tree tree = tree_of_file(primary);
+  std::string source = as_text(tree->source());
+  return printed_files.emplace(scope.get(), PrintedFile{scope, std::move(tree), std::move(source)})
+      .first->second;
+}
+
+// Code that comes home finds its original, with its persistent variables.
+octave_value primary_of(const Scope &scope) {
+  for (const auto &[address, file] : printed_files)
+    if (const auto original = file.original.lock();
+        original && original->user_code() && file.source == scope.source &&
+        as_text(ffi::original(original->fcn_file_name())) == scope.file)
+      return {original->user_code(), true};
+  octave_value &parsed = parsed_files[scope.file + '\0' + scope.source];
+  if (parsed.is_undefined())
+    parsed = parse_in(scope, scope.primary, scope.source);
+  return parsed;
+}
+
+octave_user_function *function_of(const octave::symbol_scope &scope) {
+  return scope ? as_function(scope.user_code()) : nullptr;
+}
+
+octave_user_function *parent_of(octave_user_function &function) {
+  return function_of(function.parent_fcn_scope());
+}
+
+Scope place_of(octave_user_code &code) {
+  Scope scope;
+  scope.name = code.name();
+  scope.file = as_text(ffi::original(code.fcn_file_name()));
+  scope.folder = as_text(ffi::original(code.scope().dir_name()));
+  scope.dispatch_class = code.dispatch_class();
+  scope.package = code.package_name();
+  return scope;
+}
+
+// Adds the file of `function` and the path to it, if that file has functions to see.
+const PrintedFile *locate(Scope &scope, octave_user_function *function) {
+  while (function && (function->is_anonymous_function() || function->scope().name() == guest_mark))
+    function = parent_of(*function);
+  if (!function)
+    return nullptr;
+  std::vector<std::string> path{function->name()};
+  while (function->is_nested_function() && parent_of(*function)) {
+    function = parent_of(*function);
+    path.insert(path.begin(), function->name());
+  }
+  const bool is_inner = function->is_subfunction() || function->is_nested_function();
+  if (function->is_subfunction() && parent_of(*function))
+    function = parent_of(*function);
+  if (!is_inner && function->subfunctions().empty())
+    return nullptr;
+  const PrintedFile &file = printed(*function);
+  scope.source = file.source;
+  scope.primary = function->name();
+  scope.path = path;
+  return &file;
+}
+
+void share(Scope &scope, const PrintedFile &file, const ffi::Tree &code, const FrameReader &read) {
+  const std::vector<rust::String> path(scope.path.begin(), scope.path.end());
+  const ffi::Sharing sharing = ffi::sharing(*file.tree, {path.data(), path.size()}, code);
+  if (!sharing.refusal.empty())
+    throw Refusal{std::string(sharing.refusal)};
+  scope.needs_frames = sharing.needs_frames;
+  for (const ffi::Shared &variable : sharing.variables) {
+    const std::string name(variable.name);
+    const octave_value value = read(variable.depth, name);
+    if (value.is_defined())
+      scope.shared.push_back({variable.depth, name, value});
+  }
+}
+
+std::vector<octave_value> functions_along(const Scope &scope) {
+  std::vector<octave_value> chain;
+  if (scope.source.empty())
+    return chain;
+  const octave_value primary = primary_of(scope);
+  for (const std::string &name : scope.path) {
+    const octave_value &outer = chain.empty() ? primary : chain.back();
+    const bool is_primary = chain.empty() && name == scope.primary;
+    chain.push_back(is_primary ? primary : outer.user_function_value()->subfunctions()[name]);
+  }
+  return chain;
+}
+
+octave_value make_guest(const Scope &scope, const std::string &source) {
+  const std::string name(ffi::body_name());
+  const std::string text = source.empty() ? "function " + name + " (), endfunction" : source;
+  octave_value guest = parse_in(scope, name, text);
+  octave_user_function &function = *guest.user_function_value();
+  octave::symbol_scope own = function.scope();
+  function.stash_function_name(scope.name);
+  own.cache_name(guest_mark);
+  own.cache_fcn_name(scope.name);
+  // Loading a class defines the local functions of its file, which here may be a copy.
+  if (!scope.dispatch_class.empty())
+    if (const octave::cdef_class its = octave::lookup_class(scope.dispatch_class, false);
+        its.ok() && as_text(ffi::original(its.file_name())) == scope.file)
+      own.cache_fcn_file_name(its.file_name());
+  if (const octave_value host = function_at(scope); host.is_defined()) {
+    own.set_parent(host.user_function_value()->scope());
+    own.set_primary_parent(primary_of(scope).user_function_value()->scope());
+  }
+  if (scope.needs_frames) {
+    function.mark_as_nested_function();
+    own.set_nesting_depth(scope.path.size());
+  }
+  return guest;
+}
+
+} // namespace
+
+octave_value Scope::to_value() const {
+  Cell variables(3, static_cast<octave_idx_type>(shared.size()));
+  for (octave_idx_type k = 0; k < variables.columns(); k++) {
+    variables(0, k) = static_cast<double>(shared[k].depth);
+    variables(1, k) = shared[k].name;
+    variables(2, k) = shared[k].value;
+  }
+  const Cell steps(std::list<std::string>(path.begin(), path.end()));
+  return Cell(ovl(name, file, folder, dispatch_class, package, source, primary, steps, needs_frames,
+                  variables));
+}
+
+Scope Scope::from_value(const octave_value &value) {
+  const Cell parts = value.cell_value();
+  octave_idx_type next = 0;
+  const auto part = [&] { return parts.checkelem(next++); };
+  Scope scope;
+  for (std::string *text : {&scope.name, &scope.file, &scope.folder, &scope.dispatch_class,
+                            &scope.package, &scope.source, &scope.primary})
+    *text = part().string_value();
+  // Private functions are found through it.
+  scope.folder = as_text(ffi::relocate(scope.folder));
+  const Cell steps = part().cell_value();
+  for (octave_idx_type k = 0; k < steps.numel(); k++)
+    scope.path.push_back(steps(k).string_value());
+  scope.needs_frames = part().bool_value();
+  const Cell variables = part().cell_value();
+  for (octave_idx_type k = 0; k < variables.columns(); k++)
+    scope.shared.push_back({variables.checkelem(0, k).ulong_value(),
+                            variables.checkelem(1, k).string_value(), variables.checkelem(2, k)});
+  return scope;
+}
+
+octave_value in_current_frames(std::size_t depth, const std::string &name) {
+  std::vector<std::shared_ptr<octave::stack_frame>> frames;
+  for (auto frame = evaluator().get_current_stack_frame(); frame; frame = frame->access_link())
+    frames.push_back(frame);
+  return depth < frames.size() ? frames[frames.size() - 1 - depth]->varval(name) : octave_value();
+}
+
+Scope scope_of(octave_user_code *host, const ffi::Tree &code, const FrameReader &read) {
+  if (!host)
+    return {};
+  Scope scope = place_of(*host);
+  if (const PrintedFile *file = locate(scope, as_function(host)))
+    share(scope, *file, code, read);
+  return scope;
+}
+
+Scope scope_of_inner(octave_user_function &function, const FrameReader &read) {
+  Scope scope = place_of(function);
+  const PrintedFile *file = locate(scope, &function);
+  if (file && function.is_nested_function()) {
+    scope.path.pop_back();
+    share(scope, *file, *tree_of_name(function.name()), read);
+  }
+  return scope;
+}
+
+Scope scope_of_definition(octave_user_function &function) {
+  Scope scope = place_of(function);
+  scope.source = printed(function).source;
+  scope.primary = function.name();
+  scope.path = {function.name()};
+  return scope;
+}
+
+octave_value function_at(const Scope &scope) {
+  const std::vector<octave_value> chain = functions_along(scope);
+  return chain.empty() ? octave_value() : chain.back();
+}
+
+octave_value guest_of(const Scope &scope, const std::string &source) {
+  // The class may have been cleared since its guest was made.
+  if (!scope.dispatch_class.empty())
+    octave::lookup_class(scope.dispatch_class, false);
+  std::string key = scope.needs_frames ? "nested" : "";
+  for (const std::string *part :
+       {&scope.name, &scope.file, &scope.folder, &scope.dispatch_class, &scope.source, &source})
+    key.append(1, '\0').append(*part);
+  for (const std::string &step : scope.path)
+    key.append(1, '\0').append(step);
+  if (loop_guests.size() > most_loop_guests)
+    loop_guests.clear();
+  // Handles do not keep their guest alive, so those guests stay.
+  octave_value &guest = (source.empty() ? handle_guests : loop_guests)[key];
+  if (guest.is_undefined())
+    guest = make_guest(scope, source);
+  return guest;
+}
+
+void Visit::Frames::push(const octave_value &function) {
+  evaluator().push_stack_frame(function.user_function_value());
+  count++;
+}
+
+Visit::Frames::~Frames() {
+  while (count-- > 0)
+    evaluator().pop_stack_frame();
+}
+
+Visit::Visit(const Scope &scope, const octave_value &guest) {
+  if (scope.needs_frames)
+    for (const octave_value &function : functions_along(scope)) {
+      frames.push(function);
+      for (const SharedVariable &variable : scope.shared)
+        if (variable.depth + 1 == static_cast<std::size_t>(frames.count))
+          evaluator().assign(variable.name, variable.value);
+    }
+  if (guest.is_defined())
+    frames.push(guest);
+}
+
+octave_value evaluate(const std::string &expression) {
+  const octave::unwind_action restore(
+      [answer = evaluator().varval("ans")] { evaluator().assign("ans", answer); });
+  const WithoutWarnings quietly;
+  int status = 0;
+  const octave_value_list values = interpreter().eval_string(expression, true, status, 1);
+  if (values.empty())
+    error_with_id("parhive:internal", "'%s' is not an expression", expression.c_str());
+  return values(0);
+}
+
+} // namespace parhive

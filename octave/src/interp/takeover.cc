@@ -1,0 +1,140 @@
+#include "interp/takeover.h"
+
+#include "array/array_calls.h"
+#include "codec/broadcasts.h"
+#include "interp/lexer_hook.h"
+#include "interp/script_functions.h"
+#include "interp/site.h"
+#include "interp/trail.h"
+#include "parfor/parfor.h"
+#include "spmd/spmd.h"
+#include "state/state_hooks.h"
+#include "worker/job_worker.h"
+#include "worker/worker.h"
+
+#include <typeinfo>
+
+namespace parhive {
+namespace {
+
+using namespace octave;
+
+// While the takeover tests itself, counts the loops that reach it.
+int *loops_seen = nullptr;
+const bool *const has_state_requests = ffi::state_request_flag();
+
+// The live evaluator is given this class's table of virtual functions.
+class Evaluator : public tree_evaluator {
+public:
+  using tree_evaluator::tree_evaluator;
+
+  void visit_simple_for_command(tree_simple_for_command &loop) override {
+    if (!loop.in_parallel() && is_drange_loop(loop))
+      run_drange_loop([&] { tree_evaluator::visit_simple_for_command(loop); });
+    else if (!loop.in_parallel() || (is_worker() && !serves_job()))
+      tree_evaluator::visit_simple_for_command(loop);
+    else if (loops_seen)
+      ++*loops_seen;
+    else
+      run_parfor(loop);
+  }
+
+  void visit_spmd_command(tree_spmd_command &block) override { run_spmd(block); }
+
+  void visit_statement_list(tree_statement_list &list) override {
+    before_iteration(list);
+    const RunningList running(list);
+    const TrailFrame frame;
+    if (list.is_function_body())
+      return run_function_body(list);
+    if (!list.is_script_body())
+      return tree_evaluator::visit_statement_list(list);
+    before_script();
+    const ScriptFunctions defined(list);
+    tree_evaluator::visit_statement_list(list);
+  }
+
+  void visit_statement(tree_statement &statement) override {
+    const TrailLine line(statement);
+    Call *const call = Call::innermost;
+    if (call)
+      call->statement = &statement;
+    if (const auto *facts = call && call->state ? call->state->facts_of(&statement) : nullptr)
+      run_followed_statement(*facts, [&] { tree_evaluator::visit_statement(statement); });
+    else
+      tree_evaluator::visit_statement(statement);
+    if (holds_broadcasts)
+      release_broadcasts();
+    if (__atomic_load_n(has_state_requests, __ATOMIC_RELAXED))
+      entering([] { return ffi::answer_state_requests(), true; });
+  }
+
+  void visit_function_def(tree_function_def &definition) override {
+    forget_defined_functions();
+    tree_evaluator::visit_function_def(definition);
+  }
+
+  void visit_decl_command(tree_decl_command &declaration) override {
+    run_declaration(declaration, [&] { tree_evaluator::visit_decl_command(declaration); });
+  }
+
+private:
+  void run_function_body(tree_statement_list &body) {
+    octave_function *running = current_function();
+    auto *function = running && running->is_user_function()
+                         ? static_cast<octave_user_function *>(running)
+                         : nullptr;
+    const Call call(function);
+    if (function && is_worker() && is_appdata_function(*function))
+      run_appdata_function(*function, [&] { tree_evaluator::visit_statement_list(body); });
+    else
+      tree_evaluator::visit_statement_list(body);
+  }
+};
+static_assert(sizeof(Evaluator) == sizeof(tree_evaluator), "the live object has no room for more");
+
+void *stock_table = nullptr;
+
+bool passes_self_test() {
+  int seen = 0;
+  const unwind_protect_var<int *> counting(loops_seen, &seen);
+  evaluator().push_dummy_scope("parhive");
+  const unwind_action leave([] { evaluator().pop_scope(); });
+  try {
+    int status = 0;
+    const std::string test = "parfor (k = 1:2), end, for k = 1:2, end";
+    parhive::interpreter().eval_string(test, true, status, 0);
+  } catch (const execution_exception &) {
+    parhive::interpreter().recover_from_exception();
+  }
+  return seen == 1;
+}
+
+} // namespace
+
+std::string take_over() {
+  if (stock_table)
+    return "";
+  tree_evaluator &live = evaluator();
+  if (typeid(live) != typeid(tree_evaluator))
+    return "another package has changed Octave's evaluator";
+  if (!hook_lexers())
+    return "the lexer of Octave " OCTAVE_VERSION " did not hand over a test line";
+  forget_defined_functions();
+  static auto &model = *new Evaluator(parhive::interpreter());
+  stock_table = std::exchange(virtual_table_of(live), virtual_table_of(model));
+  if (passes_self_test())
+    return "";
+  give_back();
+  return "the interpreter of Octave " OCTAVE_VERSION " did not hand over a test loop";
+}
+
+bool has_taken_over() { return stock_table != nullptr; }
+
+void give_back() {
+  if (stock_table)
+    virtual_table_of(evaluator()) = std::exchange(stock_table, nullptr);
+  unhook_lexers();
+}
+
+} // namespace parhive

@@ -1,0 +1,387 @@
+#include "parfor/client_loop.h"
+
+#include "parfor/client_files.h"
+#include "parfor/failed_iteration.h"
+#include "parfor/window.h"
+#include "parfor/worker_loop.h"
+#include "worker/worker.h"
+#include "worker/worker_builtins.h"
+
+namespace parhive {
+namespace {
+
+// A struct array that keeps gaining fields would have every chunk run twice.
+constexpr std::size_t most_redone_forms = 8;
+constexpr std::size_t most_rewinds_in_a_row = 3, most_rewinds = 20;
+constexpr std::uint64_t iterations_between_rewinds = 32;
+
+octave_value variable(const rust::String &name) { return evaluator().varval(std::string(name)); }
+
+// `outline` puts a struct's fields last.
+bool differ_only_in_fields(const std::string &one, const std::string &other) {
+  return one.substr(0, one.find(" .")) == other.substr(0, other.find(" ."));
+}
+
+} // namespace
+
+ClientLoop::ClientLoop(const Site &site, const Iterations &iterations)
+    : site(site), iterations(iterations), tree(tree_of_command(site.command)),
+      plan(ffi::plan_loop(*tree)), facts(plan->facts()) {
+  throw_deferred();
+  if (!facts.refusal.empty())
+    throw Refusal{std::string(facts.refusal)};
+  for (const ffi::Reduction &reduction : facts.code.reductions)
+    accumulators.emplace_back(reduction);
+  for (const ffi::Slice &slice : facts.code.slices)
+    cutters.emplace_back(slice, iterations);
+}
+
+void ClientLoop::run(const ffi::Terms &terms, const StreamKeys &given_keys) {
+  keep_failed_iteration({});
+  is_afar = terms.goes_afar();
+  seed = terms.seed();
+  keys = given_keys;
+  states.emplace_back().view().broadcasts = &*broadcasts;
+  changes.emplace(facts, states.back().view());
+  last_values.emplace(site, facts);
+  write_setup();
+
+  const rust::Box<ffi::Pool> pool = terms.pool(iterations.count);
+  throw_deferred();
+  if (const rust::Str refusal = pool->refusal(); !refusal.empty())
+    throw Refusal{std::string(refusal)};
+
+  ffi::LoopLabel label{
+      rust::String::lossy(site.name()), iterations.first, iterations.step, {}, iterations.count};
+  std::copy_n(iterations.listed.data(), iterations.listed.numel(),
+              std::back_inserter(label.values));
+  rust::Box<ffi::Run> run = pool->start_loop(terms, *plan, label, *outgoing);
+  has_started = true;
+  serve_and_tidy(*run);
+  for (const rust::String &name : facts.broadcast)
+    run->note_variable(name, false, bytes_moved[std::string(name)]);
+  for (const ffi::Slice &slice : facts.code.slices)
+    run->note_variable(slice.name, true, bytes_moved[std::string(slice.name)]);
+  run->finish();
+  last_values->assign(iterations.variable_at(iterations.count - 1));
+}
+
+Encoder ClientLoop::encoder(const Handles &known) {
+  Encoder out(Encoder::Into::Payload, known);
+  out.mentions = is_afar ? &*outgoing : nullptr;
+  return out;
+}
+
+ffi::Encoding &ClientLoop::finished(Encoder &out) {
+  outgoing->take_bytes(out.payload());
+  return *outgoing;
+}
+
+void ClientLoop::write_setup() {
+  Encoder out = encoder();
+  write_context(out, states.back().number, StateMode::Loop, keys);
+  write_client_files(out);
+  iterations.write(out);
+  last_values->write_wishes(out);
+  out.value(seed);
+  out.value(client_timer());
+  for (const auto name : call_fact_names)
+    out.value(evaluator().get_auto_fcn_var(name));
+  for (const ffi::Reduction &reduction : facts.code.reductions)
+    out.number(static_cast<std::int64_t>(class_of(variable(reduction.name))));
+
+  out.broadcasts = &*broadcasts;
+  out.number(static_cast<std::int64_t>(facts.broadcast.size()));
+  for (const rust::String &name : facts.broadcast) {
+    out.text(std::string(name));
+    const std::size_t before = out.position() + out.broadcast_bytes;
+    out.variable(std::string(name), variable(name));
+    bytes_moved[std::string(name)] = out.position() + out.broadcast_bytes - before;
+  }
+
+  scope = scope_of(site.host, *tree, in_current_frames);
+  out.variable("a variable of its nested functions", scope.to_value());
+  if (is_afar) {
+    out.mention(as_text(facts.code.source), scope.file);
+    out.mention(scope.source);
+  }
+  finished(out);
+  handles = out.handles;
+
+  if (!site.host || !(site.host->is_parent_function() || site.host->is_nested_function()))
+    return;
+  for (const SharedVariable &shared : scope.shared)
+    out.shared_names.push_back(shared.name);
+  for (const rust::String &written : facts.written)
+    if (const std::string name(written);
+        std::count(out.shared_names.begin(), out.shared_names.end(), name) > 0)
+      throw Refusal{"it assigns to '" + name + "', which a nested function that it calls also " +
+                    "reads. Pass '" + name + "' as an argument."};
+}
+
+void ClientLoop::serve_and_tidy(ffi::Run &run) {
+  for (const SliceCutter &cutter : cutters)
+    if (cutter.slice.written)
+      outputs.emplace_back(cutter.slice, cutter.largest());
+  // A serial run may carry a guarded temporary from one iteration to the next, and those stay on
+  // the workers. It must then start from the first iteration.
+  if (!facts.code.guarded.empty())
+    hold_variables();
+  try {
+    serve(run);
+  } catch (const Refusal &refusal) {
+    trim_outputs();
+    go_back();
+    check_side_effects(run, refusal);
+    throw;
+  } catch (...) {
+    trim_outputs();
+    throw;
+  }
+  trim_outputs();
+}
+
+void ClientLoop::trim_outputs() {
+  std::for_each(outputs.begin(), outputs.end(), std::mem_fn(&Output::trim));
+}
+
+void ClientLoop::hold_variables() {
+  trim_outputs();
+  restart = Restart{committed, drawn, {}};
+  for (const rust::String &name : facts.written)
+    restart->variables[std::string(name)] = variable(name);
+  changes->forget_undoing();
+}
+
+void ClientLoop::go_back() {
+  if (!restart)
+    return last_values->assign_so_far();
+  for (const auto &[name, value] : restart->variables)
+    evaluator().assign(name, value);
+  changes->undo();
+  committed = restart->committed;
+  drawn = restart->drawn;
+}
+
+void ClientLoop::check_side_effects(ffi::Run &run, const Refusal &refusal) const {
+  run.finish();
+  if (run.last_side_effect() >= static_cast<std::int64_t>(committed))
+    error_with_id("parhive:parfor:sideEffects",
+                  "%s cannot go on in parallel: %s It stops, since iterations that would run again "
+                  "have appended to a file or run a command. To run it on one core as it is, use "
+                  "parhive.settings ('RunOnClient', true).",
+                  site.name().c_str(), refusal.reason.c_str());
+}
+
+void ClientLoop::serve(ffi::Run &run) {
+  std::optional<Failure> failure;
+  for (;;) {
+    ffi::RunStep step = run.step();
+    switch (step.kind) {
+    case ffi::StepKind::Cut:
+      send_slices(run, step);
+      break;
+    case ffi::StepKind::Commit:
+      commit_or_repeat(run, step, !failure);
+      release_unused_payloads();
+      break;
+    case ffi::StepKind::Raised:
+      if (!failure || step.first < failure->chunk)
+        failure.emplace(read_failure(step));
+      // Otherwise the error may come from a change that an earlier iteration has yet to report.
+      if (failure->reads.empty())
+        rethrow(*failure);
+      break;
+    case ffi::StepKind::Serial:
+      throw Refusal{std::string(step.text)};
+    default:
+      if (failure)
+        rethrow(*failure);
+      return;
+    }
+  }
+}
+
+const Handles &ClientLoop::handles_of(std::uint64_t chunk) const {
+  const auto found = sent.find(chunk);
+  return found == sent.end() ? handles : found->second.handles;
+}
+
+ClientLoop::Failure ClientLoop::read_failure(ffi::RunStep &raised) const {
+  Decoder in(std::move(raised.payload));
+  const std::int64_t iteration = in.number();
+  StateReport reads = read_report(in);
+  return {raised.first, iteration, std::move(reads), std::move(in)};
+}
+
+void ClientLoop::rethrow(Failure &failure) {
+  changes->check(failure.reads, handles_of(failure.chunk));
+  trim_outputs();
+  std::string frame;
+  if (failure.iteration >= 0) {
+    note_failure(failure.iteration);
+    frame = frame_name(failure.iteration, 1);
+  }
+  rethrow_from_worker(failure.error, 1 + (scope.needs_frames ? scope.path.size() : 0), is_afar, 0,
+                      frame);
+}
+
+void ClientLoop::note_failure(std::uint64_t iteration) const {
+  FailedIteration failed{as_text(ffi::plain_source(*tree)), scope, {},  {}, {},
+                         iterations.value_of(iteration),    seed,  keys};
+  const auto keep = [&](const rust::String &name) {
+    failed.variables[std::string(name)] = variable(name);
+  };
+  std::for_each(facts.broadcast.begin(), facts.broadcast.end(), keep);
+  for (const ffi::Slice &slice : facts.code.slices)
+    keep(slice.name);
+  for (const ffi::Reduction &reduction : facts.code.reductions)
+    keep(reduction.name);
+  failed.variables[std::string(facts.code.variable)] = iterations.variable_at(iteration);
+  for (const rust::String &name : facts.code.globals)
+    failed.globals.emplace_back(name);
+  for (const auto name : call_fact_names)
+    failed.call_facts.push_back(evaluator().get_auto_fcn_var(name));
+  keep_failed_iteration(std::move(failed));
+}
+
+std::string ClientLoop::frame_name(std::uint64_t first, std::uint64_t count) const {
+  const auto value = [&](std::uint64_t iteration) {
+    return std::to_string(static_cast<std::int64_t>(iterations.value_of(iteration)));
+  };
+  const std::string start = std::string(facts.code.variable) + " = " + value(first);
+  return count == 1 ? "parfor iteration " + start
+                    : "one of the parfor iterations " + start + " to " + value(first + count - 1);
+}
+
+void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
+  Encoder out = encoder(handles);
+  out.number(states.size() > 1);
+  if (states.size() > 1)
+    write_context(out, states.back().number, StateMode::Loop, keys);
+  std::vector<std::string> outlines;
+  for (const SliceCutter &cutter : cutters) {
+    const ffi::Slice &slice = cutter.slice;
+    // The commit checks this guess.
+    const bool awaits_first = committed == 0 && step.first > 0;
+    const octave_value whole =
+        awaits_first ? cutter.with_set_fields(variable(slice.name)) : variable(slice.name);
+    const std::size_t before = out.position();
+    if (slice.read)
+      cutter.write(out, whole, step.first, step.count);
+    bytes_moved[std::string(slice.name)] += out.position() - before;
+    if (slice.written)
+      outlines.push_back(outline(slice, whole));
+  }
+  run.supply(finished(out));
+  sent[step.first] = {out.handles, outlines};
+}
+
+// State that a function sets up in its own way stops changing after an iteration or two. So the
+// loop goes back with the new state a few times before it gives up.
+void ClientLoop::commit_or_repeat(ffi::Run &run, ffi::RunStep &step, bool may_rewind) {
+  const auto warn = [&](const std::string &what) {
+    site.warn_once(
+        "parhive:parfor:retry",
+        site.name() + " runs some iterations again, since an earlier one has changed " + what +
+            ". No result counts twice, but printed text and values sent to queues may repeat.");
+  };
+  try {
+    if (commit(step))
+      return;
+    run.redo(step.first, step.count);
+    warn("the fields of a struct array");
+  } catch (const OutdatedRead &outdated) {
+    rewinds = committed - std::exchange(rewound_at, committed) >= iterations_between_rewinds
+                  ? 1
+                  : rewinds + 1;
+    if (!may_rewind || rewinds > most_rewinds_in_a_row || states.size() > most_rewinds ||
+        !run.rewind(step.first, step.count, outdated.reason))
+      throw;
+    states.emplace_back().view().broadcasts = &*broadcasts;
+    changes->restart_from(states.back().view());
+    warn(outdated.what);
+  }
+}
+
+// All that can refuse comes before the first change, so a chunk is committed whole or not at all.
+bool ClientLoop::commit(ffi::RunStep &step) {
+  const auto with_chunk = sent.extract(step.first);
+  const Handles &known = with_chunk ? with_chunk.mapped().handles : handles;
+  Decoder in(std::move(step.payload), known);
+  const std::string warning = in.text(), warning_id = in.text();
+  const auto chunk_drew = static_cast<Generators>(in.number());
+  const bool had_side_effect = in.number() != 0;
+  const StateReport report = read_report(in);
+  changes->check(report, known);
+  const LastValues::Report last = last_values->read(in);
+
+  std::vector<std::vector<Term>> terms;
+  for (const ffi::Reduction &reduction : facts.code.reductions)
+    terms.push_back(
+        rebuilding(std::string(reduction.name), [&] { return Accumulator::read_terms(in); }));
+  std::vector<Assignments> assignments;
+  for (const Output &output : outputs) {
+    if (const std::string as_read = in.text(); !as_read.empty())
+      if (const std::string now = outline(output.slice, output.value());
+          now != as_read && now != with_chunk.mapped().outlines[assignments.size()]) {
+        redone_for.insert(now);
+        if (!had_side_effect && redone_for.size() <= most_redone_forms &&
+            differ_only_in_fields(now, with_chunk.mapped().outlines[assignments.size()]))
+          return false;
+        throw Refusal{"'" + output.name + "' changes its class, size or fields on the way, which " +
+                      "later iterations would read. Give it its final form before the loop."};
+      }
+    const std::size_t before = in.bytes_read();
+    assignments.push_back(rebuilding(output.name, [&] { return Assignments(in); }));
+    bytes_moved[output.name] += in.bytes_read() - before;
+  }
+  if (!restart && StateChanges::leaves_changes_behind(report))
+    hold_variables();
+  try {
+    std::vector<octave_value> totals;
+    for (Accumulator &accumulator : accumulators)
+      totals.push_back(accumulator.next_value(terms[totals.size()]));
+    for (std::size_t k = 0; k < totals.size(); k++)
+      evaluator().assign(std::string(facts.code.reductions[k].name), totals[k]);
+    auto next = assignments.begin();
+    for (Output &output : outputs)
+      next++->apply(output);
+  } catch (octave::execution_exception &failure) {
+    rethrow_from_commit(failure, step);
+  }
+  changes->apply(report, known);
+  last_values->take(last);
+  committed += step.count;
+  drawn |= chunk_drew;
+  octave::error_system &errors = interpreter().get_error_system();
+  if (!warning.empty() && errors.warning_enabled(warning_id)) {
+    errors.set_last_warning_message(warning);
+    errors.set_last_warning_id(warning_id);
+  }
+  return true;
+}
+
+// A slice tells by its subscript which iteration an assignment is from.
+void ClientLoop::rethrow_from_commit(const octave::execution_exception &failure,
+                                     const ffi::RunStep &step) {
+  std::uint64_t first = step.first, count = step.count;
+  auto output = outputs.begin();
+  for (const SliceCutter &cutter : cutters)
+    if (const double subscript = cutter.slice.written ? output++->unfinished : 0; subscript > 0)
+      for (std::uint64_t k = step.first; k < step.first + step.count; k++)
+        if (cutter.subscript_of(k) == subscript)
+          std::tie(first, count) = std::pair(k, 1);
+  trim_outputs();
+  if (count == 1)
+    note_failure(first);
+  std::list<octave::frame_info> stack = failure.stack_info();
+  const std::size_t callers = evaluator().backtrace_info().size();
+  const std::size_t inner = stack.size() - std::min(stack.size(), callers > 0 ? callers - 1 : 0);
+  stack.insert(std::next(stack.begin(), static_cast<std::ptrdiff_t>(inner)),
+               {"", frame_name(first, count), -1, -1});
+  octave::execution_exception raised("error", failure.identifier(), failure.message(), stack);
+  interpreter().get_error_system().throw_error(raised);
+}
+
+} // namespace parhive

@@ -1,0 +1,42 @@
+#include "parfor/failed_iteration.h"
+
+#include "parfor/parfor.h"
+#include "parfor/worker_loop.h"
+
+namespace parhive {
+namespace {
+
+// It outlives the interpreter, so it is never destroyed.
+auto &last_failure = *new std::optional<FailedIteration>;
+
+} // namespace
+
+void keep_failed_iteration(std::optional<FailedIteration> iteration) {
+  last_failure = std::move(iteration);
+}
+
+octave_value rerun_failed_iteration() {
+  if (!last_failure)
+    error_with_id("parhive:parfor:noFailure",
+                  "no iteration of the last parfor loop has failed on a worker. To run whole loops "
+                  "here, use parhive.settings ('RunOnClient', true).");
+  const FailedIteration failed = *last_failure;
+  const octave_value guest = guest_of(failed.scope, failed.source);
+  const Visit visit(failed.scope, guest);
+  for (std::size_t k = 0; k < failed.call_facts.size(); k++)
+    evaluator().set_auto_fcn_var(call_fact_names[k], failed.call_facts[k]);
+  for (const auto &[name, value] : failed.variables)
+    evaluator().assign(name, value);
+  for (const std::string &name : failed.globals)
+    declare_global(name);
+  IterationStreams streams(failed.seed, failed.keys);
+  streams.begin(failed.index);
+  run_as_worker([&] { guest.user_function_value()->body()->accept(evaluator()); });
+  octave_scalar_map variables;
+  for (const std::string &name : evaluator().variable_names())
+    if (octave::valid_identifier(name))
+      variables.assign(name, evaluator().varval(name));
+  return variables;
+}
+
+} // namespace parhive

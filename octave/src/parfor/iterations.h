@@ -1,0 +1,39 @@
+// The values of a loop's variable.
+#pragma once
+
+#include "codec/codec.h"
+
+namespace parhive {
+
+// Distinct integers. Iterations count from 0.
+class Iterations {
+public:
+  // Throws a `Refusal` if the range is anything else.
+  explicit Iterations(octave_value range);
+  explicit Iterations(Decoder &in);
+  void write(Encoder &out) const;
+
+  std::uint64_t count;
+  double first;
+  // 0 unless they are evenly spaced.
+  double step = 1;
+  // Empty if they are.
+  NDArray listed;
+
+  bool is_consecutive() const { return std::abs(step) == 1; }
+  double value_of(std::uint64_t iteration) const {
+    return step == 0 ? listed.xelem(static_cast<octave_idx_type>(iteration))
+                     : first + step * static_cast<double>(iteration);
+  }
+  // In the range's class.
+  octave_value variable_at(std::uint64_t iteration) const;
+  NDArray values(std::uint64_t from, std::uint64_t how_many) const;
+  double largest() const;
+
+private:
+  octave_value zero;
+};
+
+bool are_distinct_integers(const NDArray &values);
+
+} // namespace parhive

@@ -1,0 +1,199 @@
+#include "parfor/worker_loop.h"
+
+#include "interp/trail.h"
+#include "parfor/reduction.h"
+#include "parfor/side_effects.h"
+#include "parfor/window.h"
+#include "state/state_hooks.h"
+#include "worker/worker.h"
+#include "worker/worker_builtins.h"
+
+namespace parhive {
+namespace {
+
+// Octave looks for a function when a variable is not set, and finds this one first.
+octave_value_list unset_temporary(const octave_value_list &, int) {
+  const std::string name = evaluator().current_function()->name();
+  abandon_now("'" + name + "' is read in an iteration that has not set it, so it would come from " +
+              "an earlier one. Set it at the start of the body.");
+}
+
+} // namespace
+
+WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in, ffi::Worker &worker)
+    : worker(worker), code(std::move(given)), context(std::in_place, in, worker), files(in),
+      iterations(in), last_values(in), streams(in.value().double_value(), context->keys) {
+  worker.set_values(
+      {iterations.listed.data(), static_cast<std::size_t>(iterations.listed.numel())});
+  adopt_timer(in.value());
+  for (std::size_t left = std::size(call_fact_names); left > 0; left--)
+    call_facts.push_back(in.value());
+  for (std::size_t left = code.reductions.size(); left > 0; left--)
+    accumulators.push_back(static_cast<ffi::Class>(in.number()));
+  for (std::size_t left = in.count(); left > 0; left--) {
+    const std::string name = in.text();
+    const std::size_t known = in.handles.objects.size();
+    broadcast.emplace_back(name, rebuilding(name, [&] { return in.borrowed_value(); }));
+    track(objects, name, in, known);
+  }
+  const std::size_t known = in.handles.objects.size();
+  scope = Scope::from_value(in.borrowed_value());
+  track(objects, "a variable of its nested functions", in, known);
+  handles = in.handles;
+
+  guest = guest_of(scope, as_text(code.source));
+  for (const rust::String &guarded : code.guarded) {
+    const std::string name(guarded);
+    guest.user_function_value()->scope().install_subfunction(
+        name, new octave_builtin(unset_temporary, name, "", ""));
+  }
+}
+
+void WorkerLoop::track(ObjectTracker &tracker, const std::string &name, Decoder &in,
+                       std::size_t known) const {
+  if (context->state.mode == StateMode::Loop)
+    tracker.add(in, known, "'" + name + "'");
+}
+
+StateReport WorkerLoop::reads(const ObjectTracker &sliced) const {
+  StateReport report = context->state.reads();
+  add_object_reads(objects, "", report);
+  add_object_reads(sliced, "", report);
+  return report;
+}
+
+std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
+  std::optional<Decoder> in;
+  if (!slices->bytes().empty())
+    in.emplace(std::move(slices), handles);
+  if (in && in->number() != 0) {
+    context.reset();
+    context.emplace(*in, worker);
+  }
+  double index = 0;
+  std::list<Window> windows;
+  std::list<Collector> collectors;
+  ObjectTracker sliced_objects;
+  // Every chunk starts from the state that the loop began with.
+  const octave::unwind_action roll_back([&] {
+    objects.roll_back();
+    context->state.roll_back();
+  });
+  had_side_effect = false;
+  note_chunk_start();
+  octave::error_system &errors = interpreter().get_error_system();
+  errors.set_last_warning_message("");
+  {
+    const Visit visit(scope, guest);
+    for (std::size_t k = 0; k < call_facts.size(); k++)
+      evaluator().set_auto_fcn_var(call_fact_names[k], call_facts[k]);
+    for (const auto &[name, value] : broadcast)
+      evaluator().assign(name, value);
+    for (const ffi::Slice &slice : code.slices) {
+      const std::string name(slice.name);
+      Decoder *source = slice.read && in ? &*in : nullptr;
+      const std::size_t known = source ? source->handles.objects.size() : 0;
+      evaluator().assign(
+          name, rebuilding(name, [&] {
+            return windows.emplace_back(slice, source, index, iterations.step == 1).variable();
+          }));
+      if (source)
+        track(sliced_objects, name, *source, known);
+    }
+    for (const ffi::Reduction &reduction : code.reductions) {
+      const ffi::Class accumulator = accumulators[collectors.size()];
+      evaluator().assign(std::string(reduction.name),
+                         collectors.emplace_back(reduction, accumulator).variable());
+    }
+    try {
+      iterate(index);
+    } catch (...) {
+      reads_at_failure = reads(sliced_objects);
+      check_appended_files();
+      throw;
+    }
+  }
+
+  const WithoutTracking untracked;
+  StateReport report = reads(sliced_objects);
+  context->state.add_changes(report);
+  add_object_changes(objects, "", report);
+  add_object_changes(sliced_objects, "", report);
+  auto out = std::make_unique<Encoder>(Encoder::Into::Payload, in ? in->handles : handles);
+  out->text(errors.last_warning_message());
+  out->text(errors.last_warning_id());
+  out->number(streams.take_drawn());
+  out->number(had_side_effect);
+  write_report(*out, report);
+  last_values.write(*out);
+  for (Collector &collector : collectors)
+    collector.write_results(*out);
+  auto window = windows.begin();
+  for (const ffi::Slice &slice : code.slices)
+    if (const Window &its = *window++; slice.written)
+      its.write_results(*out);
+  return out;
+}
+
+void WorkerLoop::write_failure(const WorkerLoop *loop, Encoder &out) {
+  out.number(loop ? loop->iteration : -1);
+  write_report(out, loop ? loop->reads_at_failure : StateReport());
+}
+
+void WorkerLoop::iterate(double &index) {
+  octave::tree_evaluator &tree = evaluator();
+  const std::shared_ptr<octave::stack_frame> frame = tree.get_current_stack_frame();
+  const octave::symbol_record variable = frame->insert_symbol(std::string(code.variable));
+  std::vector<octave::symbol_record> guarded;
+  for (const rust::String &name : code.guarded)
+    guarded.push_back(frame->insert_symbol(std::string(name)));
+  octave::tree_statement_list &body = *guest.user_function_value()->body();
+  Call call(nullptr);
+  const std::unique_ptr<FunctionState> facts =
+      code.globals.empty()
+          ? nullptr
+          : std::make_unique<FunctionState>(*guest.user_function_value(), code.globals);
+  call.state = facts.get();
+  for (const rust::String &name : code.globals)
+    declare_for_body(call, std::string(name));
+
+  const TrailFrame shown;
+  bool has_last = false;
+  for (iteration = worker.claim(); iteration >= 0; iteration = worker.claim()) {
+    index = iterations.value_of(iteration);
+    has_last = static_cast<std::uint64_t>(iteration) + 1 == iterations.count;
+    streams.begin(index);
+    frame->varref(variable) = iterations.variable_at(iteration);
+    for (const octave::symbol_record &temporary : guarded)
+      last_values.remember(temporary, std::exchange(frame->varref(temporary), {}));
+    tree.octave::tree_evaluator::visit_statement_list(body);
+    check_appended_files();
+  }
+  const WithoutTracking untracked;
+  last_values.collect(has_last);
+}
+
+void WorkerLoop::before_side_effect() {
+  if (iteration < 0)
+    return;
+  if (!code.doubt.empty())
+    abandon_now(std::string(code.doubt));
+  for (const ImportedVariable *variable : context->state.used)
+    // An environment variable is often changed for a command, and put back after it.
+    if (variable->use->is_tracked &&
+        (variable->use->accumulations > 0 ||
+         (kind_of(variable->place.key) != StateKind::Environment && variable->is_rewritten())))
+      abandon_now(dependence_on(describe_state(variable->place.key)));
+  if (const std::string changed = objects.first_accumulated(); !changed.empty())
+    abandon_now(dependence_on(changed));
+  after_side_effect();
+}
+
+void WorkerLoop::after_side_effect() {
+  if (iteration < 0)
+    return;
+  had_side_effect = true;
+  entering([&] { return worker.announce_side_effect(), true; });
+}
+
+} // namespace parhive

@@ -1,0 +1,27 @@
+// Indexing of Composites. Each is an array of parhive's objects, with an entry for each worker.
+
+#pragma once
+
+#include "api/object.h"
+
+namespace parhive {
+
+constexpr const char *composite_class = "Composite";
+
+inline bool is_composite(const octave_value &value) {
+  return is_parhive_object(value) && value.class_name() == composite_class;
+}
+// Where a value would join an array.
+void refuse_composite(const octave_value &value);
+
+// Such as "3x4 double"; empty for an undefined value.
+std::string outline_of(const octave_value &value);
+
+octave_value_list index_composite(const Cell &entries, const std::string &type,
+                                  const std::list<octave_value_list> &links, int outputs);
+// Returns a new Composite.
+octave_value assign_to_composite(Cell entries, const std::string &type,
+                                 const std::list<octave_value_list> &links,
+                                 const octave_value &given);
+
+} // namespace parhive

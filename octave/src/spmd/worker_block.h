@@ -1,0 +1,21 @@
+// A worker's side of spmd blocks, and the values that it keeps between them.
+
+#pragma once
+
+#include "codec/codec.h"
+
+namespace parhive {
+
+class WorkerBlocks {
+public:
+  // Writes what the client must know of the outputs.
+  void run(const ffi::BlockOrder &order, Decoder setup, ffi::Worker &worker, Encoder &report);
+
+  // The entries of the client's Composites, by key.
+  std::unordered_map<std::uint64_t, octave_value> entries;
+
+private:
+  octave_value_list run_code(const ffi::BlockOrder &order, Decoder &setup);
+};
+
+} // namespace parhive

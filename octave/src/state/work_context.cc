@@ -1,0 +1,35 @@
+#include "state/work_context.h"
+
+#include "ffi/kept.h"
+
+namespace parhive {
+namespace {
+
+StreamKeys read_keys(Decoder &in) {
+  if (in.number() != WorkContext::layout)
+    error_with_id(
+        "parhive:pool:otherRelease",
+        "this node has another release of parhive than its client. Install the same on both.");
+  return StreamKeys::from_value(in.value());
+}
+
+} // namespace
+
+ExportedState::~ExportedState() { take_kept(number); }
+
+void write_context(Encoder &out, std::uint64_t state, StateMode mode, const StreamKeys &keys) {
+  out.number(WorkContext::layout);
+  out.value(keys.to_value());
+  const bool is_private = mode != StateMode::SetUp && ffi::keeps_state_private();
+  StateView::find(state)->write(out, state, is_private ? StateMode::Private : mode);
+}
+
+WorkContext::WorkContext(Decoder &in, ffi::Worker &link) : keys(read_keys(in)), state(in, link) {}
+
+CallContext::CallContext(Decoder &in, ffi::Worker &link)
+    : WorkContext(in, link), streams(keys, state.mode == StateMode::SetUp) {
+  // What all workers run gives each its own numbers, and a future's are the same on any.
+  streams.begin(state.mode == StateMode::SetUp ? ffi::task_number() : 0);
+}
+
+} // namespace parhive

@@ -1,0 +1,31 @@
+// Calling the user's function for a task, a future or a callback, and telling how that went.
+#pragma once
+
+#include "codec/codec.h"
+
+namespace parhive {
+
+// `function` is a handle or a name. Returns a row of exactly `wanted` outputs.
+Cell call_function(octave_value function, const octave_value_list &arguments, int wanted);
+// The same, with the outputs encoded.
+std::unique_ptr<Encoder> run_function(const octave_value &function,
+                                      const octave_value_list &arguments, int wanted);
+
+template <class Work> std::exception_ptr failure_of(Work work) {
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    interpreter().recover_from_exception();
+    return std::current_exception();
+  }
+}
+
+// Throws what is no error of the user's code: a `Refusal`, an interrupt or an exit.
+octave::execution_exception error_of(const std::exception_ptr &failure);
+ffi::Raised described(const octave::execution_exception &raised);
+// Answers the worker's current task or future.
+void report(ffi::Worker &link, const std::exception_ptr &failure, std::unique_ptr<Encoder> results);
+void flush_output();
+
+} // namespace parhive

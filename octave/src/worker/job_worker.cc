@@ -1,0 +1,127 @@
+#include "worker/job_worker.h"
+
+#include "api/workspace.h"
+#include "worker/calls.h"
+#include "worker/environment.h"
+
+#include <cstdio>
+
+namespace parhive {
+namespace {
+
+bool has_job = false;
+
+// Most tasks never call the package that their client happened to have loaded.
+void load_package(const std::string &name) {
+  if (const std::string complaint = try_loading_package(name); !complaint.empty())
+    warning_with_id("parhive:job:missingPackage",
+                    "the client's package '%s' cannot be loaded on this node: %s. Install it here "
+                    "if the job needs it.",
+                    name.c_str(), complaint.c_str());
+}
+
+std::optional<StreamKeys> set_up(const ffi::Place &place, Decoder state) {
+  for (std::size_t left = state.count(); left > 0; left--)
+    load_package(state.text());
+  enter_folder(as_text(place.folder));
+  // Unlike addpath, this does not look through the rest of the path again.
+  std::vector<std::string> front;
+  std::istringstream list(as_text(place.front));
+  for (std::string folder; std::getline(list, folder, ':');)
+    front.insert(front.begin(), folder);
+  for (const std::string &folder : front) {
+    const WithoutWarnings quietly;
+    interpreter().get_load_path().prepend(folder);
+  }
+  std::istringstream back(as_text(place.back));
+  for (std::string folder; std::getline(back, folder, ':');) {
+    const WithoutWarnings quietly;
+    interpreter().get_load_path().append(folder);
+  }
+  Vlast_prompt_time.stamp();
+  const std::optional<StreamKeys> keys = adopt_stored_state(state);
+  // That is where attached files are meant to be found.
+  interpreter().get_error_system().disable_warning("Octave:data-file-in-path");
+  warn_of_missing_folders(place);
+  return keys;
+}
+
+std::unique_ptr<Encoder> run_script(const std::string &code, const Cell &arguments) {
+  const octave::unwind_action restore(
+      [own = evaluator().current_call_stack_frame_number()] { evaluator().restore_frame(own); });
+  evaluator().goto_base_frame();
+  const octave_scalar_map variables = arguments.checkelem(0).scalar_map_value();
+  for (auto variable = variables.begin(); variable != variables.end(); ++variable)
+    evaluator().assign(variables.key(variable), variables.contents(variable));
+  try {
+    if (code.rfind('/', 0) == 0)
+      interpreter().source_file(as_text(ffi::relocate(code)), "base");
+    else
+      evaluator().evalin("base", code, 0);
+  } catch (const octave::exit_exception &request) {
+    // Scripts written for a shell end in `exit`. As a lost worker, they would run a second time.
+    if (request.exit_status() != 0)
+      error_with_id("parhive:batch:exit",
+                    "the script called exit with status %d. See its diary for the cause.",
+                    request.exit_status());
+  }
+  return encode_workspace();
+}
+
+} // namespace
+
+bool serves_job() { return has_job; }
+
+void with_clients_files(const std::function<void()> &work) {
+  const auto check = [] {
+    try {
+      ffi::check_files();
+    } catch (const rust::Error &lack) {
+      // The interrupt may still be pending.
+      interpreter().recover_from_exception();
+      throw_as_octave_error(lack);
+    }
+  };
+  try {
+    work();
+  } catch (...) {
+    check();
+    throw;
+  }
+  check();
+}
+
+void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
+  has_job = true;
+  const ffi::Place place = ffi::job_place();
+  std::optional<StreamKeys> keys;
+  const std::exception_ptr unready = failure_of(
+      [&] { with_clients_files([&] { keys = set_up(place, Decoder(std::move(state))); }); });
+  for (ffi::Order callee = link.next_order(); callee.kind == ffi::OrderKind::Function;
+       callee = link.next_order()) {
+    ffi::Order task = link.next_order();
+    if (task.kind != ffi::OrderKind::Task)
+      return;
+    std::unique_ptr<Encoder> results;
+    const auto run = [&] {
+      // A task's result must not depend on which ran before it.
+      enter_folder(as_text(place.folder));
+      std::optional<DerivedStreams> streams;
+      if (keys)
+        streams.emplace(*keys).begin(ffi::task_number());
+      ffi::open_pool_of_job();
+      const octave_value code = Decoder(std::move(callee.payload)).borrowed_value();
+      const Cell arguments = Decoder(std::move(task.payload)).borrowed_value().cell_value();
+      link.enter_team();
+      results = task.is_script ? run_script(code.string_value(), arguments)
+                               : run_function(code, arguments, static_cast<int>(task.outputs));
+      flush_output();
+      link.leave_team();
+    };
+    const std::exception_ptr failure =
+        unready ? unready : failure_of([&] { with_clients_files(run); });
+    report(link, failure, std::move(results));
+  }
+}
+
+} // namespace parhive

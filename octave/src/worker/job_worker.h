@@ -1,0 +1,17 @@
+// A worker that runs the tasks of one job.
+#pragma once
+
+#include "codec/codec.h"
+
+#include <functional>
+
+namespace parhive {
+
+// `state` is what the client's `SourceKind::State` encoded. Returns when the job is over.
+void serve_job(ffi::Worker &link, rust::Box<ffi::View> state);
+bool serves_job();
+// Work that asks for a client's file that this node lacks is interrupted. This raises the true
+// cause.
+void with_clients_files(const std::function<void()> &work);
+
+} // namespace parhive

@@ -1,0 +1,295 @@
+#include "worker/worker.h"
+
+#include "ffi/kept.h"
+#include "interp/trail.h"
+#include "parfor/side_effects.h"
+#include "parfor/worker_loop.h"
+#include "spmd/worker_block.h"
+#include "state/seeds.h"
+#include "state/state_hooks.h"
+#include "worker/calls.h"
+#include "worker/environment.h"
+#include "worker/job_worker.h"
+#include "worker/libraries.h"
+#include "worker/worker_builtins.h"
+
+#include <csignal>
+#include <cstdio>
+#include <iostream>
+#include <optional>
+#include <unistd.h>
+
+namespace parhive {
+namespace {
+
+void set_fft_threads(std::uint32_t threads) {
+  try {
+    interpreter().feval("fftw", ovl("threads", threads));
+  } catch (const octave::execution_exception &) {
+    // This Octave has no threaded FFTW.
+    interpreter().recover_from_exception();
+  }
+}
+
+class Worker {
+public:
+  explicit Worker(rust::Box<ffi::Worker> link) : link(std::move(link)) {}
+
+  rust::Box<ffi::Worker> link;
+  std::unique_ptr<WorkerLoop> loop;
+  std::optional<std::string> abandoned;
+
+  void serve() {
+    ffi::Order order = link->next_order();
+    if (order.kind == ffi::OrderKind::Job)
+      return serve_job(*link, std::move(order.payload));
+    for (; order.kind != ffi::OrderKind::Exit; order = link->next_order())
+      obey(order);
+    clean_up(true);
+  }
+
+private:
+  Environment environment;
+  WorkerBlocks blocks;
+  // Orders that get no answer keep their failure for the next one that does.
+  std::exception_ptr failure;
+  bool has_failed = false;
+
+  void obey(ffi::Order &order) {
+    switch (order.kind) {
+    case ffi::OrderKind::Environment:
+      return prepare([&] {
+        Decoder in(std::move(order.payload));
+        environment.adopt(in);
+      });
+    case ffi::OrderKind::Loop:
+      return prepare([&] {
+        environment.refresh(link->take_edited());
+        loop = std::make_unique<WorkerLoop>(std::move(order.code), std::move(order.payload), *link);
+      });
+    case ffi::OrderKind::Chunk:
+      return answer([&] { return loop->run_chunk(std::move(order.payload)); }, true);
+    case ffi::OrderKind::Evaluate:
+      return answer([&] {
+        environment.refresh(link->take_edited());
+        Decoder in(std::move(order.payload));
+        const CallContext context(in, *link);
+        evaluator().evalin("base", in.text(), 0);
+        keep_set_up();
+        return std::make_unique<Encoder>();
+      });
+    case ffi::OrderKind::Block:
+      return answer([&] {
+        environment.refresh(link->take_edited());
+        auto out = std::make_unique<Encoder>();
+        const BlockSetUp set_up(order.block);
+        Decoder in(std::move(order.payload));
+        const CallContext context(in, *link);
+        blocks.run(order.block, std::move(in), *link, *out);
+        set_up.keep();
+        return out;
+      });
+    case ffi::OrderKind::Fetch:
+      return call([&] {
+        auto out = std::make_unique<Encoder>();
+        out->value(blocks.entries[order.key]);
+        return out;
+      });
+    case ffi::OrderKind::Store:
+      return call([&] {
+        blocks.entries[order.key] = Decoder(std::move(order.payload)).borrowed_value();
+        return std::make_unique<Encoder>();
+      });
+    case ffi::OrderKind::Call:
+      return call([&] {
+        Decoder in(std::move(order.payload));
+        const CallContext context(in, *link);
+        const octave_value_list parts(in.borrowed_value().cell_value());
+        auto results = run_function(parts(0), parts.slice(1, parts.length() - 1),
+                                    static_cast<int>(order.outputs));
+        if (context.state.mode == StateMode::SetUp)
+          keep_set_up();
+        return results;
+      });
+    case ffi::OrderKind::Release:
+      blocks.entries.erase(order.key);
+      return clean_up(false);
+    default:
+      loop.reset();
+      drop_unwanted();
+      release_unused_payloads();
+      failure = nullptr;
+      has_failed = false;
+      abandoned.reset();
+      // An interrupt that came too late for this loop must not stop the next.
+      interpreter().recover_from_exception();
+    }
+  }
+
+  template <class Work> void call(Work work) {
+    std::unique_ptr<Encoder> results;
+    prepare([&] {
+      environment.refresh(link->take_edited());
+      results = work();
+    });
+    watch_libraries();
+    report(*link, std::exchange(failure, nullptr), std::move(results));
+  }
+
+  static void clean_up(bool everything) {
+    failure_of([&] { entering([&] { return ffi::clean_up(everything), true; }); });
+    drop_unwanted();
+    release_unused_payloads();
+    flush_output();
+  }
+
+  template <class Work> void prepare(Work work) {
+    try {
+      if (!failure)
+        with_clients_files(work);
+    } catch (...) {
+      failure = std::current_exception();
+      interpreter().recover_from_exception();
+    }
+  }
+
+  template <class Work> void answer(Work work, bool is_chunk = false) {
+    if (has_failed)
+      return link->report_stopped();
+    std::unique_ptr<Encoder> results;
+    // Its last bytes may not fit either.
+    prepare([&] { (results = work())->payload(); });
+    watch_libraries();
+    flush_output();
+    has_failed = failure || abandoned;
+    if (abandoned)
+      link->report_serial(*abandoned);
+    else if (failure)
+      report_failure(is_chunk);
+    else
+      link->report_done(results->payload());
+    results.reset();
+    release_unused_payloads();
+  }
+
+  void report_failure(bool is_chunk) {
+    try {
+      const octave::execution_exception raised = error_of(failure);
+      Encoder out;
+      if (is_chunk)
+        WorkerLoop::write_failure(loop.get(), out);
+      out.text(raised.identifier());
+      out.text(raised.message());
+      std::list<octave::frame_info> stack = raised.stack_info();
+      for (octave::frame_info &it : stack)
+        it = {as_text(ffi::original(it.file_name())), it.fcn_name(), it.line(), it.column()};
+      out.value(octave::error_system::make_stack_map(stack));
+      link->report_raised(out.payload());
+    } catch (const Refusal &refusal) {
+      link->report_serial(refusal.reason);
+    } catch (const octave::interrupt_exception &) {
+      link->report_stopped();
+    }
+  }
+};
+
+Worker *worker = nullptr;
+
+} // namespace
+
+void serve() {
+  call_builtin("crash_dumps_octave_core", ovl(false));
+  call_builtin("page_screen_output", ovl(false));
+  // Lines must leave as they are printed, C's own included.
+  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+  // Octave's handler allocates, so after a crash inside the allocator it would wait for ever.
+  for (const int fatal : {SIGABRT, SIGBUS, SIGSEGV})
+    std::signal(fatal, SIG_DFL);
+  set_fft_threads(1);
+  replace_builtins();
+  follow_state_builtins();
+  watch_side_effects();
+  rust::Box<ffi::Worker> link = ffi::serve_as_template();
+  int status = EXIT_SUCCESS;
+  try {
+    // The thread that took Octave's signals was not forked, so this one must go on taking them.
+    octave_save_signal_mask();
+    seed_from_entropy();
+    set_fft_threads(link->threads());
+    worker = new Worker(std::move(link));
+    keeps_trail = true;
+    worker->serve();
+  } catch (const octave::exit_exception &exit) {
+    status = exit.exit_status();
+  } catch (const std::exception &failure) {
+    std::cerr << "parhive worker: " << failure.what() << '\n';
+    status = EXIT_FAILURE;
+  }
+  // A compressed file is complete only once it is closed.
+  interpreter().get_stream_list().clear(true);
+  flush_output();
+  if (worker)
+    worker->link->say_last_words();
+  _exit(status);
+}
+
+bool is_worker() { return worker != nullptr; }
+
+void abandon(const std::string &reason) {
+  if (!worker->loop)
+    return;
+  if (!worker->abandoned)
+    worker->abandoned = reason;
+  octave_interrupt_state = 1;
+  octave_signal_caught = true;
+}
+
+void abandon_now(const std::string &reason) {
+  abandon(reason);
+  throw octave::interrupt_exception();
+}
+
+void before_side_effect() {
+  if (worker && worker->loop)
+    worker->loop->before_side_effect();
+}
+
+void after_side_effect() {
+  if (worker && worker->loop)
+    worker->loop->after_side_effect();
+}
+
+void before_parsing(const std::string &file) {
+  static const std::string octaves_own = octave::config::fcn_file_dir();
+  if (worker && !serves_job() && file.rfind(octaves_own, 0) != 0)
+    worker->link->watch_file(as_text(ffi::relocate(file)));
+}
+
+void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar,
+                         std::size_t failed_worker, const std::string &iteration) {
+  const std::string id = in.text(), told = in.text();
+  std::string message = is_afar ? as_text(ffi::explain_missing_code(told)) : told;
+  std::list<octave::frame_info> stack =
+      octave::error_system::make_stack_frame_list(in.value().map_value());
+  std::list<octave::frame_info> callers = evaluator().backtrace_info();
+  std::string place;
+  if (own_frames > 0 && stack.size() >= own_frames) {
+    stack.resize(stack.size() - own_frames + 1);
+    const octave::frame_info guest = stack.back();
+    stack.pop_back();
+    const std::string file = octave::sys::env::base_pathname(guest.file_name());
+    place = " at " + (file.empty() ? "line " : file + ":") + std::to_string(guest.line());
+    if (!callers.empty())
+      callers.front() = {callers.front().file_name(), callers.front().fcn_name(), guest.line(),
+                         guest.column()};
+  }
+  if (!iteration.empty())
+    callers.insert(std::next(callers.begin(), callers.empty() ? 0 : 1), {"", iteration, -1, -1});
+  stack.splice(stack.end(), callers);
+  if (failed_worker > 0)
+    message = "worker " + std::to_string(failed_worker) + " has failed" + place + ": " + message;
+  octave::execution_exception raised("error", id, message, stack);
+  interpreter().get_error_system().throw_error(raised);
+}
+
+} // namespace parhive
