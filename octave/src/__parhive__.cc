@@ -7,14 +7,17 @@
 #include "api/public_call.h"
 #include "array/array_calls.h"
 #include "ffi/kept.h"
+#include "interp/builtins.h"
 #include "interp/script_functions.h"
 #include "interp/takeover.h"
 #include "parfor/failed_iteration.h"
+#include "parfor/parfor.h"
 #include "parfor/reduction.h"
 #include "parfor/side_effects.h"
 #include "parfor/window.h"
 #include "spmd/spmd.h"
 #include "state/client_state.h"
+#include "state/state_hooks.h"
 #include "state/work_context.h"
 #include "worker/environment.h"
 #include "worker/worker.h"
@@ -40,6 +43,10 @@ void settle_in() {
   dladdr(reinterpret_cast<void *>(settle_in), &library);
   const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
   dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+  register_parfor_hooks();
+  register_spmd_hooks();
+  register_array_hooks();
+  register_state_hooks();
   register_object_type();
   register_window_type();
   register_reduction_type();

@@ -1,6 +1,7 @@
 #include "api/callbacks.h"
 
 #include "ffi/kept.h"
+#include "interp/builtins.h"
 #include "worker/calls.h"
 
 #include <octave/cmd-edit.h>

@@ -2,6 +2,7 @@
 
 #include "api/public_call.h"
 #include "ffi/kept.h"
+#include "interp/builtins.h"
 #include "spmd/composite.h"
 
 #include <octave/ov-re-mat.h>

@@ -1,6 +1,7 @@
 #include "api/program.h"
 
 #include "ffi/bridge.h"
+#include "interp/builtins.h"
 
 namespace parhive {
 namespace {

@@ -3,6 +3,7 @@
 #include "api/object.h"
 #include "codec/codec.h"
 #include "ffi/kept.h"
+#include "interp/builtins.h"
 
 namespace parhive {
 namespace {

@@ -2,6 +2,7 @@
 #include "api/public_call.h"
 #include "api/workspace.h"
 #include "ffi/kept.h"
+#include "interp/builtins.h"
 #include "state/state_hooks.h"
 #include "state/work_context.h"
 #include "worker/calls.h"

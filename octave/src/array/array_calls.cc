@@ -2,6 +2,8 @@
 
 #include "api/public_call.h"
 #include "ffi/kept.h"
+#include "interp/builtins.h"
+#include "interp/hooks.h"
 #include "spmd/composite.h"
 #include "state/work_context.h"
 #include "worker/worker.h"
@@ -89,6 +91,27 @@ octave_value_list run_on_workers(rust::Str function, const octave_value_list &ar
   rethrow_from_worker(in, 0, place.is_afar);
 }
 
+bool is_drange_loop(octave::tree_simple_for_command &loop) {
+  const octave::tree_expression *values = loop.control_expr();
+  return values->is_index_expression() && drange == Drange::Outside && values->name() == "drange";
+}
+
+bool run_drange_loop(octave::tree_simple_for_command &loop) {
+  if (!is_drange_loop(loop))
+    return false;
+  {
+    const octave::unwind_protect_var<Drange> restore(drange, Drange::Beginning);
+    evaluator().octave::tree_evaluator::visit_simple_for_command(loop);
+  }
+  // One worker's part may have become complex, or of another class.
+  std::list<std::string> names = evaluator().variable_names();
+  names.sort();
+  for (const std::string &name : names)
+    if (const octave_value value = evaluator().varval(name); is_codistributed(value))
+      evaluator().assign(name, call_array("settle", ovl(value))(0));
+  return true;
+}
+
 } // namespace
 
 octave_value_list call_array(const std::string &function, const octave_value_list &arguments,
@@ -110,23 +133,7 @@ void install_array_builders() {
   symbols().install_cmdline_function("speye", new Speye);
 }
 
-bool is_drange_loop(octave::tree_simple_for_command &loop) {
-  const octave::tree_expression *values = loop.control_expr();
-  return values->is_index_expression() && drange == Drange::Outside && values->name() == "drange";
-}
-
-void run_drange_loop(const std::function<void()> &loop) {
-  {
-    const octave::unwind_protect_var<Drange> restore(drange, Drange::Beginning);
-    loop();
-  }
-  // One worker's part may have become complex, or of another class.
-  std::list<std::string> names = evaluator().variable_names();
-  names.sort();
-  for (const std::string &name : names)
-    if (const octave_value value = evaluator().varval(name); is_codistributed(value))
-      evaluator().assign(name, call_array("settle", ovl(value))(0));
-}
+void register_array_hooks() { hooks.run_for_loop = run_drange_loop; }
 
 void take_residents(ffi::Block &block, const Encoder &from) {
   std::size_t number = 0;

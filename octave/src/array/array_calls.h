@@ -8,8 +8,8 @@ namespace parhive {
 // Has `zeros` and its kin take the word 'distributed'.
 void install_array_builders();
 
-bool is_drange_loop(octave::tree_simple_for_command &loop);
-void run_drange_loop(const std::function<void()> &loop);
+// Takes over the `for` loops whose range is a `drange`.
+void register_array_hooks();
 
 // Tells the block of the Composites that an encoder has met.
 void take_residents(ffi::Block &block, const Encoder &from);

@@ -1,6 +1,7 @@
 #include "array/array_value.h"
 
 #include "ffi/kept.h"
+#include "interp/builtins.h"
 #include "spmd/composite.h"
 
 namespace parhive {

@@ -1,6 +1,7 @@
 #include "codec/broadcasts.h"
 
 #include "codec/codec.h"
+#include "interp/hooks.h"
 
 namespace parhive {
 namespace {
@@ -13,6 +14,17 @@ auto &held = *new std::list<octave_value>;
 
 std::size_t address_of(const octave_value &value) {
   return reinterpret_cast<std::size_t>(&value.get_rep());
+}
+
+// Frees the arrays that the program has cleared or changed, here and on the workers.
+void release_broadcasts() {
+  held.remove_if([](const octave_value &it) {
+    const bool is_unwanted = it.get_count() == 1;
+    if (is_unwanted)
+      ffi::forget_broadcast(address_of(it));
+    return is_unwanted;
+  });
+  hooks.after_statement = held.empty() ? nullptr : release_broadcasts;
 }
 
 } // namespace
@@ -28,18 +40,8 @@ std::uint64_t broadcast(const octave_value &value, ffi::Broadcasts &of_loop) {
   Encoder recipe;
   recipe.value(Cell(value));
   held.push_back(value);
-  holds_broadcasts = true;
+  hooks.after_statement = release_broadcasts;
   return of_loop.add(address_of(value), recipe.payload());
-}
-
-void release_broadcasts() {
-  held.remove_if([](const octave_value &it) {
-    const bool is_unwanted = it.get_count() == 1;
-    if (is_unwanted)
-      ffi::forget_broadcast(address_of(it));
-    return is_unwanted;
-  });
-  holds_broadcasts = !held.empty();
 }
 
 } // namespace parhive

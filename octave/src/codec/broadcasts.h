@@ -9,8 +9,4 @@ namespace parhive {
 // The number under which workers find the value, or 0 if it must go with its loop.
 std::uint64_t broadcast(const octave_value &value, ffi::Broadcasts &of_loop);
 
-inline bool holds_broadcasts = false;
-// Frees those that the program has cleared or changed, here and on the workers.
-void release_broadcasts();
-
 } // namespace parhive

@@ -224,4 +224,17 @@ void check_size(const std::vector<std::uint64_t> &dims);
 // Unmaps the payloads that no borrowed array uses any more.
 void release_unused_payloads();
 
+// Runs `read`. An error in it is no fault of the user's code, so it becomes a `Refusal`.
+template <class Read> auto rebuilding(const std::string &name, Read read) {
+  try {
+    return read();
+  } catch (const octave::execution_exception &failure) {
+    if (failure.identifier() == "parhive:value:tooLarge")
+      throw;
+    interpreter().recover_from_exception();
+    throw Refusal{"'" + name + "' cannot be rebuilt in another process (" + failure.message() +
+                  "). Put the files of its classes and functions on the path."};
+  }
+}
+
 } // namespace parhive

@@ -1,6 +1,7 @@
 // Objects, which pass through their class's `loadobj`.
 #include "codec/codec.h"
 #include "interp/bound_method.h"
+#include "interp/builtins.h"
 
 namespace parhive {
 namespace {

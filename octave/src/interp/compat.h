@@ -56,6 +56,8 @@ extern "C" void octave_save_signal_mask();
 
 namespace parhive {
 
+using WeakScope = decltype(std::declval<octave::symbol_scope>().get_rep())::weak_type;
+
 inline octave::interpreter &interpreter() { return *octave::interpreter::the_interpreter(); }
 inline octave::tree_evaluator &evaluator() { return interpreter().get_evaluator(); }
 inline octave::symbol_table &symbols() { return interpreter().get_symbol_table(); }

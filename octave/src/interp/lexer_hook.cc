@@ -1,9 +1,8 @@
 #include "interp/lexer_hook.h"
 
 #include "ffi/bridge.h"
-#include "state/state_hooks.h"
-#include "worker/job_worker.h"
-#include "worker/worker.h"
+#include "interp/builtins.h"
+#include "interp/hooks.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -61,8 +60,8 @@ void read_copy_instead(lexer &source) {
 void begin_file(lexer &source) {
   if (on_next_file)
     return (*std::exchange(on_next_file, nullptr))(source);
-  if (is_worker()) {
-    before_parsing(source.m_fcn_file_full_name);
+  if (hooks.before_parsing) {
+    hooks.before_parsing(source.m_fcn_file_full_name);
     read_copy_instead(source);
   }
 }

@@ -1,5 +1,6 @@
 #include "interp/scope.h"
 
+#include "interp/builtins.h"
 #include "interp/lexer_hook.h"
 
 #include <map>
@@ -19,7 +20,7 @@ octave_value parse_in(const Scope &scope, const std::string &name, const std::st
 }
 
 struct PrintedFile {
-  decltype(std::declval<octave::symbol_scope>().get_rep())::weak_type original;
+  WeakScope original;
   Tree tree;
   std::string source;
 };

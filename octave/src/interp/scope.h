@@ -68,4 +68,8 @@ private:
 // Evaluates one expression in the current frame, and leaves `ans` alone.
 octave_value evaluate(const std::string &expression);
 
+// What `nargin`, `nargout` and `isargout` read.
+constexpr octave::stack_frame::auto_var_type call_fact_names[] = {
+    octave::stack_frame::NARGIN, octave::stack_frame::NARGOUT, octave::stack_frame::IGNORED};
+
 } // namespace parhive

@@ -1,8 +1,7 @@
 #include "interp/site.h"
 
-#include "state/state_place.h"
-
 #include <set>
+#include <unordered_map>
 
 namespace parhive {
 namespace {

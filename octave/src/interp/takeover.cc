@@ -1,16 +1,10 @@
 #include "interp/takeover.h"
 
-#include "array/array_calls.h"
-#include "codec/broadcasts.h"
+#include "interp/hooks.h"
 #include "interp/lexer_hook.h"
 #include "interp/script_functions.h"
 #include "interp/site.h"
 #include "interp/trail.h"
-#include "parfor/parfor.h"
-#include "spmd/spmd.h"
-#include "state/state_hooks.h"
-#include "worker/job_worker.h"
-#include "worker/worker.h"
 
 #include <typeinfo>
 
@@ -29,27 +23,31 @@ public:
   using tree_evaluator::tree_evaluator;
 
   void visit_simple_for_command(tree_simple_for_command &loop) override {
-    if (!loop.in_parallel() && is_drange_loop(loop))
-      run_drange_loop([&] { tree_evaluator::visit_simple_for_command(loop); });
-    else if (!loop.in_parallel() || (is_worker() && !serves_job()))
-      tree_evaluator::visit_simple_for_command(loop);
-    else if (loops_seen)
+    const auto hook = loop.in_parallel() ? hooks.run_parfor_loop : hooks.run_for_loop;
+    if (loops_seen && loop.in_parallel())
       ++*loops_seen;
-    else
-      run_parfor(loop);
+    else if (!hook || !hook(loop))
+      tree_evaluator::visit_simple_for_command(loop);
   }
 
-  void visit_spmd_command(tree_spmd_command &block) override { run_spmd(block); }
+  void visit_spmd_command(tree_spmd_command &block) override {
+    if (hooks.run_spmd_block)
+      hooks.run_spmd_block(block);
+    else
+      tree_evaluator::visit_spmd_command(block);
+  }
 
   void visit_statement_list(tree_statement_list &list) override {
-    before_iteration(list);
+    if (hooks.before_statement_list)
+      hooks.before_statement_list(list);
     const RunningList running(list);
     const TrailFrame frame;
     if (list.is_function_body())
       return run_function_body(list);
     if (!list.is_script_body())
       return tree_evaluator::visit_statement_list(list);
-    before_script();
+    if (hooks.before_script)
+      hooks.before_script();
     const ScriptFunctions defined(list);
     tree_evaluator::visit_statement_list(list);
   }
@@ -59,12 +57,11 @@ public:
     Call *const call = Call::innermost;
     if (call)
       call->statement = &statement;
-    if (const auto *facts = call && call->state ? call->state->facts_of(&statement) : nullptr)
-      run_followed_statement(*facts, [&] { tree_evaluator::visit_statement(statement); });
-    else
+    const auto hook = call && call->state ? hooks.run_tracked_statement : nullptr;
+    if (!hook || !hook(*this, *call, statement))
       tree_evaluator::visit_statement(statement);
-    if (holds_broadcasts)
-      release_broadcasts();
+    if (hooks.after_statement)
+      hooks.after_statement();
     if (__atomic_load_n(has_state_requests, __ATOMIC_RELAXED))
       entering([] { return ffi::answer_state_requests(), true; });
   }
@@ -75,7 +72,10 @@ public:
   }
 
   void visit_decl_command(tree_decl_command &declaration) override {
-    run_declaration(declaration, [&] { tree_evaluator::visit_decl_command(declaration); });
+    if (hooks.run_declaration)
+      hooks.run_declaration(*this, declaration);
+    else
+      tree_evaluator::visit_decl_command(declaration);
   }
 
 private:
@@ -85,9 +85,7 @@ private:
                          ? static_cast<octave_user_function *>(running)
                          : nullptr;
     const Call call(function);
-    if (function && is_worker() && is_appdata_function(*function))
-      run_appdata_function(*function, [&] { tree_evaluator::visit_statement_list(body); });
-    else
+    if (!function || !hooks.run_function_body || !hooks.run_function_body(*function, body))
       tree_evaluator::visit_statement_list(body);
   }
 };

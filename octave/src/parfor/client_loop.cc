@@ -3,7 +3,6 @@
 #include "parfor/client_files.h"
 #include "parfor/failed_iteration.h"
 #include "parfor/window.h"
-#include "parfor/worker_loop.h"
 #include "worker/worker.h"
 #include "worker/worker_builtins.h"
 

@@ -1,7 +1,7 @@
 #include "parfor/failed_iteration.h"
 
 #include "parfor/parfor.h"
-#include "parfor/worker_loop.h"
+#include "state/seeds.h"
 
 namespace parhive {
 namespace {

@@ -1,6 +1,5 @@
 #include "parfor/last_values.h"
 
-#include "parfor/worker_loop.h"
 #include "state/snapshot.h"
 
 namespace parhive {

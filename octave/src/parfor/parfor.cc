@@ -1,9 +1,11 @@
 #include "parfor/parfor.h"
 
 #include "api/public_call.h"
+#include "interp/hooks.h"
 #include "parfor/client_loop.h"
 #include "state/seeds.h"
 #include "worker/job_worker.h"
+#include "worker/worker.h"
 
 namespace parhive {
 namespace {
@@ -14,6 +16,12 @@ struct SeededLoop {
   IterationStreams streams;
 } *seeded = nullptr;
 bool is_like_worker = false;
+
+// Seeds the generators if the list is the body of the `seeded` loop.
+void before_iteration(const octave::tree_statement_list &list) {
+  if (seeded->loop.body() == &list)
+    seeded->streams.begin(seeded->loop.left_hand_side()->evaluate(evaluator()).double_value());
+}
 
 // What the client is to run itself.
 struct Rest {
@@ -68,12 +76,12 @@ Generators run_rest(octave::tree_simple_for_command &loop, const Rest &rest, dou
     return run_for_over(loop, rest.values), 0;
   SeededLoop own{loop, IterationStreams(seed, rest.keys.value_or(StreamKeys()))};
   const octave::unwind_protect_var<SeededLoop *> outer(seeded, &own);
+  const octave::unwind_protect_var<decltype(Hooks::before_statement_list)> hook(
+      hooks.before_statement_list, before_iteration);
   const auto run = [&] { run_for_over(loop, rest.values); };
   rest.keys ? run_as_worker(run) : run();
   return own.streams.take_drawn();
 }
-
-} // namespace
 
 void run_parfor(octave::tree_simple_for_command &loop) {
   Rest rest{loop.control_expr()->evaluate(evaluator())};
@@ -93,14 +101,21 @@ void run_parfor(octave::tree_simple_for_command &loop) {
   on_failure.discard();
 }
 
+} // namespace
+
+void register_parfor_hooks() {
+  hooks.run_parfor_loop = [](octave::tree_simple_for_command &loop) {
+    // On a pool's worker, parfor is a plain for loop.
+    if (is_worker() && !serves_job())
+      return false;
+    run_parfor(loop);
+    return true;
+  };
+}
+
 void run_as_worker(const std::function<void()> &iterations) {
   const octave::unwind_protect_var<bool> restore(is_like_worker, true);
   iterations();
-}
-
-void before_iteration(const octave::tree_statement_list &list) {
-  if (seeded && seeded->loop.body() == &list)
-    seeded->streams.begin(seeded->loop.left_hand_side()->evaluate(evaluator()).double_value());
 }
 
 } // namespace parhive

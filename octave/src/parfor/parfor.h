@@ -5,10 +5,7 @@
 
 namespace parhive {
 
-void run_parfor(octave::tree_simple_for_command &loop);
+void register_parfor_hooks();
 // Runs iterations on the client as a worker would, so a parfor loop in them is a for loop.
 void run_as_worker(const std::function<void()> &iterations);
-// Seeds the generators, if the list is the body of a loop that has the numbers of workers.
-void before_iteration(const octave::tree_statement_list &list);
-
 } // namespace parhive

@@ -1,5 +1,6 @@
 #include "parfor/side_effects.h"
 
+#include "interp/builtins.h"
 #include "state/filling.h"
 #include "worker/worker.h"
 

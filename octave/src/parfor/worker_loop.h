@@ -52,21 +52,4 @@ private:
   void iterate(double &index);
 };
 
-// What `nargin`, `nargout` and `isargout` read.
-constexpr octave::stack_frame::auto_var_type call_fact_names[] = {
-    octave::stack_frame::NARGIN, octave::stack_frame::NARGOUT, octave::stack_frame::IGNORED};
-
-// Runs `read`. An error in it is no fault of the user's code, so it becomes a `Refusal`.
-template <class Read> auto rebuilding(const std::string &name, Read read) {
-  try {
-    return read();
-  } catch (const octave::execution_exception &failure) {
-    if (failure.identifier() == "parhive:value:tooLarge")
-      throw;
-    interpreter().recover_from_exception();
-    throw Refusal{"'" + name + "' cannot be rebuilt in another process (" + failure.message() +
-                  "). Put the files of its classes and functions on the path."};
-  }
-}
-
 } // namespace parhive

@@ -2,9 +2,11 @@
 
 #include "api/public_call.h"
 #include "array/array_calls.h"
+#include "interp/hooks.h"
+#include "interp/scope.h"
 #include "interp/site.h"
-#include "parfor/worker_loop.h"
 #include "spmd/composite.h"
+#include "state/work_context.h"
 #include "worker/worker.h"
 #include "worker/worker_builtins.h"
 
@@ -127,14 +129,6 @@ Variables outputs_of(const Site &site, octave::tree_statement_list *body) {
                        : run_on_workers(site, *tree, *block, arguments, plain, place.is_afar);
 }
 
-} // namespace
-
-void install_spmd_header() {
-  const std::string name(ffi::spmd_header_name());
-  symbols().install_built_in_function(
-      name, new octave_builtin(in_cell, name, "", "Internal function of the parhive package."));
-}
-
 void run_spmd(octave::tree_spmd_command &command) {
   const Site site(command, "spmd block");
   try {
@@ -145,5 +139,15 @@ void run_spmd(octave::tree_spmd_command &command) {
                   refusal.reason.c_str());
   }
 }
+
+} // namespace
+
+void install_spmd_header() {
+  const std::string name(ffi::spmd_header_name());
+  symbols().install_built_in_function(
+      name, new octave_builtin(in_cell, name, "", "Internal function of the parhive package."));
+}
+
+void register_spmd_hooks() { hooks.run_spmd_block = run_spmd; }
 
 } // namespace parhive

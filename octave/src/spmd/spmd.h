@@ -9,6 +9,6 @@ namespace parhive {
 // Defines the function that a mended header calls.
 void install_spmd_header();
 
-void run_spmd(octave::tree_spmd_command &command);
+void register_spmd_hooks();
 
 } // namespace parhive

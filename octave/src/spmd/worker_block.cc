@@ -1,8 +1,8 @@
 #include "spmd/worker_block.h"
 
 #include "array/array_calls.h"
+#include "interp/scope.h"
 #include "interp/trail.h"
-#include "parfor/worker_loop.h"
 #include "spmd/composite.h"
 #include "worker/calls.h"
 #include "worker/worker_builtins.h"

@@ -1,6 +1,7 @@
 #include "state/client_state.h"
 
 #include "api/object.h"
+#include "interp/builtins.h"
 #include "parfor/last_values.h"
 #include "state/state_hooks.h"
 

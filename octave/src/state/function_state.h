@@ -2,6 +2,7 @@
 // running. `state.rs` in the parfor crate finds the facts.
 #pragma once
 
+#include "interp/active_call.h"
 #include "state/state_place.h"
 
 #include <set>
@@ -49,29 +50,6 @@ private:
   std::unordered_map<const octave::tree_statement *, const ffi::StatementFacts *> statements;
   std::set<const octave::tree_command *> declarations;
   bool has_nested;
-};
-
-class ImportedVariable;
-
-// Lasts as long as the body of a function runs.
-class Call {
-public:
-  explicit Call(octave_user_function *function) : function(function), outer(innermost) {
-    innermost = this;
-  }
-  ~Call() { innermost = outer; }
-  Call(const Call &) = delete;
-  Call &operator=(const Call &) = delete;
-
-  static inline Call *innermost = nullptr;
-
-  octave_user_function *const function;
-  Call *const outer;
-  const octave::tree_statement *statement = nullptr;
-  // Null while its statements need no following.
-  const FunctionState *state = nullptr;
-  // On a worker, what it has declared.
-  std::vector<std::pair<std::string, ImportedVariable *>> variables;
 };
 
 } // namespace parhive

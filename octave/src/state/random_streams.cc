@@ -1,5 +1,7 @@
 #include "state/random_streams.h"
 
+#include "interp/builtins.h"
+
 #include <octave/oct-rand.h>
 
 #include <deque>

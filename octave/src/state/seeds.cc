@@ -1,5 +1,7 @@
 #include "state/seeds.h"
 
+#include "interp/builtins.h"
+
 #include <random>
 
 namespace parhive {

@@ -1,6 +1,9 @@
 #include "state/state_hooks.h"
 
+#include "interp/builtins.h"
+#include "interp/hooks.h"
 #include "state/filling.h"
+#include "worker/job_worker.h"
 #include "worker/worker.h"
 
 namespace parhive {
@@ -168,8 +171,6 @@ octave_value_list evaluate_in(const octave_value &stock, const octave_value_list
   return results;
 }
 
-} // namespace
-
 void run_declaration(octave::tree_decl_command &declaration, const Evaluation &run) {
   if (!declaration.initializer_list() || (!ImportedState::current && is_worker() && !serves_job()))
     return run();
@@ -217,6 +218,13 @@ void run_followed_statement(const ffi::StatementFacts &facts, const Evaluation &
   fills ? Filling::run(facts, &call, run_and_note) : run_and_note();
 }
 
+bool is_appdata_function(octave_user_function &function) {
+  if (!function.is_system_fcn_file())
+    return false;
+  const std::string name = function.name();
+  return name.size() > 7 && name.compare(name.size() - 7, 7, "appdata") == 0;
+}
+
 void run_appdata_function(octave_user_function &function, const Evaluation &run) {
   const octave_value handles = argument_of(function, 0), rest = argument_of(function, 1);
   if (!ImportedState::current || !handles.isreal() || !handles.isnumeric() ||
@@ -238,13 +246,32 @@ void run_appdata_function(octave_user_function &function, const Evaluation &run)
   set_outside(StateKind::Appdata, names, run);
 }
 
-void run_as_set_up(const Evaluation &run) {
-  ImportedState::current ? Filling::run_as_workers_own(run) : run();
-}
-
+// A script is about to run in the current call, and may use any of its variables.
 void before_script() {
   if (ImportedState::current && Call::innermost)
     read_declared(*Call::innermost);
+}
+
+} // namespace
+
+void register_state_hooks() {
+  hooks.run_declaration = [](octave::tree_evaluator &tree, octave::tree_decl_command &declaration) {
+    run_declaration(declaration,
+                    [&] { tree.octave::tree_evaluator::visit_decl_command(declaration); });
+  };
+  hooks.run_tracked_statement = [](octave::tree_evaluator &tree, const Call &call,
+                                   octave::tree_statement &statement) {
+    const ffi::StatementFacts *facts = call.state->facts_of(&statement);
+    if (facts)
+      run_followed_statement(*facts,
+                             [&] { tree.octave::tree_evaluator::visit_statement(statement); });
+    return facts != nullptr;
+  };
+  hooks.before_script = before_script;
+}
+
+void run_as_set_up(const Evaluation &run) {
+  ImportedState::current ? Filling::run_as_workers_own(run) : run();
 }
 
 void declare_for_body(Call &call, const std::string &name) {
@@ -281,6 +308,14 @@ void follow_state_builtins() {
   wrap_builtin<change_path>("addpath");
   wrap_builtin<assign_in>("assignin");
   wrap_builtin<evaluate_in>("evalin");
+  // The appdata functions are function files, so they cannot be wrapped as built-in functions are.
+  hooks.run_function_body = [](octave_user_function &function, octave::tree_statement_list &body) {
+    if (!is_appdata_function(function))
+      return false;
+    run_appdata_function(function,
+                         [&] { evaluator().octave::tree_evaluator::visit_statement_list(body); });
+    return true;
+  };
 }
 
 } // namespace parhive

@@ -5,8 +5,6 @@
 
 namespace parhive {
 
-using WeakScope = decltype(std::declval<octave::symbol_scope>().get_rep())::weak_type;
-
 enum class StateKind : char {
   Global = 'g',
   Persistent = 'p',

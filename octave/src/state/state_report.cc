@@ -1,7 +1,5 @@
 #include "state/state_report.h"
 
-#include "parfor/worker_loop.h"
-
 namespace parhive {
 
 std::string dependence_on(const std::string &what) {

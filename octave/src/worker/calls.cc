@@ -1,5 +1,7 @@
 #include "worker/calls.h"
 
+#include "interp/builtins.h"
+
 #include <cstdio>
 #include <iostream>
 

@@ -1,5 +1,6 @@
 #include "worker/environment.h"
 
+#include "interp/builtins.h"
 #include "worker/libraries.h"
 
 #include <atomic>

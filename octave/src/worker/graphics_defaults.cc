@@ -1,5 +1,7 @@
 #include "worker/graphics_defaults.h"
 
+#include "interp/builtins.h"
+
 namespace parhive {
 namespace {
 

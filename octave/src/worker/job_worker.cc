@@ -1,6 +1,7 @@
 #include "worker/job_worker.h"
 
 #include "api/workspace.h"
+#include "interp/builtins.h"
 #include "worker/calls.h"
 #include "worker/environment.h"
 

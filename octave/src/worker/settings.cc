@@ -1,5 +1,6 @@
 #include "worker/settings.h"
 
+#include "interp/builtins.h"
 #include "interp/scope.h"
 
 #include <set>

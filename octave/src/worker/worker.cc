@@ -1,6 +1,8 @@
 #include "worker/worker.h"
 
 #include "ffi/kept.h"
+#include "interp/builtins.h"
+#include "interp/hooks.h"
 #include "interp/trail.h"
 #include "parfor/side_effects.h"
 #include "parfor/worker_loop.h"
@@ -195,6 +197,12 @@ private:
 
 Worker *worker = nullptr;
 
+void before_parsing(const std::string &file) {
+  static const std::string octaves_own = octave::config::fcn_file_dir();
+  if (!serves_job() && file.rfind(octaves_own, 0) != 0)
+    worker->link->watch_file(as_text(ffi::relocate(file)));
+}
+
 } // namespace
 
 void serve() {
@@ -218,6 +226,7 @@ void serve() {
     set_fft_threads(link->threads());
     worker = new Worker(std::move(link));
     keeps_trail = true;
+    hooks.before_parsing = before_parsing;
     worker->serve();
   } catch (const octave::exit_exception &exit) {
     status = exit.exit_status();
@@ -257,12 +266,6 @@ void before_side_effect() {
 void after_side_effect() {
   if (worker && worker->loop)
     worker->loop->after_side_effect();
-}
-
-void before_parsing(const std::string &file) {
-  static const std::string octaves_own = octave::config::fcn_file_dir();
-  if (worker && !serves_job() && file.rfind(octaves_own, 0) != 0)
-    worker->link->watch_file(as_text(ffi::relocate(file)));
 }
 
 void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar,

@@ -18,9 +18,6 @@ void abandon(const std::string &reason);
 void before_side_effect();
 void after_side_effect();
 
-// Called from the takeover of the interpreter; it does nothing on a client.
-void before_parsing(const std::string &file);
-
 // The client's side: throws a worker's error as its own. `own_frames` of the error's outermost
 // frames are those of the worker's copy of the client's current function. A
 // `failed_worker`, counted from 1, is named in the message. An `iteration` becomes a frame after

@@ -1,5 +1,6 @@
 #include "worker/worker_builtins.h"
 
+#include "interp/builtins.h"
 #include "worker/worker.h"
 
 namespace parhive {
