@@ -1,12 +1,13 @@
-// The compiled function behind the package's function files. Its first argument says what to do.
+// The entry point of the .oct file. The package's .m files call `__parhive__`, whose first argument
+// names the action.
+#include "api/callable_classes.h"
 #include "api/callbacks.h"
-#include "api/class_names.h"
-#include "api/compiled_names.h"
-#include "api/object.h"
-#include "api/program.h"
+#include "api/compiled_functions.h"
+#include "api/object_array.h"
 #include "api/public_call.h"
+#include "api/run_program.h"
 #include "array/array_calls.h"
-#include "ffi/kept.h"
+#include "ffi/kept_values.h"
 #include "interp/builtins.h"
 #include "interp/script_functions.h"
 #include "interp/takeover.h"
@@ -14,14 +15,14 @@
 #include "parfor/parfor.h"
 #include "parfor/reduction.h"
 #include "parfor/side_effects.h"
-#include "parfor/window.h"
-#include "spmd/spmd.h"
+#include "parfor/slice_proxy.h"
+#include "spmd/client_block.h"
 #include "state/client_state.h"
-#include "state/state_hooks.h"
+#include "state/tracking_hooks.h"
 #include "state/work_context.h"
+#include "worker/builtin_overrides.h"
 #include "worker/environment.h"
 #include "worker/worker.h"
-#include "worker/worker_builtins.h"
 
 #include <dlfcn.h>
 
@@ -32,15 +33,15 @@ void close_pool_at_exit() {
   try {
     ffi::close_pools();
   } catch (const rust::Error &) {
-    // The node ends by itself when this process does.
+    // Nothing is leaked: the node exits when this process does.
     return;
   }
 }
 
-// Octave keeps pointers into this library, so it must stay until the process ends.
-void settle_in() {
+// Runs once per process. Octave keeps pointers into this library, so it is pinned in memory first.
+void initialize() {
   Dl_info library{};
-  dladdr(reinterpret_cast<void *>(settle_in), &library);
+  dladdr(reinterpret_cast<void *>(initialize), &library);
   const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
   dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
   register_parfor_hooks();
@@ -48,10 +49,10 @@ void settle_in() {
   register_array_hooks();
   register_state_hooks();
   register_object_type();
-  register_window_type();
+  register_slice_proxy_type();
   register_reduction_type();
-  install_class_names();
-  install_compiled_names();
+  install_callable_classes();
+  install_compiled_functions();
   watch_generators();
   install_array_builders();
   install_spmd_header();
@@ -67,10 +68,10 @@ void settle_in() {
 }
 
 void load() {
-  static bool has_settled = false;
+  static bool is_initialized = false;
   interpreter().mlock();
-  if (!std::exchange(has_settled, true))
-    settle_in();
+  if (!std::exchange(is_initialized, true))
+    initialize();
   call_public("loaded", {});
   if (const std::string problem = take_over(); !problem.empty())
     return warning_with_id("parhive:takeover",
@@ -86,7 +87,7 @@ void unload() {
     return;
   ffi::close_pools();
   call_public("unloaded", {});
-  give_back();
+  undo_takeover();
 }
 
 void run_on_all(const std::string &command) {
@@ -108,7 +109,7 @@ void run_on_all(const std::string &command) {
   ffi::note_own_command();
 }
 
-// These two let the tests put any bytes before the decoder.
+// `encoded` and `decoded` let the tests feed arbitrary bytes to the decoder.
 octave_value encoded(const octave_value &value) {
   Encoder out(Encoder::Into::Memory);
   out.value(value);
@@ -158,13 +159,14 @@ octave_value_list dispatch(const std::string &action, const octave_value_list &a
 DEFUN_DLD(__parhive__, arguments, outputs, "Internal function of the parhive package.") {
   if (arguments.empty())
     error_with_id("parhive:usage", "__parhive__ is internal. See 'help parpool'.");
-  // Touches nothing else, since even one release's internals may differ from the last one's.
+  // The version check uses nothing else of Octave, whose internals may differ between any two
+  // releases.
   if (arguments(0).string_value() == "fits") {
     if (octave::FOCTAVE_VERSION()(0).string_value() != OCTAVE_VERSION)
       error_with_id("parhive:otherOctave", "it was built for " OCTAVE_VERSION);
     return {};
   }
-  return parhive::serving([&] {
+  return parhive::run_entry_point([&] {
     return parhive::dispatch(arguments(0).string_value(),
                              arguments.slice(1, arguments.length() - 1), outputs);
   });

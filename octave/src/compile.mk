@@ -38,7 +38,7 @@ $(out)/__parhive__.oct: $(halves:%=$(out)/%.o) $(rust)/libparhive_bridge.a
 
 # GCC takes included sources for headers, and would warn of their anonymous namespaces.
 $(halves:%=$(out)/%.o): $(out)/%.o: $(out)/%.cc $(headers)
-	@echo "Compiling the $* half of $(src)/*.cc, which takes about a minute"
+	@echo "Compiling the $* half of the C++ sources, which takes about a minute"
 	@$(CXX) $(flags) -Wno-subobject-linkage $(CXXFLAGS) -MMD -MP -c $< -o $@
 
 # Adding or removing a file changes its folder's time, so the lists are then written again.

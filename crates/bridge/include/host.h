@@ -1,5 +1,5 @@
-// What the .oct file does for the Rust side. None of these throws: an exception is kept, ends the
-// current wait, and is thrown once Rust has returned.
+// The functions that the .oct file provides to Rust. None of them throws: an exception is stored,
+// ends the current wait, and is rethrown once Rust has returned.
 #pragma once
 
 #include "rust/cxx.h"

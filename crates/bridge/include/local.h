@@ -1,4 +1,5 @@
-// The values of this process, for the algorithms of distributed arrays. As in host.h, none throws.
+// Operations on this process's Octave values, for Rust's distributed array algorithms. As in
+// host.h, none of them throws.
 #pragma once
 
 #include "rust/cxx.h"

@@ -1,8 +1,8 @@
 #include "api/callbacks.h"
 
-#include "ffi/kept.h"
+#include "ffi/kept_values.h"
 #include "interp/builtins.h"
-#include "worker/calls.h"
+#include "worker/user_function.h"
 
 #include <octave/cmd-edit.h>
 #include <octave/octave.h>
@@ -15,14 +15,14 @@
 namespace parhive {
 namespace {
 
-// Octave's own pause gets a turn this often, to draw figures and handle their events.
-constexpr double longest_slice = 0.05;
+// How often, in seconds, Octave's own `pause` gets to draw figures and handle their events.
+constexpr double max_pause_step = 0.05;
 
 auto &stock_pause = *new octave_value;
 
 void run_callbacks(double seconds) {
-  entering([&] { return ffi::run_callbacks(seconds), true; });
-  drop_unwanted();
+  with_octave_errors([&] { return ffi::run_callbacks(seconds), true; });
+  release_dropped_values();
 }
 
 octave_value_list pause(const octave_value_list &arguments, int outputs) {
@@ -36,12 +36,12 @@ octave_value_list pause(const octave_value_list &arguments, int outputs) {
   const auto left = [&] { return std::chrono::duration<double>(end - Clock::now()).count(); };
   do {
     interpreter().feval(stock_pause, ovl(1e-6));
-    run_callbacks(std::min(left(), longest_slice));
+    run_callbacks(std::min(left(), max_pause_step));
   } while (left() > 0);
   return {};
 }
 
-// No exception may cross the line editor.
+// Runs callbacks while the prompt is idle. No exception may propagate into the line editor.
 int at_prompt() {
   try {
     if (ffi::expects_callbacks())
@@ -56,7 +56,8 @@ int at_prompt() {
   return 0;
 }
 
-// With no line editor there is no hook, so the prompt reads from a stream that has one.
+// Without a line editor there is no event hook, so the prompt reads from a stream that polls
+// instead.
 ssize_t read_keyboard(void *, char *buffer, std::size_t room) {
   constexpr int step_milliseconds = 50;
   for (pollfd keyboard{STDIN_FILENO, POLLIN, 0}; poll(&keyboard, 1, step_milliseconds) == 0;)

@@ -1,4 +1,4 @@
-// Lets callbacks run in `pause` and at the prompt.
+// Runs pending callbacks during `pause`, and while the prompt is idle.
 #pragma once
 
 namespace parhive {

@@ -31,7 +31,7 @@ ffi::Shape shape_of(const octave_value &value) {
 } // namespace
 
 void ffi::print(bool is_stderr, rust::Slice<const std::uint8_t> text) noexcept {
-  deferring(false, [&] {
+  defer_exceptions(false, [&] {
     std::ostream &stream = is_stderr ? std::cerr : octave_stdout;
     stream.write(reinterpret_cast<const char *>(text.data()),
                  static_cast<std::streamsize>(text.size()));
@@ -42,14 +42,14 @@ void ffi::print(bool is_stderr, rust::Slice<const std::uint8_t> text) noexcept {
 }
 
 void ffi::warn(rust::Str id, rust::Str message) noexcept {
-  deferring(false, [&] {
+  defer_exceptions(false, [&] {
     warning_with_id(std::string(id).c_str(), "%s", std::string(message).c_str());
     return true;
   });
 }
 
 ffi::VariableFacts ffi::variable_facts(rust::Str name) noexcept {
-  return deferring(VariableFacts{Shape::Undefined, false, false, 0}, [&] {
+  return defer_exceptions(VariableFacts{Shape::Undefined, false, false, 0}, [&] {
     const octave_value value = variable(name);
     const bool is_scalar = value.is_real_scalar();
     return VariableFacts{shape_of(value), evaluator().is_global(std::string(name)), is_scalar,
@@ -58,7 +58,7 @@ ffi::VariableFacts ffi::variable_facts(rust::Str name) noexcept {
 }
 
 ffi::FunctionKind ffi::function_kind(rust::Str name) noexcept {
-  return deferring(FunctionKind::Other, [&] {
+  return defer_exceptions(FunctionKind::Other, [&] {
     octave_value found;
     try {
       found = symbols().find_function(std::string(name));
@@ -76,15 +76,15 @@ ffi::FunctionKind ffi::function_kind(rust::Str name) noexcept {
 }
 
 std::uint64_t ffi::variable_bytes(rust::Str name) noexcept {
-  return deferring(std::size_t{0}, [&] { return rough_size(variable(name)); });
+  return defer_exceptions(std::size_t{0}, [&] { return rough_size(variable(name)); });
 }
 
 bool ffi::variable_holds_handle(rust::Str name) noexcept {
-  return deferring(false, [&] { return holds_handle_object(variable(name)); });
+  return defer_exceptions(false, [&] { return holds_handle_object(variable(name)); });
 }
 
 bool ffi::is_open_file(double identifier) noexcept {
-  return deferring(false, [&] {
+  return defer_exceptions(false, [&] {
     const NDArray open = interpreter().get_stream_list().open_file_numbers().array_value();
     return std::count(open.data(), open.data() + open.numel(), identifier) > 0;
   });

@@ -1,16 +1,16 @@
 #include "api/public_call.h"
 
-#include "api/object.h"
+#include "api/object_array.h"
 #include "codec/codec.h"
-#include "ffi/kept.h"
+#include "ffi/kept_values.h"
 #include "interp/builtins.h"
 
 namespace parhive {
 namespace {
 
-constexpr int deepest_argument = 2;
-// Larger arrays are data for a task, which Rust never reads.
-constexpr octave_idx_type longest_argument = 1 << 22, longest_item = 256;
+constexpr int max_argument_depth = 2;
+// Size limits for conversion to Rust. A larger array is a task's data, which Rust never reads.
+constexpr octave_idx_type max_argument_length = 1 << 22, max_item_length = 256;
 
 const octave_value_list *current_arguments = nullptr;
 
@@ -126,22 +126,22 @@ ffi::Value to_rust(const octave_value &given, Detail detail, int depth) {
   ffi::Value value{};
   std::string text;
   const bool is_outline = detail == Detail::Outline;
-  const bool is_shallow = depth < deepest_argument && !is_outline;
+  const bool is_shallow = depth < max_argument_depth && !is_outline;
   const Detail of_items = detail == Detail::Items ? Detail::Outline : detail;
   const auto is_short = [&](octave_idx_type most) {
-    return given.dims().numel() <= (is_outline ? std::min(most, longest_item) : most);
+    return given.dims().numel() <= (is_outline ? std::min(most, max_item_length) : most);
   };
   if (is_parhive_object(given)) {
     value.kind = ffi::ValueKind::Objects;
     text = given.class_name();
     push_objects(value, given);
   } else if (given.is_string() && given.ndims() == 2 && given.rows() <= 1 &&
-             is_short(longest_argument)) {
+             is_short(max_argument_length)) {
     value.kind = ffi::ValueKind::Text;
     text = given.string_value();
   } else if ((given.isnumeric() || given.islogical()) && given.isreal() && !given.issparse() &&
              (!given.isobject() || given.numel() == 1) &&
-             is_short(depth == 0 ? longest_argument : longest_item)) {
+             is_short(depth == 0 ? max_argument_length : max_item_length)) {
     const NDArray numbers = given.array_value();
     value.kind = given.is_bool_scalar() ? ffi::ValueKind::Logical : ffi::ValueKind::Numbers;
     std::copy_n(numbers.data(), numbers.numel(), std::back_inserter(value.numbers));
@@ -169,7 +169,7 @@ ffi::Value to_rust(const octave_value &given, Detail detail, int depth) {
   return value;
 }
 
-octave_value picked(const ffi::Pick &pick) {
+octave_value picked_argument(const ffi::Pick &pick) {
   const octave_value &argument = (*current_arguments)(static_cast<octave_idx_type>(pick.argument));
   if (pick.item < 0)
     return argument;
@@ -177,14 +177,15 @@ octave_value picked(const ffi::Pick &pick) {
   return items.checkelem(pick.item);
 }
 
-octave_value_list serving(const std::function<octave_value_list()> &work) {
+octave_value_list run_entry_point(const std::function<octave_value_list()> &work) {
   try {
-    return entering([&] {
-      drop_unwanted();
+    return with_octave_errors([&] {
+      release_dropped_values();
       release_unused_payloads();
       octave_value_list results = work();
-      // A future that has just finished must not keep Octave from writing to a variable in place.
-      drop_unwanted();
+      // A future that has just finished may still hold a variable, and Octave would copy that on
+      // write.
+      release_dropped_values();
       return results;
     });
   } catch (const Refusal &refusal) {

@@ -1,4 +1,4 @@
-// Calls the Rust side of a public function, and converts what goes in and out.
+// Calls the Rust implementation of a public function, and converts its arguments and results.
 #pragma once
 
 #include "ffi/bridge.h"
@@ -8,21 +8,23 @@ namespace parhive {
 octave_value_list call_public(const std::string &function, const octave_value_list &arguments,
                               int outputs = 1);
 
-// How much of a value Rust reads. It has the rest encoded or kept if it needs it.
+// How much of a value is converted for Rust. If Rust needs the rest, it asks for the value to be
+// encoded or kept.
 enum class Detail {
-  // As much as any option needs.
+  // Enough to read any option.
   Full,
-  // Objects, scalars and names; of all else only the kind.
+  // Objects, scalars and names. Of any other value, only its kind.
   Outline,
   // The outline of each item of a cell array.
   Items
 };
 ffi::Value to_rust(const octave_value &given, Detail detail = Detail::Full, int depth = 0);
 octave_value from_rust(const ffi::Value &value);
-// From the arguments of the call that is running.
-octave_value picked(const ffi::Pick &pick);
+// Returns an argument of the running `call_public`, or one item of a cell argument.
+octave_value picked_argument(const ffi::Pick &pick);
 
-// A call from Octave's code.
-octave_value_list serving(const std::function<octave_value_list()> &work);
+// Wraps a call from Octave code: frees what is no longer used, and turns any failure into an Octave
+// error.
+octave_value_list run_entry_point(const std::function<octave_value_list()> &work);
 
 } // namespace parhive

@@ -1,7 +1,7 @@
 #include "array/array_calls.h"
 
 #include "api/public_call.h"
-#include "ffi/kept.h"
+#include "ffi/kept_values.h"
 #include "interp/builtins.h"
 #include "interp/hooks.h"
 #include "spmd/composite.h"
@@ -14,15 +14,16 @@ namespace {
 enum class Drange { Outside, Beginning, Inside };
 Drange drange = Drange::Outside;
 
-enum OutputKind : std::int64_t { Stays, IsArray, IsSent };
-// Those of the operation that runs, which the client is to raise.
+enum OutputKind : std::int64_t { StaysOnWorker, IsArray, IsSent };
+// On a worker, the id and message of each warning of the running operation. The client raises them.
 std::optional<std::vector<std::pair<std::string, std::string>>> warnings;
 
 constexpr const char *builders[] = {"zeros", "ones", "eye",  "rand",  "randn", "Inf",   "inf",
                                     "NaN",   "nan",  "true", "false", "cell",  "colon", "sparse"};
 auto &stock_builders = *new std::vector<octave_value>;
 
-// The operation that these arguments ask for; empty if they are for Octave's own function.
+// Returns the distributed operation that these arguments ask for, or "" if they are for Octave's
+// own function.
 std::string array_builder(const std::string &function, const octave_value_list &arguments) {
   for (octave_idx_type k = 0; k < arguments.length(); k++)
     if (arguments(k).is_string() && arguments(k).rows() == 1 && arguments(k).ndims() == 2)
@@ -38,17 +39,17 @@ octave_value_list build(const octave_value_list &arguments, int outputs) {
       (arguments(arguments.length() - 1).is_string() || arguments.length() > 2))
     if (const std::string operation = array_builder(builders[builder], arguments);
         !operation.empty())
-      return serving([&] { return call_array(operation, arguments, outputs); });
+      return run_entry_point([&] { return call_array(operation, arguments, outputs); });
   return call_unframed(stock_builders[builder], arguments, outputs);
 }
 
-// Octave's is a function file, and only a command-line function goes before that.
+// Octave's `speye` is a function file, so only a command-line function can take precedence over it.
 octave_value_list speye(const octave_value_list &arguments, int outputs) {
   static const auto &stock = *new octave_value(stock_function("sparse", "speye"));
   const std::string operation = array_builder("speye", arguments);
   if (operation.empty())
     return interpreter().feval(stock, arguments, outputs);
-  return serving([&] { return call_array(operation, arguments, outputs); });
+  return run_entry_point([&] { return call_array(operation, arguments, outputs); });
 }
 
 class Speye : public octave_builtin {
@@ -103,7 +104,8 @@ bool run_drange_loop(octave::tree_simple_for_command &loop) {
     const octave::unwind_protect_var<Drange> restore(drange, Drange::Beginning);
     evaluator().octave::tree_evaluator::visit_simple_for_command(loop);
   }
-  // One worker's part may have become complex, or of another class.
+  // The loop may have made one worker's part complex or changed its class, so the workers must
+  // agree again.
   std::list<std::string> names = evaluator().variable_names();
   names.sort();
   for (const std::string &name : names)
@@ -119,7 +121,7 @@ octave_value_list call_array(const std::string &function, const octave_value_lis
   ffi::NewLocals given;
   keep_all(arguments, given);
   octave_value_list results;
-  for (const std::uint64_t number : entering([&] {
+  for (const std::uint64_t number : with_octave_errors([&] {
          return ffi::call_array(rust::String::lossy(function), as_slice(given), outputs);
        }))
     results.append(take_kept(number));
@@ -148,7 +150,7 @@ void write_outputs(const octave_value_list &outputs, bool sends_ordinary, Encode
     return;
   for (octave_idx_type k = 0; k < outputs.length(); k++) {
     const ArrayValue *array = as_array(outputs(k));
-    out.number(array ? IsArray : sends_ordinary ? IsSent : Stays);
+    out.number(array ? IsArray : sends_ordinary ? IsSent : StaysOnWorker);
     if (array)
       write_array(*array, out);
     else if (sends_ordinary)
@@ -167,10 +169,10 @@ octave_value_list read_outputs(ffi::BlockEnd &end) {
   for (std::size_t k = 0; k < end.outputs.size(); k++) {
     const octave_value composite = from_rust(end.outputs[k]);
     const std::int64_t kind = in.number();
-    const octave_value told = kind == IsArray  ? read_array(in, composite)
-                              : kind == IsSent ? in.value()
-                                               : composite;
-    outputs.append(end.is_uniform[k] || kind == IsSent ? told : composite);
+    const octave_value decoded_output = kind == IsArray  ? read_array(in, composite)
+                                        : kind == IsSent ? in.value()
+                                                         : composite;
+    outputs.append(end.is_uniform[k] || kind == IsSent ? decoded_output : composite);
   }
   for (std::size_t left = in.count(); left > 0; left--) {
     const std::string id = in.text();
@@ -197,19 +199,21 @@ bool run_operation(Decoder &setup, octave_value_list &outputs) {
 
 bool ffi::call_on_workers(rust::Str function, Locals arguments, std::size_t outputs,
                           NewLocals &results) noexcept {
-  return deferring(false, [&] {
+  return defer_exceptions(false, [&] {
     return keep_all(
-        serving([&] { return run_on_workers(function, values_of(arguments), outputs); }), results);
+        run_entry_point([&] { return run_on_workers(function, values_of(arguments), outputs); }),
+        results);
   });
 }
 
 bool ffi::find_crew(NewLocals &results) noexcept {
-  return deferring(false, [&] {
-    const BlockPlace place = entering([] { return plan_operation("", 0)->place({}); });
+  return defer_exceptions(false, [&] {
+    const BlockPlace place = with_octave_errors([] { return plan_operation("", 0)->place({}); });
     if (!place.lack.empty() && !is_worker())
       warning_with_id("parhive:distributed:serial", "this array stays in one process: %s",
                       std::string(place.lack).c_str());
-    return place.is_here || keep_all(serving([] { return call_public("Composite", {}); }), results);
+    return place.is_here ||
+           keep_all(run_entry_point([] { return call_public("Composite", {}); }), results);
   });
 }
 

@@ -1,17 +1,18 @@
 #include "array/array_value.h"
 
-#include "ffi/kept.h"
+#include "ffi/kept_values.h"
 #include "interp/builtins.h"
 #include "spmd/composite.h"
 
 namespace parhive {
 namespace {
 
-// Its folder holds the methods of both classes.
+// The parent class, whose @folder holds the methods of `distributed` and `codistributed`.
 constexpr const char *array_root_class = "parhive_array";
 
-// Octave's own function that has asked for the elements, through any others of its library.
-std::string asking_function() {
+// For error messages: the function of Octave's library that the user called, and that has asked for
+// the elements directly or through other library functions.
+std::string calling_library_function() {
   std::string name = "this operation";
   for (const auto &frame : evaluator().backtrace_frames()) {
     const octave_function *function = frame->function();
@@ -37,73 +38,73 @@ class ArrayType : public octave_base_value {
 };
 DEFINE_OV_TYPEID_FUNCTIONS_AND_DATA(ArrayType, "distributed array", "distributed");
 
-#define PARHIVE_ASK(question)                                                                      \
-  bool question() const override { return model.question(); }
+#define PARHIVE_FORWARD_QUERY(question)                                                            \
+  bool question() const override { return prototype.question(); }
 #define PARHIVE_CONVERT(Type, conversion)                                                          \
-  Type conversion() const override { return ordinary().conversion(); }
-#define PARHIVE_FORCE(Type, conversion)                                                            \
-  Type conversion(bool forces) const override { return ordinary().conversion(forces); }
+  Type conversion() const override { return as_ordinary().conversion(); }
+#define PARHIVE_CONVERT_WITH_FLAG(Type, conversion)                                                \
+  Type conversion(bool forces) const override { return as_ordinary().conversion(forces); }
 
-class SpreadArray : public ArrayValue {
+class DistributedArray : public ArrayValue {
 public:
-  octave_base_value *clone() const override { return new SpreadArray(*this); }
+  octave_base_value *clone() const override { return new DistributedArray(*this); }
   int type_id() const override { return ArrayType::static_type_id(); }
   std::string type_name() const override { return ArrayType::static_type_name(); }
-  // For `x(k) = this`, where there is no `x` yet.
-  octave_base_value *empty_clone() const override { return ordinary().get_rep().empty_clone(); }
+  // Used by `x(k) = this` when `x` does not exist yet.
+  octave_base_value *empty_clone() const override { return as_ordinary().get_rep().empty_clone(); }
   std::string class_name() const override {
     return is_composite(part) ? "distributed" : "codistributed";
   }
   dim_vector dims() const override { return size; }
   bool is_defined() const override { return true; }
   bool is_constant() const override { return true; }
-  // For methods, and for concatenation.
+  // Makes Octave dispatch to methods, including those for concatenation.
   bool isobject() const override { return true; }
   bool print_as_scalar() const override {
     return whole.is_defined() && whole.get_rep().print_as_scalar();
   }
 
-  PARHIVE_ASK(isnumeric)
-  PARHIVE_ASK(islogical)
-  PARHIVE_ASK(isreal)
-  PARHIVE_ASK(iscomplex)
-  PARHIVE_ASK(isfloat)
-  PARHIVE_ASK(isinteger)
-  PARHIVE_ASK(issparse)
+  PARHIVE_FORWARD_QUERY(isnumeric)
+  PARHIVE_FORWARD_QUERY(islogical)
+  PARHIVE_FORWARD_QUERY(isreal)
+  PARHIVE_FORWARD_QUERY(iscomplex)
+  PARHIVE_FORWARD_QUERY(isfloat)
+  PARHIVE_FORWARD_QUERY(isinteger)
+  PARHIVE_FORWARD_QUERY(issparse)
 
-  // Whatever wants the elements gets them only if there is at most one.
-  octave_value ordinary() const {
+  // Converts to an ordinary value. That is an error unless the array has at most one element.
+  octave_value as_ordinary() const {
     if (whole.is_undefined())
       error_with_id("parhive:distributed:unsupported",
                     "%s is not available for distributed arrays. If the array fits in one process, "
                     "use gather first.",
-                    asking_function().c_str());
+                    calling_library_function().c_str());
     return whole;
   }
 
-  PARHIVE_FORCE(double, double_value)
-  PARHIVE_FORCE(float, float_value)
-  PARHIVE_FORCE(Complex, complex_value)
-  PARHIVE_FORCE(bool, bool_value)
-  PARHIVE_FORCE(Matrix, matrix_value)
-  PARHIVE_FORCE(NDArray, array_value)
-  PARHIVE_FORCE(FloatNDArray, float_array_value)
-  PARHIVE_FORCE(ComplexMatrix, complex_matrix_value)
-  PARHIVE_FORCE(ComplexNDArray, complex_array_value)
-  PARHIVE_FORCE(boolNDArray, bool_array_value)
-  PARHIVE_FORCE(SparseMatrix, sparse_matrix_value)
-  PARHIVE_FORCE(SparseComplexMatrix, sparse_complex_matrix_value)
-  PARHIVE_FORCE(octave::idx_vector, index_vector)
+  PARHIVE_CONVERT_WITH_FLAG(double, double_value)
+  PARHIVE_CONVERT_WITH_FLAG(float, float_value)
+  PARHIVE_CONVERT_WITH_FLAG(Complex, complex_value)
+  PARHIVE_CONVERT_WITH_FLAG(bool, bool_value)
+  PARHIVE_CONVERT_WITH_FLAG(Matrix, matrix_value)
+  PARHIVE_CONVERT_WITH_FLAG(NDArray, array_value)
+  PARHIVE_CONVERT_WITH_FLAG(FloatNDArray, float_array_value)
+  PARHIVE_CONVERT_WITH_FLAG(ComplexMatrix, complex_matrix_value)
+  PARHIVE_CONVERT_WITH_FLAG(ComplexNDArray, complex_array_value)
+  PARHIVE_CONVERT_WITH_FLAG(boolNDArray, bool_array_value)
+  PARHIVE_CONVERT_WITH_FLAG(SparseMatrix, sparse_matrix_value)
+  PARHIVE_CONVERT_WITH_FLAG(SparseComplexMatrix, sparse_complex_matrix_value)
+  PARHIVE_CONVERT_WITH_FLAG(octave::idx_vector, index_vector)
   PARHIVE_CONVERT(Cell, cell_value)
   PARHIVE_CONVERT(octave_map, map_value)
-  octave_value map(unary_mapper_t mapper) const override { return ordinary().map(mapper); }
+  octave_value map(unary_mapper_t mapper) const override { return as_ordinary().map(mapper); }
   octave_value resize(const dim_vector &dims, bool fills) const override {
-    return ordinary().resize(dims, fills);
+    return as_ordinary().resize(dims, fills);
   }
 
   type_conv_info numeric_conversion_function() const override {
-    return {[](const octave_base_value &it) {
-      return static_cast<const SpreadArray &>(it).ordinary().get_rep().clone();
+    return {[](const octave_base_value &array) {
+      return static_cast<const DistributedArray &>(array).as_ordinary().get_rep().clone();
     }};
   }
 
@@ -126,7 +127,8 @@ public:
       out << not_shown_here;
       return;
     }
-    const ffi::ArrayDisplay shown = entering([&] { return ffi::describe_array(keep(self())); });
+    const ffi::ArrayDisplay shown =
+        with_octave_errors([&] { return ffi::describe_array(keep(self())); });
     if (!shown.line.empty())
       out << "  " << std::string(shown.line) << (shown.values != 0 ? ":\n\n" : "\n");
     if (shown.values != 0)
@@ -139,43 +141,44 @@ public:
 
   using octave_base_value::subsref;
   octave_value subsref(const std::string &type,
-                       const std::list<octave_value_list> &links) override {
-    const octave_value_list results = subsref(type, links, 1);
+                       const std::list<octave_value_list> &index_chain) override {
+    const octave_value_list results = subsref(type, index_chain, 1);
     return results.empty() ? octave_value() : results(0);
   }
 
-  octave_value_list subsref(const std::string &type, const std::list<octave_value_list> &links,
-                            int outputs) override {
-    check_link(type[0]);
-    octave_value picked = do_index_op(links.front(), false);
+  octave_value_list subsref(const std::string &type,
+                            const std::list<octave_value_list> &index_chain, int outputs) override {
+    check_index_type(type[0]);
+    octave_value picked = do_index_op(index_chain.front(), false);
     if (type[0] == '{') {
       const Cell items = call_array("gather", ovl(picked))(0).cell_value();
       picked = items.numel() == 1 ? items(0) : octave_value(octave_value_list(items));
     }
-    return type.size() > 1 ? picked.next_subsref(outputs, type, links) : ovl(picked);
+    return type.size() > 1 ? picked.next_subsref(outputs, type, index_chain) : ovl(picked);
   }
 
-  octave_value subsasgn(const std::string &type, const std::list<octave_value_list> &links,
+  octave_value subsasgn(const std::string &type, const std::list<octave_value_list> &index_chain,
                         const octave_value &given) override {
-    check_link(type[0]);
+    check_index_type(type[0]);
     octave_value value = given;
     if (type.size() > 1) {
-      value = subsref(type.substr(0, 1), {links.front()});
-      value.assign(octave_value::op_asn_eq, type.substr(1), {++links.begin(), links.end()}, given);
+      value = subsref(type.substr(0, 1), {index_chain.front()});
+      value.assign(octave_value::op_asn_eq, type.substr(1),
+                   {++index_chain.begin(), index_chain.end()}, given);
     }
     if (type[0] == '{')
       value = Cell(value.storable_value());
     if (value.isnull())
-      return call_array("deletion", with_subscripts(ovl(self()), links.front()))(0);
-    // The workers change their parts in place, so a copy of this variable must not lead to the
-    // same.
+      return call_array("deletion", with_subscripts(ovl(self()), index_chain.front()))(0);
+    // Workers change their parts in place. If another variable shares the parts, they are copied
+    // first.
     const bool is_shared = is_composite(part) && part.get_count() > 1;
     const octave_value own = is_shared ? call_array("codistributed", ovl(self()))(0) : self();
-    return call_array("assignment", with_subscripts(ovl(own, value), links.front()))(0);
+    return call_array("assignment", with_subscripts(ovl(own, value), index_chain.front()))(0);
   }
 
 private:
-  octave_value self() const { return {const_cast<SpreadArray *>(this), true}; }
+  octave_value self() const { return {const_cast<DistributedArray *>(this), true}; }
 
   [[noreturn]] static void refuse_saving() {
     error_with_id("parhive:distributed:unsupported",
@@ -183,11 +186,11 @@ private:
                   "getLocalPart.");
   }
 
-  void check_link(char link) const {
-    if (link == '.' || (link == '{' && !model.iscell()))
+  void check_index_type(char index_type) const {
+    if (index_type == '.' || (index_type == '{' && !prototype.iscell()))
       error_with_id("parhive:badIndex",
                     "a distributed array of class %s cannot be indexed with '%c'.",
-                    model.class_name().c_str(), link);
+                    prototype.class_name().c_str(), index_type);
   }
 };
 
@@ -227,7 +230,7 @@ void install_operators(octave::type_info &types, int own,
   types.install_unary_op(octave_value::op_hermitian, own, apply_unary<octave_value::op_hermitian>);
 }
 
-// A program that has no such array never pays for the type.
+// Registers the type on first use, so a program without distributed arrays pays nothing for it.
 ArrayValue *blank_array() {
   if (ArrayType::static_type_id() < 0) {
     ArrayType::register_type();
@@ -236,11 +239,11 @@ ArrayValue *blank_array() {
     for (const char *name : {"distributed", "codistributed"})
       symbols().add_to_parent_map(name, {array_root_class});
   }
-  return new SpreadArray;
+  return new DistributedArray;
 }
 
-// It has no elements, and is complex if the part is.
-octave_value model_of(const octave_value &part) {
+// Returns an empty array of the part's type, which is complex if the part is.
+octave_value prototype_of(const octave_value &part) {
   const octave_value none = octave_value(part).index_op(ovl(Matrix()));
   return part.iscomplex() ? call_builtin("complex", ovl(none), 1)(0) : none;
 }
@@ -265,7 +268,7 @@ bool is_distributed(const octave_value &value) {
 }
 
 void write_array(const ArrayValue &array, Encoder &out) {
-  out.value(array.model);
+  out.value(array.prototype);
   out.value(array.whole);
   out.value(array.size.as_array());
   out.number(static_cast<std::int64_t>(array.axis));
@@ -278,7 +281,7 @@ octave_value read_array(Decoder &in, const octave_value &composite) {
   ArrayValue *array = blank_array();
   octave_value value(array);
   array->part = composite;
-  array->model = in.value();
+  array->prototype = in.value();
   array->whole = in.value();
   const NDArray dims = in.value().array_value();
   check_size({dims.data(), dims.data() + dims.numel()});
@@ -291,11 +294,11 @@ octave_value read_array(Decoder &in, const octave_value &composite) {
 }
 
 std::uint64_t ffi::wrap_array(const ArrayParts &parts) noexcept {
-  return deferring(std::uint64_t{0}, [&] {
+  return defer_exceptions(std::uint64_t{0}, [&] {
     ArrayValue *array = blank_array();
     const octave_value value(array);
     array->part = kept(parts.part);
-    array->model = model_of(array->part);
+    array->prototype = prototype_of(array->part);
     array->whole = parts.whole != 0 ? kept(parts.whole) : octave_value();
     array->size = dim_vector::alloc(static_cast<int>(parts.dims.size()));
     for (int k = 0; k < array->size.ndims(); k++)
@@ -308,10 +311,14 @@ std::uint64_t ffi::wrap_array(const ArrayParts &parts) noexcept {
 }
 
 ffi::ArrayParts ffi::unwrap_array(std::uint64_t array) noexcept {
-  const ArrayValue &it = *as_array(kept(array));
-  ArrayParts parts{
-      keep(it.part), sizes_of(it.size), it.axis, {}, it.whole.is_defined() ? keep(it.whole) : 0};
-  std::copy(it.partition.begin(), it.partition.end(), std::back_inserter(parts.partition));
+  const ArrayValue &wrapped = *as_array(kept(array));
+  ArrayParts parts{keep(wrapped.part),
+                   sizes_of(wrapped.size),
+                   wrapped.axis,
+                   {},
+                   wrapped.whole.is_defined() ? keep(wrapped.whole) : 0};
+  std::copy(wrapped.partition.begin(), wrapped.partition.end(),
+            std::back_inserter(parts.partition));
   return parts;
 }
 

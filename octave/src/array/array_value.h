@@ -1,4 +1,4 @@
-// The Octave type of distributed arrays, on the client and on workers alike.
+// The Octave value type of distributed and codistributed arrays, on the client and on workers.
 #pragma once
 
 #include "codec/codec.h"
@@ -9,17 +9,17 @@ rust::Vec<std::size_t> sizes_of(const dim_vector &dims);
 octave_value_list values_of(ffi::Locals numbers);
 bool keep_all(const octave_value_list &values, ffi::NewLocals &into);
 
-// The one way into Rust's operations.
+// Every array operation enters Rust through this function.
 octave_value_list call_array(const std::string &function, const octave_value_list &arguments,
                              int outputs = 1);
 
 class ArrayValue : public octave_base_value {
 public:
-  // On the client, the Composite that has each worker's own `ArrayValue`.
+  // On a worker, its local part. On the client, a Composite that holds each worker's `ArrayValue`.
   octave_value part;
-  // Of the elements' type.
-  octave_value model;
-  // Defined for an array of at most one element.
+  // An empty array of the elements' type.
+  octave_value prototype;
+  // The full value. It is defined only for an array of at most one element.
   octave_value whole;
   dim_vector size;
   std::size_t axis = 0;
@@ -32,7 +32,7 @@ inline bool is_codistributed(const octave_value &value) {
   return as_array(value) && !is_distributed(value);
 }
 
-// All but its part, from which `read_array` makes the client's value.
+// Writes everything but the part. `read_array` builds the client's value from that.
 void write_array(const ArrayValue &array, Encoder &out);
 octave_value read_array(Decoder &in, const octave_value &composite);
 

@@ -1,9 +1,9 @@
-// Octave values as bytes. Octave's own binary format loses many kinds, and fails past 2^31
-// elements.
+// Serializes Octave values. Octave's own binary format loses many kinds of value, and fails past
+// 2^31 elements.
 //
-// A payload is a version byte and then values. A value is a tag and what that tag needs. Numbers
-// are 64-bit and little-endian whatever the word size, as are a sparse matrix's indices. Array data
-// starts at a multiple of 16.
+// A payload is a version byte followed by values. A value is a tag followed by that tag's data.
+// Numbers are 64-bit and little-endian whatever the word size, as are a sparse matrix's indices.
+// Array data starts at a multiple of 16.
 #pragma once
 
 #include "interp/syntax.h"
@@ -17,10 +17,10 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ &&
               sizeof(octave_idx_type) == sizeof(void *));
 
 constexpr char format_version = 1;
-constexpr int deepest_value = 2000;
+constexpr int max_value_depth = 2000;
 constexpr std::size_t array_alignment = 16;
-// A value that takes this many bytes is written once, however often a payload holds it.
-constexpr std::size_t worth_sharing = 256;
+// A value of at least this many bytes is written once per payload, and then referred to by offset.
+constexpr std::size_t min_shared_bytes = 256;
 
 enum class Tag : char {
   Undefined = 'u',
@@ -35,11 +35,12 @@ enum class Tag : char {
   Cell = 'C',
   Struct = 'S',
   OldObject = 'K',
-  // Of a class with `saveobj` or `loadobj`, which take one element at a time.
+  // An old-style object whose class has `saveobj` or `loadobj`. Those take one element at a time.
   SavedOldObject = 'k',
   OldObjectArray = 'a',
   Object = 'O',
-  // For `loadobj`: an object's properties, or any other value that `saveobj` has returned.
+  // These two go through `loadobj`. The first holds an object's properties, and the second any
+  // other value that `saveobj` returned.
   ObjectToLoad = 'L',
   SavedObject = 'Z',
   ObjectArray = 'A',
@@ -52,38 +53,41 @@ enum class Tag : char {
   AnonymousFunction = '@',
   Repeat = 'R',
   Foreign = 'B',
-  // Never stored.
+  // These two refer to data that workers already have, so they never appear in a stored payload.
   Resident = 'w',
   Broadcast = 'b',
 };
 
-// The element types of dense arrays, by their number in a payload.
+// The element types of dense arrays. A payload stores the index into this table.
 constexpr builtin_type_t dense_types[] = {
     btyp_double, btyp_float, btyp_complex, btyp_float_complex, btyp_int8,   btyp_int16, btyp_int32,
     btyp_int64,  btyp_uint8, btyp_uint16,  btyp_uint32,        btyp_uint64, btyp_bool,  btyp_char};
 
-// Whether the value is numbers or text that lie side by side in memory.
+// Whether the value is a numeric, logical or character array whose elements are contiguous in
+// memory.
 bool is_dense(const octave_value &value);
-// An object of a class from an @folder. Other types claim to be objects too.
+// Whether this is an old-style object, of a class from an @folder. `isobject` is true for other
+// types too.
 inline bool is_old_object(const octave_value &value) {
   return value.type_id() == octave_class::static_type_id();
 }
 bool is_handle_object(const octave_value &value);
 bool holds_handle_object(const octave_value &value);
-// Enough to tell a small value from a large one, in a time that does not grow with it.
+// A size in bytes that takes constant time to find, and only tells small values from large ones.
 std::size_t rough_size(const octave_value &value);
-// What an encoded range stands for, if this processor's Octave would round it otherwise.
+// Returns the elements that an encoded range stands for, if Octave on this processor would round
+// them differently.
 std::optional<NDArray> portable_elements(const octave::range<double> &range);
 
-// The handle objects that both sides have, in the order in which they crossed. One that returns is
-// the original again, not a copy of a copy.
-class Handles {
+// The handle objects that both processes have, numbered in the order in which they were sent. An
+// object that is sent back decodes to the original, not to another copy.
+class HandleTable {
 public:
   std::vector<octave::cdef_object> objects;
-  // The object's number, or -1 after adding it as the next.
+  // Returns the object's number. If it is new, adds it under the next number and returns -1.
   std::int64_t find_or_add(const octave::cdef_object &object);
   bool has(const octave::cdef_object &object) const { return numbers.count(object.get_rep()) > 0; }
-  // Puts another object under a number that has been given.
+  // Replaces the object that has this number.
   void set(std::size_t number, const octave::cdef_object &object);
 
 private:
@@ -93,42 +97,45 @@ private:
 using Properties = std::vector<std::pair<std::string, octave_value>>;
 // The stored properties of a classdef object, private ones included.
 Properties stored_properties(const octave::cdef_object &of);
-// Those of them that are not Transient.
+// The stored properties that are not Transient.
 Properties saved_properties(const octave::cdef_object &of);
 
-// Throws a `Refusal` that names what cannot be sent.
+// Writes a payload. Throws a `Refusal` that names any value that cannot be sent.
 class Encoder {
 public:
   enum class Into { Payload, Memory };
-  explicit Encoder(Into into = Into::Payload, Handles known = {});
+  explicit Encoder(Into into = Into::Payload, HandleTable known = {});
 
   void number(std::int64_t number) { bytes(&number, sizeof number); }
   void text(const std::string &text);
   void dimensions(const dim_vector &dimensions);
   void value(const octave_value &value);
-  // As `value`, with the variable's name in a refusal.
+  // Like `value`, but a `Refusal` names the variable.
   void variable(const std::string &name, const octave_value &value);
-  // One matrix with a column for each of `columns`, which are alike. Sparse ones must be columns.
+  // Writes one matrix, with a column for each of `columns`. They must have the same type and size,
+  // and sparse ones must be column vectors.
   void columns(const std::vector<octave_value> &columns);
 
   ffi::Writer &payload();
   std::uint64_t position() const { return flushed + buffer.size(); }
   const std::string &memory() const { return buffer; }
 
-  Handles handles;
-  // For comparing values: no `saveobj` runs, and Transient properties are written too.
+  HandleTable handles;
+  // Set when values are encoded only to be compared: no `saveobj` runs, and Transient properties
+  // are written too.
   bool is_verbatim = false;
-  // If set, a distributed array is written as the number of its Composite here, since the workers
-  // have it.
+  // If set, a distributed array is written as an index into this list of Composites, since the
+  // workers already have its parts.
   std::optional<std::vector<octave_value>> residents;
   void resident(const octave_value &composite);
-  // If set, a large array is written as its number among these.
+  // If set, a large array goes into the broadcast cache, and only its id is written.
   ffi::Broadcasts *broadcasts = nullptr;
-  // The bytes of the arrays that were written so.
+  // The total size of the arrays that were written by id.
   std::size_t broadcast_bytes = 0;
   // The variables that encoded handles to nested functions read from their parents.
   std::vector<std::string> shared_names;
-  // If set, it is told of all code that the values refer to.
+  // If set, it receives every name and file of code that the values refer to, so that the code can
+  // be shipped.
   ffi::Encoding *mentions = nullptr;
   void mention(std::string_view code, const std::string &file = "") const;
 
@@ -138,9 +145,10 @@ private:
   std::string buffer;
   std::uint64_t flushed = 0;
   int depth = 0;
-  // Short text may be a function's name, but a long list of it is data.
+  // How many more short strings count as possible function names. A long list of strings is data.
   std::int64_t names_left = 256;
-  // Holds each value, so that its address is not used again.
+  // The offset of each shared value, by its address. The value is held so that the address is not
+  // reused.
   std::unordered_map<const void *, std::pair<octave_value, std::uint64_t>> repeats;
 
   [[noreturn]] static void refuse(const std::string &what);
@@ -161,24 +169,24 @@ private:
 
 class Decoder {
 public:
-  explicit Decoder(rust::Box<ffi::View> payload, Handles known = {});
+  explicit Decoder(rust::Box<ffi::View> payload, HandleTable known = {});
 
   std::int64_t number();
-  // A count of things that each take at least a byte of what is left.
+  // Reads a count of items that each take at least one byte, and fails if fewer bytes are left.
   std::size_t count();
   std::size_t bytes_read() const { return position; }
   std::string text();
-  // Fails if this Octave cannot count the elements.
+  // Fails if the number of elements overflows this Octave's index type.
   dim_vector dimensions();
   octave_value value();
-  // As `value`, but a large array stays in the shared payload instead of being copied out.
+  // Like `value`, but a large array points into the shared payload instead of being copied out.
   octave_value borrowed_value();
 
-  Handles handles;
-  // The handle objects that a `loadobj` has put in properties that are not Transient. The other
-  // side does not have them, so a change to one cannot go back by number.
-  Handles unnumbered;
-  // This worker's values of the encoder's `residents`.
+  HandleTable handles;
+  // The handle objects that a `loadobj` has created in properties that are not Transient. The
+  // sender does not have them, so a change to one cannot be sent back by number.
+  HandleTable unnumbered;
+  // This worker's values of the Composites in `Encoder::residents`.
   std::vector<octave_value> residents;
 
 private:
@@ -187,9 +195,9 @@ private:
   std::size_t size;
   std::size_t position = 0;
   int depth = 0;
-  // The elements that the open cells have yet to read. Each takes a byte, which bounds their
-  // memory.
-  std::size_t awaited = 0;
+  // The elements that unfinished cells have yet to read. Each takes at least one byte of the
+  // payload, which bounds the memory that damaged data can allocate.
+  std::size_t pending_elements = 0;
   bool borrows = false;
   std::unordered_map<std::uint64_t, octave_value> repeats;
   // The handle objects that `loadobj` has yet to return, by number.
@@ -217,15 +225,16 @@ private:
   octave_value foreign();
 };
 
-[[noreturn]] void damaged();
-// Fails if this is a 32-bit Octave that cannot count the elements of such an array.
+[[noreturn]] void throw_damaged();
+// Fails if this is a 32-bit Octave whose index type is too small for an array of this size.
 void check_size(const std::vector<std::uint64_t> &dims);
 
 // Unmaps the payloads that no borrowed array uses any more.
 void release_unused_payloads();
 
-// Runs `read`. An error in it is no fault of the user's code, so it becomes a `Refusal`.
-template <class Read> auto rebuilding(const std::string &name, Read read) {
+// Runs `read`, which decodes the variable `name`. An error there is not the fault of the user's
+// code, so it becomes a `Refusal`.
+template <class Read> auto decode_or_refuse(const std::string &name, Read read) {
   try {
     return read();
   } catch (const octave::execution_exception &failure) {

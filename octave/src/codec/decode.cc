@@ -1,4 +1,4 @@
-#include "api/object.h"
+#include "api/object_array.h"
 #include "api/public_call.h"
 #include "codec/codec.h"
 #include "interp/bound_method.h"
@@ -11,18 +11,19 @@
 namespace parhive {
 namespace {
 
-// Below this, a copy is cheaper than keeping a mapping.
-constexpr std::size_t worth_borrowing = std::size_t{64} << 10;
-constexpr std::int64_t most_dimensions = 1 << 16;
-// Any Octave can count so many elements.
-constexpr double always_fits = 1 << 30;
+// Below this size, copying an array is cheaper than keeping its payload mapped.
+constexpr std::size_t min_borrowed_bytes = std::size_t{64} << 10;
+constexpr std::int64_t max_dimensions = 1 << 16;
+// This many elements fit the index type of any Octave.
+constexpr double max_safe_elements = 1 << 30;
 
-// Only a sparse or diagonal matrix can have more elements than an index can count.
+// Only a sparse or diagonal matrix can overflow the index type, so an overflow here means damaged
+// data.
 std::size_t elements_of(const dim_vector &shape) {
   octave_idx_type count = shape.any_zero() ? 0 : 1;
   for (int k = 0; k < shape.ndims(); k++)
     if (__builtin_mul_overflow(count, shape(k), &count))
-      damaged();
+      throw_damaged();
   return count;
 }
 
@@ -32,13 +33,13 @@ void read_indices(const char *encoded, std::size_t count, std::int64_t largest,
     std::int64_t index = 0;
     std::memcpy(&index, encoded + k * sizeof index, sizeof index);
     if (index < 0 || index > largest)
-      damaged();
+      throw_damaged();
     indices[k] = static_cast<octave_idx_type>(index);
   }
 }
 
-// An array whose elements lie in a payload. While this copy of it exists, no other is the only
-// owner, so Octave copies the elements before it writes and never tries to free them.
+// An array whose elements are in a payload. While this object exists, no copy of it is the sole
+// owner. So Octave copies the elements before it writes, and never tries to free them.
 template <class T> class Borrowed : public Array<T> {
 public:
   Borrowed(const char *elements, const dim_vector &dimensions) : Array<T>(dim_vector(1, 1)) {
@@ -49,8 +50,8 @@ public:
   bool in_use() const { return this->m_rep->m_count > 1; }
 };
 
-// Each loan holds its array and payload, and says whether the array is still in use.
-auto &loans = *new std::list<std::function<bool()>>;
+// Each closure keeps an array and its payload alive, and returns whether the array is still in use.
+auto &borrowed_arrays = *new std::list<std::function<bool()>>;
 
 octave_value named_function(const std::string &name, const std::string &file,
                             const std::string &folder) {
@@ -59,7 +60,7 @@ octave_value named_function(const std::string &name, const std::string &file,
     found = symbols().find_user_function(name);
   const bool is_other = !found.is_function() ||
                         as_text(ffi::relocate(found.function_value()->fcn_file_name())) != file;
-  // The handle may come from another machine, and then its name must do.
+  // The file may not exist on this machine. The handle is then resolved by its name alone.
   if (is_other && access(file.c_str(), R_OK) == 0)
     found = octave::load_fcn_from_file(file, folder);
   return new octave_fcn_handle(found, name);
@@ -69,27 +70,27 @@ octave_value inner_function(const std::string &name, const Scope &scope) {
   const octave_value last = function_at(scope);
   if (!scope.needs_frames)
     return new octave_fcn_handle(last, name, last.function_value()->parent_fcn_names());
-  const Visit visit(scope, {});
+  const ScopeFrames frames(scope, {});
   return new octave_fcn_handle(last.user_function_value()->subfunctions()[name], name,
                                evaluator().get_current_stack_frame());
 }
 
 } // namespace
 
-void damaged() {
+void throw_damaged() {
   error_with_id("parhive:value:damaged",
                 "data from another process is damaged. Restart the pool, or run the job again.");
 }
 
 void check_size(const std::vector<std::uint64_t> &dims) {
-  entering([&] { return ffi::check_size({dims.data(), dims.size()}), true; });
+  with_octave_errors([&] { return ffi::check_size({dims.data(), dims.size()}), true; });
 }
 
 void release_unused_payloads() {
-  loans.remove_if([](const auto &in_use) { return !in_use(); });
+  borrowed_arrays.remove_if([](const auto &in_use) { return !in_use(); });
 }
 
-Decoder::Decoder(rust::Box<ffi::View> view, Handles known)
+Decoder::Decoder(rust::Box<ffi::View> view, HandleTable known)
     : handles(std::move(known)), payload(std::make_shared<rust::Box<ffi::View>>(std::move(view))),
       start(reinterpret_cast<const char *>((*payload)->bytes().data())),
       size((*payload)->bytes().size()) {
@@ -101,7 +102,7 @@ Decoder::Decoder(rust::Box<ffi::View> view, Handles known)
 
 const char *Decoder::bytes(std::size_t count, std::size_t each) {
   if (count > (size - position) / each)
-    damaged();
+    throw_damaged();
   return start + std::exchange(position, position + count * each);
 }
 
@@ -114,7 +115,7 @@ std::int64_t Decoder::number() {
 std::size_t Decoder::count() {
   const auto count = static_cast<std::uint64_t>(number());
   if (count > size - position)
-    damaged();
+    throw_damaged();
   return static_cast<std::size_t>(count);
 }
 
@@ -125,8 +126,8 @@ std::string Decoder::text() {
 
 dim_vector Decoder::dimensions() {
   const std::int64_t count = number();
-  if (count < 2 || count > most_dimensions)
-    damaged();
+  if (count < 2 || count > max_dimensions)
+    throw_damaged();
   const char *encoded = bytes(static_cast<std::size_t>(count), sizeof count);
   dim_vector dimensions = dim_vector::alloc(static_cast<int>(count));
   double elements = 1;
@@ -134,11 +135,11 @@ dim_vector Decoder::dimensions() {
     std::int64_t length = 0;
     std::memcpy(&length, encoded + k * sizeof length, sizeof length);
     if (length < 0)
-      damaged();
+      throw_damaged();
     elements *= static_cast<double>(std::max<std::int64_t>(length, 1));
     dimensions(k) = static_cast<octave_idx_type>(length);
   }
-  if (elements > always_fits) {
+  if (elements > max_safe_elements) {
     std::vector<std::uint64_t> lengths(dimensions.ndims());
     std::memcpy(lengths.data(), encoded, lengths.size() * sizeof count);
     check_size(lengths);
@@ -153,11 +154,11 @@ octave_value Decoder::borrowed_value() {
 
 octave_value Decoder::value() {
   const std::size_t began = position;
-  if (++depth > deepest_value + 1)
-    damaged();
+  if (++depth > max_value_depth + 1)
+    throw_damaged();
   octave_value decoded = by_tag(static_cast<Tag>(*bytes(1)));
   depth--;
-  if (position - began >= worth_sharing)
+  if (position - began >= min_shared_bytes)
     repeats.emplace(began, decoded);
   return decoded;
 }
@@ -214,7 +215,7 @@ octave_value Decoder::by_tag(Tag tag) {
     return known_object();
   case Tag::ParhiveObjects: {
     const std::string class_name = text();
-    return revive(class_name, cell());
+    return from_snapshots(class_name, cell());
   }
   case Tag::NamedFunction:
   case Tag::InnerFunction:
@@ -235,16 +236,16 @@ octave_value Decoder::by_tag(Tag tag) {
   case Tag::Foreign:
     return foreign();
   }
-  damaged();
+  throw_damaged();
 }
 
 template <class T> Array<T> Decoder::array(const dim_vector &dimensions) {
   const std::size_t count = elements_of(dimensions);
   const char *elements = bytes(count, sizeof(T));
-  if (borrows && count * sizeof(T) >= worth_borrowing) {
-    const auto lent = std::make_shared<Borrowed<T>>(elements, dimensions);
-    loans.emplace_back([lent, held = payload] { return lent->in_use(); });
-    return *lent;
+  if (borrows && count * sizeof(T) >= min_borrowed_bytes) {
+    const auto borrowed = std::make_shared<Borrowed<T>>(elements, dimensions);
+    borrowed_arrays.emplace_back([borrowed, held = payload] { return borrowed->in_use(); });
+    return *borrowed;
   }
   Array<T> copy(dimensions);
   std::memcpy(static_cast<void *>(copy.fortran_vec()), elements, count * sizeof(T));
@@ -292,13 +293,13 @@ octave_value Decoder::dense() {
   case btyp_char:
     return {array<char>(shape), quote};
   default:
-    damaged();
+    throw_damaged();
   }
 }
 
 octave_value Decoder::range(double base, double step, double limit) {
-  // Octave's own count would overflow unnoticed.
-  if (const double count = (limit - base) / step + 1; step != 0 && count > always_fits)
+  // Octave's own element count would overflow silently.
+  if (const double count = (limit - base) / step + 1; step != 0 && count > max_safe_elements)
     check_size({1, static_cast<std::uint64_t>(std::min(std::round(count), 0x1p63))});
   const octave::range<double> range(base, step, limit);
   const std::optional<NDArray> elements = portable_elements(range);
@@ -316,10 +317,10 @@ template <class Matrix> Matrix Decoder::sparse_matrix() {
   read_indices(starts, columns + 1, static_cast<std::int64_t>(stored), matrix.xcidx());
   read_indices(rows, stored, shape(0) - 1, matrix.xridx());
   std::memcpy(matrix.xdata(), elements, stored * sizeof(Element));
-  // Octave's own check follows the columns' starts without looking at them first.
+  // `indices_ok` trusts the column offsets, so they are checked first.
   if (!std::is_sorted(matrix.xcidx(), matrix.xcidx() + columns + 1) ||
       static_cast<std::size_t>(matrix.nnz()) != stored || !matrix.indices_ok())
-    damaged();
+    throw_damaged();
   return matrix;
 }
 
@@ -337,11 +338,11 @@ octave_value Decoder::sparse() {
 Cell Decoder::cell() {
   const dim_vector shape = dimensions();
   const std::size_t count = elements_of(shape);
-  if (count + awaited > size - position)
-    damaged();
+  if (count + pending_elements > size - position)
+    throw_damaged();
   Cell cell(shape);
-  awaited += count;
-  std::generate_n(cell.fortran_vec(), count, [this] { return awaited--, value(); });
+  pending_elements += count;
+  std::generate_n(cell.fortran_vec(), count, [this] { return pending_elements--, value(); });
   return cell;
 }
 
@@ -353,7 +354,7 @@ octave_map Decoder::fields() {
     const std::string name = text();
     const Cell values = cell();
     if (values.dims() != map.dims())
-      damaged();
+      throw_damaged();
     map.setfield(name, values);
   }
   return map;
@@ -366,7 +367,7 @@ octave_value Decoder::function(Tag tag) {
   if (tag == Tag::BoundMethod) {
     const octave_value object = value();
     if (!object.is_classdef_object())
-      damaged();
+      throw_damaged();
     return bind_method(object, name);
   }
   if (tag == Tag::NamedFunction) {
@@ -377,7 +378,7 @@ octave_value Decoder::function(Tag tag) {
     return inner_function(name, Scope::from_value(value()));
   const octave_scalar_map captured = value().scalar_map_value();
   const Scope scope = Scope::from_value(value());
-  const Visit visit(scope, guest_of(scope));
+  const ScopeFrames frames(scope, wrapper_of(scope));
   for (auto variable = captured.begin(); variable != captured.end(); ++variable)
     evaluator().assign(captured.key(variable), captured.contents(variable));
   return evaluate(name);

@@ -1,4 +1,4 @@
-// Objects, which pass through their class's `loadobj`.
+// Decodes objects, calling their class's `loadobj` if it has one.
 #include "codec/codec.h"
 #include "interp/bound_method.h"
 #include "interp/builtins.h"
@@ -12,7 +12,7 @@ void mark_constructed(octave::cdef_object &object, const octave::cdef_class &as)
     mark_constructed(object, parent);
 }
 
-// It has its default values, and no constructor has run.
+// Returns an object with its default property values, without running a constructor.
 octave::cdef_object blank_object(octave::cdef_class its_class) {
   octave::cdef_object object = its_class.is_handle_class()
                                    ? octave::cdef_object(new octave::handle_cdef_object)
@@ -30,7 +30,8 @@ octave_value array_of(const octave::cdef_class &its_class,
   return octave::to_ov(array);
 }
 
-// Later Octaves keep a function handle in it too.
+// Rebuilds an `inline` object from Octave 7, which lacks the function handle that later versions
+// store.
 octave_value inline_of_older_octave(const octave_map &fields) {
   const WithoutWarnings quietly;
   octave_value_list arguments = ovl(fields.contents("expr").checkelem(0));
@@ -38,14 +39,14 @@ octave_value inline_of_older_octave(const octave_map &fields) {
   return interpreter().feval("inline", arguments, 1)(0);
 }
 
-[[noreturn]] void lacks_loadobj(const std::string &class_name) {
+[[noreturn]] void throw_missing_loadobj(const std::string &class_name) {
   error_with_id("parhive:value:missingMethod",
                 "an object of class %s needs its loadobj, which is not on the path here. Add the "
                 "class's folder.",
                 class_name.c_str());
 }
 
-[[noreturn]] void not_loaded(const std::string &class_name) {
+[[noreturn]] void throw_not_loaded(const std::string &class_name) {
   error_with_id("parhive:value:notLoaded",
                 "loadobj of the class %s has returned no such object. Make it return one.",
                 class_name.c_str());
@@ -60,10 +61,10 @@ void replace_in_properties(octave::cdef_object object, const octave::cdef_object
     object.put(name, with_replaced(property, old, current));
 }
 
-// Does not look into other handle objects.
+// Replaces `old` with `current` throughout the value, without descending into other handle objects.
 octave_value with_replaced(const octave_value &value, const octave::cdef_object &old,
                            const octave::cdef_object &current) {
-  const auto inner = [&](const octave_value &it) { return with_replaced(it, old, current); };
+  const auto inner = [&](const octave_value &item) { return with_replaced(item, old, current); };
   const auto each = [&](const Cell &items) {
     Cell replaced(items.dims());
     std::transform(items.data(), items.data() + items.numel(), replaced.fortran_vec(), inner);
@@ -109,7 +110,8 @@ octave_value Decoder::object(Tag tag) {
   if (tag != Tag::SavedObject)
     first = blank_object(its_class);
   if (its_class.is_handle_class()) {
-    // The encoder has numbered it before all that it holds.
+    // The encoder numbered this object before the objects inside it, so its number is reserved
+    // first.
     handles.objects.emplace_back();
     if (first.ok())
       handles.set(own_number, first);
@@ -127,11 +129,11 @@ octave_value Decoder::object(Tag tag) {
   const octave_value contents = first.ok() ? octave::to_ov(first) : value();
   octave::cdef_method loadobj = its_class.find_method("loadobj");
   if (!loadobj.ok())
-    lacks_loadobj(class_name);
+    throw_missing_loadobj(class_name);
   const octave_value_list results = loadobj.execute(ovl(contents), 1, false);
   if (results.empty() || !results(0).is_classdef_object() ||
       is_handle_object(results(0)) != its_class.is_handle_class())
-    not_loaded(class_name);
+    throw_not_loaded(class_name);
   if (its_class.is_handle_class()) {
     const octave::cdef_object loaded = octave::to_cdef(results(0));
     octave::cdef_object earlier = handles.objects[own_number];
@@ -142,7 +144,8 @@ octave_value Decoder::object(Tag tag) {
       for (auto &[start, repeated] : repeats)
         if (start >= began)
           repeated = with_replaced(repeated, earlier, loaded);
-      // A stand-in must not run the class's `delete`, or pass for the object in a closure.
+      // The placeholder must not run the class's `delete`, or be mistaken for the real object in a
+      // closure.
       if (!first.ok())
         earlier.set_class(octave::lookup_class(std::string("handle")));
     }
@@ -151,11 +154,12 @@ octave_value Decoder::object(Tag tag) {
   return results(0);
 }
 
-// An object that holds itself is needed before `loadobj` has made it, so it gets a stand-in.
+// An object that refers to itself is needed before `loadobj` has returned it, so it gets a
+// placeholder.
 octave_value Decoder::known_object() {
   const auto known = static_cast<std::size_t>(number());
   if (known >= handles.objects.size())
-    damaged();
+    throw_damaged();
   if (const auto unfinished = loading.find(known); unfinished != loading.end()) {
     unfinished->second.is_in_cycle = true;
     if (!handles.objects[known].ok())
@@ -223,7 +227,7 @@ octave_value Decoder::old_object(Tag tag) {
     std::vector<octave_scalar_map> elements;
     for (octave_idx_type k = 0; k < items.numel(); k++) {
       if (!is_old_object(items(k)) || items(k).map_value().numel() != 1)
-        not_loaded(class_name);
+        throw_not_loaded(class_name);
       elements.push_back(items(k).map_value().checkelem(0));
     }
     return of_class(octave_map::cat(0, items.numel(), elements.data()).reshape(items.dims()));
@@ -234,16 +238,16 @@ octave_value Decoder::old_object(Tag tag) {
     return contents;
   const octave_value loadobj = symbols().find_method("loadobj", class_name);
   if (loadobj.is_undefined())
-    lacks_loadobj(class_name);
+    throw_missing_loadobj(class_name);
   const octave_value_list results = interpreter().feval(loadobj, ovl(contents), 1);
   octave_value loaded = results.empty() ? octave_value() : results(0);
-  // Octave's `load` takes the fields of a struct for the object's.
+  // If `loadobj` returns a struct, its fields become the object's, as in Octave's `load`.
   if (loaded.isstruct() && std::all_of(parents.begin(), parents.end(), [&](const auto &parent) {
         return loaded.map_value().isfield(parent);
       }))
     loaded = of_class(loaded.map_value());
   if (!loaded.isobject())
-    not_loaded(class_name);
+    throw_not_loaded(class_name);
   note_unnumbered(loaded);
   return loaded;
 }

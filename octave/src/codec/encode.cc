@@ -1,6 +1,6 @@
-#include "api/object.h"
+#include "api/object_array.h"
 #include "array/array_value.h"
-#include "codec/broadcasts.h"
+#include "codec/broadcast_cache.h"
 #include "interp/bound_method.h"
 #include "interp/scope.h"
 #include "spmd/composite.h"
@@ -11,24 +11,24 @@ namespace parhive {
 namespace {
 
 constexpr std::size_t buffer_size = std::size_t{256} << 10;
-constexpr octave_idx_type longest_name = 128;
+constexpr octave_idx_type max_name_length = 128;
 
-// Other processors fuse a product with a sum, or keep it in a wider register.
+// Other processors fuse a multiplication with an addition, or keep the product in a wider register.
 #ifdef __x86_64__
 constexpr bool rounds_each_operation = true;
 #else
 constexpr bool rounds_each_operation = false;
 #endif
 
-// Whether Octave builds the very same range from its base, step and limit.
-bool rebuilds(const octave::range<double> &range) {
+// Whether Octave rebuilds exactly this range from its base, step and limit.
+bool round_trips(const octave::range<double> &range) {
   const octave::range<double> again(range.base(), range.increment(), range.limit());
   return again.numel() == range.numel() && again.final_value() == range.final_value() &&
          !portable_elements(range);
 }
 
-// Octave's own concatenation takes a time that grows with the square of their number.
-template <class Matrix> octave_value side_by_side(const std::vector<octave_value> &columns) {
+// Octave's own concatenation takes quadratic time in the number of columns.
+template <class Matrix> octave_value join_sparse_columns(const std::vector<octave_value> &columns) {
   octave_idx_type stored = 0, count = 0;
   for (const octave_value &column : columns)
     stored += column.nnz();
@@ -50,7 +50,8 @@ std::optional<NDArray> portable_elements(const octave::range<double> &range) {
   if (rounds_each_operation || range.numel() < 2 ||
       (is_exact(range.base()) && is_exact(range.increment()) && is_exact(range.final_value())))
     return {};
-  // Octave's own compiled code must do this, and not a copy of it from the headers.
+  // Going through `octave_value` runs Octave's compiled code. A copy inlined from its headers might
+  // round differently.
   const NDArray own = octave_value(range).array_value();
   NDArray portable(own.dims());
   ffi::fill_range(range.base(), range.increment(), range.limit(),
@@ -65,7 +66,7 @@ void Encoder::refuse(const std::string &what) {
                 "and results, or make it where it is used."};
 }
 
-Encoder::Encoder(Into into, Handles known) : handles(std::move(known)), into(into) {
+Encoder::Encoder(Into into, HandleTable known) : handles(std::move(known)), into(into) {
   buffer.push_back(format_version);
 }
 
@@ -80,7 +81,7 @@ void Encoder::bytes(const void *data, std::size_t size) {
     buffer.append(given);
     return;
   }
-  // In pieces, so that Ctrl-C is heard.
+  // Writes in pieces, to check for Ctrl-C between them.
   for (std::size_t done = 0, piece = buffer_size << 8; done < size; done += piece) {
     octave_quit();
     writer->write(as_bytes(given.substr(done, piece)));
@@ -133,11 +134,11 @@ void Encoder::value(const octave_value &given) {
       tag(Tag::Repeat);
       return number(static_cast<std::int64_t>(earlier->second.second));
     }
-  if (++depth > deepest_value)
-    refuse("a value nested over " + std::to_string(deepest_value) + " levels deep");
+  if (++depth > max_value_depth)
+    refuse("a value nested over " + std::to_string(max_value_depth) + " levels deep");
   const std::uint64_t began = position();
   by_kind(given);
-  if (has_other_owners && position() - began >= worth_sharing)
+  if (has_other_owners && position() - began >= min_shared_bytes)
     repeats.emplace(&given.get_rep(), std::make_pair(given, began));
   depth--;
 }
@@ -169,7 +170,7 @@ void Encoder::by_kind(const octave_value &given) {
   } else if (is_old_object(given)) {
     old_object(given);
   } else if (given.builtin_type() <= btyp_char) {
-    if (mentions && given.is_string() && given.numel() <= longest_name && names_left-- > 0)
+    if (mentions && given.is_string() && given.numel() <= max_name_length && names_left-- > 0)
       mention({static_cast<const char *>(given.mex_get_data()), given.byte_size()});
     numeric(given);
   } else if (given.iscell()) {
@@ -217,9 +218,9 @@ void Encoder::numeric(const octave_value &given) {
   } else if (given.is_diag_matrix()) {
     tag(Tag::Diagonal);
     dimensions(given.dims());
-    // `diag` would take a single row or column for the diagonal itself.
+    // Given a single row or column, `diag` would build a matrix instead of extracting the diagonal.
     value(given.dims().isvector() ? octave_value(given).index_op(ovl(1)) : given.diag());
-  } else if (given.is_range() && given.is_double_type() && rebuilds(given.range_value())) {
+  } else if (given.is_range() && given.is_double_type() && round_trips(given.range_value())) {
     const octave::range<double> range = given.range_value();
     const double parts[] = {range.base(), range.increment(), range.limit()};
     tag(Tag::Range);
@@ -236,9 +237,9 @@ void Encoder::numeric(const octave_value &given) {
 void Encoder::columns(const std::vector<octave_value> &columns) {
   const octave_value &first = columns.front();
   if (first.issparse())
-    return value(first.islogical()   ? side_by_side<SparseBoolMatrix>(columns)
-                 : first.iscomplex() ? side_by_side<SparseComplexMatrix>(columns)
-                                     : side_by_side<SparseMatrix>(columns));
+    return value(first.islogical()   ? join_sparse_columns<SparseBoolMatrix>(columns)
+                 : first.iscomplex() ? join_sparse_columns<SparseComplexMatrix>(columns)
+                                     : join_sparse_columns<SparseMatrix>(columns));
   const std::size_t size = first.byte_size();
   dense_header(first, {first.numel(), static_cast<octave_idx_type>(columns.size())});
   for (const octave_value &column : columns)
@@ -298,7 +299,8 @@ void Encoder::function(octave_fcn_handle &handle) {
       target.is_user_function() ? target.user_function_value() : nullptr;
   const bool is_inner = function && (function->is_subfunction() || function->is_nested_function());
   if (!handle.is_anonymous() && !is_inner) {
-    // The handle stays bound to its file when the path changes. A script's functions have none.
+    // The file is sent too, since a handle stays bound to its file when the path changes. Functions
+    // that a script defines have no file.
     const bool has_own_file = function && !function->is_system_fcn_file() &&
                               function->dispatch_class().empty() &&
                               function->package_name().empty() &&
@@ -309,7 +311,7 @@ void Encoder::function(octave_fcn_handle &handle) {
     text(has_own_file ? as_text(ffi::original(function->fcn_file_name())) : "");
     return text(has_own_file ? as_text(ffi::original(function->dir_name())) : "");
   }
-  // Frames are listed from the innermost, so they are found by their distance from the outermost.
+  // `workspace` lists frames from the innermost, but `depth` counts from the outermost.
   const FrameReader read = [&handle](std::size_t depth, const std::string &name) {
     const Cell frames = handle.workspace().cell_value();
     const octave_idx_type place = frames.numel() - 1 - static_cast<octave_idx_type>(depth);
@@ -336,12 +338,12 @@ void Encoder::function(octave_fcn_handle &handle) {
   value(scope.to_value());
 }
 
-// The types of other packages travel if they can be saved.
+// A value of another package's type can be sent if that type supports `save_binary`.
 void Encoder::foreign(octave_value given) {
   std::ostringstream saved;
   bool has_saved = false;
   try {
-    // Octave saves these two as nothing, with only a warning.
+    // For Java objects and `onCleanup`, Octave saves nothing and only warns.
     has_saved =
         !given.isjava() && given.class_name() != "onCleanup" && given.save_binary(saved, false);
   } catch (const octave::execution_exception &) {

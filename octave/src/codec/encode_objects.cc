@@ -1,10 +1,11 @@
-// Objects, which pass through their class's `saveobj` and leave Transient properties behind.
+// Encodes objects, calling their class's `saveobj` if it has one. Transient properties are left
+// out.
 #include "codec/codec.h"
 
 namespace parhive {
 namespace {
 
-// What `saveobj` returns. A class that refuses to be saved cannot travel.
+// Returns the result of `saveobj`. If that fails, the object cannot be sent.
 template <class Call> octave_value saved(const std::string &class_name, Call saveobj) {
   std::string cause = "it returns nothing";
   try {
@@ -50,7 +51,8 @@ void Encoder::object(const octave::cdef_object &object) {
   text(class_name);
   if (loads && !is_of_class)
     return value(contents);
-  // Without `loadobj`, nothing could make an object of another kind of value.
+  // If `saveobj` returned another kind of value and there is no `loadobj` to convert it, the
+  // original is written.
   const octave::cdef_object source = is_of_class ? octave::to_cdef(contents) : object;
   const Properties properties = is_verbatim ? stored_properties(source) : saved_properties(source);
   number(static_cast<std::int64_t>(properties.size()));
@@ -60,7 +62,8 @@ void Encoder::object(const octave::cdef_object &object) {
   }
 }
 
-// A parent is a field of its child, so each class has only its own methods called, as in `save`.
+// A parent object is a field of its child, so only each class's own methods are called, as in
+// `save`.
 void Encoder::old_object(const octave_value &given) {
   const std::string class_name = given.class_name();
   const auto has = [&](const char *method) {

@@ -1,4 +1,4 @@
-// Questions about values that the encoder and the classifier both ask.
+// Queries on values, for the encoder and for the classification of a loop's variables.
 #include "codec/codec.h"
 #include "interp/bound_method.h"
 
@@ -13,7 +13,7 @@ bool any_holds_handle_object(const Cell &items, int depth) {
 }
 
 bool holds_handle_object(const octave_value &value, int depth) {
-  if (depth > deepest_value || is_handle_object(value))
+  if (depth > max_value_depth || is_handle_object(value))
     return true;
   if (const octave_value object = bound_object(value); object.is_defined())
     return holds_handle_object(object, depth + 1);
@@ -67,14 +67,14 @@ std::size_t rough_size(const octave_value &value) {
   return value.iscell() || value.isstruct() ? SIZE_MAX : value.byte_size();
 }
 
-std::int64_t Handles::find_or_add(const octave::cdef_object &object) {
+std::int64_t HandleTable::find_or_add(const octave::cdef_object &object) {
   const auto [entry, is_new] = numbers.emplace(object.get_rep(), objects.size());
   if (is_new)
     objects.push_back(object);
   return is_new ? -1 : entry->second;
 }
 
-void Handles::set(std::size_t number, const octave::cdef_object &object) {
+void HandleTable::set(std::size_t number, const octave::cdef_object &object) {
   if (const auto old = numbers.find(std::as_const(objects[number]).get_rep());
       old != numbers.end() && old->second == static_cast<std::int64_t>(number))
     numbers.erase(old);

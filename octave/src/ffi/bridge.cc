@@ -31,7 +31,7 @@ void throw_as_octave_error(const rust::Error &failure) {
 }
 
 bool ffi::interrupted() noexcept {
-  return deferring(true, [] {
+  return defer_exceptions(true, [] {
     octave_quit();
     return static_cast<bool>(deferred);
   });

@@ -1,4 +1,4 @@
-// Calling Rust, and what Rust calls back.
+// The boundary with Rust: byte conversions, and the rules that keep exceptions from crossing it.
 #pragma once
 
 #include "bridge/src/ffi.rs.h"
@@ -26,8 +26,9 @@ inline rust::Vec<std::uint8_t> as_vec(std::string_view bytes) {
 
 void defer_current_exception() noexcept;
 
-// For a callback from Rust, which no exception may cross.
-template <class Result, class Work> Result deferring(Result otherwise, Work work) noexcept {
+// Runs `work` for a call from Rust, which no exception may cross. On an exception, it stores that
+// for `throw_deferred` and returns `otherwise`.
+template <class Result, class Work> Result defer_exceptions(Result otherwise, Work work) noexcept {
   try {
     return work();
   } catch (...) {
@@ -36,23 +37,25 @@ template <class Result, class Work> Result deferring(Result otherwise, Work work
   }
 }
 
-// Throws what a callback had to keep to itself, such as Ctrl-C.
+// Rethrows the exception that a call from Rust has stored, such as Ctrl-C, if there is one.
 void throw_deferred();
 [[noreturn]] void throw_as_octave_error(const rust::Error &failure);
 
-// The GUI prints and frees values on a thread of its own, while the interpreter goes on.
+// The GUI prints and frees values on its own thread, while the interpreter is running.
 bool is_interpreter_thread();
 constexpr const char *not_shown_here = "  To see this, type its name in the Command Window.\n";
 
-// Every way in from Octave goes through here, so that Octave sees only its own exceptions.
-template <class Work> auto entering(Work work) {
+// Runs `work`, which may call Rust, and turns Rust's errors into Octave's. Every entry from Octave
+// goes through this, so that Octave sees only its own exceptions.
+template <class Work> auto with_octave_errors(Work work) {
   try {
     try {
       auto result = work();
       throw_deferred();
       return result;
     } catch (const rust::Error &) {
-      // The true cause may be an error of Rust's too.
+      // A deferred exception is the root cause, so it wins. It may be a Rust error too, hence the
+      // outer `try`.
       throw_deferred();
       throw;
     }

@@ -10,24 +10,24 @@ namespace parhive {
 class FunctionState;
 class ImportedVariable;
 
-// Lasts as long as the body of a function runs.
-class Call {
+// One call. It exists while the function's body runs.
+class ActiveCall {
 public:
-  explicit Call(octave_user_function *function) : function(function), outer(innermost) {
+  explicit ActiveCall(octave_user_function *function) : function(function), outer(innermost) {
     innermost = this;
   }
-  ~Call() { innermost = outer; }
-  Call(const Call &) = delete;
-  Call &operator=(const Call &) = delete;
+  ~ActiveCall() { innermost = outer; }
+  ActiveCall(const ActiveCall &) = delete;
+  ActiveCall &operator=(const ActiveCall &) = delete;
 
-  static inline Call *innermost = nullptr;
+  static inline ActiveCall *innermost = nullptr;
 
   octave_user_function *const function;
-  Call *const outer;
+  ActiveCall *const outer;
   const octave::tree_statement *statement = nullptr;
-  // Null while its statements need no following.
+  // Null unless this call's statements must be tracked for their use of shared state.
   const FunctionState *state = nullptr;
-  // On a worker, what it has declared.
+  // On a worker, the global and persistent variables that this call has declared.
   std::vector<std::pair<std::string, ImportedVariable *>> variables;
 };
 

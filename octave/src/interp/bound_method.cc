@@ -3,13 +3,13 @@
 namespace parhive {
 namespace {
 
-// Octave has no accessor for the object, and defines the class that holds it in no header. This
-// repeats that class's first members.
+// Octave has no accessor for the bound object, and no header defines the class that holds it. This
+// struct mirrors that class's first members.
 struct ClassSimpleHandle : octave::base_fcn_handle {
   octave_value object, method;
 };
 
-// An explicit instantiation may name a private member.
+// Reaches the private `m_rep`: access checks do not apply to an explicit instantiation.
 octave::base_fcn_handle *representation_of(const octave_fcn_handle &handle);
 template <auto member> struct HandleAccess {
   friend octave::base_fcn_handle *representation_of(const octave_fcn_handle &handle) {

@@ -1,11 +1,13 @@
-// Calls and replaces Octave's built-in functions.
+// Calls and replaces Octave's built-in functions. A "stock" function is the one that came with
+// Octave.
 #pragma once
 
 #include "interp/compat.h"
 
 namespace parhive {
 
-// Turns warnings off while it lives: for repeating what the client has done, and warned of.
+// Turns warnings off for its lifetime, such as while a worker repeats what the client has already
+// warned of.
 class WithoutWarnings {
 public:
   WithoutWarnings();
@@ -20,22 +22,22 @@ private:
   std::string last_message = errors.last_warning_message(), last_id = errors.last_warning_id();
 };
 
-// Calls Octave's own function, whatever the user's path shadows it with.
+// Calls the built-in function, even if a function on the user's path shadows it.
 octave_value_list call_builtin(const std::string &name, const octave_value_list &arguments = {},
                                int outputs = 0);
-// The same with no frame and no look at Ctrl-C, for a function that only reads or sets a state.
-// The name must be a literal.
+// Like `call_builtin`, but with no stack frame and no check for Ctrl-C. It suits a function that
+// only reads or sets a state. The name must be a literal, since its address is the cache key.
 octave_value_list query_builtin(const char *name, const octave_value_list &arguments = {},
                                 int outputs = 1);
 octave_value_list call_unframed(const octave_value &builtin, const octave_value_list &arguments,
                                 int outputs);
-// A handle to one of Octave's own function files, which something else may hide.
+// Returns a handle to one of Octave's own function files, even if something shadows it.
 octave_value stock_function(const std::string &topic, const std::string &name);
-// Returns the function that was there. Its help stays.
+// Returns the function that was replaced. The replacement keeps its help text.
 octave_value replace_builtin(const std::string &name, octave_builtin::fcn with);
 
-// Puts `wrapper` in the place of a built-in function, if this Octave has that, and gives it the
-// function that was there. Each use of one wrapper needs its own `instance`.
+// Replaces a built-in function with `wrapper`, if this Octave has that function. The wrapper's
+// first argument is the replaced function. Each use of the same wrapper needs its own `instance`.
 template <octave_value_list (*wrapper)(const octave_value &, const octave_value_list &, int),
           int instance = 0>
 void wrap_builtin(const char *name) {

@@ -51,7 +51,8 @@
 #include <optional>
 #include <string>
 
-// Exported, but declared in no installed header. Octave restores this mask after each error.
+// Octave exports this, but no installed header declares it. Octave restores the saved mask after
+// each error.
 extern "C" void octave_save_signal_mask();
 
 namespace parhive {
@@ -62,12 +63,12 @@ inline octave::interpreter &interpreter() { return *octave::interpreter::the_int
 inline octave::tree_evaluator &evaluator() { return interpreter().get_evaluator(); }
 inline octave::symbol_table &symbols() { return interpreter().get_symbol_table(); }
 
-// In the Itanium ABI, an object begins with the address of its class's virtual functions.
+// In the Itanium ABI, an object begins with its vtable pointer.
 template <class Object> void *&virtual_table_of(Object &object) {
   return *reinterpret_cast<void **>(&object);
 }
 
-// In that ABI, a pointer to a virtual member begins with its offset in the table, plus 1 on x86.
+// In that ABI, a pointer to a virtual member begins with its offset in the vtable, plus 1 on x86.
 template <class Member> std::size_t virtual_slot_of(Member member) {
   std::uintptr_t offset = 0;
   std::memcpy(&offset, &member, sizeof offset);
@@ -100,7 +101,7 @@ inline std::string operator_of(const octave::tree_expression &expression) {
 // Runs `loop` as a plain for loop over `values`, without evaluating its range again.
 inline void run_for_over(octave::tree_simple_for_command &loop, const octave_value &values) {
   using Loop = octave::tree_simple_for_command;
-  // The copy borrows its parts, so its destructor must never run.
+  // The copy borrows the original's subtrees, so its destructor must never run.
   alignas(Loop) char storage[sizeof(Loop)];
 #if OCTAVE_MAJOR_VERSION >= 10
   const octave::token here(0, loop.beg_pos(), loop.end_pos());

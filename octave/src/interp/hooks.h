@@ -19,7 +19,7 @@ struct Hooks {
   bool (*run_function_body)(octave_user_function &function,
                             octave::tree_statement_list &body) = nullptr;
   // Called only for the statements of a call whose `state` is set.
-  bool (*run_tracked_statement)(octave::tree_evaluator &tree, const Call &call,
+  bool (*run_tracked_statement)(octave::tree_evaluator &tree, const ActiveCall &call,
                                 octave::tree_statement &statement) = nullptr;
   void (*before_script)() = nullptr;
 

@@ -14,7 +14,7 @@ namespace {
 using octave::base_lexer;
 using octave::lexer;
 
-// Lexers come and go, so their shared tables of virtual functions are patched.
+// Lexers are short-lived, so the hook is patched into the vtables that they share.
 using FillBuffer = int (*)(base_lexer *, char *, unsigned);
 struct LexerPatch {
   const char *table_name;
@@ -24,10 +24,10 @@ struct LexerPatch {
 };
 template <int patch> int fill(base_lexer *source, char *buffer, unsigned room);
 LexerPatch patches[] = {{"_ZTVN6octave5lexerE", fill<0>}, {"_ZTVN6octave10push_lexerE", fill<1>}};
-auto &menders = *new std::map<const base_lexer *, rust::Box<ffi::Mender>>;
+auto &rewriters = *new std::map<const base_lexer *, rust::Box<ffi::Mender>>;
 
-// Octave 11 exports no way to make a parser or a reader, so we borrow those of `parse_fcn_file`.
-// This is given its lexer, before the first character is read.
+// Octave 11 exports no way to create a parser or a reader, so we borrow those of `parse_fcn_file`.
+// This callback gets its lexer before the first character is read.
 const std::function<void(lexer &)> *on_next_file = nullptr;
 
 octave_value parse_file(const std::string &path, const std::string &name, const FilePlace &place,
@@ -44,12 +44,13 @@ std::string read_to_end(lexer &source) {
   return text;
 }
 
-// Octave may find the original of a file that was copied, even of one that no manifest lists.
+// Octave may open the original of a file that was shipped with a job, even one that no manifest
+// lists. This feeds the lexer the shipped copy instead.
 void read_copy_instead(lexer &source) {
   const std::string copy = as_text(ffi::relocate(source.m_fcn_file_full_name));
   if (copy == source.m_fcn_file_full_name)
     return;
-  // Octave's reader decodes the copy as it would the original.
+  // The copy goes through Octave's reader, which converts its encoding as it would the original's.
   parse_file(copy, source.m_fcn_file_name, {copy, source.m_dir_name, "", ""}, [&](lexer &other) {
     source.m_input_buf.fill(read_to_end(other), false);
     const WithoutWarnings quietly;
@@ -72,27 +73,28 @@ template <int patch> int fill(base_lexer *source, char *buffer, unsigned room) {
   const bool begins = !is_pushed && was_empty && static_cast<lexer *>(source)->m_initial_input;
   if (begins && source->input_from_file())
     begin_file(*static_cast<lexer *>(source));
-  // Mending adds at most 10 bytes for a header of at least 6.
+  // Leaves room in the buffer: rewriting adds at most 10 bytes to a header, which has at least 6.
   const int length = patches[patch].stock(source, buffer, room > 32 ? (room - 20) / 8 * 3 : room);
   if (length <= 0)
-    menders.erase(source);
+    rewriters.erase(source);
   if (length <= 0 || (is_pushed && was_empty))
     return length;
-  auto mender = menders.find(source);
-  // After a parse error at the prompt, a header may have been left open.
-  if (mender == menders.end() || begins ||
-      (is_pushed && mender->second->in_header() && source->m_nesting_level.none()))
-    mender = menders.insert_or_assign(source, ffi::new_mender()).first;
+  auto rewriter = rewriters.find(source);
+  // Starts a new rewriter if needed. After a parse error at the prompt, the old one may be stuck
+  // inside a header.
+  if (rewriter == rewriters.end() || begins ||
+      (is_pushed && rewriter->second->in_header() && source->m_nesting_level.none()))
+    rewriter = rewriters.insert_or_assign(source, ffi::new_mender()).first;
   const rust::Slice<std::uint8_t> whole(reinterpret_cast<std::uint8_t *>(buffer), room);
-  return static_cast<int>(mender->second->mend(whole, length));
+  return static_cast<int>(rewriter->second->mend(whole, length));
 }
 
-// Returns the function that was there; null if the table cannot be changed.
+// Returns the function that was replaced, or null if the vtable cannot be changed.
 FillBuffer replace_fill(const char *table_name, FillBuffer with) {
   auto *table = static_cast<FillBuffer *>(dlsym(RTLD_DEFAULT, table_name));
   if (!table)
     return nullptr;
-  // Functions start after the offset to the top and the type's description.
+  // A vtable's functions start after two words: the offset to the top, and the `type_info` pointer.
   FillBuffer *slot = table + 2 + virtual_slot_of(&base_lexer::fill_flex_buffer);
   const auto page_size = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
   char *page = reinterpret_cast<char *>(slot) - reinterpret_cast<std::uintptr_t>(slot) % page_size;
@@ -101,18 +103,18 @@ FillBuffer replace_fill(const char *table_name, FillBuffer with) {
                                                                 : nullptr;
 }
 
-// The first kind of lexer reads files and `eval`; the second reads the prompt.
+// `lexer` reads files and `eval` strings, and `push_lexer` reads the prompt.
 bool both_lexers_call_hook() {
   for (LexerPatch &patch : patches)
     patch.was_called = false;
   int status = 0;
   interpreter().eval_string(std::string("% a test"), true, status, 0);
   octave::push_lexer typed("% a test\n", true, interpreter());
-  // Keeps the compiler from calling the stock function directly.
+  // `volatile` keeps the compiler from devirtualizing the call.
   base_lexer *volatile unknown = &typed;
   char buffer[64];
   unknown->fill_flex_buffer(buffer, sizeof buffer);
-  menders.erase(&typed);
+  rewriters.erase(&typed);
   return patches[0].was_called && patches[1].was_called;
 }
 
@@ -136,7 +138,8 @@ void unhook_lexers() {
 
 octave_value parse_as_file(const std::string &text, const std::string &name,
                            const FilePlace &place) {
-  // Futures and jobs also work where the keywords could not be taken over.
+  // Futures and jobs need this even if the takeover has failed, so the lexers are hooked
+  // temporarily.
   const bool was_hooked = patches[0].stock != nullptr;
   const octave::unwind_action restore([&] { was_hooked ? void() : unhook_lexers(); });
   if (!was_hooked && !hook_lexers())

@@ -1,12 +1,12 @@
-// Sees all source text on its way into Octave's lexers, and can change it.
+// Intercepts all source text on its way into Octave's lexers, in order to rewrite it.
 #pragma once
 
 #include "interp/compat.h"
 
 namespace parhive {
 
-// From now on, `parfor` and `spmd` headers that Octave cannot parse are mended. False if a test
-// text does not reach the hook, which is then undone.
+// Starts rewriting the `parfor` and `spmd` headers that Octave cannot parse. If a test line does
+// not reach the hook, it removes the hook and returns false.
 bool hook_lexers();
 void unhook_lexers();
 

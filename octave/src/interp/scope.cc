@@ -10,9 +10,9 @@
 namespace parhive {
 namespace {
 
-constexpr const char *guest_mark = "parhive guest";
-// A program that keeps writing new loops, as with eval, must not fill a worker's memory.
-constexpr std::size_t most_loop_guests = 256;
+constexpr const char *wrapper_mark = "parhive guest";
+// Bounds a worker's memory if a program keeps generating new loops, as with `eval`.
+constexpr std::size_t max_loop_wrappers = 256;
 
 octave_value parse_in(const Scope &scope, const std::string &name, const std::string &source) {
   return parse_as_file(source, name,
@@ -25,11 +25,11 @@ struct PrintedFile {
   std::string source;
 };
 
-// These outlive the interpreter, so they are never destroyed.
+// Leaked on purpose: a static destructor would run after the interpreter is gone.
 auto &printed_files = *new std::map<const void *, PrintedFile>;
 auto &parsed_files = *new std::unordered_map<std::string, octave_value>;
-auto &handle_guests = *new std::unordered_map<std::string, octave_value>;
-auto &loop_guests = *new std::unordered_map<std::string, octave_value>;
+auto &handle_wrappers = *new std::unordered_map<std::string, octave_value>;
+auto &loop_wrappers = *new std::unordered_map<std::string, octave_value>;
 
 const PrintedFile &printed(octave_user_function &primary) {
   const auto scope = primary.scope().get_rep();
@@ -44,7 +44,8 @@ const PrintedFile &printed(octave_user_function &primary) {
       .first->second;
 }
 
-// Code that comes home finds its original, with its persistent variables.
+// Code that returns to the process that sent it gets the original function, with its persistent
+// variables.
 octave_value primary_of(const Scope &scope) {
   for (const auto &[address, file] : printed_files)
     if (const auto original = file.original.lock();
@@ -75,9 +76,11 @@ Scope place_of(octave_user_code &code) {
   return scope;
 }
 
-// Adds the file of `function` and the path to it, if that file has functions to see.
+// Sets the scope's source and path from the file of `function`. Returns null if that file has no
+// other functions to call.
 const PrintedFile *locate(Scope &scope, octave_user_function *function) {
-  while (function && (function->is_anonymous_function() || function->scope().name() == guest_mark))
+  while (function &&
+         (function->is_anonymous_function() || function->scope().name() == wrapper_mark))
     function = parent_of(*function);
   if (!function)
     return nullptr;
@@ -125,29 +128,30 @@ std::vector<octave_value> functions_along(const Scope &scope) {
   return chain;
 }
 
-octave_value make_guest(const Scope &scope, const std::string &source) {
+octave_value make_wrapper(const Scope &scope, const std::string &source) {
   const std::string name(ffi::body_name());
   const std::string text = source.empty() ? "function " + name + " (), endfunction" : source;
-  octave_value guest = parse_in(scope, name, text);
-  octave_user_function &function = *guest.user_function_value();
+  octave_value wrapper = parse_in(scope, name, text);
+  octave_user_function &function = *wrapper.user_function_value();
   octave::symbol_scope own = function.scope();
   function.stash_function_name(scope.name);
-  own.cache_name(guest_mark);
+  own.cache_name(wrapper_mark);
   own.cache_fcn_name(scope.name);
-  // Loading a class defines the local functions of its file, which here may be a copy.
+  // Loading a class defines the local functions under the name of its file, which here may be a
+  // shipped copy.
   if (!scope.dispatch_class.empty())
     if (const octave::cdef_class its = octave::lookup_class(scope.dispatch_class, false);
         its.ok() && as_text(ffi::original(its.file_name())) == scope.file)
       own.cache_fcn_file_name(its.file_name());
-  if (const octave_value host = function_at(scope); host.is_defined()) {
-    own.set_parent(host.user_function_value()->scope());
+  if (const octave_value owner = function_at(scope); owner.is_defined()) {
+    own.set_parent(owner.user_function_value()->scope());
     own.set_primary_parent(primary_of(scope).user_function_value()->scope());
   }
   if (scope.needs_frames) {
     function.mark_as_nested_function();
     own.set_nesting_depth(scope.path.size());
   }
-  return guest;
+  return wrapper;
 }
 
 } // namespace
@@ -172,7 +176,7 @@ Scope Scope::from_value(const octave_value &value) {
   for (std::string *text : {&scope.name, &scope.file, &scope.folder, &scope.dispatch_class,
                             &scope.package, &scope.source, &scope.primary})
     *text = part().string_value();
-  // Private functions are found through it.
+  // Octave finds private functions through this folder.
   scope.folder = as_text(ffi::relocate(scope.folder));
   const Cell steps = part().cell_value();
   for (octave_idx_type k = 0; k < steps.numel(); k++)
@@ -192,11 +196,11 @@ octave_value in_current_frames(std::size_t depth, const std::string &name) {
   return depth < frames.size() ? frames[frames.size() - 1 - depth]->varval(name) : octave_value();
 }
 
-Scope scope_of(octave_user_code *host, const ffi::Tree &code, const FrameReader &read) {
-  if (!host)
+Scope scope_of(octave_user_code *owner, const ffi::Tree &code, const FrameReader &read) {
+  if (!owner)
     return {};
-  Scope scope = place_of(*host);
-  if (const PrintedFile *file = locate(scope, as_function(host)))
+  Scope scope = place_of(*owner);
+  if (const PrintedFile *file = locate(scope, as_function(owner)))
     share(scope, *file, code, read);
   return scope;
 }
@@ -224,8 +228,8 @@ octave_value function_at(const Scope &scope) {
   return chain.empty() ? octave_value() : chain.back();
 }
 
-octave_value guest_of(const Scope &scope, const std::string &source) {
-  // The class may have been cleared since its guest was made.
+octave_value wrapper_of(const Scope &scope, const std::string &source) {
+  // Reloads the class, which may have been cleared since the wrapper was cached.
   if (!scope.dispatch_class.empty())
     octave::lookup_class(scope.dispatch_class, false);
   std::string key = scope.needs_frames ? "nested" : "";
@@ -234,26 +238,26 @@ octave_value guest_of(const Scope &scope, const std::string &source) {
     key.append(1, '\0').append(*part);
   for (const std::string &step : scope.path)
     key.append(1, '\0').append(step);
-  if (loop_guests.size() > most_loop_guests)
-    loop_guests.clear();
-  // Handles do not keep their guest alive, so those guests stay.
-  octave_value &guest = (source.empty() ? handle_guests : loop_guests)[key];
-  if (guest.is_undefined())
-    guest = make_guest(scope, source);
-  return guest;
+  if (loop_wrappers.size() > max_loop_wrappers)
+    loop_wrappers.clear();
+  // Function handles do not keep their wrapper alive, so `handle_wrappers` is never cleared.
+  octave_value &wrapper = (source.empty() ? handle_wrappers : loop_wrappers)[key];
+  if (wrapper.is_undefined())
+    wrapper = make_wrapper(scope, source);
+  return wrapper;
 }
 
-void Visit::Frames::push(const octave_value &function) {
+void ScopeFrames::Frames::push(const octave_value &function) {
   evaluator().push_stack_frame(function.user_function_value());
   count++;
 }
 
-Visit::Frames::~Frames() {
+ScopeFrames::Frames::~Frames() {
   while (count-- > 0)
     evaluator().pop_stack_frame();
 }
 
-Visit::Visit(const Scope &scope, const octave_value &guest) {
+ScopeFrames::ScopeFrames(const Scope &scope, const octave_value &wrapper) {
   if (scope.needs_frames)
     for (const octave_value &function : functions_along(scope)) {
       frames.push(function);
@@ -261,8 +265,8 @@ Visit::Visit(const Scope &scope, const octave_value &guest) {
         if (variable.depth + 1 == static_cast<std::size_t>(frames.count))
           evaluator().assign(variable.name, variable.value);
     }
-  if (guest.is_defined())
-    frames.push(guest);
+  if (wrapper.is_defined())
+    frames.push(wrapper);
 }
 
 octave_value evaluate(const std::string &expression) {

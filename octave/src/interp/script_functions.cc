@@ -5,7 +5,7 @@
 namespace parhive {
 namespace {
 
-// Listing them means a walk through every function that Octave knows.
+// Caches `defined_functions`, which otherwise walks through every function that Octave knows.
 auto &listed = *new std::shared_ptr<const Functions>;
 
 std::vector<octave_value> define_and_lock(octave::tree_statement_list &script) {
@@ -33,10 +33,10 @@ void define_function(const octave_value &function) {
 void forget_defined_functions() { listed.reset(); }
 
 std::shared_ptr<const Functions> defined_functions() {
-  const auto stands = [&](const auto &it) {
-    return symbols().find_cmdline_function(it.first).is_copy_of(it.second);
+  const auto is_still_defined = [&](const auto &entry) {
+    return symbols().find_cmdline_function(entry.first).is_copy_of(entry.second);
   };
-  if (listed && has_taken_over() && std::all_of(listed->begin(), listed->end(), stands))
+  if (listed && has_taken_over() && std::all_of(listed->begin(), listed->end(), is_still_defined))
     return listed;
   const auto now = std::make_shared<Functions>();
   for (const std::string &name : symbols().cmdline_function_names())

@@ -1,5 +1,5 @@
-// The functions that have no file. MATLAB scripts define theirs at the end, where Octave reaches
-// them too late.
+// Functions that are defined at the prompt or in scripts. MATLAB scripts define theirs at the end,
+// where Octave would reach them too late.
 #pragma once
 
 #include "interp/compat.h"
@@ -12,12 +12,13 @@ namespace parhive {
 using Functions = std::map<std::string, octave_value>;
 
 void define_function(const octave_value &function);
-// Those of the prompt and of scripts. It is the very same object until they change.
+// Returns all such functions. The pointer stays the same until they change.
 std::shared_ptr<const Functions> defined_functions();
-// Octave has defined one, or may have.
+// Invalidates the cached list. Call it whenever Octave may have defined a function.
 void forget_defined_functions();
 
-// Defines the functions at the end of a script, and shields them from its `clear all`.
+// Defines the functions at the end of a script before it runs, and locks them against its `clear
+// all`.
 class ScriptFunctions {
 public:
   explicit ScriptFunctions(octave::tree_statement_list &script);
@@ -29,8 +30,8 @@ private:
   std::vector<octave_value> locked;
 };
 
-// For the scripts that were already running when they loaded the package. Their end cannot be
-// seen, so their functions stay shielded until they are defined again.
+// Does the same for the scripts that were already running when the package was loaded. There is no
+// hook for their end, so their functions stay locked until they are redefined.
 void define_functions_of_running_scripts();
 
 } // namespace parhive

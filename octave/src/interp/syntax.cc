@@ -8,7 +8,7 @@ namespace parhive {
 namespace {
 
 using namespace octave;
-// Octave 7 also has a deprecated alias of this name outside its namespace.
+// Octave 7 also has a deprecated global alias of this name, which would be ambiguous.
 using octave::tree_argument_list;
 
 int first_line(octave_user_function &function) {
@@ -32,14 +32,14 @@ std::vector<octave_user_function *> inner_functions(octave_user_function &parent
 std::string exact_digits(double number) {
   char digits[32];
   std::snprintf(digits, sizeof digits, "%.17g", number);
-  // Inf is a function that a variable could hide.
+  // `Inf` is a function that a variable could shadow, so infinity is written as a literal.
   return math::isinf(number) ? "1e999" : digits;
 }
 
-class Exporter : public tree_walker {
+class TreeExporter : public tree_walker {
 public:
-  explicit Exporter(const tree_command *this_loop = nullptr) : this_loop(this_loop) {}
-  ~Exporter() override = default;
+  explicit TreeExporter(const tree_command *this_loop = nullptr) : this_loop(this_loop) {}
+  ~TreeExporter() override = default;
 
   Tree tree = ffi::new_tree();
   std::map<std::size_t, tree_statement *> *by_node = nullptr;
@@ -146,8 +146,8 @@ private:
     });
   }
 
-  // Octave 7 folds constant ranges and brackets, and the text that it keeps of them is corrupt
-  // around quotes, braces and hexadecimal numbers. Those are spelled out from their value.
+  // Octave 7 folds constant ranges and matrices. The source text that it keeps for them is corrupt
+  // around quotes, braces and hexadecimal numbers, so those are printed from their value.
   void constant(octave_value value, const std::string &original) {
     const bool trusted = !original.empty() && !value.isinteger() && !value.iscell() &&
                          original.find_first_of("'\"{") == std::string::npos;
@@ -302,7 +302,7 @@ private:
     });
   }
   void visit_do_until_command(tree_do_until_command &c) override {
-    // Octave 7 places this command at its last line.
+    // No line is given, since Octave 7 reports this command's last line.
     node("DoUntil", "", [&] {
       block(c.body());
       expression(c.condition());
@@ -350,14 +350,14 @@ private:
   void visit_function_def(tree_function_def &c) override {
     function(*c.function().user_function_value());
   }
-  // Octave parses these blocks, and does not act on them.
+  // Octave parses `arguments` blocks, but ignores them.
   void visit_arguments_block(tree_arguments_block &) override {}
 };
 
-class Finder : public tree_walker {
+class CommandFinder : public tree_walker {
 public:
-  explicit Finder(const tree_command &wanted) : wanted(&wanted) {}
-  ~Finder() override = default;
+  explicit CommandFinder(const tree_command &wanted) : wanted(&wanted) {}
+  ~CommandFinder() override = default;
   bool found = false;
 
 private:
@@ -373,7 +373,7 @@ private:
 };
 
 template <class Walk> Tree exported(const tree_command *this_loop, Walk walk) {
-  Exporter exporter(this_loop);
+  TreeExporter exporter(this_loop);
   walk(exporter);
   return std::move(exporter.tree);
 }
@@ -381,31 +381,31 @@ template <class Walk> Tree exported(const tree_command *this_loop, Walk walk) {
 } // namespace
 
 Tree tree_of_command(tree_command &command) {
-  return exported(nullptr, [&](Exporter &out) { command.accept(out); });
+  return exported(nullptr, [&](TreeExporter &out) { command.accept(out); });
 }
 
 Tree tree_of_anonymous(octave_user_function &function) {
   tree_expression *body = function.special_expr();
-  return exported(nullptr, [&](Exporter &out) {
+  return exported(nullptr, [&](TreeExporter &out) {
     out.node("Statement", ";", body->line(), 0,
              [&] { out.anonymous(function.parameter_list(), body); });
   });
 }
 
 Tree tree_of_name(const std::string &name) {
-  return exported(nullptr, [&](Exporter &out) { out.leaf("Name", name); });
+  return exported(nullptr, [&](TreeExporter &out) { out.leaf("Name", name); });
 }
 
 Tree tree_of_function(octave_user_function &function,
                       std::map<std::size_t, tree_statement *> &statements) {
-  return exported(nullptr, [&](Exporter &out) {
+  return exported(nullptr, [&](TreeExporter &out) {
     out.by_node = &statements;
     out.function(function);
   });
 }
 
 Tree tree_of_file(octave_user_function &primary) {
-  return exported(nullptr, [&](Exporter &out) {
+  return exported(nullptr, [&](TreeExporter &out) {
     out.node("Block", "", [&] {
       out.function(primary);
       for (octave_user_function *subfunction : inner_functions(primary, false))
@@ -415,7 +415,7 @@ Tree tree_of_file(octave_user_function &primary) {
 }
 
 Tree tree_around(tree_statement_list &code, const tree_command *loop) {
-  return exported(loop, [&](Exporter &out) {
+  return exported(loop, [&](TreeExporter &out) {
     out.node("Block", "", [&] {
       if (!loop)
         out.leaf("ThisLoop", "");
@@ -425,11 +425,11 @@ Tree tree_around(tree_statement_list &code, const tree_command *loop) {
 }
 
 Tree tree_around(octave_user_function &function, const tree_command *loop) {
-  return exported(loop, [&](Exporter &out) { out.function(function); });
+  return exported(loop, [&](TreeExporter &out) { out.function(function); });
 }
 
 bool contains(tree_statement_list *code, const tree_command &loop) {
-  Finder finder(loop);
+  CommandFinder finder(loop);
   if (code)
     code->accept(finder);
   return finder.found;

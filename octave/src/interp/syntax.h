@@ -1,18 +1,19 @@
-// Hands Octave's parse trees to Rust. `Kind` in the parfor crate describes the nodes.
+// Exports Octave's parse trees to Rust. `Kind` in the parfor crate describes the nodes.
 #pragma once
 
 #include "ffi/bridge.h"
 
 namespace parhive {
 
-// Null for a script or anything else.
+// Returns null for a script, or anything else that is not a user function.
 inline octave_user_function *as_function(octave_base_value *code) {
   return dynamic_cast<octave_user_function *>(code);
 }
 
 using Tree = rust::Box<ffi::Tree>;
 
-// Thrown when a loop cannot run in parallel. The reason ends with what to do about it.
+// Thrown when code cannot run in parallel, or a value cannot be sent. The reason ends with advice
+// for the user.
 struct Refusal {
   std::string reason;
 };
@@ -20,13 +21,14 @@ struct Refusal {
 Tree tree_of_command(octave::tree_command &command);
 Tree tree_of_anonymous(octave_user_function &function);
 Tree tree_of_name(const std::string &name);
-// `statements` gets each statement, by the number of nodes that come before its own.
+// Also fills `statements`, which maps the preorder index of each statement's node to the statement.
 Tree tree_of_function(octave_user_function &function,
                       std::map<std::size_t, octave::tree_statement *> &statements);
 // A block of `primary` and its subfunctions, each with its nested functions.
 Tree tree_of_file(octave_user_function &primary);
 
-// The code around `loop`, in which that is a `ThisLoop`. With no `loop`, the code comes after one.
+// The surrounding code, with a `ThisLoop` node in place of `loop`. If `loop` is null, that node
+// comes first.
 Tree tree_around(octave::tree_statement_list &code, const octave::tree_command *loop);
 Tree tree_around(octave_user_function &function, const octave::tree_command *loop);
 

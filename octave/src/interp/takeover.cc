@@ -1,10 +1,10 @@
 #include "interp/takeover.h"
 
+#include "interp/code_site.h"
 #include "interp/hooks.h"
 #include "interp/lexer_hook.h"
 #include "interp/script_functions.h"
-#include "interp/site.h"
-#include "interp/trail.h"
+#include "interp/shared_stack.h"
 
 #include <typeinfo>
 
@@ -13,11 +13,11 @@ namespace {
 
 using namespace octave;
 
-// While the takeover tests itself, counts the loops that reach it.
+// During the self-test, counts the parfor loops that reach `Evaluator`.
 int *loops_seen = nullptr;
 const bool *const has_state_requests = ffi::state_request_flag();
 
-// The live evaluator is given this class's table of virtual functions.
+// `take_over` gives the live evaluator this class's vtable.
 class Evaluator : public tree_evaluator {
 public:
   using tree_evaluator::tree_evaluator;
@@ -40,8 +40,8 @@ public:
   void visit_statement_list(tree_statement_list &list) override {
     if (hooks.before_statement_list)
       hooks.before_statement_list(list);
-    const RunningList running(list);
-    const TrailFrame frame;
+    const ActiveStatementList running(list);
+    const SharedStackFrame frame;
     if (list.is_function_body())
       return run_function_body(list);
     if (!list.is_script_body())
@@ -53,8 +53,8 @@ public:
   }
 
   void visit_statement(tree_statement &statement) override {
-    const TrailLine line(statement);
-    Call *const call = Call::innermost;
+    const SharedStackLine line(statement);
+    ActiveCall *const call = ActiveCall::innermost;
     if (call)
       call->statement = &statement;
     const auto hook = call && call->state ? hooks.run_tracked_statement : nullptr;
@@ -63,7 +63,7 @@ public:
     if (hooks.after_statement)
       hooks.after_statement();
     if (__atomic_load_n(has_state_requests, __ATOMIC_RELAXED))
-      entering([] { return ffi::answer_state_requests(), true; });
+      with_octave_errors([] { return ffi::answer_state_requests(), true; });
   }
 
   void visit_function_def(tree_function_def &definition) override {
@@ -84,7 +84,7 @@ private:
     auto *function = running && running->is_user_function()
                          ? static_cast<octave_user_function *>(running)
                          : nullptr;
-    const Call call(function);
+    const ActiveCall call(function);
     if (!function || !hooks.run_function_body || !hooks.run_function_body(*function, body))
       tree_evaluator::visit_statement_list(body);
   }
@@ -119,17 +119,17 @@ std::string take_over() {
   if (!hook_lexers())
     return "the lexer of Octave " OCTAVE_VERSION " did not hand over a test line";
   forget_defined_functions();
-  static auto &model = *new Evaluator(parhive::interpreter());
-  stock_table = std::exchange(virtual_table_of(live), virtual_table_of(model));
+  static auto &prototype = *new Evaluator(parhive::interpreter());
+  stock_table = std::exchange(virtual_table_of(live), virtual_table_of(prototype));
   if (passes_self_test())
     return "";
-  give_back();
+  undo_takeover();
   return "the interpreter of Octave " OCTAVE_VERSION " did not hand over a test loop";
 }
 
 bool has_taken_over() { return stock_table != nullptr; }
 
-void give_back() {
+void undo_takeover() {
   if (stock_table)
     virtual_table_of(evaluator()) = std::exchange(stock_table, nullptr);
   unhook_lexers();

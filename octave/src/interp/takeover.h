@@ -1,14 +1,14 @@
-// Takes the parfor keyword over from a stock Octave. This leans on the interpreter's internals, so
-// all of it is here.
+// Takes over the evaluator of a stock Octave, so that it calls the hooks in `hooks.h`. This relies
+// on the interpreter's internals.
 #pragma once
 
 #include <string>
 
 namespace parhive {
 
-// Returns what went wrong, having undone everything; empty if the takeover works.
+// Returns "" on success. Otherwise it undoes everything, and returns what went wrong.
 std::string take_over();
 bool has_taken_over();
-void give_back();
+void undo_takeover();
 
 } // namespace parhive

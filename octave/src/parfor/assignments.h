@@ -1,4 +1,4 @@
-// A worker notes each assignment to a sliced output, and the client repeats them in iteration
+// A worker logs each assignment to a sliced output, and the client replays the log in iteration
 // order. Growth, class conversion and errors are then Octave's own, as in a for loop.
 #pragma once
 
@@ -6,51 +6,54 @@
 
 namespace parhive {
 
-using Links = std::list<octave_value_list>;
+// The subscripts of each level of an index expression, such as `s(2).name{3}`.
+using IndexChain = std::list<octave_value_list>;
 
-// A sparse row takes memory for each of its columns, and a dense one for each zero. So a log holds
-// such a vector as a sparse column, and this says what it was.
-enum class Was { Itself, SparseColumn, SparseRow, DenseColumn, DenseRow };
+// A sparse row takes memory for each column, and a dense vector for each zero. So the log stores
+// such a vector as a sparse column, and this records its original form.
+enum class OriginalForm { Unchanged, SparseColumn, SparseRow, DenseColumn, DenseRow };
 
 class AssignmentLog {
 public:
-  void add(const std::string &type, const Links &links, const octave_value &value);
+  void add(const std::string &type, const IndexChain &index_chain, const octave_value &value);
   void write(Encoder &out) const;
 
 private:
-  // An assignment, and those after it that differ only in one subscript and in their elements.
-  struct Run {
+  // Consecutive assignments that differ only in one subscript and in the values of their elements.
+  struct Batch {
     int line;
     std::string type;
-    Links links;
+    IndexChain index_chain;
     octave_value value;
-    Was was;
-    bool can_grow;
+    OriginalForm form;
+    bool can_extend;
     int varying = -1;
     std::vector<double> subscripts;
     std::vector<octave_value> values;
 
-    bool take(const octave_value_list &next, const octave_value &its_value, Was its_form);
+    bool try_append(const octave_value_list &next, const octave_value &next_value,
+                    OriginalForm next_form);
   };
-  std::vector<Run> runs;
+  std::vector<Batch> batches;
 };
 
-// A sliced output in the current frame. Octave copies an array each time it grows, so one that
-// nothing reads is given spare room until the loop ends.
-class Output {
+// A sliced output in the current frame. Octave copies an array each time it grows, so an output
+// that the loop never reads is padded with spare capacity until the loop ends.
+class SlicedOutput {
 public:
   // `largest` is the largest value of the loop variable.
-  Output(const ffi::Slice &slice, double largest);
+  SlicedOutput(const ffi::Slice &slice, double largest);
 
   const ffi::Slice &slice;
   const std::string name;
   // The sliced subscript of an assignment that has failed; otherwise 0.
-  double unfinished = 0;
+  double failed_subscript = 0;
 
   octave_value value() const { return frame->varval(symbol); }
-  // `reach` is the largest sliced subscript in `links`.
-  void assign(const std::string &type, const Links &links, const octave_value &value, double reach);
-  // Removes the spare room. It must be called however the loop ends.
+  // `max_subscript` is the largest sliced subscript in `index_chain`.
+  void assign(const std::string &type, const IndexChain &index_chain, const octave_value &value,
+              double max_subscript);
+  // Removes the padding. It must be called however the loop ends.
   void trim();
 
 private:
@@ -58,43 +61,43 @@ private:
   octave::symbol_record symbol = frame->insert_symbol(name);
   double limit;
   bool may_pad;
-  // The dimension with spare room, or -1, and how much of it is in use.
-  int padded = -1;
+  // The padded dimension, or -1. `used` is its length without the padding.
+  int padded_dimension = -1;
   octave_idx_type used = 0;
 
-  void make_room(octave_idx_type reach, int subscripts);
+  void reserve_up_to(octave_idx_type max_subscript, int subscripts);
 };
 
-// A decoded log.
+// An `AssignmentLog`, as the client decodes it.
 class Assignments {
 public:
   explicit Assignments(Decoder &in);
-  void apply(Output &output) const;
+  void apply(SlicedOutput &output) const;
 
 private:
-  struct Run {
+  struct Batch {
     int line;
     std::string type;
-    Links links;
+    IndexChain index_chain;
     octave_value value;
-    Was was;
+    OriginalForm form;
     int varying;
     octave_value subscripts, columns;
 
-    void apply(Output &output) const;
+    void apply(SlicedOutput &output) const;
     octave_value as_one_block(const octave_value &target) const;
     octave_value as_sparse_block(const octave_value &target) const;
   };
-  std::vector<Run> runs;
+  std::vector<Batch> batches;
 };
 
-// Makes errors name another line of the current function while it lives.
-class AtLine {
+// For its lifetime, makes errors report the given line of the current function.
+class ErrorLineOverride {
 public:
-  explicit AtLine(int line);
-  ~AtLine();
-  AtLine(const AtLine &) = delete;
-  AtLine &operator=(const AtLine &) = delete;
+  explicit ErrorLineOverride(int line);
+  ~ErrorLineOverride();
+  ErrorLineOverride(const ErrorLineOverride &) = delete;
+  ErrorLineOverride &operator=(const ErrorLineOverride &) = delete;
 
 private:
   std::shared_ptr<octave::stack_frame> frame = evaluator().get_current_stack_frame();

@@ -1,29 +1,29 @@
 #include "parfor/client_loop.h"
 
-#include "parfor/client_files.h"
+#include "parfor/client_file_guards.h"
 #include "parfor/failed_iteration.h"
-#include "parfor/window.h"
+#include "parfor/slice_proxy.h"
+#include "worker/builtin_overrides.h"
 #include "worker/worker.h"
-#include "worker/worker_builtins.h"
 
 namespace parhive {
 namespace {
 
-// A struct array that keeps gaining fields would have every chunk run twice.
-constexpr std::size_t most_redone_forms = 8;
-constexpr std::size_t most_rewinds_in_a_row = 3, most_rewinds = 20;
+// Limits retries, since a struct array that keeps gaining fields would make every chunk run twice.
+constexpr std::size_t max_retried_signatures = 8;
+constexpr std::size_t max_rewinds_in_a_row = 3, max_rewinds = 20;
 constexpr std::uint64_t iterations_between_rewinds = 32;
 
 octave_value variable(const rust::String &name) { return evaluator().varval(std::string(name)); }
 
-// `outline` puts a struct's fields last.
+// `form_signature` puts a struct's fields last, each after " .".
 bool differ_only_in_fields(const std::string &one, const std::string &other) {
   return one.substr(0, one.find(" .")) == other.substr(0, other.find(" ."));
 }
 
 } // namespace
 
-ClientLoop::ClientLoop(const Site &site, const Iterations &iterations)
+ClientLoop::ClientLoop(const CodeSite &site, const Iterations &iterations)
     : site(site), iterations(iterations), tree(tree_of_command(site.command)),
       plan(ffi::plan_loop(*tree)), facts(plan->facts()) {
   throw_deferred();
@@ -32,12 +32,12 @@ ClientLoop::ClientLoop(const Site &site, const Iterations &iterations)
   for (const ffi::Reduction &reduction : facts.code.reductions)
     accumulators.emplace_back(reduction);
   for (const ffi::Slice &slice : facts.code.slices)
-    cutters.emplace_back(slice, iterations);
+    slicers.emplace_back(slice, iterations);
 }
 
 void ClientLoop::run(const ffi::Terms &terms, const StreamKeys &given_keys) {
   keep_failed_iteration({});
-  is_afar = terms.goes_afar();
+  is_remote = terms.goes_afar();
   seed = terms.seed();
   keys = given_keys;
   states.emplace_back().view().broadcasts = &*broadcasts;
@@ -56,7 +56,7 @@ void ClientLoop::run(const ffi::Terms &terms, const StreamKeys &given_keys) {
               std::back_inserter(label.values));
   rust::Box<ffi::Run> run = pool->start_loop(terms, *plan, label, *outgoing);
   has_started = true;
-  serve_and_tidy(*run);
+  run_with_cleanup(*run);
   for (const rust::String &name : facts.broadcast)
     run->note_variable(name, false, bytes_moved[std::string(name)]);
   for (const ffi::Slice &slice : facts.code.slices)
@@ -65,13 +65,13 @@ void ClientLoop::run(const ffi::Terms &terms, const StreamKeys &given_keys) {
   last_values->assign(iterations.variable_at(iterations.count - 1));
 }
 
-Encoder ClientLoop::encoder(const Handles &known) {
+Encoder ClientLoop::encoder(const HandleTable &known) {
   Encoder out(Encoder::Into::Payload, known);
-  out.mentions = is_afar ? &*outgoing : nullptr;
+  out.mentions = is_remote ? &*outgoing : nullptr;
   return out;
 }
 
-ffi::Encoding &ClientLoop::finished(Encoder &out) {
+ffi::Encoding &ClientLoop::finish_encoding(Encoder &out) {
   outgoing->take_bytes(out.payload());
   return *outgoing;
 }
@@ -81,10 +81,10 @@ void ClientLoop::write_setup() {
   write_context(out, states.back().number, StateMode::Loop, keys);
   write_client_files(out);
   iterations.write(out);
-  last_values->write_wishes(out);
+  last_values->write_requests(out);
   out.value(seed);
   out.value(client_timer());
-  for (const auto name : call_fact_names)
+  for (const auto name : call_info_variables)
     out.value(evaluator().get_auto_fcn_var(name));
   for (const ffi::Reduction &reduction : facts.code.reductions)
     out.number(static_cast<std::int64_t>(class_of(variable(reduction.name))));
@@ -98,16 +98,16 @@ void ClientLoop::write_setup() {
     bytes_moved[std::string(name)] = out.position() + out.broadcast_bytes - before;
   }
 
-  scope = scope_of(site.host, *tree, in_current_frames);
+  scope = scope_of(site.owner, *tree, in_current_frames);
   out.variable("a variable of its nested functions", scope.to_value());
-  if (is_afar) {
+  if (is_remote) {
     out.mention(as_text(facts.code.source), scope.file);
     out.mention(scope.source);
   }
-  finished(out);
+  finish_encoding(out);
   handles = out.handles;
 
-  if (!site.host || !(site.host->is_parent_function() || site.host->is_nested_function()))
+  if (!site.owner || !(site.owner->is_parent_function() || site.owner->is_nested_function()))
     return;
   for (const SharedVariable &shared : scope.shared)
     out.shared_names.push_back(shared.name);
@@ -118,19 +118,19 @@ void ClientLoop::write_setup() {
                     "reads. Pass '" + name + "' as an argument."};
 }
 
-void ClientLoop::serve_and_tidy(ffi::Run &run) {
-  for (const SliceCutter &cutter : cutters)
-    if (cutter.slice.written)
-      outputs.emplace_back(cutter.slice, cutter.largest());
-  // A serial run may carry a guarded temporary from one iteration to the next, and those stay on
-  // the workers. It must then start from the first iteration.
+void ClientLoop::run_with_cleanup(ffi::Run &run) {
+  for (const Slicer &slicer : slicers)
+    if (slicer.slice.written)
+      outputs.emplace_back(slicer.slice, slicer.largest());
+  // A serial run may carry a guarded temporary from one iteration to the next, but those values
+  // stay on the workers. So a serial fallback must start from the first iteration.
   if (!facts.code.guarded.empty())
-    hold_variables();
+    save_checkpoint();
   try {
-    serve(run);
+    process_steps(run);
   } catch (const Refusal &refusal) {
     trim_outputs();
-    go_back();
+    restore_checkpoint();
     check_side_effects(run, refusal);
     throw;
   } catch (...) {
@@ -141,25 +141,25 @@ void ClientLoop::serve_and_tidy(ffi::Run &run) {
 }
 
 void ClientLoop::trim_outputs() {
-  std::for_each(outputs.begin(), outputs.end(), std::mem_fn(&Output::trim));
+  std::for_each(outputs.begin(), outputs.end(), std::mem_fn(&SlicedOutput::trim));
 }
 
-void ClientLoop::hold_variables() {
+void ClientLoop::save_checkpoint() {
   trim_outputs();
-  restart = Restart{committed, drawn, {}};
+  checkpoint = Checkpoint{committed, drawn, {}};
   for (const rust::String &name : facts.written)
-    restart->variables[std::string(name)] = variable(name);
-  changes->forget_undoing();
+    checkpoint->variables[std::string(name)] = variable(name);
+  changes->clear_undo_log();
 }
 
-void ClientLoop::go_back() {
-  if (!restart)
+void ClientLoop::restore_checkpoint() {
+  if (!checkpoint)
     return last_values->assign_so_far();
-  for (const auto &[name, value] : restart->variables)
+  for (const auto &[name, value] : checkpoint->variables)
     evaluator().assign(name, value);
   changes->undo();
-  committed = restart->committed;
-  drawn = restart->drawn;
+  committed = checkpoint->committed;
+  drawn = checkpoint->drawn;
 }
 
 void ClientLoop::check_side_effects(ffi::Run &run, const Refusal &refusal) const {
@@ -172,7 +172,7 @@ void ClientLoop::check_side_effects(ffi::Run &run, const Refusal &refusal) const
                   site.name().c_str(), refusal.reason.c_str());
 }
 
-void ClientLoop::serve(ffi::Run &run) {
+void ClientLoop::process_steps(ffi::Run &run) {
   std::optional<Failure> failure;
   for (;;) {
     ffi::RunStep step = run.step();
@@ -187,7 +187,8 @@ void ClientLoop::serve(ffi::Run &run) {
     case ffi::StepKind::Raised:
       if (!failure || step.first < failure->chunk)
         failure.emplace(read_failure(step));
-      // Otherwise the error may come from a change that an earlier iteration has yet to report.
+      // If the chunk has read shared state, its error may be due to an earlier iteration's change
+      // that is not reported yet. The error then waits for the earlier chunks.
       if (failure->reads.empty())
         rethrow(*failure);
       break;
@@ -201,7 +202,7 @@ void ClientLoop::serve(ffi::Run &run) {
   }
 }
 
-const Handles &ClientLoop::handles_of(std::uint64_t chunk) const {
+const HandleTable &ClientLoop::handles_of(std::uint64_t chunk) const {
   const auto found = sent.find(chunk);
   return found == sent.end() ? handles : found->second.handles;
 }
@@ -221,7 +222,7 @@ void ClientLoop::rethrow(Failure &failure) {
     note_failure(failure.iteration);
     frame = frame_name(failure.iteration, 1);
   }
-  rethrow_from_worker(failure.error, 1 + (scope.needs_frames ? scope.path.size() : 0), is_afar, 0,
+  rethrow_from_worker(failure.error, 1 + (scope.needs_frames ? scope.path.size() : 0), is_remote, 0,
                       frame);
 }
 
@@ -239,8 +240,8 @@ void ClientLoop::note_failure(std::uint64_t iteration) const {
   failed.variables[std::string(facts.code.variable)] = iterations.variable_at(iteration);
   for (const rust::String &name : facts.code.globals)
     failed.globals.emplace_back(name);
-  for (const auto name : call_fact_names)
-    failed.call_facts.push_back(evaluator().get_auto_fcn_var(name));
+  for (const auto name : call_info_variables)
+    failed.call_info.push_back(evaluator().get_auto_fcn_var(name));
   keep_failed_iteration(std::move(failed));
 }
 
@@ -258,26 +259,27 @@ void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
   out.number(states.size() > 1);
   if (states.size() > 1)
     write_context(out, states.back().number, StateMode::Loop, keys);
-  std::vector<std::string> outlines;
-  for (const SliceCutter &cutter : cutters) {
-    const ffi::Slice &slice = cutter.slice;
-    // The commit checks this guess.
+  std::vector<std::string> signatures;
+  for (const Slicer &slicer : slicers) {
+    const ffi::Slice &slice = slicer.slice;
+    // Until the first commit, guess which fields the first iteration will add. `commit` checks the
+    // guess.
     const bool awaits_first = committed == 0 && step.first > 0;
     const octave_value whole =
-        awaits_first ? cutter.with_set_fields(variable(slice.name)) : variable(slice.name);
+        awaits_first ? slicer.with_set_fields(variable(slice.name)) : variable(slice.name);
     const std::size_t before = out.position();
     if (slice.read)
-      cutter.write(out, whole, step.first, step.count);
+      slicer.write(out, whole, step.first, step.count);
     bytes_moved[std::string(slice.name)] += out.position() - before;
     if (slice.written)
-      outlines.push_back(outline(slice, whole));
+      signatures.push_back(form_signature(slice, whole));
   }
-  run.supply(finished(out));
-  sent[step.first] = {out.handles, outlines};
+  run.supply(finish_encoding(out));
+  sent[step.first] = {out.handles, signatures};
 }
 
-// State that a function sets up in its own way stops changing after an iteration or two. So the
-// loop goes back with the new state a few times before it gives up.
+// A function's unrecognised set-up usually stops changing its state after an iteration or two. So
+// the loop rewinds with the new state a few times before it falls back to serial.
 void ClientLoop::commit_or_repeat(ffi::Run &run, ffi::RunStep &step, bool may_rewind) {
   const auto warn = [&](const std::string &what) {
     site.warn_once(
@@ -294,7 +296,7 @@ void ClientLoop::commit_or_repeat(ffi::Run &run, ffi::RunStep &step, bool may_re
     rewinds = committed - std::exchange(rewound_at, committed) >= iterations_between_rewinds
                   ? 1
                   : rewinds + 1;
-    if (!may_rewind || rewinds > most_rewinds_in_a_row || states.size() > most_rewinds ||
+    if (!may_rewind || rewinds > max_rewinds_in_a_row || states.size() > max_rewinds ||
         !run.rewind(step.first, step.count, outdated.reason))
       throw;
     states.emplace_back().view().broadcasts = &*broadcasts;
@@ -303,13 +305,14 @@ void ClientLoop::commit_or_repeat(ffi::Run &run, ffi::RunStep &step, bool may_re
   }
 }
 
-// All that can refuse comes before the first change, so a chunk is committed whole or not at all.
+// Every check that can refuse comes before the first change, so a chunk is committed whole or not
+// at all.
 bool ClientLoop::commit(ffi::RunStep &step) {
   const auto with_chunk = sent.extract(step.first);
-  const Handles &known = with_chunk ? with_chunk.mapped().handles : handles;
+  const HandleTable &known = with_chunk ? with_chunk.mapped().handles : handles;
   Decoder in(std::move(step.payload), known);
   const std::string warning = in.text(), warning_id = in.text();
-  const auto chunk_drew = static_cast<Generators>(in.number());
+  const auto chunk_drew = static_cast<GeneratorMask>(in.number());
   const bool had_side_effect = in.number() != 0;
   const StateReport report = read_report(in);
   changes->check(report, known);
@@ -318,25 +321,25 @@ bool ClientLoop::commit(ffi::RunStep &step) {
   std::vector<std::vector<Term>> terms;
   for (const ffi::Reduction &reduction : facts.code.reductions)
     terms.push_back(
-        rebuilding(std::string(reduction.name), [&] { return Accumulator::read_terms(in); }));
+        decode_or_refuse(std::string(reduction.name), [&] { return Accumulator::read_terms(in); }));
   std::vector<Assignments> assignments;
-  for (const Output &output : outputs) {
+  for (const SlicedOutput &output : outputs) {
     if (const std::string as_read = in.text(); !as_read.empty())
-      if (const std::string now = outline(output.slice, output.value());
-          now != as_read && now != with_chunk.mapped().outlines[assignments.size()]) {
-        redone_for.insert(now);
-        if (!had_side_effect && redone_for.size() <= most_redone_forms &&
-            differ_only_in_fields(now, with_chunk.mapped().outlines[assignments.size()]))
+      if (const std::string now = form_signature(output.slice, output.value());
+          now != as_read && now != with_chunk.mapped().signatures[assignments.size()]) {
+        retried_signatures.insert(now);
+        if (!had_side_effect && retried_signatures.size() <= max_retried_signatures &&
+            differ_only_in_fields(now, with_chunk.mapped().signatures[assignments.size()]))
           return false;
         throw Refusal{"'" + output.name + "' changes its class, size or fields on the way, which " +
                       "later iterations would read. Give it its final form before the loop."};
       }
     const std::size_t before = in.bytes_read();
-    assignments.push_back(rebuilding(output.name, [&] { return Assignments(in); }));
+    assignments.push_back(decode_or_refuse(output.name, [&] { return Assignments(in); }));
     bytes_moved[output.name] += in.bytes_read() - before;
   }
-  if (!restart && StateChanges::leaves_changes_behind(report))
-    hold_variables();
+  if (!checkpoint && StateChanges::leaves_changes_behind(report))
+    save_checkpoint();
   try {
     std::vector<octave_value> totals;
     for (Accumulator &accumulator : accumulators)
@@ -344,7 +347,7 @@ bool ClientLoop::commit(ffi::RunStep &step) {
     for (std::size_t k = 0; k < totals.size(); k++)
       evaluator().assign(std::string(facts.code.reductions[k].name), totals[k]);
     auto next = assignments.begin();
-    for (Output &output : outputs)
+    for (SlicedOutput &output : outputs)
       next++->apply(output);
   } catch (octave::execution_exception &failure) {
     rethrow_from_commit(failure, step);
@@ -361,15 +364,16 @@ bool ClientLoop::commit(ffi::RunStep &step) {
   return true;
 }
 
-// A slice tells by its subscript which iteration an assignment is from.
+// The subscript of the failed assignment identifies the iteration.
 void ClientLoop::rethrow_from_commit(const octave::execution_exception &failure,
                                      const ffi::RunStep &step) {
   std::uint64_t first = step.first, count = step.count;
   auto output = outputs.begin();
-  for (const SliceCutter &cutter : cutters)
-    if (const double subscript = cutter.slice.written ? output++->unfinished : 0; subscript > 0)
+  for (const Slicer &slicer : slicers)
+    if (const double subscript = slicer.slice.written ? output++->failed_subscript : 0;
+        subscript > 0)
       for (std::uint64_t k = step.first; k < step.first + step.count; k++)
-        if (cutter.subscript_of(k) == subscript)
+        if (slicer.subscript_of(k) == subscript)
           std::tie(first, count) = std::pair(k, 1);
   trim_outputs();
   if (count == 1)

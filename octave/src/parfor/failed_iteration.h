@@ -1,4 +1,4 @@
-// Keeps what it takes to run a loop's failed iteration again, on the client.
+// Saves a loop's failed iteration, so that the user can run it again on the client.
 #pragma once
 
 #include "interp/scope.h"
@@ -9,19 +9,19 @@ namespace parhive {
 struct FailedIteration {
   std::string source;
   Scope scope;
-  // With the loop variable.
+  // Includes the loop variable.
   std::map<std::string, octave_value> variables;
   std::vector<std::string> globals;
-  std::vector<octave_value> call_facts;
+  std::vector<octave_value> call_info;
   double index;
-  // The loop's `Seed`, or -1 if it has the keys.
+  // The loop's `Seed`, or -1 if its random numbers come from `keys`.
   double seed;
   StreamKeys keys;
 };
 
-// It is kept until the next loop begins.
+// The iteration is kept until the next loop begins.
 void keep_failed_iteration(std::optional<FailedIteration> iteration);
-// Returns a struct of its variables.
+// Returns a struct of the iteration's variables.
 octave_value rerun_failed_iteration();
 
 } // namespace parhive

@@ -5,19 +5,19 @@
 
 namespace parhive {
 
-// Distinct integers. Iterations count from 0.
+// The values are distinct integers. Iterations are numbered from 0.
 class Iterations {
 public:
-  // Throws a `Refusal` if the range is anything else.
+  // Throws a `Refusal` unless the range is a row of distinct integers.
   explicit Iterations(octave_value range);
   explicit Iterations(Decoder &in);
   void write(Encoder &out) const;
 
   std::uint64_t count;
   double first;
-  // 0 unless they are evenly spaced.
+  // 0 unless the values are evenly spaced.
   double step = 1;
-  // Empty if they are.
+  // All the values; empty if they are evenly spaced.
   NDArray listed;
 
   bool is_consecutive() const { return std::abs(step) == 1; }
@@ -25,7 +25,7 @@ public:
     return step == 0 ? listed.xelem(static_cast<octave_idx_type>(iteration))
                      : first + step * static_cast<double>(iteration);
   }
-  // In the range's class.
+  // Like `value_of`, but converted to the range's class.
   octave_value variable_at(std::uint64_t iteration) const;
   NDArray values(std::uint64_t from, std::uint64_t how_many) const;
   double largest() const;

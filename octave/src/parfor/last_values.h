@@ -1,34 +1,35 @@
-// Brings back the last value of a temporary or of the loop variable, if later code may read it and
-// the client has no variable of its own by that name.
+// Returns the last value of a temporary or of the loop variable to the client. That happens if
+// later code may read it, and the client has no variable of its own by that name.
 #pragma once
 
 #include "codec/codec.h"
-#include "interp/site.h"
+#include "interp/code_site.h"
 
 namespace parhive {
 
 // The client's side.
 class LastValues {
 public:
-  LastValues(const Site &site, const ffi::PlanFacts &facts);
+  LastValues(const CodeSite &site, const ffi::PlanFacts &facts);
 
-  void write_wishes(Encoder &out) const;
-  // One chunk's, to be given to `take` if it is committed.
+  void write_requests(Encoder &out) const;
+  // One chunk's values. Pass them to `take` if the chunk is committed.
   using Report = std::map<std::string, octave_value>;
   Report read(Decoder &in) const;
   void take(const Report &report);
-  // After the last chunk. It warns of later reads that get another value.
+  // Assigns the values after the last chunk. Warns if later code reads a variable that lacks its
+  // last value.
   void assign(const octave_value &last_index) const;
-  // Before the client goes on serially.
+  // Assigns the values received so far, before a serial fallback.
   void assign_so_far() const;
 
 private:
-  const Site &site;
+  const CodeSite &site;
   const ffi::PlanFacts &facts;
-  ffi::Afterwards afterwards;
-  // True for those that later code is known to read.
+  ffi::Afterwards later_uses;
+  // The variables to return. The flag is true if later code is known to read the variable.
   std::map<std::string, bool> wanted;
-  // Undefined for a value that has stayed on its worker.
+  // An entry is undefined if the value stayed on its worker.
   Report values;
 };
 
@@ -37,23 +38,23 @@ class LastValueSender {
 public:
   explicit LastValueSender(Decoder &in);
 
-  // The variable is about to be cleared for the next iteration.
+  // Saves the value of a variable that is about to be cleared for the next iteration.
   void remember(const octave::symbol_record &variable, const octave_value &value);
-  // From the current frame.
+  // Takes the requested values from the current frame.
   void collect(bool has_last_iteration);
   void write(Encoder &out);
 
 private:
-  struct Wish {
-    // The most bytes that it may take in the last chunk, and in any other.
-    std::uint64_t at_end, before_end;
+  struct Request {
+    // A larger value is withheld.
+    std::uint64_t max_bytes_in_last_chunk, max_bytes_in_other_chunks;
     octave_value value;
     bool is_withheld;
   };
-  std::map<std::string, Wish> wishes;
+  std::map<std::string, Request> requests;
 };
 
-// Lets go of those that no variable holds any more.
+// Frees the returned values that no variable holds any more.
 void release_last_values();
 
 } // namespace parhive

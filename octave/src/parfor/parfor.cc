@@ -10,12 +10,12 @@
 namespace parhive {
 namespace {
 
-// A loop that runs on the client with the random numbers that workers would have.
+// A loop that runs on the client, with the same random numbers that workers would get.
 struct SeededLoop {
   octave::tree_simple_for_command &loop;
   IterationStreams streams;
 } *seeded = nullptr;
-bool is_like_worker = false;
+bool emulates_worker = false;
 
 // Seeds the generators if the list is the body of the `seeded` loop.
 void before_iteration(const octave::tree_statement_list &list) {
@@ -23,13 +23,13 @@ void before_iteration(const octave::tree_statement_list &list) {
     seeded->streams.begin(seeded->loop.left_hand_side()->evaluate(evaluator()).double_value());
 }
 
-// What the client is to run itself.
-struct Rest {
-  // Undefined if there is nothing.
+// The iterations that the client must run itself.
+struct SerialPart {
+  // Undefined if there are none.
   octave_value values;
   // Set if workers have run some iterations, or could have.
   std::optional<StreamKeys> keys = {};
-  Generators drawn = 0;
+  GeneratorMask drawn = 0;
 };
 
 rust::Box<ffi::Terms> terms_of(octave::tree_simple_for_command &loop) {
@@ -39,7 +39,7 @@ rust::Box<ffi::Terms> terms_of(octave::tree_simple_for_command &loop) {
   return ffi::loop_terms(as_slice(given));
 }
 
-Rest run_on_pool(const Site &site, octave_value range, const ffi::Terms &terms) {
+SerialPart run_on_pool(const CodeSite &site, octave_value range, const ffi::Terms &terms) {
   const StreamKeys keys = StreamKeys::current();
   std::optional<Iterations> iterations;
   std::optional<ClientLoop> loop;
@@ -68,36 +68,39 @@ Rest run_on_pool(const Site &site, octave_value range, const ffi::Terms &terms) 
   }
 }
 
-// Returns what it has drawn from.
-Generators run_rest(octave::tree_simple_for_command &loop, const Rest &rest, double seed) {
-  if (rest.values.is_undefined())
+// Returns the random generators that the iterations have used.
+GeneratorMask run_serial_part(octave::tree_simple_for_command &loop, const SerialPart &serial_part,
+                              double seed) {
+  if (serial_part.values.is_undefined())
     return 0;
-  if (seed < 0 && !rest.keys)
-    return run_for_over(loop, rest.values), 0;
-  SeededLoop own{loop, IterationStreams(seed, rest.keys.value_or(StreamKeys()))};
+  if (seed < 0 && !serial_part.keys)
+    return run_for_over(loop, serial_part.values), 0;
+  SeededLoop own{loop, IterationStreams(seed, serial_part.keys.value_or(StreamKeys()))};
   const octave::unwind_protect_var<SeededLoop *> outer(seeded, &own);
   const octave::unwind_protect_var<decltype(Hooks::before_statement_list)> hook(
       hooks.before_statement_list, before_iteration);
-  const auto run = [&] { run_for_over(loop, rest.values); };
-  rest.keys ? run_as_worker(run) : run();
+  const auto run = [&] { run_for_over(loop, serial_part.values); };
+  serial_part.keys ? run_as_worker(run) : run();
   return own.streams.take_drawn();
 }
 
 void run_parfor(octave::tree_simple_for_command &loop) {
-  Rest rest{loop.control_expr()->evaluate(evaluator())};
-  const rust::Box<ffi::Terms> terms = entering([&] { return terms_of(loop); });
-  const bool is_parallel = !terms->is_serial() && !is_like_worker;
-  if (rest.values.is_undefined() || (is_parallel && rest.values.isempty()))
+  SerialPart serial_part{loop.control_expr()->evaluate(evaluator())};
+  const rust::Box<ffi::Terms> terms = with_octave_errors([&] { return terms_of(loop); });
+  const bool is_parallel = !terms->is_serial() && !emulates_worker;
+  if (serial_part.values.is_undefined() || (is_parallel && serial_part.values.isempty()))
     return;
-  // A program that catches the error and tries again must get other numbers.
+  // A program that catches the error and tries again must get different random numbers.
   octave::unwind_action on_failure(count_call);
-  if (is_parallel && serves_job() && !entering([&] { return terms->has_pool(); }))
-    Site(loop).warn_once("parhive:parfor:noPool",
-                         Site(loop).name() + " runs on one core: this task has no pool. Give it " +
-                             "one with batch (..., 'Pool', n).");
+  if (is_parallel && serves_job() && !with_octave_errors([&] { return terms->has_pool(); }))
+    CodeSite(loop).warn_once("parhive:parfor:noPool",
+                             CodeSite(loop).name() +
+                                 " runs on one core: this task has no pool. Give it " +
+                                 "one with batch (..., 'Pool', n).");
   else if (is_parallel)
-    rest = entering([&] { return run_on_pool(Site(loop), rest.values, *terms); });
-  advance_streams(rest.drawn | run_rest(loop, rest, terms->seed()));
+    serial_part =
+        with_octave_errors([&] { return run_on_pool(CodeSite(loop), serial_part.values, *terms); });
+  advance_streams(serial_part.drawn | run_serial_part(loop, serial_part, terms->seed()));
   on_failure.discard();
 }
 
@@ -114,7 +117,7 @@ void register_parfor_hooks() {
 }
 
 void run_as_worker(const std::function<void()> &iterations) {
-  const octave::unwind_protect_var<bool> restore(is_like_worker, true);
+  const octave::unwind_protect_var<bool> restore(emulates_worker, true);
   iterations();
 }
 

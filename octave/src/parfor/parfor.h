@@ -1,4 +1,4 @@
-// What the client does when Octave reaches a parfor loop.
+// Decides where a parfor loop runs, and runs on the client whatever the pool does not.
 #pragma once
 
 #include "interp/compat.h"
@@ -6,6 +6,6 @@
 namespace parhive {
 
 void register_parfor_hooks();
-// Runs iterations on the client as a worker would, so a parfor loop in them is a for loop.
+// Runs iterations on the client as a worker would: a parfor loop inside them is a plain for loop.
 void run_as_worker(const std::function<void()> &iterations);
 } // namespace parhive

@@ -16,8 +16,8 @@ public:
   dim_vector dims() const override { return {1, 1}; }
 
   using octave_base_value::subsref;
-  octave_value_list subsref(const std::string &, const Links &links, int) override {
-    collector->collect(links.front());
+  octave_value_list subsref(const std::string &, const IndexChain &index_chain, int) override {
+    collector->collect(index_chain.front());
     return {};
   }
 
@@ -58,9 +58,9 @@ octave_value binary(ffi::Step step, const octave_value &value, const octave_valu
                        : octave::binary_op(symbol, value, operand);
 }
 
-// Whether products of such values can neither overflow nor underflow. A chunk's own product may
-// do so where the whole never does, as after a zero.
-bool is_moderate(const octave_value &factor) {
+// Whether a product of such values can neither overflow nor underflow. A chunk's partial product
+// could do so where the serial product never does, such as after a zero.
+bool is_safe_to_multiply(const octave_value &factor) {
   const double bound = factor.is_single_type() ? 1e17 : 1e150;
   const auto all_within = [bound](const double *sizes, octave_idx_type count) {
     return std::all_of(sizes, sizes + count, [bound](double size) {
@@ -75,8 +75,10 @@ bool is_moderate(const octave_value &factor) {
   return all_within(sizes.data(), sizes.numel());
 }
 
-// The operands of one statement as a single value, where that changes nothing.
-octave_value as_one(ffi::Step step, ffi::Class accumulator, const octave_value_list &operands) {
+// Returns one statement's operands as a single value, or undefined if merging them could change the
+// result.
+octave_value merged_operand(ffi::Step step, ffi::Class accumulator,
+                            const octave_value_list &operands) {
   if (operands.empty() || (operands.length() > 1 && !concatenates(step)))
     return {};
   const ffi::Operand first = describe(operands(0));
@@ -119,11 +121,11 @@ void Collector::collect(const octave_value_list &given) {
 
 void Collector::add(std::size_t update, std::size_t place, const octave_value_list &operands) {
   const ffi::Step step = reduction.updates[update].steps[place];
-  const octave_value operand = as_one(step, accumulator, operands);
+  const octave_value operand = merged_operand(step, accumulator, operands);
   if (operand.is_undefined()) {
     close_term();
     terms.push_back({update, place, false, operands});
-    // It may change the accumulator's class, unless it only adds to it.
+    // Unless it is a concatenation, this step may change the accumulator's class.
     if (!concatenates(step))
       accumulator = ffi::Class::Other;
     return;
@@ -131,7 +133,8 @@ void Collector::add(std::size_t update, std::size_t place, const octave_value_li
   const ffi::Operand next = describe(operand);
   const bool multiplies = step.operation == Operator::Times || step.operation == Operator::Mtimes;
   if (is_open && ffi::may_join(step, first, next) &&
-      (!multiplies || (is_moderate(terms.back().operands(0)) && is_moderate(operand))))
+      (!multiplies ||
+       (is_safe_to_multiply(terms.back().operands(0)) && is_safe_to_multiply(operand))))
     return combine(step, operand);
   close_term();
   terms.push_back({update, place, operands.length() > 1, ovl(operand)});
@@ -206,7 +209,7 @@ octave_value Accumulator::next_value(const std::vector<Term> &terms) {
     if (term.is_combined && !ffi::may_fold(step, class_of(value), class_of(term.operands(0))))
       throw Refusal{"'" + name + "' has become " + value.class_name() + " on the way, so the " +
                     "order of its terms matters. Give it that class before the loop."};
-    const AtLine at(static_cast<int>(update.line));
+    const ErrorLineOverride at(static_cast<int>(update.line));
     try {
       value = apply(value, term);
     } catch (const octave::execution_exception &failure) {

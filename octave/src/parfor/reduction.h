@@ -1,5 +1,5 @@
-// A worker collects a reduction's operands, and combines those that `fold` in the parfor crate
-// allows. The client applies them in iteration order, so the first value enters once.
+// Reduction variables. A worker collects the operands, and combines those that `fold` in the parfor
+// crate allows. The client applies them in iteration order, so the initial value is used only once.
 #pragma once
 
 #include "codec/codec.h"
@@ -21,7 +21,7 @@ public:
   Collector(const ffi::Reduction &reduction, ffi::Class accumulator)
       : reduction(reduction), accumulator(accumulator) {}
 
-  // The value for the variable. It must not be used once this collector has gone.
+  // Returns the value to assign to the reduction variable. It must not outlive this collector.
   octave_value variable();
   void collect(const octave_value_list &update_and_operands);
   void write_results(Encoder &out);
@@ -30,7 +30,8 @@ private:
   const ffi::Reduction &reduction;
   ffi::Class accumulator;
   std::vector<Term> terms;
-  // While the last term can take more: its first operand, and those not yet concatenated.
+  // Whether the last term can absorb more operands. If so, `first` describes its first operand, and
+  // `pieces` holds those that are not concatenated yet.
   bool is_open = false;
   ffi::Operand first{};
   std::vector<octave_value> pieces;
@@ -45,7 +46,7 @@ public:
   explicit Accumulator(const ffi::Reduction &reduction)
       : reduction(reduction), functions(reduction.updates.size()) {}
 
-  // The variable's next value. Throws a `Refusal` if only a serial run can find it.
+  // Returns the variable's next value. Throws a `Refusal` if only a serial run can compute it.
   octave_value next_value(const std::vector<Term> &terms);
   static std::vector<Term> read_terms(Decoder &in);
 

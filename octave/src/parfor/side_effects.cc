@@ -1,7 +1,7 @@
 #include "parfor/side_effects.h"
 
 #include "interp/builtins.h"
-#include "state/filling.h"
+#include "state/fill_scope.h"
 #include "worker/worker.h"
 
 #include <deque>
@@ -10,20 +10,22 @@
 namespace parhive {
 namespace {
 
-// The position of each file that is open for appending. It outlives the interpreter.
+// The position of each file that is open for appending. Leaked on purpose: a static destructor
+// would run after the interpreter is gone.
 auto &appended_files = *new std::map<int, off_t>;
 
-// By the clock that stamps files.
+// Read from the coarse clock, which is the one that timestamps files.
 timespec chunk_began = {};
-// The latest results of tempname and its like, and whether this chunk has asked which worker it is
-// on.
-auto &own_names = *new std::deque<std::string>;
-constexpr std::size_t most_own_names = 256;
-bool knows_its_worker = false;
+// The latest results of `tempname`, `mkstemp` and `getpid`. A file whose path contains one belongs
+// to this process.
+auto &unique_names = *new std::deque<std::string>;
+constexpr std::size_t max_unique_names = 256;
+bool has_read_worker_identity = false;
 
-// Each process does a set-up once, so the client's own is no repetition.
-void before_own_effect() {
-  if (!Filling::is_setting_up())
+// Effects inside a set-up do not count: every process runs the set-up once, so the client's run
+// repeats nothing.
+void before_effect_outside_set_up() {
+  if (!FillScope::is_setting_up())
     before_side_effect();
 }
 
@@ -37,31 +39,32 @@ bool is_own_file(const std::string &file) {
   const auto is_part = [&](const std::string &name) {
     return path.find(name) != std::string::npos;
   };
-  return knows_its_worker || path.rfind("/dev/", 0) == 0 ||
-         std::any_of(own_names.begin(), own_names.end(), is_part);
+  return has_read_worker_identity || path.rfind("/dev/", 0) == 0 ||
+         std::any_of(unique_names.begin(), unique_names.end(), is_part);
 }
 
-void note_own_name() {
-  Filling::note_process_bound();
-  if (ImportedState::current && !Filling::is_setting_up())
-    ImportedState::current->has_own_name = true;
+void note_process_name() {
+  FillScope::note_process_bound();
+  if (ImportedState::current && !FillScope::is_setting_up())
+    ImportedState::current->has_process_name = true;
 }
 
 void abandon_if_shared(const octave_value &file) {
   if (ImportedState::current->mode == StateMode::Loop && file.is_string() && file.rows() == 1 &&
       !is_own_file(file.string_value()))
-    abandon_now("a function's set-up begins the file '" + file.string_value() +
-                "' anew, which each worker " +
-                "would do over the others' lines. Open it for appending, or give it a name from "
-                "tempname. " +
-                std::string(ffi::private_state_advice()));
+    abandon_loop_now(
+        "a function's set-up begins the file '" + file.string_value() +
+        "' anew, which each worker " +
+        "would do over the others' lines. Open it for appending, or give it a name from "
+        "tempname. " +
+        std::string(ffi::private_state_advice()));
 }
 
 off_t position_in(int file) { return interpreter().get_stream_list().lookup(file).tell(); }
 
 octave_value_list run_command(const octave_value &stock, const octave_value_list &arguments,
                               int outputs) {
-  before_own_effect();
+  before_effect_outside_set_up();
   if (ImportedState::current)
     ImportedState::current->note_environment_read();
   if (!arguments.empty() && arguments(0).is_string() && arguments(0).rows() == 1)
@@ -76,8 +79,8 @@ octave_value_list open_file(const octave_value &stock, const octave_value_list &
       arguments.length() > 1 && (has_text(arguments(1), "a") || has_text(arguments(1), "A") ||
                                  (has_text(arguments(1), "r") && has_text(arguments(1), "+")));
   if (appends)
-    before_own_effect();
-  if (arguments.length() > 1 && has_text(arguments(1), "w") && Filling::is_in_first_call())
+    before_effect_outside_set_up();
+  if (arguments.length() > 1 && has_text(arguments(1), "w") && FillScope::is_in_first_call())
     abandon_if_shared(arguments(0));
   octave_value_list results = call_unframed(stock, arguments, outputs);
   if (appends && !results.empty() && results(0).is_real_scalar() && results(0).int_value() > 2)
@@ -97,25 +100,26 @@ octave_value_list save_file(const octave_value &stock, const octave_value_list &
                             int outputs) {
   for (octave_idx_type k = 0; k < arguments.length(); k++)
     if (has_text(arguments(k), "-append"))
-      before_own_effect();
+      before_effect_outside_set_up();
   return call_unframed(stock, arguments, outputs);
 }
 
-octave_value_list make_own_name(const octave_value &stock, const octave_value_list &arguments,
-                                int outputs) {
-  note_own_name();
+octave_value_list make_unique_name(const octave_value &stock, const octave_value_list &arguments,
+                                   int outputs) {
+  note_process_name();
   octave_value_list results = call_unframed(stock, arguments, outputs);
-  // mkstemp gives the name second, and getpid a number.
+  // `mkstemp` returns the name as its second output, and `getpid` returns a number.
   const octave_value name = results.length() > 1 ? results(1) : results(0);
   if (!name.isempty())
-    own_names.push_back(name.is_string() ? octave::sys::env::base_pathname(name.string_value())
-                                         : std::to_string(name.long_value()));
-  if (own_names.size() > most_own_names)
-    own_names.pop_front();
+    unique_names.push_back(name.is_string() ? octave::sys::env::base_pathname(name.string_value())
+                                            : std::to_string(name.long_value()));
+  if (unique_names.size() > max_unique_names)
+    unique_names.pop_front();
   return results;
 }
 
-// A file that this chunk has written is its own to remove, since it would write it again.
+// Removing a file that this chunk has written is safe to repeat, since a rerun would write it
+// again.
 octave_value_list remove_file(const octave_value &stock, const octave_value_list &arguments,
                               int outputs) {
   struct stat file = {};
@@ -123,7 +127,7 @@ octave_value_list remove_file(const octave_value &stock, const octave_value_list
       lstat(arguments(0).string_value().c_str(), &file) == 0 &&
       std::tie(file.st_mtim.tv_sec, file.st_mtim.tv_nsec) <
           std::tie(chunk_began.tv_sec, chunk_began.tv_nsec))
-    before_own_effect();
+    before_effect_outside_set_up();
   return call_unframed(stock, arguments, outputs);
 }
 
@@ -139,19 +143,19 @@ void watch_side_effects() {
   wrap_builtin<remove_file, 0>("unlink");
   wrap_builtin<remove_file, 1>("rename");
   wrap_builtin<remove_file, 2>("rmdir");
-  wrap_builtin<make_own_name, 0>("tempname");
-  wrap_builtin<make_own_name, 1>("mkstemp");
-  wrap_builtin<make_own_name, 2>("getpid");
+  wrap_builtin<make_unique_name, 0>("tempname");
+  wrap_builtin<make_unique_name, 1>("mkstemp");
+  wrap_builtin<make_unique_name, 2>("getpid");
 }
 
 void note_chunk_start() {
   clock_gettime(CLOCK_REALTIME_COARSE, &chunk_began);
-  knows_its_worker = false;
+  has_read_worker_identity = false;
 }
 
 void note_worker_identity_read() {
-  knows_its_worker = true;
-  note_own_name();
+  has_read_worker_identity = true;
+  note_process_name();
 }
 
 void check_appended_files() {
@@ -161,7 +165,7 @@ void check_appended_files() {
       continue;
     }
     if (const off_t now = position_in(file->first);
-        std::exchange(file->second, now) != now && !Filling::is_setting_up())
+        std::exchange(file->second, now) != now && !FillScope::is_setting_up())
       after_side_effect();
     ++file;
   }

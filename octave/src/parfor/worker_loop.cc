@@ -1,21 +1,23 @@
 #include "parfor/worker_loop.h"
 
-#include "interp/trail.h"
+#include "interp/shared_stack.h"
 #include "parfor/reduction.h"
 #include "parfor/side_effects.h"
-#include "parfor/window.h"
-#include "state/state_hooks.h"
+#include "parfor/slice_proxy.h"
+#include "state/tracking_hooks.h"
+#include "worker/builtin_overrides.h"
 #include "worker/worker.h"
-#include "worker/worker_builtins.h"
 
 namespace parhive {
 namespace {
 
-// Octave looks for a function when a variable is not set, and finds this one first.
+// Guards a temporary. When a variable is unset, Octave looks for a function of that name, and finds
+// this one first.
 octave_value_list unset_temporary(const octave_value_list &, int) {
   const std::string name = evaluator().current_function()->name();
-  abandon_now("'" + name + "' is read in an iteration that has not set it, so it would come from " +
-              "an earlier one. Set it at the start of the body.");
+  abandon_loop_now("'" + name +
+                   "' is read in an iteration that has not set it, so it would come from " +
+                   "an earlier one. Set it at the start of the body.");
 }
 
 } // namespace
@@ -25,15 +27,15 @@ WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in, ffi::Worker &worker)
       iterations(in), last_values(in), streams(in.value().double_value(), context->keys) {
   worker.set_values(
       {iterations.listed.data(), static_cast<std::size_t>(iterations.listed.numel())});
-  adopt_timer(in.value());
-  for (std::size_t left = std::size(call_fact_names); left > 0; left--)
-    call_facts.push_back(in.value());
+  use_client_timer(in.value());
+  for (std::size_t left = std::size(call_info_variables); left > 0; left--)
+    call_info.push_back(in.value());
   for (std::size_t left = code.reductions.size(); left > 0; left--)
     accumulators.push_back(static_cast<ffi::Class>(in.number()));
   for (std::size_t left = in.count(); left > 0; left--) {
     const std::string name = in.text();
     const std::size_t known = in.handles.objects.size();
-    broadcast.emplace_back(name, rebuilding(name, [&] { return in.borrowed_value(); }));
+    broadcast.emplace_back(name, decode_or_refuse(name, [&] { return in.borrowed_value(); }));
     track(objects, name, in, known);
   }
   const std::size_t known = in.handles.objects.size();
@@ -41,10 +43,10 @@ WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in, ffi::Worker &worker)
   track(objects, "a variable of its nested functions", in, known);
   handles = in.handles;
 
-  guest = guest_of(scope, as_text(code.source));
+  wrapper = wrapper_of(scope, as_text(code.source));
   for (const rust::String &guarded : code.guarded) {
     const std::string name(guarded);
-    guest.user_function_value()->scope().install_subfunction(
+    wrapper.user_function_value()->scope().install_subfunction(
         name, new octave_builtin(unset_temporary, name, "", ""));
   }
 }
@@ -71,7 +73,7 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
     context.emplace(*in, worker);
   }
   double index = 0;
-  std::list<Window> windows;
+  std::list<SliceProxy> proxies;
   std::list<Collector> collectors;
   ObjectTracker sliced_objects;
   // Every chunk starts from the state that the loop began with.
@@ -84,9 +86,9 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
   octave::error_system &errors = interpreter().get_error_system();
   errors.set_last_warning_message("");
   {
-    const Visit visit(scope, guest);
-    for (std::size_t k = 0; k < call_facts.size(); k++)
-      evaluator().set_auto_fcn_var(call_fact_names[k], call_facts[k]);
+    const ScopeFrames frames(scope, wrapper);
+    for (std::size_t k = 0; k < call_info.size(); k++)
+      evaluator().set_auto_fcn_var(call_info_variables[k], call_info[k]);
     for (const auto &[name, value] : broadcast)
       evaluator().assign(name, value);
     for (const ffi::Slice &slice : code.slices) {
@@ -94,8 +96,8 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
       Decoder *source = slice.read && in ? &*in : nullptr;
       const std::size_t known = source ? source->handles.objects.size() : 0;
       evaluator().assign(
-          name, rebuilding(name, [&] {
-            return windows.emplace_back(slice, source, index, iterations.step == 1).variable();
+          name, decode_or_refuse(name, [&] {
+            return proxies.emplace_back(slice, source, index, iterations.step == 1).variable();
           }));
       if (source)
         track(sliced_objects, name, *source, known);
@@ -128,9 +130,9 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
   last_values.write(*out);
   for (Collector &collector : collectors)
     collector.write_results(*out);
-  auto window = windows.begin();
+  auto proxy = proxies.begin();
   for (const ffi::Slice &slice : code.slices)
-    if (const Window &its = *window++; slice.written)
+    if (const SliceProxy &its = *proxy++; slice.written)
       its.write_results(*out);
   return out;
 }
@@ -147,17 +149,17 @@ void WorkerLoop::iterate(double &index) {
   std::vector<octave::symbol_record> guarded;
   for (const rust::String &name : code.guarded)
     guarded.push_back(frame->insert_symbol(std::string(name)));
-  octave::tree_statement_list &body = *guest.user_function_value()->body();
-  Call call(nullptr);
+  octave::tree_statement_list &body = *wrapper.user_function_value()->body();
+  ActiveCall call(nullptr);
   const std::unique_ptr<FunctionState> facts =
       code.globals.empty()
           ? nullptr
-          : std::make_unique<FunctionState>(*guest.user_function_value(), code.globals);
+          : std::make_unique<FunctionState>(*wrapper.user_function_value(), code.globals);
   call.state = facts.get();
   for (const rust::String &name : code.globals)
     declare_for_body(call, std::string(name));
 
-  const TrailFrame shown;
+  const SharedStackFrame shared_frame;
   bool has_last = false;
   for (iteration = worker.claim(); iteration >= 0; iteration = worker.claim()) {
     index = iterations.value_of(iteration);
@@ -177,15 +179,16 @@ void WorkerLoop::before_side_effect() {
   if (iteration < 0)
     return;
   if (!code.doubt.empty())
-    abandon_now(std::string(code.doubt));
+    abandon_loop_now(std::string(code.doubt));
   for (const ImportedVariable *variable : context->state.used)
-    // An environment variable is often changed for a command, and put back after it.
+    // Environment variables are exempt from `is_rewritten`: one is often changed for a command, and
+    // then restored.
     if (variable->use->is_tracked &&
         (variable->use->accumulations > 0 ||
-         (kind_of(variable->place.key) != StateKind::Environment && variable->is_rewritten())))
-      abandon_now(dependence_on(describe_state(variable->place.key)));
+         (kind_of(variable->location.key) != StateKind::Environment && variable->is_rewritten())))
+      abandon_loop_now(dependence_on(describe_state(variable->location.key)));
   if (const std::string changed = objects.first_accumulated(); !changed.empty())
-    abandon_now(dependence_on(changed));
+    abandon_loop_now(dependence_on(changed));
   after_side_effect();
 }
 
@@ -193,7 +196,7 @@ void WorkerLoop::after_side_effect() {
   if (iteration < 0)
     return;
   had_side_effect = true;
-  entering([&] { return worker.announce_side_effect(), true; });
+  with_octave_errors([&] { return worker.announce_side_effect(), true; });
 }
 
 } // namespace parhive

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "interp/scope.h"
-#include "parfor/client_files.h"
+#include "parfor/client_file_guards.h"
 #include "parfor/iterations.h"
 #include "parfor/last_values.h"
 #include "state/seeds.h"
@@ -17,10 +17,11 @@ public:
 
   // Runs iterations for as long as it can claim them, and returns their results.
   std::unique_ptr<Encoder> run_chunk(rust::Box<ffi::View> slices);
-  // What goes before a chunk's error. There may be no loop, if its set-up has failed.
+  // Writes the header of a chunk's error report. `loop` is null if the loop's set-up has failed.
   static void write_failure(const WorkerLoop *loop, Encoder &out);
 
-  // The first gives the loop up instead, if that is likely to have to start again.
+  // These announce a side effect. The first abandons the loop instead, if the loop is likely to
+  // restart.
   void before_side_effect();
   void after_side_effect();
 
@@ -29,20 +30,20 @@ private:
 
   ffi::Worker &worker;
   ffi::LoopCode code;
-  // A chunk may bring a newer one.
+  // Replaced when a chunk brings newer state.
   std::optional<WorkContext> context;
-  ClientFiles files;
+  ClientFileGuards files;
   Iterations iterations;
   LastValueSender last_values;
   IterationStreams streams;
-  std::vector<octave_value> call_facts;
+  std::vector<octave_value> call_info;
   std::vector<ffi::Class> accumulators;
   std::vector<std::pair<std::string, octave_value>> broadcast;
   Scope scope;
-  octave_value guest;
-  Handles handles;
+  octave_value wrapper;
+  HandleTable handles;
   ObjectTracker objects;
-  // The one that is running, or has failed; otherwise -1.
+  // The iteration that is running or has failed; otherwise -1.
   std::int64_t iteration = -1;
   bool had_side_effect = false;
   StateReport reads_at_failure;

@@ -14,7 +14,7 @@ void refuse_field(const std::string &type) {
 }
 
 Cell values_of(const Cell &entries) {
-  const octave_value all = entering(
+  const octave_value all = with_octave_errors(
       [&] { return call_public("entries", ovl(make_objects(composite_class, entries))); })(0);
   return Cell(all.cell_value().reshape(entries.dims()));
 }
@@ -33,22 +33,22 @@ std::string outline_of(const octave_value &value) {
 }
 
 octave_value_list index_composite(const Cell &entries, const std::string &type,
-                                  const std::list<octave_value_list> &links, int outputs) {
+                                  const std::list<octave_value_list> &index_chain, int outputs) {
   refuse_field(type);
-  const Cell values = values_of(entries.index(links.front()));
+  const Cell values = values_of(entries.index(index_chain.front()));
   octave_value result = values;
   if (type[0] == '{')
     result = values.numel() == 1 ? values(0) : octave_value(octave_value_list(values));
-  return type.size() > 1 ? result.next_subsref(outputs, type, links) : ovl(result);
+  return type.size() > 1 ? result.next_subsref(outputs, type, index_chain) : ovl(result);
 }
 
 octave_value assign_to_composite(Cell entries, const std::string &type,
-                                 const std::list<octave_value_list> &links,
+                                 const std::list<octave_value_list> &index_chain,
                                  const octave_value &given) {
   refuse_field(type);
   NDArray all(entries.dims());
   std::iota(all.fortran_vec(), all.fortran_vec() + all.numel(), 0);
-  const NDArray places = octave_value(all).index_op(links.front()).array_value();
+  const NDArray places = octave_value(all).index_op(index_chain.front()).array_value();
   Cell values = given.is_cs_list() ? Cell(given.list_value()) : Cell(given.storable_value());
   if (type == "(" && given.iscell()) {
     values = given.numel() == 1 ? Cell(places.dims(), given.cell_value()(0)) : given.cell_value();
@@ -56,9 +56,9 @@ octave_value assign_to_composite(Cell entries, const std::string &type,
     error_with_id("parhive:badIndex",
                   "assign to a Composite with C{k} = value, or with C(k) = {value}.");
   } else if (type.size() > 1 && places.numel() == 1) {
-    values(0) = values_of(entries.index(links.front()))(0);
-    values(0).assign(octave_value::op_asn_eq, type.substr(1), {++links.begin(), links.end()},
-                     given);
+    values(0) = values_of(entries.index(index_chain.front()))(0);
+    values(0).assign(octave_value::op_asn_eq, type.substr(1),
+                     {++index_chain.begin(), index_chain.end()}, given);
   }
   if (values.numel() != places.numel())
     error_with_id(
@@ -69,7 +69,7 @@ octave_value assign_to_composite(Cell entries, const std::string &type,
     octave_value &entry = entries(static_cast<octave_idx_type>(places(k)));
     const octave_value_list arguments =
         ovl(make_objects(composite_class, Cell(entry)), values(k), outline_of(values(k)));
-    entry = items_of(entering([&] { return call_public("withEntry", arguments); })(0))(0);
+    entry = items_of(with_octave_errors([&] { return call_public("withEntry", arguments); })(0))(0);
   }
   return make_objects(composite_class, entries);
 }

@@ -8,7 +8,7 @@ namespace parhive {
 
 class WorkerBlocks {
 public:
-  // Writes what the client must know of the outputs.
+  // Runs the block, and describes its outputs to the client in `report`.
   void run(const ffi::BlockOrder &order, Decoder setup, ffi::Worker &worker, Encoder &report);
 
   // The entries of the client's Composites, by key.

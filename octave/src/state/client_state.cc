@@ -1,27 +1,29 @@
 #include "state/client_state.h"
 
-#include "api/object.h"
+#include "api/object_array.h"
 #include "interp/builtins.h"
 #include "parfor/last_values.h"
-#include "state/state_hooks.h"
+#include "state/tracking_hooks.h"
 
 #include <unistd.h>
 
 namespace parhive {
 namespace {
 
-// A statement that keeps running is no start-up, so only its own variables are worth a look.
-constexpr int most_full_scans = 3;
+// A statement that runs more often than this is not start-up code, so only its own variables are
+// checked for changes.
+constexpr int max_full_scans = 3;
 
 using StateValues = std::map<std::string, octave_value>;
 
-// These outlive the interpreter, so they are never destroyed.
+// Leaked on purpose: a static destructor would run after the interpreter is gone.
 auto &client_variables = *new std::unordered_map<std::string, ClientVariable>;
-// Those that no list of Octave's names: persistent variables, and what a set-up has put in the
-// environment.
+// The variables that Octave cannot list: persistent variables, and environment variables that a
+// set-up has set.
 auto &registered = *new std::map<std::string, ClientVariable *>;
 auto &clears = *new std::map<std::string, std::int64_t>;
-// Asking for its appdata and UserData takes a tenth as long as a future.
+// Lets a scan skip the root object. Reading its appdata and UserData takes a tenth of a future's
+// time.
 bool may_have_root_data = true;
 
 ClientVariable &register_variable(const std::string &key) {
@@ -31,7 +33,7 @@ ClientVariable &register_variable(const std::string &key) {
 StateValues all_values() {
   StateValues values;
   each_client_variable([&](ClientVariable &variable, const octave_value &value) {
-    values[variable.place.key] = value;
+    values[variable.location.key] = value;
   });
   for (char **entry = environ; *entry; entry++)
     if (const char *equals = std::strchr(*entry, '='))
@@ -40,7 +42,7 @@ StateValues all_values() {
 }
 
 // Calls `visit` with each key that `work` sets, and its values before and after.
-template <class Visit> void each_change(const std::function<void()> &work, Visit visit) {
+template <class Visitor> void each_change(const std::function<void()> &work, Visitor visit) {
   StateValues before = all_values();
   work();
   for (const auto &[key, now] : all_values())
@@ -49,7 +51,8 @@ template <class Visit> void each_change(const std::function<void()> &work, Visit
       visit(key, before[key], now);
 }
 
-// A set-up that adds to a struct of settings owns only what it adds.
+// Returns the part of `now` that the set-up has produced. For a struct of settings, that is only
+// the fields that it set.
 octave_value part_set_up(const ClientVariable &variable, const octave_value &before,
                          const octave_value &now) {
   const octave_value earlier = variable.set_up ? variable.set_up->value : octave_value();
@@ -64,7 +67,7 @@ octave_value part_set_up(const ClientVariable &variable, const octave_value &bef
   return own;
 }
 
-// But for those in packages, which Octave does not list.
+// Leaves out the functions in packages, which Octave does not list.
 std::vector<octave_value> loaded_functions() {
   std::vector<octave_value> all;
   for (const std::string &name : symbols().cmdline_function_names())
@@ -79,7 +82,7 @@ std::vector<octave_value> loaded_functions() {
       has_private |= access((own->dir_name() + "/private").c_str(), F_OK) == 0;
     }
   }
-  // Only this slow description names the private functions that have been loaded.
+  // `dump` is slow, but nothing else lists the private functions that have been loaded.
   const octave_scalar_map table =
       has_private ? symbols().dump().scalar_map_value().getfield("function_info").scalar_map_value()
                   : octave_scalar_map();
@@ -106,14 +109,14 @@ void register_earlier(const octave_value &candidate) {
     return;
   const FunctionState &state = *FunctionState::of(*function);
   for (const std::string &name : state.persistents) {
-    const StatePlace place = state.persistent(name);
-    ClientVariable &variable = register_variable(place.key);
-    if (!variable.place.scope.expired())
+    const StateLocation location = state.persistent(name);
+    ClientVariable &variable = register_variable(location.key);
+    if (!variable.location.scope.expired())
       continue;
-    variable.place = place;
-    variable.is_past_set_up = !is_unset(place.get());
+    variable.location = location;
+    variable.is_past_set_up = !is_unset(location.get());
     if ((variable.is_private = state.is_only_set_up(name) || !variable.is_past_set_up))
-      variable.set_up.emplace(place.get());
+      variable.set_up.emplace(location.get());
   }
 }
 
@@ -133,7 +136,7 @@ octave_value_list clear(const octave_value &stock, const octave_value_list &argu
                         int outputs) {
   static const std::set<std::string> of_all{"all", "-all",    "-a",       "functions", "-functions",
                                             "-f",  "classes", "-classes", "-c"};
-  // Variables are cleared far more often, and that must stay cheap.
+  // Clearing variables is far more common than clearing functions, and must stay cheap.
   std::vector<std::string> functions;
   for (octave_idx_type k = 0; k < arguments.length(); k++)
     if (const std::string word = arguments(k).is_string() ? arguments(k).string_value() : "-";
@@ -149,7 +152,7 @@ octave_value_list clear(const octave_value &stock, const octave_value_list &argu
   for (auto &[key, variable] : client_variables)
     if ((variable.held || variable.set_up) && kind_of(key) != StateKind::Appdata &&
         variable.get().is_undefined())
-      variable = {variable.place};
+      variable = {variable.location};
   release_last_values();
   return results;
 }
@@ -163,19 +166,20 @@ octave_value_list set_property(const octave_value &stock, const octave_value_lis
 
 void note_set_up(const ffi::StatementFacts &facts, const std::string &key,
                  const octave_value &before, const octave_value &now) {
-  const FunctionState &state = *Call::innermost->state;
+  const FunctionState &state = *ActiveCall::innermost->state;
   ClientVariable &variable =
       kind_of(key) == StateKind::Environment ? register_variable(key) : client_variable(key);
   const std::string name = key.substr(1, key.find('\n') - 1);
   const bool is_own = kind_of(key) == StateKind::Persistent && key == state.persistent_key(name);
-  const bool is_tested = (is_own || kind_of(key) == StateKind::Global) && lists(facts.tested, name);
+  const bool is_tested =
+      (is_own || kind_of(key) == StateKind::Global) && contains_name(facts.tested, name);
   variable.is_past_set_up = true;
   if (variable.is_set_up_elsewhere && !is_tested && !is_unset(before) &&
       !(variable.set_up && variable.set_up->matches(before)))
     return variable.put(
         is_scalar_struct(before) && is_scalar_struct(now) ? overlaid(now, before, Cell()) : before);
   const bool is_by_request = facts.is_unproven && !is_missing(before) && !is_equal(before, now);
-  // A function that it calls may have done its own set-up.
+  // If `set_up` already matches, a nested call has done the set-up and recorded it.
   if (facts.fill != ffi::Fill::SetUp || is_by_request ||
       (variable.set_up && variable.set_up->matches(now)))
     return;
@@ -186,22 +190,22 @@ void note_set_up(const ffi::StatementFacts &facts, const std::string &key,
 } // namespace
 
 octave_value ClientVariable::get() const {
-  const octave_value value = place.get();
+  const octave_value value = location.get();
   return value.is_defined() ? value : pending;
 }
 
 void ClientVariable::put(const octave_value &value) {
-  if (kind_of(place.key) == StateKind::Persistent && place.get().is_undefined())
-    register_variable(place.key).pending = value;
+  if (kind_of(location.key) == StateKind::Persistent && location.get().is_undefined())
+    register_variable(location.key).pending = value;
   else
-    place.put(value);
+    location.put(value);
   may_have_root_data = true;
 }
 
 ClientVariable &client_variable(const std::string &key) {
   const auto [entry, is_new] = client_variables.try_emplace(key);
   if (is_new)
-    entry->second.place.key = key;
+    entry->second.location.key = key;
   return entry->second;
 }
 
@@ -226,7 +230,7 @@ void each_client_variable(const StateVisitor &visit) {
 }
 
 void each_base_variable(const StateVisitor &visit) {
-  // To look each up by name would take longer than the future itself.
+  // Caches the symbols, since looking each up by name would take longer than the future itself.
   static auto &known = *new std::vector<std::pair<octave::symbol_record, ClientVariable *>>;
   auto frame = evaluator().get_current_stack_frame();
   while (frame->index() > 0)
@@ -242,7 +246,8 @@ void each_base_variable(const StateVisitor &visit) {
       visit(*variable, value);
 }
 
-// Octave would copy an array of futures for each new one, and put off a clean-up.
+// Holding an array of futures would make Octave copy it for each new future. Holding an `onCleanup`
+// would delay it.
 bool is_held_for_futures(const octave_value &value) {
   return value.builtin_type() != btyp_unknown ||
          !(is_parhive_object(value) || value.class_name() == "onCleanup");
@@ -266,7 +271,7 @@ void find_earlier_state() {
 }
 
 void declare_on_client(octave::tree_decl_command &declaration, const std::function<void()> &run) {
-  Call *call = Call::innermost;
+  ActiveCall *call = ActiveCall::innermost;
   FunctionState *state = call && call->function && declaration.name() == "persistent"
                              ? FunctionState::of(*call->function)
                              : nullptr;
@@ -274,22 +279,22 @@ void declare_on_client(octave::tree_decl_command &declaration, const std::functi
     call->state = state;
   if (!state || (state->covers(declaration) && !state->declared.insert(&declaration).second))
     return run();
-  std::vector<std::pair<StatePlace, octave_value>> fresh;
+  std::vector<std::pair<StateLocation, octave_value>> fresh;
   for (const std::string &name : declaration.initializer_list()->variable_names())
-    if (const StatePlace place = state->persistent(name); place.get().is_undefined()) {
-      fresh.emplace_back(place, client_variable(place.key).pending);
-    } else if (ClientVariable &earlier = register_variable(place.key); !earlier.set_up) {
-      earlier.place = place;
+    if (const StateLocation location = state->persistent(name); location.get().is_undefined()) {
+      fresh.emplace_back(location, client_variable(location.key).pending);
+    } else if (ClientVariable &earlier = register_variable(location.key); !earlier.set_up) {
+      earlier.location = location;
     }
   run();
-  for (const auto &[place, pending] : fresh) {
-    ClientVariable &variable = register_variable(place.key);
+  for (const auto &[location, pending] : fresh) {
+    ClientVariable &variable = register_variable(location.key);
     const bool is_set_up_elsewhere = variable.is_set_up_elsewhere;
-    variable = {place};
-    variable.set_up.emplace(place.get());
+    variable = {location};
+    variable.set_up.emplace(location.get());
     variable.is_private = true;
     if (pending.is_defined()) {
-      place.put(pending);
+      location.put(pending);
       variable.is_past_set_up = variable.is_set_up_elsewhere = is_set_up_elsewhere;
     }
   }
@@ -298,36 +303,36 @@ void declare_on_client(octave::tree_decl_command &declaration, const std::functi
 void set_up_on_client(const ffi::StatementFacts &facts, const std::function<void()> &run) {
   if (is_cache(facts.fill))
     return run();
-  const FunctionState &state = *Call::innermost->state;
+  const FunctionState &state = *ActiveCall::innermost->state;
   const auto note = [&](const std::string &key, const octave_value &before,
                         const octave_value &now) { note_set_up(facts, key, before, now); };
-  if (!facts.is_unproven && state.set_ups[&facts]++ < most_full_scans)
+  if (!facts.is_unproven && state.set_ups[&facts]++ < max_full_scans)
     return each_change(run, note);
-  std::vector<std::pair<StatePlace, octave_value>> own;
+  std::vector<std::pair<StateLocation, octave_value>> own;
   for (const ffi::StateUse &use : facts.uses)
     if (const std::string name(use.name);
         use.touch == ffi::Touch::Set &&
         std::count(state.persistents.begin(), state.persistents.end(), name) > 0)
       own.emplace_back(state.persistent(name), state.persistent(name).get());
   run();
-  for (const auto &[place, before] : own)
-    if (!is_identical(before, place.get()))
-      note(place.key, before, place.get());
+  for (const auto &[location, before] : own)
+    if (!is_identical(before, location.get()))
+      note(location.key, before, location.get());
 }
 
 void run_setting_own_state(const std::function<void()> &command) {
   StateValues base;
   each_base_variable([&](ClientVariable &variable, const octave_value &value) {
-    base[variable.place.key] = value;
+    base[variable.location.key] = value;
   });
   each_change(command, [](const std::string &key, const octave_value &, const octave_value &now) {
-    // What a function has only declared or set up is no setting of the command's.
+    // A value that a function has only declared or set up does not count as set by the command.
     if (ClientVariable &variable = client_variable(key);
         !variable.set_up || !variable.set_up->matches(now))
       variable.set_on_all.emplace(now);
   });
   each_base_variable([&](ClientVariable &variable, const octave_value &value) {
-    if (!is_identical(base[variable.place.key], value))
+    if (!is_identical(base[variable.location.key], value))
       variable.set_on_all.emplace(value);
   });
 }

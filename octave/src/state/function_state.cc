@@ -5,7 +5,7 @@
 namespace parhive {
 
 FunctionState *FunctionState::of(octave_user_function &function) {
-  // It outlives the interpreter, so it is never destroyed.
+  // Leaked on purpose: a static destructor would run after the interpreter is gone.
   static auto &known = *new std::unordered_map<const void *, std::unique_ptr<FunctionState>>;
   if (function.is_system_fcn_file())
     return nullptr;
@@ -25,9 +25,9 @@ FunctionState::FunctionState(octave_user_function &function, const rust::Vec<rus
   std::map<std::size_t, octave::tree_statement *> by_node;
   try {
     const Tree tree = tree_of_function(function, by_node);
-    facts = entering([&] { return ffi::analyse_state(*tree, as_slice(globals)); });
+    facts = with_octave_errors([&] { return ffi::analyse_state(*tree, as_slice(globals)); });
   } catch (const Refusal &) {
-    // Code too deep to follow has no known declarations.
+    // Code that nests too deeply to analyse has no known declarations.
     return;
   }
   for (const ffi::StatementFacts &each : facts.statements)
@@ -44,13 +44,13 @@ FunctionState::FunctionState(octave_user_function &function, const rust::Vec<rus
     }
 }
 
-StatePlace FunctionState::persistent(const std::string &name) const {
+StateLocation FunctionState::persistent(const std::string &name) const {
   return {persistent_key(name), scope, scope.lock()->insert(name).data_offset()};
 }
 
-bool lists(const rust::Vec<rust::String> &names, std::string_view name) {
-  return std::any_of(names.begin(), names.end(), [&](const rust::String &it) {
-    return std::string_view(it.data(), it.size()) == name;
+bool contains_name(const rust::Vec<rust::String> &names, std::string_view name) {
+  return std::any_of(names.begin(), names.end(), [&](const rust::String &candidate) {
+    return std::string_view(candidate.data(), candidate.size()) == name;
   });
 }
 

@@ -9,13 +9,13 @@ struct Tracking {
   ObjectTracker *tracker;
   TrackedObject *object;
 };
-// It outlives the interpreter, so it is never destroyed.
-auto &trackings = *new std::unordered_map<const void *, Tracking>;
+// Leaked on purpose: a static destructor would run after the interpreter is gone.
+auto &tracked_by_address = *new std::unordered_map<const void *, Tracking>;
 bool is_tracking = true;
 std::uint64_t assignment_count = 0;
 
-// A tracked object is given this class's table of virtual functions. Its `loadobj` may have made
-// it, so it cannot be of this class from the start.
+// A tracked object is given this class's vtable. It cannot be constructed as this class, since a
+// `loadobj` may have created it.
 class TrackedHandle : public octave::handle_cdef_object {
 public:
   octave_value get(const std::string &name) const override {
@@ -37,7 +37,7 @@ private:
   PropertyUse *use_of(const std::string &name) const {
     if (!is_tracking)
       return nullptr;
-    const auto [tracker, object] = trackings.at(this);
+    const auto [tracker, object] = tracked_by_address.at(this);
     if (object->properties.empty())
       tracker->used.push_back(object);
     return &object->properties[name];
@@ -45,18 +45,18 @@ private:
 };
 static_assert(sizeof(TrackedHandle) == sizeof(octave::handle_cdef_object));
 
-template <class Class> void give_class(const octave::cdef_object &object) {
-  static const auto &model = *new Class;
+template <class Class> void set_dynamic_type(const octave::cdef_object &object) {
+  static const auto &prototype = *new Class;
   virtual_table_of(*const_cast<octave::cdef_object_rep *>(object.get_rep())) =
-      virtual_table_of(const_cast<Class &>(model));
+      virtual_table_of(const_cast<Class &>(prototype));
 }
 
 } // namespace
 
 ObjectTracker::~ObjectTracker() {
   for (const TrackedObject &each : tracked) {
-    give_class<octave::handle_cdef_object>(each.object);
-    trackings.erase(each.object.get_rep());
+    set_dynamic_type<octave::handle_cdef_object>(each.object);
+    tracked_by_address.erase(each.object.get_rep());
   }
 }
 
@@ -66,9 +66,9 @@ void ObjectTracker::add(const std::vector<octave::cdef_object> &objects, std::si
     const octave::cdef_object_rep *rep = objects[number].get_rep();
     if (!rep || typeid(*rep) != typeid(octave::handle_cdef_object))
       continue;
-    trackings[rep] = {
+    tracked_by_address[rep] = {
         this, &tracked.emplace_back(TrackedObject{objects[number], origin, number, holder, {}})};
-    give_class<TrackedHandle>(objects[number]);
+    set_dynamic_type<TrackedHandle>(objects[number]);
   }
 }
 
@@ -93,9 +93,9 @@ bool ObjectTracker::has_changes() const {
   return false;
 }
 
-void ObjectTracker::accept() {
+void ObjectTracker::keep_changes() {
   for (TrackedObject *each : std::exchange(used, {}))
-    // To let go of a value may run the user's code.
+    // Destroying a value may run the user's code, so the map is emptied first.
     const auto uses = std::exchange(each->properties, {});
 }
 
@@ -105,7 +105,7 @@ void ObjectTracker::roll_back() {
     for (const auto &[name, use] : each->properties)
       if (use.original && !is_transient(each->object, name))
         each->object.put(name, *use.original);
-  accept();
+  keep_changes();
 }
 
 bool is_transient(const octave::cdef_object &object, const std::string &property) {

@@ -1,4 +1,4 @@
-// On a worker, notes which properties of handle objects the user's code reads and sets.
+// On a worker, records which properties of handle objects the user's code reads and sets.
 #pragma once
 
 #include "codec/codec.h"
@@ -8,9 +8,9 @@
 namespace parhive {
 
 struct PropertyUse {
-  // It was read before it was set.
+  // Whether the property was read before it was set.
   bool is_read = false;
-  // What it held before it was first set.
+  // The property's value before it was first set.
   std::optional<octave_value> original;
 };
 
@@ -19,7 +19,7 @@ enum class ObjectOrigin {
   Client,
   // Made by this worker's own set-up.
   Worker,
-  // Made by the `loadobj` of such a copy.
+  // Made by `loadobj` while a client's object was decoded.
   Loaded,
 };
 
@@ -27,14 +27,14 @@ struct TrackedObject {
   octave::cdef_object object;
   ObjectOrigin origin;
   std::size_t number;
-  // Such as "'model'", for messages.
+  // The variable that holds the object, such as "'model'", for messages.
   std::string holder;
   std::map<std::string, PropertyUse> properties;
 
   std::string describe() const { return "a " + object.class_name() + " in " + holder; }
 };
 
-// Tracks its objects while it lives.
+// Tracks its objects for its lifetime.
 class ObjectTracker {
 public:
   ObjectTracker() = default;
@@ -42,31 +42,32 @@ public:
   ObjectTracker(const ObjectTracker &) = delete;
   ObjectTracker &operator=(const ObjectTracker &) = delete;
 
-  // Those from number `first` on, unless they are tracked already.
+  // Adds the objects from index `first` on, unless they are tracked already.
   void add(const std::vector<octave::cdef_object> &objects, std::size_t first, ObjectOrigin origin,
            const std::string &holder);
-  // Those that the decoder has made since it had `known`.
+  // Adds the objects that the decoder has created after its first `known`.
   void add(Decoder &in, std::size_t known, const std::string &holder);
   bool has_changes() const;
-  // Describes an object of which a property has been read and then set; empty if there is none.
+  // Describes an object with a property that was read and then set. Returns "" if there is none.
   std::string first_accumulated() const;
-  // The first keeps the changes, and the second undoes them. Both forget the uses.
-  void accept();
+  // One keeps the changes and the other undoes them. Both clear the recorded uses.
+  void keep_changes();
   void roll_back();
 
-  // The objects that have been used since then.
+  // The objects that have been used since the last `keep_changes` or `roll_back`.
   std::vector<TrackedObject *> used;
 
 private:
   std::list<TrackedObject> tracked;
 };
 
-// A change to such a property stays on its worker.
+// A change to a Transient property stays on its worker.
 bool is_transient(const octave::cdef_object &object, const std::string &property);
-// Counts the properties that have been set on any tracked object.
+// The total number of property assignments to tracked objects.
 std::uint64_t tracked_assignments();
 
-// parhive's own reads and writes are not the user's.
+// Suspends tracking for its lifetime, so that parhive's own reads and writes do not count as the
+// user's.
 class WithoutTracking {
 public:
   WithoutTracking();

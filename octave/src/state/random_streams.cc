@@ -9,18 +9,21 @@
 namespace parhive {
 namespace {
 
-// `rng` seeds only these.
+// `rng` seeds only the first two generators, `rand` and `randn`.
 constexpr std::size_t seeded_by_rng = 2;
 constexpr octave_idx_type twister_words = 624;
-// A program may restore any state that it has asked for, but keeps few.
-constexpr std::size_t recent_queries = 16, most_queries = 1024;
+// Bounds the history of state queries. A program may restore any state that it has queried, but it
+// keeps few.
+constexpr std::size_t recent_queries = 16, max_queries = 1024;
 
-// What a state means beyond its numbers. It comes back when the program restores that state.
+// Bookkeeping that goes with a generator's state. It is restored when the program restores that
+// state.
 struct StreamStatus {
   bool is_derived = false;
-  // Counts all seedings; 0 if it has had none.
+  // The serial number, among all generators' seedings, of this one's last; 0 if it was never
+  // seeded.
   std::uint64_t seeding = 0;
-  // The work that has been given keys since then.
+  // How many pieces of work have been given keys since that seeding.
   std::uint64_t calls = 0;
 };
 
@@ -33,16 +36,18 @@ struct Query {
 struct Generator {
   octave_value stock;
   StreamStatus status;
-  // Of its state, until that changes.
+  // The digest of the generator's state, cached until the state changes.
   std::optional<std::uint64_t> digest;
   std::deque<Query> queries;
-  // The client's seeding at which a worker's code set this generator for good.
-  std::optional<std::uint64_t> kept_at;
+  // Set once code on this worker has seeded the generator for good. It holds the client's seeding
+  // number at that time.
+  std::optional<std::uint64_t> user_seeded_at;
 };
 
-// It outlives the interpreter, so it is never destroyed.
+// Leaked on purpose: a static destructor would run after the interpreter is gone.
 auto &all_generators = *new std::array<Generator, generator_count>;
-// `rand ("seed", x)` switches all distributions to other generators, and Octave does not tell.
+// `rand ("seed", x)` switches all distributions to the old generators, and Octave has no query for
+// that.
 bool uses_old_generators = false;
 std::uint64_t seeding_count = 0;
 DerivedStreams *derived_streams = nullptr;
@@ -75,7 +80,7 @@ void before_draw(std::size_t which) {
   if (!derived_streams)
     return;
   derived_streams->before_use(which);
-  derived_streams->drawn |= Generators{all_generators[which].status.is_derived} << which;
+  derived_streams->drawn |= GeneratorMask{all_generators[which].status.is_derived} << which;
 }
 
 octave_value_list query_state(std::size_t which, const octave_value_list &arguments, int outputs) {
@@ -86,14 +91,14 @@ octave_value_list query_state(std::size_t which, const octave_value_list &argume
   if (queries.size() >= recent_queries) {
     const auto is_dropped = [](const Query &it) { return it.state.get_count() == 1; };
     const auto old = std::find_if(queries.begin() + recent_queries - 1, queries.end(), is_dropped);
-    if (old != queries.end() || queries.size() >= most_queries)
+    if (old != queries.end() || queries.size() >= max_queries)
       queries.erase(old == queries.end() ? queries.end() - 1 : old);
   }
   queries.push_front({results(0), digest_of(results(0)), all_generators[which].status});
   return results;
 }
 
-// The very array that a query gave tells apart two that gave the same numbers.
+// Matches by identity first, to tell apart two queries that returned the same numbers.
 std::optional<StreamStatus> restored_status(const Generator &generator, const octave_value &state) {
   const std::deque<Query> &queries = generator.queries;
   auto found = std::find_if(queries.begin(), queries.end(),
@@ -108,7 +113,8 @@ std::optional<StreamStatus> restored_status(const Generator &generator, const oc
 
 octave_value_list seed_generator(std::size_t which, const octave_value_list &arguments,
                                  bool is_old) {
-  // Another generator's first use would switch the kind back.
+  // Derives the other generators' states first, since doing so later would switch the old
+  // generators off again.
   for (std::size_t other = 0; derived_streams && is_old && other < generator_count; other++)
     derived_streams->before_use(other);
   if (derived_streams)
@@ -144,8 +150,9 @@ template <std::size_t... all> void wrap_generators(std::index_sequence<all...>) 
   ((all_generators[all].stock = replace_builtin(generator_names[all], use_generator<all>)), ...);
 }
 
-// A program that has called only `rng` expects all its numbers to repeat.
-std::size_t source_of(std::size_t which) {
+// Returns the generator from which the key of `which` is derived. A program that has called only
+// `rng` expects all its numbers to repeat, so a generator that it never seeded follows `rand`.
+std::size_t key_source_of(std::size_t which) {
   return which < seeded_by_rng || all_generators[which].status.seeding != 0 ? which : 0;
 }
 
@@ -159,7 +166,7 @@ void restore_old_kind() {
 void watch_generators() {
   wrap_generators(std::make_index_sequence<generator_count>());
   wrap_builtin<use_uniform, 0>("randperm");
-  // It starts from a random vector.
+  // `eigs` starts from a random vector.
   wrap_builtin<use_uniform, 1>("__eigs__");
   const octave_value state = call_stock_generator(0, ovl("state"))(0),
                      seed = call_stock_generator(0, ovl("seed"))(0);
@@ -171,7 +178,7 @@ void watch_generators() {
 StreamKeys StreamKeys::current() {
   StreamKeys all;
   for (std::size_t which = 0; which < generator_count; which++) {
-    const std::size_t source = source_of(which);
+    const std::size_t source = key_source_of(which);
     if (derived_streams)
       derived_streams->before_use(source);
     Generator &generator = all_generators[source];
@@ -212,14 +219,14 @@ void count_call() {
     generator.status.calls++;
 }
 
-void advance_streams(Generators drawn) {
-  Generators sources = 0;
+void advance_streams(GeneratorMask drawn) {
+  GeneratorMask sources = 0;
   for (std::size_t which = 0; which < generator_count; which++)
-    sources |= (drawn >> which & 1) << source_of(which);
+    sources |= (drawn >> which & 1) << key_source_of(which);
   for (std::size_t which = 0; which < generator_count; which++)
     if (sources >> which & 1) {
       before_draw(which);
-      // For the last two, the argument is the distribution's parameter.
+      // Draws one number. For `randg` and `randp`, the argument is the distribution's parameter.
       call_stock_generator(which, ovl(1));
     }
 }
@@ -242,10 +249,10 @@ struct DerivedStreams::Saved {
 DerivedStreams::DerivedStreams(const StreamKeys &keys, bool may_keep)
     : keys(keys), may_keep(may_keep), outer(std::exchange(derived_streams, this)) {
   for (std::size_t which = 0; which < generator_count; which++) {
-    std::optional<std::uint64_t> &kept_at = all_generators[which].kept_at;
-    if (kept_at != keys.seedings[which])
-      kept_at.reset();
-    derived |= Generators{!kept_at} << which;
+    std::optional<std::uint64_t> &user_seeded_at = all_generators[which].user_seeded_at;
+    if (user_seeded_at != keys.seedings[which])
+      user_seeded_at.reset();
+    derived |= GeneratorMask{!user_seeded_at} << which;
   }
 }
 
@@ -257,7 +264,7 @@ DerivedStreams::~DerivedStreams() {
 }
 
 void DerivedStreams::save(std::size_t generator) {
-  const auto is_its = [&](const Saved &it) { return it.generator == generator; };
+  const auto is_its = [&](const Saved &entry) { return entry.generator == generator; };
   if ((derived >> generator & 1) && std::none_of(saved.begin(), saved.end(), is_its))
     saved.push_back({generator, octave::rand::state(generator_names[generator]),
                      all_generators[generator].status, uses_old_generators});
@@ -270,7 +277,8 @@ void DerivedStreams::before_use(std::size_t generator) {
   uint32NDArray state(dim_vector(twister_words + 1, 1));
   auto *words = reinterpret_cast<std::uint32_t *>(state.fortran_vec());
   ffi::fill_state(keys.keys[generator], index, {words, twister_words});
-  // The last word counts those that are left, so the next draw first mixes them all.
+  // The last word counts the outputs that are left. 1 makes the next draw regenerate the whole
+  // state first.
   words[twister_words] = 1;
   set_state(generator, state);
   all_generators[generator].status = {true, all_generators[generator].status.seeding};
@@ -294,16 +302,16 @@ void DerivedStreams::exchange_states() {
 }
 
 void DerivedStreams::keep_seeded() {
-  const auto is_seeded = [](const Saved &it) {
-    return !all_generators[it.generator].status.is_derived;
+  const auto is_seeded = [](const Saved &entry) {
+    return !all_generators[entry.generator].status.is_derived;
   };
-  // The old kind of generator holds for all distributions at once.
+  // The old generators apply to all distributions at once.
   if (uses_old_generators && std::any_of(saved.begin(), saved.end(), is_seeded))
     for (const Saved &each : saved)
       all_generators[each.generator].status.is_derived = false;
   for (const Saved &each : saved)
     if (is_seeded(each)) {
-      all_generators[each.generator].kept_at = keys.seedings[each.generator];
+      all_generators[each.generator].user_seeded_at = keys.seedings[each.generator];
       derived &= ~(1U << each.generator);
     }
   saved.erase(std::remove_if(saved.begin(), saved.end(), is_seeded), saved.end());
@@ -312,11 +320,11 @@ void DerivedStreams::keep_seeded() {
 void DerivedStreams::keep_seeded_since(std::uint64_t seeding) {
   for (std::size_t which = 0; which < generator_count; which++)
     if (all_generators[which].status.seeding > seeding) {
-      all_generators[which].kept_at = keys.seedings[which];
+      all_generators[which].user_seeded_at = keys.seedings[which];
       derived &= ~(1U << which);
     }
   pending &= derived;
-  const auto is_kept = [&](const Saved &it) { return !(derived >> it.generator & 1); };
+  const auto is_kept = [&](const Saved &entry) { return !(derived >> entry.generator & 1); };
   saved.erase(std::remove_if(saved.begin(), saved.end(), is_kept), saved.end());
 }
 

@@ -10,35 +10,38 @@ namespace parhive {
 
 constexpr const char *generator_names[] = {"rand", "randn", "rande", "randg", "randp"};
 constexpr std::size_t generator_count = std::size(generator_names);
-// A bit for each generator.
-using Generators = unsigned;
+// One bit for each generator.
+using GeneratorMask = unsigned;
 
-// From now on, every use of a generator passes through here.
+// Wraps the generators' built-in functions, so that every use passes through this file.
 void watch_generators();
 
 struct StreamKeys {
   std::array<std::uint64_t, generator_count> keys{};
-  // Each changes when the client seeds that generator.
+  // Each entry changes when the client seeds that generator.
   std::array<std::uint64_t, generator_count> seedings{};
 
-  // These change with the client's streams, and with `count_call`.
+  // The keys change with the client's generator states, and with `count_call`.
   static StreamKeys current();
-  // For work that the client does not follow to its end, so it cannot know whether that draws.
+  // The keys for work whose end the client does not see, so that it cannot know whether the work
+  // drew numbers.
   static StreamKeys for_call();
   octave_value to_value() const;
   static StreamKeys from_value(const octave_value &value);
 };
 
-// Both give the next work other keys. The first leaves the client's own numbers as they are.
+// Both give the next piece of work different keys. `count_call` leaves the client's own numbers
+// unchanged.
 void count_call();
-void advance_streams(Generators drawn);
-// What `command` seeds does not count as the program's seeding, which ends workers' own streams.
+void advance_streams(GeneratorMask drawn);
+// Runs `command` without counting its seedings as the program's. A seeding by the program would
+// discard the streams that workers have seeded.
 void run_keeping_seedings(const std::function<void()> &command);
 
-// While it lives, a generator is seeded from the keys at its first use after each `begin`.
+// For its lifetime, seeds each generator from the keys on its first use after each `begin`.
 class DerivedStreams {
 public:
-  // If the code `may_keep` what it seeds, that stream is used until the client seeds its own.
+  // If `may_keep` is set, a stream that the code seeds stays in use until the client seeds its own.
   explicit DerivedStreams(const StreamKeys &keys, bool may_keep = false);
   ~DerivedStreams();
   DerivedStreams(const DerivedStreams &) = delete;
@@ -49,9 +52,9 @@ public:
     pending = derived;
   }
 
-  Generators drawn = 0;
+  GeneratorMask drawn = 0;
 
-  // For the generators' wrappers.
+  // These are for the wrappers of the generators' functions.
   struct Saved;
   void before_use(std::size_t generator);
   void before_seeding(std::size_t generator);
@@ -62,17 +65,17 @@ private:
   const StreamKeys keys;
   const bool may_keep;
   DerivedStreams *const outer;
-  Generators derived = 0, pending = 0;
+  GeneratorMask derived = 0, pending = 0;
   double index = 0;
-  // The process's own states, of the generators that have been used.
+  // The process's own states of the generators that have been used.
   std::vector<Saved> saved;
 
   void save(std::size_t generator);
   void keep_seeded();
 };
 
-// Runs `work` on the process's own streams. If it `may_keep` what it seeds, those are used from
-// then on.
+// Runs `work` on the process's own streams, not on derived ones. If `may_keep` is set, the streams
+// that it seeds stay in use afterwards.
 void with_own_streams(const std::function<void()> &work, bool may_keep = false);
 
 } // namespace parhive

@@ -7,7 +7,7 @@
 namespace parhive {
 namespace {
 
-// The key's last item tells the generators apart.
+// The key's last element differs for each generator.
 void seed_all(ColumnVector key) {
   for (const char *generator : generator_names) {
     key(key.numel() - 1)++;

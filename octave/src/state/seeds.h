@@ -1,14 +1,15 @@
-// Octave's random generators, of which there is one for each distribution.
+// Seeds Octave's random generators: from entropy in a new worker, and for each iteration of a loop.
 #pragma once
 
 #include "state/random_streams.h"
 
 namespace parhive {
 
-// A fork inherits the template's states.
+// A new worker needs this, since it inherits the fork server's generator states.
 void seed_from_entropy();
 
-// While it lives, each iteration of a loop may get numbers that depend only on `seed` and itself.
+// Gives each iteration random numbers that depend only on `seed` and the iteration. The destructor
+// restores the generators.
 class IterationSeeds {
 public:
   explicit IterationSeeds(double seed);
@@ -23,13 +24,13 @@ private:
   octave_value_list before;
 };
 
-// An iteration's numbers: by the loop's `Seed` unless that is negative, and otherwise by the keys.
+// Seeds each iteration from the loop's `Seed`, or from the keys if that is negative.
 class IterationStreams {
 public:
   IterationStreams(double seed, const StreamKeys &keys);
 
   void begin(double iteration) { seeds ? seeds->begin(iteration) : derived->begin(iteration); }
-  Generators take_drawn() { return derived ? std::exchange(derived->drawn, 0) : 0; }
+  GeneratorMask take_drawn() { return derived ? std::exchange(derived->drawn, 0) : 0; }
 
 private:
   std::optional<IterationSeeds> seeds;

@@ -42,7 +42,7 @@ std::size_t sampled_bytes(const octave_value &value, int depth) {
   return bytes;
 }
 
-// Adds what lies directly within the value.
+// Appends the value's direct children to `to`.
 void add_contents(const octave_value &value, std::vector<octave_value> &to) {
   const auto add_all = [&](const Cell &items) {
     std::copy_if(items.data(), items.data() + items.numel(), std::back_inserter(to),
@@ -75,7 +75,7 @@ std::vector<octave::cdef_object> handle_objects_in(const octave_value &whole) {
   std::vector<octave::cdef_object> found;
   if (whole.builtin_type() <= btyp_char)
     return found;
-  // It holds each value, so that its address is not used again.
+  // Holds each visited value, so that its address is not reused.
   std::vector<octave_value> values{whole};
   std::unordered_set<const void *> seen;
   for (std::size_t next = 0; next < values.size(); next++) {
@@ -102,7 +102,7 @@ bool is_equal(const octave_value &one, const octave_value &other) {
     return false;
   if (one.builtin_type() != btyp_unknown && one.dims() != other.dims())
     return false;
-  if (is_dense(one) && one.type_id() == other.type_id() && one.byte_size() > worth_sharing &&
+  if (is_dense(one) && one.type_id() == other.type_id() && one.byte_size() > min_shared_bytes &&
       one.mex_get_data())
     return std::memcmp(one.mex_get_data(), other.mex_get_data(), one.byte_size()) == 0;
   try {

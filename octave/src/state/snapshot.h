@@ -1,12 +1,12 @@
-// Tells whether a value has changed. Octave copies a value that is held before it writes to it, so
-// only handle objects change in place.
+// Detects whether a value has changed. Octave copies a shared value before it writes to it, so
+// while a reference is held, only handle objects can change in place.
 #pragma once
 
 #include "codec/codec.h"
 
 namespace parhive {
 
-// Each once, and in the same order for a value and for its copy in another process.
+// Lists each object once, in the same order for a value and for its copy in another process.
 std::vector<octave::cdef_object> handle_objects_in(const octave_value &value);
 
 inline bool is_identical(const octave_value &one, const octave_value &other) {
@@ -18,14 +18,14 @@ inline bool is_unset(const octave_value &value) {
   return value.is_undefined() ||
          (!value.isobject() && !value.is_classdef_object() && value.isempty());
 }
-// Unset, or a flag that is false.
+// Whether the value is unset, or a flag that is false.
 inline bool is_missing(const octave_value &value) {
   return is_unset(value) || (value.is_real_scalar() && value.double_value() == 0);
 }
 inline bool is_scalar_struct(const octave_value &value) {
   return value.isstruct() && value.numel() == 1;
 }
-// From a sample of a container's elements, so it is quick for any size.
+// Estimates from a sample of a container's elements, so it is quick for any size.
 std::size_t estimated_bytes(const octave_value &value);
 
 class Snapshot {

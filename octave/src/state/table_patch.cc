@@ -1,5 +1,5 @@
-// A patch is a struct of the patches of fields; a cell of an array's mask and elements; or a
-// cell of just the new value.
+// A patch has one of three forms: a struct with a patch for each field, a cell with an array's mask
+// and new elements, or a cell with just the new value.
 #include "state/table_patch.h"
 
 #include "state/snapshot.h"
@@ -27,9 +27,9 @@ octave_value grown(const octave_value &array, const dim_vector &to_hold) {
 
 boolNDArray differences(const octave_value &before, const octave_value &now) {
   if (!now.iscell()) {
-    // NaN differs even from itself.
-    const auto is_number = [](const octave_value &it) {
-      return octave::binary_op(octave_value::op_eq, it, it);
+    // NaN differs even from itself, so elements that are NaN on both sides count as unchanged.
+    const auto is_number = [](const octave_value &array) {
+      return octave::binary_op(octave_value::op_eq, array, array);
     };
     const octave_value either =
         octave::binary_op(octave_value::op_el_or, is_number(before), is_number(now));

@@ -1,6 +1,6 @@
 #include "state/work_context.h"
 
-#include "ffi/kept.h"
+#include "ffi/kept_values.h"
 
 namespace parhive {
 namespace {
@@ -28,7 +28,8 @@ WorkContext::WorkContext(Decoder &in, ffi::Worker &link) : keys(read_keys(in)), 
 
 CallContext::CallContext(Decoder &in, ffi::Worker &link)
     : WorkContext(in, link), streams(keys, state.mode == StateMode::SetUp) {
-  // What all workers run gives each its own numbers, and a future's are the same on any.
+  // Work that all workers run gets different random numbers on each. A future gets the same on any
+  // worker.
   streams.begin(state.mode == StateMode::SetUp ? ffi::task_number() : 0);
 }
 

@@ -1,12 +1,13 @@
-// What goes before each future, block and command: the client's state, and its random streams.
+// The context that is sent ahead of each loop, future, block and command: the client's state and
+// its random stream keys.
 #pragma once
 
+#include "state/import.h"
 #include "state/random_streams.h"
-#include "state/state_import.h"
 
 namespace parhive {
 
-// The client's side. The state is there for workers to ask for while this lives.
+// The client's side. Workers can request the state for this object's lifetime.
 class ExportedState {
 public:
   ExportedState() : number(StateView::keep(false)) {}
@@ -26,14 +27,14 @@ class WorkContext {
 public:
   WorkContext(Decoder &in, ffi::Worker &link);
 
-  // Keeps the first payloads of two releases from being taken for each other.
+  // A magic number, so that a payload from another release is rejected instead of misread.
   static constexpr std::int64_t layout = 0x32'7478'6574'6e6f'ff;
 
   const StreamKeys keys;
   ImportedState state;
 };
 
-// The same for work that is not a loop.
+// The context of work that is not a loop.
 class CallContext : public WorkContext {
 public:
   CallContext(Decoder &in, ffi::Worker &link);

@@ -1,7 +1,7 @@
 #include "worker/environment.h"
 
 #include "interp/builtins.h"
-#include "worker/libraries.h"
+#include "worker/library_reload.h"
 
 #include <atomic>
 #include <csignal>
@@ -12,46 +12,47 @@
 namespace parhive {
 namespace {
 
-// Empty if it has been removed.
+// Returns "" if the folder has been removed.
 std::string current_folder() {
   std::error_code removed;
   return std::filesystem::current_path(removed);
 }
 
-// Keeps an interrupt until its end. A path that is half set lacks even Octave's own functions.
-class Uninterrupted {
+// Holds back an interrupt for its lifetime. A load path that is half set lacks even Octave's own
+// functions.
+class InterruptDeferral {
 public:
-  Uninterrupted() {
-    struct sigaction noting = {};
-    noting.sa_handler = [](int) { has_come = true; };
-    noting.sa_flags = SA_RESTART;
-    sigaction(SIGINT, &noting, &stock);
+  InterruptDeferral() {
+    struct sigaction recorder = {};
+    recorder.sa_handler = [](int) { is_pending = true; };
+    recorder.sa_flags = SA_RESTART;
+    sigaction(SIGINT, &recorder, &stock);
     if (octave_interrupt_state > 0) {
       octave_interrupt_state = 0;
-      has_come = true;
+      is_pending = true;
     }
   }
-  Uninterrupted(const Uninterrupted &) = delete;
-  ~Uninterrupted() {
+  InterruptDeferral(const InterruptDeferral &) = delete;
+  ~InterruptDeferral() {
     sigaction(SIGINT, &stock, nullptr);
-    if (has_come.exchange(false))
+    if (is_pending.exchange(false))
       raise(SIGINT);
   }
 
 private:
-  static inline std::atomic<bool> has_come = false;
+  static inline std::atomic<bool> is_pending = false;
   struct sigaction stock = {};
 };
 
 void rescan_path() {
-  const Uninterrupted whole;
+  const InterruptDeferral uninterrupted;
   const WithoutWarnings quietly;
   interpreter().get_load_path().update();
   Vlast_prompt_time.stamp();
 }
 
-// A folder's PKG_ADD is how a package loads. It runs only for one that is not on the `known` path,
-// since a second run could undo what has been set since.
+// Sets the load path. A folder's PKG_ADD, which loads a package, runs only if the folder is not on
+// the `known` path. A second run could undo settings that were made since the first.
 void set_path(const std::string &wanted, const std::string &known) {
   octave::load_path &folders = interpreter().get_load_path();
   const auto stock = folders.get_add_hook();
@@ -91,12 +92,12 @@ void warn_of_missing_folders(const ffi::Place &place) {
 bool enter_folder(const std::string &folder) {
   if (folder == current_folder())
     return true;
-  // Octave cannot leave a folder that has been removed, so the system does that first.
+  // Octave cannot leave a folder that has been removed, so the system call comes first.
   if (chdir(folder.c_str()) != 0)
     return false;
   const WithoutWarnings quietly;
   interpreter().chdir(folder);
-  // Octave checks which file a name means only after a prompt.
+  // Octave looks up a function's file again only after a prompt, so this simulates one.
   Vlast_prompt_time.stamp();
   return true;
 }
@@ -129,28 +130,30 @@ void BlockSetUp::keep() const {
 }
 
 Environment::Environment()
-    : first_path(interpreter().get_load_path().path()), own_path(first_path),
-      resolved_path(first_path) {}
+    : initial_path(interpreter().get_load_path().path()), own_path(initial_path),
+      resolved_path(initial_path) {}
 
-void Environment::adopt(Decoder &in) {
-  const Uninterrupted whole;
-  // What the client's packages set as they load here is no set-up of this worker's.
+void Environment::apply(Decoder &in) {
+  const InterruptDeferral uninterrupted;
+  // Read first, so that settings which the client's packages make as they load do not count as this
+  // worker's own.
   const Settings own = Settings::current();
   const ffi::Place place = ffi::pool_place();
   folder = as_text(place.folder);
   ffi::note_clients_folder(folder);
   return_to_folder();
-  adopt_packages(place);
-  adopt_path(place, in.value().double_value());
-  settings.adopt(in, own);
+  apply_packages(place);
+  apply_path(place, in.value().double_value());
+  settings.apply(in, own);
   warn_of_missing_folders(place);
-  // That is where attached files are meant to be found.
+  // Attached data files are meant to be found through the path.
   if (!place.front.empty() || place.shipments > 0)
     interpreter().get_error_system().disable_warning("Octave:data-file-in-path");
 }
 
-// One that this node lacks is named by the error of whatever calls it.
-void Environment::adopt_packages(const ffi::Place &place) {
+// A package that this node lacks is skipped. Code that calls it then fails with an error that names
+// it.
+void Environment::apply_packages(const ffi::Place &place) {
   std::vector<std::string> wanted;
   for (const rust::String &name : place.packages)
     wanted.emplace_back(name);
@@ -159,7 +162,7 @@ void Environment::adopt_packages(const ffi::Place &place) {
   const WithoutWarnings quietly;
   octave::load_path &folders = interpreter().get_load_path();
   const std::string before = folders.path();
-  set_path(first_path, first_path);
+  set_path(initial_path, initial_path);
   std::for_each(wanted.begin(), wanted.end(), try_loading_package);
   const std::string loaded = folders.path();
   const std::string merged = as_text(ffi::merge_paths(own_path, loaded, before));
@@ -169,9 +172,10 @@ void Environment::adopt_packages(const ffi::Place &place) {
   packages = wanted;
 }
 
-// Returns whether it has set the path, which scans each folder.
-bool Environment::follow_path() {
-  // The functions in the client's folder are found from the worker's own too.
+// Returns whether it has set the path, which also rescans every folder.
+bool Environment::sync_path() {
+  // If the worker is in a folder of its own, the client's folder goes on the path so that its
+  // functions are found.
   const std::string front = is_in_own_folder ? folder + ":" : "";
   const std::string own = interpreter().get_load_path().path();
   const std::string resolved = as_text(ffi::resolve_path(front + path, folder));
@@ -182,20 +186,20 @@ bool Environment::follow_path() {
   return merged != own;
 }
 
-void Environment::adopt_path(const ffi::Place &place, double prompt_time) {
+void Environment::apply_path(const ffi::Place &place, double prompt_time) {
   path = as_text(place.front) + (place.path.empty() ? own_path : as_text(place.path)) +
          (place.back.empty() ? "" : ":" + as_text(place.back));
   bool may_have_new_files = std::exchange(last_scan, {prompt_time, place.shipments}) != last_scan;
-  if (const auto now = std::tuple(path, folder, is_in_own_folder); now != followed) {
-    may_have_new_files &= !follow_path();
-    followed = now;
+  if (const auto now = std::tuple(path, folder, is_in_own_folder); now != synced) {
+    may_have_new_files &= !sync_path();
+    synced = now;
   }
   if (may_have_new_files)
     rescan_path();
 }
 
 void Environment::return_to_folder() {
-  // Its own may have been a scratch folder, which is gone.
+  // The worker's own folder may have been a temporary one that no longer exists.
   const std::string own = as_text(ffi::own_folder());
   is_in_own_folder = !own.empty() && enter_folder(own);
   if (!is_in_own_folder)
@@ -204,9 +208,9 @@ void Environment::return_to_folder() {
 
 void Environment::refresh(bool files_were_edited) {
   return_to_folder();
-  if (bool &was_in_own_folder = std::get<bool>(followed); was_in_own_folder != is_in_own_folder) {
-    const Uninterrupted whole;
-    follow_path();
+  if (bool &was_in_own_folder = std::get<bool>(synced); was_in_own_folder != is_in_own_folder) {
+    const InterruptDeferral uninterrupted;
+    sync_path();
     was_in_own_folder = is_in_own_folder;
   }
   if (files_were_edited) {

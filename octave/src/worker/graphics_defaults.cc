@@ -25,7 +25,7 @@ void warn_of_default(const std::string &name, const std::string &cause) {
                   name.c_str(), cause.c_str());
 }
 
-// A worker has no window system, so it may lack the client's. It then keeps its own.
+// A worker has no window system, so it may lack the client's toolkit. It then keeps its own.
 void choose_toolkit(const octave_value &name) {
   try {
     const WithoutWarnings quietly;
@@ -35,7 +35,7 @@ void choose_toolkit(const octave_value &name) {
   }
 }
 
-void adopt_graphics_default(const std::string &name, const std::string &bytes) {
+void apply_graphics_default(const std::string &name, const std::string &bytes) {
   try {
     const octave_value value = Decoder(ffi::view_of(as_bytes(bytes))).value();
     if (name == toolkit_default)
@@ -43,7 +43,8 @@ void adopt_graphics_default(const std::string &name, const std::string &bytes) {
     else
       call_builtin("set", ovl(0.0, name, value));
   } catch (const octave::execution_exception &failure) {
-    // Another Octave may lack the property, and most work draws nothing.
+    // Only a warning, since another version of Octave may lack the property, and most work draws
+    // nothing.
     interpreter().recover_from_exception();
     warn_of_default(name, failure.message());
   }
@@ -65,7 +66,7 @@ const GraphicsDefaults &graphics_defaults(ffi::Encoding *mentions) {
   for (const auto &[type, properties] : now)
     for (const auto &[property, value] : properties) {
       const std::string name = std::string("default").append(type).append(property);
-      // Such as "createfcn", whose code may have to travel.
+      // A callback such as "createfcn" may name code that must be shipped.
       has_callbacks |= property.find("fcn") != std::string::npos;
       try {
         Encoder out(Encoder::Into::Memory);
@@ -81,16 +82,17 @@ const GraphicsDefaults &graphics_defaults(ffi::Encoding *mentions) {
   return all = sendable;
 }
 
-void follow_graphics_defaults(const GraphicsDefaults &before, const GraphicsDefaults &now) {
+void sync_graphics_defaults(const GraphicsDefaults &before, const GraphicsDefaults &now) {
   const auto has = [](const GraphicsDefaults &all, const std::string &name) {
-    return std::any_of(all.begin(), all.end(), [&](const auto &it) { return it.first == name; });
+    return std::any_of(all.begin(), all.end(),
+                       [&](const auto &entry) { return entry.first == name; });
   };
   for (const auto &[name, bytes] : before)
     if (!has(now, name) && has(graphics_defaults(), name))
       call_builtin("set", ovl(0.0, name, "remove"));
   for (const auto &entry : now)
     if (std::find(before.begin(), before.end(), entry) == before.end())
-      adopt_graphics_default(entry.first, entry.second);
+      apply_graphics_default(entry.first, entry.second);
 }
 
 } // namespace parhive

@@ -1,9 +1,9 @@
 #include "worker/job_worker.h"
 
-#include "api/workspace.h"
+#include "api/batch_workspace.h"
 #include "interp/builtins.h"
-#include "worker/calls.h"
 #include "worker/environment.h"
+#include "worker/user_function.h"
 
 #include <cstdio>
 
@@ -12,20 +12,21 @@ namespace {
 
 bool has_job = false;
 
-// Most tasks never call the package that their client happened to have loaded.
+// A failure is only a warning, since most tasks never call a package that their client happened to
+// have loaded.
 void load_package(const std::string &name) {
-  if (const std::string complaint = try_loading_package(name); !complaint.empty())
+  if (const std::string error_message = try_loading_package(name); !error_message.empty())
     warning_with_id("parhive:job:missingPackage",
                     "the client's package '%s' cannot be loaded on this node: %s. Install it here "
                     "if the job needs it.",
-                    name.c_str(), complaint.c_str());
+                    name.c_str(), error_message.c_str());
 }
 
 std::optional<StreamKeys> set_up(const ffi::Place &place, Decoder state) {
   for (std::size_t left = state.count(); left > 0; left--)
     load_package(state.text());
   enter_folder(as_text(place.folder));
-  // Unlike addpath, this does not look through the rest of the path again.
+  // Unlike `addpath`, `prepend` does not rescan the rest of the path.
   std::vector<std::string> front;
   std::istringstream list(as_text(place.front));
   for (std::string folder; std::getline(list, folder, ':');)
@@ -40,8 +41,8 @@ std::optional<StreamKeys> set_up(const ffi::Place &place, Decoder state) {
     interpreter().get_load_path().append(folder);
   }
   Vlast_prompt_time.stamp();
-  const std::optional<StreamKeys> keys = adopt_stored_state(state);
-  // That is where attached files are meant to be found.
+  const std::optional<StreamKeys> keys = apply_stored_state(state);
+  // Attached data files are meant to be found through the path.
   interpreter().get_error_system().disable_warning("Octave:data-file-in-path");
   warn_of_missing_folders(place);
   return keys;
@@ -60,7 +61,8 @@ std::unique_ptr<Encoder> run_script(const std::string &code, const Cell &argumen
     else
       evaluator().evalin("base", code, 0);
   } catch (const octave::exit_exception &request) {
-    // Scripts written for a shell end in `exit`. As a lost worker, they would run a second time.
+    // Scripts written for a shell often end in `exit`. If that ended the worker, it would count as
+    // lost and the script would run again.
     if (request.exit_status() != 0)
       error_with_id("parhive:batch:exit",
                     "the script called exit with status %d. See its diary for the cause.",
@@ -96,7 +98,7 @@ void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
   has_job = true;
   const ffi::Place place = ffi::job_place();
   std::optional<StreamKeys> keys;
-  const std::exception_ptr unready = failure_of(
+  const std::exception_ptr set_up_failure = failure_of(
       [&] { with_clients_files([&] { keys = set_up(place, Decoder(std::move(state))); }); });
   for (ffi::Order callee = link.next_order(); callee.kind == ffi::OrderKind::Function;
        callee = link.next_order()) {
@@ -105,7 +107,7 @@ void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
       return;
     std::unique_ptr<Encoder> results;
     const auto run = [&] {
-      // A task's result must not depend on which ran before it.
+      // A task's result must not depend on which tasks ran before it.
       enter_folder(as_text(place.folder));
       std::optional<DerivedStreams> streams;
       if (keys)
@@ -120,8 +122,8 @@ void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
       link.leave_team();
     };
     const std::exception_ptr failure =
-        unready ? unready : failure_of([&] { with_clients_files(run); });
-    report(link, failure, std::move(results));
+        set_up_failure ? set_up_failure : failure_of([&] { with_clients_files(run); });
+    report_outcome(link, failure, std::move(results));
   }
 }
 

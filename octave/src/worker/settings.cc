@@ -9,8 +9,9 @@
 namespace parhive {
 namespace {
 
-// Built-in settings that change results or how they print. Not every Octave has each.
-constexpr const char *followed_settings[] = {
+// Built-in settings that change results or how they print. Not every version of Octave has all of
+// them.
+constexpr const char *synced_settings[] = {
     "output_precision",   "fixed_point_format",       "print_empty_dimensions",
     "split_long_rows",    "struct_levels_to_print",   "print_struct_array_contents",
     "string_fill_char",   "max_recursion_depth",      "svd_driver",
@@ -18,7 +19,7 @@ constexpr const char *followed_settings[] = {
     "save_precision",     "save_default_options",     "confirm_recursive_rmdir",
     "sparse_auto_mutate", "silent_functions",         "spparms"};
 
-// Each of these solvers keeps its options itself.
+// Each of these solvers has its own copy of `ode_options`.
 constexpr const char *ode_solvers[] = {"lsode_options", "dassl_options", "daspk_options",
                                        "dasrt_options"};
 constexpr const char *ode_options[] = {"absolute tolerance", "relative tolerance",
@@ -39,12 +40,12 @@ constexpr std::pair<const char *, const char *> other_options[] = {
     {"quad_options", "single precision relative tolerance"}};
 
 // These call `visit` with each setting's function and the arguments that come before its value.
-template <class Visit> void each_plain_setting(Visit visit) {
-  for (const char *name : followed_settings)
+template <class Visitor> void each_plain_setting(Visitor visit) {
+  for (const char *name : synced_settings)
     visit(name, ovl());
 }
 
-template <class Visit> void each_solver_option(Visit visit) {
+template <class Visitor> void each_solver_option(Visitor visit) {
   for (const char *solver : ode_solvers)
     for (const char *option : ode_options)
       visit(solver, ovl(option));
@@ -52,7 +53,7 @@ template <class Visit> void each_solver_option(Visit visit) {
     visit(solver, ovl(option));
 }
 
-// Each is empty once it may have changed.
+// Caches of the current settings. Each is cleared when its settings may have changed.
 auto &encoded_solver_options = *new std::string;
 auto &encoded_plain_settings = *new std::string;
 auto &known_path = *new std::string;
@@ -79,7 +80,7 @@ template <const auto &names> void watch() {
   watch<names>(std::make_index_sequence<std::size(names)>());
 }
 
-// Every other change of the path moves the time of the last prompt.
+// Every other change of the path updates `Vlast_prompt_time`, which `path_text` checks.
 octave_value_list restoredefaultpath(const octave_value_list &arguments, int outputs) {
   known_path.clear();
   return interpreter().feval(stock_functions.at("restoredefaultpath"), arguments, outputs);
@@ -90,14 +91,15 @@ octave_value_list set_umask(const octave_value_list &arguments, int outputs) {
   return interpreter().feval(stock_functions.at("umask"), arguments, outputs);
 }
 
-// The stock function, since ours would take the question for a change.
+// Calls the stock function, since our wrapper would treat the query as a change.
 octave_value_list query_stock(const char *name, const octave_value_list &which, int outputs = 1) {
   const auto stock = stock_functions.find(name);
   return stock == stock_functions.end() ? ovl(octave_value())
                                         : call_unframed(stock->second, which, outputs);
 }
 
-// As Octave writes it, with decimal digits for the octal ones. Only setting it tells what it was.
+// Returns the mask in Octave's form, whose decimal digits stand for octal ones. It can only be read
+// by setting it.
 int current_umask() {
   if (!known_umask) {
     known_umask = query_stock("umask", ovl(77))(0).int_value();
@@ -112,8 +114,8 @@ auto writing_to(Encoder &out) {
   };
 }
 
-// Not every Octave has each.
-auto adopting_from(Decoder &in) {
+// Skips the settings that either side's Octave lacks.
+auto applying_from(Decoder &in) {
   return [&in](const char *name, octave_value_list which) {
     if (const octave_value value = in.value();
         value.is_defined() && symbols().is_built_in_function_name(name))
@@ -134,7 +136,8 @@ std::string bytes_of(const octave_value &value) {
 Decoder reading(const std::string &part) { return Decoder(ffi::view_of(as_bytes(part))); }
 
 const std::string &encoded_warning_states() {
-  // Octave copies before it writes, so states that are held here and have not moved are the same.
+  // Octave copies on write, so if the held arrays still have the same address, the states are
+  // unchanged.
   static auto &held = *new octave_map;
   static auto &bytes = *new std::string;
   const octave_map now = interpreter().get_error_system().warning_options();
@@ -148,10 +151,11 @@ const std::string &encoded_warning_states() {
 
 void write_format(Encoder &out) { out.value(Cell(query_stock("format", {}, 3))); }
 
-void adopt_format(Decoder &in) { call_builtin("format", in.value().cell_value()); }
+void apply_format(Decoder &in) { call_builtin("format", in.value().cell_value()); }
 
 const std::string &current_plain_settings() {
-  // A "local" value ends unseen when its function returns, and then another frame is the current.
+  // A "local" setting is restored without notice when its function returns. So the cache is valid
+  // only in the frame that filled it.
   static auto &read_in = *new std::weak_ptr<octave::stack_frame>;
   const std::shared_ptr<octave::stack_frame> frame = evaluator().current_user_frame();
   if (std::exchange(read_in, frame).lock() != frame || encoded_plain_settings.empty())
@@ -168,7 +172,7 @@ const std::string &current_solver_options() {
   return encoded_solver_options;
 }
 
-void adopt_warnings(const octave_value &states, Decoder &in) {
+void apply_warnings(const octave_value &states, Decoder &in) {
   octave::error_system &errors = interpreter().get_error_system();
   errors.set_warning_options(states.map_value());
   errors.set_backtrace_on_warning(in.number() != 0);
@@ -197,13 +201,13 @@ const std::string &encoded_functions(ffi::Encoding *mentions) {
 
 octave_value install_function(const Scope &scope) {
   octave_value function = function_at(scope);
-  // A `clear all` on the worker must not lose it.
+  // Locked, so that `clear all` on the worker does not remove it.
   function.lock();
   define_function(function);
   return function;
 }
 
-// The state of each warning, of which "all" is that of those that are not listed.
+// The state of each warning. The entry "all" applies to those that are not listed.
 class WarningStates {
 public:
   explicit WarningStates(const std::string &part) {
@@ -231,7 +235,7 @@ private:
   std::map<std::string, std::string> states;
 };
 
-void follow_warnings(const std::string &before, const std::string &now, const std::string &own) {
+void sync_warnings(const std::string &before, const std::string &now, const std::string &own) {
   octave::error_system &errors = interpreter().get_error_system();
   const WarningStates wanted(now);
   const std::set<std::string> changed = WarningStates(before).differences(wanted);
@@ -243,7 +247,8 @@ void follow_warnings(const std::string &before, const std::string &now, const st
       errors.set_warning_option(wanted.of(id), id);
 }
 
-// Reads the client's settings before and now, and the worker's, and writes each as it is to be.
+// A three-way merge. A setting takes the client's value if the client has changed it, and otherwise
+// keeps the worker's.
 class SettingsMerger {
 public:
   SettingsMerger(const std::string &before, const std::string &now, const std::string &own)
@@ -274,36 +279,37 @@ private:
   }
 };
 
-void follow_plain_settings(const std::string &before, const std::string &now,
-                           const std::string &own) {
+void sync_plain_settings(const std::string &before, const std::string &now,
+                         const std::string &own) {
   if (before == now && own == current_plain_settings())
     return;
   SettingsMerger merger(before, now, own);
   merger("format");
   each_plain_setting(std::ref(merger));
   Decoder in = reading(merger.merged());
-  adopt_format(in);
-  each_plain_setting(adopting_from(in));
+  apply_format(in);
+  each_plain_setting(applying_from(in));
 }
 
-void follow_solver_options(const std::string &before, const std::string &now,
-                           const std::string &own) {
+void sync_solver_options(const std::string &before, const std::string &now,
+                         const std::string &own) {
   if (before == now && own == current_solver_options())
     return;
   SettingsMerger merger(before, now, own);
   each_solver_option(std::ref(merger));
   Decoder in = reading(merger.merged());
-  each_solver_option(adopting_from(in));
+  each_solver_option(applying_from(in));
 }
 
-// In a job's state. It is no function's name, so a release that does not know it skips it.
+// Extra entries in a job's stored state. They are not function names, so a release that does not
+// know them skips them.
 constexpr const char *stored_graphics_default = "graphics default";
 constexpr const char *stored_stream_keys = "random streams";
 
 } // namespace
 
 void watch_settings() {
-  watch<followed_settings>();
+  watch<synced_settings>();
   watch<watched_formats>();
   watch<watched_solvers>();
   stock_functions["restoredefaultpath"] = replace_builtin("restoredefaultpath", restoredefaultpath);
@@ -320,7 +326,8 @@ const std::string &path_text() {
 }
 
 void write_settings(Encoder &out, ffi::Encoding *mentions) {
-  // The client looks for new files at each prompt and each change of path, and so do its workers.
+  // The client rescans for new files at each prompt and each change of path. This time tells its
+  // workers to do so too.
   out.value(Vlast_prompt_time.double_value());
   out.text(encoded_warning_states());
   out.number(interpreter().get_error_system().backtrace_on_warning());
@@ -343,35 +350,36 @@ Settings Settings::current() {
 }
 
 bool Settings::is_same_as(const Settings &other) const {
-  const auto rest = [](const Settings &it) {
-    return std::tie(it.shows_backtrace, it.plain, it.solver_options, it.umask, it.graphics);
+  const auto rest = [](const Settings &settings) {
+    return std::tie(settings.shows_backtrace, settings.plain, settings.solver_options,
+                    settings.umask, settings.graphics);
   };
   return rest(*this) == rest(other) &&
          (warnings == other.warnings ||
           WarningStates(warnings).differences(WarningStates(other.warnings)).empty());
 }
 
-void SettingsFollower::adopt(Decoder &in, const Settings &own) {
+void SettingsSync::apply(Decoder &in, const Settings &own) {
   Settings now{in.text(), in.number() != 0, in.text(), in.text(), static_cast<int>(in.number()),
                {}};
   for (std::size_t left = in.count(); left > 0; left--)
     now.graphics.push_back({in.text(), in.text()});
-  const Settings &before = clients ? *clients : own;
-  follow_warnings(before.warnings, now.warnings, own.warnings);
+  const Settings &before = client_settings ? *client_settings : own;
+  sync_warnings(before.warnings, now.warnings, own.warnings);
   interpreter().get_error_system().set_backtrace_on_warning(
       (before.shows_backtrace == now.shows_backtrace ? own : now).shows_backtrace);
-  follow_plain_settings(before.plain, now.plain, own.plain);
-  follow_solver_options(before.solver_options, now.solver_options, own.solver_options);
+  sync_plain_settings(before.plain, now.plain, own.plain);
+  sync_solver_options(before.solver_options, now.solver_options, own.solver_options);
   if (before.umask != now.umask)
     call_builtin("umask", ovl(now.umask));
-  // A default may be a handle to one of these.
-  adopt_functions(reading(in.text()));
-  follow_graphics_defaults(before.graphics, now.graphics);
-  clients = std::move(now);
+  // Functions come first, since a graphics default may be a handle to one.
+  apply_functions(reading(in.text()));
+  sync_graphics_defaults(before.graphics, now.graphics);
+  client_settings = std::move(now);
 }
 
-// One that has not changed keeps its persistent variables.
-void SettingsFollower::adopt_functions(Decoder &&in) {
+// A function that has not changed is not reinstalled, so it keeps its persistent variables.
+void SettingsSync::apply_functions(Decoder &&in) {
   std::map<std::string, std::pair<std::string, Scope>> wanted;
   for (std::size_t left = in.count(); left > 0; left--)
     if (const octave_value described = in.value(); described.is_defined()) {
@@ -420,10 +428,10 @@ void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
   write_functions(out, *defined_functions());
 }
 
-std::optional<StreamKeys> adopt_stored_state(Decoder &in) {
+std::optional<StreamKeys> apply_stored_state(Decoder &in) {
   std::optional<StreamKeys> keys;
-  adopt_warnings(in.value(), in);
-  adopt_format(in);
+  apply_warnings(in.value(), in);
+  apply_format(in);
   GraphicsDefaults graphics;
   for (std::string name = in.text(); !name.empty(); name = in.text())
     if (const Cell arguments = in.value().cell_value(); symbols().is_built_in_function_name(name))
@@ -436,7 +444,7 @@ std::optional<StreamKeys> adopt_stored_state(Decoder &in) {
   for (std::size_t left = in.count(); left > 0; left--)
     if (const octave_value described = in.value(); described.is_defined())
       install_function(Scope::from_value(described));
-  follow_graphics_defaults({}, graphics);
+  sync_graphics_defaults({}, graphics);
   return keys;
 }
 

@@ -1,4 +1,5 @@
-// The interpreter's settings, and the functions defined at the prompt or in scripts, as bytes.
+// Encodes and applies the interpreter's settings, and the functions defined at the prompt or in
+// scripts.
 #pragma once
 
 #include "codec/codec.h"
@@ -8,15 +9,16 @@
 
 namespace parhive {
 
-// Reading everything anew takes longer than a future, so most changes are noticed instead.
+// Wraps the functions that change settings, since reading all settings again takes longer than a
+// future.
 void watch_settings();
 const std::string &path_text();
 
-// The same state gives the same bytes, so a worker is told only of changes. The first value is the
-// time of the last prompt, and `SettingsFollower` reads the rest.
+// The same settings give the same bytes, so a worker is told only of changes. The first value is
+// the time of the last prompt, and `SettingsSync` reads the rest.
 void write_settings(Encoder &out, ffi::Encoding *mentions);
 
-// Those of one process at one time. Each string is an encoded part.
+// One process's settings at one moment. Each string is an encoded group of them.
 struct Settings {
   std::string warnings;
   bool shows_backtrace;
@@ -28,22 +30,22 @@ struct Settings {
   bool is_same_as(const Settings &other) const;
 };
 
-class SettingsFollower {
+class SettingsSync {
 public:
-  // Leaves the worker with its `own` settings, but for those that the client has changed.
-  void adopt(Decoder &in, const Settings &own);
+  // Applies the settings that the client has changed, and keeps the worker's `own` for the rest.
+  void apply(Decoder &in, const Settings &own);
 
 private:
-  std::optional<Settings> clients;
+  std::optional<Settings> client_settings;
   // The client's functions, each with its encoded text.
   std::map<std::string, std::pair<std::string, octave_value>> functions;
 
-  void adopt_functions(Decoder &&in);
+  void apply_functions(Decoder &&in);
 };
 
-// The same for a job, in a form that any release and any Octave can read.
+// Writes the settings for a job, in a form that any release and any version of Octave can read.
 void write_stored_state(Encoder &out, ffi::Encoding *mentions);
-// Returns the keys of its random streams, unless an earlier release has stored it.
-std::optional<StreamKeys> adopt_stored_state(Decoder &in);
+// Returns the keys of the job's random streams, or nothing if an earlier release stored the job.
+std::optional<StreamKeys> apply_stored_state(Decoder &in);
 
 } // namespace parhive

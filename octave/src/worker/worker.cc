@@ -1,19 +1,19 @@
 #include "worker/worker.h"
 
-#include "ffi/kept.h"
+#include "ffi/kept_values.h"
 #include "interp/builtins.h"
 #include "interp/hooks.h"
-#include "interp/trail.h"
+#include "interp/shared_stack.h"
 #include "parfor/side_effects.h"
 #include "parfor/worker_loop.h"
 #include "spmd/worker_block.h"
 #include "state/seeds.h"
-#include "state/state_hooks.h"
-#include "worker/calls.h"
+#include "state/tracking_hooks.h"
+#include "worker/builtin_overrides.h"
 #include "worker/environment.h"
 #include "worker/job_worker.h"
-#include "worker/libraries.h"
-#include "worker/worker_builtins.h"
+#include "worker/library_reload.h"
+#include "worker/user_function.h"
 
 #include <csignal>
 #include <cstdio>
@@ -39,40 +39,40 @@ public:
 
   rust::Box<ffi::Worker> link;
   std::unique_ptr<WorkerLoop> loop;
-  std::optional<std::string> abandoned;
+  std::optional<std::string> abandon_reason;
 
   void serve() {
     ffi::Order order = link->next_order();
     if (order.kind == ffi::OrderKind::Job)
       return serve_job(*link, std::move(order.payload));
     for (; order.kind != ffi::OrderKind::Exit; order = link->next_order())
-      obey(order);
+      handle_order(order);
     clean_up(true);
   }
 
 private:
   Environment environment;
   WorkerBlocks blocks;
-  // Orders that get no answer keep their failure for the next one that does.
+  // An order that gets no reply stores its failure here, for the next order that gets one.
   std::exception_ptr failure;
   bool has_failed = false;
 
-  void obey(ffi::Order &order) {
+  void handle_order(ffi::Order &order) {
     switch (order.kind) {
     case ffi::OrderKind::Environment:
-      return prepare([&] {
+      return run_storing_failure([&] {
         Decoder in(std::move(order.payload));
-        environment.adopt(in);
+        environment.apply(in);
       });
     case ffi::OrderKind::Loop:
-      return prepare([&] {
+      return run_storing_failure([&] {
         environment.refresh(link->take_edited());
         loop = std::make_unique<WorkerLoop>(std::move(order.code), std::move(order.payload), *link);
       });
     case ffi::OrderKind::Chunk:
-      return answer([&] { return loop->run_chunk(std::move(order.payload)); }, true);
+      return run_and_reply([&] { return loop->run_chunk(std::move(order.payload)); }, true);
     case ffi::OrderKind::Evaluate:
-      return answer([&] {
+      return run_and_reply([&] {
         environment.refresh(link->take_edited());
         Decoder in(std::move(order.payload));
         const CallContext context(in, *link);
@@ -81,7 +81,7 @@ private:
         return std::make_unique<Encoder>();
       });
     case ffi::OrderKind::Block:
-      return answer([&] {
+      return run_and_reply([&] {
         environment.refresh(link->take_edited());
         auto out = std::make_unique<Encoder>();
         const BlockSetUp set_up(order.block);
@@ -92,18 +92,18 @@ private:
         return out;
       });
     case ffi::OrderKind::Fetch:
-      return call([&] {
+      return run_call([&] {
         auto out = std::make_unique<Encoder>();
         out->value(blocks.entries[order.key]);
         return out;
       });
     case ffi::OrderKind::Store:
-      return call([&] {
+      return run_call([&] {
         blocks.entries[order.key] = Decoder(std::move(order.payload)).borrowed_value();
         return std::make_unique<Encoder>();
       });
     case ffi::OrderKind::Call:
-      return call([&] {
+      return run_call([&] {
         Decoder in(std::move(order.payload));
         const CallContext context(in, *link);
         const octave_value_list parts(in.borrowed_value().cell_value());
@@ -118,34 +118,34 @@ private:
       return clean_up(false);
     default:
       loop.reset();
-      drop_unwanted();
+      release_dropped_values();
       release_unused_payloads();
       failure = nullptr;
       has_failed = false;
-      abandoned.reset();
+      abandon_reason.reset();
       // An interrupt that came too late for this loop must not stop the next.
       interpreter().recover_from_exception();
     }
   }
 
-  template <class Work> void call(Work work) {
+  template <class Work> void run_call(Work work) {
     std::unique_ptr<Encoder> results;
-    prepare([&] {
+    run_storing_failure([&] {
       environment.refresh(link->take_edited());
       results = work();
     });
     watch_libraries();
-    report(*link, std::exchange(failure, nullptr), std::move(results));
+    report_outcome(*link, std::exchange(failure, nullptr), std::move(results));
   }
 
   static void clean_up(bool everything) {
-    failure_of([&] { entering([&] { return ffi::clean_up(everything), true; }); });
-    drop_unwanted();
+    failure_of([&] { with_octave_errors([&] { return ffi::clean_up(everything), true; }); });
+    release_dropped_values();
     release_unused_payloads();
     flush_output();
   }
 
-  template <class Work> void prepare(Work work) {
+  template <class Work> void run_storing_failure(Work work) {
     try {
       if (!failure)
         with_clients_files(work);
@@ -155,17 +155,17 @@ private:
     }
   }
 
-  template <class Work> void answer(Work work, bool is_chunk = false) {
+  template <class Work> void run_and_reply(Work work, bool is_chunk = false) {
     if (has_failed)
       return link->report_stopped();
     std::unique_ptr<Encoder> results;
-    // Its last bytes may not fit either.
-    prepare([&] { (results = work())->payload(); });
+    // Flushing the last bytes can fail too, so it is part of the guarded work.
+    run_storing_failure([&] { (results = work())->payload(); });
     watch_libraries();
     flush_output();
-    has_failed = failure || abandoned;
-    if (abandoned)
-      link->report_serial(*abandoned);
+    has_failed = failure || abandon_reason;
+    if (abandon_reason)
+      link->report_serial(*abandon_reason);
     else if (failure)
       report_failure(is_chunk);
     else
@@ -183,8 +183,9 @@ private:
       out.text(raised.identifier());
       out.text(raised.message());
       std::list<octave::frame_info> stack = raised.stack_info();
-      for (octave::frame_info &it : stack)
-        it = {as_text(ffi::original(it.file_name())), it.fcn_name(), it.line(), it.column()};
+      for (octave::frame_info &frame : stack)
+        frame = {as_text(ffi::original(frame.file_name())), frame.fcn_name(), frame.line(),
+                 frame.column()};
       out.value(octave::error_system::make_stack_map(stack));
       link->report_raised(out.payload());
     } catch (const Refusal &refusal) {
@@ -208,24 +209,24 @@ void before_parsing(const std::string &file) {
 void serve() {
   call_builtin("crash_dumps_octave_core", ovl(false));
   call_builtin("page_screen_output", ovl(false));
-  // Lines must leave as they are printed, C's own included.
+  // Line buffering sends each line as it is printed, including lines from C code.
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  // Octave's handler allocates, so after a crash inside the allocator it would wait for ever.
+  // Octave's signal handler allocates, so it would deadlock after a crash inside the allocator.
   for (const int fatal : {SIGABRT, SIGBUS, SIGSEGV})
     std::signal(fatal, SIG_DFL);
   set_fft_threads(1);
   replace_builtins();
-  follow_state_builtins();
+  track_state_builtins();
   watch_side_effects();
   rust::Box<ffi::Worker> link = ffi::serve_as_template();
   int status = EXIT_SUCCESS;
   try {
-    // The thread that took Octave's signals was not forked, so this one must go on taking them.
+    // Octave's signal thread does not survive the fork, so this thread must keep receiving signals.
     octave_save_signal_mask();
     seed_from_entropy();
     set_fft_threads(link->threads());
     worker = new Worker(std::move(link));
-    keeps_trail = true;
+    shares_stack = true;
     hooks.before_parsing = before_parsing;
     worker->serve();
   } catch (const octave::exit_exception &exit) {
@@ -244,17 +245,17 @@ void serve() {
 
 bool is_worker() { return worker != nullptr; }
 
-void abandon(const std::string &reason) {
+void abandon_loop(const std::string &reason) {
   if (!worker->loop)
     return;
-  if (!worker->abandoned)
-    worker->abandoned = reason;
+  if (!worker->abandon_reason)
+    worker->abandon_reason = reason;
   octave_interrupt_state = 1;
   octave_signal_caught = true;
 }
 
-void abandon_now(const std::string &reason) {
-  abandon(reason);
+void abandon_loop_now(const std::string &reason) {
+  abandon_loop(reason);
   throw octave::interrupt_exception();
 }
 
@@ -268,23 +269,23 @@ void after_side_effect() {
     worker->loop->after_side_effect();
 }
 
-void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_afar,
+void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_remote,
                          std::size_t failed_worker, const std::string &iteration) {
-  const std::string id = in.text(), told = in.text();
-  std::string message = is_afar ? as_text(ffi::explain_missing_code(told)) : told;
+  const std::string id = in.text(), sent_message = in.text();
+  std::string message = is_remote ? as_text(ffi::explain_missing_code(sent_message)) : sent_message;
   std::list<octave::frame_info> stack =
       octave::error_system::make_stack_frame_list(in.value().map_value());
   std::list<octave::frame_info> callers = evaluator().backtrace_info();
   std::string place;
   if (own_frames > 0 && stack.size() >= own_frames) {
     stack.resize(stack.size() - own_frames + 1);
-    const octave::frame_info guest = stack.back();
+    const octave::frame_info wrapper = stack.back();
     stack.pop_back();
-    const std::string file = octave::sys::env::base_pathname(guest.file_name());
-    place = " at " + (file.empty() ? "line " : file + ":") + std::to_string(guest.line());
+    const std::string file = octave::sys::env::base_pathname(wrapper.file_name());
+    place = " at " + (file.empty() ? "line " : file + ":") + std::to_string(wrapper.line());
     if (!callers.empty())
-      callers.front() = {callers.front().file_name(), callers.front().fcn_name(), guest.line(),
-                         guest.column()};
+      callers.front() = {callers.front().file_name(), callers.front().fcn_name(), wrapper.line(),
+                         wrapper.column()};
   }
   if (!iteration.empty())
     callers.insert(std::next(callers.begin(), callers.empty() ? 0 : 1), {"", iteration, -1, -1});
