@@ -1,8 +1,0 @@
-// Lets callbacks run in `pause` and at the prompt.
-#pragma once
-
-namespace parhive {
-
-void install_callback_hooks();
-
-} // namespace parhive

@@ -1,0 +1,56 @@
+// A worker's side of one parfor loop. `client_loop.cc` writes what this reads, and the reverse.
+#pragma once
+
+#include "interp/scope.h"
+#include "parfor/client_file_guards.h"
+#include "parfor/iterations.h"
+#include "parfor/last_values.h"
+#include "state/seeds.h"
+#include "state/work_context.h"
+
+namespace parhive {
+
+class WorkerLoop {
+public:
+  WorkerLoop(ffi::LoopCode code, rust::Box<ffi::View> setup, ffi::Worker &worker)
+      : WorkerLoop(std::move(code), Decoder(std::move(setup)), worker) {}
+
+  // Runs iterations for as long as it can claim them, and returns their results.
+  std::unique_ptr<Encoder> run_chunk(rust::Box<ffi::View> slices);
+  // Writes the header of a chunk's error report. `loop` is null if the loop's set-up has failed.
+  static void write_failure(const WorkerLoop *loop, Encoder &out);
+
+  // These announce a side effect. The first abandons the loop instead, if the loop is likely to
+  // restart.
+  void before_side_effect();
+  void after_side_effect();
+
+private:
+  WorkerLoop(ffi::LoopCode code, Decoder &&setup, ffi::Worker &worker);
+
+  ffi::Worker &worker;
+  ffi::LoopCode code;
+  // Replaced when a chunk brings newer state.
+  std::optional<WorkContext> context;
+  ClientFileGuards files;
+  Iterations iterations;
+  LastValueSender last_values;
+  IterationStreams streams;
+  std::vector<octave_value> call_info;
+  std::vector<ffi::Class> accumulators;
+  std::vector<std::pair<std::string, octave_value>> broadcast;
+  Scope scope;
+  octave_value wrapper;
+  HandleTable handles;
+  ObjectTracker objects;
+  // The iteration that is running or has failed; otherwise -1.
+  std::int64_t iteration = -1;
+  bool had_side_effect = false;
+  StateReport reads_at_failure;
+
+  void track(ObjectTracker &tracker, const std::string &name, Decoder &in, std::size_t known) const;
+  StateReport reads(const ObjectTracker &sliced) const;
+  void iterate(double &index);
+};
+
+} // namespace parhive
