@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
+use parhive_core::ErrorId;
 use parhive_protocol::Access;
 use parhive_protocol::cluster::{Ask, Greeting, Reply, Request};
 use parhive_transport::{Connection, LARGEST_FRAME};
@@ -45,7 +46,7 @@ fn block_on<T>(work: impl Future<Output = T>) -> T {
 async fn open(access: &Access) -> parhive_core::Result<Connection> {
     for _ in 0..20 {
         match Connection::open(access).await {
-            Err(error) if error.is("manager:unreachable") => {}
+            Err(error) if error.is(ErrorId::ManagerUnreachable) => {}
             opened => return opened,
         }
     }
@@ -88,7 +89,10 @@ fn a_newer_protocol_is_refused_by_name() {
     bytes[VERSIONS].copy_from_slice(&[0, 2, 0, 3]);
     let answers = replay(&ticket(&lab, "--user ada"), bytes);
     let refusal = Greeting::decode(&answers[0][..]).unwrap().refusal.unwrap();
-    assert!(refusal.is("manager:version") && refusal.message.contains("protocol 3"), "{refusal}");
+    assert!(
+        refusal.is(ErrorId::ManagerVersion) && refusal.message.contains("protocol 3"),
+        "{refusal}"
+    );
 }
 
 #[test]
@@ -104,14 +108,14 @@ fn a_message_or_a_connection_past_the_limit_is_refused() {
         let spec =
             parhive_core::model::JobSpec { name: "x".repeat(LARGEST_FRAME), ..Default::default() };
         let refusal = held[0].ask(&Ask::new(Request::CreateJob(spec))).await.unwrap_err();
-        assert!(refusal.is("manager:requestTooLarge"), "{refusal}");
+        assert!(refusal.is(ErrorId::ManagerRequestTooLarge), "{refusal}");
         let refusal = loop {
             match open(&access).await {
                 Ok(connection) => held.push(connection),
                 Err(refusal) => break refusal,
             }
         };
-        assert!(refusal.is("manager:tooManyConnections") && held.len() <= 40, "{refusal}");
+        assert!(refusal.is(ErrorId::ManagerTooManyConnections) && held.len() <= 40, "{refusal}");
         held[0].ask(&Ask::new(Request::Jobs(()))).await.unwrap();
     });
     until("it admits again", || lab.typed("jobs").output().unwrap().status.success());

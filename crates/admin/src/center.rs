@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use parhive_config::profiles::{self, Description, Kind};
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_jobs::Cluster;
 use parhive_protocol::{Access, hex, random_bytes};
 
@@ -37,7 +37,7 @@ pub enum Visitor {
 pub fn unauthorized() -> Error {
     let message = "this request has no valid token. Get a fresh address with 'parhive admin', or send \
                    a ticket of the job manager as 'Authorization: Bearer TICKET'.";
-    Error::new("admin:badToken", message)
+    Error::new(ErrorId::AdminBadToken, message)
 }
 
 impl Center {
@@ -77,7 +77,7 @@ impl Center {
         };
         // Its token may have been revoked since.
         match watch.sample() {
-            Err(error) if error.is("manager:badToken") => Err(error),
+            Err(error) if error.is(ErrorId::ManagerBadToken) => Err(error),
             _ => Ok(watch),
         }
     }
@@ -109,7 +109,7 @@ impl Center {
         let mut watches = lock(&self.watches);
         if watches.len() >= MOST_WATCHES {
             fail!(
-                "admin:busy",
+                ErrorId::AdminBusy,
                 "this Admin Center serves {MOST_WATCHES} clusters and tickets already. Start your own."
             );
         }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use parhive_core::model::Time;
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 use parhive_store::now;
 use serde_json::Value;
 
@@ -55,7 +55,7 @@ impl Checks {
                 lock(&shared).has_passed = Some(has_passed);
             })
         };
-        start().context("system", "the tests cannot be started", "Run: parhive doctor")?;
+        start().context(ErrorId::System, "the tests cannot be started", "Run: parhive doctor")?;
         runs.insert(profile.into(), run);
         Ok(())
     }

@@ -3,7 +3,7 @@
 use axum::http::HeaderMap;
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
 
@@ -17,7 +17,7 @@ pub fn check_host(headers: &HeaderMap, others: &[String]) -> Result<()> {
     let mut allowed = LOOPBACK.into_iter().chain(others.iter().map(String::as_str));
     if !given.is_some_and(|given| allowed.any(|it| it.eq_ignore_ascii_case(given.host()))) {
         fail!(
-            "admin:forbidden",
+            ErrorId::AdminForbidden,
             "this request is for another host. Use 127.0.0.1, or start the Admin Center with --allow-host."
         );
     }
@@ -32,7 +32,7 @@ pub fn check_origin(headers: &HeaderMap) -> Result<()> {
         || !text(headers, "sec-fetch-site").is_none_or(is_near)
     {
         fail!(
-            "admin:forbidden",
+            ErrorId::AdminForbidden,
             "this request comes from another site. Use the Admin Center's own page."
         );
     }

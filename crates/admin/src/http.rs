@@ -11,7 +11,7 @@ use axum::http::{Method, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, any, get, on};
-use parhive_core::{Context, Error, Result, fail};
+use parhive_core::{Context, Error, ErrorId, Result, fail};
 use parhive_report::records;
 use serde_json::Value;
 
@@ -53,7 +53,11 @@ fn refusal(error: Error) -> Response {
 /// The client's calls block.
 async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let advice = "Please report this, with the Admin Center's log.";
-    tokio::task::spawn_blocking(work).await.context("system", "the request has failed", advice)?
+    tokio::task::spawn_blocking(work).await.context(
+        ErrorId::System,
+        "the request has failed",
+        advice,
+    )?
 }
 
 async fn admit(center: &Arc<Center>, headers: &header::HeaderMap) -> Result<Visitor> {
@@ -67,22 +71,28 @@ async fn read_call(center: Arc<Center>, request: Request, options: &[&str]) -> R
     let (mut head, body) = request.into_parts();
     let visitor = admit(&center, &head.headers).await?;
     let advice = "See /openapi.yaml.";
-    let Query::<BTreeMap<String, String>>(mut words) =
-        Query::try_from_uri(&head.uri).context("usage", "the query cannot be read", advice)?;
+    let Query::<BTreeMap<String, String>>(mut words) = Query::try_from_uri(&head.uri).context(
+        ErrorId::Usage,
+        "the query cannot be read",
+        advice,
+    )?;
     if let Some(name) =
         words.keys().find(|name| *name != "cluster" && !options.contains(&name.as_str()))
     {
-        fail!("usage", "this request has no option '{name}'. {advice}");
+        fail!(ErrorId::Usage, "this request has no option '{name}'. {advice}");
     }
     let parts = RawPathParams::from_request_parts(&mut head, &()).await;
-    let parts = parts.context("usage", "the path cannot be read", advice)?;
+    let parts = parts.context(ErrorId::Usage, "the path cannot be read", advice)?;
     words.extend(parts.iter().map(|(name, value)| (name.into(), value.into())));
     let body = tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, LARGEST_BODY)).await;
-    let body = body.context("usage", "the body has not arrived", "Send it again.")?;
-    let body = body.context("admin:tooLarge", "the body cannot be read", "Keep it under 1 MB.")?;
+    let body = body.context(ErrorId::Usage, "the body has not arrived", "Send it again.")?;
+    let body =
+        body.context(ErrorId::AdminTooLarge, "the body cannot be read", "Keep it under 1 MB.")?;
     let body = match body.is_empty() {
         true => Value::Null,
-        false => serde_json::from_slice(&body).context("usage", "the body is no JSON", advice)?,
+        false => {
+            serde_json::from_slice(&body).context(ErrorId::Usage, "the body is no JSON", advice)?
+        }
     };
     Ok(Call { center, visitor, words, body })
 }
@@ -116,7 +126,7 @@ async fn health(State(center): State<Arc<Center>>) -> (StatusCode, &'static str)
     }
 }
 
-async fn refuse_unknown(center: &Arc<Center>, request: Request, id: &str) -> Response {
+async fn refuse_unknown(center: &Arc<Center>, request: Request, id: ErrorId) -> Response {
     let head = request.into_parts().0;
     let message = format!("the API has no {} {}. See /openapi.yaml.", head.method, head.uri.path());
     refusal(admit(center, &head.headers).await.err().unwrap_or(Error::new(id, message)))
@@ -156,12 +166,12 @@ pub fn router(center: Arc<Center>) -> Router {
             router = router.route(path, get(([(CONTENT_TYPE, kind)], content)));
         }
     }
-    let unknown = |id: &'static str| {
+    let unknown = |id: ErrorId| {
         move |State(center), request| async move { refuse_unknown(&center, request, id).await }
     };
     router
-        .route("/api/{*rest}", any(unknown("admin:notFound")))
-        .method_not_allowed_fallback(unknown("admin:wrongMethod"))
+        .route("/api/{*rest}", any(unknown(ErrorId::AdminNotFound)))
+        .method_not_allowed_fallback(unknown(ErrorId::AdminWrongMethod))
         // Each view has its own address.
         .fallback(get(([(CONTENT_TYPE, "text/html; charset=utf-8")], page::HTML)))
         .layer(middleware::from_fn_with_state(center.clone(), protect))

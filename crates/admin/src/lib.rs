@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use center::Center;
-use parhive_core::{Context, Result, lock};
+use parhive_core::{Context, ErrorId, Result, lock};
 use parhive_interp::host::Installation;
 
 /// How long a server in the background, or its watch on another cluster, lasts with no request.
@@ -56,7 +56,7 @@ impl Server {
         };
         let what = format!("port {} cannot be used", config.port);
         let (port, socket) =
-            listen().context("admin:cannotListen", what, "Choose another --port.")?;
+            listen().context(ErrorId::AdminCannotListen, what, "Choose another --port.")?;
         let center = Arc::new(Center::new(config));
         // Its charts begin now.
         center.own_watch(&center.config.cluster)?;
@@ -87,7 +87,7 @@ impl Server {
             }
         };
         tokio::select! {
-            failed = serve => failed.context("admin:cannotListen", "the socket failed", "Start it again."),
+            failed = serve => failed.context(ErrorId::AdminCannotListen, "the socket failed", "Start it again."),
             () = outlive => Ok(()),
         }
     }

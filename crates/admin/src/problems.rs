@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use parhive_core::model::{JobId, JobStatus, State, TaskId};
-use parhive_core::queue::UNFIT;
+use parhive_core::model::{JobId, JobStatus, State, TaskId, WaitCause};
 use parhive_core::{Error, stall, units};
 use parhive_jobs::{Cluster, With};
 use parhive_protocol::cluster::Request;
@@ -41,7 +40,8 @@ pub fn find(sample: &Sample, cluster: &Cluster, warnings: Vec<Error>) -> Vec<Pro
     let active = || sample.jobs.iter().filter(|it| it.progress.state().is_active());
     let warned = active().filter(|it| it.warnings > 0 && sample.may_read(it)).take(MOST_STALLS);
     all.extend(warned.flat_map(|job| stalled_tasks(job, cluster)).take(MOST_STALLS));
-    for job in active().filter(|it| [UNFIT, "disk"].contains(&&*it.cause)) {
+    for job in active().filter(|it| it.waits_for(WaitCause::Unfit) || it.waits_for(WaitCause::Disk))
+    {
         all.extend(
             job.reason()
                 .map(|it| Problem { job: Some(job.progress.id), ..problem("stuck job", it) }),
@@ -103,7 +103,7 @@ fn of_nodes(Sample { status, machines, .. }: &Sample) -> Vec<Problem> {
 }
 
 fn blocking_pool(sample: &Sample) -> Option<Problem> {
-    let blocked = sample.jobs.iter().find(|it| it.cause == "pool")?;
+    let blocked = sample.jobs.iter().find(|it| it.waits_for(WaitCause::Pool))?;
     let idle = sample.pools.iter().filter_map(|it| Some((it.job.as_ref()?.idle_since?, it.id)));
     Some(Problem { pool: Some(idle.min()?.1), ..problem("idle pool", blocked.reason()?) })
 }

@@ -127,8 +127,8 @@ impl Timeline {
 
 #[cfg(test)]
 mod tests {
-    use parhive_core::Error;
     use parhive_core::model::State;
+    use parhive_core::{Error, ErrorId};
 
     use super::*;
     use crate::ledger::tests::task;
@@ -138,7 +138,8 @@ mod tests {
         let mut ledger = Ledger::default();
         for id in 0..100_000 {
             let mut task = task(id, State::Finished);
-            task.progress.error = (id == 50_010).then(|| Error::new("x", "").into());
+            task.progress.error =
+                (id == 50_010).then(|| Error::new(ErrorId::TaskCommandFailed, "").into());
             ledger.enter(task);
         }
         let lanes = Timeline::of(&ledger, 0).lanes;

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use parhive_config::machine;
-use parhive_core::{Context, Error, Result, fail, units};
+use parhive_core::{Context, Error, ErrorId, Result, fail, units};
 use parhive_schedulers::allocation::Grant;
 use parhive_schedulers::{Desk, Script, diagnosis, mpi};
 use parhive_store::files::{self, as_bytes, as_path};
@@ -89,7 +89,7 @@ impl Fleet {
             parhive_store::spawn(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log))
         };
         let child = spawn().context(
-            "allocation:nodeFailed",
+            ErrorId::AllocationNodeFailed,
             format_args!("'{program}' cannot be started for {name}"),
             "Set the cluster's NodeCommand to what runs a program on another node here.",
         )?;
@@ -115,7 +115,7 @@ impl Fleet {
             units::some_of(ended.iter(), ", "),
             diagnosis::last_words(&self.folder.log())
         );
-        Err(self.folder.failure().unwrap_or(Error::new("allocation:nodeFailed", message)))
+        Err(self.folder.failure().unwrap_or(Error::new(ErrorId::AllocationNodeFailed, message)))
     }
 
     /// Returns once all the workers are ready. `meanwhile` is told how far that has got.
@@ -134,7 +134,7 @@ impl Fleet {
             let progress = format!("{ready} of its {} workers have started", self.workers);
             if began.elapsed() > LONGEST_ASSEMBLY {
                 fail!(
-                    "allocation:nodeFailed",
+                    ErrorId::AllocationNodeFailed,
                     "after {} in its allocation, only {progress}.{} Check the cluster's NodeCommand \
                      and SetupLines.",
                     units::duration(LONGEST_ASSEMBLY),

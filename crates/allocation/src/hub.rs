@@ -6,7 +6,7 @@ use std::time::Duration;
 use parhive_config::machine;
 use parhive_config::profiles::split_address;
 use parhive_core::model::{JobId, Site};
-use parhive_core::{Context, Error, Result};
+use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_manager::{Config, News, Private, Service};
 use parhive_protocol::Access;
 use parhive_protocol::cluster::{Ask, ClusterStatus, Reply, Request};
@@ -37,7 +37,7 @@ pub struct Line(Connection);
 
 pub fn scratch_folder() -> Result<TempDir> {
     tempfile::Builder::new().prefix("parhive-").tempdir().context(
-        "system",
+        ErrorId::System,
         format_args!("{} has no usable temporary folder", machine::host_name()),
         "Set TMPDIR in the cluster's SetupLines.",
     )
@@ -46,14 +46,16 @@ pub fn scratch_folder() -> Result<TempDir> {
 /// The usual advice is for a standing job manager.
 pub fn reworded(error: Error) -> Error {
     let tried = error.message.split_once('(').and_then(|(_, rest)| rest.rsplit_once("). "));
-    let Some((tried, _)) = tried.filter(|_| error.is("manager:unreachable")) else { return error };
+    let Some((tried, _)) = tried.filter(|_| error.is(ErrorId::ManagerUnreachable)) else {
+        return error;
+    };
     let message = format!(
         "{} cannot connect to the process that leads its allocation ({tried}). For a pool, set the \
          cluster's PoolAddress to an address and port of the client that nodes may reach, or use \
          batch with 'Pool', which needs no connection to the client.",
         machine::host_name()
     );
-    Error::new("allocation:unreachable", message)
+    Error::new(ErrorId::AllocationUnreachable, message)
 }
 
 impl Hub {
@@ -79,14 +81,7 @@ impl Hub {
             keep: None,
             private: Some(Private { job, news }),
         };
-        let service =
-            Service::open(&config).map_err(|error| match error.message.split_once(". Give") {
-                Some((cause, _)) => Error::new(
-                    "allocation:cannotListen",
-                    format!("{cause}. Give the cluster's PoolAddress a free port, or none."),
-                ),
-                None => error,
-            })?;
+        let service = Service::open(&config)?;
         let all = service.admin_access();
         tokio::task::spawn_local(async {
             service.run(std::future::pending).await.inspect_err(|it| tracing::error!("{it}"))

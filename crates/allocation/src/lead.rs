@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::{TaskId, TaskSpec};
-use parhive_core::queue::{Effect, UNFIT};
-use parhive_core::{Error, Result, fail};
+use parhive_core::model::{TaskId, TaskSpec, WaitCause};
+use parhive_core::queue::Effect;
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_manager::News;
 use parhive_node::{Recorder, look_interval, may_be_eviction};
 use parhive_protocol::cluster::{AddTasks, Cancel, Request, Submit, TASKS_AT_ONCE, Target};
@@ -81,7 +81,7 @@ impl Lead<'_> {
         news: &mut mpsc::UnboundedReceiver<News>,
     ) -> Result<()> {
         let meanwhile = async |progress| {
-            self.recorder.tell_reason("allocation", progress);
+            self.recorder.tell_reason(WaitCause::Allocation.as_ref(), progress);
             self.recorder.folder.read_changes()
         };
         fleet.assemble(hub, meanwhile).await?;
@@ -141,8 +141,12 @@ impl Lead<'_> {
 
     async fn explain(&mut self, hub: &mut Line) -> Result<()> {
         for status in hub.ask(Request::Job(self.recorder.folder.progress.id)).await?.jobs {
-            if status.cause == UNFIT {
-                fail!("job:unfit", "the job does not fit its allocation: {}", status.obstacle);
+            if status.waits_for(WaitCause::Unfit) {
+                fail!(
+                    ErrorId::JobUnfit,
+                    "the job does not fit its allocation: {}",
+                    status.obstacle
+                );
             }
             self.recorder.tell_reason(&status.cause, status.obstacle);
         }
@@ -164,7 +168,7 @@ impl Lead<'_> {
             {
                 doubt = doubt.or(may_be_eviction(failure));
                 let asked = self.cancelled.get(&Some(*task)).or(self.cancelled.get(&None));
-                if let Some(why) = asked.filter(|_| failure.error.is("task:cancelled")) {
+                if let Some(why) = asked.filter(|_| failure.error.is(ErrorId::TaskCancelled)) {
                     failure.error = why.clone();
                 }
             }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use parhive_config::{machine, placement};
 use parhive_core::model::Traits;
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_node::{Member, MemberConfig, Tenure, World};
 use parhive_schedulers::allocation::Grant;
 use parhive_store::files::as_path;
@@ -31,7 +31,10 @@ pub async fn serve_as_node(
         let world = plan.site.uses_mpi.then(join).transpose()?;
         let place = world.as_ref().map(|it| it.place).or(place);
         let Some(Berth { node, workers }) = place.and_then(|it| plan.nodes.get(it)) else {
-            fail!("usage", "the plan has no such node. Only parhive itself starts this command.");
+            fail!(
+                ErrorId::Usage,
+                "the plan has no such node. Only parhive itself starts this command."
+            );
         };
         // What the scheduler has granted counts, whatever a step's variables say.
         let machine = placement::this_machine();

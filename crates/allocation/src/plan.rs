@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use parhive_core::model::{JobId, Site};
-use parhive_core::{Context, Error, Result};
+use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_protocol::Access;
 use parhive_schedulers::Script;
 use parhive_store::files;
@@ -64,7 +64,7 @@ impl Folder {
     pub fn read(&self) -> Result<Plan> {
         let file = self.0.join("plan");
         std::fs::read(&file).and_then(|bytes| Ok(Plan::decode(&bytes[..])?)).context(
-            "allocation:notShared",
+            ErrorId::AllocationNotShared,
             format_args!("{} cannot be read on {}", file.display(), parhive_store::host_name()),
             "Choose a JobStorageLocation that all the cluster's nodes share.",
         )

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use parhive_core::model::Vitals;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_node::status_socket;
 use parhive_protocol::Access;
 use parhive_protocol::cluster::Request;
@@ -66,7 +66,7 @@ async fn watch(hub: &mut Line, source: &mut Source) -> Error {
             && let Err(cause) = source.check(false).await
         {
             let message = format!("the pool has closed: {cause} Open another with parpool.");
-            return Error::new("pool:lost", message);
+            return Error::new(ErrorId::PoolLost, message);
         }
     }
 }
@@ -119,7 +119,7 @@ pub async fn start_nodes_of_pool(parhive: &Executable, folder: PathBuf) -> Resul
         let mut fleet = Fleet::launch(parhive, folder.clone(), plan)?;
         match fleet.assemble(&mut hub, async |_| Ok(())).await {
             // A short-lived pool may be over between two looks.
-            Err(error) if error.is("manager:unreachable") => Ok(fleet),
+            Err(error) if error.is(ErrorId::ManagerUnreachable) => Ok(fleet),
             assembled => assembled.map(|()| fleet),
         }
     };

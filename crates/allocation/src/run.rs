@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parhive_config::{machine, placement};
 use parhive_core::model::JobId;
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_node::{Recorder, run_share};
 use parhive_store::folder::{Closing, Event, JobFolder};
 
@@ -28,7 +28,7 @@ async fn await_submission(folder: &mut JobFolder, number: u32) -> Result<bool> {
             return Ok(false);
         } else if began.elapsed() > LONGEST_SUBMISSION {
             fail!(
-                "job:notSubmitted",
+                ErrorId::JobNotSubmitted,
                 "the client has not completed its submission in {}. Submit the job again.",
                 units::duration(LONGEST_SUBMISSION)
             );
@@ -50,7 +50,7 @@ pub async fn run(
         return Ok(());
     } else if !folder.claim_run(run)? {
         fail!(
-            "job:restarted",
+            ErrorId::JobRestarted,
             "the scheduler has started this run a second time, and its tasks may have had effects \
              already. Use recreate to run them again."
         );
@@ -71,12 +71,12 @@ pub async fn run(
     let failure = match misfit {
         Some(why) => {
             let advice = "Choose other nodes with the cluster's SubmitArguments.";
-            Some(Error::new("job:unfit", format!("the node {host} {why}. {advice}")))
+            Some(Error::new(ErrorId::JobUnfit, format!("the node {host} {why}. {advice}")))
         }
         None => lead::see_through(parhive, storage, &mut recorder).await.err(),
     };
     match failure {
-        Some(error) if error.is("job:notFound") => Ok(()),
+        Some(error) if error.is(ErrorId::JobNotFound) => Ok(()),
         failure => recorder.finish(Event::Closed(Closing { failure })).await,
     }
 }

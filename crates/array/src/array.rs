@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 
 use crate::layout::{Layout, check_size, count_of, extent, spell, trimmed, with_extent};
 use crate::local::{Form, Local, engine, octave};
@@ -37,7 +37,7 @@ pub fn check_class(class: &str) -> Result<usize> {
         let message = format!(
             "a distributed array cannot hold values of class {class}. Put them in a cell array."
         );
-        Error::new("distributed:class", message)
+        Error::new(ErrorId::DistributedClass, message)
     })
 }
 
@@ -94,7 +94,7 @@ impl Team {
         if let Some(other) = filled().find(|it| it.class != model.class) {
             let [one, other] = [model, other].map(|it| CLASSES[it.class]);
             fail!(
-                "distributed:class",
+                ErrorId::DistributedClass,
                 "the parts of one array are of class {one} and of class {other}. Give them one class."
             );
         }
@@ -104,7 +104,7 @@ impl Team {
         };
         if let Some((rank, misfit)) = reports.iter().enumerate().find(|it| !fits(it)) {
             fail!(
-                "distributed:partSize",
+                ErrorId::DistributedPartSize,
                 "worker {}'s part is {}, and must be {} for an array of {} that is cut along dimension {}.",
                 rank + 1,
                 spell(misfit.dims),
@@ -171,7 +171,7 @@ impl Team {
         let (part, layout, whole) = engine().unwrap(value);
         if layout.workers() != self.size {
             fail!(
-                "distributed:otherWorkers",
+                ErrorId::DistributedOtherWorkers,
                 "this array lies on {}, and the code that uses it runs on {}. Use it in the block that has made it.",
                 units::count(layout.workers(), "worker"),
                 self.size

@@ -1,6 +1,6 @@
 //! New arrays. Each worker makes only its own part.
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 use crate::array::Array;
 use crate::codistributor::Codistributor;
@@ -19,7 +19,10 @@ pub fn sizes(arguments: &[Local]) -> Result<Vec<usize>> {
         .try_fold(1, |count: usize, it| count.checked_mul(*it))
         .is_none_or(|count| count > isize::MAX as usize)
     {
-        fail!("invalidValue", "an array of that size has more elements than Octave can count.");
+        fail!(
+            ErrorId::InvalidValue,
+            "an array of that size has more elements than Octave can count."
+        );
     }
     Ok(if let [side] = all[..] { vec![side, side] } else { padded(&all, 2) })
 }
@@ -127,7 +130,7 @@ pub fn from_value(
                 team.finish(own, Layout::new(&dims, axis, &partition))?
             }
             _ => fail!(
-                "invalidValue",
+                ErrorId::InvalidValue,
                 "the worker that has the value must be one from 1 to {}.",
                 team.size
             ),

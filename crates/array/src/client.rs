@@ -1,6 +1,6 @@
 //! Where a call goes: to the workers, to this worker's share of the work, or to Octave's own function.
 
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 
 use crate::array::check_class;
 use crate::codistributor::{self, Codistributor};
@@ -93,10 +93,10 @@ fn local_part(array: &Local) -> Result<Local> {
     match array.facts().form {
         Form::Codistributed => Ok(engine().unwrap(array).0),
         Form::Distributed => fail!(
-            "distributed:onClient",
+            ErrorId::DistributedOnClient,
             "the client has no part of a distributed array. Use getLocalPart inside spmd, or gather."
         ),
-        _ => fail!("usage", "getLocalPart takes a codistributed array."),
+        _ => fail!(ErrorId::Usage, "getLocalPart takes a codistributed array."),
     }
 }
 
@@ -139,7 +139,7 @@ pub fn dispatch(function: &str, arguments: &[Local], outputs: usize) -> Result<V
             arguments.iter().take(wanted).map(collect).collect()
         }
         ("gather", _) => {
-            fail!("usage", "gather returns one output for each input. See 'help gather'.")
+            fail!(ErrorId::Usage, "gather returns one output for each input. See 'help gather'.")
         }
         ("getLocalPart", [array]) => one(local_part(array)),
         ("getCodistributor", [array]) if array.facts().is_spread() => {
@@ -152,7 +152,7 @@ pub fn dispatch(function: &str, arguments: &[Local], outputs: usize) -> Result<V
         ("globalIndices", _) => codistributor::global_indices(arguments, outputs),
         ("drange", _) => one(codistributor::drange(arguments)),
         ("getLocalPart" | "getCodistributor" | "classUnderlying", _) => {
-            fail!("usage", "{function} takes one distributed array. See 'help {function}'.")
+            fail!(ErrorId::Usage, "{function} takes one distributed array. See 'help {function}'.")
         }
         ("indexing", [array, rest @ ..]) if !is_afar && engine().is_in_drange() => {
             one(indexing::read_own(array, rest))

@@ -1,6 +1,6 @@
 //! A user's wish for a layout, and the functions about layouts.
 
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 
 use crate::layout::{
     Layout, check_size, even_partition, extent, spell, total_of, trimmed, usual_axis,
@@ -30,13 +30,13 @@ impl Codistributor {
         if self.dims.as_ref().is_some_and(|it| trimmed(it) != trimmed(dims)) {
             let own = spell(self.dims.as_deref().unwrap_or_default());
             fail!(
-                "distributed:partition",
+                ErrorId::DistributedPartition,
                 "the codistributor is for an array of {own}, and this one is {}. Leave its size out.",
                 spell(dims)
             );
         } else if partition.len() != workers || total_of(partition.iter().copied()) != length {
             fail!(
-                "distributed:partition",
+                ErrorId::DistributedPartition,
                 "the partition {partition:?} must have an element for each of {}, and add up to {length}, the size of dimension {}.",
                 units::count(workers, "worker"),
                 axis + 1
@@ -83,7 +83,7 @@ pub fn global_indices(arguments: &[Local], outputs: usize) -> Result<Vec<Local>>
         )?,
         None if given.facts().is_spread() => engine().unwrap(given).1,
         _ => fail!(
-            "usage",
+            ErrorId::Usage,
             "globalIndices takes a codistributed array, or a codistributor that has its size."
         ),
     };
@@ -91,7 +91,7 @@ pub fn global_indices(arguments: &[Local], outputs: usize) -> Result<Vec<Local>>
         None if given.facts().form != crate::Form::Distributed && rank < layout.workers() => rank,
         Some(&[number]) if (1..=layout.workers()).contains(&number) => number - 1,
         _ => fail!(
-            "invalidValue",
+            ErrorId::InvalidValue,
             "name one of the array's {}, or ask inside spmd.",
             units::count(layout.workers(), "worker")
         ),
@@ -110,7 +110,7 @@ pub fn drange(arguments: &[Local]) -> Result<Local> {
     };
     let (rank, workers) = own_rank();
     if values.dims() != [1, values.count()] && values.count() > 0 {
-        fail!("invalidValue", "drange takes a row, as in drange (1:n).");
+        fail!(ErrorId::InvalidValue, "drange takes a row, as in drange (1:n).");
     }
     values.at(&[Layout::even(&[1, values.count()], 1, workers).stretch(rank).into()])
 }
@@ -139,7 +139,7 @@ pub fn gather(team: &Team, _: &str, arguments: &[Local], outputs: usize) -> Resu
         [_, worker] if outputs == 1 && !worker.facts().is_spread() => match worker.sizes()?[..] {
             [number] if (1..=team.size).contains(&number) => Some(number - 1),
             _ => fail!(
-                "invalidValue",
+                ErrorId::InvalidValue,
                 "gather (D, k) takes the number of one of this block's {}.",
                 units::count(team.size, "worker")
             ),

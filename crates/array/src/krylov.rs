@@ -6,7 +6,7 @@ mod operator;
 
 use num_complex::Complex64;
 use operator::Operator;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 
 use crate::array::nonconformant;
 use crate::layout::Layout;
@@ -175,7 +175,7 @@ pub fn solve(
              iterations, or use a preconditioner.",
             flag as usize
         );
-        engine().warn(Error::new("distributed:noConvergence", message));
+        engine().warn(Error::new(ErrorId::DistributedNoConvergence, message));
     }
     let solution = team.finish(part, layout)?.into_value()?;
     Ok(vec![

@@ -29,15 +29,14 @@ pub use client::{describe, dispatch};
 pub use codistributor::Codistributor;
 pub use layout::{Layout, even_partition};
 pub use local::{Engine, Facts, Form, Local, Window, settle_in};
-
-use parhive_core::Error;
+use parhive_core::{Error, ErrorId};
 
 /// For an operation, or a case of one, that needs the whole array.
 pub fn unsupported(what: impl std::fmt::Display) -> Error {
     let message = format!(
         "{what} is not available for distributed arrays. If the array fits in one process, use gather first."
     );
-    Error::new("distributed:unsupported", message)
+    Error::new(ErrorId::DistributedUnsupported, message)
 }
 
 fn misuse<T>(function: &str) -> parhive_core::Result<T> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_transport::{Payload, PayloadView};
 
 use crate::codistributor::Codistributor;
@@ -149,7 +149,10 @@ pub(crate) use octave;
 
 pub fn first(outputs: Vec<Local>) -> Result<Local> {
     outputs.into_iter().next().ok_or_else(|| {
-        Error::new("distributed:noOutput", "the function has returned no value. Give it an output.")
+        Error::new(
+            ErrorId::DistributedNoOutput,
+            "the function has returned no value. Give it an output.",
+        )
     })
 }
 
@@ -201,7 +204,7 @@ impl Local {
         match self.numbers()?[..] {
             [number] => Ok(number),
             _ => Err(Error::new(
-                "invalidValue",
+                ErrorId::InvalidValue,
                 "an argument must be one number here. See the function's help.",
             )),
         }
@@ -213,7 +216,7 @@ impl Local {
         let size = |it: f64| match it.fract() == 0.0 && it < LARGEST {
             true => as_length(it as u64),
             false => Err(Error::new(
-                "invalidValue",
+                ErrorId::InvalidValue,
                 format!("a size or a dimension must be a whole number, and not {it}."),
             )),
         };
@@ -226,7 +229,7 @@ impl Local {
         match self.sizes()?[..] {
             [number @ 1..=MOST] => Ok(number - 1),
             _ => Err(Error::new(
-                "invalidValue",
+                ErrorId::InvalidValue,
                 format!("the dimension must be one number, from 1 to {MOST}."),
             )),
         }

@@ -1,6 +1,6 @@
 //! `norm`, whose answer is an ordinary number.
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 use crate::array::{Array, Operand};
 use crate::layout::is_vector;
@@ -68,7 +68,7 @@ impl Team {
             beside.push(length);
         }
         fail!(
-            "distributed:noConvergence",
+            ErrorId::DistributedNoConvergence,
             "the 2-norm has not converged in {MOST_STEPS} steps. Use norm (A, 'fro'), or gather the matrix."
         )
     }

@@ -1,6 +1,6 @@
 //! Functions that only rearrange elements.
 
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 
 use crate::array::{Array, Operand, nonconformant};
 use crate::elementwise::values;
@@ -17,7 +17,7 @@ use crate::team::Team;
 fn require_matrix(function: &str, array: &Array) -> Result<[usize; 2]> {
     array.dims().try_into().map_err(|_| {
         Error::new(
-            "invalidValue",
+            ErrorId::InvalidValue,
             format!("{function} is not defined for an array of more than two dimensions."),
         )
     })
@@ -223,7 +223,7 @@ pub fn reshape(team: &Team, function: &str, arguments: &[Local], _: usize) -> Re
     };
     if wanted.iter().try_fold(1, |all: usize, it| all.checked_mul(*it)) != Some(count) {
         fail!(
-            "invalidValue",
+            ErrorId::InvalidValue,
             "reshape: can't reshape {} array to {} array",
             spell(&dims),
             spell(&wanted)
@@ -289,7 +289,9 @@ pub fn diag(team: &Team, function: &str, arguments: &[Local], _: usize) -> Resul
     let [rows, columns] = require_matrix(function, &array)?;
     match function {
         _ if shift.fract() != 0.0 => misuse(function),
-        "trace" if rows != columns => fail!("invalidValue", "trace: only valid on square matrix"),
+        "trace" if rows != columns => {
+            fail!(ErrorId::InvalidValue, "trace: only valid on square matrix")
+        }
         "trace" => team.reduce("sum", team.diagonal_of(array, 0.0)?, 0)?.into_outputs(),
         _ if is_vector(&array.dims()) => team.diagonal_matrix(array, shift)?.into_outputs(),
         _ => team.diagonal_of(array, shift)?.into_outputs(),

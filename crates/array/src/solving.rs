@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 
 use crate::array::{Array, Operand, nonconformant};
 use crate::layout::Layout;
@@ -154,7 +154,7 @@ impl Elimination<'_> {
         let ratio = octave!("min", &pivots)?.number()? / octave!("max", &pivots)?.number()?;
         if octave!("all", &pivots)?.number()? == 0.0 {
             fail!(
-                "distributed:singular",
+                ErrorId::DistributedSingular,
                 "the matrix is singular. For a least-squares solution, gather it first."
             );
         } else if ratio < octave!("eps", self.precision.class)?.number()? && self.team.rank == 0 {
@@ -198,7 +198,7 @@ impl Team {
             ([1, 1], _) => return self.combine("mldivide", &[matrix.clone(), sides.clone()]),
             (&[rows, _], &[facing, _]) if rows == facing && facts.is_sparse => {
                 fail!(
-                    "distributed:unsupported",
+                    ErrorId::DistributedUnsupported,
                     "a sparse distributed system cannot be solved with \\ or /. Use pcg or gmres, or gather the matrix."
                 )
             }

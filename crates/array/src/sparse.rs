@@ -1,6 +1,6 @@
 //! New sparse matrices.
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 use crate::array::{Array, Operand, nonconformant};
 use crate::building::sizes;
@@ -50,7 +50,7 @@ fn from_triplets(team: &Team, triplets: [&Local; 3], rest: &[Local], wish: Wish)
     let dims = if numbers.len() >= 2 { sizes(&numbers[..2])? } else { least.into() };
     if dims[0] < least[0] || dims[1] < least[1] {
         fail!(
-            "invalidValue",
+            ErrorId::InvalidValue,
             "sparse: a matrix of {}x{} has no element ({}, {}).",
             dims[0],
             dims[1],

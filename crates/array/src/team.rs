@@ -1,6 +1,6 @@
 //! The workers of one operation, and their messages.
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_protocol::spmd::Round;
 use parhive_spmd::collectives::{self, Operation};
 use parhive_transport::{Parked, Payload};
@@ -73,7 +73,7 @@ impl Team {
     pub fn begin(function: &str) -> Result<Self> {
         if engine().is_in_drange() {
             fail!(
-                "distributed:drange",
+                ErrorId::DistributedDrange,
                 "{function} of a codistributed array needs all workers at once, and in a drange loop each is on its \
                  own. Move it out of the loop, or index the array first."
             );

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use cxx::{CxxString, CxxVector};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::host::Installation;
 use parhive_interp::interpreter;
 use parhive_interp::object::{Class, Object, Record};
@@ -84,8 +84,9 @@ pub fn placeholder(class_name: &str) -> Outcome<ffi::Value> {
 }
 
 fn class(name: &str) -> Result<&'static Class> {
-    let unknown =
-        || Error::new("unknownClass", format!("this parhive has no class {name}. Upgrade it."));
+    let unknown = || {
+        Error::new(ErrorId::UnknownClass, format!("this parhive has no class {name}. Upgrade it."))
+    };
     parhive_octave_api::class_named(name).ok_or_else(unknown)
 }
 

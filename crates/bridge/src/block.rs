@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::host::Host;
 use parhive_octave_api::{Placing, composite_of, entries, place_block};
 use parhive_parfor::{block, header};
@@ -30,8 +30,8 @@ pub fn spmd_header_name() -> &'static str {
 
 pub fn plan_block(spmd: &Tree, name: String) -> Outcome<Box<Block>> {
     let planned = guarded(|| Ok(block::plan(spmd.root()?, &Octave)))?;
-    let block::Plan { has_header, source, inputs: needed, outputs } =
-        planned.map_err(|why| Error::new("spmd:illegal", format!("{name} cannot run: {why}")))?;
+    let block::Plan { has_header, source, inputs: needed, outputs } = planned
+        .map_err(|why| Error::new(ErrorId::SpmdIllegal, format!("{name} cannot run: {why}")))?;
     let facts =
         ffi::BlockFacts { has_header, source, inputs: needed.keys().cloned().collect(), outputs };
     Ok(Box::new(Block { name, facts, needed, composites: Vec::new(), placing: Placing::Here }))

@@ -18,7 +18,7 @@ mod worker;
 use std::fmt::{self, Display};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use parhive_core::Error;
+use parhive_core::{Error, ErrorId};
 
 /// Reaches C++ as an exception whose text is the identifier, a line break and the message.
 pub struct Failure(Error);
@@ -47,6 +47,6 @@ type Outcome<T> = Result<T, Failure>;
 fn guarded<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
         let message = "parhive has hit a bug of its own, printed above. Please report it.";
-        Err(Error::new("internal", message).into())
+        Err(Error::new(ErrorId::Internal, message).into())
     })
 }

@@ -212,5 +212,8 @@ pub fn task_error(ffi::Raised { id, message, stack }: &ffi::Raised) -> TaskError
     if message.len() > LONGEST_MESSAGE {
         message.replace_range(message.floor_char_boundary(LONGEST_MESSAGE).., "...");
     }
-    TaskError { error: Error { id: id.clone(), message }, stack: stack.iter().map(frame).collect() }
+    TaskError {
+        stack: stack.iter().map(frame).collect(),
+        ..Error { id: id.clone(), message }.into()
+    }
 }

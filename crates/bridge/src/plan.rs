@@ -1,6 +1,6 @@
 //! Parse trees, and what the `parfor` crate makes of them.
 
-use parhive_core::Error;
+use parhive_core::{Error, ErrorId};
 use parhive_parfor::code::{LoopCode, Operator, Reduction, Slice, Step, Update};
 use parhive_parfor::syntax::{Builder, Node};
 use parhive_parfor::{fold, header, liveness, nesting, plan, print};
@@ -16,7 +16,10 @@ pub fn new_tree() -> Box<Tree> {
 }
 
 fn malformed() -> Error {
-    Error::new("internal", "parhive has built a malformed syntax tree. Please report this bug.")
+    Error::new(
+        ErrorId::Internal,
+        "parhive has built a malformed syntax tree. Please report this bug.",
+    )
 }
 
 impl Tree {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cxx::CxxString;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_octave_api::{LoopTerms, missing_code};
 use parhive_parfor::schedule::Chunk;
 use parhive_pool::{Lease, LoopLabel, Step, Wanted, callbacks};
@@ -61,7 +61,9 @@ impl Drop for Pool {
 }
 
 fn open(pool: Option<Arc<parhive_pool::Pool>>) -> Result<Arc<parhive_pool::Pool>> {
-    pool.ok_or_else(|| Error::new("pool:notOpen", "no pool is open. Open one with parpool first."))
+    pool.ok_or_else(|| {
+        Error::new(ErrorId::PoolNotOpen, "no pool is open. Open one with parpool first.")
+    })
 }
 
 impl Pool {

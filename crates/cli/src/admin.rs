@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 
 use parhive_admin::{Config, Server};
 use parhive_config::{folders, machine};
-use parhive_core::{Context, Error, Result, fail};
-use parhive_store::{ServiceLock, files};
+use parhive_core::{Context, Error, ErrorId, Result, fail};
+use parhive_store::{ServiceKind, ServiceLock, files};
 use rustix::process::Signal;
 
 use crate::selection::{Selection, executable, installation};
@@ -81,7 +81,7 @@ impl Post {
     fn require_vacant(&self) -> Result<()> {
         if ServiceLock::holder(&self.0).is_some() {
             fail!(
-                "admin:alreadyRunning",
+                ErrorId::AdminAlreadyRunning,
                 "this cluster's Admin Center runs already, with its own options. End it first, with: \
                  parhive admin --stop"
             );
@@ -92,7 +92,7 @@ impl Post {
 
 fn serve(post: &Post, config: Config) -> Result<()> {
     let starting = Starting::begin(config.ends_unused, &post.0.join("log"))?;
-    let _lock = ServiceLock::take(&post.0, "admin")?;
+    let _lock = ServiceLock::take(&post.0, ServiceKind::Admin)?;
     let server = Server::open(config)?;
     post.publish(&server.url())?;
     let (origin, gone) = (server.origin(), post.doorway());
@@ -121,16 +121,15 @@ fn start(post: &Post, config: &Config) -> Result<String> {
     command.args(config.hosts.iter().map(|name| format!("--allow-host={name}")));
     let ended = command.stdin(Stdio::null()).output();
     let ended = ended.context(
-        "system",
+        ErrorId::System,
         "the Admin Center cannot be started",
         "Check the limits (ulimit -a).",
     )?;
     // Another command may have started it meanwhile.
     post.url()?.ok_or_else(|| {
         let complaint = String::from_utf8_lossy(&ended.stderr);
-        let complaint = complaint.trim().trim_start_matches("parhive: ").trim_end_matches(']');
-        let (message, id) = complaint.rsplit_once(" [parhive:").unwrap_or((complaint, "system"));
-        Error::new(id, message)
+        terminal::parse_complaint(&complaint)
+            .map_or_else(|| Error::new(ErrorId::System, complaint.trim()), |(_, error)| error)
     })
 }
 

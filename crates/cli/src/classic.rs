@@ -18,7 +18,7 @@ use std::path::Path;
 
 use clap::builder::PossibleValuesParser;
 use flags::{Call, Flag};
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::host::Host;
 
 use crate::terminal::{self, Terminal};
@@ -73,7 +73,7 @@ impl Arguments {
 
 pub fn run(Arguments { name, words }: Arguments) -> Result<()> {
     let Some(command) = COMMANDS.iter().find(|command| command.name == name) else {
-        fail!("usage", "there is no classic command '{name}'. See: parhive classic --help");
+        fail!(ErrorId::Usage, "there is no classic command '{name}'. See: parhive classic --help");
     };
     let call = Call::parse(command, words)?;
     if call.has(flags::HELP) {
@@ -83,6 +83,6 @@ pub fn run(Arguments { name, words }: Arguments) -> Result<()> {
     (command.run)(&call)
 }
 
-fn warn(id: &str, message: String) {
+fn warn(id: ErrorId, message: String) {
     Terminal.warn(Error::new(id, message));
 }

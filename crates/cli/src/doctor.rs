@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
 use parhive_config::profiles::Profiles;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_report::doctor::{FIRST_STATUS, Report, WORKING_STAGES};
 
 use crate::selection::{Selection, with_package};
@@ -69,7 +69,7 @@ pub fn run(Arguments { cluster, workers, timeout, octave, json }: Arguments) -> 
                 "'{}' cannot run with the parhive package here. Install both, or name another with --octave.",
                 octave.display()
             );
-            report.add(WORKING_STAGES[0], Err(Error::new("run:noOctave", message)))?;
+            report.add(WORKING_STAGES[0], Err(Error::new(ErrorId::RunNoOctave, message)))?;
         }
     }
     report.conclude()

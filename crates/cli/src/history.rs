@@ -48,8 +48,7 @@ pub fn run(Arguments { selection, target: Target { job, task }, json }: Argument
     };
     let head = ["Task", "Attempt", "Node", "Worker", "Started", "Time", "Outcome", "Why"];
     terminal::print(tables::table(head, all.map(line)));
-    let about =
-        task.map_or(stall::WARNING.into(), |task| format!("{}task {task} ", stall::WARNING));
+    let about = stall::WARNING.to_owned() + &task.map(stall::task_prefix).unwrap_or_default();
     for note in
         cluster.ask(Request::Log(job))?.notes.iter().filter(|it| it.text.starts_with(&about))
     {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use parhive_allocation::Executable;
 use parhive_core::model::JobId;
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 use parhive_node::Programs;
 use parhive_store::files::as_bytes;
 use parhive_transport::Link;
@@ -133,7 +133,7 @@ pub fn run(command: Command) -> Result<()> {
         }
     };
     served.context(
-        "node:failed",
+        ErrorId::NodeFailed,
         "a helper process failed",
         "Only parhive itself starts this command.",
     )

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_protocol::cluster::{Grant, Request};
 use parhive_protocol::{Access, Role};
 use parhive_report::tables;
@@ -101,7 +101,7 @@ pub fn revoke(Revoke { selection, token }: Revoke) -> Result<()> {
         .map_or_else(|| grants.iter().filter(|it| it.name == token).collect(), |it| vec![it]);
     if named.is_empty() {
         fail!(
-            "token:notFound",
+            ErrorId::TokenNotFound,
             "no token has the number or name '{token}'. List them: parhive tokens"
         );
     }

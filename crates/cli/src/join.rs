@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use parhive_config::profiles::Profiles;
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 use parhive_jobs::Cluster;
 use parhive_protocol::{Access, Role};
 
@@ -46,7 +46,8 @@ fn read_ticket() -> std::io::Result<String> {
 pub fn run(Arguments { mut ticket, name, workers }: Arguments) -> Result<()> {
     if ticket == "-" {
         let advice = "Save it as plain UTF-8 text.";
-        ticket = read_ticket().context("ticket:invalid", "the ticket cannot be read", advice)?;
+        ticket =
+            read_ticket().context(ErrorId::TicketInvalid, "the ticket cannot be read", advice)?;
     }
     let access = Access::from_ticket(&ticket)?;
     let (role, user) = Cluster::manager(access.clone(), &Terminal).account()?;
@@ -66,5 +67,5 @@ pub fn run(Arguments { mut ticket, name, workers }: Arguments) -> Result<()> {
     let options =
         ["node", "start", "--detach", "--cluster", &name, "--workers", &workers.to_string()];
     let failure = Command::new(executable()?).args(options).exec();
-    Err(failure).context("system", "the node cannot be started", "Run: parhive node start")
+    Err(failure).context(ErrorId::System, "the node cannot be started", "Run: parhive node start")
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parhive_config::profiles::{Profiles, check_profile_name, same_name};
 use parhive_config::{folders, machine};
 use parhive_core::model::State;
-use parhive_core::{Context, Result, units};
+use parhive_core::{Context, ErrorId, Result, units};
 use parhive_interp::host::Host;
 use parhive_jobs::Cluster;
 use parhive_manager::{Config, Service};
@@ -105,7 +105,7 @@ fn remember_store(name: &str, store: &Path) -> Result<()> {
         std::os::unix::fs::symlink(store, &usual)
     };
     let what = format!("{} cannot be made a link to this store", usual.display());
-    link().context("manager:storeNotRemembered", what, "Give --store at each start.")
+    link().context(ErrorId::ManagerStoreNotRemembered, what, "Give --store at each start.")
 }
 
 pub fn run(command: Command) -> Result<()> {
@@ -157,7 +157,7 @@ pub fn stop(profile: &parhive_config::profiles::Profile, drain: bool) -> Result<
     let (name, store) = (&profile.name, store_of(&profile.name)?);
     let cluster = || Cluster::manager(profile.access(), &Terminal);
     let status = match cluster().status() {
-        Err(error) if error.is("manager:unreachable") && store.exists() => {
+        Err(error) if error.is(ErrorId::ManagerUnreachable) && store.exists() => {
             if ServiceLock::last_holder(&store).is_some_and(|it| it.is_alive() == Some(false)) {
                 terminal::remark(&format!("The job manager {name} is not running."));
                 return Ok(());
@@ -171,7 +171,7 @@ pub fn stop(profile: &parhive_config::profiles::Profile, drain: bool) -> Result<
         status.host == process.host && ServiceLock::holder(&store).is_none_or(|it| it == process);
     match cluster().tell(Request::Stop(drain)) {
         // It may be gone before its answer is.
-        Err(error) if !error.is("manager:unreachable") => return Err(error),
+        Err(error) if !error.is(ErrorId::ManagerUnreachable) => return Err(error),
         _ => {}
     }
     let what =

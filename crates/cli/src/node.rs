@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use parhive_config::profiles::Profile;
 use parhive_config::{folders, machine, placement};
 use parhive_core::model::Traits;
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_node::{Member, MemberConfig};
 use parhive_protocol::cluster::{NodeStatus, Request};
@@ -127,7 +127,7 @@ impl Which {
             (None, []) => machine::host_name(),
             (None, several) => {
                 let names = units::quoted_list(several.iter().map(|(name, _)| name));
-                fail!("usage", "several nodes run here. Name one of {names} with --name.")
+                fail!(ErrorId::Usage, "several nodes run here. Name one of {names} with --name.")
             }
         };
         Ok((profile, name))
@@ -168,7 +168,9 @@ fn direct(which: Which, order: NodeOrder, has_obeyed: impl Fn(&NodeStatus) -> bo
     polling::wait_until(&format!("the node {name} to obey"), || {
         match cluster.status()?.nodes.iter().find(|node| node.name == name) {
             Some(node) => Ok(has_obeyed(node)),
-            None => fail!("node:notFound", "the node {name} has left. List them: parhive nodes"),
+            None => {
+                fail!(ErrorId::NodeNotFound, "the node {name} has left. List them: parhive nodes")
+            }
         }
     })
 }
@@ -236,7 +238,7 @@ fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {
         let how = here
             .map_or("is not running".into(), |it| format!("runs as {it}, but is not connected"));
         fail!(
-            "node:notFound",
+            ErrorId::NodeNotFound,
             "the node {name} of {} {how}. List them: parhive nodes",
             listed.name
         );
@@ -266,7 +268,7 @@ fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {
         ));
     }
     if !node.is_connected {
-        fail!("node:notConnected", "the node {name} has lost its connection. See its log.");
+        fail!(ErrorId::NodeNotConnected, "the node {name} has lost its connection. See its log.");
     }
     Ok(())
 }

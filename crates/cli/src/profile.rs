@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use parhive_config::profiles::{Description, Profiles, same_name};
 use parhive_config::{machine, site};
 use parhive_core::model::{SchedulerKind, Site};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_report::tables;
 use parhive_schedulers::Desk;
 
@@ -58,7 +58,7 @@ fn answering_scheduler() -> Result<SchedulerKind> {
     let (user, is_interrupted) = (&machine::user_name(), &|| false);
     let message = "none of sbatch, bsub and qsub is on the PATH. Run this on the cluster's login \
                    node, after any 'module load' that its guide names.";
-    let mut failure = Error::new("scheduler:noCommand", message);
+    let mut failure = Error::new(ErrorId::SchedulerNoCommand, message);
     for kind in parhive_schedulers::detect(&Desk { site: &Site::default(), user, is_interrupted }) {
         match (Desk { site: &site::of_kind(kind), user, is_interrupted }).facts() {
             Ok(_) => return Ok(kind),

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use parhive_core::{Context, Result, fail};
+use parhive_core::{Context, ErrorId, Result, fail};
 
 use crate::selection::with_package;
 
@@ -27,9 +27,10 @@ pub struct Arguments {
 
 pub fn run(Arguments { octave, file, arguments }: Arguments) -> Result<()> {
     let what = format!("{} cannot be run", file.display());
-    let file = file.canonicalize().context("run:noFile", &what, "Give the path of a .m file.")?;
+    let file =
+        file.canonicalize().context(ErrorId::RunNoFile, &what, "Give the path of a .m file.")?;
     if !file.is_file() {
-        fail!("run:noFile", "{what}: it is a folder. Give the path of a .m file.");
+        fail!(ErrorId::RunNoFile, "{what}: it is a folder. Give the path of a .m file.");
     }
     let words = [file.into_os_string()].into_iter().chain(arguments);
     let failure = Command::new(&octave)
@@ -37,5 +38,5 @@ pub fn run(Arguments { octave, file, arguments }: Arguments) -> Result<()> {
         .envs(words.enumerate().map(|(k, word)| (format!("PARHIVE_RUN_{k}"), word)))
         .exec();
     let what = format!("'{}' cannot be started", octave.display());
-    Err(failure).context("run:noOctave", what, "Install Octave, or name it with --octave.")
+    Err(failure).context(ErrorId::RunNoOctave, what, "Install Octave, or name it with --octave.")
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use parhive_config::profiles::{self, Description, Kind, LOCAL, Profile, Profiles, local_name};
-use parhive_core::{Context, Result, fail, units};
+use parhive_core::{Context, ErrorId, Result, fail, units};
 use parhive_interp::host::Installation;
 use parhive_jobs::Cluster;
 use parhive_protocol::cluster::Target;
@@ -34,7 +34,7 @@ pub struct Selection {
 
 pub fn executable() -> Result<PathBuf> {
     std::env::current_exe().context(
-        "system",
+        ErrorId::System,
         "parhive cannot find itself",
         "Check that /proc is mounted.",
     )
@@ -91,24 +91,24 @@ impl Selection {
 
     pub fn profile(&self) -> Result<Profile> {
         if self.storage.is_some() {
-            fail!("usage", "a job manager stores its jobs itself. Leave out --storage.");
+            fail!(ErrorId::Usage, "a job manager stores its jobs itself. Leave out --storage.");
         }
         let profiles = Profiles::of_user()?;
         match (&self.cluster, &profiles.names()[..]) {
             (Some(name), _) if local_name(name).is_none() => profiles.named(name),
             (Some(name), _) => fail!(
-                "cluster:unsupported",
+                ErrorId::ClusterUnsupported,
                 "this command needs a job manager, and '{name}' is this machine's own cluster. Name \
                  one with --cluster."
             ),
             (None, [only]) => profiles.named(only),
             (None, []) => fail!(
-                "unknownProfile",
+                ErrorId::UnknownProfile,
                 "this user knows no job manager. Start one with 'parhive manager start', or get a \
                  ticket from an admin and run: parhive join -"
             ),
             (None, several) => {
-                fail!("usage", "name one of {} with --cluster.", units::quoted_list(several))
+                fail!(ErrorId::Usage, "name one of {} with --cluster.", units::quoted_list(several))
             }
         }
     }

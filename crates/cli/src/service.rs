@@ -7,14 +7,14 @@ use std::io::{self, PipeWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, setsid, waitpid};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 fn system<T>(outcome: io::Result<T>) -> Result<T> {
     let advice = "Check the disk, and the limits on processes and open files (ulimit -a).";
-    outcome.context("system", "the service cannot start", advice)
+    outcome.context(ErrorId::System, "the service cannot start", advice)
 }
 
 /// A pipe that stayed open in a service would hang the caller.

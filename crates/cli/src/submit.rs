@@ -8,7 +8,7 @@ use parhive_config::{machine, placement};
 use parhive_core::model::{
     JobSpec, Launch, MAX_TASK_ID, Needs, TaskId, TaskOptions, TaskSpec, Variable, Work, WorkKind,
 };
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_jobs::launch;
 use parhive_protocol::cluster::{Request, Submit};
 use parhive_store::files::as_bytes;
@@ -163,7 +163,7 @@ pub fn run(it: Arguments) -> Result<()> {
 
     if it.show_script && profile.site().is_none() {
         fail!(
-            "usage",
+            ErrorId::Usage,
             "'{}' is no scheduler, so it has no script. Name one with --cluster.",
             profile.name
         );

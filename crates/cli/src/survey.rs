@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parhive_config::profiles::Profiles;
 use parhive_core::model::{Activity, Vitals};
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_protocol::cluster::{Request, Target};
 use parhive_report::records::{self, Sighting};
@@ -205,7 +205,7 @@ pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
         terminal::print_json(&rows.iter().map(Row::to_json).collect());
         return Ok(());
     } else if let (Some(Target { job, .. }), []) = (target, &rows[..]) {
-        fail!("job:notRunning", "no worker runs that now. Ask why with: parhive why {job}");
+        fail!(ErrorId::JobNotRunning, "no worker runs that now. Ask why with: parhive why {job}");
     }
     let describe = |row @ Row { cluster, seen: Sighting { vitals: it, .. } }: &Row| {
         let task = it.attempt.map(|_| format!(", task {}", row.task())).unwrap_or_default();

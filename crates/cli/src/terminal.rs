@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Write};
 
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::host::Host;
 use parhive_jobs::is_unreachable;
 
@@ -28,7 +28,10 @@ pub fn print(text: impl AsRef<[u8]>) {
     let mut out = io::stdout().lock();
     if let Err(cause) = out.write_all(text.as_ref()).and_then(|()| out.flush()) {
         if cause.kind() != ErrorKind::BrokenPipe {
-            complain(&Error::new("output", format!("the output cannot be written: {cause}.")));
+            complain(&Error::new(
+                ErrorId::Output,
+                format!("the output cannot be written: {cause}."),
+            ));
         }
         std::process::exit(i32::from(cause.kind() != ErrorKind::BrokenPipe));
     }
@@ -55,11 +58,20 @@ pub fn complain(error: &Error) {
 pub fn last_failure(outcomes: impl Iterator<Item = Result<()>>) -> Result<()> {
     let mut last = None;
     for failure in outcomes.filter_map(Result::err) {
-        let is_final = is_unreachable(&failure) || failure.is("manager:badToken");
+        let is_final = is_unreachable(&failure) || failure.is(ErrorId::ManagerBadToken);
         last.replace(failure).inspect(complain);
         if is_final {
             break;
         }
     }
     last.map_or(Ok(()), Err)
+}
+
+/// Reads back the last [`complain`] in another `parhive`'s stderr. Also returns the text before it.
+pub fn parse_complaint(stderr: &str) -> Option<(&str, Error)> {
+    let (rest, id) = stderr.trim_end().strip_suffix(']')?.rsplit_once(" [parhive:")?;
+    let (before, line) =
+        rest.split_at(rest.rfind("\nparhive: ").map_or(0, |line_end| line_end + 1));
+    let message = line.trim_start_matches("parhive: ").into();
+    Some((before, Error { id: format!("parhive:{id}"), message }))
 }

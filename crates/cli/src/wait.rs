@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use parhive_core::model::{Counts, State};
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::{Cluster, With};
 use parhive_protocol::cluster::Target;
 use parhive_report::tables;
@@ -59,7 +59,7 @@ pub fn wait(cluster: &Cluster, target: Target, deadline: Option<Instant>) -> Res
     drop(bar);
     if !has_finished {
         fail!(
-            "job:timeout",
+            ErrorId::JobTimeout,
             "job {job} has not finished in time: {}. It goes on.",
             tables::progress(&counts)
         );
@@ -76,7 +76,7 @@ pub fn wait(cluster: &Cluster, target: Target, deadline: Option<Instant>) -> Res
     };
     if let Some((task, failure)) = first_failed.and_then(|it| Some((it.id, it.progress.error?))) {
         fail!(
-            "job:taskFailed",
+            ErrorId::JobTaskFailed,
             "{} of job {job} failed; list them with: parhive tasks {job} --failed\nTask {task}: {}",
             units::count(counts.failed, "task"),
             failure.error

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use parhive_core::{Context, Result, fail};
+use parhive_core::{Context, ErrorId, Result, fail};
 
 pub fn config() -> Result<PathBuf> {
     folder("XDG_CONFIG_HOME", ".config")
@@ -34,7 +34,7 @@ fn folder(xdg_variable: &str, under_home: &str) -> Result<PathBuf> {
 fn home() -> Result<PathBuf> {
     let Some(home) = env::home_dir() else {
         fail!(
-            "folder:noHome",
+            ErrorId::FolderNoHome,
             "this user has no home folder. Set PARHIVE_HOME to a folder to use."
         );
     };
@@ -66,7 +66,7 @@ fn unresolved(path: &Path) -> Result<PathBuf> {
     match path.strip_prefix("~") {
         Ok(rest) => Ok(home()?.join(rest)),
         Err(_) => std::path::absolute(path).context(
-            "folder:invalid",
+            ErrorId::FolderInvalid,
             format_args!("'{}' is not a usable path", path.display()),
             "Give a full path.",
         ),
@@ -78,7 +78,7 @@ pub fn storage_named(given: &Path) -> Result<PathBuf> {
     let path = absolute(given)?;
     if let Some(variable) = unexpanded_variable(given.as_os_str()).filter(|_| !path.is_dir()) {
         fail!(
-            "cluster:unexpandedVariable",
+            ErrorId::ClusterUnexpandedVariable,
             "the folder '{}' holds the unexpanded variable {variable}: Octave does not expand \
              variables in text. Build the name with getenv('{}') and fullfile.",
             given.display(),
@@ -92,7 +92,7 @@ pub fn storage_named(given: &Path) -> Result<PathBuf> {
 pub fn create_storage(given: &Path) -> Result<PathBuf> {
     let path = storage_named(given)?;
     parhive_store::files::create_private_folder(&path).context(
-        "cluster:storageLocation",
+        ErrorId::ClusterStorageLocation,
         format_args!("the JobStorageLocation '{}' cannot be created", path.display()),
         "Choose a folder that you may write to.",
     )?;

@@ -1,7 +1,7 @@
 //! The properties that say where a job's tasks run: for jobs, pools, profiles and the command line.
 
 use parhive_core::model::{Needs, Platform, Submitter, Traits};
-use parhive_core::{Result, fail, stall, units};
+use parhive_core::{ErrorId, Result, fail, stall, units};
 use parhive_interp::value::{Value, choose};
 use parhive_protocol::membership::check_name;
 
@@ -66,7 +66,7 @@ fn range(property: &str, value: &Value) -> Result<(u32, u32)> {
 }
 
 pub fn set(needs: &mut Needs, name: &str, value: &Value) -> Result<()> {
-    match choose("property", name, &PROPERTIES)? {
+    match choose(ErrorId::UnknownProperty, name, &PROPERTIES)? {
         it @ "MaxTasksPerNode" => needs.tasks_per_node = limit(it, value)?,
         it @ "MemoryPerTask" => needs.memory = memory(it, value)?,
         it @ "NumThreads" => needs.threads = value.as_workers(it)? as u32,
@@ -75,7 +75,9 @@ pub fn set(needs: &mut Needs, name: &str, value: &Value) -> Result<()> {
         it @ "NodeTags" => needs.tags = names(it, "tag", value)?,
         it @ "NumWorkersRange" => (needs.least_workers, needs.most_workers) = range(it, value)?,
         it => {
-            needs.packs = choose("placement", &value.as_text(it)?, &["spread", "pack"])? == "pack"
+            needs.packs =
+                choose(ErrorId::UnknownPlacement, &value.as_text(it)?, &["spread", "pack"])?
+                    == "pack"
         }
     }
     needs.check()
@@ -144,13 +146,13 @@ pub fn most_here(needs: &Needs, least: usize) -> Result<usize> {
     let (host, machine) = (machine::host_name(), this_machine());
     if let Some(why) = needs.misfit(&Submitter::default(), [&host, "localhost"], &machine) {
         fail!(
-            "job:unfit",
+            ErrorId::JobUnfit,
             "the local cluster's only node, {host}, {why}. Ask for less, or use a job manager."
         );
     }
     match needs.most_on_one_node(machine.memory) {
         most if most < least => fail!(
-            "job:unfit",
+            ErrorId::JobUnfit,
             "{least} workers are needed at once, and MaxTasksPerNode and MemoryPerTask allow only \
              {most} on this machine, which has {}. Ask for fewer, or change those.",
             units::size(machine.memory)

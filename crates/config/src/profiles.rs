@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 
 pub use description::{Description, Kind, unused_extra};
 use parhive_core::model::{Needs, SchedulerKind};
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::value::{Value, choose};
 use parhive_protocol::membership::check_name;
 use parhive_protocol::{Access, Role, hex};
 
-use crate::{folders, placement, site, toml_file};
+use crate::toml_file::{self, FileKind};
+use crate::{folders, placement, site};
 
 /// The names of the profile that is this machine.
 pub const LOCAL: [&str; 2] = ["local", "Processes"];
@@ -36,7 +37,7 @@ pub struct Profile {
 }
 
 pub fn local_name(name: &str) -> Option<&'static str> {
-    choose("profile", name, &LOCAL).ok()
+    choose(ErrorId::UnknownProfile, name, &LOCAL).ok()
 }
 
 pub fn same_name(a: &str, b: &str) -> bool {
@@ -45,7 +46,7 @@ pub fn same_name(a: &str, b: &str) -> bool {
 
 pub fn check_profile_name(name: &str) -> Result<()> {
     if local_name(name).is_some() {
-        fail!("invalidName", "the profile '{name}' is this machine. Choose another --name.");
+        fail!(ErrorId::InvalidName, "the profile '{name}' is this machine. Choose another --name.");
     }
     check_name("profile", name)
 }
@@ -97,7 +98,7 @@ fn may_be_manager(name: &str, file: &Path) -> bool {
 fn from_hex(value: &Value, key: &str) -> Result<Vec<u8>> {
     let bytes = blake3::Hash::from_hex(value.as_text(key)?.trim()).map(|it| it.as_bytes().into());
     let message = format!("{key} must be 64 hexadecimal digits. Run 'parhive join' again.");
-    bytes.map_err(|_| Error::new("invalidValue", message))
+    bytes.map_err(|_| Error::new(ErrorId::InvalidValue, message))
 }
 
 impl Profile {
@@ -193,7 +194,7 @@ impl Profiles {
         let Description { name, kind, needs } = self.describe(wanted)?;
         let Kind::Manager(manager) = kind else {
             fail!(
-                "cluster:unsupported",
+                ErrorId::ClusterUnsupported,
                 "this needs a job manager, and the profile '{name}' is of the type {}. Name another.",
                 kind.name()
             );
@@ -207,8 +208,8 @@ impl Profiles {
 
     fn tokens(&self, manager: &Access) -> Result<BTreeMap<Role, Vec<u8>>> {
         let mut tokens = BTreeMap::new();
-        toml_file::read(&self.credentials(manager), "credentials", |key, value| {
-            let key = choose("role", key, &Role::ALL.map(Role::name))?;
+        toml_file::read(&self.credentials(manager), FileKind::Credentials, |key, value| {
+            let key = choose(ErrorId::UnknownRole, key, &Role::ALL.map(Role::name))?;
             let role = Role::ALL.into_iter().filter(|role| role.name() == key);
             let token = from_hex(value, key)?;
             tokens.extend(role.map(|role| (role, token.clone())));
@@ -222,7 +223,7 @@ impl Profiles {
         check_profile_name(name)?;
         if self.find(name).is_some_and(|(name, file)| !may_be_manager(&name, &file)) {
             fail!(
-                "profile:exists",
+                ErrorId::ProfileExists,
                 "the profile '{name}' is no job manager's. Choose another --name."
             );
         }
@@ -236,7 +237,7 @@ impl Profiles {
         let file = self.own_file(name);
         let own = Description::bare(name, Kind::Manager(access.clone())).entries();
         let placed = |(key, value): (String, _)| {
-            Some((choose("key", &key, &placement::PROPERTIES).ok()?, value))
+            Some((choose(ErrorId::UnknownKey, &key, &placement::PROPERTIES).ok()?, value))
         };
         let kept = toml_file::entries(&file).into_iter().filter_map(placed);
         toml_file::write(&file, own.into_iter().chain(kept)).map(|()| replaces)

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use parhive_core::Result;
+use parhive_core::{ErrorId, Result};
 use parhive_interp::value::{Value, choose};
 use parhive_parfor::plan::SharedState;
 
-use crate::toml_file;
+use crate::toml_file::{self, FileKind};
 
 const NAMES: [&str; 7] = [
     "AnswerAsToolbox",
@@ -49,12 +49,12 @@ impl Default for Settings {
 impl Settings {
     pub fn load(file: &Path) -> Result<Self> {
         let mut settings = Self::default();
-        toml_file::read(file, "settings", |key, value| settings.set(key, value))?;
+        toml_file::read(file, FileKind::Settings, |key, value| settings.set(key, value))?;
         Ok(settings)
     }
 
     pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
-        match choose("setting", name, &NAMES)? {
+        match choose(ErrorId::UnknownSetting, name, &NAMES)? {
             name @ "AnswerAsToolbox" => self.answers_as_toolbox = value.as_flag(name)?,
             name @ "AutoCreate" => self.auto_create = value.as_flag(name)?,
             name @ "IdleTimeout" => self.idle_minutes = value.as_minutes(name)?,
@@ -62,11 +62,14 @@ impl Settings {
             name @ "PoolSize" => self.pool_size = Some(value.as_workers(name)?),
             name @ "RunOnClient" => self.runs_on_client = value.as_flag(name)?,
             name @ "SharedState" => {
-                self.shared_state =
-                    match choose("value", &value.as_text(name)?, &["serial", "private"])? {
-                        "serial" => SharedState::Serial,
-                        _ => SharedState::Private,
-                    };
+                self.shared_state = match choose(
+                    ErrorId::UnknownValue,
+                    &value.as_text(name)?,
+                    &["serial", "private"],
+                )? {
+                    "serial" => SharedState::Serial,
+                    _ => SharedState::Private,
+                };
             }
             name => self.progress_bar = value.as_flag(name)?,
         }
@@ -74,7 +77,7 @@ impl Settings {
     }
 
     pub fn get(&self, name: &str) -> Result<Value> {
-        Ok(match choose("setting", name, &NAMES)? {
+        Ok(match choose(ErrorId::UnknownSetting, name, &NAMES)? {
             "AnswerAsToolbox" => self.answers_as_toolbox.into(),
             "AutoCreate" => self.auto_create.into(),
             "IdleTimeout" => self.idle_minutes.into(),
@@ -131,6 +134,6 @@ mod tests {
 
     #[test]
     fn a_newer_version_is_refused_as_such() {
-        assert!(load("Future = 1\nversion = 2").unwrap_err().is("settings:version"));
+        assert!(load("Future = 1\nversion = 2").unwrap_err().is(ErrorId::SettingsVersion));
     }
 }

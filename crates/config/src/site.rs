@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use parhive_core::model::{Extra, Needs, SchedulerKind, Site};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::value::{Value, choose};
 use parhive_schedulers::submit_options::Wishes;
 use parhive_schedulers::{command_line, usual_template};
@@ -89,7 +89,7 @@ pub fn check_needs(site: &Site, needs: &Needs) -> Result<()> {
         |name: &String| name.starts_with("Node") || name == "ExcludeNodes" || name == "Placement";
     match placement::chosen(needs).into_iter().map(|it| it.0).find(is_about_nodes) {
         Some(name) => fail!(
-            "cluster:unsupported",
+            ErrorId::ClusterUnsupported,
             "{name} needs a job manager: here {} chooses the nodes. Ask for them in the cluster's \
              SubmitArguments.",
             site.kind().title()
@@ -196,7 +196,8 @@ pub fn set(site: &mut Site, property: &str, value: &Value) -> Result<()> {
         }
         ("Transport", _) => {
             site.uses_mpi =
-                choose("transport", &value.as_text(property)?, &["tcp", "mpi"])? == "mpi"
+                choose(ErrorId::UnknownTransport, &value.as_text(property)?, &["tcp", "mpi"])?
+                    == "mpi"
         }
         ("ResourceTemplate", _) => {
             let line = text(property, value)?;

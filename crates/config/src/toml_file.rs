@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use parhive_core::{Context, Error, Result, fail};
+use parhive_core::{Context, Error, ErrorId, Result, fail};
 use parhive_interp::value::Value;
 use parhive_store::files;
 use toml::de::DeTable;
@@ -48,10 +48,36 @@ pub fn spell(value: &Value) -> toml::Value {
     }
 }
 
-fn check_version(kind: &str, version: &Value) -> Result<()> {
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum FileKind {
+    Settings,
+    Profile,
+    Credentials,
+}
+
+impl FileKind {
+    fn version_id(self) -> ErrorId {
+        match self {
+            Self::Settings => ErrorId::SettingsVersion,
+            Self::Profile => ErrorId::ProfileVersion,
+            Self::Credentials => ErrorId::CredentialsVersion,
+        }
+    }
+
+    fn unreadable_id(self) -> ErrorId {
+        match self {
+            Self::Settings => ErrorId::SettingsUnreadable,
+            Self::Profile => ErrorId::ProfileUnreadable,
+            Self::Credentials => ErrorId::CredentialsUnreadable,
+        }
+    }
+}
+
+fn check_version(kind: FileKind, version: &Value) -> Result<()> {
     if version.number() != Some(FORMAT_VERSION.into()) {
         fail!(
-            &format!("{kind}:version"),
+            kind.version_id(),
             "this parhive reads version {FORMAT_VERSION} of this file, not {version}. Upgrade it."
         );
     }
@@ -60,16 +86,16 @@ fn check_version(kind: &str, version: &Value) -> Result<()> {
 
 fn unreadable<T, E: std::fmt::Display>(
     outcome: std::result::Result<T, E>,
-    (origin, kind): (&str, &str),
+    (origin, kind): (&str, FileKind),
     advice: &str,
 ) -> Result<T> {
     let what = format!("the {kind} in {origin} cannot be read");
-    outcome.context(&format!("{kind}:unreadable"), what, advice)
+    outcome.context(kind.unreadable_id(), what, advice)
 }
 
 impl Document {
     /// A missing file is empty.
-    pub fn open(file: &Path, kind: &str) -> Result<Self> {
+    pub fn open(file: &Path, kind: FileKind) -> Result<Self> {
         let origin = file.display().to_string();
         if file.metadata().is_ok_and(|about| about.len() > LARGEST_FILE) {
             return unreadable(Err("it is over 1 MB"), (&origin, kind), "Is it the right file?");
@@ -83,7 +109,7 @@ impl Document {
         Self::parse(origin, text, kind)
     }
 
-    pub fn parse(origin: String, text: String, kind: &str) -> Result<Self> {
+    pub fn parse(origin: String, text: String, kind: FileKind) -> Result<Self> {
         let entries = unreadable(text.parse(), (&origin, kind), "Mend that line.")?;
         let mut document = Self { origin, text, entries };
         // It comes first: a newer file's other keys need not make sense here.
@@ -122,7 +148,9 @@ impl Document {
         for (key, value) in &self.entries {
             let applied = match seen.insert(key.to_lowercase()) {
                 true => apply(key, &convert(value)),
-                false => Err(Error::new("usage", format!("{key} is given twice. Remove one."))),
+                false => {
+                    Err(Error::new(ErrorId::Usage, format!("{key} is given twice. Remove one.")))
+                }
             };
             applied.map_err(|error| self.blame(&[key], error))?;
         }
@@ -130,7 +158,11 @@ impl Document {
     }
 }
 
-pub fn read(file: &Path, kind: &str, apply: impl FnMut(&str, &Value) -> Result<()>) -> Result<()> {
+pub fn read(
+    file: &Path,
+    kind: FileKind,
+    apply: impl FnMut(&str, &Value) -> Result<()>,
+) -> Result<()> {
     Document::open(file, kind)?.each(apply)
 }
 
@@ -155,8 +187,8 @@ pub fn write<'a>(
 
 /// As [`write`]. A file of a newer version is refused.
 pub fn replace(file: &Path, text: &str) -> Result<()> {
-    if let Err(error) = Document::open(file, "profile")
-        && error.is("profile:version")
+    if let Err(error) = Document::open(file, FileKind::Profile)
+        && error.is(ErrorId::ProfileVersion)
     {
         return Err(error);
     } else if std::fs::read(file).is_ok_and(|old| old == text.as_bytes()) {

@@ -1,4 +1,10 @@
+//! The one error type, and the ways to make it.
+
+mod id;
+
 use std::fmt::{self, Display};
+
+pub use id::ErrorId;
 
 /// A failure as the user reads it: an Octave identifier, and the cause with the way out.
 #[derive(Clone, PartialEq, Eq, prost::Message)]
@@ -12,18 +18,22 @@ pub struct Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
-    /// `id` is the identifier without its leading `parhive:`.
-    pub fn new(id: &str, message: impl Into<String>) -> Self {
-        Self { id: format!("parhive:{id}"), message: message.into() }
+    pub fn new(id: ErrorId, message: impl Into<String>) -> Self {
+        Self { id: id.to_string(), message: message.into() }
     }
 
     /// The user pressed Ctrl-C during a wait.
     pub fn interrupted() -> Self {
-        Self::new("interrupted", "interrupted")
+        Self::new(ErrorId::Interrupted, "interrupted")
     }
 
-    pub fn is(&self, id: &str) -> bool {
-        self.id.strip_prefix("parhive:") == Some(id)
+    /// `None` for the identifiers of users' code, of Octave, and of later releases.
+    pub fn known_id(&self) -> Option<ErrorId> {
+        self.id.parse().ok()
+    }
+
+    pub fn is(&self, id: ErrorId) -> bool {
+        self.id == id.as_ref()
     }
 }
 
@@ -35,7 +45,7 @@ impl Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Returns an [`Error`] with the given identifier and formatted message.
+/// Returns an [`Error`] with the given [`ErrorId`] and formatted message.
 #[macro_export]
 macro_rules! fail {
     ($id:expr, $($message:tt)+) => {
@@ -45,11 +55,11 @@ macro_rules! fail {
 
 /// Turns a library's error into ours: "`what`: cause. `advice`".
 pub trait Context<T> {
-    fn context(self, id: &str, what: impl Display, advice: &str) -> Result<T>;
+    fn context(self, id: ErrorId, what: impl Display, advice: &str) -> Result<T>;
 }
 
 impl<T, E: Display> Context<T> for std::result::Result<T, E> {
-    fn context(self, id: &str, what: impl Display, advice: &str) -> Result<T> {
+    fn context(self, id: ErrorId, what: impl Display, advice: &str) -> Result<T> {
         self.map_err(|cause| {
             Error::new(id, format!("{what}: {}. {advice}", cause.to_string().trim_end()))
         })

@@ -7,7 +7,7 @@ pub mod queue;
 pub mod stall;
 pub mod units;
 
-pub use error::{Context, Error, Result};
+pub use error::{Context, Error, ErrorId, Result};
 
 /// A panic has been reported by then, and the others go on.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -8,7 +8,7 @@ mod site;
 mod task;
 mod vitals;
 
-pub use job::{Counts, JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK};
+pub use job::{Counts, JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK, WaitCause};
 pub use launch::{CodeFolder, Launch, Variable};
 pub use manifest::{Entry, Manifest, Toolbox};
 pub use needs::{Misfit, Needs, Platform, Submitter, Traits};
@@ -19,7 +19,7 @@ pub use task::{
 };
 pub use vitals::{Activity, LoopProgress, Vitals};
 
-use crate::Error;
+use crate::{Error, ErrorId};
 
 pub type JobId = u64;
 pub type TaskId = u32;
@@ -104,7 +104,7 @@ impl Blob {
              disk, and run the job again with recreate.",
             self.size
         );
-        Error::new("store:damaged", message)
+        Error::new(ErrorId::StoreDamaged, message)
     }
 }
 

@@ -24,7 +24,7 @@ use std::time::Duration;
 use job::Job;
 pub use job::{cancellation, no_such_job, no_such_task, no_tasks, number_tasks};
 pub use nodes::{Arrival, Node, Roster};
-pub use reason::{Reason, STARTING, UNFIT};
+pub use reason::Reason;
 
 use crate::Result;
 use crate::model::{
@@ -71,6 +71,8 @@ pub enum Effect {
 
 #[derive(Default)]
 pub struct Queue {
+    /// For the commands that reasons suggest. `None` for the local cluster.
+    pub cluster_name: Option<String>,
     jobs: BTreeMap<JobId, Job>,
     /// The places of the submitted jobs that have a task to start.
     line: BTreeSet<Place>,
@@ -134,7 +136,7 @@ impl Queue {
             status.left_out =
                 unwanted.map(|(node, why)| format!("{node} {why}")).chain(closed).collect();
             if let Some(reason) = self.reason(id, now) {
-                (status.obstacle, status.cause) = (reason.to_string(), reason.cause().into());
+                (status.obstacle, status.cause) = (reason.to_string(), reason.cause().to_string());
             }
         }
         Ok(status)

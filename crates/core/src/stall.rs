@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::model::{Activity, Vitals};
-use crate::{Result, fail, units};
+use crate::model::{Activity, TaskId, Vitals};
+use crate::{ErrorId, Result, fail, units};
 
 pub const VARIABLE: &str = "PARHIVE_STALL_SECONDS";
 /// How often those that may have stalled are looked at.
@@ -22,7 +22,7 @@ pub fn parse_seconds(text: Option<std::ffi::OsString>) -> Result<Option<f64>> {
     match text.to_string_lossy().trim().parse() {
         Ok(seconds) if seconds > 0.0 => Ok(Some(seconds)),
         _ => fail!(
-            "invalidValue",
+            ErrorId::InvalidValue,
             "{VARIABLE} must be a positive number of seconds, or Inf, not {text:?}."
         ),
     }
@@ -124,6 +124,10 @@ impl Idlers {
     }
 }
 
+/// How a warning about this task begins, so that `parhive history` can pick it out of a job's log.
+pub fn task_prefix(task: TaskId) -> String {
+    format!("task {task} ")
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,9 +4,9 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::model::{JobStatus, Launch, State, TaskSpec};
-use parhive_core::queue::{UNFIT, no_such_job};
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::model::{JobStatus, Launch, State, TaskSpec, WaitCause};
+use parhive_core::queue::no_such_job;
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_protocol::Access;
 use parhive_protocol::cluster::{AddTasks, Ask, Remark, Reply, Request, Submit, Wait};
 use parhive_protocol::node::{FromNode, Grant, Start};
@@ -71,7 +71,7 @@ async fn submit(
     let (least, present) = (spec.needs.least_workers, cluster.workers().count() as u32);
     if present < least {
         fail!(
-            "pool:tooLarge",
+            ErrorId::PoolTooLarge,
             "the pool needs {}, and {} has {present}. Ask for fewer, or add some with: parhive \
              node start",
             units::count(least, "worker"),
@@ -88,9 +88,14 @@ async fn submit(
             .ask(Request::Submit(Submit { job, launch, workers: 0, submitter, site: None }))
             .await?,
     )?;
-    if status.cause == UNFIT {
+    if status.waits_for(WaitCause::Unfit) {
         give_up(manager.gateway).await;
-        fail!("pool:tooLarge", "the pool cannot open on {}: {}", cluster.name, status.obstacle);
+        fail!(
+            ErrorId::PoolTooLarge,
+            "the pool cannot open on {}: {}",
+            cluster.name,
+            status.obstacle
+        );
     }
     Ok(())
 }
@@ -120,8 +125,10 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
             idle_seconds,
         };
         let mut reply = manager.ask(Request::Hold(wait)).await.map_err(|error| match error {
-            _ if error.is("job:notFound") => closed(gateway, "pool:cancelled", "it was deleted"),
-            _ => closed(gateway, "pool:lost", error.message.trim_end_matches('.')),
+            _ if error.is(ErrorId::JobNotFound) => {
+                closed(gateway, ErrorId::PoolCancelled, "it was deleted")
+            }
+            _ => closed(gateway, ErrorId::PoolLost, error.message.trim_end_matches('.')),
         })?;
         let lease = reply.lease.take().unwrap_or_default();
         let status = only_job(reply)?;
@@ -139,7 +146,9 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
                         units::count(left_out.len(), "node"),
                         units::some_of(left_out.iter(), "; ")
                     );
-                    gateway.tell(FromNode::Warning(Error::new("pool:nodesLeftOut", message))).await;
+                    gateway
+                        .tell(FromNode::Warning(Error::new(ErrorId::PoolNodesLeftOut, message)))
+                        .await;
                 }
                 gateway.tell(FromNode::Granted(Grant { slots, job })).await;
                 awaited = State::Finished;
@@ -147,11 +156,11 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
             State::Running => {}
             State::Finished | State::Failed => {
                 return Err(match progress.error {
-                    Some(it) if it.is("task:cancelled") => {
-                        closed(gateway, "pool:cancelled", format_args!("it was {it}"))
+                    Some(it) if it.is(ErrorId::TaskCancelled) => {
+                        closed(gateway, ErrorId::PoolCancelled, format_args!("it was {it}"))
                     }
-                    Some(why) => closed(gateway, "pool:lost", why),
-                    None => closed(gateway, "pool:cancelled", "all its tasks were cancelled"),
+                    Some(why) => closed(gateway, ErrorId::PoolLost, why),
+                    None => closed(gateway, ErrorId::PoolCancelled, "all its tasks were cancelled"),
                 });
             }
         }

@@ -13,8 +13,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parhive_core::Error;
 use parhive_core::model::JobId;
+use parhive_core::{Error, ErrorId};
 use parhive_protocol::Access;
 use parhive_protocol::cluster::Lease;
 use parhive_protocol::node::{ChunkSize, FromNode, PostMortem, Start, ToNode, ToNodeEnvelope};
@@ -243,7 +243,7 @@ impl Gateway {
     }
 }
 
-fn closed(gateway: &Gateway, id: &str, cause: impl std::fmt::Display) -> Error {
+fn closed(gateway: &Gateway, id: ErrorId, cause: impl std::fmt::Display) -> Error {
     let (job, manager) = (gateway.job.get(), &gateway.manager.name);
     let message = format!(
         "the pool, job {job} on {manager}, has closed: {cause}. Open another with parpool."

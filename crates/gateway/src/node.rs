@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::{Result, units};
+use parhive_core::{Error, ErrorId, Result, units};
 use parhive_protocol::cluster::{Lease, TunnelTo};
 use parhive_protocol::node::{
     ChunkSize, FromNode, FromNodeEnvelope, Output, PostMortem, Ready, ToNode,
@@ -214,7 +214,7 @@ async fn withdraw(gateway: Rc<Gateway>, node: String, mut numbers: Vec<u32>, how
          others as the cluster has them. Their iterations and futures run again: no result counts twice, but \
          printed text and written files may repeat."
     );
-    gateway.tell(FromNode::Warning(parhive_core::Error::new("pool:workersLost", message))).await;
+    gateway.tell(FromNode::Warning(Error::new(ErrorId::PoolWorkersLost, message))).await;
 }
 
 fn withdrawal(worker: u32) -> PostMortem {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use parhive_core::model::{Frame, TaskError};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_transport::Payload;
 
 use crate::host::{Host, Installation};
@@ -104,7 +104,8 @@ pub fn settle_in(host: &'static dyn Interpreter, installation: Installation) {
 }
 
 pub fn octave() -> Result<&'static Octave> {
-    let not_loaded = || Error::new("notLoaded", "the package is not loaded. Run: pkg load parhive");
+    let not_loaded =
+        || Error::new(ErrorId::NotLoaded, "the package is not loaded. Run: pkg load parhive");
     OCTAVE.get().ok_or_else(not_loaded)
 }
 

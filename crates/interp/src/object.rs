@@ -4,7 +4,7 @@ use std::any::Any;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::{Arc, Mutex};
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 use crate::value::{Value, choose};
 
@@ -62,12 +62,12 @@ impl Class {
     pub fn property(&self, name: &str) -> Result<&'static str> {
         match self.aliases.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name.trim())) {
             Some((_, property)) => Ok(property),
-            None => choose("property", name, self.properties),
+            None => choose(ErrorId::UnknownProperty, name, self.properties),
         }
     }
 
     pub fn read_only(&self, property: &str) -> Result<()> {
-        fail!("readOnly", "the property {property} of this {} cannot be changed.", self.name)
+        fail!(ErrorId::ReadOnly, "the property {property} of this {} cannot be changed.", self.name)
     }
 }
 
@@ -100,7 +100,11 @@ pub trait Object: Any + Send + Sync {
     }
 
     fn delete(&self) -> Result<()> {
-        fail!("usage", "a {} cannot be deleted. Clear the variable instead.", self.class().name)
+        fail!(
+            ErrorId::Usage,
+            "a {} cannot be deleted. Clear the variable instead.",
+            self.class().name
+        )
     }
 }
 

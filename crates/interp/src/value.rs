@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parhive_core::units::quoted_list;
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_transport::{Payload, PayloadView};
 
 use crate::kept::Kept;
@@ -160,7 +160,7 @@ impl Value {
             }
             _ => "",
         };
-        fail!("invalidValue", "{what} must be {valid}, not {self}.{advice}")
+        fail!(ErrorId::InvalidValue, "{what} must be {valid}, not {self}.{advice}")
     }
 
     pub fn as_text(&self, what: &str) -> Result<String> {
@@ -211,13 +211,15 @@ impl Value {
     }
 }
 
-/// The valid name that `given` spells in any letter case.
-pub fn choose<'a>(kind: &str, given: &str, valid: &[&'a str]) -> Result<&'a str> {
+/// The valid name that `given` spells in any letter case. `unknown` is an id such as
+/// [`ErrorId::UnknownOption`], whose last word the message uses.
+pub fn choose<'a>(unknown: ErrorId, given: &str, valid: &[&'a str]) -> Result<&'a str> {
     match valid.iter().find(|name| name.eq_ignore_ascii_case(given.trim())) {
         Some(name) => Ok(name),
         None => fail!(
-            &format!("unknown{}{}", kind[..1].to_uppercase(), &kind[1..]),
-            "there is no {kind} '{given}'. The valid ones are {}.{}",
+            unknown,
+            "there is no {} '{given}'. The valid ones are {}.{}",
+            unknown.as_ref().trim_start_matches("parhive:unknown").to_lowercase(),
             quoted_list(valid),
             suggestion(given, valid)
         ),
@@ -236,7 +238,7 @@ pub fn suggestion(given: &str, valid: &[&str]) -> String {
 pub fn pairs(arguments: &[Value]) -> Result<Vec<(String, &Value)>> {
     let (pairs, []) = arguments.as_chunks() else {
         let last = &arguments[arguments.len() - 1];
-        fail!("usage", "{last} has no value after it. Options come in pairs.");
+        fail!(ErrorId::Usage, "{last} has no value after it. Options come in pairs.");
     };
     pairs.iter().map(|[name, value]| Ok((name.as_text("The name of an option")?, value))).collect()
 }
@@ -319,5 +321,5 @@ impl<T: Object> From<Arc<T>> for Value {
 }
 
 pub fn wrong_arguments<T>(function: &str) -> Result<T> {
-    fail!("usage", "{function} cannot take these arguments. See 'help {function}'.")
+    fail!(ErrorId::Usage, "{function} cannot take these arguments. See 'help {function}'.")
 }

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use parhive_config::{machine, placement};
 use parhive_core::model::{
-    Attempt, Blob, JobId, JobSpec, JobStatus, Note, Site, State, TaskSpec, TaskStatus,
+    Attempt, Blob, JobId, JobSpec, JobStatus, Note, Site, State, TaskSpec, TaskStatus, WaitCause,
 };
 use parhive_core::queue::{cancellation, no_tasks, number_tasks};
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::host::{Host, Installation};
 use parhive_protocol::Role;
 use parhive_protocol::cluster::{PAGE_BYTES, Reply, Request, Submit, Target, TaskQuery, Wait};
@@ -49,7 +49,7 @@ pub struct Folders {
 
 fn needs_manager<T>(what: &str) -> Result<T> {
     fail!(
-        "cluster:unsupported",
+        ErrorId::ClusterUnsupported,
         "{what} needs a job manager. On this machine's own cluster, jobs start in the order in \
          which they were submitted, and a scheduler has its own rules. To set a job manager up, \
          run: parhive manager start"
@@ -149,7 +149,7 @@ impl Folders {
             let outline = self.outlines.get(&id).map(JobFolder::status);
             match outline.map_or_else(|| self.status(id), Ok) {
                 Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job }),
-                Err(error) if error.is("job:notFound") => {}
+                Err(error) if error.is(ErrorId::JobNotFound) => {}
                 Err(error) => self.host.warn(error),
             }
             if known.binary_search(&id).is_err()
@@ -192,7 +192,7 @@ impl Folders {
         placement::most_here(&job.spec.needs, least)?;
         if least > workers as usize {
             fail!(
-                "job:unfit",
+                ErrorId::JobUnfit,
                 "the job needs {least} workers at once, and this cluster's NumWorkers is {workers}. Lower its NumWorkersRange."
             );
         }
@@ -243,7 +243,7 @@ impl Folders {
                  whether it is stopped, or its disk is full.",
                 target.job
             );
-            self.host.warn(Error::new("job:slowCancel", message));
+            self.host.warn(Error::new(ErrorId::JobSlowCancel, message));
         }
         Ok(())
     }
@@ -256,7 +256,9 @@ impl Folders {
                 self.job(target.job)?.change(|job| job.task(task).map(|_| Change::DeleteTask(task)))
             }
             // A damaged job can be deleted, and so can one on a full disk.
-            (None, Err(error)) if !error.is("store:damaged") && !error.is("store:diskFull") => {
+            (None, Err(error))
+                if !error.is(ErrorId::StoreDamaged) && !error.is(ErrorId::StoreDiskFull) =>
+            {
                 Err(error)
             }
             (None, _) => {
@@ -274,7 +276,7 @@ impl Folders {
         let is_full = || rustix::fs::statvfs(&self.storage).is_ok_and(|disk| disk.f_bavail == 0);
         if status.progress.state().is_active() && is_full() {
             (status.cause, status.obstacle) =
-                ("disk".into(), files::disk_full(&self.storage).message);
+                (WaitCause::Disk.to_string(), files::disk_full(&self.storage).message);
         }
         Ok(status)
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use parhive_config::folders;
 use parhive_core::model::{JobId, JobSpec, Launch, Manifest, Variable};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::host::Host;
 use parhive_shipping::{Archive, list};
 use parhive_store::files::{as_bytes, as_path};
@@ -48,7 +48,7 @@ pub fn complete_with(
                 launch.variables.push(Variable { name: as_bytes(name), value: as_bytes(value) })
             }
             None => host.warn(Error::new(
-                "job:unsetVariable",
+                ErrorId::JobUnsetVariable,
                 format!(
                     "the environment variable '{name}' is not set here, so job {job} lacks it."
                 ),

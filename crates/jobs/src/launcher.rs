@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use parhive_core::{Context, Result, fail};
+use parhive_core::{Context, ErrorId, Result, fail};
 use parhive_interp::host::Installation;
 use parhive_store::folder::JobFolder;
 use parhive_store::{Process, spawn};
@@ -28,11 +28,11 @@ pub fn launch(installation: &Installation, storage: &Path, job: &JobFolder) -> R
     };
     let what = format!("{} cannot be started", installation.executable.display());
     let advice = "Reinstall the package, or check the limits on processes and files (ulimit -a).";
-    let mut child = start().context("job:launchFailed", &what, advice)?;
+    let mut child = start().context(ErrorId::JobLaunchFailed, &what, advice)?;
     if child.stdout.take().is_none_or(|mut ready| ready.read_exact(&mut [0]).is_err()) {
         child.wait().ok();
         let cause = std::fs::read_to_string(job.runner_log()).unwrap_or_default();
-        fail!("job:launchFailed", "{what}: {}", cause.lines().last().unwrap_or(advice));
+        fail!(ErrorId::JobLaunchFailed, "{what}: {}", cause.lines().last().unwrap_or(advice));
     }
     Ok(Runner { process: Process::with_id(child.id()), child })
 }

@@ -2,7 +2,7 @@
 
 use parhive_config::site::USUAL_WORKERS;
 use parhive_core::model::{JobKind, JobSpec, Site};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_schedulers::{Array, Shape};
 use parhive_store::folder::Layout;
 
@@ -38,7 +38,7 @@ pub fn arrange(
     let least = needs.least_workers.clamp(1, tasks);
     if limit.is_some_and(|limit| limit < least) {
         fail!(
-            "job:unfit",
+            ErrorId::JobUnfit,
             "the job needs {least} workers at once, and this cluster's NumWorkers is {}. Lower its \
              NumWorkersRange.",
             site.workers
@@ -61,7 +61,7 @@ pub fn arrange(
     };
     if layout.runs.div_ceil(batch) > MOST_BATCHES {
         fail!(
-            "job:tooManyTasks",
+            ErrorId::JobTooManyTasks,
             "the job's {tasks} tasks would take {} calls of the submit command, and the limit is \
              {MOST_BATCHES}. Set the cluster's Allocations, which packs them in so many.",
             layout.runs.div_ceil(batch)
@@ -120,6 +120,6 @@ mod tests {
         assert_eq!(of(10_000, site(5, 0, 0)), (5, 1, true, vec![5], 0));
         assert_eq!(of(1, site(0, 3, 8)), (1, 1, true, vec![1], 0));
         let refusal = arrange(&site(0, 0, 0), &JobSpec::default(), (1001, 1), 1).unwrap_err();
-        assert!(refusal.is("job:tooManyTasks"));
+        assert!(refusal.is(ErrorId::JobTooManyTasks));
     }
 }

@@ -20,10 +20,10 @@ use parhive_config::folders::{absolute, local_storage};
 use parhive_config::profiles::{Description, Kind, Profiles};
 use parhive_core::model::{
     Blob, JobId, JobSpec, JobStatus, Output, SchedulerKind, Site, State, TaskId, TaskSpec,
-    TaskStatus,
+    TaskStatus, WaitCause,
 };
-use parhive_core::queue::{STARTING, UNFIT, no_such_job, no_such_task};
-use parhive_core::{Error, Result, fail};
+use parhive_core::queue::{no_such_job, no_such_task};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::host::{Host, Installation, POLL_STEP};
 use parhive_protocol::cluster::{
     AddTasks, ClusterStatus, OutputQuery, Reply, Request, Submit, TASKS_AT_ONCE, Target, TaskQuery,
@@ -71,7 +71,7 @@ pub(crate) fn pause(host: &dyn Host, time: Duration) -> Result<()> {
 }
 
 pub fn is_unreachable(error: &Error) -> bool {
-    parhive_transport::is_away(error) || error.is("cluster:unreachable")
+    parhive_transport::is_away(error) || error.is(ErrorId::ClusterUnreachable)
 }
 
 impl Cluster {
@@ -108,7 +108,7 @@ impl Cluster {
                 Ok(Self::manager(Profiles::of_user()?.named(&profile.name)?.access(), host))
             }
             Kind::Scheduler(site) if site.kind() == SchedulerKind::Allocation => fail!(
-                "cluster:unsupported",
+                ErrorId::ClusterUnsupported,
                 "an allocation holds pools, and no jobs. Name the scheduler's own profile."
             ),
             Kind::Scheduler(site) => Self::scheduler(&site, installation, host),
@@ -176,8 +176,8 @@ impl Cluster {
     /// A job that no node can run stays queued, since one that can may join.
     pub fn submit(&self, submission: Submit) -> Result<()> {
         let status = self.ask(Request::Submit(submission))?.jobs.pop();
-        let reason = status.filter(|it| it.cause == UNFIT).and_then(|it| it.reason());
-        reason.into_iter().for_each(|reason| self.host.warn(Error::new("job:unfit", reason)));
+        let reason = status.filter(|it| it.waits_for(WaitCause::Unfit)).and_then(|it| it.reason());
+        reason.into_iter().for_each(|reason| self.host.warn(Error::new(ErrorId::JobUnfit, reason)));
         Ok(())
     }
 
@@ -187,7 +187,7 @@ impl Cluster {
         let began = Instant::now();
         loop {
             match self.job(job)? {
-                status if status.cause != STARTING || began.elapsed() > MOMENT => {
+                status if !status.waits_for(WaitCause::Starting) || began.elapsed() > MOMENT => {
                     return Ok(status);
                 }
                 _ => pause(self.host, POLL_STEP)?,
@@ -333,7 +333,7 @@ impl Cluster {
                     if !std::mem::replace(&mut is_away, true) {
                         let message =
                             format!("still waiting for job {}, although {error}", target.job);
-                        self.host.warn(Error::new("manager:away", message));
+                        self.host.warn(Error::new(ErrorId::ManagerAway, message));
                     }
                     pause(self.host, left.min(step))?;
                 }

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{Blob, JobId};
-use parhive_core::{Context, Error, Result};
+use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_interp::host::{Host, POLL_STEP};
 use parhive_protocol::cluster::{Ask, Reply, Request};
 use parhive_protocol::{Access, Role};
@@ -47,7 +47,7 @@ impl Remote {
                     .enable_time()
                     .build()
                     .context(
-                        "system",
+                        ErrorId::System,
                         "the job manager cannot be called",
                         "Check the limit on open files (ulimit -n).",
                     )?,
@@ -60,7 +60,8 @@ impl Remote {
             };
             self.was_reached = true;
             let outcome = step(&mut connection).await;
-            let is_spent = |it: &Error| it.is("manager:unreachable") || it.is("manager:badToken");
+            let is_spent =
+                |it: &Error| it.is(ErrorId::ManagerUnreachable) || it.is(ErrorId::ManagerBadToken);
             self.connection = (!outcome.as_ref().is_err_and(is_spent)).then_some(connection);
             outcome
         });

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::{JobStatus, Time};
-use parhive_core::queue::STARTING;
-use parhive_core::{Error, Result, units};
+use parhive_core::model::{JobStatus, Time, WaitCause};
+use parhive_core::{Error, ErrorId, Result, units};
 use parhive_interp::host::Host;
 use parhive_schedulers::{Desk, Phase, Script};
 use parhive_store::folder::{Batch, Change, Dispatch, JobFolder, Loss};
@@ -17,7 +16,6 @@ use crate::scheduler_submit::at_desk;
 
 /// How long runs get to end their workers before the scheduler is told to end them.
 const PATIENCE: Duration = Duration::from_secs(10);
-const SCHEDULER: &str = "scheduler";
 
 /// What this process knows of an active job.
 #[derive(Default)]
@@ -25,7 +23,7 @@ pub struct Oversight {
     /// The time of the census that it has been held against.
     judged: Time,
     /// The kind of obstacle that the scheduler is, with its words.
-    obstacle: Option<(&'static str, String)>,
+    obstacle: Option<(WaitCause, String)>,
 }
 
 fn runs_of(batch: &Batch) -> std::ops::Range<u32> {
@@ -66,7 +64,7 @@ pub fn await_runs(job: &mut JobFolder, host: &dyn Host) -> Result<()> {
 impl Oversight {
     pub fn explain(&self, status: &mut JobStatus) {
         match &self.obstacle {
-            Some((cause, obstacle)) if status.counts.pending > 0 || *cause == "poll" => {
+            Some((cause, obstacle)) if status.counts.pending > 0 || *cause == WaitCause::Poll => {
                 (status.cause, status.obstacle) = (cause.to_string(), obstacle.clone())
             }
             _ => {}
@@ -95,7 +93,7 @@ impl Oversight {
                     "the scheduler still has {}, which will end at once when started: {error}",
                     units::some_of(ids.iter(), ", ")
                 );
-                host.warn(Error::new("job:slowCancel", message));
+                host.warn(Error::new(ErrorId::JobSlowCancel, message));
             }
             Ok(())
         })
@@ -105,7 +103,7 @@ impl Oversight {
     pub fn follow(&mut self, job: &mut JobFolder, host: &dyn Host) -> Result<()> {
         let Some(dispatch) = own_dispatch(job) else {
             let obstacle = "only its owner can ask the scheduler about it.";
-            self.obstacle = Some((SCHEDULER, obstacle.into()));
+            self.obstacle = Some((WaitCause::Scheduler, obstacle.into()));
             return Ok(());
         };
         at_desk(&dispatch.site, host, |desk| {
@@ -133,7 +131,7 @@ struct Hearing<'a> {
 
 impl Hearing<'_> {
     /// Records the runs that are lost, and returns the obstacle.
-    fn judge(mut self, census: &Census) -> Result<Option<(&'static str, String)>> {
+    fn judge(mut self, census: &Census) -> Result<Option<(WaitCause, String)>> {
         let (desk, title) = (self.desk, self.desk.site.kind().title());
         let phases = match &census.answer {
             Ok((cluster, phases)) if *cluster == self.dispatch.cluster => phases,
@@ -142,10 +140,13 @@ impl Hearing<'_> {
                 let obstacle = format!(
                     "it is on the cluster '{its}', and only '{cluster}' can be asked from here."
                 );
-                return Ok(Some(("poll", obstacle)));
+                return Ok(Some((WaitCause::Poll, obstacle)));
             }
             Err(error) => {
-                return Ok(Some(("poll", format!("{title} cannot be asked about it: {error}"))));
+                return Ok(Some((
+                    WaitCause::Poll,
+                    format!("{title} cannot be asked about it: {error}"),
+                )));
             }
         };
         let age = Duration::from_micros(census.taken.saturating_sub(self.job.progress.submitted));
@@ -165,7 +166,9 @@ impl Hearing<'_> {
                     Some(Some(Phase::Running)) if self.job.runs.is_under_way(run) => {}
                     Some(Some(Phase::Running)) => _ = starting.get_or_insert(id),
                     Some(Some(Phase::Waiting(why))) => {
-                        _ = waiting.get_or_insert_with(|| (SCHEDULER, desk.why_waiting(id, why)))
+                        _ = waiting.get_or_insert_with(|| {
+                            (WaitCause::Scheduler, desk.why_waiting(id, why))
+                        })
                     }
                     Some(Some(Phase::Doomed(why))) => {
                         ended.entry((true, why.as_str())).or_default().push(run)
@@ -178,7 +181,7 @@ impl Hearing<'_> {
                     }
                     _ => {
                         _ = waiting.get_or_insert_with(|| {
-                            (STARTING, format!("{title} has just taken it."))
+                            (WaitCause::Starting, format!("{title} has just taken it."))
                         })
                     }
                 }
@@ -195,8 +198,8 @@ impl Hearing<'_> {
             format!("the workers of its {} are all busy.", units::count(layout.runs, "allocation"))
         };
         Ok(waiting
-            .or(starting.map(|it| ("setup", it)))
-            .or(layout.is_packed.then(|| ("busy", busy()))))
+            .or(starting.map(|it| (WaitCause::Setup, it)))
+            .or(layout.is_packed.then(|| (WaitCause::Busy, busy()))))
     }
 
     fn lose(&mut self, batch: &Batch, runs: Vec<u32>, is_doomed: bool, said: &str) -> Result<()> {
@@ -210,7 +213,7 @@ impl Hearing<'_> {
         let message = format!(
             "{cause} Finished tasks keep their results. See getDebugLog, and use recreate to run the others."
         );
-        let loss = Loss { runs, why: Error::new("job:allocationLost", message) };
+        let loss = Loss { runs, why: Error::new(ErrorId::JobAllocationLost, message) };
         self.job.change(|_| Ok(Change::Lose(loss.clone())))?;
         if is_doomed && runs_of(batch).all(|run| self.job.runs.is_over(run)) {
             desk.cancel(std::slice::from_ref(id))?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use parhive_core::model::Time;
-use parhive_core::{Error, Result, lock};
+use parhive_core::{Error, ErrorId, Result, lock};
 use parhive_schedulers::{Desk, Phase, diagnosis};
 use parhive_store::now;
 
@@ -77,7 +77,7 @@ pub fn latest(desk: &Desk) -> Result<Arc<Census>> {
             return Ok(latest);
         }
         let (taken, answer) = (now(), register.ask(desk));
-        if answer.as_ref().is_err_and(|error| error.is("interrupted")) {
+        if answer.as_ref().is_err_and(|error| error.is(ErrorId::Interrupted)) {
             return Err(Error::interrupted());
         }
         Ok(register.latest.insert(Census { taken, answer, began: Instant::now() }.into()).clone())

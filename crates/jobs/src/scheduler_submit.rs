@@ -4,7 +4,7 @@ use std::path::Path;
 
 use parhive_config::{machine, profiles, site};
 use parhive_core::model::{Note, Site};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::host::{Host, Installation};
 use parhive_protocol::cluster::{Rehearsal, Submit};
 use parhive_schedulers::submit_options::Wishes;
@@ -115,7 +115,7 @@ impl Dispatcher<'_> {
                 check(job)?;
                 if job.counts != tasks {
                     fail!(
-                        "job:changed",
+                        ErrorId::JobChanged,
                         "the job's tasks have changed meanwhile. Submit it again."
                     );
                 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 
 /// A shell that ssh starts seldom has on its PATH what `make install` put in place. The first
 /// argument holds more folders to try.
@@ -29,7 +29,8 @@ pub fn command(
     words: &[&str],
 ) -> Result<Command> {
     let words = [shell, option, LAUNCH, shell, folders].into_iter().chain(words.iter().copied());
-    let line = shlex::try_join(words).context("usage", "a word cannot be sent", "Retype it.")?;
+    let line =
+        shlex::try_join(words).context(ErrorId::Usage, "a word cannot be sent", "Retype it.")?;
     let mut ssh = Command::new("ssh");
     ssh.args(["-T", "-oServerAliveInterval=10"]).args(options).args(["--", host, &line]);
     Ok(ssh)

@@ -14,7 +14,7 @@ use std::process::Child;
 use frames::{Answer, Call, GREETING, receive, send};
 use parhive_config::site;
 use parhive_core::model::{Blob, JobId, Site};
-use parhive_core::{Context, Error, Result};
+use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_interp::host::{Host, POLL_STEP};
 use parhive_protocol::Role;
 use parhive_protocol::cluster::{BlobOf, Reply, Request, RequestEnvelope};
@@ -104,7 +104,7 @@ impl Login {
             return Error::interrupted();
         } else if cause.kind() == ErrorKind::Unsupported {
             let message = format!("parhive on {host} cannot be used: {cause}. Upgrade the older.");
-            return Error::new("cluster:version", message);
+            return Error::new(ErrorId::ClusterVersion, message);
         }
         self.stream.get_ref().socket.shutdown(std::net::Shutdown::Both).ok();
         let (code, mut said) = (self.ssh.wait().ok().and_then(|it| it.code()), Vec::new());
@@ -114,13 +114,15 @@ impl Login {
         let cause = last.map_or(cause.to_string(), |line| line.trim().trim_end_matches('.').into());
         let (id, advice) = match code {
             Some(ssh::NOT_FOUND) => (
-                "cluster:notInstalled",
+                ErrorId::ClusterNotInstalled,
                 "Run 'make install' there, or set the cluster's ClusterParhive to its path.".into(),
             ),
             Some(ssh::SSH_FAILED) | None => {
-                ("cluster:unreachable", format!("Check that 'ssh {host} true' works."))
+                (ErrorId::ClusterUnreachable, format!("Check that 'ssh {host} true' works."))
             }
-            _ => ("cluster:unreachable", "Check that parhive there is of this version.".into()),
+            _ => {
+                (ErrorId::ClusterUnreachable, "Check that parhive there is of this version.".into())
+            }
         };
         Error::new(id, format!("parhive on {host} cannot be reached by ssh: {cause}. {advice}"))
     }
@@ -165,7 +167,8 @@ impl Afar {
             io::Result::Ok(Login { ssh: child?, stream, complaints })
         };
         let what = format!("ssh, which is needed to reach {host}, cannot be started");
-        let mut login = start().context("cluster:noSsh", what, "Install OpenSSH's client.")?;
+        let mut login =
+            start().context(ErrorId::ClusterNoSsh, what, "Install OpenSSH's client.")?;
         match login.await_greeting() {
             Ok(()) => Ok(login),
             Err(cause) => Err(login.failure(host, cause)),

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use parhive_core::model::{Counts, JobStatus, Time};
-use parhive_core::queue::STARTING;
-use parhive_core::{Error, Result, lock, stall};
+use parhive_core::model::{Counts, JobStatus, Time, WaitCause};
+use parhive_core::{Error, ErrorId, Result, lock, stall};
 use parhive_interp::host::explain_after;
 use parhive_protocol::cluster::Request;
 
@@ -37,7 +36,7 @@ impl Commentary {
         if std::mem::replace(&mut self.counts, job.counts) != job.counts {
             self.advanced = Instant::now();
         } else if self.advanced.elapsed() >= explain_after()
-            && let Some(reason) = job.reason().filter(|_| job.cause != STARTING)
+            && let Some(reason) = job.reason().filter(|_| !job.waits_for(WaitCause::Starting))
             && self.explained.insert(job.cause.clone())
         {
             cluster.host.print(true, format!("{reason}\n").as_bytes());
@@ -47,7 +46,7 @@ impl Commentary {
                 if let Some(text) = note.text.strip_prefix(stall::WARNING)
                     && lock(&SHOWN).insert((note.time, text.into()))
                 {
-                    cluster.host.warn(Error::new("task:stalled", text));
+                    cluster.host.warn(Error::new(ErrorId::TaskStalled, text));
                 }
             }
         }

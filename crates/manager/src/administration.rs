@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_protocol::cluster::{ClusterStatus, Grant, NodeStatus, Reply, Request, WorkerStatus};
 use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, ToMember, check_name};
 use parhive_protocol::{Access, random_bytes};
@@ -13,7 +13,7 @@ use crate::manager::{Manager, Phase};
 use crate::permission::Warrant;
 
 pub fn unknown_request() -> Error {
-    Error::new("manager:unknownRequest", "this job manager is too old for that. Upgrade it.")
+    Error::new(ErrorId::ManagerUnknownRequest, "this job manager is too old for that. Upgrade it.")
 }
 
 impl Manager {
@@ -43,7 +43,10 @@ impl Manager {
             }
             Request::Revoke(id) => {
                 if !self.journal.revoke(id, now())? {
-                    fail!("token:notFound", "there is no token {id}. List them: parhive tokens");
+                    fail!(
+                        ErrorId::TokenNotFound,
+                        "there is no token {id}. List them: parhive tokens"
+                    );
                 }
                 self.revoked.insert(id);
                 self.expel(Warrant::Grant(id));
@@ -68,13 +71,16 @@ impl Manager {
         }
         let Some(node) = self.queue.nodes().get(&name).filter(|node| node.is_connected) else {
             let known = units::quoted_list(self.members.connected.keys());
-            fail!("node:notFound", "no node named '{name}' is connected. Those that are: {known}.");
+            fail!(
+                ErrorId::NodeNotFound,
+                "no node named '{name}' is connected. Those that are: {known}."
+            );
         };
         order.add.iter().try_for_each(|worker| check_name("worker", worker))?;
         if order.size.map_or(node.workers.len(), |size| size as usize) + order.add.len()
             > MAX_WORKERS
         {
-            fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers.");
+            fail!(ErrorId::NodeTooManyWorkers, "a node can have at most {MAX_WORKERS} workers.");
         }
         self.members.send(&name, ToMember::Order(order));
         Ok(())

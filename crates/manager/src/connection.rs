@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_protocol::cluster::{Ask, Greeting, Reply, Request, Wait};
 use parhive_transport::{Channel, Credential, HANDSHAKE_TIME, LARGEST_FRAME, most_connections};
 use prost::Message;
@@ -83,7 +83,7 @@ fn take_seat(manager: &Manager) -> Result<Rc<()>> {
     let most = most_connections();
     if Rc::strong_count(&manager.seats) > most {
         fail!(
-            "manager:tooManyConnections",
+            ErrorId::ManagerTooManyConnections,
             "the job manager has {most} connections, which is its limit. Try again later, or have \
              its admin raise its 'ulimit -n'."
         );
@@ -99,7 +99,7 @@ fn within_limit(reply: Reply) -> Reply {
         "the answer would be over the limit of {}. Ask for one job, or delete old ones.",
         units::size(LARGEST_FRAME as u64)
     );
-    Error::new("manager:replyTooLarge", message).into()
+    Error::new(ErrorId::ManagerReplyTooLarge, message).into()
 }
 
 /// The checks that must come before a wait, a transfer or a write.

@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 
 use crate::manager::Manager;
 
@@ -12,7 +12,7 @@ const LOOK_AGAIN: Duration = Duration::from_secs(1);
 const TIDY_SLICE: Duration = Duration::from_millis(100);
 
 pub fn is_disk_failure(error: &Error) -> bool {
-    error.is("store:diskFull") || error.is("store:failed")
+    error.is(ErrorId::StoreDiskFull) || error.is(ErrorId::StoreFailed)
 }
 
 impl Manager {

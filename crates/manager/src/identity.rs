@@ -1,7 +1,7 @@
 //! The secrets that make a manager the same one after a restart.
 
 use parhive_core::model::JobId;
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 use parhive_protocol::random_bytes;
 use parhive_transport::Certificate;
 
@@ -22,7 +22,7 @@ impl Identity {
             return Ok(stored);
         }
         let certificate = Certificate::generate().context(
-            "manager:certificate",
+            ErrorId::ManagerCertificate,
             "the job manager cannot make its certificate",
             "Check this machine's clock.",
         )?;

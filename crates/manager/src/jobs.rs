@@ -1,8 +1,8 @@
 //! The answers to requests about jobs and tasks.
 
-use parhive_core::model::{JobId, JobProgress, JobSpec, JobStatus, State, TaskProgress};
+use parhive_core::model::{JobId, JobProgress, JobSpec, JobStatus, State, TaskProgress, WaitCause};
 use parhive_core::queue::{cancellation, number_tasks};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::cluster::{
     AddTasks, Cancel, EditJob, EditTask, PAGE_BYTES, Remark, Reply, Request, Submit, Target, Wait,
 };
@@ -69,7 +69,9 @@ impl Manager {
                 let mut reasons = 0;
                 let listed = self.queue.job_ids().map(|job| {
                     let status = match self.status(job, false, reasons < MOST_REASONS) {
-                        Err(error) if error.is("store:damaged") => self.damaged_status(job, error),
+                        Err(error) if error.is(ErrorId::StoreDamaged) => {
+                            self.damaged_status(job, error)
+                        }
                         status => status,
                     }?;
                     reasons += usize::from(status.progress.state().is_active());
@@ -129,12 +131,6 @@ impl Manager {
         let spec = JobSpec { priority, ..self.journal.spec(job)? };
         let spec = if is_whole { spec } else { spec.labels() };
         let mut status = self.queue.status(job, spec, explains, now())?;
-        // Without its cluster, the command would cancel the local job of that number.
-        if status.obstacle.contains("parhive cancel ") {
-            let name = &self.access.name;
-            let quote = if name.contains(' ') { "'" } else { "" };
-            status.obstacle += &format!(" --cluster {quote}{name}{quote}");
-        }
         let is_stopping = self.phase != Phase::Serving && status.counts.pending > 0;
         let stop = is_stopping.then(|| {
             "the job manager is stopping. The job goes on once that is started again.".into()
@@ -142,7 +138,7 @@ impl Manager {
         if let Some(trouble) = self.current_trouble().or(stop)
             && status.progress.state().is_active()
         {
-            (status.obstacle, status.cause) = (trouble, "manager".into());
+            (status.obstacle, status.cause) = (trouble, WaitCause::Manager.to_string());
         }
         Ok(status)
     }

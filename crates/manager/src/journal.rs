@@ -12,7 +12,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use parhive_core::model::JobId;
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_store::{Blobs, files};
 use prost::Message;
 use rusqlite::types::Type;
@@ -46,7 +46,7 @@ fn damaged(folder: &Path, cause: impl std::fmt::Display) -> Error {
         "the journal in {} is damaged ({cause}). Restore that folder from a backup.",
         folder.display()
     );
-    Error::new("store:damaged", message)
+    Error::new(ErrorId::StoreDamaged, message)
 }
 
 fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
@@ -57,13 +57,13 @@ fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
             files::disk_full(folder)
         }
         Some(ErrorCode::SystemIoFailure) if let Some(limit) = reached_size_limit(folder) => {
-            Error::new("store:failed", files::too_large(folder, limit).message)
+            Error::new(ErrorId::StoreFailed, files::too_large(folder, limit).message)
         }
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(folder, cause),
         // SQLite has read a row, which makes no sense.
         None => damaged(folder, cause),
         _ => Error::new(
-            "store:failed",
+            ErrorId::StoreFailed,
             format!(
                 "the journal in {} cannot be used: {cause}. Check its disk, or restore the folder \
                  from a backup.",
@@ -99,7 +99,7 @@ impl Journal {
         let version = journal.one("PRAGMA user_version", [], |row| row.get(0))?.unwrap_or(0u32);
         if version > FORMAT_VERSION {
             fail!(
-                "store:version",
+                ErrorId::StoreVersion,
                 "the journal in {} has format {version}, and this parhive reads format \
                  {FORMAT_VERSION}. Upgrade parhive.",
                 folder.display()
@@ -125,8 +125,8 @@ impl Journal {
 
     /// Damage dooms a write's whole transaction, as a failing disk does.
     fn written<T>(&self, outcome: rusqlite::Result<T>) -> Result<T> {
-        self.checked(outcome).map_err(|error| match error.is("store:damaged") {
-            true => Error::new("store:failed", error.message),
+        self.checked(outcome).map_err(|error| match error.is(ErrorId::StoreDamaged) {
+            true => Error::new(ErrorId::StoreFailed, error.message),
             false => error,
         })
     }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use parhive_core::model::{JobId, JobKind};
-use parhive_core::{Error, Result, units};
+use parhive_core::{Error, ErrorId, Result, units};
 use parhive_protocol::cluster::Lease;
 use parhive_store::now;
 
@@ -37,7 +37,7 @@ impl Manager {
             let silence = units::duration(self.members.timeout);
             let message = format!("the job manager had not heard from its client for {silence}");
             // It may have been deleted.
-            _ = self.queue.cancel_job(job, &Error::new("pool:clientLost", message), now());
+            _ = self.queue.cancel_job(job, &Error::new(ErrorId::PoolClientLost, message), now());
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 use parhive_store::host_name;
 
 use crate::journal::Journal;
@@ -50,11 +50,18 @@ pub fn listen(config: &Config, journal: &Journal) -> Result<(TcpListener, Vec<St
         socket.set_nonblocking(true)?;
         socket.local_addr().map(|bound| (socket, bound))
     };
-    let (socket, bound) = bind().context(
-        "manager:cannotListen",
-        format_args!("the job manager cannot listen on {wanted}"),
-        "Give --listen an address of this machine and a free port, as in 0.0.0.0:27351.",
-    )?;
+    let (id, advice) = match config.private {
+        Some(_) => (
+            ErrorId::AllocationCannotListen,
+            "Give the cluster's PoolAddress a free port, or none.",
+        ),
+        None => (
+            ErrorId::ManagerCannotListen,
+            "Give --listen an address of this machine and a free port, as in 0.0.0.0:27351.",
+        ),
+    };
+    let (socket, bound) =
+        bind().context(id, format_args!("the job manager cannot listen on {wanted}"), advice)?;
     let given = config.advertise.iter().map(|address| with_port(address, bound.port()));
     let advertised = if config.advertise.is_empty() { last.advertised } else { given.collect() };
     let listen = format!("{}:{}", host_of(&wanted), bound.port());

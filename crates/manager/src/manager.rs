@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::{Attempt, JobId, Time};
 use parhive_core::queue::{Effect, Queue};
-use parhive_core::{Error, Result, stall};
+use parhive_core::{Error, ErrorId, Result, stall};
 use parhive_protocol::Access;
 use parhive_protocol::cluster::Reply;
 use parhive_protocol::membership::ToMember;
@@ -100,6 +100,7 @@ impl Manager {
     /// they have no receipt for.
     pub fn reload(&mut self) -> Result<()> {
         self.queue = self.journal.restore()?;
+        self.queue.cluster_name = Some(self.access.name.clone());
         self.queue.set_stall_seconds(stall::parse_seconds(std::env::var_os(stall::VARIABLE))?);
         self.queue.set_paused(self.journal.fact("paused")?.unwrap_or(false));
         let revoked = self.journal.grants()?.into_iter().filter(|grant| grant.revoked != 0);
@@ -192,7 +193,7 @@ impl Manager {
                 if let Effect::Start { attempt, .. } = effect { Some(attempt) } else { None };
             match (self.spell_for_node(effect, &mut messages), starting) {
                 // Only the task that cannot be read fails.
-                (Err(why), Some(Attempt { job, task, .. })) if why.is("store:damaged") => {
+                (Err(why), Some(Attempt { job, task, .. })) if why.is(ErrorId::StoreDamaged) => {
                     self.change(|it| it.queue.cancel_task(job, task, &why, now()))?
                 }
                 (spelled, _) => spelled?,

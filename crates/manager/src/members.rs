@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, Time};
 use parhive_core::queue::{Arrival, Effect};
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 use parhive_protocol::membership::{
     Door, Findings, FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
 };
@@ -83,7 +83,10 @@ impl Members {
 
 fn check_roster(Roster { workers, .. }: &Roster) -> Result<()> {
     if workers.len() > MAX_WORKERS {
-        fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers. Use fewer.");
+        fail!(
+            ErrorId::NodeTooManyWorkers,
+            "a node can have at most {MAX_WORKERS} workers. Use fewer."
+        );
     }
     workers.iter().try_for_each(|worker| check_name("worker", worker))
 }
@@ -103,7 +106,7 @@ impl Manager {
             |it: &&Member| it.identity != identity || it.displaced == Some(incarnation);
         if let Some(other) = self.members.connected.get(&name).filter(is_another) {
             fail!(
-                "node:nameTaken",
+                ErrorId::NodeNameTaken,
                 "a node named {name} is connected already, from {}. Give this one another --name.",
                 other.address
             );

@@ -1,7 +1,7 @@
 //! Who a caller is, and what each role may ask.
 
 use parhive_core::model::JobId;
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_protocol::Role;
 use parhive_protocol::cluster::Request;
 use parhive_transport::Credential;
@@ -68,7 +68,7 @@ impl Manager {
              'parhive invite', and run: parhive join -",
             self.access.name
         );
-        Error::new("manager:badToken", message)
+        Error::new(ErrorId::ManagerBadToken, message)
     }
 
     pub fn authenticate(&self, credential: &Credential) -> Result<Caller> {
@@ -107,7 +107,7 @@ impl Manager {
                 let owner = &self.queue.progress(job)?.0.owner;
                 if !caller.may_read(owner) {
                     fail!(
-                        "manager:forbidden",
+                        ErrorId::ManagerForbidden,
                         "job {job} belongs to {owner}, and you are {}. Ask its owner or an admin.",
                         caller.name
                     );
@@ -122,7 +122,7 @@ impl Manager {
             (Need::Admin, _) => "an admin",
         };
         fail!(
-            "manager:forbidden",
+            ErrorId::ManagerForbidden,
             "on the job manager {}, only {wanted} may do that, and this token has the role {}. Ask \
              the admin to do it, or for a ticket to use with 'parhive join'.",
             self.access.name,

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use parhive_core::Error;
+use parhive_core::{Error, ErrorId};
 use parhive_protocol::cluster::{Reply, TunnelTo};
 use parhive_protocol::membership::{CallBack, ToMember};
 use parhive_protocol::random_bytes;
@@ -23,7 +23,10 @@ pub async fn open(manager: &Shared, mut client: Channel, to: TunnelTo) -> io::Re
     manager.borrow_mut().relays.remove(&number);
     let Ok(Ok(mut node)) = answered else {
         let message = format!("the node {} does not answer the job manager. See its log.", to.node);
-        return client.outgoing.send(&Reply::from(Error::new("node:notConnected", message))).await;
+        return client
+            .outgoing
+            .send(&Reply::from(Error::new(ErrorId::NodeNotConnected, message)))
+            .await;
     };
     client.outgoing.send(&Reply::default()).await?;
     // Both ends send heartbeats, so this much silence means that one has gone.

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 use parhive_protocol::Access;
 use parhive_protocol::membership::check_name;
-use parhive_store::{ServiceLock, files, host_name, now};
+use parhive_store::{ServiceKind, ServiceLock, files, host_name, now};
 use parhive_transport::{Acceptor, Strangers, discovery};
 use tokio::net::TcpListener;
 use tokio::task::{spawn_blocking, spawn_local};
@@ -36,19 +36,19 @@ pub struct Service {
 
 fn sync_failure<T>(outcome: std::io::Result<T>) -> Result<T> {
     let advice = "Mend the disk and start the manager again: what it acknowledged is stored.";
-    outcome.context("store:failed", "the journal cannot be written to its disk", advice)
+    outcome.context(ErrorId::StoreFailed, "the journal cannot be written to its disk", advice)
 }
 
 impl Service {
     pub fn open(config: &Config) -> Result<Self> {
         check_name("job manager", &config.name)?;
-        let _lock = ServiceLock::take(&config.folder, "manager")?;
+        let _lock = ServiceLock::take(&config.folder, ServiceKind::Manager)?;
         let journal = Journal::open(&config.folder)?;
         config.private.iter().try_for_each(|it| journal.number_jobs_from(it.job))?;
         let identity = Identity::load_or_create(&journal)?;
         let (socket, addresses) = listener::listen(config, &journal)?;
         let acceptor = identity.certificate.acceptor().context(
-            "manager:certificate",
+            ErrorId::ManagerCertificate,
             "the stored certificate cannot be used",
             "Restore the manager's folder from a backup.",
         )?;
@@ -100,8 +100,11 @@ impl Service {
     pub async fn run(self, mut stop: impl AsyncFnMut() -> bool) -> Result<()> {
         let socket = self.socket.try_clone().and_then(TcpListener::from_std);
         let listening = socket.and_then(|socket| Ok((socket.local_addr()?, socket)));
-        let (bound, socket) =
-            listening.context("manager:cannotListen", "the socket failed", "Start it again.")?;
+        let (bound, socket) = listening.context(
+            ErrorId::ManagerCannotListen,
+            "the socket failed",
+            "Start it again.",
+        )?;
         let announce = || discovery::announce(&self.manager.borrow().access, &host_name(), bound);
         let announced = self.manager.borrow().news.is_none().then(announce);
         let _announcement = announced.transpose().inspect_err(|error| tracing::warn!("{error}"));

@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, Outcome, Seat, Traits};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_protocol::cluster::{Ask, Request};
 use parhive_protocol::membership::{
     Findings, Held, Hello, MAX_WORKERS, NodeOrder, Roster, ToMember, check_name,
@@ -22,7 +22,7 @@ use parhive_protocol::membership::{
 use parhive_protocol::worker::Origin;
 use parhive_protocol::{Access, random_bytes};
 use parhive_store::folder::JobFolder;
-use parhive_store::{ServiceLock, files, host_name};
+use parhive_store::{ServiceKind, ServiceLock, files, host_name};
 use parhive_transport::{Connection, describe};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
@@ -107,9 +107,9 @@ impl Member {
         check_name("node", &name)?;
         traits.tags.iter().try_for_each(|tag| check_name("tag", tag))?;
         if workers.len() > MAX_WORKERS {
-            fail!("node:tooManyWorkers", "a node can have at most {MAX_WORKERS} workers.");
+            fail!(ErrorId::NodeTooManyWorkers, "a node can have at most {MAX_WORKERS} workers.");
         }
-        let _lock = ServiceLock::take(&folder, "node")?;
+        let _lock = ServiceLock::take(&folder, ServiceKind::Node)?;
         let scratch = folder.join("jobs");
         let identity = files::remove_folder(&scratch).and_then(|()| identity(&folder));
         let identity = identity.map_err(|cause| files::failure(&folder, cause))?;
@@ -237,7 +237,9 @@ impl Member {
                     Err(it) if self.tenure.is_some() && Instant::now() >= given_up => {
                         return Err(it);
                     }
-                    Err(it) if parhive_transport::is_away(&it) || it.id.contains(":store:") => {}
+                    Err(it)
+                        if parhive_transport::is_away(&it)
+                            || it.known_id().is_some_and(ErrorId::is_of_store) => {}
                     connected => break connected?,
                 }
             };

@@ -13,8 +13,8 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use parhive_core::Error;
 use parhive_core::model::Seat;
+use parhive_core::{Error, ErrorId};
 use parhive_protocol::fork_server::Fork;
 use parhive_protocol::node::{ChunkSize, Examined, FromNode, Output, PostMortem, Ready, ToNode};
 use parhive_protocol::spmd::Address;
@@ -240,5 +240,5 @@ pub fn cannot_keep(cause: impl std::fmt::Display) -> Error {
         "the pool's workers could not be kept running: {cause}\nCheck that this Octave starts by \
          itself, and the limits on memory, processes and open files (ulimit -a)."
     );
-    Error::new("pool:startFailed", message)
+    Error::new(ErrorId::PoolStartFailed, message)
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use parhive_core::Result;
 use parhive_core::model::{Attempt, Output, TaskError};
 use parhive_core::queue::Effect;
+use parhive_core::{ErrorId, Result};
 use parhive_protocol::cluster::Reply;
 use parhive_protocol::membership::Findings;
 use parhive_store::folder::{Event, JobFolder, LogWriter, TaskEvent};
@@ -39,11 +39,7 @@ pub fn look_interval(age: Duration) -> Duration {
 /// A scheduler ends an allocation by signalling all its processes, in any order. Before a task is
 /// blamed for its worker's end, the signal gets this long to reach the process that records it.
 pub fn may_be_eviction(error: &TaskError) -> Option<Duration> {
-    // A shell reports its child's SIGINT, SIGKILL or SIGTERM as such a status.
-    let signs = ["was killed by", "status 130", "status 137", "status 143"];
-    let is_signalled = || signs.iter().any(|it| error.error.message.contains(it));
-    let is_sudden =
-        error.error.is("task:workerLost") || error.error.is("task:commandFailed") && is_signalled();
+    let is_sudden = error.error.is(ErrorId::TaskWorkerLost) || error.was_signalled;
     is_sudden.then_some(Duration::from_secs(1))
 }
 
@@ -56,7 +52,7 @@ async fn patiently<T>(
     loop {
         match write(folder) {
             // No wait raises that.
-            Err(error) if error.is("fileSizeLimit") => return Err(error),
+            Err(error) if error.is(ErrorId::FileSizeLimit) => return Err(error),
             Err(error) if !std::mem::replace(&mut has_complained, true) => {
                 tracing::warn!("{error}")
             }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, JobProgress, Seat, State, TaskId, Traits};
 use parhive_core::queue::{Arrival, Effect, Queue};
-use parhive_core::{Error, Result, stall};
+use parhive_core::{Error, ErrorId, Result, stall};
 use parhive_protocol::membership::Start;
 use parhive_protocol::spmd::Company;
 use parhive_protocol::worker::Origin;
@@ -154,7 +154,7 @@ impl Runner {
     pub async fn finish(mut self, last: Result<Event>) -> Result<()> {
         self.tasks.shut_down().await;
         let last = match last {
-            Err(error) if error.is("job:notFound") => return Ok(()),
+            Err(error) if error.is(ErrorId::JobNotFound) => return Ok(()),
             last => last?,
         };
         for report in self.tasks.reports.kept.take() {

@@ -20,7 +20,7 @@ use octave::OctaveWorker;
 use parhive_core::model::{
     Attempt, Blob, JobId, Launch, Outcome, Seat, TaskError, TaskOptions, WorkKind,
 };
-use parhive_core::{Error, Result, units};
+use parhive_core::{Error, ErrorId, Result, units};
 use parhive_protocol::membership::Start;
 use parhive_protocol::worker::Origin;
 pub use pool::Visit;
@@ -188,12 +188,12 @@ async fn time_out(options: &TaskOptions) -> TaskError {
     };
     let message =
         format!("the task was stopped at its Timeout of {spelled}. Give it a longer one.");
-    Error::new("task:timeout", message).into()
+    Error::new(ErrorId::TaskTimeout, message).into()
 }
 
 /// The error of an attempt that this node could not set up.
 fn cannot_start(cause: impl std::fmt::Display) -> Error {
     let advice =
         "Check the node's disk, and its limits on memory, processes and files (ulimit -a).";
-    Error::new("node:cannotStart", format!("its node could not start it: {cause}. {advice}"))
+    Error::new(ErrorId::NodeCannotStart, format!("its node could not start it: {cause}. {advice}"))
 }

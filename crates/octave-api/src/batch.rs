@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parhive_core::model::{JobKind, JobSpec, State, TaskOptions, TaskSpec, WorkKind};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::{Pick, Source};
 use parhive_interp::object::Object;
 use parhive_interp::value::{MAX_WORKERS, Value, pairs, wrong_arguments};
@@ -43,7 +43,7 @@ fn pool_size(home: &Home, size: &Value) -> Result<u32> {
     let size = size.as_whole("Pool", 0, MAX_WORKERS as i32)? as usize;
     if let Some(limit) = home.chosen_workers().filter(|&limit| limit <= size) {
         fail!(
-            "pool:tooLarge",
+            ErrorId::PoolTooLarge,
             "a batch job with a Pool of {size} takes {} workers, and this cluster's NumWorkers is \
              {limit}. Ask for a smaller pool, or raise NumWorkers first.",
             size + 1
@@ -80,7 +80,7 @@ pub fn batch(all: &[Value]) -> Result<Value> {
     let workspace = take_option(&mut options, &["Workspace"]);
     let workspace = match workspace {
         Some(_) if outputs.is_some() => {
-            fail!("usage", "only a script has a Workspace. Pass arguments instead.")
+            fail!(ErrorId::Usage, "only a script has a Workspace. Pass arguments instead.")
         }
         Some(given @ Value::Struct(_)) => {
             all.iter().position(|it| std::ptr::eq(it, given)).map(pick)
@@ -106,7 +106,7 @@ pub fn batch(all: &[Value]) -> Result<Value> {
         label.contains(['=', '(']) || label.starts_with("run ") || label.starts_with("source ");
     if file.is_none() && names_file && label.ends_with(".m") && !is_code {
         fail!(
-            "batch:noScript",
+            ErrorId::BatchNoScript,
             "there is no script {label} here or on the path. Give its full path."
         );
     }
@@ -117,7 +117,7 @@ pub fn batch(all: &[Value]) -> Result<Value> {
     if pool > 0 {
         if options.iter().any(|it| crate::job::sets_worker_range(&it.0)) {
             fail!(
-                "usage",
+                ErrorId::Usage,
                 "the size of its pool says how many workers this job takes. Leave NumWorkersRange out."
             );
         }
@@ -159,13 +159,16 @@ fn spread(function: &str, all: &[Value]) -> Result<(Arc<Job>, bool)> {
         rest[..lists].iter().chain(matches!(functions, Value::Cell(_)).then_some(functions));
     let sizes: std::collections::BTreeSet<_> = sizes.map(|it| it.items().len()).collect();
     let (Some(&count @ 1..), 1) = (sizes.first(), sizes.len()) else {
-        fail!("usage", "{function} needs each input in a cell array, with one item for each task.");
+        fail!(
+            ErrorId::Usage,
+            "{function} needs each input in a cell array, with one item for each task."
+        );
     };
     let mut options = pairs(&rest[lists..])?;
     let stops = take_option(&mut options, &["StopOnError"])
         .map_or(Ok(false), |it| it.as_flag("StopOnError"))?;
     if stops && function == "dfevalasync" {
-        fail!("usage", "only dfeval can stop on an error. Leave StopOnError out.");
+        fail!(ErrorId::Usage, "only dfeval can stop on an error. Leave StopOnError out.");
     }
     let (home, pattern) =
         (dfeval_home(&mut options)?, task_options(&mut options, output_count(outputs)?)?);

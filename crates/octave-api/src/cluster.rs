@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use parhive_config::profiles::{self, Description, Kind};
 use parhive_config::{folders, machine};
-use parhive_core::{Error, Result, fail, lock, units};
+use parhive_core::{Error, ErrorId, Result, fail, lock, units};
 use parhive_interp::host::Host;
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::{Class, Object, Record, downcast, list_properties, named};
@@ -156,7 +156,7 @@ impl LocalCluster {
         let size = wanted.map_or(usual, |(least, most)| usual.clamp(least, most)).min(cap);
         if let Some(limit) = chosen.filter(|&limit| size > limit) {
             fail!(
-                "pool:tooLarge",
+                ErrorId::PoolTooLarge,
                 "a pool of {size} workers is larger than this cluster's NumWorkers. Ask for 1 to \
                  {limit}, or raise NumWorkers first."
             );
@@ -167,14 +167,14 @@ impl LocalCluster {
                  core{}. More workers than cores is seldom faster.",
                 if cores == 1 { "" } else { "s" }
             );
-            host.warn(Error::new("pool:oversubscribed", message));
+            host.warn(Error::new(ErrorId::PoolOversubscribed, message));
         } else if usual == 1 && cores > 1 && (wanted, chosen, preferred) == (None, None, None) {
             let message = format!(
                 "this pool has one worker, since each gets 2 GB by default and this process may use \
                  {}. Call parpool({cores}) to use every core.",
                 units::size(machine::memory())
             );
-            host.warn(Error::new("pool:lowMemory", message));
+            host.warn(Error::new(ErrorId::PoolLowMemory, message));
         }
         Ok(size)
     }
@@ -224,7 +224,7 @@ impl Object for LocalCluster {
                 let message = "ClusterMatlabRoot has no effect: local workers run this Octave.";
                 parhive_interp::interpreter::octave()?
                     .host
-                    .warn(Error::new("cluster:unsupported", message));
+                    .warn(Error::new(ErrorId::ClusterUnsupported, message));
             }
             _ => return LOCAL.read_only(property),
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parhive_array::{Codistributor, even_partition};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::object::{Class, Object, Record, identity_of};
 use parhive_interp::value::{Value, wrong_arguments};
 use parhive_spmd::Team;
@@ -93,7 +93,7 @@ pub fn call(function: &str, arguments: &[Value]) -> Result<Value> {
             call("codistributor1d", rest)
         }
         ("codistributor", _) => fail!(
-            "distributed:unsupported",
+            ErrorId::DistributedUnsupported,
             "the only scheme of distribution is '1d'. Use codistributor1d."
         ),
         ("codistributor1d", _) if arguments.len() <= 3 => create(arguments),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::object::{Class, Object};
 use parhive_interp::role::{is_pool_worker, is_worker};
@@ -51,7 +51,7 @@ impl Object for Handle<Entry> {
         if self.rank == 0 {
             let message =
                 "a Composite's values stay on its workers, and are not saved. Save C(:) instead.";
-            octave()?.host.warn(Error::new("composite:notSaved", message));
+            octave()?.host.warn(Error::new(ErrorId::CompositeNotSaved, message));
         }
         Ok(vec![("Value".into(), self.outline().unwrap_or_default().into())])
     }
@@ -81,7 +81,7 @@ impl Terms {
             [both] => Some((count(both)?, count(both)?)),
             [least, other] if count(least)? <= most(other)? => Some((count(least)?, most(other)?)),
             _ => fail!(
-                "usage",
+                ErrorId::Usage,
                 "spmd and Composite take a pool, and then a number of workers, or the least and the most."
             ),
         };
@@ -115,14 +115,14 @@ impl Terms {
                 () => parhive_config::settings::NO_POOL_OPENS,
             };
             return match least {
-                2.. => fail!("spmd:tooFewWorkers", "spmd needs {least} workers, and {why}"),
+                2.. => fail!(ErrorId::SpmdTooFewWorkers, "spmd needs {least} workers, and {why}"),
                 _ if is_pool_worker() || self.range.is_some() => Ok(Placing::Here),
                 _ => Ok(Placing::ForLackOfPool(why)),
             };
         };
         if !pool.options().spmd_enabled {
             fail!(
-                "spmd:disabled",
+                ErrorId::SpmdDisabled,
                 "this pool was opened with SpmdEnabled false. Open one without that."
             );
         }
@@ -131,7 +131,7 @@ impl Terms {
         })?;
         if slots.len() < least.max(1) {
             fail!(
-                "spmd:tooFewWorkers",
+                ErrorId::SpmdTooFewWorkers,
                 "spmd needs {}, and the pool has {}. Ask for fewer, or open a larger pool.",
                 units::count(least.max(1), "worker"),
                 slots.len()
@@ -163,14 +163,14 @@ pub fn place_block(arguments: &[Value], inputs: &[Input]) -> Result<Placing> {
     };
     if let Some((other, its)) = needed.find(|it| it.1 != crew) {
         fail!(
-            "composite:otherWorkers",
+            ErrorId::CompositeOtherWorkers,
             "{name}, on {}, and {other}, on {}, cannot meet in one block. Make both on the same workers.",
             whose(crew),
             whose(its)
         );
     } else if !terms.allows(crew.as_deref()) {
         fail!(
-            "composite:otherWorkers",
+            ErrorId::CompositeOtherWorkers,
             "{name} is on {}, and this block asks for others. Leave its arguments out, or use the same for both.",
             whose(crew)
         );

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::object::{Class, Object, Record};
 use parhive_interp::value::{Value, wrong_arguments};
@@ -32,7 +32,7 @@ pub fn constant(arguments: &[Value]) -> Result<Value> {
             let workers = entries[0].crew.as_ref().map_or(1, |crew| crew.pool.size());
             if entries.iter().filter(|it| it.outline().is_some()).count() < workers {
                 fail!(
-                    "composite:noValue",
+                    ErrorId::CompositeNoValue,
                     "a constant needs a Composite with a value on each of the pool's {workers} \
                      workers. Set it in a block that runs on all of them."
                 );

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use parhive_core::model::State;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
 use parhive_pool::callbacks;
@@ -24,7 +24,7 @@ pub fn run(future: &Future, row: usize, arguments: &[Value]) -> Result<()> {
     future.begin();
     let outcome = octave()?.host.invoke(&future.function, arguments, future.outputs);
     let interrupted =
-        |_: &Error| future.abort(Error::new("future:cancelled", "it was interrupted"));
+        |_: &Error| future.abort(Error::new(ErrorId::FutureCancelled, "it was interrupted"));
     outcome.inspect_err(interrupted).map(|outcome| future.settle(row, outcome))
 }
 
@@ -54,7 +54,7 @@ pub fn after(name: &str, arguments: &[Value]) -> Result<Value> {
     inputs.iter().try_for_each(|input| input.require_available())?;
     let mut passes_future = false;
     for (option, value) in pairs(options)? {
-        passes_future = value.as_flag(choose("option", &option, &["PassFuture"])?)?;
+        passes_future = value.as_flag(choose(ErrorId::UnknownOption, &option, &["PassFuture"])?)?;
     }
     let (class, groups) = match name {
         "afterEach" => (&AFTER_EACH, inputs.into_iter().map(|input| vec![input]).collect()),

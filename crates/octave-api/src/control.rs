@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, State};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::value::{Value, choose, wrong_arguments};
 use parhive_pool::callbacks;
 use parhive_protocol::cluster::{Cancel, Request, Target};
@@ -43,7 +43,9 @@ pub fn state_and_timeout(arguments: &[Value]) -> Result<(State, Option<Instant>)
         _ => return wrong_arguments("wait"),
     };
     let name = state
-        .map(|it| choose("state", &it.as_text("The state")?, &STATES.map(State::name)))
+        .map(|it| {
+            choose(ErrorId::UnknownState, &it.as_text("The state")?, &STATES.map(State::name))
+        })
         .transpose()?;
     let state = STATES.into_iter().find(|state| Some(state.name()) == name);
     Ok((state.unwrap_or(State::Finished), deadline_after(seconds)?))
@@ -56,7 +58,7 @@ pub fn wait(array: &Value, rest: &[Value]) -> Result<Value> {
     for (home, target) in targets("wait", array)? {
         if deadline.is_none() && !home.cluster.may_advance(target)? {
             fail!(
-                "job:notSubmitted",
+                ErrorId::JobNotSubmitted,
                 "job {} is pending, so this wait would never end. Call submit first.",
                 target.job
             );
@@ -95,7 +97,7 @@ pub fn shift(function: &str, arguments: &[Value], request: fn(JobId) -> Request)
         _ => return wrong_arguments(function),
     };
     if cluster.is_some_and(|cluster| cluster.place != job.home.place) {
-        fail!("usage", "job {} belongs to another cluster. Pass its Parent.", job.id);
+        fail!(ErrorId::Usage, "job {} belongs to another cluster. Pass its Parent.", job.id);
     }
     job.home.cluster.tell(request(job.id))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parhive_core::model::{
     Blob, JobKind, JobSpec, LEAD_TASK, TaskOptions, TaskSpec, TaskStatus, Work, WorkKind,
 };
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::object::Object;
 use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
@@ -21,7 +21,10 @@ pub type Options<'a> = Vec<(String, &'a Value)>;
 
 /// Removes the options that have one of `names`, and returns the value of the last.
 pub fn take_option<'a>(options: &mut Options<'a>, names: &[&str]) -> Option<&'a Value> {
-    options.extract_if(.., |(name, _)| choose("option", name, names).is_ok()).last().map(|it| it.1)
+    options
+        .extract_if(.., |(name, _)| choose(ErrorId::UnknownOption, name, names).is_ok())
+        .last()
+        .map(|it| it.1)
 }
 
 /// The cluster that comes first, or that an option names, or else the default one.
@@ -36,7 +39,10 @@ pub fn chosen_home(first: Option<Home>, options: &mut Options) -> Result<Home> {
             Ok(home)
         }
         (Some(_), Some(profile)) => {
-            fail!("usage", "the profile {profile} is not the cluster that is given. Leave one out.")
+            fail!(
+                ErrorId::Usage,
+                "the profile {profile} is not the cluster that is given. Leave one out."
+            )
         }
     }
 }
@@ -65,7 +71,7 @@ pub fn create_communicating_job(arguments: &[Value]) -> Result<Value> {
     create(arguments, |options| {
         let given =
             take_option(options, &["Type"]).map_or(Ok("pool".into()), |it| it.as_text("Type"))?;
-        Ok(if choose("type", &given, &["pool", "spmd"])? == "pool" {
+        Ok(if choose(ErrorId::UnknownType, &given, &["pool", "spmd"])? == "pool" {
             JobKind::BatchPool
         } else {
             JobKind::Spmd
@@ -181,7 +187,7 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
     if sizes.iter().any(|&size| size != 1 && size != count) {
         let [functions, outputs, inputs] = sizes;
         fail!(
-            "usage",
+            ErrorId::Usage,
             "createTask got {functions} functions, {outputs} numbers of outputs and {inputs} lists \
              of arguments. Give one of each, or one for each task."
         );
@@ -189,7 +195,7 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
     if status.progress.kind() != JobKind::Independent && status.counts.total() as usize + count > 1
     {
         fail!(
-            "job:oneTask",
+            ErrorId::JobOneTask,
             "a communicating job has one task, which takes all its workers. Make another job, or use createJob."
         );
     }
@@ -210,9 +216,10 @@ type Filter = Box<dyn Fn(&TaskStatus) -> bool>;
 fn filter(job: &Job, option: &str, value: &Value) -> Result<Filter> {
     const STATES: [&str; 4] = ["pending", "running", "finished", "failed"];
     let ids: std::collections::BTreeSet<_> =
-        match (choose("option", option, &["Tasks", "TaskID", "TaskState"])?, value) {
+        match (choose(ErrorId::UnknownOption, option, &["Tasks", "TaskID", "TaskState"])?, value) {
             ("TaskState", _) => {
-                let state = |it: &Value| choose("state", &it.as_text("TaskState")?, &STATES);
+                let state =
+                    |it: &Value| choose(ErrorId::UnknownState, &it.as_text("TaskState")?, &STATES);
                 let wanted = value.items().iter().map(state).collect::<Result<Vec<_>>>()?;
                 return Ok(Box::new(move |TaskStatus { progress, .. }| {
                     wanted.contains(&progress.state().name())

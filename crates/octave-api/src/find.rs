@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parhive_core::model::{JobStatus, State};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::object::{Class, Object};
 use parhive_interp::value::{Value, pairs, wrong_arguments};
 use parhive_jobs::With;
@@ -42,7 +42,7 @@ impl<'a> Conditions<'a> {
                 (Value::Encoded(a), Value::Encoded(b)) => a.bytes[..] == b.bytes[..],
                 (Value::Encoded(_), _) => {
                     fail!(
-                        "usage",
+                        ErrorId::Usage,
                         "{property} cannot be searched by value. Pass a function that tests it."
                     )
                 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parhive_core::model::{State, TaskError};
-use parhive_core::{Error, Result, fail, lock, units};
+use parhive_core::{Error, ErrorId, Result, fail, lock, units};
 use parhive_interp::interpreter::origin;
 use parhive_interp::object::{Array, Class, Object, indented, list_properties, named};
 use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
@@ -86,7 +86,7 @@ fn output_rows(future: &Future) -> Result<Vec<Value>> {
     let Some(failure) = failure(future) else { return Ok(future.progress().rows.clone()) };
     let message = format!("future {} failed{}: {}", future.id, origin(&failure), failure.error);
     Err(match failure.error.id {
-        id if id.is_empty() => Error::new("future:failed", message),
+        id if id.is_empty() => Error::new(ErrorId::FutureFailed, message),
         id => Error { id, message },
     })
 }
@@ -170,7 +170,7 @@ pub fn cancel(array: &Value) -> Result<()> {
 fn require_outputs(future: &Future, wanted: usize) -> Result<()> {
     if wanted > future.outputs as usize {
         fail!(
-            "future:tooManyOutputs",
+            ErrorId::FutureTooManyOutputs,
             "future {} was made with {}, and {wanted} cannot be fetched. Ask for more where you make it.",
             future.id,
             units::count(future.outputs, "output")
@@ -183,7 +183,7 @@ fn require_outputs(future: &Future, wanted: usize) -> Result<()> {
 pub fn fetch_outputs(array: &Value, options: &[Value], wanted: usize) -> Result<Value> {
     let mut stacks = true;
     for (name, value) in pairs(options)? {
-        stacks = value.as_flag(choose("option", &name, &["UniformOutput"])?)?;
+        stacks = value.as_flag(choose(ErrorId::UnknownOption, &name, &["UniformOutput"])?)?;
     }
     let (all, mut rows) = (futures("fetchOutputs", array)?, Vec::new());
     for future in &all {
@@ -236,7 +236,10 @@ fn survey(value: &Value, array: &Array) -> Result<(Arc<Future>, Arc<Arrivals>)> 
             *first += 1;
         }
     }
-    fail!("future:noneUnread", "every future here has been read. Call fetchNext once for each.")
+    fail!(
+        ErrorId::FutureNoneUnread,
+        "every future here has been read. Call fetchNext once for each."
+    )
 }
 
 /// `fetchNext(futures, [seconds])`

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parhive_config::{folders, placement};
 use parhive_core::model::{JobId, JobSpec, JobStatus, State, Time};
-use parhive_core::{Result, units};
+use parhive_core::{ErrorId, Result, units};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::{
     Class, Object, Record, downcast, identity_of, indented, list_properties,
@@ -227,14 +227,14 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
 
 fn unless_forbidden<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
-        Err(error) if error.is("manager:forbidden") => Ok(None),
+        Err(error) if error.is(ErrorId::ManagerForbidden) => Ok(None),
         outcome => outcome.map(Some),
     }
 }
 
 pub fn unless_deleted<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
-        Err(error) if error.is("job:notFound") || error.is("task:notFound") => Ok(None),
+        Err(error) if error.is(ErrorId::JobNotFound) || error.is(ErrorId::TaskNotFound) => Ok(None),
         outcome => outcome.map(Some),
     }
 }

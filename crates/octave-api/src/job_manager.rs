@@ -7,7 +7,7 @@ use parhive_config::profiles::{
 };
 use parhive_config::site;
 use parhive_core::model::SchedulerKind;
-use parhive_core::{Error, Result, fail, lock};
+use parhive_core::{Error, ErrorId, Result, fail, lock};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::{
     Class, Object, Record, downcast, identity_of, indented, list_properties, named,
@@ -181,7 +181,7 @@ impl Object for JobManager {
             "AllHostAddresses" => Value::texts(&self.access.addresses),
             "Username" => self.cluster()?.account()?.1.into(),
             "State" => match status() {
-                Err(error) if error.is("manager:unreachable") => "unavailable".into(),
+                Err(error) if error.is(ErrorId::ManagerUnreachable) => "unavailable".into(),
                 status => status?.state().into(),
             },
             "NumWorkers" => status()?.workers().count().into(),
@@ -256,8 +256,8 @@ pub fn search(name: Option<&str>, address: Option<&str>) -> Result<Vec<Arc<JobMa
             "this user has a profile for no job manager{named}{placed}, and none is announced. {JOIN}"
         );
         match name.or(address) {
-            Some(_) => fail!("manager:notFound", "{message}"),
-            None => host.warn(Error::new("manager:notFound", message)),
+            Some(_) => fail!(ErrorId::ManagerNotFound, "{message}"),
+            None => host.warn(Error::new(ErrorId::ManagerNotFound, message)),
         }
     }
     Ok(found)
@@ -267,7 +267,11 @@ pub fn search(name: Option<&str>, address: Option<&str>) -> Result<Vec<Arc<JobMa
 pub fn find_resource(arguments: &[Value]) -> Result<Value> {
     let (kind, options) = match arguments {
         [kind, rest @ ..] if rest.len() % 2 == 0 => (
-            choose("resource", &kind.as_text("The resource")?, &["scheduler", "jobmanager"])?,
+            choose(
+                ErrorId::UnknownResource,
+                &kind.as_text("The resource")?,
+                &["scheduler", "jobmanager"],
+            )?,
             rest,
         ),
         _ => ("jobmanager", arguments),
@@ -277,20 +281,29 @@ pub fn find_resource(arguments: &[Value]) -> Result<Value> {
     }
     let (mut wanted, mut name, mut address) = ("jobmanager", None, None);
     for (option, value) in pairs(options)? {
-        match choose("option", &option, &["Type", "Name", "LookupURL", "Configuration", "Profile"])?
-        {
+        match choose(
+            ErrorId::UnknownOption,
+            &option,
+            &["Type", "Name", "LookupURL", "Configuration", "Profile"],
+        )? {
             option @ "Type" => {
                 let given = value.as_text(option)?;
                 let given = site::kind_named(&given).map_or(&*given, |it| it.name());
                 let schedulers = SchedulerKind::ALL.map(SchedulerKind::name);
-                wanted =
-                    choose("type", given, &[&["local", "jobmanager"][..], &schedulers].concat())?;
+                wanted = choose(
+                    ErrorId::UnknownType,
+                    given,
+                    &[&["local", "jobmanager"][..], &schedulers].concat(),
+                )?;
             }
             option @ "Name" => name = Some(value.as_text(option)?),
             option @ "LookupURL" => address = Some(value.as_text(option)?),
             _ if options.len() == 2 => return parcluster(value),
             option => {
-                fail!("usage", "{option} names a cluster by itself. Leave out the other options.")
+                fail!(
+                    ErrorId::Usage,
+                    "{option} names a cluster by itself. Leave out the other options."
+                )
             }
         }
     }
@@ -299,7 +312,7 @@ pub fn find_resource(arguments: &[Value]) -> Result<Value> {
             Ok(Value::column(&MANAGER, search(name.as_deref(), address.as_deref())?))
         }
         _ if name.or(address).is_some() => {
-            fail!("usage", "a {wanted} cluster has no Name or LookupURL. Leave them out.")
+            fail!(ErrorId::Usage, "a {wanted} cluster has no Name or LookupURL. Leave them out.")
         }
         (_, Some(kind)) => scheduler::create(kind, &[]),
         (_, None) => cluster_named(Some(wanted)),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parhive_core::{Result, fail, lock, units};
+use parhive_core::{ErrorId, Result, fail, lock, units};
 use parhive_interp::object::indented;
 use parhive_interp::value::Value;
 use parhive_pool::loop_stats::{Account, LAST, Variable};
@@ -12,7 +12,10 @@ const VARIABLES_SHOWN: usize = 5;
 
 fn last() -> Result<Account> {
     let Some(mut account) = lock(&LAST).clone() else {
-        fail!("parfor:noLoop", "no parfor loop has run on a pool in this Octave. Run one first.");
+        fail!(
+            ErrorId::ParforNoLoop,
+            "no parfor loop has run on a pool in this Octave. Run one first."
+        );
     };
     account.variables.sort_by_key(|it| std::cmp::Reverse(it.bytes));
     Ok(account)

@@ -42,7 +42,7 @@ use future::are_futures;
 use handle::Handle;
 pub use parfor_options::LoopTerms;
 use parhive_config::{machine, site};
-use parhive_core::Result;
+use parhive_core::{ErrorId, Result};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::role::is_worker;
 use parhive_interp::value::{Value, choose, wrong_arguments};
@@ -77,7 +77,7 @@ pub fn call(function: &str, mut arguments: Vec<Value>, outputs: usize) -> Result
     for argument in (1..arguments.len()).rev().step_by(2).filter(|_| !takes_data(function)) {
         if arguments[argument - 1]
             .text()
-            .is_some_and(|it| choose("option", &it, &TAKE_ANY_VALUE).is_ok())
+            .is_some_and(|it| choose(ErrorId::UnknownOption, &it, &TAKE_ANY_VALUE).is_ok())
         {
             let encoded = octave()?.host.encode(Source::Value(Pick { argument, item: None }))?;
             arguments[argument] = Value::Encoded(encoded.into());
@@ -169,7 +169,7 @@ fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
         }
         ("feature", [name]) => name
             .as_text("The feature")
-            .and_then(|name| choose("feature", &name, &["numcores"]))
+            .and_then(|name| choose(ErrorId::UnknownFeature, &name, &["numcores"]))
             .map(|_| machine::cores().into()),
         ("canUseParallelPool", []) => {
             Session::with(|it| Ok((it.pool_or_fail()?.is_some() || it.may_start_pool()?).into()))

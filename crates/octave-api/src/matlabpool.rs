@@ -1,6 +1,6 @@
 //! The classic spelling of `parpool`, `gcp` and `delete`.
 
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::value::{Value, choose, wrong_arguments};
 
 use crate::pool;
@@ -19,18 +19,21 @@ const ACTIONS: [&str; 7] = [
 pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<Value>> {
     let leading = usize::from(arguments.first().is_some_and(|a| matches!(a, Value::Objects(..))));
     let (cluster, rest) = arguments.split_at(leading);
-    let action = rest.first().and_then(|word| choose("action", &word.text()?, &ACTIONS).ok());
+    let action =
+        rest.first().and_then(|word| choose(ErrorId::UnknownAction, &word.text()?, &ACTIONS).ok());
     let rest = &rest[usize::from(action.is_some())..];
     let current = session.pool_or_warn();
     match (action.unwrap_or("open"), rest, current) {
         ("open", ..) => drop(pool::parpool(session, &[cluster, rest].concat())?),
         ("size", [], pool) => return Ok(Some(pool.map_or(0, |pool| pool.size()).into())),
         ("close", [], None) => {
-            session.host.warn(Error::new("pool:notOpen", "matlabpool: no pool is open to close."));
+            session
+                .host
+                .warn(Error::new(ErrorId::PoolNotOpen, "matlabpool: no pool is open to close."));
         }
         ("close", [], _) => session.close_pool(),
         ("close", [force, profile @ ..], _) if profile.len() <= 1 => {
-            choose("option", &force.as_text("The option")?, &["force"])?;
+            choose(ErrorId::UnknownOption, &force.as_text("The option")?, &["force"])?;
             for name in profile {
                 pool::Venue::named(name)?;
             }
@@ -38,7 +41,7 @@ pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<V
         }
         ("close" | "size", ..) => return wrong_arguments("matlabpool"),
         (action, _, None) => {
-            fail!("pool:notOpen", "{action} needs a pool. Open one with matlabpool.")
+            fail!(ErrorId::PoolNotOpen, "{action} needs a pool. Open one with matlabpool.")
         }
         (action, [files], Some(pool)) if action.starts_with("add") => {
             pool.attach(pool::existing(action, files)?)?;

@@ -1,6 +1,6 @@
 //! `labSend`, `gop` and their kin. Each has a classic name and a newer one, which both come here.
 
-use parhive_core::{Result, units};
+use parhive_core::{ErrorId, Result, units};
 use parhive_interp::interpreter::{Interpreter, Pick, Source, octave};
 use parhive_interp::value::{Value, wrong_arguments};
 use parhive_spmd::collectives::{self, Operation};
@@ -118,7 +118,7 @@ impl Caller {
         let value = match root == self.team.rank {
             true if has_data => self.pack(1)?,
             true => parhive_core::fail!(
-                "usage",
+                ErrorId::Usage,
                 "worker {} is the source of this broadcast, and gives no data. Pass it as the second argument.",
                 root + 1
             ),

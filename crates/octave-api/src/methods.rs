@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parhive_core::Result;
+use parhive_core::{ErrorId, Result};
 use parhive_interp::object::{Class, Object, list_properties, named};
 use parhive_interp::value::{Value, pairs, wrong_arguments};
 
@@ -77,7 +77,7 @@ pub fn call_method(
 fn set_or_confirm(object: &dyn Object, name: &str, value: &Value) -> Result<()> {
     let property = object.class().property(name)?;
     match object.set(property, value) {
-        Err(error) if error.is("readOnly") && object.get(property)?.equals(value) => Ok(()),
+        Err(error) if error.is(ErrorId::ReadOnly) && object.get(property)?.equals(value) => Ok(()),
         outcome => outcome,
     }
 }

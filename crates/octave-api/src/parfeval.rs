@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parhive_config::placement;
 use parhive_core::model::State;
-use parhive_core::{Error, Result, fail, stall};
+use parhive_core::{Error, ErrorId, Result, fail, stall};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::object::{Class, Object, identity_of};
 use parhive_interp::value::{Value, wrong_arguments};
@@ -51,7 +51,7 @@ pub fn parfeval(name: &str, all: &[Value]) -> Result<Value> {
     let future = Future::new(class, parts, outputs, pool.clone());
     let Some(pool) = pool else {
         let message = format!("{name} has no pool, so this Octave runs it when it next waits.");
-        host.warn(Error::new("future:serial", message));
+        host.warn(Error::new(ErrorId::FutureSerial, message));
         let run = future.clone();
         callbacks::soon(move || {
             crate::continuation::run(&run, 0, &[run.arguments.clone().spread()])
@@ -126,7 +126,10 @@ impl Object for FevalQueue {
 
 pub fn cancel_all(queue: &Value) -> Result<()> {
     let Some(queue) = queue.object::<FevalQueue>() else {
-        fail!("usage", "cancelAll takes a pool's FevalQueue, as in cancelAll(pool.FevalQueue).");
+        fail!(
+            ErrorId::Usage,
+            "cancelAll takes a pool's FevalQueue, as in cancelAll(pool.FevalQueue)."
+        );
     };
     queue.futures().iter().rev().for_each(|future| future.cancel());
     Ok(())

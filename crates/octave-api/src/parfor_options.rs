@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::object::{Class, Object};
 use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
@@ -68,7 +68,7 @@ impl LoopTerms {
             (Some(terms), _) => Ok(terms),
             (_, Some(most_workers)) => Ok(Self { most_workers, ..Self::PLAIN }),
             _ => fail!(
-                "parfor:workerLimit",
+                ErrorId::ParforWorkerLimit,
                 "in parfor (i = a:b, M), M must be a whole number from 0, Inf, a pool, a cluster, \
                  or what parforOptions returns."
             ),
@@ -154,7 +154,9 @@ pub fn parfor_options(arguments: &[Value]) -> Result<Value> {
     let size = take_option(&mut options, &["SubrangeSize"])
         .map(|it| it.as_whole("SubrangeSize", 1, i32::MAX));
     let method = take_option(&mut options, &["RangePartitionMethod"]);
-    let name = method.and_then(Value::text).map(|it| choose("method", &it, &["auto", "fixed"]));
+    let name = method
+        .and_then(Value::text)
+        .map(|it| choose(ErrorId::UnknownMethod, &it, &["auto", "fixed"]));
     terms.method = match (method, name.transpose()?, size.transpose()?) {
         (None, _, None) | (_, Some("auto"), None) => Method::Auto,
         (_, Some("fixed"), Some(size)) => Method::Fixed(size as u64),
@@ -166,16 +168,20 @@ pub fn parfor_options(arguments: &[Value]) -> Result<Value> {
             return other.wrong("RangePartitionMethod", "'auto', 'fixed' or a function");
         }
         _ => fail!(
-            "usage",
+            ErrorId::Usage,
             "SubrangeSize and the RangePartitionMethod 'fixed' go together. Give both or neither."
         ),
     };
     const FOR_CLUSTER: [&str; 4] =
         ["AttachedFiles", "AdditionalPaths", "AutoAddClientPath", "AutoAttachFiles"];
     for (name, value) in options {
-        let name = choose("option", &name, &[PARFOR_OPTIONS.properties, &FOR_CLUSTER].concat())?;
+        let name = choose(
+            ErrorId::UnknownOption,
+            &name,
+            &[PARFOR_OPTIONS.properties, &FOR_CLUSTER].concat(),
+        )?;
         let Place::Cluster(_, options) = &mut terms.place else {
-            fail!("usage", "{name} is for a cluster. For a pool, give it to parpool.");
+            fail!(ErrorId::Usage, "{name} is for a cluster. For a pool, give it to parpool.");
         };
         set_option(options, name, value)?;
     }

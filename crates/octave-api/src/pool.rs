@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parhive_config::{placement, site};
 use parhive_core::model::{JobKind, JobSpec, Needs};
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::{Class, Object, list_properties, named};
 use parhive_interp::value::{MAX_WORKERS, Value, choose, pairs, wrong_arguments};
@@ -38,7 +38,7 @@ const OPTIONS: [&str; 9] = [
 ];
 
 fn option(name: &str) -> Result<&'static str> {
-    choose("option", name, &[&OPTIONS[..], &placement::PROPERTIES].concat())
+    choose(ErrorId::UnknownOption, name, &[&OPTIONS[..], &placement::PROPERTIES].concat())
 }
 
 const PROPERTIES: &[&str] = &[
@@ -100,7 +100,7 @@ impl Venue {
             return Self::of_profile(Some(&profile.as_text("The profile")?));
         } else if !HAS_SAID.swap(true, Relaxed) {
             let message = "Octave runs code on one thread, so 'Threads' gives a pool of processes.";
-            octave()?.host.warn(Error::new("pool:threads", message));
+            octave()?.host.warn(Error::new(ErrorId::PoolThreads, message));
         }
         Ok(Self::this_machine())
     }
@@ -113,7 +113,10 @@ impl Venue {
         options: PoolOptions,
     ) -> Result<Arc<Pool>> {
         if parhive_interp::role::is_pool_worker() {
-            fail!("pool:onWorker", "a pool's worker cannot open a pool. Open it on the client.");
+            fail!(
+                ErrorId::PoolOnWorker,
+                "a pool's worker cannot open a pool. Open it on the client."
+            );
         }
         let mut needs = if options.follows_profile {
             needs_of_profile(&*self.cluster())?
@@ -122,7 +125,7 @@ impl Venue {
         };
         for (name, value) in &options.placement {
             if *name == "NumWorkersRange" && wanted.is_some() {
-                fail!("usage", "both a size and NumWorkersRange are given. Leave one out.");
+                fail!(ErrorId::Usage, "both a size and NumWorkersRange are given. Leave one out.");
             }
             placement::set(&mut needs, name, value)?;
         }
@@ -162,7 +165,7 @@ impl Venue {
                 };
                 if !site.cluster_host.is_empty() {
                     fail!(
-                        "cluster:unsupported",
+                        ErrorId::ClusterUnsupported,
                         "an interactive pool cannot be opened through ssh. Use batch with 'Pool', \
                          or run Octave on {}.",
                         site.cluster_host
@@ -214,7 +217,7 @@ pub fn gcp(session: &mut Session, arguments: &[Value]) -> Result<Value> {
     let pool = match arguments {
         [] => session.pool_or_start()?,
         [option] => {
-            choose("option", &option.as_text("The option")?, &["nocreate"])?;
+            choose(ErrorId::UnknownOption, &option.as_text("The option")?, &["nocreate"])?;
             session.pool_or_warn()
         }
         _ => return wrong_arguments("gcp"),
@@ -258,7 +261,7 @@ fn size_range(size: &Value) -> Result<(usize, usize)> {
             Ok((Value::from(range[0]).as_workers(WHAT)?, most.as_workers(WHAT)?))
         }
         _ if size.is_empty() => fail!(
-            "invalidValue",
+            ErrorId::InvalidValue,
             "{WHAT} is empty, as getenv returns for a variable that is not set. Give a whole number \
              from 1 to {MAX_WORKERS}."
         ),

@@ -2,7 +2,7 @@
 
 use parhive_config::profiles::{self, Description, Profiles};
 use parhive_core::model::Needs;
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::octave;
 use parhive_interp::value::{Value, wrong_arguments};
 
@@ -59,7 +59,7 @@ fn save(profiles: &Profiles, cluster: &Value, new_name: Option<&str>) -> Result<
             profiles.store_new(&it)?
         }
         None if it.name.is_empty() => fail!(
-            "profile:unnamed",
+            ErrorId::ProfileUnnamed,
             "this cluster has come from no profile. Use saveAsProfile(cluster, name)."
         ),
         None => profiles.store(&it)?,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::object::{Class, Object, Record};
 use parhive_interp::value::Value;
@@ -93,7 +93,10 @@ pub fn send(to: &Value) -> Result<()> {
 pub fn poll(from: &Value, seconds: Option<&Value>) -> Result<Value> {
     let queue = queue(from)?;
     if !queue.is_pollable {
-        fail!("usage", "a DataQueue cannot be polled. Use afterEach, or a PollableDataQueue.");
+        fail!(
+            ErrorId::Usage,
+            "a DataQueue cannot be polled. Use afterEach, or a PollableDataQueue."
+        );
     }
     let deadline = if seconds.is_some() { deadline_after(seconds)? } else { Some(Instant::now()) };
     let mut message = None;
@@ -111,7 +114,7 @@ pub fn poll(from: &Value, seconds: Option<&Value>) -> Result<Value> {
 pub fn after_each(of: &Value, function: &Value) -> Result<Value> {
     let queue = queue(of)?;
     if queue.is_pollable {
-        fail!("usage", "a PollableDataQueue has no afterEach. Use poll, or a DataQueue.");
+        fail!(ErrorId::Usage, "a PollableDataQueue has no afterEach. Use poll, or a DataQueue.");
     }
     require_function(function)?;
     let function = octave()?.host.keep(Source::Value(Pick::whole(1)))?;

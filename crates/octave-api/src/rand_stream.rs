@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use parhive_core::{Result, fail, lock};
+use parhive_core::{ErrorId, Result, fail, lock};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::object::{Class, Object, Record, named, random_identity};
 use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
@@ -115,7 +115,7 @@ impl Stream {
             "NumStreams" => self.count = value.as_whole(property, 1, i32::MAX)? as u32,
             "NormalTransform" => {
                 self.transform = choose(
-                    "transform",
+                    ErrorId::UnknownTransform,
                     &value.as_text(property)?,
                     &["Ziggurat", "Polar", "Inversion"],
                 )?;
@@ -179,7 +179,8 @@ fn spell(state: &[f64]) -> Value {
 }
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
-    let mut stream = Stream::new(choose("type", &record.get("Type")?.as_text("Type")?, &TYPES)?);
+    let mut stream =
+        Stream::new(choose(ErrorId::UnknownType, &record.get("Type")?.as_text("Type")?, &TYPES)?);
     for property in ["Seed", "NumStreams", "Substream", "NormalTransform"] {
         stream.set(property, &record.get(property)?)?;
     }
@@ -242,10 +243,14 @@ pub fn create(arguments: &[Value], is_create: bool) -> Result<Value> {
     };
     const OPTIONS: [&str; 5] =
         ["Seed", "NormalTransform", "NumStreams", "StreamIndices", "CellOutput"];
-    let mut pattern = Stream::new(choose("type", &kind.as_text("The type")?, &TYPES)?);
+    let mut pattern =
+        Stream::new(choose(ErrorId::UnknownType, &kind.as_text("The type")?, &TYPES)?);
     let (mut indices, mut is_cell) = (None, false);
     for (name, value) in pairs(options)? {
-        match (choose("option", &name, &OPTIONS[..if is_create { 5 } else { 2 }])?, value) {
+        match (
+            choose(ErrorId::UnknownOption, &name, &OPTIONS[..if is_create { 5 } else { 2 }])?,
+            value,
+        ) {
             ("StreamIndices", Value::Numbers(all)) => indices = Some(all.clone()),
             (name @ "StreamIndices", _) => return value.wrong(name, "numbers"),
             (name @ "CellOutput", _) => is_cell = value.as_flag(name)?,
@@ -260,7 +265,7 @@ pub fn create(arguments: &[Value], is_create: bool) -> Result<Value> {
     const MOST_AT_ONCE: u32 = 1_000_000;
     if indices.is_none() && pattern.count > MOST_AT_ONCE {
         fail!(
-            "usage",
+            ErrorId::Usage,
             "that is over {MOST_AT_ONCE} streams at once. Name some with StreamIndices."
         );
     }

@@ -1,7 +1,7 @@
 //! What comes back from a job: outputs, a script's variables, and printed text.
 
 use parhive_core::model::{JobId, JobKind, LEAD_TASK, State, TaskStatus, WorkKind};
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_interp::interpreter::{octave, origin};
 use parhive_interp::value::Value;
 use parhive_jobs::With;
@@ -33,7 +33,8 @@ fn row(home: &Home, job: JobId, task: TaskStatus) -> Result<Value> {
 /// It keeps the task's own identifier. A cancellation counts only if no task failed by itself.
 fn first_failure(job: JobId, tasks: &[TaskStatus]) -> Option<Error> {
     let failed = || tasks.iter().filter_map(|task| Some((task.id, task.progress.error.as_ref()?)));
-    let (task, failure) = failed().min_by_key(|(_, failure)| failure.error.is("task:cancelled"))?;
+    let (task, failure) =
+        failed().min_by_key(|(_, failure)| failure.error.is(ErrorId::TaskCancelled))?;
     let rest = match (failed().count(), tasks.len()) {
         (_, 1) => String::new(),
         (count, all) => format!(
@@ -44,7 +45,7 @@ fn first_failure(job: JobId, tasks: &[TaskStatus]) -> Option<Error> {
     let message =
         format!("task {task} of job {job} failed{}: {}{rest}", origin(failure), failure.error);
     Some(match failure.error.id.as_str() {
-        "" => Error::new("job:taskFailed", message),
+        "" => Error::new(ErrorId::JobTaskFailed, message),
         id => Error { id: id.into(), message },
     })
 }
@@ -54,7 +55,7 @@ pub fn fetch_outputs(array: &Value) -> Result<Value> {
     for (home, target) in targets("fetchOutputs", array)? {
         let unfinished = |what: String| {
             Error::new(
-                "job:notFinished",
+                ErrorId::JobNotFinished,
                 format!("{what}, so it has no outputs yet. Call wait first."),
             )
         };
@@ -101,7 +102,7 @@ pub fn all_outputs(array: &Value) -> Result<Value> {
                 target.job,
                 counts.join(" and ")
             );
-            octave()?.host.warn(Error::new("job:missingOutputs", message));
+            octave()?.host.warn(Error::new(ErrorId::JobMissingOutputs, message));
         }
         for task in tasks {
             rows.push(row(&home, target.job, task)?);
@@ -116,7 +117,7 @@ pub fn workspace(value: &Value) -> Result<Value> {
     let first = job.home.cluster.tasks(job.id, With::Work).next().transpose()?;
     if first.and_then(|task| task.work).is_none_or(|work| work.kind() != WorkKind::Script) {
         fail!(
-            "job:noWorkspace",
+            ErrorId::JobNoWorkspace,
             "job {} ran no script, so it has no variables. Use fetchOutputs.",
             job.id
         );

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
 use parhive_config::profiles::Description;
-use parhive_config::toml_file::Document;
+use parhive_config::toml_file::{Document, FileKind};
 use parhive_config::{folders, machine, site};
 use parhive_core::model::{SchedulerKind, Site};
-use parhive_core::{Error, Result, fail, lock};
+use parhive_core::{Error, ErrorId, Result, fail, lock};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::{Class, Object, Record, downcast, list_properties, named};
 use parhive_interp::value::{MAX_WORKERS, Value, pairs, wrong_arguments};
@@ -85,7 +85,7 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
     let text = |name| record.get(name)?.as_text(name);
-    let document = Document::parse("a saved cluster".into(), text("Settings")?, "profile")?;
+    let document = Document::parse("a saved cluster".into(), text("Settings")?, FileKind::Profile)?;
     let Some(mut site) = Description::read(&text("Profile")?, &document)?.site() else {
         return wrong_arguments("load");
     };
@@ -93,8 +93,11 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
         site.storage = storage;
     }
     if let Value::Text(extras) = record.get("Extras")? {
-        let document =
-            Document::parse(String::new(), String::from_utf8_lossy(&extras).into(), "profile")?;
+        let document = Document::parse(
+            String::new(),
+            String::from_utf8_lossy(&extras).into(),
+            FileKind::Profile,
+        )?;
         document.each(|key, value| site::set(&mut site, key, value))?;
     }
     Ok(Scheduler::new(site))
@@ -142,7 +145,7 @@ impl Scheduler {
         let (site, octave) = (self.site(), octave()?);
         if site.kind() == SchedulerKind::Allocation {
             fail!(
-                "cluster:unsupported",
+                ErrorId::ClusterUnsupported,
                 "an allocation holds pools, and no jobs. Use parpool('allocation'), or submit jobs \
                  to the scheduler's own profile."
             );
@@ -183,7 +186,7 @@ impl Scheduler {
         }
         let Some(grant) = Grant::of_this_process() else {
             fail!(
-                "cluster:noAllocation",
+                ErrorId::ClusterNoAllocation,
                 "this Octave is not inside a scheduler's job, so it has no allocation. Start it from \
                  a job script, salloc or qsub -I; or use parpool('local')."
             );
@@ -206,7 +209,7 @@ impl Scheduler {
         let (least, most) = wanted.unwrap_or((1, usual));
         match limit {
             Some(limit) if limit < least => fail!(
-                "pool:tooLarge",
+                ErrorId::PoolTooLarge,
                 "{least} workers are needed at once, and this cluster's NumWorkers is {limit}. Ask \
                  for fewer{}.",
                 if site.workers > 0 { ", or raise NumWorkers first" } else { "" }
@@ -263,12 +266,12 @@ impl Object for Scheduler {
             "JobStorageLocation" => self.set_storage(&mut site, value)?,
             "ClusterMatlabRoot" => {
                 let message = "ClusterMatlabRoot has no effect. To name the nodes' Octave, set OctaveExecutable.";
-                octave()?.host.warn(Error::new("cluster:unsupported", message));
+                octave()?.host.warn(Error::new(ErrorId::ClusterUnsupported, message));
             }
             // Old programs state these two.
             "HasSharedFilesystem" | "OperatingSystem" if self.get(property)?.equals(value) => {}
             "HasSharedFilesystem" => fail!(
-                "cluster:unsupported",
+                ErrorId::ClusterUnsupported,
                 "HasSharedFilesystem follows from ClusterHost. To work with no shared folder, set \
                  that to a login node that ssh can reach."
             ),

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, TryLockError};
 
 use parhive_config::settings::Settings;
 use parhive_config::{folders, machine};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::host::Host;
 use parhive_interp::interpreter::octave;
 use parhive_interp::role::{is_pool_worker, is_worker};
@@ -30,7 +30,7 @@ impl Session {
             Ok(session) => session,
             Err(TryLockError::Poisoned(session)) => session.into_inner(),
             Err(TryLockError::WouldBlock) => {
-                fail!("busy", "parhive was called while it waits. Call it later.")
+                fail!(ErrorId::Busy, "parhive was called while it waits. Call it later.")
             }
         };
         let host = octave()?.host;
@@ -87,7 +87,7 @@ impl Session {
     pub fn pool_or_fail(&self) -> Result<Option<Arc<Pool>>> {
         let pool = self.current_pool();
         match self.pool.as_ref().filter(|_| pool.is_none()).and_then(|it| it.take_news()) {
-            Some(why) if why.is("pool:idle") => self.host.warn(why),
+            Some(why) if why.is(ErrorId::PoolIdle) => self.host.warn(why),
             Some(why) => return Err(why),
             None => {}
         }
@@ -117,7 +117,7 @@ impl Session {
     ) -> Result<Arc<Pool>> {
         if let Some(open) = self.pool_or_warn() {
             fail!(
-                "pool:alreadyOpen",
+                ErrorId::PoolAlreadyOpen,
                 "a pool of {} workers is open already. Use it through gcp, or close it first with \
                  delete(gcp('nocreate')).",
                 open.size()

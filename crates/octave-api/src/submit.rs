@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use parhive_config::placement;
 use parhive_config::site::USUAL_WORKERS;
 use parhive_core::model::{JobKind, JobSpec, LEAD_TASK, Launch, TaskSpec, TaskStatus, Variable};
-use parhive_core::{Result, fail, stall};
+use parhive_core::{ErrorId, Result, fail, stall};
 use parhive_interp::interpreter::{Source, octave};
 use parhive_interp::value::{MAX_WORKERS, Value};
 use parhive_jobs::{With, launch};
@@ -31,7 +31,7 @@ fn company_size(job: &Job, spec: &JobSpec, present: u32) -> Result<u32> {
     let limit = job.home.chosen_workers().unwrap_or(MAX_WORKERS + 1);
     if least > limit as f64 {
         fail!(
-            "job:unfit",
+            ErrorId::JobUnfit,
             "job {} needs {least} workers at once, and can have {limit}. Ask for fewer, or raise the cluster's NumWorkers.",
             job.id
         );
@@ -56,7 +56,7 @@ fn add_companions(job: &Job, spec: &JobSpec, missing: u32) -> Result<()> {
     let companion = match spec.kind() {
         JobKind::Spmd if options.max_retries > 0 => {
             fail!(
-                "usage",
+                ErrorId::Usage,
                 "one task of an spmd job cannot run again alone. Set its MaximumRetries to 0."
             )
         }
@@ -74,7 +74,11 @@ fn threads(job: &Job) -> Result<u32> {
 pub fn rehearse(job: &Value) -> Result<Value> {
     let Some(job) = job.object::<Job>() else { return job.wrong("The argument", "one job") };
     let Some(site) = job.home.site() else {
-        fail!("cluster:unsupported", "job {} is on no scheduler, so it has no script.", job.id);
+        fail!(
+            ErrorId::ClusterUnsupported,
+            "job {} is on no scheduler, so it has no script.",
+            job.id
+        );
     };
     let status = job.status()?;
     status.progress.require_pending("its script has been sent, and getDebugLog shows it")?;

@@ -68,7 +68,7 @@ pub struct Task {
 }
 
 /// As `catch` gives it, so that `rethrow` takes it.
-pub fn error_value(TaskError { error, stack }: &TaskError) -> Value {
+pub fn error_value(TaskError { error, stack, .. }: &TaskError) -> Value {
     let frame = |Frame { file, name, line, column }: &Frame| {
         let [line, column] = [line, column].map(|&number| f64::from(number).into());
         Value::Cell(vec![Value::Text(file.clone()), name.as_str().into(), line, column])

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parhive_config::machine;
 use parhive_core::model::{JobSpec, Needs, SchedulerKind, State, TaskOptions};
-use parhive_core::{Result, units};
+use parhive_core::{ErrorId, Result, units};
 use parhive_interp::interpreter::{Source, octave};
 use parhive_interp::object::Object;
 use parhive_interp::value::{MAX_WORKERS, Value, choose, pairs};
@@ -217,7 +217,7 @@ fn pool_stages(report: &mut Report, venue: &Venue, roll: &Roll, patience: Durati
         ..PoolOptions::new(f64::INFINITY)
     };
     let pool = match venue.open(Some((1, listed.min(MAX_WORKERS))), None, options) {
-        Err(error) if !error.is("interrupted") => {
+        Err(error) if !error.is(ErrorId::Interrupted) => {
             return report.add("Pool", Ok(roll.stage(0, vec![error.message])));
         }
         opened => opened?,
@@ -257,7 +257,7 @@ pub fn validate(cluster: &Value, options: &[Value], checks_network: bool) -> Res
     let (mut terms, mut report) = (Terms { workers: None, patience }, Report::new(octave()?.host));
     for (name, value) in pairs(options)? {
         match choose(
-            "option",
+            ErrorId::UnknownOption,
             &name,
             &["NumWorkers", "Timeout", "Json"][..if checks_network { 2 } else { 3 }],
         )? {

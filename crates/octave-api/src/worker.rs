@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use parhive_config::machine;
 use parhive_core::model::{Attempt, Site};
-use parhive_core::{Result, fail, lock};
+use parhive_core::{ErrorId, Result, fail, lock};
 use parhive_interp::object::{Class, Record};
 use parhive_interp::role::{Duty, duty, duty_and_threads, job_duty};
 use parhive_interp::value::Value;
@@ -170,7 +170,7 @@ pub fn attached_folder(name: Option<&Value>) -> Result<Value> {
     let Some(found) =
         attached.find(|item| item.ends_with(wanted.strip_prefix(".").unwrap_or(&wanted))).map(copy)
     else {
-        fail!("job:notAttached", "{name} is not among the AttachedFiles. Add it there.");
+        fail!(ErrorId::JobNotAttached, "{name} is not among the AttachedFiles. Add it there.");
     };
     Ok(found.parent().filter(|_| !found.is_dir()).unwrap_or(&found).into())
 }

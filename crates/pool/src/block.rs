@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parhive_config::placement;
 use parhive_core::model::Vitals;
-use parhive_core::{Error, Result, fail, stall};
+use parhive_core::{Error, ErrorId, Result, fail, stall};
 use parhive_interp::object::random_identity;
 use parhive_protocol::node::ToNode;
 use parhive_protocol::spmd::Company;
@@ -58,7 +58,7 @@ impl Watch {
         }
         let what = format!("worker {} of {name}", rank + 1);
         let message = self.idlers.examine(&what, (rank as u32, size), &vitals, self.patience)?;
-        self.reported.insert(rank).then(|| Error::new("spmd:stalled", message))
+        self.reported.insert(rank).then(|| Error::new(ErrorId::SpmdStalled, message))
     }
 }
 
@@ -118,13 +118,17 @@ pub fn run_block(
                 return Ok(BlockOutcome::Raised(rank_of(slot), error.into_view().map_err(lost)?));
             }
             Some(Event::Report(slot, FromWorker::Serial(why), _)) => {
-                fail!("cannotSend", "{name} cannot run on worker {}: {why}", rank_of(slot) + 1)
+                fail!(
+                    ErrorId::CannotSend,
+                    "{name} cannot run on worker {}: {why}",
+                    rank_of(slot) + 1
+                )
             }
             Some(Event::Report(slot, ..)) => return Err(stopped(slot)),
             Some(Event::Died(slot, death)) => {
                 let at = if death.place.is_empty() { "" } else { " at " };
                 fail!(
-                    "spmd:workerDied",
+                    ErrorId::SpmdWorkerDied,
                     "worker {} {}{at}{}, which has ended {name}. Its part of each Composite is lost, and the pool is still open.{}",
                     rank_of(slot) + 1,
                     death.cause,

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use parhive_core::{Error, Result, lock};
+use parhive_core::{Error, ErrorId, Result, lock};
 use parhive_interp::host::POLL_STEP;
 use parhive_interp::interpreter::octave;
 use parhive_interp::role::is_pool_worker;
@@ -44,7 +44,7 @@ pub fn print_soon(is_stderr: bool, text: PayloadView) {
     } else if !HAS_DROPPED.swap(true, Relaxed) {
         let message = "workers have printed faster than this Octave could show it, and some of \
                        that is dropped. Have them print less, or write to files.";
-        warn_soon(Error::new("pool:outputDropped", message));
+        warn_soon(Error::new(ErrorId::PoolOutputDropped, message));
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::object::random_identity;
 use parhive_interp::value::Value;
 use parhive_protocol::worker::{Binding, ToWorker};
@@ -90,7 +90,7 @@ impl Entry {
     fn check(&self, which: &str) -> Result<()> {
         match self.loss() {
             Some(loss) => fail!(
-                "composite:lost",
+                ErrorId::CompositeLost,
                 "worker {}'s value in {which} is gone. {loss}",
                 self.rank + 1
             ),
@@ -154,7 +154,7 @@ pub fn fetch(entries: &[Arc<Entry>]) -> Result<Vec<Value>> {
     let check = || entries.iter().try_for_each(|entry| entry.check("this Composite"));
     if let Some(empty) = entries.iter().find(|it| it.content.is_none()) {
         fail!(
-            "composite:noValue",
+            ErrorId::CompositeNoValue,
             "this Composite has no value on worker {0}. Ask first, with exist(C, {0}).",
             empty.rank + 1
         );

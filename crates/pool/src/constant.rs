@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex, Weak};
 
-use parhive_core::{Error, Result, fail, lock};
+use parhive_core::{Error, ErrorId, Result, fail, lock};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::object::random_identity;
 use parhive_interp::role::is_pool_worker;
@@ -62,7 +62,7 @@ pub fn release(id: u64) {
         let host = octave()?.host;
         if let Err(failure) = host.invoke(&function, &[value], 0)? {
             let message = format!("a constant's clean-up function failed: {}", failure.error);
-            host.warn(Error::new("constant:cleanUpFailed", message));
+            host.warn(Error::new(ErrorId::ConstantCleanUpFailed, message));
         }
         Ok(())
     });
@@ -117,7 +117,7 @@ impl Constant {
         };
         if fetched.size() == 0 {
             fail!(
-                "constant:gone",
+                ErrorId::ConstantGone,
                 "this constant has been deleted, or belongs to another Octave. It works only in \
                  the pools of the one that made it; give a job the value itself."
             );
@@ -136,11 +136,11 @@ impl Constant {
         }
         let (host, recipe) = (octave()?.host, self.fetch_recipe()?);
         let (first, Value::Cell(outline)) = (recipe.item(0), host.outline(&recipe)?) else {
-            fail!("value:damaged", "a constant's data is damaged. Make the constant again.");
+            fail!(ErrorId::ValueDamaged, "a constant's data is damaged. Make the constant again.");
         };
         let value = match outline.first() {
             None => fail!(
-                "constant:notHere",
+                ErrorId::ConstantNotHere,
                 "this constant was made from a Composite, so only the workers that had its values \
                  can read it. After a worker's death, or for a new pool, make both again."
             ),

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Instant;
 
 use parhive_core::model::{State, TaskError, Time};
-use parhive_core::{Error, fail, lock, units};
+use parhive_core::{Error, ErrorId, fail, lock, units};
 use parhive_interp::object::Class;
 use parhive_interp::value::Value;
 use parhive_store::now;
@@ -100,7 +100,7 @@ impl Future {
     pub fn require_available(&self) -> parhive_core::Result<()> {
         if self.id == 0 {
             fail!(
-                "future:unavailable",
+                ErrorId::FutureUnavailable,
                 "this array has a future that only holds a place. Assign each of its elements \
                  with parfeval, or delete the rest."
             );
@@ -119,7 +119,7 @@ impl Future {
             || self.pool.as_ref().is_none_or(|it| it.look(|it| it.is_all_lent()) == Some(true));
         if crate::callbacks::is_inside_one() && now == State::Queued && is_held_by_loop() {
             fail!(
-                "future:deadlock",
+                ErrorId::FutureDeadlock,
                 "a callback waits for future {}, which cannot start until that callback, or the \
                  loop that it interrupts, has ended. Wait for it afterwards.",
                 self.id
@@ -137,7 +137,7 @@ impl Future {
         if self.state().is_active() {
             // A pool that has closed has ended its futures.
             self.pool.as_ref().map(|pool| pool.with(|it| it.cancel(self.id)));
-            self.abort(Error::new("future:cancelled", "it was cancelled"));
+            self.abort(Error::new(ErrorId::FutureCancelled, "it was cancelled"));
         }
     }
 

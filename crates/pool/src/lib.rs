@@ -33,7 +33,7 @@ use std::time::{Duration, Instant};
 pub use block::{BlockOutcome, run_block};
 pub use dispatcher::{Dispatcher, Order, Wanted};
 use environment::{Environment, Follower};
-use parhive_core::{Context, Error, Result, fail, lock, units};
+use parhive_core::{Context, Error, ErrorId, Result, fail, lock, units};
 use parhive_interp::host::{Host, POLL_STEP, explain_after};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::Object;
@@ -121,7 +121,7 @@ impl Pool {
     ) -> Result<Arc<Self>> {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let extension = Extension::of_pool(COUNT.fetch_add(1, Relaxed)).context(
-            "pool:startFailed",
+            ErrorId::PoolStartFailed,
             "the pool cannot start a thread",
             "Check the limits on processes and open files (ulimit -a).",
         )?;
@@ -182,7 +182,7 @@ impl Pool {
             } else if patience.is_some_and(|limit| began.elapsed() > limit) {
                 let why =
                     if obstacle.is_empty() { slowness(began.elapsed()) + "." } else { obstacle };
-                fail!("pool:startFailed", "the pool has not opened in time: {why}");
+                fail!(ErrorId::PoolStartFailed, "the pool has not opened in time: {why}");
             } else if std::mem::replace(&mut was_granted, is_granted) != is_granted {
                 (since, has_explained) = (Instant::now(), [false; 2]);
             } else if since.elapsed() > explain_after()
@@ -192,7 +192,7 @@ impl Pool {
                 match obstacle.is_empty() {
                     false => host.print(true, format!("The pool waits. {obstacle}\n").as_bytes()),
                     true => host.warn(Error::new(
-                        "pool:slowStart",
+                        ErrorId::PoolSlowStart,
                         slowness(since.elapsed()) + "; still waiting.",
                     )),
                 }
@@ -231,7 +231,7 @@ impl Pool {
         };
         if let Err(why) = heard {
             // The next loop starts a local pool again, and the user loses nothing.
-            let is_news = !why.is("pool:idle") || self.kind == PoolKind::Cluster;
+            let is_news = !why.is(ErrorId::PoolIdle) || self.kind == PoolKind::Cluster;
             self.end(why, is_news);
         }
     }
@@ -254,7 +254,7 @@ impl Pool {
     /// Returns once the workers have ended.
     pub fn close(&self) {
         let message = "the pool has been deleted. Open another with parpool.";
-        self.end(Error::new("pool:deleted", message), false);
+        self.end(Error::new(ErrorId::PoolDeleted, message), false);
     }
 
     /// Why it has closed, if the user has not been told.

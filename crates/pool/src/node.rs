@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use parhive_core::{Context, Error, Result};
+use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_interp::host::Installation;
 use parhive_protocol::node::{FromNodeEnvelope, Start, ToNode};
 use parhive_transport::{Link, Packet, Payload, is_hang_up};
@@ -29,7 +29,7 @@ impl Drop for Process {
 
 pub fn lost(cause: impl std::fmt::Display) -> Error {
     let advice = "The next parfor or parpool starts a new one.";
-    Error::new("pool:lost", format!("the pool has closed: {cause}. {advice}"))
+    Error::new(ErrorId::PoolLost, format!("the pool has closed: {cause}. {advice}"))
 }
 
 impl Node {
@@ -54,7 +54,7 @@ impl Node {
         let what = format!("{} cannot be started", installation.executable.display());
         let advice =
             "Reinstall the package, or check the limits on processes and files (ulimit -a).";
-        let node = spawn().context("pool:startFailed", what, advice)?;
+        let node = spawn().context(ErrorId::PoolStartFailed, what, advice)?;
         node.tell(ToNode::Start(start.into())).map(|()| node)
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
-use parhive_core::{Error, Result, fail, lock, units};
+use parhive_core::{Error, ErrorId, Result, fail, lock, units};
 use parhive_interp::host::POLL_STEP;
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::random_identity;
@@ -133,7 +133,7 @@ impl Queue {
     fn inbox(&self, function: &str) -> Result<std::sync::MutexGuard<'_, Inbox>> {
         let Some(inbox) = &self.inbox else {
             fail!(
-                "queue:elsewhere",
+                ErrorId::QueueElsewhere,
                 "{function} works only where the queue was made. To receive on a worker, make a \
                  queue there and send it to the client."
             );
@@ -162,7 +162,7 @@ impl Queue {
                      while you wait for them. Call poll or afterEach.",
                     units::size(ROOM)
                 );
-                callbacks::warn_soon(Error::new("queue:full", message));
+                callbacks::warn_soon(Error::new(ErrorId::QueueFull, message));
             }
         }
     }
@@ -174,7 +174,7 @@ impl Queue {
         } else if !is_pool_worker() {
             let Some(worker) = host_of(self.id) else {
                 fail!(
-                    "queue:unreachable",
+                    ErrorId::QueueUnreachable,
                     "this queue's process has ended, or is not part of this one's pool. Queues \
                      link only a pool's client and its workers; a job returns outputs instead."
                 );
@@ -230,7 +230,7 @@ impl Queue {
                 let origin = parhive_interp::interpreter::origin(&failure);
                 let message =
                     format!("a queue's afterEach function failed{origin}: {}", failure.error);
-                host.warn(Error::new("queue:callbackFailed", message));
+                host.warn(Error::new(ErrorId::QueueCallbackFailed, message));
             }
         }
         Ok(())

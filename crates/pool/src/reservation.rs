@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parhive_config::placement;
-use parhive_core::{Error, Result, fail, stall, units};
+use parhive_core::{Error, ErrorId, Result, fail, stall, units};
 use parhive_interp::host::{Host, POLL_STEP, explain_after};
 use parhive_interp::interpreter::octave;
 use parhive_protocol::node::{PostMortem, ToNode};
@@ -58,7 +58,7 @@ impl Lease {
     /// It borrows workers to run code that has these `mentions`.
     pub fn new(pool: Arc<Pool>, wanted: Wanted, mentions: Vec<Vec<u8>>) -> Result<Self> {
         if pool.has_loop() {
-            fail!("pool:unavailable", "the pool is busy with a loop. Try again after it.");
+            fail!(ErrorId::PoolUnavailable, "the pool is busy with a loop. Try again after it.");
         }
         let (host, environment) = (octave()?.host, pool.environment(mentions)?);
         let attention = Some(Attention::take());
@@ -196,7 +196,7 @@ impl Lease {
                 self.pool.with(|it| Ok(slots.iter().find(|&&slot| it.is_vacant(slot))))?
             {
                 fail!(
-                    "pool:workerDied",
+                    ErrorId::PoolWorkerDied,
                     "worker {} was lost with its node. Run the code again, with new Composites.",
                     slot + 1
                 );
@@ -226,7 +226,7 @@ impl Lease {
                 }
                 Some(Event::Report(slot, ..)) => return Err(stopped(slot)),
                 Some(Event::Died(slot, death)) => fail!(
-                    "pool:workerDied",
+                    ErrorId::PoolWorkerDied,
                     "worker {} {}, and its values are lost. Compute them again.{}",
                     slot + 1,
                     death.cause,
@@ -268,7 +268,7 @@ impl Lease {
                 }
                 Some(Event::Report(slot, FromWorker::Stopped(()), _)) => return Err(stopped(slot)),
                 Some(Event::Died(slot, death)) => fail!(
-                    "pool:workerDied",
+                    ErrorId::PoolWorkerDied,
                     "worker {} {} while it ran the command. Run it again.{}",
                     slot + 1,
                     death.cause,
@@ -359,7 +359,7 @@ impl Drop for Lease {
 
 pub(crate) fn stopped(slot: usize) -> Error {
     let message = format!("worker {} was interrupted from outside. Run the code again.", slot + 1);
-    Error::new("pool:workerInterrupted", message)
+    Error::new(ErrorId::PoolWorkerInterrupted, message)
 }
 
 pub(crate) fn last_words(death: &PostMortem) -> String {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parhive_config::placement;
 use parhive_core::model::LoopProgress;
-use parhive_core::{Error, Result, fail, lock, stall};
+use parhive_core::{Error, ErrorId, Result, fail, lock, stall};
 use parhive_parfor::code::LoopCode;
 use parhive_parfor::schedule::{Action, Chunk, Loss, MAX_DEATHS, Partition, Schedule};
 use parhive_protocol::node::{ChunkSize, PostMortem, ToNode};
@@ -369,7 +369,7 @@ impl Run {
         let Some(fatal) = loss.repeated.clone().next_back().map(value) else {
             if loss.deaths as usize >= MAX_DEATHS as usize * self.has_loop.len() {
                 fail!(
-                    "parfor:workerDied",
+                    ErrorId::ParforWorkerDied,
                     "workers keep dying before they run {name}; the last {cause}. Its variables \
                      may not fit in memory: try a smaller pool.{}",
                     last_words(death)
@@ -379,7 +379,7 @@ impl Run {
         };
         if loss.deaths >= MAX_DEATHS {
             fail!(
-                "parfor:workerDied",
+                ErrorId::ParforWorkerDied,
                 "iteration {variable} = {fatal} of {name} has ended {MAX_DEATHS} workers in a row; \
                  the last {cause}. Run that iteration in a 'for' loop to find out why.{}",
                 last_words(death)
@@ -394,7 +394,7 @@ impl Run {
              result counts twice, but printed text may repeat, and so may what iteration {fatal} \
              appended to files or ran as commands."
         );
-        self.lease.warn(Error::new("parfor:retry", message));
+        self.lease.warn(Error::new(ErrorId::ParforRetry, message));
         Ok(())
     }
 }

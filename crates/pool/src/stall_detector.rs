@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parhive_core::model::{Activity, Vitals};
 use parhive_core::stall::{self, Peers};
-use parhive_core::{Error, units};
+use parhive_core::{Error, ErrorId, units};
 use parhive_protocol::worker::Done;
 
 /// A worker's first so many measured chunks are compared with its latest.
@@ -111,7 +111,7 @@ impl Watch {
             units::size(before),
             units::size(now)
         );
-        Some(Error::new("parfor:slowing", message))
+        Some(Error::new(ErrorId::ParforSlowing, message))
     }
 
     pub fn worker_died(&mut self, slot: usize) {
@@ -132,7 +132,7 @@ impl Watch {
         };
         let (what, median) = (|work: &str| format!("{work} of {name}"), self.peers.median(running));
         let message = stall_warning(what, vitals, waited, self.patience, median)?;
-        self.reported.insert(key).then(|| Error::new("parfor:stalled", message))
+        self.reported.insert(key).then(|| Error::new(ErrorId::ParforStalled, message))
     }
 }
 

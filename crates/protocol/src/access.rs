@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use parhive_core::model::JobId;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use prost::Message;
 
 pub type Token = [u8; 32];
@@ -89,7 +89,7 @@ impl Access {
         if let Some(version @ 2u32..) = version {
             let message =
                 format!("this ticket has format {version}, and this parhive reads 1. Upgrade it.");
-            return Err(Error::new("ticket:version", message));
+            return Err(Error::new(ErrorId::TicketVersion, message));
         }
         let decode = || {
             let bytes = URL_SAFE_NO_PAD.decode(ticket.strip_prefix(TICKET_PREFIX)?).ok()?;
@@ -102,7 +102,7 @@ impl Access {
                  '{TICKET_PREFIX}' to the end, in its own letter case. If it is in a file, run: \
                  parhive join - < FILE"
             );
-            Error::new("ticket:invalid", message)
+            Error::new(ErrorId::TicketInvalid, message)
         })
     }
 }
@@ -128,10 +128,12 @@ mod tests {
         let (head, tail) = ticket.split_at(30);
         assert_eq!(Access::from_ticket(&format!("\u{feff} {head}\r\n{tail}\r\n")).unwrap(), access);
         assert!(
-            Access::from_ticket(&ticket.replace("ve1-", "ve2-")).unwrap_err().is("ticket:version")
+            Access::from_ticket(&ticket.replace("ve1-", "ve2-"))
+                .unwrap_err()
+                .is(ErrorId::TicketVersion)
         );
         for length in 0..ticket.len() {
-            assert!(Access::from_ticket(&ticket[..length]).unwrap_err().is("ticket:invalid"));
+            assert!(Access::from_ticket(&ticket[..length]).unwrap_err().is(ErrorId::TicketInvalid));
         }
     }
 }

@@ -7,7 +7,7 @@ use parhive_core::model::{
     Attempt, JobId, Launch, Outcome, Output, TaskOptions, Time, Traits, Vitals, Work,
 };
 pub use parhive_core::queue::Roster;
-use parhive_core::{Error, messages};
+use parhive_core::{Error, ErrorId, messages};
 
 use crate::Access;
 use crate::access::is_on_loopback;
@@ -223,5 +223,5 @@ pub fn check_name(kind: &str, name: &str) -> Result<(), Error> {
         "{name:?} cannot be the name of a {kind}. Use up to 128 letters, digits, spaces and the \
          signs _ - . @, and begin with a letter or a digit."
     );
-    Err(Error::new("invalidName", message))
+    Err(Error::new(ErrorId::InvalidName, message))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parhive_config::machine::{self, BYTES_PER_WORKER};
 use parhive_config::profiles::{same_host, split_address};
 use parhive_core::model::Time;
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 use parhive_interp::host::Host;
 use parhive_jobs::Cluster;
 use parhive_protocol::Access;
@@ -54,7 +54,7 @@ impl Report {
 
     pub fn add(&mut self, name: &'static str, outcome: Result<Stage>) -> Result<()> {
         let stage = match outcome {
-            Err(error) if error.is("interrupted") => return Err(error),
+            Err(error) if error.is(ErrorId::Interrupted) => return Err(error),
             Err(error) => Stage { failures: vec![error.message], ..Stage::default() },
             Ok(stage) => stage,
         };
@@ -75,7 +75,7 @@ impl Report {
     pub fn conclude(self) -> Result<()> {
         if !self.failed.is_empty() {
             fail!(
-                "cluster:unsound",
+                ErrorId::ClusterUnsound,
                 "these stages have failed: {}. Each says above what to do.",
                 self.failed.join(", ")
             );

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use parhive_core::Error;
 use parhive_core::model::{
     Frame, JobId, JobStatus, Seat, State, TaskId, TaskProgress, TaskStatus, Time, Vitals,
 };
+use parhive_core::{Error, ErrorId};
 use parhive_interp::dates::exact_time;
 use parhive_protocol::cluster::{NodeStatus, WorkerStatus};
 use parhive_protocol::membership::Findings;
@@ -70,8 +70,8 @@ pub struct Try {
 
 fn outcome_of(error: &Error) -> &'static str {
     match error {
-        _ if error.is("task:cancelled") => "cancelled",
-        _ if error.is("task:workerLost") => "lost",
+        _ if error.is(ErrorId::TaskCancelled) => "cancelled",
+        _ if error.is(ErrorId::TaskWorkerLost) => "lost",
         _ => "failed",
     }
 }

@@ -7,7 +7,7 @@ use comfy_table::presets::NOTHING;
 use parhive_core::model::{
     Counts, JobId, JobStatus, Misfit, Note, Platform, State, TaskStatus, Time,
 };
-use parhive_core::{Result, units};
+use parhive_core::{ErrorId, Result, units};
 use parhive_interp::dates::time;
 use parhive_jobs::Cluster;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request};
@@ -67,7 +67,7 @@ pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
     let places: std::collections::BTreeMap<_, _> = queue_order(jobs).into_iter().zip(1..).collect();
     let row = |job: &JobStatus| {
         let it = &job.progress;
-        let is_cancelled = it.error.as_ref().is_some_and(|error| error.is("task:cancelled"));
+        let is_cancelled = it.error.as_ref().is_some_and(|error| error.is(ErrorId::TaskCancelled));
         let detail = match places.get(&it.id) {
             Some(place) if places.len() > 1 => format!(" (#{place})"),
             _ if is_cancelled => " (cancelled)".into(),

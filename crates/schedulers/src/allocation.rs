@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use parhive_core::model::{SchedulerKind, Site};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 use crate::{command_line, slurm};
 
@@ -151,7 +151,7 @@ impl Grant {
             if left == before {
                 let hosts = self.hosts.iter().map(|it| format!("{} on {}", it.cores, it.name));
                 fail!(
-                    "job:unfit",
+                    ErrorId::JobUnfit,
                     "the allocation has room for {} of {workers} workers: its cores are {}, \
                      NumThreads is {threads}{}. Ask for fewer workers, or for more cores.",
                     workers - left,

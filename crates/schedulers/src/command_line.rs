@@ -1,13 +1,13 @@
 //! Command lines that users write. They are split once, and no shell reads them.
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 /// With a shell's quotes and backslashes, and nothing else of a shell's.
 pub fn split(property: &str, line: &str) -> Result<Vec<String>> {
     // The library would take this sign for the start of a comment.
     let words = (!line.contains('\0')).then(|| line.replace('#', "\0").replace("\r\n", "\n"));
     let Some(words) = words.as_deref().and_then(shlex::split) else {
-        fail!("invalidValue", "{property} has a quote that is never closed, in: {line}");
+        fail!(ErrorId::InvalidValue, "{property} has a quote that is never closed, in: {line}");
     };
     Ok(words.iter().map(|word| word.replace('\0', "#")).collect())
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 use crate::submit_options::Wishes;
 use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, command_line};
@@ -28,7 +28,7 @@ const ENDED: [&str; 12] = [
 fn required<'a>(property: &str, line: &'a str) -> Result<&'a str> {
     if line.trim().is_empty() {
         fail!(
-            "scheduler:noCommand",
+            ErrorId::SchedulerNoCommand,
             "this Generic cluster has no {property}. See 'help parallel.cluster.Generic'."
         );
     }
@@ -58,7 +58,7 @@ impl Dialect for Generic {
             || seconds.or(*memory).is_some()
         {
             fail!(
-                "cluster:unsupported",
+                ErrorId::ClusterUnsupported,
                 "parhive cannot know this scheduler's options for AdditionalProperties. Name each \
                  in the SubmitCommand, as in: mysubmit --queue ^Queue^"
             );

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use parhive_core::{Context, Result, fail};
+use parhive_core::{Context, ErrorId, Result, fail};
 
 use crate::command_line::{self, flag};
 use crate::submit_options::Wishes;
@@ -25,7 +25,7 @@ fn environment(desk: &Desk, order: &Order, wishes: &Wishes) -> Result<String> {
     match (usable.find(|name| offered.contains(name)), &offered[..]) {
         (Some(name), _) | (None, &[name]) => Ok(name.into()),
         _ => fail!(
-            "scheduler:noParallelEnvironment",
+            ErrorId::SchedulerNoParallelEnvironment,
             "Grid Engine needs a parallel environment for more than one core, and has these: {}. \
              Name one in AdditionalProperties.ParallelEnvironment.",
             offered.join(", ")
@@ -110,7 +110,7 @@ impl Dialect for GridEngine {
             &[],
         )?;
         let listing = roxmltree::Document::parse(&listing).context(
-            "scheduler:failed",
+            ErrorId::SchedulerFailed,
             "what qstat has printed cannot be read",
             "Check that it is Grid Engine's.",
         )?;

@@ -1,7 +1,7 @@
 //! The command that starts one MPI rank on each node of an allocation.
 
 use parhive_core::model::SchedulerKind;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 
 use crate::allocation::Grant;
 use crate::{Desk, command_line};
@@ -27,7 +27,11 @@ pub fn launcher(desk: &Desk, grant: &Grant) -> Result<Launcher> {
              the SetupLines, name its launcher in MpiLauncher, or set Transport to 'tcp'.",
             words[0]
         );
-        if error.is("scheduler:noCommand") { Error::new("mpi:missing", message) } else { error }
+        if error.is(ErrorId::SchedulerNoCommand) {
+            Error::new(ErrorId::MpiMissing, message)
+        } else {
+            error
+        }
     })?;
     let (version, count) = (version.output + &version.complaint, grant.hosts.len().to_string());
     let (options, libraries) = if version.starts_with("slurm") && grant.kind == SchedulerKind::Slurm

@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use parhive_core::model::Site;
-use parhive_core::{Context, Error, Result, fail, units};
+use parhive_core::{Context, Error, ErrorId, Result, fail, units};
 use parhive_store::files::in_memory;
 use parhive_store::spawn;
 
@@ -91,7 +91,7 @@ impl Desk<'_> {
             io::Result::Ok((child, output, complaint))
         };
         let (mut child, output, complaint) = start().context(
-            "scheduler:noCommand",
+            ErrorId::SchedulerNoCommand,
             format_args!("{}'s command '{program}' cannot be started", self.site.kind().title()),
             "Run this on a login node, with the scheduler's commands on the PATH, or set the \
              cluster's ClusterHost to one.",
@@ -100,7 +100,7 @@ impl Desk<'_> {
         let patience =
             if seconds == 0 { USUAL_PATIENCE } else { Duration::from_secs(seconds.into()) };
         loop {
-            let ended = child.try_wait().context("system", program, "Try again.")?;
+            let ended = child.try_wait().context(ErrorId::System, program, "Try again.")?;
             if let Some(status) = ended {
                 return Ok(Answer {
                     status,
@@ -113,7 +113,7 @@ impl Desk<'_> {
                     return Err(Error::interrupted());
                 }
                 fail!(
-                    "scheduler:timeout",
+                    ErrorId::SchedulerTimeout,
                     "{program} has not answered in {}. Try again later, or raise the cluster's \
                      CommandTimeout.",
                     units::duration(patience)
@@ -133,7 +133,7 @@ impl Desk<'_> {
             lines.peek().is_some() && lines.all(|line| harmless.iter().any(|it| line.contains(it)));
         if !answer.status.success() && !is_excused {
             fail!(
-                "scheduler:failed",
+                ErrorId::SchedulerFailed,
                 "{} has failed: {}. If that lasts, tell the cluster's admins.",
                 words[0],
                 answer.last_words()
@@ -148,7 +148,7 @@ impl Desk<'_> {
         let mut options = File::options();
         let kept = options.write(true).create(true).truncate(true).mode(0o700).open(file);
         kept.and_then(|mut kept| kept.write_all(script)).context(
-            "store:failed",
+            ErrorId::StoreFailed,
             format_args!("{} cannot be written", file.display()),
             "Check its disk and permissions.",
         )?;
@@ -160,7 +160,7 @@ impl Desk<'_> {
                 }
             }
             Ok(answer) => answer.last_words(),
-            Err(error) if error.is("scheduler:timeout") => {
+            Err(error) if error.is(ErrorId::SchedulerTimeout) => {
                 return self.dialect().find(self, name).ok().flatten().ok_or(error);
             }
             Err(error) => return Err(error),
@@ -169,7 +169,7 @@ impl Desk<'_> {
             return Ok(id);
         }
         fail!(
-            "scheduler:refused",
+            ErrorId::SchedulerRefused,
             "{} has refused the job: {refusal}.\nThe command was: {}\nChange the cluster's \
              SubmitArguments or AdditionalProperties, and submit again.",
             self.site.kind().title(),

@@ -1,7 +1,7 @@
 //! The `AdditionalProperties` that parhive turns into a scheduler's options.
 
 use parhive_core::model::Site;
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 
 /// Each with the other names that sites' profiles have for it.
 const NAMES: [&[&str]; 6] = [
@@ -71,7 +71,7 @@ impl Wishes {
                     wishes.seconds = Some(time)
                 }
                 Some("WallTime") => fail!(
-                    "invalidValue",
+                    ErrorId::InvalidValue,
                     "{name} must be hours:minutes:seconds, as in '1:30:00', or have a unit, as in \
                      '90m', '2h' or '3d', not '{text}'. Schedulers differ on what two parts mean."
                 ),
@@ -79,7 +79,7 @@ impl Wishes {
                     wishes.memory = Some(bytes)
                 }
                 Some("Memory") => fail!(
-                    "invalidValue",
+                    ErrorId::InvalidValue,
                     "{name} must be the memory for each core, as in '4G' or '500M', not '{text}'."
                 ),
                 Some("ParallelEnvironment") => wishes.parallel_environment = Some(text.into()),

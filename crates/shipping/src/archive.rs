@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use parhive_core::model::{Entry, Manifest};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::host::Host;
 use parhive_store::files::as_path;
 use parhive_transport::{Payload, PayloadWriter};
@@ -51,7 +51,7 @@ impl Archive {
         for file in entries.iter().filter(|it| HOOKS.iter().any(|name| it.ends_with(name))) {
             let message =
                 format!("{} is not run by itself. Call it from your code.", file.display());
-            host.warn(Error::new("job:startupFile", message));
+            host.warn(Error::new(ErrorId::JobStartupFile, message));
         }
         let mut archive = Self::default();
         for path in entries {

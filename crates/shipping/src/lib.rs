@@ -16,7 +16,7 @@ pub use dependencies::{find_code, names_in, words};
 pub use file_names::FileNames;
 pub use manifest_watch::ManifestWatch;
 use parhive_config::folders;
-use parhive_core::{Context, Result, fail, units};
+use parhive_core::{Context, ErrorId, Result, fail, units};
 use parhive_interp::host::Host;
 use parhive_store::files::as_bytes;
 use parhive_transport::Payload;
@@ -32,7 +32,7 @@ pub fn existing(option: &str, given: &Path) -> Result<PathBuf> {
     match [path.clone(), path.with_added_extension("m")].into_iter().find(|path| path.exists()) {
         Some(found) => Ok(found),
         None => fail!(
-            "missingFile",
+            ErrorId::MissingFile,
             "{option} names '{}', which does not exist. Give its full path.",
             given.display()
         ),
@@ -45,7 +45,7 @@ pub fn for_path(option: &str, given: &Path) -> Result<PathBuf> {
     let folder = if found.is_dir() { Some(found.as_path()) } else { found.parent() };
     if let Some(folder) = folder.filter(|it| as_bytes(it).contains(&b':')) {
         fail!(
-            "job:attachment",
+            ErrorId::JobAttachment,
             "{option} needs '{}' on the workers' path, which cannot hold a folder with a colon in \
              its name. Rename it.",
             folder.display()
@@ -69,7 +69,7 @@ fn unreadable<T>(
     outcome: std::result::Result<T, impl std::fmt::Display>,
 ) -> Result<T> {
     let what = format_args!("{} cannot be attached", path.display());
-    outcome.context("job:attachment", what, "Mend it, or attach only what the job needs.")
+    outcome.context(ErrorId::JobAttachment, what, "Mend it, or attach only what the job needs.")
 }
 
 /// Links are followed, since their targets need not exist on a node.
@@ -94,7 +94,7 @@ pub fn list<'a>(roots: impl Iterator<Item = &'a Path>) -> Result<BTreeSet<PathBu
             }
             if entries.len() > MOST_FILES || bytes > MOST_BYTES {
                 fail!(
-                    "job:tooManyFiles",
+                    ErrorId::JobTooManyFiles,
                     "with {}, the attached files pass the limit of {MOST_FILES} files or {}. \
                      Attach less, or put the data where the nodes can read it.",
                     root.display(),

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use parhive_core::{Error, units};
+use parhive_core::{Error, ErrorId, units};
 use parhive_protocol::spmd::{Standing, Tally, Wait};
 
 pub enum Ruling {
@@ -30,7 +30,7 @@ fn tally(of: &Standing, with: u32) -> Tally {
 
 pub fn collective_mismatch(detail: impl std::fmt::Display) -> Error {
     Error::new(
-        "spmd:mismatch",
+        ErrorId::SpmdMismatch,
         format!("the workers' collectives do not match: {detail}. {SAME_COLLECTIVES}"),
     )
 }
@@ -131,12 +131,12 @@ impl Referee {
             collective_mismatch(lines)
         } else if has_left {
             Error::new(
-                "spmd:workerLeft",
+                ErrorId::SpmdWorkerLeft,
                 format!("{lines}. Give each receive a send with the same tag."),
             )
         } else {
             Error::new(
-                "spmd:deadlock",
+                ErrorId::SpmdDeadlock,
                 format!("deadlock: {lines}. Send before you receive, or use labSendReceive."),
             )
         }
@@ -181,7 +181,7 @@ impl Referee {
             "these were never received, and are dropped: {}. Give each send a receive.",
             units::some_of(lost, ", ")
         );
-        Some(Error::new("spmd:unreceived", message))
+        Some(Error::new(ErrorId::SpmdUnreceived, message))
     }
 }
 

@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::spmd::{Company, Content, Letter, Route};
 use parhive_transport::{
     COURIER, Link, Packet, Parked, Payload, is_hang_up, request_mailbox, without_signals,
@@ -53,7 +53,7 @@ static OWN: OnceLock<Arc<Mutex<Post>>> = OnceLock::new();
 pub fn own() -> Result<Arc<Mutex<Post>>> {
     let message = "this worker has no mailbox, since its node could not make a socket. Raise \
                    the limit on open files (ulimit -n) of the node or Octave.";
-    OWN.get().cloned().ok_or_else(|| Error::new("spmd:noMailbox", message))
+    OWN.get().cloned().ok_or_else(|| Error::new(ErrorId::SpmdNoMailbox, message))
 }
 
 /// Once in a worker's life.
@@ -125,7 +125,7 @@ impl Post {
 
     pub fn desk(&mut self) -> Result<&mut Desk> {
         self.desk.as_mut().ok_or_else(|| {
-            Error::new("spmd:over", "this spmd block is over. Send messages inside one.")
+            Error::new(ErrorId::SpmdOver, "this spmd block is over. Send messages inside one.")
         })
     }
 

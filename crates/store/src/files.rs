@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
-use parhive_core::{Error, units};
+use parhive_core::{Error, ErrorId, units};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Resource, getrlimit};
 use tempfile::NamedTempFile;
@@ -26,7 +26,7 @@ pub fn disk_full(place: &Path) -> Error {
          Free some space, as by deleting finished jobs.",
         place.display()
     );
-    Error::new("store:diskFull", message)
+    Error::new(ErrorId::StoreDiskFull, message)
 }
 
 /// The most bytes that this process may write to one file.
@@ -42,7 +42,7 @@ pub fn too_large(place: &Path, limit: u64) -> Error {
         crate::host_name(),
         units::size(limit)
     );
-    Error::new("fileSizeLimit", message)
+    Error::new(ErrorId::FileSizeLimit, message)
 }
 
 /// The error for a failed read or write in `place`.
@@ -51,7 +51,7 @@ pub fn failure(place: &Path, cause: io::Error) -> Error {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => disk_full(place),
         ErrorKind::FileTooLarge if let Some(limit) = size_limit() => too_large(place, limit),
         _ => Error::new(
-            "store:failed",
+            ErrorId::StoreFailed,
             format!("{} cannot be used: {cause}. Check its disk and permissions.", place.display()),
         ),
     }

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 pub use blobs::{Blobs, Upload};
 pub use edits::EditWatch;
-pub use lock::ServiceLock;
+pub use lock::{ServiceKind, ServiceLock};
 use parhive_core::model::Time;
 pub use process::{Process, host_name};
 pub use spawn::{inheritable_descriptors, spawn};

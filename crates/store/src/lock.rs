@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use prost::Message;
 
 use crate::{Process, files};
@@ -16,9 +16,27 @@ pub struct ServiceLock {
     _file: File,
 }
 
+/// It displays as its subcommand of `parhive`.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum ServiceKind {
+    Manager,
+    Node,
+    Admin,
+}
+
+impl ServiceKind {
+    fn already_running(self) -> ErrorId {
+        match self {
+            Self::Manager => ErrorId::ManagerAlreadyRunning,
+            Self::Node => ErrorId::NodeAlreadyRunning,
+            Self::Admin => ErrorId::AdminAlreadyRunning,
+        }
+    }
+}
+
 impl ServiceLock {
-    /// `service` is "manager" or "node".
-    pub fn take(folder: &Path, service: &str) -> Result<Self> {
+    pub fn take(folder: &Path, service: ServiceKind) -> Result<Self> {
         let failed = |cause| files::failure(folder, cause);
         files::create_private_folder(folder).map_err(failed)?;
         let path = folder.join(NAME);
@@ -26,7 +44,7 @@ impl ServiceLock {
         let file = file.map_err(failed)?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => fail!(
-                &format!("{service}:alreadyRunning"),
+                service.already_running(),
                 "another {service} is using {} ({}). Stop it first with 'parhive {service} stop', \
                  or give this one another --name.",
                 folder.display(),

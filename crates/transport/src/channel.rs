@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 use bytes::{Bytes, BytesMut};
 use futures_util::{SinkExt, StreamExt};
 use parhive_core::model::JobId;
+use parhive_core::{Error, ErrorId};
 use parhive_protocol::Token;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
@@ -54,7 +55,7 @@ impl Credential {
                 self.versions.end(),
                 VERSIONS.end()
             );
-            parhive_core::Error::new("manager:version", message)
+            Error::new(ErrorId::ManagerVersion, message)
         })
     }
 }

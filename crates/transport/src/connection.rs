@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use parhive_core::model::{Blob, JobId};
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_protocol::cluster::{Ask, BlobOf, Greeting, Reply, Request};
 use parhive_protocol::membership::Door;
 use parhive_protocol::{Access, Token};
@@ -30,7 +30,7 @@ pub fn describe(access: &Access) -> String {
 
 /// Whether the manager may well answer later.
 pub fn is_away(error: &Error) -> bool {
-    error.is("manager:unreachable") || error.is("manager:tooManyConnections")
+    error.is(ErrorId::ManagerUnreachable) || error.is(ErrorId::ManagerTooManyConnections)
 }
 
 /// After an error `manager:unreachable`, or a call that was dropped, it must not be used again.
@@ -48,7 +48,7 @@ async fn within<T>(limit: Duration, step: impl Future<Output = io::Result<T>>) -
 impl Connection {
     pub async fn open(access: &Access) -> Result<Self> {
         let mut refusal = Error::new(
-            "manager:noCredentials",
+            ErrorId::ManagerNoCredentials,
             format!(
                 "this user has no credentials for {}. Ask its admin for a ticket from 'parhive \
                  invite', and run: parhive join -",
@@ -67,7 +67,10 @@ impl Connection {
 
     fn lost(&self, cause: io::Error) -> Error {
         let advice = "Check it with: parhive manager status";
-        Error::new("manager:unreachable", format!("{} was lost: {cause}. {advice}", self.peer))
+        Error::new(
+            ErrorId::ManagerUnreachable,
+            format!("{} was lost: {cause}. {advice}", self.peer),
+        )
     }
 
     /// False once the manager has closed it.
@@ -78,7 +81,7 @@ impl Connection {
     pub async fn ask(&mut self, ask: &Ask) -> Result<Reply> {
         if ask.encoded_len() > LARGEST_FRAME {
             fail!(
-                "manager:requestTooLarge",
+                ErrorId::ManagerRequestTooLarge,
                 "a request of {} is over the limit of {}. Shorten its names, lists or command.",
                 units::size(ask.encoded_len() as u64),
                 units::size(LARGEST_FRAME as u64)
@@ -150,7 +153,7 @@ async fn greet_any(access: &Access, token: &Token) -> Result<(Channel, Greeting)
         }
     }
     fail!(
-        "manager:unreachable",
+        ErrorId::ManagerUnreachable,
         "the job manager {} cannot be reached ({}). Check that it runs, with 'parhive manager \
          status' on its machine, and that no firewall blocks its port. If it has moved or was set \
          up anew, get a new ticket and run: parhive join -",
@@ -166,7 +169,7 @@ pub async fn probe(door: &Door, node: &str) -> std::result::Result<(), String> {
     let tokens = vec![Token::default().to_vec()];
     let access = Access { name: node.into(), addresses, fingerprint, tokens, job: 0 };
     match timeout(PATIENCE, Connection::open(&access)).await {
-        Ok(Err(refusal)) if refusal.is("node:badToken") => Ok(()),
+        Ok(Err(refusal)) if refusal.is(ErrorId::NodeBadToken) => Ok(()),
         Ok(_) => Err(format!("{node} cannot be reached at {}", door.address)),
         Err(_) => Err(format!("{node} does not answer at {}", door.address)),
     }

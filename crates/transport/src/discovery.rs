@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use mdns_sd::{ServiceDaemon, ServiceEvent, ServiceInfo};
-use parhive_core::{Context, Result, fail};
+use parhive_core::{Context, ErrorId, Result, fail};
 use parhive_protocol::{Access, hex};
 
 const SERVICE: &str = "_parhive._tcp.local.";
@@ -17,7 +17,9 @@ fn is_on() -> Result<bool> {
     match std::env::var("PARHIVE_DISCOVERY").unwrap_or_default().trim().to_lowercase().as_str() {
         "off" | "0" | "false" | "no" => Ok(false),
         "" | "on" | "1" | "true" | "yes" => Ok(true),
-        other => fail!("discovery:setting", "PARHIVE_DISCOVERY is '{other}'. Set it to on or off."),
+        other => {
+            fail!(ErrorId::DiscoverySetting, "PARHIVE_DISCOVERY is '{other}'. Set it to on or off.")
+        }
     }
 }
 
@@ -45,7 +47,7 @@ pub fn announce(access: &Access, host: &str, bound: SocketAddr) -> Result<Option
         daemon.register(info)?;
         Ok::<_, mdns_sd::Error>(Some(Announcement { daemon, name }))
     };
-    start().context("discovery:failed", "the job manager cannot be announced", ADVICE)
+    start().context(ErrorId::DiscoveryFailed, "the job manager cannot be announced", ADVICE)
 }
 
 impl Drop for Announcement {
@@ -63,8 +65,8 @@ pub fn search(should_stop: impl Fn() -> bool) -> Result<Vec<Access>> {
         return Ok(Vec::new());
     }
     let what = "the network cannot be searched for job managers";
-    let daemon = ServiceDaemon::new().context("discovery:failed", what, ADVICE)?;
-    let events = daemon.browse(SERVICE).context("discovery:failed", what, ADVICE)?;
+    let daemon = ServiceDaemon::new().context(ErrorId::DiscoveryFailed, what, ADVICE)?;
+    let events = daemon.browse(SERVICE).context(ErrorId::DiscoveryFailed, what, ADVICE)?;
     let (deadline, mut found) = (Instant::now() + SEARCH_TIME, BTreeMap::new());
     while Instant::now() < deadline && !should_stop() {
         if let Ok(ServiceEvent::ServiceResolved(it)) =

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::os::fd::OwnedFd;
 
 use memmap2::{MmapMut, MmapOptions};
-use parhive_core::{Error, units};
+use parhive_core::{Error, ErrorId, units};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::process::{Resource, getrlimit};
 
@@ -53,10 +53,13 @@ impl Payload {
                 "data cannot be passed between processes: {cause}. Raise that limit before you \
                  start Octave or the node, or send less at a time."
             );
-            return Error::new("fileSizeLimit", message);
+            return Error::new(ErrorId::FileSizeLimit, message);
         }
         let advice = "Check the free memory, and the limit on open files (ulimit -n).";
-        Error::new("system", format!("data cannot be passed between processes: {cause}. {advice}"))
+        Error::new(
+            ErrorId::System,
+            format!("data cannot be passed between processes: {cause}. {advice}"),
+        )
     }
 
     pub fn try_clone(&self) -> io::Result<Self> {

@@ -9,6 +9,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parhive_core::ErrorId;
 use parhive_protocol::Access;
 use parhive_protocol::cluster::{Ask, Request, TunnelTo};
 use parhive_protocol::membership::{Door, HEARTBEATS};
@@ -53,7 +54,7 @@ pub async fn reach(
             loop {
                 match Connection::open(&access).await {
                     // The node is about to hear of the job.
-                    Err(it) if it.is("node:badToken") => {
+                    Err(it) if it.is(ErrorId::NodeBadToken) => {
                         tokio::time::sleep(DIRECT_PATIENCE / 100).await
                     }
                     opened => return opened,

@@ -3,7 +3,7 @@
 
 use std::io;
 
-use parhive_core::{Error, Result, units};
+use parhive_core::{Error, ErrorId, Result, units};
 
 /// Octave keeps the largest index for itself.
 const MOST_ELEMENTS: u64 = i32::MAX as u64 - 1;
@@ -16,7 +16,7 @@ fn refusal(what: String) -> Error {
          machine out with ExcludeNodes.",
         rustix::system::uname().nodename().to_string_lossy()
     );
-    Error::new("value:tooLarge", message)
+    Error::new(ErrorId::ValueTooLarge, message)
 }
 
 fn check_for_32_bits(dims: &[u64]) -> Result<()> {
@@ -52,7 +52,7 @@ mod tests {
         let others = [[MOST_ELEMENTS + 1, 1], [46_341; 2], [0, 1 << 31], [u64::MAX; 2]];
         for dims in wrap_to_zero.into_iter().chain(others) {
             let error = check_for_32_bits(&dims).unwrap_err();
-            assert!(error.is("value:tooLarge"));
+            assert!(error.is(ErrorId::ValueTooLarge));
             assert!(error.message.contains(&format!("{}x{}", dims[0], dims[1])), "{error}");
             assert_eq!(check_size(&dims).is_err(), IS_32_BIT);
         }
@@ -61,6 +61,6 @@ mod tests {
     #[test]
     fn a_lack_of_address_space_keeps_its_identifier() {
         let error = Payload::no_room(no_address_space(3 << 30));
-        assert!(error.is("value:tooLarge") && error.message.contains("3.0 GB"), "{error}");
+        assert!(error.is(ErrorId::ValueTooLarge) && error.message.contains("3.0 GB"), "{error}");
     }
 }

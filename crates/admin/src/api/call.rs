@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use parhive_config::profiles::same_name;
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_protocol::cluster::{Request, Target};
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ impl Call {
     pub fn require_owner(&self, what: &str) -> Result<()> {
         if !self.is_owners() {
             fail!(
-                "admin:forbidden",
+                ErrorId::AdminForbidden,
                 "{what} are only for the user who runs this Admin Center. Run your own: parhive admin"
             );
         }
@@ -75,7 +75,7 @@ impl Call {
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
         let wrong = |_| {
             Error::new(
-                "invalidValue",
+                ErrorId::InvalidValue,
                 format!("the {name} must be a whole number. See /openapi.yaml."),
             )
         };
@@ -87,7 +87,7 @@ impl Call {
         match choices.iter().find(|it| same_name(it.0, given)) {
             Some(chosen) => Ok(Some(chosen.1)),
             None => fail!(
-                "invalidValue",
+                ErrorId::InvalidValue,
                 "the {name} must be one of {}.",
                 units::quoted_list(choices.iter().map(|it| it.0))
             ),
@@ -105,7 +105,7 @@ impl Call {
         };
         if !self.body.as_object().is_some_and(is_whole) {
             fail!(
-                "usage",
+                ErrorId::Usage,
                 "the body must be an object with {}. See /openapi.yaml.",
                 units::quoted_list(names)
             );
@@ -127,7 +127,7 @@ impl Call {
             (self.number("offset")?.unwrap_or(0), self.number("limit")?.unwrap_or(USUAL_PAGE));
         if limit > LARGEST_PAGE {
             fail!(
-                "invalidValue",
+                ErrorId::InvalidValue,
                 "the limit can be at most {LARGEST_PAGE}. Ask again with an offset for more."
             );
         }

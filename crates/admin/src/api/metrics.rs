@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use parhive_core::Result;
 use parhive_core::model::State;
+use parhive_core::{ErrorId, Result};
 
 use super::Call;
 use crate::lock;
@@ -75,7 +75,7 @@ impl Exposition {
 pub fn text(call: &Call) -> Result<String> {
     let (watch, mut all) = (call.watch()?, Exposition::default());
     let sample = match watch.sample() {
-        Err(error) if error.is("manager:forbidden") => return Err(error),
+        Err(error) if error.is(ErrorId::ManagerForbidden) => return Err(error),
         sample => sample.ok(),
     };
     all.single("up", "Whether the cluster answers.", u8::from(sample.is_some()));

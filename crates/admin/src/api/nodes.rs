@@ -1,6 +1,6 @@
 //! Nodes and their workers.
 
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_protocol::cluster::{NodeStatus, Request};
 use parhive_protocol::membership::NodeOrder;
 use parhive_report::records::{self, Sighting};
@@ -39,7 +39,7 @@ fn named<'a>(call: &Call, sample: &'a Sample) -> Result<&'a NodeStatus> {
     let name = call.word("node").unwrap_or_default();
     let missing = || {
         Error::new(
-            "node:notFound",
+            ErrorId::NodeNotFound,
             format!("the cluster has no node '{name}' now. List the nodes again."),
         )
     };
@@ -78,7 +78,7 @@ pub fn rest(call: &Call, rests: bool) -> Result<Value> {
 pub fn resize(call: &Call) -> Result<Value> {
     let [count] = call.fields(["count"])?;
     let Some(count) = count.as_u64().and_then(|it| it.try_into().ok()) else {
-        fail!("invalidValue", "the count must be a whole number, such as 8.");
+        fail!(ErrorId::InvalidValue, "the count must be a whole number, such as 8.");
     };
     direct(call, NodeOrder { size: Some(count), drains: true, ..NodeOrder::default() })
 }
@@ -86,7 +86,10 @@ pub fn resize(call: &Call) -> Result<Value> {
 pub fn stop_worker(call: &Call) -> Result<Value> {
     let (sample, worker) = (call.sample()?, call.word("worker").unwrap_or_default());
     if named(call, &sample)?.workers.iter().all(|it| it.name != worker) {
-        fail!("worker:notFound", "that node has no worker '{worker}'. List its workers again.");
+        fail!(
+            ErrorId::WorkerNotFound,
+            "that node has no worker '{worker}'. List its workers again."
+        );
     }
     direct(call, NodeOrder { remove: vec![worker.into()], ..NodeOrder::default() })
 }

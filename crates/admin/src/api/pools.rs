@@ -1,7 +1,7 @@
 //! Open pools, and the loops that they run.
 
 use parhive_core::model::Activity;
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_report::records::{self, unless_empty};
 use serde_json::{Value, json};
 
@@ -39,7 +39,10 @@ pub fn list(call: &Call) -> Result<Value> {
 pub fn one(call: &Call) -> Result<Value> {
     let (sample, id) = (call.sample()?, call.number::<u64>("pool")?.unwrap_or_default());
     let Some(pool) = sample.pools.iter().find(|it| it.id == id) else {
-        fail!("pool:notFound", "no pool {id} is open; it may have closed. List the pools again.");
+        fail!(
+            ErrorId::PoolNotFound,
+            "no pool {id} is open; it may have closed. List the pools again."
+        );
     };
     Ok(joined(
         record(pool, &sample),

@@ -3,7 +3,7 @@
 use parhive_config::profiles::{Kind, Profiles, same_name};
 use parhive_config::site;
 use parhive_core::model::SchedulerKind;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use serde_json::{Value, json};
 
 use super::Call;
@@ -24,9 +24,9 @@ fn named(call: &Call) -> Result<(Profiles, String)> {
 }
 
 fn text(field: &Value) -> Result<&str> {
-    field
-        .as_str()
-        .ok_or_else(|| Error::new("invalidValue", "a profile's name and text must be strings."))
+    field.as_str().ok_or_else(|| {
+        Error::new(ErrorId::InvalidValue, "a profile's name and text must be strings.")
+    })
 }
 
 fn record(profiles: &Profiles, name: &str) -> Value {

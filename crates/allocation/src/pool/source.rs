@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use parhive_config::machine;
 use parhive_core::model::{SchedulerKind, Site};
-use parhive_core::{Context, Error, Result};
+use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_protocol::{hex, random_bytes};
 use parhive_schedulers::{Desk, Order, Phase, Script, Shape, diagnosis};
 use parhive_store::files::{self, as_bytes, as_path};
@@ -46,7 +46,7 @@ impl Source {
     ) -> Result<T> {
         let site = self.site.clone();
         let asked = tokio::task::spawn_blocking(move || at_desk(&site, question)).await;
-        asked.context("system", "the scheduler cannot be asked", "Try again.")?
+        asked.context(ErrorId::System, "the scheduler cannot be asked", "Try again.")?
     }
 
     pub async fn start(parhive: &Executable, plan: Plan) -> Result<Self> {
@@ -117,7 +117,7 @@ impl Source {
                 Some(Phase::Ended(said)) => desk.why_ended((&id, None), &said, &folder.log()),
                 None => desk.why_ended((&id, None), "", &folder.log()),
             };
-            let failed = || Error::new("pool:startFailed", cause);
+            let failed = || Error::new(ErrorId::PoolStartFailed, cause);
             Err(folder.failure().filter(|_| is_starting).unwrap_or_else(failed))
         })
         .await

@@ -1,6 +1,6 @@
 //! Indexing inside `for k = drange (...)`, where a worker reaches only its own part.
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 use super::assigning::Loan;
 use super::{check_reach, picked_dims};
@@ -26,7 +26,7 @@ fn translate(layout: &Layout, subscripts: &[Local]) -> Result<Vec<Local>> {
     if !is_plain || own.len() != block[view.axis].len() {
         let stretch = layout.stretch(rank);
         fail!(
-            "distributed:drange",
+            ErrorId::DistributedDrange,
             "in a drange loop, worker {} can reach only its own part, which is {}:{} along dimension {}. Index that \
              dimension by the loop variable, or gather the array before the loop.",
             rank + 1,

@@ -1,6 +1,6 @@
 //! What a solver multiplies its vectors by, prepared once.
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 use crate::array::{Operand, nonconformant};
 use crate::layout::Layout;
@@ -63,7 +63,7 @@ impl Operator {
         let is_off = octave!("nnz", &columns)?.number()? > octave!("nnz", &diagonal)?.number()?;
         if team.total(is_off.into())? > 0 {
             fail!(
-                "distributed:unsupported",
+                ErrorId::DistributedUnsupported,
                 "a preconditioner of a distributed system must be a diagonal matrix, or a function. For another, gather the system."
             );
         }

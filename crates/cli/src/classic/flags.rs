@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::ops::RangeInclusive;
 
 use clap_mangen::roff::{Roff, bold, roman};
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 
 use super::{Command, warn};
 use crate::terminal;
@@ -73,10 +73,14 @@ impl Call {
             let value = match flag.usage.contains(' ').then(|| words.next()) {
                 None => None,
                 Some(Some(value)) if !value.is_empty() && !value.starts_with('-') => Some(value),
-                Some(_) => fail!("usage", "{word} has no value after it. Write: {}", flag.usage),
+                Some(_) => {
+                    fail!(ErrorId::Usage, "{word} has no value after it. Write: {}", flag.usage)
+                }
             };
             match flag.is_ignored {
-                true => warn("classic:ignoredFlag", format!("{word} is ignored: {}.", flag.about)),
+                true => {
+                    warn(ErrorId::ClassicIgnoredFlag, format!("{word} is ignored: {}.", flag.about))
+                }
                 false => _ = call.given.insert(flag.name(), value),
             }
         }
@@ -92,7 +96,7 @@ impl Call {
             let flags = flags_of(self.command).filter(|it| !it.is_ignored).map(Flag::name);
             let actions = actions.iter().copied().filter(|_| self.action.is_none());
             let valid = units::quoted_list(actions.chain(flags));
-            Error::new("usage", format!("{name} does not take '{word}'. It takes {valid}."))
+            Error::new(ErrorId::Usage, format!("{name} does not take '{word}'. It takes {valid}."))
         })
     }
 
@@ -110,7 +114,10 @@ impl Call {
             Ok(number) if range.contains(&number) => Ok(Some(number)),
             _ => {
                 let (name, least, most) = (flag.name(), range.start(), range.end());
-                fail!("usage", "{name} is '{text}'. Give a whole number from {least} to {most}.")
+                fail!(
+                    ErrorId::Usage,
+                    "{name} is '{text}'. Give a whole number from {least} to {most}."
+                )
             }
         }
     }

@@ -4,7 +4,7 @@ use std::net::{IpAddr, ToSocketAddrs, UdpSocket};
 
 use parhive_config::machine;
 use parhive_config::profiles::{Profile, Profiles, same_host, same_name, split_address};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::host::Host;
 use parhive_jobs::Cluster;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus};
@@ -19,7 +19,11 @@ pub fn named_by(call: &Call, flag: Flag) -> Result<Option<&str>> {
     let is_allowed = |c: char| c.is_alphanumeric() || "._-:@".contains(c);
     match call.text(flag) {
         Some(host) if !host.chars().all(is_allowed) => {
-            fail!("invalidName", "{host:?} is no host. Give {} a name or an address.", flag.name())
+            fail!(
+                ErrorId::InvalidName,
+                "{host:?} is no host. Give {} a name or an address.",
+                flag.name()
+            )
         }
         host => Ok(host),
     }

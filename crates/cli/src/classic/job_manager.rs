@@ -2,7 +2,7 @@
 
 use parhive_config::machine;
 use parhive_config::profiles::{Profile, check_profile_name, same_name, split_address};
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_manager::DEFAULT_PORT;
 use parhive_protocol::Role;
@@ -88,9 +88,12 @@ fn start_here(call: &Call, name: &str, port: Option<u16>) -> Result<()> {
     if running.iter().any(|it| same_name(&it.name, name)) {
         let message = format!("the job manager {name} is running already.");
         if call.has(CLEAN) {
-            fail!("manager:alreadyRunning", "{message} To clean it, run stopjobmanager first.");
+            fail!(
+                ErrorId::ManagerAlreadyRunning,
+                "{message} To clean it, run stopjobmanager first."
+            );
         }
-        warn("manager:alreadyRunning", message);
+        warn(ErrorId::ManagerAlreadyRunning, message);
         return Ok(());
     }
     let record = Some(Record::read()?).filter(|it| it.is_started).unwrap_or_default();
@@ -139,7 +142,10 @@ fn stop(call: &Call) -> Result<()> {
             [] => "Name its machine with -remotehost".into(),
             _ => format!("Give -name {}", units::quoted_list(own.iter().map(|it| &it.name))),
         };
-        fail!("manager:notFound", "this user has no job manager {name} on this machine. {known}.");
+        fail!(
+            ErrorId::ManagerNotFound,
+            "this user has no job manager {name} on this machine. {known}."
+        );
     }
     terminal::print(format!("The job manager {name} has stopped\n"));
     Ok(())

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use parhive_core::{Context, Result, fail};
+use parhive_core::{Context, ErrorId, Result, fail};
 
 use super::{local, names};
 use crate::selection::executable;
@@ -41,7 +41,11 @@ fn matlabroot(octave: OsString) -> Result<PathBuf> {
         (output.status.success() && root.is_absolute()).then_some(root).ok_or_else(failure)
     };
     let what = format!("'{}' does not tell its matlabroot", octave.display());
-    ask().context("link:noOctave", what, "Name an Octave with --octave, or a folder with --root.")
+    ask().context(
+        ErrorId::LinkNoOctave,
+        what,
+        "Name an Octave with --octave, or a folder with --root.",
+    )
 }
 
 fn is_ours(link: &Path) -> bool {
@@ -58,7 +62,7 @@ pub fn run(Arguments { root, octave, remove }: Arguments) -> Result<()> {
     let mut links = folders.iter().flat_map(|folder| linked().map(|name| folder.join(name)));
     if !remove && let Some(other) = links.find(|it| it.symlink_metadata().is_ok() && !is_ours(it)) {
         fail!(
-            "link:occupied",
+            ErrorId::LinkOccupied,
             "{} is not a link to parhive. Move it away, or choose another --root.",
             other.display()
         );
@@ -76,7 +80,7 @@ pub fn run(Arguments { root, octave, remove }: Arguments) -> Result<()> {
             links().try_for_each(|link| std::os::unix::fs::symlink(&target, link))
         };
         let what = format!("the links in {} cannot be changed", folder.display());
-        change().context("link:failed", what, "Run this as a user who may write there.")?;
+        change().context(ErrorId::LinkFailed, what, "Run this as a user who may write there.")?;
         let done = if remove { "Removed the links from" } else { "Linked the classic commands in" };
         terminal::print(format!("{done} {}\n", folder.display()));
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parhive_config::machine;
 use parhive_config::profiles::Profile;
-use parhive_core::{Context, Error, Result};
+use parhive_core::{Context, ErrorId, Result};
 use parhive_interp::host::Host;
 use parhive_manager::{Config, Service};
 use parhive_node::roster_file;
@@ -16,7 +16,7 @@ use rustix::process::Signal;
 
 use super::hosts;
 use crate::selection::executable;
-use crate::terminal::Terminal;
+use crate::terminal::{self, Terminal};
 use crate::{manager, node, polling};
 
 pub struct Manager {
@@ -108,20 +108,19 @@ pub fn outcome(output: &Output) -> Option<Result<String>> {
         Terminal.print(true, &output.stderr);
         return Some(Ok(String::from_utf8_lossy(&output.stdout).into()));
     }
-    let (rest, id) = remarks.trim_end().strip_suffix(']')?.rsplit_once(" [parhive:")?;
-    let start = rest.rfind("\nparhive: ").map_or(0, |line_end| line_end + 1);
-    Terminal.print(true, &rest.as_bytes()[..start]);
-    Some(Err(Error::new(id, rest[start..].trim_start_matches("parhive: "))))
+    let (before, error) = terminal::parse_complaint(&remarks)?;
+    Terminal.print(true, before.as_bytes());
+    Some(Err(error))
 }
 
 /// A service forks itself into the background, so it needs a process of its own.
 pub fn parhive(arguments: &[&str], input: &str) -> Result<String> {
     let advice = "Check the limits on processes and memory (ulimit -a).";
     let output = capture(Command::new(executable()?).args(arguments), input);
-    let output = output.context("system", "parhive cannot be started", advice)?;
+    let output = output.context(ErrorId::System, "parhive cannot be started", advice)?;
     outcome(&output).unwrap_or_else(|| {
         let cause = format!("{} {}", output.status, String::from_utf8_lossy(&output.stderr));
-        Err(cause).context("system", format_args!("parhive {} failed", arguments[0]), advice)
+        Err(cause).context(ErrorId::System, format_args!("parhive {} failed", arguments[0]), advice)
     })
 }
 

@@ -3,7 +3,7 @@
 
 use parhive_config::machine;
 use parhive_config::profiles::{Profiles, same_name};
-use parhive_core::{Result, fail, units};
+use parhive_core::{ErrorId, Result, fail, units};
 use parhive_interp::host::Host;
 use parhive_node::roster_file;
 
@@ -53,7 +53,10 @@ fn run(call: &Call) -> Result<()> {
         _ => &[],
     };
     for flag in unused.iter().filter(|&&flag| call.has(flag)) {
-        warn("classic:ignoredFlag", format!("{} is ignored: give it to 'start'.", flag.name()));
+        warn(
+            ErrorId::ClassicIgnoredFlag,
+            format!("{} is ignored: give it to 'start'.", flag.name()),
+        );
     }
     match call.action {
         _ if call.has(VERSION) => {
@@ -70,13 +73,13 @@ fn run(call: &Call) -> Result<()> {
             stop(call)
         })?,
         Some(action) => warn(
-            "classic:ignoredAction",
+            ErrorId::ClassicIgnoredAction,
             format!(
                 "'{action}' is for Windows, and does nothing. To start at boot, enable the systemd \
                  units parhive-manager@ and parhive-node@."
             ),
         ),
-        None => fail!("usage", "say what to do: {}.", units::quoted_list(COMMAND.actions)),
+        None => fail!(ErrorId::Usage, "say what to do: {}.", units::quoted_list(COMMAND.actions)),
     }
     Ok(())
 }
@@ -84,7 +87,7 @@ fn run(call: &Call) -> Result<()> {
 fn clean(call: &Call) -> Result<Record> {
     if let Some(running) = local::running_managers()?.first() {
         fail!(
-            "manager:alreadyRunning",
+            ErrorId::ManagerAlreadyRunning,
             "the job manager {} is running, and cannot be cleaned. Run: mdce restart -clean",
             running.name
         );
@@ -161,7 +164,10 @@ fn status() -> Result<()> {
     });
     let (parts, host) = (managers.chain(nodes).collect::<String>(), machine::host_name());
     if parts.is_empty() && !Record::read()?.is_started {
-        fail!("classic:stopped", "the service on {host} is stopped. Start it with: mdce start");
+        fail!(
+            ErrorId::ClassicStopped,
+            "the service on {host} is stopped. Start it with: mdce start"
+        );
     }
     terminal::print(format!("The service on {host} is running\n{parts}"));
     Ok(())

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use parhive_config::{folders, machine};
-use parhive_core::{Context, Result, fail};
+use parhive_core::{Context, ErrorId, Result, fail};
 use parhive_store::files;
 use serde_json::{Value, json};
 
@@ -46,11 +46,11 @@ impl Record {
         let (what, advice) =
             (format!("{} cannot be read", path.display()), "Delete it, and run: mdce start");
         let mut all: serde_json::Map<_, _> =
-            serde_json::from_slice(&stored).context("classic:record", &what, advice)?;
+            serde_json::from_slice(&stored).context(ErrorId::ClassicRecord, &what, advice)?;
         // The version comes first: a newer record's other keys need not make sense here.
         if let Some(version) = all.get("version").filter(|&it| it != FORMAT_VERSION) {
             fail!(
-                "classic:version",
+                ErrorId::ClassicVersion,
                 "{what}: this parhive reads version {FORMAT_VERSION} of this file, not {version}. \
                  Upgrade parhive."
             );
@@ -65,7 +65,7 @@ impl Record {
                 nodes: serde_json::from_value(take("nodes"))?,
             })
         };
-        parse().context("classic:record", what, advice)
+        parse().context(ErrorId::ClassicRecord, what, advice)
     }
 
     pub fn write(&self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Runs `parhive` on another machine, through the user's own ssh.
 
-use parhive_core::{Context, Error, Result, fail};
+use parhive_core::{Context, Error, ErrorId, Result, fail};
 use parhive_jobs::ssh::{self, NOT_FOUND, SSH_FAILED};
 
 use super::flags::Call;
@@ -14,7 +14,7 @@ pub fn parhive(host: &str, arguments: &[&str], input: &str) -> Result<String> {
     let options = ["-oBatchMode=yes", "-oConnectTimeout=5"];
     let mut ssh = ssh::command((host, &options), ["sh", "-c"], &folders, &words)?;
     let output = local::capture(&mut ssh, input).context(
-        "classic:noSsh",
+        ErrorId::ClassicNoSsh,
         format_args!("ssh, which is needed to reach {host}, cannot be started"),
         "Install OpenSSH's client, or run this command on that machine.",
     )?;
@@ -25,17 +25,17 @@ pub fn parhive(host: &str, arguments: &[&str], input: &str) -> Result<String> {
     let cause = cause.trim_end().trim_end_matches('.');
     match output.status.code() {
         Some(SSH_FAILED) => fail!(
-            "classic:sshFailed",
+            ErrorId::ClassicSshFailed,
             "ssh cannot log in to {host}: {cause}. Make 'ssh {host} true' work without a question, \
              or run this command on that machine."
         ),
         Some(NOT_FOUND) => fail!(
-            "classic:notInstalled",
+            ErrorId::ClassicNotInstalled,
             "{host} has no parhive on its PATH, in ~/.local/bin{}. Run 'make install' there.",
             folders.replace(':', " or in ")
         ),
         _ => fail!(
-            "classic:remoteFailed",
+            ErrorId::ClassicRemoteFailed,
             "parhive failed on {host} ({}): {cause}. Check that its version is this machine's.",
             output.status
         ),

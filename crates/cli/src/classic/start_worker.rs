@@ -2,7 +2,7 @@
 
 use parhive_config::machine;
 use parhive_config::profiles::{Profile, split_address};
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_protocol::Role;
 use parhive_protocol::cluster::{ClusterStatus, Grant, NodeStatus, Request};
@@ -39,7 +39,8 @@ pub const COMMAND: Command = Command {
 };
 
 /// The errors that a node's ticket mends.
-const LACKS_TICKET: [&str; 3] = ["manager:noCredentials", "manager:badToken", "manager:forbidden"];
+const LACKS_TICKET: [ErrorId; 3] =
+    [ErrorId::ManagerNoCredentials, ErrorId::ManagerBadToken, ErrorId::ManagerForbidden];
 
 pub fn name_on(host: &str, call: &Call) -> String {
     call.text(NAME).map_or_else(|| format!("{host}_worker"), Into::into)
@@ -65,7 +66,7 @@ fn chosen_profile(call: &Call) -> Result<Profile> {
     }
     match &fitting[..] {
         [] => fail!(
-            "manager:noCredentials",
+            ErrorId::ManagerNoCredentials,
             "this user has no credentials for a job manager{}{}. Ask its admin for a ticket from \
              'parhive invite --node', and run: parhive join -",
             name.map(|name| format!(" named {name}")).unwrap_or_default(),
@@ -76,7 +77,7 @@ fn chosen_profile(call: &Call) -> Result<Profile> {
         }
         several => {
             let names = units::quoted_list(several.iter().map(|it| &it.name));
-            fail!("usage", "this user knows several job managers. Give -jobmanager {names}.")
+            fail!(ErrorId::Usage, "this user knows several job managers. Give -jobmanager {names}.")
         }
     }
 }
@@ -122,7 +123,7 @@ fn add(call: &Call, cluster: &Cluster, node: &NodeStatus, workers: Vec<String>) 
     let name = &node.name;
     let (old, new): (Vec<_>, Vec<_>) = workers.iter().cloned().partition(|it| has(node, it));
     for worker in old {
-        warn("worker:alreadyRunning", format!("the worker {worker} runs on {name} already."));
+        warn(ErrorId::WorkerAlreadyRunning, format!("the worker {worker} runs on {name} already."));
     }
     call.tell(format!("Reaching the node {name} through its job manager"));
     // One that is listed may be finishing its last task, so it is added again.
@@ -135,7 +136,7 @@ fn add(call: &Call, cluster: &Cluster, node: &NodeStatus, workers: Vec<String>) 
         match status.nodes.iter().find(|it| it.name == *name && it.is_connected) {
             Some(node) if !node.is_draining => Ok(new.iter().all(|worker| has(node, worker))),
             _ => fail!(
-                "node:notConnected",
+                ErrorId::NodeNotConnected,
                 "the node {name} is stopping, or has lost its connection. Try again once 'parhive \
                  nodes' shows it as ready, or no longer lists it."
             ),
@@ -155,7 +156,7 @@ fn start_by_ssh(call: &Call, profile: &Profile, status: &ClusterStatus, host: &s
     let is_open = |address: &&String| !hosts::is_loopback(split_address(address).0);
     let Some(address) = status.addresses.iter().find(is_open) else {
         fail!(
-            "manager:loopbackOnly",
+            ErrorId::ManagerLoopbackOnly,
             "{host} cannot join the job manager {}, which listens only on its own machine. Stop \
              it, run 'mdce start', and start it again.",
             status.name
@@ -163,7 +164,7 @@ fn start_by_ssh(call: &Call, profile: &Profile, status: &ClusterStatus, host: &s
     };
     let call = call.with(MANAGER, &status.name).with(MANAGER_HOST, address);
     let cluster = Cluster::manager(profile.access(), &Terminal);
-    let is_mended = |error: &Error| LACKS_TICKET.iter().any(|id| error.is(id));
+    let is_mended = |error: &Error| LACKS_TICKET.into_iter().any(|id| error.is(id));
     match ssh::forward(host, &call) {
         Err(error) if is_mended(&error) && cluster.account()?.0 == Role::Admin => {}
         outcome => return outcome,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use parhive_config::machine;
 use parhive_config::profiles::Profile;
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_node::roster_file;
 use parhive_protocol::cluster::Request;
 use parhive_protocol::membership::NodeOrder;
@@ -64,7 +64,7 @@ fn crews_at(call: &Call, host: &str) -> Result<Vec<Crew>> {
 
 fn run(call: &Call) -> Result<()> {
     if call.has(ALL) && call.has(NAME) {
-        fail!("usage", "-all and -name each choose the workers. Give one of them.");
+        fail!(ErrorId::Usage, "-all and -name each choose the workers. Give one of them.");
     }
     let remote = hosts::remote(call)?;
     let crews = remote.map_or_else(crews_here, |host| crews_at(call, host))?;
@@ -85,7 +85,7 @@ fn not_found(call: &Call, crews: &[Crew]) -> Error {
         false => format!("Give -name {}", units::quoted_list(known)),
     };
     Error::new(
-        "worker:notFound",
+        ErrorId::WorkerNotFound,
         format!("{host} has no worker {}. {advice}.", name_on(&host, call)),
     )
 }
@@ -105,7 +105,8 @@ impl Crew {
         let cluster = hosts::cluster_of(&self.profile);
         let (remove, drains) = (workers.clone(), call.has(ON_IDLE));
         let order = NodeOrder { node: name.clone(), remove, drains, ..NodeOrder::default() };
-        let is_out_of_reach = |it: &Error| it.is("manager:unreachable") || it.is("node:notFound");
+        let is_out_of_reach =
+            |it: &Error| it.is(ErrorId::ManagerUnreachable) || it.is(ErrorId::NodeNotFound);
         match (cluster.tell(Request::Direct(order)), &self.local) {
             // Scripts stop the job manager first, and then its workers.
             (Err(error), Some(node)) if is_out_of_reach(&error) => return strike(node, &workers),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use parhive_core::{Context, Error, Result, fail, units};
+use parhive_core::{Context, Error, ErrorId, Result, fail, units};
 use parhive_interp::host::Host;
 use parhive_interp::value::{choose, suggestion};
 use parhive_store::files;
@@ -11,7 +11,7 @@ use super::{
     Description, Kind, LOCAL, Profiles, built_in, check_profile_name, local_name, same_name,
 };
 use crate::folders;
-use crate::toml_file::{self, Document};
+use crate::toml_file::{self, Document, FileKind};
 
 const DEFAULT: &str = "default-profile.toml";
 const SECRET_WORDS: [&str; 6] = ["password", "passwd", "passphrase", "token", "secret", "apikey"];
@@ -62,7 +62,7 @@ impl Profiles {
     pub fn describe(&self, wanted: &str) -> Result<Description> {
         if let Some((name, file)) = self.find(wanted) {
             let name = local_name(wanted).unwrap_or(&name);
-            return Description::read(name, &Document::open(&file, "profile")?);
+            return Description::read(name, &Document::open(&file, FileKind::Profile)?);
         }
         built_in(wanted).ok_or_else(|| {
             let stored = self.list();
@@ -74,7 +74,7 @@ impl Profiles {
                 units::quoted_list(&known),
                 suggestion(wanted, &known)
             );
-            Error::new("unknownProfile", message)
+            Error::new(ErrorId::UnknownProfile, message)
         })
     }
 
@@ -82,8 +82,8 @@ impl Profiles {
     pub fn default_name(&self) -> Result<String> {
         let mut name = LOCAL[0].to_string();
         for folder in [&self.site, &self.own] {
-            toml_file::read(&folder.join(DEFAULT), "settings", |key, value| {
-                name = value.as_text(choose("key", key, &["Name"])?)?;
+            toml_file::read(&folder.join(DEFAULT), FileKind::Settings, |key, value| {
+                name = value.as_text(choose(ErrorId::UnknownKey, key, &["Name"])?)?;
                 Ok(())
             })?;
         }
@@ -123,7 +123,10 @@ impl Profiles {
     /// Only if it is a valid profile.
     pub fn store_text(&self, name: &str, text: &str) -> Result<()> {
         parhive_protocol::membership::check_name("profile", name)?;
-        Description::read(name, &Document::parse(format!("{name}.toml"), text.into(), "profile")?)?;
+        Description::read(
+            name,
+            &Document::parse(format!("{name}.toml"), text.into(), FileKind::Profile)?,
+        )?;
         toml_file::replace(&self.own_file(name), text)
     }
 
@@ -139,7 +142,7 @@ impl Profiles {
         check_profile_name(name)?;
         if let Some((name, _)) = self.find(name) {
             fail!(
-                "profile:exists",
+                ErrorId::ProfileExists,
                 "there is a profile '{name}' already. Choose another name, or remove it with \
                  'parhive profile delete'."
             );
@@ -152,7 +155,7 @@ impl Profiles {
         if !file.exists() {
             let name = self.describe(name)?.name;
             fail!(
-                "profile:notOwn",
+                ErrorId::ProfileNotOwn,
                 "'{name}' is built in or the site's, so it has no file of yours to delete."
             );
         }
@@ -170,13 +173,14 @@ impl Profiles {
         let file = folders::absolute(given)?;
         let file = if file.exists() { file } else { file.with_added_extension("toml") };
         let what = format!("the profile '{}' cannot be read", given.display());
-        let bytes = std::fs::read(&file).context("missingFile", what, "Give its full path.")?;
+        let bytes =
+            std::fs::read(&file).context(ErrorId::MissingFile, what, "Give its full path.")?;
         if file
             .extension()
             .is_some_and(|it| it.to_string_lossy().to_lowercase().ends_with("settings"))
         {
             fail!(
-                "profile:unreadable",
+                ErrorId::ProfileUnreadable,
                 "{} is a profile for MATLAB, which parhive does not read. Run 'parhive profile \
                  detect' on the cluster, or write one: see 'help parallel.importProfile'.",
                 file.display()
@@ -191,7 +195,7 @@ impl Profiles {
         let is_free = |name: &String| self.find(name).is_none() && built_in(name).is_none();
         let name = [stem.into()].into_iter().chain(others).find(is_free).unwrap_or_default();
         check_profile_name(&name)?;
-        Description::read(&name, &Document::open(&file, "profile")?)?;
+        Description::read(&name, &Document::open(&file, FileKind::Profile)?)?;
         let copy = self.own_file(&name);
         files::replace(&copy, &bytes).map_err(|cause| files::failure(&copy, cause))?;
         Ok(name)
@@ -208,7 +212,7 @@ impl Profiles {
                     "the export leaves out what looks like a password or token in {key}. Whoever \
                      imports it must add their own."
                 );
-                host.warn(Error::new("profile:secret", message));
+                host.warn(Error::new(ErrorId::ProfileSecret, message));
             }
             kept.extend(stays.then_some((key, value)));
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use parhive_core::model::{Needs, SchedulerKind, Site};
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_interp::value::{Value, choose, suggestion};
 use parhive_protocol::{Access, hex};
 use parhive_schedulers::submit_options::{self, Wishes};
@@ -43,10 +43,16 @@ impl Kind {
             return Ok(Self::Scheduler(site::of_kind(kind).into()));
         }
         let schedulers = SchedulerKind::ALL.map(SchedulerKind::name);
-        Ok(match choose("type", name, &[&["Local", MANAGER][..], &schedulers].concat())? {
-            MANAGER => Self::Manager(Access::default()),
-            _ => Self::LOCAL,
-        })
+        Ok(
+            match choose(
+                ErrorId::UnknownType,
+                name,
+                &[&["Local", MANAGER][..], &schedulers].concat(),
+            )? {
+                MANAGER => Self::Manager(Access::default()),
+                _ => Self::LOCAL,
+            },
+        )
     }
 
     pub fn name(&self) -> &'static str {
@@ -109,7 +115,7 @@ pub fn unused_extra(name: &str) -> Error {
         units::quoted_list(&known),
         suggestion(name, &known)
     );
-    Error::new("unknownKey", message)
+    Error::new(ErrorId::UnknownKey, message)
 }
 
 fn read_extras(site: &mut Site, document: &Document) -> Result<()> {
@@ -121,8 +127,10 @@ fn read_extras(site: &mut Site, document: &Document) -> Result<()> {
             site::set_extra(site, &name, &value)?;
             Wishes::of(site)?.unused.pop().map_or(Ok(()), |name| {
                 // A key that follows the table's heading belongs to the table.
-                match choose("key", &name, site::settings(site.kind())) {
-                    Ok(key) => fail!("unknownKey", "{key} must stand above [{EXTRAS}]. Move it."),
+                match choose(ErrorId::UnknownKey, &name, site::settings(site.kind())) {
+                    Ok(key) => {
+                        fail!(ErrorId::UnknownKey, "{key} must stand above [{EXTRAS}]. Move it.")
+                    }
                     Err(_) => Err(unused_extra(&name)),
                 }
             })
@@ -143,18 +151,18 @@ impl Description {
             (Some(kind), _) | (None, Some(Self { kind, .. })) => kind,
             _ if document.with("Addresses", |_| Ok(()))?.is_some() => Kind::named(MANAGER)?,
             _ => fail!(
-                "profile:incomplete",
+                ErrorId::ProfileIncomplete,
                 "{} does not say what kind of cluster it is. Add a line such as: Type = \"Slurm\"",
                 document.origin()
             ),
         };
         if local_name(name).is_some() && !matches!(kind, Kind::Local { .. }) {
             let message = format!("the profile '{name}' is this machine. Rename the file.");
-            return Err(document.blame(&["Type"], Error::new("invalidName", message)));
+            return Err(document.blame(&["Type"], Error::new(ErrorId::InvalidName, message)));
         }
         let keys = kind.all_keys();
         let mut it = Self::bare(name, kind);
-        document.each(|key, value| match choose("key", key, &keys)? {
+        document.each(|key, value| match choose(ErrorId::UnknownKey, key, &keys)? {
             "Type" => Ok(()),
             key if placement::PROPERTIES.contains(&key) => {
                 placement::set(&mut it.needs, key, value)
@@ -167,7 +175,7 @@ impl Description {
     fn complete(&mut self, document: &Document) -> Result<()> {
         match &mut self.kind {
             Kind::Manager(it) if it.addresses.is_empty() || it.fingerprint.is_empty() => fail!(
-                "profile:incomplete",
+                ErrorId::ProfileIncomplete,
                 "{} lacks its Addresses or its Fingerprint. Run 'parhive join -' again.",
                 document.origin()
             ),
@@ -179,7 +187,7 @@ impl Description {
             let message =
                 "JobStorageLocation would depend on the current folder. Begin it with / or ~.";
             return Err(
-                document.blame(&["JobStorageLocation"], Error::new("invalidValue", message))
+                document.blame(&["JobStorageLocation"], Error::new(ErrorId::InvalidValue, message))
             );
         }
         Ok(())
@@ -192,7 +200,7 @@ impl Description {
             (Kind::Local { storage, .. }, Some(given)) => *storage = Some(given.into()),
             (Kind::Scheduler(site), Some(given)) => site.storage = as_bytes(given),
             (Kind::Manager(_), _) => {
-                fail!("usage", "a job manager stores its jobs itself. Leave out --storage.")
+                fail!(ErrorId::Usage, "a job manager stores its jobs itself. Leave out --storage.")
             }
         }
         Ok(self)

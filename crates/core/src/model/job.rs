@@ -1,5 +1,5 @@
 use super::{Blob, JobId, Needs, State, Submitter, TaskId, TaskProgress, Time};
-use crate::{Error, Result, fail};
+use crate::{Error, ErrorId, Result, fail};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub enum JobKind {
@@ -130,13 +130,13 @@ impl JobProgress {
             JobKind::Independent => "has no failed task. To run it again, use recreate.",
             _ => "has tasks that need each other. Submit a copy from recreate.",
         };
-        fail!("job:notRetryable", "job {} {why}", self.id)
+        fail!(ErrorId::JobNotRetryable, "job {} {why}", self.id)
     }
 
     pub fn require_pending(&self, consequence: &str) -> Result<()> {
         if self.state() != State::Pending {
             fail!(
-                "job:notPending",
+                ErrorId::JobNotPending,
                 "job {} is {}, so {consequence}. Use recreate to get a pending copy of it.",
                 self.id,
                 self.state().name()
@@ -236,5 +236,40 @@ impl JobStatus {
             "" => format!("Job{}", self.progress.id),
             name => name.into(),
         }
+    }
+}
+
+/// The kind of thing that a job waits for. [`JobStatus::cause`] holds its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::AsRefStr, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum WaitCause {
+    /// Nothing is in its way.
+    Starting,
+    Paused,
+    /// It has the most workers that its `NumWorkersRange` allows.
+    Range,
+    /// The cluster has no workers.
+    Empty,
+    /// No node could ever run it.
+    Unfit,
+    /// Open pools hold the workers.
+    Pool,
+    Busy,
+    Disk,
+    /// The job manager is stopping, or cannot use its store.
+    Manager,
+    /// It is in a batch scheduler's queue.
+    Scheduler,
+    /// Its allocation runs the cluster's `SetupLines`.
+    Setup,
+    /// The scheduler cannot be asked about it.
+    Poll,
+    /// The nodes of its allocation are starting.
+    Allocation,
+}
+
+impl JobStatus {
+    pub fn waits_for(&self, cause: WaitCause) -> bool {
+        self.cause == cause.as_ref()
     }
 }

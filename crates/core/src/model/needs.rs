@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::{Result, fail, units};
+use crate::{ErrorId, Result, fail, units};
 
 /// Each placement holds them against each node.
 const MOST_NAMES: usize = 1000;
@@ -114,7 +114,7 @@ impl Needs {
     pub fn check(&self) -> Result<()> {
         if self.nodes.len() + self.excluded_nodes.len() + self.tags.len() > MOST_NAMES {
             fail!(
-                "invalidValue",
+                ErrorId::InvalidValue,
                 "a job can name at most {MOST_NAMES} nodes and tags. Give the nodes a tag."
             );
         }

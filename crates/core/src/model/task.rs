@@ -1,7 +1,7 @@
 use std::fmt::{self, Display};
 
 use super::{Blob, JobId, State, TaskId, Time};
-use crate::Error;
+use crate::{Error, ErrorId};
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct TaskSpec {
@@ -159,11 +159,14 @@ pub struct TaskError {
     pub error: Error,
     #[prost(message, repeated, tag = "2")]
     pub stack: Vec<Frame>,
+    /// Set for a command that a signal has ended, directly or under a shell.
+    #[prost(bool, tag = "3")]
+    pub was_signalled: bool,
 }
 
 impl From<Error> for TaskError {
     fn from(error: Error) -> Self {
-        Self { error, stack: Vec::new() }
+        Self { error, ..Self::default() }
     }
 }
 
@@ -208,7 +211,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn lost(attempt: Attempt, cause: String) -> Self {
-        let error = Some(Error::new("task:workerLost", cause).into());
+        let error = Some(Error::new(ErrorId::TaskWorkerLost, cause).into());
         Self { attempt, verdict: Verdict::Lost.into(), error, ..Self::default() }
     }
 

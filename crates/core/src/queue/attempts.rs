@@ -68,7 +68,7 @@ impl Queue {
                         "{cause}\nOne task of an spmd job cannot run again alone. Submit a copy \
                          of the job from recreate."
                     );
-                    error = Some(crate::Error::new("task:workerLost", message).into());
+                    error = Some(crate::Error::new(crate::ErrorId::TaskWorkerLost, message).into());
                 }
                 (Verdict::Returned, _) => note("given back by its node"),
                 (Verdict::Lost, Some(lost)) => {

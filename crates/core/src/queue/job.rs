@@ -8,30 +8,33 @@ use crate::model::{
     TaskProgress, TaskSpec, Time,
 };
 use crate::stall::{Idlers, Peers};
-use crate::{Error, Result, fail};
+use crate::{Error, ErrorId, Result, fail};
 
 /// Of one task, whose worker may be taken from it any number of times.
 const MOST_PAST_ATTEMPTS: usize = 100;
 
 pub fn no_such_job(job: JobId) -> Error {
     let message = format!("there is no job {job}; it may have been deleted. List the jobs again.");
-    Error::new("job:notFound", message)
+    Error::new(ErrorId::JobNotFound, message)
 }
 
 pub fn no_such_task(job: JobId, task: TaskId) -> Error {
     let message =
         format!("job {job} has no task {task}; it may have been deleted. List its tasks.");
-    Error::new("task:notFound", message)
+    Error::new(ErrorId::TaskNotFound, message)
 }
 
 pub fn no_tasks(job: JobId) -> Error {
-    Error::new("job:noTasks", format!("job {job} has no task to run. Add one with createTask."))
+    Error::new(
+        ErrorId::JobNoTasks,
+        format!("job {job} has no task to run. Add one with createTask."),
+    )
 }
 
 /// The error of a task that `user` cancels.
 pub fn cancellation(user: &str, message: &str) -> Error {
     let colon = if message.is_empty() { "" } else { ": " };
-    Error::new("task:cancelled", format!("cancelled by {user}{colon}{message}"))
+    Error::new(ErrorId::TaskCancelled, format!("cancelled by {user}{colon}{message}"))
 }
 
 /// Gives each task a number above `last`, which is the highest that its job has had.
@@ -40,7 +43,7 @@ pub fn number_tasks(last: Option<TaskId>, tasks: &mut [TaskSpec]) -> Result<()> 
         let id = *task.id.get_or_insert(last.unwrap_or(0) + 1);
         if id > MAX_TASK_ID || Some(id) <= last {
             fail!(
-                "job:tooManyTasks",
+                ErrorId::JobTooManyTasks,
                 "a task cannot have the number {id}: a job's tasks are numbered upward, to at \
                  most {MAX_TASK_ID}. Split the work into several jobs, or into longer tasks."
             );

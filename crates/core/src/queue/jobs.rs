@@ -6,7 +6,7 @@ use crate::model::{
     Attempt, JobId, JobKind, JobProgress, JobSpec, LEAD_TASK, State, Submitter, TaskId,
     TaskProgress, Time,
 };
-use crate::{Error, Result};
+use crate::{Error, ErrorId, Result};
 
 impl Queue {
     /// Takes in a new job, or a stored one.
@@ -107,7 +107,7 @@ impl Queue {
         let job = self.job(id)?;
         if job.progress.kind() == JobKind::Spmd && job.task(task)?.has_error {
             let why = Error::new(
-                "task:cancelled",
+                ErrorId::TaskCancelled,
                 format!("stopped, since task {task} did not end well"),
             );
             return self
@@ -145,7 +145,7 @@ impl Queue {
             job.waiting.clone().into_iter().for_each(|task| job.remove(task));
             Ok(())
         })?;
-        self.cancel_job(id, &Error::new("job:deleted", "deleted"), now)?;
+        self.cancel_job(id, &Error::new(ErrorId::JobDeleted, "deleted"), now)?;
         self.jobs.remove(&id);
         Ok(())
     }
@@ -160,7 +160,7 @@ impl Queue {
     }
 
     pub fn remove_task(&mut self, job: JobId, task: TaskId, now: Time) -> Result<()> {
-        self.cancel_task(job, task, &Error::new("task:deleted", "deleted"), now)?;
+        self.cancel_task(job, task, &Error::new(ErrorId::TaskDeleted, "deleted"), now)?;
         self.change_job(job, |job, _| {
             job.remove(task);
             Ok(())

@@ -2,7 +2,7 @@
 
 use super::{Effect, Queue};
 use crate::model::{JobId, State};
-use crate::{Result, fail};
+use crate::{ErrorId, Result, fail};
 
 impl Queue {
     pub(super) fn last_rank(&mut self) -> i64 {
@@ -32,7 +32,7 @@ impl Queue {
         let job = self.job(id)?.progress.clone();
         if job.state() != State::Queued {
             fail!(
-                "job:notQueued",
+                ErrorId::JobNotQueued,
                 "job {id} is {}, and only a queued job can be moved. Set its Priority instead.",
                 job.state().name()
             );

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Queue;
 use super::capacity::{Horizon, Limit};
 use super::job::Job;
-use crate::model::{JobId, Misfit, Time};
+use crate::model::{JobId, Misfit, Time, WaitCause};
 
 /// The count of the jobs ahead stops here.
 const MOST_AHEAD: usize = 1000;
@@ -44,6 +44,7 @@ pub struct PoolUse {
     /// On the nodes that the waiting job could use.
     pub workers: usize,
     pub idle: Option<Duration>,
+    pub cluster: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,21 +65,18 @@ pub struct Crowd {
 
 impl Reason {
     /// It stays the same while only figures change.
-    pub fn cause(&self) -> &'static str {
+    pub fn cause(&self) -> WaitCause {
         match self {
-            Self::Paused => "paused",
-            Self::AtMost(_) => "range",
-            Self::NoWorkers => "empty",
-            Self::Unfit { .. } => UNFIT,
-            Self::Pools { .. } => "pool",
-            Self::Crowded(_) => "busy",
-            Self::Starting => STARTING,
+            Self::Paused => WaitCause::Paused,
+            Self::AtMost(_) => WaitCause::Range,
+            Self::NoWorkers => WaitCause::Empty,
+            Self::Unfit { .. } => WaitCause::Unfit,
+            Self::Pools { .. } => WaitCause::Pool,
+            Self::Crowded(_) => WaitCause::Busy,
+            Self::Starting => WaitCause::Starting,
         }
     }
 }
-
-pub const UNFIT: &str = "unfit";
-pub const STARTING: &str = "starting";
 
 impl Queue {
     /// `None` unless it is submitted and has a task that waits.
@@ -173,7 +171,8 @@ impl Queue {
             let pool = self.jobs.get(&id).filter(|_| id != job.progress.id)?;
             let idle =
                 pool.idle_since.map(|since| Duration::from_micros(now.saturating_sub(since)));
-            Some(PoolUse { job: id, owner: pool.progress.owner.clone(), workers, idle })
+            let (owner, cluster) = (pool.progress.owner.clone(), self.cluster_name.clone());
+            Some(PoolUse { job: id, owner, workers, idle, cluster })
         };
         let mut pools: Vec<_> =
             self.tenants_beside(job, Horizon::Soon).into_iter().filter_map(described).collect();

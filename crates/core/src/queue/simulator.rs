@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use fastrand::Rng;
 
 use super::{Arrival, Effect, Queue, cancellation};
+use crate::ErrorId;
 use crate::model::{
     Attempt, Blob, JobId, JobKind, JobProgress, LEAD_TASK, Needs, Outcome, State, Submitter,
     TaskId, TaskProgress, Time,
@@ -271,10 +272,10 @@ impl World {
         for (&(job, task), (progress, result)) in &self.journal.tasks {
             match progress.error.as_ref().map(|failure| &failure.error) {
                 None => assert_eq!(*result, result_of(job, task)),
-                Some(error) if error.is("task:workerLost") => {
+                Some(error) if error.is(ErrorId::TaskWorkerLost) => {
                     assert!(self.faults == Faults::All && progress.failures == RETRIES + 1);
                 }
-                Some(error) => assert!(error.is("task:cancelled"), "{error}"),
+                Some(error) => assert!(error.is(ErrorId::TaskCancelled), "{error}"),
             }
         }
         if self.faults == Faults::ManagerOnly {

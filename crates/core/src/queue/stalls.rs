@@ -63,7 +63,7 @@ impl Queue {
         if vitals.age() > patience {
             tenancy.examined = now;
         }
-        let what = format!("task {} of job {}", attempt.task, attempt.job);
+        let what = format!("{}of job {}", stall::task_prefix(attempt.task), attempt.job);
         let job = self.jobs.get_mut(&attempt.job)?;
         let warning = if job.progress.kind() == JobKind::Spmd {
             job.idlers.examine(&what, (attempt.task, job.tasks.len()), vitals, patience)

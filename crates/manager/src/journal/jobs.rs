@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use parhive_core::Result;
 use parhive_core::model::{
     Attempt, Blob, JobId, JobProgress, JobSpec, Launch, MAX_TASK_ID, Note, Output, TaskId,
     TaskOptions, TaskProgress, TaskSpec, TaskStatus, Time,
 };
 use parhive_core::queue::{Queue, no_such_job};
+use parhive_core::{ErrorId, Result};
 use prost::Message;
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
@@ -30,7 +30,7 @@ fn split(key: u64) -> (JobId, TaskId) {
 /// Damage is told with the job that it has hit.
 fn of_job<T>(job: JobId, outcome: Result<T>) -> Result<T> {
     outcome.map_err(|mut error| {
-        if error.is("store:damaged") {
+        if error.is(ErrorId::StoreDamaged) {
             error.message =
                 format!("job {job} cannot be read: {error} Or have an admin delete the job.");
         }
@@ -44,7 +44,7 @@ impl Journal {
         let mut queue = Queue::default();
         for job in self.all("SELECT id FROM jobs", [], |row| row.get(0))? {
             match self.restore_job(&mut queue, job) {
-                Err(error) if error.is("store:damaged") => queue.write_off(job, error),
+                Err(error) if error.is(ErrorId::StoreDamaged) => queue.write_off(job, error),
                 restored => restored?,
             }
         }

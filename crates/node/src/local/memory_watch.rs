@@ -1,5 +1,6 @@
 //! A local job's look at the machine's memory, and its word on why its tasks wait.
 
+use parhive_core::model::WaitCause;
 use parhive_core::{Result, units};
 use parhive_store::now;
 
@@ -38,7 +39,7 @@ impl LocalJob {
                 };
                 let all = units::count(self.workers, "worker");
                 (
-                    "busy",
+                    WaitCause::Busy,
                     format!(
                         "this machine's jobs share {all}: {busy}.{ahead} It goes on as their tasks end, or if you cancel one."
                     ),
@@ -46,7 +47,7 @@ impl LocalJob {
             }
             reason => (reason.cause(), reason.to_string()),
         };
-        self.runner.recorder.tell_reason(cause, text);
+        self.runner.recorder.tell_reason(cause.as_ref(), text);
         Ok(())
     }
 }

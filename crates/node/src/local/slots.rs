@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 use parhive_store::{files, now};
 use tempfile::NamedTempFile;
 
@@ -46,7 +46,7 @@ pub fn own_folder() -> Result<PathBuf> {
     files::create_private_folder(&folder).map_err(failed)?;
     if fs::symlink_metadata(&folder).map_err(failed)?.uid() != user {
         fail!(
-            "store:failed",
+            ErrorId::StoreFailed,
             "{} belongs to another user. Set TMPDIR to a folder of your own.",
             folder.display()
         );

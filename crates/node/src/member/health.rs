@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use parhive_core::Error;
+use parhive_core::{Error, ErrorId};
 use parhive_protocol::membership::{Door, Examination, Findings};
 use tokio::task::spawn_local;
 
@@ -48,7 +48,7 @@ impl Member {
             self.hello.traits.octave
         );
         tracing::warn!("{message}");
-        Error::new("node:octaveChanged", message)
+        Error::new(ErrorId::NodeOctaveChanged, message)
     }
 
     pub(super) fn examine(&self, Examination { number, doors }: Examination) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use parhive_core::model::Traits;
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 
 const QUESTION: &str = r#"printf ("\nparhive: octave %s\n", version ());
 printf ("parhive: functions %s\n", __octave_config_info__ ("fcnfiledir"));
@@ -32,7 +32,7 @@ pub fn complete(
         tokio::task::spawn_blocking(move || parhive_store::spawn(&mut command)?.wait_with_output());
     async move {
         let answer = asked.await.unwrap_or_else(|cause| Err(cause.into())).context(
-            "node:noOctave",
+            ErrorId::NodeNoOctave,
             "Octave cannot be started",
             "Install it, or name another with --octave.",
         )?;

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::{Context, Error, Result};
+use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_protocol::Access;
 use parhive_protocol::cluster::{Ask, Greeting, Request};
 use parhive_protocol::membership::{CallBack, Door};
@@ -28,7 +28,10 @@ pub async fn open(tasks: &Rc<Tasks>, listen: Option<&str>, own: Option<IpAddr>) 
         (Some(address), _) => {
             let (host, port) = address.rsplit_once(':').unwrap_or((address, "0"));
             let advice = "Give a port, HOST:PORT or 'off'.";
-            (host.trim_matches(['[', ']']).into(), port.parse().context("usage", address, advice)?)
+            (
+                host.trim_matches(['[', ']']).into(),
+                port.parse().context(ErrorId::Usage, address, advice)?,
+            )
         }
     };
     let bind = async {
@@ -42,7 +45,7 @@ pub async fn open(tasks: &Rc<Tasks>, listen: Option<&str>, own: Option<IpAddr>) 
         })
     };
     let what = format!("the node cannot listen at {}:{}", wanted.0, wanted.1);
-    bind.await.context("node:cannotListen", what, "Give another --listen, or 'off'.")
+    bind.await.context(ErrorId::NodeCannotListen, what, "Give another --listen, or 'off'.")
 }
 
 async fn accept(tasks: Rc<Tasks>, socket: TcpListener, acceptor: Acceptor) {
@@ -65,7 +68,7 @@ async fn admit(
 ) -> io::Result<()> {
     let (mut channel, credential) = handshake.await?;
     let job = tasks.job(credential.job).filter(|job| job.admits(&credential.token));
-    let job = job.ok_or_else(|| Error::new("node:badToken", "this node serves no such pool"));
+    let job = job.ok_or_else(|| Error::new(ErrorId::NodeBadToken, "this node serves no such pool"));
     let (version, job) = match credential.common_version().and_then(|it| Ok((it, job?))) {
         Ok(admitted) => admitted,
         Err(why) => {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parhive_core::Error;
+use parhive_core::{Error, ErrorId};
 use parhive_protocol::node::{FromNode, ToNode, ToNodeEnvelope};
 use parhive_transport::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
 use parhive_transport::{AsyncLink, Channel, HANDSHAKE_TIME, Payload, PayloadView, Transit};
@@ -123,7 +123,7 @@ async fn obey(visit: &Visit, lines: &Lines, receiver: &mut Receiver) -> io::Resu
                          Check that disk.",
                         visit.copies.path().display()
                     );
-                    visit.crew.tell(FromNode::Failed(Error::new("pool:attachment", message)));
+                    visit.crew.tell(FromNode::Failed(Error::new(ErrorId::PoolAttachment, message)));
                 }
             }
             Some(order) => visit.crew.obey(order)?,

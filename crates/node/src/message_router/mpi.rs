@@ -13,7 +13,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use library::{Library, Request};
-use parhive_core::{Context, Result, fail};
+use parhive_core::{Context, ErrorId, Result, fail};
 use parhive_protocol::spmd::{Letter, Route};
 use parhive_transport::{AsyncLink, Packet, Payload, PayloadView, PayloadWriter};
 use prost::Message;
@@ -64,7 +64,7 @@ pub struct World {
 fn places(library: &Library, count: usize, own: Option<usize>) -> Result<Vec<usize>> {
     if library.size != count {
         fail!(
-            "mpi:mismatch",
+            ErrorId::MpiMismatch,
             "MPI has {} of the job's {count} nodes in its world, so its launcher and its library do \
              not belong together. Set MpiLauncher and MpiLibrary to one MPI's, as in 'srun \
              --mpi=pmi2' for MPICH.",
@@ -98,11 +98,12 @@ impl World {
         };
         let advice = "Check the limits on processes and memory (ulimit -a).";
         let thread = std::thread::Builder::new().spawn(body).context(
-            "mpi:failed",
+            ErrorId::MpiFailed,
             "MPI cannot start",
             advice,
         )?;
-        let (place, places) = told.recv().context("mpi:failed", "MPI cannot start", advice)??;
+        let (place, places) =
+            told.recv().context(ErrorId::MpiFailed, "MPI cannot start", advice)??;
         let ranks = places
             .into_iter()
             .enumerate()

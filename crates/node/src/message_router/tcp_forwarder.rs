@@ -7,7 +7,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use parhive_core::Error;
+use parhive_core::{Error, ErrorId};
 use parhive_protocol::Access;
 use parhive_protocol::cluster::TunnelTo;
 use parhive_protocol::spmd::{Address, Content, Letter, Route};
@@ -76,7 +76,7 @@ async fn report_loss(
         "messages to the node {node} may have been lost: {}. Check the network with 'parhive doctor', and run the code again.",
         cause.to_string().trim_end_matches('.')
     );
-    let content = Content::Verdict(Error::new("spmd:linkLost", message)).sealed();
+    let content = Content::Verdict(Error::new(ErrorId::SpmdLinkLost, message)).sealed();
     for (mailbox, block) in senders.take() {
         let letter = Letter { block, content: content.clone(), ..Letter::default() };
         postman.deliver(mailbox, &letter.encode_to_vec(), &Payload::default()).await.ok();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use parhive_core::model::TaskError;
-use parhive_core::{Error, units};
+use parhive_core::{Error, ErrorId, units};
 use parhive_protocol::fork_server::Fork;
 use parhive_store::files::as_bytes;
 
@@ -76,6 +76,7 @@ impl From<Excess> for String {
 
 impl From<Excess> for TaskError {
     fn from(Excess(cause): Excess) -> Self {
-        Error::new("task:memory", format!("the task {cause}. Book more, or split its work.")).into()
+        Error::new(ErrorId::TaskMemory, format!("the task {cause}. Book more, or split its work."))
+            .into()
     }
 }

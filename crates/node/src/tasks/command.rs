@@ -1,7 +1,7 @@
 //! An attempt that is a command.
 
 use parhive_core::model::{TaskError, Variable};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::fork_server::Fork;
 use parhive_protocol::membership::Start;
 use parhive_store::files::{as_bytes, as_path};
@@ -10,7 +10,7 @@ use parhive_worker::{Layout, THREAD_VARIABLES, job_variables};
 use super::capture::{Capture, Pipe};
 use super::job::Job;
 use super::{Ending, Tasks, cannot_start, time_out};
-use crate::exit_status::cause;
+use crate::exit_status::{cause, was_signalled};
 use crate::process_monitor::{MemoryLimit, Observed};
 
 pub async fn run(tasks: &Tasks, job: &Job, start: &Start) -> Result<Ending> {
@@ -47,13 +47,17 @@ pub async fn run(tasks: &Tasks, job: &Job, start: &Start) -> Result<Ending> {
     drop(capture);
     let error = match limit.kernels_verdict().map_or(ended, |excess| Err(excess.into())) {
         Ok(ended) if ended.worker == 0 => {
-            return Err(Error::new("task:workerLost", "the process that watched it was killed"));
+            return Err(Error::new(
+                ErrorId::TaskWorkerLost,
+                "the process that watched it was killed",
+            ));
         }
         Ok(ended) if ended.status == 0 => None,
         Ok(ended) => {
             let how = cause(&ended);
             let message = format!("the command {how}.{}", pipe.last_words());
-            Some(Error::new("task:commandFailed", message).into())
+            let error = Error::new(ErrorId::TaskCommandFailed, message);
+            Some(TaskError { was_signalled: was_signalled(&ended), ..error.into() })
         }
         Err(late) => Some(late),
     };

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::model::{Launch, Seat, TaskError};
-use parhive_core::{Context, Error, Result, units};
+use parhive_core::{Context, Error, ErrorId, Result, units};
 use parhive_protocol::fork_server::Fork;
 use parhive_protocol::membership::Start;
 use parhive_protocol::worker::{FromWorker, FromWorkerEnvelope, TaskOrder, ToWorker};
@@ -76,7 +76,7 @@ impl Process {
         let ended = self.child.ended().await;
         let (how, peak) = (cause(&ended), units::size(ended.peak_bytes));
         let message = format!("its Octave {how}, having used {peak}.{}", self.pipe.last_words());
-        Error::new("task:workerLost", message)
+        Error::new(ErrorId::TaskWorkerLost, message)
     }
 }
 
@@ -88,7 +88,7 @@ pub struct OctaveWorker {
 impl OctaveWorker {
     pub async fn try_out(template: &Forker) -> Result<()> {
         Process::fork(template, &Launch::default(), Seat::default(), None).await.map(drop).context(
-            "node:noOctave",
+            ErrorId::NodeNoOctave,
             "Octave cannot be started with the parhive package",
             "Install the package for this user and this Octave, or name another with --octave.",
         )
@@ -157,7 +157,7 @@ impl OctaveWorker {
             Ok(Ok(Some(Packet { message, payload, .. }))) => match message.body {
                 Some(FromWorker::Failed(error)) => (None, Some(shortened(error))),
                 _ => match tasks.values.store(job.id, payload).await {
-                    Err(error) if error.is("value:tooLarge") => (None, Some(error.into())),
+                    Err(error) if error.is(ErrorId::ValueTooLarge) => (None, Some(error.into())),
                     stored => (Some(stored?), None),
                 },
             },

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parhive_core::model::{Blob, JobId};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::Access;
 use parhive_store::Blobs;
 use parhive_transport::{Connection, Payload};
@@ -26,7 +26,9 @@ pub enum Values {
 
 /// A result is held, and a task waits for its input, for as long as these last.
 fn may_pass(error: &Error) -> bool {
-    parhive_transport::is_away(error) || error.is("store:diskFull") || error.is("store:failed")
+    parhive_transport::is_away(error)
+        || error.is(ErrorId::StoreDiskFull)
+        || error.is(ErrorId::StoreFailed)
 }
 
 async fn patiently<T>(mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {

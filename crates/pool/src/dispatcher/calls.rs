@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::value::Value;
 use parhive_parfor::schedule::MAX_DEATHS;
 use parhive_protocol::node::{PostMortem, ToNode};
@@ -198,19 +198,19 @@ impl Dispatcher {
                         "worker {worker} {cause} in future {id}, which runs again. Written files \
                          and sent values may repeat."
                     );
-                    callbacks::warn_soon(Error::new("future:retry", message));
+                    callbacks::warn_soon(Error::new(ErrorId::FutureRetry, message));
                 }
                 call.future.begin_again();
                 return drop(self.queued.insert(id, call));
             }
         };
-        call.fail(Error::new("future:workerDied", message));
+        call.fail(Error::new(ErrorId::FutureWorkerDied, message));
     }
 
     pub(super) fn vacate(&mut self, slot: usize) {
         self.slots[slot].is_vacant = true;
         let message = format!("worker {} was lost with its node before it ran this.", slot + 1);
-        let error = Error::new("future:workerDied", message);
+        let error = Error::new(ErrorId::FutureWorkerDied, message);
         for call in self.slots[slot].calls.drain(..) {
             self.set_up.end_call(call.id(), slot, Ending::NotBegun);
             call.fail(error.clone());

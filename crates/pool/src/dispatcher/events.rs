@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Instant;
 
-use parhive_core::{Error, Result, fail, units};
+use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_interp::value::MAX_WORKERS;
 use parhive_protocol::node::{FromNode, PostMortem, Ready, ToNode};
 use parhive_protocol::worker::FromWorker;
@@ -47,7 +47,7 @@ impl Dispatcher {
         if self.idle_time_left().is_zero() {
             let timeout = units::duration(self.idle_timeout);
             fail!(
-                "pool:idle",
+                ErrorId::PoolIdle,
                 "the pool has closed, since it was idle for its IdleTimeout of {timeout}. Open \
                  another with parpool."
             );
@@ -134,7 +134,10 @@ impl Dispatcher {
             }
             Some(FromNode::Ready(ready)) => {
                 let Some(socket) = descriptors.pop() else {
-                    fail!("pool:lost", "too many files are open for this pool. Raise 'ulimit -n'.");
+                    fail!(
+                        ErrorId::PoolLost,
+                        "too many files are open for this pool. Raise 'ulimit -n'."
+                    );
                 };
                 self.welcome(ready, socket.into())?;
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use parhive_core::{Error, Result, units};
+use parhive_core::{Error, ErrorId, Result, units};
 use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::Payload;
 
@@ -40,7 +40,7 @@ impl Replay {
             slot + 1,
             lacks.join("; ")
         );
-        (!lacks.is_empty()).then(|| Error::new("pool:setUpLost", message))
+        (!lacks.is_empty()).then(|| Error::new(ErrorId::PoolSetUpLost, message))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::{LoopProgress, Vitals};
 use parhive_core::stall::Peers;
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::node::ToNode;
 
 use super::{Dispatcher, Duty};
@@ -57,7 +57,7 @@ impl Dispatcher {
 
     pub(super) fn future_examined(&mut self, slot: usize, vitals: Vitals) -> Result<()> {
         let Some(message) = self.judge(slot, vitals) else { return Ok(()) };
-        callbacks::warn_soon(Error::new("future:stalled", &message));
+        callbacks::warn_soon(Error::new(ErrorId::FutureStalled, &message));
         self.remark(&message)
     }
 

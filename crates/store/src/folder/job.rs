@@ -13,7 +13,7 @@ use parhive_core::model::{
     TaskProgress, TaskSpec, TaskStatus, Time,
 };
 use parhive_core::queue::{no_such_job, no_such_task};
-use parhive_core::{Error, Result, stall};
+use parhive_core::{Error, ErrorId, Result, stall};
 
 use super::log::{self, LogReader, LogWriter};
 use super::output::OutputIndex;
@@ -231,7 +231,7 @@ impl JobFolder {
             Change::Remark(text) => self.notes.push(Note { time, text }),
             Change::DeleteTask(id) => {
                 self.remove_task(id);
-                let why = Error::new("task:deleted", "deleted");
+                let why = Error::new(ErrorId::TaskDeleted, "deleted");
                 self.cancellations.push((time, Cancellation { task: Some(id), why }));
             }
             Change::Lose(loss) => {
@@ -314,7 +314,7 @@ impl JobFolder {
             self.progress.id,
             last_words.unwrap_or_default()
         );
-        let why = log::with_damage(Error::new("job:runnerLost", message), damage.as_ref());
+        let why = log::with_damage(Error::new(ErrorId::JobRunnerLost, message), damage.as_ref());
         self.stop(&Cancellation { task: None, why }, time);
         self.progress.set_state(State::Failed);
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use parhive_core::model::{Output, Time, check_of};
-use parhive_core::{Error, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use prost::Message;
 
 use super::records::{DatedEvent, Event};
@@ -35,7 +35,7 @@ pub(super) fn damaged(path: &Path) -> Error {
         "{} is damaged or missing, so its job cannot be read. Restore it from a backup, or delete the job.",
         path.display()
     );
-    Error::new("store:damaged", message)
+    Error::new(ErrorId::StoreDamaged, message)
 }
 
 pub(super) struct LogReader {
@@ -71,7 +71,7 @@ impl LogReader {
         match String::from_utf8_lossy(&line).trim_end().strip_prefix(HEADER) {
             Some(FORMAT_VERSION) => Ok(Some(reader)),
             Some(version) if version.parse::<u32>().is_ok() => fail!(
-                "store:version",
+                ErrorId::StoreVersion,
                 "{} has format {version}, and this parhive reads format {FORMAT_VERSION}. Upgrade \
                  parhive.",
                 path.display()
@@ -90,7 +90,7 @@ impl LogReader {
                 self.position
             )
         };
-        (self.position < self.length).then(|| Error::new("store:damaged", message()))
+        (self.position < self.length).then(|| Error::new(ErrorId::StoreDamaged, message()))
     }
 
     /// `None` at the end, or at a record that is not whole. Nothing more can be read after that.

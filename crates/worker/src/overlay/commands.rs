@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use parhive_core::model::Entry;
-use parhive_core::{Context, Result};
+use parhive_core::{Context, ErrorId, Result};
 use parhive_store::files::as_path;
 
 use super::survey::describe;
@@ -57,7 +57,7 @@ pub(super) fn save_outputs(view: &View) -> Result<()> {
         let file = as_path(&file.path);
         let Some(place) = view.lasting_place(file) else { continue };
         let what = format!("a command's output cannot be saved as {}", place.display());
-        copy_if_changed(file, &place).context("job:unsavedFile", what, "Check that disk.")?;
+        copy_if_changed(file, &place).context(ErrorId::JobUnsavedFile, what, "Check that disk.")?;
     }
     Ok(())
 }

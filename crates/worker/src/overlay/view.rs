@@ -6,8 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use parhive_core::Error;
 use parhive_core::model::{Entry, Manifest, Toolbox};
+use parhive_core::{Error, ErrorId};
 use parhive_store::files::as_path;
 use rustix::fs::{Access, access};
 use walkdir::{DirEntry, WalkDir};
@@ -306,7 +306,7 @@ impl View {
              node {lack}. {fix}, or copy it to the same place on the nodes.",
             name.display()
         );
-        Error::new("job:missingFile", message)
+        Error::new(ErrorId::JobMissingFile, message)
     }
 
     fn edited(&self, name: &Path) -> Error {
@@ -315,7 +315,7 @@ impl View {
              its AttachedFiles. If a command of the job writes it, delete it first instead.",
             name.display()
         );
-        Error::new("job:changedFile", message)
+        Error::new(ErrorId::JobChangedFile, message)
     }
 
     /// The names to add to a folder's own listing, and those to leave out.

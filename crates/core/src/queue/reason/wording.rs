@@ -69,7 +69,13 @@ fn all(workers: usize) -> String {
 fn closing(pools: &[PoolUse]) -> String {
     let idlest = pools.first().map_or(0, |pool| pool.job);
     let which = if pools.len() > 1 { "a" } else { "that" };
-    format!("Close {which} pool with delete(gcp), or run: parhive cancel {idlest}")
+    // Without its cluster, the command would cancel the local job of that number.
+    let option = match pools.first().and_then(|pool| pool.cluster.as_ref()) {
+        Some(name) if name.contains(' ') => format!(" --cluster '{name}'"),
+        Some(name) => format!(" --cluster {name}"),
+        None => String::new(),
+    };
+    format!("Close {which} pool with delete(gcp), or run: parhive cancel {idlest}{option}")
 }
 
 impl Crowd {

@@ -342,13 +342,13 @@ impl World {
     }
 
     /// Returns the cause of each.
-    fn check_reasons(&self) -> Vec<&'static str> {
+    fn check_reasons(&self) -> Vec<String> {
         let checked = |(&id, order): (&JobId, &Order)| {
             let reason = self.queue.reason(id, self.now);
             assert_eq!(reason.is_some(), order.waiting > 0, "job {id}: {reason:?}");
             reason
                 .inspect(|it| assert!(self.is_the_reason(id, it), "job {id}: {it:?} is untrue"))
-                .map(|it| it.cause())
+                .map(|it| it.cause().to_string())
         };
         self.orders.iter().filter_map(checked).collect()
     }

@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_NOW};
-use parhive_core::{Result, fail};
+use parhive_core::{ErrorId, Result, fail};
 
 type Handle = usize;
 /// Larger than either library's, and as strictly aligned.
@@ -48,7 +48,7 @@ impl Library {
             }
         }
         fail!(
-            "mpi:missing",
+            ErrorId::MpiMissing,
             "the cluster's Transport is 'mpi', and no MPI library can be loaded ({}). Load MPI in \
              the SetupLines, name its library in MpiLibrary, or set Transport to 'tcp'.",
             causes.join("; ")

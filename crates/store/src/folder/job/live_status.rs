@@ -1,12 +1,12 @@
 //! What a run says of the present: why tasks wait, and what its workers do. That holds only while
 //! the run lives, so it need not reach the disk.
 
+use parhive_core::model::WaitCause;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use parhive_core::queue::STARTING;
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
 
 use super::JobFolder;
@@ -37,7 +37,9 @@ impl JobFolder {
     pub(super) fn reason(&self) -> (String, String) {
         let folder = self.run_folder(self.dispatch().is_some().into());
         let told = fs::read_to_string(folder.join(REASON)).unwrap_or_default();
-        let (cause, words) = told.split_once('\n').unwrap_or((STARTING, "its runner is starting."));
+        let (cause, words) = told
+            .split_once('\n')
+            .unwrap_or((WaitCause::Starting.as_ref(), "its runner is starting."));
         (cause.into(), words.into())
     }
 

@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use parhive_core::model::{State, TaskId, Time};
-use parhive_core::{Error, Result};
+use parhive_core::{Error, ErrorId, Result};
 
 use super::JobFolder;
 use crate::files;
@@ -134,7 +134,7 @@ impl JobFolder {
         }
         if self.runs.over.len() >= runs && self.counts.pending + self.counts.running > 0 {
             let message = "the job's allocations have ended without running this task. Use recreate to run it.";
-            let usual = (self.runs.last_end, Error::new("job:allocationLost", message));
+            let usual = (self.runs.last_end, Error::new(ErrorId::JobAllocationLost, message));
             let (time, why) = self.runs.first_loss.get_or_insert(usual).clone();
             self.abandon(self.tasks.keys().copied().collect(), &why, time);
         }
