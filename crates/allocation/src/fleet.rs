@@ -10,7 +10,7 @@ use parhive_core::{Context, Error, ErrorId, Result, fail, units};
 use parhive_schedulers::allocation::Grant;
 use parhive_schedulers::{Desk, Script, diagnosis, mpi};
 use parhive_store::files::{self, as_bytes, as_path};
-use rustix::process::{Pid, Signal, kill_process};
+use parhive_sys::signal::{self, Signal};
 use tokio::time::sleep;
 
 use crate::Executable;
@@ -86,7 +86,9 @@ impl Fleet {
         let program = command.get_program().display().to_string();
         let mut spawn = || {
             let log = File::options().create(true).append(true).open(self.folder.log())?;
-            parhive_store::spawn(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log))
+            parhive_sys::descriptors::spawn(
+                command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log),
+            )
         };
         let child = spawn().context(
             ErrorId::AllocationNodeFailed,
@@ -163,7 +165,7 @@ impl Drop for Fleet {
         for (_, child) in &mut self.launchers {
             // A launcher passes this signal on.
             if matches!(child.try_wait(), Ok(None)) {
-                kill_process(Pid::from_child(child), Signal::TERM).ok();
+                signal::send(child.id(), Signal::Terminate);
             }
         }
     }

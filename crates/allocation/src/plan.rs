@@ -65,7 +65,11 @@ impl Folder {
         let file = self.0.join("plan");
         std::fs::read(&file).and_then(|bytes| Ok(Plan::decode(&bytes[..])?)).context(
             ErrorId::AllocationNotShared,
-            format_args!("{} cannot be read on {}", file.display(), parhive_store::host_name()),
+            format_args!(
+                "{} cannot be read on {}",
+                file.display(),
+                parhive_sys::machine::host_name()
+            ),
             "Choose a JobStorageLocation that all the cluster's nodes share.",
         )
     }

@@ -31,7 +31,7 @@ pub struct Worker {
 pub fn serve_as_template() -> Outcome<Box<Worker>> {
     let Some(orders) = guarded(|| Ok(parhive_worker::serve_as_template()?))? else {
         // The template has no state worth Octave's slow shutdown.
-        parhive_worker::exit_at_once();
+        parhive_sys::process::exit_at_once(0);
     };
     become_worker(Duty::Pool(orders.identity.slot + 1), orders.identity.threads);
     let (edits, company, is_in_team, parting) = Default::default();

@@ -8,7 +8,7 @@ use parhive_admin::{Config, Server};
 use parhive_config::{folders, machine};
 use parhive_core::{Context, Error, ErrorId, Result, fail};
 use parhive_store::{ServiceKind, ServiceLock, files};
-use rustix::process::Signal;
+use parhive_sys::signal::Signal;
 
 use crate::selection::{Selection, executable, installation};
 use crate::service::{self, Starting};
@@ -147,7 +147,7 @@ fn show(post: &Post, url: &str) {
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        parhive_store::spawn(&mut browser).ok()
+        parhive_sys::descriptors::spawn(&mut browser).ok()
     };
     if browser().and_then(open).is_none() {
         let port = url.split(['/', ':']).nth(4).unwrap_or_default();
@@ -178,7 +178,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
             terminal::remark(&format!("No Admin Center runs for {}.", config.cluster));
             return Ok(());
         };
-        server.signal(Signal::TERM);
+        server.signal(Signal::Terminate);
         return polling::wait_for_end("the Admin Center to end", &server);
     } else if has_options || foreground {
         post.require_vacant()?;

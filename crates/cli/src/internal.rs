@@ -123,7 +123,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Template => parhive_worker::serve_commands(),
         Command::JobRunner { storage, job, octave } => {
             // The job outlives its client's terminal.
-            rustix::process::setsid().ok();
+            parhive_sys::process::start_session().ok();
             std::env::set_current_dir("/").ok();
             return service::block_on(parhive_node::run_job_folder(
                 &storage,

@@ -33,6 +33,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use parhive_core::Result;
 use parhive_protocol::cluster::Request;
+use parhive_sys::signal::{self, Signal};
 
 /// Parallel computing for GNU Octave
 #[derive(Parser)]
@@ -129,16 +130,9 @@ fn command() -> Command {
         .map_or_else(|| Command::parse_from(words), Command::Classic)
 }
 
-/// A write past the file-size limit then fails with an error. Unlike an ignored signal, a handler does
-/// not pass to the programs that this one starts.
-fn survive_file_size_limit() {
-    extern "C" fn do_nothing(_: i32) {}
-    // SAFETY: the handler does nothing.
-    unsafe { libc::signal(libc::SIGXFSZ, do_nothing as *const () as libc::sighandler_t) };
-}
-
 fn main() -> ExitCode {
-    survive_file_size_limit();
+    // A write past the file-size limit then fails with an error.
+    signal::discard(Signal::FileSizeLimit);
     match run(command()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -13,7 +13,7 @@ use parhive_protocol::cluster::{NodeStatus, Request};
 use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, check_name};
 use parhive_report::{records, tables};
 use parhive_store::{Process, ServiceLock};
-use rustix::process::Signal;
+use parhive_sys::signal::Signal;
 
 use crate::selection::{Selection, template};
 use crate::service::{self, Starting};
@@ -219,7 +219,7 @@ pub fn stop(profile: &Profile, name: &str, drain: bool) -> Result<()> {
     let here = running_here(profile)?.into_iter().find(|(node, _)| node == name);
     // A signal works even when the manager is out of reach.
     if let Some((_, process)) = here
-        && process.signal(if drain { Signal::USR1 } else { Signal::TERM })
+        && process.signal(if drain { Signal::User1 } else { Signal::Terminate })
     {
         return polling::wait_for_end(&what, &process);
     }

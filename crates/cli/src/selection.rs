@@ -36,7 +36,7 @@ pub fn executable() -> Result<PathBuf> {
     std::env::current_exe().context(
         ErrorId::System,
         "parhive cannot find itself",
-        "Check that /proc is mounted.",
+        parhive_sys::process::NO_EXECUTABLE_ADVICE,
     )
 }
 

@@ -2,13 +2,12 @@
 
 mod log;
 
-use std::fs::File;
 use std::io::{self, PipeWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parhive_core::{Context, ErrorId, Result};
-use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, setsid, waitpid};
+use parhive_sys::{children, descriptors, limits, process};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
@@ -17,21 +16,12 @@ fn system<T>(outcome: io::Result<T>) -> Result<T> {
     outcome.context(ErrorId::System, "the service cannot start", advice)
 }
 
-/// A pipe that stayed open in a service would hang the caller.
-fn close_inherited_files() {
-    for descriptor in parhive_store::inheritable_descriptors() {
-        // SAFETY: this runs before the process has opened anything of its own.
-        unsafe { libc::close(descriptor) };
-    }
-}
-
 /// Runs `service` on this thread, with its log on standard error.
 pub fn block_on<T>(service: impl Future<Output = Result<T>>) -> Result<T> {
-    parhive_transport::unblock_signals();
+    parhive_sys::signal::unblock_signals();
     let log = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
     log.with_writer(log::with_room).try_init().ok();
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
+    limits::raise_open_files();
     let runtime = system(tokio::runtime::Builder::new_current_thread().enable_all().build())?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, service);
     runtime.shutdown_timeout(Duration::from_secs(1));
@@ -57,20 +47,21 @@ pub struct Starting(Option<(PipeWriter, PathBuf)>);
 impl Starting {
     /// With `detach`, this returns in a new process. The old one exits when that is ready, or fails.
     pub fn begin(detach: bool, log: &Path) -> Result<Self> {
-        close_inherited_files();
+        // A pipe that stayed open in a service would hang the caller.
+        // SAFETY: this runs before the process has opened anything of its own.
+        unsafe { descriptors::close_inherited() };
         if !detach {
             return Ok(Self(None));
         }
         let (mut hear, tell) = system(io::pipe())?;
         // SAFETY: the process has one thread so far.
-        match unsafe { libc::fork() } {
-            -1 => system(Err(io::Error::last_os_error())),
-            0 => system(setsid().map_err(Into::into)).map(|_| Self(Some((tell, log.into())))),
-            child => {
+        match system(unsafe { children::fork() })? {
+            None => system(process::start_session()).map(|()| Self(Some((tell, log.into())))),
+            Some(child) => {
                 drop(tell);
                 let is_ready = hear.read_exact(&mut [0]).is_ok();
                 if !is_ready {
-                    waitpid(Pid::from_raw(child), WaitOptions::empty()).ok();
+                    children::reap(child);
                 }
                 std::process::exit(i32::from(!is_ready))
             }
@@ -83,7 +74,7 @@ impl Starting {
         let Some((mut tell, log)) = self.0 else { return Ok(()) };
         writeln!(io::stdout(), "Its log is {}", log.display()).ok();
         let mut leave = || {
-            rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+            descriptors::detach_stdin()?;
             log::begin(&log)?;
             std::env::set_current_dir("/")?;
             tell.write_all(&[1])

@@ -155,8 +155,8 @@ fn page(rows: &[Row], troubles: &[String]) -> String {
 
 /// Over what is there, so that nothing flickers and Ctrl-C leaves nothing to restore.
 fn draw(page: &str) {
-    let size = rustix::termios::tcgetwinsize(stdout()).ok().filter(|it| it.ws_row > 2);
-    let (height, width) = size.map_or((24, 80), |it| (it.ws_row.into(), it.ws_col.into()));
+    let size = parhive_sys::terminal::size(stdout()).filter(|size| size.rows > 2);
+    let (height, width) = size.map_or((24, 80), |size| (size.rows.into(), size.columns.into()));
     let hidden = page.lines().count().checked_sub(height - 1).filter(|&it| it > 0);
     let more = hidden.map(|it| format!("and {} more; see all with --once", it + 1));
     let lines = page.lines().take(height - 1 - more.iter().len()).chain(more.as_deref());

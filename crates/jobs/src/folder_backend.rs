@@ -273,7 +273,7 @@ impl Folders {
     fn status(&mut self, job: JobId) -> Result<JobStatus> {
         let mut status = self.job(job)?.status();
         self.overseen.get(&job).inspect(|it| it.explain(&mut status));
-        let is_full = || rustix::fs::statvfs(&self.storage).is_ok_and(|disk| disk.f_bavail == 0);
+        let is_full = || parhive_sys::disk::is_full(&self.storage);
         if status.progress.state().is_active() && is_full() {
             (status.cause, status.obstacle) =
                 (WaitCause::Disk.to_string(), files::disk_full(&self.storage).message);

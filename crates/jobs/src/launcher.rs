@@ -7,8 +7,9 @@ use std::process::{Child, Command, Stdio};
 
 use parhive_core::{Context, ErrorId, Result, fail};
 use parhive_interp::host::Installation;
+use parhive_store::Process;
 use parhive_store::folder::JobFolder;
-use parhive_store::{Process, spawn};
+use parhive_sys::descriptors::spawn;
 
 /// It waits until this is dropped, and then runs the job if the job's submission names it. So no
 /// job is ever submitted with nobody to run it.

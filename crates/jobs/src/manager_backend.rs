@@ -8,7 +8,8 @@ use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_interp::host::{Host, POLL_STEP};
 use parhive_protocol::cluster::{Ask, Reply, Request};
 use parhive_protocol::{Access, Role};
-use parhive_transport::{Connection, Payload, without_signals};
+use parhive_sys::signal::without_signals;
+use parhive_transport::{Connection, Payload};
 use tokio::runtime::Runtime;
 
 use crate::{Backend, pause};

@@ -32,7 +32,7 @@ fn runs_of(batch: &Batch) -> std::ops::Range<u32> {
 
 /// A job folder holds commands, which only its owner's may run.
 fn own_dispatch(job: &JobFolder) -> Option<Dispatch> {
-    let is_own = || job.path.metadata().is_ok_and(|it| it.uid() == nix::unistd::geteuid().as_raw());
+    let is_own = || job.path.metadata().is_ok_and(|it| it.uid() == parhive_sys::user::id());
     job.dispatch().filter(|_| is_own()).cloned()
 }
 

@@ -162,7 +162,7 @@ impl Afar {
             let theirs = OwnedFd::from(theirs);
             ssh.stdin(theirs.try_clone()?).stdout(theirs).stderr(complaints.try_clone()?);
             let stream = BufReader::new(Stream { socket, host: self.host, was_interrupted: false });
-            let child = parhive_store::spawn(&mut ssh);
+            let child = parhive_sys::descriptors::spawn(&mut ssh);
             drop(ssh);
             io::Result::Ok(Login { ssh: child?, stream, complaints })
         };

@@ -6,7 +6,8 @@ use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_protocol::cluster::{ClusterStatus, Grant, NodeStatus, Reply, Request, WorkerStatus};
 use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, ToMember, check_name};
 use parhive_protocol::{Access, random_bytes};
-use parhive_store::{host_name, now};
+use parhive_store::now;
+use parhive_sys::machine::host_name;
 
 use crate::journal::StoredGrant;
 use crate::manager::{Manager, Phase};

@@ -50,7 +50,7 @@ fn damaged(folder: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
-    let is_full = rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_bavail == 0);
+    let is_full = parhive_sys::disk::is_full(folder);
     match cause.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => files::disk_full(folder),
         Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen) if is_full => {
@@ -76,7 +76,8 @@ fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
 /// SQLite does not tell this cause from others.
 fn reached_size_limit(folder: &Path) -> Option<u64> {
     let size = |name| folder.join(name).metadata().map_or(0, |it| it.len());
-    files::size_limit().filter(|&limit| size("journal.db").max(size("journal.db-wal")) >= limit)
+    parhive_sys::limits::file_size()
+        .filter(|&limit| size("journal.db").max(size("journal.db-wal")) >= limit)
 }
 
 impl Journal {

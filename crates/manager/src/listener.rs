@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 
 use parhive_core::{Context, ErrorId, Result};
-use parhive_store::host_name;
+use parhive_sys::machine::host_name;
 
 use crate::journal::Journal;
 use crate::{Config, DEFAULT_PORT};

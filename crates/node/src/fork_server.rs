@@ -36,7 +36,7 @@ impl Template {
             .stdin(theirs)
             .stdout(output.writer().try_clone_to_owned()?)
             .stderr(output.writer().try_clone_to_owned()?);
-        let process = parhive_store::spawn(&mut command)
+        let process = parhive_sys::descriptors::spawn(&mut command)
             .map_err(|error| io::Error::other(format!("{}: {error}", octave.display())))?;
         Ok(Self { link: ours.into(), output, has_forked: false, process })
     }

@@ -11,7 +11,8 @@ use parhive_core::Result;
 use parhive_core::model::{JobId, JobProgress};
 use parhive_core::queue::Roster;
 use parhive_store::folder::{Event, JobFolder, LogWriter};
-use parhive_store::{Process, host_name, now};
+use parhive_store::{Process, now};
+use parhive_sys::machine::host_name;
 use slots::Slots;
 pub use slots::own_folder;
 

@@ -22,7 +22,8 @@ use parhive_protocol::membership::{
 use parhive_protocol::worker::Origin;
 use parhive_protocol::{Access, random_bytes};
 use parhive_store::folder::JobFolder;
-use parhive_store::{ServiceKind, ServiceLock, files, host_name};
+use parhive_store::{ServiceKind, ServiceLock, files};
+use parhive_sys::machine::host_name;
 use parhive_transport::{Connection, describe};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;

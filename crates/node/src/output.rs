@@ -3,9 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{OFlags, fcntl_setfl};
-use rustix::io::{ioctl_fionread, read, retry_on_intr};
-use rustix::pipe::{PipeFlags, pipe_with};
+use parhive_sys::pipe;
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 16 << 20;
@@ -21,8 +19,8 @@ pub struct Output {
 
 impl Output {
     pub fn new() -> io::Result<Self> {
-        let (pipe, writer) = pipe_with(PipeFlags::CLOEXEC)?;
-        fcntl_setfl(&pipe, OFlags::NONBLOCK)?;
+        let (pipe, writer) = pipe::new()?;
+        pipe::set_nonblocking(&pipe)?;
         Ok(Self { pipe, writer, unfinished_line: Vec::new(), tail: Vec::new() })
     }
 
@@ -36,11 +34,7 @@ impl Output {
 
     /// The lines that have been finished since the last call.
     pub fn lines(&mut self) -> io::Result<Vec<u8>> {
-        let mut fresh = vec![0; ioctl_fionread(&self.pipe)? as usize];
-        if !fresh.is_empty() {
-            let length = retry_on_intr(|| read(&self.pipe, &mut fresh))?;
-            fresh.truncate(length);
-        }
+        let mut fresh = pipe::read_available(&self.pipe)?;
         self.tail.extend(&fresh[fresh.len().saturating_sub(TAIL_BYTES)..]);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
         // A carriage return ends a line too: it is how programs redraw their own progress.
@@ -71,13 +65,16 @@ impl Output {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use super::*;
 
     #[test]
     fn an_unfinished_line_waits_for_its_end_or_a_drain() {
         let mut output = Output::new().unwrap();
+        let mut writer = io::PipeWriter::from(output.writer().try_clone_to_owned().unwrap());
         let mut after = |text: &str| {
-            rustix::io::write(output.writer(), text.as_bytes()).unwrap();
+            writer.write_all(text.as_bytes()).unwrap();
             output.lines().unwrap()
         };
         assert_eq!([after("a"), after("b\nc\nd"), after("e")], [&b""[..], b"ab\nc\n", b""]);

@@ -19,8 +19,8 @@ use parhive_protocol::fork_server::Fork;
 use parhive_protocol::node::{ChunkSize, Examined, FromNode, Output, PostMortem, Ready, ToNode};
 use parhive_protocol::spmd::Address;
 use parhive_protocol::worker::Enlistment;
+use parhive_sys::signal::Signal;
 use parhive_transport::Payload;
-use rustix::process::Signal;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 use worker::Worker;
@@ -137,10 +137,10 @@ impl Crew {
                 self.tell(FromNode::TakenBack(ChunkSize { count, ..asked }));
             }
             ToNode::Interrupt(id) if let Some(worker) = workers.get(&id) => {
-                worker.signal(Signal::INT);
+                worker.signal(Signal::Interrupt);
                 self.tell(FromNode::Interrupted(id));
             }
-            ToNode::Kill(id) if let Some(worker) = workers.get(&id) => worker.signal(Signal::KILL),
+            ToNode::Kill(id) if let Some(worker) = workers.get(&id) => worker.signal(Signal::Kill),
             ToNode::Examine(id) if let Some(worker) = workers.get(&id) => {
                 let vitals = worker.observed.vitals();
                 self.tell(FromNode::Examined(Examined { worker: id, vitals }.into()));

@@ -1,9 +1,7 @@
 //! Every process in which this node runs users' work, with its recent past. Lives in a `LocalSet`.
 
-mod control_group;
 mod limit;
 pub mod status_socket;
-mod tree;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
@@ -13,8 +11,8 @@ use std::time::{Duration, Instant};
 pub use limit::MemoryLimit;
 use parhive_core::model::{Activity, Attempt, LoopProgress, Seat, Vitals};
 use parhive_protocol::membership::{Findings, Machine};
+use parhive_sys::process_tree::{Tree, Usage};
 use parhive_transport::claims::Claims;
-use tree::{Tree, Usage};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(500);
 /// Memory's trend goes back a minute.
@@ -61,8 +59,8 @@ pub fn survey() -> Vec<Vitals> {
 
 pub fn machine() -> Machine {
     Machine {
-        load: tree::load().unwrap_or_default(),
-        free_memory: tree::machine_memory().unwrap_or_default().1,
+        load: parhive_sys::machine::load().unwrap_or_default(),
+        free_memory: parhive_sys::machine::memory().unwrap_or_default().1,
     }
 }
 
@@ -84,7 +82,7 @@ pub fn shortage(allowed: u64) -> Option<u64> {
     let latest = |it: &Rc<Observed>| it.samples.borrow().back().map(|(_, usage)| usage.memory);
     let used: u64 = all().iter().filter(|it| it.attempt.get().is_some()).filter_map(latest).sum();
     let budgets =
-        tree::machine_memory().into_iter().chain([(allowed, allowed.saturating_sub(used))]);
+        parhive_sys::machine::memory().into_iter().chain([(allowed, allowed.saturating_sub(used))]);
     let short = budgets.filter(|&(total, left)| left < reserve(total));
     short.map(|(_, left)| left / GRAIN * GRAIN).min()
 }

@@ -9,7 +9,7 @@ use parhive_core::{ErrorId, Result};
 use parhive_protocol::cluster::Reply;
 use parhive_protocol::membership::Findings;
 use parhive_store::folder::{Event, JobFolder, LogWriter, TaskEvent};
-use parhive_store::{files, now};
+use parhive_store::now;
 use prost::Message;
 use tokio::time::sleep;
 
@@ -73,7 +73,7 @@ impl Recorder {
 
     /// Text must not end the job at the file-size limit. The last quarter of that is for notes.
     pub fn add_output(&mut self, mut piece: Output) {
-        let limit = files::size_limit().unwrap_or(u64::MAX);
+        let limit = parhive_sys::limits::file_size().unwrap_or(u64::MAX);
         let size_with = |piece: &Output| self.printed + FRAMING + piece.text.len() as u64;
         if self.silenced.contains(&piece.attempt) {
             return;

@@ -12,7 +12,8 @@ use parhive_protocol::membership::Start;
 use parhive_protocol::spmd::Company;
 use parhive_protocol::worker::Origin;
 use parhive_store::folder::{Cancellation, Event, JobFolder, LogWriter};
-use parhive_store::{files, host_name, now};
+use parhive_store::{files, now};
+use parhive_sys::machine::host_name;
 
 use crate::process_monitor;
 use crate::recorder::Recorder;

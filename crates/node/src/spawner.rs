@@ -7,9 +7,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
 
 use parhive_protocol::fork_server::{Ended, Fork, FromTemplate, FromTemplateEnvelope};
+use parhive_sys::children::{adopt_orphans, end_children_except, kill_group};
+use parhive_sys::signal::{self, Signal};
 use parhive_transport::{Payload, is_hang_up};
-use parhive_worker::{adopt_orphans, end_children_except, kill_group};
-use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::oneshot::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_local};
@@ -50,13 +50,13 @@ impl Child {
         if !self.has_ended() {
             kill_group(self.id);
             // It may have left its group.
-            Pid::from_raw(self.id as i32).map(|it| kill_process(it, Signal::KILL));
+            signal::send(self.id, Signal::Kill);
         }
     }
 }
 
 fn died_with_template() -> Ended {
-    Ended { status: Signal::KILL.as_raw(), ..Ended::default() }
+    Ended { status: Signal::Kill.number(), ..Ended::default() }
 }
 
 impl Drop for Child {
@@ -74,7 +74,7 @@ struct Order {
 pub struct Forker(RefCell<Option<(mpsc::UnboundedSender<Order>, JoinHandle<()>)>>);
 
 /// The process ids of a node's living templates, which are its only rightful children.
-type Templates = Rc<RefCell<BTreeSet<i32>>>;
+type Templates = Rc<RefCell<BTreeSet<u32>>>;
 
 impl Forker {
     pub fn pair(Programs { octave, commands }: Programs) -> [Self; 2] {
@@ -114,7 +114,7 @@ async fn keep(command: Vec<Vec<u8>>, mut orders: mpsc::UnboundedReceiver<Order>,
                 continue;
             }
         };
-        let (id, mut unanswered) = (template.process_id() as i32, Unanswered::new());
+        let (id, mut unanswered) = (template.process_id(), Unanswered::new());
         all.borrow_mut().insert(id);
         let served = serve(&mut template, first, &mut orders, &mut unanswered).await;
         let last_words = template.finish().unwrap_or_default();

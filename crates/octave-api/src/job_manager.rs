@@ -17,7 +17,8 @@ use parhive_jobs::Cluster;
 use parhive_protocol::Access;
 use parhive_protocol::cluster::ClusterStatus;
 use parhive_report::tables;
-use parhive_transport::{discovery, without_signals};
+use parhive_sys::signal::without_signals;
+use parhive_transport::discovery;
 
 use crate::job_cluster::{Home, Place, cluster_named, parcluster};
 use crate::{scheduler, user_data, worker};

@@ -8,7 +8,6 @@ mod set_up;
 mod timers;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,12 +18,9 @@ use parhive_core::{Error, Result, stall};
 use parhive_interp::host::Installation;
 use parhive_protocol::node::{ChunkSize, Grant, PostMortem, Start, ToNode};
 use parhive_protocol::worker::{FromWorker, ToWorker};
+use parhive_sys::poll::Timer;
 use parhive_transport::Payload;
 use replay::Replay;
-use rustix::time::{
-    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
-    timerfd_settime,
-};
 pub use set_up::SetUp;
 use set_up::SetUpLog;
 
@@ -119,7 +115,7 @@ pub struct Dispatcher {
     slots: Vec<Slot>,
     pub node: Node,
     extension: Extension,
-    timer: OwnedFd,
+    timer: Timer,
     pub grant: Option<Grant>,
     /// What the pool waits for, while it starts.
     pub obstacle: String,
@@ -165,8 +161,7 @@ impl Worker {
 
 impl Dispatcher {
     pub fn start(installation: &Installation, start: Start, extension: Extension) -> Result<Self> {
-        let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
-        let timer = timerfd_create(TimerfdClockId::Monotonic, flags).map_err(lost)?;
+        let timer = Timer::new().map_err(lost)?;
         extension.numbered(TIMER).plug(&timer).map_err(lost)?;
         let node = Node::start(installation, start, extension.numbered(NODE))?;
         let (slots, grant, obstacle, first_warnings, vigil, queued, loan) = Default::default();
@@ -361,10 +356,7 @@ impl Dispatcher {
             _ => None,
         });
         let left = kills.fold(self.idle_time_left(), Duration::min);
-        let left = Timespec::try_from(left.clamp(Duration::from_micros(1), stall::LOOK_EVERY))
-            .map_err(lost)?;
-        let setting = Itimerspec { it_interval: Timespec::default(), it_value: left };
-        timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting).map(drop).map_err(lost)
+        self.timer.set(left.clamp(Duration::from_micros(1), stall::LOOK_EVERY)).map_err(lost)
     }
 }
 

@@ -47,7 +47,7 @@ impl Node {
                 .stdin(theirs)
                 .stdout(Stdio::null())
                 .process_group(0);
-            let process = parhive_store::spawn(&mut command)?;
+            let process = parhive_sys::descriptors::spawn(&mut command)?;
             let node = Self { link: ours.into(), extension, _process: Process(process) };
             extension.plug(&node.link).map(|()| node)
         };

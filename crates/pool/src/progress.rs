@@ -36,7 +36,7 @@ impl Progress {
         if elapsed < SHOWN_AFTER || fresh || self.line_is_taken || self.is_retired {
             return;
         }
-        let size = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| size.ws_col);
+        let size = parhive_sys::terminal::size(stderr()).map_or(0, |size| size.columns);
         let width = if size > 0 { usize::from(size) - 1 } else { 79 };
         let line: String = self.line(done, elapsed).chars().take(width).collect();
         // A terminal that has gone must not stop the loop.

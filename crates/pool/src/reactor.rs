@@ -3,26 +3,24 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use parhive_core::lock;
-use parhive_transport::without_signals;
-use rustix::event::Timespec;
-use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+use parhive_sys::poll::{Interest, Poller};
+use parhive_sys::signal::without_signals;
 
 use crate::Pool;
 
 pub struct Switchboard {
     /// A child that Octave forks inherits this memory, but not the thread.
     process: u32,
-    sources: OwnedFd,
+    sources: Poller,
     /// Holds only `sources`. The thread sleeps on it.
-    bell: OwnedFd,
+    bell: Poller,
     pools: Mutex<BTreeMap<u32, Arc<Pool>>>,
     /// Held by whichever thread is reading.
     turn: Mutex<()>,
@@ -53,23 +51,23 @@ impl Extension {
         Self { source, ..self }
     }
 
-    fn data(self) -> EventData {
-        EventData::new_u64(u64::from(self.pool) << 32 | u64::from(self.source))
+    fn key(self) -> u64 {
+        u64::from(self.pool) << 32 | u64::from(self.source)
     }
 
     pub fn plug(self, socket: impl AsFd) -> io::Result<()> {
-        Ok(epoll::add(&self.board.sources, socket, self.data(), EventFlags::IN)?)
+        self.board.sources.add(socket, self.key(), Interest::Read)
     }
 
     pub fn await_room(self, socket: impl AsFd, awaits: bool) -> io::Result<()> {
-        let flags = if awaits { EventFlags::IN | EventFlags::OUT } else { EventFlags::IN };
-        Ok(epoll::modify(&self.board.sources, socket, self.data(), flags)?)
+        let interest = if awaits { Interest::ReadOrWrite } else { Interest::Read };
+        self.board.sources.modify(socket, self.key(), interest)
     }
 
     /// Closing it is not enough, since a forked child may hold a copy.
     pub fn unplug(self, socket: impl AsFd) {
         if self.board.process == std::process::id() {
-            epoll::delete(&self.board.sources, socket).ok();
+            self.board.sources.remove(socket).ok();
         }
     }
 
@@ -84,9 +82,8 @@ impl Extension {
 
 impl Switchboard {
     fn open() -> io::Result<&'static Self> {
-        let (sources, bell) =
-            (epoll::create(CreateFlags::CLOEXEC)?, epoll::create(CreateFlags::CLOEXEC)?);
-        epoll::add(&bell, &sources, EventData::new_u64(0), EventFlags::IN)?;
+        let (sources, bell) = (Poller::new()?, Poller::new()?);
+        bell.add(&sources, 0, Interest::Read)?;
         let (pools, turn, attention) = Default::default();
         let board = Self { process: std::process::id(), sources, bell, pools, turn, attention };
         let board: &'static Self = Box::leak(Box::new(board));
@@ -97,26 +94,21 @@ impl Switchboard {
 
     fn keep_watch(&self) {
         loop {
-            epoll::wait(&self.bell, &mut [MaybeUninit::uninit()], None).ok();
+            self.bell.wait(None, drop);
             let _turn = lock(&self.turn);
             self.serve(Duration::ZERO);
         }
     }
 
     fn serve(&self, timeout: Duration) {
-        let (mut space, timeout) = ([MaybeUninit::uninit(); 64], Timespec::try_from(timeout).ok());
-        // A signal only ends the wait early.
-        let Ok((events, _)) = epoll::wait(&self.sources, &mut space, timeout.as_ref()) else {
-            return;
-        };
-        for data in events.iter().map(|event| { event.data }.u64()) {
-            let pool = lock(&self.pools).get(&((data >> 32) as u32)).cloned();
-            pool.inspect(|pool| pool.hear(data as u32));
-        }
+        self.sources.wait(Some(timeout), |key| {
+            let pool = lock(&self.pools).get(&((key >> 32) as u32)).cloned();
+            pool.inspect(|pool| pool.hear(key as u32));
+        });
     }
 
-    fn ring(&self, flags: EventFlags) {
-        epoll::modify(&self.bell, &self.sources, EventData::new_u64(0), flags).ok();
+    fn ring(&self, interest: Interest) {
+        self.bell.modify(&self.sources, 0, interest).ok();
     }
 }
 
@@ -128,7 +120,7 @@ impl Attention {
         let board = current();
         board
             .filter(|it| it.attention.fetch_add(1, Relaxed) == 0)
-            .inspect(|it| it.ring(EventFlags::empty()));
+            .inspect(|it| it.ring(Interest::Nothing));
         Self(board)
     }
 }
@@ -137,7 +129,7 @@ impl Drop for Attention {
     fn drop(&mut self) {
         self.0
             .filter(|it| it.attention.fetch_sub(1, Relaxed) == 1)
-            .inspect(|it| it.ring(EventFlags::IN));
+            .inspect(|it| it.ring(Interest::Read));
     }
 }
 

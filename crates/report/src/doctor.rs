@@ -13,7 +13,7 @@ use parhive_protocol::Access;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request};
 use parhive_protocol::membership::Findings;
 use parhive_store::now;
-use parhive_transport::without_signals;
+use parhive_sys::signal::without_signals;
 
 use crate::records;
 

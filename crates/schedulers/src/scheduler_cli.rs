@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use parhive_core::model::Site;
 use parhive_core::{Context, Error, ErrorId, Result, fail, units};
 use parhive_store::files::in_memory;
-use parhive_store::spawn;
+use parhive_sys::descriptors::spawn;
 
 use crate::{Dialect, Facts, Sighting, Submittal, dialect};
 

@@ -10,8 +10,8 @@ use std::sync::Mutex;
 
 use parhive_core::model::{CodeFolder, Entry, Manifest, Toolbox};
 use parhive_store::files::{as_bytes, as_path};
+use parhive_sys::disk;
 use parhive_worker::overlay::{self, Found, survey};
-use rustix::fs::{Access, access};
 
 use crate::ClientPath;
 use crate::file_names::FileNames;
@@ -262,8 +262,7 @@ impl Inventory<'_> {
                 Rank::Private | Rank::Neighbour => &mut neighbours,
                 Rank::Unrelated => &mut unrelated,
             };
-            let is_readable =
-                || access(overlay::source(as_path(&entry.path)), Access::READ_OK).is_ok();
+            let is_readable = || disk::can_read(&overlay::source(as_path(&entry.path)));
             if entry.size <= room.bytes && room.files > 0 && is_readable() {
                 *room = Room { bytes: room.bytes - entry.size, files: room.files - 1 };
                 entry.is_copied = true;

@@ -1,36 +1,27 @@
 //! Tells when a pool's manifest is worth checking, so that most futures cost no look at its files.
 //!
-//! inotify reports this machine's edits at once. It misses what other machines write to a shared
+//! The system reports this machine's edits at once. It misses what other machines write to a shared
 //! disk, so a check is also due from time to time.
 
 use std::collections::{HashMap, HashSet};
-use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use parhive_core::model::{Entry, Manifest};
 use parhive_store::files::as_path;
+use parhive_sys::file_watch::{FileWatcher, WatchId};
 use parhive_worker::overlay::{self, survey};
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-use rustix::io::Errno;
 
 use crate::inventory::entries;
 
 /// Timed checks take one part in this many of the client's time.
 const TIME_SHARE: u32 = 50;
-const EDITS: WatchFlags = WatchFlags::MODIFY
-    .union(WatchFlags::ATTRIB)
-    .union(WatchFlags::CREATE)
-    .union(WatchFlags::DELETE)
-    .union(WatchFlags::MOVE)
-    .union(WatchFlags::MOVE_SELF);
 
 #[derive(Default)]
 pub struct ManifestWatch {
-    inotify: Option<OwnedFd>,
-    /// By their watch descriptors.
-    watched: HashMap<i32, PathBuf>,
+    watcher: Option<FileWatcher>,
+    watched: HashMap<WatchId, PathBuf>,
     /// False if the system has refused a watch. Every check is due then.
     is_complete: bool,
     /// The last listing may have missed an edit, since it came before one of the watches.
@@ -51,35 +42,32 @@ impl ManifestWatch {
         self.volatile =
             entries(now).filter(is_volatile).map(|it| as_path(&it.path).into()).collect();
 
-        let open = || inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
-        self.inotify = self.inotify.take().or_else(open);
-        let Some(inotify) = &self.inotify else { return };
+        self.watcher = self.watcher.take().or_else(|| FileWatcher::new().ok());
+        let Some(watcher) = &self.watcher else { return };
         self.is_complete = true;
         // A folder's watch does not follow the links in it.
         let places = entries(now)
             .filter(|it| !it.is_unlisted && (it.is_folder() || as_path(&it.path).is_symlink()));
         for path in places.map(|it| as_path(&it.path)) {
-            match inotify::add_watch(inotify, overlay::source(path), EDITS) {
-                Ok(watch) => {
+            match watcher.add(&overlay::source(path)) {
+                Ok(Some(watch)) => {
                     self.has_new_watch |= self.watched.insert(watch, path.into()).is_none()
                 }
-                Err(Errno::NOENT | Errno::ACCESS) => {}
+                Ok(None) => {}
                 Err(_) => self.is_complete = false,
             }
         }
     }
 
     fn take_edited(&self) -> bool {
-        let Some(inotify) = &self.inotify else { return true };
-        let (mut buffer, mut is_edited) = ([MaybeUninit::uninit(); 4096], false);
-        let mut reader = inotify::Reader::new(inotify, &mut buffer);
-        while let Ok(event) = reader.next() {
-            let is_volatile = |(folder, name): (&PathBuf, &std::ffi::CStr)| {
-                self.volatile.contains(&folder.join(as_path(name.to_bytes())))
-            };
-            is_edited |= event.events() != ReadFlags::MODIFY
-                || !self.watched.get(&event.wd()).zip(event.file_name()).is_some_and(is_volatile);
-        }
+        let Some(watcher) = &self.watcher else { return true };
+        let mut is_edited = false;
+        watcher.take_changes(|change| {
+            let is_volatile =
+                |(folder, name): (&PathBuf, &OsStr)| self.volatile.contains(&folder.join(name));
+            is_edited |= !change.is_write
+                || !self.watched.get(&change.watch).zip(change.name).is_some_and(is_volatile);
+        });
         is_edited
     }
 

@@ -3,19 +3,16 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
-use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::spmd::{Company, Content, Letter, Route};
-use parhive_transport::{
-    COURIER, Link, Packet, Parked, Payload, is_hang_up, request_mailbox, without_signals,
-};
+use parhive_sys::poll::{self, Interest, Poller};
+use parhive_sys::signal::without_signals;
+use parhive_transport::{COURIER, Link, Packet, Parked, Payload, is_hang_up, request_mailbox};
 use prost::Message;
-use rustix::event::epoll::{self, EventData, EventFlags};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::block_state::{Desk, cost_of};
 use crate::lock;
@@ -35,7 +32,7 @@ struct Mailbox {
     /// The ways into the other mailboxes.
     links: BTreeMap<u32, Link>,
     /// Holds only `link`. The thread sleeps on it.
-    bell: Arc<OwnedFd>,
+    bell: Arc<Poller>,
 }
 
 #[derive(Default)]
@@ -58,13 +55,13 @@ pub fn own() -> Result<Arc<Mutex<Post>>> {
 
 /// Once in a worker's life.
 pub fn open_mailbox(socket: OwnedFd) -> io::Result<()> {
-    let bell = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC)?);
-    epoll::add(&bell, &socket, EventData::new_u64(0), EventFlags::IN)?;
+    let bell = Arc::new(Poller::new()?);
+    bell.add(&socket, 0, Interest::Read)?;
     let mailbox = Some(Mailbox { link: socket.into(), links: BTreeMap::new(), bell: bell.clone() });
     let post = OWN.get_or_init(|| Mutex::new(Post { mailbox, ..Post::default() }).into());
     let keep_empty = move || {
         loop {
-            epoll::wait(&bell, &mut [MaybeUninit::uninit()], None).ok();
+            bell.wait(None, drop);
             let mut post = lock(post);
             if let (Err(error), Some(desk)) = (post.catch_up(&|| false), &mut post.desk) {
                 desk.verdict.get_or_insert(error);
@@ -75,9 +72,9 @@ pub fn open_mailbox(socket: OwnedFd) -> io::Result<()> {
         .map(drop)
 }
 
-fn nap(sources: &mut [PollFd], time: Duration) {
+fn nap<const N: usize>(sources: [(BorrowedFd, Interest); N], time: Duration) {
     // A signal only ends it early.
-    poll(sources, Timespec::try_from(time).ok().as_ref()).ok();
+    poll::wait(sources, Some(time)).ok();
 }
 
 impl Mailbox {
@@ -106,10 +103,10 @@ impl Mailbox {
     }
 
     fn await_room(&self, number: u32) {
-        let own = PollFd::new(&self.link, PollFlags::IN);
+        let own = (self.link.as_fd(), Interest::Read);
         match self.links.get(&number) {
-            Some(link) => nap(&mut [own, PollFd::new(link, PollFlags::OUT)], NAP),
-            None => nap(&mut [own], LOOK_AGAIN),
+            Some(link) => nap([own, (link.as_fd(), Interest::Write)], NAP),
+            None => nap([own], LOOK_AGAIN),
         }
     }
 }
@@ -210,14 +207,14 @@ impl Post {
     }
 
     pub fn await_letter(&self) {
-        self.mailbox.iter().for_each(|it| nap(&mut [PollFd::new(&it.link, PollFlags::IN)], NAP));
+        self.mailbox.iter().for_each(|it| nap([(it.link.as_fd(), Interest::Read)], NAP));
     }
 
     /// While Octave's own thread waits, a letter wakes that one alone.
     pub fn let_thread_listen(&self, listens: bool) {
         if let Some(Mailbox { bell, link, .. }) = &self.mailbox {
-            let flags = if listens { EventFlags::IN } else { EventFlags::empty() };
-            epoll::modify(bell, link, EventData::new_u64(0), flags).ok();
+            let interest = if listens { Interest::Read } else { Interest::Nothing };
+            bell.modify(link, 0, interest).ok();
         }
     }
 }

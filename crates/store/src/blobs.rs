@@ -1,13 +1,13 @@
 //! The large values of one job, each in a file that is named by its hash.
 
 use std::fs::{self, File};
+use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use parhive_core::Result;
 use parhive_core::model::{Blob, JobId};
-use rustix::fs::{FallocateFlags, fallocate};
-use rustix::io::Errno;
+use parhive_sys::disk;
 use tempfile::NamedTempFile;
 
 use crate::files;
@@ -53,10 +53,10 @@ impl Blobs {
         self.checked(fs::create_dir_all(&self.folder))?;
         let (draft, hasher) = (self.checked(files::draft_in(&self.folder))?, Box::default());
         // A full disk shows before the transfer, where the file system can tell.
-        if let Err(cause @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) =
-            fallocate(&draft, FallocateFlags::empty(), 0, blob.size)
+        if let Err(cause) = disk::allocate(&draft, blob.size)
+            && matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge)
         {
-            self.checked(Err(cause.into()))?;
+            self.checked(Err(cause))?;
         }
         Ok(Upload { blobs: self.clone(), blob: blob.clone(), draft, hasher })
     }

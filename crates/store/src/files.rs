@@ -8,8 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use parhive_core::{Error, ErrorId, units};
-use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Resource, getrlimit};
+use parhive_sys::{limits, machine, shared_memory};
 use tempfile::NamedTempFile;
 
 pub fn as_path(bytes: &[u8]) -> &Path {
@@ -29,17 +28,12 @@ pub fn disk_full(place: &Path) -> Error {
     Error::new(ErrorId::StoreDiskFull, message)
 }
 
-/// The most bytes that this process may write to one file.
-pub fn size_limit() -> Option<u64> {
-    getrlimit(Resource::Fsize).current
-}
-
 pub fn too_large(place: &Path, limit: u64) -> Error {
     let message = format!(
         "{} cannot be written: the file-size limit (ulimit -f) on {} is {}. Raise that limit before \
          you start Octave, the job manager or the node.",
         place.display(),
-        crate::host_name(),
+        machine::host_name(),
         units::size(limit)
     );
     Error::new(ErrorId::FileSizeLimit, message)
@@ -49,7 +43,7 @@ pub fn too_large(place: &Path, limit: u64) -> Error {
 pub fn failure(place: &Path, cause: io::Error) -> Error {
     match cause.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => disk_full(place),
-        ErrorKind::FileTooLarge if let Some(limit) = size_limit() => too_large(place, limit),
+        ErrorKind::FileTooLarge if let Some(limit) = limits::file_size() => too_large(place, limit),
         _ => Error::new(
             ErrorId::StoreFailed,
             format!("{} cannot be used: {cause}. Check its disk and permissions.", place.display()),
@@ -63,7 +57,7 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// A file with no name, which needs no temporary folder.
 pub fn in_memory() -> io::Result<File> {
-    Ok(memfd_create("parhive", MemfdFlags::CLOEXEC)?.into())
+    shared_memory::create("parhive")
 }
 
 pub fn sync_parent(path: &Path) -> io::Result<()> {

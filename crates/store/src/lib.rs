@@ -6,7 +6,6 @@ pub mod files;
 pub mod folder;
 mod lock;
 mod process;
-mod spawn;
 
 use std::time::SystemTime;
 
@@ -14,8 +13,7 @@ pub use blobs::{Blobs, Upload};
 pub use edits::EditWatch;
 pub use lock::{ServiceKind, ServiceLock};
 use parhive_core::model::Time;
-pub use process::{Process, host_name};
-pub use spawn::{inheritable_descriptors, spawn};
+pub use process::Process;
 
 pub fn now() -> Time {
     time_of(SystemTime::now())

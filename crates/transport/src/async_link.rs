@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::net::{Shutdown, shutdown};
+use parhive_sys::socket;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -46,6 +46,6 @@ impl AsyncLink {
 
     /// What has arrived can still be read. After that, both sides find the other gone.
     pub fn hang_up(&self) {
-        shutdown(&self.watch, Shutdown::Both).ok();
+        socket::shut_down(&self.watch);
     }
 }

@@ -8,8 +8,7 @@ use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use memmap2::MmapRaw;
-use rustix::fs::{MemfdFlags, memfd_create};
+use parhive_sys::shared_memory::{self, SharedWords};
 
 use crate::shared_stack::{self, Trail};
 
@@ -40,11 +39,11 @@ impl Word {
     }
 }
 
-pub struct Claims(MmapRaw);
+pub struct Claims(SharedWords);
 
 impl Claims {
     pub fn create() -> io::Result<(Self, File)> {
-        let file = File::from(memfd_create("parhive-claims", MemfdFlags::CLOEXEC)?);
+        let file = shared_memory::create("parhive-claims")?;
         let size = 8 * (TRAIL + shared_stack::WORDS) as u64;
         crate::payload::check_file_size(size)?;
         file.set_len(size)?;
@@ -52,12 +51,11 @@ impl Claims {
     }
 
     pub fn open(file: &File) -> io::Result<Self> {
-        MmapRaw::map_raw(file).map(Self)
+        SharedWords::new(file).map(Self)
     }
 
     fn words(&self) -> &[AtomicU64] {
-        // SAFETY: the mapping is page-aligned and lives as long as `self`; all access is atomic.
-        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
+        &self.0
     }
 
     pub fn trail(&self) -> Trail<'_> {

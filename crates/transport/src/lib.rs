@@ -21,7 +21,7 @@ pub use async_link::AsyncLink;
 pub use channel::{BODY_PIECE, Channel, Credential, Incoming, LARGEST_FRAME, Outgoing};
 pub use connection::{Connection, describe, is_away, probe};
 pub use forwarded_payload::Transit;
-pub use link::{Link, Packet, is_hang_up, unblock_signals, without_signals};
+pub use link::{Link, Packet, is_hang_up};
 pub use mailboxes::{COURIER, grant_mailbox, new_mailbox, request_mailbox};
 pub use payload::{Payload, PayloadView, PayloadWriter, WORTH_A_MAPPING};
 pub use queued_payload::Parked;

@@ -3,16 +3,13 @@
 //! A packet is the protocol version, flags, the message's length, the message and the payload. A
 //! long message or payload travels as a descriptor instead.
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use parhive_sys::descriptors::detach_stdin;
+use parhive_sys::signal::unblock_signals;
+use parhive_sys::socket::{self, Blocking};
 use prost::Message;
-use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketFlags, SocketType, recvmsg, sendmsg, socketpair,
-};
 
 use crate::payload::{INLINE_LIMIT, Payload};
 
@@ -20,7 +17,6 @@ const VERSION: u8 = 1;
 const SHARED_MESSAGE: u8 = 1;
 const SHARED_PAYLOAD: u8 = 2;
 const PREFIX: usize = 4;
-const MAX_DESCRIPTORS: usize = 8;
 
 pub struct Link {
     socket: OwnedFd,
@@ -37,25 +33,6 @@ impl Packet<Vec<u8>> {
     pub fn decode<M: Message + Default>(self) -> io::Result<Packet<M>> {
         let Self { message, payload, descriptors } = self;
         Ok(Packet { message: M::decode(&message[..])?, payload, descriptors })
-    }
-}
-
-/// Octave keeps signals from its main thread, and so from its children.
-pub fn unblock_signals() {
-    // SAFETY: the set is plain data, and a zeroed one is empty.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut()) };
-}
-
-/// Signals are Octave's business, so the threads that `work` starts must never receive one.
-pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: both sets are plain data that these calls fill in; the mask is restored below.
-    unsafe {
-        let (mut all, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-        let result = work();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        result
     }
 }
 
@@ -79,14 +56,14 @@ impl AsFd for Link {
 
 impl Link {
     pub fn socket_pair() -> io::Result<(OwnedFd, OwnedFd)> {
-        Ok(socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?)
+        socket::pair()
     }
 
     /// The link that a parent passed as standard input, which becomes empty.
     pub fn from_parent() -> io::Result<Self> {
         unblock_signals();
         let socket = io::stdin().as_fd().try_clone_to_owned()?;
-        rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+        detach_stdin()?;
         Ok(socket.into())
     }
 
@@ -100,7 +77,7 @@ impl Link {
         payload: &Payload,
         descriptors: &[BorrowedFd],
     ) -> io::Result<()> {
-        self.write(&message.encode_to_vec(), payload, descriptors, SendFlags::empty())
+        self.write(&message.encode_to_vec(), payload, descriptors, Blocking::Wait)
     }
 
     /// Sends an encoded message, or fails with `WouldBlock` rather than wait.
@@ -110,7 +87,7 @@ impl Link {
         payload: &Payload,
         descriptors: &[BorrowedFd],
     ) -> io::Result<()> {
-        self.write(message, payload, descriptors, SendFlags::DONTWAIT)
+        self.write(message, payload, descriptors, Blocking::Fail)
     }
 
     fn write(
@@ -118,7 +95,7 @@ impl Link {
         message: &[u8],
         payload: &Payload,
         descriptors: &[BorrowedFd],
-        how: SendFlags,
+        blocking: Blocking,
     ) -> io::Result<()> {
         let message = Payload::from_bytes(message)?;
         let (mut flags, mut passed, mut inline) = (0, Vec::new(), [&[][..]; 2]);
@@ -137,18 +114,12 @@ impl Link {
         let [low, high] = (inline[0].len() as u16).to_le_bytes();
         let prefix = [VERSION, flags, low, high];
         let parts = [&prefix[..], inline[0], inline[1]].map(IoSlice::new);
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if !passed.is_empty() && !control.push(SendAncillaryMessage::ScmRights(&passed)) {
-            return Err(io::Error::other("too many descriptors in one packet"));
-        }
-        retry_on_intr(|| sendmsg(&self.socket, &parts, &mut control, how | SendFlags::NOSIGNAL))?;
-        Ok(())
+        socket::send(self.socket.as_fd(), &parts, &passed, blocking)
     }
 
     /// Waits for a packet. `None` once the peer has gone.
     pub fn receive<M: Message + Default>(&mut self) -> io::Result<Option<Packet<M>>> {
-        self.read(RecvFlags::empty())?.map(Packet::decode).transpose()
+        self.read(Blocking::Wait)?.map(Packet::decode).transpose()
     }
 
     /// As [`Self::receive`], but fails with `WouldBlock` rather than wait.
@@ -157,26 +128,12 @@ impl Link {
     }
 
     pub fn try_receive_encoded(&mut self) -> io::Result<Option<Packet<Vec<u8>>>> {
-        self.read(RecvFlags::DONTWAIT)
+        self.read(Blocking::Fail)
     }
 
-    fn read(&mut self, flags: RecvFlags) -> io::Result<Option<Packet<Vec<u8>>>> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let length = loop {
-            let mut parts = [IoSliceMut::new(&mut self.buffer)];
-            match recvmsg(&self.socket, &mut parts, &mut control, flags | RecvFlags::CMSG_CLOEXEC) {
-                // A reset only says that the peer left our packets unread. Its own still follow.
-                Err(Errno::INTR | Errno::CONNRESET) => {}
-                received => break received?.bytes,
-            }
-        };
-        let mut descriptors = Vec::new();
-        for passed in control.drain() {
-            if let RecvAncillaryMessage::ScmRights(passed) = passed {
-                descriptors.extend(passed);
-            }
-        }
+    fn read(&mut self, blocking: Blocking) -> io::Result<Option<Packet<Vec<u8>>>> {
+        let (length, descriptors) =
+            socket::receive(self.socket.as_fd(), &mut self.buffer, blocking)?;
         (length > 0).then(|| split(&self.buffer[..length], descriptors)).transpose()
     }
 }

@@ -5,10 +5,9 @@ use std::io::{self, Write};
 use std::ops::Deref;
 use std::os::fd::OwnedFd;
 
-use memmap2::{MmapMut, MmapOptions};
 use parhive_core::{Error, ErrorId, units};
-use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
-use rustix::process::{Resource, getrlimit};
+use parhive_sys::shared_memory::{self, PrivateMapping};
+use parhive_sys::{limits, machine};
 
 use crate::word_size::{IS_32_BIT, no_address_space};
 
@@ -40,7 +39,7 @@ impl Payload {
 
     /// The most bytes that this process can put in one. Shared memory counts as a file.
     pub fn size_limit() -> u64 {
-        getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX).max(INLINE_LIMIT as u64)
+        limits::file_size().unwrap_or(u64::MAX).max(INLINE_LIMIT as u64)
     }
 
     pub fn no_room(cause: io::Error) -> Error {
@@ -95,7 +94,7 @@ impl Payload {
 
 pub enum PayloadView {
     Owned(Vec<u8>),
-    Mapped(MmapMut),
+    Mapped(PrivateMapping),
 }
 
 impl PayloadView {
@@ -103,7 +102,7 @@ impl PayloadView {
     pub(crate) fn map(file: &File) -> io::Result<Self> {
         use io::ErrorKind::{InvalidData, OutOfMemory};
         // SAFETY: the writer sealed the memory, so it cannot change or shrink under the map.
-        match unsafe { MmapOptions::new().no_reserve_swap().map_copy(file) } {
+        match unsafe { PrivateMapping::new(file) } {
             Err(cause) if IS_32_BIT && matches!(cause.kind(), InvalidData | OutOfMemory) => {
                 Err(no_address_space(file.metadata()?.len()))
             }
@@ -139,13 +138,13 @@ impl Deref for PayloadView {
 /// Fails where shared memory of this size would. The kernel would send a signal too, and name no
 /// cause.
 pub(crate) fn check_file_size(bytes: u64) -> io::Result<()> {
-    let Some(limit) = getrlimit(Resource::Fsize).current.filter(|&limit| bytes > limit) else {
+    let Some(limit) = limits::file_size().filter(|&limit| bytes > limit) else {
         return Ok(());
     };
     let cause = format!(
         "it needs more shared memory than the file-size limit (ulimit -f) of {} on {} allows",
         units::size(limit),
-        rustix::system::uname().nodename().to_string_lossy()
+        machine::host_name()
     );
     Err(io::Error::new(io::ErrorKind::FileTooLarge, cause))
 }
@@ -166,8 +165,7 @@ impl PayloadWriter {
         match &mut self.payload {
             Payload::Inline(held) if fits_inline => held.write_all(bytes),
             Payload::Inline(held) => {
-                let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-                let mut file = File::from(memfd_create("parhive-payload", flags)?);
+                let mut file = shared_memory::create_sealable("parhive-payload")?;
                 file.write_all(held)?;
                 file.write_all(bytes).map(|()| self.payload = Payload::Shared(file))
             }
@@ -177,7 +175,7 @@ impl PayloadWriter {
 
     pub fn finish(self) -> io::Result<Payload> {
         if let Payload::Shared(file) = &self.payload {
-            fcntl_add_seals(file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::WRITE)?;
+            shared_memory::seal(file)?;
         }
         Ok(self.payload)
     }

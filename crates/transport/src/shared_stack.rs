@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use parhive_core::model::Frame;
-use rustix::time::{ClockId, clock_gettime};
+use parhive_sys::clock::monotonic_nanoseconds;
 
 const KIND: usize = 0;
 const VALUE: usize = 1;
@@ -42,11 +42,6 @@ pub enum Work {
 #[derive(Clone, Copy)]
 pub struct Trail<'a>(pub(crate) &'a [AtomicU64]);
 
-/// In nanoseconds, the same for all processes.
-fn clock() -> u64 {
-    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default().as_nanos() as u64
-}
-
 /// Keeps the end of a text that is too long.
 fn write(words: &[AtomicU64], text: &[u8]) {
     let mut pieces = text[text.len().saturating_sub(8 * words.len())..].chunks(8);
@@ -77,7 +72,7 @@ impl<'a> Trail<'a> {
             Work::Block => (6, 0.0),
             Work::Waiting => (7, 0.0),
         };
-        let now = clock();
+        let now = monotonic_nanoseconds();
         self.0[BEGAN].store(now, Relaxed);
         self.0[VALUE].store(value.to_bits(), Relaxed);
         // New work must not be seen with an old time, which would look like a stall.
@@ -105,7 +100,12 @@ impl<'a> Trail<'a> {
             7 => parhive_core::stall::WAITING.into(),
             _ => return None,
         };
-        Some((work, Duration::from_nanos(clock().saturating_sub(self.0[BEGAN].load(Relaxed)))))
+        Some((
+            work,
+            Duration::from_nanos(
+                monotonic_nanoseconds().saturating_sub(self.0[BEGAN].load(Relaxed)),
+            ),
+        ))
     }
 
     fn depth(self) -> usize {

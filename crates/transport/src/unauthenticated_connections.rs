@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::Duration;
 
-use rustix::process::{Resource, getrlimit};
+use parhive_sys::limits;
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -16,7 +16,7 @@ pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 const MOST: u64 = 4096;
 
 fn open_files() -> u64 {
-    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+    limits::open_files().unwrap_or(u64::MAX)
 }
 
 /// Of those that have shown a token. The service needs some files for itself.

@@ -14,7 +14,7 @@ fn refusal(what: String) -> Error {
     let message = format!(
         "{what} is too large for the 32-bit parhive on {}. Send less at a time, or leave that \
          machine out with ExcludeNodes.",
-        rustix::system::uname().nodename().to_string_lossy()
+        parhive_sys::machine::host_name()
     );
     Error::new(ErrorId::ValueTooLarge, message)
 }

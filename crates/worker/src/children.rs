@@ -1,139 +1,84 @@
-//! The processes that a template has forked, and all that they start in turn.
+//! The processes that a fork server has forked, and all that they start in turn.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read};
-use std::os::unix::net::UnixStream;
+use std::io;
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use parhive_protocol::fork_server::Ended;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
-use rustix::process::{
-    Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, set_child_subreaper,
-    set_parent_process_death_signal, setpgid, waitpid,
-};
+use parhive_sys::children::{self, ExitNotifier, Reaped};
+use parhive_sys::poll::{self, Interest};
 
 /// How long idle workers get to flush their files when the node has gone.
-const GRACE: Duration = Duration::from_millis(500);
+const GRACE_PERIOD: Duration = Duration::from_millis(500);
 
 pub struct Children {
-    living: BTreeSet<i32>,
+    running: BTreeSet<u32>,
     /// Readable once a child has ended.
-    pub alarm: UnixStream,
-    handler: signal_hook::SigId,
+    pub exits: ExitNotifier,
     adopts_orphans: bool,
 }
 
 impl Children {
     pub fn new() -> io::Result<Self> {
-        let (alarm, bell) = UnixStream::pair()?;
-        alarm.set_nonblocking(true)?;
-        let handler = signal_hook::low_level::pipe::register(libc::SIGCHLD, bell)?;
-        Ok(Self { living: BTreeSet::new(), alarm, handler, adopts_orphans: false })
+        Ok(Self { running: BTreeSet::new(), exits: ExitNotifier::new()?, adopts_orphans: false })
     }
 
-    /// The child's id, or `None` in the child, which leads a process group of its own.
+    /// Returns the child's id, or `None` in the child, which leads a process group of its own.
     ///
     /// A child that `owns_descendants` adopts the orphans below it, so nothing can leave its tree.
     /// When it ends they pass to this process, which can tell them from those of its other children.
-    pub fn fork(&mut self, owns_descendants: bool) -> io::Result<Option<i32>> {
-        let template = getpid();
+    pub fn fork(&mut self, owns_descendants: bool) -> io::Result<Option<u32>> {
+        let fork_server = std::process::id();
         if owns_descendants && !std::mem::replace(&mut self.adopts_orphans, true) {
-            adopt_orphans()?;
+            children::adopt_orphans()?;
         }
         // SAFETY: Octave's only other thread waits for signals, and holds no lock.
-        match unsafe { libc::fork() } {
-            -1 => Err(io::Error::last_os_error()),
-            0 => {
-                setpgid(None, None)?;
-                set_parent_process_death_signal(Some(Signal::KILL))?;
-                if owns_descendants {
-                    adopt_orphans()?;
-                }
-                signal_hook::low_level::unregister(self.handler);
-                match rustix::process::getppid() == Some(template) {
-                    true => Ok(None),
-                    false => Err(io::Error::other("the template has gone")),
-                }
-            }
-            child => {
-                // The child does the same; the group exists whichever comes first.
-                setpgid(Pid::from_raw(child), Pid::from_raw(child)).ok();
-                self.living.insert(child);
-                Ok(Some(child))
-            }
+        if let Some(child) = unsafe { children::fork() }? {
+            // The child does the same, so the group exists whichever of the two runs first.
+            children::make_group_leader(child).ok();
+            self.running.insert(child);
+            return Ok(Some(child));
+        }
+        children::make_group_leader(std::process::id())?;
+        children::die_with_parent()?;
+        if owns_descendants {
+            children::adopt_orphans()?;
+        }
+        self.exits.disable();
+        match std::os::unix::process::parent_id() == fork_server {
+            true => Ok(None),
+            false => Err(io::Error::other("the template has gone")),
         }
     }
 
+    /// Reaps the children that have ended, and kills the commands that they left running.
     pub fn reap(&mut self) -> Vec<Ended> {
-        while self.alarm.read(&mut [0; 64]).is_ok_and(|length| length > 0) {}
-        let ended: Vec<_> = std::iter::from_fn(|| self.wait(libc::WNOHANG)).collect();
+        self.exits.clear();
+        let mut ended = Vec::new();
+        while let Some(Reaped { id, status, peak_bytes }) = children::try_reap() {
+            if self.running.remove(&id) {
+                children::kill_group(id);
+                ended.push(Ended { worker: id, status, peak_bytes });
+            }
+        }
         if self.adopts_orphans && !ended.is_empty() {
-            end_children_except(&self.living);
+            children::end_children_except(&self.running);
         }
         ended
     }
 
-    /// Collects one child, and ends the commands that it left running.
-    fn wait(&mut self, options: i32) -> Option<Ended> {
-        loop {
-            // SAFETY: `rusage` is plain data, and `wait4` only writes to the two places given.
-            let (child, status, usage) = unsafe {
-                let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-                (libc::wait4(-1, &mut status, options, &mut usage), status, usage)
-            };
-            if self.living.remove(&child) {
-                kill_group(child as u32);
-                let peak_bytes = usage.ru_maxrss as u64 * 1024;
-                return Some(Ended { worker: child as u32, status, peak_bytes });
-            } else if child <= 0 {
-                return None;
-            }
-        }
-    }
-
+    /// Gives the children a grace period in which to exit, and then kills the rest.
     pub fn end_all(&mut self) -> io::Result<()> {
-        let deadline = Instant::now() + GRACE;
-        while !self.living.is_empty()
+        let deadline = Instant::now() + GRACE_PERIOD;
+        while !self.running.is_empty()
             && let Some(left) = deadline.checked_duration_since(Instant::now())
         {
-            let left = Timespec::try_from(left).map_err(io::Error::other)?;
-            retry_on_intr(|| poll(&mut [PollFd::new(&self.alarm, PollFlags::IN)], Some(&left)))?;
+            poll::wait_through_signals([(self.exits.as_fd(), Interest::Read)], Some(left))?;
             self.reap();
         }
-        self.living.iter().for_each(|&child| kill_group(child as u32));
-        end_children_except(&BTreeSet::new());
+        self.running.iter().copied().for_each(children::kill_group);
+        children::end_children_except(&BTreeSet::new());
         Ok(())
-    }
-}
-
-pub fn kill_group(leader: u32) {
-    if let Some(group) = Pid::from_raw(leader as i32) {
-        // An empty group is the usual case.
-        kill_process_group(group, Signal::KILL).ok();
-    }
-}
-
-pub fn adopt_orphans() -> io::Result<()> {
-    Ok(set_child_subreaper(Some(getpid()))?)
-}
-
-/// Kills and collects this process's other children. If it adopts orphans, that takes in all their
-/// descendants, one generation after another.
-pub fn end_children_except(spared: &BTreeSet<i32>) {
-    loop {
-        // Orphans pass to the first thread.
-        let listed = format!("/proc/self/task/{}/children", std::process::id());
-        let listed = std::fs::read_to_string(listed).unwrap_or_default();
-        let children = listed.split_whitespace().filter_map(|child| child.parse().ok());
-        let strays = children.filter(|child| !spared.contains(child)).filter_map(Pid::from_raw);
-        // One that runs as another user, as under sudo, cannot be ended from here.
-        let killed: Vec<_> = strays.filter(|&it| kill_process(it, Signal::KILL).is_ok()).collect();
-        if killed.is_empty() {
-            return;
-        }
-        for stray in killed {
-            retry_on_intr(|| waitpid(Some(stray), WaitOptions::empty())).ok();
-        }
     }
 }

@@ -3,13 +3,13 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use parhive_protocol::worker::{FromWorker, POST_WINDOW, ToWorker, ToWorkerEnvelope, cost_of_post};
+use parhive_sys::poll::{self, Interest};
 use parhive_transport::{Link, Packet, Payload, PayloadView};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// A worker stays awake this long for its next order. To wake it would cost the sender more than a
 /// short call takes.
@@ -97,9 +97,8 @@ fn receive_eagerly(link: &mut Link) -> io::Result<Option<Packet<ToWorkerEnvelope
 /// Reads all that has come, after waiting at most `timeout` for something.
 pub fn listen(timeout: Duration) -> io::Result<()> {
     let mut inbox = inbox()?;
-    let timeout = Timespec::try_from(timeout).ok();
     // A signal only ends the wait early.
-    poll(&mut [PollFd::new(&inbox.link, PollFlags::IN)], timeout.as_ref()).ok();
+    poll::wait([(inbox.link.as_fd(), Interest::Read)], Some(timeout)).ok();
     loop {
         match inbox.link.try_receive() {
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),

@@ -6,11 +6,11 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use parhive_protocol::worker::FromWorker;
-use parhive_transport::{Payload, without_signals};
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::{ioctl_fionread, read};
-use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::stdio::{dup2_stderr, dup2_stdout};
+use parhive_sys::descriptors::redirect_output;
+use parhive_sys::pipe;
+use parhive_sys::poll::{self, Interest};
+use parhive_sys::signal::without_signals;
+use parhive_transport::Payload;
 
 use crate::client_link;
 
@@ -23,12 +23,11 @@ struct Pipe {
 impl Pipe {
     fn pass_on(&self) -> io::Result<()> {
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut text = vec![0; ioctl_fionread(&self.reader)? as usize];
+        let text = pipe::read_available(&self.reader)?;
         if text.is_empty() {
             return Ok(());
         }
-        let length = read(&self.reader, &mut text)?;
-        client_link::send(FromWorker::Printed(()), &Payload::from_bytes(&text[..length])?)
+        client_link::send(FromWorker::Printed(()), &Payload::from_bytes(&text)?)
     }
 }
 
@@ -42,12 +41,12 @@ pub struct Diary {
 
 impl Diary {
     pub fn new() -> io::Result<Self> {
-        let (reader, writer) = pipe_with(PipeFlags::CLOEXEC)?;
+        let (reader, writer) = pipe::new()?;
         let pipe = Arc::new(Pipe { reader, turn: Mutex::default() });
         let read = pipe.clone();
         let forward = move || -> io::Result<()> {
             loop {
-                poll(&mut [PollFd::new(&read.reader, PollFlags::IN)], None).ok();
+                poll::wait([(read.reader.as_fd(), Interest::Read)], None).ok();
                 read.pass_on()?;
             }
         };
@@ -61,8 +60,8 @@ impl Diary {
 
     pub fn turn(&mut self, on: bool) -> io::Result<()> {
         if std::mem::replace(&mut self.is_on, on) != on {
-            dup2_stdout(if on { &self.writer } else { &self.to_node[0] })?;
-            dup2_stderr(if on { &self.writer } else { &self.to_node[1] })?;
+            let [stdout, stderr] = if on { [&self.writer; 2] } else { self.to_node.each_ref() };
+            redirect_output(stdout, stderr)?;
         }
         Ok(())
     }

@@ -3,24 +3,27 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::Duration;
 
 use parhive_protocol::fork_server::{Fork, FromTemplate};
 use parhive_protocol::node::Ready;
+use parhive_sys::descriptors::redirect_output;
+use parhive_sys::poll::{self, Interest};
+use parhive_sys::signal::{self, Signal};
+use parhive_sys::{control_group, process};
 use parhive_transport::claims::Claims;
 use parhive_transport::{Link, Packet};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
 
 use crate::children::Children;
 use crate::orders::Worker;
 use crate::{client_link, threads};
 
 /// Octave's signal thread can win a race for SIGCHLD, and then no alarm rings.
-const LOOK_ANYWAY: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+const LOOK_ANYWAY: Duration = Duration::from_secs(1);
 /// What a shell exits with when it cannot run a command.
 const CANNOT_RUN: i32 = 127;
 
@@ -33,8 +36,7 @@ pub fn serve_as_template() -> io::Result<Option<Worker>> {
 pub fn serve_commands() -> io::Result<()> {
     let Some(Packet { message: fork, descriptors, .. }) = serve()? else { return Ok(()) };
     for output in &descriptors {
-        rustix::stdio::dup2_stdout(output)?;
-        rustix::stdio::dup2_stderr(output)?;
+        redirect_output(output, output)?;
     }
     let text = OsStr::from_bytes;
     let mut words = fork.command.iter().map(|word| text(word));
@@ -47,7 +49,7 @@ pub fn serve_commands() -> io::Result<()> {
          with --attach. For a line of shell code, use: sh -c '...'",
         program.display()
     );
-    signal_hook::low_level::exit(CANNOT_RUN)
+    process::exit_at_once(CANNOT_RUN)
 }
 
 /// Returns the node's order in each forked child.
@@ -55,10 +57,8 @@ fn serve() -> io::Result<Option<Packet<Fork>>> {
     let mut node = Link::from_parent()?;
     let mut children = Children::new()?;
     loop {
-        let mut sources =
-            [PollFd::new(&node, PollFlags::IN), PollFd::new(&children.alarm, PollFlags::IN)];
-        retry_on_intr(|| poll(&mut sources, Some(&LOOK_ANYWAY)))?;
-        let asked = !sources[0].revents().is_empty();
+        let sources = [(node.as_fd(), Interest::Read), (children.exits.as_fd(), Interest::Read)];
+        let [asked, _] = poll::wait_through_signals(sources, Some(LOOK_ANYWAY))?;
         for ended in children.reap() {
             // If the node has gone, the next read says so.
             node.send(&FromTemplate::Ended(ended).sealed()).ok();
@@ -72,30 +72,22 @@ fn serve() -> io::Result<Option<Packet<Fork>>> {
         let Some(child) = children.fork(packet.message.owns_descendants)? else {
             if let group @ [_, ..] = &packet.message.control_group[..] {
                 // If this fails, the node still watches the memory.
-                std::fs::write(OsStr::from_bytes(group), "0").ok();
+                control_group::join(OsStr::from_bytes(group).as_ref()).ok();
             }
             return Ok(Some(packet));
         };
-        let ready = Ready { worker: child as u32, slot: packet.message.slot, ..Ready::default() };
+        let ready = Ready { worker: child, slot: packet.message.slot, ..Ready::default() };
         node.send(&FromTemplate::Forked(ready).sealed()).ok();
     }
-}
-
-pub fn exit_at_once() -> ! {
-    signal_hook::low_level::exit(0)
 }
 
 fn become_worker(fork: Fork, mut descriptors: Vec<OwnedFd>) -> io::Result<Worker> {
     let mailbox = if descriptors.len() > 4 { descriptors.pop() } else { None };
     let [socket, claims, stdout, stderr]: [OwnedFd; 4] =
         descriptors.try_into().map_err(|_| io::Error::other("too many files are open"))?;
-    rustix::stdio::dup2_stdout(stdout)?;
-    rustix::stdio::dup2_stderr(stderr)?;
+    redirect_output(stdout, stderr)?;
     // Octave's handlers would save a workspace file, or hide the signal behind an exit status.
-    for signal in [libc::SIGHUP, libc::SIGQUIT, libc::SIGTERM] {
-        // SAFETY: restoring a default action installs no handler.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
-    }
+    [Signal::HangUp, Signal::Quit, Signal::Terminate].into_iter().for_each(signal::restore_default);
     threads::set_count(fork.threads);
     client_link::open(socket)?;
     Ok(Worker::new(Claims::open(&File::from(claims))?, fork, mailbox))

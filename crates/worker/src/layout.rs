@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parhive_core::model::Launch;
 use parhive_store::files::as_path;
-use rustix::fs::{Access, access};
+use parhive_sys::disk;
 use walkdir::WalkDir;
 
 use crate::overlay::{self, View};
@@ -46,7 +46,7 @@ impl Layout {
             ..Self::default()
         };
         let folder = as_path(&launch.folder);
-        let is_original = may_start_in_original && access(folder, Access::EXEC_OK).is_ok();
+        let is_original = may_start_in_original && disk::can_enter(folder);
         layout.folder = if is_original { folder.into() } else { layout.copy_of(folder) };
         layout
     }

@@ -14,8 +14,7 @@ mod stopwatch;
 mod threads;
 mod variables;
 
-pub use children::{adopt_orphans, end_children_except, kill_group};
-pub use fork_server::{exit_at_once, serve_as_template, serve_commands};
+pub use fork_server::{serve_as_template, serve_commands};
 pub use layout::Layout;
 pub use orders::{Worker, trail};
 pub use threads::THREAD_VARIABLES;

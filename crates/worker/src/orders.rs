@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use parhive_protocol::fork_server::Fork;
 use parhive_protocol::worker::{Chunk, Done, FromWorker, StateRequest, ToWorker};
+use parhive_sys::pipe;
 use parhive_transport::Payload;
 use parhive_transport::claims::Claims;
 use parhive_transport::shared_stack::{Trail, Work};
-use rustix::io::ioctl_fionread;
-use rustix::stdio::{stderr, stdout};
 
 use crate::client_link;
 use crate::diary::Diary;
@@ -117,7 +116,8 @@ impl Worker {
     pub fn done(&mut self) -> Done {
         // Nobody waits for the node after a future or a task.
         let is_quiet = self.is_lent
-            && [stdout(), stderr()].iter().all(|it| ioctl_fionread(it) == Ok(0))
+            && pipe::is_empty(io::stdout())
+            && pipe::is_empty(io::stderr())
             && !self.claims.has_printed();
         Done { is_quiet, had_side_effect: self.had_side_effect, ..self.stopwatch.read() }
     }

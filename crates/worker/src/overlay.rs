@@ -5,9 +5,7 @@
 //! ends the task with the file's name.
 
 pub mod commands;
-mod imports;
-mod libc_calls;
-mod status;
+mod hooks;
 pub mod survey;
 mod view;
 
@@ -18,6 +16,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use parhive_core::model::Entry;
 use parhive_core::{Error, Result};
+use parhive_sys::file_calls::{self, CallTarget};
+use parhive_sys::signal::{self, Signal};
 pub use view::{Root, View};
 
 /// Where to find a file or folder.
@@ -69,7 +69,7 @@ fn views() -> impl Iterator<Item = Arc<View>> {
 
 /// Returns the view if it is in force.
 pub fn install(layer: Layer, view: Option<Arc<View>>) -> Option<Arc<View>> {
-    let view = view.filter(|_| libc_calls::redirect());
+    let view = view.filter(|_| file_calls::intercept(&hooks::OverlayHooks));
     let before = std::mem::replace(&mut state().views[layer as usize], view.clone());
     if let (Some(before), Some(now)) = (before, &view) {
         state().written.retain(|name| !now.has_newer(name, &before));
@@ -158,18 +158,18 @@ fn before_command() {
 
 /// Gives `write` another place for `path`, if that lies in a mirror that would not outlast the job.
 /// If it succeeds, the mirror links to that place.
-fn write_through<T>(path: &Path, write: impl FnOnce(Found) -> (T, bool)) -> T {
+fn write_through(path: &Path, write: impl FnOnce(CallTarget) -> bool) -> bool {
     before_writing(path);
     let Some(place) = views().find_map(|view| view.lasting_place(&absolute(path))) else {
-        return write(Found::AsGiven).0;
+        return write(CallTarget::AsGiven);
     };
     before_writing(&place);
-    let (result, has_succeeded) = write(Found::At(place.clone()));
+    let has_succeeded = write(CallTarget::At(place.clone()));
     if has_succeeded && path.read_link().ok().is_none_or(|it| it != place) {
         std::fs::remove_file(path).ok();
         std::os::unix::fs::symlink(place, path).ok();
     }
-    result
+    has_succeeded
 }
 
 /// The node's own file, if `path` is a mirror's link to it.
@@ -186,7 +186,7 @@ fn was_written(name: &Path) -> bool {
 fn fail(error: Error) {
     if state().failure.is_none() {
         state().failure = Some(error);
-        signal_hook::low_level::raise(libc::SIGINT).ok();
+        signal::raise(Signal::Interrupt);
     }
 }
 

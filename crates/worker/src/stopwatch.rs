@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use parhive_protocol::worker::{Done, SLOWEST, Timing};
+use parhive_sys::process::private_memory;
 
 /// Reading it takes longer than a short chunk does.
 const MEMORY_EVERY: Duration = Duration::from_millis(50);
@@ -13,14 +14,6 @@ pub struct Stopwatch {
     /// The running iteration, and when it began.
     running: Option<(u64, u64)>,
     memory_read: Option<Instant>,
-}
-
-/// What is resident and not shared with a file or a broadcast.
-fn own_memory() -> Option<u64> {
-    let figures = std::fs::read_to_string("/proc/self/statm").ok()?;
-    let mut pages = figures.split(' ').skip(1).map(str::parse::<u64>);
-    let (resident, shared) = (pages.next()?.ok()?, pages.next()?.ok()?);
-    Some(resident.saturating_sub(shared) * rustix::param::page_size() as u64)
 }
 
 impl Stopwatch {
@@ -44,7 +37,7 @@ impl Stopwatch {
     pub fn read(&mut self) -> Done {
         let mut done = std::mem::take(&mut self.done);
         if done.count > 0 && self.memory_read.is_none_or(|time| time.elapsed() >= MEMORY_EVERY) {
-            (done.memory, self.memory_read) = (own_memory().unwrap_or(0), Some(Instant::now()));
+            (done.memory, self.memory_read) = (private_memory().unwrap_or(0), Some(Instant::now()));
         }
         done
     }

@@ -1,6 +1,8 @@
 //! Sets how many threads a worker's numerical libraries use.
 
-use std::ffi::{CStr, c_int, c_long};
+use std::ffi::{CStr, c_int, c_long, c_void};
+
+use parhive_sys::loader;
 
 /// Forking is only safe before a library has started threads, so a template has these at 1.
 pub const THREAD_VARIABLES: [&str; 4] =
@@ -23,11 +25,8 @@ pub fn set_count(threads: u32) {
 }
 
 fn call<T>(name: &CStr, count: T) {
-    // SAFETY: each library documents its function as taking one integer of this type.
-    unsafe {
-        let symbol = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-        if !symbol.is_null() {
-            std::mem::transmute::<*mut libc::c_void, extern "C" fn(T)>(symbol)(count);
-        }
+    if let Some(symbol) = loader::find_symbol(name) {
+        // SAFETY: each library documents its function as taking one integer of this type.
+        unsafe { std::mem::transmute::<*mut c_void, extern "C" fn(T)>(symbol.as_ptr())(count) };
     }
 }

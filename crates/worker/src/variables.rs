@@ -1,10 +1,10 @@
 //! The environment variables of workers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{CStr, CString};
 use std::sync::{Mutex, PoisonError};
 
 use parhive_core::model::{Attempt, Launch, Variable};
+use parhive_sys::environment;
 
 /// The environment variables that every task gets.
 pub fn job_variables(launch: &Launch, attempt: Attempt, node: &str) -> Vec<Variable> {
@@ -20,30 +20,15 @@ pub fn job_variables(launch: &Launch, attempt: Attempt, node: &str) -> Vec<Varia
 /// For an Octave worker's own process.
 pub fn set_variables(variables: &[Variable]) {
     for Variable { name, value } in variables {
-        if let (Ok(name), Ok(value)) = (CString::new(&name[..]), CString::new(&value[..])) {
-            // SAFETY: this is Octave's thread, between tasks, and no other reads the environment.
-            unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 1) };
-        }
+        // SAFETY: this is Octave's thread, between tasks, and no other reads the environment.
+        unsafe { environment::set(name, value) };
     }
 }
 
 /// This process's variables, each as `NAME=value` and a zero byte.
 pub fn own_variables() -> Vec<u8> {
-    let mut all = Vec::new();
-    // SAFETY: this is Octave's thread, and no other changes the environment. The list and each of
-    // its entries end with a zero.
-    unsafe {
-        let mut entry = environ;
-        while !entry.is_null() && !(*entry).is_null() {
-            all.extend_from_slice(CStr::from_ptr(*entry).to_bytes_with_nul());
-            entry = entry.add(1);
-        }
-    }
-    all
-}
-
-unsafe extern "C" {
-    static environ: *const *const libc::c_char;
+    // SAFETY: this is Octave's thread, and no other changes the environment.
+    unsafe { environment::all() }
 }
 
 /// A list of variables by name. The node sets the ones left out, for a worker's own libraries.
@@ -84,13 +69,12 @@ pub fn follow_variables(before: &[u8], now: &[u8], revisions: &[u8]) {
     }
     let now = parse(now);
     for name in changed {
-        match (now.get(name), CString::new(name)) {
-            (Some(&value), _) => {
-                set_variables(&[Variable { name: name.into(), value: value.into() }])
+        // SAFETY: as in `set_variables`.
+        unsafe {
+            match now.get(name) {
+                Some(value) => environment::set(name, value),
+                None => environment::remove(name),
             }
-            // SAFETY: as in `set_variables`.
-            (None, Ok(name)) => _ = unsafe { libc::unsetenv(name.as_ptr()) },
-            (None, Err(_)) => {}
         }
     }
 }

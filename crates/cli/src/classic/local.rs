@@ -12,7 +12,7 @@ use parhive_interp::host::Host;
 use parhive_manager::{Config, Service};
 use parhive_node::roster_file;
 use parhive_store::{Process, ServiceLock};
-use rustix::process::Signal;
+use parhive_sys::signal::Signal;
 
 use super::hosts;
 use crate::selection::executable;
@@ -63,7 +63,7 @@ pub fn nodes() -> Result<Vec<Node>> {
 
 impl Manager {
     pub fn stop(&self) -> Result<()> {
-        let Some(process) = self.process.as_ref().filter(|it| it.signal(Signal::TERM)) else {
+        let Some(process) = self.process.as_ref().filter(|it| it.signal(Signal::Terminate)) else {
             return Ok(());
         };
         polling::wait_for_end(&format!("the job manager {} to stop", self.name), process)
@@ -96,7 +96,7 @@ impl Node {
 /// Runs `command` with this standard input, which is short enough for a pipe to hold.
 pub fn capture(command: &mut Command, input: &str) -> std::io::Result<Output> {
     let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = parhive_store::spawn(piped)?;
+    let mut child = parhive_sys::descriptors::spawn(piped)?;
     child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
     child.wait_with_output()
 }

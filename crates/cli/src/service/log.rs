@@ -16,7 +16,7 @@ pub fn begin(log: &Path) -> io::Result<()> {
 
 fn print_to(log: &Path) -> io::Result<()> {
     let file = File::options().create(true).append(true).open(log)?;
-    Ok(rustix::stdio::dup2_stdout(&file).and_then(|()| rustix::stdio::dup2_stderr(&file))?)
+    parhive_sys::descriptors::redirect_output(&file, &file)
 }
 
 pub fn with_room() -> io::Stderr {

@@ -7,8 +7,7 @@ use std::io::{self, Read};
 use parhive_core::Result;
 use parhive_core::model::{JobId, MAX_TASK_ID};
 use parhive_store::files;
-use rustix::fs::{FallocateFlags, fallocate};
-use rustix::io::Errno;
+use parhive_sys::disk;
 
 use super::Journal;
 use super::jobs::key;
@@ -19,9 +18,11 @@ const RESERVE_BYTES: u64 = 16 << 20;
 const STEP: u32 = 200;
 
 fn allocate(mut file: &File, bytes: u64) -> io::Result<()> {
-    match fallocate(file, FallocateFlags::empty(), 0, bytes) {
-        Err(Errno::OPNOTSUPP) => io::copy(&mut io::repeat(1).take(bytes), &mut file).map(drop),
-        allocated => Ok(allocated?),
+    match disk::allocate(file, bytes) {
+        Err(cause) if cause.kind() == io::ErrorKind::Unsupported => {
+            io::copy(&mut io::repeat(1).take(bytes), &mut file).map(drop)
+        }
+        allocated => allocated,
     }
 }
 

@@ -40,7 +40,7 @@ fn take_ticket(folder: &Path) -> io::Result<NamedTempFile> {
 
 /// Where the local jobs and pools of this user meet.
 pub fn own_folder() -> Result<PathBuf> {
-    let user = rustix::process::geteuid().as_raw();
+    let user = parhive_sys::user::id();
     let folder = std::env::temp_dir().join(format!("parhive-{user}"));
     let failed = |cause| files::failure(&folder, cause);
     files::create_private_folder(&folder).map_err(failed)?;

@@ -28,8 +28,9 @@ pub fn complete(
     let mut command = Command::new(words.next().unwrap_or_default());
     command.args(words).arg(QUESTION).current_dir("/").stdin(Stdio::null());
     command.stdout(Stdio::piped()).stderr(Stdio::null());
-    let asked =
-        tokio::task::spawn_blocking(move || parhive_store::spawn(&mut command)?.wait_with_output());
+    let asked = tokio::task::spawn_blocking(move || {
+        parhive_sys::descriptors::spawn(&mut command)?.wait_with_output()
+    });
     async move {
         let answer = asked.await.unwrap_or_else(|cause| Err(cause.into())).context(
             ErrorId::NodeNoOctave,

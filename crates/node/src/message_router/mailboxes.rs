@@ -7,7 +7,6 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::rc::{Rc, Weak};
 
 use parhive_transport::{AsyncLink, Link, Payload, grant_mailbox, is_hang_up, new_mailbox};
-use rustix::net::{Shutdown, shutdown};
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, spawn_local};
 
@@ -29,7 +28,7 @@ impl Drop for Mailbox {
     fn drop(&mut self) {
         self.server.abort();
         // Those who have borrowed it find it closed, and ask again.
-        shutdown(&self.link, Shutdown::Both).ok();
+        parhive_sys::socket::shut_down(&self.link);
     }
 }
 

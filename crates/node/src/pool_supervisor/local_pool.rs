@@ -10,7 +10,7 @@ use parhive_protocol::node::{FromNode, Grant, Start, ToNode, ToNodeEnvelope};
 use parhive_protocol::worker::Enlistment;
 use parhive_store::files::as_path;
 use parhive_store::folder::{Change, JobFolder};
-use parhive_store::host_name;
+use parhive_sys::machine::host_name;
 use parhive_transport::{AsyncLink, Link, Payload};
 use prost::Message;
 use tokio::task::spawn_local;

@@ -8,9 +8,9 @@ use std::rc::Rc;
 use parhive_protocol::fork_server::Ended;
 use parhive_protocol::node::PostMortem;
 use parhive_protocol::worker::ToWorker;
+use parhive_sys::signal::{self, Signal};
 use parhive_transport::Link;
 use parhive_transport::claims::Claims;
-use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::Berth;
 use crate::async_io::{Watch, watch};
@@ -56,7 +56,7 @@ impl Worker {
     /// Signals the worker and the commands that it started.
     pub fn signal(&self, signal: Signal) {
         // It may have just died, and then its post-mortem is on the way.
-        Pid::from_raw(self.id as i32).map(|group| kill_process_group(group, signal));
+        signal::send_to_group(self.id, signal);
     }
 
     pub fn claims(&self) -> Option<&Claims> {

@@ -6,9 +6,8 @@ use parhive_core::model::TaskError;
 use parhive_core::{Error, ErrorId, units};
 use parhive_protocol::fork_server::Fork;
 use parhive_store::files::as_bytes;
-
-use super::control_group::ControlGroup;
-use super::tree::Tree;
+use parhive_sys::control_group::ControlGroup;
+use parhive_sys::process_tree::Tree;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
@@ -64,6 +63,24 @@ impl MemoryLimit {
             {
                 return self.excess(used);
             }
+        }
+    }
+}
+
+impl Drop for MemoryLimit {
+    fn drop(&mut self) {
+        const TRIES: usize = 100;
+        if let Some(group) = self.group.take().filter(|group| !group.try_remove())
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            // The group's processes have been killed, and are still ending.
+            runtime.spawn_blocking(move || {
+                let is_removed = |_| {
+                    std::thread::sleep(Duration::from_millis(20));
+                    group.try_remove()
+                };
+                (0..TRIES).any(is_removed)
+            });
         }
     }
 }

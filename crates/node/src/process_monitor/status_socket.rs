@@ -4,9 +4,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
-use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -14,6 +12,7 @@ use parhive_core::Result;
 use parhive_core::model::Vitals;
 use parhive_protocol::membership::Findings;
 use parhive_store::files;
+use parhive_sys::socket::short_path;
 use prost::Message;
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
@@ -26,11 +25,6 @@ const PREFIX: &str = "lookout-";
 const PATIENCE: Duration = Duration::from_secs(2);
 /// How often it makes sure that no cleaner of temporary files has removed its socket.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
-
-/// A socket's address is too short for some temporary folders.
-fn short_path(folder: &File, name: impl AsRef<Path>) -> PathBuf {
-    Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name)
-}
 
 /// The socket lasts as long as what is returned. Work goes on unseen if there can be none.
 pub fn open(title: String) -> Option<Rc<TempPath>> {

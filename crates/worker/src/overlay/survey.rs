@@ -38,7 +38,7 @@ pub fn toolbox(folder: &Path) -> Option<Toolbox> {
 }
 
 pub fn machine() -> Vec<u8> {
-    fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+    parhive_sys::machine::boot_id().into_bytes()
 }
 
 pub fn digest(file: &Path) -> Option<Vec<u8>> {

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use parhive_core::model::{Entry, Manifest, Toolbox};
 use parhive_core::{Error, ErrorId};
 use parhive_store::files::as_path;
-use rustix::fs::{Access, access};
+use parhive_sys::{children, disk};
 use walkdir::{DirEntry, WalkDir};
 
 use super::survey::{self, describe, has_same_content, is_unchanged};
@@ -62,14 +62,6 @@ fn exists(path: &Path) -> bool {
 
 fn is_function(file: &Path) -> bool {
     file.extension().is_some_and(|it| it == "m" || it == "mex" || it == "oct")
-}
-
-fn has_run_commands() -> bool {
-    // SAFETY: the structure holds only numbers, and the call fills it.
-    unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) == 0 && usage.ru_minflt > 0
-    }
 }
 
 impl View {
@@ -257,7 +249,7 @@ impl View {
 
     /// Whether a command of this worker may have written the file that is now `own`.
     fn may_be_generated(&self, own: &Entry) -> bool {
-        own.changed + CLOCK_TICK >= self.began && has_run_commands()
+        own.changed + CLOCK_TICK >= self.began && children::has_reaped_any()
     }
 
     fn find_file(&self, item: &Item, name: &Path) -> Found {
@@ -365,7 +357,7 @@ impl View {
         // Below a link, the two are one already.
         let is_apart = folder.canonicalize().ok()?.starts_with(self.copies.canonicalize().ok()?);
         let is_wanted = is_apart && !nearest.entry.is_attached && !path.is_dir();
-        let can_write = || fs::create_dir_all(own).is_ok() && access(own, Access::WRITE_OK).is_ok();
+        let can_write = || fs::create_dir_all(own).is_ok() && disk::can_write(own);
         (is_wanted && can_write()).then_some(name)
     }
 

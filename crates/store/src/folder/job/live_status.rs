@@ -1,13 +1,13 @@
 //! What a run says of the present: why tasks wait, and what its workers do. That holds only while
 //! the run lives, so it need not reach the disk.
 
-use parhive_core::model::WaitCause;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
+use parhive_core::model::WaitCause;
+use parhive_sys::disk;
 
 use super::JobFolder;
 
@@ -54,9 +54,7 @@ impl JobFolder {
 
     /// Each run's latest answer. It also asks for the next, so that runs write only while watched.
     pub fn findings(&self) -> Vec<Vec<u8>> {
-        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-        let times = Timestamps { last_access: now, last_modification: now };
-        File::open(self.path.join("changes")).map(|folder| futimens(folder, &times)).ok();
+        File::open(self.path.join("changes")).map(disk::touch).ok();
         let oldest = self.findings_asked().and_then(|time| time.checked_sub(FINDINGS_LAST));
         let runs = self.runs.begun().map(|(run, _)| run).filter(|&run| self.runs.is_under_way(run));
         let runs = runs.chain(self.dispatch().is_none().then_some(0));

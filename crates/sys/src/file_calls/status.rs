@@ -6,7 +6,7 @@ pub type StatusCall<S> = unsafe extern "C" fn(*const c_char, *mut S) -> c_int;
 type OnError = Option<extern "C" fn(*const c_char, c_int) -> c_int>;
 type GlobCall = unsafe extern "C" fn(*const c_char, c_int, OnError, *mut libc::glob64_t) -> c_int;
 
-/// With the C library's functions that use this form. Times are in seconds.
+/// One form of `struct stat`, with the C library's functions that use it. Times are in seconds.
 pub trait Status: Sized {
     const STAT: StatusCall<Self>;
     const LSTAT: StatusCall<Self>;
@@ -14,7 +14,7 @@ pub trait Status: Sized {
 
     fn new(inode: u64, mode: u32, size: i64, modified: i64) -> Self;
     fn is_folder(&self) -> bool;
-    /// Makes it no older than that.
+    /// Moves the modification time forward to `time`, if it is earlier.
     fn touch(&mut self, time: i64);
 }
 
@@ -26,7 +26,7 @@ macro_rules! status {
             const GLOB: GlobCall = $glob;
 
             fn new(inode: u64, mode: u32, size: i64, modified: i64) -> Self {
-                // SAFETY: it holds only numbers.
+                // SAFETY: the structure holds only numbers.
                 let mut it: Self = unsafe { std::mem::zeroed() };
                 (it.st_ino, it.st_nlink, it.st_mode, it.st_size) = (inode, 1, mode, size);
                 [it.st_atime, it.st_mtime, it.st_ctime] = [modified as _; 3];
@@ -53,7 +53,7 @@ pub use time64::Time64;
 mod time64 {
     use super::*;
 
-    /// The `libc` crate has it only where the whole build uses 64-bit times.
+    /// The `libc` crate has this form only where the whole build uses 64-bit times.
     #[repr(C)]
     pub struct Time64 {
         st_dev: u64,

@@ -3,7 +3,7 @@
 //! Octave has no hook for its file access. A preloaded library would reach every command that a task
 //! starts, and a mount namespace needs rights that clusters seldom give.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_void};
 
 use elf::{RELOCATIONS, Relocation, Symbol};
 
@@ -26,7 +26,7 @@ mod elf {
     }
 
     impl Relocation {
-        /// 0 unless the slot gets just a symbol's address.
+        /// The symbol's index, or 0 if the slot gets anything but that symbol's plain address.
         pub fn symbol(&self) -> usize {
             if self.addend == 0 { self.info >> 32 } else { 0 }
         }
@@ -60,23 +60,18 @@ pub struct Library {
 
 /// The shared libraries of this process.
 pub fn loaded() -> Vec<Library> {
-    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a mapped object, and `all` is the vector below.
-        unsafe {
-            let (info, all) = (&*info, &mut *all.cast::<Vec<Library>>());
-            let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            let (file, base) = (CStr::from_ptr(info.dlpi_name).to_bytes(), info.dlpi_addr as usize);
-            let dynamic = headers.iter().find(|it| it.p_type == libc::PT_DYNAMIC);
-            if let Some(it) = dynamic.filter(|_| file.contains(&b'/')) {
-                let dynamic = (base + it.p_vaddr as usize) as *const _;
-                all.push(Library { file: file.into(), base, dynamic });
-            }
+    let mut all = Vec::new();
+    crate::loader::each_library(&mut |info, file| {
+        // SAFETY: the loader describes a mapped object.
+        let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+        let base = info.dlpi_addr as usize;
+        let dynamic = headers.iter().find(|header| header.p_type == libc::PT_DYNAMIC);
+        if let Some(header) = dynamic.filter(|_| file.contains(&b'/')) {
+            let dynamic = (base + header.p_vaddr as usize) as *const _;
+            all.push(Library { file: file.into(), base, dynamic });
         }
-        0
-    }
-    let mut all = Vec::<Library>::new();
-    // SAFETY: the vector outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut all).cast()) };
+        true
+    });
     all
 }
 
@@ -85,7 +80,8 @@ impl Library {
         self.file.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
     }
 
-    /// Returns how many imports it has replaced. `is_thorough` takes in code built without a PLT.
+    /// Returns how many imports it has replaced. `is_thorough` includes the imports of code that was
+    /// built without a procedure linkage table.
     ///
     /// # Safety
     /// The library must still be loaded, and each replacement must have its import's signature.
@@ -102,7 +98,7 @@ impl Library {
                 *slot = value;
             }
         }
-        // Some loaders leave these relative to the base.
+        // Some loaders leave these addresses relative to the base.
         let address =
             |tag: usize| values[tag] + if values[tag] < self.base { self.base } else { 0 };
         let (symbols, names) = (address(DT_SYMTAB) as *const Symbol, address(DT_STRTAB));

@@ -1,19 +1,20 @@
-//! A memory cgroup for one process and what it starts, below the node's own.
+//! Memory cgroups, in either version: the limit on this process, and groups that limit its children.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+
+use procfs::{FromRead, ProcessCGroups};
 
 const PREFIX: &str = "parhive-";
 
-/// The names that differ between the two versions of cgroups.
+/// The file names that differ between the two versions of cgroups.
 struct Files {
     limit: &'static str,
     swap: &'static str,
-    /// Whether that limits memory and swap together.
+    /// Whether `swap` limits memory and swap together.
     swap_is_total: bool,
     events: &'static str,
 }
@@ -31,23 +32,44 @@ const VERSION_2: Files = Files {
     events: "memory.events",
 };
 
+/// The group in which this process makes groups, if it may.
 static PARENT: LazyLock<Option<(PathBuf, &'static Files)>> = LazyLock::new(|| {
     let is_off =
         std::env::var_os("PARHIVE_CGROUPS").is_some_and(|it| it.eq_ignore_ascii_case("off"));
-    let groups = fs::read_to_string("/proc/self/cgroup").ok().filter(|_| !is_off)?;
+    let groups = ProcessCGroups::from_file("/proc/self/cgroup").ok().filter(|_| !is_off)?;
     parent(Path::new("/sys/fs/cgroup"), &groups).inspect(|(folder, _)| sweep(folder))
 });
 
-fn parent(mount: &Path, groups: &str) -> Option<(PathBuf, &'static Files)> {
-    let own = |controller| {
-        groups.lines().find_map(|line| line.split_once(':')?.1.strip_prefix(controller))
+/// The process's group in the hierarchy of these `controllers`, relative to where that is mounted.
+/// Version 2 has one hierarchy, which names no controller.
+fn own_group<'a>(groups: &'a ProcessCGroups, controllers: &[&str]) -> Option<&'a str> {
+    groups.0.iter().find(|group| group.controllers == controllers)?.pathname.strip_prefix('/')
+}
+
+/// The lowest memory limit of this process's cgroup and those above it, in bytes.
+pub fn own_memory_limit() -> Option<u64> {
+    memory_limit(Path::new("/"))
+}
+
+fn memory_limit(root: &Path) -> Option<u64> {
+    let groups = ProcessCGroups::from_file(root.join("proc/self/cgroup")).ok()?;
+    let lowest = |controllers: &[&str], mount: &str, files: &Files| {
+        let read =
+            |group: &Path| fs::read_to_string(root.join(mount).join(group).join(files.limit));
+        let ancestors = Path::new(own_group(&groups, controllers)?).ancestors();
+        ancestors.filter_map(|group| read(group).ok()?.trim().parse::<u64>().ok()).min()
     };
-    if let Some(group) = own("memory:/") {
+    let version_1 = lowest(&["memory"], "sys/fs/cgroup/memory", &VERSION_1);
+    version_1.into_iter().chain(lowest(&[], "sys/fs/cgroup", &VERSION_2)).min()
+}
+
+fn parent(mount: &Path, groups: &ProcessCGroups) -> Option<(PathBuf, &'static Files)> {
+    if let Some(group) = own_group(groups, &["memory"]) {
         return Some((mount.join("memory").join(group), &VERSION_1));
     }
     // Version 2 divides memory only among the children of a group that has no process itself. The
     // systemd unit arranges that, with the node in a child of this name.
-    let delegated = mount.join(Path::new(own(":/")?.strip_suffix("/parhive-node")?));
+    let delegated = mount.join(own_group(groups, &[])?.strip_suffix("/parhive-node")?);
     fs::write(delegated.join("cgroup.subtree_control"), "+memory").ok()?;
     Some((delegated, &VERSION_2))
 }
@@ -64,13 +86,14 @@ fn sweep(parent: &Path) {
     }
 }
 
+/// Limits the memory of the processes that [`join`] it, and of all that they start.
 pub struct ControlGroup {
     folder: PathBuf,
     files: &'static Files,
 }
 
 impl ControlGroup {
-    /// `None` where the node may not make one.
+    /// `None` where this process may not make one.
     pub fn new(bytes: u64) -> Option<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let &(ref parent, files) = PARENT.as_ref()?;
@@ -92,42 +115,57 @@ impl ControlGroup {
         self.folder.join("cgroup.procs")
     }
 
+    /// Whether the kernel has killed a member for passing the limit.
     pub fn has_killed(&self) -> bool {
         let events = fs::read_to_string(self.folder.join(self.files.events)).unwrap_or_default();
         events.lines().filter_map(|line| line.strip_prefix("oom_kill ")).any(|count| count != "0")
+    }
+
+    /// False while the group has a process, even one that has been killed and is still ending.
+    pub fn try_remove(&self) -> bool {
+        fs::remove_dir(&self.folder).is_ok()
     }
 }
 
 impl Drop for ControlGroup {
     fn drop(&mut self) {
-        const TRIES: usize = 100;
-        let folder = std::mem::take(&mut self.folder);
-        if fs::remove_dir(&folder).is_err()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            // Its processes have been killed, and are still ending.
-            runtime.spawn_blocking(move || {
-                let is_removed = |_| {
-                    std::thread::sleep(Duration::from_millis(20));
-                    fs::remove_dir(&folder).is_ok()
-                };
-                (0..TRIES).any(is_removed)
-            });
-        }
+        self.try_remove();
     }
+}
+
+/// Moves this process into the group that has this [`ControlGroup::members_file`].
+pub fn join(members_file: &Path) -> std::io::Result<()> {
+    fs::write(members_file, "0")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tests::tree;
+
+    #[test]
+    fn a_parent_cgroups_limit_applies() {
+        let version_2 = tree(&[
+            ("proc/self/cgroup", "0::/job/step\n"),
+            ("sys/fs/cgroup/job/memory.max", "5000\n"),
+            ("sys/fs/cgroup/job/step/memory.max", "max\n"),
+        ]);
+        let version_1 = tree(&[
+            ("proc/self/cgroup", "3:cpu:/x\n2:memory:/job\n"),
+            ("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000\n"),
+        ]);
+        assert_eq!(memory_limit(version_2.path()), Some(5000));
+        assert_eq!(memory_limit(version_1.path()), Some(7000));
+    }
 
     #[test]
     fn version_2_is_used_only_where_it_was_delegated_to_the_node() {
         let mount = tempfile::tempdir().unwrap();
         let unit = mount.path().join("a.service");
         fs::create_dir(&unit).unwrap();
-        assert!(parent(mount.path(), "0::/a.service/shell\n").is_none());
-        assert_eq!(parent(mount.path(), "0::/a.service/parhive-node\n").unwrap().0, unit);
+        let groups = |text: &str| ProcessCGroups::from_read(text.as_bytes()).unwrap();
+        assert!(parent(mount.path(), &groups("0::/a.service/shell\n")).is_none());
+        assert_eq!(parent(mount.path(), &groups("0::/a.service/parhive-node\n")).unwrap().0, unit);
         assert_eq!(fs::read(unit.join("cgroup.subtree_control")).unwrap(), b"+memory");
     }
 }

@@ -1,0 +1,18 @@
+//! This process's resource limits, which `ulimit` sets. `None` means unlimited.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// The most bytes that one file may hold. Shared memory counts as a file.
+pub fn file_size() -> Option<u64> {
+    getrlimit(Resource::Fsize).current
+}
+
+pub fn open_files() -> Option<u64> {
+    getrlimit(Resource::Nofile).current
+}
+
+/// Raises the limit on open files as far as this process may.
+pub fn raise_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
+}
