@@ -2,13 +2,18 @@
 
 use parhive_interp::object::Class;
 
-use crate::{
-    cluster, codistributor, composite, constant, future, job, job_manager, parfeval,
-    parfor_options, pool, queue, rand_stream, scheduler, task, worker,
-};
+use crate::clusters::{job_manager, local, scheduler};
+use crate::common::worker_record;
+use crate::futures::future;
+use crate::jobs::{job, task};
+use crate::parfor::options;
+use crate::pools::{constant, data_queue, pool};
+use crate::rand_stream;
+use crate::spmd::{codistributor, composite};
+use crate::worker::current;
 
 const CLASSES: &[&Class] = &[
-    &cluster::LOCAL,
+    &local::LOCAL,
     &job_manager::MANAGER,
     &job::LOCAL_JOB,
     &job::MANAGED_JOB,
@@ -22,17 +27,17 @@ const CLASSES: &[&Class] = &[
     &future::ON_ALL,
     &future::AFTER_EACH,
     &future::AFTER_ALL,
-    &parfeval::FEVAL_QUEUE,
-    &queue::DATA_QUEUE,
-    &queue::POLLABLE,
-    &queue::LISTENER,
+    &future::FEVAL_QUEUE,
+    &data_queue::DATA_QUEUE,
+    &data_queue::POLLABLE,
+    &data_queue::LISTENER,
     &constant::CONSTANT,
     &composite::COMPOSITE,
     &codistributor::CODISTRIBUTOR,
-    &parfor_options::PARFOR_OPTIONS,
+    &options::PARFOR_OPTIONS,
     &rand_stream::RAND_STREAM,
-    &worker::TASK,
-    &worker::WORKER,
+    &current::TASK,
+    &worker_record::WORKER,
 ];
 
 pub fn class_named(name: &str) -> Option<&'static Class> {

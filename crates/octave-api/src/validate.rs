@@ -15,13 +15,16 @@ use parhive_jobs::With;
 use parhive_pool::{Pool, PoolOptions, callbacks};
 use parhive_report::doctor::{FIRST_STATUS, Report, Stage, WORKING_STAGES, sizing};
 
-use crate::create::{Callee, new_job};
-use crate::handle::Handle;
-use crate::job::Job;
-use crate::job_cluster::Home;
-use crate::parfeval;
-use crate::pool::Venue;
-use crate::submit::{rehearse, submit};
+use crate::clusters::any_cluster::Venue;
+use crate::clusters::job_cluster::Home;
+use crate::clusters::scheduler::Scheduler;
+use crate::common::handle::Handle;
+use crate::futures::parfeval;
+use crate::jobs::create::new_job;
+use crate::jobs::job::Job;
+use crate::jobs::submit::{rehearse, submit};
+use crate::jobs::task_function::Callee;
+use crate::pools::start::open_pool;
 
 const QUESTION: &str = "@() sum (1:100)";
 const ANSWER: f64 = 5050.0;
@@ -216,7 +219,7 @@ fn pool_stages(report: &mut Report, venue: &Venue, roll: &Roll, patience: Durati
         follows_client_path: false,
         ..PoolOptions::new(f64::INFINITY)
     };
-    let pool = match venue.open(Some((1, listed.min(MAX_WORKERS))), None, options) {
+    let pool = match open_pool(venue, Some((1, listed.min(MAX_WORKERS))), None, options) {
         Err(error) if !error.is(ErrorId::Interrupted) => {
             return report.add("Pool", Ok(roll.stage(0, vec![error.message])));
         }
@@ -250,7 +253,7 @@ pub fn validate(cluster: &Value, options: &[Value], checks_network: bool) -> Res
     let Some(venue) = Venue::of(cluster) else {
         return cluster.wrong("The cluster", "one cluster, as from parcluster");
     };
-    let site = cluster.object::<crate::scheduler::Scheduler>().map(|it| it.site());
+    let site = cluster.object::<Scheduler>().map(|it| it.site());
     let is_allocation = site.as_ref().is_some_and(|it| it.kind() == SchedulerKind::Allocation);
     // A scheduler's queue takes its time.
     let patience = Duration::from_secs(if site.is_some() && !is_allocation { 300 } else { 30 });

@@ -1,0 +1,83 @@
+//! `afterEach` and `afterAll` for futures: functions that the client runs as futures finish.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use parhive_core::model::State;
+use parhive_core::{Error, ErrorId, Result};
+use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+use parhive_pool::callbacks;
+use parhive_pool::future::{Future, Watcher};
+
+use super::future::{AFTER_ALL, AFTER_EACH, FEVAL, failure, futures};
+use crate::common::arguments::{output_count, require_function};
+use crate::common::handle::Handle;
+
+/// Runs a future's function on the client, for one row of its outputs.
+pub fn run(future: &Future, row: usize, arguments: &[Value]) -> Result<()> {
+    if future.state() == State::Finished {
+        return Ok(());
+    }
+    future.begin();
+    let outcome = octave()?.host.invoke(&future.function, arguments, future.outputs);
+    let interrupted =
+        |_: &Error| future.abort(Error::new(ErrorId::FutureCancelled, "it was interrupted"));
+    outcome.inspect_err(interrupted).map(|outcome| future.settle(row, outcome))
+}
+
+fn continue_from(
+    future: &Future,
+    row: usize,
+    inputs: Vec<Arc<Future>>,
+    passes_future: bool,
+) -> Result<()> {
+    if passes_future {
+        let class = inputs.first().map_or(&FEVAL, |it| it.class);
+        return run(future, row, &[Handle::row(class, inputs)]);
+    } else if let Some(error) = inputs.iter().find_map(|input| failure(input)) {
+        future.settle(row, Err(error));
+        return Ok(());
+    }
+    let count = inputs.iter().map(|input| input.outputs as usize).min().unwrap_or(0);
+    let rows = inputs.iter().flat_map(|input| input.progress().rows.clone()).collect();
+    run(future, row, &[Value::Columns { rows, count, stacks: true }.spread()])
+}
+
+/// `afterEach(futures, function, outputs, ['PassFuture', flag])`, and `afterAll` likewise.
+pub fn after(name: &str, arguments: &[Value]) -> Result<Value> {
+    let [array, function, outputs, options @ ..] = arguments else { return wrong_arguments(name) };
+    let (inputs, outputs) = (futures(name, array)?, output_count(outputs)?);
+    require_function(function)?;
+    inputs.iter().try_for_each(|input| input.require_available())?;
+    let mut passes_future = false;
+    for (option, value) in pairs(options)? {
+        passes_future = value.as_flag(choose(ErrorId::UnknownOption, &option, &["PassFuture"])?)?;
+    }
+    let (class, groups) = match name {
+        "afterEach" => (&AFTER_EACH, inputs.into_iter().map(|input| vec![input]).collect()),
+        _ => (&AFTER_ALL, vec![inputs]),
+    };
+    let parts = (octave()?.host.keep(Source::Value(Pick::whole(1)))?, Value::Cell(Vec::new()));
+    let future = Future::new(class, parts, outputs, None);
+    future.expect_rows(groups.len());
+    callbacks::expect();
+    for (row, group) in groups.into_iter().enumerate() {
+        // One more than its inputs, so that an empty group is complete too.
+        let shared = Arc::new((AtomicUsize::new(group.len() + 1), group, future.clone()));
+        let count_down = || {
+            let shared = shared.clone();
+            Watcher::Then(Box::new(move || {
+                if shared.0.fetch_sub(1, SeqCst) == 1 {
+                    callbacks::soon(move || {
+                        continue_from(&shared.2, row, shared.1.clone(), passes_future)
+                    });
+                }
+            }))
+        };
+        let finished = shared.1.iter().filter_map(|input| input.watch(count_down()));
+        finished.map(|(_, watcher)| watcher).chain([count_down()]).for_each(Watcher::notify);
+    }
+    Ok(Handle::value(future))
+}

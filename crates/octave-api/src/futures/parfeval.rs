@@ -1,0 +1,73 @@
+//! `parfeval` and `parfevalOnAll`.
+
+use std::sync::Arc;
+
+use parhive_config::placement;
+use parhive_core::{Error, ErrorId, Result, stall};
+use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::object::identity_of;
+use parhive_interp::value::{Value, wrong_arguments};
+use parhive_pool::future::{Future, Watcher};
+use parhive_pool::{Order, Pool, PoolKind, callbacks};
+use parhive_transport::Parked;
+
+use super::continuation;
+use super::future::{FEVAL, ON_ALL};
+use crate::common::arguments::{output_count, require_function};
+use crate::common::handle::Handle;
+use crate::pools::session::Session;
+
+/// `parfeval([pool], function, outputs, arguments...)`
+pub fn parfeval(name: &str, all: &[Value]) -> Result<Value> {
+    let given = all.first().and_then(Handle::<Pool>::targets);
+    let at = usize::from(given.is_some());
+    let [function, outputs, ..] = &all[at..] else { return wrong_arguments(name) };
+    let outputs = require_function(function).and_then(|()| output_count(outputs))?;
+    let pool = match given.as_deref() {
+        None => Session::with(Session::pool_or_start)?,
+        Some([]) => None,
+        Some([pool]) => Some(pool.clone()),
+        Some(_) => return all[0].wrong("The pool", "one pool"),
+    };
+    let host = octave()?.host;
+    let picks: Vec<_> = [at].into_iter().chain(at + 2..all.len()).map(Pick::whole).collect();
+    let parts = (host.keep(Source::Value(picks[0]))?, host.keep(Source::Cell(&picks[1..]))?);
+    let class = if name == "parfeval" { &FEVAL } else { &ON_ALL };
+    let future = Future::new(class, parts, outputs, pool.clone());
+    let Some(pool) = pool else {
+        let message = format!("{name} has no pool, so this Octave runs it when it next waits.");
+        host.warn(Error::new(ErrorId::FutureSerial, message));
+        let run = future.clone();
+        callbacks::soon(move || continuation::run(&run, 0, &[run.arguments.clone().spread()]));
+        return Ok(Handle::value(future));
+    };
+    start(&pool, future, function, Source::Cell(&picks)).map(Handle::value)
+}
+
+/// For a function that is given as text, and gives one output.
+pub fn text_on_all(pool: &Arc<Pool>, text: &str) -> Result<Arc<Future>> {
+    let future =
+        Future::new(&ON_ALL, (text.into(), Value::Cell(Vec::new())), 1, Some(pool.clone()));
+    start(pool, future, &text.into(), Source::TextInCell(text.as_bytes()))
+}
+
+fn start(pool: &Pool, future: Arc<Future>, function: &Value, call: Source) -> Result<Arc<Future>> {
+    let (host, is_set_up) = (octave()?.host, future.class.name != FEVAL.name);
+    let state = host.keep(Source::SharedState)?;
+    let call = Source::Call { parts: &call, state: &state, is_set_up };
+    let (call, mentions) = host.pack(call, pool.kind == PoolKind::Cluster)?;
+    future.watch(Watcher::Then(Box::new(move || drop(state))));
+    // Its worker may ask for that state during a `pause`, or at the prompt.
+    callbacks::expect();
+    let order = Order {
+        call: Parked::new(call),
+        environment: pool.environment(mentions)?,
+        function: identity_of(function.to_string()),
+        patience: stall::patience(placement::stall_seconds()?),
+    };
+    pool.with(|dispatcher| match is_set_up {
+        false => dispatcher.submit(future.clone(), order),
+        true => dispatcher.submit_to_all(future.clone(), order),
+    })?;
+    Ok(future)
+}

@@ -1,0 +1,149 @@
+//! `batch`, which makes a job and submits it in one step.
+
+use std::sync::Arc;
+
+use parhive_core::model::{JobKind, JobSpec, TaskOptions, WorkKind};
+use parhive_core::{ErrorId, Result, fail};
+use parhive_interp::interpreter::{Pick, Source};
+use parhive_interp::value::{MAX_WORKERS, Value, pairs, wrong_arguments};
+use parhive_store::files::as_bytes;
+
+use super::create::{chosen_home, default_spec, new_job};
+use super::job::{Job, LOCAL_JOB};
+use super::submit::submit;
+use super::task::{LOCAL_TASK, set_in_options};
+use super::task_function::Callee;
+use crate::clusters::job_cluster::Home;
+use crate::common::arguments::{Options, output_count, take_option};
+use crate::common::paths::locate;
+
+pub fn create_and_submit(
+    home: &Home,
+    spec: JobSpec,
+    options: Options,
+    tasks: impl FnOnce(&Job) -> Result<()>,
+) -> Result<Arc<Job>> {
+    let job = new_job(home, spec, options)?;
+    home.cluster.or_delete(job.id, tasks(&job).and_then(|()| submit(&job))).map(|()| job)
+}
+
+/// Moves the options that belong to a task out of `options`.
+pub fn task_options(options: &mut Options, outputs: u32) -> Result<TaskOptions> {
+    let mut pattern = TaskOptions { outputs, ..TaskOptions::labelled("") };
+    for name in ["CaptureDiary", "Timeout", "MaximumRetries"] {
+        if let Some(value) = take_option(options, &[name]) {
+            set_in_options(&mut pattern, LOCAL_TASK.property(name)?, value)?;
+        }
+    }
+    Ok(pattern)
+}
+
+/// The job takes one worker more.
+fn pool_size(home: &Home, size: &Value) -> Result<u32> {
+    let size = size.as_whole("Pool", 0, MAX_WORKERS as i32)? as usize;
+    if let Some(limit) = home.chosen_workers().filter(|&limit| limit <= size) {
+        fail!(
+            ErrorId::PoolTooLarge,
+            "a batch job with a Pool of {size} takes {} workers, and this cluster's NumWorkers is \
+             {limit}. Ask for a smaller pool, or raise NumWorkers first.",
+            size + 1
+        );
+    }
+    Ok(size as u32)
+}
+
+/// `batch([cluster], script, options...)`, `batch([cluster], function, outputs, [arguments], ...)`
+pub fn batch(all: &[Value]) -> Result<Value> {
+    let first =
+        all.first().filter(|it| matches!(it, Value::Objects(..))).map(Home::require).transpose()?;
+    let at = usize::from(first.is_some());
+    let pick = |argument| Pick { argument, item: None };
+    let Some((code, rest)) = all[at..].split_first() else { return wrong_arguments("batch") };
+    let (outputs, inputs, rest) = match rest {
+        [count @ Value::Numbers(_), Value::Cell(_), rest @ ..] => {
+            (Some(count), Some(pick(at + 2)), rest)
+        }
+        [Value::Numbers(_), other, rest @ ..] if rest.len() % 2 == 0 => {
+            return other.wrong("A function's arguments", "in a cell array, as in {1, 2}");
+        }
+        [count @ Value::Numbers(_), rest @ ..] => (Some(count), None, rest),
+        _ if matches!(code, Value::Text(_)) => (None, None, rest),
+        _ => return wrong_arguments("batch"),
+    };
+    let mut options = pairs(rest)?;
+    let home = chosen_home(first, &mut options)?;
+    let pool = take_option(&mut options, &["Pool", "matlabpool"]);
+    let pool = pool.map_or(Ok(0), |size| pool_size(&home, size))?;
+    let pattern = task_options(&mut options, outputs.map_or(Ok(1), output_count)?)?;
+    let label = Callee::check(code)?;
+
+    let workspace = take_option(&mut options, &["Workspace"]);
+    let workspace = match workspace {
+        Some(_) if outputs.is_some() => {
+            fail!(ErrorId::Usage, "only a script has a Workspace. Pass arguments instead.")
+        }
+        Some(given @ Value::Struct(_)) => {
+            all.iter().position(|it| std::ptr::eq(it, given)).map(pick)
+        }
+        Some(other) => return other.wrong("Workspace", "one struct"),
+        None => None,
+    };
+    let workspace = workspace.as_slice();
+    let arguments = match (outputs, inputs) {
+        (None, _) if workspace.is_empty() => Source::Workspace,
+        (_, Some(inputs)) => Source::Value(inputs),
+        _ => Source::Cell(workspace),
+    };
+    // A script may be given by its file, which need not be on the path.
+    let names_file = outputs.is_none() && (label.ends_with(".m") || label.contains('/'));
+    let file = names_file
+        .then(|| locate(&code.as_path("The script")?))
+        .transpose()?
+        .filter(|it| it.is_file())
+        .map(as_bytes);
+    // With a space, it may be a command such as `run sweep.m`.
+    let is_code =
+        label.contains(['=', '(']) || label.starts_with("run ") || label.starts_with("source ");
+    if file.is_none() && names_file && label.ends_with(".m") && !is_code {
+        fail!(
+            ErrorId::BatchNoScript,
+            "there is no script {label} here or on the path. Give its full path."
+        );
+    }
+    let mut spec = JobSpec {
+        name: label.lines().next().unwrap_or_default().chars().take(60).collect(),
+        ..default_spec(&home)?
+    };
+    if pool > 0 {
+        if options.iter().any(|it| sets_worker_range(&it.0)) {
+            fail!(
+                ErrorId::Usage,
+                "the size of its pool says how many workers this job takes. Leave NumWorkersRange out."
+            );
+        }
+        spec.set_kind(JobKind::BatchPool);
+        (spec.needs.least_workers, spec.needs.most_workers) = (pool + 1, pool + 1);
+    }
+    let add = |job: &Job| {
+        let mut task = Callee::store(
+            job,
+            code,
+            file.as_deref().map_or(Source::Value(pick(at)), Source::Text),
+        )?
+        .task(job, arguments, &pattern)?;
+        if outputs.is_none() {
+            task.work.set_kind(WorkKind::Script);
+            task.options.mentions.extend(parhive_shipping::words(label.as_bytes()).map(Vec::from));
+            task.options.mentions.extend(file.clone());
+        }
+        job.home.cluster.add_tasks(job.id, [Ok(task)].into_iter()).map(drop)
+    };
+    create_and_submit(&home, spec, options, add).map(Value::from)
+}
+
+fn sets_worker_range(option: &str) -> bool {
+    matches!(
+        LOCAL_JOB.property(option),
+        Ok("NumWorkersRange" | "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers")
+    )
+}

@@ -1,0 +1,76 @@
+//! `wait`, `cancel`, and the order of the queue.
+
+use std::time::Duration;
+
+use parhive_core::model::JobId;
+use parhive_core::{ErrorId, Result, fail};
+use parhive_interp::value::{Value, wrong_arguments};
+use parhive_pool::callbacks;
+use parhive_protocol::cluster::{Cancel, Request, Target};
+
+use super::job::Job;
+use super::task::Task;
+use crate::clusters::job_cluster::Home;
+use crate::common::arguments::state_and_timeout;
+
+/// The jobs or the tasks of an array.
+pub fn targets(function: &str, array: &Value) -> Result<Vec<(Home, Target)>> {
+    let of_jobs =
+        || Some(array.objects::<Job>()?.iter().map(|it| (it.home.clone(), it.target())).collect());
+    let of_tasks = || {
+        Some(array.objects::<Task>()?.iter().map(|it| (it.job.home.clone(), it.target())).collect())
+    };
+    let found = of_jobs().or_else(of_tasks).or_else(|| array.is_empty().then(Vec::new));
+    found.map_or_else(|| array.wrong(&format!("The argument of {function}"), "jobs or tasks"), Ok)
+}
+
+/// `wait(jobs or tasks, [state], [seconds])`
+pub fn wait(array: &Value, rest: &[Value]) -> Result<Value> {
+    let (state, deadline) = state_and_timeout(rest)?;
+    let step = Duration::from_millis(if callbacks::are_expected() { 50 } else { 1000 });
+    for (home, target) in targets("wait", array)? {
+        if deadline.is_none() && !home.cluster.may_advance(target)? {
+            fail!(
+                ErrorId::JobNotSubmitted,
+                "job {} is pending, so this wait would never end. Call submit first.",
+                target.job
+            );
+        }
+        if !home.cluster.wait((target, state), deadline, step, |_| callbacks::run())? {
+            return Ok(false.into());
+        }
+    }
+    Ok(true.into())
+}
+
+/// `cancel(jobs or tasks, [message])`
+pub fn cancel(arguments: &[Value]) -> Result<()> {
+    let (array, message) = match arguments {
+        [array] => (array, String::new()),
+        [array, message] => (array, message.as_text("The message")?),
+        _ => return wrong_arguments("cancel"),
+    };
+    // From the last, so that no cancellation makes room for one that is about to be cancelled.
+    targets("cancel", array)?.into_iter().rev().try_for_each(|(home, target)| {
+        home.cluster.tell(Request::Cancel(Cancel { target, message: message.clone() }))
+    })
+}
+
+pub fn tell(function: &str, cluster: &Value, request: Request) -> Result<()> {
+    Home::of(cluster).unwrap_or_else(|| wrong_arguments(function))?.cluster.tell(request)
+}
+
+/// `promote([cluster], job)` and `demote([cluster], job)`
+pub fn shift(function: &str, arguments: &[Value], request: fn(JobId) -> Request) -> Result<()> {
+    let (cluster, job) = match arguments {
+        [job] if let Some(job) = job.object::<Job>() => (None, job),
+        [cluster, job] if let Some(job) = job.object::<Job>() => {
+            (Some(Home::require(cluster)?), job)
+        }
+        _ => return wrong_arguments(function),
+    };
+    if cluster.is_some_and(|cluster| cluster.place != job.home.place) {
+        fail!(ErrorId::Usage, "job {} belongs to another cluster. Pass its Parent.", job.id);
+    }
+    job.home.cluster.tell(request(job.id))
+}

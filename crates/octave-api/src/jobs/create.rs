@@ -1,0 +1,147 @@
+//! `createJob`, `createCommunicatingJob` and `createTask`.
+
+use std::sync::Arc;
+
+use parhive_core::model::{JobKind, JobSpec, TaskOptions};
+use parhive_core::{ErrorId, Result, fail};
+use parhive_interp::interpreter::{Pick, Source};
+use parhive_interp::object::Object;
+use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+
+use super::job::{Job, LOCAL_JOB, set_in_spec};
+use super::task::{LOCAL_TASK, Task, set_in_options};
+use super::task_function::callees;
+use crate::clusters::any_cluster::{cluster_named, parcluster};
+use crate::clusters::job_cluster::{Home, needs_of_profile};
+use crate::common::arguments::{Options, output_count, take_option};
+
+/// The cluster that comes first, or that an option names, or else the default one.
+pub fn chosen_home(first: Option<Home>, options: &mut Options) -> Result<Home> {
+    match (first, take_option(options, &["Profile", "Configuration"])) {
+        (Some(home), None) => Ok(home),
+        (None, Some(profile)) => Home::require(&parcluster(profile)?),
+        (None, None) => Home::require(&cluster_named(None)?),
+        (Some(home), Some(profile))
+            if Home::require(&parcluster(profile)?)?.place == home.place =>
+        {
+            Ok(home)
+        }
+        (Some(_), Some(profile)) => {
+            fail!(
+                ErrorId::Usage,
+                "the profile {profile} is not the cluster that is given. Leave one out."
+            )
+        }
+    }
+}
+
+/// Checks all options before it stores anything.
+pub fn new_job(home: &Home, mut spec: JobSpec, options: Options) -> Result<Arc<Job>> {
+    let mut data = Vec::new();
+    for (name, value) in options {
+        match LOCAL_JOB.property(&name)? {
+            property @ ("JobData" | "UserData") => data.push((property, value)),
+            property => set_in_spec(&mut spec, property, value)?,
+        }
+    }
+    let job = home.job(home.cluster.create_job(spec)?);
+    let filled = data.into_iter().try_for_each(|(property, value)| job.set(property, value));
+    home.cluster.or_delete(job.id, filled).map(|()| job)
+}
+
+/// `createJob([cluster], options...)`
+pub fn create_job(arguments: &[Value]) -> Result<Value> {
+    create(arguments, |_| Ok(JobKind::Independent))
+}
+
+/// The same, with the option `Type`.
+pub fn create_communicating_job(arguments: &[Value]) -> Result<Value> {
+    create(arguments, |options| {
+        let given =
+            take_option(options, &["Type"]).map_or(Ok("pool".into()), |it| it.as_text("Type"))?;
+        Ok(if choose(ErrorId::UnknownType, &given, &["pool", "spmd"])? == "pool" {
+            JobKind::BatchPool
+        } else {
+            JobKind::Spmd
+        })
+    })
+}
+
+fn create(arguments: &[Value], kind: fn(&mut Options) -> Result<JobKind>) -> Result<Value> {
+    let first = arguments
+        .first()
+        .filter(|it| matches!(it, Value::Objects(..)))
+        .map(Home::require)
+        .transpose()?;
+    let mut options = pairs(&arguments[usize::from(first.is_some())..])?;
+    let home = chosen_home(first, &mut options)?;
+    let spec = JobSpec { kind: kind(&mut options)?.into(), ..default_spec(&home)? };
+    new_job(&home, spec, options).map(Value::from)
+}
+
+/// `createTask(job, function, outputs, [arguments], options...)`; each of the three can be several.
+pub fn create_task(all: &[Value]) -> Result<Value> {
+    let [job, functions, outputs, rest @ ..] = all else { return wrong_arguments("createTask") };
+    let Some(job) = job.object::<Job>() else { return job.wrong("The first argument", "one job") };
+    let whole = Pick { argument: 3, item: None };
+    let (inputs, rest): (Vec<_>, _) = match rest {
+        [Value::Cell(each), rest @ ..]
+            if !each.is_empty() && each.iter().all(|it| matches!(it, Value::Cell(_))) =>
+        {
+            ((0..each.len()).map(|k| Some(Pick { item: Some(k), ..whole })).collect(), rest)
+        }
+        [Value::Cell(_), rest @ ..] => (vec![Some(whole)], rest),
+        [other, rest @ ..] if rest.len() % 2 == 0 => {
+            return other.wrong("A task's arguments", "in a cell array, as in {1, 2}");
+        }
+        _ => (vec![None], rest),
+    };
+    let outputs = match outputs {
+        Value::Numbers(each) => {
+            each.iter().map(|&it| output_count(&it.into())).collect::<Result<_>>()?
+        }
+        one => vec![output_count(one)?],
+    };
+    let (mut options, mut pattern) = (pairs(rest)?, TaskOptions::labelled(""));
+    let user_data = take_option(&mut options, &["UserData"]);
+    let status = job.status()?;
+    if status.progress.kind() == JobKind::Spmd {
+        pattern.max_retries = 0;
+    }
+    for (name, value) in options {
+        set_in_options(&mut pattern, LOCAL_TASK.property(&name)?, value)?;
+    }
+    let callees = callees(&job, functions, 1)?;
+    let sizes = [callees.len(), outputs.len(), inputs.len()];
+    let count = sizes.into_iter().max().unwrap_or(0);
+    if sizes.iter().any(|&size| size != 1 && size != count) {
+        let [functions, outputs, inputs] = sizes;
+        fail!(
+            ErrorId::Usage,
+            "createTask got {functions} functions, {outputs} numbers of outputs and {inputs} lists \
+             of arguments. Give one of each, or one for each task."
+        );
+    }
+    if status.progress.kind() != JobKind::Independent && status.counts.total() as usize + count > 1
+    {
+        fail!(
+            ErrorId::JobOneTask,
+            "a communicating job has one task, which takes all its workers. Make another job, or use createJob."
+        );
+    }
+    let task = |k: usize| {
+        let options = TaskOptions { outputs: outputs[k % outputs.len()], ..pattern.clone() };
+        let arguments = inputs[k % inputs.len()].map_or(Source::Cell(&[]), Source::Value);
+        callees[k % callees.len()].task(&job, arguments, &options)
+    };
+    let ids = job.home.cluster.add_tasks(job.id, (0..count).map(task))?;
+    if let Some(value) = user_data {
+        ids.iter().try_for_each(|&id| Task { job: job.clone(), id }.set("UserData", value))?;
+    }
+    Ok(job.home.tasks(job.id, ids))
+}
+
+pub fn default_spec(home: &Home) -> Result<JobSpec> {
+    let needs = needs_of_profile(&*home.parent)?;
+    Ok(JobSpec { attaches_code: true, adds_client_path: true, needs, ..JobSpec::default() })
+}

@@ -1,0 +1,309 @@
+//! The job object. It holds only a name: each property is read from the cluster.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parhive_config::{folders, placement};
+use parhive_core::model::{JobId, JobSpec, JobStatus, State};
+use parhive_core::{ErrorId, Result, units};
+use parhive_interp::object::{
+    Class, Object, Record, downcast, identity_of, indented, list_properties,
+};
+use parhive_interp::value::Value;
+use parhive_jobs::With;
+use parhive_protocol::cluster::{EditJob, Request, Target};
+use parhive_report::tables;
+use parhive_store::files::as_bytes;
+
+use crate::clusters::job_cluster::{Home, Place, SHOWN};
+use crate::clusters::local::LocalCluster;
+use crate::clusters::scheduler::Scheduler;
+use crate::common::paths::locate;
+use crate::common::properties::time_property;
+use crate::common::user_data;
+
+pub const LOCAL_JOB: Class = Class {
+    name: "parallel.job.CJSIndependentJob",
+    parents: &["parallel.Job"],
+    properties: &[
+        "ID",
+        "Name",
+        "Tag",
+        "Type",
+        "Username",
+        "State",
+        "Reason",
+        "Priority",
+        "MaxTasksPerNode",
+        "MemoryPerTask",
+        "NumThreads",
+        "Nodes",
+        "ExcludeNodes",
+        "NodeTags",
+        "NumWorkersRange",
+        "Placement",
+        "Parent",
+        "Tasks",
+        "CreateDateTime",
+        "SubmitDateTime",
+        "StartDateTime",
+        "FinishDateTime",
+        "RunningDuration",
+        "AttachedFiles",
+        "AdditionalPaths",
+        "AutoAttachFiles",
+        "AutoAddClientPath",
+        "EnvironmentVariables",
+        "CurrentFolder",
+        "JobData",
+        "UserData",
+    ],
+    aliases: &[
+        ("FileDependencies", "AttachedFiles"),
+        ("PathDependencies", "AdditionalPaths"),
+        ("CurrentDirectory", "CurrentFolder"),
+        ("MinimumNumberOfWorkers", "MinimumNumberOfWorkers"),
+        ("MaximumNumberOfWorkers", "MaximumNumberOfWorkers"),
+        ("CreateTime", "CreateTime"),
+        ("SubmitTime", "SubmitTime"),
+        ("StartTime", "StartTime"),
+        ("FinishTime", "FinishTime"),
+    ],
+    describe: Some(describe),
+    revive: Some(revive),
+    ..Class::PLAIN
+};
+pub const MANAGED_JOB: Class = Class { name: "parallel.job.MJSIndependentJob", ..LOCAL_JOB };
+
+pub struct Job {
+    pub home: Home,
+    pub id: JobId,
+}
+
+/// The properties that a listing holds.
+pub fn listed_property(job: &JobStatus, property: &str) -> Option<Value> {
+    let it = &job.progress;
+    Some(match property {
+        "ID" => (it.id as f64).into(),
+        "Name" => job.name().into(),
+        "Tag" => job.spec.tag.as_str().into(),
+        "Type" => it.kind().name().into(),
+        "Username" => it.owner.as_str().into(),
+        "State" => it.state().name().into(),
+        "Priority" => f64::from(job.spec.priority).into(),
+        "MinimumNumberOfWorkers" => placement::range_of(&it.needs)[0].into(),
+        "MaximumNumberOfWorkers" => placement::range_of(&it.needs)[1].into(),
+        _ if let Some(value) = placement::get(&it.needs, property) => value,
+        _ => return time_property(property, [it.created, it.submitted, it.started, it.finished]),
+    })
+}
+
+/// For every property that can be set but `JobData` and `UserData`.
+pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<()> {
+    let paths = |resolve: fn(&Path) -> Result<_>| {
+        value
+            .items()
+            .iter()
+            .map(|it| resolve(&it.as_path(property)?).map(as_bytes))
+            .collect::<Result<Vec<_>>>()
+    };
+    match property {
+        "Name" => spec.name = value.as_text(property)?,
+        "Tag" => spec.tag = value.as_text(property)?,
+        "Priority" => spec.priority = value.as_whole(property, i32::MIN, i32::MAX)?,
+        "AttachedFiles" => spec.attached_files = paths(locate)?,
+        "AdditionalPaths" => spec.additional_paths = paths(folders::absolute)?,
+        "AutoAttachFiles" => spec.attaches_code = value.as_flag(property)?,
+        "AutoAddClientPath" => spec.adds_client_path = value.as_flag(property)?,
+        "EnvironmentVariables" => {
+            spec.environment_variables =
+                value.items().iter().map(|it| it.as_text(property)).collect::<Result<_>>()?;
+        }
+        "CurrentFolder" if value.is_empty() => spec.folder.clear(),
+        "CurrentFolder" => spec.folder = as_bytes(folders::absolute(&value.as_path(property)?)?),
+        "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers" => {
+            let mut ends = placement::range_of(&spec.needs).map(Value::from);
+            ends[usize::from(property.starts_with("Max"))] = value.clone();
+            placement::set(&mut spec.needs, "NumWorkersRange", &Value::Cell(ends.into()))?;
+        }
+        _ if placement::PROPERTIES.contains(&property) => {
+            placement::set(&mut spec.needs, property, value)?
+        }
+        _ => return LOCAL_JOB.read_only(property),
+    }
+    Ok(())
+}
+
+fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
+    let jobs = downcast::<Job>(objects);
+    let [job] = &jobs[..] else {
+        let existing = jobs.iter().filter_map(|job| unless_deleted(job.status()).transpose());
+        let listed = existing.collect::<Result<Vec<_>>>()?;
+        let deleted = Some(jobs.len() - listed.len()).filter(|&count| count > 0);
+        let deleted = deleted.map(|count| format!(", {count} of them deleted")).unwrap_or_default();
+        return Ok(format!(
+            "  {} jobs{deleted}:\n\n{}",
+            jobs.len(),
+            indented(&tables::jobs(&listed))
+        ));
+    };
+    let status = job.home.cluster.settled_job(job.id)?;
+    let shown =
+        ["ID", "Name", "Username", "State", "Priority", "SubmitTime", "StartTime", "FinishTime"];
+    let rows =
+        shown.into_iter().filter_map(|name| Some((name.into(), listed_property(&status, name)?)));
+    let rows = rows.filter(|(_, it): &(_, Value)| !it.is_empty());
+    let mut text = list_properties(
+        job.class(),
+        rows.chain(placement::chosen(&status.progress.needs)).collect(),
+    );
+    if let Some(error) = &status.progress.error {
+        text += &format!("\n  {error}\n");
+    } else if let lines @ [_, ..] = &tables::hindrances(&status)[..] {
+        text += &format!("\n{}", indented(&(lines.join("\n") + "\n")));
+    }
+    // Failed tasks are what a reader looks for.
+    let (total, failed) = (status.counts.total() as usize, status.counts.failed as usize);
+    let only_failed = total > SHOWN && failed > 0;
+    let tasks = job.home.cluster.tasks(job.id, With::Nothing);
+    let tasks = tasks
+        .filter(|it| !only_failed || it.as_ref().map_or(true, |it| it.progress.error.is_some()));
+    let tasks = match unless_forbidden(tasks.take(SHOWN).collect::<Result<Vec<_>>>())? {
+        Some(tasks) if !tasks.is_empty() => tasks,
+        _ => return Ok(format!("{text}\n  {}\n", units::count(total, "task"))),
+    };
+    let which = if only_failed {
+        "; the first that failed"
+    } else if total > SHOWN {
+        "; the first"
+    } else {
+        ""
+    };
+    Ok(format!(
+        "{text}\n  Tasks: {}{which}\n\n{}",
+        tables::progress(&status.counts),
+        indented(&tables::tasks(&tasks))
+    ))
+}
+
+fn unless_forbidden<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is(ErrorId::ManagerForbidden) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+pub fn unless_deleted<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is(ErrorId::JobNotFound) || error.is(ErrorId::TaskNotFound) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn revive(record: &Record) -> Result<Arc<dyn Object>> {
+    let id = record.get("ID")?.number().unwrap_or_default() as JobId;
+    Ok(Home::require(&record.get("Parent")?)?.job(id))
+}
+
+impl Job {
+    pub fn status(&self) -> Result<JobStatus> {
+        self.home.cluster.job(self.id)
+    }
+
+    pub fn target(&self) -> Target {
+        self.id.into()
+    }
+}
+
+impl Object for Job {
+    fn class(&self) -> &'static Class {
+        self.home.job_class()
+    }
+
+    fn get(&self, property: &str) -> Result<Value> {
+        let Self { home, id } = self;
+        match property {
+            "ID" => return Ok((*id as f64).into()),
+            "Parent" => return Ok(home.parent()),
+            "UserData" => return Ok(user_data::get((self.identity(), None))),
+            "Tasks" => {
+                return Ok(home.tasks(*id, home.cluster.ask(Request::TaskIds(*id))?.task_ids));
+            }
+            "Reason" => {
+                let status = home.cluster.settled_job(*id)?;
+                let failure = status
+                    .progress
+                    .error
+                    .clone()
+                    .filter(|_| status.progress.state() == State::Failed);
+                let failure = failure.map(|why| format!("Job {id} has failed: {why}"));
+                return Ok(status.reason().or(failure).unwrap_or_default().into());
+            }
+            "State" => {
+                let status = unless_deleted(self.status())?;
+                return Ok(status.map_or("deleted", |it| it.progress.state().name()).into());
+            }
+            _ => {}
+        }
+        let status = self.status()?;
+        Ok(match property {
+            _ if let Some(value) = listed_property(&status, property) => value,
+            "NumThreads" => home.parent.get(property)?,
+            "AttachedFiles" => Value::texts(status.spec.attached_files),
+            "AdditionalPaths" => Value::texts(status.spec.additional_paths),
+            "AutoAttachFiles" => status.spec.attaches_code.into(),
+            "AutoAddClientPath" => status.spec.adds_client_path.into(),
+            "EnvironmentVariables" => Value::texts(status.spec.environment_variables),
+            "CurrentFolder" => Value::Text(status.spec.folder),
+            _ if let Some(data) = status.spec.data => {
+                Value::encoded(home.cluster.load(*id, data)?)?
+            }
+            _ => Value::EMPTY,
+        })
+    }
+
+    /// Keeps a loop over `job.Tasks(k)` linear.
+    fn item(&self, property: &str, index: u32) -> Result<Option<Value>> {
+        let is_id = property == "Tasks" && index <= self.home.cluster.gapless_tasks(self.id)?;
+        Ok(is_id.then(|| self.home.tasks(self.id, [index])))
+    }
+
+    fn set(&self, property: &str, value: &Value) -> Result<()> {
+        if property == "UserData" {
+            user_data::set((self.identity(), None), value);
+            return Ok(());
+        }
+        let mut spec = self.status()?.spec;
+        match value {
+            Value::Encoded(data) => {
+                spec.data = Some(self.home.cluster.store(self.id, &data.bytes)?);
+                spec.mentions = data.mentions.clone();
+            }
+            _ => set_in_spec(&mut spec, property, value)?,
+        }
+        self.home.cluster.tell(Request::EditJob(EditJob { job: self.id, spec }))
+    }
+
+    fn is_valid(&self) -> Result<bool> {
+        Ok(unless_deleted(self.status())?.is_some())
+    }
+
+    fn identity(&self) -> u64 {
+        identity_of((&self.home.place, self.id))
+    }
+
+    fn snapshot(&self) -> Result<Vec<(String, Value)>> {
+        let parent = match &*self.home.place {
+            Place::Folder(storage) => LocalCluster::stored_in(storage.clone()).into(),
+            _ => {
+                self.home.site().map_or_else(|| self.home.parent(), |it| Scheduler::new(it).into())
+            }
+        };
+        Ok(vec![("ID".into(), self.get("ID")?), ("Parent".into(), parent)])
+    }
+
+    fn delete(&self) -> Result<()> {
+        user_data::forget((self.identity(), None));
+        unless_deleted(self.home.cluster.tell(Request::Delete(self.target()))).map(drop)
+    }
+}

@@ -1,0 +1,90 @@
+//! `recreate`: a new job with copies of some or all tasks of an old one.
+
+use parhive_core::model::{Blob, JobKind, JobSpec, LEAD_TASK, TaskSpec, TaskStatus, WorkKind};
+use parhive_core::{ErrorId, Result};
+use parhive_interp::object::Object;
+use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+use parhive_jobs::With;
+use parhive_protocol::cluster::{EditJob, Request};
+use parhive_transport::Payload;
+
+use super::job::Job;
+use super::task::Task;
+
+type Filter = Box<dyn Fn(&TaskStatus) -> bool>;
+
+fn filter(job: &Job, option: &str, value: &Value) -> Result<Filter> {
+    const STATES: [&str; 4] = ["pending", "running", "finished", "failed"];
+    let ids: std::collections::BTreeSet<_> =
+        match (choose(ErrorId::UnknownOption, option, &["Tasks", "TaskID", "TaskState"])?, value) {
+            ("TaskState", _) => {
+                let state =
+                    |it: &Value| choose(ErrorId::UnknownState, &it.as_text("TaskState")?, &STATES);
+                let wanted = value.items().iter().map(state).collect::<Result<Vec<_>>>()?;
+                return Ok(Box::new(move |TaskStatus { progress, .. }| {
+                    wanted.contains(&progress.state().name())
+                        || progress.error.is_some() && wanted.contains(&"failed")
+                }));
+            }
+            ("TaskID", Value::Numbers(ids)) => {
+                let id = |&it: &f64| {
+                    job.home.cluster.task(job.id, it as u32, With::Nothing).map(|it| it.id)
+                };
+                ids.iter().map(id).collect::<Result<_>>()?
+            }
+            ("Tasks", _)
+                if let Some(tasks) = value.objects::<Task>()
+                    && tasks.iter().all(|task| task.job.identity() == job.identity()) =>
+            {
+                tasks.iter().map(|task| task.id).collect()
+            }
+            (option, _) => return value.wrong(option, "some of this job's tasks"),
+        };
+    Ok(Box::new(move |task| ids.contains(&task.id)))
+}
+
+/// `recreate(job, ['Tasks', 'TaskID' or 'TaskState', which])`
+pub fn recreate(arguments: &[Value]) -> Result<Value> {
+    let Some((old, rest)) =
+        arguments.split_first().and_then(|(it, rest)| Some((it.object::<Job>()?, rest)))
+    else {
+        return wrong_arguments("recreate");
+    };
+    let mut filters =
+        pairs(rest)?.iter().map(|(name, it)| filter(&old, name, it)).collect::<Result<Vec<_>>>()?;
+    let (cluster, mut spec) = (&old.home.cluster, old.status()?.spec);
+    if spec.kind() != JobKind::Independent {
+        // Submission adds the others.
+        filters.push(Box::new(|task| task.id == LEAD_TASK));
+    }
+    let data = spec.data.take();
+    let job = cluster.create_job(spec.clone())?;
+    let mut copied = std::collections::BTreeSet::new();
+    let mut copy = |blob: &Blob| -> Result<()> {
+        if !blob.is_inline() && copied.insert(blob.digest.clone()) {
+            cluster.store(
+                job,
+                &cluster.load(old.id, blob.clone())?.into_view().map_err(Payload::no_room)?,
+            )?;
+        }
+        Ok(())
+    };
+    let fill = || {
+        if let Some(blob) = &data {
+            copy(blob)?;
+            cluster.tell(Request::EditJob(EditJob { job, spec: JobSpec { data, ..spec } }))?;
+        }
+        let chosen = cluster.tasks(old.id, With::Work);
+        let chosen = chosen
+            .filter(|it| it.as_ref().map_or(true, |it| filters.iter().all(|keeps| keeps(it))));
+        let tasks = chosen.map(|task| {
+            let TaskStatus { id, options, work, .. } = task?;
+            let work = work.unwrap_or_default();
+            copy(&work.function).and_then(|()| copy(&work.arguments))?;
+            // A command's number is its input.
+            Ok(TaskSpec { id: (work.kind() == WorkKind::Command).then_some(id), options, work })
+        });
+        cluster.add_tasks(job, tasks)
+    };
+    cluster.or_delete(job, fill()).map(|_| old.home.job(job).into())
+}

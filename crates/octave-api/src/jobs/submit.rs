@@ -1,0 +1,177 @@
+//! `submit`: what an Octave job takes from its client.
+
+use std::collections::BTreeSet;
+
+use parhive_config::placement;
+use parhive_config::site::USUAL_WORKERS;
+use parhive_core::model::{JobKind, JobSpec, LEAD_TASK, Launch, TaskSpec, TaskStatus, Variable};
+use parhive_core::{ErrorId, Result, fail, stall};
+use parhive_interp::interpreter::{Source, octave};
+use parhive_interp::value::{MAX_WORKERS, Value};
+use parhive_jobs::{With, launch};
+use parhive_protocol::cluster::{Request, Submit};
+use parhive_shipping::inventory::{Inventory, Purpose};
+use parhive_shipping::{ClientPath, FileNames};
+use parhive_store::files::{as_bytes, as_path};
+
+use super::job::Job;
+use crate::clusters::job_cluster::Place;
+
+pub fn submit_all(jobs: &Value) -> Result<()> {
+    let Some(jobs) = jobs.objects::<Job>() else { return jobs.wrong("What is submitted", "a job") };
+    jobs.iter().try_for_each(|job| submit(job))
+}
+
+/// How many workers a job may get at once, which has `present` tasks; 1 for an independent one.
+fn company_size(job: &Job, spec: &JobSpec, present: u32) -> Result<u32> {
+    if spec.kind() == JobKind::Independent || present == 0 {
+        return Ok(1);
+    }
+    let [least, most] = placement::range_of(&spec.needs);
+    let limit = job.home.chosen_workers().unwrap_or(MAX_WORKERS + 1);
+    if least > limit as f64 {
+        fail!(
+            ErrorId::JobUnfit,
+            "job {} needs {least} workers at once, and can have {limit}. Ask for fewer, or raise the cluster's NumWorkers.",
+            job.id
+        );
+    }
+    let workers = match *job.home.place {
+        Place::Folder(_) => job.home.parent.get("NumWorkers")?.as_workers("NumWorkers")?,
+        Place::Manager(_) => job.home.cluster.status()?.workers().count(),
+        Place::Scheduler { .. } if most.is_finite() => limit,
+        Place::Scheduler { .. } => job.home.chosen_workers().unwrap_or(USUAL_WORKERS as usize),
+    };
+    Ok((workers.min(MAX_WORKERS) as f64).clamp(least, most) as u32)
+}
+
+/// Gives a communicating job a task for each worker that it might get. The queue drops those that
+/// it has no worker for when it starts.
+fn add_companions(job: &Job, spec: &JobSpec, missing: u32) -> Result<()> {
+    if spec.kind() == JobKind::Independent {
+        return Ok(());
+    }
+    let cluster = &job.home.cluster;
+    let TaskStatus { options, work, .. } = cluster.task(job.id, LEAD_TASK, With::Work)?;
+    let companion = match spec.kind() {
+        JobKind::Spmd if options.max_retries > 0 => {
+            fail!(
+                ErrorId::Usage,
+                "one task of an spmd job cannot run again alone. Set its MaximumRetries to 0."
+            )
+        }
+        JobKind::Spmd => TaskSpec { id: None, options, work: work.unwrap_or_default() },
+        _ => TaskSpec::pool_worker(),
+    };
+    cluster.add_tasks(job.id, std::iter::repeat_n(Ok(companion), missing as usize)).map(drop)
+}
+
+fn threads(job: &Job) -> Result<u32> {
+    Ok(job.home.parent.get("NumThreads")?.as_workers("NumThreads")? as u32)
+}
+
+/// `{script, command}`
+pub fn rehearse(job: &Value) -> Result<Value> {
+    let Some(job) = job.object::<Job>() else { return job.wrong("The argument", "one job") };
+    let Some(site) = job.home.site() else {
+        fail!(
+            ErrorId::ClusterUnsupported,
+            "job {} is on no scheduler, so it has no script.",
+            job.id
+        );
+    };
+    let status = job.status()?;
+    status.progress.require_pending("its script has been sent, and getDebugLog shows it")?;
+    let submit = Submit {
+        job: job.id,
+        launch: Launch { threads: threads(&job)?, ..Launch::default() }.into(),
+        workers: company_size(&job, &status.spec, status.counts.total())?,
+        site: Some(site.into()),
+        ..Submit::default()
+    };
+    let it = job.home.cluster.ask(Request::Rehearse(submit))?.rehearsal.unwrap_or_default();
+    Ok(Value::Cell(vec![Value::Text(it.script), it.command.into()]))
+}
+
+pub fn submit(job: &Job) -> Result<()> {
+    let (host, cluster, status) = (octave()?.host, &job.home.cluster, job.status()?);
+    status.progress.require_pending("it cannot be submitted")?;
+    let mut spec = status.spec;
+    for file in &mut spec.attached_files {
+        *file = as_bytes(parhive_shipping::for_path("AttachedFiles", as_path(file))?);
+    }
+
+    let path = ClientPath::read(host);
+    let state = host.encode(Source::State(&path.packages))?;
+    let present = status.counts.total();
+    let wanted = company_size(job, &spec, present)?;
+    if present > 0 {
+        add_companions(job, &spec, wanted.saturating_sub(present))?;
+    }
+    let together = if spec.kind() == JobKind::Independent { 1 } else { wanted.max(present) };
+    let with_pool = if spec.kind() == JobKind::BatchPool { together } else { 1 };
+    let mut launch = Launch {
+        interpreter: Some(cluster.store(job.id, &state.bytes)?),
+        pool_size: with_pool.saturating_sub(1),
+        client_path: path.own.iter().filter(|_| spec.adds_client_path).map(as_bytes).collect(),
+        threads: threads(job)?,
+        ..Launch::default()
+    };
+    if spec.attaches_code {
+        let mut mentions: BTreeSet<_> =
+            state.mentions.into_iter().chain(spec.mentions.clone()).collect();
+        for task in cluster.tasks(job.id, With::Nothing) {
+            mentions.extend(task?.options.mentions);
+        }
+        mentions.retain(|it| !it.starts_with(b"/") || path.is_users(as_path(it)));
+        launch.code = parhive_shipping::find_code(
+            &path.roots,
+            &spec.attached_files,
+            mentions.iter().map(Vec::as_slice),
+        );
+    }
+    let inventory = Inventory {
+        purpose: match *job.home.place {
+            Place::Folder(_) => Purpose::LocalJob,
+            _ => Purpose::ClusterJob,
+        },
+        path: &path,
+        has_path: spec.adds_client_path,
+        code: &launch.code,
+        attached: &spec.attached_files,
+        names: &FileNames::in_code(&launch.code),
+    };
+    let manifest = spec.attaches_code.then(|| inventory.manifest());
+
+    let launch = launch::complete_with(cluster, job.id, &spec, launch, manifest, host)?;
+    let mut launch = Box::new(launch);
+    let workers = match *job.home.place {
+        Place::Folder(_) => {
+            let usual = job.home.parent.get("NumWorkers")?.as_workers("NumWorkers")? as u32;
+            // Here a batch job's pool is among what its task has started.
+            launch.memory = launch.memory.saturating_mul(with_pool.into());
+            usual.max(together)
+        }
+        _ => wanted,
+    };
+    let submitter = placement::submitter(match *job.home.place {
+        Place::Folder(_) => None,
+        Place::Manager(_) => Some(path.packages),
+        // There is no choosing among a scheduler's nodes.
+        Place::Scheduler { .. } => Some(Vec::new()),
+    })?;
+    if let Some(seconds) = submitter.stall_seconds {
+        // The job's own loops go by it too.
+        launch.variables.insert(
+            0,
+            Variable { name: stall::VARIABLE.into(), value: seconds.to_string().into() },
+        );
+    }
+    cluster.submit(Submit {
+        job: job.id,
+        launch,
+        workers,
+        submitter,
+        site: job.home.site().map(Box::new),
+    })
+}

@@ -1,0 +1,241 @@
+//! The task object. It holds only a name: each property is read from the cluster.
+
+use std::sync::Arc;
+
+use parhive_core::Result;
+use parhive_core::model::{State, TaskId, TaskOptions, TaskStatus, WorkKind};
+use parhive_interp::interpreter::origin;
+use parhive_interp::object::{
+    Class, Object, Record, downcast, identity_of, indented, list_properties, named,
+};
+use parhive_interp::role::job_duty;
+use parhive_interp::value::Value;
+use parhive_jobs::With;
+use parhive_protocol::cluster::{EditTask, Request, Target};
+use parhive_report::tables;
+
+use super::job::{Job, unless_deleted};
+use crate::clusters::job_cluster::Home;
+use crate::common::arguments::MOST_OUTPUTS;
+use crate::common::properties::{error_value, time_property};
+use crate::common::user_data;
+use crate::common::worker_record::{current_worker, worker_record};
+
+/// The display of an array has at most this many rows.
+const MOST_ROWS: usize = 200;
+
+pub const LOCAL_TASK: Class = Class {
+    name: "parallel.task.CJSTask",
+    parents: &["parallel.Task"],
+    properties: &[
+        "ID",
+        "Name",
+        "State",
+        "Parent",
+        "Function",
+        "InputArguments",
+        "NumOutputArguments",
+        "OutputArguments",
+        "Error",
+        "ErrorIdentifier",
+        "ErrorMessage",
+        "Diary",
+        "CaptureDiary",
+        "Worker",
+        "Timeout",
+        "MaximumRetries",
+        "NumFailures",
+        "CreateDateTime",
+        "StartDateTime",
+        "FinishDateTime",
+        "RunningDuration",
+        "UserData",
+    ],
+    aliases: &[
+        ("NumberOfOutputArguments", "NumOutputArguments"),
+        ("CommandWindowOutput", "Diary"),
+        ("CaptureCommandWindowOutput", "CaptureDiary"),
+        ("MaximumNumberOfRetries", "MaximumRetries"),
+        ("CreateTime", "CreateTime"),
+        ("StartTime", "StartTime"),
+        ("FinishTime", "FinishTime"),
+    ],
+    describe: Some(describe),
+    revive: Some(revive),
+    ..Class::PLAIN
+};
+pub const MANAGED_TASK: Class = Class { name: "parallel.task.MJSTask", ..LOCAL_TASK };
+
+pub struct Task {
+    pub job: Arc<Job>,
+    pub id: TaskId,
+}
+
+/// The properties that a listing holds.
+pub fn listed_property(task: &TaskStatus, property: &str) -> Option<Value> {
+    let TaskStatus { options, progress: it, .. } = task;
+    let error = it.error.as_ref().map(|failure| &failure.error);
+    Some(match property {
+        "ID" => task.id.into(),
+        "Name" => task.name().into(),
+        "State" => it.state().name().into(),
+        "NumOutputArguments" => options.outputs.into(),
+        "Error" => it.error.as_ref().map_or(Value::EMPTY, error_value),
+        "ErrorIdentifier" => error.map_or("", |error| &error.id).into(),
+        "ErrorMessage" => error.map_or("", |error| &error.message).into(),
+        "CaptureDiary" => options.keeps_output.into(),
+        "Worker" => match it.seat.as_ref().filter(|_| it.state() != State::Pending) {
+            Some(seat) => {
+                let process = Some(it.process).filter(|&process| process != 0);
+                worker_record(&seat.worker, &seat.host, &seat.node, process, None).into()
+            }
+            None => Value::EMPTY,
+        },
+        "Timeout" => options.timeout_seconds.unwrap_or(f64::INFINITY).into(),
+        "MaximumRetries" => options.max_retries.into(),
+        "NumFailures" => it.failures.into(),
+        _ => return time_property(property, [task.created, 0, it.started, it.finished]),
+    })
+}
+
+/// For every property that can be set but `UserData`.
+pub fn set_in_options(options: &mut TaskOptions, property: &str, value: &Value) -> Result<()> {
+    match property {
+        "Name" => options.name = value.as_text(property)?,
+        "CaptureDiary" => options.keeps_output = value.as_flag(property)?,
+        "MaximumRetries" => options.max_retries = value.as_whole(property, 0, i32::MAX)? as u32,
+        "NumOutputArguments" => options.outputs = value.as_whole(property, 0, MOST_OUTPUTS)? as u32,
+        "Timeout" => match value.number() {
+            Some(seconds) if seconds > 0.0 => {
+                options.timeout_seconds = Some(seconds).filter(|it| it.is_finite())
+            }
+            _ => return value.wrong(property, "a positive number of seconds, or Inf"),
+        },
+        _ => return LOCAL_TASK.read_only(property),
+    }
+    Ok(())
+}
+
+fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
+    let tasks = downcast::<Task>(objects);
+    let [task] = &tasks[..] else {
+        let existing = tasks
+            .iter()
+            .take(MOST_ROWS)
+            .filter_map(|it| unless_deleted(it.status(With::Nothing)).transpose());
+        let table = indented(&tables::tasks(&existing.collect::<Result<Vec<_>>>()?));
+        let which = if tasks.len() > MOST_ROWS { "; the first" } else { "" };
+        return Ok(format!("  {} tasks{which}:\n\n{table}", tasks.len()));
+    };
+    let status = task.status(With::Nothing)?;
+    let shown =
+        ["ID", "Name", "State", "NumOutputArguments", "StartTime", "FinishTime", "ErrorIdentifier"];
+    let mut rows: Vec<_> = shown
+        .into_iter()
+        .filter_map(|name| Some((name.into(), listed_property(&status, name)?)))
+        .collect();
+    rows.insert(3, ("Function".into(), Value::Function(tables::one_line(&status.options.label))));
+    rows.extend(status.progress.seat.map(|seat| ("Worker".into(), seat.worker.into())));
+    rows.retain(|(_, value): &(String, Value)| !value.is_empty());
+    let error = status.progress.error.map(|it| format!("\n  Error{}: {}\n", origin(&it), it.error));
+    Ok(list_properties(task.class(), rows) + &error.unwrap_or_default())
+}
+
+fn revive(record: &Record) -> Result<Arc<dyn Object>> {
+    let (id, parent) =
+        (record.get("ID")?.number().unwrap_or_default() as TaskId, record.get("Parent")?);
+    let Some(job) = parent.object() else { return parent.wrong("A task's Parent", "a job") };
+    Ok(Arc::new(Task { job, id }))
+}
+
+impl Task {
+    /// The task that this process runs, if it is a worker of a job.
+    pub fn current() -> Result<Option<Self>> {
+        let Some((setup, attempt)) = job_duty() else { return Ok(None) };
+        Ok(Some(Self { job: Home::of_worker(&setup)?.job(attempt.job), id: attempt.task }))
+    }
+
+    pub fn status(&self, with: With) -> Result<TaskStatus> {
+        self.job.home.cluster.task(self.job.id, self.id, with)
+    }
+
+    pub fn target(&self) -> Target {
+        Target { job: self.job.id, task: Some(self.id) }
+    }
+
+    fn work(&self, wants_function: bool) -> Result<Value> {
+        let work = self.status(With::Work)?.work.unwrap_or_default();
+        if matches!(work.kind(), WorkKind::Command | WorkKind::PoolWorker) {
+            let (program, arguments) = work.command.split_at(work.command.len().min(1));
+            return Ok(if wants_function {
+                Value::Text(program.concat())
+            } else {
+                Value::texts(arguments)
+            });
+        }
+        let blob = if wants_function { work.function } else { work.arguments };
+        Value::encoded(self.job.home.cluster.load(self.job.id, blob)?)
+    }
+}
+
+impl Object for Task {
+    fn class(&self) -> &'static Class {
+        self.job.home.task_class()
+    }
+
+    fn get(&self, property: &str) -> Result<Value> {
+        let (cluster, job) = (&self.job.home.cluster, self.job.id);
+        Ok(match property {
+            "ID" => self.id.into(),
+            "Parent" => self.job.clone().into(),
+            "UserData" => user_data::get((self.job.identity(), Some(self.id))),
+            "Function" | "InputArguments" => self.work(property == "Function")?,
+            "OutputArguments" => match self.status(With::Results)?.result {
+                Some(result) => Value::encoded(cluster.load(job, result)?)?,
+                None => Value::Cell(Vec::new()),
+            },
+            "Diary" => {
+                Value::Text(cluster.diaries(self.target())?.into_values().flatten().collect())
+            }
+            "State" => {
+                let status = unless_deleted(self.status(With::Nothing))?;
+                status.map_or("deleted", |it| it.progress.state().name()).into()
+            }
+            "Worker" if Self::current()?.is_some_and(|it| it.identity() == self.identity()) => {
+                current_worker()
+            }
+            _ => listed_property(&self.status(With::Nothing)?, property).unwrap_or(Value::EMPTY),
+        })
+    }
+
+    fn set(&self, property: &str, value: &Value) -> Result<()> {
+        if property == "UserData" {
+            user_data::set((self.job.identity(), Some(self.id)), value);
+            return Ok(());
+        }
+        let mut options = self.status(With::Nothing)?.options;
+        set_in_options(&mut options, property, value)?;
+        self.job.home.cluster.tell(Request::EditTask(EditTask {
+            job: self.job.id,
+            task: self.id,
+            options,
+        }))
+    }
+
+    fn is_valid(&self) -> Result<bool> {
+        Ok(unless_deleted(self.status(With::Nothing))?.is_some())
+    }
+
+    fn identity(&self) -> u64 {
+        identity_of((self.job.identity(), self.id))
+    }
+
+    fn snapshot(&self) -> Result<Vec<(String, Value)>> {
+        named(self, &["ID", "Parent"])
+    }
+
+    fn delete(&self) -> Result<()> {
+        user_data::forget((self.job.identity(), Some(self.id)));
+        unless_deleted(self.job.home.cluster.tell(Request::Delete(self.target()))).map(drop)
+    }
+}

@@ -1,0 +1,211 @@
+//! `parforOptions`, and all else that may follow the range in `parfor (i = a:b, ...)`.
+
+use std::sync::Arc;
+
+use parhive_core::{ErrorId, Result, fail};
+use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::object::{Class, Object};
+use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+use parhive_parfor::schedule::Partition;
+use parhive_pool::{Pool, PoolKind, PoolOptions};
+
+use crate::clusters::any_cluster::Venue;
+use crate::common::arguments::take_option;
+use crate::common::handle::Handle;
+use crate::pools::options::set_option;
+use crate::pools::session::Session;
+use crate::pools::start::open_pool;
+use crate::rand_stream;
+
+pub const PARFOR_OPTIONS: Class = Class {
+    name: "parallel.ParforOptions",
+    properties: &["MaxNumWorkers", "RangePartitionMethod", "SubrangeSize", "Seed"],
+    ..Class::PLAIN
+};
+
+#[derive(Clone)]
+enum Place {
+    CurrentPool,
+    Pool(Arc<Pool>),
+    /// The loop opens a pool there, and closes it.
+    Cluster(Venue, PoolOptions),
+}
+
+#[derive(Clone)]
+enum Method {
+    Auto,
+    Fixed(u64),
+    Function(Value),
+}
+
+#[derive(Clone)]
+pub struct LoopTerms {
+    place: Place,
+    /// 0 to run on the client.
+    pub most_workers: usize,
+    method: Method,
+    pub seed: Option<u32>,
+}
+
+impl LoopTerms {
+    const PLAIN: Self = Self {
+        place: Place::CurrentPool,
+        most_workers: usize::MAX,
+        method: Method::Auto,
+        seed: None,
+    };
+
+    fn on(place: &Value) -> Option<Self> {
+        let place = match Handle::<Pool>::targets(place).as_deref() {
+            Some([]) => return Some(Self { most_workers: 0, ..Self::PLAIN }),
+            Some([pool]) => Place::Pool(pool.clone()),
+            _ => Place::Cluster(Venue::of(place)?, PoolOptions::new(f64::INFINITY)),
+        };
+        Some(Self { place, ..Self::PLAIN })
+    }
+
+    pub fn new(given: Option<&Value>) -> Result<Self> {
+        let Some(given) = given else { return Ok(Self::PLAIN) };
+        let terms = given.object::<Self>().map(Arc::unwrap_or_clone).or_else(|| Self::on(given));
+        match (terms, limit(given)) {
+            (Some(terms), _) => Ok(terms),
+            (_, Some(most_workers)) => Ok(Self { most_workers, ..Self::PLAIN }),
+            _ => fail!(
+                ErrorId::ParforWorkerLimit,
+                "in parfor (i = a:b, M), M must be a whole number from 0, Inf, a pool, a cluster, \
+                 or what parforOptions returns."
+            ),
+        }
+    }
+
+    pub fn has_own_place(&self) -> bool {
+        !matches!(self.place, Place::CurrentPool)
+    }
+
+    /// Whether the loop's code must be sent to other machines.
+    pub fn goes_afar(&self) -> Result<bool> {
+        let pool = match &self.place {
+            Place::CurrentPool => Session::with(|session| Ok(session.current_pool()))?,
+            Place::Pool(pool) => Some(pool.clone()),
+            Place::Cluster(venue, _) => return Ok(!matches!(venue, Venue::Local(_))),
+        };
+        Ok(pool.is_some_and(|pool| pool.kind == PoolKind::Cluster))
+    }
+
+    /// The flag is set if it is the loop's own, to be closed after it.
+    pub fn pool(&self, iterations: u64) -> Result<(Option<Arc<Pool>>, bool)> {
+        Ok(match &self.place {
+            Place::CurrentPool => (Session::with(Session::pool_or_start)?, false),
+            Place::Pool(pool) => (Some(pool.clone()), false),
+            Place::Cluster(venue, options) => {
+                let most = self
+                    .most_workers
+                    .min(iterations as usize)
+                    .min(parhive_interp::value::MAX_WORKERS);
+                (Some(open_pool(venue, Some((1, most)), None, options.clone())?), true)
+            }
+        })
+    }
+
+    pub fn partition(&self, iterations: u64, workers: usize) -> Result<Partition> {
+        let function = match &self.method {
+            Method::Auto => return Ok(Partition::Adaptive),
+            Method::Fixed(size) => return Ok(Partition::Every(*size)),
+            Method::Function(function) => function,
+        };
+        let (host, arguments) = (octave()?.host, [(iterations as f64).into(), workers.into()]);
+        let sizes =
+            host.inspect(&host.invoke(function, &arguments, 1)?.map_err(|it| it.error)?.item(0))?;
+        match &sizes {
+            Value::Numbers(all)
+                if all.iter().all(|it| it.fract() == 0.0 && *it >= 0.0)
+                    && all.iter().sum::<f64>() == iterations as f64 =>
+            {
+                Ok(Partition::of_sizes(all.iter().map(|&size| size as u64)))
+            }
+            _ => sizes.wrong(
+                "What RangePartitionMethod returns",
+                format_args!("whole numbers that add up to {iterations}"),
+            ),
+        }
+    }
+}
+
+fn limit(value: &Value) -> Option<usize> {
+    let number = match value {
+        Value::Logical(flag) => f64::from(*flag),
+        Value::Numbers(_) => value.number()?,
+        _ => return None,
+    };
+    (number >= 0.0 && number == number.floor()).then_some(number as usize)
+}
+
+/// `parforOptions(pool or cluster, options...)`
+pub fn parfor_options(arguments: &[Value]) -> Result<Value> {
+    let Some((place, rest)) = arguments.split_first() else {
+        return wrong_arguments("parforOptions");
+    };
+    let Some(mut terms) = LoopTerms::on(place) else {
+        return place.wrong("The first argument", "a pool or a cluster");
+    };
+    let mut options = pairs(rest)?;
+    if let Some(most) = take_option(&mut options, &["MaxNumWorkers"]) {
+        let wrong = || most.wrong("MaxNumWorkers", "a whole number from 0, or Inf");
+        terms.most_workers = terms.most_workers.min(limit(most).map_or_else(wrong, Ok)?);
+    }
+    terms.seed = take_option(&mut options, &["Seed"]).map(rand_stream::seed).transpose()?;
+    let size = take_option(&mut options, &["SubrangeSize"])
+        .map(|it| it.as_whole("SubrangeSize", 1, i32::MAX));
+    let method = take_option(&mut options, &["RangePartitionMethod"]);
+    let name = method
+        .and_then(Value::text)
+        .map(|it| choose(ErrorId::UnknownMethod, &it, &["auto", "fixed"]));
+    terms.method = match (method, name.transpose()?, size.transpose()?) {
+        (None, _, None) | (_, Some("auto"), None) => Method::Auto,
+        (_, Some("fixed"), Some(size)) => Method::Fixed(size as u64),
+        (Some(function @ Value::Function(_)), _, None) => {
+            let place = arguments.iter().position(|it| std::ptr::eq(it, function)).unwrap_or(0);
+            Method::Function(octave()?.host.keep(Source::Value(Pick::whole(place)))?)
+        }
+        (Some(other), None, None) => {
+            return other.wrong("RangePartitionMethod", "'auto', 'fixed' or a function");
+        }
+        _ => fail!(
+            ErrorId::Usage,
+            "SubrangeSize and the RangePartitionMethod 'fixed' go together. Give both or neither."
+        ),
+    };
+    const FOR_CLUSTER: [&str; 4] =
+        ["AttachedFiles", "AdditionalPaths", "AutoAddClientPath", "AutoAttachFiles"];
+    for (name, value) in options {
+        let name = choose(
+            ErrorId::UnknownOption,
+            &name,
+            &[PARFOR_OPTIONS.properties, &FOR_CLUSTER].concat(),
+        )?;
+        let Place::Cluster(_, options) = &mut terms.place else {
+            fail!(ErrorId::Usage, "{name} is for a cluster. For a pool, give it to parpool.");
+        };
+        set_option(options, name, value)?;
+    }
+    Ok(Arc::new(terms).into())
+}
+
+impl Object for LoopTerms {
+    fn class(&self) -> &'static Class {
+        &PARFOR_OPTIONS
+    }
+
+    fn get(&self, property: &str) -> Result<Value> {
+        Ok(match (property, &self.method) {
+            ("MaxNumWorkers", _) if self.most_workers == usize::MAX => f64::INFINITY.into(),
+            ("MaxNumWorkers", _) => self.most_workers.into(),
+            ("Seed", _) => self.seed.map_or(Value::EMPTY, Value::from),
+            ("SubrangeSize", Method::Fixed(size)) => (*size as f64).into(),
+            ("SubrangeSize", _) => Value::EMPTY,
+            (_, Method::Auto) => "auto".into(),
+            (_, Method::Fixed(_)) => "fixed".into(),
+            (_, Method::Function(function)) => function.clone(),
+        })
+    }
+}

@@ -1,0 +1,10 @@
+//! Pools: opening them, the pool object, and the constants and queues that a pool's workers use.
+
+pub mod constant;
+pub mod data_queue;
+pub mod matlabpool;
+pub mod options;
+pub mod parpool;
+pub mod pool;
+pub mod session;
+pub mod start;

@@ -1,0 +1,82 @@
+//! `parallel.pool.Constant`.
+
+use std::sync::Arc;
+
+use parhive_core::{ErrorId, Result, fail};
+use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::object::{Class, Object, Record};
+use parhive_interp::value::{Value, wrong_arguments};
+use parhive_pool::callbacks;
+use parhive_pool::composite::Entry;
+use parhive_pool::constant::Constant;
+
+use crate::common::handle::Handle;
+
+pub const CONSTANT: Class = Class {
+    name: "parallel.pool.Constant",
+    properties: &["Value"],
+    // Showing it must not build its value.
+    describe: Some(|_| Ok("  parallel.pool.Constant with the property Value\n".into())),
+    revive: Some(revive),
+    ..Class::PLAIN
+};
+
+fn revive(record: &Record) -> Result<Arc<dyn Object>> {
+    Ok(Arc::new(Handle(Constant::with_id(record.identity_in("Key")?))))
+}
+
+/// `Constant(value)`, `Constant(composite)`, `Constant(build, [clean up])`
+pub fn constant(arguments: &[Value]) -> Result<Value> {
+    match arguments {
+        [it] if let Some(entries) = Handle::<Entry>::targets(it).filter(|it| !it.is_empty()) => {
+            let workers = entries[0].crew.as_ref().map_or(1, |crew| crew.pool.size());
+            if entries.iter().filter(|it| it.outline().is_some()).count() < workers {
+                fail!(
+                    ErrorId::CompositeNoValue,
+                    "a constant needs a Composite with a value on each of the pool's {workers} \
+                     workers. Set it in a block that runs on all of them."
+                );
+            }
+            Constant::new(0).map(Handle::value)
+        }
+        [_] | [Value::Function(_), Value::Function(_)] => {
+            Constant::new(arguments.len()).map(Handle::value)
+        }
+        _ => wrong_arguments(CONSTANT.name),
+    }
+}
+
+/// On each worker, for a constant that is made from a Composite: the next argument is its value.
+pub fn settle(constant: &Value) -> Result<Value> {
+    let Some(it) = Handle::<Constant>::target(constant) else {
+        return wrong_arguments(CONSTANT.name);
+    };
+    it.settle(octave()?.host.keep(Source::Value(Pick::whole(1)))?).map(|()| Value::EMPTY)
+}
+
+impl Object for Handle<Constant> {
+    fn class(&self) -> &'static Class {
+        &CONSTANT
+    }
+
+    fn get(&self, _: &str) -> Result<Value> {
+        self.0.value()
+    }
+
+    fn is_valid(&self) -> Result<bool> {
+        Ok(self.exists())
+    }
+
+    fn identity(&self) -> u64 {
+        self.id
+    }
+
+    fn snapshot(&self) -> Result<Vec<(String, Value)>> {
+        Ok(vec![("Key".into(), (self.id as f64).into())])
+    }
+
+    fn delete(&self) -> Result<()> {
+        self.withdraw();
+        callbacks::run()
+    }
+}

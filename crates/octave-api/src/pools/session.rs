@@ -1,0 +1,150 @@
+//! The state of one Octave process. It outlives `clear all`.
+
+use std::sync::{Arc, Mutex, TryLockError};
+
+use parhive_config::settings::Settings;
+use parhive_config::{folders, machine};
+use parhive_core::{ErrorId, Result, fail};
+use parhive_interp::host::Host;
+use parhive_interp::interpreter::octave;
+use parhive_interp::role::{is_pool_worker, is_worker};
+use parhive_parfor::plan::SharedState;
+use parhive_pool::{Pool, PoolKind, PoolOptions};
+use parhive_protocol::node::Start;
+
+use super::start::{open_pool, start_pool};
+use crate::clusters::any_cluster::Venue;
+
+static SESSION: Mutex<Option<Session>> = Mutex::new(None);
+
+pub struct Session {
+    pub(crate) host: &'static dyn Host,
+    settings: Option<Settings>,
+    /// One that has closed stays until the user has learnt why.
+    pub(crate) pool: Option<Arc<Pool>>,
+    background: Option<Arc<Pool>>,
+}
+
+impl Session {
+    pub fn with<T>(work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut session = match SESSION.try_lock() {
+            Ok(session) => session,
+            Err(TryLockError::Poisoned(session)) => session.into_inner(),
+            Err(TryLockError::WouldBlock) => {
+                fail!(ErrorId::Busy, "parhive was called while it waits. Call it later.")
+            }
+        };
+        let host = octave()?.host;
+        work(session.get_or_insert(Self { host, settings: None, pool: None, background: None }))
+    }
+
+    fn stored_settings() -> Result<Settings> {
+        Settings::load(&folders::config()?.join("settings.toml"))
+    }
+
+    /// A mistake in the file is reported when another setting is needed.
+    pub(crate) fn answers_as_toolbox(&self) -> bool {
+        let settings = self.settings.as_ref().map(|it| it.answers_as_toolbox);
+        settings.unwrap_or_else(|| Self::stored_settings().is_ok_and(|it| it.answers_as_toolbox))
+    }
+
+    /// Read at first use, so that a mistake in the file does not stop the package from loading.
+    pub(crate) fn settings(&mut self) -> Result<&mut Settings> {
+        let settings = match self.settings.take() {
+            Some(settings) => settings,
+            None => Self::stored_settings()?,
+        };
+        Ok(self.settings.insert(settings))
+    }
+
+    pub fn shows_progress(&mut self) -> Result<bool> {
+        Ok(self.settings()?.progress_bar)
+    }
+
+    pub fn runs_on_client(&mut self) -> Result<bool> {
+        Ok(self.settings()?.runs_on_client)
+    }
+
+    pub fn shared_state(&mut self) -> Result<SharedState> {
+        Ok(self.settings()?.shared_state)
+    }
+
+    pub fn current_pool(&self) -> Option<Arc<Pool>> {
+        self.pool.clone().filter(|pool| pool.is_open())
+    }
+
+    /// Warns if the pool has closed since the user last knew.
+    pub(crate) fn pool_or_warn(&self) -> Option<Arc<Pool>> {
+        let pool = self.current_pool();
+        if let Some(why) =
+            self.pool.as_ref().filter(|_| pool.is_none()).and_then(|it| it.take_news())
+        {
+            self.host.warn(why);
+        }
+        pool
+    }
+
+    /// Work that was meant for a pool that has been taken away must not quietly run elsewhere.
+    pub fn pool_or_fail(&self) -> Result<Option<Arc<Pool>>> {
+        let pool = self.current_pool();
+        match self.pool.as_ref().filter(|_| pool.is_none()).and_then(|it| it.take_news()) {
+            Some(why) if why.is(ErrorId::PoolIdle) => self.host.warn(why),
+            Some(why) => return Err(why),
+            None => {}
+        }
+        Ok(pool)
+    }
+
+    pub fn may_start_pool(&mut self) -> Result<bool> {
+        Ok(!is_worker() && self.settings()?.auto_create)
+    }
+
+    /// The current pool, which starts now unless the settings forbid it.
+    pub fn pool_or_start(&mut self) -> Result<Option<Arc<Pool>>> {
+        if let Some(pool) = self.pool_or_fail()? {
+            return Ok(Some(pool));
+        } else if !self.may_start_pool()? {
+            return Ok(None);
+        }
+        let options = PoolOptions::new(self.settings()?.idle_minutes);
+        self.open_pool(&Venue::of_profile(None)?, None, options).map(Some)
+    }
+
+    pub(crate) fn open_pool(
+        &mut self,
+        venue: &Venue,
+        wanted: Option<(usize, usize)>,
+        options: PoolOptions,
+    ) -> Result<Arc<Pool>> {
+        if let Some(open) = self.pool_or_warn() {
+            fail!(
+                ErrorId::PoolAlreadyOpen,
+                "a pool of {} workers is open already. Use it through gcp, or close it first with \
+                 delete(gcp('nocreate')).",
+                open.size()
+            );
+        }
+        let pool = open_pool(venue, wanted, self.settings()?.pool_size, options)?;
+        Ok(self.pool.insert(pool).clone())
+    }
+
+    /// `None` on a pool's worker.
+    pub(crate) fn background_pool(&mut self) -> Result<Option<Arc<Pool>>> {
+        if !is_pool_worker() && !self.background.as_ref().is_some_and(|pool| pool.is_open()) {
+            let start = Start { workers: machine::default_workers() as u32, ..Start::default() };
+            let options = PoolOptions::new(f64::INFINITY);
+            self.background =
+                Some(start_pool(&Venue::this_machine(), PoolKind::Background, start, options)?);
+        }
+        Ok(self.background.clone())
+    }
+
+    pub fn close_pool(&mut self) {
+        self.pool.take().inspect(|pool| pool.close());
+    }
+
+    pub fn close_all_pools(&mut self) {
+        self.close_pool();
+        self.background.take().inspect(|pool| pool.close());
+    }
+}

@@ -1,0 +1,111 @@
+//! Sizes a pool for its cluster, and starts it.
+
+use std::sync::Arc;
+
+use parhive_config::{placement, site};
+use parhive_core::model::{JobKind, JobSpec, Needs};
+use parhive_core::{ErrorId, Result, fail};
+use parhive_interp::interpreter::octave;
+use parhive_interp::value::MAX_WORKERS;
+use parhive_jobs::scheduler_submit;
+use parhive_pool::{Pool, PoolKind, PoolOptions};
+use parhive_protocol::node::Start;
+use parhive_shipping::ClientPath;
+use parhive_store::files::as_bytes;
+
+use crate::clusters::any_cluster::Venue;
+use crate::clusters::job_cluster::needs_of_profile;
+
+/// With between `wanted.0` and `wanted.1` workers.
+pub fn open_pool(
+    venue: &Venue,
+    wanted: Option<(usize, usize)>,
+    preferred: Option<usize>,
+    options: PoolOptions,
+) -> Result<Arc<Pool>> {
+    if parhive_interp::role::is_pool_worker() {
+        fail!(ErrorId::PoolOnWorker, "a pool's worker cannot open a pool. Open it on the client.");
+    }
+    let mut needs = if options.follows_profile {
+        needs_of_profile(&*venue.cluster())?
+    } else {
+        Needs::default()
+    };
+    for (name, value) in &options.placement {
+        if *name == "NumWorkersRange" && wanted.is_some() {
+            fail!(ErrorId::Usage, "both a size and NumWorkersRange are given. Leave one out.");
+        }
+        placement::set(&mut needs, name, value)?;
+    }
+    let [least, most] = placement::range_of(&needs).map(|end| end.min(MAX_WORKERS as f64) as usize);
+    let wanted = wanted.or((needs.least_workers > 0).then_some((least, most)));
+    let (least, most) = wanted.unwrap_or((1, preferred.unwrap_or(MAX_WORKERS)));
+    (needs.least_workers, needs.most_workers) = (least as u32, 0);
+    let (name, kind, threads) = ("Interactive pool".into(), JobKind::Pool.into(), needs.threads);
+    let start = Start {
+        threads,
+        spec: JobSpec { name, kind, needs, ..JobSpec::default() },
+        ..Start::default()
+    };
+    match venue {
+        Venue::Local(cluster) => {
+            let cap = placement::most_here(&start.spec.needs, least)?;
+            let size = cluster.pool_size(wanted, preferred, cap, octave()?.host)?;
+            start_pool(venue, PoolKind::Local, Start { workers: size as u32, ..start }, options)
+        }
+        Venue::Manager(manager) => {
+            let submitter = placement::submitter(Some(ClientPath::read(octave()?.host).packages))?;
+            let (workers, manager) = (most as u32, Some(manager.access().clone()));
+            start_pool(
+                venue,
+                PoolKind::Cluster,
+                Start { workers, manager, submitter, ..start },
+                options,
+            )
+        }
+        Venue::Scheduler(cluster) => {
+            let mut site = cluster.site();
+            let start =
+                Start { threads: if threads > 0 { threads } else { site.threads.max(1) }, ..start };
+            if !site.cluster_host.is_empty() {
+                fail!(
+                    ErrorId::ClusterUnsupported,
+                    "an interactive pool cannot be opened through ssh. Use batch with 'Pool', \
+                         or run Octave on {}.",
+                    site.cluster_host
+                );
+            }
+            site::check_needs(&site, &start.spec.needs)?;
+            scheduler_submit::warn_of_unused(&site, octave()?.host)?;
+            let wanted = wanted.or(preferred.map(|most| (1, most)));
+            let workers =
+                cluster.size(wanted, start.threads, start.spec.needs.tasks_per_node)? as u32;
+            site.storage = as_bytes(site::storage(&site)?);
+            let submitter = placement::submitter(Some(Vec::new()))?;
+            start_pool(
+                venue,
+                PoolKind::Cluster,
+                Start { workers, submitter, site: Some(site), ..start },
+                options,
+            )
+        }
+    }
+}
+
+pub fn start_pool(
+    venue: &Venue,
+    kind: PoolKind,
+    start: Start,
+    options: PoolOptions,
+) -> Result<Arc<Pool>> {
+    let cluster = venue.cluster();
+    let threads = match start.threads {
+        0 => cluster.get("NumThreads")?.as_workers("NumThreads")? as u32,
+        chosen => chosen,
+    };
+    let octave = scheduler_submit::octave_of(
+        &start.site.clone().unwrap_or_default(),
+        &octave()?.installation,
+    );
+    Pool::start(kind, cluster, Start { octave, threads, ..start }, options)
+}

@@ -1,0 +1,133 @@
+//! Chooses the workers of an spmd block or a new Composite.
+
+use std::sync::Arc;
+
+use parhive_core::{ErrorId, Result, fail, units};
+use parhive_interp::role::{is_pool_worker, is_worker};
+use parhive_interp::value::{MAX_WORKERS, Value};
+use parhive_pool::Pool;
+use parhive_pool::composite::{Crew, Input};
+
+use crate::pools::pool::require_open_pool;
+use crate::pools::session::Session;
+
+/// What `spmd` and `Composite` take: `([pool], [n])` or `([pool], m, n)`.
+pub struct Terms {
+    pool: Option<Arc<Pool>>,
+    range: Option<(usize, usize)>,
+}
+
+impl Terms {
+    pub fn new(arguments: &[Value]) -> Result<Self> {
+        let (pool, counts) = match arguments {
+            // What gcp('nocreate') gives for no pool.
+            [Value::Objects(_, none), rest @ ..] if none.is_empty() => (None, rest),
+            [pool @ Value::Objects(..), rest @ ..] => (Some(require_open_pool(pool)?), rest),
+            _ => (None, arguments),
+        };
+        let count =
+            |it: &Value| it.as_whole("The number of workers", 0, i32::MAX).map(|it| it as usize);
+        let most = |it: &Value| {
+            if it.number() == Some(f64::INFINITY) { Ok(MAX_WORKERS) } else { count(it) }
+        };
+        let range = match counts {
+            [] => None,
+            [both] => Some((count(both)?, count(both)?)),
+            [least, other] if count(least)? <= most(other)? => Some((count(least)?, most(other)?)),
+            _ => fail!(
+                ErrorId::Usage,
+                "spmd and Composite take a pool, and then a number of workers, or the least and the most."
+            ),
+        };
+        Ok(Self { pool, range })
+    }
+
+    fn allows(&self, crew: Option<&Crew>) -> bool {
+        let size = crew.map_or(0, |it| it.slots.len());
+        let is_in_range = |(least, most): (usize, usize)| {
+            (least..=most).contains(&size) || size <= 1 && least <= 1
+        };
+        let is_of_pool = |pool: &Arc<Pool>| crew.is_some_and(|it| Arc::ptr_eq(&it.pool, pool));
+        self.range.is_none_or(is_in_range) && self.pool.as_ref().is_none_or(is_of_pool)
+    }
+
+    pub fn open(self) -> Result<Placing> {
+        let (least, most) = self.range.unwrap_or((0, MAX_WORKERS));
+        let pool = match self.pool {
+            _ if most == 0 => return Ok(Placing::Here),
+            None if !is_pool_worker() => Session::with(Session::pool_or_start)?,
+            given => given,
+        };
+        let Some(pool) = pool else {
+            let why = match () {
+                () if is_pool_worker() || parhive_spmd::Team::current().size > 1 => {
+                    "it is on a worker already. Leave the number out."
+                }
+                () if is_worker() => {
+                    "this task has no pool. Give it one with batch (..., 'Pool', n)."
+                }
+                () => parhive_config::settings::NO_POOL_OPENS,
+            };
+            return match least {
+                2.. => fail!(ErrorId::SpmdTooFewWorkers, "spmd needs {least} workers, and {why}"),
+                _ if is_pool_worker() || self.range.is_some() => Ok(Placing::Here),
+                _ => Ok(Placing::ForLackOfPool(why)),
+            };
+        };
+        if !pool.options().spmd_enabled {
+            fail!(
+                ErrorId::SpmdDisabled,
+                "this pool was opened with SpmdEnabled false. Open one without that."
+            );
+        }
+        let slots: Vec<_> = pool.with(|it| {
+            Ok((0..it.slots()).filter(|&slot| !it.is_vacant(slot)).take(most).collect())
+        })?;
+        if slots.len() < least.max(1) {
+            fail!(
+                ErrorId::SpmdTooFewWorkers,
+                "spmd needs {}, and the pool has {}. Ask for fewer, or open a larger pool.",
+                units::count(least.max(1), "worker"),
+                slots.len()
+            );
+        }
+        Ok(Placing::On(Crew { pool, slots }.into()))
+    }
+}
+
+/// Where a block runs.
+pub enum Placing {
+    On(Arc<Crew>),
+    Here,
+    /// Also here, though the user has not asked for that.
+    ForLackOfPool(&'static str),
+}
+
+/// A block that needs Composites runs where they are.
+pub fn place_block(arguments: &[Value], inputs: &[Input]) -> Result<Placing> {
+    let terms = Terms::new(arguments)?;
+    inputs.iter().try_for_each(Input::check)?;
+    let mut needed = inputs
+        .iter()
+        .filter(|it| it.is_needed)
+        .filter_map(|it| Some((it.title(), &it.entries.first()?.crew)));
+    let Some((name, crew)) = needed.next() else { return terms.open() };
+    let whose = |crew: &Option<Arc<Crew>>| {
+        crew.as_ref().map_or("the client".into(), |it| units::count(it.slots.len(), "worker"))
+    };
+    if let Some((other, its)) = needed.find(|it| it.1 != crew) {
+        fail!(
+            ErrorId::CompositeOtherWorkers,
+            "{name}, on {}, and {other}, on {}, cannot meet in one block. Make both on the same workers.",
+            whose(crew),
+            whose(its)
+        );
+    } else if !terms.allows(crew.as_deref()) {
+        fail!(
+            ErrorId::CompositeOtherWorkers,
+            "{name} is on {}, and this block asks for others. Leave its arguments out, or use the same for both.",
+            whose(crew)
+        );
+    }
+    Ok(crew.clone().filter(|_| terms.range != Some((0, 0))).map_or(Placing::Here, Placing::On))
+}

@@ -1,0 +1,33 @@
+//! Opens a batch job's pool on the worker that runs its lead task.
+
+use parhive_core::Result;
+use parhive_interp::role::{Duty, duty_and_threads};
+use parhive_pool::{PoolKind, PoolOptions};
+use parhive_protocol::node::Start;
+use parhive_protocol::worker::Enlistment;
+
+use crate::clusters::any_cluster::Venue;
+use crate::clusters::job_cluster::Home;
+use crate::pools::session::Session;
+use crate::pools::start::start_pool;
+
+/// Opens the pool of a batch job, if this is the lead task of one.
+pub fn open_pool_of_job() -> Result<()> {
+    let Some((Duty::Job(setup, attempt), threads)) = duty_and_threads() else { return Ok(()) };
+    if setup.launch.pool_size == 0 {
+        return Ok(());
+    }
+    // It may have got fewer workers than it could use.
+    let workers @ 1.. =
+        Home::of_worker(&setup)?.job(attempt.job).status()?.counts.total().saturating_sub(1)
+    else {
+        return Ok(());
+    };
+    let manager = setup.origin.manager.clone();
+    let kind = if manager.is_some() { PoolKind::Cluster } else { PoolKind::Local };
+    let job = Some(Enlistment { job: (*setup).clone(), attempt, copies: Vec::new() });
+    let start = Start { workers, threads, manager, job, ..Start::default() };
+    let venue = Venue::of(&Home::of_worker(&setup)?.parent()).unwrap_or_else(Venue::this_machine);
+    let pool = start_pool(&venue, kind, start, PoolOptions::new(f64::INFINITY))?;
+    Session::with(|session| Ok(session.pool.replace(pool))).map(drop)
+}
