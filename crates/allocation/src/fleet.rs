@@ -13,7 +13,7 @@ use parhive_store::files::{self, as_bytes, as_path};
 use parhive_sys::signal::{self, Signal};
 use tokio::time::sleep;
 
-use crate::Executable;
+use crate::executable::Executable;
 use crate::hub::Line;
 use crate::plan::{Berth, Folder, Plan};
 

@@ -43,15 +43,11 @@ pub fn scratch_folder() -> Result<TempDir> {
     )
 }
 
-/// The usual advice is for a standing job manager.
-pub fn reworded(error: Error) -> Error {
-    let tried = error.message.split_once('(').and_then(|(_, rest)| rest.rsplit_once("). "));
-    let Some((tried, _)) = tried.filter(|_| error.is(ErrorId::ManagerUnreachable)) else {
-        return error;
-    };
+/// Replaces the usual error, whose advice is for a permanent job manager.
+pub fn unreachable(causes: &str) -> Error {
     let message = format!(
-        "{} cannot connect to the process that leads its allocation ({tried}). For a pool, set the \
-         cluster's PoolAddress to an address and port of the client that nodes may reach, or use \
+        "{} cannot connect to the process that leads its allocation ({causes}). For a pool, set \
+         the cluster's PoolAddress to an address and port of the client that nodes may reach, or use \
          batch with 'Pool', which needs no connection to the client.",
         machine::host_name()
     );
@@ -106,7 +102,7 @@ impl Hub {
 
 impl Line {
     pub async fn open(hub: &Access) -> Result<Self> {
-        Connection::open(hub).await.map(Self).map_err(reworded)
+        Connection::open_with(hub, unreachable).await.map(Self)
     }
 
     pub async fn ask(&mut self, request: Request) -> Result<Reply> {

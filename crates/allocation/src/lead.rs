@@ -16,7 +16,7 @@ use parhive_store::folder::{Cancellation, LogWriter};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use crate::Executable;
+use crate::executable::Executable;
 use crate::fleet::{self, FAREWELL, Fleet};
 use crate::hub::{Hub, Line, Reach};
 use crate::plan::{Folder, Plan};

@@ -9,8 +9,8 @@ use parhive_node::{Member, MemberConfig, Tenure, World};
 use parhive_schedulers::allocation::Grant;
 use parhive_store::files::as_path;
 
-use crate::Executable;
-use crate::hub::{reworded, scratch_folder};
+use crate::executable::Executable;
+use crate::hub::{scratch_folder, unreachable};
 use crate::plan::{Berth, Folder};
 
 /// Under MPI it finds its `place` among the plan's nodes itself.
@@ -50,13 +50,14 @@ pub async fn serve_as_node(
             tenure: Some(Tenure {
                 job: (plan.job > 0).then(|| (as_path(&plan.storage).into(), plan.job)),
                 world: world.clone(),
+                unreachable,
             }),
         };
-        Ok((Member::join(config).await.map_err(reworded)?, world))
+        Ok((Member::join(config).await?, world))
     };
     let ((member, link), world) = joined.await.inspect_err(|error| folder.report(error))?;
     let (_never, stops) = tokio::sync::mpsc::unbounded_channel();
-    member.run(link, stops).await.map_err(reworded)?;
+    member.run(link, stops).await?;
     world.inspect(|world| world.leave());
     Ok(())
 }

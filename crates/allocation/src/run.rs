@@ -9,7 +9,8 @@ use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_node::{Recorder, run_share};
 use parhive_store::folder::{Closing, Event, JobFolder};
 
-use crate::{Executable, fleet, lead};
+use crate::executable::Executable;
+use crate::{fleet, lead};
 
 /// A client stores its submission once the scheduler has taken all of it.
 const LONGEST_SUBMISSION: Duration = Duration::from_secs(300);

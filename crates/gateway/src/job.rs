@@ -2,62 +2,20 @@
 
 use std::convert::Infallible;
 use std::rc::Rc;
-use std::time::Duration;
 
 use parhive_core::model::{JobStatus, Launch, State, TaskSpec, WaitCause};
 use parhive_core::queue::no_such_job;
 use parhive_core::{Error, ErrorId, Result, fail, units};
-use parhive_protocol::Access;
-use parhive_protocol::cluster::{AddTasks, Ask, Remark, Reply, Request, Submit, Wait};
+use parhive_protocol::cluster::{AddTasks, Reply, Request, Submit, Wait};
 use parhive_protocol::node::{FromNode, Grant, Start};
-use parhive_transport::Connection;
 use tokio::task::spawn_local;
 
-use crate::{Gateway, closed, node};
+use crate::manager::{Manager, give_up};
+use crate::node;
+use crate::state::Gateway;
 
 /// The manager reads a `Hold` after so long.
 const HOLD_SECONDS: u32 = 1;
-const RETRY_AFTER: Duration = Duration::from_millis(200);
-
-/// Once it has been reached, it is waited for through any absence.
-struct Manager<'a> {
-    gateway: &'a Gateway,
-    connection: Option<Connection>,
-    was_reached: bool,
-}
-
-impl<'a> Manager<'a> {
-    fn of(gateway: &'a Gateway) -> Self {
-        Self { gateway, connection: None, was_reached: gateway.job.get() != 0 }
-    }
-
-    async fn try_once(&mut self, access: &Access, ask: &Ask) -> Result<Reply> {
-        let mut connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => Connection::open(access).await?,
-        };
-        self.was_reached = true;
-        connection.ask(ask).await.inspect(|_| self.connection = Some(connection))
-    }
-
-    async fn ask(&mut self, request: Request) -> Result<Reply> {
-        let ask = Ask::new(request);
-        loop {
-            match self.try_once(&self.gateway.manager, &ask).await {
-                Err(error) if parhive_transport::is_away(&error) && self.was_reached => {
-                    // A running pool needs no manager.
-                    if self.gateway.workers.borrow().is_empty() {
-                        self.gateway
-                            .tell(FromNode::Waits(format!("It has lost its job manager: {error}")))
-                            .await;
-                    }
-                    tokio::time::sleep(RETRY_AFTER).await;
-                }
-                outcome => return outcome,
-            }
-        }
-    }
-}
 
 fn only_job(mut reply: Reply) -> Result<JobStatus> {
     reply.jobs.pop().ok_or_else(|| no_such_job(0))
@@ -98,12 +56,6 @@ async fn submit(
         );
     }
     Ok(())
-}
-
-/// The client has shown it already, so it may be lost.
-pub async fn remark(gateway: Rc<Gateway>, text: String) {
-    let remark = Remark { job: gateway.job.get(), text };
-    Manager::of(&gateway).ask(Request::Remark(remark)).await.ok();
 }
 
 /// Ends with the reason why the pool is no more.
@@ -174,9 +126,10 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
     }
 }
 
-/// If this fails, the lease runs out.
-pub async fn give_up(gateway: &Gateway) {
-    if let (false, job @ 1..) = (gateway.is_lead, gateway.job.get()) {
-        Manager::of(gateway).ask(Request::Delete(job.into())).await.ok();
-    }
+fn closed(gateway: &Gateway, id: ErrorId, cause: impl std::fmt::Display) -> Error {
+    let (job, manager) = (gateway.job.get(), &gateway.manager.name);
+    let message = format!(
+        "the pool, job {job} on {manager}, has closed: {cause}. Open another with parpool."
+    );
+    Error::new(id, message)
 }

@@ -14,15 +14,15 @@ use parhive_protocol::node::{
 };
 use parhive_protocol::spmd::Address;
 use parhive_transport::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
-use parhive_transport::{AsyncLink, Channel, Link, Payload};
+use parhive_transport::{AsyncLink, Backoff, Channel, Link, Payload};
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::{JoinSet, spawn_local};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use crate::{Gateway, Worker};
+use crate::state::{Gateway, Worker};
 
-const RETRY_AFTER: Duration = Duration::from_millis(200);
+const MAX_RETRY_DELAY: Duration = Duration::from_millis(200);
 /// The manager answers a `Hold` sooner than this, unless it is away.
 const NEXT_LEASE: Duration = Duration::from_millis(1500);
 const TAKEN_BACK: &str = "has taken them back";
@@ -38,6 +38,7 @@ pub async fn keep(gateway: Rc<Gateway>, name: String) {
     let mut leases = gateway.lease.subscribe();
     let mut node = Node { gateway, name: name.clone(), numbers: BTreeMap::new() };
     let is_over = |lease: &Lease| lease.token.is_empty() || !lease.doors.contains_key(&name);
+    let mut backoff = Backoff::up_to(MAX_RETRY_DELAY);
     while !is_over(&leases.borrow()) {
         let lease = leases.borrow().clone();
         let connected = tokio::select! {
@@ -51,6 +52,9 @@ pub async fn keep(gateway: Rc<Gateway>, name: String) {
                 let cause = node.serve(channel, silence, left).await.err();
                 node.gateway.tunnels.borrow_mut().remove(&name);
                 let how = cause.map_or(TAKEN_BACK.into(), |it| format!("is lost: {it}"));
+                if !node.numbers.is_empty() {
+                    backoff.reset();
+                }
                 let all = std::mem::take(&mut node.numbers).into_values().collect();
                 withdraw(node.gateway.clone(), name.clone(), all, how).await;
                 node.gateway.settled(&name).await;
@@ -62,7 +66,7 @@ pub async fn keep(gateway: Rc<Gateway>, name: String) {
             Err(_) => {}
         }
         if !is_over(&leases.borrow()) {
-            sleep(RETRY_AFTER).await;
+            backoff.wait().await;
         }
     }
 }

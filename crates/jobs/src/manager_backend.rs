@@ -9,14 +9,14 @@ use parhive_interp::host::{Host, POLL_STEP};
 use parhive_protocol::cluster::{Ask, Reply, Request};
 use parhive_protocol::{Access, Role};
 use parhive_sys::signal::without_signals;
-use parhive_transport::{Connection, Payload};
+use parhive_transport::{Backoff, Connection, Payload};
 use tokio::runtime::Runtime;
 
 use crate::{Backend, pause};
 
 /// For a manager that was there before, as when it restarts.
 const PATIENCE: Duration = Duration::from_secs(4);
-const RETRY_AFTER: Duration = Duration::from_millis(100);
+const MAX_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub struct Remote {
     access: Access,
@@ -77,7 +77,7 @@ impl Remote {
     }
 
     fn call<T>(&mut self, step: impl AsyncFn(&mut Connection) -> Result<T>) -> Result<T> {
-        let mut first_failure = None;
+        let (mut first_failure, mut backoff) = (None, Backoff::up_to(MAX_RETRY_DELAY));
         loop {
             match self.try_once(&step) {
                 Err(error) if parhive_transport::is_away(&error) && self.may_return() => {
@@ -86,7 +86,7 @@ impl Remote {
                     if waited > PATIENCE && self.access.job == 0 {
                         return Err(error);
                     }
-                    pause(self.host, waited.min(RETRY_AFTER))?;
+                    pause(self.host, waited.min(backoff.next_delay()))?;
                 }
                 outcome => return outcome,
             }

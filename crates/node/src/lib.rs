@@ -17,6 +17,7 @@ mod recorder;
 mod runner;
 mod scheduler_run;
 mod spawner;
+mod supervised_process;
 mod tasks;
 
 pub use local::{own_folder, run_job_folder};
@@ -26,4 +27,4 @@ pub use pool_supervisor::local_pool::serve_local_pool;
 pub use process_monitor::{machine, status_socket};
 pub use recorder::{Recorder, look_interval, may_be_eviction};
 pub use scheduler_run::run_share;
-pub use tasks::Programs;
+pub use spawner::Programs;

@@ -18,7 +18,7 @@ pub use slots::own_folder;
 
 use crate::process_monitor::status_socket;
 use crate::runner::Runner;
-use crate::tasks::Programs;
+use crate::spawner::Programs;
 
 /// How often the runner looks for cancellations and free slots, and gets its records to the disk.
 const LOOK: Duration = Duration::from_millis(50);

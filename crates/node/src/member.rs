@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, Outcome, Seat, Traits};
-use parhive_core::{ErrorId, Result, fail};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_protocol::cluster::{Ask, Request};
 use parhive_protocol::membership::{
     Findings, Held, Hello, MAX_WORKERS, NodeOrder, Roster, ToMember, check_name,
@@ -24,15 +24,16 @@ use parhive_protocol::{Access, random_bytes};
 use parhive_store::folder::JobFolder;
 use parhive_store::{ServiceKind, ServiceLock, files};
 use parhive_sys::machine::host_name;
-use parhive_transport::{Connection, describe};
+use parhive_transport::{Backoff, Connection, describe};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 
 use crate::message_router::mpi::World;
-use crate::tasks::{Programs, Report, Tasks, Values};
+use crate::spawner::Programs;
+use crate::tasks::{Report, Tasks, Values};
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(50);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(2);
 /// How long a node that is told to stop at once tries to tell its manager.
 const FAREWELL: Duration = Duration::from_secs(3);
 
@@ -58,6 +59,8 @@ pub struct Tenure {
     pub job: Option<(PathBuf, JobId)>,
     /// Carries its letters to the other nodes.
     pub world: Option<Rc<World>>,
+    /// Builds the `AllocationUnreachable` error, as for [`Connection::open_with`].
+    pub unreachable: fn(&str) -> Error,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -82,8 +85,7 @@ pub struct Member {
     findings: Rc<RefCell<Vec<Findings>>>,
     /// How often the manager wants a word. It gives up a node that tries to connect less often.
     beat: Cell<Duration>,
-    /// Before the next try to connect. It grows until a connection has been of use.
-    pause: Cell<Duration>,
+    backoff: RefCell<Backoff>,
     folder: PathBuf,
     tenure: Option<Tenure>,
     _lock: ServiceLock,
@@ -132,8 +134,8 @@ impl Member {
             rests: false.into(),
             shortage: None.into(),
             findings: Rc::default(),
-            beat: LONGEST_PAUSE.into(),
-            pause: SHORTEST_PAUSE.into(),
+            beat: MAX_RETRY_DELAY.into(),
+            backoff: Backoff::up_to(MAX_RETRY_DELAY).into(),
             octave_functions: PathBuf::new(),
             folder,
             tenure,
@@ -144,7 +146,7 @@ impl Member {
             let inventory = inventory.await?;
             (member.hello.traits, member.octave_functions) =
                 (inventory.traits, inventory.functions);
-            let connection = Connection::open(&member.access).await?;
+            let connection = member.open_connection().await?;
             let own = connection.channel.local.map(|address| address.ip());
             member.hello.door = listener::open(&member.tasks, listen.as_deref(), own).await?;
             member.enter(connection).await
@@ -168,8 +170,15 @@ impl Member {
         }
     }
 
+    async fn open_connection(&self) -> Result<Connection> {
+        match &self.tenure {
+            Some(tenure) => Connection::open_with(&self.access, tenure.unreachable).await,
+            None => Connection::open(&self.access).await,
+        }
+    }
+
     async fn connect(&self) -> Result<Connection> {
-        self.enter(Connection::open(&self.access).await?).await
+        self.enter(self.open_connection().await?).await
     }
 
     async fn enter(&self, mut connection: Connection) -> Result<Connection> {
@@ -231,8 +240,8 @@ impl Member {
                 if self.is_done() {
                     return Ok(());
                 }
-                let pause = self.pause.replace((2 * self.pause.get()).min(LONGEST_PAUSE));
-                tokio::time::sleep(pause.min(self.beat.get()).max(SHORTEST_PAUSE)).await;
+                let delay = self.backoff.borrow_mut().next_delay();
+                tokio::time::sleep(delay.min(self.beat.get()).max(MIN_RETRY_DELAY)).await;
                 match self.connect().await {
                     // A private manager never comes back once it has ended.
                     Err(it) if self.tenure.is_some() && Instant::now() >= given_up => {
@@ -240,6 +249,7 @@ impl Member {
                     }
                     Err(it)
                         if parhive_transport::is_away(&it)
+                            || it.is(ErrorId::AllocationUnreachable)
                             || it.known_id().is_some_and(ErrorId::is_of_store) => {}
                     connected => break connected?,
                 }

@@ -2,7 +2,6 @@
 //! output, and obeys the client. Lives in a `LocalSet`.
 
 pub mod local_pool;
-pub mod shipments;
 mod worker;
 
 use std::cell::{Cell, RefCell};
@@ -13,21 +12,18 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::Seat;
 use parhive_core::{Error, ErrorId};
-use parhive_protocol::fork_server::Fork;
 use parhive_protocol::node::{ChunkSize, Examined, FromNode, Output, PostMortem, Ready, ToNode};
 use parhive_protocol::spmd::Address;
-use parhive_protocol::worker::Enlistment;
 use parhive_sys::signal::Signal;
 use parhive_transport::Payload;
+use tempfile::TempDir;
 use tokio::sync::Notify;
-use tokio::time::timeout;
+pub use worker::Berth;
 use worker::Worker;
 
-use crate::message_router::Office;
-use crate::process_monitor::MemoryLimit;
 use crate::spawner::Forker;
+use crate::supervised_process::OutputStream::{self, Stderr, Stdout};
 
 /// A slot whose workers die this often in a row, each at once and idle, is not refilled.
 const MOST_STILLBIRTHS: u32 = 20;
@@ -37,14 +33,11 @@ const GRACE: Duration = Duration::from_secs(3);
 /// Workers that print faster than the client reads are made to wait.
 const MOST_UNSENT: usize = 16;
 
-/// What each worker in one slot is started with.
-pub struct Berth {
-    pub fork: Fork,
-    pub seat: Seat,
-    /// The bytes that it may use; 0 for any.
-    pub memory: u64,
-    pub enlistment: Option<Enlistment>,
-    pub office: Option<Rc<Office>>,
+/// What a node holds for one connection of a pool's client.
+pub struct Visit {
+    pub crew: Crew,
+    /// Holds the files that the client sends.
+    pub copies: TempDir,
 }
 
 pub struct Notice {
@@ -86,37 +79,28 @@ impl Crew {
         let mut stillbirths = 0;
         while !self.is_dismissed.get() {
             let began = Instant::now();
-            let (limit, mut excess) = (MemoryLimit::new(berth.memory), None);
-            let (worker, mut child, socket) = Worker::fork(forker, &berth, &limit).await?;
+            let (worker, socket) = Worker::fork(forker, &berth).await?;
             let _enrolment = Enrolment(self, worker.id);
             self.workers.borrow_mut().insert(worker.id, worker.clone());
             let (slot, address) =
                 (berth.fork.slot, Address { mailbox: berth.fork.slot, ..Address::default() });
             let message = FromNode::Ready(Ready { worker: worker.id, slot, address });
             self.post(Notice { message, text: Vec::new(), socket: Some(socket) });
-            let ended = tokio::select! {
-                ended = child.ended() => ended,
-                found = limit.exceeded(worker.id) => {
-                    excess = Some(found);
-                    child.kill();
-                    child.ended().await
-                }
-                failed = self.forward(&worker, 0) => return failed.map(drop),
-                failed = self.forward(&worker, 1) => return failed.map(drop),
+            tokio::select! {
+                () = worker.process.supervise() => {}
+                failed = self.forward(&worker, Stdout) => return failed.map(drop),
+                failed = self.forward(&worker, Stderr) => return failed.map(drop),
                 () = self.dismissal() => {
-                    if worker.is_idle() {
-                        timeout(GRACE, child.ended()).await.ok();
-                    }
-                    child.kill();
-                    child.ended().await;
+                    worker.process.stop(if worker.is_idle() { GRACE } else { Duration::ZERO }).await;
                     break;
                 }
-            };
+            }
+            let exit = worker.process.stop(Duration::ZERO).await;
             self.drain(&[&worker])?;
-            let excess = excess.or(limit.kernels_verdict());
+            let excess = worker.process.take_memory_excess();
             let is_stillborn = (began.elapsed() < AT_ONCE || excess.is_some()) && worker.is_idle();
             stillbirths = if is_stillborn { stillbirths + 1 } else { 0 };
-            let mut death = worker.post_mortem(&ended);
+            let mut death = worker.post_mortem(exit);
             death.cause = excess.map_or(death.cause, String::from);
             if stillbirths >= MOST_STILLBIRTHS {
                 return Err(io::Error::other(format!("each new worker {}", death.cause)));
@@ -142,14 +126,14 @@ impl Crew {
             }
             ToNode::Kill(id) if let Some(worker) = workers.get(&id) => worker.signal(Signal::Kill),
             ToNode::Examine(id) if let Some(worker) = workers.get(&id) => {
-                let vitals = worker.observed.vitals();
+                let vitals = worker.process.monitor.vitals();
                 self.tell(FromNode::Examined(Examined { worker: id, vitals }.into()));
             }
             ToNode::Progress(progress) => {
                 let current = Some(progress).filter(|it| it.iterations > 0);
                 workers
                     .values()
-                    .for_each(|it| _ = it.observed.current_loop.replace(current.clone()));
+                    .for_each(|it| _ = it.process.monitor.current_loop.replace(current.clone()));
             }
             ToNode::Settle(()) => {
                 self.drain(&workers.values().collect::<Vec<_>>())?;
@@ -205,9 +189,9 @@ impl Crew {
         }
     }
 
-    async fn forward(&self, worker: &Worker, stream: usize) -> io::Result<Infallible> {
+    async fn forward(&self, worker: &Worker, stream: OutputStream) -> io::Result<Infallible> {
         loop {
-            worker.printed(stream).await?;
+            worker.process.pipe(stream).readable().await?;
             while self.unsent.borrow().len() >= MOST_UNSENT {
                 self.sent.notified().await;
             }
@@ -219,16 +203,19 @@ impl Crew {
     fn drain(&self, workers: &[&Rc<Worker>]) -> io::Result<()> {
         for to_the_end in [false, true] {
             for worker in workers {
-                (0..2).try_for_each(|stream| self.pass_on(worker, stream, to_the_end))?;
+                [Stdout, Stderr]
+                    .into_iter()
+                    .try_for_each(|stream| self.pass_on(worker, stream, to_the_end))?;
             }
         }
         Ok(())
     }
 
-    fn pass_on(&self, worker: &Worker, stream: usize, to_the_end: bool) -> io::Result<()> {
+    fn pass_on(&self, worker: &Worker, stream: OutputStream, to_the_end: bool) -> io::Result<()> {
         let text = worker.read(stream, to_the_end)?;
         for piece in text.chunks(Payload::size_limit().try_into().unwrap_or(usize::MAX)) {
-            let message = FromNode::Output(Output { worker: worker.id, is_stderr: stream == 1 });
+            let message =
+                FromNode::Output(Output { worker: worker.id, is_stderr: stream == Stderr });
             self.post(Notice { message, text: piece.into(), socket: None });
         }
         Ok(())

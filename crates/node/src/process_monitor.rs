@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
-pub use limit::MemoryLimit;
+pub use limit::{Excess, MemoryLimit};
 use parhive_core::model::{Activity, Attempt, LoopProgress, Seat, Vitals};
 use parhive_protocol::membership::{Findings, Machine};
 use parhive_sys::process_tree::{Tree, Usage};

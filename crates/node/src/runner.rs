@@ -17,7 +17,8 @@ use parhive_sys::machine::host_name;
 
 use crate::process_monitor;
 use crate::recorder::Recorder;
-use crate::tasks::{Programs, Report, Tasks, Values};
+use crate::spawner::Programs;
+use crate::tasks::{Report, Tasks, Values};
 
 pub struct Runner {
     pub job: JobId,

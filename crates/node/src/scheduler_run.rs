@@ -11,7 +11,8 @@ use parhive_store::now;
 use crate::process_monitor::status_socket;
 use crate::recorder::{look_interval, may_be_eviction};
 use crate::runner::Runner;
-use crate::tasks::{Programs, Report};
+use crate::spawner::Programs;
+use crate::tasks::Report;
 
 struct Share {
     runner: Runner,

@@ -10,43 +10,40 @@ use parhive_protocol::fork_server::{Ended, Fork, FromTemplate, FromTemplateEnvel
 use parhive_sys::children::{adopt_orphans, end_children_except, kill_group};
 use parhive_sys::signal::{self, Signal};
 use parhive_transport::{Payload, is_hang_up};
-use tokio::sync::oneshot::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_local};
 
 use crate::async_io::{receive, watch};
 use crate::fork_server::Template;
-use crate::tasks::Programs;
 
 /// With no more orders unanswered, the template's socket cannot fill and block the node.
 const MOST_UNANSWERED: usize = 4;
 
+/// The commands that start a node's two templates.
+pub struct Programs {
+    pub octave: Vec<Vec<u8>>,
+    pub commands: Vec<Vec<u8>>,
+}
+
 /// Dropping it ends the process, and the template then ends all that it started.
 pub struct Child {
     pub id: u32,
-    ended: oneshot::Receiver<Ended>,
-    fate: Option<Ended>,
+    /// Closes with no value if the fork server dies first.
+    ended: tokio::sync::watch::Receiver<Option<Ended>>,
 }
 
 impl Child {
-    pub fn has_ended(&mut self) -> bool {
-        if self.fate.is_none() {
-            self.fate = match self.ended.try_recv() {
-                Err(TryRecvError::Empty) => None,
-                heard => Some(heard.unwrap_or_else(|_| died_with_template())),
-            };
-        }
-        self.fate.is_some()
+    pub fn has_ended(&self) -> bool {
+        self.ended.borrow().is_some() || self.ended.has_changed().is_err()
     }
 
-    pub async fn ended(&mut self) -> Ended {
-        if self.fate.is_none() {
-            self.fate = Some((&mut self.ended).await.unwrap_or_else(|_| died_with_template()));
-        }
-        self.fate.unwrap_or_default()
+    pub async fn ended(&self) -> Ended {
+        let mut receiver = self.ended.clone();
+        let reported = receiver.wait_for(Option::is_some).await.ok().and_then(|ended| *ended);
+        reported.unwrap_or_else(died_with_template)
     }
 
-    pub fn kill(&mut self) {
+    pub fn kill(&self) {
         if !self.has_ended() {
             kill_group(self.id);
             // It may have left its group.
@@ -160,12 +157,12 @@ async fn serve(
                 match packet?.ok_or_else(gone)?.message.body {
                     Some(FromTemplate::Forked(ready)) => {
                         template.has_forked = true;
-                        let (end, ended) = oneshot::channel();
+                        let (end, ended) = tokio::sync::watch::channel(None);
                         living.insert(ready.worker, end);
-                        let child = Child { id: ready.worker, ended, fate: None };
+                        let child = Child { id: ready.worker, ended };
                         unanswered.pop_front().map(|answer| answer.send(Ok(child)));
                     }
-                    Some(FromTemplate::Ended(it)) => _ = living.remove(&it.worker).map(|end| end.send(it)),
+                    Some(FromTemplate::Ended(it)) => _ = living.remove(&it.worker).map(|end| end.send(Some(it))),
                     None => {}
                 }
             }

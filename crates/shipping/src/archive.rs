@@ -12,7 +12,7 @@ use parhive_store::files::as_path;
 use parhive_transport::{Payload, PayloadWriter};
 use parhive_worker::overlay;
 
-use crate::unreadable;
+use crate::attachments::{list, unreadable};
 
 /// MATLAB runs these on its workers.
 const HOOKS: [&str; 4] = ["poolStartup.m", "jobStartup.m", "taskStartup.m", "taskFinish.m"];
@@ -106,4 +106,9 @@ impl Archive {
         let finish = || self.0.into_inner()?.into_inner().map_err(io::Error::from)?.0.finish();
         finish().map_err(Payload::no_room)
     }
+}
+
+/// Of these files and folders, each under its full path.
+pub fn archive<'a>(roots: impl IntoIterator<Item = &'a Path>, host: &dyn Host) -> Result<Payload> {
+    Archive::of(&list(roots.into_iter())?, host)?.finish()
 }

@@ -115,7 +115,7 @@ impl Search {
         let source = overlay::source(path);
         let all = WalkDir::new(&source).follow_links(true).into_iter().flatten();
         for entry in all.filter(|it| it.file_type().is_file()) {
-            let file = crate::moved(entry.path(), &source, path);
+            let file = crate::attachments::moved(entry.path(), &source, path);
             if is_code(&file) && self.found.insert(file.clone()) {
                 self.unread.push(file);
             }

@@ -13,7 +13,7 @@ use parhive_store::files::{as_bytes, as_path};
 use parhive_sys::disk;
 use parhive_worker::overlay::{self, Found, survey};
 
-use crate::ClientPath;
+use crate::client_path::ClientPath;
 use crate::file_names::FileNames;
 
 /// Past this, only the folders that Octave itself reads are listed.

@@ -1,107 +1,18 @@
 //! Packs the files that a job takes to its nodes.
 
 mod archive;
+mod attachments;
 mod client_path;
 mod dependencies;
 mod file_names;
 pub mod inventory;
 mod manifest_watch;
+mod unpack;
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
-pub use archive::Archive;
+pub use archive::{Archive, archive};
+pub use attachments::{existing, for_path, list};
 pub use client_path::{ClientPath, package_of};
 pub use dependencies::{find_code, names_in, words};
 pub use file_names::FileNames;
 pub use manifest_watch::ManifestWatch;
-use parhive_config::folders;
-use parhive_core::{Context, ErrorId, Result, fail, units};
-use parhive_interp::host::Host;
-use parhive_store::files::as_bytes;
-use parhive_transport::Payload;
-use parhive_worker::overlay;
-use walkdir::WalkDir;
-
-const MOST_FILES: usize = 200_000;
-const MOST_BYTES: u64 = 16 << 30;
-
-/// The full path of a file or folder that `option` names, with or without its `.m`.
-pub fn existing(option: &str, given: &Path) -> Result<PathBuf> {
-    let path = folders::absolute(given)?;
-    match [path.clone(), path.with_added_extension("m")].into_iter().find(|path| path.exists()) {
-        Some(found) => Ok(found),
-        None => fail!(
-            ErrorId::MissingFile,
-            "{option} names '{}', which does not exist. Give its full path.",
-            given.display()
-        ),
-    }
-}
-
-/// As [`existing`], for what workers find through Octave's path.
-pub fn for_path(option: &str, given: &Path) -> Result<PathBuf> {
-    let found = existing(option, given)?;
-    let folder = if found.is_dir() { Some(found.as_path()) } else { found.parent() };
-    if let Some(folder) = folder.filter(|it| as_bytes(it).contains(&b':')) {
-        fail!(
-            ErrorId::JobAttachment,
-            "{option} needs '{}' on the workers' path, which cannot hold a folder with a colon in \
-             its name. Rename it.",
-            folder.display()
-        );
-    }
-    Ok(found)
-}
-
-/// Of these files and folders, each under its full path.
-pub fn archive<'a>(roots: impl IntoIterator<Item = &'a Path>, host: &dyn Host) -> Result<Payload> {
-    Archive::of(&list(roots.into_iter())?, host)?.finish()
-}
-
-/// Where `path`, which lies in `from` or is that, would be in `to`.
-fn moved(path: &Path, from: &Path, to: &Path) -> PathBuf {
-    to.iter().chain(path.strip_prefix(from).unwrap_or(path)).collect()
-}
-
-fn unreadable<T>(
-    path: &Path,
-    outcome: std::result::Result<T, impl std::fmt::Display>,
-) -> Result<T> {
-    let what = format_args!("{} cannot be attached", path.display());
-    outcome.context(ErrorId::JobAttachment, what, "Mend it, or attach only what the job needs.")
-}
-
-/// Links are followed, since their targets need not exist on a node.
-pub fn list<'a>(roots: impl Iterator<Item = &'a Path>) -> Result<BTreeSet<PathBuf>> {
-    let (mut entries, mut bytes) = (BTreeSet::new(), 0);
-    for root in roots {
-        let source = overlay::source(root);
-        let walk = WalkDir::new(&source).follow_links(true).into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || entry.file_name() != ".git") {
-            // Editors leave links that lead nowhere.
-            let is_dangling =
-                |it: &walkdir::Error| it.depth() > 0 && it.path().is_some_and(|it| !it.exists());
-            if entry.as_ref().is_err_and(is_dangling) {
-                continue;
-            }
-            let entry = unreadable(root, entry)?;
-            let about = unreadable(entry.path(), entry.metadata())?;
-            if (about.is_file() || about.is_dir())
-                && entries.insert(moved(entry.path(), &source, root))
-            {
-                bytes += about.len();
-            }
-            if entries.len() > MOST_FILES || bytes > MOST_BYTES {
-                fail!(
-                    ErrorId::JobTooManyFiles,
-                    "with {}, the attached files pass the limit of {MOST_FILES} files or {}. \
-                     Attach less, or put the data where the nodes can read it.",
-                    root.display(),
-                    units::size(MOST_BYTES)
-                );
-            }
-        }
-    }
-    Ok(entries)
-}
+pub use unpack::{PoolFiles, unpack_job_files};

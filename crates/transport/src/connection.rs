@@ -47,6 +47,11 @@ async fn within<T>(limit: Duration, step: impl Future<Output = io::Result<T>>) -
 
 impl Connection {
     pub async fn open(access: &Access) -> Result<Self> {
+        Self::open_with(access, |causes| manager_unreachable(access, causes)).await
+    }
+
+    /// If no address answers, `unreachable` builds the error from why each one failed.
+    pub async fn open_with(access: &Access, unreachable: impl Fn(&str) -> Error) -> Result<Self> {
         let mut refusal = Error::new(
             ErrorId::ManagerNoCredentials,
             format!(
@@ -56,7 +61,8 @@ impl Connection {
             ),
         );
         for token in access.tokens.iter().filter_map(|token| Token::try_from(&token[..]).ok()) {
-            let (channel, greeting) = greet_any(access, &token).await?;
+            let (channel, greeting) =
+                greet_any(access, &token).await.map_err(|causes| unreachable(&causes))?;
             match greeting.refusal {
                 Some(error) => refusal = error,
                 None => return Ok(Self { channel, greeting, peer: describe(access) }),
@@ -133,7 +139,10 @@ fn disk_time(bytes: u64) -> Duration {
 }
 
 /// Tries all addresses at once. The pinned certificate makes a wrong one harmless.
-async fn greet_any(access: &Access, token: &Token) -> Result<(Channel, Greeting)> {
+async fn greet_any(
+    access: &Access,
+    token: &Token,
+) -> std::result::Result<(Channel, Greeting), String> {
     let greet = async |address: &str| {
         let mut stream = tls::connect(address, &access.fingerprint).await?;
         Credential::write(&mut stream, token, access.job).await?;
@@ -152,14 +161,17 @@ async fn greet_any(access: &Access, token: &Token) -> Result<(Channel, Greeting)
             Err(cause) => causes.push(cause),
         }
     }
-    fail!(
-        ErrorId::ManagerUnreachable,
-        "the job manager {} cannot be reached ({}). Check that it runs, with 'parhive manager \
+    Err(causes.join("; "))
+}
+
+fn manager_unreachable(access: &Access, causes: &str) -> Error {
+    let message = format!(
+        "the job manager {} cannot be reached ({causes}). Check that it runs, with 'parhive manager \
          status' on its machine, and that no firewall blocks its port. If it has moved or was set \
          up anew, get a new ticket and run: parhive join -",
-        access.name,
-        causes.join("; ")
-    )
+        access.name
+    );
+    Error::new(ErrorId::ManagerUnreachable, message)
 }
 
 /// Checks that this very node answers there, if only to refuse a stranger.

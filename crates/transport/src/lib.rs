@@ -1,6 +1,7 @@
 //! Messages, payloads and links between parhive's processes.
 
 mod async_link;
+mod backoff;
 mod channel;
 pub mod claims;
 mod connection;
@@ -15,9 +16,11 @@ pub mod shared_stack;
 mod tls;
 pub mod tunnel;
 mod unauthenticated_connections;
+mod value_cache;
 pub mod word_size;
 
 pub use async_link::AsyncLink;
+pub use backoff::Backoff;
 pub use channel::{BODY_PIECE, Channel, Credential, Incoming, LARGEST_FRAME, Outgoing};
 pub use connection::{Connection, describe, is_away, probe};
 pub use forwarded_payload::Transit;
@@ -27,3 +30,4 @@ pub use payload::{Payload, PayloadView, PayloadWriter, WORTH_A_MAPPING};
 pub use queued_payload::Parked;
 pub use tls::{Acceptor, Certificate, connect};
 pub use unauthenticated_connections::{HANDSHAKE_TIME, Strangers, most_connections};
+pub use value_cache::{CacheLimits, ValueCache};

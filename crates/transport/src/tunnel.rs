@@ -4,10 +4,10 @@
 //! A large value that is sent again crosses as its digest. The sender decides what the receiver
 //! keeps, so it always knows.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parhive_core::ErrorId;
 use parhive_protocol::Access;
@@ -18,12 +18,14 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use crate::payload::INLINE_LIMIT;
-use crate::{Channel, Connection, Incoming, Outgoing, Payload, PayloadWriter, Transit};
+use crate::{
+    Backoff, CacheLimits, Channel, Connection, Incoming, Outgoing, Payload, PayloadWriter, Transit,
+    ValueCache,
+};
 
 /// The receiver keeps the latest value, and earlier ones within these bounds.
-const MOST_KEPT: usize = 16;
-const MOST_KEPT_BYTES: u64 = 1 << 30;
-const KEPT_FOR: Duration = Duration::from_secs(60);
+const RECEIVER_CACHE: CacheLimits =
+    CacheLimits { values: 16, bytes: 1 << 30, unused_for: Duration::from_secs(60) };
 
 /// The packet is for or from the node itself.
 pub const NODE: u32 = 0;
@@ -51,12 +53,11 @@ pub async fn reach(
         let (name, addresses, tokens) = (to.node.clone(), vec![door.address], vec![token]);
         let access = Access { name, addresses, fingerprint: door.fingerprint, tokens, job: to.job };
         let knock = async {
+            let mut backoff = Backoff::up_to(DIRECT_PATIENCE / 100);
             loop {
                 match Connection::open(&access).await {
                     // The node is about to hear of the job.
-                    Err(it) if it.is(ErrorId::NodeBadToken) => {
-                        tokio::time::sleep(DIRECT_PATIENCE / 100).await
-                    }
+                    Err(it) if it.is(ErrorId::NodeBadToken) => backoff.wait().await,
                     opened => return opened,
                 }
             }
@@ -122,34 +123,13 @@ struct Parcel {
     is_last: bool,
 }
 
-/// What the receiver keeps, the oldest first.
-#[derive(Default)]
-struct Known(VecDeque<(blake3::Hash, u64, Instant)>);
-
-impl Known {
-    /// Whether the receiver has it already.
-    fn touch(&mut self, digest: blake3::Hash, size: u64) -> bool {
-        let earlier = self.0.iter().position(|it| it.0 == digest).and_then(|k| self.0.remove(k));
-        self.0.push_back((digest, size, Instant::now()));
-        earlier.is_some()
-    }
-
-    fn forget_one(&mut self) -> Option<Vec<u8>> {
-        let bytes: u64 = self.0.iter().map(|it| it.1).sum();
-        let is_full = self.0.len() > MOST_KEPT || self.0.len() > 1 && bytes > MOST_KEPT_BYTES;
-        self.0
-            .pop_front_if(|it| is_full || it.2.elapsed() > KEPT_FOR)
-            .map(|it| it.0.as_bytes().into())
-    }
-}
-
 /// Ends well once `packets` has ended, and the receiver has been told.
 pub async fn send_all(
     outgoing: &mut Outgoing,
     packets: &mut mpsc::Receiver<Outbound>,
     silence: Duration,
 ) -> io::Result<()> {
-    let mut known = Known::default();
+    let mut known = ValueCache::new(RECEIVER_CACHE);
     loop {
         let (mut parcel, mut body) = (Parcel::default(), None);
         match timeout(silence / HEARTBEATS, packets.recv()).await {
@@ -157,7 +137,8 @@ pub async fn send_all(
                 (parcel.worker, parcel.message) = (worker, message);
                 parcel.digest = digest.map(|it| it.as_bytes().into()).unwrap_or_default();
                 match &*payload {
-                    _ if digest.is_some_and(|it| known.touch(it, payload.size())) => {}
+                    _ if digest
+                        .is_some_and(|it| known.insert(it.as_bytes(), payload.size(), ())) => {}
                     Transit::Viewed(view) if view.len() <= INLINE_LIMIT && digest.is_none() => {
                         parcel.inline = view.to_vec();
                     }
@@ -167,7 +148,7 @@ pub async fn send_all(
             Ok(None) => return outgoing.send(&Parcel { is_last: true, ..parcel }).await,
             Err(_) => {}
         }
-        parcel.forget = std::iter::from_fn(|| known.forget_one()).collect();
+        parcel.forget = known.evict();
         outgoing.send(&parcel).await?;
         for piece in body.iter().flat_map(|body| body.pieces()) {
             outgoing.piece(&piece?).await?;

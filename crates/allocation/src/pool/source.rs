@@ -11,7 +11,7 @@ use parhive_protocol::{hex, random_bytes};
 use parhive_schedulers::{Desk, Order, Phase, Script, Shape, diagnosis};
 use parhive_store::files::{self, as_bytes, as_path};
 
-use crate::Executable;
+use crate::executable::Executable;
 use crate::fleet::{self, Fleet};
 use crate::plan::{Folder, Plan};
 

@@ -8,7 +8,7 @@ use parhive_protocol::membership::{FromMember, HEARTBEATS, ToMember, ToMemberEnv
 use parhive_transport::{Channel, Incoming, Outgoing};
 use tokio::time::timeout;
 
-use super::{Member, SHORTEST_PAUSE};
+use super::Member;
 use crate::tasks::Report;
 
 const FIRST_WORD: Duration = Duration::from_secs(30);
@@ -52,7 +52,7 @@ async fn listen(
         let ToMemberEnvelope { body } = timeout(silence, incoming.receive()).await??;
         if matches!(body, Some(ToMember::Stored(_) | ToMember::Heartbeat(()) | ToMember::Start(_)))
         {
-            member.pause.set(SHORTEST_PAUSE);
+            member.backoff.borrow_mut().reset();
         }
         match body {
             Some(ToMember::Stored(count)) => {

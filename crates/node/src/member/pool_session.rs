@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use parhive_core::{Error, ErrorId};
 use parhive_protocol::node::{FromNode, ToNode, ToNodeEnvelope};
+use parhive_shipping::PoolFiles;
 use parhive_transport::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
 use parhive_transport::{AsyncLink, Channel, HANDSHAKE_TIME, Payload, PayloadView, Transit};
 use prost::Message;
@@ -17,9 +18,8 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
 use tokio::time::timeout;
 
-use crate::pool_supervisor::Notice;
-use crate::pool_supervisor::shipments::Shipments;
-use crate::tasks::{Job, Tasks, Visit};
+use crate::pool_supervisor::{Notice, Visit};
+use crate::tasks::{Job, Tasks};
 
 /// Workers that report faster than the network carries are made to wait.
 const MOST_UNSENT: usize = 16;
@@ -71,7 +71,10 @@ pub async fn serve(tasks: &Tasks, job: &Job, mut channel: Channel) -> io::Result
     if opening.carries_letters {
         return job.office().ok_or(io::ErrorKind::NotFound)?.receive(channel, silence).await;
     }
-    let visit = Rc::new(Visit { crew: Default::default(), copies: tasks.scratch_folder(job.id)? });
+    let visit = Rc::new(Visit {
+        crew: Default::default(),
+        copies: tasks.resources.scratch_folder(job.id)?,
+    });
     job.visit.send_replace(Some(visit.clone())).inspect(|earlier| earlier.crew.dismiss());
 
     let (lines, (to_client, mut unsent)) = (Lines::default(), mpsc::channel(MOST_UNSENT));
@@ -90,7 +93,7 @@ pub async fn serve(tasks: &Tasks, job: &Job, mut channel: Channel) -> io::Result
 }
 
 async fn obey(visit: &Visit, lines: &Lines, receiver: &mut Receiver) -> io::Result<()> {
-    let mut shipments = Shipments::default();
+    let mut files = PoolFiles::default();
     while let Some(packet) = receiver.next_or_refused().await? {
         let packet = match packet {
             Ok(packet) => packet,
@@ -114,9 +117,9 @@ async fn obey(visit: &Visit, lines: &Lines, receiver: &mut Receiver) -> io::Resu
                     }
                 };
                 let folder = visit.copies.path().to_owned();
-                let unpack = move || (shipments.unpack(&folder, name, &archive), shipments);
+                let unpack = move || (files.unpack(&folder, name, &archive), files);
                 let unpacked;
-                (unpacked, shipments) = spawn_blocking(unpack).await?;
+                (unpacked, files) = spawn_blocking(unpack).await?;
                 if let Err(cause) = unpacked {
                     let message = format!(
                         "the pool has closed: its files cannot be stored in {} on a node: {cause}. \

@@ -19,7 +19,7 @@ use parhive_transport::{AsyncLink, Packet, Payload, PayloadView, PayloadWriter};
 use prost::Message;
 use tokio::sync::mpsc;
 
-use super::Postman;
+use super::mailboxes::Postman;
 
 const HEAD: i32 = 1;
 const BODY: i32 = 2;

@@ -18,7 +18,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::Postman;
+use super::mailboxes::Postman;
 
 const SILENCE: Duration = Duration::from_secs(20);
 

@@ -18,8 +18,7 @@ use tokio::task::spawn_local;
 use super::{Berth, Crew, Notice, cannot_keep};
 use crate::message_router::Office;
 use crate::process_monitor::{self, status_socket};
-use crate::spawner::Forker;
-use crate::tasks::Programs;
+use crate::spawner::{Forker, Programs};
 
 async fn order(client: &AsyncLink) -> io::Result<Option<ToNode>> {
     let packet = client.receive().await?.map(|it| it.decode::<ToNodeEnvelope>()).transpose()?;

@@ -1,8 +1,6 @@
 //! Carries what an attempt prints, with both streams in the order in which they were written.
 
 use std::convert::Infallible;
-use std::io;
-use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use parhive_core::model::{self, Attempt};
@@ -10,9 +8,8 @@ use parhive_core::units;
 use parhive_protocol::membership::Start;
 use tokio::time::{Instant, timeout_at};
 
-use super::Reports;
-use crate::async_io::{Watch, watch};
-use crate::output::Output;
+use super::reports::Reports;
+use crate::supervised_process::{OutputStream, Pipe, SupervisedProcess};
 
 /// What an attempt prints beyond this is dropped, with a note.
 const MOST_BYTES: u64 = 64 << 20;
@@ -20,34 +17,17 @@ const MOST_BYTES: u64 = 64 << 20;
 const PIECE: usize = 256 << 10;
 const GATHER: Duration = Duration::from_millis(100);
 
-pub struct Pipe {
-    readable: Watch,
-    output: Output,
-}
-
-impl Pipe {
-    pub fn new() -> io::Result<Self> {
-        let output = Output::new()?;
-        let readable = watch(output.reader())?;
-        Ok(Self { readable, output })
-    }
-
-    pub fn writer(&self) -> BorrowedFd<'_> {
-        self.output.writer()
-    }
-
-    /// " Its output ends: ...", or nothing.
-    pub fn last_words(&mut self) -> String {
-        match self.output.take_tail() {
-            tail if tail.is_empty() => tail,
-            tail => format!(" Its output ends:\n{tail}"),
-        }
+/// " Its output ends: ...", or nothing.
+pub fn output_tail(process: &SupervisedProcess) -> String {
+    match process.take_stderr_tail() {
+        tail if tail.is_empty() => tail,
+        tail => format!(" Its output ends:\n{tail}"),
     }
 }
 
 /// Reports the rest when it is dropped, so that a cancelled task keeps what it printed.
 pub struct Capture<'a> {
-    pipe: &'a mut Pipe,
+    pipe: &'a Pipe,
     reports: &'a Reports,
     attempt: Attempt,
     is_wanted: bool,
@@ -56,14 +36,16 @@ pub struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(pipe: &'a mut Pipe, reports: &'a Reports, start: &Start) -> Self {
-        pipe.output.take_tail();
+    pub fn new(process: &'a SupervisedProcess, reports: &'a Reports, start: &Start) -> Self {
+        // The tail must hold nothing from an earlier attempt.
+        process.take_stderr_tail();
+        let pipe = process.pipe(OutputStream::Stdout);
         let (attempt, is_wanted) = (start.attempt, start.options.keeps_output);
         Self { pipe, reports, attempt, is_wanted, reported: 0, gathered: Vec::new() }
     }
 
     fn gather(&mut self) {
-        let text = self.pipe.output.drain().unwrap_or_default();
+        let text = self.pipe.output.borrow_mut().drain().unwrap_or_default();
         let room = MOST_BYTES.saturating_sub(self.reported + self.gathered.len() as u64) as usize;
         if self.is_wanted {
             self.gathered.extend(&text[..text.len().min(room)]);
@@ -85,9 +67,8 @@ impl<'a> Capture<'a> {
     }
 
     async fn gather_more(&mut self) {
-        match self.pipe.readable.readable().await {
-            Ok(mut ready) => ready.clear_ready(),
-            Err(_) => std::future::pending().await,
+        if self.pipe.readable().await.is_err() {
+            std::future::pending::<()>().await;
         }
         self.gather();
     }

@@ -1,6 +1,7 @@
 //! An Octave process that runs the tasks of one job, one after another.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -9,18 +10,16 @@ use parhive_core::{Context, Error, ErrorId, Result, units};
 use parhive_protocol::fork_server::Fork;
 use parhive_protocol::membership::Start;
 use parhive_protocol::worker::{FromWorker, FromWorkerEnvelope, TaskOrder, ToWorker};
-use parhive_transport::claims::Claims;
 use parhive_transport::{Link, Packet, Payload, is_hang_up};
-use tokio::time::timeout;
 
-use super::capture::{Capture, Pipe};
+use super::attempt::{Ending, cannot_start, time_out};
+use super::capture::{Capture, output_tail};
 use super::job::Job;
-use super::{Ending, Tasks, cannot_start, time_out};
+use super::resources::Resources;
 use crate::async_io::{Watch, receive, watch};
-use crate::exit_status::cause;
 use crate::message_router::Office;
-use crate::process_monitor::{MemoryLimit, Observed};
-use crate::spawner::{Child, Forker};
+use crate::spawner::Forker;
+use crate::supervised_process::{OctaveSpec, ProcessSpec, SupervisedProcess};
 
 /// How long a worker whose link has closed gets to close its files and exit.
 const GRACE: Duration = Duration::from_secs(1);
@@ -36,144 +35,130 @@ fn shortened(mut failure: TaskError) -> TaskError {
     failure
 }
 
-struct Process {
-    watched: Watch,
-    link: Link,
-    pipe: Pipe,
-    child: Child,
-    observed: Rc<Observed>,
-    limit: MemoryLimit,
-}
-
-impl Process {
-    async fn fork(
-        template: &Forker,
-        launch: &Launch,
-        seat: Seat,
-        mailbox: Option<(Rc<Office>, u32)>,
-    ) -> io::Result<Self> {
-        let ((ours, theirs), (claims, shared), pipe) =
-            (Link::socket_pair()?, Claims::create()?, Pipe::new()?);
-        let output = || pipe.writer().try_clone_to_owned();
-        let mut passed = vec![theirs, shared.into(), output()?, output()?];
-        let limit = MemoryLimit::new(launch.memory);
-        let fork = limit.applied_to(Fork { threads: launch.threads.max(1), ..Fork::default() });
-        mailbox.inspect(|(office, number)| office.equip(&mut passed, *number));
-        let child = template.fork(fork, passed).await?;
-        let observed = Observed::new(child.id, seat, Some(claims));
-        Ok(Self { watched: watch(&ours)?, link: ours.into(), pipe, child, observed, limit })
-    }
-
-    fn send(&self, order: ToWorker, payload: &Payload) -> Result<()> {
-        match self.link.send_with(&order.sealed(), payload, &[]) {
-            // A death shows at the next read.
-            Err(cause) if !is_hang_up(&cause) => Err(cannot_start(cause)),
-            _ => Ok(()),
-        }
-    }
-
-    async fn post_mortem(&mut self) -> Error {
-        let ended = self.child.ended().await;
-        let (how, peak) = (cause(&ended), units::size(ended.peak_bytes));
-        let message = format!("its Octave {how}, having used {peak}.{}", self.pipe.last_words());
-        Error::new(ErrorId::TaskWorkerLost, message)
-    }
+/// Also returns the node's end of the worker's socket.
+async fn spawn(
+    forker: &Forker,
+    launch: &Launch,
+    seat: Seat,
+    mailbox: Option<(Rc<Office>, u32)>,
+) -> io::Result<(OwnedFd, SupervisedProcess)> {
+    let (ours, theirs) = Link::socket_pair()?;
+    let fork = Fork { threads: launch.threads.max(1), ..Fork::default() };
+    let octave = Some(OctaveSpec { socket: theirs, separates_stderr: false, mailbox });
+    let spec = ProcessSpec { fork, seat, memory: launch.memory, octave };
+    Ok((ours, SupervisedProcess::spawn(forker, spec).await?))
 }
 
 pub struct OctaveWorker {
-    process: Process,
+    readiness: Watch,
+    link: Link,
+    process: SupervisedProcess,
     pub job: Rc<Job>,
 }
 
 impl OctaveWorker {
-    pub async fn try_out(template: &Forker) -> Result<()> {
-        Process::fork(template, &Launch::default(), Seat::default(), None).await.map(drop).context(
+    pub async fn try_out(forker: &Forker) -> Result<()> {
+        spawn(forker, &Launch::default(), Seat::default(), None).await.map(drop).context(
             ErrorId::NodeNoOctave,
             "Octave cannot be started with the parhive package",
             "Install the package for this user and this Octave, or name another with --octave.",
         )
     }
 
-    pub async fn start(tasks: &Tasks, job: &Rc<Job>, start: &Start) -> Result<Self> {
+    pub async fn start(resources: &Resources, job: &Rc<Job>, start: &Start) -> Result<Self> {
         let worker = &start.worker;
         let mailbox =
             start.company.as_ref().and_then(|_| Some((job.office()?, start.attempt.task)));
-        let setup = job.setup(tasks, tasks.seat_of(worker)).await?;
+        let setup = job.setup(resources, resources.seat_of(worker)).await?;
         let interpreter =
-            job.value(tasks, &job.launch.interpreter.clone().unwrap_or_default()).await?;
-        let process = Process::fork(&tasks.octave, &job.launch, tasks.seat_of(worker), mailbox)
-            .await
-            .map_err(cannot_start)?;
-        process.send(ToWorker::Job(setup.into()), &interpreter)?;
-        Ok(Self { process, job: job.clone() })
+            job.value(resources, &job.launch.interpreter.clone().unwrap_or_default()).await?;
+        let (socket, process) =
+            spawn(&resources.octave, &job.launch, resources.seat_of(worker), mailbox)
+                .await
+                .map_err(cannot_start)?;
+        let readiness = watch(&socket).map_err(cannot_start)?;
+        let worker = Self { readiness, link: socket.into(), process, job: job.clone() };
+        worker.send(ToWorker::Job(setup.into()), &interpreter)?;
+        Ok(worker)
+    }
+
+    fn send(&self, order: ToWorker, payload: &Payload) -> Result<()> {
+        match self.link.send_with(&order.sealed(), payload, &[]) {
+            // If the worker has died, the next read reports that.
+            Err(cause) if !is_hang_up(&cause) => Err(cannot_start(cause)),
+            _ => Ok(()),
+        }
     }
 
     /// A process never serves a second job.
-    pub fn keep_for(mut self, job: &Rc<Job>) -> Option<Self> {
-        if Rc::ptr_eq(&self.job, job) && !self.process.child.has_ended() {
+    pub fn keep_for(self, job: &Rc<Job>) -> Option<Self> {
+        if Rc::ptr_eq(&self.job, job) && !self.process.has_ended() {
             return Some(self);
         }
         self.retire();
         None
     }
 
-    pub async fn run(&mut self, tasks: &Tasks, start: &Start) -> Result<Ending> {
-        let (Self { process, job }, Start { attempt, options, work, .. }) = (self, start);
+    pub async fn run(&mut self, resources: &Resources, start: &Start) -> Result<Ending> {
+        let (job, Start { attempt, options, work, .. }) = (&self.job, start);
         let order = TaskOrder { attempt: *attempt, kind: work.kind, outputs: options.outputs };
         start
             .company
             .iter()
-            .try_for_each(|it| process.send(ToWorker::Join(it.clone()), &Payload::default()))?;
-        process.send(ToWorker::Function(()), &job.value(tasks, &work.function).await?)?;
-        process.send(ToWorker::Task(order), &job.value(tasks, &work.arguments).await?)?;
+            .try_for_each(|it| self.send(ToWorker::Join(it.clone()), &Payload::default()))?;
+        self.send(ToWorker::Function(()), &job.value(resources, &work.function).await?)?;
+        self.send(ToWorker::Task(order), &job.value(resources, &work.arguments).await?)?;
 
-        let id = process.child.id;
-        process.observed.runs(Some(*attempt));
-        let mut capture = Capture::new(&mut process.pipe, &tasks.reports, start);
+        let process = &self.process;
+        process.monitor.runs(Some(*attempt));
+        let mut capture = Capture::new(process, &resources.reports, start);
         let answer = tokio::select! {
             biased;
-            packet = receive::<FromWorkerEnvelope>(&mut process.link, &process.watched) => Ok(packet),
-            _ = process.child.ended() => Ok(process.link.try_receive()),
+            packet = receive::<FromWorkerEnvelope>(&mut self.link, &self.readiness) => Ok(packet),
+            () = process.supervise() => Ok(self.link.try_receive()),
             error = time_out(options) => Err(error),
-            excess = process.limit.exceeded(id) => Err(excess.into()),
             never = capture.forward() => match never {},
         };
         if !matches!(answer, Ok(Ok(Some(_)))) {
-            // One that is exiting gets to tell its own status.
-            if answer.is_err() || timeout(GRACE, process.child.ended()).await.is_err() {
-                process.child.kill();
-            }
-            process.child.ended().await;
+            // A worker that is exiting gets time to finish, so that its own status is reported.
+            process.stop(if answer.is_err() { Duration::ZERO } else { GRACE }).await;
         }
         drop(capture);
-        process.observed.runs(None);
-        let excess = process.limit.kernels_verdict();
+        process.monitor.runs(None);
+        let excess = process.take_memory_excess();
         if excess.is_some() {
-            process.child.kill();
-            process.child.ended().await;
+            process.stop(Duration::ZERO).await;
         }
         let answer = excess.map_or(answer, |excess| Err(excess.into()));
         let (result, error) = match answer {
             Ok(Ok(Some(Packet { message, payload, .. }))) => match message.body {
                 Some(FromWorker::Failed(error)) => (None, Some(shortened(error))),
-                _ => match tasks.values.store(job.id, payload).await {
+                _ => match resources.values.store(job.id, payload).await {
                     Err(error) if error.is(ErrorId::ValueTooLarge) => (None, Some(error.into())),
                     stored => (Some(stored?), None),
                 },
             },
-            Ok(_) => return Err(process.post_mortem().await),
-            Err(late) => (None, Some(late)),
+            Ok(_) => {
+                let exit = process.stop(Duration::ZERO).await;
+                let (how, peak) = (exit.cause, units::size(exit.peak_bytes));
+                let message =
+                    format!("its Octave {how}, having used {peak}.{}", output_tail(process));
+                return Err(Error::new(ErrorId::TaskWorkerLost, message));
+            }
+            Err(error) => (None, Some(error)),
         };
-        Ok(Ending { result, error, process: process.child.id })
+        Ok(Ending { result, error, process: process.id() })
     }
 
     /// Closes the link at once. The future ends with the process.
     pub fn close(self) -> impl Future<Output = ()> {
-        let Self { process: Process { watched, link, pipe, mut child, limit, .. }, job } = self;
-        drop((watched, link));
+        let Self { readiness, link, process, job } = self;
+        drop((readiness, link));
+        let exit = process.retire(GRACE);
         async move {
-            timeout(GRACE, child.ended()).await.ok();
-            drop((child, pipe, limit, job));
+            exit.await;
+            // The job's files must outlast the process.
+            drop(job);
         }
     }
 

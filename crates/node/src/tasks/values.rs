@@ -8,12 +8,12 @@ use parhive_core::model::{Blob, JobId};
 use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::Access;
 use parhive_store::Blobs;
-use parhive_transport::{Connection, Payload};
+use parhive_transport::{Backoff, Connection, Payload};
 use tokio::task::spawn_blocking;
 
-use super::cannot_start;
+use super::attempt::cannot_start;
 
-const RETRY_AFTER: Duration = Duration::from_secs(2);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(2);
 
 pub enum Values {
     /// Transfers have connections of their own, so that they hold up no report or heartbeat.
@@ -32,14 +32,14 @@ fn may_pass(error: &Error) -> bool {
 }
 
 async fn patiently<T>(mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    let mut has_complained = false;
+    let (mut has_complained, mut backoff) = (false, Backoff::up_to(MAX_RETRY_DELAY));
     loop {
         match step().await {
             Err(error) if may_pass(&error) => {
                 if !std::mem::replace(&mut has_complained, true) {
                     tracing::warn!("a transfer waits: {error}");
                 }
-                tokio::time::sleep(RETRY_AFTER).await;
+                backoff.wait().await;
             }
             outcome => return outcome,
         }

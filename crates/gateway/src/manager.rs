@@ -1,0 +1,67 @@
+//! The gateway's requests to the job manager, which are retried while that is unreachable.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use parhive_core::Result;
+use parhive_protocol::Access;
+use parhive_protocol::cluster::{Ask, Remark, Reply, Request};
+use parhive_protocol::node::FromNode;
+use parhive_transport::{Backoff, Connection};
+
+use crate::state::Gateway;
+
+const MAX_RETRY_DELAY: Duration = Duration::from_millis(200);
+
+/// Once it has been reached, it is waited for through any absence.
+pub struct Manager<'a> {
+    pub gateway: &'a Gateway,
+    connection: Option<Connection>,
+    was_reached: bool,
+}
+
+impl<'a> Manager<'a> {
+    pub fn of(gateway: &'a Gateway) -> Self {
+        Self { gateway, connection: None, was_reached: gateway.job.get() != 0 }
+    }
+
+    async fn try_once(&mut self, access: &Access, ask: &Ask) -> Result<Reply> {
+        let mut connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => Connection::open(access).await?,
+        };
+        self.was_reached = true;
+        connection.ask(ask).await.inspect(|_| self.connection = Some(connection))
+    }
+
+    pub async fn ask(&mut self, request: Request) -> Result<Reply> {
+        let (ask, mut backoff) = (Ask::new(request), Backoff::up_to(MAX_RETRY_DELAY));
+        loop {
+            match self.try_once(&self.gateway.manager, &ask).await {
+                Err(error) if parhive_transport::is_away(&error) && self.was_reached => {
+                    // A running pool needs no manager.
+                    if self.gateway.workers.borrow().is_empty() {
+                        self.gateway
+                            .tell(FromNode::Waits(format!("It has lost its job manager: {error}")))
+                            .await;
+                    }
+                    backoff.wait().await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+/// The client has shown it already, so it may be lost.
+pub async fn remark(gateway: Rc<Gateway>, text: String) {
+    let remark = Remark { job: gateway.job.get(), text };
+    Manager::of(&gateway).ask(Request::Remark(remark)).await.ok();
+}
+
+/// If this fails, the lease runs out.
+pub async fn give_up(gateway: &Gateway) {
+    if let (false, job @ 1..) = (gateway.is_lead, gateway.job.get()) {
+        Manager::of(gateway).ask(Request::Delete(job.into())).await.ok();
+    }
+}

@@ -1,0 +1,85 @@
+//! What the gateway knows of its pool, and how it sends to the client and the nodes.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::fd::BorrowedFd;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parhive_core::model::JobId;
+use parhive_protocol::Access;
+use parhive_protocol::cluster::Lease;
+use parhive_protocol::node::{FromNode, PostMortem, ToNode};
+use parhive_transport::tunnel::Outbound;
+use parhive_transport::{AsyncLink, Payload, Transit};
+use prost::Message;
+use tokio::sync::{Mutex, mpsc, watch};
+use tokio::task::JoinHandle;
+
+pub struct Worker {
+    pub node: String,
+    pub process: u32,
+    pub slot: u32,
+    pub link: Rc<AsyncLink>,
+}
+
+/// A shared payload's inode, size and time, with its digest.
+pub type Hashed = ((u64, u64, i64), blake3::Hash);
+
+pub struct Gateway {
+    pub client: AsyncLink,
+    pub manager: Access,
+    pub job: Cell<JobId>,
+    /// The client is the lead task of that job.
+    pub is_lead: bool,
+    pub idle_since: Cell<Option<Instant>>,
+    pub lease: watch::Sender<Lease>,
+    /// By the number that the client knows each by.
+    pub workers: RefCell<BTreeMap<u32, Worker>>,
+    pub last_worker: Cell<u32>,
+    /// The task that keeps each node's tunnel up.
+    pub keepers: RefCell<BTreeMap<String, JoinHandle<()>>>,
+    pub tunnels: RefCell<BTreeMap<String, mpsc::Sender<Outbound>>>,
+    /// The nodes that owe a `Settled`.
+    pub unsettled: RefCell<BTreeSet<String>>,
+    /// For the nodes that join later.
+    pub files: RefCell<BTreeMap<Vec<u8>, Arc<Transit>>>,
+    pub hashed: Mutex<Option<Hashed>>,
+    /// Held from a change of `workers` until the client has been told of it.
+    pub telling: Mutex<()>,
+}
+
+impl Gateway {
+    pub async fn tell(&self, message: FromNode) {
+        self.tell_with(message, &Payload::default(), &[]).await;
+    }
+
+    /// If the client has gone, the next read says so.
+    pub async fn tell_with(&self, message: FromNode, payload: &Payload, passed: &[BorrowedFd<'_>]) {
+        self.client.send(&message.sealed().encode_to_vec(), payload, passed).await.ok();
+    }
+
+    /// What a lost tunnel misses is settled by the loss of its workers.
+    pub fn send(&self, node: &str, packet: Outbound) {
+        self.tunnels.borrow().get(node).inspect(|tunnel| _ = tunnel.try_send(packet));
+    }
+
+    pub fn send_files(&self, node: &str, name: &[u8], archive: &Arc<Transit>) {
+        let order = ToNode::Files(name.into()).sealed();
+        self.send(node, Outbound { payload: archive.clone(), ..Outbound::plain(&order) });
+    }
+
+    pub async fn settled(&self, node: &str) {
+        let was_owed = self.unsettled.borrow_mut().remove(node);
+        if was_owed && self.unsettled.borrow().is_empty() {
+            self.tell(FromNode::Settled(())).await;
+        }
+    }
+
+    pub async fn bury(&self, death: PostMortem) {
+        let Some(worker) = self.workers.borrow_mut().remove(&death.worker) else { return };
+        worker.link.hang_up();
+        self.tell(FromNode::Died(death)).await;
+    }
+}

@@ -1,0 +1,175 @@
+//! One process that runs users' work: a pool's worker, a job's Octave, or a command.
+//!
+//! This forks it, registers it with the process monitor, holds it to its memory limit, reads its
+//! output, and says how it ended. Dropping it kills the process.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::time::Duration;
+
+use parhive_core::model::Seat;
+use parhive_protocol::fork_server::Fork;
+use parhive_transport::claims::Claims;
+use tokio::time::timeout;
+
+use crate::async_io::{Watch, watch};
+use crate::exit_status::{cause, was_signalled};
+use crate::message_router::Office;
+use crate::output::Output;
+use crate::process_monitor::{Excess, MemoryLimit, Observed};
+use crate::spawner::{Child, Forker};
+
+pub struct ProcessSpec {
+    pub fork: Fork,
+    pub seat: Seat,
+    /// In bytes; 0 for no limit.
+    pub memory: u64,
+    /// `None` for a command.
+    pub octave: Option<OctaveSpec>,
+}
+
+pub struct OctaveSpec {
+    /// The worker's end of the socket on which it gets its orders.
+    pub socket: OwnedFd,
+    /// If not, stdout and stderr share a pipe, which keeps their order.
+    pub separates_stderr: bool,
+    /// The router and number of its spmd mailbox.
+    pub mailbox: Option<(Rc<Office>, u32)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum OutputStream {
+    Stdout,
+    Stderr,
+}
+
+pub struct Pipe {
+    readiness: Watch,
+    pub output: RefCell<Output>,
+}
+
+impl Pipe {
+    /// Also returns the end that the process writes to.
+    fn new() -> io::Result<(Self, OwnedFd)> {
+        let output = Output::new()?;
+        let writer = output.writer().try_clone_to_owned()?;
+        Ok((Self { readiness: watch(output.reader())?, output: output.into() }, writer))
+    }
+
+    pub async fn readable(&self) -> io::Result<()> {
+        self.readiness.readable().await.map(|mut ready| ready.clear_ready())
+    }
+}
+
+/// How a process ended.
+pub struct ProcessExit {
+    /// The rest of a sentence about the process, such as "exited with status 1".
+    pub cause: String,
+    pub is_success: bool,
+    pub was_signalled: bool,
+    /// The fork server died first, so the process's own status is unknown.
+    pub lost_fork_server: bool,
+    pub peak_bytes: u64,
+}
+
+pub struct SupervisedProcess {
+    // The fields drop in this order: a cgroup can be removed only once its process is killed.
+    child: Child,
+    limit: MemoryLimit,
+    /// Set if `supervise` has killed the process.
+    measured_excess: Cell<Option<Excess>>,
+    stdout: Pipe,
+    /// `None` if it shares the pipe of stdout.
+    stderr: Option<Pipe>,
+    pub monitor: Rc<Observed>,
+}
+
+impl SupervisedProcess {
+    pub async fn spawn(forker: &Forker, spec: ProcessSpec) -> io::Result<Self> {
+        let ProcessSpec { fork, seat, memory, octave } = spec;
+        let (stdout, stdout_writer) = Pipe::new()?;
+        // The fork server expects the descriptors in this order.
+        let (descriptors, stderr, claims) = match octave {
+            None => (vec![stdout_writer], None, None),
+            Some(OctaveSpec { socket, separates_stderr, mailbox }) => {
+                let (claims, shared_memory) = Claims::create()?;
+                let (stderr, stderr_writer) = match separates_stderr {
+                    true => Pipe::new().map(|(pipe, writer)| (Some(pipe), writer))?,
+                    false => (None, stdout_writer.try_clone()?),
+                };
+                let mut descriptors =
+                    vec![socket, shared_memory.into(), stdout_writer, stderr_writer];
+                if let Some((router, number)) = mailbox {
+                    router.equip(&mut descriptors, number);
+                }
+                (descriptors, stderr, Some(claims))
+            }
+        };
+        let limit = MemoryLimit::new(memory);
+        let child = forker.fork(limit.applied_to(fork), descriptors).await?;
+        let monitor = Observed::new(child.id, seat, claims);
+        Ok(Self { child, limit, measured_excess: Cell::new(None), stdout, stderr, monitor })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.child.has_ended()
+    }
+
+    pub fn pipe(&self, stream: OutputStream) -> &Pipe {
+        self.stderr.as_ref().filter(|_| stream == OutputStream::Stderr).unwrap_or(&self.stdout)
+    }
+
+    /// The end of what has been read from stderr since the last call.
+    pub fn take_stderr_tail(&self) -> String {
+        self.pipe(OutputStream::Stderr).output.borrow_mut().take_tail()
+    }
+
+    /// Returns once the process has ended, or this has killed it for passing its memory limit.
+    pub async fn supervise(&self) {
+        tokio::select! {
+            biased;
+            _ = self.child.ended() => {}
+            excess = self.limit.exceeded(self.id()) => {
+                self.measured_excess.set(Some(excess));
+                self.child.kill();
+            }
+        }
+    }
+
+    /// Set if the node has killed the process for its memory use, or the kernel has killed it or one
+    /// of its descendants.
+    pub fn take_memory_excess(&self) -> Option<Excess> {
+        self.limit.kernels_verdict().or(self.measured_excess.take())
+    }
+
+    /// Gives the process `grace` to exit by itself, and then kills it. It may have ended already.
+    pub async fn stop(&self, grace: Duration) -> ProcessExit {
+        if !grace.is_zero() {
+            timeout(grace, self.child.ended()).await.ok();
+        }
+        self.child.kill();
+        let ended = self.child.ended().await;
+        ProcessExit {
+            cause: cause(&ended),
+            is_success: ended.status == 0,
+            was_signalled: was_signalled(&ended),
+            lost_fork_server: ended.worker == 0,
+            peak_bytes: ended.peak_bytes,
+        }
+    }
+
+    /// Takes the process off the monitor at once. The future gives it `grace` to exit by itself.
+    pub fn retire(self, grace: Duration) -> impl Future<Output = ()> {
+        let Self { child, limit, stdout, stderr, .. } = self;
+        async move {
+            timeout(grace, child.ended()).await.ok();
+            drop((child, limit, stdout, stderr));
+        }
+    }
+}

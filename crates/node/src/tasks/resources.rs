@@ -1,0 +1,31 @@
+//! What a node gives every attempt that it runs.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use parhive_core::model::{JobId, Seat};
+
+use super::reports::Reports;
+use super::values::Values;
+use crate::spawner::Forker;
+
+pub struct Resources {
+    /// Its worker's name is empty.
+    pub seat: Seat,
+    pub scratch: PathBuf,
+    pub values: Values,
+    pub octave: Forker,
+    pub commands: Forker,
+    pub reports: Rc<Reports>,
+}
+
+impl Resources {
+    pub fn seat_of(&self, worker: &str) -> Seat {
+        Seat { worker: worker.into(), ..self.seat.clone() }
+    }
+
+    pub fn scratch_folder(&self, job: JobId) -> std::io::Result<tempfile::TempDir> {
+        parhive_store::files::create_private_folder(&self.scratch)?;
+        tempfile::TempDir::with_prefix_in(format!("job{job}-"), &self.scratch)
+    }
+}
