@@ -1,13 +1,14 @@
 //! Turns the nodes that a scheduler has granted into a private cluster, which ends with its one job
-//! or pool. All that is here must run in a `LocalSet`.
+//! or pool. Start at [`run`] for a job and [`serve_pool`] for a pool. Everything here must run in a
+//! `LocalSet`.
 
+mod coordinator;
 mod executable;
-mod fleet;
-mod hub;
-mod lead;
+mod launchers;
 mod node;
 mod plan;
 mod pool;
+mod private_manager;
 mod run;
 
 pub use executable::Executable;

@@ -5,21 +5,21 @@ use std::path::PathBuf;
 use parhive_config::{machine, placement};
 use parhive_core::model::Traits;
 use parhive_core::{ErrorId, Result, fail};
-use parhive_node::{Member, MemberConfig, Tenure, World};
+use parhive_node::{AllocationMembership, Member, MemberConfig, MpiWorld};
 use parhive_schedulers::allocation::Grant;
 use parhive_store::files::as_path;
 
 use crate::executable::Executable;
-use crate::hub::{scratch_folder, unreachable};
-use crate::plan::{Berth, Folder};
+use crate::plan::{PlanFolder, PlannedNode};
+use crate::private_manager::{scratch_folder, unreachable};
 
-/// Under MPI it finds its `place` among the plan's nodes itself.
+/// `place` is the node's index in the plan. Under MPI, the node finds that itself.
 pub async fn serve_as_node(
     parhive: &Executable,
     folder: PathBuf,
     place: Option<usize>,
 ) -> Result<()> {
-    let (folder, scratch) = (Folder(folder), scratch_folder());
+    let (folder, scratch) = (PlanFolder(folder), scratch_folder());
     let joined = async {
         let plan = folder.read()?;
         let names: Vec<_> = plan.nodes.iter().map(|it| it.node.clone()).collect();
@@ -27,27 +27,27 @@ pub async fn serve_as_node(
             let name = std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| machine::host_name());
             Grant::place_of(names.iter().map(String::as_str), &name)
         };
-        let join = || World::join(plan.mpi_libraries.clone(), &names, own());
+        let join = || MpiWorld::join(plan.mpi_libraries.clone(), &names, own());
         let world = plan.site.uses_mpi.then(join).transpose()?;
         let place = world.as_ref().map(|it| it.place).or(place);
-        let Some(Berth { node, workers }) = place.and_then(|it| plan.nodes.get(it)) else {
+        let Some(PlannedNode { node, workers }) = place.and_then(|it| plan.nodes.get(it)) else {
             fail!(
                 ErrorId::Usage,
                 "the plan has no such node. Only parhive itself starts this command."
             );
         };
-        // What the scheduler has granted counts, whatever a step's variables say.
+        // Count all the memory that the scheduler has granted, whatever a job step's variables say.
         let machine = placement::this_machine();
         let memory = machine.memory.max(plan.memory.saturating_mul((*workers).into()));
         let config = MemberConfig {
             name: node.clone(),
             workers: (1..=*workers).map(|number| format!("{node}-{number}")).collect(),
-            access: plan.hub,
+            access: plan.manager,
             folder: scratch.as_ref().map_err(Clone::clone)?.path().into(),
             programs: parhive.programs(plan.octave),
             listen: None,
             traits: Traits { memory, ..machine },
-            tenure: Some(Tenure {
+            allocation: Some(AllocationMembership {
                 job: (plan.job > 0).then(|| (as_path(&plan.storage).into(), plan.job)),
                 world: world.clone(),
                 unreachable,

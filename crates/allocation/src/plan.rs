@@ -9,19 +9,19 @@ use parhive_schedulers::Script;
 use parhive_store::files;
 use prost::Message;
 
-/// It holds a token, so only its user can read it.
+/// The plan holds a token, so only its user may read the file.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Plan {
     #[prost(message, required, tag = "1")]
-    pub hub: Access,
+    pub manager: Access,
     #[prost(message, required, tag = "2")]
     pub site: Site,
-    /// The command that starts a template.
+    /// The command that starts a fork server.
     #[prost(bytes = "vec", repeated, tag = "3")]
     pub octave: Vec<Vec<u8>>,
     #[prost(uint32, tag = "4")]
     pub workers: u32,
-    /// These two are for each worker.
+    /// `threads` and `memory` are for each worker.
     #[prost(uint32, tag = "5")]
     pub threads: u32,
     #[prost(uint64, tag = "6")]
@@ -29,20 +29,20 @@ pub struct Plan {
     /// The most workers on one node; 0 for any.
     #[prost(uint32, tag = "7")]
     pub per_node: u32,
-    /// These two are empty for a pool.
+    /// `storage` and `job` are empty for a pool.
     #[prost(bytes = "vec", tag = "8")]
     pub storage: Vec<u8>,
     #[prost(uint64, tag = "9")]
     pub job: JobId,
-    /// These two are filled in once the nodes are known.
+    /// `nodes` and `mpi_libraries` are filled in once the nodes are known.
     #[prost(message, repeated, tag = "10")]
-    pub nodes: Vec<Berth>,
+    pub nodes: Vec<PlannedNode>,
     #[prost(string, repeated, tag = "11")]
     pub mpi_libraries: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
-pub struct Berth {
+pub struct PlannedNode {
     #[prost(string, tag = "1")]
     pub node: String,
     #[prost(uint32, tag = "2")]
@@ -50,13 +50,13 @@ pub struct Berth {
 }
 
 #[derive(Clone)]
-pub struct Folder(pub PathBuf);
+pub struct PlanFolder(pub PathBuf);
 
 fn write(file: &Path, message: &impl Message) -> Result<()> {
     files::replace(file, &message.encode_to_vec()).map_err(|cause| files::failure(file, cause))
 }
 
-impl Folder {
+impl PlanFolder {
     pub fn write(&self, plan: &Plan) -> Result<()> {
         write(&self.0.join("plan"), plan)
     }
@@ -74,7 +74,8 @@ impl Folder {
         )
     }
 
-    /// Whoever waits for this process would otherwise learn only that it has ended.
+    /// Stores the first error. Without it, the waiting process would learn only that this one has
+    /// ended.
     pub fn report(&self, error: &Error) {
         if self.0.is_dir() && self.failure().is_none() {
             write(&self.0.join("failure"), error).ok();

@@ -1,4 +1,4 @@
-//! What a scheduler starts for a job: one run of it.
+//! The entry point of one run of a job on a scheduler.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -10,16 +10,16 @@ use parhive_node::{Recorder, run_share};
 use parhive_store::folder::{Closing, Event, JobFolder};
 
 use crate::executable::Executable;
-use crate::{fleet, lead};
+use crate::{coordinator, launchers};
 
 /// A client stores its submission once the scheduler has taken all of it.
-const LONGEST_SUBMISSION: Duration = Duration::from_secs(300);
+const SUBMISSION_TIMEOUT: Duration = Duration::from_secs(300);
 
-/// False if there is nothing to do for this try at submitting the job.
+/// Returns false if the submission attempt `number` was cancelled, withdrawn or replaced.
 async fn await_submission(folder: &mut JobFolder, number: u32) -> Result<bool> {
     let began = Instant::now();
     loop {
-        // Opening it makes a network file system look again.
+        // Opening the folder makes a network file system refresh its cache.
         std::fs::File::open(folder.path.join("changes")).ok();
         folder.read_changes()?;
         if folder.submission.is_some() || folder.progress.state().is_over() {
@@ -27,18 +27,18 @@ async fn await_submission(folder: &mut JobFolder, number: u32) -> Result<bool> {
             return Ok(!is_cancelled && folder.dispatch().is_some_and(|it| it.number == number));
         } else if folder.withdrawal(number).exists() {
             return Ok(false);
-        } else if began.elapsed() > LONGEST_SUBMISSION {
+        } else if began.elapsed() > SUBMISSION_TIMEOUT {
             fail!(
                 ErrorId::JobNotSubmitted,
                 "the client has not completed its submission in {}. Submit the job again.",
-                units::duration(LONGEST_SUBMISSION)
+                units::duration(SUBMISSION_TIMEOUT)
             );
         }
-        fleet::pause(began).await;
+        launchers::poll_delay(began).await;
     }
 }
 
-/// `number` is that of the try that has submitted it.
+/// `number` identifies the submission attempt that started this run.
 pub async fn run(
     parhive: &Executable,
     (storage, job): (&Path, JobId),
@@ -74,7 +74,7 @@ pub async fn run(
             let advice = "Choose other nodes with the cluster's SubmitArguments.";
             Some(Error::new(ErrorId::JobUnfit, format!("the node {host} {why}. {advice}")))
         }
-        None => lead::see_through(parhive, storage, &mut recorder).await.err(),
+        None => coordinator::coordinate(parhive, storage, &mut recorder).await.err(),
     };
     match failure {
         Some(error) if error.is(ErrorId::JobNotFound) => Ok(()),

@@ -206,7 +206,7 @@ fn start(
             programs,
             listen,
             traits,
-            tenure: None,
+            allocation: None,
         })
         .await?;
         starting.ready(&announcement)?;

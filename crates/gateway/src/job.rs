@@ -1,4 +1,4 @@
-//! The pool as a job on its manager: asking for it, holding it, and giving it up.
+//! The pool as a job on its manager: submitting it, and holding its lease.
 
 use std::convert::Infallible;
 use std::rc::Rc;
@@ -10,11 +10,11 @@ use parhive_protocol::cluster::{AddTasks, Reply, Request, Submit, Wait};
 use parhive_protocol::node::{FromNode, Grant, Start};
 use tokio::task::spawn_local;
 
-use crate::manager::{Manager, give_up};
-use crate::node;
+use crate::manager::{Manager, delete_job};
+use crate::node_tunnel;
 use crate::state::Gateway;
 
-/// The manager reads a `Hold` after so long.
+/// The gateway renews its `Hold` at least this often.
 const HOLD_SECONDS: u32 = 1;
 
 fn only_job(mut reply: Reply) -> Result<JobStatus> {
@@ -47,7 +47,7 @@ async fn submit(
             .await?,
     )?;
     if status.waits_for(WaitCause::Unfit) {
-        give_up(manager.gateway).await;
+        delete_job(manager.gateway).await;
         fail!(
             ErrorId::PoolTooLarge,
             "the pool cannot open on {}: {}",
@@ -58,7 +58,7 @@ async fn submit(
     Ok(())
 }
 
-/// Ends with the reason why the pool is no more.
+/// Returns only with the reason why the pool has closed.
 pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
     let (mut manager, is_lead) = (Manager::of(gateway), gateway.is_lead);
     if !is_lead {
@@ -87,7 +87,7 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
         let (reason, JobStatus { progress, counts, left_out, .. }) = (status.reason(), status);
         match progress.state() {
             State::Pending | State::Queued => {
-                gateway.tell(FromNode::Waits(reason.unwrap_or_default())).await;
+                gateway.notify(FromNode::Waits(reason.unwrap_or_default())).await;
                 continue;
             }
             State::Running if awaited == State::Running => {
@@ -99,10 +99,10 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
                         units::some_of(left_out.iter(), "; ")
                     );
                     gateway
-                        .tell(FromNode::Warning(Error::new(ErrorId::PoolNodesLeftOut, message)))
+                        .notify(FromNode::Warning(Error::new(ErrorId::PoolNodesLeftOut, message)))
                         .await;
                 }
-                gateway.tell(FromNode::Granted(Grant { slots, job })).await;
+                gateway.notify(FromNode::Granted(Grant { slots, job })).await;
                 awaited = State::Finished;
             }
             State::Running => {}
@@ -116,11 +116,11 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
                 });
             }
         }
-        let mut keepers = gateway.keepers.borrow_mut();
-        keepers.retain(|_, keeper| !keeper.is_finished());
+        let mut tunnel_tasks = gateway.tunnel_tasks.borrow_mut();
+        tunnel_tasks.retain(|_, task| !task.is_finished());
         for name in lease.doors.keys() {
-            let keep = || spawn_local(node::keep(gateway.clone(), name.clone()));
-            keepers.entry(name.clone()).or_insert_with(keep);
+            let spawn = || spawn_local(node_tunnel::keep_connected(gateway.clone(), name.clone()));
+            tunnel_tasks.entry(name.clone()).or_insert_with(spawn);
         }
         gateway.lease.send_replace(lease);
     }

@@ -1,9 +1,11 @@
-//! Makes the nodes of a pool on a job manager look like the one node of a local pool. It is a child
-//! of the client, so it holds the lease however busy Octave is, and frees it however Octave ends.
+//! Makes the nodes of a pool on a job manager look like the one node of a local pool. The gateway
+//! is a child of the client, so it holds the lease however busy Octave is, and frees it however
+//! Octave ends. Start at [`serve`]: `job` holds the lease, `orders` carries the client's traffic to
+//! the nodes, and `node_tunnel` carries theirs back.
 
 mod job;
 mod manager;
-mod node;
+mod node_tunnel;
 mod orders;
 mod state;
 
@@ -17,8 +19,8 @@ use parhive_transport::{AsyncLink, Link, Packet};
 use state::Gateway;
 use tokio::time::timeout;
 
-/// How long the nodes, and then the manager, get to hear that the pool has closed.
-const FAREWELL: Duration = Duration::from_secs(4);
+/// How long the gateway tries to notify the nodes, and then the manager, that the pool has closed.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The client's first message. `None` if it has gone.
 pub async fn await_start(client: &AsyncLink) -> io::Result<Option<Start>> {
@@ -39,8 +41,17 @@ pub async fn serve_as_gateway(client: Link) -> io::Result<()> {
 /// Serves the client until it goes, the pool's job ends, or its nodes are `lost` for good.
 pub async fn serve(client: AsyncLink, start: Start, lost: impl Future<Output = Error>) {
     let manager = start.manager.clone().unwrap_or_default();
-    let (lease, workers, last_worker, keepers, tunnels, unsettled, files, hashed, telling) =
-        Default::default();
+    let (
+        lease,
+        workers,
+        last_worker,
+        tunnel_tasks,
+        tunnels,
+        unsettled,
+        files,
+        last_digest,
+        notify_lock,
+    ) = Default::default();
     let gateway = Rc::new(Gateway {
         client,
         job: start.job.as_ref().map_or(0, |it| it.attempt.job).into(),
@@ -50,33 +61,33 @@ pub async fn serve(client: AsyncLink, start: Start, lost: impl Future<Output = E
         lease,
         workers,
         last_worker,
-        keepers,
+        tunnel_tasks,
         tunnels,
         unsettled,
         files,
-        hashed,
-        telling,
+        last_digest,
+        notify_lock,
     });
-    let obey = async {
+    let handle_order = async {
         while let Some(packet) = gateway.client.receive().await? {
-            gateway.obey(packet)?;
+            gateway.handle_order(packet)?;
         }
         io::Result::Ok(())
     };
     tokio::select! {
-        _ = obey => {}
-        Err(end) = job::hold(&gateway, start) => return gateway.tell(FromNode::Failed(end)).await,
-        end = lost => return gateway.tell(FromNode::Failed(end)).await,
+        _ = handle_order => {}
+        Err(end) = job::hold(&gateway, start) => return gateway.notify(FromNode::Failed(end)).await,
+        end = lost => return gateway.notify(FromNode::Failed(end)).await,
     }
     gateway.tunnels.take();
     gateway.lease.send_modify(|lease| lease.token.clear());
-    let keepers = gateway.keepers.take().into_values();
-    timeout(FAREWELL, async {
-        for keeper in keepers {
-            keeper.await.ok();
+    let tunnel_tasks = gateway.tunnel_tasks.take().into_values();
+    timeout(SHUTDOWN_TIMEOUT, async {
+        for task in tunnel_tasks {
+            task.await.ok();
         }
     })
     .await
     .ok();
-    timeout(FAREWELL, manager::give_up(&gateway)).await.ok();
+    timeout(SHUTDOWN_TIMEOUT, manager::delete_job(&gateway)).await.ok();
 }

@@ -13,7 +13,7 @@ use crate::state::Gateway;
 
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(200);
 
-/// Once it has been reached, it is waited for through any absence.
+/// Once the manager has been reached, requests are retried for as long as it is unreachable.
 pub struct Manager<'a> {
     pub gateway: &'a Gateway,
     connection: Option<Connection>,
@@ -42,7 +42,9 @@ impl<'a> Manager<'a> {
                     // A running pool needs no manager.
                     if self.gateway.workers.borrow().is_empty() {
                         self.gateway
-                            .tell(FromNode::Waits(format!("It has lost its job manager: {error}")))
+                            .notify(FromNode::Waits(format!(
+                                "It has lost its job manager: {error}"
+                            )))
                             .await;
                     }
                     backoff.wait().await;
@@ -53,14 +55,14 @@ impl<'a> Manager<'a> {
     }
 }
 
-/// The client has shown it already, so it may be lost.
+/// The client has shown the text already, so a failure here is harmless.
 pub async fn remark(gateway: Rc<Gateway>, text: String) {
     let remark = Remark { job: gateway.job.get(), text };
     Manager::of(&gateway).ask(Request::Remark(remark)).await.ok();
 }
 
-/// If this fails, the lease runs out.
-pub async fn give_up(gateway: &Gateway) {
+/// Deletes the pool's job. If this fails, the lease expires.
+pub async fn delete_job(gateway: &Gateway) {
     if let (false, job @ 1..) = (gateway.is_lead, gateway.job.get()) {
         Manager::of(gateway).ask(Request::Delete(job.into())).await.ok();
     }

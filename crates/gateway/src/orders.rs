@@ -18,7 +18,7 @@ use crate::manager;
 use crate::state::Gateway;
 
 impl Gateway {
-    pub fn obey(self: &Rc<Self>, packet: Packet<Vec<u8>>) -> io::Result<()> {
+    pub fn handle_order(self: &Rc<Self>, packet: Packet<Vec<u8>>) -> io::Result<()> {
         let Packet { message, payload, .. } = packet.decode::<ToNodeEnvelope>()?;
         let about = |number, order: &dyn Fn(u32) -> ToNode| {
             if let Some(worker) = self.workers.borrow().get(&number) {
@@ -37,7 +37,7 @@ impl Gateway {
             Some(ToNode::Remark(text)) => _ = spawn_local(manager::remark(self.clone(), text)),
             Some(ToNode::Settle(())) if nodes().is_empty() => {
                 let gateway = self.clone();
-                spawn_local(async move { gateway.tell(FromNode::Settled(())).await });
+                spawn_local(async move { gateway.notify(FromNode::Settled(())).await });
             }
             Some(order @ ToNode::Settle(())) => {
                 nodes()
@@ -45,10 +45,10 @@ impl Gateway {
                     .for_each(|it| self.send(it, Outbound::plain(&order.clone().sealed())));
                 self.unsettled.replace(nodes());
             }
-            Some(news @ ToNode::Progress(_)) => {
+            Some(progress @ ToNode::Progress(_)) => {
                 nodes()
                     .iter()
-                    .for_each(|it| self.send(it, Outbound::plain(&news.clone().sealed())));
+                    .for_each(|it| self.send(it, Outbound::plain(&progress.clone().sealed())));
             }
             Some(ToNode::Files(name)) => {
                 let archive = Transit::new(payload).into();
@@ -66,7 +66,7 @@ impl Gateway {
                 // The client sends files before the orders that need them.
                 loop {
                     match self.client.try_receive() {
-                        Ok(Some(packet)) => self.obey(packet)?,
+                        Ok(Some(packet)) => self.handle_order(packet)?,
                         Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
                         _ => break,
                     }
@@ -87,17 +87,17 @@ impl Gateway {
             Ok(())
         };
         if let Err(cause) = forward.await {
-            self.tell(FromNode::Failed(Payload::no_room(cause))).await;
+            self.notify(FromNode::Failed(Payload::no_room(cause))).await;
         }
     }
 
-    /// A value that goes to every worker is read once.
+    /// Remembers the last digest, so that a value that goes to every worker is hashed once.
     async fn digest(
         &self,
         identity: (u64, u64, i64),
         value: Arc<Transit>,
     ) -> io::Result<blake3::Hash> {
-        let mut last = self.hashed.lock().await;
+        let mut last = self.last_digest.lock().await;
         match *last {
             Some((known, digest)) if known == identity => Ok(digest),
             _ => Ok(last.insert((identity, spawn_blocking(move || value.digest()).await??)).1),

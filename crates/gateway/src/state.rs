@@ -25,42 +25,47 @@ pub struct Worker {
 }
 
 /// A shared payload's inode, size and time, with its digest.
-pub type Hashed = ((u64, u64, i64), blake3::Hash);
+pub type LastDigest = ((u64, u64, i64), blake3::Hash);
 
 pub struct Gateway {
     pub client: AsyncLink,
     pub manager: Access,
     pub job: Cell<JobId>,
-    /// The client is the lead task of that job.
+    /// Whether the client is itself a task of that job, as in `batch` with a pool.
     pub is_lead: bool,
     pub idle_since: Cell<Option<Instant>>,
     pub lease: watch::Sender<Lease>,
-    /// By the number that the client knows each by.
+    /// Keyed by the worker numbers that the client uses.
     pub workers: RefCell<BTreeMap<u32, Worker>>,
     pub last_worker: Cell<u32>,
     /// The task that keeps each node's tunnel up.
-    pub keepers: RefCell<BTreeMap<String, JoinHandle<()>>>,
+    pub tunnel_tasks: RefCell<BTreeMap<String, JoinHandle<()>>>,
     pub tunnels: RefCell<BTreeMap<String, mpsc::Sender<Outbound>>>,
     /// The nodes that owe a `Settled`.
     pub unsettled: RefCell<BTreeSet<String>>,
-    /// For the nodes that join later.
+    /// The latest archive of each name, for nodes that join later.
     pub files: RefCell<BTreeMap<Vec<u8>, Arc<Transit>>>,
-    pub hashed: Mutex<Option<Hashed>>,
+    pub last_digest: Mutex<Option<LastDigest>>,
     /// Held from a change of `workers` until the client has been told of it.
-    pub telling: Mutex<()>,
+    pub notify_lock: Mutex<()>,
 }
 
 impl Gateway {
-    pub async fn tell(&self, message: FromNode) {
-        self.tell_with(message, &Payload::default(), &[]).await;
+    pub async fn notify(&self, message: FromNode) {
+        self.notify_with(message, &Payload::default(), &[]).await;
     }
 
     /// If the client has gone, the next read says so.
-    pub async fn tell_with(&self, message: FromNode, payload: &Payload, passed: &[BorrowedFd<'_>]) {
+    pub async fn notify_with(
+        &self,
+        message: FromNode,
+        payload: &Payload,
+        passed: &[BorrowedFd<'_>],
+    ) {
         self.client.send(&message.sealed().encode_to_vec(), payload, passed).await.ok();
     }
 
-    /// What a lost tunnel misses is settled by the loss of its workers.
+    /// A packet for a lost tunnel is dropped. The client learns that the node's workers are lost.
     pub fn send(&self, node: &str, packet: Outbound) {
         self.tunnels.borrow().get(node).inspect(|tunnel| _ = tunnel.try_send(packet));
     }
@@ -73,13 +78,13 @@ impl Gateway {
     pub async fn settled(&self, node: &str) {
         let was_owed = self.unsettled.borrow_mut().remove(node);
         if was_owed && self.unsettled.borrow().is_empty() {
-            self.tell(FromNode::Settled(())).await;
+            self.notify(FromNode::Settled(())).await;
         }
     }
 
-    pub async fn bury(&self, death: PostMortem) {
+    pub async fn report_death(&self, death: PostMortem) {
         let Some(worker) = self.workers.borrow_mut().remove(&death.worker) else { return };
         worker.link.hang_up();
-        self.tell(FromNode::Died(death)).await;
+        self.notify(FromNode::Died(death)).await;
     }
 }

@@ -1,4 +1,4 @@
-//! The node's handle on its template: a process that runs no user's code, and only forks.
+//! The node's handle on a fork server: a process that runs no user's code, and only forks.
 
 use std::ffi::OsStr;
 use std::io;
@@ -11,7 +11,7 @@ use parhive_worker::THREAD_VARIABLES;
 
 use crate::output::Output;
 
-pub struct Template {
+pub struct ForkServer {
     pub link: Link,
     /// Read only to explain a failed start.
     pub output: Output,
@@ -19,7 +19,7 @@ pub struct Template {
     process: Child,
 }
 
-impl Template {
+impl ForkServer {
     pub fn start(command: &[Vec<u8>]) -> io::Result<Self> {
         let mut words = command.iter().map(|word| OsStr::from_bytes(word));
         let (ours, theirs) = Link::socket_pair()?;
@@ -45,8 +45,8 @@ impl Template {
         self.process.id()
     }
 
-    /// Closes the link, at which the template ends its workers and then itself. Returns its last
-    /// words.
+    /// Closes the link, which makes the fork server end its workers and exit. Returns the tail of
+    /// its output.
     pub fn finish(mut self) -> io::Result<String> {
         drop(self.link);
         if !self.has_forked {

@@ -1,8 +1,9 @@
 //! Starts, watches and replaces the workers of one machine, and carries their output.
 //!
 //! A node serves a local pool ([`serve_local_pool`]), a job manager ([`Member`]) or one job folder
-//! ([`run_job_folder`], [`run_share`]). The first two keep pools through the same code, and the last two run tasks
-//! through the same code.
+//! ([`run_job_folder`], [`run_share`]). Start at one of those. `pool_supervisor` keeps pools'
+//! workers and `tasks` runs jobs' tasks. Both run each process as a `supervised_process`, which
+//! `spawner` gets from a fork server.
 
 mod async_io;
 mod exit_status;
@@ -21,10 +22,10 @@ mod supervised_process;
 mod tasks;
 
 pub use local::{own_folder, run_job_folder};
-pub use member::{Member, MemberConfig, Tenure, roster_file};
-pub use message_router::mpi::World;
+pub use member::{AllocationMembership, Member, MemberConfig, roster_file};
+pub use message_router::mpi::MpiWorld;
 pub use pool_supervisor::local_pool::serve_local_pool;
 pub use process_monitor::{machine, status_socket};
-pub use recorder::{Recorder, look_interval, may_be_eviction};
+pub use recorder::{Recorder, eviction_grace, folder_poll_interval};
 pub use scheduler_run::run_share;
 pub use spawner::Programs;

@@ -1,4 +1,4 @@
-//! Runs a job of the local cluster, on the workers that it gets of those that the user's jobs share.
+//! Runs a job of the local cluster, on its share of the workers that all the user's jobs share.
 
 mod memory_watch;
 mod slots;
@@ -20,15 +20,15 @@ use crate::process_monitor::status_socket;
 use crate::runner::Runner;
 use crate::spawner::Programs;
 
-/// How often the runner looks for cancellations and free slots, and gets its records to the disk.
-const LOOK: Duration = Duration::from_millis(50);
-const SIGN_OF_LIFE: Duration = Duration::from_secs(10);
+/// How often the runner polls for cancellations and free slots, and syncs its records to disk.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 
-/// Takes its place in this machine's line, and says so on standard output. At the end of standard
-/// input, it runs the job if the job's submission names this process. Must run in a `LocalSet`.
+/// Joins this machine's queue for workers, and prints "ready". At the end of standard input, it
+/// runs the job if the job's submission names this process. Must run in a `LocalSet`.
 pub async fn run_job_folder(storage: &Path, job: JobId, programs: Programs) -> Result<()> {
-    let slots = Slots::join_line(format!("job {job}"))?;
-    // Whichever of these fails, the folder tells what to do.
+    let slots = Slots::join_queue(format!("job {job}"))?;
+    // Errors here do not matter: the job's folder says whether to run.
     writeln!(std::io::stdout(), "ready").ok();
     std::io::stdin().read_to_end(&mut Vec::new()).ok();
     let mut folder = JobFolder::at(storage, job);
@@ -36,7 +36,7 @@ pub async fn run_job_folder(storage: &Path, job: JobId, programs: Programs) -> R
     let submission = folder.submission.clone().filter(|it| it.runner == Process::current());
     let Some(submission) = submission else { return Ok(()) };
 
-    let _lookout = status_socket::open(format!("local job {job}"));
+    let _status_socket = status_socket::open(format!("local job {job}"));
     let mut runner =
         Runner::open(storage, folder, programs, host_name(), submission.machine).await?;
     runner.enqueue(&runner.folder().tasks.keys().copied().collect::<Vec<_>>())?;
@@ -55,43 +55,44 @@ struct LocalJob {
 impl LocalJob {
     /// Returns the job's last state, which is not yet recorded.
     async fn run(&mut self) -> Result<JobProgress> {
-        let (mut looked, mut touched) = (None::<Instant>, Instant::now());
+        let (mut polled, mut touched) = (None::<Instant>, Instant::now());
         loop {
-            self.runner.hear_reports();
+            self.runner.handle_reports();
             if self.runner.examine() {
                 self.watch_memory()?;
             }
-            let looks = looked.is_none_or(|time| time.elapsed() >= LOOK);
-            if looks {
-                self.look_around()?;
+            let is_poll_due = polled.is_none_or(|time| time.elapsed() >= POLL_INTERVAL);
+            if is_poll_due {
+                self.poll()?;
                 self.runner.recorder.persist(LogWriter::sync).await?;
-                looked = Some(Instant::now());
+                polled = Some(Instant::now());
             }
-            if touched.elapsed() >= SIGN_OF_LIFE {
-                // Only a job's owner may, and readers on this host do not need it.
+            if touched.elapsed() >= HEARTBEAT_INTERVAL {
+                // Only the job's owner may touch the file, and readers on this host do not need the
+                // heartbeat.
                 self.runner.recorder.events.touch().ok();
                 touched = Instant::now();
             }
             self.runner.queue.place(now());
-            if looks {
+            if is_poll_due {
                 self.explain()?;
             }
             self.give_up_idle_slots()?;
-            if let Some(last) = self.runner.carry_out_effects().await? {
+            if let Some(last) = self.runner.apply_effects().await? {
                 return Ok(last);
             }
-            self.runner.await_report(LOOK).await;
+            self.runner.await_report(POLL_INTERVAL).await;
         }
     }
 
-    fn look_around(&mut self) -> Result<()> {
-        self.runner.heed_cancellations()?;
+    fn poll(&mut self) -> Result<()> {
+        self.runner.handle_cancellations()?;
         if self.slots.take_up_to(self.wanted_slots()?, self.workers)? {
             self.offer_slots();
         }
-        // A job that its own limits hold back must not hold up the next.
+        // A job that its own limits hold back must not block the next job.
         if self.slots.held().count() >= self.wanted_slots()? {
-            self.slots.leave_line();
+            self.slots.leave_queue();
         }
         Ok(())
     }
@@ -119,8 +120,8 @@ impl LocalJob {
         if counts.pending > 0 {
             return Ok(());
         }
-        self.slots.leave_line();
-        // The last ones go with this process, once it has ended its workers.
+        self.slots.leave_queue();
+        // The last slots are released when this process exits, after it has ended its workers.
         if (1..self.slots.held().count()).contains(&(counts.running as usize)) {
             let busy = self.runner.queue.nodes().values().flat_map(|node| node.running.values());
             let busy: Vec<_> = busy.map(|it| it.worker.clone()).collect();

@@ -28,16 +28,16 @@ use parhive_transport::{Backoff, Connection, describe};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 
-use crate::message_router::mpi::World;
+use crate::message_router::mpi::MpiWorld;
 use crate::spawner::Programs;
 use crate::tasks::{Report, Tasks, Values};
 
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(50);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(2);
-/// How long a node that is told to stop at once tries to tell its manager.
-const FAREWELL: Duration = Duration::from_secs(3);
+/// How long a node that must stop at once tries to notify its manager.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
-const PRIVATE_PATIENCE: Duration = Duration::from_secs(120);
+const PRIVATE_MANAGER_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct MemberConfig {
     pub name: String,
@@ -48,17 +48,17 @@ pub struct MemberConfig {
     pub programs: Programs,
     /// For pools' clients: a port, `host:port`, or "off".
     pub listen: Option<String>,
-    /// But for what Octave knows.
+    /// Without the version and packages, which the node asks Octave for.
     pub traits: Traits,
-    pub tenure: Option<Tenure>,
+    pub allocation: Option<AllocationMembership>,
 }
 
-/// What sets a node apart that serves one job or pool in an allocation, and ends with it.
-pub struct Tenure {
+/// The extra settings of a node that serves one job or pool in an allocation, and ends with it.
+pub struct AllocationMembership {
     /// The storage and number of its job, if that has a folder.
     pub job: Option<(PathBuf, JobId)>,
-    /// Carries its letters to the other nodes.
-    pub world: Option<Rc<World>>,
+    /// Set if spmd messages travel to the other nodes over MPI.
+    pub world: Option<Rc<MpiWorld>>,
     /// Builds the `AllocationUnreachable` error, as for [`Connection::open_with`].
     pub unreachable: fn(&str) -> Error,
 }
@@ -72,22 +72,24 @@ enum Phase {
 
 pub struct Member {
     access: Access,
-    /// With no roster, attempts or jobs.
+    /// The fixed part of the hello: no roster, attempts or jobs.
     hello: Hello,
     tasks: Rc<Tasks>,
     workers: RefCell<Vec<String>>,
     phase: Cell<Phase>,
-    /// An admin has drained it.
+    /// Whether an admin has drained this node.
+    // RENAME: is_drained
     rests: Cell<bool>,
     shortage: Cell<Option<u64>>,
     octave_functions: PathBuf,
-    /// Those that are still to be sent.
+    /// Findings that have yet to be sent.
     findings: Rc<RefCell<Vec<Findings>>>,
-    /// How often the manager wants a word. It gives up a node that tries to connect less often.
-    beat: Cell<Duration>,
+    /// The manager gives up on a node that is silent for several of these, so it also caps the
+    /// retry delay.
+    heartbeat_interval: Cell<Duration>,
     backoff: RefCell<Backoff>,
     folder: PathBuf,
-    tenure: Option<Tenure>,
+    allocation: Option<AllocationMembership>,
     _lock: ServiceLock,
 }
 
@@ -105,7 +107,7 @@ impl Member {
     /// Returns once the manager lists the node, whose workers are then ready. Must run in a
     /// `LocalSet`.
     pub async fn join(config: MemberConfig) -> Result<(Self, Connection)> {
-        let MemberConfig { name, workers, access, folder, programs, listen, traits, tenure } =
+        let MemberConfig { name, workers, access, folder, programs, listen, traits, allocation } =
             config;
         check_name("node", &name)?;
         traits.tags.iter().try_for_each(|tag| check_name("tag", tag))?;
@@ -119,7 +121,7 @@ impl Member {
         let (host, incarnation) = (host_name(), u64::from_le_bytes(random_bytes()));
         let seat =
             Seat { worker: String::new(), node: name.clone(), host: host.clone(), incarnation };
-        let values = match tenure.as_ref().and_then(|it| it.job.as_ref()) {
+        let values = match allocation.as_ref().and_then(|it| it.job.as_ref()) {
             Some((storage, job)) => Values::Folder(JobFolder::at(storage, *job).blobs()),
             None => Values::Manager { access: access.clone(), spare: RefCell::default() },
         };
@@ -134,11 +136,11 @@ impl Member {
             rests: false.into(),
             shortage: None.into(),
             findings: Rc::default(),
-            beat: MAX_RETRY_DELAY.into(),
+            heartbeat_interval: MAX_RETRY_DELAY.into(),
             backoff: Backoff::up_to(MAX_RETRY_DELAY).into(),
             octave_functions: PathBuf::new(),
             folder,
-            tenure,
+            allocation,
             _lock,
         };
         let joined = async {
@@ -149,7 +151,7 @@ impl Member {
             let connection = member.open_connection().await?;
             let own = connection.channel.local.map(|address| address.ip());
             member.hello.door = listener::open(&member.tasks, listen.as_deref(), own).await?;
-            member.enter(connection).await
+            member.register(connection).await
         };
         match joined.await {
             Ok(connection) => Ok((member, connection)),
@@ -171,17 +173,17 @@ impl Member {
     }
 
     async fn open_connection(&self) -> Result<Connection> {
-        match &self.tenure {
-            Some(tenure) => Connection::open_with(&self.access, tenure.unreachable).await,
+        match &self.allocation {
+            Some(allocation) => Connection::open_with(&self.access, allocation.unreachable).await,
             None => Connection::open(&self.access).await,
         }
     }
 
     async fn connect(&self) -> Result<Connection> {
-        self.enter(self.open_connection().await?).await
+        self.register(self.open_connection().await?).await
     }
 
-    async fn enter(&self, mut connection: Connection) -> Result<Connection> {
+    async fn register(&self, mut connection: Connection) -> Result<Connection> {
         if let Some(wanted) = roster_file::read(&self.folder) {
             self.workers.borrow_mut().retain(|worker| wanted.contains(worker));
         }
@@ -204,11 +206,11 @@ impl Member {
         first: Connection,
         mut stops: mpsc::UnboundedReceiver<bool>,
     ) -> Result<()> {
-        let heed = async {
+        let handle_stops = async {
             while let Some(drains) = stops.recv().await {
-                self.obey_order(NodeOrder { stops: true, drains, ..NodeOrder::default() });
+                self.handle_node_order(NodeOrder { stops: true, drains, ..NodeOrder::default() });
                 if !drains {
-                    return tokio::time::sleep(FAREWELL).await;
+                    return tokio::time::sleep(SHUTDOWN_TIMEOUT).await;
                 }
             }
             std::future::pending().await
@@ -216,12 +218,12 @@ impl Member {
         let mut upgraded = None;
         let leave_after_upgrade = async {
             upgraded = Some(self.octave_removed().await);
-            self.obey_order(NodeOrder { stops: true, drains: true, ..NodeOrder::default() });
+            self.handle_node_order(NodeOrder { stops: true, drains: true, ..NodeOrder::default() });
             std::future::pending().await
         };
         let outcome = tokio::select! {
             outcome = self.stay_connected(first) => outcome,
-            () = heed => Ok(()),
+            () = handle_stops => Ok(()),
             () = leave_after_upgrade => Ok(()),
             never = self.watch_memory() => match never {},
         };
@@ -234,17 +236,18 @@ impl Member {
             let Err(cause) = link::serve(self, connection.channel).await else { return Ok(()) };
             tracing::warn!("{} is lost: {cause}; tasks go on", describe(&self.access));
             let was_silent = cause.kind() == std::io::ErrorKind::TimedOut;
-            let given_up =
-                Instant::now() + if was_silent { PRIVATE_PATIENCE } else { Duration::ZERO };
+            let deadline =
+                Instant::now() + if was_silent { PRIVATE_MANAGER_TIMEOUT } else { Duration::ZERO };
             connection = loop {
                 if self.is_done() {
                     return Ok(());
                 }
                 let delay = self.backoff.borrow_mut().next_delay();
-                tokio::time::sleep(delay.min(self.beat.get()).max(MIN_RETRY_DELAY)).await;
+                tokio::time::sleep(delay.min(self.heartbeat_interval.get()).max(MIN_RETRY_DELAY))
+                    .await;
                 match self.connect().await {
                     // A private manager never comes back once it has ended.
-                    Err(it) if self.tenure.is_some() && Instant::now() >= given_up => {
+                    Err(it) if self.allocation.is_some() && Instant::now() >= deadline => {
                         return Err(it);
                     }
                     Err(it)
@@ -264,19 +267,19 @@ impl Member {
         self.phase.get() == Phase::Leaving || self.phase.get() == Phase::Draining && is_idle()
     }
 
-    fn obey(&self, message: ToMember) {
+    fn handle_message(&self, message: ToMember) {
         match message {
             ToMember::Prepare(it) => {
                 let access = Access { tokens: vec![it.token], job: it.job, ..self.access.clone() };
-                let tenure = self.tenure.as_ref();
+                let allocation = self.allocation.as_ref();
                 let storage =
-                    tenure.and_then(|it| it.job.as_ref()).map(|it| files::as_bytes(&it.0));
+                    allocation.and_then(|it| it.job.as_ref()).map(|it| files::as_bytes(&it.0));
                 let origin = Origin { manager: Some(access), storage: storage.unwrap_or_default() };
                 self.tasks.prepare(
                     it.job,
                     it.launch,
                     origin,
-                    tenure.and_then(|it| it.world.clone()),
+                    allocation.and_then(|it| it.world.clone()),
                 );
             }
             ToMember::Start(start) => {
@@ -296,13 +299,16 @@ impl Member {
             ToMember::CallBack(call) => {
                 spawn_local(listener::call_back(self.tasks.clone(), self.access.clone(), call));
             }
-            ToMember::Order(order) => self.obey_order(order),
+            ToMember::Order(order) => self.handle_node_order(order),
             ToMember::Examine(examination) => self.examine(examination),
             ToMember::Stored(_) | ToMember::Heartbeat(()) | ToMember::Welcome(_) => {}
         }
     }
 
-    fn obey_order(&self, NodeOrder { add, mut remove, stops, drains, size, rests, .. }: NodeOrder) {
+    fn handle_node_order(
+        &self,
+        NodeOrder { add, mut remove, stops, drains, size, rests, .. }: NodeOrder,
+    ) {
         self.rests.set(rests.unwrap_or(self.rests.get()));
         let mut workers = self.workers.borrow_mut();
         workers.retain(|worker| !remove.contains(worker) && !add.contains(worker));

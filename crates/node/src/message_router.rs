@@ -1,5 +1,5 @@
-//! The mailboxes of one job's or pool's workers on this node, and the courier that carries their
-//! letters to other nodes and back. Lives in a `LocalSet`.
+//! Routes the spmd messages of one job or pool: it holds the mailboxes of the workers on this node,
+//! and forwards messages to and from other nodes. Lives in a `LocalSet`.
 
 mod mailboxes;
 pub mod mpi;
@@ -10,7 +10,7 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use mailboxes::Postman;
+use mailboxes::Mailboxes;
 use parhive_protocol::Access;
 use parhive_protocol::spmd::{Content, Letter};
 use parhive_transport::tunnel::{self, Inbound, Receiver, Refused};
@@ -19,54 +19,57 @@ use prost::Message;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-/// What carries letters to other nodes.
-pub enum Link {
+/// What carries messages to other nodes.
+pub enum InterNodeTransport {
     /// With the job's own token.
     Tcp(Access),
-    Mpi(Rc<mpi::World>),
+    Mpi(Rc<mpi::MpiWorld>),
 }
 
-pub struct Office {
-    postman: Rc<Postman>,
-    _courier: JoinSet<io::Result<()>>,
+pub struct MessageRouter {
+    mailboxes: Rc<Mailboxes>,
+    _forwarder: JoinSet<io::Result<()>>,
 }
 
-/// Ends the block of the worker that would wait for this letter.
-fn verdict_on(Refused { worker, message, cause }: Refused) -> io::Result<Inbound> {
+/// Turns a message whose payload did not fit into an error, which ends its recipient's block.
+fn refusal_message(Refused { worker, message, cause }: Refused) -> io::Result<Inbound> {
     let content = Content::Verdict(Payload::no_room(cause)).sealed();
     let message = Letter { content, ..Letter::decode(&message[..])? }.encode_to_vec();
     Ok(Inbound { worker, message, payload: Payload::default() })
 }
 
-impl Office {
-    /// Without an office, all work but spmd goes on, and that says why it cannot.
-    pub fn open(link: Option<Link>) -> Option<Rc<Self>> {
-        let (postman, mut courier) = (Rc::<Postman>::default(), JoinSet::new());
+impl MessageRouter {
+    /// Returns `None` on failure. All work but spmd still runs then, and spmd reports why it
+    /// cannot.
+    pub fn open(link: Option<InterNodeTransport>) -> Option<Rc<Self>> {
+        let (mailboxes, mut forwarder) = (Rc::<Mailboxes>::default(), JoinSet::new());
         if let Some(link) = link {
-            let outbox = AsyncLink::new(postman.add(COURIER).ok()?.into()).ok()?;
+            let outbox = AsyncLink::new(mailboxes.add(COURIER).ok()?.into()).ok()?;
             match link {
-                Link::Tcp(manager) => {
-                    courier.spawn_local(tcp_forwarder::serve(outbox, postman.clone(), manager))
+                InterNodeTransport::Tcp(manager) => {
+                    forwarder.spawn_local(tcp_forwarder::serve(outbox, mailboxes.clone(), manager))
                 }
-                Link::Mpi(world) => courier.spawn_local(world.serve(outbox, postman.clone())),
+                InterNodeTransport::Mpi(world) => {
+                    forwarder.spawn_local(world.serve(outbox, mailboxes.clone()))
+                }
             };
         }
-        Some(Rc::new(Self { postman, _courier: courier }))
+        Some(Rc::new(Self { mailboxes, _forwarder: forwarder }))
     }
 
     /// Gives a worker that is about to be forked the mailbox of this number.
-    pub fn equip(&self, passed: &mut Vec<OwnedFd>, number: u32) {
-        passed.extend(self.postman.add(number).ok());
+    pub fn add_mailbox(&self, passed: &mut Vec<OwnedFd>, number: u32) {
+        passed.extend(self.mailboxes.add(number).ok());
     }
 
-    /// Delivers what another node's courier brings. Only heartbeats go back.
+    /// Delivers the messages from another node's forwarder. Only heartbeats are sent back.
     pub async fn receive(&self, mut channel: Channel, silence: Duration) -> io::Result<()> {
         let (mut receiver, (_open, mut nothing)) =
             (Receiver::new(channel.incoming, silence), mpsc::channel(1));
         let deliver = async {
-            while let Some(letter) = receiver.next_or_refused().await? {
-                let letter = letter.or_else(verdict_on)?;
-                self.postman.deliver(letter.worker, &letter.message, &letter.payload).await?;
+            while let Some(inbound) = receiver.next_or_refused().await? {
+                let inbound = inbound.or_else(refusal_message)?;
+                self.mailboxes.deliver(inbound.worker, &inbound.message, &inbound.payload).await?;
             }
             Ok(())
         };

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use parhive_sys::pipe;
 
 /// A longer line is passed on in pieces.
-const LONGEST_LINE: usize = 16 << 20;
+const MAX_LINE_BYTES: usize = 16 << 20;
 const TAIL_BYTES: usize = 2000;
 
 pub struct Output {
@@ -40,7 +40,7 @@ impl Output {
         // A carriage return ends a line too: it is how programs redraw their own progress.
         let rest = match fresh.iter().rposition(|byte| matches!(byte, b'\n' | b'\r')) {
             Some(end) => fresh.split_off(end + 1),
-            None if self.unfinished_line.len() >= LONGEST_LINE => Vec::new(),
+            None if self.unfinished_line.len() >= MAX_LINE_BYTES => Vec::new(),
             None => {
                 self.unfinished_line.append(&mut fresh);
                 return Ok(Vec::new());
@@ -57,7 +57,7 @@ impl Output {
         Ok(text)
     }
 
-    /// The last text read, which this forgets.
+    /// Takes the last `TAIL_BYTES` that were read, for an error message.
     pub fn take_tail(&mut self) -> String {
         String::from_utf8_lossy(&std::mem::take(&mut self.tail)).trim().into()
     }

@@ -1,4 +1,5 @@
-//! Every process in which this node runs users' work, with its recent past. Lives in a `LocalSet`.
+//! Samples the CPU and memory use of every process in which this node runs users' work. Lives in a
+//! `LocalSet`.
 
 mod limit;
 pub mod status_socket;
@@ -8,53 +9,53 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
-pub use limit::{Excess, MemoryLimit};
+pub use limit::{MemoryExcess, MemoryLimit};
 use parhive_core::model::{Activity, Attempt, LoopProgress, Seat, Vitals};
 use parhive_protocol::membership::{Findings, Machine};
 use parhive_sys::process_tree::{Tree, Usage};
 use parhive_transport::claims::Claims;
 
-const SAMPLE_EVERY: Duration = Duration::from_millis(500);
-/// Memory's trend goes back a minute.
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(500);
+/// Enough for a memory trend of one minute.
 const SAMPLES: usize = 120;
-/// Activity is judged over this many.
+/// Activity is judged over this many samples.
 const RECENT: usize = 3;
 
 thread_local! {
     /// By process id. `None` until the sampler has started.
-    static ALL: RefCell<Option<BTreeMap<u32, Weak<Observed>>>> = const { RefCell::new(None) };
+    static ALL: RefCell<Option<BTreeMap<u32, Weak<MonitoredProcess>>>> = const { RefCell::new(None) };
 }
 
-pub struct Observed {
+pub struct MonitoredProcess {
     process: u32,
     seat: Seat,
     /// `None` for a command.
     pub claims: Option<Claims>,
-    /// With when it began.
+    /// The current attempt, and when it began.
     attempt: Cell<Option<(Attempt, Instant)>>,
     samples: RefCell<VecDeque<(Instant, Usage)>>,
     pub current_loop: RefCell<Option<LoopProgress>>,
 }
 
-fn all() -> Vec<Rc<Observed>> {
+fn all() -> Vec<Rc<MonitoredProcess>> {
     ALL.with_borrow(|all| all.iter().flat_map(BTreeMap::values).filter_map(Weak::upgrade).collect())
 }
 
 async fn keep_sampling() {
     loop {
-        tokio::time::sleep(SAMPLE_EVERY).await;
-        for observed in all() {
-            let mut samples = observed.samples.borrow_mut();
+        tokio::time::sleep(SAMPLE_INTERVAL).await;
+        for monitored in all() {
+            let mut samples = monitored.samples.borrow_mut();
             if samples.len() == SAMPLES {
                 samples.pop_front();
             }
-            samples.push_back((Instant::now(), Tree::of(observed.process).usage()));
+            samples.push_back((Instant::now(), Tree::of(monitored.process).usage()));
         }
     }
 }
 
 pub fn survey() -> Vec<Vitals> {
-    all().iter().map(|observed| observed.vitals()).collect()
+    all().iter().map(|monitored| monitored.vitals()).collect()
 }
 
 pub fn machine() -> Machine {
@@ -74,12 +75,13 @@ pub fn findings(node: String) -> Findings {
     }
 }
 
-/// The bytes that are left, if they are too few for a new task. Tasks may use `allowed` in all.
+/// The free bytes, if they are too few for a new task. All tasks together may use `allowed`.
 pub fn shortage(allowed: u64) -> Option<u64> {
-    /// The figure is sent whenever it changes.
+    /// The figure is rounded, because each change is sent to the manager.
     const GRAIN: u64 = 16 << 20;
     let reserve = |total: u64| (total / 20).min(1 << 30);
-    let latest = |it: &Rc<Observed>| it.samples.borrow().back().map(|(_, usage)| usage.memory);
+    let latest =
+        |it: &Rc<MonitoredProcess>| it.samples.borrow().back().map(|(_, usage)| usage.memory);
     let used: u64 = all().iter().filter(|it| it.attempt.get().is_some()).filter_map(latest).sum();
     let budgets =
         parhive_sys::machine::memory().into_iter().chain([(allowed, allowed.saturating_sub(used))]);
@@ -87,21 +89,21 @@ pub fn shortage(allowed: u64) -> Option<u64> {
     short.map(|(_, left)| left / GRAIN * GRAIN).min()
 }
 
-impl Observed {
+impl MonitoredProcess {
     pub fn new(process: u32, seat: Seat, claims: Option<Claims>) -> Rc<Self> {
         let (attempt, samples, current_loop) = Default::default();
-        let observed = Rc::new(Self { process, seat, claims, attempt, samples, current_loop });
+        let monitored = Rc::new(Self { process, seat, claims, attempt, samples, current_loop });
         let start = || {
             tokio::task::spawn_local(keep_sampling());
             BTreeMap::new()
         };
         ALL.with_borrow_mut(|all| {
-            all.get_or_insert_with(start).insert(process, Rc::downgrade(&observed))
+            all.get_or_insert_with(start).insert(process, Rc::downgrade(&monitored))
         });
-        observed
+        monitored
     }
 
-    pub fn runs(&self, attempt: Option<Attempt>) {
+    pub fn set_attempt(&self, attempt: Option<Attempt>) {
         self.attempt.set(attempt.map(|attempt| (attempt, Instant::now())));
     }
 
@@ -118,7 +120,7 @@ impl Observed {
         let (lately, recent) =
             of_this_work().rev().take(RECENT).last().copied().unwrap_or((now, usage));
         let cpu_percent = usage.cpu_percent_since(&recent, now - lately);
-        let measured = Some(cpu_percent).filter(|_| now - lately >= SAMPLE_EVERY);
+        let measured = Some(cpu_percent).filter(|_| now - lately >= SAMPLE_INTERVAL);
         let (activity, command) = tree.activity(&recent, measured, self.claims.is_none());
         let activity =
             if work.is_some() || activity == Activity::Stopped { activity } else { Activity::Idle };
@@ -142,9 +144,10 @@ impl Observed {
     }
 }
 
-impl Drop for Observed {
+impl Drop for MonitoredProcess {
     fn drop(&mut self) {
-        // The process may be exiting, and a later one may have the number.
+        // The thread-local may be gone if this node is exiting, and a later process may have reused
+        // the id.
         _ = ALL.try_with(|all| {
             let mut all = all.borrow_mut();
             let is_gone = |all: &&mut BTreeMap<_, Weak<_>>| {

@@ -27,13 +27,13 @@ pub struct Runner {
     pub queue: Queue,
     pub tasks: Rc<Tasks>,
     pub recorder: Recorder,
-    /// By task, or for the whole job.
+    /// Why each task was cancelled. The key `None` stands for the whole job.
     pub cancelled: BTreeMap<Option<TaskId>, Error>,
     examined: Instant,
 }
 
 impl Runner {
-    /// Its node has no worker yet.
+    /// The runner starts with no workers.
     pub async fn open(
         storage: &Path,
         folder: JobFolder,
@@ -83,7 +83,7 @@ impl Runner {
         }
     }
 
-    pub fn hear_reports(&mut self) {
+    pub fn handle_reports(&mut self) {
         for report in self.tasks.reports.kept.take() {
             match report {
                 Report::Printed(text) => self.recorder.add_output(text),
@@ -96,7 +96,8 @@ impl Runner {
         tokio::time::timeout(limit, self.tasks.reports.added.notified()).await.ok();
     }
 
-    /// Looks for stalled tasks, and says so, if it is time to.
+    /// If a check is due, looks for stalled tasks and answers any request for findings. Returns
+    /// whether it was due.
     pub fn examine(&mut self) -> bool {
         if self.examined.elapsed() < stall::LOOK_EVERY {
             return false;
@@ -112,7 +113,7 @@ impl Runner {
         true
     }
 
-    pub fn heed_cancellations(&mut self) -> Result<()> {
+    pub fn handle_cancellations(&mut self) -> Result<()> {
         self.recorder.folder.read_changes()?;
         for (_, Cancellation { task, why }) in
             std::mem::take(&mut self.recorder.folder.cancellations)
@@ -128,7 +129,7 @@ impl Runner {
     }
 
     /// Returns the job's last state, which is not yet recorded, once the queue has reached it.
-    pub async fn carry_out_effects(&mut self) -> Result<Option<JobProgress>> {
+    pub async fn apply_effects(&mut self) -> Result<Option<JobProgress>> {
         let (mut starts, mut last) = (Vec::new(), None);
         for effect in self.queue.take_effects() {
             match self.recorder.record(effect) {
@@ -140,7 +141,7 @@ impl Runner {
         }
         self.recorder.persist(LogWriter::flush).await?;
         for (worker, attempt) in starts {
-            // If it has been deleted, its cancellation is on the way.
+            // If the task has been deleted, its cancellation is on the way.
             if let Ok(task) = self.folder().task(attempt.task) {
                 let (options, work) = (task.options.clone(), task.work.clone().unwrap_or_default());
                 let company = self.queue.company(self.job);

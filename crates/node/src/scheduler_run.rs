@@ -9,7 +9,7 @@ use parhive_store::folder::{Closing, Event, JobFolder, Layout, LogWriter};
 use parhive_store::now;
 
 use crate::process_monitor::status_socket;
-use crate::recorder::{look_interval, may_be_eviction};
+use crate::recorder::{eviction_grace, folder_poll_interval};
 use crate::runner::Runner;
 use crate::spawner::Programs;
 use crate::tasks::Report;
@@ -21,7 +21,7 @@ struct Share {
     next_part: Option<u32>,
 }
 
-/// The `folder` has its `run` claimed. Must run in a `LocalSet`.
+/// The caller must have claimed `run` in `folder`. Must run in a `LocalSet`.
 pub async fn run_share(
     (storage, folder): (&Path, JobFolder),
     run: u32,
@@ -29,7 +29,8 @@ pub async fn run_share(
     (node, traits): (String, Traits),
 ) -> Result<()> {
     let layout = folder.dispatch().map(|it| it.layout).unwrap_or_default();
-    let _lookout = status_socket::open(format!("job {} in an allocation", folder.progress.id));
+    let _status_socket =
+        status_socket::open(format!("job {} in an allocation", folder.progress.id));
     let names = (1..=layout.workers).map(|k| format!("{node}-{}", (run - 1) * layout.workers + k));
     let workers = names.collect::<Vec<_>>().into();
     let mut runner = Runner::open(storage, folder, programs, node, traits).await?;
@@ -46,29 +47,29 @@ impl Share {
     }
 
     async fn run(&mut self) -> Result<()> {
-        let (began, mut looked) = (Instant::now(), None::<Instant>);
+        let (began, mut polled) = (Instant::now(), None::<Instant>);
         loop {
             let is_loss = |report: &Report| match report {
                 Report::Ended(it, _) if it.verdict() != Verdict::Returned => {
-                    may_be_eviction(it.error.as_ref()?)
+                    eviction_grace(it.error.as_ref()?)
                 }
                 _ => None,
             };
-            let doubt = self.runner.tasks.reports.kept.borrow().iter().find_map(is_loss);
-            if let Some(time) = doubt {
+            let grace = self.runner.tasks.reports.kept.borrow().iter().find_map(is_loss);
+            if let Some(time) = grace {
                 tokio::time::sleep(time).await;
             }
-            self.runner.hear_reports();
+            self.runner.handle_reports();
             self.runner.examine();
-            let interval = look_interval(began.elapsed());
-            if looked.is_none_or(|time| time.elapsed() >= interval) {
-                self.runner.heed_cancellations()?;
+            let interval = folder_poll_interval(began.elapsed());
+            if polled.is_none_or(|time| time.elapsed() >= interval) {
+                self.runner.handle_cancellations()?;
                 self.runner.recorder.persist(LogWriter::sync).await?;
-                looked = Some(Instant::now());
+                polled = Some(Instant::now());
             }
             self.take_parts()?;
             self.runner.queue.place(now());
-            self.runner.carry_out_effects().await?;
+            self.runner.apply_effects().await?;
             if self.unfinished() == 0 {
                 return Ok(());
             }

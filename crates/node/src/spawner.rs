@@ -1,4 +1,4 @@
-//! Gets processes from a template, which starts at first need and again if it is lost.
+//! Gets processes from a fork server, which starts on first use and restarts if it is lost.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -14,18 +14,19 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_local};
 
 use crate::async_io::{receive, watch};
-use crate::fork_server::Template;
+use crate::fork_server::ForkServer;
 
-/// With no more orders unanswered, the template's socket cannot fill and block the node.
-const MOST_UNANSWERED: usize = 4;
+/// With at most this many requests unanswered, the fork server's socket cannot fill and block the
+/// node.
+const MAX_UNANSWERED: usize = 4;
 
-/// The commands that start a node's two templates.
+/// The commands that start a node's two fork servers.
 pub struct Programs {
     pub octave: Vec<Vec<u8>>,
     pub commands: Vec<Vec<u8>>,
 }
 
-/// Dropping it ends the process, and the template then ends all that it started.
+/// Dropping it ends the process, and the fork server then ends all that it started.
 pub struct Child {
     pub id: u32,
     /// Closes with no value if the fork server dies first.
@@ -40,7 +41,7 @@ impl Child {
     pub async fn ended(&self) -> Ended {
         let mut receiver = self.ended.clone();
         let reported = receiver.wait_for(Option::is_some).await.ok().and_then(|ended| *ended);
-        reported.unwrap_or_else(died_with_template)
+        reported.unwrap_or_else(died_with_fork_server)
     }
 
     pub fn kill(&self) {
@@ -52,7 +53,7 @@ impl Child {
     }
 }
 
-fn died_with_template() -> Ended {
+fn died_with_fork_server() -> Ended {
     Ended { status: Signal::Kill.number(), ..Ended::default() }
 }
 
@@ -62,101 +63,106 @@ impl Drop for Child {
     }
 }
 
-struct Order {
+struct ForkRequest {
     fork: Fork,
     descriptors: Vec<OwnedFd>,
     answer: oneshot::Sender<io::Result<Child>>,
 }
 
-pub struct Forker(RefCell<Option<(mpsc::UnboundedSender<Order>, JoinHandle<()>)>>);
+pub struct Spawner(RefCell<Option<(mpsc::UnboundedSender<ForkRequest>, JoinHandle<()>)>>);
 
-/// The process ids of a node's living templates, which are its only rightful children.
-type Templates = Rc<RefCell<BTreeSet<u32>>>;
+/// The process ids of a node's living fork servers. Any other child of the node is an orphan.
+type ForkServerIds = Rc<RefCell<BTreeSet<u32>>>;
 
-impl Forker {
+impl Spawner {
     pub fn pair(Programs { octave, commands }: Programs) -> [Self; 2] {
-        // Only an ancient kernel refuses, and then a template's death leaves its orphans.
+        // Only a very old kernel refuses this. There, a fork server's orphans survive its death.
         adopt_orphans().ok();
-        let templates = Templates::default();
+        let servers = ForkServerIds::default();
         [octave, commands].map(|command| {
-            let (orders, received) = mpsc::unbounded_channel();
-            let keeper = spawn_local(keep(command, received, templates.clone()));
-            Self(Some((orders, keeper)).into())
+            let (requests, received) = mpsc::unbounded_channel();
+            let task = spawn_local(keep_running(command, received, servers.clone()));
+            Self(Some((requests, task)).into())
         })
     }
 
     pub async fn fork(&self, fork: Fork, descriptors: Vec<OwnedFd>) -> io::Result<Child> {
         let (answer, child) = oneshot::channel();
-        let order = Order { fork: Fork { owns_descendants: true, ..fork }, descriptors, answer };
-        self.0.borrow().as_ref().inspect(|(orders, _)| _ = orders.send(order));
+        let request =
+            ForkRequest { fork: Fork { owns_descendants: true, ..fork }, descriptors, answer };
+        self.0.borrow().as_ref().inspect(|(requests, _)| _ = requests.send(request));
         child.await.map_err(|_| io::Error::other("the node is stopping"))?
     }
 
     pub async fn close(&self) {
-        if let Some((orders, keeper)) = self.0.take() {
-            drop(orders);
-            keeper.await.ok();
+        if let Some((requests, task)) = self.0.take() {
+            drop(requests);
+            task.await.ok();
         }
     }
 }
 
 type Unanswered = VecDeque<oneshot::Sender<io::Result<Child>>>;
 
-async fn keep(command: Vec<Vec<u8>>, mut orders: mpsc::UnboundedReceiver<Order>, all: Templates) {
-    while let Some(first) = orders.recv().await {
-        let mut template = match Template::start(&command) {
-            Ok(template) => template,
+async fn keep_running(
+    command: Vec<Vec<u8>>,
+    mut requests: mpsc::UnboundedReceiver<ForkRequest>,
+    all: ForkServerIds,
+) {
+    while let Some(first) = requests.recv().await {
+        let mut server = match ForkServer::start(&command) {
+            Ok(server) => server,
             Err(cause) => {
                 _ = first.answer.send(Err(cause));
                 continue;
             }
         };
-        let (id, mut unanswered) = (template.process_id(), Unanswered::new());
+        let (id, mut unanswered) = (server.process_id(), Unanswered::new());
         all.borrow_mut().insert(id);
-        let served = serve(&mut template, first, &mut orders, &mut unanswered).await;
-        let last_words = template.finish().unwrap_or_default();
+        let served = serve(&mut server, first, &mut requests, &mut unanswered).await;
+        let output_tail = server.finish().unwrap_or_default();
         all.borrow_mut().remove(&id);
         end_children_except(&all.borrow());
         if let Err(cause) = served {
-            let cause = format!("{cause}. {last_words}");
+            let cause = format!("{cause}. {output_tail}");
             let cause = cause.trim_end_matches([' ', '.']);
             unanswered.into_iter().for_each(|answer| _ = answer.send(Err(io::Error::other(cause))));
         }
     }
 }
 
-/// Ends well when no more orders can come.
+/// Returns `Ok` when no more requests can come.
 async fn serve(
-    template: &mut Template,
-    first: Order,
-    orders: &mut mpsc::UnboundedReceiver<Order>,
+    server: &mut ForkServer,
+    first: ForkRequest,
+    requests: &mut mpsc::UnboundedReceiver<ForkRequest>,
     unanswered: &mut Unanswered,
 ) -> io::Result<()> {
-    let (link, output) = (watch(&template.link)?, watch(template.output.reader())?);
+    let (link, output) = (watch(&server.link)?, watch(server.output.reader())?);
     let (mut next, mut living) = (Some(first), BTreeMap::new());
     loop {
-        if let Some(Order { fork, descriptors, answer }) = next.take() {
+        if let Some(ForkRequest { fork, descriptors, answer }) = next.take() {
             let passed: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
-            match template.link.send_with(&fork, &Payload::default(), &passed) {
-                // If the template has gone, the next read says so.
+            match server.link.send_with(&fork, &Payload::default(), &passed) {
+                // If the fork server has gone, the next read says so.
                 Err(cause) if !is_hang_up(&cause) => _ = answer.send(Err(cause)),
                 _ => unanswered.push_back(answer),
             }
         }
         tokio::select! {
-            order = orders.recv(), if unanswered.len() < MOST_UNANSWERED => match order {
-                Some(order) => next = Some(order),
+            request = requests.recv(), if unanswered.len() < MAX_UNANSWERED => match request {
+                Some(request) => next = Some(request),
                 None => return Ok(()),
             },
             ready = output.readable() => {
                 ready?.clear_ready();
-                template.output.lines()?;
+                server.output.lines()?;
             }
-            packet = receive::<FromTemplateEnvelope>(&mut template.link, &link) => {
+            packet = receive::<FromTemplateEnvelope>(&mut server.link, &link) => {
                 let gone = || io::Error::other("the process that starts workers has ended");
                 match packet?.ok_or_else(gone)?.message.body {
                     Some(FromTemplate::Forked(ready)) => {
-                        template.has_forked = true;
+                        server.has_forked = true;
                         let (end, ended) = tokio::sync::watch::channel(None);
                         living.insert(ready.worker, end);
                         let child = Child { id: ready.worker, ended };

@@ -14,12 +14,12 @@ use parhive_protocol::fork_server::Fork;
 use parhive_transport::claims::Claims;
 use tokio::time::timeout;
 
-use crate::async_io::{Watch, watch};
+use crate::async_io::{Readiness, watch};
 use crate::exit_status::{cause, was_signalled};
-use crate::message_router::Office;
+use crate::message_router::MessageRouter;
 use crate::output::Output;
-use crate::process_monitor::{Excess, MemoryLimit, Observed};
-use crate::spawner::{Child, Forker};
+use crate::process_monitor::{MemoryExcess, MemoryLimit, MonitoredProcess};
+use crate::spawner::{Child, Spawner};
 
 pub struct ProcessSpec {
     pub fork: Fork,
@@ -36,7 +36,7 @@ pub struct OctaveSpec {
     /// If not, stdout and stderr share a pipe, which keeps their order.
     pub separates_stderr: bool,
     /// The router and number of its spmd mailbox.
-    pub mailbox: Option<(Rc<Office>, u32)>,
+    pub mailbox: Option<(Rc<MessageRouter>, u32)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +46,7 @@ pub enum OutputStream {
 }
 
 pub struct Pipe {
-    readiness: Watch,
+    readiness: Readiness,
     pub output: RefCell<Output>,
 }
 
@@ -79,15 +79,15 @@ pub struct SupervisedProcess {
     child: Child,
     limit: MemoryLimit,
     /// Set if `supervise` has killed the process.
-    measured_excess: Cell<Option<Excess>>,
+    measured_excess: Cell<Option<MemoryExcess>>,
     stdout: Pipe,
     /// `None` if it shares the pipe of stdout.
     stderr: Option<Pipe>,
-    pub monitor: Rc<Observed>,
+    pub monitor: Rc<MonitoredProcess>,
 }
 
 impl SupervisedProcess {
-    pub async fn spawn(forker: &Forker, spec: ProcessSpec) -> io::Result<Self> {
+    pub async fn spawn(spawner: &Spawner, spec: ProcessSpec) -> io::Result<Self> {
         let ProcessSpec { fork, seat, memory, octave } = spec;
         let (stdout, stdout_writer) = Pipe::new()?;
         // The fork server expects the descriptors in this order.
@@ -102,14 +102,14 @@ impl SupervisedProcess {
                 let mut descriptors =
                     vec![socket, shared_memory.into(), stdout_writer, stderr_writer];
                 if let Some((router, number)) = mailbox {
-                    router.equip(&mut descriptors, number);
+                    router.add_mailbox(&mut descriptors, number);
                 }
                 (descriptors, stderr, Some(claims))
             }
         };
         let limit = MemoryLimit::new(memory);
-        let child = forker.fork(limit.applied_to(fork), descriptors).await?;
-        let monitor = Observed::new(child.id, seat, claims);
+        let child = spawner.fork(limit.applied_to(fork), descriptors).await?;
+        let monitor = MonitoredProcess::new(child.id, seat, claims);
         Ok(Self { child, limit, measured_excess: Cell::new(None), stdout, stderr, monitor })
     }
 
@@ -142,10 +142,10 @@ impl SupervisedProcess {
         }
     }
 
-    /// Set if the node has killed the process for its memory use, or the kernel has killed it or one
-    /// of its descendants.
-    pub fn take_memory_excess(&self) -> Option<Excess> {
-        self.limit.kernels_verdict().or(self.measured_excess.take())
+    /// Set if the node has killed the process for its memory use, or the kernel has killed it or
+    /// one of its descendants.
+    pub fn take_memory_excess(&self) -> Option<MemoryExcess> {
+        self.limit.kernel_kill().or(self.measured_excess.take())
     }
 
     /// Gives the process `grace` to exit by itself, and then kills it. It may have ended already.

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Instant;
 
-use attempt::Ending;
+use attempt::AttemptResult;
 pub use job::Job;
 use octave::OctaveWorker;
 use parhive_core::Result;
@@ -29,8 +29,8 @@ use resources::Resources;
 use tokio::task::{JoinHandle, spawn_local};
 pub use values::Values;
 
-use crate::message_router::mpi::World;
-use crate::spawner::{Forker, Programs};
+use crate::message_router::mpi::MpiWorld;
+use crate::spawner::{Programs, Spawner};
 
 struct Running {
     worker: String,
@@ -49,7 +49,7 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn new(programs: Programs, seat: Seat, scratch: PathBuf, values: Values) -> Rc<Self> {
-        let [octave, commands] = Forker::pair(programs);
+        let [octave, commands] = Spawner::pair(programs);
         let (reports, (jobs, running, idle)) = (Rc::<Reports>::default(), Default::default());
         let resources =
             Resources { seat, scratch, values, octave, commands, reports: reports.clone() };
@@ -58,10 +58,10 @@ impl Tasks {
 
     /// Succeeds once Octave has started and forked a worker.
     pub async fn try_octave(&self) -> Result<()> {
-        OctaveWorker::try_out(&self.resources.octave).await
+        OctaveWorker::check_startup(&self.resources.octave).await
     }
 
-    pub fn prepare(&self, id: JobId, launch: Launch, origin: Origin, world: Option<Rc<World>>) {
+    pub fn prepare(&self, id: JobId, launch: Launch, origin: Origin, world: Option<Rc<MpiWorld>>) {
         self.jobs.borrow_mut().entry(id).or_insert_with(|| Job::new(id, launch, origin, world));
     }
 
@@ -80,7 +80,7 @@ impl Tasks {
             let outcome = tasks.run(&job, &start).await;
             let worker = tasks.running.borrow_mut().remove(&attempt).map(|it| it.worker);
             match outcome {
-                Ok(Ending { result, error, process }) => {
+                Ok(AttemptResult { result, error, process }) => {
                     let microseconds = began.elapsed().as_micros() as u64;
                     let outcome =
                         Outcome { attempt, result, error, process, microseconds, verdict: 0 };
@@ -93,7 +93,7 @@ impl Tasks {
         replaced.inspect(|old| old.future.abort());
     }
 
-    async fn run(self: &Rc<Self>, job: &Rc<Job>, start: &Start) -> Result<Ending> {
+    async fn run(self: &Rc<Self>, job: &Rc<Job>, start: &Start) -> Result<AttemptResult> {
         let kept = self.idle.borrow_mut().remove(&start.worker);
         let kept = kept.and_then(|worker| worker.keep_for(job));
         match start.work.kind() {
@@ -112,15 +112,15 @@ impl Tasks {
         Ok(ending)
     }
 
-    /// The attempt is not reported. False if it does not run here.
+    /// Ends an attempt without reporting it. Returns false if it does not run here.
     pub fn stop(&self, attempt: Attempt) -> bool {
         self.running.borrow_mut().remove(&attempt).inspect(|it| it.future.abort()).is_some()
     }
 
     pub fn release(&self, job: JobId) {
-        let visit =
-            self.jobs.borrow_mut().remove(&job).and_then(|job| job.visit.send_replace(None));
-        visit.inspect(|visit| visit.crew.dismiss());
+        let session =
+            self.jobs.borrow_mut().remove(&job).and_then(|job| job.session.send_replace(None));
+        session.inspect(|session| session.supervisor.close());
         let mut idle = self.idle.borrow_mut();
         idle.extract_if(.., |_, worker| worker.job.id == job).for_each(|(_, it)| it.retire());
     }
@@ -129,7 +129,7 @@ impl Tasks {
         self.idle.borrow_mut().remove(worker).into_iter().for_each(OctaveWorker::retire);
     }
 
-    /// Each with its worker.
+    /// The running attempts, each with its worker.
     pub fn running(&self) -> Vec<(Attempt, String)> {
         self.running.borrow().iter().map(|(&attempt, it)| (attempt, it.worker.clone())).collect()
     }

@@ -14,7 +14,7 @@ use parhive_worker::overlay;
 
 use crate::attachments::{list, unreadable};
 
-/// MATLAB runs these on its workers.
+/// MATLAB runs these files on its workers. parhive does not, and warns of that.
 const HOOKS: [&str; 4] = ["poolStartup.m", "jobStartup.m", "taskStartup.m", "taskFinish.m"];
 
 struct Sink(PayloadWriter);
@@ -38,12 +38,11 @@ impl Default for Archive {
 
 fn read(path: &Path) -> io::Result<(tar::Header, Vec<u8>)> {
     let source = overlay::source(path);
-    let (about, mut header) = (source.metadata()?, tar::Header::new_gnu());
-    header.set_metadata(&about);
+    let (info, mut header) = (source.metadata()?, tar::Header::new_gnu());
+    header.set_metadata(&info);
     // The node must be able to remove its copy.
-    header
-        .set_mode(about.permissions().mode() & 0o777 | if about.is_dir() { 0o700 } else { 0o600 });
-    Ok((header, if about.is_dir() { Vec::new() } else { std::fs::read(source)? }))
+    header.set_mode(info.permissions().mode() & 0o777 | if info.is_dir() { 0o700 } else { 0o600 });
+    Ok((header, if info.is_dir() { Vec::new() } else { std::fs::read(source)? }))
 }
 
 impl Archive {
@@ -63,8 +62,8 @@ impl Archive {
         Ok(archive)
     }
 
-    /// Adds the files that are marked as copied, except those that are `sent` otherwise. The
-    /// job may never need them, so one that cannot be read only loses its mark.
+    /// Adds the files that are marked as copied, except those already `sent`. The job may never
+    /// need them, so an unreadable one is unmarked rather than an error.
     pub fn add_chosen<'a>(
         &mut self,
         entries: impl IntoIterator<Item = &'a mut Entry>,
@@ -108,7 +107,7 @@ impl Archive {
     }
 }
 
-/// Of these files and folders, each under its full path.
+/// An archive of these files and folders, each under its full path.
 pub fn archive<'a>(roots: impl IntoIterator<Item = &'a Path>, host: &dyn Host) -> Result<Payload> {
     Archive::of(&list(roots.into_iter())?, host)?.finish()
 }

@@ -9,8 +9,8 @@ use parhive_store::files::as_bytes;
 use parhive_worker::overlay;
 use walkdir::WalkDir;
 
-const MOST_FILES: usize = 200_000;
-const MOST_BYTES: u64 = 16 << 30;
+const MAX_FILES: usize = 200_000;
+const MAX_BYTES: u64 = 16 << 30;
 
 /// The full path of a file or folder that `option` names, with or without its `.m`.
 pub fn existing(option: &str, given: &Path) -> Result<PathBuf> {
@@ -40,8 +40,8 @@ pub fn for_path(option: &str, given: &Path) -> Result<PathBuf> {
     Ok(found)
 }
 
-/// Where `path`, which lies in `from` or is that, would be in `to`.
-pub fn moved(path: &Path, from: &Path, to: &Path) -> PathBuf {
+/// Replaces the prefix `from` of `path` by `to`.
+pub fn rebased(path: &Path, from: &Path, to: &Path) -> PathBuf {
     to.iter().chain(path.strip_prefix(from).unwrap_or(path)).collect()
 }
 
@@ -53,7 +53,8 @@ pub fn unreadable<T>(
     outcome.context(ErrorId::JobAttachment, what, "Mend it, or attach only what the job needs.")
 }
 
-/// Links are followed, since their targets need not exist on a node.
+/// Lists all the files and folders in `roots`. Links are followed, since their targets need not
+/// exist on a node.
 pub fn list<'a>(roots: impl Iterator<Item = &'a Path>) -> Result<BTreeSet<PathBuf>> {
     let (mut entries, mut bytes) = (BTreeSet::new(), 0);
     for root in roots {
@@ -67,19 +68,19 @@ pub fn list<'a>(roots: impl Iterator<Item = &'a Path>) -> Result<BTreeSet<PathBu
                 continue;
             }
             let entry = unreadable(root, entry)?;
-            let about = unreadable(entry.path(), entry.metadata())?;
-            if (about.is_file() || about.is_dir())
-                && entries.insert(moved(entry.path(), &source, root))
+            let info = unreadable(entry.path(), entry.metadata())?;
+            if (info.is_file() || info.is_dir())
+                && entries.insert(rebased(entry.path(), &source, root))
             {
-                bytes += about.len();
+                bytes += info.len();
             }
-            if entries.len() > MOST_FILES || bytes > MOST_BYTES {
+            if entries.len() > MAX_FILES || bytes > MAX_BYTES {
                 fail!(
                     ErrorId::JobTooManyFiles,
-                    "with {}, the attached files pass the limit of {MOST_FILES} files or {}. \
+                    "with {}, the attached files pass the limit of {MAX_FILES} files or {}. \
                      Attach less, or put the data where the nodes can read it.",
                     root.display(),
-                    units::size(MOST_BYTES)
+                    units::size(MAX_BYTES)
                 );
             }
         }

@@ -1,4 +1,5 @@
-//! The client's path, sorted into what is the user's own and what a node has of its own.
+//! The client's load path, split into the user's own folders and the packages that a node has
+//! itself.
 
 use std::path::{Path, PathBuf};
 
@@ -13,9 +14,9 @@ pub struct ClientPath {
     pub packages: Vec<String>,
     /// The user's folders on the path.
     pub own: Vec<PathBuf>,
-    /// The same, after the current folder.
+    /// The current folder, if it is the user's, and then `own`.
     pub roots: Vec<PathBuf>,
-    /// Those that come after Octave's own, as `addpath (..., '-end')` leaves them.
+    /// The user's folders that come after Octave's own, as `addpath (..., '-end')` leaves them.
     pub last: Vec<PathBuf>,
 }
 

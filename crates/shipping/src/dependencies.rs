@@ -115,7 +115,7 @@ impl Search {
         let source = overlay::source(path);
         let all = WalkDir::new(&source).follow_links(true).into_iter().flatten();
         for entry in all.filter(|it| it.file_type().is_file()) {
-            let file = crate::attachments::moved(entry.path(), &source, path);
+            let file = crate::attachments::rebased(entry.path(), &source, path);
             if is_code(&file) && self.found.insert(file.clone()) {
                 self.unread.push(file);
             }
@@ -135,7 +135,7 @@ impl Search {
         }
     }
 
-    /// A handle's file may lie off the path.
+    /// Adds the file's folder too, since a function handle's file may lie off the path.
     fn follow_file(&mut self, file: &Path) {
         if overlay::source(file).is_file() {
             self.add_root(root_of(file));
@@ -144,8 +144,8 @@ impl Search {
     }
 }
 
-/// Each of `mentions` is a name, or the full path of a file. `attached` files are read for what they
-/// call, and their names hide others, but they are not listed.
+/// Each of `mentions` is a name, or the full path of a file. `attached` files are read for what
+/// they call, and their names hide others, but they are not listed.
 pub fn find_code<'a>(
     path: &[PathBuf],
     attached: &[Vec<u8>],

@@ -9,7 +9,7 @@ use parhive_worker::overlay;
 
 use crate::dependencies::code_lines;
 
-/// With one of these, code can learn where it lies, or what lies around it.
+/// With one of these words, code can find its own folder, or the files around it.
 const LOCATORS: [&[u8]; 7] =
     [b"which", b"mfilename", b"file_in_loadpath", b"dbstack", b"functions", b"genpath", b".."];
 
@@ -64,7 +64,8 @@ impl FileNames {
         locates
     }
 
-    /// It names the libraries that it links, and the folders in which to look for them.
+    /// A compiled file names the libraries that it links, and the folders in which to look for
+    /// them.
     fn read_binary(&mut self, content: &[u8]) {
         let texts = content.split(|&byte| byte == 0).filter(|it| (5..4096).contains(&it.len()));
         for text in texts.filter(|it| it.starts_with(b"lib") || it.starts_with(b"$")) {
@@ -72,7 +73,7 @@ impl FileNames {
         }
     }
 
-    /// `load` adds the ending by itself.
+    /// A `.mat` file also matches without its extension, which `load` adds by itself.
     pub fn has(&self, name: &[u8]) -> bool {
         self.names.contains(name)
             || name.strip_suffix(b".mat").is_some_and(|it| self.names.contains(it))

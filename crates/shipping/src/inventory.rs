@@ -17,15 +17,15 @@ use crate::client_path::ClientPath;
 use crate::file_names::FileNames;
 
 /// Past this, only the folders that Octave itself reads are listed.
-const MOST_ENTRIES: usize = 20_000;
-const NAMED: Room = Room { bytes: 32 << 20, files: 1000 };
-const NEIGHBOURS: Room = Room { bytes: 4 << 20, files: 1000 };
-const UNRELATED: Room = Room { bytes: 1 << 20, files: 100 };
+const MAX_ENTRIES: usize = 20_000;
+const NAMED: Budget = Budget { bytes: 32 << 20, files: 1000 };
+const NEIGHBOURS: Budget = Budget { bytes: 4 << 20, files: 1000 };
+const UNRELATED: Budget = Budget { bytes: 1 << 20, files: 100 };
 const HASHED_BYTES: u64 = 128 << 20;
 /// How far above its folder code is taken to look for data.
 const PARENT_LEVELS: usize = 3;
 
-struct Room {
+struct Budget {
     bytes: u64,
     files: usize,
 }
@@ -35,7 +35,7 @@ struct Room {
 enum Rank {
     /// The code names it, or links it.
     Named,
-    /// These two are in a toolbox that is used, where a computed name may reach them.
+    /// This and `Neighbour` are files in a used toolbox, which a computed name may reach.
     Private,
     Neighbour,
     /// Code elsewhere on the path.
@@ -77,8 +77,8 @@ fn is_home(folder: &Path) -> bool {
     })
 }
 
-/// Whether `folder` is a link to one that holds it.
-fn leads_back(folder: &Path) -> bool {
+/// Whether `folder` is a link to one of its own ancestors.
+fn links_to_ancestor(folder: &Path) -> bool {
     let target = folder.is_symlink().then(|| folder.canonicalize().ok()).flatten();
     let mut above = folder.ancestors().skip(1).flat_map(Path::canonicalize);
     target.is_some_and(|target| above.any(|it| it.starts_with(&target)))
@@ -89,7 +89,8 @@ fn is_special(folder: &Entry) -> bool {
     folder.name() == b"private" || matches!(folder.name().first(), Some(b'@' | b'+'))
 }
 
-/// Its files are private, whatever their own permissions.
+/// Whether the folder is hidden or unreadable to others. Its files then count as private, whatever
+/// their own permissions.
 fn is_closed(folder: &Entry) -> bool {
     folder.name().starts_with(b".") || folder.mode & 0o005 != 0o005
 }
@@ -119,7 +120,7 @@ impl Inventory<'_> {
     fn parents(&self, roots: &[&Path]) -> Vec<Toolbox> {
         let above = self.names.self_locating.iter();
         let above = above.flat_map(|it| it.ancestors().skip(1).take(PARENT_LEVELS));
-        // The likes of /tmp are part of no toolbox.
+        // A shared folder such as /tmp is part of no toolbox.
         let is_public =
             |it: &Path| it.metadata().is_ok_and(|it| it.permissions().mode() & 0o1000 > 0);
         let parents: BTreeSet<_> = above
@@ -153,24 +154,25 @@ impl Inventory<'_> {
         let ends = roots.iter().map(PathBuf::as_path).chain(files);
         let on_the_way: HashSet<_> = ends.flat_map(Path::ancestors).collect();
         let is_all_program: Vec<_> = toolboxes.iter().map(|it| self.is_all_program(it)).collect();
-        // Each has its toolbox, its entry there unless it is the root, and whether the code names it.
+        // Each has its toolbox, its entry there unless it is the root, and whether the code names
+        // it.
         let mut pending: VecDeque<_> = (0..toolboxes.len()).map(|k| (k, None, false)).collect();
-        let mut room = MOST_ENTRIES;
+        let mut budget = MAX_ENTRIES;
         while let Some((k, place, is_named)) = pending.pop_front() {
             let toolbox = &mut toolboxes[k];
-            let about = place.map_or(&toolbox.root, |place: usize| &toolbox.entries[place]);
-            let folder = as_path(&about.path).to_path_buf();
+            let info = place.map_or(&toolbox.root, |place: usize| &toolbox.entries[place]);
+            let folder = as_path(&info.path).to_path_buf();
             let is_required = place.is_none()
                 || on_the_way.contains(folder.as_path())
-                || (is_special(about) && folder.parent().is_some_and(|it| roots.contains(it)));
-            let is_wanted = match about.name() {
+                || (is_special(info) && folder.parent().is_some_and(|it| roots.contains(it)));
+            let is_wanted = match info.name() {
                 b".git" | b".hg" | b".svn" => false,
-                [b'.', ..] => about.is_needed,
-                _ => is_all_program[k] || is_named || is_special(about),
+                [b'.', ..] => info.is_needed,
+                _ => is_all_program[k] || is_named || is_special(info),
             };
-            let is_wanted = !about.is_unlisted && (is_wanted || self.is_attached(&folder));
-            let limit = if is_required { usize::MAX } else { room + 1 };
-            let names = (is_required || (is_wanted && !leads_back(&folder)))
+            let is_wanted = !info.is_unlisted && (is_wanted || self.is_attached(&folder));
+            let limit = if is_required { usize::MAX } else { budget + 1 };
+            let names = (is_required || (is_wanted && !links_to_ancestor(&folder)))
                 .then(|| overlay::names(&folder).take(limit).collect::<BTreeSet<_>>())
                 .filter(|names| names.len() < limit);
             let Some(names) = names else {
@@ -208,12 +210,12 @@ impl Inventory<'_> {
                     ));
                 }
                 toolbox.entries.push(entry);
-                room = room.saturating_sub(1);
+                budget = budget.saturating_sub(1);
             }
         }
     }
 
-    /// `None` for a file that stays behind.
+    /// `None` for a file that is not copied.
     fn rank(&self, entry: &Entry, is_used: bool, reads_beside: bool) -> Option<Rank> {
         let is_private = || as_path(&entry.path).parent().is_some_and(|it| it.ends_with("private"));
         match entry.name() {
@@ -225,7 +227,7 @@ impl Inventory<'_> {
             }
             // A pool has to watch all that it copies, and is free to use edited files.
             _ if entry.is_code() => (self.purpose != Purpose::Pool).then_some(Rank::Unrelated),
-            // What its owner keeps from others is sent only if the code names it.
+            // A file that others may not read is sent only if the code names it.
             _ => (reads_beside && entry.mode & 0o004 > 0).then_some(Rank::Neighbour),
         }
     }
@@ -257,14 +259,14 @@ impl Inventory<'_> {
         let mut named = if self.purpose == Purpose::LocalJob { NEIGHBOURS } else { NAMED };
         let (mut neighbours, mut unrelated) = (NEIGHBOURS, UNRELATED);
         for (rank, _, entry) in candidates {
-            let room = match rank {
+            let budget = match rank {
                 Rank::Named => &mut named,
                 Rank::Private | Rank::Neighbour => &mut neighbours,
                 Rank::Unrelated => &mut unrelated,
             };
             let is_readable = || disk::can_read(&overlay::source(as_path(&entry.path)));
-            if entry.size <= room.bytes && room.files > 0 && is_readable() {
-                *room = Room { bytes: room.bytes - entry.size, files: room.files - 1 };
+            if entry.size <= budget.bytes && budget.files > 0 && is_readable() {
+                *budget = Budget { bytes: budget.bytes - entry.size, files: budget.files - 1 };
                 entry.is_copied = true;
             }
         }
@@ -278,16 +280,16 @@ fn add_digests(toolboxes: &mut [Toolbox]) {
     let mut files: Vec<_> =
         all.filter(|it| !it.is_copied && !it.is_folder() && it.digest.is_empty()).collect();
     files.sort_by_key(|it| (!it.is_needed, it.size));
-    let (before, mut room) = (std::mem::take(&mut *known), HASHED_BYTES);
+    let (before, mut budget) = (std::mem::take(&mut *known), HASHED_BYTES);
     for entry in files {
-        let Some(left) = room.checked_sub(entry.size) else { continue };
+        let Some(left) = budget.checked_sub(entry.size) else { continue };
         let is_same = |it: &&Entry| survey::is_unchanged(it, entry) && it.changed == entry.changed;
         entry.digest = match before.get(&entry.path).filter(is_same) {
             Some(same) => same.digest.clone(),
             None => survey::digest(&overlay::source(as_path(&entry.path))).unwrap_or_default(),
         };
         known.insert(entry.path.clone(), entry.clone());
-        room = left;
+        budget = left;
     }
 }
 

@@ -1,4 +1,6 @@
-//! Packs the files that a job takes to its nodes.
+//! Finds, packs and unpacks the files that travel with a job or pool. On the client, `dependencies`
+//! finds the code that tasks may call, `inventory` chooses what else to copy, and `archive` packs
+//! it. On a node, `unpack` writes it out. Start at `inventory`.
 
 mod archive;
 mod attachments;

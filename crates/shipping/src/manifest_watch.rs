@@ -1,4 +1,4 @@
-//! Tells when a pool's manifest is worth checking, so that most futures cost no look at its files.
+//! Says when a pool's manifest needs checking, so that most futures need not scan its files.
 //!
 //! The system reports this machine's edits at once. It misses what other machines write to a shared
 //! disk, so a check is also due from time to time.
@@ -71,7 +71,7 @@ impl ManifestWatch {
         is_edited
     }
 
-    /// The caller is about to check, if it returns true.
+    /// Whether a check is due. If so, the caller must make it.
     pub fn take_due(&mut self) -> bool {
         self.take_edited()
             | std::mem::take(&mut self.has_new_watch)

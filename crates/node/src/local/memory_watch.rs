@@ -1,4 +1,4 @@
-//! A local job's look at the machine's memory, and its word on why its tasks wait.
+//! Watches the machine's memory for a local job, and records why the job's tasks wait.
 
 use parhive_core::model::WaitCause;
 use parhive_core::{Result, units};
@@ -9,7 +9,7 @@ use crate::process_monitor;
 
 impl LocalJob {
     pub(super) fn watch_memory(&mut self) -> Result<()> {
-        // A user who has just this machine would rather go on slowly than not at all.
+        // With no task running, ignore a shortage: slow progress is better than none.
         let is_running = self.runner.queue.progress(self.runner.job)?.1.running > 0;
         let shortage = process_monitor::shortage(self.runner.memory).filter(|_| is_running);
         if std::mem::replace(&mut self.shortage, shortage) != shortage {
@@ -18,7 +18,8 @@ impl LocalJob {
         Ok(())
     }
 
-    /// The queue knows only the workers that this job has, and not who has the others.
+    /// Records why tasks wait. The queue knows only this job's workers, so this adds who has the
+    /// others.
     pub(super) fn explain(&mut self) -> Result<()> {
         let Some(reason) = self.runner.queue.reason(self.runner.job, now()) else { return Ok(()) };
         let (held, wanted) = (self.slots.held().count(), self.wanted_slots()?);

@@ -1,5 +1,5 @@
-//! How the local jobs of one user share `NumWorkers`: each worker is a locked file, and the oldest
-//! job that wants workers gets the next. A lock goes with its process, so nothing is left to mend.
+//! How one user's local jobs share `NumWorkers`. Each worker is a locked file, and the oldest job
+//! that wants workers gets the next. A lock ends with its process, so a crash needs no clean-up.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
@@ -16,7 +16,7 @@ const TICKET: &str = "waiting-";
 pub struct Slots {
     folder: PathBuf,
     title: String,
-    /// This job's place in the line, locked while it wants workers.
+    /// This job's place in the queue, locked while it wants workers.
     ticket: Option<NamedTempFile>,
     /// The nearest older ticket that is still locked.
     ahead: Option<File>,
@@ -31,14 +31,14 @@ fn is_locked(outcome: std::result::Result<(), TryLockError>) -> io::Result<bool>
 }
 
 fn take_ticket(folder: &Path) -> io::Result<NamedTempFile> {
-    // It gets its name only once it is locked, or it would be taken for a dead one.
+    // Name the ticket only once it is locked, or another job would remove it as stale.
     let draft = NamedTempFile::new_in(folder)?;
     draft.as_file().lock()?;
     let path = folder.join(format!("{TICKET}{:020}-{}", now(), std::process::id()));
     Ok(NamedTempFile::from_parts(draft.persist(&path)?, tempfile::TempPath::try_from_path(path)?))
 }
 
-/// Where the local jobs and pools of this user meet.
+/// The private folder that this user's local jobs and pools share.
 pub fn own_folder() -> Result<PathBuf> {
     let user = parhive_sys::user::id();
     let folder = std::env::temp_dir().join(format!("parhive-{user}"));
@@ -56,7 +56,7 @@ pub fn own_folder() -> Result<PathBuf> {
 
 impl Slots {
     /// `title` tells other jobs who has the workers.
-    pub fn join_line(title: String) -> Result<Self> {
+    pub fn join_queue(title: String) -> Result<Self> {
         let folder = own_folder()?;
         let ticket = Some(take_ticket(&folder).map_err(|cause| files::failure(&folder, cause))?);
         Ok(Self { folder, title, ticket, ahead: None, held: BTreeMap::new() })
@@ -87,11 +87,12 @@ impl Slots {
         self.held.remove(&slot).inspect(|file| _ = file.set_len(0));
     }
 
-    pub fn leave_line(&mut self) {
+    pub fn leave_queue(&mut self) {
         self.ticket = None;
     }
 
-    /// Takes free ones of the first `among` slots until it has `wanted`. True if it took any.
+    /// Takes free slots from the first `among` until it holds `wanted`. Returns whether it took
+    /// any.
     pub fn take_up_to(&mut self, wanted: usize, among: usize) -> Result<bool> {
         let before = self.held.len();
         self.try_take(wanted, among).map_err(|cause| files::failure(&self.folder, cause))?;
@@ -107,7 +108,7 @@ impl Slots {
                 let path = self.folder.join(format!("worker-{slot}"));
                 let mut file = File::options().create(true).append(true).open(path)?;
                 if !is_locked(file.try_lock())? {
-                    // On a full disk, it only goes unnamed.
+                    // On a full disk the slot is still taken, but without its holder's title.
                     file.set_len(0).and_then(|()| file.write_all(self.title.as_bytes())).ok();
                     self.held.insert(slot, file);
                 }
@@ -123,7 +124,7 @@ impl Slots {
         {
             return Ok(false);
         }
-        // A cleaner of old temporary files may have been here.
+        // A cleaner of old temporary files may have removed the folder.
         files::create_private_folder(&self.folder)?;
         let entries = fs::read_dir(&self.folder)?.flatten();
         let tickets = entries.filter(|it| it.file_name().to_string_lossy().starts_with(TICKET));

@@ -1,4 +1,5 @@
-//! How a node watches its memory, its Octave, its workers and its neighbours.
+//! A node's health checks: its memory, its Octave, its workers, and whether it can reach other
+//! nodes.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -11,14 +12,14 @@ use tokio::task::spawn_local;
 use super::Member;
 use crate::process_monitor;
 
-const MEMORY_LOOK: Duration = Duration::from_millis(250);
-const OCTAVE_LOOK: Duration = Duration::from_secs(1);
+const MEMORY_POLL_INTERVAL: Duration = Duration::from_millis(250);
+const OCTAVE_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Member {
     pub(super) async fn watch_memory(&self) -> Infallible {
-        // An allocation's memory is the scheduler's to keep free.
-        if self.tenure.is_some() {
-            let _lookout = process_monitor::status_socket::open(format!(
+        // In an allocation, the scheduler manages memory.
+        if self.allocation.is_some() {
+            let _status_socket = process_monitor::status_socket::open(format!(
                 "{} in an allocation",
                 self.hello.name
             ));
@@ -29,7 +30,7 @@ impl Member {
             if self.shortage.replace(shortage) != shortage {
                 self.tasks.reports.added.notify_one();
             }
-            tokio::time::sleep(MEMORY_LOOK).await;
+            tokio::time::sleep(MEMORY_POLL_INTERVAL).await;
         }
     }
 
@@ -40,7 +41,7 @@ impl Member {
             std::future::pending::<()>().await;
         }
         while is_there().await != Some(false) {
-            tokio::time::sleep(OCTAVE_LOOK).await;
+            tokio::time::sleep(OCTAVE_POLL_INTERVAL).await;
         }
         let message = format!(
             "Octave {} has been upgraded or removed while this node ran. Install parhive for the \
@@ -52,18 +53,18 @@ impl Member {
     }
 
     pub(super) fn examine(&self, Examination { number, doors }: Examination) {
-        let knock = |(node, door): (String, Door)| {
+        let probe = |(node, door): (String, Door)| {
             spawn_local(async move {
                 let failure = parhive_transport::probe(&door, &node).await.err();
                 (node, failure.unwrap_or_default())
             })
         };
-        let begun: Vec<_> = doors.into_iter().map(knock).collect();
+        let probes: Vec<_> = doors.into_iter().map(probe).collect();
         let (tasks, findings) = (self.tasks.clone(), self.findings.clone());
         spawn_local(async move {
             let mut knocks = BTreeMap::new();
-            for knock in begun {
-                knocks.extend(knock.await.ok());
+            for probe in probes {
+                knocks.extend(probe.await.ok());
             }
             findings.borrow_mut().push(Findings {
                 number,

@@ -1,4 +1,4 @@
-//! Asks a node's Octave what it is.
+//! Asks a node's Octave for its version and packages.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use parhive_core::model::Traits;
 use parhive_core::{Context, ErrorId, Result};
 
-const QUESTION: &str = r#"printf ("\nparhive: octave %s\n", version ());
+const QUERY: &str = r#"printf ("\nparhive: octave %s\n", version ());
 printf ("parhive: functions %s\n", __octave_config_info__ ("fcnfiledir"));
 for it = pkg ("list"), printf ("parhive: %s %s\n", it{1}.name, it{1}.version); end"#;
 
@@ -18,15 +18,18 @@ pub struct Inventory {
     pub functions: PathBuf,
 }
 
-/// The last word of `template` is the code that it runs. Begins at once.
+/// The last word of `octave_command` is the code to run, which the query replaces. The query starts
+/// at once, before the future is awaited.
 pub fn complete(
-    template: &[Vec<u8>],
+    octave_command: &[Vec<u8>],
     traits: Traits,
 ) -> impl Future<Output = Result<Inventory>> + use<> {
-    let mut words =
-        template.iter().take(template.len().saturating_sub(1)).map(|it| OsStr::from_bytes(it));
+    let mut words = octave_command
+        .iter()
+        .take(octave_command.len().saturating_sub(1))
+        .map(|it| OsStr::from_bytes(it));
     let mut command = Command::new(words.next().unwrap_or_default());
-    command.args(words).arg(QUESTION).current_dir("/").stdin(Stdio::null());
+    command.args(words).arg(QUERY).current_dir("/").stdin(Stdio::null());
     command.stdout(Stdio::piped()).stderr(Stdio::null());
     let asked = tokio::task::spawn_blocking(move || {
         parhive_sys::descriptors::spawn(&mut command)?.wait_with_output()

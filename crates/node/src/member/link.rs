@@ -11,40 +11,40 @@ use tokio::time::timeout;
 use super::Member;
 use crate::tasks::Report;
 
-const FIRST_WORD: Duration = Duration::from_secs(30);
-const MOST_AT_ONCE: usize = 64;
+const WELCOME_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_BATCH: usize = 64;
 
-/// Of the reports on this connection.
+/// Counts the reports on this connection.
 #[derive(Default)]
-struct Tally {
+struct ReportCounts {
     sent: Cell<u64>,
     stored: Cell<u64>,
 }
 
-/// Ends well once the node has left.
+/// Returns `Ok` once the node has left the cluster.
 pub async fn serve(
     member: &Member,
     Channel { mut incoming, mut outgoing, .. }: Channel,
 ) -> io::Result<()> {
-    let ToMemberEnvelope { body } = timeout(FIRST_WORD, incoming.receive()).await??;
+    let ToMemberEnvelope { body } = timeout(WELCOME_TIMEOUT, incoming.receive()).await??;
     let Some(ToMember::Welcome(milliseconds)) = body else {
         return Err(io::Error::other("it did not welcome this node"));
     };
-    let (silence, tally) = (Duration::from_millis(milliseconds), Tally::default());
-    member.beat.set(silence / HEARTBEATS);
+    let (silence, counts) = (Duration::from_millis(milliseconds), ReportCounts::default());
+    member.heartbeat_interval.set(silence / HEARTBEATS);
     tokio::select! {
-        failed = listen(member, &mut incoming, &tally, silence) => return failed,
-        left = speak(member, &mut outgoing, &tally) => left?,
+        failed = receive_messages(member, &mut incoming, &counts, silence) => return failed,
+        left = send_reports(member, &mut outgoing, &counts) => left?,
     }
-    // The manager closes the connection once it has heard.
+    // The manager closes the connection once it has received `Leaving`.
     while timeout(silence, incoming.piece()).await.is_ok_and(|piece| piece.is_ok()) {}
     Ok(())
 }
 
-async fn listen(
+async fn receive_messages(
     member: &Member,
     incoming: &mut Incoming,
-    tally: &Tally,
+    counts: &ReportCounts,
     silence: Duration,
 ) -> io::Result<()> {
     let reports = &member.tasks.reports;
@@ -56,33 +56,37 @@ async fn listen(
         }
         match body {
             Some(ToMember::Stored(count)) => {
-                let count = count.clamp(tally.stored.get(), tally.sent.get());
-                reports.kept.borrow_mut().drain(..(count - tally.stored.replace(count)) as usize);
+                let count = count.clamp(counts.stored.get(), counts.sent.get());
+                reports.kept.borrow_mut().drain(..(count - counts.stored.replace(count)) as usize);
                 reports.added.notify_one();
             }
-            Some(message) => member.obey(message),
+            Some(message) => member.handle_message(message),
             None => {}
         }
     }
 }
 
-async fn speak(member: &Member, outgoing: &mut Outgoing, tally: &Tally) -> io::Result<()> {
-    let beat = member.beat.get();
+async fn send_reports(
+    member: &Member,
+    outgoing: &mut Outgoing,
+    counts: &ReportCounts,
+) -> io::Result<()> {
+    let heartbeat_interval = member.heartbeat_interval.get();
     let reports = &member.tasks.reports;
-    let (mut told, mut last_word) = (None, tokio::time::Instant::now());
+    let (mut sent_roster, mut last_sent) = (None, tokio::time::Instant::now());
     loop {
         let mut batch = Vec::new();
-        // It comes first, so that a task that is given back is not sent here again.
+        // Send the roster first, so that a returned task is not placed here again.
         if let roster = Some(member.roster())
-            && told != roster
+            && sent_roster != roster
         {
             batch.extend(roster.clone().map(FromMember::Roster));
-            told = roster;
+            sent_roster = roster;
         }
         batch.extend(member.findings.take().into_iter().map(FromMember::Findings));
-        let unsent = (tally.sent.get() - tally.stored.get()) as usize;
-        for report in reports.kept.borrow().range(unsent..).take(MOST_AT_ONCE).cloned() {
-            tally.sent.update(|sent| sent + 1);
+        let unsent = (counts.sent.get() - counts.stored.get()) as usize;
+        for report in reports.kept.borrow().range(unsent..).take(MAX_BATCH).cloned() {
+            counts.sent.update(|sent| sent + 1);
             batch.push(match report {
                 Report::Printed(output) => FromMember::Printed(output),
                 Report::Ended(outcome, _) => FromMember::Ended(outcome),
@@ -91,15 +95,18 @@ async fn speak(member: &Member, outgoing: &mut Outgoing, tally: &Tally) -> io::R
         if batch.is_empty() {
             if member.is_done() {
                 return outgoing.send(&FromMember::Leaving(()).sealed()).await;
-            } else if tokio::time::timeout_at(last_word + beat, reports.added.notified())
-                .await
-                .is_ok()
+            } else if tokio::time::timeout_at(
+                last_sent + heartbeat_interval,
+                reports.added.notified(),
+            )
+            .await
+            .is_ok()
             {
                 continue;
             }
             batch.push(FromMember::Heartbeat(()));
         }
         outgoing.send_all(&batch.into_iter().map(FromMember::sealed).collect::<Vec<_>>()).await?;
-        last_word = tokio::time::Instant::now();
+        last_sent = tokio::time::Instant::now();
     }
 }

@@ -1,5 +1,5 @@
-//! How a pool's client, or another node, gets in: directly with its job's token, or by way of the
-//! job manager.
+//! Accepts connections from a pool's client or another node: directly, with the job's token, or
+//! relayed by the job manager.
 
 use std::io;
 use std::net::IpAddr;
@@ -17,7 +17,8 @@ use tokio::task::spawn_local;
 use super::pool_session;
 use crate::tasks::Tasks;
 
-/// By default it listens where it reaches its manager from, and so on loopback if that does.
+/// By default the node listens on `own`, its end of the connection to the manager, which may be
+/// loopback.
 pub async fn open(tasks: &Rc<Tasks>, listen: Option<&str>, own: Option<IpAddr>) -> Result<Door> {
     let wanted = match (listen, own) {
         (Some("off"), _) | (_, None) => return Ok(Door::default()),
@@ -54,7 +55,7 @@ async fn accept(tasks: Rc<Tasks>, socket: TcpListener, acceptor: Acceptor) {
         match socket.accept().await {
             Ok((socket, _)) => {
                 spawn_local(admit(tasks.clone(), strangers.greet(acceptor.clone(), socket)));
-                // One that was turned out closes its socket now.
+                // Lets an evicted connection close its socket.
                 tokio::task::yield_now().await;
             }
             Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
@@ -82,7 +83,7 @@ async fn admit(
     pool_session::serve(&tasks, &job, channel).await
 }
 
-/// If this fails, the client asks again.
+/// Serves a tunnel that the manager relays. If this fails, the client asks again.
 pub async fn call_back(tasks: Rc<Tasks>, access: Access, call: CallBack) -> Option<()> {
     let (job, mut connection) = (tasks.job(call.job)?, Connection::open(&access).await.ok()?);
     connection.ask(&Ask::new(Request::Answer(call.number))).await.ok()?;

@@ -18,29 +18,29 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
 use tokio::time::timeout;
 
-use crate::pool_supervisor::{Notice, Visit};
+use crate::pool_supervisor::{Notice, PoolSession};
 use crate::tasks::{Job, Tasks};
 
-/// Workers that report faster than the network carries are made to wait.
-const MOST_UNSENT: usize = 16;
+/// Backpressure for workers that report faster than the network carries.
+const MAX_UNSENT: usize = 16;
 
 /// The socket of one worker.
-struct Line {
+struct WorkerLink {
     link: Rc<AsyncLink>,
-    /// A busy worker reads nothing, and must not hold up the others.
+    /// Unbounded, because a busy worker reads nothing and must not block the others.
     orders: mpsc::UnboundedSender<Inbound>,
     reports: Option<JoinHandle<io::Result<()>>>,
 }
 
-impl Drop for Line {
+impl Drop for WorkerLink {
     fn drop(&mut self) {
         self.link.hang_up();
     }
 }
 
-type Lines = RefCell<BTreeMap<u32, Line>>;
+type WorkerLinks = RefCell<BTreeMap<u32, WorkerLink>>;
 
-impl Line {
+impl WorkerLink {
     fn new(worker: u32, link: AsyncLink, to_client: mpsc::Sender<Outbound>) -> Self {
         let (link, (orders, mut unsent)) = (Rc::new(link), mpsc::unbounded_channel::<Inbound>());
         let (reader, writer) = (link.clone(), link.clone());
@@ -58,7 +58,7 @@ impl Line {
                 }
                 Ok(())
             };
-            // A worker that cannot be heard must end, so that the client learns of it.
+            // If the worker's reports cannot be forwarded, end it, so that the client notices.
             forward.await.inspect_err(|_| reader.hang_up())
         });
         Self { link, orders, reports: Some(reports) }
@@ -69,42 +69,46 @@ pub async fn serve(tasks: &Tasks, job: &Job, mut channel: Channel) -> io::Result
     let opening: Opening = timeout(HANDSHAKE_TIME, channel.incoming.receive()).await??;
     let silence = Duration::from_millis(opening.silence_milliseconds);
     if opening.carries_letters {
-        return job.office().ok_or(io::ErrorKind::NotFound)?.receive(channel, silence).await;
+        return job.router().ok_or(io::ErrorKind::NotFound)?.receive(channel, silence).await;
     }
-    let visit = Rc::new(Visit {
-        crew: Default::default(),
+    let session = Rc::new(PoolSession {
+        supervisor: Default::default(),
         copies: tasks.resources.scratch_folder(job.id)?,
     });
-    job.visit.send_replace(Some(visit.clone())).inspect(|earlier| earlier.crew.dismiss());
+    job.session.send_replace(Some(session.clone())).inspect(|earlier| earlier.supervisor.close());
 
-    let (lines, (to_client, mut unsent)) = (Lines::default(), mpsc::channel(MOST_UNSENT));
+    let (links, (to_client, mut unsent)) = (WorkerLinks::default(), mpsc::channel(MAX_UNSENT));
     let mut receiver = Receiver::new(channel.incoming, silence);
     let ended = tokio::select! {
-        ended = obey(&visit, &lines, &mut receiver) => ended,
-        failed = tell(&visit, &lines, &to_client) => failed.map(drop),
+        ended = handle_orders(&session, &links, &mut receiver) => ended,
+        failed = notify(&session, &links, &to_client) => failed.map(drop),
         ended = tunnel::send_all(&mut channel.outgoing, &mut unsent, silence) => ended,
-        () = visit.crew.dismissal() => Ok(()),
+        () = session.supervisor.closed() => Ok(()),
     };
-    visit.crew.dismiss();
-    drop(lines);
+    session.supervisor.close();
+    drop(links);
     // The client takes the end of the connection to mean that its workers have ended.
-    visit.crew.all_gone().await;
+    session.supervisor.all_gone().await;
     ended.inspect_err(|cause| tracing::warn!("the client of pool {} is lost: {cause}", job.id))
 }
 
-async fn obey(visit: &Visit, lines: &Lines, receiver: &mut Receiver) -> io::Result<()> {
+async fn handle_orders(
+    session: &PoolSession,
+    links: &WorkerLinks,
+    receiver: &mut Receiver,
+) -> io::Result<()> {
     let mut files = PoolFiles::default();
     while let Some(packet) = receiver.next_or_refused().await? {
         let packet = match packet {
             Ok(packet) => packet,
-            // A new tunnel would only be sent the same again.
+            // Fail the pool, since a new tunnel would be sent the same payload.
             Err(refused) => {
-                visit.crew.tell(FromNode::Failed(Payload::no_room(refused.cause)));
+                session.supervisor.notify(FromNode::Failed(Payload::no_room(refused.cause)));
                 continue;
             }
         };
         if packet.worker != NODE {
-            lines.borrow().get(&packet.worker).map(|line| line.orders.send(packet));
+            links.borrow().get(&packet.worker).map(|link| link.orders.send(packet));
             continue;
         }
         match ToNodeEnvelope::decode(&packet.message[..])?.body {
@@ -112,11 +116,11 @@ async fn obey(visit: &Visit, lines: &Lines, receiver: &mut Receiver) -> io::Resu
                 let archive = match packet.payload.into_view() {
                     Ok(archive) => archive,
                     Err(cause) => {
-                        visit.crew.tell(FromNode::Failed(Payload::no_room(cause)));
+                        session.supervisor.notify(FromNode::Failed(Payload::no_room(cause)));
                         continue;
                     }
                 };
-                let folder = visit.copies.path().to_owned();
+                let folder = session.copies.path().to_owned();
                 let unpack = move || (files.unpack(&folder, name, &archive), files);
                 let unpacked;
                 (unpacked, files) = spawn_blocking(unpack).await?;
@@ -124,35 +128,40 @@ async fn obey(visit: &Visit, lines: &Lines, receiver: &mut Receiver) -> io::Resu
                     let message = format!(
                         "the pool has closed: its files cannot be stored in {} on a node: {cause}. \
                          Check that disk.",
-                        visit.copies.path().display()
+                        session.copies.path().display()
                     );
-                    visit.crew.tell(FromNode::Failed(Error::new(ErrorId::PoolAttachment, message)));
+                    session
+                        .supervisor
+                        .notify(FromNode::Failed(Error::new(ErrorId::PoolAttachment, message)));
                 }
             }
-            Some(order) => visit.crew.obey(order)?,
+            Some(order) => session.supervisor.handle_orders(order)?,
             None => {}
         }
     }
     Ok(())
 }
 
-async fn tell(
-    visit: &Visit,
-    lines: &Lines,
+async fn notify(
+    session: &PoolSession,
+    links: &WorkerLinks,
     to_client: &mpsc::Sender<Outbound>,
 ) -> io::Result<Infallible> {
     loop {
-        let Notice { message, text, socket } = visit.crew.next_notice().await;
+        let Notice { message, text, socket } = session.supervisor.next_notice().await;
         match (&message, socket) {
             (FromNode::Ready(ready), Some(socket)) => {
-                let line =
-                    Line::new(ready.worker, AsyncLink::new(socket.into())?, to_client.clone());
-                lines.borrow_mut().insert(ready.worker, line);
+                let link = WorkerLink::new(
+                    ready.worker,
+                    AsyncLink::new(socket.into())?,
+                    to_client.clone(),
+                );
+                links.borrow_mut().insert(ready.worker, link);
             }
             // A death must come after its worker's last report.
             (FromNode::Died(death), _) => {
                 let reports =
-                    lines.borrow_mut().remove(&death.worker).and_then(|mut it| it.reports.take());
+                    links.borrow_mut().remove(&death.worker).and_then(|mut it| it.reports.take());
                 if let Some(reports) = reports {
                     reports.await.ok();
                 }

@@ -1,5 +1,5 @@
-//! The names of a node's workers, in its folder, for commands that cannot ask the manager. A node
-//! drops a worker that is struck from the file before it connects again.
+//! Stores the names of a node's workers in its folder, for commands that cannot ask the manager.
+//! Before it reconnects, a node drops any worker that has been removed from the file.
 
 use std::path::Path;
 use std::{fs, io};

@@ -1,4 +1,5 @@
-//! Holds the node's end of each mailbox. It lends those to workers, and delivers letters from afar.
+//! Holds the sending end of each mailbox. It lends those to workers, and delivers messages from
+//! other nodes.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,11 +11,11 @@ use parhive_transport::{AsyncLink, Link, Payload, grant_mailbox, is_hang_up, new
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, spawn_local};
 
-use crate::async_io::{Watch, receive, watch};
+use crate::async_io::{Readiness, receive, watch};
 
 #[derive(Default)]
-pub struct Postman {
-    mailboxes: RefCell<BTreeMap<u32, Mailbox>>,
+pub struct Mailboxes {
+    by_number: RefCell<BTreeMap<u32, Mailbox>>,
     added: Notify,
 }
 
@@ -27,45 +28,46 @@ struct Mailbox {
 impl Drop for Mailbox {
     fn drop(&mut self) {
         self.server.abort();
-        // Those who have borrowed it find it closed, and ask again.
+        // Workers that have borrowed this end find it closed, and ask for the new one.
         parhive_sys::socket::shut_down(&self.link);
     }
 }
 
-async fn serve(postman: Weak<Postman>, mut link: Link, watched: Watch) -> io::Result<()> {
-    while let Some(request) = receive::<u32>(&mut link, &watched).await?
-        && let Some(postman) = postman.upgrade()
+async fn serve(mailboxes: Weak<Mailboxes>, mut link: Link, readiness: Readiness) -> io::Result<()> {
+    while let Some(request) = receive::<u32>(&mut link, &readiness).await?
+        && let Some(mailboxes) = mailboxes.upgrade()
     {
-        let mailboxes = postman.mailboxes.borrow();
-        let wanted = mailboxes.get(&request.message).map(|it| &it.link);
-        // If this fails, the worker finds the socket for the answer closed.
+        let by_number = mailboxes.by_number.borrow();
+        let wanted = by_number.get(&request.message).map(|it| &it.link);
+        // If this fails, the worker finds its reply socket closed.
         grant_mailbox(request, wanted).ok();
     }
     Ok(())
 }
 
-impl Postman {
-    /// Returns the worker's end. It takes the place of an earlier mailbox of that number.
+impl Mailboxes {
+    /// Returns the worker's end. Replaces any earlier mailbox with that number.
     pub fn add(self: &Rc<Self>, number: u32) -> io::Result<OwnedFd> {
         let (link, theirs) = new_mailbox()?;
-        let (reader, watched) = (link.as_fd().try_clone_to_owned()?.into(), watch(&link)?);
-        let server = spawn_local(serve(Rc::downgrade(self), reader, watched));
-        self.mailboxes.borrow_mut().insert(number, Mailbox { link, server });
+        let (reader, readiness) = (link.as_fd().try_clone_to_owned()?.into(), watch(&link)?);
+        let server = spawn_local(serve(Rc::downgrade(self), reader, readiness));
+        self.by_number.borrow_mut().insert(number, Mailbox { link, server });
         self.added.notify_waiters();
         Ok(theirs)
     }
 
-    /// A letter for a worker that has died is dropped, since its block is over.
-    pub async fn deliver(&self, number: u32, letter: &[u8], payload: &Payload) -> io::Result<()> {
-        while !self.mailboxes.borrow().contains_key(&number) {
+    /// A message for a worker that has died is dropped, since its block is over.
+    pub async fn deliver(&self, number: u32, message: &[u8], payload: &Payload) -> io::Result<()> {
+        while !self.by_number.borrow().contains_key(&number) {
             self.added.notified().await;
         }
-        let sent = self.mailboxes.borrow()[&number].link.try_send(letter, payload, &[]);
+        let sent = self.by_number.borrow()[&number].link.try_send(message, payload, &[]);
         let sent = match sent {
-            // A lasting watch for room would wake the node at each letter that the worker takes.
+            // Wait for room only when needed: a permanent registration would wake the node for each
+            // message that the worker reads.
             Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
-                let socket = self.mailboxes.borrow()[&number].link.as_fd().try_clone_to_owned()?;
-                AsyncLink::new(socket.into())?.send(letter, payload, &[]).await
+                let socket = self.by_number.borrow()[&number].link.as_fd().try_clone_to_owned()?;
+                AsyncLink::new(socket.into())?.send(message, payload, &[]).await
             }
             sent => sent,
         };

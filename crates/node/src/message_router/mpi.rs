@@ -1,5 +1,6 @@
-//! Carries this node's letters over MPI, where each node is one rank. One thread makes all the
-//! calls. MPI can wait only by spinning, so that thread polls, and sleeps more the less it finds.
+//! Forwards this node's spmd messages over MPI, where each node is one rank. One thread makes all
+//! the calls. MPI can wait only by spinning, so that thread polls, and sleeps longer the longer it
+//! has been idle.
 
 mod library;
 
@@ -19,19 +20,19 @@ use parhive_transport::{AsyncLink, Packet, Payload, PayloadView, PayloadWriter};
 use prost::Message;
 use tokio::sync::mpsc;
 
-use super::mailboxes::Postman;
+use super::mailboxes::Mailboxes;
 
-const HEAD: i32 = 1;
+const HEADER: i32 = 1;
 const BODY: i32 = 2;
 const PIECE: usize = 1 << 20;
-/// A smaller value travels within its head.
+/// A value up to this size travels inside its header.
 const SMALL: usize = 4 << 10;
 const SPIN: Duration = Duration::from_micros(200);
-const LONGEST_SLEEP: Duration = Duration::from_millis(10);
+const MAX_SLEEP: Duration = Duration::from_millis(10);
 
-/// Its value follows in pieces, unless it is `small`.
+/// A message's header. The value follows in pieces, unless it is in `small`.
 #[derive(Clone, PartialEq, prost::Message)]
-struct Head {
+struct Header {
     #[prost(uint32, tag = "1")]
     mailbox: u32,
     #[prost(bytes = "vec", tag = "2")]
@@ -42,25 +43,25 @@ struct Head {
     size: u64,
 }
 
-struct Parcel {
+struct OutgoingMessage {
     rank: usize,
-    head: Vec<u8>,
+    header: Vec<u8>,
     body: PayloadView,
 }
 
-type Arrival = io::Result<(Head, Payload)>;
+type Arrival = io::Result<(Header, Payload)>;
 
-pub struct World {
-    /// This node's among the allocation's.
+pub struct MpiWorld {
+    /// This node's index among the allocation's nodes.
     pub place: usize,
     ranks: BTreeMap<String, usize>,
-    parcels: RefCell<Option<blocking::Sender<Parcel>>>,
+    send_queue: RefCell<Option<blocking::Sender<OutgoingMessage>>>,
     arrivals: tokio::sync::Mutex<mpsc::UnboundedReceiver<Arrival>>,
     thread: Cell<Option<JoinHandle<()>>>,
 }
 
-/// Each rank's place among the `count` nodes: the one that it knows of itself, if all do and none
-/// share one, and otherwise its rank.
+/// Each rank's index among the `count` nodes. If every rank knows its `own` index and all differ,
+/// those are used. Otherwise the index is the rank.
 fn places(library: &Library, count: usize, own: Option<usize>) -> Result<Vec<usize>> {
     if library.size != count {
         fail!(
@@ -71,29 +72,29 @@ fn places(library: &Library, count: usize, own: Option<usize>) -> Result<Vec<usi
             library.size
         );
     }
-    let told: Vec<_> =
+    let received: Vec<_> =
         library.gather(own.unwrap_or(count) as u32).into_iter().map(|it| it as usize).collect();
-    let mut sorted = told.clone();
+    let mut sorted = received.clone();
     sorted.sort_unstable();
-    Ok(if sorted.into_iter().eq(0..count) { told } else { (0..count).collect() })
+    Ok(if sorted.into_iter().eq(0..count) { received } else { (0..count).collect() })
 }
 
-impl World {
+impl MpiWorld {
     /// Returns once all the `nodes` have joined.
     pub fn join(libraries: Vec<String>, nodes: &[String], own: Option<usize>) -> Result<Rc<Self>> {
-        let ((parcels, unsent), (arrived, arrivals)) =
+        let ((send_queue, unsent), (arrived, arrivals)) =
             (blocking::channel(), mpsc::unbounded_channel());
-        let ((tell, told), count) = (blocking::channel(), nodes.len());
+        let ((sender, received), count) = (blocking::channel(), nodes.len());
         let body = move || {
             let started =
                 Library::start(&libraries).and_then(|it| Ok((places(&it, count, own)?, it)));
             match started {
                 Ok((places, library)) => {
-                    _ = tell.send(Ok((places[library.rank], places)));
-                    carry(&library, &unsent, &arrived);
+                    _ = sender.send(Ok((places[library.rank], places)));
+                    run_mpi_thread(&library, &unsent, &arrived);
                     library.finish();
                 }
-                Err(error) => _ = tell.send(Err(error)),
+                Err(error) => _ = sender.send(Err(error)),
             }
         };
         let advice = "Check the limits on processes and memory (ulimit -a).";
@@ -103,27 +104,27 @@ impl World {
             advice,
         )?;
         let (place, places) =
-            told.recv().context(ErrorId::MpiFailed, "MPI cannot start", advice)??;
+            received.recv().context(ErrorId::MpiFailed, "MPI cannot start", advice)??;
         let ranks = places
             .into_iter()
             .enumerate()
             .map(|(rank, place)| (nodes[place].clone(), rank))
             .collect();
-        let (parcels, arrivals, thread) =
-            (Some(parcels).into(), arrivals.into(), Some(thread).into());
-        Ok(Rc::new(Self { place, ranks, parcels, arrivals, thread }))
+        let (send_queue, arrivals, thread) =
+            (Some(send_queue).into(), arrivals.into(), Some(thread).into());
+        Ok(Rc::new(Self { place, ranks, send_queue, arrivals, thread }))
     }
 
     /// Returns once all nodes have left. A node that ends without this ends the others.
     pub fn leave(&self) {
-        self.parcels.take();
+        self.send_queue.take();
         self.thread.take().map(JoinHandle::join);
     }
 
     pub(super) async fn serve(
         self: Rc<Self>,
         outbox: AsyncLink,
-        postman: Rc<Postman>,
+        mailboxes: Rc<Mailboxes>,
     ) -> io::Result<()> {
         let send = async {
             while let Some(packet) = outbox.receive().await? {
@@ -131,31 +132,31 @@ impl World {
                 let Some(Route { to, .. }) = letter.route.take() else { continue };
                 let rank = *self.ranks.get(&to.node).ok_or(io::ErrorKind::NotFound)?;
                 let (letter, mut body) = (letter.encode_to_vec(), payload.into_lasting_view()?);
-                let mut head = Head {
+                let mut header = Header {
                     mailbox: to.mailbox,
                     letter,
                     small: Vec::new(),
                     size: body.len() as u64,
                 };
                 if body.len() <= SMALL {
-                    (head.small, head.size, body) =
+                    (header.small, header.size, body) =
                         (body.to_vec(), 0, PayloadView::Owned(Vec::new()));
                 }
-                let parcel = Parcel { rank, head: head.encode_to_vec(), body };
-                self.parcels.borrow().as_ref().map(|parcels| parcels.send(parcel));
+                let outgoing = OutgoingMessage { rank, header: header.encode_to_vec(), body };
+                self.send_queue.borrow().as_ref().map(|send_queue| send_queue.send(outgoing));
             }
             Ok(())
         };
         let deliver = async {
             let mut arrivals = self.arrivals.lock().await;
-            while let Some((head, payload)) = arrivals.recv().await.transpose()? {
-                postman.deliver(head.mailbox, &head.letter, &payload).await?;
+            while let Some((header, payload)) = arrivals.recv().await.transpose()? {
+                mailboxes.deliver(header.mailbox, &header.letter, &payload).await?;
             }
             Ok(())
         };
         let ended: io::Result<()> =
             tokio::select! { ended = send => ended, ended = deliver => ended };
-        // Workers would wait for ever for a letter that is lost.
+        // Workers would wait for ever for a message that is lost.
         ended.inspect_err(|cause| {
             tracing::error!(
                 "a message between nodes is lost, which ends the job under MPI: {cause}"
@@ -167,52 +168,53 @@ impl World {
 
 fn receive(library: &Library, rank: usize, size: usize, buffer: &mut Vec<u8>) -> Arrival {
     buffer.resize(size.max(PIECE), 0);
-    library.receive(&mut buffer[..size], rank, HEAD);
-    let (head, mut writer) = (Head::decode(&buffer[..size])?, PayloadWriter::default());
-    writer.write(&head.small)?;
-    // The sender has begun all the pieces with the head, so none of these waits for long.
-    for start in (0..head.size).step_by(PIECE) {
-        let piece = &mut buffer[..PIECE.min((head.size - start) as usize)];
+    library.receive(&mut buffer[..size], rank, HEADER);
+    let (header, mut writer) = (Header::decode(&buffer[..size])?, PayloadWriter::default());
+    writer.write(&header.small)?;
+    // The sender started all the pieces together with the header, so no receive waits for long.
+    for start in (0..header.size).step_by(PIECE) {
+        let piece = &mut buffer[..PIECE.min((header.size - start) as usize)];
         library.receive(piece, rank, BODY);
         writer.write(piece)?;
     }
-    Ok((head, writer.finish()?))
+    Ok((header, writer.finish()?))
 }
 
-fn carry(
+fn run_mpi_thread(
     library: &Library,
-    unsent: &blocking::Receiver<Parcel>,
+    unsent: &blocking::Receiver<OutgoingMessage>,
     arrived: &mpsc::UnboundedSender<Arrival>,
 ) {
-    let (mut under_way, mut buffer) = (VecDeque::<(Vec<Request>, Parcel)>::new(), Vec::new());
+    let (mut in_flight, mut buffer) =
+        (VecDeque::<(Vec<Request>, OutgoingMessage)>::new(), Vec::new());
     let mut last_use = Instant::now();
     loop {
         let idle = last_use.elapsed();
-        let pause = if idle < SPIN || !under_way.is_empty() {
+        let pause = if idle < SPIN || !in_flight.is_empty() {
             Duration::ZERO
         } else {
-            (idle / 8).min(LONGEST_SLEEP)
+            (idle / 8).min(MAX_SLEEP)
         };
         match unsent.recv_timeout(pause) {
-            Ok(parcel) => {
-                let pieces = [(&parcel.head[..], HEAD)]
+            Ok(outgoing) => {
+                let pieces = [(&outgoing.header[..], HEADER)]
                     .into_iter()
-                    .chain(parcel.body.chunks(PIECE).map(|it| (it, BODY)));
+                    .chain(outgoing.body.chunks(PIECE).map(|it| (it, BODY)));
                 // SAFETY: the parcel's bytes lie on the heap, and are kept with its requests.
                 let requests = pieces
-                    .map(|(bytes, tag)| unsafe { library.start_send(bytes, parcel.rank, tag) });
-                under_way.push_back((requests.collect(), parcel));
+                    .map(|(bytes, tag)| unsafe { library.start_send(bytes, outgoing.rank, tag) });
+                in_flight.push_back((requests.collect(), outgoing));
                 last_use = Instant::now();
             }
             Err(RecvTimeoutError::Timeout) => std::thread::yield_now(),
-            Err(RecvTimeoutError::Disconnected) => return std::mem::forget(under_way),
+            Err(RecvTimeoutError::Disconnected) => return std::mem::forget(in_flight),
         }
-        under_way.retain_mut(|(requests, _)| {
+        in_flight.retain_mut(|(requests, _)| {
             requests.retain_mut(|request| !library.is_done(request));
             !requests.is_empty()
         });
         // The first probe may only bring a message in, for the second to find.
-        if let Some((rank, size)) = library.probe(HEAD).or_else(|| library.probe(HEAD)) {
+        if let Some((rank, size)) = library.probe(HEADER).or_else(|| library.probe(HEADER)) {
             _ = arrived.send(receive(library, rank, size, &mut buffer));
             last_use = Instant::now();
         }

@@ -1,5 +1,5 @@
-//! Carries this node's letters to the job's other nodes, over a connection to each that opens at
-//! first need. If one breaks, each worker that has used it is told.
+//! Forwards this node's spmd messages to the job's other nodes, over one connection to each, opened
+//! on first use. If a connection breaks, each worker that has used it gets an error.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -18,60 +18,74 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::mailboxes::Postman;
+use super::mailboxes::Mailboxes;
 
-const SILENCE: Duration = Duration::from_secs(20);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Each mailbox that has sent along a way, with its latest block.
+/// Each mailbox that has sent over a connection, with its latest block.
 type Senders = Rc<RefCell<BTreeMap<u32, u64>>>;
 
-struct Way {
-    /// Each worker bounds what it has under way.
-    letters: mpsc::Sender<Outbound>,
+struct NodeConnection {
+    /// In effect unbounded: each worker limits its own messages in flight.
+    messages: mpsc::Sender<Outbound>,
     senders: Senders,
     /// When the other node last answered.
-    heard: Rc<Cell<Instant>>,
+    last_heartbeat: Rc<Cell<Instant>>,
 }
 
-impl Way {
-    /// A block that follows one with a broken link must not wait for the way back to fail too.
-    fn serves(&self, block: u64) -> bool {
+impl NodeConnection {
+    /// A new block does not reuse a connection that has gone quiet. After a broken link, it would
+    /// otherwise have to wait for this direction to time out too.
+    fn is_usable_for(&self, block: u64) -> bool {
         let is_in_use = || self.senders.borrow().values().any(|&it| it == block);
-        !self.letters.is_closed() && (self.heard.get().elapsed() < SILENCE / 2 || is_in_use())
+        !self.messages.is_closed()
+            && (self.last_heartbeat.get().elapsed() < SILENCE_TIMEOUT / 2 || is_in_use())
     }
 }
 
-pub async fn serve(outbox: AsyncLink, postman: Rc<Postman>, manager: Access) -> io::Result<()> {
-    let (mut ways, mut carriers) = (BTreeMap::<String, Way>::new(), JoinSet::new());
+pub async fn serve(outbox: AsyncLink, mailboxes: Rc<Mailboxes>, manager: Access) -> io::Result<()> {
+    let (mut connections, mut forwarders) =
+        (BTreeMap::<String, NodeConnection>::new(), JoinSet::new());
     while let Some(packet) = outbox.receive().await? {
         let Packet { message: mut letter, payload, .. } = packet.decode::<Letter>()?;
         let Some(Route { to, sender }) = letter.route.take() else { continue };
-        ways.extract_if(to.node.clone()..=to.node.clone(), |_, way| !way.serves(letter.block))
+        connections
+            .extract_if(to.node.clone()..=to.node.clone(), |_, connection| {
+                !connection.is_usable_for(letter.block)
+            })
             .count();
-        while carriers.try_join_next().is_some() {}
+        while forwarders.try_join_next().is_some() {}
         let mailbox = to.mailbox;
-        let way = ways.entry(to.node.clone()).or_insert_with(|| {
-            let ((letters, unsent), senders) =
+        let connection = connections.entry(to.node.clone()).or_insert_with(|| {
+            let ((messages, unsent), senders) =
                 (mpsc::channel(Semaphore::MAX_PERMITS), Senders::default());
-            let (heard, node) = (Rc::new(Cell::new(Instant::now())), to.node.clone());
-            let carrier = carry(manager.clone(), to, unsent, heard.clone());
-            carriers.spawn_local(report_loss(carrier, node, senders.clone(), postman.clone()));
-            Way { letters, senders, heard }
+            let (last_heartbeat, node) = (Rc::new(Cell::new(Instant::now())), to.node.clone());
+            let forwarder = forward(manager.clone(), to, unsent, last_heartbeat.clone());
+            forwarders.spawn_local(report_loss(
+                forwarder,
+                node,
+                senders.clone(),
+                mailboxes.clone(),
+            ));
+            NodeConnection { messages, senders, last_heartbeat }
         });
-        way.senders.borrow_mut().insert(sender, letter.block);
+        connection.senders.borrow_mut().insert(sender, letter.block);
         let (message, payload) = (letter.encode_to_vec(), Transit::new(payload).lasting().into());
-        way.letters.try_send(Outbound { worker: mailbox, message, payload, digest: None }).ok();
+        connection
+            .messages
+            .try_send(Outbound { worker: mailbox, message, payload, digest: None })
+            .ok();
     }
     Ok(())
 }
 
 async fn report_loss(
-    carrier: impl Future<Output = io::Result<()>>,
+    forwarder: impl Future<Output = io::Result<()>>,
     node: String,
     senders: Senders,
-    postman: Rc<Postman>,
+    mailboxes: Rc<Mailboxes>,
 ) {
-    let Err(cause) = carrier.await else { return };
+    let Err(cause) = forwarder.await else { return };
     let message = format!(
         "messages to the node {node} may have been lost: {}. Check the network with 'parhive doctor', and run the code again.",
         cause.to_string().trim_end_matches('.')
@@ -79,29 +93,29 @@ async fn report_loss(
     let content = Content::Verdict(Error::new(ErrorId::SpmdLinkLost, message)).sealed();
     for (mailbox, block) in senders.take() {
         let letter = Letter { block, content: content.clone(), ..Letter::default() };
-        postman.deliver(mailbox, &letter.encode_to_vec(), &Payload::default()).await.ok();
+        mailboxes.deliver(mailbox, &letter.encode_to_vec(), &Payload::default()).await.ok();
     }
 }
 
-async fn carry(
+async fn forward(
     manager: Access,
     to: Address,
     mut unsent: mpsc::Receiver<Outbound>,
-    heard: Rc<Cell<Instant>>,
+    last_heartbeat: Rc<Cell<Instant>>,
 ) -> io::Result<()> {
     let (node, token) = (TunnelTo { job: manager.job, node: to.node }, manager.tokens.concat());
     let mut channel =
         tunnel::reach(&manager, node, to.door, token).await.map_err(io::Error::other)?;
-    let silence_milliseconds = SILENCE.as_millis() as u64;
+    let silence_milliseconds = SILENCE_TIMEOUT.as_millis() as u64;
     channel.outgoing.send(&Opening { silence_milliseconds, carries_letters: true }).await?;
     let heartbeats = async {
-        while let Ok(heartbeat) = timeout(SILENCE, channel.incoming.piece()).await {
-            heartbeat.map(|_| heard.set(Instant::now()))?;
+        while let Ok(heartbeat) = timeout(SILENCE_TIMEOUT, channel.incoming.piece()).await {
+            heartbeat.map(|_| last_heartbeat.set(Instant::now()))?;
         }
         Err(io::Error::other("it has fallen silent"))
     };
     tokio::select! {
-        ended = tunnel::send_all(&mut channel.outgoing, &mut unsent, SILENCE) => ended,
+        ended = tunnel::send_all(&mut channel.outgoing, &mut unsent, SILENCE_TIMEOUT) => ended,
         ended = heartbeats => ended,
     }
 }

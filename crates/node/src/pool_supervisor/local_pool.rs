@@ -15,10 +15,10 @@ use parhive_transport::{AsyncLink, Link, Payload};
 use prost::Message;
 use tokio::task::spawn_local;
 
-use super::{Berth, Crew, Notice, cannot_keep};
-use crate::message_router::Office;
+use super::{Notice, PoolSupervisor, WorkerSpec, cannot_keep_workers};
+use crate::message_router::MessageRouter;
 use crate::process_monitor::{self, status_socket};
-use crate::spawner::{Forker, Programs};
+use crate::spawner::{Programs, Spawner};
 
 async fn order(client: &AsyncLink) -> io::Result<Option<ToNode>> {
     let packet = client.receive().await?.map(|it| it.decode::<ToNodeEnvelope>()).transpose()?;
@@ -30,52 +30,57 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
     let client = AsyncLink::new(client)?;
     let Some(ToNode::Start(start)) = order(&client).await? else { return Ok(()) };
     let Start { octave, workers, threads, job, spec, .. } = *start;
-    let _lookout = status_socket::open_for_pool("local", async || process_monitor::survey());
-    let [forker, _] = Forker::pair(Programs { octave, commands: Vec::new() }).map(Rc::new);
-    let (crew, office) = (Rc::new(Crew::default()), Office::open(None));
-    crew.tell(FromNode::Granted(Grant { slots: workers, job: 0 }));
+    let _status_socket = status_socket::open_for_pool("local", async || process_monitor::survey());
+    let [spawner, _] = Spawner::pair(Programs { octave, commands: Vec::new() }).map(Rc::new);
+    let (supervisor, router) = (Rc::new(PoolSupervisor::default()), MessageRouter::open(None));
+    supervisor.notify(FromNode::Granted(Grant { slots: workers, job: 0 }));
     for slot in 0..workers {
-        let (crew, forker) = (crew.clone(), forker.clone());
+        let (supervisor, spawner) = (supervisor.clone(), spawner.clone());
         let fork = Fork { slot, threads, ..Fork::default() };
         let enlistment = job.clone().map(|mut it: Enlistment| {
             it.attempt.task += 1 + slot;
             it
         });
         let seat = Seat { worker: (slot + 1).to_string(), node: host_name(), ..Seat::default() };
-        let berth =
-            Berth { fork, seat, memory: spec.needs.memory, enlistment, office: office.clone() };
+        let worker = WorkerSpec {
+            fork,
+            seat,
+            memory: spec.needs.memory,
+            enlistment,
+            router: router.clone(),
+        };
         spawn_local(async move {
-            if let Err(cause) = crew.fill(&forker, berth).await {
-                crew.tell(FromNode::Failed(cannot_keep(cause)));
+            if let Err(cause) = supervisor.keep_slot_filled(&spawner, worker).await {
+                supervisor.notify(FromNode::Failed(cannot_keep_workers(cause)));
             }
         });
     }
-    let obey = async {
+    let handle_orders = async {
         while let Some(order) = order(&client).await? {
             match (order, &job) {
-                // The job's diary has it already, so it may be lost.
+                // The job's diary has the text already, so a failure here is harmless.
                 (ToNode::Remark(text), Some(it)) => {
                     let mut folder = JobFolder::at(as_path(&it.job.origin.storage), it.attempt.job);
                     folder.change(|_| Ok(Change::Remark(text.clone()))).ok();
                 }
-                (order, _) => crew.obey(order)?,
+                (order, _) => supervisor.handle_orders(order)?,
             }
         }
         io::Result::Ok(())
     };
-    let tell = async {
+    let notify = async {
         loop {
-            let Notice { message, text, socket } = crew.next_notice().await;
+            let Notice { message, text, socket } = supervisor.next_notice().await;
             let passed: Vec<_> = socket.iter().map(AsFd::as_fd).collect();
             let (message, text) = (message.sealed().encode_to_vec(), Payload::from_bytes(&text)?);
             client.send(&message, &text, &passed).await?;
         }
     };
-    // Whichever fails, the client finds its link closed.
-    _ = tokio::select! { ended = obey => ended, failed = tell => failed };
+    // If either fails, the client finds its link closed.
+    _ = tokio::select! { ended = handle_orders => ended, failed = notify => failed };
     drop(client);
-    crew.dismiss();
-    crew.all_gone().await;
-    forker.close().await;
+    supervisor.close();
+    supervisor.all_gone().await;
+    spawner.close().await;
     Ok(())
 }

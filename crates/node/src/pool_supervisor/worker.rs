@@ -12,20 +12,20 @@ use parhive_sys::signal::{self, Signal};
 use parhive_transport::Link;
 use parhive_transport::claims::Claims;
 
-use crate::message_router::Office;
-use crate::spawner::Forker;
+use crate::message_router::MessageRouter;
+use crate::spawner::Spawner;
 use crate::supervised_process::{
     OctaveSpec, OutputStream, ProcessExit, ProcessSpec, SupervisedProcess,
 };
 
 /// What each worker in one slot is started with.
-pub struct Berth {
+pub struct WorkerSpec {
     pub fork: Fork,
     pub seat: Seat,
-    /// The bytes that it may use; 0 for any.
+    /// The memory limit in bytes; 0 for none.
     pub memory: u64,
     pub enlistment: Option<Enlistment>,
-    pub office: Option<Rc<Office>>,
+    pub router: Option<Rc<MessageRouter>>,
 }
 
 pub struct Worker {
@@ -35,19 +35,19 @@ pub struct Worker {
 
 impl Worker {
     /// Also returns the client's end of its socket.
-    pub async fn fork(forker: &Forker, berth: &Berth) -> io::Result<(Rc<Self>, OwnedFd)> {
-        let Berth { fork, seat, memory, enlistment, office } = berth;
+    pub async fn fork(spawner: &Spawner, spec: &WorkerSpec) -> io::Result<(Rc<Self>, OwnedFd)> {
+        let WorkerSpec { fork, seat, memory, enlistment, router } = spec;
         let (socket, theirs) = Link::socket_pair()?;
         if let Some(enlistment) = enlistment {
             let order = ToWorker::Enlist(enlistment.clone().into());
             Link::from(socket.try_clone()?).send(&order.sealed())?;
         }
-        let mailbox = office.clone().map(|office| (office, fork.slot));
+        let mailbox = router.clone().map(|router| (router, fork.slot));
         let octave = Some(OctaveSpec { socket: theirs, separates_stderr: true, mailbox });
         let process =
             ProcessSpec { fork: fork.clone(), seat: seat.clone(), memory: *memory, octave };
-        let process = SupervisedProcess::spawn(forker, process).await?;
-        process.monitor.runs(enlistment.as_ref().map(|enlistment| enlistment.attempt));
+        let process = SupervisedProcess::spawn(spawner, process).await?;
+        process.monitor.set_attempt(enlistment.as_ref().map(|enlistment| enlistment.attempt));
         Ok((Rc::new(Self { id: process.id(), process }), socket))
     }
 
@@ -71,7 +71,7 @@ impl Worker {
         if to_the_end { output.drain() } else { output.lines() }
     }
 
-    /// Between loops.
+    /// Resets the claims and the tail of stderr between loops.
     pub fn settle(&self) {
         self.claims().inspect(|claims| claims.reset());
         self.process.take_stderr_tail();

@@ -9,17 +9,18 @@ use parhive_store::files::as_bytes;
 use parhive_sys::control_group::ControlGroup;
 use parhive_sys::process_tree::Tree;
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The node measures, and where it may, the kernel stops what grows a tenth beyond between two looks.
+/// The node polls memory use. Where it can make a cgroup, the kernel also kills a process that
+/// grows a tenth past the limit between two polls.
 pub struct MemoryLimit {
     /// 0 for none.
     booked: u64,
     group: Option<ControlGroup>,
 }
 
-/// Both figures, to go on from "it".
-pub struct Excess(String);
+/// The rest of a sentence about the process, with the memory that it used and its limit.
+pub struct MemoryExcess(String);
 
 fn ceiling(booked: u64) -> u64 {
     booked.saturating_add(booked / 10)
@@ -35,27 +36,27 @@ impl MemoryLimit {
         Fork { control_group, ..fork }
     }
 
-    fn excess(&self, used: u64) -> Excess {
+    fn excess(&self, used: u64) -> MemoryExcess {
         let (used, booked) = (units::size(used), units::size(self.booked));
-        Excess(format!(
+        MemoryExcess(format!(
             "was stopped for using {used} of memory, over its MemoryPerTask of {booked}"
         ))
     }
 
     /// Set once the kernel has killed one of the processes.
-    pub fn kernels_verdict(&self) -> Option<Excess> {
+    pub fn kernel_kill(&self) -> Option<MemoryExcess> {
         self.group.as_ref().filter(|it| it.has_killed()).map(|_| self.excess(ceiling(self.booked)))
     }
 
-    /// Never ends for a process that stays within its booking.
-    pub async fn exceeded(&self, process: u32) -> Excess {
+    /// Never returns for a process that stays within its limit.
+    pub async fn exceeded(&self, process: u32) -> MemoryExcess {
         if self.booked == 0 {
             return std::future::pending().await;
         }
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             let tree = Tree::of(process);
-            if let Some(excess) = self.kernels_verdict() {
+            if let Some(excess) = self.kernel_kill() {
                 return excess;
             } else if tree.usage().memory > self.booked
                 && let used = tree.exact_memory()
@@ -85,14 +86,14 @@ impl Drop for MemoryLimit {
     }
 }
 
-impl From<Excess> for String {
-    fn from(Excess(cause): Excess) -> Self {
+impl From<MemoryExcess> for String {
+    fn from(MemoryExcess(cause): MemoryExcess) -> Self {
         cause
     }
 }
 
-impl From<Excess> for TaskError {
-    fn from(Excess(cause): Excess) -> Self {
+impl From<MemoryExcess> for TaskError {
+    fn from(MemoryExcess(cause): MemoryExcess) -> Self {
         Error::new(ErrorId::TaskMemory, format!("the task {cause}. Book more, or split its work."))
             .into()
     }

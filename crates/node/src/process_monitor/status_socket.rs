@@ -1,5 +1,5 @@
-//! How other terminals see the workers of this user's local pools and jobs: each of their nodes has
-//! a socket in the user's own folder, and answers a connection with its findings.
+//! Lets other terminals see the workers of this user's local pools and jobs. Each of their nodes
+//! has a socket in the user's own folder, and answers a connection with its findings.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -22,11 +22,11 @@ use tokio::time::timeout;
 use crate::local::own_folder;
 
 const PREFIX: &str = "lookout-";
-const PATIENCE: Duration = Duration::from_secs(2);
-/// How often it makes sure that no cleaner of temporary files has removed its socket.
-const CHECK_EVERY: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(2);
+/// How often the node checks that no cleaner of temporary files has removed its socket.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The socket lasts as long as what is returned. Work goes on unseen if there can be none.
+/// The socket lasts as long as the returned value. If it cannot be made, work goes on without it.
 pub fn open(title: String) -> Option<Rc<TempPath>> {
     listen(async move || super::findings(title.clone()))
 }
@@ -48,13 +48,13 @@ pub fn open_for_pool(
 
 fn bind(name: &str) -> Option<UnixListener> {
     let folder = own_folder().ok()?;
-    // It gets its name only once it listens, or it would be taken for a dead one.
+    // Name the socket only once it listens, or a reader would remove it as stale.
     let draft = format!("new-{name}");
     let socket = UnixListener::bind(short_path(&File::open(&folder).ok()?, &draft)).ok()?;
     fs::rename(folder.join(draft), folder.join(name)).ok().map(|()| socket)
 }
 
-fn listen(look: impl AsyncFn() -> Findings + 'static) -> Option<Rc<TempPath>> {
+fn listen(findings_of: impl AsyncFn() -> Findings + 'static) -> Option<Rc<TempPath>> {
     let name = format!("{PREFIX}{}", parhive_protocol::hex(&parhive_protocol::random_bytes::<8>()));
     let path = Rc::new(TempPath::try_from_path(own_folder().ok()?.join(&name)).ok()?);
     let (mut socket, wanted) = (bind(&name)?, Rc::downgrade(&path));
@@ -63,17 +63,17 @@ fn listen(look: impl AsyncFn() -> Findings + 'static) -> Option<Rc<TempPath>> {
             if !is_in_place {
                 socket = bind(&name).unwrap_or(socket);
             }
-            if let Ok(accepted) = timeout(CHECK_EVERY, socket.accept()).await {
+            if let Ok(accepted) = timeout(CHECK_INTERVAL, socket.accept()).await {
                 let Ok((mut caller, _)) = accepted else { return };
-                let findings = look().await;
-                timeout(PATIENCE, caller.write_all(&findings.encode_to_vec())).await.ok();
+                let findings = findings_of().await;
+                timeout(TIMEOUT, caller.write_all(&findings.encode_to_vec())).await.ok();
             }
         }
     });
     Some(path)
 }
 
-/// Each one's `node` says whose workers they are.
+/// The findings of all this user's local nodes. In each, `node` names the pool or job.
 pub fn local_findings() -> Result<Vec<Findings>> {
     let path = own_folder()?;
     let folder = File::open(&path).map_err(|cause| files::failure(&path, cause))?;
@@ -85,7 +85,7 @@ pub fn local_findings() -> Result<Vec<Findings>> {
         }
         let (mut socket, mut answer) = (connected.ok()?, Vec::new());
         socket
-            .set_read_timeout(Some(PATIENCE))
+            .set_read_timeout(Some(TIMEOUT))
             .and_then(|()| socket.read_to_end(&mut answer))
             .ok()?;
         Findings::decode(&answer[..]).ok()

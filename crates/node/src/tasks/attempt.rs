@@ -6,13 +6,13 @@ use parhive_core::model::{Blob, TaskError, TaskOptions};
 use parhive_core::{Error, ErrorId, units};
 
 /// How an attempt ended, unless it lost its worker: that is an `Err`.
-pub struct Ending {
+pub struct AttemptResult {
     pub result: Option<Blob>,
     pub error: Option<TaskError>,
     pub process: u32,
 }
 
-/// Never ends for a task with no `Timeout`.
+/// Never returns for a task with no `Timeout`.
 pub async fn time_out(options: &TaskOptions) -> TaskError {
     let limit = options.timeout_seconds.and_then(|limit| Duration::try_from_secs_f64(limit).ok());
     let Some(limit) = limit else { return std::future::pending().await };

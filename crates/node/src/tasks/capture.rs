@@ -12,7 +12,7 @@ use super::reports::Reports;
 use crate::supervised_process::{OutputStream, Pipe, SupervisedProcess};
 
 /// What an attempt prints beyond this is dropped, with a note.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 /// Text is gathered up to this size or age, so that each line does not become a record.
 const PIECE: usize = 256 << 10;
 const GATHER: Duration = Duration::from_millis(100);
@@ -25,7 +25,7 @@ pub fn output_tail(process: &SupervisedProcess) -> String {
     }
 }
 
-/// Reports the rest when it is dropped, so that a cancelled task keeps what it printed.
+/// Reports the remaining text when it is dropped, so that a cancelled task keeps what it printed.
 pub struct Capture<'a> {
     pipe: &'a Pipe,
     reports: &'a Reports,
@@ -46,12 +46,12 @@ impl<'a> Capture<'a> {
 
     fn gather(&mut self) {
         let text = self.pipe.output.borrow_mut().drain().unwrap_or_default();
-        let room = MOST_BYTES.saturating_sub(self.reported + self.gathered.len() as u64) as usize;
+        let room = MAX_BYTES.saturating_sub(self.reported + self.gathered.len() as u64) as usize;
         if self.is_wanted {
             self.gathered.extend(&text[..text.len().min(room)]);
         }
         if self.is_wanted && text.len() > room {
-            let limit = units::size(MOST_BYTES);
+            let limit = units::size(MAX_BYTES);
             let note = format!("\n[parhive keeps only a task's first {limit}. Write to a file.]\n");
             self.gathered.extend(note.bytes());
             self.is_wanted = false;

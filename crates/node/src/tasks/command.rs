@@ -9,13 +9,13 @@ use parhive_protocol::membership::Start;
 use parhive_store::files::{as_bytes, as_path};
 use parhive_worker::{Layout, THREAD_VARIABLES, job_variables};
 
-use super::attempt::{Ending, cannot_start, time_out};
+use super::attempt::{AttemptResult, cannot_start, time_out};
 use super::capture::{Capture, output_tail};
 use super::job::Job;
 use super::resources::Resources;
 use crate::supervised_process::{ProcessSpec, SupervisedProcess};
 
-pub async fn run(resources: &Resources, job: &Job, start: &Start) -> Result<Ending> {
+pub async fn run(resources: &Resources, job: &Job, start: &Start) -> Result<AttemptResult> {
     let layout = Layout::for_command(&job.launch, job.copies(resources).await?);
     let threads =
         |name: &str| Variable { name: name.into(), value: job.launch.threads.to_string().into() };
@@ -33,7 +33,7 @@ pub async fn run(resources: &Resources, job: &Job, start: &Start) -> Result<Endi
     let spec = ProcessSpec { fork, seat, memory, octave: None };
     let process =
         SupervisedProcess::spawn(&resources.commands, spec).await.map_err(cannot_start)?;
-    process.monitor.runs(Some(start.attempt));
+    process.monitor.set_attempt(Some(start.attempt));
     let mut capture = Capture::new(&process, &resources.reports, start);
     let timed_out = tokio::select! {
         () = process.supervise() => None,
@@ -57,5 +57,5 @@ pub async fn run(resources: &Resources, job: &Job, start: &Start) -> Result<Endi
             Some(TaskError { was_signalled: exit.was_signalled, ..error.into() })
         }
     };
-    Ok(Ending { result: None, error, process: process.id() })
+    Ok(AttemptResult { result: None, error, process: process.id() })
 }

@@ -17,9 +17,9 @@ use tokio::task::spawn_blocking;
 
 use super::attempt::cannot_start;
 use super::resources::Resources;
-use crate::message_router::mpi::World;
-use crate::message_router::{Link, Office};
-use crate::pool_supervisor::Visit;
+use crate::message_router::mpi::MpiWorld;
+use crate::message_router::{InterNodeTransport, MessageRouter};
+use crate::pool_supervisor::PoolSession;
 
 /// Enough for a function and its arguments on several workers.
 const RECENT_VALUES: CacheLimits =
@@ -30,8 +30,8 @@ pub struct Job {
     pub launch: Launch,
     pub origin: Origin,
     /// The latest connection of its pool's client.
-    pub visit: watch::Sender<Option<Rc<Visit>>>,
-    office: std::cell::OnceCell<Option<Rc<Office>>>,
+    pub session: watch::Sender<Option<Rc<PoolSession>>>,
+    router: std::cell::OnceCell<Option<Rc<MessageRouter>>>,
     /// Removed with the job's last worker.
     copies: OnceCell<TempDir>,
     /// Large values that the next tasks may share, by digest.
@@ -39,21 +39,25 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(id: JobId, launch: Launch, origin: Origin, world: Option<Rc<World>>) -> Rc<Self> {
-        let (visit, office, copies) = Default::default();
+    pub fn new(id: JobId, launch: Launch, origin: Origin, world: Option<Rc<MpiWorld>>) -> Rc<Self> {
+        let (session, router, copies) = Default::default();
         let recent = ValueCache::new(RECENT_VALUES).into();
-        let job = Self { id, launch, origin, visit, office, copies, recent };
+        let job = Self { id, launch, origin, session, router, copies, recent };
         if let Some(world) = world {
-            job.office.get_or_init(|| Office::open(Some(Link::Mpi(world))));
+            job.router.get_or_init(|| MessageRouter::open(Some(InterNodeTransport::Mpi(world))));
         }
         Rc::new(job)
     }
 
-    pub fn office(&self) -> Option<Rc<Office>> {
-        self.office.get_or_init(|| Office::open(self.origin.manager.clone().map(Link::Tcp))).clone()
+    pub fn router(&self) -> Option<Rc<MessageRouter>> {
+        self.router
+            .get_or_init(|| {
+                MessageRouter::open(self.origin.manager.clone().map(InterNodeTransport::Tcp))
+            })
+            .clone()
     }
 
-    /// Comparing hashes takes constant time.
+    /// Whether `token` is the job's. It compares hashes, which takes constant time.
     pub fn admits(&self, token: &Token) -> bool {
         let own = self.origin.manager.iter().flat_map(|access| &access.tokens);
         own.map(|own| blake3::hash(own)).any(|own| own == blake3::hash(token))

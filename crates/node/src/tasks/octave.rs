@@ -12,24 +12,24 @@ use parhive_protocol::membership::Start;
 use parhive_protocol::worker::{FromWorker, FromWorkerEnvelope, TaskOrder, ToWorker};
 use parhive_transport::{Link, Packet, Payload, is_hang_up};
 
-use super::attempt::{Ending, cannot_start, time_out};
+use super::attempt::{AttemptResult, cannot_start, time_out};
 use super::capture::{Capture, output_tail};
 use super::job::Job;
 use super::resources::Resources;
-use crate::async_io::{Watch, receive, watch};
-use crate::message_router::Office;
-use crate::spawner::Forker;
+use crate::async_io::{Readiness, receive, watch};
+use crate::message_router::MessageRouter;
+use crate::spawner::Spawner;
 use crate::supervised_process::{OctaveSpec, ProcessSpec, SupervisedProcess};
 
 /// How long a worker whose link has closed gets to close its files and exit.
 const GRACE: Duration = Duration::from_secs(1);
 /// An error is stored with its task, and must fit in one message.
-const LONGEST_ERROR: usize = 1 << 20;
+const MAX_ERROR_BYTES: usize = 1 << 20;
 
 fn shortened(mut failure: TaskError) -> TaskError {
     for text in [&mut failure.error.id, &mut failure.error.message] {
-        if text.len() > LONGEST_ERROR {
-            text.replace_range(text.floor_char_boundary(LONGEST_ERROR).., "...");
+        if text.len() > MAX_ERROR_BYTES {
+            text.replace_range(text.floor_char_boundary(MAX_ERROR_BYTES).., "...");
         }
     }
     failure
@@ -37,28 +37,28 @@ fn shortened(mut failure: TaskError) -> TaskError {
 
 /// Also returns the node's end of the worker's socket.
 async fn spawn(
-    forker: &Forker,
+    spawner: &Spawner,
     launch: &Launch,
     seat: Seat,
-    mailbox: Option<(Rc<Office>, u32)>,
+    mailbox: Option<(Rc<MessageRouter>, u32)>,
 ) -> io::Result<(OwnedFd, SupervisedProcess)> {
     let (ours, theirs) = Link::socket_pair()?;
     let fork = Fork { threads: launch.threads.max(1), ..Fork::default() };
     let octave = Some(OctaveSpec { socket: theirs, separates_stderr: false, mailbox });
     let spec = ProcessSpec { fork, seat, memory: launch.memory, octave };
-    Ok((ours, SupervisedProcess::spawn(forker, spec).await?))
+    Ok((ours, SupervisedProcess::spawn(spawner, spec).await?))
 }
 
 pub struct OctaveWorker {
-    readiness: Watch,
+    readiness: Readiness,
     link: Link,
     process: SupervisedProcess,
     pub job: Rc<Job>,
 }
 
 impl OctaveWorker {
-    pub async fn try_out(forker: &Forker) -> Result<()> {
-        spawn(forker, &Launch::default(), Seat::default(), None).await.map(drop).context(
+    pub async fn check_startup(spawner: &Spawner) -> Result<()> {
+        spawn(spawner, &Launch::default(), Seat::default(), None).await.map(drop).context(
             ErrorId::NodeNoOctave,
             "Octave cannot be started with the parhive package",
             "Install the package for this user and this Octave, or name another with --octave.",
@@ -68,7 +68,7 @@ impl OctaveWorker {
     pub async fn start(resources: &Resources, job: &Rc<Job>, start: &Start) -> Result<Self> {
         let worker = &start.worker;
         let mailbox =
-            start.company.as_ref().and_then(|_| Some((job.office()?, start.attempt.task)));
+            start.company.as_ref().and_then(|_| Some((job.router()?, start.attempt.task)));
         let setup = job.setup(resources, resources.seat_of(worker)).await?;
         let interpreter =
             job.value(resources, &job.launch.interpreter.clone().unwrap_or_default()).await?;
@@ -99,7 +99,7 @@ impl OctaveWorker {
         None
     }
 
-    pub async fn run(&mut self, resources: &Resources, start: &Start) -> Result<Ending> {
+    pub async fn run(&mut self, resources: &Resources, start: &Start) -> Result<AttemptResult> {
         let (job, Start { attempt, options, work, .. }) = (&self.job, start);
         let order = TaskOrder { attempt: *attempt, kind: work.kind, outputs: options.outputs };
         start
@@ -110,7 +110,7 @@ impl OctaveWorker {
         self.send(ToWorker::Task(order), &job.value(resources, &work.arguments).await?)?;
 
         let process = &self.process;
-        process.monitor.runs(Some(*attempt));
+        process.monitor.set_attempt(Some(*attempt));
         let mut capture = Capture::new(process, &resources.reports, start);
         let answer = tokio::select! {
             biased;
@@ -124,7 +124,7 @@ impl OctaveWorker {
             process.stop(if answer.is_err() { Duration::ZERO } else { GRACE }).await;
         }
         drop(capture);
-        process.monitor.runs(None);
+        process.monitor.set_attempt(None);
         let excess = process.take_memory_excess();
         if excess.is_some() {
             process.stop(Duration::ZERO).await;
@@ -147,7 +147,7 @@ impl OctaveWorker {
             }
             Err(error) => (None, Some(error)),
         };
-        Ok(Ending { result, error, process: process.id() })
+        Ok(AttemptResult { result, error, process: process.id() })
     }
 
     /// Closes the link at once. The future ends with the process.

@@ -9,35 +9,45 @@ use parhive_protocol::node::FromNode;
 use parhive_protocol::worker::Enlistment;
 use parhive_store::files::as_bytes;
 
-use super::attempt::{Ending, cannot_start};
+use super::attempt::{AttemptResult, cannot_start};
 use super::job::Job;
 use super::resources::Resources;
-use crate::pool_supervisor::{Berth, Visit, cannot_keep};
+use crate::pool_supervisor::{PoolSession, WorkerSpec, cannot_keep_workers};
 
-/// Only the queue ends it.
-pub async fn run(resources: &Resources, job: &Job, start: &Start) -> Result<Ending> {
-    let office = job.office();
-    let mut visits = job.visit.subscribe();
+/// Runs until the queue stops the attempt.
+pub async fn run(resources: &Resources, job: &Job, start: &Start) -> Result<AttemptResult> {
+    let router = job.router();
+    let mut sessions = job.session.subscribe();
     loop {
-        let current = |it: &Option<Rc<Visit>>| it.clone().filter(|it| !it.crew.is_dismissed());
-        let visit = visits.wait_for(|it| current(it).is_some()).await.map(|it| current(&it));
-        let Some(visit) = visit.map_err(cannot_start)? else { continue };
-        let fill = async {
+        let current =
+            |it: &Option<Rc<PoolSession>>| it.clone().filter(|it| !it.supervisor.is_closed());
+        let session = sessions.wait_for(|it| current(it).is_some()).await.map(|it| current(&it));
+        let Some(session) = session.map_err(cannot_start)? else { continue };
+        let supervised = async {
             let (seat, memory) = (resources.seat_of(&start.worker), job.launch.memory);
             let (job, threads) =
                 (job.setup(resources, seat.clone()).await?, job.launch.threads.max(1));
             let enlistment =
-                Enlistment { job, attempt: start.attempt, copies: as_bytes(visit.copies.path()) };
+                Enlistment { job, attempt: start.attempt, copies: as_bytes(session.copies.path()) };
             let fork =
                 Fork { slot: start.attempt.task.saturating_sub(1), threads, ..Fork::default() };
-            let berth =
-                Berth { fork, seat, memory, enlistment: Some(enlistment), office: office.clone() };
-            visit.crew.fill(&resources.octave, berth).await.map_err(cannot_keep)
+            let spec = WorkerSpec {
+                fork,
+                seat,
+                memory,
+                enlistment: Some(enlistment),
+                router: router.clone(),
+            };
+            session
+                .supervisor
+                .keep_slot_filled(&resources.octave, spec)
+                .await
+                .map_err(cannot_keep_workers)
         };
-        if let Err(Error { id, message }) = fill.await {
+        if let Err(Error { id, message }) = supervised.await {
             let message = format!("on the node {}, {message}", resources.seat.node);
-            visit.crew.tell(FromNode::Failed(Error { id, message }));
-            visit.crew.dismissal().await;
+            session.supervisor.notify(FromNode::Failed(Error { id, message }));
+            session.supervisor.closed().await;
         }
     }
 }

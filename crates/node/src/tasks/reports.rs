@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 #[derive(Clone)]
 pub enum Report {
     Printed(Output),
-    /// With the attempt's worker, unless it lost that.
+    /// Also names the attempt's worker, unless that was lost.
     Ended(Outcome, Option<String>),
 }
 

@@ -7,15 +7,15 @@ use parhive_core::model::{JobId, Seat};
 
 use super::reports::Reports;
 use super::values::Values;
-use crate::spawner::Forker;
+use crate::spawner::Spawner;
 
 pub struct Resources {
     /// Its worker's name is empty.
     pub seat: Seat,
     pub scratch: PathBuf,
     pub values: Values,
-    pub octave: Forker,
-    pub commands: Forker,
+    pub octave: Spawner,
+    pub commands: Spawner,
     pub reports: Rc<Reports>,
 }
 

@@ -1,4 +1,5 @@
-//! Where a node gets a job's large values, and leaves its large results.
+//! Loads a job's large values and stores its large results, through the manager or the job's
+//! folder.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -24,19 +25,19 @@ pub enum Values {
     Folder(Blobs),
 }
 
-/// A result is held, and a task waits for its input, for as long as these last.
-fn may_pass(error: &Error) -> bool {
+/// While such an error lasts, a result is held and a task waits for its input.
+fn is_transient(error: &Error) -> bool {
     parhive_transport::is_away(error)
         || error.is(ErrorId::StoreDiskFull)
         || error.is(ErrorId::StoreFailed)
 }
 
-async fn patiently<T>(mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    let (mut has_complained, mut backoff) = (false, Backoff::up_to(MAX_RETRY_DELAY));
+async fn retry<T>(mut step: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    let (mut has_warned, mut backoff) = (false, Backoff::up_to(MAX_RETRY_DELAY));
     loop {
         match step().await {
-            Err(error) if may_pass(&error) => {
-                if !std::mem::replace(&mut has_complained, true) {
+            Err(error) if is_transient(&error) => {
+                if !std::mem::replace(&mut has_warned, true) {
                     tracing::warn!("a transfer waits: {error}");
                 }
                 backoff.wait().await;
@@ -71,7 +72,7 @@ impl Values {
                     let mut connection = connection(access, spare).await?;
                     connection.get(job, blob).await.inspect(|_| spare.borrow_mut().push(connection))
                 };
-                patiently(fetch).await
+                retry(fetch).await
             }
         }
     }
@@ -97,6 +98,6 @@ impl Values {
                     .map(|()| spare.borrow_mut().push(connection))
             }
         };
-        patiently(send).await.map(|()| blob)
+        retry(send).await.map(|()| blob)
     }
 }

@@ -1,6 +1,6 @@
-//! The few calls that parhive makes of the system's MPI, which is loaded when it is asked for.
-//! MPICH and its kin have handles that are integers, and Open MPI has pointers. Either is passed in
-//! one register, and an error ends all ranks.
+//! The few calls that parhive makes to the system's MPI, which is loaded on demand. Handles are
+//! integers in MPICH and its derivatives, and pointers in Open MPI. Either is passed in one
+//! register. An MPI error ends all ranks.
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
@@ -21,7 +21,7 @@ pub struct Library {
     world: Handle,
     byte: Handle,
     any_source: c_int,
-    /// The place of `MPI_SOURCE` among the integers of a status.
+    /// The index of `MPI_SOURCE` among the integers of a status.
     source_place: usize,
     start_send:
         unsafe extern "C" fn(*const u8, c_int, Handle, c_int, c_int, Handle, *mut Handle) -> c_int,

@@ -1,4 +1,4 @@
-//! Starts a node on each host of this process's allocation, and watches what has started them.
+//! Starts a node on each host of this process's allocation, and watches their launchers.
 
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
@@ -14,58 +14,59 @@ use parhive_sys::signal::{self, Signal};
 use tokio::time::sleep;
 
 use crate::executable::Executable;
-use crate::hub::Line;
-use crate::plan::{Berth, Folder, Plan};
+use crate::plan::{Plan, PlanFolder, PlannedNode};
+use crate::private_manager::ManagerConnection;
 
-const LONGEST_ASSEMBLY: Duration = Duration::from_secs(600);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long nodes get to end their workers.
-pub const FAREWELL: Duration = Duration::from_secs(5);
+pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct Fleet {
-    folder: Folder,
+pub struct Launchers {
+    folder: PlanFolder,
     workers: u32,
-    /// Each with what it stands for.
+    /// Each with its node's name, or "MPI".
     launchers: Vec<(String, Child)>,
 }
 
-/// A scheduler that tells of no nodes has granted what was asked, on this host.
+/// If the scheduler lists no nodes, assume that it has granted the whole request on this host.
 pub fn grant(plan: &Plan) -> Grant {
     let asked = || Grant::of_one_host(&machine::host_name(), plan.workers * plan.threads);
     Grant::of_this_process().unwrap_or_else(asked)
 }
 
-/// Quick at first.
-pub async fn pause(since: Instant) {
+/// Sleeps between two polls: briefly at first, and longer the longer ago `since` is.
+pub async fn poll_delay(since: Instant) {
     sleep((since.elapsed() / 16).clamp(Duration::from_millis(5), Duration::from_secs(1))).await;
 }
 
-impl Fleet {
-    pub fn launch(parhive: &Executable, folder: Folder, mut plan: Plan) -> Result<Self> {
+impl Launchers {
+    pub fn launch(parhive: &Executable, folder: PlanFolder, mut plan: Plan) -> Result<Self> {
         let (grant, host) = (grant(&plan), machine::host_name());
         let dealt = grant.deal(plan.workers, plan.threads, plan.per_node)?;
-        let berth = |(it, workers): (&parhive_schedulers::allocation::Host, u32)| Berth {
+        let planned = |(it, workers): (&parhive_schedulers::allocation::Host, u32)| PlannedNode {
             node: if it.name == "localhost" { host.clone() } else { it.name.clone() },
             workers,
         };
-        plan.nodes = grant.hosts.iter().zip(dealt).map(berth).collect();
-        let desk = Desk { site: &plan.site, user: "", is_interrupted: &|| false };
-        let mpi = plan.site.uses_mpi.then(|| mpi::launcher(&desk, &grant)).transpose()?;
+        plan.nodes = grant.hosts.iter().zip(dealt).map(planned).collect();
+        let scheduler = Desk { site: &plan.site, user: "", is_interrupted: &|| false };
+        let mpi = plan.site.uses_mpi.then(|| mpi::launcher(&scheduler, &grant)).transpose()?;
         plan.mpi_libraries = mpi.as_ref().map(|it| it.libraries.clone()).unwrap_or_default();
         folder.write(&plan)?;
 
-        // Not every way to another host takes the environment along, so the set-up is repeated.
+        // Some launchers do not pass the environment on, so the script repeats the set-up.
         let node = vec![parhive.0.clone(), "allocation-node".into(), as_bytes(&folder.0)];
         let script = folder.0.join("node.sh");
         let text = Script { command: node.clone(), run: None }.text(&plan.site, None);
         files::replace(&script, &text).map_err(|cause| files::failure(&script, cause))?;
 
-        let mut fleet = Self { folder, workers: plan.workers, launchers: Vec::new() };
+        let mut launchers = Self { folder, workers: plan.workers, launchers: Vec::new() };
         if let Some(mpi) = mpi {
-            fleet.start("MPI".into(), grant.command(&mpi.words).arg("/bin/bash").arg(&script))?;
-            return Ok(fleet);
+            launchers
+                .start("MPI".into(), grant.command(&mpi.words).arg("/bin/bash").arg(&script))?;
+            return Ok(launchers);
         }
         let own = grant.own_place(&host).filter(|_| grant.is_inherited());
-        for (place, berth) in plan.nodes.iter().enumerate().filter(|(_, it)| it.workers > 0) {
+        for (place, planned) in plan.nodes.iter().enumerate().filter(|(_, it)| it.workers > 0) {
             let mut command;
             if own == Some(place) {
                 command = Command::new(as_path(&node[0]));
@@ -77,9 +78,9 @@ impl Fleet {
                 command = grant.command(&words);
                 command.arg("/bin/bash").arg(as_path(&file));
             }
-            fleet.start(berth.node.clone(), command.arg(place.to_string()))?;
+            launchers.start(planned.node.clone(), command.arg(place.to_string()))?;
         }
-        Ok(fleet)
+        Ok(launchers)
     }
 
     fn start(&mut self, name: String, command: &mut Command) -> Result<()> {
@@ -99,7 +100,7 @@ impl Fleet {
         Ok(())
     }
 
-    /// Fails once all the launchers have ended, or `any` has.
+    /// Fails if all the launchers have ended, or, with `any`, if one has.
     pub fn check(&mut self, any: bool) -> Result<()> {
         let ending = |(name, child): &mut (String, Child)| {
             let status = child.try_wait().transpose()?;
@@ -120,47 +121,47 @@ impl Fleet {
         Err(self.folder.failure().unwrap_or(Error::new(ErrorId::AllocationNodeFailed, message)))
     }
 
-    /// Returns once all the workers are ready. `meanwhile` is told how far that has got.
-    pub async fn assemble(
+    /// Returns once all the workers are ready. Until then, it reports progress to `on_progress`.
+    pub async fn await_workers(
         &mut self,
-        hub: &mut Line,
-        mut meanwhile: impl AsyncFnMut(String) -> Result<()>,
+        manager: &mut ManagerConnection,
+        mut on_progress: impl AsyncFnMut(String) -> Result<()>,
     ) -> Result<()> {
         let began = Instant::now();
         loop {
-            let ready = hub.workers().await?;
+            let ready = manager.workers().await?;
             if ready >= self.workers {
                 return Ok(());
             }
             self.check(true)?;
             let progress = format!("{ready} of its {} workers have started", self.workers);
-            if began.elapsed() > LONGEST_ASSEMBLY {
+            if began.elapsed() > STARTUP_TIMEOUT {
                 fail!(
                     ErrorId::AllocationNodeFailed,
                     "after {} in its allocation, only {progress}.{} Check the cluster's NodeCommand \
                      and SetupLines.",
-                    units::duration(LONGEST_ASSEMBLY),
+                    units::duration(STARTUP_TIMEOUT),
                     diagnosis::last_words(&self.folder.log())
                 );
             }
-            meanwhile(progress + ".").await?;
-            pause(began).await;
+            on_progress(progress + ".").await?;
+            poll_delay(began).await;
         }
     }
 
-    /// Returns once all the launchers have ended, with why.
+    /// Returns once all the launchers have ended, with the reason.
     pub async fn end(&mut self) -> Error {
         let began = Instant::now();
         loop {
             match self.check(false) {
-                Ok(()) => pause(began).await,
+                Ok(()) => poll_delay(began).await,
                 Err(why) => return why,
             }
         }
     }
 }
 
-impl Drop for Fleet {
+impl Drop for Launchers {
     fn drop(&mut self) {
         for (_, child) in &mut self.launchers {
             // A launcher passes this signal on.

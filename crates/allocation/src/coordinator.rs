@@ -9,7 +9,7 @@ use parhive_core::model::{TaskId, TaskSpec, WaitCause};
 use parhive_core::queue::Effect;
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_manager::News;
-use parhive_node::{Recorder, look_interval, may_be_eviction};
+use parhive_node::{Recorder, eviction_grace, folder_poll_interval};
 use parhive_protocol::cluster::{AddTasks, Cancel, Request, Submit, TASKS_AT_ONCE, Target};
 use parhive_store::files::as_bytes;
 use parhive_store::folder::{Cancellation, LogWriter};
@@ -17,21 +17,21 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use crate::executable::Executable;
-use crate::fleet::{self, FAREWELL, Fleet};
-use crate::hub::{Hub, Line, Reach};
-use crate::plan::{Folder, Plan};
+use crate::launchers::{self, Launchers, SHUTDOWN_TIMEOUT};
+use crate::plan::{Plan, PlanFolder};
+use crate::private_manager::{ManagerConnection, PrivateManager, Reach};
 
 /// If the scheduler is ending the allocation, its signal arrives within this time.
-const EVICTION: Duration = Duration::from_secs(1);
+const EVICTION_GRACE: Duration = Duration::from_secs(1);
 
-struct Lead<'a> {
+struct Coordinator<'a> {
     recorder: &'a mut Recorder,
-    /// By task, or for the whole job.
+    /// Why each task was cancelled. The key `None` stands for the whole job.
     cancelled: BTreeMap<Option<TaskId>, Error>,
     is_over: bool,
 }
 
-pub async fn see_through(
+pub async fn coordinate(
     parhive: &Executable,
     storage: &Path,
     recorder: &mut Recorder,
@@ -50,97 +50,105 @@ pub async fn see_through(
         job: job.progress.id,
         ..Plan::default()
     };
-    let reach =
-        if fleet::grant(&plan).hosts.len() > 1 { Reach::OtherHosts("") } else { Reach::ThisHost };
-    let (teller, mut news) = mpsc::unbounded_channel();
-    let mut hub = Hub::open(&plan.site, reach, (plan.job, teller)).await?;
-    plan.hub = hub.nodes_access.clone();
-    let mut fleet = Fleet::launch(parhive, Folder(job.dispatch_folder(dispatch.number)), plan)?;
+    let reach = if launchers::grant(&plan).hosts.len() > 1 {
+        Reach::OtherHosts("")
+    } else {
+        Reach::ThisHost
+    };
+    let (sender, mut news) = mpsc::unbounded_channel();
+    let mut manager = PrivateManager::open(&plan.site, reach, (plan.job, sender)).await?;
+    plan.manager = manager.nodes_access.clone();
+    let mut launchers =
+        Launchers::launch(parhive, PlanFolder(job.dispatch_folder(dispatch.number)), plan)?;
 
-    let mut lead = Lead { recorder, cancelled: BTreeMap::new(), is_over: false };
-    let outcome = lead.conduct(&mut hub.line, &mut fleet, &mut news).await;
+    let mut coordinator = Coordinator { recorder, cancelled: BTreeMap::new(), is_over: false };
+    let outcome = coordinator.run(&mut manager.connection, &mut launchers, &mut news).await;
     if outcome.is_err() {
-        sleep(EVICTION).await;
+        sleep(EVICTION_GRACE).await;
     }
-    if hub.line.dismiss_nodes().await.unwrap_or_default() {
-        timeout(FAREWELL, fleet.end()).await.ok();
+    if manager.connection.stop_nodes().await.unwrap_or_default() {
+        timeout(SHUTDOWN_TIMEOUT, launchers.end()).await.ok();
     }
     while let Ok(last) = news.try_recv() {
         if let News::Printed(text) = last {
-            lead.recorder.add_output(text);
+            coordinator.recorder.add_output(text);
         }
     }
     outcome
 }
 
-impl Lead<'_> {
-    async fn conduct(
+impl Coordinator<'_> {
+    async fn run(
         &mut self,
-        hub: &mut Line,
-        fleet: &mut Fleet,
+        manager: &mut ManagerConnection,
+        launchers: &mut Launchers,
         news: &mut mpsc::UnboundedReceiver<News>,
     ) -> Result<()> {
-        let meanwhile = async |progress| {
+        let on_progress = async |progress| {
             self.recorder.tell_reason(WaitCause::Allocation.as_ref(), progress);
             self.recorder.folder.read_changes()
         };
-        fleet.assemble(hub, meanwhile).await?;
-        self.hand_over(hub).await?;
-        let (began, mut looked) = (Instant::now(), Instant::now());
+        launchers.await_workers(manager, on_progress).await?;
+        self.submit(manager).await?;
+        let (began, mut polled) = (Instant::now(), Instant::now());
         while !self.is_over {
-            let (interval, mut heard) = (look_interval(began.elapsed()), Vec::new());
-            timeout(interval, news.recv_many(&mut heard, usize::MAX)).await.ok();
-            self.copy(heard).await?;
-            if !self.is_over && looked.elapsed() >= interval {
-                fleet.check(false)?;
-                self.pass_cancellations(hub).await?;
-                self.explain(hub).await?;
+            let (interval, mut updates) = (folder_poll_interval(began.elapsed()), Vec::new());
+            timeout(interval, news.recv_many(&mut updates, usize::MAX)).await.ok();
+            self.copy(updates).await?;
+            if !self.is_over && polled.elapsed() >= interval {
+                launchers.check(false)?;
+                self.pass_cancellations(manager).await?;
+                self.explain(manager).await?;
                 if self.recorder.is_asked_for_findings() {
-                    self.recorder.tell_findings(hub.ask(Request::Examine(false)).await?.findings);
+                    self.recorder
+                        .tell_findings(manager.ask(Request::Examine(false)).await?.findings);
                 }
                 self.recorder.persist(LogWriter::sync).await?;
-                looked = Instant::now();
+                polled = Instant::now();
             }
         }
         Ok(())
     }
 
-    /// Values stay in the folder, where the nodes read them.
-    async fn hand_over(&mut self, hub: &mut Line) -> Result<()> {
+    /// Submits the job to the private manager. Its values stay in the folder, where the nodes read
+    /// them.
+    async fn submit(&mut self, manager: &mut ManagerConnection) -> Result<()> {
         let folder = &self.recorder.folder;
         let (job, submission) = (folder.progress.id, folder.submission.clone().unwrap_or_default());
-        hub.ask(Request::CreateJob(folder.spec.clone())).await?;
+        manager.ask(Request::CreateJob(folder.spec.clone())).await?;
         for ids in folder.part(1).chunks(TASKS_AT_ONCE) {
             let tasks = ids.iter().filter_map(|id| folder.tasks.get(id)).map(|task| TaskSpec {
                 id: Some(task.id),
                 options: task.options.clone(),
                 work: task.work.clone().unwrap_or_default(),
             });
-            hub.ask(Request::AddTasks(AddTasks { job, tasks: tasks.collect() })).await?;
+            manager.ask(Request::AddTasks(AddTasks { job, tasks: tasks.collect() })).await?;
         }
-        self.pass_cancellations(hub).await?;
+        self.pass_cancellations(manager).await?;
         let (launch, submitter) = (submission.launch.into(), submission.submitter);
-        match hub.ask(Request::Submit(Submit { job, launch, submitter, ..Submit::default() })).await
+        match manager
+            .ask(Request::Submit(Submit { job, launch, submitter, ..Submit::default() }))
+            .await
         {
             Err(error) if !self.cancelled.contains_key(&None) => Err(error),
             _ => Ok(()),
         }
     }
 
-    async fn pass_cancellations(&mut self, hub: &mut Line) -> Result<()> {
+    async fn pass_cancellations(&mut self, manager: &mut ManagerConnection) -> Result<()> {
         let folder = &mut self.recorder.folder;
         folder.read_changes()?;
         for (_, Cancellation { task, why }) in std::mem::take(&mut folder.cancellations) {
             let target = Target { job: folder.progress.id, task };
             self.cancelled.insert(task, why);
             // The task may have been deleted before the submission.
-            hub.ask(Request::Cancel(Cancel { target, message: String::new() })).await.ok();
+            manager.ask(Request::Cancel(Cancel { target, message: String::new() })).await.ok();
         }
         Ok(())
     }
 
-    async fn explain(&mut self, hub: &mut Line) -> Result<()> {
-        for status in hub.ask(Request::Job(self.recorder.folder.progress.id)).await?.jobs {
+    async fn explain(&mut self, manager: &mut ManagerConnection) -> Result<()> {
+        for status in manager.ask(Request::Job(self.recorder.folder.progress.id)).await?.jobs {
             if status.waits_for(WaitCause::Unfit) {
                 fail!(
                     ErrorId::JobUnfit,
@@ -153,9 +161,9 @@ impl Lead<'_> {
         Ok(())
     }
 
-    async fn copy(&mut self, heard: Vec<News>) -> Result<()> {
-        let mut doubt = None;
-        for item in heard {
+    async fn copy(&mut self, updates: Vec<News>) -> Result<()> {
+        let mut grace = None;
+        for item in updates {
             let mut effect = match item {
                 News::Printed(text) => {
                     self.recorder.add_output(text);
@@ -166,7 +174,7 @@ impl Lead<'_> {
             if let Effect::SaveTask { task, progress, .. } = &mut effect
                 && let Some(failure) = &mut progress.error
             {
-                doubt = doubt.or(may_be_eviction(failure));
+                grace = grace.or(eviction_grace(failure));
                 let asked = self.cancelled.get(&Some(*task)).or(self.cancelled.get(&None));
                 if let Some(why) = asked.filter(|_| failure.error.is(ErrorId::TaskCancelled)) {
                     failure.error = why.clone();
@@ -174,7 +182,7 @@ impl Lead<'_> {
             }
             self.is_over |= matches!(self.recorder.record(effect), Some(Effect::SaveJob(_)));
         }
-        if let Some(time) = doubt {
+        if let Some(time) = grace {
             sleep(time).await;
         }
         self.recorder.persist(LogWriter::flush).await

@@ -1,4 +1,4 @@
-//! The job manager of one job or pool. Nobody else is told of it.
+//! The private job manager of one job or pool. It is not announced to anyone else.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -21,19 +21,19 @@ const NODE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Who must be able to connect.
 pub enum Reach<'a> {
     ThisHost,
-    /// With the address that they should use, or else nothing.
+    /// Holds the address that they should use, or an empty string to choose one.
     OtherHosts(&'a str),
 }
 
-pub struct Hub {
+pub struct PrivateManager {
     pub own_access: Access,
     pub nodes_access: Access,
-    pub line: Line,
+    pub connection: ManagerConnection,
     _folder: TempDir,
 }
 
-/// A connection to a hub.
-pub struct Line(Connection);
+/// A connection to a private manager.
+pub struct ManagerConnection(Connection);
 
 pub fn scratch_folder() -> Result<TempDir> {
     tempfile::Builder::new().prefix("parhive-").tempdir().context(
@@ -54,7 +54,7 @@ pub fn unreachable(causes: &str) -> Error {
     Error::new(ErrorId::AllocationUnreachable, message)
 }
 
-impl Hub {
+impl PrivateManager {
     pub async fn open(
         site: &Site,
         reach: Reach<'_>,
@@ -89,20 +89,25 @@ impl Hub {
             addresses: addresses.iter().map(SocketAddr::to_string).collect(),
             ..all.clone()
         };
-        // A node opens its door where it has connected from, so loopback would hide it from the
-        // others. A host's name may stand for loopback on that host.
+        // A node listens on the address that it has connected from, so loopback would hide it from
+        // the others. A host's name may resolve to loopback on that host.
         let nodes_access = match host {
             "" => at(if far.is_empty() { &near } else { &far }),
             _ => Access { addresses: all.addresses[..1].into(), ..all.clone() },
         };
         let own_access = at(&near);
-        Ok(Self { line: Line::open(&own_access).await?, own_access, nodes_access, _folder: folder })
+        Ok(Self {
+            connection: ManagerConnection::open(&own_access).await?,
+            own_access,
+            nodes_access,
+            _folder: folder,
+        })
     }
 }
 
-impl Line {
-    pub async fn open(hub: &Access) -> Result<Self> {
-        Connection::open_with(hub, unreachable).await.map(Self)
+impl ManagerConnection {
+    pub async fn open(manager: &Access) -> Result<Self> {
+        Connection::open_with(manager, unreachable).await.map(Self)
     }
 
     pub async fn ask(&mut self, request: Request) -> Result<Reply> {
@@ -117,12 +122,12 @@ impl Line {
         Ok(self.status().await?.workers().count() as u32)
     }
 
-    /// False if there were none.
-    pub async fn dismiss_nodes(&mut self) -> Result<bool> {
+    /// Orders all the nodes to stop. Returns false if there were none.
+    pub async fn stop_nodes(&mut self) -> Result<bool> {
         let nodes = self.status().await?.nodes;
         for node in nodes.iter().filter(|it| it.is_connected) {
             let order = NodeOrder { node: node.name.clone(), stops: true, ..NodeOrder::default() };
-            // It may have left meanwhile.
+            // The node may have left meanwhile.
             self.ask(Request::Direct(order)).await.ok();
         }
         Ok(!nodes.is_empty())

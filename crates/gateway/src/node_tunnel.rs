@@ -24,7 +24,7 @@ use crate::state::{Gateway, Worker};
 
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(200);
 /// The manager answers a `Hold` sooner than this, unless it is away.
-const NEXT_LEASE: Duration = Duration::from_millis(1500);
+const LEASE_TIMEOUT: Duration = Duration::from_millis(1500);
 const TAKEN_BACK: &str = "has taken them back";
 
 async fn connect(gateway: &Gateway, node: &str, lease: &Lease) -> Result<Channel> {
@@ -34,7 +34,7 @@ async fn connect(gateway: &Gateway, node: &str, lease: &Lease) -> Result<Channel
 }
 
 /// Keeps a tunnel up while the node has workers of the pool.
-pub async fn keep(gateway: Rc<Gateway>, name: String) {
+pub async fn keep_connected(gateway: Rc<Gateway>, name: String) {
     let mut leases = gateway.lease.subscribe();
     let mut node = Node { gateway, name: name.clone(), numbers: BTreeMap::new() };
     let is_over = |lease: &Lease| lease.token.is_empty() || !lease.doors.contains_key(&name);
@@ -61,7 +61,7 @@ pub async fn keep(gateway: Rc<Gateway>, name: String) {
             }
             Err(error) if node.gateway.workers.borrow().is_empty() => {
                 let why = format!("The node {name} cannot be reached: {error}");
-                node.gateway.tell(FromNode::Waits(why)).await;
+                node.gateway.notify(FromNode::Waits(why)).await;
             }
             Err(_) => {}
         }
@@ -79,7 +79,8 @@ struct Node {
 }
 
 impl Node {
-    /// Ends well once the node has `left` the pool, but never in the middle of passing a packet on.
+    /// Returns `Ok` once the node has `left` the pool, but never in the middle of forwarding a
+    /// packet.
     async fn serve(
         &mut self,
         channel: Channel,
@@ -115,17 +116,20 @@ impl Node {
                 () = &mut left => None,
             };
             match packet {
-                Some(Ok(packet)) => self.hear(packet).await?,
-                // Another worker would only send the same again.
+                Some(Ok(packet)) => self.handle_packet(packet).await?,
+                // Fail the pool, since another worker would send the same payload.
                 Some(Err(refused)) => {
-                    gateway.tell(FromNode::Failed(Payload::no_room(refused.cause))).await
+                    gateway.notify(FromNode::Failed(Payload::no_room(refused.cause))).await
                 }
                 None => return Ok(()),
             }
         }
     }
 
-    async fn hear(&mut self, Inbound { worker, message, payload }: Inbound) -> io::Result<()> {
+    async fn handle_packet(
+        &mut self,
+        Inbound { worker, message, payload }: Inbound,
+    ) -> io::Result<()> {
         let number = |process: u32| self.numbers.get(&process).copied().unwrap_or_default();
         if worker != NODE {
             let link = self.gateway.workers.borrow().get(&number(worker)).map(|it| it.link.clone());
@@ -136,7 +140,7 @@ impl Node {
             return Ok(());
         }
         let notice = match FromNodeEnvelope::decode(&message[..])?.body {
-            Some(FromNode::Ready(ready)) => return self.enrol(ready).await,
+            Some(FromNode::Ready(ready)) => return self.add_worker(ready).await,
             Some(FromNode::Died(death)) => {
                 let worker = self.numbers.remove(&death.worker).unwrap_or_default();
                 match death.is_withdrawn {
@@ -145,8 +149,8 @@ impl Node {
                         spawn_local(withdraw(gateway, node, vec![worker], TAKEN_BACK.into()));
                     }
                     false => {
-                        let _turn = self.gateway.telling.lock().await;
-                        self.gateway.bury(PostMortem { worker, ..death }).await;
+                        let _guard = self.gateway.notify_lock.lock().await;
+                        self.gateway.report_death(PostMortem { worker, ..death }).await;
                     }
                 }
                 return Ok(());
@@ -169,22 +173,26 @@ impl Node {
             Some(other) => other,
             None => return Ok(()),
         };
-        self.gateway.tell_with(notice, &payload, &[]).await;
+        self.gateway.notify_with(notice, &payload, &[]).await;
         Ok(())
     }
 
-    async fn enrol(&mut self, Ready { worker: process, slot, address }: Ready) -> io::Result<()> {
+    async fn add_worker(
+        &mut self,
+        Ready { worker: process, slot, address }: Ready,
+    ) -> io::Result<()> {
         let gateway = self.gateway.clone();
-        let _turn = gateway.telling.lock().await;
+        let _guard = gateway.notify_lock.lock().await;
         let slot = slot.saturating_sub(gateway.is_lead.into());
-        // The manager has given up a node that this process can still reach.
+        // The slot may still be held on a node that the manager has given up on, but this process
+        // can reach.
         let holds_slot = |(&number, it): (&u32, &Worker)| {
             (it.slot == slot).then(|| (number, it.node.clone(), it.process))
         };
         let displaced = gateway.workers.borrow().iter().find_map(holds_slot);
         if let Some((worker, node, process)) = displaced {
             gateway.send(&node, Outbound::plain(&ToNode::Kill(process).sealed()));
-            gateway.bury(withdrawal(worker)).await;
+            gateway.report_death(withdrawal(worker)).await;
         }
         let (ours, theirs) = Link::socket_pair()?;
         let (link, node) = (Rc::new(AsyncLink::new(ours.into())?), self.name.clone());
@@ -196,7 +204,7 @@ impl Node {
         let door = gateway.lease.borrow().doors.get(&self.name).cloned().unwrap_or_default();
         let address = Address { node: self.name.clone(), door, ..address };
         let ready = FromNode::Ready(Ready { worker, slot, address });
-        gateway.tell_with(ready, &Payload::default(), &[theirs.as_fd()]).await;
+        gateway.notify_with(ready, &Payload::default(), &[theirs.as_fd()]).await;
         Ok(())
     }
 }
@@ -206,11 +214,11 @@ async fn withdraw(gateway: Rc<Gateway>, node: String, mut numbers: Vec<u32>, how
     if numbers.is_empty() || gateway.lease.borrow().token.is_empty() {
         return;
     }
-    // If the whole pool has been cancelled, that is the only news.
-    timeout(NEXT_LEASE, gateway.lease.subscribe().changed()).await.ok();
-    let _turn = gateway.telling.lock().await;
+    // Wait for the next lease: if the whole pool has been cancelled, only that should be reported.
+    timeout(LEASE_TIMEOUT, gateway.lease.subscribe().changed()).await.ok();
+    let _guard = gateway.notify_lock.lock().await;
     for &worker in &numbers {
-        gateway.bury(withdrawal(worker)).await;
+        gateway.report_death(withdrawal(worker)).await;
     }
     let (lost, left) = (units::count(numbers.len(), "worker"), gateway.workers.borrow().len());
     let message = format!(
@@ -218,7 +226,7 @@ async fn withdraw(gateway: Rc<Gateway>, node: String, mut numbers: Vec<u32>, how
          others as the cluster has them. Their iterations and futures run again: no result counts twice, but \
          printed text and written files may repeat."
     );
-    gateway.tell(FromNode::Warning(Error::new(ErrorId::PoolWorkersLost, message))).await;
+    gateway.notify(FromNode::Warning(Error::new(ErrorId::PoolWorkersLost, message))).await;
 }
 
 fn withdrawal(worker: u32) -> PostMortem {
