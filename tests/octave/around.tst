@@ -68,7 +68,7 @@
 %!    assert (poll (own, 120){1}, count);
 %!  endfor
 %!endfunction
-## A worker that does not read its own queue holds nobody up.
+## A worker that does not read its own queue blocks no other worker.
 %!test
 %! queue = parallel.pool.PollableDataQueue;
 %! f = parfeval (@read_late, 1, queue);
@@ -170,7 +170,7 @@
 %! reset (a);
 %! assert (rand (a, 1, 3) == first & rand (b, 1, 3) != first);
 
-## A function that only the client has is sent along, or else named.
+## A function that only the client has is sent along, or else an error names it.
 %!test
 %! [folder, cleanup] = scratch_folder ("only_here.m", "function y = only_here (), y = 5; end");
 %! handles = {@only_here, @() 1};

@@ -23,7 +23,7 @@
 %!  x = random_array (dims, kinds);
 %!endfunction
 
-## One of the same size, or one that broadcasts.
+## Two operands, of the same size or of sizes that broadcast.
 %!function both = pair (kinds)
 %!  a = of (kinds);
 %!  dims = size (a);
@@ -112,7 +112,7 @@
 %!  both = {of("matrix", [m k]), of("matrix", [k n])};
 %!endfunction
 
-## No pivot is on the diagonal at first.
+## A well-conditioned matrix that needs pivoting: no pivot is on the diagonal at first.
 %!function A = regular (n)
 %!  A = of ("finite", [n n]) + 9 * n * full (eye (n)(randperm (n), :));
 %!endfunction
@@ -140,7 +140,8 @@
 %!  all = [{randi(7, count, 1), randi(5, 1, count), pick(of ("complex", [count 1]), 2)}, pick({}, {7, 6})];
 %!endfunction
 
-## Names, how many of the first arguments may be distributed, the outputs, and what draws the arguments.
+## Columns: the operations, how many leading arguments may be distributed, the number of outputs, and a function that
+## draws the arguments.
 %!function table = operations ()
 %!  flat = @(kinds) of (kinds, pick ([randi(7) randi(7)], [randi(30) 1], [1 randi(30)]));
 %!  table = {
@@ -208,7 +209,7 @@
 %!  endfor
 %!endfunction
 
-## Any dimension, and any partition, with empty parts too.
+## Distributes `x` along a random dimension, in a random partition, with empty parts too.
 %!function D = spread (x, workers)
 %!  dim = randi (ndims (x) + (rand () < 0.1));
 %!  partition = diff ([0, sort(floor ((size (x, dim) + 1) * rand (1, workers - 1))), size(x, dim)]);
@@ -218,7 +219,13 @@
 %!  endspmd
 %!endfunction
 
-%!function fault = difference (got, due, inputs)
+## These add rounded terms in another order than Octave does. Where the terms cancel, a small element of the result
+## carries the rounding error of the large ones.
+%!function answer = may_cancel (operation)
+%!  answer = any (strcmp (operation, {"fft", "ifft", "fft2", "ifft2", "inv", "mldivide", "mrdivide", "mean", "std", "var"}));
+%!endfunction
+
+%!function fault = difference (got, due, operation, inputs)
 %!  kind = @(x) sprintf ("%s %s%s", mat2str (size (x)), merge (issparse (x), "sparse ", ""), class (x));
 %!  fault = "";
 %!  if (! strcmp (kind (got), kind (due)))
@@ -227,8 +234,9 @@
 %!    fault = "its values differ";
 %!    if (isfloat (due))
 %!      [got, due] = deal (full (got(:)), full (due(:)));
-%!      tolerance = merge (isa (due, "single") || any (cellfun ("isclass", inputs, "single")), 1e-4, 1e-10);
-%!      is_near = abs (got - due) <= tolerance * max ([1; abs(due(isfinite (due)))]);
+%!      unit = eps (merge (isa (due, "single") || any (cellfun ("isclass", inputs, "single")), "single", "double"));
+%!      cancelled = may_cancel (operation) * 32 * unit * max ([1; abs(due(isfinite (due)))]);
+%!      is_near = isfinite (due) & abs (got - due) <= 256 * unit * abs (due) + cancelled;
 %!      ## Inside Octave's own functions, a part that is real by itself may give Inf where the whole gives Inf + NaNi.
 %!      is_undefined = isnan (got) & isnan (due) | any (cellfun (@iscomplex, [inputs, {due}])) & ! isfinite (got) & ! isfinite (due);
 %!      fault = merge (all (got == due | is_near | is_undefined), "", fault);
@@ -236,7 +244,7 @@
 %!  endif
 %!endfunction
 
-## Empty if they agree, and false if Octave itself refuses these arguments.
+## Returns how the distributed and the ordinary result differ. It is empty if they agree, and false if Octave itself refuses these arguments.
 %!function fault = compare (seed, operation, count, outputs, draw)
 %!  rand ("state", seed);
 %!  [inputs, workers] = deal (draw (), randi (4));
@@ -258,7 +266,7 @@
 %!  try
 %!    [got{:}] = feval (operation, given{:});
 %!    [got{:}] = gather (got{:});
-%!    fault = strjoin (cellfun (@(a, b) difference (a, b, inputs), got, due, "UniformOutput", false), "");
+%!    fault = strjoin (cellfun (@(a, b) difference (a, b, operation, inputs), got, due, "UniformOutput", false), "");
 %!  catch failure
 %!    fault = failure.message;
 %!  end_try_catch

@@ -127,7 +127,7 @@
 %! assert (gather (max (distributed (x), [], 2)), [-4; 2]);
 %! assert (gather (max (distributed (x), [], "all")), -4);
 
-## Nothing else fetches an array unasked.
+## No other operation gathers an array implicitly.
 %!test
 %! D = distributed (magic (4));
 %! refuses = @(code, name) error_of (code, "parhive:distributed:unsupported", ["^" name ".* gather"]);

@@ -108,7 +108,9 @@
 %! assert (x(:), {2});
 %! try
 %!   spmd (0), x = 5; error ("stop"); endspmd
+%! catch failure
 %! end_try_catch
+%! assert (regexp (failure.message, "stop$"));
 %! assert (x{1}, 2);
 
 %!test
@@ -129,7 +131,7 @@
 
 %!test
 %! printed = evalc ("spmd (3), if (labindex ~= 2), printf ('a%d\\nb', labindex); endif, endspmd");
-%! ## On a busy machine a worker may be heard in two parts, each under its heading.
+%! ## On a busy machine a worker's output may arrive in two parts, each under its heading.
 %! for worker = [1 3]
 %!   its = regexp (printed, sprintf ('Worker %d:\n((?:  .*?\n)+)', worker), "tokens");
 %!   assert ([[its{:}]{:}], sprintf ("  a%d\n  b\n", worker));
@@ -167,7 +169,7 @@
 %! spmd, total = gplus (held); endspmd
 %! assert (total{2}, 24);
 
-## A worker lets go of a value when the last Composite that has it is cleared.
+## A worker frees a value when the last Composite that has it is cleared.
 %!test
 %! queue = parallel.pool.PollableDataQueue ();
 %! spmd (2), guard = onCleanup (@() send (queue, "freed")); endspmd

@@ -18,7 +18,7 @@
 %! assert ([first, second], repmat (1e6, 1, 6));
 %! assert (sent >= sizeof (data) && sent_again < sizeof (data) / 100);
 
-## Every way to change it is seen.
+## The workers see each kind of change to the array.
 %!test
 %! data = ones (1000);
 %! for change = {"data(7) = 5", "data += 1", "data++", "data(:, end) = []", "data = -data", "data(end + 1, :) = 2", ...
@@ -36,7 +36,7 @@
 %!   assert (seen, [value, value, value]);
 %! endfor
 
-## A worker's write is its own.
+## A worker's write to the array changes only its own copy.
 %!test
 %! data = ones (1000);
 %! for loop = 1:2
@@ -60,7 +60,7 @@
 %! clear data;
 %! wait_until (@() all (mapped () - idle < 100));
 
-## A new worker gets it too, and so does a new pool.
+## A new worker gets the array too, and so does a new pool.
 %!test
 %! [data, marker] = deal (ones (1000), tempname ());
 %! totals_of (data);

@@ -53,7 +53,7 @@
 %! assert ({job.Type, fetchOutputs(job)}, {"pool", {[1 1]}});
 %! assert (fetchOutputs (finished (@createMatlabPoolJob, 1, @use_pool, 1)), {[0 1]});
 
-## With one of its two workers taken, none of its tasks starts.
+## While one of the two workers is taken, none of the job's tasks starts.
 %!test
 %! [folder, cleanup] = scratch_folder ();
 %! cluster = test_cluster ();

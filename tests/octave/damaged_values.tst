@@ -14,6 +14,20 @@
 %! error_of (@() __parhive__ ("decode", ["\001" repmat(header, 1, 2000) repmat("u", 1, 1e6)]),
 %!           "parhive:value:damaged", "damaged");
 
+## `identical` would follow a ring of objects for ever, and would expand a huge range or sparse matrix. No built-in
+## function takes a bare colon, so the values are held in a cell.
+%!function answer = are_comparable (values)
+%!  answer = ! any (cellfun ("isclass", values(:), "magic-colon"));
+%!  for k = 1:numel (values)
+%!    answer = answer && ! isobject (values{k}) && all (size (values{k}) < 1000);
+%!    if (answer && isstruct (values{k}))
+%!      answer = are_comparable (struct2cell (values{k}));
+%!    elseif (answer && iscell (values{k}))
+%!      answer = are_comparable (values{k});
+%!    endif
+%!  endfor
+%!endfunction
+
 %!test
 %! factor = max (1, str2double (getenv ("PARHIVE_FUZZ")));
 %! rand ("state", factor);
@@ -30,7 +44,7 @@
 %! awkward = int64 ([0 1 2 3 -1 2^31 2^32 2^61 2^62 intmax("int64")]);
 %! pick = @(n) ceil (n * rand ());
 %! warning ("off", "all", "local");
-%! decoded = 0;
+%! [decoded, compared] = deal (0);
 %! for trial = 1:5000 * factor
 %!   bytes = originals{pick(numel (originals))};
 %!   for edit = 1:pick (2)
@@ -48,15 +62,24 @@
 %!     endswitch
 %!   endfor
 %!   try
-%!     value = __parhive__ ("decode", bytes);
-%!     decoded++;
-%!     again = __parhive__ ("decode", __parhive__ ("encode", value));
-%!     if (all (size (value) < 1000) && ~isobject (value))
-%!       isequal (value, again);
-%!     endif
+%!     value = {__parhive__("decode", bytes)};
+%!   catch
+%!     ## The error may be the decoder's, Octave's own, or that of a class's loadobj.
+%!     continue;
 %!   end_try_catch
+%!   decoded++;
+%!   encoded = __parhive__ ("encode", value);
+%!   again = __parhive__ ("decode", encoded);
+%!   ## A Dial records each time that it is saved or loaded.
+%!   if (isempty (strfind (encoded(:)', "Dial")))
+%!     assert (isequal (__parhive__ ("encode", again), encoded), "trial %d: the bytes change in a round trip", trial);
+%!   endif
+%!   if (are_comparable (value))
+%!     compared++;
+%!     assert (identical (value, again), "trial %d: the value changes in a round trip", trial);
+%!   endif
 %! endfor
-%! assert (decoded > 500 * factor);
+%! assert (decoded > 500 * factor && compared > 250 * factor);
 
 ## Sizes and indices have 64 bits, whatever this Octave's have.
 %!function bytes = sparse_bytes (rows, starts, places)

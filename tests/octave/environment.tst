@@ -207,7 +207,7 @@
 %! assert (on_each_worker (@set_up_kept), repmat ({logical([0 1 0 0 1 1])}, 1, 3));
 %! reopen_pool ();
 
-## A command that gives each process its own value leaves it that.
+## If a command gives each process its own value, each keeps it.
 %!test
 %! pctRunOnAll ("setenv ('PARHIVE_TEST_OWN', num2str (getpid ()));");
 %! assert (on_each_worker (@() str2double (getenv ("PARHIVE_TEST_OWN")) == getpid ()), {true, true, true});
@@ -281,7 +281,7 @@
 %!endfunction
 %!test
 %! assert (on_each_worker (@() [threads_after_blas(), nproc()]), repmat ({[1, nproc()]}, 1, 3));
-%!test
+%!testif ; can_test ("OpenBLAS with threads", has_threaded_blas ())
 %! delete (gcp ());
 %! cluster = test_cluster ();
 %! cluster.NumThreads = 2;

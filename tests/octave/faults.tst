@@ -98,13 +98,13 @@
 %! assert (on_each_worker (@() [getenv("PARHIVE_TEST_MARKS") pwd()]), {"abc/", "abc/", "abc/"});
 %! assert (queue.QueueLength, 3);
 
-## It is not used in silence without what a block has set up.
+## A replacement that lacks what a block has set up is not used silently.
 %!test
 %! spmd, cd (tempdir ()); setenv ("PARHIVE_TEST_OWN", "1"); endspmd
 %! assert (regexp (replace_first_worker (), "worker 1 has been replaced.*current folder, environment var"));
 %! assert (replace_first_worker (), "");
 
-## Nor without a call that fails, hangs or kills when it is repeated. The other calls still count.
+## The same holds if a set-up call fails, hangs or kills when it is repeated. The other calls still count.
 %!function only_once (marker, otherwise_do)
 %!  marker = sprintf ("%s-%d", marker, getCurrentTask ().ID);
 %!  if (isfolder (marker))

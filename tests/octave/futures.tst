@@ -108,7 +108,7 @@
 %! endfor
 %! assert (values, -(1:3000));
 
-## They advance while the client does nothing of parhive's.
+## Futures advance while the client makes no call to parhive.
 %!test
 %! for k = 1:30, f(k) = parfeval (@rand, 1); endfor
 %! began = tic ();

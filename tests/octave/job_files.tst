@@ -24,7 +24,7 @@
 %!endfunction
 
 ## A toolbox that finds its data by itself, and computes the names of its functions. Its file
-## "own.key" is for its owner's eyes, and so is not sent.
+## "own.key" is readable only by its owner, and so is not sent.
 %!function [folder, cleanup] = toolbox ()
 %!  [folder, cleanup] = scratch_folder (
 %!    "kit/kit_folder.m", "function y = kit_folder ()\n y = fileparts (which ('kit_folder'));\nend",
@@ -47,7 +47,7 @@
 %!  addpath (folder);
 %!endfunction
 
-## Its first tasks use what travels, and its last what does not, with a fallback.
+## The job's first tasks use files that are sent. Its last uses one that is not, with a fallback.
 %!function job = toolbox_job (c)
 %!  job = createJob (c);
 %!  createTask (job, @() {kit_data(), kit_call(1), kit_call(2), numel(file_in_loadpath ("kit_folder.m", "all"))}, 1);

@@ -18,7 +18,7 @@
 %! assert (all ([loop.Timeline.Start] <= [loop.Timeline.Stop] & [loop.Timeline.Stop] <= loop.Elapsed));
 %! assert (regexp (evalc ("parhive.lastLoop ()"), "30 iterations of the parfor loop.*computing.*k = 17.*table +8 MB"));
 
-%!test
+%!testif ; can_test ("gnuplot", ! isempty (file_in_path (getenv ("PATH"), "gnuplot")))
 %! parfor k = 1:6, pause (0.01); endparfor
 %! warning ("off", "Octave:gnuplot-graphics", "local");
 %! window = figure ("visible", "off");

@@ -194,7 +194,7 @@
 %! endspmd
 %! assert (got(:), {"new"; "new"});
 
-## Each waits longer than it takes to tell the referee, and none is stuck.
+## Each worker waits long enough to notify the deadlock detector, but none is stuck.
 %!test
 %! spmd (3)
 %!   for turn = 1:6

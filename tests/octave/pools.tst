@@ -148,7 +148,7 @@
 %! assert (gcp ().AttachedFiles, {pwd()});
 %! matlabpool close;
 
-## Workers that die while idle are replaced, also with their template.
+## Workers that die while idle are replaced, also with their fork server.
 %!test
 %! old = [on_each_worker(@getpid){:}];
 %! arrayfun (@(pid) kill (pid, SIG ().KILL), old);
@@ -163,8 +163,8 @@
 
 ## The loss of the node is an error, and the next loop starts a new pool.
 %!test
-%! template = on_each_worker (@getppid){1};
-%! node = str2double (regexp (fileread (sprintf ("/proc/%d/status", template)), 'PPid:\s*(\d+)', "tokens"){1});
+%! fork_server = on_each_worker (@getppid){1};
+%! node = str2double (regexp (fileread (sprintf ("/proc/%d/status", fork_server)), 'PPid:\s*(\d+)', "tokens"){1});
 %! assert (outcome_of (sprintf ("parfor i = 1, kill (%d, 9); pause (60); end", node)){2}, "parhive:pool:lost");
 %! assert (isempty (gcp ("nocreate")));
 %! assert (on_each_worker (@() 1), {1, 1, 1});

@@ -115,7 +115,7 @@
 %! for i = 1:2, t = i; x = t; end
 %! assert (lastwarn (), "");
 
-## The body's text survives its journey.
+## The body's text reaches the workers unchanged.
 %!test assert_agrees ("parfor i = 1, y{i} = {'it''s', \"a\\n\\\"\\\\\\0001\", 0x1F, 0b101, - -1, {}, [], '', \"\", [1 -1], [1 - 1], {1, {2, 'x'}; [], ''}}; end, result = y;")
 %!test assert_agrees ("parfor i = 1, y{i} = {['ab'; 'cd'], ['a', \"b\"], [0x1F 2], 1:0, [1:0], {1:0}, {1:3, 2i}, 'a':'e', 1e999, {0.1, 1e999}, ['']}; end, result = y;")
 %!test assert_agrees ("parfor i = 1, y{i} = {uint64(18446744073709551615), int64(9007199254740993), 0xFFs8, 1_000}; end, result = y;")

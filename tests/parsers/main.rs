@@ -89,14 +89,14 @@ fn no_output_or_variable_of_a_scheduler_is_fatal() {
 }
 
 #[test]
-fn the_mender_only_inserts_however_its_input_is_cut() {
+fn the_header_rewriter_only_inserts_however_its_input_is_cut() {
     let program = "parfor (i = 1:n) % (\r\n x = [a' 'it''s' \"\\\"\"]; end\n%{\nspmd (2)\n%}\n\
                    spmd (1, ...\n 4) # '\n disp parfor (i = 1)\n parfor(k=f(1,2):3), end, end";
     for mut random in cases(5000) {
         let input = mutated(program.as_bytes(), &mut random);
         let mended = |size: usize| {
-            let (mut mender, mut output) = (Mender::default(), Vec::new());
-            input.chunks(size).for_each(|piece| mender.mend(piece, &mut output));
+            let (mut rewriter, mut output) = (Mender::default(), Vec::new());
+            input.chunks(size).for_each(|piece| rewriter.mend(piece, &mut output));
             output
         };
         let output = mended(usize::MAX);

@@ -117,7 +117,7 @@ fn what_is_wrong_or_missing_is_named() {
 fn garbage_and_silent_connections_hold_nobody_up() {
     let mut lab = Lab::new(&[]);
     lab.manager = None;
-    // They are more than it could hold open.
+    // The test opens more connections than the manager has file descriptors.
     lab.start_manager_under(&["prlimit", "--nofile=100"], &[]);
     lab.start_node("n1", 1);
 

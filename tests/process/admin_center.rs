@@ -4,14 +4,18 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::batch::Batch;
 use crate::lab::Lab;
+use crate::prerequisites::{require, require_programs};
 use crate::sandbox::{Running, Sandbox, from_make, output_of, repository};
 use crate::user::{User, result_of, until};
 
 #[test]
 fn the_page_works_in_a_browser() {
+    require_programs(&["chromium", "npm"]);
     let (sandbox, web) = (Sandbox::new(), repository().join("web"));
     let bin = from_make("PARHIVE_TEST_HOME").join("bin");
-    let mut playwright = sandbox.command(web.join("node_modules/.bin/playwright"));
+    let program = web.join("node_modules/.bin/playwright");
+    require("Playwright in web/node_modules", program.exists());
+    let mut playwright = sandbox.command(program);
     playwright.env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
     let output = output_of(playwright.arg("test").current_dir(web));
     assert!(output.contains("every operation") && !output.contains("skipped"), "{output}");
@@ -47,21 +51,9 @@ fn one_server_serves_each_cluster_and_its_token_is_in_no_command_line() {
 
 #[test]
 fn a_schedulers_jobs_and_pools_show_their_workers() {
+    require_programs(&["curl"]);
     let batch = Batch::start("Slurm");
     batch.profile("site", "");
-    let output = batch.eval(
-        r##"[~, url] = system ("parhive admin --print-url"); url = strsplit (strtrim (url), "/#token=");
-        ask = @(path) nthargout (2, @system, sprintf ("curl -s --noproxy '*' -H 'Authorization: Bearer %s' %s/api/v1/%s", url{2}, url{1}, path));
-        shows = @(path, text) wait_until (@() any (strfind (ask (path), text)));
-        job = batch (@() hold_until ([pwd "/gate"]), 0, {});
-        shows ("jobs/1/tasks/1", '"name":"hold_until"');
-        cancel (job);
-        assert (jsondecode (ask ("jobs/1/retry -X POST")).job, 2);
-        shows ("jobs/2/tasks/1", '"name":"hold_until"');
-        cancel (findJob (parcluster (), "ID", 2));
-        future = parfeval (parpool (2), @hold_until, 0, [pwd "/gate"]);
-        shows ("pools", '"size":2,"busy":1');
-        system ("parhive admin --stop"); disp done"##,
-    );
+    let output = batch.eval(include_str!("programs/admin_center_on_scheduler.m"));
     assert!(output.ends_with("done\n"), "{output}");
 }

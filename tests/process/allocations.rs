@@ -1,6 +1,7 @@
 //! Pools and communicating jobs on the nodes that a scheduler grants.
 
 use crate::batch::Batch;
+use crate::prerequisites::require_programs;
 use crate::sandbox::{EXPLAIN_AFTER, LOAD, Running, from_make};
 use crate::user::{User, until};
 
@@ -62,44 +63,15 @@ fn an_inherited_binding_or_memory_limit_breaks_no_step() {
 #[test]
 fn jobs_span_nodes_within_their_cap() {
     for kind in ["Slurm", "LSF", "PBSPro", "Torque"] {
-        Batch::start(kind).eval(
-            "c = parcluster('site'); node = @() getCurrentWorker().Node;
-             j = createCommunicatingJob(c, 'Type', 'spmd', 'NumWorkersRange', 3, 'MaxTasksPerNode', 1);
-             createTask(j, @() gcat({node()}), 1);
-             assert(sort(results_of(j){1}), {'n1', 'n2', 'n3'});
-             j = batch(c, 'spmd, n = node(); end, seen = [{node()}, n(:)''];', 'Pool', 5);
-             run_to_end(j); seen = load(j).seen;
-             assert(numel(seen) == 6 && numel(unique(seen)) > 1);
-             error_of(@() batch(c, @rand, 1, {}, 'Nodes', 'n1'), 'parhive:cluster:unsupported', 'SubmitArguments');",
-        );
+        Batch::start(kind).eval(include_str!("programs/jobs_span_nodes.m"));
     }
 }
 
 #[test]
 fn a_communicating_job_runs_over_mpi_and_a_lost_node_ends_it() {
+    require_programs(&["mpiexec.mpich", "mpiexec.openmpi"]);
     let batch = Batch::start("Slurm");
-    batch.eval(
-        "c = parcluster('site'); c.Transport = 'mpi'; c.SubmitArguments = '--nodes=2';
-         function j = ran(c, code)
-           j = createCommunicatingJob(c, 'Type', 'spmd', 'NumWorkersRange', 3);
-           createTask(j, code, 1); run_to_end(j);
-         end
-         % A worker's parent is its template, and that one's is the node.
-         node = @() str2double(strsplit(fileread(sprintf('/proc/%d/stat', getppid()))){4});
-         uses = @(name) any(strfind(fileread(sprintf('/proc/%d/maps', node())), name));
-         for mpi = {'mpiexec.mpich', 'srun --mpi=pmi2', 'mpiexec.openmpi'; 'libmpich', 'libmpich', 'libmpi.so.40'}
-           c.MpiLauncher = mpi{1};
-           assert(fetchOutputs(ran(c, @() [gplus(labindex), uses(mpi{2})])), repmat({[6 1]}, 3, 1));
-         end
-         c.MpiLauncher = 'mpiexec.mpich';
-         j = ran(c, @() {labindex == 3 && kill(node(), 9), labReceive()});
-         assert(j.State, 'failed');
-         c.MpiLauncher = 'no-such-mpiexec';
-         error_of(@() fetchOutputs(ran(c, @() 1)), 'parhive:mpi:missing', 'no-such-mpiexec');
-         error_of(@() parpool(c, 2), 'parhive:mpi:missing', 'Transport');
-         c.MpiLauncher = 'mpiexec.mpich'; c.MpiLibrary = 'libnone.so';
-         error_of(@() parpool(c, 2), 'parhive:mpi:missing', 'libnone.so');",
-    );
+    batch.eval(include_str!("programs/mpi_jobs.m"));
     batch.await_empty_queue();
 }
 

@@ -6,14 +6,15 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
+use crate::prerequisites::{require, require_programs, require_root};
 use crate::sandbox::{LOAD, Running, Sandbox, from_make, kill, output_of, repository};
 use crate::user::{User, result_of, until};
 
 pub struct Batch {
-    /// As a profile's `Type` has it.
+    /// The value of a profile's `Type`.
     pub kind: &'static str,
     first_process: u32,
-    booter: Running,
+    boot_script: Running,
     pub sandbox: Sandbox,
 }
 
@@ -25,24 +26,35 @@ fn with_environment(sandbox: &Sandbox, program: &str) -> Command {
     command.env("PATH", path).env("GRIDENGINE", repository().join("build/gridengine"));
     command.env("SGE_ROOT", "/run/batch").env("SGE_CELL", "default");
     command.env("SGE_QMASTER_PORT", "6444").env("SGE_EXECD_PORT", "6445");
-    // Open MPI shuns loopback, and root.
+    // By default, Open MPI neither uses loopback nor runs as root.
     command.env("OMPI_MCA_oob_tcp_if_include", "lo").env("OMPI_MCA_btl_tcp_if_include", "lo");
     command.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
     command
 }
 
+fn require_scheduler(kind: &str) {
+    require_root();
+    require_programs(&["ip", "ssh", "sshd", "hostname"]);
+    match kind {
+        "Slurm" => require_programs(&["slurmctld", "slurmd", "sbatch", "munged"]),
+        "GridEngine" => require("Grid Engine", repository().join("build/gridengine").is_dir()),
+        _ => require_programs(&["python3"]),
+    }
+}
+
 impl Batch {
-    /// Its profile `site` has the default queue.
+    /// Also writes the profile `site`, which uses the default queue.
     pub fn start(kind: &'static str) -> Self {
-        assert!(rustix::process::geteuid().is_root(), "a scheduler's daemons need root");
+        require_scheduler(kind);
         let sandbox = Sandbox::new();
         let mut unshare = with_environment(&sandbox, "unshare");
         unshare.args(["--net", "--mount", "--uts", "--ipc", "--pid", "--kill-child"]);
         unshare.arg(repository().join("tests/schedulers/boot.sh")).arg(kind.to_lowercase());
-        let mut booter = Running::start(&mut unshare);
-        booter.wait_for("Server listening");
-        let id = booter.output().lines().find_map(|it| it.strip_prefix("process ")?.parse().ok());
-        let batch = Self { kind, first_process: id.unwrap(), booter, sandbox };
+        let mut boot_script = Running::start(&mut unshare);
+        boot_script.wait_for("Server listening");
+        let id =
+            boot_script.output().lines().find_map(|it| it.strip_prefix("process ")?.parse().ok());
+        let batch = Self { kind, first_process: id.unwrap(), boot_script, sandbox };
         batch.profile("site", "");
         batch
     }
@@ -56,7 +68,7 @@ impl Batch {
         self.sandbox.write(&format!("state/profiles/{name}.toml"), kind + lines);
     }
 
-    /// On its login node, in the sandbox's folder.
+    /// A command on the login node, in the sandbox's folder.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = with_environment(&self.sandbox, "nsenter");
         command.args(["--net", "--mount", "--uts", "--ipc", "--pid", "--target"]);
@@ -70,7 +82,7 @@ impl Batch {
         result_of(self.command("bash").args(["-ec", script]))
     }
 
-    /// With the package and the tests' helpers loaded.
+    /// Octave, with the package and the tests' helpers loaded.
     pub fn octave(&self, code: &str) -> Command {
         let mut octave = self.command(from_make("OCTAVE"));
         octave.args(["--norc", "--no-history", "--quiet", "--path"]);
@@ -113,7 +125,7 @@ impl Batch {
         until("the scheduler has no job", || self.queued().is_empty());
     }
 
-    /// As its admin would.
+    /// Cancels every job with the scheduler's own command, as its admin would.
     pub fn cancel_all(&self) {
         let command = match self.kind {
             "Slurm" => "scancel",
@@ -139,6 +151,6 @@ impl User for Batch {
 impl Drop for Batch {
     fn drop(&mut self) {
         kill(self.first_process, Signal::KILL);
-        self.booter.child.wait().ok();
+        self.boot_script.child.wait().ok();
     }
 }

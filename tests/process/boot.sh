@@ -1,7 +1,7 @@
 #!/bin/sh
 # The first process of a machine in network.rs: it sets up its new namespaces, and becomes its sshd.
 # Usage: boot.sh NAME ADDRESS SWITCH_PROCESS FOLDER...
-# The current folder has the files `hosts` and `key`. Each FOLDER stays in sight, even under /tmp.
+# The current folder has the files `hosts` and `key`. Each FOLDER stays visible, even under /tmp.
 set -eu
 name=$1 address=$2 switch=/proc/$3/ns/net
 shift 3
@@ -13,7 +13,7 @@ ip address add "$address/24" dev eth0
 ip link set dev eth0 up
 ip link set dev lo up
 
-# Until it is replaced, /proc knows this process by the id that the test can use.
+# Until /proc is mounted again, it shows this process's id in the test's PID namespace.
 read -r id _ </proc/self/stat
 echo "process $id"
 mount -t proc proc /proc

@@ -1,15 +1,15 @@
 //! Jobs, loops, futures and spmd blocks on four machines, under a seeded schedule of faults. The seed
-//! fixes the faults and their times; what they meet depends on the machine.
+//! fixes the faults and their times; which work they hit depends on the machine.
 
 mod fault;
 mod ledger;
-mod site;
+mod testbed;
 
 use std::collections::BTreeMap;
 
 use fault::{Fault, Schedule};
-use ledger::Ledger;
-use site::{HEAD, Site};
+use ledger::{Ledger, Suspects};
+use testbed::{HEAD, Testbed};
 
 use crate::network::Network;
 
@@ -22,40 +22,41 @@ fn nothing_is_lost() {
     let (seed, wanted) = (setting("PARHIVE_CHAOS_SEED", 1), setting("PARHIVE_CHAOS_FAULTS", 20));
     println!("{wanted} faults, from the seed {seed}");
     let network = Network::of_cluster();
-    let (mut site, mut schedule) = (Site::start(&network), Schedule::new(seed));
+    let (mut testbed, mut schedule) = (Testbed::start(&network), Schedule::new(seed));
     let mut counts = BTreeMap::<_, u64>::new();
     while counts.values().sum::<u64>() < wanted {
         let round = schedule.next_round();
         println!("{round:?}");
-        fault::play(&round, &mut site)
-            .into_iter()
-            .for_each(|it| *counts.entry(it).or_default() += 1);
-        site.recover();
+        let injected = fault::play(&round, &mut testbed);
+        for fault in &injected {
+            *counts.entry(fault.name()).or_default() += 1;
+        }
+        testbed.recover(injected);
     }
-    let ledger = site.close_books();
+    let ledger = testbed.audit();
     println!("Faults: {counts:?}\n{}", ledger.summary());
-    assert_eq!([ledger.complaints(), site.shut_down()].concat(), [""; 0]);
+    assert_eq!([ledger.violations(), testbed.shut_down()].concat(), [""; 0]);
 }
 
-/// The planted bug is that of a manager that acknowledges what it has not stored, and of a node
-/// that leaves things behind.
+/// Restoring an earlier store imitates a manager that acknowledges what it has not stored. A file and
+/// a process imitate a node that leaks.
 #[test]
 fn the_checker_catches_a_manager_that_forgets_and_a_node_that_leaks() {
     let network = Network::of_cluster();
-    let mut site = Site::start(&network);
+    let mut testbed = Testbed::start(&network);
     for script in ["cp -a .local/state earlier", "rm -r .local/state; mv earlier .local/state"] {
-        site.stop_clients();
-        Fault::KillService(HEAD).inflict(&mut site);
-        site.machines[HEAD].shell(script).succeed();
+        testbed.stop_clients();
+        Fault::KillService(HEAD).inject(&mut testbed);
+        testbed.machines[HEAD].shell(script).succeed();
         if script.starts_with("cp") {
-            site.recover();
+            testbed.recover(vec![Fault::KillService(HEAD)]);
         }
     }
-    site.machines[2].shell("touch /dev/shm/leak; setsid sleep 1000 &").succeed();
-    site.start_services();
-    let complaints = [site.close_books().complaints(), site.shut_down()].concat().join("\n");
+    testbed.machines[2].shell("touch /dev/shm/leak; setsid sleep 1000 &").succeed();
+    testbed.start_services();
+    let violations = [testbed.audit().violations(), testbed.shut_down()].concat().join("\n");
     for expected in ["was acknowledged, and is lost", "/dev/shm/leak", "sleep 1000"] {
-        assert!(complaints.contains(expected), "{complaints}");
+        assert!(violations.contains(expected), "{violations}");
     }
 }
 
@@ -63,12 +64,37 @@ fn the_checker_catches_a_manager_that_forgets_and_a_node_that_leaks() {
 fn the_checker_catches_wrong_changed_and_unexplained_outcomes() {
     let right = ledger::right_result(1).iter().map(|it| format!(" {it}")).collect::<String>();
     let clean = format!("@ begin 1 job\n@ acknowledged 1 7\n@ stamps 1 5\n@ result 1{right}\n");
-    let complaints = |printed: &str, audit: &str, successes| {
-        Ledger::new(printed, audit, |_| vec![successes; ledger::TASKS]).complaints().concat()
+    let violations = |printed: &str, audit: &str, successes| {
+        Ledger::new(printed, audit, &Suspects::new(), |_| vec![successes; ledger::TASKS])
+            .violations()
+            .concat()
     };
-    assert_eq!(complaints(&clean, &clean, 1), "");
-    assert!(complaints(&clean, &clean, 2).contains("recorded"));
-    assert!(complaints(&clean, &clean.replace("stamps 1 5", "stamps 1 6"), 1).contains("changed"));
-    assert!(complaints(&clean.replace("result 1 ", "result 1 9"), &clean, 1).contains("wrong"));
-    assert!(complaints("@ begin 2 loop\n@ error 2 Octave:undefined x", "", 1).contains("cause"));
+    assert_eq!(violations(&clean, &clean, 1), "");
+    assert!(violations(&clean, &clean, 2).contains("recorded"));
+    assert!(violations(&clean, &clean.replace("stamps 1 5", "stamps 1 6"), 1).contains("changed"));
+    assert!(violations(&clean.replace("result 1 ", "result 1 9"), &clean, 1).contains("wrong"));
+    assert!(violations("@ begin 2 loop\n@ error 2 Octave:undefined x", "", 1).contains("cause"));
+}
+
+#[test]
+fn the_checker_allows_an_error_only_after_a_fault_that_can_cause_it() {
+    let is_allowed = |id: &str, faults: &[Fault]| {
+        let printed = format!("@ begin 2 loop\n@ error 2 parhive:{id} a message\n");
+        let suspects = Suspects::from([(2, faults.to_vec())]);
+        Ledger::new(&printed, "", &suspects, |_| Vec::new()).violations().is_empty()
+    };
+    let harmless =
+        [Fault::StepClock { machine: HEAD, seconds: 9 }, Fault::FreezeWorker { node: 2, pick: 0 }];
+    let killed_worker = Fault::KillWorker { node: 2, pick: 0 };
+    for (id, cause, unrelated) in [
+        ("manager:unreachable", Fault::KillService(HEAD), Fault::KillService(2)),
+        ("store:diskFull", Fault::FillDisk(HEAD), Fault::KillService(HEAD)),
+        ("pool:tooLarge", Fault::PullCable(3), killed_worker),
+        ("spmd:workerDied", killed_worker, Fault::FillDisk(HEAD)),
+        ("spmd:linkLost", Fault::DropOneWay { from: 2, to: 3 }, killed_worker),
+    ] {
+        assert!(is_allowed(id, &[unrelated, cause]), "{id}");
+        assert!(!is_allowed(id, &[unrelated]) && !is_allowed(id, &harmless), "{id}");
+    }
+    assert!(!is_allowed("pool:lost", &harmless) && !is_allowed("pool:lost", &[]));
 }

@@ -185,15 +185,7 @@ fn no_flag_is_dropped_in_silence() {
 #[test]
 fn octaves_system_runs_each_command() {
     let sandbox = Sandbox::new();
-    let code = "names = {'mdce', 'mjs', 'startjobmanager', 'stopjobmanager', 'startworker', ...
-                         'stopworker', 'nodestatus', 'parhive'};
-                for name = names
-                  [status, text] = system([name{1} ' --help']);
-                  assert(status == 0 && any(strfind(text, ['Usage: ' name{1}])), text);
-                end
-                % This waits for the output's end, so no service may keep the pipe.
-                [status, text] = system('startjobmanager -baseport 0 && startworker -name w');
-                assert(status == 0, text);";
+    let code = include_str!("programs/classic_commands_from_octave.m");
     output_of(sandbox.eval(code).env("PATH", "/usr/bin:/bin"));
     assert_eq!(Admin(&sandbox).workers(""), json!(["w"]));
     Admin(&sandbox).run("mdce stop");

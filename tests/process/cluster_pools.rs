@@ -18,8 +18,8 @@ const MEGABYTE: u64 = 1_000_000;
 #[test]
 fn a_broadcast_crosses_to_each_node_once_and_not_by_way_of_the_manager() {
     let network = Network::of_cluster();
-    let Cluster { desk, head, nodes } = &network.boot_cluster([3, 1], "");
-    assert_eq!(desk.eval(BROADCAST), "1\n");
+    let Cluster { laptop, head, nodes } = &network.boot_cluster([3, 1], "");
+    assert_eq!(laptop.eval(BROADCAST), "1\n");
     for node in nodes {
         assert!(
             (40..44).contains(&(node.bytes_received() / MEGABYTE)),
@@ -33,24 +33,25 @@ fn a_broadcast_crosses_to_each_node_once_and_not_by_way_of_the_manager() {
 #[test]
 fn a_client_that_reaches_only_the_manager_has_its_pool() {
     let network = Network::of_cluster();
-    let Cluster { desk, head, nodes } = &network.boot_cluster([3, 1], "");
-    nodes.iter().chain([desk]).for_each(|machine| machine.isolate());
-    assert_eq!(desk.eval(BROADCAST), "1\n");
+    let Cluster { laptop, head, nodes } = &network.boot_cluster([3, 1], "");
+    nodes.iter().chain([laptop]).for_each(|machine| machine.isolate());
+    assert_eq!(laptop.eval(BROADCAST), "1\n");
     assert!((80..88).contains(&(head.bytes_received() / MEGABYTE)), "{}", head.bytes_received());
 }
 
 #[test]
 fn a_loop_and_futures_outlast_a_node_whose_cable_is_pulled() {
     let network = Network::of_cluster();
-    let Cluster { desk, nodes: [_, lost], .. } = &network.boot_cluster([1, 2], "--node-timeout 6");
+    let Cluster { laptop, nodes: [_, lost], .. } =
+        &network.boot_cluster([1, 2], "--node-timeout 6");
     let code = "function y = stalls_on_n2(x)
                   if strcmp(gethostname(), 'n2')
                     mkdir(sprintf('~/begun%d', getCurrentTask().ID)); pause(1000);
                   end
                   y = x;
                 end";
-    fs::write(desk.path("stalls_on_n2.m"), code).unwrap();
-    let client = desk.start_octave(
+    fs::write(laptop.path("stalls_on_n2.m"), code).unwrap();
+    let client = laptop.start_octave(
         "pool = parpool('Lab', 3); total = 0;
          f = [parfeval(@stalls_on_n2, 1, 1), parfeval(@stalls_on_n2, 1, 2)];
          parfor i = 1:500, y(i) = stalls_on_n2(i); total += i; end
@@ -68,8 +69,8 @@ fn a_loop_and_futures_outlast_a_node_whose_cable_is_pulled() {
 #[test]
 fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
     let network = Network::of_cluster();
-    let Cluster { desk, nodes: [equipped, _], .. } = &network.boot_cluster([1, 1], "");
-    for machine in [desk, equipped] {
+    let Cluster { laptop, nodes: [equipped, _], .. } = &network.boot_cluster([1, 1], "");
+    for machine in [laptop, equipped] {
         fs::create_dir_all(machine.path("kit/inst")).unwrap();
         let about = "Name: kit\nVersion: 1\nDate: 2020-01-01\nAuthor: -\nMaintainer: -\nTitle: -\n\
                      Description: -\nCategories: -\n";
@@ -80,8 +81,8 @@ fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
         }
         machine.eval("tar('kit.tar', 'kit'); pkg install -local kit.tar");
     }
-    fs::write(desk.path("step2.m"), "function y = step2(), y = 'found'; end").unwrap();
-    let output = desk.eval(
+    fs::write(laptop.path("step2.m"), "function y = step2(), y = 'found'; end").unwrap();
+    let output = laptop.eval(
         "pool = parpool('Lab', 2); pkg load kit
          f = parfevalOnAll(@() from_kit(), 1); wait(f); disp(f.Error.message)
          try, parfor i = 2, y{i} = feval(sprintf('step%d', i)); end, catch e, disp(e.message), end
@@ -97,7 +98,7 @@ fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
     }
 
     // Only n1 has the toolbox, whose file "own" is too private to be sent.
-    for machine in [desk, equipped] {
+    for machine in [laptop, equipped] {
         fs::create_dir(machine.path("tool")).unwrap();
         let code = "function y = tool(name), y = load([fileparts(which('tool')) '/' name]); end";
         for (name, text) in [("tool.m", code), ("size", "1"), ("own", "5")] {
@@ -105,7 +106,7 @@ fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
         }
         machine.shell("chmod 644 tool/size; chmod 600 tool/own").succeed();
     }
-    let output = desk.eval(
+    let output = laptop.eval(
         "addpath([pwd '/tool']); parpool('Lab', 2);
          on_all = @(name) fetchOutputs(parfevalOnAll(@tool, 1, name));
          printf('<%d>', on_all('size')); dlmwrite('tool/size', 2); printf('<%d>', on_all('size'));
@@ -127,12 +128,12 @@ fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
         extern \"C\" void mexFunction(int, void **out) { *out = mxCreateDoubleScalar(VALUE); }";
     let caller = "function y = digits3()
         y = 100 * gain() + 10 * load('seed') + feval(sprintf('step%d', 1)); end";
-    for machine in [desk, equipped] {
+    for machine in [laptop, equipped] {
         fs::write(machine.path("tool/gain.cc"), code).unwrap();
         fs::write(machine.path("tool/digits3.m"), caller).unwrap();
         machine.shell(&format!("cd tool; {}", build(1))).succeed();
     }
-    let output = desk.eval(&format!(
+    let output = laptop.eval(&format!(
         "cd tool; parpool('Lab', 2);
          show = @() printf('<%s>', num2str(fetchOutputs(parfevalOnAll(@digits3, 1))'));
          show(); wait(parfevalOnAll(@dlmwrite, 0, 'seed', 7)); system(\"{}\"); show();",
@@ -144,18 +145,18 @@ fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
 #[test]
 fn a_batch_job_has_a_pool_on_other_nodes_with_its_code() {
     let network = Network::of_cluster();
-    let Cluster { desk, .. } = &network.boot_cluster([2, 1], "");
-    fs::write(desk.path("sweep.m"), "parfor i = 1:2, y{i} = signed(i); end").unwrap();
+    let Cluster { laptop, .. } = &network.boot_cluster([2, 1], "");
+    fs::write(laptop.path("sweep.m"), "parfor i = 1:2, y{i} = signed(i); end").unwrap();
     fs::write(
-        desk.path("signed.m"),
+        laptop.path("signed.m"),
         "function y = signed(x), y = sprintf(fileread([fileparts(which('signed')) '/form.txt']), \
          x, gethostname()); end",
     )
     .unwrap();
-    fs::write(desk.path("form.txt"), "%d on %s").unwrap();
-    desk.eval("batch(parcluster('Lab'), 'sweep', 'Pool', 2);");
+    fs::write(laptop.path("form.txt"), "%d on %s").unwrap();
+    laptop.eval("batch(parcluster('Lab'), 'sweep', 'Pool', 2);");
     let output =
-        desk.eval("job = parcluster('Lab').Jobs; wait(job); printf('%s\\n', load(job).y{:})");
+        laptop.eval("job = parcluster('Lab').Jobs; wait(job); printf('%s\\n', load(job).y{:})");
     assert_eq!(output, "1 on n2\n2 on n1\n");
 }
 

@@ -35,19 +35,19 @@ fn each_block_of_octave_code_runs_without_a_warning() {
 fn the_steps_from_bare_machines_lead_to_a_first_job() {
     let steps = |language| blocks_under("clusters.md", "From bare machines", language);
     let network = Network::of_cluster();
-    let [desk, head, node] = ["desk", "head", "n1"].map(|name| network.boot(name));
+    let [laptop, head, node] = ["laptop", "head", "n1"].map(|name| network.boot(name));
     let [on_head, on_node] = steps("sh").try_into().unwrap();
     let printed = result_of(head.command("sh").args(["-ec", &on_head]));
     let tickets: Vec<_> = printed.lines().filter(|it| it.starts_with("parhive1-")).collect();
     for (machine, ticket, commands) in
-        [(&node, tickets[0], on_node.as_str()), (&desk, tickets[1], "parhive join -")]
+        [(&node, tickets[0], on_node.as_str()), (&laptop, tickets[1], "parhive join -")]
     {
         fs::write(machine.path("pasted"), ticket).unwrap();
         machine.shell(&format!("exec <pasted\n{commands}")).succeed();
     }
-    let first_job = desk.eval(&steps("octave").concat());
+    let first_job = laptop.eval(&steps("octave").concat());
     assert!(first_job.contains("[1,1] = n1"), "{first_job}");
-    desk.run("doctor");
+    laptop.run("doctor");
 }
 
 #[test]
@@ -100,5 +100,11 @@ fn the_poisson_problem_has_the_error_of_its_grid() {
     let output = output_of(
         sandbox.parhive().arg("run").arg(repository().join("examples/poisson_problem.m")),
     );
-    assert!(output.ends_with("The largest error is 1.2e-06.\n"), "{output}");
+    let error = output.split_once("The largest error is ").unwrap().1;
+    let error: f64 = error.trim_end().trim_end_matches('.').parse().unwrap();
+    // The truncation error is h² π⁴ / 12 times the solution, whose lowest sine mode has the
+    // amplitude 8 / π³ and the eigenvalue 2 π². Higher modes add under 1%, and printing under 5%.
+    let h = 1.0 / 301.0;
+    let predicted = h * h / (3.0 * std::f64::consts::PI);
+    assert!((error / predicted - 1.0).abs() < 0.06, "not near {predicted:e}:\n{output}");
 }

@@ -6,6 +6,7 @@ use rustix::process::Signal;
 
 use crate::lab::Lab;
 use crate::network::Network;
+use crate::prerequisites::require_programs;
 use crate::sandbox::{Running, Sandbox, from_make};
 use crate::user::{GATED, User};
 
@@ -21,22 +22,22 @@ fn fails(user: &impl User, options: &str, stages: &str) -> String {
 fn a_sound_cluster_passes_and_then_its_network_breaks() {
     let network = Network::of_cluster();
     let it = network.boot_cluster([1, 1], "");
-    let report = it.desk.run("doctor");
+    let report = it.laptop.run("doctor");
     assert_eq!(report.matches(" passed ").count(), 8, "{report}");
     assert_eq!(report.matches("2 workers expected, 2 answered").count(), 3, "{report}");
 
-    let hosts = it.desk.sandbox().path("hosts");
+    let hosts = it.laptop.sandbox().path("hosts");
     let whole = fs::read_to_string(&hosts).unwrap();
     fs::write(&hosts, whole.replace(" n2\n", " other\n")).unwrap();
     assert!(
-        fails(&it.desk, "", "Name resolution")
+        fails(&it.laptop, "", "Name resolution")
             .contains("'n2', the host of the node n2, does not resolve")
     );
     fs::write(&hosts, whole).unwrap();
 
     it.nodes[0].isolate();
-    it.desk.isolate();
-    assert!(fails(&it.desk, "", "Client to node").contains("1 of 2 nodes reached\n    n1 "));
+    it.laptop.isolate();
+    assert!(fails(&it.laptop, "", "Client to node").contains("1 of 2 nodes reached\n    n1 "));
     it.nodes[1].isolate();
     assert!(fails(&it.head, "", "Node to node").contains("From n1, n2 "));
 }
@@ -52,6 +53,7 @@ fn a_manager_that_is_away_or_paused_fails() {
 
 #[test]
 fn a_wrong_clock_fails() {
+    require_programs(&["faketime"]);
     let lab = Lab::new(&[]);
     let mut shifted = lab.sandbox.command("faketime");
     shifted.env("FAKETIME_DONT_FAKE_MONOTONIC", "1").args(["-f", "+90m"]);
@@ -71,13 +73,13 @@ fn a_wrong_clock_fails() {
 fn workers_that_are_listed_but_never_answer_fail_the_job_and_the_pool() {
     let lab = Lab::new(&[2, 1]);
     let listed = lab.json("nodes");
-    let template = lab.sandbox.processes().into_iter().find(|id| {
+    let fork_server = lab.sandbox.processes().into_iter().find(|id| {
         let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
         status.contains(&format!("PPid:\t{}\n", lab.nodes["n2"].child.id()))
     });
-    crate::sandbox::kill(template.unwrap(), Signal::STOP);
+    crate::sandbox::kill(fork_server.unwrap(), Signal::STOP);
     let report = fails(&lab, "--timeout 8", "Job, Pool");
-    crate::sandbox::kill(template.unwrap(), Signal::CONT);
+    crate::sandbox::kill(fork_server.unwrap(), Signal::CONT);
     assert!(report.contains("3 workers expected, 2 answered\n    On n2, 0 of 1"), "{report}");
     assert!(report.contains("only 2 of 3 workers have started"), "{report}");
     assert_eq!(listed[1]["state"], "ready");

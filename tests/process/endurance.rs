@@ -1,4 +1,4 @@
-//! Memory, open files and disk after much work, beside what they were after its first fifth.
+//! Memory, open files and disk after much work, compared with their size after its first fifth.
 
 use std::collections::BTreeMap;
 use std::fs;

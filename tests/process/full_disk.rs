@@ -7,6 +7,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::prerequisites::require_user_namespaces;
 use crate::sandbox::{Running, Sandbox, from_make};
 use crate::user::{GATED, User, column, until};
 
@@ -33,6 +34,7 @@ impl User for SmallDisk {
 
 impl SmallDisk {
     fn new(cluster: &'static str) -> Self {
+        require_user_namespaces();
         let sandbox = Sandbox::new();
         let mount = "mkdir state && mount -t tmpfs -o size=100m tmpfs state && echo mounted && \
                      exec sleep infinity";

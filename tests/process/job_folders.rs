@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::sandbox::{Running, Sandbox, kill};
 use crate::user::{GATED, User, column, failure_of, result_of};
 
-/// With a cluster of one worker, on any machine.
+/// The local cluster gets one worker, whatever the machine has.
 fn submit_to_one_worker(sandbox: &Sandbox, options: &str, script: &str) {
     let mut submit = sandbox.typed(&format!("submit {options} -- sh -c"));
     result_of(submit.arg(script).env("SLURM_CPUS_ON_NODE", "1"));
@@ -41,7 +41,7 @@ fn jobs_share_the_workers_oldest_first_in_any_storage() {
     }
     sandbox.runs(1);
     assert_eq!(column(&sandbox.json("jobs"), "place"), json!([null, 1, 2, 3]));
-    // Neither holds up those behind it.
+    // Neither job blocks the jobs behind it.
     sandbox.run("cancel 2");
     kill(sandbox.process_with("local 3 --"), Signal::KILL);
     sandbox.open_gate();

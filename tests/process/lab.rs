@@ -7,7 +7,7 @@ use crate::sandbox::{Running, Sandbox, from_make};
 pub struct Lab {
     pub nodes: BTreeMap<String, Running>,
     pub manager: Option<Running>,
-    /// Declared last: it checks that the others have left no process.
+    /// Declared last, so it is dropped last and checks that the others have left no process.
     pub sandbox: Sandbox,
 }
 
@@ -26,7 +26,7 @@ impl Lab {
         self.start_manager_under(&[], options);
     }
 
-    /// Behind a `wrapper` such as `prlimit`.
+    /// Starts the manager through a `wrapper` such as `prlimit`.
     pub fn start_manager_under(&mut self, wrapper: &[&str], options: &[&str]) {
         let mut command = self.sandbox.command("env");
         command.args(wrapper).arg(from_make("PARHIVE_TEST_HOME").join("bin/parhive"));

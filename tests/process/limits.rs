@@ -4,6 +4,7 @@ use std::fs::File;
 use std::net::TcpStream;
 
 use crate::lab::Lab;
+use crate::prerequisites::require_programs;
 use crate::sandbox::{LOAD, Running, Sandbox, from_make, output_of};
 use crate::user::{User, failure_of};
 
@@ -68,18 +69,7 @@ const ATTEMPT: &str = "function attempt(code)
 
 #[test]
 fn a_file_size_limit_is_named_and_the_pool_goes_on() {
-    let code = "parpool(2);
-        attempt('parfor k = 1:2, y(k) = sum(large(:)); end');
-        attempt('parfor k = 1:2, c{k} = rand(400); end');
-        attempt('parfor k = 1, c{k} = num2cell(rand(350)); end');
-        attempt('spmd, labBroadcast(1, rand(400)); end');
-        attempt('batch(@numel, 1, {large})');
-        attempt('fetchOutputs(parfeval(@rand, 1, 400))');
-        attempt('fetchOutputs(parfeval(@() num2cell(rand(350)), 1))');
-        attempt('job = batch(@rand, 1, {400}); wait(job); fetchOutputs(job)');
-        job = batch(@() fputs(stdout, blanks(2e6)), 1); wait(job);
-        disp(any(strfind(job.Tasks.Diary, 'ulimit -f')) && fetchOutputs(job){1} == 0);
-        parfor k = 1:2, y(k) = k; end, disp(y)";
+    let code = include_str!("programs/file_size_limit.m");
     let sandbox = Sandbox::new();
     let output = output_of(
         sandbox.octave_under(&FILE_SIZE).arg("--eval").arg(format!("{LOAD} {ATTEMPT} {code}")),
@@ -104,6 +94,7 @@ fn a_file_size_limit_is_named_where_only_the_receiver_has_one() {
 
 #[test]
 fn silent_connections_do_not_shut_out_the_admin_center() {
+    require_programs(&["curl"]);
     let sandbox = Sandbox::new();
     let mut server = sandbox.command("prlimit");
     server.arg("--nofile=320").arg(from_make("PARHIVE_TEST_HOME").join("bin/parhive"));

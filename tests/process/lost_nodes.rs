@@ -1,4 +1,4 @@
-//! What becomes of the tasks of a node or a template that dies or falls silent.
+//! What becomes of the tasks of a node or a fork server that dies or falls silent.
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -7,8 +7,8 @@ use crate::lab::Lab;
 use crate::sandbox::kill;
 use crate::user::{GATED, User, column, failure_of, until};
 
-/// Gives a killed node up after 2 s, and a silent one after 6 s.
-fn impatient_lab() -> Lab {
+/// Its manager declares a killed node lost after 2 s, and a silent one after 6 s.
+fn lab_with_short_timeouts() -> Lab {
     let mut lab = Lab::new(&[]);
     lab.manager = None;
     lab.start_manager(&["--node-timeout", "6"]);
@@ -18,7 +18,7 @@ fn impatient_lab() -> Lab {
 
 #[test]
 fn a_killed_nodes_task_runs_elsewhere_until_its_retries_are_used_up() {
-    let mut lab = impatient_lab();
+    let mut lab = lab_with_short_timeouts();
     lab.submit("--retries 1", GATED);
     lab.runs(1);
     lab.start_node("n2", 1);
@@ -50,7 +50,7 @@ fn a_node_that_is_started_again_takes_its_own_place_at_once() {
 
 #[test]
 fn a_frozen_node_ends_the_task_that_another_took_over_and_works_again() {
-    let mut lab = impatient_lab();
+    let mut lab = lab_with_short_timeouts();
     lab.submit("", &format!("echo $$ >> shells; {GATED}; echo $PARHIVE_NODE"));
     lab.runs(1);
     lab.start_node("n2", 1);
@@ -69,7 +69,7 @@ fn a_frozen_node_ends_the_task_that_another_took_over_and_works_again() {
 
 #[test]
 fn a_frozen_nodes_work_counts_if_nobody_took_it_over() {
-    let lab = impatient_lab();
+    let lab = lab_with_short_timeouts();
     lab.submit("", &format!("{GATED}; echo done"));
     lab.runs(1);
     lab.signal_node("n1", Signal::STOP);
@@ -82,7 +82,7 @@ fn a_frozen_nodes_work_counts_if_nobody_took_it_over() {
 }
 
 #[test]
-fn a_killed_template_is_replaced_but_a_failed_command_is_not_retried() {
+fn a_killed_fork_server_is_replaced_but_a_failed_command_is_not_retried() {
     let lab = Lab::new(&[1]);
     lab.submit("--retries 5", &format!("{GATED}; exit 3"));
     lab.runs(1);

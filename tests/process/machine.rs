@@ -1,5 +1,6 @@
 //! Local pools on the machines that users really have.
 
+use crate::prerequisites::{require_programs, require_user_namespaces};
 use crate::sandbox::{LOAD, Running, Sandbox, output_of};
 
 const SIZES: &str = "printf('%d %d', feature('numcores'), gcp().NumWorkers)";
@@ -16,6 +17,8 @@ fn sixteen_clients_open_pools_at_once_with_one_home() {
 
 #[test]
 fn a_pool_needs_no_network_and_no_name_that_resolves() {
+    require_user_namespaces();
+    require_programs(&["hostname"]);
     let sandbox = Sandbox::new();
     let rename = "hostname no-such-host.invalid && exec \"$@\"";
     let mut octave =

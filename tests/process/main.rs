@@ -1,4 +1,6 @@
-//! Runs the installed package in real Octave processes.
+//! Runs the installed package in real Octave processes. Start with `sandbox`, which every test uses.
+//! `lab`, `network` and `batch` set up clusters, `user` types commands, and `suites` runs the files in
+//! `tests/octave`. The longer Octave programs of these tests are in `programs`.
 
 mod access;
 mod admin_center;
@@ -28,8 +30,10 @@ mod mutation;
 mod network;
 mod octave_jobs;
 mod octave_versions;
+mod other_build;
 mod placement;
 mod platforms;
+mod prerequisites;
 mod process_trees;
 mod profiles;
 mod protocol;

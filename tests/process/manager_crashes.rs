@@ -14,7 +14,7 @@ use crate::user::{GATED, User, column, until};
 
 const TASKS: usize = 6;
 
-/// Stays a few jobs ahead of the nodes until it is told to stop. Returns the acknowledged ones.
+/// Submits jobs, a few ahead of the nodes, until it is told to stop. Returns the acknowledged jobs.
 fn keep_submitting(mut submit: Command, runs: &Path, is_over: &AtomicBool) -> Vec<u64> {
     let mut acknowledged = Vec::new();
     loop {

@@ -1,18 +1,14 @@
 //! A cluster whose nodes run different Octaves. `make test-mixed` runs these with each as the client.
 
 use crate::lab::Lab;
-use crate::sandbox::{Running, from_make, output_of};
+use crate::other_build::OtherBuild;
+use crate::sandbox::output_of;
 use crate::suites;
 use crate::user::User;
 
 fn lab(own_workers: u32) -> Lab {
-    let (mut lab, home) = (Lab::new(&[own_workers]), from_make("PARHIVE_TEST_OTHER_HOME"));
-    let mut command = lab.sandbox.command(home.join("bin/parhive"));
-    command.env("HOME", home).env("OCTAVE", from_make("PARHIVE_TEST_OTHER_OCTAVE"));
-    command.env("OCTAVE_HOME", from_make("PARHIVE_TEST_OTHER_OCTAVE").ancestors().nth(2).unwrap());
-    let mut node =
-        Running::start(command.args(["node", "start", "--name", "n2", "--workers", "1"]));
-    node.wait_for("has joined");
+    let (mut lab, line) = (Lab::new(&[own_workers]), "node start --name n2 --workers 1");
+    let node = OtherBuild::named("other").start_service(&lab.sandbox, line, "has joined");
     lab.nodes.insert("n2".into(), node);
     lab
 }

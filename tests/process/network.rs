@@ -9,6 +9,7 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
+use crate::prerequisites::{path_with_sbin, require_virtual_network};
 use crate::sandbox::{
     LOAD, Running, Sandbox, all_processes, from_make, kill, output_of, repository,
 };
@@ -27,12 +28,12 @@ pub struct Machine<'a> {
     network: &'a Network,
     name: &'static str,
     first_process: u32,
-    booter: Running,
+    boot_script: Running,
 }
 
-/// The desk has joined the job manager Lab, which runs on the head.
+/// The laptop has joined the job manager Lab, which runs on the head.
 pub struct Cluster<'a> {
-    pub desk: Machine<'a>,
+    pub laptop: Machine<'a>,
     pub head: Machine<'a>,
     pub nodes: [Machine<'a>; 2],
 }
@@ -42,13 +43,13 @@ fn address(index: usize) -> String {
 }
 
 fn path() -> String {
-    let (home, rest) = (from_make("PARHIVE_TEST_HOME"), std::env::var("PATH").unwrap());
-    format!("{}/bin:{rest}:/usr/sbin:/sbin", home.display())
+    format!("{}/bin:{}", from_make("PARHIVE_TEST_HOME").display(), path_with_sbin())
 }
 
 impl Network {
     /// Each machine can resolve all these names, whether or not they are booted.
     pub fn new(names: &'static [&'static str]) -> Self {
+        require_virtual_network();
         let sandbox = Sandbox::new();
         let hosts = names.iter().enumerate().map(|(k, name)| format!("{} {name}\n", address(k)));
         sandbox.write("hosts", format!("127.0.0.1 localhost\n{}", hosts.collect::<String>()));
@@ -63,20 +64,20 @@ impl Network {
     }
 
     pub fn of_cluster() -> Self {
-        Self::new(&["desk", "head", "n1", "n2"])
+        Self::new(&["laptop", "head", "n1", "n2"])
     }
 
     pub fn boot_cluster(&self, workers: [u32; 2], manager_options: &str) -> Cluster<'_> {
-        let [desk, head, first, second] = [0, 1, 2, 3].map(|k| self.boot(self.names[k]));
+        let [laptop, head, first, second] = [0, 1, 2, 3].map(|k| self.boot(self.names[k]));
         head.run(&format!("manager start --name Lab --listen 0.0.0.0 --detach {manager_options}"));
-        desk.run(&format!("join {}", head.run("invite --user ada")));
+        laptop.run(&format!("join {}", head.run("invite --user ada")));
         for (node, count) in [&first, &second].into_iter().zip(workers) {
             node.run(&format!("join --workers {count} {}", head.run("invite --node")));
         }
-        Cluster { desk, head, nodes: [first, second] }
+        Cluster { laptop, head, nodes: [first, second] }
     }
 
-    /// Root on the switch, which is also root over each machine.
+    /// Runs a command as root of the switch's user namespace, which owns every machine.
     fn root(&self) -> Command {
         let mut command = self.sandbox.command("nsenter");
         command.env("PATH", path()).args(["--user", "--net", "--preserve-credentials", "--target"]);
@@ -90,15 +91,17 @@ impl Network {
         command.args(["unshare", "--net", "--mount", "--uts", "--pid", "--kill-child"]);
         command.arg(repository().join("tests/process/boot.sh"));
         command.args([name, &address(index), &self.switch.child.id().to_string()]);
-        let mut booter = Running::start(command.arg(repository()).arg(from_make("OCTAVE_HOME")));
-        booter.wait_for("Server listening");
-        let id = booter.output().lines().find_map(|it| it.strip_prefix("process ")?.parse().ok());
-        Machine { network: self, name, first_process: id.unwrap(), booter }
+        let mut boot_script =
+            Running::start(command.arg(repository()).arg(from_make("OCTAVE_HOME")));
+        boot_script.wait_for("Server listening");
+        let id =
+            boot_script.output().lines().find_map(|it| it.strip_prefix("process ")?.parse().ok());
+        Machine { network: self, name, first_process: id.unwrap(), boot_script }
     }
 }
 
 impl Machine<'_> {
-    /// Run by ada, in her home folder, with discovery on.
+    /// A command that ada runs in her home folder, with discovery on.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.network.root();
         command.env_remove("PARHIVE_HOME").env_remove("PARHIVE_DISCOVERY").env_remove("TMPDIR");
@@ -152,7 +155,7 @@ impl Machine<'_> {
         self.name
     }
 
-    /// By the ids that the test can use. Its sshd is left out.
+    /// The machine's processes apart from sshd, by their ids in the test's own PID namespace.
     pub fn processes(&self) -> Vec<u32> {
         let space = |id: u32| fs::read_link(format!("/proc/{id}/ns/pid")).ok();
         let is_alive = |id: u32| fs::read_link(format!("/proc/{id}/exe")).is_ok();
@@ -162,7 +165,7 @@ impl Machine<'_> {
         found
     }
 
-    /// With the rights of the machine's admin.
+    /// Runs a script as the machine's root.
     #[track_caller]
     pub fn as_root(&self, script: &str) -> String {
         let mut command = self.network.root();
@@ -194,6 +197,6 @@ impl User for Machine<'_> {
 impl Drop for Machine<'_> {
     fn drop(&mut self) {
         kill(self.first_process, Signal::KILL);
-        self.booter.child.wait().ok();
+        self.boot_script.child.wait().ok();
     }
 }

@@ -158,7 +158,7 @@ fn a_second_user_gets_half_the_workers_as_they_come_free() {
     assert_eq!(column(&column(&lab.json("jobs"), "tasks"), "running"), json!([2, 2]));
 }
 
-/// Holds about so many megabytes until it is killed.
+/// A script that holds about this many megabytes until it is killed.
 fn hog(megabytes: u32) -> String {
     format!("dd if=/dev/zero bs={megabytes}M count=1 2>/dev/null | sleep 600")
 }

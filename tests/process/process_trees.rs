@@ -6,7 +6,7 @@ use crate::lab::Lab;
 use crate::sandbox::{Sandbox, kill};
 use crate::user::{User, until};
 
-/// A child, one in a session of its own, a daemon, and the shell. None heeds a polite signal.
+/// A child, one in a session of its own, a daemon, and the shell. Only SIGKILL ends them.
 const TREE: &str = r#"trap '' TERM HUP INT
     stay='echo $$ >> tree$PARHIVE_JOB_ID; exec sleep 1000'
     sh -c "$stay" &

@@ -18,16 +18,7 @@ fn version_1_opens_however_it_was_saved() {
     let (sandbox, text) = (Sandbox::new(), version_1("profiles/hpc.toml"));
     sandbox.write("state/default-profile.toml", version_1("default-profile.toml"));
     sandbox.write("state/profiles/hpc.toml", &text);
-    eval(
-        &sandbox,
-        r#"c = parcluster();
-        assert({class(c), c.Profile, c.NumWorkers, c.NumThreads, c.Transport, c.Allocations, c.SetupLines},
-               {'parallel.cluster.Slurm', 'hpc', 64, 2, 'mpi', 4, {'module load octave'}});
-        assert(c.AdditionalProperties, struct('Queue', 'short', 'WallTime', '1:30:00'));
-        assert(c.SubmitArguments, "--constraint='fast&new'");
-        c.JobStorageLocation = 'jobs';
-        assert(createJob(c).MaxTasksPerNode, 8);"#,
-    );
+    eval(&sandbox, include_str!("programs/profile_version_1.m"));
     let shown = sandbox.run("profile show");
     let windows = format!("\u{feff}{}", text.replace('\n', " \r\n\r\n"));
     let lower =
@@ -69,20 +60,7 @@ fn profiles_are_saved_chosen_handed_out_and_hidden_by_the_users_own() {
     let sandbox = Sandbox::new();
     sandbox.write("site/profiles/hpc.toml", "Type = 'LSF'\nNumWorkers = 9\nMemoryPerTask = '1G'");
     sandbox.write("site/default-profile.toml", "Name = 'hpc'");
-    eval(
-        &sandbox,
-        "[names, chosen] = parallel.clusterProfiles(); assert({names, chosen}, {{'local', 'hpc'}, 'hpc'});
-         c = parcluster(); c.NumWorkers = 5; assert(c.Modified);
-         c.saveProfile(); assert(~c.Modified);
-         local = parcluster('local'); local.NumWorkers = 1; local.NumThreads = 2;
-         saveAsProfile(local, 'Süd 1'); assert(local.Profile, 'Süd 1');
-         error_of(@() saveAsProfile(local, 'HPC'), 'parhive:profile:exists', 'hpc');
-         error_of(@() saveAsProfile(local, '../x'), 'parhive:invalidName', 'profile');
-         error_of(@() saveProfile(parallel.cluster.Torque()), 'parhive:profile:unnamed', 'saveAsProfile');
-         error_of(@() parallel.defaultProfile('hcp'), 'parhive:unknownProfile', 'hpc');
-         assert(parallel.defaultClusterProfile('süd 1'), 'hpc');
-         parallel.exportProfile('hpc', 'out');",
-    );
+    eval(&sandbox, include_str!("programs/save_profiles.m"));
     eval(
         &sandbox,
         "assert({defaultParallelConfig(), gcp().NumWorkers, gcp().NumThreads}, {'Süd 1', 1, 2});
@@ -120,22 +98,5 @@ fn an_export_holds_no_secret() {
 
 #[test]
 fn a_cluster_takes_what_old_programs_set_and_refuses_the_rest() {
-    eval(
-        &Sandbox::new(),
-        "c = findResource('scheduler', 'type', 'pbspro');
-         set(c, 'DataLocation', 'jobs', 'HasSharedFilesystem', true, 'ClusterOsType', 'unix', 'ClusterSize', 4);
-         assert({c.JobStorageLocation, c.NumWorkers, c.ResourceTemplate}, {[pwd '/jobs'], 4, '-l select=^N^:ncpus=^T^'});
-         c.AdditionalProperties.QueueName = 'long'; c.AdditionalProperties.Procs = 3;
-         assert(c.AdditionalProperties, struct('QueueName', 'long', 'Procs', 3));
-         assert(regexp(evalc('c'), 'AdditionalProperties.Procs: 3'));
-         copy = fetchOutputs(parfeval(backgroundPool, @(x) x, 1, c));
-         assert({copy.AdditionalProperties.Procs, copy.JobStorageLocation}, {3, c.JobStorageLocation});
-         warning('error', 'parhive:unknownKey'); warning('error', 'parhive:cluster:unsupported');
-         error_of(@() batch(c, @rand, 1, {}), 'parhive:unknownKey', 'nothing uses AdditionalProperties.Procs');
-         error_of(@() set(c, 'ClusterMatlabRoot', '/opt'), 'parhive:cluster:unsupported', 'OctaveExecutable');
-         error_of(@() set(c, 'SubmitCommand', 'x'), 'parhive:unknownProperty', 'SubmitCommand');
-         error_of(@() set(c, 'DataLocation', '$WORK/x'), 'parhive:cluster:unexpandedVariable', 'WORK');
-         error_of(@() batch(parallel.cluster.Generic(), @rand, 1, {}), 'parhive:scheduler:noCommand', 'Command');
-         error_of(@() batch(parallel.cluster.LSF(), @rand, 1, {}), 'parhive:scheduler:noCommand', 'ClusterHost');",
-    );
+    eval(&Sandbox::new(), include_str!("programs/legacy_cluster_properties.m"));
 }

@@ -1,4 +1,4 @@
-//! A job manager meets what a client and a node of version 1 sent, as it was and damaged.
+//! Replays to a job manager what a client and a node of version 1 sent, both intact and damaged.
 
 use std::fs;
 use std::time::Duration;
@@ -53,7 +53,7 @@ async fn open(access: &Access) -> parhive_core::Result<Connection> {
     Connection::open(access).await
 }
 
-/// Sends it all and hangs up. Returns the frames that came back.
+/// Sends all the bytes and disconnects. Returns the frames that came back.
 fn replay(access: &Access, mut bytes: Vec<u8>) -> Vec<Vec<u8>> {
     bytes[TOKEN].copy_from_slice(&access.tokens[0]);
     block_on(async {
@@ -135,7 +135,7 @@ fn aimed_at(job: u64, frame: &[u8]) -> Vec<u8> {
     Ask::new(request).encode_to_vec()
 }
 
-/// It has no real node, so no damaged command runs.
+/// The manager has no real node, so no damaged command runs.
 #[test]
 fn no_damaged_frame_is_fatal() {
     let lab = Lab::new(&[]);

@@ -1,4 +1,5 @@
-//! A folder of its own for each test, with bounds on its processes, none of which may be left.
+//! A temporary folder for each test. It limits the memory and time of the test's processes, and fails
+//! the test if one is left running.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -11,11 +12,11 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
 
 /// A process that runs for longer is taken to hang. An emulated one needs more.
-static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
-    Duration::from_secs(
-        std::env::var("PARHIVE_TEST_PATIENCE").map_or(600, |it| it.parse().unwrap()),
-    )
+static TIMEOUT: LazyLock<Duration> = LazyLock::new(|| {
+    Duration::from_secs(std::env::var("PARHIVE_TEST_TIMEOUT").map_or(600, |it| it.parse().unwrap()))
 });
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const MEMORY_LIMIT: u64 = 16 << 30;
 const SANITIZER_LOG: &str = "sanitizer";
 pub const LOAD: &str = "pkg load parhive; warning('error', 'parhive:parfor:serial'); \
@@ -32,13 +33,16 @@ pub fn from_make(variable: &str) -> PathBuf {
     std::env::var_os(variable).expect("run these tests with `make test`").into()
 }
 
+/// Polls `condition`, less often as the wait goes on: many conditions start a process or read all of
+/// `/proc`, and would take the CPU from the work that they wait for.
 pub fn comes_true(within: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + within;
+    let began = Instant::now();
     while !condition() {
-        if Instant::now() > deadline {
+        let waited = began.elapsed();
+        if waited > within {
             return false;
         }
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep((waited / 10).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL));
     }
     true
 }
@@ -48,7 +52,7 @@ pub fn all_processes() -> Vec<u32> {
     all.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
 }
 
-/// Its words, with spaces between them.
+/// The process's arguments, with spaces between them.
 pub fn command_line(pid: u32) -> String {
     let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     String::from_utf8_lossy(&line).replace('\0', " ")
@@ -58,8 +62,8 @@ pub fn kill(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).ok();
 }
 
-/// Under `nohup` or a script's `&`, the tests' processes would inherit these as ignored.
-fn heed_the_terminals_signals() -> std::io::Result<()> {
+/// Under `nohup` or a script's `&`, the tests' processes would inherit these signals as ignored.
+fn restore_terminal_signals() -> std::io::Result<()> {
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
         // SAFETY: restoring a default action installs no handler.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
@@ -100,15 +104,15 @@ impl Sandbox {
             .env("PARHIVE_HOME", self.path("state"))
             .env("PARHIVE_SITE", self.path("site"))
             .env("PARHIVE_DISCOVERY", "off")
-            .env(EXPLAIN_AFTER, PATIENCE.as_secs().to_string())
+            .env(EXPLAIN_AFTER, TIMEOUT.as_secs().to_string())
             .env("PARHIVE_TEST_MARK", self.0.path())
             .env("TMPDIR", self.0.path())
             .stdin(Stdio::null());
         // SAFETY: the function only makes system calls.
-        unsafe { command.pre_exec(heed_the_terminals_signals) };
+        unsafe { command.pre_exec(restore_terminal_signals) };
         if let Some(sanitizer) = std::env::var_os("PARHIVE_TEST_PRELOAD") {
-            // It reserves terabytes, so it keeps the limit itself. A worker's end is no error, so a
-            // report must outlast it.
+            // The sanitizer reserves terabytes, so it enforces the memory limit itself. A worker's
+            // death need not fail a test, so reports go to files that `drop` checks.
             let options = format!(
                 "detect_leaks=0:allocator_may_return_null=1:hard_rss_limit_mb={}:log_path={}",
                 MEMORY_LIMIT >> 20,
@@ -188,14 +192,14 @@ impl Running {
     }
 
     pub fn wait_for(&mut self, text: &str) {
-        comes_true(*PATIENCE, || {
+        comes_true(*TIMEOUT, || {
             self.output().contains(text) || self.child.try_wait().unwrap().is_some()
         });
         assert!(self.output().contains(text), "no '{text}' in:\n{}", self.output());
     }
 
     pub fn finish(mut self) -> (ExitStatus, String) {
-        let ended = comes_true(*PATIENCE, || self.child.try_wait().unwrap().is_some());
+        let ended = comes_true(*TIMEOUT, || self.child.try_wait().unwrap().is_some());
         assert!(ended, "the process hangs, after:\n{}", self.output());
         (self.child.wait().unwrap(), self.output())
     }

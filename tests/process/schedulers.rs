@@ -9,14 +9,7 @@ use crate::user::{GATED, User, column, until};
 const PAIR: &str = "AdditionalProperties.Queue = 'pair'";
 
 fn refused_job_can_be_submitted_again(batch: &Batch) {
-    let output = batch.eval(
-        "c = parcluster('site'); c.AdditionalProperties.Queue = 'nowhere';
-         j = createCommunicatingJob(c, 'Type', 'spmd', 'NumWorkersRange', 3); createTask(j, @numlabs, 1);
-         try, submit(j); catch e, disp(e.identifier), disp(e.message), end
-         assert(j.State, 'pending');
-         c.AdditionalProperties.Queue = 'pair'; j.NumWorkersRange = 2;
-         assert(results_of(j), {2; 2});",
-    );
+    let output = batch.eval(include_str!("programs/refused_job.m"));
     let said = match batch.kind {
         "Slurm" => "invalid partition specified",
         "LSF" => "nowhere: No such queue",
@@ -25,7 +18,7 @@ fn refused_job_can_be_submitted_again(batch: &Batch) {
     assert!(output.starts_with("parhive:scheduler:refused") && output.contains(said), "{output}");
 }
 
-/// Each `parhive` here is a later process than the one that has submitted.
+/// Each `parhive` here is a new process, so it knows only what the submitter has stored.
 fn waiting_job_says_why_and_one_cancelled_outside_fails(batch: &Batch) {
     batch.profile("site", PAIR);
     let job = batch.submit("--array 1-5", &format!("[ $PARHIVE_TASK_ID = 1 ] || {{ {GATED}; }}"));
@@ -60,28 +53,11 @@ fn cancel_and_delete_empty_the_queue(batch: &Batch) {
 }
 
 fn users_text_stays_text(batch: &Batch) {
-    batch.eval(
-        r#"odd = ["a 'b' \"c\" $(touch ran) `touch ran` %j é" "\n#SBATCH -x\n#$ -x"];
-        folder = fullfile(pwd, odd); mkdir(folder); old = cd(folder); setenv('ODD', odd);
-        c = parcluster('site'); c.JobStorageLocation = folder;
-        j = batch(c, @(x) {x, pwd, getenv('ODD')}, 1, {odd}, 'Name', odd, 'EnvironmentVariables', 'ODD');
-        assert({results_of(j){1}, j.Name}, {{odd, folder, odd}, odd});
-        parpool(c, 2); spmd, total = gplus(1); end, assert(total{2}, 2);
-        assert(isempty([glob({'ran', [old '/ran'], '~/ran'}){:}]));"#,
-    );
+    batch.eval(include_str!("programs/special_characters.m"));
 }
 
 fn failed_set_up_is_the_cause(batch: &Batch) {
-    batch.eval(
-        "c = parcluster('site'); c.SetupLines = {'export GREETING=hello', 'echo set up'};
-         j = batch(c, @getenv, 1, {'GREETING'}); assert(results_of(j), {'hello'});
-         assert(regexp(getDebugLog(c, j), 'export GREETING=hello.*\\nset up'));
-         c.SetupLines = 'no_such_module load octave';
-         j = batch(c, @rand, 1, {}); wait(j);
-         assert(j.State, 'failed');
-         error_of(@() fetchOutputs(j), 'parhive:job:allocationLost', 'SetupLines has failed: no_such_module');
-         error_of(@() parpool(c, 1), 'parhive:pool:startFailed', 'SetupLines has failed');",
-    );
+    batch.eval(include_str!("programs/setup_lines.m"));
 }
 
 fn detected_profile_validates(batch: &Batch) {
@@ -93,7 +69,7 @@ fn detected_profile_validates(batch: &Batch) {
     batch.await_empty_queue();
 }
 
-fn tell_the_truth(kind: &'static str) {
+fn check_job_lifecycle(kind: &'static str) {
     let batch = Batch::start(kind);
     detected_profile_validates(&batch);
     refused_job_can_be_submitted_again(&batch);
@@ -105,22 +81,15 @@ fn tell_the_truth(kind: &'static str) {
 
 fn run_out_of_time(kind: &'static str) {
     let batch = Batch::start(kind);
-    batch.eval(
-        "c = parcluster('site'); c.AdditionalProperties.WallTime = '10s'; c.Allocations = 1;
-         j = createJob(c); createTask(j, {@abs, @pause, @abs}, [1 0 1], {{-1}, {900}, {-3}});
-         submit(j); wait(j);
-         assert({j.State, j.Tasks(1).OutputArguments}, {'failed', {1}});
-         assert(unique({j.Tasks(2:3).ErrorIdentifier}), {'parhive:job:allocationLost'});
-         assert(any(regexp(j.Reason, 'WallTime')), j.Reason);",
-    );
+    batch.eval(include_str!("programs/wall_time.m"));
 }
 
 macro_rules! on_each {
     ($($name:ident: $kind:literal, $($slow:meta)?;)+) => {$(
         mod $name {
             #[test]
-            fn jobs_tell_the_truth() {
-                super::tell_the_truth($kind);
+            fn jobs_report_their_true_state() {
+                super::check_job_lifecycle($kind);
             }
 
             #[test]
@@ -144,15 +113,7 @@ on_each! {
 fn arguments_reach_the_command_as_the_user_meant_them_and_as_was_shown() {
     let batch = Batch::start("LSF");
     batch.wrap("bsub", r#"printf '%s\n' "$@" >arguments; tee script | "$real" "$@""#);
-    let shown = batch.eval(
-        r#"c = findResource('scheduler', 'type', 'lsf');
-        set(c, 'SubmitArguments', '-q pair -R rusage[mem=100] -R "select[mem>100] span[hosts=1]"');
-        c.AdditionalProperties = struct('Account', 'my lab', 'WallTime', '1:30:00');
-        j = createJob(c); createTask(j, @getenv, 1, {'LSB_QUEUE'});
-        [script, command] = getSubmitScript(j); disp(command);
-        assert({j.State, isfile('script')}, {'pending', false});
-        assert({results_of(j), fileread('script')}, {{'pair'}, script});"#,
-    );
+    let shown = batch.eval(include_str!("programs/submit_arguments.m"));
     let arguments = batch.lines_of("arguments");
     let own = ["-q", "pair", "-R", "rusage[mem=100]", "-R", "select[mem>100] span[hosts=1]"];
     assert!(arguments.ends_with(&own.map(String::from)), "{arguments:?}");
@@ -242,16 +203,7 @@ fn a_job_that_can_never_start_fails_and_a_silent_scheduler_loses_none() {
 fn work_goes_to_one_queue_and_a_pool_spans_nodes() {
     let batch = Batch::start("Slurm");
     batch.sandbox.write("report_queue.m", "queue = getenv('SLURM_JOB_PARTITION');\ndisp('ran');\n");
-    batch.eval(
-        "c = parallel.cluster.Slurm('JobStorageLocation', pwd);
-         c.SubmitArguments = '--partition=short --mem=100';
-         j = batch(c, 'report_queue'); wait(j);
-         assert({load(j).queue, strtrim(evalc('diary(j)'))}, {'short', 'ran'});
-         c.SubmitArguments = '--nodes=2'; pool = parpool(c, 4);
-         spmd, node = getenv('SLURMD_NODENAME'); total = gplus(labindex); end
-         assert([numel(unique(node(:))), total{1}], [2 10]);
-         delete(pool);",
-    );
+    batch.eval(include_str!("programs/queue_and_nodes.m"));
     batch.await_empty_queue();
     assert_eq!(batch.shell("squeue --noheader --states=all --format=%T"), "COMPLETED\nCOMPLETED\n");
 }

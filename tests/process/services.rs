@@ -74,7 +74,7 @@ fn a_draining_node_finishes_its_task_and_takes_no_other() {
 }
 
 #[test]
-fn a_node_that_is_stopped_from_afar_gives_its_task_back_at_no_cost() {
+fn a_node_that_is_stopped_remotely_gives_its_task_back_at_no_cost() {
     let mut lab = Lab::new(&[1]);
     lab.submit("--retries 0", GATED);
     lab.runs(1);

@@ -18,19 +18,19 @@ const MEGABYTE: u64 = 1_000_000;
 #[test]
 fn messages_go_straight_from_node_to_node() {
     let network = Network::of_cluster();
-    let Cluster { desk, head, nodes } = &network.boot_cluster([1, 1], "");
-    assert_eq!(desk.eval(SWAP), SWAPPED);
-    let received = [desk, head, &nodes[0], &nodes[1]].map(|it| it.bytes_received() / MEGABYTE);
+    let Cluster { laptop, head, nodes } = &network.boot_cluster([1, 1], "");
+    assert_eq!(laptop.eval(SWAP), SWAPPED);
+    let received = [laptop, head, &nodes[0], &nodes[1]].map(|it| it.bytes_received() / MEGABYTE);
     assert!(matches!(received, [0, 0, 40..44, 40..44]), "{received:?}");
 }
 
 #[test]
 fn nodes_that_cannot_reach_each_other_talk_through_the_manager() {
     let network = Network::of_cluster();
-    let Cluster { desk, head, nodes } = &network.boot_cluster([1, 1], "");
+    let Cluster { laptop, head, nodes } = &network.boot_cluster([1, 1], "");
     nodes.iter().for_each(|node| node.isolate());
-    assert_eq!(desk.eval(SWAP), SWAPPED);
-    let received = [desk, head].map(|it| it.bytes_received() / MEGABYTE);
+    assert_eq!(laptop.eval(SWAP), SWAPPED);
+    let received = [laptop, head].map(|it| it.bytes_received() / MEGABYTE);
     assert!(matches!(received, [0, 80..88]), "{received:?}");
 }
 
@@ -44,8 +44,8 @@ const CHAT: &str = "parpool('Lab', 2);
 #[test]
 fn a_link_that_breaks_ends_the_block_and_the_next_finds_another_way() {
     let network = Network::of_cluster();
-    let Cluster { desk, nodes, .. } = &network.boot_cluster([1, 1], "");
-    let client = desk.start_octave(CHAT);
+    let Cluster { laptop, nodes, .. } = &network.boot_cluster([1, 1], "");
+    let client = laptop.start_octave(CHAT);
     until("both have begun", || nodes.iter().all(|node| node.path("begun").exists()));
     nodes.iter().for_each(|node| node.isolate());
     let output = client.succeed();
@@ -55,8 +55,8 @@ fn a_link_that_breaks_ends_the_block_and_the_next_finds_another_way() {
 #[test]
 fn a_node_whose_cable_is_pulled_ends_the_block_and_the_rest_of_the_pool_goes_on() {
     let network = Network::of_cluster();
-    let Cluster { desk, nodes, .. } = &network.boot_cluster([1, 1], "--node-timeout 6");
-    let client = desk.start_octave(CHAT);
+    let Cluster { laptop, nodes, .. } = &network.boot_cluster([1, 1], "--node-timeout 6");
+    let client = laptop.start_octave(CHAT);
     until("both have begun", || nodes.iter().all(|node| node.path("begun").exists()));
     nodes[1].connect(false);
     let output = client.succeed();
@@ -69,18 +69,7 @@ fn a_node_whose_cable_is_pulled_ends_the_block_and_the_rest_of_the_pool_goes_on(
 #[test]
 fn an_interrupt_ends_the_block_on_workers_that_wait_or_compute() {
     let sandbox = Sandbox::new();
-    let client = Running::start(&mut sandbox.eval(
-        "parpool(3); x = 5;
-         unwind_protect
-           spmd
-             x = system('echo >> runs');
-             while labindex == 1, end
-             if labindex == 2, labReceive(1); else, labBarrier; end
-           end
-         unwind_protect_cleanup
-           spmd, y = gplus(x); end, printf('<%d>', y{:}); exit(0);
-         end",
-    ));
+    let client = Running::start(&mut sandbox.eval(include_str!("programs/interrupted_block.m")));
     sandbox.runs(3);
     kill(client.child.id(), Signal::INT);
     let output = client.succeed();
@@ -89,19 +78,8 @@ fn an_interrupt_ends_the_block_on_workers_that_wait_or_compute() {
 
 #[test]
 fn a_failed_block_spares_a_worker_that_is_slow_to_stop_and_replaces_one_that_never_does() {
-    let output = output_of(&mut Sandbox::new().eval(
-        "function outlast_an_interrupt()
-           unwind_protect, labSend([], 1); pause(600); unwind_protect_cleanup, pause(600); end
-         end
-         parpool(3); spmd, held = getpid; end, last = held{3};
-         try
-           spmd
-             if labindex == 1, labReceive; labReceive; kill(last, SIG().STOP); error('no'); end
-             outlast_an_interrupt;
-           end
-         end
-         spmd, now = getpid; end, printf('<%d>', exist(held), now{2} == held{2})",
-    ));
+    let output =
+        output_of(&mut Sandbox::new().eval(include_str!("programs/workers_slow_to_stop.m")));
     assert_eq!(output, "<1><1><0><1>");
 }
 

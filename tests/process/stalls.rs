@@ -10,7 +10,7 @@ use crate::lab::Lab;
 use crate::sandbox::{Running, Sandbox, kill, output_of, repository};
 use crate::user::{User, process_id, until};
 
-/// Each way of `stall_in.m`, with its line there and what the worker is said to do.
+/// Each way that `stall_in.m` can stall, its line there, and how the warning describes the worker.
 const WAYS: [(&str, u32, &str); 4] = [
     ("loop", 9, ") computes. Its memory is"),
     ("system", 11, ") sleeps in 'sleep 600'."),
@@ -42,11 +42,13 @@ fn stall_each_way(user: &impl User, code: &str, what: &str, then: impl Fn(&str))
         for part in [what, activity, &format!("\n  stall_in.m:{line} in stall_in"), " on node "] {
             assert!(warning.contains(part), "no '{part}' in:\n{warning}");
         }
-        assert!(way != "loop" || warning.contains(", rising from "), "{warning}");
         then(activity);
 
         until("all other work has finished", || busy_workers(user).len() == 1);
         assert!(user.run("stack").contains(&format!("stall_in.m:{line}")));
+        if way == "loop" {
+            until("the worker's memory rises", || user.run("stack").contains(", rising from "));
+        }
         assert!(user.run("top").contains(", 1 busy\n"));
         match way {
             "loop" => user.open_gate(),
@@ -168,13 +170,7 @@ fn a_stalled_command_is_shown_to_its_owner_alone() {
 
 #[test]
 fn a_loop_that_slows_as_its_memory_grows_is_reported_once() {
-    let code = "function leak()
-                  persistent kept = {};
-                  kept{end + 1} = rand(1000);
-                  pause(0.01 * numel(kept));
-                end
-                parhive.settings('SharedState', 'private');
-                parpool(1); parfor k = 1:40, leak(); end";
+    let code = include_str!("programs/leaking_loop.m");
     let output = output_of(&mut octave(&Sandbox::new(), code));
     assert_eq!(output.matches("slows down as its workers' memory grows").count(), 1, "{output}");
 }

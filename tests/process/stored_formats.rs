@@ -8,6 +8,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::prerequisites::{require_programs, require_user_namespaces};
 use crate::sandbox::{LOAD, Running, Sandbox, from_make, output_of, repository};
 use crate::user::{User, column, failure_of, result_of};
 
@@ -39,6 +40,8 @@ struct Isolated {
 
 impl Isolated {
     fn new(sandbox: Sandbox) -> Self {
+        require_user_namespaces();
+        require_programs(&["ip"]);
         let hold = "PATH=$PATH:/usr/sbin ip link set lo up && echo isolated && exec sleep infinity";
         let mut unshare = sandbox.command("unshare");
         let mut holder = Running::start(unshare.args(["-r", "--net", "sh", "-c", hold]));
@@ -86,15 +89,9 @@ fn job_folders_of_version_1_open_and_run() {
 
 #[test]
 fn a_schedulers_jobs_of_version_1_open_where_it_is_not() {
-    output_of(&mut unpacked("scheduler-v1.tar.gz").eval(
-        "c = parallel.cluster.LSF(); j = c.Jobs;
-         assert({j.State}, {'finished', 'finished', 'failed', 'queued'});
-         assert({fetchOutputs(j(1)), fetchOutputs(j(2))}, {{-1; -2; -3}, {3; 3}});
-         assert(j(3).Tasks(1).OutputArguments, {1});
-         assert(regexp(j(3).Tasks(3).ErrorMessage, 'TERM_OWNER'));
-         assert(regexp(j(4).Reason, 'LSF cannot be asked'));
-         assert(regexp(getDebugLog(j(4)), 'bsub .* -H'));",
-    ));
+    output_of(
+        &mut unpacked("scheduler-v1.tar.gz").eval(include_str!("programs/stored_scheduler_jobs.m")),
+    );
 }
 
 #[test]

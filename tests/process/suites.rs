@@ -5,7 +5,13 @@ use std::process::Command;
 use crate::batch::Batch;
 use crate::lab::Lab;
 use crate::network::Network;
+use crate::prerequisites::{report_blocks_left_out, require_programs};
 use crate::sandbox::{LOAD, Sandbox, output_of, repository};
+
+fn assert_passed(output: &str) {
+    assert!(output.contains("blocks passed"), "{output}");
+    report_blocks_left_out(output);
+}
 
 pub fn run(sandbox: &Sandbox, profile: &str, suite: &str) {
     run_in(sandbox.octave(), profile, suite);
@@ -15,7 +21,7 @@ pub fn run_in(mut octave: Command, profile: &str, suite: &str) {
     octave.arg("--eval").arg(format!("{LOAD} run_suite {suite}"));
     octave.env("PARHIVE_TEST_PROFILE", profile);
     let output = output_of(octave.arg("--path").arg(repository().join("tests/octave/support")));
-    assert!(output.contains("blocks passed"), "{output}");
+    assert_passed(&output);
 }
 
 fn run_locally(suite: &str) {
@@ -26,7 +32,7 @@ fn run_on_job_manager(suite: &str) {
     run(&Lab::new(&[1, 1]).sandbox, "Lab", suite);
 }
 
-/// The tests' own code lies where only the client can see it.
+/// Only the client can see the tests' own code, so the pool must ship it.
 fn run_on_two_nodes(suite: &str) {
     run_on_nodes([2, 1], &format!("{suite} pool"));
 }
@@ -42,19 +48,19 @@ fn run_on_four_workers(suite: &str) {
 fn run_on_nodes(workers: [u32; 2], suite: &str) {
     let network = Network::of_cluster();
     let cluster = network.boot_cluster(workers, "");
-    output_of(cluster.desk.command("cp").arg("-R").arg(repository().join("tests")).arg("."));
-    let output = cluster.desk.eval(&format!(
+    output_of(cluster.laptop.command("cp").arg("-R").arg(repository().join("tests")).arg("."));
+    let output = cluster.laptop.eval(&format!(
         "setenv PARHIVE_TEST_PROFILE Lab; addpath([pwd '/tests/octave/support']); run_suite {suite}"
     ));
-    assert!(output.contains("blocks passed"), "{output}");
+    assert_passed(&output);
 }
 
-/// `profile` has the lines of the one that it runs on.
+/// `profile` is the text of the profile that the suite runs on.
 fn run_on_batch(kind: &'static str, profile: &str, suite: &str) {
     let batch = Batch::start(kind);
     batch.profile("site", profile);
     let output = batch.eval(&format!("setenv PARHIVE_TEST_PROFILE site; run_suite {suite}"));
-    assert!(output.contains("blocks passed"), "{output}");
+    assert_passed(&output);
 }
 
 const PAIR: &str = "NumWorkers = 2\nAdditionalProperties.Queue = 'pair'\n";
@@ -97,10 +103,12 @@ fn run_on_slurm_nodes(suite: &str) {
 }
 
 fn run_on_mpich(suite: &str) {
+    require_programs(&["mpiexec.mpich"]);
     run_on_batch("Slurm", "Transport = 'mpi'\nMpiLauncher = 'mpiexec.mpich'", suite);
 }
 
 fn run_on_open_mpi(suite: &str) {
+    require_programs(&["mpiexec.openmpi"]);
     run_on_batch("Slurm", "Transport = 'mpi'\nMpiLauncher = 'mpiexec.openmpi'", suite);
 }
 
@@ -128,8 +136,9 @@ suites! {
         arrays, array_properties, broadcasts, damaged_values, state, random,
         #[ignore = "for `make test-all`"] large;
     two_nodes, by run_on_two_nodes:
-        around, environment, faults, futures, places, serial, values, variables,
+        around, environment, faults, futures, places, values, variables,
         broadcasts, state, random, #[ignore = "for `make test-all`"] generated,
+        #[ignore = "for `make test-all`"] serial,
         #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
     eight_on_two_nodes, by run_on_eight_workers: blocks, messages;
     four_on_two_nodes, by run_on_four_workers:
@@ -148,7 +157,8 @@ suites! {
         communicating, #[ignore = "for `make test-all`"] jobs, #[ignore = "for `make test-all`"] job_files;
     batch_generic, by run_on_generic:
         communicating, #[ignore = "for `make test-all`"] jobs, #[ignore = "for `make test-all`"] job_files;
-    batch_slurm_nodes, by run_on_slurm_nodes: variables, futures, faults;
+    batch_slurm_nodes, by run_on_slurm_nodes:
+        futures, faults, #[ignore = "for `make test-all`"] variables;
     batch_mpich, by run_on_mpich: blocks, #[ignore = "for `make test-all`"] messages;
     batch_open_mpi, by run_on_open_mpi: blocks, #[ignore = "for `make test-all`"] messages;
 }

@@ -18,7 +18,7 @@ fn start(sandbox: &Sandbox, service: &str, options: &str, announcement: &str) ->
     service
 }
 
-/// Any other status would have systemd start it again.
+/// systemd would restart a service that exits with any other status.
 #[test]
 fn the_units_run_a_job_and_stop_with_success() {
     let sandbox = Sandbox::new();

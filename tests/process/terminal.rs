@@ -108,8 +108,8 @@ fn ctrl_c_stops_any_loop_and_keeps_the_pool() {
         answer.contains("[1 1]")
     };
     // On a busy machine, a worker may be replaced because it did not get to run in time.
-    let heeding = ["while 1, 1; end", "pause(1000)", "try, while 1, 1; end, catch, end"];
-    assert!(heeding.into_iter().filter(&mut keeps_workers).count() > 0);
+    let interruptible = ["while 1, 1; end", "pause(1000)", "try, while 1, 1; end, catch, end"];
+    assert!(interruptible.into_iter().filter(&mut keeps_workers).count() > 0);
     let deaf = ["system('trap \"\" INT; sleep 1000')", "kill(getpid(), SIG().STOP)"];
     deaf.iter().for_each(|body| _ = keeps_workers(body));
 }

@@ -16,7 +16,7 @@ pub const GATED: &str = r#"echo "$PARHIVE_JOB_ID.$PARHIVE_TASK_ID $PARHIVE_NODE"
 
 #[track_caller]
 pub fn until(what: &str, condition: impl FnMut() -> bool) {
-    assert!(comes_true(Duration::from_secs(120), condition), "waited in vain until {what}");
+    assert!(comes_true(Duration::from_secs(120), condition), "timed out waiting until {what}");
 }
 
 /// One field of each item of a listing.
@@ -45,7 +45,7 @@ pub fn failure_of(running: Running, id: &str) -> String {
     output
 }
 
-/// The words of each `line` are split at spaces.
+/// Runs `parhive` commands. Each `line` is split into arguments at its spaces.
 pub trait User {
     fn sandbox(&self) -> &Sandbox;
     fn bare_command(&self) -> Command;
@@ -82,7 +82,7 @@ pub trait User {
         result_of(command.arg(script)).trim().parse().unwrap()
     }
 
-    /// Fails, where `parhive wait` alone would hang.
+    /// Waits with a timeout, so that a stuck job fails the test.
     #[track_caller]
     fn wait(&self, jobs: impl std::fmt::Display) {
         self.run(&format!("wait --timeout 120 {jobs}"));
@@ -118,7 +118,7 @@ pub trait User {
     }
 }
 
-/// On the local cluster.
+/// A user of the local cluster.
 impl User for Sandbox {
     fn sandbox(&self) -> &Sandbox {
         self
@@ -172,7 +172,7 @@ impl Lab {
         kill(self.nodes[name].child.id(), signal);
     }
 
-    /// As the manager lists it; null if it does not.
+    /// The node's state as the manager lists it, or null if it is not listed.
     pub fn node_state(&self, name: &str) -> Value {
         let nodes = self.json("nodes");
         let node = nodes.as_array().unwrap().iter().find(|node| node["name"] == name);

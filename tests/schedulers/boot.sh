@@ -8,7 +8,7 @@ set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 PATH=$PATH:/usr/sbin:/sbin
 
-# Until it is replaced, /proc knows this process by the id that the test can use.
+# Until /proc is mounted again, it shows this process's id in the test's PID namespace.
 read -r id _ </proc/self/stat
 echo "process $id"
 mount -n -t proc proc /proc

@@ -45,7 +45,7 @@ class Call:
 
 @dataclass
 class Element:
-    """A plain job's only one has the index 0."""
+    """One element of a job array. A plain job has one, with the index 0."""
 
     index: int
     state: str = "waiting"

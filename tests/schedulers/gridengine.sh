@@ -57,7 +57,7 @@ for queue in main:8 pair:2; do
   qconf -Aq settings
 done
 SGE_ND=1 sge_execd >execd.log 2>&1 &
-# A queue that is in order has no letter for its state.
+# A healthy queue has an empty state column.
 until [ "$(qstat -f | grep -c 'lx-[a-z0-9]* *$')" = 2 ]; do
   sleep 0.05
 done

@@ -18,7 +18,7 @@
 %!  spmd, size (value); labBarrier (); endspmd
 %!endfunction
 
-## The 64-bit worker makes it.
+## The 64-bit worker makes the value.
 %!function in_message (make)
 %!  spmd
 %!    if (sizemax () > 2^31)

@@ -1,4 +1,4 @@
-% A place where workers wait with `meet`, on any machines, until `count` have met or sent to it.
+% A rendezvous where workers wait with `meet`, on any machines, until `count` have met or sent to it.
 function queue = meeting (count)
   queue = parallel.pool.DataQueue ();
   state = containers.Map ({"left", "gates"}, {count, {}});

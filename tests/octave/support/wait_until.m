@@ -1,4 +1,4 @@
-% An empty answer, as from strfind, is false.
+% Polls a condition until it holds. An empty answer, as from strfind, is false.
 function wait_until (condition)
   began = tic ();
   while (true)

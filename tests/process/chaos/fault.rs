@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use super::site::{DESK, HEAD, NODE_TIMEOUT, Site};
+use super::testbed::{HEAD, LAPTOP, NODE_TIMEOUT, NODES, Testbed};
 use crate::sandbox::{command_line, kill};
 
-/// Each number is a machine's, unless it has a name.
+/// An unnamed field is the index of a machine. `pick` chooses among the matching processes.
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
     KillWorker { node: usize, pick: usize },
@@ -24,9 +24,9 @@ pub enum Fault {
     StepClock { machine: usize, seconds: i64 },
 }
 
-type Remedy = Box<dyn FnOnce(&mut Site)>;
+type Undo = Box<dyn FnOnce(&mut Testbed)>;
 
-fn signal(processes: Vec<u32>, pick: usize, signal: Signal) -> Option<Remedy> {
+fn signal(processes: Vec<u32>, pick: usize, signal: Signal) -> Option<Undo> {
     let process = *processes.get(pick % processes.len().max(1))?;
     kill(process, signal);
     Some(Box::new(move |_| {
@@ -54,11 +54,48 @@ impl Fault {
         }
     }
 
-    /// Returns what ends it, or nothing if it found no victim.
-    pub fn inflict(self, site: &mut Site) -> Option<Remedy> {
-        // Templates are among the workers, and a pool's gateway among the clients.
+    /// Whether this fault may end a piece of work with `error`, which is an identifier and a
+    /// message. A frozen worker only delays work, and a stepped clock must have no effect at all.
+    pub fn can_cause(self, error: &str) -> bool {
+        let (id, message) = error.split_once(' ').unwrap_or((error, ""));
+        let silences = |machine: usize| match self {
+            Self::KillService(victim) | Self::FreezeService(victim) | Self::PullCable(victim) => {
+                victim == machine
+            }
+            Self::DropOneWay { from, to } => from == machine || to == machine,
+            Self::FreezeClient { .. } => machine == LAPTOP,
+            _ => false,
+        };
+        let is_client_cut_off = silences(LAPTOP) || silences(HEAD);
+        let is_node_cut_off = NODES.into_iter().any(silences) || silences(HEAD);
+        let is_any_cut_off = is_client_cut_off || is_node_cut_off;
+        let kills_worker = matches!(self, Self::KillWorker { .. });
+        let fills_disk = matches!(self, Self::FillDisk(_));
+        match id {
+            "parhive:manager:unreachable" => is_client_cut_off,
+            "parhive:store:diskFull" => fills_disk,
+            "parhive:pool:attachment" => {
+                matches!(self, Self::FillDisk(machine) if NODES.contains(&machine))
+                    && message.contains("No space left")
+            }
+            // The pool needs a worker on each of the two nodes.
+            "parhive:pool:tooLarge" => is_node_cut_off,
+            "parhive:pool:workerDied" | "parhive:spmd:workerDied" => kills_worker || is_any_cut_off,
+            "parhive:spmd:linkLost" => is_any_cut_off,
+            // A pool ends with its gateway, its job or its last worker.
+            "parhive:pool:lost" => {
+                let kills_gateway = matches!(self, Self::KillClient { .. });
+                kills_gateway || kills_worker || fills_disk || is_any_cut_off
+            }
+            _ => false,
+        }
+    }
+
+    /// Returns the action that ends the fault, or nothing if there was no process or disk to hit.
+    pub fn inject(self, testbed: &mut Testbed) -> Option<Undo> {
+        // Fork servers count as workers, and a pool's gateway counts as a client.
         let with = |machine: usize, words: &str| {
-            let mut found = site.machines[machine].processes();
+            let mut found = testbed.machines[machine].processes();
             let is_wanted = |line: String| line.contains(words) && !line.starts_with("sh ");
             found.retain(|&it| is_wanted(command_line(it)));
             found
@@ -69,36 +106,36 @@ impl Fault {
                 signal(with(node, "octave-cli"), pick, Signal::STOP)
             }
             Self::FreezeService(machine) => signal(with(machine, " start "), 0, Signal::STOP),
-            Self::FreezeClient { pick } => signal(with(DESK, ""), pick, Signal::STOP),
+            Self::FreezeClient { pick } => signal(with(LAPTOP, ""), pick, Signal::STOP),
             Self::KillClient { pick } => {
-                site.may_have_lost_a_client = true;
-                signal(with(DESK, ""), pick, Signal::KILL)
+                testbed.may_have_lost_a_client = true;
+                signal(with(LAPTOP, ""), pick, Signal::KILL)
             }
             Self::KillService(machine) => {
                 let _ = signal(with(machine, " start "), 0, Signal::KILL)?;
-                site.bury_service(machine);
-                Some(Box::new(move |site| site.try_service(machine)))
+                testbed.reap_service(machine);
+                Some(Box::new(move |testbed| testbed.try_service(machine)))
             }
             Self::PullCable(machine) => {
-                site.machines[machine].connect(false);
-                Some(Box::new(move |site| site.machines[machine].connect(true)))
+                testbed.machines[machine].connect(false);
+                Some(Box::new(move |testbed| testbed.machines[machine].connect(true)))
             }
             Self::DropOneWay { from, to } => {
-                // Its packets go to a card that is not there.
-                let entry = format!("{} dev eth0", site.machines[to].address());
+                // A wrong neighbour entry sends the packets to a MAC address that no machine has.
+                let entry = format!("{} dev eth0", testbed.machines[to].address());
                 let nobody = "lladdr 02:00:00:00:00:01 nud permanent";
-                site.machines[from].as_root(&format!("ip neighbour replace {entry} {nobody}"));
+                testbed.machines[from].as_root(&format!("ip neighbour replace {entry} {nobody}"));
                 let forget = format!("ip neighbour flush to {entry} nud all");
-                Some(Box::new(move |site| drop(site.machines[from].as_root(&forget))))
+                Some(Box::new(move |testbed| drop(testbed.machines[from].as_root(&forget))))
             }
             Self::FillDisk(machine) => {
-                let path = site.machines[machine].path("filler");
+                let path = testbed.machines[machine].path("filler");
                 let mut filler = File::options().create(true).append(true).open(&path).ok()?;
                 while filler.write_all(&[1; 1 << 16]).is_ok() {}
                 Some(Box::new(move |_| drop(fs::remove_file(path))))
             }
             Self::StepClock { machine, seconds } => {
-                site.step_clock(machine, seconds);
+                testbed.step_clock(machine, seconds);
                 Some(Box::new(|_| ()))
             }
         }
@@ -110,7 +147,7 @@ pub type Round = Vec<(Fault, Duration, Duration)>;
 
 pub struct Schedule {
     random: fastrand::Rng,
-    /// Kinds are dealt as cards are, so a short run has them all.
+    /// The kinds not yet drawn. All are drawn before any repeats, so a short run has them all.
     kinds: Vec<u8>,
 }
 
@@ -145,7 +182,7 @@ impl Schedule {
     pub fn next_round(&mut self) -> Round {
         let one = |this: &mut Self| {
             let start = Duration::from_millis(this.random.u64(..600));
-            // Some outlast the time for which a silent node or client is waited for.
+            // Some faults outlast the timeout for a silent node or client.
             let longest = if this.random.u8(..6) == 0 { 2 * NODE_TIMEOUT * 1000 } else { 800 };
             (this.next_fault(), start, start + Duration::from_millis(this.random.u64(1..longest)))
         };
@@ -153,21 +190,21 @@ impl Schedule {
     }
 }
 
-/// Returns the names of the faults that found a victim.
-pub fn play(round: &Round, site: &mut Site) -> Vec<&'static str> {
+/// Injects and ends each fault at its time. Returns those that hit something.
+pub fn play(round: &Round, testbed: &mut Testbed) -> Vec<Fault> {
     let numbered = round.iter().enumerate();
     let mut moments: Vec<_> = numbered.flat_map(|(k, it)| [(it.1, k), (it.2, k)]).collect();
     moments.sort();
-    let mut remedies: Vec<Option<Remedy>> = round.iter().map(|_| None).collect();
-    let (began, mut names) = (Instant::now(), Vec::new());
+    let mut undos: Vec<Option<Undo>> = round.iter().map(|_| None).collect();
+    let (began, mut injected) = (Instant::now(), Vec::new());
     for (time, k) in moments {
         std::thread::sleep(time.saturating_sub(began.elapsed()));
         let (fault, start, _) = round[k];
         if time == start {
-            remedies[k] = fault.inflict(site).inspect(|_| names.push(fault.name()));
-        } else if let Some(remedy) = remedies[k].take() {
-            remedy(site);
+            undos[k] = fault.inject(testbed).inspect(|_| injected.push(fault));
+        } else if let Some(undo) = undos[k].take() {
+            undo(testbed);
         }
     }
-    names
+    injected
 }

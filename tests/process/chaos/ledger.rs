@@ -1,20 +1,14 @@
-//! The checker: what the clients printed, held against what is right and what is stored at the end.
+//! The checker. It compares what the clients printed with the right results, with the faults that
+//! were injected, and with what the job manager has stored at the end.
 
 use std::collections::BTreeMap;
 
+use super::fault::Fault;
+
 pub const TASKS: usize = 12;
 
-/// A fault may end a piece of work with one of these, and with nothing else.
-const CAUSES: [&str; 7] = [
-    "manager:unreachable",
-    "store:diskFull",
-    "pool:lost",
-    // While one of the two nodes is away.
-    "pool:tooLarge",
-    "pool:workerDied",
-    "spmd:workerDied",
-    "spmd:linkLost",
-];
+/// For each piece of work that has failed, the faults that were injected shortly before.
+pub type Suspects = BTreeMap<u64, Vec<Fault>>;
 
 /// The values of `chaos_value.m`, and their sum.
 pub fn right_result(piece: u64) -> Vec<u64> {
@@ -31,6 +25,7 @@ pub fn events(printed: &str) -> impl Iterator<Item = (&str, u64, &str)> {
     })
 }
 
+/// One job, loop, set of futures or spmd block.
 #[derive(Default)]
 struct Piece {
     kind: String,
@@ -38,8 +33,9 @@ struct Piece {
     results: Vec<String>,
     stamps: Vec<String>,
     error: Option<String>,
+    suspects: Vec<Fault>,
     is_in_audit: bool,
-    /// For each of its job's tasks, the attempts that are stored as its success.
+    /// For each task of the job, the number of attempts that are stored as succeeded.
     successes: Vec<usize>,
 }
 
@@ -47,7 +43,12 @@ pub struct Ledger(BTreeMap<u64, Piece>);
 
 impl Ledger {
     /// `audit` is what a new client printed of all acknowledged jobs, after the last fault.
-    pub fn new(printed: &str, audit: &str, successes: impl Fn(u64) -> Vec<usize>) -> Self {
+    pub fn new(
+        printed: &str,
+        audit: &str,
+        suspects: &Suspects,
+        successes: impl Fn(u64) -> Vec<usize>,
+    ) -> Self {
         let mut pieces = BTreeMap::<u64, Piece>::new();
         for (text, is_audit) in [(printed, false), (audit, true)] {
             for (event, number, details) in events(text) {
@@ -58,7 +59,12 @@ impl Ledger {
                     "acknowledged" => piece.job = details.parse().ok(),
                     "stamps" => piece.stamps.push(details.into()),
                     "result" => piece.results.push(details.into()),
-                    _ => piece.error = Some(details.into()),
+                    _ => {
+                        piece.error = Some(details.into());
+                        // No fault excuses an error of the audit, which runs after the last recovery.
+                        let faults = suspects.get(&number).filter(|_| !is_audit);
+                        piece.suspects = faults.cloned().unwrap_or_default();
+                    }
                 }
             }
         }
@@ -68,9 +74,9 @@ impl Ledger {
         Self(pieces)
     }
 
-    pub fn complaints(&self) -> Vec<String> {
+    pub fn violations(&self) -> Vec<String> {
         let of_piece = |(&number, piece): (&u64, &Piece)| {
-            piece.complaint(number).map(|it| format!("the {} of piece {number} {it}", piece.kind))
+            piece.violation(number).map(|it| format!("the {} of piece {number} {it}", piece.kind))
         };
         self.0.iter().filter_map(of_piece).collect()
     }
@@ -90,16 +96,13 @@ impl Ledger {
 }
 
 impl Piece {
-    fn complaint(&self, number: u64) -> Option<String> {
+    fn violation(&self, number: u64) -> Option<String> {
         let right: Vec<_> = right_result(number).iter().map(u64::to_string).collect();
-        let has_cause = |error: &str| {
-            CAUSES.iter().any(|it| error.starts_with(&format!("parhive:{it} ")))
-                || error.starts_with("parhive:pool:attachment ") && error.contains("No space left")
-        };
+        let has_cause = |error: &str| self.suspects.iter().any(|fault| fault.can_cause(error));
         if let Some(wrong) = self.results.iter().find(|it| **it != right.join(" ")) {
             Some(format!("has a wrong result: {wrong}"))
         } else if let Some(error) = self.error.as_ref().filter(|it| !has_cause(it)) {
-            Some(format!("failed without a fault as its cause: {error}"))
+            Some(format!("failed, and none of {:?} can be the cause: {error}", self.suspects))
         } else if self.job.is_some() && !self.is_in_audit {
             Some("was acknowledged, and is lost".into())
         } else if self.stamps.windows(2).any(|pair| pair[0] != pair[1]) {

@@ -1,40 +1,44 @@
-//! The cluster under test, with its two clients, and an admin who starts again what was killed.
+//! The cluster under test, with its two clients, and the restarting of whatever was killed.
 
 use std::fs;
 use std::os::unix::fs::FileExt;
 use std::process::Command;
 use std::time::Duration;
 
-use super::ledger::{self, Ledger, TASKS};
+use super::fault::Fault;
+use super::ledger::{self, Ledger, Suspects, TASKS};
 use crate::network::{Machine, Network};
 use crate::sandbox::{LOAD, Running, comes_true, command_line, from_make, output_of, repository};
 use crate::user::User;
 
-pub const DESK: usize = 0;
+pub const LAPTOP: usize = 0;
 pub const HEAD: usize = 1;
+pub const NODES: [usize; 2] = [2, 3];
 pub const NODE_TIMEOUT: u64 = 3;
 /// Once the faults have ended, all waits must end within this.
-const RECOVERY: Duration = Duration::from_secs(180);
+const RECOVERY_TIMEOUT: Duration = Duration::from_secs(180);
 const CLIENTS: [&str; 2] = ["{'job'}", "{'loop', 'futures', 'block'}"];
 
-pub struct Site<'a> {
-    /// By machine.
+pub struct Testbed<'a> {
+    /// Indexed by machine. The client's machine has no service.
     services: [Option<Running>; 4],
     clients: [Option<Running>; 2],
     pub machines: [Machine<'a>; 4],
     pub may_have_lost_a_client: bool,
     clients_started: u64,
-    /// By the processes that have ended.
+    /// The output of the processes that have ended.
     printed: String,
+    last_faults: Vec<Fault>,
+    suspects: Suspects,
 }
 
 fn has_ended(process: &mut Running) -> bool {
     process.child.try_wait().unwrap().is_some()
 }
 
-impl<'a> Site<'a> {
+impl<'a> Testbed<'a> {
     pub fn start(network: &'a Network) -> Self {
-        let machines = ["desk", "head", "n1", "n2"].map(|name| network.boot(name));
+        let machines = ["laptop", "head", "n1", "n2"].map(|name| network.boot(name));
         let (fixtures, sandbox) = (repository().join("tests/fixtures"), machines[0].sandbox());
         let mut compile = sandbox.command("g++");
         output_of(compile.args(["-shared", "-fPIC"]).arg(fixtures.join("stepped_clock.cc")));
@@ -43,25 +47,27 @@ impl<'a> Site<'a> {
             fs::copy(sandbox.path("a.out"), machine.path("clock.so")).unwrap();
             fs::write(machine.path("step"), [0; 8]).unwrap();
         }
-        output_of(machines[DESK].command("cp").arg("-R").arg(fixtures.join("chaos/.")).arg("."));
+        output_of(machines[LAPTOP].command("cp").arg("-R").arg(fixtures.join("chaos/.")).arg("."));
         let (services, clients, printed) = Default::default();
         let may_have_lost_a_client = false;
-        let mut site = Self {
+        let mut testbed = Self {
             services,
             clients,
             machines,
             may_have_lost_a_client,
             clients_started: 0,
             printed,
+            last_faults: Vec::new(),
+            suspects: Suspects::new(),
         };
-        site.try_service(HEAD);
-        site.services[HEAD].as_mut().unwrap().wait_for("listens at");
-        for (machine, role) in [(DESK, "--user ada"), (2, "--node"), (3, "--node")] {
-            let ticket = site.machines[HEAD].run(&format!("invite {role}"));
-            site.machines[machine].run(&format!("join {ticket}"));
+        testbed.try_service(HEAD);
+        testbed.services[HEAD].as_mut().unwrap().wait_for("listens at");
+        for (machine, role) in [(LAPTOP, "--user ada"), (2, "--node"), (3, "--node")] {
+            let ticket = testbed.machines[HEAD].run(&format!("invite {role}"));
+            testbed.machines[machine].run(&format!("join {ticket}"));
         }
-        site.recover();
-        site
+        testbed.recover(Vec::new());
+        testbed
     }
 
     fn with_stepped_clock(&self, machine: usize) -> Command {
@@ -77,11 +83,11 @@ impl<'a> Site<'a> {
         file.unwrap().write_all_at(&seconds.to_ne_bytes(), 0).unwrap();
     }
 
-    pub fn bury_service(&mut self, machine: usize) {
+    pub fn reap_service(&mut self, machine: usize) {
         self.printed += &self.services[machine].take().map(|it| it.finish().1).unwrap_or_default();
     }
 
-    /// Another fault may keep it from starting.
+    /// Starts the machine's service if it has none. Another fault may keep it from starting.
     pub fn try_service(&mut self, machine: usize) {
         let line = match machine {
             HEAD => {
@@ -97,13 +103,13 @@ impl<'a> Site<'a> {
     /// A service may fail to start under a fault, but one that has started must never end.
     pub fn start_services(&mut self) {
         for (machine, word) in [(HEAD, "listens at"), (2, "has joined"), (3, "has joined")] {
-            let is_up = comes_true(RECOVERY, || {
+            let is_up = comes_true(RECOVERY_TIMEOUT, || {
                 self.try_service(machine);
                 let service = self.services[machine].as_mut().unwrap();
                 let (has_ended, said) = (has_ended(service), service.output());
                 assert!(!(has_ended && said.contains(word)), "a service has ended:\n{said}");
                 if has_ended {
-                    self.bury_service(machine);
+                    self.reap_service(machine);
                 }
                 said.contains(word)
             });
@@ -112,7 +118,7 @@ impl<'a> Site<'a> {
     }
 
     fn start_clients(&mut self) {
-        fs::remove_file(self.machines[DESK].path("stop")).ok();
+        fs::remove_file(self.machines[LAPTOP].path("stop")).ok();
         for (k, kinds) in CLIENTS.iter().enumerate() {
             if let Some(client) = self.clients[k].take_if(has_ended) {
                 let (status, output) = client.finish();
@@ -123,28 +129,42 @@ impl<'a> Site<'a> {
             if self.clients[k].is_none() {
                 self.clients_started += 1;
                 let code = format!("{LOAD} chaos_client({kinds}, {}e5)", self.clients_started);
-                let mut octave = self.with_stepped_clock(DESK);
+                let mut octave = self.with_stepped_clock(LAPTOP);
                 octave.arg(from_make("OCTAVE")).args(["--norc", "--no-history", "-q", "--eval"]);
                 self.clients[k] = Some(Running::start(octave.arg(code)));
             }
         }
     }
 
-    /// Returns once each client has the result of work that it began after the faults.
-    pub fn recover(&mut self) {
+    /// Returns once each client has the result of work that it began after `faults` had ended.
+    pub fn recover(&mut self, faults: Vec<Fault>) {
         self.start_services();
         let last = |client: &Option<Running>, wanted: &str| {
             let printed = client.as_ref().map(Running::output).unwrap_or_default();
             ledger::events(&printed).filter(|it| it.0 == wanted).map(|it| it.1).max()
         };
         let begun = self.clients.each_ref().map(|it| last(it, "begin"));
-        let has_recovered = comes_true(RECOVERY, || {
+        let has_recovered = comes_true(RECOVERY_TIMEOUT, || {
             self.start_services();
             self.start_clients();
             (0..2).all(|k| last(&self.clients[k], "result") > begun[k])
         });
         assert!(has_recovered, "a wait does not end\n{}", self.describe());
         self.may_have_lost_a_client = false;
+        self.note_suspects(faults);
+    }
+
+    /// Ties each new error to `faults` and to those of the round before. A pool can give a result
+    /// before it learns of a loss, so an error may come one round late.
+    fn note_suspects(&mut self, faults: Vec<Fault>) {
+        let recent = [self.last_faults.as_slice(), &faults].concat();
+        let running: String = self.clients.iter().flatten().map(Running::output).collect();
+        for (event, piece, _) in ledger::events(&self.printed).chain(ledger::events(&running)) {
+            if event == "error" {
+                self.suspects.entry(piece).or_insert_with(|| recent.clone());
+            }
+        }
+        self.last_faults = faults;
     }
 
     fn describe(&self) -> String {
@@ -163,17 +183,19 @@ impl<'a> Site<'a> {
     }
 
     pub fn stop_clients(&mut self) {
-        fs::write(self.machines[DESK].path("stop"), "").unwrap();
+        fs::write(self.machines[LAPTOP].path("stop"), "").unwrap();
         for client in self.clients.iter_mut().filter_map(Option::take) {
             self.printed += &client.succeed();
         }
     }
 
-    pub fn close_books(&mut self) -> Ledger {
+    /// Stops the clients, and has a new one fetch every job that was acknowledged.
+    pub fn audit(&mut self) -> Ledger {
         self.stop_clients();
+        self.note_suspects(Vec::new());
         let acknowledged = ledger::events(&self.printed).filter(|it| it.0 == "acknowledged");
         let calls = acknowledged.map(|(_, piece, job)| format!("chaos_collect({piece}, {job});\n"));
-        fs::write(self.machines[DESK].path("audit.m"), calls.collect::<String>()).unwrap();
+        fs::write(self.machines[LAPTOP].path("audit.m"), calls.collect::<String>()).unwrap();
         let successes = |job| {
             let history = self.machines[HEAD].json(&format!("history --cluster Lab {job}"));
             let attempts = history.as_array().unwrap().iter();
@@ -182,14 +204,14 @@ impl<'a> Site<'a> {
                 .map(|task| succeeded.clone().filter(|it| it["task"] == task).count())
                 .collect()
         };
-        Ledger::new(&self.printed, &self.machines[DESK].eval("audit"), successes)
+        Ledger::new(&self.printed, &self.machines[LAPTOP].eval("audit"), &self.suspects, successes)
     }
 
     /// Stops the services as an admin would, and returns all that is left or has panicked.
     pub fn shut_down(&mut self) -> Vec<String> {
         for (machine, line) in [(2, "node stop"), (3, "node stop"), (HEAD, "manager stop")] {
             self.machines[machine].run(line);
-            self.bury_service(machine);
+            self.reap_service(machine);
         }
         let panics = self.printed.lines().filter(|it| it.contains("panicked")).map(String::from);
         panics.chain(self.machines.iter().flat_map(leftovers)).collect()
@@ -197,9 +219,9 @@ impl<'a> Site<'a> {
 }
 
 fn leftovers(machine: &Machine) -> Vec<String> {
-    // A process that has been told to end may take a while, unlike one that sleeps on.
+    // A process that has been told to end may take a while. A leaked `sleep` never ends.
     let is_staying = |&id: &u32| command_line(id).starts_with("sleep");
-    comes_true(RECOVERY, || machine.processes().iter().all(is_staying));
+    comes_true(RECOVERY_TIMEOUT, || machine.processes().iter().all(is_staying));
     let processes = machine.processes().into_iter().map(command_line);
     // A closed connection lingers in the kernel, with no owner.
     let sockets = "ss -Hlnptux | grep -v :2222 || true";
