@@ -4,6 +4,11 @@ OCTAVE ?= octave
 # `dev` shares its build with the unit tests, so it is ready in a third of the time, and checks for overflow.
 export PROFILE ?= release
 
+# In CI, all that the tests need is installed, and none may be left out.
+ifdef CI
+export PARHIVE_TEST_STRICT = 1
+endif
+
 # The supported versions after Debian 12's 7.3.
 between = 8.2 9.4 10.3
 newest = 11.3
@@ -21,6 +26,7 @@ spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))
 demo: rust
 	@$(package) in-sandbox COMMAND='parhive run examples/spring_sweep.m'
 
+# Leaves out, and lists, the tests that this machine or user cannot run. To run only some: make test TESTS=faults
 test: rust
 	@scripts/setup test '$(OCTAVE)'
 	@$(package) test
@@ -31,7 +37,7 @@ newest-octave:
 # The suites of a local pool, on the newest Octave.
 test-newest: rust
 	@newest=$$(scripts/other-octave $(newest)) && \
-		$(MAKE) --no-print-directory test OCTAVE="$$newest" TESTS='--test process -- suites::local::'
+		$(MAKE) --no-print-directory test OCTAVE="$$newest" TESTS='--test process suites::local:: $(TESTS)'
 
 # A cluster of this Octave and the newest, with each as the client.
 test-mixed: rust
@@ -40,17 +46,11 @@ test-mixed: rust
 # Builds for arm64 and i386, alone and in one cluster. To run only some: make test-platforms PARTS=cluster
 test-platforms:
 	@scripts/setup build '$(OCTAVE)'
-	@scripts/setup test '$(OCTAVE)'
 	@scripts/test-platforms '$(OCTAVE)' $(PARTS)
 
-# Every supported Octave. This one and the newest also get many more generated loops and the slowest tests.
-test-all: slowest = PARHIVE_TEST_LOOPS=3000 PARHIVE_TEST_ALL=1
-test-all: lint
-	@$(MAKE) --no-print-directory test $(slowest)
-	@other=$$(scripts/other-octave $(newest)) && $(MAKE) --no-print-directory test OCTAVE="$$other" $(slowest)
-	@for version in $(between); do \
-		other=$$(scripts/other-octave $$version) && $(MAKE) --no-print-directory test OCTAVE="$$other" || exit; done
-	@$(MAKE) --no-print-directory test-mixed PARHIVE_TEST_LOOPS=300
+# Every supported Octave. To run only some legs: make test-all LEGS='lint 7.3 11.3'
+test-all:
+	@scripts/test-all '$(OCTAVE)' $(newest) $(or $(LEGS),lint own $(newest) $(between) mixed)
 
 # The C++ under AddressSanitizer, in the client and in the workers.
 test-asan: export CXXFLAGS = -O1 -fsanitize=address -fno-omit-frame-pointer
@@ -58,18 +58,18 @@ test-asan: export LDFLAGS = -fsanitize=address
 test-asan: export VARIANT = -asan
 test-asan: export PARHIVE_TEST_PRELOAD = $(shell $(CXX) -print-file-name=libasan.so):$(shell $(CXX) -print-file-name=libstdc++.so)
 test-asan:
-	@$(MAKE) --no-print-directory test TESTS='--test process -- suites::local:: --skip ::large --skip ::faults'
+	@$(MAKE) --no-print-directory test TESTS='--test process suites::local:: --skip ::large --skip ::faults'
 
 # As the tests do, with this many times the cases.
 fuzz: export PARHIVE_FUZZ = $(or $(TIMES),100)
 fuzz:
-	@$(MAKE) --no-print-directory test TESTS='-- is_fatal the_mender damaged_values'
+	@$(MAKE) --no-print-directory test TESTS='is_fatal header_rewriter_only_inserts damaged_values'
 
 # Jobs, loops, futures and spmd blocks under faults. To repeat a schedule: make chaos SEED=7 FAULTS=100
 chaos: export PARHIVE_CHAOS_SEED = $(or $(SEED),$(shell date +%j%H%M))
 chaos: export PARHIVE_CHAOS_FAULTS = $(or $(FAULTS),1000)
 chaos:
-	@$(MAKE) --no-print-directory test TESTS='--test process -- --nocapture chaos::nothing_is_lost'
+	@$(MAKE) --no-print-directory test TESTS='--test process --nocapture chaos::nothing_is_lost'
 
 # To run only some: make bench BENCHES='parfor futures'
 bench: rust
@@ -131,6 +131,8 @@ clean:
 	cargo clean
 	rm -rf build dist
 
+# The tests' libraries turn on more features in ours. Naming one test gives a `dev` build the same features,
+# or `cargo test` would compile most crates again.
 rust:
 	@scripts/setup build '$(OCTAVE)'
-	cargo build --profile $(PROFILE) --locked --workspace
+	cargo build --profile $(PROFILE) --locked --workspace $(if $(filter dev,$(PROFILE)),--lib --bins --test parsers)

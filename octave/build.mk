@@ -29,20 +29,12 @@ sandbox: $(out)/home/installed
 in-sandbox: sandbox
 	@$(sandbox) $(COMMAND)
 
-# Cargo needs the real home folder, so the tests enter the sandbox themselves.
-cargo_test = MAKEFLAGS= PARHIVE_TEST_HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' \
-	cargo test --locked --workspace --no-fail-fast
 slow := $(if $(PARHIVE_TEST_ALL),--include-ignored --skip mixed:: --skip platforms::)
-# These mostly wait for a scheduler, so more of them run at once than there are cores.
-waiting := schedulers:: allocations:: cluster_host:: suites::batch_
 
+# Cargo needs the real home folder, so the tests enter the sandbox themselves.
 test: sandbox
-ifdef TESTS
-	@$(cargo_test) $(TESTS)
-else
-	@$(cargo_test) -- $(slow) $(waiting:%=--skip %); first=$$?; \
-		$(cargo_test) --test process -- $(slow) --test-threads 10 $(waiting) && exit $$first
-endif
+	@MAKEFLAGS= PARHIVE_TEST_HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' \
+		scripts/run-tests $(out)/test-times.txt $(slow) $(TESTS)
 
 # `pkg install` loads the package, so one that is built with a sanitizer needs its library.
 $(out)/home/installed: sandbox += $(PARHIVE_TEST_PRELOAD:%=LD_PRELOAD=% ASAN_OPTIONS=detect_leaks=0)
