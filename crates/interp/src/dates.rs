@@ -1,15 +1,16 @@
-//! Times as dates, for people and for programs.
+//! Converts times to dates, as text or as Octave's date numbers.
 
 use parhive_core::model::Time;
 
-/// In this machine's time zone; empty for what has not happened.
+/// Date and time in this machine's time zone; empty for time 0, which means "not yet".
+// RENAME: local_time
 pub fn time(time: Time) -> String {
     let stamp = jiff::Timestamp::from_microsecond(time as i64).ok().filter(|_| time != 0);
     let zoned = stamp.map(|stamp| stamp.to_zoned(jiff::tz::TimeZone::system()));
     zoned.map(|it| it.strftime("%Y-%m-%d %H:%M:%S").to_string()).unwrap_or_default()
 }
 
-/// As Octave's `datenum` counts: days since the year 0, in this machine's time zone.
+/// Like Octave's `datenum`: days since the year 0, in this machine's time zone.
 pub fn date_number(time: Time) -> Option<f64> {
     const DAYS_BEFORE_1970: f64 = 719_529.0;
     let stamp = jiff::Timestamp::from_microsecond(time as i64).ok().filter(|_| time != 0)?;
@@ -18,6 +19,7 @@ pub fn date_number(time: Time) -> Option<f64> {
 }
 
 /// RFC 3339, in UTC.
+// RENAME: rfc3339
 pub fn exact_time(time: Time) -> Option<String> {
     jiff::Timestamp::from_microsecond(time as i64)
         .ok()

@@ -1,4 +1,4 @@
-//! What the client needs from the Octave, or the command, that it runs in.
+//! Printing, warnings and Ctrl-C, which both Octave and the `parhive` command provide.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use parhive_core::Error;
 
-/// The longest that a wait goes without looking for Ctrl-C.
+/// How often a wait checks for Ctrl-C.
+// RENAME: INTERRUPT_POLL_INTERVAL
 pub const POLL_STEP: Duration = Duration::from_millis(20);
 
-/// Called only on Octave's own thread.
+/// The program that client code runs in. It is called only on Octave's own thread.
 pub trait Host: Sync {
     /// Whether the current wait should end, as after Ctrl-C.
     fn interrupted(&self) -> bool;
@@ -21,11 +22,12 @@ pub trait Host: Sync {
 pub struct Installation {
     /// The `parhive` executable that came with this package.
     pub executable: PathBuf,
-    /// The command that starts this Octave as a template.
+    /// The command that starts this Octave as a fork server.
+    // RENAME: fork_server_command
     pub template: Vec<OsString>,
 }
 
-/// A wait says why once it has seen no progress for this long.
+/// A wait that has made no progress for this long prints the reason.
 pub fn explain_after() -> Duration {
     let seconds = std::env::var("PARHIVE_EXPLAIN_AFTER").ok().and_then(|it| it.parse().ok());
     Duration::from_secs(seconds.unwrap_or(10))

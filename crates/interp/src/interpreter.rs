@@ -1,4 +1,4 @@
-//! What the public functions need from the Octave that they run in, beyond printing.
+//! The calls into Octave that need its interpreter: encoding values, and calling functions.
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -10,8 +10,10 @@ use parhive_transport::Payload;
 use crate::host::{Host, Installation};
 use crate::value::{Encoded, Value};
 
-/// An argument of the current call, or an item of one that is a cell array. Both count from 0.
+/// Refers to an argument of the current call, or to one item if that is a cell array. Both indices
+/// count from 0.
 #[derive(Clone, Copy)]
+// RENAME: ArgumentRef
 pub struct Pick {
     pub argument: usize,
     pub item: Option<usize>,
@@ -23,78 +25,90 @@ impl Pick {
     }
 }
 
-/// What to encode, or to keep.
+/// Names the Octave value that [`Interpreter::pack`] encodes or [`Interpreter::keep`] keeps.
 #[derive(Clone, Copy)]
+// RENAME: ValueSource
 pub enum Source<'a> {
+    // RENAME: Argument
     Value(Pick),
     Text(&'a [u8]),
-    /// A cell array of that one text.
+    /// A cell array that holds this one text.
     TextInCell(&'a [u8]),
-    /// What Rust holds.
+    /// A value that Rust already has.
     Held(&'a Value),
-    /// A cell array of these.
+    /// A cell array of these arguments.
     Cell(&'a [Pick]),
     /// A cell that holds a struct of the calling code's variables.
     Workspace,
-    /// For a job: the settings and command-line functions, with the packages that a worker is to load.
+    /// For a job: the settings, the command-line functions, and these packages for a worker to
+    /// load.
+    // RENAME: JobSettings
     State(&'a [String]),
     /// For a pool: the settings and command-line functions.
+    // RENAME: PoolSettings
     Settings,
-    /// To keep: the globals and other state as they are now.
+    /// The current globals and other shared state. Only for `keep`.
     SharedState,
-    /// A function and its arguments, for a worker that is to see this [`Self::SharedState`]. What a
-    /// set-up call changes stays on the worker.
+    /// A function and its arguments, to run on a worker that sees `state`, a kept
+    /// [`Self::SharedState`]. If `is_set_up`, the call's changes to that state stay on the worker.
     Call {
         parts: &'a Source<'a>,
         state: &'a Value,
         is_set_up: bool,
     },
-    /// To a worker's question about the shared state.
+    /// The reply to this request from a worker for shared state.
+    // RENAME: StateReply
     Answer(&'a [u8]),
 }
 
 pub trait Interpreter: Host {
-    /// With the names and files in it that may be the user's code, if those are wanted.
+    /// Encodes a value. If `wants_mentions`, also returns its mentions: see [`Encoded::mentions`].
     fn pack(&self, source: Source, wants_mentions: bool) -> Result<(Payload, Vec<Vec<u8>>)>;
-    /// A [`Value::Kept`] of one or several arguments.
+    /// Has Octave keep the value alive after the current call. Returns a [`Value::Kept`].
     fn keep(&self, source: Source) -> Result<Value>;
-    /// The same for any value, which is made once.
+    /// Converts any value to an Octave value once, and keeps that. Returns a [`Value::Kept`].
     fn hold(&self, value: &Value) -> Result<Value>;
-    /// What Rust can read of it, as if it were an argument.
+    /// Converts a value, such as a kept one, to the form that Rust gets an argument in.
     fn inspect(&self, value: &Value) -> Result<Value>;
-    /// The same, with nothing but the kind of what is not small.
+    /// Like `inspect`, but a large value gives only its kind.
     fn outline(&self, value: &Value) -> Result<Value>;
-    /// Calls the user's function. Gives a cell array of its outputs, or its error.
+    /// Calls a user's function. Returns a cell array of its outputs, or the error that it raised.
     fn invoke(
         &self,
         function: &Value,
         arguments: &[Value],
         outputs: u32,
     ) -> Result<std::result::Result<Value, TaskError>>;
-    /// The same for one output and no arguments. What it sets up on a worker is that worker's own.
+    /// Like `invoke`, with no arguments and one output. On a worker, its changes to shared state
+    /// stay on that worker.
     fn invoke_set_up(&self, function: &Value) -> Result<std::result::Result<Value, TaskError>>;
-    /// Calls Octave's own function of this name, whatever hides it, with warnings off.
+    /// Calls Octave's own function of this name, even if it is shadowed, with warnings off.
     fn invoke_builtin(&self, name: &Value, arguments: &[Value], outputs: u32) -> Result<Value>;
-    /// Folders, with colons between them.
+    /// Octave's load path: folders, separated by colons.
     fn path_text(&self) -> Vec<u8>;
     /// Where Octave is installed.
     fn prefix(&self) -> PathBuf;
 
+    /// Like `pack`, with the mentions, and with the bytes mapped into memory.
     fn encode(&self, source: Source) -> Result<Encoded> {
         let (payload, mentions) = self.pack(source, true)?;
         Ok(Encoded { bytes: payload.into_view().map_err(Payload::no_room)?.into(), mentions })
     }
 }
 
+/// The Octave that has loaded the package.
 pub struct Octave {
     pub host: &'static dyn Interpreter,
     pub installation: Installation,
     /// The environment variables when the package was loaded.
+    // RENAME: initial_environment
     pub first_variables: Vec<u8>,
 }
 
 static OCTAVE: OnceLock<Octave> = OnceLock::new();
 
+/// Registers the interpreter when the package is loaded. Later calls do nothing.
+// RENAME: init
 pub fn settle_in(host: &'static dyn Interpreter, installation: Installation) {
     OCTAVE.get_or_init(|| Octave {
         host,
@@ -110,12 +124,13 @@ pub fn octave() -> Result<&'static Octave> {
 }
 
 /// Where the error arose, as in " (at sweep.m:12)".
+// RENAME: error_location
 pub fn origin(failure: &TaskError) -> String {
-    let place = |frame: &Frame| {
+    let location = |frame: &Frame| {
         let file = String::from_utf8_lossy(frame.file.rsplit(|&byte| byte == b'/').next()?);
         (frame.line > 0).then(|| {
             format!(" (at {}:{})", if file.is_empty() { &frame.name } else { &*file }, frame.line)
         })
     };
-    failure.stack.iter().find_map(place).unwrap_or_default()
+    failure.stack.iter().find_map(location).unwrap_or_default()
 }

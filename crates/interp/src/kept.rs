@@ -1,13 +1,14 @@
-//! Values that Octave holds on behalf of Rust.
+//! References to values that Octave keeps alive for Rust.
 
 use std::sync::Mutex;
 
 use parhive_core::lock;
 
-/// The number of a live value that Octave holds for as long as this exists.
+/// A value's number in Octave's table of kept values. Dropping it releases the value.
+// RENAME: KeptValue
 pub struct Kept(pub u64);
 
-/// Only Octave's thread may let go of a value.
+/// The numbers of dropped values. Only Octave's thread may free a value, so they wait here for it.
 static UNWANTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
 impl Drop for Kept {

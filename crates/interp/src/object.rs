@@ -1,4 +1,4 @@
-//! What every public class has in common. One Octave type carries arrays of them all.
+//! The interface of the public classes. A single C++ type holds arrays of any of them.
 
 use std::any::Any;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -11,26 +11,31 @@ use crate::value::{Value, choose};
 type Describe = fn(&[Arc<dyn Object>]) -> Result<String>;
 type Revive = fn(&Record) -> Result<Arc<dyn Object>>;
 
+/// The static description of a public class.
 pub struct Class {
     pub name: &'static str,
     /// For `isa`.
     pub parents: &'static [&'static str],
     pub properties: &'static [&'static str],
-    /// Classic names, each with the property that it stands for. They are never listed.
+    /// Pairs of a classic name and the property that it stands for. Aliases are never listed, so
+    /// one that maps to itself is a hidden property.
     pub aliases: &'static [(&'static str, &'static str)],
-    /// The display of an array, where a list of properties will not do.
+    /// Displays an array of these objects. Without it, a single object lists its properties.
     pub describe: Option<Describe>,
-    /// Makes a working object from a snapshot. Without it, the copy is a read-only [`Record`].
+    /// Rebuilds a working object from a snapshot. Without it, the copy is a read-only [`Record`].
     pub revive: Option<Revive>,
-    /// What fills the gaps in an array.
+    /// Makes the object that fills the gaps when an array grows.
     pub placeholder: Option<fn() -> Arc<dyn Object>>,
 }
 
-/// The items of one Octave array. It lasts until that changes, so a call need not read them all.
+/// The objects in one Octave array. It is reused until that array changes, so a call need not
+/// convert every item again.
 #[derive(Default)]
+// RENAME: ObjectArray
 pub struct Array {
     items: Vec<Arc<dyn Object>>,
-    /// For what a function has worked out about them.
+    /// Where a function, such as `fetchNext`, caches what it has computed about this array.
+    // RENAME: cache
     pub memo: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -49,6 +54,8 @@ impl std::ops::Deref for Array {
 }
 
 impl Class {
+    /// Defaults, for a class to fill in with `..`.
+    // RENAME: DEFAULT
     pub const PLAIN: Self = Self {
         name: "",
         parents: &[],
@@ -59,6 +66,7 @@ impl Class {
         placeholder: None,
     };
 
+    /// Resolves an alias, or a name in any letter case, to the property's own name.
     pub fn property(&self, name: &str) -> Result<&'static str> {
         match self.aliases.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name.trim())) {
             Some((_, property)) => Ok(property),
@@ -66,17 +74,20 @@ impl Class {
         }
     }
 
+    /// Always fails, with the error for setting a read-only property.
     pub fn read_only(&self, property: &str) -> Result<()> {
         fail!(ErrorId::ReadOnly, "the property {property} of this {} cannot be changed.", self.name)
     }
 }
 
-/// A `property` is always one of the class's own, spelled as it is there.
+/// An instance of a public class. Each `property` argument has been through [`Class::property`], so
+/// it is valid and spelled as the class spells it.
 pub trait Object: Any + Send + Sync {
     fn class(&self) -> &'static Class;
     fn get(&self, property: &str) -> Result<Value>;
 
-    /// Item `index` of an array, counted from 1, where that is quicker than getting all of it.
+    /// Item `index` of a property's array, counted from 1. `None` makes the caller get the whole
+    /// array and index that.
     fn item(&self, _property: &str, _index: u32) -> Result<Option<Value>> {
         Ok(None)
     }
@@ -89,12 +100,12 @@ pub trait Object: Any + Send + Sync {
         Ok(true)
     }
 
-    /// What `==` compares. It fits a double.
+    /// What `==` compares. A double can hold it exactly.
     fn identity(&self) -> u64 {
         std::ptr::from_ref(self).addr() as u64
     }
 
-    /// What `save` stores, and what travels to another process.
+    /// The values that `save` stores, and that are sent to another process.
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
         named(self, self.class().properties)
     }
@@ -108,18 +119,20 @@ pub trait Object: Any + Send + Sync {
     }
 }
 
-/// Fixed values, such as those of another process's object.
+/// An object with fixed values, such as the snapshot of another process's object.
 pub struct Record {
     pub class: &'static Class,
     pub values: Vec<(String, Value)>,
 }
 
 impl Record {
+    /// `values` are in the order of the class's properties.
     pub fn new(class: &'static Class, values: impl IntoIterator<Item = Value>) -> Arc<Self> {
         let names = class.properties.iter().map(|&name| name.into());
         Arc::new(Self { class, values: names.zip(values).collect() })
     }
 
+    /// Reads a property that holds an identity.
     pub fn identity_in(&self, property: &str) -> Result<u64> {
         Ok(self.get(property)?.number().unwrap_or_default() as u64)
     }
@@ -143,16 +156,18 @@ impl Object for Record {
     }
 }
 
-/// The identity of whatever `key` names, in every object that stands for it.
+/// An identity that is the same for all objects with this `key`.
 pub fn identity_of(key: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(key) >> (64 - f64::MANTISSA_DIGITS)
 }
 
-/// No other process makes the same.
+/// An identity that is unique across processes.
 pub fn random_identity() -> u64 {
     identity_of(parhive_protocol::random_bytes::<8>())
 }
 
+/// Gets these properties, each with its name.
+// RENAME: property_values
 pub fn named(object: &(impl Object + ?Sized), names: &[&str]) -> Result<Vec<(String, Value)>> {
     names.iter().map(|&name| Ok((name.into(), object.get(name)?))).collect()
 }
@@ -162,7 +177,7 @@ pub fn downcast<T: Object>(objects: &[Arc<dyn Object>]) -> Vec<Arc<T>> {
     objects.iter().filter_map(|object| Arc::downcast(object.clone()).ok()).collect()
 }
 
-/// A heading, and a line for each of `rows`.
+/// An object's display: a heading, and a line for each of `rows`.
 pub fn list_properties(class: &Class, rows: Vec<(String, Value)>) -> String {
     let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     let rows = rows.into_iter().map(|(name, value)| format!("    {name:>width$}: {value}\n"));

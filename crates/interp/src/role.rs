@@ -10,23 +10,26 @@ use parhive_protocol::worker::JobSetup;
 use parhive_store::files::as_path;
 
 #[derive(Clone)]
+// RENAME: WorkerRole
 pub enum Duty {
-    /// With the worker's number, which counts from 1.
+    /// A worker of an interactive pool, with its number, which counts from 1.
     Pool(u32),
+    /// A worker that runs a job's tasks.
     Job(Arc<JobSetup>, Attempt),
-    /// In a pool that belongs to a job.
+    /// A worker in the pool of a batch job.
+    // RENAME: JobPool
     Member(Arc<JobSetup>, Attempt),
 }
 
-/// What this process does, if it is a worker, and with how many threads.
-static WORKING: Mutex<Option<(Duty, u32)>> = Mutex::new(None);
+/// This process's role and number of threads, if it is a worker.
+static ROLE: Mutex<Option<(Duty, u32)>> = Mutex::new(None);
 
-pub fn become_worker(duty: Duty, threads: u32) {
-    *lock(&WORKING) = Some((duty, threads));
+pub fn become_worker(role: Duty, threads: u32) {
+    *lock(&ROLE) = Some((role, threads));
 }
 
 pub fn begin_task(attempt: Attempt) {
-    if let Some((Duty::Job(_, current), _)) = &mut *lock(&WORKING) {
+    if let Some((Duty::Job(_, current), _)) = &mut *lock(&ROLE) {
         *current = attempt;
     }
 }
@@ -36,37 +39,42 @@ pub fn is_worker() -> bool {
 }
 
 pub fn is_pool_worker() -> bool {
-    matches!(*lock(&WORKING), Some((Duty::Pool(_) | Duty::Member(..), _)))
+    matches!(*lock(&ROLE), Some((Duty::Pool(_) | Duty::Member(..), _)))
 }
 
-/// The ID of its task; 0 on a client.
+/// The id of this worker's task; 0 on a client.
 pub fn task_number() -> u32 {
-    match &*lock(&WORKING) {
+    match &*lock(&ROLE) {
         Some((Duty::Pool(number), _)) => *number,
         Some((Duty::Job(_, attempt) | Duty::Member(_, attempt), _)) => attempt.task,
         None => 0,
     }
 }
 
+/// The job and attempt that this worker runs for, if any.
+// RENAME: current_attempt
 pub fn job_duty() -> Option<(Arc<JobSetup>, Attempt)> {
     let (Duty::Job(setup, attempt) | Duty::Member(setup, attempt)) = duty()? else { return None };
     Some((setup, attempt))
 }
 
+// RENAME: worker_role
 pub fn duty() -> Option<Duty> {
-    lock(&WORKING).clone().map(|(duty, _)| duty)
+    lock(&ROLE).clone().map(|(role, _)| role)
 }
 
+/// How to reach the job manager of this worker's job, if it has one.
 pub fn manager_access() -> Option<Access> {
     job_duty()?.0.origin.manager.clone()
 }
 
-/// The job that this process works for, if that is in this `storage`.
+/// The job that this worker runs for, if it is stored in `storage`.
 pub fn own_job(storage: &Path) -> Option<JobId> {
     job_duty().filter(|(setup, _)| as_path(&setup.origin.storage) == storage).map(|it| it.1.job)
 }
 
-/// With the number of threads that the worker may use.
+/// This worker's role, and the number of threads that it may use.
+// RENAME: role_and_threads
 pub fn duty_and_threads() -> Option<(Duty, u32)> {
-    lock(&WORKING).clone()
+    lock(&ROLE).clone()
 }

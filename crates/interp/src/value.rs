@@ -13,17 +13,19 @@ use parhive_transport::{Payload, PayloadView};
 use crate::kept::Kept;
 use crate::object::{Array, Class, Object};
 
-/// Each worker costs the client a descriptor, and the usual limit is 1024.
+/// The client needs a file descriptor for each worker, and the usual limit is 1024.
 pub const MAX_WORKERS: usize = 512;
 
-/// Any Octave value, as bytes that only Octave looks into.
+/// Any Octave value, as bytes that only the C++ codec reads.
 pub struct Encoded {
     pub bytes: Arc<PayloadView>,
-    /// The names and files in it that may be the user's code.
+    /// The function names and file paths that the value mentions. They decide which of the user's
+    /// code files are sent with it.
     pub mentions: Vec<Vec<u8>>,
 }
 
-/// Arrays are rows, unless they are wrapped in a `Column`.
+/// An Octave value, or a recipe from which the C++ builds one. Arrays are rows, unless they are
+/// wrapped in a `Column`.
 #[derive(Clone)]
 pub enum Value {
     Logical(bool),
@@ -32,18 +34,18 @@ pub enum Value {
     Cell(Vec<Value>),
     Struct(Vec<(String, Value)>),
     Objects(&'static Class, Arc<Array>),
-    /// A function handle, as it prints.
+    /// A function handle, as text.
     Function(String),
     Encoded(Arc<Encoded>),
-    /// The same, whose large arrays stay where they lie.
+    /// An encoded value whose large arrays Octave uses in place, with no copy.
     Borrowed(Box<Value>),
     Kept(Arc<Kept>),
     /// An item of a cell array, counted from 0.
     Item(Box<Value>, usize),
-    /// The items of a cell array: as outputs, as arguments, or as items of another.
+    /// Expands a cell array like `c{:}`: into outputs, arguments, or items of another cell array.
     Spread(Box<Value>),
-    /// A cell array with the first `count` columns of these rows: each concatenated if it `stacks`,
-    /// and else a column of cells.
+    /// A cell array with an item for each of the first `count` columns of these rows. The item is
+    /// the column's values concatenated if `stacks`, and otherwise a column of cells.
     Columns {
         rows: Vec<Value>,
         count: usize,
@@ -54,7 +56,7 @@ pub enum Value {
     Rows(Vec<Value>),
     /// A column of structs with these fields; each item is a `Cell` of their values.
     Structs(Vec<String>, Vec<Value>),
-    /// Of any other value, only the class is known.
+    /// Any other value, of which Rust knows only the class.
     Other(String),
 }
 
@@ -65,6 +67,7 @@ impl Value {
         payload.into_lasting_view().map(Self::of_view).map_err(Payload::no_room)
     }
 
+    // RENAME: from_view
     pub fn of_view(bytes: PayloadView) -> Self {
         Self::Encoded(Encoded { bytes: bytes.into(), mentions: Vec::new() }.into())
     }
@@ -90,8 +93,8 @@ impl Value {
         Self::Column(Self::row(class, objects).into())
     }
 
-    pub fn item(&self, place: usize) -> Self {
-        Self::Item(self.clone().into(), place)
+    pub fn item(&self, index: usize) -> Self {
+        Self::Item(self.clone().into(), index)
     }
 
     pub fn spread(self) -> Self {
@@ -102,7 +105,7 @@ impl Value {
         Self::Cell(items.into_iter().map(|text| Self::Text(text.as_ref().into())).collect())
     }
 
-    /// As `isequal`, for text, numbers and objects.
+    /// Like `isequal`, for text, numbers and objects.
     pub fn equals(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Text(a), Self::Text(b)) => a == b,
@@ -132,7 +135,7 @@ impl Value {
         Some(String::from_utf8_lossy(text).into())
     }
 
-    /// A scalar, or text that spells one, as `getenv` and command syntax give it.
+    /// A scalar, or a number given as text, as from `getenv` or command syntax.
     pub fn number(&self) -> Option<f64> {
         match self {
             Self::Numbers(numbers) if numbers.len() == 1 => Some(numbers[0]),
@@ -146,12 +149,14 @@ impl Value {
         Arc::downcast(object.clone()).ok()
     }
 
-    /// An empty array holds objects of every class.
+    /// `None` unless all items are a `T`. An empty array of any class matches.
     pub fn objects<T: Object>(&self) -> Option<Vec<Arc<T>>> {
         let Self::Objects(_, objects) = self else { return None };
         objects.iter().map(|object| Arc::downcast(object.clone()).ok()).collect()
     }
 
+    /// Always fails, with "`what` must be `valid`, not this value".
+    // RENAME: invalid
     pub fn wrong<T>(&self, what: &str, valid: impl Display) -> Result<T> {
         let advice = match self {
             Self::Struct(fields) if fields.iter().map(|it| &it.0).eq(["ID", "Parent"]) => {
@@ -197,12 +202,15 @@ impl Value {
         minutes.map_or_else(|| self.wrong(what, "a positive number of minutes, or Inf"), Ok)
     }
 
-    pub fn as_whole(&self, what: &str, least: i32, most: i32) -> Result<i32> {
+    // RENAME: as_integer
+    pub fn as_whole(&self, what: &str, min: i32, max: i32) -> Result<i32> {
         match self.number() {
-            Some(it) if it.fract() == 0.0 && (least.into()..=most.into()).contains(&it) => {
-                Ok(it as i32)
+            Some(number)
+                if number.fract() == 0.0 && (min.into()..=max.into()).contains(&number) =>
+            {
+                Ok(number as i32)
             }
-            _ => self.wrong(what, format_args!("a whole number from {least} to {most}")),
+            _ => self.wrong(what, format_args!("a whole number from {min} to {max}")),
         }
     }
 
@@ -211,8 +219,8 @@ impl Value {
     }
 }
 
-/// The valid name that `given` spells in any letter case. `unknown` is an id such as
-/// [`ErrorId::UnknownOption`], whose last word the message uses.
+/// Matches `given` with one of the `valid` names, ignoring case. Otherwise it fails with the id
+/// `unknown`, such as [`ErrorId::UnknownOption`], whose last word the message uses.
 pub fn choose<'a>(unknown: ErrorId, given: &str, valid: &[&'a str]) -> Result<&'a str> {
     match valid.iter().find(|name| name.eq_ignore_ascii_case(given.trim())) {
         Some(name) => Ok(name),
@@ -226,15 +234,18 @@ pub fn choose<'a>(unknown: ErrorId, given: &str, valid: &[&'a str]) -> Result<&'
     }
 }
 
-/// A question that begins with a space, if one of the `valid` names is like the `given` one.
+/// " Did you mean ...?" if one of the `valid` names is close to the `given` one, and otherwise
+/// empty.
 pub fn suggestion(given: &str, valid: &[&str]) -> String {
     let given = given[..given.floor_char_boundary(100)].to_lowercase();
-    let likeness = |name: &str| strsim::jaro_winkler(&given, &name.to_lowercase());
-    let nearest = valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let nearest = nearest.filter(|name| likeness(name) > 0.8);
+    let similarity = |name: &str| strsim::jaro_winkler(&given, &name.to_lowercase());
+    let nearest = valid.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
+    let nearest = nearest.filter(|name| similarity(name) > 0.8);
     nearest.map(|name| format!(" Did you mean '{name}'?")).unwrap_or_default()
 }
 
+/// Splits arguments into name-value pairs.
+// RENAME: option_pairs
 pub fn pairs(arguments: &[Value]) -> Result<Vec<(String, &Value)>> {
     let (pairs, []) = arguments.as_chunks() else {
         let last = &arguments[arguments.len() - 1];
@@ -243,24 +254,25 @@ pub fn pairs(arguments: &[Value]) -> Result<Vec<(String, &Value)>> {
     pairs.iter().map(|[name, value]| Ok((name.as_text("The name of an option")?, value))).collect()
 }
 
-/// As Octave would spell it, in short.
+/// Short Octave syntax, for messages and displays.
 impl Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 8;
-        let spell =
-            |items: Vec<String>, count| items.join(", ") + if count > SHOWN { ", ..." } else { "" };
+        const MAX_SHOWN: usize = 8;
+        let join = |items: Vec<String>, count| {
+            items.join(", ") + if count > MAX_SHOWN { ", ..." } else { "" }
+        };
         let number = |number: &f64| number.to_string().replace("inf", "Inf");
         match self {
             Self::Logical(flag) => write!(f, "{flag}"),
             Self::Numbers(one) if one.len() == 1 => f.write_str(&number(&one[0])),
             Self::Numbers(all) => {
-                write!(f, "[{}]", spell(all.iter().take(SHOWN).map(number).collect(), all.len()))
+                write!(f, "[{}]", join(all.iter().take(MAX_SHOWN).map(number).collect(), all.len()))
             }
             Self::Text(text) => write!(f, "'{}'", String::from_utf8_lossy(text)),
             Self::Cell(all) => write!(
                 f,
                 "{{{}}}",
-                spell(all.iter().take(SHOWN).map(Self::to_string).collect(), all.len())
+                join(all.iter().take(MAX_SHOWN).map(Self::to_string).collect(), all.len())
             ),
             Self::Struct(_) => f.write_str("a struct"),
             Self::Objects(class, objects) => write!(f, "[1x{} {}]", objects.len(), class.name),

@@ -1,4 +1,4 @@
-//! The list of public classes, by which a stored object finds its class again.
+//! All public classes, so that a saved or sent object can be rebuilt from its class's name.
 
 use parhive_interp::object::Class;
 

@@ -24,92 +24,102 @@ use crate::spmd::{codistributor, composite, messages};
 use crate::worker::{attached_files, current};
 use crate::{methods, rand_stream, validate};
 
-/// The options whose value can be anything, and is kept whole.
-const TAKE_ANY_VALUE: [&str; 2] = ["JobData", "UserData"];
+/// The options that take any Octave value, which is encoded and stored unread.
+const ANY_VALUE_OPTIONS: [&str; 2] = ["JobData", "UserData"];
 
-/// Whether the function passes its arguments on, so that only their outline need be read.
+/// Whether the function only passes its arguments on, so that Rust need not copy large ones.
 pub fn takes_data(function: &str) -> bool {
     matches!(function, "parfeval" | "parfevalOnAll" | "send" | "draw" | "withEntry")
         || matches!(function, "Constant" | "settle")
         || messages::FUNCTIONS.contains(&function)
 }
 
+/// Runs the public function or method of this name. `None` means that it has no output.
 pub fn call(function: &str, mut arguments: Vec<Value>, outputs: usize) -> Result<Option<Value>> {
     if messages::FUNCTIONS.contains(&function) {
         return messages::call(function, &arguments, outputs);
     } else if profiles::FUNCTIONS.contains(&function) {
         return profiles::call(function, &arguments);
-    } else if let Some(value) = serve_pool(function, &arguments, outputs) {
+    } else if let Some(value) = call_pool_function(function, &arguments, outputs) {
         return value.map(Some);
     }
-    // Options come last, in pairs. Elsewhere such a word is a value, as in `'Tag', 'userdata'`.
+    // Options come last, in pairs, so only those positions are checked. Anywhere else such a word
+    // is a value, as in `'Tag', 'userdata'`.
     for argument in (1..arguments.len()).rev().step_by(2).filter(|_| !takes_data(function)) {
         if arguments[argument - 1]
             .text()
-            .is_some_and(|it| choose(ErrorId::UnknownOption, &it, &TAKE_ANY_VALUE).is_ok())
+            .is_some_and(|name| choose(ErrorId::UnknownOption, &name, &ANY_VALUE_OPTIONS).is_ok())
         {
             let encoded = octave()?.host.encode(Source::Value(Pick { argument, item: None }))?;
             arguments[argument] = Value::Encoded(encoded.into());
         }
     }
-    match give_value(function, &arguments) {
+    match call_with_output(function, &arguments) {
         Some(value) => value.map(Some),
-        None => match act(function, &arguments) {
+        None => match call_without_output(function, &arguments) {
             Some(outcome) => outcome.map(|()| None),
             None => call_other(function, &arguments),
         },
     }
 }
 
-fn serve_pool(function: &str, arguments: &[Value], outputs: usize) -> Option<Result<Value>> {
+/// Calls about pools, futures, Composites and random streams. `None` if no arm matches.
+fn call_pool_function(
+    function: &str,
+    arguments: &[Value],
+    outputs: usize,
+) -> Option<Result<Value>> {
     Some(match (function, arguments) {
         ("parfeval" | "parfevalOnAll", _) => parfeval::parfeval(function, arguments),
-        ("fetchOutputs", [it, rest @ ..]) if are_futures(it) => {
-            fetch::fetch_outputs(it, rest, outputs)
+        ("fetchOutputs", [futures, rest @ ..]) if are_futures(futures) => {
+            fetch::fetch_outputs(futures, rest, outputs)
         }
         ("fetchNext", _) => fetch::fetch_next(arguments, outputs),
-        ("wait", [it, rest @ ..]) if are_futures(it) => future::wait(it, rest),
-        ("afterEach", [it, function]) if !are_futures(it) => data_queue::after_each(it, function),
+        ("wait", [futures, rest @ ..]) if are_futures(futures) => future::wait(futures, rest),
+        ("afterEach", [queue, function]) if !are_futures(queue) => {
+            data_queue::after_each(queue, function)
+        }
         ("afterEach" | "afterAll", _) => continuation::after(function, arguments),
-        ("poll", [it] | [it, _]) => data_queue::poll(it, arguments.get(1)),
+        ("poll", [queue] | [queue, _]) => data_queue::poll(queue, arguments.get(1)),
         ("DataQueue" | "PollableDataQueue", []) => {
             Queue::new(function != "DataQueue").map(Handle::value)
         }
         ("Constant", _) => constant::constant(arguments),
-        ("settle", [it, _]) => constant::settle(it),
+        ("settle", [constant, _]) => constant::set_worker_value(constant),
         _ if function.starts_with("codistributor") => codistributor::call(function, arguments),
         ("Composite", _) => composite::create(arguments),
-        ("entries", [it]) => composite::entries(it)
-            .and_then(|it| parhive_pool::composite::fetch(&it))
+        ("entries", [composite]) => composite::entries(composite)
+            .and_then(|entries| parhive_pool::composite::fetch(&entries))
             .map(Value::Cell),
         ("withEntry", [old, _, outline]) => composite::replace(old, outline),
-        ("exist", [it]) => composite::exist(it),
+        ("exist", [composite]) => composite::exist(composite),
         ("FevalFuture", []) => Ok(Handle::value(Future::placeholder(&future::FEVAL))),
         ("Pool", []) => Ok(pool::no_pool()),
         ("parpool", _) => Session::with(|session| parpool::parpool(session, arguments)),
         ("gcp", _) => Session::with(|session| parpool::gcp(session, arguments)),
         ("backgroundPool", []) => Session::with(Session::background_pool)
-            .map(|it| it.map_or_else(pool::no_pool, Handle::value)),
+            .map(|pool| pool.map_or_else(pool::no_pool, Handle::value)),
         ("parforOptions", _) => options::parfor_options(arguments),
-        ("listAutoAttachedFiles", [it]) => pool::auto_attached_files(it),
-        ("traffic", [it]) => pool::traffic(it),
+        ("listAutoAttachedFiles", [pool]) => pool::auto_attached_files(pool),
+        ("traffic", [pool]) => pool::traffic(pool),
         ("RandStream", _) => rand_stream::create(arguments, false),
         ("create", [_, rest @ ..]) => rand_stream::create(rest, true),
         ("getGlobalStream", [_]) => Ok(rand_stream::global_stream().into()),
-        ("setGlobalStream", [.., it]) => rand_stream::set_global_stream(it),
+        ("setGlobalStream", [.., stream]) => rand_stream::set_global_stream(stream),
         ("draw", _) => rand_stream::draw(arguments),
         _ => return None,
     })
 }
 
-fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
+/// The other calls that return a value. `None` if no arm matches.
+fn call_with_output(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
     Some(match (function, arguments) {
         ("parcluster", []) => any_cluster::cluster_named(None),
         ("parcluster", [profile]) => any_cluster::parcluster(profile),
         (_, properties) if let Some(kind) = site::kind_named(function) => {
             scheduler::create(kind, properties)
         }
-        ("getSubmitScript", [.., job]) if arguments.len() <= 2 => submit::rehearse(job),
+        ("getSubmitScript", [.., job]) if arguments.len() <= 2 => submit::submit_script(job),
         ("findResource", _) => find_resource::find_resource(arguments),
         ("createJob", _) => create::create_job(arguments),
         ("createCommunicatingJob", _) => create::create_communicating_job(arguments),
@@ -140,18 +150,19 @@ fn give_value(function: &str, arguments: &[Value]) -> Option<Result<Value>> {
             .as_text("The feature")
             .and_then(|name| choose(ErrorId::UnknownFeature, &name, &["numcores"]))
             .map(|_| machine::cores().into()),
-        ("canUseParallelPool", []) => {
-            Session::with(|it| Ok((it.pool_or_fail()?.is_some() || it.may_start_pool()?).into()))
-        }
+        ("canUseParallelPool", []) => Session::with(|session| {
+            Ok((session.pool_or_fail()?.is_some() || session.may_start_pool()?).into())
+        }),
         ("settings", []) => Session::with(|session| session.settings()?.all()),
         ("settings", [name]) => {
-            Session::with(|it| it.settings()?.get(&name.as_text("The setting")?))
+            Session::with(|session| session.settings()?.get(&name.as_text("The setting")?))
         }
         _ => return None,
     })
 }
 
-fn act(function: &str, arguments: &[Value]) -> Option<Result<()>> {
+/// The calls that return nothing. `None` if no arm matches.
+fn call_without_output(function: &str, arguments: &[Value]) -> Option<Result<()>> {
     Some(match (function, arguments) {
         ("submit", [jobs]) => submit::submit_all(jobs),
         ("cancel", [futures]) if are_futures(futures) => future::cancel(futures),
@@ -160,26 +171,25 @@ fn act(function: &str, arguments: &[Value]) -> Option<Result<()>> {
         }
         ("cancelAll", [queue]) => future::cancel_all(queue),
         ("send", [queue, _]) => data_queue::send(queue),
-        ("reset", [it] | [it, _]) => rand_stream::reset(it, arguments.get(1)),
-        ("addAttachedFiles", [it, files]) => {
-            pool::require_open_pool(it).and_then(|it| it.attach(paths::existing(function, files)?))
+        ("reset", [stream] | [stream, _]) => rand_stream::reset(stream, arguments.get(1)),
+        ("addAttachedFiles", [pool, files]) => pool::require_open_pool(pool)
+            .and_then(|pool| pool.attach(paths::existing(function, files)?)),
+        ("updateAttachedFiles", [pool]) => {
+            pool::require_open_pool(pool).and_then(|pool| pool.send_attached_files(true))
         }
-        ("updateAttachedFiles", [it]) => {
-            pool::require_open_pool(it).and_then(|it| it.send_attached_files(true))
-        }
-        ("loaded", []) => {
-            Session::with(|it| toolbox_answers::turn(!is_worker() && it.answers_as_toolbox()))
-        }
+        ("loaded", []) => Session::with(|session| {
+            toolbox_answers::turn(!is_worker() && session.answers_as_toolbox())
+        }),
         ("unloaded", []) => toolbox_answers::turn(false),
         ("cancel", _) => control::cancel(arguments),
-        ("pause", [cluster]) => control::tell(function, cluster, Request::Pause(true)),
-        ("resume", [cluster]) => control::tell(function, cluster, Request::Pause(false)),
-        ("promote", _) => control::shift(function, arguments, Request::Promote),
-        ("demote", _) => control::shift(function, arguments, Request::Demote),
+        ("pause", [cluster]) => control::send_request(function, cluster, Request::Pause(true)),
+        ("resume", [cluster]) => control::send_request(function, cluster, Request::Pause(false)),
+        ("promote", _) => control::move_in_queue(function, arguments, Request::Promote),
+        ("demote", _) => control::move_in_queue(function, arguments, Request::Demote),
         ("settings", _) => Session::with(|session| {
             parhive_interp::value::pairs(arguments)?
                 .iter()
-                .try_for_each(|(name, it)| session.settings()?.set(name, it))?;
+                .try_for_each(|(name, value)| session.settings()?.set(name, value))?;
             toolbox_answers::turn(session.settings()?.answers_as_toolbox)
         }),
         _ => return None,

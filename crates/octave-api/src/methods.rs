@@ -17,7 +17,7 @@ fn get(object: &dyn Object, name: &Value) -> Result<Value> {
 
 fn describe(class: &Class, objects: &[Arc<dyn Object>]) -> Result<String> {
     match (objects, class.describe) {
-        // Showing a variable must not be an error, whatever has become of its cluster.
+        // Displaying a variable must not fail, even if its cluster is gone.
         ([_, ..], Some(describe)) => {
             Ok(describe(objects).unwrap_or_else(|error| format!("  {}: {error}\n", class.name)))
         }
@@ -73,7 +73,8 @@ pub fn call_method(
     })
 }
 
-/// Old programs state what is so already, such as the `Configuration` of a cluster.
+/// Setting a read-only property to its current value is allowed. Old programs do that, for example
+/// with a cluster's `Configuration`.
 fn set_or_confirm(object: &dyn Object, name: &str, value: &Value) -> Result<()> {
     let property = object.class().property(name)?;
     match object.set(property, value) {

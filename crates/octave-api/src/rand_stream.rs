@@ -15,7 +15,7 @@ pub const RAND_STREAM: Class = Class {
     ..Class::PLAIN
 };
 
-/// Octave keeps a state for each.
+/// Octave keeps a separate state for each of these.
 const GENERATORS: [&str; 5] = ["rand", "randn", "rande", "randg", "randp"];
 const STATE_WORDS: usize = 625;
 const TYPES: [&str; 15] = [
@@ -44,7 +44,8 @@ struct Stream {
     count: u32,
     index: u32,
     substream: u32,
-    /// Empty for a generator at the start of the substream. Those of the global stream are Octave's.
+    /// One state for each generator; empty at the start of the substream. For the global stream,
+    /// Octave holds the live states.
     states: [Vec<f64>; GENERATORS.len()],
 }
 
@@ -99,8 +100,10 @@ impl Stream {
         }
     }
 
+    /// Makes this stream's states those of Octave's generators.
     fn install(&self) -> Result<()> {
-        (0..GENERATORS.len()).try_for_each(|it| write_state(it, self.state(it)))
+        (0..GENERATORS.len())
+            .try_for_each(|generator| write_state(generator, self.state(generator)))
     }
 
     fn set(&mut self, property: &str, value: &Value) -> Result<()> {
@@ -127,7 +130,7 @@ impl Stream {
                 self.states
                     .iter_mut()
                     .zip(all.chunks(STATE_WORDS))
-                    .for_each(|(it, state)| *it = state.into());
+                    .for_each(|(state, words)| *state = words.into());
             }
             "State" => return value.wrong(property, "the State of another RandStream"),
             _ => return RAND_STREAM.read_only(property),
@@ -145,7 +148,7 @@ impl RandStream {
         lock(&GLOBAL).as_ref().is_some_and(|global| std::ptr::eq(&**global, self))
     }
 
-    /// With the states that it has now.
+    /// Locks the stream. For the global one, it first reads the live states from Octave.
     fn current(&self) -> Result<MutexGuard<'_, Stream>> {
         let mut stream = lock(&self.0);
         for generator in (0..GENERATORS.len()).filter(|_| self.is_global()) {
@@ -160,21 +163,23 @@ impl RandStream {
         if self.is_global() { stream.install() } else { Ok(()) }
     }
 
-    /// Lends Octave one generator's state while `work` runs.
-    fn lend<T>(&self, generator: usize, work: impl FnOnce() -> T) -> Result<T> {
+    /// Runs `work` with this stream's state in one of Octave's generators, and then restores
+    /// Octave's.
+    fn with_state<T>(&self, generator: usize, work: impl FnOnce() -> T) -> Result<T> {
         if self.is_global() {
             return Ok(work());
         }
-        let (octaves, own) = (read_state(generator)?, lock(&self.0).state(generator));
+        let (saved, own) = (read_state(generator)?, lock(&self.0).state(generator));
         write_state(generator, own)?;
         let result = work();
         lock(&self.0).states[generator] = read_state(generator)?;
-        write_state(generator, octaves).map(|()| result)
+        write_state(generator, saved).map(|()| result)
     }
 }
 
-/// It travels as text, of which any length is read.
-fn spell(state: &[f64]) -> Value {
+/// A snapshot holds a state as text, because text of any length is read back, and long arrays are
+/// not.
+fn state_to_text(state: &[f64]) -> Value {
     state.iter().map(|&word| format!("{:x} ", word as u32)).collect::<String>().into()
 }
 
@@ -203,7 +208,8 @@ impl Object for RandStream {
 
     fn get(&self, property: &str) -> Result<Value> {
         if property == "State" {
-            let states = (0..GENERATORS.len()).map(|it| self.lend(it, || read_state(it))?);
+            let states = (0..GENERATORS.len())
+                .map(|generator| self.with_state(generator, || read_state(generator))?);
             return Ok(Value::Column(
                 Value::Numbers(states.collect::<Result<Vec<_>>>()?.concat()).into(),
             ));
@@ -229,7 +235,10 @@ impl Object for RandStream {
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
         let (mut values, stream) = (named(self, RAND_STREAM.properties)?, self.current()?);
         values.extend(
-            GENERATORS.iter().zip(&stream.states).map(|(&name, it)| (name.into(), spell(it))),
+            GENERATORS
+                .iter()
+                .zip(&stream.states)
+                .map(|(&name, state)| (name.into(), state_to_text(state))),
         );
         Ok(values)
     }
@@ -237,13 +246,13 @@ impl Object for RandStream {
 
 /// `RandStream(type, options...)`; with `is_create`, `RandStream.create(type, options...)`.
 pub fn create(arguments: &[Value], is_create: bool) -> Result<Value> {
-    // Octave calls the class's name with no arguments before it looks at what follows the dot.
+    // For `RandStream.create`, Octave first calls `RandStream` with no arguments.
     let Some((kind, options)) = arguments.split_first() else {
         return Ok(Value::Objects(&RAND_STREAM, Arc::default()));
     };
     const OPTIONS: [&str; 5] =
         ["Seed", "NormalTransform", "NumStreams", "StreamIndices", "CellOutput"];
-    let mut pattern =
+    let mut defaults =
         Stream::new(choose(ErrorId::UnknownType, &kind.as_text("The type")?, &TYPES)?);
     let (mut indices, mut is_cell) = (None, false);
     for (name, value) in pairs(options)? {
@@ -254,22 +263,22 @@ pub fn create(arguments: &[Value], is_create: bool) -> Result<Value> {
             ("StreamIndices", Value::Numbers(all)) => indices = Some(all.clone()),
             (name @ "StreamIndices", _) => return value.wrong(name, "numbers"),
             (name @ "CellOutput", _) => is_cell = value.as_flag(name)?,
-            (name, _) => pattern.set(name, value)?,
+            (name, _) => defaults.set(name, value)?,
         }
     }
     let stream = |index: f64| {
         let index =
-            Value::from(index).as_whole("A stream's index", 1, pattern.count as i32)? as u32;
-        Ok(RandStream::of(Stream { index, ..pattern.clone() }).into())
+            Value::from(index).as_whole("A stream's index", 1, defaults.count as i32)? as u32;
+        Ok(RandStream::of(Stream { index, ..defaults.clone() }).into())
     };
-    const MOST_AT_ONCE: u32 = 1_000_000;
-    if indices.is_none() && pattern.count > MOST_AT_ONCE {
+    const MAX_STREAMS_AT_ONCE: u32 = 1_000_000;
+    if indices.is_none() && defaults.count > MAX_STREAMS_AT_ONCE {
         fail!(
             ErrorId::Usage,
-            "that is over {MOST_AT_ONCE} streams at once. Name some with StreamIndices."
+            "that is over {MAX_STREAMS_AT_ONCE} streams at once. Name some with StreamIndices."
         );
     }
-    let indices = indices.unwrap_or_else(|| (1..=pattern.count).map(f64::from).collect());
+    let indices = indices.unwrap_or_else(|| (1..=defaults.count).map(f64::from).collect());
     let all = Value::Cell(indices.into_iter().map(stream).collect::<Result<_>>()?);
     Ok(if is_cell { all } else { all.spread() })
 }
@@ -282,7 +291,7 @@ pub fn global_stream() -> Arc<RandStream> {
     lock(&GLOBAL).get_or_insert_with(|| RandStream::of(Stream::new(TYPES[0]))).clone()
 }
 
-/// Returns the one before.
+/// Returns the previous global stream.
 pub fn set_global_stream(value: &Value) -> Result<Value> {
     let (new, old) = (stream(value)?, global_stream());
     drop(old.current()?);
@@ -295,7 +304,7 @@ pub fn reset(value: &Value, new_seed: Option<&Value>) -> Result<()> {
     stream(value)?.change(|it| it.set("Seed", new_seed.unwrap_or(&it.seed.into())))
 }
 
-/// `rand(stream, ...)` and its kin, as `draw(name, stream, ...)`.
+/// `rand(stream, ...)`, `randn(stream, ...)` and so on, which arrive as `draw(name, stream, ...)`.
 pub fn draw(arguments: &[Value]) -> Result<Value> {
     let [name, from, rest @ ..] = arguments else { return wrong_arguments("RandStream") };
     // randi and randperm use the state of rand.
@@ -303,6 +312,6 @@ pub fn draw(arguments: &[Value]) -> Result<Value> {
         GENERATORS.iter().position(|it| name.text().as_deref() == Some(it)).unwrap_or(0);
     let (host, picks) = (octave()?.host, (2..2 + rest.len()).map(Pick::whole).collect::<Vec<_>>());
     let sizes = [host.keep(Source::Cell(&picks))?.spread()];
-    let drawn = stream(from)?.lend(generator, || host.invoke(name, &sizes, 1))??;
+    let drawn = stream(from)?.with_state(generator, || host.invoke(name, &sizes, 1))??;
     Ok(drawn.map_err(|failure| failure.error)?.item(0))
 }

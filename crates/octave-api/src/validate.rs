@@ -15,75 +15,75 @@ use parhive_jobs::With;
 use parhive_pool::{Pool, PoolOptions, callbacks};
 use parhive_report::doctor::{FIRST_STATUS, Report, Stage, WORKING_STAGES, sizing};
 
-use crate::clusters::any_cluster::Venue;
-use crate::clusters::job_cluster::Home;
+use crate::clusters::any_cluster::AnyCluster;
+use crate::clusters::job_cluster::JobCluster;
 use crate::clusters::scheduler::Scheduler;
 use crate::common::handle::Handle;
 use crate::futures::parfeval;
 use crate::jobs::create::new_job;
 use crate::jobs::job::Job;
-use crate::jobs::submit::{rehearse, submit};
-use crate::jobs::task_function::Callee;
+use crate::jobs::submit::{submit, submit_script};
+use crate::jobs::task_function::TaskFunction;
 use crate::pools::start::open_pool;
 
-const QUESTION: &str = "@() sum (1:100)";
-const ANSWER: f64 = 5050.0;
-/// How many workers are asked of a scheduler.
-const SAMPLE: usize = 2;
+const TEST_FUNCTION: &str = "@() sum (1:100)";
+const TEST_RESULT: f64 = 5050.0;
+/// The default number of workers to request from a scheduler.
+const SCHEDULER_SAMPLE: usize = 2;
 
-struct Terms {
-    /// What the cluster should have in all.
+struct ValidateOptions {
+    /// The total number of workers that the cluster should have.
     workers: Option<usize>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 /// The workers that should answer.
-struct Roll {
-    /// The idle ones of each node.
+struct ExpectedWorkers {
+    /// Each node's name and number of idle workers.
     nodes: Vec<(String, usize)>,
-    /// Those that run others' work, or are drained.
-    excused: usize,
+    /// The number of workers that are busy or drained, and so are not tested.
+    unavailable: usize,
     expected: usize,
 }
 
-fn roll(venue: &Venue, terms: &Terms) -> Result<Roll> {
-    let (mut nodes, mut excused) = (Vec::new(), 0);
-    match venue {
-        Venue::Local(it) => {
-            nodes.push((machine::host_name(), it.get("NumWorkers")?.as_workers("NumWorkers")?))
+fn expected_workers(cluster: &AnyCluster, settings: &ValidateOptions) -> Result<ExpectedWorkers> {
+    let (mut nodes, mut unavailable) = (Vec::new(), 0);
+    match cluster {
+        AnyCluster::Local(local) => {
+            nodes.push((machine::host_name(), local.get("NumWorkers")?.as_workers("NumWorkers")?))
         }
-        Venue::Scheduler(it) => {
-            let wanted = terms.workers.map_or((1, SAMPLE), |count| (count, count));
-            let sample = if it.site().kind() == SchedulerKind::Allocation {
-                terms.workers.map(|_| wanted)
+        AnyCluster::Scheduler(scheduler) => {
+            let wanted = settings.workers.map_or((1, SCHEDULER_SAMPLE), |count| (count, count));
+            let sample = if scheduler.site().kind() == SchedulerKind::Allocation {
+                settings.workers.map(|_| wanted)
             } else {
                 Some(wanted)
             };
-            nodes.push((String::new(), it.size(sample, it.site().threads, 0)?));
+            nodes.push((String::new(), scheduler.pool_size(sample, scheduler.site().threads, 0)?));
         }
-        Venue::Manager(it) => {
-            for node in it.clone().home()?.cluster.status()?.nodes {
+        AnyCluster::Manager(manager) => {
+            for node in manager.clone().job_cluster()?.backend.status()?.nodes {
                 let idle = node
                     .workers
                     .iter()
-                    .filter(|it| it.running.is_none() && !node.is_draining)
+                    .filter(|worker| worker.running.is_none() && !node.is_draining)
                     .count();
-                excused += node.workers.len() - idle;
+                unavailable += node.workers.len() - idle;
                 nodes.extend((idle > 0).then_some((node.name, idle)));
             }
         }
     }
     let listed = nodes.iter().map(|node| node.1).sum();
-    Ok(Roll {
-        expected: terms.workers.map_or(listed, |all| all.saturating_sub(excused)),
+    Ok(ExpectedWorkers {
+        expected: settings.workers.map_or(listed, |all| all.saturating_sub(unavailable)),
         nodes,
-        excused,
+        unavailable,
     })
 }
 
-impl Roll {
+impl ExpectedWorkers {
     fn stage(&self, answered: usize, mut failures: Vec<String>) -> Stage {
-        let excused = Some(self.excused)
+        let unavailable = Some(self.unavailable)
             .filter(|&it| it > 0)
             .map(|it| format!(" ({it} more are busy or drained)"));
         if failures.is_empty() && answered != self.expected {
@@ -96,168 +96,186 @@ impl Roll {
             failures,
             ..Stage::of(format!(
                 "{expected} expected, {answered} answered{}",
-                excused.unwrap_or_default()
+                unavailable.unwrap_or_default()
             ))
         }
     }
 }
 
 fn is_right(outputs: &Value) -> Result<bool> {
-    Ok(octave()?.host.inspect(&outputs.item(0))?.number() == Some(ANSWER))
+    Ok(octave()?.host.inspect(&outputs.item(0))?.number() == Some(TEST_RESULT))
 }
 
-/// It is deleted however the stage ends.
-struct Trial(Arc<Job>);
+/// A job that is deleted on drop, so that it is gone however the stage ends.
+struct TestJob(Arc<Job>);
 
-impl Drop for Trial {
+impl Drop for TestJob {
     fn drop(&mut self) {
         self.0.delete().ok();
     }
 }
 
-impl Trial {
-    /// Its tasks start together, so each has a worker of its own. A scheduler chooses the `node`.
-    fn new(home: &Home, node: &str, workers: usize) -> Result<Self> {
+impl TestJob {
+    /// The tasks start together, so each gets its own worker. An empty `node` lets a scheduler
+    /// choose.
+    fn new(cluster: &JobCluster, node: &str, workers: usize) -> Result<Self> {
         let nodes = [node.into()].into_iter().filter(|_| !node.is_empty()).collect();
         let needs = Needs { least_workers: workers as u32, nodes, ..Needs::default() };
-        let trial = Self(new_job(
-            home,
+        let test_job = Self(new_job(
+            cluster,
             JobSpec { name: "validate".into(), needs, ..JobSpec::default() },
             Vec::new(),
         )?);
-        let callee = Callee::store(&trial.0, &QUESTION.into(), Source::Text(QUESTION.as_bytes()))?;
-        let pattern = TaskOptions { outputs: 1, max_retries: 0, ..TaskOptions::labelled("") };
-        let task = callee.task(&trial.0, Source::Cell(&[]), &pattern)?;
-        home.cluster.add_tasks(trial.0.id, std::iter::repeat_n(Ok(task), workers))?;
-        Ok(trial)
+        let task_function = TaskFunction::store(
+            &test_job.0,
+            &TEST_FUNCTION.into(),
+            Source::Text(TEST_FUNCTION.as_bytes()),
+        )?;
+        let defaults = TaskOptions { outputs: 1, max_retries: 0, ..TaskOptions::labelled("") };
+        let task = task_function.task(&test_job.0, Source::Cell(&[]), &defaults)?;
+        cluster.backend.add_tasks(test_job.0.id, std::iter::repeat_n(Ok(task), workers))?;
+        Ok(test_job)
     }
 
     /// How many workers have answered, and what went wrong with the others.
     fn outcome(&self, deadline: Instant) -> Result<(usize, BTreeSet<String>)> {
-        let (Job { home, id }, mut answered, mut troubles) =
+        let (Job { cluster, id }, mut answered, mut problems) =
             (&*self.0, BTreeSet::new(), BTreeSet::new());
-        home.cluster.wait(
+        cluster.backend.wait(
             (self.0.target(), State::Finished),
             Some(deadline),
             Duration::from_secs(1),
             |_| Ok(()),
         )?;
-        for task in home.cluster.tasks(*id, With::Results) {
+        for task in cluster.backend.tasks(*id, With::Results) {
             let task = task?;
             let result =
-                task.result.map(|it| Value::encoded(home.cluster.load(*id, it)?)).transpose()?;
+                task.result.map(|it| Value::encoded(cluster.backend.load(*id, it)?)).transpose()?;
             match (task.progress.error, result) {
-                (Some(failure), _) => troubles.insert(failure.error.message),
+                (Some(failure), _) => problems.insert(failure.error.message),
                 (None, Some(outputs)) if is_right(&outputs)? => answered.insert(task.progress.seat.map(|it| it.worker)),
-                (None, Some(_)) => troubles.insert("a worker has given a wrong answer. Reinstall its Octave.".into()),
-                (None, None) => troubles.insert(self.0.status()?.reason().unwrap_or_else(|| {
+                (None, Some(_)) => problems.insert("a worker has given a wrong answer. Reinstall its Octave.".into()),
+                (None, None) => problems.insert(self.0.status()?.reason().unwrap_or_else(|| {
                     "a task has not ended in time. Look at it with 'parhive top', or allow a longer Timeout.".into()
                 })),
             };
         }
-        Ok((answered.len(), troubles))
+        Ok((answered.len(), problems))
     }
 }
 
-fn job_stage(home: &Home, roll: &Roll, patience: Duration) -> Result<Stage> {
-    let trials = roll.nodes.iter().map(|(node, workers)| {
-        Trial::new(home, node, *workers).and_then(|trial| submit(&trial.0).map(|()| trial))
+fn job_stage(
+    cluster: &JobCluster,
+    expected_workers: &ExpectedWorkers,
+    timeout: Duration,
+) -> Result<Stage> {
+    let test_jobs = expected_workers.nodes.iter().map(|(node, workers)| {
+        TestJob::new(cluster, node, *workers)
+            .and_then(|test_job| submit(&test_job.0).map(|()| test_job))
     });
-    let (trials, deadline) = (trials.collect::<Result<Vec<_>>>()?, Instant::now() + patience);
+    let (test_jobs, deadline) = (test_jobs.collect::<Result<Vec<_>>>()?, Instant::now() + timeout);
     let (mut answered, mut failures) = (0, Vec::new());
-    for (trial, (node, workers)) in trials.iter().zip(&roll.nodes) {
-        let (count, troubles) = trial.outcome(deadline)?;
+    for (test_job, (node, workers)) in test_jobs.iter().zip(&expected_workers.nodes) {
+        let (count, problems) = test_job.outcome(deadline)?;
         answered += count;
         let place = if node.is_empty() { "In its allocation".into() } else { format!("On {node}") };
         failures.extend(
-            troubles.first().map(|why| format!("{place}, {count} of {workers} answered: {why}")),
+            problems.first().map(|why| format!("{place}, {count} of {workers} answered: {why}")),
         );
     }
-    Ok(roll.stage(answered, failures))
+    Ok(expected_workers.stage(answered, failures))
 }
 
-/// The scheduler's commands answer, and its settings make a command.
+/// Checks that the scheduler's commands respond, and that the settings produce a submit command.
 fn scheduler_stage(cluster: &Value) -> Result<Stage> {
-    let trial = Trial::new(&Home::require(cluster)?, "", 1)?;
-    let rehearsed = rehearse(&trial.0.clone().into())?;
-    let command = rehearsed.items().last().and_then(Value::text).unwrap_or_default();
+    let test_job = TestJob::new(&JobCluster::require(cluster)?, "", 1)?;
+    let script = submit_script(&test_job.0.clone().into())?;
+    let command = script.items().last().and_then(Value::text).unwrap_or_default();
     let program = command.split(' ').next().unwrap_or_default();
-    let host = trial.0.home.parent.get("Host")?.as_text("Host")?;
+    let host = test_job.0.cluster.parent.get("Host")?.as_text("Host")?;
     Ok(Stage::of(format!("jobs go to {program} on {host}")))
 }
 
-/// Each worker hears from its neighbour, and all add up who has.
-fn spmd_stage(pool: &Arc<Pool>, roll: &Roll) -> Result<Stage> {
+/// Each worker receives a message from its neighbour, and a reduction counts those that did.
+fn spmd_stage(pool: &Arc<Pool>, expected_workers: &ExpectedWorkers) -> Result<Stage> {
     Ok(
         match octave()?.host.invoke(
             &"parhive.internal.ring".into(),
             &[Handle::value(pool.clone())],
             1,
         )? {
-            Ok(outputs) => roll.stage(
+            Ok(outputs) => expected_workers.stage(
                 octave()?.host.inspect(&outputs.item(0))?.number().unwrap_or_default() as usize,
                 Vec::new(),
             ),
-            Err(failure) => roll.stage(0, vec![failure.error.message]),
+            Err(failure) => expected_workers.stage(0, vec![failure.error.message]),
         },
     )
 }
 
-fn pool_stages(report: &mut Report, venue: &Venue, roll: &Roll, patience: Duration) -> Result<()> {
-    let listed: usize = roll.nodes.iter().map(|node| node.1).sum();
-    let roll = Roll {
-        expected: roll.expected.saturating_sub(listed.saturating_sub(MAX_WORKERS)),
+fn pool_stages(
+    report: &mut Report,
+    cluster: &AnyCluster,
+    expected_workers: &ExpectedWorkers,
+    timeout: Duration,
+) -> Result<()> {
+    let listed: usize = expected_workers.nodes.iter().map(|node| node.1).sum();
+    let expected_workers = ExpectedWorkers {
+        expected: expected_workers.expected.saturating_sub(listed.saturating_sub(MAX_WORKERS)),
         nodes: Vec::new(),
-        ..*roll
+        ..*expected_workers
     };
     if listed == 0 {
-        return report.add("Pool", Ok(roll.stage(0, Vec::new())));
+        return report.add("Pool", Ok(expected_workers.stage(0, Vec::new())));
     }
     let options = PoolOptions {
-        patience: Some(patience),
+        patience: Some(timeout),
         follows_profile: false,
         follows_client_path: false,
         ..PoolOptions::new(f64::INFINITY)
     };
-    let pool = match open_pool(venue, Some((1, listed.min(MAX_WORKERS))), None, options) {
+    let pool = match open_pool(cluster, Some((1, listed.min(MAX_WORKERS))), None, options) {
         Err(error) if !error.is(ErrorId::Interrupted) => {
-            return report.add("Pool", Ok(roll.stage(0, vec![error.message])));
+            return report.add("Pool", Ok(expected_workers.stage(0, vec![error.message])));
         }
         opened => opened?,
     };
     let ask = || {
-        let future = parfeval::text_on_all(&pool, QUESTION)?;
-        callbacks::wait_until(Some(Instant::now() + patience), || {
+        let future = parfeval::text_on_all(&pool, TEST_FUNCTION)?;
+        callbacks::wait_until(Some(Instant::now() + timeout), || {
             Ok(future.progress().state.is_over())
         })?;
         let (rows, error) = {
-            let it = future.progress();
-            (it.rows.clone(), it.error.clone())
+            let progress = future.progress();
+            (progress.rows.clone(), progress.error.clone())
         };
         let right = rows.iter().filter(|row| !row.is_empty() && is_right(row) == Ok(true)).count();
         let late = (right < rows.len())
             .then(|| "A worker has not answered in time. Look at it with: parhive top".into());
-        Ok(roll.stage(right, error.map(|it| it.error.message).or(late).into_iter().collect()))
+        Ok(expected_workers
+            .stage(right, error.map(|it| it.error.message).or(late).into_iter().collect()))
     };
     let stages = report.add("Pool", ask()).and_then(|()| match report.failed.contains(&"Pool") {
-        // A worker that does not answer would hold the block up.
+        // A worker that does not answer would stall the spmd block.
         true => Ok(()),
-        false => report.add("Spmd", spmd_stage(&pool, &roll)),
+        false => report.add("Spmd", spmd_stage(&pool, &expected_workers)),
     });
     pool.close();
     stages
 }
 
-/// `validate(cluster, options...)`. `parhive doctor` has checked the network itself.
-pub fn validate(cluster: &Value, options: &[Value], checks_network: bool) -> Result<Report> {
-    let Some(venue) = Venue::of(cluster) else {
-        return cluster.wrong("The cluster", "one cluster, as from parcluster");
+/// `validate(cluster, options...)`. `checks_network` is false for `parhive doctor`, which has
+/// checked the network itself.
+pub fn validate(argument: &Value, options: &[Value], checks_network: bool) -> Result<Report> {
+    let Some(cluster) = AnyCluster::of(argument) else {
+        return argument.wrong("The cluster", "one cluster, as from parcluster");
     };
-    let site = cluster.object::<Scheduler>().map(|it| it.site());
+    let site = argument.object::<Scheduler>().map(|it| it.site());
     let is_allocation = site.as_ref().is_some_and(|it| it.kind() == SchedulerKind::Allocation);
-    // A scheduler's queue takes its time.
-    let patience = Duration::from_secs(if site.is_some() && !is_allocation { 300 } else { 30 });
-    let (mut terms, mut report) = (Terms { workers: None, patience }, Report::new(octave()?.host));
+    // Jobs may wait in a scheduler's queue.
+    let timeout = Duration::from_secs(if site.is_some() && !is_allocation { 300 } else { 30 });
+    let (mut settings, mut report) =
+        (ValidateOptions { workers: None, timeout }, Report::new(octave()?.host));
     for (name, value) in pairs(options)? {
         match choose(
             ErrorId::UnknownOption,
@@ -265,24 +283,30 @@ pub fn validate(cluster: &Value, options: &[Value], checks_network: bool) -> Res
             &["NumWorkers", "Timeout", "Json"][..if checks_network { 2 } else { 3 }],
         )? {
             "Json" => report.is_for_programs = true,
-            it @ "NumWorkers" => terms.workers = Some(value.as_whole(it, 1, i32::MAX)? as usize),
-            it => terms.patience = Duration::from_secs(value.as_whole(it, 1, i32::MAX)? as u64),
+            name @ "NumWorkers" => {
+                settings.workers = Some(value.as_whole(name, 1, i32::MAX)? as usize)
+            }
+            name => {
+                settings.timeout = Duration::from_secs(value.as_whole(name, 1, i32::MAX)? as u64)
+            }
         }
     }
-    match &venue {
-        Venue::Scheduler(_) if is_allocation => {}
-        Venue::Scheduler(_) => {
-            report.add("Scheduler", scheduler_stage(cluster))?;
+    match &cluster {
+        AnyCluster::Scheduler(_) if is_allocation => {}
+        AnyCluster::Scheduler(_) => {
+            report.add("Scheduler", scheduler_stage(argument))?;
             if !report.failed.is_empty() {
                 return Ok(report);
             }
         }
-        Venue::Manager(_) if !checks_network => {}
-        Venue::Manager(it) if report.check_network(&it.clone().home()?.cluster, it.access())? => {}
-        Venue::Manager(_) => return Ok(report),
-        Venue::Local(it) => {
+        AnyCluster::Manager(_) if !checks_network => {}
+        AnyCluster::Manager(manager)
+            if report
+                .check_network(&manager.clone().job_cluster()?.backend, manager.access())? => {}
+        AnyCluster::Manager(_) => return Ok(report),
+        AnyCluster::Local(local) => {
             let (workers, cores, memory) = (
-                it.get("NumWorkers")?.as_workers("NumWorkers")?,
+                local.get("NumWorkers")?.as_workers("NumWorkers")?,
                 machine::cores(),
                 machine::memory(),
             );
@@ -293,25 +317,28 @@ pub fn validate(cluster: &Value, options: &[Value], checks_network: bool) -> Res
             report.add("Machine", Ok(Stage { flags, ..Stage::of(summary) }))?;
         }
     }
-    let roll = || roll(&venue, &terms);
+    let expected_workers = || expected_workers(&cluster, &settings);
     if !is_allocation {
         report.add(
             "Job",
-            roll().and_then(|it| job_stage(&Home::require(cluster)?, &it, terms.patience)),
+            expected_workers().and_then(|workers| {
+                job_stage(&JobCluster::require(argument)?, &workers, settings.timeout)
+            }),
         )?;
     }
-    // No pool opens through ssh.
+    // A pool cannot be opened through ssh.
     if site.is_some_and(|it| !it.cluster_host.is_empty()) {
         return Ok(report);
     }
-    if let Err(error) = roll().and_then(|it| pool_stages(&mut report, &venue, &it, terms.patience))
+    if let Err(error) = expected_workers()
+        .and_then(|workers| pool_stages(&mut report, &cluster, &workers, settings.timeout))
     {
         report.add("Pool", Err(error))?;
     }
     Ok(report)
 }
 
-/// For `parhive doctor`, which reads it as Octave's exit status.
+/// Octave's exit status for `parhive doctor`: `FIRST_STATUS` plus a bit for each failed stage.
 pub fn exit_status(report: Report) -> Value {
     let failed = WORKING_STAGES.iter().enumerate().filter(|(_, it)| report.failed.contains(it));
     (FIRST_STATUS as usize + failed.map(|(bit, _)| 1 << bit).sum::<usize>()).into()

@@ -19,18 +19,20 @@ use super::scheduler;
 
 const JOIN: &str = "To add one, get a ticket from its admin and run: parhive join -";
 
-/// The job managers with this name and at this address, from the profiles and then by mDNS.
+/// Finds the job managers with this name and address: first in the profiles, and then by mDNS.
 pub fn search(name: Option<&str>, address: Option<&str>) -> Result<Vec<Arc<JobManager>>> {
     let host = octave()?.host;
     let mut found = Vec::<Arc<JobManager>>::new();
-    let mut offer = |it: Arc<JobManager>| {
+    let mut offer = |manager: Arc<JobManager>| {
         let is_named = name.is_none_or(|name| {
-            same_name(name, &it.access().name) || same_name(name, &it.profile())
+            same_name(name, &manager.access().name) || same_name(name, &manager.profile())
         });
-        let is_new = found.iter().all(|known| known.identity() != it.identity());
-        if is_named && is_new && address.is_none_or(|address| profiles::is_at(it.access(), address))
+        let is_new = found.iter().all(|known| known.identity() != manager.identity());
+        if is_named
+            && is_new
+            && address.is_none_or(|address| profiles::is_at(manager.access(), address))
         {
-            found.push(it);
+            found.push(manager);
         }
         !found.is_empty()
     };
@@ -43,7 +45,7 @@ pub fn search(name: Option<&str>, address: Option<&str>) -> Result<Vec<Arc<JobMa
     }
     if !is_known || name.or(address).is_none() {
         for access in without_signals(|| discovery::search(|| host.interrupted()))? {
-            // It may have a profile under another address or name.
+            // The announced manager may have a profile under another address or name.
             let saved = Profiles::of_user()?.with_fingerprint(&access.fingerprint);
             let tokens = saved.as_ref().map(|it| it.access().tokens).unwrap_or_default();
             offer(JobManager::new(

@@ -15,17 +15,18 @@ use parhive_store::files::as_path;
 
 use super::job_manager::JobManager;
 use super::local::LocalCluster;
-use super::scheduler::{Scheduler, own_site};
+use super::scheduler::{Scheduler, worker_site};
 use crate::jobs::job::{Job, LOCAL_JOB, MANAGED_JOB};
 use crate::jobs::task::{LOCAL_TASK, MANAGED_TASK, Task};
 
 /// A display shows at most this many of an object's jobs or tasks.
-pub const SHOWN: usize = 20;
+pub const MAX_SHOWN: usize = 20;
 
+/// Where a cluster's jobs are stored. Two clusters with the same location have the same jobs.
 #[derive(Hash, PartialEq)]
-pub enum Place {
+pub enum JobLocation {
     Folder(PathBuf),
-    /// Its certificate's fingerprint.
+    /// The fingerprint of the job manager's certificate.
     Manager(Vec<u8>),
     /// The `host` is empty for this machine.
     Scheduler {
@@ -34,25 +35,28 @@ pub enum Place {
     },
 }
 
-/// It stays the same when its parent's `JobStorageLocation` is changed.
+/// What a job knows of its cluster. It is fixed when it is made, so existing job objects still work
+/// after the cluster object's `JobStorageLocation` is changed.
 #[derive(Clone)]
-pub struct Home {
+pub struct JobCluster {
+    /// The cluster object, which is a job's `Parent` property.
     pub parent: Arc<dyn Object>,
-    pub cluster: Arc<Cluster>,
-    pub place: Arc<Place>,
+    /// Answers all requests about jobs and tasks.
+    pub backend: Arc<Cluster>,
+    pub location: Arc<JobLocation>,
 }
 
-/// What the cluster's profile sets for each new job and pool.
+/// The requirements that the cluster's profile sets for each new job and pool.
 pub fn needs_of_profile(cluster: &dyn Object) -> Result<Needs> {
     profiles::needs(&cluster.get("Profile")?.as_text("Profile")?)
 }
 
-impl Home {
+impl JobCluster {
     /// `None` if the value is not one cluster.
     pub fn of(cluster: &Value) -> Option<Result<Self>> {
-        let local = cluster.object::<LocalCluster>().map(|it| it.home());
-        let local = local.or_else(|| cluster.object::<Scheduler>().map(|it| it.home()));
-        local.or_else(|| cluster.object::<JobManager>().map(JobManager::home))
+        let local = cluster.object::<LocalCluster>().map(|it| it.job_cluster());
+        let local = local.or_else(|| cluster.object::<Scheduler>().map(|it| it.job_cluster()));
+        local.or_else(|| cluster.object::<JobManager>().map(JobManager::job_cluster))
     }
 
     pub fn require(cluster: &Value) -> Result<Self> {
@@ -63,45 +67,50 @@ impl Home {
     /// The cluster of the job that this worker runs.
     pub fn of_worker(setup: &JobSetup) -> Result<&'static Self> {
         /// Cached, so that one connection serves all of the worker's tasks.
-        static CLUSTER: OnceLock<Home> = OnceLock::new();
-        if let Some(home) = CLUSTER.get() {
-            return Ok(home);
+        static CLUSTER: OnceLock<JobCluster> = OnceLock::new();
+        if let Some(cluster) = CLUSTER.get() {
+            return Ok(cluster);
         }
-        let home = match (&setup.origin.manager, own_site()) {
-            (_, Some((site, _))) => Scheduler::new(site).home()?,
-            (Some(access), _) => JobManager::new(access.name.clone(), access.clone()).home()?,
-            (None, _) => LocalCluster::stored_in(as_path(&setup.origin.storage).into()).home()?,
+        let cluster = match (&setup.origin.manager, worker_site()) {
+            (_, Some((site, _))) => Scheduler::new(site).job_cluster()?,
+            (Some(access), _) => {
+                JobManager::new(access.name.clone(), access.clone()).job_cluster()?
+            }
+            (None, _) => {
+                LocalCluster::stored_in(as_path(&setup.origin.storage).into()).job_cluster()?
+            }
         };
-        Ok(CLUSTER.get_or_init(|| home))
+        Ok(CLUSTER.get_or_init(|| cluster))
     }
 
     pub fn parent(&self) -> Value {
         Value::one(self.parent.clone())
     }
 
-    /// For a scheduler: its parent's properties, with the storage that it had then.
+    /// For a scheduler: the cluster object's current settings, with this location's host and
+    /// storage.
     pub fn site(&self) -> Option<Site> {
-        let Place::Scheduler { host, storage } = &*self.place else { return None };
+        let JobLocation::Scheduler { host, storage } = &*self.location else { return None };
         let site = self.parent().object::<Scheduler>()?.site();
         Some(Site { cluster_host: host.clone(), storage: storage.clone(), ..site })
     }
 
-    /// The most workers that its user has allowed.
-    pub fn chosen_workers(&self) -> Option<usize> {
-        let local = self.parent().object::<LocalCluster>().and_then(|it| it.chosen_workers());
+    /// The cluster's `NumWorkers`, if the user has set it.
+    pub fn worker_limit(&self) -> Option<usize> {
+        let local = self.parent().object::<LocalCluster>().and_then(|it| it.worker_limit());
         local.or(self.site().map(|it| it.workers as usize).filter(|&limit| limit > 0))
     }
 
     pub fn job_class(&self) -> &'static Class {
-        if matches!(*self.place, Place::Manager(_)) { &MANAGED_JOB } else { &LOCAL_JOB }
+        if matches!(*self.location, JobLocation::Manager(_)) { &MANAGED_JOB } else { &LOCAL_JOB }
     }
 
     pub fn task_class(&self) -> &'static Class {
-        if matches!(*self.place, Place::Manager(_)) { &MANAGED_TASK } else { &LOCAL_TASK }
+        if matches!(*self.location, JobLocation::Manager(_)) { &MANAGED_TASK } else { &LOCAL_TASK }
     }
 
     pub fn job(&self, id: JobId) -> Arc<Job> {
-        Arc::new(Job { home: self.clone(), id })
+        Arc::new(Job { cluster: self.clone(), id })
     }
 
     pub fn jobs(&self, ids: impl IntoIterator<Item = JobId>) -> Value {
@@ -117,11 +126,11 @@ impl Home {
     }
 
     pub fn all_jobs(&self) -> Result<Value> {
-        Ok(self.jobs(self.cluster.jobs()?.iter().map(|job| job.progress.id)))
+        Ok(self.jobs(self.backend.jobs()?.iter().map(|job| job.progress.id)))
     }
 
     pub fn describe_jobs(&self) -> Result<String> {
-        let jobs = self.cluster.jobs()?;
+        let jobs = self.backend.jobs()?;
         let count = |state: State| {
             let count =
                 jobs.iter().filter(|job: &&JobStatus| job.progress.state() == state).count();
@@ -133,10 +142,10 @@ impl Home {
         let heading = format!("\n  {}{counts}", units::count(jobs.len(), "job"));
         Ok(match jobs.len() {
             0 => heading + "\n",
-            1..=SHOWN => format!("{heading}:\n\n{}", indented(&tables::jobs(&jobs))),
+            1..=MAX_SHOWN => format!("{heading}:\n\n{}", indented(&tables::jobs(&jobs))),
             all => format!(
                 "{heading}; the latest:\n\n{}",
-                indented(&tables::latest_jobs(&jobs, all - SHOWN))
+                indented(&tables::latest_jobs(&jobs, all - MAX_SHOWN))
             ),
         })
     }

@@ -1,4 +1,4 @@
-//! The cluster that is a job manager, and `findResource`.
+//! The cluster object for a job manager.
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
@@ -14,7 +14,7 @@ use parhive_protocol::Access;
 use parhive_protocol::cluster::ClusterStatus;
 use parhive_report::tables;
 
-use super::job_cluster::{Home, Place};
+use super::job_cluster::{JobCluster, JobLocation};
 use crate::common::user_data;
 use crate::common::worker_record::{WORKER, worker_record};
 
@@ -54,42 +54,44 @@ pub const MANAGER: Class = Class {
     revive: Some(revive),
     ..Class::PLAIN
 };
-/// The properties that are known without the manager.
-const KNOWN: [&str; 5] = ["Profile", "Name", "Host", "AllHostAddresses", "NumThreads"];
+/// The properties that need no connection to the job manager.
+const OFFLINE_PROPERTIES: [&str; 5] = ["Profile", "Name", "Host", "AllHostAddresses", "NumThreads"];
 
 pub struct JobManager {
     this: Weak<Self>,
     access: Access,
     threads: Mutex<usize>,
-    /// Its name, and the threads that it has.
+    /// The profile's name and its `NumThreads`, which `Modified` compares with `threads`.
     profile: Mutex<(String, usize)>,
-    cluster: OnceLock<Arc<Cluster>>,
+    backend: OnceLock<Arc<Cluster>>,
 }
 
 fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
     let managers = downcast::<JobManager>(objects);
     let [one] = &managers[..] else {
-        let row = |it: &Arc<JobManager>| [it.access.name.clone(), it.host().into(), it.profile()];
+        let row = |manager: &Arc<JobManager>| {
+            [manager.access.name.clone(), manager.host().into(), manager.profile()]
+        };
         let table = tables::table(["Name", "Host", "Profile"], managers.iter().map(row));
         return Ok(format!("  {} job managers:\n\n{}", managers.len(), indented(&table)));
     };
     let known = named(&**one, &["Profile", "Name", "Host", "NumThreads"])?;
-    let asked = || {
+    let describe_online = || {
         let live = named(&**one, &["Username", "State", "NumWorkers", "NumBusyWorkers"])?;
-        let home = one.clone().home()?;
-        let nodes = indented(&tables::nodes(&home.cluster.status()?));
+        let cluster = one.clone().job_cluster()?;
+        let nodes = indented(&tables::nodes(&cluster.backend.status()?));
         Ok(format!(
             "{}\n{nodes}{}",
             list_properties(&MANAGER, [known.clone(), live].concat()),
-            home.describe_jobs()?
+            cluster.describe_jobs()?
         ))
     };
-    Ok(asked().unwrap_or_else(|error: Error| {
+    Ok(describe_online().unwrap_or_else(|error: Error| {
         format!("{}\n  {error}\n", list_properties(&MANAGER, known))
     }))
 }
 
-/// A token never travels in a value: the copy uses the credentials of the process that it is in.
+/// A snapshot never holds a token, so the copy uses the credentials of the process that loads it.
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
     let Value::Text(fingerprint) = record.get("Fingerprint")? else {
         return wrong_arguments("load");
@@ -109,8 +111,8 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
 
 impl JobManager {
     pub fn new(profile: String, access: Access) -> Arc<Self> {
-        let (profile, threads, cluster) = ((profile, 1).into(), 1.into(), OnceLock::new());
-        Arc::new_cyclic(|this| Self { this: this.clone(), profile, access, threads, cluster })
+        let (profile, threads, backend) = ((profile, 1).into(), 1.into(), OnceLock::new());
+        Arc::new_cyclic(|this| Self { this: this.clone(), profile, access, threads, backend })
     }
 
     pub fn of_profile(profile: &Profile) -> Arc<Self> {
@@ -136,14 +138,14 @@ impl JobManager {
         *lock(&self.profile) = (name.into(), *lock(&self.threads));
     }
 
-    pub fn home(self: Arc<Self>) -> Result<Home> {
-        let place = Place::Manager(self.access.fingerprint.clone()).into();
-        Ok(Home { cluster: self.cluster()?.clone(), place, parent: self })
+    pub fn job_cluster(self: Arc<Self>) -> Result<JobCluster> {
+        let location = JobLocation::Manager(self.access.fingerprint.clone()).into();
+        Ok(JobCluster { backend: self.backend()?.clone(), location, parent: self })
     }
 
-    fn cluster(&self) -> Result<&Arc<Cluster>> {
+    fn backend(&self) -> Result<&Arc<Cluster>> {
         let host = octave()?.host;
-        Ok(self.cluster.get_or_init(|| Cluster::manager(self.access.clone(), host).into()))
+        Ok(self.backend.get_or_init(|| Cluster::manager(self.access.clone(), host).into()))
     }
 
     pub fn access(&self) -> &Access {
@@ -157,7 +159,9 @@ impl JobManager {
 
 fn workers(status: &ClusterStatus, busy: bool) -> Vec<Arc<Record>> {
     let chosen = status.workers().filter(|(_, worker)| worker.running.is_some() == busy);
-    chosen.map(|(node, it)| worker_record(&it.name, &node.host, &node.name, None, None)).collect()
+    chosen
+        .map(|(node, worker)| worker_record(&worker.name, &node.host, &node.name, None, None))
+        .collect()
 }
 
 impl Object for JobManager {
@@ -166,7 +170,7 @@ impl Object for JobManager {
     }
 
     fn get(&self, property: &str) -> Result<Value> {
-        let status = || self.cluster()?.status();
+        let status = || self.backend()?.status();
         Ok(match property {
             "Profile" => self.profile().into(),
             "Modified" => (lock(&self.profile).1 != *lock(&self.threads)).into(),
@@ -174,7 +178,7 @@ impl Object for JobManager {
             "Name" => self.access.name.as_str().into(),
             "Host" => self.host().into(),
             "AllHostAddresses" => Value::texts(&self.access.addresses),
-            "Username" => self.cluster()?.account()?.1.into(),
+            "Username" => self.backend()?.account()?.1.into(),
             "State" => match status() {
                 Err(error) if error.is(ErrorId::ManagerUnreachable) => "unavailable".into(),
                 status => status?.state().into(),
@@ -186,7 +190,7 @@ impl Object for JobManager {
             "IdleWorkers" => Value::column(&WORKER, workers(&status()?, false)),
             "NumThreads" => (*lock(&self.threads)).into(),
             "HasSharedFilesystem" => false.into(),
-            "Jobs" if let Some(this) = self.this.upgrade() => this.home()?.all_jobs()?,
+            "Jobs" if let Some(this) = self.this.upgrade() => this.job_cluster()?.all_jobs()?,
             "UserData" => user_data::get((self.identity(), None)),
             _ => "unix".into(),
         })
@@ -208,6 +212,6 @@ impl Object for JobManager {
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
         let fingerprint =
             ("Fingerprint".into(), parhive_protocol::hex(&self.access.fingerprint).into());
-        Ok(named(self, &KNOWN)?.into_iter().chain([fingerprint]).collect())
+        Ok(named(self, &OFFLINE_PROPERTIES)?.into_iter().chain([fingerprint]).collect())
     }
 }

@@ -1,4 +1,4 @@
-//! The cluster that is this machine.
+//! The cluster object for this machine.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
@@ -12,7 +12,7 @@ use parhive_interp::object::{Class, Object, Record, downcast, list_properties, n
 use parhive_interp::value::Value;
 use parhive_jobs::Cluster;
 
-use super::job_cluster::{Home, Place};
+use super::job_cluster::{JobCluster, JobLocation};
 use crate::common::user_data::UserData;
 
 pub const LOCAL: Class = Class {
@@ -42,12 +42,12 @@ pub const LOCAL: Class = Class {
     revive: Some(revive),
     ..Class::PLAIN
 };
-/// The properties that describe the cluster itself.
-const OWN: &[&str] = LOCAL.properties.split_at(LOCAL.properties.len() - 2).0;
+/// The properties in a snapshot: all but `Jobs` and `UserData`.
+const SNAPSHOT_PROPERTIES: &[&str] = LOCAL.properties.split_at(LOCAL.properties.len() - 2).0;
 
-/// What the user has set.
+/// The settings that the user has made; `None` means the default.
 #[derive(Clone, Default, PartialEq)]
-struct Choices {
+struct LocalSettings {
     profile: String,
     workers: Option<usize>,
     threads: Option<usize>,
@@ -56,24 +56,25 @@ struct Choices {
 
 pub struct LocalCluster {
     this: Weak<Self>,
-    choices: Mutex<Choices>,
-    /// As its profile has them.
-    saved: Mutex<Choices>,
-    /// Holds what has been read of the storage.
-    jobs: Mutex<Option<Arc<Cluster>>>,
+    settings: Mutex<LocalSettings>,
+    /// The settings in the profile, which `Modified` compares with the current ones.
+    saved: Mutex<LocalSettings>,
+    /// Opened on first use. It caches what has been read from the job storage.
+    backend: Mutex<Option<Arc<Cluster>>>,
     user_data: UserData,
 }
 
 fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
-    let one = |it: &Arc<LocalCluster>| {
-        Ok(list_properties(&LOCAL, it.snapshot()?) + &it.home()?.describe_jobs()?)
+    let one = |cluster: &Arc<LocalCluster>| {
+        Ok(list_properties(&LOCAL, cluster.snapshot()?)
+            + &cluster.job_cluster()?.describe_jobs()?)
     };
     downcast(objects).iter().map(one).collect()
 }
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
-    let cluster = LocalCluster::unnamed();
-    *cluster.choices() = Choices {
+    let cluster = LocalCluster::with_defaults();
+    *cluster.settings() = LocalSettings {
         profile: record.get("Profile")?.as_text("Profile")?,
         workers: Some(record.get("NumWorkers")?.as_workers("NumWorkers")?),
         threads: Some(record.get("NumThreads")?.as_workers("NumThreads")?),
@@ -83,67 +84,68 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
 }
 
 impl LocalCluster {
-    fn new(choices: Choices) -> Arc<Self> {
-        let (saved, choices, (jobs, user_data)) =
-            (choices.clone().into(), choices.into(), Default::default());
-        Arc::new_cyclic(|this| Self { this: this.clone(), choices, saved, jobs, user_data })
+    fn new(settings: LocalSettings) -> Arc<Self> {
+        let (saved, settings, (backend, user_data)) =
+            (settings.clone().into(), settings.into(), Default::default());
+        Arc::new_cyclic(|this| Self { this: this.clone(), settings, saved, backend, user_data })
     }
 
-    /// It follows no file.
-    pub fn unnamed() -> Arc<Self> {
-        Self::new(Choices { profile: profiles::LOCAL[0].into(), ..Choices::default() })
+    /// A cluster with default settings, which ignores any profile file.
+    pub fn with_defaults() -> Arc<Self> {
+        Self::new(LocalSettings { profile: profiles::LOCAL[0].into(), ..LocalSettings::default() })
     }
 
     pub fn of_profile(Description { name, kind, needs }: Description) -> Result<Arc<Self>> {
-        let Kind::Local { workers, storage } = kind else { return Ok(Self::unnamed()) };
+        let Kind::Local { workers, storage } = kind else { return Ok(Self::with_defaults()) };
         let storage = storage.as_deref().map(folders::storage_named).transpose()?;
         let threads = (needs.threads > 0).then_some(needs.threads as usize);
-        Ok(Self::new(Choices { profile: name, workers, threads, storage }))
+        Ok(Self::new(LocalSettings { profile: name, workers, threads, storage }))
     }
 
     pub fn description(&self) -> Description {
-        let Choices { profile, workers, threads, storage } = self.choices().clone();
+        let LocalSettings { profile, workers, threads, storage } = self.settings().clone();
         let mut description = Description::bare(&profile, Kind::Local { workers, storage });
         description.needs.threads = threads.unwrap_or(0) as u32;
         description
     }
 
     pub fn adopt_profile(&self, name: &str) {
-        self.choices().profile = name.into();
-        *lock(&self.saved) = self.choices().clone();
+        self.settings().profile = name.into();
+        *lock(&self.saved) = self.settings().clone();
     }
 
     pub fn stored_in(storage: PathBuf) -> Arc<Self> {
-        let cluster = Self::unnamed();
-        cluster.choices().storage = Some(storage);
+        let cluster = Self::with_defaults();
+        cluster.settings().storage = Some(storage);
         cluster
     }
 
-    pub fn home(&self) -> Result<Home> {
+    pub fn job_cluster(&self) -> Result<JobCluster> {
         let (storage, octave) = (self.storage()?, octave()?);
         let open =
             || Cluster::folders(storage.clone(), octave.installation.clone(), octave.host).into();
-        let cluster = lock(&self.jobs).get_or_insert_with(open).clone();
-        let parent = self.this.upgrade().unwrap_or_else(Self::unnamed);
-        Ok(Home { parent, cluster, place: Place::Folder(storage).into() })
+        let backend = lock(&self.backend).get_or_insert_with(open).clone();
+        let parent = self.this.upgrade().unwrap_or_else(Self::with_defaults);
+        Ok(JobCluster { parent, backend, location: JobLocation::Folder(storage).into() })
     }
 
-    fn choices(&self) -> MutexGuard<'_, Choices> {
-        lock(&self.choices)
+    fn settings(&self) -> MutexGuard<'_, LocalSettings> {
+        lock(&self.settings)
     }
 
-    pub fn chosen_workers(&self) -> Option<usize> {
-        self.choices().workers
+    pub fn worker_limit(&self) -> Option<usize> {
+        self.settings().workers
     }
 
     fn storage(&self) -> Result<PathBuf> {
-        match &self.choices().storage {
+        match &self.settings().storage {
             Some(folder) => Ok(folder.clone()),
             None => folders::local_storage(),
         }
     }
 
-    /// The size of a pool that wants between `wanted.0` and `wanted.1` workers, and has room for `cap`.
+    /// Chooses a pool's size: within the `wanted` range, and at most `cap`. `preferred` is the size
+    /// from the package's settings. Warns if the size suits this machine badly.
     pub fn pool_size(
         &self,
         wanted: Option<(usize, usize)>,
@@ -151,9 +153,10 @@ impl LocalCluster {
         cap: usize,
         host: &dyn Host,
     ) -> Result<usize> {
-        let (chosen, cores) = (self.choices().workers, machine::cores());
-        let usual = chosen.or(preferred).unwrap_or_else(machine::default_workers);
-        let size = wanted.map_or(usual, |(least, most)| usual.clamp(least, most)).min(cap);
+        let (chosen, cores) = (self.settings().workers, machine::cores());
+        let default_size = chosen.or(preferred).unwrap_or_else(machine::default_workers);
+        let size =
+            wanted.map_or(default_size, |(least, most)| default_size.clamp(least, most)).min(cap);
         if let Some(limit) = chosen.filter(|&limit| size > limit) {
             fail!(
                 ErrorId::PoolTooLarge,
@@ -168,7 +171,10 @@ impl LocalCluster {
                 if cores == 1 { "" } else { "s" }
             );
             host.warn(Error::new(ErrorId::PoolOversubscribed, message));
-        } else if usual == 1 && cores > 1 && (wanted, chosen, preferred) == (None, None, None) {
+        } else if default_size == 1
+            && cores > 1
+            && (wanted, chosen, preferred) == (None, None, None)
+        {
             let message = format!(
                 "this pool has one worker, since each gets 2 GB by default and this process may use \
                  {}. Call parpool({cores}) to use every core.",
@@ -187,19 +193,20 @@ impl Object for LocalCluster {
 
     fn get(&self, property: &str) -> Result<Value> {
         Ok(match property {
-            "Profile" => self.choices().profile.as_str().into(),
-            "Modified" => (*self.choices() != *lock(&self.saved)).into(),
+            "Profile" => self.settings().profile.as_str().into(),
+            "Modified" => (*self.settings() != *lock(&self.saved)).into(),
             "Type" => "Local".into(),
             "Host" => machine::host_name().as_str().into(),
-            "NumWorkers" => self.choices().workers.unwrap_or_else(machine::default_workers).into(),
-            "NumThreads" => self.choices().threads.unwrap_or(1).into(),
+            "NumWorkers" => self.settings().workers.unwrap_or_else(machine::default_workers).into(),
+            "NumThreads" => self.settings().threads.unwrap_or(1).into(),
             "JobStorageLocation" => {
                 let folder = self.storage()?;
-                // Programs make folders below it. A read-only home must not keep a pool from opening.
+                // Users' programs make folders in it, so it should exist. Failure is ignored, since
+                // a read-only home folder must not keep a pool from opening.
                 parhive_store::files::create_private_folder(&folder).ok();
                 folder.as_path().into()
             }
-            "Jobs" => self.home()?.all_jobs()?,
+            "Jobs" => self.job_cluster()?.all_jobs()?,
             "UserData" => self.user_data.get(),
             "HasSharedFilesystem" => true.into(),
             "ClusterMatlabRoot" => "".into(),
@@ -208,16 +215,16 @@ impl Object for LocalCluster {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        named(self, OWN)
+        named(self, SNAPSHOT_PROPERTIES)
     }
 
     fn set(&self, property: &str, value: &Value) -> Result<()> {
         match property {
-            "NumWorkers" => self.choices().workers = Some(value.as_workers(property)?),
-            "NumThreads" => self.choices().threads = Some(value.as_workers(property)?),
+            "NumWorkers" => self.settings().workers = Some(value.as_workers(property)?),
+            "NumThreads" => self.settings().threads = Some(value.as_workers(property)?),
             "JobStorageLocation" => {
-                self.choices().storage = Some(folders::create_storage(&value.as_path(property)?)?);
-                *lock(&self.jobs) = None;
+                self.settings().storage = Some(folders::create_storage(&value.as_path(property)?)?);
+                *lock(&self.backend) = None;
             }
             "UserData" => self.user_data.set(value),
             "ClusterMatlabRoot" => {

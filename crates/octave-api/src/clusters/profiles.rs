@@ -46,26 +46,27 @@ pub fn call(function: &str, arguments: &[Value]) -> Result<Option<Value>> {
 fn save(profiles: &Profiles, cluster: &Value, new_name: Option<&str>) -> Result<()> {
     let (local, manager) = (cluster.object::<LocalCluster>(), cluster.object::<JobManager>());
     let scheduler = cluster.object::<Scheduler>();
-    let described = (local.as_ref().map(|it| it.description()))
-        .or(manager.as_ref().map(|it| it.description()))
-        .or(scheduler.as_ref().map(|it| Description::of_site(&it.site())));
-    let Some(mut it) = described else {
+    let described = (local.as_ref().map(|cluster| cluster.description()))
+        .or(manager.as_ref().map(|cluster| cluster.description()))
+        .or(scheduler.as_ref().map(|cluster| Description::of_site(&cluster.site())));
+    let Some(mut description) = described else {
         return cluster.wrong("The cluster", "one cluster, as from parcluster");
     };
-    it.needs = Needs { threads: it.needs.threads, ..profiles::needs(&it.name)? };
+    description.needs =
+        Needs { threads: description.needs.threads, ..profiles::needs(&description.name)? };
     match new_name {
         Some(name) => {
-            it.name = name.into();
-            profiles.store_new(&it)?
+            description.name = name.into();
+            profiles.store_new(&description)?
         }
-        None if it.name.is_empty() => fail!(
+        None if description.name.is_empty() => fail!(
             ErrorId::ProfileUnnamed,
             "this cluster has come from no profile. Use saveAsProfile(cluster, name)."
         ),
-        None => profiles.store(&it)?,
+        None => profiles.store(&description)?,
     };
-    local.inspect(|cluster| cluster.adopt_profile(&it.name));
-    manager.inspect(|cluster| cluster.adopt_profile(&it.name));
-    scheduler.inspect(|cluster| cluster.adopt_profile(&it.name));
+    local.inspect(|cluster| cluster.adopt_profile(&description.name));
+    manager.inspect(|cluster| cluster.adopt_profile(&description.name));
+    scheduler.inspect(|cluster| cluster.adopt_profile(&description.name));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The clusters that are batch schedulers, and the one that is this process's own allocation.
+//! The cluster objects for batch schedulers, and for the allocation that this process runs in.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ use parhive_schedulers::allocation::Grant;
 use parhive_store::files::{as_bytes, as_path};
 use parhive_store::folder::JobFolder;
 
-use super::job_cluster::{Home, Place};
+use super::job_cluster::{JobCluster, JobLocation};
 use crate::common::user_data::UserData;
 
 const fn class(name: &'static str, kind: SchedulerKind) -> Class {
@@ -39,7 +39,7 @@ const fn class(name: &'static str, kind: SchedulerKind) -> Class {
     }
 }
 
-/// In the order of the kinds' numbers.
+/// Indexed by `SchedulerKind`.
 pub static CLASSES: [Class; 7] = [
     class("parallel.cluster.Slurm", SchedulerKind::Slurm),
     class("parallel.cluster.LSF", SchedulerKind::Lsf),
@@ -50,36 +50,37 @@ pub static CLASSES: [Class; 7] = [
     class("parallel.cluster.Allocation", SchedulerKind::Allocation),
 ];
 
-/// Each login may cost its user a password, so all the objects for one storage share it.
-static LOGINS: Mutex<BTreeMap<Vec<u8>, Arc<Cluster>>> = Mutex::new(BTreeMap::new());
+/// The ssh back ends. A login may ask for a password, so all objects for one storage share one.
+static SSH_BACKENDS: Mutex<BTreeMap<Vec<u8>, Arc<Cluster>>> = Mutex::new(BTreeMap::new());
 
 pub struct Scheduler {
     this: Weak<Self>,
     site: Mutex<Site>,
-    /// As its profile has it.
+    /// The settings in the profile, which `Modified` compares with the current ones.
     saved: Mutex<Site>,
-    /// Holds what has been read of the storage.
-    jobs: Mutex<Option<(Arc<Place>, Arc<Cluster>)>>,
+    /// Opened on first use. It caches what has been read from the job storage.
+    backend: Mutex<Option<(Arc<JobLocation>, Arc<Cluster>)>>,
     user_data: UserData,
 }
 
 fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
-    let one = |it: &Arc<Scheduler>| {
+    let one = |scheduler: &Arc<Scheduler>| {
         let shown =
             ["Profile", "Modified", "Host", "NumWorkers", "NumThreads", "JobStorageLocation"];
-        let (mut rows, site) = (named(&**it, &shown)?, it.site());
+        let (mut rows, site) = (named(&**scheduler, &shown)?, scheduler.site());
         for (name, value) in site::chosen(&site).into_iter().filter(|it| !shown.contains(&it.0)) {
             match value {
-                Value::Struct(fields) => rows
-                    .extend(fields.into_iter().map(|(field, it)| (format!("{name}.{field}"), it))),
+                Value::Struct(fields) => rows.extend(
+                    fields.into_iter().map(|(field, value)| (format!("{name}.{field}"), value)),
+                ),
                 value => rows.push((name.into(), value)),
             }
         }
-        // A display must not ask for a password.
-        let is_open = site.cluster_host.is_empty() || lock(&it.jobs).is_some();
+        // Displaying the object must not log in, which might ask for a password.
+        let is_open = site.cluster_host.is_empty() || lock(&scheduler.backend).is_some();
         let has_jobs = is_open && site.kind() != SchedulerKind::Allocation;
-        let jobs = has_jobs.then(|| it.home()?.describe_jobs()).transpose()?;
-        Ok(list_properties(it.class(), rows) + &jobs.unwrap_or_default())
+        let jobs = has_jobs.then(|| scheduler.job_cluster()?.describe_jobs()).transpose()?;
+        Ok(list_properties(scheduler.class(), rows) + &jobs.unwrap_or_default())
     };
     downcast(objects).iter().map(one).collect()
 }
@@ -104,9 +105,10 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
     Ok(Scheduler::new(site))
 }
 
-/// Its storage, unless only ssh leads there. A worker is on its own cluster already.
-fn folder_here(site: &Site) -> Result<Option<PathBuf>> {
-    match own_site().filter(|(own, _)| own.cluster_host == site.cluster_host) {
+/// The job storage's folder on this machine, or `None` if only ssh can reach it. A worker needs no
+/// ssh for its own cluster.
+fn local_storage(site: &Site) -> Result<Option<PathBuf>> {
+    match worker_site().filter(|(own, _)| own.cluster_host == site.cluster_host) {
         Some((own, folder)) if (own.kind, &own.storage) == (site.kind, &site.storage) => {
             Ok(Some(folder))
         }
@@ -115,10 +117,10 @@ fn folder_here(site: &Site) -> Result<Option<PathBuf>> {
     }
 }
 
-/// `parallel.cluster.Slurm(properties...)` and its kin.
+/// `parallel.cluster.Slurm(properties...)`, and the other schedulers' constructors.
 pub fn create(kind: SchedulerKind, properties: &[Value]) -> Result<Value> {
     let (cluster, mut given) = (Scheduler::new(site::of_kind(kind)), pairs(properties)?);
-    // It decides on which machine a folder's name counts.
+    // `ClusterHost` is set first, since it decides which machine a folder's path refers to.
     given.sort_by_key(|(name, _)| !name.eq_ignore_ascii_case("ClusterHost"));
     for (name, value) in given {
         cluster.set(cluster.class().property(&name)?, value)?;
@@ -128,9 +130,9 @@ pub fn create(kind: SchedulerKind, properties: &[Value]) -> Result<Value> {
 
 impl Scheduler {
     pub fn new(site: Site) -> Arc<Self> {
-        let (saved, site, (jobs, user_data)) =
+        let (saved, site, (backend, user_data)) =
             (site.clone().into(), site.into(), Default::default());
-        Arc::new_cyclic(|this| Self { this: this.clone(), site, saved, jobs, user_data })
+        Arc::new_cyclic(|this| Self { this: this.clone(), site, saved, backend, user_data })
     }
 
     pub fn site(&self) -> Site {
@@ -142,7 +144,7 @@ impl Scheduler {
         *lock(&self.saved) = self.site();
     }
 
-    pub fn home(&self) -> Result<Home> {
+    pub fn job_cluster(&self) -> Result<JobCluster> {
         let (site, octave) = (self.site(), octave()?);
         if site.kind() == SchedulerKind::Allocation {
             fail!(
@@ -151,19 +153,21 @@ impl Scheduler {
                  to the scheduler's own profile."
             );
         }
-        let here = folder_here(&site)?;
-        let storage = here
+        let local_folder = local_storage(&site)?;
+        let storage = local_folder
             .as_ref()
             .filter(|_| site.cluster_host.is_empty())
             .map_or(site.storage.clone(), as_bytes);
-        let place = Place::Scheduler { host: site.cluster_host.clone(), storage };
+        let location = JobLocation::Scheduler { host: site.cluster_host.clone(), storage };
         let (installation, host) = (octave.installation.clone(), octave.host);
-        // A login depends on more properties than the place, so it is looked up each time.
-        let known = lock(&self.jobs).take().filter(|(its, _)| **its == place && here.is_some());
-        let (place, cluster) = match known {
+        // An ssh back end depends on more settings than the location, so it is looked up each time.
+        let known = lock(&self.backend)
+            .take()
+            .filter(|(cached_location, _)| **cached_location == location && local_folder.is_some());
+        let (location, backend) = match known {
             Some(known) => known,
-            None if let Some(folder) = here => {
-                (place.into(), Cluster::folders(folder, installation, host).into())
+            None if let Some(folder) = local_folder => {
+                (location.into(), Cluster::folders(folder, installation, host).into())
             }
             None => {
                 let Site { cluster_host, remote_parhive, storage, kind, .. } = &site;
@@ -171,14 +175,19 @@ impl Scheduler {
                     [format!("{cluster_host}\0{remote_parhive}\0{kind}\0").as_bytes(), storage]
                         .concat();
                 let fresh = Cluster::scheduler(&site, installation, host)?.into();
-                (place.into(), lock(&LOGINS).entry(key).or_insert(fresh).clone())
+                (location.into(), lock(&SSH_BACKENDS).entry(key).or_insert(fresh).clone())
             }
         };
-        *lock(&self.jobs) = Some((place.clone(), cluster.clone()));
-        Ok(Home { parent: self.this.upgrade().unwrap_or_else(|| Self::new(site)), cluster, place })
+        *lock(&self.backend) = Some((location.clone(), backend.clone()));
+        Ok(JobCluster {
+            parent: self.this.upgrade().unwrap_or_else(|| Self::new(site)),
+            backend,
+            location,
+        })
     }
 
-    /// How many workers its allocation has room for, or else its `NumWorkers` if that is set.
+    /// The limit on workers: `NumWorkers` if it is set, and in an allocation, at most as many as
+    /// fit.
     fn limit(&self, threads: u32, per_node: u32) -> Result<Option<usize>> {
         let site = self.site();
         let own = (site.workers > 0).then_some(site.workers as usize);
@@ -195,19 +204,20 @@ impl Scheduler {
         Ok(Some(own.unwrap_or(usize::MAX).min(grant.room(threads, per_node).sum::<u32>() as usize)))
     }
 
-    /// A scheduler is asked for one size: the most that is `wanted` and allowed.
-    pub fn size(
+    /// A scheduler takes one size, not a range, so this is the largest that is `wanted` and
+    /// allowed.
+    pub fn pool_size(
         &self,
         wanted: Option<(usize, usize)>,
         threads: u32,
         per_node: u32,
     ) -> Result<usize> {
         let (site, limit) = (self.site(), self.limit(threads, per_node)?);
-        let usual = match site.kind() {
+        let default_size = match site.kind() {
             SchedulerKind::Allocation => MAX_WORKERS,
             _ => site::USUAL_WORKERS as usize,
         };
-        let (least, most) = wanted.unwrap_or((1, usual));
+        let (least, most) = wanted.unwrap_or((1, default_size));
         match limit {
             Some(limit) if limit < least => fail!(
                 ErrorId::PoolTooLarge,
@@ -216,14 +226,14 @@ impl Scheduler {
                 if site.workers > 0 { ", or raise NumWorkers first" } else { "" }
             ),
             Some(limit) => Ok(most.min(limit)),
-            None if most >= MAX_WORKERS => Ok(usual.max(least)),
+            None if most >= MAX_WORKERS => Ok(default_size.max(least)),
             None => Ok(most),
         }
     }
 
     fn set_storage(&self, site: &mut Site, value: &Value) -> Result<()> {
         site::set(site, "JobStorageLocation", value)?;
-        // A name that begins with ~ may yet be meant for a ClusterHost.
+        // A path that begins with ~ is left as it is, since `ClusterHost` may be set later.
         if site.cluster_host.is_empty() && !as_path(&site.storage).starts_with("~") {
             site::storage(site)?;
             site.storage = as_bytes(folders::absolute(as_path(&site.storage))?);
@@ -239,20 +249,20 @@ impl Object for Scheduler {
 
     fn get(&self, property: &str) -> Result<Value> {
         let site = self.site();
-        let is_here = site.cluster_host.is_empty();
+        let is_local = site.cluster_host.is_empty();
         Ok(match property {
             "Profile" => site.profile.into(),
             "Modified" => (site != *lock(&self.saved)).into(),
             "Type" => site.kind().name().into(),
-            "Host" => if is_here { machine::host_name() } else { site.cluster_host }.into(),
-            "HasSharedFilesystem" => is_here.into(),
+            "Host" => if is_local { machine::host_name() } else { site.cluster_host }.into(),
+            "HasSharedFilesystem" => is_local.into(),
             "OperatingSystem" => "unix".into(),
             "Jobs" if site.kind() == SchedulerKind::Allocation => Value::EMPTY,
-            "Jobs" => self.home()?.all_jobs()?,
+            "Jobs" => self.job_cluster()?.all_jobs()?,
             "UserData" => self.user_data.get(),
             "NumWorkers" if let Ok(Some(limit)) = self.limit(site.threads, 0) => limit.into(),
-            "JobStorageLocation" if let Some(folder) = folder_here(&site)? => {
-                // Programs make folders below it.
+            "JobStorageLocation" if let Some(folder) = local_storage(&site)? => {
+                // Users' programs make folders in it, so it should exist.
                 parhive_store::files::create_private_folder(&folder).ok();
                 folder.as_path().into()
             }
@@ -269,7 +279,7 @@ impl Object for Scheduler {
                 let message = "ClusterMatlabRoot has no effect. To name the nodes' Octave, set OctaveExecutable.";
                 octave()?.host.warn(Error::new(ErrorId::ClusterUnsupported, message));
             }
-            // Old programs state these two.
+            // Old programs set these two to their current values.
             "HasSharedFilesystem" | "OperatingSystem" if self.get(property)?.equals(value) => {}
             "HasSharedFilesystem" => fail!(
                 ErrorId::ClusterUnsupported,
@@ -285,7 +295,7 @@ impl Object for Scheduler {
         Ok(())
     }
 
-    /// Deeper values do not travel, so its settings go as the text of a profile.
+    /// A snapshot cannot hold deeply nested values, so the settings are stored as a profile's text.
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
         let mut site = self.site();
         let extras = [(
@@ -306,8 +316,8 @@ impl Object for Scheduler {
     }
 }
 
-/// The scheduler that runs this worker's job, and that job's storage.
-pub fn own_site() -> Option<(Site, PathBuf)> {
+/// On a scheduler's worker: that scheduler's settings, and the folder that stores the job.
+pub fn worker_site() -> Option<(Site, PathBuf)> {
     static SITE: OnceLock<Option<Site>> = OnceLock::new();
     let (setup, attempt) = job_duty().filter(|(setup, _)| !setup.origin.storage.is_empty())?;
     let read = || {

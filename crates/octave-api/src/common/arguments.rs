@@ -6,10 +6,12 @@ use parhive_core::model::State;
 use parhive_core::{ErrorId, Result};
 use parhive_interp::value::{Value, choose, wrong_arguments};
 
-pub const MOST_OUTPUTS: i32 = 10_000;
+pub const MAX_OUTPUTS: i32 = 10_000;
 
+/// The states that `wait` accepts.
 const STATES: [State; 3] = [State::Queued, State::Running, State::Finished];
 
+/// Name-value pairs, in the order given.
 pub type Options<'a> = Vec<(String, &'a Value)>;
 
 /// Removes the options that have one of `names`, and returns the value of the last.
@@ -21,7 +23,7 @@ pub fn take_option<'a>(options: &mut Options<'a>, names: &[&str]) -> Option<&'a 
 }
 
 pub fn output_count(count: &Value) -> Result<u32> {
-    count.as_whole("The number of outputs", 0, MOST_OUTPUTS).map(|count| count as u32)
+    count.as_whole("The number of outputs", 0, MAX_OUTPUTS).map(|count| count as u32)
 }
 
 pub fn require_function(function: &Value) -> Result<()> {
@@ -32,6 +34,7 @@ pub fn require_function(function: &Value) -> Result<()> {
     }
 }
 
+/// `None` for no timeout, or an infinite one.
 pub fn deadline_after(seconds: Option<&Value>) -> Result<Option<Instant>> {
     let Some(given) = seconds else { return Ok(None) };
     let Some(seconds @ 0.0..) = given.number() else {
@@ -40,7 +43,7 @@ pub fn deadline_after(seconds: Option<&Value>) -> Result<Option<Instant>> {
     Ok(Duration::try_from_secs_f64(seconds).ok().and_then(|time| Instant::now().checked_add(time)))
 }
 
-/// The `[state], [seconds]` of `wait`.
+/// Parses the `[state], [seconds]` arguments of `wait`.
 pub fn state_and_timeout(arguments: &[Value]) -> Result<(State, Option<Instant>)> {
     let (state, seconds) = match arguments {
         [] => (None, None),

@@ -8,16 +8,17 @@ use parhive_interp::interpreter::octave;
 use parhive_interp::value::Value;
 use parhive_store::files::as_path;
 
-/// A name that is not in the current folder may be on the path. One that is nowhere may be there by
-/// the time of submission.
+/// Looks for `name` in the current folder, and then on Octave's path. A missing file is no error,
+/// since it may exist by the time that the job is submitted.
 pub fn locate(name: &Path) -> Result<std::path::PathBuf> {
     let path = octave()?.host.path_text();
     let on_path = path.split(|&byte| byte == b':').map(|folder| as_path(folder).join(name));
-    let mut places = [name.into()].into_iter().chain(on_path);
-    let found = places.find_map(|place| parhive_shipping::existing("", &place).ok());
+    let mut candidates = [name.into()].into_iter().chain(on_path);
+    let found = candidates.find_map(|candidate| parhive_shipping::existing("", &candidate).ok());
     found.map_or_else(|| folders::absolute(name), Ok)
 }
 
+/// Locates each of `paths`, which must exist. `option` names them in an error.
 pub fn existing(option: &str, paths: &Value) -> Result<Vec<PathBuf>> {
     let find = |it: &Value| parhive_shipping::for_path(option, &locate(&it.as_path(option)?)?);
     paths.items().iter().map(find).collect()

@@ -4,7 +4,9 @@ use parhive_core::model::{Frame, TaskError, Time};
 use parhive_interp::value::Value;
 use parhive_report::tables;
 
-/// `StartDateTime` and its kin are date numbers, and the classic `StartTime` is text.
+/// The value of a time property, or `None` for any other. `times` are those of creation,
+/// submission, start and finish. `StartDateTime` and the like are date numbers; the classic
+/// `StartTime` and the like are text.
 pub fn time_property(property: &str, times: [Time; 4]) -> Option<Value> {
     let [.., started, finished] = times;
     if property == "RunningDuration" {
@@ -22,7 +24,7 @@ pub fn time_property(property: &str, times: [Time; 4]) -> Option<Value> {
     })
 }
 
-/// As `catch` gives it, so that `rethrow` takes it.
+/// The error as a struct like the one from `catch`, so that `rethrow` accepts it.
 pub fn error_value(TaskError { error, stack, .. }: &TaskError) -> Value {
     let frame = |Frame { file, name, line, column }: &Frame| {
         let [line, column] = [line, column].map(|&number| f64::from(number).into());

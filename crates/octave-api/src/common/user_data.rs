@@ -1,4 +1,4 @@
-//! The `UserData` property, which stays in this Octave.
+//! The `UserData` property, which is never stored with a job or sent to a cluster.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -7,6 +7,7 @@ use parhive_core::lock;
 use parhive_core::model::TaskId;
 use parhive_interp::value::Value;
 
+/// The `UserData` of an object that holds its own.
 #[derive(Default)]
 pub struct UserData(Mutex<Option<Value>>);
 
@@ -20,10 +21,10 @@ impl UserData {
     }
 }
 
-/// The identity of a job or a job manager, and a task of that job.
+/// The identity of a job or a job manager; for a task, its job's identity and its own id.
 pub type Owner = (u64, Option<TaskId>);
 
-/// By owner, since many objects can stand for one of them.
+/// Keyed by owner, since many objects can refer to the same job, task or job manager.
 static SHARED: Mutex<BTreeMap<Owner, Value>> = Mutex::new(BTreeMap::new());
 
 pub fn get(owner: Owner) -> Value {
@@ -34,7 +35,7 @@ pub fn set(owner: Owner, value: &Value) {
     lock(&SHARED).insert(owner, value.clone());
 }
 
-/// A job's tasks go with it.
+/// Forgetting a job also forgets its tasks.
 pub fn forget((job, task): Owner) {
     let all = (job, task)..=(job, task.or(Some(TaskId::MAX)));
     let _forgotten: Vec<_> = lock(&SHARED).extract_if(all, |_, _| true).collect();

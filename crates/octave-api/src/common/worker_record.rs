@@ -25,6 +25,7 @@ pub fn worker_record(
     Record::new(&WORKER, [name.into(), host.into(), node.into(), process, threads])
 }
 
+/// `getCurrentWorker`: empty on a client.
 pub fn current_worker() -> Value {
     let Some((duty, threads)) = duty_and_threads() else { return Value::EMPTY };
     let host = machine::host_name();

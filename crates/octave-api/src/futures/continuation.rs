@@ -15,7 +15,7 @@ use super::future::{AFTER_ALL, AFTER_EACH, FEVAL, failure, futures};
 use crate::common::arguments::{output_count, require_function};
 use crate::common::handle::Handle;
 
-/// Runs a future's function on the client, for one row of its outputs.
+/// Runs a future's function on the client, and stores the outcome as one row of its outputs.
 pub fn run(future: &Future, row: usize, arguments: &[Value]) -> Result<()> {
     if future.state() == State::Finished {
         return Ok(());
@@ -27,7 +27,9 @@ pub fn run(future: &Future, row: usize, arguments: &[Value]) -> Result<()> {
     outcome.inspect_err(interrupted).map(|outcome| future.settle(row, outcome))
 }
 
-fn continue_from(
+/// Runs a continuation once its `inputs` have finished. Without `PassFuture`, an input's error
+/// becomes its own.
+fn run_continuation(
     future: &Future,
     row: usize,
     inputs: Vec<Arc<Future>>,
@@ -64,14 +66,14 @@ pub fn after(name: &str, arguments: &[Value]) -> Result<Value> {
     future.expect_rows(groups.len());
     callbacks::expect();
     for (row, group) in groups.into_iter().enumerate() {
-        // One more than its inputs, so that an empty group is complete too.
+        // The count starts one above the number of inputs, so that an empty group completes too.
         let shared = Arc::new((AtomicUsize::new(group.len() + 1), group, future.clone()));
         let count_down = || {
             let shared = shared.clone();
             Watcher::Then(Box::new(move || {
                 if shared.0.fetch_sub(1, SeqCst) == 1 {
                     callbacks::soon(move || {
-                        continue_from(&shared.2, row, shared.1.clone(), passes_future)
+                        run_continuation(&shared.2, row, shared.1.clone(), passes_future)
                     });
                 }
             }))

@@ -14,7 +14,7 @@ use super::future::{failure, futures};
 use crate::common::arguments::deadline_after;
 use crate::common::handle::Handle;
 
-/// The error keeps the identifier that the future's function gave it.
+/// The future's outputs, or its error with the identifier that its function raised.
 fn output_rows(future: &Future) -> Result<Vec<Value>> {
     let Some(failure) = failure(future) else { return Ok(future.progress().rows.clone()) };
     let message = format!("future {} failed{}: {}", future.id, origin(&failure), failure.error);
@@ -55,10 +55,11 @@ pub fn fetch_outputs(array: &Value, options: &[Value], wanted: usize) -> Result<
     Ok(Value::Columns { rows, count, stacks }.spread())
 }
 
-/// What `fetchNext` remembers of an array, so that a call takes no longer for a long one.
+/// What `fetchNext` caches with an array, so that a call's time does not grow with the array's
+/// length.
 struct Unread {
     arrivals: Arc<Arrivals>,
-    /// No future before this place is unread.
+    /// All futures before this index have been read.
     first: usize,
 }
 
@@ -66,19 +67,20 @@ impl Unread {
     fn of(futures: &[Arc<Future>]) -> Result<Self> {
         futures.iter().try_for_each(|future| future.require_available())?;
         let arrivals = Arc::new(Arrivals::default());
-        let watch = |(place, it): (usize, &Arc<Future>)| {
-            it.watch(Watcher::Array(Arc::downgrade(&arrivals), place))
-                .map(|(order, _)| (order, place))
+        let watch = |(index, future): (usize, &Arc<Future>)| {
+            future
+                .watch(Watcher::Array(Arc::downgrade(&arrivals), index))
+                .map(|(order, _)| (order, index))
         };
         let mut earlier: Vec<_> = futures.iter().enumerate().filter_map(watch).collect();
         earlier.sort();
-        earlier.into_iter().rev().for_each(|(_, place)| lock(&arrivals).push_front(place));
+        earlier.into_iter().rev().for_each(|(_, index)| lock(&arrivals).push_front(index));
         Ok(Self { arrivals, first: 0 })
     }
 }
 
-/// The first unread future, and the queue of those that finish.
-fn survey(value: &Value, array: &Array) -> Result<(Arc<Future>, Arc<Arrivals>)> {
+/// The first unread future, and the queue of the indices of finished futures.
+fn first_unread(value: &Value, array: &Array) -> Result<(Arc<Future>, Arc<Arrivals>)> {
     let mut memo = lock(&array.memo);
     if memo.is_none() {
         *memo = Some(Box::new(Unread::of(&futures("fetchNext", value)?)?));
@@ -107,21 +109,21 @@ pub fn fetch_next(arguments: &[Value], wanted: usize) -> Result<Value> {
     };
     let deadline = deadline_after(arguments.get(1))?;
     loop {
-        let (first, arrivals) = survey(value, array)?;
+        let (first, arrivals) = first_unread(value, array)?;
         require_outputs(&first, wanted.saturating_sub(1))?;
         let has_arrival = || Ok(!lock(&arrivals).is_empty() || first.has_reached(State::Finished)?);
         if !callbacks::wait_until(deadline, has_arrival)? {
             return Ok(Value::Cell(vec![Value::EMPTY; wanted.max(1)]).spread());
         }
-        let Some(place) = lock(&arrivals).pop_front() else { continue };
-        if let Some(future) = Handle::<Future>::targets_among(&array[place..=place]).pop()
+        let Some(index) = lock(&arrivals).pop_front() else { continue };
+        if let Some(future) = Handle::<Future>::targets_among(&array[index..=index]).pop()
             && !std::mem::replace(&mut future.progress().is_read, true)
         {
             let count = wanted.saturating_sub(1);
             let outputs =
                 Value::Columns { rows: output_rows(&future)?, count, stacks: true }.spread();
             return require_outputs(&future, count)
-                .map(|()| Value::Cell(vec![(place + 1).into(), outputs]).spread());
+                .map(|()| Value::Cell(vec![(index + 1).into(), outputs]).spread());
         }
     }
 }

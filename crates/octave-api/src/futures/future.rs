@@ -44,7 +44,7 @@ pub const AFTER_EACH: Class = Class { name: "parallel.AfterEachFuture", ..FEVAL 
 pub const AFTER_ALL: Class = Class { name: "parallel.AfterAllFuture", ..FEVAL };
 
 /// The display of an array has at most this many rows.
-const MOST_ROWS: usize = 50;
+const MAX_ROWS: usize = 50;
 
 fn label(future: &Future) -> Result<String> {
     let function = parhive_interp::interpreter::octave()?.host.inspect(&future.function)?;
@@ -58,20 +58,21 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
         let error = failure(one).map(|it| format!("\n  Error{}: {}\n", origin(&it), it.error));
         return Ok(list_properties(one.class, rows) + &error.unwrap_or_default());
     }
-    let row = |it: Arc<Future>| {
-        let error = failure(&it).map(|it| it.error.message).unwrap_or_default();
-        let read = if it.progress().is_read { "yes" } else { "no" };
-        Ok([it.id.to_string(), it.state_name().into(), read.into(), label(&it)?, error])
+    let row = |future: Arc<Future>| {
+        let error = failure(&future).map(|it| it.error.message).unwrap_or_default();
+        let read = if future.progress().is_read { "yes" } else { "no" };
+        Ok([future.id.to_string(), future.state_name().into(), read.into(), label(&future)?, error])
     };
-    let rows = Handle::targets_among(&objects[..objects.len().min(MOST_ROWS)]).into_iter().map(row);
+    let rows = Handle::targets_among(&objects[..objects.len().min(MAX_ROWS)]).into_iter().map(row);
     let table = tables::table(
         ["ID", "State", "Read", "Function", "Error"],
         rows.collect::<Result<Vec<_>>>()?,
     );
-    let which = if objects.len() > MOST_ROWS { "; the first" } else { "" };
+    let which = if objects.len() > MAX_ROWS { "; the first" } else { "" };
     Ok(format!("  {} futures{which}:\n\n{}", objects.len(), indented(&table)))
 }
 
+/// The future's error. On a cluster it also names any file that the worker lacks.
 pub fn failure(future: &Future) -> Option<TaskError> {
     let mut failure = future.progress().error.clone()?;
     if future.pool.as_ref().is_some_and(|pool| pool.kind == PoolKind::Cluster) {
@@ -90,7 +91,7 @@ impl Object for Handle<Future> {
     }
 
     fn get(&self, property: &str) -> Result<Value> {
-        // A program may watch a state in a loop with no pause.
+        // A program may poll `State` in a loop that never pauses, so callbacks must run here.
         if property == "State" {
             callbacks::run()?;
         }
@@ -114,8 +115,8 @@ impl Object for Handle<Future> {
             }
             "Parent" => self.pool.as_ref().map_or(Value::EMPTY, queue_of),
             _ => {
-                let it = self.progress();
-                time_property(property, [self.created, 0, it.started, it.finished])
+                let progress = self.progress();
+                time_property(property, [self.created, 0, progress.started, progress.finished])
                     .unwrap_or(Value::EMPTY)
             }
         })
@@ -151,7 +152,7 @@ pub fn wait(array: &Value, rest: &[Value]) -> Result<Value> {
     Ok(true.into())
 }
 
-/// From the last, so that no cancellation makes room for one that is about to be cancelled.
+/// In reverse order, so that freeing a worker does not start one that is about to be cancelled.
 pub fn cancel(array: &Value) -> Result<()> {
     futures("cancel", array).map(|all| all.iter().rev().for_each(|future| future.cancel()))
 }

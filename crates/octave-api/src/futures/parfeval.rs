@@ -44,7 +44,7 @@ pub fn parfeval(name: &str, all: &[Value]) -> Result<Value> {
     start(&pool, future, function, Source::Cell(&picks)).map(Handle::value)
 }
 
-/// For a function that is given as text, and gives one output.
+/// `parfevalOnAll` for a function that is given as text, takes no arguments and has one output.
 pub fn text_on_all(pool: &Arc<Pool>, text: &str) -> Result<Arc<Future>> {
     let future =
         Future::new(&ON_ALL, (text.into(), Value::Cell(Vec::new())), 1, Some(pool.clone()));
@@ -57,7 +57,7 @@ fn start(pool: &Pool, future: Arc<Future>, function: &Value, call: Source) -> Re
     let call = Source::Call { parts: &call, state: &state, is_set_up };
     let (call, mentions) = host.pack(call, pool.kind == PoolKind::Cluster)?;
     future.watch(Watcher::Then(Box::new(move || drop(state))));
-    // Its worker may ask for that state during a `pause`, or at the prompt.
+    // The worker may request the shared state while the client is in `pause` or at the prompt.
     callbacks::expect();
     let order = Order {
         call: Parked::new(call),

@@ -8,40 +8,41 @@ use parhive_interp::interpreter::{Pick, Source};
 use parhive_interp::value::{MAX_WORKERS, Value, pairs, wrong_arguments};
 use parhive_store::files::as_bytes;
 
-use super::create::{chosen_home, default_spec, new_job};
+use super::create::{chosen_cluster, default_spec, new_job};
 use super::job::{Job, LOCAL_JOB};
 use super::submit::submit;
 use super::task::{LOCAL_TASK, set_in_options};
-use super::task_function::Callee;
-use crate::clusters::job_cluster::Home;
+use super::task_function::TaskFunction;
+use crate::clusters::job_cluster::JobCluster;
 use crate::common::arguments::{Options, output_count, take_option};
 use crate::common::paths::locate;
 
+/// Creates a job, lets `tasks` fill it, and submits it. On failure the job is deleted.
 pub fn create_and_submit(
-    home: &Home,
+    cluster: &JobCluster,
     spec: JobSpec,
     options: Options,
     tasks: impl FnOnce(&Job) -> Result<()>,
 ) -> Result<Arc<Job>> {
-    let job = new_job(home, spec, options)?;
-    home.cluster.or_delete(job.id, tasks(&job).and_then(|()| submit(&job))).map(|()| job)
+    let job = new_job(cluster, spec, options)?;
+    cluster.backend.or_delete(job.id, tasks(&job).and_then(|()| submit(&job))).map(|()| job)
 }
 
 /// Moves the options that belong to a task out of `options`.
 pub fn task_options(options: &mut Options, outputs: u32) -> Result<TaskOptions> {
-    let mut pattern = TaskOptions { outputs, ..TaskOptions::labelled("") };
+    let mut defaults = TaskOptions { outputs, ..TaskOptions::labelled("") };
     for name in ["CaptureDiary", "Timeout", "MaximumRetries"] {
         if let Some(value) = take_option(options, &[name]) {
-            set_in_options(&mut pattern, LOCAL_TASK.property(name)?, value)?;
+            set_in_options(&mut defaults, LOCAL_TASK.property(name)?, value)?;
         }
     }
-    Ok(pattern)
+    Ok(defaults)
 }
 
-/// The job takes one worker more.
-fn pool_size(home: &Home, size: &Value) -> Result<u32> {
+/// Checks the `Pool` option. The job needs one worker more than its pool, for the lead task.
+fn pool_size(cluster: &JobCluster, size: &Value) -> Result<u32> {
     let size = size.as_whole("Pool", 0, MAX_WORKERS as i32)? as usize;
-    if let Some(limit) = home.chosen_workers().filter(|&limit| limit <= size) {
+    if let Some(limit) = cluster.worker_limit().filter(|&limit| limit <= size) {
         fail!(
             ErrorId::PoolTooLarge,
             "a batch job with a Pool of {size} takes {} workers, and this cluster's NumWorkers is \
@@ -54,8 +55,11 @@ fn pool_size(home: &Home, size: &Value) -> Result<u32> {
 
 /// `batch([cluster], script, options...)`, `batch([cluster], function, outputs, [arguments], ...)`
 pub fn batch(all: &[Value]) -> Result<Value> {
-    let first =
-        all.first().filter(|it| matches!(it, Value::Objects(..))).map(Home::require).transpose()?;
+    let first = all
+        .first()
+        .filter(|it| matches!(it, Value::Objects(..)))
+        .map(JobCluster::require)
+        .transpose()?;
     let at = usize::from(first.is_some());
     let pick = |argument| Pick { argument, item: None };
     let Some((code, rest)) = all[at..].split_first() else { return wrong_arguments("batch") };
@@ -71,11 +75,11 @@ pub fn batch(all: &[Value]) -> Result<Value> {
         _ => return wrong_arguments("batch"),
     };
     let mut options = pairs(rest)?;
-    let home = chosen_home(first, &mut options)?;
+    let cluster = chosen_cluster(first, &mut options)?;
     let pool = take_option(&mut options, &["Pool", "matlabpool"]);
-    let pool = pool.map_or(Ok(0), |size| pool_size(&home, size))?;
-    let pattern = task_options(&mut options, outputs.map_or(Ok(1), output_count)?)?;
-    let label = Callee::check(code)?;
+    let pool = pool.map_or(Ok(0), |size| pool_size(&cluster, size))?;
+    let defaults = task_options(&mut options, outputs.map_or(Ok(1), output_count)?)?;
+    let label = TaskFunction::check(code)?;
 
     let workspace = take_option(&mut options, &["Workspace"]);
     let workspace = match workspace {
@@ -101,7 +105,7 @@ pub fn batch(all: &[Value]) -> Result<Value> {
         .transpose()?
         .filter(|it| it.is_file())
         .map(as_bytes);
-    // With a space, it may be a command such as `run sweep.m`.
+    // Text that ends in `.m` may be code, such as `run sweep.m`, and not a file's name.
     let is_code =
         label.contains(['=', '(']) || label.starts_with("run ") || label.starts_with("source ");
     if file.is_none() && names_file && label.ends_with(".m") && !is_code {
@@ -112,7 +116,7 @@ pub fn batch(all: &[Value]) -> Result<Value> {
     }
     let mut spec = JobSpec {
         name: label.lines().next().unwrap_or_default().chars().take(60).collect(),
-        ..default_spec(&home)?
+        ..default_spec(&cluster)?
     };
     if pool > 0 {
         if options.iter().any(|it| sets_worker_range(&it.0)) {
@@ -125,20 +129,20 @@ pub fn batch(all: &[Value]) -> Result<Value> {
         (spec.needs.least_workers, spec.needs.most_workers) = (pool + 1, pool + 1);
     }
     let add = |job: &Job| {
-        let mut task = Callee::store(
+        let mut task = TaskFunction::store(
             job,
             code,
             file.as_deref().map_or(Source::Value(pick(at)), Source::Text),
         )?
-        .task(job, arguments, &pattern)?;
+        .task(job, arguments, &defaults)?;
         if outputs.is_none() {
             task.work.set_kind(WorkKind::Script);
             task.options.mentions.extend(parhive_shipping::words(label.as_bytes()).map(Vec::from));
             task.options.mentions.extend(file.clone());
         }
-        job.home.cluster.add_tasks(job.id, [Ok(task)].into_iter()).map(drop)
+        job.cluster.backend.add_tasks(job.id, [Ok(task)].into_iter()).map(drop)
     };
-    create_and_submit(&home, spec, options, add).map(Value::from)
+    create_and_submit(&cluster, spec, options, add).map(Value::from)
 }
 
 fn sets_worker_range(option: &str) -> bool {

@@ -1,4 +1,4 @@
-//! `wait`, `cancel`, and the order of the queue.
+//! `wait` and `cancel` for jobs and tasks, and `pause`, `resume`, `promote` and `demote`.
 
 use std::time::Duration;
 
@@ -10,15 +10,22 @@ use parhive_protocol::cluster::{Cancel, Request, Target};
 
 use super::job::Job;
 use super::task::Task;
-use crate::clusters::job_cluster::Home;
+use crate::clusters::job_cluster::JobCluster;
 use crate::common::arguments::state_and_timeout;
 
-/// The jobs or the tasks of an array.
-pub fn targets(function: &str, array: &Value) -> Result<Vec<(Home, Target)>> {
-    let of_jobs =
-        || Some(array.objects::<Job>()?.iter().map(|it| (it.home.clone(), it.target())).collect());
+/// The jobs or tasks in an array, each with its cluster.
+pub fn targets(function: &str, array: &Value) -> Result<Vec<(JobCluster, Target)>> {
+    let of_jobs = || {
+        Some(array.objects::<Job>()?.iter().map(|it| (it.cluster.clone(), it.target())).collect())
+    };
     let of_tasks = || {
-        Some(array.objects::<Task>()?.iter().map(|it| (it.job.home.clone(), it.target())).collect())
+        Some(
+            array
+                .objects::<Task>()?
+                .iter()
+                .map(|it| (it.job.cluster.clone(), it.target()))
+                .collect(),
+        )
     };
     let found = of_jobs().or_else(of_tasks).or_else(|| array.is_empty().then(Vec::new));
     found.map_or_else(|| array.wrong(&format!("The argument of {function}"), "jobs or tasks"), Ok)
@@ -28,15 +35,15 @@ pub fn targets(function: &str, array: &Value) -> Result<Vec<(Home, Target)>> {
 pub fn wait(array: &Value, rest: &[Value]) -> Result<Value> {
     let (state, deadline) = state_and_timeout(rest)?;
     let step = Duration::from_millis(if callbacks::are_expected() { 50 } else { 1000 });
-    for (home, target) in targets("wait", array)? {
-        if deadline.is_none() && !home.cluster.may_advance(target)? {
+    for (cluster, target) in targets("wait", array)? {
+        if deadline.is_none() && !cluster.backend.may_advance(target)? {
             fail!(
                 ErrorId::JobNotSubmitted,
                 "job {} is pending, so this wait would never end. Call submit first.",
                 target.job
             );
         }
-        if !home.cluster.wait((target, state), deadline, step, |_| callbacks::run())? {
+        if !cluster.backend.wait((target, state), deadline, step, |_| callbacks::run())? {
             return Ok(false.into());
         }
     }
@@ -50,27 +57,31 @@ pub fn cancel(arguments: &[Value]) -> Result<()> {
         [array, message] => (array, message.as_text("The message")?),
         _ => return wrong_arguments("cancel"),
     };
-    // From the last, so that no cancellation makes room for one that is about to be cancelled.
-    targets("cancel", array)?.into_iter().rev().try_for_each(|(home, target)| {
-        home.cluster.tell(Request::Cancel(Cancel { target, message: message.clone() }))
+    // In reverse order, so that freeing a worker does not start one that is about to be cancelled.
+    targets("cancel", array)?.into_iter().rev().try_for_each(|(cluster, target)| {
+        cluster.backend.tell(Request::Cancel(Cancel { target, message: message.clone() }))
     })
 }
 
-pub fn tell(function: &str, cluster: &Value, request: Request) -> Result<()> {
-    Home::of(cluster).unwrap_or_else(|| wrong_arguments(function))?.cluster.tell(request)
+pub fn send_request(function: &str, cluster: &Value, request: Request) -> Result<()> {
+    JobCluster::of(cluster).unwrap_or_else(|| wrong_arguments(function))?.backend.tell(request)
 }
 
 /// `promote([cluster], job)` and `demote([cluster], job)`
-pub fn shift(function: &str, arguments: &[Value], request: fn(JobId) -> Request) -> Result<()> {
+pub fn move_in_queue(
+    function: &str,
+    arguments: &[Value],
+    request: fn(JobId) -> Request,
+) -> Result<()> {
     let (cluster, job) = match arguments {
         [job] if let Some(job) = job.object::<Job>() => (None, job),
         [cluster, job] if let Some(job) = job.object::<Job>() => {
-            (Some(Home::require(cluster)?), job)
+            (Some(JobCluster::require(cluster)?), job)
         }
         _ => return wrong_arguments(function),
     };
-    if cluster.is_some_and(|cluster| cluster.place != job.home.place) {
+    if cluster.is_some_and(|cluster| cluster.location != job.cluster.location) {
         fail!(ErrorId::Usage, "job {} belongs to another cluster. Pass its Parent.", job.id);
     }
-    job.home.cluster.tell(request(job.id))
+    job.cluster.backend.tell(request(job.id))
 }

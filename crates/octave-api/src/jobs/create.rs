@@ -10,21 +10,22 @@ use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
 
 use super::job::{Job, LOCAL_JOB, set_in_spec};
 use super::task::{LOCAL_TASK, Task, set_in_options};
-use super::task_function::callees;
+use super::task_function::store_functions;
 use crate::clusters::any_cluster::{cluster_named, parcluster};
-use crate::clusters::job_cluster::{Home, needs_of_profile};
+use crate::clusters::job_cluster::{JobCluster, needs_of_profile};
 use crate::common::arguments::{Options, output_count, take_option};
 
-/// The cluster that comes first, or that an option names, or else the default one.
-pub fn chosen_home(first: Option<Home>, options: &mut Options) -> Result<Home> {
+/// The cluster that is the first argument, or else the one that an option names, or else the
+/// default.
+pub fn chosen_cluster(first: Option<JobCluster>, options: &mut Options) -> Result<JobCluster> {
     match (first, take_option(options, &["Profile", "Configuration"])) {
-        (Some(home), None) => Ok(home),
-        (None, Some(profile)) => Home::require(&parcluster(profile)?),
-        (None, None) => Home::require(&cluster_named(None)?),
-        (Some(home), Some(profile))
-            if Home::require(&parcluster(profile)?)?.place == home.place =>
+        (Some(cluster), None) => Ok(cluster),
+        (None, Some(profile)) => JobCluster::require(&parcluster(profile)?),
+        (None, None) => JobCluster::require(&cluster_named(None)?),
+        (Some(cluster), Some(profile))
+            if JobCluster::require(&parcluster(profile)?)?.location == cluster.location =>
         {
-            Ok(home)
+            Ok(cluster)
         }
         (Some(_), Some(profile)) => {
             fail!(
@@ -36,7 +37,7 @@ pub fn chosen_home(first: Option<Home>, options: &mut Options) -> Result<Home> {
 }
 
 /// Checks all options before it stores anything.
-pub fn new_job(home: &Home, mut spec: JobSpec, options: Options) -> Result<Arc<Job>> {
+pub fn new_job(cluster: &JobCluster, mut spec: JobSpec, options: Options) -> Result<Arc<Job>> {
     let mut data = Vec::new();
     for (name, value) in options {
         match LOCAL_JOB.property(&name)? {
@@ -44,9 +45,9 @@ pub fn new_job(home: &Home, mut spec: JobSpec, options: Options) -> Result<Arc<J
             property => set_in_spec(&mut spec, property, value)?,
         }
     }
-    let job = home.job(home.cluster.create_job(spec)?);
+    let job = cluster.job(cluster.backend.create_job(spec)?);
     let filled = data.into_iter().try_for_each(|(property, value)| job.set(property, value));
-    home.cluster.or_delete(job.id, filled).map(|()| job)
+    cluster.backend.or_delete(job.id, filled).map(|()| job)
 }
 
 /// `createJob([cluster], options...)`
@@ -54,7 +55,7 @@ pub fn create_job(arguments: &[Value]) -> Result<Value> {
     create(arguments, |_| Ok(JobKind::Independent))
 }
 
-/// The same, with the option `Type`.
+/// `createCommunicatingJob([cluster], options...)`, which also takes the option `Type`.
 pub fn create_communicating_job(arguments: &[Value]) -> Result<Value> {
     create(arguments, |options| {
         let given =
@@ -71,15 +72,16 @@ fn create(arguments: &[Value], kind: fn(&mut Options) -> Result<JobKind>) -> Res
     let first = arguments
         .first()
         .filter(|it| matches!(it, Value::Objects(..)))
-        .map(Home::require)
+        .map(JobCluster::require)
         .transpose()?;
     let mut options = pairs(&arguments[usize::from(first.is_some())..])?;
-    let home = chosen_home(first, &mut options)?;
-    let spec = JobSpec { kind: kind(&mut options)?.into(), ..default_spec(&home)? };
-    new_job(&home, spec, options).map(Value::from)
+    let cluster = chosen_cluster(first, &mut options)?;
+    let spec = JobSpec { kind: kind(&mut options)?.into(), ..default_spec(&cluster)? };
+    new_job(&cluster, spec, options).map(Value::from)
 }
 
-/// `createTask(job, function, outputs, [arguments], options...)`; each of the three can be several.
+/// `createTask(job, function, outputs, [arguments], options...)`. To make several tasks, any of
+/// `function`, `outputs` and `arguments` can be a list with an item for each.
 pub fn create_task(all: &[Value]) -> Result<Value> {
     let [job, functions, outputs, rest @ ..] = all else { return wrong_arguments("createTask") };
     let Some(job) = job.object::<Job>() else { return job.wrong("The first argument", "one job") };
@@ -102,17 +104,17 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
         }
         one => vec![output_count(one)?],
     };
-    let (mut options, mut pattern) = (pairs(rest)?, TaskOptions::labelled(""));
+    let (mut options, mut defaults) = (pairs(rest)?, TaskOptions::labelled(""));
     let user_data = take_option(&mut options, &["UserData"]);
     let status = job.status()?;
     if status.progress.kind() == JobKind::Spmd {
-        pattern.max_retries = 0;
+        defaults.max_retries = 0;
     }
     for (name, value) in options {
-        set_in_options(&mut pattern, LOCAL_TASK.property(&name)?, value)?;
+        set_in_options(&mut defaults, LOCAL_TASK.property(&name)?, value)?;
     }
-    let callees = callees(&job, functions, 1)?;
-    let sizes = [callees.len(), outputs.len(), inputs.len()];
+    let task_functions = store_functions(&job, functions, 1)?;
+    let sizes = [task_functions.len(), outputs.len(), inputs.len()];
     let count = sizes.into_iter().max().unwrap_or(0);
     if sizes.iter().any(|&size| size != 1 && size != count) {
         let [functions, outputs, inputs] = sizes;
@@ -130,18 +132,18 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
         );
     }
     let task = |k: usize| {
-        let options = TaskOptions { outputs: outputs[k % outputs.len()], ..pattern.clone() };
+        let options = TaskOptions { outputs: outputs[k % outputs.len()], ..defaults.clone() };
         let arguments = inputs[k % inputs.len()].map_or(Source::Cell(&[]), Source::Value);
-        callees[k % callees.len()].task(&job, arguments, &options)
+        task_functions[k % task_functions.len()].task(&job, arguments, &options)
     };
-    let ids = job.home.cluster.add_tasks(job.id, (0..count).map(task))?;
+    let ids = job.cluster.backend.add_tasks(job.id, (0..count).map(task))?;
     if let Some(value) = user_data {
         ids.iter().try_for_each(|&id| Task { job: job.clone(), id }.set("UserData", value))?;
     }
-    Ok(job.home.tasks(job.id, ids))
+    Ok(job.cluster.tasks(job.id, ids))
 }
 
-pub fn default_spec(home: &Home) -> Result<JobSpec> {
-    let needs = needs_of_profile(&*home.parent)?;
+pub fn default_spec(cluster: &JobCluster) -> Result<JobSpec> {
+    let needs = needs_of_profile(&*cluster.parent)?;
     Ok(JobSpec { attaches_code: true, adds_client_path: true, needs, ..JobSpec::default() })
 }

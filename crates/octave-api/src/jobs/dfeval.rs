@@ -10,26 +10,27 @@ use parhive_interp::object::Object;
 use parhive_interp::value::{Value, pairs, wrong_arguments};
 
 use super::batch::{create_and_submit, task_options};
-use super::create::{chosen_home, default_spec};
+use super::create::{chosen_cluster, default_spec};
 use super::job::Job;
-use super::task_function::callees;
+use super::task_function::store_functions;
 use super::{control, results};
 use crate::clusters::find_resource;
-use crate::clusters::job_cluster::Home;
+use crate::clusters::job_cluster::JobCluster;
 use crate::common::arguments::{Options, output_count, take_option};
 
-fn dfeval_home(options: &mut Options) -> Result<Home> {
+fn dfeval_cluster(options: &mut Options) -> Result<JobCluster> {
     let mut text = |name| take_option(options, &[name]).map(|it| it.as_text(name)).transpose();
     let (name, address) = (text("JobManager")?, text("LookupURL")?);
     let named = match (&name, &address) {
         (None, None) => None,
         _ => find_resource::search(name.as_deref(), address.as_deref())?.into_iter().next(),
     };
-    chosen_home(named.map(|manager| manager.home()).transpose()?, options)
+    chosen_cluster(named.map(|manager| manager.job_cluster()).transpose()?, options)
 }
 
-/// The arguments are the function, the number of outputs, a cell array for each input, and options.
-fn spread(function: &str, all: &[Value]) -> Result<(Arc<Job>, bool)> {
+/// Creates and submits the job, and returns it with its `StopOnError` option. The arguments are the
+/// function, the number of outputs, a cell array for each input, and options.
+fn submit_job(function: &str, all: &[Value]) -> Result<(Arc<Job>, bool)> {
     let [functions, outputs, rest @ ..] = all else { return wrong_arguments(function) };
     let lists = rest.iter().take_while(|it| matches!(it, Value::Cell(_))).count();
     let sizes =
@@ -42,40 +43,40 @@ fn spread(function: &str, all: &[Value]) -> Result<(Arc<Job>, bool)> {
         );
     };
     let mut options = pairs(&rest[lists..])?;
-    let stops = take_option(&mut options, &["StopOnError"])
+    let stops_on_error = take_option(&mut options, &["StopOnError"])
         .map_or(Ok(false), |it| it.as_flag("StopOnError"))?;
-    if stops && function == "dfevalasync" {
+    if stops_on_error && function == "dfevalasync" {
         fail!(ErrorId::Usage, "only dfeval can stop on an error. Leave StopOnError out.");
     }
-    let (home, pattern) =
-        (dfeval_home(&mut options)?, task_options(&mut options, output_count(outputs)?)?);
+    let (cluster, defaults) =
+        (dfeval_cluster(&mut options)?, task_options(&mut options, output_count(outputs)?)?);
     let add = |job: &Job| {
-        let callees = callees(job, functions, 0)?;
+        let task_functions = store_functions(job, functions, 0)?;
         let task = |k: usize| -> Result<TaskSpec> {
             let picks: Vec<_> =
                 (2..2 + lists).map(|argument| Pick { argument, item: Some(k) }).collect();
-            callees[k % callees.len()].task(job, Source::Cell(&picks), &pattern)
+            task_functions[k % task_functions.len()].task(job, Source::Cell(&picks), &defaults)
         };
-        job.home.cluster.add_tasks(job.id, (0..count).map(task)).map(drop)
+        job.cluster.backend.add_tasks(job.id, (0..count).map(task)).map(drop)
     };
-    Ok((create_and_submit(&home, default_spec(&home)?, options, add)?, stops))
+    Ok((create_and_submit(&cluster, default_spec(&cluster)?, options, add)?, stops_on_error))
 }
 
 pub fn dfevalasync(arguments: &[Value]) -> Result<Value> {
-    spread("dfevalasync", arguments).map(|(job, _)| job.into())
+    submit_job("dfevalasync", arguments).map(|(job, _)| job.into())
 }
 
 /// A job with a failed task is kept, since it holds the other tasks' results.
 pub fn dfeval(arguments: &[Value]) -> Result<Value> {
-    let (job, stops) = spread("dfeval", arguments)?;
+    let (job, stops_on_error) = submit_job("dfeval", arguments)?;
     let stop_on_error = |status: &parhive_core::model::JobStatus| match status.counts.failed {
-        1.. if stops && status.progress.state().is_active() => {
+        1.. if stops_on_error && status.progress.state().is_active() => {
             control::cancel(&[job.clone().into(), "another task has failed".into()])
         }
         _ => Ok(()),
     };
-    let step = Duration::from_millis(if stops { 100 } else { 1000 });
-    job.home.cluster.wait((job.target(), State::Finished), None, step, stop_on_error)?;
+    let step = Duration::from_millis(if stops_on_error { 100 } else { 1000 });
+    job.cluster.backend.wait((job.target(), State::Finished), None, step, stop_on_error)?;
     let outputs = results::fetch_outputs(&job.clone().into())?;
     job.delete().map(|()| outputs)
 }

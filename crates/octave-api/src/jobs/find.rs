@@ -1,4 +1,5 @@
-//! `findJob` and `findTask`. Asked for several outputs, they give a cell with one array a state.
+//! `findJob` and `findTask`. When called with several outputs, they return a cell with one array
+//! for each state.
 
 use std::sync::Arc;
 
@@ -11,8 +12,9 @@ use parhive_report::tables;
 
 use super::job::{self, Job};
 use super::task::{self, Task};
-use crate::clusters::job_cluster::Home;
+use crate::clusters::job_cluster::JobCluster;
 
+/// The properties to search by, each with its wanted value.
 struct Conditions<'a>(Vec<(&'static str, &'a Value)>);
 
 impl<'a> Conditions<'a> {
@@ -23,16 +25,21 @@ impl<'a> Conditions<'a> {
         };
         named
             .into_iter()
-            .map(|(name, it)| Ok((class.property(&name)?, it)))
+            .map(|(name, value)| Ok((class.property(&name)?, value)))
             .collect::<Result<_>>()
             .map(Self)
     }
 
-    /// `listed` spares a request for the properties that it knows.
-    fn hold(&self, object: &dyn Object, listed: impl Fn(&str) -> Option<Value>) -> Result<bool> {
+    /// Whether the object meets all conditions. `listed` supplies the properties that need no
+    /// request.
+    fn are_met_by(
+        &self,
+        object: &dyn Object,
+        listed: impl Fn(&str) -> Option<Value>,
+    ) -> Result<bool> {
         for &(property, wanted) in &self.0 {
             let actual = listed(property).map_or_else(|| object.get(property), Ok)?;
-            let holds = match (&actual, wanted) {
+            let is_met = match (&actual, wanted) {
                 (Value::Numbers(id), Value::Numbers(ids)) if property == "ID" => {
                     ids.iter().any(|it| id.contains(it))
                 }
@@ -48,7 +55,7 @@ impl<'a> Conditions<'a> {
                 }
                 _ => actual.equals(wanted),
             };
-            if !holds {
+            if !is_met {
                 return Ok(false);
             }
         }
@@ -58,33 +65,33 @@ impl<'a> Conditions<'a> {
 
 pub fn find_job(by_state: &Value, arguments: &[Value]) -> Result<Value> {
     let Some((cluster, rest)) = arguments.split_first() else { return wrong_arguments("findJob") };
-    let home = Home::require(cluster)?;
-    let (conditions, mut found) = (Conditions::new(home.job_class(), rest)?, Vec::new());
-    for status in home.cluster.jobs()? {
-        if conditions
-            .hold(&*home.job(status.progress.id), |it| job::listed_property(&status, it))?
-        {
+    let cluster = JobCluster::require(cluster)?;
+    let (conditions, mut found) = (Conditions::new(cluster.job_class(), rest)?, Vec::new());
+    for status in cluster.backend.jobs()? {
+        if conditions.are_met_by(&*cluster.job(status.progress.id), |name| {
+            job::status_property(&status, name)
+        })? {
             found.push(status);
         }
     }
-    let those = |keep: fn(State) -> bool| {
-        home.jobs(
+    let select = |keep: fn(State) -> bool| {
+        cluster.jobs(
             found
                 .iter()
-                .map(|it: &JobStatus| &it.progress)
-                .filter(|it| keep(it.state()))
-                .map(|it| it.id),
+                .map(|job: &JobStatus| &job.progress)
+                .filter(|job| keep(job.state()))
+                .map(|job| job.id),
         )
     };
     if !by_state.as_flag("")? {
-        return Ok(those(|_| true));
+        return Ok(select(|_| true));
     }
-    let queued = home.jobs(tables::queue_order(&found));
+    let queued = cluster.jobs(tables::queue_order(&found));
     Ok(Value::Cell(vec![
-        those(|it| it == State::Pending),
+        select(|state| state == State::Pending),
         queued,
-        those(|it| it == State::Running),
-        those(State::is_over),
+        select(|state| state == State::Running),
+        select(State::is_over),
     ]))
 }
 
@@ -94,24 +101,24 @@ pub fn find_task(by_state: &Value, arguments: &[Value]) -> Result<Value> {
     else {
         return wrong_arguments("findTask");
     };
-    let (conditions, mut found) = (Conditions::new(job.home.task_class(), rest)?, Vec::new());
-    for status in job.home.cluster.tasks(job.id, With::Nothing) {
+    let (conditions, mut found) = (Conditions::new(job.cluster.task_class(), rest)?, Vec::new());
+    for status in job.cluster.backend.tasks(job.id, With::Nothing) {
         let status = status?;
         let task = Task { job: Arc::clone(&job), id: status.id };
-        if conditions.hold(&task, |it| task::listed_property(&status, it))? {
+        if conditions.are_met_by(&task, |name| task::status_property(&status, name))? {
             found.push((status.id, status.progress.state()));
         }
     }
-    let those = |state: Option<State>| {
-        job.home.tasks(
+    let select = |state: Option<State>| {
+        job.cluster.tasks(
             job.id,
             found.iter().filter(|it| state.is_none_or(|state| it.1 == state)).map(|it| it.0),
         )
     };
     Ok(match by_state.as_flag("")? {
         true => Value::Cell(
-            [State::Pending, State::Running, State::Finished].map(Some).map(those).into(),
+            [State::Pending, State::Running, State::Finished].map(Some).map(select).into(),
         ),
-        false => those(None),
+        false => select(None),
     })
 }

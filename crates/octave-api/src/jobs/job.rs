@@ -1,4 +1,4 @@
-//! The job object. It holds only a name: each property is read from the cluster.
+//! The job object. It holds only its cluster and id, and reads each property on demand.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use parhive_protocol::cluster::{EditJob, Request, Target};
 use parhive_report::tables;
 use parhive_store::files::as_bytes;
 
-use crate::clusters::job_cluster::{Home, Place, SHOWN};
+use crate::clusters::job_cluster::{JobCluster, JobLocation, MAX_SHOWN};
 use crate::clusters::local::LocalCluster;
 use crate::clusters::scheduler::Scheduler;
 use crate::common::paths::locate;
@@ -76,35 +76,40 @@ pub const LOCAL_JOB: Class = Class {
 pub const MANAGED_JOB: Class = Class { name: "parallel.job.MJSIndependentJob", ..LOCAL_JOB };
 
 pub struct Job {
-    pub home: Home,
+    pub cluster: JobCluster,
     pub id: JobId,
 }
 
-/// The properties that a listing holds.
-pub fn listed_property(job: &JobStatus, property: &str) -> Option<Value> {
-    let it = &job.progress;
+/// The properties that follow from a job's status alone, so that `findJob` needs no more requests.
+pub fn status_property(job: &JobStatus, property: &str) -> Option<Value> {
+    let progress = &job.progress;
     Some(match property {
-        "ID" => (it.id as f64).into(),
+        "ID" => (progress.id as f64).into(),
         "Name" => job.name().into(),
         "Tag" => job.spec.tag.as_str().into(),
-        "Type" => it.kind().name().into(),
-        "Username" => it.owner.as_str().into(),
-        "State" => it.state().name().into(),
+        "Type" => progress.kind().name().into(),
+        "Username" => progress.owner.as_str().into(),
+        "State" => progress.state().name().into(),
         "Priority" => f64::from(job.spec.priority).into(),
-        "MinimumNumberOfWorkers" => placement::range_of(&it.needs)[0].into(),
-        "MaximumNumberOfWorkers" => placement::range_of(&it.needs)[1].into(),
-        _ if let Some(value) = placement::get(&it.needs, property) => value,
-        _ => return time_property(property, [it.created, it.submitted, it.started, it.finished]),
+        "MinimumNumberOfWorkers" => placement::range_of(&progress.needs)[0].into(),
+        "MaximumNumberOfWorkers" => placement::range_of(&progress.needs)[1].into(),
+        _ if let Some(value) = placement::get(&progress.needs, property) => value,
+        _ => {
+            return time_property(
+                property,
+                [progress.created, progress.submitted, progress.started, progress.finished],
+            );
+        }
     })
 }
 
-/// For every property that can be set but `JobData` and `UserData`.
+/// Sets any writable property except `JobData` and `UserData`.
 pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<()> {
     let paths = |resolve: fn(&Path) -> Result<_>| {
         value
             .items()
             .iter()
-            .map(|it| resolve(&it.as_path(property)?).map(as_bytes))
+            .map(|path| resolve(&path.as_path(property)?).map(as_bytes))
             .collect::<Result<Vec<_>>>()
     };
     match property {
@@ -147,12 +152,12 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
             indented(&tables::jobs(&listed))
         ));
     };
-    let status = job.home.cluster.settled_job(job.id)?;
+    let status = job.cluster.backend.settled_job(job.id)?;
     let shown =
         ["ID", "Name", "Username", "State", "Priority", "SubmitTime", "StartTime", "FinishTime"];
     let rows =
-        shown.into_iter().filter_map(|name| Some((name.into(), listed_property(&status, name)?)));
-    let rows = rows.filter(|(_, it): &(_, Value)| !it.is_empty());
+        shown.into_iter().filter_map(|name| Some((name.into(), status_property(&status, name)?)));
+    let rows = rows.filter(|(_, value): &(_, Value)| !value.is_empty());
     let mut text = list_properties(
         job.class(),
         rows.chain(placement::chosen(&status.progress.needs)).collect(),
@@ -162,19 +167,20 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
     } else if let lines @ [_, ..] = &tables::hindrances(&status)[..] {
         text += &format!("\n{}", indented(&(lines.join("\n") + "\n")));
     }
-    // Failed tasks are what a reader looks for.
+    // If not all tasks fit, show the failed ones, which matter most.
     let (total, failed) = (status.counts.total() as usize, status.counts.failed as usize);
-    let only_failed = total > SHOWN && failed > 0;
-    let tasks = job.home.cluster.tasks(job.id, With::Nothing);
-    let tasks = tasks
-        .filter(|it| !only_failed || it.as_ref().map_or(true, |it| it.progress.error.is_some()));
-    let tasks = match unless_forbidden(tasks.take(SHOWN).collect::<Result<Vec<_>>>())? {
+    let only_failed = total > MAX_SHOWN && failed > 0;
+    let tasks = job.cluster.backend.tasks(job.id, With::Nothing);
+    let tasks = tasks.filter(|task| {
+        !only_failed || task.as_ref().map_or(true, |task| task.progress.error.is_some())
+    });
+    let tasks = match unless_forbidden(tasks.take(MAX_SHOWN).collect::<Result<Vec<_>>>())? {
         Some(tasks) if !tasks.is_empty() => tasks,
         _ => return Ok(format!("{text}\n  {}\n", units::count(total, "task"))),
     };
     let which = if only_failed {
         "; the first that failed"
-    } else if total > SHOWN {
+    } else if total > MAX_SHOWN {
         "; the first"
     } else {
         ""
@@ -202,12 +208,12 @@ pub fn unless_deleted<T>(outcome: Result<T>) -> Result<Option<T>> {
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
     let id = record.get("ID")?.number().unwrap_or_default() as JobId;
-    Ok(Home::require(&record.get("Parent")?)?.job(id))
+    Ok(JobCluster::require(&record.get("Parent")?)?.job(id))
 }
 
 impl Job {
     pub fn status(&self) -> Result<JobStatus> {
-        self.home.cluster.job(self.id)
+        self.cluster.backend.job(self.id)
     }
 
     pub fn target(&self) -> Target {
@@ -217,20 +223,20 @@ impl Job {
 
 impl Object for Job {
     fn class(&self) -> &'static Class {
-        self.home.job_class()
+        self.cluster.job_class()
     }
 
     fn get(&self, property: &str) -> Result<Value> {
-        let Self { home, id } = self;
+        let Self { cluster, id } = self;
         match property {
             "ID" => return Ok((*id as f64).into()),
-            "Parent" => return Ok(home.parent()),
+            "Parent" => return Ok(cluster.parent()),
             "UserData" => return Ok(user_data::get((self.identity(), None))),
             "Tasks" => {
-                return Ok(home.tasks(*id, home.cluster.ask(Request::TaskIds(*id))?.task_ids));
+                return Ok(cluster.tasks(*id, cluster.backend.ask(Request::TaskIds(*id))?.task_ids));
             }
             "Reason" => {
-                let status = home.cluster.settled_job(*id)?;
+                let status = cluster.backend.settled_job(*id)?;
                 let failure = status
                     .progress
                     .error
@@ -247,8 +253,8 @@ impl Object for Job {
         }
         let status = self.status()?;
         Ok(match property {
-            _ if let Some(value) = listed_property(&status, property) => value,
-            "NumThreads" => home.parent.get(property)?,
+            _ if let Some(value) = status_property(&status, property) => value,
+            "NumThreads" => cluster.parent.get(property)?,
             "AttachedFiles" => Value::texts(status.spec.attached_files),
             "AdditionalPaths" => Value::texts(status.spec.additional_paths),
             "AutoAttachFiles" => status.spec.attaches_code.into(),
@@ -256,16 +262,16 @@ impl Object for Job {
             "EnvironmentVariables" => Value::texts(status.spec.environment_variables),
             "CurrentFolder" => Value::Text(status.spec.folder),
             _ if let Some(data) = status.spec.data => {
-                Value::encoded(home.cluster.load(*id, data)?)?
+                Value::encoded(cluster.backend.load(*id, data)?)?
             }
             _ => Value::EMPTY,
         })
     }
 
-    /// Keeps a loop over `job.Tasks(k)` linear.
+    /// Gets one task without listing all, so that a loop over `job.Tasks(k)` takes linear time.
     fn item(&self, property: &str, index: u32) -> Result<Option<Value>> {
-        let is_id = property == "Tasks" && index <= self.home.cluster.gapless_tasks(self.id)?;
-        Ok(is_id.then(|| self.home.tasks(self.id, [index])))
+        let is_id = property == "Tasks" && index <= self.cluster.backend.gapless_tasks(self.id)?;
+        Ok(is_id.then(|| self.cluster.tasks(self.id, [index])))
     }
 
     fn set(&self, property: &str, value: &Value) -> Result<()> {
@@ -276,12 +282,12 @@ impl Object for Job {
         let mut spec = self.status()?.spec;
         match value {
             Value::Encoded(data) => {
-                spec.data = Some(self.home.cluster.store(self.id, &data.bytes)?);
+                spec.data = Some(self.cluster.backend.store(self.id, &data.bytes)?);
                 spec.mentions = data.mentions.clone();
             }
             _ => set_in_spec(&mut spec, property, value)?,
         }
-        self.home.cluster.tell(Request::EditJob(EditJob { job: self.id, spec }))
+        self.cluster.backend.tell(Request::EditJob(EditJob { job: self.id, spec }))
     }
 
     fn is_valid(&self) -> Result<bool> {
@@ -289,21 +295,22 @@ impl Object for Job {
     }
 
     fn identity(&self) -> u64 {
-        identity_of((&self.home.place, self.id))
+        identity_of((&self.cluster.location, self.id))
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        let parent = match &*self.home.place {
-            Place::Folder(storage) => LocalCluster::stored_in(storage.clone()).into(),
-            _ => {
-                self.home.site().map_or_else(|| self.home.parent(), |it| Scheduler::new(it).into())
-            }
+        let parent = match &*self.cluster.location {
+            JobLocation::Folder(storage) => LocalCluster::stored_in(storage.clone()).into(),
+            _ => self
+                .cluster
+                .site()
+                .map_or_else(|| self.cluster.parent(), |it| Scheduler::new(it).into()),
         };
         Ok(vec![("ID".into(), self.get("ID")?), ("Parent".into(), parent)])
     }
 
     fn delete(&self) -> Result<()> {
         user_data::forget((self.identity(), None));
-        unless_deleted(self.home.cluster.tell(Request::Delete(self.target()))).map(drop)
+        unless_deleted(self.cluster.backend.tell(Request::Delete(self.target()))).map(drop)
     }
 }

@@ -27,8 +27,8 @@ fn filter(job: &Job, option: &str, value: &Value) -> Result<Filter> {
                 }));
             }
             ("TaskID", Value::Numbers(ids)) => {
-                let id = |&it: &f64| {
-                    job.home.cluster.task(job.id, it as u32, With::Nothing).map(|it| it.id)
+                let id = |&id: &f64| {
+                    job.cluster.backend.task(job.id, id as u32, With::Nothing).map(|id| id.id)
                 };
                 ids.iter().map(id).collect::<Result<_>>()?
             }
@@ -50,21 +50,23 @@ pub fn recreate(arguments: &[Value]) -> Result<Value> {
     else {
         return wrong_arguments("recreate");
     };
-    let mut filters =
-        pairs(rest)?.iter().map(|(name, it)| filter(&old, name, it)).collect::<Result<Vec<_>>>()?;
-    let (cluster, mut spec) = (&old.home.cluster, old.status()?.spec);
+    let mut filters = pairs(rest)?
+        .iter()
+        .map(|(name, value)| filter(&old, name, value))
+        .collect::<Result<Vec<_>>>()?;
+    let (backend, mut spec) = (&old.cluster.backend, old.status()?.spec);
     if spec.kind() != JobKind::Independent {
-        // Submission adds the others.
+        // Only the lead task is copied, since `submit` adds the others.
         filters.push(Box::new(|task| task.id == LEAD_TASK));
     }
     let data = spec.data.take();
-    let job = cluster.create_job(spec.clone())?;
+    let job = backend.create_job(spec.clone())?;
     let mut copied = std::collections::BTreeSet::new();
     let mut copy = |blob: &Blob| -> Result<()> {
         if !blob.is_inline() && copied.insert(blob.digest.clone()) {
-            cluster.store(
+            backend.store(
                 job,
-                &cluster.load(old.id, blob.clone())?.into_view().map_err(Payload::no_room)?,
+                &backend.load(old.id, blob.clone())?.into_view().map_err(Payload::no_room)?,
             )?;
         }
         Ok(())
@@ -72,19 +74,20 @@ pub fn recreate(arguments: &[Value]) -> Result<Value> {
     let fill = || {
         if let Some(blob) = &data {
             copy(blob)?;
-            cluster.tell(Request::EditJob(EditJob { job, spec: JobSpec { data, ..spec } }))?;
+            backend.tell(Request::EditJob(EditJob { job, spec: JobSpec { data, ..spec } }))?;
         }
-        let chosen = cluster.tasks(old.id, With::Work);
-        let chosen = chosen
-            .filter(|it| it.as_ref().map_or(true, |it| filters.iter().all(|keeps| keeps(it))));
+        let chosen = backend.tasks(old.id, With::Work);
+        let chosen = chosen.filter(|task| {
+            task.as_ref().map_or(true, |task| filters.iter().all(|keeps| keeps(task)))
+        });
         let tasks = chosen.map(|task| {
             let TaskStatus { id, options, work, .. } = task?;
             let work = work.unwrap_or_default();
             copy(&work.function).and_then(|()| copy(&work.arguments))?;
-            // A command's number is its input.
+            // A command task keeps its id, which the command takes as its input.
             Ok(TaskSpec { id: (work.kind() == WorkKind::Command).then_some(id), options, work })
         });
-        cluster.add_tasks(job, tasks)
+        backend.add_tasks(job, tasks)
     };
-    cluster.or_delete(job, fill()).map(|_| old.home.job(job).into())
+    backend.or_delete(job, fill()).map(|_| old.cluster.job(job).into())
 }

@@ -10,27 +10,32 @@ use parhive_report::tables;
 
 use super::control::targets;
 use super::job::Job;
-use crate::clusters::job_cluster::Home;
+use crate::clusters::job_cluster::JobCluster;
 
-fn tasks_of(home: &Home, Target { job, task }: Target, kind: JobKind) -> Result<Vec<TaskStatus>> {
+fn tasks_of(
+    cluster: &JobCluster,
+    Target { job, task }: Target,
+    kind: JobKind,
+) -> Result<Vec<TaskStatus>> {
     match task {
-        Some(task) => Ok(vec![home.cluster.task(job, task, With::Results)?]),
-        // The others are its pool.
+        Some(task) => Ok(vec![cluster.backend.task(job, task, With::Results)?]),
+        // Only the lead task has results; the others are its pool's workers.
         None if kind == JobKind::BatchPool => {
-            Ok(vec![home.cluster.task(job, LEAD_TASK, With::Results)?])
+            Ok(vec![cluster.backend.task(job, LEAD_TASK, With::Results)?])
         }
-        None => home.cluster.tasks(job, With::Results).collect(),
+        None => cluster.backend.tasks(job, With::Results).collect(),
     }
 }
 
-fn row(home: &Home, job: JobId, task: TaskStatus) -> Result<Value> {
+fn row(cluster: &JobCluster, job: JobId, task: TaskStatus) -> Result<Value> {
     match task.result {
-        Some(result) => Value::encoded(home.cluster.load(job, result)?),
+        Some(result) => Value::encoded(cluster.backend.load(job, result)?),
         None => Ok(Value::Cell(vec![Value::EMPTY; task.options.outputs as usize])),
     }
 }
 
-/// It keeps the task's own identifier. A cancellation counts only if no task failed by itself.
+/// The error of the first failed task, with that task's own identifier. A cancelled task is
+/// reported only if no task failed by itself.
 fn first_failure(job: JobId, tasks: &[TaskStatus]) -> Option<Error> {
     let failed = || tasks.iter().filter_map(|task| Some((task.id, task.progress.error.as_ref()?)));
     let (task, failure) =
@@ -50,22 +55,23 @@ fn first_failure(job: JobId, tasks: &[TaskStatus]) -> Option<Error> {
     })
 }
 
+/// `fetchOutputs(jobs or tasks)`: an error unless all have finished and none has failed.
 pub fn fetch_outputs(array: &Value) -> Result<Value> {
     let mut rows = Vec::new();
-    for (home, target) in targets("fetchOutputs", array)? {
+    for (cluster, target) in targets("fetchOutputs", array)? {
         let unfinished = |what: String| {
             Error::new(
                 ErrorId::JobNotFinished,
                 format!("{what}, so it has no outputs yet. Call wait first."),
             )
         };
-        let job = home.cluster.job(target.job)?;
+        let job = cluster.backend.job(target.job)?;
         job.check_whole()?;
         if target.task.is_none() && !job.progress.state().is_over() {
             let (state, progress) = (job.progress.state().name(), tables::progress(&job.counts));
             return Err(unfinished(format!("job {} is {state} ({progress})", target.job)));
         }
-        let tasks = tasks_of(&home, target, job.progress.kind())?;
+        let tasks = tasks_of(&cluster, target, job.progress.kind())?;
         if let Some(task) = tasks.iter().find(|task| task.progress.state() != State::Finished) {
             return Err(unfinished(format!(
                 "task {} is {}",
@@ -75,25 +81,25 @@ pub fn fetch_outputs(array: &Value) -> Result<Value> {
         }
         first_failure(target.job, &tasks).map_or(Ok(()), Err)?;
         for task in tasks {
-            rows.push(row(&home, target.job, task)?);
+            rows.push(row(&cluster, target.job, task)?);
         }
     }
     Ok(Value::Rows(rows))
 }
 
-/// Empties stand for what is missing, with a warning.
+/// `getAllOutputArguments`: missing outputs are empty, with a warning.
 pub fn all_outputs(array: &Value) -> Result<Value> {
     let mut rows = Vec::new();
-    for (home, target) in targets("getAllOutputArguments", array)? {
-        let job = home.cluster.job(target.job)?;
+    for (cluster, target) in targets("getAllOutputArguments", array)? {
+        let job = cluster.backend.job(target.job)?;
         job.check_whole()?;
-        let tasks = tasks_of(&home, target, job.progress.kind())?;
+        let tasks = tasks_of(&cluster, target, job.progress.kind())?;
         let failed = tasks.iter().filter(|task| task.progress.error.is_some()).count();
         let unfinished = tasks.iter().filter(|task| !task.progress.state().is_over()).count();
         if failed + unfinished > 0 {
             let counts = [(failed, "failed"), (unfinished, "not finished")]
                 .into_iter()
-                .filter(|it| it.0 > 0);
+                .filter(|&(count, _)| count > 0);
             let counts: Vec<_> = counts
                 .map(|(count, how)| format!("{} {how}", units::count(count, "task")))
                 .collect();
@@ -105,7 +111,7 @@ pub fn all_outputs(array: &Value) -> Result<Value> {
             octave()?.host.warn(Error::new(ErrorId::JobMissingOutputs, message));
         }
         for task in tasks {
-            rows.push(row(&home, target.job, task)?);
+            rows.push(row(&cluster, target.job, task)?);
         }
     }
     Ok(Value::Rows(rows))
@@ -114,7 +120,7 @@ pub fn all_outputs(array: &Value) -> Result<Value> {
 /// A cell that holds the struct of a batch script's variables.
 pub fn workspace(value: &Value) -> Result<Value> {
     let Some(job) = value.object::<Job>() else { return value.wrong("What is loaded", "one job") };
-    let first = job.home.cluster.tasks(job.id, With::Work).next().transpose()?;
+    let first = job.cluster.backend.tasks(job.id, With::Work).next().transpose()?;
     if first.and_then(|task| task.work).is_none_or(|work| work.kind() != WorkKind::Script) {
         fail!(
             ErrorId::JobNoWorkspace,
@@ -127,8 +133,8 @@ pub fn workspace(value: &Value) -> Result<Value> {
 
 pub fn diary(array: &Value) -> Result<Value> {
     let mut text = Vec::new();
-    for (home, target) in targets("diary", array)? {
-        text.extend(home.cluster.diaries(target)?.into_values().flatten());
+    for (cluster, target) in targets("diary", array)? {
+        text.extend(cluster.backend.diaries(target)?.into_values().flatten());
     }
     Ok(Value::Text(text))
 }
@@ -136,6 +142,6 @@ pub fn diary(array: &Value) -> Result<Value> {
 pub fn debug_log(array: &Value) -> Result<Value> {
     let logs = targets("getDebugLog", array)?
         .into_iter()
-        .map(|(home, it)| tables::log(&home.cluster, it.job));
+        .map(|(cluster, target)| tables::log(&cluster.backend, target.job));
     logs.collect::<Result<String>>().map(Value::from)
 }

@@ -1,4 +1,4 @@
-//! `submit`: what an Octave job takes from its client.
+//! `submit`, which sends a job with its client's code, path and settings; and `getSubmitScript`.
 
 use std::collections::BTreeSet;
 
@@ -15,20 +15,21 @@ use parhive_shipping::{ClientPath, FileNames};
 use parhive_store::files::{as_bytes, as_path};
 
 use super::job::Job;
-use crate::clusters::job_cluster::Place;
+use crate::clusters::job_cluster::JobLocation;
 
 pub fn submit_all(jobs: &Value) -> Result<()> {
     let Some(jobs) = jobs.objects::<Job>() else { return jobs.wrong("What is submitted", "a job") };
     jobs.iter().try_for_each(|job| submit(job))
 }
 
-/// How many workers a job may get at once, which has `present` tasks; 1 for an independent one.
-fn company_size(job: &Job, spec: &JobSpec, present: u32) -> Result<u32> {
-    if spec.kind() == JobKind::Independent || present == 0 {
+/// How many workers a communicating job may get; 1 for an independent or empty job. `task_count` is
+/// the number of tasks that it has.
+fn worker_count(job: &Job, spec: &JobSpec, task_count: u32) -> Result<u32> {
+    if spec.kind() == JobKind::Independent || task_count == 0 {
         return Ok(1);
     }
     let [least, most] = placement::range_of(&spec.needs);
-    let limit = job.home.chosen_workers().unwrap_or(MAX_WORKERS + 1);
+    let limit = job.cluster.worker_limit().unwrap_or(MAX_WORKERS + 1);
     if least > limit as f64 {
         fail!(
             ErrorId::JobUnfit,
@@ -36,24 +37,26 @@ fn company_size(job: &Job, spec: &JobSpec, present: u32) -> Result<u32> {
             job.id
         );
     }
-    let workers = match *job.home.place {
-        Place::Folder(_) => job.home.parent.get("NumWorkers")?.as_workers("NumWorkers")?,
-        Place::Manager(_) => job.home.cluster.status()?.workers().count(),
-        Place::Scheduler { .. } if most.is_finite() => limit,
-        Place::Scheduler { .. } => job.home.chosen_workers().unwrap_or(USUAL_WORKERS as usize),
+    let workers = match *job.cluster.location {
+        JobLocation::Folder(_) => job.cluster.parent.get("NumWorkers")?.as_workers("NumWorkers")?,
+        JobLocation::Manager(_) => job.cluster.backend.status()?.workers().count(),
+        JobLocation::Scheduler { .. } if most.is_finite() => limit,
+        JobLocation::Scheduler { .. } => {
+            job.cluster.worker_limit().unwrap_or(USUAL_WORKERS as usize)
+        }
     };
     Ok((workers.min(MAX_WORKERS) as f64).clamp(least, most) as u32)
 }
 
-/// Gives a communicating job a task for each worker that it might get. The queue drops those that
-/// it has no worker for when it starts.
-fn add_companions(job: &Job, spec: &JobSpec, missing: u32) -> Result<()> {
+/// Gives a communicating job a task for each worker that it might get. When the job starts, the
+/// queue drops the tasks that got no worker.
+fn add_worker_tasks(job: &Job, spec: &JobSpec, missing: u32) -> Result<()> {
     if spec.kind() == JobKind::Independent {
         return Ok(());
     }
-    let cluster = &job.home.cluster;
-    let TaskStatus { options, work, .. } = cluster.task(job.id, LEAD_TASK, With::Work)?;
-    let companion = match spec.kind() {
+    let backend = &job.cluster.backend;
+    let TaskStatus { options, work, .. } = backend.task(job.id, LEAD_TASK, With::Work)?;
+    let task = match spec.kind() {
         JobKind::Spmd if options.max_retries > 0 => {
             fail!(
                 ErrorId::Usage,
@@ -63,17 +66,17 @@ fn add_companions(job: &Job, spec: &JobSpec, missing: u32) -> Result<()> {
         JobKind::Spmd => TaskSpec { id: None, options, work: work.unwrap_or_default() },
         _ => TaskSpec::pool_worker(),
     };
-    cluster.add_tasks(job.id, std::iter::repeat_n(Ok(companion), missing as usize)).map(drop)
+    backend.add_tasks(job.id, std::iter::repeat_n(Ok(task), missing as usize)).map(drop)
 }
 
 fn threads(job: &Job) -> Result<u32> {
-    Ok(job.home.parent.get("NumThreads")?.as_workers("NumThreads")? as u32)
+    Ok(job.cluster.parent.get("NumThreads")?.as_workers("NumThreads")? as u32)
 }
 
-/// `{script, command}`
-pub fn rehearse(job: &Value) -> Result<Value> {
+/// `getSubmitScript`: the `{script, command}` that `submit` would give the scheduler.
+pub fn submit_script(job: &Value) -> Result<Value> {
     let Some(job) = job.object::<Job>() else { return job.wrong("The argument", "one job") };
-    let Some(site) = job.home.site() else {
+    let Some(site) = job.cluster.site() else {
         fail!(
             ErrorId::ClusterUnsupported,
             "job {} is on no scheduler, so it has no script.",
@@ -85,16 +88,16 @@ pub fn rehearse(job: &Value) -> Result<Value> {
     let submit = Submit {
         job: job.id,
         launch: Launch { threads: threads(&job)?, ..Launch::default() }.into(),
-        workers: company_size(&job, &status.spec, status.counts.total())?,
+        workers: worker_count(&job, &status.spec, status.counts.total())?,
         site: Some(site.into()),
         ..Submit::default()
     };
-    let it = job.home.cluster.ask(Request::Rehearse(submit))?.rehearsal.unwrap_or_default();
-    Ok(Value::Cell(vec![Value::Text(it.script), it.command.into()]))
+    let preview = job.cluster.backend.ask(Request::Rehearse(submit))?.rehearsal.unwrap_or_default();
+    Ok(Value::Cell(vec![Value::Text(preview.script), preview.command.into()]))
 }
 
 pub fn submit(job: &Job) -> Result<()> {
-    let (host, cluster, status) = (octave()?.host, &job.home.cluster, job.status()?);
+    let (host, backend, status) = (octave()?.host, &job.cluster.backend, job.status()?);
     status.progress.require_pending("it cannot be submitted")?;
     let mut spec = status.spec;
     for file in &mut spec.attached_files {
@@ -103,15 +106,15 @@ pub fn submit(job: &Job) -> Result<()> {
 
     let path = ClientPath::read(host);
     let state = host.encode(Source::State(&path.packages))?;
-    let present = status.counts.total();
-    let wanted = company_size(job, &spec, present)?;
-    if present > 0 {
-        add_companions(job, &spec, wanted.saturating_sub(present))?;
+    let task_count = status.counts.total();
+    let wanted = worker_count(job, &spec, task_count)?;
+    if task_count > 0 {
+        add_worker_tasks(job, &spec, wanted.saturating_sub(task_count))?;
     }
-    let together = if spec.kind() == JobKind::Independent { 1 } else { wanted.max(present) };
-    let with_pool = if spec.kind() == JobKind::BatchPool { together } else { 1 };
+    let gang_size = if spec.kind() == JobKind::Independent { 1 } else { wanted.max(task_count) };
+    let with_pool = if spec.kind() == JobKind::BatchPool { gang_size } else { 1 };
     let mut launch = Launch {
-        interpreter: Some(cluster.store(job.id, &state.bytes)?),
+        interpreter: Some(backend.store(job.id, &state.bytes)?),
         pool_size: with_pool.saturating_sub(1),
         client_path: path.own.iter().filter(|_| spec.adds_client_path).map(as_bytes).collect(),
         threads: threads(job)?,
@@ -120,7 +123,7 @@ pub fn submit(job: &Job) -> Result<()> {
     if spec.attaches_code {
         let mut mentions: BTreeSet<_> =
             state.mentions.into_iter().chain(spec.mentions.clone()).collect();
-        for task in cluster.tasks(job.id, With::Nothing) {
+        for task in backend.tasks(job.id, With::Nothing) {
             mentions.extend(task?.options.mentions);
         }
         mentions.retain(|it| !it.starts_with(b"/") || path.is_users(as_path(it)));
@@ -131,8 +134,8 @@ pub fn submit(job: &Job) -> Result<()> {
         );
     }
     let inventory = Inventory {
-        purpose: match *job.home.place {
-            Place::Folder(_) => Purpose::LocalJob,
+        purpose: match *job.cluster.location {
+            JobLocation::Folder(_) => Purpose::LocalJob,
             _ => Purpose::ClusterJob,
         },
         path: &path,
@@ -143,35 +146,36 @@ pub fn submit(job: &Job) -> Result<()> {
     };
     let manifest = spec.attaches_code.then(|| inventory.manifest());
 
-    let launch = launch::complete_with(cluster, job.id, &spec, launch, manifest, host)?;
+    let launch = launch::complete_with(backend, job.id, &spec, launch, manifest, host)?;
     let mut launch = Box::new(launch);
-    let workers = match *job.home.place {
-        Place::Folder(_) => {
-            let usual = job.home.parent.get("NumWorkers")?.as_workers("NumWorkers")? as u32;
-            // Here a batch job's pool is among what its task has started.
+    let workers = match *job.cluster.location {
+        JobLocation::Folder(_) => {
+            let limit = job.cluster.parent.get("NumWorkers")?.as_workers("NumWorkers")? as u32;
+            // On this machine a batch job's pool runs under its lead task, whose memory limit must
+            // cover all of them.
             launch.memory = launch.memory.saturating_mul(with_pool.into());
-            usual.max(together)
+            limit.max(gang_size)
         }
         _ => wanted,
     };
-    let submitter = placement::submitter(match *job.home.place {
-        Place::Folder(_) => None,
-        Place::Manager(_) => Some(path.packages),
-        // There is no choosing among a scheduler's nodes.
-        Place::Scheduler { .. } => Some(Vec::new()),
+    let submitter = placement::submitter(match *job.cluster.location {
+        JobLocation::Folder(_) => None,
+        JobLocation::Manager(_) => Some(path.packages),
+        // A scheduler's nodes cannot be chosen by their packages.
+        JobLocation::Scheduler { .. } => Some(Vec::new()),
     })?;
     if let Some(seconds) = submitter.stall_seconds {
-        // The job's own loops go by it too.
+        // The job's own parfor loops use the same stall timeout.
         launch.variables.insert(
             0,
             Variable { name: stall::VARIABLE.into(), value: seconds.to_string().into() },
         );
     }
-    cluster.submit(Submit {
+    backend.submit(Submit {
         job: job.id,
         launch,
         workers,
         submitter,
-        site: job.home.site().map(Box::new),
+        site: job.cluster.site().map(Box::new),
     })
 }

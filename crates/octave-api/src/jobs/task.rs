@@ -1,4 +1,4 @@
-//! The task object. It holds only a name: each property is read from the cluster.
+//! The task object. It holds only its job and id, and reads each property on demand.
 
 use std::sync::Arc;
 
@@ -15,14 +15,14 @@ use parhive_protocol::cluster::{EditTask, Request, Target};
 use parhive_report::tables;
 
 use super::job::{Job, unless_deleted};
-use crate::clusters::job_cluster::Home;
-use crate::common::arguments::MOST_OUTPUTS;
+use crate::clusters::job_cluster::JobCluster;
+use crate::common::arguments::MAX_OUTPUTS;
 use crate::common::properties::{error_value, time_property};
 use crate::common::user_data;
 use crate::common::worker_record::{current_worker, worker_record};
 
 /// The display of an array has at most this many rows.
-const MOST_ROWS: usize = 200;
+const MAX_ROWS: usize = 200;
 
 pub const LOCAL_TASK: Class = Class {
     name: "parallel.task.CJSTask",
@@ -71,40 +71,43 @@ pub struct Task {
     pub id: TaskId,
 }
 
-/// The properties that a listing holds.
-pub fn listed_property(task: &TaskStatus, property: &str) -> Option<Value> {
-    let TaskStatus { options, progress: it, .. } = task;
-    let error = it.error.as_ref().map(|failure| &failure.error);
+/// The properties that follow from a task's status alone, so that `findTask` needs no more
+/// requests.
+pub fn status_property(task: &TaskStatus, property: &str) -> Option<Value> {
+    let TaskStatus { options, progress, .. } = task;
+    let error = progress.error.as_ref().map(|failure| &failure.error);
     Some(match property {
         "ID" => task.id.into(),
         "Name" => task.name().into(),
-        "State" => it.state().name().into(),
+        "State" => progress.state().name().into(),
         "NumOutputArguments" => options.outputs.into(),
-        "Error" => it.error.as_ref().map_or(Value::EMPTY, error_value),
+        "Error" => progress.error.as_ref().map_or(Value::EMPTY, error_value),
         "ErrorIdentifier" => error.map_or("", |error| &error.id).into(),
         "ErrorMessage" => error.map_or("", |error| &error.message).into(),
         "CaptureDiary" => options.keeps_output.into(),
-        "Worker" => match it.seat.as_ref().filter(|_| it.state() != State::Pending) {
+        "Worker" => match progress.seat.as_ref().filter(|_| progress.state() != State::Pending) {
             Some(seat) => {
-                let process = Some(it.process).filter(|&process| process != 0);
+                let process = Some(progress.process).filter(|&process| process != 0);
                 worker_record(&seat.worker, &seat.host, &seat.node, process, None).into()
             }
             None => Value::EMPTY,
         },
         "Timeout" => options.timeout_seconds.unwrap_or(f64::INFINITY).into(),
         "MaximumRetries" => options.max_retries.into(),
-        "NumFailures" => it.failures.into(),
-        _ => return time_property(property, [task.created, 0, it.started, it.finished]),
+        "NumFailures" => progress.failures.into(),
+        _ => {
+            return time_property(property, [task.created, 0, progress.started, progress.finished]);
+        }
     })
 }
 
-/// For every property that can be set but `UserData`.
+/// Sets any writable property except `UserData`. All others are read-only.
 pub fn set_in_options(options: &mut TaskOptions, property: &str, value: &Value) -> Result<()> {
     match property {
         "Name" => options.name = value.as_text(property)?,
         "CaptureDiary" => options.keeps_output = value.as_flag(property)?,
         "MaximumRetries" => options.max_retries = value.as_whole(property, 0, i32::MAX)? as u32,
-        "NumOutputArguments" => options.outputs = value.as_whole(property, 0, MOST_OUTPUTS)? as u32,
+        "NumOutputArguments" => options.outputs = value.as_whole(property, 0, MAX_OUTPUTS)? as u32,
         "Timeout" => match value.number() {
             Some(seconds) if seconds > 0.0 => {
                 options.timeout_seconds = Some(seconds).filter(|it| it.is_finite())
@@ -121,10 +124,10 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
     let [task] = &tasks[..] else {
         let existing = tasks
             .iter()
-            .take(MOST_ROWS)
-            .filter_map(|it| unless_deleted(it.status(With::Nothing)).transpose());
+            .take(MAX_ROWS)
+            .filter_map(|task| unless_deleted(task.status(With::Nothing)).transpose());
         let table = indented(&tables::tasks(&existing.collect::<Result<Vec<_>>>()?));
-        let which = if tasks.len() > MOST_ROWS { "; the first" } else { "" };
+        let which = if tasks.len() > MAX_ROWS { "; the first" } else { "" };
         return Ok(format!("  {} tasks{which}:\n\n{table}", tasks.len()));
     };
     let status = task.status(With::Nothing)?;
@@ -132,7 +135,7 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
         ["ID", "Name", "State", "NumOutputArguments", "StartTime", "FinishTime", "ErrorIdentifier"];
     let mut rows: Vec<_> = shown
         .into_iter()
-        .filter_map(|name| Some((name.into(), listed_property(&status, name)?)))
+        .filter_map(|name| Some((name.into(), status_property(&status, name)?)))
         .collect();
     rows.insert(3, ("Function".into(), Value::Function(tables::one_line(&status.options.label))));
     rows.extend(status.progress.seat.map(|seat| ("Worker".into(), seat.worker.into())));
@@ -152,17 +155,18 @@ impl Task {
     /// The task that this process runs, if it is a worker of a job.
     pub fn current() -> Result<Option<Self>> {
         let Some((setup, attempt)) = job_duty() else { return Ok(None) };
-        Ok(Some(Self { job: Home::of_worker(&setup)?.job(attempt.job), id: attempt.task }))
+        Ok(Some(Self { job: JobCluster::of_worker(&setup)?.job(attempt.job), id: attempt.task }))
     }
 
     pub fn status(&self, with: With) -> Result<TaskStatus> {
-        self.job.home.cluster.task(self.job.id, self.id, with)
+        self.job.cluster.backend.task(self.job.id, self.id, with)
     }
 
     pub fn target(&self) -> Target {
         Target { job: self.job.id, task: Some(self.id) }
     }
 
+    /// The `Function` or the `InputArguments` property.
     fn work(&self, wants_function: bool) -> Result<Value> {
         let work = self.status(With::Work)?.work.unwrap_or_default();
         if matches!(work.kind(), WorkKind::Command | WorkKind::PoolWorker) {
@@ -174,28 +178,28 @@ impl Task {
             });
         }
         let blob = if wants_function { work.function } else { work.arguments };
-        Value::encoded(self.job.home.cluster.load(self.job.id, blob)?)
+        Value::encoded(self.job.cluster.backend.load(self.job.id, blob)?)
     }
 }
 
 impl Object for Task {
     fn class(&self) -> &'static Class {
-        self.job.home.task_class()
+        self.job.cluster.task_class()
     }
 
     fn get(&self, property: &str) -> Result<Value> {
-        let (cluster, job) = (&self.job.home.cluster, self.job.id);
+        let (backend, job) = (&self.job.cluster.backend, self.job.id);
         Ok(match property {
             "ID" => self.id.into(),
             "Parent" => self.job.clone().into(),
             "UserData" => user_data::get((self.job.identity(), Some(self.id))),
             "Function" | "InputArguments" => self.work(property == "Function")?,
             "OutputArguments" => match self.status(With::Results)?.result {
-                Some(result) => Value::encoded(cluster.load(job, result)?)?,
+                Some(result) => Value::encoded(backend.load(job, result)?)?,
                 None => Value::Cell(Vec::new()),
             },
             "Diary" => {
-                Value::Text(cluster.diaries(self.target())?.into_values().flatten().collect())
+                Value::Text(backend.diaries(self.target())?.into_values().flatten().collect())
             }
             "State" => {
                 let status = unless_deleted(self.status(With::Nothing))?;
@@ -204,7 +208,7 @@ impl Object for Task {
             "Worker" if Self::current()?.is_some_and(|it| it.identity() == self.identity()) => {
                 current_worker()
             }
-            _ => listed_property(&self.status(With::Nothing)?, property).unwrap_or(Value::EMPTY),
+            _ => status_property(&self.status(With::Nothing)?, property).unwrap_or(Value::EMPTY),
         })
     }
 
@@ -215,7 +219,7 @@ impl Object for Task {
         }
         let mut options = self.status(With::Nothing)?.options;
         set_in_options(&mut options, property, value)?;
-        self.job.home.cluster.tell(Request::EditTask(EditTask {
+        self.job.cluster.backend.tell(Request::EditTask(EditTask {
             job: self.job.id,
             task: self.id,
             options,
@@ -236,6 +240,6 @@ impl Object for Task {
 
     fn delete(&self) -> Result<()> {
         user_data::forget((self.job.identity(), Some(self.id)));
-        unless_deleted(self.job.home.cluster.tell(Request::Delete(self.target()))).map(drop)
+        unless_deleted(self.job.cluster.backend.tell(Request::Delete(self.target()))).map(drop)
     }
 }

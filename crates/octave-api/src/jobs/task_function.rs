@@ -9,13 +9,14 @@ use super::job::Job;
 
 /// A task's function, stored once for all the tasks that call it.
 #[derive(Clone)]
-pub struct Callee {
+pub struct TaskFunction {
     label: String,
     blob: Blob,
     mentions: Vec<Vec<u8>>,
 }
 
-impl Callee {
+impl TaskFunction {
+    /// Checks that the value can be called, and returns its label.
     pub fn check(function: &Value) -> Result<String> {
         match function {
             Value::Function(text) => Ok(text.clone()),
@@ -30,15 +31,16 @@ impl Callee {
         let (label, encoded) = (Self::check(function)?, octave()?.host.encode(source)?);
         Ok(Self {
             label,
-            blob: job.home.cluster.store(job.id, &encoded.bytes)?,
+            blob: job.cluster.backend.store(job.id, &encoded.bytes)?,
             mentions: encoded.mentions,
         })
     }
 
-    /// `options` is a pattern, which lacks only what comes of the function and its arguments.
+    /// A task that calls this function. It gets a copy of `options`, with the label and the
+    /// mentions of code filled in.
     pub fn task(&self, job: &Job, arguments: Source, options: &TaskOptions) -> Result<TaskSpec> {
         let mut encoded = octave()?.host.encode(arguments)?;
-        let arguments = job.home.cluster.store(job.id, &encoded.bytes)?;
+        let arguments = job.cluster.backend.store(job.id, &encoded.bytes)?;
         encoded.mentions.extend(self.mentions.iter().cloned());
         let (label, mentions) = (TaskOptions::labelled(&self.label).label, encoded.mentions);
         let work = Work { function: self.blob.clone(), arguments, ..Work::default() };
@@ -46,10 +48,11 @@ impl Callee {
     }
 }
 
-/// One function for all tasks, or a cell array with one for each.
-pub fn callees(job: &Job, functions: &Value, argument: usize) -> Result<Vec<Callee>> {
+/// Stores `functions`, which is the call's argument at index `argument`: one function for all
+/// tasks, or a cell array with one for each.
+pub fn store_functions(job: &Job, functions: &Value, argument: usize) -> Result<Vec<TaskFunction>> {
     let Value::Cell(each) = functions else {
-        return Ok(vec![Callee::store(
+        return Ok(vec![TaskFunction::store(
             job,
             functions,
             Source::Value(Pick { argument, item: None }),
@@ -57,6 +60,8 @@ pub fn callees(job: &Job, functions: &Value, argument: usize) -> Result<Vec<Call
     };
     each.iter()
         .enumerate()
-        .map(|(k, it)| Callee::store(job, it, Source::Value(Pick { argument, item: Some(k) })))
+        .map(|(k, function)| {
+            TaskFunction::store(job, function, Source::Value(Pick { argument, item: Some(k) }))
+        })
         .collect()
 }

@@ -1,4 +1,4 @@
-//! `parhive.lastLoop`
+//! `parhive.lastLoop`: where the last parfor loop spent its time.
 
 use std::time::Duration;
 

@@ -9,7 +9,7 @@ use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
 use parhive_parfor::schedule::Partition;
 use parhive_pool::{Pool, PoolKind, PoolOptions};
 
-use crate::clusters::any_cluster::Venue;
+use crate::clusters::any_cluster::AnyCluster;
 use crate::common::arguments::take_option;
 use crate::common::handle::Handle;
 use crate::pools::options::set_option;
@@ -24,13 +24,14 @@ pub const PARFOR_OPTIONS: Class = Class {
 };
 
 #[derive(Clone)]
-enum Place {
+enum RunsOn {
     CurrentPool,
     Pool(Arc<Pool>),
-    /// The loop opens a pool there, and closes it.
-    Cluster(Venue, PoolOptions),
+    /// The loop opens its own pool on this cluster, and closes it afterward.
+    Cluster(AnyCluster, PoolOptions),
 }
 
+/// The `RangePartitionMethod`.
 #[derive(Clone)]
 enum Method {
     Auto,
@@ -38,38 +39,43 @@ enum Method {
     Function(Value),
 }
 
+/// Where and how one loop runs. It is also the object that `parforOptions` returns.
 #[derive(Clone)]
+// RENAME: ParforOptions
 pub struct LoopTerms {
-    place: Place,
+    runs_on: RunsOn,
     /// 0 to run on the client.
+    // RENAME: max_workers
     pub most_workers: usize,
     method: Method,
     pub seed: Option<u32>,
 }
 
 impl LoopTerms {
-    const PLAIN: Self = Self {
-        place: Place::CurrentPool,
+    const DEFAULT: Self = Self {
+        runs_on: RunsOn::CurrentPool,
         most_workers: usize::MAX,
         method: Method::Auto,
         seed: None,
     };
 
-    fn on(place: &Value) -> Option<Self> {
-        let place = match Handle::<Pool>::targets(place).as_deref() {
-            Some([]) => return Some(Self { most_workers: 0, ..Self::PLAIN }),
-            Some([pool]) => Place::Pool(pool.clone()),
-            _ => Place::Cluster(Venue::of(place)?, PoolOptions::new(f64::INFINITY)),
+    /// The options for a pool or a cluster. An empty array of pools means the client.
+    fn on(runs_on: &Value) -> Option<Self> {
+        let runs_on = match Handle::<Pool>::targets(runs_on).as_deref() {
+            Some([]) => return Some(Self { most_workers: 0, ..Self::DEFAULT }),
+            Some([pool]) => RunsOn::Pool(pool.clone()),
+            _ => RunsOn::Cluster(AnyCluster::of(runs_on)?, PoolOptions::new(f64::INFINITY)),
         };
-        Some(Self { place, ..Self::PLAIN })
+        Some(Self { runs_on, ..Self::DEFAULT })
     }
 
+    /// From the `M` of `parfor (i = a:b, M)`.
     pub fn new(given: Option<&Value>) -> Result<Self> {
-        let Some(given) = given else { return Ok(Self::PLAIN) };
-        let terms = given.object::<Self>().map(Arc::unwrap_or_clone).or_else(|| Self::on(given));
-        match (terms, limit(given)) {
-            (Some(terms), _) => Ok(terms),
-            (_, Some(most_workers)) => Ok(Self { most_workers, ..Self::PLAIN }),
+        let Some(given) = given else { return Ok(Self::DEFAULT) };
+        let parsed = given.object::<Self>().map(Arc::unwrap_or_clone).or_else(|| Self::on(given));
+        match (parsed, worker_limit(given)) {
+            (Some(parsed), _) => Ok(parsed),
+            (_, Some(most_workers)) => Ok(Self { most_workers, ..Self::DEFAULT }),
             _ => fail!(
                 ErrorId::ParforWorkerLimit,
                 "in parfor (i = a:b, M), M must be a whole number from 0, Inf, a pool, a cluster, \
@@ -78,31 +84,33 @@ impl LoopTerms {
         }
     }
 
+    // RENAME: names_pool_or_cluster
     pub fn has_own_place(&self) -> bool {
-        !matches!(self.place, Place::CurrentPool)
+        !matches!(self.runs_on, RunsOn::CurrentPool)
     }
 
     /// Whether the loop's code must be sent to other machines.
+    // RENAME: is_remote
     pub fn goes_afar(&self) -> Result<bool> {
-        let pool = match &self.place {
-            Place::CurrentPool => Session::with(|session| Ok(session.current_pool()))?,
-            Place::Pool(pool) => Some(pool.clone()),
-            Place::Cluster(venue, _) => return Ok(!matches!(venue, Venue::Local(_))),
+        let pool = match &self.runs_on {
+            RunsOn::CurrentPool => Session::with(|session| Ok(session.current_pool()))?,
+            RunsOn::Pool(pool) => Some(pool.clone()),
+            RunsOn::Cluster(cluster, _) => return Ok(!matches!(cluster, AnyCluster::Local(_))),
         };
         Ok(pool.is_some_and(|pool| pool.kind == PoolKind::Cluster))
     }
 
-    /// The flag is set if it is the loop's own, to be closed after it.
+    /// The loop's pool, and whether it was opened for this loop and must be closed after it.
     pub fn pool(&self, iterations: u64) -> Result<(Option<Arc<Pool>>, bool)> {
-        Ok(match &self.place {
-            Place::CurrentPool => (Session::with(Session::pool_or_start)?, false),
-            Place::Pool(pool) => (Some(pool.clone()), false),
-            Place::Cluster(venue, options) => {
+        Ok(match &self.runs_on {
+            RunsOn::CurrentPool => (Session::with(Session::pool_or_start)?, false),
+            RunsOn::Pool(pool) => (Some(pool.clone()), false),
+            RunsOn::Cluster(cluster, options) => {
                 let most = self
                     .most_workers
                     .min(iterations as usize)
                     .min(parhive_interp::value::MAX_WORKERS);
-                (Some(open_pool(venue, Some((1, most)), None, options.clone())?), true)
+                (Some(open_pool(cluster, Some((1, most)), None, options.clone())?), true)
             }
         })
     }
@@ -131,7 +139,7 @@ impl LoopTerms {
     }
 }
 
-fn limit(value: &Value) -> Option<usize> {
+fn worker_limit(value: &Value) -> Option<usize> {
     let number = match value {
         Value::Logical(flag) => f64::from(*flag),
         Value::Numbers(_) => value.number()?,
@@ -142,30 +150,30 @@ fn limit(value: &Value) -> Option<usize> {
 
 /// `parforOptions(pool or cluster, options...)`
 pub fn parfor_options(arguments: &[Value]) -> Result<Value> {
-    let Some((place, rest)) = arguments.split_first() else {
+    let Some((runs_on, rest)) = arguments.split_first() else {
         return wrong_arguments("parforOptions");
     };
-    let Some(mut terms) = LoopTerms::on(place) else {
-        return place.wrong("The first argument", "a pool or a cluster");
+    let Some(mut parsed) = LoopTerms::on(runs_on) else {
+        return runs_on.wrong("The first argument", "a pool or a cluster");
     };
     let mut options = pairs(rest)?;
     if let Some(most) = take_option(&mut options, &["MaxNumWorkers"]) {
         let wrong = || most.wrong("MaxNumWorkers", "a whole number from 0, or Inf");
-        terms.most_workers = terms.most_workers.min(limit(most).map_or_else(wrong, Ok)?);
+        parsed.most_workers = parsed.most_workers.min(worker_limit(most).map_or_else(wrong, Ok)?);
     }
-    terms.seed = take_option(&mut options, &["Seed"]).map(rand_stream::seed).transpose()?;
+    parsed.seed = take_option(&mut options, &["Seed"]).map(rand_stream::seed).transpose()?;
     let size = take_option(&mut options, &["SubrangeSize"])
         .map(|it| it.as_whole("SubrangeSize", 1, i32::MAX));
     let method = take_option(&mut options, &["RangePartitionMethod"]);
     let name = method
         .and_then(Value::text)
         .map(|it| choose(ErrorId::UnknownMethod, &it, &["auto", "fixed"]));
-    terms.method = match (method, name.transpose()?, size.transpose()?) {
+    parsed.method = match (method, name.transpose()?, size.transpose()?) {
         (None, _, None) | (_, Some("auto"), None) => Method::Auto,
         (_, Some("fixed"), Some(size)) => Method::Fixed(size as u64),
         (Some(function @ Value::Function(_)), _, None) => {
-            let place = arguments.iter().position(|it| std::ptr::eq(it, function)).unwrap_or(0);
-            Method::Function(octave()?.host.keep(Source::Value(Pick::whole(place)))?)
+            let index = arguments.iter().position(|it| std::ptr::eq(it, function)).unwrap_or(0);
+            Method::Function(octave()?.host.keep(Source::Value(Pick::whole(index)))?)
         }
         (Some(other), None, None) => {
             return other.wrong("RangePartitionMethod", "'auto', 'fixed' or a function");
@@ -183,12 +191,12 @@ pub fn parfor_options(arguments: &[Value]) -> Result<Value> {
             &name,
             &[PARFOR_OPTIONS.properties, &FOR_CLUSTER].concat(),
         )?;
-        let Place::Cluster(_, options) = &mut terms.place else {
+        let RunsOn::Cluster(_, options) = &mut parsed.runs_on else {
             fail!(ErrorId::Usage, "{name} is for a cluster. For a pool, give it to parpool.");
         };
         set_option(options, name, value)?;
     }
-    Ok(Arc::new(terms).into())
+    Ok(Arc::new(parsed).into())
 }
 
 impl Object for LoopTerms {

@@ -15,7 +15,7 @@ use crate::common::handle::Handle;
 pub const CONSTANT: Class = Class {
     name: "parallel.pool.Constant",
     properties: &["Value"],
-    // Showing it must not build its value.
+    // Displaying a constant must not build its value.
     describe: Some(|_| Ok("  parallel.pool.Constant with the property Value\n".into())),
     revive: Some(revive),
     ..Class::PLAIN
@@ -28,7 +28,9 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
 /// `Constant(value)`, `Constant(composite)`, `Constant(build, [clean up])`
 pub fn constant(arguments: &[Value]) -> Result<Value> {
     match arguments {
-        [it] if let Some(entries) = Handle::<Entry>::targets(it).filter(|it| !it.is_empty()) => {
+        [value]
+            if let Some(entries) = Handle::<Entry>::targets(value).filter(|it| !it.is_empty()) =>
+        {
             let workers = entries[0].crew.as_ref().map_or(1, |crew| crew.pool.size());
             if entries.iter().filter(|it| it.outline().is_some()).count() < workers {
                 fail!(
@@ -46,12 +48,13 @@ pub fn constant(arguments: &[Value]) -> Result<Value> {
     }
 }
 
-/// On each worker, for a constant that is made from a Composite: the next argument is its value.
-pub fn settle(constant: &Value) -> Result<Value> {
-    let Some(it) = Handle::<Constant>::target(constant) else {
+/// Runs on each worker for a constant that is made from a Composite. The call's second argument is
+/// the worker's value.
+pub fn set_worker_value(constant: &Value) -> Result<Value> {
+    let Some(target) = Handle::<Constant>::target(constant) else {
         return wrong_arguments(CONSTANT.name);
     };
-    it.settle(octave()?.host.keep(Source::Value(Pick::whole(1)))?).map(|()| Value::EMPTY)
+    target.settle(octave()?.host.keep(Source::Value(Pick::whole(1)))?).map(|()| Value::EMPTY)
 }
 
 impl Object for Handle<Constant> {

@@ -89,6 +89,7 @@ pub fn send(to: &Value) -> Result<()> {
     queue(to)?.send(octave()?.host.pack(Source::Value(Pick::whole(1)), false)?.0)
 }
 
+/// `poll(queue, [seconds])`
 pub fn poll(from: &Value, seconds: Option<&Value>) -> Result<Value> {
     let queue = queue(from)?;
     if !queue.is_pollable {
@@ -110,6 +111,7 @@ pub fn poll(from: &Value, seconds: Option<&Value>) -> Result<Value> {
     Ok(Value::Cell(vec![message.unwrap_or(Value::EMPTY), has_one.into()]).spread())
 }
 
+/// `afterEach(queue, function)`
 pub fn after_each(of: &Value, function: &Value) -> Result<Value> {
     let queue = queue(of)?;
     if queue.is_pollable {

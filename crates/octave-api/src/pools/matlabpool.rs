@@ -1,11 +1,11 @@
-//! The classic spelling of `parpool`, `gcp` and `delete`.
+//! `matlabpool`, the classic interface to `parpool`, `gcp` and `delete`.
 
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::value::{Value, choose, wrong_arguments};
 
 use super::parpool::parpool;
 use super::session::Session;
-use crate::clusters::any_cluster::Venue;
+use crate::clusters::any_cluster::AnyCluster;
 use crate::common::paths::existing;
 
 const ACTIONS: [&str; 7] = [
@@ -37,7 +37,7 @@ pub fn matlabpool(session: &mut Session, arguments: &[Value]) -> Result<Option<V
         ("close", [force, profile @ ..], _) if profile.len() <= 1 => {
             choose(ErrorId::UnknownOption, &force.as_text("The option")?, &["force"])?;
             for name in profile {
-                Venue::named(name)?;
+                AnyCluster::named(name)?;
             }
             session.close_pool();
         }

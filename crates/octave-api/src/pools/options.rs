@@ -39,12 +39,12 @@ pub fn set_option(options: &mut PoolOptions, name: &str, value: &Value) -> Resul
             let names = value.items().iter().map(|item| item.as_text(name));
             options.environment_variables = names.collect::<Result<_>>()?;
         }
-        // Only the nodes need have them.
+        // `AdditionalPaths` or its alias. The folders need exist only on the nodes.
         name => {
             let folders = value
                 .items()
                 .iter()
-                .map(|it| parhive_config::folders::absolute(&it.as_path(name)?));
+                .map(|folder| parhive_config::folders::absolute(&folder.as_path(name)?));
             options.additional_paths = folders.collect::<Result<_>>()?;
         }
     }

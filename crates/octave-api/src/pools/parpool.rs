@@ -7,7 +7,7 @@ use parhive_pool::PoolOptions;
 use super::options::{option_named, set_option};
 use super::pool::no_pool;
 use super::session::Session;
-use crate::clusters::any_cluster::Venue;
+use crate::clusters::any_cluster::AnyCluster;
 use crate::common::handle::Handle;
 
 pub fn gcp(session: &mut Session, arguments: &[Value]) -> Result<Value> {
@@ -27,14 +27,14 @@ pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
     let names_option = |value: &Value| value.text().is_some_and(|text| option_named(&text).is_ok());
     let names_profile =
         |value: &Value| value.text().is_some() && !value.is_empty() && value.number().is_none();
-    let (venue, rest) = match arguments {
-        [first, rest @ ..] if let Some(venue) = Venue::of(first) => (venue, rest),
+    let (cluster, rest) = match arguments {
+        [first, rest @ ..] if let Some(cluster) = AnyCluster::of(first) => (cluster, rest),
         [first, rest @ ..] if names_profile(first) && !names_option(first) => {
-            (Venue::named(first)?, rest)
+            (AnyCluster::named(first)?, rest)
         }
-        _ => (Venue::of_profile(None)?, arguments),
+        _ => (AnyCluster::of_profile(None)?, arguments),
     };
-    // Options come in pairs, so an odd argument out is the size.
+    // Options come in pairs, so an unpaired argument is the size.
     let (wanted, rest) = match rest {
         [size, rest @ ..]
             if !names_option(size) && (rest.len() % 2 == 0 || !names_profile(size)) =>
@@ -47,7 +47,7 @@ pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
     for (name, value) in pairs(rest)? {
         set_option(&mut options, &name, value)?;
     }
-    session.open_pool(&venue, wanted, options).map(Handle::value)
+    session.open_pool(&cluster, wanted, options).map(Handle::value)
 }
 
 fn size_range(size: &Value) -> Result<(usize, usize)> {

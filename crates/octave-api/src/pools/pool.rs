@@ -25,8 +25,8 @@ const PROPERTIES: &[&str] = &[
     "SpmdEnabled",
     "FevalQueue",
 ];
-/// The properties that describe the pool itself.
-const OWN: &[&str] = PROPERTIES.split_at(PROPERTIES.len() - 1).0;
+/// The properties in a snapshot: all but `FevalQueue`.
+const SNAPSHOT_PROPERTIES: &[&str] = PROPERTIES.split_at(PROPERTIES.len() - 1).0;
 
 /// The class of the empty array that stands for no pool.
 pub const POOL: Class = Class {
@@ -61,7 +61,7 @@ pub fn auto_attached_files(pool: &Value) -> Result<Value> {
     Ok(Value::Column(paths(&require_open_pool(pool)?.auto_attached_files()).into()))
 }
 
-/// A row for each worker: the bytes that it has been sent, and has sent.
+/// A row for each worker: the bytes sent to it, and the bytes received from it.
 pub fn traffic(pool: &Value) -> Result<Value> {
     let row = |it: &parhive_pool::Traffic| {
         Value::Cell(it.iter().map(|it| (it.load(Relaxed) as f64).into()).collect())
@@ -112,7 +112,7 @@ impl Object for Handle<Pool> {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        named(self, OWN)
+        named(self, SNAPSHOT_PROPERTIES)
     }
 
     fn delete(&self) -> Result<()> {

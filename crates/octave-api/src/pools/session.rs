@@ -1,4 +1,4 @@
-//! The state of one Octave process. It outlives `clear all`.
+//! The settings and pools of this Octave process. They outlive `clear all`.
 
 use std::sync::{Arc, Mutex, TryLockError};
 
@@ -13,19 +13,21 @@ use parhive_pool::{Pool, PoolKind, PoolOptions};
 use parhive_protocol::node::Start;
 
 use super::start::{open_pool, start_pool};
-use crate::clusters::any_cluster::Venue;
+use crate::clusters::any_cluster::AnyCluster;
 
 static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 
 pub struct Session {
     pub(crate) host: &'static dyn Host,
     settings: Option<Settings>,
-    /// One that has closed stays until the user has learnt why.
+    /// The current pool. A closed one stays here, so that the user can be told why it closed.
     pub(crate) pool: Option<Arc<Pool>>,
     background: Option<Arc<Pool>>,
 }
 
 impl Session {
+    /// Fails on a nested call, such as from a callback that runs during a wait, which would
+    /// deadlock.
     pub fn with<T>(work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mut session = match SESSION.try_lock() {
             Ok(session) => session,
@@ -42,7 +44,7 @@ impl Session {
         Settings::load(&folders::config()?.join("settings.toml"))
     }
 
-    /// A mistake in the file is reported when another setting is needed.
+    /// Ignores a mistake in the settings file, which is reported when another setting is needed.
     pub(crate) fn answers_as_toolbox(&self) -> bool {
         let settings = self.settings.as_ref().map(|it| it.answers_as_toolbox);
         settings.unwrap_or_else(|| Self::stored_settings().is_ok_and(|it| it.answers_as_toolbox))
@@ -73,7 +75,7 @@ impl Session {
         self.pool.clone().filter(|pool| pool.is_open())
     }
 
-    /// Warns if the pool has closed since the user last knew.
+    /// The current pool. Warns if it has closed and the user has not yet been told.
     pub(crate) fn pool_or_warn(&self) -> Option<Arc<Pool>> {
         let pool = self.current_pool();
         if let Some(why) =
@@ -84,7 +86,8 @@ impl Session {
         pool
     }
 
-    /// Work that was meant for a pool that has been taken away must not quietly run elsewhere.
+    /// The current pool. Fails if it has been taken away, since its work must not silently run
+    /// elsewhere; an idle timeout only warns.
     pub fn pool_or_fail(&self) -> Result<Option<Arc<Pool>>> {
         let pool = self.current_pool();
         match self.pool.as_ref().filter(|_| pool.is_none()).and_then(|it| it.take_news()) {
@@ -107,12 +110,12 @@ impl Session {
             return Ok(None);
         }
         let options = PoolOptions::new(self.settings()?.idle_minutes);
-        self.open_pool(&Venue::of_profile(None)?, None, options).map(Some)
+        self.open_pool(&AnyCluster::of_profile(None)?, None, options).map(Some)
     }
 
     pub(crate) fn open_pool(
         &mut self,
-        venue: &Venue,
+        cluster: &AnyCluster,
         wanted: Option<(usize, usize)>,
         options: PoolOptions,
     ) -> Result<Arc<Pool>> {
@@ -124,7 +127,7 @@ impl Session {
                 open.size()
             );
         }
-        let pool = open_pool(venue, wanted, self.settings()?.pool_size, options)?;
+        let pool = open_pool(cluster, wanted, self.settings()?.pool_size, options)?;
         Ok(self.pool.insert(pool).clone())
     }
 
@@ -133,8 +136,12 @@ impl Session {
         if !is_pool_worker() && !self.background.as_ref().is_some_and(|pool| pool.is_open()) {
             let start = Start { workers: machine::default_workers() as u32, ..Start::default() };
             let options = PoolOptions::new(f64::INFINITY);
-            self.background =
-                Some(start_pool(&Venue::this_machine(), PoolKind::Background, start, options)?);
+            self.background = Some(start_pool(
+                &AnyCluster::this_machine(),
+                PoolKind::Background,
+                start,
+                options,
+            )?);
         }
         Ok(self.background.clone())
     }

@@ -13,12 +13,13 @@ use parhive_protocol::node::Start;
 use parhive_shipping::ClientPath;
 use parhive_store::files::as_bytes;
 
-use crate::clusters::any_cluster::Venue;
+use crate::clusters::any_cluster::AnyCluster;
 use crate::clusters::job_cluster::needs_of_profile;
 
-/// With between `wanted.0` and `wanted.1` workers.
+/// Opens a pool with a size in the `wanted` range. `preferred` is the size from the package's
+/// settings.
 pub fn open_pool(
-    venue: &Venue,
+    cluster: &AnyCluster,
     wanted: Option<(usize, usize)>,
     preferred: Option<usize>,
     options: PoolOptions,
@@ -27,7 +28,7 @@ pub fn open_pool(
         fail!(ErrorId::PoolOnWorker, "a pool's worker cannot open a pool. Open it on the client.");
     }
     let mut needs = if options.follows_profile {
-        needs_of_profile(&*venue.cluster())?
+        needs_of_profile(&*cluster.as_object())?
     } else {
         Needs::default()
     };
@@ -47,24 +48,24 @@ pub fn open_pool(
         spec: JobSpec { name, kind, needs, ..JobSpec::default() },
         ..Start::default()
     };
-    match venue {
-        Venue::Local(cluster) => {
+    match cluster {
+        AnyCluster::Local(local) => {
             let cap = placement::most_here(&start.spec.needs, least)?;
-            let size = cluster.pool_size(wanted, preferred, cap, octave()?.host)?;
-            start_pool(venue, PoolKind::Local, Start { workers: size as u32, ..start }, options)
+            let size = local.pool_size(wanted, preferred, cap, octave()?.host)?;
+            start_pool(cluster, PoolKind::Local, Start { workers: size as u32, ..start }, options)
         }
-        Venue::Manager(manager) => {
+        AnyCluster::Manager(manager) => {
             let submitter = placement::submitter(Some(ClientPath::read(octave()?.host).packages))?;
             let (workers, manager) = (most as u32, Some(manager.access().clone()));
             start_pool(
-                venue,
+                cluster,
                 PoolKind::Cluster,
                 Start { workers, manager, submitter, ..start },
                 options,
             )
         }
-        Venue::Scheduler(cluster) => {
-            let mut site = cluster.site();
+        AnyCluster::Scheduler(scheduler) => {
+            let mut site = scheduler.site();
             let start =
                 Start { threads: if threads > 0 { threads } else { site.threads.max(1) }, ..start };
             if !site.cluster_host.is_empty() {
@@ -79,11 +80,11 @@ pub fn open_pool(
             scheduler_submit::warn_of_unused(&site, octave()?.host)?;
             let wanted = wanted.or(preferred.map(|most| (1, most)));
             let workers =
-                cluster.size(wanted, start.threads, start.spec.needs.tasks_per_node)? as u32;
+                scheduler.pool_size(wanted, start.threads, start.spec.needs.tasks_per_node)? as u32;
             site.storage = as_bytes(site::storage(&site)?);
             let submitter = placement::submitter(Some(Vec::new()))?;
             start_pool(
-                venue,
+                cluster,
                 PoolKind::Cluster,
                 Start { workers, submitter, site: Some(site), ..start },
                 options,
@@ -92,20 +93,21 @@ pub fn open_pool(
     }
 }
 
+/// Starts a pool whose size is known. The threads default to the cluster's `NumThreads`.
 pub fn start_pool(
-    venue: &Venue,
+    cluster: &AnyCluster,
     kind: PoolKind,
     start: Start,
     options: PoolOptions,
 ) -> Result<Arc<Pool>> {
-    let cluster = venue.cluster();
+    let object = cluster.as_object();
     let threads = match start.threads {
-        0 => cluster.get("NumThreads")?.as_workers("NumThreads")? as u32,
+        0 => object.get("NumThreads")?.as_workers("NumThreads")? as u32,
         chosen => chosen,
     };
     let octave = scheduler_submit::octave_of(
         &start.site.clone().unwrap_or_default(),
         &octave()?.installation,
     );
-    Pool::start(kind, cluster, Start { octave, threads, ..start }, options)
+    Pool::start(kind, object, Start { octave, threads, ..start }, options)
 }

@@ -35,7 +35,7 @@ fn row(sizes: Option<&Vec<usize>>) -> Value {
     Value::Numbers(sizes.into_iter().flatten().map(|&it| it as f64).collect())
 }
 
-fn of([dimension, partition, dims]: [&Value; 3]) -> Result<Codistributor> {
+fn from_properties([dimension, partition, dims]: [&Value; 3]) -> Result<Codistributor> {
     let number =
         if dimension.is_empty() { 0 } else { dimension.as_whole("The dimension", 0, 64)? };
     let axis = (number as usize).checked_sub(1);
@@ -47,7 +47,11 @@ fn of([dimension, partition, dims]: [&Value; 3]) -> Result<Codistributor> {
 }
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
-    let revived = of([&record.get("Dimension")?, &record.get("Partition")?, &record.get("Size")?])?;
+    let revived = from_properties([
+        &record.get("Dimension")?,
+        &record.get("Partition")?,
+        &record.get("Size")?,
+    ])?;
     Ok(Arc::new(Handle(revived.into())))
 }
 
@@ -74,16 +78,21 @@ impl Object for Handle<Codistributor> {
     }
 }
 
-/// With a size, what is left open gets its default for this block's workers.
+/// If the array's size is given, an unset dimension or partition gets its default for this block's
+/// workers.
 fn create(arguments: &[Value]) -> Result<Value> {
     let unset = Value::EMPTY;
-    let mut it = of([0, 1, 2].map(|place| arguments.get(place).unwrap_or(&unset)))?;
-    if let Some(dims) = &it.dims {
-        let layout = it
-            .lay_out(dims, it.partition.as_ref().map_or(Team::current().size as usize, Vec::len))?;
-        (it.axis, it.partition) = (Some(layout.axis), Some(layout.partition()));
+    let mut codistributor =
+        from_properties([0, 1, 2].map(|index| arguments.get(index).unwrap_or(&unset)))?;
+    if let Some(dims) = &codistributor.dims {
+        let layout = codistributor.lay_out(
+            dims,
+            codistributor.partition.as_ref().map_or(Team::current().size as usize, Vec::len),
+        )?;
+        (codistributor.axis, codistributor.partition) =
+            (Some(layout.axis), Some(layout.partition()));
     }
-    Ok(Handle::value(it.into()))
+    Ok(Handle::value(codistributor.into()))
 }
 
 pub fn call(function: &str, arguments: &[Value]) -> Result<Value> {

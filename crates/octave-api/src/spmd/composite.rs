@@ -8,7 +8,7 @@ use parhive_interp::object::{Class, Object};
 use parhive_interp::value::Value;
 use parhive_pool::composite::{self, Entry};
 
-use super::placement::{Placing, Terms};
+use super::placement::{Placing, WorkerRequest};
 use crate::common::handle::Handle;
 
 pub const COMPOSITE: Class = Class { name: "Composite", describe: Some(describe), ..Class::PLAIN };
@@ -44,7 +44,7 @@ impl Object for Handle<Entry> {
         Ok(self.loss().is_none())
     }
 
-    /// Only `save` comes here, since a Composite cannot be sent.
+    /// Only `save` calls this, since a Composite cannot be sent.
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
         if self.rank == 0 {
             let message =
@@ -61,7 +61,7 @@ pub fn entries(composite: &Value) -> Result<Vec<Arc<Entry>>> {
 }
 
 pub fn create(arguments: &[Value]) -> Result<Value> {
-    Ok(match Terms::new(arguments)?.open()? {
+    Ok(match WorkerRequest::new(arguments)?.choose_workers()? {
         Placing::On(crew) => {
             composite_of((0..crew.slots.len()).map(|rank| Entry::on_worker(&crew, rank, None)))
         }
@@ -74,7 +74,8 @@ pub fn exist(composite: &Value) -> Result<Value> {
     Ok(Value::Numbers(entries(composite)?.iter().map(has_value).collect()))
 }
 
-/// The arguments are an entry, a value for it, and that value's size and class.
+/// Gives one entry a new value. The call's arguments are the entry, the value, and text with the
+/// value's size and class.
 pub fn replace(old: &Value, outline: &Value) -> Result<Value> {
     let (host, value, outline) =
         (octave()?.host, Source::Value(Pick::whole(1)), outline.as_text("")?);

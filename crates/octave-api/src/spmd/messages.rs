@@ -1,4 +1,5 @@
-//! `labSend`, `gop` and their kin. Each has a classic name and a newer one, which both come here.
+//! `labSend`, `gop` and the other functions for messages between workers. Their newer names, such
+//! as `spmdSend`, arrive here under the classic ones.
 
 use parhive_core::{ErrorId, Result, units};
 use parhive_interp::interpreter::{Interpreter, Pick, Source, octave};
@@ -21,6 +22,7 @@ pub const FUNCTIONS: [&str; 11] = [
     "gcat",
 ];
 
+/// This worker's team, and the Octave that has made the call.
 struct Caller {
     team: Team,
     host: &'static dyn Interpreter,
@@ -30,7 +32,8 @@ fn tag(given: Option<&Value>) -> Result<Option<u32>> {
     given.map(|it| it.as_whole("The tag", 0, i32::MAX).map(|tag| tag as u32)).transpose()
 }
 
-/// A large array stays where it lies. Any number of small ones may be kept, so those are copied out.
+/// A large value's arrays are used in place. A small value is copied out, since a program may keep
+/// any number of those.
 fn unpack(packed: Parked) -> Result<Value> {
     let view = packed.into_view().map_err(Payload::no_room)?;
     Ok(if view.len() < WORTH_A_MAPPING {
@@ -40,8 +43,8 @@ fn unpack(packed: Parked) -> Result<Value> {
     })
 }
 
-/// The first of them, or all as outputs.
-fn give(mut values: Vec<Value>, outputs: usize) -> Option<Value> {
+/// The first value, or all of them if several outputs are wanted.
+fn as_outputs(mut values: Vec<Value>, outputs: usize) -> Option<Value> {
     Some(if outputs > 1 { Value::Cell(values).spread() } else { values.swap_remove(0) })
 }
 
@@ -74,7 +77,7 @@ impl Caller {
         Ok(self.host.pack(Source::Value(Pick::whole(argument)), false)?.0)
     }
 
-    /// `to` is the place of the argument that lists the receivers.
+    /// `data` and `to` are the indices of the arguments that hold the value and the receivers.
     fn send(
         &self,
         arguments: &[Value],
@@ -82,7 +85,7 @@ impl Caller {
         tag: Option<u32>,
     ) -> Result<()> {
         let listed = match &arguments[to] {
-            // A long list has not been read.
+            // Only small arguments are passed to Rust, so a long list must be fetched.
             Value::Other(_) => {
                 self.host.inspect(&self.host.keep(Source::Value(Pick::whole(to)))?)?
             }
@@ -110,7 +113,7 @@ impl Caller {
     ) -> Result<Option<Value>> {
         let Received { value, from, tag } =
             self.team.receive(source, tag, &self.is_interrupted())?;
-        Ok(give(vec![unpack(value)?, (from + 1).into(), tag.into()], outputs))
+        Ok(as_outputs(vec![unpack(value)?, (from + 1).into(), tag.into()], outputs))
     }
 
     fn broadcast(&self, root: &Value, has_data: bool) -> Result<Value> {
@@ -130,8 +133,8 @@ impl Caller {
         }
     }
 
-    /// `data` is the place of the operand among the arguments.
-    fn reduce(&self, function: Function, data: usize, target: Option<&Value>) -> Result<Value> {
+    /// `data` is the index of the argument that holds this worker's operand.
+    fn reduce(&self, function: Combiner, data: usize, target: Option<&Value>) -> Result<Value> {
         let target =
             target.filter(|it| !it.is_empty()).map(|it| self.rank("The target", it)).transpose()?;
         let own = self.host.keep(Source::Value(Pick::whole(data)))?;
@@ -140,15 +143,16 @@ impl Caller {
     }
 }
 
-struct Function {
+/// The Octave function that combines two operands of a reduction.
+struct Combiner {
     host: &'static dyn Interpreter,
     name: String,
     callee: Value,
-    /// It comes before the two operands.
+    /// Passed before the two operands, as `cat` takes its dimension.
     first_argument: Option<Value>,
 }
 
-impl Operation for Function {
+impl Operation for Combiner {
     type Value = Value;
 
     fn name(&self) -> String {
@@ -170,60 +174,68 @@ impl Operation for Function {
 }
 
 pub fn call(function: &str, arguments: &[Value], outputs: usize) -> Result<Option<Value>> {
-    let (it, argument) =
-        (Caller { team: Team::current(), host: octave()?.host }, |place| arguments.get(place));
-    let by = |name: String, callee, first_argument| Function {
-        host: it.host,
+    let (caller, argument) =
+        (Caller { team: Team::current(), host: octave()?.host }, |index| arguments.get(index));
+    let combiner = |name: String, callee, first_argument| Combiner {
+        host: caller.host,
         name,
         callee,
         first_argument,
     };
     match (function, arguments.len()) {
-        ("labindex", 0) => Ok(Some((it.team.rank + 1).into())),
-        ("numlabs", 0) => Ok(Some(it.team.size.into())),
-        ("labSend", 2 | 3) => it.send(arguments, (0, 1), tag(argument(2))?).map(|()| None),
-        ("labReceive", ..=2) => it.receive(it.source(argument(0))?, tag(argument(1))?, outputs),
+        ("labindex", 0) => Ok(Some((caller.team.rank + 1).into())),
+        ("numlabs", 0) => Ok(Some(caller.team.size.into())),
+        ("labSend", 2 | 3) => caller.send(arguments, (0, 1), tag(argument(2))?).map(|()| None),
+        ("labReceive", ..=2) => {
+            caller.receive(caller.source(argument(0))?, tag(argument(1))?, outputs)
+        }
         ("labSendReceive", 3 | 4) => {
             let (from, tag) =
                 (argument(1).filter(|it| !it.is_empty()), tag(argument(3))?.or(Some(0)));
-            let source = it.source(from)?;
-            it.send(arguments, (2, 0), tag)?;
-            if from.is_some() { it.receive(source, tag, 1) } else { Ok(Some(Value::EMPTY)) }
+            let source = caller.source(from)?;
+            caller.send(arguments, (2, 0), tag)?;
+            if from.is_some() { caller.receive(source, tag, 1) } else { Ok(Some(Value::EMPTY)) }
         }
         ("labProbe", ..=2) => {
-            let found =
-                it.team.probe(it.source(argument(0))?, tag(argument(1))?, &it.is_interrupted())?;
+            let found = caller.team.probe(
+                caller.source(argument(0))?,
+                tag(argument(1))?,
+                &caller.is_interrupted(),
+            )?;
             let [from, tag] =
                 found.map_or([Value::EMPTY; 2], |(from, tag)| [(from + 1).into(), tag.into()]);
-            Ok(give(vec![found.is_some().into(), from, tag], outputs))
+            Ok(as_outputs(vec![found.is_some().into(), from, tag], outputs))
         }
-        ("labBarrier", 0) => collectives::barrier(&it.team, &it.is_interrupted()).map(|()| None),
-        ("labBroadcast", count @ (1 | 2)) => it.broadcast(&arguments[0], count == 2).map(Some),
+        ("labBarrier", 0) => {
+            collectives::barrier(&caller.team, &caller.is_interrupted()).map(|()| None)
+        }
+        ("labBroadcast", count @ (1 | 2)) => caller.broadcast(&arguments[0], count == 2).map(Some),
         ("gplus", 1 | 2) => {
-            it.reduce(by("plus".into(), "plus".into(), None), 0, argument(1)).map(Some)
+            caller.reduce(combiner("plus".into(), "plus".into(), None), 0, argument(1)).map(Some)
         }
         ("gcat", 1..=3) => {
             let along = argument(1)
                 .filter(|it| !it.is_empty())
                 .map_or(Ok(2), |it| it.as_whole("The dimension", 1, i32::MAX))?;
-            let cat = by(
+            let cat = combiner(
                 format!("cat along dimension {along}"),
                 "cat".into(),
                 Some(f64::from(along).into()),
             );
-            it.reduce(cat, 0, argument(2)).map(Some)
+            caller.reduce(cat, 0, argument(2)).map(Some)
         }
         ("gop", 2 | 3) => {
             let name = match &arguments[0] {
-                // Octaves of different versions print these differently.
+                // Octave's versions print these differently, and all workers must give the same
+                // name.
                 Value::Function(text) if text.starts_with("@(") => "an anonymous function".into(),
                 Value::Function(text) => text.trim_start_matches('@').into(),
                 other => other
                     .text()
                     .map_or_else(|| other.wrong("The first argument", "a function"), Ok)?,
             };
-            let callee = it.host.keep(Source::Value(Pick::whole(0)))?;
-            it.reduce(by(name, callee, None), 1, argument(2)).map(Some)
+            let callee = caller.host.keep(Source::Value(Pick::whole(0)))?;
+            caller.reduce(combiner(name, callee, None), 1, argument(2)).map(Some)
         }
         _ => wrong_arguments(function),
     }

@@ -11,16 +11,16 @@ use parhive_pool::composite::{Crew, Input};
 use crate::pools::pool::require_open_pool;
 use crate::pools::session::Session;
 
-/// What `spmd` and `Composite` take: `([pool], [n])` or `([pool], m, n)`.
-pub struct Terms {
+/// The arguments of `spmd` and `Composite`: `([pool], [n])` or `([pool], m, n)`.
+pub struct WorkerRequest {
     pool: Option<Arc<Pool>>,
     range: Option<(usize, usize)>,
 }
 
-impl Terms {
+impl WorkerRequest {
     pub fn new(arguments: &[Value]) -> Result<Self> {
         let (pool, counts) = match arguments {
-            // What gcp('nocreate') gives for no pool.
+            // gcp('nocreate') returns an empty array if there is no pool.
             [Value::Objects(_, none), rest @ ..] if none.is_empty() => (None, rest),
             [pool @ Value::Objects(..), rest @ ..] => (Some(require_open_pool(pool)?), rest),
             _ => (None, arguments),
@@ -42,6 +42,7 @@ impl Terms {
         Ok(Self { pool, range })
     }
 
+    /// Whether these workers, or the client for `None`, satisfy the request.
     fn allows(&self, crew: Option<&Crew>) -> bool {
         let size = crew.map_or(0, |it| it.slots.len());
         let is_in_range = |(least, most): (usize, usize)| {
@@ -51,7 +52,8 @@ impl Terms {
         self.range.is_none_or(is_in_range) && self.pool.as_ref().is_none_or(is_of_pool)
     }
 
-    pub fn open(self) -> Result<Placing> {
+    /// Chooses the workers, and opens a pool if one is needed and allowed.
+    pub fn choose_workers(self) -> Result<Placing> {
         let (least, most) = self.range.unwrap_or((0, MAX_WORKERS));
         let pool = match self.pool {
             _ if most == 0 => return Ok(Placing::Here),
@@ -96,38 +98,42 @@ impl Terms {
 }
 
 /// Where a block runs.
+// RENAME: BlockPlacement
 pub enum Placing {
+    // RENAME: OnWorkers
     On(Arc<Crew>),
+    // RENAME: InProcess
     Here,
-    /// Also here, though the user has not asked for that.
+    /// Also in this process, but only because there is no pool. The text says why.
+    // RENAME: NoPool
     ForLackOfPool(&'static str),
 }
 
-/// A block that needs Composites runs where they are.
+/// Chooses a block's workers. A block that reads Composites must run on the workers that hold them.
 pub fn place_block(arguments: &[Value], inputs: &[Input]) -> Result<Placing> {
-    let terms = Terms::new(arguments)?;
+    let request = WorkerRequest::new(arguments)?;
     inputs.iter().try_for_each(Input::check)?;
     let mut needed = inputs
         .iter()
-        .filter(|it| it.is_needed)
-        .filter_map(|it| Some((it.title(), &it.entries.first()?.crew)));
-    let Some((name, crew)) = needed.next() else { return terms.open() };
-    let whose = |crew: &Option<Arc<Crew>>| {
-        crew.as_ref().map_or("the client".into(), |it| units::count(it.slots.len(), "worker"))
+        .filter(|input| input.is_needed)
+        .filter_map(|input| Some((input.title(), &input.entries.first()?.crew)));
+    let Some((name, crew)) = needed.next() else { return request.choose_workers() };
+    let location = |crew: &Option<Arc<Crew>>| {
+        crew.as_ref().map_or("the client".into(), |crew| units::count(crew.slots.len(), "worker"))
     };
-    if let Some((other, its)) = needed.find(|it| it.1 != crew) {
+    if let Some((other, other_crew)) = needed.find(|(_, other)| *other != crew) {
         fail!(
             ErrorId::CompositeOtherWorkers,
             "{name}, on {}, and {other}, on {}, cannot meet in one block. Make both on the same workers.",
-            whose(crew),
-            whose(its)
+            location(crew),
+            location(other_crew)
         );
-    } else if !terms.allows(crew.as_deref()) {
+    } else if !request.allows(crew.as_deref()) {
         fail!(
             ErrorId::CompositeOtherWorkers,
             "{name} is on {}, and this block asks for others. Leave its arguments out, or use the same for both.",
-            whose(crew)
+            location(crew)
         );
     }
-    Ok(crew.clone().filter(|_| terms.range != Some((0, 0))).map_or(Placing::Here, Placing::On))
+    Ok(crew.clone().filter(|_| request.range != Some((0, 0))).map_or(Placing::Here, Placing::On))
 }

@@ -8,21 +8,23 @@ use parhive_interp::value::Value;
 use parhive_store::files::as_path;
 
 #[derive(Clone)]
-struct Attached {
-    /// As the client names them.
+struct AttachedFiles {
+    /// The attached files' paths on the client.
     originals: Vec<Vec<u8>>,
+    /// The folder under which the copies have those same paths.
     copies: Vec<u8>,
-    /// Where tasks start.
+    /// The folder in which tasks start.
     folder: Vec<u8>,
 }
 
-static ATTACHED: Mutex<Option<Attached>> = Mutex::new(None);
+static ATTACHED: Mutex<Option<AttachedFiles>> = Mutex::new(None);
 
+// RENAME: set_attached_files
 pub fn note_attached(originals: &[Vec<u8>], copies: &[u8], folder: &[u8]) {
-    let mut noted = lock(&ATTACHED);
+    let mut current = lock(&ATTACHED);
     // A batch job's workers have the job's files, unless its pool has some of its own.
-    if noted.is_none() || !originals.is_empty() {
-        *noted = Some(Attached {
+    if current.is_none() || !originals.is_empty() {
+        *current = Some(AttachedFiles {
             originals: originals.into(),
             copies: copies.into(),
             folder: folder.into(),
@@ -32,7 +34,7 @@ pub fn note_attached(originals: &[Vec<u8>], copies: &[u8], folder: &[u8]) {
 
 /// The copy of an attached folder, or the folder that holds the copy of an attached file.
 pub fn attached_folder(name: Option<&Value>) -> Result<Value> {
-    let Some(Attached { originals, copies, folder }) = lock(&ATTACHED).clone() else {
+    let Some(AttachedFiles { originals, copies, folder }) = lock(&ATTACHED).clone() else {
         return Ok(Value::EMPTY);
     };
     let copy =

@@ -7,7 +7,7 @@ use parhive_interp::object::{Class, Record};
 use parhive_interp::role::{Duty, duty, job_duty};
 use parhive_interp::value::Value;
 
-use crate::clusters::job_cluster::Home;
+use crate::clusters::job_cluster::JobCluster;
 use crate::clusters::local::LocalCluster;
 use crate::common::worker_record::current_worker;
 use crate::jobs::task::Task;
@@ -27,13 +27,15 @@ pub fn current_task() -> Result<Value> {
 
 pub fn current_job() -> Result<Value> {
     let Some((setup, attempt)) = job_duty() else { return Ok(Value::EMPTY) };
-    Ok(Home::of_worker(&setup)?.job(attempt.job).into())
+    Ok(JobCluster::of_worker(&setup)?.job(attempt.job).into())
 }
 
 pub fn current_cluster() -> Result<Value> {
     Ok(match duty() {
-        Some(Duty::Pool(_)) => LocalCluster::unnamed().into(),
-        Some(Duty::Job(setup, _) | Duty::Member(setup, _)) => Home::of_worker(&setup)?.parent(),
+        Some(Duty::Pool(_)) => LocalCluster::with_defaults().into(),
+        Some(Duty::Job(setup, _) | Duty::Member(setup, _)) => {
+            JobCluster::of_worker(&setup)?.parent()
+        }
         None => Value::EMPTY,
     })
 }

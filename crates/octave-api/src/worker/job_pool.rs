@@ -6,8 +6,8 @@ use parhive_pool::{PoolKind, PoolOptions};
 use parhive_protocol::node::Start;
 use parhive_protocol::worker::Enlistment;
 
-use crate::clusters::any_cluster::Venue;
-use crate::clusters::job_cluster::Home;
+use crate::clusters::any_cluster::AnyCluster;
+use crate::clusters::job_cluster::JobCluster;
 use crate::pools::session::Session;
 use crate::pools::start::start_pool;
 
@@ -17,9 +17,9 @@ pub fn open_pool_of_job() -> Result<()> {
     if setup.launch.pool_size == 0 {
         return Ok(());
     }
-    // It may have got fewer workers than it could use.
+    // The job may have got fewer workers than it asked for.
     let workers @ 1.. =
-        Home::of_worker(&setup)?.job(attempt.job).status()?.counts.total().saturating_sub(1)
+        JobCluster::of_worker(&setup)?.job(attempt.job).status()?.counts.total().saturating_sub(1)
     else {
         return Ok(());
     };
@@ -27,7 +27,8 @@ pub fn open_pool_of_job() -> Result<()> {
     let kind = if manager.is_some() { PoolKind::Cluster } else { PoolKind::Local };
     let job = Some(Enlistment { job: (*setup).clone(), attempt, copies: Vec::new() });
     let start = Start { workers, threads, manager, job, ..Start::default() };
-    let venue = Venue::of(&Home::of_worker(&setup)?.parent()).unwrap_or_else(Venue::this_machine);
-    let pool = start_pool(&venue, kind, start, PoolOptions::new(f64::INFINITY))?;
+    let cluster = AnyCluster::of(&JobCluster::of_worker(&setup)?.parent())
+        .unwrap_or_else(AnyCluster::this_machine);
+    let pool = start_pool(&cluster, kind, start, PoolOptions::new(f64::INFINITY))?;
     Session::with(|session| Ok(session.pool.replace(pool))).map(drop)
 }
