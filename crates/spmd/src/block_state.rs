@@ -1,4 +1,5 @@
-//! What one worker knows of its block. No I/O.
+//! One worker's state in a block: its inbox, its flow control, and the counts that the deadlock
+//! detector needs. No I/O.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -7,131 +8,146 @@ use parhive_core::Error;
 use parhive_protocol::spmd::{Company, Content, Round, Standing, Wait};
 use parhive_transport::Parked;
 
-use crate::deadlock_detector::{Referee, Ruling};
-use crate::inbox::{Label, Shelf};
+use crate::deadlock_detector::{Conclusion, DeadlockDetector};
+use crate::inbox::{Inbox, Label};
 
-/// A send does not wait while its receiver has less than this of the sender's still to take.
+/// The flow-control window, in bytes. A send never waits while the receiver has less than this from
+/// the same sender still to receive.
+// RENAME: SEND_WINDOW
 pub const WINDOW: u64 = 1 << 30;
-/// What has been taken is reported in pieces of this cost.
+/// A receiver returns credit to a sender once it has received messages of this total cost.
 const CREDIT: u64 = WINDOW / 16;
-const MOST_LETTERS: u64 = 1 << 16;
+/// The most messages that fit in the window, however small they are.
+const MAX_MESSAGES: u64 = 1 << 16;
 
+/// How much of the window a message uses.
 pub fn cost_of(bytes: u64) -> u64 {
-    bytes.max(WINDOW / MOST_LETTERS)
+    bytes.max(WINDOW / MAX_MESSAGES)
 }
 
-pub struct Item {
+/// A message that waits in the inbox.
+pub struct HeldMessage {
     pub value: Parked,
     pub cost: u64,
+    /// Set if it belongs to a collective.
     pub round: Option<Round>,
 }
 
-/// With one other worker.
+/// Flow control with one other worker.
 #[derive(Default)]
-struct Account {
-    /// What it has been sent, and is not known to have taken.
-    unpaid: u64,
-    /// What has been taken of its letters, and it has not been told of.
-    owed: u64,
+struct FlowControl {
+    /// The cost of the messages sent to it, for which it has returned no credit yet.
+    outstanding: u64,
+    /// The cost of the messages received from it, for which it has had no credit yet.
+    uncredited: u64,
 }
 
-pub struct Desk {
+pub struct BlockState {
     pub company: Company,
-    pub shelf: Shelf<Item>,
-    /// With no wait.
-    standing: Standing,
-    accounts: BTreeMap<u32, Account>,
-    /// Counts the letters that can end a wait.
+    pub inbox: Inbox<HeldMessage>,
+    /// The counts to report to the deadlock detector. Its `wait` is always `None`.
+    status: Standing,
+    flow_control: BTreeMap<u32, FlowControl>,
+    /// Counts the messages that can end a wait.
     pub arrivals: u64,
-    pub verdict: Option<Error>,
-    pub is_dismissed: bool,
-    /// On the first worker, of messages that nobody received.
+    /// Once set, every wait in the block fails with it.
+    pub failure: Option<Error>,
+    /// The deadlock detector has confirmed that all workers have left the block.
+    pub is_finished: bool,
+    /// On the first worker, a warning about messages that nobody received.
     pub warning: Option<Error>,
-    referee: Referee,
-    /// Letters with no value that are due, each with its receiver.
+    /// Only the first worker's is used.
+    detector: DeadlockDetector,
+    /// Control messages that are due to be sent, each with its receiver.
     pub unsent: Vec<(u32, Content)>,
 }
 
-impl Desk {
+impl BlockState {
     pub fn new(company: Company) -> Self {
         Self {
-            referee: Referee::new(company.addresses.len() as u32),
+            detector: DeadlockDetector::new(company.addresses.len() as u32),
             company,
-            shelf: Shelf::new(),
-            standing: Standing::default(),
-            accounts: BTreeMap::new(),
+            inbox: Inbox::new(),
+            status: Standing::default(),
+            flow_control: BTreeMap::new(),
             arrivals: 0,
-            verdict: None,
-            is_dismissed: false,
+            failure: None,
+            is_finished: false,
             warning: None,
             unsent: Vec::new(),
         }
     }
 
-    pub fn standing(&self, wait: Option<Wait>) -> Content {
-        Content::Standing(Standing { wait, ..self.standing.clone() }.into())
+    /// A report for the deadlock detector. With no `wait`, it says that this worker has left.
+    pub fn status(&self, wait: Option<Wait>) -> Content {
+        Content::Standing(Standing { wait, ..self.status.clone() }.into())
     }
 
+    /// Numbers the next collective, and adds its name to the digest that workers compare.
     pub fn begin_round(&mut self, name: String) -> Round {
-        let Standing { round, digest, .. } = &mut self.standing;
+        let Standing { round, digest, .. } = &mut self.status;
         *digest = BuildHasherDefault::<DefaultHasher>::default().hash_one((*digest, &name));
         *round = Round { number: round.number + 1, name };
         round.clone()
     }
 
-    /// Lets the block go on after a verdict.
-    pub fn pardon(&mut self) {
-        (self.verdict, self.referee) = (None, Referee::new(self.company.addresses.len() as u32));
+    /// Lets the block go on after a failure.
+    pub fn clear_failure(&mut self) {
+        (self.failure, self.detector) =
+            (None, DeadlockDetector::new(self.company.addresses.len() as u32));
     }
 
     pub fn has_room_at(&self, to: u32) -> bool {
-        self.accounts.get(&to).is_none_or(|it| it.unpaid < WINDOW + CREDIT)
+        self.flow_control.get(&to).is_none_or(|flow| flow.outstanding < WINDOW + CREDIT)
     }
 
     pub fn note_sent(&mut self, to: u32, content: &Content, bytes: u64) {
-        let tally = self.standing.tallies.entry(to).or_default();
+        let tally = self.status.tallies.entry(to).or_default();
         tally.posted += u64::from(matches!(content, Content::Message(_)));
         tally.sent += 1;
-        self.accounts.entry(to).or_default().unpaid += cost_of(bytes);
+        self.flow_control.entry(to).or_default().outstanding += cost_of(bytes);
     }
 
-    pub fn note_taken(&mut self, from: u32, item: &Item) {
-        let (tally, account) = (
-            self.standing.tallies.entry(from).or_default(),
-            self.accounts.entry(from).or_default(),
+    pub fn note_taken(&mut self, from: u32, held: &HeldMessage) {
+        let (tally, flow) = (
+            self.status.tallies.entry(from).or_default(),
+            self.flow_control.entry(from).or_default(),
         );
-        tally.taken += u64::from(item.round.is_none());
-        account.owed += item.cost;
-        if account.owed >= CREDIT {
+        tally.taken += u64::from(held.round.is_none());
+        flow.uncredited += held.cost;
+        if flow.uncredited >= CREDIT {
             tally.sent += 1;
-            self.unsent.push((from, Content::Credit(std::mem::take(&mut account.owed))));
+            self.unsent.push((from, Content::Credit(std::mem::take(&mut flow.uncredited))));
         }
     }
 
-    pub fn sort(&mut self, from: u32, content: Content, value: Parked, cost: u64) {
+    /// Puts a value in the inbox, or acts on a control message.
+    pub fn deliver(&mut self, from: u32, content: Content, value: Parked, cost: u64) {
         match content {
             Content::Message(tag) => {
-                self.shelf.put(from, Label::Tag(tag), Item { value, cost, round: None })
+                self.inbox.put(from, Label::Tag(tag), HeldMessage { value, cost, round: None })
             }
             Content::Share(round) => {
-                self.shelf.put(from, Label::Share, Item { value, cost, round: Some(round) })
+                self.inbox.put(from, Label::Share, HeldMessage { value, cost, round: Some(round) })
             }
-            Content::Credit(paid) => {
-                let account = self.accounts.entry(from).or_default();
-                account.unpaid = account.unpaid.saturating_sub(paid);
+            Content::Credit(credit) => {
+                let flow = self.flow_control.entry(from).or_default();
+                flow.outstanding = flow.outstanding.saturating_sub(credit);
             }
-            Content::Standing(standing) => return self.judge(from, *standing),
-            Content::Verdict(error) => return self.verdict = self.verdict.take().or(Some(error)),
-            Content::Dismissal(()) => return self.is_dismissed = true,
+            Content::Standing(status) => return self.run_detector(from, *status),
+            Content::Verdict(error) => return self.failure = self.failure.take().or(Some(error)),
+            Content::Dismissal(()) => return self.is_finished = true,
         }
-        self.standing.tallies.entry(from).or_default().arrived += 1;
+        self.status.tallies.entry(from).or_default().arrived += 1;
         self.arrivals += 1;
     }
 
-    fn judge(&mut self, from: u32, standing: Standing) {
-        match self.referee.hear(from, standing) {
-            Some(Ruling::Fault(rank, error)) => self.unsent.push((rank, Content::Verdict(error))),
-            Some(Ruling::Over(warning)) => {
+    fn run_detector(&mut self, from: u32, status: Standing) {
+        match self.detector.on_status(from, status) {
+            Some(Conclusion::Fault(rank, error)) => {
+                self.unsent.push((rank, Content::Verdict(error)))
+            }
+            Some(Conclusion::Finished(warning)) => {
                 let all = 0..self.company.addresses.len() as u32;
                 self.unsent.extend(all.map(|rank| (rank, Content::Dismissal(()))));
                 self.warning = warning;

@@ -1,4 +1,5 @@
-//! What all of a block's workers call together. Each takes about log2(size) steps.
+//! The operations that all of a block's workers call together: barrier, broadcast and reduction.
+//! Each takes about log2(size) steps.
 
 use parhive_core::Result;
 use parhive_protocol::spmd::Round;
@@ -12,15 +13,17 @@ fn strides(size: u32) -> impl DoubleEndedIterator<Item = u32> {
 }
 
 pub fn barrier(team: &Team, interrupted: Interrupted) -> Result<()> {
-    meet(team, &team.begin_round("a barrier".into())?, interrupted)
+    run_barrier(team, &team.begin_round("a barrier".into())?, interrupted)
 }
 
-/// A barrier that is not counted among the user's collectives.
+/// The barrier at the start of a block. It is not counted among the user's collectives.
+// RENAME: start_barrier
 pub fn assemble(team: &Team, interrupted: Interrupted) -> Result<()> {
-    meet(team, &Round { number: 0, name: "the start".into() }, interrupted)
+    run_barrier(team, &Round { number: 0, name: "the start".into() }, interrupted)
 }
 
-fn meet(team: &Team, round: &Round, interrupted: Interrupted) -> Result<()> {
+/// A dissemination barrier: in each step, every worker notifies one other and waits for one.
+fn run_barrier(team: &Team, round: &Round, interrupted: Interrupted) -> Result<()> {
     let &Team { rank, size, .. } = team;
     strides(size).try_for_each(|stride| {
         team.give(round, (rank + stride) % size, &Payload::default(), interrupted)?;
@@ -28,8 +31,8 @@ fn meet(team: &Team, round: &Round, interrupted: Interrupted) -> Result<()> {
     })
 }
 
-/// Down a binomial tree. Only the root has a `value`, and only the others get one.
-fn spread(
+/// Sends a value down a binomial tree. Only the root has a `value`, and only the others get one.
+fn run_broadcast(
     team: &Team,
     round: &Round,
     root: u32,
@@ -48,10 +51,10 @@ fn spread(
         return pass_on(value).map(|()| None);
     }
     let value = team.get(round, (team.rank + size - reach) % size, interrupted)?;
-    value.with(|it| Ok(pass_on(it))).map_err(Payload::no_room)?.map(|()| Some(value))
+    value.with(|payload| Ok(pass_on(payload))).map_err(Payload::no_room)?.map(|()| Some(value))
 }
 
-/// `None` on the root, whose `value` the others get.
+/// Returns the root's `value` on the other workers, and `None` on the root.
 pub fn broadcast(
     team: &Team,
     root: u32,
@@ -59,7 +62,7 @@ pub fn broadcast(
     interrupted: Interrupted,
 ) -> Result<Option<Parked>> {
     let round = team.begin_round(format!("a broadcast from worker {}", root + 1))?;
-    spread(team, &round, root, value, interrupted)
+    run_broadcast(team, &round, root, value, interrupted)
 }
 
 /// What a reduction needs to know of its values.
@@ -72,8 +75,8 @@ pub trait Operation {
     fn combine(&self, left: Self::Value, right: Self::Value) -> Result<Self::Value>;
 }
 
-/// Operands keep their workers' order, and all get the very same result. With a `target`, only that
-/// worker gets it.
+/// Combines the workers' values in the order of their ranks. All get the very same result, unless
+/// there is a `target`: then only that worker gets it.
 pub fn reduce<O: Operation>(
     team: &Team,
     operation: &O,
@@ -81,7 +84,7 @@ pub fn reduce<O: Operation>(
     target: Option<u32>,
     interrupted: Interrupted,
 ) -> Result<Option<O::Value>> {
-    let onto = target.map(|it| format!(" onto worker {}", it + 1)).unwrap_or_default();
+    let onto = target.map(|rank| format!(" onto worker {}", rank + 1)).unwrap_or_default();
     let round = team.begin_round(format!("a reduction with {}{onto}", operation.name()))?;
     let &Team { rank, size, .. } = team;
     for stride in strides(size) {
@@ -99,11 +102,11 @@ pub fn reduce<O: Operation>(
             return team.give(&round, to, &operation.pack(&value)?, interrupted).map(|()| None);
         }
         (0, None) => {
-            return spread(team, &round, 0, &operation.pack(&value)?, interrupted)
+            return run_broadcast(team, &round, 0, &operation.pack(&value)?, interrupted)
                 .map(|_| Some(value));
         }
-        (_, None) => spread(team, &round, 0, &Payload::default(), interrupted)?,
+        (_, None) => run_broadcast(team, &round, 0, &Payload::default(), interrupted)?,
         (_, Some(to)) => (to == rank).then(|| team.get(&round, 0, interrupted)).transpose()?,
     };
-    result.map(|it| operation.unpack(it)).transpose()
+    result.map(|packed| operation.unpack(packed)).transpose()
 }

@@ -1,25 +1,27 @@
 //! Tells workers that can never go on from workers that are merely slow. No I/O and no clock.
 //!
-//! A standing may be stale, and yet no ruling is wrong. Among workers that wait only for each
-//! other, the first to go on would need a letter that its sender's standing has counted as sent,
-//! and its own as not arrived.
+//! Each worker reports its status: what it waits for, and how many messages it has sent to and had
+//! from each other worker. A status may be stale, and yet no conclusion is wrong. Among workers
+//! that wait only for each other, the first to go on would need a message that its sender has
+//! counted as sent, and that it has not counted as arrived itself. So the two counts would differ.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use parhive_core::{Error, ErrorId, units};
 use parhive_protocol::spmd::{Standing, Tally, Wait};
 
-pub enum Ruling {
+pub enum Conclusion {
     /// This worker is to raise the error.
     Fault(u32, Error),
-    /// All have left the block, with this warning.
-    Over(Option<Error>),
+    /// All workers have left the block, with this warning if any.
+    Finished(Option<Error>),
 }
 
-pub struct Referee {
+pub struct DeadlockDetector {
     size: u32,
-    standings: BTreeMap<u32, Standing>,
-    has_ruled: bool,
+    /// Each worker's latest, by rank.
+    statuses: BTreeMap<u32, Standing>,
+    has_concluded: bool,
 }
 
 const SAME_COLLECTIVES: &str = "All workers must call the same collectives, in the same order.";
@@ -35,63 +37,67 @@ pub fn collective_mismatch(detail: impl std::fmt::Display) -> Error {
     )
 }
 
-impl Referee {
+impl DeadlockDetector {
     pub fn new(size: u32) -> Self {
-        Self { size, standings: BTreeMap::new(), has_ruled: false }
+        Self { size, statuses: BTreeMap::new(), has_concluded: false }
     }
 
-    /// It rules once.
-    pub fn hear(&mut self, from: u32, standing: Standing) -> Option<Ruling> {
-        self.standings.insert(from, standing);
-        let ruling = if self.has_ruled { None } else { self.rule() };
-        ruling.inspect(|_| self.has_ruled = true)
+    /// Records a worker's status. Only one call returns a conclusion.
+    pub fn on_status(&mut self, from: u32, status: Standing) -> Option<Conclusion> {
+        self.statuses.insert(from, status);
+        let conclusion = if self.has_concluded { None } else { self.conclude() };
+        conclusion.inspect(|_| self.has_concluded = true)
     }
 
     fn waits(&self) -> impl Iterator<Item = (u32, &Wait)> {
-        self.standings.iter().filter_map(|(&rank, it)| Some((rank, it.wait.as_ref()?)))
+        self.statuses.iter().filter_map(|(&rank, status)| Some((rank, status.wait.as_ref()?)))
     }
 
-    fn rule(&self) -> Option<Ruling> {
-        if self.waits().next().is_none() && self.standings.len() == self.size as usize {
-            return Some(match self.odd_one_out() {
-                Some((rank, error)) => Ruling::Fault(rank, error),
-                None => Ruling::Over(self.unreceived()),
+    fn conclude(&self) -> Option<Conclusion> {
+        if self.waits().next().is_none() && self.statuses.len() == self.size as usize {
+            return Some(match self.find_collective_mismatch() {
+                Some((rank, error)) => Conclusion::Fault(rank, error),
+                None => Conclusion::Finished(self.unreceived()),
             });
         }
         let stuck = self.stuck();
         let blamed = self.root_of(&stuck)?;
-        Some(Ruling::Fault(blamed, self.explain(blamed, &stuck)))
+        Some(Conclusion::Fault(blamed, self.explain(blamed, &stuck)))
     }
 
-    /// The workers that no letter can reach any more.
+    /// The waiting workers that no message can reach any more.
     fn stuck(&self) -> BTreeSet<u32> {
         let mut live: Vec<_> =
-            (0..self.size).filter(|it| !self.standings.contains_key(it)).collect();
+            (0..self.size).filter(|rank| !self.statuses.contains_key(rank)).collect();
         let mut waiters = BTreeMap::<Option<u32>, Vec<u32>>::new();
         for (rank, wait) in self.waits() {
-            let own = &self.standings[&rank];
-            let mut sources = self.standings.range(wait.source.map_or(0..=u32::MAX, |it| it..=it));
-            match sources.any(|(&source, its)| tally(its, rank).sent != tally(own, source).arrived)
+            let own = &self.statuses[&rank];
+            let mut sources =
+                self.statuses.range(wait.source.map_or(0..=u32::MAX, |source| source..=source));
+            match sources
+                .any(|(&source, status)| tally(status, rank).sent != tally(own, source).arrived)
             {
                 true => live.push(rank),
                 false => waiters.entry(wait.source).or_default().push(rank),
             }
         }
         while let Some(rank) = live.pop() {
-            live.extend([Some(rank), None].iter().filter_map(|it| waiters.remove(it)).flatten());
+            live.extend(
+                [Some(rank), None].iter().filter_map(|source| waiters.remove(source)).flatten(),
+            );
         }
         waiters.into_values().flatten().collect()
     }
 
     fn wait_of(&self, rank: u32) -> Option<&Wait> {
-        self.standings.get(&rank)?.wait.as_ref()
+        self.statuses.get(&rank)?.wait.as_ref()
     }
 
-    /// Follows the waits to their end, or into their circle.
+    /// The worker to blame: follows who waits for whom to the end of the chain, or into its cycle.
     fn root_of(&self, stuck: &BTreeSet<u32>) -> Option<u32> {
         let (mut rank, mut seen) = (*stuck.first()?, BTreeSet::new());
         while let Some(next) =
-            self.wait_of(rank)?.source.filter(|it| stuck.contains(it) && seen.insert(rank))
+            self.wait_of(rank)?.source.filter(|source| stuck.contains(source) && seen.insert(rank))
         {
             rank = next;
         }
@@ -119,14 +125,16 @@ impl Referee {
 
     fn explain(&self, blamed: u32, stuck: &BTreeSet<u32>) -> Error {
         const SHOWN: usize = 8;
-        let order = [blamed].into_iter().chain(stuck.iter().copied().filter(|&it| it != blamed));
+        let order =
+            [blamed].into_iter().chain(stuck.iter().copied().filter(|&rank| rank != blamed));
         let mut lines: Vec<_> = order.take(SHOWN).map(|rank| self.describe(rank)).collect();
         lines.extend((stuck.len() > SHOWN).then(|| format!("{} more wait", stuck.len() - SHOWN)));
         let (lines, wait) = (lines.join("; "), self.wait_of(blamed).cloned().unwrap_or_default());
-        let source = wait.source.and_then(|it| self.standings.get(&it));
-        let has_left =
-            source.map_or(self.size > 1 && self.waits().count() == 1, |it| it.wait.is_none());
-        let is_in_collective = |&rank: &u32| self.wait_of(rank).is_some_and(|it| it.is_collective);
+        let source = wait.source.and_then(|rank| self.statuses.get(&rank));
+        let has_left = source
+            .map_or(self.size > 1 && self.waits().count() == 1, |status| status.wait.is_none());
+        let is_in_collective =
+            |&rank: &u32| self.wait_of(rank).is_some_and(|wait| wait.is_collective);
         if wait.is_collective && (has_left || stuck.iter().all(is_in_collective)) {
             collective_mismatch(lines)
         } else if has_left {
@@ -142,13 +150,15 @@ impl Referee {
         }
     }
 
-    /// A broadcast's root waits for nobody, so only the end can show that others did not join it.
-    fn odd_one_out(&self) -> Option<(u32, Error)> {
-        let first = self.standings.get(&0)?;
-        let (&rank, other) = self.standings.iter().find(|(_, it)| it.digest != first.digest)?;
-        let history = |it: &Standing| match it.round.number {
+    /// A worker whose collectives differ from the first worker's. A broadcast's root waits for
+    /// nobody, so only the end of the block can show that others did not join it.
+    fn find_collective_mismatch(&self) -> Option<(u32, Error)> {
+        let first = self.statuses.get(&0)?;
+        let (&rank, other) =
+            self.statuses.iter().find(|(_, status)| status.digest != first.digest)?;
+        let history = |status: &Standing| match status.round.number {
             0 => "none".into(),
-            count => format!("{count}, and the last was {}", it.round.name),
+            count => format!("{count}, and the last was {}", status.round.name),
         };
         let detail = format!(
             "worker 1 has called {}; worker {} has called {}",
@@ -159,13 +169,14 @@ impl Referee {
         Some((rank, collective_mismatch(detail)))
     }
 
+    /// The warning for messages that were sent and never received.
     fn unreceived(&self) -> Option<Error> {
-        let pairs = self.standings.iter().flat_map(|(&from, its)| {
-            its.tallies.iter().map(move |(&to, it)| (from, to, it.posted))
+        let pairs = self.statuses.iter().flat_map(|(&from, status)| {
+            status.tallies.iter().map(move |(&to, tally)| (from, to, tally.posted))
         });
         let mut lost = pairs
             .filter_map(|(from, to, posted)| {
-                let left = posted.saturating_sub(tally(self.standings.get(&to)?, from).taken);
+                let left = posted.saturating_sub(tally(self.statuses.get(&to)?, from).taken);
                 (left > 0).then(|| {
                     format!(
                         "{} from worker {} to worker {}",

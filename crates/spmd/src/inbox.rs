@@ -1,4 +1,5 @@
-//! The letters that have arrived and are not yet taken. The oldest match is found in logarithmic time.
+//! The messages that have arrived and that the code has not yet received. The oldest match for a
+//! source and tag is found in logarithmic time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,27 +7,28 @@ use std::collections::{BTreeMap, BTreeSet};
 pub enum Label {
     Tag(u32),
     AnyTag,
-    /// Of a collective. No tag matches it.
+    /// A value within a collective. No tag matches it, not even `AnyTag`.
     Share,
 }
 
-/// `None` stands for any worker.
+/// A sender and a label to match. `None` stands for any sender.
 pub type Pattern = (Option<u32>, Label);
 
-pub struct Shelf<T> {
+pub struct Inbox<T> {
     /// By order of arrival, each with its sender and label.
     items: BTreeMap<u64, (u32, Label, T)>,
     index: BTreeSet<(Pattern, u64)>,
     arrivals: u64,
 }
 
+/// The patterns that match a message.
 fn patterns(from: u32, label: Label) -> impl Iterator<Item = Pattern> {
     let all =
         [(Some(from), label), (None, label), (Some(from), Label::AnyTag), (None, Label::AnyTag)];
     all.into_iter().take(if label == Label::Share { 1 } else { all.len() })
 }
 
-impl<T> Shelf<T> {
+impl<T> Inbox<T> {
     pub fn new() -> Self {
         Self { items: BTreeMap::new(), index: BTreeSet::new(), arrivals: 0 }
     }
@@ -38,11 +40,12 @@ impl<T> Shelf<T> {
     }
 
     fn oldest(&self, pattern: Pattern) -> Option<u64> {
-        self.index.range((pattern, 0)..=(pattern, u64::MAX)).next().map(|it| it.1)
+        self.index.range((pattern, 0)..=(pattern, u64::MAX)).next().map(|&(_, arrival)| arrival)
     }
 
+    /// The sender and label of the oldest match.
     pub fn peek(&self, pattern: Pattern) -> Option<(u32, Label)> {
-        self.items.get(&self.oldest(pattern)?).map(|it| (it.0, it.1))
+        self.items.get(&self.oldest(pattern)?).map(|&(from, label, _)| (from, label))
     }
 
     pub fn take(&mut self, pattern: Pattern) -> Option<(u32, Label, T)> {

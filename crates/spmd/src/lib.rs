@@ -1,8 +1,11 @@
 //! Messages and collectives between the workers of an spmd block or a communicating job.
 //!
-//! Each worker has a mailbox, which a thread empties while Octave computes. The first worker is
-//! also the referee: the others tell it when they have waited for a while, and when they have left
-//! the block. None is done before the referee has found all in order.
+//! Each worker has a mailbox, which a thread empties while Octave computes. The first worker also
+//! runs the deadlock detector. The others report to it when they have waited for a while, and when
+//! they have left the block. No worker finishes the block until the detector has found no fault.
+//!
+//! Start with [`Team`], which has send and receive, and [`collectives`], which are built on it.
+//! Below them, `transport.rs` does the I/O and `block_state.rs` keeps the counts.
 
 mod block_state;
 pub mod collectives;
@@ -13,5 +16,5 @@ mod transport;
 
 pub use block_state::WINDOW;
 use parhive_core::lock;
-pub use team::{Interrupted, Received, Team};
-pub use transport::open_mailbox;
+pub use team::{Received, Team};
+pub use transport::{Interrupted, open_mailbox};

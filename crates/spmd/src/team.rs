@@ -1,5 +1,5 @@
-//! The block that this process's code is in, and what the code can do there. Outside any block it is
-//! a team of one.
+//! The workers of the block that this process's code is in, and sending and receiving among them.
+//! Outside any block, the team is this process alone.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -10,18 +10,17 @@ use parhive_protocol::spmd::{Address, Company, Content, Round, Wait};
 use parhive_transport::shared_stack::Work;
 use parhive_transport::{Parked, Payload};
 
-use crate::block_state::{Desk, WINDOW};
+use crate::block_state::{BlockState, WINDOW};
 use crate::deadlock_detector::collective_mismatch;
 use crate::inbox::{Label, Pattern};
 use crate::lock;
-use crate::transport::{self, NAP, Post};
+use crate::transport::{self, Interrupted, MAX_SLEEP, Transport};
 
-/// A worker stays awake this long for a letter. To wake it would take longer than a quick answer.
-const EAGERNESS: Duration = Duration::from_micros(100);
-const REFEREE: u32 = 0;
-
-/// Whether a wait should end, as after Ctrl-C.
-pub type Interrupted<'a> = &'a dyn Fn() -> bool;
+/// A worker spins this long for a message before it sleeps. Waking it would take longer than a
+/// quick answer does.
+const SPIN_TIME: Duration = Duration::from_micros(100);
+/// The worker that runs the deadlock detector.
+const DETECTOR_RANK: u32 = 0;
 
 pub struct Received {
     pub value: Parked,
@@ -34,10 +33,10 @@ pub struct Team {
     /// Counts from 0.
     pub rank: u32,
     pub size: u32,
-    post: Arc<Mutex<Post>>,
+    transport: Arc<Mutex<Transport>>,
 }
 
-/// The innermost is the last.
+/// The teams of nested blocks. The innermost is the last.
 static TEAMS: Mutex<Vec<Team>> = Mutex::new(Vec::new());
 
 fn pattern(source: Option<u32>, tag: Option<u32>) -> Pattern {
@@ -48,24 +47,27 @@ fn tag_of(label: Label) -> u32 {
     if let Label::Tag(tag) = label { tag } else { 0 }
 }
 
+/// The file and line that the user's code has reached, skipping parhive's own functions.
 fn users_place() -> String {
     const OWN_FILES: [&str; 6] = ["gop", "gplus", "gcat", "spmdReduce", "spmdPlus", "spmdCat"];
-    let is_own = |it: &&Frame| {
-        OWN_FILES.contains(&&*it.name) || it.file.windows(14).any(|it| it == b"@parhive_array")
+    let is_own = |frame: &&Frame| {
+        OWN_FILES.contains(&&*frame.name)
+            || frame.file.windows(14).any(|part| part == b"@parhive_array")
     };
-    let stack = parhive_worker::trail().map(|it| it.stack()).unwrap_or_default();
-    stack.iter().find(|it| !is_own(it)).map(Frame::place).unwrap_or_default()
+    let stack = parhive_worker::trail().map(|shared| shared.stack()).unwrap_or_default();
+    stack.iter().find(|frame| !is_own(frame)).map(Frame::place).unwrap_or_default()
 }
 
-fn show(work: Work) {
-    parhive_worker::trail().map(|trail| trail.begin(work));
+/// Shows the node what this worker is doing.
+fn publish_work(work: Work) {
+    parhive_worker::trail().map(|shared| shared.begin(work));
 }
 
 impl Team {
-    fn new(company: Company, post: Arc<Mutex<Post>>) -> Self {
+    fn new(company: Company, transport: Arc<Mutex<Transport>>) -> Self {
         let (rank, size) = (company.rank, company.addresses.len() as u32);
-        lock(&post).begin(company);
-        Self { rank, size, post }
+        lock(&transport).begin(company);
+        Self { rank, size, transport }
     }
 
     fn alone() -> Self {
@@ -83,7 +85,8 @@ impl Team {
         teams[teams.len() - 1].clone()
     }
 
-    /// With no company, it is alone. [`Self::quit`] must follow.
+    /// Makes `company` the current team; `None` makes a team of one. [`Self::discard_current`] must
+    /// follow.
     pub fn enter(company: Option<Company>) -> Result<()> {
         let team = match company.filter(|it| it.addresses.len() > 1) {
             Some(company) => Self::new(company, transport::own()?),
@@ -93,26 +96,34 @@ impl Team {
         Ok(())
     }
 
-    /// Waits until all have left the block. One of them gets any warning.
+    /// Waits until all workers have left the block. The first of them gets any warning.
     pub fn leave(&self, interrupted: Interrupted) -> Result<Option<Error>> {
-        let mut post = lock(&self.post);
-        let standing = post.desk()?.standing(None);
-        post.send(REFEREE, standing, &Payload::default(), interrupted)?;
-        wait(&mut post, || None, interrupted, |desk| desk.is_dismissed.then(|| desk.warning.take()))
+        let mut transport = lock(&self.transport);
+        let status = transport.state()?.status(None);
+        transport.send(DETECTOR_RANK, status, &Payload::default(), interrupted)?;
+        wait(
+            &mut transport,
+            || None,
+            interrupted,
+            |state| state.is_finished.then(|| state.warning.take()),
+        )
     }
 
+    /// Goes back to the team that was current before [`Self::enter`].
+    // RENAME: discard_current
     pub fn quit() {
-        lock(&TEAMS).pop().inspect(|team| lock(&team.post).desk = None);
+        lock(&TEAMS).pop().inspect(|team| lock(&team.transport).state = None);
     }
 
-    fn post(
+    /// Waits for room in the flow-control window, and then sends.
+    fn send_content(
         &self,
         to: u32,
         content: Content,
         value: &Payload,
         interrupted: Interrupted,
     ) -> Result<()> {
-        let mut post = lock(&self.post);
+        let mut transport = lock(&self.transport);
         let why = || {
             let what = format!(
                 "room, since its limit of {} is still to be received by",
@@ -120,31 +131,32 @@ impl Team {
             );
             Some(Wait { source: Some(to), what, ..Wait::default() })
         };
-        wait(&mut post, why, interrupted, |desk| desk.has_room_at(to).then_some(()))?;
-        post.desk()?.note_sent(to, &content, value.size());
-        post.send(to, content, value, interrupted)?;
-        post.send_due(interrupted)
+        wait(&mut transport, why, interrupted, |state| state.has_room_at(to).then_some(()))?;
+        transport.state()?.note_sent(to, &content, value.size());
+        transport.send(to, content, value, interrupted)?;
+        transport.send_due(interrupted)
     }
 
+    /// Waits for a match. `what` describes it in the error for a deadlock.
     fn take(
         &self,
         pattern: Pattern,
         what: impl Fn() -> String,
         interrupted: Interrupted,
     ) -> Result<(Received, Option<Round>)> {
-        let mut post = lock(&self.post);
+        let mut transport = lock(&self.transport);
         let is_collective = pattern.1 == Label::Share;
         let why =
             || Some(Wait { source: pattern.0, what: what(), is_collective, ..Wait::default() });
         let (from, label, item) =
-            wait(&mut post, why, interrupted, |desk| desk.shelf.take(pattern))?;
-        post.desk()?.note_taken(from, &item);
-        post.send_due(interrupted)?;
+            wait(&mut transport, why, interrupted, |state| state.inbox.take(pattern))?;
+        transport.state()?.note_taken(from, &item);
+        transport.send_due(interrupted)?;
         Ok((Received { value: item.value, from, tag: tag_of(label) }, item.round))
     }
 
     pub fn send(&self, to: u32, tag: u32, value: &Payload, interrupted: Interrupted) -> Result<()> {
-        self.post(to, Content::Message(tag), value, interrupted)
+        self.send_content(to, Content::Message(tag), value, interrupted)
     }
 
     /// `None` stands for any source or tag.
@@ -157,7 +169,7 @@ impl Team {
         let what = || {
             format!("a message{} from", tag.map(|it| format!(" with tag {it}")).unwrap_or_default())
         };
-        self.take(pattern(source, tag), what, interrupted).map(|it| it.0)
+        self.take(pattern(source, tag), what, interrupted).map(|(received, _)| received)
     }
 
     /// The source and tag of what [`Self::receive`] would give at once.
@@ -167,17 +179,20 @@ impl Team {
         tag: Option<u32>,
         interrupted: Interrupted,
     ) -> Result<Option<(u32, u32)>> {
-        let mut post = lock(&self.post);
-        post.catch_up(interrupted)?;
-        let desk = post.desk()?;
-        desk.verdict.clone().map_or(Ok(()), Err)?;
-        Ok(desk.shelf.peek(pattern(source, tag)).map(|(from, label)| (from, tag_of(label))))
+        let mut transport = lock(&self.transport);
+        transport.catch_up(interrupted)?;
+        let state = transport.state()?;
+        state.failure.clone().map_or(Ok(()), Err)?;
+        Ok(state.inbox.peek(pattern(source, tag)).map(|(from, label)| (from, tag_of(label))))
     }
 
+    /// Begins a collective. All workers must give it the same `name`.
     pub fn begin_round(&self, name: String) -> Result<Round> {
-        Ok(lock(&self.post).desk()?.begin_round(name))
+        Ok(lock(&self.transport).state()?.begin_round(name))
     }
 
+    /// Sends a value within a collective.
+    // RENAME: send_in_round
     pub fn give(
         &self,
         round: &Round,
@@ -185,9 +200,11 @@ impl Team {
         value: &Payload,
         interrupted: Interrupted,
     ) -> Result<()> {
-        self.post(to, Content::Share(round.clone()), value, interrupted)
+        self.send_content(to, Content::Share(round.clone()), value, interrupted)
     }
 
+    /// Receives a value within a collective. Fails if the sender is in another collective.
+    // RENAME: receive_in_round
     pub fn get(&self, round: &Round, from: u32, interrupted: Interrupted) -> Result<Parked> {
         let what = || format!("{}, with", round.name);
         match self.take((Some(from), Label::Share), what, interrupted)? {
@@ -201,58 +218,62 @@ impl Team {
                     theirs.name,
                     theirs.number
                 ));
-                Err(lock(&self.post).desk()?.verdict.insert(error).clone())
+                Err(lock(&self.transport).state()?.failure.insert(error).clone())
             }
             (received, _) => Ok(received.value),
         }
     }
 }
 
-/// Until `outcome` gives something. The referee hears `why` once that takes a while.
+/// Waits until `outcome` gives something. If that takes a while, it reports `why` to the deadlock
+/// detector, and does so again after new arrivals.
 fn wait<T>(
-    post: &mut Post,
+    transport: &mut Transport,
     why: impl Fn() -> Option<Wait>,
     interrupted: Interrupted,
-    mut outcome: impl FnMut(&mut Desk) -> Option<T>,
+    mut outcome: impl FnMut(&mut BlockState) -> Option<T>,
 ) -> Result<T> {
-    let mut look = |desk: &mut Desk| desk.verdict.clone().map_or_else(|| Ok(outcome(desk)), Err);
-    if let Some(found) = look(post.desk()?)? {
+    let mut poll =
+        |state: &mut BlockState| state.failure.clone().map_or_else(|| Ok(outcome(state)), Err);
+    if let Some(found) = poll(transport.state()?)? {
         return Ok(found);
     }
     let began = Instant::now();
-    let (mut told_at, mut told_arrivals) = (began, None);
-    post.let_thread_listen(false);
-    let mut persist = || loop {
-        post.catch_up(interrupted)?;
-        if let Some(found) = look(post.desk()?)? {
+    let (mut reported_at, mut reported_arrivals) = (began, None);
+    transport.set_thread_listening(false);
+    let mut keep_waiting = || loop {
+        transport.catch_up(interrupted)?;
+        if let Some(found) = poll(transport.state()?)? {
             return Ok(found);
-        } else if began.elapsed() < EAGERNESS {
+        } else if began.elapsed() < SPIN_TIME {
             std::thread::yield_now();
             continue;
         } else if interrupted() {
             return Err(Error::interrupted());
         }
-        let arrivals = Some(post.desk()?.arrivals);
-        if told_arrivals == arrivals || told_at.elapsed() < NAP && !post.is_alone() {
-            post.await_letter();
+        let arrivals = Some(transport.state()?.arrivals);
+        if reported_arrivals == arrivals
+            || reported_at.elapsed() < MAX_SLEEP && !transport.is_alone()
+        {
+            transport.await_message();
             continue;
-        } else if told_arrivals.is_none() {
-            show(Work::Waiting);
+        } else if reported_arrivals.is_none() {
+            publish_work(Work::Waiting);
         }
-        (told_at, told_arrivals) = (Instant::now(), arrivals);
+        (reported_at, reported_arrivals) = (Instant::now(), arrivals);
         if let Some(wait) = why() {
-            let standing = post.desk()?.standing(Some(Wait { place: users_place(), ..wait }));
-            post.send(REFEREE, standing, &Payload::default(), interrupted)?;
+            let status = transport.state()?.status(Some(Wait { place: users_place(), ..wait }));
+            transport.send(DETECTOR_RANK, status, &Payload::default(), interrupted)?;
         }
     };
-    let found = persist();
-    post.let_thread_listen(true);
-    if told_arrivals.is_some() {
-        show(Work::Block);
+    let found = keep_waiting();
+    transport.set_thread_listening(true);
+    if reported_arrivals.is_some() {
+        publish_work(Work::Block);
     }
-    // A team of one has nobody else whom its mistake could have harmed.
-    if post.is_alone() && found.is_err() {
-        post.desk()?.pardon();
+    // In a team of one, a failed wait has harmed no other worker, so the code may go on.
+    if transport.is_alone() && found.is_err() {
+        transport.state()?.clear_failure();
     }
     found
 }

@@ -1,5 +1,5 @@
-//! Moves one worker's letters. Whichever thread holds it keeps the mailbox empty, even while it waits
-//! to send, so two workers never block each other.
+//! Sends and receives one worker's messages. Whichever thread holds the [`Transport`] keeps the
+//! mailbox empty, even while it waits to send, so two workers never block each other.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
@@ -14,57 +14,64 @@ use parhive_sys::signal::without_signals;
 use parhive_transport::{COURIER, Link, Packet, Parked, Payload, is_hang_up, request_mailbox};
 use prost::Message;
 
-use crate::block_state::{Desk, cost_of};
+use crate::block_state::{BlockState, cost_of};
 use crate::lock;
-use crate::team::Interrupted;
+
+/// Whether a wait should end, as after Ctrl-C.
+pub type Interrupted<'a> = &'a dyn Fn() -> bool;
 
 /// The longest sleep. An interrupt usually ends it sooner.
-pub const NAP: Duration = Duration::from_millis(100);
-/// How often a sender looks for a worker that is about to be started.
-const LOOK_AGAIN: Duration = Duration::from_millis(2);
-/// Each takes a descriptor.
-const MOST_LINKS: usize = 64;
-/// A flood must not keep a thread from its own work.
-const MOST_AT_ONCE: usize = 1024;
+pub const MAX_SLEEP: Duration = Duration::from_millis(100);
+/// How often a sender asks again for the mailbox of a worker that has not started yet.
+const RETRY_INTERVAL: Duration = Duration::from_millis(2);
+/// The most links to other mailboxes that stay open. Each takes a descriptor.
+const MAX_LINKS: usize = 64;
+/// The most messages read in one go, so that a flood cannot keep a thread from its own work.
+const MAX_BATCH: usize = 1024;
 
 struct Mailbox {
     link: Link,
-    /// The ways into the other mailboxes.
+    /// The sending ends of other mailboxes, by their numbers.
     links: BTreeMap<u32, Link>,
-    /// Holds only `link`. The thread sleeps on it.
-    bell: Arc<Poller>,
+    /// Holds only `link`. The background thread sleeps on it.
+    poller: Arc<Poller>,
 }
 
 #[derive(Default)]
-pub struct Post {
+pub struct Transport {
     /// `None` for a worker that is alone.
     mailbox: Option<Mailbox>,
-    pub desk: Option<Desk>,
+    /// `None` between blocks.
+    pub state: Option<BlockState>,
     latest_block: u64,
-    /// For a block that this worker is about to hear of, each with its cost.
+    /// Messages for a block that this worker has not begun yet, each with its cost.
     early: Vec<(Letter, Parked, u64)>,
 }
 
-static OWN: OnceLock<Arc<Mutex<Post>>> = OnceLock::new();
+static OWN: OnceLock<Arc<Mutex<Transport>>> = OnceLock::new();
 
-pub fn own() -> Result<Arc<Mutex<Post>>> {
+/// The transport that has this worker's mailbox.
+pub fn own() -> Result<Arc<Mutex<Transport>>> {
     let message = "this worker has no mailbox, since its node could not make a socket. Raise \
                    the limit on open files (ulimit -n) of the node or Octave.";
     OWN.get().cloned().ok_or_else(|| Error::new(ErrorId::SpmdNoMailbox, message))
 }
 
-/// Once in a worker's life.
+/// Starts the thread that empties the mailbox. A worker calls this once.
 pub fn open_mailbox(socket: OwnedFd) -> io::Result<()> {
-    let bell = Arc::new(Poller::new()?);
-    bell.add(&socket, 0, Interest::Read)?;
-    let mailbox = Some(Mailbox { link: socket.into(), links: BTreeMap::new(), bell: bell.clone() });
-    let post = OWN.get_or_init(|| Mutex::new(Post { mailbox, ..Post::default() }).into());
+    let poller = Arc::new(Poller::new()?);
+    poller.add(&socket, 0, Interest::Read)?;
+    let mailbox =
+        Some(Mailbox { link: socket.into(), links: BTreeMap::new(), poller: poller.clone() });
+    let transport =
+        OWN.get_or_init(|| Mutex::new(Transport { mailbox, ..Transport::default() }).into());
     let keep_empty = move || {
         loop {
-            bell.wait(None, drop);
-            let mut post = lock(post);
-            if let (Err(error), Some(desk)) = (post.catch_up(&|| false), &mut post.desk) {
-                desk.verdict.get_or_insert(error);
+            poller.wait(None, drop);
+            let mut transport = lock(transport);
+            if let (Err(error), Some(state)) = (transport.catch_up(&|| false), &mut transport.state)
+            {
+                state.failure.get_or_insert(error);
             }
         }
     };
@@ -72,79 +79,81 @@ pub fn open_mailbox(socket: OwnedFd) -> io::Result<()> {
         .map(drop)
 }
 
-fn nap<const N: usize>(sources: [(BorrowedFd, Interest); N], time: Duration) {
+fn sleep_on<const N: usize>(sources: [(BorrowedFd, Interest); N], time: Duration) {
     // A signal only ends it early.
     poll::wait(sources, Some(time)).ok();
 }
 
 impl Mailbox {
-    /// False if it must be tried again. A letter for a dead worker is dropped: its block is over.
-    fn try_send(&mut self, number: u32, letter: &[u8], payload: &Payload) -> io::Result<bool> {
+    /// False if it must be tried again. A message for a dead worker is dropped: its block is over.
+    fn try_send(&mut self, number: u32, message: &[u8], payload: &Payload) -> io::Result<bool> {
         let mut send = || {
             if let Some(known) = self.links.get(&number) {
-                match known.try_send(letter, payload, &[]) {
+                match known.try_send(message, payload, &[]) {
                     // Its worker may have been replaced.
                     Err(cause) if is_hang_up(&cause) => self.links.remove(&number),
                     sent => return sent,
                 };
-            } else if self.links.len() >= MOST_LINKS {
+            } else if self.links.len() >= MAX_LINKS {
                 self.links.pop_first();
             }
             let link = request_mailbox(&self.link, number)?;
-            self.links.entry(number).or_insert(link).try_send(letter, payload, &[])
+            self.links.entry(number).or_insert(link).try_send(message, payload, &[])
         };
         match send() {
-            Err(it) if matches!(it.kind(), ErrorKind::WouldBlock | ErrorKind::NotFound) => {
+            Err(cause) if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::NotFound) => {
                 Ok(false)
             }
-            Err(it) if !is_hang_up(&it) || number == COURIER => Err(it),
+            Err(cause) if !is_hang_up(&cause) || number == COURIER => Err(cause),
             _ => Ok(true),
         }
     }
 
+    /// Sleeps until mailbox `number` may have room, or a message arrives.
     fn await_room(&self, number: u32) {
         let own = (self.link.as_fd(), Interest::Read);
         match self.links.get(&number) {
-            Some(link) => nap([own, (link.as_fd(), Interest::Write)], NAP),
-            None => nap([own], LOOK_AGAIN),
+            Some(link) => sleep_on([own, (link.as_fd(), Interest::Write)], MAX_SLEEP),
+            None => sleep_on([own], RETRY_INTERVAL),
         }
     }
 }
 
-impl Post {
+impl Transport {
     pub fn begin(&mut self, company: Company) {
         self.latest_block = company.block;
-        self.desk = Some(Desk::new(company));
+        self.state = Some(BlockState::new(company));
         std::mem::take(&mut self.early)
             .into_iter()
-            .for_each(|(letter, value, cost)| self.sort(letter, value, cost));
+            .for_each(|(message, value, cost)| self.deliver(message, value, cost));
     }
 
-    pub fn desk(&mut self) -> Result<&mut Desk> {
-        self.desk.as_mut().ok_or_else(|| {
+    pub fn state(&mut self) -> Result<&mut BlockState> {
+        self.state.as_mut().ok_or_else(|| {
             Error::new(ErrorId::SpmdOver, "this spmd block is over. Send messages inside one.")
         })
     }
 
-    fn sort(&mut self, letter: Letter, value: Parked, cost: u64) {
-        if letter.block > self.latest_block {
-            self.early.push((letter, value, cost));
-        } else if let (Some(desk), Some(content)) = (&mut self.desk, letter.content.body)
-            && letter.block == self.latest_block
+    /// Keeps a message for a later block, and drops one for a block that is over.
+    fn deliver(&mut self, message: Letter, value: Parked, cost: u64) {
+        if message.block > self.latest_block {
+            self.early.push((message, value, cost));
+        } else if let (Some(state), Some(content)) = (&mut self.state, message.content.body)
+            && message.block == self.latest_block
         {
-            desk.sort(letter.from, content, value, cost);
+            state.deliver(message.from, content, value, cost);
         }
     }
 
-    fn accept(&mut self, letter: Letter, payload: Payload) -> io::Result<()> {
+    fn accept(&mut self, message: Letter, payload: Payload) -> io::Result<()> {
         let cost = cost_of(payload.size());
-        self.sort(letter, Parked::new(payload), cost);
+        self.deliver(message, Parked::new(payload), cost);
         Ok(())
     }
 
     fn collect(&mut self) -> io::Result<()> {
-        for _ in 0..MOST_AT_ONCE {
-            match self.mailbox.as_mut().map(|it| it.link.try_receive()) {
+        for _ in 0..MAX_BATCH {
+            match self.mailbox.as_mut().map(|mailbox| mailbox.link.try_receive()) {
                 Some(Ok(Some(Packet { message, payload, .. }))) => self.accept(message, payload)?,
                 Some(Err(cause)) if cause.kind() != ErrorKind::WouldBlock => return Err(cause),
                 _ => break,
@@ -153,14 +162,14 @@ impl Post {
         Ok(())
     }
 
-    /// Sorts what has come, and sends what is due.
+    /// Delivers the messages that have arrived, and sends the control messages that are due.
     pub fn catch_up(&mut self, interrupted: Interrupted) -> Result<()> {
         self.collect().map_err(Payload::no_room)?;
         self.send_due(interrupted)
     }
 
     pub fn send_due(&mut self, interrupted: Interrupted) -> Result<()> {
-        while let Some((to, content)) = self.desk.as_mut().and_then(|desk| desk.unsent.pop()) {
+        while let Some((to, content)) = self.state.as_mut().and_then(|state| state.unsent.pop()) {
             self.send(to, content, &Payload::default(), interrupted)?;
         }
         Ok(())
@@ -173,8 +182,8 @@ impl Post {
         payload: &Payload,
         interrupted: Interrupted,
     ) -> Result<()> {
-        let Company { block, rank: from, addresses } = &self.desk()?.company;
-        let mut letter =
+        let Company { block, rank: from, addresses } = &self.state()?.company;
+        let mut message =
             Letter { block: *block, from: *from, content: content.sealed(), route: None };
         let (Some(own), Some(other)) = (addresses.get(*from as usize), addresses.get(to as usize))
         else {
@@ -183,15 +192,15 @@ impl Post {
         if to == *from {
             return payload
                 .try_clone()
-                .and_then(|it| self.accept(letter, it))
+                .and_then(|payload| self.accept(message, payload))
                 .map_err(Payload::no_room);
         }
-        letter.route =
+        message.route =
             (own.node != other.node).then(|| Route { to: other.clone(), sender: own.mailbox });
-        let (number, letter) =
-            (letter.route.as_ref().map_or(other.mailbox, |_| COURIER), letter.encode_to_vec());
+        let (number, message) =
+            (message.route.as_ref().map_or(other.mailbox, |_| COURIER), message.encode_to_vec());
         while let Some(mailbox) = &mut self.mailbox
-            && !mailbox.try_send(number, &letter, payload).map_err(Payload::no_room)?
+            && !mailbox.try_send(number, &message, payload).map_err(Payload::no_room)?
         {
             if interrupted() {
                 return Err(Error::interrupted());
@@ -206,15 +215,17 @@ impl Post {
         self.mailbox.is_none()
     }
 
-    pub fn await_letter(&self) {
-        self.mailbox.iter().for_each(|it| nap([(it.link.as_fd(), Interest::Read)], NAP));
+    pub fn await_message(&self) {
+        self.mailbox
+            .iter()
+            .for_each(|mailbox| sleep_on([(mailbox.link.as_fd(), Interest::Read)], MAX_SLEEP));
     }
 
-    /// While Octave's own thread waits, a letter wakes that one alone.
-    pub fn let_thread_listen(&self, listens: bool) {
-        if let Some(Mailbox { bell, link, .. }) = &self.mailbox {
+    /// Turned off while Octave's own thread waits, so that a message wakes only that thread.
+    pub fn set_thread_listening(&self, listens: bool) {
+        if let Some(Mailbox { poller, link, .. }) = &self.mailbox {
             let interest = if listens { Interest::Read } else { Interest::Nothing };
-            bell.modify(link, 0, interest).ok();
+            poller.modify(link, 0, interest).ok();
         }
     }
 }

@@ -11,23 +11,24 @@ use tokio::io::unix::AsyncFd;
 use crate::{Link, Packet, Payload};
 
 pub struct AsyncLink {
-    watch: AsyncFd<OwnedFd>,
+    /// A copy of the link's socket, through which tokio reports readiness.
+    readiness: AsyncFd<OwnedFd>,
     link: RefCell<Link>,
 }
 
 impl AsyncLink {
     pub fn new(link: Link) -> io::Result<Self> {
         let own = link.as_fd().try_clone_to_owned()?;
-        // SAFETY: the watch owns the descriptor, and nothing replaces it.
-        let watch = unsafe {
+        // SAFETY: the `AsyncFd` owns the descriptor, and nothing replaces it.
+        let readiness = unsafe {
             AsyncFd::register_with_interest(own, Interest::READABLE | Interest::WRITABLE)
         }?;
-        Ok(Self { watch, link: link.into() })
+        Ok(Self { readiness, link: link.into() })
     }
 
     /// `None` once the peer has gone.
     pub async fn receive(&self) -> io::Result<Option<Packet<Vec<u8>>>> {
-        self.watch.async_io(Interest::READABLE, |_| self.try_receive()).await
+        self.readiness.async_io(Interest::READABLE, |_| self.try_receive()).await
     }
 
     pub fn try_receive(&self) -> io::Result<Option<Packet<Vec<u8>>>> {
@@ -41,11 +42,12 @@ impl AsyncLink {
         descriptors: &[BorrowedFd<'_>],
     ) -> io::Result<()> {
         let send = |_: &_| self.link.borrow().try_send(message, payload, descriptors);
-        self.watch.async_io(Interest::WRITABLE, send).await
+        self.readiness.async_io(Interest::WRITABLE, send).await
     }
 
-    /// What has arrived can still be read. After that, both sides find the other gone.
+    /// Closes the link. What has arrived can still be read; after that, each side finds the other
+    /// gone.
     pub fn hang_up(&self) {
-        socket::shut_down(&self.watch);
+        socket::shut_down(&self.readiness);
     }
 }

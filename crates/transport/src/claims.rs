@@ -16,20 +16,25 @@ use crate::shared_stack::{self, Trail};
 const CHUNK_WORDS: usize = 2;
 /// Holds the running chunk's id, or 0.
 const RUNNING: usize = CHUNK_WORDS;
-/// Not 0 if the node may have read output since it last settled.
+/// Not 0 if the node may have read output from the worker since the last reset.
 const PRINTED: usize = RUNNING + 1;
-/// The trail has its own cache lines.
-const TRAIL: usize = 8;
+/// The first word of the shared stack, which has its own cache lines.
+const SHARED_STACK: usize = 8;
+/// The mask, and the largest value, of `next` and `end` in a packed word.
 const FIELD: u64 = (1 << 24) - 1;
 
+/// A chunk's progress, which packs into one atomic word.
 #[derive(Clone, Copy)]
-struct Word {
+struct ChunkWord {
+    /// The low bits of the chunk's id.
     tag: u16,
+    /// The first iteration that is not yet claimed.
     next: u64,
+    /// How many iterations the chunk still has in all.
     end: u64,
 }
 
-impl Word {
+impl ChunkWord {
     fn unpack(bits: u64) -> Self {
         Self { tag: (bits >> 48) as u16, next: bits >> 24 & FIELD, end: bits & FIELD }
     }
@@ -44,7 +49,7 @@ pub struct Claims(SharedWords);
 impl Claims {
     pub fn create() -> io::Result<(Self, File)> {
         let file = shared_memory::create("parhive-claims")?;
-        let size = 8 * (TRAIL + shared_stack::WORDS) as u64;
+        let size = 8 * (SHARED_STACK + shared_stack::WORDS) as u64;
         crate::payload::check_file_size(size)?;
         file.set_len(size)?;
         Ok((Self::open(&file)?, file))
@@ -58,22 +63,28 @@ impl Claims {
         &self.0
     }
 
+    // RENAME: shared_stack
     pub fn trail(&self) -> Trail<'_> {
-        Trail(&self.words()[TRAIL..])
+        Trail(&self.words()[SHARED_STACK..])
     }
 
-    /// Changes the chunk's word, which whichever side comes first sets up from `count`. Returns the
-    /// new word, or `None` if `change` declines or a later chunk has the word.
-    fn change(&self, id: u32, count: u64, change: impl Fn(Word) -> Option<Word>) -> Option<Word> {
+    /// Applies `change` to the chunk's word. Whichever side comes first sets the word up from
+    /// `count`. Returns the new word, or `None` if `change` declines or a later chunk has the word.
+    fn change(
+        &self,
+        id: u32,
+        count: u64,
+        change: impl Fn(ChunkWord) -> Option<ChunkWord>,
+    ) -> Option<ChunkWord> {
         let (tag, mut changed) = (id as u16, None);
         let step = |bits| {
-            let word = Word::unpack(bits);
+            let word = ChunkWord::unpack(bits);
             changed = match tag.wrapping_sub(word.tag) as i16 {
                 0 => change(word),
-                1.. => change(Word { tag, next: 0, end: count.min(FIELD) }),
+                1.. => change(ChunkWord { tag, next: 0, end: count.min(FIELD) }),
                 ..0 => None,
             };
-            changed.map(Word::pack)
+            changed.map(ChunkWord::pack)
         };
         self.words()[id as usize % CHUNK_WORDS].fetch_update(SeqCst, SeqCst, step).ok()?;
         changed
@@ -81,8 +92,9 @@ impl Claims {
 
     /// The worker's side: the chunk's next iteration, counted from 0.
     pub fn claim(&self, id: u32, count: u64) -> Option<u64> {
-        let advance =
-            |word: Word| (word.next < word.end).then_some(Word { next: word.next + 1, ..word });
+        let advance = |word: ChunkWord| {
+            (word.next < word.end).then_some(ChunkWord { next: word.next + 1, ..word })
+        };
         self.change(id, count, advance).map(|word| word.next - 1)
     }
 
@@ -90,10 +102,11 @@ impl Claims {
         self.words()[RUNNING].store(id.into(), SeqCst);
     }
 
-    /// Takes the larger half of the unclaimed iterations. Returns the count that the chunk keeps.
+    /// The node's side: takes the larger half of the unclaimed iterations. Returns the count that
+    /// the chunk keeps.
     pub fn take_back(&self, id: u32, count: u64) -> u64 {
-        let halve = |word: Word| {
-            Some(Word { end: word.next + word.end.saturating_sub(word.next) / 2, ..word })
+        let halve = |word: ChunkWord| {
+            Some(ChunkWord { end: word.next + word.end.saturating_sub(word.next) / 2, ..word })
         };
         self.change(id, count, halve).map_or(count, |word| word.end)
     }
@@ -101,12 +114,12 @@ impl Claims {
     /// The running chunk's id and how many of its iterations have begun; zeros when idle.
     pub fn progress(&self) -> (u32, u64) {
         let id = self.words()[RUNNING].load(SeqCst) as u32;
-        let word = Word::unpack(self.words()[id as usize % CHUNK_WORDS].load(SeqCst));
+        let word = ChunkWord::unpack(self.words()[id as usize % CHUNK_WORDS].load(SeqCst));
         (id, if id != 0 && word.tag == id as u16 { word.next } else { 0 })
     }
 
-    /// The node does this before it reads, so a worker that finds its pipes empty and this unset has
-    /// printed nothing.
+    /// The node calls this before it reads output. So a worker that finds its pipes empty, and then
+    /// this flag unset, has printed nothing.
     pub fn set_printed(&self) {
         self.words()[PRINTED].store(1, SeqCst);
     }
@@ -115,7 +128,8 @@ impl Claims {
         self.words()[PRINTED].load(SeqCst) != 0
     }
 
-    /// Between loops, once all output is on its way. Chunk ids then start again at 1.
+    /// The node calls this between loops, once all output is on its way. Chunk ids then start again
+    /// at 1.
     pub fn reset(&self) {
         self.words()[..CHUNK_WORDS].iter().for_each(|word| word.store(0, SeqCst));
         self.words()[PRINTED].store(0, SeqCst);

@@ -23,7 +23,7 @@ fn is_on() -> Result<bool> {
     }
 }
 
-/// Lasts until it is dropped.
+/// The job manager is announced until this is dropped.
 pub struct Announcement {
     daemon: ServiceDaemon,
     name: String,
@@ -35,13 +35,14 @@ pub fn announce(access: &Access, host: &str, bound: SocketAddr) -> Result<Option
         return Ok(None);
     }
     let fingerprint = hex(&access.fingerprint);
-    // Names of managers and hosts need be neither unique nor valid labels.
+    // The name of a manager or a host may be neither unique nor a valid DNS label.
     let label = format!("parhive-{fingerprint:.16}");
-    let facts = [("name", access.name.as_str()), ("host", host), ("fingerprint", &fingerprint)];
+    let properties =
+        [("name", access.name.as_str()), ("host", host), ("fingerprint", &fingerprint)];
     let start = || {
         let own: &[IpAddr] = if bound.ip().is_unspecified() { &[] } else { &[bound.ip()] };
         let target = format!("{label}.local.");
-        let info = ServiceInfo::new(SERVICE, &label, &target, own, bound.port(), &facts[..])?;
+        let info = ServiceInfo::new(SERVICE, &label, &target, own, bound.port(), &properties[..])?;
         let info = if own.is_empty() { info.enable_addr_auto() } else { info };
         let (daemon, name) = (ServiceDaemon::new()?, info.get_fullname().into());
         daemon.register(info)?;
@@ -59,7 +60,8 @@ impl Drop for Announcement {
     }
 }
 
-/// The managers that answer, with no token. Each one's first address has its host's name.
+/// The job managers that answer, each with no token. The first address of each uses its host's
+/// name.
 pub fn search(should_stop: impl Fn() -> bool) -> Result<Vec<Access>> {
     if !is_on()? {
         return Ok(Vec::new());
@@ -69,18 +71,19 @@ pub fn search(should_stop: impl Fn() -> bool) -> Result<Vec<Access>> {
     let events = daemon.browse(SERVICE).context(ErrorId::DiscoveryFailed, what, ADVICE)?;
     let (deadline, mut found) = (Instant::now() + SEARCH_TIME, BTreeMap::new());
     while Instant::now() < deadline && !should_stop() {
-        if let Ok(ServiceEvent::ServiceResolved(it)) =
+        if let Ok(ServiceEvent::ServiceResolved(service)) =
             events.recv_timeout(Duration::from_millis(20))
             && let [Some(name), Some(host), Some(fingerprint)] =
-                ["name", "host", "fingerprint"].map(|key| it.get_property_val_str(key))
+                ["name", "host", "fingerprint"].map(|key| service.get_property_val_str(key))
             && let Ok(fingerprint) = blake3::Hash::from_hex(fingerprint)
         {
-            let numbers = it.addresses.iter().map(|ip| SocketAddr::new(ip.to_ip_addr(), it.port));
-            let addresses = [format!("{host}:{}", it.port)].into_iter();
+            let numbers =
+                service.addresses.iter().map(|ip| SocketAddr::new(ip.to_ip_addr(), service.port));
+            let addresses = [format!("{host}:{}", service.port)].into_iter();
             let addresses = addresses.chain(numbers.map(|address| address.to_string())).collect();
             let (name, fingerprint) = (name.into(), fingerprint.as_bytes().into());
             found.insert(
-                it.fullname.clone(),
+                service.fullname.clone(),
                 Access { name, addresses, fingerprint, ..Access::default() },
             );
         }

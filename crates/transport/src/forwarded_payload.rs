@@ -7,12 +7,14 @@ use std::os::unix::fs::FileExt;
 
 use crate::{BODY_PIECE, Payload, PayloadView};
 
-/// A node carries the values of all its workers, and may have no more address space than one.
-const LARGEST_MAPPED: u64 = usize::MAX as u64 / 256;
+/// A larger payload is read from its descriptor instead. A node carries the values of all its
+/// workers, and may have no more address space than one of them.
+const MAX_MAPPED: u64 = usize::MAX as u64 / 256;
 
+// RENAME: ForwardedPayload
 pub enum Transit {
     Viewed(PayloadView),
-    /// With its size.
+    /// The shared memory, and its size.
     Unmapped(File, u64),
 }
 
@@ -23,12 +25,12 @@ impl Default for Transit {
 }
 
 impl Transit {
-    /// Any number may wait, so it holds a descriptor only where it must.
+    /// Any number of these may wait, so one keeps its descriptor only if it cannot be mapped.
     pub fn new(payload: Payload) -> Self {
         let size = payload.size();
         match payload {
             Payload::Inline(bytes) => Self::Viewed(PayloadView::Owned(bytes)),
-            Payload::Shared(file) if size > LARGEST_MAPPED => Self::Unmapped(file, size),
+            Payload::Shared(file) if size > MAX_MAPPED => Self::Unmapped(file, size),
             Payload::Shared(file) => {
                 PayloadView::map(&file).map_or(Self::Unmapped(file, size), Self::Viewed)
             }
@@ -50,6 +52,7 @@ impl Transit {
         }
     }
 
+    /// The content, in pieces that each fit a frame.
     pub fn pieces(&self) -> impl Iterator<Item = io::Result<Cow<'_, [u8]>>> {
         let starts = (0..self.size().div_ceil(BODY_PIECE as u64)).map(|k| k * BODY_PIECE as u64);
         starts.map(|start| {

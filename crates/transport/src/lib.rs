@@ -1,4 +1,9 @@
-//! Messages, payloads and links between parhive's processes.
+//! Carries messages and payloads between parhive's processes. The messages themselves are defined
+//! in `parhive-protocol`.
+//!
+//! Within one machine, start with [`Link`], a socket that carries a message and a [`Payload`]. A
+//! worker also shares memory with its node: see [`claims`] and [`shared_stack`]. Between machines,
+//! start with [`Channel`], which is frames over TLS. [`Connection`] and [`tunnel`] are built on it.
 
 mod async_link;
 mod backoff;

@@ -14,8 +14,10 @@ use prost::Message;
 use crate::payload::{INLINE_LIMIT, Payload};
 
 const VERSION: u8 = 1;
+/// The flags say which parts travel as descriptors. Those come first, in this order.
 const SHARED_MESSAGE: u8 = 1;
 const SHARED_PAYLOAD: u8 = 2;
+/// The bytes before the message: the version, the flags and the length.
 const PREFIX: usize = 4;
 
 pub struct Link {
@@ -59,7 +61,8 @@ impl Link {
         socket::pair()
     }
 
-    /// The link that a parent passed as standard input, which becomes empty.
+    /// Takes over the link that the parent passed as standard input, which then reads as empty. It
+    /// also unblocks the signals that a parent Octave had blocked.
     pub fn from_parent() -> io::Result<Self> {
         unblock_signals();
         let socket = io::stdin().as_fd().try_clone_to_owned()?;
@@ -138,6 +141,7 @@ impl Link {
     }
 }
 
+/// Parses a packet.
 fn split(bytes: &[u8], descriptors: Vec<OwnedFd>) -> io::Result<Packet<Vec<u8>>> {
     let invalid = |why: &str| io::Error::new(io::ErrorKind::InvalidData, why);
     let [VERSION, flags, low, high, rest @ ..] = bytes else {

@@ -1,22 +1,24 @@
-//! The sockets through which the workers on one node send each other letters.
+//! The sockets through which the workers on one node send each other spmd messages.
 //!
-//! A mailbox is a pair of datagram sockets with no address, so nothing on disk is needed and no other
-//! process can reach it. Its worker has one end. The node has the other, and lends that to senders:
-//! they ask through their own mailbox, with the number that they want and a socket for the answer.
+//! A mailbox is a pair of datagram sockets with no address, so nothing on disk is needed and no
+//! other process can reach it. Its worker has one end. The node has the other, and passes copies of
+//! it to senders. A sender asks through its own mailbox, with the number that it wants and a socket
+//! for the answer.
 
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, OwnedFd};
 
 use crate::{Link, Packet, Payload, is_hang_up};
 
-/// The node's own mailbox, for letters to other nodes.
+/// The number of the node's own mailbox, for messages to other nodes.
+// RENAME: FORWARDER_MAILBOX
 pub const COURIER: u32 = u32::MAX;
 
 fn node_gone() -> io::Error {
     io::Error::other("this worker's node has closed its mailboxes")
 }
 
-/// The way into the mailbox `number`. Fails with `NotFound` until its worker has been started.
+/// Gets the sending end of mailbox `number`. Fails with `NotFound` until its worker has started.
 pub fn request_mailbox(own: &Link, number: u32) -> io::Result<Link> {
     let (ours, theirs) = Link::socket_pair()?;
     own.send_with(&number, &Payload::default(), &[theirs.as_fd()])
@@ -38,7 +40,7 @@ pub fn grant_mailbox(request: Packet<u32>, mailbox: Option<&Link>) -> io::Result
     asker.send_with(&mailbox.is_some(), &Payload::default(), &passed)
 }
 
-/// The node's end, and then the worker's.
+/// Returns the node's end and the worker's end.
 pub fn new_mailbox() -> io::Result<(Link, OwnedFd)> {
     let (ours, theirs) = std::os::unix::net::UnixDatagram::pair()?;
     Ok((OwnedFd::from(ours).into(), theirs.into()))

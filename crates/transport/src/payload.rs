@@ -1,4 +1,5 @@
-//! Encoded Octave values. Only Octave processes look inside them.
+//! A payload is an encoded Octave value: inline bytes if it is short, and otherwise shared memory.
+//! Only Octave processes look inside one.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -14,7 +15,9 @@ use crate::word_size::{IS_32_BIT, no_address_space};
 /// A longer payload moves to shared memory. Every packet then fits a socket's buffer, so a send
 /// does not wait for a busy peer.
 pub(crate) const INLINE_LIMIT: usize = 16 << 10;
-/// A shorter value that may be kept is copied out: a process has only so many mappings.
+/// A shorter value that may be kept for long is copied out of its mapping, since a process can have
+/// only so many mappings.
+// RENAME: MIN_LASTING_MAPPING
 pub const WORTH_A_MAPPING: usize = 1 << 20;
 
 #[derive(Debug)]
@@ -37,11 +40,13 @@ impl Payload {
         writer.finish()
     }
 
-    /// The most bytes that this process can put in one. Shared memory counts as a file.
+    /// The most bytes that this process can put in one payload. Shared memory counts as a file.
     pub fn size_limit() -> u64 {
         limits::file_size().unwrap_or(u64::MAX).max(INLINE_LIMIT as u64)
     }
 
+    /// The user's error for a payload that could not be made, mapped or passed on.
+    // RENAME: transfer_error
     pub fn no_room(cause: io::Error) -> Error {
         let cause = match cause.downcast() {
             Ok(error) => return error,
@@ -71,11 +76,12 @@ impl Payload {
     pub fn size(&self) -> u64 {
         match self {
             Self::Inline(bytes) => bytes.len() as u64,
-            Self::Shared(file) => file.metadata().map_or(0, |about| about.len()),
+            Self::Shared(file) => file.metadata().map_or(0, |metadata| metadata.len()),
         }
     }
 
-    /// For a value of which any number may be held.
+    /// As [`Self::into_view`], for a value of which any number may be held: a short one keeps no
+    /// mapping.
     pub fn into_lasting_view(self) -> io::Result<PayloadView> {
         self.into_view().map(PayloadView::lasting)
     }
@@ -92,6 +98,7 @@ impl Payload {
     }
 }
 
+/// A payload's bytes, in this process's address space.
 pub enum PayloadView {
     Owned(Vec<u8>),
     Mapped(PrivateMapping),
@@ -135,8 +142,8 @@ impl Deref for PayloadView {
     }
 }
 
-/// Fails where shared memory of this size would. The kernel would send a signal too, and name no
-/// cause.
+/// Fails if shared memory of this size would pass the file-size limit. The kernel would send a
+/// signal too, and name no cause.
 pub(crate) fn check_file_size(bytes: u64) -> io::Result<()> {
     let Some(limit) = limits::file_size().filter(|&limit| bytes > limit) else {
         return Ok(());
@@ -149,6 +156,7 @@ pub(crate) fn check_file_size(bytes: u64) -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::FileTooLarge, cause))
 }
 
+/// Builds a payload in pieces, moving it to shared memory once it is too long to be inline.
 #[derive(Default)]
 pub struct PayloadWriter {
     payload: Payload,

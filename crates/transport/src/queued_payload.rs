@@ -1,4 +1,5 @@
-//! A payload that waits. Any number may wait, but only a few may hold a descriptor.
+//! A payload that waits in a queue. Any number may wait, but only a few keep their descriptors; the
+//! rest are mapped or copied.
 
 use std::io;
 use std::sync::atomic::AtomicUsize;
@@ -6,9 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::{Payload, PayloadView};
 
-const MOST_DESCRIPTORS: usize = 64;
+const MAX_DESCRIPTORS: usize = 64;
+/// How many queued payloads of this process hold a descriptor.
 static DESCRIPTORS: AtomicUsize = AtomicUsize::new(0);
 
+// RENAME: QueuedPayload
 pub struct Parked(Form);
 
 enum Form {
@@ -21,7 +24,7 @@ impl Parked {
         let is_shared = matches!(payload, Payload::Shared(_));
         // One that cannot be mapped fails when it is read.
         if let Payload::Shared(file) = &payload
-            && DESCRIPTORS.load(Relaxed) >= MOST_DESCRIPTORS
+            && DESCRIPTORS.load(Relaxed) >= MAX_DESCRIPTORS
             && let Ok(view) = PayloadView::map(file)
         {
             return Self(Form::Viewed(view.lasting()));
@@ -30,6 +33,7 @@ impl Parked {
         Self(Form::Ready(payload))
     }
 
+    /// Calls `send` with the payload, which is rebuilt if it gave up its descriptor.
     pub fn with<T>(&self, send: impl FnOnce(&Payload) -> io::Result<T>) -> io::Result<T> {
         match &self.0 {
             Form::Ready(payload) => send(payload),

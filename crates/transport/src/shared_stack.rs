@@ -9,20 +9,22 @@ use std::time::Duration;
 use parhive_core::model::Frame;
 use parhive_sys::clock::monotonic_nanoseconds;
 
+// The layout, in words: the kind of work, its value and start time, the depth of the stack, the
+// name of the loop variable, and the frames.
 const KIND: usize = 0;
 const VALUE: usize = 1;
 const BEGAN: usize = 2;
 const DEPTH: usize = 3;
 const VARIABLE: usize = 4;
-/// Holds the longest of Octave's names.
+/// Enough for the longest name that Octave allows.
 const NAME_WORDS: usize = 8;
 const FILE_WORDS: usize = 15;
 const FRAMES: usize = VARIABLE + NAME_WORDS;
-/// Its line, name and file.
+/// A frame holds its line, name and file.
 const FRAME_WORDS: usize = 1 + NAME_WORDS + FILE_WORDS;
 /// Octave's usual `max_recursion_depth`. Deeper frames are left out.
-const MOST_FRAMES: usize = 256;
-pub(crate) const WORDS: usize = FRAMES + MOST_FRAMES * FRAME_WORDS;
+const MAX_FRAMES: usize = 256;
+pub(crate) const WORDS: usize = FRAMES + MAX_FRAMES * FRAME_WORDS;
 
 #[derive(Clone, Copy)]
 pub enum Work {
@@ -35,11 +37,12 @@ pub enum Work {
     Command,
     Task,
     Block,
-    /// For other workers of a block.
+    /// Waiting for other workers of a block.
     Waiting,
 }
 
 #[derive(Clone, Copy)]
+// RENAME: SharedStack
 pub struct Trail<'a>(pub(crate) &'a [AtomicU64]);
 
 /// Keeps the end of a text that is too long.
@@ -56,11 +59,15 @@ fn write(words: &[AtomicU64], text: &[u8]) {
 }
 
 fn read(words: &[AtomicU64]) -> Vec<u8> {
-    words.iter().flat_map(|it| it.load(Relaxed).to_le_bytes()).take_while(|&it| it != 0).collect()
+    words
+        .iter()
+        .flat_map(|word| word.load(Relaxed).to_le_bytes())
+        .take_while(|&byte| byte != 0)
+        .collect()
 }
 
 impl<'a> Trail<'a> {
-    /// Returns the time, in nanoseconds.
+    /// Records that `work` begins, and returns the time in nanoseconds.
     pub fn begin(self, work: Work) -> u64 {
         let (kind, value) = match work {
             Work::Nothing => (0, 0.0),
@@ -84,7 +91,7 @@ impl<'a> Trail<'a> {
         write(&self.0[VARIABLE..FRAMES], name.as_bytes());
     }
 
-    /// In words, with how long it has run; `None` for an idle worker.
+    /// Describes the current work, with how long it has run. `None` for an idle worker.
     pub fn work(self) -> Option<(String, Duration)> {
         let work = match self.0[KIND].load(Acquire) {
             1 => "the transfer of variables".into(),
@@ -114,9 +121,10 @@ impl<'a> Trail<'a> {
 
     /// Counted from the outermost.
     fn frame(self, index: usize) -> Option<&'a [AtomicU64]> {
-        (index < MOST_FRAMES).then(|| &self.0[FRAMES + index * FRAME_WORDS..][..FRAME_WORDS])
+        (index < MAX_FRAMES).then(|| &self.0[FRAMES + index * FRAME_WORDS..][..FRAME_WORDS])
     }
 
+    // RENAME: push_frame
     pub fn enter(self, name: &[u8], file: &[u8]) {
         if let Some(frame) = self.frame(self.depth()) {
             frame[0].store(0, Relaxed);
@@ -126,11 +134,13 @@ impl<'a> Trail<'a> {
         self.0[DEPTH].store(self.depth() as u64 + 1, Release);
     }
 
+    // RENAME: pop_frame
     pub fn leave(self) {
         self.0[DEPTH].store(self.depth().saturating_sub(1) as u64, Relaxed);
     }
 
-    /// Sets the innermost frame's line, and returns the one before.
+    /// Sets the innermost frame's line, and returns the line that it had.
+    // RENAME: set_line
     pub fn reach(self, line: i32) -> i32 {
         let Some([word, ..]) = self.frame(self.depth().wrapping_sub(1)) else { return 0 };
         let before = word.load(Relaxed) as i32;
@@ -139,8 +149,9 @@ impl<'a> Trail<'a> {
     }
 
     /// Innermost first.
+    // RENAME: frames
     pub fn stack(self) -> Vec<Frame> {
-        let frames = (0..self.depth().min(MOST_FRAMES)).rev().filter_map(|it| self.frame(it));
+        let frames = (0..self.depth().min(MAX_FRAMES)).rev().filter_map(|index| self.frame(index));
         let described = |frame: &[AtomicU64]| Frame {
             name: String::from_utf8_lossy(&read(&frame[1..=NAME_WORDS])).into(),
             file: read(&frame[1 + NAME_WORDS..]),
@@ -160,14 +171,14 @@ mod tests {
     fn a_stack_survives_long_names_and_deep_recursion() {
         let (node, file) = Claims::create().unwrap();
         let worker = Claims::open(&file).unwrap();
-        let trail = worker.trail();
-        trail.enter(b"outer", format!("{}/outer.m", "/long".repeat(99)).as_bytes());
-        trail.reach(7);
-        (0..2 * MOST_FRAMES).for_each(|_| trail.enter(b"a_long_name", b"/some/deep.m"));
-        trail.reach(1);
-        (0..2 * MOST_FRAMES).for_each(|_| trail.leave());
-        trail.enter(b"in_eight", b"");
-        trail.reach(2);
+        let shared = worker.trail();
+        shared.enter(b"outer", format!("{}/outer.m", "/long".repeat(99)).as_bytes());
+        shared.reach(7);
+        (0..2 * MAX_FRAMES).for_each(|_| shared.enter(b"a_long_name", b"/some/deep.m"));
+        shared.reach(1);
+        (0..2 * MAX_FRAMES).for_each(|_| shared.leave());
+        shared.enter(b"in_eight", b"");
+        shared.reach(2);
         let stack = node.trail().stack().into_iter().map(|it| (it.place(), it.name));
         let expected = [("line 2", "in_eight"), ("outer.m:7", "outer")];
         assert_eq!(stack.collect::<Vec<_>>(), expected.map(|(a, b)| (a.into(), b.into())));

@@ -68,9 +68,10 @@ impl Acceptor {
     }
 }
 
+/// Accepts only a server whose certificate has this `fingerprint`.
 pub async fn connect(address: &str, fingerprint: &[u8]) -> io::Result<TlsStream<TcpStream>> {
     let algorithms = provider().signature_verification_algorithms;
-    let pin = Arc::new(Pin { fingerprint: fingerprint.into(), algorithms });
+    let pin = Arc::new(PinnedCertificate { fingerprint: fingerprint.into(), algorithms });
     let config = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(io::Error::other)?
@@ -84,12 +85,12 @@ pub async fn connect(address: &str, fingerprint: &[u8]) -> io::Result<TlsStream<
 }
 
 #[derive(Debug)]
-struct Pin {
+struct PinnedCertificate {
     fingerprint: Vec<u8>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for Pin {
+impl ServerCertVerifier for PinnedCertificate {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer,

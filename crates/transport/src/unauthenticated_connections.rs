@@ -1,5 +1,5 @@
-//! The connections that have shown no token yet. They may take only half of a service's open
-//! files: after that, each new one turns out the oldest.
+//! The connections that have shown no token yet. They may take only half of a service's open files:
+//! after that, each new one evicts the oldest.
 
 use std::collections::VecDeque;
 use std::io;
@@ -12,46 +12,54 @@ use tokio::time::timeout;
 
 use crate::{Acceptor, Channel, Credential};
 
+// RENAME: HANDSHAKE_TIMEOUT
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-const MOST: u64 = 4096;
+const MAX_UNAUTHENTICATED: u64 = 4096;
 
 fn open_files() -> u64 {
     limits::open_files().unwrap_or(u64::MAX)
 }
 
-/// Of those that have shown a token. The service needs some files for itself.
+/// The most authenticated connections that a service may have. It needs some files for itself.
+// RENAME: max_connections
 pub fn most_connections() -> usize {
     (open_files() / 5 * 2).min(20_000) as usize
 }
 
+// RENAME: UnauthenticatedConnections
 pub struct Strangers {
-    /// Dropping one ends its handshake.
+    /// The oldest first. Dropping a sender ends its handshake.
     waiting: VecDeque<oneshot::Sender<()>>,
-    most: usize,
+    capacity: usize,
 }
 
 impl Default for Strangers {
     fn default() -> Self {
-        Self { waiting: VecDeque::new(), most: (open_files() / 2).min(MOST) as usize }
+        Self {
+            waiting: VecDeque::new(),
+            capacity: (open_files() / 2).min(MAX_UNAUTHENTICATED) as usize,
+        }
     }
 }
 
 impl Strangers {
+    /// Runs the TLS handshake, and reads the peer's credential.
+    // RENAME: handshake
     pub fn greet(
         &mut self,
         acceptor: Acceptor,
         socket: TcpStream,
     ) -> impl Future<Output = io::Result<(Channel, Credential)>> + use<> {
-        self.waiting.retain(|stranger| !stranger.is_closed());
-        if self.waiting.len() >= self.most {
+        self.waiting.retain(|sender| !sender.is_closed());
+        if self.waiting.len() >= self.capacity {
             self.waiting.pop_front();
         }
-        let (place, turned_out) = oneshot::channel();
-        self.waiting.push_back(place);
+        let (sender, evicted) = oneshot::channel();
+        self.waiting.push_back(sender);
         async move {
             tokio::select! {
-                greeted = timeout(HANDSHAKE_TIME, acceptor.accept(socket)) => greeted?,
-                _ = turned_out => Err(io::ErrorKind::ConnectionAborted.into()),
+                accepted = timeout(HANDSHAKE_TIME, acceptor.accept(socket)) => accepted?,
+                _ = evicted => Err(io::ErrorKind::ConnectionAborted.into()),
             }
         }
     }

@@ -1,5 +1,5 @@
-//! A worker's link to its client. It is one for the process, since the user's code reaches it too,
-//! through queues and constants.
+//! A worker's link to its client. There is one for the whole process, since the user's code uses it
+//! too, through data queues and constants.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
@@ -11,47 +11,49 @@ use parhive_protocol::worker::{FromWorker, POST_WINDOW, ToWorker, ToWorkerEnvelo
 use parhive_sys::poll::{self, Interest};
 use parhive_transport::{Link, Packet, Payload, PayloadView};
 
-/// A worker stays awake this long for its next order. To wake it would cost the sender more than a
-/// short call takes.
-const EAGERNESS: Duration = Duration::from_micros(100);
+/// A worker spins this long for its next order before it sleeps. Waking it would cost the sender
+/// more than a short call takes.
+const SPIN_TIME: Duration = Duration::from_micros(100);
 
-struct Inbox {
+/// The receiving side of the link, with what has arrived and is not yet used.
+struct ClientInbox {
     link: Link,
     /// In the order of their arrival.
     orders: VecDeque<(ToWorker, Payload)>,
-    /// Each with the number of its queue.
-    mail: Vec<(u64, PayloadView)>,
-    /// The cost of the posts that the client has not taken.
+    /// The values that the client has sent to data queues, each with the number of its queue.
+    queue_values: Vec<(u64, PayloadView)>,
+    /// The cost of the values that this worker has posted to data queues, and the client has not
+    /// taken yet.
     untaken: u64,
 }
 
 static SENDER: OnceLock<Link> = OnceLock::new();
-static INBOX: OnceLock<Mutex<Inbox>> = OnceLock::new();
+static INBOX: OnceLock<Mutex<ClientInbox>> = OnceLock::new();
 
 pub(crate) fn open(socket: OwnedFd) -> io::Result<()> {
     let link = socket.try_clone()?.into();
-    let (orders, mail, untaken) = Default::default();
-    INBOX.get_or_init(|| Mutex::new(Inbox { link, orders, mail, untaken }));
+    let (orders, queue_values, untaken) = Default::default();
+    INBOX.get_or_init(|| Mutex::new(ClientInbox { link, orders, queue_values, untaken }));
     SENDER.get_or_init(|| socket.into());
     Ok(())
 }
 
-fn inbox() -> io::Result<MutexGuard<'static, Inbox>> {
+fn inbox() -> io::Result<MutexGuard<'static, ClientInbox>> {
     Ok(INBOX.get().ok_or(ErrorKind::NotConnected)?.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-impl Inbox {
+impl ClientInbox {
     fn take(&mut self, wanted: impl Fn(&ToWorker) -> bool) -> Option<(ToWorker, Payload)> {
         let place = self.orders.iter().position(|(order, _)| wanted(order))?;
         self.orders.remove(place)
     }
 
-    /// Fails with `UnexpectedEof` once the client has gone.
-    fn sort(&mut self, packet: Option<Packet<ToWorkerEnvelope>>) -> io::Result<()> {
+    /// Files a packet under its kind. Fails with `UnexpectedEof` once the client has gone.
+    fn accept(&mut self, packet: Option<Packet<ToWorkerEnvelope>>) -> io::Result<()> {
         let Packet { message, payload, .. } = packet.ok_or(ErrorKind::UnexpectedEof)?;
         match message.body.ok_or_else(|| io::Error::other("an unknown order"))? {
             ToWorker::Taken(cost) => self.untaken = self.untaken.saturating_sub(cost),
-            ToWorker::Post(queue) => self.mail.push((queue, payload.into_lasting_view()?)),
+            ToWorker::Post(queue) => self.queue_values.push((queue, payload.into_lasting_view()?)),
             order => self.orders.push_back((order, payload)),
         }
         Ok(())
@@ -69,8 +71,8 @@ pub fn next_order(wanted: impl Fn(&ToWorker) -> bool) -> io::Result<(ToWorker, P
         if let Some(order) = inbox.take(&wanted) {
             return Ok(order);
         }
-        let packet = receive_eagerly(&mut inbox.link)?;
-        inbox.sort(packet)?;
+        let packet = spin_then_receive(&mut inbox.link)?;
+        inbox.accept(packet)?;
     }
 }
 
@@ -83,9 +85,9 @@ pub fn order_within(
     Ok(inbox()?.take(wanted).map(|(_, payload)| payload))
 }
 
-fn receive_eagerly(link: &mut Link) -> io::Result<Option<Packet<ToWorkerEnvelope>>> {
+fn spin_then_receive(link: &mut Link) -> io::Result<Option<Packet<ToWorkerEnvelope>>> {
     let began = Instant::now();
-    while began.elapsed() < EAGERNESS {
+    while began.elapsed() < SPIN_TIME {
         match link.try_receive() {
             Err(error) if error.kind() == ErrorKind::WouldBlock => std::thread::yield_now(),
             packet => return packet,
@@ -94,7 +96,8 @@ fn receive_eagerly(link: &mut Link) -> io::Result<Option<Packet<ToWorkerEnvelope
     link.receive()
 }
 
-/// Reads all that has come, after waiting at most `timeout` for something.
+/// Reads all that has arrived, after waiting at most `timeout` for something.
+// RENAME: receive_within
 pub fn listen(timeout: Duration) -> io::Result<()> {
     let mut inbox = inbox()?;
     // A signal only ends the wait early.
@@ -102,16 +105,18 @@ pub fn listen(timeout: Duration) -> io::Result<()> {
     loop {
         match inbox.link.try_receive() {
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
-            packet => inbox.sort(packet?)?,
+            packet => inbox.accept(packet?)?,
         }
     }
 }
 
+// RENAME: take_queue_values
 pub fn take_mail() -> Vec<(u64, PayloadView)> {
-    inbox().map(|mut inbox| std::mem::take(&mut inbox.mail)).unwrap_or_default()
+    inbox().map(|mut inbox| std::mem::take(&mut inbox.queue_values)).unwrap_or_default()
 }
 
-/// False if the client must first take earlier posts.
+/// Sends a value to one of the client's data queues. False if the client must first take earlier
+/// ones.
 pub fn try_post(queue: u64, value: &Payload) -> io::Result<bool> {
     let mut inbox = inbox()?;
     if inbox.untaken >= POST_WINDOW {

@@ -1,5 +1,5 @@
-//! What a future prints goes to its client on the worker's own link, so that it arrives before the
-//! future's result. All other output goes by way of the node.
+//! Captures what a future prints, for its `Diary`. That goes to the client on the worker's own
+//! link, so that it arrives before the future's result. All other output goes by way of the node.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -16,13 +16,13 @@ use crate::client_link;
 
 struct Pipe {
     reader: OwnedFd,
-    /// Held from reading a piece to sending it.
-    turn: Mutex<()>,
+    /// Held from reading a piece to sending it, which keeps the pieces in order.
+    order: Mutex<()>,
 }
 
 impl Pipe {
-    fn pass_on(&self) -> io::Result<()> {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+    fn forward(&self) -> io::Result<()> {
+        let _guard = self.order.lock().unwrap_or_else(PoisonError::into_inner);
         let text = pipe::read_available(&self.reader)?;
         if text.is_empty() {
             return Ok(());
@@ -34,7 +34,7 @@ impl Pipe {
 pub struct Diary {
     pipe: Arc<Pipe>,
     writer: OwnedFd,
-    /// stdout and stderr
+    /// The original stdout and stderr, which the node reads.
     to_node: [OwnedFd; 2],
     is_on: bool,
 }
@@ -42,23 +42,24 @@ pub struct Diary {
 impl Diary {
     pub fn new() -> io::Result<Self> {
         let (reader, writer) = pipe::new()?;
-        let pipe = Arc::new(Pipe { reader, turn: Mutex::default() });
-        let read = pipe.clone();
-        let forward = move || -> io::Result<()> {
+        let pipe = Arc::new(Pipe { reader, order: Mutex::default() });
+        let shared = pipe.clone();
+        let keep_forwarding = move || -> io::Result<()> {
             loop {
-                poll::wait([(read.reader.as_fd(), Interest::Read)], None).ok();
-                read.pass_on()?;
+                poll::wait([(shared.reader.as_fd(), Interest::Read)], None).ok();
+                shared.forward()?;
             }
         };
         without_signals(|| {
-            std::thread::Builder::new().name("parhive-diary".into()).spawn(forward)
+            std::thread::Builder::new().name("parhive-diary".into()).spawn(keep_forwarding)
         })?;
         let (stdout, stderr) = (io::stdout(), io::stderr());
         let to_node = [stdout.as_fd().try_clone_to_owned()?, stderr.as_fd().try_clone_to_owned()?];
         Ok(Self { pipe, writer, to_node, is_on: false })
     }
 
-    pub fn turn(&mut self, on: bool) -> io::Result<()> {
+    /// Sends stdout and stderr to the diary, or back to the node.
+    pub fn set_enabled(&mut self, on: bool) -> io::Result<()> {
         if std::mem::replace(&mut self.is_on, on) != on {
             let [stdout, stderr] = if on { [&self.writer; 2] } else { self.to_node.each_ref() };
             redirect_output(stdout, stderr)?;
@@ -68,6 +69,6 @@ impl Diary {
 
     /// Returns once all that has been written is sent.
     pub fn flush(&self) -> io::Result<()> {
-        self.pipe.pass_on()
+        self.pipe.forward()
     }
 }

@@ -22,17 +22,21 @@ use crate::children::Children;
 use crate::orders::Worker;
 use crate::{client_link, threads};
 
-/// Octave's signal thread can win a race for SIGCHLD, and then no alarm rings.
-const LOOK_ANYWAY: Duration = Duration::from_secs(1);
+/// Children are reaped this often even with no notification, since Octave's signal thread can win
+/// the race for SIGCHLD.
+const REAP_INTERVAL: Duration = Duration::from_secs(1);
 /// What a shell exits with when it cannot run a command.
 const CANNOT_RUN: i32 = 127;
 
-/// Returns a worker in each forked child, and `None` in the template once the node has gone.
+/// Runs the fork server. Returns a worker in each forked child, and `None` in the server once the
+/// node has gone.
+// RENAME: serve_workers
 pub fn serve_as_template() -> io::Result<Option<Worker>> {
     serve()?.map(|order| become_worker(order.message, order.descriptors)).transpose()
 }
 
-/// The same for commands. It is small and has one thread, so it forks faster than the node could.
+/// Runs a fork server for shell commands. This process is small and has one thread, so it forks
+/// faster than the node could.
 pub fn serve_commands() -> io::Result<()> {
     let Some(Packet { message: fork, descriptors, .. }) = serve()? else { return Ok(()) };
     for output in &descriptors {
@@ -41,7 +45,8 @@ pub fn serve_commands() -> io::Result<()> {
     let text = OsStr::from_bytes;
     let mut words = fork.command.iter().map(|word| text(word));
     let program = words.next().unwrap_or_default();
-    let variables = fork.variables.iter().map(|it| (text(&it.name), text(&it.value)));
+    let variables =
+        fork.variables.iter().map(|variable| (text(&variable.name), text(&variable.value)));
     let cause =
         Command::new(program).args(words).envs(variables).current_dir(text(&fork.folder)).exec();
     eprintln!(
@@ -52,18 +57,18 @@ pub fn serve_commands() -> io::Result<()> {
     process::exit_at_once(CANNOT_RUN)
 }
 
-/// Returns the node's order in each forked child.
+/// Returns the node's order in each forked child, and `None` in the server once the node has gone.
 fn serve() -> io::Result<Option<Packet<Fork>>> {
     let mut node = Link::from_parent()?;
     let mut children = Children::new()?;
     loop {
         let sources = [(node.as_fd(), Interest::Read), (children.exits.as_fd(), Interest::Read)];
-        let [asked, _] = poll::wait_through_signals(sources, Some(LOOK_ANYWAY))?;
+        let [has_order, _] = poll::wait_through_signals(sources, Some(REAP_INTERVAL))?;
         for ended in children.reap() {
             // If the node has gone, the next read says so.
             node.send(&FromTemplate::Ended(ended).sealed()).ok();
         }
-        if !asked {
+        if !has_order {
             continue;
         }
         let Some(packet) = node.receive::<Fork>()? else {

@@ -17,20 +17,21 @@ pub struct Layout {
     copies: PathBuf,
     /// The client's files and folders whose copies are used.
     replaced: Vec<PathBuf>,
-    /// How many of those, at the front, the user has named.
+    /// How many of `replaced`, at the front, the user has attached by name.
     attached: usize,
     view: Option<Arc<View>>,
     /// Where tasks start.
     pub folder: PathBuf,
-    /// For the front of Octave's path.
+    /// The folders for the front of Octave's path.
     pub path: Vec<PathBuf>,
-    /// For its end.
+    /// The folders for the end of Octave's path.
     pub last: Vec<PathBuf>,
     /// The `AdditionalPaths` that this node lacks.
     pub missing: Vec<PathBuf>,
 }
 
-/// Octave finds what is in such a folder through its parent.
+/// Whether a folder stays off the path: a hidden one, or a private, class or package folder, which
+/// Octave finds through its parent.
 fn is_special(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     name == "private" || name.starts_with(['@', '+', '.'])
@@ -51,7 +52,8 @@ impl Layout {
         layout
     }
 
-    /// A command has no path to find attached files on, so it starts among them.
+    /// A command has no search path on which to find attached files, so it starts among their
+    /// copies.
     pub fn for_command(launch: &Launch, copies: &Path) -> Self {
         Self::begin(launch, copies, launch.attached.is_empty())
     }
@@ -60,22 +62,26 @@ impl Layout {
         let mut layout = Self { view, ..Self::begin(launch, copies, true) };
         let start = as_path(&launch.folder);
         let clients: Vec<_> = launch.client_path.iter().map(|it| as_path(it)).collect();
-        let code: Vec<_> = launch.code.iter().map(|it| as_path(&it.folder)).collect();
+        let code: Vec<_> = launch.code.iter().map(|code| as_path(&code.folder)).collect();
         for item in launch.attached.iter().map(|it| as_path(it)) {
-            layout.add_attached(item, |it| it == start || clients.contains(&it));
+            layout.add_attached(item, |folder| folder == start || clients.contains(&folder));
         }
-        // Without a manifest, nothing stands between Octave and an edited original.
-        let (listed, unlisted): (Vec<&Path>, Vec<_>) = code.iter().partition(|it| layout.lists(it));
+        // With no manifest, the overlay cannot hide an edited original, so the copy is used.
+        let (listed, unlisted): (Vec<&Path>, Vec<_>) =
+            code.iter().partition(|folder| layout.lists(folder));
         layout.replaced.extend(unlisted.iter().map(PathBuf::from));
-        layout.path.extend(unlisted.iter().map(|it| layout.copy_of(it)).collect::<Vec<_>>());
+        layout
+            .path
+            .extend(unlisted.iter().map(|folder| layout.copy_of(folder)).collect::<Vec<_>>());
 
         // The client's current folder comes first. A handle's file may lie off the path too.
-        let off_path = listed.iter().filter(|it| **it != start && !clients.contains(it));
-        let (current, others): (Vec<_>, Vec<_>) = off_path.partition(|it| **it == code[0]);
-        let on_path = clients.iter().filter(|it| layout.lists(it));
+        let off_path =
+            listed.iter().filter(|folder| **folder != start && !clients.contains(folder));
+        let (current, others): (Vec<_>, Vec<_>) = off_path.partition(|folder| **folder == code[0]);
+        let on_path = clients.iter().filter(|folder| layout.lists(folder));
         let (mut first, mut last) = (Vec::new(), Vec::new());
         for folder in current.into_iter().chain(on_path).chain(others) {
-            let is_last = layout.root_of(folder).is_some_and(|it| it.is_last);
+            let is_last = layout.root_of(folder).is_some_and(|root| root.is_last);
             if is_last { &mut last } else { &mut first }.push(layout.relocate(folder));
         }
         let (present, missing): (Vec<_>, _) = launch
@@ -83,7 +89,7 @@ impl Layout {
             .iter()
             .map(|it| as_path(it).into())
             .partition(|it: &PathBuf| it.is_dir());
-        let rest = clients.iter().filter(|it| !layout.lists(it) && it.is_dir());
+        let rest = clients.iter().filter(|folder| !layout.lists(folder) && folder.is_dir());
         first.extend(present.into_iter().chain(rest.map(PathBuf::from)));
         layout.path.extend(first);
         let mut seen = BTreeSet::new();
@@ -98,7 +104,7 @@ impl Layout {
 
     /// Whether the manifest has this folder of the client's path.
     fn lists(&self, folder: &Path) -> bool {
-        self.root_of(folder).is_some_and(|it| it.folder == folder)
+        self.root_of(folder).is_some_and(|root| root.folder == folder)
     }
 
     /// Where the client's `original` lies among the copies, whether it was copied or not.
@@ -109,7 +115,7 @@ impl Layout {
     /// What to use here for a file or folder of the client.
     pub fn relocate(&self, original: &Path) -> PathBuf {
         let copy = self.copy_of(original);
-        let is_replaced = self.replaced.iter().any(|it| original.starts_with(it));
+        let is_replaced = self.replaced.iter().any(|replaced| original.starts_with(replaced));
         match self.root_of(original) {
             _ if original.starts_with(&self.copies) => original.into(),
             _ if is_replaced && copy.exists() => copy,
@@ -122,7 +128,8 @@ impl Layout {
     fn add_attached(&mut self, original: &Path, is_on_path: impl Fn(&Path) -> bool) {
         let copy = self.copy_of(original);
         let walk = WalkDir::new(&copy).sort_by_file_name().into_iter();
-        let folders = walk.filter_entry(|it| it.file_type().is_dir() && !is_special(it.path()));
+        let folders =
+            walk.filter_entry(|entry| entry.file_type().is_dir() && !is_special(entry.path()));
         self.path.extend(folders.flatten().map(walkdir::DirEntry::into_path));
         let parent = original.ancestors().skip(1).find(|it| !is_special(it));
         // In a folder of the path, the overlay shows the copy among its neighbours.
@@ -136,11 +143,13 @@ impl Layout {
             .map_or_else(|_| copy.into(), |rest| Path::new("/").join(rest))
     }
 
-    /// What `mfilename` answers. Code reads and writes files beside itself, so code that was attached
-    /// automatically is told its own folder, if this node uses that.
+    /// The path that `mfilename` reports. Code reads and writes files beside itself, so code that
+    /// was attached automatically gets its original folder, if this node uses that.
+    // RENAME: reported_path
     pub fn whereabouts(&self, file: &Path) -> PathBuf {
         let original = self.original(file);
-        let is_attached = self.replaced[..self.attached].iter().any(|it| original.starts_with(it));
+        let is_attached =
+            self.replaced[..self.attached].iter().any(|attached| original.starts_with(attached));
         let is_here = match self.root_of(&original) {
             Some(root) => !root.is_mirrored,
             None => original.parent().is_some_and(Path::is_dir),

@@ -1,4 +1,9 @@
-//! The Rust side of an Octave process that is a template or a worker.
+//! The Rust side of an Octave process that is a fork server or a worker.
+//!
+//! A node starts Octave as a fork server, which runs no user's code and forks each worker. Start
+//! with `fork_server.rs`, and then `orders.rs`, in which a [`Worker`] takes its client's orders.
+//! [`Layout`] and [`overlay`] give a worker the client's code folders. [`load_path`], [`folder`],
+//! [`libraries`] and `variables.rs` keep a pool's worker in step with its client.
 
 mod children;
 pub mod client_link;

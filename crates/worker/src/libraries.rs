@@ -8,7 +8,7 @@ use parhive_store::EditWatch;
 use parhive_sys::loader::{self, MappedFiles};
 
 struct Libraries {
-    /// How many the dynamic linker had loaded and unloaded, at the last look.
+    /// The dynamic loader's count of loads and unloads, when it was last read.
     changes: u64,
     /// `None` for one that is known to have been replaced.
     watched: BTreeMap<PathBuf, Option<EditWatch>>,
@@ -19,28 +19,29 @@ fn libraries() -> MutexGuard<'static, Libraries> {
     ALL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// By the names that they were loaded by.
+/// The loaded MEX and oct-files, by the paths that they were loaded by.
 pub fn loaded() -> Vec<PathBuf> {
     let mut files = loader::loaded_files();
     files.retain(|file| file.extension().is_some_and(|it| it == "mex" || it == "oct"));
     files
 }
 
-/// After work that may have loaded some. Octave's own and parhive's are left alone.
+/// Starts watching the files that have been loaded since the last call. It skips parhive's own, and
+/// those under `octaves_own`.
 pub fn watch(octaves_own: &Path) {
     let (mut libraries, changes) = (libraries(), loader::change_count());
     if std::mem::replace(&mut libraries.changes, changes) == changes {
         return;
     }
-    let mut users = loaded();
-    users.retain(|file| !file.starts_with(octaves_own) && !file.ends_with("__parhive__.oct"));
-    libraries.watched.retain(|file, _| users.contains(file));
-    users.retain(|file| !libraries.watched.contains_key(file));
-    if users.is_empty() {
+    let mut user_files = loaded();
+    user_files.retain(|file| !file.starts_with(octaves_own) && !file.ends_with("__parhive__.oct"));
+    libraries.watched.retain(|file, _| user_files.contains(file));
+    user_files.retain(|file| !libraries.watched.contains_key(file));
+    if user_files.is_empty() {
         return;
     }
     let mapped = MappedFiles::read();
-    for file in users {
+    for file in user_files {
         let mut edits = EditWatch::default();
         edits.watch(&file);
         let edits = mapped.contains(&file).then_some(edits);
@@ -54,7 +55,7 @@ pub fn mark_rebuilt(is_rebuilt: impl Fn(&Path) -> bool) {
     rebuilt.for_each(|(_, edits)| *edits = None);
 }
 
-/// The caller is to unload them.
+/// The files that have been rebuilt since they were loaded. The caller must unload them.
 pub fn take_rebuilt() -> Vec<PathBuf> {
     let is_rebuilt = |_: &PathBuf, edits: &mut Option<EditWatch>| {
         edits.as_mut().is_none_or(|it| it.take_edited())

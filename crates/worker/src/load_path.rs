@@ -5,7 +5,7 @@ use std::path::Path;
 
 use parhive_store::files::{as_bytes, as_path};
 
-/// Octave keeps the current folder first by itself.
+/// Splits a path, dropping repeats and `.`: Octave keeps the current folder first by itself.
 fn folders(path: &[u8]) -> Vec<&[u8]> {
     let mut seen = BTreeSet::from([&b""[..], b"."]);
     path.split(|&byte| byte == b':').filter(|folder| seen.insert(folder)).collect()
@@ -14,12 +14,13 @@ fn folders(path: &[u8]) -> Vec<&[u8]> {
 /// The folders that exist, as Octave will name them. A relative one is in the client's `folder`,
 /// wherever the worker is.
 pub fn resolve(path: &[u8], folder: &Path) -> Vec<u8> {
-    let existing = folders(path).into_iter().flat_map(|it| folder.join(as_path(it)).canonicalize());
+    let existing =
+        folders(path).into_iter().flat_map(|entry| folder.join(as_path(entry)).canonicalize());
     existing.map(as_bytes).collect::<Vec<_>>().join(&b':')
 }
 
-/// The most folders that are in the same order in both lists. Of two that have swapped, the one that
-/// is now first counts as moved, as after `addpath`.
+/// The longest list of folders that are in the same order in both paths. Of two that have swapped,
+/// the one that is now first counts as moved, as after `addpath`.
 fn unmoved<'a>(before: &[&'a [u8]], now: &[&[u8]]) -> BTreeSet<&'a [u8]> {
     let places: BTreeMap<_, _> = before.iter().copied().zip(0..).collect();
     // A longest increasing subsequence: `ends[n]` is the lowest end of one of length n + 1.
@@ -45,7 +46,8 @@ pub fn merge(before: &[u8], now: &[u8], own: &[u8]) -> Vec<u8> {
     let kept: Vec<_> = own.into_iter().filter(stays).collect();
     let is_kept: BTreeSet<_> = kept.iter().collect();
 
-    // What the client has put first goes first. The rest goes before the same folder as there.
+    // What the client has put first goes first. Each other new or moved folder goes before the
+    // folder that it precedes on the client.
     let first = now.iter().take_while(|folder| !unmoved.contains(*folder)).count();
     let (mut ahead_of, mut last) = (BTreeMap::new(), Vec::new());
     for folder in &now[first..] {

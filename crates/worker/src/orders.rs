@@ -1,4 +1,5 @@
-//! The orders that a worker serves, one after another.
+//! A worker's side of its client's orders: it takes each in turn, claims a chunk's iterations, and
+//! reports the outcome.
 
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
@@ -16,43 +17,46 @@ use crate::client_link;
 use crate::diary::Diary;
 use crate::stopwatch::Stopwatch;
 
-const INTERRUPT_POLL: Duration = Duration::from_millis(20);
+const INTERRUPT_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 static CLAIMS: OnceLock<Claims> = OnceLock::new();
 
-/// `None` unless this process is a worker.
+/// This worker's shared stack. `None` unless this process is a worker.
+// RENAME: shared_stack
 pub fn trail() -> Option<Trail<'static>> {
     CLAIMS.get().map(Claims::trail)
 }
 
 pub struct Worker {
+    /// The node's order that forked this worker.
     pub identity: Fork,
-    /// Until its first spmd block.
+    /// The first spmd block takes it.
     pub mailbox: Option<OwnedFd>,
     claims: &'static Claims,
-    /// From the first future on.
+    /// Made for the first future.
     diary: Option<Diary>,
-    /// To a loop or a block.
-    is_lent: bool,
+    /// Whether the current order is part of a loop or a block.
+    is_in_loop_or_block: bool,
     chunk: Chunk,
     /// The loop variable's values, if they are not evenly spaced.
     pub values: Vec<f64>,
     iteration: u64,
     had_side_effect: bool,
+    /// Counts the requests for shared state, to match each with its answer.
     state_requests: u64,
     stopwatch: Stopwatch,
 }
 
 impl Worker {
     pub(crate) fn new(claims: Claims, identity: Fork, mailbox: Option<OwnedFd>) -> Self {
-        let (diary, is_lent, chunk, stopwatch) = Default::default();
+        let (diary, is_in_loop_or_block, chunk, stopwatch) = Default::default();
         let (values, iteration, had_side_effect, state_requests) = Default::default();
         Self {
             identity,
             mailbox,
             claims: CLAIMS.get_or_init(|| claims),
             diary,
-            is_lent,
+            is_in_loop_or_block,
             chunk,
             values,
             iteration,
@@ -62,38 +66,38 @@ impl Worker {
         }
     }
 
-    /// `None` once the pool has closed.
+    /// Waits for the next order. `None` once the pool has closed.
     pub fn next_order(&mut self) -> io::Result<Option<(ToWorker, Payload)>> {
         let (order, payload) = match client_link::next_order(|_| true) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
             order => order?,
         };
-        self.is_lent = order.is_answered();
+        self.is_in_loop_or_block = order.is_answered();
         let is_call = matches!(order, ToWorker::Call(_));
         if is_call && self.diary.is_none() {
             self.diary = Some(Diary::new()?);
         }
-        self.diary.iter_mut().try_for_each(|diary| diary.turn(is_call))?;
-        let trail = self.claims.trail();
+        self.diary.iter_mut().try_for_each(|diary| diary.set_enabled(is_call))?;
+        let stack = self.claims.trail();
         match &order {
-            ToWorker::Loop(code) => trail.set_variable(&code.variable),
+            ToWorker::Loop(code) => stack.set_variable(&code.variable),
             &ToWorker::Chunk(chunk) => {
                 self.chunk = chunk;
                 self.claims.set_running(chunk.id);
-                trail.begin(Work::Setup);
+                stack.begin(Work::Setup);
             }
             ToWorker::Block(_) => {
                 self.claims.set_running(1);
-                trail.begin(Work::Block);
+                stack.begin(Work::Block);
             }
             ToWorker::Evaluate(())
             | ToWorker::Call(_)
             | ToWorker::Fetch(_)
             | ToWorker::Store(_) => {
                 self.claims.set_running(1);
-                trail.begin(if is_call { Work::Future } else { Work::Command });
+                stack.begin(if is_call { Work::Future } else { Work::Command });
             }
-            ToWorker::Task(_) => _ = trail.begin(Work::Task),
+            ToWorker::Task(_) => _ = stack.begin(Work::Task),
             _ => {}
         }
         Ok(Some((order, payload)))
@@ -105,17 +109,19 @@ impl Worker {
         let Chunk { id, first, count, origin, step } = self.chunk;
         let place = if self.had_side_effect { None } else { self.claims.claim(id, count) };
         let iteration = place.map(|place| first + place);
-        let value =
-            |it: u64| self.values.get(it as usize).copied().unwrap_or(origin + step * it as f64);
+        let value = |index: u64| {
+            self.values.get(index as usize).copied().unwrap_or(origin + step * index as f64)
+        };
         let work = iteration.map_or(Work::Setup, |it| Work::Iteration(value(it)));
         self.iteration = iteration.unwrap_or(self.iteration);
         self.stopwatch.lap(iteration, self.claims.trail().begin(work));
         iteration
     }
 
+    /// The figures for the report on the current order.
     pub fn done(&mut self) -> Done {
-        // Nobody waits for the node after a future or a task.
-        let is_quiet = self.is_lent
+        // Only a loop or a block waits for the node's last output, so only they can skip that wait.
+        let is_quiet = self.is_in_loop_or_block
             && pipe::is_empty(io::stdout())
             && pipe::is_empty(io::stderr())
             && !self.claims.has_printed();
@@ -136,7 +142,7 @@ impl Worker {
         self.diary.iter().try_for_each(Diary::flush)
     }
 
-    /// The client hears of it first, whatever then becomes of this worker.
+    /// Notifies the client before a side effect happens, so that it knows even if this worker dies.
     pub fn announce_side_effect(&mut self) -> io::Result<()> {
         match std::mem::replace(&mut self.had_side_effect, true) {
             true => Ok(()),
@@ -144,7 +150,7 @@ impl Worker {
         }
     }
 
-    /// `None` if it is interrupted before the client answers.
+    /// Asks the client for shared state. `None` if the wait is interrupted before the answer.
     pub fn request_state(
         &mut self,
         version: i64,
@@ -154,9 +160,9 @@ impl Worker {
         self.state_requests += 1;
         let request = StateRequest { number: self.state_requests, version };
         client_link::send(FromWorker::NeedState(request), question)?;
-        let is_answer = |it: &ToWorker| *it == ToWorker::State(self.state_requests);
+        let is_answer = |order: &ToWorker| *order == ToWorker::State(self.state_requests);
         while !is_interrupted() {
-            if let Some(answer) = client_link::order_within(INTERRUPT_POLL, is_answer)? {
+            if let Some(answer) = client_link::order_within(INTERRUPT_POLL_INTERVAL, is_answer)? {
                 return Ok(Some(answer));
             }
         }

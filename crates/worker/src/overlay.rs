@@ -1,8 +1,12 @@
 //! Shows a worker's Octave the client's code folders as they were at submission.
 //!
 //! Octave uses the node's own folders where they will do, so `which` and the path are as on the
-//! client. Its file calls pass through here. Each goes to the node's file, goes to the copy, or
-//! ends the task with the file's name.
+//! client. Its file calls pass through `hooks.rs`, which asks each [`View`] where the file is. A
+//! call then goes to the node's file, goes to the copy, or fails the task with the file's name.
+//!
+//! A *toolbox* is one of the client's code folders, with all below it. A *mirror* is its folder
+//! among the job's copies, which is used if the node's own differs. It has links to the node's
+//! files where those match.
 
 pub mod commands;
 mod hooks;
@@ -22,9 +26,10 @@ pub use view::{Root, View};
 
 /// Where to find a file or folder.
 pub enum Found {
+    /// The path is right as it is.
     AsGiven,
     At(PathBuf),
-    /// Only the manifest knows it.
+    /// The manifest lists it, but its content is not on this node. Reading it gives this error.
     Listed(Entry, Error),
     /// It is below a folder that was not listed, so nobody knows whether it exists.
     Unknown(Error),
@@ -39,11 +44,13 @@ pub enum Layer {
 
 struct State {
     views: [Option<Arc<View>>; 2],
-    /// What this process has written or removed is its own, until a pool's client changes it.
+    /// The files that this process has written or removed. They are not redirected, until a pool's
+    /// client changes them.
     written: BTreeSet<PathBuf>,
-    /// What it has looked for below a folder that was not listed, and has been told is absent.
+    /// The paths below an unlisted folder that Octave has asked about, and has been told are
+    /// absent.
     unknown: BTreeSet<PathBuf>,
-    /// The folders that it has been told exist, although only the client has them.
+    /// The folders that Octave has been told exist, although only the client has them.
     promised: BTreeSet<PathBuf>,
     has_run_command: bool,
     failure: Option<Error>,
@@ -67,13 +74,14 @@ fn views() -> impl Iterator<Item = Arc<View>> {
     views.into_iter().flatten()
 }
 
-/// Returns the view if it is in force.
+/// Sets a layer's view, and returns it. `None` if there is none, or Octave's calls cannot be
+/// intercepted.
 pub fn install(layer: Layer, view: Option<Arc<View>>) -> Option<Arc<View>> {
     let view = view.filter(|_| file_calls::intercept(&hooks::OverlayHooks));
     let before = std::mem::replace(&mut state().views[layer as usize], view.clone());
     if let (Some(before), Some(now)) = (before, &view) {
         state().written.retain(|name| !now.has_newer(name, &before));
-        // The node's own file stays as it is when the client rebuilds one.
+        // A rebuild on the client does not change the node's file, so watching that is not enough.
         crate::libraries::mark_rebuilt(|file| match find_compiled(file) {
             Found::AsGiven => false,
             Found::At(other) => other != file,
@@ -83,6 +91,7 @@ pub fn install(layer: Layer, view: Option<Arc<View>>) -> Option<Arc<View>> {
     view
 }
 
+/// Resolves `.` and `..`, but no links.
 fn absolute(path: &Path) -> PathBuf {
     let mut full = PathBuf::new();
     for part in std::path::absolute(path).unwrap_or_default().components() {
@@ -96,15 +105,15 @@ fn absolute(path: &Path) -> PathBuf {
 
 pub fn find(path: &Path) -> Found {
     let mut answers = views().map(|view| view.find(&absolute(path)));
-    answers.find(|it| !matches!(it, Found::AsGiven)).unwrap_or(Found::AsGiven)
+    answers.find(|found| !matches!(found, Found::AsGiven)).unwrap_or(Found::AsGiven)
 }
 
 fn find_compiled(path: &Path) -> Found {
     let mut answers = views().map(|view| view.find_compiled(&absolute(path)));
-    answers.find(|it| !matches!(it, Found::AsGiven)).unwrap_or(Found::AsGiven)
+    answers.find(|found| !matches!(found, Found::AsGiven)).unwrap_or(Found::AsGiven)
 }
 
-/// The file that Octave would read for `path`. A task that is a client sends that one on.
+/// The file that Octave would read for `path`. A task that is itself a client ships this one.
 pub fn source(path: &Path) -> PathBuf {
     match find(path) {
         Found::At(other) => other,
@@ -116,11 +125,11 @@ pub fn source(path: &Path) -> PathBuf {
 pub fn names(folder: &Path) -> impl Iterator<Item = OsString> {
     let listed = listing(folder);
     let own = listed.is_none().then(|| std::fs::read_dir(source(folder)).ok()).flatten();
-    let own = own.into_iter().flatten().flatten().map(|it| it.file_name());
+    let own = own.into_iter().flatten().flatten().map(|entry| entry.file_name());
     listed.into_iter().flatten().chain(own)
 }
 
-/// `None` if the folder's own listing is right.
+/// The names that Octave should see in a folder. `None` if the folder's own listing is right.
 fn listing(folder: &Path) -> Option<BTreeSet<OsString>> {
     let changes = views().map(|view| view.changes_in(&absolute(folder)));
     let (added, hidden): (Vec<_>, Vec<_>) = changes.unzip();
@@ -128,14 +137,16 @@ fn listing(folder: &Path) -> Option<BTreeSet<OsString>> {
     if added.is_empty() && hidden.is_empty() {
         return None;
     }
-    let own = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.file_name());
+    let own =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
     Some(own.filter(|name| !hidden.contains(name)).chain(added).collect())
 }
 
+/// Creates the folder for `path` if it only seems to exist, and records that the file is written.
 fn before_writing(path: &Path) {
     let path = absolute(path);
     let folder = path.parent().unwrap_or(&path);
-    // Code that asks for a folder would have made it, had it been told that the node lacks it.
+    // Code that tested for this folder would have made it, had it been told that it is missing.
     if state().promised.remove(folder) {
         std::fs::create_dir_all(folder).ok();
     }
@@ -147,7 +158,7 @@ fn before_writing(path: &Path) {
     }
 }
 
-/// A command sees only what is really there.
+/// Creates the promised folders, since a command's calls are not redirected.
 fn before_command() {
     state().has_run_command = true;
     let promised = std::mem::take(&mut state().promised);
@@ -156,8 +167,8 @@ fn before_command() {
     }
 }
 
-/// Gives `write` another place for `path`, if that lies in a mirror that would not outlast the job.
-/// If it succeeds, the mirror links to that place.
+/// Calls `write`, and returns whether it succeeded. A mirror does not outlast the job, so a write
+/// to one goes to the node's own folder if it can, and the mirror gets a link to that file.
 fn write_through(path: &Path, write: impl FnOnce(CallTarget) -> bool) -> bool {
     before_writing(path);
     let Some(place) = views().find_map(|view| view.lasting_place(&absolute(path))) else {
@@ -190,8 +201,10 @@ fn fail(error: Error) {
     }
 }
 
-/// Ends a task. Gives the error for the first file that could not be had. Looking for an
-/// unknown file is no fault if the task has gone on to write in its folder.
+/// Call this at the end of a task. It saves what commands wrote in mirrors, and gives the error for
+/// the first file that could not be had. Asking about an unknown file is no fault if the task has
+/// gone on to write in its folder.
+// RENAME: finish_task
 pub fn check() -> Result<()> {
     let has_run_command = std::mem::take(&mut state().has_run_command);
     let saved = views().filter(|_| has_run_command).try_for_each(|it| commands::save_outputs(&it));

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use parhive_protocol::worker::{Done, SLOWEST, Timing};
 use parhive_sys::process::private_memory;
 
-/// Reading it takes longer than a short chunk does.
-const MEMORY_EVERY: Duration = Duration::from_millis(50);
+/// The worker's memory use is read at most this often, since that takes longer than a short chunk.
+const MEMORY_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub struct Stopwatch {
@@ -17,7 +17,7 @@ pub struct Stopwatch {
 }
 
 impl Stopwatch {
-    /// The running iteration has ended at `now`, in nanoseconds, and the `next` begins.
+    /// Ends the running iteration at `now`, in nanoseconds, and begins the `next`.
     pub fn lap(&mut self, next: Option<u64>, now: u64) {
         let Some((iteration, began)) =
             std::mem::replace(&mut self.running, next.map(|it| (it, now)))
@@ -34,9 +34,10 @@ impl Stopwatch {
         }
     }
 
+    /// The figures since the last call.
     pub fn read(&mut self) -> Done {
         let mut done = std::mem::take(&mut self.done);
-        if done.count > 0 && self.memory_read.is_none_or(|time| time.elapsed() >= MEMORY_EVERY) {
+        if done.count > 0 && self.memory_read.is_none_or(|time| time.elapsed() >= MEMORY_INTERVAL) {
             (done.memory, self.memory_read) = (private_memory().unwrap_or(0), Some(Instant::now()));
         }
         done

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int, c_long, c_void};
 
 use parhive_sys::loader;
 
-/// Forking is only safe before a library has started threads, so a template has these at 1.
+/// Forking is only safe before a library has started threads, so a fork server has these at 1.
 pub const THREAD_VARIABLES: [&str; 4] =
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"];
 
@@ -15,7 +15,7 @@ const SETTERS: [&CStr; 4] = [
     c"flexiblas_set_num_threads",
 ];
 
-/// The template started every library with one thread. Any that Octave lacks is passed over.
+/// The fork server started every library with one thread. A library that is not loaded is skipped.
 pub fn set_count(threads: u32) {
     if threads <= 1 {
         return;

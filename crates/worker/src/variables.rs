@@ -1,4 +1,5 @@
-//! The environment variables of workers.
+//! Sets workers' environment variables, and keeps those of a pool's workers in step with the
+//! client's.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
@@ -17,7 +18,7 @@ pub fn job_variables(launch: &Launch, attempt: Attempt, node: &str) -> Vec<Varia
     launch.variables.iter().cloned().chain(own).collect()
 }
 
-/// For an Octave worker's own process.
+/// Sets variables in this process. Call it only from Octave's thread, between tasks.
 pub fn set_variables(variables: &[Variable]) {
     for Variable { name, value } in variables {
         // SAFETY: this is Octave's thread, between tasks, and no other reads the environment.
@@ -31,7 +32,8 @@ pub fn own_variables() -> Vec<u8> {
     unsafe { environment::all() }
 }
 
-/// A list of variables by name. The node sets the ones left out, for a worker's own libraries.
+/// Splits a list as [`own_variables`] gives it. It leaves out the thread counts, which the node
+/// sets for each worker.
 fn parse(list: &[u8]) -> BTreeMap<&[u8], &[u8]> {
     let own = [&b"OPENBLAS_NUM_THREADS"[..], b"MKL_NUM_THREADS", b"BLIS_NUM_THREADS"];
     let entries = list.split(|&byte| byte == 0).filter_map(|entry| {
@@ -48,7 +50,8 @@ fn differences<'a>(before: &'a [u8], now: &'a [u8]) -> BTreeSet<&'a [u8]> {
     names.filter(|name| before.get(name) != now.get(name)).collect()
 }
 
-/// For the client: `revisions`, with this `revision` for each variable that it has changed.
+/// For the client: returns `revisions`, a list of `NAME=revision`, updated with `revision` for each
+/// variable that differs between `before` and `now`.
 pub fn revise_variables(revisions: &[u8], before: &[u8], now: &[u8], revision: u64) -> Vec<u8> {
     let (mut all, revision) = (parse(revisions), revision.to_string());
     all.extend(differences(before, now).into_iter().map(|name| (name, revision.as_bytes())));
@@ -63,7 +66,7 @@ pub fn follow_variables(before: &[u8], now: &[u8], revisions: &[u8]) {
         FOLLOWED.lock().unwrap_or_else(PoisonError::into_inner).replace(revisions.into());
     let (own, mut changed) = (own_variables(), differences(before, now));
     if let Some(followed) = &followed {
-        // A change with no new revision is that of a command which this worker has run too.
+        // A change with no new revision comes from a command that this worker has run too.
         changed = &changed - &differences(before, &own);
         changed.extend(differences(followed, revisions));
     }

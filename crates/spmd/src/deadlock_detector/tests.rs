@@ -1,4 +1,5 @@
-//! Random programs on a simulated network, on which letters and standings are late by any amount.
+//! Random programs on a simulated network, on which messages and status reports are late by any
+//! amount.
 
 use std::collections::VecDeque;
 
@@ -13,10 +14,10 @@ enum Step {
 #[derive(Default)]
 struct Worker {
     program: VecDeque<Step>,
-    standing: Standing,
+    status: Standing,
     unread: Vec<u32>,
-    told: Option<Standing>,
-    late_standings: VecDeque<Standing>,
+    reported: Option<Standing>,
+    late_reports: VecDeque<Standing>,
 }
 
 impl Worker {
@@ -24,11 +25,11 @@ impl Worker {
         self.unread.iter().position(|&from| source.is_none_or(|it| it == from))
     }
 
-    /// Gives the receiver of a letter that it sends.
+    /// Runs one step. If that sends a message, it returns the receiver.
     fn step(&mut self) -> Option<u32> {
         let wait = match self.program.front().copied() {
             Some(Step::Send(to)) => {
-                self.standing.tallies.entry(to).or_default().sent += 1;
+                self.status.tallies.entry(to).or_default().sent += 1;
                 self.program.pop_front();
                 return Some(to);
             }
@@ -38,12 +39,12 @@ impl Worker {
                 return None;
             }
             Some(Step::Receive(source)) => Some(Wait { source, ..Wait::default() }),
-            None if self.told.as_ref().is_some_and(|it| it.wait.is_none()) => return None,
+            None if self.reported.as_ref().is_some_and(|it| it.wait.is_none()) => return None,
             None => None,
         };
-        let now = Standing { wait, ..self.standing.clone() };
-        if self.told.replace(now.clone()).as_ref() != Some(&now) {
-            self.late_standings.push_back(now);
+        let now = Standing { wait, ..self.status.clone() };
+        if self.reported.replace(now.clone()).as_ref() != Some(&now) {
+            self.late_reports.push_back(now);
         }
         None
     }
@@ -63,20 +64,21 @@ fn a_worker_is_blamed_if_and_only_if_it_can_never_go_on() {
             let place = if random.u8(..8) == 0 { 0 } else { program.len() };
             program.insert(place, Step::Receive(Some(from).filter(|_| random.u8(..4) > 0)));
         }
-        let (mut referee, mut under_way, mut ruled) = (Referee::new(size), Vec::new(), None);
+        let (mut detector, mut under_way, mut concluded) =
+            (DeadlockDetector::new(size), Vec::new(), None);
         for _ in 0..4000 {
             let rank = random.u32(..size);
             match random.u8(..4) {
                 0 if !under_way.is_empty() => {
                     let (from, to): (u32, u32) =
                         under_way.swap_remove(random.usize(..under_way.len()));
-                    workers[to as usize].standing.tallies.entry(from).or_default().arrived += 1;
+                    workers[to as usize].status.tallies.entry(from).or_default().arrived += 1;
                     workers[to as usize].unread.push(from);
                 }
-                1 if let Some(standing) = workers[rank as usize].late_standings.pop_front() => {
-                    if let Some(ruling) = referee.hear(rank, standing) {
-                        ruled = Some((
-                            ruling,
+                1 if let Some(status) = workers[rank as usize].late_reports.pop_front() => {
+                    if let Some(conclusion) = detector.on_status(rank, status) {
+                        concluded = Some((
+                            conclusion,
                             workers.iter().map(|it| it.program.len()).collect::<Vec<_>>(),
                         ));
                     }
@@ -84,12 +86,12 @@ fn a_worker_is_blamed_if_and_only_if_it_can_never_go_on() {
                 _ => under_way.extend(workers[rank as usize].step().map(|to| (rank, to))),
             }
         }
-        match ruled.unwrap_or_else(|| panic!("seed {seed} hangs")) {
-            (Ruling::Over(_), left) => {
+        match concluded.unwrap_or_else(|| panic!("seed {seed} hangs")) {
+            (Conclusion::Finished(_), left) => {
                 assert!(left.iter().all(|&steps| steps == 0), "seed {seed}");
                 outcomes[0] += 1;
             }
-            (Ruling::Fault(rank, _), left) => {
+            (Conclusion::Fault(rank, _), left) => {
                 let (then, now) = (left[rank as usize], workers[rank as usize].program.len());
                 assert!(now > 0 && now == then, "seed {seed}");
                 outcomes[1] += 1;

@@ -1,7 +1,7 @@
-//! Notices what a task's shell command writes, as `copyfile` and `movefile` run one.
+//! Notices what a task's shell command writes. `copyfile` and `movefile` run such commands too.
 //!
-//! A command's calls are not redirected. A file counts as the task's own if the command names it and
-//! it changes while that runs.
+//! A command's calls are not redirected. A file counts as written by the task if the command names
+//! it, and it changes while the command runs.
 
 use std::fs::File;
 use std::io;
@@ -18,6 +18,7 @@ use super::{View, absolute, state, views};
 /// The client's files that the running command names, as they were before it.
 static NAMED: Mutex<Vec<(PathBuf, Option<Entry>)>> = Mutex::new(Vec::new());
 
+/// Every part of a command line that could be a path.
 fn paths_in(command: &[u8]) -> Vec<PathBuf> {
     let quoted = command.split(|byte| b"\"'".contains(byte));
     let words = command.split(|byte| b"\"' \t\n;&|<>()=".contains(byte));
@@ -31,6 +32,7 @@ fn paths_in(command: &[u8]) -> Vec<PathBuf> {
     paths.clone().map(PathBuf::from).chain(inside).collect()
 }
 
+/// Records the state of the files that `command` names, before it runs.
 pub fn begin(command: &[u8]) {
     let mut named = NAMED.lock().unwrap_or_else(PoisonError::into_inner);
     for view in views() {
@@ -43,6 +45,7 @@ pub fn begin(command: &[u8]) {
     }
 }
 
+/// Marks as written those files that have changed since [`begin`].
 pub fn end() {
     let named = std::mem::take(&mut *NAMED.lock().unwrap_or_else(PoisonError::into_inner));
     for (name, _) in named.into_iter().filter(|(name, before)| describe(name) != *before) {
@@ -66,14 +69,14 @@ fn copy_if_changed(file: &Path, place: &Path) -> io::Result<()> {
     // It may have been a scratch file.
     let Ok(mut source) = File::open(file) else { return Ok(()) };
     source.lock()?;
-    let about = source.metadata()?;
-    let outline = |it: &std::fs::Metadata| (it.len(), it.modified().ok());
-    if place.metadata().is_ok_and(|it| outline(&it) == outline(&about)) {
+    let metadata = source.metadata()?;
+    let size_and_time = |file: &std::fs::Metadata| (file.len(), file.modified().ok());
+    if place.metadata().is_ok_and(|it| size_and_time(&it) == size_and_time(&metadata)) {
         return Ok(());
     }
     let mut draft = tempfile::NamedTempFile::new_in(place.parent().unwrap_or(place))?;
     io::copy(&mut source, draft.as_file_mut())?;
-    draft.as_file().set_permissions(about.permissions())?;
-    draft.as_file().set_modified(about.modified()?)?;
+    draft.as_file().set_permissions(metadata.permissions())?;
+    draft.as_file().set_modified(metadata.modified()?)?;
     Ok(draft.persist(place).map(drop)?)
 }

@@ -17,26 +17,27 @@ pub fn nanoseconds(time: SystemTime) -> i64 {
 
 /// `None` for what is missing, or neither a file nor a folder.
 pub fn describe(path: &Path) -> Option<Entry> {
-    let about = path.metadata().ok().filter(|it| it.is_file() || it.is_dir())?;
+    let metadata = path.metadata().ok().filter(|it| it.is_file() || it.is_dir())?;
     let time = |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
     Some(Entry {
         path: as_bytes(path),
-        mode: about.mode(),
-        size: about.len(),
-        modified: time(about.mtime(), about.mtime_nsec()),
-        changed: time(about.ctime(), about.ctime_nsec()),
+        mode: metadata.mode(),
+        size: metadata.len(),
+        modified: time(metadata.mtime(), metadata.mtime_nsec()),
+        changed: time(metadata.ctime(), metadata.ctime_nsec()),
         ..Entry::default()
     })
 }
 
-/// With no entries yet.
+/// Describes a code folder, with no entries yet.
 pub fn toolbox(folder: &Path) -> Option<Toolbox> {
-    let (root, about) = (describe(folder).filter(Entry::is_folder)?, folder.metadata().ok()?);
+    let (root, metadata) = (describe(folder).filter(Entry::is_folder)?, folder.metadata().ok()?);
     let created = |it: &Metadata| it.created().map_or(0, nanoseconds);
-    let (device, inode, created) = (about.dev(), about.ino(), created(&about));
+    let (device, inode, created) = (metadata.dev(), metadata.ino(), created(&metadata));
     Some(Toolbox { root, device, inode, created, ..Toolbox::default() })
 }
 
+/// Equal in two processes only if they run on the same machine, in the same boot.
 pub fn machine() -> Vec<u8> {
     parhive_sys::machine::boot_id().into_bytes()
 }
@@ -51,17 +52,18 @@ pub fn is_unchanged(was: &Entry, now: &Entry) -> bool {
     (was.size, was.modified) == (now.size, now.modified)
 }
 
-/// Whether `own` is the client's very folder, and not another of its name.
+/// Whether `own` is the same folder as the client's, and not just one with the same name.
 pub(super) fn is_shared(clients: &Toolbox, own: &Toolbox, is_same_machine: bool) -> bool {
     let times = [clients.created, own.created];
     let is_same_inode = clients.inode == own.inode && (times.contains(&0) || times[0] == times[1]);
     if is_same_machine {
         return is_same_inode && clients.device == own.device;
     }
-    // Some network file systems number inodes on each host. No copy keeps a ctime.
+    // Some network file systems number inodes on each host. A copy never has the same ctime.
     is_same_inode || clients.root.changed == own.root.changed
 }
 
+/// Whether the node's file matches the client's, whose `copy` exists if it was sent along.
 pub(super) fn has_same_content(clients: &Entry, own: &Entry, copy: &Path) -> bool {
     if clients.size != own.size || own.is_folder() {
         return false;

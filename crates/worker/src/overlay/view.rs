@@ -1,4 +1,4 @@
-//! One manifest, held against this node's files.
+//! Compares one manifest with this node's files, and says where to find each of the client's files.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -18,41 +18,51 @@ use super::{Found, was_written};
 /// File times lag the clock by up to this many nanoseconds.
 const CLOCK_TICK: i64 = 10_000_000;
 
-/// How the node's file stood to the client's when the view was made.
-enum Standing {
+/// How the node's file compared with the client's when the view was made.
+enum Comparison {
     /// The two are one file.
     Shared,
+    /// The node's file, described here, has the same content.
     Same(Entry),
-    Other(Option<Entry>),
+    /// The node's file differs, or is missing.
+    Different(Option<Entry>),
 }
 
+/// A file or folder of the manifest.
 struct Item {
     entry: Entry,
-    standing: Standing,
-    /// Of a folder.
+    comparison: Comparison,
+    /// The names in it, if it is a folder.
     children: Vec<OsString>,
 }
 
+/// A toolbox's top folder.
 pub struct Root {
     pub folder: PathBuf,
     /// Octave uses the copy of the folder, which links to the node's files where they are the same.
     pub is_mirrored: bool,
+    /// It belongs at the end of Octave's path.
     pub is_last: bool,
+    /// It lies above a folder of the path, and the manifest lists only what the code names in it.
     is_parent: bool,
+    /// The node and the client see the same folder.
     is_shared: bool,
+    /// The node has a folder of this name.
     is_present: bool,
 }
 
 pub struct View {
+    /// The folder below which the client's files are copied, each under its full path.
     copies: PathBuf,
     is_pool: bool,
+    /// When the view was made, in nanoseconds since 1970.
     pub(super) began: i64,
     roots: Vec<Root>,
-    /// By the client's names.
+    /// By their paths on the client.
     items: HashMap<PathBuf, Item>,
     /// The functions on the path that the code names.
     functions: HashSet<OsString>,
-    /// Octave resolves the links in its path. Each such folder is here with its usual name.
+    /// Octave resolves the links in its path. This pairs each resolved folder with its usual name.
     aliases: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -65,7 +75,8 @@ fn is_function(file: &Path) -> bool {
 }
 
 impl View {
-    /// `start` is used if the node has it, whatever it holds, since tasks write their results there.
+    /// The folder `start` is never mirrored if the node has it, whatever it holds, since tasks
+    /// write their results there.
     pub fn new(manifest: Manifest, copies: &Path, start: &Path) -> Self {
         let (roots, items, functions, aliases) = Default::default();
         let (is_pool, began) = (manifest.is_pool, survey::nanoseconds(SystemTime::now()));
@@ -74,14 +85,20 @@ impl View {
         let is_same_machine = manifest.machine == survey::machine();
         manifest.toolboxes.into_iter().for_each(|it| view.add(it, is_same_machine));
 
-        let differing: Vec<_> =
-            view.roots.iter().filter(|it| it.is_mirrored).map(|it| it.folder.clone()).collect();
+        let differing: Vec<_> = view
+            .roots
+            .iter()
+            .filter(|root| root.is_mirrored)
+            .map(|root| root.folder.clone())
+            .collect();
         for root in &mut view.roots {
             let is_kept = root.is_shared || (root.is_present && root.folder == start);
-            root.is_mirrored = !is_kept && differing.iter().any(|it| it.starts_with(&root.folder));
+            root.is_mirrored =
+                !is_kept && differing.iter().any(|folder| folder.starts_with(&root.folder));
         }
         let folders = view.roots.iter().map(|it| it.folder.as_path()).chain([copies]);
-        let aliases = folders.filter_map(|it| Some((it.canonicalize().ok()?, it.to_path_buf())));
+        let aliases =
+            folders.filter_map(|folder| Some((folder.canonicalize().ok()?, folder.to_path_buf())));
         view.aliases = aliases.filter(|(real, usual)| real != usual).collect();
         view.link_mirrors();
         view
@@ -95,8 +112,8 @@ impl View {
         let (Toolbox { root, entries, is_parent, is_last, .. }, mut differs) = (toolbox, false);
         for entry in [root].into_iter().chain(entries) {
             let path = as_path(&entry.path).to_path_buf();
-            let standing = if is_shared { Standing::Shared } else { self.compare(&entry) };
-            differs |= matches!(standing, Standing::Other(_)) && !entry.is_unlisted;
+            let comparison = if is_shared { Comparison::Shared } else { self.compare(&entry) };
+            differs |= matches!(comparison, Comparison::Different(_)) && !entry.is_unlisted;
             if entry.is_needed && is_function(&path) && path.parent() == Some(&folder) {
                 self.functions.extend(path.file_stem().map(OsStr::to_owned));
             }
@@ -106,7 +123,7 @@ impl View {
             }
             // A folder that is a root too is described by its own toolbox.
             if path == folder || !self.items.contains_key(&path) {
-                self.items.insert(path, Item { entry, standing, children: Vec::new() });
+                self.items.insert(path, Item { entry, comparison, children: Vec::new() });
             }
         }
         let is_present = own.is_some();
@@ -114,19 +131,20 @@ impl View {
         self.roots.push(Root { folder, is_mirrored, is_last, is_parent, is_shared, is_present });
     }
 
-    fn compare(&self, entry: &Entry) -> Standing {
+    fn compare(&self, entry: &Entry) -> Comparison {
         let path = as_path(&entry.path);
         let is_same = |own: &Entry| match entry.is_folder() {
             true => own.is_folder(),
             false => has_same_content(entry, own, &self.copy_of(path)),
         };
         match describe(path) {
-            Some(own) if is_same(&own) => Standing::Same(own),
-            own => Standing::Other(own),
+            Some(own) if is_same(&own) => Comparison::Same(own),
+            own => Comparison::Different(own),
         }
     }
 
-    /// Real links serve commands and the dynamic loader too, whose calls are not redirected.
+    /// Fills the mirrors with symbolic links. Those also serve commands and the dynamic loader,
+    /// whose calls are not redirected.
     fn link_mirrors(&self) {
         let mirrors = self.roots.iter().filter(|it| it.is_mirrored && !it.is_parent);
         let is_reached = |root: &&Root| {
@@ -146,12 +164,13 @@ impl View {
         }
     }
 
-    /// Other workers do the same at once. What fails here is found by `find`, or named by it.
-    fn link(&self, Item { entry, standing, .. }: &Item) {
+    /// Other workers do the same at once, so errors are ignored. If a link is missing, `find`
+    /// redirects the call or reports the file.
+    fn link(&self, Item { entry, comparison, .. }: &Item) {
         let (path, copy) = (as_path(&entry.path), self.copy_of(as_path(&entry.path)));
         if entry.is_folder() && !entry.is_unlisted {
             fs::create_dir_all(&copy).ok();
-        } else if matches!(standing, Standing::Other(_)) {
+        } else if matches!(comparison, Comparison::Different(_)) {
             // A pool's earlier manifest may have had the node's version.
             if copy.is_symlink() && !entry.is_copied {
                 fs::remove_file(&copy).ok();
@@ -163,8 +182,9 @@ impl View {
 
     /// The innermost toolbox that holds the client's `name`.
     pub fn root_of(&self, name: &Path) -> Option<&Root> {
-        let holders = self.roots.iter().filter(|it| !it.is_parent && name.starts_with(&it.folder));
-        holders.max_by_key(|it| it.folder.as_os_str().len())
+        let holders =
+            self.roots.iter().filter(|root| !root.is_parent && name.starts_with(&root.folder));
+        holders.max_by_key(|root| root.folder.as_os_str().len())
     }
 
     fn copy_of(&self, name: &Path) -> PathBuf {
@@ -185,16 +205,18 @@ impl View {
         }
     }
 
+    /// The client's name for `path`, if a write to it must be recorded: the manifest lists it, or
+    /// it is a function in a toolbox.
     pub(super) fn listed_name(&self, path: &Path) -> Option<PathBuf> {
         let (name, is_copy) = self.name_of(path);
         let shadows = is_function(&name) && self.root_of(&name).is_some();
         (!is_copy && (shadows || self.items.contains_key(&name))).then_some(name)
     }
 
-    /// Whether the client has changed its file since `before`, and that is not the node's too.
+    /// Whether the client has changed its file since `before`. False if the node shares that file.
     pub(super) fn has_newer(&self, name: &Path, before: &Self) -> bool {
         let Some(now) = self.items.get(name) else { return false };
-        !matches!(now.standing, Standing::Shared)
+        !matches!(now.comparison, Comparison::Shared)
             && before.items.get(name).is_none_or(|was| !is_unchanged(&was.entry, &now.entry))
     }
 
@@ -210,14 +232,14 @@ impl View {
         }
         let own = || if is_copy { Found::At(name.clone()) } else { Found::AsGiven };
         if item.entry.is_folder() {
-            let is_here = matches!(item.standing, Standing::Shared) || exists(known);
+            let is_here = matches!(item.comparison, Comparison::Shared) || exists(known);
             return match () {
                 () if exists(&if is_copy { self.copy_of(known) } else { known.clone() }) => {
                     Found::AsGiven
                 }
                 () if self.holds_pinned(item) => Found::At(self.copy_of(known)),
                 () if is_here => own(),
-                // The likes of `.git` look empty, since `genpath` goes through them.
+                // Hidden folders such as `.git` look empty, since `genpath` goes through them.
                 () if item.entry.name().starts_with(b".") && !is_listed => Found::AsGiven,
                 () if is_listed => Found::Listed(item.entry.clone(), self.missing(known)),
                 () => Found::Unknown(self.missing(known)),
@@ -232,8 +254,8 @@ impl View {
         }
     }
 
-    /// Such a file is read as it was at submission. Other data in a shared folder is read as it is,
-    /// since tasks and jobs leave files there for each other.
+    /// Whether a file is read as it was at submission. Other data in a shared folder is read as it
+    /// is, since tasks and jobs leave files there for each other.
     fn is_pinned(&self, entry: &Entry) -> bool {
         entry.is_attached || (entry.is_code() && (entry.is_needed || !self.is_pool))
     }
@@ -241,9 +263,9 @@ impl View {
     fn holds_pinned(&self, folder: &Item) -> bool {
         let path = as_path(&folder.entry.path);
         let mut children = folder.children.iter().filter_map(|it| self.items.get(&path.join(it)));
-        children.any(|it| {
-            let is_kept = it.entry.is_copied && self.is_pinned(&it.entry);
-            (is_kept && !was_written(as_path(&it.entry.path))) || self.holds_pinned(it)
+        children.any(|child| {
+            let is_kept = child.entry.is_copied && self.is_pinned(&child.entry);
+            (is_kept && !was_written(as_path(&child.entry.path))) || self.holds_pinned(child)
         })
     }
 
@@ -258,21 +280,21 @@ impl View {
         }
         let (entry, copy, own) = (&item.entry, self.copy_of(name), describe(name));
         let is_still = |was: &Entry| own.as_ref().is_some_and(|own| is_unchanged(was, own));
-        let is_clients = match &item.standing {
-            Standing::Shared => is_still(entry),
-            Standing::Same(was) => is_still(was),
-            Standing::Other(_) => false,
+        let is_clients = match &item.comparison {
+            Comparison::Shared => is_still(entry),
+            Comparison::Same(was) => is_still(was),
+            Comparison::Different(_) => false,
         };
-        let is_newer = match &item.standing {
+        let is_newer = match &item.comparison {
             // A machine made from the same image as the client seems to share its folders.
-            Standing::Shared => own.as_ref().is_none_or(|own| own.changed >= entry.changed),
-            Standing::Same(was) | Standing::Other(Some(was)) => !is_still(was),
-            Standing::Other(None) => own.is_some(),
+            Comparison::Shared => own.as_ref().is_none_or(|own| own.changed >= entry.changed),
+            Comparison::Same(was) | Comparison::Different(Some(was)) => !is_still(was),
+            Comparison::Different(None) => own.is_some(),
         };
         let is_pinned = self.is_pinned(entry);
         // A pool's worker notices the client's edits by watching the file that it has read.
         let is_watched =
-            self.is_pool && entry.is_code() && !matches!(item.standing, Standing::Shared);
+            self.is_pool && entry.is_code() && !matches!(item.comparison, Comparison::Shared);
         let prefers_copy = entry.is_copied && (is_pinned || is_watched);
         if (is_clients && !prefers_copy) || (is_newer && !is_pinned) {
             return Found::AsGiven;
@@ -315,7 +337,7 @@ impl View {
         let (name, _) = self.name_of(folder);
         let Some(item) = self.items.get(&name) else { return Default::default() };
         let own = fs::read_dir(folder).into_iter().flatten().flatten();
-        let own: HashSet<_> = own.map(|it| it.file_name()).collect();
+        let own: HashSet<_> = own.map(|entry| entry.file_name()).collect();
         let is_added = |child: &&OsString| {
             !own.contains(*child)
                 && match self.find(&folder.join(child)) {
@@ -325,7 +347,7 @@ impl View {
                 }
         };
         // A function that the client did not have must not shadow one that it had.
-        let is_root = self.root_of(&name).is_some_and(|it| it.folder == name);
+        let is_root = self.root_of(&name).is_some_and(|root| root.folder == name);
         let is_hidden = |child: &&OsString| {
             let file = name.join(child);
             is_function(&file)
@@ -341,20 +363,21 @@ impl View {
     /// A folder that only seems to exist must be made before a task can write in it or enter it.
     pub(super) fn create_listed_folder(&self, folder: &Path) {
         let (name, is_copy) = self.name_of(folder);
-        let is_listed = self.items.get(&name).is_some_and(|it| it.entry.is_folder());
-        let is_own = self.root_of(&name).is_some_and(|it| it.is_present && !it.is_shared);
+        let is_listed = self.items.get(&name).is_some_and(|item| item.entry.is_folder());
+        let is_own = self.root_of(&name).is_some_and(|root| root.is_present && !root.is_shared);
         if is_listed && (is_copy || is_own) {
             fs::create_dir_all(folder).ok();
         }
     }
 
-    /// Where a write to a mirror goes if the node has the toolbox's folder, so as to outlast the job.
+    /// The path in the node's own folder to which a write to a mirror goes, so that it outlasts the
+    /// job. `None` if the write stays where it is.
     pub(super) fn lasting_place(&self, path: &Path) -> Option<PathBuf> {
         let (name, is_copy) = self.name_of(path);
-        self.root_of(&name).filter(|it| is_copy && it.is_mirrored && it.is_present)?;
+        self.root_of(&name).filter(|root| is_copy && root.is_mirrored && root.is_present)?;
         let nearest = name.ancestors().find_map(|it| self.items.get(it))?;
         let (folder, own) = (path.parent()?, name.parent()?);
-        // Below a link, the two are one already.
+        // Below a link, the mirror's folder is the node's own already.
         let is_apart = folder.canonicalize().ok()?.starts_with(self.copies.canonicalize().ok()?);
         let is_wanted = is_apart && !nearest.entry.is_attached && !path.is_dir();
         let can_write = || fs::create_dir_all(own).is_ok() && disk::can_write(own);
@@ -365,7 +388,7 @@ impl View {
     pub(super) fn new_files(&self) -> Vec<Entry> {
         // A pool's copies arrive before the manifest that lists them.
         let is_kept =
-            |it: &&Root| it.is_mirrored && it.is_present && !it.is_parent && !self.is_pool;
+            |root: &&Root| root.is_mirrored && root.is_present && !root.is_parent && !self.is_pool;
         let walk = |root: &Root| {
             let is_inner_root = |it: &DirEntry| {
                 it.file_type().is_dir()
@@ -382,21 +405,22 @@ impl View {
         };
         let is_new = |file: &Entry| {
             // An archive keeps whole seconds.
-            let outline = |it: &Entry| (it.size, it.modified / 1_000_000_000);
+            let size_and_time = |entry: &Entry| (entry.size, entry.modified / 1_000_000_000);
             let item = self.items.get(&self.name_of(as_path(&file.path)).0);
             file.modified + CLOCK_TICK >= self.began
-                && item.is_none_or(|it| outline(&it.entry) != outline(file))
+                && item.is_none_or(|it| size_and_time(&it.entry) != size_and_time(file))
         };
         self.roots.iter().filter(is_kept).flat_map(walk).filter(is_new).collect()
     }
 
-    /// Octave reads a folder again only if its time has moved, and a pool's view of it changes.
+    /// Whether `folder` must seem no older than this view. Octave rereads a folder only if its time
+    /// has moved, and a pool's view of it changes.
     pub(super) fn is_refreshed(&self, folder: &Path) -> bool {
         self.is_pool && self.items.contains_key(&self.name_of(folder).0)
     }
 
     fn libraries(&self) -> impl Iterator<Item = &Item> {
-        self.items.values().filter(|it| it.entry.is_library())
+        self.items.values().filter(|item| item.entry.is_library())
     }
 
     /// Where to load a MEX or oct-file from, so that it finds the client's libraries beside it.
@@ -410,11 +434,11 @@ impl View {
         }
         let is_intact = |item: &Item| {
             let own = describe(as_path(&item.entry.path));
-            match &item.standing {
-                Standing::Shared if !self.is_pinned(&item.entry) => true,
-                Standing::Shared => own.is_some_and(|own| is_unchanged(&item.entry, &own)),
-                Standing::Same(was) => own.is_some_and(|own| is_unchanged(was, &own)),
-                Standing::Other(_) => false,
+            match &item.comparison {
+                Comparison::Shared if !self.is_pinned(&item.entry) => true,
+                Comparison::Shared => own.is_some_and(|own| is_unchanged(&item.entry, &own)),
+                Comparison::Same(was) => own.is_some_and(|own| is_unchanged(was, &own)),
+                Comparison::Different(_) => false,
             }
         };
         if !is_copy && self.libraries().chain([item]).all(is_intact) {
@@ -427,10 +451,11 @@ impl View {
         Found::At(self.copy_of(&name))
     }
 
-    /// The error for a library that the dynamic loader's `complaint` names, if the client has it.
-    pub(super) fn missing_library(&self, complaint: &[u8]) -> Option<Error> {
-        let named = self.libraries().filter(|it| complaint.starts_with(it.entry.name()));
-        named.map(|it| self.find(as_path(&it.entry.path))).find_map(|found| match found {
+    /// The error for a library that the dynamic loader's `message` names, if only the client has
+    /// it.
+    pub(super) fn missing_library(&self, message: &[u8]) -> Option<Error> {
+        let named = self.libraries().filter(|library| message.starts_with(library.entry.name()));
+        named.map(|library| self.find(as_path(&library.entry.path))).find_map(|found| match found {
             Found::Listed(_, error) => Some(error),
             _ => None,
         })
