@@ -83,8 +83,9 @@ impl Channel {
     }
 }
 
-/// A wait here may be dropped at any point without losing a frame.
+/// These methods are cancel-safe: dropping a future loses no frame.
 impl Incoming {
+    // RENAME: receive_frame
     pub async fn piece(&mut self) -> io::Result<BytesMut> {
         match self.0.next().await {
             Some(Err(error)) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
@@ -99,6 +100,7 @@ impl Incoming {
 }
 
 impl Outgoing {
+    // RENAME: send_frame
     pub async fn piece(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.0.send(Bytes::copy_from_slice(bytes)).await
     }
@@ -107,7 +109,7 @@ impl Outgoing {
         self.send_all([message]).await
     }
 
-    /// In as few packets as they fit.
+    /// Sends the messages with one flush, so that they take as few packets as they can.
     pub async fn send_all<'a, M: Message + 'a>(
         &mut self,
         messages: impl IntoIterator<Item = &'a M>,

@@ -16,10 +16,12 @@ use tokio::time::timeout;
 use crate::channel::LARGEST_FRAME;
 use crate::{BODY_PIECE, Channel, Credential, Payload, PayloadWriter, tls};
 
+// RENAME: CONNECT_TIMEOUT
 const CONNECT_PATIENCE: Duration = Duration::from_secs(4);
 /// A manager that takes longer over one step is taken to be gone.
+// RENAME: STEP_TIMEOUT
 const PATIENCE: Duration = Duration::from_secs(30);
-/// It must first get the whole of a blob onto its disk.
+/// Sets the extra time for a large request or blob, which the manager syncs before it answers.
 const SLOWEST_DISK_BYTES_PER_SECOND: u64 = 5 << 20;
 
 /// `the job manager Lab at head:27350`
@@ -28,12 +30,13 @@ pub fn describe(access: &Access) -> String {
     format!("the job manager {} at {address}", access.name)
 }
 
-/// Whether the manager may well answer later.
+/// Whether the error is one after which the manager may well answer later.
+// RENAME: is_transient
 pub fn is_away(error: &Error) -> bool {
     error.is(ErrorId::ManagerUnreachable) || error.is(ErrorId::ManagerTooManyConnections)
 }
 
-/// After an error `manager:unreachable`, or a call that was dropped, it must not be used again.
+/// It must not be used again after `ErrorId::ManagerUnreachable`, or after a call was cancelled.
 pub struct Connection {
     pub channel: Channel,
     pub greeting: Greeting,
@@ -174,8 +177,9 @@ fn manager_unreachable(access: &Access, causes: &str) -> Error {
     Error::new(ErrorId::ManagerUnreachable, message)
 }
 
-/// Checks that this very node answers there, if only to refuse a stranger.
+/// Checks that this very node answers at that address, if only to refuse an invalid token.
 pub async fn probe(door: &Door, node: &str) -> std::result::Result<(), String> {
+    // RENAME: PROBE_TIMEOUT
     const PATIENCE: Duration = Duration::from_secs(3);
     let (addresses, fingerprint) = (vec![door.address.clone()], door.fingerprint.clone());
     let tokens = vec![Token::default().to_vec()];

@@ -1,8 +1,8 @@
-//! A job's packets to and from one node, over a channel: those of its pool's gateway, or the letters
-//! of another node. An [`Opening`] comes first.
+//! Carries a job's packets to and from one node, over a channel: those of its pool's gateway, or
+//! the spmd messages of another node. An [`Opening`] comes first.
 //!
 //! A large value that is sent again crosses as its digest. The sender decides what the receiver
-//! keeps, so it always knows.
+//! caches, so it always knows what is there.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -27,22 +27,25 @@ use crate::{
 const RECEIVER_CACHE: CacheLimits =
     CacheLimits { values: 16, bytes: 1 << 30, unused_for: Duration::from_secs(60) };
 
-/// The packet is for or from the node itself.
+/// In place of a worker, it means that the packet is for or from the node itself.
 pub const NODE: u32 = 0;
 
-/// A firewall may swallow the direct try without a word.
+/// A firewall may drop a direct connection silently, so the attempt gets only this long.
+// RENAME: DIRECT_TIMEOUT
 const DIRECT_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct Opening {
-    /// After so long, either end gives up.
+    /// Either end gives up after this long with nothing from the other.
     #[prost(uint64, tag = "1")]
     pub silence_milliseconds: u64,
     #[prost(bool, tag = "2")]
+    // RENAME: carries_spmd_messages
     pub carries_letters: bool,
 }
 
-/// Directly if it can, and otherwise by way of the `manager`.
+/// Connects to a node: directly if it can, and otherwise by way of the `manager`.
+// RENAME: connect_to_node
 pub async fn reach(
     manager: &Access,
     to: TunnelTo,
@@ -52,17 +55,17 @@ pub async fn reach(
     if door.is_within_reach(manager) {
         let (name, addresses, tokens) = (to.node.clone(), vec![door.address], vec![token]);
         let access = Access { name, addresses, fingerprint: door.fingerprint, tokens, job: to.job };
-        let knock = async {
+        let connect = async {
             let mut backoff = Backoff::up_to(DIRECT_PATIENCE / 100);
             loop {
                 match Connection::open(&access).await {
-                    // The node is about to hear of the job.
+                    // The manager has not notified the node of the job yet.
                     Err(it) if it.is(ErrorId::NodeBadToken) => backoff.wait().await,
                     opened => return opened,
                 }
             }
         };
-        if let Ok(Ok(direct)) = timeout(DIRECT_PATIENCE, knock).await {
+        if let Ok(Ok(direct)) = timeout(DIRECT_PATIENCE, connect).await {
             return Ok(direct.channel);
         }
     }
@@ -72,7 +75,7 @@ pub async fn reach(
 }
 
 pub struct Outbound {
-    /// A process id on the node, or [`NODE`]; for a letter, its mailbox.
+    /// A process id on the node, or [`NODE`]. For an spmd message, the number of its mailbox.
     pub worker: u32,
     pub message: Vec<u8>,
     pub payload: Arc<Transit>,
@@ -85,6 +88,7 @@ impl Outbound {
         Self { worker, message, payload: Transit::new(payload).into(), digest: None }
     }
 
+    /// A packet for or from the node itself, with no payload.
     pub fn plain(message: &impl Message) -> Self {
         Self {
             worker: NODE,
@@ -101,29 +105,33 @@ pub struct Inbound {
     pub payload: Payload,
 }
 
-/// With no message, it is a heartbeat.
+/// A packet's first frame. With no message, it is a heartbeat.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: PacketHeader
 struct Parcel {
     #[prost(uint32, tag = "1")]
     worker: u32,
     #[prost(bytes = "vec", tag = "2")]
     message: Vec<u8>,
+    /// A short payload.
     #[prost(bytes = "vec", tag = "3")]
     inline: Vec<u8>,
-    /// Pieces of this many bytes in all follow.
+    /// The length of the payload that follows in pieces, or 0.
     #[prost(uint64, tag = "4")]
     size: u64,
-    /// Names the payload that follows, to be kept, or else one that is kept.
+    /// With a `size`, the key under which to cache the payload. With none, the key of a cached one.
     #[prost(bytes = "vec", tag = "5")]
     digest: Vec<u8>,
+    /// The digests to drop from the cache.
     #[prost(bytes = "vec", repeated, tag = "6")]
     forget: Vec<Vec<u8>>,
-    /// Nothing follows.
+    /// The sender is closing the tunnel.
     #[prost(bool, tag = "7")]
     is_last: bool,
 }
 
-/// Ends well once `packets` has ended, and the receiver has been told.
+/// Sends `packets`, with heartbeats while there are none. Once they end, it notifies the receiver
+/// and returns.
 pub async fn send_all(
     outgoing: &mut Outgoing,
     packets: &mut mpsc::Receiver<Outbound>,
@@ -179,7 +187,7 @@ impl Receiver {
         timeout(self.silence, self.incoming.piece()).await.map_err(silent)?
     }
 
-    /// `None` once the sender has ended well.
+    /// `None` once the sender has closed the tunnel properly.
     pub async fn next(&mut self) -> io::Result<Option<Inbound>> {
         self.next_or_refused().await?.map(|it| it.map_err(|refused| refused.cause)).transpose()
     }
@@ -210,6 +218,8 @@ impl Receiver {
         }
     }
 
+    /// Reads a payload's pieces. The inner error is a lack of room, after which the tunnel can go
+    /// on.
     async fn body(&mut self, size: u64) -> io::Result<io::Result<Payload>> {
         let (mut writer, mut received, mut written) = (PayloadWriter::default(), 0, Ok(()));
         while received < size {
