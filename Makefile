@@ -118,6 +118,8 @@ lint: rust
 	build/lint/bin/ruff format --no-cache --check bench tests/schedulers
 	build/lint/bin/ruff check --no-cache bench tests/schedulers
 	build/lint/bin/mypy --cache-dir build/lint/cache --strict --no-site-packages --ignore-missing-imports bench
+	@mkdir -p web/generated
+	'$(or $(CARGO_TARGET_DIR),target)/$(PROFILE:dev=debug)/parhive' openapi >web/generated/openapi.json
 	cd web && npm run --silent lint
 	@$(package) tidy $(BESIDE_TIDY)
 

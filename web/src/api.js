@@ -1,4 +1,4 @@
-// Calls of /api/v1, with the types that are generated from openapi.yaml.
+// Calls of /api/v1, with the types that are generated from its OpenAPI description.
 
 import { address } from "./address.js";
 

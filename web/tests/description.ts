@@ -1,10 +1,10 @@
-// Holds answers against openapi.yaml. Here, unlike in a client, a field that it does not describe is an error.
+// Checks answers against the OpenAPI description. Here, unlike in a client, an undescribed field is an error.
 
-import { appendFileSync, readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { appendFileSync } from "node:fs";
 import Ajv from "ajv/dist/2020.js";
-import { parse } from "yaml";
 
-const description = parse(readFileSync(new URL("../openapi.yaml", import.meta.url), "utf8"));
+const description = JSON.parse(execFileSync("parhive", ["openapi"], { encoding: "utf8" }));
 export const SUCCESSES = new URL("../../build/browser/successes", import.meta.url);
 
 function closed(schema, isPart = false) {
@@ -21,9 +21,7 @@ function closed(schema, isPart = false) {
 }
 
 export const operations = Object.entries(description.paths).flatMap(([path, methods]) =>
-  Object.entries(methods)
-    .filter(([method]) => method !== "parameters")
-    .map(([method, { responses }]) => ({ method: method.toUpperCase(), path, responses })),
+  Object.entries(methods).map(([method, { responses }]) => ({ method: method.toUpperCase(), path, responses })),
 );
 
 const ajv = new Ajv({ strictTypes: false, formats: { "date-time": /^\d{4}-\d\d-\d\dT[\d:.]+Z$/ } });

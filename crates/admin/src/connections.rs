@@ -12,9 +12,9 @@ use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
 /// After that, each new one turns out the oldest.
-const MOST: usize = 256;
+const MAX_CONNECTIONS: usize = 256;
 /// For the head of each request. It outlasts the pause between two of Prometheus's.
-const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub async fn serve(listener: TcpListener, router: Router) -> io::Result<()> {
     let mut open = VecDeque::<JoinHandle<_>>::new();
@@ -24,13 +24,13 @@ pub async fn serve(listener: TcpListener, router: Router) -> io::Result<()> {
             continue;
         };
         open.retain(|it| !it.is_finished());
-        if open.len() >= MOST {
+        if open.len() >= MAX_CONNECTIONS {
             open.pop_front().inspect(JoinHandle::abort);
             // It closes its socket now.
             tokio::task::yield_now().await;
         }
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(LONGEST_SILENCE);
+        builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         let service = TowerToHyperService::new(router.clone());
         open.push_back(tokio::spawn(builder.serve_connection(TokioIo::new(socket), service)));
     }

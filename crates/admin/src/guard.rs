@@ -27,9 +27,9 @@ pub fn check_host(headers: &HeaderMap, others: &[String]) -> Result<()> {
 pub fn check_origin(headers: &HeaderMap) -> Result<()> {
     let is_own =
         |origin: &str| origin.split_once("://").map(|it| it.1) == text(headers, HOST.as_str());
-    let is_near = |site: &str| ["same-origin", "none"].contains(&site);
+    let is_same_origin = |site: &str| ["same-origin", "none"].contains(&site);
     if !text(headers, ORIGIN.as_str()).is_none_or(is_own)
-        || !text(headers, "sec-fetch-site").is_none_or(is_near)
+        || !text(headers, "sec-fetch-site").is_none_or(is_same_origin)
     {
         fail!(
             ErrorId::AdminForbidden,

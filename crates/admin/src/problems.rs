@@ -2,24 +2,26 @@
 
 use std::time::Duration;
 
-use parhive_core::model::{JobId, JobStatus, State, TaskId, WaitCause};
+use parhive_core::model::{JobStatus, State, TaskId, WaitCause};
 use parhive_core::{Error, stall, units};
 use parhive_jobs::{Cluster, With};
 use parhive_protocol::cluster::Request;
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use crate::sample::Sample;
+use crate::sample::ClusterSample;
 
 /// Each costs a request to the cluster.
-const MOST_STALLS: usize = 10;
+const MAX_STALLS: usize = 10;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, ToSchema)]
 pub struct Problem {
     pub kind: &'static str,
     pub is_grave: bool,
     pub message: String,
     pub node: Option<String>,
-    pub job: Option<JobId>,
-    pub task: Option<TaskId>,
+    pub job: Option<u64>,
+    pub task: Option<u32>,
     pub pool: Option<u64>,
 }
 
@@ -28,7 +30,7 @@ fn problem(kind: &'static str, message: impl Into<String>) -> Problem {
     Problem { kind, is_grave, message: message.into(), ..Problem::default() }
 }
 
-pub fn find(sample: &Sample, cluster: &Cluster, warnings: Vec<Error>) -> Vec<Problem> {
+pub fn find(sample: &ClusterSample, cluster: &Cluster, warnings: Vec<Error>) -> Vec<Problem> {
     let mut all = of_cluster(sample);
     all.extend(warnings.into_iter().map(|it| problem("warning", it.message)));
     all.extend(of_nodes(sample));
@@ -38,8 +40,8 @@ pub fn find(sample: &Sample, cluster: &Cluster, warnings: Vec<Error>) -> Vec<Pro
         all.extend(stall.map(|it| Problem { pool: Some(pool.id), ..problem("stalled loop", it) }));
     }
     let active = || sample.jobs.iter().filter(|it| it.progress.state().is_active());
-    let warned = active().filter(|it| it.warnings > 0 && sample.may_read(it)).take(MOST_STALLS);
-    all.extend(warned.flat_map(|job| stalled_tasks(job, cluster)).take(MOST_STALLS));
+    let warned = active().filter(|it| it.warnings > 0 && sample.may_read(it)).take(MAX_STALLS);
+    all.extend(warned.flat_map(|job| stalled_tasks(job, cluster)).take(MAX_STALLS));
     for job in active().filter(|it| it.waits_for(WaitCause::Unfit) || it.waits_for(WaitCause::Disk))
     {
         all.extend(
@@ -51,7 +53,7 @@ pub fn find(sample: &Sample, cluster: &Cluster, warnings: Vec<Error>) -> Vec<Pro
     all
 }
 
-fn of_cluster(sample: &Sample) -> Vec<Problem> {
+fn of_cluster(sample: &ClusterSample) -> Vec<Problem> {
     let status = &sample.status;
     let is_empty = sample.has_manager() && sample.workers.is_empty();
     let candidates = [
@@ -75,7 +77,7 @@ fn of_cluster(sample: &Sample) -> Vec<Problem> {
         .collect()
 }
 
-fn of_nodes(Sample { status, machines, .. }: &Sample) -> Vec<Problem> {
+fn of_nodes(ClusterSample { status, machines, .. }: &ClusterSample) -> Vec<Problem> {
     let about = |name: &String, kind, message| Problem {
         node: Some(name.clone()),
         ..problem(kind, message)
@@ -85,7 +87,7 @@ fn of_nodes(Sample { status, machines, .. }: &Sample) -> Vec<Problem> {
         let message = format!("The node {name} was lost {ago} ago. Check its machine, and there run: parhive node start");
         about(name, "lost node", message)
     });
-    let ailing = status.nodes.iter().filter_map(|node| {
+    let unhealthy = status.nodes.iter().filter_map(|node| {
         let name = &node.name;
         let (kind, message) = match node.shortage {
             _ if !node.is_connected || status.started != 0 && !machines.contains_key(name) => {
@@ -99,10 +101,10 @@ fn of_nodes(Sample { status, machines, .. }: &Sample) -> Vec<Problem> {
         };
         Some(about(name, kind, message))
     });
-    lost.chain(ailing).collect()
+    lost.chain(unhealthy).collect()
 }
 
-fn blocking_pool(sample: &Sample) -> Option<Problem> {
+fn blocking_pool(sample: &ClusterSample) -> Option<Problem> {
     let blocked = sample.jobs.iter().find(|it| it.waits_for(WaitCause::Pool))?;
     let idle = sample.pools.iter().filter_map(|it| Some((it.job.as_ref()?.idle_since?, it.id)));
     Some(Problem { pool: Some(idle.min()?.1), ..problem("idle pool", blocked.reason()?) })
@@ -120,7 +122,7 @@ fn stalled_tasks(job: &JobStatus, cluster: &Cluster) -> Vec<Problem> {
         let task = cluster.task(id, task, With::Nothing).map(|it| it.progress);
         task.is_ok_and(|it| it.state() == State::Running && it.started <= warned)
     };
-    let stalls = stalls.take(MOST_STALLS).filter(lasts);
+    let stalls = stalls.take(MAX_STALLS).filter(lasts);
     stalls
         .map(|(task, _, text)| Problem {
             job: Some(id),

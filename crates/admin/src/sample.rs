@@ -10,13 +10,13 @@ use parhive_jobs::Cluster;
 use parhive_protocol::Role;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request, WorkerStatus};
 use parhive_protocol::membership::{Findings, Machine};
-use parhive_report::records::Sighting;
+use parhive_report::workers::WorkerSnapshot;
 use parhive_store::now;
 
 use crate::problems::{self, Problem};
 use crate::warnings;
 
-pub struct Sample {
+pub struct ClusterSample {
     pub time: Time,
     pub kind: Kind,
     pub role: Role,
@@ -25,22 +25,22 @@ pub struct Sample {
     /// By node, of those that have answered.
     pub machines: BTreeMap<String, Machine>,
     /// By node, and then by name.
-    pub workers: Vec<Sighting>,
+    pub workers: Vec<WorkerSnapshot>,
     /// By id.
     pub jobs: Vec<JobStatus>,
-    pub pools: Vec<Pool>,
+    pub pools: Vec<OpenPool>,
     pub problems: Vec<Problem>,
 }
 
-pub struct Pool {
+pub struct OpenPool {
     /// Its job's on a job manager, and otherwise its node's or gateway's process.
     pub id: u64,
     pub name: String,
     pub job: Option<JobStatus>,
-    pub workers: Vec<Sighting>,
+    pub workers: Vec<WorkerSnapshot>,
 }
 
-impl Pool {
+impl OpenPool {
     pub fn current_loop(&self) -> Option<&LoopProgress> {
         self.workers
             .iter()
@@ -49,27 +49,27 @@ impl Pool {
     }
 }
 
-pub fn is_busy(worker: &Sighting) -> bool {
+pub fn is_busy(worker: &WorkerSnapshot) -> bool {
     worker.vitals.attempt.is_some() || worker.vitals.activity() != Activity::Idle
 }
 
 /// "n2" comes before "n10".
-pub fn natural(name: &str) -> (&str, usize, &str) {
+pub fn natural_key(name: &str) -> (&str, usize, &str) {
     (name.trim_end_matches(|c: char| c.is_ascii_digit()), name.len(), name)
 }
 
-fn sighted(vitals: &Vitals) -> Sighting {
-    Sighting { vitals: vitals.clone(), is_silent: false }
+fn snapshot(vitals: &Vitals) -> WorkerSnapshot {
+    WorkerSnapshot { vitals: vitals.clone(), is_silent: false }
 }
 
-fn in_order(workers: &mut [Sighting]) {
-    fn key(it: &Sighting) -> impl Ord {
-        (natural(&it.vitals.node), natural(&it.vitals.worker))
+fn sort_workers(workers: &mut [WorkerSnapshot]) {
+    fn key(it: &WorkerSnapshot) -> impl Ord {
+        (natural_key(&it.vitals.node), natural_key(&it.vitals.worker))
     }
     workers.sort_by(|a, b| key(a).cmp(&key(b)));
 }
 
-impl Sample {
+impl ClusterSample {
     pub fn take(cluster: &Cluster, profile: &str) -> Result<Self> {
         let ((role, user), kind) = (cluster.account()?, profiles::describe(Some(profile))?.kind);
         let (jobs, warnings): (_, Vec<Error>) = warnings::during(|| cluster.jobs());
@@ -92,9 +92,9 @@ impl Sample {
             Kind::Manager(_) => sample.add_manager(cluster.status()?, &findings),
             _ => sample.add_own_workers(profile, &findings)?,
         }
-        sample.status.nodes.sort_by(|a, b| natural(&a.name).cmp(&natural(&b.name)));
-        in_order(&mut sample.workers);
-        sample.pools.iter_mut().for_each(|pool| in_order(&mut pool.workers));
+        sample.status.nodes.sort_by(|a, b| natural_key(&a.name).cmp(&natural_key(&b.name)));
+        sort_workers(&mut sample.workers);
+        sample.pools.iter_mut().for_each(|pool| sort_workers(&mut pool.workers));
         sample.problems = problems::find(&sample, cluster, warnings);
         Ok(sample)
     }
@@ -108,12 +108,12 @@ impl Sample {
     }
 
     fn add_manager(&mut self, status: ClusterStatus, findings: &[Findings]) {
-        (self.workers, self.status) = (Sighting::of_all(&status.nodes, findings), status);
+        (self.workers, self.status) = (WorkerSnapshot::of_all(&status.nodes, findings), status);
         let is_pool = |it: &&JobStatus| {
             it.progress.state() == State::Running
                 && matches!(it.progress.kind(), JobKind::Pool | JobKind::BatchPool)
         };
-        let pool = |job: &JobStatus| Pool {
+        let pool = |job: &JobStatus| OpenPool {
             id: job.progress.id,
             name: job.name(),
             job: Some(job.clone()),
@@ -136,18 +136,18 @@ impl Sample {
             let workers = it
                 .workers
                 .iter()
-                .map(|it| sighted(&Vitals { attempt: None, ..it.clone() }))
+                .map(|it| snapshot(&Vitals { attempt: None, ..it.clone() }))
                 .collect();
-            Pool { id: it.pool.into(), name: it.node, job: None, workers }
+            OpenPool { id: it.pool.into(), name: it.node, job: None, workers }
         };
         self.pools = pools.map(pool).collect();
         let pooled = self.pools.iter().flat_map(|pool| pool.workers.clone());
         self.workers =
-            findings.iter().flat_map(|it| &it.workers).map(sighted).chain(pooled).collect();
+            findings.iter().flat_map(|it| &it.workers).map(snapshot).chain(pooled).collect();
 
         let (host, mut nodes) = (machine::host_name(), BTreeMap::<_, Vec<_>>::new());
         nodes.extend(matches!(self.kind, Kind::Local { .. }).then(|| (host.clone(), Vec::new())));
-        for Sighting { vitals: it, .. } in &self.workers {
+        for WorkerSnapshot { vitals: it, .. } in &self.workers {
             nodes
                 .entry(it.node.clone())
                 .or_default()
@@ -178,6 +178,10 @@ impl Sample {
         Ok(())
     }
 
+    pub fn count_jobs(&self, state: State) -> usize {
+        self.jobs.iter().filter(|job| job.progress.state() == state).count()
+    }
+
     /// The tasks of submitted jobs that have yet to start.
     pub fn waiting_tasks(&self) -> u64 {
         let active = self.jobs.iter().filter(|it| it.progress.state().is_active());
@@ -187,7 +191,7 @@ impl Sample {
     /// By node: what its workers use of its processors, in percent of one core, and of its memory.
     pub fn usage(&self) -> BTreeMap<&str, (u64, u64)> {
         let mut all = BTreeMap::<_, (u64, u64)>::new();
-        for Sighting { vitals: it, .. } in &self.workers {
+        for WorkerSnapshot { vitals: it, .. } in &self.workers {
             let (cpu, memory) = all.entry(it.node.as_str()).or_default();
             (*cpu, *memory) = (*cpu + u64::from(it.cpu_percent), memory.saturating_add(it.memory));
         }

@@ -1,48 +1,71 @@
 //! A job's attempts by worker and time, in a size that does not grow with the job.
 
-use parhive_core::model::{TaskId, Time};
+use parhive_core::model::Time;
+use parhive_interp::dates::exact_time;
+use parhive_report::records::string_enum;
+use serde::{Serialize, Serializer};
+use utoipa::ToSchema;
+use utoipa::openapi::Object;
 
-use crate::ledger::{Fate, Ledger, Span};
-use crate::sample::natural;
+use crate::attempt_index::{AttemptIndex, AttemptSpan, AttemptState};
+use crate::sample::natural_key;
 
-const MOST_LANES: usize = 32;
+const MAX_LANES: usize = 32;
 /// With more attempts, a lane shows how busy it was in each of its `SLICES`.
-const MOST_BARS: usize = 600;
+const MAX_BARS: usize = 600;
 const SLICES: usize = 100;
 const SHADES: f64 = 8.0;
 
+#[derive(Serialize, ToSchema)]
 pub struct Bar {
-    /// As shares of the whole time.
-    pub from: f64,
-    pub to: f64,
-    pub fate: Fate,
-    /// The share of its lane's workers that were busy.
-    pub load: f64,
-    /// `None` if it stands for many.
-    pub task: Option<TaskId>,
+    /// As a share of the whole time
+    #[serde(serialize_with = "four_decimals")]
+    from: f64,
+    #[serde(serialize_with = "four_decimals")]
+    to: f64,
+    #[schema(schema_with = bar_states)]
+    state: AttemptState,
+    /// The share of the lane's workers that were busy
+    load: f64,
+    /// Null if it stands for many
+    task: Option<u32>,
 }
 
-pub struct Lane {
-    pub name: String,
-    pub workers: usize,
-    pub bars: Vec<Bar>,
+fn four_decimals<S: Serializer>(share: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64((share * 1e4).round() / 1e4)
 }
 
-#[derive(Default)]
+fn bar_states() -> Object {
+    string_enum(&["running", "succeeded", "failed"])
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Lane)]
+pub struct TimelineLane {
+    /// A worker, a node or a run of nodes
+    name: String,
+    workers: usize,
+    bars: Vec<Bar>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
 pub struct Timeline {
-    pub times: [Time; 2],
-    pub lanes: Vec<Lane>,
+    #[schema(format = DateTime)]
+    from: Option<String>,
+    #[schema(format = DateTime)]
+    to: Option<String>,
+    lanes: Vec<TimelineLane>,
 }
 
 /// One for each worker, or else for each node, or else for each run of nodes. Each worker's lane
 /// comes second.
-fn lanes(ledger: &Ledger) -> (Vec<Lane>, Vec<usize>) {
-    let mut workers: Vec<_> = ledger.workers.iter().collect();
-    workers.sort_by_key(|((node, name), _)| (natural(node), natural(name)));
-    let by_worker = workers.len() <= MOST_LANES;
+fn lanes(index: &AttemptIndex) -> (Vec<TimelineLane>, Vec<usize>) {
+    let mut workers: Vec<_> = index.workers.iter().collect();
+    workers.sort_by_key(|((node, name), _)| (natural_key(node), natural_key(name)));
+    let by_worker = workers.len() <= MAX_LANES;
     let groups: Vec<_> = workers.chunk_by(|a, b| !by_worker && a.0.0 == b.0.0).collect();
     let (mut lanes, mut places) = (Vec::new(), vec![0; workers.len()]);
-    for run in groups.chunks(groups.len().div_ceil(MOST_LANES).max(1)) {
+    for run in groups.chunks(groups.len().div_ceil(MAX_LANES).max(1)) {
         let members = run.concat();
         members.iter().for_each(|(_, number)| places[**number as usize] = lanes.len());
         let name = match (members[0].0, &members[members.len() - 1].0.0) {
@@ -50,37 +73,37 @@ fn lanes(ledger: &Ledger) -> (Vec<Lane>, Vec<usize>) {
             ((first, _), last) if first == last => first.clone(),
             ((first, _), last) => format!("{first} to {last}"),
         };
-        lanes.push(Lane { name, workers: members.len(), bars: Vec::new() });
+        lanes.push(TimelineLane { name, workers: members.len(), bars: Vec::new() });
     }
     (lanes, places)
 }
 
 /// How busy one lane was in each slice, and the gravest fate there.
-struct Tally([(f64, Fate); SLICES]);
+struct LaneLoad([(f64, AttemptState); SLICES]);
 
-impl Tally {
-    fn add(&mut self, Bar { from, to, fate, .. }: Bar) {
+impl LaneLoad {
+    fn add(&mut self, Bar { from, to, state, .. }: Bar) {
         let (from, to) = (from * SLICES as f64, to * SLICES as f64);
         let last = (to as usize).min(SLICES - 1);
         for slice in (from as usize).min(last)..=last {
-            let (busy, gravest) = &mut self.0[slice];
+            let (busy, worst) = &mut self.0[slice];
             *busy += (to.min(slice as f64 + 1.0) - from.max(slice as f64)).max(f64::MIN_POSITIVE);
-            if fate == Fate::Failed && slice == last
-                || fate == Fate::Running && *gravest != Fate::Failed
+            if state == AttemptState::Failed && slice == last
+                || state == AttemptState::Running && *worst != AttemptState::Failed
             {
-                *gravest = fate;
+                *worst = state;
             }
         }
     }
 
     fn bars(&self, workers: usize) -> Vec<Bar> {
         let mut bars = Vec::<Bar>::new();
-        for (slice, &(busy, fate)) in self.0.iter().enumerate().filter(|(_, it)| it.0 > 0.0) {
+        for (slice, &(busy, state)) in self.0.iter().enumerate().filter(|(_, it)| it.0 > 0.0) {
             let [from, to] = [slice, slice + 1].map(|it| it as f64 / SLICES as f64);
             let load = (busy / workers as f64 * SHADES).round().clamp(1.0, SHADES) / SHADES;
-            match bars.last_mut().filter(|it| (it.to, it.load, it.fate) == (from, load, fate)) {
+            match bars.last_mut().filter(|it| (it.to, it.load, it.state) == (from, load, state)) {
                 Some(same) => same.to = to,
-                None => bars.push(Bar { from, to, fate, load, task: None }),
+                None => bars.push(Bar { from, to, state, load, task: None }),
             }
         }
         bars
@@ -89,39 +112,40 @@ impl Tally {
 
 impl Timeline {
     /// A running attempt lasts until `now`.
-    pub fn of(ledger: &Ledger, now: Time) -> Self {
+    pub fn of(index: &AttemptIndex, now: Time) -> Self {
         let spans =
-            || ledger.earlier.values().flatten().chain(&ledger.tasks).filter(|it| it.times[0] != 0);
-        let end =
-            |it: &Span| if it.fate == Fate::Running { now } else { it.times[1] }.max(it.times[0]);
+            || index.earlier.values().flatten().chain(&index.tasks).filter(|it| it.times[0] != 0);
+        let end = |it: &AttemptSpan| {
+            if it.state == AttemptState::Running { now } else { it.times[1] }.max(it.times[0])
+        };
         let Some((first, last)) = spans().map(|it| it.times[0]).min().zip(spans().map(end).max())
         else {
             return Self::default();
         };
         let share = |time: Time| (time - first) as f64 / (last - first).max(1) as f64;
-        let (mut lanes, places) = lanes(ledger);
+        let (mut lanes, places) = lanes(index);
         let bars = spans().map(|it| {
             let bar = Bar {
                 from: share(it.times[0]),
                 to: share(end(it)),
-                fate: it.fate,
+                state: it.state,
                 load: 1.0,
                 task: Some(it.task),
             };
             (places[it.worker as usize], bar)
         });
-        if lanes.len() == places.len() && spans().count() <= MOST_BARS {
+        if lanes.len() == places.len() && spans().count() <= MAX_BARS {
             bars.for_each(|(lane, bar)| lanes[lane].bars.push(bar));
         } else {
-            let mut tallies: Vec<_> =
-                lanes.iter().map(|_| Tally([(0.0, Fate::Succeeded); SLICES])).collect();
-            bars.for_each(|(lane, bar)| tallies[lane].add(bar));
+            let mut loads: Vec<_> =
+                lanes.iter().map(|_| LaneLoad([(0.0, AttemptState::Succeeded); SLICES])).collect();
+            bars.for_each(|(lane, bar)| loads[lane].add(bar));
             lanes
                 .iter_mut()
-                .zip(tallies)
-                .for_each(|(lane, tally)| lane.bars = tally.bars(lane.workers));
+                .zip(loads)
+                .for_each(|(lane, load)| lane.bars = load.bars(lane.workers));
         }
-        Self { times: [first, last], lanes }
+        Self { from: exact_time(first), to: exact_time(last), lanes }
     }
 }
 
@@ -131,20 +155,21 @@ mod tests {
     use parhive_core::{Error, ErrorId};
 
     use super::*;
-    use crate::ledger::tests::task;
+    use crate::attempt_index::tests::task;
 
     #[test]
     fn one_failure_among_100_000_tasks_on_1000_workers_shows() {
-        let mut ledger = Ledger::default();
+        let mut index = AttemptIndex::default();
         for id in 0..100_000 {
             let mut task = task(id, State::Finished);
             task.progress.error =
                 (id == 50_010).then(|| Error::new(ErrorId::TaskCommandFailed, "").into());
-            ledger.enter(task);
+            index.record(task);
         }
-        let lanes = Timeline::of(&ledger, 0).lanes;
+        let lanes = Timeline::of(&index, 0).lanes;
         assert_eq!((lanes.len(), lanes.iter().map(|it| it.workers).sum()), (25, 1000));
-        let failed = |lane: &&Lane| lane.bars.iter().any(|it| it.fate == Fate::Failed);
+        let failed =
+            |lane: &&TimelineLane| lane.bars.iter().any(|it| it.state == AttemptState::Failed);
         assert_eq!(
             lanes.iter().filter(failed).map(|it| &*it.name).collect::<Vec<_>>(),
             ["n10 to n11"]

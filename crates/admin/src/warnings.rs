@@ -6,12 +6,12 @@ use parhive_core::Error;
 use parhive_interp::host::Host;
 
 thread_local! {
-    static KEPT: RefCell<Vec<Error>> = const { RefCell::new(Vec::new()) };
+    static COLLECTED: RefCell<Vec<Error>> = const { RefCell::new(Vec::new()) };
 }
 
-pub struct Collector;
+pub struct WarningCollector;
 
-impl Host for Collector {
+impl Host for WarningCollector {
     fn interrupted(&self) -> bool {
         false
     }
@@ -20,11 +20,11 @@ impl Host for Collector {
     fn print(&self, _: bool, _: &[u8]) {}
 
     fn warn(&self, warning: Error) {
-        KEPT.with_borrow_mut(|kept| kept.push(warning));
+        COLLECTED.with_borrow_mut(|collected| collected.push(warning));
     }
 }
 
 pub fn during<T>(work: impl FnOnce() -> T) -> (T, Vec<Error>) {
-    let outer = KEPT.take();
-    (work(), KEPT.replace(outer))
+    let outer = COLLECTED.take();
+    (work(), COLLECTED.replace(outer))
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use parhive_admin::{Config, Server};
+use parhive_admin::{AdminConfig, Server};
 use parhive_config::{folders, machine};
 use parhive_core::{Context, Error, ErrorId, Result, fail};
 use parhive_store::{ServiceKind, ServiceLock, files};
@@ -44,7 +44,7 @@ pub struct Arguments {
 struct Post(PathBuf);
 
 impl Post {
-    fn of(config: &Config) -> Result<Self> {
+    fn of(config: &AdminConfig) -> Result<Self> {
         let identity =
             format!("{}\0{}\0{:?}", machine::host_name(), config.cluster, config.storage);
         let name = format!("{}-{:.8}", config.cluster, blake3::hash(identity.as_bytes()).to_hex());
@@ -90,8 +90,8 @@ impl Post {
     }
 }
 
-fn serve(post: &Post, config: Config) -> Result<()> {
-    let starting = Starting::begin(config.ends_unused, &post.0.join("log"))?;
+fn serve(post: &Post, config: AdminConfig) -> Result<()> {
+    let starting = Starting::begin(config.ends_when_idle, &post.0.join("log"))?;
     let _lock = ServiceLock::take(&post.0, ServiceKind::Admin)?;
     let server = Server::open(config)?;
     post.publish(&server.url())?;
@@ -107,7 +107,7 @@ fn serve(post: &Post, config: Config) -> Result<()> {
     })
 }
 
-fn start(post: &Post, config: &Config) -> Result<String> {
+fn start(post: &Post, config: &AdminConfig) -> Result<String> {
     let mut command = Command::new(executable()?);
     command.args([
         "admin",
@@ -164,13 +164,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
         arguments;
     let selection = selection.or_only_manager()?;
     let has_options = port.is_some() || !allow_host.is_empty();
-    let config = Config {
+    let config = AdminConfig {
         cluster: selection.description()?.name,
         storage: selection.storage.as_deref().map(folders::absolute).transpose()?,
         installation: installation()?,
         port: port.unwrap_or(0),
         hosts: allow_host,
-        ends_unused: !foreground,
+        ends_when_idle: !foreground,
     };
     let post = Post::of(&config)?;
     if stop {

@@ -3,7 +3,8 @@
 use parhive_core::{Result, stall, units};
 use parhive_jobs::With;
 use parhive_protocol::cluster::{Request, Target};
-use parhive_report::records::{self, Try};
+use parhive_report::attempts::{self, AttemptSummary};
+use parhive_report::records::AttemptJson;
 use parhive_report::tables;
 
 use crate::selection::{Selection, parse_target};
@@ -27,25 +28,28 @@ pub fn run(Arguments { selection, target: Target { job, task }, json }: Argument
         Some(task) => vec![cluster.task(job, task, With::Nothing)?],
         None => cluster.tasks(job, With::Nothing).collect::<Result<_>>()?,
     };
-    let all = tasks.into_iter().flat_map(|it| records::tries(it.id, it.progress));
+    let all = tasks.into_iter().flat_map(|task| attempts::of_task(task.id, task.progress));
     if json {
-        terminal::print_json(&all.map(records::attempt).collect());
+        terminal::print_json_array(all.map(AttemptJson::new));
         return Ok(());
     }
-    let line = |Try { task, number, seat, times: [started, finished], outcome, message }| {
-        let number = Some(number).filter(|&it| it > 0).map(|it| it.to_string()).unwrap_or_default();
-        let length = tables::running_time(started, finished).map(units::brief).unwrap_or_default();
-        [
-            format!("{job}.{task}"),
-            number,
-            seat.node,
-            seat.worker,
-            parhive_interp::dates::time(started),
-            length,
-            outcome.into(),
-            message,
-        ]
-    };
+    let line =
+        |AttemptSummary { task, number, seat, times: [started, finished], outcome, message }| {
+            let number =
+                Some(number).filter(|&it| it > 0).map(|it| it.to_string()).unwrap_or_default();
+            let length =
+                tables::running_time(started, finished).map(units::brief).unwrap_or_default();
+            [
+                format!("{job}.{task}"),
+                number,
+                seat.node,
+                seat.worker,
+                parhive_interp::dates::time(started),
+                length,
+                outcome.into(),
+                message,
+            ]
+        };
     let head = ["Task", "Attempt", "Node", "Worker", "Started", "Time", "Outcome", "Why"];
     terminal::print(tables::table(head, all.map(line)));
     let about = stall::WARNING.to_owned() + &task.map(stall::task_prefix).unwrap_or_default();

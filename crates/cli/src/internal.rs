@@ -54,6 +54,9 @@ pub enum Command {
     /// Write the manual pages into a package that is being built
     #[command(hide = true)]
     ManPages { folder: PathBuf },
+    /// Print the OpenAPI description of the Admin Center
+    #[command(hide = true)]
+    Openapi,
     /// End this user's other processes that run this file, before it is uninstalled
     #[command(hide = true)]
     StopCopies,
@@ -117,6 +120,10 @@ pub fn run(command: Command) -> Result<()> {
             })
         }
         Command::ManPages { folder } => crate::man_pages::write(&folder),
+        Command::Openapi => {
+            crate::terminal::print(parhive_admin::openapi_json());
+            Ok(())
+        }
         Command::StopCopies => return crate::uninstall::stop_copies(),
         Command::PoolNode => serve_client(parhive_node::serve_local_pool)?,
         Command::PoolGateway => serve_client(parhive_gateway::serve_as_gateway)?,

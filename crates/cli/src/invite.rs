@@ -3,10 +3,10 @@
 use std::io::IsTerminal;
 
 use parhive_core::{ErrorId, Result, fail};
+use parhive_interp::dates::{self, exact_time};
 use parhive_protocol::cluster::{Grant, Request};
 use parhive_protocol::{Access, Role};
 use parhive_report::tables;
-use serde_json::json;
 
 use crate::selection::Selection;
 use crate::terminal;
@@ -71,18 +71,28 @@ pub fn run(Arguments { selection, holder: Holder { user, node, admin } }: Argume
     Ok(())
 }
 
+#[derive(serde::Serialize)]
+struct TokenJson {
+    id: u64,
+    role: &'static str,
+    name: String,
+    created: Option<String>,
+    revoked: Option<String>,
+}
+
 pub fn list(Tokens { selection, json }: Tokens) -> Result<()> {
     let grants = selection.manager()?.ask(Request::Grants(()))?.grants;
     if json {
-        let facts = |it: &Grant| {
-            let [created, revoked] =
-                [it.created, it.revoked].map(parhive_interp::dates::exact_time);
-            json!({"id": it.id, "role": it.role().name(), "name": it.name, "created": created, "revoked": revoked})
-        };
-        terminal::print_json(&grants.iter().map(facts).collect());
+        terminal::print_json_array(grants.into_iter().map(|token| TokenJson {
+            id: token.id,
+            role: token.role().name(),
+            name: token.name,
+            created: exact_time(token.created),
+            revoked: exact_time(token.revoked),
+        }));
     } else {
         let row = |it: &Grant| {
-            let [created, revoked] = [it.created, it.revoked].map(parhive_interp::dates::time);
+            let [created, revoked] = [it.created, it.revoked].map(dates::time);
             [it.id.to_string(), it.role().name().into(), it.name.clone(), created, revoked]
         };
         terminal::print(tables::table(

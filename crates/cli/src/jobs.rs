@@ -2,7 +2,8 @@
 
 use parhive_core::Result;
 use parhive_core::model::JobStatus;
-use parhive_report::{records, tables};
+use parhive_report::records::JobJson;
+use parhive_report::tables;
 
 use crate::selection::Selection;
 use crate::terminal;
@@ -20,8 +21,8 @@ pub struct Arguments {
 pub fn run(Arguments { selection, json }: Arguments) -> Result<()> {
     let jobs = selection.open()?.jobs()?;
     if json {
-        let places = records::places(&jobs);
-        terminal::print_json(&jobs.iter().map(|it| records::job(it, &places)).collect());
+        let places = tables::queue_places(&jobs);
+        terminal::print_json_array(jobs.iter().map(|job| JobJson::new(job, &places)));
         return Ok(());
     }
     terminal::print(tables::jobs(&jobs));

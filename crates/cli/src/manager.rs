@@ -12,8 +12,8 @@ use parhive_jobs::Cluster;
 use parhive_manager::{Config, Service};
 use parhive_protocol::Role;
 use parhive_protocol::cluster::Request;
+use parhive_report::records::unless_empty;
 use parhive_store::{Process, ServiceLock, files};
-use serde_json::json;
 
 use crate::polling;
 use crate::selection::Selection;
@@ -182,35 +182,64 @@ pub fn stop(profile: &parhive_config::profiles::Profile, drain: bool) -> Result<
     }
 }
 
+#[derive(serde::Serialize)]
+struct ManagerStatusJson<'a> {
+    name: &'a str,
+    state: &'a str,
+    host: &'a str,
+    process: u32,
+    addresses: &'a [String],
+    started: Option<String>,
+    nodes: usize,
+    workers: usize,
+    busy: usize,
+    queued_jobs: Option<usize>,
+    running_jobs: Option<usize>,
+    trouble: Option<String>,
+}
+
 fn status(cluster: &Cluster, json: bool) -> Result<()> {
-    let it = cluster.status()?;
-    let busy = it.workers().filter(|(_, worker)| worker.running.is_some()).count();
-    let workers = it.workers().count();
+    let status = cluster.status()?;
+    let busy = status.workers().filter(|(_, worker)| worker.running.is_some()).count();
+    let workers = status.workers().count();
     // A node's token may not list jobs.
     let jobs = if cluster.account()?.0 == Role::Node { None } else { Some(cluster.jobs()?) };
     let count = |state| {
-        jobs.as_ref().map(|jobs| jobs.iter().filter(|it| it.progress.state() == state).count())
+        jobs.as_ref().map(|jobs| jobs.iter().filter(|job| job.progress.state() == state).count())
     };
     let (queued, running) = (count(State::Queued), count(State::Running));
     if json {
-        terminal::print_json(&json!({
-            "name": it.name, "state": it.state(), "host": it.host, "process": it.process,
-            "addresses": it.addresses, "started": parhive_interp::dates::exact_time(it.started),
-            "nodes": it.nodes.len(), "workers": workers, "busy": busy,
-            "queued_jobs": queued, "running_jobs": running,
-            "trouble": Some(&it.trouble).filter(|trouble| !trouble.is_empty()),
-        }));
+        terminal::print_json(&ManagerStatusJson {
+            name: &status.name,
+            state: status.state(),
+            host: &status.host,
+            process: status.process,
+            addresses: &status.addresses,
+            started: parhive_interp::dates::exact_time(status.started),
+            nodes: status.nodes.len(),
+            workers,
+            busy,
+            queued_jobs: queued,
+            running_jobs: running,
+            trouble: unless_empty(&status.trouble),
+        });
         return Ok(());
     }
-    let (nodes, workers) = (units::count(it.nodes.len(), "node"), units::count(workers, "worker"));
+    let (nodes, workers) =
+        (units::count(status.nodes.len(), "node"), units::count(workers, "worker"));
     let mut lines = vec![
         format!(
             "The job manager {} is {}, since {}",
-            it.name,
-            it.state(),
-            parhive_interp::dates::time(it.started)
+            status.name,
+            status.state(),
+            parhive_interp::dates::time(status.started)
         ),
-        format!("Process {} on {}, at {}", it.process, it.host, it.addresses.join(", ")),
+        format!(
+            "Process {} on {}, at {}",
+            status.process,
+            status.host,
+            status.addresses.join(", ")
+        ),
         format!("{nodes} with {workers}, {busy} busy"),
     ];
     lines.extend(
@@ -218,7 +247,7 @@ fn status(cluster: &Cluster, json: bool) -> Result<()> {
             .zip(running)
             .map(|(queued, running)| format!("Jobs: {running} running, {queued} queued")),
     );
-    lines.extend((!it.trouble.is_empty()).then(|| format!("Trouble: {}", it.trouble)));
+    lines.extend((!status.trouble.is_empty()).then(|| format!("Trouble: {}", status.trouble)));
     terminal::print(lines.join("\n") + "\n");
     Ok(())
 }

@@ -11,7 +11,8 @@ use parhive_jobs::Cluster;
 use parhive_node::{Member, MemberConfig};
 use parhive_protocol::cluster::{NodeStatus, Request};
 use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, check_name};
-use parhive_report::{records, tables};
+use parhive_report::records::NodeSlotsJson;
+use parhive_report::tables;
 use parhive_store::{Process, ServiceLock};
 use parhive_sys::signal::Signal;
 
@@ -229,6 +230,14 @@ pub fn stop(profile: &Profile, name: &str, drain: bool) -> Result<()> {
     polling::wait_until(&what, || Ok(cluster.status()?.nodes.iter().all(|node| node.name != name)))
 }
 
+#[derive(serde::Serialize)]
+struct NodeStatusJson {
+    #[serde(flatten)]
+    node: NodeSlotsJson,
+    /// Null unless the node runs on this machine, under this user.
+    process: Option<u32>,
+}
+
 fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {
     let here = running_here(profile)?.into_iter().find(|(node, _)| node == name).map(|it| it.1);
     let listed = Cluster::manager(profile.node_access(), &Terminal).status().inspect_err(|_| {
@@ -244,9 +253,8 @@ fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {
         );
     };
     if json {
-        let mut facts = records::node(node);
-        facts["process"] = here.map(|process| process.id).into();
-        terminal::print_json(&facts);
+        let process = here.map(|process| process.id);
+        terminal::print_json(&NodeStatusJson { node: NodeSlotsJson::new(node), process });
     } else {
         let rows = node.workers.iter().map(|worker| {
             [worker.name.clone(), worker.running.map_or("idle".into(), |it| it.to_string())]

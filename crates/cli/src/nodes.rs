@@ -1,7 +1,8 @@
 //! `parhive nodes`
 
 use parhive_core::Result;
-use parhive_report::{records, tables};
+use parhive_report::records::NodeSlotsJson;
+use parhive_report::tables;
 
 use crate::selection::Selection;
 use crate::terminal;
@@ -19,7 +20,7 @@ pub struct Arguments {
 pub fn run(Arguments { selection, json }: Arguments) -> Result<()> {
     let cluster = selection.manager()?.status()?;
     match json {
-        true => terminal::print_json(&cluster.nodes.iter().map(records::node).collect()),
+        true => terminal::print_json_array(cluster.nodes.iter().map(NodeSlotsJson::new)),
         false => terminal::print(tables::nodes(&cluster)),
     }
     Ok(())

@@ -8,8 +8,9 @@ use parhive_core::model::{Activity, Vitals};
 use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_protocol::cluster::{Request, Target};
-use parhive_report::records::{self, Sighting};
+use parhive_report::records::WorkerJson;
 use parhive_report::tables;
+use parhive_report::workers::WorkerSnapshot;
 
 use crate::selection::{Selection, parse_target};
 use crate::terminal::{self, Terminal};
@@ -49,7 +50,14 @@ pub struct Stack {
 struct Row {
     /// A job manager, a local job or a local pool.
     cluster: String,
-    seen: Sighting,
+    seen: WorkerSnapshot,
+}
+
+#[derive(serde::Serialize)]
+struct RowJson {
+    #[serde(flatten)]
+    worker: WorkerJson,
+    cluster: String,
 }
 
 struct Survey {
@@ -61,7 +69,7 @@ struct Survey {
 
 fn rows_of_manager(name: &str, cluster: &Cluster) -> Result<Vec<Row>> {
     let (status, findings) = (cluster.status()?, cluster.ask(Request::Examine(false))?.findings);
-    let all = Sighting::of_all(&status.nodes, &findings).into_iter();
+    let all = WorkerSnapshot::of_all(&status.nodes, &findings).into_iter();
     Ok(all.map(|seen| Row { cluster: name.into(), seen }).collect())
 }
 
@@ -90,7 +98,7 @@ impl Survey {
             it.workers.sort_by_key(|it| (it.worker.len(), it.worker.clone()));
             rows.extend(it.workers.into_iter().map(|vitals| Row {
                 cluster: it.node.clone(),
-                seen: Sighting { vitals, is_silent: false },
+                seen: WorkerSnapshot { vitals, is_silent: false },
             }));
         }
         for (name, cluster) in std::mem::take(&mut self.managers) {
@@ -134,10 +142,8 @@ impl Row {
         ]
     }
 
-    fn to_json(&self) -> serde_json::Value {
-        let mut record = records::worker(&self.seen);
-        record["cluster"] = self.cluster.as_str().into();
-        record
+    fn to_json(&self) -> RowJson {
+        RowJson { worker: WorkerJson::new(&self.seen), cluster: self.cluster.clone() }
     }
 }
 
@@ -171,7 +177,7 @@ pub fn top(Top { scope, once }: Top) -> Result<()> {
     loop {
         let mut rows = survey.look()?;
         match (scope.json, is_live) {
-            (true, _) => terminal::print_json(&rows.iter().map(Row::to_json).collect()),
+            (true, _) => terminal::print_json_array(rows.iter().map(Row::to_json)),
             (false, false) => terminal::print(page(&rows, &survey.troubles)),
             (false, true) => {
                 // The screen may not hold all.
@@ -202,12 +208,12 @@ pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
             && (it.seen.is_silent || it.seen.vitals.activity() != Activity::Idle)
     });
     if scope.json {
-        terminal::print_json(&rows.iter().map(Row::to_json).collect());
+        terminal::print_json_array(rows.iter().map(Row::to_json));
         return Ok(());
     } else if let (Some(Target { job, .. }), []) = (target, &rows[..]) {
         fail!(ErrorId::JobNotRunning, "no worker runs that now. Ask why with: parhive why {job}");
     }
-    let describe = |row @ Row { cluster, seen: Sighting { vitals: it, .. } }: &Row| {
+    let describe = |row @ Row { cluster, seen: WorkerSnapshot { vitals: it, .. } }: &Row| {
         let task = it.attempt.map(|_| format!(", task {}", row.task())).unwrap_or_default();
         let work = if it.work.is_empty() { "another user's work" } else { &it.work };
         match row.seen.is_silent {

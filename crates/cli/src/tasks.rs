@@ -3,7 +3,8 @@
 use parhive_core::Result;
 use parhive_core::model::JobId;
 use parhive_jobs::With;
-use parhive_report::{records, tables};
+use parhive_report::records::TaskJson;
+use parhive_report::tables;
 
 use crate::selection::Selection;
 use crate::terminal;
@@ -27,7 +28,7 @@ pub fn run(Arguments { selection, job, failed, json }: Arguments) -> Result<()> 
     let mut tasks: Vec<_> = selection.open()?.tasks(job, With::Nothing).collect::<Result<_>>()?;
     tasks.retain(|task| !failed || task.progress.error.is_some());
     match json {
-        true => terminal::print_json(&tasks.iter().map(|task| records::task(job, task)).collect()),
+        true => terminal::print_json_array(tasks.iter().map(|task| TaskJson::new(job, task))),
         false => terminal::print(tables::tasks(&tasks)),
     }
     Ok(())

@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind, Write};
 use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::host::Host;
 use parhive_jobs::is_unreachable;
+use parhive_report::records;
+use serde::Serialize;
 
 pub struct Terminal;
 
@@ -42,8 +44,12 @@ pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
-pub fn print_json(value: &serde_json::Value) {
-    print(format!("{value:#}\n"));
+pub fn print_json(record: &impl Serialize) {
+    print(records::to_pretty(record));
+}
+
+pub fn print_json_array(records: impl Iterator<Item = impl Serialize>) {
+    print_json(&records.collect::<Vec<_>>());
 }
 
 pub fn remark(line: &str) {

@@ -15,7 +15,7 @@ use parhive_protocol::membership::Findings;
 use parhive_store::now;
 use parhive_sys::signal::without_signals;
 
-use crate::records;
+use crate::records::{self, LinkJson, StageJson};
 
 /// Those that need Octave. Its exit status has a bit for each that has failed, above the first.
 pub const WORKING_STAGES: [&str; 4] = ["Job", "Pool", "Spmd", "Scheduler"];
@@ -29,8 +29,8 @@ pub struct Stage {
     pub failures: Vec<String>,
     /// These fail nothing.
     pub flags: Vec<String>,
-    /// From which node to which, and whether it got through.
-    pub links: Vec<(String, String, bool)>,
+    /// The connections that were tried between nodes.
+    pub links: Vec<LinkJson>,
 }
 
 impl Stage {
@@ -61,7 +61,15 @@ impl Report {
         let verdict = if stage.failures.is_empty() { "passed" } else { "FAILED" };
         self.failed.extend(stage.failures.first().map(|_| name));
         if self.is_for_programs {
-            self.host.print(false, format!("{}\n", records::stage(name, &stage)).as_bytes());
+            let record = StageJson {
+                stage: name.into(),
+                passed: stage.failures.is_empty(),
+                summary: stage.summary,
+                failures: stage.failures,
+                notes: stage.flags,
+                links: stage.links,
+            };
+            self.host.print(false, records::to_line(&record).as_bytes());
             return Ok(());
         }
         let heading = format!("{name:<16} {verdict}  {}", stage.summary);
@@ -254,7 +262,11 @@ fn node_to_node(findings: &[Findings]) -> Stage {
     let mut stage = Stage::of(format!("{} tried", units::count(findings.len(), "node")));
     for Findings { node, knocks, .. } in findings {
         for (other, failure) in knocks {
-            stage.links.push((node.clone(), other.clone(), failure.is_empty()));
+            stage.links.push(LinkJson {
+                from: node.clone(),
+                to: other.clone(),
+                reached: failure.is_empty(),
+            });
             if !failure.is_empty() {
                 stage
                     .failures

@@ -1,205 +1,371 @@
-//! Jobs, tasks, nodes and workers as JSON, for the command line and the Admin Center alike.
+//! The JSON that the command line prints and the Admin Center serves.
+//!
+//! A field's doc comment is its description in the OpenAPI document. No field is ever left out: one
+//! with no value is null.
 
 use std::collections::BTreeMap;
 
-use parhive_core::model::{
-    Frame, JobId, JobStatus, Seat, State, TaskId, TaskProgress, TaskStatus, Time, Vitals,
-};
-use parhive_core::{Error, ErrorId};
+use parhive_core::Error;
+use parhive_core::model::{Counts, Frame, JobId, JobStatus, State, TaskStatus};
 use parhive_interp::dates::exact_time;
-use parhive_protocol::cluster::{NodeStatus, WorkerStatus};
-use parhive_protocol::membership::Findings;
-use serde_json::{Value, json};
+use parhive_protocol::cluster::NodeStatus;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa::openapi::{Object, ObjectBuilder, Type};
 
-use crate::doctor::Stage;
+use crate::attempts::AttemptSummary;
 use crate::tables;
+use crate::workers::WorkerSnapshot;
 
-pub fn unless_empty(text: &str) -> Option<&str> {
-    Some(text).filter(|it| !it.is_empty())
+pub fn unless_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.into())
 }
 
-pub fn error(error: &Error) -> Value {
-    json!({"identifier": error.id, "message": error.message})
+/// `record` as one line of JSON.
+pub fn to_line(record: &impl Serialize) -> String {
+    serde_json::to_string(record).expect("every key is a string") + "\n"
 }
 
-/// Each queued job's place in the queue, from 1.
-pub fn places(jobs: &[JobStatus]) -> BTreeMap<JobId, usize> {
-    tables::queue_order(jobs).into_iter().zip(1..).collect()
+/// `record` as indented JSON, with a final newline.
+pub fn to_pretty(record: &impl Serialize) -> String {
+    serde_json::to_string_pretty(record).expect("every key is a string") + "\n"
 }
 
-pub fn job(job: &JobStatus, places: &BTreeMap<JobId, usize>) -> Value {
-    let JobStatus { progress: it, spec, counts, obstacle, cause, left_out, .. } = job;
-    json!({
-        "id": it.id, "name": job.name(), "tag": spec.tag, "owner": it.owner,
-        "type": it.kind().name(), "state": it.state().name(), "priority": it.priority,
-        "place": places.get(&it.id),
-        "tasks": {
-            "total": counts.total(), "pending": counts.pending, "running": counts.running,
-            "succeeded": counts.succeeded, "failed": counts.failed,
-        },
-        "created": exact_time(it.created), "submitted": exact_time(it.submitted),
-        "started": exact_time(it.started), "finished": exact_time(it.finished),
-        "error": it.error.as_ref().map(error),
-        "reason": unless_empty(obstacle), "cause": unless_empty(cause), "left_out": left_out,
-    })
+/// The schema of a string that is one of `values`.
+pub fn string_enum(values: &[&str]) -> Object {
+    ObjectBuilder::new().schema_type(Type::String).enum_values(Some(values.iter().copied())).build()
 }
 
-pub fn task(job: JobId, task: &TaskStatus) -> Value {
-    let it = &task.progress;
-    let seat = it.seat.as_ref().filter(|_| it.state() != State::Pending);
-    json!({
-        "job": job, "id": task.id, "name": task.name(), "runs": task.options.label,
-        "state": it.state().name(), "attempts": it.attempts, "failures": it.failures,
-        "node": seat.map(|it| &it.node), "worker": seat.map(|it| &it.worker),
-        "created": exact_time(task.created), "started": exact_time(it.started),
-        "finished": exact_time(it.finished),
-        "error": it.error.as_ref().map(|failure| error(&failure.error)),
-    })
+#[derive(Serialize, ToSchema)]
+#[schema(as = Error)]
+pub struct ErrorJson {
+    identifier: String,
+    /// The cause, and what to do
+    message: String,
 }
 
-/// One attempt of a task, or its wait for the next.
-pub struct Try {
-    pub task: TaskId,
-    /// 0 for a task that has not run.
-    pub number: u32,
-    pub seat: Seat,
-    pub times: [Time; 2],
-    pub outcome: &'static str,
-    pub message: String,
-}
-
-fn outcome_of(error: &Error) -> &'static str {
-    match error {
-        _ if error.is(ErrorId::TaskCancelled) => "cancelled",
-        _ if error.is(ErrorId::TaskWorkerLost) => "lost",
-        _ => "failed",
+impl ErrorJson {
+    pub fn new(error: &Error) -> Self {
+        Self { identifier: error.id.clone(), message: error.message.clone() }
     }
 }
 
-/// Oldest first.
-pub fn tries(task: TaskId, it: TaskProgress) -> Vec<Try> {
-    let outcome = match &it.error {
-        None if it.state() == State::Finished => "succeeded",
-        None => it.state().name(),
-        Some(failure) => outcome_of(&failure.error),
-    };
-    let has_run = it.started != 0;
-    let latest = Try {
-        task,
-        number: if has_run { it.attempts } else { 0 },
-        seat: it.seat.filter(|_| has_run).unwrap_or_default(),
-        times: [it.started, it.finished],
-        outcome,
-        message: it.error.map(|it| it.error.message).unwrap_or_default(),
-    };
-    let earlier = it.earlier.into_iter().map(|it| {
-        let (outcome, message) = match (it.failure, it.loss) {
-            (Some(error), _) => (outcome_of(&error), error.message),
-            (None, Some(loss)) => ("lost", loss),
-            (None, None) => ("returned", "its node gave it back".into()),
-        };
-        Try {
-            task,
-            number: it.number,
-            seat: it.seat,
-            times: [it.started, it.finished],
-            outcome,
-            message,
-        }
-    });
-    earlier.chain([latest]).collect()
+#[derive(Serialize, ToSchema)]
+#[schema(as = Counts)]
+struct CountsJson {
+    total: u32,
+    pending: u32,
+    running: u32,
+    succeeded: u32,
+    failed: u32,
 }
 
-pub fn attempt(it: Try) -> Value {
-    json!({
-        "task": it.task, "attempt": Some(it.number).filter(|&it| it > 0),
-        "node": unless_empty(&it.seat.node), "worker": unless_empty(&it.seat.worker),
-        "started": exact_time(it.times[0]), "finished": exact_time(it.times[1]),
-        "outcome": it.outcome, "message": unless_empty(&it.message),
-    })
+#[derive(Serialize, ToSchema)]
+#[schema(as = Job)]
+pub struct JobJson {
+    id: u64,
+    name: String,
+    tag: String,
+    owner: String,
+    #[serde(rename = "type")]
+    #[schema(schema_with = job_kinds)]
+    kind: &'static str,
+    #[schema(schema_with = job_states)]
+    state: &'static str,
+    priority: i32,
+    /// In the queue, from 1
+    place: Option<usize>,
+    tasks: CountsJson,
+    #[schema(format = DateTime)]
+    created: Option<String>,
+    #[schema(format = DateTime)]
+    submitted: Option<String>,
+    #[schema(format = DateTime)]
+    started: Option<String>,
+    #[schema(format = DateTime)]
+    finished: Option<String>,
+    error: Option<ErrorJson>,
+    /// Why its next task waits
+    reason: Option<String>,
+    /// That reason in a word
+    cause: Option<String>,
+    left_out: Vec<String>,
 }
 
-pub fn node(node: &NodeStatus) -> Value {
-    let slot = |WorkerStatus { name, running }: &WorkerStatus| json!({"name": name, "job": running.map(|it| it.job), "task": running.map(|it| it.task)});
-    let it = &node.traits;
-    json!({
-        "name": node.name, "host": node.host, "address": node.address, "state": node.state(),
-        "workers": node.workers.len(),
-        "busy": node.workers.iter().filter(|worker| worker.running.is_some()).count(),
-        "cores": it.cores, "memory": it.memory, "booked_memory": node.booked_memory, "tags": it.tags,
-        "octave": it.octave, "word_size": it.platform.word_bits, "byte_order": it.platform.byte_order(),
-        "packages": it.packages, "left_out": tables::left_out(node),
-        "slots": node.workers.iter().map(slot).collect::<Vec<_>>(),
-    })
+fn job_kinds() -> Object {
+    string_enum(&["independent", "pool", "spmd"])
 }
 
-pub fn stack(frames: &[Frame]) -> Value {
-    let frame = |it: &Frame| json!({"name": it.name, "file": String::from_utf8_lossy(&it.file), "line": it.line});
-    frames.iter().map(frame).collect()
+fn job_states() -> Object {
+    string_enum(&["pending", "queued", "running", "finished", "failed"])
 }
 
-/// What a worker does now.
-#[derive(Clone)]
-pub struct Sighting {
-    /// With no process if the worker has none.
-    pub vitals: Vitals,
-    /// Its node has not answered.
-    pub is_silent: bool,
-}
-
-impl Sighting {
-    /// Of each worker of the nodes.
-    pub fn of_all(nodes: &[NodeStatus], findings: &[Findings]) -> Vec<Self> {
-        let findings: BTreeMap<_, _> = findings.iter().map(|it| (&it.node, &it.workers)).collect();
-        let mut all = Vec::new();
-        for node in nodes {
-            let found = findings.get(&node.name);
-            // A worker may also keep an idle process of another job.
-            let all_its = || found.into_iter().flat_map(|it| *it);
-            let busy_last = all_its().chain(all_its().filter(|it| it.attempt.is_some()));
-            let seen: BTreeMap<_, _> = busy_last.map(|it| (&it.worker, it)).collect();
-            all.extend(node.workers.iter().map(|WorkerStatus { name, running }| {
-                let bare = || Vitals {
-                    worker: name.clone(),
-                    node: node.name.clone(),
-                    attempt: *running,
-                    ..Vitals::default()
-                };
-                Self {
-                    vitals: seen.get(name).map_or_else(bare, |it| (*it).clone()),
-                    is_silent: found.is_none(),
-                }
-            }));
-        }
-        all
-    }
-
-    pub fn state(&self) -> &'static str {
-        match self.is_silent {
-            true => "does not answer",
-            false => self.vitals.activity().verb().trim_start_matches("is "),
+impl JobJson {
+    /// `places` comes from [`tables::queue_places`].
+    pub fn new(job: &JobStatus, places: &BTreeMap<JobId, usize>) -> Self {
+        let progress = &job.progress;
+        let Counts { pending, running, succeeded, failed } = job.counts;
+        Self {
+            id: progress.id,
+            name: job.name(),
+            tag: job.spec.tag.clone(),
+            owner: progress.owner.clone(),
+            kind: progress.kind().name(),
+            state: progress.state().name(),
+            priority: progress.priority,
+            place: places.get(&progress.id).copied(),
+            tasks: CountsJson { total: job.counts.total(), pending, running, succeeded, failed },
+            created: exact_time(progress.created),
+            submitted: exact_time(progress.submitted),
+            started: exact_time(progress.started),
+            finished: exact_time(progress.finished),
+            error: progress.error.as_ref().map(ErrorJson::new),
+            reason: unless_empty(&job.obstacle),
+            cause: unless_empty(&job.cause),
+            left_out: job.left_out.clone(),
         }
     }
 }
 
-pub fn worker(sighting: &Sighting) -> Value {
-    let it = &sighting.vitals;
-    json!({
-        "node": it.node, "worker": it.worker, "process": Some(it.process).filter(|&id| id != 0),
-        "job": it.attempt.map(|it| it.job), "task": it.attempt.map(|it| it.task),
-        "state": sighting.state(), "work": it.work, "command": it.command,
-        "seconds": it.age().as_secs_f64(), "cpu_percent": it.cpu_percent,
-        "memory": it.memory, "trend": it.trend(), "stack": stack(&it.stack),
-    })
+#[derive(Serialize, ToSchema)]
+#[schema(as = Task)]
+pub struct TaskJson {
+    job: u64,
+    id: u32,
+    name: String,
+    runs: String,
+    #[schema(schema_with = task_states)]
+    state: &'static str,
+    attempts: u32,
+    failures: u32,
+    node: Option<String>,
+    worker: Option<String>,
+    #[schema(format = DateTime)]
+    created: Option<String>,
+    #[schema(format = DateTime)]
+    started: Option<String>,
+    #[schema(format = DateTime)]
+    finished: Option<String>,
+    error: Option<ErrorJson>,
 }
 
-pub fn stage(name: &str, stage: &Stage) -> Value {
-    let links = stage
-        .links
-        .iter()
-        .map(|(from, to, reached)| json!({"from": from, "to": to, "reached": reached}));
-    json!({
-        "stage": name, "passed": stage.failures.is_empty(), "summary": stage.summary,
-        "failures": stage.failures, "notes": stage.flags, "links": links.collect::<Vec<_>>(),
-    })
+fn task_states() -> Object {
+    string_enum(&["pending", "running", "finished"])
+}
+
+impl TaskJson {
+    pub fn new(job: JobId, task: &TaskStatus) -> Self {
+        let progress = &task.progress;
+        let seat = progress.seat.as_ref().filter(|_| progress.state() != State::Pending);
+        Self {
+            job,
+            id: task.id,
+            name: task.name(),
+            runs: task.options.label.clone(),
+            state: progress.state().name(),
+            attempts: progress.attempts,
+            failures: progress.failures,
+            node: seat.map(|seat| seat.node.clone()),
+            worker: seat.map(|seat| seat.worker.clone()),
+            created: exact_time(task.created),
+            started: exact_time(progress.started),
+            finished: exact_time(progress.finished),
+            error: progress.error.as_ref().map(|failure| ErrorJson::new(&failure.error)),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Attempt)]
+pub struct AttemptJson {
+    task: u32,
+    attempt: Option<u32>,
+    node: Option<String>,
+    worker: Option<String>,
+    #[schema(format = DateTime)]
+    started: Option<String>,
+    #[schema(format = DateTime)]
+    finished: Option<String>,
+    #[schema(schema_with = attempt_outcomes)]
+    outcome: &'static str,
+    message: Option<String>,
+}
+
+fn attempt_outcomes() -> Object {
+    string_enum(&["running", "succeeded", "failed", "cancelled", "lost", "returned"])
+}
+
+impl AttemptJson {
+    pub fn new(attempt: AttemptSummary) -> Self {
+        Self {
+            task: attempt.task,
+            attempt: Some(attempt.number).filter(|&number| number > 0),
+            node: unless_empty(&attempt.seat.node),
+            worker: unless_empty(&attempt.seat.worker),
+            started: exact_time(attempt.times[0]),
+            finished: exact_time(attempt.times[1]),
+            outcome: attempt.outcome,
+            message: unless_empty(&attempt.message),
+        }
+    }
+}
+
+// The fields of a node that the command line and the Admin Center have in common.
+#[derive(Serialize, ToSchema)]
+pub struct NodeSummaryJson {
+    name: String,
+    host: String,
+    address: String,
+    #[schema(schema_with = node_states)]
+    state: &'static str,
+    workers: usize,
+    pub busy: usize,
+    /// 0 if unknown
+    cores: u32,
+    /// In bytes, as all memory is
+    memory: u64,
+    booked_memory: u64,
+    tags: Vec<String>,
+    octave: String,
+    word_size: u32,
+    byte_order: &'static str,
+    packages: BTreeMap<String, String>,
+    left_out: Vec<String>,
+}
+
+pub const NODE_STATES: [&str; 4] = ["ready", "draining", "short of memory", "suspect"];
+
+fn node_states() -> Object {
+    string_enum(&NODE_STATES)
+}
+
+impl NodeSummaryJson {
+    pub fn new(node: &NodeStatus) -> Self {
+        let traits = &node.traits;
+        Self {
+            name: node.name.clone(),
+            host: node.host.clone(),
+            address: node.address.clone(),
+            state: node.state(),
+            workers: node.workers.len(),
+            busy: node.workers.iter().filter(|worker| worker.running.is_some()).count(),
+            cores: traits.cores,
+            memory: traits.memory,
+            booked_memory: node.booked_memory,
+            tags: traits.tags.clone(),
+            octave: traits.octave.clone(),
+            word_size: traits.platform.word_bits,
+            byte_order: traits.platform.byte_order(),
+            packages: traits.packages.clone(),
+            left_out: tables::left_out(node),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct SlotJson {
+    name: String,
+    job: Option<u64>,
+    task: Option<u32>,
+}
+
+/// A node with each of its workers, as the command line prints it.
+#[derive(Serialize)]
+pub struct NodeSlotsJson {
+    #[serde(flatten)]
+    summary: NodeSummaryJson,
+    slots: Vec<SlotJson>,
+}
+
+impl NodeSlotsJson {
+    pub fn new(node: &NodeStatus) -> Self {
+        let slots = node.workers.iter().map(|worker| SlotJson {
+            name: worker.name.clone(),
+            job: worker.running.map(|attempt| attempt.job),
+            task: worker.running.map(|attempt| attempt.task),
+        });
+        Self { summary: NodeSummaryJson::new(node), slots: slots.collect() }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Frame)]
+pub struct FrameJson {
+    name: String,
+    file: String,
+    line: i32,
+}
+
+impl FrameJson {
+    pub fn new(frame: &Frame) -> Self {
+        let file = String::from_utf8_lossy(&frame.file).into();
+        Self { name: frame.name.clone(), file, line: frame.line }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Worker)]
+pub struct WorkerJson {
+    node: String,
+    worker: String,
+    process: Option<u32>,
+    job: Option<u64>,
+    task: Option<u32>,
+    state: &'static str,
+    /// Empty for another user's
+    work: String,
+    command: String,
+    seconds: f64,
+    cpu_percent: u32,
+    memory: u64,
+    #[schema(schema_with = memory_trends)]
+    trend: &'static str,
+    /// Innermost first
+    stack: Vec<FrameJson>,
+}
+
+fn memory_trends() -> Object {
+    string_enum(&["rising", "falling", "steady"])
+}
+
+impl WorkerJson {
+    pub fn new(worker: &WorkerSnapshot) -> Self {
+        let vitals = &worker.vitals;
+        Self {
+            node: vitals.node.clone(),
+            worker: vitals.worker.clone(),
+            process: Some(vitals.process).filter(|&id| id != 0),
+            job: vitals.attempt.map(|attempt| attempt.job),
+            task: vitals.attempt.map(|attempt| attempt.task),
+            state: worker.state(),
+            work: vitals.work.clone(),
+            command: vitals.command.clone(),
+            seconds: vitals.age().as_secs_f64(),
+            cpu_percent: vitals.cpu_percent,
+            memory: vitals.memory,
+            trend: vitals.trend(),
+            stack: vitals.stack.iter().map(FrameJson::new).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
+#[schema(as = Link)]
+pub struct LinkJson {
+    pub from: String,
+    pub to: String,
+    pub reached: bool,
+}
+
+// One line of `parhive doctor --json`, which the Admin Center reads back.
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
+#[schema(as = Stage)]
+pub struct StageJson {
+    pub stage: String,
+    pub passed: bool,
+    pub summary: String,
+    /// Each says what to do
+    pub failures: Vec<String>,
+    pub notes: Vec<String>,
+    pub links: Vec<LinkJson>,
 }

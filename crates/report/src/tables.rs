@@ -1,5 +1,6 @@
 //! Jobs, tasks and nodes as people read them, in Octave and on the command line alike.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use comfy_table::Table;
@@ -59,12 +60,17 @@ pub fn queue_order(jobs: &[JobStatus]) -> Vec<JobId> {
     queued.into_iter().map(|job| job.id).collect()
 }
 
+/// Each queued job's place in the queue, from 1.
+pub fn queue_places(jobs: &[JobStatus]) -> BTreeMap<JobId, usize> {
+    queue_order(jobs).into_iter().zip(1..).collect()
+}
+
 pub fn jobs(jobs: &[JobStatus]) -> String {
     latest_jobs(jobs, 0)
 }
 
 pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
-    let places: std::collections::BTreeMap<_, _> = queue_order(jobs).into_iter().zip(1..).collect();
+    let places = queue_places(jobs);
     let row = |job: &JobStatus| {
         let it = &job.progress;
         let is_cancelled = it.error.as_ref().is_some_and(|error| error.is(ErrorId::TaskCancelled));

@@ -7,38 +7,32 @@ use std::sync::Arc;
 use parhive_config::profiles::same_name;
 use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_protocol::cluster::{Request, Target};
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::center::{Center, Visitor};
-use crate::sample::Sample;
-use crate::watch::Watch;
+use super::page::Page;
+use crate::monitor::ClusterMonitor;
+use crate::sample::ClusterSample;
+use crate::state::{Principal, ServerState};
 
-const USUAL_PAGE: usize = 50;
-const LARGEST_PAGE: usize = 1000;
+const DEFAULT_LIMIT: usize = 50;
+const MAX_LIMIT: usize = 1000;
 
-pub struct Call {
-    pub center: Arc<Center>,
-    pub visitor: Visitor,
+pub struct ApiCall {
+    pub server: Arc<ServerState>,
+    pub principal: Principal,
     /// The parts of its path, and its options.
-    pub words: BTreeMap<String, String>,
+    pub parameters: BTreeMap<String, String>,
     pub body: Value,
 }
 
-/// The first record, with the fields of the second.
-pub fn joined(mut record: Value, more: Value) -> Value {
-    if let (Value::Object(record), Value::Object(more)) = (&mut record, more) {
-        record.extend(more);
-    }
-    record
-}
-
-impl Call {
-    pub fn is_owners(&self) -> bool {
-        matches!(self.visitor, Visitor::Owner)
+impl ApiCall {
+    pub fn is_owner(&self) -> bool {
+        matches!(self.principal, Principal::Owner)
     }
 
     pub fn require_owner(&self, what: &str) -> Result<()> {
-        if !self.is_owners() {
+        if !self.is_owner() {
             fail!(
                 ErrorId::AdminForbidden,
                 "{what} are only for the user who runs this Admin Center. Run your own: parhive admin"
@@ -48,28 +42,30 @@ impl Call {
     }
 
     pub fn profile(&self) -> &str {
-        self.word("cluster").unwrap_or(&self.center.config.cluster)
+        self.parameter("cluster").unwrap_or(&self.server.config.cluster)
     }
 
-    pub fn watch(&self) -> Result<Arc<Watch>> {
-        match &self.visitor {
-            Visitor::Guest(watch) if same_name(self.profile(), &watch.profile) => Ok(watch.clone()),
+    pub fn monitor(&self) -> Result<Arc<ClusterMonitor>> {
+        match &self.principal {
+            Principal::Guest(monitor) if same_name(self.profile(), &monitor.profile) => {
+                Ok(monitor.clone())
+            }
             _ => self
                 .require_owner("other clusters")
-                .and_then(|()| self.center.own_watch(self.profile())),
+                .and_then(|()| self.server.owner_monitor(self.profile())),
         }
     }
 
-    pub fn sample(&self) -> Result<Arc<Sample>> {
-        self.watch()?.sample()
+    pub fn sample(&self) -> Result<Arc<ClusterSample>> {
+        self.monitor()?.sample()
     }
 
-    pub fn tell(&self, request: Request) -> Result<Value> {
-        self.watch()?.change(|cluster| cluster.tell(request)).map(|()| Value::Null)
+    pub fn send(&self, request: Request) -> Result<()> {
+        self.monitor()?.change(|cluster| cluster.tell(request))
     }
 
-    pub fn word(&self, name: &str) -> Option<&str> {
-        self.words.get(name).map(String::as_str).filter(|it| !it.is_empty())
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.get(name).map(String::as_str).filter(|it| !it.is_empty())
     }
 
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
@@ -79,11 +75,11 @@ impl Call {
                 format!("the {name} must be a whole number. See /openapi.yaml."),
             )
         };
-        self.word(name).map(|it| it.parse().map_err(wrong)).transpose()
+        self.parameter(name).map(|it| it.parse().map_err(wrong)).transpose()
     }
 
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
-        let Some(given) = self.word(name) else { return Ok(None) };
+        let Some(given) = self.parameter(name) else { return Ok(None) };
         match choices.iter().find(|it| same_name(it.0, given)) {
             Some(chosen) => Ok(Some(chosen.1)),
             None => fail!(
@@ -98,37 +94,38 @@ impl Call {
         Ok(Target { job: self.number("job")?.unwrap_or_default(), task: self.number("task")? })
     }
 
-    /// The body must have just these fields.
-    pub fn fields<const N: usize>(&self, names: [&str; N]) -> Result<[&Value; N]> {
-        let is_whole = |body: &serde_json::Map<_, _>| {
-            body.len() == N && names.iter().all(|it| body.contains_key(*it))
+    /// Parses the body, which must have exactly the fields `names`. `wrong_type` is the message for a
+    /// value that does not fit `T`.
+    pub fn body<T: DeserializeOwned>(&self, names: &[&str], wrong_type: &str) -> Result<T> {
+        let has_names = |body: &serde_json::Map<_, _>| {
+            body.len() == names.len() && names.iter().all(|name| body.contains_key(*name))
         };
-        if !self.body.as_object().is_some_and(is_whole) {
+        if !self.body.as_object().is_some_and(has_names) {
             fail!(
                 ErrorId::Usage,
                 "the body must be an object with {}. See /openapi.yaml.",
                 units::quoted_list(names)
             );
         }
-        Ok(names.map(|name| &self.body[name]))
+        T::deserialize(&self.body).map_err(|_| Error::new(ErrorId::InvalidValue, wrong_type))
     }
 
     /// Whether the texts hold each word of the `search`, in any letter case.
-    pub fn finds(&self, texts: impl FnOnce() -> String) -> bool {
-        self.word("search").is_none_or(|search| {
+    pub fn matches_search(&self, texts: impl FnOnce() -> String) -> bool {
+        self.parameter("search").is_none_or(|search| {
             let texts = texts().to_lowercase();
             search.to_lowercase().split_whitespace().all(|word| texts.contains(word))
         })
     }
 
     /// The items between `offset` and `limit`, and how many there are in all.
-    pub fn window<T>(&self, items: impl Iterator<Item = T>) -> Result<(Vec<T>, usize)> {
+    pub fn paginate<T>(&self, items: impl Iterator<Item = T>) -> Result<(Vec<T>, usize)> {
         let (offset, limit) =
-            (self.number("offset")?.unwrap_or(0), self.number("limit")?.unwrap_or(USUAL_PAGE));
-        if limit > LARGEST_PAGE {
+            (self.number("offset")?.unwrap_or(0), self.number("limit")?.unwrap_or(DEFAULT_LIMIT));
+        if limit > MAX_LIMIT {
             fail!(
                 ErrorId::InvalidValue,
-                "the limit can be at most {LARGEST_PAGE}. Ask again with an offset for more."
+                "the limit can be at most {MAX_LIMIT}. Ask again with an offset for more."
             );
         }
         let mut total = 0;
@@ -137,12 +134,12 @@ impl Call {
         Ok((items.inspect(|_| total += 1).enumerate().filter_map(wanted).collect(), total))
     }
 
-    pub fn page<T>(
+    pub fn page<T, R>(
         &self,
         items: impl Iterator<Item = T>,
-        record: impl Fn(T) -> Value,
-    ) -> Result<Value> {
-        let (items, total) = self.window(items)?;
-        Ok(json!({"total": total, "items": items.into_iter().map(record).collect::<Value>()}))
+        record: impl Fn(T) -> R,
+    ) -> Result<Page<R>> {
+        let (items, total) = self.paginate(items)?;
+        Ok(Page { total, items: items.into_iter().map(record).collect() })
     }
 }

@@ -1,92 +1,139 @@
-//! The queue, and one job as a whole.
+//! Handlers for the queue, and for one job as a whole.
 
 use std::cmp::Reverse;
 
-use parhive_core::Result;
 use parhive_core::model::{JobStatus, State};
+use parhive_core::{Result, lock};
 use parhive_interp::dates::exact_time;
 use parhive_protocol::cluster::{Cancel, Request};
-use parhive_report::records;
-use serde_json::{Value, json};
+use parhive_report::records::{JobJson, string_enum};
+use parhive_report::tables;
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use super::Call;
-use super::call::joined;
-use crate::lock;
-use crate::timeline::{Lane, Timeline};
+use super::ApiCall;
+use super::operation::QueryOption;
+use super::page::Page;
+use crate::timeline::Timeline;
 
-const MOST_NOTES: usize = 200;
+const MAX_LOG_LINES: usize = 200;
 
-type Filter = fn(&JobStatus) -> bool;
+type JobFilter = fn(&JobStatus) -> bool;
 
-const FILTERS: [(&str, Filter); 6] = [
-    ("active", |it| it.progress.state().is_active()),
-    ("running", |it| it.progress.state() == State::Running),
-    ("queued", |it| it.progress.state() == State::Queued),
-    ("pending", |it| it.progress.state() == State::Pending),
-    ("finished", |it| it.progress.state().is_over()),
-    ("failed", |it| it.counts.failed > 0 || it.progress.state() == State::Failed),
+const FILTERS: [(&str, JobFilter); 6] = [
+    ("active", |job| job.progress.state().is_active()),
+    ("running", |job| job.progress.state() == State::Running),
+    ("queued", |job| job.progress.state() == State::Queued),
+    ("pending", |job| job.progress.state() == State::Pending),
+    ("finished", |job| job.progress.state().is_over()),
+    ("failed", |job| job.counts.failed > 0 || job.progress.state() == State::Failed),
 ];
 
+pub const STATE: QueryOption =
+    QueryOption::new("state", || string_enum(&FILTERS.map(|(name, _)| name)))
+        .described("A job with a failed task counts as failed");
+
 /// Running jobs, then the queue in its order, then the others with the newest first.
-pub fn list(call: &Call) -> Result<Value> {
+pub fn list(call: &ApiCall) -> Result<Page<JobJson>> {
     let (sample, filter) = (call.sample()?, call.choice("state", &FILTERS)?);
-    let places = records::places(&sample.jobs);
-    let is_wanted = |it: &&JobStatus| {
-        let owner = &it.progress.owner;
-        filter.is_none_or(|filter| filter(it))
-            && call.word("owner").is_none_or(|wanted| wanted == owner)
-            && call.finds(|| format!("{} {} {} {owner}", it.progress.id, it.name(), it.spec.tag))
+    let places = tables::queue_places(&sample.jobs);
+    let is_wanted = |job: &&JobStatus| {
+        let owner = &job.progress.owner;
+        filter.is_none_or(|filter| filter(job))
+            && call.parameter("owner").is_none_or(|wanted| wanted == owner)
+            && call.matches_search(|| {
+                format!("{} {} {} {owner}", job.progress.id, job.name(), job.spec.tag)
+            })
     };
     let mut jobs: Vec<_> = sample.jobs.iter().filter(is_wanted).collect();
-    jobs.sort_by_key(|JobStatus { progress: it, .. }| match it.state() {
-        State::Running => (0, it.id as usize, Reverse(0)),
-        State::Queued => (1, places[&it.id], Reverse(0)),
-        _ => (2, 0, Reverse(it.id)),
+    jobs.sort_by_key(|JobStatus { progress, .. }| match progress.state() {
+        State::Running => (0, progress.id as usize, Reverse(0)),
+        State::Queued => (1, places[&progress.id], Reverse(0)),
+        _ => (2, 0, Reverse(progress.id)),
     });
-    call.page(jobs.into_iter(), |it| records::job(it, &places))
+    call.page(jobs.into_iter(), |job| JobJson::new(job, &places))
 }
 
-pub fn one(call: &Call) -> Result<Value> {
-    let (watch, id) = (call.watch()?, call.target()?.job);
-    let (job, places) = (watch.cluster()?.job(id)?, records::places(&watch.sample()?.jobs));
-    let memory = lock(&watch.history).memory(id).to_vec().into_iter();
-    let memory = memory
-        .map(|it| json!({"time": exact_time(it.time), "total": it.total, "largest": it.largest}));
-    Ok(joined(records::job(&job, &places), json!({"memory": memory.collect::<Value>()})))
+#[derive(Serialize, ToSchema)]
+#[schema(as = Footprint)]
+struct MemoryPointJson {
+    #[schema(value_type = String, format = DateTime)]
+    time: Option<String>,
+    total: u64,
+    /// Of one worker
+    largest: u64,
 }
 
-pub fn cancel(call: &Call) -> Result<Value> {
-    call.tell(Request::Cancel(Cancel { target: call.target()?, message: String::new() }))
+#[derive(Serialize, ToSchema)]
+#[schema(as = JobDetail)]
+pub struct JobDetailJson {
+    #[serde(flatten)]
+    job: JobJson,
+    memory: Vec<MemoryPointJson>,
 }
 
-pub fn retry(call: &Call) -> Result<Value> {
+pub fn one(call: &ApiCall) -> Result<JobDetailJson> {
+    let (monitor, id) = (call.monitor()?, call.target()?.job);
+    let (job, places) =
+        (monitor.cluster()?.job(id)?, tables::queue_places(&monitor.sample()?.jobs));
+    let history = lock(&monitor.history);
+    let memory = history.memory(id).iter().map(|point| MemoryPointJson {
+        time: exact_time(point.time),
+        total: point.total,
+        largest: point.largest,
+    });
+    Ok(JobDetailJson { job: JobJson::new(&job, &places), memory: memory.collect() })
+}
+
+pub fn delete(call: &ApiCall) -> Result<()> {
+    call.send(Request::Delete(call.target()?))
+}
+
+/// Cancels the job, or one task if the path names one.
+pub fn cancel(call: &ApiCall) -> Result<()> {
+    call.send(Request::Cancel(Cancel { target: call.target()?, message: String::new() }))
+}
+
+pub fn promote(call: &ApiCall) -> Result<()> {
+    call.send(Request::Promote(call.target()?.job))
+}
+
+pub fn demote(call: &ApiCall) -> Result<()> {
+    call.send(Request::Demote(call.target()?.job))
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Retry)]
+pub struct RetryJson {
+    /// Where the tasks run: this job on a job manager, and elsewhere a new one
+    job: u64,
+}
+
+pub fn retry(call: &ApiCall) -> Result<RetryJson> {
     let job = call.target()?.job;
-    call.watch()?
-        .change(|cluster| cluster.retry_failed_tasks(job))
-        .map(|it| json!({"job": it.progress.id}))
+    let retried = call.monitor()?.change(|cluster| cluster.retry_failed_tasks(job))?;
+    Ok(RetryJson { job: retried.progress.id })
 }
 
-pub fn log(call: &Call) -> Result<Value> {
-    let notes = call.watch()?.cluster()?.ask(Request::Log(call.target()?.job))?.notes;
-    let latest = notes.iter().skip(notes.len().saturating_sub(MOST_NOTES));
-    let items = latest.map(|it| json!({"time": exact_time(it.time), "text": it.text}));
-    Ok(json!({"total": notes.len(), "items": items.collect::<Value>()}))
+#[derive(Serialize, ToSchema)]
+#[schema(as = Note)]
+pub struct NoteJson {
+    #[schema(format = DateTime)]
+    time: Option<String>,
+    text: String,
 }
 
-fn lane(Lane { name, workers, bars }: Lane) -> Value {
-    let brief = |share: f64| (share * 1e4).round() / 1e4;
-    let bars = bars.iter().map(|it| {
-        json!({"from": brief(it.from), "to": brief(it.to), "state": it.fate.name(), "load": it.load, "task": it.task})
-    });
-    json!({"name": name, "workers": workers, "bars": bars.collect::<Value>()})
+pub fn log(call: &ApiCall) -> Result<Page<NoteJson>> {
+    let notes = call.monitor()?.cluster()?.ask(Request::Log(call.target()?.job))?.notes;
+    let total = notes.len();
+    let latest = notes.into_iter().skip(total.saturating_sub(MAX_LOG_LINES));
+    let items = latest.map(|note| NoteJson { time: exact_time(note.time), text: note.text });
+    Ok(Page { total, items: items.collect() })
 }
 
-pub fn timeline(call: &Call) -> Result<Value> {
-    let watch = call.watch()?;
-    // Attempts have the job manager's times.
-    let now = watch.sample()?.status.now;
-    let Timeline { times, lanes } =
-        watch.with_ledger(call.target()?.job, |it| Timeline::of(it, now))?;
-    let lanes: Value = lanes.into_iter().map(lane).collect();
-    Ok(json!({"from": exact_time(times[0]), "to": exact_time(times[1]), "lanes": lanes}))
+pub fn timeline(call: &ApiCall) -> Result<Timeline> {
+    let monitor = call.monitor()?;
+    // The attempts' times come from the job manager's clock, so `now` must too.
+    let now = monitor.sample()?.status.now;
+    monitor.with_attempts(call.target()?.job, |index| Timeline::of(index, now))
 }

@@ -1,90 +1,106 @@
-//! `/metrics`, in Prometheus's text format.
+//! `/metrics`, in version 0.0.4 of Prometheus's text format.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt;
+use std::sync::Arc;
 
 use parhive_core::model::State;
-use parhive_core::{ErrorId, Result};
+use parhive_core::{Context, ErrorId, Result, lock};
+use parhive_report::records::NODE_STATES;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeGaugeValue, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
 
-use super::Call;
-use crate::lock;
-use crate::sample::{Sample, is_busy};
+use super::ApiCall;
+use crate::sample::{ClusterSample, is_busy};
 
-#[derive(Default)]
-struct Exposition(String);
+/// The figures of one scrape.
+struct Scrape {
+    /// `None` while the cluster does not answer.
+    sample: Option<Arc<ClusterSample>>,
+    finished_tasks: u64,
+}
 
-impl Exposition {
-    fn describe(&mut self, name: &str, help: &str) {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        self.0 += &format!("# HELP parhive_{name} {help}\n# TYPE parhive_{name} {kind}\n");
-    }
-
-    fn single(&mut self, name: &str, help: &str, value: impl Display) {
-        self.describe(name, help);
-        self.0 += &format!("parhive_{name} {value}\n");
-    }
-
-    fn by<'a>(
-        &mut self,
-        label: &str,
-        name: &str,
-        help: &str,
-        values: impl IntoIterator<Item = (&'a str, impl Display)>,
-    ) {
-        self.describe(name, help);
-        for (key, value) in values {
-            let key = key.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-            self.0 += &format!("parhive_{name}{{{label}=\"{key}\"}} {value}\n");
-        }
-    }
-
-    fn add(&mut self, sample: &Sample) {
-        let (status, usage) = (&sample.status, sample.usage());
-        let mut nodes =
-            BTreeMap::from(["ready", "draining", "short of memory", "suspect"].map(|it| (it, 0)));
-        status.nodes.iter().for_each(|it| *nodes.entry(it.state()).or_default() += 1);
-        nodes.insert("lost", status.lost.len());
-        self.by("state", "nodes", "Nodes.", nodes);
-        let busy = sample.workers.iter().filter(|it| is_busy(it)).count();
-        self.by(
-            "state",
-            "workers",
-            "Workers.",
-            [("busy", busy), ("idle", sample.workers.len() - busy)],
-        );
-        let states =
-            [State::Pending, State::Queued, State::Running, State::Finished, State::Failed];
-        let jobs = |state: State| {
-            (state.name(), sample.jobs.iter().filter(|it| it.progress.state() == state).count())
-        };
-        self.by("state", "jobs", "Stored jobs.", states.map(jobs));
-        self.single(
-            "waiting_tasks",
-            "Tasks of submitted jobs that have yet to start.",
-            sample.waiting_tasks(),
-        );
-        self.single("queue_paused", "Whether the queue is paused.", u8::from(status.is_paused));
-        self.single("problems", "Problems that the Cluster view lists.", sample.problems.len());
-        let cores = usage.iter().map(|(node, it)| (*node, it.0 as f64 / 100.0));
-        self.by("node", "node_used_cores", "Cores that a node's workers use.", cores);
-        let memory = usage.iter().map(|(node, it)| (*node, it.1));
-        self.by("node", "node_used_memory_bytes", "Memory that a node's workers use.", memory);
+impl fmt::Debug for Scrape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scrape").finish_non_exhaustive()
     }
 }
 
-pub fn text(call: &Call) -> Result<String> {
-    let (watch, mut all) = (call.watch()?, Exposition::default());
-    let sample = match watch.sample() {
+fn gauge(encoder: &mut DescriptorEncoder, name: &str, help: &str, value: u64) -> fmt::Result {
+    encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)
+}
+
+fn gauges_by<'a>(
+    encoder: &mut DescriptorEncoder,
+    label: &str,
+    name: &str,
+    help: &str,
+    values: impl IntoIterator<Item = (&'a str, impl EncodeGaugeValue)>,
+) -> fmt::Result {
+    let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+    for (key, value) in values {
+        family.encode_family(&[(label, key)])?.encode_gauge(&value)?;
+    }
+    Ok(())
+}
+
+fn encode_sample(encoder: &mut DescriptorEncoder, sample: &ClusterSample) -> fmt::Result {
+    let (status, usage) = (&sample.status, sample.usage());
+    let mut nodes = BTreeMap::from(NODE_STATES.map(|state| (state, 0)));
+    status.nodes.iter().for_each(|node| *nodes.entry(node.state()).or_default() += 1);
+    nodes.insert("lost", status.lost.len());
+    gauges_by(encoder, "state", "nodes", "Nodes.", nodes)?;
+
+    let busy = sample.workers.iter().filter(|worker| is_busy(worker)).count();
+    let workers = [("busy", busy), ("idle", sample.workers.len() - busy)];
+    gauges_by(encoder, "state", "workers", "Workers.", workers)?;
+
+    let states = [State::Pending, State::Queued, State::Running, State::Finished, State::Failed];
+    let jobs = states.map(|state| (state.name(), sample.count_jobs(state)));
+    gauges_by(encoder, "state", "jobs", "Stored jobs.", jobs)?;
+
+    let (waiting, problems) = (sample.waiting_tasks(), sample.problems.len() as u64);
+    gauge(encoder, "waiting_tasks", "Tasks of submitted jobs that have yet to start.", waiting)?;
+    gauge(encoder, "queue_paused", "Whether the queue is paused.", status.is_paused.into())?;
+    gauge(encoder, "problems", "Problems that the Cluster view lists.", problems)?;
+
+    let cores = usage.iter().map(|(&node, &(percent, _))| (node, percent as f64 / 100.0));
+    gauges_by(encoder, "node", "node_used_cores", "Cores that a node's workers use.", cores)?;
+    let memory = usage.iter().map(|(&node, &(_, bytes))| (node, bytes));
+    gauges_by(
+        encoder,
+        "node",
+        "node_used_memory_bytes",
+        "Memory that a node's workers use.",
+        memory,
+    )
+}
+
+impl Collector for Scrape {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        gauge(&mut encoder, "up", "Whether the cluster answers.", self.sample.is_some().into())?;
+        // In this format a counter's TYPE line has `_total` too. `encode_counter` follows OpenMetrics,
+        // and would add that suffix to the value's line a second time.
+        let help = "Tasks that have ended while the Admin Center watched.";
+        encoder
+            .encode_descriptor("finished_tasks_total", help, None, MetricType::Counter)?
+            .encode_gauge(&self.finished_tasks)?;
+        self.sample.as_ref().map_or(Ok(()), |sample| encode_sample(&mut encoder, sample))
+    }
+}
+
+pub fn text(call: &ApiCall) -> Result<String> {
+    let monitor = call.monitor()?;
+    let sample = match monitor.sample() {
         Err(error) if error.is(ErrorId::ManagerForbidden) => return Err(error),
         sample => sample.ok(),
     };
-    all.single("up", "Whether the cluster answers.", u8::from(sample.is_some()));
-    let finished = lock(&watch.history).finished_tasks();
-    all.single(
-        "finished_tasks_total",
-        "Tasks that have ended while the Admin Center watched.",
-        finished,
-    );
-    sample.inspect(|it| all.add(it));
-    Ok(all.0)
+    let finished_tasks = lock(&monitor.history).finished_tasks();
+    let (mut registry, mut output) = (Registry::with_prefix("parhive"), String::new());
+    registry.register_collector(Box::new(Scrape { sample, finished_tasks }));
+    let encoded = text::encode_registry(&mut output, &registry);
+    encoded.context(ErrorId::System, "the metrics cannot be written", "Please report this.")?;
+    Ok(output)
 }

@@ -3,40 +3,62 @@
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_protocol::cluster::{NodeStatus, Request};
 use parhive_protocol::membership::NodeOrder;
-use parhive_report::records::{self, Sighting};
-use serde_json::{Value, json};
+use parhive_report::records::{NodeSummaryJson, WorkerJson};
+use parhive_report::workers::WorkerSnapshot;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::Call;
-use super::call::joined;
-use crate::sample::{Sample, is_busy};
+use super::ApiCall;
+use super::page::Page;
+use crate::sample::{ClusterSample, is_busy};
 
-fn record(node: &NodeStatus, sample: &Sample, usage: Option<&(u64, u64)>) -> Value {
-    let ((cpu, memory), machine) =
-        (usage.copied().unwrap_or_default(), sample.machines.get(&node.name));
-    let busy =
-        sample.workers.iter().filter(|it| it.vitals.node == node.name && is_busy(it)).count();
-    let mut record = records::node(node);
-    // There may be thousands, and `/workers` pages them.
-    record.as_object_mut().map(|it| it.remove("slots"));
-    let more = json!({
-        "busy": busy, "size": node.size, "cpu_percent": cpu, "used_memory": memory,
-        "load": machine.map(|it| it.load), "free_memory": machine.map(|it| it.free_memory),
-    });
-    joined(record, more)
+// A node's workers are left out: there may be thousands, and `/workers` pages them.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Node)]
+pub struct NodeJson {
+    #[serde(flatten)]
+    #[schema(inline)]
+    summary: NodeSummaryJson,
+    /// The workers that take new tasks
+    size: u32,
+    /// Of one core
+    cpu_percent: u64,
+    used_memory: u64,
+    /// Of the whole machine
+    load: Option<f64>,
+    /// Of the whole machine
+    free_memory: Option<u64>,
 }
 
-pub fn list(call: &Call) -> Result<Value> {
+fn record(node: &NodeStatus, sample: &ClusterSample, usage: Option<&(u64, u64)>) -> NodeJson {
+    let (cpu_percent, used_memory) = usage.copied().unwrap_or_default();
+    let machine = sample.machines.get(&node.name);
+    let mut summary = NodeSummaryJson::new(node);
+    // The sample also counts the workers of local pools, which run no task.
+    let workers = sample.workers.iter().filter(|worker| worker.vitals.node == node.name);
+    summary.busy = workers.filter(|worker| is_busy(worker)).count();
+    NodeJson {
+        summary,
+        size: node.size,
+        cpu_percent,
+        used_memory,
+        load: machine.map(|machine| machine.load),
+        free_memory: machine.map(|machine| machine.free_memory),
+    }
+}
+
+pub fn list(call: &ApiCall) -> Result<Page<NodeJson>> {
     let sample = call.sample()?;
     let usage = sample.usage();
     let words = |it: &NodeStatus| {
         format!("{} {} {} {}", it.name, it.host, it.state(), it.traits.tags.join(" "))
     };
-    let found = sample.status.nodes.iter().filter(|it| call.finds(|| words(it)));
+    let found = sample.status.nodes.iter().filter(|it| call.matches_search(|| words(it)));
     call.page(found, |it| record(it, &sample, usage.get(&*it.name)))
 }
 
-fn named<'a>(call: &Call, sample: &'a Sample) -> Result<&'a NodeStatus> {
-    let name = call.word("node").unwrap_or_default();
+fn named<'a>(call: &ApiCall, sample: &'a ClusterSample) -> Result<&'a NodeStatus> {
+    let name = call.parameter("node").unwrap_or_default();
     let missing = || {
         Error::new(
             ErrorId::NodeNotFound,
@@ -46,50 +68,58 @@ fn named<'a>(call: &Call, sample: &'a Sample) -> Result<&'a NodeStatus> {
     sample.status.nodes.iter().find(|it| it.name == name).ok_or_else(missing)
 }
 
-pub fn one(call: &Call) -> Result<Value> {
+pub fn one(call: &ApiCall) -> Result<NodeJson> {
     let sample = call.sample()?;
     named(call, &sample).map(|it| record(it, &sample, sample.usage().get(&*it.name)))
 }
 
-pub fn workers(call: &Call) -> Result<Value> {
-    let (sample, node, job) = (call.sample()?, call.word("node"), call.number::<u64>("job")?);
-    let is_wanted = |Sighting { vitals: it, .. }: &&Sighting| {
+pub fn workers(call: &ApiCall) -> Result<Page<WorkerJson>> {
+    let (sample, node, job) = (call.sample()?, call.parameter("node"), call.number::<u64>("job")?);
+    let is_wanted = |WorkerSnapshot { vitals: it, .. }: &&WorkerSnapshot| {
         node.is_none_or(|node| it.node == node)
             && job.is_none_or(|job| it.attempt.is_some_and(|it| it.job == job))
     };
-    call.page(sample.workers.iter().filter(is_wanted), records::worker)
+    call.page(sample.workers.iter().filter(is_wanted), WorkerJson::new)
 }
 
-fn direct(call: &Call, order: NodeOrder) -> Result<Value> {
-    call.tell(Request::Direct(NodeOrder {
-        node: call.word("node").unwrap_or_default().into(),
+fn send_order(call: &ApiCall, order: NodeOrder) -> Result<()> {
+    call.send(Request::Direct(NodeOrder {
+        node: call.parameter("node").unwrap_or_default().into(),
         ..order
     }))
 }
 
-pub fn stop(call: &Call) -> Result<Value> {
-    direct(call, NodeOrder { stops: true, ..NodeOrder::default() })
+pub fn stop(call: &ApiCall) -> Result<()> {
+    send_order(call, NodeOrder { stops: true, ..NodeOrder::default() })
 }
 
-pub fn rest(call: &Call, rests: bool) -> Result<Value> {
-    direct(call, NodeOrder { rests: Some(rests), ..NodeOrder::default() })
+pub fn drain(call: &ApiCall) -> Result<()> {
+    send_order(call, NodeOrder { rests: Some(true), ..NodeOrder::default() })
 }
 
-pub fn resize(call: &Call) -> Result<Value> {
-    let [count] = call.fields(["count"])?;
-    let Some(count) = count.as_u64().and_then(|it| it.try_into().ok()) else {
-        fail!(ErrorId::InvalidValue, "the count must be a whole number, such as 8.");
-    };
-    direct(call, NodeOrder { size: Some(count), drains: true, ..NodeOrder::default() })
+pub fn resume(call: &ApiCall) -> Result<()> {
+    send_order(call, NodeOrder { rests: Some(false), ..NodeOrder::default() })
 }
 
-pub fn stop_worker(call: &Call) -> Result<Value> {
-    let (sample, worker) = (call.sample()?, call.word("worker").unwrap_or_default());
+#[derive(Deserialize, ToSchema)]
+#[schema(as = Size)]
+pub struct SizeJson {
+    count: u32,
+}
+
+pub fn resize(call: &ApiCall) -> Result<()> {
+    let SizeJson { count } =
+        call.body(&["count"], "the count must be a whole number, such as 8.")?;
+    send_order(call, NodeOrder { size: Some(count), drains: true, ..NodeOrder::default() })
+}
+
+pub fn stop_worker(call: &ApiCall) -> Result<()> {
+    let (sample, worker) = (call.sample()?, call.parameter("worker").unwrap_or_default());
     if named(call, &sample)?.workers.iter().all(|it| it.name != worker) {
         fail!(
             ErrorId::WorkerNotFound,
             "that node has no worker '{worker}'. List its workers again."
         );
     }
-    direct(call, NodeOrder { remove: vec![worker.into()], ..NodeOrder::default() })
+    send_order(call, NodeOrder { remove: vec![worker.into()], ..NodeOrder::default() })
 }

@@ -2,41 +2,83 @@
 
 use parhive_core::model::Activity;
 use parhive_core::{ErrorId, Result, fail};
-use parhive_report::records::{self, unless_empty};
-use serde_json::{Value, json};
+use parhive_report::records::{WorkerJson, unless_empty};
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use super::Call;
-use super::call::joined;
-use crate::sample::{Pool, Sample};
+use super::ApiCall;
+use super::page::Page;
+use crate::sample::{ClusterSample, OpenPool};
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Loop)]
+struct LoopJson {
+    name: String,
+    iterations: u64,
+    finished: u64,
+    seconds: f64,
+    stall: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Pool)]
+pub struct PoolJson {
+    id: u64,
+    name: String,
+    job: Option<u64>,
+    owner: String,
+    size: usize,
+    busy: usize,
+    idle_seconds: Option<f64>,
+    #[serde(rename = "loop")]
+    current_loop: Option<LoopJson>,
+}
+
+/// The derive of `ToSchema` takes only its own generic types, so this one needs an alias.
+type WorkerPage = Page<WorkerJson>;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = PoolDetail)]
+pub struct PoolDetailJson {
+    #[serde(flatten)]
+    pool: PoolJson,
+    workers: WorkerPage,
+}
 
 fn seconds(microseconds: u64) -> f64 {
     microseconds as f64 / 1e6
 }
 
-fn record(pool: &Pool, sample: &Sample) -> Value {
-    let current = pool.current_loop().map(|it| {
-        json!({
-            "name": it.name, "iterations": it.iterations, "finished": it.finished,
-            "seconds": seconds(it.microseconds), "stall": unless_empty(&it.stall),
-        })
+fn record(pool: &OpenPool, sample: &ClusterSample) -> PoolJson {
+    let current_loop = pool.current_loop().map(|progress| LoopJson {
+        name: progress.name.clone(),
+        iterations: progress.iterations,
+        finished: progress.finished,
+        seconds: seconds(progress.microseconds),
+        stall: unless_empty(&progress.stall),
     });
     let job = pool.job.as_ref();
-    json!({
-        "id": pool.id, "name": pool.name, "job": job.map(|it| it.progress.id),
-        "owner": job.map_or(&sample.user, |it| &it.progress.owner), "size": pool.workers.len(),
-        "busy": pool.workers.iter().filter(|it| it.vitals.activity() != Activity::Idle).count(),
-        "idle_seconds": job.and_then(|it| it.idle_since).map(|it| seconds(sample.status.now.saturating_sub(it))),
-        "loop": current,
-    })
+    let idle_since = job.and_then(|job| job.idle_since);
+    let busy = pool.workers.iter().filter(|worker| worker.vitals.activity() != Activity::Idle);
+    PoolJson {
+        id: pool.id,
+        name: pool.name.clone(),
+        job: job.map(|job| job.progress.id),
+        owner: job.map_or(&sample.user, |job| &job.progress.owner).clone(),
+        size: pool.workers.len(),
+        busy: busy.count(),
+        idle_seconds: idle_since.map(|since| seconds(sample.status.now.saturating_sub(since))),
+        current_loop,
+    }
 }
 
-pub fn list(call: &Call) -> Result<Value> {
+pub fn list(call: &ApiCall) -> Result<Page<PoolJson>> {
     let sample = call.sample()?;
-    let items: Value = sample.pools.iter().map(|it| record(it, &sample)).collect();
-    Ok(json!({"total": sample.pools.len(), "items": items}))
+    let items = sample.pools.iter().map(|pool| record(pool, &sample)).collect();
+    Ok(Page { total: sample.pools.len(), items })
 }
 
-pub fn one(call: &Call) -> Result<Value> {
+pub fn one(call: &ApiCall) -> Result<PoolDetailJson> {
     let (sample, id) = (call.sample()?, call.number::<u64>("pool")?.unwrap_or_default());
     let Some(pool) = sample.pools.iter().find(|it| it.id == id) else {
         fail!(
@@ -44,8 +86,6 @@ pub fn one(call: &Call) -> Result<Value> {
             "no pool {id} is open; it may have closed. List the pools again."
         );
     };
-    Ok(joined(
-        record(pool, &sample),
-        json!({"workers": call.page(pool.workers.iter(), records::worker)?}),
-    ))
+    let workers = call.page(pool.workers.iter(), WorkerJson::new)?;
+    Ok(PoolDetailJson { pool: record(pool, &sample), workers })
 }

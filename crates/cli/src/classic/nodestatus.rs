@@ -4,7 +4,7 @@ use parhive_config::machine;
 use parhive_config::profiles::{Profiles, same_host};
 use parhive_core::Result;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, WorkerStatus};
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
 use super::flags::{Call, Flag, REMOTE_HOST, UNUSED_PORT};
 use super::{Command, hosts, local, ssh};
@@ -21,8 +21,27 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-/// Each is the least level that shows it, a label, and a value.
-type Facts = Vec<(u16, &'static str, Value)>;
+/// One line of the text, or one field of the JSON.
+struct Fact {
+    /// The lowest `-infolevel` that shows it.
+    level: u16,
+    label: &'static str,
+    value: Value,
+}
+
+type Facts = Vec<Fact>;
+
+fn fact(level: u16, label: &'static str, value: impl Into<Value>) -> Fact {
+    Fact { level, label, value: value.into() }
+}
+
+/// The entries are maps, since `-infolevel` chooses their keys.
+#[derive(serde::Serialize)]
+struct NodestatusJson {
+    host: String,
+    job_managers: Vec<Map<String, Value>>,
+    workers: Vec<Map<String, Value>>,
+}
 
 #[derive(Default)]
 struct Report {
@@ -32,13 +51,13 @@ struct Report {
 
 fn manager_facts(it: &ClusterStatus) -> Facts {
     vec![
-        (1, "Name", json!(it.name)),
-        (1, "Running on host", json!(it.host)),
-        (1, "Number of workers", json!(it.workers().count())),
-        (1, "Status", json!(it.state())),
-        (2, "Addresses", json!(it.addresses.join(", "))),
-        (2, "Process", json!(it.process)),
-        (3, "Start time", json!(parhive_interp::dates::exact_time(it.started))),
+        fact(1, "Name", it.name.as_str()),
+        fact(1, "Running on host", it.host.as_str()),
+        fact(1, "Number of workers", it.workers().count()),
+        fact(1, "Status", it.state()),
+        fact(2, "Addresses", it.addresses.join(", ")),
+        fact(2, "Process", it.process),
+        fact(3, "Start time", parhive_interp::dates::exact_time(it.started)),
     ]
 }
 
@@ -50,14 +69,14 @@ fn worker_facts(manager: &str, node: &NodeStatus) -> impl Iterator<Item = Facts>
             (true, Some(_)) => ("Busy", "Connected"),
         };
         vec![
-            (1, "Name", json!(worker.name)),
-            (1, "Running on host", json!(node.host)),
-            (1, "Status", json!(status)),
-            (1, "Job manager", json!(manager)),
-            (1, "Connection to job manager", json!(connection)),
-            (2, "Node", json!(node.name)),
-            (2, "Task", json!(worker.running.map(|attempt| attempt.to_string()))),
-            (3, "Address", json!(node.is_connected.then_some(&node.address))),
+            fact(1, "Name", worker.name.as_str()),
+            fact(1, "Running on host", node.host.as_str()),
+            fact(1, "Status", status),
+            fact(1, "Job manager", manager),
+            fact(1, "Connection to job manager", connection),
+            fact(2, "Node", node.name.as_str()),
+            fact(2, "Task", worker.running.map(|attempt| attempt.to_string())),
+            fact(3, "Address", node.is_connected.then_some(node.address.as_str())),
         ]
     })
 }
@@ -68,9 +87,9 @@ fn report_here(call: &Call) -> Result<Report> {
         let profile = Profiles::of_user()?.named(&manager.name);
         let status = profile.and_then(|profile| hosts::cluster_of(&profile).status());
         let mut facts = status.as_ref().map(manager_facts).unwrap_or_else(|error| {
-            vec![(1, "Name", json!(manager.name)), (1, "Status", json!(error.message))]
+            vec![fact(1, "Name", manager.name.as_str()), fact(1, "Status", error.message.as_str())]
         });
-        facts.push((3, "Store", json!(manager.store.to_string_lossy())));
+        facts.push(fact(3, "Store", manager.store.to_string_lossy()));
         report.managers.push(facts);
     }
     for node in local::nodes()? {
@@ -119,7 +138,7 @@ fn run(call: &Call) -> Result<()> {
         },
     };
     for facts in report.managers.iter_mut().chain(&mut report.workers) {
-        facts.retain(|(least, ..)| *least <= level);
+        facts.retain(|fact| fact.level <= level);
     }
     match call.has(JSON) {
         true => terminal::print_json(&report.to_json(&host)),
@@ -129,25 +148,25 @@ fn run(call: &Call) -> Result<()> {
 }
 
 impl Report {
-    fn to_json(&self, host: &str) -> Value {
-        let object = |facts: &Facts| -> Value {
+    fn to_json(&self, host: &str) -> NodestatusJson {
+        let object = |facts: &Facts| -> Map<_, _> {
             let key = |label: &str| label.to_lowercase().replace(' ', "_");
-            facts.iter().map(|(_, label, value)| (key(label), value.clone())).collect()
+            facts.iter().map(|fact| (key(fact.label), fact.value.clone())).collect()
         };
-        let [managers, workers] =
-            [&self.managers, &self.workers].map(|all| all.iter().map(object).collect::<Value>());
-        json!({"host": host, "job_managers": managers, "workers": workers})
+        let [job_managers, workers] =
+            [&self.managers, &self.workers].map(|all| all.iter().map(object).collect());
+        NodestatusJson { host: host.into(), job_managers, workers }
     }
 
     fn to_text(&self, host: &str) -> String {
         let summary = vec![
-            (1, "Host", json!(host)),
-            (1, "Job managers", json!(self.managers.len())),
-            (1, "Workers", json!(self.workers.len())),
+            fact(1, "Host", host),
+            fact(1, "Job managers", self.managers.len()),
+            fact(1, "Workers", self.workers.len()),
         ];
         let section = |(title, facts): (&str, &Facts)| {
-            let known = facts.iter().filter(|(.., value)| !value.is_null());
-            let lines = known.map(|(_, label, value)| {
+            let known = facts.iter().filter(|fact| !fact.value.is_null());
+            let lines = known.map(|Fact { label, value, .. }| {
                 let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
                 format!("    {label:28}{text}\n")
             });

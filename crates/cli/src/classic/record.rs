@@ -6,21 +6,33 @@ use std::path::PathBuf;
 
 use parhive_config::{folders, machine};
 use parhive_core::{Context, ErrorId, Result, fail};
+use parhive_report::records;
 use parhive_store::files;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 const FORMAT_VERSION: u64 = 1;
 
-#[derive(Default)]
+#[derive(Default, Deserialize, Serialize)]
 pub struct Record {
     /// From `mdce start` to `mdce stop`, job managers that start here serve the network.
+    #[serde(rename = "started")]
     pub is_started: bool,
+    #[serde(rename = "hostname")]
     pub host_name: Option<String>,
+    #[serde(rename = "baseport")]
     pub base_port: Option<u16>,
     /// The job managers that `mdce stop` stopped, and `mdce start` brings back.
     pub managers: BTreeSet<String>,
     /// Likewise the nodes, each after the name of its profile.
     pub nodes: BTreeSet<(String, String)>,
+}
+
+#[derive(Serialize)]
+struct VersionedRecord<'a> {
+    version: u64,
+    #[serde(flatten)]
+    record: &'a Record,
 }
 
 fn file(extension: &str) -> Result<PathBuf> {
@@ -45,7 +57,7 @@ impl Record {
         let Some(stored) = stored else { return Ok(Self::default()) };
         let (what, advice) =
             (format!("{} cannot be read", path.display()), "Delete it, and run: mdce start");
-        let mut all: serde_json::Map<_, _> =
+        let all: serde_json::Map<_, _> =
             serde_json::from_slice(&stored).context(ErrorId::ClassicRecord, &what, advice)?;
         // The version comes first: a newer record's other keys need not make sense here.
         if let Some(version) = all.get("version").filter(|&it| it != FORMAT_VERSION) {
@@ -55,28 +67,12 @@ impl Record {
                  Upgrade parhive."
             );
         }
-        let mut parse = || {
-            let mut take = |key: &str| all.remove(key).unwrap_or(Value::Null);
-            serde_json::Result::Ok(Self {
-                is_started: serde_json::from_value(take("started"))?,
-                host_name: serde_json::from_value(take("hostname"))?,
-                base_port: serde_json::from_value(take("baseport"))?,
-                managers: serde_json::from_value(take("managers"))?,
-                nodes: serde_json::from_value(take("nodes"))?,
-            })
-        };
-        parse().context(ErrorId::ClassicRecord, what, advice)
+        serde_json::from_value(Value::Object(all)).context(ErrorId::ClassicRecord, what, advice)
     }
 
     pub fn write(&self) -> Result<()> {
-        let (path, Self { is_started, host_name, base_port, managers, nodes }) =
-            (file("json")?, self);
-        let all = json!({
-            "version": FORMAT_VERSION,
-            "started": is_started, "hostname": host_name, "baseport": base_port,
-            "managers": managers, "nodes": nodes,
-        });
-        let text = format!("{all:#}\n");
+        let path = file("json")?;
+        let text = records::to_pretty(&VersionedRecord { version: FORMAT_VERSION, record: self });
         files::replace(&path, text.as_bytes()).map_err(|cause| files::failure(&path, cause))
     }
 }

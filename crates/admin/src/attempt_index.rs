@@ -5,21 +5,22 @@ use std::collections::BTreeMap;
 use parhive_core::Result;
 use parhive_core::model::{Counts, JobStatus, State, TaskId, TaskStatus, Time};
 use parhive_jobs::{Cluster, With};
-use parhive_report::records::{self, Try};
+use parhive_report::attempts::{self, AttemptSummary};
 
 /// One request covers tasks that are this close, rather than ask twice.
-const NEAR: TaskId = 200;
-const MOST_AT_ONCE: TaskId = 2000;
+const MAX_GAP: TaskId = 200;
+const MAX_TASKS_PER_REQUEST: TaskId = 2000;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Fate {
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AttemptState {
     Pending,
     Running,
     Succeeded,
     Failed,
 }
 
-impl Fate {
+impl AttemptState {
     pub const NAMES: [(&str, Self); 4] = [
         ("pending", Self::Pending),
         ("running", Self::Running),
@@ -27,12 +28,8 @@ impl Fate {
         ("failed", Self::Failed),
     ];
 
-    fn of(attempt: &Try) -> Self {
+    fn of(attempt: &AttemptSummary) -> Self {
         Self::NAMES.iter().find(|it| it.0 == attempt.outcome).map_or(Self::Failed, |it| it.1)
-    }
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].0
     }
 
     fn is_over(self) -> bool {
@@ -41,66 +38,68 @@ impl Fate {
 }
 
 #[derive(Clone, Copy)]
-pub struct Span {
+pub struct AttemptSpan {
     pub task: TaskId,
     /// The number of its worker in the ledger.
     pub worker: u32,
     /// 0 for what has not happened.
     pub times: [Time; 2],
-    pub fate: Fate,
+    pub state: AttemptState,
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct AttemptIndex {
     /// Each task's latest attempt, by id.
-    pub tasks: Vec<Span>,
-    pub earlier: BTreeMap<TaskId, Vec<Span>>,
+    pub tasks: Vec<AttemptSpan>,
+    pub earlier: BTreeMap<TaskId, Vec<AttemptSpan>>,
     /// Their numbers, by node and name.
     pub workers: BTreeMap<(String, String), u32>,
     /// The job's creation, rank and size. A retry changes the rank.
-    edition: Option<(Time, i64, u32)>,
+    version: Option<(Time, i64, u32)>,
 }
 
 /// Stretches of ids that cover these, which are in order.
-pub fn stretches(ids: impl Iterator<Item = TaskId>) -> Vec<(TaskId, TaskId)> {
+pub fn covering_ranges(ids: impl Iterator<Item = TaskId>) -> Vec<(TaskId, TaskId)> {
     let mut all = Vec::<(TaskId, TaskId)>::new();
     for id in ids {
         match all.last_mut() {
-            Some((first, last)) if id - *last <= NEAR && id - *first < MOST_AT_ONCE => *last = id,
+            Some((first, last)) if id - *last <= MAX_GAP && id - *first < MAX_TASKS_PER_REQUEST => {
+                *last = id
+            }
             _ => all.push((id, id)),
         }
     }
     all
 }
 
-impl Ledger {
+impl AttemptIndex {
     /// Returns whether it has left the queue since it was last entered.
-    pub fn enter(&mut self, task: TaskStatus) -> bool {
+    pub fn record(&mut self, task: TaskStatus) -> bool {
         let mut spans = Vec::new();
-        for it in records::tries(task.id, task.progress) {
-            let (fate, next) = (Fate::of(&it), self.workers.len() as u32);
+        for it in attempts::of_task(task.id, task.progress) {
+            let (state, next) = (AttemptState::of(&it), self.workers.len() as u32);
             let has_run = it.times[0] != 0;
             let worker = if has_run {
                 *self.workers.entry((it.seat.node, it.seat.worker)).or_insert(next)
             } else {
                 0
             };
-            spans.push(Span { task: it.task, worker, times: it.times, fate });
+            spans.push(AttemptSpan { task: it.task, worker, times: it.times, state });
         }
         let Some(latest) = spans.pop() else { return false };
         self.earlier.extend((!spans.is_empty()).then_some((task.id, spans)));
         let before = match self.tasks.binary_search_by_key(&task.id, |it| it.task) {
-            Ok(place) => std::mem::replace(&mut self.tasks[place], latest).fate,
+            Ok(place) => std::mem::replace(&mut self.tasks[place], latest).state,
             Err(place) => {
                 self.tasks.insert(place, latest);
-                Fate::Pending
+                AttemptState::Pending
             }
         };
-        !before.is_over() && latest.fate != Fate::Pending
+        !before.is_over() && latest.state != AttemptState::Pending
     }
 
-    fn count(&self, fate: Fate) -> u32 {
-        self.tasks.iter().filter(|it| it.fate == fate).count() as u32
+    fn count(&self, state: AttemptState) -> u32 {
+        self.tasks.iter().filter(|it| it.state == state).count() as u32
     }
 
     pub fn refresh(
@@ -108,31 +107,37 @@ impl Ledger {
         cluster: &Cluster,
         JobStatus { progress: job, counts, .. }: &JobStatus,
     ) -> Result<()> {
-        let edition = Some((job.created, job.rank, counts.total()));
+        let version = Some((job.created, job.rank, counts.total()));
         // A task that was given up may yet deliver.
-        let is_revised = job.state() == State::Failed && self.count(Fate::Failed) > counts.failed;
-        if self.edition != edition || is_revised {
-            *self = Self { edition, ..Self::default() };
+        let is_revised =
+            job.state() == State::Failed && self.count(AttemptState::Failed) > counts.failed;
+        if self.version != version || is_revised {
+            *self = Self { version, ..Self::default() };
             return cluster
                 .tasks(job.id, With::Nothing)
-                .try_for_each(|task| task.map(|it| _ = self.enter(it)));
+                .try_for_each(|task| task.map(|it| _ = self.record(it)));
         }
-        self.follow(*counts, |ids| cluster.tasks_between(job.id, ids, With::Nothing).collect())
+        self.update_unfinished(*counts, |ids| {
+            cluster.tasks_between(job.id, ids, With::Nothing).collect()
+        })
     }
 
     /// Tasks start about in order, so it stops once it has found all that have started.
-    fn follow(
+    fn update_unfinished(
         &mut self,
         counts: Counts,
         mut fetch: impl FnMut((TaskId, TaskId)) -> Result<Vec<TaskStatus>>,
     ) -> Result<()> {
-        let last_running = self.tasks.iter().rfind(|it| it.fate == Fate::Running).map(|it| it.task);
-        let mut found = self.count(Fate::Succeeded) + self.count(Fate::Failed);
-        for ids in stretches(self.tasks.iter().filter(|it| !it.fate.is_over()).map(|it| it.task)) {
+        let last_running =
+            self.tasks.iter().rfind(|it| it.state == AttemptState::Running).map(|it| it.task);
+        let mut found = self.count(AttemptState::Succeeded) + self.count(AttemptState::Failed);
+        for ids in
+            covering_ranges(self.tasks.iter().filter(|it| !it.state.is_over()).map(|it| it.task))
+        {
             if found >= counts.total() - counts.pending && Some(ids.0) > last_running {
                 break;
             }
-            found += fetch(ids)?.into_iter().map(|task| u32::from(self.enter(task))).sum::<u32>();
+            found += fetch(ids)?.into_iter().map(|task| u32::from(self.record(task))).sum::<u32>();
         }
         Ok(())
     }
@@ -172,15 +177,18 @@ pub mod tests {
             _ if id < front + 999 => State::Running,
             _ => State::Pending,
         };
-        let (mut ledger, mut read) = (Ledger::default(), 0);
-        (0..100_000).for_each(|id| _ = ledger.enter(task(id, state(id, 50_000))));
+        let (mut index, mut read) = (AttemptIndex::default(), 0);
+        (0..100_000).for_each(|id| _ = index.record(task(id, state(id, 50_000))));
         let counts = Counts { succeeded: 52_999, running: 1000, pending: 46_001, failed: 0 };
         let fetch = |(first, last)| {
             read += last - first + 1;
             Ok((first..=last).map(|id| task(id, state(id, 53_000))).collect())
         };
-        ledger.follow(counts, fetch).unwrap();
-        assert_eq!([Fate::Succeeded, Fate::Running].map(|it| ledger.count(it)), [52_999, 1000]);
+        index.update_unfinished(counts, fetch).unwrap();
+        assert_eq!(
+            [AttemptState::Succeeded, AttemptState::Running].map(|it| index.count(it)),
+            [52_999, 1000]
+        );
         assert!(read < 5000, "{read}");
     }
 }

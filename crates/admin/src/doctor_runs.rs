@@ -7,27 +7,25 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use parhive_core::model::Time;
-use parhive_core::{Context, ErrorId, Result};
+use parhive_core::{Context, ErrorId, Result, lock};
+use parhive_report::records::StageJson;
 use parhive_store::now;
-use serde_json::Value;
-
-use crate::lock;
 
 #[derive(Clone, Default)]
-pub struct Run {
+pub struct DoctorRun {
     pub started: Time,
     /// `None` until it has ended.
     pub has_passed: Option<bool>,
-    pub stages: Vec<Value>,
+    pub stages: Vec<StageJson>,
     /// The last thing that it printed that is no stage.
-    pub last_words: String,
+    pub last_line: String,
 }
 
 #[derive(Default)]
-pub struct Checks(Mutex<BTreeMap<String, Arc<Mutex<Run>>>>);
+pub struct DoctorRuns(Mutex<BTreeMap<String, Arc<Mutex<DoctorRun>>>>);
 
-impl Checks {
-    pub fn latest(&self, profile: &str) -> Option<Run> {
+impl DoctorRuns {
+    pub fn latest(&self, profile: &str) -> Option<DoctorRun> {
         lock(&self.0).get(profile).map(|run| lock(run).clone())
     }
 
@@ -37,7 +35,7 @@ impl Checks {
         if runs.get(profile).is_some_and(|run| lock(run).has_passed.is_none()) {
             return Ok(());
         }
-        let run = Arc::new(Mutex::new(Run { started: now(), ..Run::default() }));
+        let run = Arc::new(Mutex::new(DoctorRun { started: now(), ..DoctorRun::default() }));
         let (shared, mut doctor) = (run.clone(), Command::new(parhive));
         let start = move || {
             let (printed, pipe) = std::io::pipe()?;
@@ -46,9 +44,9 @@ impl Checks {
                 doctor.stdin(Stdio::null()).stdout(pipe.try_clone()?).stderr(pipe).spawn()?;
             std::thread::Builder::new().spawn(move || {
                 for line in BufReader::new(printed).split(b'\n').map_while(std::io::Result::ok) {
-                    match serde_json::from_slice::<Value>(&line) {
-                        Ok(stage) if stage["stage"].is_string() => lock(&shared).stages.push(stage),
-                        _ => lock(&shared).last_words = String::from_utf8_lossy(&line).into(),
+                    match serde_json::from_slice(&line) {
+                        Ok(stage) => lock(&shared).stages.push(stage),
+                        Err(_) => lock(&shared).last_line = String::from_utf8_lossy(&line).into(),
                     }
                 }
                 let has_passed = child.wait().is_ok_and(|status| status.success());

@@ -3,49 +3,48 @@
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use parhive_core::Result;
 use parhive_core::model::JobId;
+use parhive_core::{Result, lock};
 use parhive_jobs::Cluster;
 
+use crate::attempt_index::AttemptIndex;
 use crate::history::History;
-use crate::ledger::Ledger;
-use crate::lock;
-use crate::sample::Sample;
+use crate::sample::ClusterSample;
 
-const FRESH_FOR: Duration = Duration::from_millis(900);
+const MIN_SAMPLE_LIFETIME: Duration = Duration::from_millis(900);
 /// While nobody looks.
-const SAMPLE_EVERY: Duration = Duration::from_secs(5);
-/// A cluster that is slow to sample rests this many times as long, up to `SAMPLE_EVERY`.
-const REST: u32 = 3;
-const MOST_LEDGERS: usize = 4;
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(5);
+/// A cluster that is slow to sample rests this many times as long, up to `SAMPLE_INTERVAL`.
+const BACKOFF_FACTOR: u32 = 3;
+const MAX_INDEXED_JOBS: usize = 4;
 
 type Connect = Box<dyn Fn() -> Result<Cluster> + Send + Sync>;
 
-pub struct Watch {
+pub struct ClusterMonitor {
     pub profile: String,
     pub history: Mutex<History>,
     connect: Connect,
     cluster: Mutex<Option<Arc<Cluster>>>,
     /// With when it goes stale.
-    latest: Mutex<Option<(Result<Arc<Sample>>, Instant)>>,
+    latest: Mutex<Option<(Result<Arc<ClusterSample>>, Instant)>>,
     /// The one that was used last comes last.
-    ledgers: Mutex<Vec<(JobId, Ledger)>>,
+    indexes: Mutex<Vec<(JobId, AttemptIndex)>>,
 }
 
-fn keep_sampling(watch: &Weak<Watch>) {
-    while watch.upgrade().map(|it| it.sample()).is_some() {
-        std::thread::sleep(SAMPLE_EVERY);
+fn keep_sampling(monitor: &Weak<ClusterMonitor>) {
+    while monitor.upgrade().map(|it| it.sample()).is_some() {
+        std::thread::sleep(SAMPLE_INTERVAL);
     }
 }
 
-impl Watch {
+impl ClusterMonitor {
     pub fn start(profile: String, connect: Connect) -> Arc<Self> {
-        let (history, cluster, latest, ledgers) = Default::default();
-        let watch = Arc::new(Self { profile, history, connect, cluster, latest, ledgers });
-        let weak = Arc::downgrade(&watch);
+        let (history, cluster, latest, indexes) = Default::default();
+        let monitor = Arc::new(Self { profile, history, connect, cluster, latest, indexes });
+        let weak = Arc::downgrade(&monitor);
         // Without this thread, the charts only have gaps where nobody looked.
         std::thread::Builder::new().spawn(move || keep_sampling(&weak)).ok();
-        watch
+        monitor
     }
 
     fn connection(&self) -> Result<Arc<Cluster>> {
@@ -61,26 +60,26 @@ impl Watch {
         self.sample().and_then(|_| self.connection())
     }
 
-    pub fn sample(&self) -> Result<Arc<Sample>> {
+    pub fn sample(&self) -> Result<Arc<ClusterSample>> {
         let mut latest = lock(&self.latest);
         if let Some((sample, _)) = latest.as_ref().filter(|(_, stale)| Instant::now() < *stale) {
             return sample.clone();
         }
         let began = Instant::now();
         let sample =
-            self.connection().and_then(|it| Sample::take(&it, &self.profile)).map(Arc::new);
-        let rest = match &sample {
+            self.connection().and_then(|it| ClusterSample::take(&it, &self.profile)).map(Arc::new);
+        let lifetime = match &sample {
             Ok(sample) => {
                 lock(&self.history).add(sample);
-                (began.elapsed() * REST).clamp(FRESH_FOR, SAMPLE_EVERY)
+                (began.elapsed() * BACKOFF_FACTOR).clamp(MIN_SAMPLE_LIFETIME, SAMPLE_INTERVAL)
             }
             Err(_) => {
                 // Its profile is read again, since a job manager may come back at another port.
                 *lock(&self.cluster) = None;
-                FRESH_FOR
+                MIN_SAMPLE_LIFETIME
             }
         };
-        latest.insert((sample, Instant::now() + rest)).0.clone()
+        latest.insert((sample, Instant::now() + lifetime)).0.clone()
     }
 
     /// The next sample shows what `work` has done.
@@ -94,19 +93,19 @@ impl Watch {
     pub fn reconnect(&self) {
         *lock(&self.cluster) = None;
         *lock(&self.latest) = None;
-        lock(&self.ledgers).clear();
+        lock(&self.indexes).clear();
     }
 
-    pub fn with_ledger<T>(&self, job: JobId, read: impl FnOnce(&Ledger) -> T) -> Result<T> {
+    pub fn with_attempts<T>(&self, job: JobId, read: impl FnOnce(&AttemptIndex) -> T) -> Result<T> {
         let cluster = self.cluster()?;
-        let mut ledgers = lock(&self.ledgers);
-        let known = ledgers.iter().position(|it| it.0 == job);
-        let mut ledger = known.map(|place| ledgers.remove(place).1).unwrap_or_default();
-        ledger.refresh(&cluster, &cluster.job(job)?)?;
-        let answer = read(&ledger);
-        ledgers.push((job, ledger));
-        if ledgers.len() > MOST_LEDGERS {
-            ledgers.remove(0);
+        let mut indexes = lock(&self.indexes);
+        let known = indexes.iter().position(|it| it.0 == job);
+        let mut index = known.map(|place| indexes.remove(place).1).unwrap_or_default();
+        index.refresh(&cluster, &cluster.job(job)?)?;
+        let answer = read(&index);
+        indexes.push((job, index));
+        if indexes.len() > MAX_INDEXED_JOBS {
+            indexes.remove(0);
         }
         Ok(answer)
     }

@@ -35,9 +35,8 @@ const STYLES: Files =
     files!["/styles/base.css", "/styles/charts.css", "/styles/parts.css", "/styles/tables.css"];
 
 /// By content type.
-pub const FILES: [(&str, Files); 4] = [
+pub const FILES: [(&str, Files); 3] = [
     ("text/javascript; charset=utf-8", SCRIPTS),
     ("text/css; charset=utf-8", STYLES),
     ("image/svg+xml", files!["/icon.svg"]),
-    ("application/yaml", &[("/openapi.yaml", crate::api::DESCRIPTION)]),
 ];

@@ -1,0 +1,51 @@
+//! Joins the job manager's list of workers with what their nodes report about them.
+
+use std::collections::BTreeMap;
+
+use parhive_core::model::Vitals;
+use parhive_protocol::cluster::{NodeStatus, WorkerStatus};
+use parhive_protocol::membership::Findings;
+
+/// What a worker is doing at one moment.
+#[derive(Clone)]
+pub struct WorkerSnapshot {
+    /// `vitals.process` is 0 if the worker has no process.
+    pub vitals: Vitals,
+    /// The worker's node has not answered.
+    pub is_silent: bool,
+}
+
+impl WorkerSnapshot {
+    /// One snapshot for each worker of `nodes`.
+    pub fn of_all(nodes: &[NodeStatus], findings: &[Findings]) -> Vec<Self> {
+        let findings: BTreeMap<_, _> = findings.iter().map(|it| (&it.node, &it.workers)).collect();
+        let mut all = Vec::new();
+        for node in nodes {
+            let found = findings.get(&node.name);
+            // A worker may also keep an idle process of another job. The busy one comes last, and wins.
+            let processes = || found.into_iter().flat_map(|it| *it);
+            let busy_last = processes().chain(processes().filter(|it| it.attempt.is_some()));
+            let seen: BTreeMap<_, _> = busy_last.map(|it| (&it.worker, it)).collect();
+            all.extend(node.workers.iter().map(|WorkerStatus { name, running }| {
+                let bare = || Vitals {
+                    worker: name.clone(),
+                    node: node.name.clone(),
+                    attempt: *running,
+                    ..Vitals::default()
+                };
+                Self {
+                    vitals: seen.get(name).map_or_else(bare, |it| (*it).clone()),
+                    is_silent: found.is_none(),
+                }
+            }));
+        }
+        all
+    }
+
+    pub fn state(&self) -> &'static str {
+        match self.is_silent {
+            true => "does not answer",
+            false => self.vitals.activity().verb().trim_start_matches("is "),
+        }
+    }
+}
