@@ -1,4 +1,4 @@
-// Asking first, and telling how it went.
+// Confirmation dialogs, toasts, and the buttons that run actions.
 
 import { refresh } from "./address.js";
 import { h } from "./dom.js";
@@ -10,15 +10,15 @@ const TOAST_MS = 4000;
 
 /** @type {(text: string, isFailure?: boolean) => void} */
 export function toast(text, isFailure = false) {
-  const shelf = document.getElementById("toasts");
-  const clear = () => shelf?.replaceChildren();
+  const toasts = document.getElementById("toasts");
+  const clear = () => toasts?.replaceChildren();
   const note = h(
     "div",
     { class: isFailure ? "toast failure" : "toast" },
     h("span", {}, sentence(text)),
     h("button", { type: "button", class: "quiet", "aria-label": "Dismiss", onclick: clear }, "×"),
   );
-  shelf?.replaceChildren(note);
+  toasts?.replaceChildren(note);
   if (!isFailure) setTimeout(() => note.parentNode?.removeChild(note), TOAST_MS);
 }
 
@@ -31,7 +31,7 @@ export function toast(text, isFailure = false) {
  */
 
 /**
- * Gives the fields of its body, or null if the user backs out.
+ * Shows a dialog. Resolves to the fields of its form, or to null if the user backs out.
  * @type {(question: Question) => Promise<FormData | null>}
  */
 export function ask({ title, body, verb, isDestructive }) {
@@ -73,7 +73,7 @@ export async function confirm(title, consequence, verb) {
 }
 
 /**
- * What an action gives back, if it is text, is its message of success.
+ * If an action resolves to a string, that is shown as its message of success.
  * @typedef {() => Promise<unknown>} Action
  */
 
@@ -89,7 +89,7 @@ export async function perform(action) {
 }
 
 /**
- * `about` tells it from the same button of another row.
+ * `about` lets a screen reader tell this button from the same one in another row.
  * @type {(props: { label: string; about?: string; kind?: string; action: Action }) => Node}
  */
 export function Button(props) {

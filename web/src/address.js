@@ -8,7 +8,7 @@ export function option(name) {
 }
 
 /**
- * With the cluster that is shown, unless `words` names another.
+ * Builds an address. It keeps the current cluster, unless `words` names another.
  * @type {(path: string, words?: Words) => string}
  */
 export function address(path, words = {}) {
@@ -34,7 +34,7 @@ export function go(to) {
 }
 
 /**
- * For typing, which should not fill the browser's history.
+ * Changes the query without a new entry in the browser's history, as suits typing.
  * @type {(words: Words) => void}
  */
 export function filter(words) {

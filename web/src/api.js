@@ -22,7 +22,7 @@ import { address } from "./address.js";
  * } ? Body : undefined} Answer
  */
 
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 export class Refusal extends Error {
   /**
@@ -36,7 +36,7 @@ export class Refusal extends Error {
 }
 
 /**
- * The token leaves the address at once, so that a copied link holds no password.
+ * Moves the token from the address to local storage, so that a copied link holds no password.
  * @type {() => void}
  */
 export function takeToken() {
@@ -47,7 +47,7 @@ export function takeToken() {
 }
 
 /**
- * `words` fill the route's braces, and the others are its query.
+ * Calls the API. `words` fill the route's placeholders, and the rest become its query.
  * @template {Method} M
  * @template {Route<M>} R
  * @param {M} method
@@ -70,7 +70,7 @@ export async function call(method, route, words = {}, body) {
     method: method.toUpperCase(),
     headers,
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   };
   /** @type {Response} */
   let response;

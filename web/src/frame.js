@@ -1,4 +1,4 @@
-// What surrounds every view: the cluster, the sections, the user and the theme.
+// The header above every view: the cluster, the sections, the user and the theme.
 
 import { address, go, refresh } from "./address.js";
 import { h } from "./dom.js";

@@ -47,8 +47,8 @@ let session;
  */
 let shown;
 /** @type {number | undefined} */
-let lastHeard;
-/** A later drawing overtakes an earlier one. */
+let answeredAt;
+/** Counts the calls of `draw`, so that a slow one can see that a later one has replaced it. */
 let turn = 0;
 
 /** @type {(title: string, text: string) => Shown} */
@@ -92,14 +92,14 @@ async function draw() {
   const isNew = place !== shown || main.hasAttribute("aria-busy");
   drawHeader();
   if (place !== shown) {
-    [shown, lastHeard] = [place, undefined];
+    [shown, answeredAt] = [place, undefined];
     main.replaceChildren(Empty({ children: "Loading…" }));
     main.setAttribute("aria-busy", "true");
   }
   const outcome = await load().catch((/** @type {Error} */ failure) => failure);
   if (own !== turn) return;
   const isAway = isOutage(outcome);
-  const since = lastHeard === undefined ? "" : ` This is how it was at ${time(lastHeard)}.`;
+  const since = answeredAt === undefined ? "" : ` This is how it was at ${time(answeredAt)}.`;
   update(
     banner,
     fragment(
@@ -110,10 +110,10 @@ async function draw() {
         }),
     ),
   );
-  main.classList.toggle("stale", isAway && lastHeard !== undefined);
-  if (!isAway || lastHeard === undefined) {
+  main.classList.toggle("stale", isAway && answeredAt !== undefined);
+  if (!isAway || answeredAt === undefined) {
     const { title, body } = outcome instanceof Error ? explain(outcome) : outcome;
-    lastHeard = isAway ? undefined : Date.now();
+    answeredAt = isAway ? undefined : Date.now();
     document.title = [title, session?.cluster, "parhive"].filter(Boolean).join(" · ");
     update(main, body);
   }

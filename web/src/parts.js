@@ -1,4 +1,4 @@
-// What several views are made of.
+// Components that several views share.
 
 import { address, amended, filter, option } from "./address.js";
 import { fragment, h } from "./dom.js";
@@ -10,7 +10,7 @@ import { number, sentence } from "./words.js";
 export const PAGE = 50;
 
 /**
- * What a view gets.
+ * The argument of a view.
  * @typedef {object} Scene
  * @property {string[]} parts The parts of its address.
  * @property {Schemas["Session"]} session
@@ -109,7 +109,7 @@ export function Figures({ of }) {
 }
 
 /**
- * Each share has the class of its colour.
+ * The keys of `shares` are the CSS classes that colour them.
  * @type {(props: { shares: Record<string, number>; total: number; text: Child }) => Node}
  */
 export function Meter({ shares, total, text }) {

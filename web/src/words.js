@@ -1,4 +1,4 @@
-// Figures as people read them.
+// Formats numbers, sizes, times and messages.
 
 /** @type {(value: number) => string} */
 export function number(value) {
@@ -27,7 +27,7 @@ export function duration(seconds) {
 }
 
 /**
- * So far, if it has not finished.
+ * The time from start to finish, or until now if there is no finish yet.
  * @type {(props: { started: string | null; finished: string | null }) => string}
  */
 export function runningTime({ started, finished }) {
@@ -45,7 +45,7 @@ export function time(when) {
 }
 
 /**
- * The product's messages begin in lower case, since they follow "error:". A file's name stays as it is.
+ * Capitalises a message, which begins in lower case to follow "error:". A file's name stays as it is.
  * @type {(text: string) => string}
  */
 export function sentence(text) {
@@ -53,7 +53,7 @@ export function sentence(text) {
 }
 
 /**
- * For a table's cell.
+ * Shortens a message for a table's cell.
  * @type {(text: string) => string}
  */
 export function brief(text) {

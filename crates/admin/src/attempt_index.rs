@@ -1,4 +1,4 @@
-//! All of one job's attempts, in few bytes. A refresh asks only after the tasks that may have changed.
+//! A compact index of one job's attempts. A refresh fetches only the tasks that may have changed.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use parhive_core::model::{Counts, JobStatus, State, TaskId, TaskStatus, Time};
 use parhive_jobs::{Cluster, With};
 use parhive_report::attempts::{self, AttemptSummary};
 
-/// One request covers tasks that are this close, rather than ask twice.
+/// Tasks whose ids are at most this far apart are fetched in one request.
 const MAX_GAP: TaskId = 200;
 const MAX_TASKS_PER_REQUEST: TaskId = 2000;
 
@@ -40,9 +40,9 @@ impl AttemptState {
 #[derive(Clone, Copy)]
 pub struct AttemptSpan {
     pub task: TaskId,
-    /// The number of its worker in the ledger.
+    /// The worker's number in `AttemptIndex::workers`.
     pub worker: u32,
-    /// 0 for what has not happened.
+    /// Start and end; 0 for what has not happened.
     pub times: [Time; 2],
     pub state: AttemptState,
 }
@@ -52,13 +52,14 @@ pub struct AttemptIndex {
     /// Each task's latest attempt, by id.
     pub tasks: Vec<AttemptSpan>,
     pub earlier: BTreeMap<TaskId, Vec<AttemptSpan>>,
-    /// Their numbers, by node and name.
+    /// Each worker's number, by node and worker name.
     pub workers: BTreeMap<(String, String), u32>,
-    /// The job's creation, rank and size. A retry changes the rank.
+    /// The job's creation time, rank and size. If one changes, as the rank does on a retry, the
+    /// index is rebuilt.
     version: Option<(Time, i64, u32)>,
 }
 
-/// Stretches of ids that cover these, which are in order.
+/// Inclusive ranges that cover `ids`, which must be in ascending order.
 pub fn covering_ranges(ids: impl Iterator<Item = TaskId>) -> Vec<(TaskId, TaskId)> {
     let mut all = Vec::<(TaskId, TaskId)>::new();
     for id in ids {
@@ -73,7 +74,7 @@ pub fn covering_ranges(ids: impl Iterator<Item = TaskId>) -> Vec<(TaskId, TaskId
 }
 
 impl AttemptIndex {
-    /// Returns whether it has left the queue since it was last entered.
+    /// Returns true if the task has started or ended, and was not recorded as ended before.
     pub fn record(&mut self, task: TaskStatus) -> bool {
         let mut spans = Vec::new();
         for it in attempts::of_task(task.id, task.progress) {
@@ -108,7 +109,7 @@ impl AttemptIndex {
         JobStatus { progress: job, counts, .. }: &JobStatus,
     ) -> Result<()> {
         let version = Some((job.created, job.rank, counts.total()));
-        // A task that was given up may yet deliver.
+        // A task that was counted as failed may still deliver its result.
         let is_revised =
             job.state() == State::Failed && self.count(AttemptState::Failed) > counts.failed;
         if self.version != version || is_revised {
@@ -122,7 +123,7 @@ impl AttemptIndex {
         })
     }
 
-    /// Tasks start about in order, so it stops once it has found all that have started.
+    /// Tasks start roughly in order of id, so this stops once it has found all that have started.
     fn update_unfinished(
         &mut self,
         counts: Counts,

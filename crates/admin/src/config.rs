@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use parhive_interp::host::Installation;
 
 pub struct AdminConfig {
-    /// The profile of the requests that name none.
+    /// The profile for requests that name none.
     pub cluster: String,
-    /// In place of that profile's own.
+    /// Overrides that profile's `JobStorageLocation`.
     pub storage: Option<PathBuf>,
     pub installation: Installation,
     pub port: u16,
-    /// Besides loopback's names, those that a request's `Host` may have.
+    /// The names that a request's `Host` may have, besides those of loopback.
     pub hosts: Vec<String>,
     pub ends_when_idle: bool,
 }

@@ -1,4 +1,5 @@
-//! Any user of this machine can connect, so silent connections must not use up the server's files.
+//! Accepts connections. Any user of this machine can connect, so idle connections are limited, to
+//! keep them from using up the server's file descriptors.
 
 use std::collections::VecDeque;
 use std::io;
@@ -11,9 +12,9 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
-/// After that, each new one turns out the oldest.
+/// Beyond this, each new connection closes the oldest.
 const MAX_CONNECTIONS: usize = 256;
-/// For the head of each request. It outlasts the pause between two of Prometheus's.
+/// How long to wait for a request's head. It is longer than Prometheus's usual scrape interval.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub async fn serve(listener: TcpListener, router: Router) -> io::Result<()> {
@@ -26,7 +27,7 @@ pub async fn serve(listener: TcpListener, router: Router) -> io::Result<()> {
         open.retain(|it| !it.is_finished());
         if open.len() >= MAX_CONNECTIONS {
             open.pop_front().inspect(JoinHandle::abort);
-            // It closes its socket now.
+            // Let the aborted task close its socket.
             tokio::task::yield_now().await;
         }
         let mut builder = http1::Builder::new();

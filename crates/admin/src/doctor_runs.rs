@@ -1,4 +1,4 @@
-//! Runs of `parhive doctor`, the latest of each profile.
+//! Runs `parhive doctor` in the background, and keeps each profile's latest run.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
@@ -14,10 +14,10 @@ use parhive_store::now;
 #[derive(Clone, Default)]
 pub struct DoctorRun {
     pub started: Time,
-    /// `None` until it has ended.
+    /// `None` until the run has ended.
     pub has_passed: Option<bool>,
     pub stages: Vec<StageJson>,
-    /// The last thing that it printed that is no stage.
+    /// The last line of output that was not a stage.
     pub last_line: String,
 }
 
@@ -29,7 +29,7 @@ impl DoctorRuns {
         lock(&self.0).get(profile).map(|run| lock(run).clone())
     }
 
-    /// Does nothing while one is under way.
+    /// Does nothing while a run for `profile` is under way.
     pub fn start(&self, parhive: &Path, profile: &str) -> Result<()> {
         let mut runs = lock(&self.0);
         if runs.get(profile).is_some_and(|run| lock(run).has_passed.is_none()) {

@@ -11,7 +11,8 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|it| it.to_str().unwrap_or_default())
 }
 
-/// A site whose name has been pointed at loopback sends that name. Any port will do, as through ssh.
+/// Stops DNS rebinding: a site whose name resolves to loopback still sends that name as `Host`.
+/// Any port is accepted, since an ssh tunnel may change it.
 pub fn check_host(headers: &HeaderMap, others: &[String]) -> Result<()> {
     let given = text(headers, HOST.as_str()).and_then(|it| it.parse::<Authority>().ok());
     let mut allowed = LOOPBACK.into_iter().chain(others.iter().map(String::as_str));
@@ -39,7 +40,8 @@ pub fn check_origin(headers: &HeaderMap) -> Result<()> {
     Ok(())
 }
 
-/// It is never a cookie, which a browser would send to every port of this machine, and for any site.
+/// The bearer token. It is never a cookie, which a browser would send to every port of this
+/// machine, and on behalf of any site.
 pub fn token(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = text(headers, "authorization")?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())

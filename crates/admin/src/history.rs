@@ -1,4 +1,4 @@
-//! The samples' figures over time: the cluster's for an hour, and each job's memory for its life.
+//! Time series from the samples: the cluster's load for an hour, and each job's memory for its life.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -8,16 +8,16 @@ use crate::sample::{ClusterSample, is_busy};
 
 const SECOND: Time = 1_000_000;
 const RETENTION: Time = 3600 * SECOND;
-/// Of a chart.
+/// The most points in a chart.
 const MAX_POINTS: usize = 120;
-/// Over less, a rate jumps with each task.
+/// Over a shorter step, the rate would jump with each task.
 const MIN_STEP: Time = 2 * SECOND;
 const MAX_JOBS: usize = 500;
 
 #[derive(Clone, Copy)]
 pub struct LoadPoint {
     pub time: Time,
-    /// Since the first sample.
+    /// Tasks that have finished since the first sample.
     pub finished: u64,
     pub waiting: u64,
     pub busy: u64,
@@ -27,14 +27,14 @@ pub struct LoadPoint {
 pub struct MemoryPoint {
     pub time: Time,
     pub total: u64,
-    /// Of one worker.
+    /// The most that one worker uses.
     pub largest: u64,
 }
 
 #[derive(Default)]
 struct MemorySeries {
     points: Vec<MemoryPoint>,
-    /// The time that each point stands for. It has the peaks of that time.
+    /// The interval that each point covers. A point holds the peaks of its interval.
     step: Time,
 }
 
@@ -57,7 +57,7 @@ impl MemorySeries {
 #[derive(Default)]
 pub struct History {
     load: VecDeque<LoadPoint>,
-    /// By job, at the last sample.
+    /// Each job's count of finished tasks at the last sample.
     finished: BTreeMap<JobId, u32>,
     memory: BTreeMap<JobId, MemorySeries>,
 }
@@ -100,7 +100,7 @@ impl History {
         self.load.back().map_or(0, |it| it.finished)
     }
 
-    /// Each with the tasks a second that have finished since the one before.
+    /// The points of the chart, each with the tasks finished per second since the previous point.
     pub fn load(&self) -> Vec<(LoadPoint, f64)> {
         let Some((first, last)) = self.load.front().zip(self.load.back()) else {
             return Vec::new();

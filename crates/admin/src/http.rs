@@ -1,4 +1,4 @@
-//! From HTTP to the operations of `api`, and the files of the page.
+//! The router: it maps HTTP requests to the operations of `api` and to the page's files.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -66,7 +66,7 @@ fn error_response(error: Error) -> Response {
     (status, challenge, json(records::to_line(&ErrorJson::new(&error)))).into_response()
 }
 
-/// The client's calls block.
+/// Calls to a cluster block, so they run on another thread.
 async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -135,7 +135,7 @@ async fn scrape(State(server): State<Arc<ServerState>>, request: Request) -> Res
     text.await.map_or_else(error_response, |text| (plain, text).into_response())
 }
 
-/// It needs no token, and so tells no more than this.
+/// This needs no token, so it reveals nothing but the status.
 async fn health(State(server): State<Arc<ServerState>>) -> (StatusCode, &'static str) {
     match run_blocking(move || server.owner_monitor(&server.config.cluster)?.sample()).await {
         Ok(sample) if sample.status.trouble.is_empty() => (StatusCode::OK, "ok\n"),
@@ -196,7 +196,7 @@ pub fn router(server: Arc<ServerState>) -> Router {
     router
         .route("/api/{*rest}", any(unknown(ErrorId::AdminNotFound)))
         .method_not_allowed_fallback(unknown(ErrorId::AdminWrongMethod))
-        // Each view has its own address.
+        // Each view has its own address, so any other path gets the page.
         .fallback(get(([(CONTENT_TYPE, "text/html; charset=utf-8")], assets::HTML)))
         .layer(middleware::from_fn_with_state(server.clone(), protect))
         .with_state(server)

@@ -1,5 +1,8 @@
 //! The Admin Center's server. It is one more client of a cluster, in its user's own process, so it
 //! works with every back end and can do only what that user may.
+//!
+//! Start at `api/routes.rs`, which lists the operations. `http` serves them, and their handlers read
+//! from a `monitor`, which keeps a recent `sample` of one cluster.
 
 mod api;
 mod assets;
@@ -45,7 +48,7 @@ impl Server {
         let (port, socket) =
             listen().context(ErrorId::AdminCannotListen, what, "Choose another --port.")?;
         let server = Arc::new(ServerState::new(config));
-        // Its charts begin now.
+        // Start sampling, so that the charts begin with the server.
         server.owner_monitor(&server.config.cluster)?;
         Ok(Self { socket, port, server })
     }
@@ -54,12 +57,14 @@ impl Server {
         format!("http://127.0.0.1:{}", self.port)
     }
 
-    /// It signs its holder in. A browser sends no fragment, so the token reaches no proxy's log.
+    /// The address that signs a browser in. Browsers never send the fragment, so the token reaches
+    /// no proxy's log.
     pub fn url(&self) -> String {
         format!("{}/#token={}", self.origin(), self.server.token)
     }
 
-    /// One in the background also ends once it `is_forgotten`, or parhive is removed or replaced.
+    /// Serves requests. A background server ends once it is idle, `is_forgotten` returns true, or
+    /// the executable is removed or replaced.
     pub async fn run(self, is_forgotten: impl Fn() -> bool) -> Result<()> {
         let serve = async {
             let socket = tokio::net::TcpListener::from_std(self.socket)?;

@@ -1,4 +1,4 @@
-//! One cluster, as one user sees it. All requests of a second share one sample of it.
+//! Monitors one cluster with one user's rights. Requests within about a second share one sample.
 
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
@@ -12,9 +12,9 @@ use crate::history::History;
 use crate::sample::ClusterSample;
 
 const MIN_SAMPLE_LIFETIME: Duration = Duration::from_millis(900);
-/// While nobody looks.
+/// The time between samples while no request arrives.
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(5);
-/// A cluster that is slow to sample rests this many times as long, up to `SAMPLE_INTERVAL`.
+/// A sample stays valid for this many times as long as it took, up to `SAMPLE_INTERVAL`.
 const BACKOFF_FACTOR: u32 = 3;
 const MAX_INDEXED_JOBS: usize = 4;
 
@@ -25,9 +25,9 @@ pub struct ClusterMonitor {
     pub history: Mutex<History>,
     connect: Connect,
     cluster: Mutex<Option<Arc<Cluster>>>,
-    /// With when it goes stale.
+    /// The latest sample, and when it expires.
     latest: Mutex<Option<(Result<Arc<ClusterSample>>, Instant)>>,
-    /// The one that was used last comes last.
+    /// Least recently used first.
     indexes: Mutex<Vec<(JobId, AttemptIndex)>>,
 }
 
@@ -55,7 +55,7 @@ impl ClusterMonitor {
         }
     }
 
-    /// Fails at once while the cluster is away.
+    /// Fails at once while the cluster is unreachable.
     pub fn cluster(&self) -> Result<Arc<Cluster>> {
         self.sample().and_then(|_| self.connection())
     }
@@ -74,7 +74,7 @@ impl ClusterMonitor {
                 (began.elapsed() * BACKOFF_FACTOR).clamp(MIN_SAMPLE_LIFETIME, SAMPLE_INTERVAL)
             }
             Err(_) => {
-                // Its profile is read again, since a job manager may come back at another port.
+                // Reconnecting reads the profile again, since a job manager may return at another port.
                 *lock(&self.cluster) = None;
                 MIN_SAMPLE_LIFETIME
             }
@@ -82,14 +82,14 @@ impl ClusterMonitor {
         latest.insert((sample, Instant::now() + lifetime)).0.clone()
     }
 
-    /// The next sample shows what `work` has done.
+    /// Runs `work` and discards the sample, so that the next request sees the change.
     pub fn change<T>(&self, work: impl FnOnce(&Cluster) -> Result<T>) -> Result<T> {
         let outcome = work(&*self.cluster()?);
         *lock(&self.latest) = None;
         outcome
     }
 
-    /// After its profile has changed.
+    /// Call this after the profile has changed.
     pub fn reconnect(&self) {
         *lock(&self.cluster) = None;
         *lock(&self.latest) = None;

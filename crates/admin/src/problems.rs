@@ -1,4 +1,4 @@
-//! What needs someone's attention, the gravest first.
+//! Finds the problems of a cluster that need attention, the most serious first.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use crate::sample::ClusterSample;
 
-/// Each costs a request to the cluster.
+/// Checking each stall costs a request to the cluster.
 const MAX_STALLS: usize = 10;
 
 #[derive(Clone, Default, Serialize, ToSchema)]
@@ -110,7 +110,7 @@ fn blocking_pool(sample: &ClusterSample) -> Option<Problem> {
     Some(Problem { pool: Some(idle.min()?.1), ..problem("idle pool", blocked.reason()?) })
 }
 
-/// Those of the job's latest warnings whose attempts still run.
+/// The job's latest stall warnings, for attempts that are still running.
 fn stalled_tasks(job: &JobStatus, cluster: &Cluster) -> Vec<Problem> {
     let id = job.progress.id;
     let notes = cluster.ask(Request::Log(id)).map(|it| it.notes).unwrap_or_default();

@@ -22,18 +22,18 @@ pub struct ClusterSample {
     pub role: Role,
     pub user: String,
     pub status: ClusterStatus,
-    /// By node, of those that have answered.
+    /// Load and free memory, for each node that has answered.
     pub machines: BTreeMap<String, Machine>,
-    /// By node, and then by name.
+    /// Sorted by node, and then by name.
     pub workers: Vec<WorkerSnapshot>,
-    /// By id.
+    /// Sorted by id.
     pub jobs: Vec<JobStatus>,
     pub pools: Vec<OpenPool>,
     pub problems: Vec<Problem>,
 }
 
 pub struct OpenPool {
-    /// Its job's on a job manager, and otherwise its node's or gateway's process.
+    /// On a job manager, the id of the pool's job. Otherwise, the process id of its node or gateway.
     pub id: u64,
     pub name: String,
     pub job: Option<JobStatus>,
@@ -53,7 +53,7 @@ pub fn is_busy(worker: &WorkerSnapshot) -> bool {
     worker.vitals.attempt.is_some() || worker.vitals.activity() != Activity::Idle
 }
 
-/// "n2" comes before "n10".
+/// A sort key by which "n2" comes before "n10".
 pub fn natural_key(name: &str) -> (&str, usize, &str) {
     (name.trim_end_matches(|c: char| c.is_ascii_digit()), name.len(), name)
 }
@@ -188,7 +188,7 @@ impl ClusterSample {
         active.map(|it| u64::from(it.counts.pending)).sum()
     }
 
-    /// By node: what its workers use of its processors, in percent of one core, and of its memory.
+    /// For each node, its workers' CPU use, in percent of one core, and their memory.
     pub fn usage(&self) -> BTreeMap<&str, (u64, u64)> {
         let mut all = BTreeMap::<_, (u64, u64)>::new();
         for WorkerSnapshot { vitals: it, .. } in &self.workers {

@@ -1,4 +1,4 @@
-//! Who may look, and the clusters that they look at.
+//! The state that all requests share: authentication, and the monitors of the clusters.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -23,7 +23,7 @@ pub struct ServerState {
     pub config: AdminConfig,
     pub token: String,
     pub doctor_runs: DoctorRuns,
-    /// By profile, and by a guest's tokens. Each has when it was last used.
+    /// Each monitor with the time of its last use, by profile and by a guest's tokens.
     monitors: Mutex<BTreeMap<MonitorKey, (Arc<ClusterMonitor>, Instant)>>,
     used: Mutex<Instant>,
 }
@@ -31,9 +31,9 @@ pub struct ServerState {
 type MonitorKey = (String, Vec<Vec<u8>>);
 
 pub enum Principal {
-    /// Has the token of this server, and so all that its user has.
+    /// Has this server's token, and with it all the rights of the user who runs the server.
     Owner,
-    /// Has a ticket of its job manager, and so only that ticket's role there.
+    /// Has a ticket of the server's job manager, and only that ticket's role there.
     Guest(Arc<ClusterMonitor>),
 }
 
@@ -58,7 +58,7 @@ impl ServerState {
         Ok(principal)
     }
 
-    /// Only the ticket's token is used: the server calls no address that a request names.
+    /// Only the ticket's token is used, so the server never connects to an address from a request.
     fn guest_monitor(&self, ticket: &str) -> Result<Arc<ClusterMonitor>> {
         let ticket = Access::from_ticket(ticket).map_err(|_| unauthorized())?;
         let name = self.config.cluster.clone();
@@ -78,7 +78,7 @@ impl ServerState {
             Some(monitor) => monitor,
             None => connect()?.account().and_then(|_| self.add_monitor(key, connect))?,
         };
-        // Its token may have been revoked since.
+        // The token may have been revoked since the monitor started.
         match monitor.sample() {
             Err(error) if error.is(ErrorId::ManagerBadToken) => Err(error),
             _ => Ok(monitor),
@@ -121,7 +121,7 @@ impl ServerState {
         Ok(monitors.entry(key).or_insert_with(start).0.clone())
     }
 
-    /// After that profile has changed.
+    /// Call this after `profile` has changed.
     pub fn reconnect(&self, profile: &str) {
         self.find_monitor(&(profile.into(), Vec::new())).inspect(|monitor| monitor.reconnect());
     }

@@ -11,7 +11,7 @@ use crate::attempt_index::{AttemptIndex, AttemptSpan, AttemptState};
 use crate::sample::natural_key;
 
 const MAX_LANES: usize = 32;
-/// With more attempts, a lane shows how busy it was in each of its `SLICES`.
+/// With more attempts than this, a lane shows only its load in each of `SLICES` intervals.
 const MAX_BARS: usize = 600;
 const SLICES: usize = 100;
 const SHADES: f64 = 8.0;
@@ -57,8 +57,8 @@ pub struct Timeline {
     lanes: Vec<TimelineLane>,
 }
 
-/// One for each worker, or else for each node, or else for each run of nodes. Each worker's lane
-/// comes second.
+/// One lane for each worker if they fit, else for each node, else for each run of nodes. Also
+/// returns the lane of each worker, by the worker's number.
 fn lanes(index: &AttemptIndex) -> (Vec<TimelineLane>, Vec<usize>) {
     let mut workers: Vec<_> = index.workers.iter().collect();
     workers.sort_by_key(|((node, name), _)| (natural_key(node), natural_key(name)));
@@ -78,7 +78,7 @@ fn lanes(index: &AttemptIndex) -> (Vec<TimelineLane>, Vec<usize>) {
     (lanes, places)
 }
 
-/// How busy one lane was in each slice, and the gravest fate there.
+/// One lane's load in each slice of time, and the worst state there.
 struct LaneLoad([(f64, AttemptState); SLICES]);
 
 impl LaneLoad {

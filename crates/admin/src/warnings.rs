@@ -1,4 +1,4 @@
-//! The client's warnings, kept for whichever request or sample has caused them.
+//! Collects the client's warnings for the request or sample that caused them.
 
 use std::cell::RefCell;
 

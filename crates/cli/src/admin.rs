@@ -10,8 +10,9 @@ use parhive_core::{Context, Error, ErrorId, Result, fail};
 use parhive_store::{ServiceKind, ServiceLock, files};
 use parhive_sys::signal::Signal;
 
-use crate::selection::{Selection, executable, installation};
-use crate::service::{self, Starting};
+use crate::installation::{executable, installation};
+use crate::selection::ClusterArgs;
+use crate::service::{self, ServiceStartup};
 use crate::{polling, terminal};
 
 pub const ALIAS: &str = "admincenter";
@@ -20,7 +21,7 @@ pub const ALIAS: &str = "admincenter";
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     /// Only print its address, which is a password
     #[arg(long)]
     print_url: bool,
@@ -41,9 +42,9 @@ pub struct Arguments {
 }
 
 /// The files of the server of one cluster on this machine.
-struct Post(PathBuf);
+struct ServerFiles(PathBuf);
 
-impl Post {
+impl ServerFiles {
     fn of(config: &AdminConfig) -> Result<Self> {
         let identity =
             format!("{}\0{}\0{:?}", machine::host_name(), config.cluster, config.storage);
@@ -51,8 +52,9 @@ impl Post {
         Ok(Self(folders::state()?.join("admin").join(name)))
     }
 
-    /// A browser opens this, since an address in its command line would show the token to all users.
-    fn doorway(&self) -> PathBuf {
+    /// The browser opens this file, since an address in its command line would show the token to
+    /// all users.
+    fn redirect_page(&self) -> PathBuf {
         self.0.join("open.html")
     }
 
@@ -61,7 +63,7 @@ impl Post {
             "<!doctype html><meta http-equiv=refresh content='0;url={url}'><a href='{url}'>Admin Center</a>"
         );
         let record = format!("{} {url}", std::process::id());
-        files::replace(&self.doorway(), page.as_bytes())
+        files::replace(&self.redirect_page(), page.as_bytes())
             .and_then(|()| files::replace(&self.0.join("address"), record.as_bytes()))
             .map_err(|cause| files::failure(&self.0, cause))
     }
@@ -78,7 +80,7 @@ impl Post {
         Ok(url)
     }
 
-    fn require_vacant(&self) -> Result<()> {
+    fn require_stopped(&self) -> Result<()> {
         if ServiceLock::holder(&self.0).is_some() {
             fail!(
                 ErrorId::AdminAlreadyRunning,
@@ -90,24 +92,24 @@ impl Post {
     }
 }
 
-fn serve(post: &Post, config: AdminConfig) -> Result<()> {
-    let starting = Starting::begin(config.ends_when_idle, &post.0.join("log"))?;
-    let _lock = ServiceLock::take(&post.0, ServiceKind::Admin)?;
+fn serve(server_files: &ServerFiles, config: AdminConfig) -> Result<()> {
+    let starting = ServiceStartup::begin(config.ends_when_idle, &server_files.0.join("log"))?;
+    let _lock = ServiceLock::take(&server_files.0, ServiceKind::Admin)?;
     let server = Server::open(config)?;
-    post.publish(&server.url())?;
-    let (origin, gone) = (server.origin(), post.doorway());
+    server_files.publish(&server.url())?;
+    let (origin, page) = (server.origin(), server_files.redirect_page());
     starting
         .ready(&format!("The Admin Center listens at {origin}. Sign in with: parhive admin"))?;
     service::block_on(async {
         let mut stops = service::stop_signals()?;
         tokio::select! {
-            ended = server.run(|| !gone.exists()) => ended,
+            ended = server.run(|| !page.exists()) => ended,
             _ = stops.recv() => Ok(()),
         }
     })
 }
 
-fn start(post: &Post, config: &AdminConfig) -> Result<String> {
+fn start(server_files: &ServerFiles, config: &AdminConfig) -> Result<String> {
     let mut command = Command::new(executable()?);
     command.args([
         "admin",
@@ -126,10 +128,10 @@ fn start(post: &Post, config: &AdminConfig) -> Result<String> {
         "Check the limits (ulimit -a).",
     )?;
     // Another command may have started it meanwhile.
-    post.url()?.ok_or_else(|| {
-        let complaint = String::from_utf8_lossy(&ended.stderr);
-        terminal::parse_complaint(&complaint)
-            .map_or_else(|| Error::new(ErrorId::System, complaint.trim()), |(_, error)| error)
+    server_files.url()?.ok_or_else(|| {
+        let stderr = String::from_utf8_lossy(&ended.stderr);
+        terminal::parse_error(&stderr)
+            .map_or_else(|| Error::new(ErrorId::System, stderr.trim()), |(_, error)| error)
     })
 }
 
@@ -138,12 +140,12 @@ fn browser() -> Option<OsString> {
     set("BROWSER").or(set("DISPLAY").or(set("WAYLAND_DISPLAY")).map(|_| "xdg-open".into()))
 }
 
-fn show(post: &Post, url: &str) {
+fn show(server_files: &ServerFiles, url: &str) {
     terminal::print(format!("{url}\n"));
     let open = |program| {
         let mut browser = Command::new(program);
         browser
-            .arg(post.doorway())
+            .arg(server_files.redirect_page())
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
@@ -172,25 +174,25 @@ pub fn run(arguments: Arguments) -> Result<()> {
         hosts: allow_host,
         ends_when_idle: !foreground,
     };
-    let post = Post::of(&config)?;
+    let server_files = ServerFiles::of(&config)?;
     if stop {
-        let Some(server) = ServiceLock::holder(&post.0) else {
+        let Some(server) = ServiceLock::holder(&server_files.0) else {
             terminal::remark(&format!("No Admin Center runs for {}.", config.cluster));
             return Ok(());
         };
         server.signal(Signal::Terminate);
         return polling::wait_for_end("the Admin Center to end", &server);
     } else if has_options || foreground {
-        post.require_vacant()?;
+        server_files.require_stopped()?;
     }
     if foreground || background {
-        return serve(&post, config);
+        return serve(&server_files, config);
     }
-    let url = post.url()?.map_or_else(|| start(&post, &config), Ok)?;
+    let url = server_files.url()?.map_or_else(|| start(&server_files, &config), Ok)?;
     if print_url {
         terminal::print(url + "\n")
     } else {
-        show(&post, &url)
+        show(&server_files, &url)
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! The admin commands of MATLAB's cluster server. Each is a link to `parhive`, which goes by the
-//! name that it is called by.
+//! The admin commands of MATLAB's cluster server. Each is a link to `parhive`, which chooses the
+//! command by the link's name.
 
 mod flags;
 mod hosts;
@@ -17,24 +17,14 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::builder::PossibleValuesParser;
-use flags::{Call, Flag};
-use parhive_core::{Error, ErrorId, Result, fail};
-use parhive_interp::host::Host;
+use flags::{ClassicCommand, Invocation};
+use parhive_core::{ErrorId, Result, fail};
 
-use crate::terminal::{self, Terminal};
+use crate::terminal;
 
-pub struct Command {
-    name: &'static str,
-    about: &'static str,
-    /// One of these must be given, unless there are none.
-    actions: &'static [&'static str],
-    flags: &'static [Flag],
-    run: fn(&Call) -> Result<()>,
-}
-
-static COMMANDS: [Command; 7] = [
+static COMMANDS: [ClassicCommand; 7] = [
     mdce::COMMAND,
-    Command { name: "mjs", ..mdce::COMMAND },
+    ClassicCommand { name: "mjs", ..mdce::COMMAND },
     job_manager::START,
     job_manager::STOP,
     start_worker::COMMAND,
@@ -42,7 +32,7 @@ static COMMANDS: [Command; 7] = [
     nodestatus::COMMAND,
 ];
 
-fn names() -> impl Iterator<Item = &'static str> {
+pub fn names() -> impl Iterator<Item = &'static str> {
     COMMANDS.iter().map(|command| command.name)
 }
 
@@ -75,14 +65,10 @@ pub fn run(Arguments { name, words }: Arguments) -> Result<()> {
     let Some(command) = COMMANDS.iter().find(|command| command.name == name) else {
         fail!(ErrorId::Usage, "there is no classic command '{name}'. See: parhive classic --help");
     };
-    let call = Call::parse(command, words)?;
+    let call = Invocation::parse(command, words)?;
     if call.has(flags::HELP) {
         terminal::print(flags::help(command));
         return Ok(());
     }
     (command.run)(&call)
-}
-
-fn warn(id: ErrorId, message: String) {
-    Terminal.warn(Error::new(id, message));
 }

@@ -1,6 +1,5 @@
 //! `parhive completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use parhive_core::Result;
 
@@ -12,10 +11,9 @@ pub struct Arguments {
     shell: Shell,
 }
 
-pub fn run(Arguments { shell }: Arguments) -> Result<()> {
-    let all = crate::Command::command();
+pub fn run(Arguments { shell }: Arguments, parhive: clap::Command) -> Result<()> {
     // The scripts would offer the hidden commands too.
-    let public = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let public = parhive.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
     let mut command =
         clap::Command::new("parhive").version(env!("CARGO_PKG_VERSION")).subcommands(public);
     let mut script = Vec::new();

@@ -7,13 +7,13 @@ use parhive_core::model::{JobId, JobProgress};
 use parhive_protocol::cluster::{Cancel, Request, Target};
 use parhive_store::now;
 
-use crate::selection::{Selection, parse_target};
+use crate::selection::{ClusterArgs, parse_target};
 use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Targets {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     #[arg(required = true, value_name = "JOB[.TASK]", value_parser = parse_target)]
     targets: Vec<Target>,
 }
@@ -23,7 +23,7 @@ impl Targets {
         self.each(|target| Request::Cancel(Cancel { target, message: String::new() }))
     }
 
-    /// A mistake in one number does not spare the others.
+    /// An error for one target does not stop the requests for the others.
     fn each(self, request: impl Fn(Target) -> Request) -> Result<()> {
         let cluster = self.selection.open()?;
         let outcomes = self.targets.into_iter().map(|target| cluster.tell(request(target)));
@@ -40,7 +40,7 @@ pub fn parse_days(text: &str) -> std::result::Result<Duration, &'static str> {
 #[derive(clap::Args)]
 pub struct Delete {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     #[arg(required_unless_present = "older_than", value_name = "JOB[.TASK]", value_parser = parse_target)]
     targets: Vec<Target>,
     /// All your own jobs that ended more than this many days ago; prints their numbers
@@ -67,7 +67,7 @@ impl Delete {
 #[derive(clap::Args)]
 pub struct OneJob {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     /// The job's number
     job: JobId,
 }
@@ -79,7 +79,7 @@ impl OneJob {
         Ok(())
     }
 
-    pub fn tell(self, request: fn(JobId) -> Request) -> Result<()> {
+    pub fn send(self, request: fn(JobId) -> Request) -> Result<()> {
         self.selection.manager()?.tell(request(self.job))
     }
 }

@@ -7,7 +7,8 @@ use parhive_config::profiles::Profiles;
 use parhive_core::{Error, ErrorId, Result};
 use parhive_report::doctor::{FIRST_STATUS, Report, WORKING_STAGES};
 
-use crate::selection::{Selection, with_package};
+use crate::installation::with_package;
+use crate::selection::ClusterArgs;
 use crate::terminal::Terminal;
 
 /// The arguments travel in the environment, so that they stay text.
@@ -36,7 +37,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { cluster, workers, timeout, octave, json }: Arguments) -> Result<()> {
-    let selection = Selection { cluster, storage: None }.or_only_manager()?;
+    let selection = ClusterArgs { cluster, storage: None }.or_only_manager()?;
     let mut report = Report::new(&Terminal);
     report.is_for_programs = json;
     let is_local = selection.is_local()

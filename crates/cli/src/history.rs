@@ -7,14 +7,14 @@ use parhive_report::attempts::{self, AttemptSummary};
 use parhive_report::records::AttemptJson;
 use parhive_report::tables;
 
-use crate::selection::{Selection, parse_target};
+use crate::selection::{ClusterArgs, parse_target};
 use crate::terminal;
 
 /// List every attempt of a job's tasks, with its node and its outcome
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     #[arg(value_name = "JOB[.TASK]", value_parser = parse_target)]
     target: Target,
     /// Print JSON
@@ -59,7 +59,7 @@ pub fn run(Arguments { selection, target: Target { job, task }, json }: Argument
         terminal::print(format!(
             "\n{} {}\n",
             parhive_interp::dates::time(note.time),
-            terminal::harmless(&note.text)
+            terminal::without_controls(&note.text)
         ));
     }
     Ok(())

@@ -7,11 +7,10 @@ use std::path::PathBuf;
 use parhive_allocation::Executable;
 use parhive_core::model::JobId;
 use parhive_core::{Context, ErrorId, Result};
-use parhive_node::Programs;
 use parhive_store::files::as_bytes;
 use parhive_transport::Link;
 
-use crate::selection::{executable, installation};
+use crate::installation::{executable, installation, programs};
 use crate::service;
 
 /// As a shell reports SIGTERM.
@@ -62,19 +61,15 @@ pub enum Command {
     StopCopies,
     /// Start and watch a node's commands
     #[command(name = "command-template", hide = true)]
+    // RENAME: CommandForkServer
     Template,
-}
-
-pub fn programs(octave: &[OsString]) -> Result<Programs> {
-    let commands = vec![as_bytes(executable()?), "command-template".into()];
-    Ok(Programs { octave: octave.iter().map(as_bytes).collect(), commands })
 }
 
 fn serve_client(serve: impl AsyncFnOnce(Link) -> io::Result<()>) -> Result<io::Result<()>> {
     service::block_on(async { Ok(async { serve(Link::from_parent()?).await }.await) })
 }
 
-/// A scheduler that ends an allocation knows why, so nothing is recorded of that here.
+/// Runs `work` until a stop signal. That is not recorded here, since only the scheduler knows why.
 fn until_evicted(work: impl Future<Output = Result<()>>) -> Result<()> {
     let ended = service::block_on(async {
         let mut stops = service::stop_signals()?;
@@ -89,7 +84,8 @@ fn until_evicted(work: impl Future<Output = Result<()>>) -> Result<()> {
     ended.map_or_else(|| std::process::exit(EVICTED), Ok)
 }
 
-pub fn run(command: Command) -> Result<()> {
+/// `describe` gives the whole command line's definition, for the manual pages.
+pub fn run(command: Command, describe: fn() -> clap::Command) -> Result<()> {
     let parhive = &Executable(as_bytes(executable()?));
     let served = match command {
         Command::PoolAllocation => {
@@ -119,7 +115,7 @@ pub fn run(command: Command) -> Result<()> {
                     .and_then(|()| std::fs::write(file, text))
             })
         }
-        Command::ManPages { folder } => crate::man_pages::write(&folder),
+        Command::ManPages { folder } => crate::man_pages::write(describe(), &folder),
         Command::Openapi => {
             crate::terminal::print(parhive_admin::openapi_json());
             Ok(())

@@ -8,14 +8,14 @@ use parhive_protocol::cluster::{Grant, Request};
 use parhive_protocol::{Access, Role};
 use parhive_report::tables;
 
-use crate::selection::Selection;
+use crate::selection::ClusterArgs;
 use crate::terminal;
 
 /// Print a ticket that lets a user or a node join the cluster
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     #[command(flatten)]
     holder: Holder,
 }
@@ -38,7 +38,7 @@ struct Holder {
 #[derive(clap::Args)]
 pub struct Tokens {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -48,7 +48,7 @@ pub struct Tokens {
 #[derive(clap::Args)]
 pub struct Revoke {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     /// A token's number, or a name for all tokens that have it
     token: String,
 }

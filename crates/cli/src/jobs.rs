@@ -5,14 +5,14 @@ use parhive_core::model::JobStatus;
 use parhive_report::records::JobJson;
 use parhive_report::tables;
 
-use crate::selection::Selection;
+use crate::selection::ClusterArgs;
 use crate::terminal;
 
 /// List all users' jobs
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,

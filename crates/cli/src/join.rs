@@ -9,10 +9,10 @@ use parhive_core::{Context, ErrorId, Result};
 use parhive_jobs::Cluster;
 use parhive_protocol::{Access, Role};
 
-use crate::selection::executable;
+use crate::installation::executable;
 use crate::terminal::{self, Terminal};
 
-const LONGEST_TICKET: u64 = 64 << 10;
+const MAX_TICKET_BYTES: u64 = 64 << 10;
 
 /// Save the profile and the credentials in a ticket from `parhive invite`
 #[derive(clap::Args)]
@@ -27,13 +27,13 @@ pub struct Arguments {
     workers: Option<u32>,
 }
 
-/// Mail wraps long lines, so it reads until it has a whole one.
+/// Email wraps long lines, so this reads until it has a whole ticket.
 fn read_ticket() -> std::io::Result<String> {
     let (is_typed, mut ticket) = (stdin().is_terminal(), String::new());
     if is_typed {
         terminal::remark("Paste the ticket, and press Enter:");
     }
-    for line in stdin().lock().take(LONGEST_TICKET).lines() {
+    for line in stdin().lock().take(MAX_TICKET_BYTES).lines() {
         let line = line?;
         ticket += &line;
         if Access::from_ticket(&ticket).is_ok() || is_typed && line.is_empty() {

@@ -9,16 +9,16 @@ use parhive_jobs::Cluster;
 use parhive_protocol::cluster::Target;
 use parhive_report::tables;
 
-use crate::selection::{Selection, parse_target};
+use crate::selection::{ClusterArgs, parse_target};
 use crate::terminal;
 
-const FOLLOW_STEP: Duration = Duration::from_millis(200);
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Print what a job or a task has printed; in a job of several, each line has its task's number
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     #[arg(value_name = "JOB[.TASK]", value_parser = parse_target)]
     target: Target,
     /// Go on printing until it has finished
@@ -56,7 +56,7 @@ fn labelled(task: TaskId, text: &[u8]) -> Vec<u8> {
 
 fn follow_output(cluster: &Cluster, target: Target, is_labelled: bool) -> Result<()> {
     let (mut cursor, mut unfinished) = (0, BTreeMap::<Attempt, Vec<u8>>::new());
-    cluster.wait((target, State::Finished), None, FOLLOW_STEP, |_| {
+    cluster.wait((target, State::Finished), None, FOLLOW_INTERVAL, |_| {
         cluster.read_output(target, &mut cursor, |mut piece| {
             if !is_labelled {
                 return terminal::print(piece.text);

@@ -1,4 +1,5 @@
-//! The `parhive` command.
+//! The `parhive` command. `Command` lists the subcommands, and each has a module of about its name.
+//! They choose their cluster through `selection`, and print through `terminal`.
 
 mod admin;
 mod classic;
@@ -6,6 +7,7 @@ mod completions;
 mod control;
 mod doctor;
 mod history;
+mod installation;
 mod internal;
 mod invite;
 mod jobs;
@@ -21,16 +23,16 @@ mod run;
 mod selection;
 mod service;
 mod submit;
-mod survey;
 mod tasks;
 mod terminal;
+mod top;
 mod uninstall;
 mod wait;
 mod why;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use parhive_core::Result;
 use parhive_protocol::cluster::Request;
 use parhive_sys::signal::{self, Signal};
@@ -48,8 +50,8 @@ enum Command {
     Wait(wait::Arguments),
     Why(why::Arguments),
     History(history::Arguments),
-    Top(survey::Top),
-    Stack(survey::Stack),
+    Top(top::Top),
+    Stack(top::Stack),
     Doctor(doctor::Arguments),
     #[command(alias = admin::ALIAS)]
     Admin(admin::Arguments),
@@ -60,9 +62,9 @@ enum Command {
     /// Run a job's failed tasks again, and print the number of the job in which they run
     Retry(control::OneJob),
     /// Start no more tasks; running ones go on
-    Pause(selection::Selection),
+    Pause(selection::ClusterArgs),
     /// Start tasks again after a pause
-    Resume(selection::Selection),
+    Resume(selection::ClusterArgs),
     /// Move a queued job one place forward
     Promote(control::OneJob),
     /// Move a queued job one place back
@@ -95,8 +97,8 @@ fn run(command: Command) -> Result<()> {
         Command::Wait(arguments) => wait::run(arguments),
         Command::Why(arguments) => why::run(arguments),
         Command::History(arguments) => history::run(arguments),
-        Command::Top(arguments) => survey::top(arguments),
-        Command::Stack(arguments) => survey::stack(arguments),
+        Command::Top(arguments) => top::top(arguments),
+        Command::Stack(arguments) => top::stack(arguments),
         Command::Doctor(arguments) => doctor::run(arguments),
         Command::Admin(arguments) => admin::run(arguments),
         Command::Retry(job) => job.retry(),
@@ -104,8 +106,8 @@ fn run(command: Command) -> Result<()> {
         Command::Delete(arguments) => arguments.run(),
         Command::Pause(selection) => selection.manager()?.tell(Request::Pause(true)),
         Command::Resume(selection) => selection.manager()?.tell(Request::Pause(false)),
-        Command::Promote(job) => job.tell(Request::Promote),
-        Command::Demote(job) => job.tell(Request::Demote),
+        Command::Promote(job) => job.send(Request::Promote),
+        Command::Demote(job) => job.send(Request::Demote),
         Command::Manager(command) => manager::run(command),
         Command::Node(command) => node::run(command),
         Command::Profile(command) => profile::run(command),
@@ -114,13 +116,13 @@ fn run(command: Command) -> Result<()> {
         Command::Tokens(arguments) => invite::list(arguments),
         Command::Revoke(arguments) => invite::revoke(arguments),
         Command::Classic(arguments) => classic::run(arguments),
-        Command::Link(arguments) => classic::links::run(arguments),
-        Command::Completions(arguments) => completions::run(arguments),
-        Command::Internal(command) => internal::run(command),
+        Command::Link(arguments) => classic::links::run(arguments, classic::names()),
+        Command::Completions(arguments) => completions::run(arguments, Command::command()),
+        Command::Internal(command) => internal::run(command, Command::command),
     }
 }
 
-/// The executable goes by the name that it is called by.
+/// Parses the command line. A link's name, such as `admincenter` or `mdce`, selects its command.
 fn command() -> Command {
     let mut words: Vec<_> = std::env::args_os().collect();
     if words.first().is_some_and(|called| std::path::Path::new(called).ends_with(admin::ALIAS)) {
@@ -136,7 +138,7 @@ fn main() -> ExitCode {
     match run(command()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal::complain(&error);
+            terminal::print_error(&error);
             ExitCode::FAILURE
         }
     }

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::{fs, io};
 
-use clap::CommandFactory;
 use clap_mangen::Man;
 
 use crate::{admin, classic};
@@ -17,9 +16,9 @@ fn write_tree(command: &clap::Command, folder: &Path) -> io::Result<()> {
     public.try_for_each(|below| write_tree(below, folder))
 }
 
-pub fn write(folder: &Path) -> io::Result<()> {
+pub fn write(parhive: clap::Command, folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut parhive = crate::Command::command().disable_help_subcommand(true);
+    let mut parhive = parhive.disable_help_subcommand(true);
     parhive.build();
     write_tree(&parhive, folder)?;
     let alias = (admin::ALIAS, ".so man1/parhive-admin.1\n".into());

@@ -16,8 +16,8 @@ use parhive_report::records::unless_empty;
 use parhive_store::{Process, ServiceLock, files};
 
 use crate::polling;
-use crate::selection::Selection;
-use crate::service::{self, Starting};
+use crate::selection::ClusterArgs;
+use crate::service::{self, ServiceStartup};
 use crate::terminal::{self, Terminal};
 
 /// Start, stop or inspect a job manager
@@ -91,7 +91,7 @@ pub fn store_of(name: &str) -> Result<PathBuf> {
     Ok(same.map_or_else(|| stores.join(name), |store| store.path()))
 }
 
-/// Makes `store` the one that is found by this name, unless the usual place holds another.
+/// Links the default store of this name to `store`, unless a real store is already there.
 fn remember_store(name: &str, store: &Path) -> Result<()> {
     let (stores, usual) = (stores()?, store_of(name)?);
     if usual.canonicalize().ok() == store.canonicalize().ok() {
@@ -109,7 +109,7 @@ fn remember_store(name: &str, store: &Path) -> Result<()> {
 }
 
 pub fn run(command: Command) -> Result<()> {
-    let profile = |Which { name }| Selection { cluster: name, storage: None }.profile();
+    let profile = |Which { name }| ClusterArgs { cluster: name, storage: None }.profile();
     match command {
         Command::Start(arguments) => start(arguments),
         Command::Stop { which, drain } => stop(&profile(which)?, drain),
@@ -124,7 +124,7 @@ fn start(
 ) -> Result<()> {
     check_profile_name(&name)?;
     let folder = store.map_or_else(|| store_of(&name), |store| folders::absolute(&store))?;
-    let starting = Starting::begin(detach, &folder.join("log"))?;
+    let starting = ServiceStartup::begin(detach, &folder.join("log"))?;
     let (node_timeout, admin) = (Duration::from_secs(node_timeout.into()), machine::user_name());
     let config = Config {
         name,
@@ -170,7 +170,7 @@ pub fn stop(profile: &parhive_config::profiles::Profile, drain: bool) -> Result<
     let is_here =
         status.host == process.host && ServiceLock::holder(&store).is_none_or(|it| it == process);
     match cluster().tell(Request::Stop(drain)) {
-        // It may be gone before its answer is.
+        // The manager may exit before its reply arrives.
         Err(error) if !error.is(ErrorId::ManagerUnreachable) => return Err(error),
         _ => {}
     }

@@ -16,10 +16,11 @@ use parhive_report::tables;
 use parhive_store::{Process, ServiceLock};
 use parhive_sys::signal::Signal;
 
-use crate::selection::{Selection, template};
-use crate::service::{self, Starting};
+use crate::installation::{programs, template};
+use crate::polling;
+use crate::selection::ClusterArgs;
+use crate::service::{self, ServiceStartup};
 use crate::terminal::{self, Terminal};
-use crate::{internal, polling};
 
 /// Start, change, stop or inspect a node: the workers of one machine
 #[derive(clap::Subcommand)]
@@ -99,7 +100,7 @@ fn parse_memory(text: &str) -> std::result::Result<u64, &'static str> {
         .ok_or("give a size with its unit, as in 60G")
 }
 
-/// Holds a folder for each node of the cluster that has run under this user's home.
+/// The parent of the folders of this cluster's nodes that have run under this user's home.
 pub fn folders_of(profile: &Profile) -> Result<PathBuf> {
     Ok(folders::state()?.join("nodes").join(&profile.name))
 }
@@ -116,10 +117,10 @@ pub fn running_here(profile: &Profile) -> Result<Vec<(String, Process)>> {
 
 impl Which {
     fn profile(&self) -> Result<Profile> {
-        Selection { cluster: self.cluster.clone(), storage: None }.profile()
+        ClusterArgs { cluster: self.cluster.clone(), storage: None }.profile()
     }
 
-    /// With no name given, the only one that runs here.
+    /// The profile and the node's name, which defaults to that of the only node that runs here.
     fn existing(self) -> Result<(Profile, String)> {
         let profile = self.profile()?;
         let name = match (self.name, &running_here(&profile)?[..]) {
@@ -143,15 +144,15 @@ pub fn run(command: Command) -> Result<()> {
         }
         Command::Set { which, workers } => {
             let order = NodeOrder { size: Some(workers), drains: true, ..NodeOrder::default() };
-            direct(which, order, |node| node.size == workers)
+            send_order(which, order, |node| node.size == workers)
         }
         Command::Drain(which) => {
-            direct(which, NodeOrder { rests: Some(true), ..NodeOrder::default() }, |it| {
+            send_order(which, NodeOrder { rests: Some(true), ..NodeOrder::default() }, |it| {
                 it.is_draining
             })
         }
         Command::Resume(which) => {
-            direct(which, NodeOrder { rests: Some(false), ..NodeOrder::default() }, |it| {
+            send_order(which, NodeOrder { rests: Some(false), ..NodeOrder::default() }, |it| {
                 !it.is_draining
             })
         }
@@ -161,14 +162,18 @@ pub fn run(command: Command) -> Result<()> {
     }
 }
 
-/// Returns once the manager sees that the node has obeyed.
-fn direct(which: Which, order: NodeOrder, has_obeyed: impl Fn(&NodeStatus) -> bool) -> Result<()> {
+/// Sends `order`, and returns once the manager's status shows that the node has applied it.
+fn send_order(
+    which: Which,
+    order: NodeOrder,
+    is_applied: impl Fn(&NodeStatus) -> bool,
+) -> Result<()> {
     let (profile, name) = which.existing()?;
     let cluster = Cluster::manager(profile.node_access(), &Terminal);
     cluster.tell(Request::Direct(NodeOrder { node: name.clone(), ..order }))?;
     polling::wait_until(&format!("the node {name} to obey"), || {
         match cluster.status()?.nodes.iter().find(|node| node.name == name) {
-            Some(node) => Ok(has_obeyed(node)),
+            Some(node) => Ok(is_applied(node)),
             None => {
                 fail!(ErrorId::NodeNotFound, "the node {name} has left. List them: parhive nodes")
             }
@@ -189,14 +194,14 @@ fn start(
     let size = units::count(workers.len(), "worker");
     let announcement = format!("The node {name} has joined {}, with {size}", profile.manager.name);
 
-    // Templates start in the root folder.
+    // Fork servers start in the root folder, so a relative path would break.
     let is_path = octave.as_encoded_bytes().contains(&b'/');
     let octave = if is_path { folders::absolute(octave.as_ref())?.into() } else { octave };
-    let (access, programs) = (profile.node_access(), internal::programs(&template(octave))?);
+    let (access, programs) = (profile.node_access(), programs(&template(octave))?);
     let (machine, tags) =
         (placement::this_machine(), tags.iter().map(|it| it.trim().into()).collect());
     let traits = Traits { memory: memory.unwrap_or(machine.memory), tags, ..machine };
-    let starting = Starting::begin(detach, &folder.join("log"))?;
+    let starting = ServiceStartup::begin(detach, &folder.join("log"))?;
     service::block_on(async {
         let stops = service::stop_signals()?;
         let (node, link) = Member::join(MemberConfig {

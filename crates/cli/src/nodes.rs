@@ -4,14 +4,14 @@ use parhive_core::Result;
 use parhive_report::records::NodeSlotsJson;
 use parhive_report::tables;
 
-use crate::selection::Selection;
+use crate::selection::ClusterArgs;
 use crate::terminal;
 
 /// List a job manager's nodes
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     /// Print JSON, with each worker
     #[arg(long)]
     json: bool,

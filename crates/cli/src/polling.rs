@@ -1,4 +1,4 @@
-//! How a command waits for a service to do as it was told.
+//! Waits for a service to carry out a request.
 
 use std::time::Duration;
 
@@ -9,9 +9,9 @@ use crate::terminal;
 
 /// Polls until `is_over`, and says what it waits for if that takes a while.
 pub fn wait_until(what: &str, mut is_over: impl FnMut() -> Result<bool>) -> Result<()> {
-    let (began, mut has_told) = (std::time::Instant::now(), false);
+    let (began, mut has_printed) = (std::time::Instant::now(), false);
     while !is_over()? {
-        if began.elapsed() > Duration::from_secs(3) && !std::mem::replace(&mut has_told, true) {
+        if began.elapsed() > Duration::from_secs(3) && !std::mem::replace(&mut has_printed, true) {
             terminal::remark(&format!("Waiting for {what}. Ctrl-C ends only this wait."));
         }
         std::thread::sleep(

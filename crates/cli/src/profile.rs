@@ -45,7 +45,7 @@ pub enum Command {
 fn list(profiles: &Profiles) -> Result<String> {
     let chosen = profiles.default_name()?;
     let row = |name: String| {
-        let kind = profiles.describe(&name).inspect_err(terminal::complain);
+        let kind = profiles.describe(&name).inspect_err(terminal::print_error);
         let file = profiles.find(&name).map(|(_, file)| file.display().to_string());
         let mark = if same_name(&name, &chosen) { "yes" } else { "" };
         [name, kind.map_or("?", |it| it.kind.name()).into(), mark.into(), file.unwrap_or_default()]
@@ -53,7 +53,7 @@ fn list(profiles: &Profiles) -> Result<String> {
     Ok(tables::table(["Name", "Type", "Default", "File"], profiles.list().into_iter().map(row)))
 }
 
-/// A command alone does not make a cluster.
+/// The first scheduler that answers. Its commands may be installed where no cluster runs.
 fn answering_scheduler() -> Result<SchedulerKind> {
     let (user, is_interrupted) = (&machine::user_name(), &|| false);
     let message = "none of sbatch, bsub and qsub is on the PATH. Run this on the cluster's login \

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use parhive_core::{Context, ErrorId, Result, fail};
 
-use crate::selection::with_package;
+use crate::installation::with_package;
 
 /// The program's path and arguments travel in the environment, so that they stay text.
 const LAUNCH: &str = "__parhive__ ('run');";

@@ -1,29 +1,17 @@
 //! The arguments that many commands share: which cluster, and which job or task.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use parhive_config::profiles::{self, Description, Kind, LOCAL, Profile, Profiles, local_name};
-use parhive_core::{Context, ErrorId, Result, fail, units};
-use parhive_interp::host::Installation;
+use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_protocol::cluster::Target;
 
+use crate::installation::installation;
 use crate::terminal::Terminal;
 
-/// Each major version of Octave has its own list of a user's packages, which starts empty.
-const LOAD: &str = "try, pkg load parhive; catch failure, \
-    if (isempty (pkg ('list', 'parhive'))) error ('parhive:notInstalled', \
-    \"parhive is not installed in Octave %s. Install it, as after each upgrade of Octave.\\n\", \
-    version ()); end, rethrow (failure); end";
-
-/// Octave code that loads the package and then runs `code`.
-pub fn with_package(code: &str) -> String {
-    format!("{LOAD}; {code}")
-}
-
 #[derive(clap::Args, Clone, Default)]
-pub struct Selection {
+pub struct ClusterArgs {
     /// The cluster's profile [default: the default profile, or the only job manager where one is needed]
     #[arg(long, short, env = "PARHIVE_CLUSTER", value_name = "PROFILE")]
     pub cluster: Option<String>,
@@ -32,31 +20,7 @@ pub struct Selection {
     pub storage: Option<PathBuf>,
 }
 
-pub fn executable() -> Result<PathBuf> {
-    std::env::current_exe().context(
-        ErrorId::System,
-        "parhive cannot find itself",
-        parhive_sys::process::NO_EXECUTABLE_ADVICE,
-    )
-}
-
-/// The command that makes a template of `octave`.
-pub fn template(octave: OsString) -> Vec<OsString> {
-    let options = ["--no-window-system", "--norc", "--no-history", "--no-line-editing", "--quiet"];
-    let serve = with_package("__parhive__ ('serve')");
-    [octave]
-        .into_iter()
-        .chain(options.into_iter().chain(["--eval", &serve]).map(Into::into))
-        .collect()
-}
-
-/// Its Octave is the one that `OCTAVE` names, or else the one on the PATH where it is needed.
-pub fn installation() -> Result<Installation> {
-    let octave = std::env::var_os("OCTAVE").unwrap_or_else(|| "octave".into());
-    Ok(Installation { executable: executable()?, template: template(octave) })
-}
-
-impl Selection {
+impl ClusterArgs {
     /// False if it names a job manager, or a profile that cannot be read.
     pub fn is_local(&self) -> bool {
         let is_local = |it: Description| !matches!(it.kind, Kind::Manager(_));
@@ -65,18 +29,18 @@ impl Selection {
             .is_none_or(|name| profiles::describe(Some(name)).is_ok_and(is_local))
     }
 
-    /// With the storage that is given.
+    /// The chosen profile, with `--storage` applied.
     pub fn description(&self) -> Result<Description> {
         let local = self.storage.as_ref().map(|_| LOCAL[0]);
         profiles::describe(self.cluster.as_deref().or(local))?.stored_in(self.storage.as_deref())
     }
 
-    /// For a command that any cluster can serve.
+    /// Opens the cluster, of whatever kind.
     pub fn open(&self) -> Result<Cluster> {
         Cluster::of_profile(self.description()?, installation()?, &Terminal)
     }
 
-    /// With none named, the only job manager goes before a default profile that is this machine.
+    /// If no cluster is named and the default profile is local, chooses the only job manager.
     pub fn or_only_manager(self) -> Result<Self> {
         let profiles = Profiles::of_user()?;
         let chosen = Some(profiles.default_name()?).filter(|it| local_name(it).is_none());

@@ -20,7 +20,7 @@ fn system<T>(outcome: io::Result<T>) -> Result<T> {
 pub fn block_on<T>(service: impl Future<Output = Result<T>>) -> Result<T> {
     parhive_sys::signal::unblock_signals();
     let log = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
-    log.with_writer(log::with_room).try_init().ok();
+    log.with_writer(log::rotating_stderr).try_init().ok();
     limits::raise_open_files();
     let runtime = system(tokio::runtime::Builder::new_current_thread().enable_all().build())?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, service);
@@ -28,7 +28,7 @@ pub fn block_on<T>(service: impl Future<Output = Result<T>>) -> Result<T> {
     outcome
 }
 
-/// A message for each signal to stop: true for SIGUSR1, which lets running tasks finish first.
+/// Yields a value for each stop signal: true for SIGUSR1, which lets running tasks finish first.
 pub fn stop_signals() -> Result<mpsc::UnboundedReceiver<bool>> {
     let (stop, stops) = mpsc::unbounded_channel();
     let drain = SignalKind::user_defined1();
@@ -42,10 +42,11 @@ pub fn stop_signals() -> Result<mpsc::UnboundedReceiver<bool>> {
 }
 
 /// A service that is starting. Until it is ready, its errors reach whoever started it.
-pub struct Starting(Option<(PipeWriter, PathBuf)>);
+pub struct ServiceStartup(Option<(PipeWriter, PathBuf)>);
 
-impl Starting {
-    /// With `detach`, this returns in a new process. The old one exits when that is ready, or fails.
+impl ServiceStartup {
+    /// With `detach`, this returns in a child process. The parent exits once the child is ready or
+    /// has failed.
     pub fn begin(detach: bool, log: &Path) -> Result<Self> {
         // A pipe that stayed open in a service would hang the caller.
         // SAFETY: this runs before the process has opened anything of its own.
@@ -53,13 +54,15 @@ impl Starting {
         if !detach {
             return Ok(Self(None));
         }
-        let (mut hear, tell) = system(io::pipe())?;
+        let (mut ready_reader, ready_writer) = system(io::pipe())?;
         // SAFETY: the process has one thread so far.
         match system(unsafe { children::fork() })? {
-            None => system(process::start_session()).map(|()| Self(Some((tell, log.into())))),
+            None => {
+                system(process::start_session()).map(|()| Self(Some((ready_writer, log.into()))))
+            }
             Some(child) => {
-                drop(tell);
-                let is_ready = hear.read_exact(&mut [0]).is_ok();
+                drop(ready_writer);
+                let is_ready = ready_reader.read_exact(&mut [0]).is_ok();
                 if !is_ready {
                     children::reap(child);
                 }
@@ -71,13 +74,13 @@ impl Starting {
     pub fn ready(self, announcement: &str) -> Result<()> {
         // The service goes on even if nobody reads this.
         writeln!(io::stdout(), "{announcement}").ok();
-        let Some((mut tell, log)) = self.0 else { return Ok(()) };
+        let Some((mut ready_writer, log)) = self.0 else { return Ok(()) };
         writeln!(io::stdout(), "Its log is {}", log.display()).ok();
         let mut leave = || {
             descriptors::detach_stdin()?;
             log::begin(&log)?;
             std::env::set_current_dir("/")?;
-            tell.write_all(&[1])
+            ready_writer.write_all(&[1])
         };
         system(leave()).inspect(|()| tracing::info!("{announcement}"))
     }

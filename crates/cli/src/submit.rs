@@ -13,7 +13,7 @@ use parhive_jobs::launch;
 use parhive_protocol::cluster::{Request, Submit};
 use parhive_store::files::as_bytes;
 
-use crate::selection::Selection;
+use crate::selection::ClusterArgs;
 use crate::terminal::{self, Terminal};
 use crate::wait;
 
@@ -24,7 +24,7 @@ use crate::wait;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     /// The numbers of its tasks, as in 1-200, 0-90:10 or 3,7,10-12
     #[arg(long, default_value = "1", value_name = "NUMBERS", value_parser = parse_array)]
     array: Array,

@@ -6,14 +6,14 @@ use parhive_jobs::With;
 use parhive_report::records::TaskJson;
 use parhive_report::tables;
 
-use crate::selection::Selection;
+use crate::selection::ClusterArgs;
 use crate::terminal;
 
 /// List a job's tasks
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     /// The job's number
     job: JobId,
     /// Only those with an error

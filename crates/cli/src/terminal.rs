@@ -30,7 +30,7 @@ pub fn print(text: impl AsRef<[u8]>) {
     let mut out = io::stdout().lock();
     if let Err(cause) = out.write_all(text.as_ref()).and_then(|()| out.flush()) {
         if cause.kind() != ErrorKind::BrokenPipe {
-            complain(&Error::new(
+            print_error(&Error::new(
                 ErrorId::Output,
                 format!("the output cannot be written: {cause}."),
             ));
@@ -39,8 +39,8 @@ pub fn print(text: impl AsRef<[u8]>) {
     }
 }
 
-/// Lines with nothing that a terminal would obey.
-pub fn harmless(text: &str) -> String {
+/// Replaces control characters other than newlines, so that the text cannot drive the terminal.
+pub fn without_controls(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
@@ -56,16 +56,17 @@ pub fn remark(line: &str) {
     Terminal.print(true, format!("{line}\n").as_bytes());
 }
 
-pub fn complain(error: &Error) {
+pub fn print_error(error: &Error) {
     remark(&format!("parhive: {error} [{}]", error.id));
 }
 
-/// Goes through all outcomes, and prints each failure but the last.
+/// Prints each failure but the last, which it returns. Stops early if the cluster is unreachable or
+/// refuses the token.
 pub fn last_failure(outcomes: impl Iterator<Item = Result<()>>) -> Result<()> {
     let mut last = None;
     for failure in outcomes.filter_map(Result::err) {
         let is_final = is_unreachable(&failure) || failure.is(ErrorId::ManagerBadToken);
-        last.replace(failure).inspect(complain);
+        last.replace(failure).inspect(print_error);
         if is_final {
             break;
         }
@@ -73,11 +74,15 @@ pub fn last_failure(outcomes: impl Iterator<Item = Result<()>>) -> Result<()> {
     last.map_or(Ok(()), Err)
 }
 
-/// Reads back the last [`complain`] in another `parhive`'s stderr. Also returns the text before it.
-pub fn parse_complaint(stderr: &str) -> Option<(&str, Error)> {
+/// Reads back the last [`print_error`] in another `parhive`'s stderr. Also returns the text before it.
+pub fn parse_error(stderr: &str) -> Option<(&str, Error)> {
     let (rest, id) = stderr.trim_end().strip_suffix(']')?.rsplit_once(" [parhive:")?;
     let (before, line) =
         rest.split_at(rest.rfind("\nparhive: ").map_or(0, |line_end| line_end + 1));
     let message = line.trim_start_matches("parhive: ").into();
     Some((before, Error { id: format!("parhive:{id}"), message }))
+}
+
+pub fn warn(id: ErrorId, message: String) {
+    Terminal.warn(Error::new(id, message));
 }

@@ -4,10 +4,10 @@ use parhive_core::{Result, units};
 use parhive_store::Process;
 use parhive_sys::signal::Signal;
 
-use crate::selection::executable;
+use crate::installation::executable;
 use crate::{polling, terminal};
 
-/// This user's other processes that run this very file, or one that it has replaced.
+/// This user's other processes that run this executable, or an older file at the same path.
 fn copies() -> Result<Vec<Process>> {
     let ids = parhive_sys::process::running(&executable()?).into_iter();
     Ok(ids.filter(|&id| id != std::process::id()).map(Process::with_id).collect())

@@ -9,18 +9,18 @@ use parhive_jobs::{Cluster, With};
 use parhive_protocol::cluster::Target;
 use parhive_report::tables;
 
-use crate::selection::{Selection, parse_target};
+use crate::selection::{ClusterArgs, parse_target};
 use crate::terminal;
 
-const REDRAW: Duration = Duration::from_millis(250);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 /// Where there is no terminal to draw on, progress is a line this often.
-const REPORT: Duration = Duration::from_secs(10);
+const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Wait for jobs or tasks to finish, with their progress; fails if a task did
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     #[arg(required = true, value_name = "JOB[.TASK]", value_parser = parse_target)]
     targets: Vec<Target>,
     /// Fail if they have not finished by then
@@ -39,23 +39,24 @@ pub fn wait(cluster: &Cluster, target: Target, deadline: Option<Instant>) -> Res
     let style =
         ProgressStyle::with_template("{bar:30} {msg}").unwrap_or(ProgressStyle::default_bar());
     let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
-    let has_finished = cluster.wait((target, State::Finished), deadline, REDRAW, |status| {
-        status.check_whole()?;
-        let has_changed = std::mem::replace(&mut counts, status.counts) != counts;
-        let line = format!(
-            "Job {job} is {}: {}",
-            status.progress.state().name(),
-            tables::progress(&counts)
-        );
-        if bar.is_hidden() && has_changed && reported.elapsed() >= REPORT {
-            terminal::remark(&line);
-            reported = Instant::now();
-        }
-        bar.set_length(counts.total().into());
-        bar.set_position(counts.finished().into());
-        bar.set_message(line);
-        Ok(())
-    })?;
+    let has_finished =
+        cluster.wait((target, State::Finished), deadline, REDRAW_INTERVAL, |status| {
+            status.check_whole()?;
+            let has_changed = std::mem::replace(&mut counts, status.counts) != counts;
+            let line = format!(
+                "Job {job} is {}: {}",
+                status.progress.state().name(),
+                tables::progress(&counts)
+            );
+            if bar.is_hidden() && has_changed && reported.elapsed() >= REPORT_INTERVAL {
+                terminal::remark(&line);
+                reported = Instant::now();
+            }
+            bar.set_length(counts.total().into());
+            bar.set_position(counts.finished().into());
+            bar.set_message(line);
+            Ok(())
+        })?;
     drop(bar);
     if !has_finished {
         fail!(

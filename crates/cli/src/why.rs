@@ -4,14 +4,14 @@ use parhive_core::Result;
 use parhive_core::model::{JobId, State};
 use parhive_report::tables;
 
-use crate::selection::Selection;
+use crate::selection::ClusterArgs;
 use crate::terminal;
 
 /// Say why a job waits, and what to do about it
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    selection: Selection,
+    selection: ClusterArgs,
     job: JobId,
 }
 

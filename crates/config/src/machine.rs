@@ -6,7 +6,7 @@ use parhive_sys::machine::{installed_memory, physical_cores};
 use parhive_sys::{control_group, user};
 
 pub const BYTES_PER_WORKER: u64 = 2_000_000_000;
-/// Each holds a scheduler's grant of cores on this node.
+/// The variables in which schedulers give the cores allocated on this node.
 const CORE_GRANTS: [&str; 6] =
     ["SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS", "PBS_NUM_PPN", "LSB_DJOB_NUMPROC", "_CONDOR_NPROCS"];
 

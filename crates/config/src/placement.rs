@@ -17,10 +17,10 @@ pub const PROPERTIES: [&str; 8] = [
     "NumWorkersRange",
     "Placement",
 ];
-/// Less is a number that lacks its unit.
-const LEAST_MEMORY: u64 = 1 << 20;
+/// A smaller size is taken for a number whose unit was forgotten.
+const MIN_MEMORY: u64 = 1 << 20;
 
-/// 0 for `Inf` or `[]`.
+/// Parses a limit. `Inf` and `[]` give 0, which means no limit.
 pub(crate) fn limit(property: &str, value: &Value) -> Result<u32> {
     match value.number() {
         _ if value.is_empty() => Ok(0),
@@ -34,7 +34,7 @@ fn memory(property: &str, value: &Value) -> Result<u64> {
     let text = value.text().or(value.number().map(|bytes| bytes.to_string()));
     match text.as_deref().and_then(units::parse_size) {
         _ if value.is_empty() => Ok(0),
-        Some(bytes @ (0 | LEAST_MEMORY..)) => Ok(bytes),
+        Some(bytes @ (0 | MIN_MEMORY..)) => Ok(bytes),
         _ => value.wrong(property, "at least 1 MB, as in '4G', '500 MB' or a number of bytes"),
     }
 }
@@ -91,7 +91,7 @@ pub fn range_of(needs: &Needs) -> [f64; 2] {
     [needs.least_workers.max(1).into(), or_infinity(needs.most_workers)]
 }
 
-/// `None` for any other property, and for `NumThreads` if that is the cluster's.
+/// `None` if `property` is not in [`PROPERTIES`], or is a `NumThreads` that is left to the cluster.
 pub fn get(needs: &Needs, property: &str) -> Option<Value> {
     Some(match property {
         "MaxTasksPerNode" => or_infinity(needs.tasks_per_node).into(),
@@ -107,7 +107,7 @@ pub fn get(needs: &Needs, property: &str) -> Option<Value> {
     })
 }
 
-/// Those that are set, for a display.
+/// The properties that differ from their defaults, for display.
 pub fn chosen(needs: &Needs) -> Vec<(String, Value)> {
     let shown = |property: &str| match property {
         "MemoryPerTask" if needs.memory > 0 => Some(units::size(needs.memory).into()),
@@ -124,7 +124,7 @@ pub fn stall_seconds() -> Result<Option<f64>> {
     stall::parse_seconds(std::env::var_os(stall::VARIABLE))
 }
 
-/// This process. `packages` is `None` unless the job holds Octave's values.
+/// Describes this process as a submitter. `packages` is `None` unless the job holds Octave values.
 pub fn submitter(packages: Option<Vec<String>>) -> Result<Submitter> {
     let platform = packages.is_some().then_some(Platform::OWN);
     Ok(Submitter {
@@ -134,7 +134,7 @@ pub fn submitter(packages: Option<Vec<String>>) -> Result<Submitter> {
     })
 }
 
-/// But for what only Octave knows.
+/// This machine's traits, except the versions of Octave and its packages.
 pub fn this_machine() -> Traits {
     let (cores, memory) = (machine::cores() as u32, machine::memory());
     Traits { platform: Platform::OWN, cores, memory, ..Traits::default() }
@@ -142,6 +142,7 @@ pub fn this_machine() -> Traits {
 
 /// No other node will ever join the local cluster, so what does not fit this machine is an error.
 /// Returns the most tasks that may run at once.
+// RENAME: max_local_tasks
 pub fn most_here(needs: &Needs, least: usize) -> Result<usize> {
     let (host, machine) = (machine::host_name(), this_machine());
     if let Some(why) = needs.misfit(&Submitter::default(), [&host, "localhost"], &machine) {

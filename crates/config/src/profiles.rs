@@ -21,17 +21,18 @@ pub const LOCAL: [&str; 2] = ["local", "Processes"];
 
 pub struct Profiles {
     own: PathBuf,
-    /// What an admin has put there holds for all who have none of that name.
+    /// The site's folder. Its profiles apply to each user who has none of the same name.
     site: PathBuf,
 }
 
-/// A job manager's.
+/// A job manager's profile, with the user's tokens.
 #[derive(Clone)]
+// RENAME: ManagerProfile
 pub struct Profile {
     pub name: String,
-    /// With no token.
+    /// The manager's addresses and fingerprint, with no token.
     pub manager: Access,
-    /// 0 unless it is set.
+    /// `NumThreads`, or 0 if it is not set.
     pub threads: u32,
     tokens: BTreeMap<Role, Vec<u8>>,
 }
@@ -61,7 +62,7 @@ fn built_in(name: &str) -> Option<Description> {
 /// What the profile of this name sets for each new job and pool; nothing if it has no file.
 pub fn needs(profile: &str) -> Result<Needs> {
     match Profiles::of_user() {
-        // Its threads are the cluster's, where the user may have changed them.
+        // `NumThreads` comes from the cluster object, where the user may have changed it.
         Ok(it) if it.find(profile).is_some() => {
             Ok(Needs { threads: 0, ..it.describe(profile)?.needs })
         }
@@ -69,7 +70,7 @@ pub fn needs(profile: &str) -> Result<Needs> {
     }
 }
 
-/// The default one if no `name` is given. A user with no home folder still has this machine.
+/// Reads a profile, or the default one. A user with no home folder still has the built-in ones.
 pub fn describe(name: Option<&str>) -> Result<Description> {
     match (Profiles::of_user(), name) {
         (Ok(profiles), Some(name)) => profiles.describe(name),
@@ -87,7 +88,7 @@ fn files_in(config: &Path) -> impl Iterator<Item = (String, PathBuf)> {
     files.map(|file| file.path()).filter_map(named)
 }
 
-/// One that cannot be read counts, so that its fault is told.
+/// A file that cannot be read counts as a job manager's, so that its error is reported.
 fn may_be_manager(name: &str, file: &Path) -> bool {
     let entries = toml_file::entries(file);
     let stated =
@@ -159,7 +160,7 @@ impl Profiles {
         Ok(Self { own: folders::config()?, site: folders::site_config() })
     }
 
-    /// It may not exist.
+    /// The user's own file for this profile, which may not exist.
     fn own_file(&self, name: &str) -> PathBuf {
         let found = self.find(name).map(|it| it.1).filter(|file| file.starts_with(&self.own));
         found.unwrap_or_else(|| self.own.join("profiles").join(format!("{name}.toml")))
@@ -179,17 +180,20 @@ impl Profiles {
         files_in(&self.site).filter(|(name, _)| !is_hidden(name)).chain(own.clone()).collect()
     }
 
-    /// The job managers'.
+    /// The names of the job managers' profiles.
+    // RENAME: manager_names
     pub fn names(&self) -> Vec<String> {
         let managers = self.files().into_iter().filter(|(name, file)| may_be_manager(name, file));
         managers.map(|(name, _)| name).collect()
     }
 
-    /// Each is read by itself, so that one damaged file hides no other.
+    /// The job managers' profiles. Each is read by itself, so one damaged file hides no other.
+    // RENAME: managers
     pub fn all(&self) -> impl Iterator<Item = Result<Profile>> {
         self.names().into_iter().map(|name| self.named(&name))
     }
 
+    // RENAME: manager
     pub fn named(&self, wanted: &str) -> Result<Profile> {
         let Description { name, kind, needs } = self.describe(wanted)?;
         let Kind::Manager(manager) = kind else {
@@ -218,7 +222,8 @@ impl Profiles {
         Ok(tokens)
     }
 
-    /// Keeps the manager's tokens of other roles, and the user's placement. True if the name was another manager's.
+    /// Saves a job manager's profile and token. It keeps the tokens of other roles, and the user's
+    /// placement properties. Returns true if the name was another manager's.
     pub fn save(&self, name: &str, access: &Access, role: Role) -> Result<bool> {
         check_profile_name(name)?;
         if self.find(name).is_some_and(|(name, file)| !may_be_manager(&name, &file)) {

@@ -11,7 +11,7 @@ use parhive_store::files::{as_bytes, as_path};
 
 use crate::{folders, machine, placement};
 
-/// Each kind has those up to some place.
+/// Each kind of scheduler has a prefix of this list: see [`properties`].
 const PROPERTIES: [&str; 29] = [
     "Profile",
     "Modified",
@@ -43,7 +43,8 @@ const PROPERTIES: [&str; 29] = [
     "StatusCommand",
     "CancelCommand",
 ];
-/// The size of what has no size of its own, on a cluster that sets no limit.
+/// The number of workers when neither the user nor the cluster sets one.
+// RENAME: DEFAULT_WORKERS
 pub const USUAL_WORKERS: u32 = 32;
 
 pub const fn properties(kind: SchedulerKind) -> &'static [&'static str] {
@@ -55,7 +56,7 @@ pub const fn properties(kind: SchedulerKind) -> &'static [&'static str] {
     PROPERTIES.split_at(count).0
 }
 
-/// Those that a user can set.
+/// The properties that a user can set.
 pub fn settings(kind: SchedulerKind) -> &'static [&'static str] {
     &properties(kind)[8..]
 }
@@ -73,7 +74,7 @@ pub fn of_kind(kind: SchedulerKind) -> Site {
     Site { kind: kind.into(), ..Site::default() }
 }
 
-/// The folder on this machine. It may not exist yet.
+/// The `JobStorageLocation` on this machine. It may not exist yet.
 pub fn storage(site: &Site) -> Result<PathBuf> {
     let user = |name: &str| (name == "USER").then(machine::user_name);
     match str::from_utf8(&site.storage) {
@@ -83,7 +84,7 @@ pub fn storage(site: &Site) -> Result<PathBuf> {
     }
 }
 
-/// Which nodes a job gets is the scheduler's to decide.
+/// Refuses the properties that choose nodes, since the scheduler does that.
 pub fn check_needs(site: &Site, needs: &Needs) -> Result<()> {
     let is_about_nodes =
         |name: &String| name.starts_with("Node") || name == "ExcludeNodes" || name == "Placement";
@@ -145,7 +146,7 @@ pub fn get(site: &Site, property: &str) -> Value {
     }
 }
 
-/// Those that differ from the defaults.
+/// The properties that differ from their defaults.
 pub fn chosen(site: &Site) -> Vec<(&'static str, Value)> {
     let usual = of_kind(site.kind());
     let all = settings(site.kind()).iter().map(|&name| (name, get(site, name)));
@@ -163,7 +164,8 @@ fn text(property: &str, value: &Value) -> Result<String> {
     }
 }
 
-/// Sites' profiles for MATLAB have two properties of the cluster among them.
+/// Sets a field of `AdditionalProperties`. Sites' profiles for MATLAB keep `ClusterHost` and
+/// `RemoteJobStorageLocation` there, so those two set the cluster's own properties.
 pub fn set_extra(site: &mut Site, name: &str, value: &Value) -> Result<()> {
     let what = format!("AdditionalProperties.{name}");
     match name.to_lowercase().as_str() {

@@ -9,11 +9,11 @@ use parhive_store::files;
 use toml::de::DeTable;
 
 const FORMAT_VERSION: u8 = 1;
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Document {
-    /// Its file's name, for messages.
+    /// The file's name, for messages.
     origin: String,
     text: String,
     entries: toml::Table,
@@ -34,15 +34,15 @@ fn convert(value: &toml::Value) -> Value {
     }
 }
 
-pub fn spell(value: &Value) -> toml::Value {
+pub fn to_toml(value: &Value) -> toml::Value {
     let number = |&it: &f64| if it.fract() == 0.0 { (it as i64).into() } else { it.into() };
     match value {
         Value::Logical(flag) => (*flag).into(),
         Value::Numbers(one) if one.len() == 1 => number(&one[0]),
         Value::Numbers(all) => toml::Value::Array(all.iter().map(number).collect()),
-        Value::Cell(items) => toml::Value::Array(items.iter().map(spell).collect()),
+        Value::Cell(items) => toml::Value::Array(items.iter().map(to_toml).collect()),
         Value::Struct(fields) => {
-            toml::Value::Table(fields.iter().map(|(key, it)| (key.clone(), spell(it))).collect())
+            toml::Value::Table(fields.iter().map(|(key, it)| (key.clone(), to_toml(it))).collect())
         }
         _ => value.text().unwrap_or_default().into(),
     }
@@ -97,7 +97,7 @@ impl Document {
     /// A missing file is empty.
     pub fn open(file: &Path, kind: FileKind) -> Result<Self> {
         let origin = file.display().to_string();
-        if file.metadata().is_ok_and(|about| about.len() > LARGEST_FILE) {
+        if file.metadata().is_ok_and(|about| about.len() > MAX_FILE_BYTES) {
             return unreadable(Err("it is over 1 MB"), (&origin, kind), "Is it the right file?");
         }
         let text = match std::fs::read_to_string(file) {
@@ -112,7 +112,7 @@ impl Document {
     pub fn parse(origin: String, text: String, kind: FileKind) -> Result<Self> {
         let entries = unreadable(text.parse(), (&origin, kind), "Mend that line.")?;
         let mut document = Self { origin, text, entries };
-        // It comes first: a newer file's other keys need not make sense here.
+        // Check the version first: a newer file's other keys need not make sense here.
         document.with("version", |version| check_version(kind, version))?;
         document.entries.retain(|key, _| !key.eq_ignore_ascii_case("version"));
         Ok(document)
@@ -122,8 +122,8 @@ impl Document {
         &self.origin
     }
 
-    /// Adds the line of the key at the end of `path`.
-    pub fn blame(&self, path: &[&str], error: Error) -> Error {
+    /// Prefixes `error` with the file and line of the nested key `path`.
+    pub fn with_line(&self, path: &[&str], error: Error) -> Error {
         let root = DeTable::parse(&self.text).map(|it| it.into_inner()).unwrap_or_default();
         let (mut table, mut start) = (Some(&root), 0);
         for name in path {
@@ -136,10 +136,10 @@ impl Document {
         Error { message: format!("{}:{line}: {error}", self.origin), ..error }
     }
 
-    /// What `read` makes of one key, in any letter case, if that is there.
+    /// Applies `read` to the value of `key`, in any letter case. `None` if the key is absent.
     pub fn with<T>(&self, key: &str, read: impl FnOnce(&Value) -> Result<T>) -> Result<Option<T>> {
         let found = self.entries.iter().find(|(it, _)| it.eq_ignore_ascii_case(key));
-        found.map(|(_, it)| read(&convert(it)).map_err(|it| self.blame(&[key], it))).transpose()
+        found.map(|(_, it)| read(&convert(it)).map_err(|it| self.with_line(&[key], it))).transpose()
     }
 
     /// Passes each key but the version to `apply`, whose error gets the line.
@@ -152,7 +152,7 @@ impl Document {
                     Err(Error::new(ErrorId::Usage, format!("{key} is given twice. Remove one.")))
                 }
             };
-            applied.map_err(|error| self.blame(&[key], error))?;
+            applied.map_err(|error| self.with_line(&[key], error))?;
         }
         Ok(())
     }
@@ -166,7 +166,7 @@ pub fn read(
     Document::open(file, kind)?.each(apply)
 }
 
-/// What a file that is about to be written again holds now; nothing if it cannot be read.
+/// The file's entries, unchecked; none if it cannot be read.
 pub fn entries(file: &Path) -> toml::Table {
     std::fs::read_to_string(file).ok().and_then(|text| text.parse().ok()).unwrap_or_default()
 }

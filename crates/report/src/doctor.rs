@@ -17,7 +17,8 @@ use parhive_sys::signal::without_signals;
 
 use crate::records::{self, LinkJson, StageJson};
 
-/// Those that need Octave. Its exit status has a bit for each that has failed, above the first.
+/// The stages that need Octave. That Octave exits with `FIRST_STATUS` plus a bit for each failed one.
+// RENAME: OCTAVE_STAGES
 pub const WORKING_STAGES: [&str; 4] = ["Job", "Pool", "Spmd", "Scheduler"];
 pub const FIRST_STATUS: i32 = 16;
 const CLOCK_TOLERANCE: Duration = Duration::from_secs(5);
@@ -25,9 +26,10 @@ const CLOCK_TOLERANCE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Stage {
     pub summary: String,
-    /// Each says what to do.
+    /// Each message says what to do.
     pub failures: Vec<String>,
-    /// These fail nothing.
+    /// Remarks that do not fail the stage.
+    // RENAME: notes
     pub flags: Vec<String>,
     /// The connections that were tried between nodes.
     pub links: Vec<LinkJson>,
@@ -40,10 +42,12 @@ impl Stage {
 }
 
 /// Prints each stage as it ends.
+// RENAME: DoctorReport
 pub struct Report {
     host: &'static dyn Host,
     pub failed: Vec<&'static str>,
-    /// As a line of JSON.
+    /// Print each stage as a line of JSON.
+    // RENAME: prints_json
     pub is_for_programs: bool,
 }
 
@@ -91,7 +95,7 @@ impl Report {
         Ok(())
     }
 
-    /// False if the manager cannot be reached, so that no other stage can run.
+    /// Runs the network's stages. Returns false if the manager is unreachable, so no other can run.
     pub fn check_network(&mut self, cluster: &Cluster, access: &Access) -> Result<bool> {
         let (asked, status, answered) = (now(), cluster.status(), now());
         let findings =
@@ -111,7 +115,8 @@ impl Report {
     }
 }
 
-/// What makes a machine slow although nothing fails.
+/// Notes on a machine that has too many workers for its cores or its memory.
+// RENAME: sizing_notes
 pub fn sizing(
     name: &str,
     workers: usize,

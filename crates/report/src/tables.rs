@@ -14,23 +14,23 @@ use parhive_jobs::Cluster;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request};
 use parhive_store::now;
 
-const WIDEST_CELL: usize = 60;
+const MAX_CELL_WIDTH: usize = 60;
 
-/// So far, if it has not finished.
+/// `None` before the start. Until the end, the time so far.
 pub fn running_time(started: Time, finished: Time) -> Option<Duration> {
     let end = if finished == 0 { now() } else { finished };
     (started != 0).then(|| Duration::from_micros(end.saturating_sub(started)))
 }
 
-fn spell_running_time(started: Time, finished: Time) -> String {
+fn format_running_time(started: Time, finished: Time) -> String {
     running_time(started, finished).map(units::duration).unwrap_or_default()
 }
 
-/// One short line, with nothing that a terminal would obey.
+/// `text` as one short line, with no control characters.
 pub fn one_line(text: &str) -> String {
     let plain = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
-    let more = if plain.clone().count() > WIDEST_CELL { "..." } else { "" };
-    plain.take(WIDEST_CELL).chain(more.chars()).collect()
+    let more = if plain.clone().count() > MAX_CELL_WIDTH { "..." } else { "" };
+    plain.take(MAX_CELL_WIDTH).chain(more.chars()).collect()
 }
 
 pub fn table<const N: usize>(
@@ -79,7 +79,7 @@ pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
             _ if is_cancelled => " (cancelled)".into(),
             _ => String::new(),
         };
-        let (state, length) = (it.state().name(), spell_running_time(it.started, it.finished));
+        let (state, length) = (it.state().name(), format_running_time(it.started, it.finished));
         let (id, owner) = (it.id.to_string(), it.owner.clone());
         [
             id,
@@ -107,7 +107,7 @@ pub fn tasks(tasks: &[TaskStatus]) -> String {
             task.options.label.clone(),
             seat.map(|seat| seat.worker.clone()).unwrap_or_default(),
             time(it.started),
-            spell_running_time(it.started, it.finished),
+            format_running_time(it.started, it.finished),
             it.error.as_ref().map(|it| it.error.message.clone()).unwrap_or_default(),
         ]
     };
@@ -140,7 +140,7 @@ pub fn nodes(cluster: &ClusterStatus) -> String {
     table(head, rows) + &notes.collect::<String>()
 }
 
-/// Why work passes the node by. Each goes on from its name.
+/// Why the node is left out of work. Each phrase is meant to follow the node's name.
 pub fn left_out(node: &NodeStatus) -> Vec<String> {
     let its = node.traits.platform;
     let foreign = (node.is_connected && !its.shares_values_with(Platform::OWN))
@@ -153,7 +153,8 @@ pub fn left_out(node: &NodeStatus) -> Vec<String> {
     foreign.map(|it| it.to_string()).into_iter().chain(short).chain(jobs).collect()
 }
 
-/// Why a job waits, and the nodes that it goes without.
+/// Why a job waits, and which nodes it cannot use.
+// RENAME: wait_reasons
 pub fn hindrances(job: &JobStatus) -> Vec<String> {
     let unsaid = job.left_out.iter().filter(|it| !job.obstacle.contains(*it));
     job.reason()
@@ -162,7 +163,7 @@ pub fn hindrances(job: &JobStatus) -> Vec<String> {
         .collect()
 }
 
-/// The job's own history, and then its notes.
+/// The job's state changes and its notes, in order of time.
 pub fn log(cluster: &Cluster, job: JobId) -> Result<String> {
     let notes = cluster.ask(Request::Log(job))?.notes;
     Ok(log_text(&cluster.job(job)?, notes))
@@ -183,7 +184,7 @@ fn log_text(job: &JobStatus, notes: Vec<Note>) -> String {
         .filter(|step| step.0 != 0)
         .map(|(time, text)| Note { time, text: text.into() });
     let mut lines: Vec<_> = notes.into_iter().chain(steps).collect();
-    // A line with no time brings its own.
+    // A note whose time is 0 has the time in its text. Such notes go last.
     lines.sort_by_key(|line| line.time.wrapping_sub(1));
     let waits = (!job.obstacle.is_empty()).then(|| format!("waiting: {}\n", job.obstacle));
     let line =

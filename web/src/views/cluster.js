@@ -1,3 +1,5 @@
+// The Cluster view: problems, charts and nodes.
+
 import { ask, Button, confirm, toast } from "../actions.js";
 import { option } from "../address.js";
 import { call, get } from "../api.js";

@@ -1,3 +1,5 @@
+// The view of one job: its timeline, memory, tasks and log.
+
 import { option } from "../address.js";
 import { get } from "../api.js";
 import { Chart, Timeline } from "../charts.js";

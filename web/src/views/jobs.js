@@ -1,3 +1,5 @@
+// The Jobs view: the queue, and the actions on a job.
+
 import { Button, confirm } from "../actions.js";
 import { address, amended, go, option } from "../address.js";
 import { call, get } from "../api.js";

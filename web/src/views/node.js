@@ -1,3 +1,5 @@
+// The view of one node and its workers.
+
 import { ask, Button, confirm } from "../actions.js";
 import { address, go, option } from "../address.js";
 import { call, get } from "../api.js";

@@ -1,3 +1,5 @@
+// The list of open pools, and the view of one.
+
 import { Button, confirm } from "../actions.js";
 import { address, go, option } from "../address.js";
 import { call, get } from "../api.js";

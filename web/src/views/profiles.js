@@ -1,3 +1,5 @@
+// The list of profiles, and the editor of one.
+
 import { ask, Button, confirm, perform } from "../actions.js";
 import { address, go } from "../address.js";
 import { call, get } from "../api.js";

@@ -1,3 +1,5 @@
+// The view of one task: its attempts, error, output and stack.
+
 import { Button, confirm } from "../actions.js";
 import { address } from "../address.js";
 import { call, get } from "../api.js";
@@ -24,7 +26,7 @@ const LONGEST_OUTPUT = 200_000;
 let transcript;
 
 /**
- * Adds what is new to the end of what the task has printed.
+ * Fetches the task's new output, and appends it to the transcript.
  * @type {(job: number, task: number) => Promise<Transcript>}
  */
 async function readOutput(job, task) {

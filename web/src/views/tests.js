@@ -1,3 +1,5 @@
+// The Tests view: the doctor's stages, and which node reaches which.
+
 import { Button } from "../actions.js";
 import { call, get } from "../api.js";
 import { fragment, h } from "../dom.js";
@@ -8,14 +10,14 @@ import { sentence, time } from "../words.js";
 /** @import { Scene, Shown } from "../parts.js" */
 
 /** A larger cluster shows the nodes with a failure first. */
-const MOST_NODES = 24;
+const MAX_NODES = 24;
 
 /** @type {(props: { links: Schemas["Link"][] }) => Node} */
 function Matrix({ links }) {
   /** @type {(some: Schemas["Link"][]) => string[]} */
   const ends = (some) => some.flatMap((it) => [it.from, it.to]);
   const all = [...new Set([...ends(links.filter((it) => !it.reached)), ...ends(links)])];
-  const nodes = all.slice(0, MOST_NODES).sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  const nodes = all.slice(0, MAX_NODES).sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
   const outcomes = new Map(links.map((it) => [`${it.from}/${it.to}`, it.reached]));
   /** @type {(from: string, to: string) => Node} */
   const cell = (from, to) => {

@@ -1,4 +1,4 @@
-//! One request, from a visitor who has been admitted.
+//! One API request from an authenticated caller, with helpers to read its parameters.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -21,7 +21,7 @@ const MAX_LIMIT: usize = 1000;
 pub struct ApiCall {
     pub server: Arc<ServerState>,
     pub principal: Principal,
-    /// The parts of its path, and its options.
+    /// The parameters of the path and of the query, by name.
     pub parameters: BTreeMap<String, String>,
     pub body: Value,
 }
@@ -110,7 +110,7 @@ impl ApiCall {
         T::deserialize(&self.body).map_err(|_| Error::new(ErrorId::InvalidValue, wrong_type))
     }
 
-    /// Whether the texts hold each word of the `search`, in any letter case.
+    /// Whether `texts` contains every word of the `search` option, in any letter case.
     pub fn matches_search(&self, texts: impl FnOnce() -> String) -> bool {
         self.parameter("search").is_none_or(|search| {
             let texts = texts().to_lowercase();
@@ -118,7 +118,7 @@ impl ApiCall {
         })
     }
 
-    /// The items between `offset` and `limit`, and how many there are in all.
+    /// The items that `offset` and `limit` select, and the number of all items.
     pub fn paginate<T>(&self, items: impl Iterator<Item = T>) -> Result<(Vec<T>, usize)> {
         let (offset, limit) =
             (self.number("offset")?.unwrap_or(0), self.number("limit")?.unwrap_or(DEFAULT_LIMIT));

@@ -1,4 +1,4 @@
-//! Nodes and their workers.
+//! Handlers for nodes and their workers.
 
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_protocol::cluster::{NodeStatus, Request};

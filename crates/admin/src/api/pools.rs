@@ -1,4 +1,4 @@
-//! Open pools, and the loops that they run.
+//! Handlers for open pools and the loops that they run.
 
 use parhive_core::model::Activity;
 use parhive_core::{ErrorId, Result, fail};

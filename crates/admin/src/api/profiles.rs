@@ -1,4 +1,4 @@
-//! The profiles of the user who runs the server.
+//! Handlers for the profiles of the user who runs the server.
 
 use parhive_config::profiles::{Kind, Profiles, same_name};
 use parhive_config::site;
@@ -16,7 +16,7 @@ fn profiles(call: &ApiCall) -> Result<Profiles> {
     call.require_owner("profiles").and_then(|()| Profiles::of_user())
 }
 
-/// Its name as that is stored. It may be damaged.
+/// The stored spelling of the profile's name in the path. Its file need not be valid.
 fn named(call: &ApiCall) -> Result<(Profiles, String)> {
     let (profiles, given) = (profiles(call)?, call.parameter("profile").unwrap_or_default());
     let name = profiles

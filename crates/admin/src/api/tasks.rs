@@ -1,4 +1,4 @@
-//! The tasks of a job.
+//! Handlers for the tasks of a job.
 
 use parhive_core::Result;
 use parhive_core::model::State;
@@ -92,7 +92,7 @@ pub struct OutputJson {
 pub fn output(call: &ApiCall) -> Result<OutputJson> {
     let query = OutputQuery { target: call.target()?, cursor: call.number("cursor")?.unwrap_or(0) };
     let reply = call.monitor()?.cluster()?.ask(Request::Output(query))?;
-    // A piece may end in the middle of a character.
+    // A piece may end in the middle of a character, so an attempt's pieces are joined first.
     let pieces = reply.output.chunk_by(|a, b| a.attempt == b.attempt).map(|run| {
         let bytes: Vec<_> = run.iter().flat_map(|it| &it.text).copied().collect();
         PieceJson { attempt: run[0].attempt.number, text: String::from_utf8_lossy(&bytes).into() }

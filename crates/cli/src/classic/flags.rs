@@ -1,4 +1,4 @@
-//! Flags with one dash, in any letter case.
+//! Defines and parses the classic commands, whose flags have one dash and any letter case.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -7,11 +7,19 @@ use std::ops::RangeInclusive;
 use clap_mangen::roff::{Roff, bold, roman};
 use parhive_core::{Error, ErrorId, Result, fail, units};
 
-use super::{Command, warn};
-use crate::terminal;
+use crate::terminal::{self, warn};
+
+pub struct ClassicCommand {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// One of these must be given, unless there are none.
+    pub actions: &'static [&'static str],
+    pub flags: &'static [ClassicFlag],
+    pub run: fn(&Invocation) -> Result<()>,
+}
 
 #[derive(Clone, Copy)]
-pub struct Flag {
+pub struct ClassicFlag {
     /// The name, and what its value stands for if it takes one.
     usage: &'static str,
     /// What it does, or why it does nothing.
@@ -19,12 +27,12 @@ pub struct Flag {
     is_ignored: bool,
 }
 
-impl Flag {
+impl ClassicFlag {
     pub const fn new(usage: &'static str, about: &'static str) -> Self {
         Self { usage, about, is_ignored: false }
     }
 
-    /// Old scripts pass it, so it is a warning and not an error.
+    /// A flag that old scripts pass. It gets a warning and not an error.
     pub const fn ignored(usage: &'static str, reason: &'static str) -> Self {
         Self { usage, about: reason, is_ignored: true }
     }
@@ -38,29 +46,31 @@ impl Flag {
     }
 }
 
-pub const HELP: Flag = Flag::new("-help", "Print this");
-pub const VERBOSE: Flag = Flag::new("-v", "Tell each step");
-pub const REMOTE_HOST: Flag =
-    Flag::new("-remotehost HOST", "Act on that machine, through its job manager or by ssh");
+pub const HELP: ClassicFlag = ClassicFlag::new("-help", "Print this");
+pub const VERBOSE: ClassicFlag = ClassicFlag::new("-v", "Tell each step");
+pub const REMOTE_HOST: ClassicFlag =
+    ClassicFlag::new("-remotehost HOST", "Act on that machine, through its job manager or by ssh");
 pub const TICKETS_SUFFICE: &str = "tickets hold the certificate and the secret; see 'parhive join'";
-pub const SECRET_FILE: Flag = Flag::ignored("-secretfile FILE", TICKETS_SUFFICE);
-pub const UNUSED_PORT: Flag =
-    Flag::ignored("-baseport PORT", "the job manager's profile has its port, and nodes open none");
+pub const SECRET_FILE: ClassicFlag = ClassicFlag::ignored("-secretfile FILE", TICKETS_SUFFICE);
+pub const UNUSED_PORT: ClassicFlag = ClassicFlag::ignored(
+    "-baseport PORT",
+    "the job manager's profile has its port, and nodes open none",
+);
 
-/// One use of a command.
+/// A command with its parsed arguments.
 #[derive(Clone)]
-pub struct Call {
-    command: &'static Command,
+pub struct Invocation {
+    command: &'static ClassicCommand,
     pub action: Option<&'static str>,
     given: BTreeMap<&'static str, Option<String>>,
 }
 
-fn flags_of(command: &Command) -> impl Iterator<Item = Flag> {
+fn flags_of(command: &ClassicCommand) -> impl Iterator<Item = ClassicFlag> {
     command.flags.iter().copied().chain([VERBOSE, HELP])
 }
 
-impl Call {
-    pub fn parse(command: &'static Command, words: Vec<OsString>) -> Result<Self> {
+impl Invocation {
+    pub fn parse(command: &'static ClassicCommand, words: Vec<OsString>) -> Result<Self> {
         let mut call = Self { command, action: None, given: BTreeMap::new() };
         let mut words = words.iter().map(|word| word.to_string_lossy().into_owned());
         while let Some(word) = words.next() {
@@ -87,28 +97,28 @@ impl Call {
         Ok(call)
     }
 
-    fn flag_spelled(&self, word: &str) -> Result<Flag> {
+    fn flag_spelled(&self, word: &str) -> Result<ClassicFlag> {
         let one_dash = word.strip_prefix('-').filter(|it| it.starts_with('-')).unwrap_or(word);
         let spelled = if one_dash == "-h" { HELP.name() } else { one_dash };
         let found = flags_of(self.command).find(|it| it.name().eq_ignore_ascii_case(spelled));
         found.ok_or_else(|| {
-            let Command { name, actions, .. } = self.command;
-            let flags = flags_of(self.command).filter(|it| !it.is_ignored).map(Flag::name);
+            let ClassicCommand { name, actions, .. } = self.command;
+            let flags = flags_of(self.command).filter(|it| !it.is_ignored).map(ClassicFlag::name);
             let actions = actions.iter().copied().filter(|_| self.action.is_none());
             let valid = units::quoted_list(actions.chain(flags));
             Error::new(ErrorId::Usage, format!("{name} does not take '{word}'. It takes {valid}."))
         })
     }
 
-    pub fn has(&self, flag: Flag) -> bool {
+    pub fn has(&self, flag: ClassicFlag) -> bool {
         self.given.contains_key(flag.name())
     }
 
-    pub fn text(&self, flag: Flag) -> Option<&str> {
+    pub fn text(&self, flag: ClassicFlag) -> Option<&str> {
         self.given.get(flag.name())?.as_deref()
     }
 
-    pub fn number(&self, flag: Flag, range: RangeInclusive<u16>) -> Result<Option<u16>> {
+    pub fn number(&self, flag: ClassicFlag, range: RangeInclusive<u16>) -> Result<Option<u16>> {
         let Some(text) = self.text(flag) else { return Ok(None) };
         match text.trim().parse() {
             Ok(number) if range.contains(&number) => Ok(Some(number)),
@@ -122,36 +132,37 @@ impl Call {
         }
     }
 
-    pub fn with(&self, flag: Flag, value: &str) -> Self {
+    pub fn with(&self, flag: ClassicFlag, value: &str) -> Self {
         let mut call = self.clone();
         call.given.insert(flag.name(), Some(value.into()));
         call
     }
 
     /// The arguments of `parhive` that repeat this call on the machine that it is meant for.
-    pub fn repeated(&self) -> Vec<&str> {
+    pub fn remote_arguments(&self) -> Vec<&str> {
         let flags = self.given.iter().filter(|(name, _)| **name != REMOTE_HOST.name());
         let words = flags.flat_map(|(name, value)| [Some(*name), value.as_deref()]).flatten();
         ["classic", self.command.name].into_iter().chain(words).collect()
     }
 
-    pub fn tell(&self, step: impl AsRef<str>) {
+    /// Prints `step` if `-v` was given.
+    pub fn log_step(&self, step: impl AsRef<str>) {
         if self.has(VERBOSE) {
             terminal::remark(step.as_ref());
         }
     }
 }
 
-pub fn help(command: &Command) -> String {
-    let Command { name, about, actions, .. } = command;
-    let line = |flag: Flag| format!("  {:22} {}\n", flag.usage, flag.explanation());
+pub fn help(command: &ClassicCommand) -> String {
+    let ClassicCommand { name, about, actions, .. } = command;
+    let line = |flag: ClassicFlag| format!("  {:22} {}\n", flag.usage, flag.explanation());
     let usage = format!("{name} {}", actions.join("|"));
     let flags: String = flags_of(command).map(line).collect();
     format!("{about}\n\nUsage: {} [FLAGS]\n\nFlags:\n{flags}", usage.trim_end())
 }
 
-pub fn man_page(command: &Command, source: &str) -> String {
-    let Command { name, about, actions, .. } = command;
+pub fn man_page(command: &ClassicCommand, source: &str) -> String {
+    let ClassicCommand { name, about, actions, .. } = command;
     let mut page = Roff::new();
     page.control("TH", [name, "1", "\"\"", source]);
     page.control("SH", ["NAME"]).text([roman(format!("{name} - {about}"))]);

@@ -10,12 +10,12 @@ use parhive_jobs::Cluster;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus};
 pub use parhive_protocol::is_loopback;
 
-use super::flags::{Call, Flag, REMOTE_HOST};
-use super::record::Record;
+use super::flags::{ClassicFlag, Invocation, REMOTE_HOST};
+use super::record::MdceRecord;
 use crate::terminal::Terminal;
 
-/// The name may reach ssh, and through its settings a shell.
-pub fn named_by(call: &Call, flag: Flag) -> Result<Option<&str>> {
+/// The host that `flag` names. It is checked, since it may reach ssh and through that a shell.
+pub fn named_by(call: &Invocation, flag: ClassicFlag) -> Result<Option<&str>> {
     let is_allowed = |c: char| c.is_alphanumeric() || "._-:@".contains(c);
     match call.text(flag) {
         Some(host) if !host.chars().all(is_allowed) => {
@@ -30,9 +30,9 @@ pub fn named_by(call: &Call, flag: Flag) -> Result<Option<&str>> {
 }
 
 /// The `-remotehost`, unless that is this machine.
-pub fn remote(call: &Call) -> Result<Option<&str>> {
+pub fn remote(call: &Invocation) -> Result<Option<&str>> {
     let Some(host) = named_by(call, REMOTE_HOST)? else { return Ok(None) };
-    let own_names = [Some(machine::host_name()), Record::read()?.host_name];
+    let own_names = [Some(machine::host_name()), MdceRecord::read()?.host_name];
     let is_here = is_loopback(host)
         || own_names.iter().flatten().any(|own| same_host(host, own))
         || host.parse().is_ok_and(|ip: IpAddr| UdpSocket::bind((ip, 0)).is_ok());
@@ -55,12 +55,12 @@ pub fn nodes_at<'a>(cluster: &'a ClusterStatus, host: &str) -> Vec<&'a NodeStatu
     by_name.or_else(by_host).or_else(by_address).unwrap_or_default()
 }
 
-/// With the tokens that may give orders to nodes first.
+/// Connects with the node token first, since that may send orders to nodes.
 pub fn cluster_of(profile: &Profile) -> Cluster {
     Cluster::manager(profile.node_access(), &Terminal)
 }
 
-/// Without those that are damaged, of which it warns.
+/// The job managers' profiles. A damaged one is skipped with a warning.
 pub fn profiles() -> Result<Vec<Profile>> {
     Ok(Profiles::of_user()?
         .all()
@@ -69,9 +69,10 @@ pub fn profiles() -> Result<Vec<Profile>> {
 }
 
 /// This user's job managers that answer.
-pub fn clusters(call: &Call) -> Result<Vec<(Profile, ClusterStatus)>> {
+pub fn clusters(call: &Invocation) -> Result<Vec<(Profile, ClusterStatus)>> {
     let asked = |profile: Profile| {
-        let status = cluster_of(&profile).status().inspect_err(|error| call.tell(&error.message));
+        let status =
+            cluster_of(&profile).status().inspect_err(|error| call.log_step(&error.message));
         Some((profile, status.ok()?))
     };
     Ok(profiles()?.into_iter().filter_map(asked).collect())

@@ -8,19 +8,22 @@ use parhive_manager::DEFAULT_PORT;
 use parhive_protocol::Role;
 use parhive_protocol::cluster::Request;
 
-use super::flags::{Call, Flag, REMOTE_HOST, SECRET_FILE, TICKETS_SUFFICE, UNUSED_PORT};
-use super::record::{Record, take_turn};
-use super::{Command, hosts, local, ssh, warn};
+use super::flags::{
+    ClassicCommand, ClassicFlag, Invocation, REMOTE_HOST, SECRET_FILE, TICKETS_SUFFICE, UNUSED_PORT,
+};
+use super::record::{MdceRecord, lock_services};
+use super::{hosts, local, ssh};
 use crate::manager;
-use crate::terminal::{self, Terminal};
+use crate::terminal::{self, Terminal, warn};
 
 pub const DEFAULT_NAME: &str = "default_jobmanager";
 
-const NAME: Flag = Flag::new("-name NAME", "The job manager's name [default: default_jobmanager]");
-const CLEAN: Flag = Flag::new("-clean", "Delete all its jobs; tokens stay");
-const PORT: Flag = Flag::new("-baseport PORT", "The port that it listens on");
+const NAME: ClassicFlag =
+    ClassicFlag::new("-name NAME", "The job manager's name [default: default_jobmanager]");
+const CLEAN: ClassicFlag = ClassicFlag::new("-clean", "Delete all its jobs; tokens stay");
+const PORT: ClassicFlag = ClassicFlag::new("-baseport PORT", "The port that it listens on");
 
-pub const START: Command = Command {
+pub const START: ClassicCommand = ClassicCommand {
     name: "startjobmanager",
     about: "Start a job manager. It serves the network after 'mdce start', or with -remotehost.",
     actions: &[],
@@ -30,16 +33,22 @@ pub const START: Command = Command {
         CLEAN,
         PORT,
         SECRET_FILE,
-        Flag::ignored("-certificate FILE", TICKETS_SUFFICE),
-        Flag::ignored("-cleanPreserveJobs", "a job manager keeps its jobs unless -clean is given"),
-        Flag::ignored("-multicast", "the variable PARHIVE_DISCOVERY turns announcements on or off"),
-        Flag::ignored("-metricsPort PORT", "a job manager exports no metrics"),
-        Flag::ignored("-useMSMPI", "it is for Windows"),
+        ClassicFlag::ignored("-certificate FILE", TICKETS_SUFFICE),
+        ClassicFlag::ignored(
+            "-cleanPreserveJobs",
+            "a job manager keeps its jobs unless -clean is given",
+        ),
+        ClassicFlag::ignored(
+            "-multicast",
+            "the variable PARHIVE_DISCOVERY turns announcements on or off",
+        ),
+        ClassicFlag::ignored("-metricsPort PORT", "a job manager exports no metrics"),
+        ClassicFlag::ignored("-useMSMPI", "it is for Windows"),
     ],
     run: start,
 };
 
-pub const STOP: Command = Command {
+pub const STOP: ClassicCommand = ClassicCommand {
     name: "stopjobmanager",
     about: "Stop a job manager. Running tasks go on, and their results wait for its return.",
     actions: &[],
@@ -56,7 +65,7 @@ fn administered(name: &str, host: &str) -> Result<Option<(Profile, Cluster)>> {
     }))
 }
 
-fn start(call: &Call) -> Result<()> {
+fn start(call: &Invocation) -> Result<()> {
     let name = call.text(NAME).unwrap_or(DEFAULT_NAME);
     check_profile_name(name)?;
     let port = call.number(PORT, 0..=u16::MAX)?;
@@ -66,13 +75,13 @@ fn start(call: &Call) -> Result<()> {
     }
 }
 
-fn start_there(call: &Call, name: &str, host: &str) -> Result<()> {
-    call.tell(format!("Reaching {host} by ssh"));
-    // The flag tells the manager to serve the network. This value means any machine itself.
-    let arguments = [&call.repeated()[..], &[REMOTE_HOST.name(), "0.0.0.0"]].concat();
+fn start_there(call: &Invocation, name: &str, host: &str) -> Result<()> {
+    call.log_step(format!("Reaching {host} by ssh"));
+    // The flag makes the manager serve the network, and every machine takes 0.0.0.0 for itself.
+    let arguments = [&call.remote_arguments()[..], &[REMOTE_HOST.name(), "0.0.0.0"]].concat();
     terminal::print(ssh::parhive(host, &arguments, "")?);
     if administered(name, host)?.is_none() {
-        call.tell("Fetching an admin's ticket, for the commands that follow");
+        call.log_step("Fetching an admin's ticket, for the commands that follow");
         let invite = ["invite", "--cluster", name, "--admin", &machine::user_name()];
         let printed = ssh::parhive(host, &invite, "")?;
         // The shell's start-up files may have printed before it.
@@ -82,8 +91,8 @@ fn start_there(call: &Call, name: &str, host: &str) -> Result<()> {
     Ok(())
 }
 
-fn start_here(call: &Call, name: &str, port: Option<u16>) -> Result<()> {
-    let _turn = take_turn()?;
+fn start_here(call: &Invocation, name: &str, port: Option<u16>) -> Result<()> {
+    let _lock = lock_services()?;
     let running = local::running_managers()?;
     if running.iter().any(|it| same_name(&it.name, name)) {
         let message = format!("the job manager {name} is running already.");
@@ -96,7 +105,7 @@ fn start_here(call: &Call, name: &str, port: Option<u16>) -> Result<()> {
         warn(ErrorId::ManagerAlreadyRunning, message);
         return Ok(());
     }
-    let record = Some(Record::read()?).filter(|it| it.is_started).unwrap_or_default();
+    let record = Some(MdceRecord::read()?).filter(|it| it.is_started).unwrap_or_default();
     let serves_network =
         record.is_started || call.text(REMOTE_HOST).is_some_and(|it| !hosts::is_loopback(it));
     // Tickets name the port, so only the flag moves a manager that has run before.
@@ -106,31 +115,31 @@ fn start_here(call: &Call, name: &str, port: Option<u16>) -> Result<()> {
         running.iter().any(|it| same_name(&it.name, &profile.name))
             && profile.manager.addresses.iter().any(|address| split_address(address).1 == port)
     });
-    // With no host it keeps that of its last start, and with port 0 its last port or a free one.
+    // With no host the manager keeps its last one. With port 0 it takes its last port or a free one.
     let host = if serves_network { "0.0.0.0" } else { "" };
     let listen = format!("{host}:{}", port.filter(|_| !is_taken).unwrap_or(0));
     let mut options = vec!["--listen", &listen];
     options.extend(record.host_name.iter().flat_map(|host| ["--advertise", host]));
     options.extend(call.has(CLEAN).then_some("--clean"));
-    call.tell(format!("Starting the job manager {name} with {}", options.join(" ")));
+    call.log_step(format!("Starting the job manager {name} with {}", options.join(" ")));
     local::start_manager(name, &options).map(terminal::print)
 }
 
-fn stop(call: &Call) -> Result<()> {
+fn stop(call: &Invocation) -> Result<()> {
     let name = call.text(NAME).unwrap_or(DEFAULT_NAME);
     let remote = hosts::remote(call)?;
-    let _turn = remote.is_none().then(take_turn).transpose()?;
+    let _lock = remote.is_none().then(lock_services).transpose()?;
     let own = if remote.is_none() { local::managers()? } else { Vec::new() };
     if let Some(manager) = own.iter().find(|it| same_name(&it.name, name)) {
         manager.stop()?;
         if call.has(CLEAN) {
-            call.tell(format!("Deleting the jobs in {}", manager.store.display()));
+            call.log_step(format!("Deleting the jobs in {}", manager.store.display()));
             manager.delete_jobs()?;
         }
     } else if let Some((profile, cluster)) =
         administered(name, remote.unwrap_or(&machine::host_name()))?
     {
-        call.tell(format!("Asking the job manager {name} to stop"));
+        call.log_step(format!("Asking the job manager {name} to stop"));
         for job in if call.has(CLEAN) { cluster.jobs()? } else { Vec::new() } {
             cluster.tell(Request::Delete(job.progress.id.into()))?;
         }

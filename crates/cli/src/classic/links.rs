@@ -8,8 +8,8 @@ use std::{fs, io};
 
 use parhive_core::{Context, ErrorId, Result, fail};
 
-use super::{local, names};
-use crate::selection::executable;
+use super::local;
+use crate::installation::executable;
 use crate::terminal;
 
 /// The folder's old name, and its present one.
@@ -29,7 +29,7 @@ pub struct Arguments {
     remove: bool,
 }
 
-/// In Octave, that is another name for `OCTAVE_HOME`.
+/// In Octave, `matlabroot` is another name for `OCTAVE_HOME`.
 fn matlabroot(octave: OsString) -> Result<PathBuf> {
     let options = ["--no-window-system", "--norc", "--no-history", "--quiet"];
     let ask = || {
@@ -52,14 +52,15 @@ fn is_ours(link: &Path) -> bool {
     fs::read_link(link).is_ok_and(|target| target.ends_with("parhive"))
 }
 
-fn linked() -> impl Iterator<Item = &'static str> {
-    names().chain([crate::admin::ALIAS])
-}
-
-pub fn run(Arguments { root, octave, remove }: Arguments) -> Result<()> {
+/// `names` are those of the classic commands.
+pub fn run(
+    Arguments { root, octave, remove }: Arguments,
+    names: impl Iterator<Item = &'static str>,
+) -> Result<()> {
+    let names: Vec<_> = names.chain([crate::admin::ALIAS]).collect();
     let (root, target) = (root.map_or_else(|| matlabroot(octave), Ok)?, executable()?);
     let folders = FOLDERS.map(|folder| root.join(folder));
-    let mut links = folders.iter().flat_map(|folder| linked().map(|name| folder.join(name)));
+    let mut links = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
     if !remove && let Some(other) = links.find(|it| it.symlink_metadata().is_ok() && !is_ours(it)) {
         fail!(
             ErrorId::LinkOccupied,
@@ -69,7 +70,7 @@ pub fn run(Arguments { root, octave, remove }: Arguments) -> Result<()> {
     }
     for folder in &folders {
         let change = || {
-            let links = || linked().map(|name| folder.join(name));
+            let links = || names.iter().map(|name| folder.join(name));
             links().filter(|link| is_ours(link)).try_for_each(fs::remove_file)?;
             if remove {
                 // This ends at the first folder that holds anything else.

@@ -15,53 +15,53 @@ use parhive_store::{Process, ServiceLock};
 use parhive_sys::signal::Signal;
 
 use super::hosts;
-use crate::selection::executable;
+use crate::installation::executable;
 use crate::terminal::{self, Terminal};
 use crate::{manager, node, polling};
 
-pub struct Manager {
+pub struct LocalManager {
     pub name: String,
     pub store: PathBuf,
     /// `None` if it has stopped.
     pub process: Option<Process>,
 }
 
-pub struct Node {
+pub struct RunningNode {
     pub profile: Profile,
     pub name: String,
     pub folder: PathBuf,
     pub process: Process,
 }
 
-/// Those whose last run was here, by name.
-pub fn managers() -> Result<Vec<Manager>> {
+/// The job managers that last ran on this machine, sorted by name.
+pub fn managers() -> Result<Vec<LocalManager>> {
     let stores = std::fs::read_dir(manager::stores()?).into_iter().flatten().flatten();
     let own = stores.filter_map(|entry| {
         let (name, store) = (entry.file_name().into_string().ok()?, entry.path());
         ServiceLock::last_holder(&store).filter(|last| last.host == machine::host_name())?;
-        Some(Manager { name, process: ServiceLock::holder(&store), store })
+        Some(LocalManager { name, process: ServiceLock::holder(&store), store })
     });
     let mut managers: Vec<_> = own.collect();
     managers.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(managers)
 }
 
-pub fn running_managers() -> Result<Vec<Manager>> {
+pub fn running_managers() -> Result<Vec<LocalManager>> {
     Ok(managers()?.into_iter().filter(|manager| manager.process.is_some()).collect())
 }
 
-pub fn nodes() -> Result<Vec<Node>> {
+pub fn nodes() -> Result<Vec<RunningNode>> {
     let mut nodes = Vec::new();
     for profile in hosts::profiles()? {
         for (name, process) in node::running_here(&profile)? {
             let folder = node::folders_of(&profile)?.join(&name);
-            nodes.push(Node { profile: profile.clone(), name, folder, process });
+            nodes.push(RunningNode { profile: profile.clone(), name, folder, process });
         }
     }
     Ok(nodes)
 }
 
-impl Manager {
+impl LocalManager {
     pub fn stop(&self) -> Result<()> {
         let Some(process) = self.process.as_ref().filter(|it| it.signal(Signal::Terminate)) else {
             return Ok(());
@@ -69,7 +69,7 @@ impl Manager {
         polling::wait_for_end(&format!("the job manager {} to stop", self.name), process)
     }
 
-    /// It must have stopped. Its tokens stay.
+    /// The manager must have stopped. Its tokens are kept.
     pub fn delete_jobs(&self) -> Result<()> {
         let config = Config {
             name: self.name.clone(),
@@ -86,8 +86,8 @@ impl Manager {
     }
 }
 
-impl Node {
-    /// As far as they are known without the job manager.
+impl RunningNode {
+    /// The workers' names from the roster file, which needs no job manager.
     pub fn workers(&self) -> Vec<String> {
         roster_file::read(&self.folder).unwrap_or_default()
     }
@@ -108,12 +108,12 @@ pub fn outcome(output: &Output) -> Option<Result<String>> {
         Terminal.print(true, &output.stderr);
         return Some(Ok(String::from_utf8_lossy(&output.stdout).into()));
     }
-    let (before, error) = terminal::parse_complaint(&remarks)?;
+    let (before, error) = terminal::parse_error(&remarks)?;
     Terminal.print(true, before.as_bytes());
     Some(Err(error))
 }
 
-/// A service forks itself into the background, so it needs a process of its own.
+/// Runs `parhive` as a child. A service forks to detach, so it needs a process of its own.
 pub fn parhive(arguments: &[&str], input: &str) -> Result<String> {
     let advice = "Check the limits on processes and memory (ulimit -a).";
     let output = capture(Command::new(executable()?).args(arguments), input);

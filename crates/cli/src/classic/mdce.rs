@@ -7,22 +7,25 @@ use parhive_core::{ErrorId, Result, fail, units};
 use parhive_interp::host::Host;
 use parhive_node::roster_file;
 
-use super::flags::{Call, Flag, TICKETS_SUFFICE};
-use super::record::{Record, take_turn};
-use super::{Command, hosts, local, warn};
-use crate::terminal::{self, Terminal};
+use super::flags::{ClassicCommand, ClassicFlag, Invocation, TICKETS_SUFFICE};
+use super::record::{MdceRecord, lock_services};
+use super::{hosts, local};
+use crate::terminal::{self, Terminal, warn};
 use crate::{node, service};
 
-const HOST_NAME: Flag = Flag::new("-hostname HOST", "The name that others reach this machine by");
-const PORT: Flag = Flag::new("-baseport PORT", "The port of a new job manager [default: 27350]");
-const CLEAN: Flag = Flag::new("-clean", "Forget what ran here, and delete its job managers' jobs");
-const VERSION: Flag = Flag::new("-version", "Print the version");
+const HOST_NAME: ClassicFlag =
+    ClassicFlag::new("-hostname HOST", "The name that others reach this machine by");
+const PORT: ClassicFlag =
+    ClassicFlag::new("-baseport PORT", "The port of a new job manager [default: 27350]");
+const CLEAN: ClassicFlag =
+    ClassicFlag::new("-clean", "Forget what ran here, and delete its job managers' jobs");
+const VERSION: ClassicFlag = ClassicFlag::new("-version", "Print the version");
 
 const NO_DEFAULTS: &str = "no file of defaults is read; use -hostname, -baseport and -name";
 const ONE_FOLDER: &str = "stores, logs and locks are in the state folder, which PARHIVE_HOME moves";
 const NO_LICENCE: &str = "workers need no licence";
 
-pub const COMMAND: Command = Command {
+pub const COMMAND: ClassicCommand = ClassicCommand {
     name: "mdce",
     about: "Let this machine's job managers serve the network, or stop all that runs here.",
     actions: &["start", "stop", "restart", "status", "console", "install", "uninstall"],
@@ -31,23 +34,26 @@ pub const COMMAND: Command = Command {
         PORT,
         CLEAN,
         VERSION,
-        Flag::ignored("-mdcedef FILE", NO_DEFAULTS),
-        Flag::ignored("-mjsdef FILE", NO_DEFAULTS),
-        Flag::ignored("-checkpointbase FOLDER", ONE_FOLDER),
-        Flag::ignored("-logbase FOLDER", ONE_FOLDER),
-        Flag::ignored("-loglevel LEVEL", "the logs have one level"),
-        Flag::ignored("-cleanPreserveJobs", "job managers keep their jobs unless -clean is given"),
-        Flag::ignored("-sharedSecretFile FILE", TICKETS_SUFFICE),
-        Flag::ignored("-useonlinelicensing", NO_LICENCE),
-        Flag::ignored("-usemhlm", NO_LICENCE),
+        ClassicFlag::ignored("-mdcedef FILE", NO_DEFAULTS),
+        ClassicFlag::ignored("-mjsdef FILE", NO_DEFAULTS),
+        ClassicFlag::ignored("-checkpointbase FOLDER", ONE_FOLDER),
+        ClassicFlag::ignored("-logbase FOLDER", ONE_FOLDER),
+        ClassicFlag::ignored("-loglevel LEVEL", "the logs have one level"),
+        ClassicFlag::ignored(
+            "-cleanPreserveJobs",
+            "job managers keep their jobs unless -clean is given",
+        ),
+        ClassicFlag::ignored("-sharedSecretFile FILE", TICKETS_SUFFICE),
+        ClassicFlag::ignored("-useonlinelicensing", NO_LICENCE),
+        ClassicFlag::ignored("-usemhlm", NO_LICENCE),
     ],
     run,
 };
 
-fn run(call: &Call) -> Result<()> {
-    // A mistake in these must not show only once everything has stopped.
-    let wishes = (hosts::named_by(call, HOST_NAME)?, call.number(PORT, 0..=u16::MAX)?);
-    let unused: &[Flag] = match call.action {
+fn run(call: &Invocation) -> Result<()> {
+    // Check these first, or `restart` would stop everything before it found a mistake.
+    let overrides = (hosts::named_by(call, HOST_NAME)?, call.number(PORT, 0..=u16::MAX)?);
+    let unused: &[ClassicFlag] = match call.action {
         Some("stop") => &[HOST_NAME, PORT],
         Some("status") => &[HOST_NAME, PORT, CLEAN],
         _ => &[],
@@ -62,13 +68,13 @@ fn run(call: &Call) -> Result<()> {
         _ if call.has(VERSION) => {
             terminal::print(concat!("parhive ", env!("CARGO_PKG_VERSION"), "\n"))
         }
-        Some("start") => start(call, wishes)?,
+        Some("start") => start(call, overrides)?,
         Some("stop") => stop(call)?,
-        Some("restart") => stop(call).and_then(|()| start(call, wishes))?,
+        Some("restart") => stop(call).and_then(|()| start(call, overrides))?,
         Some("status") => status()?,
         Some("console") => service::block_on(async {
             let mut stops = service::stop_signals()?;
-            start(call, wishes)?;
+            start(call, overrides)?;
             stops.recv().await;
             stop(call)
         })?,
@@ -84,7 +90,7 @@ fn run(call: &Call) -> Result<()> {
     Ok(())
 }
 
-fn clean(call: &Call) -> Result<Record> {
+fn clean(call: &Invocation) -> Result<MdceRecord> {
     if let Some(running) = local::running_managers()?.first() {
         fail!(
             ErrorId::ManagerAlreadyRunning,
@@ -93,19 +99,19 @@ fn clean(call: &Call) -> Result<Record> {
         );
     }
     for manager in local::managers()? {
-        call.tell(format!("Deleting the jobs in {}", manager.store.display()));
+        call.log_step(format!("Deleting the jobs in {}", manager.store.display()));
         manager.delete_jobs()?;
     }
-    Ok(Record::default())
+    Ok(MdceRecord::default())
 }
 
-fn start(call: &Call, (host_name, port): (Option<&str>, Option<u16>)) -> Result<()> {
-    let _turn = take_turn()?;
-    let mut record = if call.has(CLEAN) { clean(call)? } else { Record::read()? };
+fn start(call: &Invocation, (host_name, port): (Option<&str>, Option<u16>)) -> Result<()> {
+    let _lock = lock_services()?;
+    let mut record = if call.has(CLEAN) { clean(call)? } else { MdceRecord::read()? };
     record.is_started = true;
     record.host_name = host_name.map(Into::into).or(record.host_name);
     record.base_port = port.or(record.base_port);
-    // What fails, as a node does whose manager is still away, is tried at the next start.
+    // What fails to start, such as a node whose manager is down, stays recorded for the next start.
     let fails = |started: Result<String>| {
         started.map(terminal::print).map_err(|error| Terminal.warn(error)).is_err()
     };
@@ -129,21 +135,21 @@ fn start_node_again(profile: &str, name: &str) -> Result<String> {
     local::start_node(profile, name, &roster_file::read(&folder).unwrap_or_default())
 }
 
-fn stop(call: &Call) -> Result<()> {
-    let _turn = take_turn()?;
+fn stop(call: &Invocation) -> Result<()> {
+    let _lock = lock_services()?;
     let (mut record, managers, nodes) =
-        (Record::read()?, local::running_managers()?, local::nodes()?);
+        (MdceRecord::read()?, local::running_managers()?, local::nodes()?);
     record.is_started = false;
     record.managers.extend(managers.iter().map(|it| it.name.clone()));
     record.nodes.extend(nodes.iter().map(|it| (it.profile.name.clone(), it.name.clone())));
     record.write()?;
-    // Nodes go first, so that their managers hear of it.
+    // Nodes stop first, so that their managers learn of it.
     for node in nodes {
-        call.tell(format!("Stopping the node {}", node.name));
+        call.log_step(format!("Stopping the node {}", node.name));
         node::stop(&node.profile, &node.name, false)?;
     }
     for manager in managers {
-        call.tell(format!("Stopping the job manager {}", manager.name));
+        call.log_step(format!("Stopping the job manager {}", manager.name));
         manager.stop()?;
     }
     if call.has(CLEAN) {
@@ -159,11 +165,11 @@ fn status() -> Result<()> {
     });
     let nodes = local::nodes()?.into_iter().map(|node| {
         let workers = units::count(node.workers().len(), "worker");
-        let local::Node { name, profile, process, .. } = node;
+        let local::RunningNode { name, profile, process, .. } = node;
         format!("The node {name} of {} runs as {process}, with {workers}\n", profile.manager.name)
     });
     let (parts, host) = (managers.chain(nodes).collect::<String>(), machine::host_name());
-    if parts.is_empty() && !Record::read()?.is_started {
+    if parts.is_empty() && !MdceRecord::read()?.is_started {
         fail!(
             ErrorId::ClassicStopped,
             "the service on {host} is stopped. Start it with: mdce start"

@@ -6,14 +6,15 @@ use parhive_core::Result;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, WorkerStatus};
 use serde_json::{Map, Value};
 
-use super::flags::{Call, Flag, REMOTE_HOST, UNUSED_PORT};
-use super::{Command, hosts, local, ssh};
+use super::flags::{ClassicCommand, ClassicFlag, Invocation, REMOTE_HOST, UNUSED_PORT};
+use super::{hosts, local, ssh};
 use crate::terminal;
 
-const LEVEL: Flag = Flag::new("-infolevel LEVEL", "How much to tell, from 1 to 3 [default: 1]");
-const JSON: Flag = Flag::new("-json", "Print JSON");
+const LEVEL: ClassicFlag =
+    ClassicFlag::new("-infolevel LEVEL", "How much to tell, from 1 to 3 [default: 1]");
+const JSON: ClassicFlag = ClassicFlag::new("-json", "Print JSON");
 
-pub const COMMAND: Command = Command {
+pub const COMMAND: ClassicCommand = ClassicCommand {
     name: "nodestatus",
     about: "Describe the job managers and workers of a machine.",
     actions: &[],
@@ -44,7 +45,7 @@ struct NodestatusJson {
 }
 
 #[derive(Default)]
-struct Report {
+struct HostReport {
     managers: Vec<Facts>,
     workers: Vec<Facts>,
 }
@@ -81,8 +82,8 @@ fn worker_facts(manager: &str, node: &NodeStatus) -> impl Iterator<Item = Facts>
     })
 }
 
-fn report_here(call: &Call) -> Result<Report> {
-    let mut report = Report::default();
+fn report_here(call: &Invocation) -> Result<HostReport> {
+    let mut report = HostReport::default();
     for manager in local::running_managers()? {
         let profile = Profiles::of_user()?.named(&manager.name);
         let status = profile.and_then(|profile| hosts::cluster_of(&profile).status());
@@ -95,7 +96,7 @@ fn report_here(call: &Call) -> Result<Report> {
     for node in local::nodes()? {
         let status = hosts::cluster_of(&node.profile).status();
         let listed =
-            status.inspect_err(|error| call.tell(&error.message)).unwrap_or_default().nodes;
+            status.inspect_err(|error| call.log_step(&error.message)).unwrap_or_default().nodes;
         let slot = |name| WorkerStatus { name, running: None };
         let cut_off = || NodeStatus {
             name: node.name.clone(),
@@ -111,7 +112,7 @@ fn report_here(call: &Call) -> Result<Report> {
 }
 
 /// `None` if no job manager knows of the machine.
-fn report_of(call: &Call, host: &str) -> Result<Option<Report>> {
+fn report_of(call: &Invocation, host: &str) -> Result<Option<HostReport>> {
     let mut report = None;
     for (profile, status) in hosts::clusters(call)? {
         let nodes = hosts::nodes_at(&status, host);
@@ -120,7 +121,7 @@ fn report_of(call: &Call, host: &str) -> Result<Option<Report>> {
             None => same_host(&status.host, host) || profile.is_at(host),
         };
         if is_its_host || !nodes.is_empty() {
-            let Report { managers, workers } = report.get_or_insert_default();
+            let HostReport { managers, workers } = report.get_or_insert_default();
             managers.extend(is_its_host.then(|| manager_facts(&status)));
             workers.extend(nodes.into_iter().flat_map(|node| worker_facts(&status.name, node)));
         }
@@ -128,7 +129,7 @@ fn report_of(call: &Call, host: &str) -> Result<Option<Report>> {
     Ok(report)
 }
 
-fn run(call: &Call) -> Result<()> {
+fn run(call: &Invocation) -> Result<()> {
     let level = call.number(LEVEL, 1..=3)?.unwrap_or(1);
     let (host, mut report) = match hosts::remote(call)? {
         None => (machine::host_name(), report_here(call)?),
@@ -147,7 +148,7 @@ fn run(call: &Call) -> Result<()> {
     Ok(())
 }
 
-impl Report {
+impl HostReport {
     fn to_json(&self, host: &str) -> NodestatusJson {
         let object = |facts: &Facts| -> Map<_, _> {
             let key = |label: &str| label.to_lowercase().replace(' ', "_");

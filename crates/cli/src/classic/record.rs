@@ -1,4 +1,4 @@
-//! What `mdce` was told on this machine. Machines may share a home, so each has its own file.
+//! The state that `mdce` keeps for this machine. Machines may share a home, so each has its own file.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -14,7 +14,7 @@ use serde_json::Value;
 const FORMAT_VERSION: u64 = 1;
 
 #[derive(Default, Deserialize, Serialize)]
-pub struct Record {
+pub struct MdceRecord {
     /// From `mdce start` to `mdce stop`, job managers that start here serve the network.
     #[serde(rename = "started")]
     pub is_started: bool,
@@ -24,7 +24,7 @@ pub struct Record {
     pub base_port: Option<u16>,
     /// The job managers that `mdce stop` stopped, and `mdce start` brings back.
     pub managers: BTreeSet<String>,
-    /// Likewise the nodes, each after the name of its profile.
+    /// Likewise the nodes, each as its profile's name and its own.
     pub nodes: BTreeSet<(String, String)>,
 }
 
@@ -32,7 +32,7 @@ pub struct Record {
 struct VersionedRecord<'a> {
     version: u64,
     #[serde(flatten)]
-    record: &'a Record,
+    record: &'a MdceRecord,
 }
 
 fn file(extension: &str) -> Result<PathBuf> {
@@ -40,7 +40,7 @@ fn file(extension: &str) -> Result<PathBuf> {
 }
 
 /// Until the result is dropped, no other classic command starts or stops a service here.
-pub fn take_turn() -> Result<File> {
+pub fn lock_services() -> Result<File> {
     let path = file("lock")?;
     let take = || {
         path.parent().map(files::create_private_folder).transpose()?;
@@ -50,7 +50,7 @@ pub fn take_turn() -> Result<File> {
     take().map_err(|cause| files::failure(&path, cause))
 }
 
-impl Record {
+impl MdceRecord {
     pub fn read() -> Result<Self> {
         let path = file("json")?;
         let stored = files::if_present(fs::read(&path)).map_err(|it| files::failure(&path, it))?;

@@ -3,12 +3,12 @@
 use parhive_core::{Context, Error, ErrorId, Result, fail};
 use parhive_jobs::ssh::{self, NOT_FOUND, SSH_FAILED};
 
-use super::flags::Call;
+use super::flags::Invocation;
 use super::local;
-use crate::selection::executable;
+use crate::installation::executable;
 use crate::terminal;
 
-/// What it printed. `input` is for secrets, which a command line would show to other users.
+/// Returns the command's output. `input` is for secrets, which a command line would show to others.
 pub fn parhive(host: &str, arguments: &[&str], input: &str) -> Result<String> {
     let (folders, words) = (ssh::own_folders(&executable()?), [&["parhive"], arguments].concat());
     let options = ["-oBatchMode=yes", "-oConnectTimeout=5"];
@@ -43,7 +43,7 @@ pub fn parhive(host: &str, arguments: &[&str], input: &str) -> Result<String> {
 }
 
 /// Has `host` carry out the call.
-pub fn forward(host: &str, call: &Call) -> Result<()> {
-    call.tell(format!("Reaching {host} by ssh"));
-    parhive(host, &call.repeated(), "").map(terminal::print)
+pub fn forward(host: &str, call: &Invocation) -> Result<()> {
+    call.log_step(format!("Reaching {host} by ssh"));
+    parhive(host, &call.remote_arguments(), "").map(terminal::print)
 }

@@ -8,19 +8,26 @@ use parhive_protocol::Role;
 use parhive_protocol::cluster::{ClusterStatus, Grant, NodeStatus, Request};
 use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, check_name};
 
-use super::flags::{Call, Flag, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
-use super::record::take_turn;
-use super::{Command, hosts, job_manager, local, ssh, warn};
-use crate::terminal::{self, Terminal};
+use super::flags::{
+    ClassicCommand, ClassicFlag, Invocation, REMOTE_HOST, SECRET_FILE, UNUSED_PORT,
+};
+use super::record::lock_services;
+use super::{hosts, job_manager, local, ssh};
+use crate::terminal::{self, Terminal, warn};
 use crate::{node, polling};
 
-pub const NAME: Flag = Flag::new("-name NAME", "The worker's name [default: HOST_worker]");
-pub const CLEAN: Flag = Flag::new("-clean", "Always so: a worker keeps nothing between jobs");
-const COUNT: Flag = Flag::new("-num COUNT", "Start several, named NAME_1, NAME_2 and so on");
-const MANAGER: Flag = Flag::new("-jobmanager NAME", "Choose the job manager's profile by its name");
-const MANAGER_HOST: Flag = Flag::new("-jobmanagerhost HOST", "Choose it by its machine");
+pub const NAME: ClassicFlag =
+    ClassicFlag::new("-name NAME", "The worker's name [default: HOST_worker]");
+pub const CLEAN: ClassicFlag =
+    ClassicFlag::new("-clean", "Always so: a worker keeps nothing between jobs");
+const COUNT: ClassicFlag =
+    ClassicFlag::new("-num COUNT", "Start several, named NAME_1, NAME_2 and so on");
+const MANAGER: ClassicFlag =
+    ClassicFlag::new("-jobmanager NAME", "Choose the job manager's profile by its name");
+const MANAGER_HOST: ClassicFlag =
+    ClassicFlag::new("-jobmanagerhost HOST", "Choose it by its machine");
 
-pub const COMMAND: Command = Command {
+pub const COMMAND: ClassicCommand = ClassicCommand {
     name: "startworker",
     about: "Add a worker to a machine's node, which is started if need be.",
     actions: &[],
@@ -33,20 +40,20 @@ pub const COMMAND: Command = Command {
         CLEAN,
         UNUSED_PORT,
         SECRET_FILE,
-        Flag::ignored("-multicast", "the job manager's profile has its address"),
+        ClassicFlag::ignored("-multicast", "the job manager's profile has its address"),
     ],
     run,
 };
 
-/// The errors that a node's ticket mends.
+/// The errors that a node's ticket fixes.
 const LACKS_TICKET: [ErrorId; 3] =
     [ErrorId::ManagerNoCredentials, ErrorId::ManagerBadToken, ErrorId::ManagerForbidden];
 
-pub fn name_on(host: &str, call: &Call) -> String {
+pub fn name_on(host: &str, call: &Invocation) -> String {
     call.text(NAME).map_or_else(|| format!("{host}_worker"), Into::into)
 }
 
-fn names_on(host: &str, call: &Call) -> Result<Vec<String>> {
+fn names_on(host: &str, call: &Invocation) -> Result<Vec<String>> {
     let name = name_on(host, call);
     let names: Vec<_> = match call.number(COUNT, 1..=MAX_WORKERS as u16)?.unwrap_or(1) {
         1 => vec![name],
@@ -55,7 +62,7 @@ fn names_on(host: &str, call: &Call) -> Result<Vec<String>> {
     names.iter().try_for_each(|name| check_name("worker", name)).map(|()| names)
 }
 
-fn chosen_profile(call: &Call) -> Result<Profile> {
+fn chosen_profile(call: &Invocation) -> Result<Profile> {
     let (name, host) = (call.text(MANAGER), call.text(MANAGER_HOST));
     let mut fitting = hosts::profiles()?;
     fitting.retain(|it| name.is_none_or(|name| hosts::is_called(it, name)));
@@ -82,7 +89,7 @@ fn chosen_profile(call: &Call) -> Result<Profile> {
     }
 }
 
-fn run(call: &Call) -> Result<()> {
+fn run(call: &Invocation) -> Result<()> {
     let (own_names, remote) = (names_on(&machine::host_name(), call)?, hosts::remote(call)?);
     let profile = chosen_profile(call)?;
     let Some(host) = remote else { return start_here(call, &profile, own_names) };
@@ -94,8 +101,8 @@ fn run(call: &Call) -> Result<()> {
     }
 }
 
-fn start_here(call: &Call, profile: &Profile, workers: Vec<String>) -> Result<()> {
-    let _turn = take_turn()?;
+fn start_here(call: &Invocation, profile: &Profile, workers: Vec<String>) -> Result<()> {
+    let _lock = lock_services()?;
     let (cluster, host) = (hosts::cluster_of(profile), machine::host_name());
     let mut connected = None;
     // A node takes a moment to find a manager that has just started again.
@@ -109,8 +116,8 @@ fn start_here(call: &Call, profile: &Profile, workers: Vec<String>) -> Result<()
     if let Some(node) = connected {
         return add(call, &cluster, &node, workers);
     }
-    call.tell(format!("Starting the node {host}"));
-    call.tell(local::start_node(&profile.name, &host, &workers)?.trim_end());
+    call.log_step(format!("Starting the node {host}"));
+    call.log_step(local::start_node(&profile.name, &host, &workers)?.trim_end());
     announce(&workers, &host, &profile.manager.name);
     Ok(())
 }
@@ -119,14 +126,19 @@ fn has(node: &NodeStatus, worker: &str) -> bool {
     node.workers.iter().any(|it| it.name == worker)
 }
 
-fn add(call: &Call, cluster: &Cluster, node: &NodeStatus, workers: Vec<String>) -> Result<()> {
+fn add(
+    call: &Invocation,
+    cluster: &Cluster,
+    node: &NodeStatus,
+    workers: Vec<String>,
+) -> Result<()> {
     let name = &node.name;
     let (old, new): (Vec<_>, Vec<_>) = workers.iter().cloned().partition(|it| has(node, it));
     for worker in old {
         warn(ErrorId::WorkerAlreadyRunning, format!("the worker {worker} runs on {name} already."));
     }
-    call.tell(format!("Reaching the node {name} through its job manager"));
-    // One that is listed may be finishing its last task, so it is added again.
+    call.log_step(format!("Reaching the node {name} through its job manager"));
+    // A listed worker may be finishing its last task before it leaves, so it is added again.
     let order = NodeOrder { node: name.clone(), add: workers, ..NodeOrder::default() };
     cluster.tell(Request::Direct(order))?;
     let mut manager = String::new();
@@ -152,7 +164,12 @@ fn announce(workers: &[String], node: &str, manager: &str) {
     }
 }
 
-fn start_by_ssh(call: &Call, profile: &Profile, status: &ClusterStatus, host: &str) -> Result<()> {
+fn start_by_ssh(
+    call: &Invocation,
+    profile: &Profile,
+    status: &ClusterStatus,
+    host: &str,
+) -> Result<()> {
     let is_open = |address: &&String| !hosts::is_loopback(split_address(address).0);
     let Some(address) = status.addresses.iter().find(is_open) else {
         fail!(
@@ -164,12 +181,12 @@ fn start_by_ssh(call: &Call, profile: &Profile, status: &ClusterStatus, host: &s
     };
     let call = call.with(MANAGER, &status.name).with(MANAGER_HOST, address);
     let cluster = Cluster::manager(profile.access(), &Terminal);
-    let is_mended = |error: &Error| LACKS_TICKET.into_iter().any(|id| error.is(id));
+    let needs_ticket = |error: &Error| LACKS_TICKET.into_iter().any(|id| error.is(id));
     match ssh::forward(host, &call) {
-        Err(error) if is_mended(&error) && cluster.account()?.0 == Role::Admin => {}
+        Err(error) if needs_ticket(&error) && cluster.account()?.0 == Role::Admin => {}
         outcome => return outcome,
     }
-    call.tell(format!("Giving {host} a node's ticket"));
+    call.log_step(format!("Giving {host} a node's ticket"));
     let name = host.replace(':', "_");
     let grant = Grant { role: Role::Node.into(), name, ..Grant::default() };
     ssh::parhive(host, &["join", "-"], &cluster.ask(Request::Invite(grant))?.ticket)?;

@@ -10,16 +10,18 @@ use parhive_protocol::cluster::Request;
 use parhive_protocol::membership::NodeOrder;
 use parhive_store::files;
 
-use super::flags::{Call, Flag, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
-use super::record::take_turn;
+use super::flags::{
+    ClassicCommand, ClassicFlag, Invocation, REMOTE_HOST, SECRET_FILE, UNUSED_PORT,
+};
+use super::record::lock_services;
 use super::start_worker::{CLEAN, NAME, name_on};
-use super::{Command, hosts, local, ssh};
+use super::{hosts, local, ssh};
 use crate::{polling, terminal};
 
-const ALL: Flag = Flag::new("-all", "Stop every worker of the machine");
-const ON_IDLE: Flag = Flag::new("-onidle", "Let it finish its task first");
+const ALL: ClassicFlag = ClassicFlag::new("-all", "Stop every worker of the machine");
+const ON_IDLE: ClassicFlag = ClassicFlag::new("-onidle", "Let it finish its task first");
 
-pub const COMMAND: Command = Command {
+pub const COMMAND: ClassicCommand = ClassicCommand {
     name: "stopworker",
     about: "Take a worker from a machine's node. Its task runs again elsewhere.",
     actions: &[],
@@ -28,30 +30,30 @@ pub const COMMAND: Command = Command {
 };
 
 /// The workers of one node.
-struct Crew {
+struct NodeWorkers {
     profile: Profile,
     node: String,
     host: String,
     workers: Vec<String>,
     /// Set if the node runs on this machine.
-    local: Option<local::Node>,
+    local: Option<local::RunningNode>,
 }
 
-fn crews_here() -> Result<Vec<Crew>> {
-    let crew = |node: local::Node| Crew {
+fn workers_here() -> Result<Vec<NodeWorkers>> {
+    let group = |node: local::RunningNode| NodeWorkers {
         profile: node.profile.clone(),
         node: node.name.clone(),
         host: machine::host_name(),
         workers: node.workers(),
         local: Some(node),
     };
-    Ok(local::nodes()?.into_iter().map(crew).collect())
+    Ok(local::nodes()?.into_iter().map(group).collect())
 }
 
-fn crews_at(call: &Call, host: &str) -> Result<Vec<Crew>> {
-    let mut crews = Vec::new();
+fn workers_at(call: &Invocation, host: &str) -> Result<Vec<NodeWorkers>> {
+    let mut groups = Vec::new();
     for (profile, status) in hosts::clusters(call)? {
-        crews.extend(hosts::nodes_at(&status, host).into_iter().map(|node| Crew {
+        groups.extend(hosts::nodes_at(&status, host).into_iter().map(|node| NodeWorkers {
             profile: profile.clone(),
             node: node.name.clone(),
             host: node.host.clone(),
@@ -59,27 +61,27 @@ fn crews_at(call: &Call, host: &str) -> Result<Vec<Crew>> {
             local: None,
         }));
     }
-    Ok(crews)
+    Ok(groups)
 }
 
-fn run(call: &Call) -> Result<()> {
+fn run(call: &Invocation) -> Result<()> {
     if call.has(ALL) && call.has(NAME) {
         fail!(ErrorId::Usage, "-all and -name each choose the workers. Give one of them.");
     }
     let remote = hosts::remote(call)?;
-    let crews = remote.map_or_else(crews_here, |host| crews_at(call, host))?;
-    let is_found = crews.iter().any(|crew| !crew.chosen(call).is_empty());
+    let groups = remote.map_or_else(workers_here, |host| workers_at(call, host))?;
+    let is_found = groups.iter().any(|group| !group.chosen(call).is_empty());
     match remote {
         // Its node may serve a job manager that is away, or that this user does not know.
-        Some(host) if crews.is_empty() => ssh::forward(host, call),
-        _ if !is_found && !call.has(ALL) => Err(not_found(call, &crews)),
-        _ => crews.iter().try_for_each(|crew| crew.dismiss(call)),
+        Some(host) if groups.is_empty() => ssh::forward(host, call),
+        _ if !is_found && !call.has(ALL) => Err(not_found(call, &groups)),
+        _ => groups.iter().try_for_each(|group| group.stop_chosen(call)),
     }
 }
 
-fn not_found(call: &Call, crews: &[Crew]) -> Error {
-    let host = crews.first().map_or_else(machine::host_name, |crew| crew.host.clone());
-    let known: BTreeSet<_> = crews.iter().flat_map(|crew| &crew.workers).collect();
+fn not_found(call: &Invocation, groups: &[NodeWorkers]) -> Error {
+    let host = groups.first().map_or_else(machine::host_name, |group| group.host.clone());
+    let known: BTreeSet<_> = groups.iter().flat_map(|group| &group.workers).collect();
     let advice = match known.is_empty() {
         true => "It has none: see nodestatus".into(),
         false => format!("Give -name {}", units::quoted_list(known)),
@@ -90,18 +92,18 @@ fn not_found(call: &Call, crews: &[Crew]) -> Error {
     )
 }
 
-impl Crew {
-    fn chosen(&self, call: &Call) -> Vec<String> {
+impl NodeWorkers {
+    fn chosen(&self, call: &Invocation) -> Vec<String> {
         let name = name_on(&self.host, call);
         self.workers.iter().filter(|it| call.has(ALL) || **it == name).cloned().collect()
     }
 
-    fn dismiss(&self, call: &Call) -> Result<()> {
+    fn stop_chosen(&self, call: &Invocation) -> Result<()> {
         let (name, workers) = (&self.node, self.chosen(call));
         if workers.is_empty() {
             return Ok(());
         }
-        call.tell(format!("Reaching the node {name} through its job manager"));
+        call.log_step(format!("Reaching the node {name} through its job manager"));
         let cluster = hosts::cluster_of(&self.profile);
         let (remove, drains) = (workers.clone(), call.has(ON_IDLE));
         let order = NodeOrder { node: name.clone(), remove, drains, ..NodeOrder::default() };
@@ -109,7 +111,9 @@ impl Crew {
             |it: &Error| it.is(ErrorId::ManagerUnreachable) || it.is(ErrorId::NodeNotFound);
         match (cluster.tell(Request::Direct(order)), &self.local) {
             // Scripts stop the job manager first, and then its workers.
-            (Err(error), Some(node)) if is_out_of_reach(&error) => return strike(node, &workers),
+            (Err(error), Some(node)) if is_out_of_reach(&error) => {
+                return remove_from_roster(node, &workers);
+            }
             (told, _) => told?,
         }
         polling::wait_until(&format!("the workers on {name} to stop"), || {
@@ -123,8 +127,8 @@ impl Crew {
     }
 }
 
-fn strike(node: &local::Node, workers: &[String]) -> Result<()> {
-    let _turn = take_turn()?;
+fn remove_from_roster(node: &local::RunningNode, workers: &[String]) -> Result<()> {
+    let _lock = lock_services()?;
     let staying: Vec<_> = node.workers().into_iter().filter(|it| !workers.contains(it)).collect();
     roster_file::write(&node.folder, &staying).map_err(|it| files::failure(&node.folder, it))?;
     for worker in workers {

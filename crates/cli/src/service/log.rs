@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-/// A longer log is set aside, in place of the one before it.
-const LONGEST_LOG: u64 = 16 << 20;
+/// A longer log is renamed with the extension `.old`, which replaces the previous one.
+const MAX_LOG_BYTES: u64 = 16 << 20;
 
 static LOG: OnceLock<PathBuf> = OnceLock::new();
 
@@ -19,8 +19,9 @@ fn print_to(log: &Path) -> io::Result<()> {
     parhive_sys::descriptors::redirect_output(&file, &file)
 }
 
-pub fn with_room() -> io::Stderr {
-    if let Some(log) = LOG.get().filter(|it| it.metadata().is_ok_and(|it| it.len() > LONGEST_LOG)) {
+pub fn rotating_stderr() -> io::Stderr {
+    if let Some(log) = LOG.get().filter(|it| it.metadata().is_ok_and(|it| it.len() > MAX_LOG_BYTES))
+    {
         // If this fails, the old file grows on.
         std::fs::rename(log, log.with_added_extension("old")).and_then(|()| print_to(log)).ok();
     }

@@ -21,7 +21,8 @@ fn names_secret(name: &str) -> bool {
     SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
-/// False if all of it must go. A text goes if it assigns to such a name, or has such an option.
+/// Removes what looks like a secret, and returns false if all of `value` must go. A string goes if
+/// it assigns to a secret's name, or has an option of such a name.
 fn drop_secrets(value: &mut toml::Value) -> bool {
     match value {
         toml::Value::Table(table) => table.retain(|key, it| !names_secret(key) && drop_secrets(it)),
@@ -39,7 +40,7 @@ fn drop_secrets(value: &mut toml::Value) -> bool {
 }
 
 impl Profiles {
-    /// Of every kind.
+    /// The names of the profiles of every kind.
     pub fn list(&self) -> Vec<String> {
         let stored = self.files().into_keys().filter(|name| local_name(name).is_none());
         let mut names: Vec<_> = [LOCAL[0].into()].into_iter().chain(stored).collect();
@@ -51,7 +52,7 @@ impl Profiles {
         names
     }
 
-    /// Its name as that is stored, and its file.
+    /// The profile's name as it is stored, and its file.
     pub fn find(&self, wanted: &str) -> Option<(String, PathBuf)> {
         let mut files = self.files();
         let is_local = |name: &str| local_name(name).is_some();
@@ -110,7 +111,7 @@ impl Profiles {
         toml_file::write(&file, description.entries()).map(|()| file)
     }
 
-    /// As it was written, with its comments.
+    /// The profile's text as it was written, with its comments.
     pub fn text(&self, name: &str) -> Result<String> {
         match self.find(name) {
             Some((_, file)) => {
@@ -120,7 +121,7 @@ impl Profiles {
         }
     }
 
-    /// Only if it is a valid profile.
+    /// Stores `text` only if it is a valid profile.
     pub fn store_text(&self, name: &str, text: &str) -> Result<()> {
         parhive_protocol::membership::check_name("profile", name)?;
         Description::read(
@@ -168,7 +169,7 @@ impl Profiles {
         }
     }
 
-    /// Returns its name, which is the file's unless that is taken.
+    /// Returns the profile's name: `name` or the file's, with a suffix if that is taken.
     pub fn import(&self, given: &Path, name: Option<&str>) -> Result<String> {
         let file = folders::absolute(given)?;
         let file = if file.exists() { file } else { file.with_added_extension("toml") };

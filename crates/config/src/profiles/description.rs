@@ -17,21 +17,23 @@ pub(super) const MANAGER: &str = "JobManager";
 const EXTRAS: &str = "AdditionalProperties";
 
 #[derive(Clone, PartialEq)]
+// RENAME: ProfileKind
 pub enum Kind {
     Local {
         workers: Option<usize>,
         storage: Option<PathBuf>,
     },
-    /// With no token.
+    /// A job manager, with no token.
     Manager(Access),
     Scheduler(Box<Site>),
 }
 
 #[derive(Clone, PartialEq)]
+// RENAME: ProfileDescription
 pub struct Description {
     pub name: String,
     pub kind: Kind,
-    /// For each new job and pool. Its `threads` are the cluster's own.
+    /// The defaults of each new job and pool. `needs.threads` is the cluster's `NumThreads`.
     pub needs: Needs,
 }
 
@@ -79,7 +81,7 @@ impl Kind {
 
     fn set(&mut self, key: &str, value: &Value) -> Result<()> {
         match (self, key) {
-            // Each has its own line, and may be named by another key.
+            // `read_extras` reads these, so that an error names the line of the field.
             (Self::Scheduler(_), EXTRAS) if matches!(value, Value::Struct(_)) => {}
             (Self::Scheduler(site), _) => site::set(site, key, value)?,
             (Self::Local { workers, .. }, "NumWorkers") => *workers = Some(value.as_workers(key)?),
@@ -94,7 +96,7 @@ impl Kind {
         Ok(())
     }
 
-    /// The folder on this machine, if it names one.
+    /// The `JobStorageLocation`, if the profile sets one on this machine.
     fn storage(&self) -> Option<&std::path::Path> {
         match self {
             Self::Local { storage, .. } => storage.as_deref(),
@@ -106,7 +108,7 @@ impl Kind {
     }
 }
 
-/// Why one of the `AdditionalProperties` has no effect.
+/// The error for a field of `AdditionalProperties` that nothing uses.
 pub fn unused_extra(name: &str) -> Error {
     let known: Vec<_> = submit_options::names().collect();
     let message = format!(
@@ -135,7 +137,7 @@ fn read_extras(site: &mut Site, document: &Document) -> Result<()> {
                 }
             })
         };
-        add().map_err(|error| document.blame(&[EXTRAS, &name], error))?;
+        add().map_err(|error| document.with_line(&[EXTRAS, &name], error))?;
     }
     Ok(())
 }
@@ -158,7 +160,7 @@ impl Description {
         };
         if local_name(name).is_some() && !matches!(kind, Kind::Local { .. }) {
             let message = format!("the profile '{name}' is this machine. Rename the file.");
-            return Err(document.blame(&["Type"], Error::new(ErrorId::InvalidName, message)));
+            return Err(document.with_line(&["Type"], Error::new(ErrorId::InvalidName, message)));
         }
         let keys = kind.all_keys();
         let mut it = Self::bare(name, kind);
@@ -186,14 +188,14 @@ impl Description {
         if self.kind.storage().is_some_and(|it| it.is_relative() && !it.starts_with("~")) {
             let message =
                 "JobStorageLocation would depend on the current folder. Begin it with / or ~.";
-            return Err(
-                document.blame(&["JobStorageLocation"], Error::new(ErrorId::InvalidValue, message))
-            );
+            return Err(document
+                .with_line(&["JobStorageLocation"], Error::new(ErrorId::InvalidValue, message)));
         }
         Ok(())
     }
 
     /// With another `JobStorageLocation`, if one is given.
+    // RENAME: with_storage
     pub fn stored_in(mut self, folder: Option<&std::path::Path>) -> Result<Self> {
         match (&mut self.kind, folder) {
             (_, None) => {}
@@ -206,7 +208,7 @@ impl Description {
         Ok(self)
     }
 
-    /// For a scheduler.
+    /// `None` unless the profile is a scheduler's.
     pub fn site(&self) -> Option<Site> {
         let Kind::Scheduler(site) = &self.kind else { return None };
         Some(Site { profile: self.name.clone(), threads: self.needs.threads, ..(**site).clone() })
@@ -237,7 +239,7 @@ impl Description {
         let needs = (placement::PROPERTIES.into_iter().filter(is_chosen))
             .filter_map(|key| Some((key, placement::get(&self.needs, key)?)));
         let all = [("Type", self.kind.name().into())].into_iter().chain(own).chain(needs);
-        all.map(|(key, value)| (key, toml_file::spell(&value))).collect()
+        all.map(|(key, value)| (key, toml_file::to_toml(&value))).collect()
     }
 
     pub fn text(&self) -> String {

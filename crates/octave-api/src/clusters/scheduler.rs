@@ -300,7 +300,7 @@ impl Object for Scheduler {
         let mut site = self.site();
         let extras = [(
             "AdditionalProperties",
-            parhive_config::toml_file::spell(&site::get(&site, "AdditionalProperties")),
+            parhive_config::toml_file::to_toml(&site::get(&site, "AdditionalProperties")),
         )];
         let extras =
             parhive_config::toml_file::text(extras.into_iter().filter(|_| !site.extras.is_empty()));

@@ -12,10 +12,10 @@ use parhive_report::records::WorkerJson;
 use parhive_report::tables;
 use parhive_report::workers::WorkerSnapshot;
 
-use crate::selection::{Selection, parse_target};
+use crate::selection::{ClusterArgs, parse_target};
 use crate::terminal::{self, Terminal};
 
-const REDRAW_EVERY: Duration = Duration::from_secs(1);
+const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Scope {
@@ -50,7 +50,7 @@ pub struct Stack {
 struct Row {
     /// A job manager, a local job or a local pool.
     cluster: String,
-    seen: WorkerSnapshot,
+    snapshot: WorkerSnapshot,
 }
 
 #[derive(serde::Serialize)]
@@ -60,37 +60,37 @@ struct RowJson {
     cluster: String,
 }
 
-struct Survey {
+struct WorkerSources {
     has_local: bool,
     managers: Vec<(String, Cluster)>,
-    /// The managers that were given up, so that they do not hold up each look.
-    troubles: Vec<String>,
+    /// The errors of unreachable managers. Those are dropped, so that they do not delay each poll.
+    errors: Vec<String>,
 }
 
 fn rows_of_manager(name: &str, cluster: &Cluster) -> Result<Vec<Row>> {
     let (status, findings) = (cluster.status()?, cluster.ask(Request::Examine(false))?.findings);
     let all = WorkerSnapshot::of_all(&status.nodes, &findings).into_iter();
-    Ok(all.map(|seen| Row { cluster: name.into(), seen }).collect())
+    Ok(all.map(|snapshot| Row { cluster: name.into(), snapshot }).collect())
 }
 
-impl Survey {
+impl WorkerSources {
     fn of(scope: &Scope) -> Result<Self> {
-        let selection = Selection { cluster: scope.cluster.clone(), storage: None };
+        let selection = ClusterArgs { cluster: scope.cluster.clone(), storage: None };
         let profiles = match &scope.cluster {
             None => Profiles::of_user()?.all().collect(),
             Some(_) if selection.is_local() => Vec::new(),
             Some(_) => vec![Ok(selection.profile()?)],
         };
-        let troubles =
+        let errors =
             profiles.iter().filter_map(|it| Some(it.as_ref().err()?.message.clone())).collect();
         let managers = profiles
             .into_iter()
             .flatten()
             .map(|it| (it.name.clone(), Cluster::manager(it.access(), &Terminal)));
-        Ok(Self { has_local: selection.is_local(), managers: managers.collect(), troubles })
+        Ok(Self { has_local: selection.is_local(), managers: managers.collect(), errors })
     }
 
-    fn look(&mut self) -> Result<Vec<Row>> {
+    fn poll(&mut self) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for mut it in
             if self.has_local { parhive_node::status_socket::local_findings()? } else { Vec::new() }
@@ -98,12 +98,12 @@ impl Survey {
             it.workers.sort_by_key(|it| (it.worker.len(), it.worker.clone()));
             rows.extend(it.workers.into_iter().map(|vitals| Row {
                 cluster: it.node.clone(),
-                seen: WorkerSnapshot { vitals, is_silent: false },
+                snapshot: WorkerSnapshot { vitals, is_silent: false },
             }));
         }
         for (name, cluster) in std::mem::take(&mut self.managers) {
             match rows_of_manager(&name, &cluster) {
-                Err(error) if self.has_local => self.troubles.push(error.message),
+                Err(error) if self.has_local => self.errors.push(error.message),
                 found => {
                     rows.append(&mut found?);
                     self.managers.push((name, cluster));
@@ -116,11 +116,11 @@ impl Survey {
 
 impl Row {
     fn task(&self) -> String {
-        self.seen.vitals.attempt.map(|it| format!("{}.{}", it.job, it.task)).unwrap_or_default()
+        self.snapshot.vitals.attempt.map(|it| format!("{}.{}", it.job, it.task)).unwrap_or_default()
     }
 
     fn cells(&self) -> [String; 9] {
-        let it = &self.seen.vitals;
+        let it = &self.snapshot.vitals;
         let if_busy =
             |text: String| if it.activity() == Activity::Idle { String::new() } else { text };
         let trend =
@@ -134,7 +134,7 @@ impl Row {
             it.node.clone(),
             it.worker.clone(),
             self.task(),
-            self.seen.state().into(),
+            self.snapshot.state().into(),
             if_busy(format!("{}%", it.cpu_percent)),
             memory.unwrap_or_default(),
             if_busy(units::duration(it.age())),
@@ -143,23 +143,23 @@ impl Row {
     }
 
     fn to_json(&self) -> RowJson {
-        RowJson { worker: WorkerJson::new(&self.seen), cluster: self.cluster.clone() }
+        RowJson { worker: WorkerJson::new(&self.snapshot), cluster: self.cluster.clone() }
     }
 }
 
-fn page(rows: &[Row], troubles: &[String]) -> String {
-    let busy = rows.iter().filter(|it| it.seen.vitals.activity() != Activity::Idle).count();
+fn page(rows: &[Row], errors: &[String]) -> String {
+    let busy = rows.iter().filter(|it| it.snapshot.vitals.activity() != Activity::Idle).count();
     let head = ["Cluster", "Node", "Worker", "Task", "State", "CPU", "Memory", "Time", "Runs"];
     let table = if rows.is_empty() {
         String::new()
     } else {
         tables::table(head, rows.iter().map(Row::cells))
     };
-    let troubles: String = troubles.iter().map(|it| format!("Left out: {it}\n")).collect();
-    format!("{}, {busy} busy\n{troubles}{table}", units::count(rows.len(), "worker"))
+    let errors: String = errors.iter().map(|it| format!("Left out: {it}\n")).collect();
+    format!("{}, {busy} busy\n{errors}{table}", units::count(rows.len(), "worker"))
 }
 
-/// Over what is there, so that nothing flickers and Ctrl-C leaves nothing to restore.
+/// Draws over the previous page, so that nothing flickers and Ctrl-C leaves nothing to restore.
 fn draw(page: &str) {
     let size = parhive_sys::terminal::size(stdout()).filter(|size| size.rows > 2);
     let (height, width) = size.map_or((24, 80), |size| (size.rows.into(), size.columns.into()));
@@ -172,20 +172,20 @@ fn draw(page: &str) {
 }
 
 pub fn top(Top { scope, once }: Top) -> Result<()> {
-    let mut survey = Survey::of(&scope)?;
+    let mut sources = WorkerSources::of(&scope)?;
     let is_live = !once && !scope.json && stdout().is_terminal();
     loop {
-        let mut rows = survey.look()?;
+        let mut rows = sources.poll()?;
         match (scope.json, is_live) {
             (true, _) => terminal::print_json_array(rows.iter().map(Row::to_json)),
-            (false, false) => terminal::print(page(&rows, &survey.troubles)),
+            (false, false) => terminal::print(page(&rows, &sources.errors)),
             (false, true) => {
-                // The screen may not hold all.
+                // Busy workers go first, since the screen may not hold all.
                 rows.sort_by_key(|it| {
-                    it.seen.vitals.activity() == Activity::Idle && !it.seen.is_silent
+                    it.snapshot.vitals.activity() == Activity::Idle && !it.snapshot.is_silent
                 });
-                draw(&page(&rows, &survey.troubles));
-                std::thread::sleep(REDRAW_EVERY);
+                draw(&page(&rows, &sources.errors));
+                std::thread::sleep(REDRAW_INTERVAL);
                 continue;
             }
         }
@@ -194,9 +194,9 @@ pub fn top(Top { scope, once }: Top) -> Result<()> {
 }
 
 pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
-    let mut survey = Survey::of(&scope)?;
-    let mut rows = survey.look()?;
-    survey.troubles.iter().for_each(|it| terminal::remark(&format!("Left out: {it}")));
+    let mut sources = WorkerSources::of(&scope)?;
+    let mut rows = sources.poll()?;
+    sources.errors.iter().for_each(|it| terminal::remark(&format!("Left out: {it}")));
     let is_wanted = |it: &Vitals| {
         let is_target = |Target { job, task }| {
             it.attempt.is_some_and(|it| it.job == job && task.is_none_or(|task| task == it.task))
@@ -204,8 +204,8 @@ pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
         target.is_none_or(is_target)
     };
     rows.retain(|it| {
-        is_wanted(&it.seen.vitals)
-            && (it.seen.is_silent || it.seen.vitals.activity() != Activity::Idle)
+        is_wanted(&it.snapshot.vitals)
+            && (it.snapshot.is_silent || it.snapshot.vitals.activity() != Activity::Idle)
     });
     if scope.json {
         terminal::print_json_array(rows.iter().map(Row::to_json));
@@ -213,10 +213,10 @@ pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
     } else if let (Some(Target { job, .. }), []) = (target, &rows[..]) {
         fail!(ErrorId::JobNotRunning, "no worker runs that now. Ask why with: parhive why {job}");
     }
-    let describe = |row @ Row { cluster, seen: WorkerSnapshot { vitals: it, .. } }: &Row| {
+    let describe = |row @ Row { cluster, snapshot: WorkerSnapshot { vitals: it, .. } }: &Row| {
         let task = it.attempt.map(|_| format!(", task {}", row.task())).unwrap_or_default();
         let work = if it.work.is_empty() { "another user's work" } else { &it.work };
-        match row.seen.is_silent {
+        match row.snapshot.is_silent {
             true => format!(
                 "{cluster}{task}: the node {} of worker {} does not answer.\n",
                 it.node, it.worker
@@ -232,7 +232,7 @@ pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
     terminal::print(if all.is_empty() {
         "No worker is busy.\n".into()
     } else {
-        terminal::harmless(&all.join("\n"))
+        terminal::without_controls(&all.join("\n"))
     });
     Ok(())
 }
