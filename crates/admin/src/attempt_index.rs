@@ -77,19 +77,19 @@ impl AttemptIndex {
     /// Returns true if the task has started or ended, and was not recorded as ended before.
     pub fn record(&mut self, task: TaskStatus) -> bool {
         let mut spans = Vec::new();
-        for it in attempts::of_task(task.id, task.progress) {
-            let (state, next) = (AttemptState::of(&it), self.workers.len() as u32);
-            let has_run = it.times[0] != 0;
+        for attempt in attempts::of_task(task.id, task.progress) {
+            let (state, next) = (AttemptState::of(&attempt), self.workers.len() as u32);
+            let has_run = attempt.times[0] != 0;
             let worker = if has_run {
-                *self.workers.entry((it.seat.node, it.seat.worker)).or_insert(next)
+                *self.workers.entry((attempt.seat.node, attempt.seat.worker)).or_insert(next)
             } else {
                 0
             };
-            spans.push(AttemptSpan { task: it.task, worker, times: it.times, state });
+            spans.push(AttemptSpan { task: attempt.task, worker, times: attempt.times, state });
         }
         let Some(latest) = spans.pop() else { return false };
         self.earlier.extend((!spans.is_empty()).then_some((task.id, spans)));
-        let before = match self.tasks.binary_search_by_key(&task.id, |it| it.task) {
+        let before = match self.tasks.binary_search_by_key(&task.id, |span| span.task) {
             Ok(place) => std::mem::replace(&mut self.tasks[place], latest).state,
             Err(place) => {
                 self.tasks.insert(place, latest);
@@ -100,7 +100,7 @@ impl AttemptIndex {
     }
 
     fn count(&self, state: AttemptState) -> u32 {
-        self.tasks.iter().filter(|it| it.state == state).count() as u32
+        self.tasks.iter().filter(|span| span.state == state).count() as u32
     }
 
     pub fn refresh(
@@ -116,7 +116,7 @@ impl AttemptIndex {
             *self = Self { version, ..Self::default() };
             return cluster
                 .tasks(job.id, With::Nothing)
-                .try_for_each(|task| task.map(|it| _ = self.record(it)));
+                .try_for_each(|task| task.map(|task| _ = self.record(task)));
         }
         self.update_unfinished(*counts, |ids| {
             cluster.tasks_between(job.id, ids, With::Nothing).collect()
@@ -129,12 +129,15 @@ impl AttemptIndex {
         counts: Counts,
         mut fetch: impl FnMut((TaskId, TaskId)) -> Result<Vec<TaskStatus>>,
     ) -> Result<()> {
-        let last_running =
-            self.tasks.iter().rfind(|it| it.state == AttemptState::Running).map(|it| it.task);
+        let last_running = self
+            .tasks
+            .iter()
+            .rfind(|span| span.state == AttemptState::Running)
+            .map(|span| span.task);
         let mut found = self.count(AttemptState::Succeeded) + self.count(AttemptState::Failed);
-        for ids in
-            covering_ranges(self.tasks.iter().filter(|it| !it.state.is_over()).map(|it| it.task))
-        {
+        for ids in covering_ranges(
+            self.tasks.iter().filter(|span| !span.state.is_over()).map(|span| span.task),
+        ) {
             if found >= counts.total() - counts.pending && Some(ids.0) > last_running {
                 break;
             }
@@ -187,7 +190,7 @@ pub mod tests {
         };
         index.update_unfinished(counts, fetch).unwrap();
         assert_eq!(
-            [AttemptState::Succeeded, AttemptState::Running].map(|it| index.count(it)),
+            [AttemptState::Succeeded, AttemptState::Running].map(|state| index.count(state)),
             [52_999, 1000]
         );
         assert!(read < 5000, "{read}");

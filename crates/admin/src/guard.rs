@@ -8,15 +8,15 @@ use parhive_core::{ErrorId, Result, fail};
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name).map(|it| it.to_str().unwrap_or_default())
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
 /// Stops DNS rebinding: a site whose name resolves to loopback still sends that name as `Host`.
 /// Any port is accepted, since an ssh tunnel may change it.
 pub fn check_host(headers: &HeaderMap, others: &[String]) -> Result<()> {
-    let given = text(headers, HOST.as_str()).and_then(|it| it.parse::<Authority>().ok());
+    let given = text(headers, HOST.as_str()).and_then(|host| host.parse::<Authority>().ok());
     let mut allowed = LOOPBACK.into_iter().chain(others.iter().map(String::as_str));
-    if !given.is_some_and(|given| allowed.any(|it| it.eq_ignore_ascii_case(given.host()))) {
+    if !given.is_some_and(|given| allowed.any(|name| name.eq_ignore_ascii_case(given.host()))) {
         fail!(
             ErrorId::AdminForbidden,
             "this request is for another host. Use 127.0.0.1, or start the Admin Center with --allow-host."

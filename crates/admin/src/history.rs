@@ -65,7 +65,8 @@ pub struct History {
 impl History {
     pub fn add(&mut self, sample: &ClusterSample) {
         let time = sample.time;
-        let counts = sample.jobs.iter().map(|it| (it.progress.id, it.counts.finished())).collect();
+        let counts =
+            sample.jobs.iter().map(|job| (job.progress.id, job.counts.finished())).collect();
         let before = std::mem::replace(&mut self.finished, counts);
         let gain = |(job, count): (&JobId, &u32)| {
             u64::from(count.saturating_sub(*before.get(job).unwrap_or(&0)))
@@ -74,22 +75,26 @@ impl History {
             .load
             .back()
             .map_or(0, |last| last.finished + self.finished.iter().map(gain).sum::<u64>());
-        let busy = sample.workers.iter().filter(|it| is_busy(it)).count() as u64;
+        let busy = sample.workers.iter().filter(|worker| is_busy(worker)).count() as u64;
         // The clock may have been set back.
-        self.load.retain(|it| it.time < time && time - it.time < RETENTION);
+        self.load.retain(|point| point.time < time && time - point.time < RETENTION);
         self.load.push_back(LoadPoint { time, finished, waiting: sample.waiting_tasks(), busy });
 
         let mut memory_by_job = BTreeMap::<JobId, MemoryPoint>::new();
-        for it in sample.workers.iter().map(|it| &it.vitals).filter(|it| it.process != 0) {
-            let Some(attempt) = it.attempt else { continue };
+        for vitals in
+            sample.workers.iter().map(|worker| &worker.vitals).filter(|vitals| vitals.process != 0)
+        {
+            let Some(attempt) = vitals.attempt else { continue };
             let sum = memory_by_job.entry(attempt.job).or_default();
             *sum = MemoryPoint {
                 time,
-                total: sum.total.saturating_add(it.memory),
-                largest: sum.largest.max(it.memory),
+                total: sum.total.saturating_add(vitals.memory),
+                largest: sum.largest.max(vitals.memory),
             };
         }
-        memory_by_job.into_iter().for_each(|(job, it)| self.memory.entry(job).or_default().add(it));
+        memory_by_job
+            .into_iter()
+            .for_each(|(job, point)| self.memory.entry(job).or_default().add(point));
         self.memory.retain(|job, _| self.finished.contains_key(job));
         while self.memory.len() > MAX_JOBS {
             self.memory.pop_first();
@@ -97,7 +102,7 @@ impl History {
     }
 
     pub fn finished_tasks(&self) -> u64 {
-        self.load.back().map_or(0, |it| it.finished)
+        self.load.back().map_or(0, |point| point.finished)
     }
 
     /// The points of the chart, each with the tasks finished per second since the previous point.
@@ -141,8 +146,12 @@ mod tests {
     #[test]
     fn the_rate_is_the_same_however_far_apart_the_samples_are() {
         let times = (0..1000).chain((1000..3000).step_by(5));
-        let load =
-            times.map(|it| LoadPoint { time: it * SECOND, finished: 7 * it, waiting: 0, busy: 0 });
+        let load = times.map(|second| LoadPoint {
+            time: second * SECOND,
+            finished: 7 * second,
+            waiting: 0,
+            busy: 0,
+        });
         let chosen = History { load: load.collect(), ..History::default() }.load();
         assert!((MAX_POINTS / 2..=MAX_POINTS).contains(&chosen.len()));
         assert!(chosen.iter().all(|(_, rate)| *rate == 7.0));

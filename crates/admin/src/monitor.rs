@@ -66,8 +66,10 @@ impl ClusterMonitor {
             return sample.clone();
         }
         let began = Instant::now();
-        let sample =
-            self.connection().and_then(|it| ClusterSample::take(&it, &self.profile)).map(Arc::new);
+        let sample = self
+            .connection()
+            .and_then(|cluster| ClusterSample::take(&cluster, &self.profile))
+            .map(Arc::new);
         let lifetime = match &sample {
             Ok(sample) => {
                 lock(&self.history).add(sample);

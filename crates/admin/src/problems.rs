@@ -32,24 +32,30 @@ fn problem(kind: &'static str, message: impl Into<String>) -> Problem {
 
 pub fn find(sample: &ClusterSample, cluster: &Cluster, warnings: Vec<Error>) -> Vec<Problem> {
     let mut all = of_cluster(sample);
-    all.extend(warnings.into_iter().map(|it| problem("warning", it.message)));
+    all.extend(warnings.into_iter().map(|warning| problem("warning", warning.message)));
     all.extend(of_nodes(sample));
     all.extend(blocking_pool(sample));
     for pool in &sample.pools {
-        let stall = pool.current_loop().map(|it| &it.stall).filter(|it| !it.is_empty());
-        all.extend(stall.map(|it| Problem { pool: Some(pool.id), ..problem("stalled loop", it) }));
-    }
-    let active = || sample.jobs.iter().filter(|it| it.progress.state().is_active());
-    let warned = active().filter(|it| it.warnings > 0 && sample.may_read(it)).take(MAX_STALLS);
-    all.extend(warned.flat_map(|job| stalled_tasks(job, cluster)).take(MAX_STALLS));
-    for job in active().filter(|it| it.waits_for(WaitCause::Unfit) || it.waits_for(WaitCause::Disk))
-    {
+        let stall =
+            pool.current_loop().map(|progress| &progress.stall).filter(|stall| !stall.is_empty());
         all.extend(
-            job.reason()
-                .map(|it| Problem { job: Some(job.progress.id), ..problem("stuck job", it) }),
+            stall.map(|stall| Problem { pool: Some(pool.id), ..problem("stalled loop", stall) }),
         );
     }
-    all.sort_by_key(|it| !it.is_grave);
+    let active = || sample.jobs.iter().filter(|job| job.progress.state().is_active());
+    let warned = active().filter(|job| job.warnings > 0 && sample.may_read(job)).take(MAX_STALLS);
+    all.extend(warned.flat_map(|job| stalled_tasks(job, cluster)).take(MAX_STALLS));
+    for job in
+        active().filter(|job| job.waits_for(WaitCause::Unfit) || job.waits_for(WaitCause::Disk))
+    {
+        all.extend(
+            job.reason().map(|reason| Problem {
+                job: Some(job.progress.id),
+                ..problem("stuck job", reason)
+            }),
+        );
+    }
+    all.sort_by_key(|problem| !problem.is_grave);
     all
 }
 
@@ -105,22 +111,23 @@ fn of_nodes(ClusterSample { status, machines, .. }: &ClusterSample) -> Vec<Probl
 }
 
 fn blocking_pool(sample: &ClusterSample) -> Option<Problem> {
-    let blocked = sample.jobs.iter().find(|it| it.waits_for(WaitCause::Pool))?;
-    let idle = sample.pools.iter().filter_map(|it| Some((it.job.as_ref()?.idle_since?, it.id)));
+    let blocked = sample.jobs.iter().find(|job| job.waits_for(WaitCause::Pool))?;
+    let idle =
+        sample.pools.iter().filter_map(|pool| Some((pool.job.as_ref()?.idle_since?, pool.id)));
     Some(Problem { pool: Some(idle.min()?.1), ..problem("idle pool", blocked.reason()?) })
 }
 
 /// The job's latest stall warnings, for attempts that are still running.
 fn stalled_tasks(job: &JobStatus, cluster: &Cluster) -> Vec<Problem> {
     let id = job.progress.id;
-    let notes = cluster.ask(Request::Log(id)).map(|it| it.notes).unwrap_or_default();
+    let notes = cluster.ask(Request::Log(id)).map(|reply| reply.notes).unwrap_or_default();
     let stalls = notes.iter().rev().filter_map(|note| {
         let warning = note.text.strip_prefix(stall::WARNING)?;
         Some((warning.strip_prefix("task ")?.split(' ').next()?.parse().ok()?, note.time, warning))
     });
     let lasts = |&(task, warned, _): &(TaskId, _, _)| {
-        let task = cluster.task(id, task, With::Nothing).map(|it| it.progress);
-        task.is_ok_and(|it| it.state() == State::Running && it.started <= warned)
+        let task = cluster.task(id, task, With::Nothing).map(|task| task.progress);
+        task.is_ok_and(|progress| progress.state() == State::Running && progress.started <= warned)
     };
     let stalls = stalls.take(MAX_STALLS).filter(lasts);
     stalls

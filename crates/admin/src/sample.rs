@@ -44,8 +44,8 @@ impl OpenPool {
     pub fn current_loop(&self) -> Option<&LoopProgress> {
         self.workers
             .iter()
-            .filter_map(|it| it.vitals.current_loop.as_ref())
-            .max_by_key(|it| it.microseconds)
+            .filter_map(|worker| worker.vitals.current_loop.as_ref())
+            .max_by_key(|progress| progress.microseconds)
     }
 }
 
@@ -63,8 +63,8 @@ fn snapshot(vitals: &Vitals) -> WorkerSnapshot {
 }
 
 fn sort_workers(workers: &mut [WorkerSnapshot]) {
-    fn key(it: &WorkerSnapshot) -> impl Ord {
-        (natural_key(&it.vitals.node), natural_key(&it.vitals.worker))
+    fn key(worker: &WorkerSnapshot) -> impl Ord {
+        (natural_key(&worker.vitals.node), natural_key(&worker.vitals.worker))
     }
     workers.sort_by(|a, b| key(a).cmp(&key(b)));
 }
@@ -87,7 +87,8 @@ impl ClusterSample {
             problems,
         };
         let findings = cluster.ask(Request::Examine(false))?.findings;
-        sample.machines = findings.iter().map(|it| (it.node.clone(), it.machine)).collect();
+        sample.machines =
+            findings.iter().map(|found| (found.node.clone(), found.machine)).collect();
         match sample.kind {
             Kind::Manager(_) => sample.add_manager(cluster.status()?, &findings),
             _ => sample.add_own_workers(profile, &findings)?,
@@ -109,9 +110,9 @@ impl ClusterSample {
 
     fn add_manager(&mut self, status: ClusterStatus, findings: &[Findings]) {
         (self.workers, self.status) = (WorkerSnapshot::of_all(&status.nodes, findings), status);
-        let is_pool = |it: &&JobStatus| {
-            it.progress.state() == State::Running
-                && matches!(it.progress.kind(), JobKind::Pool | JobKind::BatchPool)
+        let is_pool = |job: &&JobStatus| {
+            job.progress.state() == State::Running
+                && matches!(job.progress.kind(), JobKind::Pool | JobKind::BatchPool)
         };
         let pool = |job: &JobStatus| OpenPool {
             id: job.progress.id,
@@ -130,28 +131,29 @@ impl ClusterSample {
 
     /// With no job manager, the nodes are wherever this user's jobs and pools have workers.
     fn add_own_workers(&mut self, profile: &str, findings: &[Findings]) -> Result<()> {
-        let pools =
-            parhive_node::status_socket::local_findings()?.into_iter().filter(|it| it.pool != 0);
-        let pool = |it: Findings| {
-            let workers = it
+        let pools = parhive_node::status_socket::local_findings()?
+            .into_iter()
+            .filter(|found| found.pool != 0);
+        let pool = |found: Findings| {
+            let workers = found
                 .workers
                 .iter()
-                .map(|it| snapshot(&Vitals { attempt: None, ..it.clone() }))
+                .map(|vitals| snapshot(&Vitals { attempt: None, ..vitals.clone() }))
                 .collect();
-            OpenPool { id: it.pool.into(), name: it.node, job: None, workers }
+            OpenPool { id: found.pool.into(), name: found.node, job: None, workers }
         };
         self.pools = pools.map(pool).collect();
         let pooled = self.pools.iter().flat_map(|pool| pool.workers.clone());
         self.workers =
-            findings.iter().flat_map(|it| &it.workers).map(snapshot).chain(pooled).collect();
+            findings.iter().flat_map(|found| &found.workers).map(snapshot).chain(pooled).collect();
 
         let (host, mut nodes) = (machine::host_name(), BTreeMap::<_, Vec<_>>::new());
         nodes.extend(matches!(self.kind, Kind::Local { .. }).then(|| (host.clone(), Vec::new())));
-        for WorkerSnapshot { vitals: it, .. } in &self.workers {
+        for WorkerSnapshot { vitals, .. } in &self.workers {
             nodes
-                .entry(it.node.clone())
+                .entry(vitals.node.clone())
                 .or_default()
-                .push(WorkerStatus { name: it.worker.clone(), running: it.attempt });
+                .push(WorkerStatus { name: vitals.worker.clone(), running: vitals.attempt });
         }
         let node = |(name, workers): (String, Vec<_>)| {
             let traits = if name == host { placement::this_machine() } else { Default::default() };
@@ -184,16 +186,17 @@ impl ClusterSample {
 
     /// The tasks of submitted jobs that have yet to start.
     pub fn waiting_tasks(&self) -> u64 {
-        let active = self.jobs.iter().filter(|it| it.progress.state().is_active());
-        active.map(|it| u64::from(it.counts.pending)).sum()
+        let active = self.jobs.iter().filter(|job| job.progress.state().is_active());
+        active.map(|job| u64::from(job.counts.pending)).sum()
     }
 
     /// For each node, its workers' CPU use, in percent of one core, and their memory.
     pub fn usage(&self) -> BTreeMap<&str, (u64, u64)> {
         let mut all = BTreeMap::<_, (u64, u64)>::new();
-        for WorkerSnapshot { vitals: it, .. } in &self.workers {
-            let (cpu, memory) = all.entry(it.node.as_str()).or_default();
-            (*cpu, *memory) = (*cpu + u64::from(it.cpu_percent), memory.saturating_add(it.memory));
+        for WorkerSnapshot { vitals, .. } in &self.workers {
+            let (cpu, memory) = all.entry(vitals.node.as_str()).or_default();
+            (*cpu, *memory) =
+                (*cpu + u64::from(vitals.cpu_percent), memory.saturating_add(vitals.memory));
         }
         all
     }

@@ -99,9 +99,10 @@ impl LaneLoad {
     fn bars(&self, workers: usize) -> Vec<Bar> {
         let mut bars = Vec::<Bar>::new();
         for (slice, &(busy, state)) in self.0.iter().enumerate().filter(|(_, it)| it.0 > 0.0) {
-            let [from, to] = [slice, slice + 1].map(|it| it as f64 / SLICES as f64);
+            let [from, to] = [slice, slice + 1].map(|edge| edge as f64 / SLICES as f64);
             let load = (busy / workers as f64 * SHADES).round().clamp(1.0, SHADES) / SHADES;
-            match bars.last_mut().filter(|it| (it.to, it.load, it.state) == (from, load, state)) {
+            match bars.last_mut().filter(|bar| (bar.to, bar.load, bar.state) == (from, load, state))
+            {
                 Some(same) => same.to = to,
                 None => bars.push(Bar { from, to, state, load, task: None }),
             }
@@ -113,26 +114,28 @@ impl LaneLoad {
 impl Timeline {
     /// A running attempt lasts until `now`.
     pub fn of(index: &AttemptIndex, now: Time) -> Self {
-        let spans =
-            || index.earlier.values().flatten().chain(&index.tasks).filter(|it| it.times[0] != 0);
-        let end = |it: &AttemptSpan| {
-            if it.state == AttemptState::Running { now } else { it.times[1] }.max(it.times[0])
+        let spans = || {
+            index.earlier.values().flatten().chain(&index.tasks).filter(|span| span.times[0] != 0)
         };
-        let Some((first, last)) = spans().map(|it| it.times[0]).min().zip(spans().map(end).max())
+        let end = |span: &AttemptSpan| {
+            if span.state == AttemptState::Running { now } else { span.times[1] }.max(span.times[0])
+        };
+        let Some((first, last)) =
+            spans().map(|span| span.times[0]).min().zip(spans().map(end).max())
         else {
             return Self::default();
         };
         let share = |time: Time| (time - first) as f64 / (last - first).max(1) as f64;
         let (mut lanes, places) = lanes(index);
-        let bars = spans().map(|it| {
+        let bars = spans().map(|span| {
             let bar = Bar {
-                from: share(it.times[0]),
-                to: share(end(it)),
-                state: it.state,
+                from: share(span.times[0]),
+                to: share(end(span)),
+                state: span.state,
                 load: 1.0,
-                task: Some(it.task),
+                task: Some(span.task),
             };
-            (places[it.worker as usize], bar)
+            (places[span.worker as usize], bar)
         });
         if lanes.len() == places.len() && spans().count() <= MAX_BARS {
             bars.for_each(|(lane, bar)| lanes[lane].bars.push(bar));

@@ -135,43 +135,52 @@ fn parse_seconds(text: &str) -> std::result::Result<f64, &'static str> {
     text.parse().ok().filter(|&seconds| seconds > 0.0).ok_or("give a positive number of seconds")
 }
 
-pub fn run(it: Arguments) -> Result<()> {
-    let words: Vec<_> = it.command.iter().map(|word| word.to_string_lossy()).collect();
+pub fn run(arguments: Arguments) -> Result<()> {
+    let words: Vec<_> = arguments.command.iter().map(|word| word.to_string_lossy()).collect();
     let label = shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default();
-    let profile = it.selection.description()?;
-    let attached =
-        it.attach.iter().map(|path| parhive_shipping::existing("--attach", path).map(as_bytes));
+    let profile = arguments.selection.description()?;
+    let attached = arguments
+        .attach
+        .iter()
+        .map(|path| parhive_shipping::existing("--attach", path).map(as_bytes));
     let spec = JobSpec {
-        name: it.name.unwrap_or_else(|| words[0].rsplit('/').next().unwrap_or_default().into()),
-        priority: it.priority,
-        needs: it.placement.over(profile.needs.clone())?,
+        name: arguments
+            .name
+            .unwrap_or_else(|| words[0].rsplit('/').next().unwrap_or_default().into()),
+        priority: arguments.priority,
+        needs: arguments.placement.over(profile.needs.clone())?,
         attached_files: attached.collect::<Result<_>>()?,
-        environment_variables: it.env.iter().filter(|it| !it.contains('=')).cloned().collect(),
+        environment_variables: arguments
+            .env
+            .iter()
+            .filter(|setting| !setting.contains('='))
+            .cloned()
+            .collect(),
         ..JobSpec::default()
     };
-    let given = it.env.iter().filter_map(|setting| setting.split_once('='));
+    let given = arguments.env.iter().filter_map(|setting| setting.split_once('='));
     let variables =
         given.map(|(name, value)| Variable { name: name.into(), value: value.into() }).collect();
     let options = TaskOptions {
-        timeout_seconds: it.timeout,
-        max_retries: it.retries,
+        timeout_seconds: arguments.timeout,
+        max_retries: arguments.retries,
         ..TaskOptions::labelled(&label)
     };
-    let command = it.command.iter().map(as_bytes).collect();
+    let command = arguments.command.iter().map(as_bytes).collect();
     let work = Work { kind: WorkKind::Command.into(), command, ..Work::default() };
     let task = |&id| Ok(TaskSpec { id: Some(id), options: options.clone(), work: work.clone() });
 
-    if it.show_script && profile.site().is_none() {
+    if arguments.show_script && profile.site().is_none() {
         fail!(
             ErrorId::Usage,
             "'{}' is no scheduler, so it has no script. Name one with --cluster.",
             profile.name
         );
     }
-    let cluster = it.selection.open()?;
+    let cluster = arguments.selection.open()?;
     let job = cluster.create_job(spec.clone())?;
     let submit = || {
-        cluster.add_tasks(job, it.array.0.iter().map(task))?;
+        cluster.add_tasks(job, arguments.array.0.iter().map(task))?;
         let launch = Launch { variables, ..Launch::default() };
         let launch = launch::complete(&cluster, job, &spec, launch, &Terminal)?.into();
         let workers = match profile.kind {
@@ -180,20 +189,20 @@ pub fn run(it: Arguments) -> Result<()> {
         } as u32;
         let (submitter, site) = (placement::submitter(None)?, profile.site().map(Box::new));
         let submit = Submit { job, launch, workers, submitter, site };
-        if !it.show_script {
+        if !arguments.show_script {
             return cluster.submit(submit);
         }
-        let it = cluster.ask(Request::Rehearse(submit))?.rehearsal.unwrap_or_default();
-        terminal::remark(&it.command);
-        terminal::print(it.script);
+        let rehearsal = cluster.ask(Request::Rehearse(submit))?.rehearsal.unwrap_or_default();
+        terminal::remark(&rehearsal.command);
+        terminal::print(rehearsal.script);
         cluster.tell(Request::Delete(job.into()))
     };
     cluster.or_delete(job, submit())?;
-    if it.show_script {
+    if arguments.show_script {
         return Ok(());
     }
     terminal::print(format!("{job}\n"));
-    if it.wait { wait::wait(&cluster, job.into(), None) } else { Ok(()) }
+    if arguments.wait { wait::wait(&cluster, job.into(), None) } else { Ok(()) }
 }
 
 #[cfg(test)]

@@ -92,12 +92,12 @@ impl WorkerSources {
 
     fn poll(&mut self) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
-        for mut it in
+        for mut found in
             if self.has_local { parhive_node::status_socket::local_findings()? } else { Vec::new() }
         {
-            it.workers.sort_by_key(|it| (it.worker.len(), it.worker.clone()));
-            rows.extend(it.workers.into_iter().map(|vitals| Row {
-                cluster: it.node.clone(),
+            found.workers.sort_by_key(|vitals| (vitals.worker.len(), vitals.worker.clone()));
+            rows.extend(found.workers.into_iter().map(|vitals| Row {
+                cluster: found.node.clone(),
                 snapshot: WorkerSnapshot { vitals, is_silent: false },
             }));
         }
@@ -120,24 +120,28 @@ impl Row {
     }
 
     fn cells(&self) -> [String; 9] {
-        let it = &self.snapshot.vitals;
+        let vitals = &self.snapshot.vitals;
         let if_busy =
-            |text: String| if it.activity() == Activity::Idle { String::new() } else { text };
-        let trend =
-            Some(it.trend()).filter(|&trend| trend != "steady").map(|trend| format!(", {trend}"));
-        let memory = (it.process != 0).then(|| units::size(it.memory) + &trend.unwrap_or_default());
-        let place = it.stack.first().map(|frame| format!("at {}", frame.place()));
-        let command = Some(&it.command).filter(|it| !it.is_empty()).map(|it| format!("in '{it}'"));
-        let work: Vec<_> = [it.work.clone()].into_iter().chain(place).chain(command).collect();
+            |text: String| if vitals.activity() == Activity::Idle { String::new() } else { text };
+        let trend = Some(vitals.trend())
+            .filter(|&trend| trend != "steady")
+            .map(|trend| format!(", {trend}"));
+        let memory =
+            (vitals.process != 0).then(|| units::size(vitals.memory) + &trend.unwrap_or_default());
+        let place = vitals.stack.first().map(|frame| format!("at {}", frame.place()));
+        let command = Some(&vitals.command)
+            .filter(|text| !text.is_empty())
+            .map(|text| format!("in '{text}'"));
+        let work: Vec<_> = [vitals.work.clone()].into_iter().chain(place).chain(command).collect();
         [
             self.cluster.clone(),
-            it.node.clone(),
-            it.worker.clone(),
+            vitals.node.clone(),
+            vitals.worker.clone(),
             self.task(),
             self.snapshot.state().into(),
-            if_busy(format!("{}%", it.cpu_percent)),
+            if_busy(format!("{}%", vitals.cpu_percent)),
             memory.unwrap_or_default(),
-            if_busy(units::duration(it.age())),
+            if_busy(units::duration(vitals.age())),
             if_busy(work.join(" ")),
         ]
     }
@@ -213,18 +217,18 @@ pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
     } else if let (Some(Target { job, .. }), []) = (target, &rows[..]) {
         fail!(ErrorId::JobNotRunning, "no worker runs that now. Ask why with: parhive why {job}");
     }
-    let describe = |row @ Row { cluster, snapshot: WorkerSnapshot { vitals: it, .. } }: &Row| {
-        let task = it.attempt.map(|_| format!(", task {}", row.task())).unwrap_or_default();
-        let work = if it.work.is_empty() { "another user's work" } else { &it.work };
+    let describe = |row @ Row { cluster, snapshot: WorkerSnapshot { vitals, .. } }: &Row| {
+        let task = vitals.attempt.map(|_| format!(", task {}", row.task())).unwrap_or_default();
+        let work = if vitals.work.is_empty() { "another user's work" } else { &vitals.work };
         match row.snapshot.is_silent {
             true => format!(
                 "{cluster}{task}: the node {} of worker {} does not answer.\n",
-                it.node, it.worker
+                vitals.node, vitals.worker
             ),
             false => format!(
                 "{cluster}{task}: {work}, for {}.\n{}\n",
-                units::brief(it.age()),
-                it.describe()
+                units::brief(vitals.age()),
+                vitals.describe()
             ),
         }
     };

@@ -25,7 +25,7 @@ pub(crate) fn limit(property: &str, value: &Value) -> Result<u32> {
     match value.number() {
         _ if value.is_empty() => Ok(0),
         Some(f64::INFINITY) => Ok(0),
-        Some(it) if it >= 1.0 && it.fract() == 0.0 => Ok(it as u32),
+        Some(number) if number >= 1.0 && number.fract() == 0.0 => Ok(number as u32),
         _ => value.wrong(property, "a whole number from 1 up, or Inf"),
     }
 }
@@ -67,16 +67,18 @@ fn range(property: &str, value: &Value) -> Result<(u32, u32)> {
 
 pub fn set(needs: &mut Needs, name: &str, value: &Value) -> Result<()> {
     match choose(ErrorId::UnknownProperty, name, &PROPERTIES)? {
-        it @ "MaxTasksPerNode" => needs.tasks_per_node = limit(it, value)?,
-        it @ "MemoryPerTask" => needs.memory = memory(it, value)?,
-        it @ "NumThreads" => needs.threads = value.as_workers(it)? as u32,
-        it @ "Nodes" => needs.nodes = names(it, "node", value)?,
-        it @ "ExcludeNodes" => needs.excluded_nodes = names(it, "node", value)?,
-        it @ "NodeTags" => needs.tags = names(it, "tag", value)?,
-        it @ "NumWorkersRange" => (needs.least_workers, needs.most_workers) = range(it, value)?,
-        it => {
+        property @ "MaxTasksPerNode" => needs.tasks_per_node = limit(property, value)?,
+        property @ "MemoryPerTask" => needs.memory = memory(property, value)?,
+        property @ "NumThreads" => needs.threads = value.as_workers(property)? as u32,
+        property @ "Nodes" => needs.nodes = names(property, "node", value)?,
+        property @ "ExcludeNodes" => needs.excluded_nodes = names(property, "node", value)?,
+        property @ "NodeTags" => needs.tags = names(property, "tag", value)?,
+        property @ "NumWorkersRange" => {
+            (needs.least_workers, needs.most_workers) = range(property, value)?
+        }
+        property => {
             needs.packs =
-                choose(ErrorId::UnknownPlacement, &value.as_text(it)?, &["spread", "pack"])?
+                choose(ErrorId::UnknownPlacement, &value.as_text(property)?, &["spread", "pack"])?
                     == "pack"
         }
     }

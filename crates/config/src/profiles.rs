@@ -63,8 +63,8 @@ fn built_in(name: &str) -> Option<Description> {
 pub fn needs(profile: &str) -> Result<Needs> {
     match Profiles::of_user() {
         // `NumThreads` comes from the cluster object, where the user may have changed it.
-        Ok(it) if it.find(profile).is_some() => {
-            Ok(Needs { threads: 0, ..it.describe(profile)?.needs })
+        Ok(profiles) if profiles.find(profile).is_some() => {
+            Ok(Needs { threads: 0, ..profiles.describe(profile)?.needs })
         }
         _ => Ok(Needs::default()),
     }

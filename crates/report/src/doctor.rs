@@ -78,8 +78,13 @@ impl Report {
         }
         let heading = format!("{name:<16} {verdict}  {}", stage.summary);
         let flags = stage.flags.iter().map(|flag| format!("note: {flag}"));
-        let details: String =
-            stage.failures.iter().cloned().chain(flags).map(|it| format!("    {it}\n")).collect();
+        let details: String = stage
+            .failures
+            .iter()
+            .cloned()
+            .chain(flags)
+            .map(|line| format!("    {line}\n"))
+            .collect();
         self.host.print(false, format!("{}\n{details}", heading.trim_end()).as_bytes());
         Ok(())
     }
@@ -161,7 +166,7 @@ fn manager(status: &ClusterStatus, findings: &[Findings]) -> Stage {
             .push("No node has joined it. On each machine, run: parhive node start".into());
     }
     for node @ NodeStatus { name, traits, .. } in &status.nodes {
-        if findings.iter().all(|it| it.node != *name) {
+        if findings.iter().all(|found| found.node != *name) {
             stage.failures.push(format!(
                 "{name} does not answer. Check its machine, and there run: parhive node status"
             ));
@@ -193,9 +198,9 @@ fn manager(status: &ClusterStatus, findings: &[Findings]) -> Stage {
 
 fn names(access: &Access, nodes: &[NodeStatus]) -> Stage {
     let managers =
-        access.addresses.iter().map(|it| ("the job manager".into(), split_address(it).0));
-    let hosts =
-        managers.chain(nodes.iter().map(|it| (format!("the node {}", it.name), it.host.as_str())));
+        access.addresses.iter().map(|address| ("the job manager".into(), split_address(address).0));
+    let hosts = managers
+        .chain(nodes.iter().map(|node| (format!("the node {}", node.name), node.host.as_str())));
     // This machine never looks itself up.
     let own = machine::host_name();
     let hosts = hosts.filter(|(_, host)| host.parse::<IpAddr>().is_err() && !same_host(host, &own));
@@ -215,7 +220,9 @@ fn names(access: &Access, nodes: &[NodeStatus]) -> Stage {
 /// The manager read its clock between this machine's two readings.
 fn clocks(managers: Time, (asked, answered): (Time, Time), findings: &[Findings]) -> Stage {
     let own = ("This machine's".to_string(), managers.clamp(asked, answered.max(asked)), managers);
-    let nodes = findings.iter().map(|it| (format!("The node {}'s", it.node), it.sent, it.received));
+    let nodes = findings
+        .iter()
+        .map(|found| (format!("The node {}'s", found.node), found.sent, found.received));
     let (mut stage, mut largest) = (Stage::default(), Duration::ZERO);
     for (whose, its, managers) in nodes.chain([own]) {
         let difference = Duration::from_micros(its.abs_diff(managers));

@@ -47,8 +47,10 @@ pub fn table<const N: usize>(
 /// `3 of 8 done, 1 failed, 2 running`
 pub fn progress(counts: &Counts) -> String {
     let others = [(counts.failed, "failed"), (counts.running, "running")];
-    let others =
-        others.iter().filter(|(count, _)| *count > 0).map(|(count, it)| format!(", {count} {it}"));
+    let others = others
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, label)| format!(", {count} {label}"));
     format!("{} of {} done{}", counts.finished(), counts.total(), others.collect::<String>())
 }
 
@@ -72,22 +74,24 @@ pub fn jobs(jobs: &[JobStatus]) -> String {
 pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
     let places = queue_places(jobs);
     let row = |job: &JobStatus| {
-        let it = &job.progress;
-        let is_cancelled = it.error.as_ref().is_some_and(|error| error.is(ErrorId::TaskCancelled));
-        let detail = match places.get(&it.id) {
+        let current = &job.progress;
+        let is_cancelled =
+            current.error.as_ref().is_some_and(|error| error.is(ErrorId::TaskCancelled));
+        let detail = match places.get(&current.id) {
             Some(place) if places.len() > 1 => format!(" (#{place})"),
             _ if is_cancelled => " (cancelled)".into(),
             _ => String::new(),
         };
-        let (state, length) = (it.state().name(), format_running_time(it.started, it.finished));
-        let (id, owner) = (it.id.to_string(), it.owner.clone());
+        let (state, length) =
+            (current.state().name(), format_running_time(current.started, current.finished));
+        let (id, owner) = (current.id.to_string(), current.owner.clone());
         [
             id,
             job.name(),
             owner,
             format!("{state}{detail}"),
             progress(&job.counts),
-            time(it.submitted),
+            time(current.submitted),
             length,
         ]
     };
@@ -99,16 +103,20 @@ pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
 
 pub fn tasks(tasks: &[TaskStatus]) -> String {
     let row = |task: &TaskStatus| {
-        let it = &task.progress;
-        let seat = it.seat.as_ref().filter(|_| it.state() != State::Pending);
+        let progress = &task.progress;
+        let seat = progress.seat.as_ref().filter(|_| progress.state() != State::Pending);
         [
             task.id.to_string(),
-            it.state().name().into(),
+            progress.state().name().into(),
             task.options.label.clone(),
             seat.map(|seat| seat.worker.clone()).unwrap_or_default(),
-            time(it.started),
-            format_running_time(it.started, it.finished),
-            it.error.as_ref().map(|it| it.error.message.clone()).unwrap_or_default(),
+            time(progress.started),
+            format_running_time(progress.started, progress.finished),
+            progress
+                .error
+                .as_ref()
+                .map(|failure| failure.error.message.clone())
+                .unwrap_or_default(),
         ]
     };
     table(["ID", "State", "Runs", "Worker", "Started", "Time", "Error"], tasks.iter().map(row))
@@ -117,26 +125,25 @@ pub fn tasks(tasks: &[TaskStatus]) -> String {
 pub fn nodes(cluster: &ClusterStatus) -> String {
     let rows = cluster.nodes.iter().map(|node| {
         let busy = node.workers.iter().filter(|worker| worker.running.is_some()).count();
-        let it = &node.traits;
+        let traits = &node.traits;
         [
             node.name.clone(),
             node.host.clone(),
             node.state().into(),
             node.workers.len().to_string(),
             busy.to_string(),
-            it.cores.to_string(),
-            units::size(it.memory),
+            traits.cores.to_string(),
+            units::size(traits.memory),
             units::size(node.booked_memory),
-            it.octave.clone(),
-            it.tags.join(","),
+            traits.octave.clone(),
+            traits.tags.join(","),
         ]
     });
     let head =
         ["Node", "Host", "State", "Workers", "Busy", "Cores", "Memory", "Booked", "Octave", "Tags"];
-    let notes = cluster
-        .nodes
-        .iter()
-        .flat_map(|node| left_out(node).into_iter().map(|it| format!("{} {it}.\n", node.name)));
+    let notes = cluster.nodes.iter().flat_map(|node| {
+        left_out(node).into_iter().map(|reason| format!("{} {reason}.\n", node.name))
+    });
     table(head, rows) + &notes.collect::<String>()
 }
 
@@ -150,16 +157,16 @@ pub fn left_out(node: &NodeStatus) -> Vec<String> {
         .map(|left| format!("takes no new task: it has only {} of memory left", units::size(left)));
     let jobs =
         node.shunned_by.iter().map(|(job, why)| format!("is left out of job {job}: it {why}"));
-    foreign.map(|it| it.to_string()).into_iter().chain(short).chain(jobs).collect()
+    foreign.map(|misfit| misfit.to_string()).into_iter().chain(short).chain(jobs).collect()
 }
 
 /// Why a job waits, and which nodes it cannot use.
 // RENAME: wait_reasons
 pub fn hindrances(job: &JobStatus) -> Vec<String> {
-    let unsaid = job.left_out.iter().filter(|it| !job.obstacle.contains(*it));
+    let unsaid = job.left_out.iter().filter(|reason| !job.obstacle.contains(*reason));
     job.reason()
         .into_iter()
-        .chain(unsaid.map(|it| format!("It leaves out a node: {it}.")))
+        .chain(unsaid.map(|reason| format!("It leaves out a node: {reason}.")))
         .collect()
 }
 
@@ -170,14 +177,14 @@ pub fn log(cluster: &Cluster, job: JobId) -> Result<String> {
 }
 
 fn log_text(job: &JobStatus, notes: Vec<Note>) -> String {
-    let it = &job.progress;
-    let ending = format!("{}: {}", it.state().name(), progress(&job.counts));
-    let created = format!("job {} created by {}", it.id, it.owner);
+    let current = &job.progress;
+    let ending = format!("{}: {}", current.state().name(), progress(&job.counts));
+    let created = format!("job {} created by {}", current.id, current.owner);
     let steps = [
-        (it.created, &*created),
-        (it.submitted, "submitted"),
-        (it.started, "started"),
-        (it.finished, &ending),
+        (current.created, &*created),
+        (current.submitted, "submitted"),
+        (current.started, "started"),
+        (current.finished, &ending),
     ];
     let steps = steps
         .into_iter()

@@ -18,14 +18,16 @@ pub struct WorkerSnapshot {
 impl WorkerSnapshot {
     /// One snapshot for each worker of `nodes`.
     pub fn of_all(nodes: &[NodeStatus], findings: &[Findings]) -> Vec<Self> {
-        let findings: BTreeMap<_, _> = findings.iter().map(|it| (&it.node, &it.workers)).collect();
+        let findings: BTreeMap<_, _> =
+            findings.iter().map(|found| (&found.node, &found.workers)).collect();
         let mut all = Vec::new();
         for node in nodes {
             let found = findings.get(&node.name);
             // A worker may also keep an idle process of another job. The busy one comes last, and wins.
-            let processes = || found.into_iter().flat_map(|it| *it);
-            let busy_last = processes().chain(processes().filter(|it| it.attempt.is_some()));
-            let seen: BTreeMap<_, _> = busy_last.map(|it| (&it.worker, it)).collect();
+            let processes = || found.into_iter().flat_map(|workers| *workers);
+            let busy_last =
+                processes().chain(processes().filter(|vitals| vitals.attempt.is_some()));
+            let seen: BTreeMap<_, _> = busy_last.map(|vitals| (&vitals.worker, vitals)).collect();
             all.extend(node.workers.iter().map(|WorkerStatus { name, running }| {
                 let bare = || Vitals {
                     worker: name.clone(),
@@ -34,7 +36,7 @@ impl WorkerSnapshot {
                     ..Vitals::default()
                 };
                 Self {
-                    vitals: seen.get(name).map_or_else(bare, |it| (*it).clone()),
+                    vitals: seen.get(name).map_or_else(bare, |vitals| (*vitals).clone()),
                     is_silent: found.is_none(),
                 }
             }));

@@ -65,7 +65,7 @@ impl ApiCall {
     }
 
     pub fn parameter(&self, name: &str) -> Option<&str> {
-        self.parameters.get(name).map(String::as_str).filter(|it| !it.is_empty())
+        self.parameters.get(name).map(String::as_str).filter(|text| !text.is_empty())
     }
 
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
@@ -75,17 +75,17 @@ impl ApiCall {
                 format!("the {name} must be a whole number. See /openapi.yaml."),
             )
         };
-        self.parameter(name).map(|it| it.parse().map_err(wrong)).transpose()
+        self.parameter(name).map(|text| text.parse().map_err(wrong)).transpose()
     }
 
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
         let Some(given) = self.parameter(name) else { return Ok(None) };
-        match choices.iter().find(|it| same_name(it.0, given)) {
+        match choices.iter().find(|choice| same_name(choice.0, given)) {
             Some(chosen) => Ok(Some(chosen.1)),
             None => fail!(
                 ErrorId::InvalidValue,
                 "the {name} must be one of {}.",
-                units::quoted_list(choices.iter().map(|it| it.0))
+                units::quoted_list(choices.iter().map(|choice| choice.0))
             ),
         }
     }

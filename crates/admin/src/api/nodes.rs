@@ -50,11 +50,11 @@ fn record(node: &NodeStatus, sample: &ClusterSample, usage: Option<&(u64, u64)>)
 pub fn list(call: &ApiCall) -> Result<Page<NodeJson>> {
     let sample = call.sample()?;
     let usage = sample.usage();
-    let words = |it: &NodeStatus| {
-        format!("{} {} {} {}", it.name, it.host, it.state(), it.traits.tags.join(" "))
+    let words = |node: &NodeStatus| {
+        format!("{} {} {} {}", node.name, node.host, node.state(), node.traits.tags.join(" "))
     };
-    let found = sample.status.nodes.iter().filter(|it| call.matches_search(|| words(it)));
-    call.page(found, |it| record(it, &sample, usage.get(&*it.name)))
+    let found = sample.status.nodes.iter().filter(|node| call.matches_search(|| words(node)));
+    call.page(found, |node| record(node, &sample, usage.get(&*node.name)))
 }
 
 fn named<'a>(call: &ApiCall, sample: &'a ClusterSample) -> Result<&'a NodeStatus> {
@@ -65,19 +65,19 @@ fn named<'a>(call: &ApiCall, sample: &'a ClusterSample) -> Result<&'a NodeStatus
             format!("the cluster has no node '{name}' now. List the nodes again."),
         )
     };
-    sample.status.nodes.iter().find(|it| it.name == name).ok_or_else(missing)
+    sample.status.nodes.iter().find(|node| node.name == name).ok_or_else(missing)
 }
 
 pub fn one(call: &ApiCall) -> Result<NodeJson> {
     let sample = call.sample()?;
-    named(call, &sample).map(|it| record(it, &sample, sample.usage().get(&*it.name)))
+    named(call, &sample).map(|node| record(node, &sample, sample.usage().get(&*node.name)))
 }
 
 pub fn workers(call: &ApiCall) -> Result<Page<WorkerJson>> {
     let (sample, node, job) = (call.sample()?, call.parameter("node"), call.number::<u64>("job")?);
-    let is_wanted = |WorkerSnapshot { vitals: it, .. }: &&WorkerSnapshot| {
-        node.is_none_or(|node| it.node == node)
-            && job.is_none_or(|job| it.attempt.is_some_and(|it| it.job == job))
+    let is_wanted = |WorkerSnapshot { vitals, .. }: &&WorkerSnapshot| {
+        node.is_none_or(|node| vitals.node == node)
+            && job.is_none_or(|job| vitals.attempt.is_some_and(|attempt| attempt.job == job))
     };
     call.page(sample.workers.iter().filter(is_wanted), WorkerJson::new)
 }

@@ -25,15 +25,15 @@ pub fn list(call: &ApiCall) -> Result<Page<TaskJson>> {
             index
                 .tasks
                 .iter()
-                .filter(|it| state.is_none_or(|state| it.state == state))
-                .map(|it| it.task),
+                .filter(|span| state.is_none_or(|state| span.state == state))
+                .map(|span| span.task),
         )
     };
     let ((ids, total), cluster) = (monitor.with_attempts(job, choose)??, monitor.cluster()?);
     let mut items = Vec::new();
     for task in covering_ranges(ids.iter().copied())
         .into_iter()
-        .flat_map(|it| cluster.tasks_between(job, it, With::Nothing))
+        .flat_map(|range| cluster.tasks_between(job, range, With::Nothing))
     {
         let task = task?;
         items.extend(ids.binary_search(&task.id).ok().map(|_| TaskJson::new(job, &task)));
@@ -94,7 +94,7 @@ pub fn output(call: &ApiCall) -> Result<OutputJson> {
     let reply = call.monitor()?.cluster()?.ask(Request::Output(query))?;
     // A piece may end in the middle of a character, so an attempt's pieces are joined first.
     let pieces = reply.output.chunk_by(|a, b| a.attempt == b.attempt).map(|run| {
-        let bytes: Vec<_> = run.iter().flat_map(|it| &it.text).copied().collect();
+        let bytes: Vec<_> = run.iter().flat_map(|piece| &piece.text).copied().collect();
         PieceJson { attempt: run[0].attempt.number, text: String::from_utf8_lossy(&bytes).into() }
     });
     Ok(OutputJson { cursor: reply.cursor.to_string(), pieces: pieces.collect() })

@@ -14,12 +14,12 @@ pub struct ClassicCommand {
     pub about: &'static str,
     /// One of these must be given, unless there are none.
     pub actions: &'static [&'static str],
-    pub flags: &'static [ClassicFlag],
+    pub flags: &'static [Flag],
     pub run: fn(&Invocation) -> Result<()>,
 }
 
 #[derive(Clone, Copy)]
-pub struct ClassicFlag {
+pub struct Flag {
     /// The name, and what its value stands for if it takes one.
     usage: &'static str,
     /// What it does, or why it does nothing.
@@ -27,7 +27,7 @@ pub struct ClassicFlag {
     is_ignored: bool,
 }
 
-impl ClassicFlag {
+impl Flag {
     pub const fn new(usage: &'static str, about: &'static str) -> Self {
         Self { usage, about, is_ignored: false }
     }
@@ -46,16 +46,14 @@ impl ClassicFlag {
     }
 }
 
-pub const HELP: ClassicFlag = ClassicFlag::new("-help", "Print this");
-pub const VERBOSE: ClassicFlag = ClassicFlag::new("-v", "Tell each step");
-pub const REMOTE_HOST: ClassicFlag =
-    ClassicFlag::new("-remotehost HOST", "Act on that machine, through its job manager or by ssh");
+pub const HELP: Flag = Flag::new("-help", "Print this");
+pub const VERBOSE: Flag = Flag::new("-v", "Tell each step");
+pub const REMOTE_HOST: Flag =
+    Flag::new("-remotehost HOST", "Act on that machine, through its job manager or by ssh");
 pub const TICKETS_SUFFICE: &str = "tickets hold the certificate and the secret; see 'parhive join'";
-pub const SECRET_FILE: ClassicFlag = ClassicFlag::ignored("-secretfile FILE", TICKETS_SUFFICE);
-pub const UNUSED_PORT: ClassicFlag = ClassicFlag::ignored(
-    "-baseport PORT",
-    "the job manager's profile has its port, and nodes open none",
-);
+pub const SECRET_FILE: Flag = Flag::ignored("-secretfile FILE", TICKETS_SUFFICE);
+pub const UNUSED_PORT: Flag =
+    Flag::ignored("-baseport PORT", "the job manager's profile has its port, and nodes open none");
 
 /// A command with its parsed arguments.
 #[derive(Clone)]
@@ -65,7 +63,7 @@ pub struct Invocation {
     given: BTreeMap<&'static str, Option<String>>,
 }
 
-fn flags_of(command: &ClassicCommand) -> impl Iterator<Item = ClassicFlag> {
+fn flags_of(command: &ClassicCommand) -> impl Iterator<Item = Flag> {
     command.flags.iter().copied().chain([VERBOSE, HELP])
 }
 
@@ -97,28 +95,28 @@ impl Invocation {
         Ok(call)
     }
 
-    fn flag_spelled(&self, word: &str) -> Result<ClassicFlag> {
+    fn flag_spelled(&self, word: &str) -> Result<Flag> {
         let one_dash = word.strip_prefix('-').filter(|it| it.starts_with('-')).unwrap_or(word);
         let spelled = if one_dash == "-h" { HELP.name() } else { one_dash };
         let found = flags_of(self.command).find(|it| it.name().eq_ignore_ascii_case(spelled));
         found.ok_or_else(|| {
             let ClassicCommand { name, actions, .. } = self.command;
-            let flags = flags_of(self.command).filter(|it| !it.is_ignored).map(ClassicFlag::name);
+            let flags = flags_of(self.command).filter(|it| !it.is_ignored).map(Flag::name);
             let actions = actions.iter().copied().filter(|_| self.action.is_none());
             let valid = units::quoted_list(actions.chain(flags));
             Error::new(ErrorId::Usage, format!("{name} does not take '{word}'. It takes {valid}."))
         })
     }
 
-    pub fn has(&self, flag: ClassicFlag) -> bool {
+    pub fn has(&self, flag: Flag) -> bool {
         self.given.contains_key(flag.name())
     }
 
-    pub fn text(&self, flag: ClassicFlag) -> Option<&str> {
+    pub fn text(&self, flag: Flag) -> Option<&str> {
         self.given.get(flag.name())?.as_deref()
     }
 
-    pub fn number(&self, flag: ClassicFlag, range: RangeInclusive<u16>) -> Result<Option<u16>> {
+    pub fn number(&self, flag: Flag, range: RangeInclusive<u16>) -> Result<Option<u16>> {
         let Some(text) = self.text(flag) else { return Ok(None) };
         match text.trim().parse() {
             Ok(number) if range.contains(&number) => Ok(Some(number)),
@@ -132,7 +130,7 @@ impl Invocation {
         }
     }
 
-    pub fn with(&self, flag: ClassicFlag, value: &str) -> Self {
+    pub fn with(&self, flag: Flag, value: &str) -> Self {
         let mut call = self.clone();
         call.given.insert(flag.name(), Some(value.into()));
         call
@@ -155,7 +153,7 @@ impl Invocation {
 
 pub fn help(command: &ClassicCommand) -> String {
     let ClassicCommand { name, about, actions, .. } = command;
-    let line = |flag: ClassicFlag| format!("  {:22} {}\n", flag.usage, flag.explanation());
+    let line = |flag: Flag| format!("  {:22} {}\n", flag.usage, flag.explanation());
     let usage = format!("{name} {}", actions.join("|"));
     let flags: String = flags_of(command).map(line).collect();
     format!("{about}\n\nUsage: {} [FLAGS]\n\nFlags:\n{flags}", usage.trim_end())

@@ -10,12 +10,12 @@ use parhive_jobs::Cluster;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus};
 pub use parhive_protocol::is_loopback;
 
-use super::flags::{ClassicFlag, Invocation, REMOTE_HOST};
+use super::flags::{Flag, Invocation, REMOTE_HOST};
 use super::record::MdceRecord;
 use crate::terminal::Terminal;
 
 /// The host that `flag` names. It is checked, since it may reach ssh and through that a shell.
-pub fn named_by(call: &Invocation, flag: ClassicFlag) -> Result<Option<&str>> {
+pub fn named_by(call: &Invocation, flag: Flag) -> Result<Option<&str>> {
     let is_allowed = |c: char| c.is_alphanumeric() || "._-:@".contains(c);
     match call.text(flag) {
         Some(host) if !host.chars().all(is_allowed) => {

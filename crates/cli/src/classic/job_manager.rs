@@ -9,7 +9,7 @@ use parhive_protocol::Role;
 use parhive_protocol::cluster::Request;
 
 use super::flags::{
-    ClassicCommand, ClassicFlag, Invocation, REMOTE_HOST, SECRET_FILE, TICKETS_SUFFICE, UNUSED_PORT,
+    ClassicCommand, Flag, Invocation, REMOTE_HOST, SECRET_FILE, TICKETS_SUFFICE, UNUSED_PORT,
 };
 use super::record::{MdceRecord, lock_services};
 use super::{hosts, local, ssh};
@@ -18,10 +18,9 @@ use crate::terminal::{self, Terminal, warn};
 
 pub const DEFAULT_NAME: &str = "default_jobmanager";
 
-const NAME: ClassicFlag =
-    ClassicFlag::new("-name NAME", "The job manager's name [default: default_jobmanager]");
-const CLEAN: ClassicFlag = ClassicFlag::new("-clean", "Delete all its jobs; tokens stay");
-const PORT: ClassicFlag = ClassicFlag::new("-baseport PORT", "The port that it listens on");
+const NAME: Flag = Flag::new("-name NAME", "The job manager's name [default: default_jobmanager]");
+const CLEAN: Flag = Flag::new("-clean", "Delete all its jobs; tokens stay");
+const PORT: Flag = Flag::new("-baseport PORT", "The port that it listens on");
 
 pub const START: ClassicCommand = ClassicCommand {
     name: "startjobmanager",
@@ -33,17 +32,11 @@ pub const START: ClassicCommand = ClassicCommand {
         CLEAN,
         PORT,
         SECRET_FILE,
-        ClassicFlag::ignored("-certificate FILE", TICKETS_SUFFICE),
-        ClassicFlag::ignored(
-            "-cleanPreserveJobs",
-            "a job manager keeps its jobs unless -clean is given",
-        ),
-        ClassicFlag::ignored(
-            "-multicast",
-            "the variable PARHIVE_DISCOVERY turns announcements on or off",
-        ),
-        ClassicFlag::ignored("-metricsPort PORT", "a job manager exports no metrics"),
-        ClassicFlag::ignored("-useMSMPI", "it is for Windows"),
+        Flag::ignored("-certificate FILE", TICKETS_SUFFICE),
+        Flag::ignored("-cleanPreserveJobs", "a job manager keeps its jobs unless -clean is given"),
+        Flag::ignored("-multicast", "the variable PARHIVE_DISCOVERY turns announcements on or off"),
+        Flag::ignored("-metricsPort PORT", "a job manager exports no metrics"),
+        Flag::ignored("-useMSMPI", "it is for Windows"),
     ],
     run: start,
 };

@@ -7,19 +7,16 @@ use parhive_core::{ErrorId, Result, fail, units};
 use parhive_interp::host::Host;
 use parhive_node::roster_file;
 
-use super::flags::{ClassicCommand, ClassicFlag, Invocation, TICKETS_SUFFICE};
+use super::flags::{ClassicCommand, Flag, Invocation, TICKETS_SUFFICE};
 use super::record::{MdceRecord, lock_services};
 use super::{hosts, local};
 use crate::terminal::{self, Terminal, warn};
 use crate::{node, service};
 
-const HOST_NAME: ClassicFlag =
-    ClassicFlag::new("-hostname HOST", "The name that others reach this machine by");
-const PORT: ClassicFlag =
-    ClassicFlag::new("-baseport PORT", "The port of a new job manager [default: 27350]");
-const CLEAN: ClassicFlag =
-    ClassicFlag::new("-clean", "Forget what ran here, and delete its job managers' jobs");
-const VERSION: ClassicFlag = ClassicFlag::new("-version", "Print the version");
+const HOST_NAME: Flag = Flag::new("-hostname HOST", "The name that others reach this machine by");
+const PORT: Flag = Flag::new("-baseport PORT", "The port of a new job manager [default: 27350]");
+const CLEAN: Flag = Flag::new("-clean", "Forget what ran here, and delete its job managers' jobs");
+const VERSION: Flag = Flag::new("-version", "Print the version");
 
 const NO_DEFAULTS: &str = "no file of defaults is read; use -hostname, -baseport and -name";
 const ONE_FOLDER: &str = "stores, logs and locks are in the state folder, which PARHIVE_HOME moves";
@@ -34,18 +31,15 @@ pub const COMMAND: ClassicCommand = ClassicCommand {
         PORT,
         CLEAN,
         VERSION,
-        ClassicFlag::ignored("-mdcedef FILE", NO_DEFAULTS),
-        ClassicFlag::ignored("-mjsdef FILE", NO_DEFAULTS),
-        ClassicFlag::ignored("-checkpointbase FOLDER", ONE_FOLDER),
-        ClassicFlag::ignored("-logbase FOLDER", ONE_FOLDER),
-        ClassicFlag::ignored("-loglevel LEVEL", "the logs have one level"),
-        ClassicFlag::ignored(
-            "-cleanPreserveJobs",
-            "job managers keep their jobs unless -clean is given",
-        ),
-        ClassicFlag::ignored("-sharedSecretFile FILE", TICKETS_SUFFICE),
-        ClassicFlag::ignored("-useonlinelicensing", NO_LICENCE),
-        ClassicFlag::ignored("-usemhlm", NO_LICENCE),
+        Flag::ignored("-mdcedef FILE", NO_DEFAULTS),
+        Flag::ignored("-mjsdef FILE", NO_DEFAULTS),
+        Flag::ignored("-checkpointbase FOLDER", ONE_FOLDER),
+        Flag::ignored("-logbase FOLDER", ONE_FOLDER),
+        Flag::ignored("-loglevel LEVEL", "the logs have one level"),
+        Flag::ignored("-cleanPreserveJobs", "job managers keep their jobs unless -clean is given"),
+        Flag::ignored("-sharedSecretFile FILE", TICKETS_SUFFICE),
+        Flag::ignored("-useonlinelicensing", NO_LICENCE),
+        Flag::ignored("-usemhlm", NO_LICENCE),
     ],
     run,
 };
@@ -53,7 +47,7 @@ pub const COMMAND: ClassicCommand = ClassicCommand {
 fn run(call: &Invocation) -> Result<()> {
     // Check these first, or `restart` would stop everything before it found a mistake.
     let overrides = (hosts::named_by(call, HOST_NAME)?, call.number(PORT, 0..=u16::MAX)?);
-    let unused: &[ClassicFlag] = match call.action {
+    let unused: &[Flag] = match call.action {
         Some("stop") => &[HOST_NAME, PORT],
         Some("status") => &[HOST_NAME, PORT, CLEAN],
         _ => &[],

@@ -6,13 +6,12 @@ use parhive_core::Result;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, WorkerStatus};
 use serde_json::{Map, Value};
 
-use super::flags::{ClassicCommand, ClassicFlag, Invocation, REMOTE_HOST, UNUSED_PORT};
+use super::flags::{ClassicCommand, Flag, Invocation, REMOTE_HOST, UNUSED_PORT};
 use super::{hosts, local, ssh};
 use crate::terminal;
 
-const LEVEL: ClassicFlag =
-    ClassicFlag::new("-infolevel LEVEL", "How much to tell, from 1 to 3 [default: 1]");
-const JSON: ClassicFlag = ClassicFlag::new("-json", "Print JSON");
+const LEVEL: Flag = Flag::new("-infolevel LEVEL", "How much to tell, from 1 to 3 [default: 1]");
+const JSON: Flag = Flag::new("-json", "Print JSON");
 
 pub const COMMAND: ClassicCommand = ClassicCommand {
     name: "nodestatus",
@@ -50,15 +49,15 @@ struct HostReport {
     workers: Vec<Facts>,
 }
 
-fn manager_facts(it: &ClusterStatus) -> Facts {
+fn manager_facts(status: &ClusterStatus) -> Facts {
     vec![
-        fact(1, "Name", it.name.as_str()),
-        fact(1, "Running on host", it.host.as_str()),
-        fact(1, "Number of workers", it.workers().count()),
-        fact(1, "Status", it.state()),
-        fact(2, "Addresses", it.addresses.join(", ")),
-        fact(2, "Process", it.process),
-        fact(3, "Start time", parhive_interp::dates::exact_time(it.started)),
+        fact(1, "Name", status.name.as_str()),
+        fact(1, "Running on host", status.host.as_str()),
+        fact(1, "Number of workers", status.workers().count()),
+        fact(1, "Status", status.state()),
+        fact(2, "Addresses", status.addresses.join(", ")),
+        fact(2, "Process", status.process),
+        fact(3, "Start time", parhive_interp::dates::exact_time(status.started)),
     ]
 }
 

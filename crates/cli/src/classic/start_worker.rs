@@ -8,24 +8,17 @@ use parhive_protocol::Role;
 use parhive_protocol::cluster::{ClusterStatus, Grant, NodeStatus, Request};
 use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, check_name};
 
-use super::flags::{
-    ClassicCommand, ClassicFlag, Invocation, REMOTE_HOST, SECRET_FILE, UNUSED_PORT,
-};
+use super::flags::{ClassicCommand, Flag, Invocation, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
 use super::record::lock_services;
 use super::{hosts, job_manager, local, ssh};
 use crate::terminal::{self, Terminal, warn};
 use crate::{node, polling};
 
-pub const NAME: ClassicFlag =
-    ClassicFlag::new("-name NAME", "The worker's name [default: HOST_worker]");
-pub const CLEAN: ClassicFlag =
-    ClassicFlag::new("-clean", "Always so: a worker keeps nothing between jobs");
-const COUNT: ClassicFlag =
-    ClassicFlag::new("-num COUNT", "Start several, named NAME_1, NAME_2 and so on");
-const MANAGER: ClassicFlag =
-    ClassicFlag::new("-jobmanager NAME", "Choose the job manager's profile by its name");
-const MANAGER_HOST: ClassicFlag =
-    ClassicFlag::new("-jobmanagerhost HOST", "Choose it by its machine");
+pub const NAME: Flag = Flag::new("-name NAME", "The worker's name [default: HOST_worker]");
+pub const CLEAN: Flag = Flag::new("-clean", "Always so: a worker keeps nothing between jobs");
+const COUNT: Flag = Flag::new("-num COUNT", "Start several, named NAME_1, NAME_2 and so on");
+const MANAGER: Flag = Flag::new("-jobmanager NAME", "Choose the job manager's profile by its name");
+const MANAGER_HOST: Flag = Flag::new("-jobmanagerhost HOST", "Choose it by its machine");
 
 pub const COMMAND: ClassicCommand = ClassicCommand {
     name: "startworker",
@@ -40,7 +33,7 @@ pub const COMMAND: ClassicCommand = ClassicCommand {
         CLEAN,
         UNUSED_PORT,
         SECRET_FILE,
-        ClassicFlag::ignored("-multicast", "the job manager's profile has its address"),
+        Flag::ignored("-multicast", "the job manager's profile has its address"),
     ],
     run,
 };

@@ -10,16 +10,14 @@ use parhive_protocol::cluster::Request;
 use parhive_protocol::membership::NodeOrder;
 use parhive_store::files;
 
-use super::flags::{
-    ClassicCommand, ClassicFlag, Invocation, REMOTE_HOST, SECRET_FILE, UNUSED_PORT,
-};
+use super::flags::{ClassicCommand, Flag, Invocation, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
 use super::record::lock_services;
 use super::start_worker::{CLEAN, NAME, name_on};
 use super::{hosts, local, ssh};
 use crate::{polling, terminal};
 
-const ALL: ClassicFlag = ClassicFlag::new("-all", "Stop every worker of the machine");
-const ON_IDLE: ClassicFlag = ClassicFlag::new("-onidle", "Let it finish its task first");
+const ALL: Flag = Flag::new("-all", "Stop every worker of the machine");
+const ON_IDLE: Flag = Flag::new("-onidle", "Let it finish its task first");
 
 pub const COMMAND: ClassicCommand = ClassicCommand {
     name: "stopworker",

@@ -100,8 +100,8 @@ impl Kind {
     fn storage(&self) -> Option<&std::path::Path> {
         match self {
             Self::Local { storage, .. } => storage.as_deref(),
-            Self::Scheduler(it) if it.cluster_host.is_empty() && !it.storage.is_empty() => {
-                Some(as_path(&it.storage))
+            Self::Scheduler(site) if site.cluster_host.is_empty() && !site.storage.is_empty() => {
+                Some(as_path(&site.storage))
             }
             _ => None,
         }
@@ -163,25 +163,31 @@ impl Description {
             return Err(document.with_line(&["Type"], Error::new(ErrorId::InvalidName, message)));
         }
         let keys = kind.all_keys();
-        let mut it = Self::bare(name, kind);
+        let mut description = Self::bare(name, kind);
         document.each(|key, value| match choose(ErrorId::UnknownKey, key, &keys)? {
             "Type" => Ok(()),
             key if placement::PROPERTIES.contains(&key) => {
-                placement::set(&mut it.needs, key, value)
+                placement::set(&mut description.needs, key, value)
             }
-            key => it.kind.set(key, value),
+            key => description.kind.set(key, value),
         })?;
-        it.complete(document).map(|()| it)
+        description.complete(document).map(|()| description)
     }
 
     fn complete(&mut self, document: &Document) -> Result<()> {
         match &mut self.kind {
-            Kind::Manager(it) if it.addresses.is_empty() || it.fingerprint.is_empty() => fail!(
-                ErrorId::ProfileIncomplete,
-                "{} lacks its Addresses or its Fingerprint. Run 'parhive join -' again.",
-                document.origin()
-            ),
-            Kind::Manager(it) if it.name.is_empty() => it.name.clone_from(&self.name),
+            Kind::Manager(manager)
+                if manager.addresses.is_empty() || manager.fingerprint.is_empty() =>
+            {
+                fail!(
+                    ErrorId::ProfileIncomplete,
+                    "{} lacks its Addresses or its Fingerprint. Run 'parhive join -' again.",
+                    document.origin()
+                )
+            }
+            Kind::Manager(manager) if manager.name.is_empty() => {
+                manager.name.clone_from(&self.name)
+            }
             Kind::Scheduler(site) => read_extras(site, document)?,
             _ => {}
         }
@@ -228,10 +234,10 @@ impl Description {
                 let storage = storage.as_deref().map(|it| ("JobStorageLocation", it.into()));
                 workers.into_iter().chain(storage).collect()
             }
-            Kind::Manager(it) => vec![
-                ("Name", it.name.as_str().into()),
-                ("Addresses", Value::texts(&it.addresses)),
-                ("Fingerprint", hex(&it.fingerprint).into()),
+            Kind::Manager(manager) => vec![
+                ("Name", manager.name.as_str().into()),
+                ("Addresses", Value::texts(&manager.addresses)),
+                ("Fingerprint", hex(&manager.fingerprint).into()),
             ],
             Kind::Scheduler(site) => site::chosen(site),
         };
