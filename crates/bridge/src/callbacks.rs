@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 pub use parhive_interp::kept::take_unwanted;
-pub use parhive_pool::callbacks::are_expected as expects_callbacks;
+pub use parhive_pool::deferred::are_expected as expects_callbacks;
 use parhive_pool::{callbacks, constant};
 
 use crate::{Outcome, guarded};

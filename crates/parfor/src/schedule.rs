@@ -1,4 +1,4 @@
-//! Deals a loop's iterations out to workers in chunks. Events and the time go in; actions come out.
+//! Divides a loop's iterations among workers, in chunks. Events and the time go in; actions come out.
 //!
 //! Iterations count from 0. Each ends up in exactly one finished chunk, whatever is taken back or
 //! lost on the way.
@@ -17,10 +17,10 @@ const SHORTEST_CHUNK: f64 = 0.0005;
 /// then grows with the logarithm of the loop's length, and a crash loses little.
 const USUAL_CHUNK: f64 = 0.02;
 const SHARE_OF_ELAPSED: f64 = 0.02;
-/// A chunk must last until the order for the next but one has come, so it is this many round trips.
+/// A chunk lasts at least this many round trips, so that a far worker's next chunk arrives in time.
 const ROUND_TRIPS: f64 = 1.25;
-/// A chunk's results stay below this, unless one iteration's do not.
-const MOST_RESULT_BYTES: u64 = 16 << 20;
+/// A chunk's results stay below this size, unless a single iteration exceeds it.
+const MAX_RESULT_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chunk {
@@ -37,14 +37,14 @@ impl Chunk {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum Action<W> {
     Send {
-        worker: usize,
+        worker: W,
         chunk: Chunk,
     },
     /// Ask the worker's node for half of what the worker has not yet begun.
     TakeBack {
-        worker: usize,
+        worker: W,
         chunk: Chunk,
     },
 }
@@ -54,10 +54,12 @@ pub enum Action {
 pub struct Loss {
     /// The iterations that had begun, and will run again.
     pub repeated: Range<u64>,
-    /// How often a worker has died in the last of them, or before any if there are none.
+    /// How many workers have died in the last of those iterations. If none had begun: how many have
+    /// died before beginning any.
     pub deaths: u32,
 }
 
+/// Whether work can be taken back from a chunk.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reclaim {
     Possible,
@@ -65,15 +67,19 @@ enum Reclaim {
     Exhausted,
 }
 
+/// What one worker has of this loop.
 #[derive(Default)]
 struct Lane {
-    present: bool,
     has_failed: bool,
     /// Its work may be taken back even if the user has chosen the chunks.
     has_stalled: bool,
     last_id: u32,
     /// When its running chunk was sent, if it was idle then.
     woken: Option<Duration>,
+    /// When it began its running chunk, as far as the client can tell.
+    busy_since: Option<Duration>,
+    /// How many of its chunks were sent before the loop was rewound.
+    stale: usize,
     /// The running chunk, and at most one behind it.
     held: VecDeque<(Chunk, Reclaim)>,
 }
@@ -108,19 +114,21 @@ impl Partition {
     }
 }
 
-pub struct Schedule {
+/// `W` names a worker process. Workers may join and leave at any time.
+pub struct Schedule<W> {
     partition: Partition,
-    /// First iteration to count.
+    /// The ranges that are still to run, as a count by first iteration.
     waiting: BTreeMap<u64, u64>,
     /// Iterations from here on are not wanted.
     end: u64,
     is_cut_short: bool,
-    lanes: Vec<Lane>,
+    lanes: BTreeMap<W, Lane>,
     seconds_per_iteration: Option<f64>,
-    /// The least that a chunk has taken beyond its iterations.
+    /// The shortest time that any chunk has spent in transit.
     round_trip: Duration,
+    /// By the iteration that was running.
     deaths: BTreeMap<Option<u64>, u32>,
-    /// From the size of the last results.
+    /// The most iterations whose results fit `MAX_RESULT_BYTES`, judged by the last chunk.
     longest_chunk: u64,
     /// Iterations have side effects, so each is reported before the next begins.
     is_one_by_one: bool,
@@ -128,16 +136,15 @@ pub struct Schedule {
     horizon: u64,
 }
 
-impl Schedule {
-    pub fn new(iterations: u64, workers: usize, partition: Partition) -> Self {
-        let lanes = (0..workers).map(|_| Lane::default()).collect();
+impl<W: Copy + Ord> Schedule<W> {
+    pub fn new(iterations: u64, partition: Partition) -> Self {
         let waiting = BTreeMap::new();
         let mut new = Self {
             partition,
             waiting,
             end: iterations,
             is_cut_short: false,
-            lanes,
+            lanes: BTreeMap::new(),
             seconds_per_iteration: None,
             round_trip: Duration::MAX,
             deaths: BTreeMap::new(),
@@ -149,14 +156,13 @@ impl Schedule {
         new
     }
 
-    pub fn worker_ready(&mut self, worker: usize, last_id: u32) {
-        if let Some(lane) = self.lanes.get_mut(worker) {
-            (lane.present, lane.last_id) = (true, last_id);
-        }
+    /// Its chunks' ids go on from `last_id`.
+    pub fn worker_ready(&mut self, worker: W, last_id: u32) {
+        self.lanes.insert(worker, Lane { last_id, ..Lane::default() });
     }
 
-    pub fn worker_stalled(&mut self, worker: usize) {
-        self.lanes.get_mut(worker).into_iter().for_each(|lane| lane.has_stalled = true);
+    pub fn worker_stalled(&mut self, worker: W) {
+        self.lanes.get_mut(&worker).into_iter().for_each(|lane| lane.has_stalled = true);
     }
 
     pub fn set_horizon(&mut self, horizon: Option<u64>) {
@@ -167,21 +173,40 @@ impl Schedule {
     pub fn note_results(&mut self, count: u64, bytes: u64, had_side_effects: bool) {
         self.is_one_by_one |= had_side_effects;
         if count > 0 {
-            self.longest_chunk = (MOST_RESULT_BYTES * count / bytes.max(1)).clamp(1, MAX_CHUNK);
+            self.longest_chunk = (MAX_RESULT_BYTES * count / bytes.max(1)).clamp(1, MAX_CHUNK);
         }
     }
 
-    pub fn chunks_held(&self, worker: usize) -> usize {
-        self.lanes.get(worker).map_or(0, |lane| lane.held.len())
+    /// The workers that have a chunk, each with the time when it began.
+    pub fn busy_workers(&self) -> impl Iterator<Item = (W, Duration)> {
+        self.lanes.iter().filter_map(|(&worker, lane)| Some((worker, lane.busy_since?)))
     }
 
-    pub fn has_failed(&self, worker: usize) -> bool {
-        self.lanes.get(worker).is_some_and(|lane| lane.has_failed)
+    pub fn busy_since(&self, worker: W) -> Option<Duration> {
+        self.lanes.get(&worker)?.busy_since
     }
 
-    pub fn next_action(&mut self, elapsed: Duration) -> Option<Action> {
-        let present = self.lanes.iter().enumerate().filter(|(_, lane)| lane.present);
-        let (worker, held) = present.map(|(k, lane)| (k, lane.held.len())).min_by_key(|x| x.1)?;
+    /// Marks every chunk that has been sent as stale: its results must not be used.
+    pub fn mark_stale(&mut self) {
+        self.lanes.values_mut().for_each(|lane| lane.stale = lane.held.len());
+    }
+
+    /// Whether the worker's oldest chunk is stale.
+    pub fn is_stale(&self, worker: W) -> bool {
+        self.lanes.get(&worker).is_some_and(|lane| lane.stale > 0)
+    }
+
+    pub fn failed_workers(&self) -> usize {
+        self.lanes.values().filter(|lane| lane.has_failed).count()
+    }
+
+    pub fn has_failed(&self, worker: W) -> bool {
+        self.lanes.get(&worker).is_some_and(|lane| lane.has_failed)
+    }
+
+    pub fn next_action(&mut self, elapsed: Duration) -> Option<Action<W>> {
+        let loads = self.usable_lanes().map(|(&worker, lane)| (worker, lane.held.len()));
+        let (worker, held) = loads.min_by_key(|&(_, held)| held)?;
         let adapts = matches!(self.partition, Partition::Adaptive);
         let Some(&next) = self.waiting.keys().next().filter(|&&next| next < self.horizon) else {
             return self.take_back(adapts);
@@ -198,7 +223,8 @@ impl Schedule {
         let suspect = self.deaths.range(Some(first)..).next().and_then(|(suspect, _)| *suspect);
         let count = available.min(wanted).min(suspect.map_or(u64::MAX, |at| (at - first).max(1)));
         self.put_back(first + count..first + available);
-        let lane = &mut self.lanes[worker];
+        let lane = self.lanes.get_mut(&worker)?;
+        lane.busy_since.get_or_insert(elapsed);
         lane.last_id += 1;
         lane.woken = lane.woken.or(lane.held.is_empty().then_some(elapsed));
         let chunk = Chunk { id: lane.last_id, first, count };
@@ -206,10 +232,14 @@ impl Schedule {
         Some(Action::Send { worker, chunk })
     }
 
+    fn usable_lanes(&self) -> impl Iterator<Item = (&W, &Lane)> {
+        self.lanes.iter().filter(|(_, lane)| !lane.has_failed)
+    }
+
     fn chunk_size(&self, elapsed: Duration) -> u64 {
         let Some(pace) = self.seconds_per_iteration else { return 1 };
         let remaining = self.waiting.values().sum::<u64>();
-        let workers = self.lanes.iter().filter(|lane| lane.present).count().max(1) as u64;
+        let workers = self.usable_lanes().count().max(1) as u64;
         let usual = USUAL_CHUNK.max(elapsed.as_secs_f64() * SHARE_OF_ELAPSED) / pace;
         let covering = (ROUND_TRIPS * self.round_trip.as_secs_f64() / pace).round();
         let shortest =
@@ -217,15 +247,15 @@ impl Schedule {
         (usual as u64).min(remaining / (2 * workers)).max(shortest).clamp(1, MAX_CHUNK)
     }
 
-    fn take_back(&mut self, from_any: bool) -> Option<Action> {
-        let idle = self.lanes.iter().filter(|lane| lane.present && lane.held.is_empty()).count();
-        let held = self.lanes.iter().flat_map(|lane| &lane.held);
+    fn take_back(&mut self, from_any: bool) -> Option<Action<W>> {
+        let idle = self.usable_lanes().filter(|(_, lane)| lane.held.is_empty()).count();
+        let held = self.lanes.values().flat_map(|lane| &lane.held);
         if held.filter(|(_, reclaim)| *reclaim == Reclaim::Asked).count() >= idle {
             return None;
         }
         let horizon = self.horizon;
-        let lanes = self.lanes.iter_mut().enumerate().filter(|(_, it)| from_any || it.has_stalled);
-        let candidates = lanes.flat_map(|(worker, lane)| {
+        let lanes = self.lanes.iter_mut().filter(|(_, lane)| from_any || lane.has_stalled);
+        let candidates = lanes.flat_map(|(&worker, lane)| {
             lane.held.iter_mut().enumerate().map(move |(place, held)| (worker, place, held))
         });
         let (worker, _, (chunk, reclaim)) = candidates
@@ -240,8 +270,8 @@ impl Schedule {
     }
 
     /// The node has left `kept` iterations in the chunk.
-    pub fn taken_back(&mut self, worker: usize, id: u32, kept: u64) {
-        let mut held = self.lanes.get_mut(worker).into_iter().flat_map(|lane| &mut lane.held);
+    pub fn taken_back(&mut self, worker: W, id: u32, kept: u64) {
+        let mut held = self.lanes.get_mut(&worker).into_iter().flat_map(|lane| &mut lane.held);
         let Some((chunk, reclaim)) = held.find(|(chunk, _)| chunk.id == id) else { return };
         let kept = kept.min(chunk.count);
         let freed = chunk.first + kept..chunk.first + chunk.count;
@@ -253,13 +283,15 @@ impl Schedule {
     /// The worker's oldest chunk has ended after `ran` iterations. Returns those.
     pub fn chunk_ended(
         &mut self,
-        worker: usize,
+        worker: W,
         ran: u64,
         busy: Duration,
         elapsed: Duration,
     ) -> Option<Chunk> {
-        let lane = self.lanes.get_mut(worker)?;
+        let lane = self.lanes.get_mut(&worker)?;
         let (chunk, _) = lane.held.pop_front()?;
+        lane.stale = lane.stale.saturating_sub(1);
+        lane.busy_since = (!lane.held.is_empty()).then_some(elapsed);
         if let Some(sent) = lane.woken.take() {
             self.round_trip = self.round_trip.min(elapsed.saturating_sub(sent + busy));
         }
@@ -272,14 +304,14 @@ impl Schedule {
     }
 
     /// The worker is gone through no fault of its iterations.
-    pub fn worker_withdrawn(&mut self, worker: usize) {
-        let lane = self.lanes.get_mut(worker).map(std::mem::take).unwrap_or_default();
+    pub fn worker_withdrawn(&mut self, worker: W) {
+        let lane = self.lanes.remove(&worker).unwrap_or_default();
         lane.held.iter().for_each(|(chunk, _)| self.put_back(chunk.iterations()));
     }
 
     /// The worker died after beginning `begun` iterations of the chunk `id`. `None` if it was idle.
-    pub fn worker_died(&mut self, worker: usize, id: u32, begun: u64) -> Option<Loss> {
-        let lane = std::mem::take(self.lanes.get_mut(worker)?);
+    pub fn worker_died(&mut self, worker: W, id: u32, begun: u64) -> Option<Loss> {
+        let lane = self.lanes.remove(&worker)?;
         lane.held.iter().for_each(|(chunk, _)| self.put_back(chunk.iterations()));
         let (oldest, _) = lane.held.front()?;
         let begun = if oldest.id == id { begun.min(oldest.count) } else { 0 };
@@ -291,9 +323,9 @@ impl Schedule {
 
     /// The worker's oldest chunk has raised an error, so the worker is out, and the loop now ends
     /// before that chunk. Returns the chunk.
-    pub fn chunk_failed(&mut self, worker: usize) -> Option<Chunk> {
+    pub fn chunk_failed(&mut self, worker: W) -> Option<Chunk> {
         let out = Lane { has_failed: true, ..Lane::default() };
-        let lane = std::mem::replace(self.lanes.get_mut(worker)?, out);
+        let lane = std::mem::replace(self.lanes.get_mut(&worker)?, out);
         let (failed, _) = *lane.held.front()?;
         (self.end, self.is_cut_short) = (self.end.min(failed.first), true);
         self.waiting.split_off(&self.end);
@@ -304,8 +336,8 @@ impl Schedule {
     /// Whether nothing more will come once `committed` iterations are in.
     pub fn is_over(&self, committed: u64) -> bool {
         match self.is_cut_short {
-            false => committed == self.end && self.lanes.iter().all(|lane| lane.held.is_empty()),
-            true => committed >= self.end || self.lanes.iter().all(|lane| lane.has_failed),
+            false => committed == self.end && self.lanes.values().all(|lane| lane.held.is_empty()),
+            true => committed >= self.end,
         }
     }
 

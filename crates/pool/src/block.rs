@@ -1,5 +1,5 @@
 //! Runs one spmd block on a pool. The workers' messages pass among themselves: the client only
-//! starts the block, and hears how it ends.
+//! starts the block and waits for its end.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,34 +16,35 @@ use parhive_protocol::spmd::Company;
 use parhive_protocol::worker::{Binding, BlockOrder, FromWorker, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 
-use crate::block_output::Transcript;
+use crate::block_output::BlockOutput;
 use crate::callbacks;
 use crate::composite::{Crew, Entry, Input, Remote};
-use crate::dispatcher::{Event, Wanted};
+use crate::dispatcher::{Event, Wanted, WorkerId};
 use crate::node::lost;
-use crate::reservation::{Lease, last_words, stopped};
+use crate::reservation::{Lease, stopped};
+use crate::worker_process::death_details;
 
 pub enum BlockOutcome {
-    /// A Composite for each output, and what the first worker says of them.
+    /// A Composite's entries for each output, and the first worker's summary of them.
     Finished(Vec<Vec<Entry>>, PayloadView),
     /// The error of the worker of this rank, which was the first to fail.
     Raised(usize, PayloadView),
 }
 
 /// Notices a worker that all others wait for, or that is stopped.
-struct Watch {
+struct BlockStallDetector {
     patience: Duration,
     began: Instant,
-    looked: Instant,
+    last_stall_check: Instant,
     idlers: stall::Idlers,
     reported: BTreeSet<usize>,
 }
 
-impl Watch {
+impl BlockStallDetector {
     fn is_due(&mut self) -> bool {
-        let is_due =
-            self.began.elapsed() > self.patience && self.looked.elapsed() > stall::LOOK_EVERY;
-        self.looked = if is_due { Instant::now() } else { self.looked };
+        let is_due = self.began.elapsed() > self.patience
+            && self.last_stall_check.elapsed() > stall::LOOK_EVERY;
+        self.last_stall_check = if is_due { Instant::now() } else { self.last_stall_check };
         is_due
     }
 
@@ -72,60 +73,62 @@ pub fn run_block(
 ) -> Result<BlockOutcome> {
     static BLOCKS: AtomicU64 = AtomicU64::new(1);
     let patience = stall::patience(placement::stall_seconds()?);
-    let mut lease = Lease::new(crew.pool.clone(), Wanted::Slots(crew.slots.clone()), mentions)?;
-    let lives = lease.gather(&crew.slots)?;
+    let mut reservation =
+        Lease::new(crew.pool.clone(), Wanted::Slots(crew.slots.clone()), mentions)?;
+    let (workers, processes): (Vec<_>, Vec<_>) =
+        reservation.gather(&crew.slots)?.into_iter().unzip();
     inputs.iter().try_for_each(Input::check)?;
     let outputs: Vec<_> =
         outputs.iter().map(|name| Binding { name: name.clone(), key: random_identity() }).collect();
-    // Whatever becomes of the block, dropping these frees what its workers have kept.
-    let remotes =
-        |output: &Binding| lives.iter().map(|life| Remote::new(life.clone(), output.key)).collect();
+    // These are made first, so that dropping them frees the workers' values even if the block fails.
+    let remotes = |output: &Binding| {
+        processes.iter().map(|process| Remote::new(process.clone(), output.key)).collect()
+    };
     let remotes: Vec<Vec<_>> = outputs.iter().map(remotes).collect();
     let (block, addresses) =
-        (BLOCKS.fetch_add(1, Relaxed), lives.iter().map(|it| it.address.clone()));
+        (BLOCKS.fetch_add(1, Relaxed), processes.iter().map(|it| it.address.clone()));
     let company = Company { block, rank: 0, addresses: addresses.collect() };
-    lease.transcript = Some(Transcript::new(crew.slots.clone()));
-    for (rank, (&slot, life)) in crew.slots.iter().zip(&lives).enumerate() {
-        let inputs = inputs.iter().filter_map(|input| input.binding(rank, life)).collect();
-        lease.send(
-            slot,
+    reservation.block_output = Some(BlockOutput::new(crew.slots.clone()));
+    for (rank, (&worker, process)) in workers.iter().zip(&processes).enumerate() {
+        let inputs = inputs.iter().filter_map(|input| input.binding(rank, process)).collect();
+        reservation.send(
+            worker,
             ToWorker::Join(Company { rank: rank as u32, ..company.clone() }),
             &Payload::default(),
         )?;
         let order = BlockOrder { source: source.into(), inputs, outputs: outputs.clone() };
-        lease.send(slot, ToWorker::Block(order), &setup)?;
+        reservation.send(worker, ToWorker::Block(order), &setup)?;
     }
     let (idlers, reported, now) = (stall::Idlers::default(), BTreeSet::new(), Instant::now());
-    let mut watch = Watch { patience, began: now, looked: now, idlers, reported };
+    let mut stall_detector =
+        BlockStallDetector { patience, began: now, last_stall_check: now, idlers, reported };
     let (mut outlines, mut warning, mut summary) = (BTreeMap::new(), None, PayloadView::default());
     let rank_of = |slot: usize| crew.slots.partition_point(|&it| it < slot);
-    while lease.owing().next().is_some() {
-        if watch.is_due() {
-            crew.pool.with(|it| {
-                lease.owing().try_for_each(|slot| it.tell_node_of_lent(slot, ToNode::Examine))
-            })?;
+    while reservation.awaits_replies()? {
+        if stall_detector.is_due() {
+            crew.pool.with(|it| it.send_to_node_about_busy(ToNode::Examine))?;
         }
-        match lease.event(true)? {
-            Some(Event::Report(slot, FromWorker::Done(done), payload)) => {
+        match reservation.event(true)? {
+            Some(Event::Report(WorkerId { slot, .. }, FromWorker::Done(done), payload)) => {
                 if rank_of(slot) == 0 {
                     summary = payload.into_view().map_err(Payload::no_room)?;
                 }
                 outlines.insert(rank_of(slot), done.outlines);
                 warning = warning.or(done.warning);
             }
-            Some(Event::Report(slot, FromWorker::Raised(()), error)) => {
-                lease.finish()?;
+            Some(Event::Report(WorkerId { slot, .. }, FromWorker::Raised(()), error)) => {
+                reservation.finish()?;
                 return Ok(BlockOutcome::Raised(rank_of(slot), error.into_view().map_err(lost)?));
             }
-            Some(Event::Report(slot, FromWorker::Serial(why), _)) => {
+            Some(Event::Report(WorkerId { slot, .. }, FromWorker::Serial(why), _)) => {
                 fail!(
                     ErrorId::CannotSend,
                     "{name} cannot run on worker {}: {why}",
                     rank_of(slot) + 1
                 )
             }
-            Some(Event::Report(slot, ..)) => return Err(stopped(slot)),
-            Some(Event::Died(slot, death)) => {
+            Some(Event::Report(WorkerId { slot, .. }, ..)) => return Err(stopped(slot)),
+            Some(Event::Died(WorkerId { slot, .. }, death)) => {
                 let at = if death.place.is_empty() { "" } else { " at " };
                 fail!(
                     ErrorId::SpmdWorkerDied,
@@ -133,22 +136,24 @@ pub fn run_block(
                     rank_of(slot) + 1,
                     death.cause,
                     death.place,
-                    last_words(&death)
+                    death_details(&death)
                 )
             }
-            Some(Event::Examined(slot, vitals)) => {
-                if let Some(stall) = watch.examined(name, (rank_of(slot), lives.len()), *vitals) {
+            Some(Event::Examined(WorkerId { slot, .. }, vitals)) => {
+                if let Some(stall) =
+                    stall_detector.examined(name, (rank_of(slot), processes.len()), *vitals)
+                {
                     crew.pool.with(|dispatcher| dispatcher.remark(&stall.message))?;
-                    lease.warn(stall);
+                    reservation.warn(stall);
                 }
             }
             _ => {}
         }
     }
-    lease.finish().and_then(|()| callbacks::run())?;
+    reservation.finish().and_then(|()| callbacks::run())?;
     warning
         .into_iter()
-        .for_each(|it| lease.warn(Error { message: format!("after {name}, {it}"), ..it }));
+        .for_each(|it| reservation.warn(Error { message: format!("after {name}, {it}"), ..it }));
     let gathered = remotes.into_iter().enumerate().map(|(output, remotes)| {
         Vec::from_iter(remotes.into_iter().enumerate().map(|(rank, remote)| {
             let outline =

@@ -5,29 +5,30 @@ use std::time::{Duration, Instant};
 
 use parhive_interp::host::Host;
 
-/// A quick block's output comes whole and in the workers' order, and a long one's still flows.
-const LONGEST_HOLD: Duration = Duration::from_millis(500);
-const MOST_HELD: usize = 1 << 20;
+/// Output is held this long: a quick block's then appears in the workers' order, and a long block's
+/// still appears as it runs.
+const MAX_HOLD_TIME: Duration = Duration::from_millis(500);
+const MAX_HELD_BYTES: usize = 1 << 20;
 
-pub struct Transcript {
+pub struct BlockOutput {
     /// The slot of each rank.
-    crew: Vec<usize>,
+    slots: Vec<usize>,
     /// By rank; each piece says whether it is of stderr.
     held: BTreeMap<usize, Vec<(bool, Vec<u8>)>>,
     bytes: usize,
     since: Option<Instant>,
-    /// Whose heading is the last on stdout and on stderr, and whether a line is open there.
+    /// For stdout and stderr: the rank in the last heading, and whether the last line is unfinished.
     streams: [(Option<usize>, bool); 2],
 }
 
-impl Transcript {
-    pub fn new(crew: Vec<usize>) -> Self {
-        Self { crew, held: BTreeMap::new(), bytes: 0, since: None, streams: Default::default() }
+impl BlockOutput {
+    pub fn new(slots: Vec<usize>) -> Self {
+        Self { slots, held: BTreeMap::new(), bytes: 0, since: None, streams: Default::default() }
     }
 
     /// False for a worker that is not in the block.
     pub fn add(&mut self, slot: Option<usize>, is_stderr: bool, text: &[u8]) -> bool {
-        let Some(rank) = self.crew.iter().position(|&it| Some(it) == slot) else { return false };
+        let Some(rank) = self.slots.iter().position(|&it| Some(it) == slot) else { return false };
         self.held.entry(rank).or_default().push((is_stderr, text.into()));
         self.bytes += text.len();
         self.since.get_or_insert_with(Instant::now);
@@ -35,7 +36,8 @@ impl Transcript {
     }
 
     pub fn print_if_due(&mut self, host: &dyn Host) {
-        if self.bytes > MOST_HELD || self.since.is_some_and(|it| it.elapsed() > LONGEST_HOLD) {
+        if self.bytes > MAX_HELD_BYTES || self.since.is_some_and(|it| it.elapsed() > MAX_HOLD_TIME)
+        {
             self.print(host);
         }
     }

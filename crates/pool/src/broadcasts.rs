@@ -1,6 +1,6 @@
 //! The large arrays that loops have broadcast. Each stays on the workers as a constant, so that a
-//! later loop need not send it again. An array is known by its address, which C++ keeps from being
-//! written to or used again.
+//! later loop need not send it again. An array is known by its address: C++ holds a
+//! reference to it, so that memory is neither changed nor reused.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -11,10 +11,10 @@ use parhive_transport::Payload;
 
 use crate::constant::Constant;
 
-/// Each takes a descriptor, and a round trip to a worker that lacks it.
-const MOST: usize = 16;
-/// Each is a second copy, and Octave makes a third for a moment when the array is written to.
-static MOST_BYTES: LazyLock<u64> = LazyLock::new(|| machine::memory().min(usize::MAX as u64) / 10);
+/// Each kept array takes a descriptor, and a round trip for a worker that lacks it.
+const MAX_KEPT: usize = 16;
+/// Each kept array is a second copy, and Octave makes a third for a moment when the array is written to.
+static MAX_BYTES: LazyLock<u64> = LazyLock::new(|| machine::memory().min(usize::MAX as u64) / 10);
 
 struct Broadcast {
     address: usize,
@@ -23,7 +23,7 @@ struct Broadcast {
     constant: Arc<Constant>,
 }
 
-/// The longest unused is the first.
+/// The least recently used comes first.
 static KEPT: Mutex<VecDeque<Broadcast>> = Mutex::new(VecDeque::new());
 
 pub fn find(address: usize) -> Option<Arc<Constant>> {
@@ -40,9 +40,9 @@ pub fn is_kept(address: usize) -> bool {
 
 /// False if an array of this size must go with its loop instead.
 pub fn make_room(bytes: u64) -> bool {
-    let Some(room) = MOST_BYTES.checked_sub(bytes) else { return false };
+    let Some(room) = MAX_BYTES.checked_sub(bytes) else { return false };
     let mut kept = lock(&KEPT);
-    while kept.len() >= MOST || kept.iter().map(|it| it.bytes).sum::<u64>() > room {
+    while kept.len() >= MAX_KEPT || kept.iter().map(|it| it.bytes).sum::<u64>() > room {
         let Some(unused) = kept.iter().position(|it| Arc::strong_count(&it.constant) == 1) else {
             return false;
         };

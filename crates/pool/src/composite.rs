@@ -1,6 +1,7 @@
 //! The values that spmd blocks leave on their workers. A Composite is a row of entries, one for each
 //! worker. An entry never changes, and its worker keeps the value for as long as the entry exists.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parhive_core::{ErrorId, Result, fail};
@@ -9,10 +10,12 @@ use parhive_interp::value::Value;
 use parhive_protocol::worker::{Binding, ToWorker};
 use parhive_transport::Payload;
 
-use crate::{Lease, Life, Pool, Wanted, callbacks};
+use crate::worker_process::WorkerProcess;
+use crate::{Lease, Pool, Wanted, callbacks};
 
 /// The workers of a block.
 #[derive(Clone)]
+// RENAME: BlockWorkers
 pub struct Crew {
     pub pool: Arc<Pool>,
     /// By rank, in rising order.
@@ -25,32 +28,35 @@ impl PartialEq for Crew {
     }
 }
 
+// RENAME: RemoteValue
 pub struct Remote {
-    life: Arc<Life>,
+    process: Arc<WorkerProcess>,
     key: u64,
 }
 
 impl Remote {
-    pub(crate) fn new(life: Arc<Life>, key: u64) -> Self {
-        Self { life, key }
+    pub(crate) fn new(process: Arc<WorkerProcess>, key: u64) -> Self {
+        Self { process, key }
     }
 }
 
 impl Drop for Remote {
     fn drop(&mut self) {
-        self.life.release(self.key);
+        self.process.release(self.key);
     }
 }
 
 enum Content {
     Remote(Remote),
-    /// Of a block that ran in this process.
+    /// The value of a block that ran in this process.
     Own(Value),
 }
 
+// RENAME: CompositeEntry
 pub struct Entry {
     pub rank: usize,
     /// `None` for a block that runs in this process.
+    // RENAME: workers
     pub crew: Option<Arc<Crew>>,
     /// With its size and class.
     content: Option<(Content, String)>,
@@ -62,6 +68,7 @@ impl Entry {
         Self { rank, crew: Some(crew.clone()), content }
     }
 
+    // RENAME: on_client
     pub fn here(content: Option<(Value, String)>) -> Self {
         Self {
             rank: 0,
@@ -81,7 +88,7 @@ impl Entry {
     /// When and how its value was lost.
     pub fn loss(&self) -> Option<String> {
         self.remote()?
-            .life
+            .process
             .ending()
             .map(|(time, how)| format!("At {}, {how}", parhive_interp::dates::time(*time)))
     }
@@ -104,11 +111,12 @@ impl Entry {
 }
 
 /// A Composite that a block may read, or the one behind a distributed array.
+// RENAME: CompositeInput
 pub struct Input {
-    /// Its variable's, or else `#` and its number among those that other values refer to.
+    /// Its variable's name. One that only another value refers to has `#` and a number.
     pub name: String,
     pub entries: Vec<Arc<Entry>>,
-    /// Otherwise the block may well set it first, and it goes only to those workers that still have it.
+    /// If false, the block may set it before reading it, so a lost entry is no error.
     pub is_needed: bool,
 }
 
@@ -131,23 +139,11 @@ impl Input {
         }
     }
 
-    pub(crate) fn binding(&self, rank: usize, life: &Arc<Life>) -> Option<Binding> {
-        let remote = self.entries.get(rank)?.remote().filter(|it| Arc::ptr_eq(&it.life, life))?;
+    pub(crate) fn binding(&self, rank: usize, process: &Arc<WorkerProcess>) -> Option<Binding> {
+        let remote =
+            self.entries.get(rank)?.remote().filter(|it| Arc::ptr_eq(&it.process, process))?;
         Some(Binding { name: self.name.clone(), key: remote.key })
     }
-}
-
-/// The entries are those of one Composite, in any order.
-fn borrow(
-    entries: &[&Arc<Entry>],
-    crew: &Crew,
-    mentions: Vec<Vec<u8>>,
-) -> Result<(Lease, Vec<usize>, Vec<Arc<Life>>)> {
-    let mut slots: Vec<_> = entries.iter().map(|entry| entry.slot()).collect();
-    slots.sort();
-    slots.dedup();
-    let mut lease = Lease::new(crew.pool.clone(), Wanted::Slots(slots.clone()), mentions)?;
-    lease.gather(&slots).map(|lives| (lease, slots, lives))
 }
 
 pub fn fetch(entries: &[Arc<Entry>]) -> Result<Vec<Value>> {
@@ -160,21 +156,21 @@ pub fn fetch(entries: &[Arc<Entry>]) -> Result<Vec<Value>> {
         );
     }
     check()?;
-    let (mut fetched, remote) = (
-        std::collections::BTreeMap::new(),
-        entries.iter().filter(|it| it.remote().is_some()).collect::<Vec<_>>(),
-    );
+    let (mut fetched, remote) =
+        (BTreeMap::new(), entries.iter().filter(|it| it.remote().is_some()).collect::<Vec<_>>());
     if let Some(crew) = remote.first().and_then(|it| it.crew.as_ref()) {
-        let ((mut lease, ..), nothing) = (borrow(&remote, crew, Vec::new())?, Payload::default());
+        let keys: BTreeMap<_, _> =
+            remote.iter().filter_map(|entry| Some((entry.slot(), entry.remote()?.key))).collect();
+        let slots = Vec::from_iter(keys.keys().copied());
+        let mut reservation =
+            Lease::new(crew.pool.clone(), Wanted::Slots(slots.clone()), Vec::new())?;
+        let (workers, nothing) = (reservation.gather(&slots)?, Payload::default());
         check()?;
-        let keys: std::collections::BTreeMap<_, _> =
-            remote.iter().filter_map(|it| Some((it.slot(), it.remote()?.key))).collect();
-        for (slot, payload) in
-            lease.ask(keys.into_iter().map(|(slot, key)| (slot, ToWorker::Fetch(key), &nothing)))?
-        {
+        let orders = workers.iter().map(|(id, _)| (*id, ToWorker::Fetch(keys[&id.slot]), &nothing));
+        for (slot, payload) in reservation.ask(orders)? {
             fetched.insert(slot, Value::encoded(payload)?);
         }
-        lease.finish().and_then(|()| callbacks::run())?;
+        reservation.finish().and_then(|()| callbacks::run())?;
     }
     let value = |entry: &Arc<Entry>| match &entry.content {
         Some((Content::Own(value), _)) => value.clone(),
@@ -190,9 +186,10 @@ pub fn store(
     (value, mentions): (Payload, Vec<Vec<u8>>),
     outline: String,
 ) -> Result<Entry> {
-    let (mut lease, slots, mut lives) = borrow(&[old], crew, mentions)?;
-    let remote = Remote::new(lives.remove(0), random_identity());
-    lease.ask([(slots[0], ToWorker::Store(remote.key), &value)].into_iter())?;
-    lease.finish().and_then(|()| callbacks::run())?;
+    let mut reservation = Lease::new(crew.pool.clone(), Wanted::Slots(vec![old.slot()]), mentions)?;
+    let (worker, process) = reservation.gather(&[old.slot()])?.remove(0);
+    let remote = Remote::new(process, random_identity());
+    reservation.ask([(worker, ToWorker::Store(remote.key), &value)].into_iter())?;
+    reservation.finish().and_then(|()| callbacks::run())?;
     Ok(Entry::on_worker(crew, old.rank, Some((remote, outline))))
 }

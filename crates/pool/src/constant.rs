@@ -15,7 +15,8 @@ use parhive_transport::word_size::IS_32_BIT;
 use parhive_transport::{Parked, Payload};
 use parhive_worker::client_link;
 
-use crate::{Peer, callbacks};
+use crate::deferred;
+use crate::peer::Peer;
 
 /// What the process that made a constant holds for its workers.
 struct Offer {
@@ -58,7 +59,7 @@ pub fn supply(id: u64, worker: &Arc<Peer>) -> io::Result<()> {
 /// Its clean-up function runs with the next callbacks.
 pub fn release(id: u64) {
     let Some(Built { value, clean_up: Some(function) }) = lock(&BUILT).remove(&id) else { return };
-    callbacks::soon(move || {
+    deferred::soon(move || {
         let host = octave()?.host;
         if let Err(failure) = host.invoke(&function, &[value], 0)? {
             let message = format!("a constant's clean-up function failed: {}", failure.error);
@@ -68,7 +69,7 @@ pub fn release(id: u64) {
     });
 }
 
-/// For a worker whose pool has closed.
+/// A worker calls this when its pool has closed.
 pub fn release_all() {
     let ids: Vec<_> = lock(&BUILT).keys().copied().collect();
     ids.into_iter().for_each(release);
@@ -82,7 +83,7 @@ impl Constant {
         Self::offer(host.keep(Source::Cell(&picks))?, payload, mentions)
     }
 
-    /// One whose value this process never asks for.
+    /// A constant that only workers read.
     pub(crate) fn for_workers(recipe: Payload) -> Result<Arc<Self>> {
         Self::offer(Value::EMPTY, recipe, Vec::new())
     }
@@ -125,7 +126,7 @@ impl Constant {
         octave()?.host.hold(&Value::Borrowed(Value::encoded(fetched)?.into()))
     }
 
-    /// Of a broadcast. A 32-bit worker keeps none, or those of past loops would fill its address space.
+    /// The array of a broadcast. A 32-bit worker caches none, or past loops would fill its address space.
     pub fn array(&self) -> Result<Value> {
         if IS_32_BIT { Ok(self.fetch_recipe()?.item(0)) } else { self.value() }
     }
@@ -152,15 +153,17 @@ impl Constant {
         Ok(value)
     }
 
-    /// Gives it a value of this process's own.
+    /// Sets this process's own value, for a constant that is made from a Composite.
+    // RENAME: set_local_value
     pub fn settle(&self, value: Value) -> Result<()> {
-        // Asking tells the client to release it here.
+        // The request makes the client record this worker as a holder, and release the value later.
         self.fetch_recipe()?;
         lock(&BUILT).insert(self.id, Built { value, clean_up: None });
         Ok(())
     }
 
-    /// Only the original can do this.
+    /// Deletes the constant on all workers. A copy cannot do this.
+    // RENAME: delete
     pub fn withdraw(&self) {
         let Some(offer) = self.recipe.as_ref().and_then(|_| lock(&OFFERS).remove(&self.id)) else {
             return;

@@ -1,10 +1,10 @@
-//! What workers take on from their client before a loop or a future.
+//! The client's folder, path, variables and settings, which workers apply before a loop or a future.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parhive_core::{Result, lock};
+use parhive_core::Result;
 use parhive_interp::interpreter::{Source, octave};
 use parhive_protocol::worker::{Revisions, Surroundings};
 use parhive_store::files::as_bytes;
@@ -12,7 +12,7 @@ use parhive_transport::Payload;
 use parhive_worker::{own_variables, revise_variables};
 
 use crate::shipment::{Send, Shipment};
-use crate::{Pool, PoolOptions, toolbox_answers};
+use crate::{PoolOptions, toolbox_answers};
 
 #[derive(PartialEq)]
 pub struct Environment {
@@ -22,12 +22,12 @@ pub struct Environment {
 }
 
 #[derive(Default)]
-pub struct Follower {
+pub struct EnvironmentTracker {
     last: Option<Arc<Environment>>,
     /// Counts the environments.
     revision: u64,
-    /// The client's changes since `last` are those of a command that the workers have run too.
-    has_run_command: bool,
+    /// Set while the client's changes since `last` come from a command that the workers have run too.
+    pub has_run_command: bool,
     pub shipment: Shipment,
 }
 
@@ -45,26 +45,15 @@ fn folder(surroundings: &Surroundings) -> &[u8] {
 }
 
 fn revise(before: &Surroundings, now: &Surroundings, revision: u64) -> Revisions {
-    let Revisions { folder: of_folder, variables } = &before.revisions;
+    let Revisions { folder: folder_revision, variables } = &before.revisions;
     Revisions {
-        folder: if folder(before) == folder(now) { *of_folder } else { revision },
+        folder: if folder(before) == folder(now) { *folder_revision } else { revision },
         variables: revise_variables(variables, &before.variables, &now.variables, revision),
     }
 }
 
-impl Pool {
-    /// Once the client too has run the command of `pctRunOnAll`. What that has set on the client must
-    /// not replace what it has set on each worker.
-    pub fn note_own_command(&self) -> Result<()> {
-        lock(&self.follower).has_run_command = true;
-        let noted = self.environment(Vec::new());
-        lock(&self.follower).has_run_command = false;
-        noted.map(drop)
-    }
-}
-
-impl Follower {
-    /// Workers are sent an environment only if it is not the very one that they have.
+impl EnvironmentTracker {
+    /// Returns the previous `Arc` if nothing has changed, so that workers are not sent it again.
     fn share(&mut self, surroundings: Surroundings, settings: Vec<u8>) -> Arc<Environment> {
         let mut now = Environment { surroundings, settings };
         if let Some(last) = &self.last {
@@ -81,7 +70,7 @@ impl Follower {
     }
 
     /// For workers that see the client's files.
-    pub fn nearby(&mut self, options: &PoolOptions) -> Result<Arc<Environment>> {
+    pub fn for_local_workers(&mut self, options: &PoolOptions) -> Result<Arc<Environment>> {
         let folder = |file: &'_ PathBuf| match file.parent() {
             Some(parent) if !file.is_dir() => parent.into(),
             _ => file.clone(),
@@ -101,7 +90,7 @@ impl Follower {
     }
 
     /// For workers on other machines, which have an Octave, packages and variables of their own.
-    pub fn afar(
+    pub fn for_remote_workers(
         &mut self,
         options: &PoolOptions,
         mut mentions: Vec<Vec<u8>>,
@@ -120,7 +109,7 @@ impl Follower {
                 .iter()
                 .any(|it| entry.strip_prefix(it.as_bytes()).is_some_and(|it| it.starts_with(b"=")))
         };
-        // Loading a package changes the last two, to folders that a node lacks.
+        // Loading a package changes PATH and PWD, to folders that a node lacks.
         let is_users = |entry: &[u8]| {
             !inherited.contains(entry)
                 && !entry.starts_with(b"PATH=")

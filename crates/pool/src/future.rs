@@ -1,5 +1,6 @@
-//! A call that runs in the background, and who waits for it. Any thread may settle one.
+//! A future: a call that runs in the background, with those who wait for it. Any thread may finish one.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,13 +13,18 @@ use parhive_interp::object::Class;
 use parhive_interp::value::Value;
 use parhive_store::now;
 
-use crate::Pool;
-
 /// What a future prints beyond this is dropped, with a note.
-const LONGEST_DIARY: usize = 64 << 20;
+const MAX_DIARY_BYTES: usize = 64 << 20;
 
 /// The places in an array of the futures that have finished, in the order in which they did.
 pub type Arrivals = Mutex<VecDeque<usize>>;
+
+/// A pool, as its futures know it.
+pub trait Executor: Any + Send + Sync {
+    fn cancel(&self, future: u64);
+    /// Whether a loop or a block has every worker.
+    fn are_all_reserved(&self) -> bool;
+}
 
 pub enum Watcher {
     Array(Weak<Arrivals>, usize),
@@ -34,12 +40,13 @@ pub struct Future {
     pub arguments: Value,
     pub outputs: u32,
     /// `None` if it runs on the client.
-    pub pool: Option<Arc<Pool>>,
+    pub executor: Option<Arc<dyn Executor>>,
     pub created: Time,
     progress: Mutex<Progress>,
 }
 
 #[derive(Default)]
+// RENAME: FutureState
 pub struct Progress {
     pub state: State,
     pub started: Time,
@@ -49,7 +56,7 @@ pub struct Progress {
     /// Each is a cell array of outputs.
     pub rows: Vec<Value>,
     missing: usize,
-    /// The first.
+    /// The first error of any row.
     pub error: Option<TaskError>,
     pub diary: Vec<u8>,
     pub is_read: bool,
@@ -61,13 +68,22 @@ impl Future {
         class: &'static Class,
         (function, arguments): (Value, Value),
         outputs: u32,
-        pool: Option<Arc<Pool>>,
+        executor: Option<Arc<dyn Executor>>,
     ) -> Arc<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(1);
         let (state, rows) = (State::Queued, vec![Value::EMPTY]);
         let progress = Progress { state, rows, missing: 1, ..Progress::default() }.into();
         let id = COUNT.fetch_add(1, Relaxed);
-        Arc::new(Self { id, class, function, arguments, outputs, pool, created: now(), progress })
+        Arc::new(Self {
+            id,
+            class,
+            function,
+            arguments,
+            outputs,
+            executor,
+            created: now(),
+            progress,
+        })
     }
 
     pub fn placeholder(class: &'static Class) -> Arc<Self> {
@@ -79,7 +95,7 @@ impl Future {
             function,
             arguments,
             outputs: 0,
-            pool: None,
+            executor: None,
             created: 0,
             progress,
         })
@@ -115,9 +131,8 @@ impl Future {
             return Ok(true);
         }
         crate::queue::release_senders();
-        let is_held_by_loop =
-            || self.pool.as_ref().is_none_or(|it| it.look(|it| it.is_all_lent()) == Some(true));
-        if crate::callbacks::is_inside_one() && now == State::Queued && is_held_by_loop() {
+        let is_held_by_loop = || self.executor.as_ref().is_none_or(|pool| pool.are_all_reserved());
+        if crate::deferred::is_inside_one() && now == State::Queued && is_held_by_loop() {
             fail!(
                 ErrorId::FutureDeadlock,
                 "a callback waits for future {}, which cannot start until that callback, or the \
@@ -135,8 +150,7 @@ impl Future {
 
     pub fn cancel(&self) {
         if self.state().is_active() {
-            // A pool that has closed has ended its futures.
-            self.pool.as_ref().map(|pool| pool.with(|it| it.cancel(self.id)));
+            self.executor.as_ref().inspect(|pool| pool.cancel(self.id));
             self.abort(Error::new(ErrorId::FutureCancelled, "it was cancelled"));
         }
     }
@@ -165,20 +179,21 @@ impl Future {
 
     pub fn add_to_diary(&self, text: &[u8]) {
         let diary = &mut self.progress().diary;
-        let Some(room) = LONGEST_DIARY.checked_sub(diary.len()) else { return };
+        let Some(room) = MAX_DIARY_BYTES.checked_sub(diary.len()) else { return };
         diary.extend(&text[..text.len().min(room)]);
         if text.len() > room {
-            let limit = units::size(LONGEST_DIARY as u64);
+            let limit = units::size(MAX_DIARY_BYTES as u64);
             diary.extend(format!("\n[parhive keeps only a future's first {limit}.]\n").bytes());
         }
     }
 
     pub fn end_of_diary(&self) -> String {
-        const LAST_WORDS: usize = 2000;
+        const TAIL_BYTES: usize = 2000;
         let diary = &self.progress().diary;
-        String::from_utf8_lossy(&diary[diary.len().saturating_sub(LAST_WORDS)..]).trim().into()
+        String::from_utf8_lossy(&diary[diary.len().saturating_sub(TAIL_BYTES)..]).trim().into()
     }
 
+    // RENAME: finish_row
     pub fn settle(&self, row: usize, outcome: Result<Value, TaskError>) {
         let mut progress = self.progress();
         if progress.state == State::Finished {
@@ -194,7 +209,7 @@ impl Future {
         }
     }
 
-    /// One that has finished keeps its result.
+    /// A future that has finished keeps its result.
     pub fn abort(&self, why: Error) {
         let mut progress = self.progress();
         if progress.state.is_active() {
@@ -203,7 +218,7 @@ impl Future {
         }
     }
 
-    /// If it has finished already, the watcher is given back with its place among those that have.
+    /// If the future has finished already, returns its [`Progress::place`] and the watcher.
     pub fn watch(&self, watcher: Watcher) -> Option<(u64, Watcher)> {
         let mut progress = self.progress();
         if progress.state == State::Finished {
@@ -228,7 +243,7 @@ impl Watcher {
     }
 }
 
-/// Watchers hear of it before anyone can see it, so that a wait never ends ahead of its callbacks.
+/// Watchers are notified under the lock, so that a wait never ends ahead of its callbacks.
 fn finish(mut progress: MutexGuard<Progress>) {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     (progress.state, progress.finished) = (State::Finished, now());

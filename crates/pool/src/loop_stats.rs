@@ -1,17 +1,36 @@
-//! Where a loop's time went.
+//! Where a loop's time went, for `parhive.lastLoop`.
 
-use std::sync::Mutex;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use parhive_parfor::schedule::Chunk;
 use parhive_protocol::worker::{Done, SLOWEST, Timing};
 
-use crate::LoopLabel;
-
-/// Beyond this many, a worker's chunks are joined.
-const MOST_STRETCHES: usize = 100_000;
+/// Past this many in all, a worker's further chunks extend its last stretch.
+const MAX_STRETCHES: usize = 100_000;
 
 pub static LAST: Mutex<Option<Account>> = Mutex::new(None);
+
+/// How messages name the loop and its iterations.
+#[derive(Clone, Default)]
+pub struct LoopLabel {
+    /// Such as "the parfor loop at sweep.m:12".
+    pub name: String,
+    pub first_value: f64,
+    pub step: f64,
+    /// In place of those two, for values that are not evenly spaced.
+    pub values: Arc<[f64]>,
+    pub count: u64,
+}
+
+impl LoopLabel {
+    /// The loop variable's value in this iteration, which counts from 0.
+    pub fn value_of(&self, iteration: u64) -> f64 {
+        let listed = self.values.get(iteration as usize).copied();
+        listed.unwrap_or(self.first_value + self.step * iteration as f64)
+    }
+}
 
 /// One worker's computing of one chunk. Times count from the loop's start.
 #[derive(Clone)]
@@ -23,16 +42,16 @@ pub struct Stretch {
 }
 
 #[derive(Clone, Default)]
+// RENAME: SlotStats
 pub struct Lane {
     pub stretches: Vec<Stretch>,
     pub computing: Duration,
     /// From when it is given a chunk until the client has the results.
     pub occupied: Duration,
-    /// Since when it has had its present chunk.
-    pub since: Option<Duration>,
 }
 
 #[derive(Clone)]
+// RENAME: VariableStats
 pub struct Variable {
     pub name: String,
     pub is_sliced: bool,
@@ -40,12 +59,16 @@ pub struct Variable {
 }
 
 #[derive(Clone, Default)]
+// RENAME: LoopStats
 pub struct Account {
     pub label: LoopLabel,
     pub variable: String,
     pub length: Duration,
     pub finished: u64,
+    /// The time that workers spent on chunks that never came back.
+    pub unfinished: Duration,
     /// By slot.
+    // RENAME: slots
     pub lanes: Vec<Lane>,
     /// Slowest first, each with its slot.
     pub slowest: Vec<(Timing, usize)>,
@@ -55,23 +78,12 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn chunk_sent(&mut self, slot: usize, now: Duration) {
-        self.lanes[slot].since.get_or_insert(now);
-    }
-
-    pub fn chunk_ended(
-        &mut self,
-        slot: usize,
-        chunk: Chunk,
-        done: &Done,
-        has_next: bool,
-        now: Duration,
-    ) {
-        let (is_full, lane) = (
-            self.lanes[slot].stretches.len() * self.lanes.len() >= MOST_STRETCHES,
-            &mut self.lanes[slot],
-        );
-        let since = std::mem::replace(&mut lane.since, has_next.then_some(now)).unwrap_or(now);
+    /// The worker in `slot` had the chunk during `held`.
+    pub fn chunk_ended(&mut self, slot: usize, chunk: Chunk, done: &Done, held: Range<Duration>) {
+        let Range { start: since, end: now } = held;
+        self.lanes.resize_with(self.lanes.len().max(slot + 1), Lane::default);
+        let is_full = self.lanes[slot].stretches.len() * self.lanes.len() >= MAX_STRETCHES;
+        let lane = &mut self.lanes[slot];
         let busy = Duration::from_nanos(done.nanoseconds);
         (lane.computing, lane.occupied) = (lane.computing + busy, lane.occupied + (now - since));
         self.finished += chunk.count;
@@ -97,9 +109,7 @@ impl Account {
     /// counts as computing.
     pub fn shares(&self) -> [Duration; 3] {
         let sum = |part: &dyn Fn(&Lane) -> Duration| self.lanes.iter().map(part).sum::<Duration>();
-        let unfinished =
-            |lane: &Lane| lane.since.map_or(Duration::ZERO, |it| self.length.saturating_sub(it));
-        let computing = sum(&|lane| lane.computing + unfinished(lane));
+        let computing = sum(&|lane| lane.computing) + self.unfinished;
         let transfer = sum(&|lane| lane.occupied.saturating_sub(lane.computing));
         [computing, transfer, sum(&|_| self.length).saturating_sub(computing + transfer)]
     }

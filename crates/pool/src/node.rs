@@ -9,12 +9,13 @@ use parhive_interp::host::Installation;
 use parhive_protocol::node::{FromNodeEnvelope, Start, ToNode};
 use parhive_transport::{Link, Packet, Payload, is_hang_up};
 
-use crate::reactor::Extension;
+use crate::reactor::Registration;
 
+// RENAME: NodeLink
 pub struct Node {
     /// Declared before the process, which ends when this closes.
     link: Link,
-    extension: Extension,
+    registration: Registration,
     _process: Process,
 }
 
@@ -27,13 +28,18 @@ impl Drop for Process {
     }
 }
 
+// RENAME: pool_lost
 pub fn lost(cause: impl std::fmt::Display) -> Error {
     let advice = "The next parfor or parpool starts a new one.";
     Error::new(ErrorId::PoolLost, format!("the pool has closed: {cause}. {advice}"))
 }
 
 impl Node {
-    pub fn start(installation: &Installation, start: Start, extension: Extension) -> Result<Self> {
+    pub fn start(
+        installation: &Installation,
+        start: Start,
+        registration: Registration,
+    ) -> Result<Self> {
         let spawn = || {
             let (ours, theirs) = Link::socket_pair()?;
             // Its own process group keeps the terminal's Ctrl-C away from it.
@@ -48,23 +54,23 @@ impl Node {
                 .stdout(Stdio::null())
                 .process_group(0);
             let process = parhive_sys::descriptors::spawn(&mut command)?;
-            let node = Self { link: ours.into(), extension, _process: Process(process) };
-            extension.plug(&node.link).map(|()| node)
+            let node = Self { link: ours.into(), registration, _process: Process(process) };
+            registration.register(&node.link).map(|()| node)
         };
         let what = format!("{} cannot be started", installation.executable.display());
         let advice =
             "Reinstall the package, or check the limits on processes and files (ulimit -a).";
         let node = spawn().context(ErrorId::PoolStartFailed, what, advice)?;
-        node.tell(ToNode::Start(start.into())).map(|()| node)
+        node.send(ToNode::Start(start.into())).map(|()| node)
     }
 
-    pub fn tell(&self, message: ToNode) -> Result<()> {
-        self.tell_with(message, &Payload::default())
+    pub fn send(&self, message: ToNode) -> Result<()> {
+        self.send_with(message, &Payload::default())
     }
 
-    pub fn tell_with(&self, message: ToNode, payload: &Payload) -> Result<()> {
+    pub fn send_with(&self, message: ToNode, payload: &Payload) -> Result<()> {
         match self.link.send_with(&message.sealed(), payload, &[]) {
-            // What it said before it went is still to be read.
+            // After a hang-up, the node's last messages are still to be read.
             Err(error) if !is_hang_up(&error) => Err(lost(error)),
             _ => Ok(()),
         }
@@ -81,6 +87,6 @@ impl Node {
 
 impl Drop for Node {
     fn drop(&mut self) {
-        self.extension.unplug(&self.link);
+        self.registration.deregister(&self.link);
     }
 }

@@ -11,20 +11,21 @@ use parhive_protocol::worker::{FromWorkerEnvelope, POST_WINDOW, ToWorker, cost_o
 use parhive_transport::{Link, Packet, Parked, Payload, is_hang_up};
 use prost::Message;
 
-use crate::reactor::Extension;
+use crate::reactor::Registration;
 
 /// The bytes that a slot's workers have been sent, and have sent.
 pub type Traffic = Arc<[AtomicU64; 2]>;
 
+// RENAME: WorkerLink
 pub struct Peer {
-    extension: Extension,
+    registration: Registration,
     traffic: Traffic,
-    line: Mutex<Line>,
-    /// The cost of the posts that have been taken, and of which the worker has not been told.
+    socket: Mutex<Socket>,
+    /// The credit for consumed posts that has not yet been returned to the worker.
     taken: AtomicU64,
 }
 
-struct Line {
+struct Socket {
     link: Link,
     /// What the socket had no room for.
     unsent: VecDeque<(Vec<u8>, Parked)>,
@@ -40,38 +41,42 @@ fn try_send(link: &Link, message: &[u8], payload: &Payload) -> io::Result<bool> 
 }
 
 impl Peer {
-    pub(crate) fn new(link: Link, extension: Extension, traffic: Traffic) -> io::Result<Arc<Self>> {
-        extension.plug(&link)?;
-        let line = Mutex::new(Line { link, unsent: VecDeque::new() });
-        Ok(Arc::new(Self { extension, traffic, line, taken: AtomicU64::new(0) }))
+    pub(crate) fn new(
+        link: Link,
+        registration: Registration,
+        traffic: Traffic,
+    ) -> io::Result<Arc<Self>> {
+        registration.register(&link)?;
+        let socket = Mutex::new(Socket { link, unsent: VecDeque::new() });
+        Ok(Arc::new(Self { registration, traffic, socket, taken: AtomicU64::new(0) }))
     }
 
     pub fn send(&self, order: ToWorker, payload: &Payload) -> io::Result<()> {
-        let (message, mut line) = (order.sealed().encode_to_vec(), lock(&self.line));
+        let (message, mut socket) = (order.sealed().encode_to_vec(), lock(&self.socket));
         self.traffic[0].fetch_add(message.len() as u64 + payload.size(), Relaxed);
-        if !line.unsent.is_empty() || !try_send(&line.link, &message, payload)? {
-            line.unsent.push_back((message, Parked::new(payload.try_clone()?)));
-            self.extension.await_room(&line.link, true)?;
+        if !socket.unsent.is_empty() || !try_send(&socket.link, &message, payload)? {
+            socket.unsent.push_back((message, Parked::new(payload.try_clone()?)));
+            self.registration.watch_writable(&socket.link, true)?;
         }
         Ok(())
     }
 
     pub(crate) fn flush(&self) -> io::Result<()> {
-        let mut line = lock(&self.line);
-        while let Some((message, payload)) = line.unsent.front() {
-            if !payload.with(|payload| try_send(&line.link, message, payload))? {
+        let mut socket = lock(&self.socket);
+        while let Some((message, payload)) = socket.unsent.front() {
+            if !payload.with(|payload| try_send(&socket.link, message, payload))? {
                 break;
             }
-            line.unsent.pop_front();
-            if line.unsent.is_empty() {
-                self.extension.await_room(&line.link, false)?;
+            socket.unsent.pop_front();
+            if socket.unsent.is_empty() {
+                self.registration.watch_writable(&socket.link, false)?;
             }
         }
         Ok(())
     }
 
     pub(crate) fn try_receive(&self) -> io::Result<Option<Packet<FromWorkerEnvelope>>> {
-        let packet = lock(&self.line).link.try_receive_encoded()?;
+        let packet = lock(&self.socket).link.try_receive_encoded()?;
         let size = packet.as_ref().map_or(0, |it| it.message.len() as u64 + it.payload.size());
         self.traffic[1].fetch_add(size, Relaxed);
         packet.map(Packet::decode).transpose()
@@ -80,20 +85,21 @@ impl Peer {
 
 impl Drop for Peer {
     fn drop(&mut self) {
-        self.extension.unplug(&lock(&self.line).link);
+        self.registration.deregister(&lock(&self.socket).link);
     }
 }
 
-/// Of one post. Until it is dropped, the post counts against what its sender may have under way.
-pub struct Receipt(Weak<Peer>, u64);
+/// Flow control for one post to a data queue. Until this is dropped, the post counts against its
+/// sender's window.
+pub struct PostCredit(Weak<Peer>, u64);
 
-impl Receipt {
+impl PostCredit {
     pub fn new(sender: &Arc<Peer>, bytes: u64) -> Self {
         Self(Arc::downgrade(sender), cost_of_post(bytes))
     }
 }
 
-impl Drop for Receipt {
+impl Drop for PostCredit {
     fn drop(&mut self) {
         if let Some(sender) = self.0.upgrade()
             && sender.taken.fetch_add(self.1, Relaxed) + self.1 >= POST_WINDOW / 4

@@ -6,17 +6,18 @@ use std::time::{Duration, Instant};
 use parhive_core::units;
 
 const SHOWN_AFTER: Duration = Duration::from_secs(3);
-const REDRAWN_EVERY: Duration = Duration::from_millis(200);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 const BAR_WIDTH: u64 = 20;
 const ERASE_LINE: &str = "\r\x1b[K";
 
+// RENAME: ProgressBar
 pub struct Progress {
     title: String,
     total: u64,
     drawn: Option<Instant>,
     /// The program's own unfinished line is on screen, and must not be overwritten.
     line_is_taken: bool,
-    is_retired: bool,
+    is_disabled: bool,
 }
 
 impl Progress {
@@ -27,13 +28,13 @@ impl Progress {
             total,
             drawn: None,
             line_is_taken: false,
-            is_retired: false,
+            is_disabled: false,
         })
     }
 
     pub fn update(&mut self, done: u64, elapsed: Duration) {
-        let fresh = self.drawn.is_some_and(|time| time.elapsed() < REDRAWN_EVERY);
-        if elapsed < SHOWN_AFTER || fresh || self.line_is_taken || self.is_retired {
+        let fresh = self.drawn.is_some_and(|time| time.elapsed() < REDRAW_INTERVAL);
+        if elapsed < SHOWN_AFTER || fresh || self.line_is_taken || self.is_disabled {
             return;
         }
         let size = parhive_sys::terminal::size(stderr()).map_or(0, |size| size.columns);
@@ -59,13 +60,13 @@ impl Progress {
         }
     }
 
-    /// For callbacks, which print what they like. Most show progress in their own way.
-    pub fn retire(&mut self) {
+    /// Once callbacks run, the bar is off: they print freely, and most show progress in their own way.
+    pub fn disable(&mut self) {
         self.erase();
-        self.is_retired = true;
+        self.is_disabled = true;
     }
 
-    pub fn make_way(&mut self, output: &[u8]) {
+    pub fn erase_for_output(&mut self, output: &[u8]) {
         self.erase();
         self.line_is_taken = !output.ends_with(b"\n");
     }
@@ -88,7 +89,7 @@ mod tests {
             total: 400,
             drawn: None,
             line_is_taken: false,
-            is_retired: false,
+            is_disabled: false,
         };
         let elapsed = Duration::from_secs(30);
         assert_eq!(

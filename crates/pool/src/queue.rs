@@ -15,11 +15,12 @@ use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 use parhive_worker::client_link;
 
-use crate::{Peer, Receipt, callbacks};
+use crate::peer::{Peer, PostCredit};
+use crate::{callbacks, deferred};
 
 /// A queue that nobody reads takes this much before it makes its senders wait.
-const ROOM: u64 = 64 << 20;
-const BYTES_A_MESSAGE: u64 = 64;
+const MAX_UNREAD_BYTES: u64 = 64 << 20;
+const MESSAGE_OVERHEAD: u64 = 64;
 
 #[derive(Clone)]
 enum Route {
@@ -28,9 +29,10 @@ enum Route {
 }
 
 static ROUTES: Mutex<BTreeMap<u64, Route>> = Mutex::new(BTreeMap::new());
-/// Whether any queue may hold a receipt.
+/// Whether any queue may be holding back a sender's credit.
 static HOLDS_SENDERS: AtomicBool = AtomicBool::new(false);
 
+// RENAME: DataQueue
 pub struct Queue {
     pub id: u64,
     pub is_pollable: bool,
@@ -42,8 +44,8 @@ pub struct Queue {
 struct Inbox {
     messages: VecDeque<PayloadView>,
     bytes: u64,
-    /// Of the last messages. While they are held, their senders are slowed.
-    receipts: VecDeque<Receipt>,
+    /// Those of the latest messages. Holding them slows their senders.
+    credits: VecDeque<PostCredit>,
     listeners: Vec<(u64, Value)>,
     has_warned: bool,
 }
@@ -51,8 +53,8 @@ struct Inbox {
 impl Inbox {
     fn pop(&mut self) -> Option<Value> {
         let message = self.messages.pop_front()?;
-        self.bytes -= message.len() as u64 + BYTES_A_MESSAGE;
-        self.receipts.pop_front();
+        self.bytes -= message.len() as u64 + MESSAGE_OVERHEAD;
+        self.credits.pop_front();
         Some(Value::of_view(message))
     }
 }
@@ -67,7 +69,7 @@ fn host_of(id: u64) -> Option<Arc<Peer>> {
     peer.upgrade()
 }
 
-/// The worker has made this queue.
+/// Records that this worker has made the queue.
 pub fn route_to(id: u64, worker: &Arc<Peer>) {
     let mut routes = lock(&ROUTES);
     if routes.len().is_power_of_two() {
@@ -76,12 +78,13 @@ pub fn route_to(id: u64, worker: &Arc<Peer>) {
     routes.entry(id).or_insert_with(|| Route::Worker(Arc::downgrade(worker)));
 }
 
-/// A worker's post. If its queue has been cleared, nobody could have read it.
+/// Delivers or forwards a worker's post. A post to a queue that has been cleared is dropped.
+// RENAME: on_post
 pub fn arrive(id: u64, value: Payload, sender: &Arc<Peer>) -> Result<()> {
-    let receipt = Receipt::new(sender, value.size());
+    let credit = PostCredit::new(sender, value.size());
     match (here(id), host_of(id)) {
         (Some(queue), _) => {
-            queue.push(value.into_lasting_view().map_err(Payload::no_room)?, Some(receipt))
+            queue.push(value.into_lasting_view().map_err(Payload::no_room)?, Some(credit))
         }
         (_, Some(worker)) => worker.send(ToWorker::Post(id), &value).map_err(Payload::no_room)?,
         (None, None) => {}
@@ -89,14 +92,16 @@ pub fn arrive(id: u64, value: Payload, sender: &Arc<Peer>) -> Result<()> {
     Ok(())
 }
 
-/// On a worker: what has come for its own queues.
+/// On a worker: delivers what has arrived for its own queues.
+// RENAME: deliver_incoming
 pub fn take_mail() {
     for (id, message) in client_link::take_mail() {
         here(id).inspect(|queue| queue.push(message, None));
     }
 }
 
-/// For a wait that the senders' work must end: it lets go of those that no callback will.
+/// Returns the credits that no callback is about to return. A wait for the senders' work calls this,
+/// or it would deadlock.
 pub fn release_senders() {
     if !HOLDS_SENDERS.swap(false, Relaxed) {
         return;
@@ -104,10 +109,10 @@ pub fn release_senders() {
     let ids: Vec<_> = lock(&ROUTES).keys().copied().collect();
     for queue in ids.into_iter().filter_map(here) {
         if let Some(mut inbox) = queue.inbox.as_ref().map(lock) {
-            if inbox.listeners.is_empty() || callbacks::is_inside_one() {
-                inbox.receipts.clear();
+            if inbox.listeners.is_empty() || deferred::is_inside_one() {
+                inbox.credits.clear();
             }
-            HOLDS_SENDERS.fetch_or(!inbox.receipts.is_empty(), Relaxed);
+            HOLDS_SENDERS.fetch_or(!inbox.credits.is_empty(), Relaxed);
         }
     }
 }
@@ -121,11 +126,11 @@ impl Queue {
             client_link::send(FromWorker::Hosts(queue.id), &Payload::default())
                 .map_err(Payload::no_room)?;
         }
-        callbacks::expect();
+        deferred::expect();
         Ok(queue)
     }
 
-    /// The queue itself, if it has come home.
+    /// The original queue if this process made it, and otherwise a copy that sends to it.
     pub fn with_id(id: u64, is_pollable: bool) -> Arc<Self> {
         here(id).unwrap_or_else(|| Arc::new(Self { id, is_pollable, inbox: None }))
     }
@@ -145,24 +150,24 @@ impl Queue {
         self.inbox.as_ref().map_or(0, |inbox| lock(inbox).messages.len())
     }
 
-    fn push(self: &Arc<Self>, message: PayloadView, receipt: Option<Receipt>) {
+    fn push(self: &Arc<Self>, message: PayloadView, credit: Option<PostCredit>) {
         let Ok(mut inbox) = self.inbox("") else { return };
-        inbox.bytes += message.len() as u64 + BYTES_A_MESSAGE;
+        inbox.bytes += message.len() as u64 + MESSAGE_OVERHEAD;
         inbox.messages.push_back(message);
-        let is_heard = !inbox.listeners.is_empty();
-        if is_heard {
+        let has_listener = !inbox.listeners.is_empty();
+        if has_listener {
             self.deliver_soon();
         }
-        if let Some(receipt) = receipt.filter(|_| is_heard || inbox.bytes > ROOM) {
-            inbox.receipts.push_back(receipt);
+        if let Some(credit) = credit.filter(|_| has_listener || inbox.bytes > MAX_UNREAD_BYTES) {
+            inbox.credits.push_back(credit);
             HOLDS_SENDERS.store(true, Relaxed);
-            if !is_heard && !std::mem::replace(&mut inbox.has_warned, true) {
+            if !has_listener && !std::mem::replace(&mut inbox.has_warned, true) {
                 let message = format!(
                     "a queue holds over {} that nobody has read. Its senders are slowed, except \
                      while you wait for them. Call poll or afterEach.",
-                    units::size(ROOM)
+                    units::size(MAX_UNREAD_BYTES)
                 );
-                callbacks::warn_soon(Error::new(ErrorId::QueueFull, message));
+                deferred::warn_soon(Error::new(ErrorId::QueueFull, message));
             }
         }
     }
@@ -194,7 +199,7 @@ impl Queue {
         Ok(self.inbox("poll")?.pop())
     }
 
-    /// Returns the number to remove it by. What has come before is passed to it.
+    /// Returns the number to remove it by. It also gets the messages that are already waiting.
     pub fn add_listener(self: &Arc<Self>, function: Value) -> Result<u64> {
         let (mut inbox, number) = (self.inbox("afterEach")?, random_identity());
         if inbox.listeners.is_empty() {
@@ -214,7 +219,7 @@ impl Queue {
 
     fn deliver_soon(self: &Arc<Self>) {
         let queue = self.clone();
-        callbacks::soon(move || queue.deliver());
+        deferred::soon(move || queue.deliver());
     }
 
     fn deliver(&self) -> Result<()> {

@@ -1,5 +1,6 @@
-//! Hears all of this process's pools. A thread does so while Octave is busy or idle. While Octave's
-//! own thread waits it takes over, so that a result wakes one thread and not two.
+//! Polls the sockets and timers of all this process's pools. A background thread does so while Octave
+//! is busy or idle. When Octave's own thread waits, it polls instead, so that a result wakes one
+//! thread and not two.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -13,38 +14,42 @@ use parhive_core::lock;
 use parhive_sys::poll::{Interest, Poller};
 use parhive_sys::signal::without_signals;
 
-use crate::Pool;
+/// A pool, as the reactor knows it.
+pub trait EventHandler: Send + Sync {
+    /// Called when the source of this number can be read or written.
+    fn on_ready(&self, source: u32);
+}
 
-pub struct Switchboard {
+pub struct Reactor {
     /// A child that Octave forks inherits this memory, but not the thread.
     process: u32,
     sources: Poller,
     /// Holds only `sources`. The thread sleeps on it.
-    bell: Poller,
-    pools: Mutex<BTreeMap<u32, Arc<Pool>>>,
+    wakeup: Poller,
+    pools: Mutex<BTreeMap<u32, Arc<dyn EventHandler>>>,
     /// Held by whichever thread is reading.
-    turn: Mutex<()>,
+    polling_lock: Mutex<()>,
     /// Only Octave's thread touches it.
-    attention: AtomicUsize,
+    exclusive: AtomicUsize,
 }
 
-static BOARD: Mutex<Option<&'static Switchboard>> = Mutex::new(None);
+static REACTOR: Mutex<Option<&'static Reactor>> = Mutex::new(None);
 
-fn current() -> Option<&'static Switchboard> {
-    lock(&BOARD).filter(|board| board.process == std::process::id())
+fn current() -> Option<&'static Reactor> {
+    lock(&REACTOR).filter(|reactor| reactor.process == std::process::id())
 }
 
-/// A pool, and one of the things that it reads.
+/// Names one source of events: a pool, and one of its sockets or its timer.
 #[derive(Clone, Copy)]
-pub struct Extension {
-    board: &'static Switchboard,
+pub struct Registration {
+    reactor: &'static Reactor,
     pool: u32,
     source: u32,
 }
 
-impl Extension {
+impl Registration {
     pub fn of_pool(pool: u32) -> io::Result<Self> {
-        Ok(Self { board: current().map_or_else(Switchboard::open, Ok)?, pool, source: 0 })
+        Ok(Self { reactor: current().map_or_else(Reactor::open, Ok)?, pool, source: 0 })
     }
 
     pub fn numbered(self, source: u32) -> Self {
@@ -55,24 +60,24 @@ impl Extension {
         u64::from(self.pool) << 32 | u64::from(self.source)
     }
 
-    pub fn plug(self, socket: impl AsFd) -> io::Result<()> {
-        self.board.sources.add(socket, self.key(), Interest::Read)
+    pub fn register(self, socket: impl AsFd) -> io::Result<()> {
+        self.reactor.sources.add(socket, self.key(), Interest::Read)
     }
 
-    pub fn await_room(self, socket: impl AsFd, awaits: bool) -> io::Result<()> {
+    pub fn watch_writable(self, socket: impl AsFd, awaits: bool) -> io::Result<()> {
         let interest = if awaits { Interest::ReadOrWrite } else { Interest::Read };
-        self.board.sources.modify(socket, self.key(), interest)
+        self.reactor.sources.modify(socket, self.key(), interest)
     }
 
     /// Closing it is not enough, since a forked child may hold a copy.
-    pub fn unplug(self, socket: impl AsFd) {
-        if self.board.process == std::process::id() {
-            self.board.sources.remove(socket).ok();
+    pub fn deregister(self, socket: impl AsFd) {
+        if self.reactor.process == std::process::id() {
+            self.reactor.sources.remove(socket).ok();
         }
     }
 
-    pub fn connect(self, pool: Option<Arc<Pool>>) {
-        let mut pools = lock(&self.board.pools);
+    pub fn connect(self, pool: Option<Arc<dyn EventHandler>>) {
+        let mut pools = lock(&self.reactor.pools);
         match pool {
             Some(pool) => pools.insert(self.pool, pool),
             None => pools.remove(&self.pool),
@@ -80,22 +85,23 @@ impl Extension {
     }
 }
 
-impl Switchboard {
+impl Reactor {
     fn open() -> io::Result<&'static Self> {
-        let (sources, bell) = (Poller::new()?, Poller::new()?);
-        bell.add(&sources, 0, Interest::Read)?;
-        let (pools, turn, attention) = Default::default();
-        let board = Self { process: std::process::id(), sources, bell, pools, turn, attention };
-        let board: &'static Self = Box::leak(Box::new(board));
+        let (sources, wakeup) = (Poller::new()?, Poller::new()?);
+        wakeup.add(&sources, 0, Interest::Read)?;
+        let (pools, polling_lock, exclusive) = Default::default();
+        let reactor =
+            Self { process: std::process::id(), sources, wakeup, pools, polling_lock, exclusive };
+        let reactor: &'static Self = Box::leak(Box::new(reactor));
         let thread = std::thread::Builder::new().name("parhive-pools".into());
-        without_signals(|| thread.spawn(|| board.keep_watch()))?;
-        Ok(lock(&BOARD).insert(board))
+        without_signals(|| thread.spawn(|| reactor.run_thread()))?;
+        Ok(lock(&REACTOR).insert(reactor))
     }
 
-    fn keep_watch(&self) {
+    fn run_thread(&self) {
         loop {
-            self.bell.wait(None, drop);
-            let _turn = lock(&self.turn);
+            self.wakeup.wait(None, drop);
+            let _polling_lock = lock(&self.polling_lock);
             self.serve(Duration::ZERO);
         }
     }
@@ -103,43 +109,43 @@ impl Switchboard {
     fn serve(&self, timeout: Duration) {
         self.sources.wait(Some(timeout), |key| {
             let pool = lock(&self.pools).get(&((key >> 32) as u32)).cloned();
-            pool.inspect(|pool| pool.hear(key as u32));
+            pool.inspect(|pool| pool.on_ready(key as u32));
         });
     }
 
-    fn ring(&self, interest: Interest) {
-        self.bell.modify(&self.sources, 0, interest).ok();
+    fn arm_wakeup(&self, interest: Interest) {
+        self.wakeup.modify(&self.sources, 0, interest).ok();
     }
 }
 
-/// While one exists, the thread sleeps, and nothing is heard but in [`listen`].
-pub struct Attention(Option<&'static Switchboard>);
+/// While one exists, the background thread sleeps, and only [`listen`] handles events.
+pub struct ExclusivePolling(Option<&'static Reactor>);
 
-impl Attention {
+impl ExclusivePolling {
     pub fn take() -> Self {
-        let board = current();
-        board
-            .filter(|it| it.attention.fetch_add(1, Relaxed) == 0)
-            .inspect(|it| it.ring(Interest::Nothing));
-        Self(board)
+        let reactor = current();
+        reactor
+            .filter(|it| it.exclusive.fetch_add(1, Relaxed) == 0)
+            .inspect(|it| it.arm_wakeup(Interest::Nothing));
+        Self(reactor)
     }
 }
 
-impl Drop for Attention {
+impl Drop for ExclusivePolling {
     fn drop(&mut self) {
         self.0
-            .filter(|it| it.attention.fetch_sub(1, Relaxed) == 1)
-            .inspect(|it| it.ring(Interest::Read));
+            .filter(|it| it.exclusive.fetch_sub(1, Relaxed) == 1)
+            .inspect(|it| it.arm_wakeup(Interest::Read));
     }
 }
 
 /// Unless `is_done`, waits at most `timeout` for something to happen in any pool, and deals with it.
 pub fn listen(timeout: Duration, is_done: impl FnOnce() -> bool) {
-    let attention = Attention::take();
-    let _turn = attention.0.map(|board| lock(&board.turn));
-    match attention.0 {
+    let exclusive = ExclusivePolling::take();
+    let _polling_lock = exclusive.0.map(|reactor| lock(&reactor.polling_lock));
+    match exclusive.0 {
         _ if is_done() => {}
-        Some(board) => board.serve(timeout),
+        Some(reactor) => reactor.serve(timeout),
         None => std::thread::sleep(timeout),
     }
 }

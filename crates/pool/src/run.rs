@@ -1,7 +1,7 @@
-//! Runs one loop on a pool. Octave's thread calls [`Run::step`], and does what only it can.
+//! Runs one loop on a pool. C++ calls [`Run::step`] again and again, and each [`Step`] is a piece of
+//! work that needs Octave's interpreter.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -15,39 +15,22 @@ use parhive_protocol::worker::{self, FromWorker, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 
 use crate::callbacks;
-use crate::dispatcher::Event;
-use crate::loop_stats::{self, Account, Variable};
+use crate::dispatcher::{Dispatcher, Event, WorkerId};
+use crate::loop_stats::{self, Account, LoopLabel, Variable};
 use crate::progress::Progress;
-use crate::reservation::{Lease, last_words, stopped};
-use crate::stall_detector::Watch;
+use crate::reservation::{Lease, stopped};
+use crate::stall_detector::LoopStallDetector;
+use crate::worker_process::death_details;
 
-/// When the results that wait for an earlier iteration take this much, no later ones are begun.
-const MOST_WAITING_BYTES: u64 = 128 << 20;
-/// What a waiting chunk takes beside its results.
+/// Backpressure: once the results that wait for an earlier chunk reach this size, no later chunk starts.
+const MAX_WAITING_BYTES: u64 = 128 << 20;
+/// The bytes that a waiting chunk takes, apart from its results.
 const CHUNK_OVERHEAD: u64 = 256;
 
-/// How messages name the loop and its iterations.
-#[derive(Clone, Default)]
-pub struct LoopLabel {
-    /// Such as "the parfor loop at sweep.m:12".
-    pub name: String,
-    pub first_value: f64,
-    pub step: f64,
-    /// In place of those two, for values that are not evenly spaced.
-    pub values: Arc<[f64]>,
-    pub count: u64,
-}
-
-impl LoopLabel {
-    /// The loop variable's.
-    pub fn value_of(&self, iteration: u64) -> f64 {
-        let listed = self.values.get(iteration as usize).copied();
-        listed.unwrap_or(self.first_value + self.step * iteration as f64)
-    }
-}
-
+// RENAME: LoopStep
 pub enum Step {
     /// Encode these iterations' slices, and [`Run::supply`] them.
+    // RENAME: SendSlices
     Cut(Chunk),
     /// Apply these results. They come once each, in iteration order.
     Commit(Chunk, PayloadView),
@@ -58,87 +41,72 @@ pub enum Step {
     Finished,
 }
 
-/// The loop has gone back, to run again with the shared state that it has come to.
-struct Rewound {
-    /// By slot: how many of the worker's next results are from before that.
-    stale: Vec<usize>,
-    /// Why the loop is serial, if one of those cannot run again.
-    reason: String,
-}
-
+// RENAME: LoopRun
 pub struct Run {
-    lease: Lease,
+    reservation: Lease,
     account: Account,
-    watch: Watch,
+    stall_detector: LoopStallDetector,
     code: LoopCode,
     setup: Payload,
-    schedule: Schedule,
-    has_loop: Vec<bool>,
+    schedule: Schedule<WorkerId>,
     /// The order that waits for [`Run::supply`].
-    unsent: Option<(usize, ToWorker)>,
+    unsent: Option<(WorkerId, ToWorker)>,
     /// Finished chunks that wait for earlier ones.
     uncommitted: BTreeMap<u64, (Chunk, PayloadView)>,
     uncommitted_bytes: u64,
     committed: u64,
-    rewound: Option<Rewound>,
+    /// Set once the loop has been rewound, to run again with newer shared state. It says why the loop
+    /// must be serial if a stale chunk cannot run again.
+    rewound: Option<String>,
     began: Instant,
     /// When the workers were last looked at for a stall.
-    looked: Duration,
-    /// By slot: the warning about its chunk.
-    stalls: BTreeMap<usize, String>,
+    last_stall_check: Duration,
+    /// The warnings about running chunks.
+    stalls: BTreeMap<WorkerId, String>,
 }
 
 /// The bytes that the pool's workers have been sent, and have sent.
-fn traffic(lease: &Lease) -> [u64; 2] {
+fn traffic(reservation: &Lease) -> [u64; 2] {
     let total =
-        |way: usize| lease.pool.look(|it| it.traffic().map(|it| it[way].load(Relaxed)).sum());
+        |way: usize| reservation.pool.read(|it| it.traffic().map(|it| it[way].load(Relaxed)).sum());
     [0, 1].map(|way| total(way).unwrap_or_default())
-}
-
-fn last_chunk(lease: &Lease, slot: usize) -> u32 {
-    lease.pool.look(|it| it.last_chunk(slot)).unwrap_or_default()
 }
 
 impl Run {
     pub fn new(
-        mut lease: Lease,
+        mut reservation: Lease,
         label: LoopLabel,
         code: LoopCode,
         setup: Payload,
         partition: Partition,
         shows_progress: bool,
     ) -> Result<Self> {
-        let workers = lease.slots();
-        let mut schedule = Schedule::new(label.count, workers, partition);
-        lease
-            .ready()
-            .into_iter()
-            .for_each(|slot| schedule.worker_ready(slot, last_chunk(&lease, slot)));
+        let schedule = Schedule::new(label.count, partition);
         if shows_progress {
-            lease.progress = Progress::on_terminal(label.name.clone(), label.count);
+            reservation.progress = Progress::on_terminal(label.name.clone(), label.count);
         }
-        let (variable, lanes) = (code.variable.clone(), vec![Default::default(); workers]);
+        let slots = reservation.pool.read(Dispatcher::slot_count).unwrap_or_default();
+        let (variable, lanes) = (code.variable.clone(), vec![Default::default(); slots]);
         Ok(Self {
             account: Account {
                 label,
                 variable,
                 lanes,
-                traffic: traffic(&lease),
+                traffic: traffic(&reservation),
                 ..Account::default()
             },
-            watch: Watch::new(stall::patience(placement::stall_seconds()?)),
-            lease,
+            stall_detector: LoopStallDetector::new(stall::patience(placement::stall_seconds()?)),
+            reservation,
             code,
             setup,
             schedule,
-            has_loop: vec![false; workers],
             unsent: None,
             uncommitted: BTreeMap::new(),
             uncommitted_bytes: 0,
             committed: 0,
             rewound: None,
             began: Instant::now(),
-            looked: Duration::ZERO,
+            last_stall_check: Duration::ZERO,
             stalls: BTreeMap::new(),
         })
     }
@@ -146,20 +114,20 @@ impl Run {
     pub fn step(&mut self) -> Result<Step> {
         loop {
             self.apply_backpressure();
-            // Workers are fed before results are applied, so that they never wait for that.
+            // Chunks are sent before results are applied, so that workers never wait for the client.
             while let Some(action) = self.schedule.next_action(self.began.elapsed()) {
                 if let Some(step) = self.act(action)? {
                     return Ok(step);
                 }
             }
-            if self.schedule.is_over(self.committed) {
+            if self.schedule.is_over(self.committed) || self.have_all_failed() {
                 return Ok(Step::Finished);
             }
-            self.look_for_stalls()?;
+            self.check_for_stalls()?;
             let can_commit = self.uncommitted.contains_key(&self.committed);
-            let event = self.lease.event(!can_commit)?;
+            let event = self.reservation.event(!can_commit)?;
             let was_output = matches!(event, Some(Event::Output { .. }));
-            if let Some(progress) = &mut self.lease.progress {
+            if let Some(progress) = &mut self.reservation.progress {
                 progress.update(self.account.finished, self.began.elapsed());
             }
             if let Some(event) = event.filter(|_| !was_output) {
@@ -175,19 +143,20 @@ impl Run {
     }
 
     fn apply_backpressure(&mut self) {
-        let is_full = self.uncommitted_bytes > MOST_WAITING_BYTES
-            && self.uncommitted.len() >= self.has_loop.len();
+        let is_full = self.uncommitted_bytes > MAX_WAITING_BYTES
+            && self.uncommitted.len() >= self.slot_count();
         self.schedule.set_horizon(self.uncommitted.keys().next().copied().filter(|_| is_full));
     }
 
-    /// The chunk that the last step gave to commit is to run again instead.
+    /// Runs again the chunk of the last [`Step::Commit`], which was not applied.
     pub fn redo(&mut self, chunk: Chunk) {
         self.committed = chunk.first;
         self.account.finished -= chunk.count;
         self.schedule.put_back(chunk.iterations());
     }
 
-    /// The same for all later chunks too. From now on each is cut, so that it can carry the new state.
+    /// As [`Self::redo`], and for all later chunks too. From then on each chunk gets a payload, which
+    /// carries the new state. Returns false if a side effect forbids running them again.
     pub fn rewind(&mut self, chunk: Chunk, reason: String) -> bool {
         if self.last_side_effect() >= Some(chunk.first) {
             return false;
@@ -195,19 +164,21 @@ impl Run {
         let later = std::mem::take(&mut self.uncommitted).into_values().rev();
         later.map(|(later, _)| later).chain([chunk]).for_each(|it| self.redo(it));
         self.uncommitted_bytes = 0;
-        let stale = (0..self.has_loop.len()).map(|slot| self.schedule.chunks_held(slot)).collect();
-        self.rewound = Some(Rewound { stale, reason });
+        self.schedule.mark_stale();
+        self.rewound = Some(reason);
         true
     }
 
-    /// The latest iteration that has had one. It is final after [`Self::finish`].
+    /// The highest iteration that has had a side effect. It is final after [`Self::finish`].
     pub fn last_side_effect(&self) -> Option<u64> {
-        self.lease.pool.look(|it| it.last_side_effect).flatten()
+        self.reservation.pool.read(|it| it.last_side_effect).flatten()
     }
 
     pub fn supply(&mut self, payload: &Payload, mentions: Vec<Vec<u8>>) -> Result<()> {
-        self.lease.mention(mentions)?;
-        self.unsent.take().map_or(Ok(()), |(slot, order)| self.lease.send(slot, order, payload))
+        self.reservation.mention(mentions)?;
+        self.unsent
+            .take()
+            .map_or(Ok(()), |(worker, order)| self.reservation.send(worker, order, payload))
     }
 
     pub fn note_variable(&mut self, name: &str, is_sliced: bool, bytes: u64) {
@@ -215,63 +186,83 @@ impl Run {
     }
 
     /// For each busy worker, how long it has had its chunk.
-    fn waits(&self) -> Vec<(usize, Duration)> {
-        let (now, lanes) = (self.began.elapsed(), self.account.lanes.iter().enumerate());
-        lanes.filter_map(|(slot, lane)| Some((slot, now.saturating_sub(lane.since?)))).collect()
+    fn waits(&self) -> Vec<(WorkerId, Duration)> {
+        let (now, busy) = (self.began.elapsed(), self.schedule.busy_workers());
+        busy.map(|(worker, since)| (worker, now.saturating_sub(since))).collect()
     }
 
-    fn look_for_stalls(&mut self) -> Result<()> {
-        if self.began.elapsed() < self.looked + stall::LOOK_EVERY {
+    fn slot_count(&self) -> usize {
+        self.reservation.pool.read(Dispatcher::slot_count).unwrap_or_default()
+    }
+
+    /// A worker that has raised an error takes no more chunks.
+    fn have_all_failed(&self) -> bool {
+        let failed = self.schedule.failed_workers();
+        failed > 0
+            && self.reservation.pool.read(|it| failed >= it.reservation_capacity()) == Some(true)
+    }
+
+    fn check_for_stalls(&mut self) -> Result<()> {
+        if self.began.elapsed() < self.last_stall_check + stall::LOOK_EVERY {
             return Ok(());
         }
-        self.looked = self.began.elapsed();
+        self.last_stall_check = self.began.elapsed();
         let mut suspects = self.waits();
-        suspects.retain(|&(_, waited)| waited > self.watch.patience);
-        self.lease.is_quiet &= suspects.is_empty();
+        suspects.retain(|&(_, waited)| waited > self.stall_detector.patience);
+        self.reservation.is_quiet &= suspects.is_empty();
         let progress = LoopProgress {
             name: self.account.label.name.clone(),
             iterations: self.account.label.count,
             finished: self.account.finished,
-            microseconds: self.looked.as_micros() as u64,
+            microseconds: self.last_stall_check.as_micros() as u64,
             stall: self.stalls.values().next().cloned().unwrap_or_default(),
         };
-        self.lease.pool.with(|it| {
+        self.reservation.pool.with(|it| {
             it.show_progress(progress)?;
-            suspects.iter().try_for_each(|&(slot, _)| it.tell_node_of_lent(slot, ToNode::Examine))
+            suspects
+                .iter()
+                .try_for_each(|&(worker, _)| it.send_to_node_about(worker, ToNode::Examine))
         })
     }
 
-    /// In the client's output, and in the log of the pool's job.
+    /// Warns in the client's output, and in the log of the pool's job.
     fn report(&mut self, warning: Error) -> Result<()> {
-        self.lease.pool.with(|dispatcher| dispatcher.remark(&warning.message))?;
-        self.lease.warn(warning);
+        self.reservation.pool.with(|dispatcher| dispatcher.remark(&warning.message))?;
+        self.reservation.warn(warning);
         Ok(())
     }
 
     /// Stops whatever still runs, prints the remaining output, and runs the remaining callbacks.
     pub fn finish(&mut self) -> Result<()> {
-        self.lease.finish().and_then(|()| callbacks::run())
+        self.reservation.finish().and_then(|()| callbacks::run())
     }
 
-    fn act(&mut self, action: Action) -> Result<Option<Step>> {
+    fn act(&mut self, action: Action<WorkerId>) -> Result<Option<Step>> {
         match action {
-            Action::Send { worker: slot, chunk } => {
-                if !std::mem::replace(&mut self.has_loop[slot], true) {
-                    self.lease.send(slot, ToWorker::Loop(self.code.clone()), &self.setup)?;
+            Action::Send { worker, chunk } => {
+                if self.reservation.pool.read(|it| it.has_used(worker)) == Some(false) {
+                    self.reservation.send(
+                        worker,
+                        ToWorker::Loop(self.code.clone()),
+                        &self.setup,
+                    )?;
                 }
                 let Chunk { id, first, count } = chunk;
                 let LoopLabel { first_value: origin, step, .. } = self.account.label;
-                self.unsent =
-                    Some((slot, ToWorker::Chunk(worker::Chunk { id, first, count, origin, step })));
-                self.account.chunk_sent(slot, self.began.elapsed());
+                self.unsent = Some((
+                    worker,
+                    ToWorker::Chunk(worker::Chunk { id, first, count, origin, step }),
+                ));
                 if self.rewound.is_some() || self.code.slices.iter().any(|slice| slice.read) {
                     return Ok(Some(Step::Cut(chunk)));
                 }
                 self.supply(&Payload::default(), Vec::new())?;
             }
-            Action::TakeBack { worker: slot, chunk: Chunk { id, count, .. } } => {
+            Action::TakeBack { worker, chunk: Chunk { id, count, .. } } => {
                 let order = |worker| ToNode::TakeBack(ChunkSize { worker, chunk: id, count });
-                self.lease.pool.with(|dispatcher| dispatcher.tell_node_of_lent(slot, order))?;
+                self.reservation
+                    .pool
+                    .with(|dispatcher| dispatcher.send_to_node_about(worker, order))?;
             }
         }
         Ok(None)
@@ -279,100 +270,102 @@ impl Run {
 
     fn handle(&mut self, event: Event) -> Result<Option<Step>> {
         match event {
-            Event::Ready(slot) => self.schedule.worker_ready(slot, last_chunk(&self.lease, slot)),
-            Event::TakenBack(slot, size) => self.schedule.taken_back(slot, size.chunk, size.count),
-            Event::Died(slot, death) => {
-                self.has_loop.get_mut(slot).into_iter().for_each(|has_loop| *has_loop = false);
-                self.account.lanes.get_mut(slot).into_iter().for_each(|lane| lane.since = None);
-                self.watch.worker_died(slot);
-                self.rewound.iter_mut().for_each(|it| it.stale[slot] = 0);
-                self.stalls.remove(&slot);
+            Event::Ready { worker, last_chunk } => self.schedule.worker_ready(worker, last_chunk),
+            Event::TakenBack(worker, size) => {
+                self.schedule.taken_back(worker, size.chunk, size.count)
+            }
+            Event::Died(worker, death) => {
+                self.stall_detector.worker_died(worker.slot);
+                self.stalls.remove(&worker);
                 if death.is_withdrawn {
-                    self.schedule.worker_withdrawn(slot);
-                } else if let Some(loss) = self.schedule.worker_died(slot, death.chunk, death.begun)
+                    self.schedule.worker_withdrawn(worker);
+                } else if let Some(loss) =
+                    self.schedule.worker_died(worker, death.chunk, death.begun)
                 {
-                    self.survive(slot, &death, &loss)?;
+                    self.retry_after_death(worker.slot, &death, &loss)?;
                 }
             }
-            Event::Examined(slot, vitals) => {
+            Event::Examined(worker, vitals) => {
                 let waits = self.waits();
-                let waited = waits.iter().find(|it| it.0 == slot).map_or(Duration::ZERO, |it| it.1);
+                let waited =
+                    waits.iter().find(|it| it.0 == worker).map_or(Duration::ZERO, |it| it.1);
                 let (name, running) = (&self.account.label.name, waits.iter().map(|it| it.1));
-                if let Some(warning) = self.watch.examined(*vitals, name, waited, running) {
-                    self.schedule.worker_stalled(slot);
-                    self.stalls.insert(slot, warning.message.clone());
+                if let Some(warning) = self.stall_detector.examined(*vitals, name, waited, running)
+                {
+                    self.schedule.worker_stalled(worker);
+                    self.stalls.insert(worker, warning.message.clone());
                     self.report(warning)?;
                 }
             }
-            Event::Report(slot, report, payload) => return self.hear(slot, report, payload),
+            Event::Report(worker, report, payload) => {
+                return self.on_report(worker, report, payload);
+            }
             Event::Output { .. } | Event::Settled => {}
         }
         Ok(None)
     }
 
-    fn hear(&mut self, slot: usize, report: FromWorker, payload: Payload) -> Result<Option<Step>> {
+    fn on_report(
+        &mut self,
+        worker: WorkerId,
+        report: FromWorker,
+        payload: Payload,
+    ) -> Result<Option<Step>> {
         let payload = payload.into_view().map_err(Payload::no_room)?;
+        let stale_reason = self.rewound.clone().filter(|_| self.schedule.is_stale(worker));
         Ok(match report {
             FromWorker::Done(done) => {
                 let (busy, now) = (Duration::from_nanos(done.nanoseconds), self.began.elapsed());
-                let Some(chunk) = self.schedule.chunk_ended(slot, done.count, busy, now) else {
+                let since = self.schedule.busy_since(worker);
+                let Some(chunk) = self.schedule.chunk_ended(worker, done.count, busy, now) else {
                     return Ok(None);
                 };
-                self.stalls.remove(&slot);
-                self.account.chunk_ended(
-                    slot,
-                    chunk,
-                    &done,
-                    self.schedule.chunks_held(slot) > 0,
-                    now,
-                );
+                self.stalls.remove(&worker);
+                self.account.chunk_ended(worker.slot, chunk, &done, since.unwrap_or(now)..now);
                 self.schedule.note_results(chunk.count, payload.len() as u64, done.had_side_effect);
-                if let Some(rewound) = self.rewound.as_mut().filter(|it| it.stale[slot] > 0) {
+                if let Some(reason) = stale_reason {
                     if done.had_side_effect {
-                        return Ok(Some(Step::Serial(rewound.reason.clone())));
+                        return Ok(Some(Step::Serial(reason)));
                     }
-                    rewound.stale[slot] -= 1;
                     self.account.finished -= chunk.count;
                     self.schedule.put_back(chunk.iterations());
                 } else if chunk.count > 0 {
                     self.uncommitted_bytes += payload.len() as u64 + CHUNK_OVERHEAD;
                     self.uncommitted.insert(chunk.first, (chunk, payload));
                 }
-                if let Some(warning) =
-                    self.watch.chunk_ended(slot, &done, &self.account.label.name, now)
-                {
+                if let Some(warning) = self.stall_detector.chunk_ended(
+                    worker.slot,
+                    &done,
+                    &self.account.label.name,
+                    now,
+                ) {
                     self.report(warning)?;
                 }
                 None
             }
-            // The error may come from the state that the chunk has missed.
-            FromWorker::Raised(())
-                if let Some(it) = self.rewound.as_ref().filter(|it| it.stale[slot] > 0) =>
-            {
-                Some(Step::Serial(it.reason.clone()))
-            }
+            // A stale chunk's error may be due to the state that it missed.
+            FromWorker::Raised(()) if let Some(reason) = stale_reason => Some(Step::Serial(reason)),
             FromWorker::Raised(()) => {
-                self.account.lanes[slot].since = None;
-                self.schedule.chunk_failed(slot).map(|chunk| Step::Raised(chunk, payload))
+                self.schedule.chunk_failed(worker).map(|chunk| Step::Raised(chunk, payload))
             }
             FromWorker::Serial(reason) => Some(Step::Serial(reason)),
-            FromWorker::Stopped(()) if self.schedule.has_failed(slot) => None,
-            _ => return Err(stopped(slot)),
+            FromWorker::Stopped(()) if self.schedule.has_failed(worker) => None,
+            _ => return Err(stopped(worker.slot)),
         })
     }
 
     /// Warns that iterations run again, or fails if they keep killing workers.
-    fn survive(&mut self, slot: usize, death: &PostMortem, loss: &Loss) -> Result<()> {
+    fn retry_after_death(&mut self, slot: usize, death: &PostMortem, loss: &Loss) -> Result<()> {
         let label @ LoopLabel { name, .. } = &self.account.label;
         let (variable, cause, worker) = (&self.code.variable, &death.cause, slot + 1);
         let value = |iteration: u64| label.value_of(iteration);
         let Some(fatal) = loss.repeated.clone().next_back().map(value) else {
-            if loss.deaths as usize >= MAX_DEATHS as usize * self.has_loop.len() {
+            if loss.deaths as usize >= MAX_DEATHS as usize * self.slot_count() {
                 fail!(
                     ErrorId::ParforWorkerDied,
                     "workers keep dying before they run {name}; the last {cause}. Its variables \
                      may not fit in memory: try a smaller pool.{}",
-                    last_words(death)
+                    death_details(death)
                 );
             }
             return Ok(());
@@ -382,7 +375,7 @@ impl Run {
                 ErrorId::ParforWorkerDied,
                 "iteration {variable} = {fatal} of {name} has ended {MAX_DEATHS} workers in a row; \
                  the last {cause}. Run that iteration in a 'for' loop to find out why.{}",
-                last_words(death)
+                death_details(death)
             );
         }
         let repeated = match value(loss.repeated.start) {
@@ -394,20 +387,21 @@ impl Run {
              result counts twice, but printed text may repeat, and so may what iteration {fatal} \
              appended to files or ran as commands."
         );
-        self.lease.warn(Error::new(ErrorId::ParforRetry, message));
+        self.reservation.warn(Error::new(ErrorId::ParforRetry, message));
         Ok(())
     }
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
-        if !self.looked.is_zero() {
-            self.lease.pool.with(|it| it.show_progress(LoopProgress::default())).ok();
+        if !self.last_stall_check.is_zero() {
+            self.reservation.pool.with(|it| it.show_progress(LoopProgress::default())).ok();
         }
         let mut account = std::mem::take(&mut self.account);
-        let (before, after) = (account.traffic, traffic(&self.lease));
+        let (before, after) = (account.traffic, traffic(&self.reservation));
         account.traffic = [0, 1].map(|way| after[way].saturating_sub(before[way]));
         account.length = self.began.elapsed();
+        account.unfinished = self.waits().iter().map(|&(_, waited)| waited).sum();
         *lock(&loop_stats::LAST) = Some(account);
     }
 }

@@ -35,17 +35,17 @@ pub struct Shipment {
     path: ClientPath,
     /// Every name that has a meaning in the user's folders.
     names: BTreeSet<Vec<u8>>,
-    /// Those that code has mentioned since the place last changed, and the files that it has.
+    /// The names and files that code has mentioned since the folder or the path last changed.
     wanted: BTreeSet<Vec<u8>>,
     code: Vec<CodeFolder>,
-    /// It includes what only queued futures still need.
+    /// Files stay in this set even if only queued futures still need them.
     sent_code: BTreeSet<PathBuf>,
     sent_attached: BTreeSet<PathBuf>,
     files: EditWatch,
     folders: EditWatch,
     file_names: FileNames,
     manifest: Manifest,
-    /// When that was made, in nanoseconds.
+    /// When the manifest was made, in nanoseconds.
     listed: i64,
     changes: ManifestWatch,
     /// The names of the archives that hold one file of the manifest each.

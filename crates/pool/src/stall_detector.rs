@@ -8,12 +8,12 @@ use parhive_core::stall::{self, Peers};
 use parhive_core::{Error, ErrorId, units};
 use parhive_protocol::worker::Done;
 
-/// A worker's first so many measured chunks are compared with its latest.
+/// This many of a worker's first chunks are compared with as many of its latest.
 const COMPARED: usize = 3;
 const SLOWER: u32 = 2;
-const LEAST_GROWTH: u64 = 64 << 20;
+const MIN_GROWTH: u64 = 64 << 20;
 
-/// A worker that was stopped while it was idle cannot know how long its work has `waited`.
+/// `waited` is the client's own figure, for a worker that was stopped before it could begin the work.
 pub fn stall_warning(
     what: impl FnOnce(&str) -> String,
     mut vitals: Vitals,
@@ -31,7 +31,7 @@ pub fn stall_warning(
 type Sample = (Duration, u64);
 
 #[derive(Default)]
-struct Course {
+struct Trend {
     first: Vec<Sample>,
     latest: VecDeque<Sample>,
 }
@@ -42,7 +42,7 @@ fn pace<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Duration {
     times.get(times.len() / 2).copied().unwrap_or_default()
 }
 
-impl Course {
+impl Trend {
     fn add(&mut self, sample: Sample) {
         if self.first.len() < COMPARED {
             return self.first.push(sample);
@@ -52,33 +52,35 @@ impl Course {
         self.latest.push_back(sample);
     }
 
-    /// The first sample and the last. Data that is loaded once, and then stays, is no decline.
+    /// The early and the latest figures, if the worker has slowed and its memory still grows. Data
+    /// that is loaded once does not count as growth.
     fn decline(&self) -> Option<(Sample, Sample)> {
         let (before, lately, now) =
             (self.first.last()?.1, self.latest.front()?.1, self.latest.get(COMPARED - 1)?.1);
         let has_grown =
-            lately >= before + LEAST_GROWTH.max(before / 2) && now > lately + lately / 1000;
+            lately >= before + MIN_GROWTH.max(before / 2) && now > lately + lately / 1000;
         let (was, is) = (pace(&self.first), pace(&self.latest));
         (has_grown && is >= was * SLOWER).then_some(((was, before), (is, now)))
     }
 }
 
-pub struct Watch {
+pub struct LoopStallDetector {
+    // RENAME: stall_timeout
     pub patience: Duration,
     peers: Peers,
-    /// By their work, as "iteration k = 7".
+    /// The stalls that have been reported, each by its work, such as "iteration k = 7".
     reported: BTreeSet<String>,
-    /// By slot; `None` once a decline has been reported.
-    courses: Option<BTreeMap<usize, Course>>,
+    /// By slot. `None` once a slowdown has been reported.
+    trends: Option<BTreeMap<usize, Trend>>,
 }
 
-impl Watch {
+impl LoopStallDetector {
     pub fn new(patience: Duration) -> Self {
         Self {
             patience,
             peers: Peers::default(),
             reported: BTreeSet::new(),
-            courses: Some(BTreeMap::new()),
+            trends: Some(BTreeMap::new()),
         }
     }
 
@@ -97,10 +99,10 @@ impl Watch {
         if rest.0 > 0 {
             self.peers.add(rest.0, Duration::from_nanos(rest.1));
         }
-        let course = self.courses.as_mut().filter(|_| done.memory > 0)?.entry(slot).or_default();
-        course.add((Duration::from_nanos(done.nanoseconds.checked_div(done.count)?), done.memory));
-        let ((was, before), (is, now)) = course.decline().filter(|_| elapsed > self.patience)?;
-        self.courses = None;
+        let trend = self.trends.as_mut().filter(|_| done.memory > 0)?.entry(slot).or_default();
+        trend.add((Duration::from_nanos(done.nanoseconds.checked_div(done.count)?), done.memory));
+        let ((was, before), (is, now)) = trend.decline().filter(|_| elapsed > self.patience)?;
+        self.trends = None;
         let message = format!(
             "{name} slows down as its workers' memory grows. On worker {}, an iteration took {} at \
              first and takes {} now, and memory has grown from {} to {}. Look for a persistent or \
@@ -115,7 +117,7 @@ impl Watch {
     }
 
     pub fn worker_died(&mut self, slot: usize) {
-        self.courses.as_mut().map(|courses| courses.remove(&slot));
+        self.trends.as_mut().map(|trends| trends.remove(&slot));
     }
 
     /// `running` has how long each worker has had its chunk, and this one has `waited`.
@@ -141,11 +143,11 @@ mod tests {
     use super::*;
 
     fn declines(sample: impl Fn(u64) -> (u64, u64)) -> bool {
-        let mut course = Course::default();
+        let mut trend = Trend::default();
         (0..50).any(|k| {
             let (seconds, megabytes) = sample(k);
-            course.add((Duration::from_secs(seconds), megabytes << 20));
-            course.decline().is_some()
+            trend.add((Duration::from_secs(seconds), megabytes << 20));
+            trend.decline().is_some()
         })
     }
 

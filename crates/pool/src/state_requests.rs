@@ -1,5 +1,6 @@
 //! Workers ask for the client's globals and other state when their code first uses it. Octave's
-//! thread answers in every wait and between any two statements, unless it has left the answer ready.
+//! thread answers in every wait and between any two statements. An answer that it has prepared
+//! beforehand is sent at once, by any thread.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -12,7 +13,7 @@ use parhive_interp::interpreter::{Source, octave};
 use parhive_protocol::worker::{StateRequest, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 
-use crate::Peer;
+use crate::peer::Peer;
 
 struct Request {
     asker: Weak<Peer>,
@@ -34,6 +35,7 @@ pub fn offer(version: i64, answer: Option<Vec<u8>>) {
     };
 }
 
+// RENAME: on_request
 pub(crate) fn arrive(
     asker: &Arc<Peer>,
     StateRequest { number, version }: StateRequest,

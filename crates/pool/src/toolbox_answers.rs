@@ -16,10 +16,12 @@ pub fn folder() -> Result<PathBuf> {
     Ok(package.map(PathBuf::from).unwrap_or_default().join("private/toolbox_answers"))
 }
 
+// RENAME: are_enabled
 pub fn are_on() -> bool {
     ARE_ON.load(Relaxed)
 }
 
+// RENAME: set_enabled
 pub fn turn(on: bool) -> Result<()> {
     if ARE_ON.swap(on, Relaxed) != on {
         let action = Value::from(if on { "addpath" } else { "rmpath" });

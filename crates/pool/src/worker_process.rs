@@ -1,21 +1,23 @@
-//! One process of a pool, for whatever depends on that very process and not on its replacement.
+//! One process of a pool, for what is lost when that process is replaced, such as Composites.
 
 use std::sync::{OnceLock, Weak};
 
 use parhive_core::model::Time;
+use parhive_core::units;
+use parhive_protocol::node::PostMortem;
 use parhive_protocol::spmd::Address;
 use parhive_protocol::worker::ToWorker;
 use parhive_transport::Payload;
 
 use crate::peer::Peer;
 
-pub struct Life {
+pub struct WorkerProcess {
     pub address: Address,
     peer: Weak<Peer>,
     end: OnceLock<(Time, String)>,
 }
 
-impl Life {
+impl WorkerProcess {
     pub(crate) fn new(address: Address, peer: Weak<Peer>) -> Self {
         Self { address, peer, end: OnceLock::new() }
     }
@@ -30,9 +32,19 @@ impl Life {
         self.end.get()
     }
 
-    /// Has the worker forget the value of this key.
+    /// Tells the worker to drop the value of this key.
     pub fn release(&self, key: u64) {
         // A socket that fails here fails at its next read too.
         self.peer.upgrade().map(|peer| peer.send(ToWorker::Release(key), &Payload::default()));
+    }
+}
+
+/// Sentences for the end of a message about a worker's death.
+pub fn death_details(death: &PostMortem) -> String {
+    let memory = format!(" Its memory peaked at {}.", units::size(death.peak_bytes));
+    let memory = if death.peak_bytes > 0 { memory.as_str() } else { "" };
+    match death.end_of_stderr.as_str() {
+        "" => format!("{memory} It wrote nothing to stderr."),
+        text => format!("{memory} Its stderr ended with:\n{text}"),
     }
 }

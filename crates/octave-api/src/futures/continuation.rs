@@ -8,7 +8,7 @@ use parhive_core::model::State;
 use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
-use parhive_pool::callbacks;
+use parhive_pool::deferred;
 use parhive_pool::future::{Future, Watcher};
 
 use super::future::{AFTER_ALL, AFTER_EACH, FEVAL, failure, futures};
@@ -64,7 +64,7 @@ pub fn after(name: &str, arguments: &[Value]) -> Result<Value> {
     let parts = (octave()?.host.keep(Source::Value(Pick::whole(1)))?, Value::Cell(Vec::new()));
     let future = Future::new(class, parts, outputs, None);
     future.expect_rows(groups.len());
-    callbacks::expect();
+    deferred::expect();
     for (row, group) in groups.into_iter().enumerate() {
         // The count starts one above the number of inputs, so that an empty group completes too.
         let shared = Arc::new((AtomicUsize::new(group.len() + 1), group, future.clone()));
@@ -72,7 +72,7 @@ pub fn after(name: &str, arguments: &[Value]) -> Result<Value> {
             let shared = shared.clone();
             Watcher::Then(Box::new(move || {
                 if shared.0.fetch_sub(1, SeqCst) == 1 {
-                    callbacks::soon(move || {
+                    deferred::soon(move || {
                         run_continuation(&shared.2, row, shared.1.clone(), passes_future)
                     });
                 }

@@ -75,7 +75,7 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
 /// The future's error. On a cluster it also names any file that the worker lacks.
 pub fn failure(future: &Future) -> Option<TaskError> {
     let mut failure = future.progress().error.clone()?;
-    if future.pool.as_ref().is_some_and(|pool| pool.kind == PoolKind::Cluster) {
+    if Pool::of(future).is_some_and(|pool| pool.kind == PoolKind::Cluster) {
         failure.error.message = missing_code::explain(&failure.error.message);
     }
     Some(failure)
@@ -113,7 +113,7 @@ impl Object for Handle<Future> {
                     Vec::new()
                 })
             }
-            "Parent" => self.pool.as_ref().map_or(Value::EMPTY, queue_of),
+            "Parent" => Pool::of(self).as_ref().map_or(Value::EMPTY, queue_of),
             _ => {
                 let progress = self.progress();
                 time_property(property, [self.created, 0, progress.started, progress.finished])
@@ -172,7 +172,7 @@ pub fn queue_of(pool: &Arc<Pool>) -> Value {
 
 impl FevalQueue {
     fn futures(&self) -> Vec<Arc<Future>> {
-        self.0.look(|dispatcher| dispatcher.futures()).unwrap_or_default()
+        self.0.read(|dispatcher| dispatcher.futures()).unwrap_or_default()
     }
 }
 

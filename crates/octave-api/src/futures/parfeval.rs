@@ -8,7 +8,7 @@ use parhive_interp::interpreter::{Pick, Source, octave};
 use parhive_interp::object::identity_of;
 use parhive_interp::value::{Value, wrong_arguments};
 use parhive_pool::future::{Future, Watcher};
-use parhive_pool::{Order, Pool, PoolKind, callbacks};
+use parhive_pool::{Order, Pool, PoolKind, deferred};
 use parhive_transport::Parked;
 
 use super::continuation;
@@ -33,12 +33,12 @@ pub fn parfeval(name: &str, all: &[Value]) -> Result<Value> {
     let picks: Vec<_> = [at].into_iter().chain(at + 2..all.len()).map(Pick::whole).collect();
     let parts = (host.keep(Source::Value(picks[0]))?, host.keep(Source::Cell(&picks[1..]))?);
     let class = if name == "parfeval" { &FEVAL } else { &ON_ALL };
-    let future = Future::new(class, parts, outputs, pool.clone());
+    let future = Future::new(class, parts, outputs, pool.clone().map(|pool| pool as _));
     let Some(pool) = pool else {
         let message = format!("{name} has no pool, so this Octave runs it when it next waits.");
         host.warn(Error::new(ErrorId::FutureSerial, message));
         let run = future.clone();
-        callbacks::soon(move || continuation::run(&run, 0, &[run.arguments.clone().spread()]));
+        deferred::soon(move || continuation::run(&run, 0, &[run.arguments.clone().spread()]));
         return Ok(Handle::value(future));
     };
     start(&pool, future, function, Source::Cell(&picks)).map(Handle::value)
@@ -58,7 +58,7 @@ fn start(pool: &Pool, future: Arc<Future>, function: &Value, call: Source) -> Re
     let (call, mentions) = host.pack(call, pool.kind == PoolKind::Cluster)?;
     future.watch(Watcher::Then(Box::new(move || drop(state))));
     // The worker may request the shared state while the client is in `pause` or at the prompt.
-    callbacks::expect();
+    deferred::expect();
     let order = Order {
         call: Parked::new(call),
         environment: pool.environment(mentions)?,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use parhive_core::model::JobId;
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::value::{Value, wrong_arguments};
-use parhive_pool::callbacks;
+use parhive_pool::{callbacks, deferred};
 use parhive_protocol::cluster::{Cancel, Request, Target};
 
 use super::job::Job;
@@ -34,7 +34,7 @@ pub fn targets(function: &str, array: &Value) -> Result<Vec<(JobCluster, Target)
 /// `wait(jobs or tasks, [state], [seconds])`
 pub fn wait(array: &Value, rest: &[Value]) -> Result<Value> {
     let (state, deadline) = state_and_timeout(rest)?;
-    let step = Duration::from_millis(if callbacks::are_expected() { 50 } else { 1000 });
+    let step = Duration::from_millis(if deferred::are_expected() { 50 } else { 1000 });
     for (cluster, target) in targets("wait", array)? {
         if deadline.is_none() && !cluster.backend.may_advance(target)? {
             fail!(

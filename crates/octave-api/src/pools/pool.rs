@@ -89,7 +89,7 @@ impl Object for Handle<Pool> {
             "Connected" => self.is_open().into(),
             "NumWorkers" => self.size().into(),
             "NumThreads" => self.threads.into(),
-            "Busy" => self.look(|dispatcher| dispatcher.is_busy()).unwrap_or_default().into(),
+            "Busy" => self.read(|dispatcher| dispatcher.is_busy()).unwrap_or_default().into(),
             "Cluster" => Value::one(self.cluster.clone()),
             "AttachedFiles" => paths(&options.attached_files),
             "AutoAddClientPath" => options.follows_client_path.into(),

@@ -82,9 +82,7 @@ impl WorkerRequest {
                 "this pool was opened with SpmdEnabled false. Open one without that."
             );
         }
-        let slots: Vec<_> = pool.with(|it| {
-            Ok((0..it.slots()).filter(|&slot| !it.is_vacant(slot)).take(most).collect())
-        })?;
+        let slots: Vec<_> = pool.with(|it| Ok(it.occupied_slots().take(most).collect()))?;
         if slots.len() < least.max(1) {
             fail!(
                 ErrorId::SpmdTooFewWorkers,

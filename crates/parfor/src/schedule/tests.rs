@@ -21,7 +21,7 @@ impl Worker {
 
 /// Runs a loop on virtual time. Returns its length, and how often each iteration was recorded.
 fn simulate(costs: &[f64], size: usize, mut deaths: Vec<u64>) -> (f64, Vec<u32>) {
-    let mut schedule = Schedule::new(costs.len() as u64, size, Partition::Adaptive);
+    let mut schedule = Schedule::new(costs.len() as u64, Partition::Adaptive);
     let mut workers: Vec<Worker> = (0..size).map(|_| Worker::default()).collect();
     (0..size).for_each(|worker| schedule.worker_ready(worker, 0));
     let (mut now, mut recorded) = (0.0, vec![0; costs.len()]);
@@ -105,7 +105,7 @@ fn very_uneven_costs_finish_near_the_ideal_time() {
 #[test]
 fn a_chunk_outlasts_the_round_trip_to_a_far_worker() {
     let [iteration, round_trip] = [10, 80].map(Duration::from_millis);
-    let mut schedule = Schedule::new(1000, 1, Partition::Adaptive);
+    let mut schedule = Schedule::new(1000, Partition::Adaptive);
     schedule.worker_ready(0, 7);
     schedule.next_action(Duration::ZERO);
     schedule.chunk_ended(0, 1, iteration, iteration + round_trip);
@@ -115,7 +115,7 @@ fn a_chunk_outlasts_the_round_trip_to_a_far_worker() {
 
 #[test]
 fn deaths_are_counted_against_the_iteration_that_ran() {
-    let mut schedule = Schedule::new(5, 1, Partition::Adaptive);
+    let mut schedule = Schedule::new(5, Partition::Adaptive);
     for expected in 1..=MAX_DEATHS {
         schedule.worker_ready(0, 0);
         let chunk = Chunk { id: 1, first: 0, count: 1 };
@@ -127,7 +127,7 @@ fn deaths_are_counted_against_the_iteration_that_ran() {
 
 #[test]
 fn an_error_ends_the_loop_once_the_iterations_before_it_are_in() {
-    let mut schedule = Schedule::new(100, 2, Partition::Adaptive);
+    let mut schedule = Schedule::new(100, Partition::Adaptive);
     (0..2).for_each(|worker| schedule.worker_ready(worker, 0));
     while schedule.next_action(Duration::ZERO).is_some() {}
     assert_eq!(schedule.chunk_failed(1).unwrap().first, 1);
@@ -138,9 +138,9 @@ fn an_error_ends_the_loop_once_the_iterations_before_it_are_in() {
 
 #[test]
 fn nothing_past_the_horizon_is_sent_but_what_holds_it_back() {
-    let mut schedule = Schedule::new(1000, 2, Partition::Adaptive);
+    let mut schedule = Schedule::new(1000, Partition::Adaptive);
     (0..2).for_each(|worker| schedule.worker_ready(worker, 0));
-    let sent = |schedule: &mut Schedule| {
+    let sent = |schedule: &mut Schedule<usize>| {
         let actions = std::iter::from_fn(|| schedule.next_action(Duration::ZERO));
         let chunk = |action| match action {
             Action::Send { chunk, .. } => Some(chunk.iterations()),
@@ -150,11 +150,40 @@ fn nothing_past_the_horizon_is_sent_but_what_holds_it_back() {
     };
     assert_eq!(sent(&mut schedule), [0..1, 1..2]);
     schedule.chunk_ended(1, 1, Duration::from_micros(1), Duration::ZERO);
-    schedule.note_results(1, MOST_RESULT_BYTES / 4, false);
+    schedule.note_results(1, MAX_RESULT_BYTES / 4, false);
     schedule.set_horizon(Some(1));
     assert_eq!(sent(&mut schedule), []);
     schedule.worker_died(0, 1, 1);
     assert_eq!(sent(&mut schedule), std::slice::from_ref(&(0..1)));
     schedule.set_horizon(None);
     assert_eq!(sent(&mut schedule), std::slice::from_ref(&(2..6)));
+}
+
+#[test]
+fn workers_join_and_leave_a_running_loop() {
+    let mut schedule = Schedule::new(3, Partition::Every(1));
+    let sent = |schedule: &mut Schedule<&'static str>| match schedule.next_action(Duration::ZERO) {
+        Some(Action::Send { worker, chunk }) => Some((worker, chunk.first)),
+        _ => None,
+    };
+    assert_eq!(sent(&mut schedule), None);
+    schedule.worker_ready("first", 0);
+    assert_eq!([sent(&mut schedule), sent(&mut schedule)], [Some(("first", 0)), None]);
+    schedule.worker_ready("second", 0);
+    assert_eq!(sent(&mut schedule), Some(("second", 1)));
+    schedule.worker_withdrawn("first");
+    schedule.worker_ready("third", 0);
+    assert_eq!([sent(&mut schedule), sent(&mut schedule)], [Some(("third", 0)), None]);
+    assert_eq!(schedule.chunk_ended("first", 1, Duration::ZERO, Duration::ZERO), None);
+}
+
+#[test]
+fn only_the_chunks_sent_before_a_rewind_are_stale() {
+    let mut schedule = Schedule::new(2, Partition::Every(1));
+    schedule.worker_ready(0, 0);
+    schedule.next_action(Duration::ZERO);
+    schedule.mark_stale();
+    assert!(schedule.is_stale(0));
+    schedule.chunk_ended(0, 1, Duration::ZERO, Duration::ZERO);
+    assert!(schedule.next_action(Duration::ZERO).is_some() && !schedule.is_stale(0));
 }

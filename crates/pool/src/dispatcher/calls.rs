@@ -1,4 +1,4 @@
-//! Futures on a pool's workers.
+//! Starts, ends, cancels and retries the calls of futures.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,21 +11,25 @@ use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::{Parked, Payload};
 
 use super::set_up::Ending;
-use super::{Dispatcher, Duty, INTERRUPT_GRACE, SetUp, Worker};
-use crate::callbacks;
+use super::worker_table::{Worker, WorkerState};
+use super::{Dispatcher, INTERRUPT_GRACE, SetUp};
+use crate::deferred;
 use crate::environment::Environment;
 use crate::future::Future;
 use crate::node::{Node, lost};
-use crate::reservation::last_words;
+use crate::worker_process::death_details;
 
 /// What a worker needs to run a future.
+// RENAME: CallSpec
 pub struct Order {
     /// The function and its arguments.
+    // RENAME: payload
     pub call: Parked,
     pub environment: Arc<Environment>,
-    /// The same for all calls of one function.
+    /// A hash that all calls of one function share.
     pub function: u64,
     /// It is not reported as stalled before it has run this long.
+    // RENAME: stall_timeout
     pub patience: Duration,
 }
 
@@ -33,10 +37,11 @@ pub struct Order {
 pub struct Call {
     future: Arc<Future>,
     pub(super) order: Arc<Order>,
-    /// The row of outputs that it gives, if it is for every worker.
+    /// For `parfevalOnAll`: this call's row among the future's outputs.
     row: Option<usize>,
     deaths: u32,
     pub(super) began: Instant,
+    /// Whether it has been reported as stalled.
     pub(super) is_reported: bool,
 }
 
@@ -57,22 +62,23 @@ impl Call {
 impl Worker {
     pub(super) fn stop(&mut self, node: &Node) -> Result<()> {
         let kill_at = Some(Instant::now() + INTERRUPT_GRACE);
-        let may_have_missed =
-            matches!(&self.duty, Duty::Call(call) if call.began.elapsed() < INTERRUPT_GRACE);
-        self.duty =
-            Duty::Stopping { owes_report: true, is_signalled: false, kill_at, may_have_missed };
-        node.tell(ToNode::Interrupt(self.number))
+        let may_have_missed = matches!(&self.state, WorkerState::Call(call) if call.began.elapsed() < INTERRUPT_GRACE);
+        self.state = WorkerState::Stopping {
+            owes_report: true,
+            is_signalled: false,
+            kill_at,
+            may_have_missed,
+        };
+        node.send(ToNode::Interrupt(self.id.number))
     }
 }
 
 impl Dispatcher {
     pub fn submit(&mut self, future: Arc<Future>, order: Order) -> Result<()> {
         self.queued.insert(future.id, Call::new(future, order.into(), None));
-        let is_idle = |it: &Worker| {
-            matches!(it, Worker { duty: Duty::Idle, peer: Some(_), replay: None, .. })
-        };
-        let idle = self.slots.iter().position(|slot| slot.worker.as_ref().is_some_and(is_idle));
-        idle.map_or(Ok(()), |slot| self.advance(slot))
+        let idle =
+            self.table.workers().find(|worker| worker.is_available()).map(|worker| worker.id);
+        idle.map_or(Ok(()), |id| self.advance(id.slot))
     }
 
     pub fn submit_to_all(&mut self, future: Arc<Future>, order: Order) -> Result<()> {
@@ -82,62 +88,64 @@ impl Dispatcher {
             environment: order.environment.clone(),
             patience: order.patience,
         };
-        let vacant = (0..self.slots()).filter(|&slot| self.is_vacant(slot)).collect();
+        let vacant = (0..self.slot_count()).filter(|&slot| self.is_vacant(slot)).collect();
         self.set_up.add_future(future.id, set_up, vacant, self.size());
         let order = Arc::new(order);
         future.expect_rows(self.size());
-        for (row, slot) in self.slots.iter_mut().filter(|slot| !slot.is_vacant).enumerate() {
+        for (row, slot) in
+            self.table.slots_mut().iter_mut().filter(|slot| !slot.is_vacant).enumerate()
+        {
             slot.calls.push_back(Call::new(future.clone(), order.clone(), Some(row)));
         }
         self.advance_all()
     }
 
     pub(super) fn begin_call(&mut self, slot: usize, mut call: Call) -> Result<()> {
-        let Some(worker) = &mut self.slots[slot].worker else { return Ok(()) };
+        let Some(worker) = &mut self.table[slot].worker else { return Ok(()) };
         let (order, outputs) = (call.order.clone(), call.future.outputs);
         call.future.begin();
         call.began = Instant::now();
-        worker.duty = Duty::Call(call);
-        worker.follow(&order.environment)?;
+        worker.state = WorkerState::Call(call);
+        worker.send_environment(&order.environment)?;
         let send = |payload: &Payload| Ok(worker.send(ToWorker::Call(outputs), payload));
         order.call.with(send).map_err(lost)?
     }
 
-    pub(super) fn hear_of_call(
+    pub(super) fn on_call_report(
         &mut self,
         slot: usize,
         report: FromWorker,
         payload: Payload,
     ) -> Result<()> {
-        let Some(worker) = &mut self.slots[slot].worker else { return Ok(()) };
-        match (&mut worker.duty, report) {
-            (Duty::Call(call), FromWorker::Printed(())) => {
+        let Some(worker) = &mut self.table[slot].worker else { return Ok(()) };
+        match (&mut worker.state, report) {
+            (WorkerState::Call(call), FromWorker::Printed(())) => {
                 call.future.add_to_diary(&payload.into_view().map_err(lost)?);
                 return Ok(());
             }
             (_, FromWorker::Printed(())) => return Ok(()),
-            (Duty::Repeat { .. }, report) => return self.hear_of_repeat(slot, report),
-            (Duty::Call(Call { future, row, order, began, .. }), report) => {
+            (WorkerState::Repeat { .. }, report) => return self.on_repeat_report(slot, report),
+            (WorkerState::Call(Call { future, row, order, began, .. }), report) => {
                 let outcome = match report {
                     FromWorker::Failed(error) => Err(error),
                     _ => Value::encoded(payload).map_err(Into::into),
                 };
                 if outcome.is_ok() {
-                    self.vigil.future_took(order.function, began.elapsed());
+                    self.monitor.record_duration(order.function, began.elapsed());
                 }
-                // It may have failed to take the environment on.
+                // The failure may have come from applying the environment.
                 worker.environment.take_if(|_| outcome.is_err());
                 let (id, is_for_all) = (future.id, row.is_some());
                 let took = outcome.is_ok().then(|| began.elapsed());
                 future.settle(row.unwrap_or(0), outcome);
-                (worker.duty, self.last_used) = (Duty::Idle, Instant::now());
+                (worker.state, self.last_used) = (WorkerState::Idle, Instant::now());
                 if is_for_all {
                     self.set_up.end_call(id, slot, took.map_or(Ending::Failed, Ending::Took));
-                    // A replacement may have waited to see how it ends.
+                    // A new worker's replay may have been waiting for this outcome.
                     return self.advance_all();
                 }
             }
-            (Duty::Stopping { owes_report, .. }, _) => *owes_report = false,
+            (WorkerState::Stopping { owes_report, .. }, _) => *owes_report = false,
             _ => {}
         }
         self.resume(slot)
@@ -145,12 +153,15 @@ impl Dispatcher {
 
     /// Puts the worker to use again, unless it is still being stopped.
     pub(super) fn resume(&mut self, slot: usize) -> Result<()> {
-        if let Some(worker) = &mut self.slots[slot].worker
-            && let Duty::Stopping {
-                owes_report: false, is_signalled: true, kill_at: Some(_), ..
-            } = worker.duty
+        if let Some(worker) = &mut self.table[slot].worker
+            && let WorkerState::Stopping {
+                owes_report: false,
+                is_signalled: true,
+                kill_at: Some(_),
+                ..
+            } = worker.state
         {
-            (worker.duty, worker.environment) = (Duty::Idle, None);
+            (worker.state, worker.environment) = (WorkerState::Idle, None);
             worker.send(ToWorker::End(()), &Payload::default())?;
         }
         self.advance(slot)
@@ -160,10 +171,10 @@ impl Dispatcher {
         if self.queued.remove(&id).is_some() {
             return Ok(());
         }
-        for slot in &mut self.slots {
+        for slot in self.table.slots_mut() {
             slot.calls.retain(|call| call.id() != id);
             if let Some(worker) = &mut slot.worker
-                && matches!(&worker.duty, Duty::Call(call) if call.id() == id)
+                && matches!(&worker.state, WorkerState::Call(call) if call.id() == id)
             {
                 worker.stop(&self.node)?;
             }
@@ -174,23 +185,26 @@ impl Dispatcher {
         self.set_timer()
     }
 
-    /// The call runs again, unless it keeps killing workers or belongs to the dead one.
-    pub(super) fn survive(&mut self, slot: usize, mut call: Call, death: &PostMortem) {
+    /// Queues the call again, unless it keeps killing workers or was meant for the dead one alone.
+    pub(super) fn retry_after_death(&mut self, slot: usize, mut call: Call, death: &PostMortem) {
         let (id, worker, cause) = (call.id(), slot + 1, &death.cause);
         call.deaths += u32::from(!death.is_withdrawn);
-        let last_words = || {
+        let death_details = || {
             let end_of_stderr = call.future.end_of_diary();
-            last_words(&PostMortem { end_of_stderr, ..death.clone() })
+            death_details(&PostMortem { end_of_stderr, ..death.clone() })
         };
         let message = match call.row {
             Some(_) => {
                 self.set_up.end_call(id, slot, Ending::Failed);
-                format!("worker {worker} {cause} while it ran this. Run it again.{}", last_words())
+                format!(
+                    "worker {worker} {cause} while it ran this. Run it again.{}",
+                    death_details()
+                )
             }
             None if call.deaths >= MAX_DEATHS => format!(
                 "it has ended {MAX_DEATHS} workers in a row; the last {cause}. Call its function \
                  yourself to find out why.{}",
-                last_words()
+                death_details()
             ),
             None => {
                 if !death.is_withdrawn {
@@ -198,7 +212,7 @@ impl Dispatcher {
                         "worker {worker} {cause} in future {id}, which runs again. Written files \
                          and sent values may repeat."
                     );
-                    callbacks::warn_soon(Error::new(ErrorId::FutureRetry, message));
+                    deferred::warn_soon(Error::new(ErrorId::FutureRetry, message));
                 }
                 call.future.begin_again();
                 return drop(self.queued.insert(id, call));
@@ -208,22 +222,23 @@ impl Dispatcher {
     }
 
     pub(super) fn vacate(&mut self, slot: usize) {
-        self.slots[slot].is_vacant = true;
+        self.table[slot].is_vacant = true;
         let message = format!("worker {} was lost with its node before it ran this.", slot + 1);
         let error = Error::new(ErrorId::FutureWorkerDied, message);
-        for call in self.slots[slot].calls.drain(..) {
+        for call in self.table[slot].calls.drain(..) {
             self.set_up.end_call(call.id(), slot, Ending::NotBegun);
             call.fail(error.clone());
         }
     }
 
-    /// Each once, by id.
+    /// The queued and running futures, sorted by id.
     pub fn futures(&self) -> Vec<Arc<Future>> {
-        let running = self.workers().filter_map(|worker| match &worker.duty {
-            Duty::Call(call) => Some(call),
+        let running = self.table.workers().filter_map(|worker| match &worker.state {
+            WorkerState::Call(call) => Some(call),
             _ => None,
         });
-        let waiting = self.slots.iter().flat_map(|slot| &slot.calls).chain(self.queued.values());
+        let waiting =
+            self.table.slots().iter().flat_map(|slot| &slot.calls).chain(self.queued.values());
         let mut futures: Vec<_> = running.chain(waiting).map(|call| call.future.clone()).collect();
         futures.sort_by_key(|future| future.id);
         futures.dedup_by_key(|future| future.id);

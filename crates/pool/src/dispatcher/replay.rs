@@ -1,4 +1,4 @@
-//! A new worker repeats the pool's set-up before it gets work. The user is told of what it lacks.
+//! A new worker repeats the pool's set-up before it gets work. The user is warned of any step that fails.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -7,8 +7,9 @@ use parhive_core::{Error, ErrorId, Result, units};
 use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::Payload;
 
-use super::{Dispatcher, Duty, SetUp, Slot, Worker};
-use crate::callbacks;
+use super::worker_table::{Slot, Worker, WorkerId, WorkerState};
+use super::{Dispatcher, SetUp};
+use crate::deferred;
 use crate::node::lost;
 
 #[derive(Default)]
@@ -46,31 +47,35 @@ impl Replay {
 
 impl Dispatcher {
     pub fn has_replay(&self) -> bool {
-        self.workers().any(|worker| worker.replay.is_some())
+        self.table.workers().any(|worker| worker.replay.is_some())
     }
 
     pub(super) fn is_repeating(&self, slot: usize) -> bool {
-        self.slots[slot].worker.as_ref().is_some_and(|it| matches!(it.duty, Duty::Repeat { .. }))
+        self.table[slot]
+            .worker
+            .as_ref()
+            .is_some_and(|it| matches!(it.state, WorkerState::Repeat { .. }))
     }
 
-    /// After a command that was sent to `slots`.
+    /// Logs a command of `pctRunOnAll`, which was `sent` to those workers and `succeeded` in those slots.
     pub fn record_command(
         &mut self,
         set_up: SetUp,
-        slots: &[usize],
+        sent: &[WorkerId],
         succeeded: &[usize],
         took: Duration,
     ) -> Result<()> {
         if succeeded.is_empty() {
             return Ok(());
         }
-        let is_due = |slot: &usize| succeeded.contains(slot) || !slots.contains(slot);
-        let due: BTreeSet<_> = (0..self.slots()).filter(is_due).collect();
+        let is_due =
+            |slot: &usize| succeeded.contains(slot) || !sent.iter().any(|id| id.slot == *slot);
+        let due: BTreeSet<_> = (0..self.slot_count()).filter(is_due).collect();
         let after = self.set_up.add_command(set_up, due.clone(), took) - 1;
         // A worker that has joined meanwhile may have finished its replay without this step.
         for slot in due {
-            if let Some(worker) = &mut self.slots[slot].worker
-                && !(slots.contains(&slot) && matches!(worker.duty, Duty::Lent))
+            if let Some(worker) = &mut self.table[slot].worker
+                && !sent.contains(&worker.id)
             {
                 worker.replay.get_or_insert(Replay { after, ..Replay::default() });
             }
@@ -78,13 +83,13 @@ impl Dispatcher {
         self.advance_all()
     }
 
-    /// Gives an idle worker the next step of its replay, or ends that.
+    /// Gives an idle worker the next step of its replay, or ends the replay.
     pub(super) fn advance_replay(&mut self, slot: usize) -> Result<()> {
         let Slot {
-            worker: Some(worker @ Worker { duty: Duty::Idle, peer: Some(_), .. }),
+            worker: Some(worker @ Worker { state: WorkerState::Idle, peer: Some(_), .. }),
             set_up_by_blocks,
             ..
-        } = &mut self.slots[slot]
+        } = &mut self.table[slot]
         else {
             return Ok(());
         };
@@ -93,10 +98,10 @@ impl Dispatcher {
                 let (dropped, by_blocks) = (self.set_up.dropped, std::mem::take(set_up_by_blocks));
                 let warning =
                     worker.replay.take().and_then(|it| it.warning(slot, dropped, by_blocks));
-                warning.into_iter().for_each(callbacks::warn_soon);
+                warning.into_iter().for_each(deferred::warn_soon);
                 break;
             };
-            // The other workers have yet to show that it ends.
+            // Wait until the step has succeeded on some other worker.
             let Some(time_limit) = step.time_limit() else { break };
             replay.after = step.number;
             if let Some(obstacle) = &step.obstacle {
@@ -104,24 +109,25 @@ impl Dispatcher {
                 continue;
             }
             let SetUp { order, payload, environment, .. } = &step.set_up;
-            worker.duty = Duty::Repeat { step: step.number, deadline: Instant::now() + time_limit };
-            worker.follow(environment)?;
+            worker.state =
+                WorkerState::Repeat { step: step.number, deadline: Instant::now() + time_limit };
+            worker.send_environment(environment)?;
             return worker.send(order.clone(), &Payload::from_bytes(payload).map_err(lost)?);
         }
         Ok(())
     }
 
-    pub(super) fn hear_of_repeat(&mut self, slot: usize, report: FromWorker) -> Result<()> {
-        let Some(worker) = &mut self.slots[slot].worker else { return Ok(()) };
-        let Duty::Repeat { step, .. } = worker.duty else { return Ok(()) };
+    pub(super) fn on_repeat_report(&mut self, slot: usize, report: FromWorker) -> Result<()> {
+        let Some(worker) = &mut self.table[slot].worker else { return Ok(()) };
+        let WorkerState::Repeat { step, .. } = worker.state else { return Ok(()) };
         let failure = match report {
             FromWorker::Done(_) => None,
             FromWorker::Failed(why) => Some(format!("has failed with \"{}\"", why.error.message)),
             _ => Some("has failed".into()),
         };
-        worker.duty = Duty::Idle;
+        worker.state = WorkerState::Idle;
         self.set_up.count_survival(step);
-        // It may have failed to take the environment on.
+        // The failure may have come from applying the environment.
         worker.environment.take_if(|_| failure.is_some());
         worker.send(ToWorker::End(()), &Payload::default())?;
         failure.into_iter().for_each(|how| self.note_failure(slot, step, &how));
@@ -129,20 +135,20 @@ impl Dispatcher {
     }
 
     fn note_failure(&mut self, slot: usize, step: u64, how: &str) {
-        // One that the log has dropped meanwhile is counted among those.
+        // A step that the log has dropped meanwhile is reported among the dropped ones.
         if let Some(step) = self.set_up.step(step)
-            && let Some(Worker { replay: Some(replay), .. }) = &mut self.slots[slot].worker
+            && let Some(Worker { replay: Some(replay), .. }) = &mut self.table[slot].worker
         {
             replay.failures.push(format!("{} {how}", step.name()));
         }
     }
 
-    /// A call may wait for something that happened only once.
+    /// A repeated call may wait for ever, for something that happened only once.
     pub(super) fn stop_overdue_repeats(&mut self) -> Result<()> {
         const OVERDUE: &str = "took far longer than at first, and was stopped";
-        for slot in 0..self.slots() {
-            if let Some(worker) = &mut self.slots[slot].worker
-                && let Duty::Repeat { step, deadline } = worker.duty
+        for slot in 0..self.slot_count() {
+            if let Some(worker) = &mut self.table[slot].worker
+                && let WorkerState::Repeat { step, deadline } = worker.state
                 && deadline <= Instant::now()
             {
                 worker.stop(&self.node)?;

@@ -1,7 +1,7 @@
 //! The calls of `parfevalOnAll` and `pctRunOnAll` that a new worker must repeat.
 //!
-//! A slot's worker repeats those that have succeeded in that slot. One that the slot never got, as it
-//! had no worker, is repeated if it has succeeded anywhere.
+//! A new worker repeats the calls that have succeeded in its slot. If the slot had no worker at the
+//! time of a call, that call is repeated if it has succeeded anywhere.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -13,27 +13,31 @@ use parhive_transport::PayloadView;
 
 use crate::environment::Environment;
 
-/// Beyond these, steps go from the middle: the first load a program, and the last hold its state.
-const MOST_STEPS: usize = 1000;
-const MOST_BYTES: usize = 128 << 20;
-/// A repeat may take this many times as long as the first run, and then this much more.
+/// Past these limits, steps are dropped from the middle of the log: the first ones usually load a
+/// program, and the last ones set its state.
+const MAX_STEPS: usize = 1000;
+const MAX_BYTES: usize = 128 << 20;
+/// A repeat may take `SLOWDOWN` times as long as the first run, plus at most `MAX_GRACE`.
 const SLOWDOWN: u32 = 4;
-const MOST_GRACE: Duration = Duration::from_secs(10);
+const MAX_GRACE: Duration = Duration::from_secs(10);
 
 /// What each worker was sent.
 pub struct SetUp {
     pub order: ToWorker,
     pub payload: PayloadView,
     pub environment: Arc<Environment>,
+    // RENAME: stall_timeout
     pub patience: Duration,
 }
 
+// RENAME: CallOutcome
 pub enum Ending {
     Took(Duration),
     Failed,
     NotBegun,
 }
 
+// RENAME: SetUpStep
 pub struct Step {
     /// From 1.
     pub number: u64,
@@ -41,11 +45,11 @@ pub struct Step {
     /// `None` for a command.
     future: Option<u64>,
     slots: BTreeSet<usize>,
-    /// Its calls that have not ended.
+    /// How many of its calls have not ended.
     open: usize,
     /// The longest run that has succeeded.
     took: Option<Duration>,
-    /// Of the workers that have repeated it, in a row.
+    /// How many workers in a row have died while repeating it.
     deaths: u32,
     /// Why it is not tried again.
     pub obstacle: Option<String>,
@@ -59,7 +63,7 @@ impl Step {
 
     /// `None` until it has succeeded somewhere.
     pub fn time_limit(&self) -> Option<Duration> {
-        self.took.map(|took| took * SLOWDOWN + self.set_up.patience.min(MOST_GRACE))
+        self.took.map(|took| took * SLOWDOWN + self.set_up.patience.min(MAX_GRACE))
     }
 
     fn bytes(&self) -> usize {
@@ -77,7 +81,7 @@ pub struct SetUpLog {
 }
 
 impl SetUpLog {
-    /// It is for the `vacant` slots too, and `calls` others are about to run it.
+    /// `calls` workers are about to run it. The `vacant` slots' next workers will repeat it.
     pub fn add_future(&mut self, id: u64, set_up: SetUp, vacant: BTreeSet<usize>, calls: usize) {
         if calls > 0 {
             self.add(Step { future: Some(id), open: calls, ..self.next_step(set_up, vacant) });
@@ -90,6 +94,11 @@ impl SetUpLog {
         self.count
     }
 
+    /// New slots have missed every step so far.
+    pub fn add_slots(&mut self, slots: std::ops::Range<usize>) {
+        self.steps.iter_mut().for_each(|step| step.slots.extend(slots.clone()));
+    }
+
     fn next_step(&self, set_up: SetUp, slots: BTreeSet<usize>) -> Step {
         let (future, open, took, deaths, obstacle) = Default::default();
         Step { number: self.count + 1, set_up, future, slots, open, took, deaths, obstacle }
@@ -97,17 +106,17 @@ impl SetUpLog {
 
     fn add(&mut self, step: Step) {
         self.count += 1;
-        if step.bytes() > MOST_BYTES {
+        if step.bytes() > MAX_BYTES {
             self.dropped += 1;
             return;
         }
         self.bytes += step.bytes();
         self.steps.push_back(step);
-        while self.steps.len() > MOST_STEPS || self.bytes > MOST_BYTES {
+        while self.steps.len() > MAX_STEPS || self.bytes > MAX_BYTES {
             let mut bytes = 0;
-            let first_half = self.steps.iter().take(MOST_STEPS / 2).take_while(|step| {
+            let first_half = self.steps.iter().take(MAX_STEPS / 2).take_while(|step| {
                 bytes += step.bytes();
-                bytes <= MOST_BYTES / 2
+                bytes <= MAX_BYTES / 2
             });
             self.remove(first_half.count());
             self.dropped += 1;
@@ -217,16 +226,18 @@ mod tests {
         log.end_call(4, 0, TOOK);
         assert_eq!([0, 1, 2].map(|slot| steps_of(&log, slot)), [vec![1, 4], vec![4], vec![1, 4]]);
         assert_eq!((log.bytes, log.dropped), (2, 0));
+        log.add_slots(3..4);
+        assert_eq!(steps_of(&log, 3), [1, 4]);
     }
 
     #[test]
     fn a_full_log_keeps_its_first_and_last_steps() {
-        for (count, bytes, kept) in [(3000, 1, 500), (20, MOST_BYTES / 8, 4)] {
+        for (count, bytes, kept) in [(3000, 1, 500), (20, MAX_BYTES / 8, 4)] {
             let mut log = SetUpLog::default();
             for _ in 0..count {
                 log.add_command(call(bytes), [0].into(), Duration::ZERO);
             }
-            log.add_command(call(MOST_BYTES + 1), [0].into(), Duration::ZERO);
+            log.add_command(call(MAX_BYTES + 1), [0].into(), Duration::ZERO);
             let expected: Vec<_> = (1..=kept).chain(count - kept + 1..=count).collect();
             assert_eq!((steps_of(&log, 0), log.dropped as u64), (expected, count + 1 - 2 * kept));
         }

@@ -1,4 +1,4 @@
-//! What a pool looks for as time passes: futures that have stalled, and its own idleness.
+//! The pool's periodic checks: for futures that have stalled, and for its own idleness.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -8,30 +8,31 @@ use parhive_core::stall::Peers;
 use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::node::ToNode;
 
-use super::{Dispatcher, Duty};
-use crate::callbacks;
+use super::Dispatcher;
+use super::worker_table::WorkerState;
+use crate::deferred;
 use crate::stall_detector::stall_warning;
 
-/// The times of so many functions are remembered.
-const MOST_FUNCTIONS: usize = 1000;
+/// Run times are remembered for this many functions.
+const MAX_FUNCTIONS: usize = 1000;
 
-pub struct Vigil {
+pub struct Monitor {
     /// A future's peers are those that call the same function.
     peers: BTreeMap<u64, Peers>,
-    /// The end of the last use that the gateway knows of; `None` if it takes the pool to be in use.
-    told: Option<Instant>,
+    /// When the pool fell idle, as last reported to the gateway. `None` if it was reported as busy.
+    reported_idle: Option<Instant>,
 }
 
-impl Default for Vigil {
-    /// A gateway takes a new pool to be idle.
+impl Default for Monitor {
+    /// A gateway assumes that a new pool is idle.
     fn default() -> Self {
-        Self { peers: BTreeMap::new(), told: Some(Instant::now()) }
+        Self { peers: BTreeMap::new(), reported_idle: Some(Instant::now()) }
     }
 }
 
-impl Vigil {
-    pub fn future_took(&mut self, function: u64, time: Duration) {
-        if self.peers.len() >= MOST_FUNCTIONS && !self.peers.contains_key(&function) {
+impl Monitor {
+    pub fn record_duration(&mut self, function: u64, time: Duration) {
+        if self.peers.len() >= MAX_FUNCTIONS && !self.peers.contains_key(&function) {
             self.peers.pop_first();
         }
         self.peers.entry(function).or_default().add(1, time);
@@ -39,53 +40,56 @@ impl Vigil {
 }
 
 impl Dispatcher {
-    pub(super) fn keep_vigil(&mut self) -> Result<()> {
-        for worker in self.workers() {
-            if let Duty::Call(call) = &worker.duty
+    pub(super) fn check_stalls_and_idleness(&mut self) -> Result<()> {
+        for worker in self.table.workers() {
+            if let WorkerState::Call(call) = &worker.state
                 && !call.is_reported
                 && call.began.elapsed() > call.order.patience
             {
-                self.node.tell(ToNode::Examine(worker.number))?;
+                self.node.send(ToNode::Examine(worker.id.number))?;
             }
         }
         let last_use = (!self.is_busy()).then_some(self.last_used);
-        match std::mem::replace(&mut self.vigil.told, last_use) == last_use {
+        match std::mem::replace(&mut self.monitor.reported_idle, last_use) == last_use {
             true => Ok(()),
-            false => self.node.tell(ToNode::Idle(last_use.is_some())),
+            false => self.node.send(ToNode::Idle(last_use.is_some())),
         }
     }
 
-    pub(super) fn future_examined(&mut self, slot: usize, vitals: Vitals) -> Result<()> {
-        let Some(message) = self.judge(slot, vitals) else { return Ok(()) };
-        callbacks::warn_soon(Error::new(ErrorId::FutureStalled, &message));
+    pub(super) fn on_future_examined(&mut self, slot: usize, vitals: Vitals) -> Result<()> {
+        let Some(message) = self.stall_message(slot, vitals) else { return Ok(()) };
+        deferred::warn_soon(Error::new(ErrorId::FutureStalled, &message));
         self.remark(&message)
     }
 
-    fn judge(&mut self, slot: usize, vitals: Vitals) -> Option<String> {
-        let Duty::Call(call) = &self.slots[slot].worker.as_ref()?.duty else { return None };
+    fn stall_message(&mut self, slot: usize, vitals: Vitals) -> Option<String> {
+        let WorkerState::Call(call) = &self.table[slot].worker.as_ref()?.state else { return None };
         let order = &call.order;
-        let running = self.workers().filter_map(|worker| match &worker.duty {
-            Duty::Call(it) if it.order.function == order.function => Some(it.began.elapsed()),
+        let running = self.table.workers().filter_map(|worker| match &worker.state {
+            WorkerState::Call(it) if it.order.function == order.function => {
+                Some(it.began.elapsed())
+            }
             _ => None,
         });
-        let median = self.vigil.peers.get(&order.function).and_then(|it| it.median(running));
-        // The answer may be about the worker's last future.
+        let median = self.monitor.peers.get(&order.function).and_then(|it| it.median(running));
+        // The node's answer may be about the worker's previous future.
         let is_due = !call.is_reported && call.began.elapsed() > order.patience;
         let what = |_: &str| format!("future {}", call.id());
         let message = stall_warning(what, vitals, call.began.elapsed(), order.patience, median)
             .filter(|_| is_due)?;
-        if let Duty::Call(call) = &mut self.slots[slot].worker.as_mut()?.duty {
+        if let WorkerState::Call(call) = &mut self.table[slot].worker.as_mut()?.state {
             call.is_reported = true;
         }
         Some(message)
     }
 
     /// Copies a warning to the log of the pool's job, if it has one.
+    // RENAME: log_warning
     pub fn remark(&self, warning: &str) -> Result<()> {
-        self.node.tell(ToNode::Remark(format!("{}{warning}", parhive_core::stall::WARNING)))
+        self.node.send(ToNode::Remark(format!("{}{warning}", parhive_core::stall::WARNING)))
     }
 
     pub fn show_progress(&self, progress: LoopProgress) -> Result<()> {
-        self.node.tell(ToNode::Progress(progress))
+        self.node.send(ToNode::Progress(progress))
     }
 }
