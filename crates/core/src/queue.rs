@@ -5,6 +5,7 @@
 
 mod attempts;
 mod capacity;
+mod effect;
 mod invariants;
 mod job;
 mod jobs;
@@ -21,53 +22,14 @@ mod stalls;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use job::Job;
-pub use job::{cancellation, no_such_job, no_such_task, no_tasks, number_tasks};
+pub use effect::Effect;
+use job::{Job, Place};
+pub use job::{cancellation, no_such_job, no_such_task, number_tasks};
 pub use nodes::{Arrival, Node, Roster};
 pub use reason::Reason;
 
 use crate::Result;
-use crate::model::{
-    Attempt, Blob, Counts, JobId, JobProgress, JobSpec, JobStatus, State, TaskId, TaskProgress,
-    Time,
-};
-
-/// As [`JobProgress::place`] gives it.
-type Place = (std::cmp::Reverse<i32>, i64, JobId);
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Effect {
-    SaveJob(JobProgress),
-    SaveTask {
-        job: JobId,
-        task: TaskId,
-        progress: TaskProgress,
-        result: Option<Blob>,
-    },
-    DropTask {
-        job: JobId,
-        task: TaskId,
-    },
-    /// A line for the job's log.
-    Note {
-        job: JobId,
-        text: String,
-    },
-    Start {
-        node: String,
-        worker: String,
-        attempt: Attempt,
-    },
-    Stop {
-        node: String,
-        attempt: Attempt,
-    },
-    /// The node may end the job's workers and remove its files.
-    Release {
-        node: String,
-        job: JobId,
-    },
-}
+use crate::model::{Counts, JobId, JobProgress, JobSpec, JobStatus, State, TaskId, Time};
 
 #[derive(Default)]
 pub struct Queue {

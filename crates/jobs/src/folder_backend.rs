@@ -9,22 +9,25 @@ use std::time::{Duration, Instant};
 
 use parhive_config::{machine, placement};
 use parhive_core::model::{
-    Attempt, Blob, JobId, JobSpec, JobStatus, Note, Site, State, TaskSpec, TaskStatus, WaitCause,
+    Attempt, Blob, JobId, JobSpec, JobStatus, Note, Output, Site, State, TaskId, TaskSpec,
+    TaskStatus, WaitCause,
 };
-use parhive_core::queue::{cancellation, no_tasks, number_tasks};
+use parhive_core::queue::cancellation;
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::host::{Host, Installation};
 use parhive_protocol::Role;
-use parhive_protocol::cluster::{PAGE_BYTES, Reply, Request, Submit, Target, TaskQuery, Wait};
+use parhive_protocol::cluster::{OutputQuery, Reply, Request, Submit, Target, TaskQuery};
 use parhive_protocol::membership::Findings;
+use parhive_protocol::requests::{self, JobEdit, JobSnapshot, JobStorage};
 use parhive_store::files;
 use parhive_store::folder::{self, Cancellation, Change, JobFolder, Submission, Tasks};
 use parhive_transport::Payload;
 use prost::Message;
 
+use crate::backend::{Backend, pause};
+use crate::launcher;
 use crate::reconcile::{self, Oversight};
 use crate::scheduler_submit::{self, Dispatcher};
-use crate::{Backend, launcher, pause};
 
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
 const LONGEST_POLL: Duration = Duration::from_millis(50);
@@ -60,33 +63,8 @@ fn is_bulky(job: &JobFolder) -> bool {
     job.tasks.len() > SMALL_JOB && job.progress.state() == State::Finished
 }
 
-fn check(spec: &JobSpec) -> Result<()> {
-    if spec.priority == 0 { Ok(()) } else { needs_manager("a priority") }
-}
-
 fn check_submittable(job: &JobFolder) -> Result<()> {
-    job.progress.require_pending("it cannot be submitted")?;
-    if job.tasks.is_empty() { Err(no_tasks(job.progress.id)) } else { Ok(()) }
-}
-
-fn page(job: &JobFolder, query: TaskQuery) -> Vec<TaskStatus> {
-    let mut size = 0;
-    let wanted =
-        job.tasks.range(query.first..).map(|(_, it)| it).take_while(|it| it.id <= query.last);
-    let copies = wanted.map(|task| TaskStatus {
-        id: task.id,
-        created: task.created,
-        options: task.options.clone(),
-        progress: task.progress.clone(),
-        work: task.work.as_ref().filter(|_| query.with_work).cloned(),
-        result: task.result.as_ref().filter(|_| query.with_results).cloned(),
-    });
-    let fits = |task: &TaskStatus| {
-        let had_room = size < PAGE_BYTES;
-        size += task.encoded_len();
-        had_room
-    };
-    copies.take_while(fits).collect()
+    job.progress.require_submittable(job.tasks.len())
 }
 
 impl Folders {
@@ -122,47 +100,6 @@ impl Folders {
         Ok(job)
     }
 
-    fn create(&mut self, spec: JobSpec) -> Result<JobStatus> {
-        check(&spec)?;
-        // A program that runs job after job must not keep them all.
-        self.known.retain(|_, job| !is_bulky(job));
-        let last = folder::job_ids(&self.storage)?.pop().unwrap_or(0);
-        let job = folder::create_job(&self.storage, last, machine::user_name(), spec)?;
-        let status = job.status();
-        self.known.insert(job.progress.id, job);
-        Ok(status)
-    }
-
-    fn list(&mut self) -> Result<Vec<JobStatus>> {
-        let (mut listed, ids, host) = (Vec::new(), folder::job_ids(&self.storage)?, self.host);
-        let known: Vec<_> = self.known.keys().copied().collect();
-        self.outlines.retain(|_, job| job.is_unchanged());
-        // So that one query covers them all.
-        for &id in &ids {
-            if !self.outlines.contains_key(&id)
-                && JobFolder::at(&self.storage, id).dispatch_folder(1).exists()
-            {
-                self.stored(id).map(|job| reconcile::enrol(job, host)).ok();
-            }
-        }
-        for id in ids {
-            let outline = self.outlines.get(&id).map(JobFolder::status);
-            match outline.map_or_else(|| self.status(id), Ok) {
-                Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job }),
-                Err(error) if error.is(ErrorId::JobNotFound) => {}
-                Err(error) => self.host.warn(error),
-            }
-            if known.binary_search(&id).is_err()
-                && let Some((_, mut job)) =
-                    self.known.extract_if(id..=id, |_, job| is_bulky(job)).next()
-            {
-                job.forget_tasks();
-                self.outlines.insert(id, job);
-            }
-        }
-        Ok(listed)
-    }
-
     fn with_dispatcher<T>(
         &mut self,
         (submit, site): (&Submit, &Site),
@@ -178,11 +115,69 @@ impl Folders {
         })
     }
 
-    fn submit(&mut self, submit: Submit) -> Result<()> {
+    /// Of the jobs that it has read, a moment late.
+    fn findings(&self) -> Vec<Findings> {
+        let mut all = Vec::new();
+        for job in self.known.values().filter(|job| job.progress.state() == State::Running) {
+            let runs = |it: Attempt| {
+                job.task(it.task).is_ok_and(|it| it.progress.state() == State::Running)
+            };
+            let told = job.findings().into_iter().filter_map(|it| Reply::decode(&it[..]).ok());
+            for mut node in told.flat_map(|it| it.findings) {
+                node.workers.retain(|it| it.attempt.is_some_and(runs));
+                all.push(node);
+            }
+        }
+        all
+    }
+}
+
+impl JobStorage for Folders {
+    fn check_spec(spec: &JobSpec) -> Result<()> {
+        if spec.priority == 0 { Ok(()) } else { needs_manager("a priority") }
+    }
+
+    fn user(&self) -> String {
+        machine::user_name()
+    }
+
+    fn create(&mut self, spec: JobSpec) -> Result<JobStatus> {
+        // A program that runs job after job must not keep them all.
+        self.known.retain(|_, job| !is_bulky(job));
+        let last = folder::job_ids(&self.storage)?.pop().unwrap_or(0);
+        let job = folder::create_job(&self.storage, last, machine::user_name(), spec)?;
+        let status = job.status();
+        self.known.insert(job.progress.id, job);
+        Ok(status)
+    }
+
+    fn edit(
+        &mut self,
+        job: JobId,
+        mut decide: impl FnMut(JobSnapshot) -> Result<JobEdit>,
+    ) -> Result<()> {
+        self.job(job)?.change(|job| {
+            let edit = decide(JobSnapshot {
+                progress: &job.progress,
+                spec: Ok(job.spec.clone()),
+                last_task: job.last_task,
+                has_task: &|task| job.tasks.contains_key(&task),
+            })?;
+            Ok(match edit {
+                JobEdit::Spec(spec) => Change::Edit(spec),
+                JobEdit::AddTasks(tasks) => Change::AddTasks(Tasks { tasks }),
+                JobEdit::TaskOptions(id, options) => Change::EditTask(
+                    TaskSpec { id: Some(id), options, ..TaskSpec::default() }.into(),
+                ),
+            })
+        })
+    }
+
+    fn submit(&mut self, submit: Submit) -> Result<Option<JobStatus>> {
         if let Some(site) = &submit.site {
             self.with_dispatcher((&submit, site), |it, job| it.send(job, check_submittable))?;
             self.overseen.insert(submit.job, Oversight::default());
-            return Ok(());
+            return Ok(None);
         }
         let Submit { job, launch, workers, submitter, .. } = submit;
         let (installation, storage) = (self.installation.clone(), self.storage.clone());
@@ -209,31 +204,14 @@ impl Folders {
         let submitted =
             job.change(|job| check(job).map(|()| Change::Submit(submission.clone().into())));
         self.runners.push(runner.release());
-        submitted
-    }
-
-    fn has_reached(&mut self, Target { job, task }: Target, state: State) -> Result<bool> {
-        let job = self.job(job)?;
-        Ok(task
-            .map_or(Ok(job.progress.state()), |it| job.task(it).map(|it| it.progress.state()))?
-            >= state)
-    }
-
-    fn wait(&mut self, target: Target, state: State, limit: Duration) -> Result<bool> {
-        let began = Instant::now();
-        while !self.has_reached(target, state)? {
-            let Some(left) = limit.checked_sub(began.elapsed()) else { return Ok(false) };
-            pause(self.host, (began.elapsed() / 8).clamp(SHORTEST_POLL, LONGEST_POLL).min(left))?;
-        }
-        Ok(true)
+        submitted.map(|()| None)
     }
 
     /// Returns once it has taken effect.
-    fn cancel(&mut self, target: Target, message: &str) -> Result<()> {
+    fn cancel(&mut self, target: Target, why: Error) -> Result<()> {
         if self.has_reached(target, State::Finished)? {
             return Ok(());
         }
-        let why = cancellation(&machine::user_name(), message);
         let change = Change::Cancel(Cancellation { task: target.task, why });
         self.job(target.job)?.change(|_| Ok(change.clone()))?;
         if !self.wait(target, State::Finished, CANCEL_PATIENCE)? {
@@ -249,7 +227,7 @@ impl Folders {
     }
 
     fn delete(&mut self, target: Target) -> Result<()> {
-        let stopped = self.cancel(target, "deleted");
+        let stopped = self.cancel(target, cancellation(&self.user(), "deleted"));
         match (target.task, stopped) {
             (Some(task), stopped) => {
                 stopped?;
@@ -270,7 +248,41 @@ impl Folders {
         }
     }
 
-    fn status(&mut self, job: JobId) -> Result<JobStatus> {
+    fn retry(&mut self, job: JobId) -> Result<JobStatus> {
+        self.retry_as_new_job(job)
+    }
+
+    fn list(&mut self) -> Result<Vec<JobStatus>> {
+        let (mut listed, ids, host) = (Vec::new(), folder::job_ids(&self.storage)?, self.host);
+        let known: Vec<_> = self.known.keys().copied().collect();
+        self.outlines.retain(|_, job| job.is_unchanged());
+        // So that one query covers them all.
+        for &id in &ids {
+            if !self.outlines.contains_key(&id)
+                && JobFolder::at(&self.storage, id).dispatch_folder(1).exists()
+            {
+                self.stored(id).map(|job| reconcile::enrol(job, host)).ok();
+            }
+        }
+        for id in ids {
+            let outline = self.outlines.get(&id).map(JobFolder::status);
+            match outline.map_or_else(|| self.status(id, false), Ok) {
+                Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job }),
+                Err(error) if error.is(ErrorId::JobNotFound) => {}
+                Err(error) => self.host.warn(error),
+            }
+            if known.binary_search(&id).is_err()
+                && let Some((_, mut job)) =
+                    self.known.extract_if(id..=id, |_, job| is_bulky(job)).next()
+            {
+                job.forget_tasks();
+                self.outlines.insert(id, job);
+            }
+        }
+        Ok(listed)
+    }
+
+    fn status(&mut self, job: JobId, _wants_spec: bool) -> Result<JobStatus> {
         let mut status = self.job(job)?.status();
         self.overseen.get(&job).inspect(|it| it.explain(&mut status));
         let is_full = || parhive_sys::disk::is_full(&self.storage);
@@ -281,20 +293,38 @@ impl Folders {
         Ok(status)
     }
 
-    /// Of the jobs that it has read, a moment late.
-    fn findings(&self) -> Vec<Findings> {
-        let mut all = Vec::new();
-        for job in self.known.values().filter(|job| job.progress.state() == State::Running) {
-            let runs = |it: Attempt| {
-                job.task(it.task).is_ok_and(|it| it.progress.state() == State::Running)
+    fn state(&mut self, Target { job, task }: Target) -> Result<State> {
+        let job = self.job(job)?;
+        task.map_or(Ok(job.progress.state()), |task| Ok(job.task(task)?.progress.state()))
+    }
+
+    fn task_ids(&mut self, job: JobId) -> Result<Vec<TaskId>> {
+        Ok(self.job(job)?.tasks.keys().copied().collect())
+    }
+
+    fn read_tasks(
+        &mut self,
+        query: TaskQuery,
+        mut take: impl FnMut(TaskStatus) -> bool,
+    ) -> Result<()> {
+        for (&id, task) in self.job(query.job)?.tasks.range(query.first..) {
+            let copy = || TaskStatus {
+                id,
+                created: task.created,
+                options: task.options.clone(),
+                progress: task.progress.clone(),
+                work: task.work.as_ref().filter(|_| query.with_work).cloned(),
+                result: task.result.as_ref().filter(|_| query.with_results).cloned(),
             };
-            let told = job.findings().into_iter().filter_map(|it| Reply::decode(&it[..]).ok());
-            for mut node in told.flat_map(|it| it.findings) {
-                node.workers.retain(|it| it.attempt.is_some_and(runs));
-                all.push(node);
+            if id > query.last || !take(copy()) {
+                break;
             }
         }
-        all
+        Ok(())
+    }
+
+    fn read_output(&mut self, query: OutputQuery, take: impl FnMut(Output) -> bool) -> Result<u64> {
+        self.job(query.target.job)?.read_output(query.target.task, query.cursor, take)
     }
 
     fn log(&mut self, job: JobId) -> Result<Vec<Note>> {
@@ -309,61 +339,36 @@ impl Folders {
             .chain(scheduler_submit::papers(job))
             .collect())
     }
-}
 
-impl Backend for Folders {
-    fn ask(&mut self, request: Request) -> Result<Reply> {
-        self.runners.retain_mut(|runner| matches!(runner.try_wait(), Ok(None)));
+    fn answer_other(&mut self, request: Request) -> Result<Reply> {
         let mut reply = Reply::default();
         match request {
-            Request::CreateJob(spec) => reply = self.create(spec)?.into(),
-            Request::EditJob(edit) => self.job(edit.job)?.change(|job| {
-                check(&edit.spec).and(job.spec.check_edit(&edit.spec, &job.progress))?;
-                Ok(Change::Edit(edit.spec.clone()))
-            })?,
-            Request::AddTasks(added) => self.job(added.job)?.change(|job| {
-                job.progress.require_pending("it takes no more tasks")?;
-                let mut tasks = added.tasks.clone();
-                number_tasks(job.last_task, &mut tasks)?;
-                reply.task_ids = tasks.iter().filter_map(|task| task.id).collect();
-                Ok(Change::AddTasks(Tasks { tasks }))
-            })?,
-            Request::EditTask(edit) => self.job(edit.job)?.change(|job| {
-                job.progress.require_pending("its tasks cannot change")?;
-                let (id, options) = (Some(job.task(edit.task)?.id), edit.options.clone());
-                Ok(Change::EditTask(TaskSpec { id, options, ..TaskSpec::default() }.into()))
-            })?,
-            Request::Submit(submit) => self.submit(submit)?,
             Request::Rehearse(ref submit @ Submit { site: Some(ref site), .. }) => {
                 reply.rehearsal =
                     self.with_dispatcher((submit, site), |it, job| it.rehearse(job))?
             }
-            Request::Cancel(cancel) => self.cancel(cancel.target, &cancel.message)?,
-            Request::Delete(target) => self.delete(target)?,
-            Request::Jobs(()) => reply.jobs = self.list()?,
-            Request::Job(job) => reply = self.status(job)?.into(),
-            Request::TaskIds(job) => {
-                reply.task_ids = self.job(job)?.tasks.keys().copied().collect()
-            }
-            Request::Tasks(query) => reply.tasks = page(self.job(query.job)?, query),
-            Request::Wait(wait @ Wait { target, milliseconds, .. }) => {
-                let limit = Duration::from_millis(milliseconds.into());
-                let is_reached = self.wait(target, wait.state(), limit)?;
-                reply = Reply { is_reached, ..self.status(target.job)?.into() };
-            }
-            Request::Output(query) => {
-                let (job, task) = (self.job(query.target.job)?, query.target.task);
-                task.map(|task| job.task(task)).transpose()?;
-                (reply.output, reply.cursor) = job.output(task, query.cursor, PAGE_BYTES)?;
-            }
-            Request::Log(job) => reply.notes = self.log(job)?,
             Request::Examine(_) => reply.findings = self.findings(),
-            Request::Retry(job) => reply = self.retry(job)?.into(),
             Request::Pause(_) => needs_manager("pausing or resuming the queue")?,
             Request::Promote(_) | Request::Demote(_) => needs_manager("moving a job in the queue")?,
             _ => needs_manager("that")?,
         }
         Ok(reply)
+    }
+
+    fn wait(&mut self, target: Target, state: State, timeout: Duration) -> Result<bool> {
+        let began = Instant::now();
+        while !self.has_reached(target, state)? {
+            let Some(left) = timeout.checked_sub(began.elapsed()) else { return Ok(false) };
+            pause(self.host, (began.elapsed() / 8).clamp(SHORTEST_POLL, LONGEST_POLL).min(left))?;
+        }
+        Ok(true)
+    }
+}
+
+impl Backend for Folders {
+    fn ask(&mut self, request: Request) -> Result<Reply> {
+        self.runners.retain_mut(|runner| matches!(runner.try_wait(), Ok(None)));
+        requests::answer(self, request)
     }
 
     fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()> {

@@ -12,7 +12,7 @@ use parhive_sys::signal::without_signals;
 use parhive_transport::{Backoff, Connection, Payload};
 use tokio::runtime::Runtime;
 
-use crate::{Backend, pause};
+use crate::backend::{Backend, pause};
 
 /// For a manager that was there before, as when it restarts.
 const PATIENCE: Duration = Duration::from_secs(4);

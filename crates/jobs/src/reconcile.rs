@@ -10,7 +10,7 @@ use parhive_interp::host::Host;
 use parhive_schedulers::{Desk, Phase, Script};
 use parhive_store::folder::{Batch, Change, Dispatch, JobFolder, Loss};
 
-use crate::pause;
+use crate::backend::pause;
 use crate::scheduler_poll::{self, Census};
 use crate::scheduler_submit::at_desk;
 

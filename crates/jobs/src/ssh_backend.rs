@@ -1,7 +1,6 @@
 //! The back end that is a `JobStorageLocation` on another machine. Each request goes through ssh to
 //! a `parhive` there, which answers it from the job folders.
 
-mod frames;
 mod server;
 
 use std::fs::File;
@@ -11,17 +10,18 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Child;
 
-use frames::{Answer, Call, GREETING, receive, send};
 use parhive_config::site;
 use parhive_core::model::{Blob, JobId, Site};
 use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_interp::host::{Host, POLL_STEP};
 use parhive_protocol::Role;
 use parhive_protocol::cluster::{BlobOf, Reply, Request, RequestEnvelope};
-use parhive_transport::Payload;
+use parhive_protocol::ssh::{GREETING, SshReply, SshRequest};
+use parhive_transport::{Payload, read_ssh_frame, write_ssh_frame};
 pub use server::serve_storage;
 
-use crate::{Backend, ssh};
+use crate::backend::Backend;
+use crate::ssh;
 
 const LONGEST_BANNER: u64 = 1 << 20;
 
@@ -176,17 +176,18 @@ impl Afar {
     }
 
     /// Nothing is sent twice, since it may have taken effect.
-    fn call(&mut self, request: RequestEnvelope, body: &[u8]) -> Result<(Answer, Payload)> {
+    fn call(&mut self, request: RequestEnvelope, body: &[u8]) -> Result<(SshReply, Payload)> {
         let mut login = self.login.take();
         login.take_if(|it| !matches!(it.ssh.try_wait(), Ok(None)));
         let mut login = login.map_or_else(|| self.log_in(), Ok)?;
         self.was_reached = true;
         let site = Site { storage: self.site.storage.clone(), ..site::of_kind(self.site.kind()) };
-        let sent = send(login.stream.get_mut(), &Call { site, request }, body);
-        let (mut answer, body): (Answer, _) = match sent.and_then(|()| receive(&mut login.stream)) {
-            Ok(answered) => answered,
-            Err(cause) => return Err(login.failure(&self.site.cluster_host, cause)),
-        };
+        let sent = write_ssh_frame(login.stream.get_mut(), &SshRequest { site, request }, body);
+        let (mut answer, body): (SshReply, _) =
+            match sent.and_then(|()| read_ssh_frame(&mut login.stream)) {
+                Ok(answered) => answered,
+                Err(cause) => return Err(login.failure(&self.site.cluster_host, cause)),
+            };
         self.login = Some(login);
         answer.warnings.drain(..).for_each(|warning| self.host.warn(warning));
         answer.reply.error.take().map_or(Ok((answer, body)), Err)

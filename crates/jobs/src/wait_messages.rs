@@ -4,12 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use parhive_core::model::{Counts, JobStatus, Time, WaitCause};
+use parhive_core::model::{Counts, JobStatus, Note, Time, WaitCause};
 use parhive_core::{Error, ErrorId, Result, lock, stall};
-use parhive_interp::host::explain_after;
-use parhive_protocol::cluster::Request;
-
-use crate::Cluster;
+use parhive_interp::host::{Host, explain_after};
 
 /// The times of the warnings that this process has shown, each with its text.
 static SHOWN: Mutex<BTreeSet<(Time, String)>> = Mutex::new(BTreeSet::new());
@@ -32,21 +29,26 @@ impl Commentary {
         }
     }
 
-    pub fn follow(&mut self, cluster: &Cluster, job: &JobStatus) -> Result<()> {
+    pub fn follow(
+        &mut self,
+        host: &dyn Host,
+        job: &JobStatus,
+        read_log: impl FnOnce() -> Result<Vec<Note>>,
+    ) -> Result<()> {
         if std::mem::replace(&mut self.counts, job.counts) != job.counts {
             self.advanced = Instant::now();
         } else if self.advanced.elapsed() >= explain_after()
             && let Some(reason) = job.reason().filter(|_| !job.waits_for(WaitCause::Starting))
             && self.explained.insert(job.cause.clone())
         {
-            cluster.host.print(true, format!("{reason}\n").as_bytes());
+            host.print(true, format!("{reason}\n").as_bytes());
         }
         if std::mem::replace(&mut self.warnings, job.warnings) != job.warnings {
-            for note in cluster.ask(Request::Log(job.progress.id))?.notes {
+            for note in read_log()? {
                 if let Some(text) = note.text.strip_prefix(stall::WARNING)
                     && lock(&SHOWN).insert((note.time, text.into()))
                 {
-                    cluster.host.warn(Error::new(ErrorId::TaskStalled, text));
+                    host.warn(Error::new(ErrorId::TaskStalled, text));
                 }
             }
         }

@@ -9,9 +9,9 @@ use parhive_protocol::{Access, random_bytes};
 use parhive_store::now;
 use parhive_sys::machine::host_name;
 
+use crate::caller::Warrant;
 use crate::journal::StoredGrant;
 use crate::manager::{Manager, Phase};
-use crate::permission::Warrant;
 
 pub fn unknown_request() -> Error {
     Error::new(ErrorId::ManagerUnknownRequest, "this job manager is too old for that. Upgrade it.")

@@ -1,6 +1,5 @@
 //! One caller, from its handshake to its last request.
 
-use std::cell::RefCell;
 use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
@@ -14,17 +13,16 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use crate::administration::unknown_request;
-use crate::disk_pressure::is_disk_failure;
+use crate::caller::Caller;
+use crate::commits::Receipt;
 use crate::jobs::is_new_work;
-use crate::manager::{Manager, Receipt};
-use crate::permission::Caller;
+use crate::journal::is_disk_failure;
+use crate::manager::{Manager, Shared};
 use crate::{inspection, node_link, relay, transfer};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// Clients connect again when they need to, so one that has vanished holds no socket for long.
 const LONGEST_IDLE: Duration = Duration::from_secs(3600);
-
-pub type Shared = Rc<RefCell<Manager>>;
 
 pub async fn serve(
     manager: Shared,
@@ -148,7 +146,7 @@ async fn until_reached(manager: &Shared, wait: &Wait) {
     let signals = manager.borrow().signals.clone();
     let signal =
         if wait.target.task.is_some() { &signals.task_advanced } else { &signals.job_advanced };
-    while manager.borrow().has_reached(wait) == Ok(false) {
+    while manager.borrow().state(wait.target).is_ok_and(|state| state < wait.state()) {
         signal.notified().await;
     }
 }

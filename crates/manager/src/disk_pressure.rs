@@ -3,17 +3,13 @@
 
 use std::time::{Duration, Instant};
 
-use parhive_core::{Error, ErrorId, Result};
+use parhive_core::{Error, Result};
 
 use crate::manager::Manager;
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 /// How long tidying may hold up the next request.
 const TIDY_SLICE: Duration = Duration::from_millis(100);
-
-pub fn is_disk_failure(error: &Error) -> bool {
-    error.is(ErrorId::StoreDiskFull) || error.is(ErrorId::StoreFailed)
-}
 
 impl Manager {
     /// Undoes the open transaction.

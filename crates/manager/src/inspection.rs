@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use parhive_core::model::Vitals;
 use parhive_core::stall;
-use parhive_protocol::membership::{Door, Examination, Findings, ToMember};
+use parhive_protocol::Door;
+use parhive_protocol::membership::{Examination, Findings, ToMember};
 use parhive_store::now;
 use tokio::time::{sleep, timeout};
 
-use crate::connection::Shared;
-use crate::manager::Manager;
-use crate::permission::Caller;
+use crate::caller::Caller;
+use crate::manager::{Manager, Shared};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const PATIENCE_WITH_KNOCKS: Duration = Duration::from_secs(6);

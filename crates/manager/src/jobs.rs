@@ -1,15 +1,17 @@
 //! The answers to requests about jobs and tasks.
 
-use parhive_core::model::{JobId, JobProgress, JobSpec, JobStatus, State, TaskProgress, WaitCause};
-use parhive_core::queue::{cancellation, number_tasks};
-use parhive_core::{Error, ErrorId, Result};
-use parhive_protocol::cluster::{
-    AddTasks, Cancel, EditJob, EditTask, PAGE_BYTES, Remark, Reply, Request, Submit, Target, Wait,
+use parhive_core::model::{
+    JobId, JobProgress, JobSpec, JobStatus, Note, Output, State, TaskId, TaskProgress, TaskStatus,
+    WaitCause,
 };
+use parhive_core::{Error, ErrorId, Result};
+use parhive_protocol::cluster::{OutputQuery, Remark, Reply, Request, Submit, Target, TaskQuery};
+use parhive_protocol::requests::{self, JobEdit, JobSnapshot, JobStorage};
 use parhive_store::now;
 
-use crate::manager::{Manager, Phase, Receipt};
-use crate::permission::Caller;
+use crate::caller::Caller;
+use crate::commits::Receipt;
+use crate::manager::{Manager, Phase};
 
 /// A listing says why this many jobs wait: each reason takes a look at the whole cluster.
 const MOST_REASONS: usize = 100;
@@ -46,83 +48,18 @@ impl Manager {
             return Ok(reply);
         }
         self.authorize(caller, &request)?;
-        let mut reply = Reply::default();
-        match request {
-            Request::CreateJob(spec) => reply = self.create_job(caller, &spec)?.into(),
-            Request::EditJob(edit) => self.edit_job(&edit)?,
-            Request::AddTasks(tasks) => reply = self.add_tasks(tasks)?,
-            Request::EditTask(edit) => self.edit_task(&edit)?,
-            Request::Submit(Submit { job, launch, submitter, .. }) => {
-                self.queue.submit(job, submitter, now())?;
-                self.journal.save_launch(job, &launch)?;
-                reply = self.status(job, false, true)?.into();
-            }
-            Request::Cancel(Cancel { target: Target { job, task }, message }) => {
-                let why = cancellation(&caller.name, &message);
-                match task {
-                    Some(task) => self.queue.cancel_task(job, task, &why, now())?,
-                    None => self.queue.cancel_job(job, &why, now())?,
-                }
-            }
-            Request::Delete(target) => self.delete(target)?,
-            Request::Jobs(()) => {
-                let mut reasons = 0;
-                let listed = self.queue.job_ids().map(|job| {
-                    let status = match self.status(job, false, reasons < MOST_REASONS) {
-                        Err(error) if error.is(ErrorId::StoreDamaged) => {
-                            self.damaged_status(job, error)
-                        }
-                        status => status,
-                    }?;
-                    reasons += usize::from(status.progress.state().is_active());
-                    Ok(status)
-                });
-                reply.jobs = listed.collect::<Result<_>>()?;
-            }
-            Request::Job(job) => {
-                let is_whole = caller.may_read(&self.queue.progress(job)?.0.owner);
-                reply = self.status(job, is_whole, true)?.into();
-            }
-            Request::TaskIds(job) => reply.task_ids = self.queue.task_ids(job)?,
-            Request::Tasks(it) => {
-                let parts = (it.with_work, it.with_results);
-                reply.tasks = self.journal.tasks(it.job, it.first..=it.last, parts, PAGE_BYTES)?;
-            }
-            Request::Wait(wait) => {
-                reply = self.status(wait.target.job, false, true)?.into();
-                reply.is_reached = self.has_reached(&wait)?;
-            }
-            Request::Hold(wait) => {
-                reply = self.status(wait.target.job, false, true)?.into();
-                reply.lease = Some(self.hold(wait.target.job, wait.idle_seconds)?);
-            }
-            Request::Output(it) => {
-                let Target { job, task } = it.target;
-                task.map(|task| self.queue.task_state(job, task)).transpose()?;
-                (reply.output, reply.cursor) =
-                    self.journal.output(job, task, it.cursor, PAGE_BYTES)?;
-            }
-            Request::Log(job) => reply.notes = self.journal.notes(job)?,
-            Request::Remark(Remark { job, text }) => {
-                self.queue.warn(job, text[..text.floor_char_boundary(LONGEST_REMARK)].into())?;
-            }
-            Request::Retry(job) => reply = self.retry(caller, job)?.into(),
-            Request::Promote(job) => self.queue.shift(job, true)?,
-            Request::Demote(job) => self.queue.shift(job, false)?,
-            other => reply = self.administer(other)?,
-        }
+        let reply = requests::answer(&mut ManagerStorage { manager: self, caller }, request)?;
         if is_remembered {
             self.journal.remember_reply(nonce, &reply)?;
         }
         Ok(reply)
     }
 
-    pub fn has_reached(&self, wait: &Wait) -> Result<bool> {
-        let state = match wait.target {
-            Target { job, task: Some(task) } => self.queue.task_state(job, task)?,
-            Target { job, task: None } => self.queue.progress(job)?.0.state(),
-        };
-        Ok(state >= wait.state())
+    pub fn state(&self, Target { job, task }: Target) -> Result<State> {
+        match task {
+            Some(task) => self.queue.task_state(job, task),
+            None => Ok(self.queue.progress(job)?.0.state()),
+        }
     }
 
     fn status(&self, job: JobId, is_whole: bool, explains: bool) -> Result<JobStatus> {
@@ -150,51 +87,6 @@ impl Manager {
         Ok(status)
     }
 
-    fn create_job(&mut self, caller: &Caller, spec: &JobSpec) -> Result<JobStatus> {
-        spec.needs.check()?;
-        let (id, owner, priority) =
-            (self.journal.create_job(spec)?, caller.name.clone(), spec.priority);
-        let mut progress =
-            JobProgress { id, owner, priority, created: now(), ..JobProgress::default() };
-        progress.follow(spec);
-        self.journal.save_job(&progress)?;
-        self.queue.add_job(progress);
-        self.renew_lease(id);
-        self.status(id, false, false)
-    }
-
-    fn edit_job(&mut self, EditJob { job, spec }: &EditJob) -> Result<()> {
-        spec.needs.check()?;
-        self.journal.spec(*job)?.check_edit(spec, self.queue.progress(*job)?.0)?;
-        self.journal.save_spec(*job, spec)?;
-        self.queue.follow(*job, spec)
-    }
-
-    fn add_tasks(&mut self, AddTasks { job, mut tasks }: AddTasks) -> Result<Reply> {
-        self.queue.progress(job)?.0.require_pending("it takes no more tasks")?;
-        number_tasks(self.journal.last_task(job)?, &mut tasks)?;
-        self.journal.add_tasks(job, &tasks, now())?;
-        let task_ids: Vec<_> = tasks.iter().filter_map(|task| task.id).collect();
-        for (&id, task) in task_ids.iter().zip(&tasks) {
-            self.queue.add_task(job, id, task.options.max_retries, &TaskProgress::default())?;
-        }
-        Ok(Reply { task_ids, ..Reply::default() })
-    }
-
-    fn edit_task(&mut self, EditTask { job, task, options }: &EditTask) -> Result<()> {
-        self.queue.progress(*job)?.0.require_pending("its tasks cannot change")?;
-        self.queue.set_max_retries(*job, *task, options.max_retries)?;
-        self.journal.save_options(*job, *task, options)
-    }
-
-    fn retry(&mut self, caller: &Caller, job: JobId) -> Result<JobStatus> {
-        for task in self.queue.begin_retry(job, &caller.name)? {
-            let stored = self.journal.tasks(job, task..=task, (false, false), usize::MAX)?.pop();
-            self.queue.retry_task(job, task, stored.unwrap_or_default().progress, now())?;
-        }
-        self.status(job, false, true)
-    }
-
     pub fn delete(&mut self, Target { job, task }: Target) -> Result<()> {
         if let Some(task) = task {
             self.queue.remove_task(job, task, now())?;
@@ -207,5 +99,150 @@ impl Manager {
         self.when_durable(Receipt::RemoveBlobs(job));
         self.tidy_soon();
         self.journal.delete_job(job)
+    }
+}
+
+/// The manager's queue and journal, as one authorised caller sees them.
+struct ManagerStorage<'a> {
+    manager: &'a mut Manager,
+    caller: &'a Caller,
+}
+
+impl JobStorage for ManagerStorage<'_> {
+    fn check_spec(spec: &JobSpec) -> Result<()> {
+        spec.needs.check()
+    }
+
+    fn user(&self) -> String {
+        self.caller.name.clone()
+    }
+
+    fn create(&mut self, spec: JobSpec) -> Result<JobStatus> {
+        let (id, owner, priority) =
+            (self.manager.journal.create_job(&spec)?, self.user(), spec.priority);
+        let mut progress =
+            JobProgress { id, owner, priority, created: now(), ..JobProgress::default() };
+        progress.follow(&spec);
+        self.manager.journal.save_job(&progress)?;
+        self.manager.queue.add_job(progress);
+        self.manager.renew_lease(id);
+        self.manager.status(id, false, false)
+    }
+
+    fn edit(
+        &mut self,
+        job: JobId,
+        mut decide: impl FnMut(JobSnapshot) -> Result<JobEdit>,
+    ) -> Result<()> {
+        let Manager { queue, journal, .. } = &mut *self.manager;
+        let edit = decide(JobSnapshot {
+            progress: queue.progress(job)?.0,
+            spec: journal.spec(job),
+            last_task: journal.last_task(job)?,
+            has_task: &|task| queue.task_state(job, task).is_ok(),
+        })?;
+        match edit {
+            JobEdit::Spec(spec) => {
+                journal.save_spec(job, &spec)?;
+                queue.follow(job, &spec)
+            }
+            JobEdit::AddTasks(tasks) => {
+                journal.add_tasks(job, &tasks, now())?;
+                tasks.iter().try_for_each(|task| {
+                    let (id, retries) = (task.id.unwrap_or_default(), task.options.max_retries);
+                    queue.add_task(job, id, retries, &TaskProgress::default())
+                })
+            }
+            JobEdit::TaskOptions(task, options) => {
+                queue.set_max_retries(job, task, options.max_retries)?;
+                journal.save_options(job, task, &options)
+            }
+        }
+    }
+
+    fn submit(
+        &mut self,
+        Submit { job, launch, submitter, .. }: Submit,
+    ) -> Result<Option<JobStatus>> {
+        self.manager.queue.submit(job, submitter, now())?;
+        self.manager.journal.save_launch(job, &launch)?;
+        self.status(job, false).map(Some)
+    }
+
+    fn cancel(&mut self, Target { job, task }: Target, why: Error) -> Result<()> {
+        match task {
+            Some(task) => self.manager.queue.cancel_task(job, task, &why, now()),
+            None => self.manager.queue.cancel_job(job, &why, now()),
+        }
+    }
+
+    fn delete(&mut self, target: Target) -> Result<()> {
+        self.manager.delete(target)
+    }
+
+    fn retry(&mut self, job: JobId) -> Result<JobStatus> {
+        let Manager { queue, journal, .. } = &mut *self.manager;
+        for task in queue.begin_retry(job, &self.caller.name)? {
+            let stored = journal.task(job, task, false)?;
+            queue.retry_task(job, task, stored.unwrap_or_default().progress, now())?;
+        }
+        self.status(job, false)
+    }
+
+    fn list(&mut self) -> Result<Vec<JobStatus>> {
+        let (manager, mut reasons) = (&*self.manager, 0);
+        let listed = manager.queue.job_ids().map(|job| {
+            let status = match manager.status(job, false, reasons < MOST_REASONS) {
+                Err(error) if error.is(ErrorId::StoreDamaged) => manager.damaged_status(job, error),
+                status => status,
+            }?;
+            reasons += usize::from(status.progress.state().is_active());
+            Ok(status)
+        });
+        listed.collect()
+    }
+
+    fn status(&mut self, job: JobId, wants_spec: bool) -> Result<JobStatus> {
+        let may_read = self.caller.may_read(&self.manager.queue.progress(job)?.0.owner);
+        self.manager.status(job, wants_spec && may_read, true)
+    }
+
+    fn state(&mut self, target: Target) -> Result<State> {
+        self.manager.state(target)
+    }
+
+    fn task_ids(&mut self, job: JobId) -> Result<Vec<TaskId>> {
+        self.manager.queue.task_ids(job)
+    }
+
+    fn read_tasks(&mut self, query: TaskQuery, take: impl FnMut(TaskStatus) -> bool) -> Result<()> {
+        self.manager.journal.read_tasks(query, take)
+    }
+
+    fn read_output(&mut self, query: OutputQuery, take: impl FnMut(Output) -> bool) -> Result<u64> {
+        self.manager.journal.read_output(query.target.job, query.target.task, query.cursor, take)
+    }
+
+    fn log(&mut self, job: JobId) -> Result<Vec<Note>> {
+        self.manager.journal.notes(job)
+    }
+
+    fn answer_other(&mut self, request: Request) -> Result<Reply> {
+        let mut reply = Reply::default();
+        match request {
+            Request::Hold(wait) => {
+                reply = self.status(wait.target.job, false)?.into();
+                reply.lease = Some(self.manager.hold(wait.target.job, wait.idle_seconds)?);
+            }
+            Request::Remark(Remark { job, text }) => {
+                self.manager
+                    .queue
+                    .warn(job, text[..text.floor_char_boundary(LONGEST_REMARK)].into())?;
+            }
+            Request::Promote(job) => self.manager.queue.shift(job, true)?,
+            Request::Demote(job) => self.manager.queue.shift(job, false)?,
+            other => reply = self.manager.administer(other)?,
+        }
+        Ok(reply)
     }
 }

@@ -35,6 +35,10 @@ impl WalSync {
     }
 }
 
+pub fn is_disk_failure(error: &Error) -> bool {
+    error.is(ErrorId::StoreDiskFull) || error.is(ErrorId::StoreFailed)
+}
+
 fn decode<M: Message + Default>(row: &Row, column: usize) -> rusqlite::Result<M> {
     M::decode(row.get_ref(column)?.as_blob_or_null()?.unwrap_or_default()).map_err(|cause| {
         rusqlite::Error::FromSqlConversionFailure(column, Type::Blob, cause.into())

@@ -4,6 +4,9 @@
 //! service, which commits all that has changed in one transaction.
 
 mod administration;
+mod caller;
+mod commits;
+mod config;
 mod connection;
 mod disk_pressure;
 mod identity;
@@ -14,6 +17,7 @@ mod leases;
 mod listener;
 mod manager;
 mod members;
+mod node_events;
 mod node_link;
 mod permission;
 mod relay;
@@ -21,43 +25,5 @@ mod retention;
 mod service;
 mod transfer;
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use parhive_core::model::{JobId, Output};
-use parhive_core::queue::Effect;
+pub use config::{Config, DEFAULT_PORT, News, Private};
 pub use service::Service;
-use tokio::sync::mpsc;
-
-pub const DEFAULT_PORT: u16 = 27350;
-
-pub struct Config {
-    pub name: String,
-    pub folder: PathBuf,
-    /// `None` for the address of the last start, or at first for loopback.
-    pub listen: Option<String>,
-    /// The `host:port`s that tickets name first. Empty for those of the last start.
-    pub advertise: Vec<String>,
-    /// After this long without a word from a node, its tasks are retried.
-    pub node_timeout: Duration,
-    /// The name under which the manager's own account submits jobs.
-    pub admin: String,
-    /// Deletes all jobs at the start. Tokens stay.
-    pub forgets_jobs: bool,
-    /// A job is deleted this long after its end.
-    pub keep: Option<Duration>,
-    /// Set for the manager of one job or pool in an allocation, which nobody else is told of.
-    pub private: Option<Private>,
-}
-
-pub struct Private {
-    /// The number that its job gets.
-    pub job: JobId,
-    /// It gets all that becomes of the job.
-    pub news: mpsc::UnboundedSender<News>,
-}
-
-pub enum News {
-    Effect(Box<Effect>),
-    Printed(Output),
-}

@@ -1,7 +1,8 @@
 //! The manager's state, and the order of storing and telling: nothing is sent to a node before it
 //! is committed, and nothing is acknowledged before it is on the disk.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -9,27 +10,19 @@ use parhive_core::model::{Attempt, JobId, Time};
 use parhive_core::queue::{Effect, Queue};
 use parhive_core::{Error, ErrorId, Result, stall};
 use parhive_protocol::Access;
-use parhive_protocol::cluster::Reply;
 use parhive_protocol::membership::ToMember;
 use parhive_store::{files, now};
 use parhive_transport::Channel;
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::News;
-use crate::disk_pressure::is_disk_failure;
+use crate::commits::{Commits, Receipt};
 use crate::identity::Identity;
-use crate::journal::Journal;
+use crate::journal::{Journal, is_disk_failure};
 use crate::members::Members;
 
 /// Whoever a failure holds up tries again sooner than this.
 const TROUBLE_LASTS: Duration = Duration::from_secs(15);
-
-/// What waits until all before it is durable.
-pub enum Receipt {
-    Reply(oneshot::Sender<Reply>, Box<Reply>),
-    Stored(mpsc::UnboundedSender<ToMember>, u64),
-    RemoveBlobs(JobId),
-}
 
 #[derive(Default)]
 pub struct Signals {
@@ -47,6 +40,8 @@ pub enum Phase {
     Draining,
     Stopping,
 }
+
+pub type Shared = Rc<RefCell<Manager>>;
 
 pub struct Manager {
     /// With no token.
@@ -74,25 +69,6 @@ pub struct Manager {
     /// Whether deleted jobs may still take room.
     pub is_untidy: bool,
     pub news: Option<mpsc::UnboundedSender<News>>,
-}
-
-#[derive(Default)]
-pub struct Commits {
-    /// The failure that dooms the open transaction.
-    failure: Option<Error>,
-    unsent: Vec<Effect>,
-    uncommitted: Vec<Receipt>,
-    /// Each with the number of the commit that it waits for.
-    unsynced: VecDeque<(u64, Receipt)>,
-    pub made: u64,
-    pub synced: u64,
-}
-
-impl Commits {
-    /// Receipts for nodes hold nobody up.
-    pub fn is_awaited(&self) -> bool {
-        self.unsynced.iter().any(|(_, receipt)| matches!(receipt, Receipt::Reply(..)))
-    }
 }
 
 impl Manager {

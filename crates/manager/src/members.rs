@@ -4,46 +4,38 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, Time};
-use parhive_core::queue::{Arrival, Effect};
-use parhive_core::{ErrorId, Result, fail, units};
-use parhive_protocol::membership::{
-    Door, Findings, FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
-};
-use parhive_protocol::spmd::Company;
-use parhive_store::now;
+use parhive_protocol::Door;
+use parhive_protocol::membership::{Findings, ToMember};
 use tokio::sync::mpsc;
 
-use crate::manager::{Manager, Receipt};
-use crate::permission::Warrant;
-
-/// A week. Nodes that each have a new name must not pile up.
-const LOSS_IS_TOLD_FOR: Time = 7 * 86_400_000_000;
+use crate::caller::Warrant;
+use crate::commits::Receipt;
 
 pub struct Member {
     /// Dropping the member closes its connection.
-    sender: mpsc::UnboundedSender<ToMember>,
+    pub sender: mpsc::UnboundedSender<ToMember>,
     /// Tells this connection from the node's next.
-    link: u64,
-    identity: u64,
+    pub link: u64,
+    pub identity: u64,
     /// The incarnation that this one displaced. If that comes back, the two are clones.
-    displaced: Option<u64>,
-    warrant: Warrant,
+    pub displaced: Option<u64>,
+    pub warrant: Warrant,
     pub address: String,
     pub door: Door,
-    prepared: BTreeSet<JobId>,
-    reports: u64,
+    pub prepared: BTreeSet<JobId>,
+    pub reports: u64,
 }
 
 pub struct Members {
     pub timeout: Duration,
     pub connected: BTreeMap<String, Member>,
     /// When each absent node is given up.
-    deadlines: BTreeMap<String, Instant>,
+    pub deadlines: BTreeMap<String, Instant>,
     /// When each of the latest was given up, until it comes back or an admin stops it.
     pub lost: BTreeMap<String, Time>,
     /// Those that have reported since the last commit.
-    unanswered: BTreeSet<String>,
-    links: u64,
+    pub unanswered: BTreeSet<String>,
+    pub links: u64,
     pub examinations: u64,
     /// By examination and node: the answers for which a caller waits.
     pub awaited: BTreeMap<u64, BTreeMap<String, Findings>>,
@@ -78,168 +70,5 @@ impl Members {
         let names = std::mem::take(&mut self.unanswered);
         let members = names.iter().filter_map(|name| self.connected.get(name));
         members.map(|member| Receipt::Stored(member.sender.clone(), member.reports)).collect()
-    }
-}
-
-fn check_roster(Roster { workers, .. }: &Roster) -> Result<()> {
-    if workers.len() > MAX_WORKERS {
-        fail!(
-            ErrorId::NodeTooManyWorkers,
-            "a node can have at most {MAX_WORKERS} workers. Use fewer."
-        );
-    }
-    workers.iter().try_for_each(|worker| check_name("worker", worker))
-}
-
-impl Manager {
-    /// Returns the number of the connection, and what is to be sent on it.
-    pub fn admit(
-        &mut self,
-        hello: Hello,
-        warrant: Warrant,
-        address: String,
-    ) -> Result<(u64, mpsc::UnboundedReceiver<ToMember>)> {
-        let Hello { name, host, identity, incarnation, roster, held, jobs, door, traits } = hello;
-        check_name("node", &name)?;
-        check_roster(&roster)?;
-        let is_another =
-            |it: &&Member| it.identity != identity || it.displaced == Some(incarnation);
-        if let Some(other) = self.members.connected.get(&name).filter(is_another) {
-            fail!(
-                ErrorId::NodeNameTaken,
-                "a node named {name} is connected already, from {}. Give this one another --name.",
-                other.address
-            );
-        }
-        self.members.lost.remove(&name);
-        let size = units::count(roster.workers.len(), "worker");
-        tracing::info!("node {name} has joined from {address}, with {size}");
-        let (sender, receiver) = mpsc::unbounded_channel();
-        _ = sender.send(ToMember::Welcome(self.members.longest_silence().as_millis() as u64));
-        self.members.links += 1;
-        let link = self.members.links;
-        let (prepared, reports) = Default::default();
-        let displaced = self.queue.nodes().get(&name).map(|old| old.incarnation);
-        let displaced = displaced.filter(|&old| old != incarnation);
-        let member =
-            Member { sender, link, identity, displaced, warrant, address, door, prepared, reports };
-        self.members.deadlines.remove(&name);
-        self.members.connected.insert(name.clone(), member);
-        let held = held.into_iter().map(|held| (held.attempt, held.worker)).collect();
-        self.queue
-            .node_arrived(Arrival { name, host, incarnation, roster, traits, held, jobs }, now());
-        Ok((link, receiver))
-    }
-
-    pub fn hear(&mut self, name: &str, link: u64, message: FromMember) -> Result<()> {
-        let Some(member) = self.members.connected.get_mut(name).filter(|it| it.link == link) else {
-            return Ok(());
-        };
-        if matches!(message, FromMember::Printed(_) | FromMember::Ended(_)) {
-            member.reports += 1;
-            self.members.unanswered.insert(name.into());
-        }
-        match message {
-            FromMember::Printed(output) => {
-                if self.queue.task_state(output.attempt.job, output.attempt.task).is_ok() {
-                    self.journal.add_output(&output)?;
-                    self.news
-                        .iter()
-                        .for_each(|it| _ = it.send(crate::News::Printed(output.clone())));
-                }
-            }
-            FromMember::Ended(outcome) => self.queue.attempt_ended(name, outcome, now()),
-            FromMember::Roster(roster) => {
-                check_roster(&roster)?;
-                self.queue.set_roster(name, roster);
-            }
-            FromMember::Findings(findings) => {
-                findings.workers.iter().for_each(|it| _ = self.queue.examined(name, it, now()));
-                if let Some(gathered) = self.members.awaited.get_mut(&findings.number) {
-                    gathered.insert(
-                        name.into(),
-                        Findings { node: name.into(), received: now(), ..findings },
-                    );
-                    self.signals.has_findings.notify_waiters();
-                }
-            }
-            FromMember::Leaving(()) => {
-                tracing::info!("node {name} has left");
-                self.members.connected.remove(name);
-                self.queue.node_left(name, now());
-            }
-            FromMember::Heartbeat(()) => {}
-        }
-        Ok(())
-    }
-
-    /// A living node whose connection was closed comes back at once, so it gets less time than one
-    /// that may be behind a broken network.
-    pub fn disconnect(&mut self, name: &str, link: u64, was_silent: bool) {
-        if self.members.connected.get(name).is_some_and(|member| member.link == link) {
-            let grace = self.members.timeout / if was_silent { 2 } else { 3 };
-            let why = if was_silent { "is silent" } else { "has closed its connection" };
-            tracing::warn!("node {name} {why}; it has {} to return", units::duration(grace));
-            self.members.connected.remove(name);
-            self.members.deadlines.insert(name.into(), Instant::now() + grace);
-            self.queue.node_disconnected(name);
-            self.signals.has_changed.notify_one();
-        }
-    }
-
-    pub fn expel(&mut self, warrant: Warrant) {
-        for (name, _) in self.members.connected.extract_if(.., |_, it| it.warrant == warrant) {
-            tracing::info!("node {name} is shut out: its token is revoked");
-            self.queue.node_left(&name, now());
-        }
-    }
-
-    pub fn give_up_overdue_nodes(&mut self) {
-        for (name, _) in self.members.deadlines.extract_if(.., |_, due| *due <= Instant::now()) {
-            tracing::warn!("node {name} is lost, and its tasks are retried");
-            self.queue.node_lost(&name, "was lost: it ended, or was cut off", now());
-            self.members.lost.retain(|_, when| now().saturating_sub(*when) < LOSS_IS_TOLD_FOR);
-            self.members.lost.insert(name, now());
-        }
-    }
-
-    pub fn spell_for_node(
-        &mut self,
-        effect: Effect,
-        messages: &mut Vec<(String, ToMember)>,
-    ) -> Result<()> {
-        match effect {
-            Effect::Start { node, worker, attempt } => {
-                let (job, ids) = (attempt.job, attempt.task..=attempt.task);
-                let task = self.journal.tasks(job, ids, (true, false), usize::MAX)?.pop();
-                let door = |node: &str| {
-                    self.members.connected.get(node).map(|it| it.door.clone()).unwrap_or_default()
-                };
-                let company =
-                    self.queue.company(job).map(|all| Company::of_job(attempt.task, &all, door));
-                let Some((task, member)) = task.zip(self.members.connected.get_mut(&node)) else {
-                    return Ok(());
-                };
-                if !member.prepared.contains(&job) {
-                    let token = self.identity.token(job).as_bytes().into();
-                    let prepare = Prepare { job, launch: self.journal.launch(job)?, token };
-                    member.prepared.insert(job);
-                    messages.push((node.clone(), ToMember::Prepare(prepare.into())));
-                }
-                let (options, work) = (task.options, task.work.unwrap_or_default());
-                let start = Start { attempt, worker, options, work, company };
-                messages.push((node, ToMember::Start(start.into())));
-            }
-            Effect::Stop { node, attempt } => messages.push((node, ToMember::Stop(attempt))),
-            Effect::Release { node, job } => {
-                self.members.connected.get_mut(&node).map(|member| member.prepared.remove(&job));
-                messages.push((node, ToMember::Release(job)));
-            }
-            Effect::SaveJob(_)
-            | Effect::SaveTask { .. }
-            | Effect::DropTask { .. }
-            | Effect::Note { .. } => {}
-        }
-        Ok(())
     }
 }

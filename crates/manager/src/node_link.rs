@@ -10,8 +10,8 @@ use parhive_protocol::membership::{FromMember, FromMemberEnvelope, HEARTBEATS, H
 use parhive_transport::{Channel, Incoming};
 use tokio::time::timeout;
 
-use crate::connection::Shared;
-use crate::permission::Caller;
+use crate::caller::Caller;
+use crate::manager::Shared;
 
 /// Meanwhile the node holds on to its reports.
 async fn until_room_for(manager: &Shared, Attempt { job, task, .. }: Attempt) {

@@ -6,22 +6,8 @@ use parhive_protocol::Role;
 use parhive_protocol::cluster::Request;
 use parhive_transport::Credential;
 
+use crate::caller::{Caller, Warrant};
 use crate::manager::Manager;
-
-pub struct Caller {
-    pub role: Role,
-    pub name: String,
-    pub warrant: Warrant,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Warrant {
-    /// The account that runs the manager.
-    Own,
-    Grant(u64),
-    /// A task of this job.
-    Job(JobId),
-}
 
 enum Need {
     Nothing,
@@ -52,12 +38,6 @@ fn need(request: &Request) -> Need {
         Put(it) | Get(it) => Need::OwnerOrNode(it.job),
         Join(_) | Direct(_) | Answer(_) => Need::Node,
         Pause(_) | Invite(_) | Grants(()) | Revoke(_) | Stop(_) => Need::Admin,
-    }
-}
-
-impl Caller {
-    pub fn may_read(&self, owner: &str) -> bool {
-        self.role == Role::Admin || self.role == Role::User && self.name == owner
     }
 }
 

@@ -11,7 +11,7 @@ use parhive_transport::{Channel, Incoming, Outgoing};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use crate::connection::Shared;
+use crate::manager::Shared;
 
 const CALL_BACK_TIME: Duration = Duration::from_secs(10);
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parhive_store::now;
 
-use crate::connection::Shared;
+use crate::manager::Shared;
 
 const LOOK_EVERY: Duration = Duration::from_secs(60);
 

@@ -15,12 +15,11 @@ use tokio::net::TcpListener;
 use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::connection::{self, Shared};
 use crate::identity::Identity;
 use crate::journal::{Journal, WalSync};
-use crate::manager::{Manager, Phase};
+use crate::manager::{Manager, Phase, Shared};
 use crate::members::Members;
-use crate::{Config, listener};
+use crate::{Config, connection, listener};
 
 /// How long reports from nodes may gather before one sync serves them all. A client never waits
 /// for this.

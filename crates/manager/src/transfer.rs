@@ -11,7 +11,7 @@ use tokio::io::AsyncReadExt;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::connection::Shared;
+use crate::manager::Shared;
 
 const LONGEST_STALL: Duration = Duration::from_secs(60);
 

@@ -66,7 +66,7 @@ pub fn is_loopback(host: &str) -> bool {
 }
 
 /// Of a `host:port`.
-pub(crate) fn is_on_loopback(address: &str) -> bool {
+fn is_on_loopback(address: &str) -> bool {
     address.rsplit_once(':').is_some_and(|(host, _)| is_loopback(host))
 }
 
@@ -104,6 +104,24 @@ impl Access {
             );
             Error::new(ErrorId::TicketInvalid, message)
         })
+    }
+}
+
+/// Where a node listens for its pools' clients.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Door {
+    /// `host:port`; empty if it does not listen.
+    #[prost(string, tag = "1")]
+    pub address: String,
+    #[prost(bytes = "vec", tag = "2")]
+    pub fingerprint: Vec<u8>,
+}
+
+impl Door {
+    /// For a client of this `manager`. Another machine's loopback is not its own.
+    pub fn is_within_reach(&self, manager: &Access) -> bool {
+        let is_near = manager.addresses.iter().any(|it| is_on_loopback(it));
+        !self.address.is_empty() && (is_near || !is_on_loopback(&self.address))
     }
 }
 

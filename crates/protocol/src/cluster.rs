@@ -7,11 +7,9 @@ use parhive_core::model::{
 };
 use parhive_core::{Error, messages};
 
-use crate::membership::{Door, Findings, Hello, NodeOrder};
-use crate::{Role, random_bytes};
+use crate::membership::{Findings, Hello, NodeOrder};
+use crate::{Door, Role, random_bytes};
 
-/// A reply with tasks or output ends soon after this size, and the client asks for the rest.
-pub const PAGE_BYTES: usize = 4 << 20;
 /// Keeps a request well under the limit on messages, however large each task's inline values are.
 pub const TASKS_AT_ONCE: usize = 1000;
 

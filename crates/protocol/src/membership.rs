@@ -9,8 +9,7 @@ use parhive_core::model::{
 pub use parhive_core::queue::Roster;
 use parhive_core::{Error, ErrorId, messages};
 
-use crate::Access;
-use crate::access::is_on_loopback;
+use crate::Door;
 use crate::spmd::Company;
 
 messages! {
@@ -71,24 +70,6 @@ pub struct Hello {
     pub door: Door,
     #[prost(message, required, tag = "9")]
     pub traits: Traits,
-}
-
-/// Where a node listens for its pools' clients.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct Door {
-    /// `host:port`; empty if it does not listen.
-    #[prost(string, tag = "1")]
-    pub address: String,
-    #[prost(bytes = "vec", tag = "2")]
-    pub fingerprint: Vec<u8>,
-}
-
-impl Door {
-    /// For a client of this `manager`. Another machine's loopback is not its own.
-    pub fn is_within_reach(&self, manager: &Access) -> bool {
-        let is_near = manager.addresses.iter().any(|it| is_on_loopback(it));
-        !self.address.is_empty() && (is_near || !is_on_loopback(&self.address))
-    }
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

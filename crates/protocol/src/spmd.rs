@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use parhive_core::model::TaskId;
 use parhive_core::{Error, messages};
 
-use crate::membership::Door;
+use crate::Door;
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Address {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use parhive_core::{ErrorId, Result, fail};
 
+use crate::dialect::Dialect;
 use crate::submit_options::Wishes;
-use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, command_line};
+use crate::{Desk, Facts, Order, Phase, Sighting, command_line};
 
 pub struct Generic;
 

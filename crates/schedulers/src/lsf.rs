@@ -5,8 +5,9 @@ use std::time::Duration;
 use parhive_core::Result;
 
 use crate::command_line::{self, flag};
+use crate::dialect::{Dialect, is_number};
 use crate::submit_options::Wishes;
-use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, is_number};
+use crate::{Desk, Facts, Order, Phase, Sighting};
 
 pub struct Lsf;
 

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -11,8 +10,6 @@ use parhive_core::model::Site;
 use parhive_core::{Context, Error, ErrorId, Result, fail, units};
 use parhive_store::files::in_memory;
 use parhive_sys::descriptors::spawn;
-
-use crate::{Dialect, Facts, Sighting, Submittal, dialect};
 
 const USUAL_PATIENCE: Duration = Duration::from_secs(60);
 /// What tells of the allocation or the task that this process is in. A new job must not inherit it,
@@ -59,7 +56,7 @@ fn text_of(mut file: File) -> String {
 }
 
 impl Answer {
-    fn last_words(&self) -> String {
+    pub fn last_words(&self) -> String {
         let said = if self.complaint.trim().is_empty() { &self.output } else { &self.complaint };
         match said.trim().trim_end_matches('.') {
             "" => format!("it ended with {}", self.status),
@@ -69,10 +66,6 @@ impl Answer {
 }
 
 impl Desk<'_> {
-    pub(crate) fn dialect(&self) -> &'static dyn Dialect {
-        dialect(self.site.kind())
-    }
-
     pub(crate) fn run(&self, words: &[String], input: &[u8]) -> Result<Answer> {
         let program = words.first().map_or("", String::as_str);
         let start = || {
@@ -140,58 +133,5 @@ impl Desk<'_> {
             );
         }
         Ok(answer.output)
-    }
-
-    /// Returns the job's id. A command that fails or hangs may have made the job all the same, so
-    /// that is looked up by its name, and never sent again.
-    pub fn submit(&self, Submittal { name, file, words, script }: &Submittal) -> Result<String> {
-        let mut options = File::options();
-        let kept = options.write(true).create(true).truncate(true).mode(0o700).open(file);
-        kept.and_then(|mut kept| kept.write_all(script)).context(
-            ErrorId::StoreFailed,
-            format_args!("{} cannot be written", file.display()),
-            "Check its disk and permissions.",
-        )?;
-        let refusal = match self.run(words, script) {
-            Ok(answer) if answer.status.success() => {
-                match answer.output.lines().rev().find_map(|it| self.dialect().id_in(it.trim())) {
-                    Some(id) => return Ok(id.into()),
-                    None => format!("it has printed no job id, but: {}", answer.last_words()),
-                }
-            }
-            Ok(answer) => answer.last_words(),
-            Err(error) if error.is(ErrorId::SchedulerTimeout) => {
-                return self.dialect().find(self, name).ok().flatten().ok_or(error);
-            }
-            Err(error) => return Err(error),
-        };
-        if let Ok(Some(id)) = self.dialect().find(self, name) {
-            return Ok(id);
-        }
-        fail!(
-            ErrorId::SchedulerRefused,
-            "{} has refused the job: {refusal}.\nThe command was: {}\nChange the cluster's \
-             SubmitArguments or AdditionalProperties, and submit again.",
-            self.site.kind().title(),
-            crate::command_line::spell(words)
-        )
-    }
-
-    pub fn look(&self, ids: &[String]) -> Result<Vec<Sighting>> {
-        self.dialect().look(self, ids)
-    }
-
-    /// Jobs that have ended meanwhile make some of these commands fail, which does no harm.
-    pub fn cancel(&self, ids: &[String]) -> Result<()> {
-        let words = self.dialect().cancel_words(self)?;
-        ids.chunks(500).try_for_each(|ids| self.run(&[&words, ids].concat(), &[]).map(drop))
-    }
-
-    pub fn facts(&self) -> Result<Facts> {
-        self.dialect().facts(self)
-    }
-
-    pub fn lag(&self) -> Duration {
-        self.dialect().lag()
     }
 }

@@ -2,8 +2,9 @@
 
 use parhive_core::Result;
 
+use crate::dialect::{Dialect, is_number};
 use crate::submit_options::Wishes;
-use crate::{Desk, Dialect, Facts, Order, Phase, Sighting, command_line, is_number};
+use crate::{Desk, Facts, Order, Phase, Sighting, command_line};
 
 pub struct Slurm;
 

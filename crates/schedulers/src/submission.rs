@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use parhive_core::Result;
 
 use crate::submit_options::Wishes;
-use crate::{Desk, Script, command_line};
+use crate::{Desk, command_line};
 
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -118,18 +118,5 @@ impl Desk<'_> {
     pub(crate) fn user_gives(&self, wishes: &Wishes, phrase: &str) -> bool {
         self.site.submit_arguments.contains(phrase)
             || wishes.arguments.iter().any(|it| it.contains(phrase))
-    }
-
-    pub fn prepare(&self, order: &Order, script: &Script) -> Result<Submittal> {
-        let wishes = Wishes::of(self.site)?;
-        let mut words = self.dialect().submit_words(self, order, &wishes)?;
-        // They come last, so that they go over parhive's; but before a script that is named.
-        let end =
-            words.iter().position(|it| *it == text(&order.script_path())).unwrap_or(words.len());
-        let own = self.filled("SubmitArguments", &self.site.submit_arguments, order)?;
-        words.splice(end.max(1)..end.max(1), own.into_iter().chain(wishes.arguments));
-        let index = order.array.map(|_| self.dialect().index_variable());
-        let (name, file) = (order.name.clone(), order.script_path());
-        Ok(Submittal { name, file, words, script: script.text(self.site, index) })
     }
 }

@@ -20,9 +20,9 @@ mod records;
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-pub use job::JobFolder;
+pub use job::{JobFolder, job_path};
 pub use log::LogWriter;
 use parhive_core::Result;
 use parhive_core::model::{JobId, JobSpec};
@@ -32,10 +32,6 @@ pub use records::{
 };
 
 use crate::files;
-
-pub fn job_path(storage: &Path, job: JobId) -> PathBuf {
-    storage.join(format!("Job{job}"))
-}
 
 /// In rising order, with those of deleted jobs.
 pub fn job_ids(storage: &Path) -> Result<Vec<JobId>> {

@@ -15,13 +15,13 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::net::TcpStream;
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 
+use crate::framing::tls_codec;
+
 type Stream = tokio_rustls::TlsStream<TcpStream>;
 
 const MAGIC: u64 = u64::from_be_bytes(*b"parhive\0");
 /// The versions of the protocol that this release speaks.
 const VERSIONS: RangeInclusive<u16> = 1..=1;
-pub const LARGEST_FRAME: usize = 64 << 20;
-pub const BODY_PIECE: usize = 256 << 10;
 
 pub struct Credential {
     versions: RangeInclusive<u16>,
@@ -72,13 +72,12 @@ pub struct Outgoing(FramedWrite<WriteHalf<Stream>, LengthDelimitedCodec>);
 
 impl Channel {
     pub(crate) fn new(stream: Stream) -> Self {
-        let codec = || LengthDelimitedCodec::builder().max_frame_length(LARGEST_FRAME).new_codec();
         let local = stream.get_ref().0.local_addr().ok();
         let (reader, writer) = tokio::io::split(stream);
         Self {
             local,
-            incoming: Incoming(FramedRead::new(reader, codec())),
-            outgoing: Outgoing(FramedWrite::new(writer, codec())),
+            incoming: Incoming(FramedRead::new(reader, tls_codec())),
+            outgoing: Outgoing(FramedWrite::new(writer, tls_codec())),
         }
     }
 }

@@ -8,12 +8,11 @@ use futures_util::{FutureExt, StreamExt};
 use parhive_core::model::{Blob, JobId};
 use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_protocol::cluster::{Ask, BlobOf, Greeting, Reply, Request};
-use parhive_protocol::membership::Door;
-use parhive_protocol::{Access, Token};
+use parhive_protocol::{Access, Door, Token};
 use prost::Message;
 use tokio::time::timeout;
 
-use crate::channel::LARGEST_FRAME;
+use crate::framing::LARGEST_FRAME;
 use crate::{BODY_PIECE, Channel, Credential, Payload, PayloadWriter, tls};
 
 // RENAME: CONNECT_TIMEOUT

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parhive_core::ErrorId;
-use parhive_protocol::Access;
 use parhive_protocol::cluster::{Ask, Request, TunnelTo};
-use parhive_protocol::membership::{Door, HEARTBEATS};
+use parhive_protocol::membership::HEARTBEATS;
+use parhive_protocol::{Access, Door};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio::time::timeout;

@@ -133,6 +133,18 @@ impl JobProgress {
         fail!(ErrorId::JobNotRetryable, "job {} {why}", self.id)
     }
 
+    pub fn require_submittable(&self, tasks: usize) -> Result<()> {
+        self.require_pending("it cannot be submitted")?;
+        if tasks == 0 {
+            fail!(
+                ErrorId::JobNoTasks,
+                "job {} has no task to run. Add one with createTask.",
+                self.id
+            );
+        }
+        Ok(())
+    }
+
     pub fn require_pending(&self, consequence: &str) -> Result<()> {
         if self.state() != State::Pending {
             fail!(

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Effect, Place};
+use super::effect::Effect;
 use crate::model::{
     Blob, Counts, JobId, JobKind, JobProgress, MAX_TASK_ID, PastAttempt, State, TaskId,
     TaskProgress, TaskSpec, Time,
@@ -22,13 +22,6 @@ pub fn no_such_task(job: JobId, task: TaskId) -> Error {
     let message =
         format!("job {job} has no task {task}; it may have been deleted. List its tasks.");
     Error::new(ErrorId::TaskNotFound, message)
-}
-
-pub fn no_tasks(job: JobId) -> Error {
-    Error::new(
-        ErrorId::JobNoTasks,
-        format!("job {job} has no task to run. Add one with createTask."),
-    )
 }
 
 /// The error of a task that `user` cancels.
@@ -52,6 +45,9 @@ pub fn number_tasks(last: Option<TaskId>, tasks: &mut [TaskSpec]) -> Result<()> 
     })?;
     Ok(())
 }
+
+/// As [`JobProgress::place`] gives it.
+pub type Place = (std::cmp::Reverse<i32>, i64, JobId);
 
 #[derive(Clone, Copy)]
 pub struct Task {

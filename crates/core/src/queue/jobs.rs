@@ -1,6 +1,6 @@
 //! What users do to jobs.
 
-use super::job::{Job, no_tasks};
+use super::job::Job;
 use super::{Effect, Queue};
 use crate::model::{
     Attempt, JobId, JobKind, JobProgress, JobSpec, LEAD_TASK, State, Submitter, TaskId,
@@ -70,10 +70,7 @@ impl Queue {
         client.packages = self.packages_to_insist_on(id, &client)?;
         let rank = self.last_rank();
         self.change_job(id, |job, effects| {
-            job.progress.require_pending("it cannot be submitted")?;
-            if job.tasks.is_empty() {
-                return Err(no_tasks(id));
-            }
+            job.progress.require_submittable(job.tasks.len())?;
             (job.progress.submitted, job.progress.rank) = (now, rank);
             job.progress.submitter = client;
             job.enter(State::Queued, effects);

@@ -3,13 +3,15 @@
 use parhive_core::Result;
 use parhive_core::model::{Blob, JobId, JobSpec, JobStatus, TaskSpec};
 use parhive_protocol::cluster::{AddTasks, Request, Submit, TASKS_AT_ONCE};
+use parhive_protocol::requests::JobStorage;
 use parhive_store::Blobs;
 use parhive_transport::Payload;
 
-use super::{Backend, Folders};
+use super::Folders;
+use crate::backend::Backend;
 
 impl Folders {
-    pub(super) fn retry(&mut self, id: JobId) -> Result<JobStatus> {
+    pub(super) fn retry_as_new_job(&mut self, id: JobId) -> Result<JobStatus> {
         let old = self.job(id)?;
         old.progress.require_retryable(&old.counts)?;
         let failed = old.tasks.values().filter(|task| task.progress.error.is_some());
@@ -43,7 +45,7 @@ impl Folders {
             })
         };
         fill().inspect_err(|_| _ = self.delete(job.into()))?;
-        self.status(job)
+        self.status(job, true)
     }
 }
 

@@ -8,10 +8,10 @@ use parhive_core::model::Site;
 use parhive_core::{Error, Result, lock};
 use parhive_interp::host::{Host, Installation};
 use parhive_protocol::cluster::{Reply, Request};
-use parhive_transport::Payload;
+use parhive_protocol::ssh::{GREETING, SshReply, SshRequest};
+use parhive_transport::{Payload, read_ssh_frame, write_ssh_frame};
 
-use super::frames::{Answer, Call, GREETING, receive, send};
-use crate::Backend;
+use crate::backend::Backend;
 use crate::folder_backend::Folders;
 
 /// Keeps warnings for the next answer.
@@ -51,7 +51,7 @@ pub fn serve_storage(installation: Installation) -> io::Result<()> {
     let open = |site: &Site| Ok(Folders::new(site::storage(site)?, installation.clone(), &RELAY));
     let (mut folders, user) = (None, machine::user_name());
     loop {
-        let (Call { site, request }, body) = match receive(&mut input) {
+        let (SshRequest { site, request }, body) = match read_ssh_frame(&mut input) {
             Err(end) if end.kind() == ErrorKind::UnexpectedEof => return Ok(()),
             call => call?,
         };
@@ -62,6 +62,10 @@ pub fn serve_storage(installation: Installation) -> io::Result<()> {
         };
         let (reply, body) = answered.unwrap_or_else(|error| (error.into(), Payload::default()));
         let warnings = std::mem::take(&mut *lock(&RELAY.0));
-        send(&mut output, &Answer { reply, warnings, user: user.clone() }, &body.into_view()?)?;
+        write_ssh_frame(
+            &mut output,
+            &SshReply { reply, warnings, user: user.clone() },
+            &body.into_view()?,
+        )?;
     }
 }

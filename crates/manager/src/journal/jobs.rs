@@ -1,13 +1,12 @@
 //! The journal's jobs and tasks.
 
-use std::ops::RangeInclusive;
-
 use parhive_core::model::{
     Attempt, Blob, JobId, JobProgress, JobSpec, Launch, MAX_TASK_ID, Note, Output, TaskId,
     TaskOptions, TaskProgress, TaskSpec, TaskStatus, Time,
 };
 use parhive_core::queue::{Queue, no_such_job};
 use parhive_core::{ErrorId, Result};
+use parhive_protocol::cluster::TaskQuery;
 use prost::Message;
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
@@ -137,19 +136,27 @@ impl Journal {
         self.write("INSERT OR REPLACE INTO progress VALUES (?, ?, ?)", row).map(drop)
     }
 
-    /// Ends early once the tasks take `limit` bytes of memory.
-    pub fn tasks(
+    /// The task without its result; `None` if it does not exist.
+    pub fn task(&self, job: JobId, id: TaskId, with_work: bool) -> Result<Option<TaskStatus>> {
+        let mut found = None;
+        let query = TaskQuery { job, first: id, last: id, with_work, with_results: false };
+        self.read_tasks(query, |task| {
+            found = Some(task);
+            false
+        })?;
+        Ok(found)
+    }
+
+    /// Passes the selected tasks to `take` in order of id, until it returns false.
+    pub fn read_tasks(
         &self,
-        job: JobId,
-        ids: RangeInclusive<TaskId>,
-        (with_work, with_results): (bool, bool),
-        limit: usize,
-    ) -> Result<Vec<TaskStatus>> {
+        TaskQuery { job, first, last, with_work, with_results }: TaskQuery,
+        mut take: impl FnMut(TaskStatus) -> bool,
+    ) -> Result<()> {
         let query = "SELECT key, created, options, progress, iif(?3, work, NULL), \
                      iif(?4, result, NULL) FROM tasks LEFT JOIN progress USING (key) \
                      WHERE key BETWEEN ?1 AND ?2 ORDER BY key";
-        let values = (key(job, *ids.start()), key(job, *ids.end()), with_work, with_results);
-        let (mut tasks, mut size) = (Vec::new(), 0);
+        let values = (key(job, first), key(job, last), with_work, with_results);
         let read = self.each(query, values, |row| {
             let task = TaskStatus {
                 id: split(row.get(0)?).1,
@@ -159,11 +166,9 @@ impl Journal {
                 work: optional(row, 4)?,
                 result: optional(row, 5)?,
             };
-            size += size_of::<TaskStatus>() + task.encoded_len();
-            tasks.push(task);
-            Ok(size < limit)
+            Ok(take(task))
         });
-        of_job(job, read).map(|()| tasks)
+        of_job(job, read)
     }
 
     pub fn delete_task(&self, job: JobId, task: TaskId) -> Result<()> {
@@ -185,28 +190,26 @@ impl Journal {
         self.write(statement, row).map(drop)
     }
 
-    /// What came after `cursor`, up to about `limit` bytes, and the cursor for the rest.
-    pub fn output(
+    /// Passes the output after `cursor` to `take` until it returns false. Returns the next cursor.
+    pub fn read_output(
         &self,
         job: JobId,
         task: Option<TaskId>,
         mut cursor: u64,
-        limit: usize,
-    ) -> Result<(Vec<Output>, u64)> {
+        mut take: impl FnMut(Output) -> bool,
+    ) -> Result<u64> {
         let of_task = if task.is_some() { "task = ?3" } else { "?3 IS NULL" };
         let query = format!(
             "SELECT id, task, attempt, position, text FROM output \
              WHERE job = ?1 AND id > ?2 AND {of_task} ORDER BY id"
         );
-        let (mut pieces, mut size) = (Vec::new(), 0);
         let read = self.each(&query, (job, cursor as i64, task), |row| {
             let attempt = Attempt { job, task: row.get(1)?, number: row.get(2)? };
             let piece = Output { attempt, offset: row.get::<_, i64>(3)? as u64, text: row.get(4)? };
-            (cursor, size) = (row.get(0)?, size + piece.encoded_len());
-            pieces.push(piece);
-            Ok(size < limit)
+            cursor = row.get(0)?;
+            Ok(take(piece))
         });
-        of_job(job, read).map(|()| (pieces, cursor))
+        of_job(job, read).map(|()| cursor)
     }
 
     pub fn add_note(&self, job: JobId, time: Time, text: &str) -> Result<()> {

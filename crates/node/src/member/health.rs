@@ -6,7 +6,8 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use parhive_core::{Error, ErrorId};
-use parhive_protocol::membership::{Door, Examination, Findings};
+use parhive_protocol::Door;
+use parhive_protocol::membership::{Examination, Findings};
 use tokio::task::spawn_local;
 
 use super::Member;

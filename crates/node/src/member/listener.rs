@@ -7,9 +7,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::{Context, Error, ErrorId, Result};
-use parhive_protocol::Access;
 use parhive_protocol::cluster::{Ask, Greeting, Request};
-use parhive_protocol::membership::{CallBack, Door};
+use parhive_protocol::membership::CallBack;
+use parhive_protocol::{Access, Door};
 use parhive_transport::{Acceptor, Certificate, Channel, Connection, Credential, Strangers};
 use tokio::net::TcpListener;
 use tokio::task::spawn_local;

@@ -47,6 +47,10 @@ pub struct JobFolder {
     output: OutputIndex,
 }
 
+pub fn job_path(storage: &Path, job: JobId) -> PathBuf {
+    storage.join(format!("Job{job}"))
+}
+
 fn run_folder(job: &Path, run: u32) -> PathBuf {
     if run == 0 { job.into() } else { job.join("runs").join(run.to_string()) }
 }
@@ -55,7 +59,7 @@ impl JobFolder {
     /// Reads nothing yet.
     pub fn at(storage: &Path, id: JobId) -> Self {
         let progress = JobProgress { id, ..JobProgress::default() };
-        Self { path: super::job_path(storage, id), progress, ..Self::default() }
+        Self { path: job_path(storage, id), progress, ..Self::default() }
     }
 
     pub(super) fn create(storage: &Path, id: JobId, creation: Creation) -> Result<Self> {
@@ -319,18 +323,19 @@ impl JobFolder {
         self.progress.set_state(State::Failed);
     }
 
-    pub fn output(
+    /// Passes the output after `cursor` to `take` until it returns false. Returns the next cursor.
+    pub fn read_output(
         &mut self,
         task: Option<TaskId>,
         cursor: u64,
-        limit: usize,
-    ) -> Result<(Vec<Output>, u64)> {
+        take: impl FnMut(Output) -> bool,
+    ) -> Result<u64> {
         let path = |run| run_folder(&self.path, run).join("output");
         let local = self.dispatch().is_none().then_some((0, self.is_closed));
         for (run, is_closed) in self.runs.begun().chain(local) {
             self.output.scan(run, is_closed, path)?;
         }
-        self.output.read(path, task, cursor, limit)
+        self.output.read(path, task, cursor, take)
     }
 
     /// Leaves the empty folder. A runner ends when it finds the first change gone.

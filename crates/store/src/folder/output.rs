@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use parhive_core::Result;
 use parhive_core::model::{Output, TaskId};
-use prost::Message;
 
 use super::log::{self, LogReader};
 
@@ -36,14 +35,14 @@ impl OutputIndex {
         Ok(())
     }
 
-    /// What came after `cursor`, up to about `limit` bytes, and the cursor for the rest.
+    /// Passes the output after `cursor` to `take` until it returns false. Returns the next cursor.
     pub fn read(
         &self,
         path: impl Fn(u32) -> PathBuf,
         task: Option<TaskId>,
         mut cursor: u64,
-        limit: usize,
-    ) -> Result<(Vec<Output>, u64)> {
+        mut take: impl FnMut(Output) -> bool,
+    ) -> Result<u64> {
         let places: Box<dyn Iterator<Item = usize>> = match task {
             None => Box::new(cursor as usize..self.pieces.len()),
             Some(task) => {
@@ -51,7 +50,7 @@ impl OutputIndex {
                 Box::new(all[all.partition_point(|&it| it < cursor as usize)..].iter().copied())
             }
         };
-        let (mut pieces, mut size, mut open) = (Vec::new(), 0, None::<(u32, LogReader)>);
+        let mut open = None::<(u32, LogReader)>;
         for place in places {
             let (run, start) = self.pieces[place];
             if open.as_ref().is_none_or(|(its, file)| (*its, file.position) != (run, start)) {
@@ -59,12 +58,11 @@ impl OutputIndex {
             }
             let Some((_, file)) = &mut open else { break };
             let piece: Output = file.next()?.ok_or_else(|| log::damaged(&path(run)))?;
-            (cursor, size) = (place as u64 + 1, size + piece.encoded_len());
-            pieces.push(piece);
-            if size >= limit {
+            cursor = place as u64 + 1;
+            if !take(piece) {
                 break;
             }
         }
-        Ok((pieces, cursor))
+        Ok(cursor)
     }
 }

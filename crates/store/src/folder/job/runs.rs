@@ -12,7 +12,7 @@ use parhive_core::{Error, ErrorId, Result};
 use super::JobFolder;
 use crate::files;
 use crate::folder::log::{LogReader, with_damage};
-use crate::folder::records::{DatedEvent, Dispatch, Event, Loss, TaskEvent};
+use crate::folder::records::{Cancellation, DatedEvent, Dispatch, Event, Loss, TaskEvent};
 
 #[derive(Default)]
 struct OpenRun {
@@ -209,7 +209,7 @@ impl JobFolder {
     fn abandon(&mut self, tasks: Vec<TaskId>, why: &Error, time: Time) {
         for task in tasks {
             if self.tasks.get(&task).is_some_and(|it| !it.progress.state().is_over()) {
-                self.stop(&super::Cancellation { task: Some(task), why: why.clone() }, time);
+                self.stop(&Cancellation { task: Some(task), why: why.clone() }, time);
                 self.runs.abandoned.insert(task);
                 self.runs.last_end = self.runs.last_end.max(time);
             }

@@ -1,0 +1,315 @@
+//! The client's handle on a cluster. Its methods send requests to the cluster's back end.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use parhive_config::folders::{absolute, local_storage};
+use parhive_config::profiles::{Description, Kind, Profiles};
+use parhive_core::model::{
+    Blob, JobId, JobSpec, JobStatus, Output, SchedulerKind, Site, State, TaskId, TaskSpec,
+    TaskStatus, WaitCause,
+};
+use parhive_core::queue::{no_such_job, no_such_task};
+use parhive_core::{Error, ErrorId, Result, fail};
+use parhive_interp::host::{Host, Installation, POLL_STEP};
+use parhive_protocol::cluster::{
+    AddTasks, ClusterStatus, OutputQuery, Reply, Request, Submit, TASKS_AT_ONCE, Target, TaskQuery,
+    Wait,
+};
+use parhive_protocol::{Access, Role};
+use parhive_transport::Payload;
+
+use crate::backend::{Backend, pause};
+use crate::wait_messages::Commentary;
+use crate::{folder_backend, manager_backend, ssh_backend};
+
+pub struct Cluster {
+    backend: Mutex<Box<dyn Backend>>,
+    host: &'static dyn Host,
+}
+
+/// What a page of tasks holds besides their options and progress.
+#[derive(Clone, Copy, PartialEq)]
+pub enum With {
+    Nothing,
+    Work,
+    Results,
+}
+
+pub fn is_unreachable(error: &Error) -> bool {
+    parhive_transport::is_away(error) || error.is(ErrorId::ClusterUnreachable)
+}
+
+impl Cluster {
+    /// Connects at first use.
+    pub fn manager(access: Access, host: &'static dyn Host) -> Self {
+        Self { backend: Mutex::new(Box::new(manager_backend::Remote::new(access, host))), host }
+    }
+
+    pub fn folders(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
+        let backend = folder_backend::Folders::new(storage, installation, host);
+        Self { backend: Mutex::new(Box::new(backend)), host }
+    }
+
+    /// Logs in to its `ClusterHost`, if it has one, at first use.
+    pub fn scheduler(
+        site: &Site,
+        installation: Installation,
+        host: &'static dyn Host,
+    ) -> Result<Self> {
+        if site.cluster_host.is_empty() {
+            return Ok(Self::folders(parhive_config::site::storage(site)?, installation, host));
+        }
+        let backend = ssh_backend::Afar::new(site.clone(), installation.executable, host);
+        Ok(Self { backend: Mutex::new(Box::new(backend)), host })
+    }
+
+    pub fn of_profile(
+        profile: Description,
+        installation: Installation,
+        host: &'static dyn Host,
+    ) -> Result<Self> {
+        match profile.kind {
+            Kind::Manager(_) => {
+                Ok(Self::manager(Profiles::of_user()?.named(&profile.name)?.access(), host))
+            }
+            Kind::Scheduler(site) if site.kind() == SchedulerKind::Allocation => fail!(
+                ErrorId::ClusterUnsupported,
+                "an allocation holds pools, and no jobs. Name the scheduler's own profile."
+            ),
+            Kind::Scheduler(site) => Self::scheduler(&site, installation, host),
+            Kind::Local { storage, .. } => {
+                let storage = storage.as_deref().map_or_else(local_storage, absolute)?;
+                Ok(Self::folders(storage, installation, host))
+            }
+        }
+    }
+
+    fn backend(&self) -> std::sync::MutexGuard<'_, Box<dyn Backend>> {
+        parhive_core::lock(&self.backend)
+    }
+
+    pub fn ask(&self, request: Request) -> Result<Reply> {
+        self.backend().ask(request)
+    }
+
+    pub fn tell(&self, request: Request) -> Result<()> {
+        self.ask(request).map(drop)
+    }
+
+    pub fn account(&self) -> Result<(Role, String)> {
+        self.backend().account()
+    }
+
+    pub fn status(&self) -> Result<ClusterStatus> {
+        Ok(self.ask(Request::Cluster(()))?.cluster.unwrap_or_default())
+    }
+
+    pub fn store(&self, job: JobId, bytes: &[u8]) -> Result<Blob> {
+        let blob = Blob::of(bytes);
+        if !blob.is_inline() {
+            self.backend().put(job, &blob, bytes)?;
+        }
+        Ok(blob)
+    }
+
+    pub fn load(&self, job: JobId, blob: Blob) -> Result<Payload> {
+        if blob.is_inline() {
+            blob.check_inline(job).map(|()| Payload::Inline(blob.inline))
+        } else {
+            self.backend().get(job, &blob)
+        }
+    }
+
+    pub fn create_job(&self, spec: JobSpec) -> Result<JobId> {
+        let created = self.ask(Request::CreateJob(spec))?.jobs.pop();
+        Ok(created.ok_or_else(|| no_such_job(0))?.progress.id)
+    }
+
+    pub fn add_tasks(
+        &self,
+        job: JobId,
+        tasks: impl Iterator<Item = Result<TaskSpec>>,
+    ) -> Result<Vec<TaskId>> {
+        let (mut tasks, mut ids) = (tasks.peekable(), Vec::new());
+        while tasks.peek().is_some() {
+            let tasks = tasks.by_ref().take(TASKS_AT_ONCE).collect::<Result<_>>()?;
+            ids.append(&mut self.ask(Request::AddTasks(AddTasks { job, tasks }))?.task_ids);
+        }
+        Ok(ids)
+    }
+
+    /// A job that no node can run stays queued, since one that can may join.
+    pub fn submit(&self, submission: Submit) -> Result<()> {
+        let status = self.ask(Request::Submit(submission))?.jobs.pop();
+        let reason = status.filter(|it| it.waits_for(WaitCause::Unfit)).and_then(|it| it.reason());
+        reason.into_iter().for_each(|reason| self.host.warn(Error::new(ErrorId::JobUnfit, reason)));
+        Ok(())
+    }
+
+    /// As [`Self::job`], but it gives a job that has just been submitted a moment to start or not.
+    pub fn settled_job(&self, job: JobId) -> Result<JobStatus> {
+        const MOMENT: Duration = Duration::from_secs(1);
+        let began = Instant::now();
+        loop {
+            match self.job(job)? {
+                status if !status.waits_for(WaitCause::Starting) || began.elapsed() > MOMENT => {
+                    return Ok(status);
+                }
+                _ => pause(self.host, POLL_STEP)?,
+            }
+        }
+    }
+
+    /// Takes back a job that could not be submitted whole, unless the submission may have arrived.
+    pub fn or_delete<T>(&self, job: JobId, outcome: Result<T>) -> Result<T> {
+        if outcome.as_ref().is_err_and(|error| !is_unreachable(error)) {
+            self.tell(Request::Delete(job.into())).ok();
+        }
+        outcome
+    }
+
+    /// Returns the job in which they run: the same one on a job manager, and elsewhere a new one.
+    pub fn retry_failed_tasks(&self, job: JobId) -> Result<JobStatus> {
+        self.ask(Request::Retry(job))?.jobs.pop().ok_or_else(|| no_such_job(job))
+    }
+
+    pub fn jobs(&self) -> Result<Vec<JobStatus>> {
+        Ok(self.ask(Request::Jobs(()))?.jobs)
+    }
+
+    pub fn job(&self, job: JobId) -> Result<JobStatus> {
+        self.ask(Request::Job(job))?.jobs.pop().ok_or_else(|| no_such_job(job))
+    }
+
+    fn page(&self, job: JobId, first: TaskId, last: TaskId, with: With) -> Result<Vec<TaskStatus>> {
+        let (with_work, with_results) = (with == With::Work, with == With::Results);
+        Ok(self.ask(Request::Tasks(TaskQuery { job, first, last, with_work, with_results }))?.tasks)
+    }
+
+    pub fn task(&self, job: JobId, task: TaskId, with: With) -> Result<TaskStatus> {
+        self.page(job, task, task, with)?.pop().ok_or_else(|| no_such_task(job, task))
+    }
+
+    /// The number of tasks if their ids are 1, 2, 3 and so on, and otherwise 0.
+    pub fn gapless_tasks(&self, job: JobId) -> Result<u32> {
+        let count = self.job(job)?.counts.total() as TaskId;
+        let has_none =
+            |first, last| self.page(job, first, last, With::Nothing).map(|it| it.is_empty());
+        Ok(if has_none(0, 0)? && has_none(count + 1, TaskId::MAX)? { count } else { 0 })
+    }
+
+    /// By id. They are fetched a page at a time.
+    pub fn tasks(&self, job: JobId, with: With) -> impl Iterator<Item = Result<TaskStatus>> {
+        self.tasks_between(job, (0, TaskId::MAX), with)
+    }
+
+    pub fn tasks_between(
+        &self,
+        job: JobId,
+        (first, last): (TaskId, TaskId),
+        with: With,
+    ) -> impl Iterator<Item = Result<TaskStatus>> {
+        let (mut next, mut page) = (Some(first), Vec::new().into_iter());
+        std::iter::from_fn(move || {
+            if page.len() == 0 {
+                match self.page(job, next.take().filter(|&it| it <= last)?, last, with) {
+                    Ok(tasks) => {
+                        (next, page) = (tasks.last().map(|it| it.id + 1), tasks.into_iter())
+                    }
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+            page.next().map(Ok)
+        })
+    }
+
+    /// Passes on what was printed after `cursor`, in the order of arrival, and moves the cursor.
+    pub fn read_output(
+        &self,
+        target: Target,
+        cursor: &mut u64,
+        mut take: impl FnMut(Output),
+    ) -> Result<()> {
+        loop {
+            let reply = self.ask(Request::Output(OutputQuery { target, cursor: *cursor }))?;
+            *cursor = reply.cursor;
+            if reply.output.is_empty() {
+                return Ok(());
+            }
+            reply.output.into_iter().for_each(&mut take);
+        }
+    }
+
+    /// What each task's latest attempt has printed.
+    pub fn diaries(&self, target: Target) -> Result<std::collections::BTreeMap<TaskId, Vec<u8>>> {
+        let mut attempts = std::collections::BTreeMap::<TaskId, (u32, Vec<u8>)>::new();
+        self.read_output(target, &mut 0, |Output { attempt, mut text, .. }| {
+            let (number, all) = attempts.entry(attempt.task).or_default();
+            if attempt.number > *number {
+                (*number, *all) = (attempt.number, text);
+            } else if attempt.number == *number {
+                all.append(&mut text);
+            }
+        })?;
+        Ok(attempts.into_iter().map(|(task, (_, text))| (task, text)).collect())
+    }
+
+    /// False for what is pending in a job that has not been submitted.
+    pub fn may_advance(&self, target: Target) -> Result<bool> {
+        let is_cancelled =
+            |task| Ok(self.task(target.job, task, With::Nothing)?.progress.state().is_over());
+        match self.job(target.job) {
+            Ok(job) if job.progress.state() == State::Pending => {
+                target.task.map_or(Ok(false), is_cancelled)
+            }
+            // A wait deals with whatever is wrong.
+            _ => Ok(true),
+        }
+    }
+
+    /// False if `deadline` passes first. `observe` gets the job's status at least every `step`. A
+    /// job manager that goes away is waited for too.
+    pub fn wait(
+        &self,
+        (target, state): (Target, State),
+        deadline: Option<Instant>,
+        step: Duration,
+        mut observe: impl FnMut(&JobStatus) -> Result<()>,
+    ) -> Result<bool> {
+        let (mut is_away, mut commentary) = (false, Commentary::new());
+        loop {
+            let left = deadline.map_or(step, |end| end.saturating_duration_since(Instant::now()));
+            let milliseconds = left.min(step).as_micros().div_ceil(1000) as u32;
+            let asked = self.ask(Request::Wait(Wait {
+                target,
+                state: state.into(),
+                milliseconds,
+                idle_seconds: None,
+            }));
+            let seen = asked.and_then(|mut reply| {
+                let job = reply.jobs.pop().ok_or_else(|| no_such_job(target.job))?;
+                let read_log = || Ok(self.ask(Request::Log(job.progress.id))?.notes);
+                commentary.follow(self.host, &job, read_log)?;
+                observe(&job).map(|()| reply.is_reached)
+            });
+            match seen {
+                Ok(true) => return Ok(true),
+                Ok(false) => is_away = false,
+                Err(error) if is_unreachable(&error) && self.backend().may_return() => {
+                    if !std::mem::replace(&mut is_away, true) {
+                        let message =
+                            format!("still waiting for job {}, although {error}", target.job);
+                        self.host.warn(Error::new(ErrorId::ManagerAway, message));
+                    }
+                    pause(self.host, left.min(step))?;
+                }
+                Err(error) => return Err(error),
+            }
+            if deadline.is_some_and(|end| Instant::now() >= end) {
+                return Ok(false);
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What can be done with any scheduler: detect it, submit to it, poll it, and cancel its jobs.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::time::Duration;
+
+use parhive_core::model::SchedulerKind;
+use parhive_core::{Context, ErrorId, Result, fail};
+
+use crate::dialect::{Dialect, Facts, Sighting};
+use crate::scheduler_cli::{Desk, find_program};
+use crate::script::Script;
+use crate::submission::{Order, Submittal};
+use crate::submit_options::Wishes;
+use crate::{generic, grid_engine, lsf, pbs, slurm};
+
+fn dialect(kind: SchedulerKind) -> &'static dyn Dialect {
+    match kind {
+        SchedulerKind::Slurm => &slurm::Slurm,
+        SchedulerKind::Lsf => &lsf::Lsf,
+        SchedulerKind::PbsPro => &pbs::Pbs::Pro,
+        SchedulerKind::Torque => &pbs::Pbs::Torque,
+        SchedulerKind::GridEngine => &grid_engine::GridEngine,
+        SchedulerKind::Generic | SchedulerKind::Allocation => &generic::Generic,
+    }
+}
+
+pub fn usual_template(kind: SchedulerKind) -> &'static str {
+    dialect(kind).usual_template()
+}
+
+/// The schedulers whose commands are on the path, the likeliest first. Some come with imitations of
+/// others' commands.
+pub fn detect(desk: &Desk) -> Vec<SchedulerKind> {
+    let has = |program| find_program(program).is_some();
+    let with_qsub = || match () {
+        () if has("qconf") => SchedulerKind::GridEngine,
+        () if pbs::is_pro(desk) => SchedulerKind::PbsPro,
+        () => SchedulerKind::Torque,
+    };
+    let slurm = has("sbatch").then_some(SchedulerKind::Slurm);
+    let lsf = has("bsub").then_some(SchedulerKind::Lsf);
+    [slurm, lsf, has("qsub").then(with_qsub)].into_iter().flatten().collect()
+}
+
+impl Desk<'_> {
+    pub(crate) fn dialect(&self) -> &'static dyn Dialect {
+        dialect(self.site.kind())
+    }
+
+    pub fn prepare(&self, order: &Order, script: &Script) -> Result<Submittal> {
+        let wishes = Wishes::of(self.site)?;
+        let mut words = self.dialect().submit_words(self, order, &wishes)?;
+        // They come last, so that they go over parhive's; but before a script that is named.
+        let end = words
+            .iter()
+            .position(|it| *it == order.script_path().to_string_lossy())
+            .unwrap_or(words.len());
+        let own = self.filled("SubmitArguments", &self.site.submit_arguments, order)?;
+        words.splice(end.max(1)..end.max(1), own.into_iter().chain(wishes.arguments));
+        let index = order.array.map(|_| self.dialect().index_variable());
+        let (name, file) = (order.name.clone(), order.script_path());
+        Ok(Submittal { name, file, words, script: script.text(self.site, index) })
+    }
+
+    /// Returns the job's id. A command that fails or hangs may have made the job all the same, so
+    /// that is looked up by its name, and never sent again.
+    pub fn submit(&self, Submittal { name, file, words, script }: &Submittal) -> Result<String> {
+        let mut options = File::options();
+        let kept = options.write(true).create(true).truncate(true).mode(0o700).open(file);
+        kept.and_then(|mut kept| kept.write_all(script)).context(
+            ErrorId::StoreFailed,
+            format_args!("{} cannot be written", file.display()),
+            "Check its disk and permissions.",
+        )?;
+        let refusal = match self.run(words, script) {
+            Ok(answer) if answer.status.success() => {
+                match answer.output.lines().rev().find_map(|it| self.dialect().id_in(it.trim())) {
+                    Some(id) => return Ok(id.into()),
+                    None => format!("it has printed no job id, but: {}", answer.last_words()),
+                }
+            }
+            Ok(answer) => answer.last_words(),
+            Err(error) if error.is(ErrorId::SchedulerTimeout) => {
+                return self.dialect().find(self, name).ok().flatten().ok_or(error);
+            }
+            Err(error) => return Err(error),
+        };
+        if let Ok(Some(id)) = self.dialect().find(self, name) {
+            return Ok(id);
+        }
+        fail!(
+            ErrorId::SchedulerRefused,
+            "{} has refused the job: {refusal}.\nThe command was: {}\nChange the cluster's \
+             SubmitArguments or AdditionalProperties, and submit again.",
+            self.site.kind().title(),
+            crate::command_line::spell(words)
+        )
+    }
+
+    pub fn look(&self, ids: &[String]) -> Result<Vec<Sighting>> {
+        self.dialect().look(self, ids)
+    }
+
+    /// Jobs that have ended meanwhile make some of these commands fail, which does no harm.
+    pub fn cancel(&self, ids: &[String]) -> Result<()> {
+        let words = self.dialect().cancel_words(self)?;
+        ids.chunks(500).try_for_each(|ids| self.run(&[&words, ids].concat(), &[]).map(drop))
+    }
+
+    pub fn facts(&self) -> Result<Facts> {
+        self.dialect().facts(self)
+    }
+
+    pub fn lag(&self) -> Duration {
+        self.dialect().lag()
+    }
+}
