@@ -23,6 +23,8 @@ mod permission;
 mod relay;
 mod retention;
 mod service;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 pub use config::{Config, DEFAULT_PORT, News, Private};

@@ -15,8 +15,8 @@ use parhive_store::{files, now};
 use parhive_transport::Channel;
 use tokio::sync::{Notify, mpsc, oneshot};
 
-use crate::News;
 use crate::commits::{Commits, Receipt};
+use crate::config::{Config, News};
 use crate::identity::Identity;
 use crate::journal::{Journal, is_disk_failure};
 use crate::members::Members;
@@ -72,6 +72,36 @@ pub struct Manager {
 }
 
 impl Manager {
+    pub fn new(
+        config: &Config,
+        journal: Journal,
+        identity: Identity,
+        access: Access,
+    ) -> Result<Self> {
+        let mut manager = Self {
+            access,
+            identity,
+            admin: config.admin.clone(),
+            started: now(),
+            phase: Phase::Serving,
+            journal,
+            queue: Default::default(),
+            members: Members::new(config.node_timeout),
+            leases: Default::default(),
+            relays: Default::default(),
+            seats: Rc::default(),
+            revoked: Default::default(),
+            signals: Rc::default(),
+            commits: Default::default(),
+            trouble: None,
+            shortage: None,
+            is_untidy: true,
+            news: config.private.as_ref().map(|it| it.news.clone()),
+        };
+        manager.reload()?;
+        Ok(manager)
+    }
+
     /// Takes the state from the journal, as at a start. The nodes connect again, and repeat what
     /// they have no receipt for.
     pub fn reload(&mut self) -> Result<()> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parhive_core::{Context, ErrorId, Result};
 use parhive_protocol::Access;
 use parhive_protocol::membership::check_name;
-use parhive_store::{ServiceKind, ServiceLock, files, now};
+use parhive_store::{ServiceKind, ServiceLock, files};
 use parhive_sys::machine::host_name;
 use parhive_transport::{Acceptor, Strangers, discovery};
 use tokio::net::TcpListener;
@@ -18,7 +18,6 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::identity::Identity;
 use crate::journal::{Journal, WalSync};
 use crate::manager::{Manager, Phase, Shared};
-use crate::members::Members;
 use crate::{Config, connection, listener};
 
 /// How long reports from nodes may gather before one sync serves them all. A client never waits
@@ -53,27 +52,8 @@ impl Service {
             "Restore the manager's folder from a backup.",
         )?;
         let (name, fingerprint) = (config.name.clone(), identity.certificate.fingerprint());
-        let mut manager = Manager {
-            access: Access { name, addresses, fingerprint, ..Access::default() },
-            identity,
-            admin: config.admin.clone(),
-            started: now(),
-            phase: Phase::Serving,
-            journal,
-            queue: Default::default(),
-            members: Members::new(config.node_timeout),
-            leases: Default::default(),
-            relays: Default::default(),
-            seats: Rc::default(),
-            revoked: Default::default(),
-            signals: Rc::default(),
-            commits: Default::default(),
-            trouble: None,
-            shortage: None,
-            is_untidy: true,
-            news: config.private.as_ref().map(|it| it.news.clone()),
-        };
-        manager.reload()?;
+        let access = Access { name, addresses, fingerprint, ..Access::default() };
+        let mut manager = Manager::new(config, journal, identity, access)?;
         if config.forgets_jobs {
             let jobs: Vec<_> = manager.queue.job_ids().collect();
             jobs.into_iter().try_for_each(|job| manager.delete(job.into()))?;

@@ -100,3 +100,39 @@ impl Upload {
         blobs.checked(keep())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use parhive_core::ErrorId;
+    use tempfile::TempDir;
+
+    use super::*;
+
+    const BYTES: &[u8] = &[7; Blob::INLINE_LIMIT + 1];
+
+    fn blobs_in(folder: &TempDir) -> (Blobs, Blob) {
+        (Blobs { job: 1, folder: folder.path().join("blobs") }, Blob::of(BYTES))
+    }
+
+    #[test]
+    fn a_stored_blob_is_read_back_and_damage_to_it_is_noticed() {
+        let folder = TempDir::new().unwrap();
+        let (blobs, blob) = blobs_in(&folder);
+        blobs.put(&blob, BYTES).unwrap();
+        let path = blobs.path(&blob).unwrap();
+        assert!(blobs.open_verified(&blob).is_ok() && fs::read(&path).unwrap() == BYTES);
+        fs::write(&path, vec![8; BYTES.len()]).unwrap();
+        assert!(blobs.open_verified(&blob).unwrap_err().is(ErrorId::StoreDamaged));
+        fs::write(&path, &BYTES[1..]).unwrap();
+        assert!(!blobs.has(&blob));
+    }
+
+    #[test]
+    fn an_upload_that_is_abandoned_or_wrong_leaves_no_file() {
+        let folder = TempDir::new().unwrap();
+        let (blobs, blob) = blobs_in(&folder);
+        blobs.upload(&blob).unwrap().write(BYTES).unwrap();
+        assert!(blobs.put(&blob, &BYTES[1..]).unwrap_err().is(ErrorId::StoreDamaged));
+        assert_eq!(fs::read_dir(&blobs.folder).unwrap().count(), 0);
+    }
+}

@@ -59,3 +59,87 @@ pub fn create_job(storage: &Path, after: JobId, owner: String, spec: JobSpec) ->
     files::sync_parent(&job_path(storage, id)).map_err(failed)?;
     JobFolder::create(storage, id, Creation { owner, spec })
 }
+
+#[cfg(test)]
+mod tests {
+    use parhive_core::ErrorId;
+    use parhive_core::model::{State, TaskProgress, TaskSpec};
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::Process;
+
+    fn create(storage: &TempDir) -> JobFolder {
+        create_job(storage.path(), 0, "owner".into(), JobSpec::default()).unwrap()
+    }
+
+    fn reopen(storage: &TempDir, id: JobId) -> Result<JobFolder> {
+        let mut job = JobFolder::at(storage.path(), id);
+        job.refresh().map(|()| job)
+    }
+
+    fn next_task(job: &JobFolder) -> Result<Change> {
+        let id = Some(job.last_task.unwrap_or(0) + 1);
+        Ok(Change::AddTasks(Tasks { tasks: vec![TaskSpec { id, ..TaskSpec::default() }] }))
+    }
+
+    #[test]
+    fn jobs_that_are_created_at_once_get_different_ids() {
+        let storage = TempDir::new().unwrap();
+        let mut ids = std::thread::scope(|scope| {
+            let threads = [(); 8].map(|()| scope.spawn(|| create(&storage).progress.id));
+            threads.map(|thread| thread.join().unwrap())
+        });
+        ids.sort();
+        assert_eq!(ids, [1, 2, 3, 4, 5, 6, 7, 8]);
+        assert_eq!(job_ids(storage.path()).unwrap(), ids);
+    }
+
+    #[test]
+    fn a_change_is_decided_again_if_another_client_gets_in_first() {
+        let storage = TempDir::new().unwrap();
+        let mut job = create(&storage);
+        let mut rival = Some(reopen(&storage, 1).unwrap());
+        let decide = |job: &JobFolder| {
+            rival.take().map_or(Ok(()), |mut rival| rival.change(next_task))?;
+            next_task(job)
+        };
+        job.change(decide).unwrap();
+        assert!(reopen(&storage, 1).unwrap().tasks.keys().eq(&[1, 2]));
+    }
+
+    #[test]
+    fn a_deleted_job_is_gone_and_keeps_its_id() {
+        let storage = TempDir::new().unwrap();
+        let mut job = create(&storage);
+        job.delete().unwrap();
+        assert!(job.refresh().unwrap_err().is(ErrorId::JobNotFound));
+        assert_eq!(create(&storage).progress.id, 2);
+    }
+
+    #[test]
+    fn a_missing_change_is_damage() {
+        let storage = TempDir::new().unwrap();
+        let mut job = create(&storage);
+        (0..2).for_each(|_| job.change(next_task).unwrap());
+        fs::remove_file(job.path.join("changes/2")).unwrap();
+        assert!(reopen(&storage, 1).err().unwrap().is(ErrorId::StoreDamaged));
+    }
+
+    #[test]
+    fn a_job_whose_runner_has_gone_fails_and_keeps_its_finished_tasks() {
+        let storage = TempDir::new().unwrap();
+        let mut job = create(&storage);
+        (0..2).for_each(|_| job.change(next_task).unwrap());
+        let [mut events, _] = job.writers().unwrap();
+        let progress = TaskProgress { state: State::Finished.into(), ..TaskProgress::default() };
+        events.add_event(1, Event::Task(TaskEvent { id: 1, progress, result: None }.into()));
+        events.sync().unwrap();
+        // No process can have this id.
+        let submission = Submission { runner: Process::with_id(1 << 30), ..Submission::default() };
+        job.change(|_| Ok(Change::Submit(submission.clone().into()))).unwrap();
+        assert_eq!(job.progress.state(), State::Failed);
+        assert!(job.progress.error.unwrap().is(ErrorId::JobRunnerLost));
+        assert_eq!((job.counts.succeeded, job.counts.failed), (1, 1));
+    }
+}

@@ -67,3 +67,22 @@ impl ServiceLock {
         Self::last_holder(folder).filter(|process| process.is_alive() == Some(true))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_service_at_a_time_owns_a_folder() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let take = || ServiceLock::take(folder.path(), ServiceKind::Node);
+        assert_eq!(ServiceLock::holder(folder.path()), None);
+        let lock = take().unwrap();
+        assert_eq!(ServiceLock::holder(folder.path()), Some(Process::current()));
+        let refusal = take().err().unwrap();
+        assert!(refusal.is(ErrorId::NodeAlreadyRunning));
+        assert!(refusal.message.contains(&Process::current().to_string()));
+        drop(lock);
+        assert!(take().is_ok());
+    }
+}

@@ -167,3 +167,57 @@ impl LogWriter {
         self.checked(self.file.set_modified(SystemTime::now()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RECORDS: [&str; 3] = ["one", "two", "three"];
+
+    /// A log's bytes, and the offset at which each record ends.
+    fn sample() -> (Vec<u8>, [usize; 3]) {
+        let mut bytes = header();
+        let ends = RECORDS.map(|text| {
+            append(&mut bytes, &String::from(text));
+            bytes.len()
+        });
+        (bytes, ends)
+    }
+
+    /// The records that can be read from `position`, and whether damage follows them.
+    fn read(bytes: &[u8], position: usize) -> Result<(Vec<String>, bool)> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let mut reader = LogReader::open(file.path(), position as u64)?.unwrap();
+        let records = std::iter::from_fn(|| reader.next().transpose()).collect::<Result<_>>()?;
+        Ok((records, reader.damage().is_some()))
+    }
+
+    #[test]
+    fn a_torn_record_is_left_out_and_is_read_once_it_is_whole() {
+        let (bytes, ends) = sample();
+        for length in ends[0]..=bytes.len() {
+            let whole = ends.partition_point(|&end| end <= length);
+            let (records, is_damaged) = read(&bytes[..length], 0).unwrap();
+            assert_eq!(records, RECORDS[..whole]);
+            assert_eq!(is_damaged, !ends.contains(&length));
+            assert_eq!(read(&bytes, ends[whole - 1]).unwrap().0, RECORDS[whole..]);
+        }
+    }
+
+    #[test]
+    fn reading_stops_at_a_record_with_any_byte_changed() {
+        let (bytes, ends) = sample();
+        for offset in ends[0]..ends[1] {
+            let mut changed = bytes.clone();
+            changed[offset] ^= 1;
+            assert_eq!(read(&changed, 0), Ok((vec!["one".into()], true)), "byte {offset}");
+        }
+    }
+
+    #[test]
+    fn a_newer_format_is_told_apart_from_a_damaged_header() {
+        assert!(read(b"parhive job folder, format 2\n", 0).unwrap_err().is(ErrorId::StoreVersion));
+        assert!(read(b"parhive job fol", 0).unwrap_err().is(ErrorId::StoreDamaged));
+    }
+}

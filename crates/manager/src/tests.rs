@@ -1,0 +1,111 @@
+//! Tests of a manager with a real journal in a temporary folder, and no network.
+
+mod access;
+mod durability;
+mod requests;
+
+use std::time::Duration;
+
+use parhive_core::model::{JobId, JobSpec, JobStatus, TaskSpec};
+use parhive_core::{ErrorId, Result};
+use parhive_protocol::cluster::{AddTasks, Ask, Reply, Request, Submit};
+use parhive_protocol::{Access, Role};
+use tempfile::TempDir;
+
+use crate::caller::{Caller, Warrant};
+use crate::config::Config;
+use crate::identity::Identity;
+use crate::journal::Journal;
+use crate::manager::Manager;
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+struct Fixture {
+    manager: Manager,
+    folder: TempDir,
+}
+
+fn caller(role: Role, name: &str) -> Caller {
+    Caller { role, name: name.into(), warrant: Warrant::Own }
+}
+
+fn owner() -> Caller {
+    caller(Role::User, "owner")
+}
+
+fn error_of<T>(outcome: Result<T>) -> Option<ErrorId> {
+    outcome.err().map(|error| error.known_id().unwrap())
+}
+
+fn add_tasks(job: JobId, count: usize) -> Request {
+    Request::AddTasks(AddTasks { job, tasks: vec![TaskSpec::default(); count] })
+}
+
+fn submit(job: JobId) -> Request {
+    Request::Submit(Submit { job, ..Submit::default() })
+}
+
+impl Fixture {
+    fn new() -> Self {
+        Self::open(TempDir::new().unwrap())
+    }
+
+    fn open(folder: TempDir) -> Self {
+        let config = Config {
+            name: "Test".into(),
+            folder: folder.path().into(),
+            listen: None,
+            advertise: Vec::new(),
+            node_timeout: HOUR,
+            admin: "admin".into(),
+            forgets_jobs: false,
+            keep: None,
+            private: None,
+        };
+        let journal = Journal::open(folder.path()).unwrap();
+        let identity = Identity::load_or_create(&journal).unwrap();
+        let manager = Manager::new(&config, journal, identity, Access::default()).unwrap();
+        Self { manager, folder }
+    }
+
+    /// Loses whatever is not committed, as a crash does.
+    fn restart(self) -> Self {
+        drop(self.manager);
+        Self::open(self.folder)
+    }
+
+    /// Answers the request and commits.
+    fn send(&mut self, caller: &Caller, Ask { nonce, request }: Ask) -> Result<Reply> {
+        let reply = self.manager.change(|it| it.answer(caller, nonce, request.body.unwrap()));
+        self.manager.commit().unwrap();
+        reply
+    }
+
+    fn ask_as(&mut self, caller: &Caller, request: Request) -> Result<Reply> {
+        self.send(caller, Ask::new(request))
+    }
+
+    fn ask(&mut self, request: Request) -> Result<Reply> {
+        self.ask_as(&owner(), request)
+    }
+
+    fn create(&mut self, spec: JobSpec, tasks: usize) -> JobId {
+        let job = self.ask(Request::CreateJob(spec)).unwrap().jobs[0].progress.id;
+        self.ask(add_tasks(job, tasks)).unwrap();
+        job
+    }
+
+    fn queued(&mut self, spec: JobSpec, tasks: usize) -> JobId {
+        let job = self.create(spec, tasks);
+        self.ask(submit(job)).unwrap();
+        job
+    }
+
+    fn status(&mut self, job: JobId) -> JobStatus {
+        self.ask(Request::Job(job)).unwrap().jobs.remove(0)
+    }
+
+    fn job_ids(&self) -> Vec<JobId> {
+        self.manager.queue.job_ids().collect()
+    }
+}
