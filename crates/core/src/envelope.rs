@@ -1,3 +1,5 @@
+//! The `messages!` macro.
+
 /// Declares an enum of messages, and the protobuf envelope that it travels in.
 #[macro_export]
 macro_rules! messages {

@@ -1,4 +1,5 @@
-//! The model that every other crate shares. No I/O and no clock.
+//! The types that every other crate shares, with no I/O and no clock. Start with [`model`], which
+//! describes jobs and tasks, and then [`queue`], which decides which task runs where.
 
 mod envelope;
 mod error;
@@ -9,7 +10,8 @@ pub mod units;
 
 pub use error::{Context, Error, ErrorId, Result};
 
-/// A panic has been reported by then, and the others go on.
+/// Locks a mutex even if it is poisoned. The panic has been reported, and other threads should go
+/// on.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -29,7 +29,8 @@ pub type Time = u64;
 /// The highest task number, and so the most tasks in a job.
 pub const MAX_TASK_ID: TaskId = 4_000_000;
 
-/// In the order in which they are passed. A task is never queued or failed.
+/// The states of a job or task, in the order in which it passes them. A task is never `Queued` or
+/// `Failed`.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, prost::Enumeration, strum::IntoStaticStr,
 )]
@@ -56,22 +57,27 @@ impl State {
     }
 }
 
-/// Bytes that no service looks into: here if they are few, and otherwise in a file of their job.
+/// Bytes that are opaque to the services. A small blob is stored inline, and a large one in a file
+/// of its job.
 #[derive(Clone, PartialEq, Eq, prost::Message)]
 pub struct Blob {
+    /// The bytes of a small blob.
     #[prost(bytes = "vec", tag = "1")]
     pub inline: Vec<u8>,
     /// The BLAKE3 hash that names the file; empty if there is none.
     #[prost(bytes = "vec", tag = "2")]
     pub digest: Vec<u8>,
+    /// In bytes.
     #[prost(uint64, tag = "3")]
     pub size: u64,
-    /// Of the inline bytes.
+    /// The checksum of the inline bytes.
     #[prost(fixed32, optional, tag = "4")]
+    // RENAME: checksum
     pub check: Option<u32>,
 }
 
-/// The start of their hash.
+/// The first four bytes of the BLAKE3 hash.
+// RENAME: checksum
 pub fn check_of(bytes: &[u8]) -> u32 {
     let [a, b, c, d, ..] = *blake3::hash(bytes).as_bytes();
     u32::from_le_bytes([a, b, c, d])
@@ -110,6 +116,7 @@ impl Blob {
 
 /// A line of a job's log.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: JobLogEntry
 pub struct Note {
     #[prost(uint64, tag = "1")]
     pub time: Time,

@@ -33,22 +33,26 @@ use crate::model::{Counts, JobId, JobProgress, JobSpec, JobStatus, State, TaskId
 
 #[derive(Default)]
 pub struct Queue {
-    /// For the commands that reasons suggest. `None` for the local cluster.
+    /// The name to put in commands that wait reasons suggest. `None` for the local cluster.
     pub cluster_name: Option<String>,
     jobs: BTreeMap<JobId, Job>,
-    /// The places of the submitted jobs that have a task to start.
+    /// The sort keys of the submitted jobs that have a task to start.
+    // RENAME: waiting_jobs
     line: BTreeSet<Place>,
-    /// By user.
+    /// What each user runs and waits for, by name.
     shares: BTreeMap<String, shares::Share>,
-    /// How often a job has been served.
+    /// How many times placement has started a task or a gang. Fair sharing uses this as its clock.
     starts: u64,
-    /// By node, as the last round of placement left them.
+    /// The nodes that the last round of placement has kept for waiting jobs, by name.
+    // RENAME: reservations
     holds: BTreeMap<String, capacity::Hold>,
     stall_seconds: Option<f64>,
-    /// By job, as of the last look for stalls.
+    /// Each running job's stall threshold and median task time, as of the last check for stalls.
+    // RENAME: stall_limits
     yardsticks: BTreeMap<JobId, (Duration, Option<Duration>)>,
     nodes: BTreeMap<String, Node>,
     /// The connected nodes with a free worker, in the order of their turns.
+    // RENAME: open_nodes
     open: VecDeque<String>,
     /// The least and greatest rank given so far.
     ranks: (i64, i64),
@@ -78,7 +82,8 @@ impl Queue {
         self.job(job).map(|job| (&job.progress, job.counts))
     }
 
-    /// Only if it `explains` does it take time that grows with the cluster.
+    /// With `explains`, it also says why the job waits, which takes time in proportion to the
+    /// cluster's size.
     pub fn status(&self, id: JobId, spec: JobSpec, explains: bool, now: Time) -> Result<JobStatus> {
         let Job { progress, counts, warnings, idle_since, .. } = self.job(id)?;
         let (progress, counts, warnings) = (progress.clone(), *counts, *warnings);
@@ -120,6 +125,7 @@ impl Queue {
     }
 
     /// For an spmd job, each running task with its node.
+    // RENAME: spmd_tasks
     pub fn company(&self, job: JobId) -> Option<Vec<(TaskId, &String)>> {
         let job =
             self.job(job).ok().filter(|it| it.progress.kind() == crate::model::JobKind::Spmd)?;
@@ -134,7 +140,7 @@ impl Queue {
         self.jobs.get(&id).ok_or_else(|| no_such_job(id))
     }
 
-    /// Changes a job, and keeps the line and its owner's share true.
+    /// Changes a job, and keeps `waiting_jobs` and its owner's share up to date.
     fn change_job<T>(
         &mut self,
         id: JobId,

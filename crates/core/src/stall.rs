@@ -7,12 +7,14 @@ use crate::model::{Activity, TaskId, Vitals};
 use crate::{ErrorId, Result, fail, units};
 
 pub const VARIABLE: &str = "PARHIVE_STALL_SECONDS";
-/// How often those that may have stalled are looked at.
+/// How often to check for stalls.
+// RENAME: CHECK_INTERVAL
 pub const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// Begins each line of a job's log that its client must see too.
 pub const WARNING: &str = "warning: ";
-/// The work of a worker that waits for others in its spmd block.
+/// The `work` of a worker that waits for others in its spmd block.
 pub const WAITING: &str = "a wait for others";
+// RENAME: DEFAULT_THRESHOLD
 const USUAL_PATIENCE: Duration = Duration::from_secs(60);
 const TIMES_THE_MEDIAN: u32 = 10;
 
@@ -28,17 +30,20 @@ pub fn parse_seconds(text: Option<std::ffi::OsString>) -> Result<Option<f64>> {
     }
 }
 
-/// Nothing is reported before it has run this long.
+/// Work is never reported as stalled before it has run this long.
+// RENAME: threshold
 pub fn patience(seconds: Option<f64>) -> Duration {
     seconds.map_or(USUAL_PATIENCE, |it| Duration::try_from_secs_f64(it).unwrap_or(Duration::MAX))
 }
 
-/// How long finished work took, in bins that are a fifth wide.
+/// How long finished work took. Each bin is about a fifth wider than the last, and holds a count
+/// and a total in seconds.
 #[derive(Clone, Default)]
+// RENAME: DurationHistogram
 pub struct Peers(BTreeMap<i32, (u64, f64)>);
 
 impl Peers {
-    /// `count` of them took `total` together.
+    /// Records `count` pieces of work that took `total` together.
     pub fn add(&mut self, count: u64, total: Duration) {
         let each = total.as_secs_f64() / count.max(1) as f64;
         let bin = self.0.entry((4.0 * each.max(1e-9).log2()) as i32).or_default();
@@ -52,8 +57,9 @@ impl Peers {
         Duration::try_from_secs_f64(seconds / *count as f64).ok()
     }
 
-    /// `None` until one has finished. The quick ones finish first, so those that still run count too
-    /// where that raises it: all but the oldest, which is the suspect.
+    /// `None` until some work has finished. Quick work finishes first, so running work counts too
+    /// if that raises the median. The oldest is left out, since it is the one that may have
+    /// stalled.
     pub fn median(&self, running: impl Iterator<Item = Duration>) -> Option<Duration> {
         let (of_finished, mut all) = (self.middle()?, self.clone());
         let mut running: Vec<_> = running.collect();
@@ -92,12 +98,15 @@ pub fn warning(
     ))
 }
 
-/// Of workers that work together, and so have no times to compare: those last seen in a long wait.
+/// The spmd workers that were last seen in a long wait. Such workers run together, so they have no
+/// finished times to compare with.
 #[derive(Default)]
+// RENAME: WaitingWorkers
 pub struct Idlers(BTreeSet<u32>);
 
 impl Idlers {
-    /// Takes in a look at one `member` of `size`, and gives any warning about it.
+    /// Takes in a snapshot of one `member` in a group of `size`, and returns any warning about it.
+    // RENAME: check
     pub fn examine(
         &mut self,
         what: &str,

@@ -12,15 +12,17 @@ use parhive_transport::Payload;
 /// Every back end passes the suite in `tests/octave/jobs.tst`.
 pub trait Backend: Send {
     fn ask(&mut self, request: Request) -> Result<Reply>;
-    /// For a blob that is not inline.
+    /// Stores a blob that is not inline.
     fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()>;
     fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload>;
     /// The role and name of this user.
     fn account(&mut self) -> Result<(Role, String)>;
-    /// Whether it was reached before, so that a wait should outlast its absence.
+    /// Whether a wait should go on while the back end is unreachable, as it should once that has
+    /// been reached.
     fn may_return(&self) -> bool;
 }
 
+/// Sleeps, and fails early at Ctrl-C.
 pub fn pause(host: &dyn Host, time: Duration) -> Result<()> {
     let end = Instant::now() + time;
     while let Some(left) = end.checked_duration_since(Instant::now()) {

@@ -31,6 +31,7 @@ pub struct Cluster {
 
 /// What a page of tasks holds besides their options and progress.
 #[derive(Clone, Copy, PartialEq)]
+// RENAME: TaskParts
 pub enum With {
     Nothing,
     Work,
@@ -94,6 +95,7 @@ impl Cluster {
         self.backend().ask(request)
     }
 
+    // RENAME: send
     pub fn tell(&self, request: Request) -> Result<()> {
         self.ask(request).map(drop)
     }
@@ -148,7 +150,8 @@ impl Cluster {
         Ok(())
     }
 
-    /// As [`Self::job`], but it gives a job that has just been submitted a moment to start or not.
+    /// Like [`Self::job`], but waits for up to a second while the job is about to start.
+    // RENAME: job_after_start
     pub fn settled_job(&self, job: JobId) -> Result<JobStatus> {
         const MOMENT: Duration = Duration::from_secs(1);
         let began = Instant::now();
@@ -162,7 +165,8 @@ impl Cluster {
         }
     }
 
-    /// Takes back a job that could not be submitted whole, unless the submission may have arrived.
+    /// Deletes a job whose submission has failed, unless the submission may have arrived.
+    // RENAME: delete_on_error
     pub fn or_delete<T>(&self, job: JobId, outcome: Result<T>) -> Result<T> {
         if outcome.as_ref().is_err_and(|error| !is_unreachable(error)) {
             self.tell(Request::Delete(job.into())).ok();
@@ -170,7 +174,8 @@ impl Cluster {
         outcome
     }
 
-    /// Returns the job in which they run: the same one on a job manager, and elsewhere a new one.
+    /// Returns the job in which the tasks run: the same one on a job manager, and elsewhere a new
+    /// one.
     pub fn retry_failed_tasks(&self, job: JobId) -> Result<JobStatus> {
         self.ask(Request::Retry(job))?.jobs.pop().ok_or_else(|| no_such_job(job))
     }
@@ -200,7 +205,7 @@ impl Cluster {
         Ok(if has_none(0, 0)? && has_none(count + 1, TaskId::MAX)? { count } else { 0 })
     }
 
-    /// By id. They are fetched a page at a time.
+    /// All the job's tasks in order of id, fetched a page at a time.
     pub fn tasks(&self, job: JobId, with: With) -> impl Iterator<Item = Result<TaskStatus>> {
         self.tasks_between(job, (0, TaskId::MAX), with)
     }
@@ -256,7 +261,8 @@ impl Cluster {
         Ok(attempts.into_iter().map(|(task, (_, text))| (task, text)).collect())
     }
 
-    /// False for what is pending in a job that has not been submitted.
+    /// False if a wait would never end, because the target is pending and its job has not been
+    /// submitted.
     pub fn may_advance(&self, target: Target) -> Result<bool> {
         let is_cancelled =
             |task| Ok(self.task(target.job, task, With::Nothing)?.progress.state().is_over());
@@ -264,7 +270,7 @@ impl Cluster {
             Ok(job) if job.progress.state() == State::Pending => {
                 target.task.map_or(Ok(false), is_cancelled)
             }
-            // A wait deals with whatever is wrong.
+            // If the job cannot be read, the wait itself reports that.
             _ => Ok(true),
         }
     }

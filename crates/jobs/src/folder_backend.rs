@@ -29,22 +29,29 @@ use crate::launcher;
 use crate::reconcile::{self, Oversight};
 use crate::scheduler_submit::{self, Dispatcher};
 
+// RENAME: MIN_POLL_INTERVAL
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
+// RENAME: MAX_POLL_INTERVAL
 const LONGEST_POLL: Duration = Duration::from_millis(50);
 /// How long a runner gets to carry out a cancellation.
+// RENAME: CANCEL_TIMEOUT
 const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
-/// A finished job with more tasks is not kept in memory for having been listed.
+/// A listing does not keep the tasks of a finished job in memory if it has more than this.
+// RENAME: MAX_CACHED_TASKS
 const SMALL_JOB: usize = 100;
 
+// RENAME: FolderBackend
 pub struct Folders {
     storage: PathBuf,
     installation: Installation,
     host: &'static dyn Host,
     known: BTreeMap<JobId, JobFolder>,
     /// The large finished jobs that have only been listed, without their tasks.
+    // RENAME: summaries
     outlines: BTreeMap<JobId, JobFolder>,
     runners: Vec<Child>,
-    /// Of the active jobs that a scheduler has.
+    /// One for each active job that a scheduler has.
+    // RENAME: reconcilers
     overseen: BTreeMap<JobId, Oversight>,
     /// The job that this process works for. Its thousands of workers must not all poll for it.
     own_job: Option<JobId>,
@@ -59,6 +66,7 @@ fn needs_manager<T>(what: &str) -> Result<T> {
     )
 }
 
+// RENAME: is_large_and_finished
 fn is_bulky(job: &JobFolder) -> bool {
     job.tasks.len() > SMALL_JOB && job.progress.state() == State::Finished
 }
@@ -74,9 +82,10 @@ impl Folders {
         Self { storage, installation, host, known, outlines, runners, overseen, own_job }
     }
 
-    /// As its folder has it.
+    /// The job as its folder has it, without asking a scheduler.
     fn stored(&mut self, id: JobId) -> Result<&mut JobFolder> {
-        // A runner on another host that was given up may speak again.
+        // A failed local job is read afresh, since a runner on another host that timed out may yet
+        // write again.
         let is_settled =
             |job: &JobFolder| job.progress.state() != State::Failed || job.dispatch().is_some();
         let known = self.known.remove(&id).filter(is_settled);
@@ -85,7 +94,7 @@ impl Folders {
         Ok(self.known.entry(id).or_insert(job))
     }
 
-    /// With what its scheduler says, if it has one.
+    /// The job, reconciled with its scheduler's queue if it has one.
     fn job(&mut self, id: JobId) -> Result<&mut JobFolder> {
         self.stored(id)?;
         let job = self.known.entry(id).or_default();
@@ -100,6 +109,7 @@ impl Folders {
         Ok(job)
     }
 
+    // RENAME: with_submitter
     fn with_dispatcher<T>(
         &mut self,
         (submit, site): (&Submit, &Site),
@@ -115,7 +125,9 @@ impl Folders {
         })
     }
 
-    /// Of the jobs that it has read, a moment late.
+    /// The workers' status in the running jobs that have been read. It lags, since runs write it on
+    /// request.
+    // RENAME: node_reports
     fn findings(&self) -> Vec<Findings> {
         let mut all = Vec::new();
         for job in self.known.values().filter(|job| job.progress.state() == State::Running) {
@@ -207,7 +219,7 @@ impl JobStorage for Folders {
         submitted.map(|()| None)
     }
 
-    /// Returns once it has taken effect.
+    /// Returns once the cancellation has taken effect, or warns after a timeout.
     fn cancel(&mut self, target: Target, why: Error) -> Result<()> {
         if self.has_reached(target, State::Finished)? {
             return Ok(());
@@ -256,7 +268,7 @@ impl JobStorage for Folders {
         let (mut listed, ids, host) = (Vec::new(), folder::job_ids(&self.storage)?, self.host);
         let known: Vec<_> = self.known.keys().copied().collect();
         self.outlines.retain(|_, job| job.is_unchanged());
-        // So that one query covers them all.
+        // Registers the scheduler's jobs first, so that one query covers them all.
         for &id in &ids {
             if !self.outlines.contains_key(&id)
                 && JobFolder::at(&self.storage, id).dispatch_folder(1).exists()

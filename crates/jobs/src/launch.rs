@@ -12,7 +12,8 @@ use parhive_transport::Payload;
 
 use crate::Cluster;
 
-/// All that a job of any kind takes from this process. `launch` has what is particular to Octave.
+/// Adds to `launch` what every kind of job takes from this process. The caller has filled in what
+/// is particular to Octave.
 pub fn complete(
     cluster: &Cluster,
     job: JobId,

@@ -11,8 +11,9 @@ use parhive_store::Process;
 use parhive_store::folder::JobFolder;
 use parhive_sys::descriptors::spawn;
 
-/// It waits until this is dropped, and then runs the job if the job's submission names it. So no
-/// job is ever submitted with nobody to run it.
+/// A runner that waits until this is released or dropped. It then runs the job if the submission
+/// names it. So a job is never submitted without a process to run it.
+// RENAME: HeldRunner
 pub struct Runner {
     pub process: Process,
     child: Child,
@@ -39,7 +40,7 @@ pub fn launch(installation: &Installation, storage: &Path, job: &JobFolder) -> R
 }
 
 impl Runner {
-    /// Lets it go on. The caller collects the child whenever it has ended.
+    /// Lets the runner go on. The caller must reap the child once it has exited.
     pub fn release(mut self) -> Child {
         self.child.stdin = None;
         self.child

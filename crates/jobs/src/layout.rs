@@ -6,16 +6,20 @@ use parhive_core::{ErrorId, Result, fail};
 use parhive_schedulers::{Array, Shape};
 use parhive_store::folder::Layout;
 
-/// Each is a call of the submit command.
+/// Each batch takes one call of the submit command.
+// RENAME: MAX_BATCHES
 const MOST_BATCHES: u32 = 1000;
 /// Each worker of a packed job takes about this many parts, so that all end at about one time.
+// RENAME: PARTS_PER_WORKER
 const TURNS: u32 = 64;
+// RENAME: MAX_TASKS_PER_PART
 const LARGEST_PART: u32 = 16;
 
 #[derive(Debug, PartialEq)]
 pub struct Arrangement {
     pub layout: Layout,
-    /// The runs of each array, but for the last.
+    /// The last array may have fewer.
+    // RENAME: runs_per_array
     batch: u32,
     /// How many runs may go at once; 0 for all.
     throttle: u32,
@@ -26,7 +30,7 @@ fn packed(tasks: u32, runs: u32, workers: u32) -> Layout {
     Layout { runs, workers, part, is_packed: true }
 }
 
-/// `company` is the size of a communicating job.
+/// `company` is the number of workers of a communicating job.
 pub fn arrange(
     site: &Site,
     spec: &JobSpec,
@@ -50,12 +54,12 @@ pub fn arrange(
     let at_once = limit.map_or(parts, |limit| (limit / workers).min(parts));
     let layout = match () {
         () if spec.kind() != JobKind::Independent => together(company),
-        // Only a manager of its own can start its tasks together, or count them on each node.
+        // Only a private job manager can start tasks together, or limit them on each node.
         () if least > 1 || needs.tasks_per_node > 0 => {
             together(limit.unwrap_or(USUAL_WORKERS.max(least)).min(tasks))
         }
         () if site.allocations > 0 => packed(tasks, site.allocations.min(at_once), workers),
-        // No scheduler holds several arrays to one limit.
+        // No scheduler can throttle several arrays together.
         () if at_once < parts && parts > batch => packed(tasks, at_once, workers),
         () => Layout { runs: parts, workers, part: workers, is_packed: false },
     };
@@ -72,7 +76,7 @@ pub fn arrange(
 }
 
 impl Arrangement {
-    /// Each one's first run, and its array if it has several.
+    /// Each batch's first run, and its array if it has several runs.
     pub fn batches(&self) -> impl Iterator<Item = (u32, Option<Array>)> {
         (1..=self.layout.runs).step_by(self.batch as usize).map(|first| {
             let count = self.batch.min(self.layout.runs + 1 - first);

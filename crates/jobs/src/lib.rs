@@ -1,4 +1,7 @@
-//! A cluster's jobs, whichever back end holds them.
+//! The client's side of jobs, on every kind of cluster. Start with [`Cluster`] in `cluster.rs`. It
+//! sends requests to one of three back ends: a job manager, job folders on this machine, or job
+//! folders behind ssh. A job folder is run by a local runner (`launcher.rs`) or by a scheduler
+//! (`scheduler_submit.rs`).
 
 mod backend;
 mod cluster;

@@ -18,6 +18,7 @@ use crate::backend::{Backend, pause};
 const PATIENCE: Duration = Duration::from_secs(4);
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(100);
 
+// RENAME: ManagerBackend
 pub struct Remote {
     access: Access,
     host: &'static dyn Host,

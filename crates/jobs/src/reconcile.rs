@@ -1,4 +1,5 @@
-//! Holds a job folder against what its scheduler lists: why it waits, and which runs are lost.
+//! Reconciles a job folder with the scheduler's queue, to learn why the job waits and which runs
+//! are lost.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -15,14 +16,18 @@ use crate::scheduler_poll::{self, Census};
 use crate::scheduler_submit::at_desk;
 
 /// How long runs get to end their workers before the scheduler is told to end them.
+// RENAME: STOP_TIMEOUT
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// What this process knows of an active job.
+/// What this process has learnt from the scheduler about one active job.
 #[derive(Default)]
+// RENAME: Reconciler
 pub struct Oversight {
-    /// The time of the census that it has been held against.
+    /// The time of the last listing that the job was reconciled with.
+    // RENAME: reconciled_at
     judged: Time,
-    /// The kind of obstacle that the scheduler is, with its words.
+    /// Why the scheduler holds the job up, if it does.
+    // RENAME: wait_reason
     obstacle: Option<(WaitCause, String)>,
 }
 
@@ -30,7 +35,8 @@ fn runs_of(batch: &Batch) -> std::ops::Range<u32> {
     batch.first_run..batch.first_run.saturating_add(batch.runs)
 }
 
-/// A job folder holds commands, which only its owner's may run.
+/// `None` for another user's job, since a submission holds commands that only its owner should run.
+// RENAME: own_submission
 fn own_dispatch(job: &JobFolder) -> Option<Dispatch> {
     let is_own = || job.path.metadata().is_ok_and(|it| it.uid() == parhive_sys::user::id());
     job.dispatch().filter(|_| is_own()).cloned()
@@ -42,6 +48,7 @@ fn unfinished<'a>(job: &JobFolder, dispatch: &'a Dispatch) -> impl Iterator<Item
 }
 
 /// Lets the next query cover the job, if it is active.
+// RENAME: register
 pub fn enrol(job: &JobFolder, host: &dyn Host) {
     if let Some(it) = own_dispatch(job).filter(|_| job.progress.state().is_active()) {
         let submitted = job.progress.submitted;
@@ -51,7 +58,7 @@ pub fn enrol(job: &JobFolder, host: &dyn Host) {
     }
 }
 
-/// Returns once no run writes to the folder any more, or they have had their time.
+/// Waits until no run writes to the folder any more, or until the timeout.
 pub fn await_runs(job: &mut JobFolder, host: &dyn Host) -> Result<()> {
     let began = Instant::now();
     while job.runs.any_under_way() && began.elapsed() < PATIENCE {
@@ -71,7 +78,9 @@ impl Oversight {
         }
     }
 
-    /// For a job that is over. What has not run yet would only hold a place in the queue.
+    /// Cancels the remaining allocations of a job that is over, which would only take up the
+    /// scheduler's queue.
+    // RENAME: finish
     pub fn conclude(self, job: &mut JobFolder, host: &dyn Host) -> Result<()> {
         let Some(dispatch) = own_dispatch(job) else { return Ok(()) };
         let is_idle = |run| !job.runs.is_over(run) && !job.runs.is_under_way(run);
@@ -99,7 +108,8 @@ impl Oversight {
         })
     }
 
-    /// For an active job.
+    /// Reconciles an active job with the scheduler's latest listing.
+    // RENAME: poll
     pub fn follow(&mut self, job: &mut JobFolder, host: &dyn Host) -> Result<()> {
         let Some(dispatch) = own_dispatch(job) else {
             let obstacle = "only its owner can ask the scheduler about it.";
@@ -112,8 +122,8 @@ impl Oversight {
             }
             let census = scheduler_poll::latest(desk)?;
             if std::mem::replace(&mut self.judged, census.taken) != census.taken {
-                // A run writes its last event before it ends. Opening the folder makes a network
-                // file system look again.
+                // Reads the folder again, since a run writes its last event before it ends. Opening
+                // the folder refreshes a network file system's cache.
                 std::fs::File::open(&job.path).ok();
                 job.refresh()?;
                 self.obstacle = Hearing { desk, dispatch: &dispatch, job }.judge(&census)?;
@@ -123,14 +133,18 @@ impl Oversight {
     }
 }
 
+// RENAME: Reconciliation
 struct Hearing<'a> {
+    // RENAME: scheduler
     desk: &'a Desk<'a>,
+    // RENAME: submission
     dispatch: &'a Dispatch,
     job: &'a mut JobFolder,
 }
 
 impl Hearing<'_> {
-    /// Records the runs that are lost, and returns the obstacle.
+    /// Records the runs that are lost, and returns why the job waits.
+    // RENAME: run
     fn judge(mut self, census: &Census) -> Result<Option<(WaitCause, String)>> {
         let (desk, title) = (self.desk, self.desk.site.kind().title());
         let phases = match &census.answer {
@@ -202,6 +216,7 @@ impl Hearing<'_> {
             .or(layout.is_packed.then(|| (WaitCause::Busy, busy()))))
     }
 
+    // RENAME: record_lost
     fn lose(&mut self, batch: &Batch, runs: Vec<u32>, is_doomed: bool, said: &str) -> Result<()> {
         let (desk, id, first) = (self.desk, &batch.id, runs[0]);
         let index = (batch.runs > 1).then_some(first + 1 - batch.first_run);

@@ -1,4 +1,5 @@
-//! What the schedulers list. One query serves all the jobs that this process has on one of them.
+//! Polls the schedulers' queues. One query serves all the jobs that this process has on one
+//! scheduler.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -10,11 +11,15 @@ use parhive_schedulers::{Desk, Phase, diagnosis};
 use parhive_store::now;
 
 /// The least time between two queries, for a job that the last one did not cover.
+// RENAME: MIN_POLL_INTERVAL
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(500);
 
-/// By a job's id, and then by an element's index. An id that was asked about is always there.
+/// States by job id, and then by array index. Every id that was asked about has an entry.
+// RENAME: StatesById
 type Phases = BTreeMap<String, BTreeMap<Option<u32>, Phase>>;
 
+/// The result of one query of a scheduler.
+// RENAME: QueueListing
 pub struct Census {
     pub taken: Time,
     /// The name of the cluster that has answered, and what it lists.
@@ -23,26 +28,31 @@ pub struct Census {
 }
 
 #[derive(Default)]
+// RENAME: Poller
 struct Register {
-    /// Each with the time of its submission.
+    /// The scheduler's jobs to ask about, each with the time of its submission.
     ids: BTreeMap<String, Time>,
     latest: Option<Arc<Census>>,
 }
 
-/// By the scheduler's kind, and what else sets its query apart.
+/// One for each kind of scheduler and status command.
+// RENAME: POLLERS
 static REGISTERS: Mutex<BTreeMap<String, Register>> = Mutex::new(BTreeMap::new());
 
+// RENAME: with_poller
 fn with_register<T>(desk: &Desk, work: impl FnOnce(&mut Register) -> T) -> T {
     let value = |name: &str| desk.extra(name);
     let query = parhive_schedulers::command_line::fill(&desk.site.status_command, &value);
     work(lock(&REGISTERS).entry(format!("{} {query}", desk.site.kind)).or_default())
 }
 
-/// The next query covers these too.
+/// Adds these jobs to the next query.
+// RENAME: register
 pub fn enrol<'a>(desk: &Desk, ids: impl Iterator<Item = &'a String>, submitted: Time) {
     with_register(desk, |it| it.ids.extend(ids.map(|id| (id.clone(), submitted))));
 }
 
+// RENAME: unregister
 pub fn strike<'a>(desk: &Desk, ids: impl Iterator<Item = &'a String>) {
     with_register(desk, |it| ids.for_each(|id| _ = it.ids.remove(id)));
 }
@@ -70,7 +80,7 @@ impl Register {
     }
 }
 
-/// The latest, which is taken now if it is time to. It fails only at Ctrl-C.
+/// The latest listing, after a new query if one is due. It fails only at Ctrl-C.
 pub fn latest(desk: &Desk) -> Result<Arc<Census>> {
     with_register(desk, |register| {
         if let Some(latest) = register.latest.clone().filter(|it| !register.is_due(it)) {

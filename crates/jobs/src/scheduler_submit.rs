@@ -14,15 +14,19 @@ use parhive_store::folder::{Batch, Change, Dispatch, JobFolder, Submission};
 
 use crate::layout;
 
-/// Of each try's folder, a debug log shows the ends of so many files.
+/// A debug log shows the ends of at most this many files.
+// RENAME: MAX_LOG_FILES
 const MOST_LOGS: usize = 40;
 const LOG_BYTES: u64 = 16 << 10;
 
+// RENAME: with_scheduler
 pub fn at_desk<T>(site: &Site, host: &dyn Host, work: impl FnOnce(&Desk) -> T) -> T {
     work(&Desk { site, user: &machine::user_name(), is_interrupted: &|| host.interrupted() })
 }
 
+// RENAME: SchedulerSubmitter
 pub struct Dispatcher<'a> {
+    // RENAME: scheduler
     pub desk: &'a Desk<'a>,
     pub installation: &'a Installation,
     pub storage: &'a Path,
@@ -39,7 +43,7 @@ pub fn warn_of_unused(site: &Site, host: &dyn Host) -> Result<()> {
     Ok(())
 }
 
-/// The command that starts a template on the site's nodes.
+/// The command that starts a fork server on the scheduler's nodes.
 pub fn octave_of(site: &Site, installation: &Installation) -> Vec<Vec<u8>> {
     let mut words: Vec<_> = installation.template.iter().map(as_bytes).collect();
     if let Some(program) = words.first_mut().filter(|_| !site.octave.is_empty()) {
@@ -49,7 +53,9 @@ pub fn octave_of(site: &Site, installation: &Installation) -> Vec<Vec<u8>> {
 }
 
 impl Dispatcher<'_> {
-    /// Its batches have no ids yet. Each has its submittal.
+    /// The submission's record, whose batches have no ids yet, and the submit command for each
+    /// batch.
+    // RENAME: prepare
     fn draft(&self, job: &JobFolder, number: u32) -> Result<(Dispatch, Vec<Submittal>)> {
         let (site, id) = (self.desk.site, job.progress.id);
         site::check_needs(site, &job.spec.needs)?;
@@ -63,7 +69,7 @@ impl Dispatcher<'_> {
         let command = [&command[..], &[as_bytes(self.storage)], &numbers].concat();
         let (mut batches, mut submittals) = (Vec::new(), Vec::new());
         for (first_run, array) in arrangement.batches() {
-            // No other job has it, and a rehearsal shows the same.
+            // The name is unique to this batch, and is the same in a dry run.
             let mark = format!("{}:{}:{first_run}", folder.display(), job.progress.created);
             let name = format!("parhive{id}-{:.8}", blake3::hash(mark.as_bytes()).to_hex());
             let order = Order { name, shape, array, folder: folder.clone(), keeps_log: true };
@@ -78,14 +84,15 @@ impl Dispatcher<'_> {
         Ok((Dispatch { site, number, cluster: facts.cluster, octave, layout, batches }, submittals))
     }
 
-    /// For the first of its batches. The others differ only in their numbers.
+    /// Shows the first batch. The others differ only in their numbers.
+    // RENAME: dry_run
     pub fn rehearse(&self, job: &JobFolder) -> Result<Option<Rehearsal>> {
         let first = self.draft(job, next_try(job))?.1.into_iter().next();
         Ok(first.map(|it| Rehearsal { command: command_line::spell(&it.words), script: it.script }))
     }
 
-    /// The job is submitted only once the scheduler has taken all of it. What that starts meanwhile
-    /// waits for this.
+    /// Records the submission only once the scheduler has accepted every batch. An allocation that
+    /// starts sooner waits for that record.
     pub fn send(
         &self,
         job: &mut JobFolder,
@@ -125,7 +132,7 @@ impl Dispatcher<'_> {
         send().inspect_err(|error| {
             std::fs::write(job.withdrawal(number), &error.message).ok();
             let taken = dispatch.batches.iter().map(|it| it.id.clone()).filter(|id| !id.is_empty());
-            // Ctrl-C may be why it has failed.
+            // The cancellation ignores Ctrl-C, which may be why the submission has failed.
             Desk { is_interrupted: &|| false, ..*self.desk }
                 .cancel(&taken.collect::<Vec<_>>())
                 .ok();
@@ -134,6 +141,7 @@ impl Dispatcher<'_> {
 }
 
 /// The commands, scripts and logs of the job's latest try.
+// RENAME: submission_logs
 pub fn papers(job: &JobFolder) -> Vec<Note> {
     let number = job.dispatch().map_or_else(|| next_try(job) - 1, |it| it.number);
     let listed = std::fs::read_dir(job.dispatch_folder(number)).into_iter().flatten().flatten();

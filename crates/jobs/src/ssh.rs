@@ -5,13 +5,14 @@ use std::process::Command;
 
 use parhive_core::{Context, ErrorId, Result};
 
-/// A shell that ssh starts seldom has on its PATH what `make install` put in place. The first
-/// argument holds more folders to try.
+/// Extends the PATH, since a shell that ssh starts seldom has the folders of `make install` on it.
+/// The first argument holds more folders to try.
 const LAUNCH: &str = r#"PATH="$PATH:$HOME/.local/bin$1"; shift; exec "$@""#;
 pub const SSH_FAILED: i32 = 255;
 pub const NOT_FOUND: i32 = 127;
 
-/// Where parhive and Octave are here, each after a colon: a cluster's machines tend to be alike.
+/// The folders of parhive and Octave on this machine, each after a colon. A cluster's other
+/// machines tend to have them in the same places.
 pub fn own_folders(parhive: &Path) -> String {
     let octave = PathBuf::from(std::env::var_os("OCTAVE").unwrap_or_else(|| "octave".into()));
     let path = std::env::var_os("PATH").unwrap_or_default();

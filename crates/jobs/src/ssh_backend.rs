@@ -23,9 +23,11 @@ pub use server::serve_storage;
 use crate::backend::Backend;
 use crate::ssh;
 
+// RENAME: MAX_BANNER_BYTES
 const LONGEST_BANNER: u64 = 1 << 20;
 
-/// Ctrl-C ends a wait for it.
+/// The socket to ssh. Ctrl-C ends a blocked read or write.
+// RENAME: InterruptibleStream
 struct Stream {
     socket: UnixStream,
     host: &'static dyn Host,
@@ -33,6 +35,7 @@ struct Stream {
 }
 
 impl Stream {
+    // RENAME: retry_until_interrupted
     fn patiently(
         &mut self,
         mut step: impl FnMut(&mut UnixStream) -> io::Result<usize>,
@@ -66,9 +69,11 @@ impl Write for Stream {
     }
 }
 
+// RENAME: SshSession
 struct Login {
     ssh: Child,
     stream: BufReader<Stream>,
+    // RENAME: stderr
     complaints: File,
 }
 
@@ -128,6 +133,7 @@ impl Login {
     }
 }
 
+// RENAME: SshBackend
 pub struct Afar {
     site: Site,
     own_parhive: PathBuf,
@@ -175,7 +181,7 @@ impl Afar {
         }
     }
 
-    /// Nothing is sent twice, since it may have taken effect.
+    /// Never resends a request, since it may have taken effect.
     fn call(&mut self, request: RequestEnvelope, body: &[u8]) -> Result<(SshReply, Payload)> {
         let mut login = self.login.take();
         login.take_if(|it| !matches!(it.ssh.try_wait(), Ok(None)));

@@ -1,4 +1,4 @@
-//! What a wait says unasked: why its job does not advance, and which tasks have stalled.
+//! The messages that a wait prints: why its job does not advance, and which tasks have stalled.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -11,10 +11,12 @@ use parhive_interp::host::{Host, explain_after};
 /// The times of the warnings that this process has shown, each with its text.
 static SHOWN: Mutex<BTreeSet<(Time, String)>> = Mutex::new(BTreeSet::new());
 
+// RENAME: WaitMessages
 pub struct Commentary {
     counts: Counts,
+    /// When the counts last changed.
     advanced: Instant,
-    /// Each cause is told once, whatever becomes of its figures.
+    /// Each cause is explained once, even if its figures change.
     explained: BTreeSet<String>,
     warnings: u32,
 }
@@ -29,6 +31,7 @@ impl Commentary {
         }
     }
 
+    // RENAME: update
     pub fn follow(
         &mut self,
         host: &dyn Host,

@@ -65,6 +65,7 @@ impl Manager {
         self.signals.has_changed.notify_one();
     }
 
+    // RENAME: control_node
     fn direct(&mut self, order: NodeOrder) -> Result<()> {
         let name = order.node.clone();
         if order.stops && self.members.lost.remove(&name).is_some() {

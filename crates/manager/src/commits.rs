@@ -9,27 +9,32 @@ use parhive_protocol::cluster::Reply;
 use parhive_protocol::membership::ToMember;
 use tokio::sync::{mpsc, oneshot};
 
-/// What waits until all before it is durable.
+/// An action that waits until every earlier change is on the disk.
+// RENAME: AfterSync
 pub enum Receipt {
     Reply(oneshot::Sender<Reply>, Box<Reply>),
+    /// Tells a node how many of its reports are stored.
     Stored(mpsc::UnboundedSender<ToMember>, u64),
     RemoveBlobs(JobId),
 }
 
 #[derive(Default)]
 pub struct Commits {
-    /// The failure that dooms the open transaction.
+    /// The disk failure that will roll the open transaction back.
     pub failure: Option<Error>,
+    /// The effects that go to nodes after the commit.
     pub unsent: Vec<Effect>,
     pub uncommitted: Vec<Receipt>,
     /// Each with the number of the commit that it waits for.
     pub unsynced: VecDeque<(u64, Receipt)>,
+    /// How many commits have been made.
     pub made: u64,
+    /// How many of those are on the disk.
     pub synced: u64,
 }
 
 impl Commits {
-    /// Receipts for nodes hold nobody up.
+    /// Whether a client waits for a sync. Nodes do not wait for their acknowledgements.
     pub fn is_awaited(&self) -> bool {
         self.unsynced.iter().any(|(_, receipt)| matches!(receipt, Receipt::Reply(..)))
     }

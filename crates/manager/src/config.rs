@@ -16,7 +16,7 @@ pub struct Config {
     pub listen: Option<String>,
     /// The `host:port`s that tickets name first. Empty for those of the last start.
     pub advertise: Vec<String>,
-    /// After this long without a word from a node, its tasks are retried.
+    /// After this long without a message from a node, its tasks are retried.
     pub node_timeout: Duration,
     /// The name under which the manager's own account submits jobs.
     pub admin: String,
@@ -24,17 +24,21 @@ pub struct Config {
     pub forgets_jobs: bool,
     /// A job is deleted this long after its end.
     pub keep: Option<Duration>,
-    /// Set for the manager of one job or pool in an allocation, which nobody else is told of.
+    /// Set for a manager that serves one job or pool in an allocation, and is not announced on the
+    /// network.
     pub private: Option<Private>,
 }
 
+// RENAME: PrivateConfig
 pub struct Private {
     /// The number that its job gets.
     pub job: JobId,
-    /// It gets all that becomes of the job.
+    /// Receives everything that happens to the job.
+    // RENAME: events
     pub news: mpsc::UnboundedSender<News>,
 }
 
+// RENAME: JobEvent
 pub enum News {
     Effect(Box<Effect>),
     Printed(Output),

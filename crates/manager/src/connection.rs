@@ -20,8 +20,11 @@ use crate::journal::is_disk_failure;
 use crate::manager::{Manager, Shared};
 use crate::{inspection, node_link, relay, transfer};
 
+// RENAME: MAX_WAIT
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
-/// Clients connect again when they need to, so one that has vanished holds no socket for long.
+/// An idle connection is closed, so that a vanished client frees its socket. Clients reconnect when
+/// they need to.
+// RENAME: IDLE_TIMEOUT
 const LONGEST_IDLE: Duration = Duration::from_secs(3600);
 
 pub async fn serve(
@@ -77,6 +80,7 @@ pub async fn serve(
     }
 }
 
+// RENAME: take_connection_permit
 fn take_seat(manager: &Manager) -> Result<Rc<()>> {
     let most = most_connections();
     if Rc::strong_count(&manager.seats) > most {
@@ -101,6 +105,7 @@ fn within_limit(reply: Reply) -> Reply {
 }
 
 /// The checks that must come before a wait, a transfer or a write.
+// RENAME: check_early
 fn admit(manager: &mut Manager, caller: &Caller, request: &Request) -> Result<()> {
     use Request::*;
     match request {

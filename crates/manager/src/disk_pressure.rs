@@ -7,12 +7,15 @@ use parhive_core::{Error, Result};
 
 use crate::manager::Manager;
 
+// RENAME: RETRY_INTERVAL
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
-/// How long tidying may hold up the next request.
+/// How long the clean-up of deleted jobs may delay the next request.
+// RENAME: CLEANUP_SLICE
 const TIDY_SLICE: Duration = Duration::from_millis(100);
 
 impl Manager {
     /// Undoes the open transaction.
+    // RENAME: handle_disk_failure
     pub fn run_short(&mut self, error: &Error) {
         self.journal.roll_back();
         self.note_shortage(error);
@@ -38,7 +41,9 @@ impl Manager {
         if self.shortage.is_some() { self.take_reserve() } else { Ok(()) }
     }
 
-    /// No transaction may be open.
+    /// Cleans up deleted jobs, and retakes the reserve when that is due. No transaction may be
+    /// open.
+    // RENAME: reclaim_space
     pub fn make_room(&mut self) {
         let is_due = self.shortage.map(|next_look| next_look <= Instant::now());
         if self.is_untidy
@@ -53,13 +58,16 @@ impl Manager {
         }
     }
 
-    /// A deleted job may have been all that filled the disk.
+    /// Also ends the wait before the next try for the reserve, since a deleted job may have been
+    /// all that filled the disk.
+    // RENAME: schedule_cleanup
     pub fn tidy_soon(&mut self) {
         self.is_untidy = true;
         self.shortage = self.shortage.map(|_| Instant::now());
         self.signals.may_have_room.notify_waiters();
     }
 
+    // RENAME: clean_up
     fn tidy(&mut self) -> Result<()> {
         let began = Instant::now();
         while self.journal.tidy()? {

@@ -7,11 +7,12 @@ use parhive_transport::Certificate;
 
 use crate::journal::Journal;
 
-/// The stored fact "identity".
+/// The manager's certificate and secret, stored in the journal as the fact "identity".
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Identity {
     #[prost(message, required, tag = "1")]
     pub certificate: Certificate,
+    /// The key from which the tokens of jobs, and of the manager's own account, are derived.
     #[prost(bytes = "vec", tag = "2")]
     secret: Vec<u8>,
 }

@@ -14,11 +14,15 @@ use tokio::time::{sleep, timeout};
 use crate::caller::Caller;
 use crate::manager::{Manager, Shared};
 
+// RENAME: REPORT_TIMEOUT
 const PATIENCE: Duration = Duration::from_secs(2);
+// RENAME: REPORT_TIMEOUT_WITH_PROBES
 const PATIENCE_WITH_KNOCKS: Duration = Duration::from_secs(6);
-/// Each node knocks at this many of those that follow it by name.
+/// Each node probes this many of the nodes that follow it by name.
+// RENAME: PROBES_PER_NODE
 const NEIGHBOURS: usize = 16;
 
+// RENAME: poll_for_stalls
 pub async fn look_for_stalls(manager: &Shared) -> Infallible {
     loop {
         sleep(stall::LOOK_EVERY).await;
@@ -30,7 +34,8 @@ pub async fn look_for_stalls(manager: &Shared) -> Infallible {
 }
 
 impl Manager {
-    /// Returns the examination's number.
+    /// Returns the inspection's id.
+    // RENAME: begin_inspection
     fn begin_examination(&mut self, knocks: bool) -> u64 {
         self.members.examinations += 1;
         let (number, all) = (self.members.examinations, &self.members.connected);
@@ -46,13 +51,14 @@ impl Manager {
         number
     }
 
+    // RENAME: has_all_reports
     fn has_all_findings(&self, number: u64) -> bool {
         let has_answered =
             |node| self.members.awaited.get(&number).is_some_and(|it| it.contains_key(node));
         self.members.connected.keys().all(has_answered)
     }
 
-    /// Code and commands are their owner's business.
+    /// Removes code and commands from a snapshot, unless the caller may read their job.
     fn hide_from(&self, caller: &Caller, vitals: &mut Vitals) {
         let job = vitals.attempt.and_then(|attempt| self.queue.progress(attempt.job).ok());
         if !job.is_some_and(|(job, _)| caller.may_read(&job.owner)) {
@@ -61,6 +67,7 @@ impl Manager {
     }
 }
 
+// RENAME: inspect_all
 pub async fn examine_all(manager: &Shared, caller: &Caller, knocks: bool) -> Vec<Findings> {
     let number = manager.borrow_mut().begin_examination(knocks);
     let signals = manager.borrow().signals.clone();

@@ -1,4 +1,5 @@
-//! The answers to requests about jobs and tasks.
+//! Requests about jobs and tasks: the manager's queue and journal as a [`JobStorage`], and the
+//! nonces that make a repeated request harmless.
 
 use parhive_core::model::{
     JobId, JobProgress, JobSpec, JobStatus, Note, Output, State, TaskId, TaskProgress, TaskStatus,
@@ -13,11 +14,15 @@ use crate::caller::Caller;
 use crate::commits::Receipt;
 use crate::manager::{Manager, Phase};
 
-/// A listing says why this many jobs wait: each reason takes a look at the whole cluster.
+/// A listing explains the waits of at most this many jobs, since each reason scans the whole
+/// cluster.
+// RENAME: MAX_REASONS
 const MOST_REASONS: usize = 100;
+// RENAME: MAX_LOG_LINE_BYTES
 const LONGEST_REMARK: usize = 16 << 10;
 
-/// Whether doing it twice would differ from doing it once.
+/// Whether doing the request twice would differ from doing it once.
+// RENAME: needs_deduplication
 fn must_be_remembered(request: &Request) -> bool {
     use Request::*;
     matches!(
@@ -33,7 +38,7 @@ fn must_be_remembered(request: &Request) -> bool {
     )
 }
 
-/// Whether it is refused while the disk has no room to spare.
+/// Whether the request adds work, and so is refused while the disk is short of space.
 pub fn is_new_work(request: &Request) -> bool {
     matches!(
         request,

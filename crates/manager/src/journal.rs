@@ -64,7 +64,7 @@ fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
             Error::new(ErrorId::StoreFailed, files::too_large(folder, limit).message)
         }
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(folder, cause),
-        // SQLite has read a row, which makes no sense.
+        // SQLite has read the row, but it cannot be decoded.
         None => damaged(folder, cause),
         _ => Error::new(
             ErrorId::StoreFailed,
@@ -77,7 +77,7 @@ fn failure(folder: &Path, cause: rusqlite::Error) -> Error {
     }
 }
 
-/// SQLite does not tell this cause from others.
+/// The file-size limit, if the journal has reached it. SQLite reports that as any other I/O error.
 fn reached_size_limit(folder: &Path) -> Option<u64> {
     let size = |name| folder.join(name).metadata().map_or(0, |it| it.len());
     parhive_sys::limits::file_size()
@@ -88,7 +88,7 @@ impl Journal {
     /// The caller holds the folder's [`parhive_store::ServiceLock`].
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join("journal.db");
-        // A new journal would disown the values that are stored.
+        // With a new journal, the stored blobs would be swept away as belonging to no job.
         if folder.join("blobs").exists() && path.metadata().map_or(0, |it| it.len()) == 0 {
             return Err(damaged(folder, "journal.db is empty or missing"));
         }
@@ -128,7 +128,8 @@ impl Journal {
         outcome.map_err(|cause| failure(&self.folder, cause))
     }
 
-    /// Damage dooms a write's whole transaction, as a failing disk does.
+    /// Like `checked`, but reports damage as a disk failure, since both must roll the transaction
+    /// back.
     fn written<T>(&self, outcome: rusqlite::Result<T>) -> Result<T> {
         self.checked(outcome).map_err(|error| match error.is(ErrorId::StoreDamaged) {
             true => Error::new(ErrorId::StoreFailed, error.message),
@@ -194,7 +195,7 @@ impl Journal {
         self.written(commit.and_then(|mut commit| commit.execute([]))).map(|_| true)
     }
 
-    /// After a failure: back to the last commit, with what room can be made.
+    /// Goes back to the last commit after a failure, and frees what disk space it can.
     pub fn roll_back(&self) {
         // SQLite may have done this itself.
         self.run("ROLLBACK").ok();

@@ -1,4 +1,4 @@
-//! A pool holds its workers only while its client keeps asking after it.
+//! A pool keeps its workers only while its client keeps renewing its lease.
 
 use std::time::Instant;
 
@@ -17,6 +17,7 @@ impl Manager {
         }
     }
 
+    // RENAME: handle_lease_request
     pub fn hold(&mut self, job: JobId, idle_seconds: Option<u64>) -> Result<Lease> {
         let since = |seconds: u64| now().saturating_sub(seconds.saturating_mul(1_000_000));
         self.queue.set_idle_since(job, idle_seconds.map(since));

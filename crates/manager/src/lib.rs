@@ -1,7 +1,8 @@
 //! The job manager: one queue, its journal, and the clients and nodes that connect to it.
 //!
-//! It runs on one thread. A connection changes the [`manager::Manager`] directly, and then wakes the
-//! service, which commits all that has changed in one transaction.
+//! It runs on one thread. A connection changes the `Manager` directly, and then wakes the service,
+//! which commits all that has changed in one transaction. Start with `service.rs`, and follow a
+//! request through `connection.rs`, `jobs.rs` and `manager.rs`.
 
 mod administration;
 mod caller;

@@ -8,12 +8,13 @@ use parhive_sys::machine::host_name;
 use crate::journal::Journal;
 use crate::{Config, DEFAULT_PORT};
 
-/// The stored fact "addresses".
+/// The addresses of the last start, stored in the journal as the fact "addresses".
 #[derive(Clone, PartialEq, prost::Message)]
 struct Addresses {
-    /// With the port that it got.
+    /// `host:port`, with the port that was actually bound.
     #[prost(string, tag = "1")]
     listen: String,
+    /// The addresses that tickets name first.
     #[prost(string, repeated, tag = "2")]
     advertised: Vec<String>,
 }

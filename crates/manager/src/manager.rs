@@ -1,5 +1,5 @@
-//! The manager's state, and the order of storing and telling: nothing is sent to a node before it
-//! is committed, and nothing is acknowledged before it is on the disk.
+//! The manager's state, and its commit cycle. Nothing is sent to a node before it is committed, and
+//! nothing is acknowledged before it is on the disk.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,7 +21,9 @@ use crate::identity::Identity;
 use crate::journal::{Journal, is_disk_failure};
 use crate::members::Members;
 
-/// Whoever a failure holds up tries again sooner than this.
+/// How long a storage error is shown. Whatever it blocks retries sooner, and so renews an error
+/// that persists.
+// RENAME: STORAGE_ERROR_LIFETIME
 const TROUBLE_LASTS: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
@@ -31,10 +33,12 @@ pub struct Signals {
     pub job_advanced: Notify,
     pub task_advanced: Notify,
     pub may_have_room: Notify,
+    // RENAME: has_report
     pub has_findings: Notify,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
+// RENAME: ServicePhase
 pub enum Phase {
     Serving,
     Draining,
@@ -44,7 +48,7 @@ pub enum Phase {
 pub type Shared = Rc<RefCell<Manager>>;
 
 pub struct Manager {
-    /// With no token.
+    /// The manager's name, addresses and fingerprint, with no token.
     pub access: Access,
     pub identity: Identity,
     pub admin: String,
@@ -53,21 +57,26 @@ pub struct Manager {
     pub journal: Journal,
     pub queue: Queue,
     pub members: Members,
-    /// When each pool's client is taken for dead.
+    /// When each pool's lease expires.
     pub leases: BTreeMap<JobId, Instant>,
     /// The tunnels whose node has yet to call back.
     pub relays: BTreeMap<u64, oneshot::Sender<Channel>>,
-    /// Each connection that has been admitted holds a clone.
+    /// Each admitted connection holds a clone, so the reference count limits connections.
+    // RENAME: connection_permits
     pub seats: Rc<()>,
     pub revoked: BTreeSet<u64>,
     pub signals: Rc<Signals>,
     pub commits: Commits,
     /// The latest failure to store something.
+    // RENAME: storage_error
     pub trouble: Option<(Error, Instant)>,
-    /// While the journal is without its reserve: when to try for it again.
+    /// Set while the journal lacks its reserve of disk space: when to try for it again.
+    // RENAME: reserve_retry_at
     pub shortage: Option<Instant>,
-    /// Whether deleted jobs may still take room.
+    /// Whether deleted jobs may still take up space.
+    // RENAME: needs_cleanup
     pub is_untidy: bool,
+    // RENAME: events
     pub news: Option<mpsc::UnboundedSender<News>>,
 }
 
@@ -102,8 +111,8 @@ impl Manager {
         Ok(manager)
     }
 
-    /// Takes the state from the journal, as at a start. The nodes connect again, and repeat what
-    /// they have no receipt for.
+    /// Rebuilds the state from the journal, as at a start. The nodes reconnect, and resend the
+    /// reports that were not acknowledged.
     pub fn reload(&mut self) -> Result<()> {
         self.queue = self.journal.restore()?;
         self.queue.cluster_name = Some(self.access.name.clone());
@@ -155,6 +164,7 @@ impl Manager {
         self.signals.has_changed.notify_one();
     }
 
+    // RENAME: report_storage_error
     pub fn report_trouble(&mut self, error: &Error) {
         if self.current_trouble().is_none() {
             tracing::error!("{error}");
@@ -162,6 +172,7 @@ impl Manager {
         self.trouble = Some((error.clone(), Instant::now()));
     }
 
+    // RENAME: recent_storage_error
     pub fn current_trouble(&self) -> Option<String> {
         let recent = self.trouble.as_ref().filter(|(_, when)| when.elapsed() < TROUBLE_LASTS);
         recent.map(|(error, _)| format!("on the job manager, {error}"))
@@ -220,7 +231,8 @@ impl Manager {
         self.reload()
     }
 
-    /// The commits up to `synced` are on the disk. A receiver may have gone.
+    /// Carries out what has waited for the commits up to `synced`. A receiver may have gone.
+    // RENAME: on_synced
     pub fn release(&mut self, synced: u64) {
         self.commits.synced = synced;
         while let Some((_, receipt)) = self.commits.unsynced.pop_front_if(|it| it.0 <= synced) {

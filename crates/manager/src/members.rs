@@ -1,4 +1,4 @@
-//! The nodes that have joined: their connections, their reports and their silence.
+//! The nodes that have joined: their connections, and the deadlines of those that are disconnected.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -14,30 +14,37 @@ use crate::commits::Receipt;
 pub struct Member {
     /// Dropping the member closes its connection.
     pub sender: mpsc::UnboundedSender<ToMember>,
-    /// Tells this connection from the node's next.
+    /// The id of this connection, which tells it from the node's next.
     pub link: u64,
     pub identity: u64,
     /// The incarnation that this one displaced. If that comes back, the two are clones.
     pub displaced: Option<u64>,
+    // RENAME: token
     pub warrant: Warrant,
     pub address: String,
+    // RENAME: endpoint
     pub door: Door,
+    /// The jobs whose `Prepare` has been sent on this connection.
     pub prepared: BTreeSet<JobId>,
+    /// How many reports have arrived on this connection.
     pub reports: u64,
 }
 
 pub struct Members {
     pub timeout: Duration,
     pub connected: BTreeMap<String, Member>,
-    /// When each absent node is given up.
+    /// When each disconnected node will be declared lost.
     pub deadlines: BTreeMap<String, Instant>,
-    /// When each of the latest was given up, until it comes back or an admin stops it.
+    /// When each recently lost node was declared lost. It stays until it comes back or an admin
+    /// stops it.
     pub lost: BTreeMap<String, Time>,
-    /// Those that have reported since the last commit.
+    /// The nodes that have reported since the last commit.
+    // RENAME: unacknowledged
     pub unanswered: BTreeSet<String>,
     pub links: u64,
+    // RENAME: last_inspection
     pub examinations: u64,
-    /// By examination and node: the answers for which a caller waits.
+    /// The reports that have arrived for a waiting caller, by inspection and node.
     pub awaited: BTreeMap<u64, BTreeMap<String, Findings>>,
 }
 
@@ -48,10 +55,12 @@ impl Members {
     }
 
     /// A connection that is silent for this long is closed, and its node is suspect.
+    // RENAME: idle_timeout
     pub fn longest_silence(&self) -> Duration {
         self.timeout / 2
     }
 
+    /// Closes all connections, and gives these nodes a deadline to reconnect.
     pub fn expect_only<'a>(&mut self, nodes: impl Iterator<Item = &'a String>) {
         self.connected.clear();
         self.deadlines = nodes.map(|node| (node.clone(), Instant::now() + self.timeout)).collect();
@@ -61,11 +70,12 @@ impl Members {
         self.deadlines.values().min().copied()
     }
 
-    /// What an absent node misses is settled when it comes back.
+    /// Drops the message if the node is disconnected. Its state is reconciled when it reconnects.
     pub fn send(&self, node: &str, message: ToMember) {
         self.connected.get(node).inspect(|member| _ = member.sender.send(message));
     }
 
+    // RENAME: take_acknowledgements
     pub fn take_receipts(&mut self) -> Vec<Receipt> {
         let names = std::mem::take(&mut self.unanswered);
         let members = names.iter().filter_map(|name| self.connected.get(name));

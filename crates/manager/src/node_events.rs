@@ -17,9 +17,11 @@ use crate::config::News;
 use crate::manager::Manager;
 use crate::members::Member;
 
-/// A week. Nodes that each have a new name must not pile up.
+/// A lost node is listed for a week, so that nodes with ever new names do not pile up.
+// RENAME: LOST_NODE_RETENTION
 const LOSS_IS_TOLD_FOR: Time = 7 * 86_400_000_000;
 
+// RENAME: check_workers
 fn check_roster(Roster { workers, .. }: &Roster) -> Result<()> {
     if workers.len() > MAX_WORKERS {
         fail!(
@@ -70,6 +72,7 @@ impl Manager {
         Ok((link, receiver))
     }
 
+    // RENAME: handle_node_message
     pub fn hear(&mut self, name: &str, link: u64, message: FromMember) -> Result<()> {
         let Some(member) = self.members.connected.get_mut(name).filter(|it| it.link == link) else {
             return Ok(());
@@ -110,8 +113,8 @@ impl Manager {
         Ok(())
     }
 
-    /// A living node whose connection was closed comes back at once, so it gets less time than one
-    /// that may be behind a broken network.
+    /// Starts the node's grace period. A live node whose connection was closed reconnects at once,
+    /// so it gets less time than a silent one, which may be behind a broken network.
     pub fn disconnect(&mut self, name: &str, link: u64, was_silent: bool) {
         if self.members.connected.get(name).is_some_and(|member| member.link == link) {
             let grace = self.members.timeout / if was_silent { 2 } else { 3 };
@@ -124,6 +127,7 @@ impl Manager {
         }
     }
 
+    // RENAME: disconnect_nodes_with
     pub fn expel(&mut self, warrant: Warrant) {
         for (name, _) in self.members.connected.extract_if(.., |_, it| it.warrant == warrant) {
             tracing::info!("node {name} is shut out: its token is revoked");
@@ -131,6 +135,7 @@ impl Manager {
         }
     }
 
+    // RENAME: remove_overdue_nodes
     pub fn give_up_overdue_nodes(&mut self) {
         for (name, _) in self.members.deadlines.extract_if(.., |_, due| *due <= Instant::now()) {
             tracing::warn!("node {name} is lost, and its tasks are retried");
@@ -140,6 +145,8 @@ impl Manager {
         }
     }
 
+    /// Turns an effect of the queue into messages for a node.
+    // RENAME: add_messages_for
     pub fn spell_for_node(
         &mut self,
         effect: Effect,

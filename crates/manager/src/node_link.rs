@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use crate::caller::Caller;
 use crate::manager::Shared;
 
-/// Meanwhile the node holds on to its reports.
+/// Waits until the disk has room for the attempt's output. Meanwhile the node keeps its reports.
 async fn until_room_for(manager: &Shared, Attempt { job, task, .. }: Attempt) {
     let signals = manager.borrow().signals.clone();
     let is_wanted = || manager.borrow().queue.task_state(job, task).is_ok();

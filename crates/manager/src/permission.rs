@@ -9,6 +9,7 @@ use parhive_transport::Credential;
 use crate::caller::{Caller, Warrant};
 use crate::manager::Manager;
 
+// RENAME: Permission
 enum Need {
     Nothing,
     Account,
@@ -18,6 +19,7 @@ enum Need {
     Admin,
 }
 
+// RENAME: required_permission
 fn need(request: &Request) -> Need {
     use Request::*;
     match request {
@@ -68,6 +70,7 @@ impl Manager {
         self.check_warrant(warrant).map(|()| Caller { role, name, warrant })
     }
 
+    // RENAME: check_token
     fn check_warrant(&self, warrant: Warrant) -> Result<()> {
         match warrant {
             Warrant::Grant(id) if self.revoked.contains(&id) => {

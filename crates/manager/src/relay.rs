@@ -13,6 +13,7 @@ use tokio::time::timeout;
 
 use crate::manager::Shared;
 
+// RENAME: CALLBACK_TIMEOUT
 const CALL_BACK_TIME: Duration = Duration::from_secs(10);
 
 pub async fn open(manager: &Shared, mut client: Channel, to: TunnelTo) -> io::Result<()> {
@@ -43,6 +44,7 @@ pub async fn answer(manager: &Shared, mut node: Channel, number: u64) -> io::Res
     Ok(())
 }
 
+// RENAME: forward
 async fn pass_on(from: &mut Incoming, to: &mut Outgoing, silence: Duration) -> io::Result<()> {
     loop {
         to.piece(&timeout(silence, from.piece()).await??).await?;

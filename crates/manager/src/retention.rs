@@ -8,6 +8,7 @@ use parhive_store::now;
 
 use crate::manager::{Manager, Shared};
 
+// RENAME: CHECK_INTERVAL
 const LOOK_EVERY: Duration = Duration::from_secs(60);
 
 pub async fn delete_old_jobs(manager: &Shared, keep: Option<Duration>) -> Infallible {

@@ -22,6 +22,7 @@ use crate::{Config, connection, listener};
 
 /// How long reports from nodes may gather before one sync serves them all. A client never waits
 /// for this.
+// RENAME: SYNC_DELAY
 const GATHER: Duration = Duration::from_millis(50);
 
 pub struct Service {
@@ -76,7 +77,8 @@ impl Service {
         Access { tokens: vec![token], ..manager.access.clone() }
     }
 
-    /// Must run in a `LocalSet`. Each end of `stop` says whether running tasks may finish first.
+    /// Must run in a `LocalSet`. Each time `stop` returns, the manager is asked to stop: after its
+    /// running tasks if the result is true, and otherwise at once.
     pub async fn run(self, mut stop: impl AsyncFnMut() -> bool) -> Result<()> {
         let socket = self.socket.try_clone().and_then(TcpListener::from_std);
         let listening = socket.and_then(|socket| Ok((socket.local_addr()?, socket)));
@@ -119,7 +121,8 @@ impl Service {
                         strangers.greet(acceptor, socket),
                         peer,
                     ));
-                    // One that was turned out closes its socket now.
+                    // Lets an unauthenticated connection that was evicted for this one close its
+                    // socket.
                     tokio::task::yield_now().await;
                 }
                 Err(cause) => {
@@ -134,7 +137,8 @@ impl Service {
         let signals = self.manager.borrow().signals.clone();
         loop {
             if self.manager.borrow().is_untidy {
-                // Tidying wakes this loop at once, and the connections need their turn.
+                // The clean-up wakes this loop again at once, so the connections must be given a
+                // turn.
                 tokio::task::yield_now().await;
             }
             let deadline = {

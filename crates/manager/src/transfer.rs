@@ -13,6 +13,7 @@ use tokio::time::timeout;
 
 use crate::manager::Shared;
 
+// RENAME: PIECE_TIMEOUT
 const LONGEST_STALL: Duration = Duration::from_secs(60);
 
 pub async fn receive(manager: &Shared, channel: &mut Channel, it: BlobOf) -> io::Result<()> {
@@ -31,7 +32,8 @@ pub async fn receive(manager: &Shared, channel: &mut Channel, it: BlobOf) -> io:
     while received < blob.size {
         let piece = timeout(LONGEST_STALL, channel.incoming.piece()).await??;
         received += piece.len() as u64;
-        // After a failure the rest is still read, since the sender listens only at its end.
+        // After a failure the remaining pieces are still read, since the sender reads a reply only
+        // after the last.
         let write = move || upload.and_then(|mut file| file.write(&piece).map(|()| file));
         upload = spawn_blocking(write).await?;
     }

@@ -6,13 +6,15 @@ use parhive_core::model::JobId;
 use parhive_core::{Error, ErrorId, Result};
 use prost::Message;
 
+/// The secret with which a caller proves its identity to a job manager or a node.
 pub type Token = [u8; 32];
 
 /// The 1 is the version of the format.
 const TICKET_PREFIX: &str = "parhive1-";
+// RENAME: CHECKSUM_BYTES
 const CHECK_BYTES: usize = 4;
 
-/// From the strongest to the weakest.
+/// What a token allows, from the most privileged to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, prost::Enumeration)]
 pub enum Role {
     Admin = 1,
@@ -32,6 +34,7 @@ impl Role {
     }
 }
 
+/// The addresses and credentials for connecting to a job manager. A ticket is this message as text.
 #[derive(Clone, PartialEq, prost::Message)]
 #[prost(skip_debug)]
 pub struct Access {
@@ -44,7 +47,7 @@ pub struct Access {
     /// The BLAKE3 hash of the manager's certificate.
     #[prost(bytes = "vec", tag = "3")]
     pub fingerprint: Vec<u8>,
-    /// Tried in this order.
+    /// The client tries these in order, until one is accepted.
     #[prost(bytes = "vec", repeated, tag = "4")]
     pub tokens: Vec<Vec<u8>>,
     /// Set if the token is that of a running job, which acts as its owner.
@@ -65,7 +68,7 @@ pub fn is_loopback(host: &str) -> bool {
         || host.trim_matches(['[', ']']).parse().is_ok_and(is_own)
 }
 
-/// Of a `host:port`.
+/// Whether the host of a `host:port` is a loopback address.
 fn is_on_loopback(address: &str) -> bool {
     address.rsplit_once(':').is_some_and(|(host, _)| is_loopback(host))
 }
@@ -81,7 +84,7 @@ impl Access {
         format!("{TICKET_PREFIX}{}", URL_SAFE_NO_PAD.encode(bytes))
     }
 
-    /// Mail wraps long lines, so white space counts for nothing.
+    /// Ignores white space, since mail programs wrap long lines.
     pub fn from_ticket(ticket: &str) -> Result<Self> {
         let ticket: String = ticket.trim_start_matches('\u{feff}').split_whitespace().collect();
         let version =
@@ -107,18 +110,22 @@ impl Access {
     }
 }
 
-/// Where a node listens for its pools' clients.
+/// Where a node listens for pools' clients and for other nodes.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: NodeEndpoint
 pub struct Door {
-    /// `host:port`; empty if it does not listen.
+    /// `host:port`; empty if the node does not listen.
     #[prost(string, tag = "1")]
     pub address: String,
+    /// The BLAKE3 hash of the node's certificate.
     #[prost(bytes = "vec", tag = "2")]
     pub fingerprint: Vec<u8>,
 }
 
 impl Door {
-    /// For a client of this `manager`. Another machine's loopback is not its own.
+    /// Whether a client of `manager` should try this address. A loopback address is useful only if
+    /// the manager has one too, since otherwise it belongs to another machine.
+    // RENAME: may_be_reachable
     pub fn is_within_reach(&self, manager: &Access) -> bool {
         let is_near = manager.addresses.iter().any(|it| is_on_loopback(it));
         !self.address.is_empty() && (is_near || !is_on_loopback(&self.address))

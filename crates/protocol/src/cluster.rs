@@ -1,5 +1,5 @@
-//! What a client asks of a cluster. A job manager answers these over the network, and job folders
-//! in the client's own process.
+//! What a client asks of a cluster. A job manager answers these requests over the network. For job
+//! folders, they are answered in the client's own process, or through ssh.
 
 use parhive_core::model::{
     Attempt, Blob, JobId, JobSpec, JobStatus, Launch, Note, Output, Site, State, Submitter, TaskId,
@@ -11,24 +11,30 @@ use crate::membership::{Findings, Hello, NodeOrder};
 use crate::{Door, Role, random_bytes};
 
 /// Keeps a request well under the limit on messages, however large each task's inline values are.
+// RENAME: MAX_TASKS_PER_REQUEST
 pub const TASKS_AT_ONCE: usize = 1000;
 
-/// The manager's first message.
+/// The server's first message on a connection, which answers the caller's credential.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Greeting {
+    /// Set if the caller is refused. The server then closes the connection.
     #[prost(message, optional, tag = "1")]
     pub refusal: Option<Error>,
+    /// The protocol version that both sides will use.
     #[prost(uint32, tag = "2")]
     pub version: u32,
     #[prost(enumeration = "Role", tag = "3")]
     pub role: i32,
+    /// The name that belongs to the caller's token.
     #[prost(string, tag = "4")]
     pub user: String,
 }
 
+/// A request as it is sent to a job manager.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: ManagerRequest
 pub struct Ask {
-    /// A request that is sent again keeps this, so that it takes effect once.
+    /// A random number. A request that is sent again keeps it, and so takes effect only once.
     #[prost(sfixed64, tag = "1")]
     pub nonce: i64,
     #[prost(message, required, tag = "2")]
@@ -42,70 +48,92 @@ impl Ask {
 }
 
 messages! {
-    /// Each variant names the fields of the [`Reply`] that answer it.
+    /// A variant's comment names the fields of the [`Reply`] that answer it.
     Request in RequestEnvelope, oneof = "Request",
     tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33" {
-        /// `jobs`
+        /// Reply: `jobs`.
         CreateJob(JobSpec) = "1",
         EditJob(EditJob) = "2",
-        /// `task_ids`
+        /// Reply: `task_ids`.
         AddTasks(AddTasks) = "3",
         EditTask(EditTask) = "4",
+        /// Reply from a job manager: `jobs`.
         Submit(Submit) = "5",
         Cancel(Cancel) = "6",
         Delete(Target) = "7",
-        /// `jobs`, by id
+        /// Reply: `jobs`, in order of id.
+        // RENAME: ListJobs
         Jobs(()) = "8",
-        /// `jobs`
+        /// Reply: `jobs`.
+        // RENAME: GetJob
         Job(JobId) = "9",
-        /// `task_ids`
+        /// Reply: `task_ids`.
         TaskIds(JobId) = "10",
-        /// `tasks`: a page, which is empty after the last
+        /// Reply: a page of `tasks`, which is empty when no task is left.
         Tasks(TaskQuery) = "11",
-        /// `jobs` and `is_reached`
+        /// Reply: `jobs` and `is_reached`.
         Wait(Wait) = "12",
-        /// `output` and `cursor`: a page
+        /// Reply: a page of `output`, and `cursor`.
         Output(OutputQuery) = "13",
-        /// `notes`
+        /// Reply: `log`.
         Log(JobId) = "14",
+        /// Pauses the queue if true, and resumes it if false.
         Pause(bool) = "15",
+        /// Moves a queued job ahead of the queued job before it.
         Promote(JobId) = "16",
+        /// Moves a queued job behind the queued job after it.
         Demote(JobId) = "17",
-        /// `cluster`
+        /// Reply: `cluster`.
         Cluster(()) = "18",
-        /// `ticket`
+        /// Creates a token with this role and name. Reply: `ticket`.
         Invite(Grant) = "19",
-        /// `grants`
+        /// Reply: `tokens`.
+        // RENAME: ListTokens
         Grants(()) = "20",
+        /// Revokes the token with this id.
         Revoke(u64) = "21",
-        /// Whether to let running tasks finish first.
+        /// Stops the job manager. If true, running tasks finish first.
         Stop(bool) = "22",
+        /// Passes an admin's command on to a node.
+        // RENAME: ControlNode
         Direct(NodeOrder) = "23",
-        /// `wants_body`. If so, the blob's pieces follow, and then a second reply.
+        /// Reply: `wants_body`. If that is set, the client sends the blob in pieces, and gets a
+        /// second reply.
+        // RENAME: PutBlob
         Put(BlobOf) = "24",
         /// The blob's pieces follow the reply.
+        // RENAME: GetBlob
         Get(BlobOf) = "25",
-        /// After the reply, the connection carries the messages of `membership`.
+        /// A node joins. After the reply, the connection carries the messages of `membership`.
         Join(Hello) = "26",
-        /// As `Wait`, and `lease`. A pool's client must keep asking, or it is taken for dead.
+        /// Like `Wait`, with `lease` in the reply. A pool's client must keep sending this, or the
+        /// manager cancels the pool's job.
+        // RENAME: RenewLease
         Hold(Wait) = "27",
-        /// After the reply, the connection is a `tunnel` to a node of the job, through the manager.
+        /// After the reply, the manager relays this connection to a node of the job.
         Tunnel(TunnelTo) = "28",
-        /// The node's end of such a tunnel, with the number from its `CallBack`.
+        /// Opens the node's end of such a tunnel, with the id from the manager's `OpenTunnel`.
+        // RENAME: AcceptTunnel
         Answer(u64) = "29",
-        /// `findings`, of the nodes that answer in time. If true, they also knock at each other.
+        /// Reply: `node_reports`, from the nodes that answer in time. If true, the nodes also probe
+        /// each other.
+        // RENAME: Inspect
         Examine(bool) = "30",
-        /// A line for the job's log.
+        /// Adds a line to the job's log.
+        // RENAME: AppendLog
         Remark(Remark) = "31",
-        /// `rehearsal`
+        /// Submits nothing. Reply: `dry_run`.
+        // RENAME: DryRun
         Rehearse(Submit) = "32",
-        /// `jobs`: the one in which the failed tasks run again.
+        /// Reply: `jobs`, with the job in which the failed tasks run again.
         Retry(JobId) = "33",
     }
 }
 
+/// The answer to a [`Request`], which says which fields are set.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Reply {
+    /// Set if the request has failed.
     #[prost(message, optional, tag = "1")]
     pub error: Option<Error>,
     #[prost(message, repeated, tag = "2")]
@@ -114,41 +142,51 @@ pub struct Reply {
     pub task_ids: Vec<TaskId>,
     #[prost(message, repeated, tag = "4")]
     pub tasks: Vec<TaskStatus>,
+    /// Whether the target of a `Wait` has reached or passed the state.
     #[prost(bool, tag = "5")]
     pub is_reached: bool,
     #[prost(message, repeated, tag = "6")]
     pub output: Vec<Output>,
+    /// Where the next page of output starts.
     #[prost(uint64, tag = "7")]
     pub cursor: u64,
     #[prost(message, repeated, tag = "8")]
+    // RENAME: log
     pub notes: Vec<Note>,
     #[prost(message, optional, tag = "9")]
     pub cluster: Option<ClusterStatus>,
     #[prost(string, tag = "10")]
     pub ticket: String,
     #[prost(message, repeated, tag = "11")]
+    // RENAME: tokens
     pub grants: Vec<Grant>,
+    /// The manager does not have the blob yet, so the client must send it.
     #[prost(bool, tag = "12")]
     pub wants_body: bool,
     #[prost(message, optional, tag = "13")]
     pub lease: Option<Lease>,
     #[prost(message, repeated, tag = "14")]
+    // RENAME: node_reports
     pub findings: Vec<Findings>,
     #[prost(message, optional, tag = "15")]
+    // RENAME: dry_run
     pub rehearsal: Option<Rehearsal>,
 }
 
-/// What a scheduler would be sent.
+/// What a submission would send to the scheduler.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: DryRun
 pub struct Rehearsal {
     #[prost(bytes = "vec", tag = "1")]
     pub script: Vec<u8>,
-    /// As a user could type it.
+    /// The submit command, quoted as a user would type it.
     #[prost(string, tag = "2")]
     pub command: String,
 }
 
+/// A line for a job's log.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: LogLine
 pub struct Remark {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
@@ -156,18 +194,21 @@ pub struct Remark {
     pub text: String,
 }
 
-/// How a pool's client reaches its workers.
+/// What a pool's client needs to reach its workers.
 #[derive(Clone, PartialEq, prost::Message)]
 #[prost(skip_debug)]
+// RENAME: PoolLease
 pub struct Lease {
-    /// Admits it to the nodes.
+    /// The job's token, which the nodes accept.
     #[prost(bytes = "vec", tag = "1")]
     pub token: Vec<u8>,
-    /// After this long without a word, a tunnel is given up.
+    /// A tunnel is closed after this long without a message.
     #[prost(uint64, tag = "2")]
+    // RENAME: idle_timeout_milliseconds
     pub silence_milliseconds: u64,
-    /// By node. One that is away from the manager has an empty door.
+    /// By node name. The endpoint is empty while a node is disconnected from the manager.
     #[prost(btree_map = "string, message", tag = "3")]
+    // RENAME: endpoints
     pub doors: std::collections::BTreeMap<String, Door>,
 }
 
@@ -177,7 +218,9 @@ impl std::fmt::Debug for Lease {
     }
 }
 
+/// The node that a pool's client wants to reach through the manager.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: TunnelTarget
 pub struct TunnelTo {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
@@ -212,6 +255,7 @@ impl From<JobId> for Target {
     }
 }
 
+/// Replaces a job's spec. After submission, only its labels may differ.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct EditJob {
     #[prost(uint64, tag = "1")]
@@ -220,6 +264,7 @@ pub struct EditJob {
     pub spec: JobSpec,
 }
 
+/// Adds tasks to a pending job.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct AddTasks {
     #[prost(uint64, tag = "1")]
@@ -228,6 +273,7 @@ pub struct AddTasks {
     pub tasks: Vec<TaskSpec>,
 }
 
+/// Replaces the options of a task in a pending job.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct EditTask {
     #[prost(uint64, tag = "1")]
@@ -238,6 +284,7 @@ pub struct EditTask {
     pub options: TaskOptions,
 }
 
+/// Queues a pending job.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Submit {
     #[prost(uint64, tag = "1")]
@@ -254,14 +301,17 @@ pub struct Submit {
     pub site: Option<Box<Site>>,
 }
 
+/// Cancels a job or a task.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Cancel {
     #[prost(message, required, tag = "1")]
     pub target: Target,
+    /// The user's reason, which goes into the tasks' error. It may be empty.
     #[prost(string, tag = "2")]
     pub message: String,
 }
 
+/// Selects the tasks of a job whose ids are from `first` to `last`, inclusive.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct TaskQuery {
     #[prost(uint64, tag = "1")]
@@ -270,36 +320,42 @@ pub struct TaskQuery {
     pub first: TaskId,
     #[prost(uint32, tag = "3")]
     pub last: TaskId,
+    /// Include each task's function and arguments.
     #[prost(bool, tag = "4")]
     pub with_work: bool,
     #[prost(bool, tag = "5")]
     pub with_results: bool,
 }
 
-/// Answered when the state is reached or passed, or else after a time of at most a second.
+/// Waits until a job or task reaches or passes a state, or until the timeout.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct Wait {
     #[prost(message, required, tag = "1")]
     pub target: Target,
     #[prost(enumeration = "State", tag = "2")]
     pub state: i32,
+    /// A job manager waits for at most a second, whatever this is.
     #[prost(uint32, tag = "3")]
+    // RENAME: timeout_milliseconds
     pub milliseconds: u32,
-    /// For `Hold`: how long the pool has been idle, if it is.
+    /// For `RenewLease`: how long the pool has been idle, if it is.
     #[prost(uint64, optional, tag = "4")]
     pub idle_seconds: Option<u64>,
 }
 
+/// Selects what a job or task has printed.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct OutputQuery {
     #[prost(message, required, tag = "1")]
     pub target: Target,
-    /// From the last page; 0 at first.
+    /// The cursor of the previous page; 0 for the first.
     #[prost(uint64, tag = "2")]
     pub cursor: u64,
 }
 
+/// Names a blob of a job.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: JobBlob
 pub struct BlobOf {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
@@ -307,21 +363,25 @@ pub struct BlobOf {
     pub blob: Blob,
 }
 
-/// A token, without its secret.
+/// What is known of a token, without its secret.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: TokenInfo
 pub struct Grant {
     #[prost(uint64, tag = "1")]
     pub id: u64,
     #[prost(enumeration = "Role", tag = "2")]
     pub role: i32,
+    /// The user or node that it was issued to.
     #[prost(string, tag = "3")]
     pub name: String,
     #[prost(uint64, tag = "4")]
     pub created: Time,
+    /// 0 unless it is revoked.
     #[prost(uint64, tag = "5")]
     pub revoked: Time,
 }
 
+/// A job manager and its nodes.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct ClusterStatus {
     #[prost(string, tag = "1")]
@@ -332,6 +392,7 @@ pub struct ClusterStatus {
     pub addresses: Vec<String>,
     #[prost(bool, tag = "4")]
     pub is_paused: bool,
+    /// The manager is stopping, and starts no more tasks.
     #[prost(bool, tag = "5")]
     pub is_draining: bool,
     #[prost(message, repeated, tag = "6")]
@@ -340,14 +401,17 @@ pub struct ClusterStatus {
     pub started: Time,
     /// Why the manager cannot store what it is sent, if it cannot.
     #[prost(string, tag = "8")]
+    // RENAME: storage_error
     pub trouble: String,
     #[prost(uint32, tag = "9")]
+    // RENAME: process_id
     pub process: u32,
-    /// By the manager's clock.
+    /// The time by the manager's clock.
     #[prost(uint64, tag = "10")]
     pub now: Time,
-    /// When each node was given up that has not come back.
+    /// By node name: when the manager gave up on each node that has not come back.
     #[prost(btree_map = "string, uint64", tag = "11")]
+    // RENAME: lost_nodes
     pub lost: std::collections::BTreeMap<String, Time>,
 }
 
@@ -366,6 +430,7 @@ impl ClusterStatus {
     }
 }
 
+/// A node, as its job manager sees it.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct NodeStatus {
     #[prost(string, tag = "1")]
@@ -374,27 +439,35 @@ pub struct NodeStatus {
     pub host: String,
     #[prost(bool, tag = "3")]
     pub is_connected: bool,
+    /// The node takes no new tasks.
     #[prost(bool, tag = "4")]
     pub is_draining: bool,
     #[prost(message, repeated, tag = "5")]
     pub workers: Vec<WorkerStatus>,
-    /// Where its connection comes from.
+    /// The IP address that the node connects from.
     #[prost(string, tag = "6")]
     pub address: String,
     #[prost(message, required, tag = "7")]
+    // RENAME: properties
     pub traits: Traits,
+    /// The bytes that its running tasks have reserved.
     #[prost(uint64, tag = "8")]
+    // RENAME: reserved_memory
     pub booked_memory: u64,
-    /// The bytes of memory that it has left, if they are too few for a new task.
+    /// The node's free bytes, if they are too few to start a task.
     #[prost(uint64, optional, tag = "9")]
+    // RENAME: low_memory
     pub shortage: Option<u64>,
     #[prost(message, required, tag = "10")]
+    // RENAME: endpoint
     pub door: Door,
-    /// Its workers, but for those that only finish their task.
+    /// The number of workers, without those that are only finishing a task before they stop.
     #[prost(uint32, tag = "12")]
     pub size: u32,
-    /// The active jobs that cannot use it although they did not ask to avoid it, each with why.
+    /// The active jobs that cannot use this node although they did not exclude it, each with the
+    /// reason.
     #[prost(btree_map = "uint64, string", tag = "11")]
+    // RENAME: unusable_by
     pub shunned_by: std::collections::BTreeMap<JobId, String>,
 }
 
@@ -409,6 +482,7 @@ impl NodeStatus {
     }
 }
 
+/// A worker, and the attempt that it is running, if any.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct WorkerStatus {
     #[prost(string, tag = "1")]

@@ -1,4 +1,8 @@
-//! Control messages. They evolve by adding fields and variants; a tag is never reused.
+//! The protobuf messages that parhive's processes exchange, in one module for each kind of link.
+//! Start with [`cluster`], which has what a client asks of a cluster, and [`requests`], which says
+//! what those requests mean.
+//!
+//! Messages evolve by adding fields and variants. A tag is never reused.
 
 mod access;
 pub mod cluster;

@@ -13,42 +13,53 @@ use crate::Door;
 use crate::spmd::Company;
 
 messages! {
+    /// From a job manager to a node.
     ToMember in ToMemberEnvelope, oneof = "ToMember", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
         /// Comes before the first `Start` of its job on each connection.
         Prepare(Box<Prepare>) = "1",
         Start(Box<Start>) = "2",
-        /// The attempt is not reported.
+        /// Kills an attempt. The node does not report its end.
         Stop(Attempt) = "3",
+        /// The node may stop this job's workers and remove its files.
         Release(JobId) = "4",
-        /// This many reports of this connection are durable.
+        /// The first so many reports on this connection are on the manager's disk.
         Stored(u64) = "5",
         /// Each side sends one whenever it has been silent for a while.
         Heartbeat(()) = "6",
+        // RENAME: Control
         Order(NodeOrder) = "7",
-        /// The first message: the milliseconds of silence after which to give the connection up.
+        /// The first message: the connection's idle timeout, in milliseconds.
         Welcome(u64) = "8",
-        /// A pool's client cannot reach the node, which is to connect and `Answer`.
+        /// A pool's client cannot reach the node, so the node must connect to the manager and send
+        /// `AcceptTunnel`.
+        // RENAME: OpenTunnel
         CallBack(CallBack) = "9",
-        /// Answered by `Findings`.
+        /// Answered by `Report`.
+        // RENAME: Inspect
         Examine(Examination) = "10",
     }
 }
 
 messages! {
+    /// From a node to its job manager.
     FromMember in FromMemberEnvelope, oneof = "FromMember", tags = "1, 2, 3, 4, 5, 6" {
         Printed(Output) = "1",
         Ended(Outcome) = "2",
         Heartbeat(()) = "3",
+        // RENAME: Availability
         Roster(Roster) = "4",
         /// The node has ended its tasks, and exits once the manager closes the connection.
         Leaving(()) = "5",
+        // RENAME: Report
         Findings(Findings) = "6",
     }
 }
 
-/// How many heartbeats fit in the silence that ends a connection.
+/// How many heartbeat intervals fit in a connection's idle timeout.
+// RENAME: HEARTBEATS_PER_TIMEOUT
 pub const HEARTBEATS: u32 = 3;
 
+/// What a node says of itself each time it connects.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Hello {
     #[prost(string, tag = "1")]
@@ -58,84 +69,109 @@ pub struct Hello {
     /// Stays across restarts, and tells this node from another that wants its name.
     #[prost(fixed64, tag = "3")]
     pub identity: u64,
+    /// Changes each time the node's process starts.
     #[prost(fixed64, tag = "4")]
     pub incarnation: u64,
     #[prost(message, required, tag = "5")]
+    // RENAME: availability
     pub roster: Roster,
+    /// The attempts that the node is running, or has still to report.
     #[prost(message, repeated, tag = "6")]
     pub held: Vec<Held>,
+    /// The jobs whose files the node has.
     #[prost(uint64, repeated, tag = "7")]
     pub jobs: Vec<JobId>,
     #[prost(message, required, tag = "8")]
+    // RENAME: endpoint
     pub door: Door,
     #[prost(message, required, tag = "9")]
+    // RENAME: properties
     pub traits: Traits,
 }
 
+/// Asks a node what its workers are doing.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: Inspection
 pub struct Examination {
+    /// The node returns this in its report. It is 0 if no caller waits for that.
     #[prost(uint64, tag = "1")]
+    // RENAME: id
     pub number: u64,
-    /// The other nodes that it is to knock at.
+    /// The other nodes that this one should try to reach, by name.
     #[prost(btree_map = "string, message", tag = "2")]
+    // RENAME: probe_targets
     pub doors: std::collections::BTreeMap<String, Door>,
 }
 
-/// What a node sees now.
+/// What a node and its workers are doing at one moment.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: NodeReport
 pub struct Findings {
-    /// Its examination's.
+    /// The id of the inspection that this answers.
     #[prost(uint64, tag = "1")]
+    // RENAME: inspection
     pub number: u64,
     #[prost(string, tag = "2")]
     pub node: String,
     #[prost(message, repeated, tag = "3")]
     pub workers: Vec<Vitals>,
-    /// By its own clock.
+    /// When it was sent, by the node's clock.
     #[prost(uint64, tag = "4")]
     pub sent: Time,
-    /// By the manager's.
+    /// When it arrived, by the manager's clock.
     #[prost(uint64, tag = "5")]
     pub received: Time,
-    /// By node: why the knock there failed, or nothing.
+    /// By node name: why the probe of that node failed; empty if it succeeded.
     #[prost(btree_map = "string, string", tag = "7")]
+    // RENAME: probes
     pub knocks: std::collections::BTreeMap<String, String>,
     #[prost(message, required, tag = "8")]
     pub machine: Machine,
-    /// Set if the workers are one pool's: the process on the client's machine that serves it.
+    /// If the workers belong to one pool, the id of the process that serves it on the client's
+    /// machine.
     #[prost(uint32, tag = "9")]
     pub pool: u32,
 }
 
-/// With all that runs on it, for anyone.
+/// The load on a whole machine, including other users' processes.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
+// RENAME: MachineLoad
 pub struct Machine {
     /// The load average of the last minute.
     #[prost(double, tag = "1")]
     pub load: f64,
+    /// In bytes.
     #[prost(uint64, tag = "2")]
     pub free_memory: u64,
 }
 
+/// Asks a node to open its end of a tunnel through the manager.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
+// RENAME: TunnelRequest
 pub struct CallBack {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
+    /// A random number that pairs the node's connection with the client's.
     #[prost(fixed64, tag = "2")]
+    // RENAME: id
     pub number: u64,
 }
 
+/// An attempt that a node is running, or has still to report.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: HeldAttempt
 pub struct Held {
     #[prost(message, required, tag = "1")]
     pub attempt: Attempt,
-    /// `None` if the attempt has lost it.
+    /// `None` if the attempt has lost its worker.
     #[prost(string, optional, tag = "2")]
     pub worker: Option<String>,
 }
 
+/// What a node needs before it can run a job's tasks.
 #[derive(Clone, PartialEq, prost::Message)]
 #[prost(skip_debug)]
+// RENAME: PrepareJob
 pub struct Prepare {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
@@ -152,7 +188,9 @@ impl std::fmt::Debug for Prepare {
     }
 }
 
+/// Starts an attempt on a worker.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: StartAttempt
 pub struct Start {
     #[prost(message, required, tag = "1")]
     pub attempt: Attempt,
@@ -164,29 +202,34 @@ pub struct Start {
     pub work: Work,
     /// For a task of an spmd job.
     #[prost(message, optional, tag = "5")]
+    // RENAME: group
     pub company: Option<Company>,
 }
 
 /// An admin's change to a node, which the manager passes on.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: NodeControl
 pub struct NodeOrder {
     #[prost(string, tag = "1")]
     pub node: String,
+    /// The names of workers to add.
     #[prost(string, repeated, tag = "2")]
     pub add: Vec<String>,
+    /// The names of workers to remove.
     #[prost(string, repeated, tag = "3")]
     pub remove: Vec<String>,
-    /// The node itself ends.
+    /// Stops the node itself.
     #[prost(bool, tag = "4")]
     pub stops: bool,
-    /// What is removed or stopped first finishes its task.
+    /// Workers that are removed or stopped finish their tasks first.
     #[prost(bool, tag = "5")]
     pub drains: bool,
-    /// It adds workers, or removes its last, until it has this many.
+    /// The node adds workers, or removes its last ones, until it has this many.
     #[prost(uint32, optional, tag = "6")]
     pub size: Option<u32>,
-    /// Whether it takes no new task, and yet stays.
+    /// If true, the node keeps running but takes no new tasks. If false, it takes them again.
     #[prost(bool, optional, tag = "7")]
+    // RENAME: is_paused
     pub rests: Option<bool>,
 }
 

@@ -9,30 +9,38 @@ use crate::spmd::Address;
 use crate::worker::Enlistment;
 
 messages! {
+    /// From a pool's client to its node or gateway.
     ToNode in ToNodeEnvelope, oneof = "ToNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
         Start(Box<Start>) = "1",
-        /// Answered by [`FromNode::TakenBack`].
+        /// Shortens a running chunk, so that another worker can have the rest. Answered by
+        /// [`FromNode::TakenBack`].
         TakeBack(ChunkSize) = "2",
-        /// As Ctrl-C, to the worker and the commands that it runs. Answered by
+        /// Sends Ctrl-C to this worker and to the commands that it runs. Answered by
         /// [`FromNode::Interrupted`].
         Interrupt(u32) = "3",
         Kill(u32) = "4",
-        /// Every worker is idle. Answered by [`FromNode::Settled`] once their output is sent.
+        /// Sent when every worker is idle. Answered by [`FromNode::OutputFlushed`] once all their
+        /// output is sent.
+        // RENAME: FlushOutput
         Settle(()) = "5",
         /// The payload is a tar archive, which replaces the last one of this name.
         Files(Vec<u8>) = "6",
-        /// Answered by [`FromNode::Examined`].
+        /// Asks what this worker is doing. Answered by [`FromNode::Inspected`].
+        // RENAME: Inspect
         Examine(u32) = "7",
         /// A line for the log of the pool's job, if it has one.
+        // RENAME: AppendLog
         Remark(String) = "8",
         /// For a gateway: whether the pool has fallen idle, or is in use again.
         Idle(bool) = "9",
-        /// For those who watch the pool. It has no iterations once the loop is over.
+        /// The running loop's progress, for monitors of the pool. It has no iterations once the
+        /// loop is over.
         Progress(LoopProgress) = "10",
     }
 }
 
 messages! {
+    /// From a node or gateway to a pool's client.
     FromNode in FromNodeEnvelope, oneof = "FromNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11" {
         /// Carries the socket to the worker.
         Ready(Ready) = "1",
@@ -40,32 +48,39 @@ messages! {
         Output(Output) = "2",
         TakenBack(ChunkSize) = "3",
         Died(PostMortem) = "4",
+        // RENAME: OutputFlushed
         Settled(()) = "5",
-        /// The node gives up.
+        /// The node cannot go on.
         Failed(Error) = "6",
         Interrupted(u32) = "7",
         /// The pool has this many slots. It comes before the first `Ready`.
         Granted(Grant) = "8",
-        /// What the pool waits for, while it starts.
+        /// Why the pool has not started yet.
+        // RENAME: Waiting
         Waits(String) = "9",
         Warning(Error) = "10",
+        // RENAME: Inspected
         Examined(Box<Examined>) = "11",
     }
 }
 
+/// Asks for a pool's workers.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: StartPool
 pub struct Start {
-    /// The command that starts a template: Octave with the package loaded.
+    /// The command that starts a fork server: Octave with the package loaded.
     #[prost(bytes = "vec", repeated, tag = "1")]
     pub octave: Vec<Vec<u8>>,
     #[prost(uint32, tag = "2")]
     pub workers: u32,
+    /// Threads for each worker.
     #[prost(uint32, tag = "3")]
     pub threads: u32,
     /// For a gateway: its job manager.
     #[prost(message, optional, tag = "4")]
     pub manager: Option<Access>,
-    /// The job to make there. A private node reads only its needs.
+    /// The job that a gateway creates on its job manager. A private node reads only the
+    /// requirements.
     #[prost(message, required, tag = "5")]
     pub spec: JobSpec,
     /// Set if the client is the lead task of a batch job, whose pool this is.
@@ -73,28 +88,34 @@ pub struct Start {
     pub job: Option<Enlistment>,
     #[prost(message, required, tag = "7")]
     pub submitter: Submitter,
-    /// Set if its nodes are to come from a scheduler.
+    /// Set if the pool's nodes are to come from a scheduler.
     #[prost(message, optional, tag = "8")]
     pub site: Option<Site>,
 }
 
+/// What one of the pool's workers is doing.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: InspectedWorker
 pub struct Examined {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
     #[prost(message, required, tag = "2")]
+    // RENAME: snapshot
     pub vitals: Vitals,
 }
 
+/// How many workers a pool has been given.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
+// RENAME: PoolGrant
 pub struct Grant {
     #[prost(uint32, tag = "1")]
     pub slots: u32,
-    /// 0 for a pool on this machine.
+    /// The pool's job; 0 for a pool on this machine.
     #[prost(uint64, tag = "2")]
     pub job: JobId,
 }
 
+/// A number of iterations for the chunk that a worker is running.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct ChunkSize {
     #[prost(uint32, tag = "1")]
@@ -105,18 +126,23 @@ pub struct ChunkSize {
     pub count: u64,
 }
 
+/// A new worker can take work.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: WorkerReady
 pub struct Ready {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
-    /// Counts from 0.
+    /// The worker's position in the pool, from 0.
     #[prost(uint32, tag = "2")]
     pub slot: u32,
+    /// Where other workers send it spmd messages.
     #[prost(message, required, tag = "3")]
     pub address: Address,
 }
 
+/// Says which worker and stream a payload of text comes from.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
+// RENAME: WorkerOutput
 pub struct Output {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
@@ -124,26 +150,31 @@ pub struct Output {
     pub is_stderr: bool,
 }
 
+/// How a worker has died, and what it was doing.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: WorkerDeath
 pub struct PostMortem {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
     /// Such as "was killed by SIGSEGV".
     #[prost(string, tag = "2")]
     pub cause: String,
+    /// The most memory that it has used.
     #[prost(uint64, tag = "3")]
     pub peak_bytes: u64,
     #[prost(string, tag = "4")]
     pub end_of_stderr: String,
-    /// The chunk that it was running, or 0, and how many of its iterations had begun.
+    /// The chunk that it was running, or 0.
     #[prost(uint32, tag = "5")]
     pub chunk: u32,
+    /// How many iterations of that chunk had begun.
     #[prost(uint64, tag = "6")]
     pub begun: u64,
-    /// It was taken away through no fault of what it ran, and no replacement need follow.
+    /// The worker was removed through no fault of its work, and might not be replaced.
     #[prost(bool, tag = "7")]
     pub is_withdrawn: bool,
     /// The `file.m:line` that it had reached in the outermost code, if any.
     #[prost(string, tag = "8")]
+    // RENAME: location
     pub place: String,
 }

@@ -7,31 +7,37 @@ use parhive_core::{Error, messages};
 
 use crate::Door;
 
+/// Where a worker receives messages.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: MailboxAddress
 pub struct Address {
     #[prost(string, tag = "1")]
     pub node: String,
     #[prost(message, required, tag = "2")]
+    // RENAME: endpoint
     pub door: Door,
+    /// The number of the worker's mailbox on that node.
     #[prost(uint32, tag = "3")]
     pub mailbox: u32,
 }
 
-/// The workers of one block, as one of them is told.
+/// The workers of one block, as seen by one of them.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: SpmdGroup
 pub struct Company {
-    /// It rises from one block to the next, and is never 0.
+    /// The block's id. It rises from one block to the next, and is never 0.
     #[prost(uint64, tag = "1")]
     pub block: u64,
+    /// The rank of the worker that receives this.
     #[prost(uint32, tag = "2")]
     pub rank: u32,
-    /// By rank.
+    /// Every worker's address, by rank.
     #[prost(message, repeated, tag = "3")]
     pub addresses: Vec<Address>,
 }
 
 impl Company {
-    /// For one task of an spmd job, from all its tasks with their nodes.
+    /// The group for task `own` of an spmd job, given all the job's tasks with their nodes.
     pub fn of_job(own: TaskId, tasks: &[(TaskId, &String)], door: impl Fn(&str) -> Door) -> Self {
         let address = |&(mailbox, node): &(TaskId, &String)| Address {
             node: node.clone(),
@@ -43,47 +49,59 @@ impl Company {
     }
 }
 
+/// A message from one worker to another.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: SpmdMessage
 pub struct Letter {
     #[prost(uint64, tag = "1")]
     pub block: u64,
+    /// The sender's rank.
     #[prost(uint32, tag = "2")]
     pub from: u32,
     #[prost(message, required, tag = "3")]
     pub content: ContentEnvelope,
-    /// Only on the way to the sender's own node.
+    /// Set only on the way from the sender to its own node, which forwards the message.
     #[prost(message, optional, tag = "4")]
     pub route: Option<Route>,
 }
 
+/// Where a node must forward a message.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: MessageRoute
 pub struct Route {
     #[prost(message, required, tag = "1")]
     pub to: Address,
-    /// The mailbox that is told if the letter may have been lost.
+    /// The mailbox to notify if the message may have been lost.
     #[prost(uint32, tag = "2")]
     pub sender: u32,
 }
 
 messages! {
+    /// What a message between workers holds.
     Content in ContentEnvelope, oneof = "Content", tags = "1, 2, 3, 4, 5, 6" {
         /// The user's value, with its tag.
+        // RENAME: UserValue
         Message(u32) = "1",
         /// A value within a collective.
+        // RENAME: CollectiveValue
         Share(Round) = "2",
-        /// The receiver has taken letters of this cost.
+        /// Flow control: the receiver has consumed messages of this total cost.
         Credit(u64) = "3",
-        /// For the first worker, which is the referee.
+        /// For the first worker, which runs the deadlock detector.
+        // RENAME: WaitReport
         Standing(Box<Standing>) = "4",
-        /// The block cannot end well.
+        /// The block has failed, as by a deadlock.
+        // RENAME: Abort
         Verdict(Error) = "5",
-        /// From the referee: all have left the block.
+        /// From the deadlock detector: every worker has left the block.
+        // RENAME: AllFinished
         Dismissal(()) = "6",
     }
 }
 
 /// One call of a collective.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: CollectiveCall
 pub struct Round {
     /// Counts from 1.
     #[prost(uint64, tag = "1")]
@@ -93,26 +111,31 @@ pub struct Round {
     pub name: String,
 }
 
-/// A worker that can go on only if a letter comes, or that has left its block.
+/// The state of a worker that is blocked until a message comes, or that has left its block.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: WaitReport
 pub struct Standing {
-    /// `None` once it has left.
+    /// `None` once the worker has left the block.
     #[prost(message, optional, tag = "1")]
     pub wait: Option<Wait>,
-    /// By the other's rank.
+    /// By the rank of the other worker.
     #[prost(btree_map = "uint32, message", tag = "2")]
+    // RENAME: counts
     pub tallies: BTreeMap<u32, Tally>,
-    /// Its latest.
+    /// The worker's latest collective call.
     #[prost(message, required, tag = "3")]
+    // RENAME: last_collective
     pub round: Round,
-    /// Of the names of all its rounds.
+    /// A hash of the names of all its collective calls.
     #[prost(fixed64, tag = "4")]
     pub digest: u64,
 }
 
+/// What a worker is waiting for.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: BlockedReceive
 pub struct Wait {
-    /// `None` for any worker.
+    /// The rank that it expects a message from; `None` for any.
     #[prost(uint32, optional, tag = "1")]
     pub source: Option<u32>,
     /// Such as "a message with tag 7 from".
@@ -120,22 +143,28 @@ pub struct Wait {
     pub what: String,
     /// `file.m:line`
     #[prost(string, tag = "3")]
+    // RENAME: location
     pub place: String,
     #[prost(bool, tag = "4")]
     pub is_collective: bool,
 }
 
-/// What has passed between a worker and one other.
+/// How many messages have passed between a worker and one other.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
+// RENAME: MessageCounts
 pub struct Tally {
-    /// These two count all letters that can end a wait.
+    /// Messages sent, of every kind that can end a wait.
     #[prost(uint64, tag = "1")]
     pub sent: u64,
+    /// Messages of those kinds that have arrived.
     #[prost(uint64, tag = "2")]
     pub arrived: u64,
-    /// These two count the user's messages.
+    /// Messages that the user's code has sent.
     #[prost(uint64, tag = "3")]
+    // RENAME: user_sent
     pub posted: u64,
+    /// Messages that the user's code has received.
     #[prost(uint64, tag = "4")]
+    // RENAME: user_received
     pub taken: u64,
 }

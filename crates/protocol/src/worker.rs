@@ -9,6 +9,7 @@ use crate::Access;
 use crate::spmd::Company;
 
 messages! {
+    /// From a pool's client, or a node, to a worker.
     ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20" {
         /// The client's settings and command-line functions.
         Environment(Box<Surroundings>) = "1",
@@ -26,12 +27,14 @@ messages! {
         Function(()) = "8",
         /// The task's arguments. Answered by `Done` or `Failed`.
         Task(TaskOrder) = "9",
-        /// From its node, before all else: the pool is that of this job.
+        /// The first message, from the worker's node: the pool belongs to this job.
+        // RENAME: PoolJob
         Enlist(Box<Enlistment>) = "10",
         /// A future's function and arguments, in a cell array; with its number of outputs. Answered
         /// by `Done` or `Failed`.
         Call(u32) = "11",
-        /// The client has taken posts of this much [`cost_of_post`].
+        /// Flow control: the client has consumed posts with this total [`cost_of_post`].
+        // RENAME: PostsConsumed
         Taken(u64) = "12",
         /// A value for the worker's own queue of this number.
         Post(u64) = "13",
@@ -39,13 +42,13 @@ messages! {
         Constant(()) = "14",
         /// The client has let go of this constant, or of this entry of a Composite.
         Release(u64) = "15",
-        /// The next block or task is run with these others.
+        /// The next block or task runs together with this group.
         Join(Company) = "16",
         /// The block's scope and plain variables. Answered as a chunk is.
         Block(BlockOrder) = "17",
-        /// Asks for the entry of this key. Answered as a call is.
+        /// Asks for the Composite entry with this key. Answered like `Call`.
         Fetch(u64) = "18",
-        /// The value of a new entry. Answered as a call is.
+        /// The value of a new Composite entry with this key. Answered like `Call`.
         Store(u64) = "19",
         /// What the `NeedState` of this number asked for.
         State(u64) = "20",
@@ -53,6 +56,7 @@ messages! {
 }
 
 messages! {
+    /// From a worker to its pool's client, or to its node.
     FromWorker in FromWorkerEnvelope, oneof = "FromWorker", tags = "1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13" {
         /// The chunk's assignments and operands, or the task's outputs.
         Done(Done) = "1",
@@ -68,9 +72,13 @@ messages! {
         /// A value for the queue of this number.
         Post(u64) = "8",
         /// The queue of this number was made on this worker.
+        // RENAME: OwnsQueue
         Hosts(u64) = "9",
+        /// Asks for the value of this constant.
         NeedConstant(u64) = "10",
-        /// The running block has changed this, such as "path", which a replacement would lack.
+        /// The running block has changed this setting, such as "path". A replacement worker would
+        /// lack the change.
+        // RENAME: ChangedSetUp
         SetUp(String) = "13",
         /// Which of the client's globals or other state it needs.
         NeedState(StateRequest) = "11",
@@ -80,7 +88,8 @@ messages! {
 }
 
 impl ToWorker {
-    /// Of the orders for a worker that a loop or block has borrowed.
+    /// Whether the worker replies. It applies only while a loop or block has reserved the worker.
+    // RENAME: expects_reply
     pub fn is_answered(&self) -> bool {
         matches!(
             self,
@@ -89,47 +98,52 @@ impl ToWorker {
     }
 }
 
-/// A worker's `send` waits while its posts that the client has not taken cost this much.
+/// A worker's `send` blocks while its unconsumed posts cost this much.
 pub const POST_WINDOW: u64 = 16 << 20;
 
 pub fn cost_of_post(bytes: u64) -> u64 {
+    // RENAME: MAX_POSTS
     const MOST_POSTS: u64 = 1024;
     bytes.max(POST_WINDOW / MOST_POSTS)
 }
 
-/// Where a pool's client is. Lists of folders have a colon after each.
+/// The folder, path and environment of a pool's client. In a list of folders, a colon follows each.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: ClientEnvironment
 pub struct Surroundings {
-    /// Each is `NAME=value` and a zero byte.
+    /// The environment variables, each as `NAME=value` and a zero byte.
     #[prost(bytes = "vec", tag = "1")]
     pub variables: Vec<u8>,
     #[prost(bytes = "vec", tag = "2")]
     pub folder: Vec<u8>,
-    /// For the front of the path.
+    /// The folders for the front of the path.
     #[prost(bytes = "vec", tag = "3")]
+    // RENAME: path_front
     pub front: Vec<u8>,
-    /// The rest of the path; if empty, the worker's own with `packages` loaded.
+    /// The rest of the path. If it is empty, the worker uses its own, with `packages` loaded.
     #[prost(bytes = "vec", tag = "4")]
     pub path: Vec<u8>,
     #[prost(string, repeated, tag = "5")]
     pub packages: Vec<String>,
-    /// For a worker on another machine, in place of `folder` and `front`.
+    /// For a worker on another machine, in place of `folder` and `path_front`.
     #[prost(message, optional, tag = "6")]
     pub launch: Option<Launch>,
     /// Counts the times that files have been sent.
     #[prost(uint64, tag = "7")]
     pub shipments: u64,
+    /// The paths of the attached files.
     #[prost(bytes = "vec", repeated, tag = "8")]
     pub attached: Vec<Vec<u8>>,
-    /// For a worker that does not get the client's path.
+    /// The client's `AnswerAsToolbox` setting, for a worker that does not get the client's path.
     #[prost(bool, tag = "9")]
     pub answers_as_toolbox: bool,
     #[prost(message, required, tag = "10")]
     pub revisions: Revisions,
 }
 
-/// When the client last changed each thing. So a worker learns of a change that was undone while it
-/// had no work, and all of a pool's workers drop their own values alike.
+/// The revision at which the client last changed its folder and each variable. From this, a worker
+/// learns even of a change that was undone while it was idle, so all workers drop their own values
+/// alike.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Revisions {
     #[prost(uint64, tag = "1")]
@@ -139,7 +153,9 @@ pub struct Revisions {
     pub variables: Vec<u8>,
 }
 
+/// The job that a pool's worker belongs to.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: PoolJobSetup
 pub struct Enlistment {
     #[prost(message, required, tag = "1")]
     pub job: JobSetup,
@@ -150,35 +166,43 @@ pub struct Enlistment {
     pub copies: Vec<u8>,
 }
 
+/// A range of a loop's iterations, for one worker.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct Chunk {
     #[prost(uint32, tag = "1")]
     pub id: u32,
+    /// The index of the first iteration, from 0.
     #[prost(uint64, tag = "2")]
     pub first: u64,
     #[prost(uint64, tag = "3")]
     pub count: u64,
-    /// The loop variable's value in iteration 0, and its step.
+    /// The loop variable's value in iteration 0.
     #[prost(double, tag = "4")]
     pub origin: f64,
+    /// How much the loop variable grows with each iteration.
     #[prost(double, tag = "5")]
     pub step: f64,
 }
 
+/// A worker asks for a global or other shared state of the client's.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct StateRequest {
-    /// For the answer.
+    /// The answer carries this id.
     #[prost(uint64, tag = "1")]
+    // RENAME: id
     pub number: u64,
-    /// The one that its work has listed, if that is above 0.
+    /// If above 0, the version of the state that was listed when the work began.
     #[prost(sint64, tag = "2")]
     pub version: i64,
 }
 
-/// How many of a chunk's, and so of a loop's, slowest iterations are known.
+/// How many of the slowest iterations are recorded for a chunk, and so for a loop.
+// RENAME: MAX_SLOWEST_ITERATIONS
 pub const SLOWEST: usize = 5;
 
+/// How long one iteration took.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, prost::Message)]
+// RENAME: IterationTime
 pub struct Timing {
     #[prost(uint64, tag = "1")]
     pub nanoseconds: u64,
@@ -186,24 +210,27 @@ pub struct Timing {
     pub iteration: u64,
 }
 
+/// A chunk, block, call or task has succeeded.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Done {
-    /// Less than was sent, if the node took some back.
+    /// The iterations that ran: fewer than were sent, if the node took some back.
     #[prost(uint64, tag = "1")]
     pub count: u64,
     #[prost(uint64, tag = "2")]
     pub nanoseconds: u64,
     #[prost(message, repeated, tag = "3")]
     pub slowest: Vec<Timing>,
-    /// The worker's own memory after the chunk, now and then; otherwise 0.
+    /// The worker's memory in bytes after the chunk. It is measured only now and then, and is
+    /// otherwise 0.
     #[prost(uint64, tag = "4")]
     pub memory: u64,
     /// After a block: the size and class of each output, or nothing where it is unset.
     #[prost(string, repeated, tag = "5")]
+    // RENAME: output_summaries
     pub outlines: Vec<String>,
     #[prost(message, optional, tag = "6")]
     pub warning: Option<Error>,
-    /// The worker has printed nothing since its node last settled.
+    /// The worker has printed nothing since its node last flushed its output.
     #[prost(bool, tag = "7")]
     pub is_quiet: bool,
     /// The chunk's last iteration has had a side effect.
@@ -213,6 +240,7 @@ pub struct Done {
 
 /// A variable, and the key under which a worker keeps its value between blocks.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: CompositeBinding
 pub struct Binding {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -220,9 +248,12 @@ pub struct Binding {
     pub key: u64,
 }
 
+/// An spmd block for a worker to run.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: RunBlock
 pub struct BlockOrder {
-    /// That of a function whose body is the block's. Empty for one operation on distributed arrays.
+    /// The source of a function whose body is the block's. Empty for an operation on distributed
+    /// arrays.
     #[prost(bytes = "vec", tag = "1")]
     pub source: Vec<u8>,
     #[prost(message, repeated, tag = "2")]
@@ -231,6 +262,7 @@ pub struct BlockOrder {
     pub outputs: Vec<Binding>,
 }
 
+/// What a worker needs before it can run a job's tasks.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct JobSetup {
     #[prost(message, required, tag = "1")]
@@ -239,6 +271,7 @@ pub struct JobSetup {
     #[prost(bytes = "vec", tag = "2")]
     pub copies: Vec<u8>,
     #[prost(message, required, tag = "3")]
+    // RENAME: location
     pub seat: Seat,
     #[prost(message, required, tag = "4")]
     pub origin: Origin,
@@ -246,6 +279,7 @@ pub struct JobSetup {
 
 /// How a task reaches the cluster that it runs on.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: JobOrigin
 pub struct Origin {
     #[prost(message, optional, tag = "1")]
     pub manager: Option<Access>,
@@ -254,12 +288,15 @@ pub struct Origin {
     pub storage: Vec<u8>,
 }
 
+/// A task for a worker to run.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
+// RENAME: RunTask
 pub struct TaskOrder {
     #[prost(message, required, tag = "1")]
     pub attempt: Attempt,
     #[prost(enumeration = "WorkKind", tag = "2")]
     pub kind: i32,
+    /// The number of outputs to ask the function for.
     #[prost(uint32, tag = "3")]
     pub outputs: u32,
 }

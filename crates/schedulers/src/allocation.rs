@@ -7,7 +7,7 @@ use parhive_core::{ErrorId, Result, fail};
 
 use crate::{command_line, slurm};
 
-/// What would bind a step to too few cores, or contradict its options.
+/// The variables that would bind a Slurm step to too few cores, or contradict its options.
 const NOT_FOR_STEPS: [&str; 9] = [
     "SLURM_CPU_BIND",
     "SLURM_MEM_BIND",
@@ -22,17 +22,20 @@ const NOT_FOR_STEPS: [&str; 9] = [
 const UNBOUND: [&str; 2] = ["--cpu-bind=none", "--export=ALL"];
 
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: AllocatedHost
 pub struct Host {
     pub name: String,
     pub cores: u32,
-    /// Its first line in PBS's file of nodes, from 0.
+    /// The host's first line in PBS's node file, from 0.
     line: usize,
 }
 
+/// The hosts and cores that a scheduler has granted.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: Allocation
 pub struct Grant {
     pub kind: SchedulerKind,
-    /// The job's script runs on the first.
+    /// The job's script runs on the first host.
     pub hosts: Vec<Host>,
 }
 
@@ -40,7 +43,7 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// A host may come up many times.
+/// Adds up the cores of a host that is listed several times.
 fn merged<'a>(entries: impl Iterator<Item = (&'a str, u32)>) -> Vec<Host> {
     let (mut hosts, mut places) = (Vec::<Host>::new(), std::collections::BTreeMap::new());
     for (line, (name, cores)) in entries.enumerate() {
@@ -53,7 +56,8 @@ fn merged<'a>(entries: impl Iterator<Item = (&'a str, u32)>) -> Vec<Host> {
     hosts
 }
 
-/// Each line has a host, and its cores unless those are `usual`.
+/// Reads the file that the variable names. Each line has a host, and its cores; those default to
+/// `usual`.
 fn listed_in(variable_name: &str, usual: u32) -> Option<Vec<Host>> {
     let text = std::fs::read_to_string(variable(variable_name)?).ok()?;
     Some(merged(text.trim_start_matches('\u{feff}').lines().filter_map(|line| {
@@ -103,7 +107,9 @@ impl Grant {
         Self { kind: SchedulerKind::Generic, hosts: merged([(name, cores)].into_iter()) }
     }
 
-    /// The place of the machine that has this `host_name`, if the scheduler calls it the same.
+    /// The index of the machine with this `host_name`, matched by its full name or else its short
+    /// one.
+    // RENAME: index_of
     pub fn place_of<'a>(
         names: impl Iterator<Item = &'a str> + Clone,
         host_name: &str,
@@ -115,6 +121,7 @@ impl Grant {
             .or_else(|| names.map(short).position(|it| it == short(host_name)))
     }
 
+    // RENAME: own_index
     pub fn own_place(&self, host_name: &str) -> Option<usize> {
         let name = variable("SLURMD_NODENAME").filter(|_| self.kind == SchedulerKind::Slurm);
         let place = Self::place_of(
@@ -138,7 +145,8 @@ impl Grant {
         self.hosts.iter().map(move |host| (host.cores / threads.max(1)).min(cap))
     }
 
-    /// Deals `workers` out in turn, within each host's room.
+    /// Distributes `workers` over the hosts in turn, within each host's room.
+    // RENAME: distribute
     pub fn deal(&self, workers: u32, threads: u32, cap: u32) -> Result<Vec<u32>> {
         let (mut dealt, mut left) = (vec![0; self.hosts.len()], workers);
         while left > 0 {
@@ -163,7 +171,9 @@ impl Grant {
         Ok(dealt)
     }
 
-    /// The words that run a program on the host at `place`, and whether a shell reads what follows.
+    /// The words that run a program on the host at this index, and whether a shell reads what
+    /// follows them.
+    // RENAME: remote_command
     pub fn starter(&self, site: &Site, place: usize) -> Result<(Vec<String>, bool)> {
         let Host { name, line, .. } = &self.hosts[place];
         let own = command_line::split("NodeCommand", &site.node_command)?;
@@ -201,7 +211,7 @@ impl Grant {
             .concat()
     }
 
-    /// For any command that may start a Slurm step.
+    /// Builds a command with an environment in which it can start a Slurm step.
     pub fn command(&self, words: &[String]) -> Command {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);

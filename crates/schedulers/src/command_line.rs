@@ -2,7 +2,7 @@
 
 use parhive_core::{ErrorId, Result, fail};
 
-/// With a shell's quotes and backslashes, and nothing else of a shell's.
+/// Splits a line into words. It obeys a shell's quotes and backslashes, and no other shell syntax.
 pub fn split(property: &str, line: &str) -> Result<Vec<String>> {
     // The library would take this sign for the start of a comment.
     let words = (!line.contains('\0')).then(|| line.replace('#', "\0").replace("\r\n", "\n"));
@@ -12,7 +12,7 @@ pub fn split(property: &str, line: &str) -> Result<Vec<String>> {
     Ok(words.iter().map(|word| word.replace('\0', "#")).collect())
 }
 
-/// Replaces each `^NAME^` that `value` knows. What it puts in is not looked at again.
+/// Replaces each `^NAME^` that `value` knows. Replacements are not scanned again.
 pub fn fill(word: &str, value: &impl Fn(&str) -> Option<String>) -> String {
     let (mut filled, mut rest) = (String::new(), word);
     while let Some((before, after)) = rest.split_once('^') {
@@ -25,7 +25,8 @@ pub fn fill(word: &str, value: &impl Fn(&str) -> Option<String>) -> String {
     filled + rest
 }
 
-/// As a user could type it.
+/// Joins words into a line that a user could type.
+// RENAME: quote
 pub fn spell(words: &[String]) -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::Desk;
 
-/// The schedulers' words for a limit that was passed, in lower case, with the way out.
+/// The schedulers' words for an exceeded limit, in lower case, with the property that raises it.
 const LIMITS: [(&[&str], &str); 2] = [
     (
         &["timeout", "runlimit", "run limit", "walltime", "wall time", "h_rt"],
@@ -16,12 +16,13 @@ const LIMITS: [(&[&str], &str); 2] = [
     (&["memory", "memlimit", "h_vmem"], "AdditionalProperties.Memory"),
 ];
 
-/// How often a scheduler is asked about a job of this age. All its users share its attention.
+/// How often to poll for a job of this age. It grows, since all users share the scheduler.
 pub fn poll_interval(age: Duration) -> Duration {
     (age / 10).clamp(Duration::from_secs(1), Duration::from_secs(30))
 }
 
-/// At most its last `bytes`. A missing file is empty.
+/// At most the last `bytes` of a file. A missing file counts as empty.
+// RENAME: tail
 pub fn end_of(file: &Path, bytes: u64) -> String {
     let mut end = Vec::new();
     let read = |mut file: File| {
@@ -32,7 +33,8 @@ pub fn end_of(file: &Path, bytes: u64) -> String {
     String::from_utf8_lossy(&end).into()
 }
 
-/// A sentence that begins with a space, or nothing.
+/// A sentence that quotes the end of the log and begins with a space; empty if the log is.
+// RENAME: quote_log_tail
 pub fn last_words(log: &Path) -> String {
     let end = end_of(log, 1000);
     let mut lines: Vec<_> = end.lines().rev().map(str::trim).filter(|it| !it.is_empty()).collect();
@@ -53,6 +55,7 @@ impl Desk<'_> {
         }
     }
 
+    // RENAME: why_unstartable
     pub fn why_doomed(&self, id: &str, reason: &str) -> String {
         format!(
             "{} will never start its job {id}: {}. Change the cluster's SubmitArguments or \
@@ -62,10 +65,11 @@ impl Desk<'_> {
         )
     }
 
-    /// `said` is what the scheduler's list has of its end, if anything.
+    /// `said` is what the scheduler's listing says of the job's end, if anything.
     pub fn why_ended(&self, (id, index): (&str, Option<u32>), said: &str, log: &Path) -> String {
-        let autopsy = || self.dialect().autopsy(self, id, index).filter(|it| !it.is_empty());
-        let said = (!said.is_empty()).then(|| said.to_string()).or_else(autopsy);
+        let accounting_record =
+            || self.dialect().accounting_record(self, id, index).filter(|it| !it.is_empty());
+        let said = (!said.is_empty()).then(|| said.to_string()).or_else(accounting_record);
         let said = said.unwrap_or_else(|| "it is no longer listed, as after a cancellation".into());
         let is_passed = |words: &[&str]| words.iter().any(|it| said.to_lowercase().contains(it));
         let limit = LIMITS.iter().find(|(words, _)| is_passed(words));

@@ -10,35 +10,42 @@ use crate::submit_options::Wishes;
 
 /// What a scheduler says of one job, or of one element of an array.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: ListedJob
 pub struct Sighting {
-    /// As the submission returned it.
+    /// The id that the submit command has printed.
     pub id: String,
     /// Counts from 1. `None` for a whole job.
     pub index: Option<u32>,
     pub name: String,
+    // RENAME: state
     pub phase: Phase,
 }
 
-/// Each text is in the scheduler's own words, and may be empty.
+/// A job's state in a scheduler. Each text is the scheduler's own reason, and may be empty.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: SchedulerState
 pub enum Phase {
     Waiting(String),
     Running,
-    /// It stays listed, and will never start.
+    /// The job stays listed, but will never start.
+    // RENAME: Unstartable
     Doomed(String),
     Ended(String),
 }
 
 /// What holds for a whole cluster.
 #[derive(Clone)]
+// RENAME: SchedulerInfo
 pub struct Facts {
-    /// Tells it from others that share a home folder.
+    /// The cluster's name, which tells it from others that share a home folder.
     pub cluster: String,
+    // RENAME: max_array_size
     pub largest_array: u32,
 }
 
 impl Facts {
     /// Slurm's and LSF's default, and below the others'.
+    // RENAME: DEFAULT_MAX_ARRAY_SIZE
     const USUAL_ARRAY: u32 = 1000;
 
     pub(crate) fn of(cluster: &str) -> Self {
@@ -47,23 +54,27 @@ impl Facts {
 }
 
 pub(crate) trait Dialect: Sync {
-    /// The submit command, but for the user's own arguments. It reads the script from its input.
+    /// The submit command, without the user's own arguments. It reads the script from its input.
     fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>>;
-    fn usual_template(&self) -> &'static str;
+    /// The default `ResourceTemplate`.
+    fn default_template(&self) -> &'static str;
+    /// The environment variable that holds an array element's index.
     fn index_variable(&self) -> &'static str;
     /// The id in a line that the submit command has printed.
     fn id_in<'a>(&self, line: &'a str) -> Option<&'a str>;
-    /// One query for all. What has ended may be left out, and others may be listed too.
-    fn look(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>>;
+    /// Asks about all these jobs in one query. Jobs that have ended may be missing, and others may
+    /// be listed too.
+    fn poll(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>>;
     fn cancel_words(&self, desk: &Desk) -> Result<Vec<String>>;
-    fn facts(&self, desk: &Desk) -> Result<Facts>;
+    fn info(&self, desk: &Desk) -> Result<Facts>;
 
+    /// The id of the job with this name.
     fn find(&self, desk: &Desk, name: &str) -> Result<Option<String>> {
-        Ok(self.look(desk, &[])?.into_iter().find(|it| it.name == name).map(|it| it.id))
+        Ok(self.poll(desk, &[])?.into_iter().find(|it| it.name == name).map(|it| it.id))
     }
 
-    /// What its accounts say of a job that it lists no more.
-    fn autopsy(&self, _desk: &Desk, _id: &str, _index: Option<u32>) -> Option<String> {
+    /// What the scheduler's accounting says of a job that it no longer lists.
+    fn accounting_record(&self, _desk: &Desk, _id: &str, _index: Option<u32>) -> Option<String> {
         None
     }
 

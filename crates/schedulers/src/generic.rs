@@ -36,7 +36,8 @@ fn required<'a>(property: &str, line: &'a str) -> Result<&'a str> {
     Ok(line)
 }
 
-/// `ID STATE [REASON]`
+/// Parses `ID STATE [REASON]`.
+// RENAME: parse_row
 fn sighting(row: &str) -> Option<Sighting> {
     let mut fields = row.split_whitespace();
     let (id, state, reason) =
@@ -75,7 +76,7 @@ impl Dialect for Generic {
         Ok(words)
     }
 
-    fn usual_template(&self) -> &'static str {
+    fn default_template(&self) -> &'static str {
         ""
     }
 
@@ -83,14 +84,15 @@ impl Dialect for Generic {
         ""
     }
 
-    /// The first word with a digit. None may pass for an option, or for all jobs.
+    /// The first word with a digit. Punctuation is trimmed and 0 is refused, so that an id cannot
+    /// pass for an option, or for all jobs.
     fn id_in<'a>(&self, line: &'a str) -> Option<&'a str> {
         let mut words =
             line.split_whitespace().map(|it| it.trim_matches(|c: char| !c.is_alphanumeric()));
         words.find(|word| word.contains(|c: char| c.is_ascii_digit())).filter(|id| *id != "0")
     }
 
-    fn look(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+    fn poll(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
         let value = |name: &str| if name == "IDS" { Some(ids.join(",")) } else { desk.extra(name) };
         let line = command_line::split(
             "StatusCommand",
@@ -100,7 +102,8 @@ impl Dialect for Generic {
         Ok(desk.ask(&words, &[])?.lines().filter_map(sighting).collect())
     }
 
-    /// A job that was made unseen ends as soon as it starts.
+    /// There is no way to search by name. A job whose id was never learnt exits as soon as it
+    /// starts.
     fn find(&self, _: &Desk, _: &str) -> Result<Option<String>> {
         Ok(None)
     }
@@ -109,7 +112,7 @@ impl Dialect for Generic {
         command_line::split("CancelCommand", required("CancelCommand", &desk.site.cancel_command)?)
     }
 
-    fn facts(&self, _: &Desk) -> Result<Facts> {
+    fn info(&self, _: &Desk) -> Result<Facts> {
         Ok(Facts { cluster: String::new(), largest_array: 1 })
     }
 

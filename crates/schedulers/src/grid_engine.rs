@@ -11,7 +11,9 @@ use crate::{Desk, Facts, Order, Phase, Sighting};
 
 pub struct GridEngine;
 
-/// The site names them as it likes. These are common, and the first four may span nodes.
+/// Each site names its own parallel environments. These names are common, and the first four may
+/// span nodes.
+// RENAME: COMMON_ENVIRONMENTS
 const USUAL_ENVIRONMENTS: [&str; 7] =
     ["mpi", "orte", "openmpi", "mpich", "smp", "shared", "threaded"];
 
@@ -34,7 +36,7 @@ fn environment(desk: &Desk, order: &Order, wishes: &Wishes) -> Result<String> {
     }
 }
 
-/// By job, from `qstat -j`. A value may go on in indented lines.
+/// Why each job waits, from `qstat -j`. A value may continue on indented lines.
 fn reasons(details: &str) -> BTreeMap<String, String> {
     let (mut reasons, mut job, mut is_reason) = (BTreeMap::<_, Vec<_>>::new(), "", false);
     for line in details.lines() {
@@ -92,7 +94,7 @@ impl Dialect for GridEngine {
         .concat())
     }
 
-    fn usual_template(&self) -> &'static str {
+    fn default_template(&self) -> &'static str {
         "-pe ^ParallelEnvironment^ ^C^"
     }
 
@@ -105,7 +107,7 @@ impl Dialect for GridEngine {
         line.split('.').next().filter(|id| is_number(id))
     }
 
-    fn look(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+    fn poll(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
         let listing = desk.ask(
             &command_line::of(["qstat", "-xml", "-g", "d", "-s", "prs", "-u", desk.user]),
             &[],
@@ -149,8 +151,9 @@ impl Dialect for GridEngine {
         Ok(command_line::of(["qdel"]))
     }
 
-    /// A cell is its folder, and one home may see several under one path, but not with one name.
-    fn facts(&self, _: &Desk) -> Result<Facts> {
+    /// Uses the cell's cluster name, or else its path. Clusters that share a home folder may have
+    /// the same path, but not the same name.
+    fn info(&self, _: &Desk) -> Result<Facts> {
         let [root, cell] =
             ["SGE_ROOT", "SGE_CELL"].map(|name| std::env::var(name).unwrap_or_default());
         let cell = format!("{root}/{}", if cell.is_empty() { "default" } else { &cell });
@@ -159,7 +162,7 @@ impl Dialect for GridEngine {
         ))
     }
 
-    fn autopsy(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
+    fn accounting_record(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
         let record = desk
             .ask(&[command_line::of(["qacct", "-j", id]), flag("-t", index)].concat(), &[])
             .ok()?;

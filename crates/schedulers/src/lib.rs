@@ -1,5 +1,6 @@
-//! Batch schedulers, one file each: how to submit, poll and cancel, what an allocation has been
-//! granted, and how to start a process on each of its nodes.
+//! Batch schedulers: how to submit, poll and cancel, which nodes an allocation has, and how to
+//! start a process on each. Start with `operations.rs`. Each scheduler implements the trait in
+//! `dialect.rs`, in a file of its own.
 
 pub mod allocation;
 pub mod command_line;

@@ -13,6 +13,7 @@ pub struct Lsf;
 
 const FIELDS: &str = "jobid jobindex stat exit_reason pend_reason job_name delimiter='|'";
 
+// RENAME: parse_row
 fn sighting(row: &str) -> Option<Sighting> {
     let fields = row.splitn(6, '|').map(str::trim).map(|it| if it == "-" { "" } else { it });
     let [id, index, state, exit, pending, name] = fields.collect::<Vec<_>>()[..] else {
@@ -46,7 +47,7 @@ impl Dialect for Lsf {
         let span = span.filter(|_| !desk.user_gives(wishes, "span["));
         let memory = order.memory(wishes).filter(|_| !desk.user_gives(wishes, "rusage["));
         let usual =
-            || Ok([desk.filled("", self.usual_template(), order)?, flag("-R", span)].concat());
+            || Ok([desk.filled("", self.default_template(), order)?, flag("-R", span)].concat());
         Ok([
             command_line::of(["bsub", "-J", &name, "-o", &order.log("%I"), "-rn"]),
             flag("-q", wishes.queue.as_ref()),
@@ -58,7 +59,7 @@ impl Dialect for Lsf {
         .concat())
     }
 
-    fn usual_template(&self) -> &'static str {
+    fn default_template(&self) -> &'static str {
         "-n ^C^"
     }
 
@@ -70,7 +71,7 @@ impl Dialect for Lsf {
         Some(line.strip_prefix("Job <")?.split_once("> is submitted")?.0).filter(|id| is_number(id))
     }
 
-    fn look(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
+    fn poll(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
         let words = command_line::of(["bjobs", "-a", "-u", desk.user, "-noheader", "-o", FIELDS]);
         Ok(desk.ask(&words, &["job found"])?.lines().filter_map(sighting).collect())
     }
@@ -79,7 +80,7 @@ impl Dialect for Lsf {
         Ok(command_line::of(["bkill"]))
     }
 
-    fn facts(&self, desk: &Desk) -> Result<Facts> {
+    fn info(&self, desk: &Desk) -> Result<Facts> {
         let answer = desk.ask(&command_line::of(["lsid"]), &[])?;
         Ok(Facts::of(
             answer.lines().find_map(|it| it.strip_prefix("My cluster name is")).unwrap_or_default(),

@@ -10,9 +10,10 @@ const OPEN_MPI: [&str; 1] = ["libmpi.so.40"];
 /// MPICH, MVAPICH, Intel MPI and Cray's share one binary interface.
 const MPICH: [&str; 2] = ["libmpich.so.12", "libmpi.so.12"];
 
+// RENAME: MpiLauncher
 pub struct Launcher {
     pub words: Vec<String>,
-    /// The first that loads is used.
+    /// The MPI libraries to try. The first that loads is used.
     pub libraries: Vec<String>,
 }
 

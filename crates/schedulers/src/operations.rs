@@ -27,7 +27,7 @@ fn dialect(kind: SchedulerKind) -> &'static dyn Dialect {
 }
 
 pub fn usual_template(kind: SchedulerKind) -> &'static str {
-    dialect(kind).usual_template()
+    dialect(kind).default_template()
 }
 
 /// The schedulers whose commands are on the path, the likeliest first. Some come with imitations of
@@ -52,7 +52,8 @@ impl Desk<'_> {
     pub fn prepare(&self, order: &Order, script: &Script) -> Result<Submittal> {
         let wishes = Wishes::of(self.site)?;
         let mut words = self.dialect().submit_words(self, order, &wishes)?;
-        // They come last, so that they go over parhive's; but before a script that is named.
+        // The user's arguments come last, so that they override parhive's, but before the script if
+        // that is named.
         let end = words
             .iter()
             .position(|it| *it == order.script_path().to_string_lossy())
@@ -64,8 +65,8 @@ impl Desk<'_> {
         Ok(Submittal { name, file, words, script: script.text(self.site, index) })
     }
 
-    /// Returns the job's id. A command that fails or hangs may have made the job all the same, so
-    /// that is looked up by its name, and never sent again.
+    /// Returns the job's id. A command that fails or hangs may have created the job anyway, so the
+    /// job is then looked up by name. It is never submitted twice.
     pub fn submit(&self, Submittal { name, file, words, script }: &Submittal) -> Result<String> {
         let mut options = File::options();
         let kept = options.write(true).create(true).truncate(true).mode(0o700).open(file);
@@ -99,8 +100,9 @@ impl Desk<'_> {
         )
     }
 
+    // RENAME: poll
     pub fn look(&self, ids: &[String]) -> Result<Vec<Sighting>> {
-        self.dialect().look(self, ids)
+        self.dialect().poll(self, ids)
     }
 
     /// Jobs that have ended meanwhile make some of these commands fail, which does no harm.
@@ -109,10 +111,12 @@ impl Desk<'_> {
         ids.chunks(500).try_for_each(|ids| self.run(&[&words, ids].concat(), &[]).map(drop))
     }
 
+    // RENAME: info
     pub fn facts(&self) -> Result<Facts> {
-        self.dialect().facts(self)
+        self.dialect().info(self)
     }
 
+    // RENAME: listing_delay
     pub fn lag(&self) -> Duration {
         self.dialect().lag()
     }

@@ -22,7 +22,8 @@ pub fn is_pro(desk: &Desk) -> bool {
         .is_ok_and(|it| it.output.contains("pbs_version"))
 }
 
-/// Each begins with `heading`, and has lines of `name = value`. A tab goes on with a long line.
+/// Parses records that begin with `heading` and have lines of `name = value`. A line that starts
+/// with a tab continues the last.
 fn records(text: &str, heading: &str) -> Vec<(String, BTreeMap<String, String>)> {
     let mut records = Vec::<(String, BTreeMap<_, _>)>::new();
     for line in text.replace("\n\t", "").lines() {
@@ -37,7 +38,7 @@ fn records(text: &str, heading: &str) -> Vec<(String, BTreeMap<String, String>)>
     records
 }
 
-/// `189[3].server` is of the array `189[].server`.
+/// Splits `189[3].server` into its array's id, `189[].server`, and its index.
 fn split_id(id: &str) -> (String, Option<u32>) {
     match id.split_once('[').and_then(|(number, rest)| Some((number, rest.split_once(']')?))) {
         Some((number, (index, server))) => (format!("{number}[]{server}"), index.parse().ok()),
@@ -46,6 +47,7 @@ fn split_id(id: &str) -> (String, Option<u32>) {
 }
 
 impl Pbs {
+    // RENAME: parse_job
     fn sighting(self, id: &str, fields: &BTreeMap<String, String>) -> Sighting {
         let field = |name: &str| fields.get(name).map_or("", String::as_str);
         let comment = field("comment");
@@ -107,7 +109,7 @@ impl Dialect for Pbs {
                 [flag("-J", range), command_line::of(["-o", &order.log("^array_index^")])].concat()
             }
             Self::Pro => command_line::of(["-r", "n", "-o", &order.log("")]),
-            // It adds the index to the name of the log.
+            // TORQUE itself adds the index to the name of the log.
             Self::Torque => [
                 flag("-t", range),
                 command_line::of(["-r", "n", "-o", &order.log("all")]),
@@ -127,7 +129,7 @@ impl Dialect for Pbs {
         .concat())
     }
 
-    fn usual_template(&self) -> &'static str {
+    fn default_template(&self) -> &'static str {
         match self {
             Self::Pro => "-l select=^N^:ncpus=^T^",
             Self::Torque => "-l nodes=^N^:ppn=^T^",
@@ -146,7 +148,7 @@ impl Dialect for Pbs {
             .then_some(line)
     }
 
-    fn look(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+    fn poll(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
         // With no id, it would list everybody's jobs.
         if ids.is_empty() {
             return Ok(Vec::new());
@@ -162,7 +164,7 @@ impl Dialect for Pbs {
         };
         let all: Vec<_> =
             records(&listing?, "Job Id:").iter().map(|(id, it)| self.sighting(id, it)).collect();
-        // The elements of an array that wait may leave their reason to the array.
+        // A waiting element of an array may have no reason of its own, and then takes the array's.
         let reasons: BTreeMap<_, _> = all
             .iter()
             .filter(|it| it.index.is_none())
@@ -186,7 +188,7 @@ impl Dialect for Pbs {
         Ok(command_line::of(["qdel"]))
     }
 
-    fn facts(&self, desk: &Desk) -> Result<Facts> {
+    fn info(&self, desk: &Desk) -> Result<Facts> {
         let server =
             records(&desk.ask(&command_line::of(["qstat", "-B", "-f"]), &[])?, "Server:").pop();
         let (name, fields) = server.unwrap_or_default();

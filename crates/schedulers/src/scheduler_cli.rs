@@ -11,9 +11,10 @@ use parhive_core::{Context, Error, ErrorId, Result, fail, units};
 use parhive_store::files::in_memory;
 use parhive_sys::descriptors::spawn;
 
+// RENAME: DEFAULT_TIMEOUT
 const USUAL_PATIENCE: Duration = Duration::from_secs(60);
-/// What tells of the allocation or the task that this process is in. A new job must not inherit it,
-/// and it must not narrow a listing.
+/// Prefixes of the variables that describe this process's own allocation or task. A new job must
+/// not inherit them, and they must not narrow a listing.
 const NOT_PASSED: [&str; 13] = [
     "SLURM_",
     "SLURMD_",
@@ -31,16 +32,20 @@ const NOT_PASSED: [&str; 13] = [
 ];
 const PASSED: [&str; 3] = ["SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT"];
 
-/// Where one user deals with one scheduler.
+/// One scheduler's commands, as one user runs them.
+// RENAME: SchedulerCli
 pub struct Desk<'a> {
     pub site: &'a Site,
     pub user: &'a str,
     pub is_interrupted: &'a dyn Fn() -> bool,
 }
 
+// RENAME: CommandOutput
 pub(crate) struct Answer {
     pub status: ExitStatus,
+    // RENAME: stdout
     pub output: String,
+    // RENAME: stderr
     pub complaint: String,
 }
 
@@ -56,6 +61,7 @@ fn text_of(mut file: File) -> String {
 }
 
 impl Answer {
+    // RENAME: error_text
     pub fn last_words(&self) -> String {
         let said = if self.complaint.trim().is_empty() { &self.output } else { &self.complaint };
         match said.trim().trim_end_matches('.') {
@@ -118,7 +124,9 @@ impl Desk<'_> {
         }
     }
 
-    /// What it printed. It may fail only with lines that hold one of the `harmless` phrases.
+    /// Returns the command's output. A failure is ignored if every line of its stderr holds one of
+    /// the `harmless` phrases.
+    // RENAME: query
     pub(crate) fn ask(&self, words: &[String], harmless: &[&str]) -> Result<String> {
         let answer = self.run(words, &[])?;
         let mut lines = answer.complaint.lines().filter(|line| !line.trim().is_empty()).peekable();

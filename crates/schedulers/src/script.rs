@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use parhive_core::model::Site;
 
+// RENAME: JobScript
 pub struct Script {
     pub command: Vec<Vec<u8>>,
-    /// The folder of its log, and its number, or that of its array's first element. The command
-    /// gets the number as its last argument. Without this, it gets the script's own arguments.
+    /// The folder for the log, and the number of the run, or of an array's first run. The command
+    /// gets the run's number as its last argument. If this is `None`, it gets the script's own
+    /// arguments.
     pub run: Option<(PathBuf, u32)>,
 }
 

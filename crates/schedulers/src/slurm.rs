@@ -20,10 +20,12 @@ const ENDED: [&str; 10] = [
     "REVOKED",
     "TIMEOUT",
 ];
-/// The job waits until it, or its partition, is changed.
+/// With these reasons, a job waits until it or its partition is changed.
+// RENAME: PARTITION_MISMATCHES
 const MISFITS: [&str; 4] =
     ["PartitionConfig", "PartitionNodeLimit", "PartitionTimeLimit", "BadConstraints"];
 
+// RENAME: parse_row
 fn sighting(row: &str) -> Option<Sighting> {
     let [id, state, reason, name] = row.trim().splitn(4, '|').collect::<Vec<_>>()[..] else {
         return None;
@@ -67,12 +69,12 @@ impl Dialect for Slurm {
         let mut words = command_line::of(["sbatch", "--parsable", "--no-requeue"]);
         words
             .extend(options.into_iter().filter_map(|(name, it)| Some(format!("--{name}={}", it?))));
-        let usual = || desk.filled("", self.usual_template(), order);
+        let usual = || desk.filled("", self.default_template(), order);
         words.extend(desk.own_resources(order)?.map_or_else(usual, Ok)?);
         Ok(words)
     }
 
-    fn usual_template(&self) -> &'static str {
+    fn default_template(&self) -> &'static str {
         "--ntasks=^N^ --cpus-per-task=^T^"
     }
 
@@ -85,8 +87,8 @@ impl Dialect for Slurm {
         line.split(';').next().filter(|id| is_number(id))
     }
 
-    /// It asks by user, since one id that Slurm has forgotten can be an error.
-    fn look(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
+    /// Asks by user, since a single id that Slurm has forgotten can make the query fail.
+    fn poll(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
         let options = ["--noheader", "--all", "--array", "--states=all", "--format=%i|%T|%r|%j"];
         let words =
             [command_line::of(["squeue", "--user", desk.user]), command_line::of(options)].concat();
@@ -97,19 +99,19 @@ impl Dialect for Slurm {
         Ok(command_line::of(["scancel"]))
     }
 
-    fn facts(&self, desk: &Desk) -> Result<Facts> {
+    fn info(&self, desk: &Desk) -> Result<Facts> {
         let config = desk.ask(&command_line::of(["scontrol", "show", "config"]), &[])?;
         let value = |key: &str| {
             let pairs = config.lines().filter_map(|line| line.split_once('='));
             pairs.filter(|(name, _)| name.trim() == key).map(|(_, value)| value.trim()).next()
         };
         let facts = Facts::of(value("ClusterName").unwrap_or_default());
-        // It bounds the index, which may be 0.
+        // `MaxArraySize` bounds the index, counting from 0, and ours count from 1.
         let size = value("MaxArraySize").and_then(|it| it.parse::<u32>().ok());
         Ok(Facts { largest_array: size.map_or(facts.largest_array, |it| it.max(2) - 1), ..facts })
     }
 
-    fn autopsy(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
+    fn accounting_record(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
         let job = index.map_or(id.into(), |index| format!("{id}_{index}"));
         let words = command_line::of([
             "sacct",
@@ -124,10 +126,11 @@ impl Dialect for Slurm {
     }
 }
 
-/// Of the nodes in a list.
+/// The most nodes that a list may expand to.
+// RENAME: MAX_NODES
 const MOST: usize = 1 << 20;
 
-/// `n[1-3,7]x,login`
+/// Expands a list of nodes, such as `n[1-3,7]x,login`.
 pub fn hosts(list: &str) -> Option<Vec<String>> {
     let (mut all, mut stems, mut rest) = (Vec::new(), vec![String::new()], list);
     loop {
@@ -156,7 +159,7 @@ pub fn hosts(list: &str) -> Option<Vec<String>> {
     }
 }
 
-/// `8(x2),4`
+/// Expands a list of core counts, such as `8(x2),4`.
 pub fn counts(list: &str) -> Option<Vec<u32>> {
     let mut counts = Vec::new();
     for item in list.split(',') {

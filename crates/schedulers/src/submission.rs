@@ -7,11 +7,13 @@ use parhive_core::Result;
 use crate::submit_options::Wishes;
 use crate::{Desk, command_line};
 
+/// The cores and memory of one allocation.
 #[derive(Clone, Copy)]
+// RENAME: ResourceShape
 pub struct Shape {
-    /// Each may be on another node.
+    /// Groups of cores, each of which may be on a different node.
     pub slots: u32,
-    /// Of each slot.
+    /// Cores in each slot.
     pub cores: u32,
     /// In bytes, for each slot; 0 for the scheduler's default.
     pub memory: u64,
@@ -20,15 +22,17 @@ pub struct Shape {
 }
 
 #[derive(Clone, Copy)]
+// RENAME: JobArray
 pub struct Array {
-    /// At least two, numbered from 1.
+    /// The number of elements: at least two, numbered from 1.
     pub count: u32,
     /// How many may run at once; 0 for all.
     pub throttle: u32,
 }
 
+// RENAME: AllocationRequest
 pub struct Order {
-    /// No other job has it.
+    /// A name that no other job in the scheduler has.
     pub name: String,
     pub shape: Shape,
     pub array: Option<Array>,
@@ -38,6 +42,8 @@ pub struct Order {
     pub keeps_log: bool,
 }
 
+/// A command that is ready to run, with the script that it submits.
+// RENAME: SubmitCommand
 pub struct Submittal {
     pub name: String,
     /// Where the script is kept.
@@ -60,8 +66,9 @@ impl Order {
         self.folder.join(format!("{}.sh", self.name))
     }
 
-    /// Schedulers read patterns and host names into a path, so only a plain one is given to them.
-    /// The script keeps its own output in any case.
+    /// The path for the scheduler's own log. Schedulers expand patterns and host names in it, so
+    /// any but a plain path is replaced by `/dev/null`. The script keeps its own output in any
+    /// case.
     pub(crate) fn log(&self, index_pattern: &str) -> String {
         let is_plain =
             |path: &&str| path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
@@ -100,6 +107,7 @@ impl Desk<'_> {
             .collect())
     }
 
+    // RENAME: additional_property
     pub fn extra(&self, name: &str) -> Option<String> {
         self.site
             .extras
@@ -108,7 +116,7 @@ impl Desk<'_> {
             .map(|it| it.text.clone())
     }
 
-    /// `None` if the site has no template of its own, and the scheduler's usual one holds.
+    /// The words of the cluster's `ResourceTemplate`; `None` if the scheduler's default applies.
     pub(crate) fn own_resources(&self, order: &Order) -> Result<Option<Vec<String>>> {
         let own = self.site.resource_template.as_ref();
         own.map(|line| self.filled("ResourceTemplate", line, order)).transpose()

@@ -18,11 +18,13 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 }
 
 #[derive(Default)]
+// RENAME: SubmitOptions
 pub struct Wishes {
     pub queue: Option<String>,
     pub account: Option<String>,
+    /// The wall time.
     pub seconds: Option<u64>,
-    /// For each core.
+    /// In bytes, for each core.
     pub memory: Option<u64>,
     pub parallel_environment: Option<String>,
     pub arguments: Vec<String>,
@@ -30,8 +32,8 @@ pub struct Wishes {
     pub unused: Vec<String>,
 }
 
-/// Two numbers with a colon are minutes and seconds to some schedulers, and hours and minutes to
-/// others.
+/// Parses a wall time. Two numbers with a colon are refused: they are minutes and seconds to some
+/// schedulers, and hours and minutes to others.
 fn seconds(text: &str) -> Option<u64> {
     let whole = |part: &str| part.trim().parse::<u32>().ok().map(u64::from);
     let (days, clock) = text.split_once('-').unwrap_or(("0", text));
@@ -63,7 +65,7 @@ impl Wishes {
             let known = NAMES.iter().find(|all| all.iter().any(|it| it.eq_ignore_ascii_case(name)));
             let mark = format!("^{name}^").to_lowercase();
             match known.map(|all| all[0]) {
-                // A site that names it knows best how to pass it.
+                // A property that the site's own commands mention is passed only there.
                 _ if lines.iter().any(|line| line.to_lowercase().contains(&mark)) => {}
                 Some("Queue") => wishes.queue = Some(text.into()),
                 Some("Account") => wishes.account = Some(text.into()),

@@ -36,7 +36,7 @@ impl Blobs {
         blob.is_inline() || self.open(blob).is_ok()
     }
 
-    /// Checks only its size.
+    /// Checks the file's size, but not its hash.
     pub fn open(&self, blob: &Blob) -> Result<File> {
         let file = self.checked(files::if_present(File::open(self.path(blob)?)))?;
         let is_whole = |file: &File| file.metadata().is_ok_and(|about| about.len() == blob.size);
@@ -52,7 +52,8 @@ impl Blobs {
     pub fn upload(&self, blob: &Blob) -> Result<Upload> {
         self.checked(fs::create_dir_all(&self.folder))?;
         let (draft, hasher) = (self.checked(files::draft_in(&self.folder))?, Box::default());
-        // A full disk shows before the transfer, where the file system can tell.
+        // Allocating first reveals a full disk before the transfer, if the file system supports
+        // that.
         if let Err(cause) = disk::allocate(&draft, blob.size)
             && matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge)
         {
@@ -71,7 +72,7 @@ impl Blobs {
     }
 }
 
-/// Leaves nothing behind unless it is finished.
+/// A blob that is being written. It leaves no file behind unless it is finished.
 pub struct Upload {
     blobs: Blobs,
     blob: Blob,

@@ -1,17 +1,19 @@
-//! Notices edits to files and folders. Octave misses one made in the same second.
+//! Notices edits to files and folders. Octave's own check misses an edit within the same second.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-/// File times tick no slower than this. A younger file can change and keep its time.
+/// No file system's times are coarser than this. A younger file can change and keep its time.
+// RENAME: MAX_TIME_GRANULARITY
 const COARSEST_TICK: Duration = Duration::from_secs(2);
 
 struct Stamp {
     /// The time, length and inode; `None` for a missing file.
+    // RENAME: metadata
     outline: Option<(SystemTime, u64, u64)>,
-    /// Kept while the outline alone could miss an edit.
+    /// The hash, kept while the file is so young that its metadata could miss an edit.
     content: Option<blake3::Hash>,
 }
 

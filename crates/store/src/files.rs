@@ -1,4 +1,4 @@
-//! Files that appear whole, and stay after a power cut.
+//! File operations that are atomic and survive a power cut, and the errors of those that fail.
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File};
@@ -68,7 +68,9 @@ fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-/// Its permissions follow the umask, so that a group can share a `JobStorageLocation`.
+/// A temporary file whose permissions follow the umask, so that a group can share a
+/// `JobStorageLocation`.
+// RENAME: temp_file_in
 pub(crate) fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)
 }
@@ -79,14 +81,15 @@ fn filled(mut draft: NamedTempFile, content: &[u8]) -> io::Result<NamedTempFile>
     Ok(draft)
 }
 
-/// Only this user can read the file.
+/// Writes the file atomically. Only this user can read it.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     create_private_folder(parent(path))?;
     filled(NamedTempFile::new_in(parent(path))?, content)?.persist(path)?;
     sync_parent(path)
 }
 
-/// False if the file exists. Of many who try at once, on any hosts, one succeeds.
+/// Creates the file atomically, or returns false if it exists. Of many who try at once, on any
+/// hosts, one succeeds.
 pub(crate) fn create(path: &Path, content: &[u8]) -> io::Result<bool> {
     match filled(draft_in(parent(path))?, content)?.persist_noclobber(path) {
         Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => Ok(false),

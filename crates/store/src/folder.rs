@@ -33,7 +33,7 @@ pub use records::{
 
 use crate::files;
 
-/// In rising order, with those of deleted jobs.
+/// The ids of all jobs in rising order, including deleted jobs.
 pub fn job_ids(storage: &Path) -> Result<Vec<JobId>> {
     let entries = files::if_present(fs::read_dir(storage));
     let entries = entries.map_err(|cause| files::failure(storage, cause))?.into_iter().flatten();
@@ -47,7 +47,8 @@ pub fn job_ids(storage: &Path) -> Result<Vec<JobId>> {
 /// Claims the first free id above `after`.
 pub fn create_job(storage: &Path, after: JobId, owner: String, spec: JobSpec) -> Result<JobFolder> {
     let failed = |cause| files::failure(storage, cause);
-    // Jobs hold environment variables. A group that shares a folder makes it beforehand.
+    // The folder is private, since jobs hold environment variables. A group that shares one makes
+    // it beforehand.
     files::create_private_folder(storage).map_err(failed)?;
     let mut id = after.saturating_add(1);
     while let Err(cause) = fs::create_dir(job_path(storage, id)) {

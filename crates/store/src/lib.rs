@@ -1,4 +1,5 @@
-//! What parhive keeps on disk: a job manager's journal, job folders, and the blobs of both.
+//! What parhive keeps in files: job folders, blobs, and the locks of services. Start with
+//! [`folder`], which lays out a job's files. A job manager's journal is in `parhive-manager`.
 
 mod blobs;
 mod edits;

@@ -16,7 +16,7 @@ pub struct ServiceLock {
     _file: File,
 }
 
-/// It displays as its subcommand of `parhive`.
+/// Each kind displays as its subcommand of `parhive`.
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum ServiceKind {

@@ -4,6 +4,7 @@ use parhive_sys::machine::host_name;
 use parhive_sys::process::{id_scope, start_time};
 use parhive_sys::signal::{self, Signal};
 
+/// A process, identified across reboots and hosts.
 #[derive(Clone, PartialEq, Eq, prost::Message)]
 pub struct Process {
     #[prost(uint32, tag = "1")]
@@ -12,9 +13,11 @@ pub struct Process {
     pub host: String,
     /// The boot and the namespace in which `id` means this process.
     #[prost(string, tag = "3")]
+    // RENAME: id_scope
     realm: String,
     /// In clock ticks since that boot.
     #[prost(uint64, tag = "4")]
+    // RENAME: start_time
     began: u64,
 }
 
@@ -27,12 +30,13 @@ impl Process {
         Self::with_id(std::process::id())
     }
 
-    /// `None` if it is, or was, out of this process's sight.
+    /// `None` if that cannot be known from here: the process belongs to another host, boot or
+    /// namespace.
     pub fn is_alive(&self) -> Option<bool> {
         (self.realm == id_scope()).then(|| start_time(self.id) == Some(self.began))
     }
 
-    /// False if it is not alive in this process's sight, or is another user's.
+    /// False if the process is not known to be alive, or belongs to another user.
     pub fn signal(&self, signal: Signal) -> bool {
         self.is_alive() == Some(true) && signal::send(self.id, signal)
     }

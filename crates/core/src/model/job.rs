@@ -1,10 +1,14 @@
+//! A job: what its owner has set, how far it has got, and why it waits.
+
 use super::{Blob, JobId, Needs, State, Submitter, TaskId, TaskProgress, Time};
 use crate::{Error, ErrorId, Result, fail};
 
+/// How a job's tasks relate to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub enum JobKind {
     Independent = 0,
-    /// Each task is a worker of a client's pool. It lasts as long as the client holds it.
+    /// Each task is a worker of a client's pool. The job lasts as long as the client renews its
+    /// lease.
     Pool = 1,
     /// The [`LEAD_TASK`] runs the user's code, and the others are its pool.
     BatchPool = 2,
@@ -15,7 +19,7 @@ pub enum JobKind {
 pub const LEAD_TASK: TaskId = 1;
 
 impl JobKind {
-    /// As the `Type` property has it.
+    /// The value of the `Type` property.
     pub fn name(self) -> &'static str {
         match self {
             Self::Independent => "independent",
@@ -32,18 +36,23 @@ pub struct JobSpec {
     pub name: String,
     #[prost(string, tag = "2")]
     pub tag: String,
+    /// Higher priorities go first.
     #[prost(sint32, tag = "3")]
     pub priority: i32,
+    /// The `JobData` that all tasks share.
     #[prost(message, optional, tag = "4")]
     pub data: Option<Blob>,
     #[prost(bytes = "vec", repeated, tag = "5")]
     pub attached_files: Vec<Vec<u8>>,
     #[prost(bytes = "vec", repeated, tag = "6")]
     pub additional_paths: Vec<Vec<u8>>,
+    /// Whether the code that the tasks need is attached automatically.
     #[prost(bool, tag = "7")]
     pub attaches_code: bool,
+    /// Whether workers add the client's folders to their path.
     #[prost(bool, tag = "8")]
     pub adds_client_path: bool,
+    /// The names of the variables to copy from the client.
     #[prost(string, repeated, tag = "9")]
     pub environment_variables: Vec<String>,
     /// Where tasks start; empty for the folder that the job is submitted from.
@@ -51,10 +60,12 @@ pub struct JobSpec {
     pub folder: Vec<u8>,
     /// The names and files in `data` that may be the user's code.
     #[prost(bytes = "vec", repeated, tag = "11")]
+    // RENAME: code_references
     pub mentions: Vec<Vec<u8>>,
     #[prost(enumeration = "JobKind", tag = "12")]
     pub kind: i32,
     #[prost(message, required, tag = "13")]
+    // RENAME: requirements
     pub needs: Needs,
 }
 
@@ -74,6 +85,7 @@ impl JobSpec {
     }
 }
 
+/// The part of a job's record that the queue maintains.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct JobProgress {
     #[prost(uint64, tag = "1")]
@@ -98,21 +110,25 @@ pub struct JobProgress {
     /// Why it failed, or who cancelled it.
     #[prost(message, optional, tag = "10")]
     pub error: Option<Error>,
-    /// These two are its spec's. Everyone may see them.
+    /// A copy of the spec's, which everyone may see.
     #[prost(enumeration = "JobKind", tag = "11")]
     pub kind: i32,
+    /// A copy of the spec's, which everyone may see.
     #[prost(message, required, tag = "12")]
+    // RENAME: requirements
     pub needs: Needs,
     #[prost(message, required, tag = "13")]
     pub submitter: Submitter,
 }
 
 impl JobProgress {
+    // RENAME: copy_from_spec
     pub fn follow(&mut self, spec: &JobSpec) {
         (self.kind, self.needs) = (spec.kind, spec.needs.clone());
     }
 
     /// Jobs are served in the order of this key.
+    // RENAME: sort_key
     pub fn place(&self) -> (std::cmp::Reverse<i32>, i64, JobId) {
         (std::cmp::Reverse(self.priority), self.rank, self.id)
     }
@@ -160,6 +176,7 @@ impl JobProgress {
 
 /// How many of a job's tasks are in each state.
 #[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
+// RENAME: TaskCounts
 pub struct Counts {
     #[prost(uint32, tag = "1")]
     pub pending: u32,
@@ -195,34 +212,38 @@ impl Counts {
     }
 }
 
+/// A job, as clients see it.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct JobStatus {
     #[prost(message, required, tag = "1")]
     pub progress: JobProgress,
-    /// In a listing, only its labels.
+    /// In a listing, this holds only the labels.
     #[prost(message, required, tag = "2")]
     pub spec: JobSpec,
     #[prost(message, required, tag = "3")]
     pub counts: Counts,
-    /// Why its next task has not started; empty if none waits.
+    /// Why the job's next task has not started; empty if no task waits.
     #[prost(string, tag = "4")]
+    // RENAME: wait_reason
     pub obstacle: String,
-    /// The kind of that obstacle, in a word.
+    /// The kind of that reason: the name of a [`WaitCause`].
     #[prost(string, tag = "5")]
+    // RENAME: wait_cause
     pub cause: String,
-    /// The nodes that it cannot use although it did not ask to avoid them, each with why.
+    /// The nodes that the job cannot use although it did not exclude them, each with the reason.
     #[prost(string, repeated, tag = "6")]
+    // RENAME: unusable_nodes
     pub left_out: Vec<String>,
-    /// It changes when its log gains a warning.
+    /// A counter that changes whenever the job's log gains a warning.
     #[prost(uint32, tag = "7")]
     pub warnings: u32,
-    /// Of a pool that its client is not using.
+    /// Set for a pool that its client is not using.
     #[prost(uint64, optional, tag = "8")]
     pub idle_since: Option<Time>,
 }
 
 impl JobStatus {
-    /// The obstacle as a sentence.
+    /// The wait reason as a whole sentence.
     pub fn reason(&self) -> Option<String> {
         let Self { progress: it, obstacle, counts, .. } = self;
         let opening = match (it.state(), counts.pending) {
@@ -238,6 +259,7 @@ impl JobStatus {
     }
 
     /// Fails if the job has failed and no task says why, as when its record is damaged.
+    // RENAME: check_readable
     pub fn check_whole(&self) -> Result<()> {
         let is_lost = self.progress.state() == State::Failed && self.counts.failed == 0;
         self.progress.error.clone().filter(|_| is_lost).map_or(Ok(()), Err)
@@ -251,7 +273,7 @@ impl JobStatus {
     }
 }
 
-/// The kind of thing that a job waits for. [`JobStatus::cause`] holds its name.
+/// The kind of thing that a job waits for. [`JobStatus::wait_cause`] holds its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::AsRefStr, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum WaitCause {

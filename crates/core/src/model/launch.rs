@@ -1,3 +1,5 @@
+//! The client's files, path and settings, as they travel with a job.
+
 use super::Blob;
 
 /// What a job takes from its client at submission. Paths are the client's, and absolute.
@@ -6,15 +8,16 @@ pub struct Launch {
     /// A tar archive of the attached files, each under its own path.
     #[prost(message, optional, tag = "1")]
     pub files: Option<Blob>,
-    /// The files and folders in it that the user named.
+    /// The files and folders in the archive that the user named.
     #[prost(bytes = "vec", repeated, tag = "2")]
     pub attached: Vec<Vec<u8>>,
-    /// The code in it that was attached automatically, in the order of the client's path.
+    /// The code in the archive that was attached automatically, in the order of the client's path.
     #[prost(message, repeated, tag = "3")]
     pub code: Vec<CodeFolder>,
     /// Where tasks start, if a node has this folder.
     #[prost(bytes = "vec", tag = "4")]
     pub folder: Vec<u8>,
+    /// The job's `AdditionalPaths`.
     #[prost(bytes = "vec", repeated, tag = "5")]
     pub additional_paths: Vec<Vec<u8>>,
     /// The user's own folders on the client's path. A node uses those that it has.
@@ -25,6 +28,7 @@ pub struct Launch {
     /// The client's packages, settings and command-line functions, as an Octave value.
     #[prost(message, optional, tag = "8")]
     pub interpreter: Option<Blob>,
+    /// Threads for each worker.
     #[prost(uint32, tag = "9")]
     pub threads: u32,
     /// The largest size of the pool that the lead task opens; 0 for none.

@@ -1,7 +1,9 @@
+//! The list of a client's code files, by which a node tells whether its own copies are the same.
+
 use prost::Message;
 
-/// What the client's code folders held at submission, whether it was copied or not. It travels
-/// among the copies, under [`Manifest::FILE`].
+/// What the client's code folders held at submission, including files that were not copied. It
+/// travels in the archive of attached files, as [`Manifest::FILE`].
 #[derive(Clone, PartialEq, Message)]
 pub struct Manifest {
     /// The boot id of the client's machine.
@@ -9,7 +11,7 @@ pub struct Manifest {
     pub machine: Vec<u8>,
     #[prost(message, repeated, tag = "2")]
     pub toolboxes: Vec<Toolbox>,
-    /// A pool follows its client's edits, and a job does not.
+    /// A pool's workers see later edits on the client, and a job's do not.
     #[prost(bool, tag = "3")]
     pub is_pool: bool,
 }
@@ -26,7 +28,7 @@ impl Manifest {
     }
 }
 
-/// A folder of the client's path, and what lies below it short of the next such folder.
+/// A folder of the client's path, with everything below it except other such folders.
 #[derive(Clone, PartialEq, Message)]
 pub struct Toolbox {
     #[prost(message, required, tag = "1")]
@@ -34,44 +36,50 @@ pub struct Toolbox {
     /// Each folder comes before its content.
     #[prost(message, repeated, tag = "2")]
     pub entries: Vec<Entry>,
-    /// These three identify the folder. The time is 0 where the file system keeps none.
+    /// The device, inode and creation time together identify the folder.
     #[prost(uint64, tag = "3")]
     pub device: u64,
     #[prost(uint64, tag = "4")]
     pub inode: u64,
+    /// 0 if the file system keeps no creation time.
     #[prost(int64, tag = "5")]
     pub created: i64,
-    /// It is above a folder of the path, and lists only what the code names.
+    /// The folder is above one on the path, and lists only the files that the code names.
     #[prost(bool, tag = "6")]
     pub is_parent: bool,
-    /// It comes after Octave's own folders on the path.
+    /// The folder comes after Octave's own on the path.
     #[prost(bool, tag = "7")]
     pub is_last: bool,
 }
 
+/// A file or folder on the client.
 #[derive(Clone, PartialEq, Message)]
+// RENAME: ManifestEntry
 pub struct Entry {
     #[prost(bytes = "vec", tag = "1")]
     pub path: Vec<u8>,
-    /// As `stat` gives it, with the type.
+    /// `st_mode`, including the file's type.
     #[prost(uint32, tag = "2")]
     pub mode: u32,
     #[prost(uint64, tag = "3")]
     pub size: u64,
-    /// The mtime and the ctime, in nanoseconds.
+    /// The mtime, in nanoseconds.
     #[prost(int64, tag = "4")]
     pub modified: i64,
+    /// The ctime, in nanoseconds.
     #[prost(int64, tag = "5")]
     pub changed: i64,
-    /// Of a file that was not copied, so that a node can recognise its own. It may be empty.
+    /// The hash of a file that was not copied, so that a node can recognise its own copy. It may be
+    /// empty.
     #[prost(bytes = "vec", tag = "6")]
     pub digest: Vec<u8>,
+    /// The file is in the archive.
     #[prost(bool, tag = "7")]
     pub is_copied: bool,
-    /// The code names it.
+    /// The job's code names this file.
     #[prost(bool, tag = "8")]
     pub is_needed: bool,
-    /// Of a file: it is one of the `AttachedFiles` itself. Of a folder: it is one, or lies in one.
+    /// A file is itself one of the `AttachedFiles`. A folder is one of them, or lies inside one.
     #[prost(bool, tag = "9")]
     pub is_attached: bool,
     /// It is a folder whose content is not listed.
@@ -88,7 +96,7 @@ impl Entry {
         self.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
     }
 
-    /// Octave runs or loads it.
+    /// Whether Octave runs or loads this file.
     pub fn is_code(&self) -> bool {
         let is_hook = matches!(self.name(), b"PKG_ADD" | b"PKG_DEL" | b".oct-config");
         !self.is_folder() && (self.path.ends_with(b".m") || is_hook || self.is_compiled())

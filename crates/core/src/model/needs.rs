@@ -4,36 +4,44 @@ use std::fmt::{self, Display};
 
 use crate::{ErrorId, Result, fail, units};
 
-/// Each placement holds them against each node.
+/// The limit on a job's node names and tags, since placement checks them against every node.
+// RENAME: MAX_NAMES
 const MOST_NAMES: usize = 1000;
 
-/// A zero or an empty list sets no limit.
+/// What a job asks of the nodes. A zero or an empty list sets no limit.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: JobRequirements
 pub struct Needs {
-    /// It starts once it can have this many workers at once.
+    /// The job starts once it can have this many workers at once.
     #[prost(uint32, tag = "1")]
+    // RENAME: min_workers
     pub least_workers: u32,
     #[prost(uint32, tag = "2")]
+    // RENAME: max_workers
     pub most_workers: u32,
     #[prost(uint32, tag = "3")]
     pub tasks_per_node: u32,
     /// In bytes, for each task.
     #[prost(uint64, tag = "4")]
     pub memory: u64,
+    /// Threads for each task.
     #[prost(uint32, tag = "5")]
     pub threads: u32,
+    /// The only nodes that the job may use, by node name or host name.
     #[prost(string, repeated, tag = "6")]
     pub nodes: Vec<String>,
     #[prost(string, repeated, tag = "7")]
     pub excluded_nodes: Vec<String>,
+    /// A node must have all these tags.
     #[prost(string, repeated, tag = "8")]
     pub tags: Vec<String>,
-    /// It fills one node before it takes the next.
+    /// Fill one node before using the next, rather than spreading the tasks.
     #[prost(bool, tag = "9")]
     pub packs: bool,
 }
 
-/// Values travel as they lie in memory, so a worker must share its client's byte order.
+/// A machine's word size and byte order. Values travel in their in-memory form, so a worker must
+/// have its client's byte order.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct Platform {
     #[prost(uint32, tag = "1")]
@@ -75,28 +83,30 @@ pub struct Submitter {
     pub stall_seconds: Option<f64>,
 }
 
-/// What a node is, for as long as it runs.
+/// The properties of a node that stay fixed while it runs.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: NodeProperties
 pub struct Traits {
     #[prost(message, required, tag = "1")]
     pub platform: Platform,
-    /// Its version.
+    /// Octave's version.
     #[prost(string, tag = "2")]
     pub octave: String,
-    /// Each one's version, by its name.
+    /// The version of each installed Octave package, by name.
     #[prost(btree_map = "string, string", tag = "3")]
     pub packages: std::collections::BTreeMap<String, String>,
     #[prost(string, repeated, tag = "4")]
     pub tags: Vec<String>,
     #[prost(uint32, tag = "5")]
     pub cores: u32,
-    /// The bytes that tasks may book.
+    /// The bytes that tasks may reserve in total.
     #[prost(uint64, tag = "6")]
     pub memory: u64,
 }
 
 /// Why a node can never run a job's tasks.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: NodeMismatch
 pub enum Misfit {
     NotNamed,
     Excluded,
@@ -121,7 +131,8 @@ impl Needs {
         Ok(())
     }
 
-    /// A node goes by its own name and by its host's.
+    /// Why a node can never run the job, if so. `names` are the node's own name and its host's.
+    // RENAME: mismatch
     pub fn misfit(&self, client: &Submitter, names: [&str; 2], node: &Traits) -> Option<Misfit> {
         let is_in = |list: &[String]| names.iter().any(|name| is_among(list, name));
         let is_missing = |package: &&String| !node.packages.contains_key(*package);
@@ -144,6 +155,7 @@ impl Needs {
     }
 
     /// The most tasks that one machine with this much memory may run at once.
+    // RENAME: max_tasks_on_node
     pub fn most_on_one_node(&self, memory: u64) -> usize {
         let by_memory = memory.checked_div(self.memory).and_then(|count| count.try_into().ok());
         let caps = [self.most_workers, self.tasks_per_node].into_iter().filter(|&cap| cap > 0);
@@ -152,13 +164,14 @@ impl Needs {
 }
 
 impl Misfit {
-    /// Whether the job's owner has named the nodes that it wants, and so needs no telling.
+    /// Whether the job's owner excluded the node on purpose, and so need not be told.
+    // RENAME: is_intended
     pub fn is_chosen(&self) -> bool {
         matches!(self, Self::NotNamed | Self::Excluded | Self::LacksTag(_))
     }
 }
 
-/// It goes on from the node's name.
+/// The text follows the node's name in a sentence.
 impl Display for Misfit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

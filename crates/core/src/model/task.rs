@@ -1,8 +1,11 @@
+//! A task: what it runs, its attempts, and its outcome.
+
 use std::fmt::{self, Display};
 
 use super::{Blob, JobId, State, TaskId, Time};
 use crate::{Error, ErrorId};
 
+/// A task, as its owner adds it to a job.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct TaskSpec {
     /// `None` asks for the job's next number.
@@ -15,7 +18,7 @@ pub struct TaskSpec {
 }
 
 impl TaskSpec {
-    /// It gets another worker however many it loses.
+    /// A task that holds one worker for a pool. It is retried however many workers it loses.
     pub fn pool_worker() -> Self {
         let options = TaskOptions { max_retries: u32::MAX, ..TaskOptions::labelled("pool worker") };
         Self {
@@ -26,6 +29,7 @@ impl TaskSpec {
     }
 }
 
+/// The settings of a task, which can change while its job is pending.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct TaskOptions {
     #[prost(string, tag = "1")]
@@ -33,6 +37,7 @@ pub struct TaskOptions {
     /// The function or command, in short.
     #[prost(string, tag = "2")]
     pub label: String,
+    /// The number of outputs to ask the function for.
     #[prost(uint32, tag = "3")]
     pub outputs: u32,
     #[prost(double, optional, tag = "4")]
@@ -40,32 +45,38 @@ pub struct TaskOptions {
     /// How often it may run again after losing its worker.
     #[prost(uint32, tag = "5")]
     pub max_retries: u32,
+    /// Whether what the task prints is stored.
     #[prost(bool, tag = "6")]
     pub keeps_output: bool,
     /// The names and files in its function and arguments, from which its code is found.
     #[prost(bytes = "vec", repeated, tag = "7")]
+    // RENAME: code_references
     pub mentions: Vec<Vec<u8>>,
 }
 
 impl TaskOptions {
     pub fn labelled(label: &str) -> Self {
+        // RENAME: MAX_LABEL_BYTES
         const LONGEST_LABEL: usize = 200;
         let label = label[..label.floor_char_boundary(LONGEST_LABEL)].into();
         Self { label, max_retries: 1, keeps_output: true, ..Self::default() }
     }
 }
 
+/// What a task's `function` and `arguments` hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub enum WorkKind {
     /// An Octave function, and a cell array of its arguments.
     Function = 0,
     /// Octave code, and a cell that holds a struct of its variables.
     Script = 1,
+    /// A program, which `command` names.
     Command = 2,
     /// Keeps a worker for its job's pool.
     PoolWorker = 3,
 }
 
+/// What a task runs.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Work {
     #[prost(enumeration = "WorkKind", tag = "1")]
@@ -74,6 +85,7 @@ pub struct Work {
     pub function: Blob,
     #[prost(message, required, tag = "3")]
     pub arguments: Blob,
+    /// The program and its arguments, for a task of the kind `Command`.
     #[prost(bytes = "vec", repeated, tag = "4")]
     pub command: Vec<Vec<u8>>,
 }
@@ -98,6 +110,7 @@ impl Display for Attempt {
 
 /// Where an attempt runs.
 #[derive(Clone, PartialEq, Eq, prost::Message)]
+// RENAME: WorkerLocation
 pub struct Seat {
     #[prost(string, tag = "1")]
     pub worker: String,
@@ -105,11 +118,12 @@ pub struct Seat {
     pub node: String,
     #[prost(string, tag = "3")]
     pub host: String,
-    /// Tells a node from the next one of its name.
+    /// Tells this run of the node from the next one with the same name.
     #[prost(fixed64, tag = "4")]
     pub incarnation: u64,
 }
 
+/// The part of a task's record that the queue maintains.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct TaskProgress {
     #[prost(enumeration = "State", tag = "1")]
@@ -117,10 +131,12 @@ pub struct TaskProgress {
     /// The number of its latest attempt.
     #[prost(uint32, tag = "2")]
     pub attempts: u32,
-    /// The attempts that lost their worker.
+    /// How many attempts have lost their worker.
     #[prost(uint32, tag = "3")]
     pub failures: u32,
+    /// Where the latest attempt runs or ran.
     #[prost(message, optional, tag = "4")]
+    // RENAME: location
     pub seat: Option<Seat>,
     #[prost(uint64, tag = "5")]
     pub started: Time,
@@ -129,23 +145,28 @@ pub struct TaskProgress {
     #[prost(message, optional, tag = "7")]
     pub error: Option<TaskError>,
     #[prost(uint32, tag = "8")]
+    // RENAME: process_id
     pub process: u32,
     /// The attempts after which it ran again, oldest first.
     #[prost(message, repeated, tag = "9")]
+    // RENAME: past_attempts
     pub earlier: Vec<PastAttempt>,
 }
 
+/// An attempt after which its task ran again.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct PastAttempt {
     #[prost(uint32, tag = "1")]
     pub number: u32,
     #[prost(message, required, tag = "2")]
+    // RENAME: location
     pub seat: Seat,
     #[prost(uint64, tag = "3")]
     pub started: Time,
     #[prost(uint64, tag = "4")]
     pub finished: Time,
-    /// Why it lost its worker. With neither this nor a `failure`, its node gave it back.
+    /// Why the attempt lost its worker. If neither this nor `failure` is set, its node gave it
+    /// back.
     #[prost(string, optional, tag = "5")]
     pub loss: Option<String>,
     /// The error with which it ended, before a user had the task retried.
@@ -153,6 +174,7 @@ pub struct PastAttempt {
     pub failure: Option<Error>,
 }
 
+/// A task's error, with the stack at which it was raised.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct TaskError {
     #[prost(message, required, tag = "1")]
@@ -170,6 +192,7 @@ impl From<Error> for TaskError {
     }
 }
 
+/// One frame of an Octave call stack.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Frame {
     #[prost(bytes = "vec", tag = "1")]
@@ -182,6 +205,7 @@ pub struct Frame {
     pub column: i32,
 }
 
+/// Whether an attempt ran to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub enum Verdict {
     /// With a result, or with the task's own error.
@@ -203,9 +227,11 @@ pub struct Outcome {
     pub result: Option<Blob>,
     #[prost(message, optional, tag = "4")]
     pub error: Option<TaskError>,
+    /// How long the attempt ran; 0 if that is unknown.
     #[prost(uint64, tag = "5")]
     pub microseconds: u64,
     #[prost(uint32, tag = "6")]
+    // RENAME: process_id
     pub process: u32,
 }
 
@@ -225,12 +251,14 @@ impl Outcome {
 pub struct Output {
     #[prost(message, required, tag = "1")]
     pub attempt: Attempt,
+    /// The position of `text` in the attempt's whole output.
     #[prost(uint64, tag = "2")]
     pub offset: u64,
     #[prost(bytes = "vec", tag = "3")]
     pub text: Vec<u8>,
 }
 
+/// A task, as clients see it.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct TaskStatus {
     #[prost(uint32, tag = "1")]
@@ -241,8 +269,10 @@ pub struct TaskStatus {
     pub options: TaskOptions,
     #[prost(message, required, tag = "4")]
     pub progress: TaskProgress,
+    /// Set only if the query asks for it.
     #[prost(message, optional, tag = "5")]
     pub work: Option<Work>,
+    /// The task's outputs. Set only if the query asks for them.
     #[prost(message, optional, tag = "6")]
     pub result: Option<Blob>,
 }

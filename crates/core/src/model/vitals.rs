@@ -5,12 +5,17 @@ use std::time::Duration;
 use super::{Attempt, Frame};
 use crate::units;
 
+/// What a worker's process is doing, as the operating system sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub enum Activity {
     Idle = 0,
+    // RENAME: Computing
     Computes = 1,
+    // RENAME: Sleeping
     Sleeps = 2,
+    // RENAME: WaitingForIo
     AwaitsIo = 3,
+    // RENAME: Swapping
     Swaps = 4,
     Stopped = 5,
 }
@@ -28,21 +33,23 @@ impl Activity {
     }
 }
 
-/// The figures take in all that the process has started.
+/// What a worker is doing at one moment. The figures include all the processes that it has started.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: WorkerSnapshot
 pub struct Vitals {
     #[prost(string, tag = "1")]
     pub worker: String,
     #[prost(string, tag = "2")]
     pub node: String,
     #[prost(uint32, tag = "3")]
+    // RENAME: process_id
     pub process: u32,
     #[prost(message, optional, tag = "4")]
     pub attempt: Option<Attempt>,
     /// Such as "iteration k = 7".
     #[prost(string, tag = "5")]
     pub work: String,
-    /// How long that has run.
+    /// How long that work has run.
     #[prost(uint64, tag = "6")]
     pub microseconds: u64,
     #[prost(enumeration = "Activity", tag = "7")]
@@ -52,9 +59,10 @@ pub struct Vitals {
     pub command: String,
     #[prost(uint32, tag = "9")]
     pub cpu_percent: u32,
+    /// In bytes.
     #[prost(uint64, tag = "10")]
     pub memory: u64,
-    /// What it was `trend_seconds` ago.
+    /// The memory in use `trend_seconds` ago.
     #[prost(uint64, tag = "11")]
     pub earlier_memory: u64,
     #[prost(uint32, tag = "12")]
@@ -67,6 +75,7 @@ pub struct Vitals {
     pub current_loop: Option<LoopProgress>,
 }
 
+/// How far a running parfor loop has got.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct LoopProgress {
     /// Such as "the parfor loop at sweep.m:12".
@@ -74,8 +83,10 @@ pub struct LoopProgress {
     pub name: String,
     #[prost(uint64, tag = "2")]
     pub iterations: u64,
+    /// How many iterations have finished.
     #[prost(uint64, tag = "3")]
     pub finished: u64,
+    /// How long the loop has run.
     #[prost(uint64, tag = "4")]
     pub microseconds: u64,
     /// The warning about one of the iterations that are stalled now, if any is.
@@ -85,6 +96,7 @@ pub struct LoopProgress {
 
 impl Frame {
     /// `file.m:line`, or only the line for code that is in no file.
+    // RENAME: location
     pub fn place(&self) -> String {
         match String::from_utf8_lossy(&self.file).rsplit('/').next() {
             Some("") | None => format!("line {}", self.line),

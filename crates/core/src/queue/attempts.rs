@@ -8,6 +8,7 @@ use crate::model::{
 use crate::units;
 
 impl Queue {
+    // RENAME: begin_attempt
     pub(super) fn occupy(&mut self, node: &str, worker: String, attempt: Attempt, now: Time) {
         let tenancy = self.tenancy(attempt.job, worker.clone(), now);
         let seat = self.change_node(node, |host| {
@@ -27,6 +28,7 @@ impl Queue {
     }
 
     /// Frees the attempt's worker, and returns where and since when it ran.
+    // RENAME: free_worker
     pub(super) fn vacate(&mut self, node: &str, attempt: Attempt) -> Option<(Seat, Time)> {
         self.change_node(node, |host| {
             let Tenancy { worker, started, .. } = host.dismiss(attempt)?;

@@ -5,8 +5,10 @@ use super::job::Job;
 use super::nodes::{Booking, Node, Tenancy};
 use crate::model::{JobId, Misfit};
 
+/// What limits the number of a job's tasks on a node.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Limit {
+    // RENAME: Disconnected
     Away,
     Draining,
     ShortOfMemory {
@@ -26,31 +28,38 @@ pub enum Limit {
         of: u32,
         asked: u32,
     },
-    /// What comes free there is kept for a job whose turn it is.
+    /// The node's resources are kept, as they come free, for a job whose turn it is.
+    // RENAME: Reserved
     Held {
         by: JobId,
     },
 }
 
-/// Which of a node's attempts are taken to be there.
+/// Which of a node's running attempts to count when working out its room.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Horizon {
+    /// All of them.
     Now,
-    /// When its tasks have ended. Pools may stay open for ever.
+    /// Only those of pools, which may stay open for ever while other tasks end.
+    // RENAME: AfterTasks
     Soon,
+    /// None of them.
     Empty,
 }
 
 /// The jobs for which a node is kept.
 #[derive(Clone, Copy, Default)]
+// RENAME: NodeReservation
 pub struct Hold {
+    /// No other job's task may start on the node.
     pub whole: Option<JobId>,
-    /// Tasks that book no memory may still start.
+    /// Only tasks that reserve no memory may start on the node.
     pub memory: Option<JobId>,
 }
 
 impl Node {
-    /// Why it takes no task at all.
+    /// Why the node takes no task at all, if so.
+    // RENAME: unavailability
     pub fn closure(&self) -> Option<Limit> {
         match self.roster.shortage {
             _ if !self.is_connected => Some(Limit::Away),
@@ -59,6 +68,7 @@ impl Node {
         }
     }
 
+    // RENAME: attempts_at
     pub(super) fn tenants(&self, horizon: Horizon) -> impl Iterator<Item = (JobId, &Tenancy)> {
         let counts = move |it: &Tenancy| match horizon {
             Horizon::Now => true,
@@ -68,22 +78,26 @@ impl Node {
         self.running.iter().map(|(attempt, it)| (attempt.job, it)).filter(move |it| counts(it.1))
     }
 
+    // RENAME: reserved_memory
     pub fn booked_memory(&self) -> u64 {
         self.booked.memory.try_into().unwrap_or(u64::MAX)
     }
 
-    /// An admin who starts more workers than cores wants them used.
+    /// At least one for each worker, since an admin who starts more workers than cores wants them
+    /// used.
+    // RENAME: usable_cores
     pub(super) fn bookable_cores(&self) -> u32 {
         self.traits.cores.max(self.workers.len() as u32).max(1)
     }
 }
 
 impl Job {
+    // RENAME: mismatch
     pub fn misfit(&self, name: &str, node: &Node) -> Option<Misfit> {
         self.progress.needs.misfit(&self.progress.submitter, [name, &node.host], &node.traits)
     }
 
-    /// For a node that fits and takes tasks.
+    /// How many more of this job's tasks fit on a node that matches the job and takes tasks.
     pub fn room_on(&self, node: &Node, horizon: Horizon) -> (usize, Limit) {
         let Booking { tasks, memory, cores } = match horizon {
             Horizon::Now => node.booked,
@@ -120,7 +134,8 @@ impl Queue {
         self.nodes.iter().filter(|(name, node)| job.misfit(name, node).is_none())
     }
 
-    /// For a node that fits. Placement and its explanation both go by this.
+    /// The room on a matching node, allowing for reservations. Placement and wait reasons both use
+    /// this, so they cannot disagree.
     pub(super) fn room_now(&self, job: &Job, name: &str, node: &Node) -> (usize, Limit) {
         if let Some(closure) = node.closure() {
             return (0, closure);
@@ -133,7 +148,7 @@ impl Queue {
         }
     }
 
-    /// On all the nodes that take tasks.
+    /// The room for the job on all the nodes that take tasks.
     pub(super) fn total_room(&self, job: &Job, horizon: Horizon) -> usize {
         let room = |(name, node): (&String, &Node)| match horizon {
             Horizon::Now => self.room_now(job, name, node).0,

@@ -10,7 +10,8 @@ use crate::model::{
 use crate::stall::{Idlers, Peers};
 use crate::{Error, ErrorId, Result, fail};
 
-/// Of one task, whose worker may be taken from it any number of times.
+/// The history of a task is bounded, since it may lose its worker any number of times.
+// RENAME: MAX_PAST_ATTEMPTS
 const MOST_PAST_ATTEMPTS: usize = 100;
 
 pub fn no_such_job(job: JobId) -> Error {
@@ -46,7 +47,8 @@ pub fn number_tasks(last: Option<TaskId>, tasks: &mut [TaskSpec]) -> Result<()> 
     Ok(())
 }
 
-/// As [`JobProgress::place`] gives it.
+/// The result of [`JobProgress::sort_key`].
+// RENAME: JobSortKey
 pub type Place = (std::cmp::Reverse<i32>, i64, JobId);
 
 #[derive(Clone, Copy)]
@@ -75,14 +77,17 @@ pub struct Job {
     pub nodes: BTreeMap<TaskId, String>,
     /// The nodes that may hold its workers or files.
     pub visited: BTreeSet<String>,
-    /// Of the unfinished tasks that have any.
+    /// The earlier attempts of each unfinished task that has any.
+    // RENAME: past_attempts
     pub past: BTreeMap<TaskId, Vec<PastAttempt>>,
-    /// Its tasks that have succeeded.
+    /// How long its successful tasks took.
+    // RENAME: durations
     pub peers: Peers,
     pub warnings: u32,
-    /// Of an spmd job.
+    /// For an spmd job.
+    // RENAME: waiting_workers
     pub idlers: Idlers,
-    /// Of a pool.
+    /// For a pool that its client is not using.
     pub idle_since: Option<Time>,
 }
 
@@ -91,23 +96,28 @@ impl Job {
         self.tasks.get(&id).copied().ok_or_else(|| no_such_task(self.progress.id, id))
     }
 
+    /// The job's sort key, if it has a task to start.
+    // RENAME: waiting_key
     pub fn place_in_line(&self) -> Option<Place> {
         let wants_worker = self.progress.state().is_active() && !self.waiting.is_empty();
         wants_worker.then(|| self.progress.place())
     }
 
-    /// How many workers it must start on at once, if it is such a job and has yet to start.
+    /// For a queued job whose tasks must start together, the least number of workers that it needs.
+    // RENAME: gang_size
     pub fn gang(&self) -> Option<usize> {
         let least = (self.progress.needs.least_workers as usize).min(self.waiting.len()).max(1);
         let is_gang = self.progress.kind() != JobKind::Independent || least > 1;
         (is_gang && self.progress.state() == State::Queued).then_some(least)
     }
 
+    // RENAME: has_max_workers
     pub fn has_most_workers(&self) -> bool {
         (1..=self.counts.running).contains(&self.progress.needs.most_workers)
     }
 
-    /// What each task books. A pool gets as many workers as it asks for, whatever their threads.
+    /// The cores that each task reserves. A pool gets as many workers as it asks for, whatever
+    /// their threads.
     pub fn cores(&self) -> u32 {
         match self.progress.kind() {
             JobKind::Independent | JobKind::Spmd => self.progress.needs.threads.max(1),
@@ -115,6 +125,7 @@ impl Job {
         }
     }
 
+    // RENAME: record_attempt
     pub fn remember(&mut self, task: TaskId, attempt: PastAttempt) {
         let past = self.past.entry(task).or_default();
         past.drain(..past.len().saturating_sub(MOST_PAST_ATTEMPTS - 1));

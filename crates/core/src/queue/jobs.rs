@@ -41,7 +41,8 @@ impl Queue {
         })
     }
 
-    /// Only a pending job's spec can differ in more than its labels.
+    /// Takes in an edited spec. Only a pending job's can differ in more than its labels.
+    // RENAME: apply_spec
     pub fn follow(&mut self, id: JobId, spec: &JobSpec) -> Result<()> {
         self.change_job(id, |job, _| {
             job.progress.follow(spec);
@@ -50,8 +51,9 @@ impl Queue {
         self.set_priority(id, spec.priority)
     }
 
-    /// A client has many packages loaded that its tasks never call. So a job insists only on those
-    /// that its best equipped node has.
+    /// A client has many packages loaded that its tasks never call. So a job requires only those
+    /// that its best-equipped node has.
+    // RENAME: required_packages
     fn packages_to_insist_on(&self, id: JobId, client: &Submitter) -> Result<Vec<String>> {
         let (needs, bare) =
             (&self.job(id)?.progress.needs, Submitter { packages: Vec::new(), ..client.clone() });
@@ -99,7 +101,8 @@ impl Queue {
         self.end_companions(job, id, now)
     }
 
-    /// A batch job's pool ends with its lead task, and an spmd job with any that fails.
+    /// A batch job's pool ends with its lead task, and all tasks of an spmd job end when one fails.
+    // RENAME: end_dependent_tasks
     pub(super) fn end_companions(&mut self, id: JobId, task: TaskId, now: Time) -> Result<()> {
         let job = self.job(id)?;
         if job.progress.kind() == JobKind::Spmd && job.task(task)?.has_error {
@@ -147,7 +150,9 @@ impl Queue {
         Ok(())
     }
 
-    /// For a job that was stored but cannot be read whole. Nothing is saved, so its remains stay.
+    /// Shows a stored job that cannot be read as failed. Nothing is saved, so its stored data stays
+    /// as it is.
+    // RENAME: mark_damaged
     pub fn write_off(&mut self, id: JobId, why: Error) {
         let known = self.job(id).map(|job| job.progress.clone()).unwrap_or_default();
         let effects = self.effects.len();

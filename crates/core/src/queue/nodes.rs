@@ -5,16 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Effect, Queue};
 use crate::model::{Attempt, JobId, JobKind, Outcome, Seat, State, TaskId, Time, Traits};
 
-/// What a node offers now.
+/// What a node can take at present.
 #[derive(Clone, PartialEq, prost::Message)]
+// RENAME: NodeAvailability
 pub struct Roster {
     /// The workers that take tasks.
     #[prost(string, repeated, tag = "1")]
     pub workers: Vec<String>,
+    /// The node takes no new tasks.
     #[prost(bool, tag = "2")]
     pub is_draining: bool,
-    /// The bytes of memory that it has left, if they are too few for a new task.
+    /// The node's free bytes, if they are too few to start a task.
     #[prost(uint64, optional, tag = "3")]
+    // RENAME: low_memory
     pub shortage: Option<u64>,
 }
 
@@ -24,21 +27,25 @@ impl From<Vec<String>> for Roster {
     }
 }
 
-/// What one attempt has of its node.
+/// The worker and resources that one attempt holds on its node.
+// RENAME: RunningAttempt
 pub struct Tenancy {
     pub worker: String,
     pub started: Time,
     pub memory: u64,
     pub cores: u32,
-    /// Of an interactive pool, which may never end.
+    /// The attempt belongs to an interactive pool, and so may never end.
     pub is_of_pool: bool,
-    /// When it was last found not to have stalled.
+    /// When the attempt was last checked for a stall.
+    // RENAME: last_inspected
     pub(super) examined: Time,
+    /// The attempt has had its warning about a stall.
     pub(super) is_reported: bool,
 }
 
-/// Wide enough that no sum of tenancies overflows.
+/// The resources that attempts hold together. The types are wide enough that no sum overflows.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+// RENAME: ReservedResources
 pub(super) struct Booking {
     pub tasks: usize,
     pub memory: u128,
@@ -67,36 +74,45 @@ impl Booking {
 pub struct Node {
     pub host: String,
     pub incarnation: u64,
-    /// A node that is away keeps its tasks until it is back, or is given up.
+    /// A disconnected node keeps its tasks until it comes back, or is declared lost.
     pub is_connected: bool,
     /// The workers that may be given a task.
     pub workers: BTreeSet<String>,
-    /// Without its workers.
+    /// Its list of workers is empty, since they are in `workers`.
+    // RENAME: availability
     pub roster: Roster,
+    // RENAME: properties
     pub traits: Traits,
     pub running: BTreeMap<Attempt, Tenancy>,
-    /// By all that runs.
+    /// The sum over `running`.
+    // RENAME: reserved
     pub(super) booked: Booking,
-    /// The last one to become free is used first, since it may still hold the job's process.
+    /// The idle workers. The last to become idle is used first, since it may still hold the job's
+    /// process.
     pub(super) free: Vec<String>,
-    /// Only an attempt from before a reconnection can have another's worker.
+    /// Two attempts may be on one worker. That happens only with an attempt from before a
+    /// reconnection.
     pub(super) may_share_workers: bool,
-    /// What it held in vain when it connected. After a power cut, such a number can come up again,
-    /// and the old report must not pass for the new attempt's.
+    /// The attempts that the node held when it connected, and that the queue did not want. After a
+    /// power cut such a number can come up again, and the old report must not pass for the new
+    /// attempt's.
     pub(super) stale: BTreeSet<Attempt>,
 }
 
 impl Node {
+    // RENAME: add_attempt
     pub(super) fn admit(&mut self, attempt: Attempt, tenancy: Tenancy) {
         self.dismiss(attempt);
         self.booked = self.booked.with(&tenancy);
         self.running.insert(attempt, tenancy);
     }
 
+    // RENAME: remove_attempt
     pub(super) fn dismiss(&mut self, attempt: Attempt) -> Option<Tenancy> {
         self.running.remove(&attempt).inspect(|it| self.booked = self.booked.without(it))
     }
 
+    // RENAME: location
     pub(super) fn seat(&self, node: &str, worker: String) -> Seat {
         Seat { worker, node: node.into(), host: self.host.clone(), incarnation: self.incarnation }
     }
@@ -113,11 +129,14 @@ impl Node {
 
 /// What a node says of itself when it connects.
 #[derive(Clone, Default)]
+// RENAME: NodeArrival
 pub struct Arrival {
     pub name: String,
     pub host: String,
     pub incarnation: u64,
+    // RENAME: availability
     pub roster: Roster,
+    // RENAME: properties
     pub traits: Traits,
     /// The attempts that it runs or has still to report, each with its worker unless it lost that.
     pub held: BTreeMap<Attempt, Option<String>>,
@@ -126,7 +145,7 @@ pub struct Arrival {
 }
 
 impl Queue {
-    /// Settles each difference between what the node holds and what the queue believes.
+    /// Reconciles the attempts that the node holds with those that the queue has recorded for it.
     pub fn node_arrived(&mut self, arrival: Arrival, now: Time) {
         let Arrival { name, host, incarnation, roster, traits, held, jobs } = arrival;
         if self.nodes.get(&name).is_some_and(|old| old.incarnation != incarnation) {
@@ -165,6 +184,7 @@ impl Queue {
     }
 
     /// A worker that is left out finishes its task, and gets no other.
+    // RENAME: set_availability
     pub fn set_roster(&mut self, name: &str, mut roster: Roster) {
         let workers = std::mem::take(&mut roster.workers);
         self.change_node(name, |node| {
@@ -180,7 +200,8 @@ impl Queue {
         self.change_node(name, |node| node.is_connected = false);
     }
 
-    /// Gives the node up. `how` goes on from its name, as in "was restarted".
+    /// Removes the node, and counts its attempts as lost. `how` follows its name in a sentence, as
+    /// in "was restarted".
     pub fn node_lost(&mut self, name: &str, how: &str, now: Time) {
         let lost = |attempt| Outcome::lost(attempt, format!("its node {name} {how}"));
         self.remove_node(name, lost, now);
@@ -200,7 +221,8 @@ impl Queue {
         self.nodes.remove(name);
     }
 
-    /// A stored attempt, whose node has yet to connect.
+    /// Records a stored attempt whose node has yet to connect.
+    // RENAME: restore_attempt
     pub(super) fn expect(&mut self, attempt: Attempt, seat: &Seat, started: Time) {
         let tenancy = self.tenancy(attempt.job, seat.worker.clone(), started);
         let node = self.nodes.entry(seat.node.clone()).or_default();
@@ -209,6 +231,7 @@ impl Queue {
         node.may_share_workers = true;
     }
 
+    // RENAME: running_attempt
     pub(super) fn tenancy(&self, job: JobId, worker: String, started: Time) -> Tenancy {
         let job = self.jobs.get(&job);
         Tenancy {
@@ -222,7 +245,7 @@ impl Queue {
         }
     }
 
-    /// Changes a node, and keeps its turn among the open ones true.
+    /// Changes a node, and keeps `open_nodes` up to date.
     pub(super) fn change_node<T>(
         &mut self,
         name: &str,

@@ -46,7 +46,8 @@ impl Queue {
             return Ok(());
         };
         drop(beyond);
-        // Across priorities, the passed job is at the near end of its own, and stays there.
+        // If the priorities differ, the passed job is first or last among its own priority, and
+        // stays so.
         let new_rank = match (passed.priority == job.priority, forward) {
             (true, _) => job.rank,
             (false, true) => self.last_rank(),

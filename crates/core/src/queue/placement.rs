@@ -9,7 +9,8 @@ use super::{Effect, Queue};
 use crate::model::{Attempt, JobId, JobKind, Time};
 
 impl Queue {
-    /// Starts all that can start. A job that cannot is passed, but keeps what it is waiting for.
+    /// Starts every task that can start. A job that cannot start is skipped, but reserves the
+    /// resources that it waits for.
     pub fn place(&mut self, now: Time) {
         self.holds.clear();
         if self.paused || self.open.is_empty() {
@@ -40,7 +41,7 @@ impl Queue {
             return (0..least).try_for_each(|_| self.start_task(id, now));
         }
         while self.start_task(id, now).is_some() {}
-        // The workers that a pool does not get now were only wished for.
+        // A pool starts with the workers that it can get, and its other tasks are dropped.
         let drop_the_rest = |job: &mut Job, effects: &mut Vec<Effect>| {
             for task in job.waiting.clone() {
                 job.remove(task);
@@ -68,7 +69,7 @@ impl Queue {
         Some(())
     }
 
-    /// Its index among the open nodes. They take turns, unless the job packs.
+    /// Returns an index into `open_nodes`. Nodes take turns, unless the job packs.
     fn choose_node(&self, job: &Job, shunned: Option<&String>) -> Option<usize> {
         let mut possible = self.open.iter().enumerate().filter_map(|(turn, name)| {
             let node = self.nodes.get(name).filter(|_| Some(name) != shunned)?;
@@ -89,7 +90,9 @@ impl Queue {
         job.is_some_and(|job| self.total_room(job, Horizon::Soon) >= job.gang().unwrap_or(1))
     }
 
-    /// Without this, smaller tasks would take each piece of what it needs as that comes free.
+    /// Reserves nodes for a waiting job. Otherwise smaller tasks would take each resource as it
+    /// comes free.
+    // RENAME: reserve_for
     fn hold_for(&mut self, id: JobId) -> Option<()> {
         let job = self.jobs.get(&id).filter(|job| !job.has_most_workers())?;
         if job.gang().is_none() && job.progress.needs.memory == 0 && job.cores() == 1 {
@@ -100,7 +103,8 @@ impl Queue {
         };
         let useful = self.nodes_fitting(job).filter(will_have_room);
         if job.gang().is_some() {
-            // One that waits for a pool to close would hold later jobs up for as long.
+            // A gang that waits for a pool to close reserves nothing, since it would block later
+            // jobs for as long.
             let names: Vec<_> = useful.map(|(name, _)| name.clone()).collect();
             for name in self.awaits_tasks(id).then_some(names)? {
                 self.holds.entry(name).or_default().whole.get_or_insert(id);

@@ -11,12 +11,15 @@ use super::job::Job;
 use crate::model::{JobId, Misfit, Time, WaitCause};
 
 /// The count of the jobs ahead stops here.
+// RENAME: MAX_JOBS_AHEAD
 const MOST_AHEAD: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: WaitReason
 pub enum Reason {
     Paused,
     /// It has all that its `NumWorkersRange` allows.
+    // RENAME: AtMaxWorkers
     AtMost(u32),
     NoWorkers,
     /// Even with nothing else running, the nodes would have `room` for fewer than `least` tasks.
@@ -32,6 +35,7 @@ pub enum Reason {
         workers: usize,
         pools: Vec<PoolUse>,
     },
+    // RENAME: Busy
     Crowded(Crowd),
     /// Nothing is in its way.
     Starting,
@@ -47,14 +51,17 @@ pub struct PoolUse {
     pub cluster: Option<String>,
 }
 
+/// What a job competes with for busy nodes.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: Contention
 pub struct Crowd {
     pub job: JobId,
     pub least: usize,
     pub room: usize,
-    /// Of each node that fits.
+    /// What limits the job on each node that matches it.
     pub limits: Vec<(String, Limit)>,
     /// How many of those nodes' workers each job has.
+    // RENAME: workers_by_job
     pub tenants: BTreeMap<JobId, usize>,
     pub pools: Vec<PoolUse>,
     /// Waiting jobs of a higher priority, and its owner's earlier ones.
@@ -64,7 +71,7 @@ pub struct Crowd {
 }
 
 impl Reason {
-    /// It stays the same while only figures change.
+    /// The kind of reason, which stays the same while only its figures change.
     pub fn cause(&self) -> WaitCause {
         match self {
             Self::Paused => WaitCause::Paused,
@@ -103,7 +110,7 @@ impl Queue {
         }
         let rooms =
             self.nodes_fitting(job).map(|(name, node)| match self.room_now(job, name, node) {
-                // It has let that job pass.
+                // This job waits for a pool to close, so the reservation is not what holds it up.
                 (_, Limit::Held { .. }) if stands_aside => {
                     (name.clone(), job.room_on(node, Horizon::Now))
                 }
@@ -137,8 +144,9 @@ impl Queue {
     }
 
     /// The nodes that can never run the job's tasks.
+    // RENAME: mismatches
     pub fn misfits(&self, id: JobId) -> impl Iterator<Item = (String, Misfit)> {
-        // One that is awaited after a restart has yet to say what it is.
+        // A node that has not reconnected since a restart has not sent its properties yet.
         let known = self.nodes.iter().filter(|(_, node)| node.is_connected);
         known.filter_map(move |(name, node)| {
             Some((name.clone(), self.jobs.get(&id)?.misfit(name, node)?))
@@ -146,7 +154,9 @@ impl Queue {
     }
 
     /// By node: the first few active jobs that cannot use it although they did not ask to avoid it.
+    // RENAME: unusable_nodes
     pub fn shunned_nodes(&self) -> BTreeMap<String, BTreeMap<JobId, String>> {
+        // RENAME: MAX_JOBS
         const MOST_JOBS: usize = 100;
         let mut shunned = BTreeMap::<_, BTreeMap<_, _>>::new();
         let active = self.jobs.iter().filter(|(_, job)| job.progress.state().is_active());
@@ -158,6 +168,7 @@ impl Queue {
         shunned
     }
 
+    // RENAME: workers_by_job
     fn tenants_beside(&self, job: &Job, horizon: Horizon) -> BTreeMap<JobId, usize> {
         let mut counts = BTreeMap::new();
         for (tenant, _) in self.nodes_fitting(job).flat_map(|(_, node)| node.tenants(horizon)) {

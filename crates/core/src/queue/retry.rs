@@ -19,7 +19,7 @@ impl Queue {
         })
     }
 
-    /// `last` is how it ended, which the queue does not keep.
+    /// `last` is the task's stored progress, since the queue does not keep how it ended.
     pub fn retry_task(
         &mut self,
         id: JobId,

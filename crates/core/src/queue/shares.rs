@@ -1,4 +1,4 @@
-//! Whose turn it is. Among jobs of one priority, the user who holds the fewest workers goes first.
+//! Fair sharing. Among jobs of one priority, the user who holds the fewest workers goes first.
 
 use std::collections::BTreeSet;
 use std::ops::Bound::{self, Unbounded};
@@ -7,23 +7,28 @@ use super::job::Job;
 use super::{Place, Queue};
 use crate::model::JobKind;
 
-/// A job that sharing alone would never serve goes first once each worker has taken this many others.
+/// A job that fair sharing alone would never start goes first once this many tasks for each worker
+/// have started ahead of it.
+// RENAME: STARVATION_ROUNDS
 const ROUNDS_OF_PATIENCE: u64 = 2;
 
-/// Of a user who has a task that runs or waits.
+/// What one user runs and waits for. It exists only while the user has a running or waiting task.
 #[derive(Clone, Debug, Default, PartialEq)]
+// RENAME: UserShare
 pub struct Share {
+    // RENAME: waiting_jobs
     pub line: BTreeSet<Place>,
     pub tasks: u32,
     pub pool_workers: u32,
     /// The queue's count of starts when the user was last served, or began to wait.
     turn: u64,
-    /// Since then, only jobs behind the user's first have been served.
+    /// Since then, only jobs behind the user's first waiting job have started.
     is_backfilling: bool,
 }
 
 /// What one job adds to its owner's share.
 #[derive(Clone, Copy, PartialEq)]
+// RENAME: JobShare
 pub struct Stake {
     place: Option<Place>,
     tasks: u32,
@@ -31,6 +36,7 @@ pub struct Stake {
 }
 
 impl Job {
+    // RENAME: share
     pub fn stake(&self) -> Stake {
         let running = self.counts.running;
         let pool_workers = if self.progress.kind() == JobKind::Pool { running } else { 0 };
@@ -47,6 +53,7 @@ pub struct Cursor {
 }
 
 impl Queue {
+    // RENAME: update_share
     pub(super) fn move_stake(&mut self, owner: String, before: Stake, after: Stake) {
         let fresh = || Share { turn: self.starts, ..Share::default() };
         let share = self.shares.entry(owner.clone()).or_insert_with(fresh);
@@ -71,7 +78,8 @@ impl Queue {
         waiting.map(|(owner, _)| cursor(owner)).collect()
     }
 
-    /// In starts.
+    /// How many starts a user may wait before going first.
+    // RENAME: starvation_limit
     pub(super) fn patience(&self) -> u64 {
         ROUNDS_OF_PATIENCE * self.nodes.values().map(|node| node.workers.len() as u64).sum::<u64>()
     }
@@ -92,6 +100,7 @@ impl Queue {
         cursors.iter().enumerate().filter_map(claim).min().map(|(.., place, index)| (index, place))
     }
 
+    // RENAME: record_start
     pub(super) fn note_service(&mut self, cursor: &Cursor) {
         self.starts += 1;
         if let Some(share) = self.shares.get_mut(&cursor.owner) {

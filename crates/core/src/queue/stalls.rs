@@ -18,8 +18,9 @@ impl Queue {
         self.stall_seconds = seconds;
     }
 
-    /// The patience with each running job, and the median of its tasks. A pool's client watches its
-    /// own workers.
+    /// Each running job's stall threshold, and the median time of its tasks. Pools are left out,
+    /// since a pool's client watches its own workers.
+    // RENAME: stall_limits
     fn yardsticks(&self, now: Time) -> BTreeMap<JobId, (Duration, Option<Duration>)> {
         let mut ages = BTreeMap::<JobId, Vec<Duration>>::new();
         for (attempt, tenancy) in self.nodes.values().flat_map(|node| &node.running) {
@@ -36,13 +37,16 @@ impl Queue {
         ages.into_iter().filter_map(yardstick).collect()
     }
 
-    /// The nodes whose workers' vitals should go to [`Self::examined`].
+    /// The nodes that may have a stalled task. Pass their workers' snapshots to
+    /// [`Self::check_for_stall`].
+    // RENAME: nodes_to_inspect
     pub fn suspects(&mut self, now: Time) -> BTreeSet<String> {
         self.yardsticks = self.yardsticks(now);
         let is_suspect = |job, it: &Tenancy| {
             self.yardsticks.get(&job).filter(|_| !it.is_reported).is_some_and(
                 |&(patience, median)| {
-                    // Now and then even the others are looked at, since they may be stopped.
+                    // Attempts that are not overdue are inspected now and then too, since a signal
+                    // may have stopped them.
                     stall::is_overdue(since(it.started, now), patience, median)
                         || since(it.examined, now) > patience
                 },
@@ -54,7 +58,8 @@ impl Queue {
         nodes.map(|(name, _)| name.clone()).collect()
     }
 
-    /// Each attempt gets at most one warning, in its job's log.
+    /// Adds a warning to the job's log if the attempt has stalled. Each attempt gets at most one.
+    // RENAME: check_for_stall
     pub fn examined(&mut self, node: &str, vitals: &Vitals, now: Time) -> Option<()> {
         let attempt = vitals.attempt?;
         let tenancy =
@@ -75,7 +80,7 @@ impl Queue {
         self.warn(attempt.job, text).ok()
     }
 
-    /// A line for the job's log, which whoever waits for the job is shown.
+    /// Adds a line to the job's log, and signals clients that wait for the job to read it.
     pub fn warn(&mut self, id: JobId, text: String) -> Result<()> {
         self.change_job(id, |job, effects| {
             job.warnings = job.warnings.wrapping_add(1);

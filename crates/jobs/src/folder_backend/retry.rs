@@ -1,4 +1,5 @@
-//! A job folder is run only once, so its failed tasks run again as a new job, with their numbers.
+//! A job folder is run only once, so its failed tasks are retried as a new job, in which they keep
+//! their ids.
 
 use parhive_core::Result;
 use parhive_core::model::{Blob, JobId, JobSpec, JobStatus, TaskSpec};

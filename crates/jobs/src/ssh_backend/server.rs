@@ -1,4 +1,4 @@
-//! The far end of ssh.
+//! `parhive serve-storage`, which answers a client's requests at the far end of ssh.
 
 use std::io::{self, ErrorKind, Write};
 use std::sync::Mutex;
@@ -15,8 +15,10 @@ use crate::backend::Backend;
 use crate::folder_backend::Folders;
 
 /// Keeps warnings for the next answer.
+// RENAME: WarningBuffer
 struct Relay(Mutex<Vec<Error>>);
 
+// RENAME: WARNINGS
 static RELAY: Relay = Relay(Mutex::new(Vec::new()));
 
 impl Host for Relay {

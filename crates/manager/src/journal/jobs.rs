@@ -15,7 +15,8 @@ use super::{Journal, decode};
 
 const TASK_BITS: u32 = 22;
 const _: () = assert!(MAX_TASK_ID < 1 << TASK_BITS);
-/// A job's log shows its latest lines.
+/// A job's log shows at most this many of its latest lines.
+// RENAME: MAX_LOG_ENTRIES
 const MOST_NOTES: u32 = 10_000;
 
 pub(super) fn key(job: JobId, task: TaskId) -> u64 {
@@ -26,7 +27,8 @@ fn split(key: u64) -> (JobId, TaskId) {
     (key >> TASK_BITS, (key % (1 << TASK_BITS)) as TaskId)
 }
 
-/// Damage is told with the job that it has hit.
+/// Adds the job's id to an error about damage.
+// RENAME: name_job_in_error
 fn of_job<T>(job: JobId, outcome: Result<T>) -> Result<T> {
     outcome.map_err(|mut error| {
         if error.is(ErrorId::StoreDamaged) {
@@ -108,7 +110,7 @@ impl Journal {
         Ok(self.one("SELECT last_task FROM jobs WHERE id = ?", [job], |row| row.get(0))?.flatten())
     }
 
-    /// The tasks are numbered.
+    /// Every task must have its id.
     pub fn add_tasks(&self, job: JobId, tasks: &[TaskSpec], now: Time) -> Result<()> {
         for TaskSpec { id, options, work } in tasks {
             let (key, retries) = (key(job, id.unwrap_or_default()), options.max_retries);
@@ -177,13 +179,14 @@ impl Journal {
         self.write("DELETE FROM output WHERE job = ? AND task = ?", (job, task)).map(drop)
     }
 
-    /// Its other rows are left to [`Self::tidy`], and its blobs to the caller once this is durable.
+    /// Leaves the job's other rows to [`Self::clean_up_step`]. The caller removes its blobs once
+    /// this is durable.
     pub fn delete_job(&self, job: JobId) -> Result<()> {
         self.write("DELETE FROM jobs WHERE id = ?", [job])?;
         self.write("INSERT INTO deleted VALUES (?)", [job]).map(drop)
     }
 
-    /// A repeat is dropped.
+    /// Ignores a piece that is already stored, since nodes resend after they reconnect.
     pub fn add_output(&self, Output { attempt, offset, text }: &Output) -> Result<()> {
         let statement = "INSERT OR IGNORE INTO output VALUES (NULL, ?, ?, ?, ?, ?)";
         let row = (attempt.job, attempt.task, attempt.number, *offset as i64, text);
@@ -212,10 +215,12 @@ impl Journal {
         of_job(job, read).map(|()| cursor)
     }
 
+    // RENAME: append_log
     pub fn add_note(&self, job: JobId, time: Time, text: &str) -> Result<()> {
         self.write("INSERT INTO notes VALUES (NULL, ?, ?, ?)", (job, time, text)).map(drop)
     }
 
+    // RENAME: log
     pub fn notes(&self, job: JobId) -> Result<Vec<Note>> {
         let query = "SELECT time, text FROM notes WHERE job = ? ORDER BY id DESC LIMIT ?";
         let read = |row: &Row| Ok(Note { time: row.get(0)?, text: row.get(1)? });

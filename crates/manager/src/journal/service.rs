@@ -7,9 +7,10 @@ use rusqlite::Row;
 
 use super::{Journal, decode};
 
-/// Far more than can be on their way when a connection breaks.
+/// Far more than the requests that can be in flight when a connection breaks.
 const REMEMBERED_REPLIES: i64 = 2000;
 
+// RENAME: StoredToken
 pub struct StoredGrant {
     pub id: u64,
     pub role: i32,
@@ -28,12 +29,13 @@ fn grant(row: &Row) -> rusqlite::Result<StoredGrant> {
     })
 }
 
-/// Only its hash is stored.
+/// The journal stores only the hash of a token.
 fn hash(token: &[u8]) -> [u8; 32] {
     blake3::hash(token).into()
 }
 
 impl Journal {
+    /// A fact is a named value that the manager keeps about itself.
     pub fn fact<M: Message + Default>(&self, name: &str) -> Result<Option<M>> {
         self.one("SELECT value FROM facts WHERE name = ?", [name], |row| decode(row, 0))
     }
@@ -43,15 +45,18 @@ impl Journal {
         Ok(())
     }
 
+    // RENAME: add_token
     pub fn add_grant(&self, token: &[u8], role: i32, name: &str, now: Time) -> Result<()> {
         let statement = "INSERT INTO grants (hash, role, name, created) VALUES (?, ?, ?, ?)";
         self.write(statement, (hash(token), role, name, now)).map(drop)
     }
 
+    // RENAME: find_token
     pub fn grant_of(&self, token: &[u8]) -> Result<Option<StoredGrant>> {
         self.one("SELECT * FROM grants WHERE hash = ?", [hash(token)], grant)
     }
 
+    // RENAME: tokens
     pub fn grants(&self) -> Result<Vec<StoredGrant>> {
         self.all("SELECT * FROM grants ORDER BY id", [], grant)
     }

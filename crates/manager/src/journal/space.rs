@@ -14,7 +14,8 @@ use super::jobs::key;
 
 /// Given up when the disk fills, so that results can still be recorded and jobs deleted.
 const RESERVE_BYTES: u64 = 16 << 20;
-/// The most rows or pages that one step of tidying touches.
+/// The most rows or pages that one step of the clean-up touches.
+// RENAME: CLEANUP_STEP
 const STEP: u32 = 200;
 
 fn allocate(mut file: &File, bytes: u64) -> io::Result<()> {
@@ -32,7 +33,7 @@ impl Journal {
         fs::remove_file(self.folder.join("reserve")).ok();
     }
 
-    /// Fails unless as much room again is left for new work.
+    /// Fails unless as much space again as the reserve is left for new work.
     pub fn take_reserve(&self) -> Result<()> {
         let take = || {
             let file = File::create(self.folder.join("reserve"))?;
@@ -45,7 +46,8 @@ impl Journal {
         })
     }
 
-    /// Commits one step of giving the room of deleted jobs back. False once none is left.
+    /// Commits one step of freeing the space of deleted jobs. False once nothing is left to free.
+    // RENAME: clean_up_step
     pub fn tidy(&self) -> Result<bool> {
         if let Some(job) = self.one("SELECT job FROM deleted LIMIT 1", [], |row| row.get(0))? {
             if !self.delete_some_rows(job)? {

@@ -1,4 +1,4 @@
-//! One job, as its folder's files add up. Each look reads only what is new.
+//! One job's state, rebuilt from the files in its folder. Each refresh reads only what is new.
 
 mod live_status;
 mod runs;
@@ -20,7 +20,8 @@ use super::output::OutputIndex;
 use super::records::{Cancellation, Change, Creation, DatedChange, DatedEvent, Event, Submission};
 use crate::{Blobs, files, now, time_of};
 
-/// A runner on another host is given up after this long without a sign of life.
+/// A runner on another host counts as dead after this long without touching its `events`.
+// RENAME: RUNNER_TIMEOUT
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
@@ -33,14 +34,16 @@ pub struct JobFolder {
     pub last_task: Option<TaskId>,
     pub counts: Counts,
     pub notes: Vec<Note>,
-    /// Those asked for since submission, which are the runner's to carry out.
+    /// The cancellations requested since submission, which the runner carries out.
     pub cancellations: Vec<(Time, Cancellation)>,
     pub runs: runs::Runs,
     /// The run that this process writes; 0 for a local job.
     own_run: u32,
-    /// Of its first change, which tells it from a later job in the same place.
+    /// The mtime of the first change, which tells this job from a later one at the same path.
+    // RENAME: first_change_time
     born: Option<SystemTime>,
     changes_read: u64,
+    /// The offset in `events` up to which it has been read.
     events_read: u64,
     /// Whether a local job's runner has recorded its end, and so written all.
     is_closed: bool,
@@ -56,7 +59,7 @@ fn run_folder(job: &Path, run: u32) -> PathBuf {
 }
 
 impl JobFolder {
-    /// Reads nothing yet.
+    /// A handle on the job's folder. Nothing is read until [`Self::refresh`].
     pub fn at(storage: &Path, id: JobId) -> Self {
         let progress = JobProgress { id, ..JobProgress::default() };
         Self { path: job_path(storage, id), progress, ..Self::default() }
@@ -84,7 +87,8 @@ impl JobFolder {
         status
     }
 
-    /// Frees the memory of its tasks. Only its status and [`Self::is_unchanged`] hold after that.
+    /// Frees the memory of the tasks. After that, only [`Self::status`] and [`Self::is_unchanged`]
+    /// are valid.
     pub fn forget_tasks(&mut self) {
         (self.tasks, self.runs, self.output) = Default::default();
     }
@@ -114,7 +118,7 @@ impl JobFolder {
         self.path.join("runner.log")
     }
 
-    /// For `events` and `output`.
+    /// Opens the `events` and `output` files of this process's run.
     pub fn writers(&self) -> Result<[LogWriter; 2]> {
         let writer = |name| LogWriter::create(self.run_folder(self.own_run).join(name));
         Ok([writer("events")?, writer("output")?])
@@ -124,6 +128,8 @@ impl JobFolder {
         self.path.join("changes").join(number.to_string())
     }
 
+    /// Stores the change under the next number. False if another client has taken that number.
+    // RENAME: try_append
     fn claim(&self, change: Change) -> Result<bool> {
         let mut content = log::header();
         log::append(&mut content, &DatedChange { time: now(), change: change.sealed() });
@@ -151,7 +157,8 @@ impl JobFolder {
         } else if !self.progress.state().is_active() {
             return Ok(());
         }
-        // Asked first, since a runner writes its last event before it ends.
+        // The runner is checked before the events are read, since it writes its last event before
+        // it exits.
         let (has_runner, mut damage) = (self.has_runner(), None);
         if let Some(mut events) = LogReader::open(&self.path.join("events"), self.events_read)? {
             while let Some(DatedEvent { time, event }) = events.next()? {
@@ -166,13 +173,14 @@ impl JobFolder {
         Ok(())
     }
 
-    /// Changes appear in order, and a deletion takes them all at once. Either may happen meanwhile.
+    /// Whether change `number` is missing although the next exists. It checks the next twice, since
+    /// a client may append changes, or delete them all, between the checks.
     fn is_gap(&self, number: u64) -> bool {
         let exists = |number| self.change_path(number).exists();
         exists(number + 1) && !exists(number) && exists(number + 1)
     }
 
-    /// All that the runner itself needs to read.
+    /// Reads what clients have done, which is all that the runner itself needs.
     pub fn read_changes(&mut self) -> Result<()> {
         let is_first_look = self.changes_read == 0;
         if is_first_look && self.is_gap(1) {
@@ -290,6 +298,7 @@ impl JobFolder {
         }
     }
 
+    // RENAME: last_heartbeat
     fn last_sign_of_life(&self) -> Time {
         let touched = self.path.join("events").metadata().and_then(|about| about.modified());
         touched.map_or(self.progress.submitted, time_of)
@@ -301,6 +310,8 @@ impl JobFolder {
         runner.is_some_and(|it| it.is_alive().unwrap_or_else(|| silence() < LONGEST_SILENCE))
     }
 
+    /// Works out the end of a job whose runner has gone without recording one.
+    // RENAME: end_without_runner
     fn give_up(&mut self, damage: Option<Error>) {
         let time = self.last_sign_of_life();
         self.cancellations.clone().iter().for_each(|(_, asked)| self.stop(asked, time));
@@ -338,7 +349,7 @@ impl JobFolder {
         self.output.read(path, task, cursor, take)
     }
 
-    /// Leaves the empty folder. A runner ends when it finds the first change gone.
+    /// Empties the job's folder. A runner exits when it finds the first change gone.
     pub fn delete(&self) -> Result<()> {
         let remove = || {
             let deleted = self.path.join("deleted");

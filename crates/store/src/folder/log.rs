@@ -1,5 +1,5 @@
-//! Files of records. Each starts with a line that names the format's version. A record is its
-//! length, a check of that and the message, and the message, so a half-written one is recognised.
+//! Append-only files of records. Each file starts with a line that names the format's version. A
+//! record is a length, a checksum and a message, so a half-written one can be recognised.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -16,7 +16,8 @@ use crate::files;
 
 const HEADER: &str = "parhive job folder, format ";
 const FORMAT_VERSION: &str = "1";
-/// Before each message: its length and its check, of four bytes each.
+/// The bytes before each message: four for its length, and four for its checksum.
+// RENAME: PREFIX_BYTES
 const PREFIX: usize = 8;
 
 pub(super) fn header() -> Vec<u8> {
@@ -46,7 +47,8 @@ pub(super) struct LogReader {
     pub position: u64,
 }
 
-/// A writer that was killed may leave such damage too, so both causes are told.
+/// Adds damage in a log to the error of a lost runner. Killing a writer can cause such damage, so
+/// both are reported.
 pub(super) fn with_damage(why: Error, damage: Option<&Error>) -> Error {
     let besides = damage.map(|it| format!(" Besides, {it}")).unwrap_or_default();
     Error { message: why.message + &besides, ..why }
@@ -80,7 +82,8 @@ impl LogReader {
         }
     }
 
-    /// Once its writer has gone, what is left after the last whole record is damage.
+    /// The error for any bytes after the last whole record. They are damage only if the writer has
+    /// gone.
     pub fn damage(&self) -> Option<Error> {
         let message = || {
             format!(
@@ -162,7 +165,7 @@ impl LogWriter {
         Ok(())
     }
 
-    /// Tells readers on other hosts that the runner lives.
+    /// A heartbeat, which shows readers on other hosts that the runner is alive.
     pub fn touch(&self) -> Result<()> {
         self.checked(self.file.set_modified(SystemTime::now()))
     }

@@ -8,10 +8,10 @@ use parhive_core::model::{Output, TaskId};
 
 use super::log::{self, LogReader};
 
-/// A cursor is a place in `pieces`.
+/// Where each piece of output is stored. A cursor is an index into `pieces`.
 #[derive(Default)]
 pub(super) struct OutputIndex {
-    /// Each one's run and place in that run's file, in the order in which they were found.
+    /// Each piece's run, and its offset in that run's file, in the order in which they were found.
     pieces: Vec<(u32, u64)>,
     of_task: BTreeMap<TaskId, Vec<usize>>,
     /// How far each run's file has been read; `None` once it can grow no more.

@@ -6,7 +6,7 @@ use super::{Crowd, MOST_AHEAD, PoolUse, Reason};
 use crate::queue::capacity::Limit;
 use crate::units::{self, count, size, some_of};
 
-/// It goes on from the node's name.
+/// The text follows the node's name in a sentence.
 impl Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
@@ -33,6 +33,7 @@ impl Display for Limit {
 }
 
 impl Limit {
+    // RENAME: advice
     fn way_out(self) -> Option<&'static str> {
         match self {
             Self::Away => Some("See that node's log."),
@@ -66,6 +67,7 @@ fn all(workers: usize) -> String {
     if workers == 1 { "the only worker is".into() } else { format!("all {workers} workers are") }
 }
 
+// RENAME: advice_to_close
 fn closing(pools: &[PoolUse]) -> String {
     let idlest = pools.first().map_or(0, |pool| pool.job);
     let which = if pools.len() > 1 { "a" } else { "that" };
@@ -89,6 +91,7 @@ impl Crowd {
         some_of(self.tenants.iter().map(holder), ", ")
     }
 
+    // RENAME: advice
     fn way_out(&self) -> String {
         match self.limits.iter().find_map(|(_, limit)| limit.way_out()) {
             Some(way) => way.into(),
@@ -133,7 +136,7 @@ impl Display for Crowd {
     }
 }
 
-/// It goes on from "Job 7 is queued: ".
+/// The text follows "Job 7 is queued: ".
 impl Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const ASK_LESS: &str = "Submit it again with other needs, or add a node that meets them.";

@@ -1,5 +1,5 @@
-//! A job that a scheduler runs. Each of its allocations is a run, with files of its own, and no
-//! process sees the whole job through. So its state is what its tasks add up to.
+//! A job that a scheduler runs. Each of its allocations is a run, with files of its own. No process
+//! follows the whole job, so its state is derived from those of its tasks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -18,23 +18,24 @@ use crate::folder::records::{Cancellation, DatedEvent, Dispatch, Event, Loss, Ta
 struct OpenRun {
     events_read: u64,
     running: BTreeSet<TaskId>,
-    /// It counts only if the run is lost: until then, a record may be half-written.
+    /// Reported only if the run is lost. Until then, it may be a record that is still being
+    /// written.
     damage: Option<Error>,
 }
 
 #[derive(Default)]
 pub struct Runs {
-    /// The tasks that were pending at the submission, which its parts are cut from.
+    /// The tasks that were pending at submission. They are divided into parts.
     pub(super) submitted: Vec<TaskId>,
-    /// Those that have begun, and have not said that they have ended.
+    /// The runs that have begun, and have not recorded their end.
     open: BTreeMap<u32, OpenRun>,
     closed: BTreeSet<u32>,
-    /// Those that are closed or lost.
+    /// The runs that are closed or lost.
     over: BTreeSet<u32>,
-    /// They count once the events before them have been read.
+    /// Losses that are applied once the events before them have been read.
     pub(super) unapplied: Vec<(Time, Loss)>,
     first_loss: Option<(Time, Error)>,
-    /// The tasks that were given up. A late result still counts.
+    /// The tasks that were failed because their run was lost. A late result still counts.
     abandoned: BTreeSet<TaskId>,
     last_end: Time,
 }
@@ -53,23 +54,26 @@ impl Runs {
         self.over.contains(&run)
     }
 
-    /// Each with whether it is closed.
+    /// Every run that has begun, with whether it is closed.
     pub(super) fn begun(&self) -> impl Iterator<Item = (u32, bool)> {
         self.closed.iter().map(|&run| (run, true)).chain(self.open.keys().map(|&run| (run, false)))
     }
 }
 
 impl JobFolder {
+    // RENAME: scheduler_submission
     pub fn dispatch(&self) -> Option<&Dispatch> {
         self.submission.as_ref()?.dispatch.as_ref()
     }
 
     /// Holds the scripts and logs of one try at submitting the job.
+    // RENAME: submission_folder
     pub fn dispatch_folder(&self, number: u32) -> PathBuf {
         self.path.join("scheduler").join(number.to_string())
     }
 
-    /// Tells what a scheduler may start of that try to do nothing.
+    /// The file whose presence tells any allocation from that try to do nothing.
+    // RENAME: withdrawal_marker
     pub fn withdrawal(&self, number: u32) -> PathBuf {
         self.dispatch_folder(number).join("withdrawn")
     }
@@ -91,6 +95,7 @@ impl JobFolder {
         make(self.path.join(kind).join(number.to_string()))
     }
 
+    // RENAME: claim_submission
     pub fn claim_dispatch(&self, number: u32) -> Result<bool> {
         self.claim_folder("scheduler", number)
     }
@@ -171,6 +176,7 @@ impl JobFolder {
         outcome
     }
 
+    // RENAME: apply_task_event
     fn follow(&mut self, open: &mut OpenRun, TaskEvent { id, progress, result }: TaskEvent) {
         if progress.started > 0
             && (self.progress.started == 0 || progress.started < self.progress.started)
@@ -216,6 +222,7 @@ impl JobFolder {
         }
     }
 
+    // RENAME: derive_job_state
     fn add_up(&mut self) {
         let state = match () {
             () if self.progress.state() == State::Finished => return,
