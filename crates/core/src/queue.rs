@@ -120,7 +120,7 @@ impl Queue {
     /// The nodes that run tasks of the job.
     pub fn nodes_of(&self, job: JobId) -> Result<BTreeSet<&String>> {
         let job = self.job(job)?;
-        let runs = |task| job.tasks.get(task).is_some_and(|it| it.state == State::Running);
+        let runs = |task| job.tasks.get(task).is_some_and(|task| task.state == State::Running);
         Ok(job.nodes.iter().filter(|(task, _)| runs(*task)).map(|(_, node)| node).collect())
     }
 

@@ -69,32 +69,32 @@ impl Peers {
     }
 }
 
-pub fn is_overdue(age: Duration, patience: Duration, median: Option<Duration>) -> bool {
-    age > patience && median.is_some_and(|it| age > it.saturating_mul(TIMES_THE_MEDIAN))
+pub fn is_overdue(age: Duration, threshold: Duration, median: Option<Duration>) -> bool {
+    age > threshold && median.is_some_and(|median| age > median.saturating_mul(TIMES_THE_MEDIAN))
 }
 
 /// The warning about `what`, if it has stalled. A stopped process needs no peer to compare with.
 pub fn warning(
     what: &str,
-    vitals: &Vitals,
-    patience: Duration,
+    sample: &Vitals,
+    threshold: Duration,
     median: Option<Duration>,
 ) -> Option<String> {
-    let (age, activity) = (vitals.age(), vitals.activity());
-    let is_stopped = activity == Activity::Stopped && age > patience;
-    if activity == Activity::Idle || !is_stopped && !is_overdue(age, patience, median) {
+    let (age, activity) = (sample.age(), sample.activity());
+    let is_stopped = activity == Activity::Stopped && age > threshold;
+    if activity == Activity::Idle || !is_stopped && !is_overdue(age, threshold, median) {
         return None;
     }
     let peers = median.map(|it| format!(", and the median of its peers is {}", units::brief(it)));
     let advice = match is_stopped {
-        true => format!("To wake it, run on that node: pkill -CONT -g {}", vitals.process),
+        true => format!("To wake it, run on that node: pkill -CONT -g {}", sample.process),
         false => "It goes on, and so does all other work. To follow it, run: parhive stack".into(),
     };
     Some(format!(
         "{what} has run for {}{}. {}\n{advice}",
         units::brief(age),
         peers.unwrap_or_default(),
-        vitals.describe()
+        sample.describe()
     ))
 }
 
@@ -105,28 +105,28 @@ pub fn warning(
 pub struct Idlers(BTreeSet<u32>);
 
 impl Idlers {
-    /// Takes in a snapshot of one `member` in a group of `size`, and returns any warning about it.
+    /// Takes in a sample of one `member` in a group of `size`, and returns any warning about it.
     // RENAME: check
     pub fn examine(
         &mut self,
         what: &str,
         (member, size): (u32, usize),
-        vitals: &Vitals,
-        patience: Duration,
+        sample: &Vitals,
+        threshold: Duration,
     ) -> Option<String> {
         self.0.remove(&member);
         let do_all_others_wait = size > 1 && self.0.len() + 1 == size;
-        let (is_waiting, is_overdue) = (vitals.work == WAITING, vitals.age() > patience);
-        if is_waiting && is_overdue && vitals.activity() != Activity::Stopped {
+        let (is_waiting, is_overdue) = (sample.work == WAITING, sample.age() > threshold);
+        if is_waiting && is_overdue && sample.activity() != Activity::Stopped {
             self.0.insert(member);
         }
-        warning(what, vitals, patience, None).or_else(|| {
+        warning(what, sample, threshold, None).or_else(|| {
             (do_all_others_wait && !is_waiting && is_overdue).then(|| {
                 format!(
                     "{what} has run for {}, and all others wait. {}\nIt goes on. To follow it, \
                      run: parhive stack",
-                    units::brief(vitals.age()),
-                    vitals.describe()
+                    units::brief(sample.age()),
+                    sample.describe()
                 )
             })
         })

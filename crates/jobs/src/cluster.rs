@@ -284,7 +284,7 @@ impl Cluster {
         step: Duration,
         mut observe: impl FnMut(&JobStatus) -> Result<()>,
     ) -> Result<bool> {
-        let (mut is_away, mut commentary) = (false, Commentary::new());
+        let (mut is_away, mut messages) = (false, Commentary::new());
         loop {
             let left = deadline.map_or(step, |end| end.saturating_duration_since(Instant::now()));
             let milliseconds = left.min(step).as_micros().div_ceil(1000) as u32;
@@ -297,7 +297,7 @@ impl Cluster {
             let seen = asked.and_then(|mut reply| {
                 let job = reply.jobs.pop().ok_or_else(|| no_such_job(target.job))?;
                 let read_log = || Ok(self.ask(Request::Log(job.progress.id))?.notes);
-                commentary.follow(self.host, &job, read_log)?;
+                messages.follow(self.host, &job, read_log)?;
                 observe(&job).map(|()| reply.is_reached)
             });
             match seen {

@@ -120,8 +120,8 @@ impl Folders {
         let job = self.job(submit.job)?;
         check_submittable(job)?;
         scheduler_submit::warn_of_unused(site, host)?;
-        scheduler_submit::at_desk(site, host, |desk| {
-            work(&Dispatcher { desk, installation, storage, submit }, job)
+        scheduler_submit::at_desk(site, host, |scheduler| {
+            work(&Dispatcher { scheduler, installation, storage, submit }, job)
         })
     }
 
@@ -135,8 +135,8 @@ impl Folders {
                 job.task(it.task).is_ok_and(|it| it.progress.state() == State::Running)
             };
             let told = job.findings().into_iter().filter_map(|it| Reply::decode(&it[..]).ok());
-            for mut node in told.flat_map(|it| it.findings) {
-                node.workers.retain(|it| it.attempt.is_some_and(runs));
+            for mut node in told.flat_map(|reply| reply.findings) {
+                node.workers.retain(|worker| worker.attempt.is_some_and(runs));
                 all.push(node);
             }
         }
@@ -296,7 +296,7 @@ impl JobStorage for Folders {
 
     fn status(&mut self, job: JobId, _wants_spec: bool) -> Result<JobStatus> {
         let mut status = self.job(job)?.status();
-        self.overseen.get(&job).inspect(|it| it.explain(&mut status));
+        self.overseen.get(&job).inspect(|reconciler| reconciler.explain(&mut status));
         let is_full = || parhive_sys::disk::is_full(&self.storage);
         if status.progress.state().is_active() && is_full() {
             (status.cause, status.obstacle) =

@@ -61,7 +61,7 @@ pub fn complete_with(
     if !entries.is_empty() || manifest.is_some() {
         let mut archive = Archive::of(&entries, host)?;
         if let Some(mut manifest) = manifest {
-            let all = manifest.toolboxes.iter_mut().flat_map(|it| &mut it.entries);
+            let all = manifest.toolboxes.iter_mut().flat_map(|toolbox| &mut toolbox.entries);
             archive.add_chosen(all, &entries, host)?;
             archive.add_manifest(&manifest)?;
         }

@@ -30,11 +30,11 @@ fn packed(tasks: u32, runs: u32, workers: u32) -> Layout {
     Layout { runs, workers, part, is_packed: true }
 }
 
-/// `company` is the number of workers of a communicating job.
+/// `group_size` is the number of workers of a communicating job.
 pub fn arrange(
     site: &Site,
     spec: &JobSpec,
-    (tasks, company): (u32, u32),
+    (tasks, group_size): (u32, u32),
     largest_array: u32,
 ) -> Result<Arrangement> {
     let (needs, batch, tasks) = (&spec.needs, largest_array.max(1), tasks.max(1));
@@ -53,7 +53,7 @@ pub fn arrange(
     let parts = tasks.div_ceil(workers);
     let at_once = limit.map_or(parts, |limit| (limit / workers).min(parts));
     let layout = match () {
-        () if spec.kind() != JobKind::Independent => together(company),
+        () if spec.kind() != JobKind::Independent => together(group_size),
         // Only a private job manager can start tasks together, or limit them on each node.
         () if least > 1 || needs.tasks_per_node > 0 => {
             together(limit.unwrap_or(USUAL_WORKERS.max(least)).min(tasks))

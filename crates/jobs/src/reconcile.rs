@@ -52,8 +52,8 @@ fn unfinished<'a>(job: &JobFolder, dispatch: &'a Dispatch) -> impl Iterator<Item
 pub fn enrol(job: &JobFolder, host: &dyn Host) {
     if let Some(it) = own_dispatch(job).filter(|_| job.progress.state().is_active()) {
         let submitted = job.progress.submitted;
-        at_desk(&it.site, host, |desk| {
-            scheduler_poll::enrol(desk, unfinished(job, &it), submitted)
+        at_desk(&it.site, host, |scheduler| {
+            scheduler_poll::enrol(scheduler, unfinished(job, &it), submitted)
         });
     }
 }
@@ -85,16 +85,16 @@ impl Oversight {
         let Some(dispatch) = own_dispatch(job) else { return Ok(()) };
         let is_idle = |run| !job.runs.is_over(run) && !job.runs.is_under_way(run);
         let has_leftovers = job.progress.error.is_some() || (1..=dispatch.layout.runs).any(is_idle);
-        at_desk(&dispatch.site, host, |desk| {
-            scheduler_poll::strike(desk, dispatch.batches.iter().map(|batch| &batch.id));
+        at_desk(&dispatch.site, host, |scheduler| {
+            scheduler_poll::strike(scheduler, dispatch.batches.iter().map(|batch| &batch.id));
             if !has_leftovers {
                 return Ok(());
             }
             await_runs(job, host)?;
             let ids: Vec<_> = unfinished(job, &dispatch).cloned().collect();
             // On another cluster those ids are other jobs'.
-            let cancel = || match desk.facts()?.cluster == dispatch.cluster {
-                true => desk.cancel(&ids),
+            let cancel = || match scheduler.facts()?.cluster == dispatch.cluster {
+                true => scheduler.cancel(&ids),
                 false => Ok(()),
             };
             if let Some(Err(error)) = (!ids.is_empty()).then(cancel) {
@@ -116,17 +116,21 @@ impl Oversight {
             self.obstacle = Some((WaitCause::Scheduler, obstacle.into()));
             return Ok(());
         };
-        at_desk(&dispatch.site, host, |desk| {
+        at_desk(&dispatch.site, host, |scheduler| {
             if self.judged == 0 {
-                scheduler_poll::enrol(desk, unfinished(job, &dispatch), job.progress.submitted);
+                scheduler_poll::enrol(
+                    scheduler,
+                    unfinished(job, &dispatch),
+                    job.progress.submitted,
+                );
             }
-            let census = scheduler_poll::latest(desk)?;
-            if std::mem::replace(&mut self.judged, census.taken) != census.taken {
+            let listing = scheduler_poll::latest(scheduler)?;
+            if std::mem::replace(&mut self.judged, listing.taken) != listing.taken {
                 // Reads the folder again, since a run writes its last event before it ends. Opening
                 // the folder refreshes a network file system's cache.
                 std::fs::File::open(&job.path).ok();
                 job.refresh()?;
-                self.obstacle = Hearing { desk, dispatch: &dispatch, job }.judge(&census)?;
+                self.obstacle = Hearing { scheduler, dispatch: &dispatch, job }.judge(&listing)?;
             }
             Ok(())
         })
@@ -135,8 +139,7 @@ impl Oversight {
 
 // RENAME: Reconciliation
 struct Hearing<'a> {
-    // RENAME: scheduler
-    desk: &'a Desk<'a>,
+    scheduler: &'a Desk<'a>,
     // RENAME: submission
     dispatch: &'a Dispatch,
     job: &'a mut JobFolder,
@@ -145,9 +148,9 @@ struct Hearing<'a> {
 impl Hearing<'_> {
     /// Records the runs that are lost, and returns why the job waits.
     // RENAME: run
-    fn judge(mut self, census: &Census) -> Result<Option<(WaitCause, String)>> {
-        let (desk, title) = (self.desk, self.desk.site.kind().title());
-        let phases = match &census.answer {
+    fn judge(mut self, listing: &Census) -> Result<Option<(WaitCause, String)>> {
+        let (scheduler, title) = (self.scheduler, self.scheduler.site.kind().title());
+        let phases = match &listing.answer {
             Ok((cluster, phases)) if *cluster == self.dispatch.cluster => phases,
             Ok((cluster, _)) => {
                 let its = &self.dispatch.cluster;
@@ -163,7 +166,7 @@ impl Hearing<'_> {
                 )));
             }
         };
-        let age = Duration::from_micros(census.taken.saturating_sub(self.job.progress.submitted));
+        let age = Duration::from_micros(listing.taken.saturating_sub(self.job.progress.submitted));
         let (mut waiting, mut starting) = (None, None);
         for batch in self
             .dispatch
@@ -181,7 +184,7 @@ impl Hearing<'_> {
                     Some(Some(Phase::Running)) => _ = starting.get_or_insert(id),
                     Some(Some(Phase::Waiting(why))) => {
                         _ = waiting.get_or_insert_with(|| {
-                            (WaitCause::Scheduler, desk.why_waiting(id, why))
+                            (WaitCause::Scheduler, scheduler.why_waiting(id, why))
                         })
                     }
                     Some(Some(Phase::Doomed(why))) => {
@@ -190,7 +193,7 @@ impl Hearing<'_> {
                     Some(Some(Phase::Ended(why))) => {
                         ended.entry((false, why.as_str())).or_default().push(run)
                     }
-                    Some(None) if age >= desk.lag() => {
+                    Some(None) if age >= scheduler.lag() => {
                         ended.entry((false, "")).or_default().push(run)
                     }
                     _ => {
@@ -200,8 +203,8 @@ impl Hearing<'_> {
                     }
                 }
             }
-            for ((is_doomed, said), runs) in ended {
-                self.lose(batch, runs, is_doomed, said)?;
+            for ((is_unstartable, said), runs) in ended {
+                self.lose(batch, runs, is_unstartable, said)?;
             }
         }
         let layout = self.dispatch.layout;
@@ -217,21 +220,27 @@ impl Hearing<'_> {
     }
 
     // RENAME: record_lost
-    fn lose(&mut self, batch: &Batch, runs: Vec<u32>, is_doomed: bool, said: &str) -> Result<()> {
-        let (desk, id, first) = (self.desk, &batch.id, runs[0]);
+    fn lose(
+        &mut self,
+        batch: &Batch,
+        runs: Vec<u32>,
+        is_unstartable: bool,
+        said: &str,
+    ) -> Result<()> {
+        let (scheduler, id, first) = (self.scheduler, &batch.id, runs[0]);
         let index = (batch.runs > 1).then_some(first + 1 - batch.first_run);
         let log = self.job.dispatch_folder(self.dispatch.number).join(Script::log_name(first));
-        let cause = match is_doomed {
-            true => desk.why_doomed(id, said),
-            false => desk.why_ended((id, index), said, &log),
+        let cause = match is_unstartable {
+            true => scheduler.why_doomed(id, said),
+            false => scheduler.why_ended((id, index), said, &log),
         };
         let message = format!(
             "{cause} Finished tasks keep their results. See getDebugLog, and use recreate to run the others."
         );
         let loss = Loss { runs, why: Error::new(ErrorId::JobAllocationLost, message) };
         self.job.change(|_| Ok(Change::Lose(loss.clone())))?;
-        if is_doomed && runs_of(batch).all(|run| self.job.runs.is_over(run)) {
-            desk.cancel(std::slice::from_ref(id))?;
+        if is_unstartable && runs_of(batch).all(|run| self.job.runs.is_over(run)) {
+            scheduler.cancel(std::slice::from_ref(id))?;
         }
         Ok(())
     }

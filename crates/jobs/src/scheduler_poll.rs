@@ -28,7 +28,7 @@ pub struct Census {
 }
 
 #[derive(Default)]
-// RENAME: Poller
+// RENAME: QueuePoller
 struct Register {
     /// The scheduler's jobs to ask about, each with the time of its submission.
     ids: BTreeMap<String, Time>,
@@ -40,21 +40,21 @@ struct Register {
 static REGISTERS: Mutex<BTreeMap<String, Register>> = Mutex::new(BTreeMap::new());
 
 // RENAME: with_poller
-fn with_register<T>(desk: &Desk, work: impl FnOnce(&mut Register) -> T) -> T {
-    let value = |name: &str| desk.extra(name);
-    let query = parhive_schedulers::command_line::fill(&desk.site.status_command, &value);
-    work(lock(&REGISTERS).entry(format!("{} {query}", desk.site.kind)).or_default())
+fn with_register<T>(scheduler: &Desk, work: impl FnOnce(&mut Register) -> T) -> T {
+    let value = |name: &str| scheduler.extra(name);
+    let query = parhive_schedulers::command_line::fill(&scheduler.site.status_command, &value);
+    work(lock(&REGISTERS).entry(format!("{} {query}", scheduler.site.kind)).or_default())
 }
 
 /// Adds these jobs to the next query.
 // RENAME: register
-pub fn enrol<'a>(desk: &Desk, ids: impl Iterator<Item = &'a String>, submitted: Time) {
-    with_register(desk, |it| it.ids.extend(ids.map(|id| (id.clone(), submitted))));
+pub fn enrol<'a>(scheduler: &Desk, ids: impl Iterator<Item = &'a String>, submitted: Time) {
+    with_register(scheduler, |it| it.ids.extend(ids.map(|id| (id.clone(), submitted))));
 }
 
 // RENAME: unregister
-pub fn strike<'a>(desk: &Desk, ids: impl Iterator<Item = &'a String>) {
-    with_register(desk, |it| ids.for_each(|id| _ = it.ids.remove(id)));
+pub fn strike<'a>(scheduler: &Desk, ids: impl Iterator<Item = &'a String>) {
+    with_register(scheduler, |it| ids.for_each(|id| _ = it.ids.remove(id)));
 }
 
 impl Register {
@@ -68,12 +68,13 @@ impl Register {
         latest.began.elapsed() >= interval
     }
 
-    fn ask(&self, desk: &Desk) -> Result<(String, Phases)> {
-        let known = self.latest.as_ref().and_then(|it| Some(it.answer.as_ref().ok()?.0.clone()));
-        let cluster = known.map_or_else(|| desk.facts().map(|it| it.cluster), Ok)?;
+    fn ask(&self, scheduler: &Desk) -> Result<(String, Phases)> {
+        let known =
+            self.latest.as_ref().and_then(|listing| Some(listing.answer.as_ref().ok()?.0.clone()));
+        let cluster = known.map_or_else(|| scheduler.facts().map(|it| it.cluster), Ok)?;
         let ids: Vec<_> = self.ids.keys().cloned().collect();
         let mut phases: Phases = ids.iter().map(|id| (id.clone(), BTreeMap::new())).collect();
-        for it in desk.look(&ids)? {
+        for it in scheduler.look(&ids)? {
             phases.entry(it.id).and_modify(|own| _ = own.insert(it.index, it.phase));
         }
         Ok((cluster, phases))
@@ -81,12 +82,12 @@ impl Register {
 }
 
 /// The latest listing, after a new query if one is due. It fails only at Ctrl-C.
-pub fn latest(desk: &Desk) -> Result<Arc<Census>> {
-    with_register(desk, |register| {
+pub fn latest(scheduler: &Desk) -> Result<Arc<Census>> {
+    with_register(scheduler, |register| {
         if let Some(latest) = register.latest.clone().filter(|it| !register.is_due(it)) {
             return Ok(latest);
         }
-        let (taken, answer) = (now(), register.ask(desk));
+        let (taken, answer) = (now(), register.ask(scheduler));
         if answer.as_ref().is_err_and(|error| error.is(ErrorId::Interrupted)) {
             return Err(Error::interrupted());
         }

@@ -26,8 +26,7 @@ pub fn at_desk<T>(site: &Site, host: &dyn Host, work: impl FnOnce(&Desk) -> T) -
 
 // RENAME: SchedulerSubmitter
 pub struct Dispatcher<'a> {
-    // RENAME: scheduler
-    pub desk: &'a Desk<'a>,
+    pub scheduler: &'a Desk<'a>,
     pub installation: &'a Installation,
     pub storage: &'a Path,
     pub submit: &'a Submit,
@@ -57,9 +56,9 @@ impl Dispatcher<'_> {
     /// batch.
     // RENAME: prepare
     fn draft(&self, job: &JobFolder, number: u32) -> Result<(Dispatch, Vec<Submittal>)> {
-        let (site, id) = (self.desk.site, job.progress.id);
+        let (site, id) = (self.scheduler.site, job.progress.id);
         site::check_needs(site, &job.spec.needs)?;
-        let facts = self.desk.facts()?;
+        let facts = self.scheduler.facts()?;
         let sizes = (job.counts.pending, self.submit.workers.max(1));
         let arrangement = layout::arrange(site, &job.spec, sizes, facts.largest_array)?;
         let (folder, shape) =
@@ -75,7 +74,7 @@ impl Dispatcher<'_> {
             let order = Order { name, shape, array, folder: folder.clone(), keeps_log: true };
             let script =
                 Script { command: command.clone(), run: Some((folder.clone(), first_run)) };
-            submittals.push(self.desk.prepare(&order, &script)?);
+            submittals.push(self.scheduler.prepare(&order, &script)?);
             let runs = array.map_or(1, |it| it.count);
             batches.push(Batch { id: String::new(), first_run, runs });
         }
@@ -110,7 +109,7 @@ impl Dispatcher<'_> {
                 let file = submittal.file.with_extension("command");
                 let kept = std::fs::write(&file, command_line::spell(&submittal.words));
                 kept.map_err(|cause| files::failure(&file, cause))?;
-                batch.id = self.desk.submit(submittal)?;
+                batch.id = self.scheduler.submit(submittal)?;
             }
             let submission = Submission {
                 launch: (*self.submit.launch).clone(),
@@ -131,9 +130,10 @@ impl Dispatcher<'_> {
         };
         send().inspect_err(|error| {
             std::fs::write(job.withdrawal(number), &error.message).ok();
-            let taken = dispatch.batches.iter().map(|it| it.id.clone()).filter(|id| !id.is_empty());
+            let taken =
+                dispatch.batches.iter().map(|batch| batch.id.clone()).filter(|id| !id.is_empty());
             // The cancellation ignores Ctrl-C, which may be why the submission has failed.
-            Desk { is_interrupted: &|| false, ..*self.desk }
+            Desk { is_interrupted: &|| false, ..*self.scheduler }
                 .cancel(&taken.collect::<Vec<_>>())
                 .ok();
         })

@@ -19,7 +19,7 @@ pub fn own_folders(parhive: &Path) -> String {
     let octave = std::env::split_paths(&path).map(|it| it.join(&octave)).find(|it| it.is_file());
     let programs = [Some(parhive.to_path_buf()), octave].into_iter().flatten();
     let folder = |program: &Path| Some(format!(":{}", program.parent()?.to_str()?));
-    programs.filter(|it| it.is_absolute()).filter_map(|it| folder(&it)).collect()
+    programs.filter(|program| program.is_absolute()).filter_map(|it| folder(&it)).collect()
 }
 
 /// The user's own shell may be csh, so `shell` names another, with its option for a command.

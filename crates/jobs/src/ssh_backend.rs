@@ -184,7 +184,7 @@ impl Afar {
     /// Never resends a request, since it may have taken effect.
     fn call(&mut self, request: RequestEnvelope, body: &[u8]) -> Result<(SshReply, Payload)> {
         let mut login = self.login.take();
-        login.take_if(|it| !matches!(it.ssh.try_wait(), Ok(None)));
+        login.take_if(|login| !matches!(login.ssh.try_wait(), Ok(None)));
         let mut login = login.map_or_else(|| self.log_in(), Ok)?;
         self.was_reached = true;
         let site = Site { storage: self.site.storage.clone(), ..site::of_kind(self.site.kind()) };

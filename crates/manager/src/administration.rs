@@ -91,7 +91,8 @@ impl Manager {
     fn cluster_status(&self) -> ClusterStatus {
         let mut shunned = self.queue.shunned_nodes();
         let nodes = self.queue.nodes().iter().map(|(name, node)| {
-            let mut workers: BTreeMap<_, _> = node.workers.iter().map(|it| (it, None)).collect();
+            let mut workers: BTreeMap<_, _> =
+                node.workers.iter().map(|worker| (worker, None)).collect();
             workers.extend(node.running.iter().map(|(&attempt, it)| (&it.worker, Some(attempt))));
             let status =
                 |(name, running): (&String, _)| WorkerStatus { name: name.clone(), running };

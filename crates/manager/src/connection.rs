@@ -58,8 +58,8 @@ pub async fn serve(
             (Err(refusal), _) => channel.outgoing.send(&Reply::from(refusal)).await?,
             (_, Some(Request::Put(it))) => transfer::receive(&manager, &mut channel, it).await?,
             (_, Some(Request::Get(it))) => transfer::send(&manager, &mut channel, it).await?,
-            (_, Some(Request::Examine(knocks))) => {
-                let findings = inspection::examine_all(&manager, &caller, knocks).await;
+            (_, Some(Request::Examine(with_probes))) => {
+                let findings = inspection::examine_all(&manager, &caller, with_probes).await;
                 channel.outgoing.send(&Reply { findings, ..Reply::default() }).await?;
             }
             (_, Some(Request::Join(hello))) => {

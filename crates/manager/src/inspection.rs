@@ -36,7 +36,7 @@ pub async fn look_for_stalls(manager: &Shared) -> Infallible {
 impl Manager {
     /// Returns the inspection's id.
     // RENAME: begin_inspection
-    fn begin_examination(&mut self, knocks: bool) -> u64 {
+    fn begin_examination(&mut self, with_probes: bool) -> u64 {
         self.members.examinations += 1;
         let (number, all) = (self.members.examinations, &self.members.connected);
         let doors: Vec<(String, Door)> =
@@ -44,7 +44,7 @@ impl Manager {
         for (place, name) in all.keys().enumerate() {
             let others = doors[place + 1..].iter().chain(&doors[..place]);
             let listening = others.filter(|(_, door)| !door.address.is_empty());
-            let doors = listening.take(if knocks { NEIGHBOURS } else { 0 }).cloned().collect();
+            let doors = listening.take(if with_probes { NEIGHBOURS } else { 0 }).cloned().collect();
             self.members.send(name, ToMember::Examine(Examination { number, doors }));
         }
         self.members.awaited.insert(number, BTreeMap::new());
@@ -58,7 +58,7 @@ impl Manager {
         self.members.connected.keys().all(has_answered)
     }
 
-    /// Removes code and commands from a snapshot, unless the caller may read their job.
+    /// Removes code and commands from a sample, unless the caller may read their job.
     fn hide_from(&self, caller: &Caller, vitals: &mut Vitals) {
         let job = vitals.attempt.and_then(|attempt| self.queue.progress(attempt.job).ok());
         if !job.is_some_and(|(job, _)| caller.may_read(&job.owner)) {
@@ -68,15 +68,15 @@ impl Manager {
 }
 
 // RENAME: inspect_all
-pub async fn examine_all(manager: &Shared, caller: &Caller, knocks: bool) -> Vec<Findings> {
-    let number = manager.borrow_mut().begin_examination(knocks);
+pub async fn examine_all(manager: &Shared, caller: &Caller, with_probes: bool) -> Vec<Findings> {
+    let number = manager.borrow_mut().begin_examination(with_probes);
     let signals = manager.borrow().signals.clone();
     let all_in = async {
         while !manager.borrow().has_all_findings(number) {
             signals.has_findings.notified().await;
         }
     };
-    timeout(if knocks { PATIENCE_WITH_KNOCKS } else { PATIENCE }, all_in).await.ok();
+    timeout(if with_probes { PATIENCE_WITH_KNOCKS } else { PATIENCE }, all_in).await.ok();
     let mut manager = manager.borrow_mut();
     let mut all: Vec<_> =
         manager.members.awaited.remove(&number).unwrap_or_default().into_values().collect();

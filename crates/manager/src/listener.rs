@@ -85,8 +85,10 @@ pub fn listen(config: &Config, journal: &Journal) -> Result<(TcpListener, Vec<St
 fn every_address(bound: SocketAddr) -> Vec<String> {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
     let usable = interfaces.iter().filter(|interface| !interface.is_link_local());
-    let mut ips: Vec<_> =
-        usable.map(|it| it.ip()).filter(|ip| ip.is_ipv4() || bound.is_ipv6()).collect();
+    let mut ips: Vec<_> = usable
+        .map(|interface| interface.ip())
+        .filter(|ip| ip.is_ipv4() || bound.is_ipv6())
+        .collect();
     ips.sort_by_key(IpAddr::is_loopback);
     let numbers = ips.into_iter().map(|ip| SocketAddr::new(ip, bound.port()).to_string());
     [format!("{}:{}", host_name(), bound.port())].into_iter().chain(numbers).collect()

@@ -105,7 +105,7 @@ impl Manager {
             trouble: None,
             shortage: None,
             is_untidy: true,
-            news: config.private.as_ref().map(|it| it.news.clone()),
+            news: config.private.as_ref().map(|private| private.news.clone()),
         };
         manager.reload()?;
         Ok(manager)
@@ -141,7 +141,9 @@ impl Manager {
 
     pub fn store_effects(&mut self) -> Result<()> {
         for effect in self.queue.take_effects() {
-            self.news.iter().for_each(|it| _ = it.send(News::Effect(Box::new(effect.clone()))));
+            self.news
+                .iter()
+                .for_each(|events| _ = events.send(News::Effect(Box::new(effect.clone()))));
             match effect {
                 Effect::SaveJob(progress) => {
                     self.signals.job_advanced.notify_waiters();

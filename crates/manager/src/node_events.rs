@@ -74,7 +74,9 @@ impl Manager {
 
     // RENAME: handle_node_message
     pub fn hear(&mut self, name: &str, link: u64, message: FromMember) -> Result<()> {
-        let Some(member) = self.members.connected.get_mut(name).filter(|it| it.link == link) else {
+        let Some(member) =
+            self.members.connected.get_mut(name).filter(|member| member.link == link)
+        else {
             return Ok(());
         };
         if matches!(message, FromMember::Printed(_) | FromMember::Ended(_)) {
@@ -85,7 +87,9 @@ impl Manager {
             FromMember::Printed(output) => {
                 if self.queue.task_state(output.attempt.job, output.attempt.task).is_ok() {
                     self.journal.add_output(&output)?;
-                    self.news.iter().for_each(|it| _ = it.send(News::Printed(output.clone())));
+                    self.news
+                        .iter()
+                        .for_each(|events| _ = events.send(News::Printed(output.clone())));
                 }
             }
             FromMember::Ended(outcome) => self.queue.attempt_ended(name, outcome, now()),
@@ -94,7 +98,10 @@ impl Manager {
                 self.queue.set_roster(name, roster);
             }
             FromMember::Findings(findings) => {
-                findings.workers.iter().for_each(|it| _ = self.queue.examined(name, it, now()));
+                findings
+                    .workers
+                    .iter()
+                    .for_each(|worker| _ = self.queue.examined(name, worker, now()));
                 if let Some(gathered) = self.members.awaited.get_mut(&findings.number) {
                     gathered.insert(
                         name.into(),
@@ -157,7 +164,11 @@ impl Manager {
                 let job = attempt.job;
                 let task = self.journal.task(job, attempt.task, true)?;
                 let door = |node: &str| {
-                    self.members.connected.get(node).map(|it| it.door.clone()).unwrap_or_default()
+                    self.members
+                        .connected
+                        .get(node)
+                        .map(|member| member.door.clone())
+                        .unwrap_or_default()
                 };
                 let company =
                     self.queue.company(job).map(|all| Company::of_job(attempt.task, &all, door));

@@ -44,7 +44,7 @@ impl Service {
         check_name("job manager", &config.name)?;
         let _lock = ServiceLock::take(&config.folder, ServiceKind::Manager)?;
         let journal = Journal::open(&config.folder)?;
-        config.private.iter().try_for_each(|it| journal.number_jobs_from(it.job))?;
+        config.private.iter().try_for_each(|private| journal.number_jobs_from(private.job))?;
         let identity = Identity::load_or_create(&journal)?;
         let (socket, addresses) = listener::listen(config, &journal)?;
         let acceptor = identity.certificate.acceptor().context(

@@ -75,7 +75,7 @@ fn is_on_loopback(address: &str) -> bool {
 
 impl Access {
     pub fn is_for_one_machine(&self) -> bool {
-        self.addresses.iter().all(|it| is_on_loopback(it))
+        self.addresses.iter().all(|address| is_on_loopback(address))
     }
 
     pub fn to_ticket(&self) -> String {
@@ -127,7 +127,7 @@ impl Door {
     /// the manager has one too, since otherwise it belongs to another machine.
     // RENAME: may_be_reachable
     pub fn is_within_reach(&self, manager: &Access) -> bool {
-        let is_near = manager.addresses.iter().any(|it| is_on_loopback(it));
+        let is_near = manager.addresses.iter().any(|address| is_on_loopback(address));
         !self.address.is_empty() && (is_near || !is_on_loopback(&self.address))
     }
 }

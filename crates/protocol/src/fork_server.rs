@@ -39,7 +39,7 @@ parhive_core::messages! {
 
 /// A forked process has exited.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-// RENAME: ProcessExit
+// RENAME: ChildExited
 pub struct Ended {
     /// The number by which `Forked` has named the process.
     #[prost(uint32, tag = "1")]

@@ -100,7 +100,7 @@ pub struct Examined {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
     #[prost(message, required, tag = "2")]
-    // RENAME: snapshot
+    // RENAME: sample
     pub vitals: Vitals,
 }
 

@@ -44,7 +44,7 @@ impl Company {
             door: door(node),
             mailbox,
         };
-        let rank = tasks.partition_point(|it| it.0 < own) as u32;
+        let rank = tasks.partition_point(|task| task.0 < own) as u32;
         Self { block: 1, rank, addresses: tasks.iter().map(address).collect() }
     }
 }

@@ -125,7 +125,7 @@ impl Grant {
     pub fn own_place(&self, host_name: &str) -> Option<usize> {
         let name = variable("SLURMD_NODENAME").filter(|_| self.kind == SchedulerKind::Slurm);
         let place = Self::place_of(
-            self.hosts.iter().map(|it| &*it.name),
+            self.hosts.iter().map(|host| &*host.name),
             name.as_deref().unwrap_or(host_name),
         );
         // A shell from salloc stays on the login node.
@@ -136,7 +136,7 @@ impl Grant {
     pub fn is_inherited(&self) -> bool {
         // The batch script and an interactive shell have steps with the highest numbers.
         let step = variable("SLURM_STEP_ID").and_then(|it| it.parse::<i32>().ok());
-        self.kind != SchedulerKind::Slurm || step.is_none_or(|it| it < 0)
+        self.kind != SchedulerKind::Slurm || step.is_none_or(|step| step < 0)
     }
 
     /// For each host, as many workers as it has `threads` cores for, and at most `cap`.
@@ -157,7 +157,8 @@ impl Grant {
                 }
             }
             if left == before {
-                let hosts = self.hosts.iter().map(|it| format!("{} on {}", it.cores, it.name));
+                let hosts =
+                    self.hosts.iter().map(|host| format!("{} on {}", host.cores, host.name));
                 fail!(
                     ErrorId::JobUnfit,
                     "the allocation has room for {} of {workers} workers: its cores are {}, \

@@ -71,7 +71,8 @@ impl Desk<'_> {
             || self.dialect().accounting_record(self, id, index).filter(|it| !it.is_empty());
         let said = (!said.is_empty()).then(|| said.to_string()).or_else(accounting_record);
         let said = said.unwrap_or_else(|| "it is no longer listed, as after a cancellation".into());
-        let is_passed = |words: &[&str]| words.iter().any(|it| said.to_lowercase().contains(it));
+        let is_passed =
+            |words: &[&str]| words.iter().any(|word| said.to_lowercase().contains(word));
         let limit = LIMITS.iter().find(|(words, _)| is_passed(words));
         format!(
             "{} has ended its job {id}{} {}: {}.{}{}",

@@ -55,7 +55,7 @@ impl Facts {
 
 pub(crate) trait Dialect: Sync {
     /// The submit command, without the user's own arguments. It reads the script from its input.
-    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>>;
+    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>>;
     /// The default `ResourceTemplate`.
     fn default_template(&self) -> &'static str;
     /// The environment variable that holds an array element's index.
@@ -64,17 +64,17 @@ pub(crate) trait Dialect: Sync {
     fn id_in<'a>(&self, line: &'a str) -> Option<&'a str>;
     /// Asks about all these jobs in one query. Jobs that have ended may be missing, and others may
     /// be listed too.
-    fn poll(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>>;
-    fn cancel_words(&self, desk: &Desk) -> Result<Vec<String>>;
-    fn info(&self, desk: &Desk) -> Result<Facts>;
+    fn poll(&self, cli: &Desk, ids: &[String]) -> Result<Vec<Sighting>>;
+    fn cancel_words(&self, cli: &Desk) -> Result<Vec<String>>;
+    fn info(&self, cli: &Desk) -> Result<Facts>;
 
     /// The id of the job with this name.
-    fn find(&self, desk: &Desk, name: &str) -> Result<Option<String>> {
-        Ok(self.poll(desk, &[])?.into_iter().find(|it| it.name == name).map(|it| it.id))
+    fn find(&self, cli: &Desk, name: &str) -> Result<Option<String>> {
+        Ok(self.poll(cli, &[])?.into_iter().find(|it| it.name == name).map(|it| it.id))
     }
 
     /// What the scheduler's accounting says of a job that it no longer lists.
-    fn accounting_record(&self, _desk: &Desk, _id: &str, _index: Option<u32>) -> Option<String> {
+    fn accounting_record(&self, _cli: &Desk, _id: &str, _index: Option<u32>) -> Option<String> {
         None
     }
 

@@ -51,11 +51,11 @@ fn sighting(row: &str) -> Option<Sighting> {
 }
 
 impl Dialect for Generic {
-    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
-        let site = desk.site;
+    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
+        let site = cli.site;
         required("StatusCommand", &site.status_command)?;
         required("CancelCommand", &site.cancel_command)?;
-        let Wishes { queue, account, seconds, memory, parallel_environment, .. } = wishes;
+        let Wishes { queue, account, seconds, memory, parallel_environment, .. } = options;
         if [queue, account, parallel_environment].iter().any(|it| it.is_some())
             || seconds.or(*memory).is_some()
         {
@@ -66,13 +66,13 @@ impl Dialect for Generic {
             );
         }
         let line = required("SubmitCommand", &site.submit_command)?;
-        let mut words = desk.filled("SubmitCommand", line, order)?;
+        let mut words = cli.filled("SubmitCommand", line, order)?;
         let script = order.script_path().to_string_lossy().into_owned();
         if !line.contains("^SCRIPT^") {
             words.push(script.clone());
         }
-        let end = words.iter().position(|it| *it == script).unwrap_or(words.len()).max(1);
-        words.splice(end..end, desk.own_resources(order)?.unwrap_or_default());
+        let end = words.iter().position(|word| *word == script).unwrap_or(words.len()).max(1);
+        words.splice(end..end, cli.own_resources(order)?.unwrap_or_default());
         Ok(words)
     }
 
@@ -92,14 +92,14 @@ impl Dialect for Generic {
         words.find(|word| word.contains(|c: char| c.is_ascii_digit())).filter(|id| *id != "0")
     }
 
-    fn poll(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
-        let value = |name: &str| if name == "IDS" { Some(ids.join(",")) } else { desk.extra(name) };
+    fn poll(&self, cli: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+        let value = |name: &str| if name == "IDS" { Some(ids.join(",")) } else { cli.extra(name) };
         let line = command_line::split(
             "StatusCommand",
-            required("StatusCommand", &desk.site.status_command)?,
+            required("StatusCommand", &cli.site.status_command)?,
         )?;
         let words: Vec<_> = line.iter().map(|word| command_line::fill(word, &value)).collect();
-        Ok(desk.ask(&words, &[])?.lines().filter_map(sighting).collect())
+        Ok(cli.ask(&words, &[])?.lines().filter_map(sighting).collect())
     }
 
     /// There is no way to search by name. A job whose id was never learnt exits as soon as it
@@ -108,8 +108,8 @@ impl Dialect for Generic {
         Ok(None)
     }
 
-    fn cancel_words(&self, desk: &Desk) -> Result<Vec<String>> {
-        command_line::split("CancelCommand", required("CancelCommand", &desk.site.cancel_command)?)
+    fn cancel_words(&self, cli: &Desk) -> Result<Vec<String>> {
+        command_line::split("CancelCommand", required("CancelCommand", &cli.site.cancel_command)?)
     }
 
     fn info(&self, _: &Desk) -> Result<Facts> {

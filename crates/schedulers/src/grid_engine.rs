@@ -17,11 +17,11 @@ pub struct GridEngine;
 const USUAL_ENVIRONMENTS: [&str; 7] =
     ["mpi", "orte", "openmpi", "mpich", "smp", "shared", "threaded"];
 
-fn environment(desk: &Desk, order: &Order, wishes: &Wishes) -> Result<String> {
-    if let Some(chosen) = &wishes.parallel_environment {
+fn environment(cli: &Desk, order: &Order, options: &Wishes) -> Result<String> {
+    if let Some(chosen) = &options.parallel_environment {
         return Ok(chosen.clone());
     }
-    let offered = desk.ask(&command_line::of(["qconf", "-spl"]), &["no parallel environment"])?;
+    let offered = cli.ask(&command_line::of(["qconf", "-spl"]), &["no parallel environment"])?;
     let offered: Vec<_> = offered.split_whitespace().collect();
     let mut usable =
         USUAL_ENVIRONMENTS.into_iter().skip(if order.shape.slots == 1 { 4 } else { 0 });
@@ -59,12 +59,12 @@ fn reasons(details: &str) -> BTreeMap<String, String> {
 }
 
 impl Dialect for GridEngine {
-    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
+    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
         let cores = order.shape.slots.saturating_mul(order.shape.cores);
-        let usual = || match cores > 1 && !desk.user_gives(wishes, "-pe") {
+        let usual = || match cores > 1 && !cli.user_gives(options, "-pe") {
             true => Ok(command_line::of([
                 "-pe",
-                &environment(desk, order, wishes)?,
+                &environment(cli, order, options)?,
                 &cores.to_string(),
             ])),
             false => Ok(Vec::new()),
@@ -82,14 +82,14 @@ impl Dialect for GridEngine {
                 "n",
             ]),
             command_line::of(["-j", "y", "-o", &order.log("$TASK_ID")]),
-            flag("-t", order.array.map(|it| format!("1-{}", it.count))),
-            flag("-tc", order.array.map(|it| it.throttle).filter(|&it| it > 0)),
-            flag("-q", wishes.queue.as_ref()),
-            flag("-A", wishes.account.as_ref()),
-            flag("-l", wishes.clock().map(|it| format!("h_rt={it}"))),
+            flag("-t", order.array.map(|array| format!("1-{}", array.count))),
+            flag("-tc", order.array.map(|array| array.throttle).filter(|&it| it > 0)),
+            flag("-q", options.queue.as_ref()),
+            flag("-A", options.account.as_ref()),
+            flag("-l", options.clock().map(|time| format!("h_rt={time}"))),
             // A limit on virtual memory would stop Octave long before it has used as much.
-            flag("-l", order.memory(wishes).map(|it| format!("mem_free={it}M"))),
-            desk.own_resources(order)?.map_or_else(usual, Result::Ok)?,
+            flag("-l", order.memory(options).map(|megabytes| format!("mem_free={megabytes}M"))),
+            cli.own_resources(order)?.map_or_else(usual, Result::Ok)?,
         ]
         .concat())
     }
@@ -107,9 +107,9 @@ impl Dialect for GridEngine {
         line.split('.').next().filter(|id| is_number(id))
     }
 
-    fn poll(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
-        let listing = desk.ask(
-            &command_line::of(["qstat", "-xml", "-g", "d", "-s", "prs", "-u", desk.user]),
+    fn poll(&self, cli: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+        let listing = cli.ask(
+            &command_line::of(["qstat", "-xml", "-g", "d", "-s", "prs", "-u", cli.user]),
             &[],
         )?;
         let listing = roxmltree::Document::parse(&listing).context(
@@ -129,7 +129,7 @@ impl Dialect for GridEngine {
             Vec::from_iter(rows.iter().filter(waits).map(|row| row[0]).collect::<BTreeSet<_>>());
         let details = match waiting.is_empty() {
             true => String::new(),
-            false => desk.run(&command_line::of(["qstat", "-j", &waiting.join(",")]), &[])?.output,
+            false => cli.run(&command_line::of(["qstat", "-j", &waiting.join(",")]), &[])?.output,
         };
         let reasons = reasons(&details);
         let sighting = |[id, index, name, state]: [&str; 4]| {
@@ -162,8 +162,8 @@ impl Dialect for GridEngine {
         ))
     }
 
-    fn accounting_record(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
-        let record = desk
+    fn accounting_record(&self, cli: &Desk, id: &str, index: Option<u32>) -> Option<String> {
+        let record = cli
             .ask(&[command_line::of(["qacct", "-j", id]), flag("-t", index)].concat(), &[])
             .ok()?;
         let fields =

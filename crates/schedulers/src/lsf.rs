@@ -31,7 +31,7 @@ fn sighting(row: &str) -> Option<Sighting> {
 }
 
 impl Dialect for Lsf {
-    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
+    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
         let (name, shape) = (&order.name, order.shape);
         let name = order.array.map_or(name.clone(), |array| match array.throttle {
             0 => format!("{name}[1-{}]", array.count),
@@ -44,17 +44,17 @@ impl Dialect for Lsf {
             (_, cores, slots) => Some(format!("span[ptile={}]", slots.saturating_mul(cores))),
         };
         // LSF takes only one section of each kind.
-        let span = span.filter(|_| !desk.user_gives(wishes, "span["));
-        let memory = order.memory(wishes).filter(|_| !desk.user_gives(wishes, "rusage["));
+        let span = span.filter(|_| !cli.user_gives(options, "span["));
+        let memory = order.memory(options).filter(|_| !cli.user_gives(options, "rusage["));
         let usual =
-            || Ok([desk.filled("", self.default_template(), order)?, flag("-R", span)].concat());
+            || Ok([cli.filled("", self.default_template(), order)?, flag("-R", span)].concat());
         Ok([
             command_line::of(["bsub", "-J", &name, "-o", &order.log("%I"), "-rn"]),
-            flag("-q", wishes.queue.as_ref()),
-            flag("-P", wishes.account.as_ref()),
-            flag("-W", wishes.minutes()),
-            flag("-R", memory.map(|it| format!("rusage[mem={it}MB]"))),
-            desk.own_resources(order)?.map_or_else(usual, Result::Ok)?,
+            flag("-q", options.queue.as_ref()),
+            flag("-P", options.account.as_ref()),
+            flag("-W", options.minutes()),
+            flag("-R", memory.map(|megabytes| format!("rusage[mem={megabytes}MB]"))),
+            cli.own_resources(order)?.map_or_else(usual, Result::Ok)?,
         ]
         .concat())
     }
@@ -71,17 +71,17 @@ impl Dialect for Lsf {
         Some(line.strip_prefix("Job <")?.split_once("> is submitted")?.0).filter(|id| is_number(id))
     }
 
-    fn poll(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
-        let words = command_line::of(["bjobs", "-a", "-u", desk.user, "-noheader", "-o", FIELDS]);
-        Ok(desk.ask(&words, &["job found"])?.lines().filter_map(sighting).collect())
+    fn poll(&self, cli: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
+        let words = command_line::of(["bjobs", "-a", "-u", cli.user, "-noheader", "-o", FIELDS]);
+        Ok(cli.ask(&words, &["job found"])?.lines().filter_map(sighting).collect())
     }
 
     fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
         Ok(command_line::of(["bkill"]))
     }
 
-    fn info(&self, desk: &Desk) -> Result<Facts> {
-        let answer = desk.ask(&command_line::of(["lsid"]), &[])?;
+    fn info(&self, cli: &Desk) -> Result<Facts> {
+        let answer = cli.ask(&command_line::of(["lsid"]), &[])?;
         Ok(Facts::of(
             answer.lines().find_map(|it| it.strip_prefix("My cluster name is")).unwrap_or_default(),
         ))

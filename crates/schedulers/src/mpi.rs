@@ -17,12 +17,12 @@ pub struct Launcher {
     pub libraries: Vec<String>,
 }
 
-pub fn launcher(desk: &Desk, grant: &Grant) -> Result<Launcher> {
-    let mut words = command_line::split("MpiLauncher", &desk.site.mpi_launcher)?;
+pub fn launcher(cli: &Desk, grant: &Grant) -> Result<Launcher> {
+    let mut words = command_line::split("MpiLauncher", &cli.site.mpi_launcher)?;
     if words.is_empty() {
         words.push("mpiexec".into());
     }
-    let version = desk.run(&command_line::of([&words[0], "--version"]), &[]).map_err(|error| {
+    let version = cli.run(&command_line::of([&words[0], "--version"]), &[]).map_err(|error| {
         let message = format!(
             "the cluster's Transport is 'mpi', and '{}' is not on the PATH of the job. Load MPI in \
              the SetupLines, name its launcher in MpiLauncher, or set Transport to 'tcp'.",
@@ -50,7 +50,7 @@ pub fn launcher(desk: &Desk, grant: &Grant) -> Result<Launcher> {
         (command_line::of(["-n", &count, "-ppn", "1"]), MPICH.into())
     };
     words.extend(options);
-    let libraries = match desk.site.mpi_library.as_str() {
+    let libraries = match cli.site.mpi_library.as_str() {
         "" => libraries.into_iter().map(String::from).collect(),
         chosen => vec![chosen.into()],
     };

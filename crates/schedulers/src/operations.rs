@@ -32,11 +32,11 @@ pub fn usual_template(kind: SchedulerKind) -> &'static str {
 
 /// The schedulers whose commands are on the path, the likeliest first. Some come with imitations of
 /// others' commands.
-pub fn detect(desk: &Desk) -> Vec<SchedulerKind> {
+pub fn detect(cli: &Desk) -> Vec<SchedulerKind> {
     let has = |program| find_program(program).is_some();
     let with_qsub = || match () {
         () if has("qconf") => SchedulerKind::GridEngine,
-        () if pbs::is_pro(desk) => SchedulerKind::PbsPro,
+        () if pbs::is_pro(cli) => SchedulerKind::PbsPro,
         () => SchedulerKind::Torque,
     };
     let slurm = has("sbatch").then_some(SchedulerKind::Slurm);
@@ -50,8 +50,8 @@ impl Desk<'_> {
     }
 
     pub fn prepare(&self, order: &Order, script: &Script) -> Result<Submittal> {
-        let wishes = Wishes::of(self.site)?;
-        let mut words = self.dialect().submit_words(self, order, &wishes)?;
+        let options = Wishes::of(self.site)?;
+        let mut words = self.dialect().submit_words(self, order, &options)?;
         // The user's arguments come last, so that they override parhive's, but before the script if
         // that is named.
         let end = words
@@ -59,7 +59,7 @@ impl Desk<'_> {
             .position(|it| *it == order.script_path().to_string_lossy())
             .unwrap_or(words.len());
         let own = self.filled("SubmitArguments", &self.site.submit_arguments, order)?;
-        words.splice(end.max(1)..end.max(1), own.into_iter().chain(wishes.arguments));
+        words.splice(end.max(1)..end.max(1), own.into_iter().chain(options.arguments));
         let index = order.array.map(|_| self.dialect().index_variable());
         let (name, file) = (order.name.clone(), order.script_path());
         Ok(Submittal { name, file, words, script: script.text(self.site, index) })

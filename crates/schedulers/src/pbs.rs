@@ -17,8 +17,8 @@ pub enum Pbs {
 
 const GONE: [&str; 2] = ["Unknown Job Id", "Job has finished"];
 
-pub fn is_pro(desk: &Desk) -> bool {
-    desk.run(&command_line::of(["qstat", "--version"]), &[])
+pub fn is_pro(cli: &Desk) -> bool {
+    cli.run(&command_line::of(["qstat", "--version"]), &[])
         .is_ok_and(|it| it.output.contains("pbs_version"))
 }
 
@@ -76,18 +76,19 @@ impl Pbs {
         Sighting { id, index, name: field("job_name").into(), phase }
     }
 
-    fn usual_resources(self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
-        let (shape, memory) = (order.shape, order.memory(wishes));
+    fn usual_resources(self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
+        let (shape, memory) = (order.shape, order.memory(options));
         // A cap is kept by asking for whole chunks, each on a node of its own.
         let chunk = if shape.per_node == 0 { 1 } else { shape.per_node.min(shape.slots) };
         let (chunks, cores) = (shape.slots.div_ceil(chunk), shape.cores.saturating_mul(chunk));
         let is_capped = shape.per_node > 0 && chunks > 1;
         Ok(match self {
-            _ if desk.user_gives(wishes, "select=") || desk.user_gives(wishes, "nodes=") => {
+            _ if cli.user_gives(options, "select=") || cli.user_gives(options, "nodes=") => {
                 Vec::new()
             }
             Self::Pro => {
-                let memory = memory.map(|it| format!(":mem={}mb", it.saturating_mul(cores.into())));
+                let memory = memory
+                    .map(|megabytes| format!(":mem={}mb", megabytes.saturating_mul(cores.into())));
                 let select = format!("select={chunks}:ncpus={cores}{}", memory.unwrap_or_default());
                 [
                     command_line::of(["-l", &select]),
@@ -101,8 +102,8 @@ impl Pbs {
 }
 
 impl Dialect for Pbs {
-    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
-        let range = order.array.map(|it| it.range());
+    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
+        let range = order.array.map(|array| array.range());
         let own = match self {
             // Its arrays must be rerunnable. A second run of an element does nothing.
             Self::Pro if range.is_some() => {
@@ -113,18 +114,18 @@ impl Dialect for Pbs {
             Self::Torque => [
                 flag("-t", range),
                 command_line::of(["-r", "n", "-o", &order.log("all")]),
-                flag("-l", order.memory(wishes).map(|it| format!("pmem={it}mb"))),
+                flag("-l", order.memory(options).map(|megabytes| format!("pmem={megabytes}mb"))),
             ]
             .concat(),
         };
-        let usual = || self.usual_resources(desk, order, wishes);
+        let usual = || self.usual_resources(cli, order, options);
         Ok([
             command_line::of(["qsub", "-N", &order.name, "-S", "/bin/bash", "-V", "-j", "oe"]),
             own,
-            flag("-q", wishes.queue.as_ref()),
-            flag("-A", wishes.account.as_ref()),
-            flag("-l", wishes.clock().map(|it| format!("walltime={it}"))),
-            desk.own_resources(order)?.map_or_else(usual, Ok)?,
+            flag("-q", options.queue.as_ref()),
+            flag("-A", options.account.as_ref()),
+            flag("-l", options.clock().map(|time| format!("walltime={time}"))),
+            cli.own_resources(order)?.map_or_else(usual, Ok)?,
         ]
         .concat())
     }
@@ -148,12 +149,12 @@ impl Dialect for Pbs {
             .then_some(line)
     }
 
-    fn poll(&self, desk: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+    fn poll(&self, cli: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
         // With no id, it would list everybody's jobs.
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let ask = |options: Vec<String>| desk.ask(&[&options, ids].concat(), &GONE);
+        let ask = |options: Vec<String>| cli.ask(&[&options, ids].concat(), &GONE);
         let current = || ask(command_line::of(["qstat", "-f", "-t"]));
         let listing = match self {
             Self::Pro => match ask(command_line::of(["qstat", "-f", "-t", "-x"])) {
@@ -179,8 +180,8 @@ impl Dialect for Pbs {
         Ok(all.into_iter().map(explained).collect())
     }
 
-    fn find(&self, desk: &Desk, name: &str) -> Result<Option<String>> {
-        let ids = desk.ask(&command_line::of(["qselect", "-u", desk.user, "-N", name]), &[])?;
+    fn find(&self, cli: &Desk, name: &str) -> Result<Option<String>> {
+        let ids = cli.ask(&command_line::of(["qselect", "-u", cli.user, "-N", name]), &[])?;
         Ok(ids.lines().find_map(|line| self.id_in(line.trim())).map(|id| split_id(id).0))
     }
 
@@ -188,9 +189,9 @@ impl Dialect for Pbs {
         Ok(command_line::of(["qdel"]))
     }
 
-    fn info(&self, desk: &Desk) -> Result<Facts> {
+    fn info(&self, cli: &Desk) -> Result<Facts> {
         let server =
-            records(&desk.ask(&command_line::of(["qstat", "-B", "-f"]), &[])?, "Server:").pop();
+            records(&cli.ask(&command_line::of(["qstat", "-B", "-f"]), &[])?, "Server:").pop();
         let (name, fields) = server.unwrap_or_default();
         let size = ["max_array_size", "max_job_array_size"]
             .iter()

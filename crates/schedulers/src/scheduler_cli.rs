@@ -96,7 +96,7 @@ impl Desk<'_> {
              cluster's ClusterHost to one.",
         )?;
         let (began, seconds) = (Instant::now(), self.site.command_seconds);
-        let patience =
+        let timeout =
             if seconds == 0 { USUAL_PATIENCE } else { Duration::from_secs(seconds.into()) };
         loop {
             let ended = child.try_wait().context(ErrorId::System, program, "Try again.")?;
@@ -106,16 +106,16 @@ impl Desk<'_> {
                     output: text_of(output),
                     complaint: text_of(complaint),
                 });
-            } else if (self.is_interrupted)() || began.elapsed() > patience {
+            } else if (self.is_interrupted)() || began.elapsed() > timeout {
                 child.kill().and_then(|()| child.wait()).ok();
-                if began.elapsed() <= patience {
+                if began.elapsed() <= timeout {
                     return Err(Error::interrupted());
                 }
                 fail!(
                     ErrorId::SchedulerTimeout,
                     "{program} has not answered in {}. Try again later, or raise the cluster's \
                      CommandTimeout.",
-                    units::duration(patience)
+                    units::duration(timeout)
                 );
             }
             let pause =
@@ -130,8 +130,8 @@ impl Desk<'_> {
     pub(crate) fn ask(&self, words: &[String], harmless: &[&str]) -> Result<String> {
         let answer = self.run(words, &[])?;
         let mut lines = answer.complaint.lines().filter(|line| !line.trim().is_empty()).peekable();
-        let is_excused =
-            lines.peek().is_some() && lines.all(|line| harmless.iter().any(|it| line.contains(it)));
+        let is_excused = lines.peek().is_some()
+            && lines.all(|line| harmless.iter().any(|phrase| line.contains(phrase)));
         if !answer.status.success() && !is_excused {
             fail!(
                 ErrorId::SchedulerFailed,

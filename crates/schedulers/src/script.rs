@@ -45,7 +45,7 @@ impl Script {
     }
 
     pub fn text(&self, site: &Site, index_variable: Option<&str>) -> Vec<u8> {
-        let lines = site.setup_lines.iter().flat_map(|it| it.lines());
+        let lines = site.setup_lines.iter().flat_map(|line| line.lines());
         let is_directive =
             |line: &&str| ["#SBATCH", "#BSUB", "#PBS", "#$"].iter().any(|it| line.starts_with(it));
         let (directives, commands): (Vec<_>, Vec<_>) = lines.partition(is_directive);

@@ -48,29 +48,29 @@ fn sighting(row: &str) -> Option<Sighting> {
 }
 
 impl Dialect for Slurm {
-    fn submit_words(&self, desk: &Desk, order: &Order, wishes: &Wishes) -> Result<Vec<String>> {
+    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
         let per_node = Some(order.shape.per_node).filter(|&it| it > 0 && it < order.shape.slots);
         let options = [
             ("job-name", Some(order.name.clone())),
             ("output", Some(order.log("%a"))),
-            ("array", order.array.map(|it| it.range())),
-            ("partition", wishes.queue.clone()),
-            ("account", wishes.account.clone()),
-            ("time", wishes.minutes().map(|it| it.to_string())),
+            ("array", order.array.map(|array| array.range())),
+            ("partition", options.queue.clone()),
+            ("account", options.account.clone()),
+            ("time", options.minutes().map(|minutes| minutes.to_string())),
             (
                 "mem-per-cpu",
                 order
-                    .memory(wishes)
-                    .filter(|_| !desk.user_gives(wishes, "--mem"))
+                    .memory(options)
+                    .filter(|_| !cli.user_gives(options, "--mem"))
                     .map(|it| format!("{it}M")),
             ),
-            ("ntasks-per-node", per_node.map(|it| it.to_string())),
+            ("ntasks-per-node", per_node.map(|slots| slots.to_string())),
         ];
         let mut words = command_line::of(["sbatch", "--parsable", "--no-requeue"]);
         words
             .extend(options.into_iter().filter_map(|(name, it)| Some(format!("--{name}={}", it?))));
-        let usual = || desk.filled("", self.default_template(), order);
-        words.extend(desk.own_resources(order)?.map_or_else(usual, Ok)?);
+        let usual = || cli.filled("", self.default_template(), order);
+        words.extend(cli.own_resources(order)?.map_or_else(usual, Ok)?);
         Ok(words)
     }
 
@@ -88,19 +88,19 @@ impl Dialect for Slurm {
     }
 
     /// Asks by user, since a single id that Slurm has forgotten can make the query fail.
-    fn poll(&self, desk: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
+    fn poll(&self, cli: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
         let options = ["--noheader", "--all", "--array", "--states=all", "--format=%i|%T|%r|%j"];
         let words =
-            [command_line::of(["squeue", "--user", desk.user]), command_line::of(options)].concat();
-        Ok(desk.ask(&words, &[])?.lines().filter_map(sighting).collect())
+            [command_line::of(["squeue", "--user", cli.user]), command_line::of(options)].concat();
+        Ok(cli.ask(&words, &[])?.lines().filter_map(sighting).collect())
     }
 
     fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
         Ok(command_line::of(["scancel"]))
     }
 
-    fn info(&self, desk: &Desk) -> Result<Facts> {
-        let config = desk.ask(&command_line::of(["scontrol", "show", "config"]), &[])?;
+    fn info(&self, cli: &Desk) -> Result<Facts> {
+        let config = cli.ask(&command_line::of(["scontrol", "show", "config"]), &[])?;
         let value = |key: &str| {
             let pairs = config.lines().filter_map(|line| line.split_once('='));
             pairs.filter(|(name, _)| name.trim() == key).map(|(_, value)| value.trim()).next()
@@ -111,7 +111,7 @@ impl Dialect for Slurm {
         Ok(Facts { largest_array: size.map_or(facts.largest_array, |it| it.max(2) - 1), ..facts })
     }
 
-    fn accounting_record(&self, desk: &Desk, id: &str, index: Option<u32>) -> Option<String> {
+    fn accounting_record(&self, cli: &Desk, id: &str, index: Option<u32>) -> Option<String> {
         let job = index.map_or(id.into(), |index| format!("{id}_{index}"));
         let words = command_line::of([
             "sacct",
@@ -122,7 +122,7 @@ impl Dialect for Slurm {
             "--jobs",
             &job,
         ]);
-        desk.ask(&words, &[]).ok()?.lines().next().map(String::from)
+        cli.ask(&words, &[]).ok()?.lines().next().map(String::from)
     }
 }
 

@@ -78,9 +78,9 @@ impl Order {
     }
 
     /// In megabytes, for each core.
-    pub(crate) fn memory(&self, wishes: &Wishes) -> Option<u64> {
+    pub(crate) fn memory(&self, options: &Wishes) -> Option<u64> {
         let own = Some(self.shape.memory.div_ceil(self.shape.cores.into())).filter(|&it| it > 0);
-        own.max(wishes.memory).map(|bytes| bytes.div_ceil(1 << 20))
+        own.max(options.memory).map(|bytes| bytes.div_ceil(1 << 20))
     }
 }
 
@@ -123,8 +123,8 @@ impl Desk<'_> {
     }
 
     /// Whether one of the user's own arguments has this phrase.
-    pub(crate) fn user_gives(&self, wishes: &Wishes, phrase: &str) -> bool {
+    pub(crate) fn user_gives(&self, options: &Wishes, phrase: &str) -> bool {
         self.site.submit_arguments.contains(phrase)
-            || wishes.arguments.iter().any(|it| it.contains(phrase))
+            || options.arguments.iter().any(|it| it.contains(phrase))
     }
 }

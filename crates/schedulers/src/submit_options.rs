@@ -56,21 +56,21 @@ fn seconds(text: &str) -> Option<u64> {
 
 impl Wishes {
     pub fn of(site: &Site) -> Result<Self> {
-        let mut wishes = Self::default();
+        let mut options = Self::default();
         let Site { submit_arguments, submit_command, status_command, node_command, .. } = site;
         let template = site.resource_template.clone().unwrap_or_default();
         let lines = [submit_arguments, submit_command, status_command, node_command, &template];
-        for extra in site.extras.iter().filter(|it| !it.text.trim().is_empty()) {
+        for extra in site.extras.iter().filter(|property| !property.text.trim().is_empty()) {
             let (name, text) = (&extra.name, extra.text.trim());
             let known = NAMES.iter().find(|all| all.iter().any(|it| it.eq_ignore_ascii_case(name)));
             let mark = format!("^{name}^").to_lowercase();
             match known.map(|all| all[0]) {
                 // A property that the site's own commands mention is passed only there.
                 _ if lines.iter().any(|line| line.to_lowercase().contains(&mark)) => {}
-                Some("Queue") => wishes.queue = Some(text.into()),
-                Some("Account") => wishes.account = Some(text.into()),
+                Some("Queue") => options.queue = Some(text.into()),
+                Some("Account") => options.account = Some(text.into()),
                 Some("WallTime") if let Some(time @ 1..) = seconds(text) => {
-                    wishes.seconds = Some(time)
+                    options.seconds = Some(time)
                 }
                 Some("WallTime") => fail!(
                     ErrorId::InvalidValue,
@@ -78,18 +78,18 @@ impl Wishes {
                      '90m', '2h' or '3d', not '{text}'. Schedulers differ on what two parts mean."
                 ),
                 Some("Memory") if let Some(bytes @ 0x10_0000..) = units::parse_size(text) => {
-                    wishes.memory = Some(bytes)
+                    options.memory = Some(bytes)
                 }
                 Some("Memory") => fail!(
                     ErrorId::InvalidValue,
                     "{name} must be the memory for each core, as in '4G' or '500M', not '{text}'."
                 ),
-                Some("ParallelEnvironment") => wishes.parallel_environment = Some(text.into()),
-                Some(_) => wishes.arguments = crate::command_line::split(name, text)?,
-                None => wishes.unused.push(name.clone()),
+                Some("ParallelEnvironment") => options.parallel_environment = Some(text.into()),
+                Some(_) => options.arguments = crate::command_line::split(name, text)?,
+                None => options.unused.push(name.clone()),
             }
         }
-        Ok(wishes)
+        Ok(options)
     }
 
     pub(crate) fn minutes(&self) -> Option<u64> {

@@ -35,7 +35,7 @@ impl Activity {
 
 /// What a worker is doing at one moment. The figures include all the processes that it has started.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: WorkerSnapshot
+// RENAME: WorkerSample
 pub struct Vitals {
     #[prost(string, tag = "1")]
     pub worker: String,

@@ -10,13 +10,13 @@ use crate::units;
 impl Queue {
     // RENAME: begin_attempt
     pub(super) fn occupy(&mut self, node: &str, worker: String, attempt: Attempt, now: Time) {
-        let tenancy = self.tenancy(attempt.job, worker.clone(), now);
+        let running = self.tenancy(attempt.job, worker.clone(), now);
         let seat = self.change_node(node, |host| {
             match host.free.iter().rposition(|free| *free == worker) {
                 Some(k) => _ = host.free.remove(k),
                 None => host.may_share_workers = true,
             }
-            host.admit(attempt, tenancy);
+            host.admit(attempt, running);
             host.seat(node, worker)
         });
         // The callers have found the task waiting.
@@ -60,7 +60,8 @@ impl Queue {
                 && (verdict == Verdict::Returned
                     || verdict == Verdict::Lost && task.failures <= task.max_retries);
             let loss = error.as_ref().filter(|_| verdict == Verdict::Lost);
-            let loss = loss.and_then(|it| it.error.message.lines().next()).map(String::from);
+            let loss =
+                loss.and_then(|failure| failure.error.message.lines().next()).map(String::from);
             match (verdict, &mut error) {
                 (Verdict::Returned | Verdict::Lost, _) if !is_alone => {
                     let cause = error

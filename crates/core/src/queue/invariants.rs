@@ -37,7 +37,7 @@ impl Queue {
 
         let mut on_nodes = BTreeSet::new();
         for (name, node) in &self.nodes {
-            let busy: BTreeSet<_> = node.running.values().map(|it| &it.worker).collect();
+            let busy: BTreeSet<_> = node.running.values().map(|running| &running.worker).collect();
             let idle: Vec<_> = node.workers.iter().filter(|w| !busy.contains(w)).collect();
             let mut free: Vec<_> = node.free.iter().collect();
             free.sort();

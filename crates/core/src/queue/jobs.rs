@@ -62,7 +62,10 @@ impl Queue {
                 && needs.misfit(&bare, [name, &node.host], &node.traits).is_none()
         });
         let present = usable.map(|(_, node)| {
-            let its = client.packages.iter().filter(|it| node.traits.packages.contains_key(*it));
+            let its = client
+                .packages
+                .iter()
+                .filter(|package| node.traits.packages.contains_key(*package));
             its.cloned().collect::<Vec<_>>()
         });
         Ok(present.max_by_key(Vec::len).unwrap_or_default())

@@ -53,19 +53,19 @@ pub(super) struct Booking {
 }
 
 impl Booking {
-    pub fn with(self, tenancy: &Tenancy) -> Self {
+    pub fn with(self, running: &Tenancy) -> Self {
         Self {
             tasks: self.tasks + 1,
-            memory: self.memory + u128::from(tenancy.memory),
-            cores: self.cores + u64::from(tenancy.cores),
+            memory: self.memory + u128::from(running.memory),
+            cores: self.cores + u64::from(running.cores),
         }
     }
 
-    fn without(self, tenancy: &Tenancy) -> Self {
+    fn without(self, running: &Tenancy) -> Self {
         Self {
             tasks: self.tasks - 1,
-            memory: self.memory - u128::from(tenancy.memory),
-            cores: self.cores - u64::from(tenancy.cores),
+            memory: self.memory - u128::from(running.memory),
+            cores: self.cores - u64::from(running.cores),
         }
     }
 }
@@ -101,15 +101,15 @@ pub struct Node {
 
 impl Node {
     // RENAME: add_attempt
-    pub(super) fn admit(&mut self, attempt: Attempt, tenancy: Tenancy) {
+    pub(super) fn admit(&mut self, attempt: Attempt, running: Tenancy) {
         self.dismiss(attempt);
-        self.booked = self.booked.with(&tenancy);
-        self.running.insert(attempt, tenancy);
+        self.booked = self.booked.with(&running);
+        self.running.insert(attempt, running);
     }
 
     // RENAME: remove_attempt
     pub(super) fn dismiss(&mut self, attempt: Attempt) -> Option<Tenancy> {
-        self.running.remove(&attempt).inspect(|it| self.booked = self.booked.without(it))
+        self.running.remove(&attempt).inspect(|running| self.booked = self.booked.without(running))
     }
 
     // RENAME: location
@@ -191,7 +191,7 @@ impl Queue {
             node.roster = roster;
             node.workers = workers.iter().cloned().collect();
             let mut taken: BTreeSet<_> =
-                node.running.values().map(|it| it.worker.clone()).collect();
+                node.running.values().map(|running| running.worker.clone()).collect();
             node.free = workers.into_iter().rev().filter(|w| taken.insert(w.clone())).collect();
         });
     }
@@ -224,10 +224,10 @@ impl Queue {
     /// Records a stored attempt whose node has yet to connect.
     // RENAME: restore_attempt
     pub(super) fn expect(&mut self, attempt: Attempt, seat: &Seat, started: Time) {
-        let tenancy = self.tenancy(attempt.job, seat.worker.clone(), started);
+        let running = self.tenancy(attempt.job, seat.worker.clone(), started);
         let node = self.nodes.entry(seat.node.clone()).or_default();
         (node.host, node.incarnation) = (seat.host.clone(), seat.incarnation);
-        node.admit(attempt, tenancy);
+        node.admit(attempt, running);
         node.may_share_workers = true;
     }
 

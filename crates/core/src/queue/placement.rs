@@ -17,9 +17,12 @@ impl Queue {
             return;
         }
         let mut cursors = self.cursors();
-        let patience = if cursors.len() > 1 { self.patience() } else { u64::MAX };
-        while self.open.iter().any(|name| self.holds.get(name).is_none_or(|it| it.whole.is_none()))
-            && let Some((user, place @ (.., id))) = self.next_turn(&cursors, patience)
+        let starvation_limit = if cursors.len() > 1 { self.patience() } else { u64::MAX };
+        while self
+            .open
+            .iter()
+            .any(|name| self.holds.get(name).is_none_or(|reservation| reservation.whole.is_none()))
+            && let Some((user, place @ (.., id))) = self.next_turn(&cursors, starvation_limit)
         {
             let cursor = &mut cursors[user];
             if self.start(id, now).is_some() {

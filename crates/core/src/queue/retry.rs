@@ -32,7 +32,7 @@ impl Queue {
                 last;
             job.past.insert(task, earlier);
             if let Some(seat) = seat.filter(|_| started != 0) {
-                let failure = error.map(|it| it.error);
+                let failure = error.map(|failure| failure.error);
                 job.remember(
                     task,
                     PastAttempt { number, seat, started, finished, loss: None, failure },

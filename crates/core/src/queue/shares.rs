@@ -85,7 +85,11 @@ impl Queue {
     }
 
     /// The cursor whose job is next, and that job's place.
-    pub(super) fn next_turn(&self, cursors: &[Cursor], patience: u64) -> Option<(usize, Place)> {
+    pub(super) fn next_turn(
+        &self,
+        cursors: &[Cursor],
+        starvation_limit: u64,
+    ) -> Option<(usize, Place)> {
         let claim = |(index, cursor): (usize, &Cursor)| {
             let share = self.shares.get(&cursor.owner)?;
             let place @ (priority, .., id) =
@@ -93,7 +97,7 @@ impl Queue {
             let may_starve =
                 share.tasks == 0 || share.is_backfilling || self.jobs.get(&id)?.gang().is_some();
             let is_overdue =
-                may_starve && !cursor.is_backfilling && self.starts - share.turn > patience;
+                may_starve && !cursor.is_backfilling && self.starts - share.turn > starvation_limit;
             let held = (!is_overdue).then_some(share.tasks + share.pool_workers);
             Some((priority, held, share.turn, place, index))
         };

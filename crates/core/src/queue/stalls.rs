@@ -23,8 +23,8 @@ impl Queue {
     // RENAME: stall_limits
     fn yardsticks(&self, now: Time) -> BTreeMap<JobId, (Duration, Option<Duration>)> {
         let mut ages = BTreeMap::<JobId, Vec<Duration>>::new();
-        for (attempt, tenancy) in self.nodes.values().flat_map(|node| &node.running) {
-            ages.entry(attempt.job).or_default().push(since(tenancy.started, now));
+        for (attempt, running) in self.nodes.values().flat_map(|node| &node.running) {
+            ages.entry(attempt.job).or_default().push(since(running.started, now));
         }
         let yardstick = |(id, ages): (JobId, Vec<Duration>)| {
             let job = self
@@ -37,18 +37,18 @@ impl Queue {
         ages.into_iter().filter_map(yardstick).collect()
     }
 
-    /// The nodes that may have a stalled task. Pass their workers' snapshots to
+    /// The nodes that may have a stalled task. Pass their workers' samples to
     /// [`Self::check_for_stall`].
     // RENAME: nodes_to_inspect
     pub fn suspects(&mut self, now: Time) -> BTreeSet<String> {
         self.yardsticks = self.yardsticks(now);
         let is_suspect = |job, it: &Tenancy| {
             self.yardsticks.get(&job).filter(|_| !it.is_reported).is_some_and(
-                |&(patience, median)| {
+                |&(threshold, median)| {
                     // Attempts that are not overdue are inspected now and then too, since a signal
                     // may have stopped them.
-                    stall::is_overdue(since(it.started, now), patience, median)
-                        || since(it.examined, now) > patience
+                    stall::is_overdue(since(it.started, now), threshold, median)
+                        || since(it.examined, now) > threshold
                 },
             )
         };
@@ -60,23 +60,27 @@ impl Queue {
 
     /// Adds a warning to the job's log if the attempt has stalled. Each attempt gets at most one.
     // RENAME: check_for_stall
-    pub fn examined(&mut self, node: &str, vitals: &Vitals, now: Time) -> Option<()> {
-        let attempt = vitals.attempt?;
-        let tenancy =
-            self.nodes.get_mut(node)?.running.get_mut(&attempt).filter(|it| !it.is_reported)?;
-        let &(patience, median) = self.yardsticks.get(&attempt.job)?;
-        if vitals.age() > patience {
-            tenancy.examined = now;
+    pub fn examined(&mut self, node: &str, sample: &Vitals, now: Time) -> Option<()> {
+        let attempt = sample.attempt?;
+        let running = self
+            .nodes
+            .get_mut(node)?
+            .running
+            .get_mut(&attempt)
+            .filter(|running| !running.is_reported)?;
+        let &(threshold, median) = self.yardsticks.get(&attempt.job)?;
+        if sample.age() > threshold {
+            running.examined = now;
         }
         let what = format!("{}of job {}", stall::task_prefix(attempt.task), attempt.job);
         let job = self.jobs.get_mut(&attempt.job)?;
         let warning = if job.progress.kind() == JobKind::Spmd {
-            job.idlers.examine(&what, (attempt.task, job.tasks.len()), vitals, patience)
+            job.idlers.examine(&what, (attempt.task, job.tasks.len()), sample, threshold)
         } else {
-            stall::warning(&what, vitals, patience, median)
+            stall::warning(&what, sample, threshold, median)
         };
         let text = stall::WARNING.to_owned() + &warning?;
-        tenancy.is_reported = true;
+        running.is_reported = true;
         self.warn(attempt.job, text).ok()
     }
 

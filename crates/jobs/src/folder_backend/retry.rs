@@ -30,13 +30,14 @@ impl Folders {
         let fill = || {
             let shared =
                 [&spec.data, &was.launch.files, &was.launch.interpreter].into_iter().flatten();
-            let own = tasks.iter().flat_map(|it| [&it.work.function, &it.work.arguments]);
+            let own = tasks.iter().flat_map(|task| [&task.work.function, &task.work.arguments]);
             let copies = self.stored(job)?.blobs();
             shared.chain(own).try_for_each(|blob| copy(blob, &blobs, &copies))?;
             for tasks in tasks.chunks(TASKS_AT_ONCE) {
                 self.ask(Request::AddTasks(AddTasks { job, tasks: tasks.into() }))?;
             }
-            let (launch, site) = (was.launch.into(), was.dispatch.map(|it| it.site.into()));
+            let (launch, site) =
+                (was.launch.into(), was.dispatch.map(|submission| submission.site.into()));
             self.submit(Submit {
                 job,
                 launch,

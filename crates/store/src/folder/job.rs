@@ -78,7 +78,7 @@ impl JobFolder {
     pub fn status(&self) -> JobStatus {
         let (progress, spec) = (self.progress.clone(), self.spec.clone());
         let warnings =
-            self.notes.iter().filter(|it| it.text.starts_with(stall::WARNING)).count() as u32;
+            self.notes.iter().filter(|entry| entry.text.starts_with(stall::WARNING)).count() as u32;
         let mut status =
             JobStatus { progress, spec, counts: self.counts, warnings, ..JobStatus::default() };
         if status.progress.state().is_active() && self.counts.pending > 0 {
@@ -230,7 +230,8 @@ impl JobFolder {
             }
             Change::Submit(submission) => {
                 if submission.dispatch.is_some() {
-                    let pending = self.tasks.values().filter(|it| !it.progress.state().is_over());
+                    let pending =
+                        self.tasks.values().filter(|task| !task.progress.state().is_over());
                     self.runs.submitted = pending.map(|task| task.id).collect();
                 }
                 (self.progress.submitted, self.submission) = (time, Some(*submission));
@@ -307,7 +308,8 @@ impl JobFolder {
     pub fn has_runner(&self) -> bool {
         let silence = || Duration::from_micros(now().saturating_sub(self.last_sign_of_life()));
         let runner = self.submission.as_ref().map(|submission| &submission.runner);
-        runner.is_some_and(|it| it.is_alive().unwrap_or_else(|| silence() < LONGEST_SILENCE))
+        runner
+            .is_some_and(|runner| runner.is_alive().unwrap_or_else(|| silence() < LONGEST_SILENCE))
     }
 
     /// Works out the end of a job whose runner has gone without recording one.

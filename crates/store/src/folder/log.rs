@@ -50,7 +50,7 @@ pub(super) struct LogReader {
 /// Adds damage in a log to the error of a lost runner. Killing a writer can cause such damage, so
 /// both are reported.
 pub(super) fn with_damage(why: Error, damage: Option<&Error>) -> Error {
-    let besides = damage.map(|it| format!(" Besides, {it}")).unwrap_or_default();
+    let besides = damage.map(|damage| format!(" Besides, {damage}")).unwrap_or_default();
     Error { message: why.message + &besides, ..why }
 }
 

@@ -82,12 +82,15 @@ fn closing(pools: &[PoolUse]) -> String {
 
 impl Crowd {
     fn holders(&self) -> String {
-        let holder =
-            |(&job, workers): (&u64, &usize)| match self.pools.iter().find(|it| it.job == job) {
-                Some(pool) => format!("{workers} with {pool}"),
-                None if job == self.job => format!("{workers} with its own tasks"),
-                None => format!("{workers} with job {job}"),
-            };
+        let holder = |(&job, workers): (&u64, &usize)| match self
+            .pools
+            .iter()
+            .find(|pool| pool.job == job)
+        {
+            Some(pool) => format!("{workers} with {pool}"),
+            None if job == self.job => format!("{workers} with its own tasks"),
+            None => format!("{workers} with job {job}"),
+        };
         some_of(self.tenants.iter().map(holder), ", ")
     }
 
@@ -177,7 +180,7 @@ impl Display for Reason {
             }
             Self::Pools { least, workers, pools } => {
                 let (held, list) =
-                    (pools.iter().map(|it| it.workers).sum(), some_of(pools.iter(), ", "));
+                    (pools.iter().map(|pool| pool.workers).sum(), some_of(pools.iter(), ", "));
                 write!(f, "{}", at_once(*least))?;
                 match workers.saturating_sub(held) {
                     0 => write!(f, "{} held by {list}", all(held))?,

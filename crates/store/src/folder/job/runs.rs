@@ -111,7 +111,9 @@ impl JobFolder {
     }
 
     pub(super) fn read_runs(&mut self) -> Result<()> {
-        let Some(runs) = self.dispatch().map(|it| it.layout.runs as usize) else { return Ok(()) };
+        let Some(runs) = self.dispatch().map(|submission| submission.layout.runs as usize) else {
+            return Ok(());
+        };
         if self.progress.state() == State::Finished && self.runs.open.is_empty() {
             return Ok(());
         }
@@ -199,11 +201,11 @@ impl JobFolder {
         if self.runs.closed.contains(&run) {
             return;
         }
-        let damage = self.runs.open.get(&run).and_then(|it| it.damage.as_ref());
+        let damage = self.runs.open.get(&run).and_then(|run| run.damage.as_ref());
         let why = &with_damage(why.clone(), damage);
         self.runs.over.insert(run);
         self.runs.first_loss.get_or_insert_with(|| (time, why.clone()));
-        let tasks = match self.dispatch().is_some_and(|it| it.layout.is_packed) {
+        let tasks = match self.dispatch().is_some_and(|submission| submission.layout.is_packed) {
             true => {
                 self.runs.open.get(&run).into_iter().flat_map(|it| it.running.clone()).collect()
             }
@@ -214,7 +216,7 @@ impl JobFolder {
 
     fn abandon(&mut self, tasks: Vec<TaskId>, why: &Error, time: Time) {
         for task in tasks {
-            if self.tasks.get(&task).is_some_and(|it| !it.progress.state().is_over()) {
+            if self.tasks.get(&task).is_some_and(|task| !task.progress.state().is_over()) {
                 self.stop(&Cancellation { task: Some(task), why: why.clone() }, time);
                 self.runs.abandoned.insert(task);
                 self.runs.last_end = self.runs.last_end.max(time);
@@ -233,7 +235,7 @@ impl JobFolder {
                     .iter()
                     .find_map(|id| self.tasks.get(id)?.progress.error.clone());
                 (self.progress.finished, self.progress.error) =
-                    (self.runs.last_end, failure.map(|it| it.error));
+                    (self.runs.last_end, failure.map(|failure| failure.error));
                 if self.progress.error.is_some() { State::Failed } else { State::Finished }
             }
             () if self.progress.started > 0 => State::Running,
