@@ -11,7 +11,8 @@ out := build/octave-$(shell '$(octave_bin)octave-config' -p VERSION)$(filter-out
 target := $(or $(CARGO_TARGET_DIR),target)
 rust := $(target)/$(PROFILE:dev=debug)
 includes := -isystem build/include -I crates
-headers := build/include/bridge/src/ffi.rs.h build/include/rust/cxx.h
+bridges := $(shell grep -o 'bridge/src/.*\.h' crates/bridge/include/bridges.h)
+headers := $(addprefix build/include/,$(bridges) rust/cxx.h)
 include octave/src/compile.mk
 
 metadata := COPYING $(addprefix octave/,DESCRIPTION INDEX PKG_ADD PKG_DEL on_uninstall.m)

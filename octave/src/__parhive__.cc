@@ -94,11 +94,11 @@ void run_on_all(const std::string &command) {
   rust::Box<ffi::Encoding> encoding = ffi::new_encoding();
   Encoder out;
   const ExportedState state;
-  out.mentions = &*encoding;
+  out.dependencies = &*encoding;
   write_context(out, state.number, StateMode::SetUp, StreamKeys::for_call());
   out.text(command);
   encoding->take_bytes(out.payload());
-  encoding->mention_words(as_bytes(command));
+  encoding->add_dependency_names(as_bytes(command));
   rust::Box<ffi::View> raised = ffi::evaluate_on_all(*encoding);
   if (!raised->bytes().empty()) {
     Decoder in(std::move(raised));

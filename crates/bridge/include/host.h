@@ -7,29 +7,21 @@
 namespace parhive::ffi {
 
 struct Encoding;
-struct Raised;
+struct OctaveError;
 struct Source;
 struct Value;
-struct VariableFacts;
-enum class FunctionKind : std::uint8_t;
 
 bool interrupted() noexcept;
 void print(bool is_stderr, rust::Slice<const std::uint8_t> text) noexcept;
 void warn(rust::Str id, rust::Str message) noexcept;
 
-VariableFacts variable_facts(rust::Str name) noexcept;
-FunctionKind function_kind(rust::Str name) noexcept;
-std::uint64_t variable_bytes(rust::Str name) noexcept;
-bool variable_holds_handle(rust::Str name) noexcept;
-bool is_open_file(double identifier) noexcept;
-
-bool encode(const Source &source, bool wants_mentions, Encoding &into) noexcept;
+bool encode(const Source &source, bool wants_dependencies, Encoding &into) noexcept;
 bool inspect(const Value &value, bool in_outline, Value &into) noexcept;
 std::uint64_t keep_arguments(const Source &source) noexcept;
 std::uint64_t keep_value(const Value &value) noexcept;
 std::uint64_t invoke(const Value &function, const Value &arguments, int outputs,
-                     Raised &raised) noexcept;
-std::uint64_t invoke_set_up(const Value &function, Raised &raised) noexcept;
+                     OctaveError &raised) noexcept;
+std::uint64_t invoke_set_up(const Value &function, OctaveError &raised) noexcept;
 std::uint64_t invoke_builtin(const Value &name, const Value &arguments, int outputs) noexcept;
 rust::Vec<std::uint8_t> load_path() noexcept;
 rust::Vec<std::uint8_t> octave_prefix() noexcept;

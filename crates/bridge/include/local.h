@@ -7,7 +7,7 @@
 namespace parhive::ffi {
 
 struct ArrayParts;
-struct Corner;
+struct MatrixOffset;
 struct LocalFacts;
 struct View;
 
@@ -29,8 +29,8 @@ bool local_numbers(std::uint64_t value, rust::Vec<double> &numbers) noexcept;
 LocalFacts local_facts(std::uint64_t value) noexcept;
 std::uint64_t index_local(std::uint64_t value, Locals subscripts) noexcept;
 bool assign_local(std::uint64_t value, Locals subscripts, std::uint64_t given) noexcept;
-bool add_product(const Corner &sum, double factor, const Corner &left, const Corner &right,
-                 rust::Slice<const std::size_t> sizes) noexcept;
+bool add_product(const MatrixOffset &sum, double factor, const MatrixOffset &left,
+                 const MatrixOffset &right, rust::Slice<const std::size_t> sizes) noexcept;
 std::uint64_t unpack_local(rust::Box<View> packed) noexcept;
 std::uint64_t share_local(std::uint64_t value) noexcept;
 void release_local(std::uint64_t value) noexcept;
@@ -38,7 +38,7 @@ void release_local(std::uint64_t value) noexcept;
 std::uint64_t wrap_array(const ArrayParts &parts) noexcept;
 ArrayParts unwrap_array(std::uint64_t array) noexcept;
 std::uint64_t swap_part(std::uint64_t array, std::uint64_t part) noexcept;
-bool find_crew(NewLocals &results) noexcept;
+bool find_workers(NewLocals &results) noexcept;
 bool is_in_drange() noexcept;
 void warn_of_array(rust::Str id, rust::Str message) noexcept;
 

@@ -1,4 +1,6 @@
-//! The running Octave, as the algorithms of distributed arrays see it.
+//! Distributed arrays: implements `Engine`, through which their algorithms reach the running Octave.
+//!
+//! A value crosses as its number in C++'s table of kept values. 0 stands for none, or for a failure.
 
 use std::mem::ManuallyDrop;
 
@@ -10,15 +12,111 @@ use parhive_interp::kept::Kept;
 use parhive_interp::value::Value;
 use parhive_transport::{Payload, PayloadView};
 
-use crate::host::{Octave, checked};
+use crate::error::{Outcome, checked, guarded};
+use crate::host::Octave;
 use crate::payload::View;
-use crate::{Outcome, ffi, guarded};
+
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    extern "C++" {
+        include!("bridge/src/payload.rs.h");
+        type View = crate::payload::View;
+    }
+
+    enum Form {
+        Plain,
+        Range,
+        Codistributed,
+        Distributed,
+    }
+
+    struct LocalFacts {
+        form: Form,
+        dims: Vec<usize>,
+        class_name: String,
+        is_sparse: bool,
+        is_complex: bool,
+    }
+
+    struct ArrayParts {
+        part: u64,
+        dims: Vec<usize>,
+        axis: usize,
+        partition: Vec<usize>,
+        whole: u64,
+    }
+
+    struct MatrixOffset {
+        matrix: u64,
+        row: usize,
+        column: usize,
+    }
+
+    struct ArrayDisplay {
+        line: String,
+        values: u64,
+    }
+
+    extern "Rust" {
+        /// Rust takes ownership of the arguments, and the caller of the results.
+        fn call_array(function: &str, arguments: &[u64], outputs: usize) -> Result<Vec<u64>>;
+        fn describe_array(array: u64) -> Result<ArrayDisplay>;
+    }
+
+    unsafe extern "C++" {
+        include!("bridge/include/local.h");
+        fn call_local(
+            function: u64,
+            arguments: &[u64],
+            outputs: usize,
+            results: &mut Vec<u64>,
+        ) -> bool;
+        fn call_stock(
+            function: &str,
+            arguments: &[u64],
+            outputs: usize,
+            results: &mut Vec<u64>,
+        ) -> bool;
+        fn call_on_workers(
+            function: &str,
+            arguments: &[u64],
+            outputs: usize,
+            results: &mut Vec<u64>,
+        ) -> bool;
+        fn local_column(numbers: &[f64]) -> u64;
+        fn local_text(text: &str) -> u64;
+        fn local_range(first: f64, step: f64, count: usize) -> u64;
+        fn local_cell(items: &[u64]) -> u64;
+        fn local_items(cell: u64, items: &mut Vec<u64>) -> bool;
+        fn local_numbers(value: u64, numbers: &mut Vec<f64>) -> bool;
+        fn local_facts(value: u64) -> LocalFacts;
+        fn index_local(value: u64, subscripts: &[u64]) -> u64;
+        fn assign_local(value: u64, subscripts: &[u64], given: u64) -> bool;
+        fn add_product(
+            sum: &MatrixOffset,
+            factor: f64,
+            left: &MatrixOffset,
+            right: &MatrixOffset,
+            sizes: &[usize],
+        ) -> bool;
+        fn unpack_local(packed: Box<View>) -> u64;
+        fn share_local(value: u64) -> u64;
+        fn release_local(value: u64);
+        fn wrap_array(parts: &ArrayParts) -> u64;
+        fn unwrap_array(array: u64) -> ArrayParts;
+        fn swap_part(array: u64, part: u64) -> u64;
+        /// Adds an empty Composite, unless a block would run in this process.
+        fn find_workers(results: &mut Vec<u64>) -> bool;
+        fn is_in_drange() -> bool;
+        fn warn_of_array(id: &str, message: &str);
+    }
+}
 
 fn numbers_of(values: &[Local]) -> Vec<u64> {
     values.iter().map(|it| it.0).collect()
 }
 
-fn give_up(value: Local) -> u64 {
+fn into_number(value: Local) -> u64 {
     ManuallyDrop::new(value).0
 }
 
@@ -33,7 +131,8 @@ fn several(fill: impl FnOnce(&mut Vec<u64>) -> bool) -> Result<Vec<Local>> {
     checked(has_succeeded).map(|()| values)
 }
 
-/// For the functions that take the client's kind of value, which is dropped too late for a large one.
+/// Lends `value` to `work` as a [`Value`], without passing ownership. A `Value::Kept` frees its
+/// Octave value only later, which is too late for a large array.
 fn as_value<T>(value: &Local, work: impl FnOnce(&Value) -> T) -> T {
     let kept = std::sync::Arc::new(Kept(value.0));
     let result = work(&Value::Kept(kept.clone()));
@@ -112,10 +211,11 @@ impl Engine for Octave {
         right: Window,
         sizes: [usize; 3],
     ) -> Result<()> {
-        let corner = |Window(matrix, row, column)| ffi::Corner { matrix: matrix.0, row, column };
+        let offset =
+            |Window(matrix, row, column)| ffi::MatrixOffset { matrix: matrix.0, row, column };
         checked(
             sizes.contains(&0)
-                || ffi::add_product(&corner(sum), factor, &corner(left), &corner(right), &sizes),
+                || ffi::add_product(&offset(sum), factor, &offset(left), &offset(right), &sizes),
         )
     }
 
@@ -147,8 +247,12 @@ impl Engine for Octave {
     }
 
     fn unwrap(&self, array: &Local) -> (Local, Layout, Option<Local>) {
-        let it = ffi::unwrap_array(array.0);
-        (Local(it.part), Layout::new(&it.dims, it.axis, &it.partition), one(it.whole).ok())
+        let parts = ffi::unwrap_array(array.0);
+        (
+            Local(parts.part),
+            Layout::new(&parts.dims, parts.axis, &parts.partition),
+            one(parts.whole).ok(),
+        )
     }
 
     fn swap_part(&self, array: &Local, part: Local) -> Local {
@@ -162,7 +266,7 @@ impl Engine for Octave {
     }
 
     fn crew(&self) -> Result<Option<Local>> {
-        several(ffi::find_crew).map(|mut it| it.pop())
+        several(ffi::find_workers).map(|mut it| it.pop())
     }
 
     fn is_in_drange(&self) -> bool {
@@ -184,7 +288,7 @@ pub fn call_array(function: &str, arguments: &[u64], outputs: usize) -> Outcome<
     guarded(|| {
         Ok(parhive_array::dispatch(function, &arguments, outputs)?
             .into_iter()
-            .map(give_up)
+            .map(into_number)
             .collect())
     })
 }
@@ -192,5 +296,5 @@ pub fn call_array(function: &str, arguments: &[u64], outputs: usize) -> Outcome<
 pub fn describe_array(array: u64) -> Outcome<ffi::ArrayDisplay> {
     parhive_array::settle_in(&Octave);
     let (line, values) = guarded(|| Ok(parhive_array::describe(&Local(array))?))?;
-    Ok(ffi::ArrayDisplay { line, values: values.map_or(0, give_up) })
+    Ok(ffi::ArrayDisplay { line, values: values.map_or(0, into_number) })
 }

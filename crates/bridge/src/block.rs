@@ -10,15 +10,72 @@ use parhive_pool::composite::{Entry, Input};
 use parhive_pool::{BlockOutcome, PoolKind, run_block};
 use parhive_spmd::Team;
 
-use crate::api::{export, import};
-use crate::host::{Encoding, Octave};
-use crate::payload::View;
-use crate::plan::Tree;
-use crate::{Outcome, ffi, guarded};
+use crate::error::{Outcome, guarded};
+use crate::host::Octave;
+use crate::payload::{Encoding, View};
+use crate::syntax::Tree;
+use crate::value::{export, import};
+
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    extern "C++" {
+        include!("bridge/src/payload.rs.h");
+        include!("bridge/src/syntax.rs.h");
+        include!("bridge/src/value.rs.h");
+        type Encoding = crate::payload::Encoding;
+        type View = crate::payload::View;
+        type Tree = crate::syntax::Tree;
+        type Value = crate::value::ffi::Value;
+    }
+
+    #[derive(Default)]
+    struct BlockFacts {
+        has_header: bool,
+        source: Vec<u8>,
+        inputs: Vec<String>,
+        outputs: Vec<String>,
+    }
+
+    struct BlockPlacement {
+        /// The block runs in this process.
+        is_local: bool,
+        is_remote: bool,
+        /// If not empty, why it runs in this process although the user expects workers.
+        serial_reason: String,
+    }
+
+    struct BlockResult {
+        /// A Composite for each output, unless a worker has failed.
+        outputs: Vec<Value>,
+        /// For each output, whether all workers have a value of one size and class.
+        is_uniform: Vec<bool>,
+        /// Counts from 1. It is 0 if none has failed.
+        failed_worker: usize,
+        /// That worker's error, or else the first worker's description of the outputs.
+        report: Box<View>,
+    }
+
+    extern "Rust" {
+        type Block;
+        fn spmd_header_name() -> &'static str;
+        fn plan_block(spmd: &Tree, name: String) -> Result<Box<Block>>;
+        fn plan_operation(function: &str, outputs: usize) -> Box<Block>;
+        fn is_first_worker() -> bool;
+        fn facts(self: &Block) -> &BlockFacts;
+        fn take_composite(self: &mut Block, name: &str, composite: &Value) -> Result<()>;
+        fn place(self: &mut Block, arguments: &[Value]) -> Result<BlockPlacement>;
+        fn run(self: &Block, setup: &mut Encoding) -> Result<BlockResult>;
+        /// For a block that runs in this process. `quit_team` must follow, however the block ends.
+        fn enter_local_team() -> Result<()>;
+        fn leave_local_team() -> Result<()>;
+        fn quit_team();
+    }
+}
 
 pub struct Block {
     name: String,
     facts: ffi::BlockFacts,
+    /// For each input, whether the block reads it before it could have set it.
     needed: BTreeMap<String, bool>,
     composites: Vec<Input>,
     placing: Placing,
@@ -66,19 +123,19 @@ impl Block {
         Ok(())
     }
 
-    pub fn place(&mut self, arguments: &[ffi::Value]) -> Outcome<ffi::BlockPlace> {
+    pub fn place(&mut self, arguments: &[ffi::Value]) -> Outcome<ffi::BlockPlacement> {
         let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
         self.placing = guarded(|| Ok(place_block(&arguments, &self.composites)?))?;
-        let (is_here, is_afar, lack) = match &self.placing {
+        let (is_local, is_remote, reason) = match &self.placing {
             Placing::On(crew) => (false, crew.pool.kind == PoolKind::Cluster, ""),
             Placing::Here => (true, false, ""),
             Placing::ForLackOfPool(why) => (true, false, *why),
         };
-        Ok(ffi::BlockPlace { is_here, is_afar, lack: lack.into() })
+        Ok(ffi::BlockPlacement { is_local, is_remote, serial_reason: reason.into() })
     }
 
-    pub fn run(&self, setup: &mut Encoding) -> Outcome<ffi::BlockEnd> {
-        let none = ffi::BlockEnd {
+    pub fn run(&self, setup: &mut Encoding) -> Outcome<ffi::BlockResult> {
+        let none = ffi::BlockResult {
             outputs: Vec::new(),
             is_uniform: Vec::new(),
             failed_worker: 0,
@@ -90,25 +147,25 @@ impl Block {
             match guarded(|| {
                 Ok(run_block(crew, &self.name, code, &self.composites, setup.take())?)
             })? {
-                BlockOutcome::Finished(all, summary) => ffi::BlockEnd {
+                BlockOutcome::Finished(all, summary) => ffi::BlockResult {
                     is_uniform: all.iter().map(|entries| is_uniform(entries)).collect(),
                     outputs: all.into_iter().map(composite_of).map(export).collect(),
                     report: View::new(summary),
                     ..none
                 },
                 BlockOutcome::Raised(rank, error) => {
-                    ffi::BlockEnd { failed_worker: rank + 1, report: View::new(error), ..none }
+                    ffi::BlockResult { failed_worker: rank + 1, report: View::new(error), ..none }
                 }
             },
         )
     }
 }
 
-pub fn enter_alone() -> Outcome<()> {
+pub fn enter_local_team() -> Outcome<()> {
     Ok(Team::enter(None)?)
 }
 
-pub fn leave_alone() -> Outcome<()> {
+pub fn leave_local_team() -> Outcome<()> {
     let warning = guarded(|| Ok(Team::current().leave(&|| Octave.interrupted())?))?;
     warning.into_iter().for_each(|it| Octave.warn(it));
     Ok(())

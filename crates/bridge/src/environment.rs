@@ -4,12 +4,31 @@ use cxx::CxxString;
 use parhive_protocol::worker::FromWorker;
 use parhive_store::files::{as_bytes, as_path};
 use parhive_transport::Payload;
-pub use parhive_worker::folder::keep as keep_folder;
-pub use parhive_worker::own_variables;
+use parhive_worker::folder::keep as keep_folder;
+use parhive_worker::own_variables;
 use parhive_worker::{client_link, folder, libraries, load_path};
 
-use crate::api::with_session;
-use crate::{Outcome, guarded};
+use crate::error::{Outcome, guarded};
+use crate::session::with_session;
+
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    extern "Rust" {
+        fn note_own_command() -> Result<()>;
+        fn note_clients_folder(folder: &CxxString);
+        fn keep_folder();
+        /// Empty if the worker has none.
+        fn own_folder() -> Vec<u8>;
+        fn own_variables() -> Vec<u8>;
+        fn resolve_path(path: &CxxString, folder: &CxxString) -> Vec<u8>;
+        fn merge_paths(before: &CxxString, now: &CxxString, own: &CxxString) -> Vec<u8>;
+        fn report_set_up(what: &str) -> Result<()>;
+        fn watch_libraries(octaves_own: &CxxString);
+        /// Each file is followed by a zero byte.
+        fn take_rebuilt_libraries() -> Vec<u8>;
+        fn is_library_loaded(file: &CxxString) -> bool;
+    }
+}
 
 pub fn note_own_command() -> Outcome<()> {
     let pool = with_session(|session| Ok(session.current_pool()))?;

@@ -1,4 +1,4 @@
-//! The running Octave, as the other crates see it.
+//! Implements `Host` and `Interpreter`, through which the other crates reach the running Octave.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -14,10 +14,79 @@ use parhive_shipping::words;
 use parhive_store::files::as_path;
 use parhive_transport::Payload;
 
-use crate::api::{export, import};
-use crate::payload::Writer;
-use crate::place::task_error;
-use crate::{Outcome, ffi};
+use crate::error::checked;
+use crate::payload::Encoding;
+use crate::value::{export, import};
+use crate::worker_error::task_error;
+
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    extern "C++" {
+        include!("bridge/src/payload.rs.h");
+        include!("bridge/src/value.rs.h");
+        include!("bridge/src/worker_error.rs.h");
+        type Encoding = crate::payload::Encoding;
+        type Value = crate::value::ffi::Value;
+        type OctaveError = crate::worker_error::ffi::OctaveError;
+    }
+
+    #[derive(Clone, Copy)]
+    struct ArgumentRef {
+        argument: usize,
+        /// -1 for the whole argument.
+        item: i64,
+    }
+
+    enum SourceKind {
+        Value,
+        Text,
+        TextInCell,
+        Cell,
+        RustValue,
+        Workspace,
+        State,
+        Settings,
+        SharedState,
+        Answer,
+    }
+
+    /// What to encode or to keep.
+    struct Source {
+        kind: SourceKind,
+        arguments: Vec<ArgumentRef>,
+        text: Vec<u8>,
+        packages: Vec<String>,
+        rust_value: Vec<Value>,
+        /// If not 0, the value is a call, and this is the kept state that it is to see.
+        state: u64,
+        is_set_up: bool,
+    }
+
+    unsafe extern "C++" {
+        include!("bridge/include/host.h");
+
+        fn interrupted() -> bool;
+        fn print(is_stderr: bool, text: &[u8]);
+        fn warn(id: &str, message: &str);
+        /// These two return false on failure.
+        fn encode(source: &Source, wants_dependencies: bool, into: &mut Encoding) -> bool;
+        fn inspect(value: &Value, in_outline: bool, into: &mut Value) -> bool;
+        /// These give the number of a kept value, or 0 if they have failed.
+        fn keep_arguments(source: &Source) -> u64;
+        fn keep_value(value: &Value) -> u64;
+        fn invoke(
+            function: &Value,
+            arguments: &Value,
+            outputs: i32,
+            error: &mut OctaveError,
+        ) -> u64;
+        fn invoke_set_up(function: &Value, error: &mut OctaveError) -> u64;
+        fn invoke_builtin(name: &Value, arguments: &Value, outputs: i32) -> u64;
+        /// Folders, with colons between them.
+        fn load_path() -> Vec<u8>;
+        fn octave_prefix() -> Vec<u8>;
+    }
+}
 
 pub struct Octave;
 
@@ -35,76 +104,41 @@ impl Host for Octave {
     }
 }
 
-#[derive(Default)]
-pub struct Encoding {
-    payload: Payload,
-    mentions: BTreeSet<Vec<u8>>,
-}
-
-pub fn new_encoding() -> Box<Encoding> {
-    Box::default()
-}
-
-impl Encoding {
-    pub fn take(&mut self) -> (Payload, Vec<Vec<u8>>) {
-        let Self { payload, mentions } = std::mem::take(self);
-        (payload, mentions.into_iter().collect())
-    }
-
-    pub fn take_bytes(&mut self, from: &mut Writer) -> Outcome<()> {
-        self.payload = from.take()?;
-        Ok(())
-    }
-
-    pub fn mention_words(&mut self, text: &[u8]) {
-        self.mentions.extend(words(text).map(Vec::from));
-    }
-
-    pub fn mention_all(&mut self, of: &Self) {
-        self.mentions.extend(of.mentions.iter().cloned());
-    }
-
-    pub fn mention_file(&mut self, path: &[u8]) {
-        self.mentions.extend(path.starts_with(b"/").then(|| path.into()));
-    }
-}
-
-fn spell(source: Source) -> ffi::Source {
+fn export_source(source: Source) -> ffi::Source {
     use ffi::SourceKind as Kind;
-    let pick =
-        |it: &Pick| ffi::Pick { argument: it.argument, item: it.item.map_or(-1, |k| k as i64) };
+    let pick = |it: &Pick| ffi::ArgumentRef {
+        argument: it.argument,
+        item: it.item.map_or(-1, |k| k as i64),
+    };
     let of = |kind| ffi::Source {
         kind,
-        picks: vec![],
+        arguments: vec![],
         text: vec![],
         packages: vec![],
-        held: vec![],
+        rust_value: vec![],
         state: 0,
         is_set_up: false,
     };
     match source {
-        Source::Value(one) => ffi::Source { picks: vec![pick(&one)], ..of(Kind::Value) },
+        Source::Value(one) => ffi::Source { arguments: vec![pick(&one)], ..of(Kind::Value) },
         Source::Text(text) => ffi::Source { text: text.into(), ..of(Kind::Text) },
         Source::TextInCell(text) => ffi::Source { text: text.into(), ..of(Kind::TextInCell) },
         Source::Cell(all) => {
-            ffi::Source { picks: all.iter().map(pick).collect(), ..of(Kind::Cell) }
+            ffi::Source { arguments: all.iter().map(pick).collect(), ..of(Kind::Cell) }
         }
-        Source::Held(value) => ffi::Source { held: vec![export(value.clone())], ..of(Kind::Held) },
+        Source::Held(value) => {
+            ffi::Source { rust_value: vec![export(value.clone())], ..of(Kind::RustValue) }
+        }
         Source::Workspace => of(Kind::Workspace),
         Source::State(packages) => ffi::Source { packages: packages.into(), ..of(Kind::State) },
         Source::Settings => of(Kind::Settings),
         Source::SharedState => of(Kind::SharedState),
         Source::Call { parts, state, is_set_up } => {
             let state = if let Value::Kept(kept) = state { kept.0 } else { 0 };
-            ffi::Source { state, is_set_up, ..spell(*parts) }
+            ffi::Source { state, is_set_up, ..export_source(*parts) }
         }
         Source::Answer(question) => ffi::Source { text: question.into(), ..of(Kind::Answer) },
     }
-}
-
-/// The true cause of a failure is thrown once Rust has returned.
-pub fn checked(has_succeeded: bool) -> Result<()> {
-    if has_succeeded { Ok(()) } else { Err(Error::interrupted()) }
 }
 
 fn kept(number: u64) -> Result<Value> {
@@ -112,11 +146,11 @@ fn kept(number: u64) -> Result<Value> {
 }
 
 fn outcome_of(
-    call: impl FnOnce(&mut ffi::Raised) -> u64,
+    call: impl FnOnce(&mut ffi::OctaveError) -> u64,
 ) -> Result<std::result::Result<Value, TaskError>> {
-    let mut raised = ffi::Raised::default();
-    match call(&mut raised) {
-        0 if !Octave.interrupted() => Ok(Err(task_error(&raised))),
+    let mut error = ffi::OctaveError::default();
+    match call(&mut error) {
+        0 if !Octave.interrupted() => Ok(Err(task_error(&error))),
         number => kept(number).map(Ok),
     }
 }
@@ -128,14 +162,14 @@ fn read(value: &Value, in_outline: bool) -> Result<Value> {
 }
 
 impl Interpreter for Octave {
-    fn pack(&self, source: Source, wants_mentions: bool) -> Result<(Payload, Vec<Vec<u8>>)> {
+    fn pack(&self, source: Source, wants_dependencies: bool) -> Result<(Payload, Vec<Vec<u8>>)> {
         let mut encoding = Encoding::default();
-        checked(ffi::encode(&spell(source), wants_mentions, &mut encoding))
+        checked(ffi::encode(&export_source(source), wants_dependencies, &mut encoding))
             .map(|()| encoding.take())
     }
 
     fn keep(&self, source: Source) -> Result<Value> {
-        kept(ffi::keep_arguments(&spell(source)))
+        kept(ffi::keep_arguments(&export_source(source)))
     }
 
     fn hold(&self, value: &Value) -> Result<Value> {
@@ -158,11 +192,11 @@ impl Interpreter for Octave {
     ) -> Result<std::result::Result<Value, TaskError>> {
         let (function, arguments) =
             (export(function.clone()), export(Value::Cell(arguments.into())));
-        outcome_of(|raised| ffi::invoke(&function, &arguments, outputs as i32, raised))
+        outcome_of(|error| ffi::invoke(&function, &arguments, outputs as i32, error))
     }
 
     fn invoke_set_up(&self, function: &Value) -> Result<std::result::Result<Value, TaskError>> {
-        outcome_of(|raised| ffi::invoke_set_up(&export(function.clone()), raised))
+        outcome_of(|error| ffi::invoke_set_up(&export(function.clone()), error))
     }
 
     fn invoke_builtin(&self, name: &Value, arguments: &[Value], outputs: u32) -> Result<Value> {
@@ -176,42 +210,5 @@ impl Interpreter for Octave {
 
     fn prefix(&self) -> PathBuf {
         as_path(&ffi::octave_prefix()).into()
-    }
-}
-
-impl Workspace for Octave {
-    fn variable(&self, name: &str) -> Option<Variable> {
-        let facts = ffi::variable_facts(name);
-        let shape = match facts.shape {
-            ffi::Shape::Array => Shape::Array,
-            ffi::Shape::HandleObject => Shape::HandleObject,
-            ffi::Shape::Opaque => Shape::Opaque,
-            _ => return None,
-        };
-        Some(Variable {
-            shape,
-            global: facts.global,
-            scalar: facts.is_scalar.then_some(facts.scalar),
-        })
-    }
-
-    fn function(&self, name: &str) -> Function {
-        match ffi::function_kind(name) {
-            ffi::FunctionKind::BuiltIn => Function::BuiltIn,
-            ffi::FunctionKind::Script => Function::Script,
-            _ => Function::Other,
-        }
-    }
-
-    fn byte_size(&self, variable: &str) -> u64 {
-        ffi::variable_bytes(variable)
-    }
-
-    fn holds_handle(&self, variable: &str) -> bool {
-        ffi::variable_holds_handle(variable)
-    }
-
-    fn is_open_file(&self, identifier: f64) -> bool {
-        ffi::is_open_file(identifier)
     }
 }

@@ -1,52 +1,27 @@
-//! The interface that the `.oct` file links. It converts types, and decides nothing.
+//! The interface between Rust and the C++ of the `.oct` file, which links this library. It converts
+//! types, and decides nothing.
+//!
+//! Each file holds one feature: a `cxx::bridge` that declares what crosses, and then its Rust. A
+//! struct in a bridge mirrors the documented one in the crate that it comes from. A new bridge must
+//! be added to `include/bridges.h`, from which the build takes its list.
+//!
+//! Start with `session` for calls from Octave, `host` for calls into it, and `error` for failures.
 
-mod api;
 mod array;
 mod block;
 mod broadcasts;
 mod callbacks;
 mod environment;
-mod ffi;
+mod error;
 mod host;
+mod paths;
 mod payload;
-mod place;
 mod plan;
 mod run;
+mod session;
 mod state;
+mod syntax;
+mod value;
 mod worker;
-
-use std::fmt::{self, Display};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use parhive_core::{Error, ErrorId};
-
-/// Reaches C++ as an exception whose text is the identifier, a line break and the message.
-pub struct Failure(Error);
-
-impl Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", self.0.id, self.0.message)
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self(error)
-    }
-}
-
-impl From<std::io::Error> for Failure {
-    fn from(cause: std::io::Error) -> Self {
-        Self(parhive_transport::Payload::no_room(cause))
-    }
-}
-
-type Outcome<T> = Result<T, Failure>;
-
-/// A panic that reached C++ would end Octave, and the user's work with it.
-fn guarded<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        let message = "parhive has hit a bug of its own, printed above. Please report it.";
-        Err(Error::new(ErrorId::Internal, message).into())
-    })
-}
+mod worker_error;
+mod workspace;

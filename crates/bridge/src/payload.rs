@@ -1,12 +1,62 @@
 //! Payloads, for the C++ that encodes and decodes values.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parhive_core::Result;
-pub use parhive_transport::range::fill_range;
+use parhive_shipping::words;
+use parhive_transport::range::fill_range;
 use parhive_transport::{Payload, PayloadView, PayloadWriter};
 
-use crate::Outcome;
+use crate::error::Outcome;
+
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    extern "Rust" {
+        type Writer;
+        fn new_writer() -> Box<Writer>;
+        fn write(self: &mut Writer, bytes: &[u8]) -> Result<()>;
+
+        fn copy_bytes(bytes: &[u8]) -> Vec<u8>;
+
+        type View;
+        fn view_of(bytes: &[u8]) -> Box<View>;
+        /// Fails if the payload could not be mapped.
+        fn bytes(self: &View) -> Result<&[u8]>;
+        fn is_mapped(self: &View) -> bool;
+        fn share(self: &View) -> Box<View>;
+
+        fn check_size(dims: &[u64]) -> Result<()>;
+        fn fill_range(base: f64, step: f64, limit: f64, elements: &mut [f64]);
+    }
+
+    extern "Rust" {
+        type Encoding;
+        fn new_encoding() -> Box<Encoding>;
+        fn take_bytes(self: &mut Encoding, from: &mut Writer) -> Result<()>;
+        fn add_dependency_names(self: &mut Encoding, text: &[u8]);
+        fn add_dependencies_of(self: &mut Encoding, of: &Encoding);
+        fn add_dependency_file(self: &mut Encoding, path: &[u8]);
+    }
+}
+
+// SAFETY: the bridge above declares this type under this name, and C++ never holds one by value.
+unsafe impl cxx::ExternType for Writer {
+    type Id = cxx::type_id!("parhive::ffi::Writer");
+    type Kind = cxx::kind::Opaque;
+}
+
+// SAFETY: the bridge above declares this type under this name, and C++ never holds one by value.
+unsafe impl cxx::ExternType for View {
+    type Id = cxx::type_id!("parhive::ffi::View");
+    type Kind = cxx::kind::Opaque;
+}
+
+// SAFETY: the bridge above declares this type under this name, and C++ never holds one by value.
+unsafe impl cxx::ExternType for Encoding {
+    type Id = cxx::type_id!("parhive::ffi::Encoding");
+    type Kind = cxx::kind::Opaque;
+}
 
 pub struct Writer(PayloadWriter);
 
@@ -28,7 +78,8 @@ pub fn check_size(dims: &[u64]) -> Outcome<()> {
     Ok(parhive_transport::word_size::check_size(dims)?)
 }
 
-/// A failure to map it waits for the reader, so that it fails an order and not the worker.
+/// A payload to read. If it could not be mapped, the error is kept for the reader, so that it fails
+/// one command and not the whole worker.
 #[derive(Clone)]
 pub struct View(pub Result<Arc<PayloadView>>);
 
@@ -65,5 +116,40 @@ impl View {
 
     pub fn share(&self) -> Box<Self> {
         Box::new(self.clone())
+    }
+}
+
+/// An encoded payload, with the names and files of the code that its values may need.
+#[derive(Default)]
+pub struct Encoding {
+    payload: Payload,
+    dependencies: BTreeSet<Vec<u8>>,
+}
+
+pub fn new_encoding() -> Box<Encoding> {
+    Box::default()
+}
+
+impl Encoding {
+    pub fn take(&mut self) -> (Payload, Vec<Vec<u8>>) {
+        let Self { payload, dependencies } = std::mem::take(self);
+        (payload, dependencies.into_iter().collect())
+    }
+
+    pub fn take_bytes(&mut self, from: &mut Writer) -> Outcome<()> {
+        self.payload = from.take()?;
+        Ok(())
+    }
+
+    pub fn add_dependency_names(&mut self, text: &[u8]) {
+        self.dependencies.extend(words(text).map(Vec::from));
+    }
+
+    pub fn add_dependencies_of(&mut self, of: &Self) {
+        self.dependencies.extend(of.dependencies.iter().cloned());
+    }
+
+    pub fn add_dependency_file(&mut self, path: &[u8]) {
+        self.dependencies.extend(path.starts_with(b"/").then(|| path.into()));
     }
 }

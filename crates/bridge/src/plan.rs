@@ -1,69 +1,128 @@
-//! Parse trees, and what the `parfor` crate makes of them.
+//! A loop's plan: how each variable is classified, and when a reduction may be regrouped.
 
 use parhive_core::{Error, ErrorId};
 use parhive_parfor::code::{LoopCode, Operator, Reduction, Slice, Step, Update};
 use parhive_parfor::syntax::{Builder, Node};
 use parhive_parfor::{fold, header, liveness, nesting, plan, print};
 
-use crate::api::with_session;
+use crate::error::{Outcome, guarded};
 use crate::host::Octave;
-use crate::{Outcome, ffi, guarded};
+use crate::session::with_session;
+use crate::syntax::Tree;
 
-pub struct Tree(Builder);
-
-pub fn new_tree() -> Box<Tree> {
-    Box::new(Tree(Builder::default()))
-}
-
-fn malformed() -> Error {
-    Error::new(
-        ErrorId::Internal,
-        "parhive has built a malformed syntax tree. Please report this bug.",
-    )
-}
-
-impl Tree {
-    pub fn open(&mut self, kind: &str, text: &[u8], line: u32, column: u32) -> Outcome<bool> {
-        let kind = kind.parse().map_err(|_| malformed())?;
-        Ok(self.0.open(Node { line, column, ..Node::new(kind, text, Vec::new()) }))
+#[cxx::bridge(namespace = "parhive::ffi")]
+pub mod ffi {
+    extern "C++" {
+        include!("bridge/src/syntax.rs.h");
+        type Tree = crate::syntax::Tree;
     }
 
-    pub fn close(&mut self) {
-        self.0.close();
+    #[derive(Clone)]
+    struct Slice {
+        name: String,
+        read: bool,
+        written: bool,
+        reads_elements: bool,
+        spans: Vec<bool>,
+        position: u32,
+        offset: i64,
+        in_try: bool,
+        probed_fields: Vec<String>,
+        lookup: String,
+        set_fields: Vec<String>,
     }
 
-    pub(crate) fn root(&self) -> Outcome<&Node> {
-        Ok(self.0.root().ok_or_else(malformed)?)
+    enum Operator {
+        Call,
+        Plus,
+        Minus,
+        Times,
+        Mtimes,
+        And,
+        Or,
+        Horzcat,
+        Vertcat,
+        Min,
+        Max,
     }
 
-    pub fn source(&self) -> Outcome<Vec<u8>> {
-        guarded(|| Ok(print::print(self.root()?)))
+    #[derive(Clone, Copy)]
+    struct Step {
+        operation: Operator,
+        prepends: bool,
+    }
+
+    #[derive(Clone)]
+    struct Update {
+        line: u32,
+        in_try: bool,
+        steps: Vec<Step>,
+        function: String,
+    }
+
+    #[derive(Clone)]
+    struct Reduction {
+        name: String,
+        updates: Vec<Update>,
+    }
+
+    #[derive(Clone, Default)]
+    struct LoopCode {
+        source: Vec<u8>,
+        variable: String,
+        guarded: Vec<String>,
+        slices: Vec<Slice>,
+        reductions: Vec<Reduction>,
+        globals: Vec<String>,
+        restart_reason: String,
+    }
+
+    #[derive(Default)]
+    struct PlanFacts {
+        /// If not empty, why the loop must run serially; the rest is then empty.
+        refusal: String,
+        code: LoopCode,
+        broadcast: Vec<String>,
+        temporaries: Vec<String>,
+        conditional: Vec<String>,
+        written: Vec<String>,
+    }
+
+    enum Class {
+        Real,
+        Complex,
+        Logical,
+        Integer,
+        Char,
+        Cell,
+        Other,
+    }
+
+    #[derive(Clone, Copy)]
+    struct Operand {
+        kind: Class,
+        element_type: i32,
+        sparse: bool,
+        rows: i64,
+        columns: i64,
+        is_matrix: bool,
+    }
+
+    extern "Rust" {
+        type Plan;
+        fn plan_loop(parfor: &Tree) -> Result<Box<Plan>>;
+        fn facts(self: &Plan) -> &PlanFacts;
+        fn body_name() -> &'static str;
+        fn client_file_refusal(which: &str) -> String;
+        fn may_fold(step: Step, accumulator: Class, operand: Class) -> bool;
+        fn may_join(step: Step, first: &Operand, next: &Operand) -> bool;
     }
 }
 
-pub fn sharing(file: &Tree, path: &[String], code: &Tree) -> Outcome<ffi::Sharing> {
-    guarded(|| {
-        Ok(match nesting::sharing(file.root()?, path, code.root()?) {
-            Ok(nesting::Sharing { needs_frames, variables }) => {
-                let mirror = |nesting::Shared { depth, name }| ffi::Shared { depth, name };
-                let variables = variables.into_iter().map(mirror).collect();
-                ffi::Sharing { refusal: String::new(), needs_frames, variables }
-            }
-            Err(refusal) => ffi::Sharing { refusal, ..Default::default() },
-        })
-    })
-}
-
-pub fn follow_temporaries(code: &Tree, temporaries: &[String]) -> Outcome<ffi::Afterwards> {
-    guarded(|| {
-        let liveness::Afterwards { reads, open } = liveness::follow(code.root()?, temporaries);
-        let mirror = |liveness::LaterRead { name, how }| ffi::LaterRead { name, how };
-        Ok(ffi::Afterwards { reads: reads.into_iter().map(mirror).collect(), open })
-    })
-}
-
-pub fn plain_source(parfor: &Tree) -> Outcome<Vec<u8>> {
-    guarded(|| Ok(plan::plain_source(parfor.root()?)))
+// SAFETY: the bridge above declares this type under this name, and C++ never holds one by value.
+unsafe impl cxx::ExternType for Plan {
+    type Id = cxx::type_id!("parhive::ffi::Plan");
+    type Kind = cxx::kind::Opaque;
 }
 
 #[derive(Default)]
@@ -147,7 +206,7 @@ impl From<LoopCode> for ffi::LoopCode {
             slices,
             reductions: reductions.into_iter().map(reduction).collect(),
             globals,
-            doubt,
+            restart_reason: doubt,
         }
     }
 }
@@ -183,25 +242,4 @@ pub fn may_join(step: ffi::Step, first: &ffi::Operand, next: &ffi::Operand) -> b
         fold::Operand { class: kind.into(), element_type, sparse, rows, columns, is_matrix }
     };
     fold::joins(step.into(), &operand(first), &operand(next))
-}
-
-pub struct Mender(header::Mender);
-
-pub fn new_mender() -> Box<Mender> {
-    Box::new(Mender(header::Mender::default()))
-}
-
-impl Mender {
-    pub fn in_header(&self) -> bool {
-        self.0.in_header()
-    }
-
-    pub fn mend(&mut self, buffer: &mut [u8], length: usize) -> usize {
-        let mut mended = Vec::with_capacity(length);
-        self.0.mend(&buffer[..length.min(buffer.len())], &mut mended);
-        // With no room, the header stays as it was, and Octave reports it.
-        let Some(place) = buffer.get_mut(..mended.len()) else { return length };
-        place.copy_from_slice(&mended);
-        mended.len()
-    }
 }

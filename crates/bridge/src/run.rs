@@ -1,4 +1,4 @@
-//! Loops and commands on a pool.
+//! The client's side of loops and commands on a pool.
 
 use std::sync::Arc;
 
@@ -8,25 +8,102 @@ use parhive_octave_api::{LoopTerms, missing_code};
 use parhive_parfor::schedule::Chunk;
 use parhive_pool::{Lease, LoopLabel, Step, Wanted, callbacks};
 
-use crate::api::{import, with_session};
-use crate::ffi::{self, StepKind};
-use crate::host::Encoding;
-use crate::payload::View;
+use crate::error::{Outcome, guarded};
+use crate::payload::{Encoding, View};
 use crate::plan::Plan;
-use crate::{Outcome, guarded};
+use crate::session::with_session;
+use crate::value::import;
+use ffi::StepKind;
 
-pub struct Terms(LoopTerms);
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    extern "C++" {
+        include!("bridge/src/payload.rs.h");
+        include!("bridge/src/plan.rs.h");
+        include!("bridge/src/value.rs.h");
+        type Encoding = crate::payload::Encoding;
+        type View = crate::payload::View;
+        type Plan = crate::plan::Plan;
+        type Value = crate::value::ffi::Value;
+    }
 
-pub fn loop_terms(given: &[ffi::Value]) -> Outcome<Box<Terms>> {
-    Ok(Box::new(Terms(LoopTerms::new(given.first().map(import).transpose()?.as_ref())?)))
+    struct LoopLabel {
+        name: String,
+        first_value: f64,
+        step: f64,
+        values: Vec<f64>,
+        count: u64,
+    }
+
+    enum StepKind {
+        SendSlices,
+        Commit,
+        Raised,
+        Serial,
+        Finished,
+    }
+
+    struct RunStep {
+        kind: StepKind,
+        first: u64,
+        count: u64,
+        text: String,
+        payload: Box<View>,
+    }
+
+    extern "Rust" {
+        type LoopOptions;
+        /// Reads the argument after the loop's range, if there is one.
+        fn loop_options(given: &[Value]) -> Result<Box<LoopOptions>>;
+        fn is_serial(self: &LoopOptions) -> bool;
+        fn runs_on_client(self: &LoopOptions) -> Result<bool>;
+        /// -1 for none.
+        fn seed(self: &LoopOptions) -> f64;
+        fn has_pool(self: &LoopOptions) -> Result<bool>;
+        fn is_remote(self: &LoopOptions) -> Result<bool>;
+        fn pool(self: &LoopOptions, iterations: u64) -> Result<Box<Pool>>;
+
+        type Pool;
+        /// Why the pool cannot take a loop now; empty if it can.
+        fn refusal(self: &Pool) -> &'static str;
+        fn start_loop(
+            self: &Pool,
+            options: &LoopOptions,
+            plan: &Plan,
+            label: &LoopLabel,
+            setup: &mut Encoding,
+        ) -> Result<Box<Run>>;
+        /// Runs on the current pool's workers. The result is empty, or the first error raised.
+        fn evaluate_on_all(command: &mut Encoding) -> Result<Box<View>>;
+        /// A worker's error message, extended to name the file that its node lacks.
+        fn explain_missing_code(message: &CxxString) -> Vec<u8>;
+
+        type Run;
+        fn step(self: &mut Run) -> Result<RunStep>;
+        fn supply(self: &mut Run, payload: &mut Encoding) -> Result<()>;
+        fn redo(self: &mut Run, first: u64, count: u64);
+        /// False if a later iteration has had a side effect. `reason` explains the serial
+        /// fallback if such a side effect is reported afterwards.
+        fn rewind(self: &mut Run, first: u64, count: u64, reason: &CxxString) -> bool;
+        /// -1 for none.
+        fn last_side_effect(self: &Run) -> i64;
+        fn note_variable(self: &mut Run, name: &str, is_sliced: bool, bytes: u64);
+        fn finish(self: &mut Run) -> Result<()>;
+    }
 }
 
-impl Terms {
+pub struct LoopOptions(LoopTerms);
+
+pub fn loop_options(given: &[ffi::Value]) -> Outcome<Box<LoopOptions>> {
+    Ok(Box::new(LoopOptions(LoopTerms::new(given.first().map(import).transpose()?.as_ref())?)))
+}
+
+impl LoopOptions {
     pub fn is_serial(&self) -> bool {
         self.0.most_workers == 0
     }
 
-    pub fn is_debugged(&self) -> Outcome<bool> {
+    pub fn runs_on_client(&self) -> Outcome<bool> {
         with_session(|session| session.runs_on_client())
     }
 
@@ -38,7 +115,7 @@ impl Terms {
         Ok(self.0.has_own_place() || with_session(|session| session.pool_or_fail())?.is_some())
     }
 
-    pub fn goes_afar(&self) -> Outcome<bool> {
+    pub fn is_remote(&self) -> Outcome<bool> {
         Ok(self.0.goes_afar()?)
     }
 
@@ -50,7 +127,7 @@ impl Terms {
 
 pub struct Pool {
     pool: Option<Arc<parhive_pool::Pool>>,
-    /// It was opened for one loop.
+    /// The pool was opened for this loop alone, and closes with it.
     is_own: bool,
 }
 
@@ -60,7 +137,7 @@ impl Drop for Pool {
     }
 }
 
-fn open(pool: Option<Arc<parhive_pool::Pool>>) -> Result<Arc<parhive_pool::Pool>> {
+fn require_pool(pool: Option<Arc<parhive_pool::Pool>>) -> Result<Arc<parhive_pool::Pool>> {
     pool.ok_or_else(|| {
         Error::new(ErrorId::PoolNotOpen, "no pool is open. Open one with parpool first.")
     })
@@ -79,7 +156,7 @@ impl Pool {
 
     pub fn start_loop(
         &self,
-        Terms(terms): &Terms,
+        LoopOptions(terms): &LoopOptions,
         plan: &Plan,
         label: &ffi::LoopLabel,
         setup: &mut Encoding,
@@ -92,7 +169,7 @@ impl Pool {
             values: label.values[..].into(),
             count,
         };
-        let ((setup, mentions), pool) = (setup.take(), open(self.pool.clone())?);
+        let ((setup, mentions), pool) = (setup.take(), require_pool(self.pool.clone())?);
         let shows_progress = with_session(|session| session.shows_progress())?;
         guarded(|| {
             let partition = terms.partition(count, pool.size().min(terms.most_workers))?;
@@ -112,7 +189,7 @@ impl Pool {
 
 pub fn evaluate_on_all(command: &mut Encoding) -> Outcome<Box<View>> {
     let ((command, mentions), pool) =
-        (command.take(), with_session(|it| open(it.pool_or_fail()?))?);
+        (command.take(), with_session(|it| require_pool(it.pool_or_fail()?))?);
     guarded(move || {
         let mut lease = Lease::new(pool, Wanted::AtMost(usize::MAX), mentions)?;
         let raised = lease.evaluate_on_all(&command)?;
@@ -140,7 +217,7 @@ impl Run {
         };
         let about = |kind, Chunk { first, count, .. }| ffi::RunStep { first, count, ..plain(kind) };
         Ok(match guarded(|| Ok(self.0.step()?))? {
-            Step::Cut(chunk) => about(StepKind::Cut, chunk),
+            Step::Cut(chunk) => about(StepKind::SendSlices, chunk),
             Step::Commit(chunk, results) => {
                 ffi::RunStep { payload: View::new(results), ..about(StepKind::Commit, chunk) }
             }

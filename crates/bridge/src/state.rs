@@ -1,27 +1,107 @@
-//! State outside a loop's variables, and random streams.
+//! Shared state, such as globals and persistent variables, and random streams.
 
-pub use parhive_interp::role::task_number;
+use parhive_interp::role::task_number;
 use parhive_parfor::plan::{PRIVATE_STATE, SharedState};
 use parhive_parfor::state::ledger::{self, Read};
 use parhive_parfor::state::{self, Fill, StateUse, Touch};
-pub use parhive_parfor::streams::{combine, digest, fill_state};
+use parhive_parfor::streams::{combine, digest, fill_state as seed_generator};
 use parhive_pool::state_requests;
 use parhive_shipping::words;
 
-use crate::api::with_session;
-use crate::plan::Tree;
-use crate::{Outcome, ffi, guarded};
+use crate::error::{Outcome, guarded};
+use crate::session::with_session;
+use crate::syntax::Tree;
+
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    extern "C++" {
+        include!("bridge/src/syntax.rs.h");
+        type Tree = crate::syntax::Tree;
+    }
+
+    enum StateAccess {
+        Read,
+        Lookup,
+        Probe,
+        Set,
+        Accumulate,
+    }
+
+    enum LazyInit {
+        None,
+        SetUp,
+        FirstValue,
+        Cache,
+        Table,
+    }
+
+    struct StateUse {
+        name: String,
+        field: String,
+        access: StateAccess,
+    }
+
+    struct StatementFacts {
+        /// The number of nodes that were opened before the statement's.
+        node: usize,
+        uses: Vec<StateUse>,
+        reads_all: bool,
+        lazy_init: LazyInit,
+        is_unproven: bool,
+        is_direct: bool,
+        tested: Vec<String>,
+        group: Vec<String>,
+        is_nested: bool,
+    }
+
+    struct FunctionFacts {
+        statements: Vec<StatementFacts>,
+        private_names: Vec<String>,
+        only_set_up: Vec<String>,
+    }
+
+    extern "Rust" {
+        fn analyse_state(function: &Tree, globals: &[String]) -> Result<FunctionFacts>;
+        fn identifiers(code: &[u8]) -> Vec<String>;
+        fn keeps_state_private() -> Result<bool>;
+        fn private_state_advice() -> &'static str;
+        /// Another thread sets this flag while a worker waits for an answer.
+        fn state_request_flag() -> *const bool;
+        /// Stores the answer for this version, so that a request need not wait for Octave's thread.
+        fn offer_state(version: i64, answer: &[u8]);
+        fn withdraw_state(version: i64);
+        fn answer_state_requests() -> Result<()>;
+
+        type ChangeSet;
+        fn new_change_set() -> Box<ChangeSet>;
+        fn note_change(self: &mut ChangeSet, key: &str, field: &str);
+        /// If there is a conflict, `with` is set to the changed field.
+        fn has_conflict(
+            self: &ChangeSet,
+            key: &str,
+            field: &str,
+            except: &[String],
+            with: &mut String,
+        ) -> bool;
+
+        /// The ID of the task that this worker runs.
+        fn task_number() -> u32;
+        fn combine(key: u64, with: u64) -> u64;
+        fn digest(bytes: &[u8]) -> u64;
+        fn seed_generator(key: u64, index: f64, state: &mut [u32]);
+    }
+}
 
 pub fn analyse_state(function: &Tree, globals: &[String]) -> Outcome<ffi::FunctionFacts> {
     let mirror_use = |StateUse { name, field, touch }| ffi::StateUse {
         name: name.into(),
         field: field.into(),
-        touch: match touch {
-            Touch::Read => ffi::Touch::Read,
-            Touch::Lookup => ffi::Touch::Lookup,
-            Touch::Probe => ffi::Touch::Probe,
-            Touch::Set => ffi::Touch::Set,
-            Touch::Accumulate => ffi::Touch::Accumulate,
+        access: match touch {
+            Touch::Read => ffi::StateAccess::Read,
+            Touch::Lookup => ffi::StateAccess::Lookup,
+            Touch::Probe => ffi::StateAccess::Probe,
+            Touch::Set => ffi::StateAccess::Set,
+            Touch::Accumulate => ffi::StateAccess::Accumulate,
         },
     };
     let names = |all: Vec<&str>| all.into_iter().map(String::from).collect();
@@ -31,12 +111,12 @@ pub fn analyse_state(function: &Tree, globals: &[String]) -> Outcome<ffi::Functi
             node,
             uses: it.uses.into_iter().map(mirror_use).collect(),
             reads_all: it.reads_all,
-            fill: match it.fill {
-                Fill::None => ffi::Fill::None,
-                Fill::SetUp => ffi::Fill::SetUp,
-                Fill::FirstValue => ffi::Fill::FirstValue,
-                Fill::Cache => ffi::Fill::Cache,
-                Fill::Table => ffi::Fill::Table,
+            lazy_init: match it.fill {
+                Fill::None => ffi::LazyInit::None,
+                Fill::SetUp => ffi::LazyInit::SetUp,
+                Fill::FirstValue => ffi::LazyInit::FirstValue,
+                Fill::Cache => ffi::LazyInit::Cache,
+                Fill::Table => ffi::LazyInit::Table,
             },
             is_unproven: it.is_unproven,
             is_direct: it.is_direct,
@@ -53,13 +133,13 @@ pub fn analyse_state(function: &Tree, globals: &[String]) -> Outcome<ffi::Functi
 }
 
 #[derive(Default)]
-pub struct Ledger(ledger::Ledger);
+pub struct ChangeSet(ledger::Ledger);
 
-pub fn new_ledger() -> Box<Ledger> {
+pub fn new_change_set() -> Box<ChangeSet> {
     Box::default()
 }
 
-impl Ledger {
+impl ChangeSet {
     pub fn note_change(&mut self, key: &str, field: &str) {
         self.0.note_change(key, field);
     }

@@ -1,4 +1,4 @@
-//! The template and the worker.
+//! The fork server, and the commands and reports of each worker that it forks.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -13,29 +13,117 @@ use parhive_spmd::Team;
 use parhive_store::EditWatch;
 use parhive_transport::Payload;
 
-use crate::ffi::{self, OrderKind};
+use crate::error::{Outcome, guarded};
 use crate::host::Octave;
+use crate::paths;
 use crate::payload::{View, Writer};
-use crate::{Outcome, guarded, place};
+use crate::worker_error::task_error;
+use ffi::CommandKind;
 
-pub struct Worker {
-    orders: parhive_worker::Worker,
-    edits: EditWatch,
-    /// Of the next block or task.
-    company: Option<Company>,
-    is_in_team: bool,
-    /// What only a block has to report.
-    parting: Done,
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    extern "C++" {
+        include!("bridge/src/payload.rs.h");
+        include!("bridge/src/plan.rs.h");
+        include!("bridge/src/worker_error.rs.h");
+        type Writer = crate::payload::Writer;
+        type View = crate::payload::View;
+        type LoopCode = crate::plan::ffi::LoopCode;
+        type OctaveError = crate::worker_error::ffi::OctaveError;
+    }
+
+    enum CommandKind {
+        Environment,
+        Loop,
+        Chunk,
+        Evaluate,
+        End,
+        Job,
+        Function,
+        Task,
+        Call,
+        Release,
+        Block,
+        Fetch,
+        Store,
+        Exit,
+    }
+
+    struct Binding {
+        name: String,
+        key: u64,
+    }
+
+    #[derive(Default)]
+    struct BlockCommand {
+        source: Vec<u8>,
+        inputs: Vec<Binding>,
+        outputs: Vec<Binding>,
+    }
+
+    struct Command {
+        kind: CommandKind,
+        block: BlockCommand,
+        key: u64,
+        code: LoopCode,
+        is_script: bool,
+        outputs: u32,
+        payload: Box<View>,
+    }
+
+    extern "Rust" {
+        type Worker;
+        /// Returns in each new worker. The fork server itself exits here.
+        fn run_fork_server() -> Result<Box<Worker>>;
+        /// These three keep the stack where the worker's node can read it.
+        fn enter_frame(name: &CxxString, file: &CxxString);
+        fn leave_frame();
+        /// Returns the frame's previous line.
+        fn set_line(line: i32) -> i32;
+        fn threads(self: &Worker) -> u32;
+        fn next_command(self: &mut Worker) -> Result<Command>;
+        /// The next iteration of the chunk, or -1.
+        fn claim(self: &mut Worker) -> i64;
+        fn set_values(self: &mut Worker, values: &[f64]) -> Result<()>;
+        fn announce_side_effect(self: &mut Worker) -> Result<()>;
+        fn request_state(
+            self: &mut Worker,
+            version: i64,
+            question: &mut Writer,
+        ) -> Result<Box<View>>;
+        /// These two do nothing for a task that runs alone. Any report also quits the team.
+        fn enter_team(self: &mut Worker) -> Result<()>;
+        fn leave_team(self: &mut Worker) -> Result<()>;
+        fn note_output(self: &mut Worker, outline: &CxxString);
+        fn report_done(self: &mut Worker, results: &mut Writer) -> Result<()>;
+        fn report_raised(self: &mut Worker, error: &mut Writer) -> Result<()>;
+        fn report_serial(self: &mut Worker, reason: &CxxString) -> Result<()>;
+        fn report_stopped(self: &mut Worker) -> Result<()>;
+        fn flush_diary(self: &Worker);
+        fn watch_file(self: &mut Worker, path: &CxxString);
+        fn take_edited(self: &mut Worker) -> bool;
+        fn report_failed(self: &mut Worker, error: &OctaveError) -> Result<()>;
+    }
 }
 
-pub fn serve_as_template() -> Outcome<Box<Worker>> {
-    let Some(orders) = guarded(|| Ok(parhive_worker::serve_as_template()?))? else {
-        // The template has no state worth Octave's slow shutdown.
+pub struct Worker {
+    link: parhive_worker::Worker,
+    edits: EditWatch,
+    /// The workers that take part in the next block or task.
+    company: Option<Company>,
+    is_in_team: bool,
+    /// The part of the next report that only a block fills in.
+    block_report: Done,
+}
+
+pub fn run_fork_server() -> Outcome<Box<Worker>> {
+    let Some(link) = guarded(|| Ok(parhive_worker::serve_as_template()?))? else {
+        // The fork server has no state worth Octave's slow shutdown.
         parhive_sys::process::exit_at_once(0);
     };
-    become_worker(Duty::Pool(orders.identity.slot + 1), orders.identity.threads);
-    let (edits, company, is_in_team, parting) = Default::default();
-    Ok(Box::new(Worker { orders, edits, company, is_in_team, parting }))
+    become_worker(Duty::Pool(link.identity.slot + 1), link.identity.threads);
+    let (edits, company, is_in_team, block_report) = Default::default();
+    Ok(Box::new(Worker { link, edits, company, is_in_team, block_report }))
 }
 
 pub fn enter_frame(name: &CxxString, file: &CxxString) {
@@ -46,39 +134,39 @@ pub fn leave_frame() {
     parhive_worker::trail().inspect(|trail| trail.leave());
 }
 
-pub fn reach_line(line: i32) -> i32 {
+pub fn set_line(line: i32) -> i32 {
     parhive_worker::trail().map_or(0, |trail| trail.reach(line))
 }
 
 impl Worker {
     pub fn threads(&self) -> u32 {
-        self.orders.identity.threads
+        self.link.identity.threads
     }
 
-    pub fn next_order(&mut self) -> Outcome<ffi::Order> {
-        let (order, payload) = self.orders.next_order()?.unzip();
+    pub fn next_command(&mut self) -> Outcome<ffi::Command> {
+        let (command, payload) = self.link.next_order()?.unzip();
         let (mut code, mut is_script, mut outputs, mut block, mut key) = Default::default();
-        let kind = match order {
+        let kind = match command {
             Some(ToWorker::Environment(surroundings)) => {
-                place::follow(*surroundings);
-                OrderKind::Environment
+                paths::follow_client(*surroundings);
+                CommandKind::Environment
             }
             Some(ToWorker::Enlist(enlistment)) => {
-                place::enlist(*enlistment, self.threads());
-                return self.next_order();
+                paths::join_pool(*enlistment, self.threads());
+                return self.next_command();
             }
             Some(ToWorker::Call(count)) => {
                 outputs = count;
-                OrderKind::Call
+                CommandKind::Call
             }
             Some(ToWorker::Release(given)) => {
                 parhive_pool::constant::release(given);
                 key = given;
-                OrderKind::Release
+                CommandKind::Release
             }
             Some(ToWorker::Join(company)) => {
                 self.company = Some(company);
-                return self.next_order();
+                return self.next_command();
             }
             Some(ToWorker::Block(BlockOrder { source, inputs, outputs })) => {
                 let mirror = |all: Vec<Binding>| {
@@ -87,39 +175,39 @@ impl Worker {
                         .collect()
                 };
                 block =
-                    ffi::BlockOrder { source, inputs: mirror(inputs), outputs: mirror(outputs) };
-                OrderKind::Block
+                    ffi::BlockCommand { source, inputs: mirror(inputs), outputs: mirror(outputs) };
+                CommandKind::Block
             }
             Some(ToWorker::Fetch(given)) => {
                 key = given;
-                OrderKind::Fetch
+                CommandKind::Fetch
             }
             Some(ToWorker::Store(given)) => {
                 key = given;
-                OrderKind::Store
+                CommandKind::Store
             }
             Some(ToWorker::Loop(given)) => {
                 code = ffi::LoopCode::from(given);
-                OrderKind::Loop
+                CommandKind::Loop
             }
-            Some(ToWorker::Chunk(_)) => OrderKind::Chunk,
-            Some(ToWorker::Evaluate(())) => OrderKind::Evaluate,
-            Some(ToWorker::End(())) => OrderKind::End,
+            Some(ToWorker::Chunk(_)) => CommandKind::Chunk,
+            Some(ToWorker::Evaluate(())) => CommandKind::Evaluate,
+            Some(ToWorker::End(())) => CommandKind::End,
             Some(ToWorker::Job(setup)) => {
-                place::begin_job(*setup, self.threads());
-                OrderKind::Job
+                paths::begin_job(*setup, self.threads());
+                CommandKind::Job
             }
-            Some(ToWorker::Function(())) => OrderKind::Function,
+            Some(ToWorker::Function(())) => CommandKind::Function,
             Some(ToWorker::Task(task)) => {
-                place::begin_task(task.attempt);
+                paths::begin_task(task.attempt);
                 (is_script, outputs) = (task.kind() == WorkKind::Script, task.outputs);
-                OrderKind::Task
+                CommandKind::Task
             }
-            // An answer whose question was interrupted.
-            Some(_) => return self.next_order(),
-            None => OrderKind::Exit,
+            // This is the late answer to a request that was interrupted.
+            Some(_) => return self.next_command(),
+            None => CommandKind::Exit,
         };
-        Ok(ffi::Order {
+        Ok(ffi::Command {
             kind,
             block,
             key,
@@ -131,29 +219,29 @@ impl Worker {
     }
 
     pub fn claim(&mut self) -> i64 {
-        self.orders.claim().map_or(-1, |iteration| iteration as i64)
+        self.link.claim().map_or(-1, |iteration| iteration as i64)
     }
 
     pub fn set_values(&mut self, values: &[f64]) -> Outcome<()> {
-        self.orders.values.clear();
-        self.orders.values.try_reserve_exact(values.len()).map_err(std::io::Error::from)?;
-        self.orders.values.extend(values);
+        self.link.values.clear();
+        self.link.values.try_reserve_exact(values.len()).map_err(std::io::Error::from)?;
+        self.link.values.extend(values);
         Ok(())
     }
 
     pub fn announce_side_effect(&mut self) -> Outcome<()> {
-        Ok(self.orders.announce_side_effect()?)
+        Ok(self.link.announce_side_effect()?)
     }
 
     pub fn request_state(&mut self, version: i64, question: &mut Writer) -> Outcome<Box<View>> {
         let answer =
-            self.orders.request_state(version, &question.take()?, || Octave.interrupted())?;
+            self.link.request_state(version, &question.take()?, || Octave.interrupted())?;
         Ok(View::of(answer.ok_or_else(parhive_core::Error::interrupted)?))
     }
 
     pub fn enter_team(&mut self) -> Outcome<()> {
         let Some(company) = self.company.take() else { return Ok(()) };
-        if let Some(socket) = self.orders.mailbox.take() {
+        if let Some(socket) = self.link.mailbox.take() {
             parhive_spmd::open_mailbox(socket)?;
         }
         Team::enter(Some(company))?;
@@ -169,9 +257,9 @@ impl Worker {
 
     pub fn leave_team(&mut self) -> Outcome<()> {
         if self.is_in_team {
-            self.parting.warning =
+            self.block_report.warning =
                 guarded(|| Ok(Team::current().leave(&|| Octave.interrupted())?))?;
-            self.parting
+            self.block_report
                 .warning
                 .take_if(|_| !is_pool_worker())
                 .into_iter()
@@ -181,20 +269,20 @@ impl Worker {
     }
 
     pub fn note_output(&mut self, outline: &CxxString) {
-        self.parting.outlines.push(outline.to_string_lossy().into());
+        self.block_report.outlines.push(outline.to_string_lossy().into());
     }
 
     fn report(&mut self, outcome: FromWorker, payload: &Payload) -> Outcome<()> {
         if std::mem::take(&mut self.is_in_team) {
             Team::quit();
         }
-        self.parting = Done::default();
-        Ok(self.orders.report(outcome, payload)?)
+        self.block_report = Done::default();
+        Ok(self.link.report(outcome, payload)?)
     }
 
     pub fn report_done(&mut self, results: &mut Writer) -> Outcome<()> {
-        let Done { outlines, warning, .. } = std::mem::take(&mut self.parting);
-        let done = Done { outlines, warning, ..self.orders.done() };
+        let Done { outlines, warning, .. } = std::mem::take(&mut self.block_report);
+        let done = Done { outlines, warning, ..self.link.done() };
         self.report(FromWorker::Done(done), &results.take()?)
     }
 
@@ -211,14 +299,14 @@ impl Worker {
         self.report(FromWorker::Stopped(()), &Payload::default())
     }
 
-    pub fn report_failed(&mut self, raised: &ffi::Raised) -> Outcome<()> {
-        let report = FromWorker::Failed(place::task_error(raised));
+    pub fn report_failed(&mut self, error: &ffi::OctaveError) -> Outcome<()> {
+        let report = FromWorker::Failed(task_error(error));
         self.report(report, &Payload::default())
     }
 
-    pub fn say_last_words(&self) {
+    pub fn flush_diary(&self) {
         // The client may have gone.
-        self.orders.flush_diary().ok();
+        self.link.flush_diary().ok();
     }
 
     pub fn watch_file(&mut self, path: &CxxString) {

@@ -10,16 +10,16 @@ bool is_job_or_task(const octave_value &value) {
          (value.is_instance_of("parallel.Job") || value.is_instance_of("parallel.Task"));
 }
 
-std::unique_ptr<Encoder> encode(const octave_scalar_map &variables, ffi::Encoding *mentions) {
+std::unique_ptr<Encoder> encode(const octave_scalar_map &variables, ffi::Encoding *dependencies) {
   auto out = std::make_unique<Encoder>();
-  out->mentions = mentions;
+  out->dependencies = dependencies;
   out->value(Cell(octave_value(variables)));
   return out;
 }
 
 } // namespace
 
-std::unique_ptr<Encoder> encode_workspace(ffi::Encoding *mentions) {
+std::unique_ptr<Encoder> encode_workspace(ffi::Encoding *dependencies) {
   octave_scalar_map variables;
   const std::list<std::string> names = evaluator().variable_names();
   for (const std::string &name : names)
@@ -27,7 +27,7 @@ std::unique_ptr<Encoder> encode_workspace(ffi::Encoding *mentions) {
         octave::valid_identifier(name) && value.is_defined() && !is_job_or_task(value))
       variables.assign(name, value);
   try {
-    return encode(variables, mentions);
+    return encode(variables, dependencies);
   } catch (const Refusal &) {
     for (const std::string &name : variables.fieldnames().std_list())
       try {
@@ -38,7 +38,7 @@ std::unique_ptr<Encoder> encode_workspace(ffi::Encoding *mentions) {
         variables.rmfield(name);
       }
   }
-  return encode(variables, mentions);
+  return encode(variables, dependencies);
 }
 
 } // namespace parhive

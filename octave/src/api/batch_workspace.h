@@ -7,6 +7,6 @@ namespace parhive {
 
 // Encodes a cell that holds a struct of the current frame's variables. Jobs and tasks are left out.
 // So is any variable that cannot be encoded, with a warning.
-std::unique_ptr<Encoder> encode_workspace(ffi::Encoding *mentions = nullptr);
+std::unique_ptr<Encoder> encode_workspace(ffi::Encoding *dependencies = nullptr);
 
 } // namespace parhive

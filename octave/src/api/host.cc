@@ -1,4 +1,4 @@
-// The part of `host.h` that prints for Rust, and tells it about variables, functions and files.
+// Implements `workspace.h`, and the part of `host.h` that prints for Rust.
 #include "array/array_value.h"
 
 #include <iostream>

@@ -11,11 +11,11 @@
 namespace parhive {
 namespace {
 
-std::unique_ptr<Encoder> callers_workspace(ffi::Encoding *mentions) {
+std::unique_ptr<Encoder> callers_workspace(ffi::Encoding *dependencies) {
   const octave::unwind_action restore(
       [own = evaluator().current_call_stack_frame_number()] { evaluator().restore_frame(own); });
   evaluator().goto_caller_frame();
-  return encode_workspace(mentions);
+  return encode_workspace(dependencies);
 }
 
 octave_value value_of(const ffi::Source &source) {
@@ -23,19 +23,20 @@ octave_value value_of(const ffi::Source &source) {
     return as_text(source.text);
   if (source.kind == ffi::SourceKind::TextInCell)
     return Cell(octave_value(as_text(source.text)));
-  if (source.kind == ffi::SourceKind::Held)
-    return from_rust(source.held.at(0));
+  if (source.kind == ffi::SourceKind::RustValue)
+    return from_rust(source.rust_value.at(0));
   if (source.kind == ffi::SourceKind::Value)
-    return picked_argument(source.picks.at(0));
-  const auto count = static_cast<octave_idx_type>(source.picks.size());
+    return picked_argument(source.arguments.at(0));
+  const auto count = static_cast<octave_idx_type>(source.arguments.size());
   Cell items(count > 0 ? 1 : 0, count);
-  std::transform(source.picks.begin(), source.picks.end(), items.fortran_vec(), picked_argument);
+  std::transform(source.arguments.begin(), source.arguments.end(), items.fortran_vec(),
+                 picked_argument);
   return items;
 }
 
-std::unique_ptr<Encoder> encoded(const ffi::Source &source, ffi::Encoding *mentions) {
+std::unique_ptr<Encoder> encoded(const ffi::Source &source, ffi::Encoding *dependencies) {
   if (source.kind == ffi::SourceKind::Workspace)
-    return callers_workspace(mentions);
+    return callers_workspace(dependencies);
   if (source.kind == ffi::SourceKind::Answer)
     return answer_state_request(Decoder(ffi::view_of(as_slice(source.text))));
   auto out = std::make_unique<Encoder>();
@@ -43,11 +44,11 @@ std::unique_ptr<Encoder> encoded(const ffi::Source &source, ffi::Encoding *menti
     out->number(static_cast<std::int64_t>(source.packages.size()));
     for (const rust::String &package : source.packages)
       out->text(std::string(package));
-    write_stored_state(*out, mentions);
+    write_stored_state(*out, dependencies);
   } else if (source.kind == ffi::SourceKind::Settings) {
-    write_settings(*out, mentions);
+    write_settings(*out, dependencies);
   } else {
-    out->mentions = mentions;
+    out->dependencies = dependencies;
     if (source.state != 0)
       write_context(*out, source.state, source.is_set_up ? StateMode::SetUp : StateMode::Future,
                     StreamKeys::for_call());
@@ -56,12 +57,12 @@ std::unique_ptr<Encoder> encoded(const ffi::Source &source, ffi::Encoding *menti
   return out;
 }
 
-template <class Work> std::uint64_t keep_outputs(ffi::Raised &raised, Work call) noexcept {
+template <class Work> std::uint64_t keep_outputs(ffi::OctaveError &raised, Work call) noexcept {
   return defer_exceptions(std::uint64_t{0}, [&]() -> std::uint64_t {
     try {
       return keep(call());
     } catch (const octave::execution_exception &) {
-      raised = parhive::to_raised(error_of(std::current_exception()));
+      raised = parhive::to_octave_error(error_of(std::current_exception()));
       interpreter().recover_from_exception();
       return 0;
     }
@@ -70,10 +71,10 @@ template <class Work> std::uint64_t keep_outputs(ffi::Raised &raised, Work call)
 
 } // namespace
 
-bool ffi::encode(const Source &source, bool wants_mentions, Encoding &into) noexcept {
+bool ffi::encode(const Source &source, bool wants_dependencies, Encoding &into) noexcept {
   return defer_exceptions(false, [&] {
     try {
-      into.take_bytes(encoded(source, wants_mentions ? &into : nullptr)->payload());
+      into.take_bytes(encoded(source, wants_dependencies ? &into : nullptr)->payload());
     } catch (const Refusal &refusal) {
       error_with_id("parhive:cannotSend", "this call holds %s", refusal.reason.c_str());
     }
@@ -99,13 +100,13 @@ bool ffi::inspect(const Value &value, bool in_outline, Value &into) noexcept {
 }
 
 std::uint64_t ffi::invoke(const Value &function, const Value &arguments, int outputs,
-                          Raised &raised) noexcept {
+                          OctaveError &raised) noexcept {
   return keep_outputs(raised, [&] {
     return call_function(from_rust(function), from_rust(arguments).cell_value(), outputs);
   });
 }
 
-std::uint64_t ffi::invoke_set_up(const Value &function, Raised &raised) noexcept {
+std::uint64_t ffi::invoke_set_up(const Value &function, OctaveError &raised) noexcept {
   return keep_outputs(raised, [&] {
     Cell outputs;
     run_as_set_up([&] { outputs = call_function(from_rust(function), {}, 1); });

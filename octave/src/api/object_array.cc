@@ -325,7 +325,7 @@ octave_value from_snapshots(const std::string &class_name, const Cell &snapshots
   const rust::String name = rust::String::lossy(class_name);
   Cell items(snapshots.dims());
   for (octave_idx_type k = 0; k < items.numel(); k++)
-    items(k) = new Element(ffi::revive(name, to_rust(snapshots(k))).objects.at(0));
+    items(k) = new Element(ffi::from_snapshot(name, to_rust(snapshots(k))).objects.at(0));
   return make_objects(class_name, items);
 }
 

@@ -169,7 +169,7 @@ ffi::Value to_rust(const octave_value &given, Detail detail, int depth) {
   return value;
 }
 
-octave_value picked_argument(const ffi::Pick &pick) {
+octave_value picked_argument(const ffi::ArgumentRef &pick) {
   const octave_value &argument = (*current_arguments)(static_cast<octave_idx_type>(pick.argument));
   if (pick.item < 0)
     return argument;

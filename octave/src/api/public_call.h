@@ -21,7 +21,7 @@ enum class Detail {
 ffi::Value to_rust(const octave_value &given, Detail detail = Detail::Full, int depth = 0);
 octave_value from_rust(const ffi::Value &value);
 // Returns an argument of the running `call_public`, or one item of a cell argument.
-octave_value picked_argument(const ffi::Pick &pick);
+octave_value picked_argument(const ffi::ArgumentRef &pick);
 
 // Wraps a call from Octave code: frees what is no longer used, and turns any failure into an Octave
 // error.

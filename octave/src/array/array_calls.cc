@@ -71,7 +71,7 @@ octave_value_list run_on_workers(rust::Str function, const octave_value_list &ar
   rust::Box<ffi::Block> block = ffi::plan_operation(function, outputs);
   rust::Box<ffi::Encoding> setup = ffi::new_encoding();
   Encoder out;
-  out.mentions = &*setup;
+  out.dependencies = &*setup;
   out.residents.emplace();
   const ExportedState state;
   write_context(out, state.number, StateMode::SetUp, StreamKeys::for_call());
@@ -80,16 +80,16 @@ octave_value_list run_on_workers(rust::Str function, const octave_value_list &ar
   for (octave_idx_type k = 0; k < arguments.length(); k++)
     is_composite(arguments(k)) ? out.resident(arguments(k)) : out.value(arguments(k));
   take_residents(*block, out);
-  const ffi::BlockPlace place = block->place({});
-  if (place.is_here)
+  const ffi::BlockPlacement place = block->place({});
+  if (place.is_local)
     error_with_id("parhive:distributed:noPool",
                   "this Composite is on no pool's workers. Use its value.");
   setup->take_bytes(out.payload());
-  ffi::BlockEnd end = block->run(*setup);
+  ffi::BlockResult end = block->run(*setup);
   if (end.failed_worker == 0)
     return read_outputs(end);
   Decoder in(std::move(end.report));
-  rethrow_from_worker(in, 0, place.is_afar);
+  rethrow_from_worker(in, 0, place.is_remote);
 }
 
 bool is_drange_loop(octave::tree_simple_for_command &loop) {
@@ -163,7 +163,7 @@ void write_outputs(const octave_value_list &outputs, bool sends_ordinary, Encode
   }
 }
 
-octave_value_list read_outputs(ffi::BlockEnd &end) {
+octave_value_list read_outputs(ffi::BlockResult &end) {
   Decoder in(std::move(end.report));
   octave_value_list outputs;
   for (std::size_t k = 0; k < end.outputs.size(); k++) {
@@ -206,13 +206,14 @@ bool ffi::call_on_workers(rust::Str function, Locals arguments, std::size_t outp
   });
 }
 
-bool ffi::find_crew(NewLocals &results) noexcept {
+bool ffi::find_workers(NewLocals &results) noexcept {
   return defer_exceptions(false, [&] {
-    const BlockPlace place = with_octave_errors([] { return plan_operation("", 0)->place({}); });
-    if (!place.lack.empty() && !is_worker())
+    const BlockPlacement place =
+        with_octave_errors([] { return plan_operation("", 0)->place({}); });
+    if (!place.serial_reason.empty() && !is_worker())
       warning_with_id("parhive:distributed:serial", "this array stays in one process: %s",
-                      std::string(place.lack).c_str());
-    return place.is_here ||
+                      std::string(place.serial_reason).c_str());
+    return place.is_local ||
            keep_all(run_entry_point([] { return call_public("Composite", {}); }), results);
   });
 }

@@ -14,7 +14,7 @@ void register_array_hooks();
 // Passes the Composites that the encoder has collected to the block, as its inputs.
 void take_residents(ffi::Block &block, const Encoder &from);
 // Builds the client's values for a block's outputs, from what `write_outputs` wrote.
-octave_value_list read_outputs(ffi::BlockEnd &end);
+octave_value_list read_outputs(ffi::BlockResult &end);
 // Describes the outputs to the client. Results that are not distributed are sent too if
 // `sends_ordinary` is set, as for an operation. Those of an spmd block stay on the workers.
 void write_outputs(const octave_value_list &outputs, bool sends_ordinary, Encoder &out);

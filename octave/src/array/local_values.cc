@@ -23,8 +23,8 @@ template <class Work> std::uint64_t keep_or_empty(Work work) noexcept {
 // Adds a product to `sum` in place, through the BLAS. `Element` is the element type that Fortran
 // takes.
 template <class Value, class Element, class Array, class Gemm>
-void multiply(Gemm gemm, Array (octave_value::*read)(bool) const, const ffi::Corner &sum,
-              double factor, const ffi::Corner &left, const ffi::Corner &right,
+void multiply(Gemm gemm, Array (octave_value::*read)(bool) const, const ffi::MatrixOffset &sum,
+              double factor, const ffi::MatrixOffset &left, const ffi::MatrixOffset &right,
               rust::Slice<const std::size_t> sizes) {
   const Array a = (kept(left.matrix).*read)(false), b = (kept(right.matrix).*read)(false);
   Array c = (kept(sum.matrix).*read)(false);
@@ -33,8 +33,8 @@ void multiply(Gemm gemm, Array (octave_value::*read)(bool) const, const ffi::Cor
   const auto number = [](auto size) {
     return octave::to_f77_int(static_cast<octave_idx_type>(size));
   };
-  const auto offset = [](const Array &matrix, const ffi::Corner &corner) {
-    return corner.column * matrix.rows() + corner.row;
+  const auto offset = [](const Array &matrix, const ffi::MatrixOffset &start) {
+    return start.column * matrix.rows() + start.row;
   };
   const Element scale = factor, one = 1;
   gemm(F77_CONST_CHAR_ARG2("N", 1), F77_CONST_CHAR_ARG2("N", 1), number(sizes[0]), number(sizes[1]),
@@ -139,8 +139,8 @@ bool ffi::assign_local(std::uint64_t value, Locals subscripts, std::uint64_t giv
   });
 }
 
-bool ffi::add_product(const Corner &sum, double factor, const Corner &left, const Corner &right,
-                      rust::Slice<const std::size_t> sizes) noexcept {
+bool ffi::add_product(const MatrixOffset &sum, double factor, const MatrixOffset &left,
+                      const MatrixOffset &right, rust::Slice<const std::size_t> sizes) noexcept {
   return defer_exceptions(false, [&] {
     const bool is_single = kept(sum.matrix).is_single_type(),
                is_complex = kept(sum.matrix).iscomplex();

@@ -136,8 +136,8 @@ public:
   std::vector<std::string> shared_names;
   // If set, it receives every name and file of code that the values refer to, so that the code can
   // be shipped.
-  ffi::Encoding *mentions = nullptr;
-  void mention(std::string_view code, const std::string &file = "") const;
+  ffi::Encoding *dependencies = nullptr;
+  void add_dependency(std::string_view code, const std::string &file = "") const;
 
 private:
   Into into;

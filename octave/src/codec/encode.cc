@@ -170,8 +170,8 @@ void Encoder::by_kind(const octave_value &given) {
   } else if (is_old_object(given)) {
     old_object(given);
   } else if (given.builtin_type() <= btyp_char) {
-    if (mentions && given.is_string() && given.numel() <= max_name_length && names_left-- > 0)
-      mention({static_cast<const char *>(given.mex_get_data()), given.byte_size()});
+    if (dependencies && given.is_string() && given.numel() <= max_name_length && names_left-- > 0)
+      add_dependency({static_cast<const char *>(given.mex_get_data()), given.byte_size()});
     numeric(given);
   } else if (given.iscell()) {
     tag(Tag::Cell);
@@ -280,17 +280,17 @@ void Encoder::fields(const octave_map &map) {
   }
 }
 
-void Encoder::mention(std::string_view code, const std::string &file) const {
-  if (mentions) {
-    mentions->mention_words(as_bytes(code));
-    mentions->mention_file(as_bytes(file));
+void Encoder::add_dependency(std::string_view code, const std::string &file) const {
+  if (dependencies) {
+    dependencies->add_dependency_names(as_bytes(code));
+    dependencies->add_dependency_file(as_bytes(file));
   }
 }
 
 void Encoder::function(octave_fcn_handle &handle) {
   if (handle.is_class_simple()) {
     tag(Tag::Method);
-    mention(handle.info().getfield("class").string_value());
+    add_dependency(handle.info().getfield("class").string_value());
     text(handle.fcn_name());
     return text(handle.info().getfield("class").string_value());
   }
@@ -306,10 +306,10 @@ void Encoder::function(octave_fcn_handle &handle) {
                               function->package_name().empty() &&
                               symbols().find_cmdline_function(handle.fcn_name()).is_undefined();
     tag(Tag::NamedFunction);
-    mention(handle.fcn_name(), has_own_file ? function->fcn_file_name() : "");
+    add_dependency(handle.fcn_name(), has_own_file ? function->fcn_file_name() : "");
     text(handle.fcn_name());
-    text(has_own_file ? as_text(ffi::original(function->fcn_file_name())) : "");
-    return text(has_own_file ? as_text(ffi::original(function->dir_name())) : "");
+    text(has_own_file ? as_text(ffi::original_path(function->fcn_file_name())) : "");
+    return text(has_own_file ? as_text(ffi::original_path(function->dir_name())) : "");
   }
   // `workspace` lists frames from the innermost, but `depth` counts from the outermost.
   const FrameReader read = [&handle](std::size_t depth, const std::string &name) {
@@ -324,7 +324,7 @@ void Encoder::function(octave_fcn_handle &handle) {
     scope = scope_of(function, *tree, read);
     tag(Tag::AnonymousFunction);
     const std::string source = as_text(tree->source());
-    mention(source);
+    add_dependency(source);
     text(source);
     value(handle.workspace().cell_value()(0));
   } else {
@@ -334,7 +334,7 @@ void Encoder::function(octave_fcn_handle &handle) {
   }
   for (const SharedVariable &variable : scope.shared)
     shared_names.push_back(variable.name);
-  mention(scope.source, scope.file);
+  add_dependency(scope.source, scope.file);
   value(scope.to_value());
 }
 

@@ -25,7 +25,7 @@ void Encoder::object(const octave::cdef_object &object) {
   const std::string class_name = object.class_name();
   if (object.is_meta_object())
     refuse("an object of class " + class_name);
-  mention(class_name);
+  add_dependency(class_name);
   if (object.is_array()) {
     const Array<octave::cdef_object> elements = object.array_value();
     tag(Tag::ObjectArray);
@@ -74,7 +74,7 @@ void Encoder::old_object(const octave_value &given) {
   const octave_map map = given.map_value();
   const bool is_plain = !(saves || loads) || map.isempty();
   tag(is_plain ? Tag::OldObject : map.numel() > 1 ? Tag::OldObjectArray : Tag::SavedOldObject);
-  mention(class_name);
+  add_dependency(class_name);
   text(class_name);
   cell(Cell(parents));
   if (is_plain)

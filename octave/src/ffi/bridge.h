@@ -1,7 +1,7 @@
 // The boundary with Rust: byte conversions, and the rules that keep exceptions from crossing it.
 #pragma once
 
-#include "bridge/src/ffi.rs.h"
+#include "bridge/include/bridges.h"
 #include "interp/compat.h"
 
 #include <string_view>

@@ -28,7 +28,8 @@ void release_dropped_values() {
   if (!is_interpreter_thread() || is_dropping)
     return;
   const octave::unwind_protect_var<bool> dropping(is_dropping, true);
-  for (auto numbers = ffi::take_unwanted(); !numbers.empty(); numbers = ffi::take_unwanted())
+  for (auto numbers = ffi::take_dropped_values(); !numbers.empty();
+       numbers = ffi::take_dropped_values())
     for (const std::uint64_t number : numbers)
       // The destructor may run the user's code, so the value leaves the map first.
       const auto gone = values.extract(number);

@@ -31,7 +31,7 @@ std::string stale_read_message(const std::string &loop, const ffi::LaterRead &re
 struct CachedLaterUses {
   WeakScope scope;
   std::vector<rust::String> temporaries;
-  ffi::Afterwards found;
+  ffi::LaterUses found;
 };
 
 // The stale temporaries of the last top-level loop. Statements that are typed later are checked for
@@ -56,9 +56,8 @@ void ActiveStatementList::check_stale_reads() const {
       stale_names.push_back(name);
   expects_stale_reads = false;
   try {
-    const ffi::Afterwards found = with_octave_errors([&] {
-      return ffi::follow_temporaries(*tree_around(list, nullptr), as_slice(stale_names));
-    });
+    const ffi::LaterUses found = with_octave_errors(
+        [&] { return ffi::find_later_uses(*tree_around(list, nullptr), as_slice(stale_names)); });
     if (!found.reads.empty())
       return warning_with_id(stale_read_id, "%s",
                              stale_read_message(stale_temporaries.loop, found.reads[0]).c_str());
@@ -98,7 +97,7 @@ void CodeSite::warn_once(const char *id, const std::string &message) const {
   warning_with_id(id, "%s", message.c_str());
 }
 
-ffi::Afterwards CodeSite::later_uses(const rust::Vec<rust::String> &temporaries) const {
+ffi::LaterUses CodeSite::later_uses(const rust::Vec<rust::String> &temporaries) const {
   // Leaked on purpose: a static destructor would run after the interpreter is gone.
   static auto &known = *new std::unordered_map<const void *, CachedLaterUses>;
   const std::vector<rust::String> names(temporaries.begin(), temporaries.end());
@@ -107,16 +106,16 @@ ffi::Afterwards CodeSite::later_uses(const rust::Vec<rust::String> &temporaries)
       earlier->second.scope.lock() == owner->scope().get_rep() &&
       earlier->second.temporaries == names)
     return earlier->second.found;
-  ffi::Afterwards found;
+  ffi::LaterUses found;
   try {
     octave::tree_statement_list *outermost = is_in_owner ? owner->body() : nullptr;
     for (const ActiveStatementList *running = ActiveStatementList::innermost;
          !is_in_owner && running && contains(&running->list, command); running = running->outer)
       outermost = &running->list;
     if (octave_user_function *function = is_in_owner ? as_function(owner) : nullptr)
-      found = ffi::follow_temporaries(*tree_around(*function, &command), as_slice(temporaries));
+      found = ffi::find_later_uses(*tree_around(*function, &command), as_slice(temporaries));
     else if (outermost)
-      found = ffi::follow_temporaries(*tree_around(*outermost, &command), as_slice(temporaries));
+      found = ffi::find_later_uses(*tree_around(*outermost, &command), as_slice(temporaries));
   } catch (const Refusal &) {
     // Code that nests too deeply to analyse may read any of them.
     found.open = temporaries;
@@ -128,7 +127,7 @@ ffi::Afterwards CodeSite::later_uses(const rust::Vec<rust::String> &temporaries)
   return found;
 }
 
-void CodeSite::note_stale(const ffi::Afterwards &stale) const {
+void CodeSite::note_stale(const ffi::LaterUses &stale) const {
   if (!stale.reads.empty()) {
     const std::string message = stale_read_message(name(), stale.reads[0]);
     if (is_first_since_prompt((owner ? owner->fcn_file_name() : "") + message))

@@ -43,10 +43,10 @@ public:
   // `lastwarn`, and always throws if the warning has been made an error.
   void warn_once(const char *id, const std::string &message) const;
   // Finds which of these temporaries the code after the loop reads before it assigns them.
-  ffi::Afterwards later_uses(const rust::Vec<rust::String> &temporaries) const;
+  ffi::LaterUses later_uses(const rust::Vec<rust::String> &temporaries) const;
   // Warns of reads of temporaries that lack their last value: at once if the code is known, or else
   // when it is typed.
-  void note_stale(const ffi::Afterwards &stale) const;
+  void note_stale(const ffi::LaterUses &stale) const;
 
 private:
   const std::string kind;

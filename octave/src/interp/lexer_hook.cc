@@ -24,7 +24,7 @@ struct LexerPatch {
 };
 template <int patch> int fill(base_lexer *source, char *buffer, unsigned room);
 LexerPatch patches[] = {{"_ZTVN6octave5lexerE", fill<0>}, {"_ZTVN6octave10push_lexerE", fill<1>}};
-auto &rewriters = *new std::map<const base_lexer *, rust::Box<ffi::Mender>>;
+auto &rewriters = *new std::map<const base_lexer *, rust::Box<ffi::HeaderRewriter>>;
 
 // Octave 11 exports no way to create a parser or a reader, so we borrow those of `parse_fcn_file`.
 // This callback gets its lexer before the first character is read.
@@ -84,9 +84,9 @@ template <int patch> int fill(base_lexer *source, char *buffer, unsigned room) {
   // inside a header.
   if (rewriter == rewriters.end() || begins ||
       (is_pushed && rewriter->second->in_header() && source->m_nesting_level.none()))
-    rewriter = rewriters.insert_or_assign(source, ffi::new_mender()).first;
+    rewriter = rewriters.insert_or_assign(source, ffi::new_header_rewriter()).first;
   const rust::Slice<std::uint8_t> whole(reinterpret_cast<std::uint8_t *>(buffer), room);
-  return static_cast<int>(rewriter->second->mend(whole, length));
+  return static_cast<int>(rewriter->second->rewrite(whole, length));
 }
 
 // Returns the function that was replaced, or null if the vtable cannot be changed.

@@ -50,7 +50,7 @@ octave_value primary_of(const Scope &scope) {
   for (const auto &[address, file] : printed_files)
     if (const auto original = file.original.lock();
         original && original->user_code() && file.source == scope.source &&
-        as_text(ffi::original(original->fcn_file_name())) == scope.file)
+        as_text(ffi::original_path(original->fcn_file_name())) == scope.file)
       return {original->user_code(), true};
   octave_value &parsed = parsed_files[scope.file + '\0' + scope.source];
   if (parsed.is_undefined())
@@ -69,8 +69,8 @@ octave_user_function *parent_of(octave_user_function &function) {
 Scope place_of(octave_user_code &code) {
   Scope scope;
   scope.name = code.name();
-  scope.file = as_text(ffi::original(code.fcn_file_name()));
-  scope.folder = as_text(ffi::original(code.scope().dir_name()));
+  scope.file = as_text(ffi::original_path(code.fcn_file_name()));
+  scope.folder = as_text(ffi::original_path(code.scope().dir_name()));
   scope.dispatch_class = code.dispatch_class();
   scope.package = code.package_name();
   return scope;
@@ -103,11 +103,12 @@ const PrintedFile *locate(Scope &scope, octave_user_function *function) {
 
 void share(Scope &scope, const PrintedFile &file, const ffi::Tree &code, const FrameReader &read) {
   const std::vector<rust::String> path(scope.path.begin(), scope.path.end());
-  const ffi::Sharing sharing = ffi::sharing(*file.tree, {path.data(), path.size()}, code);
+  const ffi::SharedVariables sharing =
+      ffi::shared_variables(*file.tree, {path.data(), path.size()}, code);
   if (!sharing.refusal.empty())
     throw Refusal{std::string(sharing.refusal)};
   scope.needs_frames = sharing.needs_frames;
-  for (const ffi::Shared &variable : sharing.variables) {
+  for (const ffi::ParentVariable &variable : sharing.variables) {
     const std::string name(variable.name);
     const octave_value value = read(variable.depth, name);
     if (value.is_defined())
@@ -141,7 +142,7 @@ octave_value make_wrapper(const Scope &scope, const std::string &source) {
   // shipped copy.
   if (!scope.dispatch_class.empty())
     if (const octave::cdef_class its = octave::lookup_class(scope.dispatch_class, false);
-        its.ok() && as_text(ffi::original(its.file_name())) == scope.file)
+        its.ok() && as_text(ffi::original_path(its.file_name())) == scope.file)
       own.cache_fcn_file_name(its.file_name());
   if (const octave_value owner = function_at(scope); owner.is_defined()) {
     own.set_parent(owner.user_function_value()->scope());

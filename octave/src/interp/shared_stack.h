@@ -33,11 +33,11 @@ private:
 class SharedStackLine {
 public:
   explicit SharedStackLine(const octave::tree_statement &statement)
-      : outer(shares_stack ? ffi::reach_line(statement.line()) : 0) {}
+      : outer(shares_stack ? ffi::set_line(statement.line()) : 0) {}
   SharedStackLine(const SharedStackLine &) = delete;
   ~SharedStackLine() {
     if (shares_stack)
-      ffi::reach_line(outer);
+      ffi::set_line(outer);
   }
 
 private:

@@ -35,17 +35,17 @@ ClientLoop::ClientLoop(const CodeSite &site, const Iterations &iterations)
     slicers.emplace_back(slice, iterations);
 }
 
-void ClientLoop::run(const ffi::Terms &terms, const StreamKeys &given_keys) {
+void ClientLoop::run(const ffi::LoopOptions &options, const StreamKeys &given_keys) {
   keep_failed_iteration({});
-  is_remote = terms.goes_afar();
-  seed = terms.seed();
+  is_remote = options.is_remote();
+  seed = options.seed();
   keys = given_keys;
   states.emplace_back().view().broadcasts = &*broadcasts;
   changes.emplace(facts, states.back().view());
   last_values.emplace(site, facts);
   write_setup();
 
-  const rust::Box<ffi::Pool> pool = terms.pool(iterations.count);
+  const rust::Box<ffi::Pool> pool = options.pool(iterations.count);
   throw_deferred();
   if (const rust::Str refusal = pool->refusal(); !refusal.empty())
     throw Refusal{std::string(refusal)};
@@ -54,7 +54,7 @@ void ClientLoop::run(const ffi::Terms &terms, const StreamKeys &given_keys) {
       rust::String::lossy(site.name()), iterations.first, iterations.step, {}, iterations.count};
   std::copy_n(iterations.listed.data(), iterations.listed.numel(),
               std::back_inserter(label.values));
-  rust::Box<ffi::Run> run = pool->start_loop(terms, *plan, label, *outgoing);
+  rust::Box<ffi::Run> run = pool->start_loop(options, *plan, label, *outgoing);
   has_started = true;
   run_with_cleanup(*run);
   for (const rust::String &name : facts.broadcast)
@@ -67,7 +67,7 @@ void ClientLoop::run(const ffi::Terms &terms, const StreamKeys &given_keys) {
 
 Encoder ClientLoop::encoder(const HandleTable &known) {
   Encoder out(Encoder::Into::Payload, known);
-  out.mentions = is_remote ? &*outgoing : nullptr;
+  out.dependencies = is_remote ? &*outgoing : nullptr;
   return out;
 }
 
@@ -101,8 +101,8 @@ void ClientLoop::write_setup() {
   scope = scope_of(site.owner, *tree, in_current_frames);
   out.variable("a variable of its nested functions", scope.to_value());
   if (is_remote) {
-    out.mention(as_text(facts.code.source), scope.file);
-    out.mention(scope.source);
+    out.add_dependency(as_text(facts.code.source), scope.file);
+    out.add_dependency(scope.source);
   }
   finish_encoding(out);
   handles = out.handles;
@@ -177,7 +177,7 @@ void ClientLoop::process_steps(ffi::Run &run) {
   for (;;) {
     ffi::RunStep step = run.step();
     switch (step.kind) {
-    case ffi::StepKind::Cut:
+    case ffi::StepKind::SendSlices:
       send_slices(run, step);
       break;
     case ffi::StepKind::Commit:

@@ -18,7 +18,7 @@ public:
 
   // Throws a `Refusal` if the loop cannot go on in parallel. The variables and the shared state are
   // then as a for loop would leave them after `committed` iterations.
-  void run(const ffi::Terms &terms, const StreamKeys &keys);
+  void run(const ffi::LoopOptions &options, const StreamKeys &keys);
 
   std::uint64_t committed = 0;
   // The random generators that the committed iterations have used.

@@ -88,7 +88,7 @@ void LastValues::assign(const octave_value &last_index) const {
     return wanted.count(std::string(given)) == 0 ||
            (value != values.end() && value->second.is_undefined());
   };
-  ffi::Afterwards stale;
+  ffi::LaterUses stale;
   std::copy_if(later_uses.open.begin(), later_uses.open.end(), std::back_inserter(stale.open),
                is_stale);
   std::copy_if(later_uses.reads.begin(), later_uses.reads.end(), std::back_inserter(stale.reads),

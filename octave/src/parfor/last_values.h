@@ -26,7 +26,7 @@ public:
 private:
   const CodeSite &site;
   const ffi::PlanFacts &facts;
-  ffi::Afterwards later_uses;
+  ffi::LaterUses later_uses;
   // The variables to return. The flag is true if later code is known to read the variable.
   std::map<std::string, bool> wanted;
   // An entry is undefined if the value stayed on its worker.

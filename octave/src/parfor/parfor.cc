@@ -32,25 +32,25 @@ struct SerialPart {
   GeneratorMask drawn = 0;
 };
 
-rust::Box<ffi::Terms> terms_of(octave::tree_simple_for_command &loop) {
+rust::Box<ffi::LoopOptions> options_of(octave::tree_simple_for_command &loop) {
   rust::Vec<ffi::Value> given;
   if (loop.maxproc_expr())
     given.push_back(to_rust(loop.maxproc_expr()->evaluate(evaluator()), Detail::Outline));
-  return ffi::loop_terms(as_slice(given));
+  return ffi::loop_options(as_slice(given));
 }
 
-SerialPart run_on_pool(const CodeSite &site, octave_value range, const ffi::Terms &terms) {
+SerialPart run_on_pool(const CodeSite &site, octave_value range, const ffi::LoopOptions &options) {
   const StreamKeys keys = StreamKeys::current();
   std::optional<Iterations> iterations;
   std::optional<ClientLoop> loop;
   try {
     loop.emplace(site, iterations.emplace(range));
-    if (terms.is_debugged()) {
+    if (options.runs_on_client()) {
       site.warn_once("parhive:parfor:onClient",
                      site.name() + " runs on one core, since the RunOnClient setting is on.");
       return {range, keys};
     }
-    loop->run(terms, keys);
+    loop->run(options, keys);
     return {{}, keys, loop->drawn};
   } catch (const Refusal &refusal) {
     const bool has_started = loop && loop->has_started;
@@ -86,21 +86,21 @@ GeneratorMask run_serial_part(octave::tree_simple_for_command &loop, const Seria
 
 void run_parfor(octave::tree_simple_for_command &loop) {
   SerialPart serial_part{loop.control_expr()->evaluate(evaluator())};
-  const rust::Box<ffi::Terms> terms = with_octave_errors([&] { return terms_of(loop); });
-  const bool is_parallel = !terms->is_serial() && !emulates_worker;
+  const rust::Box<ffi::LoopOptions> options = with_octave_errors([&] { return options_of(loop); });
+  const bool is_parallel = !options->is_serial() && !emulates_worker;
   if (serial_part.values.is_undefined() || (is_parallel && serial_part.values.isempty()))
     return;
   // A program that catches the error and tries again must get different random numbers.
   octave::unwind_action on_failure(count_call);
-  if (is_parallel && serves_job() && !with_octave_errors([&] { return terms->has_pool(); }))
+  if (is_parallel && serves_job() && !with_octave_errors([&] { return options->has_pool(); }))
     CodeSite(loop).warn_once("parhive:parfor:noPool",
                              CodeSite(loop).name() +
                                  " runs on one core: this task has no pool. Give it " +
                                  "one with batch (..., 'Pool', n).");
   else if (is_parallel)
-    serial_part =
-        with_octave_errors([&] { return run_on_pool(CodeSite(loop), serial_part.values, *terms); });
-  advance_streams(serial_part.drawn | run_serial_part(loop, serial_part, terms->seed()));
+    serial_part = with_octave_errors(
+        [&] { return run_on_pool(CodeSite(loop), serial_part.values, *options); });
+  advance_streams(serial_part.drawn | run_serial_part(loop, serial_part, options->seed()));
   on_failure.discard();
 }
 

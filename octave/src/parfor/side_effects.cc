@@ -1,7 +1,7 @@
 #include "parfor/side_effects.h"
 
 #include "interp/builtins.h"
-#include "state/fill_scope.h"
+#include "state/lazy_init_scope.h"
 #include "worker/worker.h"
 
 #include <deque>
@@ -25,7 +25,7 @@ bool has_read_worker_identity = false;
 // Effects inside a set-up do not count: every process runs the set-up once, so the client's run
 // repeats nothing.
 void before_effect_outside_set_up() {
-  if (!FillScope::is_setting_up())
+  if (!LazyInitScope::is_setting_up())
     before_side_effect();
 }
 
@@ -44,8 +44,8 @@ bool is_own_file(const std::string &file) {
 }
 
 void note_process_name() {
-  FillScope::note_process_bound();
-  if (ImportedState::current && !FillScope::is_setting_up())
+  LazyInitScope::note_process_bound();
+  if (ImportedState::current && !LazyInitScope::is_setting_up())
     ImportedState::current->has_process_name = true;
 }
 
@@ -80,7 +80,7 @@ octave_value_list open_file(const octave_value &stock, const octave_value_list &
                                  (has_text(arguments(1), "r") && has_text(arguments(1), "+")));
   if (appends)
     before_effect_outside_set_up();
-  if (arguments.length() > 1 && has_text(arguments(1), "w") && FillScope::is_in_first_call())
+  if (arguments.length() > 1 && has_text(arguments(1), "w") && LazyInitScope::is_in_first_call())
     abandon_if_shared(arguments(0));
   octave_value_list results = call_unframed(stock, arguments, outputs);
   if (appends && !results.empty() && results(0).is_real_scalar() && results(0).int_value() > 2)
@@ -165,7 +165,7 @@ void check_appended_files() {
       continue;
     }
     if (const off_t now = position_in(file->first);
-        std::exchange(file->second, now) != now && !FillScope::is_setting_up())
+        std::exchange(file->second, now) != now && !LazyInitScope::is_setting_up())
       after_side_effect();
     ++file;
   }

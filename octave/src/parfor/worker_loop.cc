@@ -178,8 +178,8 @@ void WorkerLoop::iterate(double &index) {
 void WorkerLoop::before_side_effect() {
   if (iteration < 0)
     return;
-  if (!code.doubt.empty())
-    abandon_loop_now(std::string(code.doubt));
+  if (!code.restart_reason.empty())
+    abandon_loop_now(std::string(code.restart_reason));
   for (const ImportedVariable *variable : context->state.used)
     // Environment variables are exempt from `is_rewritten`: one is often changed for a command, and
     // then restored.

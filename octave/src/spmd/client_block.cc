@@ -53,13 +53,13 @@ Variables run_here(octave::tree_statement_list *body, const ffi::BlockFacts &fac
   for (const auto &[name, composite] : composites)
     if (is_composite(composite))
       evaluator().assign(name, own_value_in(composite));
-  ffi::enter_alone();
+  ffi::enter_local_team();
   const octave::unwind_action quit(ffi::quit_team);
   if (body)
     for (octave::tree_statement *statement : *body)
       if (!facts.has_header || statement != body->front())
         statement->accept(evaluator());
-  ffi::leave_alone();
+  ffi::leave_local_team();
   for (const rust::String &name : facts.outputs)
     outputs.emplace(name, composite_of(evaluator().varval(std::string(name))));
   return outputs;
@@ -70,7 +70,7 @@ Variables run_on_workers(const CodeSite &site, const ffi::Tree &tree, ffi::Block
                          bool is_remote) {
   rust::Box<ffi::Encoding> setup = ffi::new_encoding();
   Encoder out;
-  out.mentions = is_remote ? &*setup : nullptr;
+  out.dependencies = is_remote ? &*setup : nullptr;
   out.residents.emplace();
   const ExportedState state;
   write_context(out, state.number, StateMode::SetUp, StreamKeys::for_call());
@@ -85,8 +85,8 @@ Variables run_on_workers(const CodeSite &site, const ffi::Tree &tree, ffi::Block
   const Scope scope = scope_of(site.owner, tree, in_current_frames);
   out.variable("a variable of its nested functions", scope.to_value());
   if (is_remote) {
-    out.mention(as_text(block.facts().source), scope.file);
-    out.mention(scope.source);
+    out.add_dependency(as_text(block.facts().source), scope.file);
+    out.add_dependency(scope.source);
   }
   setup->take_bytes(out.payload());
   // Encoding has found distributed arrays nested in other values, so the block is placed again with
@@ -95,7 +95,7 @@ Variables run_on_workers(const CodeSite &site, const ffi::Tree &tree, ffi::Block
     take_residents(block, out);
     block.place(as_slice(arguments));
   }
-  ffi::BlockEnd end = block.run(*setup);
+  ffi::BlockResult end = block.run(*setup);
   if (end.failed_worker > 0) {
     Decoder in(std::move(end.report));
     rethrow_from_worker(in, 1 + (scope.needs_frames ? scope.path.size() : 0), is_remote,
@@ -122,13 +122,13 @@ Variables outputs_of(const CodeSite &site, octave::tree_statement_list *body) {
     if (is_composite(held))
       block->take_composite(name, to_rust(held));
   }
-  const ffi::BlockPlace place = block->place(as_slice(arguments));
+  const ffi::BlockPlacement place = block->place(as_slice(arguments));
   throw_deferred();
-  if (!place.lack.empty())
+  if (!place.serial_reason.empty())
     site.warn_once("parhive:spmd:serial",
-                   site.name() + " runs on one core: " + std::string(place.lack));
-  return place.is_here ? run_here(body, facts, composites)
-                       : run_on_workers(site, *tree, *block, arguments, plain, place.is_afar);
+                   site.name() + " runs on one core: " + std::string(place.serial_reason));
+  return place.is_local ? run_here(body, facts, composites)
+                        : run_on_workers(site, *tree, *block, arguments, plain, place.is_remote);
 }
 
 void run_spmd(octave::tree_spmd_command &command) {

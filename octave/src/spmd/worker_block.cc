@@ -15,28 +15,28 @@ bool is_resident(const ffi::Binding &input) { return *input.name.data() == '#'; 
 
 } // namespace
 
-void WorkerBlocks::run(const ffi::BlockOrder &order, Decoder setup, ffi::Worker &worker,
+void WorkerBlocks::run(const ffi::BlockCommand &command, Decoder setup, ffi::Worker &worker,
                        Encoder &report) {
   worker.enter_team();
-  for (const ffi::Binding &input : order.inputs)
+  for (const ffi::Binding &input : command.inputs)
     if (is_resident(input)) {
       // Assignments change the part in place, so it must not be shared with another entry.
       entries[input.key].make_unique();
       setup.residents.push_back(entries[input.key]);
     }
-  octave_value_list outputs(static_cast<octave_idx_type>(order.outputs.size()));
-  const bool sends_ordinary = order.source.empty() && run_operation(setup, outputs);
-  if (!order.source.empty())
-    outputs = run_code(order, setup);
+  octave_value_list outputs(static_cast<octave_idx_type>(command.outputs.size()));
+  const bool sends_ordinary = command.source.empty() && run_operation(setup, outputs);
+  if (!command.source.empty())
+    outputs = run_code(command, setup);
   // `leave_team` may wait for the other workers, so the output is flushed first.
   flush_output();
   worker.leave_team();
   for (octave_idx_type k = 0; k < outputs.length(); k++)
-    worker.note_output(outline_of(entries[order.outputs[k].key] = outputs(k)));
+    worker.note_output(outline_of(entries[command.outputs[k].key] = outputs(k)));
   write_outputs(outputs, sends_ordinary, report);
 }
 
-octave_value_list WorkerBlocks::run_code(const ffi::BlockOrder &order, Decoder &setup) {
+octave_value_list WorkerBlocks::run_code(const ffi::BlockCommand &command, Decoder &setup) {
   use_client_timer(setup.value());
   std::vector<octave_value> call_info;
   for (std::size_t left = std::size(call_info_variables); left > 0; left--)
@@ -47,21 +47,21 @@ octave_value_list WorkerBlocks::run_code(const ffi::BlockOrder &order, Decoder &
     plain.emplace_back(name, decode_or_refuse(name, [&] { return setup.borrowed_value(); }));
   }
   const Scope scope = Scope::from_value(setup.borrowed_value());
-  const octave_value wrapper = wrapper_of(scope, as_text(order.source));
+  const octave_value wrapper = wrapper_of(scope, as_text(command.source));
 
   const ScopeFrames frames(scope, wrapper);
   for (std::size_t k = 0; k < call_info.size(); k++)
     evaluator().set_auto_fcn_var(call_info_variables[k], call_info[k]);
   for (const auto &[name, value] : std::exchange(plain, {}))
     evaluator().assign(name, value);
-  for (const ffi::Binding &input : order.inputs)
+  for (const ffi::Binding &input : command.inputs)
     if (!is_resident(input))
       evaluator().assign(std::string(input.name), entries[input.key]);
   const SharedStackFrame shared_frame;
   wrapper.user_function_value()->body()->accept(evaluator());
-  octave_value_list outputs(static_cast<octave_idx_type>(order.outputs.size()));
+  octave_value_list outputs(static_cast<octave_idx_type>(command.outputs.size()));
   for (octave_idx_type k = 0; k < outputs.length(); k++)
-    outputs(k) = evaluator().varval(std::string(order.outputs[k].name));
+    outputs(k) = evaluator().varval(std::string(command.outputs[k].name));
   return outputs;
 }
 

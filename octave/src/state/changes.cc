@@ -16,7 +16,7 @@ bool is_read(const StateEvent &event) {
          event.kind == EventKind::Probe;
 }
 
-bool is_fill(const StateEvent &event) {
+bool is_lazy_init(const StateEvent &event) {
   return event.kind == EventKind::SetUp || event.kind == EventKind::FirstValue;
 }
 
@@ -90,9 +90,9 @@ void StateChanges::check(const StateReport &report, const HandleTable &handles) 
       check_read(event, part);
     else if (doubled.count(part.key) > 0)
       refuse_for_state("it changes " + event.what + ", which it also reaches in another way.");
-    const auto fill = fills.find(event.key);
-    if (event.kind == EventKind::FirstValue && fill != fills.end() &&
-        fill->second != event.detail) {
+    const auto lazy_init = lazy_inits.find(event.key);
+    if (event.kind == EventKind::FirstValue && lazy_init != lazy_inits.end() &&
+        lazy_init->second != event.detail) {
       const Refusal refusal{
           event.what + " keeps what the first iteration gives it, which later ones then read. " +
           "Set it before the loop. " + std::string(ffi::private_state_advice())};
@@ -114,36 +114,37 @@ void StateChanges::check_read(const StateEvent &event, const Part &part) const {
   rust::Vec<rust::String> except;
   for (const std::string &field : string_vector(event.value.cellstr_value()).std_list())
     except.push_back(rust::String::lossy(field));
-  if (rust::String changed;
-      ledger_of(event).has_conflict(rust::String::lossy(part.key), rust::String::lossy(part.field),
-                                    as_slice(except), changed)) {
+  if (rust::String changed; change_set_of(event).has_conflict(rust::String::lossy(part.key),
+                                                              rust::String::lossy(part.field),
+                                                              as_slice(except), changed)) {
     const StateEvent &change = changes.at(part.key + '\0' + std::string(changed));
-    if (change.is_total || &ledger_of(event) == &*object_and_environment_changes)
+    if (change.is_total || &change_set_of(event) == &*object_and_environment_changes)
       throw Refusal{dependence_on(change.what)};
     throw OutdatedRead{{dependence_on(change.what)}, change.what};
   }
-  if (event.kind != EventKind::ReadOfUnset || fills.count(event.key) == 0)
+  if (event.kind != EventKind::ReadOfUnset || lazy_inits.count(event.key) == 0)
     return;
   const std::string what = describe_state(event.key);
-  if (assigned.count(event.key) == 0 || &ledger_of(event) == &*object_and_environment_changes)
+  if (assigned.count(event.key) == 0 || &change_set_of(event) == &*object_and_environment_changes)
     throw Refusal{dependence_on(what)};
   throw OutdatedRead{{dependence_on(what)}, what};
 }
 
-ffi::Ledger &StateChanges::ledger_of(const StateEvent &event) const {
+ffi::ChangeSet &StateChanges::change_set_of(const StateEvent &event) const {
   const bool is_object_or_environment =
       event.object >= 0 || kind_of(event.key) == StateKind::Environment;
-  return const_cast<ffi::Ledger &>(is_object_or_environment ? *object_and_environment_changes
-                                                            : *variable_changes);
+  return const_cast<ffi::ChangeSet &>(is_object_or_environment ? *object_and_environment_changes
+                                                               : *variable_changes);
 }
 
 void StateChanges::restart_from(StateView &newer) {
   view = &newer;
-  variable_changes = ffi::new_ledger();
-  for (auto fill = fills.begin(); fill != fills.end();)
-    fill = assigned.count(fill->first) > 0 && kind_of(fill->first) != StateKind::Environment
-               ? fills.erase(fill)
-               : std::next(fill);
+  variable_changes = ffi::new_change_set();
+  for (auto lazy_init = lazy_inits.begin(); lazy_init != lazy_inits.end();)
+    lazy_init =
+        assigned.count(lazy_init->first) > 0 && kind_of(lazy_init->first) != StateKind::Environment
+            ? lazy_inits.erase(lazy_init)
+            : std::next(lazy_init);
 }
 
 void StateChanges::check_alias(const StateEvent &event) const {
@@ -156,8 +157,8 @@ void StateChanges::check_alias(const StateEvent &event) const {
 
 void StateChanges::apply(const StateReport &report, const HandleTable &handles) {
   for (const StateEvent &event : report)
-    if (is_fill(event))
-      apply_fill(event);
+    if (is_lazy_init(event))
+      apply_lazy_init(event);
     else if (event.kind == EventKind::Entries &&
              (event.detail != 0 || !is_unset(client_variable(event.key).get())))
       put(event.key, patched(client_variable(event.key).get(), event.value));
@@ -179,8 +180,8 @@ void StateChanges::put(const std::string &key, const octave_value &value) {
   variable.put(value);
 }
 
-void StateChanges::apply_fill(const StateEvent &event) {
-  if (!fills.emplace(event.key, event.detail).second || event.value.is_undefined() ||
+void StateChanges::apply_lazy_init(const StateEvent &event) {
+  if (!lazy_inits.emplace(event.key, event.detail).second || event.value.is_undefined() ||
       assigned.count(event.key) > 0)
     return;
   put(event.key, event.value);
@@ -193,10 +194,10 @@ void StateChanges::apply_fill(const StateEvent &event) {
 void StateChanges::apply_change(const StateEvent &event, const HandleTable &handles) {
   const Part part = part_of(event, handles);
   const rust::String key = rust::String::lossy(part.key), field = rust::String::lossy(part.field);
-  if (rust::String changed;
-      event.kind == EventKind::Rewrite && !ledger_of(event).has_conflict(key, field, {}, changed))
+  if (rust::String changed; event.kind == EventKind::Rewrite &&
+                            !change_set_of(event).has_conflict(key, field, {}, changed))
     return;
-  ledger_of(event).note_change(key, field);
+  change_set_of(event).note_change(key, field);
   (changes[part.key + '\0' + std::string(field)] = event).value = octave_value();
   if (event.is_own_object)
     return;

@@ -42,22 +42,22 @@ private:
   std::map<std::string, bool> aliases;
   // A chunk that runs again can be sent newer variables, but not newer handle objects or a newer
   // environment. So their changes are recorded apart.
-  rust::Box<ffi::Ledger> variable_changes = ffi::new_ledger(),
-                         object_and_environment_changes = ffi::new_ledger();
+  rust::Box<ffi::ChangeSet> variable_changes = ffi::new_change_set(),
+                            object_and_environment_changes = ffi::new_change_set();
   // The last change to each part.
   std::map<std::string, StateEvent> changes;
-  // For each key, the digest of the value that the first chunk filled it with.
-  std::map<std::string, std::int64_t> fills;
+  // For each key, the digest of the value that the first chunk initialized it with.
+  std::map<std::string, std::int64_t> lazy_inits;
   std::set<std::string> assigned, undoable;
   std::vector<std::function<void()>> undo_log;
 
   octave::cdef_object object_of(const StateEvent &event, const HandleTable &handles) const;
   Part part_of(const StateEvent &event, const HandleTable &handles) const;
   void check_read(const StateEvent &event, const Part &part) const;
-  ffi::Ledger &ledger_of(const StateEvent &event) const;
+  ffi::ChangeSet &change_set_of(const StateEvent &event) const;
   void check_alias(const StateEvent &event) const;
   void put(const std::string &key, const octave_value &value);
-  void apply_fill(const StateEvent &event);
+  void apply_lazy_init(const StateEvent &event);
   void apply_change(const StateEvent &event, const HandleTable &handles);
 };
 

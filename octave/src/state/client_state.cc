@@ -180,7 +180,7 @@ void note_set_up(const ffi::StatementFacts &facts, const std::string &key,
         is_scalar_struct(before) && is_scalar_struct(now) ? overlaid(now, before, Cell()) : before);
   const bool is_by_request = facts.is_unproven && !is_missing(before) && !is_equal(before, now);
   // If `set_up` already matches, a nested call has done the set-up and recorded it.
-  if (facts.fill != ffi::Fill::SetUp || is_by_request ||
+  if (facts.lazy_init != ffi::LazyInit::SetUp || is_by_request ||
       (variable.set_up && variable.set_up->matches(now)))
     return;
   variable.set_up.emplace(part_set_up(variable, before, now));
@@ -275,7 +275,7 @@ void declare_on_client(octave::tree_decl_command &declaration, const std::functi
   FunctionState *state = call && call->function && declaration.name() == "persistent"
                              ? FunctionState::of(*call->function)
                              : nullptr;
-  if (state && state->has_fills)
+  if (state && state->has_lazy_inits)
     call->state = state;
   if (!state || (state->covers(declaration) && !state->declared.insert(&declaration).second))
     return run();
@@ -301,7 +301,7 @@ void declare_on_client(octave::tree_decl_command &declaration, const std::functi
 }
 
 void set_up_on_client(const ffi::StatementFacts &facts, const std::function<void()> &run) {
-  if (is_cache(facts.fill))
+  if (is_cache(facts.lazy_init))
     return run();
   const FunctionState &state = *ActiveCall::innermost->state;
   const auto note = [&](const std::string &key, const octave_value &before,
@@ -311,7 +311,7 @@ void set_up_on_client(const ffi::StatementFacts &facts, const std::function<void
   std::vector<std::pair<StateLocation, octave_value>> own;
   for (const ffi::StateUse &use : facts.uses)
     if (const std::string name(use.name);
-        use.touch == ffi::Touch::Set &&
+        use.access == ffi::StateAccess::Set &&
         std::count(state.persistents.begin(), state.persistents.end(), name) > 0)
       own.emplace_back(state.persistent(name), state.persistent(name).get());
   run();

@@ -1,5 +1,5 @@
 // Tracks the client's globals, persistent variables and appdata: which exist, and which values come
-// only from a set-up (see `fill_scope.h`). `export.h` offers them to workers.
+// only from a set-up (see `lazy_init_scope.h`). `export.h` offers them to workers.
 #pragma once
 
 #include "state/function_state.h"

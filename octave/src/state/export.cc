@@ -127,10 +127,10 @@ std::string list_of(const std::vector<std::shared_ptr<StateVersion>> &versions) 
 }
 
 // A worker on another machine must have the code that a value names before it gets the value.
-void mention_code_of(StateVersion &version, ffi::Encoding &mentions) {
-  if (!version.mentions) {
+void add_dependencies_of_version(StateVersion &version, ffi::Encoding &dependencies) {
+  if (!version.dependencies) {
     Encoder scratch(Encoder::Into::Memory);
-    scratch.mentions = &*version.mentions.emplace(ffi::new_encoding());
+    scratch.dependencies = &*version.dependencies.emplace(ffi::new_encoding());
     const octave_value &value = version.snapshot.value;
     try {
       if (!value.isnumeric() && estimated_bytes(value) <= max_held_bytes)
@@ -140,7 +140,7 @@ void mention_code_of(StateVersion &version, ffi::Encoding &mentions) {
       return;
     }
   }
-  mentions.mention_all(**version.mentions);
+  dependencies.add_dependencies_of(**version.dependencies);
 }
 
 // Hands the encoded value to Rust in advance, so that a future need not wait for a client that is
@@ -238,8 +238,8 @@ void StateView::write(Encoder &out, std::uint64_t number, StateMode mode) const 
                           listed_number(*version));
     if (holds_base)
       offer(*version);
-    if (out.mentions)
-      mention_code_of(*version, *out.mentions);
+    if (out.dependencies)
+      add_dependencies_of_version(*version, *out.dependencies);
   }
   for (const auto &[name, count] : function_clears())
     digest = ffi::combine(digest, count);

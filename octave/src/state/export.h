@@ -39,7 +39,7 @@ struct StateVersion {
   // names.
   octave_value set_up_part = {};
   bool is_private = false, is_past_set_up = false, is_offered = false;
-  std::optional<rust::Box<ffi::Encoding>> mentions = {};
+  std::optional<rust::Box<ffi::Encoding>> dependencies = {};
   // The handle objects in the value, indexed by the numbers that workers use for them.
   std::vector<octave::cdef_object> sent_objects = {};
 

@@ -20,7 +20,8 @@ FunctionState *FunctionState::of(octave_user_function &function) {
 
 FunctionState::FunctionState(octave_user_function &function, const rust::Vec<rust::String> &globals)
     : scope(function.scope().get_rep()),
-      end_of_keys("\n" + function.name() + "\n" + as_text(ffi::original(function.fcn_file_name()))),
+      end_of_keys("\n" + function.name() + "\n" +
+                  as_text(ffi::original_path(function.fcn_file_name()))),
       has_nested(function.is_parent_function() || function.is_nested_function()) {
   std::map<std::size_t, octave::tree_statement *> by_node;
   try {
@@ -33,7 +34,7 @@ FunctionState::FunctionState(octave_user_function &function, const rust::Vec<rus
   for (const ffi::StatementFacts &each : facts.statements)
     if (const auto statement = by_node.find(each.node); statement != by_node.end()) {
       statements[statement->second] = &each;
-      has_fills |= each.fill != ffi::Fill::None;
+      has_lazy_inits |= each.lazy_init != ffi::LazyInit::None;
     }
   for (const auto &[node, statement] : by_node)
     if (auto *declaration = dynamic_cast<octave::tree_decl_command *>(statement->command())) {

@@ -11,8 +11,8 @@
 namespace parhive {
 
 bool contains_name(const rust::Vec<rust::String> &names, std::string_view name);
-inline bool is_cache(ffi::Fill fill) {
-  return fill == ffi::Fill::Cache || fill == ffi::Fill::Table;
+inline bool is_cache(ffi::LazyInit lazy_init) {
+  return lazy_init == ffi::LazyInit::Cache || lazy_init == ffi::LazyInit::Table;
 }
 
 class FunctionState {
@@ -43,7 +43,7 @@ public:
   }
 
   std::vector<std::string> persistents;
-  bool has_fills = false;
+  bool has_lazy_inits = false;
   // On a client: how often each set-up statement has run, and which declarations have run.
   mutable std::unordered_map<const ffi::StatementFacts *, std::uint64_t> set_ups;
   std::set<const octave::tree_command *> declared;

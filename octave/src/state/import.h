@@ -31,8 +31,8 @@ struct VariableUse {
   std::set<std::string> read, set, set_before_whole_read;
   bool is_probed = false, is_read_unguarded = false;
   std::uint64_t accumulations = 0;
-  ffi::Fill fill = ffi::Fill::None;
-  // Whether a fill's guard has found the variable unset.
+  ffi::LazyInit lazy_init = ffi::LazyInit::None;
+  // Whether a lazy init's guard has found the variable unset.
   bool was_missing = false;
   // The table's entries before the chunk first added to it.
   std::optional<octave_value> table;
@@ -65,7 +65,7 @@ public:
   std::optional<VariableUse> use;
 
   void begin_use(bool is_tracked);
-  void note(ffi::Touch touch, const std::string &field = "");
+  void note(ffi::StateAccess access, const std::string &field = "");
   // Makes the current value count as the one that the chunk began with.
   void keep_changes(bool may_have_new_objects);
   // Whether the running chunk has read a part of the variable, and then changed that part.
@@ -78,7 +78,7 @@ private:
   std::vector<octave::cdef_object> own_objects;
 
   void track_objects();
-  void add_fill(StateReport &report, bool returns_set_up);
+  void add_lazy_init(StateReport &report, bool returns_set_up);
   void add_ordinary_changes(StateReport &report) const;
   void add_field_changes(const octave_value &now, StateReport &report) const;
 };

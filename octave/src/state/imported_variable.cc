@@ -8,7 +8,7 @@ namespace {
 using EventKind = StateEvent::Kind;
 
 // A larger set-up value stays on the worker. The client runs its own set-up if it needs the value.
-constexpr std::size_t max_returned_fill_bytes = std::size_t{16} << 20;
+constexpr std::size_t max_returned_init_bytes = std::size_t{16} << 20;
 
 Cell cell_of(const std::set<std::string> &names) {
   return std::list<std::string>(names.begin(), names.end());
@@ -78,15 +78,15 @@ void ImportedVariable::track_objects() {
   use->objects.add(own_objects, 0, ObjectOrigin::Worker, holder);
 }
 
-void ImportedVariable::note(ffi::Touch touch, const std::string &field) {
-  if (touch == ffi::Touch::Set) {
+void ImportedVariable::note(ffi::StateAccess access, const std::string &field) {
+  if (access == ffi::StateAccess::Set) {
     use->set.insert(field);
-  } else if (touch == ffi::Touch::Accumulate) {
+  } else if (access == ffi::StateAccess::Accumulate) {
     use->accumulations++;
-  } else if (touch == ffi::Touch::Probe) {
+  } else if (access == ffi::StateAccess::Probe) {
     use->is_probed |= use->set.empty();
   } else if (use->set.count("") == 0 && use->set.count(field) == 0) {
-    use->is_read_unguarded |= touch == ffi::Touch::Read;
+    use->is_read_unguarded |= access == ffi::StateAccess::Read;
     if (use->read.insert(field).second && field.empty())
       use->set_before_whole_read = use->set;
   }
@@ -128,8 +128,8 @@ void ImportedVariable::add_reads(StateReport &report) const {
     report.push_back(
         {stays_unset && use->is_read_unguarded ? EventKind::ReadOfUnset : EventKind::Read,
          location.key, field, field.empty() ? cell_of(use->set_before_whole_read) : Cell()});
-  // If the variable is still unset, no fill followed the `isempty` test, so the result was used for
-  // something else.
+  // If the variable is still unset, no lazy init followed the `isempty` test, so the result was
+  // used for something else.
   if (use->is_probed)
     report.push_back(
         {stays_unset ? EventKind::ReadOfUnset : EventKind::Probe, location.key, "", Cell()});
@@ -137,7 +137,7 @@ void ImportedVariable::add_reads(StateReport &report) const {
 }
 
 void ImportedVariable::add_changes(StateReport &report, bool returns_set_up) {
-  add_fill(report, returns_set_up);
+  add_lazy_init(report, returns_set_up);
   if (use->table)
     if (const octave_value patch = patch_between(*use->table, entries_of(use->start));
         patch.is_defined())
@@ -194,25 +194,25 @@ void ImportedVariable::add_field_changes(const octave_value &now, StateReport &r
 
 // A set-up of a persistent variable is not reported: the client runs its own when it calls the
 // function.
-void ImportedVariable::add_fill(StateReport &report, bool returns_set_up) {
-  const ffi::Fill fill = std::exchange(use->fill, ffi::Fill::None);
+void ImportedVariable::add_lazy_init(StateReport &report, bool returns_set_up) {
+  const ffi::LazyInit lazy_init = std::exchange(use->lazy_init, ffi::LazyInit::None);
   const StateKind kind = kind_of(location.key);
-  const bool is_first_value = fill == ffi::Fill::FirstValue;
-  if (fill == ffi::Fill::None || is_process_bound ||
+  const bool is_first_value = lazy_init == ffi::LazyInit::FirstValue;
+  if (lazy_init == ffi::LazyInit::None || is_process_bound ||
       (!is_first_value && (kind == StateKind::Persistent || !returns_set_up)))
     return;
   Encoder bytes(Encoder::Into::Memory);
   try {
-    if (is_first_value || estimated_bytes(use->start) <= max_returned_fill_bytes)
+    if (is_first_value || estimated_bytes(use->start) <= max_returned_init_bytes)
       bytes.value(use->start);
   } catch (const Refusal &) {
     // A value that cannot be encoded stays in its process.
     return;
   }
   const bool is_returned =
-      returns_set_up && bytes.position() > 1 && bytes.position() <= max_returned_fill_bytes;
+      returns_set_up && bytes.position() > 1 && bytes.position() <= max_returned_init_bytes;
   // The variable follows the client from here on, which may keep another worker's value or none.
-  // The guard fills it again if needed.
+  // The guard initializes it again if needed.
   if (use->was_missing && is_returned)
     client_value = {unknown_version};
   report.push_back({is_first_value ? EventKind::FirstValue : EventKind::SetUp, location.key, "",

@@ -276,7 +276,7 @@ void DerivedStreams::before_use(std::size_t generator) {
   before_seeding(generator);
   uint32NDArray state(dim_vector(twister_words + 1, 1));
   auto *words = reinterpret_cast<std::uint32_t *>(state.fortran_vec());
-  ffi::fill_state(keys.keys[generator], index, {words, twister_words});
+  ffi::seed_generator(keys.keys[generator], index, {words, twister_words});
   // The last word counts the outputs that are left. 1 makes the next draw regenerate the whole
   // state first.
   words[twister_words] = 1;

@@ -35,7 +35,7 @@ struct StateEvent {
   octave_value value = {};
   // The number of the handle object within the variable, or -1.
   std::int64_t object = -1;
-  // For a fill, the digest of its value. For a change, whether it came after a set-up.
+  // For a lazy init, the digest of its value. For a change, whether it came after a set-up.
   std::int64_t detail = 0;
   // For messages: what has changed.
   std::string what = {};

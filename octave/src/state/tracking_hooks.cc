@@ -2,15 +2,15 @@
 
 #include "interp/builtins.h"
 #include "interp/hooks.h"
-#include "state/fill_scope.h"
+#include "state/lazy_init_scope.h"
 #include "worker/job_worker.h"
 #include "worker/worker.h"
 
 namespace parhive {
 namespace {
 
-using ffi::Fill;
-using ffi::Touch;
+using ffi::LazyInit;
+using ffi::StateAccess;
 
 ImportedVariable &use_state(
     const StateLocation &location, const Evaluation &declare = [] {}) {
@@ -18,19 +18,19 @@ ImportedVariable &use_state(
   const std::size_t known = state.used.size();
   ImportedVariable &variable = state.use(location, declare);
   if (state.used.size() > known && state.used.back() == &variable)
-    FillScope::add_to_all(variable);
+    LazyInitScope::add_to_all(variable);
   return variable;
 }
 
 void note_set(ImportedVariable &variable, const std::string &field = "") {
-  variable.note(Touch::Set, field);
+  variable.note(StateAccess::Set, field);
   variable.is_worker_private |=
-      ImportedState::current->mode == StateMode::SetUp && !FillScope::is_running();
+      ImportedState::current->mode == StateMode::SetUp && !LazyInitScope::is_running();
 }
 
 void read_declared(const ActiveCall &call) {
   for (const auto &[name, variable] : call.variables)
-    variable->note(Touch::Read);
+    variable->note(StateAccess::Read);
 }
 
 template <class Visitor>
@@ -42,7 +42,7 @@ void each_use(const ActiveCall &call, const ffi::StatementFacts &facts, Visitor 
 }
 
 // Sets state that needs no declaration, such as appdata. The callers are analysed for an enclosing
-// fill only here, when it matters.
+// lazy init only here, when it matters.
 void set_undeclared_state(StateKind kind, const std::vector<std::string> &names,
                           const Evaluation &run) {
   const auto run_and_note = [&] {
@@ -53,18 +53,18 @@ void set_undeclared_state(StateKind kind, const std::vector<std::string> &names,
     run();
     for (ImportedVariable *variable : variables) {
       // An environment variable is often read only to be restored later, which is no accumulation.
-      if (!variable->use->read.empty() && !FillScope::is_running() &&
+      if (!variable->use->read.empty() && !LazyInitScope::is_running() &&
           kind != StateKind::Environment)
-        variable->note(Touch::Accumulate);
+        variable->note(StateAccess::Accumulate);
       note_set(*variable);
     }
   };
-  for (const ActiveCall *call = ActiveCall::innermost; call && !FillScope::is_running();
+  for (const ActiveCall *call = ActiveCall::innermost; call && !LazyInitScope::is_running();
        call = call->outer) {
     const FunctionState *state = call->function ? FunctionState::of(*call->function) : nullptr;
     if (const ffi::StatementFacts *facts = state ? state->facts_of(call->statement) : nullptr;
-        facts && facts->fill != Fill::None)
-      return FillScope::run(*facts, nullptr, run_and_note);
+        facts && facts->lazy_init != LazyInit::None)
+      return LazyInitScope::run(*facts, nullptr, run_and_note);
   }
   run_and_note();
 }
@@ -99,7 +99,8 @@ bool is_first_text(const octave_value_list &arguments, const char *text = nullpt
 octave_value_list read_environment(const octave_value &stock, const octave_value_list &arguments,
                                    int outputs) {
   if (is_first_text(arguments))
-    use_state({state_key(StateKind::Environment, arguments(0).string_value())}).note(Touch::Read);
+    use_state({state_key(StateKind::Environment, arguments(0).string_value())})
+        .note(StateAccess::Read);
   return call_unframed(stock, arguments, outputs);
 }
 
@@ -113,7 +114,7 @@ octave_value_list set_environment(const octave_value &stock, const octave_value_
 octave_value_list get_user_data(const octave_value &stock, const octave_value_list &arguments,
                                 int outputs) {
   if (ImportedState::current && names_user_data(arguments))
-    use_state({state_key(StateKind::UserData, "")}).note(Touch::Read);
+    use_state({state_key(StateKind::UserData, "")}).note(StateAccess::Read);
   return call_unframed(stock, arguments, outputs);
 }
 
@@ -147,7 +148,7 @@ octave_value_list evaluate_in(const octave_value &stock, const octave_value_list
     return call_unframed(stock, arguments, outputs);
   const auto read = [](const std::string &name) {
     if (name != "ans")
-      use_state({state_key(StateKind::Base, name)}).note(Touch::Read);
+      use_state({state_key(StateKind::Base, name)}).note(StateAccess::Read);
   };
   bool reaches_all = false;
   for (octave_idx_type k = 1; k < arguments.length(); k++)
@@ -194,7 +195,7 @@ void run_declaration(octave::tree_decl_command &declaration, const Evaluation &r
         is_global ? StateLocation{state_key(StateKind::Global, name)} : state->persistent(name),
         [&] { element->accept(evaluator()); });
     if (!state || !state->covers(declaration))
-      variable.note(Touch::Read);
+      variable.note(StateAccess::Read);
     else if (std::count(call->variables.begin(), call->variables.end(),
                         std::pair(name, &variable)) == 0)
       call->variables.emplace_back(name, &variable);
@@ -202,24 +203,24 @@ void run_declaration(octave::tree_decl_command &declaration, const Evaluation &r
 }
 
 void run_tracked_statement(const ffi::StatementFacts &facts, const Evaluation &run) {
-  const bool fills = facts.fill != Fill::None && !facts.is_nested;
+  const bool initializes = facts.lazy_init != LazyInit::None && !facts.is_nested;
   if (!ImportedState::current)
-    return fills ? set_up_on_client(facts, run) : run();
+    return initializes ? set_up_on_client(facts, run) : run();
   const ActiveCall &call = *ActiveCall::innermost;
   const auto run_and_note = [&] {
     if (facts.reads_all)
       read_declared(call);
     each_use(call, facts, [](ImportedVariable &variable, const ffi::StateUse &use) {
-      if (use.touch != Touch::Set)
-        variable.note(use.touch, std::string(use.field));
+      if (use.access != StateAccess::Set)
+        variable.note(use.access, std::string(use.field));
     });
     run();
     each_use(call, facts, [](ImportedVariable &variable, const ffi::StateUse &use) {
-      if (use.touch == Touch::Set)
+      if (use.access == StateAccess::Set)
         note_set(variable, std::string(use.field));
     });
   };
-  fills ? FillScope::run(facts, &call, run_and_note) : run_and_note();
+  initializes ? LazyInitScope::run(facts, &call, run_and_note) : run_and_note();
 }
 
 bool is_appdata_function(octave_user_function &function) {
@@ -239,7 +240,7 @@ void run_appdata_function(octave_user_function &function, const Evaluation &run)
     const std::vector<std::string> names =
         rest.is_defined() ? texts_in(rest) : ImportedState::listed_names(StateKind::Appdata);
     for (const std::string &each : names)
-      use_state({state_key(StateKind::Appdata, each)}).note(Touch::Read);
+      use_state({state_key(StateKind::Appdata, each)}).note(StateAccess::Read);
     return run();
   }
   const Cell arguments = rest.iscell() ? rest.cell_value() : Cell();
@@ -275,7 +276,7 @@ void register_state_hooks() {
 }
 
 void run_as_set_up(const Evaluation &run) {
-  ImportedState::current ? FillScope::run_as_worker_private(run) : run();
+  ImportedState::current ? LazyInitScope::run_as_worker_private(run) : run();
 }
 
 void declare_for_body(ActiveCall &call, const std::string &name) {

@@ -42,7 +42,7 @@ octave_value_list pause_on_worker(const octave_value_list &arguments, int output
 
 octave_value_list mfilename(const octave_value_list &arguments, int outputs) {
   const std::string own = octave::Fmfilename(interpreter(), arguments, outputs)(0).string_value();
-  return ovl(as_text(ffi::whereabouts(own)));
+  return ovl(as_text(ffi::reported_path(own)));
 }
 
 } // namespace

@@ -78,9 +78,9 @@ std::string try_loading_package(const std::string &name) {
   }
 }
 
-void warn_of_missing_folders(const ffi::Place &place) {
+void warn_of_missing_folders(const ffi::WorkerPaths &paths) {
   static auto &warned = *new std::set<std::string>;
-  std::istringstream list(as_text(place.missing));
+  std::istringstream list(as_text(paths.missing));
   for (std::string folder; std::getline(list, folder, ':');)
     if (warned.insert(folder).second)
       warning_with_id("parhive:job:missingPath",
@@ -104,7 +104,7 @@ bool enter_folder(const std::string &folder) {
 
 void keep_set_up() { ffi::keep_folder(); }
 
-BlockSetUp::BlockSetUp(const ffi::BlockOrder &block) {
+BlockSetUp::BlockSetUp(const ffi::BlockCommand &block) {
   if (!block.source.empty())
     before = current();
 }
@@ -138,24 +138,24 @@ void Environment::apply(Decoder &in) {
   // Read first, so that settings which the client's packages make as they load do not count as this
   // worker's own.
   const Settings own = Settings::current();
-  const ffi::Place place = ffi::pool_place();
-  folder = as_text(place.folder);
+  const ffi::WorkerPaths paths = ffi::pool_paths();
+  folder = as_text(paths.folder);
   ffi::note_clients_folder(folder);
   return_to_folder();
-  apply_packages(place);
-  apply_path(place, in.value().double_value());
+  apply_packages(paths);
+  apply_path(paths, in.value().double_value());
   settings.apply(in, own);
-  warn_of_missing_folders(place);
+  warn_of_missing_folders(paths);
   // Attached data files are meant to be found through the path.
-  if (!place.front.empty() || place.shipments > 0)
+  if (!paths.front.empty() || paths.shipments > 0)
     interpreter().get_error_system().disable_warning("Octave:data-file-in-path");
 }
 
 // A package that this node lacks is skipped. Code that calls it then fails with an error that names
 // it.
-void Environment::apply_packages(const ffi::Place &place) {
+void Environment::apply_packages(const ffi::WorkerPaths &paths) {
   std::vector<std::string> wanted;
-  for (const rust::String &name : place.packages)
+  for (const rust::String &name : paths.packages)
     wanted.emplace_back(name);
   if (wanted == packages)
     return;
@@ -186,10 +186,10 @@ bool Environment::sync_path() {
   return merged != own;
 }
 
-void Environment::apply_path(const ffi::Place &place, double prompt_time) {
-  path = as_text(place.front) + (place.path.empty() ? own_path : as_text(place.path)) +
-         (place.back.empty() ? "" : ":" + as_text(place.back));
-  bool may_have_new_files = std::exchange(last_scan, {prompt_time, place.shipments}) != last_scan;
+void Environment::apply_path(const ffi::WorkerPaths &paths, double prompt_time) {
+  path = as_text(paths.front) + (paths.path.empty() ? own_path : as_text(paths.path)) +
+         (paths.back.empty() ? "" : ":" + as_text(paths.back));
+  bool may_have_new_files = std::exchange(last_scan, {prompt_time, paths.shipments}) != last_scan;
   if (const auto now = std::tuple(path, folder, is_in_own_folder); now != synced) {
     may_have_new_files &= !sync_path();
     synced = now;

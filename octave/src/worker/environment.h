@@ -9,7 +9,7 @@ namespace parhive {
 
 // Returns Octave's error message, or "" on success.
 std::string try_loading_package(const std::string &name);
-void warn_of_missing_folders(const ffi::Place &place);
+void warn_of_missing_folders(const ffi::WorkerPaths &paths);
 
 // Changes the current folder. If there is no such folder, it changes nothing and returns false.
 bool enter_folder(const std::string &folder);
@@ -21,7 +21,7 @@ void keep_set_up();
 // Tells the client which settings a block has changed, since a replacement worker would lack them.
 class BlockSetUp {
 public:
-  explicit BlockSetUp(const ffi::BlockOrder &block);
+  explicit BlockSetUp(const ffi::BlockCommand &block);
   // Call this once the block has succeeded.
   void keep() const;
 
@@ -60,8 +60,8 @@ private:
 
   void return_to_folder();
   bool sync_path();
-  void apply_packages(const ffi::Place &place);
-  void apply_path(const ffi::Place &place, double prompt_time);
+  void apply_packages(const ffi::WorkerPaths &paths);
+  void apply_path(const ffi::WorkerPaths &paths, double prompt_time);
 };
 
 } // namespace parhive

@@ -52,14 +52,14 @@ void apply_graphics_default(const std::string &name, const std::string &bytes) {
 
 } // namespace
 
-const GraphicsDefaults &graphics_defaults(ffi::Encoding *mentions) {
+const GraphicsDefaults &graphics_defaults(ffi::Encoding *dependencies) {
   static auto &held = *new octave::property_list;
   static auto &all = *new GraphicsDefaults;
   static bool has_callbacks = false;
   const octave::property_list now =
       interpreter().get_gh_manager().get_object(0.0).get_defaults_list();
   const bool is_new = !are_copies(held, now);
-  if (!is_new && !(mentions && has_callbacks))
+  if (!is_new && !(dependencies && has_callbacks))
     return all;
   GraphicsDefaults sendable;
   has_callbacks = false;
@@ -70,7 +70,7 @@ const GraphicsDefaults &graphics_defaults(ffi::Encoding *mentions) {
       has_callbacks |= property.find("fcn") != std::string::npos;
       try {
         Encoder out(Encoder::Into::Memory);
-        out.mentions = mentions;
+        out.dependencies = dependencies;
         out.value(value);
         sendable.emplace_back(name, out.memory());
       } catch (const Refusal &refusal) {

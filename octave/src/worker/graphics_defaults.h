@@ -10,7 +10,7 @@ namespace parhive {
 // apply.
 using GraphicsDefaults = std::vector<std::pair<std::string, std::string>>;
 
-const GraphicsDefaults &graphics_defaults(ffi::Encoding *mentions = nullptr);
+const GraphicsDefaults &graphics_defaults(ffi::Encoding *dependencies = nullptr);
 // Applies only the differences, so that a worker's own defaults stay.
 void sync_graphics_defaults(const GraphicsDefaults &before, const GraphicsDefaults &now);
 

@@ -22,20 +22,20 @@ void load_package(const std::string &name) {
                     name.c_str(), error_message.c_str());
 }
 
-std::optional<StreamKeys> set_up(const ffi::Place &place, Decoder state) {
+std::optional<StreamKeys> set_up(const ffi::WorkerPaths &paths, Decoder state) {
   for (std::size_t left = state.count(); left > 0; left--)
     load_package(state.text());
-  enter_folder(as_text(place.folder));
+  enter_folder(as_text(paths.folder));
   // Unlike `addpath`, `prepend` does not rescan the rest of the path.
   std::vector<std::string> front;
-  std::istringstream list(as_text(place.front));
+  std::istringstream list(as_text(paths.front));
   for (std::string folder; std::getline(list, folder, ':');)
     front.insert(front.begin(), folder);
   for (const std::string &folder : front) {
     const WithoutWarnings quietly;
     interpreter().get_load_path().prepend(folder);
   }
-  std::istringstream back(as_text(place.back));
+  std::istringstream back(as_text(paths.back));
   for (std::string folder; std::getline(back, folder, ':');) {
     const WithoutWarnings quietly;
     interpreter().get_load_path().append(folder);
@@ -44,7 +44,7 @@ std::optional<StreamKeys> set_up(const ffi::Place &place, Decoder state) {
   const std::optional<StreamKeys> keys = apply_stored_state(state);
   // Attached data files are meant to be found through the path.
   interpreter().get_error_system().disable_warning("Octave:data-file-in-path");
-  warn_of_missing_folders(place);
+  warn_of_missing_folders(paths);
   return keys;
 }
 
@@ -96,19 +96,19 @@ void with_clients_files(const std::function<void()> &work) {
 
 void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
   has_job = true;
-  const ffi::Place place = ffi::job_place();
+  const ffi::WorkerPaths paths = ffi::job_paths();
   std::optional<StreamKeys> keys;
   const std::exception_ptr set_up_failure = failure_of(
-      [&] { with_clients_files([&] { keys = set_up(place, Decoder(std::move(state))); }); });
-  for (ffi::Order callee = link.next_order(); callee.kind == ffi::OrderKind::Function;
-       callee = link.next_order()) {
-    ffi::Order task = link.next_order();
-    if (task.kind != ffi::OrderKind::Task)
+      [&] { with_clients_files([&] { keys = set_up(paths, Decoder(std::move(state))); }); });
+  for (ffi::Command callee = link.next_command(); callee.kind == ffi::CommandKind::Function;
+       callee = link.next_command()) {
+    ffi::Command task = link.next_command();
+    if (task.kind != ffi::CommandKind::Task)
       return;
     std::unique_ptr<Encoder> results;
     const auto run = [&] {
       // A task's result must not depend on which tasks ran before it.
-      enter_folder(as_text(place.folder));
+      enter_folder(as_text(paths.folder));
       std::optional<DerivedStreams> streams;
       if (keys)
         streams.emplace(*keys).begin(ffi::task_number());

@@ -183,17 +183,17 @@ void write_functions(Encoder &out, const Functions &all) {
   for (const auto &[name, defined] : all) {
     octave_user_function *function = as_function(defined.internal_rep());
     const Scope scope = function ? scope_of_definition(*function) : Scope{};
-    out.mention(scope.source);
+    out.add_dependency(scope.source);
     out.value(function ? scope.to_value() : octave_value());
   }
 }
 
-const std::string &encoded_functions(ffi::Encoding *mentions) {
+const std::string &encoded_functions(ffi::Encoding *dependencies) {
   static auto &held = *new std::shared_ptr<const Functions>;
   static auto &bytes = *new std::string;
-  if (const auto now = defined_functions(); std::exchange(held, now) != now || mentions)
+  if (const auto now = defined_functions(); std::exchange(held, now) != now || dependencies)
     bytes = encoded([&](Encoder &out) {
-      out.mentions = mentions;
+      out.dependencies = dependencies;
       write_functions(out, *now);
     });
   return bytes;
@@ -325,7 +325,7 @@ const std::string &path_text() {
   return known_path;
 }
 
-void write_settings(Encoder &out, ffi::Encoding *mentions) {
+void write_settings(Encoder &out, ffi::Encoding *dependencies) {
   // The client rescans for new files at each prompt and each change of path. This time tells its
   // workers to do so too.
   out.value(Vlast_prompt_time.double_value());
@@ -334,13 +334,13 @@ void write_settings(Encoder &out, ffi::Encoding *mentions) {
   out.text(current_plain_settings());
   out.text(current_solver_options());
   out.number(current_umask());
-  const GraphicsDefaults &graphics = graphics_defaults(mentions);
+  const GraphicsDefaults &graphics = graphics_defaults(dependencies);
   out.number(static_cast<std::int64_t>(graphics.size()));
   for (const auto &[name, bytes] : graphics) {
     out.text(name);
     out.text(bytes);
   }
-  out.text(encoded_functions(mentions));
+  out.text(encoded_functions(dependencies));
 }
 
 Settings Settings::current() {
@@ -403,7 +403,7 @@ void SettingsSync::apply_functions(Decoder &&in) {
     functions[name] = {function.first, install_function(function.second)};
 }
 
-void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
+void write_stored_state(Encoder &out, ffi::Encoding *dependencies) {
   out.value(interpreter().get_error_system().warning_options());
   out.number(interpreter().get_error_system().backtrace_on_warning());
   write_format(out);
@@ -417,14 +417,14 @@ void write_stored_state(Encoder &out, ffi::Encoding *mentions) {
   each_solver_option(write);
   out.text("umask");
   out.value(Cell(ovl(current_umask())));
-  for (const auto &[name, bytes] : graphics_defaults(mentions)) {
+  for (const auto &[name, bytes] : graphics_defaults(dependencies)) {
     out.text(stored_graphics_default);
     out.value(Cell(ovl(name, charNDArray(bytes))));
   }
   out.text(stored_stream_keys);
   out.value(Cell(StreamKeys::for_call().to_value()));
   out.text("");
-  out.mentions = mentions;
+  out.dependencies = dependencies;
   write_functions(out, *defined_functions());
 }
 

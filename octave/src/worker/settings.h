@@ -16,7 +16,7 @@ const std::string &path_text();
 
 // The same settings give the same bytes, so a worker is told only of changes. The first value is
 // the time of the last prompt, and `SettingsSync` reads the rest.
-void write_settings(Encoder &out, ffi::Encoding *mentions);
+void write_settings(Encoder &out, ffi::Encoding *dependencies);
 
 // One process's settings at one moment. Each string is an encoded group of them.
 struct Settings {
@@ -44,7 +44,7 @@ private:
 };
 
 // Writes the settings for a job, in a form that any release and any version of Octave can read.
-void write_stored_state(Encoder &out, ffi::Encoding *mentions);
+void write_stored_state(Encoder &out, ffi::Encoding *dependencies);
 // Returns the keys of the job's random streams, or nothing if an earlier release stored the job.
 std::optional<StreamKeys> apply_stored_state(Decoder &in);
 

@@ -8,9 +8,9 @@
 namespace parhive {
 namespace {
 
-ffi::Raised to_raised(const std::exception_ptr &failure) {
+ffi::OctaveError to_octave_error(const std::exception_ptr &failure) {
   try {
-    return parhive::to_raised(error_of(failure));
+    return parhive::to_octave_error(error_of(failure));
   } catch (const Refusal &refusal) {
     return {"parhive:cannotSend", rust::String::lossy("it cannot return " + refusal.reason), {}};
   } catch (const octave::interrupt_exception &) {
@@ -60,8 +60,8 @@ octave::execution_exception error_of(const std::exception_ptr &failure) {
   return {};
 }
 
-ffi::Raised to_raised(const octave::execution_exception &raised) {
-  ffi::Raised converted{
+ffi::OctaveError to_octave_error(const octave::execution_exception &raised) {
+  ffi::OctaveError converted{
       rust::String::lossy(raised.identifier()), rust::String::lossy(raised.message()), {}};
   for (const octave::frame_info &frame : raised.stack_info())
     converted.stack.push_back({as_vec(frame.file_name()), rust::String::lossy(frame.fcn_name()),
@@ -80,7 +80,7 @@ void report_outcome(ffi::Worker &link, const std::exception_ptr &failure,
     return report_outcome(link, std::current_exception(), nullptr);
   }
   if (failure) {
-    link.report_failed(to_raised(failure));
+    link.report_failed(to_octave_error(failure));
     interpreter().recover_from_exception();
   } else {
     link.report_done(results->payload());

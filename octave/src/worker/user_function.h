@@ -24,7 +24,7 @@ template <class Work> std::exception_ptr failure_of(Work work) {
 // Converts a failure to an Octave error. Rethrows anything that is not an error in the user's code:
 // a `Refusal`, an interrupt or an exit.
 octave::execution_exception error_of(const std::exception_ptr &failure);
-ffi::Raised to_raised(const octave::execution_exception &raised);
+ffi::OctaveError to_octave_error(const octave::execution_exception &raised);
 // Reports the outcome of the worker's current task or future.
 void report_outcome(ffi::Worker &link, const std::exception_ptr &failure,
                     std::unique_ptr<Encoder> results);

@@ -42,79 +42,80 @@ public:
   std::optional<std::string> abandon_reason;
 
   void serve() {
-    ffi::Order order = link->next_order();
-    if (order.kind == ffi::OrderKind::Job)
-      return serve_job(*link, std::move(order.payload));
-    for (; order.kind != ffi::OrderKind::Exit; order = link->next_order())
-      handle_order(order);
+    ffi::Command command = link->next_command();
+    if (command.kind == ffi::CommandKind::Job)
+      return serve_job(*link, std::move(command.payload));
+    for (; command.kind != ffi::CommandKind::Exit; command = link->next_command())
+      handle_command(command);
     clean_up(true);
   }
 
 private:
   Environment environment;
   WorkerBlocks blocks;
-  // An order that gets no reply stores its failure here, for the next order that gets one.
+  // A command that gets no reply stores its failure here, for the next command that gets one.
   std::exception_ptr failure;
   bool has_failed = false;
 
-  void handle_order(ffi::Order &order) {
-    switch (order.kind) {
-    case ffi::OrderKind::Environment:
+  void handle_command(ffi::Command &command) {
+    switch (command.kind) {
+    case ffi::CommandKind::Environment:
       return run_storing_failure([&] {
-        Decoder in(std::move(order.payload));
+        Decoder in(std::move(command.payload));
         environment.apply(in);
       });
-    case ffi::OrderKind::Loop:
+    case ffi::CommandKind::Loop:
       return run_storing_failure([&] {
         environment.refresh(link->take_edited());
-        loop = std::make_unique<WorkerLoop>(std::move(order.code), std::move(order.payload), *link);
+        loop = std::make_unique<WorkerLoop>(std::move(command.code), std::move(command.payload),
+                                            *link);
       });
-    case ffi::OrderKind::Chunk:
-      return run_and_reply([&] { return loop->run_chunk(std::move(order.payload)); }, true);
-    case ffi::OrderKind::Evaluate:
+    case ffi::CommandKind::Chunk:
+      return run_and_reply([&] { return loop->run_chunk(std::move(command.payload)); }, true);
+    case ffi::CommandKind::Evaluate:
       return run_and_reply([&] {
         environment.refresh(link->take_edited());
-        Decoder in(std::move(order.payload));
+        Decoder in(std::move(command.payload));
         const CallContext context(in, *link);
         evaluator().evalin("base", in.text(), 0);
         keep_set_up();
         return std::make_unique<Encoder>();
       });
-    case ffi::OrderKind::Block:
+    case ffi::CommandKind::Block:
       return run_and_reply([&] {
         environment.refresh(link->take_edited());
         auto out = std::make_unique<Encoder>();
-        const BlockSetUp set_up(order.block);
-        Decoder in(std::move(order.payload));
+        const BlockSetUp set_up(command.block);
+        Decoder in(std::move(command.payload));
         const CallContext context(in, *link);
-        blocks.run(order.block, std::move(in), *link, *out);
+        blocks.run(command.block, std::move(in), *link, *out);
         set_up.keep();
         return out;
       });
-    case ffi::OrderKind::Fetch:
+    case ffi::CommandKind::Fetch:
       return run_call([&] {
         auto out = std::make_unique<Encoder>();
-        out->value(blocks.entries[order.key]);
+        out->value(blocks.entries[command.key]);
         return out;
       });
-    case ffi::OrderKind::Store:
+    case ffi::CommandKind::Store:
       return run_call([&] {
-        blocks.entries[order.key] = Decoder(std::move(order.payload)).borrowed_value();
+        blocks.entries[command.key] = Decoder(std::move(command.payload)).borrowed_value();
         return std::make_unique<Encoder>();
       });
-    case ffi::OrderKind::Call:
+    case ffi::CommandKind::Call:
       return run_call([&] {
-        Decoder in(std::move(order.payload));
+        Decoder in(std::move(command.payload));
         const CallContext context(in, *link);
         const octave_value_list parts(in.borrowed_value().cell_value());
         auto results = run_function(parts(0), parts.slice(1, parts.length() - 1),
-                                    static_cast<int>(order.outputs));
+                                    static_cast<int>(command.outputs));
         if (context.state.mode == StateMode::SetUp)
           keep_set_up();
         return results;
       });
-    case ffi::OrderKind::Release:
-      blocks.entries.erase(order.key);
+    case ffi::CommandKind::Release:
+      blocks.entries.erase(command.key);
       return clean_up(false);
     default:
       loop.reset();
@@ -184,7 +185,7 @@ private:
       out.text(raised.message());
       std::list<octave::frame_info> stack = raised.stack_info();
       for (octave::frame_info &frame : stack)
-        frame = {as_text(ffi::original(frame.file_name())), frame.fcn_name(), frame.line(),
+        frame = {as_text(ffi::original_path(frame.file_name())), frame.fcn_name(), frame.line(),
                  frame.column()};
       out.value(octave::error_system::make_stack_map(stack));
       link->report_raised(out.payload());
@@ -218,7 +219,7 @@ void serve() {
   replace_builtins();
   track_state_builtins();
   watch_side_effects();
-  rust::Box<ffi::Worker> link = ffi::serve_as_template();
+  rust::Box<ffi::Worker> link = ffi::run_fork_server();
   int status = EXIT_SUCCESS;
   try {
     // Octave's signal thread does not survive the fork, so this thread must keep receiving signals.
@@ -239,7 +240,7 @@ void serve() {
   interpreter().get_stream_list().clear(true);
   flush_output();
   if (worker)
-    worker->link->say_last_words();
+    worker->link->flush_diary();
   _exit(status);
 }
 

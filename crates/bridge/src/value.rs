@@ -1,46 +1,82 @@
-//! The session, and calls to public functions.
+//! Converts values and objects between their Rust form and the flat struct that C++ reads.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use cxx::{CxxString, CxxVector};
 use parhive_core::{Error, ErrorId, Result};
-use parhive_interp::host::Installation;
-use parhive_interp::interpreter;
+use parhive_interp::kept::take_unwanted as take_dropped_values;
 use parhive_interp::object::{Class, Object, Record};
 use parhive_interp::value::Value;
-use parhive_octave_api::Session;
-pub use parhive_octave_api::takes_data;
 
-use crate::ffi::{self, ValueKind};
-use crate::host::Octave;
+use crate::error::{Outcome, guarded};
 use crate::payload::View;
-use crate::{Outcome, guarded};
+use ffi::ValueKind;
 
-pub fn with_session<T>(work: impl FnOnce(&mut Session) -> Result<T>) -> Outcome<T> {
-    guarded(|| Ok(Session::with(work)?))
+#[cxx::bridge(namespace = "parhive::ffi")]
+pub mod ffi {
+    extern "C++" {
+        include!("bridge/src/payload.rs.h");
+        type View = crate::payload::View;
+    }
+
+    enum ValueKind {
+        Nothing,
+        Logical,
+        Numbers,
+        Text,
+        Cell,
+        Struct,
+        Objects,
+        Function,
+        Encoded,
+        Borrowed,
+        Kept,
+        Item,
+        Spread,
+        Columns,
+        StackedColumns,
+        Rows,
+        Structs,
+        Other,
+    }
+
+    struct Value {
+        kind: ValueKind,
+        is_column: bool,
+        numbers: Vec<f64>,
+        /// The text, or the name of the class.
+        text: Vec<u8>,
+        fields: Vec<String>,
+        items: Vec<Value>,
+        objects: Vec<Handle>,
+        /// In place of `objects`, on the way to Rust.
+        array: Vec<Array>,
+        encoded: Vec<View>,
+        kept: Vec<KeptValue>,
+    }
+
+    extern "Rust" {
+        type Handle;
+        fn share(self: &Handle) -> Box<Handle>;
+        fn identity(self: &Handle) -> u64;
+        /// No object, if the class has nothing to fill a gap with.
+        fn placeholder(class_name: &str) -> Result<Value>;
+
+        type Array;
+        fn new_array(objects: &Value) -> Box<Array>;
+        fn push_object(value: &mut Value, object: &Handle);
+        fn push_array(value: &mut Value, array: &Array);
+
+        type KeptValue;
+        fn number(self: &KeptValue) -> u64;
+        fn take_dropped_values() -> Vec<u64>;
+
+        fn class_parents(name: &str) -> Result<Vec<String>>;
+        /// The object of the class that the struct is a snapshot of.
+        fn from_snapshot(class_name: &str, snapshot: &Value) -> Result<Value>;
+    }
 }
 
-pub fn begin_session(words: &CxxVector<CxxString>) {
-    let mut words = words.iter().map(|word| OsStr::from_bytes(word.as_bytes()).to_owned());
-    let executable = words.next().unwrap_or_default().into();
-    interpreter::settle_in(&Octave, Installation { executable, template: words.collect() });
-}
-
-pub fn close_pools() -> Outcome<()> {
-    with_session(|session| {
-        session.close_all_pools();
-        Ok(())
-    })
-}
-
-pub fn call(function: &str, arguments: &[ffi::Value], outputs: usize) -> Outcome<ffi::Value> {
-    let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
-    let result = guarded(|| Ok(parhive_octave_api::call(function, arguments, outputs)?))?;
-    Ok(result.map_or(blank(ValueKind::Nothing), export))
-}
-
+/// An object of a public class, such as a job or a pool.
 #[derive(Clone)]
 pub struct Handle(Arc<dyn Object>);
 
@@ -58,6 +94,7 @@ pub fn push_object(value: &mut ffi::Value, object: &Handle) {
     value.objects.push(object.clone());
 }
 
+/// An array of objects of one public class.
 pub struct Array(Arc<parhive_interp::object::Array>);
 
 pub fn new_array(objects: &ffi::Value) -> Box<Array> {
@@ -70,9 +107,10 @@ pub fn push_array(value: &mut ffi::Value, array: &Array) {
     value.array.push(Array(array.0.clone()));
 }
 
-pub struct Held(Arc<parhive_interp::kept::Kept>);
+/// An Octave value that C++ keeps for Rust, under a number.
+pub struct KeptValue(Arc<parhive_interp::kept::Kept>);
 
-impl Held {
+impl KeptValue {
     pub fn number(&self) -> u64 {
         self.0.0
     }
@@ -80,7 +118,7 @@ impl Held {
 
 pub fn placeholder(class_name: &str) -> Outcome<ffi::Value> {
     let make = class(class_name)?.placeholder;
-    Ok(make.map_or(blank(ValueKind::Nothing), |make| export(Value::one(make()))))
+    Ok(export_optional(make.map(|make| Value::one(make()))))
 }
 
 fn class(name: &str) -> Result<&'static Class> {
@@ -94,7 +132,7 @@ pub fn class_parents(name: &str) -> Outcome<Vec<String>> {
     Ok(class(name)?.parents.iter().map(|&parent| parent.into()).collect())
 }
 
-pub fn revive(class_name: &str, snapshot: &ffi::Value) -> Outcome<ffi::Value> {
+pub fn from_snapshot(class_name: &str, snapshot: &ffi::Value) -> Outcome<ffi::Value> {
     guarded(|| {
         let object = Record { class: class(class_name)?, values: fields(snapshot)? }.revive()?;
         Ok(export(Value::one(object)))
@@ -110,6 +148,7 @@ fn fields(value: &ffi::Value) -> Result<Vec<(String, Value)>> {
         .collect()
 }
 
+/// Converts a value from C++.
 pub fn import(value: &ffi::Value) -> Result<Value> {
     let name = || String::from_utf8_lossy(&value.text);
     Ok(match value.kind {
@@ -142,10 +181,15 @@ fn blank(kind: ValueKind) -> ffi::Value {
     }
 }
 
-fn holding(kind: ValueKind, items: Vec<Value>) -> ffi::Value {
+fn with_items(kind: ValueKind, items: Vec<Value>) -> ffi::Value {
     ffi::Value { items: items.into_iter().map(export).collect(), ..blank(kind) }
 }
 
+pub fn export_optional(value: Option<Value>) -> ffi::Value {
+    value.map_or(blank(ValueKind::Nothing), export)
+}
+
+/// Converts a value for C++.
 pub fn export(value: Value) -> ffi::Value {
     match value {
         Value::Logical(flag) => {
@@ -153,24 +197,24 @@ pub fn export(value: Value) -> ffi::Value {
         }
         Value::Numbers(numbers) => ffi::Value { numbers, ..blank(ValueKind::Numbers) },
         Value::Text(text) => ffi::Value { text, ..blank(ValueKind::Text) },
-        Value::Cell(items) => holding(ValueKind::Cell, items),
-        Value::Rows(items) => holding(ValueKind::Rows, items),
+        Value::Cell(items) => with_items(ValueKind::Cell, items),
+        Value::Rows(items) => with_items(ValueKind::Rows, items),
         Value::Structs(fields, items) => {
-            ffi::Value { fields, ..holding(ValueKind::Structs, items) }
+            ffi::Value { fields, ..with_items(ValueKind::Structs, items) }
         }
         Value::Column(row) => ffi::Value { is_column: true, ..export(*row) },
         Value::Encoded(it) => {
             ffi::Value { encoded: vec![View(Ok(it.bytes.clone()))], ..blank(ValueKind::Encoded) }
         }
         Value::Borrowed(encoded) => ffi::Value { kind: ValueKind::Borrowed, ..export(*encoded) },
-        Value::Kept(it) => ffi::Value { kept: vec![Held(it)], ..blank(ValueKind::Kept) },
+        Value::Kept(it) => ffi::Value { kept: vec![KeptValue(it)], ..blank(ValueKind::Kept) },
         Value::Item(cell, place) => {
-            ffi::Value { numbers: vec![place as f64], ..holding(ValueKind::Item, vec![*cell]) }
+            ffi::Value { numbers: vec![place as f64], ..with_items(ValueKind::Item, vec![*cell]) }
         }
-        Value::Spread(cell) => holding(ValueKind::Spread, vec![*cell]),
+        Value::Spread(cell) => with_items(ValueKind::Spread, vec![*cell]),
         Value::Columns { rows, count, stacks } => {
             let kind = if stacks { ValueKind::StackedColumns } else { ValueKind::Columns };
-            ffi::Value { numbers: vec![count as f64], ..holding(kind, rows) }
+            ffi::Value { numbers: vec![count as f64], ..with_items(kind, rows) }
         }
         Value::Struct(all) => {
             let (fields, items) = all.into_iter().map(|(name, item)| (name, export(item))).unzip();

@@ -1,4 +1,4 @@
-#include "state/fill_scope.h"
+#include "state/lazy_init_scope.h"
 
 #include "state/random_streams.h"
 #include "state/table_patch.h"
@@ -41,13 +41,13 @@ std::vector<ImportedVariable *> declared_among(const rust::Vec<rust::String> &na
 
 } // namespace
 
-void FillScope::run(const ffi::StatementFacts &facts, const ActiveCall *call,
-                    const std::function<void()> &work) {
+void LazyInitScope::run(const ffi::StatementFacts &facts, const ActiveCall *call,
+                        const std::function<void()> &work) {
   const std::vector<ImportedVariable *> group = declared_among(facts.group, call),
                                         tested = declared_among(facts.tested, call);
   // A cache's variables stay on the worker together or not at all. If the chunk has changed one,
-  // this is no fill.
-  if (is_cache(facts.fill) && !is_running() &&
+  // this is no lazy init.
+  if (is_cache(facts.lazy_init) && !is_running() &&
       !std::all_of(group.begin(), group.end(),
                    [](auto *variable) { return is_unchanged_in_chunk(*variable); }))
     return work();
@@ -57,66 +57,67 @@ void FillScope::run(const ffi::StatementFacts &facts, const ActiveCall *call,
     return kind_of(variable->location.key) == StateKind::Persistent &&
            is_missing(variable->location.get());
   };
-  FillScope scope(facts.fill, facts.is_unproven &&
-                                  !(facts.is_direct &&
-                                    std::any_of(tested.begin(), tested.end(), is_missing_flag)));
+  LazyInitScope scope(
+      facts.lazy_init,
+      facts.is_unproven &&
+          !(facts.is_direct && std::any_of(tested.begin(), tested.end(), is_missing_flag)));
   for (SavedVariable &before : scope.all)
     before.is_tested = std::count(tested.begin(), tested.end(), before.variable) > 0;
-  if (is_cache(facts.fill) && call)
+  if (is_cache(facts.lazy_init) && call)
     scope.begin_cache(facts, *call);
   scope.run_to_end(work);
 }
 
-void FillScope::run_as_worker_private(const std::function<void()> &work) {
-  FillScope scope(ffi::Fill::SetUp, false);
+void LazyInitScope::run_as_worker_private(const std::function<void()> &work) {
+  LazyInitScope scope(ffi::LazyInit::SetUp, false);
   scope.is_worker_private = true;
   scope.run_to_end(work);
 }
 
-bool FillScope::is_setting_up() {
-  for (const FillScope *scope = innermost; scope; scope = scope->outer)
-    if (scope->kind == ffi::Fill::SetUp && !scope->is_unproven)
+bool LazyInitScope::is_setting_up() {
+  for (const LazyInitScope *scope = innermost; scope; scope = scope->outer)
+    if (scope->kind == ffi::LazyInit::SetUp && !scope->is_unproven)
       return true;
   return false;
 }
 
-bool FillScope::is_in_first_call() {
-  for (const FillScope *scope = innermost; scope; scope = scope->outer)
+bool LazyInitScope::is_in_first_call() {
+  for (const LazyInitScope *scope = innermost; scope; scope = scope->outer)
     if (!is_cache(scope->kind) && !scope->is_unproven)
       return true;
   return false;
 }
 
-void FillScope::add_to_all(ImportedVariable &variable) {
-  for (FillScope *scope = innermost; scope; scope = scope->outer)
+void LazyInitScope::add_to_all(ImportedVariable &variable) {
+  for (LazyInitScope *scope = innermost; scope; scope = scope->outer)
     scope->add(variable);
 }
 
-void FillScope::note_process_bound() {
-  for (FillScope *scope = innermost; scope; scope = scope->outer)
+void LazyInitScope::note_process_bound() {
+  for (LazyInitScope *scope = innermost; scope; scope = scope->outer)
     scope->is_process_bound = true;
 }
 
-FillScope::FillScope(ffi::Fill kind, bool is_unproven)
+LazyInitScope::LazyInitScope(ffi::LazyInit kind, bool is_unproven)
     : kind(kind), is_unproven(is_unproven), outer(std::exchange(innermost, this)) {
   for (ImportedVariable *variable : ImportedState::current->used)
     add(*variable);
 }
 
-octave_idx_type FillScope::open_files() const {
+octave_idx_type LazyInitScope::open_files() const {
   return is_cache(kind) ? 0 : interpreter().get_stream_list().open_file_numbers().numel();
 }
 
-void FillScope::add(ImportedVariable &variable) {
+void LazyInitScope::add(ImportedVariable &variable) {
   if (!is_cache(kind) || variable.use->is_tracked)
     all.push_back({&variable, is_cache(kind) ? octave_value() : variable.location.get(),
                    is_unchanged_in_chunk(variable), false, false, variable.use->accumulations});
 }
 
-void FillScope::begin_cache(const ffi::StatementFacts &facts, const ActiveCall &call) {
+void LazyInitScope::begin_cache(const ffi::StatementFacts &facts, const ActiveCall &call) {
   const std::vector<ImportedVariable *> group = declared_among(facts.group, &call);
   const auto accumulates = [](const ffi::StateUse &use) {
-    return use.touch == ffi::Touch::Accumulate;
+    return use.access == ffi::StateAccess::Accumulate;
   };
   if (facts.uses.empty() || std::any_of(facts.uses.begin(), facts.uses.end(), accumulates))
     return;
@@ -127,7 +128,7 @@ void FillScope::begin_cache(const ffi::StatementFacts &facts, const ActiveCall &
     if (variable.cached_with.empty())
       for (const ImportedVariable *member : group)
         variable.cached_with.push_back(member->location);
-    if (const WithoutTracking untracked; kind == ffi::Fill::Table && !variable.use->table)
+    if (const WithoutTracking untracked; kind == ffi::LazyInit::Table && !variable.use->table)
       variable.use->table = entries_of(variable.use->start);
     // Drops the reference, so that Octave can write to a large cache in place.
     before.is_released = true;
@@ -137,9 +138,9 @@ void FillScope::begin_cache(const ffi::StatementFacts &facts, const ActiveCall &
 
 // Which iteration runs a set-up depends on the pool, so the set-up must not use that iteration's
 // random numbers. If it changes the current folder, the change is kept.
-void FillScope::run_to_end(const std::function<void()> &work) {
+void LazyInitScope::run_to_end(const std::function<void()> &work) {
   try {
-    if (kind == ffi::Fill::SetUp && !is_unproven) {
+    if (kind == ffi::LazyInit::SetUp && !is_unproven) {
       const std::string folder = octave::sys::env::get_current_directory();
       with_own_streams(work, is_worker_private);
       if (octave::sys::env::get_current_directory() != folder)
@@ -154,7 +155,7 @@ void FillScope::run_to_end(const std::function<void()> &work) {
   finish(false);
 }
 
-void FillScope::finish(bool has_failed) {
+void LazyInitScope::finish(bool has_failed) {
   is_process_bound |= open_files() > files;
   for (const SavedVariable &before : all) {
     ImportedVariable &variable = *before.variable;
@@ -167,7 +168,7 @@ void FillScope::finish(bool has_failed) {
   }
 }
 
-void FillScope::finish_set_up(const SavedVariable &before) const {
+void LazyInitScope::finish_set_up(const SavedVariable &before) const {
   ImportedVariable &variable = *before.variable;
   VariableUse &use = *variable.use;
   const bool have_objects_changed =
@@ -200,7 +201,7 @@ void FillScope::finish_set_up(const SavedVariable &before) const {
   if (yields_to_client) {
     variable.reapply();
   } else {
-    use.fill = std::max(use.fill, kind);
+    use.lazy_init = std::max(use.lazy_init, kind);
     use.was_missing |= is_unset(before.value) && (use.is_probed || !use.read.empty());
   }
   variable.keep_changes(true);

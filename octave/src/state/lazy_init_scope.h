@@ -1,4 +1,4 @@
-// Tracks fills on a worker. A fill is a lazy initialization: a statement that runs only when its
+// Tracks lazy inits on a worker. A lazy init is a statement that runs only when its
 // guard, such as `if isempty (x)`, finds some state missing. It is either a function's one-time
 // set-up, or an addition to a cache. Its changes stay on the worker, and do not make iterations
 // depend on each other.
@@ -8,9 +8,9 @@
 
 namespace parhive {
 
-class FillScope {
+class LazyInitScope {
 public:
-  // Runs `work` as a fill. `call` declared the variables that `facts` names; it is null if the
+  // Runs `work` as a lazy init. `call` declared the variables that `facts` names; it is null if the
   // guard is in an outer call.
   static void run(const ffi::StatementFacts &facts, const ActiveCall *call,
                   const std::function<void()> &work);
@@ -23,14 +23,14 @@ public:
   static bool is_setting_up();
   // Like `is_setting_up`, but also true for a set-up that uses the function's arguments.
   static bool is_in_first_call();
-  // Adds a variable to every running fill, on its first use.
+  // Adds a variable to every running lazy init, on its first use.
   static void add_to_all(ImportedVariable &variable);
-  // Records that the running fills hold a file or a name that is valid only in this process.
+  // Records that the running lazy inits hold a file or a name that is valid only in this process.
   static void note_process_bound();
 
-  ~FillScope() { innermost = outer; }
-  FillScope(const FillScope &) = delete;
-  FillScope &operator=(const FillScope &) = delete;
+  ~LazyInitScope() { innermost = outer; }
+  LazyInitScope(const LazyInitScope &) = delete;
+  LazyInitScope &operator=(const LazyInitScope &) = delete;
 
 private:
   struct SavedVariable {
@@ -41,12 +41,12 @@ private:
     std::uint64_t accumulations;
   };
 
-  FillScope(ffi::Fill kind, bool is_unproven);
+  LazyInitScope(ffi::LazyInit kind, bool is_unproven);
 
-  static inline FillScope *innermost = nullptr;
-  const ffi::Fill kind;
+  static inline LazyInitScope *innermost = nullptr;
+  const ffi::LazyInit kind;
   const bool is_unproven;
-  FillScope *const outer;
+  LazyInitScope *const outer;
   bool is_process_bound = false, is_worker_private = false;
   const std::uint64_t assignments = tracked_assignments();
   const octave_idx_type files = open_files();

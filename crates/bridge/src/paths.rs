@@ -1,4 +1,4 @@
-//! Where a worker finds its client's files, and what it is working for.
+//! Where a worker finds its client's files, for a job or for a pool.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -15,31 +15,62 @@ use parhive_worker::{
     Layout, THREAD_VARIABLES, follow_variables, job_variables, own_variables, set_variables,
 };
 
-use crate::{Outcome, ffi, guarded};
+use crate::error::{Outcome, guarded};
 
-/// An error's message can hold any amount of data, and is kept in every listing of its task.
-const LONGEST_MESSAGE: usize = 16 << 10;
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    /// A worker's current folder and load path. Lists of folders have a colon after each.
+    #[derive(Default)]
+    struct WorkerPaths {
+        folder: Vec<u8>,
+        front: Vec<u8>,
+        back: Vec<u8>,
+        path: Vec<u8>,
+        packages: Vec<String>,
+        shipments: u64,
+        /// The `AdditionalPaths` that this node lacks.
+        missing: Vec<u8>,
+    }
+
+    extern "Rust" {
+        fn job_paths() -> WorkerPaths;
+        fn pool_paths() -> WorkerPaths;
+        fn open_pool_of_job() -> Result<()>;
+        /// Fails if Octave has asked for a client's file that this node cannot supply.
+        fn check_files() -> Result<()>;
+        /// These two bracket a shell command, which may write the client's files that it names.
+        fn before_command(text: &CxxString);
+        fn after_command();
+        /// Where no file has been copied, these three return the path that they are given.
+        fn original_path(path: &CxxString) -> Vec<u8>;
+        fn relocate(path: &CxxString) -> Vec<u8>;
+        /// The path that `mfilename` returns.
+        fn reported_path(path: &CxxString) -> Vec<u8>;
+    }
+}
+
 /// Tells the workers of a task's local pool where the job's copies are.
 const COPIES_VARIABLE: &str = "PARHIVE_JOB_FILES";
 
 #[derive(Default)]
-struct Pool {
-    /// Holds the files that a client on another machine sends.
+struct PoolFiles {
+    /// The folder of the files that a client on another machine sends.
     copies: Vec<u8>,
     layout: Layout,
-    /// The view, and the manifest and folder that it was made for.
-    view: (Option<Arc<View>>, Vec<u8>, Vec<u8>),
+    view: Option<Arc<View>>,
+    /// The manifest and the folder that `view` was made for.
+    view_source: (Vec<u8>, Vec<u8>),
     surroundings: Option<Surroundings>,
 }
 
 static JOB: OnceLock<(Arc<JobSetup>, Layout)> = OnceLock::new();
-static POOL: Mutex<Option<Pool>> = Mutex::new(None);
+static POOL: Mutex<Option<PoolFiles>> = Mutex::new(None);
 
-fn pool() -> MutexGuard<'static, Option<Pool>> {
+fn pool() -> MutexGuard<'static, Option<PoolFiles>> {
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Empty if the client has sent none.
+/// The result is empty if the client has sent no manifest.
 fn read_manifest(copies: &[u8]) -> Vec<u8> {
     std::fs::read(as_path(copies).join(Manifest::FILE)).unwrap_or_default()
 }
@@ -50,17 +81,17 @@ fn install(layer: Layer, manifest: &[u8], copies: &[u8], start: &[u8]) -> Option
     overlay::install(layer, view)
 }
 
-impl Pool {
+impl PoolFiles {
     fn lay_out(&mut self, launch: &Launch) {
         let manifest = read_manifest(&self.copies);
-        if (&manifest, &launch.folder) != (&self.view.1, &self.view.2) {
-            let view = install(Layer::Pool, &manifest, &self.copies, &launch.folder);
-            self.view = (view, manifest, launch.folder.clone());
+        if (&manifest, &launch.folder) != (&self.view_source.0, &self.view_source.1) {
+            self.view = install(Layer::Pool, &manifest, &self.copies, &launch.folder);
+            self.view_source = (manifest, launch.folder.clone());
         }
-        self.layout = Layout::for_octave(launch, as_path(&self.copies), self.view.0.clone());
+        self.layout = Layout::for_octave(launch, as_path(&self.copies), self.view.clone());
     }
 
-    /// For a worker that a task has started on its own machine.
+    /// Lets a worker of a task's local pool see the job's copies of files.
     fn inherit_job_files() -> Self {
         let copies = std::env::var_os(COPIES_VARIABLE).filter(|_| JOB.get().is_none());
         if let Some(copies) = copies.map(as_bytes) {
@@ -111,15 +142,17 @@ pub fn open_pool_of_job() -> Outcome<()> {
     guarded(|| Ok(parhive_octave_api::open_pool_of_job()?))
 }
 
-pub fn enlist(Enlistment { job, attempt, copies }: Enlistment, threads: u32) {
+/// Makes this worker a member of the pool of a job.
+pub fn join_pool(Enlistment { job, attempt, copies }: Enlistment, threads: u32) {
     parhive_interp::role::become_worker(Duty::Member(take_job(job), attempt), threads);
     begin_task(attempt);
-    *pool() = Some(Pool { copies, ..Pool::default() });
+    *pool() = Some(PoolFiles { copies, ..PoolFiles::default() });
 }
 
-pub fn follow(now: Surroundings) {
+/// Applies the client's current folder, attached files and environment variables.
+pub fn follow_client(now: Surroundings) {
     let mut pool = pool();
-    let pool = pool.get_or_insert_with(Pool::inherit_job_files);
+    let pool = pool.get_or_insert_with(PoolFiles::inherit_job_files);
     let (copies, folder) = match &now.launch {
         Some(launch) => {
             pool.lay_out(launch);
@@ -135,7 +168,8 @@ pub fn follow(now: Surroundings) {
         // A worker on the client's machine began with its variables, or those of its task.
         None if now.launch.is_none() && JOB.get().is_none() => own_variables(),
         None if now.launch.is_none() => now.variables.clone(),
-        // They have done their work, and would mislead `nproc`.
+        // These have limited the libraries' threads at start-up. They must go, or they would mislead
+        // `nproc`.
         None => THREAD_VARIABLES.map(|name| format!("{name}=1\0")).concat().into(),
     };
     follow_variables(&before, &now.variables, &now.revisions.variables);
@@ -143,42 +177,51 @@ pub fn follow(now: Surroundings) {
     pool.surroundings = Some(now);
 }
 
-fn list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+fn colon_list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| [as_bytes(path.as_ref()), b":".into()].concat()).collect()
 }
 
-fn place_of(layout: &Layout) -> ffi::Place {
+fn paths_of(layout: &Layout) -> ffi::WorkerPaths {
     let (folder, front, missing) =
-        (as_bytes(&layout.folder), list(&layout.path), list(&layout.missing));
-    ffi::Place { folder, front, back: list(&layout.last), missing, ..ffi::Place::default() }
-}
-
-pub fn job_place() -> ffi::Place {
-    JOB.get().map(|(_, layout)| place_of(layout)).unwrap_or_default()
-}
-
-pub fn pool_place() -> ffi::Place {
-    let Some(Pool { layout, surroundings: Some(it), .. }) = &*pool() else {
-        return ffi::Place::default();
-    };
-    let mut place = match it.launch {
-        Some(_) => place_of(layout),
-        None => ffi::Place {
-            folder: it.folder.clone(),
-            front: it.front.clone(),
-            ..ffi::Place::default()
-        },
-    };
-    place.front.extend(list(toolbox_answers::folder().ok().filter(|_| it.answers_as_toolbox)));
-    ffi::Place {
-        path: it.path.clone(),
-        packages: it.packages.clone(),
-        shipments: it.shipments,
-        ..place
+        (as_bytes(&layout.folder), colon_list(&layout.path), colon_list(&layout.missing));
+    ffi::WorkerPaths {
+        folder,
+        front,
+        back: colon_list(&layout.last),
+        missing,
+        ..ffi::WorkerPaths::default()
     }
 }
 
-/// A batch job's own copies come before what its lead task sends.
+pub fn job_paths() -> ffi::WorkerPaths {
+    JOB.get().map(|(_, layout)| paths_of(layout)).unwrap_or_default()
+}
+
+pub fn pool_paths() -> ffi::WorkerPaths {
+    let Some(PoolFiles { layout, surroundings: Some(it), .. }) = &*pool() else {
+        return ffi::WorkerPaths::default();
+    };
+    let mut paths = match it.launch {
+        Some(_) => paths_of(layout),
+        None => ffi::WorkerPaths {
+            folder: it.folder.clone(),
+            front: it.front.clone(),
+            ..ffi::WorkerPaths::default()
+        },
+    };
+    paths
+        .front
+        .extend(colon_list(toolbox_answers::folder().ok().filter(|_| it.answers_as_toolbox)));
+    ffi::WorkerPaths {
+        path: it.path.clone(),
+        packages: it.packages.clone(),
+        shipments: it.shipments,
+        ..paths
+    }
+}
+
+/// Maps a path by the first layout that changes it. A batch job's own copies take precedence over
+/// those that its lead task sends.
 fn translate(path: &[u8], by: fn(&Layout, &Path) -> PathBuf) -> Vec<u8> {
     let (pool, path) = (pool(), as_path(path));
     let remote = pool.as_ref().filter(|it| !it.copies.is_empty()).map(|it| &it.layout);
@@ -192,28 +235,14 @@ pub fn relocate(path: &CxxString) -> Vec<u8> {
     translate(path.as_bytes(), Layout::relocate)
 }
 
-pub fn whereabouts(path: &CxxString) -> Vec<u8> {
+pub fn reported_path(path: &CxxString) -> Vec<u8> {
     translate(path.as_bytes(), Layout::whereabouts)
 }
 
-pub fn original(path: &CxxString) -> Vec<u8> {
-    translate(path.as_bytes(), Layout::original)
+pub fn original_path(path: &CxxString) -> Vec<u8> {
+    client_path(path.as_bytes())
 }
 
-/// Its stack names the client's files, not their copies.
-pub fn task_error(ffi::Raised { id, message, stack }: &ffi::Raised) -> TaskError {
-    let frame = |ffi::Frame { file, name, line, column }: &ffi::Frame| Frame {
-        file: translate(file, Layout::original),
-        name: name.clone(),
-        line: *line,
-        column: *column,
-    };
-    let mut message = message.clone();
-    if message.len() > LONGEST_MESSAGE {
-        message.replace_range(message.floor_char_boundary(LONGEST_MESSAGE).., "...");
-    }
-    TaskError {
-        stack: stack.iter().map(frame).collect(),
-        ..Error { id: id.clone(), message }.into()
-    }
+pub fn client_path(path: &[u8]) -> Vec<u8> {
+    translate(path, Layout::original)
 }

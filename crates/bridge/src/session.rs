@@ -1,0 +1,56 @@
+//! The session, and calls to public functions.
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use cxx::{CxxString, CxxVector};
+use parhive_core::{Error, ErrorId, Result};
+use parhive_interp::host::Installation;
+use parhive_interp::interpreter;
+use parhive_interp::object::{Class, Object, Record};
+use parhive_interp::value::Value;
+use parhive_octave_api::Session;
+use parhive_octave_api::takes_data;
+
+use crate::error::{Outcome, guarded};
+use crate::host::Octave;
+use crate::value::{export_optional, import};
+
+#[cxx::bridge(namespace = "parhive::ffi")]
+mod ffi {
+    extern "C++" {
+        include!("bridge/src/value.rs.h");
+        type Value = crate::value::ffi::Value;
+    }
+
+    extern "Rust" {
+        /// The first word is the `parhive` executable; the rest start a fork server.
+        fn begin_session(words: &CxxVector<CxxString>);
+        fn takes_data(function: &str) -> bool;
+        fn call(function: &str, arguments: &[Value], outputs: usize) -> Result<Value>;
+        fn close_pools() -> Result<()>;
+    }
+}
+
+pub fn with_session<T>(work: impl FnOnce(&mut Session) -> Result<T>) -> Outcome<T> {
+    guarded(|| Ok(Session::with(work)?))
+}
+
+pub fn begin_session(words: &CxxVector<CxxString>) {
+    let mut words = words.iter().map(|word| OsStr::from_bytes(word.as_bytes()).to_owned());
+    let executable = words.next().unwrap_or_default().into();
+    interpreter::settle_in(&Octave, Installation { executable, template: words.collect() });
+}
+
+pub fn close_pools() -> Outcome<()> {
+    with_session(|session| {
+        session.close_all_pools();
+        Ok(())
+    })
+}
+
+pub fn call(function: &str, arguments: &[ffi::Value], outputs: usize) -> Outcome<ffi::Value> {
+    let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
+    let result = guarded(|| Ok(parhive_octave_api::call(function, arguments, outputs)?))?;
+    Ok(export_optional(result))
+}
