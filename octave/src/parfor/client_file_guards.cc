@@ -36,10 +36,10 @@ private:
 
 } // namespace
 
-void write_client_files(Encoder &out) { out.value(streams().open_file_numbers()); }
+octave_value open_file_ids() { return streams().open_file_numbers(); }
 
-ClientFileGuards::ClientFileGuards(Decoder &in) {
-  const NDArray files = in.value().array_value();
+ClientFileGuards::ClientFileGuards(const octave_value &ids) {
+  const NDArray files = ids.array_value();
   for (octave_idx_type k = 0; k < files.numel(); k++)
     guard_file(static_cast<int>(files(k)));
 }

@@ -6,12 +6,12 @@
 
 namespace parhive {
 
-// On the client: writes the ids of its open files.
-void write_client_files(Encoder &out);
+// On the client: returns the ids of its open files.
+octave_value open_file_ids();
 
 class ClientFileGuards {
 public:
-  explicit ClientFileGuards(Decoder &in);
+  explicit ClientFileGuards(const octave_value &ids);
   ~ClientFileGuards();
   ClientFileGuards(const ClientFileGuards &) = delete;
   ClientFileGuards &operator=(const ClientFileGuards &) = delete;

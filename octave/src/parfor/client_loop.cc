@@ -3,7 +3,6 @@
 #include "parfor/client_file_guards.h"
 #include "parfor/failed_iteration.h"
 #include "parfor/slice_proxy.h"
-#include "worker/builtin_overrides.h"
 #include "worker/worker.h"
 
 namespace parhive {
@@ -79,27 +78,24 @@ ffi::Encoding &ClientLoop::finish_encoding(Encoder &out) {
 void ClientLoop::write_setup() {
   Encoder out = encoder();
   write_context(out, states.back().number, StateMode::Loop, keys);
-  write_client_files(out);
-  iterations.write(out);
-  last_values->write_requests(out);
-  out.value(seed);
-  out.value(client_timer());
-  for (const auto name : call_info_variables)
-    out.value(evaluator().get_auto_fcn_var(name));
+  std::vector<ffi::Class> classes;
   for (const ffi::Reduction &reduction : facts.code.reductions)
-    out.number(static_cast<std::int64_t>(class_of(variable(reduction.name))));
-
-  out.broadcasts = &*broadcasts;
-  out.number(static_cast<std::int64_t>(facts.broadcast.size()));
-  for (const rust::String &name : facts.broadcast) {
-    out.text(std::string(name));
-    const std::size_t before = out.position() + out.broadcast_bytes;
-    out.variable(std::string(name), variable(name));
-    bytes_moved[std::string(name)] = out.position() + out.broadcast_bytes - before;
-  }
+    classes.push_back(class_of(variable(reduction.name)));
+  write_message(out,
+                LoopSetUp{open_file_ids(), iterations, last_values->requests(), seed,
+                          CallerInfo::current(), classes},
+                facts.code);
 
   scope = scope_of(site.owner, *tree, in_current_frames);
-  out.variable("a variable of its nested functions", scope.to_value());
+  BodyInputs inputs{{}, scope.to_value()};
+  for (const rust::String &name : facts.broadcast)
+    inputs.variables.emplace_back(std::string(name), variable(name));
+  out.broadcasts = &*broadcasts;
+  write_message(out, inputs, [&](const std::string &name, const auto &write) {
+    const std::size_t before = out.position() + out.broadcast_bytes;
+    write();
+    bytes_moved[name] = out.position() + out.broadcast_bytes - before;
+  });
   if (is_remote) {
     out.add_dependency(as_text(facts.code.source), scope.file);
     out.add_dependency(scope.source);
@@ -209,9 +205,8 @@ const HandleTable &ClientLoop::handles_of(std::uint64_t chunk) const {
 
 ClientLoop::Failure ClientLoop::read_failure(ffi::RunStep &raised) const {
   Decoder in(std::move(raised.payload));
-  const std::int64_t iteration = in.number();
-  StateReport reads = read_report(in);
-  return {raised.first, iteration, std::move(reads), std::move(in)};
+  auto failure = read_message<ChunkFailure>(in);
+  return {std::move(failure), raised.first, std::move(in)};
 }
 
 void ClientLoop::rethrow(Failure &failure) {
@@ -311,10 +306,8 @@ bool ClientLoop::commit(ffi::RunStep &step) {
   const auto with_chunk = sent.extract(step.first);
   const HandleTable &known = with_chunk ? with_chunk.mapped().handles : handles;
   Decoder in(std::move(step.payload), known);
-  const std::string warning = in.text(), warning_id = in.text();
-  const auto chunk_drew = static_cast<GeneratorMask>(in.number());
-  const bool had_side_effect = in.number() != 0;
-  const StateReport report = read_report(in);
+  const auto summary = read_message<ChunkSummary>(in);
+  const StateReport &report = summary.state;
   changes->check(report, known);
   const LastValues::Report last = last_values->read(in);
 
@@ -328,7 +321,7 @@ bool ClientLoop::commit(ffi::RunStep &step) {
       if (const std::string now = form_signature(output.slice, output.value());
           now != as_read && now != with_chunk.mapped().signatures[assignments.size()]) {
         retried_signatures.insert(now);
-        if (!had_side_effect && retried_signatures.size() <= max_retried_signatures &&
+        if (!summary.had_side_effect && retried_signatures.size() <= max_retried_signatures &&
             differ_only_in_fields(now, with_chunk.mapped().signatures[assignments.size()]))
           return false;
         throw Refusal{"'" + output.name + "' changes its class, size or fields on the way, which " +
@@ -355,11 +348,11 @@ bool ClientLoop::commit(ffi::RunStep &step) {
   changes->apply(report, known);
   last_values->take(last);
   committed += step.count;
-  drawn |= chunk_drew;
+  drawn |= summary.drawn;
   octave::error_system &errors = interpreter().get_error_system();
-  if (!warning.empty() && errors.warning_enabled(warning_id)) {
-    errors.set_last_warning_message(warning);
-    errors.set_last_warning_id(warning_id);
+  if (!summary.warning.empty() && errors.warning_enabled(summary.warning_id)) {
+    errors.set_last_warning_message(summary.warning);
+    errors.set_last_warning_id(summary.warning_id);
   }
   return true;
 }

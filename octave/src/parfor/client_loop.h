@@ -1,9 +1,10 @@
-// The client's side of one parfor loop. `worker_loop.cc` reads what this writes, and the reverse.
+// The client's side of one parfor loop. It exchanges `loop_messages.h` with `worker_loop.cc`.
 #pragma once
 
 #include "interp/scope.h"
 #include "parfor/assignments.h"
 #include "parfor/last_values.h"
+#include "parfor/loop_messages.h"
 #include "parfor/reduction.h"
 #include "parfor/slicer.h"
 #include "state/changes.h"
@@ -32,11 +33,8 @@ private:
     std::vector<std::string> signatures;
   };
   // An error that the loop's body has raised on a worker.
-  struct Failure {
+  struct Failure : ChunkFailure {
     std::uint64_t chunk;
-    // -1 if the error came before the first iteration.
-    std::int64_t iteration;
-    StateReport reads;
     Decoder error;
   };
 

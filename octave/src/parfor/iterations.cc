@@ -50,16 +50,6 @@ Iterations::Iterations(octave_value range) {
   listed = all;
 }
 
-Iterations::Iterations(Decoder &in)
-    : count(in.number()), first(in.value().double_value()), step(in.value().double_value()),
-      listed(in.borrowed_value().array_value()), zero(in.value()) {}
-
-void Iterations::write(Encoder &out) const {
-  out.number(static_cast<std::int64_t>(count));
-  for (const octave_value &part : std::initializer_list<octave_value>{first, step, listed, zero})
-    out.value(part);
-}
-
 octave_value Iterations::variable_at(std::uint64_t iteration) const {
   const double value = value_of(iteration);
   return zero.is_double_type() ? value : octave::binary_op(octave_value::op_add, zero, value);

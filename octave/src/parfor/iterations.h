@@ -10,11 +10,19 @@ class Iterations {
 public:
   // Throws a `Refusal` unless the range is a row of distinct integers.
   explicit Iterations(octave_value range);
-  explicit Iterations(Decoder &in);
-  void write(Encoder &out) const;
+  Iterations() = default;
 
-  std::uint64_t count;
-  double first;
+  // See `codec/message.h`.
+  template <class Self, class Io> static void fields(Self &self, Io &io) {
+    io.number(self.count);
+    io.value(self.first);
+    io.value(self.step);
+    io.borrowed(self.listed);
+    io.value(self.zero);
+  }
+
+  std::uint64_t count = 0;
+  double first = 0;
   // 0 unless the values are evenly spaced.
   double step = 1;
   // All the values; empty if they are evenly spaced.

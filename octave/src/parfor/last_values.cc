@@ -6,8 +6,9 @@ namespace parhive {
 namespace {
 
 // Size limits for a value that no known code reads, but that later code may, as at the prompt.
-constexpr std::int64_t max_unread_in_last_chunk = std::int64_t{64} << 20;
-constexpr std::int64_t max_unread_in_other_chunks = std::int64_t{64} << 10;
+constexpr std::uint64_t max_unread_in_last_chunk = std::uint64_t{64} << 20;
+constexpr std::uint64_t max_unread_in_other_chunks = std::uint64_t{64} << 10;
+constexpr std::uint64_t no_limit = INT64_MAX;
 
 // The values that loops have returned. The user did not assign them, so the next loop may replace
 // them.
@@ -48,17 +49,19 @@ LastValues::LastValues(const CodeSite &site, const ffi::PlanFacts &facts)
     entry = is_clients_own(entry->first) ? wanted.erase(entry) : std::next(entry);
 }
 
-void LastValues::write_requests(Encoder &out) const {
+LastValueRequests LastValues::requests() const {
+  LastValueRequests all;
   for (const auto &[name, is_read] : wanted) {
     if (name == std::string(facts.code.variable))
       continue;
     const bool is_conditional =
         std::count(facts.conditional.begin(), facts.conditional.end(), rust::String(name)) > 0;
-    out.text(name);
-    out.number(is_read ? INT64_MAX : max_unread_in_last_chunk);
-    out.number(!is_conditional ? 0 : is_read ? INT64_MAX : max_unread_in_other_chunks);
+    all[name] = {is_read ? no_limit : max_unread_in_last_chunk, !is_conditional ? 0
+                                                                : is_read
+                                                                    ? no_limit
+                                                                    : max_unread_in_other_chunks};
   }
-  out.text("");
+  return all;
 }
 
 LastValues::Report LastValues::read(Decoder &in) const {
@@ -96,12 +99,9 @@ void LastValues::assign(const octave_value &last_index) const {
   site.note_stale(stale);
 }
 
-LastValueSender::LastValueSender(Decoder &in) {
-  for (std::string name = in.text(); !name.empty(); name = in.text()) {
-    Request &request = requests[name];
-    request.max_bytes_in_last_chunk = in.number();
-    request.max_bytes_in_other_chunks = in.number();
-  }
+LastValueSender::LastValueSender(const LastValueRequests &given) {
+  for (const auto &[name, limits] : given)
+    requests[name] = {limits, {}, false};
 }
 
 void LastValueSender::remember(const octave::symbol_record &variable, const octave_value &value) {

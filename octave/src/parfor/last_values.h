@@ -7,12 +7,24 @@
 
 namespace parhive {
 
+// The client's request for one variable. A value above the limit is withheld.
+struct LastValueRequest {
+  std::uint64_t max_bytes_in_last_chunk, max_bytes_in_other_chunks;
+
+  // See `codec/message.h`.
+  template <class Self, class Io> static void fields(Self &self, Io &io) {
+    io.number(self.max_bytes_in_last_chunk);
+    io.number(self.max_bytes_in_other_chunks);
+  }
+};
+using LastValueRequests = std::map<std::string, LastValueRequest>;
+
 // The client's side.
 class LastValues {
 public:
   LastValues(const CodeSite &site, const ffi::PlanFacts &facts);
 
-  void write_requests(Encoder &out) const;
+  LastValueRequests requests() const;
   // One chunk's values. Pass them to `take` if the chunk is committed.
   using Report = std::map<std::string, octave_value>;
   Report read(Decoder &in) const;
@@ -36,7 +48,7 @@ private:
 // A worker's side.
 class LastValueSender {
 public:
-  explicit LastValueSender(Decoder &in);
+  explicit LastValueSender(const LastValueRequests &given);
 
   // Saves the value of a variable that is about to be cleared for the next iteration.
   void remember(const octave::symbol_record &variable, const octave_value &value);
@@ -45,9 +57,7 @@ public:
   void write(Encoder &out);
 
 private:
-  struct Request {
-    // A larger value is withheld.
-    std::uint64_t max_bytes_in_last_chunk, max_bytes_in_other_chunks;
+  struct Request : LastValueRequest {
     octave_value value;
     bool is_withheld;
   };

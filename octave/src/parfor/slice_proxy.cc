@@ -1,5 +1,6 @@
 #include "parfor/slice_proxy.h"
 
+#include "parfor/loop_messages.h"
 #include "state/object_tracking.h"
 #include "worker/worker.h"
 
@@ -100,10 +101,11 @@ SliceProxy::SliceProxy(const ffi::Slice &slice, Decoder *in, const double &index
     : slice(slice), name(slice.name), index(index), ascends(ascends && slice.lookup.empty()) {
   if (!in)
     return;
-  origin = in->value().double_value();
-  positions = in->value().array_value();
-  whole = in->dimensions();
-  part = in->borrowed_value();
+  const auto sent = read_message<SlicePart>(*in, name);
+  origin = sent.origin;
+  positions = sent.positions;
+  whole = sent.whole_size;
+  part = sent.part;
 }
 
 octave_value SliceProxy::variable() { return new SliceProxyValue(this); }

@@ -1,5 +1,7 @@
 #include "parfor/slicer.h"
 
+#include "parfor/loop_messages.h"
+
 namespace parhive {
 namespace {
 
@@ -76,10 +78,7 @@ void Slicer::write(Encoder &out, const octave_value &whole, std::uint64_t first,
   if (whole.is_defined())
     part = present.length(0) == 0 && whole.isobject() ? octave_value()
                                                       : part.subsref("(", {subscripts});
-  out.value(origin);
-  out.value(positions);
-  out.dimensions(size);
-  out.variable(std::string(slice.name), part);
+  write_message(out, SlicePart{origin, NDArray(positions), size, part}, std::string(slice.name));
 }
 
 octave_value Slicer::with_set_fields(const octave_value &whole) const {

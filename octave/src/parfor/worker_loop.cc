@@ -23,24 +23,19 @@ octave_value_list unset_temporary(const octave_value_list &, int) {
 } // namespace
 
 WorkerLoop::WorkerLoop(ffi::LoopCode given, Decoder &&in, ffi::Worker &worker)
-    : worker(worker), code(std::move(given)), context(std::in_place, in, worker), files(in),
-      iterations(in), last_values(in), streams(in.value().double_value(), context->keys) {
+    : worker(worker), code(std::move(given)), context(std::in_place, in, worker),
+      set_up(read_message<LoopSetUp>(in, code)), files(set_up.client_files),
+      last_values(set_up.last_values), streams(set_up.seed, context->keys) {
   worker.set_values(
       {iterations.listed.data(), static_cast<std::size_t>(iterations.listed.numel())});
-  use_client_timer(in.value());
-  for (std::size_t left = std::size(call_info_variables); left > 0; left--)
-    call_info.push_back(in.value());
-  for (std::size_t left = code.reductions.size(); left > 0; left--)
-    accumulators.push_back(static_cast<ffi::Class>(in.number()));
-  for (std::size_t left = in.count(); left > 0; left--) {
-    const std::string name = in.text();
+  use_client_timer(set_up.caller.timer);
+  auto inputs = read_message<BodyInputs>(in, [&](const std::string &name, const auto &read) {
     const std::size_t known = in.handles.objects.size();
-    broadcast.emplace_back(name, decode_or_refuse(name, [&] { return in.borrowed_value(); }));
+    read();
     track(objects, name, in, known);
-  }
-  const std::size_t known = in.handles.objects.size();
-  scope = Scope::from_value(in.borrowed_value());
-  track(objects, "a variable of its nested functions", in, known);
+  });
+  broadcast = std::move(inputs.variables);
+  scope = Scope::from_value(inputs.scope);
   handles = in.handles;
 
   wrapper = wrapper_of(scope, as_text(code.source));
@@ -87,8 +82,7 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
   errors.set_last_warning_message("");
   {
     const ScopeFrames frames(scope, wrapper);
-    for (std::size_t k = 0; k < call_info.size(); k++)
-      evaluator().set_auto_fcn_var(call_info_variables[k], call_info[k]);
+    set_up.caller.set_in_current_frame();
     for (const auto &[name, value] : broadcast)
       evaluator().assign(name, value);
     for (const ffi::Slice &slice : code.slices) {
@@ -103,7 +97,7 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
         track(sliced_objects, name, *source, known);
     }
     for (const ffi::Reduction &reduction : code.reductions) {
-      const ffi::Class accumulator = accumulators[collectors.size()];
+      const ffi::Class accumulator = set_up.accumulators[collectors.size()];
       evaluator().assign(std::string(reduction.name),
                          collectors.emplace_back(reduction, accumulator).variable());
     }
@@ -122,11 +116,8 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
   add_object_changes(objects, "", report);
   add_object_changes(sliced_objects, "", report);
   auto out = std::make_unique<Encoder>(Encoder::Into::Payload, in ? in->handles : handles);
-  out->text(errors.last_warning_message());
-  out->text(errors.last_warning_id());
-  out->number(streams.take_drawn());
-  out->number(had_side_effect);
-  write_report(*out, report);
+  write_message(*out, ChunkSummary{errors.last_warning_message(), errors.last_warning_id(),
+                                   streams.take_drawn(), had_side_effect, std::move(report)});
   last_values.write(*out);
   for (Collector &collector : collectors)
     collector.write_results(*out);
@@ -138,8 +129,8 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
 }
 
 void WorkerLoop::write_failure(const WorkerLoop *loop, Encoder &out) {
-  out.number(loop ? loop->iteration : -1);
-  write_report(out, loop ? loop->reads_at_failure : StateReport());
+  write_message(out, loop ? ChunkFailure{loop->iteration, loop->reads_at_failure}
+                          : ChunkFailure{-1, {}});
 }
 
 void WorkerLoop::iterate(double &index) {

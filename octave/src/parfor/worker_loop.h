@@ -1,10 +1,9 @@
-// A worker's side of one parfor loop. `client_loop.cc` writes what this reads, and the reverse.
+// A worker's side of one parfor loop. It exchanges `loop_messages.h` with `client_loop.cc`.
 #pragma once
 
 #include "interp/scope.h"
 #include "parfor/client_file_guards.h"
-#include "parfor/iterations.h"
-#include "parfor/last_values.h"
+#include "parfor/loop_messages.h"
 #include "state/seeds.h"
 #include "state/work_context.h"
 
@@ -32,12 +31,11 @@ private:
   ffi::LoopCode code;
   // Replaced when a chunk brings newer state.
   std::optional<WorkContext> context;
+  const LoopSetUp set_up;
+  const Iterations &iterations = set_up.iterations;
   ClientFileGuards files;
-  Iterations iterations;
   LastValueSender last_values;
   IterationStreams streams;
-  std::vector<octave_value> call_info;
-  std::vector<ffi::Class> accumulators;
   std::vector<std::pair<std::string, octave_value>> broadcast;
   Scope scope;
   octave_value wrapper;

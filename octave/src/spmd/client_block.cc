@@ -7,7 +7,7 @@
 #include "interp/scope.h"
 #include "spmd/composite.h"
 #include "state/work_context.h"
-#include "worker/builtin_overrides.h"
+#include "worker/body_inputs.h"
 #include "worker/worker.h"
 
 namespace parhive {
@@ -74,16 +74,9 @@ Variables run_on_workers(const CodeSite &site, const ffi::Tree &tree, ffi::Block
   out.residents.emplace();
   const ExportedState state;
   write_context(out, state.number, StateMode::SetUp, StreamKeys::for_call());
-  out.value(client_timer());
-  for (const auto name : call_info_variables)
-    out.value(evaluator().get_auto_fcn_var(name));
-  out.number(static_cast<std::int64_t>(plain.size()));
-  for (const auto &[name, value] : plain) {
-    out.text(name);
-    out.variable(name, value);
-  }
+  write_message(out, CallerInfo::current());
   const Scope scope = scope_of(site.owner, tree, in_current_frames);
-  out.variable("a variable of its nested functions", scope.to_value());
+  write_message(out, BodyInputs{{plain.begin(), plain.end()}, scope.to_value()});
   if (is_remote) {
     out.add_dependency(as_text(block.facts().source), scope.file);
     out.add_dependency(scope.source);

@@ -4,7 +4,7 @@
 #include "interp/scope.h"
 #include "interp/shared_stack.h"
 #include "spmd/composite.h"
-#include "worker/builtin_overrides.h"
+#include "worker/body_inputs.h"
 #include "worker/user_function.h"
 
 namespace parhive {
@@ -37,22 +37,15 @@ void WorkerBlocks::run(const ffi::BlockCommand &command, Decoder setup, ffi::Wor
 }
 
 octave_value_list WorkerBlocks::run_code(const ffi::BlockCommand &command, Decoder &setup) {
-  use_client_timer(setup.value());
-  std::vector<octave_value> call_info;
-  for (std::size_t left = std::size(call_info_variables); left > 0; left--)
-    call_info.push_back(setup.value());
-  std::vector<std::pair<std::string, octave_value>> plain;
-  for (std::size_t left = setup.count(); left > 0; left--) {
-    const std::string name = setup.text();
-    plain.emplace_back(name, decode_or_refuse(name, [&] { return setup.borrowed_value(); }));
-  }
-  const Scope scope = Scope::from_value(setup.borrowed_value());
+  const auto caller = read_message<CallerInfo>(setup);
+  use_client_timer(caller.timer);
+  auto inputs = read_message<BodyInputs>(setup);
+  const Scope scope = Scope::from_value(std::exchange(inputs.scope, {}));
   const octave_value wrapper = wrapper_of(scope, as_text(command.source));
 
   const ScopeFrames frames(scope, wrapper);
-  for (std::size_t k = 0; k < call_info.size(); k++)
-    evaluator().set_auto_fcn_var(call_info_variables[k], call_info[k]);
-  for (const auto &[name, value] : std::exchange(plain, {}))
+  caller.set_in_current_frame();
+  for (const auto &[name, value] : std::exchange(inputs.variables, {}))
     evaluator().assign(name, value);
   for (const ffi::Binding &input : command.inputs)
     if (!is_resident(input))
