@@ -1,6 +1,5 @@
 //! Implements `Host` and `Interpreter`, through which the other crates reach the running Octave.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use parhive_core::model::TaskError;
@@ -9,8 +8,6 @@ use parhive_interp::host::Host;
 use parhive_interp::interpreter::{Interpreter, Pick, Source};
 use parhive_interp::kept::Kept;
 use parhive_interp::value::Value;
-use parhive_parfor::workspace::{Function, Shape, Variable, Workspace};
-use parhive_shipping::words;
 use parhive_store::files::as_path;
 use parhive_transport::Payload;
 

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cxx::CxxString;
-use parhive_core::Error;
-use parhive_core::model::{Attempt, Frame, Launch, Manifest, TaskError, Variable};
+use parhive_core::model::{Attempt, Launch, Manifest, Variable};
 use parhive_interp::role::Duty;
 use parhive_pool::toolbox_answers;
 use parhive_protocol::worker::{Enlistment, JobSetup, Surroundings};
@@ -76,8 +75,8 @@ fn read_manifest(copies: &[u8]) -> Vec<u8> {
 }
 
 fn install(layer: Layer, manifest: &[u8], copies: &[u8], start: &[u8]) -> Option<Arc<View>> {
-    let manifest = Manifest::from_bytes(manifest).filter(|it| !it.toolboxes.is_empty());
-    let view = manifest.map(|it| View::new(it, as_path(copies), as_path(start)).into());
+    let manifest = Manifest::from_bytes(manifest).filter(|manifest| !manifest.toolboxes.is_empty());
+    let view = manifest.map(|manifest| View::new(manifest, as_path(copies), as_path(start)).into());
     overlay::install(layer, view)
 }
 
@@ -198,24 +197,24 @@ pub fn job_paths() -> ffi::WorkerPaths {
 }
 
 pub fn pool_paths() -> ffi::WorkerPaths {
-    let Some(PoolFiles { layout, surroundings: Some(it), .. }) = &*pool() else {
+    let Some(PoolFiles { layout, surroundings: Some(client), .. }) = &*pool() else {
         return ffi::WorkerPaths::default();
     };
-    let mut paths = match it.launch {
+    let mut paths = match client.launch {
         Some(_) => paths_of(layout),
         None => ffi::WorkerPaths {
-            folder: it.folder.clone(),
-            front: it.front.clone(),
+            folder: client.folder.clone(),
+            front: client.front.clone(),
             ..ffi::WorkerPaths::default()
         },
     };
     paths
         .front
-        .extend(colon_list(toolbox_answers::folder().ok().filter(|_| it.answers_as_toolbox)));
+        .extend(colon_list(toolbox_answers::folder().ok().filter(|_| client.answers_as_toolbox)));
     ffi::WorkerPaths {
-        path: it.path.clone(),
-        packages: it.packages.clone(),
-        shipments: it.shipments,
+        path: client.path.clone(),
+        packages: client.packages.clone(),
+        shipments: client.shipments,
         ..paths
     }
 }
@@ -224,10 +223,14 @@ pub fn pool_paths() -> ffi::WorkerPaths {
 /// those that its lead task sends.
 fn translate(path: &[u8], by: fn(&Layout, &Path) -> PathBuf) -> Vec<u8> {
     let (pool, path) = (pool(), as_path(path));
-    let remote = pool.as_ref().filter(|it| !it.copies.is_empty()).map(|it| &it.layout);
+    let remote = pool.as_ref().filter(|files| !files.copies.is_empty()).map(|files| &files.layout);
     let layouts = JOB.get().map(|(_, layout)| layout).into_iter().chain(remote);
     as_bytes(
-        layouts.map(|layout| by(layout, path)).find(|it| it != path).as_deref().unwrap_or(path),
+        layouts
+            .map(|layout| by(layout, path))
+            .find(|mapped| mapped != path)
+            .as_deref()
+            .unwrap_or(path),
     )
 }
 

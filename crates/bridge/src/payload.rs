@@ -34,10 +34,15 @@ mod ffi {
         type Encoding;
         fn new_encoding() -> Box<Encoding>;
         fn take_bytes(self: &mut Encoding, from: &mut Writer) -> Result<()>;
+        /// Adds every name in this code.
         fn add_dependency_names(self: &mut Encoding, text: &[u8]);
         fn add_dependencies_of(self: &mut Encoding, of: &Encoding);
+        /// Ignores a path that is not absolute.
         fn add_dependency_file(self: &mut Encoding, path: &[u8]);
     }
+
+    // The bridge in `value.rs` uses this, and only the bridge that declares a type can instantiate it.
+    impl Vec<View> {}
 }
 
 // SAFETY: the bridge above declares this type under this name, and C++ never holds one by value.

@@ -1,14 +1,11 @@
 //! The session, and calls to public functions.
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
 
 use cxx::{CxxString, CxxVector};
-use parhive_core::{Error, ErrorId, Result};
+use parhive_core::Result;
 use parhive_interp::host::Installation;
 use parhive_interp::interpreter;
-use parhive_interp::object::{Class, Object, Record};
-use parhive_interp::value::Value;
 use parhive_octave_api::Session;
 use parhive_octave_api::takes_data;
 

@@ -52,7 +52,7 @@ private:
   const ffi::PlanFacts &facts;
   Scope scope;
   // Whether the workers are on other machines. They must then be sent all code that a value
-  // mentions.
+  // depends on.
   bool is_remote = false;
   double seed = -1;
   StreamKeys keys;

@@ -46,7 +46,7 @@ struct SlicePart {
   double origin;
   // The subscripts of all the part's elements; empty if they are consecutive.
   NDArray positions;
-  dim_vector whole_size;
+  dim_vector whole_size{0, 0};
   octave_value part;
 
   template <class Self, class Io> static void fields(Self &self, Io &io, const std::string &name) {

@@ -1,7 +1,7 @@
-// Tracks lazy inits on a worker. A lazy init is a statement that runs only when its
-// guard, such as `if isempty (x)`, finds some state missing. It is either a function's one-time
-// set-up, or an addition to a cache. Its changes stay on the worker, and do not make iterations
-// depend on each other.
+// Tracks lazy initializations, or lazy inits, on a worker. A lazy init is a statement that runs
+// only when its guard, such as `if isempty (x)`, finds some state missing. It is either a
+// function's one-time set-up, or an addition to a cache. Its changes stay on the worker, and do not
+// make iterations depend on each other.
 #pragma once
 
 #include "state/import.h"
