@@ -10,7 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use mutation::{cases, mutated};
 use parhive_core::model::{SchedulerKind, Site};
-use parhive_parfor::header::Mender;
+use parhive_parfor::header::HeaderRewriter;
 use parhive_schedulers::allocation::Grant;
 use parhive_schedulers::{Desk, Submittal};
 
@@ -95,8 +95,8 @@ fn the_header_rewriter_only_inserts_however_its_input_is_cut() {
     for mut random in cases(5000) {
         let input = mutated(program.as_bytes(), &mut random);
         let mended = |size: usize| {
-            let (mut rewriter, mut output) = (Mender::default(), Vec::new());
-            input.chunks(size).for_each(|piece| rewriter.mend(piece, &mut output));
+            let (mut rewriter, mut output) = (HeaderRewriter::default(), Vec::new());
+            input.chunks(size).for_each(|piece| rewriter.rewrite(piece, &mut output));
             output
         };
         let output = mended(usize::MAX);

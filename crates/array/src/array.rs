@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use parhive_core::{Error, ErrorId, Result, fail, units};
 
-use crate::layout::{Layout, check_size, count_of, extent, spell, trimmed, with_extent};
+use crate::layout::{Layout, check_size, count_of, extent, format_dims, trimmed, with_extent};
 use crate::local::{Form, Local, engine, octave};
 use crate::subscript::{slab, take};
-use crate::team::Team;
+use crate::team::ArrayTeam;
 
 const CLASSES: [&str; 13] = [
     "double", "single", "logical", "char", "cell", "int8", "int16", "int32", "int64", "uint8",
@@ -19,9 +19,9 @@ const CLASSES: [&str; 13] = [
 pub struct Array {
     pub part: Local,
     pub layout: Layout,
-    /// Whether any part is.
+    /// Whether any worker's part is complex.
     pub is_complex: bool,
-    /// Every worker has all of an array of at most one element.
+    /// The whole value, if the array has at most one element. Every worker then has a copy.
     pub whole: Option<Local>,
 }
 
@@ -29,11 +29,11 @@ pub struct Array {
 #[derive(Clone)]
 pub enum Operand {
     Ordinary(Local),
-    Spread(Array),
+    Partitioned(Array),
 }
 
 pub fn check_class(class: &str) -> Result<usize> {
-    CLASSES.iter().position(|it| *it == class).ok_or_else(|| {
+    CLASSES.iter().position(|known| *known == class).ok_or_else(|| {
         let message = format!(
             "a distributed array cannot hold values of class {class}. Put them in a cell array."
         );
@@ -44,82 +44,87 @@ pub fn check_class(class: &str) -> Result<usize> {
 pub fn nonconformant(function: &str, left: &[usize], right: &[usize]) -> Error {
     let message = format!(
         "{function}: nonconformant arguments (op1 is {}, op2 is {})",
-        spell(left),
-        spell(right)
+        format_dims(left),
+        format_dims(right)
     );
     Error { id: "Octave:nonconformant-args".into(), message }
 }
 
-/// What one worker says of its part.
-struct Report<'a> {
+/// One worker's description of its part.
+struct PartInfo<'a> {
     class: usize,
     is_sparse: bool,
     is_complex: bool,
     dims: &'a [usize],
 }
 
-impl Report<'_> {
+impl PartInfo<'_> {
     fn is_empty(&self) -> bool {
         self.dims.contains(&0)
     }
 }
 
-impl Team {
-    /// Makes an array of the workers' new parts. Octave gives an empty result whatever class and
-    /// size it likes, so those follow the others. `lay_out` gets the size of each part.
+impl ArrayTeam {
+    /// Makes an array of the workers' new parts, which must agree in class and size. Octave gives
+    /// an empty result an arbitrary class and size, so empty parts take those from the others.
+    /// `lay_out` gets the size of each part.
     fn agree(
         &self,
         part: Local,
         lay_out: impl FnOnce(&[&[usize]]) -> Result<Layout>,
     ) -> Result<Array> {
-        let it = part.facts();
-        let class = check_class(if it.is_spread() { "codistributed" } else { &it.class })?;
-        let told = self
-            .tell(&[&[class, it.is_sparse.into(), it.is_complex.into()], &it.dims[..]].concat())?;
-        let reports: Vec<_> = told
+        let facts = part.facts();
+        let class =
+            check_class(if facts.is_partitioned() { "codistributed" } else { &facts.class })?;
+        let gathered = self.all_gather(
+            &[&[class, facts.is_sparse.into(), facts.is_complex.into()], &facts.dims[..]].concat(),
+        )?;
+        let reports: Vec<_> = gathered
             .iter()
-            .map(|it| Report {
-                class: it[0],
-                is_sparse: it[1] == 1,
-                is_complex: it[2] == 1,
-                dims: &it[3..],
+            .map(|numbers| PartInfo {
+                class: numbers[0],
+                is_sparse: numbers[1] == 1,
+                is_complex: numbers[2] == 1,
+                dims: &numbers[3..],
             })
             .collect();
-        let layout = lay_out(&reports.iter().map(|it| it.dims).collect::<Vec<_>>())?;
+        let layout = lay_out(&reports.iter().map(|report| report.dims).collect::<Vec<_>>())?;
         check_size(&layout.dims)?;
         let (model, filled) =
-            (reports.iter().find(|it| !it.is_empty()).unwrap_or(&reports[0]), || {
-                reports.iter().filter(|it| !it.is_empty())
+            (reports.iter().find(|report| !report.is_empty()).unwrap_or(&reports[0]), || {
+                reports.iter().filter(|report| !report.is_empty())
             });
-        if let Some(other) = filled().find(|it| it.class != model.class) {
-            let [one, other] = [model, other].map(|it| CLASSES[it.class]);
+        if let Some(other) = filled().find(|info| info.class != model.class) {
+            let [one, other] = [model, other].map(|info| CLASSES[info.class]);
             fail!(
                 ErrorId::DistributedClass,
                 "the parts of one array are of class {one} and of class {other}. Give them one class."
             );
         }
-        let fits = |(rank, it): &(usize, &Report)| match layout.part_dims(*rank) {
-            due if due.contains(&0) => it.is_empty(),
-            due => trimmed(&due) == it.dims,
+        let fits = |(rank, it): &(usize, &PartInfo)| match layout.part_dims(*rank) {
+            expected if expected.contains(&0) => it.is_empty(),
+            expected => trimmed(&expected) == it.dims,
         };
-        if let Some((rank, misfit)) = reports.iter().enumerate().find(|it| !fits(it)) {
+        if let Some((rank, mismatch)) = reports.iter().enumerate().find(|ranked| !fits(ranked)) {
             fail!(
                 ErrorId::DistributedPartSize,
                 "worker {}'s part is {}, and must be {} for an array of {} that is cut along dimension {}.",
                 rank + 1,
-                spell(misfit.dims),
-                spell(&layout.part_dims(rank)),
-                spell(&layout.dims),
+                format_dims(mismatch.dims),
+                format_dims(&layout.part_dims(rank)),
+                format_dims(&layout.dims),
                 layout.axis + 1
             );
         }
-        let (is_sparse, is_complex) =
-            (model.is_sparse || filled().any(|it| it.is_sparse), filled().any(|it| it.is_complex));
-        let part = match it.count() {
+        let (is_sparse, is_complex) = (
+            model.is_sparse || filled().any(|info| info.is_sparse),
+            filled().any(|report| report.is_complex),
+        );
+        let part = match facts.count() {
             0 => Local::blank(&layout.part_dims(self.rank), CLASSES[model.class], is_sparse)?,
             _ if ["cell", "char"].contains(&CLASSES[class]) => part,
             _ => octave!(if is_sparse { "sparse" } else { "full" }, part)?
-                .complex_if(it.is_complex)?,
+                .complex_if(facts.is_complex)?,
         };
         let whole = match layout.count() {
             0 => Some(Local::blank(&layout.dims, CLASSES[model.class], is_sparse)?),
@@ -129,37 +134,39 @@ impl Team {
         Ok(Array { part, layout, is_complex, whole })
     }
 
+    /// Makes an array with this `layout` from each worker's `part`.
     pub fn finish(&self, part: Local, layout: Layout) -> Result<Array> {
         self.agree(part, |_| Ok(layout))
     }
 
-    /// Of parts that lie side by side along `axis`, each as long as it happens to be. `dims` has the other sizes.
+    /// Makes an array from parts of any lengths that lie side by side along `axis`. `dims` has the
+    /// other sizes.
     pub fn join(&self, part: Local, axis: usize, dims: Option<&[usize]>) -> Result<Array> {
         self.agree(part, |all| {
             let usual = all
                 .iter()
-                .find(|it| !it.contains(&0))
-                .or(all.iter().find(|it| **it != [0, 0]))
+                .find(|dims| !dims.contains(&0))
+                .or(all.iter().find(|size| **size != [0, 0]))
                 .unwrap_or(&all[0]);
             let across = with_extent(dims.unwrap_or(usual), axis, 1);
-            let length = |it: &&[usize]| {
+            let length = |dims: &&[usize]| {
                 let is_void =
-                    it.contains(&0) && trimmed(&with_extent(it, axis, 1)) != trimmed(&across);
-                if is_void { 0 } else { extent(it, axis) }
+                    dims.contains(&0) && trimmed(&with_extent(dims, axis, 1)) != trimmed(&across);
+                if is_void { 0 } else { extent(dims, axis) }
             };
             Ok(Layout::new(&across, axis, &all.iter().map(length).collect::<Vec<_>>()))
         })
     }
 
-    /// Of a value that all workers have.
+    /// Makes an array from a value that all workers have. Each keeps its own part.
     pub fn split(&self, value: &Local, layout: Layout) -> Result<Array> {
         check_class(&value.facts().class)?;
-        let part = take(value, &slab(&layout.dims, layout.axis, layout.stretch(self.rank)))?;
+        let part = take(value, &slab(&layout.dims, layout.axis, layout.range_of(self.rank)))?;
         self.finish(part.complex_if(value.facts().is_complex)?, layout)
     }
 
-    pub fn usual(&self, dims: &[usize]) -> Layout {
-        Layout::usual(dims, self.size)
+    pub fn default_layout(&self, dims: &[usize]) -> Layout {
+        Layout::default_layout(dims, self.size)
     }
 
     pub fn operand(&self, value: &Local) -> Result<Operand> {
@@ -177,22 +184,22 @@ impl Team {
                 self.size
             );
         }
-        Ok(Operand::Spread(Array { part, layout, is_complex: facts.is_complex, whole }))
+        Ok(Operand::Partitioned(Array { part, layout, is_complex: facts.is_complex, whole }))
     }
 
-    /// An ordinary value gets the usual layout.
+    /// Reads `value` as an array. An ordinary value is split by the default layout.
     pub fn array(&self, value: &Local) -> Result<Array> {
         match self.operand(value)? {
-            Operand::Spread(array) => Ok(array),
-            Operand::Ordinary(value) => self.split(&value, self.usual(&value.dims())),
+            Operand::Partitioned(array) => Ok(array),
+            Operand::Ordinary(value) => self.split(&value, self.default_layout(&value.dims())),
         }
     }
 
-    pub fn stretch(&self, array: &Array) -> Range<usize> {
-        array.layout.stretch(self.rank)
+    pub fn range_of(&self, array: &Array) -> Range<usize> {
+        array.layout.range_of(self.rank)
     }
 
-    /// Of a function that keeps the size of each part.
+    /// Applies `function` to each part. It must keep the part's size.
     pub fn map(
         &self,
         array: &Array,
@@ -211,7 +218,7 @@ impl Array {
         self.part.facts().is_sparse
     }
 
-    /// Its part, complex if any is.
+    /// This worker's part, made complex if any part is.
     pub fn own(&self) -> Result<Local> {
         self.part.clone().complex_if(self.is_complex)
     }
@@ -233,7 +240,7 @@ impl Operand {
     pub fn dims(&self) -> Vec<usize> {
         match self {
             Self::Ordinary(value) => value.dims(),
-            Self::Spread(array) => array.dims(),
+            Self::Partitioned(array) => array.dims(),
         }
     }
 
@@ -244,27 +251,27 @@ impl Operand {
     pub fn is_complex(&self) -> bool {
         match self {
             Self::Ordinary(value) => value.facts().is_complex,
-            Self::Spread(array) => array.is_complex,
+            Self::Partitioned(array) => array.is_complex,
         }
     }
 
-    /// What this worker has of it.
-    pub fn at_hand(&self) -> &Local {
+    /// This worker's part, or the whole of an ordinary value.
+    pub fn local_value(&self) -> &Local {
         match self {
             Self::Ordinary(value) => value,
-            Self::Spread(array) => &array.part,
+            Self::Partitioned(array) => &array.part,
         }
     }
 
-    /// All of it, if every worker has that.
+    /// The whole value, if every worker has it.
     pub fn whole(&self) -> Option<&Local> {
         match self {
             Self::Ordinary(value) => Some(value),
-            Self::Spread(array) => array.whole.as_ref(),
+            Self::Partitioned(array) => array.whole.as_ref(),
         }
     }
 
-    pub fn spread(&self) -> Option<&Array> {
-        if let Self::Spread(array) = self { Some(array) } else { None }
+    pub fn as_partitioned(&self) -> Option<&Array> {
+        if let Self::Partitioned(array) = self { Some(array) } else { None }
     }
 }

@@ -3,48 +3,30 @@
 use parhive_core::{ErrorId, Result, fail};
 
 use crate::array::Array;
-use crate::codistributor::Codistributor;
-use crate::layout::{Layout, check_size, padded, usual_axis};
-use crate::local::{Local, call, octave};
-use crate::subscript::Places;
-use crate::team::Team;
-use crate::{misuse, sparse};
+use crate::layout::{Codistributor, Layout, default_axis};
+use crate::local::{Local, call, octave, read_sizes};
+use crate::subscript::Indices;
+use crate::team::ArrayTeam;
+use crate::{sparse, unsupported_arguments};
 
-/// As `zeros` takes them.
-pub fn sizes(arguments: &[Local]) -> Result<Vec<usize>> {
-    let all = arguments.iter().map(Local::sizes).collect::<Result<Vec<_>>>()?.concat();
-    check_size(&all)?;
-    if all
-        .iter()
-        .try_fold(1, |count: usize, it| count.checked_mul(*it))
-        .is_none_or(|count| count > isize::MAX as usize)
-    {
-        fail!(
-            ErrorId::InvalidValue,
-            "an array of that size has more elements than Octave can count."
-        );
-    }
-    Ok(if let [side] = all[..] { vec![side, side] } else { padded(&all, 2) })
-}
-
-impl Team {
+impl ArrayTeam {
     pub fn identity(&self, layout: Layout, class: &str, is_sparse: bool) -> Result<Array> {
         let (dims, length) = (layout.part_dims(self.rank), layout.dims[0].min(layout.dims[1]));
         if layout.axis > 1 || layout.dims.len() > 2 {
-            return misuse("eye");
+            return unsupported_arguments("eye");
         }
-        let (across, along) = Places::from(0..length).within(layout.stretch(self.rank));
+        let (across, along) = Indices::from(0..length).within(layout.range_of(self.rank));
         let (rows, columns) = if layout.axis == 0 { (along, across) } else { (across, along) };
         let part = match is_sparse {
             true => octave!("sparse", rows.to_local(), columns.to_local(), 1, dims[0], dims[1])?,
             false => {
                 let mut part = Local::blank(&dims, class, false)?;
-                let places: Places = rows
+                let indices: Indices = rows
                     .iter()
                     .zip(columns.iter())
                     .map(|(row, column)| column * dims[0] + row)
                     .collect();
-                part.set(&[places.to_local()], &octave!(class, 1)?).map(|()| part)?
+                part.set(&[indices.to_local()], &octave!(class, 1)?).map(|()| part)?
             }
         };
         self.finish(part, layout)
@@ -52,12 +34,17 @@ impl Team {
 }
 
 /// `zeros`, `rand` and the like: sizes, and then a class, or "like" and an array.
-pub fn filled(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+pub fn filled(
+    team: &ArrayTeam,
+    function: &str,
+    arguments: &[Local],
+    _: usize,
+) -> Result<Vec<Local>> {
     let mut arguments = arguments.to_vec();
-    let wish = Codistributor::among(&mut arguments)?.unwrap_or_default();
+    let requested = Codistributor::take_from(&mut arguments)?.unwrap_or_default();
     let (mut options, mut is_sparse) = (
         arguments.split_off(
-            arguments.iter().position(|it| it.text().is_some()).unwrap_or(arguments.len()),
+            arguments.iter().position(|value| value.text().is_some()).unwrap_or(arguments.len()),
         ),
         function == "speye",
     );
@@ -73,7 +60,7 @@ pub fn filled(team: &Team, function: &str, arguments: &[Local], _: usize) -> Res
     }
     let leading: Vec<_> =
         arguments.drain(..usize::from(function == "randi").min(arguments.len())).collect();
-    let layout = wish.lay_out(&sizes(&arguments)?, team.size)?;
+    let layout = requested.lay_out(&read_sizes(&arguments)?, team.size)?;
     let (dims, class) = (
         layout.part_dims(team.rank),
         options.first().and_then(Local::text).unwrap_or("double".into()),
@@ -87,46 +74,53 @@ pub fn filled(team: &Team, function: &str, arguments: &[Local], _: usize) -> Res
     team.finish(if is_sparse { octave!("sparse", part)? } else { part }, layout)?.into_outputs()
 }
 
-/// `colon`, whose range Octave keeps as three numbers, and the sparse matrices.
-pub fn computed(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+/// Builds `colon` and the sparse matrices. Octave keeps a range as three numbers, so each worker
+/// can make all of it.
+pub fn computed(
+    team: &ArrayTeam,
+    function: &str,
+    arguments: &[Local],
+    _: usize,
+) -> Result<Vec<Local>> {
     let mut arguments = arguments.to_vec();
-    let wish = Codistributor::among(&mut arguments)?;
+    let requested = Codistributor::take_from(&mut arguments)?;
     match function {
         "colon" => {
             let range = call("colon", &arguments)?;
-            team.split(&range, wish.unwrap_or_default().lay_out(&range.dims(), team.size)?)
+            team.split(&range, requested.unwrap_or_default().lay_out(&range.dims(), team.size)?)
         }
-        _ => sparse::build(team, function, &arguments, wish),
+        _ => sparse::build(team, function, &arguments, requested),
     }?
     .into_outputs()
 }
 
 /// `codistributed (value[, worker][, codistributor])`. With no worker named, all have the value.
 pub fn from_value(
-    team: &Team,
+    team: &ArrayTeam,
     function: &str,
     arguments: &[Local],
     _: usize,
 ) -> Result<Vec<Local>> {
-    let [value, rest @ ..] = arguments else { return misuse(function) };
+    let [value, rest @ ..] = arguments else { return unsupported_arguments(function) };
     let mut rest = rest.to_vec();
-    let wish = Codistributor::among(&mut rest)?;
+    let requested = Codistributor::take_from(&mut rest)?;
     let array = match &rest[..] {
-        [] if value.facts().is_spread() => team.array(value)?,
+        [] if value.facts().is_partitioned() => team.array(value)?,
         [] => {
             return team
-                .split(value, wish.unwrap_or_default().lay_out(&value.dims(), team.size)?)?
+                .split(value, requested.unwrap_or_default().lay_out(&value.dims(), team.size)?)?
                 .into_outputs();
         }
         [worker] => match worker.sizes()?[..] {
             [number] if (1..=team.size).contains(&number) => {
-                let dims = team.tell(&value.dims())?.swap_remove(number - 1);
+                let dims = team.all_gather(&value.dims())?.swap_remove(number - 1);
                 let (axis, own) = (
-                    usual_axis(&dims),
+                    default_axis(&dims),
                     if number - 1 == team.rank { value.clone() } else { Local::empty()? },
                 );
-                let partition: Vec<_> =
-                    (1..=team.size).map(|it| if it == number { dims[axis] } else { 0 }).collect();
+                let partition: Vec<_> = (1..=team.size)
+                    .map(|worker| if worker == number { dims[axis] } else { 0 })
+                    .collect();
                 team.finish(own, Layout::new(&dims, axis, &partition))?
             }
             _ => fail!(
@@ -135,45 +129,46 @@ pub fn from_value(
                 team.size
             ),
         },
-        _ => return misuse(function),
+        _ => return unsupported_arguments(function),
     };
-    let layout = if wish.is_none() && rest.is_empty() {
+    let layout = if requested.is_none() && rest.is_empty() {
         array.layout.clone()
     } else {
-        wish.unwrap_or_default().lay_out(&array.dims(), team.size)?
+        requested.unwrap_or_default().lay_out(&array.dims(), team.size)?
     };
     team.redistribute(array, layout)?.into_outputs()
 }
 
-/// `codistributed.build (part[, codistributor])`. What that leaves open, the parts settle.
+/// `codistributed.build (part[, codistributor])`. Whatever the codistributor omits follows from the
+/// parts.
 pub fn from_parts(
-    team: &Team,
+    team: &ArrayTeam,
     function: &str,
     arguments: &[Local],
     _: usize,
 ) -> Result<Vec<Local>> {
-    let [part, rest @ ..] = arguments else { return misuse(function) };
+    let [part, rest @ ..] = arguments else { return unsupported_arguments(function) };
     let mut rest = rest.to_vec();
-    let wish = Codistributor::among(&mut rest)?.unwrap_or_default();
+    let requested = Codistributor::take_from(&mut rest)?.unwrap_or_default();
     if !rest.is_empty() {
-        return misuse(function);
-    } else if let Some(dims) = &wish.dims {
-        return team.finish(part.clone(), wish.lay_out(dims, team.size)?)?.into_outputs();
+        return unsupported_arguments(function);
+    } else if let Some(dims) = &requested.dims {
+        return team.finish(part.clone(), requested.lay_out(dims, team.size)?)?.into_outputs();
     }
     let usual = || {
         Ok(team
-            .tell(&part.dims())?
+            .all_gather(&part.dims())?
             .iter()
-            .filter(|it| !it.contains(&0))
-            .map(|it| usual_axis(it))
+            .filter(|dims| !dims.contains(&0))
+            .map(|dims| default_axis(dims))
             .max()
             .unwrap_or(1))
     };
-    let array = team.join(part.clone(), wish.axis.map_or_else(usual, Ok)?, None)?;
-    match wish.partition.is_some() {
+    let array = team.join(part.clone(), requested.axis.map_or_else(usual, Ok)?, None)?;
+    match requested.partition.is_some() {
         true => team.finish(
             array.part.clone(),
-            Codistributor { axis: Some(array.layout.axis), ..wish }
+            Codistributor { axis: Some(array.layout.axis), ..requested }
                 .lay_out(&array.dims(), team.size)?,
         )?,
         false => array,

@@ -1,21 +1,11 @@
-//! A user's wish for a layout, and the functions about layouts.
+//! Codistributor arguments, and the functions that query or change a layout.
 
 use parhive_core::{ErrorId, Result, fail, units};
 
-use crate::layout::{
-    Layout, check_size, even_partition, extent, spell, total_of, trimmed, usual_axis,
-};
+use crate::layout::{Codistributor, Layout, extent};
 use crate::local::{Local, engine, octave};
-use crate::misuse;
-use crate::team::Team;
-
-/// What is not given has its default.
-#[derive(Clone, Default, PartialEq)]
-pub struct Codistributor {
-    pub axis: Option<usize>,
-    pub partition: Option<Vec<usize>>,
-    pub dims: Option<Vec<usize>>,
-}
+use crate::team::ArrayTeam;
+use crate::unsupported_arguments;
 
 fn own_rank() -> (usize, usize) {
     let team = parhive_spmd::Team::current();
@@ -23,38 +13,16 @@ fn own_rank() -> (usize, usize) {
 }
 
 impl Codistributor {
-    pub fn lay_out(&self, dims: &[usize], workers: usize) -> Result<Layout> {
-        let axis = self.axis.unwrap_or(usual_axis(dims));
-        let (length, even) = (extent(dims, axis), even_partition(extent(dims, axis), workers));
-        let partition = self.partition.as_ref().unwrap_or(&even);
-        if self.dims.as_ref().is_some_and(|it| trimmed(it) != trimmed(dims)) {
-            let own = spell(self.dims.as_deref().unwrap_or_default());
-            fail!(
-                ErrorId::DistributedPartition,
-                "the codistributor is for an array of {own}, and this one is {}. Leave its size out.",
-                spell(dims)
-            );
-        } else if partition.len() != workers || total_of(partition.iter().copied()) != length {
-            fail!(
-                ErrorId::DistributedPartition,
-                "the partition {partition:?} must have an element for each of {}, and add up to {length}, the size of dimension {}.",
-                units::count(workers, "worker"),
-                axis + 1
-            );
-        }
-        check_size(dims)?;
-        Ok(Layout::new(dims, axis, partition))
-    }
-
-    /// `None` stands for the default, and so do the old words for it.
-    pub fn among(arguments: &mut Vec<Local>) -> Result<Option<Self>> {
+    /// Removes any codistributor from `arguments`, and returns it. The words that stand for the
+    /// default are removed too.
+    pub fn take_from(arguments: &mut Vec<Local>) -> Result<Option<Self>> {
         let mut found = None;
         for argument in std::mem::take(arguments) {
             match engine().codistributor(&argument)? {
                 Some(given) => found = Some(given),
                 None if ["noCommunication", "convert", "distributed", "codistributed"]
                     .iter()
-                    .any(|it| argument.is(it)) => {}
+                    .any(|word| argument.is(word)) => {}
                 None => arguments.push(argument),
             }
         }
@@ -72,16 +40,18 @@ pub fn of_array(array: &Local) -> Result<Local> {
     )
 }
 
-/// `(array or codistributor, dimension[, worker])`
+/// `globalIndices (array or codistributor, dimension[, worker])`
 pub fn global_indices(arguments: &[Local], outputs: usize) -> Result<Vec<Local>> {
-    let ([given, along] | [given, along, _]) = arguments else { return misuse("globalIndices") };
+    let ([given, along] | [given, along, _]) = arguments else {
+        return unsupported_arguments("globalIndices");
+    };
     let (axis, (rank, workers)) = (along.axis()?, own_rank());
     let layout = match engine().codistributor(given)? {
         Some(it @ Codistributor { dims: Some(_), .. }) => it.lay_out(
             it.dims.as_deref().unwrap_or_default(),
             it.partition.as_ref().map_or(workers, Vec::len),
         )?,
-        None if given.facts().is_spread() => engine().unwrap(given).1,
+        None if given.facts().is_partitioned() => engine().unwrap(given).1,
         _ => fail!(
             ErrorId::Usage,
             "globalIndices takes a codistributed array, or a codistributor that has its size."
@@ -97,7 +67,7 @@ pub fn global_indices(arguments: &[Local], outputs: usize) -> Result<Vec<Local>>
         ),
     };
     let span =
-        if axis == layout.axis { layout.stretch(rank) } else { 0..extent(&layout.dims, axis) };
+        if axis == layout.axis { layout.range_of(rank) } else { 0..extent(&layout.dims, axis) };
     Ok(if outputs > 1 { vec![(span.start + 1).into(), span.end.into()] } else { vec![span.into()] })
 }
 
@@ -112,41 +82,55 @@ pub fn drange(arguments: &[Local]) -> Result<Local> {
     if values.dims() != [1, values.count()] && values.count() > 0 {
         fail!(ErrorId::InvalidValue, "drange takes a row, as in drange (1:n).");
     }
-    values.at(&[Layout::even(&[1, values.count()], 1, workers).stretch(rank).into()])
+    values.at(&[Layout::even(&[1, values.count()], 1, workers).range_of(rank).into()])
 }
 
 pub fn redistribute(
-    team: &Team,
+    team: &ArrayTeam,
     function: &str,
     arguments: &[Local],
     _: usize,
 ) -> Result<Vec<Local>> {
-    let ([array] | [array, _]) = arguments else { return misuse(function) };
-    let wish = match arguments.get(1).map(|it| Ok((it, engine().codistributor(it)?))).transpose()? {
+    let ([array] | [array, _]) = arguments else { return unsupported_arguments(function) };
+    let requested = match arguments
+        .get(1)
+        .map(|argument| Ok((argument, engine().codistributor(argument)?)))
+        .transpose()?
+    {
         Some((_, Some(given))) => given,
         Some((along, None)) => {
             Codistributor { axis: Some(along.axis()?), ..Codistributor::default() }
         }
         None => Codistributor::default(),
     };
-    let layout = wish.lay_out(&array.dims(), team.size)?;
+    let layout = requested.lay_out(&array.dims(), team.size)?;
     team.redistribute(team.array(array)?, layout)?.into_outputs()
 }
 
 /// `gather (array, worker)`, or each of several on all workers.
-pub fn gather(team: &Team, _: &str, arguments: &[Local], outputs: usize) -> Result<Vec<Local>> {
+pub fn gather(
+    team: &ArrayTeam,
+    _: &str,
+    arguments: &[Local],
+    outputs: usize,
+) -> Result<Vec<Local>> {
     let onto = match arguments {
-        [_, worker] if outputs == 1 && !worker.facts().is_spread() => match worker.sizes()?[..] {
-            [number] if (1..=team.size).contains(&number) => Some(number - 1),
-            _ => fail!(
-                ErrorId::InvalidValue,
-                "gather (D, k) takes the number of one of this block's {}.",
-                units::count(team.size, "worker")
-            ),
-        },
+        [_, worker] if outputs == 1 && !worker.facts().is_partitioned() => {
+            match worker.sizes()?[..] {
+                [number] if (1..=team.size).contains(&number) => Some(number - 1),
+                _ => fail!(
+                    ErrorId::InvalidValue,
+                    "gather (D, k) takes the number of one of this block's {}.",
+                    units::count(team.size, "worker")
+                ),
+            }
+        }
         _ => None,
     };
-    let whole =
-        |it: &Local| team.operand(it)?.spread().map_or(Ok(it.clone()), |it| team.gather(it, onto));
+    let whole = |value: &Local| {
+        team.operand(value)?
+            .as_partitioned()
+            .map_or(Ok(value.clone()), |value| team.gather(value, onto))
+    };
     arguments.iter().take(outputs).map(whole).collect()
 }

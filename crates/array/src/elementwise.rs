@@ -6,29 +6,31 @@ use crate::array::{Array, Operand, nonconformant};
 use crate::layout::{Layout, extent, padded};
 use crate::local::{Local, call, engine, octave};
 use crate::subscript::{slab, whole};
-use crate::team::Team;
-use crate::{misuse, unsupported};
+use crate::team::ArrayTeam;
+use crate::{unsupported, unsupported_arguments};
 
 fn broadcast_dims(function: &str, operands: &[Operand]) -> Result<Vec<usize>> {
-    operands.iter().try_fold(vec![1, 1], |sofar, operand| {
+    operands.iter().try_fold(vec![1, 1], |so_far, operand| {
         let dims = operand.dims();
-        let length = |axis| match (extent(&sofar, axis), extent(&dims, axis)) {
+        let length = |axis| match (extent(&so_far, axis), extent(&dims, axis)) {
             (1, other) | (other, 1) => Ok(other),
             (one, other) if one == other => Ok(one),
-            _ => Err(nonconformant(function, &sofar, &dims)),
+            _ => Err(nonconformant(function, &so_far, &dims)),
         };
-        (0..dims.len().max(sofar.len())).map(length).collect()
+        (0..dims.len().max(so_far.len())).map(length).collect()
     })
 }
 
-/// Octave treats a part of one element as a scalar, for which it has other rules.
+/// Whether the whole result would be sparse. A part cannot tell, since Octave has other rules for a
+/// part of one element.
 fn gives_sparse(
     function: &str,
     operands: &[Operand],
     others: impl Fn(Vec<Local>) -> Vec<Local>,
 ) -> Result<bool> {
-    let model = |it: &Operand| {
-        let (facts, side) = (it.at_hand().facts(), if it.count() == 1 { 1 } else { 2 });
+    let model = |operand: &Operand| {
+        let (facts, side) =
+            (operand.local_value().facts(), if operand.count() == 1 { 1 } else { 2 });
         Local::blank(&[side, side], &facts.class, facts.is_sparse)
     };
     Ok(call(function, &others(operands.iter().map(model).collect::<Result<_>>()?))?
@@ -36,19 +38,24 @@ fn gives_sparse(
         .is_sparse)
 }
 
-impl Team {
-    /// The largest array keeps its layout, if it can. So arrays that are laid out alike never move.
+impl ArrayTeam {
+    /// Gives the operands one layout, and returns this worker's part of each. The largest array
+    /// keeps its layout if it can, so arrays with the same layout never move.
     fn align(&self, function: &str, operands: &[Operand]) -> Result<(Layout, Vec<Local>)> {
         let dims = broadcast_dims(function, operands)?;
-        let spans = |it: &&Layout| {
-            it.dims[it.axis] == extent(&dims, it.axis) && (it.count() > 1 || dims == [1, 1])
+        let spans = |layout: &&Layout| {
+            layout.dims[layout.axis] == extent(&dims, layout.axis)
+                && (layout.count() > 1 || dims == [1, 1])
         };
-        let layouts =
-            operands.iter().filter_map(Operand::spread).map(|it| &it.layout).filter(spans);
+        let layouts = operands
+            .iter()
+            .filter_map(Operand::as_partitioned)
+            .map(|array| &array.layout)
+            .filter(spans);
         let layout = layouts
             .rev()
-            .max_by_key(|it| it.count())
-            .map_or_else(|| self.usual(&dims), |it| it.resized(&dims));
+            .max_by_key(|layout| layout.count())
+            .map_or_else(|| self.default_layout(&dims), |layout| layout.resized(&dims));
         let part = |operand: &Operand| {
             let own = padded(&operand.dims(), layout.dims.len());
             match operand.whole() {
@@ -56,7 +63,7 @@ impl Team {
                 _ if own[layout.axis] != layout.dims[layout.axis] => {
                     self.block_of(operand, |_| whole(&own))
                 }
-                _ => self.block_of(operand, |rank| slab(&own, layout.axis, layout.stretch(rank))),
+                _ => self.block_of(operand, |rank| slab(&own, layout.axis, layout.range_of(rank))),
             }
         };
         let parts = operands.iter().map(part).collect::<Result<_>>()?;
@@ -74,11 +81,11 @@ impl Team {
         let (layout, parts) = self.align(function, operands)?;
         let has_sparse = operands.len() > 1
             && outputs == 1
-            && operands.iter().any(|it| it.at_hand().facts().is_sparse);
+            && operands.iter().any(|operand| operand.local_value().facts().is_sparse);
         let storage =
             has_sparse.then(|| gives_sparse(function, operands, &arguments)).transpose()?;
         // Some of Octave's functions refuse an empty array, or broadcast it.
-        let results = match layout.count() > 0 && layout.stretch(self.rank).is_empty() {
+        let results = match layout.count() > 0 && layout.range_of(self.rank).is_empty() {
             true => vec![Local::empty()?; outputs],
             false => engine().stock(function, &arguments(parts), outputs)?,
         };
@@ -95,11 +102,13 @@ impl Team {
     }
 
     pub fn combine(&self, function: &str, operands: &[Operand]) -> Result<Array> {
-        self.apply(function, operands, |parts| parts, 1)?.pop().map_or_else(|| misuse(function), Ok)
+        self.apply(function, operands, |parts| parts, 1)?
+            .pop()
+            .map_or_else(|| unsupported_arguments(function), Ok)
     }
 
     fn operands(&self, values: &[Local]) -> Result<Vec<Operand>> {
-        values.iter().map(|it| self.operand(it)).collect()
+        values.iter().map(|value| self.operand(value)).collect()
     }
 }
 
@@ -109,7 +118,7 @@ pub fn values(arrays: Vec<Array>) -> Result<Vec<Local>> {
 
 /// Every argument is an operand.
 pub fn each(
-    team: &Team,
+    team: &ArrayTeam,
     function: &str,
     arguments: &[Local],
     outputs: usize,
@@ -117,17 +126,18 @@ pub fn each(
     values(team.apply(function, &team.operands(arguments)?, |parts| parts, outputs)?)
 }
 
-/// Only the first argument is.
+/// Only the first argument is an operand, and the rest are options.
 pub fn with_options(
-    team: &Team,
+    team: &ArrayTeam,
     function: &str,
     arguments: &[Local],
     outputs: usize,
 ) -> Result<Vec<Local>> {
-    let Some((operand, options)) =
-        arguments.split_first().filter(|(_, rest)| !rest.iter().any(|it| it.facts().is_spread()))
+    let Some((operand, options)) = arguments
+        .split_first()
+        .filter(|(_, rest)| !rest.iter().any(|value| value.facts().is_partitioned()))
     else {
-        return misuse(function);
+        return unsupported_arguments(function);
     };
     values(team.apply(
         function,
@@ -139,17 +149,17 @@ pub fn with_options(
 
 /// A function comes first, then the operands, and then any options.
 pub fn with_function(
-    team: &Team,
+    team: &ArrayTeam,
     function: &str,
     arguments: &[Local],
     outputs: usize,
 ) -> Result<Vec<Local>> {
-    let [callee, rest @ ..] = arguments else { return misuse(function) };
-    let is_option = |it: &Local| it.is("UniformOutput") || it.is("ErrorHandler");
+    let [callee, rest @ ..] = arguments else { return unsupported_arguments(function) };
+    let is_option = |value: &Local| value.is("UniformOutput") || value.is("ErrorHandler");
     let takes_one = callee.is("isclass") || callee.is("size");
     let count = if takes_one { 1 } else { rest.iter().position(is_option).unwrap_or(rest.len()) };
     let (operands, options) = rest.split_at(count.min(rest.len()));
-    if options.iter().any(|it| it.is("ErrorHandler")) {
+    if options.iter().any(|value| value.is("ErrorHandler")) {
         return Err(unsupported(format_args!("{function} with an ErrorHandler")));
     }
     let operands = team.operands(operands)?;
@@ -167,8 +177,13 @@ pub fn with_function(
     )?)
 }
 
-/// Its answer is an ordinary one.
-pub fn is_equal(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+/// `isequal` and `isequaln`, whose result is an ordinary value.
+pub fn is_equal(
+    team: &ArrayTeam,
+    function: &str,
+    arguments: &[Local],
+    _: usize,
+) -> Result<Vec<Local>> {
     let operands = team.operands(arguments)?;
     let is_alike = operands.array_windows().all(|[one, other]| one.dims() == other.dims());
     let answer = if is_alike {
@@ -176,5 +191,5 @@ pub fn is_equal(team: &Team, function: &str, arguments: &[Local], _: usize) -> R
     } else {
         octave!("false")?
     };
-    Ok(vec![team.fold("and", answer)?])
+    Ok(vec![team.all_reduce("and", answer)?])
 }

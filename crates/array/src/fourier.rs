@@ -1,4 +1,5 @@
-//! `fft` and its kin. A vector is transformed as a matrix, so that no worker holds all of it.
+//! `fft`, `ifft` and their two-dimensional forms. A vector is transformed as a matrix, so that no
+//! worker holds all of it.
 
 use std::f64::consts::PI;
 
@@ -7,15 +8,15 @@ use parhive_core::Result;
 use crate::array::{Array, Operand};
 use crate::layout::{Layout, extent, first_long_axis, is_vector, with_extent};
 use crate::local::{Local, engine, octave};
-use crate::misuse;
-use crate::moving::PIECE;
-use crate::team::Team;
+use crate::moving::PIECE_ELEMENTS;
+use crate::team::ArrayTeam;
+use crate::unsupported_arguments;
 
-/// Multiplies each element by exp(i * angle), where the angle goes by its place in the part.
-fn turn(mut part: Local, angle: impl Fn(usize) -> f64) -> Result<Local> {
+/// Multiplies each element by exp(i * angle), where `angle` gets the element's index in the part.
+fn shift_phase(mut part: Local, angle: impl Fn(usize) -> f64) -> Result<Local> {
     let (count, i) = (part.count(), octave!("complex", 0, 1)?);
-    for start in (0..count).step_by(PIECE) {
-        let span = start..count.min(start + PIECE);
+    for start in (0..count).step_by(PIECE_ELEMENTS) {
+        let span = start..count.min(start + PIECE_ELEMENTS);
         let factors = octave!(
             "exp",
             octave!("times", engine().column(&span.clone().map(&angle).collect::<Vec<_>>()), &i)?
@@ -27,7 +28,7 @@ fn turn(mut part: Local, angle: impl Fn(usize) -> f64) -> Result<Local> {
     Ok(part)
 }
 
-impl Team {
+impl ArrayTeam {
     fn transform_lines(&self, function: &str, array: Array, axis: usize) -> Result<Array> {
         let lines = self.uncut_along(array, axis)?;
         let is_trivial = lines.part.count() == 0 || extent(&lines.layout.dims, axis) == 1;
@@ -41,18 +42,18 @@ impl Team {
         self.finish(transform(lines.part)?, lines.layout)
     }
 
-    /// The four-step method, for a length that is `rows` times something.
+    /// The four-step method, for a length that is a multiple of `rows`.
     fn transform_as_matrix(&self, function: &str, column: Array, rows: usize) -> Result<Array> {
         let (length, sign) = (column.layout.count(), if function == "fft" { -2.0 } else { 2.0 });
         let matrix = self.reshape(column, Layout::even(&[rows, length / rows], 0, self.size))?;
         let Array { part, layout, .. } = self.transform_lines(function, matrix, 1)?;
-        let own = layout.stretch(self.rank);
-        let angle = |place: usize| {
-            sign * PI * ((own.start + place % own.len()) * (place / own.len())) as f64
+        let own = layout.range_of(self.rank);
+        let angle = |index: usize| {
+            sign * PI * ((own.start + index % own.len()) * (index / own.len())) as f64
                 / length as f64
         };
         let transformed =
-            self.transform_lines(function, self.finish(turn(part, angle)?, layout)?, 0)?;
+            self.transform_lines(function, self.finish(shift_phase(part, angle)?, layout)?, 0)?;
         let turned = self.transpose("transpose", &transformed)?;
         drop(transformed);
         self.flatten(turned)
@@ -65,21 +66,21 @@ impl Team {
         let chirp = |k: usize| {
             sign * PI * ((k as u128).pow(2) % (2 * length as u128)) as f64 / length as f64
         };
-        let turned = |it: Array, angle: &dyn Fn(usize) -> f64| {
-            let start = self.stretch(&it).start;
-            self.finish(turn(it.part, |place| angle(start + place))?, it.layout)
+        let turned = |array: Array, angle: &dyn Fn(usize) -> f64| {
+            let start = self.range_of(&array).start;
+            self.finish(shift_phase(array.part, |index| angle(start + index))?, array.layout)
         };
         let signal =
             self.transform_vector("fft", self.resize(turned(column, &chirp)?, &[padded, 1])?)?;
-        let layout = self.usual(&[padded, 1]);
+        let layout = self.default_layout(&[padded, 1]);
         let is_used: Vec<_> =
-            layout.stretch(self.rank).map(|k| f64::from(k.min(padded - k) < length)).collect();
+            layout.range_of(self.rank).map(|k| f64::from(k.min(padded - k) < length)).collect();
         let kernel = turned(self.finish(engine().column(&is_used), layout)?, &|k| {
             -chirp(k.min(padded - k))
         })?;
         let product = self.combine(
             "times",
-            &[signal, self.transform_vector("fft", kernel)?].map(Operand::Spread),
+            &[signal, self.transform_vector("fft", kernel)?].map(Operand::Partitioned),
         )?;
         let result =
             turned(self.resize(self.transform_vector("ifft", product)?, &[length, 1])?, &chirp)?;
@@ -120,11 +121,13 @@ impl Team {
     }
 }
 
-pub fn fft(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
-    let ([array, rest @ ..], ..=3) = (arguments, arguments.len()) else { return misuse(function) };
+pub fn fft(team: &ArrayTeam, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let ([array, rest @ ..], ..=3) = (arguments, arguments.len()) else {
+        return unsupported_arguments(function);
+    };
     let (array, length) = (team.array(array)?, rest.first());
     match function.strip_suffix('2') {
-        Some(_) if rest.len() == 1 => misuse(function),
+        Some(_) if rest.len() == 1 => unsupported_arguments(function),
         Some(function) => {
             team.transform(function, team.transform(function, array, length, 0)?, rest.get(1), 1)
         }

@@ -1,18 +1,18 @@
-//! `pcg` and `gmres`, with Octave's arguments, defaults and outputs. All vectors are cut alike, so
-//! a step sends only sums, and the elements that a sparse matrix's rows reach for.
+//! `pcg` and `gmres`, with Octave's arguments, defaults and outputs. All vectors have the same
+//! layout, so a step sends only sums, and the elements that a sparse matrix's rows need.
 
 mod gmres;
 mod operator;
 
 use num_complex::Complex64;
-use operator::Operator;
+use operator::LinearOperator;
 use parhive_core::{Error, ErrorId, Result};
 
 use crate::array::nonconformant;
 use crate::layout::Layout;
 use crate::local::{Local, engine, octave};
-use crate::misuse;
-use crate::team::Team;
+use crate::team::ArrayTeam;
+use crate::unsupported_arguments;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Flag {
@@ -22,12 +22,12 @@ enum Flag {
     Indefinite = 4,
 }
 
-struct System<'a> {
-    team: &'a Team,
+struct LinearSystem<'a> {
+    team: &'a ArrayTeam,
     layout: Layout,
-    matrix: Operator,
-    preconditioners: Vec<Operator>,
-    side: Local,
+    matrix: LinearOperator,
+    preconditioners: Vec<LinearOperator>,
+    right_side: Local,
     start: Local,
     tolerance: f64,
 }
@@ -46,9 +46,10 @@ fn complex_numbers(values: &Local) -> Result<Vec<Complex64>> {
     Ok(real.into_iter().zip(imaginary).map(|(re, im)| Complex64 { re, im }).collect())
 }
 
-/// As a column, which is real if it can be.
+/// Converts the numbers to a column, which is real if it can be.
 fn complex_column(numbers: &[Complex64]) -> Result<Local> {
-    let (real, imaginary): (Vec<_>, Vec<_>) = numbers.iter().map(|it| (it.re, it.im)).unzip();
+    let (real, imaginary): (Vec<_>, Vec<_>) =
+        numbers.iter().map(|number| (number.re, number.im)).unzip();
     if imaginary.iter().all(|&it| it == 0.0) {
         return Ok(engine().column(&real));
     }
@@ -59,9 +60,9 @@ fn add_multiple(vector: &Local, factor: Complex64, other: &Local) -> Result<Loca
     octave!("plus", vector, octave!("times", complex_column(&[factor])?, other)?)
 }
 
-impl System<'_> {
+impl LinearSystem<'_> {
     fn dot(&self, left: &Local, right: &Local) -> Result<Complex64> {
-        Ok(complex_numbers(&self.team.fold("plus", octave!("dot", left, right, 1)?)?)?[0])
+        Ok(complex_numbers(&self.team.all_reduce("plus", octave!("dot", left, right, 1)?)?)?[0])
     }
 
     fn norm(&self, vector: &Local) -> Result<f64> {
@@ -79,17 +80,17 @@ impl System<'_> {
     }
 
     fn residual(&self, solution: &Local) -> Result<Local> {
-        octave!("minus", &self.side, self.times(solution)?)
+        octave!("minus", &self.right_side, self.times(solution)?)
     }
 
-    /// It gives the step with the least residual.
-    fn conjugate_gradients(&self, most_steps: usize) -> Result<Solution> {
+    /// Returns the iterate with the least residual.
+    fn conjugate_gradients(&self, max_steps: usize) -> Result<Solution> {
         let (scale, mut solution, mut residual) =
-            (self.norm(&self.side)?, self.start.clone(), self.residual(&self.start)?);
+            (self.norm(&self.right_side)?, self.start.clone(), self.residual(&self.start)?);
         let (mut residuals, mut best, mut flag) =
             (vec![self.norm(&residual)?], (solution.clone(), 0), Flag::OutOfSteps);
         let (mut direction, mut earlier) = (Local::from(0.0), Complex64::ONE);
-        while residuals[best.1] > self.tolerance * scale && residuals.len() <= most_steps {
+        while residuals[best.1] > self.tolerance * scale && residuals.len() <= max_steps {
             let preconditioned = self.precondition(residual.clone())?;
             let product = self.dot(&preconditioned, &residual)?;
             direction = add_multiple(
@@ -99,8 +100,10 @@ impl System<'_> {
             )?;
             let image = self.times(&direction)?;
             let curvature = self.dot(&direction, &image)?;
-            if [product, curvature].iter().any(|it| {
-                it.re.is_nan() || it.re <= 0.0 || (it.im / it.re).abs() >= self.tolerance.max(1e-6)
+            if [product, curvature].iter().any(|number| {
+                number.re.is_nan()
+                    || number.re <= 0.0
+                    || (number.im / number.re).abs() >= self.tolerance.max(1e-6)
             }) {
                 flag = Flag::Indefinite;
                 break;
@@ -125,41 +128,41 @@ impl System<'_> {
 
 /// `(A, b, [restart,] tol, maxit, M1, M2, x0)`
 pub fn solve(
-    team: &Team,
+    team: &ArrayTeam,
     function: &str,
     arguments: &[Local],
     outputs: usize,
 ) -> Result<Vec<Local>> {
-    let [matrix, side, rest @ ..] = arguments else { return misuse(function) };
+    let [matrix, right_side, rest @ ..] = arguments else { return unsupported_arguments(function) };
     let skipped = usize::from(function == "gmres");
-    let given = |place: usize| rest.get(place).filter(|it| it.count() > 0);
-    let count = |place| given(place).map(|it| it.sizes().map(|it| it[0])).transpose();
-    let size = side.count();
+    let given = |index: usize| rest.get(index).filter(|argument| argument.count() > 0);
+    let count = |index| given(index).map(|value| value.sizes().map(|value| value[0])).transpose();
+    let size = right_side.count();
     if rest.len() > skipped + 5 || outputs > 5 {
-        return misuse(function);
-    } else if side.dims() != [size, 1] {
-        return Err(nonconformant(function, &matrix.dims(), &side.dims()));
+        return unsupported_arguments(function);
+    } else if right_side.dims() != [size, 1] {
+        return Err(nonconformant(function, &matrix.dims(), &right_side.dims()));
     }
     let layout = Layout::even(&[size, 1], 0, team.size);
-    let vector = |it: &Local| match it.dims() == [size, 1] {
-        true => octave!("full", team.part_under(&team.operand(it)?, &layout)?),
-        false => Err(nonconformant(function, &[size, 1], &it.dims())),
+    let vector = |value: &Local| match value.dims() == [size, 1] {
+        true => octave!("full", team.part_under(&team.operand(value)?, &layout)?),
+        false => Err(nonconformant(function, &[size, 1], &value.dims())),
     };
     let zeros = Local::blank(&layout.part_dims(team.rank), "double", false)?;
-    let preconditioners = [2, 3].into_iter().filter_map(|place| given(skipped + place));
-    let system = System {
+    let preconditioners = [2, 3].into_iter().filter_map(|index| given(skipped + index));
+    let system = LinearSystem {
         team,
-        matrix: Operator::product(team, &layout, matrix)?,
+        matrix: LinearOperator::product(team, &layout, matrix)?,
         preconditioners: preconditioners
-            .map(|it| Operator::inverse(team, &layout, it))
+            .map(|factor| LinearOperator::inverse(team, &layout, factor))
             .collect::<Result<_>>()?,
-        side: vector(side)?,
+        right_side: vector(right_side)?,
         start: given(skipped + 4).map_or(Ok(zeros.clone()), vector)?,
         tolerance: given(skipped).map_or(Ok(1e-6), Local::number)?,
         layout: layout.clone(),
     };
     let Solution { part, flag, relative_residual, steps, residuals } = match function {
-        _ if system.norm(&system.side)? == 0.0 => Solution {
+        _ if system.norm(&system.right_side)? == 0.0 => Solution {
             part: zeros,
             flag: Flag::Converged,
             relative_residual: 0.0,

@@ -1,51 +1,52 @@
-//! Which worker has which part of an array: one dimension is cut into consecutive stretches.
+//! Which worker has which part of an array: one dimension is cut into consecutive ranges.
 
 use std::ops::Range;
 
-use parhive_core::Result;
+use parhive_core::{ErrorId, Result, fail, units};
 use parhive_transport::word_size;
 
 #[derive(Clone, PartialEq, Debug)]
 pub struct Layout {
-    /// Past the second, it ends in a 1 only to reach the `axis`.
+    /// The array's size. After the second, trailing 1s appear only as far as `axis`.
     pub dims: Vec<usize>,
-    /// Counted from 0.
+    /// The dimension that is cut, counted from 0.
     pub axis: usize,
-    /// Where each worker's stretch begins, and where the last ends.
+    /// Where each worker's range begins, and where the last ends.
     bounds: Vec<usize>,
 }
 
-/// The first workers get one more.
+/// Divides `length` evenly. The first workers get one more if there is a remainder.
 pub fn even_partition(length: usize, workers: usize) -> Vec<usize> {
     (0..workers).map(|rank| length / workers + usize::from(rank < length % workers)).collect()
 }
 
-/// It stops at the largest number, which no array has.
+/// The number of elements. It saturates at `usize::MAX`, which no array has.
 pub fn count_of(dims: &[usize]) -> usize {
     dims.iter().fold(1, |count, &it| count.saturating_mul(it))
 }
 
-/// As [`count_of`], for lengths that lie end to end.
+/// The sum of the lengths, which saturates as [`count_of`] does.
 pub fn total_of(lengths: impl IntoIterator<Item = usize>) -> usize {
     lengths.into_iter().fold(0, usize::saturating_add)
 }
 
-/// Each worker counts the whole array's elements, however small its own part is.
+/// Fails if this process cannot count the whole array's elements, as it must however small its own
+/// part is.
 pub fn check_size(dims: &[usize]) -> Result<()> {
     word_size::check_size(&dims.iter().map(|&it| it as u64).collect::<Vec<_>>())
 }
 
-/// Of a number that may come from a process with a larger word.
+/// Converts a length that may come from a process with a larger word size.
 pub fn as_length(number: u64) -> Result<usize> {
     word_size::check_size(&[number]).map(|()| number as usize)
 }
 
-/// As Octave's `size` has them.
+/// Drops trailing 1s, as Octave's `size` does.
 pub fn trimmed(dims: &[usize]) -> Vec<usize> {
-    padded(&dims[..dims.iter().rposition(|&it| it != 1).map_or(0, |last| last + 1)], 2)
+    padded(&dims[..dims.iter().rposition(|&length| length != 1).map_or(0, |last| last + 1)], 2)
 }
 
-/// To at least `count` dimensions.
+/// Appends 1s, up to at least `count` dimensions.
 pub fn padded(dims: &[usize], count: usize) -> Vec<usize> {
     (0..count.max(dims.len())).map(|axis| extent(dims, axis)).collect()
 }
@@ -60,22 +61,22 @@ pub fn with_extent(dims: &[usize], axis: usize, length: usize) -> Vec<usize> {
     dims
 }
 
-/// The last that is not 1, or the second.
-pub fn usual_axis(dims: &[usize]) -> usize {
-    dims.iter().rposition(|&it| it != 1).unwrap_or(1)
+/// The dimension that is cut by default: the last that is not 1, or else the second.
+pub fn default_axis(dims: &[usize]) -> usize {
+    dims.iter().rposition(|&length| length != 1).unwrap_or(1)
 }
 
-/// Where functions such as `sum` work by default.
+/// The dimension along which functions such as `sum` work by default.
 pub fn first_long_axis(dims: &[usize]) -> usize {
-    dims.iter().position(|&it| it != 1).unwrap_or(0)
+    dims.iter().position(|&length| length != 1).unwrap_or(0)
 }
 
 /// Whether just one dimension is not 1.
 pub fn is_vector(dims: &[usize]) -> bool {
-    dims.iter().filter(|&&it| it != 1).count() == 1
+    dims.iter().filter(|&&length| length != 1).count() == 1
 }
 
-pub fn spell(dims: &[usize]) -> String {
+pub fn format_dims(dims: &[usize]) -> String {
     trimmed(dims).iter().map(usize::to_string).collect::<Vec<_>>().join("x")
 }
 
@@ -94,11 +95,11 @@ impl Layout {
         Self::new(dims, axis, &even_partition(extent(dims, axis), workers))
     }
 
-    pub fn usual(dims: &[usize], workers: usize) -> Self {
-        Self::even(dims, usual_axis(dims), workers)
+    pub fn default_layout(dims: &[usize], workers: usize) -> Self {
+        Self::even(dims, default_axis(dims), workers)
     }
 
-    /// The same stretches, of an array that differs in its other dimensions.
+    /// The same partition, for an array that differs in its other dimensions.
     pub fn resized(&self, dims: &[usize]) -> Self {
         Self::new(dims, self.axis, &self.partition())
     }
@@ -111,17 +112,17 @@ impl Layout {
         self.bounds.windows(2).map(|ends| ends[1] - ends[0]).collect()
     }
 
-    pub fn stretch(&self, rank: usize) -> Range<usize> {
+    pub fn range_of(&self, rank: usize) -> Range<usize> {
         self.bounds[rank]..self.bounds[rank + 1]
     }
 
-    /// Of a place along the axis.
-    pub fn owner(&self, place: usize) -> usize {
-        self.bounds.partition_point(|&bound| bound <= place) - 1
+    /// The rank of the worker that has this index along the axis.
+    pub fn owner(&self, index: usize) -> usize {
+        self.bounds.partition_point(|&bound| bound <= index) - 1
     }
 
     pub fn part_dims(&self, rank: usize) -> Vec<usize> {
-        with_extent(&self.dims, self.axis, self.stretch(rank).len())
+        with_extent(&self.dims, self.axis, self.range_of(rank).len())
     }
 
     pub fn count(&self) -> usize {
@@ -135,13 +136,48 @@ impl Layout {
 
     /// Whether the parts, one after the other, hold the elements in Octave's order.
     pub fn is_in_order(&self) -> bool {
-        self.dims[self.axis + 1..].iter().all(|&it| it == 1)
+        self.dims[self.axis + 1..].iter().all(|&length| length == 1)
     }
 
-    /// Of the same parts as columns. It must be in order.
+    /// The layout of the same parts, flattened to a column. This one must be [in
+    /// order](Self::is_in_order).
     pub fn flat(&self) -> Self {
-        let partition: Vec<_> = self.partition().into_iter().map(|it| it * self.stride()).collect();
+        let partition: Vec<_> =
+            self.partition().into_iter().map(|length| length * self.stride()).collect();
         Self::new(&[0, 1], 0, &partition)
+    }
+}
+
+/// The layout that a user asks for. A field that is `None` has its default.
+#[derive(Clone, Default, PartialEq)]
+pub struct Codistributor {
+    pub axis: Option<usize>,
+    pub partition: Option<Vec<usize>>,
+    pub dims: Option<Vec<usize>>,
+}
+
+impl Codistributor {
+    pub fn lay_out(&self, dims: &[usize], workers: usize) -> Result<Layout> {
+        let axis = self.axis.unwrap_or(default_axis(dims));
+        let (length, even) = (extent(dims, axis), even_partition(extent(dims, axis), workers));
+        let partition = self.partition.as_ref().unwrap_or(&even);
+        if self.dims.as_ref().is_some_and(|own| trimmed(own) != trimmed(dims)) {
+            let own = format_dims(self.dims.as_deref().unwrap_or_default());
+            fail!(
+                ErrorId::DistributedPartition,
+                "the codistributor is for an array of {own}, and this one is {}. Leave its size out.",
+                format_dims(dims)
+            );
+        } else if partition.len() != workers || total_of(partition.iter().copied()) != length {
+            fail!(
+                ErrorId::DistributedPartition,
+                "the partition {partition:?} must have an element for each of {}, and add up to {length}, the size of dimension {}.",
+                units::count(workers, "worker"),
+                axis + 1
+            );
+        }
+        check_size(dims)?;
+        Ok(Layout::new(dims, axis, partition))
     }
 }
 
@@ -151,17 +187,17 @@ mod tests {
 
     #[test]
     fn the_usual_layout_cuts_the_last_long_dimension_and_the_first_workers_get_more() {
-        let layout = Layout::usual(&[4, 10, 1, 1], 4);
+        let layout = Layout::default_layout(&[4, 10, 1, 1], 4);
         assert_eq!(
             (&layout.dims[..], layout.axis, &layout.partition()[..]),
             (&[4, 10][..], 1, &[3, 3, 2, 2][..])
         );
-        assert_eq!(Layout::usual(&[2, 1], 3).partition(), [1, 1, 0]);
+        assert_eq!(Layout::default_layout(&[2, 1], 3).partition(), [1, 1, 0]);
     }
 
     #[test]
     fn a_worker_with_no_part_owns_no_place() {
         let layout = Layout::new(&[0, 1], 0, &[0, 2, 0, 0, 1, 0]);
-        assert_eq!([0, 1, 2].map(|place| layout.owner(place)), [1, 1, 4]);
+        assert_eq!([0, 1, 2].map(|index| layout.owner(index)), [1, 1, 4]);
     }
 }

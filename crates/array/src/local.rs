@@ -1,13 +1,12 @@
-//! Octave's values in this process, and its functions on them.
+//! Octave's values in this process, and the calls to Octave that work on them.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use parhive_core::{Error, ErrorId, Result};
+use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_transport::{Payload, PayloadView};
 
-use crate::codistributor::Codistributor;
-use crate::layout::{Layout, as_length, count_of};
+use crate::layout::{Codistributor, Layout, as_length, check_size, count_of, padded};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Form {
@@ -24,7 +23,7 @@ pub enum Form {
 pub struct Facts {
     pub form: Form,
     pub dims: Vec<usize>,
-    /// Of a distributed array, its elements'.
+    /// For a distributed array, the class of its elements.
     pub class: String,
     pub is_sparse: bool,
     pub is_complex: bool,
@@ -32,12 +31,13 @@ pub struct Facts {
 
 /// The part of a dense matrix that starts at a row and a column.
 #[derive(Clone, Copy)]
-pub struct Window<'a>(pub &'a Local, pub usize, pub usize);
+pub struct Submatrix<'a>(pub &'a Local, pub usize, pub usize);
 
-/// A failure's true cause is thrown once Rust has returned to Octave.
+/// The running Octave. An error from it is only a placeholder: the real exception is thrown once
+/// Rust has returned.
 pub trait Engine: Sync {
     fn call(&self, function: &Local, arguments: &[Local], outputs: usize) -> Result<Vec<Local>>;
-    /// Octave's own function of that name, whatever the user's path has.
+    /// Calls Octave's own function of that name, whatever the user's path has.
     fn stock(&self, function: &str, arguments: &[Local], outputs: usize) -> Result<Vec<Local>>;
     fn column(&self, numbers: &[f64]) -> Local;
     fn text(&self, text: &str) -> Local;
@@ -47,16 +47,16 @@ pub trait Engine: Sync {
     fn numbers(&self, value: &Local) -> Result<Vec<f64>>;
     fn facts(&self, value: &Local) -> Facts;
     fn index(&self, value: &Local, subscripts: &[Local]) -> Result<Local>;
-    /// In place, if nothing shares the value.
+    /// Assigns in place, if nothing shares the value.
     fn assign(&self, value: &mut Local, subscripts: &[Local], given: &Local) -> Result<()>;
     /// Adds `factor` times a product to `sum`, in place, with the BLAS. `sizes` are the rows, the
     /// columns and the inner size. All three matrices are dense, and of one type.
     fn add_product(
         &self,
-        sum: Window,
+        sum: Submatrix,
         factor: f64,
-        left: Window,
-        right: Window,
+        left: Submatrix,
+        right: Submatrix,
         sizes: [usize; 3],
     ) -> Result<()>;
     fn pack(&self, value: &Local) -> Result<Payload>;
@@ -64,17 +64,17 @@ pub trait Engine: Sync {
     fn share(&self, value: &Local) -> Local;
     fn release(&self, number: u64);
 
-    /// `whole` is the value of an array of at most one element.
+    /// Makes a codistributed array. `whole` is the value of an array of at most one element.
     fn wrap(&self, part: &Local, layout: &Layout, whole: Option<&Local>) -> Result<Local>;
-    /// Its part, which for a distributed array is a Composite; its layout; and its `whole`.
+    /// Returns the array's part, layout and `whole`. On the client, the part is a Composite.
     fn unwrap(&self, array: &Local) -> (Local, Layout, Option<Local>);
-    /// Returns the part that the array had.
+    /// Replaces the array's part, and returns the old one.
     fn swap_part(&self, array: &Local, part: Local) -> Local;
     fn codistributor(&self, value: &Local) -> Result<Option<Codistributor>>;
 
-    /// The workers of the block that these arguments allow, as an empty Composite. `None` if that
-    /// block would run in this process.
-    fn crew(&self) -> Result<Option<Local>>;
+    /// Returns an empty Composite on the workers that a block would use, or `None` if it would run
+    /// in this process.
+    fn find_workers(&self) -> Result<Option<Local>>;
     /// Runs an operation on the workers that hold its arguments.
     fn on_workers(&self, function: &str, arguments: &[Local], outputs: usize)
     -> Result<Vec<Local>>;
@@ -85,7 +85,7 @@ pub trait Engine: Sync {
 
 static ENGINE: OnceLock<&'static dyn Engine> = OnceLock::new();
 
-pub fn settle_in(engine: &'static dyn Engine) {
+pub fn set_engine(engine: &'static dyn Engine) {
     ENGINE.get_or_init(|| engine);
 }
 
@@ -132,7 +132,7 @@ impl From<&str> for Local {
     }
 }
 
-/// As a subscript, and so counted from 1.
+/// Makes a subscript, which counts from 1.
 impl From<Range<usize>> for Local {
     fn from(range: Range<usize>) -> Self {
         engine().range(range.start as f64 + 1.0, 1.0, range.len())
@@ -161,7 +161,10 @@ pub fn call(function: &str, arguments: &[Local]) -> Result<Local> {
 }
 
 pub fn call_for<const N: usize>(function: &str, arguments: &[Local]) -> Result<[Local; N]> {
-    engine().stock(function, arguments, N)?.try_into().or_else(|_| crate::misuse(function))
+    engine()
+        .stock(function, arguments, N)?
+        .try_into()
+        .or_else(|_| crate::unsupported_arguments(function))
 }
 
 impl Facts {
@@ -169,7 +172,7 @@ impl Facts {
         count_of(&self.dims)
     }
 
-    pub fn is_spread(&self) -> bool {
+    pub fn is_partitioned(&self) -> bool {
         matches!(self.form, Form::Codistributed | Form::Distributed)
     }
 }
@@ -210,7 +213,7 @@ impl Local {
         }
     }
 
-    /// As sizes, and so never negative.
+    /// Reads the numbers as sizes. A negative one counts as 0.
     pub fn sizes(&self) -> Result<Vec<usize>> {
         const LARGEST: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
         let size = |it: f64| match it.fract() == 0.0 && it < LARGEST {
@@ -223,14 +226,14 @@ impl Local {
         self.numbers()?.into_iter().map(size).collect()
     }
 
-    /// Counted from 0.
+    /// Reads a dimension argument, and returns it counted from 0.
     pub fn axis(&self) -> Result<usize> {
-        const MOST: usize = 64;
+        const MAX_AXIS: usize = 64;
         match self.sizes()?[..] {
-            [number @ 1..=MOST] => Ok(number - 1),
+            [number @ 1..=MAX_AXIS] => Ok(number - 1),
             _ => Err(Error::new(
                 ErrorId::InvalidValue,
-                format!("the dimension must be one number, from 1 to {MOST}."),
+                format!("the dimension must be one number, from 1 to {MAX_AXIS}."),
             )),
         }
     }
@@ -238,7 +241,7 @@ impl Local {
     /// `None` unless it is one line of ordinary text.
     pub fn text(&self) -> Option<String> {
         let it = self.facts();
-        let codes = (it.class == "char" && !it.is_spread() && it.dims[0] <= 1)
+        let codes = (it.class == "char" && !it.is_partitioned() && it.dims[0] <= 1)
             .then(|| self.numbers().ok())??;
         Some(codes.into_iter().map(|code| code as u8 as char).collect())
     }
@@ -247,17 +250,22 @@ impl Local {
         self.count() == word.len() && self.text().is_some_and(|it| it.eq_ignore_ascii_case(word))
     }
 
-    /// A matrix may be cut along a third dimension, for which a sparse one takes no subscript.
+    /// Drops the subscripts after the second for a sparse matrix, which takes no more, although it
+    /// may be cut along a third dimension. `None` if one of those does not select exactly one
+    /// element.
     fn fitting<'a>(&self, subscripts: &'a [Local]) -> Option<&'a [Local]> {
         match subscripts.len() > 2 && self.facts().is_sparse {
-            true => subscripts[2..].iter().all(|it| it.count() == 1).then(|| &subscripts[..2]),
+            true => subscripts[2..]
+                .iter()
+                .all(|subscript| subscript.count() == 1)
+                .then(|| &subscripts[..2]),
             false => Some(subscripts),
         }
     }
 
     pub fn at(&self, subscripts: &[Local]) -> Result<Self> {
         match self.fitting(subscripts) {
-            None if subscripts.iter().any(|it| it.count() == 0) => {
+            None if subscripts.iter().any(|subscript| subscript.count() == 0) => {
                 Self::blank(&[0, 0], &self.facts().class, true)
             }
             fitted => engine().index(self, fitted.unwrap_or(subscripts)),
@@ -276,12 +284,13 @@ impl Local {
         self.reshaped(&[self.count(), 1])
     }
 
-    /// Octave makes a complex array real if it can, and orders the two kinds differently.
+    /// Makes the value complex if `is_complex`. Octave narrows a complex array to real when it can,
+    /// and the two kinds sort differently.
     pub fn complex_if(self, is_complex: bool) -> Result<Self> {
         if is_complex && !self.facts().is_complex { octave!("complex", self) } else { Ok(self) }
     }
 
-    /// Zeros, or empty cells.
+    /// An array of zeros, or of empty cells.
     pub fn blank(dims: &[usize], class: &str, is_sparse: bool) -> Result<Self> {
         let sizes = Self::row(dims.iter().copied())?;
         match class {
@@ -298,4 +307,21 @@ impl Local {
 
 pub fn concatenate(axis: usize, pieces: impl IntoIterator<Item = Local>) -> Result<Local> {
     call("cat", &[(axis + 1).into()].into_iter().chain(pieces).collect::<Vec<_>>())
+}
+
+/// Reads size arguments as `zeros` does.
+pub fn read_sizes(arguments: &[Local]) -> Result<Vec<usize>> {
+    let all = arguments.iter().map(Local::sizes).collect::<Result<Vec<_>>>()?.concat();
+    check_size(&all)?;
+    if all
+        .iter()
+        .try_fold(1, |count: usize, it| count.checked_mul(*it))
+        .is_none_or(|count| count > isize::MAX as usize)
+    {
+        fail!(
+            ErrorId::InvalidValue,
+            "an array of that size has more elements than Octave can count."
+        );
+    }
+    Ok(if let [side] = all[..] { vec![side, side] } else { padded(&all, 2) })
 }

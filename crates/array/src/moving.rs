@@ -3,39 +3,41 @@
 use parhive_core::Result;
 
 use crate::array::{Array, Operand};
-use crate::layout::{Layout, count_of, padded, trimmed, usual_axis};
+use crate::layout::{Layout, count_of, default_axis, padded, trimmed};
 use crate::local::{Local, concatenate, engine};
-use crate::subscript::{Places, lengths, slab, spell, take, whole};
-use crate::team::Team;
+use crate::subscript::{Indices, lengths, slab, take, to_subscripts, whole};
+use crate::team::ArrayTeam;
 
-/// The elements of one message. Each waits for the one before, so little memory is under way.
-pub const PIECE: usize = 1 << 19;
+/// The most elements in one message. Each message waits for the one before, so little memory is in
+/// flight.
+pub const PIECE_ELEMENTS: usize = 1 << 19;
 
-/// What one worker sends another: places in its part, and positions in the other's block.
-struct Delivery {
-    places: Vec<Places>,
-    positions: Vec<Places>,
+/// What one worker sends another: indices in its part, and positions in the other's block.
+struct Transfer {
+    indices: Vec<Indices>,
+    positions: Vec<Indices>,
 }
 
-impl Delivery {
-    fn of(layout: &Layout, from: usize, block: &[Places]) -> Self {
-        let (mut places, mut positions) = (block.to_vec(), whole(&lengths(block)));
-        (positions[layout.axis], places[layout.axis]) =
-            block[layout.axis].within(layout.stretch(from));
-        Self { places, positions }
+impl Transfer {
+    fn of(layout: &Layout, from: usize, block: &[Indices]) -> Self {
+        let (mut indices, mut positions) = (block.to_vec(), whole(&lengths(block)));
+        (positions[layout.axis], indices[layout.axis]) =
+            block[layout.axis].within(layout.range_of(from));
+        Self { indices, positions }
     }
 
-    /// Cut along the last dimension that has several places.
+    /// Splits the transfer into pieces of about `most` elements, along the last dimension that has
+    /// several indices.
     fn pieces(&self, most: usize) -> Vec<Self> {
-        let sizes = lengths(&self.places);
-        let (count, axis) = (count_of(&sizes), usual_axis(&sizes));
+        let sizes = lengths(&self.indices);
+        let (count, axis) = (count_of(&sizes), default_axis(&sizes));
         let width = (most / (count / sizes[axis].max(1)).max(1)).max(1);
         let piece = |start: usize| {
             let span = (start..sizes[axis].min(start.saturating_add(width))).into();
-            let (mut places, mut positions) = (self.places.clone(), self.positions.clone());
-            (places[axis], positions[axis]) =
-                (places[axis].pick(&span), positions[axis].pick(&span));
-            Self { places, positions }
+            let (mut indices, mut positions) = (self.indices.clone(), self.positions.clone());
+            (indices[axis], positions[axis]) =
+                (indices[axis].pick(&span), positions[axis].pick(&span));
+            Self { indices, positions }
         };
         (0..if count == 0 { 0 } else { sizes[axis] }).step_by(width).map(piece).collect()
     }
@@ -44,8 +46,9 @@ impl Delivery {
 /// A block that is put together from pieces.
 enum Assembly {
     Dense(Option<Local>),
-    /// An assignment takes as long as a sparse matrix is large. Each piece has its positions along the axis.
-    Sparse(Vec<(Places, Local)>),
+    /// The pieces are joined at the end, since each assignment would take time in proportion to the
+    /// whole sparse matrix. Each has its positions along the axis.
+    Sparse(Vec<(Indices, Local)>),
 }
 
 impl Assembly {
@@ -53,7 +56,7 @@ impl Assembly {
         &mut self,
         source: &Array,
         dims: &[usize],
-        positions: &[Places],
+        positions: &[Indices],
         piece: Local,
     ) -> Result<()> {
         match self {
@@ -65,7 +68,7 @@ impl Assembly {
             }
             Self::Dense(block) => {
                 let begun = block.take().map_or_else(|| source.blank(dims), Ok)?;
-                block.insert(begun).set(&spell(positions, dims), &piece)?;
+                block.insert(begun).set(&to_subscripts(positions, dims), &piece)?;
             }
         }
         Ok(())
@@ -76,21 +79,21 @@ impl Assembly {
             Self::Dense(Some(block)) => Ok(block),
             Self::Sparse(mut pieces) if pieces.len() == 1 => Ok(pieces.remove(0).1),
             Self::Sparse(mut pieces) if !pieces.is_empty() => {
-                pieces.sort_by_key(|it| it.0.get(0));
+                pieces.sort_by_key(|piece| piece.0.get(0));
                 let (positions, pieces): (Vec<_>, Vec<_>) = pieces.into_iter().unzip();
                 let joined = concatenate(source.layout.axis, pieces)?;
-                if positions.iter().all(|it| matches!(it, Places::Steps { .. })) {
+                if positions.iter().all(|indices| matches!(indices, Indices::Steps { .. })) {
                     return Ok(joined);
                 }
                 let mut order = vec![0; dims[source.layout.axis]];
                 positions
                     .iter()
-                    .flat_map(Places::iter)
+                    .flat_map(Indices::iter)
                     .enumerate()
-                    .for_each(|(now, due)| order[due] = now);
+                    .for_each(|(position, target)| order[target] = position);
                 take(
                     &joined,
-                    &slab(dims, source.layout.axis, order.into_iter().collect::<Places>()),
+                    &slab(dims, source.layout.axis, order.into_iter().collect::<Indices>()),
                 )
             }
             _ => source.blank(dims),
@@ -98,9 +101,9 @@ impl Assembly {
     }
 }
 
-impl Team {
+impl ArrayTeam {
     /// Each worker gets the block that `wanted` names for its rank. What it has already does not move.
-    pub fn fetch(&self, source: &Array, wanted: impl Fn(usize) -> Vec<Places>) -> Result<Local> {
+    pub fn fetch(&self, source: &Array, wanted: impl Fn(usize) -> Vec<Indices>) -> Result<Local> {
         let layout = &source.layout;
         let block = |rank| {
             let given = wanted(rank);
@@ -111,24 +114,24 @@ impl Team {
         let (dims, is_sparse) = (lengths(&own), source.is_sparse());
         let mut assembly =
             if is_sparse { Assembly::Sparse(Vec::new()) } else { Assembly::Dense(None) };
-        let most = if is_sparse { usize::MAX } else { PIECE };
+        let most = if is_sparse { usize::MAX } else { PIECE_ELEMENTS };
         for (to, from) in self.ring() {
-            let due = Delivery::of(layout, from, &own);
+            let incoming = Transfer::of(layout, from, &own);
             if from == self.rank {
-                let is_all = lengths(&due.positions) == dims;
-                for it in due.pieces(if is_all { usize::MAX } else { most }) {
-                    assembly.add(source, &dims, &it.positions, take(&source.part, &it.places)?)?;
+                let is_all = lengths(&incoming.positions) == dims;
+                for it in incoming.pieces(if is_all { usize::MAX } else { most }) {
+                    assembly.add(source, &dims, &it.positions, take(&source.part, &it.indices)?)?;
                 }
                 continue;
             }
-            let (owed, due) =
-                (Delivery::of(layout, self.rank, &block(to)).pieces(most), due.pieces(most));
-            for turn in 0..owed.len().max(due.len()) {
-                if let Some(it) = owed.get(turn) {
-                    self.give([to], &take(&source.part, &it.places)?)?;
+            let (outgoing, incoming) =
+                (Transfer::of(layout, self.rank, &block(to)).pieces(most), incoming.pieces(most));
+            for turn in 0..outgoing.len().max(incoming.len()) {
+                if let Some(it) = outgoing.get(turn) {
+                    self.send([to], &take(&source.part, &it.indices)?)?;
                 }
-                if let Some(it) = due.get(turn) {
-                    assembly.add(source, &dims, &it.positions, self.get(from)?)?;
+                if let Some(it) = incoming.get(turn) {
+                    assembly.add(source, &dims, &it.positions, self.receive(from)?)?;
                 }
             }
         }
@@ -139,14 +142,14 @@ impl Team {
     pub fn block_of(
         &self,
         source: &Operand,
-        wanted: impl Fn(usize) -> Vec<Places>,
+        wanted: impl Fn(usize) -> Vec<Indices>,
     ) -> Result<Local> {
         match source {
-            Operand::Spread(array) if array.whole.is_none() => {
+            Operand::Partitioned(array) if array.whole.is_none() => {
                 self.fetch(array, wanted)?.complex_if(array.is_complex)
             }
             _ => {
-                let value = source.whole().unwrap_or(source.at_hand());
+                let value = source.whole().unwrap_or(source.local_value());
                 take(value, &wanted(self.rank))?.complex_if(value.facts().is_complex)
             }
         }
@@ -154,7 +157,7 @@ impl Team {
 
     /// This worker's part of `source`, if that had this `layout`.
     pub fn part_under(&self, source: &Operand, layout: &Layout) -> Result<Local> {
-        self.block_of(source, |rank| slab(&layout.dims, layout.axis, layout.stretch(rank)))
+        self.block_of(source, |rank| slab(&layout.dims, layout.axis, layout.range_of(rank)))
     }
 
     pub fn redistribute(&self, array: Array, layout: Layout) -> Result<Array> {
@@ -162,27 +165,29 @@ impl Team {
             return Ok(array);
         }
         let part =
-            self.fetch(&array, |rank| slab(&layout.dims, layout.axis, layout.stretch(rank)))?;
+            self.fetch(&array, |rank| slab(&layout.dims, layout.axis, layout.range_of(rank)))?;
         Ok(Array { part, layout, ..array })
     }
 
-    /// In any stretches.
+    /// Makes `axis` the dimension that is cut. If it is already, the partition stays.
     pub fn cut_along(&self, array: Array, axis: usize) -> Result<Array> {
         let layout = Layout::even(&array.dims(), axis, self.size);
         if array.layout.axis == axis { Ok(array) } else { self.redistribute(array, layout) }
     }
 
-    /// So that each line along `axis` lies on one worker.
+    /// Redistributes, if needed, so that each line along `axis` lies on one worker.
     pub fn uncut_along(&self, array: Array, axis: usize) -> Result<Array> {
         let dims = padded(&array.dims(), 2);
-        let longest =
-            (0..dims.len()).filter(|&it| it != axis).max_by_key(|&it| dims[it]).unwrap_or(0);
+        let longest = (0..dims.len())
+            .filter(|&other| other != axis)
+            .max_by_key(|&other| dims[other])
+            .unwrap_or(0);
         if array.layout.axis == axis { self.cut_along(array, longest) } else { Ok(array) }
     }
 
-    /// So that the parts follow each other in Octave's order of elements.
+    /// Redistributes, if needed, so that the parts follow each other in Octave's order of elements.
     pub fn in_order(&self, array: Array) -> Result<Array> {
-        let axis = usual_axis(&array.dims());
+        let axis = default_axis(&array.dims());
         if array.layout.is_in_order() { Ok(array) } else { self.cut_along(array, axis) }
     }
 
@@ -196,52 +201,55 @@ impl Team {
         if trimmed(&layout.dims) == array.dims() {
             return self.redistribute(array, layout);
         }
-        let ordered = if layout.is_in_order() { layout.clone() } else { self.usual(&layout.dims) };
+        let ordered =
+            if layout.is_in_order() { layout.clone() } else { self.default_layout(&layout.dims) };
         let flat = self.redistribute(self.flatten(array)?, ordered.flat())?;
         let part =
             flat.part.reshaped(&ordered.part_dims(self.rank))?.complex_if(flat.is_complex)?;
         self.redistribute(self.finish(part, ordered)?, layout)
     }
 
-    /// On every worker, or only on one.
+    /// Collects the whole array on every worker, or only on the worker `onto`.
     pub fn gather(&self, array: &Array, onto: Option<usize>) -> Result<Local> {
-        let (dims, gets) = (&array.layout.dims, |rank| onto.is_none_or(|it| it == rank));
+        let (dims, gets) = (&array.layout.dims, |rank| onto.is_none_or(|target| target == rank));
         let all =
             self.fetch(array, |rank| if gets(rank) { whole(dims) } else { slab(dims, 0, 0..0) })?;
         if gets(self.rank) { all.complex_if(array.is_complex) } else { Local::empty() }
     }
 }
 
-/// Each worker's own list of places in a column, sorted by the workers that have them.
+/// A plan to read or write scattered elements of a column. Each worker has its own list of indices,
+/// which is grouped by the workers that own them.
 pub struct Requests {
     /// By owner: positions in this worker's list.
     positions: Vec<Local>,
-    /// By asker: places in this worker's part.
-    places: Vec<Local>,
+    /// By requesting worker: indices in this worker's part.
+    indices: Vec<Local>,
     count: usize,
 }
 
 impl Requests {
-    pub fn exchange(team: &Team, column: &Layout, list: &Places) -> Result<Self> {
+    pub fn exchange(team: &ArrayTeam, column: &Layout, list: &Indices) -> Result<Self> {
         let mut sorted = vec![(Vec::new(), Vec::new()); team.size];
-        for (position, place) in list.iter().enumerate() {
-            let owner = column.owner(place);
+        for (position, index) in list.iter().enumerate() {
+            let owner = column.owner(index);
             sorted[owner].0.push(position as f64 + 1.0);
-            sorted[owner].1.push((place - column.stretch(owner).start) as f64 + 1.0);
+            sorted[owner].1.push((index - column.range_of(owner).start) as f64 + 1.0);
         }
-        let places = team.swap(|to| Ok(engine().column(&std::mem::take(&mut sorted[to].1))))?;
+        let indices =
+            team.all_to_all(|to| Ok(engine().column(&std::mem::take(&mut sorted[to].1))))?;
         Ok(Self {
-            positions: sorted.into_iter().map(|it| engine().column(&it.0)).collect(),
-            places,
+            positions: sorted.into_iter().map(|group| engine().column(&group.0)).collect(),
+            indices,
             count: list.len(),
         })
     }
 
     /// The listed elements, as a column.
-    pub fn read(&self, team: &Team, part: &Local) -> Result<Local> {
+    pub fn read(&self, team: &ArrayTeam, part: &Local) -> Result<Local> {
         let facts = part.facts();
         let mut all = Local::blank(&[self.count, 1], &facts.class, facts.is_sparse)?;
-        let answers = team.swap(|to| part.at(&[self.places[to].clone()]))?;
+        let answers = team.all_to_all(|to| part.at(&[self.indices[to].clone()]))?;
         answers
             .into_iter()
             .zip(&self.positions)
@@ -249,20 +257,27 @@ impl Requests {
         Ok(all)
     }
 
-    /// Of several values for one place, the last counts, as in Octave. One value stands for all.
-    pub fn write(&self, team: &Team, part: &mut Local, values: &Local, is_one: bool) -> Result<()> {
-        let given = team.swap(|to| {
+    /// Writes the listed elements. Of several values for one index, the last counts, as in Octave.
+    /// If `is_one`, one value is written to all.
+    pub fn write(
+        &self,
+        team: &ArrayTeam,
+        part: &mut Local,
+        values: &Local,
+        is_one: bool,
+    ) -> Result<()> {
+        let given = team.all_to_all(|to| {
             if is_one { Ok(values.clone()) } else { values.at(&[self.positions[to].clone()]) }
         })?;
         given
             .into_iter()
-            .zip(&self.places)
+            .zip(&self.indices)
             .try_for_each(|(it, at)| part.set(std::slice::from_ref(at), &it))
     }
 }
 
-/// So many stretches of `length` slices, that each is a small share of the memory.
-pub fn eighths(length: usize) -> impl Iterator<Item = Places> {
+/// Divides `0..length` into eight ranges, so that each takes a small share of the memory.
+pub fn eighths(length: usize) -> impl Iterator<Item = Indices> {
     (0..8).map(move |eighth| (length * eighth / 8..length * (eighth + 1) / 8).into())
 }
 
@@ -273,12 +288,12 @@ pub fn change_in_place(
     change: impl Fn(Local) -> Result<Local>,
 ) -> Result<()> {
     let dims = padded(&part.dims(), axis + 1);
-    if part.count() < PIECE || part.facts().is_sparse {
+    if part.count() < PIECE_ELEMENTS || part.facts().is_sparse {
         return change(part.clone()).map(|changed| *part = changed);
     }
-    eighths(dims[axis]).filter(|it| it.len() > 0).try_for_each(|places| {
-        let block = slab(&dims, axis, places);
+    eighths(dims[axis]).filter(|span| span.len() > 0).try_for_each(|indices| {
+        let block = slab(&dims, axis, indices);
         let changed = change(take(part, &block)?)?;
-        part.set(&spell(&block, &dims), &changed)
+        part.set(&to_subscripts(&block, &dims), &changed)
     })
 }

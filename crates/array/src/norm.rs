@@ -5,13 +5,13 @@ use parhive_core::{ErrorId, Result, fail};
 use crate::array::{Array, Operand};
 use crate::layout::is_vector;
 use crate::local::{Local, call_for, engine, octave};
-use crate::team::Team;
-use crate::{misuse, unsupported};
+use crate::team::ArrayTeam;
+use crate::{unsupported, unsupported_arguments};
 
-const MOST_STEPS: usize = 2000;
+const MAX_STEPS: usize = 2000;
 
-impl Team {
-    /// Of all the elements.
+impl ArrayTeam {
+    /// The norm of all the elements, taken as one vector.
     pub fn vector_norm(&self, part: &Local, power: f64) -> Result<Local> {
         let facts = part.facts();
         let own = if facts.count() == 0 {
@@ -19,7 +19,7 @@ impl Team {
         } else {
             octave!("norm", part.as_column()?, power)?
         };
-        let each = self.fold("vertcat", own)?;
+        let each = self.all_reduce("vertcat", own)?;
         if power == 0.0 { octave!("sum", each) } else { octave!("norm", each, power) }
     }
 
@@ -31,27 +31,30 @@ impl Team {
         }
         let tolerance = if class == "single" { 1e-5 } else { 1e-11 };
         let (layout, adjoint) = (
-            self.usual(&[matrix.dims()[1], 1]),
-            Operand::Spread(self.transpose("ctranspose", &matrix)?),
+            self.default_layout(&[matrix.dims()[1], 1]),
+            Operand::Partitioned(self.transpose("ctranspose", &matrix)?),
         );
-        let matrix = Operand::Spread(matrix);
-        // The same start on any number of workers, and one that no matrix is likely to be blind to.
+        let matrix = Operand::Partitioned(matrix);
+        // The start vector is the same for any number of workers, and unlikely to be orthogonal to
+        // the answer.
         let start: Vec<_> =
-            layout.stretch(self.rank).map(|k| 1.5 + ((k * k) as f64).sin()).collect();
+            layout.range_of(self.rank).map(|k| 1.5 + ((k * k) as f64).sin()).collect();
         let (mut next, mut before) = (engine().column(&start), Local::from(0.0));
         let (mut diagonal, mut beside, mut length) =
             (Vec::new(), Vec::new(), self.vector_norm(&next, 2.0)?.number()?);
-        for step in 1..=MOST_STEPS {
+        for step in 1..=MAX_STEPS {
             let vector = octave!("rdivide", next, length)?;
             let mut image = self.finish(vector.clone(), layout.clone())?;
             for factor in [&matrix, &adjoint] {
-                image = self.map(&self.multiply(factor, &Operand::Spread(image))?, |it| {
-                    octave!("rdivide", it, &scale)
-                })?;
+                image = self
+                    .map(&self.multiply(factor, &Operand::Partitioned(image))?, |part| {
+                        octave!("rdivide", part, &scale)
+                    })?;
             }
             let image = self.redistribute(image, layout.clone())?.part;
             let quotient =
-                octave!("real", self.fold("plus", octave!("dot", &vector, &image)?)?)?.number()?;
+                octave!("real", self.all_reduce("plus", octave!("dot", &vector, &image)?)?)?
+                    .number()?;
             next = octave!(
                 "minus",
                 octave!("minus", image, octave!("times", quotient, &vector)?)?,
@@ -61,7 +64,7 @@ impl Team {
             diagonal.push(quotient);
             if step % (1 + step / 8) == 0 || length <= tolerance * quotient {
                 let (largest, weight) = largest_eigenvalue(&diagonal, &beside)?;
-                if self.total(usize::from(length * weight > tolerance * largest))? == 0 {
+                if self.all_sum(usize::from(length * weight > tolerance * largest))? == 0 {
                     return octave!("times", scale, largest.sqrt());
                 }
             }
@@ -69,12 +72,13 @@ impl Team {
         }
         fail!(
             ErrorId::DistributedNoConvergence,
-            "the 2-norm has not converged in {MOST_STEPS} steps. Use norm (A, 'fro'), or gather the matrix."
+            "the 2-norm has not converged in {MAX_STEPS} steps. Use norm (A, 'fro'), or gather the matrix."
         )
     }
 }
 
-/// Of a symmetric tridiagonal matrix, with the size of its eigenvector's last element.
+/// The largest eigenvalue of a symmetric tridiagonal matrix, and the magnitude of its eigenvector's
+/// last element.
 fn largest_eigenvalue(diagonal: &[f64], beside: &[f64]) -> Result<(f64, f64)> {
     let (size, upper) = (diagonal.len(), octave!("diag", engine().column(beside), 1)?);
     let mut matrix = octave!("full", octave!("diag", engine().column(diagonal))?)?;
@@ -82,22 +86,22 @@ fn largest_eigenvalue(diagonal: &[f64], beside: &[f64]) -> Result<(f64, f64)> {
         matrix = octave!("plus", matrix, &upper, octave!("transpose", &upper)?)?;
     }
     let [vectors, values] = call_for("eig", &[matrix])?;
-    let corner = |it: Local| it.at(&[size.into(), size.into()])?.number();
+    let corner = |value: Local| value.at(&[size.into(), size.into()])?.number();
     Ok((corner(values)?, corner(vectors)?.abs()))
 }
 
-pub fn norm(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
-    let ([array] | [array, _]) = arguments else { return misuse(function) };
+pub fn norm(team: &ArrayTeam, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
+    let ([array] | [array, _]) = arguments else { return unsupported_arguments(function) };
     let (array, kind) = (team.array(array)?, arguments.get(1));
-    let is_frobenius = kind.is_some_and(|it| it.is("fro"));
+    let is_frobenius = kind.is_some_and(|value| value.is("fro"));
     let power = match kind {
         Some(it) if it.is("inf") => f64::INFINITY,
         Some(it) if it.is("-inf") => f64::NEG_INFINITY,
         Some(it) if it.text().is_none() => it.number()?,
-        Some(_) if !is_frobenius => return misuse(function),
+        Some(_) if !is_frobenius => return unsupported_arguments(function),
         _ => 2.0,
     };
-    // Octave's own complaint about any other class, or more dimensions.
+    // This raises Octave's own error for any other class, or for more dimensions.
     octave!("norm", array.blank(&vec![2; array.dims().len()])?, 1)?;
     let answer = match power {
         _ if is_frobenius || is_vector(&array.dims()) => team.vector_norm(&array.part, power)?,
@@ -105,7 +109,7 @@ pub fn norm(team: &Team, function: &str, arguments: &[Local], _: usize) -> Resul
         1.0 | f64::INFINITY => {
             let sums = team.reduce(
                 "sum",
-                team.map(&array, |it| octave!("abs", it))?,
+                team.map(&array, |part| octave!("abs", part))?,
                 usize::from(power != 1.0),
             )?;
             team.vector_norm(&sums.part, f64::INFINITY)?

@@ -1,19 +1,20 @@
-//! Matrix products. Of the three matrices, the one that is cheapest to move goes round.
+//! Matrix products. Of the two factors and the product, the one that is cheapest to move is sent
+//! between the workers.
 
 use parhive_core::Result;
 
 use crate::array::{Array, Operand, nonconformant};
 use crate::layout::{Layout, with_extent};
-use crate::local::{Local, Window, engine, octave};
-use crate::misuse;
-use crate::moving::PIECE;
+use crate::local::{Local, Submatrix, engine, octave};
+use crate::moving::PIECE_ELEMENTS;
 use crate::subscript::{slab, take};
-use crate::team::Team;
+use crate::team::ArrayTeam;
+use crate::unsupported_arguments;
 
 /// A narrower panel would slow the BLAS down.
-const PANEL: usize = 4 * PIECE;
+const PANEL_ELEMENTS: usize = 4 * PIECE_ELEMENTS;
 
-/// The type in which dense matrices meet in the BLAS.
+/// The common type to which dense matrices are converted for the BLAS.
 pub struct Precision {
     pub class: &'static str,
     pub is_complex: bool,
@@ -21,9 +22,13 @@ pub struct Precision {
 
 impl Precision {
     pub fn of(operands: [&Operand; 2]) -> Self {
-        let is_complex =
-            |it: &&Operand| it.spread().map_or(it.at_hand().facts().is_complex, |it| it.is_complex);
-        let is_single = operands.iter().any(|it| it.at_hand().facts().class == "single");
+        let is_complex = |operand: &&Operand| {
+            operand
+                .as_partitioned()
+                .map_or(operand.local_value().facts().is_complex, |operand| operand.is_complex)
+        };
+        let is_single =
+            operands.iter().any(|operand| operand.local_value().facts().class == "single");
         Self {
             class: if is_single { "single" } else { "double" },
             is_complex: operands.iter().any(is_complex),
@@ -39,12 +44,12 @@ impl Precision {
     }
 }
 
-impl Team {
-    /// The elements that would have to travel to give it to a worker.
+impl ArrayTeam {
+    /// The cost of sending the whole operand to a worker, in elements.
     fn weight(&self, operand: &Operand) -> Result<f64> {
-        Ok(match operand.spread() {
+        Ok(match operand.as_partitioned() {
             Some(it) if it.is_sparse() => {
-                self.fold("plus", octave!("nnz", &it.part)?)?.number()? * 2.0
+                self.all_reduce("plus", octave!("nnz", &it.part)?)?.number()? * 2.0
             }
             Some(it) => it.layout.count() as f64,
             None => 0.0,
@@ -52,11 +57,15 @@ impl Team {
     }
 
     fn layout_along(&self, operand: &Operand, axis: usize) -> Layout {
-        let own = operand.spread().map(|it| it.layout.clone()).filter(|it| it.axis == axis);
+        let own = operand
+            .as_partitioned()
+            .map(|array| array.layout.clone())
+            .filter(|layout| layout.axis == axis);
         own.unwrap_or_else(|| Layout::even(&operand.dims(), axis, self.size))
     }
 
-    /// One factor stays, cut along `axis`, as the product then is. The other passes by in panels.
+    /// One factor stays in place, cut along `axis`, as the product then is. The other is sent to
+    /// all workers in panels.
     fn multiply_in_panels(
         &self,
         factors: [&Operand; 2],
@@ -66,37 +75,41 @@ impl Team {
         let (staying, passing) = (factors[axis], factors[1 - axis]);
         let (fixed, inner) = (self.layout_along(staying, axis), self.layout_along(passing, axis));
         let layout = fixed.resized(&[factors[0].dims()[0], factors[1].dims()[1]]);
-        let convert =
-            |it| precision.map_or(Ok(Local::clone(&it)), |precision| precision.convert(it));
+        let convert = |value| {
+            precision.map_or(Ok(Local::clone(&value)), |precision| precision.convert(value))
+        };
         let (kept, own) =
             (convert(self.part_under(staying, &fixed)?)?, self.part_under(passing, &inner)?);
         let (dims, longest) =
             (layout.part_dims(self.rank), inner.partition().into_iter().max().unwrap_or(0));
-        let width = match passing.at_hand().facts().is_sparse {
+        let width = match passing.local_value().facts().is_sparse {
             true => longest,
-            false => (PANEL / inner.dims[1 - axis].max(1)).min(longest.div_ceil(self.size)).max(1),
+            false => (PANEL_ELEMENTS / inner.dims[1 - axis].max(1))
+                .min(longest.div_ceil(self.size))
+                .max(1),
         };
-        let mut sum =
-            precision.map(|it| it.convert(Local::blank(&dims, it.class, false)?)).transpose()?;
+        let mut sum = precision
+            .map(|info| info.convert(Local::blank(&dims, info.class, false)?))
+            .transpose()?;
         for start in (0..longest).step_by(width) {
             for (_, from) in self.ring() {
-                let stretch = inner.stretch(from);
-                let span = start..stretch.len().min(start + width);
+                let range = inner.range_of(from);
+                let span = start..range.len().min(start + width);
                 let panel = match from == self.rank {
                     _ if span.is_empty() => continue,
                     true => take(&own, &slab(&own.dims(), axis, span.clone()))
-                        .and_then(|it| self.give(self.others(), &it).map(|()| it))?,
-                    false => self.get(from)?,
+                        .and_then(|panel| self.send(self.others(), &panel).map(|()| panel))?,
+                    false => self.receive(from)?,
                 };
-                let (panel, first) = (convert(panel)?, stretch.start + start);
+                let (panel, first) = (convert(panel)?, range.start + start);
                 if let Some(sum) = sum.as_ref().filter(|_| precision.is_some()) {
                     let [left, right] = if axis == 1 {
-                        [Window(&panel, 0, 0), Window(&kept, first, 0)]
+                        [Submatrix(&panel, 0, 0), Submatrix(&kept, first, 0)]
                     } else {
-                        [Window(&kept, 0, first), Window(&panel, 0, 0)]
+                        [Submatrix(&kept, 0, first), Submatrix(&panel, 0, 0)]
                     };
                     engine().add_product(
-                        Window(sum, 0, 0),
+                        Submatrix(sum, 0, 0),
                         1.0,
                         left,
                         right,
@@ -127,16 +140,16 @@ impl Team {
         let partition =
             if is_led_by_left { self.layout_along(left, 1) } else { self.layout_along(right, 0) }
                 .partition();
-        let part = |it: &Operand, axis| {
-            let part = self.part_under(it, &Layout::new(&it.dims(), axis, &partition))?;
-            precision.map_or(Ok(part.clone()), |it| it.convert(part))
+        let part = |operand: &Operand, axis| {
+            let part = self.part_under(operand, &Layout::new(&operand.dims(), axis, &partition))?;
+            precision.map_or(Ok(part.clone()), |operand| operand.convert(part))
         };
         let (term, layout) = (
             octave!("mtimes", part(left, 1)?, part(right, 0)?)?,
-            self.usual(&[left.dims()[0], right.dims()[1]]),
+            self.default_layout(&[left.dims()[0], right.dims()[1]]),
         );
         let mut terms = self
-            .swap(|to| take(&term, &slab(&layout.dims, layout.axis, layout.stretch(to))))?
+            .all_to_all(|to| take(&term, &slab(&layout.dims, layout.axis, layout.range_of(to))))?
             .into_iter();
         let first = terms.next().map_or_else(Local::empty, Ok)?;
         Ok((terms.try_fold(first, |sum, term| octave!("plus", sum, term))?, layout))
@@ -152,17 +165,17 @@ impl Team {
             }
             (left, right) => return Err(nonconformant("operator *", left, right)),
         };
-        let [one, other] = [left, right].map(|it| it.at_hand().facts());
-        let due = octave!(
+        let [one, other] = [left, right].map(|operand| operand.local_value().facts());
+        let expected = octave!(
             "mtimes",
             Local::blank(&[2, 2], &one.class, one.is_sparse)?,
             Local::blank(&[2, 2], &other.class, other.is_sparse)?
         )?
         .facts();
         if [rows, inner, facing, columns].contains(&0) {
-            let layout = self.usual(&[rows, columns]);
+            let layout = self.default_layout(&[rows, columns]);
             return self.finish(
-                Local::blank(&layout.part_dims(self.rank), &due.class, due.is_sparse)?,
+                Local::blank(&layout.part_dims(self.rank), &expected.class, expected.is_sparse)?,
                 layout,
             );
         }
@@ -173,7 +186,8 @@ impl Team {
             rows as f64 * columns as f64,
         );
         let recut = |side: usize, axis| {
-            let is_ready = [left, right][side].spread().is_none_or(|it| it.layout.axis == axis);
+            let is_ready =
+                [left, right][side].as_partitioned().is_none_or(|array| array.layout.axis == axis);
             if is_ready { 0.0 } else { 2.0 * weights[side] / workers }
         };
         // A worker with no row or column of the product would be idle.
@@ -193,28 +207,39 @@ impl Team {
                 precision.as_ref(),
             )?,
         };
-        let part = if part.facts().class == due.class { part } else { octave!(&due.class, part)? };
-        let part = if part.facts().is_sparse == due.is_sparse {
+        let part = if part.facts().class == expected.class {
             part
         } else {
-            octave!(if due.is_sparse { "sparse" } else { "full" }, part)?
+            octave!(&expected.class, part)?
+        };
+        let part = if part.facts().is_sparse == expected.is_sparse {
+            part
+        } else {
+            octave!(if expected.is_sparse { "sparse" } else { "full" }, part)?
         };
         // Octave makes a result real if it can.
         self.finish(
             part.reshaped(&with_extent(
                 &layout.dims,
                 layout.axis,
-                layout.stretch(self.rank).len(),
+                layout.range_of(self.rank).len(),
             ))?,
             layout,
         )
     }
 }
 
-pub fn multiply(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
-    let [first, rest @ ..] = arguments else { return misuse(function) };
+pub fn multiply(
+    team: &ArrayTeam,
+    function: &str,
+    arguments: &[Local],
+    _: usize,
+) -> Result<Vec<Local>> {
+    let [first, rest @ ..] = arguments else { return unsupported_arguments(function) };
     let product = rest.iter().try_fold(team.operand(first)?, |left, right| {
-        team.multiply(&left, &team.operand(right)?).map(Operand::Spread)
+        team.multiply(&left, &team.operand(right)?).map(Operand::Partitioned)
     })?;
-    product.spread().map_or_else(|| misuse(function), |it| it.clone().into_outputs())
+    product
+        .as_partitioned()
+        .map_or_else(|| unsupported_arguments(function), |array| array.clone().into_outputs())
 }

@@ -9,25 +9,25 @@ use parhive_core::{Error, ErrorId, Result, fail};
 
 use crate::array::{Array, Operand, nonconformant};
 use crate::layout::Layout;
-use crate::local::{Local, Window, call_for, engine, octave};
+use crate::local::{Local, Submatrix, call_for, engine, octave};
 use crate::product::Precision;
-use crate::subscript::{Places, slab, take};
-use crate::team::Team;
-use crate::{misuse, unsupported};
+use crate::subscript::{Indices, slab, take};
+use crate::team::ArrayTeam;
+use crate::{unsupported, unsupported_arguments};
 
-const WIDEST_BLOCK: usize = 192;
+const MAX_BLOCK_WIDTH: usize = 192;
 
-/// What eliminates one block's columns from the rows below it.
-struct Step {
+/// The factors that eliminate one block's columns from the rows below it.
+struct EliminationStep {
     rows: Range<usize>,
-    /// From the block's first row down.
+    /// The lower factor, from the block's first row down.
     lower: Local,
-    /// For each of those rows, which of them takes its place, from 1.
+    /// The permutation of those rows, counted from 1.
     order: Local,
 }
 
 struct Elimination<'a> {
-    team: &'a Team,
+    team: &'a ArrayTeam,
     precision: Precision,
     size: usize,
     width: usize,
@@ -46,32 +46,31 @@ impl Elimination<'_> {
         block % self.team.size == self.team.rank && block < self.blocks()
     }
 
-    /// Among its owner's columns.
+    /// The block's position among its owner's columns.
     fn columns(&self, block: usize) -> Range<usize> {
         let start = block / self.team.size * self.width;
         start..start + self.span(block).len()
     }
 
-    /// Leaves the upper triangle in `matrix`, and tells the other workers.
-    fn factor(&self, matrix: &mut Local, block: usize) -> Result<Step> {
+    /// Factors one block. It leaves the upper triangle in `matrix`, and sends the rest to the other
+    /// workers.
+    fn factor(&self, matrix: &mut Local, block: usize) -> Result<EliminationStep> {
         let (rows, columns) = (self.span(block), self.columns(block));
         let panel = matrix.at(&[(rows.start..self.size).into(), columns.clone().into()])?;
         let [lower, upper, order] = call_for("lu", &[panel, "vector".into()])?;
-        self.team.give(self.team.others(), &engine().cell(&[lower.clone(), order.clone()]))?;
+        self.team.send(self.team.others(), &engine().cell(&[lower.clone(), order.clone()]))?;
         matrix.set(&[rows.clone().into(), columns.into()], &upper)?;
-        Ok(Step { rows, lower, order })
+        Ok(EliminationStep { rows, lower, order })
     }
 
-    fn receive(&self, block: usize) -> Result<Step> {
-        let told = engine().items(&self.team.get(block % self.team.size)?)?;
-        told.try_into().or_else(|_| misuse("mldivide")).map(|[lower, order]: [Local; 2]| Step {
-            rows: self.span(block),
-            lower,
-            order,
-        })
+    fn receive(&self, block: usize) -> Result<EliminationStep> {
+        let received = engine().items(&self.team.receive(block % self.team.size)?)?;
+        received.try_into().or_else(|_| unsupported_arguments("mldivide")).map(
+            |[lower, order]: [Local; 2]| EliminationStep { rows: self.span(block), lower, order },
+        )
     }
 
-    /// Takes `left` times `solved` from the rows that start at `first_row`.
+    /// Subtracts `left` times `solved` from the rows that start at `first_row`.
     fn subtract(
         &self,
         matrix: &mut Local,
@@ -86,10 +85,10 @@ impl Elimination<'_> {
         }
         let sizes = [count, columns.len(), solved.dims()[0]];
         engine().add_product(
-            Window(matrix, first_row, columns.start),
+            Submatrix(matrix, first_row, columns.start),
             -1.0,
-            Window(&factor, skipped, 0),
-            Window(&solved, 0, 0),
+            Submatrix(&factor, skipped, 0),
+            Submatrix(&solved, 0, 0),
             sizes,
         )
     }
@@ -98,23 +97,23 @@ impl Elimination<'_> {
         &self,
         matrix: &mut Local,
         columns: Range<usize>,
-        Step { rows, lower, order }: &Step,
+        EliminationStep { rows, lower, order }: &EliminationStep,
     ) -> Result<()> {
         if columns.is_empty() {
             return Ok(());
         }
         let (order, width) = (order.sizes()?, rows.len());
         let sources = |positions: &mut dyn Iterator<Item = usize>| {
-            positions.map(|it| rows.start + order[it] - 1).collect::<Places>().to_local()
+            positions.map(|row| rows.start + order[row] - 1).collect::<Indices>().to_local()
         };
-        let displaced = || (width..order.len()).filter(|&it| order[it] != it + 1);
+        let displaced = || (width..order.len()).filter(|&row| order[row] != row + 1);
         let read = |positions| matrix.at(&[positions, columns.clone().into()]);
         let (top, moved) = (read(sources(&mut (0..width)))?, read(sources(&mut displaced()))?);
         let solved = octave!("mldivide", lower.at(&[(0..width).into(), ":".into()])?, top)?;
         if moved.count() > 0 {
             matrix.set(
                 &[
-                    displaced().map(|it| rows.start + it).collect::<Places>().to_local(),
+                    displaced().map(|row| rows.start + row).collect::<Indices>().to_local(),
                     columns.clone().into(),
                 ],
                 &moved,
@@ -125,7 +124,7 @@ impl Elimination<'_> {
         self.subtract(matrix, (rows.end, columns), (lower, width, self.size - rows.end), solved)
     }
 
-    fn forward(&self, matrix: &mut Local, sides: &mut Local) -> Result<()> {
+    fn forward(&self, matrix: &mut Local, right_sides: &mut Local) -> Result<()> {
         let mut ready = self.is_own(0).then(|| self.factor(matrix, 0)).transpose()?;
         for block in 0..self.blocks() {
             let step = ready.take().map_or_else(|| self.receive(block), Ok)?;
@@ -133,24 +132,26 @@ impl Elimination<'_> {
                 self.eliminate(matrix, self.columns(block + 1), &step)?;
                 ready = Some(self.factor(matrix, block + 1)?);
             }
-            if let Some(later) = (block + 2..self.blocks()).find(|&it| self.is_own(it)) {
+            if let Some(later) = (block + 2..self.blocks()).find(|&later| self.is_own(later)) {
                 self.eliminate(matrix, self.columns(later).start..matrix.dims()[1], &step)?;
             }
-            self.eliminate(sides, 0..sides.dims()[1], &step)?;
+            self.eliminate(right_sides, 0..right_sides.dims()[1], &step)?;
         }
         Ok(())
     }
 
-    /// Octave would turn to least squares, which is beyond this.
+    /// Fails for a singular matrix. Octave would fall back to least squares, which is not
+    /// implemented here.
     fn check_pivots(&self, matrix: &Local) -> Result<()> {
-        let own = (0..self.blocks()).filter(|&it| self.is_own(it));
-        let diagonal: Places = own
-            .flat_map(|it| self.span(it).zip(self.columns(it)))
+        let own = (0..self.blocks()).filter(|&block| self.is_own(block));
+        let diagonal: Indices = own
+            .flat_map(|block| self.span(block).zip(self.columns(block)))
             .map(|(row, column)| column * self.size + row)
             .collect();
-        let pivots = self
-            .team
-            .fold("vertcat", octave!("abs", matrix.at(&[diagonal.to_local()])?.as_column()?)?)?;
+        let pivots = self.team.all_reduce(
+            "vertcat",
+            octave!("abs", matrix.at(&[diagonal.to_local()])?.as_column()?)?,
+        )?;
         let ratio = octave!("min", &pivots)?.number()? / octave!("max", &pivots)?.number()?;
         if octave!("all", &pivots)?.number()? == 0.0 {
             fail!(
@@ -167,35 +168,38 @@ impl Elimination<'_> {
     }
 
     /// Only the workers with a right-hand side get the upper triangle, a block at a time.
-    fn backward(&self, matrix: &Local, sides: &mut Local, layout: &Layout) -> Result<()> {
-        let (team, count) = (self.team, sides.dims()[1]);
-        let solvers = || (0..team.size).filter(|&rank| !layout.stretch(rank).is_empty());
+    fn backward(&self, matrix: &Local, right_sides: &mut Local, layout: &Layout) -> Result<()> {
+        let (team, count) = (self.team, right_sides.dims()[1]);
+        let solvers = || (0..team.size).filter(|&rank| !layout.range_of(rank).is_empty());
         for block in (0..self.blocks()).rev() {
             let (rows, owner) = (self.span(block), block % team.size);
             let own = self
                 .is_own(block)
                 .then(|| matrix.at(&[(0..rows.end).into(), self.columns(block).into()]))
                 .transpose()?;
-            own.iter().try_for_each(|it| team.give(solvers().filter(|&rank| rank != owner), it))?;
+            own.iter()
+                .try_for_each(|upper| team.send(solvers().filter(|&rank| rank != owner), upper))?;
             if count > 0 {
-                let (upper, own_rows) =
-                    (own.map_or_else(|| team.get(owner), Ok)?, [rows.clone().into(), ":".into()]);
-                let solved = octave!("mldivide", upper.at(&own_rows)?, sides.at(&own_rows)?)?;
-                sides.set(&own_rows, &solved)?;
-                self.subtract(sides, (0, 0..count), (&upper, 0, rows.start), solved)?;
+                let (upper, own_rows) = (
+                    own.map_or_else(|| team.receive(owner), Ok)?,
+                    [rows.clone().into(), ":".into()],
+                );
+                let solved = octave!("mldivide", upper.at(&own_rows)?, right_sides.at(&own_rows)?)?;
+                right_sides.set(&own_rows, &solved)?;
+                self.subtract(right_sides, (0, 0..count), (&upper, 0, rows.start), solved)?;
             }
-            // No owner may run far ahead, and fill the solvers' memory.
-            team.total(0)?;
+            // This is a barrier, so that no owner runs far ahead and fills the solvers' memory.
+            team.all_sum(0)?;
         }
         Ok(())
     }
 }
 
-impl Team {
-    fn solve(&self, matrix: &Operand, sides: &Operand) -> Result<Array> {
-        let (dims, facts) = (matrix.dims(), matrix.at_hand().facts());
-        let [size, count] = match (&dims[..], &sides.dims()[..]) {
-            ([1, 1], _) => return self.combine("mldivide", &[matrix.clone(), sides.clone()]),
+impl ArrayTeam {
+    fn solve(&self, matrix: &Operand, right_sides: &Operand) -> Result<Array> {
+        let (dims, facts) = (matrix.dims(), matrix.local_value().facts());
+        let [size, count] = match (&dims[..], &right_sides.dims()[..]) {
+            ([1, 1], _) => return self.combine("mldivide", &[matrix.clone(), right_sides.clone()]),
             (&[rows, _], &[facing, _]) if rows == facing && facts.is_sparse => {
                 fail!(
                     ErrorId::DistributedUnsupported,
@@ -210,58 +214,64 @@ impl Team {
             }
             (_, facing) => return Err(nonconformant("operator \\", &dims, facing)),
         };
-        // Octave's own complaint about other classes.
+        // This raises Octave's own error for other classes.
         octave!(
             "mldivide",
             Local::blank(&[0, 0], &facts.class, false)?,
-            Local::blank(&[0, 0], &sides.at_hand().facts().class, false)?
+            Local::blank(&[0, 0], &right_sides.local_value().facts().class, false)?
         )?;
-        let width = size.div_ceil(4 * self.size).clamp(1, WIDEST_BLOCK);
-        let it = Elimination { team: self, precision: Precision::of([matrix, sides]), size, width };
+        let width = size.div_ceil(4 * self.size).clamp(1, MAX_BLOCK_WIDTH);
+        let solver = Elimination {
+            team: self,
+            precision: Precision::of([matrix, right_sides]),
+            size,
+            width,
+        };
         let dealt = |rank| {
-            (rank..it.blocks())
+            (rank..solver.blocks())
                 .step_by(self.size)
-                .flat_map(|block| it.span(block))
-                .collect::<Places>()
+                .flat_map(|block| solver.span(block))
+                .collect::<Indices>()
         };
         let mut work =
-            it.precision.convert(self.block_of(matrix, |rank| slab(&dims, 1, dealt(rank)))?)?;
+            solver.precision.convert(self.block_of(matrix, |rank| slab(&dims, 1, dealt(rank)))?)?;
         let layout = Layout::even(&[size, count], 1, self.size);
-        let mut solution = it.precision.convert(self.part_under(sides, &layout)?)?;
+        let mut solution = solver.precision.convert(self.part_under(right_sides, &layout)?)?;
         if size > 0 {
-            it.forward(&mut work, &mut solution)?;
-            it.check_pivots(&work)?;
-            it.backward(&work, &mut solution, &layout)?;
+            solver.forward(&mut work, &mut solution)?;
+            solver.check_pivots(&work)?;
+            solver.backward(&work, &mut solution, &layout)?;
         }
         drop(work);
         let solution = take(&solution, &slab(&solution.dims(), 0, 0..size))?;
-        self.redistribute(self.finish(solution, layout)?, self.usual(&[size, count]))
+        self.redistribute(self.finish(solution, layout)?, self.default_layout(&[size, count]))
     }
 }
 
 /// `mldivide`, `mrdivide` and `inv`
 pub fn divide(
-    team: &Team,
+    team: &ArrayTeam,
     function: &str,
     arguments: &[Local],
     outputs: usize,
 ) -> Result<Vec<Local>> {
-    let turned = |it: &Local| team.transpose("transpose", &team.array(it)?).map(Operand::Spread);
+    let turned =
+        |value: &Local| team.transpose("transpose", &team.array(value)?).map(Operand::Partitioned);
     match (function, arguments, outputs) {
-        ("mldivide", [matrix, sides], _) => {
-            team.solve(&team.operand(matrix)?, &team.operand(sides)?)
+        ("mldivide", [matrix, right_sides], _) => {
+            team.solve(&team.operand(matrix)?, &team.operand(right_sides)?)
         }
-        ("mrdivide", [sides, scalar], _) if scalar.count() == 1 => {
-            team.combine("mrdivide", &[team.operand(sides)?, team.operand(scalar)?])
+        ("mrdivide", [right_sides, scalar], _) if scalar.count() == 1 => {
+            team.combine("mrdivide", &[team.operand(right_sides)?, team.operand(scalar)?])
         }
-        ("mrdivide", [sides, matrix], _) => {
-            team.transpose("transpose", &team.solve(&turned(matrix)?, &turned(sides)?)?)
+        ("mrdivide", [right_sides, matrix], _) => {
+            team.transpose("transpose", &team.solve(&turned(matrix)?, &turned(right_sides)?)?)
         }
         ("inv", [matrix], 1) => {
-            let identity = team.identity(team.usual(&matrix.dims()), "double", false)?;
-            team.solve(&team.operand(matrix)?, &Operand::Spread(identity))
+            let identity = team.identity(team.default_layout(&matrix.dims()), "double", false)?;
+            team.solve(&team.operand(matrix)?, &Operand::Partitioned(identity))
         }
-        _ => misuse(function),
+        _ => unsupported_arguments(function),
     }?
     .into_outputs()
 }

@@ -6,20 +6,20 @@ use crate::array::Array;
 use crate::elementwise::values;
 use crate::layout::{first_long_axis, is_vector};
 use crate::local::{Local, concatenate, engine, first, octave};
-use crate::misuse;
 use crate::moving::change_in_place;
-use crate::subscript::Places;
-use crate::team::Team;
+use crate::subscript::Indices;
+use crate::team::ArrayTeam;
+use crate::unsupported_arguments;
 
-/// From each worker, for each worker. More make the shares more even.
+/// The samples that each worker takes for each worker. More make the shares more even.
 const SAMPLES: usize = 4;
 
-struct Order {
+struct SortOrder {
     mode: Local,
     is_complex: bool,
 }
 
-impl Order {
+impl SortOrder {
     /// The values, and if there are two `outputs`, where each came from.
     fn sort(&self, values: Local, axis: usize, outputs: usize) -> Result<Vec<Local>> {
         let mut sorted = engine().stock(
@@ -56,18 +56,19 @@ impl Order {
     }
 }
 
-impl Team {
+impl ArrayTeam {
     /// Where this worker's sorted elements are cut, so that each worker gets about as many in all.
-    fn cuts(&self, order: &Order, sorted: &Local, total: usize) -> Result<Vec<usize>> {
+    fn cuts(&self, order: &SortOrder, sorted: &Local, total: usize) -> Result<Vec<usize>> {
         let spacing = (total / (SAMPLES * self.size * self.size)).max(1);
         let own: Vec<_> = (0..sorted.count()).step_by(spacing).collect();
-        let samples = self.fold(
+        let samples = self.all_reduce(
             "vertcat",
-            sorted.at(&[own.iter().copied().collect::<Places>().to_local()])?.as_column()?,
+            sorted.at(&[own.iter().copied().collect::<Indices>().to_local()])?.as_column()?,
         )?;
-        let told = self.tell(&own)?.into_iter().enumerate();
-        let origins: Vec<_> =
-            told.flat_map(|(rank, all)| all.into_iter().map(move |it| (rank, it))).collect();
+        let sampled = self.all_gather(&own)?.into_iter().enumerate();
+        let origins: Vec<_> = sampled
+            .flat_map(|(rank, all)| all.into_iter().map(move |position| (rank, position)))
+            .collect();
         let ranking = order.ranking(samples.clone())?;
         let cut = |worker: usize| {
             let sample = ranking[worker * ranking.len() / self.size];
@@ -82,17 +83,17 @@ impl Team {
     }
 
     /// Each worker sorts its part, and then merges one range of values from all.
-    fn sort_vector(&self, order: &Order, vector: Array, outputs: usize) -> Result<Vec<Array>> {
+    fn sort_vector(&self, order: &SortOrder, vector: Array, outputs: usize) -> Result<Vec<Array>> {
         let (layout, column) = (vector.layout.clone(), self.flatten(vector)?);
         let mut sorted = order.sort(column.part.clone(), 0, outputs)?;
         if let Some(origins) = sorted.get_mut(1) {
-            *origins = octave!("plus", &*origins, self.stretch(&column).start)?;
+            *origins = octave!("plus", &*origins, self.range_of(&column).start)?;
         }
-        let cuts = self.tell(&self.cuts(order, &sorted[0], layout.count())?)?;
+        let cuts = self.all_gather(&self.cuts(order, &sorted[0], layout.count())?)?;
         let share = |part: Local| {
             let source = Array { part, ..column.clone() };
             let from = |owner: usize| {
-                let start = column.layout.stretch(owner).start;
+                let start = column.layout.range_of(owner).start;
                 self.fetch(&source, |rank| {
                     vec![(start + cuts[owner][rank]..start + cuts[owner][rank + 1]).into()]
                 })
@@ -114,17 +115,19 @@ impl Team {
 }
 
 pub fn sort(
-    team: &Team,
+    team: &ArrayTeam,
     function: &str,
     arguments: &[Local],
     outputs: usize,
 ) -> Result<Vec<Local>> {
-    let ([array, rest @ ..], ..=3) = (arguments, arguments.len()) else { return misuse(function) };
+    let ([array, rest @ ..], ..=3) = (arguments, arguments.len()) else {
+        return unsupported_arguments(function);
+    };
     let (array, (modes, axes)): (_, (Vec<_>, Vec<_>)) =
-        (team.array(array)?, rest.iter().partition(|it| it.text().is_some()));
-    let axis = axes.first().map_or(Ok(first_long_axis(&array.dims())), |it| it.axis())?;
-    let order = Order {
-        mode: modes.first().map_or("ascend".into(), |it| (*it).clone()),
+        (team.array(array)?, rest.iter().partition(|value| value.text().is_some()));
+    let axis = axes.first().map_or(Ok(first_long_axis(&array.dims())), |along| along.axis())?;
+    let order = SortOrder {
+        mode: modes.first().map_or("ascend".into(), |mode| (*mode).clone()),
         is_complex: array.is_complex,
     };
     if array.layout.axis == axis && is_vector(&array.dims()) && array.layout.dims[axis] > 1 {
@@ -133,7 +136,9 @@ pub fn sort(
     let Array { mut part, layout, .. } = team.uncut_along(array, axis)?;
     if outputs > 1 {
         let sorted = order.sort(part, axis, outputs)?.into_iter();
-        return values(sorted.map(|it| team.finish(it, layout.clone())).collect::<Result<_>>()?);
+        return values(
+            sorted.map(|part| team.finish(part, layout.clone())).collect::<Result<_>>()?,
+        );
     }
     change_in_place(&mut part, layout.axis, |lines| first(order.sort(lines, axis, 1)?))?;
     team.finish(part, layout)?.into_outputs()

@@ -3,38 +3,39 @@
 use parhive_core::Result;
 
 use crate::local::Local;
-use crate::team::Team;
+use crate::team::ArrayTeam;
 use crate::{
     building, codistributor, elementwise, fourier, indexing, krylov, norm, product, reducing,
     shaping, solving, sorting,
 };
 
-type Run = fn(&Team, &str, &[Local], usize) -> Result<Vec<Local>>;
+type Run = fn(&ArrayTeam, &str, &[Local], usize) -> Result<Vec<Local>>;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum FamilyKind {
     /// If its arrays have at most one element each, Octave's own function does the work.
     Computes,
-    /// Its result may be large however small its arguments are.
+    /// The result may be large however small the arguments are.
     Grows,
-    /// Also as `distributed.NAME`, and with a codistributor or the word 'distributed'.
+    /// Makes a new array. It is also called as `distributed.NAME`, and with a codistributor or the
+    /// word 'distributed'.
     Builds,
-    /// No method has its name.
+    /// An internal operation, for which no method file is written.
     Inner,
 }
 
 pub(crate) struct Family {
     heading: &'static str,
     names: &'static str,
-    pub kind: Kind,
+    pub kind: FamilyKind,
     pub run: Run,
 }
 
-const fn family(heading: &'static str, kind: Kind, run: Run, names: &'static str) -> Family {
+const fn family(heading: &'static str, kind: FamilyKind, run: Run, names: &'static str) -> Family {
     Family { heading, names, kind, run }
 }
 
-use Kind::{Builds, Computes, Grows, Inner};
+use FamilyKind::{Builds, Computes, Grows, Inner};
 
 const EACH: &str = "Each element";
 const ALONG: &str = "Along a dimension";
@@ -74,8 +75,8 @@ static FAMILIES: [Family; 35] = [
     family(ALONG, Computes, reducing::total, "sum prod sumsq any all"),
     family(ALONG, Computes, reducing::extreme, "min max"),
     family(ALONG, Computes, reducing::mean, "mean"),
-    family(ALONG, Computes, reducing::spread, "std var"),
-    family(ALONG, Computes, reducing::running, "cumsum cumprod"),
+    family(ALONG, Computes, reducing::variance, "std var"),
+    family(ALONG, Computes, reducing::cumulative, "cumsum cumprod"),
     family(ALONG, Computes, reducing::dot, "dot"),
     family(ALONG, Computes, sorting::sort, "sort"),
     family(ALONG, Computes, fourier::fft, "fft ifft fft2 ifft2"),
@@ -101,8 +102,9 @@ static FAMILIES: [Family; 35] = [
     family("", Inner, codistributor::redistribute, "redistribute"),
 ];
 
-/// These need the whole array. Octave's own complaints about them would not say what to do.
-const LACKING: &str = "mpower det lu chol qr svd eig eigs schur hess expm sqrtm logm pinv rank cond rcond null orth kron \
+/// These need the whole array. They get methods too, since Octave's own errors would not say what
+/// to do.
+const UNSUPPORTED: &str = "mpower det lu chol qr svd eig eigs schur hess expm sqrtm logm pinv rank cond rcond null orth kron \
     conv conv2 convn filter fftn ifftn cummax cummin nth_element median mode unique sortrows issorted ismember lookup histc \
     accumarray interp1 interp2 cell2mat mat2cell typecast ilu ichol bicg bicgstab cgs qmr tfqmr resize nzmax char strcmp \
     num2str mat2str int2str sprintf fprintf printf fwrite plot";
@@ -112,24 +114,24 @@ fn names(family: &Family) -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn find(function: &str) -> Option<&'static Family> {
-    FAMILIES.iter().find(|family| names(family).any(|it| it == function))
+    FAMILIES.iter().find(|family| names(family).any(|name| name == function))
 }
 
-/// Of the functions whose ordinary answer is an ordinary value.
-pub(crate) fn answers_all(function: &str) -> bool {
+/// Whether the function returns an ordinary value, not a distributed one.
+pub(crate) fn returns_ordinary(function: &str) -> bool {
     ["isequal", "isequaln", "nnz", "norm"].contains(&function)
 }
 
 /// Each file of the package that is made from the table, with its text.
 pub fn method_files() -> impl Iterator<Item = (String, String)> {
-    let of_kind = |wanted: fn(Kind) -> bool| {
-        FAMILIES.iter().filter(move |it| wanted(it.kind)).flat_map(names)
+    let of_kind = |wanted: fn(FamilyKind) -> bool| {
+        FAMILIES.iter().filter(move |family| wanted(family.kind)).flat_map(names)
     };
-    let of_arrays = of_kind(|it| it != Inner)
-        .chain(LACKING.split_whitespace())
+    let of_arrays = of_kind(|kind| kind != Inner)
+        .chain(UNSUPPORTED.split_whitespace())
         .chain(["iscell", "ischar"])
         .map(|name| ("parhive_array", name));
-    of_arrays.chain(of_kind(|it| it == Builds).map(|name| ("codistributor1d", name))).map(|(class, name)| {
+    of_arrays.chain(of_kind(|kind| kind == Builds).map(|name| ("codistributor1d", name))).map(|(class, name)| {
         let body = format!("[varargout{{1:nargout}}] = __parhive__ (\"array\", \"{name}\", varargin{{:}});");
         (format!("@{class}/{name}.m"), format!("% See 'help distributed'.\nfunction varargout = {name} (varargin)\n  {body}\nend\n"))
     })
@@ -138,7 +140,7 @@ pub fn method_files() -> impl Iterator<Item = (String, String)> {
 /// The rows of the manual's table.
 pub fn listing() -> String {
     let mut rows = Vec::<(&str, Vec<&str>)>::new();
-    for family in FAMILIES.iter().filter(|it| it.kind != Inner) {
+    for family in FAMILIES.iter().filter(|family| family.kind != Inner) {
         match rows.iter_mut().find(|row| row.0 == family.heading) {
             Some(row) => row.1.extend(names(family)),
             None => rows.push((family.heading, names(family).collect())),

@@ -8,7 +8,7 @@ use parhive_transport::{Parked, Payload};
 use crate::layout::{as_length, total_of};
 use crate::local::{Local, engine, octave};
 
-pub struct Team {
+pub struct ArrayTeam {
     pub rank: usize,
     pub size: usize,
     inner: parhive_spmd::Team,
@@ -23,10 +23,10 @@ fn unpack(packed: Parked) -> Result<Local> {
     engine().unpack(packed.into_view().map_err(Payload::no_room)?)
 }
 
-/// Joins what the workers tell each other, in their order.
-struct Joining<'a>(&'a Round);
+/// Concatenates the workers' bytes, in rank order.
+struct Concatenation<'a>(&'a Round);
 
-impl Operation for Joining<'_> {
+impl Operation for Concatenation<'_> {
     type Value = Vec<u8>;
 
     fn name(&self) -> String {
@@ -38,7 +38,7 @@ impl Operation for Joining<'_> {
     }
 
     fn unpack(&self, packed: Parked) -> Result<Vec<u8>> {
-        packed.into_view().map(|it| it.to_vec()).map_err(Payload::no_room)
+        packed.into_view().map(|view| view.to_vec()).map_err(Payload::no_room)
     }
 
     fn combine(&self, left: Vec<u8>, right: Vec<u8>) -> Result<Vec<u8>> {
@@ -46,9 +46,9 @@ impl Operation for Joining<'_> {
     }
 }
 
-struct Folding(&'static str);
+struct OctaveReduction(&'static str);
 
-impl Operation for Folding {
+impl Operation for OctaveReduction {
     type Value = Local;
 
     fn name(&self) -> String {
@@ -68,7 +68,7 @@ impl Operation for Folding {
     }
 }
 
-impl Team {
+impl ArrayTeam {
     /// All of the block's workers must begin the same `function`.
     pub fn begin(function: &str) -> Result<Self> {
         if engine().is_in_drange() {
@@ -83,15 +83,16 @@ impl Team {
         Ok(Self { rank: inner.rank as usize, size: inner.size as usize, inner, round })
     }
 
-    /// For each step, whom to send to and whom to hear from. The first step is to itself.
+    /// For each step, the ranks to send to and to receive from. In the first step, both are this
+    /// worker's own.
     pub fn ring(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.size).map(|step| {
             ((self.rank + step) % self.size, (self.rank + self.size - step) % self.size)
         })
     }
 
-    /// All on one node share one copy.
-    pub fn give(&self, receivers: impl IntoIterator<Item = usize>, value: &Local) -> Result<()> {
+    /// Sends `value` to the receivers. All on one node share one copy.
+    pub fn send(&self, receivers: impl IntoIterator<Item = usize>, value: &Local) -> Result<()> {
         let mut receivers = receivers.into_iter().peekable();
         if receivers.peek().is_none() {
             return Ok(());
@@ -105,15 +106,15 @@ impl Team {
         self.ring().skip(1).map(|(to, _)| to)
     }
 
-    pub fn get(&self, from: usize) -> Result<Local> {
+    pub fn receive(&self, from: usize) -> Result<Local> {
         unpack(self.inner.get(&self.round, from as u32, &is_interrupted)?)
     }
 
-    /// Only the `root` is asked for its `value`.
+    /// Sends the `root`'s value to all workers. Only the root calls `value`.
     pub fn broadcast(&self, root: usize, value: impl FnOnce() -> Result<Local>) -> Result<Local> {
         let own = (self.rank == root).then(value).transpose()?;
         let packed =
-            own.as_ref().filter(|_| self.size > 1).map(|it| engine().pack(it)).transpose()?;
+            own.as_ref().filter(|_| self.size > 1).map(|own| engine().pack(own)).transpose()?;
         let got = collectives::broadcast(
             &self.inner,
             root as u32,
@@ -123,8 +124,8 @@ impl Team {
         own.map(Ok).or(got.map(unpack)).unwrap_or_else(Local::empty)
     }
 
-    /// Gives each worker what `each` makes for it. Returns what all have made for this one, by rank.
-    pub fn swap(&self, mut each: impl FnMut(usize) -> Result<Local>) -> Result<Vec<Local>> {
+    /// Sends each worker the value that `each` makes for it. Returns the values received, by rank.
+    pub fn all_to_all(&self, mut each: impl FnMut(usize) -> Result<Local>) -> Result<Vec<Local>> {
         let mut all = Vec::new();
         for (to, from) in self.ring() {
             let made = each(to)?;
@@ -133,34 +134,39 @@ impl Team {
                 if to == self.rank {
                     made
                 } else {
-                    self.give([to], &made).and_then(|()| self.get(from))?
+                    self.send([to], &made).and_then(|()| self.receive(from))?
                 },
             ));
         }
-        all.sort_by_key(|it| it.0);
-        Ok(all.into_iter().map(|it| it.1).collect())
+        all.sort_by_key(|ranked| ranked.0);
+        Ok(all.into_iter().map(|ranked| ranked.1).collect())
     }
 
-    /// Each worker's numbers, by rank.
-    pub fn tell(&self, numbers: &[usize]) -> Result<Vec<Vec<usize>>> {
+    /// Exchanges a list of numbers. Returns every worker's list, by rank.
+    pub fn all_gather(&self, numbers: &[usize]) -> Result<Vec<Vec<usize>>> {
         let encoded = |it: &usize| (*it as u64).to_le_bytes();
         let own = [numbers.len()].iter().chain(numbers).flat_map(encoded).collect();
-        let bytes =
-            collectives::reduce(&self.inner, &Joining(&self.round), own, None, &is_interrupted)?
-                .unwrap_or_default();
-        let all = bytes.as_chunks().0.iter().map(|it| as_length(u64::from_le_bytes(*it)));
+        let bytes = collectives::reduce(
+            &self.inner,
+            &Concatenation(&self.round),
+            own,
+            None,
+            &is_interrupted,
+        )?
+        .unwrap_or_default();
+        let all = bytes.as_chunks().0.iter().map(|word| as_length(u64::from_le_bytes(*word)));
         let mut all = all.collect::<Result<Vec<_>>>()?.into_iter();
         Ok(std::iter::from_fn(|| all.next().map(|count| all.by_ref().take(count).collect()))
             .collect())
     }
 
-    pub fn total(&self, number: usize) -> Result<usize> {
-        Ok(total_of(self.tell(&[number])?.concat()))
+    pub fn all_sum(&self, number: usize) -> Result<usize> {
+        Ok(total_of(self.all_gather(&[number])?.concat()))
     }
 
     /// Combines small values in the workers' order. All get the very same result.
-    pub fn fold(&self, function: &'static str, value: Local) -> Result<Local> {
-        collectives::reduce(&self.inner, &Folding(function), value, None, &is_interrupted)?
+    pub fn all_reduce(&self, function: &'static str, value: Local) -> Result<Local> {
+        collectives::reduce(&self.inner, &OctaveReduction(function), value, None, &is_interrupted)?
             .map_or_else(Local::empty, Ok)
     }
 }

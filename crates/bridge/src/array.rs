@@ -4,7 +4,7 @@
 
 use std::mem::ManuallyDrop;
 
-use parhive_array::{Codistributor, Engine, Facts, Form, Layout, Local, Window};
+use parhive_array::{Codistributor, Engine, Facts, Form, Layout, Local, Submatrix};
 use parhive_core::{Error, Result};
 use parhive_interp::host::Host;
 use parhive_interp::interpreter::{Interpreter, Source};
@@ -113,7 +113,7 @@ mod ffi {
 }
 
 fn numbers_of(values: &[Local]) -> Vec<u64> {
-    values.iter().map(|it| it.0).collect()
+    values.iter().map(|value| value.0).collect()
 }
 
 fn into_number(value: Local) -> u64 {
@@ -205,14 +205,14 @@ impl Engine for Octave {
 
     fn add_product(
         &self,
-        sum: Window,
+        sum: Submatrix,
         factor: f64,
-        left: Window,
-        right: Window,
+        left: Submatrix,
+        right: Submatrix,
         sizes: [usize; 3],
     ) -> Result<()> {
         let offset =
-            |Window(matrix, row, column)| ffi::MatrixOffset { matrix: matrix.0, row, column };
+            |Submatrix(matrix, row, column)| ffi::MatrixOffset { matrix: matrix.0, row, column };
         checked(
             sizes.contains(&0)
                 || ffi::add_product(&offset(sum), factor, &offset(left), &offset(right), &sizes),
@@ -220,7 +220,8 @@ impl Engine for Octave {
     }
 
     fn pack(&self, value: &Local) -> Result<Payload> {
-        as_value(value, |it| Interpreter::pack(self, Source::Held(it), false)).map(|it| it.0)
+        as_value(value, |held| Interpreter::pack(self, Source::Held(held), false))
+            .map(|(payload, _)| payload)
     }
 
     fn unpack(&self, packed: PayloadView) -> Result<Local> {
@@ -236,7 +237,8 @@ impl Engine for Octave {
     }
 
     fn wrap(&self, part: &Local, layout: &Layout, whole: Option<&Local>) -> Result<Local> {
-        let (dims, axis, whole) = (layout.dims.clone(), layout.axis, whole.map_or(0, |it| it.0));
+        let (dims, axis, whole) =
+            (layout.dims.clone(), layout.axis, whole.map_or(0, |whole| whole.0));
         one(ffi::wrap_array(&ffi::ArrayParts {
             part: part.0,
             dims,
@@ -260,12 +262,12 @@ impl Engine for Octave {
     }
 
     fn codistributor(&self, value: &Local) -> Result<Option<Codistributor>> {
-        let read = || as_value(value, |it| self.inspect(it));
+        let read = || as_value(value, |held| self.inspect(held));
         let read = (self.facts(value).class == "codistributor1d").then(read).transpose()?;
         Ok(read.as_ref().and_then(parhive_octave_api::codistributor_in))
     }
 
-    fn crew(&self) -> Result<Option<Local>> {
+    fn find_workers(&self) -> Result<Option<Local>> {
         several(ffi::find_workers).map(|mut it| it.pop())
     }
 
@@ -283,7 +285,7 @@ impl Engine for Octave {
 }
 
 pub fn call_array(function: &str, arguments: &[u64], outputs: usize) -> Outcome<Vec<u64>> {
-    parhive_array::settle_in(&Octave);
+    parhive_array::set_engine(&Octave);
     let arguments: Vec<_> = arguments.iter().copied().map(Local).collect();
     guarded(|| {
         Ok(parhive_array::dispatch(function, &arguments, outputs)?
@@ -294,7 +296,7 @@ pub fn call_array(function: &str, arguments: &[u64], outputs: usize) -> Outcome<
 }
 
 pub fn describe_array(array: u64) -> Outcome<ffi::ArrayDisplay> {
-    parhive_array::settle_in(&Octave);
+    parhive_array::set_engine(&Octave);
     let (line, values) = guarded(|| Ok(parhive_array::describe(&Local(array))?))?;
     Ok(ffi::ArrayDisplay { line, values: values.map_or(0, into_number) })
 }

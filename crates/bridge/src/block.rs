@@ -167,7 +167,7 @@ pub fn enter_local_team() -> Outcome<()> {
 
 pub fn leave_local_team() -> Outcome<()> {
     let warning = guarded(|| Ok(Team::current().leave(&|| Octave.interrupted())?))?;
-    warning.into_iter().for_each(|it| Octave.warn(it));
+    warning.into_iter().for_each(|warning| Octave.warn(warning));
     Ok(())
 }
 

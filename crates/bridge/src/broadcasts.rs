@@ -45,7 +45,7 @@ pub fn new_broadcasts() -> Box<Broadcasts> {
 
 impl Broadcasts {
     pub fn reuse(&mut self, address: usize) -> u64 {
-        broadcasts::find(address).map_or(0, |it| self.0.push_mut(it).id)
+        broadcasts::find(address).map_or(0, |constant| self.0.push_mut(constant).id)
     }
 
     pub fn add(&mut self, address: usize, recipe: &mut Writer) -> Outcome<u64> {

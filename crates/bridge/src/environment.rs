@@ -65,5 +65,5 @@ pub fn take_rebuilt_libraries() -> Vec<u8> {
 }
 
 pub fn is_library_loaded(file: &CxxString) -> bool {
-    libraries::loaded().iter().any(|it| it == as_path(file.as_bytes()))
+    libraries::loaded().iter().any(|library| library == as_path(file.as_bytes()))
 }

@@ -1,9 +1,7 @@
 //! A loop's plan: how each variable is classified, and when a reduction may be regrouped.
 
-use parhive_core::{Error, ErrorId};
 use parhive_parfor::code::{LoopCode, Operator, Reduction, Slice, Step, Update};
-use parhive_parfor::syntax::{Builder, Node};
-use parhive_parfor::{fold, header, liveness, nesting, plan, print};
+use parhive_parfor::{fold, plan};
 
 use crate::error::{Outcome, guarded};
 use crate::host::Octave;
@@ -169,7 +167,7 @@ pub fn client_file_refusal(which: &str) -> String {
 
 impl From<LoopCode> for ffi::LoopCode {
     fn from(
-        LoopCode { source, variable, guarded, slices, reductions, globals, doubt }: LoopCode,
+        LoopCode { source, variable, guarded, slices, reductions, globals, restart_reason }: LoopCode,
     ) -> Self {
         let slice = |slice: Slice| ffi::Slice {
             name: slice.name,
@@ -206,7 +204,7 @@ impl From<LoopCode> for ffi::LoopCode {
             slices,
             reductions: reductions.into_iter().map(reduction).collect(),
             globals,
-            restart_reason: doubt,
+            restart_reason,
         }
     }
 }

@@ -189,7 +189,7 @@ impl Pool {
 
 pub fn evaluate_on_all(command: &mut Encoding) -> Outcome<Box<View>> {
     let ((command, mentions), pool) =
-        (command.take(), with_session(|it| require_pool(it.pool_or_fail()?))?);
+        (command.take(), with_session(|session| require_pool(session.pool_or_fail()?))?);
     guarded(move || {
         let mut lease = Lease::new(pool, Wanted::AtMost(usize::MAX), mentions)?;
         let raised = lease.evaluate_on_all(&command)?;
@@ -201,7 +201,7 @@ pub fn evaluate_on_all(command: &mut Encoding) -> Outcome<Box<View>> {
 pub fn explain_missing_code(message: &CxxString) -> Vec<u8> {
     message
         .to_str()
-        .map_or_else(|_| message.as_bytes().into(), |it| missing_code::explain(it).into())
+        .map_or_else(|_| message.as_bytes().into(), |text| missing_code::explain(text).into())
 }
 
 pub struct Run(parhive_pool::Run);

@@ -1,10 +1,10 @@
-//! Shared state, such as globals and persistent variables, and random streams.
+//! ParentVariable state, such as globals and persistent variables, and random streams.
 
 use parhive_interp::role::task_number;
-use parhive_parfor::plan::{PRIVATE_STATE, SharedState};
-use parhive_parfor::state::ledger::{self, Read};
-use parhive_parfor::state::{self, Fill, StateUse, Touch};
-use parhive_parfor::streams::{combine, digest, fill_state as seed_generator};
+use parhive_parfor::plan::SharedState;
+use parhive_parfor::state::change_set::{self, Read};
+use parhive_parfor::state::{self, LazyInit, PRIVATE_STATE_ADVICE, StateAccess, StateUse};
+use parhive_parfor::streams::{combine, digest, seed_generator};
 use parhive_pool::state_requests;
 use parhive_shipping::words;
 
@@ -93,37 +93,38 @@ mod ffi {
 }
 
 pub fn analyse_state(function: &Tree, globals: &[String]) -> Outcome<ffi::FunctionFacts> {
-    let mirror_use = |StateUse { name, field, touch }| ffi::StateUse {
+    let mirror_use = |StateUse { name, field, access }| ffi::StateUse {
         name: name.into(),
         field: field.into(),
-        access: match touch {
-            Touch::Read => ffi::StateAccess::Read,
-            Touch::Lookup => ffi::StateAccess::Lookup,
-            Touch::Probe => ffi::StateAccess::Probe,
-            Touch::Set => ffi::StateAccess::Set,
-            Touch::Accumulate => ffi::StateAccess::Accumulate,
+        access: match access {
+            StateAccess::Read => ffi::StateAccess::Read,
+            StateAccess::Lookup => ffi::StateAccess::Lookup,
+            StateAccess::Probe => ffi::StateAccess::Probe,
+            StateAccess::Set => ffi::StateAccess::Set,
+            StateAccess::Accumulate => ffi::StateAccess::Accumulate,
         },
     };
     let names = |all: Vec<&str>| all.into_iter().map(String::from).collect();
     guarded(|| {
         let facts = state::analyse(function.root()?, globals);
-        let statements = facts.statements.into_iter().map(|(node, it)| ffi::StatementFacts {
-            node,
-            uses: it.uses.into_iter().map(mirror_use).collect(),
-            reads_all: it.reads_all,
-            lazy_init: match it.fill {
-                Fill::None => ffi::LazyInit::None,
-                Fill::SetUp => ffi::LazyInit::SetUp,
-                Fill::FirstValue => ffi::LazyInit::FirstValue,
-                Fill::Cache => ffi::LazyInit::Cache,
-                Fill::Table => ffi::LazyInit::Table,
-            },
-            is_unproven: it.is_unproven,
-            is_direct: it.is_direct,
-            tested: names(it.tested),
-            group: names(it.group),
-            is_nested: it.is_nested,
-        });
+        let statements =
+            facts.statements.into_iter().map(|(node, statement)| ffi::StatementFacts {
+                node,
+                uses: statement.uses.into_iter().map(mirror_use).collect(),
+                reads_all: statement.reads_all,
+                lazy_init: match statement.lazy_init {
+                    LazyInit::None => ffi::LazyInit::None,
+                    LazyInit::SetUp => ffi::LazyInit::SetUp,
+                    LazyInit::FirstValue => ffi::LazyInit::FirstValue,
+                    LazyInit::Cache => ffi::LazyInit::Cache,
+                    LazyInit::Table => ffi::LazyInit::Table,
+                },
+                is_unproven: statement.is_unproven,
+                is_direct: statement.is_direct,
+                tested: names(statement.tested),
+                group: names(statement.group),
+                is_nested: statement.is_nested,
+            });
         Ok(ffi::FunctionFacts {
             statements: statements.collect(),
             private_names: names(facts.private),
@@ -133,7 +134,7 @@ pub fn analyse_state(function: &Tree, globals: &[String]) -> Outcome<ffi::Functi
 }
 
 #[derive(Default)]
-pub struct ChangeSet(ledger::Ledger);
+pub struct ChangeSet(change_set::ChangeSet);
 
 pub fn new_change_set() -> Box<ChangeSet> {
     Box::default()
@@ -160,7 +161,7 @@ pub fn identifiers(code: &[u8]) -> Vec<String> {
 }
 
 pub fn private_state_advice() -> &'static str {
-    PRIVATE_STATE
+    PRIVATE_STATE_ADVICE
 }
 
 pub fn keeps_state_private() -> Outcome<bool> {

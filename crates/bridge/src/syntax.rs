@@ -96,9 +96,10 @@ pub fn shared_variables(
     code: &Tree,
 ) -> Outcome<ffi::SharedVariables> {
     guarded(|| {
-        Ok(match nesting::sharing(file.root()?, path, code.root()?) {
-            Ok(nesting::Sharing { needs_frames, variables }) => {
-                let mirror = |nesting::Shared { depth, name }| ffi::ParentVariable { depth, name };
+        Ok(match nesting::shared_variables(file.root()?, path, code.root()?) {
+            Ok(nesting::SharedVariables { needs_frames, variables }) => {
+                let mirror =
+                    |nesting::ParentVariable { depth, name }| ffi::ParentVariable { depth, name };
                 let variables = variables.into_iter().map(mirror).collect();
                 ffi::SharedVariables { refusal: String::new(), needs_frames, variables }
             }
@@ -109,7 +110,7 @@ pub fn shared_variables(
 
 pub fn find_later_uses(code: &Tree, temporaries: &[String]) -> Outcome<ffi::LaterUses> {
     guarded(|| {
-        let liveness::Afterwards { reads, open } = liveness::follow(code.root()?, temporaries);
+        let liveness::LaterUses { reads, open } = liveness::later_uses(code.root()?, temporaries);
         let mirror = |liveness::LaterRead { name, how }| ffi::LaterRead { name, how };
         Ok(ffi::LaterUses { reads: reads.into_iter().map(mirror).collect(), open })
     })
@@ -119,10 +120,10 @@ pub fn plain_source(parfor: &Tree) -> Outcome<Vec<u8>> {
     guarded(|| Ok(plan::plain_source(parfor.root()?)))
 }
 
-pub struct HeaderRewriter(header::Mender);
+pub struct HeaderRewriter(header::HeaderRewriter);
 
 pub fn new_header_rewriter() -> Box<HeaderRewriter> {
-    Box::new(HeaderRewriter(header::Mender::default()))
+    Box::new(HeaderRewriter(header::HeaderRewriter::default()))
 }
 
 impl HeaderRewriter {
@@ -132,7 +133,7 @@ impl HeaderRewriter {
 
     pub fn rewrite(&mut self, buffer: &mut [u8], length: usize) -> usize {
         let mut rewritten = Vec::with_capacity(length);
-        self.0.mend(&buffer[..length.min(buffer.len())], &mut rewritten);
+        self.0.rewrite(&buffer[..length.min(buffer.len())], &mut rewritten);
         // If the buffer has no room, the header stays as it was, and Octave reports it.
         let Some(place) = buffer.get_mut(..rewritten.len()) else { return length };
         place.copy_from_slice(&rewritten);

@@ -99,7 +99,7 @@ pub struct Array(Arc<parhive_interp::object::Array>);
 
 pub fn new_array(objects: &ffi::Value) -> Box<Array> {
     Box::new(Array(Arc::new(
-        objects.objects.iter().map(|it| it.0.clone()).collect::<Vec<_>>().into(),
+        objects.objects.iter().map(|handle| handle.0.clone()).collect::<Vec<_>>().into(),
     )))
 }
 
@@ -159,7 +159,7 @@ pub fn import(value: &ffi::Value) -> Result<Value> {
         ValueKind::Struct => Value::Struct(fields(value)?),
         ValueKind::Objects => Value::Objects(
             class(&name())?,
-            value.array.first().map(|it| it.0.clone()).unwrap_or_default(),
+            value.array.first().map(|array| array.0.clone()).unwrap_or_default(),
         ),
         ValueKind::Function => Value::Function(name().into()),
         _ => Value::Other(name().into()),

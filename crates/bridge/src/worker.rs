@@ -263,7 +263,7 @@ impl Worker {
                 .warning
                 .take_if(|_| !is_pool_worker())
                 .into_iter()
-                .for_each(|it| Octave.warn(it));
+                .for_each(|warning| Octave.warn(warning));
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! A loop as it travels to the workers.
+//! The description of a loop that is sent to the workers.
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct LoopCode {
@@ -18,10 +18,10 @@ pub struct LoopCode {
     /// The global variables that the body uses as such, and not as slices or reductions.
     #[prost(string, repeated, tag = "6")]
     pub globals: Vec<String>,
-    /// If not empty, why the loop may yet have to start again on the client. A worker then gives up
-    /// before it does what cannot be undone.
+    /// If not empty, why the loop may still have to restart on the client. A worker then abandons
+    /// the loop before any side effect.
     #[prost(string, tag = "7")]
-    pub doubt: String,
+    pub restart_reason: String,
 }
 
 /// An array of which each iteration touches its own part.
@@ -34,7 +34,7 @@ pub struct Slice {
     pub read: bool,
     #[prost(bool, tag = "3")]
     pub written: bool,
-    /// Whole elements are read, so that the set of a struct's fields can show in the result.
+    /// Whole elements are read, so a struct's set of fields can affect the result.
     #[prost(bool, tag = "4")]
     pub reads_elements: bool,
     /// For each subscript, whether its meaning depends on the array's size.
@@ -45,10 +45,10 @@ pub struct Slice {
     pub position: u32,
     #[prost(sint64, tag = "7")]
     pub offset: i64,
-    /// The body would handle an error in an assignment, so whether one fails shows in the result.
+    /// An assignment is inside a `try`, so whether it fails can affect the result.
     #[prost(bool, tag = "8")]
     pub in_try: bool,
-    /// Fields whose absence is an error that the body would handle.
+    /// The fields that are read inside a `try`, where a missing one does not end the loop.
     #[prost(string, repeated, tag = "9")]
     pub probed_fields: Vec<String>,
     /// If not empty, the subscript is this array's element at the loop variable.
@@ -73,10 +73,10 @@ pub struct Reduction {
 pub struct Update {
     #[prost(uint32, tag = "1")]
     pub line: u32,
-    /// The body would handle an error in this statement.
+    /// The statement is inside a `try`.
     #[prost(bool, tag = "2")]
     pub in_try: bool,
-    /// One for each operand of a chain such as `s + a - b`; otherwise one for all operands.
+    /// One step for each operand of a chain such as `s + a - b`; otherwise one for all operands.
     #[prost(message, repeated, tag = "3")]
     pub steps: Vec<Step>,
     /// For brackets and calls, an anonymous function of the accumulator and the operands.

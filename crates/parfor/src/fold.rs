@@ -11,7 +11,7 @@ pub enum Class {
     Real,
     Complex,
     Logical,
-    /// Saturates, and rounds after each step.
+    /// Integers saturate and round after each step, so they are never regrouped by arithmetic.
     Integer,
     Char,
     Cell,

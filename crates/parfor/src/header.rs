@@ -1,10 +1,10 @@
-//! Mends the headers that MATLAB accepts and Octave's grammar does not, as the lexer reads them.
+//! Rewrites the headers that MATLAB accepts and Octave's grammar does not, as the lexer reads them.
 //!
 //! `parfor (i = a:b)` becomes `parfor (i = a:b,Inf)`, and `spmd (m, n)` becomes
 //! `spmd  __spmd__(m, n);`. Text is only inserted, and never a line break, so line numbers, comments
 //! and strings stay as they were.
 
-/// The function that a mended spmd header calls. It gives a cell array of its arguments.
+/// The function that a rewritten spmd header calls. It returns its arguments as a cell array.
 pub const SPMD_HEADER: &str = "__spmd__";
 const CALL: &[u8] = b" __spmd__";
 const NO_LIMIT: &[u8] = b",Inf";
@@ -20,7 +20,7 @@ enum Within {
     Escape,
 }
 
-/// What is inserted around one byte.
+/// The text to insert before and after one byte.
 type Insertion = (&'static [u8], &'static [u8]);
 const NOTHING: Insertion = (b"", b"");
 
@@ -39,15 +39,15 @@ enum Header {
     },
 }
 
-/// Takes source text in pieces of any size.
+/// A streaming rewriter, which takes source text in pieces of any size.
 #[derive(Default)]
-pub struct Mender {
+pub struct HeaderRewriter {
     within: Within,
     header: Header,
     block_comments: u32,
     /// The line's first few bytes that are not blank, to spot `%{` and `%}`.
     line_start: Vec<u8>,
-    /// The current run of letters and dots, cut short where it cannot be the keyword.
+    /// The current word, with any dots. It is truncated once it is too long to be a keyword.
     word: Vec<u8>,
     previous: u8,
     dots: u8,
@@ -56,12 +56,12 @@ pub struct Mender {
     is_command: bool,
 }
 
-impl Mender {
+impl HeaderRewriter {
     pub fn in_header(&self) -> bool {
         matches!(self.header, Header::Open { .. } | Header::Arguments { .. })
     }
 
-    pub fn mend(&mut self, input: &[u8], output: &mut Vec<u8>) {
+    pub fn rewrite(&mut self, input: &[u8], output: &mut Vec<u8>) {
         for &byte in input {
             let (before, after) = self.step(byte);
             output.extend(before.iter().chain([&byte]).chain(after));
@@ -184,7 +184,7 @@ impl Mender {
         insertion
     }
 
-    /// Whether `byte` closes one that has no worker limit.
+    /// Whether `byte` closes a parfor header that has no worker limit.
     fn closes_loop_header(&mut self, byte: u8) -> bool {
         let (next, closes) = match (self.header, byte) {
             (Header::AfterKeyword, b'(') => (Header::Open { depth: 1, assigns: false }, false),
@@ -211,9 +211,9 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    fn mended(source: &[u8], piece: usize) -> Vec<u8> {
-        let (mut mender, mut output) = (Mender::default(), Vec::new());
-        source.chunks(piece).for_each(|piece| mender.mend(piece, &mut output));
+    fn rewritten(source: &[u8], piece: usize) -> Vec<u8> {
+        let (mut rewriter, mut output) = (HeaderRewriter::default(), Vec::new());
+        source.chunks(piece).for_each(|piece| rewriter.rewrite(piece, &mut output));
         output
     }
 
@@ -230,7 +230,7 @@ mod tests {
             "s = 'it''s'; t = \"\\\"\"; parfor (i = 1:2§)",
         ] {
             for piece in [1, 7, 1000] {
-                let output = mended(case.replace('§', "").as_bytes(), piece);
+                let output = rewritten(case.replace('§', "").as_bytes(), piece);
                 assert_eq!(String::from_utf8(output).unwrap(), case.replace('§', ",Inf"));
             }
         }
@@ -245,7 +245,7 @@ mod tests {
             "spmd «(1, ... )\n 4)»\n spmd «(0)», end",
         ] {
             for piece in [1, 7, 1000] {
-                let output = mended(case.replace(['«', '»'], "").as_bytes(), piece);
+                let output = rewritten(case.replace(['«', '»'], "").as_bytes(), piece);
                 assert_eq!(
                     String::from_utf8(output).unwrap(),
                     case.replace('«', &format!(" {SPMD_HEADER}")).replace('»', ";")
@@ -269,14 +269,14 @@ mod tests {
             "%{\n %{\n %}\nparfor (i = 1:2)\n%}\n",
             "disp parfor (i = 1)",
         ] {
-            assert_eq!(String::from_utf8(mended(case.as_bytes(), 5)).unwrap(), case);
+            assert_eq!(String::from_utf8(rewritten(case.as_bytes(), 5)).unwrap(), case);
         }
     }
 
     proptest! {
         #[test]
-        fn mending_only_inserts(source in "(parfor|spmd|[ (),=i'\"%{}.\\\\\n\\[\\]]){0,60}") {
-            let output = String::from_utf8(mended(source.as_bytes(), 3)).unwrap();
+        fn rewriting_only_inserts(source in "(parfor|spmd|[ (),=i'\"%{}.\\\\\n\\[\\]]){0,60}") {
+            let output = String::from_utf8(rewritten(source.as_bytes(), 3)).unwrap();
             prop_assert_eq!(output.replace(",Inf", "").replace(" __spmd__", "").replace(';', ""), source);
         }
     }

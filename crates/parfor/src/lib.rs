@@ -1,7 +1,9 @@
 //! Decides how a `parfor` loop or an `spmd` block runs. No Octave and no I/O.
 //!
-//! Octave parses; its tree arrives as [`syntax::Node`]s. [`plan::plan`] classifies the variables
+//! Octave does the parsing, and its tree arrives as [`syntax::Node`]s. [`plan::plan`] classifies the variables
 //! and prints the body that workers run, and [`schedule::Schedule`] deals out the iterations.
+//! Start with [`plan`]. [`block`] is its counterpart for spmd, and [`state`] analyses globals and
+//! persistent variables.
 
 pub mod block;
 pub mod code;

@@ -7,21 +7,25 @@ use crate::uses::{Names, uses};
 
 /// A variable of the function at `depth` in a chain of nested functions; 0 is the outermost.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Shared {
+pub struct ParentVariable {
     pub depth: usize,
     pub name: String,
 }
 
 #[derive(Debug, Default)]
-pub struct Sharing {
-    /// A nested function is reached, so the chain's frames must exist.
+pub struct SharedVariables {
+    /// The code calls a nested function, so the frames of its parents must exist.
     pub needs_frames: bool,
-    pub variables: BTreeSet<Shared>,
+    pub variables: BTreeSet<ParentVariable>,
 }
 
-/// What `code` shares when it runs inside the function at `path` of `file`, a block of functions.
-/// Fails if a nested function would change a shared variable.
-pub fn sharing(file: &Node, path: &[String], code: &Node) -> Result<Sharing, String> {
+/// Finds the variables that `code` shares when it runs inside the function at `path` of `file`, a
+/// block of functions. Fails if a nested function would change a shared variable.
+pub fn shared_variables(
+    file: &Node,
+    path: &[String],
+    code: &Node,
+) -> Result<SharedVariables, String> {
     let mut chain: Vec<&Node> = Vec::new();
     for name in path {
         chain.extend(nested_in(chain.last().unwrap_or(&file), name));
@@ -37,7 +41,7 @@ pub fn sharing(file: &Node, path: &[String], code: &Node) -> Result<Sharing, Str
             ));
         }
     }
-    let mut search = Search { live: &chain, seen: Vec::new(), found: Sharing::default() };
+    let mut search = Search { live: &chain, seen: Vec::new(), found: SharedVariables::default() };
     search.calls(&chain, code)?;
     Ok(search.found)
 }
@@ -50,7 +54,7 @@ fn is_formal(function: &Node, name: &str) -> bool {
     function.children[..2].iter().flat_map(Node::declared_names).any(|formal| formal == name)
 }
 
-/// How far up `chain` the variable `name` of its last function lives.
+/// The depth in `chain` of the function that owns the variable `name` of its last function.
 fn owner(chain: &[&Node], name: &str) -> usize {
     let nearest_formal = chain.iter().rposition(|function| is_formal(function, name));
     nearest_formal
@@ -62,7 +66,7 @@ struct Search<'a> {
     /// The functions whose frames exist already.
     live: &'a [&'a Node],
     seen: Vec<&'a Node>,
-    found: Sharing,
+    found: SharedVariables,
 }
 
 impl<'a> Search<'a> {
@@ -87,18 +91,18 @@ impl<'a> Search<'a> {
         let (function, parents) = (chain[chain.len() - 1], &chain[..chain.len() - 1]);
         let live =
             parents.iter().zip(self.live).take_while(|(a, b)| std::ptr::eq(**a, **b)).count();
-        for place in uses(&function.children[2], Names::new()).0 {
-            let depth = owner(chain, place.name);
-            if depth < live && place.writes() {
+        for usage in uses(&function.children[2], Names::new()).0 {
+            let depth = owner(chain, usage.name);
+            if depth < live && usage.writes() {
                 return Err(format!(
                     "the nested function '{}' changes '{}' at line {}, which it shares with its \
                      parent. Return that value instead.",
                     function.word(),
-                    place.name,
-                    place.line()
+                    usage.name,
+                    usage.line()
                 ));
             } else if depth < live {
-                self.found.variables.insert(Shared { depth, name: place.name.into() });
+                self.found.variables.insert(ParentVariable { depth, name: usage.name.into() });
             }
         }
         self.calls(chain, &function.children[2])

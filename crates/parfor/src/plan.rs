@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::code::{LoopCode, Reduction};
 use crate::print::print;
-use crate::reduction::{self, Form};
+use crate::reduction::{self, UpdateForm};
 use crate::slicing::Slicer;
+use crate::state::PRIVATE_STATE_ADVICE;
 use crate::syntax::{Kind, Node};
-use crate::transparency::{self, Breach};
+use crate::transparency::{self, Violation};
 use crate::uses::{Access, Names, Use, assigned_names, uses};
 use crate::workspace::{Shape, Workspace};
 
@@ -15,10 +16,6 @@ pub use crate::transparency::client_file;
 
 /// The name of the function in [`LoopCode::source`].
 pub const BODY_NAME: &str = "__parfor_body__";
-
-/// Ends the reason for a serial run that shared state has caused.
-pub const PRIVATE_STATE: &str =
-    "If each worker may change its own copy, run parhive.settings ('SharedState', 'private').";
 
 /// What becomes of an iteration's changes to globals, handle objects and the like.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,16 +30,17 @@ pub enum SharedState {
 #[derive(Default)]
 pub struct Plan {
     pub code: LoopCode,
+    /// The variables that every worker gets whole.
     pub broadcast: Vec<String>,
     /// The loop variable and the temporaries.
     pub temporaries: Vec<String>,
-    /// Those that an iteration may leave unset.
+    /// The temporaries that an iteration may leave unset.
     pub conditional: Vec<String>,
     /// Every variable that the loop assigns.
     pub written: Vec<String>,
 }
 
-/// Plans the `For` node `parfor`, or says why it must run serially and how to mend that.
+/// Plans the `For` node `parfor`, or says why it must run serially and how to fix that.
 pub fn plan(
     parfor: &Node,
     workspace: &impl Workspace,
@@ -58,8 +56,8 @@ pub fn plan(
     watched.insert("ans");
     let (all_uses, maybe_unset) = uses(body, watched);
     let mut by_name: BTreeMap<&str, Vec<&Use>> = BTreeMap::new();
-    for place in &all_uses {
-        by_name.entry(place.name).or_default().push(place);
+    for usage in &all_uses {
+        by_name.entry(usage.name).or_default().push(usage);
     }
     let mut written: Names = all_uses.iter().filter(|u| u.writes()).map(|u| u.name).collect();
     written.insert(index);
@@ -101,7 +99,7 @@ struct Planner<'a, W> {
 impl<'a, W: Workspace> Planner<'a, W> {
     fn classify(&mut self, name: &'a str, uses: &[&Use<'a>]) -> Result<(), String> {
         let variable = self.workspace.variable(name);
-        let write = uses.iter().find(|place| place.writes());
+        let write = uses.iter().find(|usage| usage.writes());
         let is_index = name == self.slicer.loop_variable;
         match (write, variable) {
             (Some(write), _) if is_index => Err(format!(
@@ -111,8 +109,8 @@ impl<'a, W: Workspace> Planner<'a, W> {
             (None, _) if is_index => Ok(()),
             (Some(_), Some(variable)) if variable.global => self.assigned_global(name, uses),
             _ if name == "ans" => self.temporary(name, uses),
-            (Some(_), _) if uses.iter().all(|place| place.reduces) => self.reduction(name, uses),
-            (Some(_), _) if uses.iter().any(|place| place.writes() && place.links().is_empty()) => {
+            (Some(_), _) if uses.iter().all(|usage| usage.reduces) => self.reduction(name, uses),
+            (Some(_), _) if uses.iter().any(|usage| usage.writes() && usage.links().is_empty()) => {
                 self.temporary(name, uses)
             }
             (Some(_), Some(variable))
@@ -143,41 +141,46 @@ impl<'a, W: Workspace> Planner<'a, W> {
         match transparency::check_call(call, self.slicer.written, self.workspace) {
             Ok(asked) => asked.into_iter().for_each(|name| self.broadcast(name)),
             // Workers notice any use of such a file.
-            Err(breach @ Breach::UsesClientFile(..)) if call.in_branch => {
-                self.doubt(call, breach.in_loop())
+            Err(violation @ Violation::UsesClientFile(..)) if call.in_branch => {
+                self.note_restart_reason(call, violation.in_loop())
             }
-            Err(breach) => return Err(breach.in_loop()),
+            Err(violation) => return Err(violation.in_loop()),
         }
         Ok(())
     }
 
-    /// A branch that all iterations decide alike is taken by the first or by none.
-    fn doubt(&mut self, place: &Use, reason: String) {
-        let holds_place = |node: &&Node| node.descendants().any(|it| std::ptr::eq(it, place.node));
+    /// Records that the loop must restart on the client if it reaches `usage`. A branch whose
+    /// condition is the same in all iterations is exempt: the first iteration takes it, or none
+    /// does.
+    fn note_restart_reason(&mut self, usage: &Use, reason: String) {
+        let holds_place =
+            |node: &&Node| node.descendants().any(|node| std::ptr::eq(node, usage.node));
         let choices =
-            self.body.descendants().filter(|it| matches!(it.kind, Kind::If | Kind::Switch));
+            self.body.descendants().filter(|node| matches!(node.kind, Kind::If | Kind::Switch));
         let is_constant = |choice: &Node| {
-            let clauses = choice.children.iter().flat_map(|it| match it.kind {
-                Kind::Clause => &it.children[..],
-                _ => std::slice::from_ref(it),
+            let clauses = choice.children.iter().flat_map(|node| match node.kind {
+                Kind::Clause => &node.children[..],
+                _ => std::slice::from_ref(node),
             });
-            let mut names = clauses.filter(|it| it.kind != Kind::Block).flat_map(Node::descendants);
-            !names.any(|it| it.kind == Kind::Name && self.slicer.written.contains(it.word()))
+            let mut names =
+                clauses.filter(|node| node.kind != Kind::Block).flat_map(Node::descendants);
+            !names.any(|node| node.kind == Kind::Name && self.slicer.written.contains(node.word()))
         };
-        if !choices.filter(holds_place).any(is_constant) && self.plan.code.doubt.is_empty() {
-            self.plan.code.doubt = reason;
+        if !choices.filter(holds_place).any(is_constant) && self.plan.code.restart_reason.is_empty()
+        {
+            self.plan.code.restart_reason = reason;
         }
     }
 
-    /// As a slice or a reduction it is hidden from the functions that the loop calls, so the client
-    /// refuses the loop if one of those uses it.
+    /// Classifies a global that the body assigns. As a slice or a reduction it is hidden from the
+    /// functions that the loop calls, so the client refuses the loop if one of those uses it.
     fn assigned_global(&mut self, name: &'a str, uses: &[&Use<'a>]) -> Result<(), String> {
         let reason = format!(
             "it adds to or assigns into '{name}', which is global, so the functions that it calls \
              may depend on the order. Work on a local variable, and set '{name}' after the loop."
         );
-        let is_set = uses.iter().any(|place| place.access == Access::Set && !place.reduces);
-        let outcome = match uses.iter().all(|place| place.reduces) {
+        let is_set = uses.iter().any(|usage| usage.access == Access::Set && !usage.reduces);
+        let outcome = match uses.iter().all(|usage| usage.reduces) {
             _ if self.sharing == SharedState::Private => None,
             true => Some(self.reduction(name, uses)),
             false if is_set || assigns_only_fields(uses) => None,
@@ -185,8 +188,8 @@ impl<'a, W: Workspace> Planner<'a, W> {
         };
         match outcome {
             None => self.broadcast(name),
-            Some(Ok(())) => self.plan.code.doubt = reason,
-            Some(Err(_)) => return Err(format!("{reason} {PRIVATE_STATE}")),
+            Some(Ok(())) => self.plan.code.restart_reason = reason,
+            Some(Err(_)) => return Err(format!("{reason} {PRIVATE_STATE_ADVICE}")),
         }
         Ok(())
     }
@@ -203,21 +206,23 @@ impl<'a, W: Workspace> Planner<'a, W> {
     }
 
     fn temporary(&mut self, name: &'a str, uses: &[&Use<'a>]) -> Result<(), String> {
-        let doubtful = uses.iter().filter(|place| place.maybe_unset && place.access != Access::Set);
-        for place in doubtful.clone() {
-            if !place.maybe_set && name != "ans" {
-                let reason = carried_over(name, place, uses);
-                if !place.in_branch || uses.iter().any(|place| place.reduces) {
+        let unset_reads =
+            uses.iter().filter(|usage| usage.maybe_unset && usage.access != Access::Set);
+        for usage in unset_reads.clone() {
+            if !usage.maybe_set && name != "ans" {
+                let reason = carried_over(name, usage, uses);
+                if !usage.in_branch || uses.iter().any(|usage| usage.reduces) {
                     return Err(reason);
                 }
-                self.doubt(place, reason);
+                self.note_restart_reason(usage, reason);
             }
-            // These never look a missing variable up as a function, which is where the guard is.
-            if place.writes() || place.in_anonymous {
-                self.checks.entry(place.statement).or_default().insert(name);
+            // A worker's guard is a function with the variable's name. These uses never look a
+            // missing variable up as a function, so a plain read is inserted before them.
+            if usage.writes() || usage.in_anonymous {
+                self.checks.entry(usage.statement).or_default().insert(name);
             }
         }
-        if doubtful.count() > 0 {
+        if unset_reads.count() > 0 {
             self.plan.code.guarded.push(name.into());
         }
         self.plan.temporaries.extend((name != "ans").then(|| name.into()));
@@ -225,8 +230,8 @@ impl<'a, W: Workspace> Planner<'a, W> {
     }
 
     fn reduction(&mut self, name: &str, uses: &[&Use<'a>]) -> Result<(), String> {
-        let writes: Vec<_> = uses.iter().filter(|place| place.writes()).collect();
-        let forms: Vec<Form> =
+        let writes: Vec<_> = uses.iter().filter(|usage| usage.writes()).collect();
+        let forms: Vec<UpdateForm> =
             writes.iter().filter_map(|w| reduction::recognise(&w.statement.children[0])).collect();
         let line = writes[0].line();
         if self.workspace.variable(name).is_none() {
@@ -249,12 +254,12 @@ impl<'a, W: Workspace> Planner<'a, W> {
             ));
         }
         let mut updates = Vec::new();
-        for (place, form) in writes.into_iter().zip(forms) {
-            updates.push(form.update(place, self.workspace));
+        for (usage, form) in writes.into_iter().zip(forms) {
+            updates.push(form.update(usage.line(), usage.in_try, self.workspace));
             let number = Node::new(Kind::Literal, (updates.len() - 1).to_string(), vec![]);
             let operands = Node::new(Kind::Parens, "", [vec![number], form.operands].concat());
             let call = Node::new(Kind::Index, "", vec![identifier(name), operands]);
-            self.replacements.insert(&place.statement.children[0], call);
+            self.replacements.insert(&usage.statement.children[0], call);
         }
         self.plan.code.reductions.push(Reduction { name: name.into(), updates });
         Ok(())
@@ -288,6 +293,7 @@ pub fn plain_source(parfor: &Node) -> Vec<u8> {
     print(&iteration(parfor.children[2].clone()))
 }
 
+/// Wraps the body in a function. A `continue` needs a loop around it, which runs once.
 fn iteration(mut body: Node) -> Node {
     if body.descendants().any(|node| node.kind == Kind::Jump && node.word() == "continue") {
         let once = Node::new(Kind::DoUntil, "", vec![body, Node::new(Kind::Literal, "1", vec![])]);
@@ -297,9 +303,12 @@ fn iteration(mut body: Node) -> Node {
 }
 
 fn assigns_only_fields(uses: &[&Use]) -> bool {
-    let mut writes = uses.iter().filter(|place| place.writes());
-    writes.all(|place| {
-        place.links().first().is_some_and(|it| matches!(it.kind, Kind::Field | Kind::DynamicField))
+    let mut writes = uses.iter().filter(|usage| usage.writes());
+    writes.all(|usage| {
+        usage
+            .links()
+            .first()
+            .is_some_and(|node| matches!(node.kind, Kind::Field | Kind::DynamicField))
     })
 }
 
@@ -313,7 +322,7 @@ fn identifier(name: &str) -> Node {
 }
 
 fn carried_over(name: &str, read: &Use, uses: &[&Use]) -> String {
-    match uses.iter().find(|place| !place.reduces).filter(|_| uses.iter().any(|u| u.reduces)) {
+    match uses.iter().find(|usage| !usage.reduces).filter(|_| uses.iter().any(|u| u.reduces)) {
         Some(other) => format!(
             "'{name}' accumulates, but is also {} at line {}, so its iterations depend on each \
              other. Use it only as '{name} = {name} + ...'.",

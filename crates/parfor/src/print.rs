@@ -21,7 +21,7 @@ impl Printer {
         self
     }
 
-    /// Moves forward to where `node` stood.
+    /// Pads the output up to the line and column of `node` in the original source.
     fn at(&mut self, node: &Node) -> &mut Self {
         while self.line < node.line {
             self.out.push(b'\n');
@@ -152,8 +152,8 @@ impl Printer {
         // A nested function can stand between two of its parent's statements.
         let mut parts: Vec<&Node> = body.children.iter().collect();
         for inner in nested {
-            let place = parts.iter().position(|part| part.line > inner.line);
-            parts.insert(place.unwrap_or(parts.len()), inner);
+            let position = parts.iter().position(|part| part.line > inner.line);
+            parts.insert(position.unwrap_or(parts.len()), inner);
         }
         for part in parts {
             self.node(part);

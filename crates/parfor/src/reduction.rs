@@ -2,11 +2,10 @@
 
 use crate::code::{Operator, Step, Update};
 use crate::syntax::{Kind, Node};
-use crate::uses::Use;
 use crate::workspace::{Function, Workspace};
 
 /// `variable = variable op operands`, in any of its spellings.
-pub struct Form<'a> {
+pub struct UpdateForm<'a> {
     pub variable: &'a str,
     pub operands: Vec<Node>,
     steps: Vec<Step>,
@@ -20,10 +19,15 @@ const ACCUMULATOR: &str = "__accumulator__";
 /// Functions that may take more than the accumulator and one operand.
 const VARIADIC: [&str; 4] = ["cat", "horzcat", "vertcat", "strcat"];
 
-pub fn recognise(expression: &Node) -> Option<Form<'_>> {
+pub fn recognise(expression: &Node) -> Option<UpdateForm<'_>> {
     let variable = expression.children.first()?.name()?;
-    let mut form =
-        Form { variable, operands: vec![], steps: vec![], template: String::new(), callee: vec![] };
+    let mut form = UpdateForm {
+        variable,
+        operands: vec![],
+        steps: vec![],
+        template: String::new(),
+        callee: vec![],
+    };
     match (expression.kind, expression.word(), &expression.children[1..]) {
         (Kind::Prefix | Kind::Postfix, sign @ ("++" | "--"), _) => {
             form.push(operator(&sign[..1])?, false, &Node::new(Kind::Literal, "1", vec![]));
@@ -64,7 +68,7 @@ fn operator(symbol: &str) -> Option<Operator> {
     })
 }
 
-impl<'a> Form<'a> {
+impl<'a> UpdateForm<'a> {
     fn push(&mut self, operator: Operator, prepends: bool, operand: &Node) {
         self.steps.push(Step { operator: operator.into(), prepends });
         self.operands.push(operand.clone());
@@ -88,7 +92,8 @@ impl<'a> Form<'a> {
         Some(())
     }
 
-    /// Takes the `items` beside the accumulator, which must come first or last.
+    /// Takes the `items` beside the accumulator as operands. The accumulator must come first or
+    /// last. Returns whether it comes last.
     fn beside(&mut self, operator: Operator, items: &[Node]) -> Option<bool> {
         let (prepends, operands) = match items {
             [first, rest @ ..] if self.is_variable(first) => (false, rest),
@@ -166,7 +171,8 @@ impl<'a> Form<'a> {
         Some(())
     }
 
-    /// What must be the same in every statement of one reduction.
+    /// The operator, side and function of each step, which must agree in all statements of one
+    /// reduction.
     fn families(&self) -> impl Iterator<Item = (Operator, bool, &[&'a str])> {
         let family = |step: &Step| match step.operator() {
             Operator::Plus | Operator::Minus => (Operator::Plus, false),
@@ -180,7 +186,7 @@ impl<'a> Form<'a> {
         self.steps.iter().map(family).map(|(operator, side)| (operator, side, &self.callee[..]))
     }
 
-    pub fn update(&self, place: &Use, workspace: &impl Workspace) -> Update {
+    pub fn update(&self, line: u32, in_try: bool, workspace: &impl Workspace) -> Update {
         let mut steps = self.steps.clone();
         if let [name @ ("min" | "max")] = self.callee[..]
             && workspace.variable(name).is_none()
@@ -192,12 +198,12 @@ impl<'a> Form<'a> {
             "" => String::new(),
             template => format!("@({ACCUMULATOR}, varargin) {template}"),
         };
-        Update { line: place.line(), in_try: place.in_try, steps, function }
+        Update { line, in_try, steps, function }
     }
 }
 
 /// Whether all `forms` use one operator, and keep to one side where order matters.
-pub fn agree(forms: &[Form]) -> bool {
-    let mut families = forms.iter().flat_map(Form::families);
+pub fn agree(forms: &[UpdateForm]) -> bool {
+    let mut families = forms.iter().flat_map(UpdateForm::families);
     families.next().is_some_and(|first| families.all(|family| family == first))
 }

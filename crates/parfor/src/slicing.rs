@@ -1,13 +1,13 @@
 //! Decides whether each iteration touches only its own part of an array.
 
 use crate::code::Slice;
-use crate::plan::PRIVATE_STATE;
+use crate::state::PRIVATE_STATE_ADVICE;
 use crate::syntax::{Kind, Node};
 use crate::uses::{Access, Names, Use};
 use crate::workspace::{Shape, Workspace};
 
 /// Below this, one whole copy is cheaper than cutting a slice for each chunk.
-const WORTH_SLICING_BYTES: u64 = 64 << 10;
+const MIN_SLICED_BYTES: u64 = 64 << 10;
 
 pub struct Slicer<'a, W> {
     pub loop_variable: &'a str,
@@ -19,31 +19,31 @@ impl<W: Workspace> Slicer<'_, W> {
     /// The slice of an array that is only read, or `None` to broadcast it.
     pub fn input(&self, name: &str, uses: &[&Use]) -> Option<Slice> {
         let slice = self.locate(uses[0]).filter(|slice| slice.lookup.is_empty())?;
-        let agrees = |place: &&Use| {
-            !place.in_anonymous
-                && self.locate(place).is_some_and(|other| {
+        let agrees = |usage: &&Use| {
+            !usage.in_anonymous
+                && self.locate(usage).is_some_and(|other| {
                     (other.position, other.offset, other.spans.len(), &other.lookup)
                         == (slice.position, slice.offset, slice.spans.len(), &slice.lookup)
                 })
         };
         let sliced = uses.iter().all(agrees)
             && self.workspace.variable(name)?.shape == Shape::Array
-            && self.workspace.byte_size(name) >= WORTH_SLICING_BYTES;
+            && self.workspace.byte_size(name) >= MIN_SLICED_BYTES;
         sliced.then_some(Slice { read: true, ..slice })
     }
 
     /// The slice of an array that is assigned in part, or why it has none.
     pub fn output(&self, name: &str, uses: &[&Use]) -> Result<Slice, String> {
         let index = self.loop_variable;
-        let write = uses.iter().find(|place| place.writes()).unwrap_or(&uses[0]);
+        let write = uses.iter().find(|usage| usage.writes()).unwrap_or(&uses[0]);
         let line = write.line();
         let shape = self.workspace.variable(name).map_or(Shape::Array, |variable| variable.shape);
-        let goes_deeper = uses.iter().any(|place| place.writes() && place.links().len() > 1);
+        let goes_deeper = uses.iter().any(|usage| usage.writes() && usage.links().len() > 1);
         if shape == Shape::HandleObject {
             return Err(format!(
                 "line {line} assigns into '{name}', which is a handle object, and workers \
                  have only copies of it. Collect the results in a cell array, and store them after \
-                 the loop. {PRIVATE_STATE}"
+                 the loop. {PRIVATE_STATE_ADVICE}"
             ));
         }
         let Some(slice) = self.locate(write) else {
@@ -53,14 +53,18 @@ impl<W: Workspace> Slicer<'_, W> {
                  whole of '{name}' first if it is a temporary."
             ));
         };
-        for place in uses {
-            let problem = if place.in_anonymous {
+        for usage in uses {
+            let problem = if usage.in_anonymous {
                 "is used inside an anonymous function"
-            } else if !place.links().first().is_some_and(|link| link.reads_as(&write.links()[0])) {
+            } else if !usage
+                .links()
+                .first()
+                .is_some_and(|link| link.equals_ignoring_position(&write.links()[0]))
+            {
                 "is also used whole or with other subscripts"
-            } else if deletes(place) {
+            } else if deletes(usage) {
                 "has elements deleted"
-            } else if place.links()[0].children.iter().any(reaches_past_end) {
+            } else if usage.links()[0].children.iter().any(reaches_past_end) {
                 "grows past its 'end'"
             } else {
                 continue;
@@ -69,11 +73,11 @@ impl<W: Workspace> Slicer<'_, W> {
                 "'{name}' is assigned at line {line} and {problem} at line {}, so its iterations \
                  can depend on each other. Use the same subscripts each time, or work on a \
                  temporary and store that once.",
-                place.line()
+                usage.line()
             ));
         }
         // A deeper assignment may change a handle object within, which only a worker's copy shows.
-        let read = uses.iter().any(|place| needs_content(place))
+        let read = uses.iter().any(|usage| needs_content(usage))
             || goes_deeper && self.workspace.holds_handle(name);
         if read && shape == Shape::Opaque {
             return Err(format!(
@@ -81,8 +85,8 @@ impl<W: Workspace> Slicer<'_, W> {
                  {line}, and workers cannot take a part of it. Keep the results in a cell array."
             ));
         }
-        let reads_elements = uses.iter().any(|place| !place.writes() && place.links().len() == 1);
-        let in_try = uses.iter().any(|place| place.writes() && place.in_try);
+        let reads_elements = uses.iter().any(|usage| !usage.writes() && usage.links().len() == 1);
+        let in_try = uses.iter().any(|usage| usage.writes() && usage.in_try);
         Ok(Slice {
             read,
             written: true,
@@ -94,8 +98,9 @@ impl<W: Workspace> Slicer<'_, W> {
         })
     }
 
-    fn locate(&self, place: &Use) -> Option<Slice> {
-        let link = place.links().first()?;
+    /// The slice that one use implies, if exactly one of its subscripts involves the loop variable.
+    fn locate(&self, usage: &Use) -> Option<Slice> {
+        let link = usage.links().first()?;
         let subscripts = &link.children;
         let mut involved =
             subscripts.iter().enumerate().filter(|(_, node)| node.mentions(self.loop_variable));
@@ -106,7 +111,7 @@ impl<W: Workspace> Slicer<'_, W> {
         let spans = subscripts.iter().map(|node| node.is_colon() || node.mentions("end"));
         let lookup = self.lookup(subscript);
         fits.then_some(Slice {
-            name: place.name.into(),
+            name: usage.name.into(),
             spans: spans.collect(),
             position: position as u32,
             offset: if lookup.is_some() { 0 } else { self.offset(subscript)? },
@@ -115,7 +120,7 @@ impl<W: Workspace> Slicer<'_, W> {
         })
     }
 
-    /// The `todo` of `todo(i)`.
+    /// For a subscript such as `todo(i)`, returns the array's name, `todo`.
     fn lookup<'n>(&self, subscript: &'n Node) -> Option<&'n str> {
         let (name, [index]) = subscript.ungrouped().call()? else { return None };
         let [name] = name[..] else { return None };
@@ -125,7 +130,7 @@ impl<W: Workspace> Slicer<'_, W> {
         fits.then_some(name)
     }
 
-    /// The `k` of `i`, `i + k`, `k + i` or `i - k`.
+    /// Returns the offset in a subscript of the form `i`, `i + k`, `k + i` or `i - k`.
     fn offset(&self, subscript: &Node) -> Option<i64> {
         let is_index = |node: &Node| node.name() == Some(self.loop_variable);
         let node = subscript.ungrouped();
@@ -152,7 +157,8 @@ impl<W: Workspace> Slicer<'_, W> {
     }
 }
 
-/// `s.field` is one value in practice. The worker checks the count of subscripts.
+/// `s.field` could be a list, but is one value in practice. The worker checks the number of
+/// subscripts.
 fn is_field(node: &Node) -> bool {
     node.ungrouped().children.last().is_some_and(|link| link.kind == Kind::Field)
 }
@@ -160,16 +166,16 @@ fn is_field(node: &Node) -> bool {
 /// The fields that the body reads inside a `try` and sets outside one.
 fn probed_fields(uses: &[&Use]) -> Vec<String> {
     let fields = |writes: bool| -> Names {
-        let places = uses.iter().filter(|place| place.writes() == writes && place.in_try != writes);
-        let links = places.filter_map(|place| place.links().get(1));
+        let usages = uses.iter().filter(|usage| usage.writes() == writes && usage.in_try != writes);
+        let links = usages.filter_map(|usage| usage.links().get(1));
         links.filter(|link| link.kind == Kind::Field).map(Node::word).collect()
     };
     fields(false).intersection(&fields(true)).map(|&field| field.into()).collect()
 }
 
 fn set_fields(uses: &[&Use]) -> Vec<String> {
-    let certain = uses.iter().filter(|place| place.writes() && !place.in_branch && !place.in_try);
-    let links = certain.filter_map(|place| place.links().get(1));
+    let certain = uses.iter().filter(|usage| usage.writes() && !usage.in_branch && !usage.in_try);
+    let links = certain.filter_map(|usage| usage.links().get(1));
     links.filter(|link| link.kind == Kind::Field).map(|link| link.word().into()).collect()
 }
 
@@ -179,32 +185,32 @@ fn reaches_past_end(subscript: &Node) -> bool {
     })
 }
 
-/// `x(i) = []`. Only a literal deletes, and `x{i} = []` stores it.
-fn deletes(place: &Use) -> bool {
+/// Whether this is a deletion, `x(i) = []`. Only a literal deletes, and `x{i} = []` stores it.
+fn deletes(usage: &Use) -> bool {
     let is_null = |value: &Node| match value.kind {
         Kind::Matrix => value.children.is_empty(),
         _ => value.string().is_some() && value.text.is_empty(),
     };
-    matches!(place.links(), [link] if link.kind == Kind::Parens)
-        && place.statement.descendants().any(|node| match (node.kind, &node.children[..]) {
+    matches!(usage.links(), [link] if link.kind == Kind::Parens)
+        && usage.statement.descendants().any(|node| match (node.kind, &node.children[..]) {
             (Kind::Assign, [target, value]) => {
-                std::ptr::eq(target, place.node) && is_null(value.ungrouped())
+                std::ptr::eq(target, usage.node) && is_null(value.ungrouped())
             }
             _ => false,
         })
 }
 
 /// Whether a worker needs the array itself for this use, or can just note the assignment.
-fn needs_content(place: &Use) -> bool {
-    let links = place.links();
+fn needs_content(usage: &Use) -> bool {
+    let links = usage.links();
     let plain_parens = matches!(links, [link] if link.kind == Kind::Parens);
     // Octave counts the elements behind a colon in braces, or before a field.
     let counts = !plain_parens && links.iter().flat_map(|link| &link.children).any(Node::is_colon);
-    let silent_statement = place.statement.kind == Kind::Statement && place.statement.text == b";";
+    let silent_statement = usage.statement.kind == Kind::Statement && usage.statement.text == b";";
     // It also counts the targets of a multiple assignment, such as `[y{i}.a] = ...`.
-    let spreads = || links.len() > 1 && place.statement.children[0].kind == Kind::MultiAssign;
-    place.access != Access::SetPart
-        || place.in_try
+    let spreads = || links.len() > 1 && usage.statement.children[0].kind == Kind::MultiAssign;
+    usage.access != Access::SetPart
+        || usage.in_try
         || !silent_statement
         || counts
         || spreads()

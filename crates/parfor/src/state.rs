@@ -1,9 +1,10 @@
-//! What each statement of a function does to state that outlives the call: its global and persistent
-//! variables. A worker follows these facts as it runs, and so learns what an iteration depends on.
+//! Finds what each statement of a function does to shared state: its global and persistent
+//! variables. A worker applies these facts as it runs, and so learns what an iteration depends on.
 
 mod caches;
+pub mod change_set;
+mod function;
 mod guards;
-pub mod ledger;
 mod miss;
 mod taint;
 
@@ -11,8 +12,14 @@ use std::collections::BTreeMap;
 
 use crate::syntax::{Kind, Node};
 use crate::uses::{Access, Names, Use, uses};
+pub use function::LazyInit;
+use function::{FunctionCode, accumulates, addresses, value_of};
 use guards::Guard;
 use taint::Taint;
+
+/// The advice that ends the message when shared state makes a loop run serially.
+pub const PRIVATE_STATE_ADVICE: &str =
+    "If each worker may change its own copy, run parhive.settings ('SharedState', 'private').";
 
 /// These may read any variable of their caller.
 const REACH_BY_NAME: [&str; 11] = [
@@ -29,13 +36,10 @@ const REACH_BY_NAME: [&str; 11] = [
     "source",
 ];
 
-/// These read state that no declaration names.
-const OUTSIDE_READS: [&str; 4] = ["getenv", "getappdata", "isappdata", "evalin"];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Touch {
+pub enum StateAccess {
     Read,
-    /// A guard's read, which leads to a fill if the state is missing.
+    /// A guard's read, which leads to a lazy init if the state is missing.
     Lookup,
     /// A guard's `isempty` of the whole variable.
     Probe,
@@ -50,105 +54,42 @@ pub struct StateUse<'a> {
     pub name: &'a str,
     /// Empty for the whole variable.
     pub field: &'a str,
-    pub touch: Touch,
-}
-
-/// Why a statement that runs only when some state is missing may run in each process.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Fill {
-    #[default]
-    None,
-    /// It takes nothing from the arguments, or makes what belongs to a process.
-    SetUp,
-    /// It keeps what the first call brings. That is right only if all workers keep the same.
-    FirstValue,
-    /// It stores what the function can compute again from the same arguments.
-    Cache,
-    /// A cache by key that other code can read, so the client gets its entries too.
-    Table,
+    pub access: StateAccess,
 }
 
 #[derive(Debug, Default)]
 pub struct StatementFacts<'a> {
     pub uses: Vec<StateUse<'a>>,
+    /// The statement may read any variable by name, as `eval` does.
     pub reads_all: bool,
-    pub fill: Fill,
-    /// The code does not show that the fill runs only once, so only what was missing counts as filled.
+    pub lazy_init: LazyInit,
+    /// The code does not prove that the lazy init runs only once, so only what was missing counts
+    /// as initialized.
     pub is_unproven: bool,
-    /// The fill assigns what the guard tests.
+    /// The lazy init assigns what the guard tests.
     pub is_direct: bool,
     /// The variables that the guard tests.
     pub tested: Vec<&'a str>,
-    /// What the guard tests and what its fill assigns, which must stay in step.
+    /// The variables that the guard tests and that its lazy init assigns, which must stay
+    /// consistent.
     pub group: Vec<&'a str>,
-    /// It is only a part of the statement that those describe.
+    /// The statement is nested inside the lazy init that the fields above describe.
     pub is_nested: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct FunctionFacts<'a> {
-    /// By the statement's place among the function's [`Node::descendants`].
+    /// The key is the statement's index among the function's [`Node::descendants`].
     pub statements: BTreeMap<usize, StatementFacts<'a>>,
     /// The persistent variables that a process sets up before any read, so that it needs no other
     /// process's set-up.
     pub private: Vec<&'a str>,
-    /// Those of them that nothing but the set-up assigns.
+    /// The `private` variables that only the set-up assigns.
     pub only_set_up: Vec<&'a str>,
 }
 
-/// A function's code, and which of its names are state.
-struct Code<'a> {
-    body: &'a Node,
-    uses: Vec<Use<'a>>,
-    persistents: Names<'a>,
-    /// The persistent and global variables.
-    state: Names<'a>,
-    outputs: Names<'a>,
-    parameters: Names<'a>,
-}
-
-impl<'a> Code<'a> {
-    fn uses_in(&self, statements: &[Node]) -> Vec<&Use<'a>> {
-        let inside = addresses(statements);
-        self.uses.iter().filter(|it| inside.contains(&std::ptr::from_ref(it.statement))).collect()
-    }
-
-    fn assignments_to(&self, name: &str) -> impl Iterator<Item = &Use<'a>> {
-        let assigns = move |it: &&Use| it.writes() && it.statement.kind != Kind::Declare;
-        self.uses.iter().filter(move |it| it.name == name).filter(assigns)
-    }
-}
-
-fn addresses(statements: &[Node]) -> std::collections::BTreeSet<*const Node> {
-    statements.iter().flat_map(Node::descendants).map(std::ptr::from_ref).collect()
-}
-
-/// The right side of an assignment that is a statement.
-fn value_of<'a>(write: &Use<'a>) -> Option<&'a Node> {
-    write
-        .statement
-        .children
-        .first()
-        .filter(|_| write.statement.kind == Kind::Statement)?
-        .children
-        .get(1)
-}
-
-fn first_field<'a>(place: &Use<'a>) -> &'a str {
-    place.links().first().filter(|link| link.kind == Kind::Field).map_or("", Node::word)
-}
-
-/// Whether the assignment reads what it assigns, or adds to its end.
-fn accumulates(write: &Use, all: &[Use]) -> bool {
-    let overlaps = |read: &Use| {
-        let both = write.links().iter().zip(read.links());
-        let mut fields = both.take_while(|(a, b)| a.kind == Kind::Field && b.kind == Kind::Field);
-        fields.all(|(written, read)| written.text == read.text)
-    };
-    let same = |it: &&Use| std::ptr::eq(it.statement, write.statement) && it.name == write.name;
-    write.access == Access::Update
-        || write.links().iter().any(|link| link.mentions("end"))
-        || all.iter().filter(same).any(|read| !read.writes() && overlaps(read))
+fn first_field<'a>(usage: &Use<'a>) -> &'a str {
+    usage.links().first().filter(|link| link.kind == Kind::Field).map_or("", Node::word)
 }
 
 /// `s = subsasgn (s, ...)` or `s = setfield (s, ...)`, which sets a part and builds on nothing.
@@ -158,7 +99,7 @@ fn sets_part_by_call(write: &Use) -> bool {
     };
     matches!(callee[..], ["subsasgn" | "setfield"])
         && whole.name() == Some(write.name)
-        && !rest.iter().any(|it| it.mentions(write.name))
+        && !rest.iter().any(|node| node.mentions(write.name))
 }
 
 /// Whether the statement itself is the assignment, so that it has happened when the statement ends.
@@ -168,22 +109,23 @@ fn is_whole_statement(write: &Use) -> bool {
         return false;
     };
     matches!(assignment.kind, Kind::Assign | Kind::MultiAssign)
-        && assignment.children[0].descendants().any(|it| std::ptr::eq(it, write.node))
+        && assignment.children[0].descendants().any(|node| std::ptr::eq(node, write.node))
 }
 
-/// `function` is a `Function`. `globals` are declared for it by other code.
+/// Analyses a `Function` node. `globals` are names that other code has declared global for it.
 pub fn analyse<'a>(function: &'a Node, globals: &'a [String]) -> FunctionFacts<'a> {
     let [outputs, parameters, body, ..] = &function.children[..] else {
         return FunctionFacts::default();
     };
     let declared = |kind: &'static str| {
-        let all =
-            body.descendants().filter(move |it| it.kind == Kind::Declare && it.word() == kind);
+        let all = body
+            .descendants()
+            .filter(move |node| node.kind == Kind::Declare && node.word() == kind);
         all.flat_map(Node::declared_names)
     };
     let persistents: Names = declared("persistent").collect();
     let state = declared("global").chain(globals.iter().map(String::as_str));
-    let code = Code {
+    let code = FunctionCode {
         body,
         uses: uses(body, Names::new()).0,
         state: state.chain(persistents.iter().copied()).collect(),
@@ -195,23 +137,30 @@ pub fn analyse<'a>(function: &'a Node, globals: &'a [String]) -> FunctionFacts<'
     // A loop's body has no parameters, so nothing tells what varies in it.
     let guards = if globals.is_empty() { guards::find(&code, &taint) } else { Vec::new() };
 
-    let places = statement_places(function);
+    let indices = statement_indices(function);
     let mut facts = FunctionFacts::default();
-    for place in code.uses.iter().filter(|it| it.statement.kind != Kind::Declare || !it.writes()) {
-        let Some(&at) = places.get(&std::ptr::from_ref(place.statement)) else { continue };
-        if code.state.contains(place.name) {
-            facts.statements.entry(at).or_default().uses.extend(touches(place, &code, &guards));
-        } else if REACH_BY_NAME.contains(&place.name) && reaches_variables(place) {
-            facts.statements.entry(at).or_default().reads_all = true;
+    for usage in
+        code.uses.iter().filter(|usage| usage.statement.kind != Kind::Declare || !usage.writes())
+    {
+        let Some(&index) = indices.get(&std::ptr::from_ref(usage.statement)) else { continue };
+        if code.state.contains(usage.name) {
+            facts
+                .statements
+                .entry(index)
+                .or_default()
+                .uses
+                .extend(accesses_of(usage, &code, &guards));
+        } else if REACH_BY_NAME.contains(&usage.name) && reaches_variables(usage) {
+            facts.statements.entry(index).or_default().reads_all = true;
         }
     }
     for guard in &guards {
-        for (statement, &fill) in guard.region.iter().zip(&guard.fills) {
+        for (statement, &lazy_init) in guard.region.iter().zip(&guard.lazy_inits) {
             let is_statement =
-                |it: &&Node| std::ptr::eq(*it, statement) || it.kind == Kind::Statement;
+                |node: &&Node| std::ptr::eq(*node, statement) || node.kind == Kind::Statement;
             for part in statement.descendants().filter(is_statement) {
-                let it = facts.statements.entry(places[&std::ptr::from_ref(part)]).or_default();
-                (it.fill, it.is_unproven) = (fill, guard.is_unproven);
+                let it = facts.statements.entry(indices[&std::ptr::from_ref(part)]).or_default();
+                (it.lazy_init, it.is_unproven) = (lazy_init, guard.is_unproven);
                 it.is_direct = guard.is_direct;
                 it.group = guard.group.iter().copied().collect();
                 it.tested = guard.tested.iter().copied().collect();
@@ -228,80 +177,94 @@ pub fn analyse<'a>(function: &'a Node, globals: &'a [String]) -> FunctionFacts<'
 fn reaches_variables(call: &Use) -> bool {
     let arguments = call.links().first().map_or(&[][..], |link| &link.children);
     match call.name {
-        "load" => call.statement.children.first().is_some_and(|it| std::ptr::eq(it, call.node)),
+        "load" => call.statement.children.first().is_some_and(|node| std::ptr::eq(node, call.node)),
         "exist" => arguments.get(1).and_then(Node::string).is_none_or(|kind| kind == "var"),
         _ => true,
     }
 }
 
-/// A clause counts as its `if` or `switch`.
-fn statement_places(function: &Node) -> BTreeMap<*const Node, usize> {
-    let mut places = BTreeMap::new();
-    for (place, node) in function.descendants().enumerate() {
-        places.entry(std::ptr::from_ref(node)).or_insert(place);
-        let clauses = node.children.iter().filter(|it| it.kind == Kind::Clause);
-        places.extend(clauses.map(|it| (std::ptr::from_ref(it), place)));
+/// Maps each node to its index among the descendants. A clause gets that of its `if` or `switch`.
+fn statement_indices(function: &Node) -> BTreeMap<*const Node, usize> {
+    let mut indices = BTreeMap::new();
+    for (index, node) in function.descendants().enumerate() {
+        indices.entry(std::ptr::from_ref(node)).or_insert(index);
+        let clauses = node.children.iter().filter(|node| node.kind == Kind::Clause);
+        indices.extend(clauses.map(|clause| (std::ptr::from_ref(clause), index)));
     }
-    places
+    indices
 }
 
-fn lookup_of(read: &Use, condition: &Node) -> Touch {
+fn lookup_of(read: &Use, condition: &Node) -> StateAccess {
     let is_probe = |node: &Node| match node.call() {
         Some((name, [only])) => name == ["isempty"] && std::ptr::eq(only, read.node),
         _ => false,
     };
     if read.links().is_empty() && condition.descendants().any(is_probe) {
-        Touch::Probe
+        StateAccess::Probe
     } else {
-        Touch::Lookup
+        StateAccess::Lookup
     }
 }
 
-fn touches<'a>(place: &Use<'a>, code: &Code<'a>, guards: &[Guard<'a>]) -> Vec<StateUse<'a>> {
-    let (name, field) = (place.name, first_field(place));
-    let as_use = |touch| StateUse { name, field, touch };
-    let is_part_of = |guard: &&Guard| guard.upkeep.contains(&std::ptr::from_ref(place.node));
-    if !place.writes() {
-        let guard = guards.iter().find(|guard| std::ptr::eq(guard.clause, place.statement));
-        vec![as_use(guard.map_or(Touch::Read, |it| lookup_of(place, &it.clause.children[0])))]
-    } else if sets_part_by_call(place) {
-        vec![as_use(Touch::Read)]
-    } else if accumulates(place, &code.uses) && !guards.iter().any(|it| is_part_of(&it)) {
-        vec![as_use(Touch::Read), as_use(Touch::Accumulate)]
-    } else if place.access != Access::Update
-        && place.links().len() == usize::from(!field.is_empty())
-        && is_whole_statement(place)
+fn accesses_of<'a>(
+    usage: &Use<'a>,
+    code: &FunctionCode<'a>,
+    guards: &[Guard<'a>],
+) -> Vec<StateUse<'a>> {
+    let (name, field) = (usage.name, first_field(usage));
+    let as_use = |access| StateUse { name, field, access };
+    let is_part_of = |guard: &&Guard| guard.maintenance.contains(&std::ptr::from_ref(usage.node));
+    if !usage.writes() {
+        let guard = guards.iter().find(|guard| std::ptr::eq(guard.clause, usage.statement));
+        vec![as_use(
+            guard.map_or(StateAccess::Read, |guard| lookup_of(usage, &guard.clause.children[0])),
+        )]
+    } else if sets_part_by_call(usage) {
+        vec![as_use(StateAccess::Read)]
+    } else if accumulates(usage, &code.uses) && !guards.iter().any(|guard| is_part_of(&guard)) {
+        vec![as_use(StateAccess::Read), as_use(StateAccess::Accumulate)]
+    } else if usage.access != Access::Update
+        && usage.links().len() == usize::from(!field.is_empty())
+        && is_whole_statement(usage)
     {
-        vec![as_use(Touch::Set)]
+        vec![as_use(StateAccess::Set)]
     } else {
-        vec![as_use(Touch::Read)]
+        vec![as_use(StateAccess::Read)]
     }
 }
 
+/// Adds the persistent variable `name` to `facts.private` and `facts.only_set_up`, if it qualifies.
 fn note_privacy<'a>(
     name: &'a str,
-    code: &Code<'a>,
+    code: &FunctionCode<'a>,
     guards: &[Guard<'a>],
     taint: &Taint,
     facts: &mut FunctionFacts<'a>,
 ) {
     let (mut in_set_up, mut dominated) = (addresses(&[]), addresses(&[]));
     for guard in guards {
-        let own = guard.region.iter().zip(&guard.fills).filter(|(_, fill)| **fill == Fill::SetUp);
+        let own = guard
+            .region
+            .iter()
+            .zip(&guard.lazy_inits)
+            .filter(|(_, lazy_init)| **lazy_init == LazyInit::SetUp);
         let own: Vec<_> =
             own.flat_map(|(it, _)| it.descendants()).map(std::ptr::from_ref).collect();
-        if code.assignments_to(name).any(|it| own.contains(&std::ptr::from_ref(it.statement))) {
+        if code.assignments_to(name).any(|usage| own.contains(&std::ptr::from_ref(usage.statement)))
+        {
             in_set_up.extend(own);
             dominated.append(&mut addresses(guard.onwards));
         }
     }
-    let mut reads = code.uses.iter().filter(|it| it.name == name && !it.writes());
+    let mut reads = code.uses.iter().filter(|usage| usage.name == name && !usage.writes());
     if in_set_up.is_empty()
         || taint.belongs_to_process(name)
-        || reads.all(|it| dominated.contains(&std::ptr::from_ref(it.statement)))
+        || reads.all(|usage| dominated.contains(&std::ptr::from_ref(usage.statement)))
     {
         facts.private.push(name);
-        if code.assignments_to(name).all(|it| in_set_up.contains(&std::ptr::from_ref(it.statement)))
+        if code
+            .assignments_to(name)
+            .all(|usage| in_set_up.contains(&std::ptr::from_ref(usage.statement)))
         {
             facts.only_set_up.push(name);
         }

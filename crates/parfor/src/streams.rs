@@ -13,7 +13,8 @@ pub fn combine(key: u64, with: u64) -> u64 {
     mix(mix(key.wrapping_add(GOLDEN_RATIO)) ^ with)
 }
 
-/// The same in every release, so that a seeded program keeps its numbers.
+/// Hashes the bytes. The result must be the same in every release, so that a seeded program keeps
+/// its numbers.
 pub fn digest(bytes: &[u8]) -> u64 {
     let (words, rest) = bytes.as_chunks();
     let words = words.iter().map(|word| u64::from_le_bytes(*word));
@@ -21,7 +22,7 @@ pub fn digest(bytes: &[u8]) -> u64 {
 }
 
 /// Fills a Mersenne Twister's state. Octave's own seeding takes ten times as long.
-pub fn fill_state(key: u64, index: f64, state: &mut [u32]) {
+pub fn seed_generator(key: u64, index: f64, state: &mut [u32]) {
     // Adding 0 makes -0 and 0 the same.
     let (mut counter, index) = (key, mix((index + 0.0).to_bits()));
     for pair in state.chunks_mut(2) {
@@ -42,7 +43,7 @@ mod tests {
         let mut pairs = BTreeSet::new();
         for (key, index) in (0..10).flat_map(|key| (-5..5).map(move |index| (key, index))) {
             let mut state = [0; 624];
-            fill_state(key, index.into(), &mut state);
+            seed_generator(key, index.into(), &mut state);
             pairs.extend(state.as_chunks::<2>().0.iter().copied());
         }
         assert_eq!(pairs.len(), 100 * 312);

@@ -3,7 +3,8 @@
 /// Nesting past this is refused, since the walks over a tree are recursive.
 pub const MAX_DEPTH: usize = 1000;
 
-/// Each variant lists its text and its children.
+/// The kind of a node. Each variant's comment gives the node's text, and then its children in
+/// brackets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 pub enum Kind {
     /// An identifier, `end` or `~`.
@@ -73,7 +74,7 @@ pub enum Kind {
     Declare,
     /// The name; `[Row of outputs, Row of parameters, Block, nested Function ...]`
     Function,
-    /// The loop under study, within the code around it.
+    /// Marks the place of the loop that is being analysed, within the code around it.
     ThisLoop,
 }
 
@@ -117,7 +118,8 @@ impl Node {
         self.kind == Kind::Literal && self.text == b":"
     }
 
-    /// `name(arguments)` or `name.member(arguments)`: the parts of the name, and the arguments.
+    /// For `name(arguments)` or `name.member(arguments)`, returns the parts of the name, and the
+    /// arguments.
     pub fn call(&self) -> Option<(Vec<&str>, &[Node])> {
         let (Kind::Index, [base, fields @ .., last]) = (self.kind, &self.children[..]) else {
             return None;
@@ -153,11 +155,11 @@ impl Node {
     }
 
     /// Equality that ignores positions.
-    pub fn reads_as(&self, other: &Node) -> bool {
+    pub fn equals_ignoring_position(&self, other: &Node) -> bool {
         self.kind == other.kind
             && self.text == other.text
             && self.children.len() == other.children.len()
-            && self.children.iter().zip(&other.children).all(|(a, b)| a.reads_as(b))
+            && self.children.iter().zip(&other.children).all(|(a, b)| a.equals_ignoring_position(b))
     }
 
     /// The names in a `Row` of parameters or outputs, with or without default values.

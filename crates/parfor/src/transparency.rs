@@ -1,4 +1,5 @@
-//! Finds what a body does that cannot be seen in its text, or cannot be done on a worker.
+//! Checks that a body is transparent: its text shows every variable that it uses, and a worker can
+//! run it.
 
 use crate::syntax::{Kind, Node};
 use crate::uses::{Names, Use};
@@ -56,15 +57,15 @@ pub fn check_statements(node: &Node, in_inner_loop: bool) -> Result<(), String> 
 }
 
 /// A call that workers cannot make as the client would. Each has a name and a line.
-pub enum Breach<'a> {
+pub enum Violation<'a> {
     ReachesByName(&'a str, u32),
     NeedsKeyboard(&'a str, u32),
     RunsScript(&'a str, u32),
-    /// With the variable that holds its identifier.
+    /// The name is that of the variable with the file's identifier.
     UsesClientFile(&'a str, u32),
 }
 
-impl Breach<'_> {
+impl Violation<'_> {
     fn explain(self, sharers: &str, construct: &str) -> String {
         match self {
             Self::ReachesByName(name, line) => format!(
@@ -103,13 +104,13 @@ pub fn check_call<'a>(
     call: &Use<'a>,
     written: &Names,
     workspace: &impl Workspace,
-) -> Result<Option<&'a str>, Breach<'a>> {
+) -> Result<Option<&'a str>, Violation<'a>> {
     let (name, line) = (call.name, call.line());
     let arguments = call.links().first().map_or(&[][..], |link| &link.children);
     let strings: Vec<_> = arguments.iter().map(Node::string).collect();
     let is_whole_statement = call.statement.kind == Kind::Statement
         && std::ptr::eq(&call.statement.children[0], call.node);
-    let hidden = || Err(Breach::ReachesByName(name, line));
+    let hidden = || Err(Violation::ReachesByName(name, line));
     match (name, &strings[..]) {
         ("exist", [Some(variable)] | [Some(variable), Some("var")]) => {
             if written.contains(variable) { hidden() } else { Ok(Some(variable)) }
@@ -123,19 +124,19 @@ pub fn check_call<'a>(
             hidden()
         }
         _ if NEED_THE_TERMINAL.contains(&name) && workspace.function(name) == Function::BuiltIn => {
-            Err(Breach::NeedsKeyboard(name, line))
+            Err(Violation::NeedsKeyboard(name, line))
         }
         _ if is_whole_statement
             && arguments.is_empty()
             && workspace.function(name) == Function::Script =>
         {
-            Err(Breach::RunsScript(name, line))
+            Err(Violation::RunsScript(name, line))
         }
         _ if TAKE_A_FILE.contains(&name) => {
             let file = arguments.first().and_then(Node::name).filter(|f| !written.contains(f));
             match file.and_then(|file| workspace.variable(file)?.scalar) {
                 Some(identifier) if workspace.is_open_file(identifier) => {
-                    Err(Breach::UsesClientFile(file.unwrap_or_default(), line))
+                    Err(Violation::UsesClientFile(file.unwrap_or_default(), line))
                 }
                 _ => Ok(None),
             }

@@ -30,9 +30,9 @@ pub struct Use<'a> {
     /// Some path that leads here may have set the name.
     pub maybe_set: bool,
     pub in_anonymous: bool,
-    /// It stands in a branch, which may never run.
+    /// The use is inside a branch, which may never run.
     pub in_branch: bool,
-    /// An error here would be handled by the code itself.
+    /// The use is inside a `try` or an `unwind_protect`, so the code itself handles an error here.
     pub in_try: bool,
     /// The statement has the form of a reduction of this name.
     pub reduces: bool,
@@ -53,7 +53,8 @@ impl<'a> Use<'a> {
     }
 }
 
-/// The uses in `code`, where the `watched` names start unset, and those that may still be at its end.
+/// Returns the uses in `code`, and the names that may still be unset at its end. The `watched`
+/// names start unset.
 pub fn uses<'a>(code: &'a Node, watched: Names<'a>) -> (Vec<Use<'a>>, Names<'a>) {
     let mut walk = Walk::new(code, watched, Names::new());
     walk.statement(code);
@@ -61,8 +62,7 @@ pub fn uses<'a>(code: &'a Node, watched: Names<'a>) -> (Vec<Use<'a>>, Names<'a>)
     (walk.found, walk.unset)
 }
 
-/// The uses in `code`, where a `ThisLoop` unsets the `lost` names, and the names that may still be
-/// unset when `code` ends.
+/// Like [`uses`], for the code around a loop: the `lost` names become unset at the `ThisLoop`.
 pub fn uses_around<'a>(code: &'a Node, lost: Names<'a>) -> (Vec<Use<'a>>, Names<'a>) {
     let mut walk = Walk::new(code, Names::new(), lost);
     walk.statement(code);
@@ -94,7 +94,8 @@ fn targets(node: &Node) -> &[Node] {
 
 struct Walk<'a> {
     found: Vec<Use<'a>>,
-    /// Empty where no path leads, as after `continue`.
+    /// The names that may be unset at this point. It is empty in unreachable code, as after
+    /// `continue`.
     unset: Names<'a>,
     unset_at_jump: Names<'a>,
     unset_at_return: Names<'a>,
@@ -223,7 +224,8 @@ impl<'a> Walk<'a> {
     fn repeated(&mut self, node: &'a Node, pass: impl Fn(&mut Self)) {
         self.ever_set.extend(assigned_names(node));
         let outer_jumps = std::mem::take(&mut self.unset_at_jump);
-        // Only the loop under study unsets names, and a second pass sees what it left.
+        // Only the loop that is being analysed unsets names. A second pass finds the uses that come
+        // before it in the text, but after it in time.
         let holds_this_loop = node.descendants().any(|inner| inner.kind == Kind::ThisLoop);
         for _ in 0..=usize::from(holds_this_loop) {
             self.statement = node;

@@ -7,25 +7,26 @@ use crate::array::{Array, Operand, nonconformant};
 use crate::layout::{Layout, extent, first_long_axis, is_vector, padded, trimmed, with_extent};
 use crate::local::{Local, engine, octave};
 use crate::moving::Requests;
-use crate::subscript::{Places, lengths, slab, spell, whole};
-use crate::team::Team;
-use crate::{misuse, unsupported};
+use crate::subscript::{Indices, lengths, slab, to_subscripts, whole};
+use crate::team::ArrayTeam;
+use crate::{unsupported, unsupported_arguments};
 
-/// Has an array's part for a while, so that it can change in place, and then gives it back.
-pub(super) struct Loan<'a> {
-    lender: &'a Local,
+/// Takes the part out of an array, so that it is unshared and can change in place. Dropping this
+/// puts it back.
+pub(super) struct BorrowedPart<'a> {
+    array: &'a Local,
     pub part: Local,
 }
 
-impl<'a> Loan<'a> {
-    pub fn of(lender: &'a Local) -> Self {
-        Self { lender, part: engine().swap_part(lender, 0.0.into()) }
+impl<'a> BorrowedPart<'a> {
+    pub fn of(array: &'a Local) -> Self {
+        Self { array, part: engine().swap_part(array, 0.0.into()) }
     }
 }
 
-impl Drop for Loan<'_> {
+impl Drop for BorrowedPart<'_> {
     fn drop(&mut self) {
-        engine().swap_part(self.lender, self.part.clone());
+        engine().swap_part(self.array, self.part.clone());
     }
 }
 
@@ -36,12 +37,12 @@ fn cannot_grow() -> Error {
 }
 
 fn without_ones(dims: &[usize]) -> Vec<usize> {
-    dims.iter().copied().filter(|&it| it != 1).collect()
+    dims.iter().copied().filter(|&length| length != 1).collect()
 }
 
-/// Converts the part as Octave would the whole array, which a worker that is assigned nothing must do
-/// too. It comes after all checks, since the part may be the variable's own. A worker's share of a
-/// complex value may be real, so `is_complex` tells of the whole.
+/// Converts the part to the class that Octave would give the whole array. A worker that is assigned
+/// nothing must do this too. Call it after all checks, since the part may be the variable's own.
+/// `is_complex` describes the whole given value, of which a worker's share may be real.
 fn widen(part: &mut Local, given: &Local, is_complex: bool) -> Result<()> {
     let ([old, new], one) = ([&*part, given].map(Local::facts), [Local::from(1)]);
     if old.class == new.class && (old.is_sparse || !new.is_sparse) {
@@ -50,37 +51,39 @@ fn widen(part: &mut Local, given: &Local, is_complex: bool) -> Result<()> {
     let mut model = Local::blank(&[2, 2], &old.class, old.is_sparse)?;
     let sample = Local::blank(&[1, 1], &new.class, new.is_sparse)?;
     model.set(&one, &if is_complex { octave!("complex", &sample, 1)? } else { sample })?;
-    let due = model.facts();
-    if due.class != old.class {
-        *part = octave!(&due.class, &*part)?;
+    let expected = model.facts();
+    if expected.class != old.class {
+        *part = octave!(&expected.class, &*part)?;
     }
-    if due.is_sparse && !old.is_sparse {
+    if expected.is_sparse && !old.is_sparse {
         *part = octave!("sparse", &*part)?;
     }
     Ok(())
 }
 
-impl Team {
+impl ArrayTeam {
     fn with_dims(&self, given: Operand, dims: &[usize]) -> Result<Operand> {
         Ok(match given {
             same if same.dims() == trimmed(dims) => same,
             Operand::Ordinary(it) => Operand::Ordinary(it.reshaped(dims)?),
-            Operand::Spread(it) => Operand::Spread(self.reshape(it, self.usual(dims))?),
+            Operand::Partitioned(it) => {
+                Operand::Partitioned(self.reshape(it, self.default_layout(dims))?)
+            }
         })
     }
 
-    /// The block lies within the layout.
+    /// Assigns `given` to `block`, which must lie within the array.
     fn store(
         &self,
         part: &mut Local,
         layout: &Layout,
-        block: &[Places],
+        block: &[Indices],
         given: Operand,
     ) -> Result<()> {
         let block =
             [block, &whole(&vec![1; layout.dims.len().saturating_sub(block.len())])].concat();
         let (dims, within) =
-            (lengths(&block), |rank| block[layout.axis].within(layout.stretch(rank)));
+            (lengths(&block), |rank| block[layout.axis].within(layout.range_of(rank)));
         let is_complex = given.is_complex();
         let values = match given.whole().filter(|_| given.count() == 1) {
             Some(scalar) => scalar.clone(),
@@ -98,28 +101,28 @@ impl Team {
         if lengths(&own).contains(&0) {
             Ok(())
         } else {
-            part.set(&spell(&own, &part.dims()), &values)
+            part.set(&to_subscripts(&own, &part.dims()), &values)
         }
     }
 
-    /// To other sizes, with zeros where there was nothing.
+    /// Resizes the array, and pads it with zeros.
     pub fn resize(&self, array: Array, dims: &[usize]) -> Result<Array> {
         let (old, dims) = (padded(&array.dims(), dims.len()), padded(dims, array.dims().len()));
         let axis = array.layout.axis;
         let layout = if extent(&old, axis) == extent(&dims, axis) && extent(&old, axis) > 1 {
             array.layout.resized(&dims)
         } else {
-            self.usual(&dims)
+            self.default_layout(&dims)
         };
         let kept =
             whole(&old.iter().zip(&dims).map(|(old, new)| *old.min(new)).collect::<Vec<_>>());
         let mut part = array.blank(&layout.part_dims(self.rank))?;
         let array = if lengths(&kept) == old { array } else { self.block(&array, &kept)? };
-        self.store(&mut part, &layout, &kept, Operand::Spread(array))?;
+        self.store(&mut part, &layout, &kept, Operand::Partitioned(array))?;
         self.finish(part, layout)
     }
 
-    /// Whatever `change` does, to a part of this layout, happens in place if the target has that layout.
+    /// Runs `change` on the part of `prepared`, or in place on that of `target` if there is none.
     fn change(
         &self,
         target: &Local,
@@ -130,9 +133,9 @@ impl Team {
             Some(array) => array,
             None => {
                 let layout = self.array(target)?.layout;
-                let mut loan = Loan::of(target);
-                change(&mut loan.part, &layout)?;
-                return self.finish(loan.part.clone(), layout);
+                let mut borrowed = BorrowedPart::of(target);
+                change(&mut borrowed.part, &layout)?;
+                return self.finish(borrowed.part.clone(), layout);
             }
         };
         change(&mut part, &layout)?;
@@ -151,23 +154,25 @@ impl Team {
             };
             let mut lengths = lengths.into_iter();
             let takes_one =
-                |it: &Local| given.dims().len() == count || it.is(":") || it.count() != 1;
+                |value: &Local| given.dims().len() == count || value.is(":") || value.count() != 1;
             seen = subscripts
                 .iter()
-                .map(|it| takes_one(it).then(|| lengths.next()).flatten().unwrap_or(1))
+                .map(|subscript| {
+                    takes_one(subscript).then(|| lengths.next()).flatten().unwrap_or(1)
+                })
                 .collect();
         }
         let block = subscripts
             .iter()
             .zip(&seen)
-            .map(|(it, &length)| self.places(it, length))
+            .map(|(it, &length)| self.indices(it, length))
             .collect::<Result<Vec<_>>>()?;
         let present = if dims == [0, 0] { vec![0; count] } else { seen };
         let needed: Vec<_> =
             block.iter().zip(&present).map(|(it, &length)| it.reach().max(length)).collect();
         let prepared = match (needed == present, count < dims.len()) {
             (true, false) => None,
-            (true, true) => Some(self.reshape(self.array(target)?, self.usual(&present))?),
+            (true, true) => Some(self.reshape(self.array(target)?, self.default_layout(&present))?),
             (false, false) => Some(self.resize(self.array(target)?, &needed)?),
             (false, true) => return Err(cannot_grow()),
         };
@@ -188,9 +193,9 @@ impl Team {
         given: Operand,
     ) -> Result<()> {
         let listed = match &selection {
-            Selection::Places(places) => Layout::usual(&[places.len(), 1], self.size),
+            Selection::Indices(indices) => Layout::default_layout(&[indices.len(), 1], self.size),
             Selection::Mask(mask) => {
-                Layout::new(&[0, 1], 0, &self.tell(&octave!("nnz", mask)?.sizes()?)?.concat())
+                Layout::new(&[0, 1], 0, &self.all_gather(&octave!("nnz", mask)?.sizes()?)?.concat())
             }
             Selection::List(_, layout) => layout.clone(),
         };
@@ -200,22 +205,22 @@ impl Team {
             return Err(nonconformant("=", &[count, 1], &given.dims()));
         }
         let is_complex = given.is_complex();
-        let values = |wanted: &dyn Fn(usize) -> Places| match scalar.clone() {
+        let values = |wanted: &dyn Fn(usize) -> Indices| match scalar.clone() {
             Some(scalar) => Ok(scalar),
             None => self.block_of(&self.with_dims(given, &[count, 1])?, |rank| {
                 slab(&[count, 1], 0, wanted(rank))
             }),
         };
         let (subscript, values) = match selection {
-            Selection::Places(places) => {
-                let within = |rank| places.within(column.stretch(rank));
+            Selection::Indices(indices) => {
+                let within = |rank| indices.within(column.range_of(rank));
                 (within(self.rank).1.to_local(), values(&|rank| within(rank).0)?)
             }
-            Selection::Mask(mask) => (mask, values(&|rank| listed.stretch(rank).into())?),
-            Selection::List(places, _) => {
-                let values = values(&|rank| listed.stretch(rank).into())?;
+            Selection::Mask(mask) => (mask, values(&|rank| listed.range_of(rank).into())?),
+            Selection::List(indices, _) => {
+                let values = values(&|rank| listed.range_of(rank).into())?;
                 widen(part, &values, is_complex)?;
-                return Requests::exchange(self, column, &places)?.write(
+                return Requests::exchange(self, column, &indices)?.write(
                     self,
                     part,
                     &values,
@@ -245,8 +250,10 @@ impl Team {
         }
         let mut prepared =
             (!original.is_in_order()).then(|| self.in_order(self.array(target)?)).transpose()?;
-        let (mut selection, reach) =
-            self.select(subscript, &prepared.as_ref().map_or(&original, |it| &it.layout).flat())?;
+        let (mut selection, reach) = self.select(
+            subscript,
+            &prepared.as_ref().map_or(&original, |array| &array.layout).flat(),
+        )?;
         let grows = reach > original.count();
         if grows {
             let longer = match dims[..] {
@@ -265,9 +272,17 @@ impl Team {
     }
 }
 
-/// `(array, value, subscripts...)`. The array must be its variable's own, since it may change in place.
-pub fn assign(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
-    let [target, given, subscripts @ ..] = arguments else { return misuse(function) };
+/// Assignment. The arguments are the array, the value and the subscripts. The array must be its
+/// variable's own, since it may change in place.
+pub fn assign(
+    team: &ArrayTeam,
+    function: &str,
+    arguments: &[Local],
+    _: usize,
+) -> Result<Vec<Local>> {
+    let [target, given, subscripts @ ..] = arguments else {
+        return unsupported_arguments(function);
+    };
     let given = match (target.facts().class == "cell", given.facts().class == "cell") {
         (true, false) => Operand::Ordinary(
             engine().cell(&[team
@@ -278,20 +293,25 @@ pub fn assign(team: &Team, function: &str, arguments: &[Local], _: usize) -> Res
         ),
         (false, true) => return Err(unsupported("assigning cells to an array of numbers")),
         _ if given.facts().is_sparse && subscripts.len().max(target.dims().len()) > 2 => {
-            Operand::Spread(team.map(&team.array(given)?, |part| octave!("full", part))?)
+            Operand::Partitioned(team.map(&team.array(given)?, |part| octave!("full", part))?)
         }
         _ => team.operand(given)?,
     };
     match subscripts {
-        [] => misuse(function),
+        [] => unsupported_arguments(function),
         [only] => team.assign_elements(target, &team.operand(only)?, given)?.into_outputs(),
         _ => team.assign_block(target, subscripts, given)?.into_outputs(),
     }
 }
 
-/// `(array, subscripts...)`
-pub fn delete(team: &Team, function: &str, arguments: &[Local], _: usize) -> Result<Vec<Local>> {
-    let [target, subscripts @ ..] = arguments else { return misuse(function) };
+/// Deletion. The arguments are the array and its subscripts.
+pub fn delete(
+    team: &ArrayTeam,
+    function: &str,
+    arguments: &[Local],
+    _: usize,
+) -> Result<Vec<Local>> {
+    let [target, subscripts @ ..] = arguments else { return unsupported_arguments(function) };
     let (array, dims) = (team.array(target)?, target.dims());
     if let [only] = subscripts {
         let kept = team
@@ -301,7 +321,7 @@ pub fn delete(team: &Team, function: &str, arguments: &[Local], _: usize) -> Res
             )?
             .into_value()?;
         check_reach(
-            team.select(&team.operand(only)?, &team.usual(&dims).flat())?.1,
+            team.select(&team.operand(only)?, &team.default_layout(&dims).flat())?.1,
             array.layout.count(),
             &dims,
         )?;
@@ -310,29 +330,33 @@ pub fn delete(team: &Team, function: &str, arguments: &[Local], _: usize) -> Res
             &team.operand(only)?,
             Operand::Ordinary(octave!("false")?),
         )?;
-        let rest = team.elements(array.clone(), &Operand::Spread(kept))?;
+        let rest = team.elements(array.clone(), &Operand::Partitioned(kept))?;
         let left = match rest.layout.count() {
             all if all == array.layout.count() => return array.into_outputs(),
             _ if only.is(":") => vec![0, 0],
             count if is_vector(&dims) => with_extent(&dims, first_long_axis(&dims), count),
             count => vec![1, count],
         };
-        return team.reshape(rest, team.usual(&left))?.into_outputs();
+        return team.reshape(rest, team.default_layout(&left))?.into_outputs();
     }
     let dims = padded(&dims, subscripts.len());
     let block = subscripts
         .iter()
         .zip(&dims)
-        .map(|(it, &length)| team.places(it, length))
+        .map(|(it, &length)| team.indices(it, length))
         .collect::<Result<Vec<_>>>()?;
     let partial: Vec<_> =
         (0..block.len()).filter(|&axis| !block[axis].is_all_of(dims[axis])).collect();
     let axis = match partial[..] {
-        _ if subscripts.iter().zip(&block).any(|(it, places)| places.len() == 0 && !it.is(":")) => {
+        _ if subscripts
+            .iter()
+            .zip(&block)
+            .any(|(it, indices)| indices.len() == 0 && !it.is(":")) =>
+        {
             return array.into_outputs();
         }
         [axis] if block.len() == dims.len() => axis,
-        [] => subscripts.iter().position(|it| !it.is(":")).unwrap_or(0),
+        [] => subscripts.iter().position(|value| !value.is(":")).unwrap_or(0),
         _ => {
             return Err(Error {
                 id: "Octave:index-out-of-bounds".into(),
@@ -342,10 +366,10 @@ pub fn delete(team: &Team, function: &str, arguments: &[Local], _: usize) -> Res
     };
     check_reach(block[axis].reach(), dims[axis], &dims)?;
     let mut stays = vec![true; dims[axis]];
-    block[axis].iter().for_each(|place| stays[place] = false);
+    block[axis].iter().for_each(|index| stays[index] = false);
     team.block(
         &array,
-        &slab(&dims, axis, (0..dims[axis]).filter(|&it| stays[it]).collect::<Places>()),
+        &slab(&dims, axis, (0..dims[axis]).filter(|&index| stays[index]).collect::<Indices>()),
     )?
     .into_outputs()
 }

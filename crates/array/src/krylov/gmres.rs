@@ -3,14 +3,14 @@
 use num_complex::Complex64;
 use parhive_core::Result;
 
-use super::{Flag, Solution, System, complex_column, complex_numbers};
+use super::{Flag, LinearSystem, Solution, complex_column, complex_numbers};
 use crate::local::{Local, octave};
 
 /// The small least-squares problem, which rotations keep triangular.
 struct Projection {
     columns: Vec<Vec<Complex64>>,
     rotations: Vec<(Complex64, Complex64)>,
-    side: Vec<Complex64>,
+    right_side: Vec<Complex64>,
 }
 
 fn rotate(pair: &mut [Complex64], (cosine, sine): (Complex64, Complex64)) {
@@ -23,40 +23,45 @@ impl Projection {
     fn add(&mut self, mut column: Vec<Complex64>) -> Option<f64> {
         let step = self.rotations.len();
         self.rotations.iter().enumerate().for_each(|(row, it)| rotate(&mut column[row..], *it));
-        let length =
-            Some(column[step].norm().hypot(column[step + 1].norm())).filter(|it| it.is_normal())?;
+        let length = Some(column[step].norm().hypot(column[step + 1].norm()))
+            .filter(|norm| norm.is_normal())?;
         let rotation = (column[step] / length, column[step + 1] / length);
-        self.side.push(Complex64::ZERO);
-        [&mut column, &mut self.side].into_iter().for_each(|it| rotate(&mut it[step..], rotation));
+        self.right_side.push(Complex64::ZERO);
+        [&mut column, &mut self.right_side]
+            .into_iter()
+            .for_each(|vector| rotate(&mut vector[step..], rotation));
         self.rotations.push(rotation);
         self.columns.push(column);
-        Some(self.side[step + 1].norm())
+        Some(self.right_side[step + 1].norm())
     }
 
     fn solve(mut self) -> Vec<Complex64> {
-        self.side.pop();
+        self.right_side.pop();
         for (step, column) in self.columns.iter().enumerate().rev() {
-            let weight = self.side[step] / column[step];
-            self.side[step] = weight;
-            self.side
+            let weight = self.right_side[step] / column[step];
+            self.right_side[step] = weight;
+            self.right_side
                 .iter_mut()
                 .zip(column)
                 .take(step)
                 .for_each(|(it, factor)| *it -= weight * factor);
         }
-        self.side
+        self.right_side
     }
 }
 
-impl System<'_> {
-    /// Takes from `vector` what the `basis` has of it, twice for the sake of rounding. Returns those shares.
+impl LinearSystem<'_> {
+    /// Subtracts from `vector` its projection on the `basis`, twice to limit rounding errors.
+    /// Returns the coefficients.
     fn orthogonalize(&self, basis: &Local, vector: &mut Local) -> Result<Vec<Complex64>> {
         let mut total = Local::from(0.0);
         for _ in 0..2 {
             let shares = octave!(
                 "ctranspose",
-                self.team
-                    .fold("plus", octave!("mtimes", octave!("ctranspose", &*vector)?, basis)?)?
+                self.team.all_reduce(
+                    "plus",
+                    octave!("mtimes", octave!("ctranspose", &*vector)?, basis)?
+                )?
             )?;
             *vector = octave!("minus", &*vector, octave!("mtimes", basis, &shares)?)?;
             total = octave!("plus", total, shares)?;
@@ -64,23 +69,27 @@ impl System<'_> {
         complex_numbers(&total)
     }
 
-    /// Returns the correction. Each step adds its residual.
+    /// Runs one cycle between restarts, and returns the correction. Each step appends to
+    /// `residuals`.
     fn cycle(
         &self,
         mut vector: Local,
-        most_steps: usize,
+        max_steps: usize,
         goal: f64,
         residuals: &mut Vec<f64>,
     ) -> Result<Local> {
         let mut length = self.norm(&vector)?;
-        let mut projection =
-            Projection { columns: Vec::new(), rotations: Vec::new(), side: vec![length.into()] };
+        let mut projection = Projection {
+            columns: Vec::new(),
+            rotations: Vec::new(),
+            right_side: vec![length.into()],
+        };
         let mut basis = Local::blank(&[vector.dims()[0], 0], "double", false)?;
         let first = |basis: &Local, count: usize| basis.at(&[":".into(), (0..count).into()]);
-        for step in 0..most_steps {
+        for step in 0..max_steps {
             if step == basis.dims()[1] {
                 basis =
-                    octave!("resize", &basis, basis.dims()[0], (2 * step).max(8).min(most_steps))?;
+                    octave!("resize", &basis, basis.dims()[0], (2 * step).max(8).min(max_steps))?;
             }
             let unit = octave!("rdivide", vector, length)?;
             basis.set(&[":".into(), (step + 1).into()], &unit)?;
@@ -100,12 +109,13 @@ impl System<'_> {
 
     pub(super) fn gmres(&self, restart: Option<usize>, most: Option<usize>) -> Result<Solution> {
         let size = self.layout.count();
-        let (restart, most_steps) = match (restart.filter(|&it| it > 0 && it < size), most) {
+        let (restart, max_steps) = match (restart.filter(|&steps| steps > 0 && steps < size), most)
+        {
             (Some(restart), Some(cycles)) => (restart, restart.saturating_mul(cycles)),
             (Some(restart), None) => (restart, size.min(10 * restart)),
             (None, most) => (size, most.unwrap_or(size.min(10))),
         };
-        let scale = self.norm(&self.precondition(self.side.clone())?)?;
+        let scale = self.norm(&self.precondition(self.right_side.clone())?)?;
         let (mut part, mut residuals, mut steps) = (self.start.clone(), Vec::new(), vec![0, 0]);
         let mut earlier = f64::INFINITY;
         loop {
@@ -115,12 +125,12 @@ impl System<'_> {
             let taken = residuals.len() - 1;
             let flag = match () {
                 () if norm <= self.tolerance * scale => Flag::Converged,
-                () if taken >= most_steps => Flag::OutOfSteps,
+                () if taken >= max_steps => Flag::OutOfSteps,
                 () if norm.is_nan() || norm >= earlier => Flag::Stagnated,
                 () => {
                     let correction = self.cycle(
                         residual,
-                        restart.min(most_steps - taken),
+                        restart.min(max_steps - taken),
                         self.tolerance * scale,
                         &mut residuals,
                     )?;

@@ -6,14 +6,15 @@ use crate::array::{Operand, nonconformant};
 use crate::layout::Layout;
 use crate::local::{Local, engine, first, octave};
 use crate::moving::Requests;
-use crate::subscript::Places;
-use crate::team::Team;
+use crate::subscript::Indices;
+use crate::team::ArrayTeam;
 
-pub enum Operator {
-    /// This worker's rows, with only the columns that hold anything, and the way to those elements.
+pub enum LinearOperator {
+    /// This worker's rows without their all-zero columns, and the requests that fetch the vector's
+    /// matching elements.
     Sparse(Local, Requests),
     Dense(Operand),
-    /// The user's. It takes a codistributed vector.
+    /// The user's function, which takes a codistributed vector.
     Function(Local),
     /// This worker's part of a diagonal to divide by.
     Divisor(Local),
@@ -23,7 +24,7 @@ fn is_function(given: &Local) -> bool {
     ["function_handle", "char", "inline"].contains(&&*given.facts().class)
 }
 
-fn square(team: &Team, vectors: &Layout, given: &Local) -> Result<Operand> {
+fn square(team: &ArrayTeam, vectors: &Layout, given: &Local) -> Result<Operand> {
     if given.dims() == [vectors.dims[0]; 2] {
         team.operand(given)
     } else {
@@ -31,8 +32,8 @@ fn square(team: &Team, vectors: &Layout, given: &Local) -> Result<Operand> {
     }
 }
 
-impl Operator {
-    pub fn product(team: &Team, vectors: &Layout, given: &Local) -> Result<Self> {
+impl LinearOperator {
+    pub fn product(team: &ArrayTeam, vectors: &Layout, given: &Local) -> Result<Self> {
         if is_function(given) {
             return Ok(Self::Function(given.clone()));
         } else if !given.facts().is_sparse {
@@ -40,14 +41,14 @@ impl Operator {
         }
         let rows =
             team.part_under(&square(team, vectors, given)?, &vectors.resized(&given.dims()))?;
-        let used = Places::of(&octave!("any", &rows, 1)?, 0)?;
+        let used = Indices::of(&octave!("any", &rows, 1)?, 0)?;
         Ok(Self::Sparse(
             rows.at(&[":".into(), used.to_local()])?,
             Requests::exchange(team, vectors, &used)?,
         ))
     }
 
-    pub fn inverse(team: &Team, vectors: &Layout, given: &Local) -> Result<Self> {
+    pub fn inverse(team: &ArrayTeam, vectors: &Layout, given: &Local) -> Result<Self> {
         if is_function(given) {
             return Ok(Self::Function(given.clone()));
         }
@@ -57,11 +58,11 @@ impl Operator {
         )?;
         let diagonal = octave!(
             "full",
-            octave!("diag", columns.at(&[vectors.stretch(team.rank).into(), ":".into()])?)?
+            octave!("diag", columns.at(&[vectors.range_of(team.rank).into(), ":".into()])?)?
         )?
         .as_column()?;
         let is_off = octave!("nnz", &columns)?.number()? > octave!("nnz", &diagonal)?.number()?;
-        if team.total(is_off.into())? > 0 {
+        if team.all_sum(is_off.into())? > 0 {
             fail!(
                 ErrorId::DistributedUnsupported,
                 "a preconditioner of a distributed system must be a diagonal matrix, or a function. For another, gather the system."
@@ -70,7 +71,7 @@ impl Operator {
         Ok(Self::Divisor(diagonal))
     }
 
-    pub fn apply(&self, team: &Team, vectors: &Layout, part: &Local) -> Result<Local> {
+    pub fn apply(&self, team: &ArrayTeam, vectors: &Layout, part: &Local) -> Result<Local> {
         let vector = || team.finish(part.clone(), vectors.clone());
         let image = match self {
             Self::Sparse(rows, reach) => {
@@ -78,7 +79,7 @@ impl Operator {
             }
             Self::Divisor(diagonal) => return octave!("rdivide", part, diagonal),
             Self::Dense(matrix) => {
-                Operand::Spread(team.multiply(matrix, &Operand::Spread(vector()?))?)
+                Operand::Partitioned(team.multiply(matrix, &Operand::Partitioned(vector()?))?)
             }
             Self::Function(function) => {
                 team.operand(&first(engine().call(function, &[vector()?.into_value()?], 1)?)?)?

@@ -1,12 +1,12 @@
 //! Recognises the conditions that hold when state is missing.
 
+use super::function::{FunctionCode, OUTSIDE_READS};
 use super::taint::Taint;
-use super::{Code, OUTSIDE_READS};
 use crate::syntax::{Kind, Node};
 use crate::uses::Names;
 
-/// Each is true when what it looks for is there.
-pub const FINDS: [&str; 16] = [
+/// Functions that return true when what they look for is present.
+pub const PRESENCE_TESTS: [&str; 16] = [
     "isKey",
     "isfield",
     "ismember",
@@ -26,19 +26,19 @@ pub const FINDS: [&str; 16] = [
 ];
 pub const SIZES: [&str; 5] = ["numel", "length", "size", "rows", "columns"];
 /// How many local variables may lie between a condition and the state that it tests.
-const MOST_STEPS: usize = 3;
+const MAX_STEPS: usize = 3;
 
 /// A condition that holds when state is missing.
 #[derive(Default)]
 pub struct Miss<'a> {
     pub tested: Names<'a>,
-    /// It compares the state with the arguments.
+    /// The condition compares the state with the function's arguments.
     pub is_keyed: bool,
-    /// It compares the state with a constant, so it may be a state machine's.
+    /// The condition compares the state with a constant, so it may belong to a state machine.
     pub is_flag: bool,
-    /// It compares by size, so the state may be a running maximum.
+    /// The condition is an inequality, so the state may be a running maximum.
     pub is_ordered: bool,
-    /// It may hold for another reason too.
+    /// The condition may also hold when the state is present.
     pub has_other_cause: bool,
 }
 
@@ -55,7 +55,7 @@ impl Miss<'_> {
 
 /// One clause of an `if`, in its function.
 pub(super) struct Clause<'a, 'f> {
-    pub code: &'f Code<'a>,
+    pub code: &'f FunctionCode<'a>,
     pub taint: &'f Taint<'a>,
     pub clause: &'a Node,
 }
@@ -70,7 +70,8 @@ pub fn callee(node: &Node) -> Option<&str> {
 }
 
 impl<'a> Clause<'a, '_> {
-    /// What `node` tests, if it has the value `holds` when state is missing.
+    /// Describes the condition `node`, if its value is `holds` when state is missing. `steps`
+    /// counts the local variables that were followed to reach it.
     pub fn miss(&self, node: &'a Node, holds: bool, steps: usize) -> Option<Miss<'a>> {
         let node = node.ungrouped();
         let of_state = |node| self.test_of(node);
@@ -93,11 +94,11 @@ impl<'a> Clause<'a, '_> {
             }
             (Kind::Binary, operator @ ("<" | "<=" | ">" | ">="), [left, right]) => {
                 let smaller = if operator.starts_with('<') == holds { left } else { right };
-                let is_size = callee(smaller).is_some_and(|it| SIZES.contains(&it));
+                let is_size = callee(smaller).is_some_and(|name| SIZES.contains(&name));
                 of_state(smaller)?;
                 of_state(node)
-                    .filter(|it| it.is_keyed)
-                    .map(|it| Miss { is_ordered: !is_size, ..it })
+                    .filter(|miss| miss.is_keyed)
+                    .map(|miss| Miss { is_ordered: !is_size, ..miss })
             }
             _ if matches!(callee(node), Some("isempty" | "isnan")) => {
                 of_state(node).filter(|_| holds)
@@ -107,16 +108,18 @@ impl<'a> Clause<'a, '_> {
             {
                 self.miss(inner, holds, steps)
             }
-            _ if callee(node).is_some_and(|it| FINDS.contains(&it) || it == "evalin") => {
+            _ if callee(node)
+                .is_some_and(|name| PRESENCE_TESTS.contains(&name) || name == "evalin") =>
+            {
                 of_state(node).filter(|_| !holds)
             }
             _ if let Some(value) = node.name().and_then(|name| self.definition(name)) => {
-                self.miss(value, holds, steps + 1).filter(|_| steps < MOST_STEPS)
+                self.miss(value, holds, steps + 1).filter(|_| steps < MAX_STEPS)
             }
             _ => {
                 let base = node.children.first().unwrap_or(node).name()?;
                 self.code.state.contains(base).then_some(())?;
-                of_state(node).map(|it| Miss { is_flag: true, ..it })
+                of_state(node).map(|miss| Miss { is_flag: true, ..miss })
             }
         }
     }
@@ -124,8 +127,8 @@ impl<'a> Clause<'a, '_> {
     /// What a local variable was last assigned before the clause.
     fn definition(&self, name: &str) -> Option<&'a Node> {
         let before =
-            self.code.uses.iter().take_while(|it| !std::ptr::eq(it.statement, self.clause));
-        let last = before.filter(|it| it.name == name && it.writes()).last()?;
+            self.code.uses.iter().take_while(|usage| !std::ptr::eq(usage.statement, self.clause));
+        let last = before.filter(|usage| usage.name == name && usage.writes()).last()?;
         let assignment =
             last.statement.children.first().filter(|_| !self.code.state.contains(name))?;
         let is_plain = last.statement.kind == Kind::Statement && !last.node.mentions("end");
@@ -135,9 +138,9 @@ impl<'a> Clause<'a, '_> {
     /// The state that `node` looks at, directly or through local variables.
     fn test_of(&self, node: &'a Node) -> Option<Miss<'a>> {
         let (mut miss, mut nodes) = (Miss::default(), vec![node]);
-        for _ in 0..=MOST_STEPS {
+        for _ in 0..=MAX_STEPS {
             let names = std::mem::take(&mut nodes).into_iter().flat_map(Node::descendants);
-            for name in names.filter(|it| it.kind == Kind::Name).map(Node::word) {
+            for name in names.filter(|node| node.kind == Kind::Name).map(Node::word) {
                 if self.code.state.contains(name) || OUTSIDE_READS.contains(&name) {
                     miss.tested.insert(name);
                 }

@@ -3,26 +3,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A read of what a chunk had not set itself.
+/// A chunk's read of state that it had not set itself.
 pub struct Read<'a> {
     pub key: &'a str,
-    /// Empty for all of them, but for those in `except`.
+    /// The field that was read. If empty, all fields were read but those in `except`.
     pub field: &'a str,
     pub except: &'a [String],
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct ChangeSet {
     /// The changed fields of each piece of state. The empty name stands for the whole.
     changed: BTreeMap<String, BTreeSet<String>>,
 }
 
-impl Ledger {
+impl ChangeSet {
     pub fn note_change(&mut self, key: &str, field: &str) {
         self.changed.entry(key.into()).or_default().insert(field.into());
     }
 
-    /// The changed field that `read` has missed, if any.
+    /// The first changed field that `read` covers, if any.
     pub fn conflict(&self, read: &Read) -> Option<&str> {
         let is_read = |field: &&String| match read.field {
             "" => !read.except.contains(field),
@@ -38,10 +38,10 @@ mod tests {
 
     #[test]
     fn a_read_conflicts_only_with_the_fields_that_it_covers() {
-        let mut ledger = Ledger::default();
-        ledger.note_change("options", "current");
-        ledger.note_change("total", "");
-        let conflict = |key, field, except| ledger.conflict(&Read { key, field, except });
+        let mut change_set = ChangeSet::default();
+        change_set.note_change("options", "current");
+        change_set.note_change("total", "");
+        let conflict = |key, field, except| change_set.conflict(&Read { key, field, except });
         let current = ["current".to_string()];
         assert_eq!(conflict("options", "", &[]), Some("current"));
         assert_eq!(conflict("options", "current", &[]), Some("current"));
