@@ -9,10 +9,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 
 use mutation::{cases, mutated};
-use parhive_core::model::{SchedulerKind, Site};
+use parhive_core::model::{SchedulerConfig, SchedulerKind};
 use parhive_parfor::header::HeaderRewriter;
-use parhive_schedulers::allocation::Grant;
-use parhive_schedulers::{Desk, Submittal};
+use parhive_schedulers::allocation::Allocation;
+use parhive_schedulers::{SchedulerCli, SubmitCommand};
 
 const LISTINGS: [(SchedulerKind, &str); 6] = [
     (
@@ -66,12 +66,16 @@ fn no_output_or_variable_of_a_scheduler_is_fatal() {
         let copies = if kind == SchedulerKind::GridEngine { 1 } else { 20 };
         let said = (0..copies).flat_map(|_| mutated(listing.as_bytes(), &mut random));
         fs::write("said", said.collect::<Vec<_>>()).unwrap();
-        let site = Site { kind: kind.into(), status_command: "qstat".into(), ..Site::default() };
-        let desk = Desk { site: &site, user: "ada", is_interrupted: &|| false };
-        understood[k % LISTINGS.len()] += desk.look(&["7".into()]).map_or(0, |it| it.len());
-        desk.facts().ok();
+        let site = SchedulerConfig {
+            kind: kind.into(),
+            status_command: "qstat".into(),
+            ..SchedulerConfig::default()
+        };
+        let desk = SchedulerCli { site: &site, user: "ada", is_interrupted: &|| false };
+        understood[k % LISTINGS.len()] += desk.poll(&["7".into()]).map_or(0, |it| it.len());
+        desk.info().ok();
         let (name, file, words) = ("a".into(), "script".into(), vec!["qstat".into()]);
-        desk.submit(&Submittal { name, file, words, script: Vec::new() }).ok();
+        desk.submit(&SubmitCommand { name, file, words, script: Vec::new() }).ok();
 
         let variables = random.choice(GRANTS).unwrap();
         for (name, value) in variables {
@@ -80,12 +84,12 @@ fn no_output_or_variable_of_a_scheduler_is_fatal() {
                 &if random.bool() { mutated(value.as_bytes(), &mut random) } else { value.into() },
             );
         }
-        Grant::of_this_process().map(|it| it.deal(random.u32(1..99), 1, 0));
+        Allocation::of_this_process().map(|it| it.distribute(random.u32(1..99), 1, 0));
         variables.iter().for_each(|(name, _)| set(name, b""));
     }
     assert!(!understood.contains(&0), "{understood:?}");
     set("SLURM_JOB_NODELIST", format!("n[{}1]", "0".repeat(70_000)).as_bytes());
-    assert_eq!(Grant::of_this_process(), None);
+    assert_eq!(Allocation::of_this_process(), None);
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use parhive_core::ErrorId;
 use parhive_protocol::Access;
-use parhive_protocol::cluster::{Ask, Greeting, Reply, Request};
-use parhive_transport::{Connection, LARGEST_FRAME};
+use parhive_protocol::cluster::{Greeting, ManagerRequest, Reply, Request};
+use parhive_transport::{Connection, MAX_FRAME_BYTES};
 use prost::Message;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -105,9 +105,12 @@ fn a_message_or_a_connection_past_the_limit_is_refused() {
     assert!(replay(&access, bytes).len() <= 1);
     block_on(async {
         let mut held = vec![open(&access).await.unwrap()];
-        let spec =
-            parhive_core::model::JobSpec { name: "x".repeat(LARGEST_FRAME), ..Default::default() };
-        let refusal = held[0].ask(&Ask::new(Request::CreateJob(spec))).await.unwrap_err();
+        let spec = parhive_core::model::JobSpec {
+            name: "x".repeat(MAX_FRAME_BYTES),
+            ..Default::default()
+        };
+        let refusal =
+            held[0].ask(&ManagerRequest::new(Request::CreateJob(spec))).await.unwrap_err();
         assert!(refusal.is(ErrorId::ManagerRequestTooLarge), "{refusal}");
         let refusal = loop {
             match open(&access).await {
@@ -116,23 +119,23 @@ fn a_message_or_a_connection_past_the_limit_is_refused() {
             }
         };
         assert!(refusal.is(ErrorId::ManagerTooManyConnections) && held.len() <= 40, "{refusal}");
-        held[0].ask(&Ask::new(Request::Jobs(()))).await.unwrap();
+        held[0].ask(&ManagerRequest::new(Request::ListJobs(()))).await.unwrap();
     });
     until("it admits again", || lab.typed("jobs").output().unwrap().status.success());
 }
 
 /// As a new request, for this job.
 fn aimed_at(job: u64, frame: &[u8]) -> Vec<u8> {
-    let mut request = Ask::decode(frame).unwrap().request.body.unwrap();
+    let mut request = ManagerRequest::decode(frame).unwrap().request.body.unwrap();
     match &mut request {
         Request::AddTasks(it) => it.job = job,
         Request::Submit(it) => it.job = job,
         Request::Tasks(it) => it.job = job,
         Request::Output(it) => it.target.job = job,
-        Request::Job(it) | Request::Log(it) | Request::TaskIds(it) => *it = job,
+        Request::GetJob(it) | Request::Log(it) | Request::TaskIds(it) => *it = job,
         _ => {}
     }
-    Ask::new(request).encode_to_vec()
+    ManagerRequest::new(request).encode_to_vec()
 }
 
 /// The manager has no real node, so no damaged command runs.
@@ -149,10 +152,10 @@ fn no_damaged_frame_is_fatal() {
         };
         block_on(async {
             let mut reporter = open(&node).await.unwrap().channel;
-            reporter.outgoing.piece(&damaged(reports[0].clone())).await.ok();
+            reporter.outgoing.send_frame(&damaged(reports[0].clone())).await.ok();
             let (mut client, mut job) = (open(&user).await.unwrap(), 0);
             for frame in &requests {
-                client.channel.outgoing.piece(&damaged(aimed_at(job, frame))).await.ok();
+                client.channel.outgoing.send_frame(&damaged(aimed_at(job, frame))).await.ok();
                 match client.channel.incoming.receive::<Reply>().await {
                     Ok(reply) if job == 0 => {
                         job = reply.jobs.first().map_or(0, |it| it.progress.id)
@@ -162,9 +165,14 @@ fn no_damaged_frame_is_fatal() {
                 }
             }
             for frame in &reports[1..] {
-                reporter.outgoing.piece(&damaged(frame.clone())).await.ok();
+                reporter.outgoing.send_frame(&damaged(frame.clone())).await.ok();
             }
-            open(&user).await.unwrap().ask(&Ask::new(Request::Delete(job.into()))).await.ok();
+            open(&user)
+                .await
+                .unwrap()
+                .ask(&ManagerRequest::new(Request::Delete(job.into())))
+                .await
+                .ok();
         });
     }
     let log = lab.manager.as_ref().unwrap().output();

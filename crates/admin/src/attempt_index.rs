@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use parhive_core::Result;
-use parhive_core::model::{Counts, JobStatus, State, TaskId, TaskStatus, Time};
-use parhive_jobs::{Cluster, With};
+use parhive_core::model::{JobStatus, State, TaskCounts, TaskId, TaskStatus, Time};
+use parhive_jobs::{Cluster, TaskParts};
 use parhive_report::attempts::{self, AttemptSummary};
 
 /// Tasks whose ids are at most this far apart are fetched in one request.
@@ -115,18 +115,18 @@ impl AttemptIndex {
         if self.version != version || is_revised {
             *self = Self { version, ..Self::default() };
             return cluster
-                .tasks(job.id, With::Nothing)
+                .tasks(job.id, TaskParts::Nothing)
                 .try_for_each(|task| task.map(|task| _ = self.record(task)));
         }
         self.update_unfinished(*counts, |ids| {
-            cluster.tasks_between(job.id, ids, With::Nothing).collect()
+            cluster.tasks_between(job.id, ids, TaskParts::Nothing).collect()
         })
     }
 
     /// Tasks start roughly in order of id, so this stops once it has found all that have started.
     fn update_unfinished(
         &mut self,
-        counts: Counts,
+        counts: TaskCounts,
         mut fetch: impl FnMut((TaskId, TaskId)) -> Result<Vec<TaskStatus>>,
     ) -> Result<()> {
         let last_running = self
@@ -149,23 +149,23 @@ impl AttemptIndex {
 
 #[cfg(test)]
 pub mod tests {
-    use parhive_core::model::{Seat, TaskProgress};
+    use parhive_core::model::{TaskProgress, WorkerLocation};
 
     use super::*;
 
     /// Each task takes a second on one of 1,000 workers, of 50 nodes.
     pub fn task(id: TaskId, state: State) -> TaskStatus {
-        let seat = Seat {
+        let seat = WorkerLocation {
             node: format!("n{}", id % 50),
             worker: format!("w{}", id % 1000),
-            ..Seat::default()
+            ..WorkerLocation::default()
         };
         let second = |later: TaskId| Time::from(id / 1000 + later) * 1_000_000;
         let started = if state == State::Pending { 0 } else { second(1) };
         let finished = if state.is_over() { second(2) } else { 0 };
         let progress = TaskProgress {
             state: state.into(),
-            seat: Some(seat),
+            location: Some(seat),
             started,
             finished,
             ..Default::default()
@@ -183,7 +183,7 @@ pub mod tests {
         };
         let (mut index, mut read) = (AttemptIndex::default(), 0);
         (0..100_000).for_each(|id| _ = index.record(task(id, state(id, 50_000))));
-        let counts = Counts { succeeded: 52_999, running: 1000, pending: 46_001, failed: 0 };
+        let counts = TaskCounts { succeeded: 52_999, running: 1000, pending: 46_001, failed: 0 };
         let fetch = |(first, last)| {
             read += last - first + 1;
             Ok((first..=last).map(|id| task(id, state(id, 53_000))).collect())

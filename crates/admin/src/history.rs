@@ -81,8 +81,11 @@ impl History {
         self.load.push_back(LoadPoint { time, finished, waiting: sample.waiting_tasks(), busy });
 
         let mut memory_by_job = BTreeMap::<JobId, MemoryPoint>::new();
-        for vitals in
-            sample.workers.iter().map(|worker| &worker.vitals).filter(|vitals| vitals.process != 0)
+        for vitals in sample
+            .workers
+            .iter()
+            .map(|worker| &worker.vitals)
+            .filter(|vitals| vitals.process_id != 0)
         {
             let Some(attempt) = vitals.attempt else { continue };
             let sum = memory_by_job.entry(attempt.job).or_default();

@@ -138,7 +138,7 @@ async fn scrape(State(server): State<Arc<ServerState>>, request: Request) -> Res
 /// This needs no token, so it reveals nothing but the status.
 async fn health(State(server): State<Arc<ServerState>>) -> (StatusCode, &'static str) {
     match run_blocking(move || server.owner_monitor(&server.config.cluster)?.sample()).await {
-        Ok(sample) if sample.status.trouble.is_empty() => (StatusCode::OK, "ok\n"),
+        Ok(sample) if sample.status.storage_error.is_empty() => (StatusCode::OK, "ok\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "unavailable\n"),
     }
 }

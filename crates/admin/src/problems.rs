@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use parhive_core::model::{JobStatus, State, TaskId, WaitCause};
 use parhive_core::{Error, stall, units};
-use parhive_jobs::{Cluster, With};
+use parhive_jobs::{Cluster, TaskParts};
 use parhive_protocol::cluster::Request;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -63,7 +63,7 @@ fn of_cluster(sample: &ClusterSample) -> Vec<Problem> {
     let status = &sample.status;
     let is_empty = sample.has_manager() && sample.workers.is_empty();
     let candidates = [
-        (!status.trouble.is_empty(), "storage", status.trouble.as_str()),
+        (!status.storage_error.is_empty(), "storage", status.storage_error.as_str()),
         (is_empty, "no workers", "No node offers a worker, so no job can start. Add a node."),
         (
             status.is_draining,
@@ -88,14 +88,14 @@ fn of_nodes(ClusterSample { status, machines, .. }: &ClusterSample) -> Vec<Probl
         node: Some(name.clone()),
         ..problem(kind, message)
     };
-    let lost = status.lost.iter().map(|(name, when)| {
+    let lost = status.lost_nodes.iter().map(|(name, when)| {
         let ago = units::duration(Duration::from_micros(status.now.saturating_sub(*when)));
         let message = format!("The node {name} was lost {ago} ago. Check its machine, and there run: parhive node start");
         about(name, "lost node", message)
     });
     let unhealthy = status.nodes.iter().filter_map(|node| {
         let name = &node.name;
-        let (kind, message) = match node.shortage {
+        let (kind, message) = match node.low_memory {
             _ if !node.is_connected || status.started != 0 && !machines.contains_key(name) => {
                 ("silent node", format!("The node {name} does not answer. Its tasks run elsewhere unless it is back soon."))
             }
@@ -120,13 +120,13 @@ fn blocking_pool(sample: &ClusterSample) -> Option<Problem> {
 /// The job's latest stall warnings, for attempts that are still running.
 fn stalled_tasks(job: &JobStatus, cluster: &Cluster) -> Vec<Problem> {
     let id = job.progress.id;
-    let notes = cluster.ask(Request::Log(id)).map(|reply| reply.notes).unwrap_or_default();
+    let notes = cluster.ask(Request::Log(id)).map(|reply| reply.log).unwrap_or_default();
     let stalls = notes.iter().rev().filter_map(|note| {
         let warning = note.text.strip_prefix(stall::WARNING)?;
         Some((warning.strip_prefix("task ")?.split(' ').next()?.parse().ok()?, note.time, warning))
     });
     let lasts = |&(task, warned, _): &(TaskId, _, _)| {
-        let task = cluster.task(id, task, With::Nothing).map(|task| task.progress);
+        let task = cluster.task(id, task, TaskParts::Nothing).map(|task| task.progress);
         task.is_ok_and(|progress| progress.state() == State::Running && progress.started <= warned)
     };
     let stalls = stalls.take(MAX_STALLS).filter(lasts);

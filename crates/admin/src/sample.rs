@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use parhive_config::profiles::{self, Kind};
+use parhive_config::profiles::{self, ProfileKind};
 use parhive_config::{machine, placement};
-use parhive_core::model::{Activity, JobKind, JobStatus, LoopProgress, State, Time, Vitals};
+use parhive_core::model::{Activity, JobKind, JobStatus, LoopProgress, State, Time, WorkerSample};
 use parhive_core::{Error, Result};
 use parhive_jobs::Cluster;
 use parhive_protocol::Role;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request, WorkerStatus};
-use parhive_protocol::membership::{Findings, Machine};
+use parhive_protocol::membership::{MachineLoad, NodeReport};
 use parhive_report::workers::WorkerSnapshot;
 use parhive_store::now;
 
@@ -18,12 +18,12 @@ use crate::warnings;
 
 pub struct ClusterSample {
     pub time: Time,
-    pub kind: Kind,
+    pub kind: ProfileKind,
     pub role: Role,
     pub user: String,
     pub status: ClusterStatus,
     /// Load and free memory, for each node that has answered.
-    pub machines: BTreeMap<String, Machine>,
+    pub machines: BTreeMap<String, MachineLoad>,
     /// Sorted by node, and then by name.
     pub workers: Vec<WorkerSnapshot>,
     /// Sorted by id.
@@ -58,7 +58,7 @@ pub fn natural_key(name: &str) -> (&str, usize, &str) {
     (name.trim_end_matches(|c: char| c.is_ascii_digit()), name.len(), name)
 }
 
-fn snapshot(vitals: &Vitals) -> WorkerSnapshot {
+fn snapshot(vitals: &WorkerSample) -> WorkerSnapshot {
     WorkerSnapshot { vitals: vitals.clone(), is_silent: false }
 }
 
@@ -86,11 +86,11 @@ impl ClusterSample {
             pools,
             problems,
         };
-        let findings = cluster.ask(Request::Examine(false))?.findings;
+        let findings = cluster.ask(Request::Inspect(false))?.node_reports;
         sample.machines =
             findings.iter().map(|found| (found.node.clone(), found.machine)).collect();
         match sample.kind {
-            Kind::Manager(_) => sample.add_manager(cluster.status()?, &findings),
+            ProfileKind::Manager(_) => sample.add_manager(cluster.status()?, &findings),
             _ => sample.add_own_workers(profile, &findings)?,
         }
         sample.status.nodes.sort_by(|a, b| natural_key(&a.name).cmp(&natural_key(&b.name)));
@@ -101,14 +101,14 @@ impl ClusterSample {
     }
 
     pub fn has_manager(&self) -> bool {
-        matches!(self.kind, Kind::Manager(_))
+        matches!(self.kind, ProfileKind::Manager(_))
     }
 
     pub fn may_read(&self, job: &JobStatus) -> bool {
         self.role == Role::Admin || job.progress.owner == self.user
     }
 
-    fn add_manager(&mut self, status: ClusterStatus, findings: &[Findings]) {
+    fn add_manager(&mut self, status: ClusterStatus, findings: &[NodeReport]) {
         (self.workers, self.status) = (WorkerSnapshot::of_all(&status.nodes, findings), status);
         let is_pool = |job: &&JobStatus| {
             job.progress.state() == State::Running
@@ -130,15 +130,15 @@ impl ClusterSample {
     }
 
     /// With no job manager, the nodes are wherever this user's jobs and pools have workers.
-    fn add_own_workers(&mut self, profile: &str, findings: &[Findings]) -> Result<()> {
+    fn add_own_workers(&mut self, profile: &str, findings: &[NodeReport]) -> Result<()> {
         let pools = parhive_node::status_socket::local_findings()?
             .into_iter()
             .filter(|found| found.pool != 0);
-        let pool = |found: Findings| {
+        let pool = |found: NodeReport| {
             let workers = found
                 .workers
                 .iter()
-                .map(|vitals| snapshot(&Vitals { attempt: None, ..vitals.clone() }))
+                .map(|vitals| snapshot(&WorkerSample { attempt: None, ..vitals.clone() }))
                 .collect();
             OpenPool { id: found.pool.into(), name: found.node, job: None, workers }
         };
@@ -148,7 +148,9 @@ impl ClusterSample {
             findings.iter().flat_map(|found| &found.workers).map(snapshot).chain(pooled).collect();
 
         let (host, mut nodes) = (machine::host_name(), BTreeMap::<_, Vec<_>>::new());
-        nodes.extend(matches!(self.kind, Kind::Local { .. }).then(|| (host.clone(), Vec::new())));
+        nodes.extend(
+            matches!(self.kind, ProfileKind::Local { .. }).then(|| (host.clone(), Vec::new())),
+        );
         for WorkerSnapshot { vitals, .. } in &self.workers {
             nodes
                 .entry(vitals.node.clone())
@@ -164,7 +166,7 @@ impl ClusterSample {
                 is_connected: true,
                 workers,
                 size,
-                traits,
+                properties: traits,
                 ..Default::default()
             }
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use parhive_config::profiles::{self, Description, Kind};
+use parhive_config::profiles::{self, ProfileDescription, ProfileKind};
 use parhive_core::{Error, ErrorId, Result, fail, lock};
 use parhive_jobs::Cluster;
 use parhive_protocol::{Access, hex, random_bytes};
@@ -64,7 +64,7 @@ impl ServerState {
         let name = self.config.cluster.clone();
         let key = (name.clone(), ticket.tokens.clone());
         let connect = move || match profiles::describe(Some(&name))? {
-            Description { kind: Kind::Manager(manager), .. }
+            ProfileDescription { kind: ProfileKind::Manager(manager), .. }
                 if manager.fingerprint == ticket.fingerprint =>
             {
                 Ok(Cluster::manager(
@@ -90,7 +90,7 @@ impl ServerState {
         let storage = self.config.storage.clone().filter(|_| name == self.config.cluster);
         let (key, installation) = ((name.clone(), Vec::new()), self.config.installation.clone());
         let connect = move || {
-            let profile = profiles::describe(Some(&name))?.stored_in(storage.as_deref())?;
+            let profile = profiles::describe(Some(&name))?.with_storage(storage.as_deref())?;
             Cluster::of_profile(profile, installation.clone(), &WarningCollector)
         };
         self.find_monitor(&key)

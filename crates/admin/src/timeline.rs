@@ -1,7 +1,7 @@
 //! A job's attempts by worker and time, in a size that does not grow with the job.
 
 use parhive_core::model::Time;
-use parhive_interp::dates::exact_time;
+use parhive_interp::dates::rfc3339;
 use parhive_report::records::string_enum;
 use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
@@ -148,7 +148,7 @@ impl Timeline {
                 .zip(loads)
                 .for_each(|(lane, load)| lane.bars = load.bars(lane.workers));
         }
-        Self { from: exact_time(first), to: exact_time(last), lanes }
+        Self { from: rfc3339(first), to: rfc3339(last), lanes }
     }
 }
 

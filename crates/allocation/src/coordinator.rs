@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use parhive_core::model::{TaskId, TaskSpec, WaitCause};
 use parhive_core::queue::Effect;
 use parhive_core::{Error, ErrorId, Result, fail};
-use parhive_manager::News;
+use parhive_manager::JobEvent;
 use parhive_node::{Recorder, eviction_grace, folder_poll_interval};
-use parhive_protocol::cluster::{AddTasks, Cancel, Request, Submit, TASKS_AT_ONCE, Target};
+use parhive_protocol::cluster::{AddTasks, Cancel, MAX_TASKS_PER_REQUEST, Request, Submit, Target};
 use parhive_store::files::as_bytes;
 use parhive_store::folder::{Cancellation, LogWriter};
 use tokio::sync::mpsc;
@@ -38,14 +38,14 @@ pub async fn coordinate(
 ) -> Result<()> {
     let job = &recorder.folder;
     let submission = job.submission.clone().unwrap_or_default();
-    let dispatch = submission.dispatch.unwrap_or_default();
+    let dispatch = submission.scheduler.unwrap_or_default();
     let mut plan = Plan {
         site: dispatch.site,
         octave: dispatch.octave,
         workers: dispatch.layout.workers,
         threads: submission.launch.threads.max(1),
-        memory: job.spec.needs.memory,
-        per_node: job.spec.needs.tasks_per_node,
+        memory: job.spec.requirements.memory,
+        per_node: job.spec.requirements.tasks_per_node,
         storage: as_bytes(storage),
         job: job.progress.id,
         ..Plan::default()
@@ -59,7 +59,7 @@ pub async fn coordinate(
     let mut manager = PrivateManager::open(&plan.site, reach, (plan.job, sender)).await?;
     plan.manager = manager.nodes_access.clone();
     let mut launchers =
-        Launchers::launch(parhive, PlanFolder(job.dispatch_folder(dispatch.number)), plan)?;
+        Launchers::launch(parhive, PlanFolder(job.submission_folder(dispatch.number)), plan)?;
 
     let mut coordinator = Coordinator { recorder, cancelled: BTreeMap::new(), is_over: false };
     let outcome = coordinator.run(&mut manager.connection, &mut launchers, &mut news).await;
@@ -70,7 +70,7 @@ pub async fn coordinate(
         timeout(SHUTDOWN_TIMEOUT, launchers.end()).await.ok();
     }
     while let Ok(last) = news.try_recv() {
-        if let News::Printed(text) = last {
+        if let JobEvent::Printed(text) = last {
             coordinator.recorder.add_output(text);
         }
     }
@@ -82,10 +82,10 @@ impl Coordinator<'_> {
         &mut self,
         manager: &mut ManagerConnection,
         launchers: &mut Launchers,
-        news: &mut mpsc::UnboundedReceiver<News>,
+        news: &mut mpsc::UnboundedReceiver<JobEvent>,
     ) -> Result<()> {
         let on_progress = async |progress| {
-            self.recorder.tell_reason(WaitCause::Allocation.as_ref(), progress);
+            self.recorder.write_reason(WaitCause::Allocation.as_ref(), progress);
             self.recorder.folder.read_changes()
         };
         launchers.await_workers(manager, on_progress).await?;
@@ -101,7 +101,7 @@ impl Coordinator<'_> {
                 self.explain(manager).await?;
                 if self.recorder.is_asked_for_findings() {
                     self.recorder
-                        .tell_findings(manager.ask(Request::Examine(false)).await?.findings);
+                        .write_findings(manager.ask(Request::Inspect(false)).await?.node_reports);
                 }
                 self.recorder.persist(LogWriter::sync).await?;
                 polled = Instant::now();
@@ -116,7 +116,7 @@ impl Coordinator<'_> {
         let folder = &self.recorder.folder;
         let (job, submission) = (folder.progress.id, folder.submission.clone().unwrap_or_default());
         manager.ask(Request::CreateJob(folder.spec.clone())).await?;
-        for ids in folder.part(1).chunks(TASKS_AT_ONCE) {
+        for ids in folder.part(1).chunks(MAX_TASKS_PER_REQUEST) {
             let tasks = ids.iter().filter_map(|id| folder.tasks.get(id)).map(|task| TaskSpec {
                 id: Some(task.id),
                 options: task.options.clone(),
@@ -148,28 +148,28 @@ impl Coordinator<'_> {
     }
 
     async fn explain(&mut self, manager: &mut ManagerConnection) -> Result<()> {
-        for status in manager.ask(Request::Job(self.recorder.folder.progress.id)).await?.jobs {
+        for status in manager.ask(Request::GetJob(self.recorder.folder.progress.id)).await?.jobs {
             if status.waits_for(WaitCause::Unfit) {
                 fail!(
                     ErrorId::JobUnfit,
                     "the job does not fit its allocation: {}",
-                    status.obstacle
+                    status.wait_reason
                 );
             }
-            self.recorder.tell_reason(&status.cause, status.obstacle);
+            self.recorder.write_reason(&status.wait_cause, status.wait_reason);
         }
         Ok(())
     }
 
-    async fn copy(&mut self, updates: Vec<News>) -> Result<()> {
+    async fn copy(&mut self, updates: Vec<JobEvent>) -> Result<()> {
         let mut grace = None;
         for item in updates {
             let mut effect = match item {
-                News::Printed(text) => {
+                JobEvent::Printed(text) => {
                     self.recorder.add_output(text);
                     continue;
                 }
-                News::Effect(effect) => *effect,
+                JobEvent::Effect(effect) => *effect,
             };
             if let Effect::SaveTask { task, progress, .. } = &mut effect
                 && let Some(failure) = &mut progress.error

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use parhive_config::machine;
 use parhive_core::{Context, Error, ErrorId, Result, fail, units};
-use parhive_schedulers::allocation::Grant;
-use parhive_schedulers::{Desk, Script, diagnosis, mpi};
+use parhive_schedulers::allocation::Allocation;
+use parhive_schedulers::{JobScript, SchedulerCli, diagnosis, mpi};
 use parhive_store::files::{self, as_bytes, as_path};
 use parhive_sys::signal::{self, Signal};
 use tokio::time::sleep;
@@ -29,9 +29,9 @@ pub struct Launchers {
 }
 
 /// If the scheduler lists no nodes, assume that it has granted the whole request on this host.
-pub fn grant(plan: &Plan) -> Grant {
-    let asked = || Grant::of_one_host(&machine::host_name(), plan.workers * plan.threads);
-    Grant::of_this_process().unwrap_or_else(asked)
+pub fn grant(plan: &Plan) -> Allocation {
+    let asked = || Allocation::of_one_host(&machine::host_name(), plan.workers * plan.threads);
+    Allocation::of_this_process().unwrap_or_else(asked)
 }
 
 /// Sleeps between two polls: briefly at first, and longer the longer ago `since` is.
@@ -42,13 +42,14 @@ pub async fn poll_delay(since: Instant) {
 impl Launchers {
     pub fn launch(parhive: &Executable, folder: PlanFolder, mut plan: Plan) -> Result<Self> {
         let (grant, host) = (grant(&plan), machine::host_name());
-        let dealt = grant.deal(plan.workers, plan.threads, plan.per_node)?;
-        let planned = |(it, workers): (&parhive_schedulers::allocation::Host, u32)| PlannedNode {
-            node: if it.name == "localhost" { host.clone() } else { it.name.clone() },
-            workers,
-        };
+        let dealt = grant.distribute(plan.workers, plan.threads, plan.per_node)?;
+        let planned =
+            |(it, workers): (&parhive_schedulers::allocation::AllocatedHost, u32)| PlannedNode {
+                node: if it.name == "localhost" { host.clone() } else { it.name.clone() },
+                workers,
+            };
         plan.nodes = grant.hosts.iter().zip(dealt).map(planned).collect();
-        let scheduler = Desk { site: &plan.site, user: "", is_interrupted: &|| false };
+        let scheduler = SchedulerCli { site: &plan.site, user: "", is_interrupted: &|| false };
         let mpi = plan.site.uses_mpi.then(|| mpi::launcher(&scheduler, &grant)).transpose()?;
         plan.mpi_libraries = mpi.as_ref().map(|it| it.libraries.clone()).unwrap_or_default();
         folder.write(&plan)?;
@@ -56,7 +57,7 @@ impl Launchers {
         // Some launchers do not pass the environment on, so the script repeats the set-up.
         let node = vec![parhive.0.clone(), "allocation-node".into(), as_bytes(&folder.0)];
         let script = folder.0.join("node.sh");
-        let text = Script { command: node.clone(), run: None }.text(&plan.site, None);
+        let text = JobScript { command: node.clone(), run: None }.text(&plan.site, None);
         files::replace(&script, &text).map_err(|cause| files::failure(&script, cause))?;
 
         let mut launchers = Self { folder, workers: plan.workers, launchers: Vec::new() };
@@ -65,16 +66,16 @@ impl Launchers {
                 .start("MPI".into(), grant.command(&mpi.words).arg("/bin/bash").arg(&script))?;
             return Ok(launchers);
         }
-        let own = grant.own_place(&host).filter(|_| grant.is_inherited());
+        let own = grant.own_index(&host).filter(|_| grant.is_inherited());
         for (place, planned) in plan.nodes.iter().enumerate().filter(|(_, it)| it.workers > 0) {
             let mut command;
             if own == Some(place) {
                 command = Command::new(as_path(&node[0]));
                 command.args(node[1..].iter().map(|word| as_path(word)));
             } else {
-                let (words, has_shell) = grant.starter(&plan.site, place)?;
+                let (words, has_shell) = grant.remote_command(&plan.site, place)?;
                 let file = script.as_os_str().as_bytes();
-                let file = if has_shell { Script::quoted(file) } else { file.into() };
+                let file = if has_shell { JobScript::quoted(file) } else { file.into() };
                 command = grant.command(&words);
                 command.arg("/bin/bash").arg(as_path(&file));
             }
@@ -116,7 +117,7 @@ impl Launchers {
         let message = format!(
             "the workers of {} have ended too soon.{} If a node has failed, try again.",
             units::some_of(ended.iter(), ", "),
-            diagnosis::last_words(&self.folder.log())
+            diagnosis::quote_log_tail(&self.folder.log())
         );
         Err(self.folder.failure().unwrap_or(Error::new(ErrorId::AllocationNodeFailed, message)))
     }
@@ -141,7 +142,7 @@ impl Launchers {
                     "after {} in its allocation, only {progress}.{} Check the cluster's NodeCommand \
                      and SetupLines.",
                     units::duration(STARTUP_TIMEOUT),
-                    diagnosis::last_words(&self.folder.log())
+                    diagnosis::quote_log_tail(&self.folder.log())
                 );
             }
             on_progress(progress + ".").await?;

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use parhive_config::{machine, placement};
-use parhive_core::model::Traits;
+use parhive_core::model::NodeProperties;
 use parhive_core::{ErrorId, Result, fail};
 use parhive_node::{AllocationMembership, Member, MemberConfig, MpiWorld};
-use parhive_schedulers::allocation::Grant;
+use parhive_schedulers::allocation::Allocation;
 use parhive_store::files::as_path;
 
 use crate::executable::Executable;
@@ -25,7 +25,7 @@ pub async fn serve_as_node(
         let names: Vec<_> = plan.nodes.iter().map(|it| it.node.clone()).collect();
         let own = || {
             let name = std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| machine::host_name());
-            Grant::place_of(names.iter().map(String::as_str), &name)
+            Allocation::index_of(names.iter().map(String::as_str), &name)
         };
         let join = || MpiWorld::join(plan.mpi_libraries.clone(), &names, own());
         let world = plan.site.uses_mpi.then(join).transpose()?;
@@ -46,7 +46,7 @@ pub async fn serve_as_node(
             folder: scratch.as_ref().map_err(Clone::clone)?.path().into(),
             programs: parhive.programs(plan.octave),
             listen: None,
-            traits: Traits { memory, ..machine },
+            traits: NodeProperties { memory, ..machine },
             allocation: Some(AllocationMembership {
                 job: (plan.job > 0).then(|| (as_path(&plan.storage).into(), plan.job)),
                 world: world.clone(),

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use parhive_core::model::{JobId, Site};
+use parhive_core::model::{JobId, SchedulerConfig};
 use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_protocol::Access;
-use parhive_schedulers::Script;
+use parhive_schedulers::JobScript;
 use parhive_store::files;
 use prost::Message;
 
@@ -15,7 +15,7 @@ pub struct Plan {
     #[prost(message, required, tag = "1")]
     pub manager: Access,
     #[prost(message, required, tag = "2")]
-    pub site: Site,
+    pub site: SchedulerConfig,
     /// The command that starts a fork server.
     #[prost(bytes = "vec", repeated, tag = "3")]
     pub octave: Vec<Vec<u8>>,
@@ -87,6 +87,6 @@ impl PlanFolder {
     }
 
     pub fn log(&self) -> PathBuf {
-        self.0.join(Script::log_name(1))
+        self.0.join(JobScript::log_name(1))
     }
 }

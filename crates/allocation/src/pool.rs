@@ -7,12 +7,12 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::Vitals;
+use parhive_core::model::WorkerSample;
 use parhive_core::{Error, ErrorId, Result};
 use parhive_node::status_socket;
 use parhive_protocol::Access;
 use parhive_protocol::cluster::Request;
-use parhive_protocol::node::{FromNode, Start};
+use parhive_protocol::node::{FromNode, StartPool};
 use parhive_transport::{AsyncLink, Link, Payload};
 use prost::Message;
 use source::NodeSource;
@@ -35,15 +35,15 @@ async fn notify(client: &AsyncLink, message: FromNode) {
 async fn open(
     parhive: &Executable,
     client: &AsyncLink,
-    start: &Start,
+    start: &StartPool,
 ) -> Result<(PrivateManager, NodeSource)> {
     let mut plan = Plan {
         site: start.site.clone().unwrap_or_default(),
         octave: start.octave.clone(),
         workers: start.workers,
         threads: start.threads,
-        memory: start.spec.needs.memory,
-        per_node: start.spec.needs.tasks_per_node,
+        memory: start.spec.requirements.memory,
+        per_node: start.spec.requirements.tasks_per_node,
         ..Plan::default()
     };
     let reach = match NodeSource::is_on_this_host(&plan) {
@@ -56,7 +56,7 @@ async fn open(
     let (mut source, began) = (NodeSource::start(parhive, plan).await?, Instant::now());
     while manager.connection.workers().await? < start.workers {
         if let Some(reason) = source.check(true).await? {
-            notify(client, FromNode::Waits(reason)).await;
+            notify(client, FromNode::Waiting(reason)).await;
         }
         launchers::poll_delay(began).await;
     }
@@ -76,9 +76,9 @@ async fn watch(manager: &mut ManagerConnection, source: &mut NodeSource) -> Erro
     }
 }
 
-async fn workers(manager: &Access) -> Result<Vec<Vitals>> {
+async fn workers(manager: &Access) -> Result<Vec<WorkerSample>> {
     let findings =
-        ManagerConnection::open(manager).await?.ask(Request::Examine(false)).await?.findings;
+        ManagerConnection::open(manager).await?.ask(Request::Inspect(false)).await?.node_reports;
     Ok(findings.into_iter().flat_map(|node| node.workers).collect())
 }
 
@@ -101,7 +101,7 @@ pub async fn serve_pool(parhive: &Executable, client: Link) -> io::Result<()> {
     let _status_socket = status_socket::open_for_pool("scheduler", async move || {
         workers(&access).await.unwrap_or_default()
     });
-    let start = Start { manager: Some(manager.own_access.clone()), site: None, ..start };
+    let start = StartPool { manager: Some(manager.own_access.clone()), site: None, ..start };
     parhive_gateway::serve(client, start, watch(&mut manager.connection, &mut source)).await;
     let leave = async {
         let began = Instant::now();

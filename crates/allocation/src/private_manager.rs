@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use parhive_config::machine;
 use parhive_config::profiles::split_address;
-use parhive_core::model::{JobId, Site};
+use parhive_core::model::{JobId, SchedulerConfig};
 use parhive_core::{Context, Error, ErrorId, Result};
-use parhive_manager::{Config, News, Private, Service};
+use parhive_manager::{Config, JobEvent, PrivateConfig, Service};
 use parhive_protocol::Access;
-use parhive_protocol::cluster::{Ask, ClusterStatus, Reply, Request};
-use parhive_protocol::membership::NodeOrder;
+use parhive_protocol::cluster::{ClusterStatus, ManagerRequest, Reply, Request};
+use parhive_protocol::membership::NodeControl;
 use parhive_transport::Connection;
 use tempfile::TempDir;
 use tokio::sync::mpsc;
@@ -56,9 +56,9 @@ pub fn unreachable(causes: &str) -> Error {
 
 impl PrivateManager {
     pub async fn open(
-        site: &Site,
+        site: &SchedulerConfig,
         reach: Reach<'_>,
-        (job, news): (JobId, mpsc::UnboundedSender<News>),
+        (job, news): (JobId, mpsc::UnboundedSender<JobEvent>),
     ) -> Result<Self> {
         let (host, port) = match reach {
             Reach::ThisHost => ("127.0.0.1", None),
@@ -75,7 +75,7 @@ impl PrivateManager {
             admin: machine::user_name(),
             forgets_jobs: false,
             keep: None,
-            private: Some(Private { job, news }),
+            private: Some(PrivateConfig { job, events: news }),
         };
         let service = Service::open(&config)?;
         let all = service.admin_access();
@@ -111,7 +111,7 @@ impl ManagerConnection {
     }
 
     pub async fn ask(&mut self, request: Request) -> Result<Reply> {
-        self.0.ask(&Ask::new(request)).await
+        self.0.ask(&ManagerRequest::new(request)).await
     }
 
     pub async fn status(&mut self) -> Result<ClusterStatus> {
@@ -126,9 +126,10 @@ impl ManagerConnection {
     pub async fn stop_nodes(&mut self) -> Result<bool> {
         let nodes = self.status().await?.nodes;
         for node in nodes.iter().filter(|it| it.is_connected) {
-            let order = NodeOrder { node: node.name.clone(), stops: true, ..NodeOrder::default() };
+            let order =
+                NodeControl { node: node.name.clone(), stops: true, ..NodeControl::default() };
             // The node may have left meanwhile.
-            self.ask(Request::Direct(order)).await.ok();
+            self.ask(Request::ControlNode(order)).await.ok();
         }
         Ok(!nodes.is_empty())
     }

@@ -7,7 +7,7 @@ use parhive_config::{machine, placement};
 use parhive_core::model::JobId;
 use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_node::{Recorder, run_share};
-use parhive_store::folder::{Closing, Event, JobFolder};
+use parhive_store::folder::{Event, JobFolder, RunEnd};
 
 use crate::executable::Executable;
 use crate::{coordinator, launchers};
@@ -24,8 +24,9 @@ async fn await_submission(folder: &mut JobFolder, number: u32) -> Result<bool> {
         folder.read_changes()?;
         if folder.submission.is_some() || folder.progress.state().is_over() {
             let is_cancelled = folder.cancellations.iter().any(|(_, it)| it.task.is_none());
-            return Ok(!is_cancelled && folder.dispatch().is_some_and(|it| it.number == number));
-        } else if folder.withdrawal(number).exists() {
+            return Ok(!is_cancelled
+                && folder.scheduler_submission().is_some_and(|it| it.number == number));
+        } else if folder.withdrawal_marker(number).exists() {
             return Ok(false);
         } else if began.elapsed() > SUBMISSION_TIMEOUT {
             fail!(
@@ -57,13 +58,13 @@ pub async fn run(
         );
     }
     let submission = folder.submission.clone().unwrap_or_default();
-    let dispatch = submission.dispatch.unwrap_or_default();
+    let dispatch = submission.scheduler.unwrap_or_default();
     let (host, mut machine) = (machine::host_name(), placement::this_machine());
-    let needs = &folder.spec.needs;
+    let needs = &folder.spec.requirements;
     machine.memory =
         machine.memory.max(needs.memory.saturating_mul(dispatch.layout.workers.into()));
-    let misfit = needs.misfit(&submission.submitter, [&host, &host], &machine);
-    if misfit.is_none() && dispatch.layout.part > 0 {
+    let misfit = needs.mismatch(&submission.submitter, [&host, &host], &machine);
+    if misfit.is_none() && dispatch.layout.tasks_per_part > 0 {
         let node = std::env::var("SLURMD_NODENAME").unwrap_or(host);
         let programs = parhive.programs(dispatch.octave);
         return run_share((storage, folder), run, programs, (node, machine)).await;
@@ -78,6 +79,6 @@ pub async fn run(
     };
     match failure {
         Some(error) if error.is(ErrorId::JobNotFound) => Ok(()),
-        failure => recorder.finish(Event::Closed(Closing { failure })).await,
+        failure => recorder.finish(Event::Closed(RunEnd { failure })).await,
     }
 }

@@ -1,9 +1,9 @@
 //! The workers of one operation, and their messages.
 
 use parhive_core::{ErrorId, Result, fail};
-use parhive_protocol::spmd::Round;
+use parhive_protocol::spmd::CollectiveCall;
 use parhive_spmd::collectives::{self, Operation};
-use parhive_transport::{Parked, Payload};
+use parhive_transport::{Payload, QueuedPayload};
 
 use crate::layout::{as_length, total_of};
 use crate::local::{Local, engine, octave};
@@ -12,19 +12,19 @@ pub struct ArrayTeam {
     pub rank: usize,
     pub size: usize,
     inner: parhive_spmd::Team,
-    round: Round,
+    round: CollectiveCall,
 }
 
 fn is_interrupted() -> bool {
     engine().is_interrupted()
 }
 
-fn unpack(packed: Parked) -> Result<Local> {
-    engine().unpack(packed.into_view().map_err(Payload::no_room)?)
+fn unpack(packed: QueuedPayload) -> Result<Local> {
+    engine().unpack(packed.into_view().map_err(Payload::transfer_error)?)
 }
 
 /// Concatenates the workers' bytes, in rank order.
-struct Concatenation<'a>(&'a Round);
+struct Concatenation<'a>(&'a CollectiveCall);
 
 impl Operation for Concatenation<'_> {
     type Value = Vec<u8>;
@@ -34,11 +34,11 @@ impl Operation for Concatenation<'_> {
     }
 
     fn pack(&self, bytes: &Vec<u8>) -> Result<Payload> {
-        Payload::from_bytes(bytes).map_err(Payload::no_room)
+        Payload::from_bytes(bytes).map_err(Payload::transfer_error)
     }
 
-    fn unpack(&self, packed: Parked) -> Result<Vec<u8>> {
-        packed.into_view().map(|view| view.to_vec()).map_err(Payload::no_room)
+    fn unpack(&self, packed: QueuedPayload) -> Result<Vec<u8>> {
+        packed.into_view().map(|view| view.to_vec()).map_err(Payload::transfer_error)
     }
 
     fn combine(&self, left: Vec<u8>, right: Vec<u8>) -> Result<Vec<u8>> {
@@ -59,7 +59,7 @@ impl Operation for OctaveReduction {
         engine().pack(value)
     }
 
-    fn unpack(&self, packed: Parked) -> Result<Local> {
+    fn unpack(&self, packed: QueuedPayload) -> Result<Local> {
         unpack(packed)
     }
 
@@ -98,8 +98,9 @@ impl ArrayTeam {
             return Ok(());
         }
         let packed = engine().pack(value)?;
-        receivers
-            .try_for_each(|to| self.inner.give(&self.round, to as u32, &packed, &is_interrupted))
+        receivers.try_for_each(|to| {
+            self.inner.send_in_round(&self.round, to as u32, &packed, &is_interrupted)
+        })
     }
 
     pub fn others(&self) -> impl Iterator<Item = usize> {
@@ -107,7 +108,7 @@ impl ArrayTeam {
     }
 
     pub fn receive(&self, from: usize) -> Result<Local> {
-        unpack(self.inner.get(&self.round, from as u32, &is_interrupted)?)
+        unpack(self.inner.receive_in_round(&self.round, from as u32, &is_interrupted)?)
     }
 
     /// Sends the `root`'s value to all workers. Only the root calls `value`.

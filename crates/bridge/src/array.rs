@@ -7,8 +7,8 @@ use std::mem::ManuallyDrop;
 use parhive_array::{Codistributor, Engine, Facts, Form, Layout, Local, Submatrix};
 use parhive_core::{Error, Result};
 use parhive_interp::host::Host;
-use parhive_interp::interpreter::{Interpreter, Source};
-use parhive_interp::kept::Kept;
+use parhive_interp::interpreter::{Interpreter, ValueSource};
+use parhive_interp::kept::KeptValue;
 use parhive_interp::value::Value;
 use parhive_transport::{Payload, PayloadView};
 
@@ -134,7 +134,7 @@ fn several(fill: impl FnOnce(&mut Vec<u64>) -> bool) -> Result<Vec<Local>> {
 /// Lends `value` to `work` as a [`Value`], without passing ownership. A `Value::Kept` frees its
 /// Octave value only later, which is too late for a large array.
 fn as_value<T>(value: &Local, work: impl FnOnce(&Value) -> T) -> T {
-    let kept = std::sync::Arc::new(Kept(value.0));
+    let kept = std::sync::Arc::new(KeptValue(value.0));
     let result = work(&Value::Kept(kept.clone()));
     std::sync::Arc::into_inner(kept).map(ManuallyDrop::new);
     result
@@ -220,7 +220,7 @@ impl Engine for Octave {
     }
 
     fn pack(&self, value: &Local) -> Result<Payload> {
-        as_value(value, |held| Interpreter::pack(self, Source::Held(held), false))
+        as_value(value, |held| Interpreter::pack(self, ValueSource::Held(held), false))
             .map(|(payload, _)| payload)
     }
 

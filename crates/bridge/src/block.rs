@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::host::Host;
-use parhive_octave_api::{Placing, composite_of, entries, place_block};
+use parhive_octave_api::{BlockPlacement, composite_of, entries, place_block};
 use parhive_parfor::{block, header};
-use parhive_pool::composite::{Entry, Input};
+use parhive_pool::composite::{CompositeEntry, CompositeInput};
 use parhive_pool::{BlockOutcome, PoolKind, run_block};
 use parhive_spmd::Team;
 
@@ -77,8 +77,8 @@ pub struct Block {
     facts: ffi::BlockFacts,
     /// For each input, whether the block reads it before it could have set it.
     needed: BTreeMap<String, bool>,
-    composites: Vec<Input>,
-    placing: Placing,
+    composites: Vec<CompositeInput>,
+    placing: BlockPlacement,
 }
 
 pub fn spmd_header_name() -> &'static str {
@@ -91,7 +91,13 @@ pub fn plan_block(spmd: &Tree, name: String) -> Outcome<Box<Block>> {
         .map_err(|why| Error::new(ErrorId::SpmdIllegal, format!("{name} cannot run: {why}")))?;
     let facts =
         ffi::BlockFacts { has_header, source, inputs: needed.keys().cloned().collect(), outputs };
-    Ok(Box::new(Block { name, facts, needed, composites: Vec::new(), placing: Placing::Here }))
+    Ok(Box::new(Block {
+        name,
+        facts,
+        needed,
+        composites: Vec::new(),
+        placing: BlockPlacement::InProcess,
+    }))
 }
 
 /// A block that is one operation on distributed arrays.
@@ -103,11 +109,11 @@ pub fn plan_operation(function: &str, outputs: usize) -> Box<Block> {
         facts,
         needed: BTreeMap::new(),
         composites: Vec::new(),
-        placing: Placing::Here,
+        placing: BlockPlacement::InProcess,
     })
 }
 
-fn is_uniform(entries: &[Entry]) -> bool {
+fn is_uniform(entries: &[CompositeEntry]) -> bool {
     entries.array_windows().all(|[one, other]| one.outline() == other.outline())
 }
 
@@ -119,7 +125,7 @@ impl Block {
     pub fn take_composite(&mut self, name: &str, composite: &ffi::Value) -> Outcome<()> {
         let (entries, is_needed) =
             (entries(&import(composite)?)?, self.needed.get(name) != Some(&false));
-        self.composites.push(Input { name: name.into(), entries, is_needed });
+        self.composites.push(CompositeInput { name: name.into(), entries, is_needed });
         Ok(())
     }
 
@@ -127,9 +133,9 @@ impl Block {
         let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
         self.placing = guarded(|| Ok(place_block(&arguments, &self.composites)?))?;
         let (is_local, is_remote, reason) = match &self.placing {
-            Placing::On(crew) => (false, crew.pool.kind == PoolKind::Cluster, ""),
-            Placing::Here => (true, false, ""),
-            Placing::ForLackOfPool(why) => (true, false, *why),
+            BlockPlacement::OnWorkers(crew) => (false, crew.pool.kind == PoolKind::Cluster, ""),
+            BlockPlacement::InProcess => (true, false, ""),
+            BlockPlacement::NoPool(why) => (true, false, *why),
         };
         Ok(ffi::BlockPlacement { is_local, is_remote, serial_reason: reason.into() })
     }
@@ -141,7 +147,7 @@ impl Block {
             failed_worker: 0,
             report: Box::default(),
         };
-        let Placing::On(crew) = &self.placing else { return Ok(none) };
+        let BlockPlacement::OnWorkers(crew) = &self.placing else { return Ok(none) };
         let code = (&self.facts.source[..], &self.facts.outputs[..]);
         Ok(
             match guarded(|| {
@@ -172,7 +178,7 @@ pub fn leave_local_team() -> Outcome<()> {
 }
 
 pub fn quit_team() {
-    Team::quit();
+    Team::discard_current();
 }
 
 pub fn is_first_worker() -> bool {

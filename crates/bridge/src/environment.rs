@@ -36,7 +36,7 @@ pub fn note_own_command() -> Outcome<()> {
 }
 
 pub fn note_clients_folder(clients: &CxxString) {
-    folder::note_clients(as_path(clients.as_bytes()));
+    folder::set_client_folder(as_path(clients.as_bytes()));
 }
 
 pub fn own_folder() -> Vec<u8> {
@@ -52,7 +52,7 @@ pub fn merge_paths(before: &CxxString, now: &CxxString, own: &CxxString) -> Vec<
 }
 
 pub fn report_set_up(what: &str) -> Outcome<()> {
-    Ok(client_link::send(FromWorker::SetUp(what.into()), &Payload::default())?)
+    Ok(client_link::send(FromWorker::ChangedSetUp(what.into()), &Payload::default())?)
 }
 
 pub fn watch_libraries(octaves_own: &CxxString) {

@@ -22,7 +22,7 @@ impl From<Error> for Failure {
 
 impl From<std::io::Error> for Failure {
     fn from(cause: std::io::Error) -> Self {
-        Self(parhive_transport::Payload::no_room(cause))
+        Self(parhive_transport::Payload::transfer_error(cause))
     }
 }
 

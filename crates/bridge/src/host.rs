@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use parhive_core::model::TaskError;
 use parhive_core::{Error, Result};
 use parhive_interp::host::Host;
-use parhive_interp::interpreter::{Interpreter, Pick, Source};
-use parhive_interp::kept::Kept;
+use parhive_interp::interpreter::{ArgumentRef, Interpreter, ValueSource};
+use parhive_interp::kept::KeptValue;
 use parhive_interp::value::Value;
 use parhive_store::files::as_path;
 use parhive_transport::Payload;
@@ -101,9 +101,9 @@ impl Host for Octave {
     }
 }
 
-fn export_source(source: Source) -> ffi::Source {
+fn export_source(source: ValueSource) -> ffi::Source {
     use ffi::SourceKind as Kind;
-    let pick = |it: &Pick| ffi::ArgumentRef {
+    let pick = |it: &ArgumentRef| ffi::ArgumentRef {
         argument: it.argument,
         item: it.item.map_or(-1, |k| k as i64),
     };
@@ -117,29 +117,35 @@ fn export_source(source: Source) -> ffi::Source {
         is_set_up: false,
     };
     match source {
-        Source::Value(one) => ffi::Source { arguments: vec![pick(&one)], ..of(Kind::Value) },
-        Source::Text(text) => ffi::Source { text: text.into(), ..of(Kind::Text) },
-        Source::TextInCell(text) => ffi::Source { text: text.into(), ..of(Kind::TextInCell) },
-        Source::Cell(all) => {
+        ValueSource::Argument(one) => {
+            ffi::Source { arguments: vec![pick(&one)], ..of(Kind::Value) }
+        }
+        ValueSource::Text(text) => ffi::Source { text: text.into(), ..of(Kind::Text) },
+        ValueSource::TextInCell(text) => ffi::Source { text: text.into(), ..of(Kind::TextInCell) },
+        ValueSource::Cell(all) => {
             ffi::Source { arguments: all.iter().map(pick).collect(), ..of(Kind::Cell) }
         }
-        Source::Held(value) => {
+        ValueSource::Held(value) => {
             ffi::Source { rust_value: vec![export(value.clone())], ..of(Kind::RustValue) }
         }
-        Source::Workspace => of(Kind::Workspace),
-        Source::State(packages) => ffi::Source { packages: packages.into(), ..of(Kind::State) },
-        Source::Settings => of(Kind::Settings),
-        Source::SharedState => of(Kind::SharedState),
-        Source::Call { parts, state, is_set_up } => {
+        ValueSource::Workspace => of(Kind::Workspace),
+        ValueSource::JobSettings(packages) => {
+            ffi::Source { packages: packages.into(), ..of(Kind::State) }
+        }
+        ValueSource::PoolSettings => of(Kind::Settings),
+        ValueSource::SharedState => of(Kind::SharedState),
+        ValueSource::Call { parts, state, is_set_up } => {
             let state = if let Value::Kept(kept) = state { kept.0 } else { 0 };
             ffi::Source { state, is_set_up, ..export_source(*parts) }
         }
-        Source::Answer(question) => ffi::Source { text: question.into(), ..of(Kind::Answer) },
+        ValueSource::StateReply(question) => {
+            ffi::Source { text: question.into(), ..of(Kind::Answer) }
+        }
     }
 }
 
 fn kept(number: u64) -> Result<Value> {
-    checked(number != 0).map(|()| Value::Kept(Kept(number).into()))
+    checked(number != 0).map(|()| Value::Kept(KeptValue(number).into()))
 }
 
 fn outcome_of(
@@ -159,13 +165,17 @@ fn read(value: &Value, in_outline: bool) -> Result<Value> {
 }
 
 impl Interpreter for Octave {
-    fn pack(&self, source: Source, wants_dependencies: bool) -> Result<(Payload, Vec<Vec<u8>>)> {
+    fn pack(
+        &self,
+        source: ValueSource,
+        wants_dependencies: bool,
+    ) -> Result<(Payload, Vec<Vec<u8>>)> {
         let mut encoding = Encoding::default();
         checked(ffi::encode(&export_source(source), wants_dependencies, &mut encoding))
             .map(|()| encoding.take())
     }
 
-    fn keep(&self, source: Source) -> Result<Value> {
+    fn keep(&self, source: ValueSource) -> Result<Value> {
         kept(ffi::keep_arguments(&export_source(source)))
     }
 

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cxx::CxxString;
 use parhive_core::model::{Attempt, Launch, Manifest, Variable};
-use parhive_interp::role::Duty;
+use parhive_interp::role::WorkerRole;
 use parhive_pool::toolbox_answers;
-use parhive_protocol::worker::{Enlistment, JobSetup, Surroundings};
+use parhive_protocol::worker::{ClientEnvironment, JobSetup, PoolJobSetup};
 use parhive_store::files::{as_bytes, as_path};
 use parhive_worker::overlay::{self, Layer, View};
 use parhive_worker::{
@@ -59,7 +59,7 @@ struct PoolFiles {
     view: Option<Arc<View>>,
     /// The manifest and the folder that `view` was made for.
     view_source: (Vec<u8>, Vec<u8>),
-    surroundings: Option<Surroundings>,
+    surroundings: Option<ClientEnvironment>,
 }
 
 static JOB: OnceLock<(Arc<JobSetup>, Layout)> = OnceLock::new();
@@ -101,7 +101,7 @@ impl PoolFiles {
 }
 
 pub fn check_files() -> Outcome<()> {
-    Ok(overlay::check()?)
+    Ok(overlay::finish_task()?)
 }
 
 pub fn before_command(text: &CxxString) {
@@ -119,7 +119,7 @@ fn take_job(setup: JobSetup) -> Arc<JobSetup> {
     set_variables(&[Variable { name: COPIES_VARIABLE.into(), value: copies.clone() }]);
     set_variables(&setup.launch.variables);
     if !setup.launch.folder.is_empty() {
-        parhive_octave_api::note_attached(
+        parhive_octave_api::set_attached_files(
             &setup.launch.attached,
             &setup.copies,
             &setup.launch.folder,
@@ -129,11 +129,15 @@ fn take_job(setup: JobSetup) -> Arc<JobSetup> {
 }
 
 pub fn begin_job(setup: JobSetup, threads: u32) {
-    parhive_interp::role::become_worker(Duty::Job(take_job(setup), Attempt::default()), threads);
+    parhive_interp::role::become_worker(
+        WorkerRole::Job(take_job(setup), Attempt::default()),
+        threads,
+    );
 }
 
 pub fn begin_task(attempt: Attempt) {
-    JOB.get().inspect(|(it, _)| set_variables(&job_variables(&it.launch, attempt, &it.seat.node)));
+    JOB.get()
+        .inspect(|(it, _)| set_variables(&job_variables(&it.launch, attempt, &it.location.node)));
     parhive_interp::role::begin_task(attempt);
 }
 
@@ -142,14 +146,14 @@ pub fn open_pool_of_job() -> Outcome<()> {
 }
 
 /// Makes this worker a member of the pool of a job.
-pub fn join_pool(Enlistment { job, attempt, copies }: Enlistment, threads: u32) {
-    parhive_interp::role::become_worker(Duty::Member(take_job(job), attempt), threads);
+pub fn join_pool(PoolJobSetup { job, attempt, copies }: PoolJobSetup, threads: u32) {
+    parhive_interp::role::become_worker(WorkerRole::JobPool(take_job(job), attempt), threads);
     begin_task(attempt);
     *pool() = Some(PoolFiles { copies, ..PoolFiles::default() });
 }
 
 /// Applies the client's current folder, attached files and environment variables.
-pub fn follow_client(now: Surroundings) {
+pub fn follow_client(now: ClientEnvironment) {
     let mut pool = pool();
     let pool = pool.get_or_insert_with(PoolFiles::inherit_job_files);
     let (copies, folder) = match &now.launch {
@@ -161,7 +165,7 @@ pub fn follow_client(now: Surroundings) {
         }
         None => (&b"/"[..], &now.folder),
     };
-    parhive_octave_api::note_attached(&now.attached, copies, folder);
+    parhive_octave_api::set_attached_files(&now.attached, copies, folder);
     let before = match pool.surroundings.take() {
         Some(before) => before.variables,
         // A worker on the client's machine began with its variables, or those of its task.
@@ -204,7 +208,7 @@ pub fn pool_paths() -> ffi::WorkerPaths {
         Some(_) => paths_of(layout),
         None => ffi::WorkerPaths {
             folder: client.folder.clone(),
-            front: client.front.clone(),
+            front: client.path_front.clone(),
             ..ffi::WorkerPaths::default()
         },
     };
@@ -239,7 +243,7 @@ pub fn relocate(path: &CxxString) -> Vec<u8> {
 }
 
 pub fn reported_path(path: &CxxString) -> Vec<u8> {
-    translate(path.as_bytes(), Layout::whereabouts)
+    translate(path.as_bytes(), Layout::reported_path)
 }
 
 pub fn original_path(path: &CxxString) -> Vec<u8> {

@@ -108,7 +108,7 @@ impl View {
     }
 
     pub fn of(payload: Payload) -> Box<Self> {
-        Box::new(Self(payload.into_view().map(Arc::new).map_err(Payload::no_room)))
+        Box::new(Self(payload.into_view().map(Arc::new).map_err(Payload::transfer_error)))
     }
 
     pub fn bytes(&self) -> Outcome<&[u8]> {

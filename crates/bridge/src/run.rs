@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use cxx::CxxString;
 use parhive_core::{Error, ErrorId, Result};
-use parhive_octave_api::{LoopTerms, missing_code};
+use parhive_octave_api::{ParforOptions, missing_code};
 use parhive_parfor::schedule::Chunk;
-use parhive_pool::{Lease, LoopLabel, Step, Wanted, callbacks};
+use parhive_pool::{LoopLabel, LoopStep, Wanted, WorkerReservation, callbacks};
 
 use crate::error::{Outcome, guarded};
 use crate::payload::{Encoding, View};
@@ -92,15 +92,15 @@ mod ffi {
     }
 }
 
-pub struct LoopOptions(LoopTerms);
+pub struct LoopOptions(ParforOptions);
 
 pub fn loop_options(given: &[ffi::Value]) -> Outcome<Box<LoopOptions>> {
-    Ok(Box::new(LoopOptions(LoopTerms::new(given.first().map(import).transpose()?.as_ref())?)))
+    Ok(Box::new(LoopOptions(ParforOptions::new(given.first().map(import).transpose()?.as_ref())?)))
 }
 
 impl LoopOptions {
     pub fn is_serial(&self) -> bool {
-        self.0.most_workers == 0
+        self.0.max_workers == 0
     }
 
     pub fn runs_on_client(&self) -> Outcome<bool> {
@@ -112,11 +112,12 @@ impl LoopOptions {
     }
 
     pub fn has_pool(&self) -> Outcome<bool> {
-        Ok(self.0.has_own_place() || with_session(|session| session.pool_or_fail())?.is_some())
+        Ok(self.0.names_pool_or_cluster()
+            || with_session(|session| session.pool_or_fail())?.is_some())
     }
 
     pub fn is_remote(&self) -> Outcome<bool> {
-        Ok(self.0.goes_afar()?)
+        Ok(self.0.is_remote()?)
     }
 
     pub fn pool(&self, iterations: u64) -> Outcome<Box<Pool>> {
@@ -147,7 +148,7 @@ impl Pool {
     pub fn refusal(&self) -> &'static str {
         match &self.pool {
             None => parhive_config::settings::NO_POOL_OPENS,
-            Some(pool) if pool.has_loop() => {
+            Some(pool) if pool.has_reservation() => {
                 "the pool is busy with the loop that called it. Make this one a 'for' loop."
             }
             Some(_) => "",
@@ -172,9 +173,9 @@ impl Pool {
         let ((setup, mentions), pool) = (setup.take(), require_pool(self.pool.clone())?);
         let shows_progress = with_session(|session| session.shows_progress())?;
         guarded(|| {
-            let partition = terms.partition(count, pool.size().min(terms.most_workers))?;
-            let lease = Lease::new(pool, Wanted::AtMost(terms.most_workers), mentions)?;
-            let run = parhive_pool::Run::new(
+            let partition = terms.partition(count, pool.size().min(terms.max_workers))?;
+            let lease = WorkerReservation::new(pool, Wanted::AtMost(terms.max_workers), mentions)?;
+            let run = parhive_pool::LoopRun::new(
                 lease,
                 label,
                 plan.code.clone(),
@@ -191,7 +192,7 @@ pub fn evaluate_on_all(command: &mut Encoding) -> Outcome<Box<View>> {
     let ((command, mentions), pool) =
         (command.take(), with_session(|session| require_pool(session.pool_or_fail()?))?);
     guarded(move || {
-        let mut lease = Lease::new(pool, Wanted::AtMost(usize::MAX), mentions)?;
+        let mut lease = WorkerReservation::new(pool, Wanted::AtMost(usize::MAX), mentions)?;
         let raised = lease.evaluate_on_all(&command)?;
         lease.finish().and_then(|()| callbacks::run())?;
         Ok(View::new(raised.unwrap_or_default()))
@@ -204,7 +205,7 @@ pub fn explain_missing_code(message: &CxxString) -> Vec<u8> {
         .map_or_else(|_| message.as_bytes().into(), |text| missing_code::explain(text).into())
 }
 
-pub struct Run(parhive_pool::Run);
+pub struct Run(parhive_pool::LoopRun);
 
 impl Run {
     pub fn step(&mut self) -> Outcome<ffi::RunStep> {
@@ -217,15 +218,15 @@ impl Run {
         };
         let about = |kind, Chunk { first, count, .. }| ffi::RunStep { first, count, ..plain(kind) };
         Ok(match guarded(|| Ok(self.0.step()?))? {
-            Step::Cut(chunk) => about(StepKind::SendSlices, chunk),
-            Step::Commit(chunk, results) => {
+            LoopStep::SendSlices(chunk) => about(StepKind::SendSlices, chunk),
+            LoopStep::Commit(chunk, results) => {
                 ffi::RunStep { payload: View::new(results), ..about(StepKind::Commit, chunk) }
             }
-            Step::Raised(chunk, error) => {
+            LoopStep::Raised(chunk, error) => {
                 ffi::RunStep { payload: View::new(error), ..about(StepKind::Raised, chunk) }
             }
-            Step::Serial(text) => ffi::RunStep { text, ..plain(StepKind::Serial) },
-            Step::Finished => plain(StepKind::Finished),
+            LoopStep::Serial(text) => ffi::RunStep { text, ..plain(StepKind::Serial) },
+            LoopStep::Finished => plain(StepKind::Finished),
         })
     }
 

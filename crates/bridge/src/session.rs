@@ -36,7 +36,7 @@ pub fn with_session<T>(work: impl FnOnce(&mut Session) -> Result<T>) -> Outcome<
 pub fn begin_session(words: &CxxVector<CxxString>) {
     let mut words = words.iter().map(|word| OsStr::from_bytes(word.as_bytes()).to_owned());
     let executable = words.next().unwrap_or_default().into();
-    interpreter::settle_in(&Octave, Installation { executable, template: words.collect() });
+    interpreter::init(&Octave, Installation { executable, fork_server_command: words.collect() });
 }
 
 pub fn close_pools() -> Outcome<()> {

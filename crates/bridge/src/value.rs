@@ -95,7 +95,7 @@ pub fn push_object(value: &mut ffi::Value, object: &Handle) {
 }
 
 /// An array of objects of one public class.
-pub struct Array(Arc<parhive_interp::object::Array>);
+pub struct Array(Arc<parhive_interp::object::ObjectArray>);
 
 pub fn new_array(objects: &ffi::Value) -> Box<Array> {
     Box::new(Array(Arc::new(
@@ -108,7 +108,7 @@ pub fn push_array(value: &mut ffi::Value, array: &Array) {
 }
 
 /// An Octave value that C++ keeps for Rust, under a number.
-pub struct KeptValue(Arc<parhive_interp::kept::Kept>);
+pub struct KeptValue(Arc<parhive_interp::kept::KeptValue>);
 
 impl KeptValue {
     pub fn number(&self) -> u64 {

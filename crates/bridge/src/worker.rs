@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use cxx::CxxString;
 use parhive_core::model::WorkKind;
 use parhive_interp::host::Host;
-use parhive_interp::role::{Duty, become_worker, is_pool_worker};
-use parhive_protocol::spmd::Company;
-use parhive_protocol::worker::{Binding, BlockOrder, Done, FromWorker, ToWorker};
+use parhive_interp::role::{WorkerRole, become_worker, is_pool_worker};
+use parhive_protocol::spmd::SpmdGroup;
+use parhive_protocol::worker::{CompositeBinding, Done, FromWorker, RunBlock, ToWorker};
 use parhive_spmd::Team;
 use parhive_store::EditWatch;
 use parhive_transport::Payload;
@@ -110,32 +110,33 @@ pub struct Worker {
     link: parhive_worker::Worker,
     edits: EditWatch,
     /// The workers that take part in the next block or task.
-    company: Option<Company>,
+    company: Option<SpmdGroup>,
     is_in_team: bool,
     /// The part of the next report that only a block fills in.
     block_report: Done,
 }
 
 pub fn run_fork_server() -> Outcome<Box<Worker>> {
-    let Some(link) = guarded(|| Ok(parhive_worker::serve_as_template()?))? else {
+    let Some(link) = guarded(|| Ok(parhive_worker::serve_workers()?))? else {
         // The fork server has no state worth Octave's slow shutdown.
         parhive_sys::process::exit_at_once(0);
     };
-    become_worker(Duty::Pool(link.identity.slot + 1), link.identity.threads);
+    become_worker(WorkerRole::Pool(link.identity.slot + 1), link.identity.threads);
     let (edits, company, is_in_team, block_report) = Default::default();
     Ok(Box::new(Worker { link, edits, company, is_in_team, block_report }))
 }
 
 pub fn enter_frame(name: &CxxString, file: &CxxString) {
-    parhive_worker::trail().inspect(|trail| trail.enter(name.as_bytes(), file.as_bytes()));
+    parhive_worker::shared_stack()
+        .inspect(|trail| trail.push_frame(name.as_bytes(), file.as_bytes()));
 }
 
 pub fn leave_frame() {
-    parhive_worker::trail().inspect(|trail| trail.leave());
+    parhive_worker::shared_stack().inspect(|trail| trail.pop_frame());
 }
 
 pub fn set_line(line: i32) -> i32 {
-    parhive_worker::trail().map_or(0, |trail| trail.reach(line))
+    parhive_worker::shared_stack().map_or(0, |trail| trail.set_line(line))
 }
 
 impl Worker {
@@ -151,7 +152,7 @@ impl Worker {
                 paths::follow_client(*surroundings);
                 CommandKind::Environment
             }
-            Some(ToWorker::Enlist(enlistment)) => {
+            Some(ToWorker::PoolJob(enlistment)) => {
                 paths::join_pool(*enlistment, self.threads());
                 return self.next_command();
             }
@@ -168,10 +169,10 @@ impl Worker {
                 self.company = Some(company);
                 return self.next_command();
             }
-            Some(ToWorker::Block(BlockOrder { source, inputs, outputs })) => {
-                let mirror = |all: Vec<Binding>| {
+            Some(ToWorker::Block(RunBlock { source, inputs, outputs })) => {
+                let mirror = |all: Vec<CompositeBinding>| {
                     all.into_iter()
-                        .map(|Binding { name, key }| ffi::Binding { name, key })
+                        .map(|CompositeBinding { name, key }| ffi::Binding { name, key })
                         .collect()
                 };
                 block =
@@ -250,7 +251,9 @@ impl Worker {
         match is_pool_worker() {
             true => Ok(()),
             false => guarded(|| {
-                Ok(parhive_spmd::collectives::assemble(&Team::current(), &|| Octave.interrupted())?)
+                Ok(parhive_spmd::collectives::start_barrier(&Team::current(), &|| {
+                    Octave.interrupted()
+                })?)
             }),
         }
     }
@@ -269,20 +272,21 @@ impl Worker {
     }
 
     pub fn note_output(&mut self, outline: &CxxString) {
-        self.block_report.outlines.push(outline.to_string_lossy().into());
+        self.block_report.output_summaries.push(outline.to_string_lossy().into());
     }
 
     fn report(&mut self, outcome: FromWorker, payload: &Payload) -> Outcome<()> {
         if std::mem::take(&mut self.is_in_team) {
-            Team::quit();
+            Team::discard_current();
         }
         self.block_report = Done::default();
         Ok(self.link.report(outcome, payload)?)
     }
 
     pub fn report_done(&mut self, results: &mut Writer) -> Outcome<()> {
-        let Done { outlines, warning, .. } = std::mem::take(&mut self.block_report);
-        let done = Done { outlines, warning, ..self.link.done() };
+        let Done { output_summaries: outlines, warning, .. } =
+            std::mem::take(&mut self.block_report);
+        let done = Done { output_summaries: outlines, warning, ..self.link.done() };
         self.report(FromWorker::Done(done), &results.take()?)
     }
 

@@ -26,7 +26,7 @@ impl Targets {
     /// An error for one target does not stop the requests for the others.
     fn each(self, request: impl Fn(Target) -> Request) -> Result<()> {
         let cluster = self.selection.open()?;
-        let outcomes = self.targets.into_iter().map(|target| cluster.tell(request(target)));
+        let outcomes = self.targets.into_iter().map(|target| cluster.send(request(target)));
         terminal::last_failure(outcomes)
     }
 }
@@ -59,7 +59,7 @@ impl Delete {
         let jobs = jobs.into_iter().map(|job| job.progress);
         let old = jobs.filter(|job| job.owner == user && job.is_older(age, now()));
         terminal::last_failure(old.map(|JobProgress { id, .. }| {
-            cluster.tell(Request::Delete(id.into())).map(|()| terminal::print(format!("{id}\n")))
+            cluster.send(Request::Delete(id.into())).map(|()| terminal::print(format!("{id}\n")))
         }))
     }
 }
@@ -80,6 +80,6 @@ impl OneJob {
     }
 
     pub fn send(self, request: fn(JobId) -> Request) -> Result<()> {
-        self.selection.manager()?.tell(request(self.job))
+        self.selection.manager()?.send(request(self.job))
     }
 }

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use parhive_config::profiles::Profiles;
 use parhive_core::{Error, ErrorId, Result};
-use parhive_report::doctor::{FIRST_STATUS, Report, WORKING_STAGES};
+use parhive_report::doctor::{DoctorReport, FIRST_STATUS, OCTAVE_STAGES};
 
 use crate::installation::with_package;
 use crate::selection::ClusterArgs;
@@ -38,10 +38,10 @@ pub struct Arguments {
 
 pub fn run(Arguments { cluster, workers, timeout, octave, json }: Arguments) -> Result<()> {
     let selection = ClusterArgs { cluster, storage: None }.or_only_manager()?;
-    let mut report = Report::new(&Terminal);
-    report.is_for_programs = json;
+    let mut report = DoctorReport::new(&Terminal);
+    report.prints_json = json;
     let is_local = selection.is_local()
-        && (selection.cluster.is_some() || Profiles::of_user()?.names().is_empty());
+        && (selection.cluster.is_some() || Profiles::of_user()?.manager_names().is_empty());
     let profile = if is_local { None } else { Some(selection.profile()?) };
     if let Some(profile) = &profile
         && !report.check_network(&selection.manager()?, &profile.access())?
@@ -62,7 +62,7 @@ pub fn run(Arguments { cluster, workers, timeout, octave, json }: Arguments) -> 
     match status.map(|it| it.code().map(|code| code - FIRST_STATUS)) {
         Ok(Some(bits @ 0..16)) => {
             let failed =
-                WORKING_STAGES.into_iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
+                OCTAVE_STAGES.into_iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
             report.failed.extend(failed.map(|(_, stage)| stage));
         }
         _ => {
@@ -70,7 +70,7 @@ pub fn run(Arguments { cluster, workers, timeout, octave, json }: Arguments) -> 
                 "'{}' cannot run with the parhive package here. Install both, or name another with --octave.",
                 octave.display()
             );
-            report.add(WORKING_STAGES[0], Err(Error::new(ErrorId::RunNoOctave, message)))?;
+            report.add(OCTAVE_STAGES[0], Err(Error::new(ErrorId::RunNoOctave, message)))?;
         }
     }
     report.conclude()

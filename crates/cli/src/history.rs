@@ -1,7 +1,7 @@
 //! `parhive history`
 
 use parhive_core::{Result, stall, units};
-use parhive_jobs::With;
+use parhive_jobs::TaskParts;
 use parhive_protocol::cluster::{Request, Target};
 use parhive_report::attempts::{self, AttemptSummary};
 use parhive_report::records::AttemptJson;
@@ -25,8 +25,8 @@ pub struct Arguments {
 pub fn run(Arguments { selection, target: Target { job, task }, json }: Arguments) -> Result<()> {
     let cluster = selection.open()?;
     let tasks = match task {
-        Some(task) => vec![cluster.task(job, task, With::Nothing)?],
-        None => cluster.tasks(job, With::Nothing).collect::<Result<_>>()?,
+        Some(task) => vec![cluster.task(job, task, TaskParts::Nothing)?],
+        None => cluster.tasks(job, TaskParts::Nothing).collect::<Result<_>>()?,
     };
     let all = tasks.into_iter().flat_map(|task| attempts::of_task(task.id, task.progress));
     if json {
@@ -44,7 +44,7 @@ pub fn run(Arguments { selection, target: Target { job, task }, json }: Argument
                 number,
                 seat.node,
                 seat.worker,
-                parhive_interp::dates::time(started),
+                parhive_interp::dates::local_time(started),
                 length,
                 outcome.into(),
                 message,
@@ -53,12 +53,11 @@ pub fn run(Arguments { selection, target: Target { job, task }, json }: Argument
     let head = ["Task", "Attempt", "Node", "Worker", "Started", "Time", "Outcome", "Why"];
     terminal::print(tables::table(head, all.map(line)));
     let about = stall::WARNING.to_owned() + &task.map(stall::task_prefix).unwrap_or_default();
-    for note in
-        cluster.ask(Request::Log(job))?.notes.iter().filter(|it| it.text.starts_with(&about))
+    for note in cluster.ask(Request::Log(job))?.log.iter().filter(|it| it.text.starts_with(&about))
     {
         terminal::print(format!(
             "\n{} {}\n",
-            parhive_interp::dates::time(note.time),
+            parhive_interp::dates::local_time(note.time),
             terminal::without_controls(&note.text)
         ));
     }

@@ -28,8 +28,7 @@ pub fn executable() -> Result<PathBuf> {
 }
 
 /// The command line that starts `octave` as a fork server.
-// RENAME: fork_server_command
-pub fn template(octave: OsString) -> Vec<OsString> {
+pub fn fork_server_command(octave: OsString) -> Vec<OsString> {
     let options = ["--no-window-system", "--norc", "--no-history", "--no-line-editing", "--quiet"];
     let serve = with_package("__parhive__ ('serve')");
     [octave]
@@ -41,7 +40,7 @@ pub fn template(octave: OsString) -> Vec<OsString> {
 /// Uses the Octave that `OCTAVE` names, or else `octave` from the PATH of the process that starts it.
 pub fn installation() -> Result<Installation> {
     let octave = std::env::var_os("OCTAVE").unwrap_or_else(|| "octave".into());
-    Ok(Installation { executable: executable()?, template: template(octave) })
+    Ok(Installation { executable: executable()?, fork_server_command: fork_server_command(octave) })
 }
 
 pub fn programs(octave: &[OsString]) -> Result<Programs> {

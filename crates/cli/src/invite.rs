@@ -3,8 +3,8 @@
 use std::io::IsTerminal;
 
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::dates::{self, exact_time};
-use parhive_protocol::cluster::{Grant, Request};
+use parhive_interp::dates::{self, rfc3339};
+use parhive_protocol::cluster::{Request, TokenInfo};
 use parhive_protocol::{Access, Role};
 use parhive_report::tables;
 
@@ -57,8 +57,10 @@ pub fn run(Arguments { selection, holder: Holder { user, node, admin } }: Argume
     let holders = Role::ALL.into_iter().zip([admin, user, node]);
     let (role, name) = holders.filter_map(|(role, name)| Some((role, name?))).next_back().unzip();
     let (role, name) = (role.unwrap_or(Role::User).into(), name.unwrap_or_default());
-    let ticket =
-        selection.manager()?.ask(Request::Invite(Grant { role, name, ..Grant::default() }))?.ticket;
+    let ticket = selection
+        .manager()?
+        .ask(Request::Invite(TokenInfo { role, name, ..TokenInfo::default() }))?
+        .ticket;
     terminal::print(format!("{ticket}\n"));
     if std::io::stdout().is_terminal() {
         terminal::remark("\nIt is a password. On the other machine, run: parhive join -");
@@ -81,18 +83,18 @@ struct TokenJson {
 }
 
 pub fn list(Tokens { selection, json }: Tokens) -> Result<()> {
-    let grants = selection.manager()?.ask(Request::Grants(()))?.grants;
+    let grants = selection.manager()?.ask(Request::ListTokens(()))?.tokens;
     if json {
         terminal::print_json_array(grants.into_iter().map(|token| TokenJson {
             id: token.id,
             role: token.role().name(),
             name: token.name,
-            created: exact_time(token.created),
-            revoked: exact_time(token.revoked),
+            created: rfc3339(token.created),
+            revoked: rfc3339(token.revoked),
         }));
     } else {
-        let row = |it: &Grant| {
-            let [created, revoked] = [it.created, it.revoked].map(dates::time);
+        let row = |it: &TokenInfo| {
+            let [created, revoked] = [it.created, it.revoked].map(dates::local_time);
             [it.id.to_string(), it.role().name().into(), it.name.clone(), created, revoked]
         };
         terminal::print(tables::table(
@@ -105,7 +107,7 @@ pub fn list(Tokens { selection, json }: Tokens) -> Result<()> {
 
 pub fn revoke(Revoke { selection, token }: Revoke) -> Result<()> {
     let cluster = selection.manager()?;
-    let grants = cluster.ask(Request::Grants(()))?.grants;
+    let grants = cluster.ask(Request::ListTokens(()))?.tokens;
     let by_number = grants.iter().find(|grant| token.parse() == Ok(grant.id));
     let named: Vec<_> = by_number
         .map_or_else(|| grants.iter().filter(|it| it.name == token).collect(), |it| vec![it]);
@@ -116,7 +118,7 @@ pub fn revoke(Revoke { selection, token }: Revoke) -> Result<()> {
         );
     }
     named.into_iter().try_for_each(|grant| {
-        cluster.tell(Request::Revoke(grant.id))?;
+        cluster.send(Request::Revoke(grant.id))?;
         terminal::remark(&format!(
             "Revoked token {}, of the {} {}.",
             grant.id,

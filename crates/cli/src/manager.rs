@@ -153,7 +153,7 @@ fn start(
     })
 }
 
-pub fn stop(profile: &parhive_config::profiles::Profile, drain: bool) -> Result<()> {
+pub fn stop(profile: &parhive_config::profiles::ManagerProfile, drain: bool) -> Result<()> {
     let (name, store) = (&profile.name, store_of(&profile.name)?);
     let cluster = || Cluster::manager(profile.access(), &Terminal);
     let status = match cluster().status() {
@@ -166,10 +166,10 @@ pub fn stop(profile: &parhive_config::profiles::Profile, drain: bool) -> Result<
         }
         status => status?,
     };
-    let process = Process::with_id(status.process);
+    let process = Process::with_id(status.process_id);
     let is_here =
         status.host == process.host && ServiceLock::holder(&store).is_none_or(|it| it == process);
-    match cluster().tell(Request::Stop(drain)) {
+    match cluster().send(Request::Stop(drain)) {
         // The manager may exit before its reply arrives.
         Err(error) if !error.is(ErrorId::ManagerUnreachable) => return Err(error),
         _ => {}
@@ -213,15 +213,15 @@ fn status(cluster: &Cluster, json: bool) -> Result<()> {
             name: &status.name,
             state: status.state(),
             host: &status.host,
-            process: status.process,
+            process: status.process_id,
             addresses: &status.addresses,
-            started: parhive_interp::dates::exact_time(status.started),
+            started: parhive_interp::dates::rfc3339(status.started),
             nodes: status.nodes.len(),
             workers,
             busy,
             queued_jobs: queued,
             running_jobs: running,
-            trouble: unless_empty(&status.trouble),
+            trouble: unless_empty(&status.storage_error),
         });
         return Ok(());
     }
@@ -232,11 +232,11 @@ fn status(cluster: &Cluster, json: bool) -> Result<()> {
             "The job manager {} is {}, since {}",
             status.name,
             status.state(),
-            parhive_interp::dates::time(status.started)
+            parhive_interp::dates::local_time(status.started)
         ),
         format!(
             "Process {} on {}, at {}",
-            status.process,
+            status.process_id,
             status.host,
             status.addresses.join(", ")
         ),
@@ -247,7 +247,9 @@ fn status(cluster: &Cluster, json: bool) -> Result<()> {
             .zip(running)
             .map(|(queued, running)| format!("Jobs: {running} running, {queued} queued")),
     );
-    lines.extend((!status.trouble.is_empty()).then(|| format!("Trouble: {}", status.trouble)));
+    lines.extend(
+        (!status.storage_error.is_empty()).then(|| format!("Trouble: {}", status.storage_error)),
+    );
     terminal::print(lines.join("\n") + "\n");
     Ok(())
 }

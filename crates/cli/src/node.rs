@@ -3,20 +3,20 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use parhive_config::profiles::Profile;
+use parhive_config::profiles::ManagerProfile;
 use parhive_config::{folders, machine, placement};
-use parhive_core::model::Traits;
+use parhive_core::model::NodeProperties;
 use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_node::{Member, MemberConfig};
 use parhive_protocol::cluster::{NodeStatus, Request};
-use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, check_name};
+use parhive_protocol::membership::{MAX_WORKERS, NodeControl, check_name};
 use parhive_report::records::NodeSlotsJson;
 use parhive_report::tables;
 use parhive_store::{Process, ServiceLock};
 use parhive_sys::signal::Signal;
 
-use crate::installation::{programs, template};
+use crate::installation::{fork_server_command, programs};
 use crate::polling;
 use crate::selection::ClusterArgs;
 use crate::service::{self, ServiceStartup};
@@ -101,12 +101,12 @@ fn parse_memory(text: &str) -> std::result::Result<u64, &'static str> {
 }
 
 /// The parent of the folders of this cluster's nodes that have run under this user's home.
-pub fn folders_of(profile: &Profile) -> Result<PathBuf> {
+pub fn folders_of(profile: &ManagerProfile) -> Result<PathBuf> {
     Ok(folders::state()?.join("nodes").join(&profile.name))
 }
 
 /// The cluster's nodes that run on this machine under this user, by name.
-pub fn running_here(profile: &Profile) -> Result<Vec<(String, Process)>> {
+pub fn running_here(profile: &ManagerProfile) -> Result<Vec<(String, Process)>> {
     let all = std::fs::read_dir(folders_of(profile)?).into_iter().flatten().flatten();
     Ok(all
         .filter_map(|it| {
@@ -116,12 +116,12 @@ pub fn running_here(profile: &Profile) -> Result<Vec<(String, Process)>> {
 }
 
 impl Which {
-    fn profile(&self) -> Result<Profile> {
+    fn profile(&self) -> Result<ManagerProfile> {
         ClusterArgs { cluster: self.cluster.clone(), storage: None }.profile()
     }
 
     /// The profile and the node's name, which defaults to that of the only node that runs here.
-    fn existing(self) -> Result<(Profile, String)> {
+    fn existing(self) -> Result<(ManagerProfile, String)> {
         let profile = self.profile()?;
         let name = match (self.name, &running_here(&profile)?[..]) {
             (Some(name), _) => name,
@@ -143,19 +143,19 @@ pub fn run(command: Command) -> Result<()> {
             which.existing().and_then(|(it, name)| stop(&it, &name, drain))
         }
         Command::Set { which, workers } => {
-            let order = NodeOrder { size: Some(workers), drains: true, ..NodeOrder::default() };
+            let order = NodeControl { size: Some(workers), drains: true, ..NodeControl::default() };
             send_order(which, order, |node| node.size == workers)
         }
-        Command::Drain(which) => {
-            send_order(which, NodeOrder { rests: Some(true), ..NodeOrder::default() }, |it| {
-                it.is_draining
-            })
-        }
-        Command::Resume(which) => {
-            send_order(which, NodeOrder { rests: Some(false), ..NodeOrder::default() }, |it| {
-                !it.is_draining
-            })
-        }
+        Command::Drain(which) => send_order(
+            which,
+            NodeControl { is_paused: Some(true), ..NodeControl::default() },
+            |it| it.is_draining,
+        ),
+        Command::Resume(which) => send_order(
+            which,
+            NodeControl { is_paused: Some(false), ..NodeControl::default() },
+            |it| !it.is_draining,
+        ),
         Command::Status { which, json } => {
             which.existing().and_then(|(it, name)| status(&it, &name, json))
         }
@@ -165,12 +165,12 @@ pub fn run(command: Command) -> Result<()> {
 /// Sends `order`, and returns once the manager's status shows that the node has applied it.
 fn send_order(
     which: Which,
-    order: NodeOrder,
+    order: NodeControl,
     is_applied: impl Fn(&NodeStatus) -> bool,
 ) -> Result<()> {
     let (profile, name) = which.existing()?;
     let cluster = Cluster::manager(profile.node_access(), &Terminal);
-    cluster.tell(Request::Direct(NodeOrder { node: name.clone(), ..order }))?;
+    cluster.send(Request::ControlNode(NodeControl { node: name.clone(), ..order }))?;
     polling::wait_until(&format!("the node {name} to obey"), || {
         match cluster.status()?.nodes.iter().find(|node| node.name == name) {
             Some(node) => Ok(is_applied(node)),
@@ -197,10 +197,10 @@ fn start(
     // Fork servers start in the root folder, so a relative path would break.
     let is_path = octave.as_encoded_bytes().contains(&b'/');
     let octave = if is_path { folders::absolute(octave.as_ref())?.into() } else { octave };
-    let (access, programs) = (profile.node_access(), programs(&template(octave))?);
+    let (access, programs) = (profile.node_access(), programs(&fork_server_command(octave))?);
     let (machine, tags) =
         (placement::this_machine(), tags.iter().map(|it| it.trim().into()).collect());
-    let traits = Traits { memory: memory.unwrap_or(machine.memory), tags, ..machine };
+    let traits = NodeProperties { memory: memory.unwrap_or(machine.memory), tags, ..machine };
     let starting = ServiceStartup::begin(detach, &folder.join("log"))?;
     service::block_on(async {
         let stops = service::stop_signals()?;
@@ -220,7 +220,7 @@ fn start(
     })
 }
 
-pub fn stop(profile: &Profile, name: &str, drain: bool) -> Result<()> {
+pub fn stop(profile: &ManagerProfile, name: &str, drain: bool) -> Result<()> {
     let what = format!("the node {name} to {}", if drain { "finish its tasks" } else { "stop" });
     let here = running_here(profile)?.into_iter().find(|(node, _)| node == name);
     // A signal works even when the manager is out of reach.
@@ -230,8 +230,9 @@ pub fn stop(profile: &Profile, name: &str, drain: bool) -> Result<()> {
         return polling::wait_for_end(&what, &process);
     }
     let cluster = Cluster::manager(profile.node_access(), &Terminal);
-    let order = NodeOrder { node: name.into(), stops: true, drains: drain, ..NodeOrder::default() };
-    cluster.tell(Request::Direct(order))?;
+    let order =
+        NodeControl { node: name.into(), stops: true, drains: drain, ..NodeControl::default() };
+    cluster.send(Request::ControlNode(order))?;
     polling::wait_until(&what, || Ok(cluster.status()?.nodes.iter().all(|node| node.name != name)))
 }
 
@@ -243,7 +244,7 @@ struct NodeStatusJson {
     process: Option<u32>,
 }
 
-fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {
+fn status(profile: &ManagerProfile, name: &str, json: bool) -> Result<()> {
     let here = running_here(profile)?.into_iter().find(|(node, _)| node == name).map(|it| it.1);
     let listed = Cluster::manager(profile.node_access(), &Terminal).status().inspect_err(|_| {
         here.as_ref().inspect(|it| terminal::remark(&format!("The node {name} runs as {it}.")));
@@ -270,9 +271,9 @@ fn status(profile: &Profile, name: &str, json: bool) -> Result<()> {
             listed.name,
             node.host,
             node.state(),
-            node.traits.octave,
-            node.traits.platform,
-            node.traits
+            node.properties.octave,
+            node.properties.platform,
+            node.properties
                 .packages
                 .iter()
                 .map(|(name, it)| format!("{name} {it}"))

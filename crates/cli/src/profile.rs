@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use parhive_config::profiles::{Description, Profiles, same_name};
+use parhive_config::profiles::{ProfileDescription, Profiles, same_name};
 use parhive_config::{machine, site};
-use parhive_core::model::{SchedulerKind, Site};
+use parhive_core::model::{SchedulerConfig, SchedulerKind};
 use parhive_core::{Error, ErrorId, Result};
 use parhive_report::tables;
-use parhive_schedulers::Desk;
+use parhive_schedulers::SchedulerCli;
 
 use crate::terminal::{self, Terminal};
 
@@ -59,8 +59,12 @@ fn answering_scheduler() -> Result<SchedulerKind> {
     let message = "none of sbatch, bsub and qsub is on the PATH. Run this on the cluster's login \
                    node, after any 'module load' that its guide names.";
     let mut failure = Error::new(ErrorId::SchedulerNoCommand, message);
-    for kind in parhive_schedulers::detect(&Desk { site: &Site::default(), user, is_interrupted }) {
-        match (Desk { site: &site::of_kind(kind), user, is_interrupted }).facts() {
+    for kind in parhive_schedulers::detect(&SchedulerCli {
+        site: &SchedulerConfig::default(),
+        user,
+        is_interrupted,
+    }) {
+        match (SchedulerCli { site: &site::of_kind(kind), user, is_interrupted }).info() {
             Ok(_) => return Ok(kind),
             Err(error) => failure = error,
         }
@@ -70,9 +74,12 @@ fn answering_scheduler() -> Result<SchedulerKind> {
 
 fn detect(profiles: &Profiles, name: Option<String>) -> Result<String> {
     let kind = answering_scheduler()?;
-    let site = Site { profile: name.unwrap_or(kind.name().to_lowercase()), ..site::of_kind(kind) };
+    let site = SchedulerConfig {
+        profile: name.unwrap_or(kind.name().to_lowercase()),
+        ..site::of_kind(kind)
+    };
     let (file, name) = (
-        profiles.store_new(&Description::of_site(&site))?,
+        profiles.store_new(&ProfileDescription::of_site(&site))?,
         shlex::try_quote(&site.profile).unwrap_or_default(),
     );
     Ok(format!(

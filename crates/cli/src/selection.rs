@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use parhive_config::profiles::{self, Description, Kind, LOCAL, Profile, Profiles, local_name};
+use parhive_config::profiles::{
+    self, LOCAL, ManagerProfile, ProfileDescription, ProfileKind, Profiles, local_name,
+};
 use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_protocol::cluster::Target;
@@ -23,16 +25,16 @@ pub struct ClusterArgs {
 impl ClusterArgs {
     /// False if it names a job manager, or a profile that cannot be read.
     pub fn is_local(&self) -> bool {
-        let is_local = |it: Description| !matches!(it.kind, Kind::Manager(_));
+        let is_local = |it: ProfileDescription| !matches!(it.kind, ProfileKind::Manager(_));
         self.cluster
             .as_deref()
             .is_none_or(|name| profiles::describe(Some(name)).is_ok_and(is_local))
     }
 
     /// The chosen profile, with `--storage` applied.
-    pub fn description(&self) -> Result<Description> {
+    pub fn description(&self) -> Result<ProfileDescription> {
         let local = self.storage.as_ref().map(|_| LOCAL[0]);
-        profiles::describe(self.cluster.as_deref().or(local))?.stored_in(self.storage.as_deref())
+        profiles::describe(self.cluster.as_deref().or(local))?.with_storage(self.storage.as_deref())
     }
 
     /// Opens the cluster, of whatever kind.
@@ -44,7 +46,7 @@ impl ClusterArgs {
     pub fn or_only_manager(self) -> Result<Self> {
         let profiles = Profiles::of_user()?;
         let chosen = Some(profiles.default_name()?).filter(|it| local_name(it).is_none());
-        let only = <[_; 1]>::try_from(profiles.names()).ok().map(|[name]| name);
+        let only = <[_; 1]>::try_from(profiles.manager_names()).ok().map(|[name]| name);
         let usual = chosen.or(only).filter(|_| self.storage.is_none());
         Ok(Self { cluster: self.cluster.or(usual), ..self })
     }
@@ -53,19 +55,19 @@ impl ClusterArgs {
         Ok(Cluster::manager(self.profile()?.access(), &Terminal))
     }
 
-    pub fn profile(&self) -> Result<Profile> {
+    pub fn profile(&self) -> Result<ManagerProfile> {
         if self.storage.is_some() {
             fail!(ErrorId::Usage, "a job manager stores its jobs itself. Leave out --storage.");
         }
         let profiles = Profiles::of_user()?;
-        match (&self.cluster, &profiles.names()[..]) {
-            (Some(name), _) if local_name(name).is_none() => profiles.named(name),
+        match (&self.cluster, &profiles.manager_names()[..]) {
+            (Some(name), _) if local_name(name).is_none() => profiles.manager(name),
             (Some(name), _) => fail!(
                 ErrorId::ClusterUnsupported,
                 "this command needs a job manager, and '{name}' is this machine's own cluster. Name \
                  one with --cluster."
             ),
-            (None, [only]) => profiles.named(only),
+            (None, [only]) => profiles.manager(only),
             (None, []) => fail!(
                 ErrorId::UnknownProfile,
                 "this user knows no job manager. Start one with 'parhive manager start', or get a \

@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use parhive_config::profiles::Kind;
+use parhive_config::profiles::ProfileKind;
 use parhive_config::{machine, placement};
 use parhive_core::model::{
-    JobSpec, Launch, MAX_TASK_ID, Needs, TaskId, TaskOptions, TaskSpec, Variable, Work, WorkKind,
+    JobRequirements, JobSpec, Launch, MAX_TASK_ID, TaskId, TaskOptions, TaskSpec, Variable, Work,
+    WorkKind,
 };
 use parhive_core::{ErrorId, Result, fail};
 use parhive_jobs::launch;
@@ -88,7 +89,7 @@ struct Placement {
 }
 
 impl Placement {
-    fn over(self, mut needs: Needs) -> Result<Needs> {
+    fn over(self, mut needs: JobRequirements) -> Result<JobRequirements> {
         let given = [
             self.max_tasks_per_node,
             self.memory_per_task,
@@ -148,7 +149,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
             .name
             .unwrap_or_else(|| words[0].rsplit('/').next().unwrap_or_default().into()),
         priority: arguments.priority,
-        needs: arguments.placement.over(profile.needs.clone())?,
+        requirements: arguments.placement.over(profile.needs.clone())?,
         attached_files: attached.collect::<Result<_>>()?,
         environment_variables: arguments
             .env
@@ -184,7 +185,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         let launch = Launch { variables, ..Launch::default() };
         let launch = launch::complete(&cluster, job, &spec, launch, &Terminal)?.into();
         let workers = match profile.kind {
-            Kind::Local { workers: Some(chosen), .. } => chosen,
+            ProfileKind::Local { workers: Some(chosen), .. } => chosen,
             _ => machine::default_workers(),
         } as u32;
         let (submitter, site) = (placement::submitter(None)?, profile.site().map(Box::new));
@@ -192,12 +193,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
         if !arguments.show_script {
             return cluster.submit(submit);
         }
-        let rehearsal = cluster.ask(Request::Rehearse(submit))?.rehearsal.unwrap_or_default();
+        let rehearsal = cluster.ask(Request::DryRun(submit))?.dry_run.unwrap_or_default();
         terminal::remark(&rehearsal.command);
         terminal::print(rehearsal.script);
-        cluster.tell(Request::Delete(job.into()))
+        cluster.send(Request::Delete(job.into()))
     };
-    cluster.or_delete(job, submit())?;
+    cluster.delete_on_error(job, submit())?;
     if arguments.show_script {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use parhive_core::Result;
 use parhive_core::model::JobId;
-use parhive_jobs::With;
+use parhive_jobs::TaskParts;
 use parhive_report::records::TaskJson;
 use parhive_report::tables;
 
@@ -25,7 +25,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { selection, job, failed, json }: Arguments) -> Result<()> {
-    let mut tasks: Vec<_> = selection.open()?.tasks(job, With::Nothing).collect::<Result<_>>()?;
+    let mut tasks: Vec<_> =
+        selection.open()?.tasks(job, TaskParts::Nothing).collect::<Result<_>>()?;
     tasks.retain(|task| !failed || task.progress.error.is_some());
     match json {
         true => terminal::print_json_array(tasks.iter().map(|task| TaskJson::new(job, task))),

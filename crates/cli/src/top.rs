@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stdout};
 use std::time::Duration;
 
 use parhive_config::profiles::Profiles;
-use parhive_core::model::{Activity, Vitals};
+use parhive_core::model::{Activity, WorkerSample};
 use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_protocol::cluster::{Request, Target};
@@ -68,7 +68,8 @@ struct WorkerSources {
 }
 
 fn rows_of_manager(name: &str, cluster: &Cluster) -> Result<Vec<Row>> {
-    let (status, findings) = (cluster.status()?, cluster.ask(Request::Examine(false))?.findings);
+    let (status, findings) =
+        (cluster.status()?, cluster.ask(Request::Inspect(false))?.node_reports);
     let all = WorkerSnapshot::of_all(&status.nodes, &findings).into_iter();
     Ok(all.map(|snapshot| Row { cluster: name.into(), snapshot }).collect())
 }
@@ -77,7 +78,7 @@ impl WorkerSources {
     fn of(scope: &Scope) -> Result<Self> {
         let selection = ClusterArgs { cluster: scope.cluster.clone(), storage: None };
         let profiles = match &scope.cluster {
-            None => Profiles::of_user()?.all().collect(),
+            None => Profiles::of_user()?.managers().collect(),
             Some(_) if selection.is_local() => Vec::new(),
             Some(_) => vec![Ok(selection.profile()?)],
         };
@@ -126,9 +127,9 @@ impl Row {
         let trend = Some(vitals.trend())
             .filter(|&trend| trend != "steady")
             .map(|trend| format!(", {trend}"));
-        let memory =
-            (vitals.process != 0).then(|| units::size(vitals.memory) + &trend.unwrap_or_default());
-        let place = vitals.stack.first().map(|frame| format!("at {}", frame.place()));
+        let memory = (vitals.process_id != 0)
+            .then(|| units::size(vitals.memory) + &trend.unwrap_or_default());
+        let place = vitals.stack.first().map(|frame| format!("at {}", frame.location()));
         let command = Some(&vitals.command)
             .filter(|text| !text.is_empty())
             .map(|text| format!("in '{text}'"));
@@ -201,7 +202,7 @@ pub fn stack(Stack { scope, target }: Stack) -> Result<()> {
     let mut sources = WorkerSources::of(&scope)?;
     let mut rows = sources.poll()?;
     sources.errors.iter().for_each(|it| terminal::remark(&format!("Left out: {it}")));
-    let is_wanted = |it: &Vitals| {
+    let is_wanted = |it: &WorkerSample| {
         let is_target = |Target { job, task }| {
             it.attempt.is_some_and(|it| it.job == job && task.is_none_or(|task| task == it.task))
         };

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use parhive_core::model::{Counts, State};
+use parhive_core::model::{State, TaskCounts};
 use parhive_core::{ErrorId, Result, fail, units};
-use parhive_jobs::{Cluster, With};
+use parhive_jobs::{Cluster, TaskParts};
 use parhive_protocol::cluster::Target;
 use parhive_report::tables;
 
@@ -35,13 +35,13 @@ pub fn run(Arguments { selection, targets, timeout }: Arguments) -> Result<()> {
 }
 
 pub fn wait(cluster: &Cluster, target: Target, deadline: Option<Instant>) -> Result<()> {
-    let (job, mut counts, mut reported) = (target.job, Counts::default(), Instant::now());
+    let (job, mut counts, mut reported) = (target.job, TaskCounts::default(), Instant::now());
     let style =
         ProgressStyle::with_template("{bar:30} {msg}").unwrap_or(ProgressStyle::default_bar());
     let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
     let has_finished =
         cluster.wait((target, State::Finished), deadline, REDRAW_INTERVAL, |status| {
-            status.check_whole()?;
+            status.check_readable()?;
             let has_changed = std::mem::replace(&mut counts, status.counts) != counts;
             let line = format!(
                 "Job {job} is {}: {}",
@@ -66,10 +66,10 @@ pub fn wait(cluster: &Cluster, target: Target, deadline: Option<Instant>) -> Res
         );
     }
     let first_failed = match target.task {
-        Some(task) => Some(cluster.task(job, task, With::Nothing)?),
+        Some(task) => Some(cluster.task(job, task, TaskParts::Nothing)?),
         None if counts.failed == 0 => None,
         None => {
-            let mut tasks = cluster.tasks(job, With::Nothing);
+            let mut tasks = cluster.tasks(job, TaskParts::Nothing);
             tasks
                 .find(|it| it.as_ref().map_or(true, |it| it.progress.error.is_some()))
                 .transpose()?

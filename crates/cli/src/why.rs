@@ -16,8 +16,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { selection, job }: Arguments) -> Result<()> {
-    let status = selection.open()?.settled_job(job)?;
-    let mut lines = tables::hindrances(&status);
+    let status = selection.open()?.job_after_start(job)?;
+    let mut lines = tables::wait_reasons(&status);
     if status.reason().is_none() {
         let (state, progress) = (status.progress.state(), tables::progress(&status.counts));
         let line = match state {

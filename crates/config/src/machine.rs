@@ -1,6 +1,6 @@
 //! How much of this machine the process may use.
 
-use parhive_schedulers::allocation::Grant;
+use parhive_schedulers::allocation::Allocation;
 pub use parhive_sys::machine::host_name;
 use parhive_sys::machine::{installed_memory, physical_cores};
 use parhive_sys::{control_group, user};
@@ -22,8 +22,8 @@ pub fn cores() -> usize {
     let grants = CORE_GRANTS.into_iter().filter_map(number_in_environment).map(|n| n as usize);
     let physical = physical_cores();
     // Some of those variables count the cores of all the job's nodes.
-    let here =
-        Grant::of_this_process().and_then(|it| Some(it.hosts[it.own_place(&host_name())?].cores));
+    let here = Allocation::of_this_process()
+        .and_then(|it| Some(it.hosts[it.own_index(&host_name())?].cores));
     grants
         .chain(here.map(|cores| cores as usize))
         .chain([physical])

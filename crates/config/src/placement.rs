@@ -1,6 +1,6 @@
 //! The properties that say where a job's tasks run: for jobs, pools, profiles and the command line.
 
-use parhive_core::model::{Needs, Platform, Submitter, Traits};
+use parhive_core::model::{JobRequirements, NodeProperties, Platform, Submitter};
 use parhive_core::{ErrorId, Result, fail, stall, units};
 use parhive_interp::value::{Value, choose};
 use parhive_protocol::membership::check_name;
@@ -26,7 +26,7 @@ pub(crate) fn limit(property: &str, value: &Value) -> Result<u32> {
         _ if value.is_empty() => Ok(0),
         Some(f64::INFINITY) => Ok(0),
         Some(number) if number >= 1.0 && number.fract() == 0.0 => Ok(number as u32),
-        _ => value.wrong(property, "a whole number from 1 up, or Inf"),
+        _ => value.invalid(property, "a whole number from 1 up, or Inf"),
     }
 }
 
@@ -35,7 +35,7 @@ fn memory(property: &str, value: &Value) -> Result<u64> {
     match text.as_deref().and_then(units::parse_size) {
         _ if value.is_empty() => Ok(0),
         Some(bytes @ (0 | MIN_MEMORY..)) => Ok(bytes),
-        _ => value.wrong(property, "at least 1 MB, as in '4G', '500 MB' or a number of bytes"),
+        _ => value.invalid(property, "at least 1 MB, as in '4G', '500 MB' or a number of bytes"),
     }
 }
 
@@ -61,11 +61,11 @@ fn range(property: &str, value: &Value) -> Result<(u32, u32)> {
     match ends[..] {
         [Some(both @ 1..)] => Ok((both, both)),
         [Some(least @ 1..), Some(most)] if most == 0 || least <= most => Ok((least, most)),
-        _ => value.wrong(property, "the least and the most workers, as in [2 8] or [1 Inf]"),
+        _ => value.invalid(property, "the least and the most workers, as in [2 8] or [1 Inf]"),
     }
 }
 
-pub fn set(needs: &mut Needs, name: &str, value: &Value) -> Result<()> {
+pub fn set(needs: &mut JobRequirements, name: &str, value: &Value) -> Result<()> {
     match choose(ErrorId::UnknownProperty, name, &PROPERTIES)? {
         property @ "MaxTasksPerNode" => needs.tasks_per_node = limit(property, value)?,
         property @ "MemoryPerTask" => needs.memory = memory(property, value)?,
@@ -74,7 +74,7 @@ pub fn set(needs: &mut Needs, name: &str, value: &Value) -> Result<()> {
         property @ "ExcludeNodes" => needs.excluded_nodes = names(property, "node", value)?,
         property @ "NodeTags" => needs.tags = names(property, "tag", value)?,
         property @ "NumWorkersRange" => {
-            (needs.least_workers, needs.most_workers) = range(property, value)?
+            (needs.min_workers, needs.max_workers) = range(property, value)?
         }
         property => {
             needs.packs =
@@ -89,12 +89,12 @@ pub(crate) fn or_infinity(most: u32) -> f64 {
     if most == 0 { f64::INFINITY } else { most.into() }
 }
 
-pub fn range_of(needs: &Needs) -> [f64; 2] {
-    [needs.least_workers.max(1).into(), or_infinity(needs.most_workers)]
+pub fn range_of(needs: &JobRequirements) -> [f64; 2] {
+    [needs.min_workers.max(1).into(), or_infinity(needs.max_workers)]
 }
 
 /// `None` if `property` is not in [`PROPERTIES`], or is a `NumThreads` that is left to the cluster.
-pub fn get(needs: &Needs, property: &str) -> Option<Value> {
+pub fn get(needs: &JobRequirements, property: &str) -> Option<Value> {
     Some(match property {
         "MaxTasksPerNode" => or_infinity(needs.tasks_per_node).into(),
         "MemoryPerTask" if needs.memory == 0 => Value::EMPTY,
@@ -110,11 +110,12 @@ pub fn get(needs: &Needs, property: &str) -> Option<Value> {
 }
 
 /// The properties that differ from their defaults, for display.
-pub fn chosen(needs: &Needs) -> Vec<(String, Value)> {
+pub fn chosen(needs: &JobRequirements) -> Vec<(String, Value)> {
     let shown = |property: &str| match property {
         "MemoryPerTask" if needs.memory > 0 => Some(units::size(needs.memory).into()),
-        _ => get(needs, property)
-            .filter(|it| get(&Needs::default(), property).is_none_or(|usual| !it.equals(&usual))),
+        _ => get(needs, property).filter(|it| {
+            get(&JobRequirements::default(), property).is_none_or(|usual| !it.equals(&usual))
+        }),
     };
     PROPERTIES
         .into_iter()
@@ -137,23 +138,22 @@ pub fn submitter(packages: Option<Vec<String>>) -> Result<Submitter> {
 }
 
 /// This machine's traits, except the versions of Octave and its packages.
-pub fn this_machine() -> Traits {
+pub fn this_machine() -> NodeProperties {
     let (cores, memory) = (machine::cores() as u32, machine::memory());
-    Traits { platform: Platform::OWN, cores, memory, ..Traits::default() }
+    NodeProperties { platform: Platform::OWN, cores, memory, ..NodeProperties::default() }
 }
 
 /// No other node will ever join the local cluster, so what does not fit this machine is an error.
 /// Returns the most tasks that may run at once.
-// RENAME: max_local_tasks
-pub fn most_here(needs: &Needs, least: usize) -> Result<usize> {
+pub fn max_local_tasks(needs: &JobRequirements, least: usize) -> Result<usize> {
     let (host, machine) = (machine::host_name(), this_machine());
-    if let Some(why) = needs.misfit(&Submitter::default(), [&host, "localhost"], &machine) {
+    if let Some(why) = needs.mismatch(&Submitter::default(), [&host, "localhost"], &machine) {
         fail!(
             ErrorId::JobUnfit,
             "the local cluster's only node, {host}, {why}. Ask for less, or use a job manager."
         );
     }
-    match needs.most_on_one_node(machine.memory) {
+    match needs.max_tasks_on_node(machine.memory) {
         most if most < least => fail!(
             ErrorId::JobUnfit,
             "{least} workers are needed at once, and MaxTasksPerNode and MemoryPerTask allow only \

@@ -6,8 +6,8 @@ mod description;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub use description::{Description, Kind, unused_extra};
-use parhive_core::model::{Needs, SchedulerKind};
+pub use description::{ProfileDescription, ProfileKind, unused_extra};
+use parhive_core::model::{JobRequirements, SchedulerKind};
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::value::{Value, choose};
 use parhive_protocol::membership::check_name;
@@ -27,8 +27,7 @@ pub struct Profiles {
 
 /// A job manager's profile, with the user's tokens.
 #[derive(Clone)]
-// RENAME: ManagerProfile
-pub struct Profile {
+pub struct ManagerProfile {
     pub name: String,
     /// The manager's addresses and fingerprint, with no token.
     pub manager: Access,
@@ -52,26 +51,26 @@ pub fn check_profile_name(name: &str) -> Result<()> {
     check_name("profile", name)
 }
 
-fn built_in(name: &str) -> Option<Description> {
-    let allocation = || Kind::Scheduler(site::of_kind(SchedulerKind::Allocation).into());
+fn built_in(name: &str) -> Option<ProfileDescription> {
+    let allocation = || ProfileKind::Scheduler(site::of_kind(SchedulerKind::Allocation).into());
     let allocation =
-        same_name(name, "allocation").then(|| Description::bare("allocation", allocation()));
-    local_name(name).map(|name| Description::bare(name, Kind::LOCAL)).or(allocation)
+        same_name(name, "allocation").then(|| ProfileDescription::bare("allocation", allocation()));
+    local_name(name).map(|name| ProfileDescription::bare(name, ProfileKind::LOCAL)).or(allocation)
 }
 
 /// What the profile of this name sets for each new job and pool; nothing if it has no file.
-pub fn needs(profile: &str) -> Result<Needs> {
+pub fn needs(profile: &str) -> Result<JobRequirements> {
     match Profiles::of_user() {
         // `NumThreads` comes from the cluster object, where the user may have changed it.
         Ok(profiles) if profiles.find(profile).is_some() => {
-            Ok(Needs { threads: 0, ..profiles.describe(profile)?.needs })
+            Ok(JobRequirements { threads: 0, ..profiles.describe(profile)?.needs })
         }
-        _ => Ok(Needs::default()),
+        _ => Ok(JobRequirements::default()),
     }
 }
 
 /// Reads a profile, or the default one. A user with no home folder still has the built-in ones.
-pub fn describe(name: Option<&str>) -> Result<Description> {
+pub fn describe(name: Option<&str>) -> Result<ProfileDescription> {
     match (Profiles::of_user(), name) {
         (Ok(profiles), Some(name)) => profiles.describe(name),
         (Ok(profiles), None) => profiles.describe_default(),
@@ -102,7 +101,7 @@ fn from_hex(value: &Value, key: &str) -> Result<Vec<u8>> {
     bytes.map_err(|_| Error::new(ErrorId::InvalidValue, message))
 }
 
-impl Profile {
+impl ManagerProfile {
     fn access_as(&self, roles: &[Role]) -> Access {
         let tokens = roles.iter().filter_map(|role| self.tokens.get(role)).cloned().collect();
         Access { tokens, ..self.manager.clone() }
@@ -181,33 +180,30 @@ impl Profiles {
     }
 
     /// The names of the job managers' profiles.
-    // RENAME: manager_names
-    pub fn names(&self) -> Vec<String> {
+    pub fn manager_names(&self) -> Vec<String> {
         let managers = self.files().into_iter().filter(|(name, file)| may_be_manager(name, file));
         managers.map(|(name, _)| name).collect()
     }
 
     /// The job managers' profiles. Each is read by itself, so one damaged file hides no other.
-    // RENAME: managers
-    pub fn all(&self) -> impl Iterator<Item = Result<Profile>> {
-        self.names().into_iter().map(|name| self.named(&name))
+    pub fn managers(&self) -> impl Iterator<Item = Result<ManagerProfile>> {
+        self.manager_names().into_iter().map(|name| self.manager(&name))
     }
 
-    // RENAME: manager
-    pub fn named(&self, wanted: &str) -> Result<Profile> {
-        let Description { name, kind, needs } = self.describe(wanted)?;
-        let Kind::Manager(manager) = kind else {
+    pub fn manager(&self, wanted: &str) -> Result<ManagerProfile> {
+        let ProfileDescription { name, kind, needs } = self.describe(wanted)?;
+        let ProfileKind::Manager(manager) = kind else {
             fail!(
                 ErrorId::ClusterUnsupported,
                 "this needs a job manager, and the profile '{name}' is of the type {}. Name another.",
                 kind.name()
             );
         };
-        Ok(Profile { name, tokens: self.tokens(&manager)?, manager, threads: needs.threads })
+        Ok(ManagerProfile { name, tokens: self.tokens(&manager)?, manager, threads: needs.threads })
     }
 
-    pub fn with_fingerprint(&self, fingerprint: &[u8]) -> Option<Profile> {
-        self.all().flatten().find(|profile| profile.manager.fingerprint == fingerprint)
+    pub fn with_fingerprint(&self, fingerprint: &[u8]) -> Option<ManagerProfile> {
+        self.managers().flatten().find(|profile| profile.manager.fingerprint == fingerprint)
     }
 
     fn tokens(&self, manager: &Access) -> Result<BTreeMap<Role, Vec<u8>>> {
@@ -238,9 +234,9 @@ impl Profiles {
         toml_file::write(&self.credentials(access), spelled)?;
 
         let replaces =
-            self.named(name).is_ok_and(|old| old.manager.fingerprint != access.fingerprint);
+            self.manager(name).is_ok_and(|old| old.manager.fingerprint != access.fingerprint);
         let file = self.own_file(name);
-        let own = Description::bare(name, Kind::Manager(access.clone())).entries();
+        let own = ProfileDescription::bare(name, ProfileKind::Manager(access.clone())).entries();
         let placed = |(key, value): (String, _)| {
             Some((choose(ErrorId::UnknownKey, &key, &placement::PROPERTIES).ok()?, value))
         };
@@ -262,7 +258,7 @@ mod tests {
 
     #[test]
     fn version_1_opens_however_it_was_saved() {
-        let stored = profiles_in(FIXTURE).named("lab").unwrap();
+        let stored = profiles_in(FIXTURE).manager("lab").unwrap();
         assert_eq!(stored.access().addresses, ["head:27350", "192.0.2.1:27350"]);
         assert_eq!(stored.access().tokens, [[0xaa; 32], [0xbb; 32]]);
         assert_eq!(stored.node_access().tokens[0], [0xbb; 32]);
@@ -275,10 +271,10 @@ mod tests {
         let windows = format!("\u{feff}{}", text.replace('\n', " \r\n\r\n"));
         for variant in [windows, text.to_lowercase().replace("lab", "Lab")] {
             std::fs::write(profiles.own_file("Lab"), variant).unwrap();
-            assert_eq!(profiles.named(" LAB").unwrap().manager, stored.manager);
+            assert_eq!(profiles.manager(" LAB").unwrap().manager, stored.manager);
         }
         std::fs::write(profiles.own_file("Lab"), text.replace("Addresses", "Adresses")).unwrap();
-        assert!(profiles.named("Lab").err().unwrap().message.contains("Lab.toml:4: "));
+        assert!(profiles.manager("Lab").err().unwrap().message.contains("Lab.toml:4: "));
     }
 
     #[test]

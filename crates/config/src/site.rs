@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use parhive_core::model::{Extra, Needs, SchedulerKind, Site};
+use parhive_core::model::{AdditionalProperty, JobRequirements, SchedulerConfig, SchedulerKind};
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::value::{Value, choose};
-use parhive_schedulers::submit_options::Wishes;
+use parhive_schedulers::submit_options::SubmitOptions;
 use parhive_schedulers::{command_line, usual_template};
 use parhive_store::files::{as_bytes, as_path};
 
@@ -44,8 +44,7 @@ const PROPERTIES: [&str; 29] = [
     "CancelCommand",
 ];
 /// The number of workers when neither the user nor the cluster sets one.
-// RENAME: DEFAULT_WORKERS
-pub const USUAL_WORKERS: u32 = 32;
+pub const DEFAULT_WORKERS: u32 = 32;
 
 pub const fn properties(kind: SchedulerKind) -> &'static [&'static str] {
     let count = match kind {
@@ -70,12 +69,12 @@ pub fn kind_named(name: &str) -> Option<SchedulerKind> {
     }
 }
 
-pub fn of_kind(kind: SchedulerKind) -> Site {
-    Site { kind: kind.into(), ..Site::default() }
+pub fn of_kind(kind: SchedulerKind) -> SchedulerConfig {
+    SchedulerConfig { kind: kind.into(), ..SchedulerConfig::default() }
 }
 
 /// The `JobStorageLocation` on this machine. It may not exist yet.
-pub fn storage(site: &Site) -> Result<PathBuf> {
+pub fn storage(site: &SchedulerConfig) -> Result<PathBuf> {
     let user = |name: &str| (name == "USER").then(machine::user_name);
     match str::from_utf8(&site.storage) {
         Ok("") => Ok(folders::state()?.join("jobs").join(site.kind().name().to_lowercase())),
@@ -85,7 +84,7 @@ pub fn storage(site: &Site) -> Result<PathBuf> {
 }
 
 /// Refuses the properties that choose nodes, since the scheduler does that.
-pub fn check_needs(site: &Site, needs: &Needs) -> Result<()> {
+pub fn check_needs(site: &SchedulerConfig, needs: &JobRequirements) -> Result<()> {
     let is_about_nodes =
         |name: &String| name.starts_with("Node") || name == "ExcludeNodes" || name == "Placement";
     match placement::chosen(needs).into_iter().map(|it| it.0).find(is_about_nodes) {
@@ -99,7 +98,7 @@ pub fn check_needs(site: &Site, needs: &Needs) -> Result<()> {
     }
 }
 
-fn text_field<'a>(site: &'a mut Site, property: &str) -> Option<&'a mut String> {
+fn text_field<'a>(site: &'a mut SchedulerConfig, property: &str) -> Option<&'a mut String> {
     Some(match property {
         "OctaveExecutable" => &mut site.octave,
         "MpiLauncher" => &mut site.mpi_launcher,
@@ -116,7 +115,7 @@ fn text_field<'a>(site: &'a mut Site, property: &str) -> Option<&'a mut String> 
     })
 }
 
-fn extra_value(Extra { text, is_text, .. }: &Extra) -> Value {
+fn extra_value(AdditionalProperty { text, is_text, .. }: &AdditionalProperty) -> Value {
     match (text.parse::<f64>(), text.parse::<bool>()) {
         (Ok(number), _) if !is_text => number.into(),
         (_, Ok(flag)) if !is_text => flag.into(),
@@ -125,7 +124,7 @@ fn extra_value(Extra { text, is_text, .. }: &Extra) -> Value {
 }
 
 /// For one of the [`settings`].
-pub fn get(site: &Site, property: &str) -> Value {
+pub fn get(site: &SchedulerConfig, property: &str) -> Value {
     let or_empty = |count: u32| if count == 0 { Value::EMPTY } else { count.into() };
     match property {
         "NumWorkers" => placement::or_infinity(site.workers).into(),
@@ -136,9 +135,12 @@ pub fn get(site: &Site, property: &str) -> Value {
         "ResourceTemplate" => {
             site.resource_template.as_deref().unwrap_or(usual_template(site.kind())).into()
         }
-        "AdditionalProperties" => {
-            Value::Struct(site.extras.iter().map(|it| (it.name.clone(), extra_value(it))).collect())
-        }
+        "AdditionalProperties" => Value::Struct(
+            site.additional_properties
+                .iter()
+                .map(|it| (it.name.clone(), extra_value(it)))
+                .collect(),
+        ),
         "Allocations" => or_empty(site.allocations),
         "WorkersPerAllocation" => or_empty(site.workers_per_allocation),
         "CommandTimeout" => or_empty(site.command_seconds),
@@ -147,11 +149,11 @@ pub fn get(site: &Site, property: &str) -> Value {
 }
 
 /// The properties that differ from their defaults.
-pub fn chosen(site: &Site) -> Vec<(&'static str, Value)> {
+pub fn chosen(site: &SchedulerConfig) -> Vec<(&'static str, Value)> {
     let usual = of_kind(site.kind());
     let all = settings(site.kind()).iter().map(|&name| (name, get(site, name)));
     let differs = |(name, value): &(&str, Value)| match *name {
-        "AdditionalProperties" => !site.extras.is_empty(),
+        "AdditionalProperties" => !site.additional_properties.is_empty(),
         _ => !value.equals(&get(&usual, name)),
     };
     all.filter(differs).collect()
@@ -166,7 +168,7 @@ fn text(property: &str, value: &Value) -> Result<String> {
 
 /// Sets a field of `AdditionalProperties`. Sites' profiles for MATLAB keep `ClusterHost` and
 /// `RemoteJobStorageLocation` there, so those two set the cluster's own properties.
-pub fn set_extra(site: &mut Site, name: &str, value: &Value) -> Result<()> {
+pub fn set_extra(site: &mut SchedulerConfig, name: &str, value: &Value) -> Result<()> {
     let what = format!("AdditionalProperties.{name}");
     match name.to_lowercase().as_str() {
         "clusterhost" => return set(site, "ClusterHost", value),
@@ -181,13 +183,13 @@ pub fn set_extra(site: &mut Site, name: &str, value: &Value) -> Result<()> {
         }
         _ => (text(&what, value)?, true),
     };
-    site.extras.retain(|it| !it.name.eq_ignore_ascii_case(name));
-    site.extras.push(Extra { name: name.into(), text, is_text });
+    site.additional_properties.retain(|it| !it.name.eq_ignore_ascii_case(name));
+    site.additional_properties.push(AdditionalProperty { name: name.into(), text, is_text });
     Ok(())
 }
 
 /// For one of the [`settings`].
-pub fn set(site: &mut Site, property: &str, value: &Value) -> Result<()> {
+pub fn set(site: &mut SchedulerConfig, property: &str, value: &Value) -> Result<()> {
     match (property, value) {
         ("NumWorkers", _) => site.workers = placement::limit(property, value)?,
         ("NumThreads", _) => site.threads = value.as_workers(property)? as u32,
@@ -207,11 +209,11 @@ pub fn set(site: &mut Site, property: &str, value: &Value) -> Result<()> {
             site.resource_template = (line != usual_template(site.kind())).then_some(line);
         }
         ("AdditionalProperties", Value::Struct(fields)) => {
-            site.extras.clear();
+            site.additional_properties.clear();
             fields.iter().try_for_each(|(name, value)| set_extra(site, name, value))?;
-            Wishes::of(site)?;
+            SubmitOptions::of(site)?;
         }
-        ("AdditionalProperties", _) => return value.wrong(property, "a struct"),
+        ("AdditionalProperties", _) => return value.invalid(property, "a struct"),
         ("Allocations", _) => site.allocations = placement::limit(property, value)?,
         ("WorkersPerAllocation", _) if value.is_empty() => site.workers_per_allocation = 0,
         ("WorkersPerAllocation", _) => {

@@ -8,16 +8,16 @@ mod site;
 mod task;
 mod vitals;
 
-pub use job::{Counts, JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK, WaitCause};
+pub use job::{JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK, TaskCounts, WaitCause};
 pub use launch::{CodeFolder, Launch, Variable};
-pub use manifest::{Entry, Manifest, Toolbox};
-pub use needs::{Misfit, Needs, Platform, Submitter, Traits};
-pub use site::{Extra, SchedulerKind, Site};
+pub use manifest::{Manifest, ManifestEntry, Toolbox};
+pub use needs::{JobRequirements, NodeMismatch, NodeProperties, Platform, Submitter};
+pub use site::{AdditionalProperty, SchedulerConfig, SchedulerKind};
 pub use task::{
-    Attempt, Frame, Outcome, Output, PastAttempt, Seat, TaskError, TaskOptions, TaskProgress,
-    TaskSpec, TaskStatus, Verdict, Work, WorkKind,
+    Attempt, Frame, Outcome, Output, PastAttempt, TaskError, TaskOptions, TaskProgress, TaskSpec,
+    TaskStatus, Verdict, Work, WorkKind, WorkerLocation,
 };
-pub use vitals::{Activity, LoopProgress, Vitals};
+pub use vitals::{Activity, LoopProgress, WorkerSample};
 
 use crate::{Error, ErrorId};
 
@@ -72,13 +72,11 @@ pub struct Blob {
     pub size: u64,
     /// The checksum of the inline bytes.
     #[prost(fixed32, optional, tag = "4")]
-    // RENAME: checksum
-    pub check: Option<u32>,
+    pub checksum: Option<u32>,
 }
 
 /// The first four bytes of the BLAKE3 hash.
-// RENAME: checksum
-pub fn check_of(bytes: &[u8]) -> u32 {
+pub fn checksum(bytes: &[u8]) -> u32 {
     let [a, b, c, d, ..] = *blake3::hash(bytes).as_bytes();
     u32::from_le_bytes([a, b, c, d])
 }
@@ -94,13 +92,13 @@ impl Blob {
     pub fn of(bytes: &[u8]) -> Self {
         let sized = Self { size: bytes.len() as u64, ..Self::default() };
         match bytes.len() <= Self::INLINE_LIMIT {
-            true => Self { inline: bytes.into(), check: Some(check_of(bytes)), ..sized },
+            true => Self { inline: bytes.into(), checksum: Some(checksum(bytes)), ..sized },
             false => Self { digest: blake3::hash(bytes).as_bytes().into(), ..sized },
         }
     }
 
     pub fn check_inline(&self, job: JobId) -> crate::Result<()> {
-        let is_whole = self.check.is_none_or(|it| it == check_of(&self.inline));
+        let is_whole = self.checksum.is_none_or(|it| it == checksum(&self.inline));
         if is_whole { Ok(()) } else { Err(self.damaged(job, "its cluster's store")) }
     }
 
@@ -116,8 +114,7 @@ impl Blob {
 
 /// A line of a job's log.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: JobLogEntry
-pub struct Note {
+pub struct JobLogEntry {
     #[prost(uint64, tag = "1")]
     pub time: Time,
     #[prost(string, tag = "2")]

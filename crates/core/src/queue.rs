@@ -23,13 +23,13 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 pub use effect::Effect;
-use job::{Job, Place};
+use job::{Job, JobSortKey};
 pub use job::{cancellation, no_such_job, no_such_task, number_tasks};
-pub use nodes::{Arrival, Node, Roster};
-pub use reason::Reason;
+pub use nodes::{Node, NodeArrival, NodeAvailability};
+pub use reason::WaitReason;
 
 use crate::Result;
-use crate::model::{Counts, JobId, JobProgress, JobSpec, JobStatus, State, TaskId, Time};
+use crate::model::{JobId, JobProgress, JobSpec, JobStatus, State, TaskCounts, TaskId, Time};
 
 #[derive(Default)]
 pub struct Queue {
@@ -37,23 +37,19 @@ pub struct Queue {
     pub cluster_name: Option<String>,
     jobs: BTreeMap<JobId, Job>,
     /// The sort keys of the submitted jobs that have a task to start.
-    // RENAME: waiting_jobs
-    line: BTreeSet<Place>,
+    waiting_jobs: BTreeSet<JobSortKey>,
     /// What each user runs and waits for, by name.
-    shares: BTreeMap<String, shares::Share>,
+    shares: BTreeMap<String, shares::UserShare>,
     /// How many times placement has started a task or a gang. Fair sharing uses this as its clock.
     starts: u64,
     /// The nodes that the last round of placement has kept for waiting jobs, by name.
-    // RENAME: reservations
-    holds: BTreeMap<String, capacity::Hold>,
+    reservations: BTreeMap<String, capacity::NodeReservation>,
     stall_seconds: Option<f64>,
     /// Each running job's stall threshold and median task time, as of the last check for stalls.
-    // RENAME: stall_limits
-    yardsticks: BTreeMap<JobId, (Duration, Option<Duration>)>,
+    stall_limits: BTreeMap<JobId, (Duration, Option<Duration>)>,
     nodes: BTreeMap<String, Node>,
     /// The connected nodes with a free worker, in the order of their turns.
-    // RENAME: open_nodes
-    open: VecDeque<String>,
+    open_nodes: VecDeque<String>,
     /// The least and greatest rank given so far.
     ranks: (i64, i64),
     paused: bool,
@@ -78,7 +74,7 @@ impl Queue {
         self.jobs.keys().copied()
     }
 
-    pub fn progress(&self, job: JobId) -> Result<(&JobProgress, Counts)> {
+    pub fn progress(&self, job: JobId) -> Result<(&JobProgress, TaskCounts)> {
         self.job(job).map(|job| (&job.progress, job.counts))
     }
 
@@ -96,14 +92,15 @@ impl Queue {
             ..JobStatus::default()
         };
         if explains && status.progress.state().is_active() {
-            let unwanted = self.misfits(id).filter(|(_, why)| !why.is_chosen());
+            let unwanted = self.mismatches(id).filter(|(_, why)| !why.is_intended());
             let closed = self.nodes_fitting(self.job(id)?);
-            let closed =
-                closed.filter_map(|(name, node)| Some(format!("{name} {}", node.closure()?)));
-            status.left_out =
+            let closed = closed
+                .filter_map(|(name, node)| Some(format!("{name} {}", node.unavailability()?)));
+            status.unusable_nodes =
                 unwanted.map(|(node, why)| format!("{node} {why}")).chain(closed).collect();
             if let Some(reason) = self.reason(id, now) {
-                (status.obstacle, status.cause) = (reason.to_string(), reason.cause().to_string());
+                (status.wait_reason, status.wait_cause) =
+                    (reason.to_string(), reason.cause().to_string());
             }
         }
         Ok(status)
@@ -125,8 +122,7 @@ impl Queue {
     }
 
     /// For an spmd job, each running task with its node.
-    // RENAME: spmd_tasks
-    pub fn company(&self, job: JobId) -> Option<Vec<(TaskId, &String)>> {
+    pub fn spmd_tasks(&self, job: JobId) -> Option<Vec<(TaskId, &String)>> {
         let job =
             self.job(job).ok().filter(|it| it.progress.kind() == crate::model::JobKind::Spmd)?;
         Some(job.nodes.iter().map(|(&task, node)| (task, node)).collect())
@@ -147,13 +143,13 @@ impl Queue {
         change: impl FnOnce(&mut Job, &mut Vec<Effect>) -> Result<T>,
     ) -> Result<T> {
         let job = self.jobs.get_mut(&id).ok_or_else(|| no_such_job(id))?;
-        let before = job.stake();
+        let before = job.share();
         let outcome = change(job, &mut self.effects);
-        if let after = job.stake()
+        if let after = job.share()
             && after != before
         {
             let owner = job.progress.owner.clone();
-            self.move_stake(owner, before, after);
+            self.update_share(owner, before, after);
         }
         outcome
     }

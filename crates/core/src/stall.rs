@@ -3,19 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::model::{Activity, TaskId, Vitals};
+use crate::model::{Activity, TaskId, WorkerSample};
 use crate::{ErrorId, Result, fail, units};
 
 pub const VARIABLE: &str = "PARHIVE_STALL_SECONDS";
 /// How often to check for stalls.
-// RENAME: CHECK_INTERVAL
-pub const LOOK_EVERY: Duration = Duration::from_millis(500);
+pub const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// Begins each line of a job's log that its client must see too.
 pub const WARNING: &str = "warning: ";
 /// The `work` of a worker that waits for others in its spmd block.
 pub const WAITING: &str = "a wait for others";
-// RENAME: DEFAULT_THRESHOLD
-const USUAL_PATIENCE: Duration = Duration::from_secs(60);
+const DEFAULT_THRESHOLD: Duration = Duration::from_secs(60);
 const TIMES_THE_MEDIAN: u32 = 10;
 
 /// The value of [`VARIABLE`].
@@ -31,18 +29,16 @@ pub fn parse_seconds(text: Option<std::ffi::OsString>) -> Result<Option<f64>> {
 }
 
 /// Work is never reported as stalled before it has run this long.
-// RENAME: threshold
-pub fn patience(seconds: Option<f64>) -> Duration {
-    seconds.map_or(USUAL_PATIENCE, |it| Duration::try_from_secs_f64(it).unwrap_or(Duration::MAX))
+pub fn threshold(seconds: Option<f64>) -> Duration {
+    seconds.map_or(DEFAULT_THRESHOLD, |it| Duration::try_from_secs_f64(it).unwrap_or(Duration::MAX))
 }
 
 /// How long finished work took. Each bin is about a fifth wider than the last, and holds a count
 /// and a total in seconds.
 #[derive(Clone, Default)]
-// RENAME: DurationHistogram
-pub struct Peers(BTreeMap<i32, (u64, f64)>);
+pub struct DurationHistogram(BTreeMap<i32, (u64, f64)>);
 
-impl Peers {
+impl DurationHistogram {
     /// Records `count` pieces of work that took `total` together.
     pub fn add(&mut self, count: u64, total: Duration) {
         let each = total.as_secs_f64() / count.max(1) as f64;
@@ -76,7 +72,7 @@ pub fn is_overdue(age: Duration, threshold: Duration, median: Option<Duration>) 
 /// The warning about `what`, if it has stalled. A stopped process needs no peer to compare with.
 pub fn warning(
     what: &str,
-    sample: &Vitals,
+    sample: &WorkerSample,
     threshold: Duration,
     median: Option<Duration>,
 ) -> Option<String> {
@@ -87,7 +83,7 @@ pub fn warning(
     }
     let peers = median.map(|it| format!(", and the median of its peers is {}", units::brief(it)));
     let advice = match is_stopped {
-        true => format!("To wake it, run on that node: pkill -CONT -g {}", sample.process),
+        true => format!("To wake it, run on that node: pkill -CONT -g {}", sample.process_id),
         false => "It goes on, and so does all other work. To follow it, run: parhive stack".into(),
     };
     Some(format!(
@@ -101,17 +97,15 @@ pub fn warning(
 /// The spmd workers that were last seen in a long wait. Such workers run together, so they have no
 /// finished times to compare with.
 #[derive(Default)]
-// RENAME: WaitingWorkers
-pub struct Idlers(BTreeSet<u32>);
+pub struct WaitingWorkers(BTreeSet<u32>);
 
-impl Idlers {
+impl WaitingWorkers {
     /// Takes in a sample of one `member` in a group of `size`, and returns any warning about it.
-    // RENAME: check
-    pub fn examine(
+    pub fn check(
         &mut self,
         what: &str,
         (member, size): (u32, usize),
-        sample: &Vitals,
+        sample: &WorkerSample,
         threshold: Duration,
     ) -> Option<String> {
         self.0.remove(&member);
@@ -142,10 +136,10 @@ mod tests {
     use super::*;
 
     fn is_reported(finished: &[u64], running: &[u64]) -> bool {
-        let mut peers = Peers::default();
+        let mut peers = DurationHistogram::default();
         finished.iter().for_each(|&seconds| peers.add(1, Duration::from_secs(seconds)));
         let ages = || running.iter().map(|&seconds| Duration::from_secs(seconds));
-        is_overdue(ages().max().unwrap(), patience(None), peers.median(ages()))
+        is_overdue(ages().max().unwrap(), threshold(None), peers.median(ages()))
     }
 
     #[test]

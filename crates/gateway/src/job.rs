@@ -7,7 +7,7 @@ use parhive_core::model::{JobStatus, Launch, State, TaskSpec, WaitCause};
 use parhive_core::queue::no_such_job;
 use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_protocol::cluster::{AddTasks, Reply, Request, Submit, Wait};
-use parhive_protocol::node::{FromNode, Grant, Start};
+use parhive_protocol::node::{FromNode, PoolGrant, StartPool};
 use tokio::task::spawn_local;
 
 use crate::manager::{Manager, delete_job};
@@ -23,10 +23,10 @@ fn only_job(mut reply: Reply) -> Result<JobStatus> {
 
 async fn submit(
     manager: &mut Manager<'_>,
-    Start { workers, threads, spec, submitter, .. }: Start,
+    StartPool { workers, threads, spec, submitter, .. }: StartPool,
 ) -> Result<()> {
     let cluster = manager.ask(Request::Cluster(())).await?.cluster.unwrap_or_default();
-    let (least, present) = (spec.needs.least_workers, cluster.workers().count() as u32);
+    let (least, present) = (spec.requirements.min_workers, cluster.workers().count() as u32);
     if present < least {
         fail!(
             ErrorId::PoolTooLarge,
@@ -36,7 +36,7 @@ async fn submit(
             cluster.name
         );
     }
-    let launch = Launch { threads, memory: spec.needs.memory, ..Launch::default() }.into();
+    let launch = Launch { threads, memory: spec.requirements.memory, ..Launch::default() }.into();
     let job = only_job(manager.ask(Request::CreateJob(spec)).await?)?.progress.id;
     manager.gateway.job.set(job);
     let tasks = vec![TaskSpec::pool_worker(); workers.min(present) as usize];
@@ -52,14 +52,14 @@ async fn submit(
             ErrorId::PoolTooLarge,
             "the pool cannot open on {}: {}",
             cluster.name,
-            status.obstacle
+            status.wait_reason
         );
     }
     Ok(())
 }
 
 /// Returns only with the reason why the pool has closed.
-pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
+pub async fn hold(gateway: &Rc<Gateway>, start: StartPool) -> Result<Infallible> {
     let (mut manager, is_lead) = (Manager::of(gateway), gateway.is_lead);
     if !is_lead {
         submit(&mut manager, start).await?;
@@ -73,21 +73,23 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
         let wait = Wait {
             target: job.into(),
             state: awaited.into(),
-            milliseconds: HOLD_SECONDS * 1000,
+            timeout_milliseconds: HOLD_SECONDS * 1000,
             idle_seconds,
         };
-        let mut reply = manager.ask(Request::Hold(wait)).await.map_err(|error| match error {
-            _ if error.is(ErrorId::JobNotFound) => {
-                closed(gateway, ErrorId::PoolCancelled, "it was deleted")
-            }
-            _ => closed(gateway, ErrorId::PoolLost, error.message.trim_end_matches('.')),
-        })?;
+        let mut reply =
+            manager.ask(Request::RenewLease(wait)).await.map_err(|error| match error {
+                _ if error.is(ErrorId::JobNotFound) => {
+                    closed(gateway, ErrorId::PoolCancelled, "it was deleted")
+                }
+                _ => closed(gateway, ErrorId::PoolLost, error.message.trim_end_matches('.')),
+            })?;
         let lease = reply.lease.take().unwrap_or_default();
         let status = only_job(reply)?;
-        let (reason, JobStatus { progress, counts, left_out, .. }) = (status.reason(), status);
+        let (reason, JobStatus { progress, counts, unusable_nodes: left_out, .. }) =
+            (status.reason(), status);
         match progress.state() {
             State::Pending | State::Queued => {
-                gateway.notify(FromNode::Waits(reason.unwrap_or_default())).await;
+                gateway.notify(FromNode::Waiting(reason.unwrap_or_default())).await;
                 continue;
             }
             State::Running if awaited == State::Running => {
@@ -102,7 +104,7 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
                         .notify(FromNode::Warning(Error::new(ErrorId::PoolNodesLeftOut, message)))
                         .await;
                 }
-                gateway.notify(FromNode::Granted(Grant { slots, job })).await;
+                gateway.notify(FromNode::Granted(PoolGrant { slots, job })).await;
                 awaited = State::Finished;
             }
             State::Running => {}
@@ -118,7 +120,7 @@ pub async fn hold(gateway: &Rc<Gateway>, start: Start) -> Result<Infallible> {
         }
         let mut tunnel_tasks = gateway.tunnel_tasks.borrow_mut();
         tunnel_tasks.retain(|_, task| !task.is_finished());
-        for name in lease.doors.keys() {
+        for name in lease.endpoints.keys() {
             let spawn = || spawn_local(node_tunnel::keep_connected(gateway.clone(), name.clone()));
             tunnel_tasks.entry(name.clone()).or_insert_with(spawn);
         }

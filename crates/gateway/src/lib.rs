@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use parhive_core::Error;
-use parhive_protocol::node::{FromNode, Start, ToNode, ToNodeEnvelope};
+use parhive_protocol::node::{FromNode, StartPool, ToNode, ToNodeEnvelope};
 use parhive_transport::{AsyncLink, Link, Packet};
 use state::Gateway;
 use tokio::time::timeout;
@@ -23,7 +23,7 @@ use tokio::time::timeout;
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The client's first message. `None` if it has gone.
-pub async fn await_start(client: &AsyncLink) -> io::Result<Option<Start>> {
+pub async fn await_start(client: &AsyncLink) -> io::Result<Option<StartPool>> {
     let first = client.receive().await?.map(Packet::decode::<ToNodeEnvelope>).transpose()?;
     let Some(ToNode::Start(start)) = first.and_then(|it| it.message.body) else { return Ok(None) };
     Ok(Some(*start))
@@ -39,7 +39,7 @@ pub async fn serve_as_gateway(client: Link) -> io::Result<()> {
 }
 
 /// Serves the client until it goes, the pool's job ends, or its nodes are `lost` for good.
-pub async fn serve(client: AsyncLink, start: Start, lost: impl Future<Output = Error>) {
+pub async fn serve(client: AsyncLink, start: StartPool, lost: impl Future<Output = Error>) {
     let manager = start.manager.clone().unwrap_or_default();
     let (
         lease,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parhive_core::Result;
 use parhive_protocol::Access;
-use parhive_protocol::cluster::{Ask, Remark, Reply, Request};
+use parhive_protocol::cluster::{LogLine, ManagerRequest, Reply, Request};
 use parhive_protocol::node::FromNode;
 use parhive_transport::{Backoff, Connection};
 
@@ -25,7 +25,7 @@ impl<'a> Manager<'a> {
         Self { gateway, connection: None, was_reached: gateway.job.get() != 0 }
     }
 
-    async fn try_once(&mut self, access: &Access, ask: &Ask) -> Result<Reply> {
+    async fn try_once(&mut self, access: &Access, ask: &ManagerRequest) -> Result<Reply> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
             None => Connection::open(access).await?,
@@ -35,14 +35,14 @@ impl<'a> Manager<'a> {
     }
 
     pub async fn ask(&mut self, request: Request) -> Result<Reply> {
-        let (ask, mut backoff) = (Ask::new(request), Backoff::up_to(MAX_RETRY_DELAY));
+        let (ask, mut backoff) = (ManagerRequest::new(request), Backoff::up_to(MAX_RETRY_DELAY));
         loop {
             match self.try_once(&self.gateway.manager, &ask).await {
-                Err(error) if parhive_transport::is_away(&error) && self.was_reached => {
+                Err(error) if parhive_transport::is_transient(&error) && self.was_reached => {
                     // A running pool needs no manager.
                     if self.gateway.workers.borrow().is_empty() {
                         self.gateway
-                            .notify(FromNode::Waits(format!(
+                            .notify(FromNode::Waiting(format!(
                                 "It has lost its job manager: {error}"
                             )))
                             .await;
@@ -57,8 +57,8 @@ impl<'a> Manager<'a> {
 
 /// The client has shown the text already, so a failure here is harmless.
 pub async fn remark(gateway: Rc<Gateway>, text: String) {
-    let remark = Remark { job: gateway.job.get(), text };
-    Manager::of(&gateway).ask(Request::Remark(remark)).await.ok();
+    let remark = LogLine { job: gateway.job.get(), text };
+    Manager::of(&gateway).ask(Request::AppendLog(remark)).await.ok();
 }
 
 /// Deletes the pool's job. If this fails, the lease expires.

@@ -8,11 +8,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::{Error, ErrorId, Result, units};
-use parhive_protocol::cluster::{Lease, TunnelTo};
+use parhive_protocol::cluster::{PoolLease, TunnelTarget};
 use parhive_protocol::node::{
-    ChunkSize, FromNode, FromNodeEnvelope, Output, PostMortem, Ready, ToNode,
+    ChunkSize, FromNode, FromNodeEnvelope, ToNode, WorkerDeath, WorkerOutput, WorkerReady,
 };
-use parhive_protocol::spmd::Address;
+use parhive_protocol::spmd::MailboxAddress;
 use parhive_transport::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
 use parhive_transport::{AsyncLink, Backoff, Channel, Link, Payload};
 use prost::Message;
@@ -27,17 +27,23 @@ const MAX_RETRY_DELAY: Duration = Duration::from_millis(200);
 const LEASE_TIMEOUT: Duration = Duration::from_millis(1500);
 const TAKEN_BACK: &str = "has taken them back";
 
-async fn connect(gateway: &Gateway, node: &str, lease: &Lease) -> Result<Channel> {
-    let (job, door) = (gateway.job.get(), lease.doors.get(node).cloned().unwrap_or_default());
-    tunnel::reach(&gateway.manager, TunnelTo { job, node: node.into() }, door, lease.token.clone())
-        .await
+async fn connect(gateway: &Gateway, node: &str, lease: &PoolLease) -> Result<Channel> {
+    let (job, door) = (gateway.job.get(), lease.endpoints.get(node).cloned().unwrap_or_default());
+    tunnel::connect_to_node(
+        &gateway.manager,
+        TunnelTarget { job, node: node.into() },
+        door,
+        lease.token.clone(),
+    )
+    .await
 }
 
 /// Keeps a tunnel up while the node has workers of the pool.
 pub async fn keep_connected(gateway: Rc<Gateway>, name: String) {
     let mut leases = gateway.lease.subscribe();
     let mut node = Node { gateway, name: name.clone(), numbers: BTreeMap::new() };
-    let is_over = |lease: &Lease| lease.token.is_empty() || !lease.doors.contains_key(&name);
+    let is_over =
+        |lease: &PoolLease| lease.token.is_empty() || !lease.endpoints.contains_key(&name);
     let mut backoff = Backoff::up_to(MAX_RETRY_DELAY);
     while !is_over(&leases.borrow()) {
         let lease = leases.borrow().clone();
@@ -47,8 +53,9 @@ pub async fn keep_connected(gateway: Rc<Gateway>, name: String) {
         };
         match connected {
             Ok(channel) => {
-                let silence = Duration::from_millis(lease.silence_milliseconds);
-                let left = async { _ = leases.wait_for(|it| !it.doors.contains_key(&name)).await };
+                let silence = Duration::from_millis(lease.idle_timeout_milliseconds);
+                let left =
+                    async { _ = leases.wait_for(|it| !it.endpoints.contains_key(&name)).await };
                 let cause = node.serve(channel, silence, left).await.err();
                 node.gateway.tunnels.borrow_mut().remove(&name);
                 let how = cause.map_or(TAKEN_BACK.into(), |it| format!("is lost: {it}"));
@@ -61,7 +68,7 @@ pub async fn keep_connected(gateway: Rc<Gateway>, name: String) {
             }
             Err(error) if node.gateway.workers.borrow().is_empty() => {
                 let why = format!("The node {name} cannot be reached: {error}");
-                node.gateway.notify(FromNode::Waits(why)).await;
+                node.gateway.notify(FromNode::Waiting(why)).await;
             }
             Err(_) => {}
         }
@@ -91,7 +98,7 @@ impl Node {
         outgoing
             .send(&Opening {
                 silence_milliseconds: silence.as_millis() as u64,
-                carries_letters: false,
+                carries_spmd_messages: false,
             })
             .await?;
         // The client bounds what it sends, and a stalled node must not hold up the others.
@@ -119,7 +126,7 @@ impl Node {
                 Some(Ok(packet)) => self.handle_packet(packet).await?,
                 // Fail the pool, since another worker would send the same payload.
                 Some(Err(refused)) => {
-                    gateway.notify(FromNode::Failed(Payload::no_room(refused.cause))).await
+                    gateway.notify(FromNode::Failed(Payload::transfer_error(refused.cause))).await
                 }
                 None => return Ok(()),
             }
@@ -150,12 +157,12 @@ impl Node {
                     }
                     false => {
                         let _guard = self.gateway.notify_lock.lock().await;
-                        self.gateway.report_death(PostMortem { worker, ..death }).await;
+                        self.gateway.report_death(WorkerDeath { worker, ..death }).await;
                     }
                 }
                 return Ok(());
             }
-            Some(FromNode::Settled(())) => {
+            Some(FromNode::OutputFlushed(())) => {
                 self.gateway.settled(&self.name).await;
                 return Ok(());
             }
@@ -163,12 +170,12 @@ impl Node {
                 FromNode::TakenBack(ChunkSize { worker: number(it.worker), ..it })
             }
             Some(FromNode::Output(it)) => {
-                FromNode::Output(Output { worker: number(it.worker), ..it })
+                FromNode::Output(WorkerOutput { worker: number(it.worker), ..it })
             }
             Some(FromNode::Interrupted(process)) => FromNode::Interrupted(number(process)),
-            Some(FromNode::Examined(mut it)) => {
+            Some(FromNode::Inspected(mut it)) => {
                 it.worker = number(it.worker);
-                FromNode::Examined(it)
+                FromNode::Inspected(it)
             }
             Some(other) => other,
             None => return Ok(()),
@@ -179,7 +186,7 @@ impl Node {
 
     async fn add_worker(
         &mut self,
-        Ready { worker: process, slot, address }: Ready,
+        WorkerReady { worker: process, slot, address }: WorkerReady,
     ) -> io::Result<()> {
         let gateway = self.gateway.clone();
         let _guard = gateway.notify_lock.lock().await;
@@ -201,9 +208,9 @@ impl Node {
         self.numbers.insert(process, worker);
         spawn_local(gateway.clone().forward_orders(node.clone(), process, link.clone()));
         gateway.workers.borrow_mut().insert(worker, Worker { node, process, slot, link });
-        let door = gateway.lease.borrow().doors.get(&self.name).cloned().unwrap_or_default();
-        let address = Address { node: self.name.clone(), door, ..address };
-        let ready = FromNode::Ready(Ready { worker, slot, address });
+        let door = gateway.lease.borrow().endpoints.get(&self.name).cloned().unwrap_or_default();
+        let address = MailboxAddress { node: self.name.clone(), endpoint: door, ..address };
+        let ready = FromNode::Ready(WorkerReady { worker, slot, address });
         gateway.notify_with(ready, &Payload::default(), &[theirs.as_fd()]).await;
         Ok(())
     }
@@ -229,7 +236,7 @@ async fn withdraw(gateway: Rc<Gateway>, node: String, mut numbers: Vec<u32>, how
     gateway.notify(FromNode::Warning(Error::new(ErrorId::PoolWorkersLost, message))).await;
 }
 
-fn withdrawal(worker: u32) -> PostMortem {
+fn withdrawal(worker: u32) -> WorkerDeath {
     let cause = "was lost with its node".into();
-    PostMortem { worker, cause, is_withdrawn: true, ..PostMortem::default() }
+    WorkerDeath { worker, cause, is_withdrawn: true, ..WorkerDeath::default() }
 }

@@ -10,7 +10,7 @@ use std::time::Instant;
 use parhive_protocol::node::{ChunkSize, FromNode, ToNode, ToNodeEnvelope};
 use parhive_protocol::worker::{ToWorker, ToWorkerEnvelope};
 use parhive_transport::tunnel::Outbound;
-use parhive_transport::{AsyncLink, Packet, Payload, Transit};
+use parhive_transport::{AsyncLink, ForwardedPayload, Packet, Payload};
 use prost::Message;
 use tokio::task::{spawn_blocking, spawn_local};
 
@@ -32,14 +32,14 @@ impl Gateway {
             }
             Some(ToNode::Interrupt(number)) => about(number, &ToNode::Interrupt),
             Some(ToNode::Kill(number)) => about(number, &ToNode::Kill),
-            Some(ToNode::Examine(number)) => about(number, &ToNode::Examine),
+            Some(ToNode::Inspect(number)) => about(number, &ToNode::Inspect),
             Some(ToNode::Idle(is_idle)) => self.idle_since.set(is_idle.then(Instant::now)),
-            Some(ToNode::Remark(text)) => _ = spawn_local(manager::remark(self.clone(), text)),
-            Some(ToNode::Settle(())) if nodes().is_empty() => {
+            Some(ToNode::AppendLog(text)) => _ = spawn_local(manager::remark(self.clone(), text)),
+            Some(ToNode::FlushOutput(())) if nodes().is_empty() => {
                 let gateway = self.clone();
-                spawn_local(async move { gateway.notify(FromNode::Settled(())).await });
+                spawn_local(async move { gateway.notify(FromNode::OutputFlushed(())).await });
             }
-            Some(order @ ToNode::Settle(())) => {
+            Some(order @ ToNode::FlushOutput(())) => {
                 nodes()
                     .iter()
                     .for_each(|it| self.send(it, Outbound::plain(&order.clone().sealed())));
@@ -51,7 +51,7 @@ impl Gateway {
                     .for_each(|it| self.send(it, Outbound::plain(&progress.clone().sealed())));
             }
             Some(ToNode::Files(name)) => {
-                let archive = Transit::new(payload).into();
+                let archive = ForwardedPayload::new(payload).into();
                 nodes().iter().for_each(|node| self.send_files(node, &name, &archive));
                 self.files.borrow_mut().insert(name, archive);
             }
@@ -87,7 +87,7 @@ impl Gateway {
             Ok(())
         };
         if let Err(cause) = forward.await {
-            self.notify(FromNode::Failed(Payload::no_room(cause))).await;
+            self.notify(FromNode::Failed(Payload::transfer_error(cause))).await;
         }
     }
 
@@ -95,7 +95,7 @@ impl Gateway {
     async fn digest(
         &self,
         identity: (u64, u64, i64),
-        value: Arc<Transit>,
+        value: Arc<ForwardedPayload>,
     ) -> io::Result<blake3::Hash> {
         let mut last = self.last_digest.lock().await;
         match *last {

@@ -9,10 +9,10 @@ use std::time::Instant;
 
 use parhive_core::model::JobId;
 use parhive_protocol::Access;
-use parhive_protocol::cluster::Lease;
-use parhive_protocol::node::{FromNode, PostMortem, ToNode};
+use parhive_protocol::cluster::PoolLease;
+use parhive_protocol::node::{FromNode, ToNode, WorkerDeath};
 use parhive_transport::tunnel::Outbound;
-use parhive_transport::{AsyncLink, Payload, Transit};
+use parhive_transport::{AsyncLink, ForwardedPayload, Payload};
 use prost::Message;
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::task::JoinHandle;
@@ -34,7 +34,7 @@ pub struct Gateway {
     /// Whether the client is itself a task of that job, as in `batch` with a pool.
     pub is_lead: bool,
     pub idle_since: Cell<Option<Instant>>,
-    pub lease: watch::Sender<Lease>,
+    pub lease: watch::Sender<PoolLease>,
     /// Keyed by the worker numbers that the client uses.
     pub workers: RefCell<BTreeMap<u32, Worker>>,
     pub last_worker: Cell<u32>,
@@ -44,7 +44,7 @@ pub struct Gateway {
     /// The nodes that owe a `Settled`.
     pub unsettled: RefCell<BTreeSet<String>>,
     /// The latest archive of each name, for nodes that join later.
-    pub files: RefCell<BTreeMap<Vec<u8>, Arc<Transit>>>,
+    pub files: RefCell<BTreeMap<Vec<u8>, Arc<ForwardedPayload>>>,
     pub last_digest: Mutex<Option<LastDigest>>,
     /// Held from a change of `workers` until the client has been told of it.
     pub notify_lock: Mutex<()>,
@@ -70,7 +70,7 @@ impl Gateway {
         self.tunnels.borrow().get(node).inspect(|tunnel| _ = tunnel.try_send(packet));
     }
 
-    pub fn send_files(&self, node: &str, name: &[u8], archive: &Arc<Transit>) {
+    pub fn send_files(&self, node: &str, name: &[u8], archive: &Arc<ForwardedPayload>) {
         let order = ToNode::Files(name.into()).sealed();
         self.send(node, Outbound { payload: archive.clone(), ..Outbound::plain(&order) });
     }
@@ -78,11 +78,11 @@ impl Gateway {
     pub async fn settled(&self, node: &str) {
         let was_owed = self.unsettled.borrow_mut().remove(node);
         if was_owed && self.unsettled.borrow().is_empty() {
-            self.notify(FromNode::Settled(())).await;
+            self.notify(FromNode::OutputFlushed(())).await;
         }
     }
 
-    pub async fn report_death(&self, death: PostMortem) {
+    pub async fn report_death(&self, death: WorkerDeath) {
         let Some(worker) = self.workers.borrow_mut().remove(&death.worker) else { return };
         worker.link.hang_up();
         self.notify(FromNode::Died(death)).await;

@@ -3,8 +3,7 @@
 use parhive_core::model::Time;
 
 /// Date and time in this machine's time zone; empty for time 0, which means "not yet".
-// RENAME: local_time
-pub fn time(time: Time) -> String {
+pub fn local_time(time: Time) -> String {
     let stamp = jiff::Timestamp::from_microsecond(time as i64).ok().filter(|_| time != 0);
     let zoned = stamp.map(|stamp| stamp.to_zoned(jiff::tz::TimeZone::system()));
     zoned.map(|it| it.strftime("%Y-%m-%d %H:%M:%S").to_string()).unwrap_or_default()
@@ -19,8 +18,7 @@ pub fn date_number(time: Time) -> Option<f64> {
 }
 
 /// RFC 3339, in UTC.
-// RENAME: rfc3339
-pub fn exact_time(time: Time) -> Option<String> {
+pub fn rfc3339(time: Time) -> Option<String> {
     jiff::Timestamp::from_microsecond(time as i64)
         .ok()
         .filter(|_| time != 0)

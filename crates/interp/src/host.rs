@@ -7,8 +7,7 @@ use std::time::Duration;
 use parhive_core::Error;
 
 /// How often a wait checks for Ctrl-C.
-// RENAME: INTERRUPT_POLL_INTERVAL
-pub const POLL_STEP: Duration = Duration::from_millis(20);
+pub const INTERRUPT_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The program that client code runs in. It is called only on Octave's own thread.
 pub trait Host: Sync {
@@ -23,8 +22,7 @@ pub struct Installation {
     /// The `parhive` executable that came with this package.
     pub executable: PathBuf,
     /// The command that starts this Octave as a fork server.
-    // RENAME: fork_server_command
-    pub template: Vec<OsString>,
+    pub fork_server_command: Vec<OsString>,
 }
 
 /// A wait that has made no progress for this long prints the reason.

@@ -13,13 +13,12 @@ use crate::value::{Encoded, Value};
 /// Refers to an argument of the current call, or to one item if that is a cell array. Both indices
 /// count from 0.
 #[derive(Clone, Copy)]
-// RENAME: ArgumentRef
-pub struct Pick {
+pub struct ArgumentRef {
     pub argument: usize,
     pub item: Option<usize>,
 }
 
-impl Pick {
+impl ArgumentRef {
     pub fn whole(argument: usize) -> Self {
         Self { argument, item: None }
     }
@@ -27,45 +26,40 @@ impl Pick {
 
 /// Names the Octave value that [`Interpreter::pack`] encodes or [`Interpreter::keep`] keeps.
 #[derive(Clone, Copy)]
-// RENAME: ValueSource
-pub enum Source<'a> {
-    // RENAME: Argument
-    Value(Pick),
+pub enum ValueSource<'a> {
+    Argument(ArgumentRef),
     Text(&'a [u8]),
     /// A cell array that holds this one text.
     TextInCell(&'a [u8]),
     /// A value that Rust already has.
     Held(&'a Value),
     /// A cell array of these arguments.
-    Cell(&'a [Pick]),
+    Cell(&'a [ArgumentRef]),
     /// A cell that holds a struct of the calling code's variables.
     Workspace,
     /// For a job: the settings, the command-line functions, and these packages for a worker to
     /// load.
-    // RENAME: JobSettings
-    State(&'a [String]),
+    JobSettings(&'a [String]),
     /// For a pool: the settings and command-line functions.
-    // RENAME: PoolSettings
-    Settings,
+    PoolSettings,
     /// The current globals and other shared state. Only for `keep`.
     SharedState,
     /// A function and its arguments, to run on a worker that sees `state`, a kept
     /// [`Self::SharedState`]. If `is_set_up`, the call's changes to that state stay on the worker.
     Call {
-        parts: &'a Source<'a>,
+        parts: &'a ValueSource<'a>,
         state: &'a Value,
         is_set_up: bool,
     },
     /// The reply to this request from a worker for shared state.
-    // RENAME: StateReply
-    Answer(&'a [u8]),
+    StateReply(&'a [u8]),
 }
 
 pub trait Interpreter: Host {
     /// Encodes a value. If `wants_mentions`, also returns its mentions: see [`Encoded::mentions`].
-    fn pack(&self, source: Source, wants_mentions: bool) -> Result<(Payload, Vec<Vec<u8>>)>;
+    fn pack(&self, source: ValueSource, wants_mentions: bool) -> Result<(Payload, Vec<Vec<u8>>)>;
     /// Has Octave keep the value alive after the current call. Returns a [`Value::Kept`].
-    fn keep(&self, source: Source) -> Result<Value>;
+    fn keep(&self, source: ValueSource) -> Result<Value>;
     /// Converts any value to an Octave value once, and keeps that. Returns a [`Value::Kept`].
     fn hold(&self, value: &Value) -> Result<Value>;
     /// Converts a value, such as a kept one, to the form that Rust gets an argument in.
@@ -90,9 +84,12 @@ pub trait Interpreter: Host {
     fn prefix(&self) -> PathBuf;
 
     /// Like `pack`, with the mentions, and with the bytes mapped into memory.
-    fn encode(&self, source: Source) -> Result<Encoded> {
+    fn encode(&self, source: ValueSource) -> Result<Encoded> {
         let (payload, mentions) = self.pack(source, true)?;
-        Ok(Encoded { bytes: payload.into_view().map_err(Payload::no_room)?.into(), mentions })
+        Ok(Encoded {
+            bytes: payload.into_view().map_err(Payload::transfer_error)?.into(),
+            mentions,
+        })
     }
 }
 
@@ -101,19 +98,17 @@ pub struct Octave {
     pub host: &'static dyn Interpreter,
     pub installation: Installation,
     /// The environment variables when the package was loaded.
-    // RENAME: initial_environment
-    pub first_variables: Vec<u8>,
+    pub initial_environment: Vec<u8>,
 }
 
 static OCTAVE: OnceLock<Octave> = OnceLock::new();
 
 /// Registers the interpreter when the package is loaded. Later calls do nothing.
-// RENAME: init
-pub fn settle_in(host: &'static dyn Interpreter, installation: Installation) {
+pub fn init(host: &'static dyn Interpreter, installation: Installation) {
     OCTAVE.get_or_init(|| Octave {
         host,
         installation,
-        first_variables: parhive_worker::own_variables(),
+        initial_environment: parhive_worker::own_variables(),
     });
 }
 
@@ -124,8 +119,7 @@ pub fn octave() -> Result<&'static Octave> {
 }
 
 /// Where the error arose, as in " (at sweep.m:12)".
-// RENAME: error_location
-pub fn origin(failure: &TaskError) -> String {
+pub fn error_location(failure: &TaskError) -> String {
     let location = |frame: &Frame| {
         let file = String::from_utf8_lossy(frame.file.rsplit(|&byte| byte == b'/').next()?);
         (frame.line > 0).then(|| {

@@ -5,13 +5,12 @@ use std::sync::Mutex;
 use parhive_core::lock;
 
 /// A value's number in Octave's table of kept values. Dropping it releases the value.
-// RENAME: KeptValue
-pub struct Kept(pub u64);
+pub struct KeptValue(pub u64);
 
 /// The numbers of dropped values. Only Octave's thread may free a value, so they wait here for it.
 static UNWANTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
-impl Drop for Kept {
+impl Drop for KeptValue {
     fn drop(&mut self) {
         lock(&UNWANTED).push(self.0);
     }

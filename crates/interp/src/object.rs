@@ -31,21 +31,19 @@ pub struct Class {
 /// The objects in one Octave array. It is reused until that array changes, so a call need not
 /// convert every item again.
 #[derive(Default)]
-// RENAME: ObjectArray
-pub struct Array {
+pub struct ObjectArray {
     items: Vec<Arc<dyn Object>>,
     /// Where a function, such as `fetchNext`, caches what it has computed about this array.
-    // RENAME: cache
-    pub memo: Mutex<Option<Box<dyn Any + Send>>>,
+    pub cache: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
-impl From<Vec<Arc<dyn Object>>> for Array {
+impl From<Vec<Arc<dyn Object>>> for ObjectArray {
     fn from(items: Vec<Arc<dyn Object>>) -> Self {
-        Self { items, memo: Mutex::default() }
+        Self { items, cache: Mutex::default() }
     }
 }
 
-impl std::ops::Deref for Array {
+impl std::ops::Deref for ObjectArray {
     type Target = [Arc<dyn Object>];
 
     fn deref(&self) -> &Self::Target {
@@ -55,8 +53,7 @@ impl std::ops::Deref for Array {
 
 impl Class {
     /// Defaults, for a class to fill in with `..`.
-    // RENAME: DEFAULT
-    pub const PLAIN: Self = Self {
+    pub const DEFAULT: Self = Self {
         name: "",
         parents: &[],
         properties: &[],
@@ -107,7 +104,7 @@ pub trait Object: Any + Send + Sync {
 
     /// The values that `save` stores, and that are sent to another process.
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        named(self, self.class().properties)
+        property_values(self, self.class().properties)
     }
 
     fn delete(&self) -> Result<()> {
@@ -167,8 +164,10 @@ pub fn random_identity() -> u64 {
 }
 
 /// Gets these properties, each with its name.
-// RENAME: property_values
-pub fn named(object: &(impl Object + ?Sized), names: &[&str]) -> Result<Vec<(String, Value)>> {
+pub fn property_values(
+    object: &(impl Object + ?Sized),
+    names: &[&str],
+) -> Result<Vec<(String, Value)>> {
     names.iter().map(|&name| Ok((name.into(), object.get(name)?))).collect()
 }
 

@@ -10,8 +10,8 @@ use parhive_core::units::quoted_list;
 use parhive_core::{ErrorId, Result, fail};
 use parhive_transport::{Payload, PayloadView};
 
-use crate::kept::Kept;
-use crate::object::{Array, Class, Object};
+use crate::kept::KeptValue;
+use crate::object::{Class, Object, ObjectArray};
 
 /// The client needs a file descriptor for each worker, and the usual limit is 1024.
 pub const MAX_WORKERS: usize = 512;
@@ -33,13 +33,13 @@ pub enum Value {
     Text(Vec<u8>),
     Cell(Vec<Value>),
     Struct(Vec<(String, Value)>),
-    Objects(&'static Class, Arc<Array>),
+    Objects(&'static Class, Arc<ObjectArray>),
     /// A function handle, as text.
     Function(String),
     Encoded(Arc<Encoded>),
     /// An encoded value whose large arrays Octave uses in place, with no copy.
     Borrowed(Box<Value>),
-    Kept(Arc<Kept>),
+    Kept(Arc<KeptValue>),
     /// An item of a cell array, counted from 0.
     Item(Box<Value>, usize),
     /// Expands a cell array like `c{:}`: into outputs, arguments, or items of another cell array.
@@ -64,11 +64,10 @@ impl Value {
     pub const EMPTY: Self = Self::Numbers(Vec::new());
 
     pub fn encoded(payload: Payload) -> Result<Self> {
-        payload.into_lasting_view().map(Self::of_view).map_err(Payload::no_room)
+        payload.into_lasting_view().map(Self::from_view).map_err(Payload::transfer_error)
     }
 
-    // RENAME: from_view
-    pub fn of_view(bytes: PayloadView) -> Self {
+    pub fn from_view(bytes: PayloadView) -> Self {
         Self::Encoded(Encoded { bytes: bytes.into(), mentions: Vec::new() }.into())
     }
 
@@ -156,8 +155,7 @@ impl Value {
     }
 
     /// Always fails, with "`what` must be `valid`, not this value".
-    // RENAME: invalid
-    pub fn wrong<T>(&self, what: &str, valid: impl Display) -> Result<T> {
+    pub fn invalid<T>(&self, what: &str, valid: impl Display) -> Result<T> {
         let advice = match self {
             Self::Struct(fields) if fields.iter().map(|it| &it.0).eq(["ID", "Parent"]) => {
                 " Of a job or a task, save keeps only the ID and the Parent. Get the job back with \
@@ -169,13 +167,13 @@ impl Value {
     }
 
     pub fn as_text(&self, what: &str) -> Result<String> {
-        self.text().map_or_else(|| self.wrong(what, "text"), Ok)
+        self.text().map_or_else(|| self.invalid(what, "text"), Ok)
     }
 
     pub fn as_path(&self, what: &str) -> Result<PathBuf> {
         match self {
             Self::Text(text) if !text.is_empty() => Ok(OsStr::from_bytes(text).into()),
-            _ => self.wrong(what, "the name of a file or folder"),
+            _ => self.invalid(what, "the name of a file or folder"),
         }
     }
 
@@ -193,29 +191,28 @@ impl Value {
         match (self, self.number(), word.trim()) {
             (Self::Logical(true), ..) | (_, Some(1.0), _) | (.., "true" | "on") => Ok(true),
             (Self::Logical(false), ..) | (_, Some(0.0), _) | (.., "false" | "off") => Ok(false),
-            _ => self.wrong(what, "true or false"),
+            _ => self.invalid(what, "true or false"),
         }
     }
 
     pub fn as_minutes(&self, what: &str) -> Result<f64> {
         let minutes = self.number().filter(|&minutes| minutes > 0.0);
-        minutes.map_or_else(|| self.wrong(what, "a positive number of minutes, or Inf"), Ok)
+        minutes.map_or_else(|| self.invalid(what, "a positive number of minutes, or Inf"), Ok)
     }
 
-    // RENAME: as_integer
-    pub fn as_whole(&self, what: &str, min: i32, max: i32) -> Result<i32> {
+    pub fn as_integer(&self, what: &str, min: i32, max: i32) -> Result<i32> {
         match self.number() {
             Some(number)
                 if number.fract() == 0.0 && (min.into()..=max.into()).contains(&number) =>
             {
                 Ok(number as i32)
             }
-            _ => self.wrong(what, format_args!("a whole number from {min} to {max}")),
+            _ => self.invalid(what, format_args!("a whole number from {min} to {max}")),
         }
     }
 
     pub fn as_workers(&self, what: &str) -> Result<usize> {
-        self.as_whole(what, 1, MAX_WORKERS as i32).map(|count| count as usize)
+        self.as_integer(what, 1, MAX_WORKERS as i32).map(|count| count as usize)
     }
 }
 
@@ -245,8 +242,7 @@ pub fn suggestion(given: &str, valid: &[&str]) -> String {
 }
 
 /// Splits arguments into name-value pairs.
-// RENAME: option_pairs
-pub fn pairs(arguments: &[Value]) -> Result<Vec<(String, &Value)>> {
+pub fn option_pairs(arguments: &[Value]) -> Result<Vec<(String, &Value)>> {
     let (pairs, []) = arguments.as_chunks() else {
         let last = &arguments[arguments.len() - 1];
         fail!(ErrorId::Usage, "{last} has no value after it. Options come in pairs.");

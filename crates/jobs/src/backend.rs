@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::{Blob, JobId};
 use parhive_core::{Error, Result};
-use parhive_interp::host::{Host, POLL_STEP};
+use parhive_interp::host::{Host, INTERRUPT_POLL_INTERVAL};
 use parhive_protocol::Role;
 use parhive_protocol::cluster::{Reply, Request};
 use parhive_transport::Payload;
@@ -26,7 +26,7 @@ pub trait Backend: Send {
 pub fn pause(host: &dyn Host, time: Duration) -> Result<()> {
     let end = Instant::now() + time;
     while let Some(left) = end.checked_duration_since(Instant::now()) {
-        std::thread::sleep(left.min(POLL_STEP));
+        std::thread::sleep(left.min(INTERRUPT_POLL_INTERVAL));
         if host.interrupted() {
             return Err(Error::interrupted());
         }

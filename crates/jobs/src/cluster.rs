@@ -5,23 +5,23 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use parhive_config::folders::{absolute, local_storage};
-use parhive_config::profiles::{Description, Kind, Profiles};
+use parhive_config::profiles::{ProfileDescription, ProfileKind, Profiles};
 use parhive_core::model::{
-    Blob, JobId, JobSpec, JobStatus, Output, SchedulerKind, Site, State, TaskId, TaskSpec,
-    TaskStatus, WaitCause,
+    Blob, JobId, JobSpec, JobStatus, Output, SchedulerConfig, SchedulerKind, State, TaskId,
+    TaskSpec, TaskStatus, WaitCause,
 };
 use parhive_core::queue::{no_such_job, no_such_task};
 use parhive_core::{Error, ErrorId, Result, fail};
-use parhive_interp::host::{Host, Installation, POLL_STEP};
+use parhive_interp::host::{Host, INTERRUPT_POLL_INTERVAL, Installation};
 use parhive_protocol::cluster::{
-    AddTasks, ClusterStatus, OutputQuery, Reply, Request, Submit, TASKS_AT_ONCE, Target, TaskQuery,
-    Wait,
+    AddTasks, ClusterStatus, MAX_TASKS_PER_REQUEST, OutputQuery, Reply, Request, Submit, Target,
+    TaskQuery, Wait,
 };
 use parhive_protocol::{Access, Role};
 use parhive_transport::Payload;
 
 use crate::backend::{Backend, pause};
-use crate::wait_messages::Commentary;
+use crate::wait_messages::WaitMessages;
 use crate::{folder_backend, manager_backend, ssh_backend};
 
 pub struct Cluster {
@@ -31,56 +31,58 @@ pub struct Cluster {
 
 /// What a page of tasks holds besides their options and progress.
 #[derive(Clone, Copy, PartialEq)]
-// RENAME: TaskParts
-pub enum With {
+pub enum TaskParts {
     Nothing,
     Work,
     Results,
 }
 
 pub fn is_unreachable(error: &Error) -> bool {
-    parhive_transport::is_away(error) || error.is(ErrorId::ClusterUnreachable)
+    parhive_transport::is_transient(error) || error.is(ErrorId::ClusterUnreachable)
 }
 
 impl Cluster {
     /// Connects at first use.
     pub fn manager(access: Access, host: &'static dyn Host) -> Self {
-        Self { backend: Mutex::new(Box::new(manager_backend::Remote::new(access, host))), host }
+        Self {
+            backend: Mutex::new(Box::new(manager_backend::ManagerBackend::new(access, host))),
+            host,
+        }
     }
 
     pub fn folders(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
-        let backend = folder_backend::Folders::new(storage, installation, host);
+        let backend = folder_backend::FolderBackend::new(storage, installation, host);
         Self { backend: Mutex::new(Box::new(backend)), host }
     }
 
     /// Logs in to its `ClusterHost`, if it has one, at first use.
     pub fn scheduler(
-        site: &Site,
+        site: &SchedulerConfig,
         installation: Installation,
         host: &'static dyn Host,
     ) -> Result<Self> {
         if site.cluster_host.is_empty() {
             return Ok(Self::folders(parhive_config::site::storage(site)?, installation, host));
         }
-        let backend = ssh_backend::Afar::new(site.clone(), installation.executable, host);
+        let backend = ssh_backend::SshBackend::new(site.clone(), installation.executable, host);
         Ok(Self { backend: Mutex::new(Box::new(backend)), host })
     }
 
     pub fn of_profile(
-        profile: Description,
+        profile: ProfileDescription,
         installation: Installation,
         host: &'static dyn Host,
     ) -> Result<Self> {
         match profile.kind {
-            Kind::Manager(_) => {
-                Ok(Self::manager(Profiles::of_user()?.named(&profile.name)?.access(), host))
+            ProfileKind::Manager(_) => {
+                Ok(Self::manager(Profiles::of_user()?.manager(&profile.name)?.access(), host))
             }
-            Kind::Scheduler(site) if site.kind() == SchedulerKind::Allocation => fail!(
+            ProfileKind::Scheduler(site) if site.kind() == SchedulerKind::Allocation => fail!(
                 ErrorId::ClusterUnsupported,
                 "an allocation holds pools, and no jobs. Name the scheduler's own profile."
             ),
-            Kind::Scheduler(site) => Self::scheduler(&site, installation, host),
-            Kind::Local { storage, .. } => {
+            ProfileKind::Scheduler(site) => Self::scheduler(&site, installation, host),
+            ProfileKind::Local { storage, .. } => {
                 let storage = storage.as_deref().map_or_else(local_storage, absolute)?;
                 Ok(Self::folders(storage, installation, host))
             }
@@ -95,8 +97,7 @@ impl Cluster {
         self.backend().ask(request)
     }
 
-    // RENAME: send
-    pub fn tell(&self, request: Request) -> Result<()> {
+    pub fn send(&self, request: Request) -> Result<()> {
         self.ask(request).map(drop)
     }
 
@@ -136,7 +137,7 @@ impl Cluster {
     ) -> Result<Vec<TaskId>> {
         let (mut tasks, mut ids) = (tasks.peekable(), Vec::new());
         while tasks.peek().is_some() {
-            let tasks = tasks.by_ref().take(TASKS_AT_ONCE).collect::<Result<_>>()?;
+            let tasks = tasks.by_ref().take(MAX_TASKS_PER_REQUEST).collect::<Result<_>>()?;
             ids.append(&mut self.ask(Request::AddTasks(AddTasks { job, tasks }))?.task_ids);
         }
         Ok(ids)
@@ -151,8 +152,7 @@ impl Cluster {
     }
 
     /// Like [`Self::job`], but waits for up to a second while the job is about to start.
-    // RENAME: job_after_start
-    pub fn settled_job(&self, job: JobId) -> Result<JobStatus> {
+    pub fn job_after_start(&self, job: JobId) -> Result<JobStatus> {
         const MOMENT: Duration = Duration::from_secs(1);
         let began = Instant::now();
         loop {
@@ -160,16 +160,15 @@ impl Cluster {
                 status if !status.waits_for(WaitCause::Starting) || began.elapsed() > MOMENT => {
                     return Ok(status);
                 }
-                _ => pause(self.host, POLL_STEP)?,
+                _ => pause(self.host, INTERRUPT_POLL_INTERVAL)?,
             }
         }
     }
 
     /// Deletes a job whose submission has failed, unless the submission may have arrived.
-    // RENAME: delete_on_error
-    pub fn or_delete<T>(&self, job: JobId, outcome: Result<T>) -> Result<T> {
+    pub fn delete_on_error<T>(&self, job: JobId, outcome: Result<T>) -> Result<T> {
         if outcome.as_ref().is_err_and(|error| !is_unreachable(error)) {
-            self.tell(Request::Delete(job.into())).ok();
+            self.send(Request::Delete(job.into())).ok();
         }
         outcome
     }
@@ -181,19 +180,25 @@ impl Cluster {
     }
 
     pub fn jobs(&self) -> Result<Vec<JobStatus>> {
-        Ok(self.ask(Request::Jobs(()))?.jobs)
+        Ok(self.ask(Request::ListJobs(()))?.jobs)
     }
 
     pub fn job(&self, job: JobId) -> Result<JobStatus> {
-        self.ask(Request::Job(job))?.jobs.pop().ok_or_else(|| no_such_job(job))
+        self.ask(Request::GetJob(job))?.jobs.pop().ok_or_else(|| no_such_job(job))
     }
 
-    fn page(&self, job: JobId, first: TaskId, last: TaskId, with: With) -> Result<Vec<TaskStatus>> {
-        let (with_work, with_results) = (with == With::Work, with == With::Results);
+    fn page(
+        &self,
+        job: JobId,
+        first: TaskId,
+        last: TaskId,
+        with: TaskParts,
+    ) -> Result<Vec<TaskStatus>> {
+        let (with_work, with_results) = (with == TaskParts::Work, with == TaskParts::Results);
         Ok(self.ask(Request::Tasks(TaskQuery { job, first, last, with_work, with_results }))?.tasks)
     }
 
-    pub fn task(&self, job: JobId, task: TaskId, with: With) -> Result<TaskStatus> {
+    pub fn task(&self, job: JobId, task: TaskId, with: TaskParts) -> Result<TaskStatus> {
         self.page(job, task, task, with)?.pop().ok_or_else(|| no_such_task(job, task))
     }
 
@@ -201,12 +206,12 @@ impl Cluster {
     pub fn gapless_tasks(&self, job: JobId) -> Result<u32> {
         let count = self.job(job)?.counts.total() as TaskId;
         let has_none =
-            |first, last| self.page(job, first, last, With::Nothing).map(|it| it.is_empty());
+            |first, last| self.page(job, first, last, TaskParts::Nothing).map(|it| it.is_empty());
         Ok(if has_none(0, 0)? && has_none(count + 1, TaskId::MAX)? { count } else { 0 })
     }
 
     /// All the job's tasks in order of id, fetched a page at a time.
-    pub fn tasks(&self, job: JobId, with: With) -> impl Iterator<Item = Result<TaskStatus>> {
+    pub fn tasks(&self, job: JobId, with: TaskParts) -> impl Iterator<Item = Result<TaskStatus>> {
         self.tasks_between(job, (0, TaskId::MAX), with)
     }
 
@@ -214,7 +219,7 @@ impl Cluster {
         &self,
         job: JobId,
         (first, last): (TaskId, TaskId),
-        with: With,
+        with: TaskParts,
     ) -> impl Iterator<Item = Result<TaskStatus>> {
         let (mut next, mut page) = (Some(first), Vec::new().into_iter());
         std::iter::from_fn(move || {
@@ -265,7 +270,7 @@ impl Cluster {
     /// submitted.
     pub fn may_advance(&self, target: Target) -> Result<bool> {
         let is_cancelled =
-            |task| Ok(self.task(target.job, task, With::Nothing)?.progress.state().is_over());
+            |task| Ok(self.task(target.job, task, TaskParts::Nothing)?.progress.state().is_over());
         match self.job(target.job) {
             Ok(job) if job.progress.state() == State::Pending => {
                 target.task.map_or(Ok(false), is_cancelled)
@@ -284,20 +289,20 @@ impl Cluster {
         step: Duration,
         mut observe: impl FnMut(&JobStatus) -> Result<()>,
     ) -> Result<bool> {
-        let (mut is_away, mut messages) = (false, Commentary::new());
+        let (mut is_away, mut messages) = (false, WaitMessages::new());
         loop {
             let left = deadline.map_or(step, |end| end.saturating_duration_since(Instant::now()));
             let milliseconds = left.min(step).as_micros().div_ceil(1000) as u32;
             let asked = self.ask(Request::Wait(Wait {
                 target,
                 state: state.into(),
-                milliseconds,
+                timeout_milliseconds: milliseconds,
                 idle_seconds: None,
             }));
             let seen = asked.and_then(|mut reply| {
                 let job = reply.jobs.pop().ok_or_else(|| no_such_job(target.job))?;
-                let read_log = || Ok(self.ask(Request::Log(job.progress.id))?.notes);
-                messages.follow(self.host, &job, read_log)?;
+                let read_log = || Ok(self.ask(Request::Log(job.progress.id))?.log);
+                messages.update(self.host, &job, read_log)?;
                 observe(&job).map(|()| reply.is_reached)
             });
             match seen {

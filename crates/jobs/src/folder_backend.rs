@@ -9,50 +9,43 @@ use std::time::{Duration, Instant};
 
 use parhive_config::{machine, placement};
 use parhive_core::model::{
-    Attempt, Blob, JobId, JobSpec, JobStatus, Note, Output, Site, State, TaskId, TaskSpec,
-    TaskStatus, WaitCause,
+    Attempt, Blob, JobId, JobLogEntry, JobSpec, JobStatus, Output, SchedulerConfig, State, TaskId,
+    TaskSpec, TaskStatus, WaitCause,
 };
 use parhive_core::queue::cancellation;
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::host::{Host, Installation};
 use parhive_protocol::Role;
 use parhive_protocol::cluster::{OutputQuery, Reply, Request, Submit, Target, TaskQuery};
-use parhive_protocol::membership::Findings;
+use parhive_protocol::membership::NodeReport;
 use parhive_protocol::requests::{self, JobEdit, JobSnapshot, JobStorage};
 use parhive_store::files;
-use parhive_store::folder::{self, Cancellation, Change, JobFolder, Submission, Tasks};
+use parhive_store::folder::{self, AddedTasks, Cancellation, Change, JobFolder, Submission};
 use parhive_transport::Payload;
 use prost::Message;
 
 use crate::backend::{Backend, pause};
 use crate::launcher;
-use crate::reconcile::{self, Oversight};
-use crate::scheduler_submit::{self, Dispatcher};
+use crate::reconcile::{self, Reconciler};
+use crate::scheduler_submit::{self, SchedulerSubmitter};
 
-// RENAME: MIN_POLL_INTERVAL
-const SHORTEST_POLL: Duration = Duration::from_millis(1);
-// RENAME: MAX_POLL_INTERVAL
-const LONGEST_POLL: Duration = Duration::from_millis(50);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(1);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a runner gets to carry out a cancellation.
-// RENAME: CANCEL_TIMEOUT
-const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 /// A listing does not keep the tasks of a finished job in memory if it has more than this.
-// RENAME: MAX_CACHED_TASKS
-const SMALL_JOB: usize = 100;
+const MAX_CACHED_TASKS: usize = 100;
 
-// RENAME: FolderBackend
-pub struct Folders {
+pub struct FolderBackend {
     storage: PathBuf,
     installation: Installation,
     host: &'static dyn Host,
     known: BTreeMap<JobId, JobFolder>,
     /// The large finished jobs that have only been listed, without their tasks.
-    // RENAME: summaries
-    outlines: BTreeMap<JobId, JobFolder>,
+    summaries: BTreeMap<JobId, JobFolder>,
     runners: Vec<Child>,
     /// One for each active job that a scheduler has.
-    // RENAME: reconcilers
-    overseen: BTreeMap<JobId, Oversight>,
+    reconcilers: BTreeMap<JobId, Reconciler>,
     /// The job that this process works for. Its thousands of workers must not all poll for it.
     own_job: Option<JobId>,
 }
@@ -66,28 +59,37 @@ fn needs_manager<T>(what: &str) -> Result<T> {
     )
 }
 
-// RENAME: is_large_and_finished
-fn is_bulky(job: &JobFolder) -> bool {
-    job.tasks.len() > SMALL_JOB && job.progress.state() == State::Finished
+fn is_large_and_finished(job: &JobFolder) -> bool {
+    job.tasks.len() > MAX_CACHED_TASKS && job.progress.state() == State::Finished
 }
 
 fn check_submittable(job: &JobFolder) -> Result<()> {
     job.progress.require_submittable(job.tasks.len())
 }
 
-impl Folders {
+impl FolderBackend {
     pub fn new(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
         let (own_job, (known, outlines, runners, overseen)) =
             (parhive_interp::role::own_job(&storage), Default::default());
-        Self { storage, installation, host, known, outlines, runners, overseen, own_job }
+        Self {
+            storage,
+            installation,
+            host,
+            known,
+            summaries: outlines,
+            runners,
+            reconcilers: overseen,
+            own_job,
+        }
     }
 
     /// The job as its folder has it, without asking a scheduler.
     fn stored(&mut self, id: JobId) -> Result<&mut JobFolder> {
         // A failed local job is read afresh, since a runner on another host that timed out may yet
         // write again.
-        let is_settled =
-            |job: &JobFolder| job.progress.state() != State::Failed || job.dispatch().is_some();
+        let is_settled = |job: &JobFolder| {
+            job.progress.state() != State::Failed || job.scheduler_submission().is_some()
+        };
         let known = self.known.remove(&id).filter(is_settled);
         let mut job = known.unwrap_or_else(|| JobFolder::at(&self.storage, id));
         job.refresh()?;
@@ -98,44 +100,42 @@ impl Folders {
     fn job(&mut self, id: JobId) -> Result<&mut JobFolder> {
         self.stored(id)?;
         let job = self.known.entry(id).or_default();
-        if job.dispatch().is_none() || self.own_job == Some(id) {
+        if job.scheduler_submission().is_none() || self.own_job == Some(id) {
             return Ok(job);
         } else if job.progress.state().is_active() {
-            self.overseen.entry(id).or_default().follow(job, self.host)?;
+            self.reconcilers.entry(id).or_default().poll(job, self.host)?;
         }
         if job.progress.state().is_over() {
-            self.overseen.remove(&id).map_or(Ok(()), |it| it.conclude(job, self.host))?;
+            self.reconcilers.remove(&id).map_or(Ok(()), |it| it.finish(job, self.host))?;
         }
         Ok(job)
     }
 
-    // RENAME: with_submitter
-    fn with_dispatcher<T>(
+    fn with_submitter<T>(
         &mut self,
-        (submit, site): (&Submit, &Site),
-        work: impl FnOnce(&Dispatcher, &mut JobFolder) -> Result<T>,
+        (submit, site): (&Submit, &SchedulerConfig),
+        work: impl FnOnce(&SchedulerSubmitter, &mut JobFolder) -> Result<T>,
     ) -> Result<T> {
         let (installation, storage, host) =
             (&self.installation.clone(), &self.storage.clone(), self.host);
         let job = self.job(submit.job)?;
         check_submittable(job)?;
         scheduler_submit::warn_of_unused(site, host)?;
-        scheduler_submit::at_desk(site, host, |scheduler| {
-            work(&Dispatcher { scheduler, installation, storage, submit }, job)
+        scheduler_submit::with_scheduler(site, host, |scheduler| {
+            work(&SchedulerSubmitter { scheduler, installation, storage, submit }, job)
         })
     }
 
     /// The workers' status in the running jobs that have been read. It lags, since runs write it on
     /// request.
-    // RENAME: node_reports
-    fn findings(&self) -> Vec<Findings> {
+    fn node_reports(&self) -> Vec<NodeReport> {
         let mut all = Vec::new();
         for job in self.known.values().filter(|job| job.progress.state() == State::Running) {
             let runs = |it: Attempt| {
                 job.task(it.task).is_ok_and(|it| it.progress.state() == State::Running)
             };
-            let told = job.findings().into_iter().filter_map(|it| Reply::decode(&it[..]).ok());
-            for mut node in told.flat_map(|reply| reply.findings) {
+            let told = job.reports().into_iter().filter_map(|it| Reply::decode(&it[..]).ok());
+            for mut node in told.flat_map(|reply| reply.node_reports) {
                 node.workers.retain(|worker| worker.attempt.is_some_and(runs));
                 all.push(node);
             }
@@ -144,7 +144,7 @@ impl Folders {
     }
 }
 
-impl JobStorage for Folders {
+impl JobStorage for FolderBackend {
     fn check_spec(spec: &JobSpec) -> Result<()> {
         if spec.priority == 0 { Ok(()) } else { needs_manager("a priority") }
     }
@@ -155,7 +155,7 @@ impl JobStorage for Folders {
 
     fn create(&mut self, spec: JobSpec) -> Result<JobStatus> {
         // A program that runs job after job must not keep them all.
-        self.known.retain(|_, job| !is_bulky(job));
+        self.known.retain(|_, job| !is_large_and_finished(job));
         let last = folder::job_ids(&self.storage)?.pop().unwrap_or(0);
         let job = folder::create_job(&self.storage, last, machine::user_name(), spec)?;
         let status = job.status();
@@ -177,7 +177,7 @@ impl JobStorage for Folders {
             })?;
             Ok(match edit {
                 JobEdit::Spec(spec) => Change::Edit(spec),
-                JobEdit::AddTasks(tasks) => Change::AddTasks(Tasks { tasks }),
+                JobEdit::AddTasks(tasks) => Change::AddTasks(AddedTasks { tasks }),
                 JobEdit::TaskOptions(id, options) => Change::EditTask(
                     TaskSpec { id: Some(id), options, ..TaskSpec::default() }.into(),
                 ),
@@ -187,16 +187,16 @@ impl JobStorage for Folders {
 
     fn submit(&mut self, submit: Submit) -> Result<Option<JobStatus>> {
         if let Some(site) = &submit.site {
-            self.with_dispatcher((&submit, site), |it, job| it.send(job, check_submittable))?;
-            self.overseen.insert(submit.job, Oversight::default());
+            self.with_submitter((&submit, site), |it, job| it.send(job, check_submittable))?;
+            self.reconcilers.insert(submit.job, Reconciler::default());
             return Ok(None);
         }
         let Submit { job, launch, workers, submitter, .. } = submit;
         let (installation, storage) = (self.installation.clone(), self.storage.clone());
         let (job, check) = (self.job(job)?, check_submittable);
         check(job)?;
-        let least = (job.spec.needs.least_workers as usize).min(job.tasks.len()).max(1);
-        placement::most_here(&job.spec.needs, least)?;
+        let least = (job.spec.requirements.min_workers as usize).min(job.tasks.len()).max(1);
+        placement::max_local_tasks(&job.spec.requirements, least)?;
         if least > workers as usize {
             fail!(
                 ErrorId::JobUnfit,
@@ -211,7 +211,7 @@ impl JobStorage for Folders {
             workers,
             submitter,
             machine,
-            dispatch: None,
+            scheduler: None,
         };
         let submitted =
             job.change(|job| check(job).map(|()| Change::Submit(submission.clone().into())));
@@ -226,7 +226,7 @@ impl JobStorage for Folders {
         }
         let change = Change::Cancel(Cancellation { task: target.task, why });
         self.job(target.job)?.change(|_| Ok(change.clone()))?;
-        if !self.wait(target, State::Finished, CANCEL_PATIENCE)? {
+        if !self.wait(target, State::Finished, CANCEL_TIMEOUT)? {
             let runner = self.job(target.job)?.submission.clone().unwrap_or_default().runner;
             let message = format!(
                 "the runner of job {} ({runner}) has not yet obeyed. It will when it can; see \
@@ -267,17 +267,17 @@ impl JobStorage for Folders {
     fn list(&mut self) -> Result<Vec<JobStatus>> {
         let (mut listed, ids, host) = (Vec::new(), folder::job_ids(&self.storage)?, self.host);
         let known: Vec<_> = self.known.keys().copied().collect();
-        self.outlines.retain(|_, job| job.is_unchanged());
+        self.summaries.retain(|_, job| job.is_unchanged());
         // Registers the scheduler's jobs first, so that one query covers them all.
         for &id in &ids {
-            if !self.outlines.contains_key(&id)
-                && JobFolder::at(&self.storage, id).dispatch_folder(1).exists()
+            if !self.summaries.contains_key(&id)
+                && JobFolder::at(&self.storage, id).submission_folder(1).exists()
             {
-                self.stored(id).map(|job| reconcile::enrol(job, host)).ok();
+                self.stored(id).map(|job| reconcile::register(job, host)).ok();
             }
         }
         for id in ids {
-            let outline = self.outlines.get(&id).map(JobFolder::status);
+            let outline = self.summaries.get(&id).map(JobFolder::status);
             match outline.map_or_else(|| self.status(id, false), Ok) {
                 Ok(job) => listed.push(JobStatus { spec: job.spec.labels(), ..job }),
                 Err(error) if error.is(ErrorId::JobNotFound) => {}
@@ -285,10 +285,10 @@ impl JobStorage for Folders {
             }
             if known.binary_search(&id).is_err()
                 && let Some((_, mut job)) =
-                    self.known.extract_if(id..=id, |_, job| is_bulky(job)).next()
+                    self.known.extract_if(id..=id, |_, job| is_large_and_finished(job)).next()
             {
                 job.forget_tasks();
-                self.outlines.insert(id, job);
+                self.summaries.insert(id, job);
             }
         }
         Ok(listed)
@@ -296,10 +296,10 @@ impl JobStorage for Folders {
 
     fn status(&mut self, job: JobId, _wants_spec: bool) -> Result<JobStatus> {
         let mut status = self.job(job)?.status();
-        self.overseen.get(&job).inspect(|reconciler| reconciler.explain(&mut status));
+        self.reconcilers.get(&job).inspect(|reconciler| reconciler.explain(&mut status));
         let is_full = || parhive_sys::disk::is_full(&self.storage);
         if status.progress.state().is_active() && is_full() {
-            (status.cause, status.obstacle) =
+            (status.wait_cause, status.wait_reason) =
                 (WaitCause::Disk.to_string(), files::disk_full(&self.storage).message);
         }
         Ok(status)
@@ -339,27 +339,26 @@ impl JobStorage for Folders {
         self.job(query.target.job)?.read_output(query.target.task, query.cursor, take)
     }
 
-    fn log(&mut self, job: JobId) -> Result<Vec<Note>> {
+    fn log(&mut self, job: JobId) -> Result<Vec<JobLogEntry>> {
         let job = self.job(job)?;
         let complaints = std::fs::read_to_string(job.runner_log()).unwrap_or_default();
-        let complaints = complaints.lines().map(|line| Note { time: 0, text: line.into() });
+        let complaints = complaints.lines().map(|line| JobLogEntry { time: 0, text: line.into() });
         Ok(job
             .notes
             .iter()
             .cloned()
             .chain(complaints)
-            .chain(scheduler_submit::papers(job))
+            .chain(scheduler_submit::submission_logs(job))
             .collect())
     }
 
     fn answer_other(&mut self, request: Request) -> Result<Reply> {
         let mut reply = Reply::default();
         match request {
-            Request::Rehearse(ref submit @ Submit { site: Some(ref site), .. }) => {
-                reply.rehearsal =
-                    self.with_dispatcher((submit, site), |it, job| it.rehearse(job))?
+            Request::DryRun(ref submit @ Submit { site: Some(ref site), .. }) => {
+                reply.dry_run = self.with_submitter((submit, site), |it, job| it.dry_run(job))?
             }
-            Request::Examine(_) => reply.findings = self.findings(),
+            Request::Inspect(_) => reply.node_reports = self.node_reports(),
             Request::Pause(_) => needs_manager("pausing or resuming the queue")?,
             Request::Promote(_) | Request::Demote(_) => needs_manager("moving a job in the queue")?,
             _ => needs_manager("that")?,
@@ -371,13 +370,16 @@ impl JobStorage for Folders {
         let began = Instant::now();
         while !self.has_reached(target, state)? {
             let Some(left) = timeout.checked_sub(began.elapsed()) else { return Ok(false) };
-            pause(self.host, (began.elapsed() / 8).clamp(SHORTEST_POLL, LONGEST_POLL).min(left))?;
+            pause(
+                self.host,
+                (began.elapsed() / 8).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL).min(left),
+            )?;
         }
         Ok(true)
     }
 }
 
-impl Backend for Folders {
+impl Backend for FolderBackend {
     fn ask(&mut self, request: Request) -> Result<Reply> {
         self.runners.retain_mut(|runner| matches!(runner.try_wait(), Ok(None)));
         requests::answer(self, request)

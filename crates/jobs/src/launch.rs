@@ -33,9 +33,9 @@ pub fn complete_with(
     manifest: Option<Manifest>,
     host: &dyn Host,
 ) -> Result<Launch> {
-    launch.memory = spec.needs.memory;
-    if spec.needs.threads > 0 {
-        launch.threads = spec.needs.threads;
+    launch.memory = spec.requirements.memory;
+    if spec.requirements.threads > 0 {
+        launch.threads = spec.requirements.threads;
     }
     launch.attached = spec.attached_files.clone();
     launch.additional_paths = spec.additional_paths.clone();
@@ -65,7 +65,7 @@ pub fn complete_with(
             archive.add_chosen(all, &entries, host)?;
             archive.add_manifest(&manifest)?;
         }
-        let archive = archive.finish()?.into_view().map_err(Payload::no_room)?;
+        let archive = archive.finish()?.into_view().map_err(Payload::transfer_error)?;
         launch.files = Some(cluster.store(job, &archive)?);
     }
     Ok(launch)

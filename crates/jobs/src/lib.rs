@@ -17,5 +17,5 @@ pub mod ssh;
 mod ssh_backend;
 mod wait_messages;
 
-pub use cluster::{Cluster, With, is_unreachable};
+pub use cluster::{Cluster, TaskParts, is_unreachable};
 pub use ssh_backend::serve_storage;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::{Blob, JobId};
 use parhive_core::{Context, Error, ErrorId, Result};
-use parhive_interp::host::{Host, POLL_STEP};
-use parhive_protocol::cluster::{Ask, Reply, Request};
+use parhive_interp::host::{Host, INTERRUPT_POLL_INTERVAL};
+use parhive_protocol::cluster::{ManagerRequest, Reply, Request};
 use parhive_protocol::{Access, Role};
 use parhive_sys::signal::without_signals;
 use parhive_transport::{Backoff, Connection, Payload};
@@ -18,8 +18,7 @@ use crate::backend::{Backend, pause};
 const PATIENCE: Duration = Duration::from_secs(4);
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-// RENAME: ManagerBackend
-pub struct Remote {
+pub struct ManagerBackend {
     access: Access,
     host: &'static dyn Host,
     connection: Option<Connection>,
@@ -27,7 +26,7 @@ pub struct Remote {
     was_reached: bool,
 }
 
-impl Drop for Remote {
+impl Drop for ManagerBackend {
     fn drop(&mut self) {
         // A search for a host's address may still be running.
         self.connection = None;
@@ -35,7 +34,7 @@ impl Drop for Remote {
     }
 }
 
-impl Remote {
+impl ManagerBackend {
     pub fn new(access: Access, host: &'static dyn Host) -> Self {
         Self { access, host, connection: None, runtime: None, was_reached: false }
     }
@@ -68,7 +67,7 @@ impl Remote {
             outcome
         });
         loop {
-            let slice = async { tokio::time::timeout(POLL_STEP, &mut call).await };
+            let slice = async { tokio::time::timeout(INTERRUPT_POLL_INTERVAL, &mut call).await };
             match without_signals(|| runtime.block_on(slice)) {
                 _ if self.host.interrupted() => return Err(Error::interrupted()),
                 Ok(outcome) => return outcome,
@@ -81,7 +80,7 @@ impl Remote {
         let (mut first_failure, mut backoff) = (None, Backoff::up_to(MAX_RETRY_DELAY));
         loop {
             match self.try_once(&step) {
-                Err(error) if parhive_transport::is_away(&error) && self.may_return() => {
+                Err(error) if parhive_transport::is_transient(&error) && self.may_return() => {
                     let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
                     // A task must go on through any absence of its manager.
                     if waited > PATIENCE && self.access.job == 0 {
@@ -95,9 +94,9 @@ impl Remote {
     }
 }
 
-impl Backend for Remote {
+impl Backend for ManagerBackend {
     fn ask(&mut self, request: Request) -> Result<Reply> {
-        let ask = Ask::new(request);
+        let ask = ManagerRequest::new(request);
         self.call(async |connection| connection.ask(&ask).await)
     }
 

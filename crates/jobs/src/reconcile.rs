@@ -8,27 +8,23 @@ use std::time::{Duration, Instant};
 use parhive_core::model::{JobStatus, Time, WaitCause};
 use parhive_core::{Error, ErrorId, Result, units};
 use parhive_interp::host::Host;
-use parhive_schedulers::{Desk, Phase, Script};
-use parhive_store::folder::{Batch, Change, Dispatch, JobFolder, Loss};
+use parhive_schedulers::{JobScript, SchedulerCli, SchedulerState};
+use parhive_store::folder::{Batch, Change, JobFolder, LostRuns, SchedulerSubmission};
 
 use crate::backend::pause;
-use crate::scheduler_poll::{self, Census};
-use crate::scheduler_submit::at_desk;
+use crate::scheduler_poll::{self, QueueListing};
+use crate::scheduler_submit::with_scheduler;
 
 /// How long runs get to end their workers before the scheduler is told to end them.
-// RENAME: STOP_TIMEOUT
-const PATIENCE: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What this process has learnt from the scheduler about one active job.
 #[derive(Default)]
-// RENAME: Reconciler
-pub struct Oversight {
+pub struct Reconciler {
     /// The time of the last listing that the job was reconciled with.
-    // RENAME: reconciled_at
-    judged: Time,
+    reconciled_at: Time,
     /// Why the scheduler holds the job up, if it does.
-    // RENAME: wait_reason
-    obstacle: Option<(WaitCause, String)>,
+    wait_reason: Option<(WaitCause, String)>,
 }
 
 fn runs_of(batch: &Batch) -> std::ops::Range<u32> {
@@ -36,24 +32,25 @@ fn runs_of(batch: &Batch) -> std::ops::Range<u32> {
 }
 
 /// `None` for another user's job, since a submission holds commands that only its owner should run.
-// RENAME: own_submission
-fn own_dispatch(job: &JobFolder) -> Option<Dispatch> {
+fn own_submission(job: &JobFolder) -> Option<SchedulerSubmission> {
     let is_own = || job.path.metadata().is_ok_and(|it| it.uid() == parhive_sys::user::id());
-    job.dispatch().filter(|_| is_own()).cloned()
+    job.scheduler_submission().filter(|_| is_own()).cloned()
 }
 
-fn unfinished<'a>(job: &JobFolder, dispatch: &'a Dispatch) -> impl Iterator<Item = &'a String> {
+fn unfinished<'a>(
+    job: &JobFolder,
+    dispatch: &'a SchedulerSubmission,
+) -> impl Iterator<Item = &'a String> {
     let is_unfinished = |batch: &&Batch| runs_of(batch).any(|run| !job.runs.is_over(run));
     dispatch.batches.iter().filter(is_unfinished).map(|batch| &batch.id)
 }
 
 /// Lets the next query cover the job, if it is active.
-// RENAME: register
-pub fn enrol(job: &JobFolder, host: &dyn Host) {
-    if let Some(it) = own_dispatch(job).filter(|_| job.progress.state().is_active()) {
+pub fn register(job: &JobFolder, host: &dyn Host) {
+    if let Some(it) = own_submission(job).filter(|_| job.progress.state().is_active()) {
         let submitted = job.progress.submitted;
-        at_desk(&it.site, host, |scheduler| {
-            scheduler_poll::enrol(scheduler, unfinished(job, &it), submitted)
+        with_scheduler(&it.site, host, |scheduler| {
+            scheduler_poll::register(scheduler, unfinished(job, &it), submitted)
         });
     }
 }
@@ -61,18 +58,18 @@ pub fn enrol(job: &JobFolder, host: &dyn Host) {
 /// Waits until no run writes to the folder any more, or until the timeout.
 pub fn await_runs(job: &mut JobFolder, host: &dyn Host) -> Result<()> {
     let began = Instant::now();
-    while job.runs.any_under_way() && began.elapsed() < PATIENCE {
+    while job.runs.any_under_way() && began.elapsed() < STOP_TIMEOUT {
         pause(host, (began.elapsed() / 8).max(Duration::from_millis(2)))?;
         job.refresh()?;
     }
     Ok(())
 }
 
-impl Oversight {
+impl Reconciler {
     pub fn explain(&self, status: &mut JobStatus) {
-        match &self.obstacle {
+        match &self.wait_reason {
             Some((cause, obstacle)) if status.counts.pending > 0 || *cause == WaitCause::Poll => {
-                (status.cause, status.obstacle) = (cause.to_string(), obstacle.clone())
+                (status.wait_cause, status.wait_reason) = (cause.to_string(), obstacle.clone())
             }
             _ => {}
         }
@@ -80,20 +77,19 @@ impl Oversight {
 
     /// Cancels the remaining allocations of a job that is over, which would only take up the
     /// scheduler's queue.
-    // RENAME: finish
-    pub fn conclude(self, job: &mut JobFolder, host: &dyn Host) -> Result<()> {
-        let Some(dispatch) = own_dispatch(job) else { return Ok(()) };
+    pub fn finish(self, job: &mut JobFolder, host: &dyn Host) -> Result<()> {
+        let Some(dispatch) = own_submission(job) else { return Ok(()) };
         let is_idle = |run| !job.runs.is_over(run) && !job.runs.is_under_way(run);
         let has_leftovers = job.progress.error.is_some() || (1..=dispatch.layout.runs).any(is_idle);
-        at_desk(&dispatch.site, host, |scheduler| {
-            scheduler_poll::strike(scheduler, dispatch.batches.iter().map(|batch| &batch.id));
+        with_scheduler(&dispatch.site, host, |scheduler| {
+            scheduler_poll::unregister(scheduler, dispatch.batches.iter().map(|batch| &batch.id));
             if !has_leftovers {
                 return Ok(());
             }
             await_runs(job, host)?;
             let ids: Vec<_> = unfinished(job, &dispatch).cloned().collect();
             // On another cluster those ids are other jobs'.
-            let cancel = || match scheduler.facts()?.cluster == dispatch.cluster {
+            let cancel = || match scheduler.info()?.cluster == dispatch.cluster {
                 true => scheduler.cancel(&ids),
                 false => Ok(()),
             };
@@ -109,51 +105,48 @@ impl Oversight {
     }
 
     /// Reconciles an active job with the scheduler's latest listing.
-    // RENAME: poll
-    pub fn follow(&mut self, job: &mut JobFolder, host: &dyn Host) -> Result<()> {
-        let Some(dispatch) = own_dispatch(job) else {
+    pub fn poll(&mut self, job: &mut JobFolder, host: &dyn Host) -> Result<()> {
+        let Some(dispatch) = own_submission(job) else {
             let obstacle = "only its owner can ask the scheduler about it.";
-            self.obstacle = Some((WaitCause::Scheduler, obstacle.into()));
+            self.wait_reason = Some((WaitCause::Scheduler, obstacle.into()));
             return Ok(());
         };
-        at_desk(&dispatch.site, host, |scheduler| {
-            if self.judged == 0 {
-                scheduler_poll::enrol(
+        with_scheduler(&dispatch.site, host, |scheduler| {
+            if self.reconciled_at == 0 {
+                scheduler_poll::register(
                     scheduler,
                     unfinished(job, &dispatch),
                     job.progress.submitted,
                 );
             }
             let listing = scheduler_poll::latest(scheduler)?;
-            if std::mem::replace(&mut self.judged, listing.taken) != listing.taken {
+            if std::mem::replace(&mut self.reconciled_at, listing.taken) != listing.taken {
                 // Reads the folder again, since a run writes its last event before it ends. Opening
                 // the folder refreshes a network file system's cache.
                 std::fs::File::open(&job.path).ok();
                 job.refresh()?;
-                self.obstacle = Hearing { scheduler, dispatch: &dispatch, job }.judge(&listing)?;
+                self.wait_reason =
+                    Reconciliation { scheduler, submission: &dispatch, job }.run(&listing)?;
             }
             Ok(())
         })
     }
 }
 
-// RENAME: Reconciliation
-struct Hearing<'a> {
-    scheduler: &'a Desk<'a>,
-    // RENAME: submission
-    dispatch: &'a Dispatch,
+struct Reconciliation<'a> {
+    scheduler: &'a SchedulerCli<'a>,
+    submission: &'a SchedulerSubmission,
     job: &'a mut JobFolder,
 }
 
-impl Hearing<'_> {
+impl Reconciliation<'_> {
     /// Records the runs that are lost, and returns why the job waits.
-    // RENAME: run
-    fn judge(mut self, listing: &Census) -> Result<Option<(WaitCause, String)>> {
+    fn run(mut self, listing: &QueueListing) -> Result<Option<(WaitCause, String)>> {
         let (scheduler, title) = (self.scheduler, self.scheduler.site.kind().title());
         let phases = match &listing.answer {
-            Ok((cluster, phases)) if *cluster == self.dispatch.cluster => phases,
+            Ok((cluster, phases)) if *cluster == self.submission.cluster => phases,
             Ok((cluster, _)) => {
-                let its = &self.dispatch.cluster;
+                let its = &self.submission.cluster;
                 let obstacle = format!(
                     "it is on the cluster '{its}', and only '{cluster}' can be asked from here."
                 );
@@ -169,7 +162,7 @@ impl Hearing<'_> {
         let age = Duration::from_micros(listing.taken.saturating_sub(self.job.progress.submitted));
         let (mut waiting, mut starting) = (None, None);
         for batch in self
-            .dispatch
+            .submission
             .batches
             .iter()
             .filter(|_| self.job.progress.state().is_active())
@@ -180,20 +173,20 @@ impl Hearing<'_> {
                 let index = (batch.runs > 1).then_some(run + 1 - batch.first_run);
                 let phase = phases.get(id).map(|its| its.get(&index).or(its.get(&None)));
                 match phase {
-                    Some(Some(Phase::Running)) if self.job.runs.is_under_way(run) => {}
-                    Some(Some(Phase::Running)) => _ = starting.get_or_insert(id),
-                    Some(Some(Phase::Waiting(why))) => {
+                    Some(Some(SchedulerState::Running)) if self.job.runs.is_under_way(run) => {}
+                    Some(Some(SchedulerState::Running)) => _ = starting.get_or_insert(id),
+                    Some(Some(SchedulerState::Waiting(why))) => {
                         _ = waiting.get_or_insert_with(|| {
                             (WaitCause::Scheduler, scheduler.why_waiting(id, why))
                         })
                     }
-                    Some(Some(Phase::Doomed(why))) => {
+                    Some(Some(SchedulerState::Unstartable(why))) => {
                         ended.entry((true, why.as_str())).or_default().push(run)
                     }
-                    Some(Some(Phase::Ended(why))) => {
+                    Some(Some(SchedulerState::Ended(why))) => {
                         ended.entry((false, why.as_str())).or_default().push(run)
                     }
-                    Some(None) if age >= scheduler.lag() => {
+                    Some(None) if age >= scheduler.listing_delay() => {
                         ended.entry((false, "")).or_default().push(run)
                     }
                     _ => {
@@ -204,10 +197,10 @@ impl Hearing<'_> {
                 }
             }
             for ((is_unstartable, said), runs) in ended {
-                self.lose(batch, runs, is_unstartable, said)?;
+                self.record_lost(batch, runs, is_unstartable, said)?;
             }
         }
-        let layout = self.dispatch.layout;
+        let layout = self.submission.layout;
         let starting = starting.map(|id| {
             format!("{title} has started its job {id}, whose SetupLines have not yet ended.")
         });
@@ -219,8 +212,7 @@ impl Hearing<'_> {
             .or(layout.is_packed.then(|| (WaitCause::Busy, busy()))))
     }
 
-    // RENAME: record_lost
-    fn lose(
+    fn record_lost(
         &mut self,
         batch: &Batch,
         runs: Vec<u32>,
@@ -229,16 +221,17 @@ impl Hearing<'_> {
     ) -> Result<()> {
         let (scheduler, id, first) = (self.scheduler, &batch.id, runs[0]);
         let index = (batch.runs > 1).then_some(first + 1 - batch.first_run);
-        let log = self.job.dispatch_folder(self.dispatch.number).join(Script::log_name(first));
+        let log =
+            self.job.submission_folder(self.submission.number).join(JobScript::log_name(first));
         let cause = match is_unstartable {
-            true => scheduler.why_doomed(id, said),
+            true => scheduler.why_unstartable(id, said),
             false => scheduler.why_ended((id, index), said, &log),
         };
         let message = format!(
             "{cause} Finished tasks keep their results. See getDebugLog, and use recreate to run the others."
         );
-        let loss = Loss { runs, why: Error::new(ErrorId::JobAllocationLost, message) };
-        self.job.change(|_| Ok(Change::Lose(loss.clone())))?;
+        let loss = LostRuns { runs, why: Error::new(ErrorId::JobAllocationLost, message) };
+        self.job.change(|_| Ok(Change::RunsLost(loss.clone())))?;
         if is_unstartable && runs_of(batch).all(|run| self.job.runs.is_over(run)) {
             scheduler.cancel(std::slice::from_ref(id))?;
         }

@@ -3,66 +3,78 @@
 use std::path::Path;
 
 use parhive_config::{machine, profiles, site};
-use parhive_core::model::{Note, Site};
+use parhive_core::model::{JobLogEntry, SchedulerConfig};
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::host::{Host, Installation};
-use parhive_protocol::cluster::{Rehearsal, Submit};
-use parhive_schedulers::submit_options::Wishes;
-use parhive_schedulers::{Desk, Order, Script, Submittal, command_line, diagnosis};
+use parhive_protocol::cluster::{DryRun, Submit};
+use parhive_schedulers::submit_options::SubmitOptions;
+use parhive_schedulers::{
+    AllocationRequest, JobScript, SchedulerCli, SubmitCommand, command_line, diagnosis,
+};
 use parhive_store::files::{self, as_bytes};
-use parhive_store::folder::{Batch, Change, Dispatch, JobFolder, Submission};
+use parhive_store::folder::{Batch, Change, JobFolder, SchedulerSubmission, Submission};
 
 use crate::layout;
 
 /// A debug log shows the ends of at most this many files.
-// RENAME: MAX_LOG_FILES
-const MOST_LOGS: usize = 40;
+const MAX_LOG_FILES: usize = 40;
 const LOG_BYTES: u64 = 16 << 10;
 
-// RENAME: with_scheduler
-pub fn at_desk<T>(site: &Site, host: &dyn Host, work: impl FnOnce(&Desk) -> T) -> T {
-    work(&Desk { site, user: &machine::user_name(), is_interrupted: &|| host.interrupted() })
+pub fn with_scheduler<T>(
+    site: &SchedulerConfig,
+    host: &dyn Host,
+    work: impl FnOnce(&SchedulerCli) -> T,
+) -> T {
+    work(&SchedulerCli {
+        site,
+        user: &machine::user_name(),
+        is_interrupted: &|| host.interrupted(),
+    })
 }
 
-// RENAME: SchedulerSubmitter
-pub struct Dispatcher<'a> {
-    pub scheduler: &'a Desk<'a>,
+pub struct SchedulerSubmitter<'a> {
+    pub scheduler: &'a SchedulerCli<'a>,
     pub installation: &'a Installation,
     pub storage: &'a Path,
     pub submit: &'a Submit,
 }
 
 fn next_try(job: &JobFolder) -> u32 {
-    (1..).find(|&number| !job.dispatch_folder(number).exists()).unwrap_or(1)
+    (1..).find(|&number| !job.submission_folder(number).exists()).unwrap_or(1)
 }
 
-pub fn warn_of_unused(site: &Site, host: &dyn Host) -> Result<()> {
-    let unused = Wishes::of(site)?.unused;
+pub fn warn_of_unused(site: &SchedulerConfig, host: &dyn Host) -> Result<()> {
+    let unused = SubmitOptions::of(site)?.unused;
     unused.iter().for_each(|name| host.warn(profiles::unused_extra(name)));
     Ok(())
 }
 
 /// The command that starts a fork server on the scheduler's nodes.
-pub fn octave_of(site: &Site, installation: &Installation) -> Vec<Vec<u8>> {
-    let mut words: Vec<_> = installation.template.iter().map(as_bytes).collect();
+pub fn octave_of(site: &SchedulerConfig, installation: &Installation) -> Vec<Vec<u8>> {
+    let mut words: Vec<_> = installation.fork_server_command.iter().map(as_bytes).collect();
     if let Some(program) = words.first_mut().filter(|_| !site.octave.is_empty()) {
         *program = site.octave.clone().into();
     }
     words
 }
 
-impl Dispatcher<'_> {
+impl SchedulerSubmitter<'_> {
     /// The submission's record, whose batches have no ids yet, and the submit command for each
     /// batch.
-    // RENAME: prepare
-    fn draft(&self, job: &JobFolder, number: u32) -> Result<(Dispatch, Vec<Submittal>)> {
+    fn prepare(
+        &self,
+        job: &JobFolder,
+        number: u32,
+    ) -> Result<(SchedulerSubmission, Vec<SubmitCommand>)> {
         let (site, id) = (self.scheduler.site, job.progress.id);
-        site::check_needs(site, &job.spec.needs)?;
-        let facts = self.scheduler.facts()?;
+        site::check_needs(site, &job.spec.requirements)?;
+        let facts = self.scheduler.info()?;
         let sizes = (job.counts.pending, self.submit.workers.max(1));
-        let arrangement = layout::arrange(site, &job.spec, sizes, facts.largest_array)?;
-        let (folder, shape) =
-            (job.dispatch_folder(number), arrangement.shape(&job.spec, self.submit.launch.threads));
+        let arrangement = layout::arrange(site, &job.spec, sizes, facts.max_array_size)?;
+        let (folder, shape) = (
+            job.submission_folder(number),
+            arrangement.shape(&job.spec, self.submit.launch.threads),
+        );
         let command = [as_bytes(&self.installation.executable), "allocation-run".into()];
         let numbers = [id.to_string().into(), number.to_string().into()];
         let command = [&command[..], &[as_bytes(self.storage)], &numbers].concat();
@@ -71,23 +83,26 @@ impl Dispatcher<'_> {
             // The name is unique to this batch, and is the same in a dry run.
             let mark = format!("{}:{}:{first_run}", folder.display(), job.progress.created);
             let name = format!("parhive{id}-{:.8}", blake3::hash(mark.as_bytes()).to_hex());
-            let order = Order { name, shape, array, folder: folder.clone(), keeps_log: true };
+            let order =
+                AllocationRequest { name, shape, array, folder: folder.clone(), keeps_log: true };
             let script =
-                Script { command: command.clone(), run: Some((folder.clone(), first_run)) };
+                JobScript { command: command.clone(), run: Some((folder.clone(), first_run)) };
             submittals.push(self.scheduler.prepare(&order, &script)?);
             let runs = array.map_or(1, |it| it.count);
             batches.push(Batch { id: String::new(), first_run, runs });
         }
         let (octave, layout) = (octave_of(site, self.installation), arrangement.layout);
         let site = site.clone();
-        Ok((Dispatch { site, number, cluster: facts.cluster, octave, layout, batches }, submittals))
+        Ok((
+            SchedulerSubmission { site, number, cluster: facts.cluster, octave, layout, batches },
+            submittals,
+        ))
     }
 
     /// Shows the first batch. The others differ only in their numbers.
-    // RENAME: dry_run
-    pub fn rehearse(&self, job: &JobFolder) -> Result<Option<Rehearsal>> {
-        let first = self.draft(job, next_try(job))?.1.into_iter().next();
-        Ok(first.map(|it| Rehearsal { command: command_line::spell(&it.words), script: it.script }))
+    pub fn dry_run(&self, job: &JobFolder) -> Result<Option<DryRun>> {
+        let first = self.prepare(job, next_try(job))?.1.into_iter().next();
+        Ok(first.map(|it| DryRun { command: command_line::quote(&it.words), script: it.script }))
     }
 
     /// Records the submission only once the scheduler has accepted every batch. An allocation that
@@ -98,23 +113,23 @@ impl Dispatcher<'_> {
         check: impl Fn(&JobFolder) -> Result<()>,
     ) -> Result<()> {
         let mut number = next_try(job);
-        let mut drafted = self.draft(job, number)?;
-        while !job.claim_dispatch(number)? {
+        let mut drafted = self.prepare(job, number)?;
+        while !job.claim_submission(number)? {
             number += 1;
-            drafted = self.draft(job, number)?;
+            drafted = self.prepare(job, number)?;
         }
         let ((mut dispatch, submittals), tasks) = (drafted, job.counts);
         let mut send = || {
             for (batch, submittal) in dispatch.batches.iter_mut().zip(&submittals) {
                 let file = submittal.file.with_extension("command");
-                let kept = std::fs::write(&file, command_line::spell(&submittal.words));
+                let kept = std::fs::write(&file, command_line::quote(&submittal.words));
                 kept.map_err(|cause| files::failure(&file, cause))?;
                 batch.id = self.scheduler.submit(submittal)?;
             }
             let submission = Submission {
                 launch: (*self.submit.launch).clone(),
                 submitter: self.submit.submitter.clone(),
-                dispatch: Some(dispatch.clone()),
+                scheduler: Some(dispatch.clone()),
                 ..Submission::default()
             };
             job.change(|job| {
@@ -129,11 +144,11 @@ impl Dispatcher<'_> {
             })
         };
         send().inspect_err(|error| {
-            std::fs::write(job.withdrawal(number), &error.message).ok();
+            std::fs::write(job.withdrawal_marker(number), &error.message).ok();
             let taken =
                 dispatch.batches.iter().map(|batch| batch.id.clone()).filter(|id| !id.is_empty());
             // The cancellation ignores Ctrl-C, which may be why the submission has failed.
-            Desk { is_interrupted: &|| false, ..*self.scheduler }
+            SchedulerCli { is_interrupted: &|| false, ..*self.scheduler }
                 .cancel(&taken.collect::<Vec<_>>())
                 .ok();
         })
@@ -141,10 +156,9 @@ impl Dispatcher<'_> {
 }
 
 /// The commands, scripts and logs of the job's latest try.
-// RENAME: submission_logs
-pub fn papers(job: &JobFolder) -> Vec<Note> {
-    let number = job.dispatch().map_or_else(|| next_try(job) - 1, |it| it.number);
-    let listed = std::fs::read_dir(job.dispatch_folder(number)).into_iter().flatten().flatten();
+pub fn submission_logs(job: &JobFolder) -> Vec<JobLogEntry> {
+    let number = job.scheduler_submission().map_or_else(|| next_try(job) - 1, |it| it.number);
+    let listed = std::fs::read_dir(job.submission_folder(number)).into_iter().flatten().flatten();
     let has_text = |it: &std::fs::DirEntry| it.metadata().is_ok_and(|about| about.len() > 0);
     let mut files: Vec<_> = listed.filter(has_text).map(|it| it.path()).collect();
     let rank = |file: &Path| {
@@ -154,11 +168,11 @@ pub fn papers(job: &JobFolder) -> Vec<Note> {
     files.retain(|file| rank(file).is_some());
     files.sort_by_key(|file| (rank(file), file.as_os_str().len(), file.clone()));
     let mut lines = Vec::new();
-    for file in files.iter().take(MOST_LOGS) {
+    for file in files.iter().take(MAX_LOG_FILES) {
         lines.push(format!("--- {}", file.display()));
-        lines.extend(diagnosis::end_of(file, LOG_BYTES).lines().map(String::from));
+        lines.extend(diagnosis::tail(file, LOG_BYTES).lines().map(String::from));
     }
-    let more = files.len().checked_sub(MOST_LOGS + 1);
+    let more = files.len().checked_sub(MAX_LOG_FILES + 1);
     lines.extend(more.map(|it| format!("--- That folder holds {} more.", it + 1)));
-    lines.into_iter().map(|text| Note { time: 0, text }).collect()
+    lines.into_iter().map(|text| JobLogEntry { time: 0, text }).collect()
 }

@@ -11,11 +11,11 @@ use std::path::PathBuf;
 use std::process::Child;
 
 use parhive_config::site;
-use parhive_core::model::{Blob, JobId, Site};
+use parhive_core::model::{Blob, JobId, SchedulerConfig};
 use parhive_core::{Context, Error, ErrorId, Result};
-use parhive_interp::host::{Host, POLL_STEP};
+use parhive_interp::host::{Host, INTERRUPT_POLL_INTERVAL};
 use parhive_protocol::Role;
-use parhive_protocol::cluster::{BlobOf, Reply, Request, RequestEnvelope};
+use parhive_protocol::cluster::{JobBlob, Reply, Request, RequestEnvelope};
 use parhive_protocol::ssh::{GREETING, SshReply, SshRequest};
 use parhive_transport::{Payload, read_ssh_frame, write_ssh_frame};
 pub use server::serve_storage;
@@ -23,20 +23,17 @@ pub use server::serve_storage;
 use crate::backend::Backend;
 use crate::ssh;
 
-// RENAME: MAX_BANNER_BYTES
-const LONGEST_BANNER: u64 = 1 << 20;
+const MAX_BANNER_BYTES: u64 = 1 << 20;
 
 /// The socket to ssh. Ctrl-C ends a blocked read or write.
-// RENAME: InterruptibleStream
-struct Stream {
+struct InterruptibleStream {
     socket: UnixStream,
     host: &'static dyn Host,
     was_interrupted: bool,
 }
 
-impl Stream {
-    // RENAME: retry_until_interrupted
-    fn patiently(
+impl InterruptibleStream {
+    fn retry_until_interrupted(
         &mut self,
         mut step: impl FnMut(&mut UnixStream) -> io::Result<usize>,
     ) -> io::Result<usize> {
@@ -53,15 +50,15 @@ impl Stream {
     }
 }
 
-impl Read for Stream {
+impl Read for InterruptibleStream {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        self.patiently(|socket| socket.read(bytes))
+        self.retry_until_interrupted(|socket| socket.read(bytes))
     }
 }
 
-impl Write for Stream {
+impl Write for InterruptibleStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.patiently(|socket| socket.write(bytes))
+        self.retry_until_interrupted(|socket| socket.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -69,15 +66,13 @@ impl Write for Stream {
     }
 }
 
-// RENAME: SshSession
-struct Login {
+struct SshSession {
     ssh: Child,
-    stream: BufReader<Stream>,
-    // RENAME: stderr
-    complaints: File,
+    stream: BufReader<InterruptibleStream>,
+    stderr: File,
 }
 
-impl Drop for Login {
+impl Drop for SshSession {
     fn drop(&mut self) {
         if matches!(self.ssh.try_wait(), Ok(None)) {
             self.ssh.kill().and_then(|()| self.ssh.wait()).ok();
@@ -85,9 +80,9 @@ impl Drop for Login {
     }
 }
 
-impl Login {
+impl SshSession {
     fn await_greeting(&mut self) -> io::Result<()> {
-        let (mut banner, mut line) = ((&mut self.stream).take(LONGEST_BANNER), Vec::new());
+        let (mut banner, mut line) = ((&mut self.stream).take(MAX_BANNER_BYTES), Vec::new());
         while !line.ends_with(GREETING) {
             line.clear();
             if banner.read_until(b'\n', &mut line)? == 0 {
@@ -113,7 +108,7 @@ impl Login {
         }
         self.stream.get_ref().socket.shutdown(std::net::Shutdown::Both).ok();
         let (code, mut said) = (self.ssh.wait().ok().and_then(|it| it.code()), Vec::new());
-        self.complaints.rewind().and_then(|()| self.complaints.read_to_end(&mut said)).ok();
+        self.stderr.rewind().and_then(|()| self.stderr.read_to_end(&mut said)).ok();
         let said = String::from_utf8_lossy(&said);
         let last = said.lines().rev().find(|line| !line.trim().is_empty());
         let cause = last.map_or(cause.to_string(), |line| line.trim().trim_end_matches('.').into());
@@ -133,21 +128,20 @@ impl Login {
     }
 }
 
-// RENAME: SshBackend
-pub struct Afar {
-    site: Site,
+pub struct SshBackend {
+    site: SchedulerConfig,
     own_parhive: PathBuf,
     host: &'static dyn Host,
-    login: Option<Login>,
+    login: Option<SshSession>,
     was_reached: bool,
 }
 
-impl Afar {
-    pub fn new(site: Site, own_parhive: PathBuf, host: &'static dyn Host) -> Self {
+impl SshBackend {
+    pub fn new(site: SchedulerConfig, own_parhive: PathBuf, host: &'static dyn Host) -> Self {
         Self { site, own_parhive, host, login: None, was_reached: false }
     }
 
-    fn log_in(&self) -> Result<Login> {
+    fn log_in(&self) -> Result<SshSession> {
         let (host, parhive) = (&self.site.cluster_host, self.site.remote_parhive.as_str());
         // The command starts in the home folder.
         let at_home = parhive.strip_prefix("~/").map(|rest| format!("./{rest}"));
@@ -163,14 +157,18 @@ impl Afar {
         let start = move || {
             let ((socket, theirs), complaints) =
                 (UnixStream::pair()?, parhive_store::files::in_memory()?);
-            socket.set_read_timeout(Some(POLL_STEP))?;
-            socket.set_write_timeout(Some(POLL_STEP))?;
+            socket.set_read_timeout(Some(INTERRUPT_POLL_INTERVAL))?;
+            socket.set_write_timeout(Some(INTERRUPT_POLL_INTERVAL))?;
             let theirs = OwnedFd::from(theirs);
             ssh.stdin(theirs.try_clone()?).stdout(theirs).stderr(complaints.try_clone()?);
-            let stream = BufReader::new(Stream { socket, host: self.host, was_interrupted: false });
+            let stream = BufReader::new(InterruptibleStream {
+                socket,
+                host: self.host,
+                was_interrupted: false,
+            });
             let child = parhive_sys::descriptors::spawn(&mut ssh);
             drop(ssh);
-            io::Result::Ok(Login { ssh: child?, stream, complaints })
+            io::Result::Ok(SshSession { ssh: child?, stream, stderr: complaints })
         };
         let what = format!("ssh, which is needed to reach {host}, cannot be started");
         let mut login =
@@ -187,7 +185,10 @@ impl Afar {
         login.take_if(|login| !matches!(login.ssh.try_wait(), Ok(None)));
         let mut login = login.map_or_else(|| self.log_in(), Ok)?;
         self.was_reached = true;
-        let site = Site { storage: self.site.storage.clone(), ..site::of_kind(self.site.kind()) };
+        let site = SchedulerConfig {
+            storage: self.site.storage.clone(),
+            ..site::of_kind(self.site.kind())
+        };
         let sent = write_ssh_frame(login.stream.get_mut(), &SshRequest { site, request }, body);
         let (mut answer, body): (SshReply, _) =
             match sent.and_then(|()| read_ssh_frame(&mut login.stream)) {
@@ -200,17 +201,17 @@ impl Afar {
     }
 }
 
-impl Backend for Afar {
+impl Backend for SshBackend {
     fn ask(&mut self, request: Request) -> Result<Reply> {
         Ok(self.call(request.sealed(), &[])?.0.reply)
     }
 
     fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()> {
-        self.call(Request::Put(BlobOf { job, blob: blob.clone() }).sealed(), bytes).map(drop)
+        self.call(Request::PutBlob(JobBlob { job, blob: blob.clone() }).sealed(), bytes).map(drop)
     }
 
     fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload> {
-        Ok(self.call(Request::Get(BlobOf { job, blob: blob.clone() }).sealed(), &[])?.1)
+        Ok(self.call(Request::GetBlob(JobBlob { job, blob: blob.clone() }).sealed(), &[])?.1)
     }
 
     fn account(&mut self) -> Result<(Role, String)> {

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use parhive_core::{Error, ErrorId, Result, fail, units};
-use parhive_protocol::cluster::{ClusterStatus, Grant, NodeStatus, Reply, Request, WorkerStatus};
-use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, ToMember, check_name};
+use parhive_protocol::cluster::{
+    ClusterStatus, NodeStatus, Reply, Request, TokenInfo, WorkerStatus,
+};
+use parhive_protocol::membership::{MAX_WORKERS, NodeControl, ToMember, check_name};
 use parhive_protocol::{Access, random_bytes};
 use parhive_store::now;
 use parhive_sys::machine::host_name;
 
-use crate::caller::Warrant;
-use crate::journal::StoredGrant;
-use crate::manager::{Manager, Phase};
+use crate::caller::TokenKind;
+use crate::journal::StoredToken;
+use crate::manager::{Manager, ServicePhase};
 
 pub fn unknown_request() -> Error {
     Error::new(ErrorId::ManagerUnknownRequest, "this job manager is too old for that. Upgrade it.")
@@ -29,18 +31,18 @@ impl Manager {
             Request::Invite(grant) => {
                 check_name(grant.role().name(), &grant.name)?;
                 let token = random_bytes::<32>().to_vec();
-                self.journal.add_grant(&token, grant.role, &grant.name, now())?;
+                self.journal.add_token(&token, grant.role, &grant.name, now())?;
                 reply.ticket = Access { tokens: vec![token], ..self.access.clone() }.to_ticket();
             }
-            Request::Grants(()) => {
-                let public = |StoredGrant { id, role, name, created, revoked }| Grant {
+            Request::ListTokens(()) => {
+                let public = |StoredToken { id, role, name, created, revoked }| TokenInfo {
                     id,
                     role,
                     name,
                     created,
                     revoked,
                 };
-                reply.grants = self.journal.grants()?.into_iter().map(public).collect();
+                reply.tokens = self.journal.tokens()?.into_iter().map(public).collect();
             }
             Request::Revoke(id) => {
                 if !self.journal.revoke(id, now())? {
@@ -50,23 +52,22 @@ impl Manager {
                     );
                 }
                 self.revoked.insert(id);
-                self.expel(Warrant::Grant(id));
+                self.disconnect_nodes_with(TokenKind::Issued(id));
             }
             Request::Stop(drains) => self.stop(drains),
-            Request::Direct(order) => self.direct(order)?,
+            Request::ControlNode(order) => self.control_node(order)?,
             _ => return Err(unknown_request()),
         }
         Ok(reply)
     }
 
     pub fn stop(&mut self, drains: bool) {
-        let is_waiting = drains && self.phase != Phase::Stopping;
-        self.phase = if is_waiting { Phase::Draining } else { Phase::Stopping };
+        let is_waiting = drains && self.phase != ServicePhase::Stopping;
+        self.phase = if is_waiting { ServicePhase::Draining } else { ServicePhase::Stopping };
         self.signals.has_changed.notify_one();
     }
 
-    // RENAME: control_node
-    fn direct(&mut self, order: NodeOrder) -> Result<()> {
+    fn control_node(&mut self, order: NodeControl) -> Result<()> {
         let name = order.node.clone();
         if order.stops && self.members.lost.remove(&name).is_some() {
             return Ok(());
@@ -84,12 +85,12 @@ impl Manager {
         {
             fail!(ErrorId::NodeTooManyWorkers, "a node can have at most {MAX_WORKERS} workers.");
         }
-        self.members.send(&name, ToMember::Order(order));
+        self.members.send(&name, ToMember::Control(order));
         Ok(())
     }
 
     fn cluster_status(&self) -> ClusterStatus {
-        let mut shunned = self.queue.shunned_nodes();
+        let mut shunned = self.queue.unusable_nodes();
         let nodes = self.queue.nodes().iter().map(|(name, node)| {
             let mut workers: BTreeMap<_, _> =
                 node.workers.iter().map(|worker| (worker, None)).collect();
@@ -101,13 +102,13 @@ impl Manager {
                 name: name.clone(),
                 host: node.host.clone(),
                 is_connected: node.is_connected,
-                is_draining: node.roster.is_draining,
+                is_draining: node.availability.is_draining,
                 size: node.workers.len() as u32,
-                traits: node.traits.clone(),
-                booked_memory: node.booked_memory(),
-                shortage: node.roster.shortage,
-                door: member.map(|member| member.door.clone()).unwrap_or_default(),
-                shunned_by: shunned.remove(name).unwrap_or_default(),
+                properties: node.properties.clone(),
+                reserved_memory: node.reserved_memory(),
+                low_memory: node.availability.low_memory,
+                endpoint: member.map(|member| member.endpoint.clone()).unwrap_or_default(),
+                unusable_by: shunned.remove(name).unwrap_or_default(),
                 workers: workers.into_iter().map(status).collect(),
                 address: member.map(|member| member.address.clone()).unwrap_or_default(),
             }
@@ -117,13 +118,13 @@ impl Manager {
             host: host_name(),
             addresses: self.access.addresses.clone(),
             is_paused: self.queue.is_paused(),
-            is_draining: self.phase != Phase::Serving,
+            is_draining: self.phase != ServicePhase::Serving,
             nodes: nodes.collect(),
             started: self.started,
-            trouble: self.current_trouble().unwrap_or_default(),
-            process: std::process::id(),
+            storage_error: self.recent_storage_error().unwrap_or_default(),
+            process_id: std::process::id(),
             now: now(),
-            lost: self.members.lost.clone(),
+            lost_nodes: self.members.lost.clone(),
         }
     }
 }

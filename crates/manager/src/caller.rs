@@ -6,20 +6,16 @@ use parhive_protocol::Role;
 pub struct Caller {
     pub role: Role,
     pub name: String,
-    // RENAME: token
-    pub warrant: Warrant,
+    pub token: TokenKind,
 }
 
 /// Which token a caller has presented.
 #[derive(Clone, Copy, PartialEq)]
-// RENAME: TokenKind
-pub enum Warrant {
+pub enum TokenKind {
     /// The account that runs the manager.
-    // RENAME: ManagerAccount
-    Own,
+    ManagerAccount,
     /// A token from `parhive invite`, by its id.
-    // RENAME: Issued
-    Grant(u64),
+    Issued(u64),
     /// A task of this job.
     Job(JobId),
 }

@@ -10,8 +10,7 @@ use parhive_protocol::membership::ToMember;
 use tokio::sync::{mpsc, oneshot};
 
 /// An action that waits until every earlier change is on the disk.
-// RENAME: AfterSync
-pub enum Receipt {
+pub enum AfterSync {
     Reply(oneshot::Sender<Reply>, Box<Reply>),
     /// Tells a node how many of its reports are stored.
     Stored(mpsc::UnboundedSender<ToMember>, u64),
@@ -24,9 +23,9 @@ pub struct Commits {
     pub failure: Option<Error>,
     /// The effects that go to nodes after the commit.
     pub unsent: Vec<Effect>,
-    pub uncommitted: Vec<Receipt>,
+    pub uncommitted: Vec<AfterSync>,
     /// Each with the number of the commit that it waits for.
-    pub unsynced: VecDeque<(u64, Receipt)>,
+    pub unsynced: VecDeque<(u64, AfterSync)>,
     /// How many commits have been made.
     pub made: u64,
     /// How many of those are on the disk.
@@ -36,6 +35,6 @@ pub struct Commits {
 impl Commits {
     /// Whether a client waits for a sync. Nodes do not wait for their acknowledgements.
     pub fn is_awaited(&self) -> bool {
-        self.unsynced.iter().any(|(_, receipt)| matches!(receipt, Receipt::Reply(..)))
+        self.unsynced.iter().any(|(_, receipt)| matches!(receipt, AfterSync::Reply(..)))
     }
 }

@@ -26,20 +26,17 @@ pub struct Config {
     pub keep: Option<Duration>,
     /// Set for a manager that serves one job or pool in an allocation, and is not announced on the
     /// network.
-    pub private: Option<Private>,
+    pub private: Option<PrivateConfig>,
 }
 
-// RENAME: PrivateConfig
-pub struct Private {
+pub struct PrivateConfig {
     /// The number that its job gets.
     pub job: JobId,
     /// Receives everything that happens to the job.
-    // RENAME: events
-    pub news: mpsc::UnboundedSender<News>,
+    pub events: mpsc::UnboundedSender<JobEvent>,
 }
 
-// RENAME: JobEvent
-pub enum News {
+pub enum JobEvent {
     Effect(Box<Effect>),
     Printed(Output),
 }

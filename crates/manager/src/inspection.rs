@@ -4,62 +4,58 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use parhive_core::model::Vitals;
+use parhive_core::model::WorkerSample;
 use parhive_core::stall;
-use parhive_protocol::Door;
-use parhive_protocol::membership::{Examination, Findings, ToMember};
+use parhive_protocol::NodeEndpoint;
+use parhive_protocol::membership::{Inspection, NodeReport, ToMember};
 use parhive_store::now;
 use tokio::time::{sleep, timeout};
 
 use crate::caller::Caller;
 use crate::manager::{Manager, Shared};
 
-// RENAME: REPORT_TIMEOUT
-const PATIENCE: Duration = Duration::from_secs(2);
-// RENAME: REPORT_TIMEOUT_WITH_PROBES
-const PATIENCE_WITH_KNOCKS: Duration = Duration::from_secs(6);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
+const REPORT_TIMEOUT_WITH_PROBES: Duration = Duration::from_secs(6);
 /// Each node probes this many of the nodes that follow it by name.
-// RENAME: PROBES_PER_NODE
-const NEIGHBOURS: usize = 16;
+const PROBES_PER_NODE: usize = 16;
 
-// RENAME: poll_for_stalls
-pub async fn look_for_stalls(manager: &Shared) -> Infallible {
+pub async fn poll_for_stalls(manager: &Shared) -> Infallible {
     loop {
-        sleep(stall::LOOK_EVERY).await;
+        sleep(stall::CHECK_INTERVAL).await;
         let mut manager = manager.borrow_mut();
-        for node in manager.queue.suspects(now()) {
-            manager.members.send(&node, ToMember::Examine(Examination::default()));
+        for node in manager.queue.nodes_to_inspect(now()) {
+            manager.members.send(&node, ToMember::Inspect(Inspection::default()));
         }
     }
 }
 
 impl Manager {
     /// Returns the inspection's id.
-    // RENAME: begin_inspection
-    fn begin_examination(&mut self, with_probes: bool) -> u64 {
-        self.members.examinations += 1;
-        let (number, all) = (self.members.examinations, &self.members.connected);
-        let doors: Vec<(String, Door)> =
-            all.iter().map(|(name, it)| (name.clone(), it.door.clone())).collect();
+    fn begin_inspection(&mut self, with_probes: bool) -> u64 {
+        self.members.last_inspection += 1;
+        let (number, all) = (self.members.last_inspection, &self.members.connected);
+        let doors: Vec<(String, NodeEndpoint)> =
+            all.iter().map(|(name, it)| (name.clone(), it.endpoint.clone())).collect();
         for (place, name) in all.keys().enumerate() {
             let others = doors[place + 1..].iter().chain(&doors[..place]);
             let listening = others.filter(|(_, door)| !door.address.is_empty());
-            let doors = listening.take(if with_probes { NEIGHBOURS } else { 0 }).cloned().collect();
-            self.members.send(name, ToMember::Examine(Examination { number, doors }));
+            let doors =
+                listening.take(if with_probes { PROBES_PER_NODE } else { 0 }).cloned().collect();
+            self.members
+                .send(name, ToMember::Inspect(Inspection { id: number, probe_targets: doors }));
         }
         self.members.awaited.insert(number, BTreeMap::new());
         number
     }
 
-    // RENAME: has_all_reports
-    fn has_all_findings(&self, number: u64) -> bool {
+    fn has_all_reports(&self, number: u64) -> bool {
         let has_answered =
             |node| self.members.awaited.get(&number).is_some_and(|it| it.contains_key(node));
         self.members.connected.keys().all(has_answered)
     }
 
     /// Removes code and commands from a sample, unless the caller may read their job.
-    fn hide_from(&self, caller: &Caller, vitals: &mut Vitals) {
+    fn hide_from(&self, caller: &Caller, vitals: &mut WorkerSample) {
         let job = vitals.attempt.and_then(|attempt| self.queue.progress(attempt.job).ok());
         if !job.is_some_and(|(job, _)| caller.may_read(&job.owner)) {
             (vitals.work, vitals.command, vitals.stack, vitals.current_loop) = Default::default();
@@ -67,16 +63,17 @@ impl Manager {
     }
 }
 
-// RENAME: inspect_all
-pub async fn examine_all(manager: &Shared, caller: &Caller, with_probes: bool) -> Vec<Findings> {
-    let number = manager.borrow_mut().begin_examination(with_probes);
+pub async fn inspect_all(manager: &Shared, caller: &Caller, with_probes: bool) -> Vec<NodeReport> {
+    let number = manager.borrow_mut().begin_inspection(with_probes);
     let signals = manager.borrow().signals.clone();
     let all_in = async {
-        while !manager.borrow().has_all_findings(number) {
-            signals.has_findings.notified().await;
+        while !manager.borrow().has_all_reports(number) {
+            signals.has_report.notified().await;
         }
     };
-    timeout(if with_probes { PATIENCE_WITH_KNOCKS } else { PATIENCE }, all_in).await.ok();
+    timeout(if with_probes { REPORT_TIMEOUT_WITH_PROBES } else { REPORT_TIMEOUT }, all_in)
+        .await
+        .ok();
     let mut manager = manager.borrow_mut();
     let mut all: Vec<_> =
         manager.members.awaited.remove(&number).unwrap_or_default().into_values().collect();

@@ -2,28 +2,25 @@
 //! nonces that make a repeated request harmless.
 
 use parhive_core::model::{
-    JobId, JobProgress, JobSpec, JobStatus, Note, Output, State, TaskId, TaskProgress, TaskStatus,
-    WaitCause,
+    JobId, JobLogEntry, JobProgress, JobSpec, JobStatus, Output, State, TaskId, TaskProgress,
+    TaskStatus, WaitCause,
 };
 use parhive_core::{Error, ErrorId, Result};
-use parhive_protocol::cluster::{OutputQuery, Remark, Reply, Request, Submit, Target, TaskQuery};
+use parhive_protocol::cluster::{LogLine, OutputQuery, Reply, Request, Submit, Target, TaskQuery};
 use parhive_protocol::requests::{self, JobEdit, JobSnapshot, JobStorage};
 use parhive_store::now;
 
 use crate::caller::Caller;
-use crate::commits::Receipt;
-use crate::manager::{Manager, Phase};
+use crate::commits::AfterSync;
+use crate::manager::{Manager, ServicePhase};
 
 /// A listing explains the waits of at most this many jobs, since each reason scans the whole
 /// cluster.
-// RENAME: MAX_REASONS
-const MOST_REASONS: usize = 100;
-// RENAME: MAX_LOG_LINE_BYTES
-const LONGEST_REMARK: usize = 16 << 10;
+const MAX_REASONS: usize = 100;
+const MAX_LOG_LINE_BYTES: usize = 16 << 10;
 
 /// Whether doing the request twice would differ from doing it once.
-// RENAME: needs_deduplication
-fn must_be_remembered(request: &Request) -> bool {
+fn needs_deduplication(request: &Request) -> bool {
     use Request::*;
     matches!(
         request,
@@ -33,7 +30,7 @@ fn must_be_remembered(request: &Request) -> bool {
             | Delete(_)
             | Promote(_)
             | Demote(_)
-            | Remark(_)
+            | AppendLog(_)
             | Retry(_)
     )
 }
@@ -48,7 +45,7 @@ pub fn is_new_work(request: &Request) -> bool {
 
 impl Manager {
     pub fn answer(&mut self, caller: &Caller, nonce: i64, request: Request) -> Result<Reply> {
-        let is_remembered = must_be_remembered(&request);
+        let is_remembered = needs_deduplication(&request);
         if is_remembered && let Some(reply) = self.journal.earlier_reply(nonce)? {
             return Ok(reply);
         }
@@ -73,14 +70,14 @@ impl Manager {
         let spec = JobSpec { priority, ..self.journal.spec(job)? };
         let spec = if is_whole { spec } else { spec.labels() };
         let mut status = self.queue.status(job, spec, explains, now())?;
-        let is_stopping = self.phase != Phase::Serving && status.counts.pending > 0;
+        let is_stopping = self.phase != ServicePhase::Serving && status.counts.pending > 0;
         let stop = is_stopping.then(|| {
             "the job manager is stopping. The job goes on once that is started again.".into()
         });
-        if let Some(trouble) = self.current_trouble().or(stop)
+        if let Some(trouble) = self.recent_storage_error().or(stop)
             && status.progress.state().is_active()
         {
-            (status.obstacle, status.cause) = (trouble, WaitCause::Manager.to_string());
+            (status.wait_reason, status.wait_cause) = (trouble, WaitCause::Manager.to_string());
         }
         Ok(status)
     }
@@ -101,8 +98,8 @@ impl Manager {
         self.queue.remove_job(job, now())?;
         self.store_effects()?;
         self.signals.job_advanced.notify_waiters();
-        self.when_durable(Receipt::RemoveBlobs(job));
-        self.tidy_soon();
+        self.when_durable(AfterSync::RemoveBlobs(job));
+        self.schedule_cleanup();
         self.journal.delete_job(job)
     }
 }
@@ -115,7 +112,7 @@ struct ManagerStorage<'a> {
 
 impl JobStorage for ManagerStorage<'_> {
     fn check_spec(spec: &JobSpec) -> Result<()> {
-        spec.needs.check()
+        spec.requirements.check()
     }
 
     fn user(&self) -> String {
@@ -127,7 +124,7 @@ impl JobStorage for ManagerStorage<'_> {
             (self.manager.journal.create_job(&spec)?, self.user(), spec.priority);
         let mut progress =
             JobProgress { id, owner, priority, created: now(), ..JobProgress::default() };
-        progress.follow(&spec);
+        progress.copy_from_spec(&spec);
         self.manager.journal.save_job(&progress)?;
         self.manager.queue.add_job(progress);
         self.manager.renew_lease(id);
@@ -149,7 +146,7 @@ impl JobStorage for ManagerStorage<'_> {
         match edit {
             JobEdit::Spec(spec) => {
                 journal.save_spec(job, &spec)?;
-                queue.follow(job, &spec)
+                queue.apply_spec(job, &spec)
             }
             JobEdit::AddTasks(tasks) => {
                 journal.add_tasks(job, &tasks, now())?;
@@ -197,7 +194,7 @@ impl JobStorage for ManagerStorage<'_> {
     fn list(&mut self) -> Result<Vec<JobStatus>> {
         let (manager, mut reasons) = (&*self.manager, 0);
         let listed = manager.queue.job_ids().map(|job| {
-            let status = match manager.status(job, false, reasons < MOST_REASONS) {
+            let status = match manager.status(job, false, reasons < MAX_REASONS) {
                 Err(error) if error.is(ErrorId::StoreDamaged) => manager.damaged_status(job, error),
                 status => status,
             }?;
@@ -228,21 +225,22 @@ impl JobStorage for ManagerStorage<'_> {
         self.manager.journal.read_output(query.target.job, query.target.task, query.cursor, take)
     }
 
-    fn log(&mut self, job: JobId) -> Result<Vec<Note>> {
-        self.manager.journal.notes(job)
+    fn log(&mut self, job: JobId) -> Result<Vec<JobLogEntry>> {
+        self.manager.journal.log(job)
     }
 
     fn answer_other(&mut self, request: Request) -> Result<Reply> {
         let mut reply = Reply::default();
         match request {
-            Request::Hold(wait) => {
+            Request::RenewLease(wait) => {
                 reply = self.status(wait.target.job, false)?.into();
-                reply.lease = Some(self.manager.hold(wait.target.job, wait.idle_seconds)?);
+                reply.lease =
+                    Some(self.manager.handle_lease_request(wait.target.job, wait.idle_seconds)?);
             }
-            Request::Remark(Remark { job, text }) => {
+            Request::AppendLog(LogLine { job, text }) => {
                 self.manager
                     .queue
-                    .warn(job, text[..text.floor_char_boundary(LONGEST_REMARK)].into())?;
+                    .warn(job, text[..text.floor_char_boundary(MAX_LOG_LINE_BYTES)].into())?;
             }
             Request::Promote(job) => self.manager.queue.shift(job, true)?,
             Request::Demote(job) => self.manager.queue.shift(job, false)?,

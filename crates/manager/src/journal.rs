@@ -17,7 +17,7 @@ use parhive_store::{Blobs, files};
 use prost::Message;
 use rusqlite::types::Type;
 use rusqlite::{Connection, ErrorCode, Params, Row};
-pub use service::StoredGrant;
+pub use service::StoredToken;
 
 const FORMAT_VERSION: u32 = 1;
 const SCHEMA: &str = include_str!("journal/schema.sql");

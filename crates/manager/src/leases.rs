@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use parhive_core::model::{JobId, JobKind};
 use parhive_core::{Error, ErrorId, Result, units};
-use parhive_protocol::cluster::Lease;
+use parhive_protocol::cluster::PoolLease;
 use parhive_store::now;
 
 use crate::manager::Manager;
@@ -17,19 +17,22 @@ impl Manager {
         }
     }
 
-    // RENAME: handle_lease_request
-    pub fn hold(&mut self, job: JobId, idle_seconds: Option<u64>) -> Result<Lease> {
+    pub fn handle_lease_request(
+        &mut self,
+        job: JobId,
+        idle_seconds: Option<u64>,
+    ) -> Result<PoolLease> {
         let since = |seconds: u64| now().saturating_sub(seconds.saturating_mul(1_000_000));
         self.queue.set_idle_since(job, idle_seconds.map(since));
         self.renew_lease(job);
         let door = |node: &String| {
             let member = self.members.connected.get(node);
-            (node.clone(), member.map(|member| member.door.clone()).unwrap_or_default())
+            (node.clone(), member.map(|member| member.endpoint.clone()).unwrap_or_default())
         };
-        Ok(Lease {
+        Ok(PoolLease {
             token: self.identity.token(job).as_bytes().into(),
-            silence_milliseconds: self.members.longest_silence().as_millis() as u64,
-            doors: self.queue.nodes_of(job)?.into_iter().map(door).collect(),
+            idle_timeout_milliseconds: self.members.idle_timeout().as_millis() as u64,
+            endpoints: self.queue.nodes_of(job)?.into_iter().map(door).collect(),
         })
     }
 

@@ -28,5 +28,5 @@ mod service;
 mod tests;
 mod transfer;
 
-pub use config::{Config, DEFAULT_PORT, News, Private};
+pub use config::{Config, DEFAULT_PORT, JobEvent, PrivateConfig};
 pub use service::Service;

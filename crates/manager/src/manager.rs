@@ -15,16 +15,15 @@ use parhive_store::{files, now};
 use parhive_transport::Channel;
 use tokio::sync::{Notify, mpsc, oneshot};
 
-use crate::commits::{Commits, Receipt};
-use crate::config::{Config, News};
+use crate::commits::{AfterSync, Commits};
+use crate::config::{Config, JobEvent};
 use crate::identity::Identity;
 use crate::journal::{Journal, is_disk_failure};
 use crate::members::Members;
 
 /// How long a storage error is shown. Whatever it blocks retries sooner, and so renews an error
 /// that persists.
-// RENAME: STORAGE_ERROR_LIFETIME
-const TROUBLE_LASTS: Duration = Duration::from_secs(15);
+const STORAGE_ERROR_LIFETIME: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub struct Signals {
@@ -33,13 +32,11 @@ pub struct Signals {
     pub job_advanced: Notify,
     pub task_advanced: Notify,
     pub may_have_room: Notify,
-    // RENAME: has_report
-    pub has_findings: Notify,
+    pub has_report: Notify,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-// RENAME: ServicePhase
-pub enum Phase {
+pub enum ServicePhase {
     Serving,
     Draining,
     Stopping,
@@ -53,7 +50,7 @@ pub struct Manager {
     pub identity: Identity,
     pub admin: String,
     pub started: Time,
-    pub phase: Phase,
+    pub phase: ServicePhase,
     pub journal: Journal,
     pub queue: Queue,
     pub members: Members,
@@ -62,22 +59,17 @@ pub struct Manager {
     /// The tunnels whose node has yet to call back.
     pub relays: BTreeMap<u64, oneshot::Sender<Channel>>,
     /// Each admitted connection holds a clone, so the reference count limits connections.
-    // RENAME: connection_permits
-    pub seats: Rc<()>,
+    pub connection_permits: Rc<()>,
     pub revoked: BTreeSet<u64>,
     pub signals: Rc<Signals>,
     pub commits: Commits,
     /// The latest failure to store something.
-    // RENAME: storage_error
-    pub trouble: Option<(Error, Instant)>,
+    pub storage_error: Option<(Error, Instant)>,
     /// Set while the journal lacks its reserve of disk space: when to try for it again.
-    // RENAME: reserve_retry_at
-    pub shortage: Option<Instant>,
+    pub reserve_retry_at: Option<Instant>,
     /// Whether deleted jobs may still take up space.
-    // RENAME: needs_cleanup
-    pub is_untidy: bool,
-    // RENAME: events
-    pub news: Option<mpsc::UnboundedSender<News>>,
+    pub needs_cleanup: bool,
+    pub events: Option<mpsc::UnboundedSender<JobEvent>>,
 }
 
 impl Manager {
@@ -92,20 +84,20 @@ impl Manager {
             identity,
             admin: config.admin.clone(),
             started: now(),
-            phase: Phase::Serving,
+            phase: ServicePhase::Serving,
             journal,
             queue: Default::default(),
             members: Members::new(config.node_timeout),
             leases: Default::default(),
             relays: Default::default(),
-            seats: Rc::default(),
+            connection_permits: Rc::default(),
             revoked: Default::default(),
             signals: Rc::default(),
             commits: Default::default(),
-            trouble: None,
-            shortage: None,
-            is_untidy: true,
-            news: config.private.as_ref().map(|private| private.news.clone()),
+            storage_error: None,
+            reserve_retry_at: None,
+            needs_cleanup: true,
+            events: config.private.as_ref().map(|private| private.events.clone()),
         };
         manager.reload()?;
         Ok(manager)
@@ -118,7 +110,7 @@ impl Manager {
         self.queue.cluster_name = Some(self.access.name.clone());
         self.queue.set_stall_seconds(stall::parse_seconds(std::env::var_os(stall::VARIABLE))?);
         self.queue.set_paused(self.journal.fact("paused")?.unwrap_or(false));
-        let revoked = self.journal.grants()?.into_iter().filter(|grant| grant.revoked != 0);
+        let revoked = self.journal.tokens()?.into_iter().filter(|grant| grant.revoked != 0);
         self.revoked = revoked.map(|grant| grant.id).collect();
         self.members.expect_only(self.queue.nodes().keys());
         self.queue.job_ids().collect::<Vec<_>>().into_iter().for_each(|job| self.renew_lease(job));
@@ -141,9 +133,9 @@ impl Manager {
 
     pub fn store_effects(&mut self) -> Result<()> {
         for effect in self.queue.take_effects() {
-            self.news
+            self.events
                 .iter()
-                .for_each(|events| _ = events.send(News::Effect(Box::new(effect.clone()))));
+                .for_each(|events| _ = events.send(JobEvent::Effect(Box::new(effect.clone()))));
             match effect {
                 Effect::SaveJob(progress) => {
                     self.signals.job_advanced.notify_waiters();
@@ -154,29 +146,28 @@ impl Manager {
                     self.journal.save_task(job, task, &progress, result.as_ref())?;
                 }
                 Effect::DropTask { job, task } => self.journal.delete_task(job, task)?,
-                Effect::Note { job, text } => self.journal.add_note(job, now(), &text)?,
+                Effect::Note { job, text } => self.journal.append_log(job, now(), &text)?,
                 message => self.commits.unsent.push(message),
             }
         }
         Ok(())
     }
 
-    pub fn when_durable(&mut self, receipt: Receipt) {
+    pub fn when_durable(&mut self, receipt: AfterSync) {
         self.commits.uncommitted.push(receipt);
         self.signals.has_changed.notify_one();
     }
 
-    // RENAME: report_storage_error
-    pub fn report_trouble(&mut self, error: &Error) {
-        if self.current_trouble().is_none() {
+    pub fn report_storage_error(&mut self, error: &Error) {
+        if self.recent_storage_error().is_none() {
             tracing::error!("{error}");
         }
-        self.trouble = Some((error.clone(), Instant::now()));
+        self.storage_error = Some((error.clone(), Instant::now()));
     }
 
-    // RENAME: recent_storage_error
-    pub fn current_trouble(&self) -> Option<String> {
-        let recent = self.trouble.as_ref().filter(|(_, when)| when.elapsed() < TROUBLE_LASTS);
+    pub fn recent_storage_error(&self) -> Option<String> {
+        let recent =
+            self.storage_error.as_ref().filter(|(_, when)| when.elapsed() < STORAGE_ERROR_LIFETIME);
         recent.map(|(error, _)| format!("on the job manager, {error}"))
     }
 
@@ -187,22 +178,22 @@ impl Manager {
             Err(error) => return self.recover(&error),
         };
         unsent.into_iter().for_each(|(node, message)| self.members.send(&node, message));
-        let receipts = self.members.take_receipts().into_iter();
+        let receipts = self.members.take_acknowledgements().into_iter();
         let receipts = receipts.chain(self.commits.uncommitted.drain(..));
         self.commits.unsynced.extend(receipts.map(|receipt| (self.commits.made, receipt)));
-        self.release(self.commits.synced);
+        self.on_synced(self.commits.synced);
         if self.commits.made > self.commits.synced {
             self.signals.wants_sync.notify_one();
         }
-        self.make_room();
+        self.reclaim_space();
         Ok(())
     }
 
     fn try_commit(&mut self) -> Result<Vec<(String, ToMember)>> {
         self.commits.failure.take().map_or(Ok(()), Err)?;
-        self.give_up_overdue_nodes();
+        self.remove_overdue_nodes();
         self.end_overdue_leases();
-        if self.phase == Phase::Serving && self.shortage.is_none() {
+        if self.phase == ServicePhase::Serving && self.reserve_retry_at.is_none() {
             self.queue.place(now());
         }
         self.store_effects()?;
@@ -210,7 +201,7 @@ impl Manager {
         for effect in std::mem::take(&mut self.commits.unsent) {
             let starting =
                 if let Effect::Start { attempt, .. } = effect { Some(attempt) } else { None };
-            match (self.spell_for_node(effect, &mut messages), starting) {
+            match (self.add_messages_for(effect, &mut messages), starting) {
                 // Only the task that cannot be read fails.
                 (Err(why), Some(Attempt { job, task, .. })) if why.is(ErrorId::StoreDamaged) => {
                     self.change(|it| it.queue.cancel_task(job, task, &why, now()))?
@@ -223,10 +214,10 @@ impl Manager {
     }
 
     fn recover(&mut self, error: &Error) -> Result<()> {
-        self.run_short(error);
+        self.handle_disk_failure(error);
         self.commits.unsent.clear();
         for receipt in self.commits.uncommitted.drain(..) {
-            if let Receipt::Reply(caller, _) = receipt {
+            if let AfterSync::Reply(caller, _) = receipt {
                 _ = caller.send(error.clone().into());
             }
         }
@@ -234,15 +225,14 @@ impl Manager {
     }
 
     /// Carries out what has waited for the commits up to `synced`. A receiver may have gone.
-    // RENAME: on_synced
-    pub fn release(&mut self, synced: u64) {
+    pub fn on_synced(&mut self, synced: u64) {
         self.commits.synced = synced;
         while let Some((_, receipt)) = self.commits.unsynced.pop_front_if(|it| it.0 <= synced) {
             match receipt {
-                Receipt::Reply(caller, reply) => _ = caller.send(*reply),
-                Receipt::Stored(node, count) => _ = node.send(ToMember::Stored(count)),
+                AfterSync::Reply(caller, reply) => _ = caller.send(*reply),
+                AfterSync::Stored(node, count) => _ = node.send(ToMember::Stored(count)),
                 // What stays is swept up at the next start.
-                Receipt::RemoveBlobs(job) => {
+                AfterSync::RemoveBlobs(job) => {
                     _ = files::remove_folder(&self.journal.blobs(job).folder)
                 }
             }

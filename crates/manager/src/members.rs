@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use parhive_core::model::{JobId, Time};
-use parhive_protocol::Door;
-use parhive_protocol::membership::{Findings, ToMember};
+use parhive_protocol::NodeEndpoint;
+use parhive_protocol::membership::{NodeReport, ToMember};
 use tokio::sync::mpsc;
 
-use crate::caller::Warrant;
-use crate::commits::Receipt;
+use crate::caller::TokenKind;
+use crate::commits::AfterSync;
 
 pub struct Member {
     /// Dropping the member closes its connection.
@@ -19,11 +19,9 @@ pub struct Member {
     pub identity: u64,
     /// The incarnation that this one displaced. If that comes back, the two are clones.
     pub displaced: Option<u64>,
-    // RENAME: token
-    pub warrant: Warrant,
+    pub token: TokenKind,
     pub address: String,
-    // RENAME: endpoint
-    pub door: Door,
+    pub endpoint: NodeEndpoint,
     /// The jobs whose `Prepare` has been sent on this connection.
     pub prepared: BTreeSet<JobId>,
     /// How many reports have arrived on this connection.
@@ -39,24 +37,30 @@ pub struct Members {
     /// stops it.
     pub lost: BTreeMap<String, Time>,
     /// The nodes that have reported since the last commit.
-    // RENAME: unacknowledged
-    pub unanswered: BTreeSet<String>,
+    pub unacknowledged: BTreeSet<String>,
     pub links: u64,
-    // RENAME: last_inspection
-    pub examinations: u64,
+    pub last_inspection: u64,
     /// The reports that have arrived for a waiting caller, by inspection and node.
-    pub awaited: BTreeMap<u64, BTreeMap<String, Findings>>,
+    pub awaited: BTreeMap<u64, BTreeMap<String, NodeReport>>,
 }
 
 impl Members {
     pub fn new(timeout: Duration) -> Self {
         let (connected, deadlines, lost, unanswered, awaited) = Default::default();
-        Self { timeout, connected, deadlines, lost, unanswered, links: 0, examinations: 0, awaited }
+        Self {
+            timeout,
+            connected,
+            deadlines,
+            lost,
+            unacknowledged: unanswered,
+            links: 0,
+            last_inspection: 0,
+            awaited,
+        }
     }
 
     /// A connection that is silent for this long is closed, and its node is suspect.
-    // RENAME: idle_timeout
-    pub fn longest_silence(&self) -> Duration {
+    pub fn idle_timeout(&self) -> Duration {
         self.timeout / 2
     }
 
@@ -75,10 +79,9 @@ impl Members {
         self.connected.get(node).inspect(|member| _ = member.sender.send(message));
     }
 
-    // RENAME: take_acknowledgements
-    pub fn take_receipts(&mut self) -> Vec<Receipt> {
-        let names = std::mem::take(&mut self.unanswered);
+    pub fn take_acknowledgements(&mut self) -> Vec<AfterSync> {
+        let names = std::mem::take(&mut self.unacknowledged);
         let members = names.iter().filter_map(|name| self.connected.get(name));
-        members.map(|member| Receipt::Stored(member.sender.clone(), member.reports)).collect()
+        members.map(|member| AfterSync::Stored(member.sender.clone(), member.reports)).collect()
     }
 }

@@ -3,26 +3,25 @@
 use std::time::Instant;
 
 use parhive_core::model::Time;
-use parhive_core::queue::{Arrival, Effect};
+use parhive_core::queue::{Effect, NodeArrival};
 use parhive_core::{ErrorId, Result, fail, units};
 use parhive_protocol::membership::{
-    Findings, FromMember, Hello, MAX_WORKERS, Prepare, Roster, Start, ToMember, check_name,
+    FromMember, Hello, MAX_WORKERS, NodeAvailability, NodeReport, PrepareJob, StartAttempt,
+    ToMember, check_name,
 };
-use parhive_protocol::spmd::Company;
+use parhive_protocol::spmd::SpmdGroup;
 use parhive_store::now;
 use tokio::sync::mpsc;
 
-use crate::caller::Warrant;
-use crate::config::News;
+use crate::caller::TokenKind;
+use crate::config::JobEvent;
 use crate::manager::Manager;
 use crate::members::Member;
 
 /// A lost node is listed for a week, so that nodes with ever new names do not pile up.
-// RENAME: LOST_NODE_RETENTION
-const LOSS_IS_TOLD_FOR: Time = 7 * 86_400_000_000;
+const LOST_NODE_RETENTION: Time = 7 * 86_400_000_000;
 
-// RENAME: check_workers
-fn check_roster(Roster { workers, .. }: &Roster) -> Result<()> {
+fn check_workers(NodeAvailability { workers, .. }: &NodeAvailability) -> Result<()> {
     if workers.len() > MAX_WORKERS {
         fail!(
             ErrorId::NodeTooManyWorkers,
@@ -37,12 +36,22 @@ impl Manager {
     pub fn admit(
         &mut self,
         hello: Hello,
-        warrant: Warrant,
+        warrant: TokenKind,
         address: String,
     ) -> Result<(u64, mpsc::UnboundedReceiver<ToMember>)> {
-        let Hello { name, host, identity, incarnation, roster, held, jobs, door, traits } = hello;
+        let Hello {
+            name,
+            host,
+            identity,
+            incarnation,
+            availability: roster,
+            held,
+            jobs,
+            endpoint: door,
+            properties: traits,
+        } = hello;
         check_name("node", &name)?;
-        check_roster(&roster)?;
+        check_workers(&roster)?;
         let is_another =
             |it: &&Member| it.identity != identity || it.displaced == Some(incarnation);
         if let Some(other) = self.members.connected.get(&name).filter(is_another) {
@@ -56,24 +65,47 @@ impl Manager {
         let size = units::count(roster.workers.len(), "worker");
         tracing::info!("node {name} has joined from {address}, with {size}");
         let (sender, receiver) = mpsc::unbounded_channel();
-        _ = sender.send(ToMember::Welcome(self.members.longest_silence().as_millis() as u64));
+        _ = sender.send(ToMember::Welcome(self.members.idle_timeout().as_millis() as u64));
         self.members.links += 1;
         let link = self.members.links;
         let (prepared, reports) = Default::default();
         let displaced = self.queue.nodes().get(&name).map(|old| old.incarnation);
         let displaced = displaced.filter(|&old| old != incarnation);
-        let member =
-            Member { sender, link, identity, displaced, warrant, address, door, prepared, reports };
+        let member = Member {
+            sender,
+            link,
+            identity,
+            displaced,
+            token: warrant,
+            address,
+            endpoint: door,
+            prepared,
+            reports,
+        };
         self.members.deadlines.remove(&name);
         self.members.connected.insert(name.clone(), member);
         let held = held.into_iter().map(|held| (held.attempt, held.worker)).collect();
-        self.queue
-            .node_arrived(Arrival { name, host, incarnation, roster, traits, held, jobs }, now());
+        self.queue.node_arrived(
+            NodeArrival {
+                name,
+                host,
+                incarnation,
+                availability: roster,
+                properties: traits,
+                held,
+                jobs,
+            },
+            now(),
+        );
         Ok((link, receiver))
     }
 
-    // RENAME: handle_node_message
-    pub fn hear(&mut self, name: &str, link: u64, message: FromMember) -> Result<()> {
+    pub fn handle_node_message(
+        &mut self,
+        name: &str,
+        link: u64,
+        message: FromMember,
+    ) -> Result<()> {
         let Some(member) =
             self.members.connected.get_mut(name).filter(|member| member.link == link)
         else {
@@ -81,33 +113,33 @@ impl Manager {
         };
         if matches!(message, FromMember::Printed(_) | FromMember::Ended(_)) {
             member.reports += 1;
-            self.members.unanswered.insert(name.into());
+            self.members.unacknowledged.insert(name.into());
         }
         match message {
             FromMember::Printed(output) => {
                 if self.queue.task_state(output.attempt.job, output.attempt.task).is_ok() {
                     self.journal.add_output(&output)?;
-                    self.news
+                    self.events
                         .iter()
-                        .for_each(|events| _ = events.send(News::Printed(output.clone())));
+                        .for_each(|events| _ = events.send(JobEvent::Printed(output.clone())));
                 }
             }
             FromMember::Ended(outcome) => self.queue.attempt_ended(name, outcome, now()),
-            FromMember::Roster(roster) => {
-                check_roster(&roster)?;
-                self.queue.set_roster(name, roster);
+            FromMember::Availability(roster) => {
+                check_workers(&roster)?;
+                self.queue.set_availability(name, roster);
             }
-            FromMember::Findings(findings) => {
+            FromMember::Report(findings) => {
                 findings
                     .workers
                     .iter()
-                    .for_each(|worker| _ = self.queue.examined(name, worker, now()));
-                if let Some(gathered) = self.members.awaited.get_mut(&findings.number) {
+                    .for_each(|worker| _ = self.queue.check_for_stall(name, worker, now()));
+                if let Some(gathered) = self.members.awaited.get_mut(&findings.inspection) {
                     gathered.insert(
                         name.into(),
-                        Findings { node: name.into(), received: now(), ..findings },
+                        NodeReport { node: name.into(), received: now(), ..findings },
                     );
-                    self.signals.has_findings.notify_waiters();
+                    self.signals.has_report.notify_waiters();
                 }
             }
             FromMember::Leaving(()) => {
@@ -134,27 +166,24 @@ impl Manager {
         }
     }
 
-    // RENAME: disconnect_nodes_with
-    pub fn expel(&mut self, warrant: Warrant) {
-        for (name, _) in self.members.connected.extract_if(.., |_, it| it.warrant == warrant) {
+    pub fn disconnect_nodes_with(&mut self, warrant: TokenKind) {
+        for (name, _) in self.members.connected.extract_if(.., |_, it| it.token == warrant) {
             tracing::info!("node {name} is shut out: its token is revoked");
             self.queue.node_left(&name, now());
         }
     }
 
-    // RENAME: remove_overdue_nodes
-    pub fn give_up_overdue_nodes(&mut self) {
+    pub fn remove_overdue_nodes(&mut self) {
         for (name, _) in self.members.deadlines.extract_if(.., |_, due| *due <= Instant::now()) {
             tracing::warn!("node {name} is lost, and its tasks are retried");
             self.queue.node_lost(&name, "was lost: it ended, or was cut off", now());
-            self.members.lost.retain(|_, when| now().saturating_sub(*when) < LOSS_IS_TOLD_FOR);
+            self.members.lost.retain(|_, when| now().saturating_sub(*when) < LOST_NODE_RETENTION);
             self.members.lost.insert(name, now());
         }
     }
 
     /// Turns an effect of the queue into messages for a node.
-    // RENAME: add_messages_for
-    pub fn spell_for_node(
+    pub fn add_messages_for(
         &mut self,
         effect: Effect,
         messages: &mut Vec<(String, ToMember)>,
@@ -167,22 +196,24 @@ impl Manager {
                     self.members
                         .connected
                         .get(node)
-                        .map(|member| member.door.clone())
+                        .map(|member| member.endpoint.clone())
                         .unwrap_or_default()
                 };
-                let company =
-                    self.queue.company(job).map(|all| Company::of_job(attempt.task, &all, door));
+                let company = self
+                    .queue
+                    .spmd_tasks(job)
+                    .map(|all| SpmdGroup::of_job(attempt.task, &all, door));
                 let Some((task, member)) = task.zip(self.members.connected.get_mut(&node)) else {
                     return Ok(());
                 };
                 if !member.prepared.contains(&job) {
                     let token = self.identity.token(job).as_bytes().into();
-                    let prepare = Prepare { job, launch: self.journal.launch(job)?, token };
+                    let prepare = PrepareJob { job, launch: self.journal.launch(job)?, token };
                     member.prepared.insert(job);
                     messages.push((node.clone(), ToMember::Prepare(prepare.into())));
                 }
                 let (options, work) = (task.options, task.work.unwrap_or_default());
-                let start = Start { attempt, worker, options, work, company };
+                let start = StartAttempt { attempt, worker, options, work, group: company };
                 messages.push((node, ToMember::Start(start.into())));
             }
             Effect::Stop { node, attempt } => messages.push((node, ToMember::Stop(attempt))),

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use parhive_core::model::Attempt;
 use parhive_protocol::cluster::Reply;
-use parhive_protocol::membership::{FromMember, FromMemberEnvelope, HEARTBEATS, Hello, ToMember};
+use parhive_protocol::membership::{
+    FromMember, FromMemberEnvelope, HEARTBEATS_PER_TIMEOUT, Hello, ToMember,
+};
 use parhive_transport::{Channel, Incoming};
 use tokio::time::timeout;
 
@@ -17,7 +19,7 @@ use crate::manager::Shared;
 async fn until_room_for(manager: &Shared, Attempt { job, task, .. }: Attempt) {
     let signals = manager.borrow().signals.clone();
     let is_wanted = || manager.borrow().queue.task_state(job, task).is_ok();
-    while manager.borrow().shortage.is_some() && is_wanted() {
+    while manager.borrow().reserve_retry_at.is_some() && is_wanted() {
         signals.may_have_room.notified().await;
     }
 }
@@ -30,17 +32,19 @@ pub async fn serve(
     peer: SocketAddr,
 ) -> io::Result<()> {
     let (name, address) = (hello.name.clone(), peer.ip().to_canonical().to_string());
-    let admitted = manager.borrow_mut().change(|it| it.admit(hello, caller.warrant, address));
+    let admitted = manager.borrow_mut().change(|it| it.admit(hello, caller.token, address));
     let (link, mut messages) = match admitted {
         Ok(admitted) => admitted,
         Err(refusal) => return outgoing.send(&Reply::from(refusal)).await,
     };
-    let silence = manager.borrow().members.longest_silence();
+    let silence = manager.borrow().members.idle_timeout();
     let write = async {
         outgoing.send(&Reply::default()).await?;
         loop {
             let mut batch = Vec::new();
-            match timeout(silence / HEARTBEATS, messages.recv_many(&mut batch, 1000)).await {
+            match timeout(silence / HEARTBEATS_PER_TIMEOUT, messages.recv_many(&mut batch, 1000))
+                .await
+            {
                 Ok(0) => return Ok(()),
                 Ok(_) => {}
                 Err(_) => batch.push(ToMember::Heartbeat(())),
@@ -71,7 +75,7 @@ async fn listen(
         if let Some(message) = body {
             manager
                 .borrow_mut()
-                .change(|it| it.hear(name, link, message))
+                .change(|it| it.handle_node_message(name, link, message))
                 .map_err(io::Error::other)?;
         }
     }

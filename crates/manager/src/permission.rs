@@ -6,11 +6,10 @@ use parhive_protocol::Role;
 use parhive_protocol::cluster::Request;
 use parhive_transport::Credential;
 
-use crate::caller::{Caller, Warrant};
+use crate::caller::{Caller, TokenKind};
 use crate::manager::Manager;
 
-// RENAME: Permission
-enum Need {
+enum Permission {
     Nothing,
     Account,
     Owner(JobId),
@@ -19,27 +18,28 @@ enum Need {
     Admin,
 }
 
-// RENAME: required_permission
-fn need(request: &Request) -> Need {
+fn required_permission(request: &Request) -> Permission {
     use Request::*;
     match request {
-        Cluster(()) => Need::Nothing,
-        CreateJob(_) | Jobs(()) | Job(_) | Examine(_) => Need::Account,
-        TaskIds(job) | Log(job) | Promote(job) | Demote(job) | Retry(job) => Need::Owner(*job),
-        EditJob(it) => Need::Owner(it.job),
-        AddTasks(it) => Need::Owner(it.job),
-        EditTask(it) => Need::Owner(it.job),
-        Remark(it) => Need::Owner(it.job),
-        Submit(it) | Rehearse(it) => Need::Owner(it.job),
-        Cancel(it) => Need::Owner(it.target.job),
-        Delete(it) => Need::Owner(it.job),
-        Tasks(it) => Need::Owner(it.job),
-        Tunnel(it) => Need::Owner(it.job),
-        Wait(it) | Hold(it) => Need::Owner(it.target.job),
-        Output(it) => Need::Owner(it.target.job),
-        Put(it) | Get(it) => Need::OwnerOrNode(it.job),
-        Join(_) | Direct(_) | Answer(_) => Need::Node,
-        Pause(_) | Invite(_) | Grants(()) | Revoke(_) | Stop(_) => Need::Admin,
+        Cluster(()) => Permission::Nothing,
+        CreateJob(_) | ListJobs(()) | GetJob(_) | Inspect(_) => Permission::Account,
+        TaskIds(job) | Log(job) | Promote(job) | Demote(job) | Retry(job) => {
+            Permission::Owner(*job)
+        }
+        EditJob(it) => Permission::Owner(it.job),
+        AddTasks(it) => Permission::Owner(it.job),
+        EditTask(it) => Permission::Owner(it.job),
+        AppendLog(it) => Permission::Owner(it.job),
+        Submit(it) | DryRun(it) => Permission::Owner(it.job),
+        Cancel(it) => Permission::Owner(it.target.job),
+        Delete(it) => Permission::Owner(it.job),
+        Tasks(it) => Permission::Owner(it.job),
+        Tunnel(it) => Permission::Owner(it.job),
+        Wait(it) | RenewLease(it) => Permission::Owner(it.target.job),
+        Output(it) => Permission::Owner(it.target.job),
+        PutBlob(it) | GetBlob(it) => Permission::OwnerOrNode(it.job),
+        Join(_) | ControlNode(_) | AcceptTunnel(_) => Permission::Node,
+        Pause(_) | Invite(_) | ListTokens(()) | Revoke(_) | Stop(_) => Permission::Admin,
     }
 }
 
@@ -56,27 +56,26 @@ impl Manager {
     pub fn authenticate(&self, credential: &Credential) -> Result<Caller> {
         let is_derived = self.identity.token(credential.job) == credential.token;
         let (role, name, warrant) = match credential.job {
-            0 if is_derived => (Role::Admin, self.admin.clone(), Warrant::Own),
+            0 if is_derived => (Role::Admin, self.admin.clone(), TokenKind::ManagerAccount),
             job if is_derived => {
-                (Role::User, self.queue.progress(job)?.0.owner.clone(), Warrant::Job(job))
+                (Role::User, self.queue.progress(job)?.0.owner.clone(), TokenKind::Job(job))
             }
             _ => {
-                let grant = self.journal.grant_of(&credential.token)?;
+                let grant = self.journal.find_token(&credential.token)?;
                 let grant = grant.ok_or_else(|| self.bad_token("it did not give it out"))?;
                 let role = Role::try_from(grant.role).unwrap_or(Role::Node);
-                (role, grant.name, Warrant::Grant(grant.id))
+                (role, grant.name, TokenKind::Issued(grant.id))
             }
         };
-        self.check_warrant(warrant).map(|()| Caller { role, name, warrant })
+        self.check_token(warrant).map(|()| Caller { role, name, token: warrant })
     }
 
-    // RENAME: check_token
-    fn check_warrant(&self, warrant: Warrant) -> Result<()> {
+    fn check_token(&self, warrant: TokenKind) -> Result<()> {
         match warrant {
-            Warrant::Grant(id) if self.revoked.contains(&id) => {
+            TokenKind::Issued(id) if self.revoked.contains(&id) => {
                 Err(self.bad_token("it is revoked"))
             }
-            Warrant::Job(job) if !self.queue.progress(job)?.0.state().is_active() => {
+            TokenKind::Job(job) if !self.queue.progress(job)?.0.state().is_active() => {
                 Err(self.bad_token("its job is over"))
             }
             _ => Ok(()),
@@ -84,9 +83,9 @@ impl Manager {
     }
 
     pub fn authorize(&self, caller: &Caller, request: &Request) -> Result<()> {
-        self.check_warrant(caller.warrant)?;
-        let wanted = match (need(request), caller.role) {
-            (Need::Owner(job) | Need::OwnerOrNode(job), Role::Admin | Role::User) => {
+        self.check_token(caller.token)?;
+        let wanted = match (required_permission(request), caller.role) {
+            (Permission::Owner(job) | Permission::OwnerOrNode(job), Role::Admin | Role::User) => {
                 let owner = &self.queue.progress(job)?.0.owner;
                 if !caller.may_read(owner) {
                     fail!(
@@ -97,12 +96,14 @@ impl Manager {
                 }
                 return Ok(());
             }
-            (Need::OwnerOrNode(job), Role::Node) => return self.queue.progress(job).map(drop),
-            (Need::Nothing, _) | (_, Role::Admin) => return Ok(()),
-            (Need::Account, Role::User) | (Need::Node, Role::Node) => return Ok(()),
-            (Need::Account | Need::Owner(_), _) => "a user",
-            (Need::Node, _) => "a node or an admin",
-            (Need::Admin, _) => "an admin",
+            (Permission::OwnerOrNode(job), Role::Node) => {
+                return self.queue.progress(job).map(drop);
+            }
+            (Permission::Nothing, _) | (_, Role::Admin) => return Ok(()),
+            (Permission::Account, Role::User) | (Permission::Node, Role::Node) => return Ok(()),
+            (Permission::Account | Permission::Owner(_), _) => "a user",
+            (Permission::Node, _) => "a node or an admin",
+            (Permission::Admin, _) => "an admin",
         };
         fail!(
             ErrorId::ManagerForbidden,

@@ -4,8 +4,8 @@ use std::io;
 use std::time::Duration;
 
 use parhive_core::{Error, ErrorId};
-use parhive_protocol::cluster::{Reply, TunnelTo};
-use parhive_protocol::membership::{CallBack, ToMember};
+use parhive_protocol::cluster::{Reply, TunnelTarget};
+use parhive_protocol::membership::{ToMember, TunnelRequest};
 use parhive_protocol::random_bytes;
 use parhive_transport::{Channel, Incoming, Outgoing};
 use tokio::sync::oneshot;
@@ -13,14 +13,16 @@ use tokio::time::timeout;
 
 use crate::manager::Shared;
 
-// RENAME: CALLBACK_TIMEOUT
-const CALL_BACK_TIME: Duration = Duration::from_secs(10);
+const CALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub async fn open(manager: &Shared, mut client: Channel, to: TunnelTo) -> io::Result<()> {
+pub async fn open(manager: &Shared, mut client: Channel, to: TunnelTarget) -> io::Result<()> {
     let (number, (answer, answered)) = (u64::from_le_bytes(random_bytes()), oneshot::channel());
     manager.borrow_mut().relays.insert(number, answer);
-    manager.borrow().members.send(&to.node, ToMember::CallBack(CallBack { job: to.job, number }));
-    let answered = timeout(CALL_BACK_TIME, answered).await;
+    manager
+        .borrow()
+        .members
+        .send(&to.node, ToMember::OpenTunnel(TunnelRequest { job: to.job, id: number }));
+    let answered = timeout(CALLBACK_TIMEOUT, answered).await;
     manager.borrow_mut().relays.remove(&number);
     let Ok(Ok(mut node)) = answered else {
         let message = format!("the node {} does not answer the job manager. See its log.", to.node);
@@ -33,8 +35,8 @@ pub async fn open(manager: &Shared, mut client: Channel, to: TunnelTo) -> io::Re
     // Both ends send heartbeats, so this much silence means that one has gone.
     let silence = manager.borrow().members.timeout;
     tokio::select! {
-        ended = pass_on(&mut client.incoming, &mut node.outgoing, silence) => ended,
-        ended = pass_on(&mut node.incoming, &mut client.outgoing, silence) => ended,
+        ended = forward(&mut client.incoming, &mut node.outgoing, silence) => ended,
+        ended = forward(&mut node.incoming, &mut client.outgoing, silence) => ended,
     }
 }
 
@@ -44,9 +46,8 @@ pub async fn answer(manager: &Shared, mut node: Channel, number: u64) -> io::Res
     Ok(())
 }
 
-// RENAME: forward
-async fn pass_on(from: &mut Incoming, to: &mut Outgoing, silence: Duration) -> io::Result<()> {
+async fn forward(from: &mut Incoming, to: &mut Outgoing, silence: Duration) -> io::Result<()> {
     loop {
-        to.piece(&timeout(silence, from.piece()).await??).await?;
+        to.send_frame(&timeout(silence, from.receive_frame()).await??).await?;
     }
 }

@@ -8,13 +8,12 @@ use parhive_store::now;
 
 use crate::manager::{Manager, Shared};
 
-// RENAME: CHECK_INTERVAL
-const LOOK_EVERY: Duration = Duration::from_secs(60);
+const CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
 pub async fn delete_old_jobs(manager: &Shared, keep: Option<Duration>) -> Infallible {
     let Some(keep) = keep else { return std::future::pending().await };
     loop {
-        tokio::time::sleep(keep.clamp(Duration::from_secs(1), LOOK_EVERY)).await;
+        tokio::time::sleep(keep.clamp(Duration::from_secs(1), CHECK_INTERVAL)).await;
         manager.borrow_mut().delete_jobs_older_than(keep, now());
     }
 }

@@ -10,20 +10,19 @@ use parhive_protocol::Access;
 use parhive_protocol::membership::check_name;
 use parhive_store::{ServiceKind, ServiceLock, files};
 use parhive_sys::machine::host_name;
-use parhive_transport::{Acceptor, Strangers, discovery};
+use parhive_transport::{Acceptor, UnauthenticatedConnections, discovery};
 use tokio::net::TcpListener;
 use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::identity::Identity;
 use crate::journal::{Journal, WalSync};
-use crate::manager::{Manager, Phase, Shared};
+use crate::manager::{Manager, ServicePhase, Shared};
 use crate::{Config, connection, listener};
 
 /// How long reports from nodes may gather before one sync serves them all. A client never waits
 /// for this.
-// RENAME: SYNC_DELAY
-const GATHER: Duration = Duration::from_millis(50);
+const SYNC_DELAY: Duration = Duration::from_millis(50);
 
 pub struct Service {
     manager: Shared,
@@ -88,7 +87,7 @@ impl Service {
             "Start it again.",
         )?;
         let announce = || discovery::announce(&self.manager.borrow().access, &host_name(), bound);
-        let announced = self.manager.borrow().news.is_none().then(announce);
+        let announced = self.manager.borrow().events.is_none().then(announce);
         let _announcement = announced.transpose().inspect_err(|error| tracing::warn!("{error}"));
         let on_stop = async {
             loop {
@@ -100,7 +99,7 @@ impl Service {
             ended = self.commit_changes() => ended?,
             failed = self.sync_commits() => failed?,
             () = self.accept(&socket) => {}
-            never = crate::inspection::look_for_stalls(&self.manager) => match never {},
+            never = crate::inspection::poll_for_stalls(&self.manager) => match never {},
             never = crate::retention::delete_old_jobs(&self.manager, self.keep) => match never {},
             () = on_stop => {}
         }
@@ -111,14 +110,14 @@ impl Service {
     }
 
     async fn accept(&self, socket: &TcpListener) {
-        let mut strangers = Strangers::default();
+        let mut strangers = UnauthenticatedConnections::default();
         loop {
             match socket.accept().await {
                 Ok((socket, peer)) => {
                     let (manager, acceptor) = (self.manager.clone(), self.acceptor.clone());
                     spawn_local(connection::serve(
                         manager,
-                        strangers.greet(acceptor, socket),
+                        strangers.handshake(acceptor, socket),
                         peer,
                     ));
                     // Lets an unauthenticated connection that was evicted for this one close its
@@ -136,7 +135,7 @@ impl Service {
     async fn commit_changes(&self) -> Result<()> {
         let signals = self.manager.borrow().signals.clone();
         loop {
-            if self.manager.borrow().is_untidy {
+            if self.manager.borrow().needs_cleanup {
                 // The clean-up wakes this loop again at once, so the connections must be given a
                 // turn.
                 tokio::task::yield_now().await;
@@ -145,11 +144,12 @@ impl Service {
                 let mut manager = self.manager.borrow_mut();
                 manager.commit()?;
                 let is_idle = || manager.queue.nodes().values().all(|node| node.running.is_empty());
-                if manager.phase == Phase::Stopping || manager.phase == Phase::Draining && is_idle()
+                if manager.phase == ServicePhase::Stopping
+                    || manager.phase == ServicePhase::Draining && is_idle()
                 {
                     return Ok(());
                 }
-                let others = manager.leases.values().copied().chain(manager.shortage);
+                let others = manager.leases.values().copied().chain(manager.reserve_retry_at);
                 others.chain(manager.members.next_deadline()).min()
             };
             match deadline {
@@ -163,7 +163,7 @@ impl Service {
         let signals = self.manager.borrow().signals.clone();
         loop {
             signals.wants_sync.notified().await;
-            let due = Instant::now() + GATHER;
+            let due = Instant::now() + SYNC_DELAY;
             while !self.manager.borrow().commits.is_awaited()
                 && timeout_at(due, signals.wants_sync.notified()).await.is_ok()
                 && Instant::now() < due
@@ -178,7 +178,7 @@ impl Service {
             let synced = spawn_blocking(move || wal.sync()).await;
             sync_failure(synced.unwrap_or_else(|cause| Err(cause.into())))?;
         }
-        self.manager.borrow_mut().release(made);
+        self.manager.borrow_mut().on_synced(made);
         Ok(())
     }
 }

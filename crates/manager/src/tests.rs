@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use parhive_core::model::{JobId, JobSpec, JobStatus, TaskSpec};
 use parhive_core::{ErrorId, Result};
-use parhive_protocol::cluster::{AddTasks, Ask, Reply, Request, Submit};
+use parhive_protocol::cluster::{AddTasks, ManagerRequest, Reply, Request, Submit};
 use parhive_protocol::{Access, Role};
 use tempfile::TempDir;
 
-use crate::caller::{Caller, Warrant};
+use crate::caller::{Caller, TokenKind};
 use crate::config::Config;
 use crate::identity::Identity;
 use crate::journal::Journal;
@@ -26,7 +26,7 @@ struct Fixture {
 }
 
 fn caller(role: Role, name: &str) -> Caller {
-    Caller { role, name: name.into(), warrant: Warrant::Own }
+    Caller { role, name: name.into(), token: TokenKind::ManagerAccount }
 }
 
 fn owner() -> Caller {
@@ -75,14 +75,18 @@ impl Fixture {
     }
 
     /// Answers the request and commits.
-    fn send(&mut self, caller: &Caller, Ask { nonce, request }: Ask) -> Result<Reply> {
+    fn send(
+        &mut self,
+        caller: &Caller,
+        ManagerRequest { nonce, request }: ManagerRequest,
+    ) -> Result<Reply> {
         let reply = self.manager.change(|it| it.answer(caller, nonce, request.body.unwrap()));
         self.manager.commit().unwrap();
         reply
     }
 
     fn ask_as(&mut self, caller: &Caller, request: Request) -> Result<Reply> {
-        self.send(caller, Ask::new(request))
+        self.send(caller, ManagerRequest::new(request))
     }
 
     fn ask(&mut self, request: Request) -> Result<Reply> {
@@ -102,7 +106,7 @@ impl Fixture {
     }
 
     fn status(&mut self, job: JobId) -> JobStatus {
-        self.ask(Request::Job(job)).unwrap().jobs.remove(0)
+        self.ask(Request::GetJob(job)).unwrap().jobs.remove(0)
     }
 
     fn job_ids(&self) -> Vec<JobId> {

@@ -5,21 +5,21 @@ use std::io;
 use std::time::Duration;
 
 use parhive_core::Result;
-use parhive_protocol::cluster::{BlobOf, Reply};
-use parhive_transport::{BODY_PIECE, Channel};
+use parhive_protocol::cluster::{JobBlob, Reply};
+use parhive_transport::{BLOB_PIECE_BYTES, Channel};
 use tokio::io::AsyncReadExt;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use crate::manager::Shared;
 
-// RENAME: PIECE_TIMEOUT
-const LONGEST_STALL: Duration = Duration::from_secs(60);
+const PIECE_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub async fn receive(manager: &Shared, channel: &mut Channel, it: BlobOf) -> io::Result<()> {
-    let BlobOf { job, blob } = it;
+pub async fn receive(manager: &Shared, channel: &mut Channel, it: JobBlob) -> io::Result<()> {
+    let JobBlob { job, blob } = it;
     let reply = |outcome: Result<()>| {
-        let failure = outcome.inspect_err(|error| manager.borrow_mut().report_trouble(error)).err();
+        let failure =
+            outcome.inspect_err(|error| manager.borrow_mut().report_storage_error(error)).err();
         Reply { error: failure, ..Reply::default() }
     };
     let blobs = manager.borrow().journal.blobs(job);
@@ -30,7 +30,7 @@ pub async fn receive(manager: &Shared, channel: &mut Channel, it: BlobOf) -> io:
     channel.outgoing.send(&Reply { wants_body: true, ..Reply::default() }).await?;
     let mut received = 0;
     while received < blob.size {
-        let piece = timeout(LONGEST_STALL, channel.incoming.piece()).await??;
+        let piece = timeout(PIECE_TIMEOUT, channel.incoming.receive_frame()).await??;
         received += piece.len() as u64;
         // After a failure the remaining pieces are still read, since the sender reads a reply only
         // after the last.
@@ -42,16 +42,16 @@ pub async fn receive(manager: &Shared, channel: &mut Channel, it: BlobOf) -> io:
     channel.outgoing.send(&gone.map_or_else(|| reply(stored), Reply::from)).await
 }
 
-pub async fn send(manager: &Shared, channel: &mut Channel, it: BlobOf) -> io::Result<()> {
+pub async fn send(manager: &Shared, channel: &mut Channel, it: JobBlob) -> io::Result<()> {
     let opened = manager.borrow().journal.blobs(it.job).open(&it.blob);
     let mut file = match opened {
         Ok(file) => tokio::fs::File::from_std(file),
         Err(error) => return channel.outgoing.send(&Reply::from(error)).await,
     };
     channel.outgoing.send(&Reply::default()).await?;
-    let mut piece = vec![0; BODY_PIECE];
+    let mut piece = vec![0; BLOB_PIECE_BYTES];
     while let length @ 1.. = file.read(&mut piece).await? {
-        timeout(LONGEST_STALL, channel.outgoing.piece(&piece[..length])).await??;
+        timeout(PIECE_TIMEOUT, channel.outgoing.send_frame(&piece[..length])).await??;
     }
     Ok(())
 }

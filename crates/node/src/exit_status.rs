@@ -3,10 +3,10 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use parhive_protocol::fork_server::Ended;
+use parhive_protocol::fork_server::ChildExited;
 use parhive_sys::signal::Signal;
 
-pub fn cause(ended: &Ended) -> String {
+pub fn cause(ended: &ChildExited) -> String {
     let status = ExitStatus::from_raw(ended.status);
     match status.code() {
         Some(code) => format!("exited with status {code}"),
@@ -17,7 +17,7 @@ pub fn cause(ended: &Ended) -> String {
     }
 }
 
-pub fn was_signalled(ended: &Ended) -> bool {
+pub fn was_signalled(ended: &ChildExited) -> bool {
     // A shell reports its child's SIGINT, SIGKILL or SIGTERM as such a status.
     matches!(ExitStatus::from_raw(ended.status).code(), None | Some(130 | 137 | 143))
 }

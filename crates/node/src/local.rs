@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parhive_core::Result;
 use parhive_core::model::{JobId, JobProgress};
-use parhive_core::queue::Roster;
+use parhive_core::queue::NodeAvailability;
 use parhive_store::folder::{Event, JobFolder, LogWriter};
 use parhive_store::{Process, now};
 use parhive_sys::machine::host_name;
@@ -100,7 +100,7 @@ impl LocalJob {
     fn wanted_slots(&self) -> Result<usize> {
         let (job, counts) = self.runner.queue.progress(self.runner.job)?;
         Ok(((counts.pending + counts.running) as usize)
-            .min(job.needs.most_on_one_node(self.runner.memory)))
+            .min(job.requirements.max_tasks_on_node(self.runner.memory)))
     }
 
     fn worker_name(&self, slot: usize) -> String {
@@ -109,9 +109,9 @@ impl LocalJob {
 
     fn offer_slots(&mut self) {
         let workers = self.slots.held().map(|slot| self.worker_name(slot)).collect();
-        self.runner.queue.set_roster(
+        self.runner.queue.set_availability(
             &self.runner.node,
-            Roster { workers, is_draining: false, shortage: self.shortage },
+            NodeAvailability { workers, is_draining: false, low_memory: self.shortage },
         );
     }
 

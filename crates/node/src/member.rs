@@ -13,13 +13,14 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::{JobId, Outcome, Seat, Traits};
+use parhive_core::model::{JobId, NodeProperties, Outcome, WorkerLocation};
 use parhive_core::{Error, ErrorId, Result, fail};
-use parhive_protocol::cluster::{Ask, Request};
+use parhive_protocol::cluster::{ManagerRequest, Request};
 use parhive_protocol::membership::{
-    Findings, Held, Hello, MAX_WORKERS, NodeOrder, Roster, ToMember, check_name,
+    HeldAttempt, Hello, MAX_WORKERS, NodeAvailability, NodeControl, NodeReport, ToMember,
+    check_name,
 };
-use parhive_protocol::worker::Origin;
+use parhive_protocol::worker::JobOrigin;
 use parhive_protocol::{Access, random_bytes};
 use parhive_store::folder::JobFolder;
 use parhive_store::{ServiceKind, ServiceLock, files};
@@ -49,7 +50,7 @@ pub struct MemberConfig {
     /// For pools' clients: a port, `host:port`, or "off".
     pub listen: Option<String>,
     /// Without the version and packages, which the node asks Octave for.
-    pub traits: Traits,
+    pub traits: NodeProperties,
     pub allocation: Option<AllocationMembership>,
 }
 
@@ -78,12 +79,11 @@ pub struct Member {
     workers: RefCell<Vec<String>>,
     phase: Cell<Phase>,
     /// Whether an admin has drained this node.
-    // RENAME: is_drained
-    rests: Cell<bool>,
+    is_drained: Cell<bool>,
     shortage: Cell<Option<u64>>,
     octave_functions: PathBuf,
     /// Findings that have yet to be sent.
-    findings: Rc<RefCell<Vec<Findings>>>,
+    findings: Rc<RefCell<Vec<NodeReport>>>,
     /// The manager gives up on a node that is silent for several of these, so it also caps the
     /// retry delay.
     heartbeat_interval: Cell<Duration>,
@@ -119,8 +119,12 @@ impl Member {
         let identity = files::remove_folder(&scratch).and_then(|()| identity(&folder));
         let identity = identity.map_err(|cause| files::failure(&folder, cause))?;
         let (host, incarnation) = (host_name(), u64::from_le_bytes(random_bytes()));
-        let seat =
-            Seat { worker: String::new(), node: name.clone(), host: host.clone(), incarnation };
+        let seat = WorkerLocation {
+            worker: String::new(),
+            node: name.clone(),
+            host: host.clone(),
+            incarnation,
+        };
         let values = match allocation.as_ref().and_then(|it| it.job.as_ref()) {
             Some((storage, job)) => Values::Folder(JobFolder::at(storage, *job).blobs()),
             None => Values::Manager { access: access.clone(), spare: RefCell::default() },
@@ -133,7 +137,7 @@ impl Member {
             tasks: Tasks::new(programs, seat, scratch, values),
             workers: workers.into(),
             phase: Phase::Serving.into(),
-            rests: false.into(),
+            is_drained: false.into(),
             shortage: None.into(),
             findings: Rc::default(),
             heartbeat_interval: MAX_RETRY_DELAY.into(),
@@ -146,11 +150,11 @@ impl Member {
         let joined = async {
             member.tasks.try_octave().await?;
             let inventory = inventory.await?;
-            (member.hello.traits, member.octave_functions) =
+            (member.hello.properties, member.octave_functions) =
                 (inventory.traits, inventory.functions);
             let connection = member.open_connection().await?;
             let own = connection.channel.local.map(|address| address.ip());
-            member.hello.door = listener::open(&member.tasks, listen.as_deref(), own).await?;
+            member.hello.endpoint = listener::open(&member.tasks, listen.as_deref(), own).await?;
             member.register(connection).await
         };
         match joined.await {
@@ -162,13 +166,13 @@ impl Member {
         }
     }
 
-    fn roster(&self) -> Roster {
+    fn roster(&self) -> NodeAvailability {
         let is_leaving = self.phase.get() != Phase::Serving;
         let workers = if is_leaving { Vec::new() } else { self.workers.borrow().clone() };
-        Roster {
+        NodeAvailability {
             workers,
-            is_draining: is_leaving || self.rests.get(),
-            shortage: self.shortage.get(),
+            is_draining: is_leaving || self.is_drained.get(),
+            low_memory: self.shortage.get(),
         }
     }
 
@@ -189,15 +193,19 @@ impl Member {
         }
         let running = self.tasks.running().into_iter();
         let mut held: Vec<_> =
-            running.map(|(attempt, it)| Held { attempt, worker: Some(it) }).collect();
+            running.map(|(attempt, it)| HeldAttempt { attempt, worker: Some(it) }).collect();
         for report in self.tasks.reports.kept.borrow().iter() {
             if let Report::Ended(outcome, worker) = report {
-                held.push(Held { attempt: outcome.attempt, worker: worker.clone() });
+                held.push(HeldAttempt { attempt: outcome.attempt, worker: worker.clone() });
             }
         }
-        let hello =
-            Hello { roster: self.roster(), held, jobs: self.tasks.jobs(), ..self.hello.clone() };
-        connection.ask(&Ask::new(Request::Join(hello))).await.map(|_| connection)
+        let hello = Hello {
+            availability: self.roster(),
+            held,
+            jobs: self.tasks.jobs(),
+            ..self.hello.clone()
+        };
+        connection.ask(&ManagerRequest::new(Request::Join(hello))).await.map(|_| connection)
     }
 
     /// Each message of `stops` says whether running tasks may finish first.
@@ -208,7 +216,11 @@ impl Member {
     ) -> Result<()> {
         let handle_stops = async {
             while let Some(drains) = stops.recv().await {
-                self.handle_node_order(NodeOrder { stops: true, drains, ..NodeOrder::default() });
+                self.handle_node_order(NodeControl {
+                    stops: true,
+                    drains,
+                    ..NodeControl::default()
+                });
                 if !drains {
                     return tokio::time::sleep(SHUTDOWN_TIMEOUT).await;
                 }
@@ -218,7 +230,11 @@ impl Member {
         let mut upgraded = None;
         let leave_after_upgrade = async {
             upgraded = Some(self.octave_removed().await);
-            self.handle_node_order(NodeOrder { stops: true, drains: true, ..NodeOrder::default() });
+            self.handle_node_order(NodeControl {
+                stops: true,
+                drains: true,
+                ..NodeControl::default()
+            });
             std::future::pending().await
         };
         let outcome = tokio::select! {
@@ -251,7 +267,7 @@ impl Member {
                         return Err(it);
                     }
                     Err(it)
-                        if parhive_transport::is_away(&it)
+                        if parhive_transport::is_transient(&it)
                             || it.is(ErrorId::AllocationUnreachable)
                             || it.known_id().is_some_and(ErrorId::is_of_store) => {}
                     connected => break connected?,
@@ -274,7 +290,8 @@ impl Member {
                 let allocation = self.allocation.as_ref();
                 let storage =
                     allocation.and_then(|it| it.job.as_ref()).map(|it| files::as_bytes(&it.0));
-                let origin = Origin { manager: Some(access), storage: storage.unwrap_or_default() };
+                let origin =
+                    JobOrigin { manager: Some(access), storage: storage.unwrap_or_default() };
                 self.tasks.prepare(
                     it.job,
                     it.launch,
@@ -296,20 +313,20 @@ impl Member {
                 self.tasks.reports.added.notify_one();
             }
             ToMember::Release(job) => self.tasks.release(job),
-            ToMember::CallBack(call) => {
+            ToMember::OpenTunnel(call) => {
                 spawn_local(listener::call_back(self.tasks.clone(), self.access.clone(), call));
             }
-            ToMember::Order(order) => self.handle_node_order(order),
-            ToMember::Examine(examination) => self.examine(examination),
+            ToMember::Control(order) => self.handle_node_order(order),
+            ToMember::Inspect(examination) => self.examine(examination),
             ToMember::Stored(_) | ToMember::Heartbeat(()) | ToMember::Welcome(_) => {}
         }
     }
 
     fn handle_node_order(
         &self,
-        NodeOrder { add, mut remove, stops, drains, size, rests, .. }: NodeOrder,
+        NodeControl { add, mut remove, stops, drains, size, is_paused: rests, .. }: NodeControl,
     ) {
-        self.rests.set(rests.unwrap_or(self.rests.get()));
+        self.is_drained.set(rests.unwrap_or(self.is_drained.get()));
         let mut workers = self.workers.borrow_mut();
         workers.retain(|worker| !remove.contains(worker) && !add.contains(worker));
         workers.extend(add);

@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use mailboxes::Mailboxes;
 use parhive_protocol::Access;
-use parhive_protocol::spmd::{Content, Letter};
+use parhive_protocol::spmd::{Content, SpmdMessage};
 use parhive_transport::tunnel::{self, Inbound, Receiver, Refused};
-use parhive_transport::{AsyncLink, COURIER, Channel, Payload};
+use parhive_transport::{AsyncLink, Channel, FORWARDER_MAILBOX, Payload};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -33,8 +33,8 @@ pub struct MessageRouter {
 
 /// Turns a message whose payload did not fit into an error, which ends its recipient's block.
 fn refusal_message(Refused { worker, message, cause }: Refused) -> io::Result<Inbound> {
-    let content = Content::Verdict(Payload::no_room(cause)).sealed();
-    let message = Letter { content, ..Letter::decode(&message[..])? }.encode_to_vec();
+    let content = Content::Abort(Payload::transfer_error(cause)).sealed();
+    let message = SpmdMessage { content, ..SpmdMessage::decode(&message[..])? }.encode_to_vec();
     Ok(Inbound { worker, message, payload: Payload::default() })
 }
 
@@ -44,7 +44,7 @@ impl MessageRouter {
     pub fn open(link: Option<InterNodeTransport>) -> Option<Rc<Self>> {
         let (mailboxes, mut forwarder) = (Rc::<Mailboxes>::default(), JoinSet::new());
         if let Some(link) = link {
-            let outbox = AsyncLink::new(mailboxes.add(COURIER).ok()?.into()).ok()?;
+            let outbox = AsyncLink::new(mailboxes.add(FORWARDER_MAILBOX).ok()?.into()).ok()?;
             match link {
                 InterNodeTransport::Tcp(manager) => {
                     forwarder.spawn_local(tcp_forwarder::serve(outbox, mailboxes.clone(), manager))

@@ -13,8 +13,10 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use parhive_core::{Error, ErrorId};
-use parhive_protocol::node::{ChunkSize, Examined, FromNode, Output, PostMortem, Ready, ToNode};
-use parhive_protocol::spmd::Address;
+use parhive_protocol::node::{
+    ChunkSize, FromNode, InspectedWorker, ToNode, WorkerDeath, WorkerOutput, WorkerReady,
+};
+use parhive_protocol::spmd::MailboxAddress;
 use parhive_sys::signal::Signal;
 use parhive_transport::Payload;
 use tempfile::TempDir;
@@ -67,7 +69,7 @@ impl Drop for Registration<'_> {
         let Self(supervisor, id) = *self;
         if supervisor.workers.borrow_mut().remove(&id).is_some() {
             let cause = "was taken from the pool".into();
-            let death = PostMortem { worker: id, cause, is_withdrawn: true, ..Default::default() };
+            let death = WorkerDeath { worker: id, cause, is_withdrawn: true, ..Default::default() };
             supervisor.notify(FromNode::Died(death));
         }
         supervisor.closed_or_worker_left.notify_waiters();
@@ -83,9 +85,11 @@ impl PoolSupervisor {
             let (worker, socket) = Worker::fork(spawner, &spec).await?;
             let _registration = Registration(self, worker.id);
             self.workers.borrow_mut().insert(worker.id, worker.clone());
-            let (slot, address) =
-                (spec.fork.slot, Address { mailbox: spec.fork.slot, ..Address::default() });
-            let message = FromNode::Ready(Ready { worker: worker.id, slot, address });
+            let (slot, address) = (
+                spec.fork.slot,
+                MailboxAddress { mailbox: spec.fork.slot, ..MailboxAddress::default() },
+            );
+            let message = FromNode::Ready(WorkerReady { worker: worker.id, slot, address });
             self.enqueue(Notice { message, text: Vec::new(), socket: Some(socket) });
             tokio::select! {
                 () = worker.process.supervise() => {}
@@ -127,9 +131,11 @@ impl PoolSupervisor {
                 self.notify(FromNode::Interrupted(id));
             }
             ToNode::Kill(id) if let Some(worker) = workers.get(&id) => worker.signal(Signal::Kill),
-            ToNode::Examine(id) if let Some(worker) = workers.get(&id) => {
+            ToNode::Inspect(id) if let Some(worker) = workers.get(&id) => {
                 let vitals = worker.process.monitor.vitals();
-                self.notify(FromNode::Examined(Examined { worker: id, vitals }.into()));
+                self.notify(FromNode::Inspected(
+                    InspectedWorker { worker: id, sample: vitals }.into(),
+                ));
             }
             ToNode::Progress(progress) => {
                 let current = Some(progress).filter(|it| it.iterations > 0);
@@ -137,10 +143,10 @@ impl PoolSupervisor {
                     .values()
                     .for_each(|it| _ = it.process.monitor.current_loop.replace(current.clone()));
             }
-            ToNode::Settle(()) => {
+            ToNode::FlushOutput(()) => {
                 self.drain(&workers.values().collect::<Vec<_>>())?;
                 workers.values().for_each(|worker| worker.settle());
-                self.notify(FromNode::Settled(()));
+                self.notify(FromNode::OutputFlushed(()));
             }
             _ => {}
         }
@@ -222,7 +228,7 @@ impl PoolSupervisor {
         let text = worker.read(stream, to_the_end)?;
         for piece in text.chunks(Payload::size_limit().try_into().unwrap_or(usize::MAX)) {
             let message =
-                FromNode::Output(Output { worker: worker.id, is_stderr: stream == Stderr });
+                FromNode::Output(WorkerOutput { worker: worker.id, is_stderr: stream == Stderr });
             self.enqueue(Notice { message, text: piece.into(), socket: None });
         }
         Ok(())

@@ -10,8 +10,8 @@ use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 pub use limit::{MemoryExcess, MemoryLimit};
-use parhive_core::model::{Activity, Attempt, LoopProgress, Seat, Vitals};
-use parhive_protocol::membership::{Findings, Machine};
+use parhive_core::model::{Activity, Attempt, LoopProgress, WorkerLocation, WorkerSample};
+use parhive_protocol::membership::{MachineLoad, NodeReport};
 use parhive_sys::process_tree::{Tree, Usage};
 use parhive_transport::claims::Claims;
 
@@ -28,7 +28,7 @@ thread_local! {
 
 pub struct MonitoredProcess {
     process: u32,
-    seat: Seat,
+    seat: WorkerLocation,
     /// `None` for a command.
     pub claims: Option<Claims>,
     /// The current attempt, and when it began.
@@ -54,24 +54,24 @@ async fn keep_sampling() {
     }
 }
 
-pub fn survey() -> Vec<Vitals> {
+pub fn survey() -> Vec<WorkerSample> {
     all().iter().map(|monitored| monitored.vitals()).collect()
 }
 
-pub fn machine() -> Machine {
-    Machine {
+pub fn machine() -> MachineLoad {
+    MachineLoad {
         load: parhive_sys::machine::load().unwrap_or_default(),
         free_memory: parhive_sys::machine::memory().unwrap_or_default().1,
     }
 }
 
-pub fn findings(node: String) -> Findings {
-    Findings {
+pub fn findings(node: String) -> NodeReport {
+    NodeReport {
         node,
         workers: survey(),
         sent: parhive_store::now(),
         machine: machine(),
-        ..Findings::default()
+        ..NodeReport::default()
     }
 }
 
@@ -90,7 +90,7 @@ pub fn shortage(allowed: u64) -> Option<u64> {
 }
 
 impl MonitoredProcess {
-    pub fn new(process: u32, seat: Seat, claims: Option<Claims>) -> Rc<Self> {
+    pub fn new(process: u32, seat: WorkerLocation, claims: Option<Claims>) -> Rc<Self> {
         let (attempt, samples, current_loop) = Default::default();
         let monitored = Rc::new(Self { process, seat, claims, attempt, samples, current_loop });
         let start = || {
@@ -107,9 +107,9 @@ impl MonitoredProcess {
         self.attempt.set(attempt.map(|attempt| (attempt, Instant::now())));
     }
 
-    pub fn vitals(&self) -> Vitals {
+    pub fn vitals(&self) -> WorkerSample {
         let (tree, samples, now) = (Tree::of(self.process), self.samples.borrow(), Instant::now());
-        let (usage, trail) = (tree.usage(), self.claims.as_ref().map(Claims::trail));
+        let (usage, trail) = (tree.usage(), self.claims.as_ref().map(Claims::shared_stack));
         let work = match trail {
             Some(trail) => trail.work(),
             None => self.attempt.get().map(|(_, began)| ("a task".into(), began.elapsed())),
@@ -125,10 +125,10 @@ impl MonitoredProcess {
         let activity =
             if work.is_some() || activity == Activity::Stopped { activity } else { Activity::Idle };
         let (work, age) = work.unwrap_or_default();
-        Vitals {
+        WorkerSample {
             worker: self.seat.worker.clone(),
             node: self.seat.node.clone(),
-            process: self.process,
+            process_id: self.process,
             attempt: self.attempt.get().map(|(attempt, _)| attempt),
             work,
             microseconds: age.as_micros() as u64,
@@ -138,7 +138,7 @@ impl MonitoredProcess {
             memory: usage.memory,
             earlier_memory: earliest.memory,
             trend_seconds: (now - long_ago).as_secs_f64().round() as u32,
-            stack: trail.map(|trail| trail.stack()).unwrap_or_default(),
+            stack: trail.map(|trail| trail.frames()).unwrap_or_default(),
             current_loop: self.current_loop.borrow().clone(),
         }
     }

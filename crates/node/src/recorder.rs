@@ -7,7 +7,7 @@ use parhive_core::model::{Attempt, Output, TaskError};
 use parhive_core::queue::Effect;
 use parhive_core::{ErrorId, Result};
 use parhive_protocol::cluster::Reply;
-use parhive_protocol::membership::Findings;
+use parhive_protocol::membership::NodeReport;
 use parhive_store::folder::{Event, JobFolder, LogWriter, TaskEvent};
 use parhive_store::now;
 use prost::Message;
@@ -69,7 +69,7 @@ impl Recorder {
     pub async fn open(mut folder: JobFolder) -> Result<Self> {
         let [events, output] = retry(&mut folder, JobFolder::writers).await?;
         let (answered, truncated, wait_reason) =
-            (folder.findings_asked(), BTreeSet::new(), String::new());
+            (folder.report_requested_at(), BTreeSet::new(), String::new());
         Ok(Self { folder, events, output, printed: FRAMING, truncated, wait_reason, answered })
     }
 
@@ -97,7 +97,7 @@ impl Recorder {
             Effect::SaveTask { task: id, progress, result, .. } => {
                 Event::Task(TaskEvent { id, progress, result }.into())
             }
-            Effect::Note { text, .. } => Event::Note(text),
+            Effect::Note { text, .. } => Event::Log(text),
             Effect::DropTask { task, .. } => Event::Dropped(task),
             other => return Some(other),
         };
@@ -105,22 +105,22 @@ impl Recorder {
         None
     }
 
-    // RENAME: write_reason
-    pub fn tell_reason(&mut self, cause: &str, text: String) {
-        if self.wait_reason != text && self.folder.tell_reason(cause, &text).is_ok() {
+    pub fn write_reason(&mut self, cause: &str, text: String) {
+        if self.wait_reason != text && self.folder.publish_wait_reason(cause, &text).is_ok() {
             self.wait_reason = text;
         }
     }
 
     /// Returns true once for each request.
     pub fn is_asked_for_findings(&mut self) -> bool {
-        std::mem::replace(&mut self.answered, self.folder.findings_asked()) != self.answered
+        std::mem::replace(&mut self.answered, self.folder.report_requested_at()) != self.answered
     }
 
     /// A failure to write them does not stop the job.
-    // RENAME: write_findings
-    pub fn tell_findings(&self, findings: Vec<Findings>) {
-        self.folder.tell_findings(&Reply { findings, ..Reply::default() }.encode_to_vec()).ok();
+    pub fn write_findings(&self, findings: Vec<NodeReport>) {
+        self.folder
+            .publish_report(&Reply { node_reports: findings, ..Reply::default() }.encode_to_vec())
+            .ok();
     }
 
     pub async fn persist(&mut self, write: fn(&mut LogWriter) -> Result<()>) -> Result<()> {

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::{JobId, JobProgress, Seat, State, TaskId, Traits};
-use parhive_core::queue::{Arrival, Effect, Queue};
+use parhive_core::model::{JobId, JobProgress, NodeProperties, State, TaskId, WorkerLocation};
+use parhive_core::queue::{Effect, NodeArrival, Queue};
 use parhive_core::{Error, ErrorId, Result, stall};
-use parhive_protocol::membership::Start;
-use parhive_protocol::spmd::Company;
-use parhive_protocol::worker::Origin;
+use parhive_protocol::membership::StartAttempt;
+use parhive_protocol::spmd::SpmdGroup;
+use parhive_protocol::worker::JobOrigin;
 use parhive_store::folder::{Cancellation, Event, JobFolder, LogWriter};
 use parhive_store::{files, now};
 use parhive_sys::machine::host_name;
@@ -39,21 +39,22 @@ impl Runner {
         folder: JobFolder,
         programs: Programs,
         node: String,
-        traits: Traits,
+        traits: NodeProperties,
     ) -> Result<Self> {
         let (job, host, memory) = (folder.progress.id, host_name(), traits.memory);
-        let seat = Seat { node: node.clone(), host: host.clone(), ..Seat::default() };
+        let seat =
+            WorkerLocation { node: node.clone(), host: host.clone(), ..WorkerLocation::default() };
         let tasks = Tasks::new(programs, seat, folder.scratch(), Values::Folder(folder.blobs()));
         let launch = folder.submission.as_ref().map(|it| it.launch.clone()).unwrap_or_default();
         tasks.prepare(
             job,
             launch,
-            Origin { manager: None, storage: files::as_bytes(storage) },
+            JobOrigin { manager: None, storage: files::as_bytes(storage) },
             None,
         );
         let mut queue = Queue::default();
         queue.node_arrived(
-            Arrival { name: node.clone(), host, traits, ..Arrival::default() },
+            NodeArrival { name: node.clone(), host, properties: traits, ..NodeArrival::default() },
             now(),
         );
         let (recorder, cancelled) = (Recorder::open(folder).await?, BTreeMap::new());
@@ -99,15 +100,15 @@ impl Runner {
     /// If a check is due, looks for stalled tasks and answers any request for findings. Returns
     /// whether it was due.
     pub fn examine(&mut self) -> bool {
-        if self.examined.elapsed() < stall::LOOK_EVERY {
+        if self.examined.elapsed() < stall::CHECK_INTERVAL {
             return false;
-        } else if !self.queue.suspects(now()).is_empty() {
+        } else if !self.queue.nodes_to_inspect(now()).is_empty() {
             process_monitor::survey()
                 .iter()
-                .for_each(|it| _ = self.queue.examined(&self.node, it, now()));
+                .for_each(|it| _ = self.queue.check_for_stall(&self.node, it, now()));
         }
         if self.recorder.is_asked_for_findings() {
-            self.recorder.tell_findings(vec![process_monitor::findings(self.node.clone())]);
+            self.recorder.write_findings(vec![process_monitor::findings(self.node.clone())]);
         }
         self.examined = Instant::now();
         true
@@ -144,10 +145,10 @@ impl Runner {
             // If the task has been deleted, its cancellation is on the way.
             if let Ok(task) = self.folder().task(attempt.task) {
                 let (options, work) = (task.options.clone(), task.work.clone().unwrap_or_default());
-                let company = self.queue.company(self.job);
-                let company =
-                    company.map(|all| Company::of_job(attempt.task, &all, |_| Default::default()));
-                self.tasks.start(Start { attempt, worker, options, work, company });
+                let company = self.queue.spmd_tasks(self.job);
+                let company = company
+                    .map(|all| SpmdGroup::of_job(attempt.task, &all, |_| Default::default()));
+                self.tasks.start(StartAttempt { attempt, worker, options, work, group: company });
             }
         }
         Ok(last)

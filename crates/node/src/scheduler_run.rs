@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use parhive_core::Result;
-use parhive_core::model::{Traits, Verdict};
-use parhive_store::folder::{Closing, Event, JobFolder, Layout, LogWriter};
+use parhive_core::model::{NodeProperties, Verdict};
+use parhive_store::folder::{Event, JobFolder, LogWriter, RunEnd, RunLayout};
 use parhive_store::now;
 
 use crate::process_monitor::status_socket;
@@ -16,7 +16,7 @@ use crate::tasks::Report;
 
 struct Share {
     runner: Runner,
-    layout: Layout,
+    layout: RunLayout,
     /// The next part that may be free; `None` once this run will get no more.
     next_part: Option<u32>,
 }
@@ -26,19 +26,19 @@ pub async fn run_share(
     (storage, folder): (&Path, JobFolder),
     run: u32,
     programs: Programs,
-    (node, traits): (String, Traits),
+    (node, traits): (String, NodeProperties),
 ) -> Result<()> {
-    let layout = folder.dispatch().map(|it| it.layout).unwrap_or_default();
+    let layout = folder.scheduler_submission().map(|it| it.layout).unwrap_or_default();
     let _status_socket =
         status_socket::open(format!("job {} in an allocation", folder.progress.id));
     let names = (1..=layout.workers).map(|k| format!("{node}-{}", (run - 1) * layout.workers + k));
     let workers = names.collect::<Vec<_>>().into();
     let mut runner = Runner::open(storage, folder, programs, node, traits).await?;
-    runner.queue.set_roster(&runner.node, workers);
+    runner.queue.set_availability(&runner.node, workers);
     let mut share =
         Share { runner, layout, next_part: Some(if layout.is_packed { 1 } else { run }) };
     let ended = share.run().await;
-    share.runner.finish(ended.map(|()| Event::Closed(Closing::default()))).await
+    share.runner.finish(ended.map(|()| Event::Closed(RunEnd::default()))).await
 }
 
 impl Share {

@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
 
-use parhive_protocol::fork_server::{Ended, Fork, FromTemplate, FromTemplateEnvelope};
+use parhive_protocol::fork_server::{ChildExited, Fork, FromForkServer, FromForkServerEnvelope};
 use parhive_sys::children::{adopt_orphans, end_children_except, kill_group};
 use parhive_sys::signal::{self, Signal};
 use parhive_transport::{Payload, is_hang_up};
@@ -30,7 +30,7 @@ pub struct Programs {
 pub struct Child {
     pub id: u32,
     /// Closes with no value if the fork server dies first.
-    ended: tokio::sync::watch::Receiver<Option<Ended>>,
+    ended: tokio::sync::watch::Receiver<Option<ChildExited>>,
 }
 
 impl Child {
@@ -38,7 +38,7 @@ impl Child {
         self.ended.borrow().is_some() || self.ended.has_changed().is_err()
     }
 
-    pub async fn ended(&self) -> Ended {
+    pub async fn ended(&self) -> ChildExited {
         let mut receiver = self.ended.clone();
         let reported = receiver.wait_for(Option::is_some).await.ok().and_then(|ended| *ended);
         reported.unwrap_or_else(died_with_fork_server)
@@ -53,8 +53,8 @@ impl Child {
     }
 }
 
-fn died_with_fork_server() -> Ended {
-    Ended { status: Signal::Kill.number(), ..Ended::default() }
+fn died_with_fork_server() -> ChildExited {
+    ChildExited { status: Signal::Kill.number(), ..ChildExited::default() }
 }
 
 impl Drop for Child {
@@ -158,17 +158,17 @@ async fn serve(
                 ready?.clear_ready();
                 server.output.lines()?;
             }
-            packet = receive::<FromTemplateEnvelope>(&mut server.link, &link) => {
+            packet = receive::<FromForkServerEnvelope>(&mut server.link, &link) => {
                 let gone = || io::Error::other("the process that starts workers has ended");
                 match packet?.ok_or_else(gone)?.message.body {
-                    Some(FromTemplate::Forked(ready)) => {
+                    Some(FromForkServer::Forked(ready)) => {
                         server.has_forked = true;
                         let (end, ended) = tokio::sync::watch::channel(None);
                         living.insert(ready.worker, end);
                         let child = Child { id: ready.worker, ended };
                         unanswered.pop_front().map(|answer| answer.send(Ok(child)));
                     }
-                    Some(FromTemplate::Ended(it)) => _ = living.remove(&it.worker).map(|end| end.send(Some(it))),
+                    Some(FromForkServer::Ended(it)) => _ = living.remove(&it.worker).map(|end| end.send(Some(it))),
                     None => {}
                 }
             }

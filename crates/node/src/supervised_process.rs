@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::model::Seat;
+use parhive_core::model::WorkerLocation;
 use parhive_protocol::fork_server::Fork;
 use parhive_transport::claims::Claims;
 use tokio::time::timeout;
@@ -23,7 +23,7 @@ use crate::spawner::{Child, Spawner};
 
 pub struct ProcessSpec {
     pub fork: Fork,
-    pub seat: Seat,
+    pub seat: WorkerLocation,
     /// In bytes; 0 for no limit.
     pub memory: u64,
     /// `None` for a command.

@@ -21,9 +21,9 @@ use attempt::AttemptResult;
 pub use job::Job;
 use octave::OctaveWorker;
 use parhive_core::Result;
-use parhive_core::model::{Attempt, JobId, Launch, Outcome, Seat, WorkKind};
-use parhive_protocol::membership::Start;
-use parhive_protocol::worker::Origin;
+use parhive_core::model::{Attempt, JobId, Launch, Outcome, WorkKind, WorkerLocation};
+use parhive_protocol::membership::StartAttempt;
+use parhive_protocol::worker::JobOrigin;
 pub use reports::{Report, Reports};
 use resources::Resources;
 use tokio::task::{JoinHandle, spawn_local};
@@ -48,7 +48,12 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    pub fn new(programs: Programs, seat: Seat, scratch: PathBuf, values: Values) -> Rc<Self> {
+    pub fn new(
+        programs: Programs,
+        seat: WorkerLocation,
+        scratch: PathBuf,
+        values: Values,
+    ) -> Rc<Self> {
         let [octave, commands] = Spawner::pair(programs);
         let (reports, (jobs, running, idle)) = (Rc::<Reports>::default(), Default::default());
         let resources =
@@ -61,7 +66,13 @@ impl Tasks {
         OctaveWorker::check_startup(&self.resources.octave).await
     }
 
-    pub fn prepare(&self, id: JobId, launch: Launch, origin: Origin, world: Option<Rc<MpiWorld>>) {
+    pub fn prepare(
+        &self,
+        id: JobId,
+        launch: Launch,
+        origin: JobOrigin,
+        world: Option<Rc<MpiWorld>>,
+    ) {
         self.jobs.borrow_mut().entry(id).or_insert_with(|| Job::new(id, launch, origin, world));
     }
 
@@ -69,7 +80,7 @@ impl Tasks {
         self.jobs.borrow().get(&id).cloned()
     }
 
-    pub fn start(self: &Rc<Self>, start: Start) {
+    pub fn start(self: &Rc<Self>, start: StartAttempt) {
         let (attempt, worker) = (start.attempt, start.worker.clone());
         let Some(job) = self.job(attempt.job) else {
             return self.reports.ended(Outcome::returned(attempt), None);
@@ -82,8 +93,14 @@ impl Tasks {
             match outcome {
                 Ok(AttemptResult { result, error, process }) => {
                     let microseconds = began.elapsed().as_micros() as u64;
-                    let outcome =
-                        Outcome { attempt, result, error, process, microseconds, verdict: 0 };
+                    let outcome = Outcome {
+                        attempt,
+                        result,
+                        error,
+                        process_id: process,
+                        microseconds,
+                        verdict: 0,
+                    };
                     tasks.reports.ended(outcome, worker);
                 }
                 Err(lost) => tasks.reports.ended(Outcome::lost(attempt, lost.message), None),
@@ -93,7 +110,7 @@ impl Tasks {
         replaced.inspect(|old| old.future.abort());
     }
 
-    async fn run(self: &Rc<Self>, job: &Rc<Job>, start: &Start) -> Result<AttemptResult> {
+    async fn run(self: &Rc<Self>, job: &Rc<Job>, start: &StartAttempt) -> Result<AttemptResult> {
         let kept = self.idle.borrow_mut().remove(&start.worker);
         let kept = kept.and_then(|worker| worker.keep_for(job));
         match start.work.kind() {

@@ -2,14 +2,14 @@
 
 use parhive_config::{machine, site};
 use parhive_core::{ErrorId, Result};
-use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::role::is_worker;
 use parhive_interp::value::{Value, choose, wrong_arguments};
 use parhive_pool::future::Future;
-use parhive_pool::queue::Queue;
+use parhive_pool::queue::DataQueue;
 use parhive_pool::toolbox_answers;
 use parhive_protocol::cluster::Request;
-use parhive_report::doctor::Report;
+use parhive_report::doctor::DoctorReport;
 
 use crate::clusters::{any_cluster, find_resource, profiles, scheduler};
 use crate::common::handle::Handle;
@@ -50,7 +50,9 @@ pub fn call(function: &str, mut arguments: Vec<Value>, outputs: usize) -> Result
             .text()
             .is_some_and(|name| choose(ErrorId::UnknownOption, &name, &ANY_VALUE_OPTIONS).is_ok())
         {
-            let encoded = octave()?.host.encode(Source::Value(Pick { argument, item: None }))?;
+            let encoded = octave()?
+                .host
+                .encode(ValueSource::Argument(ArgumentRef { argument, item: None }))?;
             arguments[argument] = Value::Encoded(encoded.into());
         }
     }
@@ -82,7 +84,7 @@ fn call_pool_function(
         ("afterEach" | "afterAll", _) => continuation::after(function, arguments),
         ("poll", [queue] | [queue, _]) => data_queue::poll(queue, arguments.get(1)),
         ("DataQueue" | "PollableDataQueue", []) => {
-            Queue::new(function != "DataQueue").map(Handle::value)
+            DataQueue::new(function != "DataQueue").map(Handle::value)
         }
         ("Constant", _) => constant::constant(arguments),
         ("settle", [constant, _]) => constant::set_worker_value(constant),
@@ -167,7 +169,7 @@ fn call_without_output(function: &str, arguments: &[Value]) -> Option<Result<()>
         ("submit", [jobs]) => submit::submit_all(jobs),
         ("cancel", [futures]) if are_futures(futures) => future::cancel(futures),
         ("validate", [cluster, rest @ ..]) => {
-            validate::validate(cluster, rest, true).and_then(Report::conclude)
+            validate::validate(cluster, rest, true).and_then(DoctorReport::conclude)
         }
         ("cancelAll", [queue]) => future::cancel_all(queue),
         ("send", [queue, _]) => data_queue::send(queue),
@@ -178,19 +180,19 @@ fn call_without_output(function: &str, arguments: &[Value]) -> Option<Result<()>
             pool::require_open_pool(pool).and_then(|pool| pool.send_attached_files(true))
         }
         ("loaded", []) => Session::with(|session| {
-            toolbox_answers::turn(!is_worker() && session.answers_as_toolbox())
+            toolbox_answers::set_enabled(!is_worker() && session.answers_as_toolbox())
         }),
-        ("unloaded", []) => toolbox_answers::turn(false),
+        ("unloaded", []) => toolbox_answers::set_enabled(false),
         ("cancel", _) => control::cancel(arguments),
         ("pause", [cluster]) => control::send_request(function, cluster, Request::Pause(true)),
         ("resume", [cluster]) => control::send_request(function, cluster, Request::Pause(false)),
         ("promote", _) => control::move_in_queue(function, arguments, Request::Promote),
         ("demote", _) => control::move_in_queue(function, arguments, Request::Demote),
         ("settings", _) => Session::with(|session| {
-            parhive_interp::value::pairs(arguments)?
+            parhive_interp::value::option_pairs(arguments)?
                 .iter()
                 .try_for_each(|(name, value)| session.settings()?.set(name, value))?;
-            toolbox_answers::turn(session.settings()?.answers_as_toolbox)
+            toolbox_answers::set_enabled(session.settings()?.answers_as_toolbox)
         }),
         _ => return None,
     })

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use parhive_core::{ErrorId, Result};
-use parhive_interp::object::{Class, Object, list_properties, named};
-use parhive_interp::value::{Value, pairs, wrong_arguments};
+use parhive_interp::object::{Class, Object, list_properties, property_values};
+use parhive_interp::value::{Value, option_pairs, wrong_arguments};
 
 fn get(object: &dyn Object, name: &Value) -> Result<Value> {
     match name {
@@ -21,7 +21,9 @@ fn describe(class: &Class, objects: &[Arc<dyn Object>]) -> Result<String> {
         ([_, ..], Some(describe)) => {
             Ok(describe(objects).unwrap_or_else(|error| format!("  {}: {error}\n", class.name)))
         }
-        ([object], None) => Ok(list_properties(class, named(&**object, class.properties)?)),
+        ([object], None) => {
+            Ok(list_properties(class, property_values(&**object, class.properties)?))
+        }
         _ => Ok(format!("  array of {} {} objects\n", objects.len(), class.name)),
     }
 }
@@ -46,7 +48,7 @@ pub fn call_method(
         ("get", [name]) => {
             Some(Value::Column(Value::Cell(each(&|object| get(object, name))?).into()))
         }
-        ("item", [name, index]) => match (objects, index.as_whole("", 1, i32::MAX)) {
+        ("item", [name, index]) => match (objects, index.as_integer("", 1, i32::MAX)) {
             ([object], Ok(index)) => {
                 object.item(class.property(&name.as_text("A property's name")?)?, index as u32)?
             }
@@ -56,7 +58,7 @@ pub fn call_method(
             Some(Value::Cell(each(&|object| object.snapshot().map(Value::Struct))?))
         }
         ("set", [_, ..]) => {
-            for (name, value) in pairs(arguments)? {
+            for (name, value) in option_pairs(arguments)? {
                 objects.iter().try_for_each(|it| set_or_confirm(&**it, &name, value))?;
             }
             None

@@ -3,16 +3,16 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use parhive_core::{ErrorId, Result, fail, lock};
-use parhive_interp::interpreter::{Pick, Source, octave};
-use parhive_interp::object::{Class, Object, Record, named, random_identity};
-use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
+use parhive_interp::object::{Class, Object, Record, property_values, random_identity};
+use parhive_interp::value::{Value, choose, option_pairs, wrong_arguments};
 
 pub const RAND_STREAM: Class = Class {
     name: "RandStream",
     properties: &["Type", "Seed", "NumStreams", "StreamIndex", "Substream", "NormalTransform"],
     aliases: &[("State", "State")],
     revive: Some(revive),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 
 /// Octave keeps a separate state for each of these.
@@ -59,7 +59,7 @@ fn read_state(generator: usize) -> Result<Vec<f64>> {
         &host.invoke_builtin(&GENERATORS[generator].into(), &["state".into()], 1)?.item(0),
     )? {
         Value::Numbers(state) => Ok(state),
-        other => other.wrong("Octave's random state", "numbers"),
+        other => other.invalid("Octave's random state", "numbers"),
     }
 }
 
@@ -76,7 +76,7 @@ pub fn seed(value: &Value) -> Result<u32> {
         None if value.text().is_some_and(|it| it.eq_ignore_ascii_case("shuffle")) => {
             Ok(random_identity() as u32)
         }
-        _ => value.wrong("Seed", "a whole number from 0 to 2^32 - 1, or 'shuffle'"),
+        _ => value.invalid("Seed", "a whole number from 0 to 2^32 - 1, or 'shuffle'"),
     }
 }
 
@@ -113,9 +113,9 @@ impl Stream {
             }
             "Substream" => {
                 (self.substream, self.states) =
-                    (value.as_whole(property, 1, i32::MAX)? as u32, Default::default());
+                    (value.as_integer(property, 1, i32::MAX)? as u32, Default::default());
             }
-            "NumStreams" => self.count = value.as_whole(property, 1, i32::MAX)? as u32,
+            "NumStreams" => self.count = value.as_integer(property, 1, i32::MAX)? as u32,
             "NormalTransform" => {
                 self.transform = choose(
                     ErrorId::UnknownTransform,
@@ -132,7 +132,7 @@ impl Stream {
                     .zip(all.chunks(STATE_WORDS))
                     .for_each(|(state, words)| *state = words.into());
             }
-            "State" => return value.wrong(property, "the State of another RandStream"),
+            "State" => return value.invalid(property, "the State of another RandStream"),
             _ => return RAND_STREAM.read_only(property),
         }
         Ok(())
@@ -189,7 +189,7 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
     for property in ["Seed", "NumStreams", "Substream", "NormalTransform"] {
         stream.set(property, &record.get(property)?)?;
     }
-    stream.index = record.get("StreamIndex")?.as_whole("StreamIndex", 1, i32::MAX)? as u32;
+    stream.index = record.get("StreamIndex")?.as_integer("StreamIndex", 1, i32::MAX)? as u32;
     for (generator, state) in GENERATORS.iter().zip(&mut stream.states) {
         let words = record.get(generator)?.text().unwrap_or_default();
         *state = words
@@ -233,7 +233,8 @@ impl Object for RandStream {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        let (mut values, stream) = (named(self, RAND_STREAM.properties)?, self.current()?);
+        let (mut values, stream) =
+            (property_values(self, RAND_STREAM.properties)?, self.current()?);
         values.extend(
             GENERATORS
                 .iter()
@@ -255,20 +256,20 @@ pub fn create(arguments: &[Value], is_create: bool) -> Result<Value> {
     let mut defaults =
         Stream::new(choose(ErrorId::UnknownType, &kind.as_text("The type")?, &TYPES)?);
     let (mut indices, mut is_cell) = (None, false);
-    for (name, value) in pairs(options)? {
+    for (name, value) in option_pairs(options)? {
         match (
             choose(ErrorId::UnknownOption, &name, &OPTIONS[..if is_create { 5 } else { 2 }])?,
             value,
         ) {
             ("StreamIndices", Value::Numbers(all)) => indices = Some(all.clone()),
-            (name @ "StreamIndices", _) => return value.wrong(name, "numbers"),
+            (name @ "StreamIndices", _) => return value.invalid(name, "numbers"),
             (name @ "CellOutput", _) => is_cell = value.as_flag(name)?,
             (name, _) => defaults.set(name, value)?,
         }
     }
     let stream = |index: f64| {
         let index =
-            Value::from(index).as_whole("A stream's index", 1, defaults.count as i32)? as u32;
+            Value::from(index).as_integer("A stream's index", 1, defaults.count as i32)? as u32;
         Ok(RandStream::of(Stream { index, ..defaults.clone() }).into())
     };
     const MAX_STREAMS_AT_ONCE: u32 = 1_000_000;
@@ -284,7 +285,7 @@ pub fn create(arguments: &[Value], is_create: bool) -> Result<Value> {
 }
 
 fn stream(value: &Value) -> Result<Arc<RandStream>> {
-    value.object().map_or_else(|| value.wrong("The stream", "one RandStream"), Ok)
+    value.object().map_or_else(|| value.invalid("The stream", "one RandStream"), Ok)
 }
 
 pub fn global_stream() -> Arc<RandStream> {
@@ -310,8 +311,9 @@ pub fn draw(arguments: &[Value]) -> Result<Value> {
     // randi and randperm use the state of rand.
     let generator =
         GENERATORS.iter().position(|it| name.text().as_deref() == Some(it)).unwrap_or(0);
-    let (host, picks) = (octave()?.host, (2..2 + rest.len()).map(Pick::whole).collect::<Vec<_>>());
-    let sizes = [host.keep(Source::Cell(&picks))?.spread()];
+    let (host, picks) =
+        (octave()?.host, (2..2 + rest.len()).map(ArgumentRef::whole).collect::<Vec<_>>());
+    let sizes = [host.keep(ValueSource::Cell(&picks))?.spread()];
     let drawn = stream(from)?.with_state(generator, || host.invoke(name, &sizes, 1))??;
     Ok(drawn.map_err(|failure| failure.error)?.item(0))
 }

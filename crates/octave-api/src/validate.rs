@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parhive_config::machine;
-use parhive_core::model::{JobSpec, Needs, SchedulerKind, State, TaskOptions};
+use parhive_core::model::{JobRequirements, JobSpec, SchedulerKind, State, TaskOptions};
 use parhive_core::{ErrorId, Result, units};
-use parhive_interp::interpreter::{Source, octave};
+use parhive_interp::interpreter::{ValueSource, octave};
 use parhive_interp::object::Object;
-use parhive_interp::value::{MAX_WORKERS, Value, choose, pairs};
-use parhive_jobs::With;
+use parhive_interp::value::{MAX_WORKERS, Value, choose, option_pairs};
+use parhive_jobs::TaskParts;
 use parhive_pool::{Pool, PoolOptions, callbacks};
-use parhive_report::doctor::{FIRST_STATUS, Report, Stage, WORKING_STAGES, sizing};
+use parhive_report::doctor::{DoctorReport, FIRST_STATUS, OCTAVE_STAGES, Stage, sizing_notes};
 
 use crate::clusters::any_cluster::AnyCluster;
 use crate::clusters::job_cluster::JobCluster;
@@ -120,19 +120,20 @@ impl TestJob {
     /// choose.
     fn new(cluster: &JobCluster, node: &str, workers: usize) -> Result<Self> {
         let nodes = [node.into()].into_iter().filter(|_| !node.is_empty()).collect();
-        let needs = Needs { least_workers: workers as u32, nodes, ..Needs::default() };
+        let needs =
+            JobRequirements { min_workers: workers as u32, nodes, ..JobRequirements::default() };
         let test_job = Self(new_job(
             cluster,
-            JobSpec { name: "validate".into(), needs, ..JobSpec::default() },
+            JobSpec { name: "validate".into(), requirements: needs, ..JobSpec::default() },
             Vec::new(),
         )?);
         let task_function = TaskFunction::store(
             &test_job.0,
             &TEST_FUNCTION.into(),
-            Source::Text(TEST_FUNCTION.as_bytes()),
+            ValueSource::Text(TEST_FUNCTION.as_bytes()),
         )?;
         let defaults = TaskOptions { outputs: 1, max_retries: 0, ..TaskOptions::labelled("") };
-        let task = task_function.task(&test_job.0, Source::Cell(&[]), &defaults)?;
+        let task = task_function.task(&test_job.0, ValueSource::Cell(&[]), &defaults)?;
         cluster.backend.add_tasks(test_job.0.id, std::iter::repeat_n(Ok(task), workers))?;
         Ok(test_job)
     }
@@ -147,13 +148,13 @@ impl TestJob {
             Duration::from_secs(1),
             |_| Ok(()),
         )?;
-        for task in cluster.backend.tasks(*id, With::Results) {
+        for task in cluster.backend.tasks(*id, TaskParts::Results) {
             let task = task?;
             let result =
                 task.result.map(|it| Value::encoded(cluster.backend.load(*id, it)?)).transpose()?;
             match (task.progress.error, result) {
                 (Some(failure), _) => problems.insert(failure.error.message),
-                (None, Some(outputs)) if is_right(&outputs)? => answered.insert(task.progress.seat.map(|it| it.worker)),
+                (None, Some(outputs)) if is_right(&outputs)? => answered.insert(task.progress.location.map(|it| it.worker)),
                 (None, Some(_)) => problems.insert("a worker has given a wrong answer. Reinstall its Octave.".into()),
                 (None, None) => problems.insert(self.0.status()?.reason().unwrap_or_else(|| {
                     "a task has not ended in time. Look at it with 'parhive top', or allow a longer Timeout.".into()
@@ -214,7 +215,7 @@ fn spmd_stage(pool: &Arc<Pool>, expected_workers: &ExpectedWorkers) -> Result<St
 }
 
 fn pool_stages(
-    report: &mut Report,
+    report: &mut DoctorReport,
     cluster: &AnyCluster,
     expected_workers: &ExpectedWorkers,
     timeout: Duration,
@@ -229,7 +230,7 @@ fn pool_stages(
         return report.add("Pool", Ok(expected_workers.stage(0, Vec::new())));
     }
     let options = PoolOptions {
-        patience: Some(timeout),
+        start_timeout: Some(timeout),
         follows_profile: false,
         follows_client_path: false,
         ..PoolOptions::new(f64::INFINITY)
@@ -266,28 +267,28 @@ fn pool_stages(
 
 /// `validate(cluster, options...)`. `checks_network` is false for `parhive doctor`, which has
 /// checked the network itself.
-pub fn validate(argument: &Value, options: &[Value], checks_network: bool) -> Result<Report> {
+pub fn validate(argument: &Value, options: &[Value], checks_network: bool) -> Result<DoctorReport> {
     let Some(cluster) = AnyCluster::of(argument) else {
-        return argument.wrong("The cluster", "one cluster, as from parcluster");
+        return argument.invalid("The cluster", "one cluster, as from parcluster");
     };
     let site = argument.object::<Scheduler>().map(|it| it.site());
     let is_allocation = site.as_ref().is_some_and(|it| it.kind() == SchedulerKind::Allocation);
     // Jobs may wait in a scheduler's queue.
     let timeout = Duration::from_secs(if site.is_some() && !is_allocation { 300 } else { 30 });
     let (mut settings, mut report) =
-        (ValidateOptions { workers: None, timeout }, Report::new(octave()?.host));
-    for (name, value) in pairs(options)? {
+        (ValidateOptions { workers: None, timeout }, DoctorReport::new(octave()?.host));
+    for (name, value) in option_pairs(options)? {
         match choose(
             ErrorId::UnknownOption,
             &name,
             &["NumWorkers", "Timeout", "Json"][..if checks_network { 2 } else { 3 }],
         )? {
-            "Json" => report.is_for_programs = true,
+            "Json" => report.prints_json = true,
             name @ "NumWorkers" => {
-                settings.workers = Some(value.as_whole(name, 1, i32::MAX)? as usize)
+                settings.workers = Some(value.as_integer(name, 1, i32::MAX)? as usize)
             }
             name => {
-                settings.timeout = Duration::from_secs(value.as_whole(name, 1, i32::MAX)? as u64)
+                settings.timeout = Duration::from_secs(value.as_integer(name, 1, i32::MAX)? as u64)
             }
         }
     }
@@ -310,11 +311,11 @@ pub fn validate(argument: &Value, options: &[Value], checks_network: bool) -> Re
                 machine::cores(),
                 machine::memory(),
             );
-            let flags = sizing("This machine", workers, cores, memory, |count| {
+            let flags = sizing_notes("This machine", workers, cores, memory, |count| {
                 format!("Set NumWorkers to {count}.")
             });
             let summary = format!("{} and {}", units::count(cores, "core"), units::size(memory));
-            report.add("Machine", Ok(Stage { flags, ..Stage::of(summary) }))?;
+            report.add("Machine", Ok(Stage { notes: flags, ..Stage::of(summary) }))?;
         }
     }
     let expected_workers = || expected_workers(&cluster, &settings);
@@ -339,7 +340,7 @@ pub fn validate(argument: &Value, options: &[Value], checks_network: bool) -> Re
 }
 
 /// Octave's exit status for `parhive doctor`: `FIRST_STATUS` plus a bit for each failed stage.
-pub fn exit_status(report: Report) -> Value {
-    let failed = WORKING_STAGES.iter().enumerate().filter(|(_, it)| report.failed.contains(it));
+pub fn exit_status(report: DoctorReport) -> Value {
+    let failed = OCTAVE_STAGES.iter().enumerate().filter(|(_, it)| report.failed.contains(it));
     (FIRST_STATUS as usize + failed.map(|(bit, _)| 1 << bit).sum::<usize>()).into()
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use parhive_core::{Error, Result};
-use parhive_interp::host::POLL_STEP;
+use parhive_interp::host::INTERRUPT_POLL_INTERVAL;
 use parhive_interp::interpreter::octave;
 use parhive_interp::role::is_pool_worker;
 use parhive_transport::Payload;
@@ -14,7 +14,7 @@ use crate::{deferred, queue, state_requests};
 /// Does all the work that waits for Octave's thread. The caller must hold no lock.
 pub fn run() -> Result<()> {
     state_requests::answer()?;
-    queue::take_mail();
+    queue::deliver_incoming();
     deferred::run_due()
 }
 
@@ -32,14 +32,16 @@ pub fn wait_until(
         } else if host.interrupted() {
             return Err(Error::interrupted());
         }
-        let left = deadline.map_or(POLL_STEP, |end| end.saturating_duration_since(Instant::now()));
+        let left = deadline
+            .map_or(INTERRUPT_POLL_INTERVAL, |end| end.saturating_duration_since(Instant::now()));
         if std::mem::replace(&mut has_listened, true) && left.is_zero() {
             return Ok(false);
         } else if is_pool_worker() {
-            client_link::listen(left.min(POLL_STEP)).map_err(Payload::no_room)?;
+            client_link::receive_within(left.min(INTERRUPT_POLL_INTERVAL))
+                .map_err(Payload::transfer_error)?;
         } else {
             // A failure shows at the top of the loop.
-            crate::reactor::listen(left.min(POLL_STEP), || {
+            crate::reactor::listen(left.min(INTERRUPT_POLL_INTERVAL), || {
                 deferred::are_due() || is_done().unwrap_or(true)
             });
         }

@@ -7,72 +7,71 @@ use std::sync::Arc;
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::object::random_identity;
 use parhive_interp::value::Value;
-use parhive_protocol::worker::{Binding, ToWorker};
+use parhive_protocol::worker::{CompositeBinding, ToWorker};
 use parhive_transport::Payload;
 
 use crate::worker_process::WorkerProcess;
-use crate::{Lease, Pool, Wanted, callbacks};
+use crate::{Pool, Wanted, WorkerReservation, callbacks};
 
 /// The workers of a block.
 #[derive(Clone)]
-// RENAME: BlockWorkers
-pub struct Crew {
+pub struct BlockWorkers {
     pub pool: Arc<Pool>,
     /// By rank, in rising order.
     pub slots: Vec<usize>,
 }
 
-impl PartialEq for Crew {
+impl PartialEq for BlockWorkers {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.pool, &other.pool) && self.slots == other.slots
     }
 }
 
-// RENAME: RemoteValue
-pub struct Remote {
+pub struct RemoteValue {
     process: Arc<WorkerProcess>,
     key: u64,
 }
 
-impl Remote {
+impl RemoteValue {
     pub(crate) fn new(process: Arc<WorkerProcess>, key: u64) -> Self {
         Self { process, key }
     }
 }
 
-impl Drop for Remote {
+impl Drop for RemoteValue {
     fn drop(&mut self) {
         self.process.release(self.key);
     }
 }
 
 enum Content {
-    Remote(Remote),
+    Remote(RemoteValue),
     /// The value of a block that ran in this process.
     Own(Value),
 }
 
-// RENAME: CompositeEntry
-pub struct Entry {
+pub struct CompositeEntry {
     pub rank: usize,
     /// `None` for a block that runs in this process.
-    // RENAME: workers
-    pub crew: Option<Arc<Crew>>,
+    pub workers: Option<Arc<BlockWorkers>>,
     /// With its size and class.
     content: Option<(Content, String)>,
 }
 
-impl Entry {
-    pub fn on_worker(crew: &Arc<Crew>, rank: usize, content: Option<(Remote, String)>) -> Self {
+impl CompositeEntry {
+    pub fn on_worker(
+        crew: &Arc<BlockWorkers>,
+        rank: usize,
+        content: Option<(RemoteValue, String)>,
+    ) -> Self {
         let content = content.map(|(remote, outline)| (Content::Remote(remote), outline));
-        Self { rank, crew: Some(crew.clone()), content }
+        Self { rank, workers: Some(crew.clone()), content }
     }
 
-    // RENAME: on_client
-    pub fn here(content: Option<(Value, String)>) -> Self {
+    pub fn on_client(content: Option<(Value, String)>) -> Self {
         Self {
             rank: 0,
-            crew: None,
+            workers: None,
             content: content.map(|(it, outline)| (Content::Own(it), outline)),
         }
     }
@@ -81,7 +80,7 @@ impl Entry {
         self.content.as_ref().map(|it| it.1.as_str())
     }
 
-    fn remote(&self) -> Option<&Remote> {
+    fn remote(&self) -> Option<&RemoteValue> {
         if let Some((Content::Remote(remote), _)) = &self.content { Some(remote) } else { None }
     }
 
@@ -90,7 +89,7 @@ impl Entry {
         self.remote()?
             .process
             .ending()
-            .map(|(time, how)| format!("At {}, {how}", parhive_interp::dates::time(*time)))
+            .map(|(time, how)| format!("At {}, {how}", parhive_interp::dates::local_time(*time)))
     }
 
     /// `which` is such as "the Composite 'x'".
@@ -106,21 +105,20 @@ impl Entry {
     }
 
     fn slot(&self) -> usize {
-        self.crew.as_ref().map_or(0, |crew| crew.slots[self.rank])
+        self.workers.as_ref().map_or(0, |crew| crew.slots[self.rank])
     }
 }
 
 /// A Composite that a block may read, or the one behind a distributed array.
-// RENAME: CompositeInput
-pub struct Input {
+pub struct CompositeInput {
     /// Its variable's name. One that only another value refers to has `#` and a number.
     pub name: String,
-    pub entries: Vec<Arc<Entry>>,
+    pub entries: Vec<Arc<CompositeEntry>>,
     /// If false, the block may set it before reading it, so a lost entry is no error.
     pub is_needed: bool,
 }
 
-impl Input {
+impl CompositeInput {
     pub fn check(&self) -> Result<()> {
         let mut entries = self.entries.iter().filter(|it| self.is_needed && it.loss().is_some());
         entries.try_for_each(|entry| entry.check(&self.title()))
@@ -139,14 +137,18 @@ impl Input {
         }
     }
 
-    pub(crate) fn binding(&self, rank: usize, process: &Arc<WorkerProcess>) -> Option<Binding> {
+    pub(crate) fn binding(
+        &self,
+        rank: usize,
+        process: &Arc<WorkerProcess>,
+    ) -> Option<CompositeBinding> {
         let remote =
             self.entries.get(rank)?.remote().filter(|it| Arc::ptr_eq(&it.process, process))?;
-        Some(Binding { name: self.name.clone(), key: remote.key })
+        Some(CompositeBinding { name: self.name.clone(), key: remote.key })
     }
 }
 
-pub fn fetch(entries: &[Arc<Entry>]) -> Result<Vec<Value>> {
+pub fn fetch(entries: &[Arc<CompositeEntry>]) -> Result<Vec<Value>> {
     let check = || entries.iter().try_for_each(|entry| entry.check("this Composite"));
     if let Some(empty) = entries.iter().find(|it| it.content.is_none()) {
         fail!(
@@ -158,12 +160,12 @@ pub fn fetch(entries: &[Arc<Entry>]) -> Result<Vec<Value>> {
     check()?;
     let (mut fetched, remote) =
         (BTreeMap::new(), entries.iter().filter(|it| it.remote().is_some()).collect::<Vec<_>>());
-    if let Some(crew) = remote.first().and_then(|it| it.crew.as_ref()) {
+    if let Some(crew) = remote.first().and_then(|it| it.workers.as_ref()) {
         let keys: BTreeMap<_, _> =
             remote.iter().filter_map(|entry| Some((entry.slot(), entry.remote()?.key))).collect();
         let slots = Vec::from_iter(keys.keys().copied());
         let mut reservation =
-            Lease::new(crew.pool.clone(), Wanted::Slots(slots.clone()), Vec::new())?;
+            WorkerReservation::new(crew.pool.clone(), Wanted::Slots(slots.clone()), Vec::new())?;
         let (workers, nothing) = (reservation.gather(&slots)?, Payload::default());
         check()?;
         let orders = workers.iter().map(|(id, _)| (*id, ToWorker::Fetch(keys[&id.slot]), &nothing));
@@ -172,7 +174,7 @@ pub fn fetch(entries: &[Arc<Entry>]) -> Result<Vec<Value>> {
         }
         reservation.finish().and_then(|()| callbacks::run())?;
     }
-    let value = |entry: &Arc<Entry>| match &entry.content {
+    let value = |entry: &Arc<CompositeEntry>| match &entry.content {
         Some((Content::Own(value), _)) => value.clone(),
         _ => fetched.get(&entry.slot()).cloned().unwrap_or(Value::EMPTY),
     };
@@ -181,15 +183,16 @@ pub fn fetch(entries: &[Arc<Entry>]) -> Result<Vec<Value>> {
 
 /// The entry that takes the place of `old`, which is on a worker of this `crew`.
 pub fn store(
-    old: &Arc<Entry>,
-    crew: &Arc<Crew>,
+    old: &Arc<CompositeEntry>,
+    crew: &Arc<BlockWorkers>,
     (value, mentions): (Payload, Vec<Vec<u8>>),
     outline: String,
-) -> Result<Entry> {
-    let mut reservation = Lease::new(crew.pool.clone(), Wanted::Slots(vec![old.slot()]), mentions)?;
+) -> Result<CompositeEntry> {
+    let mut reservation =
+        WorkerReservation::new(crew.pool.clone(), Wanted::Slots(vec![old.slot()]), mentions)?;
     let (worker, process) = reservation.gather(&[old.slot()])?.remove(0);
-    let remote = Remote::new(process, random_identity());
+    let remote = RemoteValue::new(process, random_identity());
     reservation.ask([(worker, ToWorker::Store(remote.key), &value)].into_iter())?;
     reservation.finish().and_then(|()| callbacks::run())?;
-    Ok(Entry::on_worker(crew, old.rank, Some((remote, outline))))
+    Ok(CompositeEntry::on_worker(crew, old.rank, Some((remote, outline))))
 }

@@ -6,24 +6,24 @@ use std::io;
 use std::sync::{Arc, Mutex, Weak};
 
 use parhive_core::{Error, ErrorId, Result, fail, lock};
-use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::random_identity;
 use parhive_interp::role::is_pool_worker;
 use parhive_interp::value::Value;
 use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::word_size::IS_32_BIT;
-use parhive_transport::{Parked, Payload};
+use parhive_transport::{Payload, QueuedPayload};
 use parhive_worker::client_link;
 
 use crate::deferred;
-use crate::peer::Peer;
+use crate::peer::WorkerLink;
 
 /// What the process that made a constant holds for its workers.
 struct Offer {
     /// A cell array of the arguments that it was made with.
-    recipe: Parked,
+    recipe: QueuedPayload,
     mentions: Vec<Vec<u8>>,
-    holders: Vec<Weak<Peer>>,
+    holders: Vec<Weak<WorkerLink>>,
 }
 
 /// A constant's value in this process.
@@ -46,7 +46,7 @@ pub fn mentions() -> Vec<Vec<u8>> {
     lock(&OFFERS).values().flat_map(|offer| offer.mentions.clone()).collect()
 }
 
-pub fn supply(id: u64, worker: &Arc<Peer>) -> io::Result<()> {
+pub fn supply(id: u64, worker: &Arc<WorkerLink>) -> io::Result<()> {
     let mut offers = lock(&OFFERS);
     let Some(offer) = offers.get_mut(&id) else {
         return worker.send(ToWorker::Constant(()), &Payload::default());
@@ -59,7 +59,7 @@ pub fn supply(id: u64, worker: &Arc<Peer>) -> io::Result<()> {
 /// Its clean-up function runs with the next callbacks.
 pub fn release(id: u64) {
     let Some(Built { value, clean_up: Some(function) }) = lock(&BUILT).remove(&id) else { return };
-    deferred::soon(move || {
+    deferred::push(move || {
         let host = octave()?.host;
         if let Err(failure) = host.invoke(&function, &[value], 0)? {
             let message = format!("a constant's clean-up function failed: {}", failure.error);
@@ -78,9 +78,9 @@ pub fn release_all() {
 impl Constant {
     /// From the first `count` arguments of the current call. With none, it is for [`Self::settle`].
     pub fn new(count: usize) -> Result<Arc<Self>> {
-        let (host, picks) = (octave()?.host, Vec::from_iter((0..count).map(Pick::whole)));
-        let (payload, mentions) = host.pack(Source::Cell(&picks), true)?;
-        Self::offer(host.keep(Source::Cell(&picks))?, payload, mentions)
+        let (host, picks) = (octave()?.host, Vec::from_iter((0..count).map(ArgumentRef::whole)));
+        let (payload, mentions) = host.pack(ValueSource::Cell(&picks), true)?;
+        Self::offer(host.keep(ValueSource::Cell(&picks))?, payload, mentions)
     }
 
     /// A constant that only workers read.
@@ -90,7 +90,7 @@ impl Constant {
 
     fn offer(recipe: Value, payload: Payload, mentions: Vec<Vec<u8>>) -> Result<Arc<Self>> {
         let id = random_identity();
-        let offer = Offer { recipe: Parked::new(payload), mentions, holders: Vec::new() };
+        let offer = Offer { recipe: QueuedPayload::new(payload), mentions, holders: Vec::new() };
         let constant = Arc::new(Self { id, recipe: Some(recipe) });
         lock(&OFFERS).insert(id, offer);
         lock(&ORIGINALS).insert(id, Arc::downgrade(&constant));
@@ -113,7 +113,7 @@ impl Constant {
         };
         let fetched = match &self.recipe {
             Some(recipe) if self.exists() => return Ok(recipe.clone()),
-            None if is_pool_worker() => ask().map_err(Payload::no_room)?.1,
+            None if is_pool_worker() => ask().map_err(Payload::transfer_error)?.1,
             _ => Payload::default(),
         };
         if fetched.size() == 0 {
@@ -154,8 +154,7 @@ impl Constant {
     }
 
     /// Sets this process's own value, for a constant that is made from a Composite.
-    // RENAME: set_local_value
-    pub fn settle(&self, value: Value) -> Result<()> {
+    pub fn set_local_value(&self, value: Value) -> Result<()> {
         // The request makes the client record this worker as a holder, and release the value later.
         self.fetch_recipe()?;
         lock(&BUILT).insert(self.id, Built { value, clean_up: None });
@@ -163,8 +162,7 @@ impl Constant {
     }
 
     /// Deletes the constant on all workers. A copy cannot do this.
-    // RENAME: delete
-    pub fn withdraw(&self) {
+    pub fn revoke(&self) {
         let Some(offer) = self.recipe.as_ref().and_then(|_| lock(&OFFERS).remove(&self.id)) else {
             return;
         };
@@ -179,6 +177,6 @@ impl Constant {
 
 impl Drop for Constant {
     fn drop(&mut self) {
-        self.withdraw();
+        self.revoke();
     }
 }

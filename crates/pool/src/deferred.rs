@@ -19,29 +19,26 @@ static HAS_DROPPED: AtomicBool = AtomicBool::new(false);
 static IS_RUNNING: AtomicBool = AtomicBool::new(false);
 static ARE_EXPECTED: AtomicBool = AtomicBool::new(false);
 
-// RENAME: push
-pub fn soon(callback: impl FnOnce() -> Result<()> + Send + 'static) {
+pub fn push(callback: impl FnOnce() -> Result<()> + Send + 'static) {
     lock(&WAITING).push_back(Box::new(callback));
     expect();
 }
 
-// RENAME: warn
-pub fn warn_soon(warning: Error) {
-    soon(|| octave().map(|octave| octave.host.warn(warning)));
+pub fn warn(warning: Error) {
+    push(|| octave().map(|octave| octave.host.warn(warning)));
 }
 
-// RENAME: print
-pub fn print_soon(is_stderr: bool, text: PayloadView) {
+pub fn print(is_stderr: bool, text: PayloadView) {
     let waiting = lock(&WAITING).len();
     if waiting == 0 {
         HAS_DROPPED.store(false, Relaxed);
     }
     if waiting < MAX_PRINTS {
-        soon(move || octave().map(|octave| octave.host.print(is_stderr, &text)));
+        push(move || octave().map(|octave| octave.host.print(is_stderr, &text)));
     } else if !HAS_DROPPED.swap(true, Relaxed) {
         let message = "workers have printed faster than this Octave could show it, and some of \
                        that is dropped. Have them print less, or write to files.";
-        warn_soon(Error::new(ErrorId::PoolOutputDropped, message));
+        warn(Error::new(ErrorId::PoolOutputDropped, message));
     }
 }
 
@@ -55,13 +52,12 @@ pub fn are_expected() -> bool {
 }
 
 /// One callback never runs inside another, so that they keep their order.
-// RENAME: is_inside_callback
-pub fn is_inside_one() -> bool {
+pub fn is_inside_callback() -> bool {
     IS_RUNNING.load(Relaxed)
 }
 
 pub fn are_due() -> bool {
-    !is_inside_one() && !lock(&WAITING).is_empty()
+    !is_inside_callback() && !lock(&WAITING).is_empty()
 }
 
 pub(crate) fn run_due() -> Result<()> {

@@ -14,10 +14,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use calls::Call;
-pub use calls::Order;
+pub use calls::CallSpec;
 use parhive_core::{Error, Result, stall};
 use parhive_interp::host::Installation;
-use parhive_protocol::node::{Grant, Start};
+use parhive_protocol::node::{PoolGrant, StartPool};
 use parhive_sys::poll::Timer;
 use reserved::Reservation;
 pub use reserved::{Event, Wanted};
@@ -26,7 +26,7 @@ use set_up::SetUpLog;
 pub use worker_table::WorkerId;
 use worker_table::{Slot, WorkerState, WorkerTable};
 
-use crate::node::{Node, lost};
+use crate::node::{NodeLink, pool_lost};
 use crate::peer::Traffic;
 use crate::reactor::Registration;
 use crate::worker_process::WorkerProcess;
@@ -41,10 +41,10 @@ const TIMER: u32 = u32::MAX - 1;
 pub struct Dispatcher {
     /// Declared before the node, which waits for workers that end when their sockets close.
     table: WorkerTable,
-    pub node: Node,
+    pub node: NodeLink,
     registration: Registration,
     timer: Timer,
-    pub grant: Option<Grant>,
+    pub grant: Option<PoolGrant>,
     /// What the pool waits for, while it starts.
     pub obstacle: String,
     /// Warnings from before the grant. The call that opens the pool shows them.
@@ -63,12 +63,12 @@ pub struct Dispatcher {
 impl Dispatcher {
     pub fn start(
         installation: &Installation,
-        start: Start,
+        start: StartPool,
         registration: Registration,
     ) -> Result<Self> {
-        let timer = Timer::new().map_err(lost)?;
-        registration.numbered(TIMER).register(&timer).map_err(lost)?;
-        let node = Node::start(installation, start, registration.numbered(NODE))?;
+        let timer = Timer::new().map_err(pool_lost)?;
+        registration.numbered(TIMER).register(&timer).map_err(pool_lost)?;
+        let node = NodeLink::start(installation, start, registration.numbered(NODE))?;
         let (table, grant, obstacle, first_warnings, monitor, queued, reservation) =
             Default::default();
         let (idle_timeout, last_used) = (Duration::MAX, Instant::now());
@@ -180,7 +180,9 @@ impl Dispatcher {
             _ => None,
         });
         let left = kills.fold(self.idle_time_left(), Duration::min);
-        self.timer.set(left.clamp(Duration::from_micros(1), stall::LOOK_EVERY)).map_err(lost)
+        self.timer
+            .set(left.clamp(Duration::from_micros(1), stall::CHECK_INTERVAL))
+            .map_err(pool_lost)
     }
 }
 

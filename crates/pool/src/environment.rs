@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parhive_core::Result;
-use parhive_interp::interpreter::{Source, octave};
-use parhive_protocol::worker::{Revisions, Surroundings};
+use parhive_interp::interpreter::{ValueSource, octave};
+use parhive_protocol::worker::{ClientEnvironment, Revisions};
 use parhive_store::files::as_bytes;
 use parhive_transport::Payload;
 use parhive_worker::{own_variables, revise_variables};
@@ -16,7 +16,7 @@ use crate::{PoolOptions, toolbox_answers};
 
 #[derive(PartialEq)]
 pub struct Environment {
-    pub surroundings: Surroundings,
+    pub surroundings: ClientEnvironment,
     /// The interpreter's own state, as an Octave value.
     pub settings: Vec<u8>,
 }
@@ -36,15 +36,15 @@ fn list(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
 }
 
 fn settings(wants_mentions: bool) -> Result<(Vec<u8>, Vec<Vec<u8>>)> {
-    let (payload, mentions) = octave()?.host.pack(Source::Settings, wants_mentions)?;
-    Ok((payload.into_view().map_err(Payload::no_room)?.to_vec(), mentions))
+    let (payload, mentions) = octave()?.host.pack(ValueSource::PoolSettings, wants_mentions)?;
+    Ok((payload.into_view().map_err(Payload::transfer_error)?.to_vec(), mentions))
 }
 
-fn folder(surroundings: &Surroundings) -> &[u8] {
+fn folder(surroundings: &ClientEnvironment) -> &[u8] {
     surroundings.launch.as_ref().map_or(&surroundings.folder, |launch| &launch.folder)
 }
 
-fn revise(before: &Surroundings, now: &Surroundings, revision: u64) -> Revisions {
+fn revise(before: &ClientEnvironment, now: &ClientEnvironment, revision: u64) -> Revisions {
     let Revisions { folder: folder_revision, variables } = &before.revisions;
     Revisions {
         folder: if folder(before) == folder(now) { *folder_revision } else { revision },
@@ -54,7 +54,7 @@ fn revise(before: &Surroundings, now: &Surroundings, revision: u64) -> Revisions
 
 impl EnvironmentTracker {
     /// Returns the previous `Arc` if nothing has changed, so that workers are not sent it again.
-    fn share(&mut self, surroundings: Surroundings, settings: Vec<u8>) -> Arc<Environment> {
+    fn share(&mut self, surroundings: ClientEnvironment, settings: Vec<u8>) -> Arc<Environment> {
         let mut now = Environment { surroundings, settings };
         if let Some(last) = &self.last {
             let before = &last.surroundings;
@@ -77,14 +77,14 @@ impl EnvironmentTracker {
         };
         let front =
             options.attached_files.iter().map(folder).chain(options.additional_paths.clone());
-        let surroundings = Surroundings {
+        let surroundings = ClientEnvironment {
             variables: own_variables(),
             // It may have been removed.
             folder: std::env::current_dir().map(as_bytes).unwrap_or_default(),
-            front: list(front),
+            path_front: list(front),
             path: if options.follows_client_path { octave()?.host.path_text() } else { Vec::new() },
             attached: options.attached_files.iter().map(as_bytes).collect(),
-            ..Surroundings::default()
+            ..ClientEnvironment::default()
         };
         Ok(self.share(surroundings, settings(false)?.0))
     }
@@ -102,7 +102,7 @@ impl EnvironmentTracker {
         self.shipment.update(options, mentions, send)?;
 
         let inherited: BTreeSet<_> =
-            octave()?.first_variables.split_inclusive(|&it| it == 0).collect();
+            octave()?.initial_environment.split_inclusive(|&it| it == 0).collect();
         let is_named = |entry: &[u8]| {
             let names = &options.environment_variables;
             names
@@ -118,14 +118,14 @@ impl EnvironmentTracker {
         let variables = own_variables();
         let sent =
             variables.split_inclusive(|&it| it == 0).filter(|it| is_named(it) || is_users(it));
-        let surroundings = Surroundings {
+        let surroundings = ClientEnvironment {
             variables: sent.flatten().copied().collect(),
             packages: self.shipment.packages(),
             launch: Some(self.shipment.launch(options)),
             shipments: self.shipment.count,
             attached: options.attached_files.iter().map(as_bytes).collect(),
-            answers_as_toolbox: toolbox_answers::are_on(),
-            ..Surroundings::default()
+            answers_as_toolbox: toolbox_answers::are_enabled(),
+            ..ClientEnvironment::default()
         };
         Ok(self.share(surroundings, settings))
     }

@@ -42,12 +42,11 @@ pub struct Future {
     /// `None` if it runs on the client.
     pub executor: Option<Arc<dyn Executor>>,
     pub created: Time,
-    progress: Mutex<Progress>,
+    progress: Mutex<FutureState>,
 }
 
 #[derive(Default)]
-// RENAME: FutureState
-pub struct Progress {
+pub struct FutureState {
     pub state: State,
     pub started: Time,
     pub finished: Time,
@@ -72,7 +71,7 @@ impl Future {
     ) -> Arc<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(1);
         let (state, rows) = (State::Queued, vec![Value::EMPTY]);
-        let progress = Progress { state, rows, missing: 1, ..Progress::default() }.into();
+        let progress = FutureState { state, rows, missing: 1, ..FutureState::default() }.into();
         let id = COUNT.fetch_add(1, Relaxed);
         Arc::new(Self {
             id,
@@ -101,7 +100,7 @@ impl Future {
         })
     }
 
-    pub fn progress(&self) -> MutexGuard<'_, Progress> {
+    pub fn progress(&self) -> MutexGuard<'_, FutureState> {
         lock(&self.progress)
     }
 
@@ -132,7 +131,7 @@ impl Future {
         }
         crate::queue::release_senders();
         let is_held_by_loop = || self.executor.as_ref().is_none_or(|pool| pool.are_all_reserved());
-        if crate::deferred::is_inside_one() && now == State::Queued && is_held_by_loop() {
+        if crate::deferred::is_inside_callback() && now == State::Queued && is_held_by_loop() {
             fail!(
                 ErrorId::FutureDeadlock,
                 "a callback waits for future {}, which cannot start until that callback, or the \
@@ -193,8 +192,7 @@ impl Future {
         String::from_utf8_lossy(&diary[diary.len().saturating_sub(TAIL_BYTES)..]).trim().into()
     }
 
-    // RENAME: finish_row
-    pub fn settle(&self, row: usize, outcome: Result<Value, TaskError>) {
+    pub fn finish_row(&self, row: usize, outcome: Result<Value, TaskError>) {
         let mut progress = self.progress();
         if progress.state == State::Finished {
             return;
@@ -218,7 +216,7 @@ impl Future {
         }
     }
 
-    /// If the future has finished already, returns its [`Progress::place`] and the watcher.
+    /// If the future has finished already, returns its [`FutureState::place`] and the watcher.
     pub fn watch(&self, watcher: Watcher) -> Option<(u64, Watcher)> {
         let mut progress = self.progress();
         if progress.state == State::Finished {
@@ -244,7 +242,7 @@ impl Watcher {
 }
 
 /// Watchers are notified under the lock, so that a wait never ends ahead of its callbacks.
-fn finish(mut progress: MutexGuard<Progress>) {
+fn finish(mut progress: MutexGuard<FutureState>) {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     (progress.state, progress.finished) = (State::Finished, now());
     progress.place = COUNT.fetch_add(1, Relaxed);

@@ -31,10 +31,10 @@ pub mod toolbox_answers;
 mod worker_process;
 
 pub use block::{BlockOutcome, run_block};
-pub use dispatcher::{Dispatcher, Order, Wanted};
+pub use dispatcher::{CallSpec, Dispatcher, Wanted};
 pub use loop_stats::LoopLabel;
 pub use options::{PoolKind, PoolOptions};
 pub use peer::Traffic;
 pub use pool::Pool;
-pub use reservation::Lease;
-pub use run::{Run, Step};
+pub use reservation::WorkerReservation;
+pub use run::{LoopRun, LoopStep};

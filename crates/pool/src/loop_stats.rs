@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use parhive_parfor::schedule::Chunk;
-use parhive_protocol::worker::{Done, SLOWEST, Timing};
+use parhive_protocol::worker::{Done, IterationTime, MAX_SLOWEST_ITERATIONS};
 
 /// Past this many in all, a worker's further chunks extend its last stretch.
 const MAX_STRETCHES: usize = 100_000;
 
-pub static LAST: Mutex<Option<Account>> = Mutex::new(None);
+pub static LAST: Mutex<Option<LoopStats>> = Mutex::new(None);
 
 /// How messages name the loop and its iterations.
 #[derive(Clone, Default)]
@@ -42,8 +42,7 @@ pub struct Stretch {
 }
 
 #[derive(Clone, Default)]
-// RENAME: SlotStats
-pub struct Lane {
+pub struct SlotStats {
     pub stretches: Vec<Stretch>,
     pub computing: Duration,
     /// From when it is given a chunk until the client has the results.
@@ -51,16 +50,14 @@ pub struct Lane {
 }
 
 #[derive(Clone)]
-// RENAME: VariableStats
-pub struct Variable {
+pub struct VariableStats {
     pub name: String,
     pub is_sliced: bool,
     pub bytes: u64,
 }
 
 #[derive(Clone, Default)]
-// RENAME: LoopStats
-pub struct Account {
+pub struct LoopStats {
     pub label: LoopLabel,
     pub variable: String,
     pub length: Duration,
@@ -68,22 +65,21 @@ pub struct Account {
     /// The time that workers spent on chunks that never came back.
     pub unfinished: Duration,
     /// By slot.
-    // RENAME: slots
-    pub lanes: Vec<Lane>,
+    pub slots: Vec<SlotStats>,
     /// Slowest first, each with its slot.
-    pub slowest: Vec<(Timing, usize)>,
-    pub variables: Vec<Variable>,
+    pub slowest: Vec<(IterationTime, usize)>,
+    pub variables: Vec<VariableStats>,
     /// The bytes sent to the workers, and received from them.
     pub traffic: [u64; 2],
 }
 
-impl Account {
+impl LoopStats {
     /// The worker in `slot` had the chunk during `held`.
     pub fn chunk_ended(&mut self, slot: usize, chunk: Chunk, done: &Done, held: Range<Duration>) {
         let Range { start: since, end: now } = held;
-        self.lanes.resize_with(self.lanes.len().max(slot + 1), Lane::default);
-        let is_full = self.lanes[slot].stretches.len() * self.lanes.len() >= MAX_STRETCHES;
-        let lane = &mut self.lanes[slot];
+        self.slots.resize_with(self.slots.len().max(slot + 1), SlotStats::default);
+        let is_full = self.slots[slot].stretches.len() * self.slots.len() >= MAX_STRETCHES;
+        let lane = &mut self.slots[slot];
         let busy = Duration::from_nanos(done.nanoseconds);
         (lane.computing, lane.occupied) = (lane.computing + busy, lane.occupied + (now - since));
         self.finished += chunk.count;
@@ -100,15 +96,17 @@ impl Account {
                 });
             }
         }
-        self.slowest.extend(done.slowest.iter().take(SLOWEST).map(|&timing| (timing, slot)));
+        self.slowest
+            .extend(done.slowest.iter().take(MAX_SLOWEST_ITERATIONS).map(|&timing| (timing, slot)));
         self.slowest.sort_by(|a, b| b.cmp(a));
-        self.slowest.truncate(SLOWEST);
+        self.slowest.truncate(MAX_SLOWEST_ITERATIONS);
     }
 
     /// Computing, transfer and idle time, summed over the workers. A chunk that never came back
     /// counts as computing.
     pub fn shares(&self) -> [Duration; 3] {
-        let sum = |part: &dyn Fn(&Lane) -> Duration| self.lanes.iter().map(part).sum::<Duration>();
+        let sum =
+            |part: &dyn Fn(&SlotStats) -> Duration| self.slots.iter().map(part).sum::<Duration>();
         let computing = sum(&|lane| lane.computing) + self.unfinished;
         let transfer = sum(&|lane| lane.occupied.saturating_sub(lane.computing));
         [computing, transfer, sum(&|_| self.length).saturating_sub(computing + transfer)]

@@ -6,13 +6,12 @@ use std::process::{Child, Command, Stdio};
 
 use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_interp::host::Installation;
-use parhive_protocol::node::{FromNodeEnvelope, Start, ToNode};
+use parhive_protocol::node::{FromNodeEnvelope, StartPool, ToNode};
 use parhive_transport::{Link, Packet, Payload, is_hang_up};
 
 use crate::reactor::Registration;
 
-// RENAME: NodeLink
-pub struct Node {
+pub struct NodeLink {
     /// Declared before the process, which ends when this closes.
     link: Link,
     registration: Registration,
@@ -28,16 +27,15 @@ impl Drop for Process {
     }
 }
 
-// RENAME: pool_lost
-pub fn lost(cause: impl std::fmt::Display) -> Error {
+pub fn pool_lost(cause: impl std::fmt::Display) -> Error {
     let advice = "The next parfor or parpool starts a new one.";
     Error::new(ErrorId::PoolLost, format!("the pool has closed: {cause}. {advice}"))
 }
 
-impl Node {
+impl NodeLink {
     pub fn start(
         installation: &Installation,
-        start: Start,
+        start: StartPool,
         registration: Registration,
     ) -> Result<Self> {
         let spawn = || {
@@ -46,8 +44,8 @@ impl Node {
             let mut command = Command::new(&installation.executable);
             command
                 .arg(match start {
-                    Start { site: Some(_), .. } => "pool-allocation",
-                    Start { manager: Some(_), .. } => "pool-gateway",
+                    StartPool { site: Some(_), .. } => "pool-allocation",
+                    StartPool { manager: Some(_), .. } => "pool-gateway",
                     _ => "pool-node",
                 })
                 .stdin(theirs)
@@ -71,7 +69,7 @@ impl Node {
     pub fn send_with(&self, message: ToNode, payload: &Payload) -> Result<()> {
         match self.link.send_with(&message.sealed(), payload, &[]) {
             // After a hang-up, the node's last messages are still to be read.
-            Err(error) if !is_hang_up(&error) => Err(lost(error)),
+            Err(error) if !is_hang_up(&error) => Err(pool_lost(error)),
             _ => Ok(()),
         }
     }
@@ -79,13 +77,13 @@ impl Node {
     pub fn try_receive(&mut self) -> Result<Option<Packet<FromNodeEnvelope>>> {
         match self.link.try_receive() {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-            Ok(None) => Err(lost("the process that watches its workers was killed")),
-            packet => packet.map_err(lost),
+            Ok(None) => Err(pool_lost("the process that watches its workers was killed")),
+            packet => packet.map_err(pool_lost),
         }
     }
 }
 
-impl Drop for Node {
+impl Drop for NodeLink {
     fn drop(&mut self) {
         self.registration.deregister(&self.link);
     }

@@ -18,8 +18,7 @@ pub struct PoolOptions {
     pub placement: Vec<(&'static str, Value)>,
     pub follows_profile: bool,
     /// The start fails after this long.
-    // RENAME: start_timeout
-    pub patience: Option<Duration>,
+    pub start_timeout: Option<Duration>,
 }
 
 impl PoolOptions {
@@ -34,7 +33,7 @@ impl PoolOptions {
             environment_variables: Vec::new(),
             placement: Vec::new(),
             follows_profile: true,
-            patience: None,
+            start_timeout: None,
         }
     }
 }

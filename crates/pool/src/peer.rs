@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use parhive_core::lock;
 use parhive_protocol::worker::{FromWorkerEnvelope, POST_WINDOW, ToWorker, cost_of_post};
-use parhive_transport::{Link, Packet, Parked, Payload, is_hang_up};
+use parhive_transport::{Link, Packet, Payload, QueuedPayload, is_hang_up};
 use prost::Message;
 
 use crate::reactor::Registration;
@@ -16,8 +16,7 @@ use crate::reactor::Registration;
 /// The bytes that a slot's workers have been sent, and have sent.
 pub type Traffic = Arc<[AtomicU64; 2]>;
 
-// RENAME: WorkerLink
-pub struct Peer {
+pub struct WorkerLink {
     registration: Registration,
     traffic: Traffic,
     socket: Mutex<Socket>,
@@ -28,7 +27,7 @@ pub struct Peer {
 struct Socket {
     link: Link,
     /// What the socket had no room for.
-    unsent: VecDeque<(Vec<u8>, Parked)>,
+    unsent: VecDeque<(Vec<u8>, QueuedPayload)>,
 }
 
 /// False if there is no room. A send to a dead worker is no error: its node reports the death.
@@ -40,7 +39,7 @@ fn try_send(link: &Link, message: &[u8], payload: &Payload) -> io::Result<bool> 
     }
 }
 
-impl Peer {
+impl WorkerLink {
     pub(crate) fn new(
         link: Link,
         registration: Registration,
@@ -55,7 +54,7 @@ impl Peer {
         let (message, mut socket) = (order.sealed().encode_to_vec(), lock(&self.socket));
         self.traffic[0].fetch_add(message.len() as u64 + payload.size(), Relaxed);
         if !socket.unsent.is_empty() || !try_send(&socket.link, &message, payload)? {
-            socket.unsent.push_back((message, Parked::new(payload.try_clone()?)));
+            socket.unsent.push_back((message, QueuedPayload::new(payload.try_clone()?)));
             self.registration.watch_writable(&socket.link, true)?;
         }
         Ok(())
@@ -83,7 +82,7 @@ impl Peer {
     }
 }
 
-impl Drop for Peer {
+impl Drop for WorkerLink {
     fn drop(&mut self) {
         self.registration.deregister(&lock(&self.socket).link);
     }
@@ -91,10 +90,10 @@ impl Drop for Peer {
 
 /// Flow control for one post to a data queue. Until this is dropped, the post counts against its
 /// sender's window.
-pub struct PostCredit(Weak<Peer>, u64);
+pub struct PostCredit(Weak<WorkerLink>, u64);
 
 impl PostCredit {
-    pub fn new(sender: &Arc<Peer>, bytes: u64) -> Self {
+    pub fn new(sender: &Arc<WorkerLink>, bytes: u64) -> Self {
         Self(Arc::downgrade(sender), cost_of_post(bytes))
     }
 }
@@ -105,7 +104,9 @@ impl Drop for PostCredit {
             && sender.taken.fetch_add(self.1, Relaxed) + self.1 >= POST_WINDOW / 4
         {
             // A socket that fails here fails at its next read too.
-            sender.send(ToWorker::Taken(sender.taken.swap(0, Relaxed)), &Payload::default()).ok();
+            sender
+                .send(ToWorker::PostsConsumed(sender.taken.swap(0, Relaxed)), &Payload::default())
+                .ok();
         }
     }
 }

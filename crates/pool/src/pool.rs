@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use parhive_core::{Context, Error, ErrorId, Result, fail, lock, units};
-use parhive_interp::host::{Host, POLL_STEP, explain_after};
+use parhive_interp::host::{Host, INTERRUPT_POLL_INTERVAL, explain_after};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::Object;
-use parhive_protocol::node::{Start, ToNode};
+use parhive_protocol::node::{StartPool, ToNode};
 use parhive_transport::Payload;
 
 use crate::dispatcher::Dispatcher;
@@ -48,7 +48,7 @@ impl Pool {
     pub fn start(
         kind: PoolKind,
         cluster: Arc<dyn Object>,
-        start: Start,
+        start: StartPool,
         options: PoolOptions,
     ) -> Result<Arc<Self>> {
         static COUNT: AtomicU32 = AtomicU32::new(0);
@@ -90,7 +90,7 @@ impl Pool {
     }
 
     fn await_workers(&self, host: &dyn Host) -> Result<()> {
-        let (began, patience) = (Instant::now(), self.options().patience);
+        let (began, patience) = (Instant::now(), self.options().start_timeout);
         let (mut since, mut was_granted, mut has_explained) = (began, false, [false; 2]);
         loop {
             let (is_granted, ready, size, obstacle, news) = self.with(|it| {
@@ -130,7 +130,7 @@ impl Pool {
                     )),
                 }
             }
-            listen(POLL_STEP, || false);
+            listen(INTERRUPT_POLL_INTERVAL, || false);
         }
     }
 
@@ -138,7 +138,7 @@ impl Pool {
     pub fn with<T>(&self, act: impl FnOnce(&mut Dispatcher) -> Result<T>) -> Result<T> {
         let outcome = match &mut *lock(&self.state) {
             _ if self.process != std::process::id() => {
-                return Err(node::lost("it is another process's"));
+                return Err(node::pool_lost("it is another process's"));
             }
             State::Open(dispatcher) => act(dispatcher),
             State::Closed { why, is_unreported } => {
@@ -180,8 +180,7 @@ impl Pool {
     }
 
     /// Why it has closed, if the user has not been told.
-    // RENAME: take_close_reason
-    pub fn take_news(&self) -> Option<Error> {
+    pub fn take_close_reason(&self) -> Option<Error> {
         let State::Closed { why, is_unreported } = &mut *lock(&self.state) else { return None };
         std::mem::take(is_unreported).then(|| why.clone())
     }
@@ -190,8 +189,7 @@ impl Pool {
         self.read(|_| ()).is_some()
     }
 
-    // RENAME: has_reservation
-    pub fn has_loop(&self) -> bool {
+    pub fn has_reservation(&self) -> bool {
         self.read(Dispatcher::has_reservation).unwrap_or_default()
     }
 

@@ -10,8 +10,7 @@ const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 const BAR_WIDTH: u64 = 20;
 const ERASE_LINE: &str = "\r\x1b[K";
 
-// RENAME: ProgressBar
-pub struct Progress {
+pub struct ProgressBar {
     title: String,
     total: u64,
     drawn: Option<Instant>,
@@ -20,7 +19,7 @@ pub struct Progress {
     is_disabled: bool,
 }
 
-impl Progress {
+impl ProgressBar {
     pub fn on_terminal(title: String, total: u64) -> Option<Self> {
         let capable = || std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         (stdout().is_terminal() && stderr().is_terminal() && capable()).then_some(Self {
@@ -72,7 +71,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressBar {
     fn drop(&mut self) {
         self.erase();
     }
@@ -84,7 +83,7 @@ mod tests {
 
     #[test]
     fn the_time_left_follows_the_pace_so_far() {
-        let bar = Progress {
+        let bar = ProgressBar {
             title: "parfor".into(),
             total: 400,
             drawn: None,

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
 use parhive_core::{Error, ErrorId, Result, fail, lock, units};
-use parhive_interp::host::POLL_STEP;
+use parhive_interp::host::INTERRUPT_POLL_INTERVAL;
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::random_identity;
 use parhive_interp::role::is_pool_worker;
@@ -15,7 +15,7 @@ use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 use parhive_worker::client_link;
 
-use crate::peer::{Peer, PostCredit};
+use crate::peer::{PostCredit, WorkerLink};
 use crate::{callbacks, deferred};
 
 /// A queue that nobody reads takes this much before it makes its senders wait.
@@ -24,16 +24,15 @@ const MESSAGE_OVERHEAD: u64 = 64;
 
 #[derive(Clone)]
 enum Route {
-    Here(Weak<Queue>),
-    Worker(Weak<Peer>),
+    Here(Weak<DataQueue>),
+    Worker(Weak<WorkerLink>),
 }
 
 static ROUTES: Mutex<BTreeMap<u64, Route>> = Mutex::new(BTreeMap::new());
 /// Whether any queue may be holding back a sender's credit.
 static HOLDS_SENDERS: AtomicBool = AtomicBool::new(false);
 
-// RENAME: DataQueue
-pub struct Queue {
+pub struct DataQueue {
     pub id: u64,
     pub is_pollable: bool,
     /// `None` in a copy.
@@ -55,22 +54,22 @@ impl Inbox {
         let message = self.messages.pop_front()?;
         self.bytes -= message.len() as u64 + MESSAGE_OVERHEAD;
         self.credits.pop_front();
-        Some(Value::of_view(message))
+        Some(Value::from_view(message))
     }
 }
 
-fn here(id: u64) -> Option<Arc<Queue>> {
+fn here(id: u64) -> Option<Arc<DataQueue>> {
     let Route::Here(queue) = lock(&ROUTES).get(&id)?.clone() else { return None };
     queue.upgrade()
 }
 
-fn host_of(id: u64) -> Option<Arc<Peer>> {
+fn host_of(id: u64) -> Option<Arc<WorkerLink>> {
     let Route::Worker(peer) = lock(&ROUTES).get(&id)?.clone() else { return None };
     peer.upgrade()
 }
 
 /// Records that this worker has made the queue.
-pub fn route_to(id: u64, worker: &Arc<Peer>) {
+pub fn route_to(id: u64, worker: &Arc<WorkerLink>) {
     let mut routes = lock(&ROUTES);
     if routes.len().is_power_of_two() {
         routes.retain(|_, route| !matches!(route, Route::Worker(it) if it.strong_count() == 0));
@@ -79,23 +78,23 @@ pub fn route_to(id: u64, worker: &Arc<Peer>) {
 }
 
 /// Delivers or forwards a worker's post. A post to a queue that has been cleared is dropped.
-// RENAME: on_post
-pub fn arrive(id: u64, value: Payload, sender: &Arc<Peer>) -> Result<()> {
+pub fn on_post(id: u64, value: Payload, sender: &Arc<WorkerLink>) -> Result<()> {
     let credit = PostCredit::new(sender, value.size());
     match (here(id), host_of(id)) {
         (Some(queue), _) => {
-            queue.push(value.into_lasting_view().map_err(Payload::no_room)?, Some(credit))
+            queue.push(value.into_lasting_view().map_err(Payload::transfer_error)?, Some(credit))
         }
-        (_, Some(worker)) => worker.send(ToWorker::Post(id), &value).map_err(Payload::no_room)?,
+        (_, Some(worker)) => {
+            worker.send(ToWorker::Post(id), &value).map_err(Payload::transfer_error)?
+        }
         (None, None) => {}
     }
     Ok(())
 }
 
 /// On a worker: delivers what has arrived for its own queues.
-// RENAME: deliver_incoming
-pub fn take_mail() {
-    for (id, message) in client_link::take_mail() {
+pub fn deliver_incoming() {
+    for (id, message) in client_link::take_queue_values() {
         here(id).inspect(|queue| queue.push(message, None));
     }
 }
@@ -109,7 +108,7 @@ pub fn release_senders() {
     let ids: Vec<_> = lock(&ROUTES).keys().copied().collect();
     for queue in ids.into_iter().filter_map(here) {
         if let Some(mut inbox) = queue.inbox.as_ref().map(lock) {
-            if inbox.listeners.is_empty() || deferred::is_inside_one() {
+            if inbox.listeners.is_empty() || deferred::is_inside_callback() {
                 inbox.credits.clear();
             }
             HOLDS_SENDERS.fetch_or(!inbox.credits.is_empty(), Relaxed);
@@ -117,14 +116,14 @@ pub fn release_senders() {
     }
 }
 
-impl Queue {
+impl DataQueue {
     pub fn new(is_pollable: bool) -> Result<Arc<Self>> {
         let queue =
             Arc::new(Self { id: random_identity(), is_pollable, inbox: Some(Mutex::default()) });
         lock(&ROUTES).insert(queue.id, Route::Here(Arc::downgrade(&queue)));
         if is_pool_worker() {
-            client_link::send(FromWorker::Hosts(queue.id), &Payload::default())
-                .map_err(Payload::no_room)?;
+            client_link::send(FromWorker::OwnsQueue(queue.id), &Payload::default())
+                .map_err(Payload::transfer_error)?;
         }
         deferred::expect();
         Ok(queue)
@@ -167,14 +166,14 @@ impl Queue {
                      while you wait for them. Call poll or afterEach.",
                     units::size(MAX_UNREAD_BYTES)
                 );
-                deferred::warn_soon(Error::new(ErrorId::QueueFull, message));
+                deferred::warn(Error::new(ErrorId::QueueFull, message));
             }
         }
     }
 
     pub fn send(self: &Arc<Self>, value: Payload) -> Result<()> {
         if self.inbox.is_some() {
-            self.push(value.into_lasting_view().map_err(Payload::no_room)?, None);
+            self.push(value.into_lasting_view().map_err(Payload::transfer_error)?, None);
             return callbacks::run();
         } else if !is_pool_worker() {
             let Some(worker) = host_of(self.id) else {
@@ -184,10 +183,11 @@ impl Queue {
                      link only a pool's client and its workers; a job returns outputs instead."
                 );
             };
-            return worker.send(ToWorker::Post(self.id), &value).map_err(Payload::no_room);
+            return worker.send(ToWorker::Post(self.id), &value).map_err(Payload::transfer_error);
         }
-        while !client_link::try_post(self.id, &value).map_err(Payload::no_room)? {
-            client_link::listen(POLL_STEP).map_err(Payload::no_room)?;
+        while !client_link::try_post(self.id, &value).map_err(Payload::transfer_error)? {
+            client_link::receive_within(INTERRUPT_POLL_INTERVAL)
+                .map_err(Payload::transfer_error)?;
             if octave()?.host.interrupted() {
                 return Err(Error::interrupted());
             }
@@ -219,7 +219,7 @@ impl Queue {
 
     fn deliver_soon(self: &Arc<Self>) {
         let queue = self.clone();
-        deferred::soon(move || queue.deliver());
+        deferred::push(move || queue.deliver());
     }
 
     fn deliver(&self) -> Result<()> {
@@ -232,7 +232,7 @@ impl Queue {
         let host = octave()?.host;
         for (_, function) in listeners {
             if let Err(failure) = host.invoke(&function, std::slice::from_ref(&message), 0)? {
-                let origin = parhive_interp::interpreter::origin(&failure);
+                let origin = parhive_interp::interpreter::error_location(&failure);
                 let message =
                     format!("a queue's afterEach function failed{origin}: {}", failure.error);
                 host.warn(Error::new(ErrorId::QueueCallbackFailed, message));
@@ -242,7 +242,7 @@ impl Queue {
     }
 }
 
-impl Drop for Queue {
+impl Drop for DataQueue {
     fn drop(&mut self) {
         if self.inbox.is_some() {
             lock(&ROUTES).remove(&self.id);

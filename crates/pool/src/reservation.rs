@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parhive_config::placement;
 use parhive_core::{Error, ErrorId, Result, fail, stall, units};
-use parhive_interp::host::{Host, POLL_STEP, explain_after};
+use parhive_interp::host::{Host, INTERRUPT_POLL_INTERVAL, explain_after};
 use parhive_interp::interpreter::octave;
 use parhive_protocol::node::ToNode;
 use parhive_protocol::worker::{FromWorker, ToWorker};
@@ -16,8 +16,8 @@ use parhive_transport::{Payload, PayloadView};
 use crate::block_output::BlockOutput;
 use crate::dispatcher::{Dispatcher, Event, INTERRUPT_GRACE, SetUp, Wanted, WorkerId};
 use crate::environment::Environment;
-use crate::node::lost;
-use crate::progress::Progress;
+use crate::node::pool_lost;
+use crate::progress::ProgressBar;
 use crate::reactor::{ExclusivePolling, listen};
 use crate::worker_process::{WorkerProcess, death_details};
 use crate::{Pool, callbacks, deferred, queue, state_requests};
@@ -31,8 +31,7 @@ const INTERRUPTS_FOR_BLOCKS: u32 = 20;
 /// Chunk ids start again only when the nodes settle, and must not wrap.
 const MAX_UNSETTLED_CHUNKS: u32 = 1 << 14;
 
-// RENAME: WorkerReservation
-pub struct Lease {
+pub struct WorkerReservation {
     pub(crate) pool: Arc<Pool>,
     host: &'static dyn Host,
     environment: Arc<Environment>,
@@ -43,14 +42,14 @@ pub struct Lease {
     pub(crate) is_quiet: bool,
     /// Since when no worker has been working for it. `None` once the user has been told why.
     waiting_since: Option<Instant>,
-    pub(crate) progress: Option<Progress>,
+    pub(crate) progress: Option<ProgressBar>,
     pub(crate) block_output: Option<BlockOutput>,
 }
 
-impl Lease {
+impl WorkerReservation {
     /// `mentions` are the names and files in the code, from which the files to send are found.
     pub fn new(pool: Arc<Pool>, wanted: Wanted, mentions: Vec<Vec<u8>>) -> Result<Self> {
-        if pool.has_loop() {
+        if pool.has_reservation() {
             fail!(ErrorId::PoolUnavailable, "the pool is busy with a loop. Try again after it.");
         }
         let (host, environment) = (octave()?.host, pool.environment(mentions)?);
@@ -72,8 +71,7 @@ impl Lease {
     }
 
     /// Sends the files that a value needs, before the value itself is sent.
-    // RENAME: send_dependencies
-    pub(crate) fn mention(&mut self, mentions: Vec<Vec<u8>>) -> Result<()> {
+    pub(crate) fn send_dependencies(&mut self, mentions: Vec<Vec<u8>>) -> Result<()> {
         if self.pool.would_send(&mentions) {
             self.environment = self.pool.environment(mentions)?;
         }
@@ -100,7 +98,7 @@ impl Lease {
             Some(_) => false,
         };
         if let Some(Event::Output { slot, is_stderr, text }) = &mut event {
-            let text = std::mem::take(text).into_view().map_err(lost)?;
+            let text = std::mem::take(text).into_view().map_err(pool_lost)?;
             self.progress.iter_mut().for_each(|progress| progress.erase_for_output(&text));
             if !self.block_output.as_mut().is_some_and(|it| it.add(*slot, *is_stderr, &text)) {
                 self.host.print(*is_stderr, &text);
@@ -110,10 +108,9 @@ impl Lease {
     }
 
     /// As [`Self::poll`], but callbacks run, and Ctrl-C ends it.
-    // RENAME: next_event
-    pub(crate) fn event(&mut self, wait: bool) -> Result<Option<Event>> {
+    pub(crate) fn next_event(&mut self, wait: bool) -> Result<Option<Event>> {
         if deferred::are_due() {
-            self.progress.iter_mut().for_each(Progress::disable);
+            self.progress.iter_mut().for_each(ProgressBar::disable);
             callbacks::run()?;
         }
         state_requests::answer()?;
@@ -121,7 +118,7 @@ impl Lease {
         if self.host.interrupted() {
             return Err(Error::interrupted());
         }
-        let event = self.poll(if wait { POLL_STEP } else { Duration::ZERO })?;
+        let event = self.poll(if wait { INTERRUPT_POLL_INTERVAL } else { Duration::ZERO })?;
         self.block_output.iter_mut().for_each(|it| it.print_if_due(self.host));
         if event.is_none() && wait {
             self.explain_wait();
@@ -144,14 +141,14 @@ impl Lease {
                 }
                 _ => "the cluster to replace the workers that it has lost.".into(),
             };
-            self.progress.iter_mut().for_each(Progress::erase);
+            self.progress.iter_mut().for_each(ProgressBar::erase);
             self.host.print(true, format!("The pool's next work waits for {why}\n").as_bytes());
             self.waiting_since = None;
         }
     }
 
     pub(crate) fn warn(&mut self, warning: Error) {
-        self.progress.iter_mut().for_each(Progress::erase);
+        self.progress.iter_mut().for_each(ProgressBar::erase);
         self.block_output.iter_mut().for_each(|it| it.print(self.host));
         self.host.warn(warning);
     }
@@ -176,7 +173,7 @@ impl Lease {
                 ),
                 (Some(workers), _) if !self.discard_events()? => return Ok(workers),
                 (Some(_), _) => {}
-                (None, _) => _ = self.event(true)?,
+                (None, _) => _ = self.next_event(true)?,
             }
         }
     }
@@ -186,7 +183,7 @@ impl Lease {
         loop {
             let workers = self.pool.with(|it| Ok(Vec::from_iter(it.reserved_workers())))?;
             if workers.len() < self.pool.size().max(1) {
-                self.event(true)?;
+                self.next_event(true)?;
             } else if !self.discard_events()? {
                 return Ok(workers);
             }
@@ -213,7 +210,7 @@ impl Lease {
             .try_for_each(|(worker, order, payload)| self.send(worker, order, payload))?;
         let mut answers = BTreeMap::new();
         while self.awaits_replies()? {
-            match self.event(true)? {
+            match self.next_event(true)? {
                 Some(Event::Report(WorkerId { slot, .. }, FromWorker::Done(_), it)) => {
                     _ = answers.insert(slot, it)
                 }
@@ -223,7 +220,9 @@ impl Lease {
                         ..why.error
                     });
                 }
-                Some(Event::Report(WorkerId { slot, .. }, ..)) => return Err(stopped(slot)),
+                Some(Event::Report(WorkerId { slot, .. }, ..)) => {
+                    return Err(interrupted_from_outside(slot));
+                }
                 Some(Event::Died(WorkerId { slot, .. }, death)) => fail!(
                     ErrorId::PoolWorkerDied,
                     "worker {} {}, and its values are lost. Compute them again.{}",
@@ -242,9 +241,9 @@ impl Lease {
         let workers = self.gather_all()?;
         let set_up = SetUp {
             order: ToWorker::Evaluate(()),
-            payload: command.try_clone().and_then(Payload::into_lasting_view).map_err(lost)?,
+            payload: command.try_clone().and_then(Payload::into_lasting_view).map_err(pool_lost)?,
             environment: self.environment.clone(),
-            patience: stall::patience(placement::stall_seconds()?),
+            stall_timeout: stall::threshold(placement::stall_seconds()?),
         };
         let (began, mut succeeded) = (Instant::now(), Vec::new());
         for &worker in &workers {
@@ -258,15 +257,15 @@ impl Lease {
     fn await_command(&mut self, succeeded: &mut Vec<usize>) -> Result<Option<PayloadView>> {
         let mut raised = None;
         while self.awaits_replies()? {
-            match self.event(true)? {
+            match self.next_event(true)? {
                 Some(Event::Report(WorkerId { slot, .. }, FromWorker::Done(_), _)) => {
                     succeeded.push(slot)
                 }
                 Some(Event::Report(_, FromWorker::Raised(()), error)) if raised.is_none() => {
-                    raised = Some(error.into_view().map_err(lost)?);
+                    raised = Some(error.into_view().map_err(pool_lost)?);
                 }
                 Some(Event::Report(WorkerId { slot, .. }, FromWorker::Stopped(()), _)) => {
-                    return Err(stopped(slot));
+                    return Err(interrupted_from_outside(slot));
                 }
                 Some(Event::Died(WorkerId { slot, .. }, death)) => fail!(
                     ErrorId::PoolWorkerDied,
@@ -302,13 +301,13 @@ impl Lease {
     fn await_settled(&mut self) -> Result<()> {
         let mut last_heard = Instant::now();
         while last_heard.elapsed() < RESPONSE_TIMEOUT {
-            match self.poll(POLL_STEP)? {
+            match self.poll(INTERRUPT_POLL_INTERVAL)? {
                 Some(Event::Settled) => return Ok(()),
                 Some(_) => last_heard = Instant::now(),
                 None => {}
             }
         }
-        self.pool.with(|_| Err(lost("the process that watches its workers does not answer")))
+        self.pool.with(|_| Err(pool_lost("the process that watches its workers does not answer")))
     }
 
     fn stop_workers(&mut self) -> Result<()> {
@@ -320,7 +319,7 @@ impl Lease {
         }
         self.pool.with(|it| it.send_to_node_about_busy(ToNode::Kill))?;
         if !self.collect_reports(RESPONSE_TIMEOUT)? {
-            return self.pool.with(|_| Err(lost("a worker could not be killed")));
+            return self.pool.with(|_| Err(pool_lost("a worker could not be killed")));
         }
         Ok(())
     }
@@ -332,13 +331,13 @@ impl Lease {
             if Instant::now() > deadline {
                 return Ok(false);
             }
-            self.poll(POLL_STEP)?;
+            self.poll(INTERRUPT_POLL_INTERVAL)?;
         }
         Ok(true)
     }
 }
 
-impl Drop for Lease {
+impl Drop for WorkerReservation {
     fn drop(&mut self) {
         let finished = self.finish();
         self.block_output.take().into_iter().for_each(|it| it.finish(self.host));
@@ -349,8 +348,7 @@ impl Drop for Lease {
     }
 }
 
-// RENAME: interrupted_from_outside
-pub(crate) fn stopped(slot: usize) -> Error {
+pub(crate) fn interrupted_from_outside(slot: usize) -> Error {
     let message = format!("worker {} was interrupted from outside. Run the code again.", slot + 1);
     Error::new(ErrorId::PoolWorkerInterrupted, message)
 }

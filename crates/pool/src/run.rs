@@ -10,15 +10,15 @@ use parhive_core::model::LoopProgress;
 use parhive_core::{Error, ErrorId, Result, fail, lock, stall};
 use parhive_parfor::code::LoopCode;
 use parhive_parfor::schedule::{Action, Chunk, Loss, MAX_DEATHS, Partition, Schedule};
-use parhive_protocol::node::{ChunkSize, PostMortem, ToNode};
+use parhive_protocol::node::{ChunkSize, ToNode, WorkerDeath};
 use parhive_protocol::worker::{self, FromWorker, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 
 use crate::callbacks;
 use crate::dispatcher::{Dispatcher, Event, WorkerId};
-use crate::loop_stats::{self, Account, LoopLabel, Variable};
-use crate::progress::Progress;
-use crate::reservation::{Lease, stopped};
+use crate::loop_stats::{self, LoopLabel, LoopStats, VariableStats};
+use crate::progress::ProgressBar;
+use crate::reservation::{WorkerReservation, interrupted_from_outside};
 use crate::stall_detector::LoopStallDetector;
 use crate::worker_process::death_details;
 
@@ -27,11 +27,9 @@ const MAX_WAITING_BYTES: u64 = 128 << 20;
 /// The bytes that a waiting chunk takes, apart from its results.
 const CHUNK_OVERHEAD: u64 = 256;
 
-// RENAME: LoopStep
-pub enum Step {
+pub enum LoopStep {
     /// Encode these iterations' slices, and [`Run::supply`] them.
-    // RENAME: SendSlices
-    Cut(Chunk),
+    SendSlices(Chunk),
     /// Apply these results. They come once each, in iteration order.
     Commit(Chunk, PayloadView),
     /// The body raised this error in this chunk. Further steps finish the iterations before it.
@@ -41,10 +39,9 @@ pub enum Step {
     Finished,
 }
 
-// RENAME: LoopRun
-pub struct Run {
-    reservation: Lease,
-    account: Account,
+pub struct LoopRun {
+    reservation: WorkerReservation,
+    account: LoopStats,
     stall_detector: LoopStallDetector,
     code: LoopCode,
     setup: Payload,
@@ -66,15 +63,15 @@ pub struct Run {
 }
 
 /// The bytes that the pool's workers have been sent, and have sent.
-fn traffic(reservation: &Lease) -> [u64; 2] {
+fn traffic(reservation: &WorkerReservation) -> [u64; 2] {
     let total =
         |way: usize| reservation.pool.read(|it| it.traffic().map(|it| it[way].load(Relaxed)).sum());
     [0, 1].map(|way| total(way).unwrap_or_default())
 }
 
-impl Run {
+impl LoopRun {
     pub fn new(
-        mut reservation: Lease,
+        mut reservation: WorkerReservation,
         label: LoopLabel,
         code: LoopCode,
         setup: Payload,
@@ -83,19 +80,19 @@ impl Run {
     ) -> Result<Self> {
         let schedule = Schedule::new(label.count, partition);
         if shows_progress {
-            reservation.progress = Progress::on_terminal(label.name.clone(), label.count);
+            reservation.progress = ProgressBar::on_terminal(label.name.clone(), label.count);
         }
         let slots = reservation.pool.read(Dispatcher::slot_count).unwrap_or_default();
         let (variable, lanes) = (code.variable.clone(), vec![Default::default(); slots]);
         Ok(Self {
-            account: Account {
+            account: LoopStats {
                 label,
                 variable,
-                lanes,
+                slots: lanes,
                 traffic: traffic(&reservation),
-                ..Account::default()
+                ..LoopStats::default()
             },
-            stall_detector: LoopStallDetector::new(stall::patience(placement::stall_seconds()?)),
+            stall_detector: LoopStallDetector::new(stall::threshold(placement::stall_seconds()?)),
             reservation,
             code,
             setup,
@@ -111,7 +108,7 @@ impl Run {
         })
     }
 
-    pub fn step(&mut self) -> Result<Step> {
+    pub fn step(&mut self) -> Result<LoopStep> {
         loop {
             self.apply_backpressure();
             // Chunks are sent before results are applied, so that workers never wait for the client.
@@ -121,11 +118,11 @@ impl Run {
                 }
             }
             if self.schedule.is_over(self.committed) || self.have_all_failed() {
-                return Ok(Step::Finished);
+                return Ok(LoopStep::Finished);
             }
             self.check_for_stalls()?;
             let can_commit = self.uncommitted.contains_key(&self.committed);
-            let event = self.reservation.event(!can_commit)?;
+            let event = self.reservation.next_event(!can_commit)?;
             let was_output = matches!(event, Some(Event::Output { .. }));
             if let Some(progress) = &mut self.reservation.progress {
                 progress.update(self.account.finished, self.began.elapsed());
@@ -137,7 +134,7 @@ impl Run {
             } else if let Some((chunk, results)) = self.uncommitted.remove(&self.committed) {
                 self.committed += chunk.count;
                 self.uncommitted_bytes -= results.len() as u64 + CHUNK_OVERHEAD;
-                return Ok(Step::Commit(chunk, results));
+                return Ok(LoopStep::Commit(chunk, results));
             }
         }
     }
@@ -148,7 +145,7 @@ impl Run {
         self.schedule.set_horizon(self.uncommitted.keys().next().copied().filter(|_| is_full));
     }
 
-    /// Runs again the chunk of the last [`Step::Commit`], which was not applied.
+    /// Runs again the chunk of the last [`LoopStep::Commit`], which was not applied.
     pub fn redo(&mut self, chunk: Chunk) {
         self.committed = chunk.first;
         self.account.finished -= chunk.count;
@@ -175,14 +172,14 @@ impl Run {
     }
 
     pub fn supply(&mut self, payload: &Payload, mentions: Vec<Vec<u8>>) -> Result<()> {
-        self.reservation.mention(mentions)?;
+        self.reservation.send_dependencies(mentions)?;
         self.unsent
             .take()
             .map_or(Ok(()), |(worker, order)| self.reservation.send(worker, order, payload))
     }
 
     pub fn note_variable(&mut self, name: &str, is_sliced: bool, bytes: u64) {
-        self.account.variables.push(Variable { name: name.into(), is_sliced, bytes });
+        self.account.variables.push(VariableStats { name: name.into(), is_sliced, bytes });
     }
 
     /// For each busy worker, how long it has had its chunk.
@@ -203,12 +200,12 @@ impl Run {
     }
 
     fn check_for_stalls(&mut self) -> Result<()> {
-        if self.began.elapsed() < self.last_stall_check + stall::LOOK_EVERY {
+        if self.began.elapsed() < self.last_stall_check + stall::CHECK_INTERVAL {
             return Ok(());
         }
         self.last_stall_check = self.began.elapsed();
         let mut suspects = self.waits();
-        suspects.retain(|&(_, waited)| waited > self.stall_detector.patience);
+        suspects.retain(|&(_, waited)| waited > self.stall_detector.stall_timeout);
         self.reservation.is_quiet &= suspects.is_empty();
         let progress = LoopProgress {
             name: self.account.label.name.clone(),
@@ -221,13 +218,13 @@ impl Run {
             it.show_progress(progress)?;
             suspects
                 .iter()
-                .try_for_each(|&(worker, _)| it.send_to_node_about(worker, ToNode::Examine))
+                .try_for_each(|&(worker, _)| it.send_to_node_about(worker, ToNode::Inspect))
         })
     }
 
     /// Warns in the client's output, and in the log of the pool's job.
     fn report(&mut self, warning: Error) -> Result<()> {
-        self.reservation.pool.with(|dispatcher| dispatcher.remark(&warning.message))?;
+        self.reservation.pool.with(|dispatcher| dispatcher.log_warning(&warning.message))?;
         self.reservation.warn(warning);
         Ok(())
     }
@@ -237,7 +234,7 @@ impl Run {
         self.reservation.finish().and_then(|()| callbacks::run())
     }
 
-    fn act(&mut self, action: Action<WorkerId>) -> Result<Option<Step>> {
+    fn act(&mut self, action: Action<WorkerId>) -> Result<Option<LoopStep>> {
         match action {
             Action::Send { worker, chunk } => {
                 if self.reservation.pool.read(|it| it.has_used(worker)) == Some(false) {
@@ -254,7 +251,7 @@ impl Run {
                     ToWorker::Chunk(worker::Chunk { id, first, count, origin, step }),
                 ));
                 if self.rewound.is_some() || self.code.slices.iter().any(|slice| slice.read) {
-                    return Ok(Some(Step::Cut(chunk)));
+                    return Ok(Some(LoopStep::SendSlices(chunk)));
                 }
                 self.supply(&Payload::default(), Vec::new())?;
             }
@@ -268,7 +265,7 @@ impl Run {
         Ok(None)
     }
 
-    fn handle(&mut self, event: Event) -> Result<Option<Step>> {
+    fn handle(&mut self, event: Event) -> Result<Option<LoopStep>> {
         match event {
             Event::Ready { worker, last_chunk } => self.schedule.worker_ready(worker, last_chunk),
             Event::TakenBack(worker, size) => {
@@ -310,8 +307,8 @@ impl Run {
         worker: WorkerId,
         report: FromWorker,
         payload: Payload,
-    ) -> Result<Option<Step>> {
-        let payload = payload.into_view().map_err(Payload::no_room)?;
+    ) -> Result<Option<LoopStep>> {
+        let payload = payload.into_view().map_err(Payload::transfer_error)?;
         let stale_reason = self.rewound.clone().filter(|_| self.schedule.is_stale(worker));
         Ok(match report {
             FromWorker::Done(done) => {
@@ -325,7 +322,7 @@ impl Run {
                 self.schedule.note_results(chunk.count, payload.len() as u64, done.had_side_effect);
                 if let Some(reason) = stale_reason {
                     if done.had_side_effect {
-                        return Ok(Some(Step::Serial(reason)));
+                        return Ok(Some(LoopStep::Serial(reason)));
                     }
                     self.account.finished -= chunk.count;
                     self.schedule.put_back(chunk.iterations());
@@ -344,18 +341,20 @@ impl Run {
                 None
             }
             // A stale chunk's error may be due to the state that it missed.
-            FromWorker::Raised(()) if let Some(reason) = stale_reason => Some(Step::Serial(reason)),
-            FromWorker::Raised(()) => {
-                self.schedule.chunk_failed(worker).map(|chunk| Step::Raised(chunk, payload))
+            FromWorker::Raised(()) if let Some(reason) = stale_reason => {
+                Some(LoopStep::Serial(reason))
             }
-            FromWorker::Serial(reason) => Some(Step::Serial(reason)),
+            FromWorker::Raised(()) => {
+                self.schedule.chunk_failed(worker).map(|chunk| LoopStep::Raised(chunk, payload))
+            }
+            FromWorker::Serial(reason) => Some(LoopStep::Serial(reason)),
             FromWorker::Stopped(()) if self.schedule.has_failed(worker) => None,
-            _ => return Err(stopped(worker.slot)),
+            _ => return Err(interrupted_from_outside(worker.slot)),
         })
     }
 
     /// Warns that iterations run again, or fails if they keep killing workers.
-    fn retry_after_death(&mut self, slot: usize, death: &PostMortem, loss: &Loss) -> Result<()> {
+    fn retry_after_death(&mut self, slot: usize, death: &WorkerDeath, loss: &Loss) -> Result<()> {
         let label @ LoopLabel { name, .. } = &self.account.label;
         let (variable, cause, worker) = (&self.code.variable, &death.cause, slot + 1);
         let value = |iteration: u64| label.value_of(iteration);
@@ -392,7 +391,7 @@ impl Run {
     }
 }
 
-impl Drop for Run {
+impl Drop for LoopRun {
     fn drop(&mut self) {
         if !self.last_stall_check.is_zero() {
             self.reservation.pool.with(|it| it.show_progress(LoopProgress::default())).ok();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
 use parhive_core::Result;
-use parhive_core::model::{CodeFolder, Entry, Launch, Manifest};
+use parhive_core::model::{CodeFolder, Launch, Manifest, ManifestEntry};
 use parhive_interp::interpreter::octave;
 use parhive_shipping::inventory::{self, Inventory, Purpose};
 use parhive_shipping::{Archive, ClientPath, FileNames, ManifestWatch};
@@ -104,13 +104,13 @@ impl Shipment {
         Ok(())
     }
 
-    fn was_young(&self, entry: &Entry) -> bool {
+    fn was_young(&self, entry: &ManifestEntry) -> bool {
         entry.modified.abs_diff(self.listed) < CLOCK_TICK
     }
 
     fn is_manifest_current(&self) -> bool {
         // `files` watches the code that is called.
-        let is_called = |it: &Entry| it.is_needed && it.is_code() && !it.is_library();
+        let is_called = |it: &ManifestEntry| it.is_needed && it.is_code() && !it.is_library();
         inventory::entries(&self.manifest)
             .filter(|it| !is_called(it) && !it.is_unlisted)
             .all(|it| !self.was_young(it) && inventory::is_current(it))
@@ -144,8 +144,9 @@ impl Shipment {
     /// was anything to do.
     fn send_chosen(&mut self, manifest: &mut Manifest, send: Send) -> Result<bool> {
         let sent: BTreeSet<_> = self.sent_code.union(&self.sent_attached).cloned().collect();
-        let is_chosen =
-            |it: &Entry| it.is_copied && !as_path(&it.path).ancestors().any(|it| sent.contains(it));
+        let is_chosen = |it: &ManifestEntry| {
+            it.is_copied && !as_path(&it.path).ancestors().any(|it| sent.contains(it))
+        };
         let before = inventory::entries(&self.manifest).filter(|it| is_chosen(it));
         let mut gone: BTreeMap<_, _> = before.map(|it| (&it.path, it)).collect();
         let all = manifest.toolboxes.iter_mut().flat_map(|it| &mut it.entries);
@@ -153,7 +154,7 @@ impl Shipment {
             gone.remove(&it.path).is_none_or(|was| was != *it || self.was_young(was))
         });
         let host = octave()?.host;
-        let pack = |entries: Vec<&mut Entry>| {
+        let pack = |entries: Vec<&mut ManifestEntry>| {
             let mut archive = Archive::default();
             archive.add_chosen(entries, &sent, host)?;
             archive.finish()

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use parhive_core::model::{Activity, Vitals};
-use parhive_core::stall::{self, Peers};
+use parhive_core::model::{Activity, WorkerSample};
+use parhive_core::stall::{self, DurationHistogram};
 use parhive_core::{Error, ErrorId, units};
 use parhive_protocol::worker::Done;
 
@@ -16,7 +16,7 @@ const MIN_GROWTH: u64 = 64 << 20;
 /// `waited` is the client's own figure, for a worker that was stopped before it could begin the work.
 pub fn stall_warning(
     what: impl FnOnce(&str) -> String,
-    mut vitals: Vitals,
+    mut vitals: WorkerSample,
     waited: Duration,
     patience: Duration,
     median: Option<Duration>,
@@ -65,9 +65,8 @@ impl Trend {
 }
 
 pub struct LoopStallDetector {
-    // RENAME: stall_timeout
-    pub patience: Duration,
-    peers: Peers,
+    pub stall_timeout: Duration,
+    peers: DurationHistogram,
     /// The stalls that have been reported, each by its work, such as "iteration k = 7".
     reported: BTreeSet<String>,
     /// By slot. `None` once a slowdown has been reported.
@@ -77,8 +76,8 @@ pub struct LoopStallDetector {
 impl LoopStallDetector {
     pub fn new(patience: Duration) -> Self {
         Self {
-            patience,
-            peers: Peers::default(),
+            stall_timeout: patience,
+            peers: DurationHistogram::default(),
             reported: BTreeSet::new(),
             trends: Some(BTreeMap::new()),
         }
@@ -101,7 +100,8 @@ impl LoopStallDetector {
         }
         let trend = self.trends.as_mut().filter(|_| done.memory > 0)?.entry(slot).or_default();
         trend.add((Duration::from_nanos(done.nanoseconds.checked_div(done.count)?), done.memory));
-        let ((was, before), (is, now)) = trend.decline().filter(|_| elapsed > self.patience)?;
+        let ((was, before), (is, now)) =
+            trend.decline().filter(|_| elapsed > self.stall_timeout)?;
         self.trends = None;
         let message = format!(
             "{name} slows down as its workers' memory grows. On worker {}, an iteration took {} at \
@@ -123,17 +123,17 @@ impl LoopStallDetector {
     /// `running` has how long each worker has had its chunk, and this one has `waited`.
     pub fn examined(
         &mut self,
-        vitals: Vitals,
+        vitals: WorkerSample,
         name: &str,
         waited: Duration,
         running: impl Iterator<Item = Duration>,
     ) -> Option<Error> {
         let key = match vitals.work.starts_with("iteration") {
             true => vitals.work.clone(),
-            false => format!("{} {}", vitals.node, vitals.process),
+            false => format!("{} {}", vitals.node, vitals.process_id),
         };
         let (what, median) = (|work: &str| format!("{work} of {name}"), self.peers.median(running));
-        let message = stall_warning(what, vitals, waited, self.patience, median)?;
+        let message = stall_warning(what, vitals, waited, self.stall_timeout, median)?;
         self.reported.insert(key).then(|| Error::new(ErrorId::ParforStalled, message))
     }
 }

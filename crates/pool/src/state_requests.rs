@@ -9,14 +9,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
 use parhive_core::{Result, lock};
-use parhive_interp::interpreter::{Source, octave};
+use parhive_interp::interpreter::{ValueSource, octave};
 use parhive_protocol::worker::{StateRequest, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 
-use crate::peer::Peer;
+use crate::peer::WorkerLink;
 
 struct Request {
-    asker: Weak<Peer>,
+    asker: Weak<WorkerLink>,
     number: u64,
     question: PayloadView,
 }
@@ -35,10 +35,9 @@ pub fn offer(version: i64, answer: Option<Vec<u8>>) {
     };
 }
 
-// RENAME: on_request
-pub(crate) fn arrive(
-    asker: &Arc<Peer>,
-    StateRequest { number, version }: StateRequest,
+pub(crate) fn on_request(
+    asker: &Arc<WorkerLink>,
+    StateRequest { id: number, version }: StateRequest,
     question: Payload,
 ) -> io::Result<()> {
     if let Some(answer) = lock(&OFFERS).get(&version) {
@@ -60,9 +59,10 @@ pub fn answer() -> Result<()> {
     let next = || lock(&WAITING).pop_front();
     while let Some(request) = next() {
         let Some(asker) = request.asker.upgrade() else { continue };
-        let answer = octave()?.host.pack(Source::Answer(&request.question), false);
-        let send =
-            |(it, _)| asker.send(ToWorker::State(request.number), &it).map_err(Payload::no_room);
+        let answer = octave()?.host.pack(ValueSource::StateReply(&request.question), false);
+        let send = |(it, _)| {
+            asker.send(ToWorker::State(request.number), &it).map_err(Payload::transfer_error)
+        };
         // After Ctrl-C, a future still waits for its answer.
         answer.and_then(send).inspect_err(|_| queue(request))?;
     }

@@ -16,13 +16,11 @@ pub fn folder() -> Result<PathBuf> {
     Ok(package.map(PathBuf::from).unwrap_or_default().join("private/toolbox_answers"))
 }
 
-// RENAME: are_enabled
-pub fn are_on() -> bool {
+pub fn are_enabled() -> bool {
     ARE_ON.load(Relaxed)
 }
 
-// RENAME: set_enabled
-pub fn turn(on: bool) -> Result<()> {
+pub fn set_enabled(on: bool) -> Result<()> {
     if ARE_ON.swap(on, Relaxed) != on {
         let action = Value::from(if on { "addpath" } else { "rmpath" });
         octave()?.host.invoke_builtin(&action, &[folder()?.as_path().into()], 0)?;

@@ -4,21 +4,21 @@ use std::sync::{OnceLock, Weak};
 
 use parhive_core::model::Time;
 use parhive_core::units;
-use parhive_protocol::node::PostMortem;
-use parhive_protocol::spmd::Address;
+use parhive_protocol::node::WorkerDeath;
+use parhive_protocol::spmd::MailboxAddress;
 use parhive_protocol::worker::ToWorker;
 use parhive_transport::Payload;
 
-use crate::peer::Peer;
+use crate::peer::WorkerLink;
 
 pub struct WorkerProcess {
-    pub address: Address,
-    peer: Weak<Peer>,
+    pub address: MailboxAddress,
+    peer: Weak<WorkerLink>,
     end: OnceLock<(Time, String)>,
 }
 
 impl WorkerProcess {
-    pub(crate) fn new(address: Address, peer: Weak<Peer>) -> Self {
+    pub(crate) fn new(address: MailboxAddress, peer: Weak<WorkerLink>) -> Self {
         Self { address, peer, end: OnceLock::new() }
     }
 
@@ -40,7 +40,7 @@ impl WorkerProcess {
 }
 
 /// Sentences for the end of a message about a worker's death.
-pub fn death_details(death: &PostMortem) -> String {
+pub fn death_details(death: &WorkerDeath) -> String {
     let memory = format!(" Its memory peaked at {}.", units::size(death.peak_bytes));
     let memory = if death.peak_bytes > 0 { memory.as_str() } else { "" };
     match death.end_of_stderr.as_str() {

@@ -11,8 +11,7 @@ pub type Token = [u8; 32];
 
 /// The 1 is the version of the format.
 const TICKET_PREFIX: &str = "parhive1-";
-// RENAME: CHECKSUM_BYTES
-const CHECK_BYTES: usize = 4;
+const CHECKSUM_BYTES: usize = 4;
 
 /// What a token allows, from the most privileged to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, prost::Enumeration)]
@@ -80,7 +79,7 @@ impl Access {
 
     pub fn to_ticket(&self) -> String {
         let mut bytes = self.encode_to_vec();
-        bytes.extend(&blake3::hash(&bytes).as_bytes()[..CHECK_BYTES]);
+        bytes.extend(&blake3::hash(&bytes).as_bytes()[..CHECKSUM_BYTES]);
         format!("{TICKET_PREFIX}{}", URL_SAFE_NO_PAD.encode(bytes))
     }
 
@@ -96,7 +95,7 @@ impl Access {
         }
         let decode = || {
             let bytes = URL_SAFE_NO_PAD.decode(ticket.strip_prefix(TICKET_PREFIX)?).ok()?;
-            let (body, check) = bytes.split_last_chunk::<CHECK_BYTES>()?;
+            let (body, check) = bytes.split_last_chunk::<CHECKSUM_BYTES>()?;
             blake3::hash(body).as_bytes().starts_with(check).then(|| Self::decode(body).ok())?
         };
         decode().ok_or_else(|| {
@@ -112,8 +111,7 @@ impl Access {
 
 /// Where a node listens for pools' clients and for other nodes.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: NodeEndpoint
-pub struct Door {
+pub struct NodeEndpoint {
     /// `host:port`; empty if the node does not listen.
     #[prost(string, tag = "1")]
     pub address: String,
@@ -122,11 +120,10 @@ pub struct Door {
     pub fingerprint: Vec<u8>,
 }
 
-impl Door {
+impl NodeEndpoint {
     /// Whether a client of `manager` should try this address. A loopback address is useful only if
     /// the manager has one too, since otherwise it belongs to another machine.
-    // RENAME: may_be_reachable
-    pub fn is_within_reach(&self, manager: &Access) -> bool {
+    pub fn may_be_reachable(&self, manager: &Access) -> bool {
         let is_near = manager.addresses.iter().any(|address| is_on_loopback(address));
         !self.address.is_empty() && (is_near || !is_on_loopback(&self.address))
     }

@@ -2,17 +2,16 @@
 //! folders, they are answered in the client's own process, or through ssh.
 
 use parhive_core::model::{
-    Attempt, Blob, JobId, JobSpec, JobStatus, Launch, Note, Output, Site, State, Submitter, TaskId,
-    TaskOptions, TaskSpec, TaskStatus, Time, Traits,
+    Attempt, Blob, JobId, JobLogEntry, JobSpec, JobStatus, Launch, NodeProperties, Output,
+    SchedulerConfig, State, Submitter, TaskId, TaskOptions, TaskSpec, TaskStatus, Time,
 };
 use parhive_core::{Error, messages};
 
-use crate::membership::{Findings, Hello, NodeOrder};
-use crate::{Door, Role, random_bytes};
+use crate::membership::{Hello, NodeControl, NodeReport};
+use crate::{NodeEndpoint, Role, random_bytes};
 
 /// Keeps a request well under the limit on messages, however large each task's inline values are.
-// RENAME: MAX_TASKS_PER_REQUEST
-pub const TASKS_AT_ONCE: usize = 1000;
+pub const MAX_TASKS_PER_REQUEST: usize = 1000;
 
 /// The server's first message on a connection, which answers the caller's credential.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -32,8 +31,7 @@ pub struct Greeting {
 
 /// A request as it is sent to a job manager.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: ManagerRequest
-pub struct Ask {
+pub struct ManagerRequest {
     /// A random number. A request that is sent again keeps it, and so takes effect only once.
     #[prost(sfixed64, tag = "1")]
     pub nonce: i64,
@@ -41,7 +39,7 @@ pub struct Ask {
     pub request: RequestEnvelope,
 }
 
-impl Ask {
+impl ManagerRequest {
     pub fn new(request: Request) -> Self {
         Self { nonce: i64::from_le_bytes(random_bytes()), request: request.sealed() }
     }
@@ -62,11 +60,9 @@ messages! {
         Cancel(Cancel) = "6",
         Delete(Target) = "7",
         /// Reply: `jobs`, in order of id.
-        // RENAME: ListJobs
-        Jobs(()) = "8",
+        ListJobs(()) = "8",
         /// Reply: `jobs`.
-        // RENAME: GetJob
-        Job(JobId) = "9",
+        GetJob(JobId) = "9",
         /// Reply: `task_ids`.
         TaskIds(JobId) = "10",
         /// Reply: a page of `tasks`, which is empty when no task is left.
@@ -86,45 +82,36 @@ messages! {
         /// Reply: `cluster`.
         Cluster(()) = "18",
         /// Creates a token with this role and name. Reply: `ticket`.
-        Invite(Grant) = "19",
+        Invite(TokenInfo) = "19",
         /// Reply: `tokens`.
-        // RENAME: ListTokens
-        Grants(()) = "20",
+        ListTokens(()) = "20",
         /// Revokes the token with this id.
         Revoke(u64) = "21",
         /// Stops the job manager. If true, running tasks finish first.
         Stop(bool) = "22",
         /// Passes an admin's command on to a node.
-        // RENAME: ControlNode
-        Direct(NodeOrder) = "23",
+        ControlNode(NodeControl) = "23",
         /// Reply: `wants_body`. If that is set, the client sends the blob in pieces, and gets a
         /// second reply.
-        // RENAME: PutBlob
-        Put(BlobOf) = "24",
+        PutBlob(JobBlob) = "24",
         /// The blob's pieces follow the reply.
-        // RENAME: GetBlob
-        Get(BlobOf) = "25",
+        GetBlob(JobBlob) = "25",
         /// A node joins. After the reply, the connection carries the messages of `membership`.
         Join(Hello) = "26",
         /// Like `Wait`, with `lease` in the reply. A pool's client must keep sending this, or the
         /// manager cancels the pool's job.
-        // RENAME: RenewLease
-        Hold(Wait) = "27",
+        RenewLease(Wait) = "27",
         /// After the reply, the manager relays this connection to a node of the job.
-        Tunnel(TunnelTo) = "28",
+        Tunnel(TunnelTarget) = "28",
         /// Opens the node's end of such a tunnel, with the id from the manager's `OpenTunnel`.
-        // RENAME: AcceptTunnel
-        Answer(u64) = "29",
+        AcceptTunnel(u64) = "29",
         /// Reply: `node_reports`, from the nodes that answer in time. If true, the nodes also probe
         /// each other.
-        // RENAME: Inspect
-        Examine(bool) = "30",
+        Inspect(bool) = "30",
         /// Adds a line to the job's log.
-        // RENAME: AppendLog
-        Remark(Remark) = "31",
+        AppendLog(LogLine) = "31",
         /// Submits nothing. Reply: `dry_run`.
-        // RENAME: DryRun
-        Rehearse(Submit) = "32",
+        DryRun(Submit) = "32",
         /// Reply: `jobs`, with the job in which the failed tasks run again.
         Retry(JobId) = "33",
     }
@@ -151,32 +138,27 @@ pub struct Reply {
     #[prost(uint64, tag = "7")]
     pub cursor: u64,
     #[prost(message, repeated, tag = "8")]
-    // RENAME: log
-    pub notes: Vec<Note>,
+    pub log: Vec<JobLogEntry>,
     #[prost(message, optional, tag = "9")]
     pub cluster: Option<ClusterStatus>,
     #[prost(string, tag = "10")]
     pub ticket: String,
     #[prost(message, repeated, tag = "11")]
-    // RENAME: tokens
-    pub grants: Vec<Grant>,
+    pub tokens: Vec<TokenInfo>,
     /// The manager does not have the blob yet, so the client must send it.
     #[prost(bool, tag = "12")]
     pub wants_body: bool,
     #[prost(message, optional, tag = "13")]
-    pub lease: Option<Lease>,
+    pub lease: Option<PoolLease>,
     #[prost(message, repeated, tag = "14")]
-    // RENAME: node_reports
-    pub findings: Vec<Findings>,
+    pub node_reports: Vec<NodeReport>,
     #[prost(message, optional, tag = "15")]
-    // RENAME: dry_run
-    pub rehearsal: Option<Rehearsal>,
+    pub dry_run: Option<DryRun>,
 }
 
 /// What a submission would send to the scheduler.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: DryRun
-pub struct Rehearsal {
+pub struct DryRun {
     #[prost(bytes = "vec", tag = "1")]
     pub script: Vec<u8>,
     /// The submit command, quoted as a user would type it.
@@ -186,8 +168,7 @@ pub struct Rehearsal {
 
 /// A line for a job's log.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: LogLine
-pub struct Remark {
+pub struct LogLine {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
     #[prost(string, tag = "2")]
@@ -197,31 +178,27 @@ pub struct Remark {
 /// What a pool's client needs to reach its workers.
 #[derive(Clone, PartialEq, prost::Message)]
 #[prost(skip_debug)]
-// RENAME: PoolLease
-pub struct Lease {
+pub struct PoolLease {
     /// The job's token, which the nodes accept.
     #[prost(bytes = "vec", tag = "1")]
     pub token: Vec<u8>,
     /// A tunnel is closed after this long without a message.
     #[prost(uint64, tag = "2")]
-    // RENAME: idle_timeout_milliseconds
-    pub silence_milliseconds: u64,
+    pub idle_timeout_milliseconds: u64,
     /// By node name. The endpoint is empty while a node is disconnected from the manager.
     #[prost(btree_map = "string, message", tag = "3")]
-    // RENAME: endpoints
-    pub doors: std::collections::BTreeMap<String, Door>,
+    pub endpoints: std::collections::BTreeMap<String, NodeEndpoint>,
 }
 
-impl std::fmt::Debug for Lease {
+impl std::fmt::Debug for PoolLease {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "a lease on {:?}", self.doors.keys())
+        write!(f, "a lease on {:?}", self.endpoints.keys())
     }
 }
 
 /// The node that a pool's client wants to reach through the manager.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: TunnelTarget
-pub struct TunnelTo {
+pub struct TunnelTarget {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
     #[prost(string, tag = "2")]
@@ -298,7 +275,7 @@ pub struct Submit {
     pub submitter: Submitter,
     /// The scheduler that is to run it.
     #[prost(message, optional, boxed, tag = "5")]
-    pub site: Option<Box<Site>>,
+    pub site: Option<Box<SchedulerConfig>>,
 }
 
 /// Cancels a job or a task.
@@ -336,8 +313,7 @@ pub struct Wait {
     pub state: i32,
     /// A job manager waits for at most a second, whatever this is.
     #[prost(uint32, tag = "3")]
-    // RENAME: timeout_milliseconds
-    pub milliseconds: u32,
+    pub timeout_milliseconds: u32,
     /// For `RenewLease`: how long the pool has been idle, if it is.
     #[prost(uint64, optional, tag = "4")]
     pub idle_seconds: Option<u64>,
@@ -355,8 +331,7 @@ pub struct OutputQuery {
 
 /// Names a blob of a job.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: JobBlob
-pub struct BlobOf {
+pub struct JobBlob {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
     #[prost(message, required, tag = "2")]
@@ -365,8 +340,7 @@ pub struct BlobOf {
 
 /// What is known of a token, without its secret.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: TokenInfo
-pub struct Grant {
+pub struct TokenInfo {
     #[prost(uint64, tag = "1")]
     pub id: u64,
     #[prost(enumeration = "Role", tag = "2")]
@@ -401,18 +375,15 @@ pub struct ClusterStatus {
     pub started: Time,
     /// Why the manager cannot store what it is sent, if it cannot.
     #[prost(string, tag = "8")]
-    // RENAME: storage_error
-    pub trouble: String,
+    pub storage_error: String,
     #[prost(uint32, tag = "9")]
-    // RENAME: process_id
-    pub process: u32,
+    pub process_id: u32,
     /// The time by the manager's clock.
     #[prost(uint64, tag = "10")]
     pub now: Time,
     /// By node name: when the manager gave up on each node that has not come back.
     #[prost(btree_map = "string, uint64", tag = "11")]
-    // RENAME: lost_nodes
-    pub lost: std::collections::BTreeMap<String, Time>,
+    pub lost_nodes: std::collections::BTreeMap<String, Time>,
 }
 
 impl ClusterStatus {
@@ -448,27 +419,22 @@ pub struct NodeStatus {
     #[prost(string, tag = "6")]
     pub address: String,
     #[prost(message, required, tag = "7")]
-    // RENAME: properties
-    pub traits: Traits,
+    pub properties: NodeProperties,
     /// The bytes that its running tasks have reserved.
     #[prost(uint64, tag = "8")]
-    // RENAME: reserved_memory
-    pub booked_memory: u64,
+    pub reserved_memory: u64,
     /// The node's free bytes, if they are too few to start a task.
     #[prost(uint64, optional, tag = "9")]
-    // RENAME: low_memory
-    pub shortage: Option<u64>,
+    pub low_memory: Option<u64>,
     #[prost(message, required, tag = "10")]
-    // RENAME: endpoint
-    pub door: Door,
+    pub endpoint: NodeEndpoint,
     /// The number of workers, without those that are only finishing a task before they stop.
     #[prost(uint32, tag = "12")]
     pub size: u32,
     /// The active jobs that cannot use this node although they did not exclude it, each with the
     /// reason.
     #[prost(btree_map = "uint64, string", tag = "11")]
-    // RENAME: unusable_by
-    pub shunned_by: std::collections::BTreeMap<JobId, String>,
+    pub unusable_by: std::collections::BTreeMap<JobId, String>,
 }
 
 impl NodeStatus {
@@ -476,7 +442,7 @@ impl NodeStatus {
         match (self.is_connected, self.is_draining) {
             (false, _) => "suspect",
             (true, true) => "draining",
-            (true, false) if self.shortage.is_some() => "short of memory",
+            (true, false) if self.low_memory.is_some() => "short of memory",
             (true, false) => "ready",
         }
     }

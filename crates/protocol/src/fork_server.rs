@@ -30,17 +30,15 @@ pub struct Fork {
 
 parhive_core::messages! {
     /// What a fork server reports to its node.
-    // RENAME: FromForkServer
-    FromTemplate in FromTemplateEnvelope, oneof = "FromTemplate", tags = "1, 2" {
-        Forked(crate::node::Ready) = "1",
-        Ended(Ended) = "2",
+    FromForkServer in FromForkServerEnvelope, oneof = "FromForkServer", tags = "1, 2" {
+        Forked(crate::node::WorkerReady) = "1",
+        Ended(ChildExited) = "2",
     }
 }
 
 /// A forked process has exited.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-// RENAME: ChildExited
-pub struct Ended {
+pub struct ChildExited {
     /// The number by which `Forked` has named the process.
     #[prost(uint32, tag = "1")]
     pub worker: u32,

@@ -14,4 +14,4 @@ pub mod spmd;
 pub mod ssh;
 pub mod worker;
 
-pub use access::{Access, Door, Role, Token, hex, is_loopback, random_bytes};
+pub use access::{Access, NodeEndpoint, Role, Token, hex, is_loopback, random_bytes};

@@ -4,20 +4,20 @@
 //! again after it reconnects. The manager drops repeats.
 
 use parhive_core::model::{
-    Attempt, JobId, Launch, Outcome, Output, TaskOptions, Time, Traits, Vitals, Work,
+    Attempt, JobId, Launch, NodeProperties, Outcome, Output, TaskOptions, Time, Work, WorkerSample,
 };
-pub use parhive_core::queue::Roster;
+pub use parhive_core::queue::NodeAvailability;
 use parhive_core::{Error, ErrorId, messages};
 
-use crate::Door;
-use crate::spmd::Company;
+use crate::NodeEndpoint;
+use crate::spmd::SpmdGroup;
 
 messages! {
     /// From a job manager to a node.
     ToMember in ToMemberEnvelope, oneof = "ToMember", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
         /// Comes before the first `Start` of its job on each connection.
-        Prepare(Box<Prepare>) = "1",
-        Start(Box<Start>) = "2",
+        Prepare(Box<PrepareJob>) = "1",
+        Start(Box<StartAttempt>) = "2",
         /// Kills an attempt. The node does not report its end.
         Stop(Attempt) = "3",
         /// The node may stop this job's workers and remove its files.
@@ -26,17 +26,14 @@ messages! {
         Stored(u64) = "5",
         /// Each side sends one whenever it has been silent for a while.
         Heartbeat(()) = "6",
-        // RENAME: Control
-        Order(NodeOrder) = "7",
+        Control(NodeControl) = "7",
         /// The first message: the connection's idle timeout, in milliseconds.
         Welcome(u64) = "8",
         /// A pool's client cannot reach the node, so the node must connect to the manager and send
         /// `AcceptTunnel`.
-        // RENAME: OpenTunnel
-        CallBack(CallBack) = "9",
+        OpenTunnel(TunnelRequest) = "9",
         /// Answered by `Report`.
-        // RENAME: Inspect
-        Examine(Examination) = "10",
+        Inspect(Inspection) = "10",
     }
 }
 
@@ -46,18 +43,15 @@ messages! {
         Printed(Output) = "1",
         Ended(Outcome) = "2",
         Heartbeat(()) = "3",
-        // RENAME: Availability
-        Roster(Roster) = "4",
+        Availability(NodeAvailability) = "4",
         /// The node has ended its tasks, and exits once the manager closes the connection.
         Leaving(()) = "5",
-        // RENAME: Report
-        Findings(Findings) = "6",
+        Report(NodeReport) = "6",
     }
 }
 
 /// How many heartbeat intervals fit in a connection's idle timeout.
-// RENAME: HEARTBEATS_PER_TIMEOUT
-pub const HEARTBEATS: u32 = 3;
+pub const HEARTBEATS_PER_TIMEOUT: u32 = 3;
 
 /// What a node says of itself each time it connects.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -73,48 +67,40 @@ pub struct Hello {
     #[prost(fixed64, tag = "4")]
     pub incarnation: u64,
     #[prost(message, required, tag = "5")]
-    // RENAME: availability
-    pub roster: Roster,
+    pub availability: NodeAvailability,
     /// The attempts that the node is running, or has still to report.
     #[prost(message, repeated, tag = "6")]
-    pub held: Vec<Held>,
+    pub held: Vec<HeldAttempt>,
     /// The jobs whose files the node has.
     #[prost(uint64, repeated, tag = "7")]
     pub jobs: Vec<JobId>,
     #[prost(message, required, tag = "8")]
-    // RENAME: endpoint
-    pub door: Door,
+    pub endpoint: NodeEndpoint,
     #[prost(message, required, tag = "9")]
-    // RENAME: properties
-    pub traits: Traits,
+    pub properties: NodeProperties,
 }
 
 /// Asks a node what its workers are doing.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: Inspection
-pub struct Examination {
+pub struct Inspection {
     /// The node returns this in its report. It is 0 if no caller waits for that.
     #[prost(uint64, tag = "1")]
-    // RENAME: id
-    pub number: u64,
+    pub id: u64,
     /// The other nodes that this one should try to reach, by name.
     #[prost(btree_map = "string, message", tag = "2")]
-    // RENAME: probe_targets
-    pub doors: std::collections::BTreeMap<String, Door>,
+    pub probe_targets: std::collections::BTreeMap<String, NodeEndpoint>,
 }
 
 /// What a node and its workers are doing at one moment.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: NodeReport
-pub struct Findings {
+pub struct NodeReport {
     /// The id of the inspection that this answers.
     #[prost(uint64, tag = "1")]
-    // RENAME: inspection
-    pub number: u64,
+    pub inspection: u64,
     #[prost(string, tag = "2")]
     pub node: String,
     #[prost(message, repeated, tag = "3")]
-    pub workers: Vec<Vitals>,
+    pub workers: Vec<WorkerSample>,
     /// When it was sent, by the node's clock.
     #[prost(uint64, tag = "4")]
     pub sent: Time,
@@ -123,10 +109,9 @@ pub struct Findings {
     pub received: Time,
     /// By node name: why the probe of that node failed; empty if it succeeded.
     #[prost(btree_map = "string, string", tag = "7")]
-    // RENAME: probes
-    pub knocks: std::collections::BTreeMap<String, String>,
+    pub probes: std::collections::BTreeMap<String, String>,
     #[prost(message, required, tag = "8")]
-    pub machine: Machine,
+    pub machine: MachineLoad,
     /// If the workers belong to one pool, the id of the process that serves it on the client's
     /// machine.
     #[prost(uint32, tag = "9")]
@@ -135,8 +120,7 @@ pub struct Findings {
 
 /// The load on a whole machine, including other users' processes.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-// RENAME: MachineLoad
-pub struct Machine {
+pub struct MachineLoad {
     /// The load average of the last minute.
     #[prost(double, tag = "1")]
     pub load: f64,
@@ -147,20 +131,17 @@ pub struct Machine {
 
 /// Asks a node to open its end of a tunnel through the manager.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-// RENAME: TunnelRequest
-pub struct CallBack {
+pub struct TunnelRequest {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
     /// A random number that pairs the node's connection with the client's.
     #[prost(fixed64, tag = "2")]
-    // RENAME: id
-    pub number: u64,
+    pub id: u64,
 }
 
 /// An attempt that a node is running, or has still to report.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: HeldAttempt
-pub struct Held {
+pub struct HeldAttempt {
     #[prost(message, required, tag = "1")]
     pub attempt: Attempt,
     /// `None` if the attempt has lost its worker.
@@ -171,8 +152,7 @@ pub struct Held {
 /// What a node needs before it can run a job's tasks.
 #[derive(Clone, PartialEq, prost::Message)]
 #[prost(skip_debug)]
-// RENAME: PrepareJob
-pub struct Prepare {
+pub struct PrepareJob {
     #[prost(uint64, tag = "1")]
     pub job: JobId,
     #[prost(message, required, tag = "2")]
@@ -182,7 +162,7 @@ pub struct Prepare {
     pub token: Vec<u8>,
 }
 
-impl std::fmt::Debug for Prepare {
+impl std::fmt::Debug for PrepareJob {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "the launch of job {}", self.job)
     }
@@ -190,8 +170,7 @@ impl std::fmt::Debug for Prepare {
 
 /// Starts an attempt on a worker.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: StartAttempt
-pub struct Start {
+pub struct StartAttempt {
     #[prost(message, required, tag = "1")]
     pub attempt: Attempt,
     #[prost(string, tag = "2")]
@@ -202,14 +181,12 @@ pub struct Start {
     pub work: Work,
     /// For a task of an spmd job.
     #[prost(message, optional, tag = "5")]
-    // RENAME: group
-    pub company: Option<Company>,
+    pub group: Option<SpmdGroup>,
 }
 
 /// An admin's change to a node, which the manager passes on.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: NodeControl
-pub struct NodeOrder {
+pub struct NodeControl {
     #[prost(string, tag = "1")]
     pub node: String,
     /// The names of workers to add.
@@ -229,8 +206,7 @@ pub struct NodeOrder {
     pub size: Option<u32>,
     /// If true, the node keeps running but takes no new tasks. If false, it takes them again.
     #[prost(bool, optional, tag = "7")]
-    // RENAME: is_paused
-    pub rests: Option<bool>,
+    pub is_paused: Option<bool>,
 }
 
 /// The most workers of one node.

@@ -1,17 +1,17 @@
 //! Between a pool's client and a node, or the gateway that stands for several. A worker's number
 //! tells it from the one that replaces it in the same slot.
 
-use parhive_core::model::{JobId, JobSpec, LoopProgress, Site, Submitter, Vitals};
+use parhive_core::model::{JobId, JobSpec, LoopProgress, SchedulerConfig, Submitter, WorkerSample};
 use parhive_core::{Error, messages};
 
 use crate::Access;
-use crate::spmd::Address;
-use crate::worker::Enlistment;
+use crate::spmd::MailboxAddress;
+use crate::worker::PoolJobSetup;
 
 messages! {
     /// From a pool's client to its node or gateway.
     ToNode in ToNodeEnvelope, oneof = "ToNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10" {
-        Start(Box<Start>) = "1",
+        Start(Box<StartPool>) = "1",
         /// Shortens a running chunk, so that another worker can have the rest. Answered by
         /// [`FromNode::TakenBack`].
         TakeBack(ChunkSize) = "2",
@@ -21,16 +21,13 @@ messages! {
         Kill(u32) = "4",
         /// Sent when every worker is idle. Answered by [`FromNode::OutputFlushed`] once all their
         /// output is sent.
-        // RENAME: FlushOutput
-        Settle(()) = "5",
+        FlushOutput(()) = "5",
         /// The payload is a tar archive, which replaces the last one of this name.
         Files(Vec<u8>) = "6",
         /// Asks what this worker is doing. Answered by [`FromNode::Inspected`].
-        // RENAME: Inspect
-        Examine(u32) = "7",
+        Inspect(u32) = "7",
         /// A line for the log of the pool's job, if it has one.
-        // RENAME: AppendLog
-        Remark(String) = "8",
+        AppendLog(String) = "8",
         /// For a gateway: whether the pool has fallen idle, or is in use again.
         Idle(bool) = "9",
         /// The running loop's progress, for monitors of the pool. It has no iterations once the
@@ -43,31 +40,27 @@ messages! {
     /// From a node or gateway to a pool's client.
     FromNode in FromNodeEnvelope, oneof = "FromNode", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11" {
         /// Carries the socket to the worker.
-        Ready(Ready) = "1",
+        Ready(WorkerReady) = "1",
         /// The payload is whole lines.
-        Output(Output) = "2",
+        Output(WorkerOutput) = "2",
         TakenBack(ChunkSize) = "3",
-        Died(PostMortem) = "4",
-        // RENAME: OutputFlushed
-        Settled(()) = "5",
+        Died(WorkerDeath) = "4",
+        OutputFlushed(()) = "5",
         /// The node cannot go on.
         Failed(Error) = "6",
         Interrupted(u32) = "7",
         /// The pool has this many slots. It comes before the first `Ready`.
-        Granted(Grant) = "8",
+        Granted(PoolGrant) = "8",
         /// Why the pool has not started yet.
-        // RENAME: Waiting
-        Waits(String) = "9",
+        Waiting(String) = "9",
         Warning(Error) = "10",
-        // RENAME: Inspected
-        Examined(Box<Examined>) = "11",
+        Inspected(Box<InspectedWorker>) = "11",
     }
 }
 
 /// Asks for a pool's workers.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: StartPool
-pub struct Start {
+pub struct StartPool {
     /// The command that starts a fork server: Octave with the package loaded.
     #[prost(bytes = "vec", repeated, tag = "1")]
     pub octave: Vec<Vec<u8>>,
@@ -85,29 +78,26 @@ pub struct Start {
     pub spec: JobSpec,
     /// Set if the client is the lead task of a batch job, whose pool this is.
     #[prost(message, optional, tag = "6")]
-    pub job: Option<Enlistment>,
+    pub job: Option<PoolJobSetup>,
     #[prost(message, required, tag = "7")]
     pub submitter: Submitter,
     /// Set if the pool's nodes are to come from a scheduler.
     #[prost(message, optional, tag = "8")]
-    pub site: Option<Site>,
+    pub site: Option<SchedulerConfig>,
 }
 
 /// What one of the pool's workers is doing.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: InspectedWorker
-pub struct Examined {
+pub struct InspectedWorker {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
     #[prost(message, required, tag = "2")]
-    // RENAME: sample
-    pub vitals: Vitals,
+    pub sample: WorkerSample,
 }
 
 /// How many workers a pool has been given.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-// RENAME: PoolGrant
-pub struct Grant {
+pub struct PoolGrant {
     #[prost(uint32, tag = "1")]
     pub slots: u32,
     /// The pool's job; 0 for a pool on this machine.
@@ -128,8 +118,7 @@ pub struct ChunkSize {
 
 /// A new worker can take work.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: WorkerReady
-pub struct Ready {
+pub struct WorkerReady {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
     /// The worker's position in the pool, from 0.
@@ -137,13 +126,12 @@ pub struct Ready {
     pub slot: u32,
     /// Where other workers send it spmd messages.
     #[prost(message, required, tag = "3")]
-    pub address: Address,
+    pub address: MailboxAddress,
 }
 
 /// Says which worker and stream a payload of text comes from.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-// RENAME: WorkerOutput
-pub struct Output {
+pub struct WorkerOutput {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
     #[prost(bool, tag = "2")]
@@ -152,8 +140,7 @@ pub struct Output {
 
 /// How a worker has died, and what it was doing.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: WorkerDeath
-pub struct PostMortem {
+pub struct WorkerDeath {
     #[prost(uint32, tag = "1")]
     pub worker: u32,
     /// Such as "was killed by SIGSEGV".
@@ -175,6 +162,5 @@ pub struct PostMortem {
     pub is_withdrawn: bool,
     /// The `file.m:line` that it had reached in the outermost code, if any.
     #[prost(string, tag = "8")]
-    // RENAME: location
-    pub place: String,
+    pub location: String,
 }

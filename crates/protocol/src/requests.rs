@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use parhive_core::model::{
-    JobId, JobProgress, JobSpec, JobStatus, Note, Output, State, TaskId, TaskOptions, TaskSpec,
-    TaskStatus,
+    JobId, JobLogEntry, JobProgress, JobSpec, JobStatus, Output, State, TaskId, TaskOptions,
+    TaskSpec, TaskStatus,
 };
 use parhive_core::queue::{cancellation, no_such_task, number_tasks};
 use parhive_core::{Error, Result};
@@ -67,7 +67,7 @@ pub trait JobStorage {
     fn read_tasks(&mut self, query: TaskQuery, take: impl FnMut(TaskStatus) -> bool) -> Result<()>;
     /// Passes the selected output to `take` until it returns false. Returns the cursor for the rest.
     fn read_output(&mut self, query: OutputQuery, take: impl FnMut(Output) -> bool) -> Result<u64>;
-    fn log(&mut self, job: JobId) -> Result<Vec<Note>>;
+    fn log(&mut self, job: JobId) -> Result<Vec<JobLogEntry>>;
 
     /// Answers a request that only one kind of storage supports.
     fn answer_other(&mut self, request: Request) -> Result<Reply>;
@@ -116,15 +116,15 @@ pub fn answer<S: JobStorage>(storage: &mut S, request: Request) -> Result<Reply>
         }
         Request::Delete(target) => storage.delete(target)?,
         Request::Retry(job) => reply = storage.retry(job)?.into(),
-        Request::Jobs(()) => reply.jobs = storage.list()?,
-        Request::Job(job) => reply = storage.status(job, true)?.into(),
+        Request::ListJobs(()) => reply.jobs = storage.list()?,
+        Request::GetJob(job) => reply = storage.status(job, true)?.into(),
         Request::TaskIds(job) => reply.task_ids = storage.task_ids(job)?,
         // A task with little in it takes far more memory than bytes on the wire.
         Request::Tasks(query) => {
             storage.read_tasks(query, fill_page(&mut reply.tasks, size_of::<TaskStatus>()))?
         }
         Request::Wait(wait) => {
-            let timeout = Duration::from_millis(wait.milliseconds.into());
+            let timeout = Duration::from_millis(wait.timeout_milliseconds.into());
             reply.is_reached = storage.wait(wait.target, wait.state(), timeout)?;
             reply.jobs.push(storage.status(wait.target.job, false)?);
         }
@@ -135,7 +135,7 @@ pub fn answer<S: JobStorage>(storage: &mut S, request: Request) -> Result<Reply>
             }
             reply.cursor = storage.read_output(query, fill_page(&mut reply.output, 0))?;
         }
-        Request::Log(job) => reply.notes = storage.log(job)?,
+        Request::Log(job) => reply.log = storage.log(job)?,
         other => reply = storage.answer_other(other)?,
     }
     Ok(reply)

@@ -5,17 +5,15 @@ use std::collections::BTreeMap;
 use parhive_core::model::TaskId;
 use parhive_core::{Error, messages};
 
-use crate::Door;
+use crate::NodeEndpoint;
 
 /// Where a worker receives messages.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: MailboxAddress
-pub struct Address {
+pub struct MailboxAddress {
     #[prost(string, tag = "1")]
     pub node: String,
     #[prost(message, required, tag = "2")]
-    // RENAME: endpoint
-    pub door: Door,
+    pub endpoint: NodeEndpoint,
     /// The number of the worker's mailbox on that node.
     #[prost(uint32, tag = "3")]
     pub mailbox: u32,
@@ -23,8 +21,7 @@ pub struct Address {
 
 /// The workers of one block, as seen by one of them.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: SpmdGroup
-pub struct Company {
+pub struct SpmdGroup {
     /// The block's id. It rises from one block to the next, and is never 0.
     #[prost(uint64, tag = "1")]
     pub block: u64,
@@ -33,15 +30,19 @@ pub struct Company {
     pub rank: u32,
     /// Every worker's address, by rank.
     #[prost(message, repeated, tag = "3")]
-    pub addresses: Vec<Address>,
+    pub addresses: Vec<MailboxAddress>,
 }
 
-impl Company {
+impl SpmdGroup {
     /// The group for task `own` of an spmd job, given all the job's tasks with their nodes.
-    pub fn of_job(own: TaskId, tasks: &[(TaskId, &String)], door: impl Fn(&str) -> Door) -> Self {
-        let address = |&(mailbox, node): &(TaskId, &String)| Address {
+    pub fn of_job(
+        own: TaskId,
+        tasks: &[(TaskId, &String)],
+        door: impl Fn(&str) -> NodeEndpoint,
+    ) -> Self {
+        let address = |&(mailbox, node): &(TaskId, &String)| MailboxAddress {
             node: node.clone(),
-            door: door(node),
+            endpoint: door(node),
             mailbox,
         };
         let rank = tasks.partition_point(|task| task.0 < own) as u32;
@@ -51,8 +52,7 @@ impl Company {
 
 /// A message from one worker to another.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: SpmdMessage
-pub struct Letter {
+pub struct SpmdMessage {
     #[prost(uint64, tag = "1")]
     pub block: u64,
     /// The sender's rank.
@@ -62,15 +62,14 @@ pub struct Letter {
     pub content: ContentEnvelope,
     /// Set only on the way from the sender to its own node, which forwards the message.
     #[prost(message, optional, tag = "4")]
-    pub route: Option<Route>,
+    pub route: Option<MessageRoute>,
 }
 
 /// Where a node must forward a message.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: MessageRoute
-pub struct Route {
+pub struct MessageRoute {
     #[prost(message, required, tag = "1")]
-    pub to: Address,
+    pub to: MailboxAddress,
     /// The mailbox to notify if the message may have been lost.
     #[prost(uint32, tag = "2")]
     pub sender: u32,
@@ -80,29 +79,23 @@ messages! {
     /// What a message between workers holds.
     Content in ContentEnvelope, oneof = "Content", tags = "1, 2, 3, 4, 5, 6" {
         /// The user's value, with its tag.
-        // RENAME: UserValue
-        Message(u32) = "1",
+        UserValue(u32) = "1",
         /// A value within a collective.
-        // RENAME: CollectiveValue
-        Share(Round) = "2",
+        CollectiveValue(CollectiveCall) = "2",
         /// Flow control: the receiver has consumed messages of this total cost.
         Credit(u64) = "3",
         /// For the first worker, which runs the deadlock detector.
-        // RENAME: WaitReport
-        Standing(Box<Standing>) = "4",
+        WaitReport(Box<WaitReport>) = "4",
         /// The block has failed, as by a deadlock.
-        // RENAME: Abort
-        Verdict(Error) = "5",
+        Abort(Error) = "5",
         /// From the deadlock detector: every worker has left the block.
-        // RENAME: AllFinished
-        Dismissal(()) = "6",
+        AllFinished(()) = "6",
     }
 }
 
 /// One call of a collective.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: CollectiveCall
-pub struct Round {
+pub struct CollectiveCall {
     /// Counts from 1.
     #[prost(uint64, tag = "1")]
     pub number: u64,
@@ -113,19 +106,16 @@ pub struct Round {
 
 /// The state of a worker that is blocked until a message comes, or that has left its block.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: WaitReport
-pub struct Standing {
+pub struct WaitReport {
     /// `None` once the worker has left the block.
     #[prost(message, optional, tag = "1")]
-    pub wait: Option<Wait>,
+    pub wait: Option<BlockedReceive>,
     /// By the rank of the other worker.
     #[prost(btree_map = "uint32, message", tag = "2")]
-    // RENAME: counts
-    pub tallies: BTreeMap<u32, Tally>,
+    pub counts: BTreeMap<u32, MessageCounts>,
     /// The worker's latest collective call.
     #[prost(message, required, tag = "3")]
-    // RENAME: last_collective
-    pub round: Round,
+    pub last_collective: CollectiveCall,
     /// A hash of the names of all its collective calls.
     #[prost(fixed64, tag = "4")]
     pub digest: u64,
@@ -133,8 +123,7 @@ pub struct Standing {
 
 /// What a worker is waiting for.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: BlockedReceive
-pub struct Wait {
+pub struct BlockedReceive {
     /// The rank that it expects a message from; `None` for any.
     #[prost(uint32, optional, tag = "1")]
     pub source: Option<u32>,
@@ -143,16 +132,14 @@ pub struct Wait {
     pub what: String,
     /// `file.m:line`
     #[prost(string, tag = "3")]
-    // RENAME: location
-    pub place: String,
+    pub location: String,
     #[prost(bool, tag = "4")]
     pub is_collective: bool,
 }
 
 /// How many messages have passed between a worker and one other.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-// RENAME: MessageCounts
-pub struct Tally {
+pub struct MessageCounts {
     /// Messages sent, of every kind that can end a wait.
     #[prost(uint64, tag = "1")]
     pub sent: u64,
@@ -161,10 +148,8 @@ pub struct Tally {
     pub arrived: u64,
     /// Messages that the user's code has sent.
     #[prost(uint64, tag = "3")]
-    // RENAME: user_sent
-    pub posted: u64,
+    pub user_sent: u64,
     /// Messages that the user's code has received.
     #[prost(uint64, tag = "4")]
-    // RENAME: user_received
-    pub taken: u64,
+    pub user_received: u64,
 }

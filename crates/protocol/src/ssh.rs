@@ -1,7 +1,7 @@
 //! Between a client and `parhive serve-storage` on a `ClusterHost`, through ssh.
 
 use parhive_core::Error;
-use parhive_core::model::Site;
+use parhive_core::model::SchedulerConfig;
 
 use crate::cluster::{Reply, RequestEnvelope};
 
@@ -14,7 +14,7 @@ pub const GREETING: &[u8] = b"parhive-storage-1\n";
 pub struct SshRequest {
     /// Only its `kind` and `storage` are set.
     #[prost(message, required, tag = "1")]
-    pub site: Site,
+    pub site: SchedulerConfig,
     /// If it is empty, the client asks only for the user's name.
     #[prost(message, required, tag = "2")]
     pub request: RequestEnvelope,

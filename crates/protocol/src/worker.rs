@@ -1,18 +1,18 @@
 //! Between one worker and its pool's client, or its node if it serves a job.
 //! Each variant says what its payload holds.
 
-use parhive_core::model::{Attempt, Launch, Seat, TaskError, WorkKind};
+use parhive_core::model::{Attempt, Launch, TaskError, WorkKind, WorkerLocation};
 use parhive_core::{Error, messages};
 use parhive_parfor::code::LoopCode;
 
 use crate::Access;
-use crate::spmd::Company;
+use crate::spmd::SpmdGroup;
 
 messages! {
     /// From a pool's client, or a node, to a worker.
     ToWorker in ToWorkerEnvelope, oneof = "ToWorker", tags = "1, 2, 3, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20" {
         /// The client's settings and command-line functions.
-        Environment(Box<Surroundings>) = "1",
+        Environment(Box<ClientEnvironment>) = "1",
         /// The loop's scope and broadcast variables.
         Loop(LoopCode) = "2",
         /// The chunk's slices. Answered by one of `Done`, `Raised`, `Serial` and `Stopped`.
@@ -26,16 +26,14 @@ messages! {
         /// The function of the next task.
         Function(()) = "8",
         /// The task's arguments. Answered by `Done` or `Failed`.
-        Task(TaskOrder) = "9",
+        Task(RunTask) = "9",
         /// The first message, from the worker's node: the pool belongs to this job.
-        // RENAME: PoolJob
-        Enlist(Box<Enlistment>) = "10",
+        PoolJob(Box<PoolJobSetup>) = "10",
         /// A future's function and arguments, in a cell array; with its number of outputs. Answered
         /// by `Done` or `Failed`.
         Call(u32) = "11",
         /// Flow control: the client has consumed posts with this total [`cost_of_post`].
-        // RENAME: PostsConsumed
-        Taken(u64) = "12",
+        PostsConsumed(u64) = "12",
         /// A value for the worker's own queue of this number.
         Post(u64) = "13",
         /// What `NeedConstant` asked for; nothing if it has been deleted.
@@ -43,9 +41,9 @@ messages! {
         /// The client has let go of this constant, or of this entry of a Composite.
         Release(u64) = "15",
         /// The next block or task runs together with this group.
-        Join(Company) = "16",
+        Join(SpmdGroup) = "16",
         /// The block's scope and plain variables. Answered as a chunk is.
-        Block(BlockOrder) = "17",
+        Block(RunBlock) = "17",
         /// Asks for the Composite entry with this key. Answered like `Call`.
         Fetch(u64) = "18",
         /// The value of a new Composite entry with this key. Answered like `Call`.
@@ -72,14 +70,12 @@ messages! {
         /// A value for the queue of this number.
         Post(u64) = "8",
         /// The queue of this number was made on this worker.
-        // RENAME: OwnsQueue
-        Hosts(u64) = "9",
+        OwnsQueue(u64) = "9",
         /// Asks for the value of this constant.
         NeedConstant(u64) = "10",
         /// The running block has changed this setting, such as "path". A replacement worker would
         /// lack the change.
-        // RENAME: ChangedSetUp
-        SetUp(String) = "13",
+        ChangedSetUp(String) = "13",
         /// Which of the client's globals or other state it needs.
         NeedState(StateRequest) = "11",
         /// This iteration is about to do what must not be done twice.
@@ -89,8 +85,7 @@ messages! {
 
 impl ToWorker {
     /// Whether the worker replies. It applies only while a loop or block has reserved the worker.
-    // RENAME: expects_reply
-    pub fn is_answered(&self) -> bool {
+    pub fn expects_reply(&self) -> bool {
         matches!(
             self,
             Self::Chunk(_) | Self::Evaluate(()) | Self::Block(_) | Self::Fetch(_) | Self::Store(_)
@@ -102,15 +97,13 @@ impl ToWorker {
 pub const POST_WINDOW: u64 = 16 << 20;
 
 pub fn cost_of_post(bytes: u64) -> u64 {
-    // RENAME: MAX_POSTS
-    const MOST_POSTS: u64 = 1024;
-    bytes.max(POST_WINDOW / MOST_POSTS)
+    const MAX_POSTS: u64 = 1024;
+    bytes.max(POST_WINDOW / MAX_POSTS)
 }
 
 /// The folder, path and environment of a pool's client. In a list of folders, a colon follows each.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: ClientEnvironment
-pub struct Surroundings {
+pub struct ClientEnvironment {
     /// The environment variables, each as `NAME=value` and a zero byte.
     #[prost(bytes = "vec", tag = "1")]
     pub variables: Vec<u8>,
@@ -118,8 +111,7 @@ pub struct Surroundings {
     pub folder: Vec<u8>,
     /// The folders for the front of the path.
     #[prost(bytes = "vec", tag = "3")]
-    // RENAME: path_front
-    pub front: Vec<u8>,
+    pub path_front: Vec<u8>,
     /// The rest of the path. If it is empty, the worker uses its own, with `packages` loaded.
     #[prost(bytes = "vec", tag = "4")]
     pub path: Vec<u8>,
@@ -155,8 +147,7 @@ pub struct Revisions {
 
 /// The job that a pool's worker belongs to.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: PoolJobSetup
-pub struct Enlistment {
+pub struct PoolJobSetup {
     #[prost(message, required, tag = "1")]
     pub job: JobSetup,
     #[prost(message, required, tag = "2")]
@@ -189,21 +180,18 @@ pub struct Chunk {
 pub struct StateRequest {
     /// The answer carries this id.
     #[prost(uint64, tag = "1")]
-    // RENAME: id
-    pub number: u64,
+    pub id: u64,
     /// If above 0, the version of the state that was listed when the work began.
     #[prost(sint64, tag = "2")]
     pub version: i64,
 }
 
 /// How many of the slowest iterations are recorded for a chunk, and so for a loop.
-// RENAME: MAX_SLOWEST_ITERATIONS
-pub const SLOWEST: usize = 5;
+pub const MAX_SLOWEST_ITERATIONS: usize = 5;
 
 /// How long one iteration took.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, prost::Message)]
-// RENAME: IterationTime
-pub struct Timing {
+pub struct IterationTime {
     #[prost(uint64, tag = "1")]
     pub nanoseconds: u64,
     #[prost(uint64, tag = "2")]
@@ -219,15 +207,14 @@ pub struct Done {
     #[prost(uint64, tag = "2")]
     pub nanoseconds: u64,
     #[prost(message, repeated, tag = "3")]
-    pub slowest: Vec<Timing>,
+    pub slowest: Vec<IterationTime>,
     /// The worker's memory in bytes after the chunk. It is measured only now and then, and is
     /// otherwise 0.
     #[prost(uint64, tag = "4")]
     pub memory: u64,
     /// After a block: the size and class of each output, or nothing where it is unset.
     #[prost(string, repeated, tag = "5")]
-    // RENAME: output_summaries
-    pub outlines: Vec<String>,
+    pub output_summaries: Vec<String>,
     #[prost(message, optional, tag = "6")]
     pub warning: Option<Error>,
     /// The worker has printed nothing since its node last flushed its output.
@@ -240,8 +227,7 @@ pub struct Done {
 
 /// A variable, and the key under which a worker keeps its value between blocks.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: CompositeBinding
-pub struct Binding {
+pub struct CompositeBinding {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(uint64, tag = "2")]
@@ -250,16 +236,15 @@ pub struct Binding {
 
 /// An spmd block for a worker to run.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: RunBlock
-pub struct BlockOrder {
+pub struct RunBlock {
     /// The source of a function whose body is the block's. Empty for an operation on distributed
     /// arrays.
     #[prost(bytes = "vec", tag = "1")]
     pub source: Vec<u8>,
     #[prost(message, repeated, tag = "2")]
-    pub inputs: Vec<Binding>,
+    pub inputs: Vec<CompositeBinding>,
     #[prost(message, repeated, tag = "3")]
-    pub outputs: Vec<Binding>,
+    pub outputs: Vec<CompositeBinding>,
 }
 
 /// What a worker needs before it can run a job's tasks.
@@ -271,16 +256,14 @@ pub struct JobSetup {
     #[prost(bytes = "vec", tag = "2")]
     pub copies: Vec<u8>,
     #[prost(message, required, tag = "3")]
-    // RENAME: location
-    pub seat: Seat,
+    pub location: WorkerLocation,
     #[prost(message, required, tag = "4")]
-    pub origin: Origin,
+    pub origin: JobOrigin,
 }
 
 /// How a task reaches the cluster that it runs on.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: JobOrigin
-pub struct Origin {
+pub struct JobOrigin {
     #[prost(message, optional, tag = "1")]
     pub manager: Option<Access>,
     /// The `JobStorageLocation`, if the job has a folder. Its manager is then a private one.
@@ -290,8 +273,7 @@ pub struct Origin {
 
 /// A task for a worker to run.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-// RENAME: RunTask
-pub struct TaskOrder {
+pub struct RunTask {
     #[prost(message, required, tag = "1")]
     pub attempt: Attempt,
     #[prost(enumeration = "WorkKind", tag = "2")]

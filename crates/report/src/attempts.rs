@@ -1,6 +1,6 @@
 //! A task's attempts as one list, in which the latest has the same shape as the earlier ones.
 
-use parhive_core::model::{Seat, State, TaskId, TaskProgress, Time};
+use parhive_core::model::{State, TaskId, TaskProgress, Time, WorkerLocation};
 use parhive_core::{Error, ErrorId};
 
 /// One attempt of a task. A pending task has one that stands for its wait.
@@ -8,7 +8,7 @@ pub struct AttemptSummary {
     pub task: TaskId,
     /// 0 for a task that has not run.
     pub number: u32,
-    pub seat: Seat,
+    pub seat: WorkerLocation,
     /// Start and end; 0 for what has not happened.
     pub times: [Time; 2],
     pub outcome: &'static str,
@@ -34,12 +34,12 @@ pub fn of_task(task: TaskId, progress: TaskProgress) -> Vec<AttemptSummary> {
     let latest = AttemptSummary {
         task,
         number: if has_run { progress.attempts } else { 0 },
-        seat: progress.seat.filter(|_| has_run).unwrap_or_default(),
+        seat: progress.location.filter(|_| has_run).unwrap_or_default(),
         times: [progress.started, progress.finished],
         outcome,
         message: progress.error.map(|failure| failure.error.message).unwrap_or_default(),
     };
-    let earlier = progress.earlier.into_iter().map(|attempt| {
+    let earlier = progress.past_attempts.into_iter().map(|attempt| {
         let (outcome, message) = match (attempt.failure, attempt.loss) {
             (Some(error), _) => (outcome_of(&error), error.message),
             (None, Some(loss)) => ("lost", loss),
@@ -48,7 +48,7 @@ pub fn of_task(task: TaskId, progress: TaskProgress) -> Vec<AttemptSummary> {
         AttemptSummary {
             task,
             number: attempt.number,
-            seat: attempt.seat,
+            seat: attempt.location,
             times: [attempt.started, attempt.finished],
             outcome,
             message,

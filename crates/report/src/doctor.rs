@@ -11,15 +11,14 @@ use parhive_interp::host::Host;
 use parhive_jobs::Cluster;
 use parhive_protocol::Access;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request};
-use parhive_protocol::membership::Findings;
+use parhive_protocol::membership::NodeReport;
 use parhive_store::now;
 use parhive_sys::signal::without_signals;
 
 use crate::records::{self, LinkJson, StageJson};
 
 /// The stages that need Octave. That Octave exits with `FIRST_STATUS` plus a bit for each failed one.
-// RENAME: OCTAVE_STAGES
-pub const WORKING_STAGES: [&str; 4] = ["Job", "Pool", "Spmd", "Scheduler"];
+pub const OCTAVE_STAGES: [&str; 4] = ["Job", "Pool", "Spmd", "Scheduler"];
 pub const FIRST_STATUS: i32 = 16;
 const CLOCK_TOLERANCE: Duration = Duration::from_secs(5);
 
@@ -29,8 +28,7 @@ pub struct Stage {
     /// Each message says what to do.
     pub failures: Vec<String>,
     /// Remarks that do not fail the stage.
-    // RENAME: notes
-    pub flags: Vec<String>,
+    pub notes: Vec<String>,
     /// The connections that were tried between nodes.
     pub links: Vec<LinkJson>,
 }
@@ -42,18 +40,16 @@ impl Stage {
 }
 
 /// Prints each stage as it ends.
-// RENAME: DoctorReport
-pub struct Report {
+pub struct DoctorReport {
     host: &'static dyn Host,
     pub failed: Vec<&'static str>,
     /// Print each stage as a line of JSON.
-    // RENAME: prints_json
-    pub is_for_programs: bool,
+    pub prints_json: bool,
 }
 
-impl Report {
+impl DoctorReport {
     pub fn new(host: &'static dyn Host) -> Self {
-        Self { host, failed: Vec::new(), is_for_programs: false }
+        Self { host, failed: Vec::new(), prints_json: false }
     }
 
     pub fn add(&mut self, name: &'static str, outcome: Result<Stage>) -> Result<()> {
@@ -64,20 +60,20 @@ impl Report {
         };
         let verdict = if stage.failures.is_empty() { "passed" } else { "FAILED" };
         self.failed.extend(stage.failures.first().map(|_| name));
-        if self.is_for_programs {
+        if self.prints_json {
             let record = StageJson {
                 stage: name.into(),
                 passed: stage.failures.is_empty(),
                 summary: stage.summary,
                 failures: stage.failures,
-                notes: stage.flags,
+                notes: stage.notes,
                 links: stage.links,
             };
             self.host.print(false, records::to_line(&record).as_bytes());
             return Ok(());
         }
         let heading = format!("{name:<16} {verdict}  {}", stage.summary);
-        let flags = stage.flags.iter().map(|flag| format!("note: {flag}"));
+        let flags = stage.notes.iter().map(|flag| format!("note: {flag}"));
         let details: String = stage
             .failures
             .iter()
@@ -104,7 +100,7 @@ impl Report {
     pub fn check_network(&mut self, cluster: &Cluster, access: &Access) -> Result<bool> {
         let (asked, status, answered) = (now(), cluster.status(), now());
         let findings =
-            status.clone().and_then(|_| Ok(cluster.ask(Request::Examine(true))?.findings));
+            status.clone().and_then(|_| Ok(cluster.ask(Request::Inspect(true))?.node_reports));
         let (status, findings) = match status.and_then(|status| Ok((status, findings?))) {
             Ok(both) => both,
             Err(error) => {
@@ -121,8 +117,7 @@ impl Report {
 }
 
 /// Notes on a machine that has too many workers for its cores or its memory.
-// RENAME: sizing_notes
-pub fn sizing(
+pub fn sizing_notes(
     name: &str,
     workers: usize,
     cores: usize,
@@ -149,14 +144,14 @@ pub fn sizing(
     crowded.into_iter().chain(starved).collect()
 }
 
-fn manager(status: &ClusterStatus, findings: &[Findings]) -> Stage {
+fn manager(status: &ClusterStatus, findings: &[NodeReport]) -> Stage {
     let (nodes, workers) = (
         units::count(status.nodes.len(), "node"),
         units::count(status.workers().count(), "worker"),
     );
     let mut stage =
         Stage::of(format!("{} on {} has {nodes} and {workers}", status.name, status.host));
-    stage.failures.extend(Some(status.trouble.clone()).filter(|it| !it.is_empty()));
+    stage.failures.extend(Some(status.storage_error.clone()).filter(|it| !it.is_empty()));
     if status.is_paused {
         stage.failures.push("Its queue is paused. Run: parhive resume".into());
     }
@@ -165,18 +160,18 @@ fn manager(status: &ClusterStatus, findings: &[Findings]) -> Stage {
             .failures
             .push("No node has joined it. On each machine, run: parhive node start".into());
     }
-    for node @ NodeStatus { name, traits, .. } in &status.nodes {
+    for node @ NodeStatus { name, properties: traits, .. } in &status.nodes {
         if findings.iter().all(|found| found.node != *name) {
             stage.failures.push(format!(
                 "{name} does not answer. Check its machine, and there run: parhive node status"
             ));
         } else if node.is_draining {
-            stage.flags.push(format!(
+            stage.notes.push(format!(
                 "{name} is drained. To use it again: parhive node resume --name {name}"
             ));
         } else {
             let remedy = |count| format!("Run: parhive node set --name {name} --workers {count}");
-            stage.flags.extend(sizing(
+            stage.notes.extend(sizing_notes(
                 name,
                 node.workers.len(),
                 traits.cores as usize,
@@ -186,10 +181,10 @@ fn manager(status: &ClusterStatus, findings: &[Findings]) -> Stage {
         }
     }
     let versions: std::collections::BTreeSet<_> =
-        status.nodes.iter().map(|it| &it.traits.octave).filter(|it| !it.is_empty()).collect();
+        status.nodes.iter().map(|it| &it.properties.octave).filter(|it| !it.is_empty()).collect();
     if versions.len() > 1 {
         let list = units::some_of(versions.iter(), ", ");
-        stage.flags.push(format!(
+        stage.notes.push(format!(
             "The nodes run Octave {list}. Code that needs one of them must name its Nodes."
         ));
     }
@@ -218,7 +213,7 @@ fn names(access: &Access, nodes: &[NodeStatus]) -> Stage {
 }
 
 /// The manager read its clock between this machine's two readings.
-fn clocks(managers: Time, (asked, answered): (Time, Time), findings: &[Findings]) -> Stage {
+fn clocks(managers: Time, (asked, answered): (Time, Time), findings: &[NodeReport]) -> Stage {
     let own = ("This machine's".to_string(), managers.clamp(asked, answered.max(asked)), managers);
     let nodes = findings
         .iter()
@@ -243,14 +238,14 @@ const OPEN_THE_PORT: &str = "Start that node with --listen PORT, and open the po
 fn client_to_node(access: &Access, nodes: &[NodeStatus]) -> Result<Stage> {
     let mut stage = Stage::default();
     let mut doors = Vec::new();
-    for NodeStatus { name, door, .. } in nodes.iter().filter(|node| node.is_connected) {
-        match door.is_within_reach(access) {
+    for NodeStatus { name, endpoint: door, .. } in nodes.iter().filter(|node| node.is_connected) {
+        match door.may_be_reachable(access) {
             true => doors.push((name.clone(), door.clone())),
-            false => stage.flags.push(format!("{name} does not listen for this machine, so the job manager carries its pools' traffic.")),
+            false => stage.notes.push(format!("{name} does not listen for this machine, so the job manager carries its pools' traffic.")),
         }
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(parhive_transport::Payload::no_room)?;
+    let runtime = runtime.map_err(parhive_transport::Payload::transfer_error)?;
     let knocks = doors
         .into_iter()
         .map(|(name, door)| async move { parhive_transport::probe(&door, &name).await });
@@ -270,9 +265,9 @@ fn client_to_node(access: &Access, nodes: &[NodeStatus]) -> Result<Stage> {
     Ok(stage)
 }
 
-fn node_to_node(findings: &[Findings]) -> Stage {
+fn node_to_node(findings: &[NodeReport]) -> Stage {
     let mut stage = Stage::of(format!("{} tried", units::count(findings.len(), "node")));
-    for Findings { node, knocks, .. } in findings {
+    for NodeReport { node, probes: knocks, .. } in findings {
         for (other, failure) in knocks {
             stage.links.push(LinkJson {
                 from: node.clone(),

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use parhive_core::Error;
-use parhive_core::model::{Counts, Frame, JobId, JobStatus, State, TaskStatus};
-use parhive_interp::dates::exact_time;
+use parhive_core::model::{Frame, JobId, JobStatus, State, TaskCounts, TaskStatus};
+use parhive_interp::dates::rfc3339;
 use parhive_protocol::cluster::NodeStatus;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -104,7 +104,7 @@ impl JobJson {
     /// `places` comes from [`tables::queue_places`].
     pub fn new(job: &JobStatus, places: &BTreeMap<JobId, usize>) -> Self {
         let progress = &job.progress;
-        let Counts { pending, running, succeeded, failed } = job.counts;
+        let TaskCounts { pending, running, succeeded, failed } = job.counts;
         Self {
             id: progress.id,
             name: job.name(),
@@ -115,14 +115,14 @@ impl JobJson {
             priority: progress.priority,
             place: places.get(&progress.id).copied(),
             tasks: CountsJson { total: job.counts.total(), pending, running, succeeded, failed },
-            created: exact_time(progress.created),
-            submitted: exact_time(progress.submitted),
-            started: exact_time(progress.started),
-            finished: exact_time(progress.finished),
+            created: rfc3339(progress.created),
+            submitted: rfc3339(progress.submitted),
+            started: rfc3339(progress.started),
+            finished: rfc3339(progress.finished),
             error: progress.error.as_ref().map(ErrorJson::new),
-            reason: unless_empty(&job.obstacle),
-            cause: unless_empty(&job.cause),
-            left_out: job.left_out.clone(),
+            reason: unless_empty(&job.wait_reason),
+            cause: unless_empty(&job.wait_cause),
+            left_out: job.unusable_nodes.clone(),
         }
     }
 }
@@ -156,7 +156,7 @@ fn task_states() -> Object {
 impl TaskJson {
     pub fn new(job: JobId, task: &TaskStatus) -> Self {
         let progress = &task.progress;
-        let seat = progress.seat.as_ref().filter(|_| progress.state() != State::Pending);
+        let seat = progress.location.as_ref().filter(|_| progress.state() != State::Pending);
         Self {
             job,
             id: task.id,
@@ -167,9 +167,9 @@ impl TaskJson {
             failures: progress.failures,
             node: seat.map(|seat| seat.node.clone()),
             worker: seat.map(|seat| seat.worker.clone()),
-            created: exact_time(task.created),
-            started: exact_time(progress.started),
-            finished: exact_time(progress.finished),
+            created: rfc3339(task.created),
+            started: rfc3339(progress.started),
+            finished: rfc3339(progress.finished),
             error: progress.error.as_ref().map(|failure| ErrorJson::new(&failure.error)),
         }
     }
@@ -202,8 +202,8 @@ impl AttemptJson {
             attempt: Some(attempt.number).filter(|&number| number > 0),
             node: unless_empty(&attempt.seat.node),
             worker: unless_empty(&attempt.seat.worker),
-            started: exact_time(attempt.times[0]),
-            finished: exact_time(attempt.times[1]),
+            started: rfc3339(attempt.times[0]),
+            finished: rfc3339(attempt.times[1]),
             outcome: attempt.outcome,
             message: unless_empty(&attempt.message),
         }
@@ -241,7 +241,7 @@ fn node_states() -> Object {
 
 impl NodeSummaryJson {
     pub fn new(node: &NodeStatus) -> Self {
-        let traits = &node.traits;
+        let traits = &node.properties;
         Self {
             name: node.name.clone(),
             host: node.host.clone(),
@@ -251,7 +251,7 @@ impl NodeSummaryJson {
             busy: node.workers.iter().filter(|worker| worker.running.is_some()).count(),
             cores: traits.cores,
             memory: traits.memory,
-            booked_memory: node.booked_memory,
+            booked_memory: node.reserved_memory,
             tags: traits.tags.clone(),
             octave: traits.octave.clone(),
             word_size: traits.platform.word_bits,
@@ -334,7 +334,7 @@ impl WorkerJson {
         Self {
             node: vitals.node.clone(),
             worker: vitals.worker.clone(),
-            process: Some(vitals.process).filter(|&id| id != 0),
+            process: Some(vitals.process_id).filter(|&id| id != 0),
             job: vitals.attempt.map(|attempt| attempt.job),
             task: vitals.attempt.map(|attempt| attempt.task),
             state: worker.state(),

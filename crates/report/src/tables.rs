@@ -6,10 +6,10 @@ use std::time::Duration;
 use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use parhive_core::model::{
-    Counts, JobId, JobStatus, Misfit, Note, Platform, State, TaskStatus, Time,
+    JobId, JobLogEntry, JobStatus, NodeMismatch, Platform, State, TaskCounts, TaskStatus, Time,
 };
 use parhive_core::{ErrorId, Result, units};
-use parhive_interp::dates::time;
+use parhive_interp::dates::local_time;
 use parhive_jobs::Cluster;
 use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request};
 use parhive_store::now;
@@ -45,7 +45,7 @@ pub fn table<const N: usize>(
 }
 
 /// `3 of 8 done, 1 failed, 2 running`
-pub fn progress(counts: &Counts) -> String {
+pub fn progress(counts: &TaskCounts) -> String {
     let others = [(counts.failed, "failed"), (counts.running, "running")];
     let others = others
         .iter()
@@ -58,7 +58,7 @@ pub fn progress(counts: &Counts) -> String {
 pub fn queue_order(jobs: &[JobStatus]) -> Vec<JobId> {
     let mut queued: Vec<_> =
         jobs.iter().map(|it| &it.progress).filter(|it| it.state() == State::Queued).collect();
-    queued.sort_by_key(|job| (job.place().0, job.rank, job.submitted));
+    queued.sort_by_key(|job| (job.sort_key().0, job.rank, job.submitted));
     queued.into_iter().map(|job| job.id).collect()
 }
 
@@ -91,7 +91,7 @@ pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
             owner,
             format!("{state}{detail}"),
             progress(&job.counts),
-            time(current.submitted),
+            local_time(current.submitted),
             length,
         ]
     };
@@ -104,13 +104,13 @@ pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
 pub fn tasks(tasks: &[TaskStatus]) -> String {
     let row = |task: &TaskStatus| {
         let progress = &task.progress;
-        let seat = progress.seat.as_ref().filter(|_| progress.state() != State::Pending);
+        let seat = progress.location.as_ref().filter(|_| progress.state() != State::Pending);
         [
             task.id.to_string(),
             progress.state().name().into(),
             task.options.label.clone(),
             seat.map(|seat| seat.worker.clone()).unwrap_or_default(),
-            time(progress.started),
+            local_time(progress.started),
             format_running_time(progress.started, progress.finished),
             progress
                 .error
@@ -125,7 +125,7 @@ pub fn tasks(tasks: &[TaskStatus]) -> String {
 pub fn nodes(cluster: &ClusterStatus) -> String {
     let rows = cluster.nodes.iter().map(|node| {
         let busy = node.workers.iter().filter(|worker| worker.running.is_some()).count();
-        let traits = &node.traits;
+        let traits = &node.properties;
         [
             node.name.clone(),
             node.host.clone(),
@@ -134,7 +134,7 @@ pub fn nodes(cluster: &ClusterStatus) -> String {
             busy.to_string(),
             traits.cores.to_string(),
             units::size(traits.memory),
-            units::size(node.booked_memory),
+            units::size(node.reserved_memory),
             traits.octave.clone(),
             traits.tags.join(","),
         ]
@@ -149,21 +149,20 @@ pub fn nodes(cluster: &ClusterStatus) -> String {
 
 /// Why the node is left out of work. Each phrase is meant to follow the node's name.
 pub fn left_out(node: &NodeStatus) -> Vec<String> {
-    let its = node.traits.platform;
+    let its = node.properties.platform;
     let foreign = (node.is_connected && !its.shares_values_with(Platform::OWN))
-        .then_some(Misfit::OtherPlatform { its, clients: Platform::OWN });
+        .then_some(NodeMismatch::OtherPlatform { its, clients: Platform::OWN });
     let short = node
-        .shortage
+        .low_memory
         .map(|left| format!("takes no new task: it has only {} of memory left", units::size(left)));
     let jobs =
-        node.shunned_by.iter().map(|(job, why)| format!("is left out of job {job}: it {why}"));
+        node.unusable_by.iter().map(|(job, why)| format!("is left out of job {job}: it {why}"));
     foreign.map(|misfit| misfit.to_string()).into_iter().chain(short).chain(jobs).collect()
 }
 
 /// Why a job waits, and which nodes it cannot use.
-// RENAME: wait_reasons
-pub fn hindrances(job: &JobStatus) -> Vec<String> {
-    let unsaid = job.left_out.iter().filter(|reason| !job.obstacle.contains(*reason));
+pub fn wait_reasons(job: &JobStatus) -> Vec<String> {
+    let unsaid = job.unusable_nodes.iter().filter(|reason| !job.wait_reason.contains(*reason));
     job.reason()
         .into_iter()
         .chain(unsaid.map(|reason| format!("It leaves out a node: {reason}.")))
@@ -172,11 +171,11 @@ pub fn hindrances(job: &JobStatus) -> Vec<String> {
 
 /// The job's state changes and its notes, in order of time.
 pub fn log(cluster: &Cluster, job: JobId) -> Result<String> {
-    let notes = cluster.ask(Request::Log(job))?.notes;
+    let notes = cluster.ask(Request::Log(job))?.log;
     Ok(log_text(&cluster.job(job)?, notes))
 }
 
-fn log_text(job: &JobStatus, notes: Vec<Note>) -> String {
+fn log_text(job: &JobStatus, notes: Vec<JobLogEntry>) -> String {
     let current = &job.progress;
     let ending = format!("{}: {}", current.state().name(), progress(&job.counts));
     let created = format!("job {} created by {}", current.id, current.owner);
@@ -189,12 +188,13 @@ fn log_text(job: &JobStatus, notes: Vec<Note>) -> String {
     let steps = steps
         .into_iter()
         .filter(|step| step.0 != 0)
-        .map(|(time, text)| Note { time, text: text.into() });
+        .map(|(time, text)| JobLogEntry { time, text: text.into() });
     let mut lines: Vec<_> = notes.into_iter().chain(steps).collect();
     // A note whose time is 0 has the time in its text. Such notes go last.
     lines.sort_by_key(|line| line.time.wrapping_sub(1));
-    let waits = (!job.obstacle.is_empty()).then(|| format!("waiting: {}\n", job.obstacle));
-    let line =
-        |note: &Note| format!("{} {}", time(note.time), note.text).trim_start().to_string() + "\n";
+    let waits = (!job.wait_reason.is_empty()).then(|| format!("waiting: {}\n", job.wait_reason));
+    let line = |note: &JobLogEntry| {
+        format!("{} {}", local_time(note.time), note.text).trim_start().to_string() + "\n"
+    };
     lines.iter().map(line).chain(waits).collect()
 }

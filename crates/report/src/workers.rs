@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use parhive_core::model::Vitals;
+use parhive_core::model::WorkerSample;
 use parhive_protocol::cluster::{NodeStatus, WorkerStatus};
-use parhive_protocol::membership::Findings;
+use parhive_protocol::membership::NodeReport;
 
 /// What a worker is doing at one moment.
 #[derive(Clone)]
 pub struct WorkerSnapshot {
     /// `vitals.process` is 0 if the worker has no process.
-    pub vitals: Vitals,
+    pub vitals: WorkerSample,
     /// The worker's node has not answered.
     pub is_silent: bool,
 }
 
 impl WorkerSnapshot {
     /// One snapshot for each worker of `nodes`.
-    pub fn of_all(nodes: &[NodeStatus], findings: &[Findings]) -> Vec<Self> {
+    pub fn of_all(nodes: &[NodeStatus], findings: &[NodeReport]) -> Vec<Self> {
         let findings: BTreeMap<_, _> =
             findings.iter().map(|found| (&found.node, &found.workers)).collect();
         let mut all = Vec::new();
@@ -29,11 +29,11 @@ impl WorkerSnapshot {
                 processes().chain(processes().filter(|vitals| vitals.attempt.is_some()));
             let seen: BTreeMap<_, _> = busy_last.map(|vitals| (&vitals.worker, vitals)).collect();
             all.extend(node.workers.iter().map(|WorkerStatus { name, running }| {
-                let bare = || Vitals {
+                let bare = || WorkerSample {
                     worker: name.clone(),
                     node: node.name.clone(),
                     attempt: *running,
-                    ..Vitals::default()
+                    ..WorkerSample::default()
                 };
                 Self {
                     vitals: seen.get(name).map_or_else(bare, |vitals| (*vitals).clone()),

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use parhive_core::model::{SchedulerKind, Site};
+use parhive_core::model::{SchedulerConfig, SchedulerKind};
 use parhive_core::{ErrorId, Result, fail};
 
 use crate::{command_line, slurm};
@@ -22,8 +22,7 @@ const NOT_FOR_STEPS: [&str; 9] = [
 const UNBOUND: [&str; 2] = ["--cpu-bind=none", "--export=ALL"];
 
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: AllocatedHost
-pub struct Host {
+pub struct AllocatedHost {
     pub name: String,
     pub cores: u32,
     /// The host's first line in PBS's node file, from 0.
@@ -32,11 +31,10 @@ pub struct Host {
 
 /// The hosts and cores that a scheduler has granted.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: Allocation
-pub struct Grant {
+pub struct Allocation {
     pub kind: SchedulerKind,
     /// The job's script runs on the first host.
-    pub hosts: Vec<Host>,
+    pub hosts: Vec<AllocatedHost>,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -44,11 +42,11 @@ fn variable(name: &str) -> Option<String> {
 }
 
 /// Adds up the cores of a host that is listed several times.
-fn merged<'a>(entries: impl Iterator<Item = (&'a str, u32)>) -> Vec<Host> {
-    let (mut hosts, mut places) = (Vec::<Host>::new(), std::collections::BTreeMap::new());
+fn merged<'a>(entries: impl Iterator<Item = (&'a str, u32)>) -> Vec<AllocatedHost> {
+    let (mut hosts, mut places) = (Vec::<AllocatedHost>::new(), std::collections::BTreeMap::new());
     for (line, (name, cores)) in entries.enumerate() {
         let place = *places.entry(name).or_insert_with(|| {
-            hosts.push(Host { name: name.into(), cores: 0, line });
+            hosts.push(AllocatedHost { name: name.into(), cores: 0, line });
             hosts.len() - 1
         });
         hosts[place].cores = hosts[place].cores.saturating_add(cores);
@@ -58,7 +56,7 @@ fn merged<'a>(entries: impl Iterator<Item = (&'a str, u32)>) -> Vec<Host> {
 
 /// Reads the file that the variable names. Each line has a host, and its cores; those default to
 /// `usual`.
-fn listed_in(variable_name: &str, usual: u32) -> Option<Vec<Host>> {
+fn listed_in(variable_name: &str, usual: u32) -> Option<Vec<AllocatedHost>> {
     let text = std::fs::read_to_string(variable(variable_name)?).ok()?;
     Some(merged(text.trim_start_matches('\u{feff}').lines().filter_map(|line| {
         let mut fields = line.split_whitespace();
@@ -66,7 +64,7 @@ fn listed_in(variable_name: &str, usual: u32) -> Option<Vec<Host>> {
     })))
 }
 
-fn hosts_of(kind: SchedulerKind) -> Option<Vec<Host>> {
+fn hosts_of(kind: SchedulerKind) -> Option<Vec<AllocatedHost>> {
     let number = |name| variable(name)?.parse::<u32>().ok();
     match kind {
         SchedulerKind::Slurm => {
@@ -94,7 +92,7 @@ fn hosts_of(kind: SchedulerKind) -> Option<Vec<Host>> {
     }
 }
 
-impl Grant {
+impl Allocation {
     /// `None` outside an allocation.
     pub fn of_this_process() -> Option<Self> {
         use SchedulerKind::*;
@@ -109,8 +107,7 @@ impl Grant {
 
     /// The index of the machine with this `host_name`, matched by its full name or else its short
     /// one.
-    // RENAME: index_of
-    pub fn place_of<'a>(
+    pub fn index_of<'a>(
         names: impl Iterator<Item = &'a str> + Clone,
         host_name: &str,
     ) -> Option<usize> {
@@ -121,10 +118,9 @@ impl Grant {
             .or_else(|| names.map(short).position(|it| it == short(host_name)))
     }
 
-    // RENAME: own_index
-    pub fn own_place(&self, host_name: &str) -> Option<usize> {
+    pub fn own_index(&self, host_name: &str) -> Option<usize> {
         let name = variable("SLURMD_NODENAME").filter(|_| self.kind == SchedulerKind::Slurm);
-        let place = Self::place_of(
+        let place = Self::index_of(
             self.hosts.iter().map(|host| &*host.name),
             name.as_deref().unwrap_or(host_name),
         );
@@ -146,8 +142,7 @@ impl Grant {
     }
 
     /// Distributes `workers` over the hosts in turn, within each host's room.
-    // RENAME: distribute
-    pub fn deal(&self, workers: u32, threads: u32, cap: u32) -> Result<Vec<u32>> {
+    pub fn distribute(&self, workers: u32, threads: u32, cap: u32) -> Result<Vec<u32>> {
         let (mut dealt, mut left) = (vec![0; self.hosts.len()], workers);
         while left > 0 {
             let before = left;
@@ -174,9 +169,12 @@ impl Grant {
 
     /// The words that run a program on the host at this index, and whether a shell reads what
     /// follows them.
-    // RENAME: remote_command
-    pub fn starter(&self, site: &Site, place: usize) -> Result<(Vec<String>, bool)> {
-        let Host { name, line, .. } = &self.hosts[place];
+    pub fn remote_command(
+        &self,
+        site: &SchedulerConfig,
+        place: usize,
+    ) -> Result<(Vec<String>, bool)> {
+        let AllocatedHost { name, line, .. } = &self.hosts[place];
         let own = command_line::split("NodeCommand", &site.node_command)?;
         let words = match self.kind {
             _ if !own.is_empty() => {
@@ -244,9 +242,9 @@ mod tests {
     #[test]
     fn workers_are_dealt_in_turn_within_cores_and_cap() {
         let hosts = merged([("a", 4), ("b", 2), ("a", 4), ("c", 1)].into_iter());
-        let grant = Grant { kind: SchedulerKind::Lsf, hosts };
-        assert_eq!(grant.deal(7, 1, 0).unwrap(), [4, 2, 1]);
-        assert_eq!(grant.deal(5, 2, 0).unwrap(), [4, 1, 0]);
-        assert!(grant.deal(6, 1, 2).unwrap_err().message.contains("room for 5 of 6"));
+        let grant = Allocation { kind: SchedulerKind::Lsf, hosts };
+        assert_eq!(grant.distribute(7, 1, 0).unwrap(), [4, 2, 1]);
+        assert_eq!(grant.distribute(5, 2, 0).unwrap(), [4, 1, 0]);
+        assert!(grant.distribute(6, 1, 2).unwrap_err().message.contains("room for 5 of 6"));
     }
 }

@@ -26,8 +26,7 @@ pub fn fill(word: &str, value: &impl Fn(&str) -> Option<String>) -> String {
 }
 
 /// Joins words into a line that a user could type.
-// RENAME: quote
-pub fn spell(words: &[String]) -> String {
+pub fn quote(words: &[String]) -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 

@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::Desk;
+use crate::SchedulerCli;
 
 /// The schedulers' words for an exceeded limit, in lower case, with the property that raises it.
 const LIMITS: [(&[&str], &str); 2] = [
@@ -22,8 +22,7 @@ pub fn poll_interval(age: Duration) -> Duration {
 }
 
 /// At most the last `bytes` of a file. A missing file counts as empty.
-// RENAME: tail
-pub fn end_of(file: &Path, bytes: u64) -> String {
+pub fn tail(file: &Path, bytes: u64) -> String {
     let mut end = Vec::new();
     let read = |mut file: File| {
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
@@ -34,9 +33,8 @@ pub fn end_of(file: &Path, bytes: u64) -> String {
 }
 
 /// A sentence that quotes the end of the log and begins with a space; empty if the log is.
-// RENAME: quote_log_tail
-pub fn last_words(log: &Path) -> String {
-    let end = end_of(log, 1000);
+pub fn quote_log_tail(log: &Path) -> String {
+    let end = tail(log, 1000);
     let mut lines: Vec<_> = end.lines().rev().map(str::trim).filter(|it| !it.is_empty()).collect();
     lines.truncate(3);
     lines.reverse();
@@ -46,7 +44,7 @@ pub fn last_words(log: &Path) -> String {
     }
 }
 
-impl Desk<'_> {
+impl SchedulerCli<'_> {
     pub fn why_waiting(&self, id: &str, reason: &str) -> String {
         let title = self.site.kind().title();
         match reason.trim().trim_end_matches('.') {
@@ -55,8 +53,7 @@ impl Desk<'_> {
         }
     }
 
-    // RENAME: why_unstartable
-    pub fn why_doomed(&self, id: &str, reason: &str) -> String {
+    pub fn why_unstartable(&self, id: &str, reason: &str) -> String {
         format!(
             "{} will never start its job {id}: {}. Change the cluster's SubmitArguments or \
              AdditionalProperties.",
@@ -80,7 +77,7 @@ impl Desk<'_> {
             index.map(|index| format!("[{index}]")).unwrap_or_default(),
             if log.exists() { "early" } else { "before its script had begun" },
             said.trim_end_matches('.'),
-            last_words(log),
+            quote_log_tail(log),
             limit.map(|(_, it)| format!(" Raise the cluster's {it}.")).unwrap_or_default()
         )
     }

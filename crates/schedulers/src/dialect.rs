@@ -4,58 +4,56 @@ use std::time::Duration;
 
 use parhive_core::Result;
 
-use crate::scheduler_cli::Desk;
-use crate::submission::Order;
-use crate::submit_options::Wishes;
+use crate::scheduler_cli::SchedulerCli;
+use crate::submission::AllocationRequest;
+use crate::submit_options::SubmitOptions;
 
 /// What a scheduler says of one job, or of one element of an array.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: ListedJob
-pub struct Sighting {
+pub struct ListedJob {
     /// The id that the submit command has printed.
     pub id: String,
     /// Counts from 1. `None` for a whole job.
     pub index: Option<u32>,
     pub name: String,
-    // RENAME: state
-    pub phase: Phase,
+    pub state: SchedulerState,
 }
 
 /// A job's state in a scheduler. Each text is the scheduler's own reason, and may be empty.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: SchedulerState
-pub enum Phase {
+pub enum SchedulerState {
     Waiting(String),
     Running,
     /// The job stays listed, but will never start.
-    // RENAME: Unstartable
-    Doomed(String),
+    Unstartable(String),
     Ended(String),
 }
 
 /// What holds for a whole cluster.
 #[derive(Clone)]
-// RENAME: SchedulerInfo
-pub struct Facts {
+pub struct SchedulerInfo {
     /// The cluster's name, which tells it from others that share a home folder.
     pub cluster: String,
-    // RENAME: max_array_size
-    pub largest_array: u32,
+    pub max_array_size: u32,
 }
 
-impl Facts {
+impl SchedulerInfo {
     /// Slurm's and LSF's default, and below the others'.
-    // RENAME: DEFAULT_MAX_ARRAY_SIZE
-    const USUAL_ARRAY: u32 = 1000;
+    const DEFAULT_MAX_ARRAY_SIZE: u32 = 1000;
 
     pub(crate) fn of(cluster: &str) -> Self {
-        Self { cluster: cluster.trim().into(), largest_array: Self::USUAL_ARRAY }
+        Self { cluster: cluster.trim().into(), max_array_size: Self::DEFAULT_MAX_ARRAY_SIZE }
     }
 }
 
 pub(crate) trait Dialect: Sync {
     /// The submit command, without the user's own arguments. It reads the script from its input.
-    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>>;
+    fn submit_words(
+        &self,
+        cli: &SchedulerCli,
+        order: &AllocationRequest,
+        options: &SubmitOptions,
+    ) -> Result<Vec<String>>;
     /// The default `ResourceTemplate`.
     fn default_template(&self) -> &'static str;
     /// The environment variable that holds an array element's index.
@@ -64,17 +62,22 @@ pub(crate) trait Dialect: Sync {
     fn id_in<'a>(&self, line: &'a str) -> Option<&'a str>;
     /// Asks about all these jobs in one query. Jobs that have ended may be missing, and others may
     /// be listed too.
-    fn poll(&self, cli: &Desk, ids: &[String]) -> Result<Vec<Sighting>>;
-    fn cancel_words(&self, cli: &Desk) -> Result<Vec<String>>;
-    fn info(&self, cli: &Desk) -> Result<Facts>;
+    fn poll(&self, cli: &SchedulerCli, ids: &[String]) -> Result<Vec<ListedJob>>;
+    fn cancel_words(&self, cli: &SchedulerCli) -> Result<Vec<String>>;
+    fn info(&self, cli: &SchedulerCli) -> Result<SchedulerInfo>;
 
     /// The id of the job with this name.
-    fn find(&self, cli: &Desk, name: &str) -> Result<Option<String>> {
+    fn find(&self, cli: &SchedulerCli, name: &str) -> Result<Option<String>> {
         Ok(self.poll(cli, &[])?.into_iter().find(|it| it.name == name).map(|it| it.id))
     }
 
     /// What the scheduler's accounting says of a job that it no longer lists.
-    fn accounting_record(&self, _cli: &Desk, _id: &str, _index: Option<u32>) -> Option<String> {
+    fn accounting_record(
+        &self,
+        _cli: &SchedulerCli,
+        _id: &str,
+        _index: Option<u32>,
+    ) -> Option<String> {
         None
     }
 

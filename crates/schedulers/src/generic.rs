@@ -5,8 +5,10 @@ use std::time::Duration;
 use parhive_core::{ErrorId, Result, fail};
 
 use crate::dialect::Dialect;
-use crate::submit_options::Wishes;
-use crate::{Desk, Facts, Order, Phase, Sighting, command_line};
+use crate::submit_options::SubmitOptions;
+use crate::{
+    AllocationRequest, ListedJob, SchedulerCli, SchedulerInfo, SchedulerState, command_line,
+};
 
 pub struct Generic;
 
@@ -37,25 +39,31 @@ fn required<'a>(property: &str, line: &'a str) -> Result<&'a str> {
 }
 
 /// Parses `ID STATE [REASON]`.
-// RENAME: parse_row
-fn sighting(row: &str) -> Option<Sighting> {
+fn parse_row(row: &str) -> Option<ListedJob> {
     let mut fields = row.split_whitespace();
     let (id, state, reason) =
         (fields.next()?, fields.next().unwrap_or_default(), fields.collect::<Vec<_>>().join(" "));
     let phase = match state.to_lowercase().as_str() {
-        state if WAITING.contains(&state) => Phase::Waiting(reason),
-        known if ENDED.contains(&known) => Phase::Ended(format!("{state} {reason}").trim().into()),
-        _ => Phase::Running,
+        state if WAITING.contains(&state) => SchedulerState::Waiting(reason),
+        known if ENDED.contains(&known) => {
+            SchedulerState::Ended(format!("{state} {reason}").trim().into())
+        }
+        _ => SchedulerState::Running,
     };
-    Some(Sighting { id: id.into(), index: None, name: String::new(), phase })
+    Some(ListedJob { id: id.into(), index: None, name: String::new(), state: phase })
 }
 
 impl Dialect for Generic {
-    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
+    fn submit_words(
+        &self,
+        cli: &SchedulerCli,
+        order: &AllocationRequest,
+        options: &SubmitOptions,
+    ) -> Result<Vec<String>> {
         let site = cli.site;
         required("StatusCommand", &site.status_command)?;
         required("CancelCommand", &site.cancel_command)?;
-        let Wishes { queue, account, seconds, memory, parallel_environment, .. } = options;
+        let SubmitOptions { queue, account, seconds, memory, parallel_environment, .. } = options;
         if [queue, account, parallel_environment].iter().any(|it| it.is_some())
             || seconds.or(*memory).is_some()
         {
@@ -92,28 +100,30 @@ impl Dialect for Generic {
         words.find(|word| word.contains(|c: char| c.is_ascii_digit())).filter(|id| *id != "0")
     }
 
-    fn poll(&self, cli: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
-        let value = |name: &str| if name == "IDS" { Some(ids.join(",")) } else { cli.extra(name) };
+    fn poll(&self, cli: &SchedulerCli, ids: &[String]) -> Result<Vec<ListedJob>> {
+        let value = |name: &str| {
+            if name == "IDS" { Some(ids.join(",")) } else { cli.additional_property(name) }
+        };
         let line = command_line::split(
             "StatusCommand",
             required("StatusCommand", &cli.site.status_command)?,
         )?;
         let words: Vec<_> = line.iter().map(|word| command_line::fill(word, &value)).collect();
-        Ok(cli.ask(&words, &[])?.lines().filter_map(sighting).collect())
+        Ok(cli.query(&words, &[])?.lines().filter_map(parse_row).collect())
     }
 
     /// There is no way to search by name. A job whose id was never learnt exits as soon as it
     /// starts.
-    fn find(&self, _: &Desk, _: &str) -> Result<Option<String>> {
+    fn find(&self, _: &SchedulerCli, _: &str) -> Result<Option<String>> {
         Ok(None)
     }
 
-    fn cancel_words(&self, cli: &Desk) -> Result<Vec<String>> {
+    fn cancel_words(&self, cli: &SchedulerCli) -> Result<Vec<String>> {
         command_line::split("CancelCommand", required("CancelCommand", &cli.site.cancel_command)?)
     }
 
-    fn info(&self, _: &Desk) -> Result<Facts> {
-        Ok(Facts { cluster: String::new(), largest_array: 1 })
+    fn info(&self, _: &SchedulerCli) -> Result<SchedulerInfo> {
+        Ok(SchedulerInfo { cluster: String::new(), max_array_size: 1 })
     }
 
     fn lag(&self) -> Duration {

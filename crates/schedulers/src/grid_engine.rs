@@ -6,25 +6,28 @@ use parhive_core::{Context, ErrorId, Result, fail};
 
 use crate::command_line::{self, flag};
 use crate::dialect::{Dialect, is_number};
-use crate::submit_options::Wishes;
-use crate::{Desk, Facts, Order, Phase, Sighting};
+use crate::submit_options::SubmitOptions;
+use crate::{AllocationRequest, ListedJob, SchedulerCli, SchedulerInfo, SchedulerState};
 
 pub struct GridEngine;
 
 /// Each site names its own parallel environments. These names are common, and the first four may
 /// span nodes.
-// RENAME: COMMON_ENVIRONMENTS
-const USUAL_ENVIRONMENTS: [&str; 7] =
+const COMMON_ENVIRONMENTS: [&str; 7] =
     ["mpi", "orte", "openmpi", "mpich", "smp", "shared", "threaded"];
 
-fn environment(cli: &Desk, order: &Order, options: &Wishes) -> Result<String> {
+fn environment(
+    cli: &SchedulerCli,
+    order: &AllocationRequest,
+    options: &SubmitOptions,
+) -> Result<String> {
     if let Some(chosen) = &options.parallel_environment {
         return Ok(chosen.clone());
     }
-    let offered = cli.ask(&command_line::of(["qconf", "-spl"]), &["no parallel environment"])?;
+    let offered = cli.query(&command_line::of(["qconf", "-spl"]), &["no parallel environment"])?;
     let offered: Vec<_> = offered.split_whitespace().collect();
     let mut usable =
-        USUAL_ENVIRONMENTS.into_iter().skip(if order.shape.slots == 1 { 4 } else { 0 });
+        COMMON_ENVIRONMENTS.into_iter().skip(if order.shape.slots == 1 { 4 } else { 0 });
     match (usable.find(|name| offered.contains(name)), &offered[..]) {
         (Some(name), _) | (None, &[name]) => Ok(name.into()),
         _ => fail!(
@@ -59,7 +62,12 @@ fn reasons(details: &str) -> BTreeMap<String, String> {
 }
 
 impl Dialect for GridEngine {
-    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
+    fn submit_words(
+        &self,
+        cli: &SchedulerCli,
+        order: &AllocationRequest,
+        options: &SubmitOptions,
+    ) -> Result<Vec<String>> {
         let cores = order.shape.slots.saturating_mul(order.shape.cores);
         let usual = || match cores > 1 && !cli.user_gives(options, "-pe") {
             true => Ok(command_line::of([
@@ -107,8 +115,8 @@ impl Dialect for GridEngine {
         line.split('.').next().filter(|id| is_number(id))
     }
 
-    fn poll(&self, cli: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
-        let listing = cli.ask(
+    fn poll(&self, cli: &SchedulerCli, ids: &[String]) -> Result<Vec<ListedJob>> {
+        let listing = cli.query(
             &command_line::of(["qstat", "-xml", "-g", "d", "-s", "prs", "-u", cli.user]),
             &[],
         )?;
@@ -129,42 +137,49 @@ impl Dialect for GridEngine {
             Vec::from_iter(rows.iter().filter(waits).map(|row| row[0]).collect::<BTreeSet<_>>());
         let details = match waiting.is_empty() {
             true => String::new(),
-            false => cli.run(&command_line::of(["qstat", "-j", &waiting.join(",")]), &[])?.output,
+            false => cli.run(&command_line::of(["qstat", "-j", &waiting.join(",")]), &[])?.stdout,
         };
         let reasons = reasons(&details);
         let sighting = |[id, index, name, state]: [&str; 4]| {
             let reason = reasons.get(id).cloned().unwrap_or_default();
             let phase = match () {
-                () if state.contains('E') => Phase::Doomed(format!("{state}, {reason}")),
-                () if state.contains('q') && state.contains('h') => {
-                    Phase::Waiting(format!("{state}, it is held"))
+                () if state.contains('E') => {
+                    SchedulerState::Unstartable(format!("{state}, {reason}"))
                 }
-                () if state.contains('q') => Phase::Waiting(reason),
-                () => Phase::Running,
+                () if state.contains('q') && state.contains('h') => {
+                    SchedulerState::Waiting(format!("{state}, it is held"))
+                }
+                () if state.contains('q') => SchedulerState::Waiting(reason),
+                () => SchedulerState::Running,
             };
-            Sighting { id: id.into(), index: index.parse().ok(), name: name.into(), phase }
+            ListedJob { id: id.into(), index: index.parse().ok(), name: name.into(), state: phase }
         };
         Ok(rows.into_iter().map(sighting).collect())
     }
 
-    fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
+    fn cancel_words(&self, _: &SchedulerCli) -> Result<Vec<String>> {
         Ok(command_line::of(["qdel"]))
     }
 
     /// Uses the cell's cluster name, or else its path. Clusters that share a home folder may have
     /// the same path, but not the same name.
-    fn info(&self, _: &Desk) -> Result<Facts> {
+    fn info(&self, _: &SchedulerCli) -> Result<SchedulerInfo> {
         let [root, cell] =
             ["SGE_ROOT", "SGE_CELL"].map(|name| std::env::var(name).unwrap_or_default());
         let cell = format!("{root}/{}", if cell.is_empty() { "default" } else { &cell });
-        Ok(Facts::of(
+        Ok(SchedulerInfo::of(
             &std::fs::read_to_string(format!("{cell}/common/cluster_name")).unwrap_or(cell),
         ))
     }
 
-    fn accounting_record(&self, cli: &Desk, id: &str, index: Option<u32>) -> Option<String> {
+    fn accounting_record(
+        &self,
+        cli: &SchedulerCli,
+        id: &str,
+        index: Option<u32>,
+    ) -> Option<String> {
         let record = cli
-            .ask(&[command_line::of(["qacct", "-j", id]), flag("-t", index)].concat(), &[])
+            .query(&[command_line::of(["qacct", "-j", id]), flag("-t", index)].concat(), &[])
             .ok()?;
         let fields =
             record.lines().filter(|it| it.starts_with("failed") || it.starts_with("exit_status"));

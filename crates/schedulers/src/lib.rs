@@ -18,8 +18,8 @@ mod slurm;
 mod submission;
 pub mod submit_options;
 
-pub use dialect::{Facts, Phase, Sighting};
+pub use dialect::{ListedJob, SchedulerInfo, SchedulerState};
 pub use operations::{detect, usual_template};
-pub use scheduler_cli::{Desk, find_program};
-pub use script::Script;
-pub use submission::{Array, Order, Shape, Submittal};
+pub use scheduler_cli::{SchedulerCli, find_program};
+pub use script::JobScript;
+pub use submission::{AllocationRequest, JobArray, ResourceShape, SubmitCommand};

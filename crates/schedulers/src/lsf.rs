@@ -6,32 +6,38 @@ use parhive_core::Result;
 
 use crate::command_line::{self, flag};
 use crate::dialect::{Dialect, is_number};
-use crate::submit_options::Wishes;
-use crate::{Desk, Facts, Order, Phase, Sighting};
+use crate::submit_options::SubmitOptions;
+use crate::{AllocationRequest, ListedJob, SchedulerCli, SchedulerInfo, SchedulerState};
 
 pub struct Lsf;
 
 const FIELDS: &str = "jobid jobindex stat exit_reason pend_reason job_name delimiter='|'";
 
-// RENAME: parse_row
-fn sighting(row: &str) -> Option<Sighting> {
+fn parse_row(row: &str) -> Option<ListedJob> {
     let fields = row.splitn(6, '|').map(str::trim).map(|it| if it == "-" { "" } else { it });
     let [id, index, state, exit, pending, name] = fields.collect::<Vec<_>>()[..] else {
         return None;
     };
     let phase = match state {
-        "PEND" | "WAIT" | "PROV" => Phase::Waiting(pending.trim_end_matches([';', ' ']).into()),
-        "PSUSP" => Phase::Waiting("PSUSP, suspended while pending".into()),
-        "DONE" | "EXIT" | "ZOMBI" if exit.is_empty() => Phase::Ended(state.into()),
-        "DONE" | "EXIT" | "ZOMBI" => Phase::Ended(format!("{state}, {exit}")),
-        _ => Phase::Running,
+        "PEND" | "WAIT" | "PROV" => {
+            SchedulerState::Waiting(pending.trim_end_matches([';', ' ']).into())
+        }
+        "PSUSP" => SchedulerState::Waiting("PSUSP, suspended while pending".into()),
+        "DONE" | "EXIT" | "ZOMBI" if exit.is_empty() => SchedulerState::Ended(state.into()),
+        "DONE" | "EXIT" | "ZOMBI" => SchedulerState::Ended(format!("{state}, {exit}")),
+        _ => SchedulerState::Running,
     };
     let (index, name) = (index.parse().ok().filter(|&it| it > 0), name.split('[').next()?.into());
-    Some(Sighting { id: id.into(), index, name, phase })
+    Some(ListedJob { id: id.into(), index, name, state: phase })
 }
 
 impl Dialect for Lsf {
-    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
+    fn submit_words(
+        &self,
+        cli: &SchedulerCli,
+        order: &AllocationRequest,
+        options: &SubmitOptions,
+    ) -> Result<Vec<String>> {
         let (name, shape) = (&order.name, order.shape);
         let name = order.array.map_or(name.clone(), |array| match array.throttle {
             0 => format!("{name}[1-{}]", array.count),
@@ -71,18 +77,18 @@ impl Dialect for Lsf {
         Some(line.strip_prefix("Job <")?.split_once("> is submitted")?.0).filter(|id| is_number(id))
     }
 
-    fn poll(&self, cli: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
+    fn poll(&self, cli: &SchedulerCli, _: &[String]) -> Result<Vec<ListedJob>> {
         let words = command_line::of(["bjobs", "-a", "-u", cli.user, "-noheader", "-o", FIELDS]);
-        Ok(cli.ask(&words, &["job found"])?.lines().filter_map(sighting).collect())
+        Ok(cli.query(&words, &["job found"])?.lines().filter_map(parse_row).collect())
     }
 
-    fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
+    fn cancel_words(&self, _: &SchedulerCli) -> Result<Vec<String>> {
         Ok(command_line::of(["bkill"]))
     }
 
-    fn info(&self, cli: &Desk) -> Result<Facts> {
-        let answer = cli.ask(&command_line::of(["lsid"]), &[])?;
-        Ok(Facts::of(
+    fn info(&self, cli: &SchedulerCli) -> Result<SchedulerInfo> {
+        let answer = cli.query(&command_line::of(["lsid"]), &[])?;
+        Ok(SchedulerInfo::of(
             answer.lines().find_map(|it| it.strip_prefix("My cluster name is")).unwrap_or_default(),
         ))
     }

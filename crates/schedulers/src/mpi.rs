@@ -3,21 +3,20 @@
 use parhive_core::model::SchedulerKind;
 use parhive_core::{Error, ErrorId, Result};
 
-use crate::allocation::Grant;
-use crate::{Desk, command_line};
+use crate::allocation::Allocation;
+use crate::{SchedulerCli, command_line};
 
 const OPEN_MPI: [&str; 1] = ["libmpi.so.40"];
 /// MPICH, MVAPICH, Intel MPI and Cray's share one binary interface.
 const MPICH: [&str; 2] = ["libmpich.so.12", "libmpi.so.12"];
 
-// RENAME: MpiLauncher
-pub struct Launcher {
+pub struct MpiLauncher {
     pub words: Vec<String>,
     /// The MPI libraries to try. The first that loads is used.
     pub libraries: Vec<String>,
 }
 
-pub fn launcher(cli: &Desk, grant: &Grant) -> Result<Launcher> {
+pub fn launcher(cli: &SchedulerCli, grant: &Allocation) -> Result<MpiLauncher> {
     let mut words = command_line::split("MpiLauncher", &cli.site.mpi_launcher)?;
     if words.is_empty() {
         words.push("mpiexec".into());
@@ -34,7 +33,7 @@ pub fn launcher(cli: &Desk, grant: &Grant) -> Result<Launcher> {
             error
         }
     })?;
-    let (version, count) = (version.output + &version.complaint, grant.hosts.len().to_string());
+    let (version, count) = (version.stdout + &version.stderr, grant.hosts.len().to_string());
     let (options, libraries) = if version.starts_with("slurm") && grant.kind == SchedulerKind::Slurm
     {
         (
@@ -54,5 +53,5 @@ pub fn launcher(cli: &Desk, grant: &Grant) -> Result<Launcher> {
         "" => libraries.into_iter().map(String::from).collect(),
         chosen => vec![chosen.into()],
     };
-    Ok(Launcher { words, libraries })
+    Ok(MpiLauncher { words, libraries })
 }

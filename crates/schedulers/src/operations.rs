@@ -8,11 +8,11 @@ use std::time::Duration;
 use parhive_core::model::SchedulerKind;
 use parhive_core::{Context, ErrorId, Result, fail};
 
-use crate::dialect::{Dialect, Facts, Sighting};
-use crate::scheduler_cli::{Desk, find_program};
-use crate::script::Script;
-use crate::submission::{Order, Submittal};
-use crate::submit_options::Wishes;
+use crate::dialect::{Dialect, ListedJob, SchedulerInfo};
+use crate::scheduler_cli::{SchedulerCli, find_program};
+use crate::script::JobScript;
+use crate::submission::{AllocationRequest, SubmitCommand};
+use crate::submit_options::SubmitOptions;
 use crate::{generic, grid_engine, lsf, pbs, slurm};
 
 fn dialect(kind: SchedulerKind) -> &'static dyn Dialect {
@@ -32,7 +32,7 @@ pub fn usual_template(kind: SchedulerKind) -> &'static str {
 
 /// The schedulers whose commands are on the path, the likeliest first. Some come with imitations of
 /// others' commands.
-pub fn detect(cli: &Desk) -> Vec<SchedulerKind> {
+pub fn detect(cli: &SchedulerCli) -> Vec<SchedulerKind> {
     let has = |program| find_program(program).is_some();
     let with_qsub = || match () {
         () if has("qconf") => SchedulerKind::GridEngine,
@@ -44,13 +44,13 @@ pub fn detect(cli: &Desk) -> Vec<SchedulerKind> {
     [slurm, lsf, has("qsub").then(with_qsub)].into_iter().flatten().collect()
 }
 
-impl Desk<'_> {
+impl SchedulerCli<'_> {
     pub(crate) fn dialect(&self) -> &'static dyn Dialect {
         dialect(self.site.kind())
     }
 
-    pub fn prepare(&self, order: &Order, script: &Script) -> Result<Submittal> {
-        let options = Wishes::of(self.site)?;
+    pub fn prepare(&self, order: &AllocationRequest, script: &JobScript) -> Result<SubmitCommand> {
+        let options = SubmitOptions::of(self.site)?;
         let mut words = self.dialect().submit_words(self, order, &options)?;
         // The user's arguments come last, so that they override parhive's, but before the script if
         // that is named.
@@ -62,12 +62,15 @@ impl Desk<'_> {
         words.splice(end.max(1)..end.max(1), own.into_iter().chain(options.arguments));
         let index = order.array.map(|_| self.dialect().index_variable());
         let (name, file) = (order.name.clone(), order.script_path());
-        Ok(Submittal { name, file, words, script: script.text(self.site, index) })
+        Ok(SubmitCommand { name, file, words, script: script.text(self.site, index) })
     }
 
     /// Returns the job's id. A command that fails or hangs may have created the job anyway, so the
     /// job is then looked up by name. It is never submitted twice.
-    pub fn submit(&self, Submittal { name, file, words, script }: &Submittal) -> Result<String> {
+    pub fn submit(
+        &self,
+        SubmitCommand { name, file, words, script }: &SubmitCommand,
+    ) -> Result<String> {
         let mut options = File::options();
         let kept = options.write(true).create(true).truncate(true).mode(0o700).open(file);
         kept.and_then(|mut kept| kept.write_all(script)).context(
@@ -77,12 +80,12 @@ impl Desk<'_> {
         )?;
         let refusal = match self.run(words, script) {
             Ok(answer) if answer.status.success() => {
-                match answer.output.lines().rev().find_map(|it| self.dialect().id_in(it.trim())) {
+                match answer.stdout.lines().rev().find_map(|it| self.dialect().id_in(it.trim())) {
                     Some(id) => return Ok(id.into()),
-                    None => format!("it has printed no job id, but: {}", answer.last_words()),
+                    None => format!("it has printed no job id, but: {}", answer.error_text()),
                 }
             }
-            Ok(answer) => answer.last_words(),
+            Ok(answer) => answer.error_text(),
             Err(error) if error.is(ErrorId::SchedulerTimeout) => {
                 return self.dialect().find(self, name).ok().flatten().ok_or(error);
             }
@@ -96,12 +99,11 @@ impl Desk<'_> {
             "{} has refused the job: {refusal}.\nThe command was: {}\nChange the cluster's \
              SubmitArguments or AdditionalProperties, and submit again.",
             self.site.kind().title(),
-            crate::command_line::spell(words)
+            crate::command_line::quote(words)
         )
     }
 
-    // RENAME: poll
-    pub fn look(&self, ids: &[String]) -> Result<Vec<Sighting>> {
+    pub fn poll(&self, ids: &[String]) -> Result<Vec<ListedJob>> {
         self.dialect().poll(self, ids)
     }
 
@@ -111,13 +113,11 @@ impl Desk<'_> {
         ids.chunks(500).try_for_each(|ids| self.run(&[&words, ids].concat(), &[]).map(drop))
     }
 
-    // RENAME: info
-    pub fn facts(&self) -> Result<Facts> {
+    pub fn info(&self) -> Result<SchedulerInfo> {
         self.dialect().info(self)
     }
 
-    // RENAME: listing_delay
-    pub fn lag(&self) -> Duration {
+    pub fn listing_delay(&self) -> Duration {
         self.dialect().lag()
     }
 }

@@ -6,8 +6,8 @@ use parhive_core::Result;
 
 use crate::command_line::{self, flag};
 use crate::dialect::{Dialect, is_number};
-use crate::submit_options::Wishes;
-use crate::{Desk, Facts, Order, Phase, Sighting};
+use crate::submit_options::SubmitOptions;
+use crate::{AllocationRequest, ListedJob, SchedulerCli, SchedulerInfo, SchedulerState};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pbs {
@@ -17,9 +17,9 @@ pub enum Pbs {
 
 const GONE: [&str; 2] = ["Unknown Job Id", "Job has finished"];
 
-pub fn is_pro(cli: &Desk) -> bool {
+pub fn is_pro(cli: &SchedulerCli) -> bool {
     cli.run(&command_line::of(["qstat", "--version"]), &[])
-        .is_ok_and(|it| it.output.contains("pbs_version"))
+        .is_ok_and(|it| it.stdout.contains("pbs_version"))
 }
 
 /// Parses records that begin with `heading` and have lines of `name = value`. A line that starts
@@ -47,8 +47,7 @@ fn split_id(id: &str) -> (String, Option<u32>) {
 }
 
 impl Pbs {
-    // RENAME: parse_job
-    fn sighting(self, id: &str, fields: &BTreeMap<String, String>) -> Sighting {
+    fn parse_job(self, id: &str, fields: &BTreeMap<String, String>) -> ListedJob {
         let field = |name: &str| fields.get(name).map_or("", String::as_str);
         let comment = field("comment");
         let ending = || {
@@ -66,17 +65,24 @@ impl Pbs {
         };
         let phase = match field("job_state") {
             // PBS holds a job that it has tried to start too often.
-            "H" if comment.contains("too many failed attempts") => Phase::Doomed(comment.into()),
-            "H" if comment.is_empty() => Phase::Waiting("it is held".into()),
-            "Q" | "H" | "W" | "T" => Phase::Waiting(comment.into()),
-            "F" | "X" | "C" => Phase::Ended(ending()),
-            _ => Phase::Running,
+            "H" if comment.contains("too many failed attempts") => {
+                SchedulerState::Unstartable(comment.into())
+            }
+            "H" if comment.is_empty() => SchedulerState::Waiting("it is held".into()),
+            "Q" | "H" | "W" | "T" => SchedulerState::Waiting(comment.into()),
+            "F" | "X" | "C" => SchedulerState::Ended(ending()),
+            _ => SchedulerState::Running,
         };
         let (id, index) = split_id(id);
-        Sighting { id, index, name: field("job_name").into(), phase }
+        ListedJob { id, index, name: field("job_name").into(), state: phase }
     }
 
-    fn usual_resources(self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
+    fn usual_resources(
+        self,
+        cli: &SchedulerCli,
+        order: &AllocationRequest,
+        options: &SubmitOptions,
+    ) -> Result<Vec<String>> {
         let (shape, memory) = (order.shape, order.memory(options));
         // A cap is kept by asking for whole chunks, each on a node of its own.
         let chunk = if shape.per_node == 0 { 1 } else { shape.per_node.min(shape.slots) };
@@ -102,7 +108,12 @@ impl Pbs {
 }
 
 impl Dialect for Pbs {
-    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
+    fn submit_words(
+        &self,
+        cli: &SchedulerCli,
+        order: &AllocationRequest,
+        options: &SubmitOptions,
+    ) -> Result<Vec<String>> {
         let range = order.array.map(|array| array.range());
         let own = match self {
             // Its arrays must be rerunnable. A second run of an element does nothing.
@@ -149,12 +160,12 @@ impl Dialect for Pbs {
             .then_some(line)
     }
 
-    fn poll(&self, cli: &Desk, ids: &[String]) -> Result<Vec<Sighting>> {
+    fn poll(&self, cli: &SchedulerCli, ids: &[String]) -> Result<Vec<ListedJob>> {
         // With no id, it would list everybody's jobs.
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let ask = |options: Vec<String>| cli.ask(&[&options, ids].concat(), &GONE);
+        let ask = |options: Vec<String>| cli.query(&[&options, ids].concat(), &GONE);
         let current = || ask(command_line::of(["qstat", "-f", "-t"]));
         let listing = match self {
             Self::Pro => match ask(command_line::of(["qstat", "-f", "-t", "-x"])) {
@@ -164,39 +175,41 @@ impl Dialect for Pbs {
             Self::Torque => current(),
         };
         let all: Vec<_> =
-            records(&listing?, "Job Id:").iter().map(|(id, it)| self.sighting(id, it)).collect();
+            records(&listing?, "Job Id:").iter().map(|(id, it)| self.parse_job(id, it)).collect();
         // A waiting element of an array may have no reason of its own, and then takes the array's.
         let reasons: BTreeMap<_, _> = all
             .iter()
             .filter(|it| it.index.is_none())
-            .map(|it| (it.id.clone(), it.phase.clone()))
+            .map(|it| (it.id.clone(), it.state.clone()))
             .collect();
-        let explained = |it: Sighting| match (&it.phase, reasons.get(&it.id)) {
-            (Phase::Waiting(own), Some(phase @ Phase::Waiting(_))) if own.is_empty() => {
-                Sighting { phase: phase.clone(), ..it }
+        let explained = |it: ListedJob| match (&it.state, reasons.get(&it.id)) {
+            (SchedulerState::Waiting(own), Some(phase @ SchedulerState::Waiting(_)))
+                if own.is_empty() =>
+            {
+                ListedJob { state: phase.clone(), ..it }
             }
             _ => it,
         };
         Ok(all.into_iter().map(explained).collect())
     }
 
-    fn find(&self, cli: &Desk, name: &str) -> Result<Option<String>> {
-        let ids = cli.ask(&command_line::of(["qselect", "-u", cli.user, "-N", name]), &[])?;
+    fn find(&self, cli: &SchedulerCli, name: &str) -> Result<Option<String>> {
+        let ids = cli.query(&command_line::of(["qselect", "-u", cli.user, "-N", name]), &[])?;
         Ok(ids.lines().find_map(|line| self.id_in(line.trim())).map(|id| split_id(id).0))
     }
 
-    fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
+    fn cancel_words(&self, _: &SchedulerCli) -> Result<Vec<String>> {
         Ok(command_line::of(["qdel"]))
     }
 
-    fn info(&self, cli: &Desk) -> Result<Facts> {
+    fn info(&self, cli: &SchedulerCli) -> Result<SchedulerInfo> {
         let server =
-            records(&cli.ask(&command_line::of(["qstat", "-B", "-f"]), &[])?, "Server:").pop();
+            records(&cli.query(&command_line::of(["qstat", "-B", "-f"]), &[])?, "Server:").pop();
         let (name, fields) = server.unwrap_or_default();
         let size = ["max_array_size", "max_job_array_size"]
             .iter()
             .find_map(|it| fields.get(*it)?.parse().ok());
-        let facts = Facts::of(&name);
-        Ok(Facts { largest_array: size.unwrap_or(facts.largest_array), ..facts })
+        let facts = SchedulerInfo::of(&name);
+        Ok(SchedulerInfo { max_array_size: size.unwrap_or(facts.max_array_size), ..facts })
     }
 }

@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use parhive_core::model::Site;
+use parhive_core::model::SchedulerConfig;
 use parhive_core::{Context, Error, ErrorId, Result, fail, units};
 use parhive_store::files::in_memory;
 use parhive_sys::descriptors::spawn;
 
-// RENAME: DEFAULT_TIMEOUT
-const USUAL_PATIENCE: Duration = Duration::from_secs(60);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// Prefixes of the variables that describe this process's own allocation or task. A new job must
 /// not inherit them, and they must not narrow a listing.
 const NOT_PASSED: [&str; 13] = [
@@ -33,20 +32,16 @@ const NOT_PASSED: [&str; 13] = [
 const PASSED: [&str; 3] = ["SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT"];
 
 /// One scheduler's commands, as one user runs them.
-// RENAME: SchedulerCli
-pub struct Desk<'a> {
-    pub site: &'a Site,
+pub struct SchedulerCli<'a> {
+    pub site: &'a SchedulerConfig,
     pub user: &'a str,
     pub is_interrupted: &'a dyn Fn() -> bool,
 }
 
-// RENAME: CommandOutput
-pub(crate) struct Answer {
+pub(crate) struct CommandOutput {
     pub status: ExitStatus,
-    // RENAME: stdout
-    pub output: String,
-    // RENAME: stderr
-    pub complaint: String,
+    pub stdout: String,
+    pub stderr: String,
 }
 
 pub fn find_program(name: &str) -> Option<PathBuf> {
@@ -60,10 +55,9 @@ fn text_of(mut file: File) -> String {
     String::from_utf8_lossy(&bytes).into()
 }
 
-impl Answer {
-    // RENAME: error_text
-    pub fn last_words(&self) -> String {
-        let said = if self.complaint.trim().is_empty() { &self.output } else { &self.complaint };
+impl CommandOutput {
+    pub fn error_text(&self) -> String {
+        let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
         match said.trim().trim_end_matches('.') {
             "" => format!("it ended with {}", self.status),
             said => said.into(),
@@ -71,8 +65,8 @@ impl Answer {
     }
 }
 
-impl Desk<'_> {
-    pub(crate) fn run(&self, words: &[String], input: &[u8]) -> Result<Answer> {
+impl SchedulerCli<'_> {
+    pub(crate) fn run(&self, words: &[String], input: &[u8]) -> Result<CommandOutput> {
         let program = words.first().map_or("", String::as_str);
         let start = || {
             let [mut given, output, complaint] = [in_memory()?, in_memory()?, in_memory()?];
@@ -97,14 +91,14 @@ impl Desk<'_> {
         )?;
         let (began, seconds) = (Instant::now(), self.site.command_seconds);
         let timeout =
-            if seconds == 0 { USUAL_PATIENCE } else { Duration::from_secs(seconds.into()) };
+            if seconds == 0 { DEFAULT_TIMEOUT } else { Duration::from_secs(seconds.into()) };
         loop {
             let ended = child.try_wait().context(ErrorId::System, program, "Try again.")?;
             if let Some(status) = ended {
-                return Ok(Answer {
+                return Ok(CommandOutput {
                     status,
-                    output: text_of(output),
-                    complaint: text_of(complaint),
+                    stdout: text_of(output),
+                    stderr: text_of(complaint),
                 });
             } else if (self.is_interrupted)() || began.elapsed() > timeout {
                 child.kill().and_then(|()| child.wait()).ok();
@@ -126,10 +120,9 @@ impl Desk<'_> {
 
     /// Returns the command's output. A failure is ignored if every line of its stderr holds one of
     /// the `harmless` phrases.
-    // RENAME: query
-    pub(crate) fn ask(&self, words: &[String], harmless: &[&str]) -> Result<String> {
+    pub(crate) fn query(&self, words: &[String], harmless: &[&str]) -> Result<String> {
         let answer = self.run(words, &[])?;
-        let mut lines = answer.complaint.lines().filter(|line| !line.trim().is_empty()).peekable();
+        let mut lines = answer.stderr.lines().filter(|line| !line.trim().is_empty()).peekable();
         let is_excused = lines.peek().is_some()
             && lines.all(|line| harmless.iter().any(|phrase| line.contains(phrase)));
         if !answer.status.success() && !is_excused {
@@ -137,9 +130,9 @@ impl Desk<'_> {
                 ErrorId::SchedulerFailed,
                 "{} has failed: {}. If that lasts, tell the cluster's admins.",
                 words[0],
-                answer.last_words()
+                answer.error_text()
             );
         }
-        Ok(answer.output)
+        Ok(answer.stdout)
     }
 }

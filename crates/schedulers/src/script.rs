@@ -3,10 +3,9 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use parhive_core::model::Site;
+use parhive_core::model::SchedulerConfig;
 
-// RENAME: JobScript
-pub struct Script {
+pub struct JobScript {
     pub command: Vec<Vec<u8>>,
     /// The folder for the log, and the number of the run, or of an array's first run. The command
     /// gets the run's number as its last argument. If this is `None`, it gets the script's own
@@ -34,7 +33,7 @@ fn quoted(word: &[u8]) -> Vec<u8> {
     quoted
 }
 
-impl Script {
+impl JobScript {
     /// For a command line that a shell on another host reads.
     pub fn quoted(word: &[u8]) -> Vec<u8> {
         quoted(word)
@@ -44,7 +43,7 @@ impl Script {
         format!("run{run}.log")
     }
 
-    pub fn text(&self, site: &Site, index_variable: Option<&str>) -> Vec<u8> {
+    pub fn text(&self, site: &SchedulerConfig, index_variable: Option<&str>) -> Vec<u8> {
         let lines = site.setup_lines.iter().flat_map(|line| line.lines());
         let is_directive =
             |line: &&str| ["#SBATCH", "#BSUB", "#PBS", "#$"].iter().any(|it| line.starts_with(it));
@@ -89,7 +88,7 @@ mod tests {
             [b"a b", b"it's \"$(id)\" `id` \\", b"x\n#SBATCH -p y\r\n", b"", b"\xff*"];
         let command =
             [&[&b"printf"[..], b"%s|"][..], &words].concat().into_iter().map(Vec::from).collect();
-        let text = Script { command, run: None }.text(&Site::default(), None);
+        let text = JobScript { command, run: None }.text(&SchedulerConfig::default(), None);
         assert_eq!(text.iter().filter(|&&byte| byte == b'\n').count(), 2);
         let script = std::ffi::OsStr::from_bytes(&text);
         let output = std::process::Command::new("bash").arg("-c").arg(script).output().unwrap();

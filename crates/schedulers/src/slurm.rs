@@ -3,8 +3,10 @@
 use parhive_core::Result;
 
 use crate::dialect::{Dialect, is_number};
-use crate::submit_options::Wishes;
-use crate::{Desk, Facts, Order, Phase, Sighting, command_line};
+use crate::submit_options::SubmitOptions;
+use crate::{
+    AllocationRequest, ListedJob, SchedulerCli, SchedulerInfo, SchedulerState, command_line,
+};
 
 pub struct Slurm;
 
@@ -21,34 +23,39 @@ const ENDED: [&str; 10] = [
     "TIMEOUT",
 ];
 /// With these reasons, a job waits until it or its partition is changed.
-// RENAME: PARTITION_MISMATCHES
-const MISFITS: [&str; 4] =
+const PARTITION_MISMATCHES: [&str; 4] =
     ["PartitionConfig", "PartitionNodeLimit", "PartitionTimeLimit", "BadConstraints"];
 
-// RENAME: parse_row
-fn sighting(row: &str) -> Option<Sighting> {
+fn parse_row(row: &str) -> Option<ListedJob> {
     let [id, state, reason, name] = row.trim().splitn(4, '|').collect::<Vec<_>>()[..] else {
         return None;
     };
     let (id, index) = id.split_once('_').map_or((id, None), |(id, index)| (id, index.parse().ok()));
     let reason = if reason == "None" { "" } else { reason };
     let phase = match state {
-        "PENDING" if reason == "DependencyNeverSatisfied" => Phase::Doomed(reason.into()),
-        "PENDING" if MISFITS.contains(&reason) => {
-            Phase::Waiting(format!("{reason}, so it cannot start in its partition as that is now"))
+        "PENDING" if reason == "DependencyNeverSatisfied" => {
+            SchedulerState::Unstartable(reason.into())
         }
+        "PENDING" if PARTITION_MISMATCHES.contains(&reason) => SchedulerState::Waiting(format!(
+            "{reason}, so it cannot start in its partition as that is now"
+        )),
         "PENDING" | "REQUEUE_HOLD" | "RESV_DEL_HOLD" | "SPECIAL_EXIT" => {
-            Phase::Waiting(reason.into())
+            SchedulerState::Waiting(reason.into())
         }
-        _ if ENDED.contains(&state) && reason.is_empty() => Phase::Ended(state.into()),
-        _ if ENDED.contains(&state) => Phase::Ended(format!("{state}, {reason}")),
-        _ => Phase::Running,
+        _ if ENDED.contains(&state) && reason.is_empty() => SchedulerState::Ended(state.into()),
+        _ if ENDED.contains(&state) => SchedulerState::Ended(format!("{state}, {reason}")),
+        _ => SchedulerState::Running,
     };
-    Some(Sighting { id: id.into(), index, name: name.into(), phase })
+    Some(ListedJob { id: id.into(), index, name: name.into(), state: phase })
 }
 
 impl Dialect for Slurm {
-    fn submit_words(&self, cli: &Desk, order: &Order, options: &Wishes) -> Result<Vec<String>> {
+    fn submit_words(
+        &self,
+        cli: &SchedulerCli,
+        order: &AllocationRequest,
+        options: &SubmitOptions,
+    ) -> Result<Vec<String>> {
         let per_node = Some(order.shape.per_node).filter(|&it| it > 0 && it < order.shape.slots);
         let options = [
             ("job-name", Some(order.name.clone())),
@@ -88,30 +95,38 @@ impl Dialect for Slurm {
     }
 
     /// Asks by user, since a single id that Slurm has forgotten can make the query fail.
-    fn poll(&self, cli: &Desk, _: &[String]) -> Result<Vec<Sighting>> {
+    fn poll(&self, cli: &SchedulerCli, _: &[String]) -> Result<Vec<ListedJob>> {
         let options = ["--noheader", "--all", "--array", "--states=all", "--format=%i|%T|%r|%j"];
         let words =
             [command_line::of(["squeue", "--user", cli.user]), command_line::of(options)].concat();
-        Ok(cli.ask(&words, &[])?.lines().filter_map(sighting).collect())
+        Ok(cli.query(&words, &[])?.lines().filter_map(parse_row).collect())
     }
 
-    fn cancel_words(&self, _: &Desk) -> Result<Vec<String>> {
+    fn cancel_words(&self, _: &SchedulerCli) -> Result<Vec<String>> {
         Ok(command_line::of(["scancel"]))
     }
 
-    fn info(&self, cli: &Desk) -> Result<Facts> {
-        let config = cli.ask(&command_line::of(["scontrol", "show", "config"]), &[])?;
+    fn info(&self, cli: &SchedulerCli) -> Result<SchedulerInfo> {
+        let config = cli.query(&command_line::of(["scontrol", "show", "config"]), &[])?;
         let value = |key: &str| {
             let pairs = config.lines().filter_map(|line| line.split_once('='));
             pairs.filter(|(name, _)| name.trim() == key).map(|(_, value)| value.trim()).next()
         };
-        let facts = Facts::of(value("ClusterName").unwrap_or_default());
+        let facts = SchedulerInfo::of(value("ClusterName").unwrap_or_default());
         // `MaxArraySize` bounds the index, counting from 0, and ours count from 1.
         let size = value("MaxArraySize").and_then(|it| it.parse::<u32>().ok());
-        Ok(Facts { largest_array: size.map_or(facts.largest_array, |it| it.max(2) - 1), ..facts })
+        Ok(SchedulerInfo {
+            max_array_size: size.map_or(facts.max_array_size, |it| it.max(2) - 1),
+            ..facts
+        })
     }
 
-    fn accounting_record(&self, cli: &Desk, id: &str, index: Option<u32>) -> Option<String> {
+    fn accounting_record(
+        &self,
+        cli: &SchedulerCli,
+        id: &str,
+        index: Option<u32>,
+    ) -> Option<String> {
         let job = index.map_or(id.into(), |index| format!("{id}_{index}"));
         let words = command_line::of([
             "sacct",
@@ -122,13 +137,12 @@ impl Dialect for Slurm {
             "--jobs",
             &job,
         ]);
-        cli.ask(&words, &[]).ok()?.lines().next().map(String::from)
+        cli.query(&words, &[]).ok()?.lines().next().map(String::from)
     }
 }
 
 /// The most nodes that a list may expand to.
-// RENAME: MAX_NODES
-const MOST: usize = 1 << 20;
+const MAX_NODES: usize = 1 << 20;
 
 /// Expands a list of nodes, such as `n[1-3,7]x,login`.
 pub fn hosts(list: &str) -> Option<Vec<String>> {
@@ -143,8 +157,10 @@ pub fn hosts(list: &str) -> Option<Vec<String>> {
                 let (first, last) = range.split_once('-').unwrap_or((range, range));
                 let range =
                     first.parse::<u64>().ok().filter(|_| first.len() <= 20)?..=last.parse().ok()?;
-                numbers.extend(range.take(MOST).map(|number| format!("{number:00$}", first.len())));
-                (all.len() + stems.len() * numbers.len() < MOST).then_some(())?;
+                numbers.extend(
+                    range.take(MAX_NODES).map(|number| format!("{number:00$}", first.len())),
+                );
+                (all.len() + stems.len() * numbers.len() < MAX_NODES).then_some(())?;
             }
             let with =
                 |stem: &String| numbers.iter().map(|it| format!("{stem}{it}")).collect::<Vec<_>>();
@@ -166,7 +182,7 @@ pub fn counts(list: &str) -> Option<Vec<u32>> {
         let (count, times) = item.split_once("(x").unwrap_or((item, "1)"));
         let times: u16 = times.strip_suffix(')')?.parse().ok()?;
         counts.extend(std::iter::repeat_n(count.parse::<u32>().ok()?, times.into()));
-        (counts.len() < MOST).then_some(())?;
+        (counts.len() < MAX_NODES).then_some(())?;
     }
     Some(counts)
 }

@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use parhive_core::Result;
 
-use crate::submit_options::Wishes;
-use crate::{Desk, command_line};
+use crate::submit_options::SubmitOptions;
+use crate::{SchedulerCli, command_line};
 
 /// The cores and memory of one allocation.
 #[derive(Clone, Copy)]
-// RENAME: ResourceShape
-pub struct Shape {
+pub struct ResourceShape {
     /// Groups of cores, each of which may be on a different node.
     pub slots: u32,
     /// Cores in each slot.
@@ -22,20 +21,18 @@ pub struct Shape {
 }
 
 #[derive(Clone, Copy)]
-// RENAME: JobArray
-pub struct Array {
+pub struct JobArray {
     /// The number of elements: at least two, numbered from 1.
     pub count: u32,
     /// How many may run at once; 0 for all.
     pub throttle: u32,
 }
 
-// RENAME: AllocationRequest
-pub struct Order {
+pub struct AllocationRequest {
     /// A name that no other job in the scheduler has.
     pub name: String,
-    pub shape: Shape,
-    pub array: Option<Array>,
+    pub shape: ResourceShape,
+    pub array: Option<JobArray>,
     /// For the scheduler's own output, and the script.
     pub folder: PathBuf,
     /// False if the folder may be gone before the scheduler writes to it.
@@ -43,8 +40,7 @@ pub struct Order {
 }
 
 /// A command that is ready to run, with the script that it submits.
-// RENAME: SubmitCommand
-pub struct Submittal {
+pub struct SubmitCommand {
     pub name: String,
     /// Where the script is kept.
     pub file: PathBuf,
@@ -52,7 +48,7 @@ pub struct Submittal {
     pub script: Vec<u8>,
 }
 
-impl Array {
+impl JobArray {
     /// `1-20%5`
     pub(crate) fn range(self) -> String {
         let throttle =
@@ -61,7 +57,7 @@ impl Array {
     }
 }
 
-impl Order {
+impl AllocationRequest {
     pub fn script_path(&self) -> PathBuf {
         self.folder.join(format!("{}.sh", self.name))
     }
@@ -78,7 +74,7 @@ impl Order {
     }
 
     /// In megabytes, for each core.
-    pub(crate) fn memory(&self, options: &Wishes) -> Option<u64> {
+    pub(crate) fn memory(&self, options: &SubmitOptions) -> Option<u64> {
         let own = Some(self.shape.memory.div_ceil(self.shape.cores.into())).filter(|&it| it > 0);
         own.max(options.memory).map(|bytes| bytes.div_ceil(1 << 20))
     }
@@ -88,10 +84,15 @@ fn text(path: &Path) -> String {
     path.to_string_lossy().into()
 }
 
-impl Desk<'_> {
+impl SchedulerCli<'_> {
     /// The words of a line that a user has written, with their `^NAME^`s filled in.
-    pub(crate) fn filled(&self, property: &str, line: &str, order: &Order) -> Result<Vec<String>> {
-        let Shape { slots, cores, .. } = order.shape;
+    pub(crate) fn filled(
+        &self,
+        property: &str,
+        line: &str,
+        order: &AllocationRequest,
+    ) -> Result<Vec<String>> {
+        let ResourceShape { slots, cores, .. } = order.shape;
         let value = |name: &str| match name {
             "N" => Some(slots.to_string()),
             "T" => Some(cores.to_string()),
@@ -99,7 +100,7 @@ impl Desk<'_> {
             "NAME" => Some(order.name.clone()),
             "SCRIPT" => Some(text(&order.script_path())),
             "LOG" => Some(order.log("")),
-            _ => self.extra(name),
+            _ => self.additional_property(name),
         };
         Ok(command_line::split(property, line)?
             .iter()
@@ -107,23 +108,22 @@ impl Desk<'_> {
             .collect())
     }
 
-    // RENAME: additional_property
-    pub fn extra(&self, name: &str) -> Option<String> {
+    pub fn additional_property(&self, name: &str) -> Option<String> {
         self.site
-            .extras
+            .additional_properties
             .iter()
             .find(|it| it.name.eq_ignore_ascii_case(name))
             .map(|it| it.text.clone())
     }
 
     /// The words of the cluster's `ResourceTemplate`; `None` if the scheduler's default applies.
-    pub(crate) fn own_resources(&self, order: &Order) -> Result<Option<Vec<String>>> {
+    pub(crate) fn own_resources(&self, order: &AllocationRequest) -> Result<Option<Vec<String>>> {
         let own = self.site.resource_template.as_ref();
         own.map(|line| self.filled("ResourceTemplate", line, order)).transpose()
     }
 
     /// Whether one of the user's own arguments has this phrase.
-    pub(crate) fn user_gives(&self, options: &Wishes, phrase: &str) -> bool {
+    pub(crate) fn user_gives(&self, options: &SubmitOptions, phrase: &str) -> bool {
         self.site.submit_arguments.contains(phrase)
             || options.arguments.iter().any(|it| it.contains(phrase))
     }

@@ -1,6 +1,6 @@
 //! The `AdditionalProperties` that parhive turns into a scheduler's options.
 
-use parhive_core::model::Site;
+use parhive_core::model::SchedulerConfig;
 use parhive_core::{ErrorId, Result, fail, units};
 
 /// Each with the other names that sites' profiles have for it.
@@ -18,8 +18,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 }
 
 #[derive(Default)]
-// RENAME: SubmitOptions
-pub struct Wishes {
+pub struct SubmitOptions {
     pub queue: Option<String>,
     pub account: Option<String>,
     /// The wall time.
@@ -54,13 +53,17 @@ fn seconds(text: &str) -> Option<u64> {
     (1.0..1e10).contains(&seconds).then(|| seconds.ceil() as u64)
 }
 
-impl Wishes {
-    pub fn of(site: &Site) -> Result<Self> {
+impl SubmitOptions {
+    pub fn of(site: &SchedulerConfig) -> Result<Self> {
         let mut options = Self::default();
-        let Site { submit_arguments, submit_command, status_command, node_command, .. } = site;
+        let SchedulerConfig {
+            submit_arguments, submit_command, status_command, node_command, ..
+        } = site;
         let template = site.resource_template.clone().unwrap_or_default();
         let lines = [submit_arguments, submit_command, status_command, node_command, &template];
-        for extra in site.extras.iter().filter(|property| !property.text.trim().is_empty()) {
+        for extra in
+            site.additional_properties.iter().filter(|property| !property.text.trim().is_empty())
+        {
             let (name, text) = (&extra.name, extra.text.trim());
             let known = NAMES.iter().find(|all| all.iter().any(|it| it.eq_ignore_ascii_case(name)));
             let mark = format!("^{name}^").to_lowercase();

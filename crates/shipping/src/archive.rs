@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use parhive_core::model::{Entry, Manifest};
+use parhive_core::model::{Manifest, ManifestEntry};
 use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::host::Host;
 use parhive_store::files::as_path;
@@ -66,7 +66,7 @@ impl Archive {
     /// need them, so an unreadable one is unmarked rather than an error.
     pub fn add_chosen<'a>(
         &mut self,
-        entries: impl IntoIterator<Item = &'a mut Entry>,
+        entries: impl IntoIterator<Item = &'a mut ManifestEntry>,
         sent: &BTreeSet<PathBuf>,
         host: &dyn Host,
     ) -> Result<()> {
@@ -77,7 +77,7 @@ impl Archive {
             let path = as_path(&entry.path);
             if !path.ancestors().any(|it| sent.contains(it)) {
                 match read(path) {
-                    Ok(file) => self.add(path, file).map_err(Payload::no_room)?,
+                    Ok(file) => self.add(path, file).map_err(Payload::transfer_error)?,
                     Err(_) => entry.is_copied = false,
                 }
             }
@@ -88,7 +88,8 @@ impl Archive {
     pub fn add_manifest(&mut self, manifest: &Manifest) -> Result<()> {
         let mut header = tar::Header::new_gnu();
         header.set_mode(0o600);
-        self.add(Manifest::FILE.as_ref(), (header, manifest.to_bytes())).map_err(Payload::no_room)
+        self.add(Manifest::FILE.as_ref(), (header, manifest.to_bytes()))
+            .map_err(Payload::transfer_error)
     }
 
     fn add(
@@ -103,7 +104,7 @@ impl Archive {
 
     pub fn finish(self) -> Result<Payload> {
         let finish = || self.0.into_inner()?.into_inner().map_err(io::Error::from)?.0.finish();
-        finish().map_err(Payload::no_room)
+        finish().map_err(Payload::transfer_error)
     }
 }
 

@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use parhive_core::model::{CodeFolder, Entry, Manifest, Toolbox};
+use parhive_core::model::{CodeFolder, Manifest, ManifestEntry, Toolbox};
 use parhive_store::files::{as_bytes, as_path};
 use parhive_sys::disk;
 use parhive_worker::overlay::{self, Found, survey};
@@ -59,7 +59,7 @@ pub struct Inventory<'a> {
     pub names: &'a FileNames,
 }
 
-fn describe(path: &Path) -> Option<Entry> {
+fn describe(path: &Path) -> Option<ManifestEntry> {
     let entry = match overlay::find(path) {
         Found::AsGiven => survey::describe(path)?,
         Found::At(source) => survey::describe(&source)?,
@@ -67,7 +67,7 @@ fn describe(path: &Path) -> Option<Entry> {
         Found::Unknown(_) => return None,
     };
     let (is_copied, is_needed, is_attached) = Default::default();
-    Some(Entry { path: as_bytes(path), is_copied, is_needed, is_attached, ..entry })
+    Some(ManifestEntry { path: as_bytes(path), is_copied, is_needed, is_attached, ..entry })
 }
 
 fn is_home(folder: &Path) -> bool {
@@ -85,13 +85,13 @@ fn links_to_ancestor(folder: &Path) -> bool {
 }
 
 /// Octave reads such a folder as part of its parent.
-fn is_special(folder: &Entry) -> bool {
+fn is_special(folder: &ManifestEntry) -> bool {
     folder.name() == b"private" || matches!(folder.name().first(), Some(b'@' | b'+'))
 }
 
 /// Whether the folder is hidden or unreadable to others. Its files then count as private, whatever
 /// their own permissions.
-fn is_closed(folder: &Entry) -> bool {
+fn is_closed(folder: &ManifestEntry) -> bool {
     folder.name().starts_with(b".") || folder.mode & 0o005 != 0o005
 }
 
@@ -216,7 +216,7 @@ impl Inventory<'_> {
     }
 
     /// `None` for a file that is not copied.
-    fn rank(&self, entry: &Entry, is_used: bool, reads_beside: bool) -> Option<Rank> {
+    fn rank(&self, entry: &ManifestEntry, is_used: bool, reads_beside: bool) -> Option<Rank> {
         let is_private = || as_path(&entry.path).parent().is_some_and(|it| it.ends_with("private"));
         match entry.name() {
             b"PKG_ADD" | b"PKG_DEL" | b".oct-config" => Some(Rank::Named),
@@ -274,7 +274,7 @@ impl Inventory<'_> {
 }
 
 fn add_digests(toolboxes: &mut [Toolbox]) {
-    static KNOWN: Mutex<BTreeMap<Vec<u8>, Entry>> = Mutex::new(BTreeMap::new());
+    static KNOWN: Mutex<BTreeMap<Vec<u8>, ManifestEntry>> = Mutex::new(BTreeMap::new());
     let mut known = parhive_core::lock(&KNOWN);
     let all = toolboxes.iter_mut().flat_map(|it| &mut it.entries);
     let mut files: Vec<_> =
@@ -283,7 +283,8 @@ fn add_digests(toolboxes: &mut [Toolbox]) {
     let (before, mut budget) = (std::mem::take(&mut *known), HASHED_BYTES);
     for entry in files {
         let Some(left) = budget.checked_sub(entry.size) else { continue };
-        let is_same = |it: &&Entry| survey::is_unchanged(it, entry) && it.changed == entry.changed;
+        let is_same =
+            |it: &&ManifestEntry| survey::is_unchanged(it, entry) && it.changed == entry.changed;
         entry.digest = match before.get(&entry.path).filter(is_same) {
             Some(same) => same.digest.clone(),
             None => survey::digest(&overlay::source(as_path(&entry.path))).unwrap_or_default(),
@@ -294,11 +295,11 @@ fn add_digests(toolboxes: &mut [Toolbox]) {
 }
 
 /// Whether a file or folder is still as it was listed.
-pub fn is_current(entry: &Entry) -> bool {
+pub fn is_current(entry: &ManifestEntry) -> bool {
     describe(as_path(&entry.path)).is_some_and(|now| survey::is_unchanged(entry, &now))
 }
 
-pub fn entries(manifest: &Manifest) -> impl Iterator<Item = &Entry> {
+pub fn entries(manifest: &Manifest) -> impl Iterator<Item = &ManifestEntry> {
     manifest.toolboxes.iter().flat_map(|it| [&it.root].into_iter().chain(&it.entries))
 }
 

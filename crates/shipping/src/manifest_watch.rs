@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use parhive_core::model::{Entry, Manifest};
+use parhive_core::model::{Manifest, ManifestEntry};
 use parhive_store::files::as_path;
 use parhive_sys::file_watch::{FileWatcher, WatchId};
 use parhive_worker::overlay::{self, survey};
@@ -34,7 +34,7 @@ pub struct ManifestWatch {
 impl ManifestWatch {
     pub fn watch(&mut self, before: &Manifest, now: &Manifest) {
         let before: HashMap<_, _> = entries(before).map(|it| (&it.path, it)).collect();
-        let is_volatile = |entry: &&Entry| {
+        let is_volatile = |entry: &&ManifestEntry| {
             !(entry.is_folder() || entry.is_copied || entry.is_needed)
                 && (self.volatile.contains(as_path(&entry.path))
                     || before.get(&entry.path).is_some_and(|was| !survey::is_unchanged(was, entry)))

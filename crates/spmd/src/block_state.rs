@@ -5,32 +5,31 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use parhive_core::Error;
-use parhive_protocol::spmd::{Company, Content, Round, Standing, Wait};
-use parhive_transport::Parked;
+use parhive_protocol::spmd::{BlockedReceive, CollectiveCall, Content, SpmdGroup, WaitReport};
+use parhive_transport::QueuedPayload;
 
 use crate::deadlock_detector::{Conclusion, DeadlockDetector};
 use crate::inbox::{Inbox, Label};
 
 /// The flow-control window, in bytes. A send never waits while the receiver has less than this from
 /// the same sender still to receive.
-// RENAME: SEND_WINDOW
-pub const WINDOW: u64 = 1 << 30;
+pub const SEND_WINDOW: u64 = 1 << 30;
 /// A receiver returns credit to a sender once it has received messages of this total cost.
-const CREDIT: u64 = WINDOW / 16;
+const CREDIT: u64 = SEND_WINDOW / 16;
 /// The most messages that fit in the window, however small they are.
 const MAX_MESSAGES: u64 = 1 << 16;
 
 /// How much of the window a message uses.
 pub fn cost_of(bytes: u64) -> u64 {
-    bytes.max(WINDOW / MAX_MESSAGES)
+    bytes.max(SEND_WINDOW / MAX_MESSAGES)
 }
 
 /// A message that waits in the inbox.
 pub struct HeldMessage {
-    pub value: Parked,
+    pub value: QueuedPayload,
     pub cost: u64,
     /// Set if it belongs to a collective.
-    pub round: Option<Round>,
+    pub round: Option<CollectiveCall>,
 }
 
 /// Flow control with one other worker.
@@ -43,10 +42,10 @@ struct FlowControl {
 }
 
 pub struct BlockState {
-    pub company: Company,
+    pub company: SpmdGroup,
     pub inbox: Inbox<HeldMessage>,
     /// The counts to report to the deadlock detector. Its `wait` is always `None`.
-    status: Standing,
+    status: WaitReport,
     flow_control: BTreeMap<u32, FlowControl>,
     /// Counts the messages that can end a wait.
     pub arrivals: u64,
@@ -63,12 +62,12 @@ pub struct BlockState {
 }
 
 impl BlockState {
-    pub fn new(company: Company) -> Self {
+    pub fn new(company: SpmdGroup) -> Self {
         Self {
             detector: DeadlockDetector::new(company.addresses.len() as u32),
             company,
             inbox: Inbox::new(),
-            status: Standing::default(),
+            status: WaitReport::default(),
             flow_control: BTreeMap::new(),
             arrivals: 0,
             failure: None,
@@ -79,15 +78,15 @@ impl BlockState {
     }
 
     /// A report for the deadlock detector. With no `wait`, it says that this worker has left.
-    pub fn status(&self, wait: Option<Wait>) -> Content {
-        Content::Standing(Standing { wait, ..self.status.clone() }.into())
+    pub fn status(&self, wait: Option<BlockedReceive>) -> Content {
+        Content::WaitReport(WaitReport { wait, ..self.status.clone() }.into())
     }
 
     /// Numbers the next collective, and adds its name to the digest that workers compare.
-    pub fn begin_round(&mut self, name: String) -> Round {
-        let Standing { round, digest, .. } = &mut self.status;
+    pub fn begin_round(&mut self, name: String) -> CollectiveCall {
+        let WaitReport { last_collective: round, digest, .. } = &mut self.status;
         *digest = BuildHasherDefault::<DefaultHasher>::default().hash_one((*digest, &name));
-        *round = Round { number: round.number + 1, name };
+        *round = CollectiveCall { number: round.number + 1, name };
         round.clone()
     }
 
@@ -98,22 +97,22 @@ impl BlockState {
     }
 
     pub fn has_room_at(&self, to: u32) -> bool {
-        self.flow_control.get(&to).is_none_or(|flow| flow.outstanding < WINDOW + CREDIT)
+        self.flow_control.get(&to).is_none_or(|flow| flow.outstanding < SEND_WINDOW + CREDIT)
     }
 
     pub fn note_sent(&mut self, to: u32, content: &Content, bytes: u64) {
-        let tally = self.status.tallies.entry(to).or_default();
-        tally.posted += u64::from(matches!(content, Content::Message(_)));
+        let tally = self.status.counts.entry(to).or_default();
+        tally.user_sent += u64::from(matches!(content, Content::UserValue(_)));
         tally.sent += 1;
         self.flow_control.entry(to).or_default().outstanding += cost_of(bytes);
     }
 
     pub fn note_taken(&mut self, from: u32, held: &HeldMessage) {
         let (tally, flow) = (
-            self.status.tallies.entry(from).or_default(),
+            self.status.counts.entry(from).or_default(),
             self.flow_control.entry(from).or_default(),
         );
-        tally.taken += u64::from(held.round.is_none());
+        tally.user_received += u64::from(held.round.is_none());
         flow.uncredited += held.cost;
         if flow.uncredited >= CREDIT {
             tally.sent += 1;
@@ -122,34 +121,32 @@ impl BlockState {
     }
 
     /// Puts a value in the inbox, or acts on a control message.
-    pub fn deliver(&mut self, from: u32, content: Content, value: Parked, cost: u64) {
+    pub fn deliver(&mut self, from: u32, content: Content, value: QueuedPayload, cost: u64) {
         match content {
-            Content::Message(tag) => {
+            Content::UserValue(tag) => {
                 self.inbox.put(from, Label::Tag(tag), HeldMessage { value, cost, round: None })
             }
-            Content::Share(round) => {
+            Content::CollectiveValue(round) => {
                 self.inbox.put(from, Label::Share, HeldMessage { value, cost, round: Some(round) })
             }
             Content::Credit(credit) => {
                 let flow = self.flow_control.entry(from).or_default();
                 flow.outstanding = flow.outstanding.saturating_sub(credit);
             }
-            Content::Standing(status) => return self.run_detector(from, *status),
-            Content::Verdict(error) => return self.failure = self.failure.take().or(Some(error)),
-            Content::Dismissal(()) => return self.is_finished = true,
+            Content::WaitReport(status) => return self.run_detector(from, *status),
+            Content::Abort(error) => return self.failure = self.failure.take().or(Some(error)),
+            Content::AllFinished(()) => return self.is_finished = true,
         }
-        self.status.tallies.entry(from).or_default().arrived += 1;
+        self.status.counts.entry(from).or_default().arrived += 1;
         self.arrivals += 1;
     }
 
-    fn run_detector(&mut self, from: u32, status: Standing) {
+    fn run_detector(&mut self, from: u32, status: WaitReport) {
         match self.detector.on_status(from, status) {
-            Some(Conclusion::Fault(rank, error)) => {
-                self.unsent.push((rank, Content::Verdict(error)))
-            }
+            Some(Conclusion::Fault(rank, error)) => self.unsent.push((rank, Content::Abort(error))),
             Some(Conclusion::Finished(warning)) => {
                 let all = 0..self.company.addresses.len() as u32;
-                self.unsent.extend(all.map(|rank| (rank, Content::Dismissal(()))));
+                self.unsent.extend(all.map(|rank| (rank, Content::AllFinished(()))));
                 self.warning = warning;
             }
             None => {}

@@ -2,8 +2,8 @@
 //! Each takes about log2(size) steps.
 
 use parhive_core::Result;
-use parhive_protocol::spmd::Round;
-use parhive_transport::{Parked, Payload};
+use parhive_protocol::spmd::CollectiveCall;
+use parhive_transport::{Payload, QueuedPayload};
 
 use crate::{Interrupted, Team};
 
@@ -17,41 +17,43 @@ pub fn barrier(team: &Team, interrupted: Interrupted) -> Result<()> {
 }
 
 /// The barrier at the start of a block. It is not counted among the user's collectives.
-// RENAME: start_barrier
-pub fn assemble(team: &Team, interrupted: Interrupted) -> Result<()> {
-    run_barrier(team, &Round { number: 0, name: "the start".into() }, interrupted)
+pub fn start_barrier(team: &Team, interrupted: Interrupted) -> Result<()> {
+    run_barrier(team, &CollectiveCall { number: 0, name: "the start".into() }, interrupted)
 }
 
 /// A dissemination barrier: in each step, every worker notifies one other and waits for one.
-fn run_barrier(team: &Team, round: &Round, interrupted: Interrupted) -> Result<()> {
+fn run_barrier(team: &Team, round: &CollectiveCall, interrupted: Interrupted) -> Result<()> {
     let &Team { rank, size, .. } = team;
     strides(size).try_for_each(|stride| {
-        team.give(round, (rank + stride) % size, &Payload::default(), interrupted)?;
-        team.get(round, (rank + size - stride) % size, interrupted).map(drop)
+        team.send_in_round(round, (rank + stride) % size, &Payload::default(), interrupted)?;
+        team.receive_in_round(round, (rank + size - stride) % size, interrupted).map(drop)
     })
 }
 
 /// Sends a value down a binomial tree. Only the root has a `value`, and only the others get one.
 fn run_broadcast(
     team: &Team,
-    round: &Round,
+    round: &CollectiveCall,
     root: u32,
     value: &Payload,
     interrupted: Interrupted,
-) -> Result<Option<Parked>> {
+) -> Result<Option<QueuedPayload>> {
     let (size, distance) = (team.size, (team.rank + team.size - root) % team.size);
     let reach = if distance == 0 { size } else { 1 << distance.trailing_zeros() };
     let pass_on = |value: &Payload| {
         let mut children = strides(reach).rev().filter(|stride| distance + stride < size);
         children.try_for_each(|stride| {
-            team.give(round, (team.rank + stride) % size, value, interrupted)
+            team.send_in_round(round, (team.rank + stride) % size, value, interrupted)
         })
     };
     if distance == 0 {
         return pass_on(value).map(|()| None);
     }
-    let value = team.get(round, (team.rank + size - reach) % size, interrupted)?;
-    value.with(|payload| Ok(pass_on(payload))).map_err(Payload::no_room)?.map(|()| Some(value))
+    let value = team.receive_in_round(round, (team.rank + size - reach) % size, interrupted)?;
+    value
+        .with(|payload| Ok(pass_on(payload)))
+        .map_err(Payload::transfer_error)?
+        .map(|()| Some(value))
 }
 
 /// Returns the root's `value` on the other workers, and `None` on the root.
@@ -60,7 +62,7 @@ pub fn broadcast(
     root: u32,
     value: &Payload,
     interrupted: Interrupted,
-) -> Result<Option<Parked>> {
+) -> Result<Option<QueuedPayload>> {
     let round = team.begin_round(format!("a broadcast from worker {}", root + 1))?;
     run_broadcast(team, &round, root, value, interrupted)
 }
@@ -71,7 +73,7 @@ pub trait Operation {
     /// The same on all workers.
     fn name(&self) -> String;
     fn pack(&self, value: &Self::Value) -> Result<Payload>;
-    fn unpack(&self, packed: Parked) -> Result<Self::Value>;
+    fn unpack(&self, packed: QueuedPayload) -> Result<Self::Value>;
     fn combine(&self, left: Self::Value, right: Self::Value) -> Result<Self::Value>;
 }
 
@@ -89,24 +91,29 @@ pub fn reduce<O: Operation>(
     let &Team { rank, size, .. } = team;
     for stride in strides(size) {
         if rank & stride != 0 {
-            team.give(&round, rank - stride, &operation.pack(&value)?, interrupted)?;
+            team.send_in_round(&round, rank - stride, &operation.pack(&value)?, interrupted)?;
             break;
         } else if rank + stride < size {
-            let right = operation.unpack(team.get(&round, rank + stride, interrupted)?)?;
+            let right =
+                operation.unpack(team.receive_in_round(&round, rank + stride, interrupted)?)?;
             value = operation.combine(value, right)?;
         }
     }
     let result = match (rank, target) {
         (0, _) if size == 1 || target == Some(0) => return Ok(Some(value)),
         (0, Some(to)) => {
-            return team.give(&round, to, &operation.pack(&value)?, interrupted).map(|()| None);
+            return team
+                .send_in_round(&round, to, &operation.pack(&value)?, interrupted)
+                .map(|()| None);
         }
         (0, None) => {
             return run_broadcast(team, &round, 0, &operation.pack(&value)?, interrupted)
                 .map(|_| Some(value));
         }
         (_, None) => run_broadcast(team, &round, 0, &Payload::default(), interrupted)?,
-        (_, Some(to)) => (to == rank).then(|| team.get(&round, 0, interrupted)).transpose()?,
+        (_, Some(to)) => {
+            (to == rank).then(|| team.receive_in_round(&round, 0, interrupted)).transpose()?
+        }
     };
     result.map(|packed| operation.unpack(packed)).transpose()
 }

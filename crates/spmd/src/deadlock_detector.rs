@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use parhive_core::{Error, ErrorId, units};
-use parhive_protocol::spmd::{Standing, Tally, Wait};
+use parhive_protocol::spmd::{BlockedReceive, MessageCounts, WaitReport};
 
 pub enum Conclusion {
     /// This worker is to raise the error.
@@ -20,14 +20,14 @@ pub enum Conclusion {
 pub struct DeadlockDetector {
     size: u32,
     /// Each worker's latest, by rank.
-    statuses: BTreeMap<u32, Standing>,
+    statuses: BTreeMap<u32, WaitReport>,
     has_concluded: bool,
 }
 
 const SAME_COLLECTIVES: &str = "All workers must call the same collectives, in the same order.";
 
-fn tally(of: &Standing, with: u32) -> Tally {
-    of.tallies.get(&with).copied().unwrap_or_default()
+fn tally(of: &WaitReport, with: u32) -> MessageCounts {
+    of.counts.get(&with).copied().unwrap_or_default()
 }
 
 pub fn collective_mismatch(detail: impl std::fmt::Display) -> Error {
@@ -43,13 +43,13 @@ impl DeadlockDetector {
     }
 
     /// Records a worker's status. Only one call returns a conclusion.
-    pub fn on_status(&mut self, from: u32, status: Standing) -> Option<Conclusion> {
+    pub fn on_status(&mut self, from: u32, status: WaitReport) -> Option<Conclusion> {
         self.statuses.insert(from, status);
         let conclusion = if self.has_concluded { None } else { self.conclude() };
         conclusion.inspect(|_| self.has_concluded = true)
     }
 
-    fn waits(&self) -> impl Iterator<Item = (u32, &Wait)> {
+    fn waits(&self) -> impl Iterator<Item = (u32, &BlockedReceive)> {
         self.statuses.iter().filter_map(|(&rank, status)| Some((rank, status.wait.as_ref()?)))
     }
 
@@ -89,7 +89,7 @@ impl DeadlockDetector {
         waiters.into_values().flatten().collect()
     }
 
-    fn wait_of(&self, rank: u32) -> Option<&Wait> {
+    fn wait_of(&self, rank: u32) -> Option<&BlockedReceive> {
         self.statuses.get(&rank)?.wait.as_ref()
     }
 
@@ -105,7 +105,7 @@ impl DeadlockDetector {
     }
 
     fn describe(&self, rank: u32) -> String {
-        let Some(Wait { source, what, place, .. }) = self.wait_of(rank) else {
+        let Some(BlockedReceive { source, what, location: place, .. }) = self.wait_of(rank) else {
             return String::new();
         };
         let whom = match *source {
@@ -156,9 +156,9 @@ impl DeadlockDetector {
         let first = self.statuses.get(&0)?;
         let (&rank, other) =
             self.statuses.iter().find(|(_, status)| status.digest != first.digest)?;
-        let history = |status: &Standing| match status.round.number {
+        let history = |status: &WaitReport| match status.last_collective.number {
             0 => "none".into(),
-            count => format!("{count}, and the last was {}", status.round.name),
+            count => format!("{count}, and the last was {}", status.last_collective.name),
         };
         let detail = format!(
             "worker 1 has called {}; worker {} has called {}",
@@ -172,11 +172,12 @@ impl DeadlockDetector {
     /// The warning for messages that were sent and never received.
     fn unreceived(&self) -> Option<Error> {
         let pairs = self.statuses.iter().flat_map(|(&from, status)| {
-            status.tallies.iter().map(move |(&to, tally)| (from, to, tally.posted))
+            status.counts.iter().map(move |(&to, tally)| (from, to, tally.user_sent))
         });
         let mut lost = pairs
             .filter_map(|(from, to, posted)| {
-                let left = posted.saturating_sub(tally(self.statuses.get(&to)?, from).taken);
+                let left =
+                    posted.saturating_sub(tally(self.statuses.get(&to)?, from).user_received);
                 (left > 0).then(|| {
                     format!(
                         "{} from worker {} to worker {}",

@@ -14,7 +14,7 @@ mod inbox;
 mod team;
 mod transport;
 
-pub use block_state::WINDOW;
+pub use block_state::SEND_WINDOW;
 use parhive_core::lock;
 pub use team::{Received, Team};
 pub use transport::{Interrupted, open_mailbox};

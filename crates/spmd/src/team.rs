@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use parhive_core::model::Frame;
 use parhive_core::{Error, Result, units};
-use parhive_protocol::spmd::{Address, Company, Content, Round, Wait};
+use parhive_protocol::spmd::{BlockedReceive, CollectiveCall, Content, MailboxAddress, SpmdGroup};
 use parhive_transport::shared_stack::Work;
-use parhive_transport::{Parked, Payload};
+use parhive_transport::{Payload, QueuedPayload};
 
-use crate::block_state::{BlockState, WINDOW};
+use crate::block_state::{BlockState, SEND_WINDOW};
 use crate::deadlock_detector::collective_mismatch;
 use crate::inbox::{Label, Pattern};
 use crate::lock;
@@ -23,7 +23,7 @@ const SPIN_TIME: Duration = Duration::from_micros(100);
 const DETECTOR_RANK: u32 = 0;
 
 pub struct Received {
-    pub value: Parked,
+    pub value: QueuedPayload,
     pub from: u32,
     pub tag: u32,
 }
@@ -54,17 +54,17 @@ fn users_place() -> String {
         OWN_FILES.contains(&&*frame.name)
             || frame.file.windows(14).any(|part| part == b"@parhive_array")
     };
-    let stack = parhive_worker::trail().map(|shared| shared.stack()).unwrap_or_default();
-    stack.iter().find(|frame| !is_own(frame)).map(Frame::place).unwrap_or_default()
+    let stack = parhive_worker::shared_stack().map(|shared| shared.frames()).unwrap_or_default();
+    stack.iter().find(|frame| !is_own(frame)).map(Frame::location).unwrap_or_default()
 }
 
 /// Shows the node what this worker is doing.
 fn publish_work(work: Work) {
-    parhive_worker::trail().map(|shared| shared.begin(work));
+    parhive_worker::shared_stack().map(|shared| shared.begin(work));
 }
 
 impl Team {
-    fn new(company: Company, transport: Arc<Mutex<Transport>>) -> Self {
+    fn new(company: SpmdGroup, transport: Arc<Mutex<Transport>>) -> Self {
         let (rank, size) = (company.rank, company.addresses.len() as u32);
         lock(&transport).begin(company);
         Self { rank, size, transport }
@@ -72,7 +72,7 @@ impl Team {
 
     fn alone() -> Self {
         Self::new(
-            Company { block: 1, rank: 0, addresses: vec![Address::default()] },
+            SpmdGroup { block: 1, rank: 0, addresses: vec![MailboxAddress::default()] },
             Arc::default(),
         )
     }
@@ -87,7 +87,7 @@ impl Team {
 
     /// Makes `company` the current team; `None` makes a team of one. [`Self::discard_current`] must
     /// follow.
-    pub fn enter(company: Option<Company>) -> Result<()> {
+    pub fn enter(company: Option<SpmdGroup>) -> Result<()> {
         let team = match company.filter(|it| it.addresses.len() > 1) {
             Some(company) => Self::new(company, transport::own()?),
             None => Self::alone(),
@@ -110,8 +110,7 @@ impl Team {
     }
 
     /// Goes back to the team that was current before [`Self::enter`].
-    // RENAME: discard_current
-    pub fn quit() {
+    pub fn discard_current() {
         lock(&TEAMS).pop().inspect(|team| lock(&team.transport).state = None);
     }
 
@@ -127,9 +126,9 @@ impl Team {
         let why = || {
             let what = format!(
                 "room, since its limit of {} is still to be received by",
-                units::size(WINDOW)
+                units::size(SEND_WINDOW)
             );
-            Some(Wait { source: Some(to), what, ..Wait::default() })
+            Some(BlockedReceive { source: Some(to), what, ..BlockedReceive::default() })
         };
         wait(&mut transport, why, interrupted, |state| state.has_room_at(to).then_some(()))?;
         transport.state()?.note_sent(to, &content, value.size());
@@ -143,11 +142,17 @@ impl Team {
         pattern: Pattern,
         what: impl Fn() -> String,
         interrupted: Interrupted,
-    ) -> Result<(Received, Option<Round>)> {
+    ) -> Result<(Received, Option<CollectiveCall>)> {
         let mut transport = lock(&self.transport);
         let is_collective = pattern.1 == Label::Share;
-        let why =
-            || Some(Wait { source: pattern.0, what: what(), is_collective, ..Wait::default() });
+        let why = || {
+            Some(BlockedReceive {
+                source: pattern.0,
+                what: what(),
+                is_collective,
+                ..BlockedReceive::default()
+            })
+        };
         let (from, label, item) =
             wait(&mut transport, why, interrupted, |state| state.inbox.take(pattern))?;
         transport.state()?.note_taken(from, &item);
@@ -156,7 +161,7 @@ impl Team {
     }
 
     pub fn send(&self, to: u32, tag: u32, value: &Payload, interrupted: Interrupted) -> Result<()> {
-        self.send_content(to, Content::Message(tag), value, interrupted)
+        self.send_content(to, Content::UserValue(tag), value, interrupted)
     }
 
     /// `None` stands for any source or tag.
@@ -187,25 +192,28 @@ impl Team {
     }
 
     /// Begins a collective. All workers must give it the same `name`.
-    pub fn begin_round(&self, name: String) -> Result<Round> {
+    pub fn begin_round(&self, name: String) -> Result<CollectiveCall> {
         Ok(lock(&self.transport).state()?.begin_round(name))
     }
 
     /// Sends a value within a collective.
-    // RENAME: send_in_round
-    pub fn give(
+    pub fn send_in_round(
         &self,
-        round: &Round,
+        round: &CollectiveCall,
         to: u32,
         value: &Payload,
         interrupted: Interrupted,
     ) -> Result<()> {
-        self.send_content(to, Content::Share(round.clone()), value, interrupted)
+        self.send_content(to, Content::CollectiveValue(round.clone()), value, interrupted)
     }
 
     /// Receives a value within a collective. Fails if the sender is in another collective.
-    // RENAME: receive_in_round
-    pub fn get(&self, round: &Round, from: u32, interrupted: Interrupted) -> Result<Parked> {
+    pub fn receive_in_round(
+        &self,
+        round: &CollectiveCall,
+        from: u32,
+        interrupted: Interrupted,
+    ) -> Result<QueuedPayload> {
         let what = || format!("{}, with", round.name);
         match self.take((Some(from), Label::Share), what, interrupted)? {
             (_, Some(theirs)) if theirs != *round => {
@@ -229,7 +237,7 @@ impl Team {
 /// detector, and does so again after new arrivals.
 fn wait<T>(
     transport: &mut Transport,
-    why: impl Fn() -> Option<Wait>,
+    why: impl Fn() -> Option<BlockedReceive>,
     interrupted: Interrupted,
     mut outcome: impl FnMut(&mut BlockState) -> Option<T>,
 ) -> Result<T> {
@@ -262,7 +270,8 @@ fn wait<T>(
         }
         (reported_at, reported_arrivals) = (Instant::now(), arrivals);
         if let Some(wait) = why() {
-            let status = transport.state()?.status(Some(Wait { place: users_place(), ..wait }));
+            let status =
+                transport.state()?.status(Some(BlockedReceive { location: users_place(), ..wait }));
             transport.send(DETECTOR_RANK, status, &Payload::default(), interrupted)?;
         }
     };

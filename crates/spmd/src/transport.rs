@@ -8,10 +8,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use parhive_core::{Error, ErrorId, Result};
-use parhive_protocol::spmd::{Company, Content, Letter, Route};
+use parhive_protocol::spmd::{Content, MessageRoute, SpmdGroup, SpmdMessage};
 use parhive_sys::poll::{self, Interest, Poller};
 use parhive_sys::signal::without_signals;
-use parhive_transport::{COURIER, Link, Packet, Parked, Payload, is_hang_up, request_mailbox};
+use parhive_transport::{
+    FORWARDER_MAILBOX, Link, Packet, Payload, QueuedPayload, is_hang_up, request_mailbox,
+};
 use prost::Message;
 
 use crate::block_state::{BlockState, cost_of};
@@ -45,7 +47,7 @@ pub struct Transport {
     pub state: Option<BlockState>,
     latest_block: u64,
     /// Messages for a block that this worker has not begun yet, each with its cost.
-    early: Vec<(Letter, Parked, u64)>,
+    early: Vec<(SpmdMessage, QueuedPayload, u64)>,
 }
 
 static OWN: OnceLock<Arc<Mutex<Transport>>> = OnceLock::new();
@@ -104,7 +106,7 @@ impl Mailbox {
             Err(cause) if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::NotFound) => {
                 Ok(false)
             }
-            Err(cause) if !is_hang_up(&cause) || number == COURIER => Err(cause),
+            Err(cause) if !is_hang_up(&cause) || number == FORWARDER_MAILBOX => Err(cause),
             _ => Ok(true),
         }
     }
@@ -120,7 +122,7 @@ impl Mailbox {
 }
 
 impl Transport {
-    pub fn begin(&mut self, company: Company) {
+    pub fn begin(&mut self, company: SpmdGroup) {
         self.latest_block = company.block;
         self.state = Some(BlockState::new(company));
         std::mem::take(&mut self.early)
@@ -135,7 +137,7 @@ impl Transport {
     }
 
     /// Keeps a message for a later block, and drops one for a block that is over.
-    fn deliver(&mut self, message: Letter, value: Parked, cost: u64) {
+    fn deliver(&mut self, message: SpmdMessage, value: QueuedPayload, cost: u64) {
         if message.block > self.latest_block {
             self.early.push((message, value, cost));
         } else if let (Some(state), Some(content)) = (&mut self.state, message.content.body)
@@ -145,9 +147,9 @@ impl Transport {
         }
     }
 
-    fn accept(&mut self, message: Letter, payload: Payload) -> io::Result<()> {
+    fn accept(&mut self, message: SpmdMessage, payload: Payload) -> io::Result<()> {
         let cost = cost_of(payload.size());
-        self.deliver(message, Parked::new(payload), cost);
+        self.deliver(message, QueuedPayload::new(payload), cost);
         Ok(())
     }
 
@@ -164,7 +166,7 @@ impl Transport {
 
     /// Delivers the messages that have arrived, and sends the control messages that are due.
     pub fn catch_up(&mut self, interrupted: Interrupted) -> Result<()> {
-        self.collect().map_err(Payload::no_room)?;
+        self.collect().map_err(Payload::transfer_error)?;
         self.send_due(interrupted)
     }
 
@@ -182,9 +184,9 @@ impl Transport {
         payload: &Payload,
         interrupted: Interrupted,
     ) -> Result<()> {
-        let Company { block, rank: from, addresses } = &self.state()?.company;
+        let SpmdGroup { block, rank: from, addresses } = &self.state()?.company;
         let mut message =
-            Letter { block: *block, from: *from, content: content.sealed(), route: None };
+            SpmdMessage { block: *block, from: *from, content: content.sealed(), route: None };
         let (Some(own), Some(other)) = (addresses.get(*from as usize), addresses.get(to as usize))
         else {
             return Ok(());
@@ -193,20 +195,22 @@ impl Transport {
             return payload
                 .try_clone()
                 .and_then(|payload| self.accept(message, payload))
-                .map_err(Payload::no_room);
+                .map_err(Payload::transfer_error);
         }
-        message.route =
-            (own.node != other.node).then(|| Route { to: other.clone(), sender: own.mailbox });
-        let (number, message) =
-            (message.route.as_ref().map_or(other.mailbox, |_| COURIER), message.encode_to_vec());
+        message.route = (own.node != other.node)
+            .then(|| MessageRoute { to: other.clone(), sender: own.mailbox });
+        let (number, message) = (
+            message.route.as_ref().map_or(other.mailbox, |_| FORWARDER_MAILBOX),
+            message.encode_to_vec(),
+        );
         while let Some(mailbox) = &mut self.mailbox
-            && !mailbox.try_send(number, &message, payload).map_err(Payload::no_room)?
+            && !mailbox.try_send(number, &message, payload).map_err(Payload::transfer_error)?
         {
             if interrupted() {
                 return Err(Error::interrupted());
             }
             mailbox.await_room(number);
-            self.collect().map_err(Payload::no_room)?;
+            self.collect().map_err(Payload::transfer_error)?;
         }
         Ok(())
     }

@@ -51,7 +51,7 @@ impl Blobs {
 
     pub fn upload(&self, blob: &Blob) -> Result<Upload> {
         self.checked(fs::create_dir_all(&self.folder))?;
-        let (draft, hasher) = (self.checked(files::draft_in(&self.folder))?, Box::default());
+        let (draft, hasher) = (self.checked(files::temp_file_in(&self.folder))?, Box::default());
         // Allocating first reveals a full disk before the transfer, if the file system supports
         // that.
         if let Err(cause) = disk::allocate(&draft, blob.size)

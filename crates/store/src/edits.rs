@@ -6,13 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 /// No file system's times are coarser than this. A younger file can change and keep its time.
-// RENAME: MAX_TIME_GRANULARITY
-const COARSEST_TICK: Duration = Duration::from_secs(2);
+const MAX_TIME_GRANULARITY: Duration = Duration::from_secs(2);
 
 struct Stamp {
     /// The time, length and inode; `None` for a missing file.
-    // RENAME: metadata
-    outline: Option<(SystemTime, u64, u64)>,
+    metadata: Option<(SystemTime, u64, u64)>,
     /// The hash, kept while the file is so young that its metadata could miss an edit.
     content: Option<blake3::Hash>,
 }
@@ -21,9 +19,9 @@ impl Stamp {
     fn of(path: &Path) -> Self {
         let about = path.metadata().ok();
         let outline = about.and_then(|file| Some((file.modified().ok()?, file.len(), file.ino())));
-        let young =
-            outline.is_some_and(|(time, ..)| time.elapsed().unwrap_or_default() < COARSEST_TICK);
-        Self { outline, content: young.then(|| content(path)) }
+        let young = outline
+            .is_some_and(|(time, ..)| time.elapsed().unwrap_or_default() < MAX_TIME_GRANULARITY);
+        Self { metadata: outline, content: young.then(|| content(path)) }
     }
 }
 
@@ -51,7 +49,7 @@ impl EditWatch {
         let edited = self.0.iter_mut().any(|(path, old)| {
             let new = Stamp::of(path);
             let same_content = |old| old == new.content.unwrap_or_else(|| content(path));
-            let same = new.outline == old.outline && old.content.is_none_or(same_content);
+            let same = new.metadata == old.metadata && old.content.is_none_or(same_content);
             *old = new;
             !same
         });

@@ -70,8 +70,7 @@ fn parent(path: &Path) -> &Path {
 
 /// A temporary file whose permissions follow the umask, so that a group can share a
 /// `JobStorageLocation`.
-// RENAME: temp_file_in
-pub(crate) fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
+pub(crate) fn temp_file_in(folder: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)
 }
 
@@ -91,7 +90,7 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
 /// Creates the file atomically, or returns false if it exists. Of many who try at once, on any
 /// hosts, one succeeds.
 pub(crate) fn create(path: &Path, content: &[u8]) -> io::Result<bool> {
-    match filled(draft_in(parent(path))?, content)?.persist_noclobber(path) {
+    match filled(temp_file_in(parent(path))?, content)?.persist_noclobber(path) {
         Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => Ok(false),
         created => created.map_err(io::Error::from).and_then(|_| sync_parent(path)).map(|()| true),
     }

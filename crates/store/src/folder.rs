@@ -27,8 +27,8 @@ pub use log::LogWriter;
 use parhive_core::Result;
 use parhive_core::model::{JobId, JobSpec};
 pub use records::{
-    Batch, Cancellation, Change, Closing, Creation, Dispatch, Event, Layout, Loss, Submission,
-    TaskEvent, Tasks,
+    AddedTasks, Batch, Cancellation, Change, Creation, Event, LostRuns, RunEnd, RunLayout,
+    SchedulerSubmission, Submission, TaskEvent,
 };
 
 use crate::files;
@@ -81,7 +81,7 @@ mod tests {
 
     fn next_task(job: &JobFolder) -> Result<Change> {
         let id = Some(job.last_task.unwrap_or(0) + 1);
-        Ok(Change::AddTasks(Tasks { tasks: vec![TaskSpec { id, ..TaskSpec::default() }] }))
+        Ok(Change::AddTasks(AddedTasks { tasks: vec![TaskSpec { id, ..TaskSpec::default() }] }))
     }
 
     #[test]

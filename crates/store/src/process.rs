@@ -13,17 +13,20 @@ pub struct Process {
     pub host: String,
     /// The boot and the namespace in which `id` means this process.
     #[prost(string, tag = "3")]
-    // RENAME: id_scope
-    realm: String,
+    id_scope: String,
     /// In clock ticks since that boot.
     #[prost(uint64, tag = "4")]
-    // RENAME: start_time
-    began: u64,
+    start_time: u64,
 }
 
 impl Process {
     pub fn with_id(id: u32) -> Self {
-        Self { id, host: host_name(), realm: id_scope(), began: start_time(id).unwrap_or_default() }
+        Self {
+            id,
+            host: host_name(),
+            id_scope: id_scope(),
+            start_time: start_time(id).unwrap_or_default(),
+        }
     }
 
     pub fn current() -> Self {
@@ -33,7 +36,7 @@ impl Process {
     /// `None` if that cannot be known from here: the process belongs to another host, boot or
     /// namespace.
     pub fn is_alive(&self) -> Option<bool> {
-        (self.realm == id_scope()).then(|| start_time(self.id) == Some(self.began))
+        (self.id_scope == id_scope()).then(|| start_time(self.id) == Some(self.start_time))
     }
 
     /// False if the process is not known to be alive, or belongs to another user.

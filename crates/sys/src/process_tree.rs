@@ -143,13 +143,13 @@ impl Tree {
         let (activity, process) = match in_state("Tt") {
             stopped @ Some(_) => (Activity::Stopped, stopped),
             None if usage.swapped > 0 && usage.slow_faults > earlier.slow_faults => {
-                (Activity::Swaps, innermost().max_by_key(|it| it.usage.swapped))
+                (Activity::Swapping, innermost().max_by_key(|it| it.usage.swapped))
             }
-            None if is_busy => (Activity::Computes, in_state("R").or(innermost().next())),
+            None if is_busy => (Activity::Computing, in_state("R").or(innermost().next())),
             // The innermost process decides, since its ancestors only wait for it.
             None => match in_state("D").or(innermost().next()) {
-                last if last.is_some_and(Process::awaits_io) => (Activity::AwaitsIo, last),
-                last => (Activity::Sleeps, last),
+                last if last.is_some_and(Process::awaits_io) => (Activity::WaitingForIo, last),
+                last => (Activity::Sleeping, last),
             },
         };
         let is_named = |process: &&Process| {
@@ -190,7 +190,7 @@ mod tests {
             let earlier = Usage { slow_faults: 5, ..Usage::default() };
             Tree(vec![Process { id: 0, state: 'D', usage }]).activity(&earlier, None, false).0
         };
-        assert_eq!(activity(1 << 30, 900), Activity::Swaps);
-        assert_eq!([activity(0, 900), activity(1 << 30, 5)], [Activity::AwaitsIo; 2]);
+        assert_eq!(activity(1 << 30, 900), Activity::Swapping);
+        assert_eq!([activity(0, 900), activity(1 << 30, 5)], [Activity::WaitingForIo; 2]);
     }
 }

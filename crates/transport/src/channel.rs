@@ -84,8 +84,7 @@ impl Channel {
 
 /// These methods are cancel-safe: dropping a future loses no frame.
 impl Incoming {
-    // RENAME: receive_frame
-    pub async fn piece(&mut self) -> io::Result<BytesMut> {
+    pub async fn receive_frame(&mut self) -> io::Result<BytesMut> {
         match self.0.next().await {
             Some(Err(error)) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
             Some(Ok(frame)) => Ok(frame),
@@ -94,13 +93,12 @@ impl Incoming {
     }
 
     pub async fn receive<M: Message + Default>(&mut self) -> io::Result<M> {
-        Ok(M::decode(self.piece().await?)?)
+        Ok(M::decode(self.receive_frame().await?)?)
     }
 }
 
 impl Outgoing {
-    // RENAME: send_frame
-    pub async fn piece(&mut self, bytes: &[u8]) -> io::Result<()> {
+    pub async fn send_frame(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.0.send(Bytes::copy_from_slice(bytes)).await
     }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use parhive_sys::shared_memory::{self, SharedWords};
 
-use crate::shared_stack::{self, Trail};
+use crate::shared_stack::{self, SharedStack};
 
 /// One word for the running chunk and one for the next, chosen by the parity of the chunk's id.
 const CHUNK_WORDS: usize = 2;
@@ -63,9 +63,8 @@ impl Claims {
         &self.0
     }
 
-    // RENAME: shared_stack
-    pub fn trail(&self) -> Trail<'_> {
-        Trail(&self.words()[SHARED_STACK..])
+    pub fn shared_stack(&self) -> SharedStack<'_> {
+        SharedStack(&self.words()[SHARED_STACK..])
     }
 
     /// Applies `change` to the chunk's word. Whichever side comes first sets the word up from

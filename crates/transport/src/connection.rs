@@ -7,19 +7,17 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use parhive_core::model::{Blob, JobId};
 use parhive_core::{Error, ErrorId, Result, fail, units};
-use parhive_protocol::cluster::{Ask, BlobOf, Greeting, Reply, Request};
-use parhive_protocol::{Access, Door, Token};
+use parhive_protocol::cluster::{Greeting, JobBlob, ManagerRequest, Reply, Request};
+use parhive_protocol::{Access, NodeEndpoint, Token};
 use prost::Message;
 use tokio::time::timeout;
 
-use crate::framing::LARGEST_FRAME;
-use crate::{BODY_PIECE, Channel, Credential, Payload, PayloadWriter, tls};
+use crate::framing::MAX_FRAME_BYTES;
+use crate::{BLOB_PIECE_BYTES, Channel, Credential, Payload, PayloadWriter, tls};
 
-// RENAME: CONNECT_TIMEOUT
-const CONNECT_PATIENCE: Duration = Duration::from_secs(4);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 /// A manager that takes longer over one step is taken to be gone.
-// RENAME: STEP_TIMEOUT
-const PATIENCE: Duration = Duration::from_secs(30);
+const STEP_TIMEOUT: Duration = Duration::from_secs(30);
 /// Sets the extra time for a large request or blob, which the manager syncs before it answers.
 const SLOWEST_DISK_BYTES_PER_SECOND: u64 = 5 << 20;
 
@@ -30,8 +28,7 @@ pub fn describe(access: &Access) -> String {
 }
 
 /// Whether the error is one after which the manager may well answer later.
-// RENAME: is_transient
-pub fn is_away(error: &Error) -> bool {
+pub fn is_transient(error: &Error) -> bool {
     error.is(ErrorId::ManagerUnreachable) || error.is(ErrorId::ManagerTooManyConnections)
 }
 
@@ -83,19 +80,19 @@ impl Connection {
 
     /// False once the manager has closed it.
     pub fn seems_open(&mut self) -> bool {
-        self.channel.incoming.piece().now_or_never().is_none()
+        self.channel.incoming.receive_frame().now_or_never().is_none()
     }
 
-    pub async fn ask(&mut self, ask: &Ask) -> Result<Reply> {
-        if ask.encoded_len() > LARGEST_FRAME {
+    pub async fn ask(&mut self, ask: &ManagerRequest) -> Result<Reply> {
+        if ask.encoded_len() > MAX_FRAME_BYTES {
             fail!(
                 ErrorId::ManagerRequestTooLarge,
                 "a request of {} is over the limit of {}. Shorten its names, lists or command.",
                 units::size(ask.encoded_len() as u64),
-                units::size(LARGEST_FRAME as u64)
+                units::size(MAX_FRAME_BYTES as u64)
             );
         }
-        let limit = PATIENCE + disk_time(ask.encoded_len() as u64);
+        let limit = STEP_TIMEOUT + disk_time(ask.encoded_len() as u64);
         within(limit, self.channel.outgoing.send(ask)).await.map_err(|cause| self.lost(cause))?;
         self.reply(limit).await
     }
@@ -108,23 +105,24 @@ impl Connection {
 
     /// Returns once `bytes`, which `blob` names, are on the manager's disk.
     pub async fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()> {
-        let request = Request::Put(BlobOf { job, blob: blob.clone() });
-        if self.ask(&Ask::new(request)).await?.wants_body {
-            for piece in bytes.chunks(BODY_PIECE) {
-                let sent = within(PATIENCE, self.channel.outgoing.piece(piece)).await;
+        let request = Request::PutBlob(JobBlob { job, blob: blob.clone() });
+        if self.ask(&ManagerRequest::new(request)).await?.wants_body {
+            for piece in bytes.chunks(BLOB_PIECE_BYTES) {
+                let sent = within(STEP_TIMEOUT, self.channel.outgoing.send_frame(piece)).await;
                 sent.map_err(|cause| self.lost(cause))?;
             }
-            self.reply(PATIENCE + disk_time(blob.size)).await?;
+            self.reply(STEP_TIMEOUT + disk_time(blob.size)).await?;
         }
         Ok(())
     }
 
     pub async fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload> {
-        self.ask(&Ask::new(Request::Get(BlobOf { job, blob: blob.clone() }))).await?;
+        self.ask(&ManagerRequest::new(Request::GetBlob(JobBlob { job, blob: blob.clone() })))
+            .await?;
         let (mut writer, mut hasher) = (PayloadWriter::default(), blake3::Hasher::new());
         let mut written = Ok(());
         while hasher.count() < blob.size {
-            let piece = within(PATIENCE, self.channel.incoming.piece()).await;
+            let piece = within(STEP_TIMEOUT, self.channel.incoming.receive_frame()).await;
             let piece = piece.map_err(|cause| self.lost(cause))?;
             hasher.update(&piece);
             written = written.and_then(|()| writer.write(&piece));
@@ -132,7 +130,7 @@ impl Connection {
         if hasher.finalize() != blob.digest[..] {
             return Err(blob.damaged(job, &self.peer));
         }
-        written.and_then(|()| writer.finish()).map_err(Payload::no_room)
+        written.and_then(|()| writer.finish()).map_err(Payload::transfer_error)
     }
 }
 
@@ -153,7 +151,7 @@ async fn greet_any(
         Ok((channel, greeting))
     };
     let attempt = async |address: &String| {
-        within(CONNECT_PATIENCE, greet(address)).await.map_err(|why| format!("{address}: {why}"))
+        within(CONNECT_TIMEOUT, greet(address)).await.map_err(|why| format!("{address}: {why}"))
     };
     let mut attempts: FuturesUnordered<_> = access.addresses.iter().map(attempt).collect();
     let mut causes = Vec::new();
@@ -177,13 +175,12 @@ fn manager_unreachable(access: &Access, causes: &str) -> Error {
 }
 
 /// Checks that this very node answers at that address, if only to refuse an invalid token.
-pub async fn probe(door: &Door, node: &str) -> std::result::Result<(), String> {
-    // RENAME: PROBE_TIMEOUT
-    const PATIENCE: Duration = Duration::from_secs(3);
+pub async fn probe(door: &NodeEndpoint, node: &str) -> std::result::Result<(), String> {
+    const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
     let (addresses, fingerprint) = (vec![door.address.clone()], door.fingerprint.clone());
     let tokens = vec![Token::default().to_vec()];
     let access = Access { name: node.into(), addresses, fingerprint, tokens, job: 0 };
-    match timeout(PATIENCE, Connection::open(&access)).await {
+    match timeout(PROBE_TIMEOUT, Connection::open(&access)).await {
         Ok(Err(refusal)) if refusal.is(ErrorId::NodeBadToken) => Ok(()),
         Ok(_) => Err(format!("{node} cannot be reached at {}", door.address)),
         Err(_) => Err(format!("{node} does not answer at {}", door.address)),

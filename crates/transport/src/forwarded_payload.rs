@@ -5,26 +5,25 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use crate::{BODY_PIECE, Payload, PayloadView};
+use crate::{BLOB_PIECE_BYTES, Payload, PayloadView};
 
 /// A larger payload is read from its descriptor instead. A node carries the values of all its
 /// workers, and may have no more address space than one of them.
 const MAX_MAPPED: u64 = usize::MAX as u64 / 256;
 
-// RENAME: ForwardedPayload
-pub enum Transit {
+pub enum ForwardedPayload {
     Viewed(PayloadView),
     /// The shared memory, and its size.
     Unmapped(File, u64),
 }
 
-impl Default for Transit {
+impl Default for ForwardedPayload {
     fn default() -> Self {
         Self::Viewed(PayloadView::default())
     }
 }
 
-impl Transit {
+impl ForwardedPayload {
     /// Any number of these may wait, so one keeps its descriptor only if it cannot be mapped.
     pub fn new(payload: Payload) -> Self {
         let size = payload.size();
@@ -54,9 +53,10 @@ impl Transit {
 
     /// The content, in pieces that each fit a frame.
     pub fn pieces(&self) -> impl Iterator<Item = io::Result<Cow<'_, [u8]>>> {
-        let starts = (0..self.size().div_ceil(BODY_PIECE as u64)).map(|k| k * BODY_PIECE as u64);
+        let starts =
+            (0..self.size().div_ceil(BLOB_PIECE_BYTES as u64)).map(|k| k * BLOB_PIECE_BYTES as u64);
         starts.map(|start| {
-            let length = (self.size() - start).min(BODY_PIECE as u64) as usize;
+            let length = (self.size() - start).min(BLOB_PIECE_BYTES as u64) as usize;
             match self {
                 Self::Viewed(view) => Ok(view[start as usize..][..length].into()),
                 Self::Unmapped(file, _) => {
@@ -82,11 +82,13 @@ mod tests {
 
     #[test]
     fn a_payload_gives_the_same_bytes_whether_mapped_or_not() {
-        for size in [BODY_PIECE - 1, BODY_PIECE, 2 * BODY_PIECE + 1] {
+        for size in [BLOB_PIECE_BYTES - 1, BLOB_PIECE_BYTES, 2 * BLOB_PIECE_BYTES + 1] {
             let bytes: Vec<_> = (0..size).map(|k| (k % 251) as u8).collect();
             let payload = Payload::from_bytes(&bytes).unwrap();
             let Ok(Payload::Shared(file)) = payload.try_clone() else { panic!("it is inline") };
-            for transit in [Transit::new(payload), Transit::Unmapped(file, size as u64)] {
+            for transit in
+                [ForwardedPayload::new(payload), ForwardedPayload::Unmapped(file, size as u64)]
+            {
                 assert!(
                     transit.pieces().collect::<io::Result<Vec<_>>>().unwrap().concat() == bytes
                 );

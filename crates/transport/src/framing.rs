@@ -17,20 +17,18 @@ use tokio_util::codec::{Decoder, Encoder, LengthDelimitedCodec};
 
 use crate::payload::{Payload, PayloadWriter};
 
-// RENAME: MAX_FRAME_BYTES
-pub const LARGEST_FRAME: usize = 64 << 20;
+pub const MAX_FRAME_BYTES: usize = 64 << 20;
 /// A blob is read and sent in pieces of this size.
-// RENAME: BLOB_PIECE_BYTES
-pub const BODY_PIECE: usize = 256 << 10;
+pub const BLOB_PIECE_BYTES: usize = 256 << 10;
 
 pub(crate) fn tls_codec() -> LengthDelimitedCodec {
-    LengthDelimitedCodec::builder().max_frame_length(LARGEST_FRAME).new_codec()
+    LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_codec()
 }
 
 /// Its frames hold the blob's length and then the message. The first length counts only the message.
 fn ssh_codec() -> LengthDelimitedCodec {
     LengthDelimitedCodec::builder()
-        .max_frame_length(LARGEST_FRAME)
+        .max_frame_length(MAX_FRAME_BYTES)
         .little_endian()
         .length_field_length(8)
         .length_adjustment(8)
@@ -79,7 +77,7 @@ pub fn read_ssh_frame<M: Message + Default>(from: &mut impl BufRead) -> io::Resu
     };
     let (mut left, mut blob) = (frame.get_u64_le(), PayloadWriter::default());
     while left > 0 {
-        let mut piece = vec![0; left.min(BODY_PIECE as u64) as usize];
+        let mut piece = vec![0; left.min(BLOB_PIECE_BYTES as u64) as usize];
         from.read_exact(&mut piece).and_then(|()| blob.write(&piece))?;
         left -= piece.len() as u64;
     }

@@ -28,13 +28,15 @@ pub mod word_size;
 pub use async_link::AsyncLink;
 pub use backoff::Backoff;
 pub use channel::{Channel, Credential, Incoming, Outgoing};
-pub use connection::{Connection, describe, is_away, probe};
-pub use forwarded_payload::Transit;
-pub use framing::{BODY_PIECE, LARGEST_FRAME, read_ssh_frame, write_ssh_frame};
+pub use connection::{Connection, describe, is_transient, probe};
+pub use forwarded_payload::ForwardedPayload;
+pub use framing::{BLOB_PIECE_BYTES, MAX_FRAME_BYTES, read_ssh_frame, write_ssh_frame};
 pub use link::{Link, Packet, is_hang_up};
-pub use mailboxes::{COURIER, grant_mailbox, new_mailbox, request_mailbox};
-pub use payload::{Payload, PayloadView, PayloadWriter, WORTH_A_MAPPING};
-pub use queued_payload::Parked;
+pub use mailboxes::{FORWARDER_MAILBOX, grant_mailbox, new_mailbox, request_mailbox};
+pub use payload::{MIN_LASTING_MAPPING, Payload, PayloadView, PayloadWriter};
+pub use queued_payload::QueuedPayload;
 pub use tls::{Acceptor, Certificate, connect};
-pub use unauthenticated_connections::{HANDSHAKE_TIME, Strangers, most_connections};
+pub use unauthenticated_connections::{
+    HANDSHAKE_TIMEOUT, UnauthenticatedConnections, max_connections,
+};
 pub use value_cache::{CacheLimits, ValueCache};

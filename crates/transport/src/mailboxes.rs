@@ -11,8 +11,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use crate::{Link, Packet, Payload, is_hang_up};
 
 /// The number of the node's own mailbox, for messages to other nodes.
-// RENAME: FORWARDER_MAILBOX
-pub const COURIER: u32 = u32::MAX;
+pub const FORWARDER_MAILBOX: u32 = u32::MAX;
 
 fn node_gone() -> io::Error {
     io::Error::other("this worker's node has closed its mailboxes")

@@ -17,8 +17,7 @@ use crate::word_size::{IS_32_BIT, no_address_space};
 pub(crate) const INLINE_LIMIT: usize = 16 << 10;
 /// A shorter value that may be kept for long is copied out of its mapping, since a process can have
 /// only so many mappings.
-// RENAME: MIN_LASTING_MAPPING
-pub const WORTH_A_MAPPING: usize = 1 << 20;
+pub const MIN_LASTING_MAPPING: usize = 1 << 20;
 
 #[derive(Debug)]
 pub enum Payload {
@@ -46,8 +45,7 @@ impl Payload {
     }
 
     /// The user's error for a payload that could not be made, mapped or passed on.
-    // RENAME: transfer_error
-    pub fn no_room(cause: io::Error) -> Error {
+    pub fn transfer_error(cause: io::Error) -> Error {
         let cause = match cause.downcast() {
             Ok(error) => return error,
             Err(cause) => cause,
@@ -119,7 +117,7 @@ impl PayloadView {
 
     pub(crate) fn lasting(self) -> Self {
         match self {
-            Self::Mapped(map) if map.len() < WORTH_A_MAPPING => Self::Owned(map.to_vec()),
+            Self::Mapped(map) if map.len() < MIN_LASTING_MAPPING => Self::Owned(map.to_vec()),
             view => view,
         }
     }

@@ -11,15 +11,14 @@ const MAX_DESCRIPTORS: usize = 64;
 /// How many queued payloads of this process hold a descriptor.
 static DESCRIPTORS: AtomicUsize = AtomicUsize::new(0);
 
-// RENAME: QueuedPayload
-pub struct Parked(Form);
+pub struct QueuedPayload(Form);
 
 enum Form {
     Ready(Payload),
     Viewed(PayloadView),
 }
 
-impl Parked {
+impl QueuedPayload {
     pub fn new(payload: Payload) -> Self {
         let is_shared = matches!(payload, Payload::Shared(_));
         // One that cannot be mapped fails when it is read.
@@ -50,7 +49,7 @@ impl Parked {
     }
 }
 
-impl Drop for Parked {
+impl Drop for QueuedPayload {
     fn drop(&mut self) {
         DESCRIPTORS.fetch_sub(matches!(self.0, Form::Ready(Payload::Shared(_))).into(), Relaxed);
     }

@@ -42,8 +42,7 @@ pub enum Work {
 }
 
 #[derive(Clone, Copy)]
-// RENAME: SharedStack
-pub struct Trail<'a>(pub(crate) &'a [AtomicU64]);
+pub struct SharedStack<'a>(pub(crate) &'a [AtomicU64]);
 
 /// Keeps the end of a text that is too long.
 fn write(words: &[AtomicU64], text: &[u8]) {
@@ -66,7 +65,7 @@ fn read(words: &[AtomicU64]) -> Vec<u8> {
         .collect()
 }
 
-impl<'a> Trail<'a> {
+impl<'a> SharedStack<'a> {
     /// Records that `work` begins, and returns the time in nanoseconds.
     pub fn begin(self, work: Work) -> u64 {
         let (kind, value) = match work {
@@ -124,8 +123,7 @@ impl<'a> Trail<'a> {
         (index < MAX_FRAMES).then(|| &self.0[FRAMES + index * FRAME_WORDS..][..FRAME_WORDS])
     }
 
-    // RENAME: push_frame
-    pub fn enter(self, name: &[u8], file: &[u8]) {
+    pub fn push_frame(self, name: &[u8], file: &[u8]) {
         if let Some(frame) = self.frame(self.depth()) {
             frame[0].store(0, Relaxed);
             write(&frame[1..=NAME_WORDS], name);
@@ -134,14 +132,12 @@ impl<'a> Trail<'a> {
         self.0[DEPTH].store(self.depth() as u64 + 1, Release);
     }
 
-    // RENAME: pop_frame
-    pub fn leave(self) {
+    pub fn pop_frame(self) {
         self.0[DEPTH].store(self.depth().saturating_sub(1) as u64, Relaxed);
     }
 
     /// Sets the innermost frame's line, and returns the line that it had.
-    // RENAME: set_line
-    pub fn reach(self, line: i32) -> i32 {
+    pub fn set_line(self, line: i32) -> i32 {
         let Some([word, ..]) = self.frame(self.depth().wrapping_sub(1)) else { return 0 };
         let before = word.load(Relaxed) as i32;
         word.store(line as u64, Relaxed);
@@ -149,8 +145,7 @@ impl<'a> Trail<'a> {
     }
 
     /// Innermost first.
-    // RENAME: frames
-    pub fn stack(self) -> Vec<Frame> {
+    pub fn frames(self) -> Vec<Frame> {
         let frames = (0..self.depth().min(MAX_FRAMES)).rev().filter_map(|index| self.frame(index));
         let described = |frame: &[AtomicU64]| Frame {
             name: String::from_utf8_lossy(&read(&frame[1..=NAME_WORDS])).into(),
@@ -171,15 +166,15 @@ mod tests {
     fn a_stack_survives_long_names_and_deep_recursion() {
         let (node, file) = Claims::create().unwrap();
         let worker = Claims::open(&file).unwrap();
-        let shared = worker.trail();
-        shared.enter(b"outer", format!("{}/outer.m", "/long".repeat(99)).as_bytes());
-        shared.reach(7);
-        (0..2 * MAX_FRAMES).for_each(|_| shared.enter(b"a_long_name", b"/some/deep.m"));
-        shared.reach(1);
-        (0..2 * MAX_FRAMES).for_each(|_| shared.leave());
-        shared.enter(b"in_eight", b"");
-        shared.reach(2);
-        let stack = node.trail().stack().into_iter().map(|it| (it.place(), it.name));
+        let shared = worker.shared_stack();
+        shared.push_frame(b"outer", format!("{}/outer.m", "/long".repeat(99)).as_bytes());
+        shared.set_line(7);
+        (0..2 * MAX_FRAMES).for_each(|_| shared.push_frame(b"a_long_name", b"/some/deep.m"));
+        shared.set_line(1);
+        (0..2 * MAX_FRAMES).for_each(|_| shared.pop_frame());
+        shared.push_frame(b"in_eight", b"");
+        shared.set_line(2);
+        let stack = node.shared_stack().frames().into_iter().map(|it| (it.location(), it.name));
         let expected = [("line 2", "in_eight"), ("outer.m:7", "outer")];
         assert_eq!(stack.collect::<Vec<_>>(), expected.map(|(a, b)| (a.into(), b.into())));
     }

@@ -10,17 +10,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parhive_core::ErrorId;
-use parhive_protocol::cluster::{Ask, Request, TunnelTo};
-use parhive_protocol::membership::HEARTBEATS;
-use parhive_protocol::{Access, Door};
+use parhive_protocol::cluster::{ManagerRequest, Request, TunnelTarget};
+use parhive_protocol::membership::HEARTBEATS_PER_TIMEOUT;
+use parhive_protocol::{Access, NodeEndpoint};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use crate::payload::INLINE_LIMIT;
 use crate::{
-    Backoff, CacheLimits, Channel, Connection, Incoming, Outgoing, Payload, PayloadWriter, Transit,
-    ValueCache,
+    Backoff, CacheLimits, Channel, Connection, ForwardedPayload, Incoming, Outgoing, Payload,
+    PayloadWriter, ValueCache,
 };
 
 /// The receiver keeps the latest value, and earlier ones within these bounds.
@@ -31,8 +31,7 @@ const RECEIVER_CACHE: CacheLimits =
 pub const NODE: u32 = 0;
 
 /// A firewall may drop a direct connection silently, so the attempt gets only this long.
-// RENAME: DIRECT_TIMEOUT
-const DIRECT_PATIENCE: Duration = Duration::from_secs(2);
+const DIRECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]
 pub struct Opening {
@@ -40,23 +39,21 @@ pub struct Opening {
     #[prost(uint64, tag = "1")]
     pub silence_milliseconds: u64,
     #[prost(bool, tag = "2")]
-    // RENAME: carries_spmd_messages
-    pub carries_letters: bool,
+    pub carries_spmd_messages: bool,
 }
 
 /// Connects to a node: directly if it can, and otherwise by way of the `manager`.
-// RENAME: connect_to_node
-pub async fn reach(
+pub async fn connect_to_node(
     manager: &Access,
-    to: TunnelTo,
-    door: Door,
+    to: TunnelTarget,
+    door: NodeEndpoint,
     token: Vec<u8>,
 ) -> parhive_core::Result<Channel> {
-    if door.is_within_reach(manager) {
+    if door.may_be_reachable(manager) {
         let (name, addresses, tokens) = (to.node.clone(), vec![door.address], vec![token]);
         let access = Access { name, addresses, fingerprint: door.fingerprint, tokens, job: to.job };
         let connect = async {
-            let mut backoff = Backoff::up_to(DIRECT_PATIENCE / 100);
+            let mut backoff = Backoff::up_to(DIRECT_TIMEOUT / 100);
             loop {
                 match Connection::open(&access).await {
                     // The manager has not notified the node of the job yet.
@@ -65,12 +62,12 @@ pub async fn reach(
                 }
             }
         };
-        if let Ok(Ok(direct)) = timeout(DIRECT_PATIENCE, connect).await {
+        if let Ok(Ok(direct)) = timeout(DIRECT_TIMEOUT, connect).await {
             return Ok(direct.channel);
         }
     }
     let mut relayed = Connection::open(manager).await?;
-    relayed.ask(&Ask::new(Request::Tunnel(to))).await?;
+    relayed.ask(&ManagerRequest::new(Request::Tunnel(to))).await?;
     Ok(relayed.channel)
 }
 
@@ -78,14 +75,14 @@ pub struct Outbound {
     /// A process id on the node, or [`NODE`]. For an spmd message, the number of its mailbox.
     pub worker: u32,
     pub message: Vec<u8>,
-    pub payload: Arc<Transit>,
+    pub payload: Arc<ForwardedPayload>,
     /// Set if the payload may be sent again.
     pub digest: Option<blake3::Hash>,
 }
 
 impl Outbound {
     pub fn new(worker: u32, message: Vec<u8>, payload: Payload) -> Self {
-        Self { worker, message, payload: Transit::new(payload).into(), digest: None }
+        Self { worker, message, payload: ForwardedPayload::new(payload).into(), digest: None }
     }
 
     /// A packet for or from the node itself, with no payload.
@@ -107,8 +104,7 @@ pub struct Inbound {
 
 /// A packet's first frame. With no message, it is a heartbeat.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: PacketHeader
-struct Parcel {
+struct PacketHeader {
     #[prost(uint32, tag = "1")]
     worker: u32,
     #[prost(bytes = "vec", tag = "2")]
@@ -139,27 +135,29 @@ pub async fn send_all(
 ) -> io::Result<()> {
     let mut known = ValueCache::new(RECEIVER_CACHE);
     loop {
-        let (mut parcel, mut body) = (Parcel::default(), None);
-        match timeout(silence / HEARTBEATS, packets.recv()).await {
+        let (mut parcel, mut body) = (PacketHeader::default(), None);
+        match timeout(silence / HEARTBEATS_PER_TIMEOUT, packets.recv()).await {
             Ok(Some(Outbound { worker, message, payload, digest })) => {
                 (parcel.worker, parcel.message) = (worker, message);
                 parcel.digest = digest.map(|it| it.as_bytes().into()).unwrap_or_default();
                 match &*payload {
                     _ if digest
                         .is_some_and(|it| known.insert(it.as_bytes(), payload.size(), ())) => {}
-                    Transit::Viewed(view) if view.len() <= INLINE_LIMIT && digest.is_none() => {
+                    ForwardedPayload::Viewed(view)
+                        if view.len() <= INLINE_LIMIT && digest.is_none() =>
+                    {
                         parcel.inline = view.to_vec();
                     }
                     _ => (parcel.size, body) = (payload.size(), Some(payload)),
                 }
             }
-            Ok(None) => return outgoing.send(&Parcel { is_last: true, ..parcel }).await,
+            Ok(None) => return outgoing.send(&PacketHeader { is_last: true, ..parcel }).await,
             Err(_) => {}
         }
         parcel.forget = known.evict();
         outgoing.send(&parcel).await?;
         for piece in body.iter().flat_map(|body| body.pieces()) {
-            outgoing.piece(&piece?).await?;
+            outgoing.send_frame(&piece?).await?;
         }
     }
 }
@@ -184,7 +182,7 @@ impl Receiver {
 
     async fn piece(&mut self) -> io::Result<bytes::BytesMut> {
         let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "it has fallen silent");
-        timeout(self.silence, self.incoming.piece()).await.map_err(silent)?
+        timeout(self.silence, self.incoming.receive_frame()).await.map_err(silent)?
     }
 
     /// `None` once the sender has closed the tunnel properly.
@@ -195,8 +193,8 @@ impl Receiver {
     /// As [`Self::next`], but the tunnel goes on after a payload for which there is no room.
     pub async fn next_or_refused(&mut self) -> io::Result<Option<Result<Inbound, Refused>>> {
         loop {
-            let Parcel { worker, message, inline, size, digest, forget, is_last } =
-                Parcel::decode(self.piece().await?)?;
+            let PacketHeader { worker, message, inline, size, digest, forget, is_last } =
+                PacketHeader::decode(self.piece().await?)?;
             self.kept.retain(|digest, _| !forget.contains(digest));
             if is_last {
                 return Ok(None);

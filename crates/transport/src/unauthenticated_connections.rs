@@ -12,8 +12,7 @@ use tokio::time::timeout;
 
 use crate::{Acceptor, Channel, Credential};
 
-// RENAME: HANDSHAKE_TIMEOUT
-pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_UNAUTHENTICATED: u64 = 4096;
 
 fn open_files() -> u64 {
@@ -21,19 +20,17 @@ fn open_files() -> u64 {
 }
 
 /// The most authenticated connections that a service may have. It needs some files for itself.
-// RENAME: max_connections
-pub fn most_connections() -> usize {
+pub fn max_connections() -> usize {
     (open_files() / 5 * 2).min(20_000) as usize
 }
 
-// RENAME: UnauthenticatedConnections
-pub struct Strangers {
+pub struct UnauthenticatedConnections {
     /// The oldest first. Dropping a sender ends its handshake.
     waiting: VecDeque<oneshot::Sender<()>>,
     capacity: usize,
 }
 
-impl Default for Strangers {
+impl Default for UnauthenticatedConnections {
     fn default() -> Self {
         Self {
             waiting: VecDeque::new(),
@@ -42,10 +39,9 @@ impl Default for Strangers {
     }
 }
 
-impl Strangers {
+impl UnauthenticatedConnections {
     /// Runs the TLS handshake, and reads the peer's credential.
-    // RENAME: handshake
-    pub fn greet(
+    pub fn handshake(
         &mut self,
         acceptor: Acceptor,
         socket: TcpStream,
@@ -58,7 +54,7 @@ impl Strangers {
         self.waiting.push_back(sender);
         async move {
             tokio::select! {
-                accepted = timeout(HANDSHAKE_TIME, acceptor.accept(socket)) => accepted?,
+                accepted = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(socket)) => accepted?,
                 _ = evicted => Err(io::ErrorKind::ConnectionAborted.into()),
             }
         }

@@ -61,7 +61,7 @@ mod tests {
 
     #[test]
     fn a_lack_of_address_space_keeps_its_identifier() {
-        let error = Payload::no_room(no_address_space(3 << 30));
+        let error = Payload::transfer_error(no_address_space(3 << 30));
         assert!(error.is(ErrorId::ValueTooLarge) && error.message.contains("3.0 GB"), "{error}");
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use parhive_protocol::fork_server::Ended;
+use parhive_protocol::fork_server::ChildExited;
 use parhive_sys::children::{self, ExitNotifier, Reaped};
 use parhive_sys::poll::{self, Interest};
 
@@ -53,13 +53,13 @@ impl Children {
     }
 
     /// Reaps the children that have ended, and kills the commands that they left running.
-    pub fn reap(&mut self) -> Vec<Ended> {
+    pub fn reap(&mut self) -> Vec<ChildExited> {
         self.exits.clear();
         let mut ended = Vec::new();
         while let Some(Reaped { id, status, peak_bytes }) = children::try_reap() {
             if self.running.remove(&id) {
                 children::kill_group(id);
-                ended.push(Ended { worker: id, status, peak_bytes });
+                ended.push(ChildExited { worker: id, status, peak_bytes });
             }
         }
         if self.adopts_orphans && !ended.is_empty() {

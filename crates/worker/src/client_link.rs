@@ -52,7 +52,7 @@ impl ClientInbox {
     fn accept(&mut self, packet: Option<Packet<ToWorkerEnvelope>>) -> io::Result<()> {
         let Packet { message, payload, .. } = packet.ok_or(ErrorKind::UnexpectedEof)?;
         match message.body.ok_or_else(|| io::Error::other("an unknown order"))? {
-            ToWorker::Taken(cost) => self.untaken = self.untaken.saturating_sub(cost),
+            ToWorker::PostsConsumed(cost) => self.untaken = self.untaken.saturating_sub(cost),
             ToWorker::Post(queue) => self.queue_values.push((queue, payload.into_lasting_view()?)),
             order => self.orders.push_back((order, payload)),
         }
@@ -81,7 +81,7 @@ pub fn order_within(
     timeout: Duration,
     wanted: impl Fn(&ToWorker) -> bool,
 ) -> io::Result<Option<Payload>> {
-    listen(timeout)?;
+    receive_within(timeout)?;
     Ok(inbox()?.take(wanted).map(|(_, payload)| payload))
 }
 
@@ -97,8 +97,7 @@ fn spin_then_receive(link: &mut Link) -> io::Result<Option<Packet<ToWorkerEnvelo
 }
 
 /// Reads all that has arrived, after waiting at most `timeout` for something.
-// RENAME: receive_within
-pub fn listen(timeout: Duration) -> io::Result<()> {
+pub fn receive_within(timeout: Duration) -> io::Result<()> {
     let mut inbox = inbox()?;
     // A signal only ends the wait early.
     poll::wait([(inbox.link.as_fd(), Interest::Read)], Some(timeout)).ok();
@@ -110,8 +109,7 @@ pub fn listen(timeout: Duration) -> io::Result<()> {
     }
 }
 
-// RENAME: take_queue_values
-pub fn take_mail() -> Vec<(u64, PayloadView)> {
+pub fn take_queue_values() -> Vec<(u64, PayloadView)> {
     inbox().map(|mut inbox| std::mem::take(&mut inbox.queue_values)).unwrap_or_default()
 }
 

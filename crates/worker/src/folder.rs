@@ -26,8 +26,7 @@ pub fn follow_revision(revision: u64) {
     }
 }
 
-// RENAME: set_client_folder
-pub fn note_clients(folder: &Path) {
+pub fn set_client_folder(folder: &Path) {
     folders().clients = folder.canonicalize().ok();
 }
 

@@ -9,8 +9,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-use parhive_protocol::fork_server::{Fork, FromTemplate};
-use parhive_protocol::node::Ready;
+use parhive_protocol::fork_server::{Fork, FromForkServer};
+use parhive_protocol::node::WorkerReady;
 use parhive_sys::descriptors::redirect_output;
 use parhive_sys::poll::{self, Interest};
 use parhive_sys::signal::{self, Signal};
@@ -30,8 +30,7 @@ const CANNOT_RUN: i32 = 127;
 
 /// Runs the fork server. Returns a worker in each forked child, and `None` in the server once the
 /// node has gone.
-// RENAME: serve_workers
-pub fn serve_as_template() -> io::Result<Option<Worker>> {
+pub fn serve_workers() -> io::Result<Option<Worker>> {
     serve()?.map(|order| become_worker(order.message, order.descriptors)).transpose()
 }
 
@@ -66,7 +65,7 @@ fn serve() -> io::Result<Option<Packet<Fork>>> {
         let [has_order, _] = poll::wait_through_signals(sources, Some(REAP_INTERVAL))?;
         for ended in children.reap() {
             // If the node has gone, the next read says so.
-            node.send(&FromTemplate::Ended(ended).sealed()).ok();
+            node.send(&FromForkServer::Ended(ended).sealed()).ok();
         }
         if !has_order {
             continue;
@@ -81,8 +80,9 @@ fn serve() -> io::Result<Option<Packet<Fork>>> {
             }
             return Ok(Some(packet));
         };
-        let ready = Ready { worker: child, slot: packet.message.slot, ..Ready::default() };
-        node.send(&FromTemplate::Forked(ready).sealed()).ok();
+        let ready =
+            WorkerReady { worker: child, slot: packet.message.slot, ..WorkerReady::default() };
+        node.send(&FromForkServer::Forked(ready).sealed()).ok();
     }
 }
 

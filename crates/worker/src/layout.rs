@@ -145,8 +145,7 @@ impl Layout {
 
     /// The path that `mfilename` reports. Code reads and writes files beside itself, so code that
     /// was attached automatically gets its original folder, if this node uses that.
-    // RENAME: reported_path
-    pub fn whereabouts(&self, file: &Path) -> PathBuf {
+    pub fn reported_path(&self, file: &Path) -> PathBuf {
         let original = self.original(file);
         let is_attached =
             self.replaced[..self.attached].iter().any(|attached| original.starts_with(attached));

@@ -19,9 +19,9 @@ mod stopwatch;
 mod threads;
 mod variables;
 
-pub use fork_server::{serve_as_template, serve_commands};
+pub use fork_server::{serve_commands, serve_workers};
 pub use layout::Layout;
-pub use orders::{Worker, trail};
+pub use orders::{Worker, shared_stack};
 pub use threads::THREAD_VARIABLES;
 pub use variables::{
     follow_variables, job_variables, own_variables, revise_variables, set_variables,

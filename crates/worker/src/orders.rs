@@ -11,7 +11,7 @@ use parhive_protocol::worker::{Chunk, Done, FromWorker, StateRequest, ToWorker};
 use parhive_sys::pipe;
 use parhive_transport::Payload;
 use parhive_transport::claims::Claims;
-use parhive_transport::shared_stack::{Trail, Work};
+use parhive_transport::shared_stack::{SharedStack, Work};
 
 use crate::client_link;
 use crate::diary::Diary;
@@ -22,9 +22,8 @@ const INTERRUPT_POLL_INTERVAL: Duration = Duration::from_millis(20);
 static CLAIMS: OnceLock<Claims> = OnceLock::new();
 
 /// This worker's shared stack. `None` unless this process is a worker.
-// RENAME: shared_stack
-pub fn trail() -> Option<Trail<'static>> {
-    CLAIMS.get().map(Claims::trail)
+pub fn shared_stack() -> Option<SharedStack<'static>> {
+    CLAIMS.get().map(Claims::shared_stack)
 }
 
 pub struct Worker {
@@ -72,13 +71,13 @@ impl Worker {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
             order => order?,
         };
-        self.is_in_loop_or_block = order.is_answered();
+        self.is_in_loop_or_block = order.expects_reply();
         let is_call = matches!(order, ToWorker::Call(_));
         if is_call && self.diary.is_none() {
             self.diary = Some(Diary::new()?);
         }
         self.diary.iter_mut().try_for_each(|diary| diary.set_enabled(is_call))?;
-        let stack = self.claims.trail();
+        let stack = self.claims.shared_stack();
         match &order {
             ToWorker::Loop(code) => stack.set_variable(&code.variable),
             &ToWorker::Chunk(chunk) => {
@@ -114,7 +113,7 @@ impl Worker {
         };
         let work = iteration.map_or(Work::Setup, |it| Work::Iteration(value(it)));
         self.iteration = iteration.unwrap_or(self.iteration);
-        self.stopwatch.lap(iteration, self.claims.trail().begin(work));
+        self.stopwatch.lap(iteration, self.claims.shared_stack().begin(work));
         iteration
     }
 
@@ -131,7 +130,7 @@ impl Worker {
     /// Answers the current order.
     pub fn report(&mut self, outcome: FromWorker, payload: &Payload) -> io::Result<()> {
         self.claims.set_running(0);
-        self.claims.trail().begin(Work::Nothing);
+        self.claims.shared_stack().begin(Work::Nothing);
         self.stopwatch.reset();
         self.had_side_effect = false;
         self.flush_diary()?;
@@ -158,7 +157,7 @@ impl Worker {
         is_interrupted: impl Fn() -> bool,
     ) -> io::Result<Option<Payload>> {
         self.state_requests += 1;
-        let request = StateRequest { number: self.state_requests, version };
+        let request = StateRequest { id: self.state_requests, version };
         client_link::send(FromWorker::NeedState(request), question)?;
         let is_answer = |order: &ToWorker| *order == ToWorker::State(self.state_requests);
         while !is_interrupted() {

@@ -18,7 +18,7 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use parhive_core::model::Entry;
+use parhive_core::model::ManifestEntry;
 use parhive_core::{Error, Result};
 use parhive_sys::file_calls::{self, CallTarget};
 use parhive_sys::signal::{self, Signal};
@@ -30,7 +30,7 @@ pub enum Found {
     AsGiven,
     At(PathBuf),
     /// The manifest lists it, but its content is not on this node. Reading it gives this error.
-    Listed(Entry, Error),
+    Listed(ManifestEntry, Error),
     /// It is below a folder that was not listed, so nobody knows whether it exists.
     Unknown(Error),
 }
@@ -204,8 +204,7 @@ fn fail(error: Error) {
 /// Call this at the end of a task. It saves what commands wrote in mirrors, and gives the error for
 /// the first file that could not be had. Asking about an unknown file is no fault if the task has
 /// gone on to write in its folder.
-// RENAME: finish_task
-pub fn check() -> Result<()> {
+pub fn finish_task() -> Result<()> {
     let has_run_command = std::mem::take(&mut state().has_run_command);
     let saved = views().filter(|_| has_run_command).try_for_each(|it| commands::save_outputs(&it));
     let (failure, unknown) = {

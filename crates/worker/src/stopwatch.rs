@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use parhive_protocol::worker::{Done, SLOWEST, Timing};
+use parhive_protocol::worker::{Done, IterationTime, MAX_SLOWEST_ITERATIONS};
 use parhive_sys::process::private_memory;
 
 /// The worker's memory use is read at most this often, since that takes longer than a short chunk.
@@ -25,11 +25,11 @@ impl Stopwatch {
             return;
         };
         let (timing, slowest) =
-            (Timing { nanoseconds: now - began, iteration }, &mut self.done.slowest);
+            (IterationTime { nanoseconds: now - began, iteration }, &mut self.done.slowest);
         self.done.count += 1;
         self.done.nanoseconds += timing.nanoseconds;
-        if slowest.get(SLOWEST - 1).is_none_or(|last| timing > *last) {
-            slowest.truncate(SLOWEST - 1);
+        if slowest.get(MAX_SLOWEST_ITERATIONS - 1).is_none_or(|last| timing > *last) {
+            slowest.truncate(MAX_SLOWEST_ITERATIONS - 1);
             slowest.insert(slowest.partition_point(|other| *other > timing), timing);
         }
     }

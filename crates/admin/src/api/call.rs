@@ -61,7 +61,7 @@ impl ApiCall {
     }
 
     pub fn send(&self, request: Request) -> Result<()> {
-        self.monitor()?.change(|cluster| cluster.tell(request))
+        self.monitor()?.change(|cluster| cluster.send(request))
     }
 
     pub fn parameter(&self, name: &str) -> Option<&str> {

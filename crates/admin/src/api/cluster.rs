@@ -3,8 +3,8 @@
 use parhive_config::profiles::{self, Profiles};
 use parhive_core::model::State;
 use parhive_core::{Result, lock};
-use parhive_interp::dates::exact_time;
-use parhive_protocol::cluster::{Grant, Request};
+use parhive_interp::dates::rfc3339;
+use parhive_protocol::cluster::{Request, TokenInfo};
 use parhive_protocol::{Access, Role};
 use parhive_report::records::{StageJson, string_enum, unless_empty};
 use serde::Serialize;
@@ -105,7 +105,7 @@ pub fn overview(call: &ApiCall) -> Result<ClusterJson> {
     let sample = monitor.sample()?;
     let status = &sample.status;
     let history = lock(&monitor.history).load().into_iter().map(|(point, rate)| LoadPointJson {
-        time: exact_time(point.time),
+        time: rfc3339(point.time),
         tasks_per_second: rate,
         waiting_tasks: point.waiting,
         busy_workers: point.busy,
@@ -114,7 +114,7 @@ pub fn overview(call: &ApiCall) -> Result<ClusterJson> {
         name: status.name.clone(),
         host: status.host.clone(),
         state: status.state(),
-        started: exact_time(status.started),
+        started: rfc3339(status.started),
         nodes: status.nodes.len(),
         workers: sample.workers.len(),
         busy_workers: sample.workers.iter().filter(|worker| is_busy(worker)).count(),
@@ -144,7 +144,7 @@ pub struct InvitationJson {
 }
 
 pub fn invite_node(call: &ApiCall) -> Result<InvitationJson> {
-    let grant = Grant { role: Role::Node.into(), name: "nodes".into(), ..Grant::default() };
+    let grant = TokenInfo { role: Role::Node.into(), name: "nodes".into(), ..TokenInfo::default() };
     let ticket = call.monitor()?.cluster()?.ask(Request::Invite(grant))?.ticket;
     let access = Access::from_ticket(&ticket)?;
     // Names cannot contain quotes. `echo` is a shell builtin, so `ps` never shows the ticket.
@@ -186,7 +186,7 @@ pub fn tests(call: &ApiCall) -> Result<TestsJson> {
     let run = latest.unwrap_or_default();
     let is_unexplained = state == "failed" && run.stages.iter().all(|stage| stage.passed);
     let error = unless_empty(&run.last_line).filter(|_| is_unexplained);
-    Ok(TestsJson { state, started: exact_time(run.started), stages: run.stages, error })
+    Ok(TestsJson { state, started: rfc3339(run.started), stages: run.stages, error })
 }
 
 pub fn start_tests(call: &ApiCall) -> Result<()> {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use parhive_core::model::{JobStatus, State};
 use parhive_core::{Result, lock};
-use parhive_interp::dates::exact_time;
+use parhive_interp::dates::rfc3339;
 use parhive_protocol::cluster::{Cancel, Request};
 use parhive_report::records::{JobJson, string_enum};
 use parhive_report::tables;
@@ -78,7 +78,7 @@ pub fn one(call: &ApiCall) -> Result<JobDetailJson> {
         (monitor.cluster()?.job(id)?, tables::queue_places(&monitor.sample()?.jobs));
     let history = lock(&monitor.history);
     let memory = history.memory(id).iter().map(|point| MemoryPointJson {
-        time: exact_time(point.time),
+        time: rfc3339(point.time),
         total: point.total,
         largest: point.largest,
     });
@@ -124,10 +124,10 @@ pub struct NoteJson {
 }
 
 pub fn log(call: &ApiCall) -> Result<Page<NoteJson>> {
-    let notes = call.monitor()?.cluster()?.ask(Request::Log(call.target()?.job))?.notes;
+    let notes = call.monitor()?.cluster()?.ask(Request::Log(call.target()?.job))?.log;
     let total = notes.len();
     let latest = notes.into_iter().skip(total.saturating_sub(MAX_LOG_LINES));
-    let items = latest.map(|note| NoteJson { time: exact_time(note.time), text: note.text });
+    let items = latest.map(|note| NoteJson { time: rfc3339(note.time), text: note.text });
     Ok(Page { total, items: items.collect() })
 }
 

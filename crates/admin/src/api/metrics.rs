@@ -50,7 +50,7 @@ fn encode_sample(encoder: &mut DescriptorEncoder, sample: &ClusterSample) -> fmt
     let (status, usage) = (&sample.status, sample.usage());
     let mut nodes = BTreeMap::from(NODE_STATES.map(|state| (state, 0)));
     status.nodes.iter().for_each(|node| *nodes.entry(node.state()).or_default() += 1);
-    nodes.insert("lost", status.lost.len());
+    nodes.insert("lost", status.lost_nodes.len());
     gauges_by(encoder, "state", "nodes", "Nodes.", nodes)?;
 
     let busy = sample.workers.iter().filter(|worker| is_busy(worker)).count();

@@ -2,7 +2,7 @@
 
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_protocol::cluster::{NodeStatus, Request};
-use parhive_protocol::membership::NodeOrder;
+use parhive_protocol::membership::NodeControl;
 use parhive_report::records::{NodeSummaryJson, WorkerJson};
 use parhive_report::workers::WorkerSnapshot;
 use serde::{Deserialize, Serialize};
@@ -51,7 +51,7 @@ pub fn list(call: &ApiCall) -> Result<Page<NodeJson>> {
     let sample = call.sample()?;
     let usage = sample.usage();
     let words = |node: &NodeStatus| {
-        format!("{} {} {} {}", node.name, node.host, node.state(), node.traits.tags.join(" "))
+        format!("{} {} {} {}", node.name, node.host, node.state(), node.properties.tags.join(" "))
     };
     let found = sample.status.nodes.iter().filter(|node| call.matches_search(|| words(node)));
     call.page(found, |node| record(node, &sample, usage.get(&*node.name)))
@@ -82,23 +82,23 @@ pub fn workers(call: &ApiCall) -> Result<Page<WorkerJson>> {
     call.page(sample.workers.iter().filter(is_wanted), WorkerJson::new)
 }
 
-fn send_order(call: &ApiCall, order: NodeOrder) -> Result<()> {
-    call.send(Request::Direct(NodeOrder {
+fn send_order(call: &ApiCall, order: NodeControl) -> Result<()> {
+    call.send(Request::ControlNode(NodeControl {
         node: call.parameter("node").unwrap_or_default().into(),
         ..order
     }))
 }
 
 pub fn stop(call: &ApiCall) -> Result<()> {
-    send_order(call, NodeOrder { stops: true, ..NodeOrder::default() })
+    send_order(call, NodeControl { stops: true, ..NodeControl::default() })
 }
 
 pub fn drain(call: &ApiCall) -> Result<()> {
-    send_order(call, NodeOrder { rests: Some(true), ..NodeOrder::default() })
+    send_order(call, NodeControl { is_paused: Some(true), ..NodeControl::default() })
 }
 
 pub fn resume(call: &ApiCall) -> Result<()> {
-    send_order(call, NodeOrder { rests: Some(false), ..NodeOrder::default() })
+    send_order(call, NodeControl { is_paused: Some(false), ..NodeControl::default() })
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -110,7 +110,7 @@ pub struct SizeJson {
 pub fn resize(call: &ApiCall) -> Result<()> {
     let SizeJson { count } =
         call.body(&["count"], "the count must be a whole number, such as 8.")?;
-    send_order(call, NodeOrder { size: Some(count), drains: true, ..NodeOrder::default() })
+    send_order(call, NodeControl { size: Some(count), drains: true, ..NodeControl::default() })
 }
 
 pub fn stop_worker(call: &ApiCall) -> Result<()> {
@@ -121,5 +121,5 @@ pub fn stop_worker(call: &ApiCall) -> Result<()> {
             "that node has no worker '{worker}'. List its workers again."
         );
     }
-    send_order(call, NodeOrder { remove: vec![worker.into()], ..NodeOrder::default() })
+    send_order(call, NodeControl { remove: vec![worker.into()], ..NodeControl::default() })
 }

@@ -1,6 +1,6 @@
 //! Handlers for the profiles of the user who runs the server.
 
-use parhive_config::profiles::{Kind, Profiles, same_name};
+use parhive_config::profiles::{ProfileKind, Profiles, same_name};
 use parhive_config::site;
 use parhive_core::Result;
 use parhive_core::model::SchedulerKind;
@@ -68,8 +68,11 @@ pub struct ProfilesJson {
 pub fn list(call: &ApiCall) -> Result<ProfilesJson> {
     let profiles = profiles(call)?;
     let items: Vec<_> = profiles.list().iter().map(|name| record(&profiles, name)).collect();
-    let schedulers = SchedulerKind::ALL.map(|kind| Kind::Scheduler(site::of_kind(kind).into()));
-    let kinds = schedulers.into_iter().chain([Kind::LOCAL, Kind::Manager(Default::default())]);
+    let schedulers =
+        SchedulerKind::ALL.map(|kind| ProfileKind::Scheduler(site::of_kind(kind).into()));
+    let kinds = schedulers
+        .into_iter()
+        .chain([ProfileKind::LOCAL, ProfileKind::Manager(Default::default())]);
     let types = kinds.map(|kind| ProfileTypeJson { name: kind.name(), keys: kind.all_keys() });
     Ok(ProfilesJson { total: items.len(), items, types: types.collect() })
 }

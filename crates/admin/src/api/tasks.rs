@@ -2,7 +2,7 @@
 
 use parhive_core::Result;
 use parhive_core::model::State;
-use parhive_jobs::With;
+use parhive_jobs::TaskParts;
 use parhive_protocol::cluster::{OutputQuery, Request};
 use parhive_report::attempts;
 use parhive_report::records::{AttemptJson, FrameJson, TaskJson, WorkerJson, string_enum};
@@ -33,7 +33,7 @@ pub fn list(call: &ApiCall) -> Result<Page<TaskJson>> {
     let mut items = Vec::new();
     for task in covering_ranges(ids.iter().copied())
         .into_iter()
-        .flat_map(|range| cluster.tasks_between(job, range, With::Nothing))
+        .flat_map(|range| cluster.tasks_between(job, range, TaskParts::Nothing))
     {
         let task = task?;
         items.extend(ids.binary_search(&task.id).ok().map(|_| TaskJson::new(job, &task)));
@@ -54,7 +54,7 @@ pub struct TaskDetailJson {
 pub fn one(call: &ApiCall) -> Result<TaskDetailJson> {
     let (monitor, target) = (call.monitor()?, call.target()?);
     let task =
-        monitor.cluster()?.task(target.job, target.task.unwrap_or_default(), With::Nothing)?;
+        monitor.cluster()?.task(target.job, target.task.unwrap_or_default(), TaskParts::Nothing)?;
     let (sample, is_running) = (monitor.sample()?, task.progress.state() == State::Running);
     let mut workers = sample.workers.iter().filter(|_| is_running);
     let worker = workers.find(|worker| {

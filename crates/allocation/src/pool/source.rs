@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parhive_config::machine;
-use parhive_core::model::{SchedulerKind, Site};
+use parhive_core::model::{SchedulerConfig, SchedulerKind};
 use parhive_core::{Context, Error, ErrorId, Result};
 use parhive_protocol::{hex, random_bytes};
-use parhive_schedulers::{Desk, Order, Phase, Script, Shape, diagnosis};
+use parhive_schedulers::{
+    AllocationRequest, JobScript, ResourceShape, SchedulerCli, SchedulerState, diagnosis,
+};
 use parhive_store::files::{self, as_bytes, as_path};
 
 use crate::executable::Executable;
@@ -18,7 +20,7 @@ use crate::plan::{Plan, PlanFolder};
 /// Dropping it ends the nodes, or cancels the request for them.
 pub struct NodeSource {
     folder: PlanFolder,
-    site: Arc<Site>,
+    site: Arc<SchedulerConfig>,
     nodes: Option<Nodes>,
 }
 
@@ -27,14 +29,14 @@ enum Nodes {
     Submitted { id: String, since: Instant, polled: Instant },
 }
 
-fn with_scheduler<T>(site: &Site, work: impl FnOnce(&Desk) -> T) -> T {
-    work(&Desk { site, user: &machine::user_name(), is_interrupted: &|| false })
+fn with_scheduler<T>(site: &SchedulerConfig, work: impl FnOnce(&SchedulerCli) -> T) -> T {
+    work(&SchedulerCli { site, user: &machine::user_name(), is_interrupted: &|| false })
 }
 
 impl NodeSource {
     pub fn is_on_this_host(plan: &Plan) -> bool {
-        let is_alone = |it: parhive_schedulers::allocation::Grant| {
-            it.hosts.len() == 1 && it.own_place(&machine::host_name()).is_some()
+        let is_alone = |it: parhive_schedulers::allocation::Allocation| {
+            it.hosts.len() == 1 && it.own_index(&machine::host_name()).is_some()
         };
         plan.site.kind() == SchedulerKind::Allocation && is_alone(launchers::grant(plan))
     }
@@ -42,7 +44,7 @@ impl NodeSource {
     /// A scheduler can take long to answer, and the private manager must go on meanwhile.
     async fn ask<T: Send + 'static>(
         &self,
-        question: impl FnOnce(&Desk) -> Result<T> + Send + 'static,
+        question: impl FnOnce(&SchedulerCli) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let site = self.site.clone();
         let asked = tokio::task::spawn_blocking(move || with_scheduler(&site, question)).await;
@@ -62,12 +64,13 @@ impl NodeSource {
         }
         folder.write(&plan)?;
         let Plan { workers: slots, threads: cores, memory, per_node, .. } = plan;
-        let script = Script {
+        let script = JobScript {
             command: vec![parhive.0.clone(), "allocation-pool".into(), as_bytes(&folder.0)],
             run: Some((folder.0.clone(), 1)),
         };
-        let shape = Shape { slots, cores, memory, per_node };
-        let order = Order { name, shape, array: None, folder: folder.0, keeps_log: false };
+        let shape = ResourceShape { slots, cores, memory, per_node };
+        let order =
+            AllocationRequest { name, shape, array: None, folder: folder.0, keeps_log: false };
         let id = source
             .ask(move |scheduler| scheduler.submit(&scheduler.prepare(&order, &script)?))
             .await?;
@@ -81,7 +84,7 @@ impl NodeSource {
 
     /// Fails if the nodes are gone, or will not come. Otherwise it may return why they are waiting.
     pub async fn check(&mut self, is_starting: bool) -> Result<Option<String>> {
-        self.look(is_starting).await.map_err(|mut error| {
+        self.poll(is_starting).await.map_err(|mut error| {
             if self.folder.log().metadata().is_ok_and(|it| it.len() > 0) {
                 error.message += &format!(" The whole log is in {}.", self.kept_log().display());
             }
@@ -89,8 +92,7 @@ impl NodeSource {
         })
     }
 
-    // RENAME: poll
-    async fn look(&mut self, is_starting: bool) -> Result<Option<String>> {
+    async fn poll(&mut self, is_starting: bool) -> Result<Option<String>> {
         let (id, age) = match &mut self.nodes {
             Some(Nodes::Here(launchers)) => return launchers.check(is_starting).map(|()| None),
             Some(Nodes::Submitted { id, since, polled })
@@ -103,23 +105,27 @@ impl NodeSource {
         };
         let folder = self.folder.clone();
         self.ask(move |scheduler| {
-            let listed = match scheduler.look(std::slice::from_ref(&id)) {
+            let listed = match scheduler.poll(std::slice::from_ref(&id)) {
                 Ok(listed) => listed,
                 Err(error) => return Ok(Some(error.message)),
             };
-            let cause = match listed.into_iter().find(|it| it.id == id).map(|it| it.phase) {
-                Some(Phase::Waiting(reason)) => {
+            let cause = match listed.into_iter().find(|it| it.id == id).map(|it| it.state) {
+                Some(SchedulerState::Waiting(reason)) => {
                     return Ok(Some(scheduler.why_waiting(&id, &reason)));
                 }
-                Some(Phase::Running) => {
-                    let log = diagnosis::last_words(&folder.log());
+                Some(SchedulerState::Running) => {
+                    let log = diagnosis::quote_log_tail(&folder.log());
                     return Ok(Some(format!(
                         "Its job {id} runs, and its workers are starting.{log}"
                     )));
                 }
-                None if age < scheduler.lag() => return Ok(None),
-                Some(Phase::Doomed(reason)) => scheduler.why_doomed(&id, &reason),
-                Some(Phase::Ended(said)) => scheduler.why_ended((&id, None), &said, &folder.log()),
+                None if age < scheduler.listing_delay() => return Ok(None),
+                Some(SchedulerState::Unstartable(reason)) => {
+                    scheduler.why_unstartable(&id, &reason)
+                }
+                Some(SchedulerState::Ended(said)) => {
+                    scheduler.why_ended((&id, None), &said, &folder.log())
+                }
                 None => scheduler.why_ended((&id, None), "", &folder.log()),
             };
             let failed = || Error::new(ErrorId::PoolStartFailed, cause);

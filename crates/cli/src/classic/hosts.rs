@@ -3,7 +3,7 @@
 use std::net::{IpAddr, ToSocketAddrs, UdpSocket};
 
 use parhive_config::machine;
-use parhive_config::profiles::{Profile, Profiles, same_host, same_name, split_address};
+use parhive_config::profiles::{ManagerProfile, Profiles, same_host, same_name, split_address};
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::host::Host;
 use parhive_jobs::Cluster;
@@ -56,21 +56,21 @@ pub fn nodes_at<'a>(cluster: &'a ClusterStatus, host: &str) -> Vec<&'a NodeStatu
 }
 
 /// Connects with the node token first, since that may send orders to nodes.
-pub fn cluster_of(profile: &Profile) -> Cluster {
+pub fn cluster_of(profile: &ManagerProfile) -> Cluster {
     Cluster::manager(profile.node_access(), &Terminal)
 }
 
 /// The job managers' profiles. A damaged one is skipped with a warning.
-pub fn profiles() -> Result<Vec<Profile>> {
+pub fn profiles() -> Result<Vec<ManagerProfile>> {
     Ok(Profiles::of_user()?
-        .all()
+        .managers()
         .filter_map(|it| it.map_err(|it| Terminal.warn(it)).ok())
         .collect())
 }
 
 /// This user's job managers that answer.
-pub fn clusters(call: &Invocation) -> Result<Vec<(Profile, ClusterStatus)>> {
-    let asked = |profile: Profile| {
+pub fn clusters(call: &Invocation) -> Result<Vec<(ManagerProfile, ClusterStatus)>> {
+    let asked = |profile: ManagerProfile| {
         let status =
             cluster_of(&profile).status().inspect_err(|error| call.log_step(&error.message));
         Some((profile, status.ok()?))
@@ -79,6 +79,6 @@ pub fn clusters(call: &Invocation) -> Result<Vec<(Profile, ClusterStatus)>> {
 }
 
 /// Scripts know a job manager by its own name, which its profile need not have.
-pub fn is_called(profile: &Profile, name: &str) -> bool {
+pub fn is_called(profile: &ManagerProfile, name: &str) -> bool {
     same_name(&profile.manager.name, name) || same_name(&profile.name, name)
 }

@@ -1,7 +1,7 @@
 //! `startjobmanager` and `stopjobmanager`
 
 use parhive_config::machine;
-use parhive_config::profiles::{Profile, check_profile_name, same_name, split_address};
+use parhive_config::profiles::{ManagerProfile, check_profile_name, same_name, split_address};
 use parhive_core::{ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_manager::DEFAULT_PORT;
@@ -50,7 +50,7 @@ pub const STOP: ClassicCommand = ClassicCommand {
 };
 
 /// The user's profile of that job manager, if it answers and takes the user for an admin.
-fn administered(name: &str, host: &str) -> Result<Option<(Profile, Cluster)>> {
+fn administered(name: &str, host: &str) -> Result<Option<(ManagerProfile, Cluster)>> {
     let fitting = hosts::profiles()?.into_iter().filter(|it| hosts::is_called(it, name));
     Ok(fitting.filter(|profile| profile.is_at(host)).find_map(|profile| {
         let cluster = Cluster::manager(profile.access(), &Terminal);
@@ -134,7 +134,7 @@ fn stop(call: &Invocation) -> Result<()> {
     {
         call.log_step(format!("Asking the job manager {name} to stop"));
         for job in if call.has(CLEAN) { cluster.jobs()? } else { Vec::new() } {
-            cluster.tell(Request::Delete(job.progress.id.into()))?;
+            cluster.send(Request::Delete(job.progress.id.into()))?;
         }
         manager::stop(&profile, false)?;
     } else if let Some(host) = remote {

@@ -6,7 +6,7 @@ use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use parhive_config::machine;
-use parhive_config::profiles::Profile;
+use parhive_config::profiles::ManagerProfile;
 use parhive_core::{Context, ErrorId, Result};
 use parhive_interp::host::Host;
 use parhive_manager::{Config, Service};
@@ -27,7 +27,7 @@ pub struct LocalManager {
 }
 
 pub struct RunningNode {
-    pub profile: Profile,
+    pub profile: ManagerProfile,
     pub name: String,
     pub folder: PathBuf,
     pub process: Process,

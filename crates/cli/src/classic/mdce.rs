@@ -125,7 +125,7 @@ fn start(call: &Invocation, (host_name, port): (Option<&str>, Option<u16>)) -> R
 }
 
 fn start_node_again(profile: &str, name: &str) -> Result<String> {
-    let folder = node::folders_of(&Profiles::of_user()?.named(profile)?)?.join(name);
+    let folder = node::folders_of(&Profiles::of_user()?.manager(profile)?)?.join(name);
     local::start_node(profile, name, &roster_file::read(&folder).unwrap_or_default())
 }
 

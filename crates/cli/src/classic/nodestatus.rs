@@ -56,8 +56,8 @@ fn manager_facts(status: &ClusterStatus) -> Facts {
         fact(1, "Number of workers", status.workers().count()),
         fact(1, "Status", status.state()),
         fact(2, "Addresses", status.addresses.join(", ")),
-        fact(2, "Process", status.process),
-        fact(3, "Start time", parhive_interp::dates::exact_time(status.started)),
+        fact(2, "Process", status.process_id),
+        fact(3, "Start time", parhive_interp::dates::rfc3339(status.started)),
     ]
 }
 
@@ -84,7 +84,7 @@ fn worker_facts(manager: &str, node: &NodeStatus) -> impl Iterator<Item = Facts>
 fn report_here(call: &Invocation) -> Result<HostReport> {
     let mut report = HostReport::default();
     for manager in local::running_managers()? {
-        let profile = Profiles::of_user()?.named(&manager.name);
+        let profile = Profiles::of_user()?.manager(&manager.name);
         let status = profile.and_then(|profile| hosts::cluster_of(&profile).status());
         let mut facts = status.as_ref().map(manager_facts).unwrap_or_else(|error| {
             vec![fact(1, "Name", manager.name.as_str()), fact(1, "Status", error.message.as_str())]

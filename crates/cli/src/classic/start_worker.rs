@@ -1,12 +1,12 @@
 //! `startworker`: a classic worker is a named slot of its machine's node.
 
 use parhive_config::machine;
-use parhive_config::profiles::{Profile, split_address};
+use parhive_config::profiles::{ManagerProfile, split_address};
 use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_jobs::Cluster;
 use parhive_protocol::Role;
-use parhive_protocol::cluster::{ClusterStatus, Grant, NodeStatus, Request};
-use parhive_protocol::membership::{MAX_WORKERS, NodeOrder, check_name};
+use parhive_protocol::cluster::{ClusterStatus, NodeStatus, Request, TokenInfo};
+use parhive_protocol::membership::{MAX_WORKERS, NodeControl, check_name};
 
 use super::flags::{ClassicCommand, Flag, Invocation, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
 use super::record::lock_services;
@@ -55,12 +55,12 @@ fn names_on(host: &str, call: &Invocation) -> Result<Vec<String>> {
     names.iter().try_for_each(|name| check_name("worker", name)).map(|()| names)
 }
 
-fn chosen_profile(call: &Invocation) -> Result<Profile> {
+fn chosen_profile(call: &Invocation) -> Result<ManagerProfile> {
     let (name, host) = (call.text(MANAGER), call.text(MANAGER_HOST));
     let mut fitting = hosts::profiles()?;
     fitting.retain(|it| name.is_none_or(|name| hosts::is_called(it, name)));
     fitting.retain(|it| host.is_none_or(|host| it.is_at(host)));
-    let is_default = |it: &Profile| hosts::is_called(it, job_manager::DEFAULT_NAME);
+    let is_default = |it: &ManagerProfile| hosts::is_called(it, job_manager::DEFAULT_NAME);
     if fitting.iter().any(is_default) {
         fitting.retain(is_default);
     }
@@ -94,7 +94,7 @@ fn run(call: &Invocation) -> Result<()> {
     }
 }
 
-fn start_here(call: &Invocation, profile: &Profile, workers: Vec<String>) -> Result<()> {
+fn start_here(call: &Invocation, profile: &ManagerProfile, workers: Vec<String>) -> Result<()> {
     let _lock = lock_services()?;
     let (cluster, host) = (hosts::cluster_of(profile), machine::host_name());
     let mut connected = None;
@@ -132,8 +132,8 @@ fn add(
     }
     call.log_step(format!("Reaching the node {name} through its job manager"));
     // A listed worker may be finishing its last task before it leaves, so it is added again.
-    let order = NodeOrder { node: name.clone(), add: workers, ..NodeOrder::default() };
-    cluster.tell(Request::Direct(order))?;
+    let order = NodeControl { node: name.clone(), add: workers, ..NodeControl::default() };
+    cluster.send(Request::ControlNode(order))?;
     let mut manager = String::new();
     polling::wait_until(&format!("the node {name} to list its workers"), || {
         let status = cluster.status()?;
@@ -159,7 +159,7 @@ fn announce(workers: &[String], node: &str, manager: &str) {
 
 fn start_by_ssh(
     call: &Invocation,
-    profile: &Profile,
+    profile: &ManagerProfile,
     status: &ClusterStatus,
     host: &str,
 ) -> Result<()> {
@@ -181,7 +181,7 @@ fn start_by_ssh(
     }
     call.log_step(format!("Giving {host} a node's ticket"));
     let name = host.replace(':', "_");
-    let grant = Grant { role: Role::Node.into(), name, ..Grant::default() };
+    let grant = TokenInfo { role: Role::Node.into(), name, ..TokenInfo::default() };
     ssh::parhive(host, &["join", "-"], &cluster.ask(Request::Invite(grant))?.ticket)?;
     ssh::forward(host, &call)
 }

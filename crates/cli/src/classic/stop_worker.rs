@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use parhive_config::machine;
-use parhive_config::profiles::Profile;
+use parhive_config::profiles::ManagerProfile;
 use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_node::roster_file;
 use parhive_protocol::cluster::Request;
-use parhive_protocol::membership::NodeOrder;
+use parhive_protocol::membership::NodeControl;
 use parhive_store::files;
 
 use super::flags::{ClassicCommand, Flag, Invocation, REMOTE_HOST, SECRET_FILE, UNUSED_PORT};
@@ -29,7 +29,7 @@ pub const COMMAND: ClassicCommand = ClassicCommand {
 
 /// The workers of one node.
 struct NodeWorkers {
-    profile: Profile,
+    profile: ManagerProfile,
     node: String,
     host: String,
     workers: Vec<String>,
@@ -104,10 +104,10 @@ impl NodeWorkers {
         call.log_step(format!("Reaching the node {name} through its job manager"));
         let cluster = hosts::cluster_of(&self.profile);
         let (remove, drains) = (workers.clone(), call.has(ON_IDLE));
-        let order = NodeOrder { node: name.clone(), remove, drains, ..NodeOrder::default() };
+        let order = NodeControl { node: name.clone(), remove, drains, ..NodeControl::default() };
         let is_out_of_reach =
             |it: &Error| it.is(ErrorId::ManagerUnreachable) || it.is(ErrorId::NodeNotFound);
-        match (cluster.tell(Request::Direct(order)), &self.local) {
+        match (cluster.send(Request::ControlNode(order)), &self.local) {
             // Scripts stop the job manager first, and then its workers.
             (Err(error), Some(node)) if is_out_of_reach(&error) => {
                 return remove_from_roster(node, &workers);

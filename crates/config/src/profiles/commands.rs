@@ -8,7 +8,8 @@ use parhive_interp::value::{choose, suggestion};
 use parhive_store::files;
 
 use super::{
-    Description, Kind, LOCAL, Profiles, built_in, check_profile_name, local_name, same_name,
+    LOCAL, ProfileDescription, ProfileKind, Profiles, built_in, check_profile_name, local_name,
+    same_name,
 };
 use crate::folders;
 use crate::toml_file::{self, Document, FileKind};
@@ -44,7 +45,7 @@ impl Profiles {
     pub fn list(&self) -> Vec<String> {
         let stored = self.files().into_keys().filter(|name| local_name(name).is_none());
         let mut names: Vec<_> = [LOCAL[0].into()].into_iter().chain(stored).collect();
-        if parhive_schedulers::allocation::Grant::of_this_process().is_some()
+        if parhive_schedulers::allocation::Allocation::of_this_process().is_some()
             && self.find("allocation").is_none()
         {
             names.push("allocation".into());
@@ -60,10 +61,10 @@ impl Profiles {
         files.remove_entry(wanted).or_else(|| files.into_iter().find(|(name, _)| is_wanted(name)))
     }
 
-    pub fn describe(&self, wanted: &str) -> Result<Description> {
+    pub fn describe(&self, wanted: &str) -> Result<ProfileDescription> {
         if let Some((name, file)) = self.find(wanted) {
             let name = local_name(wanted).unwrap_or(&name);
-            return Description::read(name, &Document::open(&file, FileKind::Profile)?);
+            return ProfileDescription::read(name, &Document::open(&file, FileKind::Profile)?);
         }
         built_in(wanted).ok_or_else(|| {
             let stored = self.list();
@@ -91,7 +92,7 @@ impl Profiles {
         Ok(name)
     }
 
-    pub fn describe_default(&self) -> Result<Description> {
+    pub fn describe_default(&self) -> Result<ProfileDescription> {
         self.describe(&self.default_name()?).map_err(|error| {
             let message = format!(
                 "the default profile cannot be used: {error} To go back to this machine, run: \
@@ -106,7 +107,7 @@ impl Profiles {
     }
 
     /// A site's profile is hidden by the user's own of that name.
-    pub fn store(&self, description: &Description) -> Result<PathBuf> {
+    pub fn store(&self, description: &ProfileDescription) -> Result<PathBuf> {
         let file = self.own_file(&description.name);
         toml_file::write(&file, description.entries()).map(|()| file)
     }
@@ -124,7 +125,7 @@ impl Profiles {
     /// Stores `text` only if it is a valid profile.
     pub fn store_text(&self, name: &str, text: &str) -> Result<()> {
         parhive_protocol::membership::check_name("profile", name)?;
-        Description::read(
+        ProfileDescription::read(
             name,
             &Document::parse(format!("{name}.toml"), text.into(), FileKind::Profile)?,
         )?;
@@ -135,7 +136,7 @@ impl Profiles {
         self.find(name).is_some_and(|(_, file)| file.starts_with(&self.own))
     }
 
-    pub fn store_new(&self, description: &Description) -> Result<PathBuf> {
+    pub fn store_new(&self, description: &ProfileDescription) -> Result<PathBuf> {
         self.require_unused(&description.name).and_then(|()| self.store(description))
     }
 
@@ -196,7 +197,7 @@ impl Profiles {
         let is_free = |name: &String| self.find(name).is_none() && built_in(name).is_none();
         let name = [stem.into()].into_iter().chain(others).find(is_free).unwrap_or_default();
         check_profile_name(&name)?;
-        Description::read(&name, &Document::open(&file, FileKind::Profile)?)?;
+        ProfileDescription::read(&name, &Document::open(&file, FileKind::Profile)?)?;
         let copy = self.own_file(&name);
         files::replace(&copy, &bytes).map_err(|cause| files::failure(&copy, cause))?;
         Ok(name)
@@ -207,7 +208,8 @@ impl Profiles {
         let (description, mut kept) = (self.describe(name)?, Vec::new());
         for (key, whole) in description.entries() {
             let mut value = whole.clone();
-            let stays = matches!(description.kind, Kind::Manager(_)) || drop_secrets(&mut value);
+            let stays =
+                matches!(description.kind, ProfileKind::Manager(_)) || drop_secrets(&mut value);
             if !stays || value != whole {
                 let message = format!(
                     "the export leaves out what looks like a password or token in {key}. Whoever \

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use parhive_core::model::{Needs, SchedulerKind, Site};
+use parhive_core::model::{JobRequirements, SchedulerConfig, SchedulerKind};
 use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_interp::value::{Value, choose, suggestion};
 use parhive_protocol::{Access, hex};
-use parhive_schedulers::submit_options::{self, Wishes};
+use parhive_schedulers::submit_options::{self, SubmitOptions};
 use parhive_store::files::{as_bytes, as_path};
 
 use super::{from_hex, local_name};
@@ -17,27 +17,25 @@ pub(super) const MANAGER: &str = "JobManager";
 const EXTRAS: &str = "AdditionalProperties";
 
 #[derive(Clone, PartialEq)]
-// RENAME: ProfileKind
-pub enum Kind {
+pub enum ProfileKind {
     Local {
         workers: Option<usize>,
         storage: Option<PathBuf>,
     },
     /// A job manager, with no token.
     Manager(Access),
-    Scheduler(Box<Site>),
+    Scheduler(Box<SchedulerConfig>),
 }
 
 #[derive(Clone, PartialEq)]
-// RENAME: ProfileDescription
-pub struct Description {
+pub struct ProfileDescription {
     pub name: String,
-    pub kind: Kind,
+    pub kind: ProfileKind,
     /// The defaults of each new job and pool. `needs.threads` is the cluster's `NumThreads`.
-    pub needs: Needs,
+    pub needs: JobRequirements,
 }
 
-impl Kind {
+impl ProfileKind {
     pub const LOCAL: Self = Self::Local { workers: None, storage: None };
 
     fn named(name: &str) -> Result<Self> {
@@ -120,14 +118,14 @@ pub fn unused_extra(name: &str) -> Error {
     Error::new(ErrorId::UnknownKey, message)
 }
 
-fn read_extras(site: &mut Site, document: &Document) -> Result<()> {
+fn read_extras(site: &mut SchedulerConfig, document: &Document) -> Result<()> {
     let Some(Value::Struct(fields)) = document.with(EXTRAS, |it| Ok(it.clone()))? else {
         return Ok(());
     };
     for (name, value) in fields {
         let mut add = || {
             site::set_extra(site, &name, &value)?;
-            Wishes::of(site)?.unused.pop().map_or(Ok(()), |name| {
+            SubmitOptions::of(site)?.unused.pop().map_or(Ok(()), |name| {
                 // A key that follows the table's heading belongs to the table.
                 match choose(ErrorId::UnknownKey, &name, site::settings(site.kind())) {
                     Ok(key) => {
@@ -142,23 +140,23 @@ fn read_extras(site: &mut Site, document: &Document) -> Result<()> {
     Ok(())
 }
 
-impl Description {
-    pub fn bare(name: &str, kind: Kind) -> Self {
-        Self { name: name.into(), kind, needs: Needs::default() }
+impl ProfileDescription {
+    pub fn bare(name: &str, kind: ProfileKind) -> Self {
+        Self { name: name.into(), kind, needs: JobRequirements::default() }
     }
 
     pub fn read(name: &str, document: &Document) -> Result<Self> {
-        let stated = document.with("Type", |it| Kind::named(&it.as_text("Type")?))?;
+        let stated = document.with("Type", |it| ProfileKind::named(&it.as_text("Type")?))?;
         let kind = match (stated, super::built_in(name)) {
             (Some(kind), _) | (None, Some(Self { kind, .. })) => kind,
-            _ if document.with("Addresses", |_| Ok(()))?.is_some() => Kind::named(MANAGER)?,
+            _ if document.with("Addresses", |_| Ok(()))?.is_some() => ProfileKind::named(MANAGER)?,
             _ => fail!(
                 ErrorId::ProfileIncomplete,
                 "{} does not say what kind of cluster it is. Add a line such as: Type = \"Slurm\"",
                 document.origin()
             ),
         };
-        if local_name(name).is_some() && !matches!(kind, Kind::Local { .. }) {
+        if local_name(name).is_some() && !matches!(kind, ProfileKind::Local { .. }) {
             let message = format!("the profile '{name}' is this machine. Rename the file.");
             return Err(document.with_line(&["Type"], Error::new(ErrorId::InvalidName, message)));
         }
@@ -176,7 +174,7 @@ impl Description {
 
     fn complete(&mut self, document: &Document) -> Result<()> {
         match &mut self.kind {
-            Kind::Manager(manager)
+            ProfileKind::Manager(manager)
                 if manager.addresses.is_empty() || manager.fingerprint.is_empty() =>
             {
                 fail!(
@@ -185,10 +183,10 @@ impl Description {
                     document.origin()
                 )
             }
-            Kind::Manager(manager) if manager.name.is_empty() => {
+            ProfileKind::Manager(manager) if manager.name.is_empty() => {
                 manager.name.clone_from(&self.name)
             }
-            Kind::Scheduler(site) => read_extras(site, document)?,
+            ProfileKind::Scheduler(site) => read_extras(site, document)?,
             _ => {}
         }
         if self.kind.storage().is_some_and(|it| it.is_relative() && !it.starts_with("~")) {
@@ -201,13 +199,12 @@ impl Description {
     }
 
     /// With another `JobStorageLocation`, if one is given.
-    // RENAME: with_storage
-    pub fn stored_in(mut self, folder: Option<&std::path::Path>) -> Result<Self> {
+    pub fn with_storage(mut self, folder: Option<&std::path::Path>) -> Result<Self> {
         match (&mut self.kind, folder) {
             (_, None) => {}
-            (Kind::Local { storage, .. }, Some(given)) => *storage = Some(given.into()),
-            (Kind::Scheduler(site), Some(given)) => site.storage = as_bytes(given),
-            (Kind::Manager(_), _) => {
+            (ProfileKind::Local { storage, .. }, Some(given)) => *storage = Some(given.into()),
+            (ProfileKind::Scheduler(site), Some(given)) => site.storage = as_bytes(given),
+            (ProfileKind::Manager(_), _) => {
                 fail!(ErrorId::Usage, "a job manager stores its jobs itself. Leave out --storage.")
             }
         }
@@ -215,31 +212,36 @@ impl Description {
     }
 
     /// `None` unless the profile is a scheduler's.
-    pub fn site(&self) -> Option<Site> {
-        let Kind::Scheduler(site) = &self.kind else { return None };
-        Some(Site { profile: self.name.clone(), threads: self.needs.threads, ..(**site).clone() })
+    pub fn site(&self) -> Option<SchedulerConfig> {
+        let ProfileKind::Scheduler(site) = &self.kind else { return None };
+        Some(SchedulerConfig {
+            profile: self.name.clone(),
+            threads: self.needs.threads,
+            ..(**site).clone()
+        })
     }
 
-    pub fn of_site(site: &Site) -> Self {
-        let kind =
-            Kind::Scheduler(Site { profile: String::new(), threads: 0, ..site.clone() }.into());
-        let needs = Needs { threads: site.threads, ..Needs::default() };
+    pub fn of_site(site: &SchedulerConfig) -> Self {
+        let kind = ProfileKind::Scheduler(
+            SchedulerConfig { profile: String::new(), threads: 0, ..site.clone() }.into(),
+        );
+        let needs = JobRequirements { threads: site.threads, ..JobRequirements::default() };
         Self { name: site.profile.clone(), kind, needs }
     }
 
     pub(crate) fn entries(&self) -> Vec<(&'static str, toml::Value)> {
         let own = match &self.kind {
-            Kind::Local { workers, storage } => {
+            ProfileKind::Local { workers, storage } => {
                 let workers = workers.map(|it| ("NumWorkers", it.into()));
                 let storage = storage.as_deref().map(|it| ("JobStorageLocation", it.into()));
                 workers.into_iter().chain(storage).collect()
             }
-            Kind::Manager(manager) => vec![
+            ProfileKind::Manager(manager) => vec![
                 ("Name", manager.name.as_str().into()),
                 ("Addresses", Value::texts(&manager.addresses)),
                 ("Fingerprint", hex(&manager.fingerprint).into()),
             ],
-            Kind::Scheduler(site) => site::chosen(site),
+            ProfileKind::Scheduler(site) => site::chosen(site),
         };
         let is_chosen = |key: &&str| placement::chosen(&self.needs).iter().any(|it| it.0 == *key);
         let needs = (placement::PROPERTIES.into_iter().filter(is_chosen))

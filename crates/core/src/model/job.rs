@@ -1,6 +1,6 @@
 //! A job: what its owner has set, how far it has got, and why it waits.
 
-use super::{Blob, JobId, Needs, State, Submitter, TaskId, TaskProgress, Time};
+use super::{Blob, JobId, JobRequirements, State, Submitter, TaskId, TaskProgress, Time};
 use crate::{Error, ErrorId, Result, fail};
 
 /// How a job's tasks relate to each other.
@@ -60,13 +60,11 @@ pub struct JobSpec {
     pub folder: Vec<u8>,
     /// The names and files in `data` that may be the user's code.
     #[prost(bytes = "vec", repeated, tag = "11")]
-    // RENAME: code_references
-    pub mentions: Vec<Vec<u8>>,
+    pub code_references: Vec<Vec<u8>>,
     #[prost(enumeration = "JobKind", tag = "12")]
     pub kind: i32,
     #[prost(message, required, tag = "13")]
-    // RENAME: requirements
-    pub needs: Needs,
+    pub requirements: JobRequirements,
 }
 
 impl JobSpec {
@@ -115,21 +113,18 @@ pub struct JobProgress {
     pub kind: i32,
     /// A copy of the spec's, which everyone may see.
     #[prost(message, required, tag = "12")]
-    // RENAME: requirements
-    pub needs: Needs,
+    pub requirements: JobRequirements,
     #[prost(message, required, tag = "13")]
     pub submitter: Submitter,
 }
 
 impl JobProgress {
-    // RENAME: copy_from_spec
-    pub fn follow(&mut self, spec: &JobSpec) {
-        (self.kind, self.needs) = (spec.kind, spec.needs.clone());
+    pub fn copy_from_spec(&mut self, spec: &JobSpec) {
+        (self.kind, self.requirements) = (spec.kind, spec.requirements.clone());
     }
 
     /// Jobs are served in the order of this key.
-    // RENAME: sort_key
-    pub fn place(&self) -> (std::cmp::Reverse<i32>, i64, JobId) {
+    pub fn sort_key(&self) -> (std::cmp::Reverse<i32>, i64, JobId) {
         (std::cmp::Reverse(self.priority), self.rank, self.id)
     }
 
@@ -139,7 +134,7 @@ impl JobProgress {
         has_ended && u128::from(now.saturating_sub(self.finished)) > age.as_micros()
     }
 
-    pub fn require_retryable(&self, counts: &Counts) -> Result<()> {
+    pub fn require_retryable(&self, counts: &TaskCounts) -> Result<()> {
         let why = match self.kind() {
             _ if self.submitted == 0 => "was never submitted. Submit a copy from recreate.",
             JobKind::Independent if counts.failed > 0 => return Ok(()),
@@ -176,8 +171,7 @@ impl JobProgress {
 
 /// How many of a job's tasks are in each state.
 #[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
-// RENAME: TaskCounts
-pub struct Counts {
+pub struct TaskCounts {
     #[prost(uint32, tag = "1")]
     pub pending: u32,
     #[prost(uint32, tag = "2")]
@@ -189,7 +183,7 @@ pub struct Counts {
     pub failed: u32,
 }
 
-impl Counts {
+impl TaskCounts {
     pub fn of(&mut self, state: State, has_error: bool) -> &mut u32 {
         match state {
             State::Pending | State::Queued => &mut self.pending,
@@ -221,19 +215,16 @@ pub struct JobStatus {
     #[prost(message, required, tag = "2")]
     pub spec: JobSpec,
     #[prost(message, required, tag = "3")]
-    pub counts: Counts,
+    pub counts: TaskCounts,
     /// Why the job's next task has not started; empty if no task waits.
     #[prost(string, tag = "4")]
-    // RENAME: wait_reason
-    pub obstacle: String,
+    pub wait_reason: String,
     /// The kind of that reason: the name of a [`WaitCause`].
     #[prost(string, tag = "5")]
-    // RENAME: wait_cause
-    pub cause: String,
+    pub wait_cause: String,
     /// The nodes that the job cannot use although it did not exclude them, each with the reason.
     #[prost(string, repeated, tag = "6")]
-    // RENAME: unusable_nodes
-    pub left_out: Vec<String>,
+    pub unusable_nodes: Vec<String>,
     /// A counter that changes whenever the job's log gains a warning.
     #[prost(uint32, tag = "7")]
     pub warnings: u32,
@@ -245,7 +236,7 @@ pub struct JobStatus {
 impl JobStatus {
     /// The wait reason as a whole sentence.
     pub fn reason(&self) -> Option<String> {
-        let Self { progress: it, obstacle, counts, .. } = self;
+        let Self { progress: it, wait_reason: obstacle, counts, .. } = self;
         let opening = match (it.state(), counts.pending) {
             (State::Running, 1..) => {
                 format!(
@@ -259,8 +250,7 @@ impl JobStatus {
     }
 
     /// Fails if the job has failed and no task says why, as when its record is damaged.
-    // RENAME: check_readable
-    pub fn check_whole(&self) -> Result<()> {
+    pub fn check_readable(&self) -> Result<()> {
         let is_lost = self.progress.state() == State::Failed && self.counts.failed == 0;
         self.progress.error.clone().filter(|_| is_lost).map_or(Ok(()), Err)
     }
@@ -304,6 +294,6 @@ pub enum WaitCause {
 
 impl JobStatus {
     pub fn waits_for(&self, cause: WaitCause) -> bool {
-        self.cause == cause.as_ref()
+        self.wait_cause == cause.as_ref()
     }
 }

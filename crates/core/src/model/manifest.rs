@@ -32,10 +32,10 @@ impl Manifest {
 #[derive(Clone, PartialEq, Message)]
 pub struct Toolbox {
     #[prost(message, required, tag = "1")]
-    pub root: Entry,
+    pub root: ManifestEntry,
     /// Each folder comes before its content.
     #[prost(message, repeated, tag = "2")]
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ManifestEntry>,
     /// The device, inode and creation time together identify the folder.
     #[prost(uint64, tag = "3")]
     pub device: u64,
@@ -54,8 +54,7 @@ pub struct Toolbox {
 
 /// A file or folder on the client.
 #[derive(Clone, PartialEq, Message)]
-// RENAME: ManifestEntry
-pub struct Entry {
+pub struct ManifestEntry {
     #[prost(bytes = "vec", tag = "1")]
     pub path: Vec<u8>,
     /// `st_mode`, including the file's type.
@@ -87,7 +86,7 @@ pub struct Entry {
     pub is_unlisted: bool,
 }
 
-impl Entry {
+impl ManifestEntry {
     pub fn is_folder(&self) -> bool {
         self.mode & 0o170_000 == 0o040_000
     }

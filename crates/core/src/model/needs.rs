@@ -5,20 +5,16 @@ use std::fmt::{self, Display};
 use crate::{ErrorId, Result, fail, units};
 
 /// The limit on a job's node names and tags, since placement checks them against every node.
-// RENAME: MAX_NAMES
-const MOST_NAMES: usize = 1000;
+const MAX_NAMES: usize = 1000;
 
 /// What a job asks of the nodes. A zero or an empty list sets no limit.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: JobRequirements
-pub struct Needs {
+pub struct JobRequirements {
     /// The job starts once it can have this many workers at once.
     #[prost(uint32, tag = "1")]
-    // RENAME: min_workers
-    pub least_workers: u32,
+    pub min_workers: u32,
     #[prost(uint32, tag = "2")]
-    // RENAME: max_workers
-    pub most_workers: u32,
+    pub max_workers: u32,
     #[prost(uint32, tag = "3")]
     pub tasks_per_node: u32,
     /// In bytes, for each task.
@@ -85,8 +81,7 @@ pub struct Submitter {
 
 /// The properties of a node that stay fixed while it runs.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: NodeProperties
-pub struct Traits {
+pub struct NodeProperties {
     #[prost(message, required, tag = "1")]
     pub platform: Platform,
     /// Octave's version.
@@ -106,8 +101,7 @@ pub struct Traits {
 
 /// Why a node can never run a job's tasks.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: NodeMismatch
-pub enum Misfit {
+pub enum NodeMismatch {
     NotNamed,
     Excluded,
     LacksTag(String),
@@ -120,59 +114,61 @@ fn is_among(names: &[String], name: &str) -> bool {
     names.iter().any(|it| it.eq_ignore_ascii_case(name))
 }
 
-impl Needs {
+impl JobRequirements {
     pub fn check(&self) -> Result<()> {
-        if self.nodes.len() + self.excluded_nodes.len() + self.tags.len() > MOST_NAMES {
+        if self.nodes.len() + self.excluded_nodes.len() + self.tags.len() > MAX_NAMES {
             fail!(
                 ErrorId::InvalidValue,
-                "a job can name at most {MOST_NAMES} nodes and tags. Give the nodes a tag."
+                "a job can name at most {MAX_NAMES} nodes and tags. Give the nodes a tag."
             );
         }
         Ok(())
     }
 
     /// Why a node can never run the job, if so. `names` are the node's own name and its host's.
-    // RENAME: mismatch
-    pub fn misfit(&self, client: &Submitter, names: [&str; 2], node: &Traits) -> Option<Misfit> {
+    pub fn mismatch(
+        &self,
+        client: &Submitter,
+        names: [&str; 2],
+        node: &NodeProperties,
+    ) -> Option<NodeMismatch> {
         let is_in = |list: &[String]| names.iter().any(|name| is_among(list, name));
         let is_missing = |package: &&String| !node.packages.contains_key(*package);
         Some(match () {
-            () if !self.nodes.is_empty() && !is_in(&self.nodes) => Misfit::NotNamed,
-            () if is_in(&self.excluded_nodes) => Misfit::Excluded,
+            () if !self.nodes.is_empty() && !is_in(&self.nodes) => NodeMismatch::NotNamed,
+            () if is_in(&self.excluded_nodes) => NodeMismatch::Excluded,
             () if let Some(tag) = self.tags.iter().find(|tag| !is_among(&node.tags, tag)) => {
-                Misfit::LacksTag(tag.clone())
+                NodeMismatch::LacksTag(tag.clone())
             }
             () if self.memory > node.memory => {
-                Misfit::TooSmall { has: node.memory, asked: self.memory }
+                NodeMismatch::TooSmall { has: node.memory, asked: self.memory }
             }
             () if let Some(clients) =
                 client.platform.filter(|it| !it.shares_values_with(node.platform)) =>
             {
-                Misfit::OtherPlatform { its: node.platform, clients }
+                NodeMismatch::OtherPlatform { its: node.platform, clients }
             }
-            () => Misfit::LacksPackage(client.packages.iter().find(is_missing)?.clone()),
+            () => NodeMismatch::LacksPackage(client.packages.iter().find(is_missing)?.clone()),
         })
     }
 
     /// The most tasks that one machine with this much memory may run at once.
-    // RENAME: max_tasks_on_node
-    pub fn most_on_one_node(&self, memory: u64) -> usize {
+    pub fn max_tasks_on_node(&self, memory: u64) -> usize {
         let by_memory = memory.checked_div(self.memory).and_then(|count| count.try_into().ok());
-        let caps = [self.most_workers, self.tasks_per_node].into_iter().filter(|&cap| cap > 0);
+        let caps = [self.max_workers, self.tasks_per_node].into_iter().filter(|&cap| cap > 0);
         caps.map(|cap| cap as usize).chain(by_memory).min().unwrap_or(usize::MAX)
     }
 }
 
-impl Misfit {
+impl NodeMismatch {
     /// Whether the job's owner excluded the node on purpose, and so need not be told.
-    // RENAME: is_intended
-    pub fn is_chosen(&self) -> bool {
+    pub fn is_intended(&self) -> bool {
         matches!(self, Self::NotNamed | Self::Excluded | Self::LacksTag(_))
     }
 }
 
 /// The text follows the node's name in a sentence.
-impl Display for Misfit {
+impl Display for NodeMismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotNamed => write!(f, "is not among the job's Nodes"),
@@ -203,8 +199,8 @@ mod tests {
         let own = Platform { word_bits: 64, is_big_endian: false };
         let octave = Submitter { platform: Some(own), ..Submitter::default() };
         let misfit = |client: &Submitter, platform| {
-            let node = Traits { platform, ..Traits::default() };
-            Needs::default().misfit(client, ["n", "h"], &node).map(|it| it.to_string())
+            let node = NodeProperties { platform, ..NodeProperties::default() };
+            JobRequirements::default().mismatch(client, ["n", "h"], &node).map(|it| it.to_string())
         };
         assert_eq!(misfit(&octave, own), None);
         let narrow = Platform { word_bits: 32, ..own };

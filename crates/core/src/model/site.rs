@@ -51,8 +51,7 @@ impl SchedulerKind {
 
 /// The settings of a scheduler's cluster. A zero or an empty string stands for the default.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: SchedulerConfig
-pub struct Site {
+pub struct SchedulerConfig {
     #[prost(enumeration = "SchedulerKind", tag = "1")]
     pub kind: i32,
     /// The name of the profile that it comes from.
@@ -73,8 +72,7 @@ pub struct Site {
     #[prost(string, optional, tag = "7")]
     pub resource_template: Option<String>,
     #[prost(message, repeated, tag = "8")]
-    // RENAME: additional_properties
-    pub extras: Vec<Extra>,
+    pub additional_properties: Vec<AdditionalProperty>,
     /// Shell lines that run in each allocation before parhive starts.
     #[prost(string, repeated, tag = "9")]
     pub setup_lines: Vec<String>,
@@ -119,8 +117,7 @@ pub struct Site {
 
 /// One of the `AdditionalProperties`.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: AdditionalProperty
-pub struct Extra {
+pub struct AdditionalProperty {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(string, tag = "2")]

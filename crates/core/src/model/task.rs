@@ -50,15 +50,13 @@ pub struct TaskOptions {
     pub keeps_output: bool,
     /// The names and files in its function and arguments, from which its code is found.
     #[prost(bytes = "vec", repeated, tag = "7")]
-    // RENAME: code_references
-    pub mentions: Vec<Vec<u8>>,
+    pub code_references: Vec<Vec<u8>>,
 }
 
 impl TaskOptions {
     pub fn labelled(label: &str) -> Self {
-        // RENAME: MAX_LABEL_BYTES
-        const LONGEST_LABEL: usize = 200;
-        let label = label[..label.floor_char_boundary(LONGEST_LABEL)].into();
+        const MAX_LABEL_BYTES: usize = 200;
+        let label = label[..label.floor_char_boundary(MAX_LABEL_BYTES)].into();
         Self { label, max_retries: 1, keeps_output: true, ..Self::default() }
     }
 }
@@ -110,8 +108,7 @@ impl Display for Attempt {
 
 /// Where an attempt runs.
 #[derive(Clone, PartialEq, Eq, prost::Message)]
-// RENAME: WorkerLocation
-pub struct Seat {
+pub struct WorkerLocation {
     #[prost(string, tag = "1")]
     pub worker: String,
     #[prost(string, tag = "2")]
@@ -136,8 +133,7 @@ pub struct TaskProgress {
     pub failures: u32,
     /// Where the latest attempt runs or ran.
     #[prost(message, optional, tag = "4")]
-    // RENAME: location
-    pub seat: Option<Seat>,
+    pub location: Option<WorkerLocation>,
     #[prost(uint64, tag = "5")]
     pub started: Time,
     #[prost(uint64, tag = "6")]
@@ -145,12 +141,10 @@ pub struct TaskProgress {
     #[prost(message, optional, tag = "7")]
     pub error: Option<TaskError>,
     #[prost(uint32, tag = "8")]
-    // RENAME: process_id
-    pub process: u32,
+    pub process_id: u32,
     /// The attempts after which it ran again, oldest first.
     #[prost(message, repeated, tag = "9")]
-    // RENAME: past_attempts
-    pub earlier: Vec<PastAttempt>,
+    pub past_attempts: Vec<PastAttempt>,
 }
 
 /// An attempt after which its task ran again.
@@ -159,8 +153,7 @@ pub struct PastAttempt {
     #[prost(uint32, tag = "1")]
     pub number: u32,
     #[prost(message, required, tag = "2")]
-    // RENAME: location
-    pub seat: Seat,
+    pub location: WorkerLocation,
     #[prost(uint64, tag = "3")]
     pub started: Time,
     #[prost(uint64, tag = "4")]
@@ -231,8 +224,7 @@ pub struct Outcome {
     #[prost(uint64, tag = "5")]
     pub microseconds: u64,
     #[prost(uint32, tag = "6")]
-    // RENAME: process_id
-    pub process: u32,
+    pub process_id: u32,
 }
 
 impl Outcome {

@@ -9,14 +9,10 @@ use crate::units;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub enum Activity {
     Idle = 0,
-    // RENAME: Computing
-    Computes = 1,
-    // RENAME: Sleeping
-    Sleeps = 2,
-    // RENAME: WaitingForIo
-    AwaitsIo = 3,
-    // RENAME: Swapping
-    Swaps = 4,
+    Computing = 1,
+    Sleeping = 2,
+    WaitingForIo = 3,
+    Swapping = 4,
     Stopped = 5,
 }
 
@@ -24,10 +20,10 @@ impl Activity {
     pub fn verb(self) -> &'static str {
         match self {
             Self::Idle => "is idle",
-            Self::Computes => "computes",
-            Self::Sleeps => "sleeps",
-            Self::AwaitsIo => "waits on I/O",
-            Self::Swaps => "swaps",
+            Self::Computing => "computes",
+            Self::Sleeping => "sleeps",
+            Self::WaitingForIo => "waits on I/O",
+            Self::Swapping => "swaps",
             Self::Stopped => "is stopped by a signal",
         }
     }
@@ -35,15 +31,13 @@ impl Activity {
 
 /// What a worker is doing at one moment. The figures include all the processes that it has started.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: WorkerSample
-pub struct Vitals {
+pub struct WorkerSample {
     #[prost(string, tag = "1")]
     pub worker: String,
     #[prost(string, tag = "2")]
     pub node: String,
     #[prost(uint32, tag = "3")]
-    // RENAME: process_id
-    pub process: u32,
+    pub process_id: u32,
     #[prost(message, optional, tag = "4")]
     pub attempt: Option<Attempt>,
     /// Such as "iteration k = 7".
@@ -96,8 +90,7 @@ pub struct LoopProgress {
 
 impl Frame {
     /// `file.m:line`, or only the line for code that is in no file.
-    // RENAME: location
-    pub fn place(&self) -> String {
+    pub fn location(&self) -> String {
         match String::from_utf8_lossy(&self.file).rsplit('/').next() {
             Some("") | None => format!("line {}", self.line),
             Some(file) => format!("{file}:{}", self.line),
@@ -105,7 +98,7 @@ impl Frame {
     }
 }
 
-impl Vitals {
+impl WorkerSample {
     pub fn age(&self) -> Duration {
         Duration::from_micros(self.microseconds)
     }
@@ -123,7 +116,7 @@ impl Vitals {
     /// A sentence, and a line for each frame of the stack.
     pub fn describe(&self) -> String {
         const SHOWN: usize = 20;
-        let Self { worker, node, process, command, .. } = self;
+        let Self { worker, node, process_id: process, command, .. } = self;
         let command = if command.is_empty() { command } else { &format!(" in '{command}'") };
         let trend = match self.trend() {
             "steady" => "steady".into(),
@@ -134,7 +127,7 @@ impl Vitals {
             ),
         };
         let frames =
-            self.stack.iter().take(SHOWN).map(|it| format!("\n  {} in {}", it.place(), it.name));
+            self.stack.iter().take(SHOWN).map(|it| format!("\n  {} in {}", it.location(), it.name));
         let more = self.stack.len().checked_sub(SHOWN).filter(|&more| more > 0);
         format!(
             "Worker {worker} on node {node} (process {process}) {}{command}. Its memory is {}, \

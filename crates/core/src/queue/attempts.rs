@@ -1,52 +1,61 @@
 //! How an attempt begins and ends.
 
-use super::nodes::Tenancy;
+use super::nodes::RunningAttempt;
 use super::{Effect, Queue};
 use crate::model::{
-    Attempt, JobKind, Outcome, PastAttempt, Seat, State, TaskProgress, Time, Verdict,
+    Attempt, JobKind, Outcome, PastAttempt, State, TaskProgress, Time, Verdict, WorkerLocation,
 };
 use crate::units;
 
 impl Queue {
-    // RENAME: begin_attempt
-    pub(super) fn occupy(&mut self, node: &str, worker: String, attempt: Attempt, now: Time) {
-        let running = self.tenancy(attempt.job, worker.clone(), now);
+    pub(super) fn begin_attempt(
+        &mut self,
+        node: &str,
+        worker: String,
+        attempt: Attempt,
+        now: Time,
+    ) {
+        let running = self.running_attempt(attempt.job, worker.clone(), now);
         let seat = self.change_node(node, |host| {
             match host.free.iter().rposition(|free| *free == worker) {
                 Some(k) => _ = host.free.remove(k),
                 None => host.may_share_workers = true,
             }
-            host.admit(attempt, running);
-            host.seat(node, worker)
+            host.add_attempt(attempt, running);
+            host.location(node, worker)
         });
         // The callers have found the task waiting.
         _ = self.change_job(attempt.job, |job, effects| {
             let begun = job.task(attempt.task)?.progress(State::Running);
-            let progress = TaskProgress { attempts: attempt.number, seat, started: now, ..begun };
+            let progress =
+                TaskProgress { attempts: attempt.number, location: seat, started: now, ..begun };
             job.advance(attempt.task, progress, None, now, effects)
         });
     }
 
     /// Frees the attempt's worker, and returns where and since when it ran.
-    // RENAME: free_worker
-    pub(super) fn vacate(&mut self, node: &str, attempt: Attempt) -> Option<(Seat, Time)> {
+    pub(super) fn free_worker(
+        &mut self,
+        node: &str,
+        attempt: Attempt,
+    ) -> Option<(WorkerLocation, Time)> {
         self.change_node(node, |host| {
-            let Tenancy { worker, started, .. } = host.dismiss(attempt)?;
+            let RunningAttempt { worker, started, .. } = host.remove_attempt(attempt)?;
             host.may_share_workers &= !host.running.is_empty();
             let is_idle = !host.may_share_workers
                 || host.running.values().all(|other| other.worker != worker);
             if is_idle && host.workers.contains(&worker) {
                 host.free.push(worker.clone());
             }
-            Some((host.seat(node, worker), started))
+            Some((host.location(node, worker), started))
         })?
     }
 
     /// A report of an attempt that the node is not believed to run is stale, and is dropped.
     pub fn attempt_ended(&mut self, node: &str, outcome: Outcome, now: Time) {
         let verdict = outcome.verdict();
-        let Outcome { attempt, result, mut error, microseconds, process, .. } = outcome;
-        let Some((seat, started)) = self.vacate(node, attempt) else { return };
+        let Outcome { attempt, result, mut error, microseconds, process_id: process, .. } = outcome;
+        let Some((seat, started)) = self.free_worker(node, attempt) else { return };
         // A running attempt's job and task exist.
         _ = self.change_job(attempt.job, |job, effects| {
             let mut task = job.task(attempt.task)?;
@@ -90,23 +99,31 @@ impl Queue {
                 let (number, finished) = (attempt.number, now);
                 let past = PastAttempt {
                     number,
-                    seat: seat.clone(),
+                    location: seat.clone(),
                     started,
                     finished,
                     loss,
                     failure: None,
                 };
-                job.remember(attempt.task, past);
-                let progress = TaskProgress { seat: Some(seat), ..task.progress(State::Pending) };
+                job.record_attempt(attempt.task, past);
+                let progress =
+                    TaskProgress { location: Some(seat), ..task.progress(State::Pending) };
                 return job.advance(attempt.task, progress, None, now, effects);
             }
             // A report that was held up must not make its task look longer.
             let measured = Some(started.saturating_add(microseconds)).filter(|_| microseconds > 0);
             let finished = measured.map_or(now, |end| end.min(now));
             let (seat, ended) = (Some(seat), task.progress(State::Finished));
-            let progress = TaskProgress { seat, started, finished, error, process, ..ended };
+            let progress = TaskProgress {
+                location: seat,
+                started,
+                finished,
+                error,
+                process_id: process,
+                ..ended
+            };
             job.advance(attempt.task, progress, result, now, effects)
         });
-        _ = self.end_companions(attempt.job, attempt.task, now);
+        _ = self.end_dependent_tasks(attempt.job, attempt.task, now);
     }
 }

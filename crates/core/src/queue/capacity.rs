@@ -2,14 +2,13 @@
 
 use super::Queue;
 use super::job::Job;
-use super::nodes::{Booking, Node, Tenancy};
-use crate::model::{JobId, Misfit};
+use super::nodes::{Node, ReservedResources, RunningAttempt};
+use crate::model::{JobId, NodeMismatch};
 
 /// What limits the number of a job's tasks on a node.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Limit {
-    // RENAME: Disconnected
-    Away,
+    Disconnected,
     Draining,
     ShortOfMemory {
         available: u64,
@@ -29,8 +28,7 @@ pub enum Limit {
         asked: u32,
     },
     /// The node's resources are kept, as they come free, for a job whose turn it is.
-    // RENAME: Reserved
-    Held {
+    Reserved {
         by: JobId,
     },
 }
@@ -41,16 +39,14 @@ pub enum Horizon {
     /// All of them.
     Now,
     /// Only those of pools, which may stay open for ever while other tasks end.
-    // RENAME: AfterTasks
-    Soon,
+    AfterTasks,
     /// None of them.
     Empty,
 }
 
 /// The jobs for which a node is kept.
 #[derive(Clone, Copy, Default)]
-// RENAME: NodeReservation
-pub struct Hold {
+pub struct NodeReservation {
     /// No other job's task may start on the node.
     pub whole: Option<JobId>,
     /// Only tasks that reserve no memory may start on the node.
@@ -59,58 +55,63 @@ pub struct Hold {
 
 impl Node {
     /// Why the node takes no task at all, if so.
-    // RENAME: unavailability
-    pub fn closure(&self) -> Option<Limit> {
-        match self.roster.shortage {
-            _ if !self.is_connected => Some(Limit::Away),
-            _ if self.roster.is_draining => Some(Limit::Draining),
+    pub fn unavailability(&self) -> Option<Limit> {
+        match self.availability.low_memory {
+            _ if !self.is_connected => Some(Limit::Disconnected),
+            _ if self.availability.is_draining => Some(Limit::Draining),
             shortage => shortage.map(|available| Limit::ShortOfMemory { available }),
         }
     }
 
-    // RENAME: attempts_at
-    pub(super) fn tenants(&self, horizon: Horizon) -> impl Iterator<Item = (JobId, &Tenancy)> {
-        let counts = move |it: &Tenancy| match horizon {
+    pub(super) fn attempts_at(
+        &self,
+        horizon: Horizon,
+    ) -> impl Iterator<Item = (JobId, &RunningAttempt)> {
+        let counts = move |it: &RunningAttempt| match horizon {
             Horizon::Now => true,
-            Horizon::Soon => it.is_of_pool,
+            Horizon::AfterTasks => it.is_of_pool,
             Horizon::Empty => false,
         };
         self.running.iter().map(|(attempt, it)| (attempt.job, it)).filter(move |it| counts(it.1))
     }
 
-    // RENAME: reserved_memory
-    pub fn booked_memory(&self) -> u64 {
-        self.booked.memory.try_into().unwrap_or(u64::MAX)
+    pub fn reserved_memory(&self) -> u64 {
+        self.reserved.memory.try_into().unwrap_or(u64::MAX)
     }
 
     /// At least one for each worker, since an admin who starts more workers than cores wants them
     /// used.
-    // RENAME: usable_cores
-    pub(super) fn bookable_cores(&self) -> u32 {
-        self.traits.cores.max(self.workers.len() as u32).max(1)
+    pub(super) fn usable_cores(&self) -> u32 {
+        self.properties.cores.max(self.workers.len() as u32).max(1)
     }
 }
 
 impl Job {
-    // RENAME: mismatch
-    pub fn misfit(&self, name: &str, node: &Node) -> Option<Misfit> {
-        self.progress.needs.misfit(&self.progress.submitter, [name, &node.host], &node.traits)
+    pub fn mismatch(&self, name: &str, node: &Node) -> Option<NodeMismatch> {
+        self.progress.requirements.mismatch(
+            &self.progress.submitter,
+            [name, &node.host],
+            &node.properties,
+        )
     }
 
     /// How many more of this job's tasks fit on a node that matches the job and takes tasks.
     pub fn room_on(&self, node: &Node, horizon: Horizon) -> (usize, Limit) {
-        let Booking { tasks, memory, cores } = match horizon {
-            Horizon::Now => node.booked,
-            _ => node.tenants(horizon).map(|it| it.1).fold(Booking::default(), Booking::with),
+        let ReservedResources { tasks, memory, cores } = match horizon {
+            Horizon::Now => node.reserved,
+            _ => node
+                .attempts_at(horizon)
+                .map(|it| it.1)
+                .fold(ReservedResources::default(), ReservedResources::with),
         };
         let (memory, cores) =
             (memory.try_into().unwrap_or(u64::MAX), cores.try_into().unwrap_or(u32::MAX));
-        let own = || node.tenants(horizon).filter(|it| it.0 == self.progress.id).count();
-        let (needs, all_cores) = (&self.progress.needs, node.bookable_cores());
+        let own = || node.attempts_at(horizon).filter(|it| it.0 == self.progress.id).count();
+        let (needs, all_cores) = (&self.progress.requirements, node.usable_cores());
         let (cap, threads) = (needs.tasks_per_node, self.cores().min(all_cores));
         let by_cap = (cap > 0).then(|| (cap as usize).saturating_sub(own()));
-        let by_memory = node.traits.memory.saturating_sub(memory).checked_div(needs.memory);
-        let of = node.traits.memory;
+        let by_memory = node.properties.memory.saturating_sub(memory).checked_div(needs.memory);
+        let of = node.properties.memory;
         let limits = [
             by_cap.map(|room| (room, Limit::Cap { tasks: cap })),
             by_memory
@@ -131,19 +132,19 @@ impl Queue {
         &'a self,
         job: &'a Job,
     ) -> impl Iterator<Item = (&'a String, &'a Node)> {
-        self.nodes.iter().filter(|(name, node)| job.misfit(name, node).is_none())
+        self.nodes.iter().filter(|(name, node)| job.mismatch(name, node).is_none())
     }
 
     /// The room on a matching node, allowing for reservations. Placement and wait reasons both use
     /// this, so they cannot disagree.
     pub(super) fn room_now(&self, job: &Job, name: &str, node: &Node) -> (usize, Limit) {
-        if let Some(closure) = node.closure() {
+        if let Some(closure) = node.unavailability() {
             return (0, closure);
         }
-        let hold = self.holds.get(name).copied().unwrap_or_default();
-        let holder = hold.memory.filter(|_| job.progress.needs.memory > 0).or(hold.whole);
+        let hold = self.reservations.get(name).copied().unwrap_or_default();
+        let holder = hold.memory.filter(|_| job.progress.requirements.memory > 0).or(hold.whole);
         match (job.room_on(node, Horizon::Now), holder) {
-            ((1.., _), Some(by)) if by != job.progress.id => (0, Limit::Held { by }),
+            ((1.., _), Some(by)) if by != job.progress.id => (0, Limit::Reserved { by }),
             (room, _) => room,
         }
     }
@@ -152,7 +153,7 @@ impl Queue {
     pub(super) fn total_room(&self, job: &Job, horizon: Horizon) -> usize {
         let room = |(name, node): (&String, &Node)| match horizon {
             Horizon::Now => self.room_now(job, name, node).0,
-            _ if node.closure().is_some() => 0,
+            _ if node.unavailability().is_some() => 0,
             _ => job.room_on(node, horizon).0,
         };
         self.nodes_fitting(job).map(room).sum()

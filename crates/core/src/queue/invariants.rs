@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Queue;
 use super::job::Job;
-use super::nodes::Booking;
-use crate::model::{Attempt, Counts, State};
+use super::nodes::ReservedResources;
+use crate::model::{Attempt, State, TaskCounts};
 
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
@@ -19,19 +19,19 @@ impl Queue {
     /// Names the first rule that is broken. Its time grows with the whole queue, so it is for tests.
     pub fn check_invariants(&self) -> Result<(), String> {
         self.jobs.values().try_for_each(check_job)?;
-        let line: BTreeSet<_> = self.jobs.values().filter_map(Job::place_in_line).collect();
-        require!(line == self.line, "the line is {:?}, not {line:?}", self.line);
+        let line: BTreeSet<_> = self.jobs.values().filter_map(Job::waiting_key).collect();
+        require!(line == self.waiting_jobs, "the line is {:?}, not {line:?}", self.waiting_jobs);
 
         for (owner, share) in &self.shares {
             let jobs = || self.jobs.values().filter(|job| job.progress.owner == *owner);
             let running: u32 = jobs().map(|job| job.counts.running).sum();
             require!(share.tasks + share.pool_workers == running, "{owner} has {share:?}");
-            let line: BTreeSet<_> = jobs().filter_map(Job::place_in_line).collect();
-            require!(line == share.line, "{owner} has {share:?}, not {line:?}");
+            let line: BTreeSet<_> = jobs().filter_map(Job::waiting_key).collect();
+            require!(line == share.waiting_jobs, "{owner} has {share:?}, not {line:?}");
         }
 
         let open: Vec<_> = self.nodes.iter().filter(|(_, n)| n.is_open()).map(|(n, _)| n).collect();
-        let mut turns: Vec<_> = self.open.iter().collect();
+        let mut turns: Vec<_> = self.open_nodes.iter().collect();
         turns.sort();
         require!(open == turns, "the open nodes are {turns:?}, not {open:?}");
 
@@ -42,8 +42,9 @@ impl Queue {
             let mut free: Vec<_> = node.free.iter().collect();
             free.sort();
             require!(idle == free, "{name} has {free:?} free, not {idle:?}");
-            let booked = node.running.values().fold(Booking::default(), Booking::with);
-            require!(node.booked == booked, "{name} has {:?}, not {booked:?}", node.booked);
+            let booked =
+                node.running.values().fold(ReservedResources::default(), ReservedResources::with);
+            require!(node.reserved == booked, "{name} has {:?}, not {booked:?}", node.reserved);
             on_nodes.extend(node.running.keys().map(|&attempt| (attempt, Some(name))));
         }
         let in_jobs = self.jobs.iter().flat_map(|(&id, job)| {
@@ -60,7 +61,7 @@ impl Queue {
 
 fn check_job(job: &Job) -> Result<(), String> {
     let (id, state) = (job.progress.id, job.progress.state());
-    let mut counts = Counts::default();
+    let mut counts = TaskCounts::default();
     for (number, task) in &job.tasks {
         *counts.of(task.state, task.has_error) += 1;
         let waits = task.state == State::Pending;

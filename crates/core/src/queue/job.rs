@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::effect::Effect;
 use crate::model::{
-    Blob, Counts, JobId, JobKind, JobProgress, MAX_TASK_ID, PastAttempt, State, TaskId,
+    Blob, JobId, JobKind, JobProgress, MAX_TASK_ID, PastAttempt, State, TaskCounts, TaskId,
     TaskProgress, TaskSpec, Time,
 };
-use crate::stall::{Idlers, Peers};
+use crate::stall::{DurationHistogram, WaitingWorkers};
 use crate::{Error, ErrorId, Result, fail};
 
 /// The history of a task is bounded, since it may lose its worker any number of times.
-// RENAME: MAX_PAST_ATTEMPTS
-const MOST_PAST_ATTEMPTS: usize = 100;
+const MAX_PAST_ATTEMPTS: usize = 100;
 
 pub fn no_such_job(job: JobId) -> Error {
     let message = format!("there is no job {job}; it may have been deleted. List the jobs again.");
@@ -48,8 +47,7 @@ pub fn number_tasks(last: Option<TaskId>, tasks: &mut [TaskSpec]) -> Result<()> 
 }
 
 /// The result of [`JobProgress::sort_key`].
-// RENAME: JobSortKey
-pub type Place = (std::cmp::Reverse<i32>, i64, JobId);
+pub type JobSortKey = (std::cmp::Reverse<i32>, i64, JobId);
 
 #[derive(Clone, Copy)]
 pub struct Task {
@@ -70,7 +68,7 @@ impl Task {
 #[derive(Default)]
 pub struct Job {
     pub progress: JobProgress,
-    pub counts: Counts,
+    pub counts: TaskCounts,
     pub tasks: BTreeMap<TaskId, Task>,
     pub waiting: BTreeSet<TaskId>,
     /// The node of each running task, and the node that a waiting task was lost on.
@@ -78,15 +76,12 @@ pub struct Job {
     /// The nodes that may hold its workers or files.
     pub visited: BTreeSet<String>,
     /// The earlier attempts of each unfinished task that has any.
-    // RENAME: past_attempts
-    pub past: BTreeMap<TaskId, Vec<PastAttempt>>,
+    pub past_attempts: BTreeMap<TaskId, Vec<PastAttempt>>,
     /// How long its successful tasks took.
-    // RENAME: durations
-    pub peers: Peers,
+    pub durations: DurationHistogram,
     pub warnings: u32,
     /// For an spmd job.
-    // RENAME: waiting_workers
-    pub idlers: Idlers,
+    pub waiting_workers: WaitingWorkers,
     /// For a pool that its client is not using.
     pub idle_since: Option<Time>,
 }
@@ -97,38 +92,35 @@ impl Job {
     }
 
     /// The job's sort key, if it has a task to start.
-    // RENAME: waiting_key
-    pub fn place_in_line(&self) -> Option<Place> {
+    pub fn waiting_key(&self) -> Option<JobSortKey> {
         let wants_worker = self.progress.state().is_active() && !self.waiting.is_empty();
-        wants_worker.then(|| self.progress.place())
+        wants_worker.then(|| self.progress.sort_key())
     }
 
     /// For a queued job whose tasks must start together, the least number of workers that it needs.
-    // RENAME: gang_size
-    pub fn gang(&self) -> Option<usize> {
-        let least = (self.progress.needs.least_workers as usize).min(self.waiting.len()).max(1);
+    pub fn gang_size(&self) -> Option<usize> {
+        let least =
+            (self.progress.requirements.min_workers as usize).min(self.waiting.len()).max(1);
         let is_gang = self.progress.kind() != JobKind::Independent || least > 1;
         (is_gang && self.progress.state() == State::Queued).then_some(least)
     }
 
-    // RENAME: has_max_workers
-    pub fn has_most_workers(&self) -> bool {
-        (1..=self.counts.running).contains(&self.progress.needs.most_workers)
+    pub fn has_max_workers(&self) -> bool {
+        (1..=self.counts.running).contains(&self.progress.requirements.max_workers)
     }
 
     /// The cores that each task reserves. A pool gets as many workers as it asks for, whatever
     /// their threads.
     pub fn cores(&self) -> u32 {
         match self.progress.kind() {
-            JobKind::Independent | JobKind::Spmd => self.progress.needs.threads.max(1),
+            JobKind::Independent | JobKind::Spmd => self.progress.requirements.threads.max(1),
             _ => 1,
         }
     }
 
-    // RENAME: record_attempt
-    pub fn remember(&mut self, task: TaskId, attempt: PastAttempt) {
-        let past = self.past.entry(task).or_default();
-        past.drain(..past.len().saturating_sub(MOST_PAST_ATTEMPTS - 1));
+    pub fn record_attempt(&mut self, task: TaskId, attempt: PastAttempt) {
+        let past = self.past_attempts.entry(task).or_default();
+        past.drain(..past.len().saturating_sub(MAX_PAST_ATTEMPTS - 1));
         past.push(attempt);
     }
 
@@ -143,11 +135,11 @@ impl Job {
         }
         if state.is_over() && !has_error {
             let took = progress.finished.saturating_sub(progress.started);
-            self.peers.add(1, std::time::Duration::from_micros(took));
-        } else if !state.is_over() && !progress.earlier.is_empty() {
-            self.past.insert(id, progress.earlier.clone());
+            self.durations.add(1, std::time::Duration::from_micros(took));
+        } else if !state.is_over() && !progress.past_attempts.is_empty() {
+            self.past_attempts.insert(id, progress.past_attempts.clone());
         }
-        if let Some(seat) = progress.seat.as_ref().filter(|_| !state.is_over()) {
+        if let Some(seat) = progress.location.as_ref().filter(|_| !state.is_over()) {
             self.nodes.insert(id, seat.node.clone());
             self.visited.insert(seat.node.clone());
         }
@@ -158,7 +150,7 @@ impl Job {
             *self.counts.of(task.state, task.has_error) -= 1;
             self.waiting.remove(&id);
             self.nodes.remove(&id);
-            self.past.remove(&id);
+            self.past_attempts.remove(&id);
         }
     }
 
@@ -171,7 +163,7 @@ impl Job {
         now: Time,
         effects: &mut Vec<Effect>,
     ) -> Result<()> {
-        progress.earlier = self.past.remove(&task).unwrap_or_default();
+        progress.past_attempts = self.past_attempts.remove(&task).unwrap_or_default();
         self.insert(task, self.task(task)?.max_retries, &progress);
         let has_begun = progress.state() == State::Running;
         effects.push(Effect::SaveTask { job: self.progress.id, task, progress, result });
@@ -190,7 +182,7 @@ impl Job {
 
     pub fn finish_if_done(&mut self, now: Time, effects: &mut Vec<Effect>) {
         if self.progress.state().is_active() && self.counts.pending + self.counts.running == 0 {
-            (self.progress.finished, self.peers) = (now, Peers::default());
+            (self.progress.finished, self.durations) = (now, DurationHistogram::default());
             self.enter(State::Finished, effects);
             let (job, visited) = (self.progress.id, std::mem::take(&mut self.visited));
             effects.extend(visited.into_iter().map(|node| Effect::Release { node, job }));

@@ -27,8 +27,14 @@ impl Queue {
             job.insert(task, max_retries, progress);
             Ok(())
         })?;
-        if let Some(seat) = progress.seat.as_ref().filter(|_| progress.state() == State::Running) {
-            self.expect(Attempt { job, task, number: progress.attempts }, seat, progress.started);
+        if let Some(seat) =
+            progress.location.as_ref().filter(|_| progress.state() == State::Running)
+        {
+            self.restore_attempt(
+                Attempt { job, task, number: progress.attempts },
+                seat,
+                progress.started,
+            );
         }
         Ok(())
     }
@@ -42,10 +48,9 @@ impl Queue {
     }
 
     /// Takes in an edited spec. Only a pending job's can differ in more than its labels.
-    // RENAME: apply_spec
-    pub fn follow(&mut self, id: JobId, spec: &JobSpec) -> Result<()> {
+    pub fn apply_spec(&mut self, id: JobId, spec: &JobSpec) -> Result<()> {
         self.change_job(id, |job, _| {
-            job.progress.follow(spec);
+            job.progress.copy_from_spec(spec);
             Ok(())
         })?;
         self.set_priority(id, spec.priority)
@@ -53,26 +58,27 @@ impl Queue {
 
     /// A client has many packages loaded that its tasks never call. So a job requires only those
     /// that its best-equipped node has.
-    // RENAME: required_packages
-    fn packages_to_insist_on(&self, id: JobId, client: &Submitter) -> Result<Vec<String>> {
-        let (needs, bare) =
-            (&self.job(id)?.progress.needs, Submitter { packages: Vec::new(), ..client.clone() });
+    fn required_packages(&self, id: JobId, client: &Submitter) -> Result<Vec<String>> {
+        let (needs, bare) = (
+            &self.job(id)?.progress.requirements,
+            Submitter { packages: Vec::new(), ..client.clone() },
+        );
         let usable = self.nodes.iter().filter(|(name, node)| {
             !node.workers.is_empty()
-                && needs.misfit(&bare, [name, &node.host], &node.traits).is_none()
+                && needs.mismatch(&bare, [name, &node.host], &node.properties).is_none()
         });
         let present = usable.map(|(_, node)| {
             let its = client
                 .packages
                 .iter()
-                .filter(|package| node.traits.packages.contains_key(*package));
+                .filter(|package| node.properties.packages.contains_key(*package));
             its.cloned().collect::<Vec<_>>()
         });
         Ok(present.max_by_key(Vec::len).unwrap_or_default())
     }
 
     pub fn submit(&mut self, id: JobId, mut client: Submitter, now: Time) -> Result<()> {
-        client.packages = self.packages_to_insist_on(id, &client)?;
+        client.packages = self.required_packages(id, &client)?;
         let rank = self.last_rank();
         self.change_job(id, |job, effects| {
             job.progress.require_submittable(job.tasks.len())?;
@@ -101,12 +107,11 @@ impl Queue {
 
     pub fn cancel_task(&mut self, job: JobId, id: TaskId, why: &Error, now: Time) -> Result<()> {
         self.end_task(job, id, Some(why), now)?;
-        self.end_companions(job, id, now)
+        self.end_dependent_tasks(job, id, now)
     }
 
     /// A batch job's pool ends with its lead task, and all tasks of an spmd job end when one fails.
-    // RENAME: end_dependent_tasks
-    pub(super) fn end_companions(&mut self, id: JobId, task: TaskId, now: Time) -> Result<()> {
+    pub(super) fn end_dependent_tasks(&mut self, id: JobId, task: TaskId, now: Time) -> Result<()> {
         let job = self.job(id)?;
         if job.progress.kind() == JobKind::Spmd && job.task(task)?.has_error {
             let why = Error::new(
@@ -133,9 +138,9 @@ impl Queue {
         let mut progress = task.progress(State::Finished);
         let attempt = Attempt { job, task: id, number: task.attempts };
         if let Some(node) = self.job(job)?.nodes.get(&id).cloned()
-            && let Some((seat, started)) = self.vacate(&node, attempt)
+            && let Some((seat, started)) = self.free_worker(&node, attempt)
         {
-            (progress.seat, progress.started) = (Some(seat), started);
+            (progress.location, progress.started) = (Some(seat), started);
             self.effects.push(Effect::Stop { node, attempt });
         }
         (progress.error, progress.finished) = (why.cloned().map(Into::into), now);
@@ -155,8 +160,7 @@ impl Queue {
 
     /// Shows a stored job that cannot be read as failed. Nothing is saved, so its stored data stays
     /// as it is.
-    // RENAME: mark_damaged
-    pub fn write_off(&mut self, id: JobId, why: Error) {
+    pub fn mark_damaged(&mut self, id: JobId, why: Error) {
         let known = self.job(id).map(|job| job.progress.clone()).unwrap_or_default();
         let effects = self.effects.len();
         self.remove_job(id, 0).ok();

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Effect, Queue};
-use crate::model::{Attempt, JobId, JobKind, Outcome, Seat, State, TaskId, Time, Traits};
+use crate::model::{
+    Attempt, JobId, JobKind, NodeProperties, Outcome, State, TaskId, Time, WorkerLocation,
+};
 
 /// What a node can take at present.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: NodeAvailability
-pub struct Roster {
+pub struct NodeAvailability {
     /// The workers that take tasks.
     #[prost(string, repeated, tag = "1")]
     pub workers: Vec<String>,
@@ -17,19 +18,17 @@ pub struct Roster {
     pub is_draining: bool,
     /// The node's free bytes, if they are too few to start a task.
     #[prost(uint64, optional, tag = "3")]
-    // RENAME: low_memory
-    pub shortage: Option<u64>,
+    pub low_memory: Option<u64>,
 }
 
-impl From<Vec<String>> for Roster {
+impl From<Vec<String>> for NodeAvailability {
     fn from(workers: Vec<String>) -> Self {
         Self { workers, ..Self::default() }
     }
 }
 
 /// The worker and resources that one attempt holds on its node.
-// RENAME: RunningAttempt
-pub struct Tenancy {
+pub struct RunningAttempt {
     pub worker: String,
     pub started: Time,
     pub memory: u64,
@@ -37,23 +36,21 @@ pub struct Tenancy {
     /// The attempt belongs to an interactive pool, and so may never end.
     pub is_of_pool: bool,
     /// When the attempt was last checked for a stall.
-    // RENAME: last_inspected
-    pub(super) examined: Time,
+    pub(super) last_inspected: Time,
     /// The attempt has had its warning about a stall.
     pub(super) is_reported: bool,
 }
 
 /// The resources that attempts hold together. The types are wide enough that no sum overflows.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-// RENAME: ReservedResources
-pub(super) struct Booking {
+pub(super) struct ReservedResources {
     pub tasks: usize,
     pub memory: u128,
     pub cores: u64,
 }
 
-impl Booking {
-    pub fn with(self, running: &Tenancy) -> Self {
+impl ReservedResources {
+    pub fn with(self, running: &RunningAttempt) -> Self {
         Self {
             tasks: self.tasks + 1,
             memory: self.memory + u128::from(running.memory),
@@ -61,7 +58,7 @@ impl Booking {
         }
     }
 
-    fn without(self, running: &Tenancy) -> Self {
+    fn without(self, running: &RunningAttempt) -> Self {
         Self {
             tasks: self.tasks - 1,
             memory: self.memory - u128::from(running.memory),
@@ -79,14 +76,11 @@ pub struct Node {
     /// The workers that may be given a task.
     pub workers: BTreeSet<String>,
     /// Its list of workers is empty, since they are in `workers`.
-    // RENAME: availability
-    pub roster: Roster,
-    // RENAME: properties
-    pub traits: Traits,
-    pub running: BTreeMap<Attempt, Tenancy>,
+    pub availability: NodeAvailability,
+    pub properties: NodeProperties,
+    pub running: BTreeMap<Attempt, RunningAttempt>,
     /// The sum over `running`.
-    // RENAME: reserved
-    pub(super) booked: Booking,
+    pub(super) reserved: ReservedResources,
     /// The idle workers. The last to become idle is used first, since it may still hold the job's
     /// process.
     pub(super) free: Vec<String>,
@@ -100,25 +94,29 @@ pub struct Node {
 }
 
 impl Node {
-    // RENAME: add_attempt
-    pub(super) fn admit(&mut self, attempt: Attempt, running: Tenancy) {
-        self.dismiss(attempt);
-        self.booked = self.booked.with(&running);
+    pub(super) fn add_attempt(&mut self, attempt: Attempt, running: RunningAttempt) {
+        self.remove_attempt(attempt);
+        self.reserved = self.reserved.with(&running);
         self.running.insert(attempt, running);
     }
 
-    // RENAME: remove_attempt
-    pub(super) fn dismiss(&mut self, attempt: Attempt) -> Option<Tenancy> {
-        self.running.remove(&attempt).inspect(|running| self.booked = self.booked.without(running))
+    pub(super) fn remove_attempt(&mut self, attempt: Attempt) -> Option<RunningAttempt> {
+        self.running
+            .remove(&attempt)
+            .inspect(|running| self.reserved = self.reserved.without(running))
     }
 
-    // RENAME: location
-    pub(super) fn seat(&self, node: &str, worker: String) -> Seat {
-        Seat { worker, node: node.into(), host: self.host.clone(), incarnation: self.incarnation }
+    pub(super) fn location(&self, node: &str, worker: String) -> WorkerLocation {
+        WorkerLocation {
+            worker,
+            node: node.into(),
+            host: self.host.clone(),
+            incarnation: self.incarnation,
+        }
     }
 
     pub(super) fn is_open(&self) -> bool {
-        self.closure().is_none() && !self.free.is_empty()
+        self.unavailability().is_none() && !self.free.is_empty()
     }
 
     pub(super) fn tasks_of(&self, job: JobId) -> usize {
@@ -129,15 +127,12 @@ impl Node {
 
 /// What a node says of itself when it connects.
 #[derive(Clone, Default)]
-// RENAME: NodeArrival
-pub struct Arrival {
+pub struct NodeArrival {
     pub name: String,
     pub host: String,
     pub incarnation: u64,
-    // RENAME: availability
-    pub roster: Roster,
-    // RENAME: properties
-    pub traits: Traits,
+    pub availability: NodeAvailability,
+    pub properties: NodeProperties,
     /// The attempts that it runs or has still to report, each with its worker unless it lost that.
     pub held: BTreeMap<Attempt, Option<String>>,
     /// The jobs whose files it has.
@@ -146,13 +141,21 @@ pub struct Arrival {
 
 impl Queue {
     /// Reconciles the attempts that the node holds with those that the queue has recorded for it.
-    pub fn node_arrived(&mut self, arrival: Arrival, now: Time) {
-        let Arrival { name, host, incarnation, roster, traits, held, jobs } = arrival;
+    pub fn node_arrived(&mut self, arrival: NodeArrival, now: Time) {
+        let NodeArrival {
+            name,
+            host,
+            incarnation,
+            availability: roster,
+            properties: traits,
+            held,
+            jobs,
+        } = arrival;
         if self.nodes.get(&name).is_some_and(|old| old.incarnation != incarnation) {
             self.node_lost(&name, "was restarted", now);
         }
         let node = self.nodes.entry(name.clone()).or_default();
-        (node.host, node.incarnation, node.traits) = (host, incarnation, traits);
+        (node.host, node.incarnation, node.properties) = (host, incarnation, traits);
         let believed: BTreeSet<Attempt> = node.running.keys().copied().collect();
         for &attempt in believed.iter().filter(|attempt| !held.contains_key(attempt)) {
             self.attempt_ended(&name, Outcome::returned(attempt), now);
@@ -161,7 +164,7 @@ impl Queue {
         for (attempt, worker) in held.into_iter().filter(|(held, _)| !believed.contains(held)) {
             // Its task was given up for lost. If nobody has taken that on, the work still counts.
             if let Some(worker) = worker.filter(|_| self.awaits(attempt)) {
-                self.occupy(&name, worker, attempt, now);
+                self.begin_attempt(&name, worker, attempt, now);
             } else {
                 self.effects.push(Effect::Stop { node: name.clone(), attempt });
                 stale.insert(attempt);
@@ -173,7 +176,7 @@ impl Queue {
                 None => self.effects.push(Effect::Release { node: name.clone(), job }),
             }
         }
-        self.set_roster(&name, roster);
+        self.set_availability(&name, roster);
         self.change_node(&name, |node| (node.is_connected, node.stale) = (true, stale));
     }
 
@@ -184,11 +187,10 @@ impl Queue {
     }
 
     /// A worker that is left out finishes its task, and gets no other.
-    // RENAME: set_availability
-    pub fn set_roster(&mut self, name: &str, mut roster: Roster) {
+    pub fn set_availability(&mut self, name: &str, mut roster: NodeAvailability) {
         let workers = std::mem::take(&mut roster.workers);
         self.change_node(name, |node| {
-            node.roster = roster;
+            node.availability = roster;
             node.workers = workers.iter().cloned().collect();
             let mut taken: BTreeSet<_> =
                 node.running.values().map(|running| running.worker.clone()).collect();
@@ -222,25 +224,33 @@ impl Queue {
     }
 
     /// Records a stored attempt whose node has yet to connect.
-    // RENAME: restore_attempt
-    pub(super) fn expect(&mut self, attempt: Attempt, seat: &Seat, started: Time) {
-        let running = self.tenancy(attempt.job, seat.worker.clone(), started);
+    pub(super) fn restore_attempt(
+        &mut self,
+        attempt: Attempt,
+        seat: &WorkerLocation,
+        started: Time,
+    ) {
+        let running = self.running_attempt(attempt.job, seat.worker.clone(), started);
         let node = self.nodes.entry(seat.node.clone()).or_default();
         (node.host, node.incarnation) = (seat.host.clone(), seat.incarnation);
-        node.admit(attempt, running);
+        node.add_attempt(attempt, running);
         node.may_share_workers = true;
     }
 
-    // RENAME: running_attempt
-    pub(super) fn tenancy(&self, job: JobId, worker: String, started: Time) -> Tenancy {
+    pub(super) fn running_attempt(
+        &self,
+        job: JobId,
+        worker: String,
+        started: Time,
+    ) -> RunningAttempt {
         let job = self.jobs.get(&job);
-        Tenancy {
+        RunningAttempt {
             worker,
             started,
-            memory: job.map_or(0, |job| job.progress.needs.memory),
+            memory: job.map_or(0, |job| job.progress.requirements.memory),
             cores: job.map_or(1, super::Job::cores),
             is_of_pool: job.is_some_and(|job| job.progress.kind() == JobKind::Pool),
-            examined: started,
+            last_inspected: started,
             is_reported: false,
         }
     }
@@ -255,8 +265,10 @@ impl Queue {
         let was_open = node.is_open();
         let outcome = change(node);
         match (was_open, node.is_open()) {
-            (false, true) => self.open.push_back(name.into()),
-            (true, false) => _ = self.open.remove(self.open.iter().rposition(|n| n == name)?),
+            (false, true) => self.open_nodes.push_back(name.into()),
+            (true, false) => {
+                _ = self.open_nodes.remove(self.open_nodes.iter().rposition(|n| n == name)?)
+            }
             _ => {}
         }
         Some(outcome)

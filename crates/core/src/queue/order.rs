@@ -39,8 +39,10 @@ impl Queue {
         }
         let progress = |&(.., other): &(_, _, JobId)| Some(&self.jobs.get(&other)?.progress);
         let mut beyond: Box<dyn Iterator<Item = _>> = match forward {
-            true => Box::new(self.line.range(..job.place()).rev().filter_map(progress)),
-            false => Box::new(self.line.range(job.place()..).skip(1).filter_map(progress)),
+            true => Box::new(self.waiting_jobs.range(..job.sort_key()).rev().filter_map(progress)),
+            false => {
+                Box::new(self.waiting_jobs.range(job.sort_key()..).skip(1).filter_map(progress))
+            }
         };
         let Some(passed) = beyond.find(|other| other.state() == State::Queued).cloned() else {
             return Ok(());

@@ -12,32 +12,30 @@ impl Queue {
     /// Starts every task that can start. A job that cannot start is skipped, but reserves the
     /// resources that it waits for.
     pub fn place(&mut self, now: Time) {
-        self.holds.clear();
-        if self.paused || self.open.is_empty() {
+        self.reservations.clear();
+        if self.paused || self.open_nodes.is_empty() {
             return;
         }
         let mut cursors = self.cursors();
-        let starvation_limit = if cursors.len() > 1 { self.patience() } else { u64::MAX };
-        while self
-            .open
-            .iter()
-            .any(|name| self.holds.get(name).is_none_or(|reservation| reservation.whole.is_none()))
-            && let Some((user, place @ (.., id))) = self.next_turn(&cursors, starvation_limit)
+        let starvation_limit = if cursors.len() > 1 { self.starvation_limit() } else { u64::MAX };
+        while self.open_nodes.iter().any(|name| {
+            self.reservations.get(name).is_none_or(|reservation| reservation.whole.is_none())
+        }) && let Some((user, place @ (.., id))) = self.next_turn(&cursors, starvation_limit)
         {
             let cursor = &mut cursors[user];
             if self.start(id, now).is_some() {
-                self.note_service(cursor);
+                self.record_start(cursor);
             } else {
                 cursor.is_backfilling = cursor.is_backfilling || self.awaits_tasks(id);
                 cursor.passed = Excluded(place);
-                self.hold_for(id);
+                self.reserve_for(id);
             }
         }
     }
 
     fn start(&mut self, id: JobId, now: Time) -> Option<()> {
         let job = self.jobs.get(&id)?;
-        let Some(least) = job.gang() else { return self.start_task(id, now) };
+        let Some(least) = job.gang_size() else { return self.start_task(id, now) };
         if self.total_room(job, Horizon::Now) < least {
             return None;
         } else if job.progress.kind() == JobKind::Independent {
@@ -56,74 +54,80 @@ impl Queue {
     }
 
     fn start_task(&mut self, id: JobId, now: Time) -> Option<()> {
-        let job = self.jobs.get(&id).filter(|job| !job.has_most_workers())?;
+        let job = self.jobs.get(&id).filter(|job| !job.has_max_workers())?;
         let task = *job.waiting.first()?;
         let numbers = job.tasks.get(&task)?.attempts + 1..;
         let mut attempts = numbers.map(|number| Attempt { job: id, task, number });
         let lost_on = job.nodes.get(&task);
         let turn = self.choose_node(job, lost_on).or_else(|| self.choose_node(job, None))?;
-        let node = self.open.remove(turn)?;
-        self.open.push_back(node.clone());
+        let node = self.open_nodes.remove(turn)?;
+        self.open_nodes.push_back(node.clone());
         let host = self.nodes.get(&node)?;
         let attempt = attempts.find(|attempt| !host.stale.contains(attempt))?;
         let worker = host.free.last()?.clone();
-        self.occupy(&node, worker.clone(), attempt, now);
+        self.begin_attempt(&node, worker.clone(), attempt, now);
         self.effects.push(Effect::Start { node, worker, attempt });
         Some(())
     }
 
     /// Returns an index into `open_nodes`. Nodes take turns, unless the job packs.
     fn choose_node(&self, job: &Job, shunned: Option<&String>) -> Option<usize> {
-        let mut possible = self.open.iter().enumerate().filter_map(|(turn, name)| {
+        let mut possible = self.open_nodes.iter().enumerate().filter_map(|(turn, name)| {
             let node = self.nodes.get(name).filter(|_| Some(name) != shunned)?;
-            let has_room = job.misfit(name, node).is_none() && self.room_now(job, name, node).0 > 0;
+            let has_room =
+                job.mismatch(name, node).is_none() && self.room_now(job, name, node).0 > 0;
             has_room.then_some((turn, name, node))
         });
         let emptiness = |(_, name, node): &(usize, &String, &Node)| {
             let load = (node.tasks_of(job.progress.id), node.running.len());
             (std::cmp::Reverse(load), (*name).clone())
         };
-        if job.progress.needs.packs { possible.min_by_key(emptiness) } else { possible.next() }
-            .map(|(turn, ..)| turn)
+        if job.progress.requirements.packs {
+            possible.min_by_key(emptiness)
+        } else {
+            possible.next()
+        }
+        .map(|(turn, ..)| turn)
     }
 
     /// Whether it has nothing running, and will have room once other jobs' tasks have ended.
     fn awaits_tasks(&self, id: JobId) -> bool {
         let job = self.jobs.get(&id).filter(|job| job.counts.running == 0);
-        job.is_some_and(|job| self.total_room(job, Horizon::Soon) >= job.gang().unwrap_or(1))
+        job.is_some_and(|job| {
+            self.total_room(job, Horizon::AfterTasks) >= job.gang_size().unwrap_or(1)
+        })
     }
 
     /// Reserves nodes for a waiting job. Otherwise smaller tasks would take each resource as it
     /// comes free.
-    // RENAME: reserve_for
-    fn hold_for(&mut self, id: JobId) -> Option<()> {
-        let job = self.jobs.get(&id).filter(|job| !job.has_most_workers())?;
-        if job.gang().is_none() && job.progress.needs.memory == 0 && job.cores() == 1 {
+    fn reserve_for(&mut self, id: JobId) -> Option<()> {
+        let job = self.jobs.get(&id).filter(|job| !job.has_max_workers())?;
+        if job.gang_size().is_none() && job.progress.requirements.memory == 0 && job.cores() == 1 {
             return None;
         }
         let will_have_room = |(_, node): &(&String, &Node)| {
-            node.closure().is_none() && job.room_on(node, Horizon::Soon).0 > 0
+            node.unavailability().is_none() && job.room_on(node, Horizon::AfterTasks).0 > 0
         };
         let useful = self.nodes_fitting(job).filter(will_have_room);
-        if job.gang().is_some() {
+        if job.gang_size().is_some() {
             // A gang that waits for a pool to close reserves nothing, since it would block later
             // jobs for as long.
             let names: Vec<_> = useful.map(|(name, _)| name.clone()).collect();
             for name in self.awaits_tasks(id).then_some(names)? {
-                self.holds.entry(name).or_default().whole.get_or_insert(id);
+                self.reservations.entry(name).or_default().whole.get_or_insert(id);
             }
             return Some(());
         }
         // Where it runs already, each of its own tasks makes room for the next.
-        let is_unheld = |name: &String| !self.holds.contains_key(name);
+        let is_unheld = |name: &String| !self.reservations.contains_key(name);
         let useful = useful.filter(|(name, node)| node.tasks_of(id) == 0 && is_unheld(name));
         let (name, node) = useful.min_by_key(|(_, node)| match job.cores() {
-            1 => node.booked_memory(),
+            1 => node.reserved_memory(),
             _ => node.running.len() as u64,
         })?;
         let lacks_only_memory =
             job.cores() == 1 && !matches!(job.room_on(node, Horizon::Now).1, Limit::Cores { .. });
-        let hold = self.holds.entry(name.clone()).or_default();
+        let hold = self.reservations.entry(name.clone()).or_default();
         *if lacks_only_memory { &mut hold.memory } else { &mut hold.whole } = Some(id);
         Some(())
     }

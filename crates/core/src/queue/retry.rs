@@ -28,14 +28,21 @@ impl Queue {
         now: Time,
     ) -> Result<()> {
         self.change_job(id, |job, effects| {
-            let TaskProgress { attempts: number, seat, started, finished, error, earlier, .. } =
-                last;
-            job.past.insert(task, earlier);
+            let TaskProgress {
+                attempts: number,
+                location: seat,
+                started,
+                finished,
+                error,
+                past_attempts: earlier,
+                ..
+            } = last;
+            job.past_attempts.insert(task, earlier);
             if let Some(seat) = seat.filter(|_| started != 0) {
                 let failure = error.map(|failure| failure.error);
-                job.remember(
+                job.record_attempt(
                     task,
-                    PastAttempt { number, seat, started, finished, loss: None, failure },
+                    PastAttempt { number, location: seat, started, finished, loss: None, failure },
                 );
             }
             let fresh = TaskProgress { failures: 0, ..job.task(task)?.progress(State::Pending) };

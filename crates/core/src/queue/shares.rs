@@ -4,20 +4,17 @@ use std::collections::BTreeSet;
 use std::ops::Bound::{self, Unbounded};
 
 use super::job::Job;
-use super::{Place, Queue};
+use super::{JobSortKey, Queue};
 use crate::model::JobKind;
 
 /// A job that fair sharing alone would never start goes first once this many tasks for each worker
 /// have started ahead of it.
-// RENAME: STARVATION_ROUNDS
-const ROUNDS_OF_PATIENCE: u64 = 2;
+const STARVATION_ROUNDS: u64 = 2;
 
 /// What one user runs and waits for. It exists only while the user has a running or waiting task.
 #[derive(Clone, Debug, Default, PartialEq)]
-// RENAME: UserShare
-pub struct Share {
-    // RENAME: waiting_jobs
-    pub line: BTreeSet<Place>,
+pub struct UserShare {
+    pub waiting_jobs: BTreeSet<JobSortKey>,
     pub tasks: u32,
     pub pool_workers: u32,
     /// The queue's count of starts when the user was last served, or began to wait.
@@ -28,48 +25,45 @@ pub struct Share {
 
 /// What one job adds to its owner's share.
 #[derive(Clone, Copy, PartialEq)]
-// RENAME: JobShare
-pub struct Stake {
-    place: Option<Place>,
+pub struct JobShare {
+    place: Option<JobSortKey>,
     tasks: u32,
     pool_workers: u32,
 }
 
 impl Job {
-    // RENAME: share
-    pub fn stake(&self) -> Stake {
+    pub fn share(&self) -> JobShare {
         let running = self.counts.running;
         let pool_workers = if self.progress.kind() == JobKind::Pool { running } else { 0 };
-        Stake { place: self.place_in_line(), tasks: running - pool_workers, pool_workers }
+        JobShare { place: self.waiting_key(), tasks: running - pool_workers, pool_workers }
     }
 }
 
 /// How far one round of placement has got through one user's jobs.
 pub struct Cursor {
     owner: String,
-    pub passed: Bound<Place>,
+    pub passed: Bound<JobSortKey>,
     /// It has passed a job that waits for tasks to end.
     pub is_backfilling: bool,
 }
 
 impl Queue {
-    // RENAME: update_share
-    pub(super) fn move_stake(&mut self, owner: String, before: Stake, after: Stake) {
-        let fresh = || Share { turn: self.starts, ..Share::default() };
+    pub(super) fn update_share(&mut self, owner: String, before: JobShare, after: JobShare) {
+        let fresh = || UserShare { turn: self.starts, ..UserShare::default() };
         let share = self.shares.entry(owner.clone()).or_insert_with(fresh);
-        for line in [&mut self.line, &mut share.line] {
+        for line in [&mut self.waiting_jobs, &mut share.waiting_jobs] {
             before.place.inspect(|place| _ = line.remove(place));
             line.extend(after.place);
         }
         share.tasks = share.tasks + after.tasks - before.tasks;
         share.pool_workers = share.pool_workers + after.pool_workers - before.pool_workers;
-        if share.line.is_empty() && share.tasks + share.pool_workers == 0 {
+        if share.waiting_jobs.is_empty() && share.tasks + share.pool_workers == 0 {
             self.shares.remove(&owner);
         }
     }
 
     pub(super) fn cursors(&self) -> Vec<Cursor> {
-        let waiting = self.shares.iter().filter(|(_, share)| !share.line.is_empty());
+        let waiting = self.shares.iter().filter(|(_, share)| !share.waiting_jobs.is_empty());
         let cursor = |owner: &String| Cursor {
             owner: owner.clone(),
             passed: Unbounded,
@@ -79,9 +73,8 @@ impl Queue {
     }
 
     /// How many starts a user may wait before going first.
-    // RENAME: starvation_limit
-    pub(super) fn patience(&self) -> u64 {
-        ROUNDS_OF_PATIENCE * self.nodes.values().map(|node| node.workers.len() as u64).sum::<u64>()
+    pub(super) fn starvation_limit(&self) -> u64 {
+        STARVATION_ROUNDS * self.nodes.values().map(|node| node.workers.len() as u64).sum::<u64>()
     }
 
     /// The cursor whose job is next, and that job's place.
@@ -89,13 +82,14 @@ impl Queue {
         &self,
         cursors: &[Cursor],
         starvation_limit: u64,
-    ) -> Option<(usize, Place)> {
+    ) -> Option<(usize, JobSortKey)> {
         let claim = |(index, cursor): (usize, &Cursor)| {
             let share = self.shares.get(&cursor.owner)?;
             let place @ (priority, .., id) =
-                *share.line.range((cursor.passed, Unbounded)).next()?;
-            let may_starve =
-                share.tasks == 0 || share.is_backfilling || self.jobs.get(&id)?.gang().is_some();
+                *share.waiting_jobs.range((cursor.passed, Unbounded)).next()?;
+            let may_starve = share.tasks == 0
+                || share.is_backfilling
+                || self.jobs.get(&id)?.gang_size().is_some();
             let is_overdue =
                 may_starve && !cursor.is_backfilling && self.starts - share.turn > starvation_limit;
             let held = (!is_overdue).then_some(share.tasks + share.pool_workers);
@@ -104,8 +98,7 @@ impl Queue {
         cursors.iter().enumerate().filter_map(claim).min().map(|(.., place, index)| (index, place))
     }
 
-    // RENAME: record_start
-    pub(super) fn note_service(&mut self, cursor: &Cursor) {
+    pub(super) fn record_start(&mut self, cursor: &Cursor) {
         self.starts += 1;
         if let Some(share) = self.shares.get_mut(&cursor.owner) {
             share.is_backfilling = cursor.is_backfilling;

@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, VecDeque};
 
 use fastrand::Rng;
 
-use super::{Arrival, Effect, Queue, cancellation};
+use super::{Effect, NodeArrival, Queue, cancellation};
 use crate::ErrorId;
 use crate::model::{
-    Attempt, Blob, JobId, JobKind, JobProgress, LEAD_TASK, Needs, Outcome, State, Submitter,
-    TaskId, TaskProgress, Time,
+    Attempt, Blob, JobId, JobKind, JobProgress, JobRequirements, LEAD_TASK, Outcome, State,
+    Submitter, TaskId, TaskProgress, Time,
 };
 
 const RETRIES: u32 = 2;
@@ -104,8 +104,8 @@ impl World {
         }
         let is_full =
             |node: &super::Node| !node.is_connected || node.running.len() >= node.workers.len();
-        let is_idle = self.queue.line.is_empty()
-            || self.queue.open.iter().all(|it| is_full(&self.queue.nodes[it]));
+        let is_idle = self.queue.waiting_jobs.is_empty()
+            || self.queue.open_nodes.iter().all(|it| is_full(&self.queue.nodes[it]));
         assert!(is_idle || self.queue.paused, "a task waits beside a free worker");
     }
 
@@ -172,7 +172,7 @@ impl World {
                 let machine = self.machines.get_mut(name).unwrap();
                 machine.workers = self.rng.usize(1..4);
                 if machine.is_linked {
-                    self.queue.set_roster(name, worker_names(machine).into());
+                    self.queue.set_availability(name, worker_names(machine).into());
                 }
             }
             4 => {
@@ -214,8 +214,13 @@ impl World {
                     machine.outbox.iter().map(|(end, worker)| (end.attempt, worker.clone()));
                 let held = running.chain(ended).collect();
                 let (incarnation, roster) = (machine.incarnation, worker_names(machine).into());
-                let arrival =
-                    Arrival { name: name.into(), incarnation, roster, held, ..Arrival::default() };
+                let arrival = NodeArrival {
+                    name: name.into(),
+                    incarnation,
+                    availability: roster,
+                    held,
+                    ..NodeArrival::default()
+                };
                 self.queue.node_arrived(arrival, self.now);
             }
             1 if let Some((outcome, _)) = machine.outbox.get(machine.delivered).cloned() => {
@@ -320,7 +325,8 @@ fn a_shift_passes_exactly_one_queued_job() {
     for seed in 0..200 {
         let mut world = World::new(seed, 1, Faults::All);
         (0..6).for_each(|_| world.submit(1));
-        let order = |queue: &Queue| queue.line.iter().map(|place| place.2).collect::<Vec<_>>();
+        let order =
+            |queue: &Queue| queue.waiting_jobs.iter().map(|place| place.2).collect::<Vec<_>>();
         for _ in 0..20 {
             let (mut expected, place, forward) =
                 (order(&world.queue), world.rng.usize(..6), world.rng.bool());
@@ -336,10 +342,16 @@ fn a_shift_passes_exactly_one_queued_job() {
 fn a_pool_starts_whole_and_holds_others_up_only_while_it_can_gather_its_workers() {
     let mut queue = Queue::default();
     let roster = Vec::from_iter((0..4).map(|k| format!("w{k}"))).into();
-    queue.node_arrived(Arrival { name: "n".into(), roster, ..Arrival::default() }, 1);
+    queue.node_arrived(
+        NodeArrival { name: "n".into(), availability: roster, ..NodeArrival::default() },
+        1,
+    );
     let submit = |queue: &mut Queue, id, kind: JobKind, least_workers, tasks| {
-        let (kind, needs) = (kind.into(), Needs { least_workers, ..Needs::default() });
-        queue.add_job(JobProgress { id, kind, needs, ..JobProgress::default() });
+        let (kind, needs) = (
+            kind.into(),
+            JobRequirements { min_workers: least_workers, ..JobRequirements::default() },
+        );
+        queue.add_job(JobProgress { id, kind, requirements: needs, ..JobProgress::default() });
         (1..=tasks).for_each(|task| queue.add_task(id, task, 0, &TaskProgress::default()).unwrap());
         queue.submit(id, Submitter::default(), 1).unwrap();
     };
@@ -377,7 +389,10 @@ fn a_lost_task_is_retried_on_another_node() {
     let mut used = Vec::new();
     for name in ["a", "b"] {
         let roster = vec!["w1".into(), "w2".into()].into();
-        queue.node_arrived(Arrival { name: name.into(), roster, ..Arrival::default() }, 1);
+        queue.node_arrived(
+            NodeArrival { name: name.into(), availability: roster, ..NodeArrival::default() },
+            1,
+        );
     }
     for _ in 0..4 {
         queue.place(1);
@@ -386,8 +401,8 @@ fn a_lost_task_is_retried_on_another_node() {
         };
         queue.attempt_ended(&node, Outcome::lost(attempt, "killed".into()), 1);
         // Its node has the next turn.
-        queue.open.retain(|open| *open != node);
-        queue.open.push_front(node.clone());
+        queue.open_nodes.retain(|open| *open != node);
+        queue.open_nodes.push_front(node.clone());
         used.push(node);
     }
     assert_eq!(used, ["a", "b", "a", "b"]);

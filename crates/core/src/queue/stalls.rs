@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::nodes::Tenancy;
+use super::nodes::RunningAttempt;
 use super::{Effect, Queue};
-use crate::model::{JobId, JobKind, Time, Vitals};
+use crate::model::{JobId, JobKind, Time, WorkerSample};
 use crate::{Result, stall};
 
 fn since(time: Time, now: Time) -> Duration {
@@ -20,8 +20,7 @@ impl Queue {
 
     /// Each running job's stall threshold, and the median time of its tasks. Pools are left out,
     /// since a pool's client watches its own workers.
-    // RENAME: stall_limits
-    fn yardsticks(&self, now: Time) -> BTreeMap<JobId, (Duration, Option<Duration>)> {
+    fn stall_limits(&self, now: Time) -> BTreeMap<JobId, (Duration, Option<Duration>)> {
         let mut ages = BTreeMap::<JobId, Vec<Duration>>::new();
         for (attempt, running) in self.nodes.values().flat_map(|node| &node.running) {
             ages.entry(attempt.job).or_default().push(since(running.started, now));
@@ -32,23 +31,22 @@ impl Queue {
                 .get(&id)
                 .filter(|it| matches!(it.progress.kind(), JobKind::Independent | JobKind::Spmd))?;
             let seconds = job.progress.submitter.stall_seconds.or(self.stall_seconds);
-            Some((id, (stall::patience(seconds), job.peers.median(ages.into_iter()))))
+            Some((id, (stall::threshold(seconds), job.durations.median(ages.into_iter()))))
         };
         ages.into_iter().filter_map(yardstick).collect()
     }
 
     /// The nodes that may have a stalled task. Pass their workers' samples to
     /// [`Self::check_for_stall`].
-    // RENAME: nodes_to_inspect
-    pub fn suspects(&mut self, now: Time) -> BTreeSet<String> {
-        self.yardsticks = self.yardsticks(now);
-        let is_suspect = |job, it: &Tenancy| {
-            self.yardsticks.get(&job).filter(|_| !it.is_reported).is_some_and(
+    pub fn nodes_to_inspect(&mut self, now: Time) -> BTreeSet<String> {
+        self.stall_limits = self.stall_limits(now);
+        let is_suspect = |job, it: &RunningAttempt| {
+            self.stall_limits.get(&job).filter(|_| !it.is_reported).is_some_and(
                 |&(threshold, median)| {
                     // Attempts that are not overdue are inspected now and then too, since a signal
                     // may have stopped them.
                     stall::is_overdue(since(it.started, now), threshold, median)
-                        || since(it.examined, now) > threshold
+                        || since(it.last_inspected, now) > threshold
                 },
             )
         };
@@ -59,8 +57,7 @@ impl Queue {
     }
 
     /// Adds a warning to the job's log if the attempt has stalled. Each attempt gets at most one.
-    // RENAME: check_for_stall
-    pub fn examined(&mut self, node: &str, sample: &Vitals, now: Time) -> Option<()> {
+    pub fn check_for_stall(&mut self, node: &str, sample: &WorkerSample, now: Time) -> Option<()> {
         let attempt = sample.attempt?;
         let running = self
             .nodes
@@ -68,14 +65,14 @@ impl Queue {
             .running
             .get_mut(&attempt)
             .filter(|running| !running.is_reported)?;
-        let &(threshold, median) = self.yardsticks.get(&attempt.job)?;
+        let &(threshold, median) = self.stall_limits.get(&attempt.job)?;
         if sample.age() > threshold {
-            running.examined = now;
+            running.last_inspected = now;
         }
         let what = format!("{}of job {}", stall::task_prefix(attempt.task), attempt.job);
         let job = self.jobs.get_mut(&attempt.job)?;
         let warning = if job.progress.kind() == JobKind::Spmd {
-            job.idlers.examine(&what, (attempt.task, job.tasks.len()), sample, threshold)
+            job.waiting_workers.check(&what, (attempt.task, job.tasks.len()), sample, threshold)
         } else {
             stall::warning(&what, sample, threshold, median)
         };

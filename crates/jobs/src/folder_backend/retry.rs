@@ -3,15 +3,15 @@
 
 use parhive_core::Result;
 use parhive_core::model::{Blob, JobId, JobSpec, JobStatus, TaskSpec};
-use parhive_protocol::cluster::{AddTasks, Request, Submit, TASKS_AT_ONCE};
+use parhive_protocol::cluster::{AddTasks, MAX_TASKS_PER_REQUEST, Request, Submit};
 use parhive_protocol::requests::JobStorage;
 use parhive_store::Blobs;
 use parhive_transport::Payload;
 
-use super::Folders;
+use super::FolderBackend;
 use crate::backend::Backend;
 
-impl Folders {
+impl FolderBackend {
     pub(super) fn retry_as_new_job(&mut self, id: JobId) -> Result<JobStatus> {
         let old = self.job(id)?;
         old.progress.require_retryable(&old.counts)?;
@@ -33,11 +33,11 @@ impl Folders {
             let own = tasks.iter().flat_map(|task| [&task.work.function, &task.work.arguments]);
             let copies = self.stored(job)?.blobs();
             shared.chain(own).try_for_each(|blob| copy(blob, &blobs, &copies))?;
-            for tasks in tasks.chunks(TASKS_AT_ONCE) {
+            for tasks in tasks.chunks(MAX_TASKS_PER_REQUEST) {
                 self.ask(Request::AddTasks(AddTasks { job, tasks: tasks.into() }))?;
             }
             let (launch, site) =
-                (was.launch.into(), was.dispatch.map(|submission| submission.site.into()));
+                (was.launch.into(), was.scheduler.map(|submission| submission.site.into()));
             self.submit(Submit {
                 job,
                 launch,
@@ -55,5 +55,5 @@ fn copy(blob: &Blob, from: &Blobs, to: &Blobs) -> Result<()> {
     if blob.is_inline() || to.has(blob) {
         return Ok(());
     }
-    to.put(blob, &Payload::Shared(from.open(blob)?).into_view().map_err(Payload::no_room)?)
+    to.put(blob, &Payload::Shared(from.open(blob)?).into_view().map_err(Payload::transfer_error)?)
 }

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::Mutex;
 
 use parhive_config::{machine, site};
-use parhive_core::model::Site;
+use parhive_core::model::SchedulerConfig;
 use parhive_core::{Error, Result, lock};
 use parhive_interp::host::{Host, Installation};
 use parhive_protocol::cluster::{Reply, Request};
@@ -12,16 +12,14 @@ use parhive_protocol::ssh::{GREETING, SshReply, SshRequest};
 use parhive_transport::{Payload, read_ssh_frame, write_ssh_frame};
 
 use crate::backend::Backend;
-use crate::folder_backend::Folders;
+use crate::folder_backend::FolderBackend;
 
 /// Keeps warnings for the next answer.
-// RENAME: WarningBuffer
-struct Relay(Mutex<Vec<Error>>);
+struct WarningBuffer(Mutex<Vec<Error>>);
 
-// RENAME: WARNINGS
-static RELAY: Relay = Relay(Mutex::new(Vec::new()));
+static WARNINGS: WarningBuffer = WarningBuffer(Mutex::new(Vec::new()));
 
-impl Host for Relay {
+impl Host for WarningBuffer {
     fn interrupted(&self) -> bool {
         false
     }
@@ -35,11 +33,15 @@ impl Host for Relay {
     }
 }
 
-fn answer(folders: &mut Folders, request: Request, body: Payload) -> Result<(Reply, Payload)> {
+fn answer(
+    folders: &mut FolderBackend,
+    request: Request,
+    body: Payload,
+) -> Result<(Reply, Payload)> {
     match request {
-        Request::Get(it) => Ok((Reply::default(), folders.get(it.job, &it.blob)?)),
-        Request::Put(it) => {
-            let bytes = body.into_view().map_err(Payload::no_room)?;
+        Request::GetBlob(it) => Ok((Reply::default(), folders.get(it.job, &it.blob)?)),
+        Request::PutBlob(it) => {
+            let bytes = body.into_view().map_err(Payload::transfer_error)?;
             folders.put(it.job, &it.blob, &bytes).map(|()| Default::default())
         }
         request => Ok((folders.ask(request)?, Payload::default())),
@@ -50,7 +52,9 @@ fn answer(folders: &mut Folders, request: Request, body: Payload) -> Result<(Rep
 pub fn serve_storage(installation: Installation) -> io::Result<()> {
     let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
     output.write_all(GREETING).and_then(|()| output.flush())?;
-    let open = |site: &Site| Ok(Folders::new(site::storage(site)?, installation.clone(), &RELAY));
+    let open = |site: &SchedulerConfig| {
+        Ok(FolderBackend::new(site::storage(site)?, installation.clone(), &WARNINGS))
+    };
     let (mut folders, user) = (None, machine::user_name());
     loop {
         let (SshRequest { site, request }, body) = match read_ssh_frame(&mut input) {
@@ -63,7 +67,7 @@ pub fn serve_storage(installation: Installation) -> io::Result<()> {
             (Err(error), _) => Err(Error::clone(error)),
         };
         let (reply, body) = answered.unwrap_or_else(|error| (error.into(), Payload::default()));
-        let warnings = std::mem::take(&mut *lock(&RELAY.0));
+        let warnings = std::mem::take(&mut *lock(&WARNINGS.0));
         write_ssh_frame(
             &mut output,
             &SshReply { reply, warnings, user: user.clone() },

@@ -1,7 +1,7 @@
 //! The journal's jobs and tasks.
 
 use parhive_core::model::{
-    Attempt, Blob, JobId, JobProgress, JobSpec, Launch, MAX_TASK_ID, Note, Output, TaskId,
+    Attempt, Blob, JobId, JobLogEntry, JobProgress, JobSpec, Launch, MAX_TASK_ID, Output, TaskId,
     TaskOptions, TaskProgress, TaskSpec, TaskStatus, Time,
 };
 use parhive_core::queue::{Queue, no_such_job};
@@ -16,8 +16,7 @@ use super::{Journal, decode};
 const TASK_BITS: u32 = 22;
 const _: () = assert!(MAX_TASK_ID < 1 << TASK_BITS);
 /// A job's log shows at most this many of its latest lines.
-// RENAME: MAX_LOG_ENTRIES
-const MOST_NOTES: u32 = 10_000;
+const MAX_LOG_ENTRIES: u32 = 10_000;
 
 pub(super) fn key(job: JobId, task: TaskId) -> u64 {
     job << TASK_BITS | u64::from(task.min(MAX_TASK_ID + 1))
@@ -28,8 +27,7 @@ fn split(key: u64) -> (JobId, TaskId) {
 }
 
 /// Adds the job's id to an error about damage.
-// RENAME: name_job_in_error
-fn of_job<T>(job: JobId, outcome: Result<T>) -> Result<T> {
+fn name_job_in_error<T>(job: JobId, outcome: Result<T>) -> Result<T> {
     outcome.map_err(|mut error| {
         if error.is(ErrorId::StoreDamaged) {
             error.message =
@@ -45,7 +43,7 @@ impl Journal {
         let mut queue = Queue::default();
         for job in self.all("SELECT id FROM jobs", [], |row| row.get(0))? {
             match self.restore_job(&mut queue, job) {
-                Err(error) if error.is(ErrorId::StoreDamaged) => queue.write_off(job, error),
+                Err(error) if error.is(ErrorId::StoreDamaged) => queue.mark_damaged(job, error),
                 restored => restored?,
             }
         }
@@ -61,7 +59,7 @@ impl Journal {
             added = queue.add_task(job, split(row.get(0)?).1, row.get(1)?, &decode(row, 2)?);
             Ok(added.is_ok())
         });
-        of_job(job, read).and(added)
+        name_job_in_error(job, read).and(added)
     }
 
     /// An id is never given again.
@@ -83,7 +81,8 @@ impl Journal {
 
     fn part<M: Message + Default>(&self, job: JobId, column: &str) -> Result<M> {
         let query = format!("SELECT {column} FROM jobs WHERE id = ?");
-        of_job(job, self.one(&query, [job], |row| decode(row, 0)))?.ok_or_else(|| no_such_job(job))
+        name_job_in_error(job, self.one(&query, [job], |row| decode(row, 0)))?
+            .ok_or_else(|| no_such_job(job))
     }
 
     pub fn save_job(&self, progress: &JobProgress) -> Result<()> {
@@ -170,7 +169,7 @@ impl Journal {
             };
             Ok(take(task))
         });
-        of_job(job, read)
+        name_job_in_error(job, read)
     }
 
     pub fn delete_task(&self, job: JobId, task: TaskId) -> Result<()> {
@@ -212,19 +211,17 @@ impl Journal {
             cursor = row.get(0)?;
             Ok(take(piece))
         });
-        of_job(job, read).map(|()| cursor)
+        name_job_in_error(job, read).map(|()| cursor)
     }
 
-    // RENAME: append_log
-    pub fn add_note(&self, job: JobId, time: Time, text: &str) -> Result<()> {
+    pub fn append_log(&self, job: JobId, time: Time, text: &str) -> Result<()> {
         self.write("INSERT INTO notes VALUES (NULL, ?, ?, ?)", (job, time, text)).map(drop)
     }
 
-    // RENAME: log
-    pub fn notes(&self, job: JobId) -> Result<Vec<Note>> {
+    pub fn log(&self, job: JobId) -> Result<Vec<JobLogEntry>> {
         let query = "SELECT time, text FROM notes WHERE job = ? ORDER BY id DESC LIMIT ?";
-        let read = |row: &Row| Ok(Note { time: row.get(0)?, text: row.get(1)? });
-        Ok(self.all(query, (job, MOST_NOTES), read)?.into_iter().rev().collect())
+        let read = |row: &Row| Ok(JobLogEntry { time: row.get(0)?, text: row.get(1)? });
+        Ok(self.all(query, (job, MAX_LOG_ENTRIES), read)?.into_iter().rev().collect())
     }
 }
 

@@ -10,8 +10,7 @@ use super::{Journal, decode};
 /// Far more than the requests that can be in flight when a connection breaks.
 const REMEMBERED_REPLIES: i64 = 2000;
 
-// RENAME: StoredToken
-pub struct StoredGrant {
+pub struct StoredToken {
     pub id: u64,
     pub role: i32,
     pub name: String,
@@ -19,8 +18,8 @@ pub struct StoredGrant {
     pub revoked: Time,
 }
 
-fn grant(row: &Row) -> rusqlite::Result<StoredGrant> {
-    Ok(StoredGrant {
+fn grant(row: &Row) -> rusqlite::Result<StoredToken> {
+    Ok(StoredToken {
         id: row.get("id")?,
         role: row.get("role")?,
         name: row.get("name")?,
@@ -45,19 +44,16 @@ impl Journal {
         Ok(())
     }
 
-    // RENAME: add_token
-    pub fn add_grant(&self, token: &[u8], role: i32, name: &str, now: Time) -> Result<()> {
+    pub fn add_token(&self, token: &[u8], role: i32, name: &str, now: Time) -> Result<()> {
         let statement = "INSERT INTO grants (hash, role, name, created) VALUES (?, ?, ?, ?)";
         self.write(statement, (hash(token), role, name, now)).map(drop)
     }
 
-    // RENAME: find_token
-    pub fn grant_of(&self, token: &[u8]) -> Result<Option<StoredGrant>> {
+    pub fn find_token(&self, token: &[u8]) -> Result<Option<StoredToken>> {
         self.one("SELECT * FROM grants WHERE hash = ?", [hash(token)], grant)
     }
 
-    // RENAME: tokens
-    pub fn grants(&self) -> Result<Vec<StoredGrant>> {
+    pub fn tokens(&self) -> Result<Vec<StoredToken>> {
         self.all("SELECT * FROM grants ORDER BY id", [], grant)
     }
 

@@ -15,8 +15,7 @@ use super::jobs::key;
 /// Given up when the disk fills, so that results can still be recorded and jobs deleted.
 const RESERVE_BYTES: u64 = 16 << 20;
 /// The most rows or pages that one step of the clean-up touches.
-// RENAME: CLEANUP_STEP
-const STEP: u32 = 200;
+const CLEANUP_STEP: u32 = 200;
 
 fn allocate(mut file: &File, bytes: u64) -> io::Result<()> {
     match disk::allocate(file, bytes) {
@@ -47,8 +46,7 @@ impl Journal {
     }
 
     /// Commits one step of freeing the space of deleted jobs. False once nothing is left to free.
-    // RENAME: clean_up_step
-    pub fn tidy(&self) -> Result<bool> {
+    pub fn clean_up_step(&self) -> Result<bool> {
         if let Some(job) = self.one("SELECT job FROM deleted LIMIT 1", [], |row| row.get(0))? {
             if !self.delete_some_rows(job)? {
                 self.write("DELETE FROM deleted WHERE job = ?", [job])?;
@@ -57,7 +55,7 @@ impl Journal {
         }
         let free_pages = || self.one("PRAGMA freelist_count", [], |row| row.get::<_, u32>(0));
         let before = free_pages()?;
-        self.each(&format!("PRAGMA incremental_vacuum({STEP})"), [], |_| Ok(true))?;
+        self.each(&format!("PRAGMA incremental_vacuum({CLEANUP_STEP})"), [], |_| Ok(true))?;
         Ok(free_pages()? < before)
     }
 
@@ -71,7 +69,8 @@ impl Journal {
         ];
         for (table, column, range) in tables {
             let some = format!("SELECT rowid FROM {table} WHERE {column} BETWEEN ? AND ?");
-            let statement = format!("DELETE FROM {table} WHERE rowid IN ({some} LIMIT {STEP})");
+            let statement =
+                format!("DELETE FROM {table} WHERE rowid IN ({some} LIMIT {CLEANUP_STEP})");
             if self.write(&statement, range)? > 0 {
                 return Ok(true);
             }

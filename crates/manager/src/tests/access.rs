@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use parhive_core::model::JobKind;
-use parhive_protocol::cluster::{Grant, Wait};
+use parhive_protocol::cluster::{TokenInfo, Wait};
 
 use super::*;
 
@@ -21,7 +21,7 @@ fn each_role_may_ask_only_what_it_needs() {
     ];
     for (request, expected) in [
         (Request::Cluster(()), [None; 4]),
-        (Request::Jobs(()), [None, None, None, FORBIDDEN]),
+        (Request::ListJobs(()), [None, None, None, FORBIDDEN]),
         (Request::TaskIds(job), [None, None, FORBIDDEN, FORBIDDEN]),
         (add_tasks(job, 1), [None, None, FORBIDDEN, FORBIDDEN]),
         (Request::Pause(true), [None, FORBIDDEN, FORBIDDEN, FORBIDDEN]),
@@ -37,33 +37,36 @@ fn other_users_see_only_the_labels_of_a_job() {
     let spec = JobSpec { name: "sweep".into(), folder: b"/private".into(), ..JobSpec::default() };
     let job = fixture.create(spec.clone(), 1);
     assert_eq!(fixture.status(job).spec, spec);
-    let seen = fixture.ask_as(&caller(Role::User, "other"), Request::Job(job)).unwrap();
+    let seen = fixture.ask_as(&caller(Role::User, "other"), Request::GetJob(job)).unwrap();
     assert_eq!(seen.jobs[0].spec, JobSpec { name: "sweep".into(), ..JobSpec::default() });
 }
 
 #[test]
 fn a_revoked_token_stays_refused_after_a_restart() {
     let (mut fixture, admin) = (Fixture::new(), caller(Role::Admin, "admin"));
-    let grant = Grant { role: Role::User.into(), name: "guest".into(), ..Grant::default() };
+    let grant = TokenInfo { role: Role::User.into(), name: "guest".into(), ..TokenInfo::default() };
     let ticket = fixture.ask_as(&admin, Request::Invite(grant)).unwrap().ticket;
     let token = Access::from_ticket(&ticket).unwrap().tokens.remove(0);
-    let id = fixture.manager.journal.grant_of(&token).unwrap().unwrap().id;
-    let guest = Caller { warrant: Warrant::Grant(id), ..caller(Role::User, "guest") };
-    assert_eq!(error_of(fixture.ask_as(&guest, Request::Jobs(()))), None);
+    let id = fixture.manager.journal.find_token(&token).unwrap().unwrap().id;
+    let guest = Caller { token: TokenKind::Issued(id), ..caller(Role::User, "guest") };
+    assert_eq!(error_of(fixture.ask_as(&guest, Request::ListJobs(()))), None);
     fixture.ask_as(&admin, Request::Revoke(id)).unwrap();
     let refused = Some(ErrorId::ManagerBadToken);
-    assert_eq!(error_of(fixture.ask_as(&guest, Request::Jobs(()))), refused);
-    assert_eq!(error_of(fixture.restart().ask_as(&guest, Request::Jobs(()))), refused);
+    assert_eq!(error_of(fixture.ask_as(&guest, Request::ListJobs(()))), refused);
+    assert_eq!(error_of(fixture.restart().ask_as(&guest, Request::ListJobs(()))), refused);
 }
 
 #[test]
 fn the_token_of_a_job_works_only_while_the_job_is_active() {
     let mut fixture = Fixture::new();
     let job = fixture.create(JobSpec::default(), 1);
-    let task = Caller { warrant: Warrant::Job(job), ..owner() };
-    assert_eq!(error_of(fixture.ask_as(&task, Request::Jobs(()))), Some(ErrorId::ManagerBadToken));
+    let task = Caller { token: TokenKind::Job(job), ..owner() };
+    assert_eq!(
+        error_of(fixture.ask_as(&task, Request::ListJobs(()))),
+        Some(ErrorId::ManagerBadToken)
+    );
     fixture.ask(submit(job)).unwrap();
-    assert_eq!(error_of(fixture.ask_as(&task, Request::Jobs(()))), None);
+    assert_eq!(error_of(fixture.ask_as(&task, Request::ListJobs(()))), None);
 }
 
 #[test]
@@ -75,7 +78,7 @@ fn a_pool_ends_when_its_lease_expires_unless_its_client_renews_it() {
     assert!(fixture.manager.leases.keys().eq(&[renewed, abandoned]));
 
     fixture.manager.leases.values_mut().for_each(|expiry| *expiry = Instant::now());
-    let hold = Request::Hold(Wait { target: renewed.into(), ..Wait::default() });
+    let hold = Request::RenewLease(Wait { target: renewed.into(), ..Wait::default() });
     assert!(fixture.ask(hold).unwrap().lease.is_some());
     assert_eq!(fixture.status(renewed).progress.error, None);
     assert!(fixture.status(abandoned).progress.error.unwrap().is(ErrorId::PoolClientLost));

@@ -6,14 +6,16 @@ use parhive_protocol::membership::{FromMember, Hello, ToMember};
 use tokio::sync::oneshot;
 
 use super::*;
-use crate::commits::Receipt;
+use crate::commits::AfterSync;
 
 #[test]
 fn a_restart_restores_results_and_awaits_the_node_of_a_running_task() {
     let mut fixture = Fixture::new();
     let job = fixture.queued(JobSpec { name: "sweep".into(), ..JobSpec::default() }, 3);
-    let hello = Hello { name: "n".into(), roster: vec!["w".into()].into(), ..Hello::default() };
-    let (link, mut sent) = fixture.manager.admit(hello, Warrant::Own, String::new()).unwrap();
+    let hello =
+        Hello { name: "n".into(), availability: vec!["w".into()].into(), ..Hello::default() };
+    let (link, mut sent) =
+        fixture.manager.admit(hello, TokenKind::ManagerAccount, String::new()).unwrap();
     fixture.manager.commit().unwrap();
     let attempt = loop {
         if let ToMember::Start(start) = sent.try_recv().unwrap() {
@@ -23,7 +25,7 @@ fn a_restart_restores_results_and_awaits_the_node_of_a_running_task() {
     let result = Some(Blob::of(b"result"));
     let ended =
         FromMember::Ended(Outcome { attempt, result: result.clone(), ..Outcome::default() });
-    fixture.manager.change(|manager| manager.hear("n", link, ended)).unwrap();
+    fixture.manager.change(|manager| manager.handle_node_message("n", link, ended)).unwrap();
     fixture.manager.commit().unwrap();
 
     let mut fixture = fixture.restart();
@@ -57,10 +59,10 @@ fn a_reply_is_held_until_its_commit_is_synced() {
     let (manager, (sender, mut receiver)) = (&mut fixture.manager, oneshot::channel());
     let create = Request::CreateJob(JobSpec::default());
     let reply = manager.change(|manager| manager.answer(&owner(), 1, create)).unwrap();
-    manager.when_durable(Receipt::Reply(sender, reply.clone().into()));
+    manager.when_durable(AfterSync::Reply(sender, reply.clone().into()));
     manager.commit().unwrap();
     assert!(receiver.try_recv().is_err());
-    manager.release(manager.commits.made);
+    manager.on_synced(manager.commits.made);
     assert_eq!(receiver.try_recv(), Ok(reply));
 }
 
@@ -68,7 +70,7 @@ fn a_reply_is_held_until_its_commit_is_synced() {
 fn a_request_that_is_sent_again_takes_effect_once_even_after_a_restart() {
     let mut fixture = Fixture::new();
     let job = fixture.create(JobSpec::default(), 1);
-    let ask = Ask::new(add_tasks(job, 2));
+    let ask = ManagerRequest::new(add_tasks(job, 2));
     assert_eq!(fixture.send(&owner(), ask.clone()).unwrap().task_ids, [2, 3]);
     let mut fixture = fixture.restart();
     assert_eq!(fixture.send(&owner(), ask).unwrap().task_ids, [2, 3]);
@@ -94,7 +96,7 @@ fn a_damaged_job_is_listed_as_failed_beside_the_others() {
     let database = rusqlite::Connection::open(fixture.folder.path().join("journal.db")).unwrap();
     database.execute_batch("UPDATE jobs SET spec = x'ff' WHERE id = 1").unwrap();
     drop(database);
-    let jobs = Fixture::open(fixture.folder).ask(Request::Jobs(())).unwrap().jobs;
+    let jobs = Fixture::open(fixture.folder).ask(Request::ListJobs(())).unwrap().jobs;
     let states: Vec<_> = jobs.iter().map(|job| job.progress.state()).collect();
     assert_eq!(states, [State::Failed, State::Queued]);
 }

@@ -48,7 +48,7 @@ impl LocalJob {
             }
             reason => (reason.cause(), reason.to_string()),
         };
-        self.runner.recorder.tell_reason(cause.as_ref(), text);
+        self.runner.recorder.write_reason(cause.as_ref(), text);
         Ok(())
     }
 }

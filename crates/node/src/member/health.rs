@@ -6,8 +6,8 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use parhive_core::{Error, ErrorId};
-use parhive_protocol::Door;
-use parhive_protocol::membership::{Examination, Findings};
+use parhive_protocol::NodeEndpoint;
+use parhive_protocol::membership::{Inspection, NodeReport};
 use tokio::task::spawn_local;
 
 use super::Member;
@@ -27,7 +27,7 @@ impl Member {
             return std::future::pending().await;
         }
         loop {
-            let shortage = process_monitor::shortage(self.hello.traits.memory);
+            let shortage = process_monitor::shortage(self.hello.properties.memory);
             if self.shortage.replace(shortage) != shortage {
                 self.tasks.reports.added.notify_one();
             }
@@ -47,14 +47,14 @@ impl Member {
         let message = format!(
             "Octave {} has been upgraded or removed while this node ran. Install parhive for the \
              new Octave, and start the node again.",
-            self.hello.traits.octave
+            self.hello.properties.octave
         );
         tracing::warn!("{message}");
         Error::new(ErrorId::NodeOctaveChanged, message)
     }
 
-    pub(super) fn examine(&self, Examination { number, doors }: Examination) {
-        let probe = |(node, door): (String, Door)| {
+    pub(super) fn examine(&self, Inspection { id: number, probe_targets: doors }: Inspection) {
+        let probe = |(node, door): (String, NodeEndpoint)| {
             spawn_local(async move {
                 let failure = parhive_transport::probe(&door, &node).await.err();
                 (node, failure.unwrap_or_default())
@@ -67,9 +67,9 @@ impl Member {
             for probe in probes {
                 knocks.extend(probe.await.ok());
             }
-            findings.borrow_mut().push(Findings {
-                number,
-                knocks,
+            findings.borrow_mut().push(NodeReport {
+                inspection: number,
+                probes: knocks,
                 ..process_monitor::findings(String::new())
             });
             tasks.reports.added.notify_one();

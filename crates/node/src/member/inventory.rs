@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use parhive_core::model::Traits;
+use parhive_core::model::NodeProperties;
 use parhive_core::{Context, ErrorId, Result};
 
 const QUERY: &str = r#"printf ("\nparhive: octave %s\n", version ());
@@ -13,7 +13,7 @@ printf ("parhive: functions %s\n", __octave_config_info__ ("fcnfiledir"));
 for it = pkg ("list"), printf ("parhive: %s %s\n", it{1}.name, it{1}.version); end"#;
 
 pub struct Inventory {
-    pub traits: Traits,
+    pub traits: NodeProperties,
     /// The folder of Octave's own functions. It is named for the version, so an upgrade removes it.
     pub functions: PathBuf,
 }
@@ -22,7 +22,7 @@ pub struct Inventory {
 /// at once, before the future is awaited.
 pub fn complete(
     octave_command: &[Vec<u8>],
-    traits: Traits,
+    traits: NodeProperties,
 ) -> impl Future<Output = Result<Inventory>> + use<> {
     let mut words = octave_command
         .iter()
@@ -46,6 +46,9 @@ pub fn complete(
         let mut facts = facts.map(|(name, version)| (name.to_lowercase(), version.to_string()));
         let octave = facts.next().unwrap_or_default().1;
         let functions = facts.next().unwrap_or_default().1.into();
-        Ok(Inventory { traits: Traits { octave, packages: facts.collect(), ..traits }, functions })
+        Ok(Inventory {
+            traits: NodeProperties { octave, packages: facts.collect(), ..traits },
+            functions,
+        })
     }
 }

@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::io;
 use std::time::Duration;
 
-use parhive_protocol::membership::{FromMember, HEARTBEATS, ToMember, ToMemberEnvelope};
+use parhive_protocol::membership::{
+    FromMember, HEARTBEATS_PER_TIMEOUT, ToMember, ToMemberEnvelope,
+};
 use parhive_transport::{Channel, Incoming, Outgoing};
 use tokio::time::timeout;
 
@@ -31,13 +33,13 @@ pub async fn serve(
         return Err(io::Error::other("it did not welcome this node"));
     };
     let (silence, counts) = (Duration::from_millis(milliseconds), ReportCounts::default());
-    member.heartbeat_interval.set(silence / HEARTBEATS);
+    member.heartbeat_interval.set(silence / HEARTBEATS_PER_TIMEOUT);
     tokio::select! {
         failed = receive_messages(member, &mut incoming, &counts, silence) => return failed,
         left = send_reports(member, &mut outgoing, &counts) => left?,
     }
     // The manager closes the connection once it has received `Leaving`.
-    while timeout(silence, incoming.piece()).await.is_ok_and(|piece| piece.is_ok()) {}
+    while timeout(silence, incoming.receive_frame()).await.is_ok_and(|piece| piece.is_ok()) {}
     Ok(())
 }
 
@@ -80,10 +82,10 @@ async fn send_reports(
         if let roster = Some(member.roster())
             && sent_roster != roster
         {
-            batch.extend(roster.clone().map(FromMember::Roster));
+            batch.extend(roster.clone().map(FromMember::Availability));
             sent_roster = roster;
         }
-        batch.extend(member.findings.take().into_iter().map(FromMember::Findings));
+        batch.extend(member.findings.take().into_iter().map(FromMember::Report));
         let unsent = (counts.sent.get() - counts.stored.get()) as usize;
         for report in reports.kept.borrow().range(unsent..).take(MAX_BATCH).cloned() {
             counts.sent.update(|sent| sent + 1);

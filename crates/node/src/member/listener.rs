@@ -7,10 +7,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::{Context, Error, ErrorId, Result};
-use parhive_protocol::cluster::{Ask, Greeting, Request};
-use parhive_protocol::membership::CallBack;
-use parhive_protocol::{Access, Door};
-use parhive_transport::{Acceptor, Certificate, Channel, Connection, Credential, Strangers};
+use parhive_protocol::cluster::{Greeting, ManagerRequest, Request};
+use parhive_protocol::membership::TunnelRequest;
+use parhive_protocol::{Access, NodeEndpoint};
+use parhive_transport::{
+    Acceptor, Certificate, Channel, Connection, Credential, UnauthenticatedConnections,
+};
 use tokio::net::TcpListener;
 use tokio::task::spawn_local;
 
@@ -19,9 +21,13 @@ use crate::tasks::Tasks;
 
 /// By default the node listens on `own`, its end of the connection to the manager, which may be
 /// loopback.
-pub async fn open(tasks: &Rc<Tasks>, listen: Option<&str>, own: Option<IpAddr>) -> Result<Door> {
+pub async fn open(
+    tasks: &Rc<Tasks>,
+    listen: Option<&str>,
+    own: Option<IpAddr>,
+) -> Result<NodeEndpoint> {
     let wanted = match (listen, own) {
-        (Some("off"), _) | (_, None) => return Ok(Door::default()),
+        (Some("off"), _) | (_, None) => return Ok(NodeEndpoint::default()),
         (None, Some(own)) => (own.to_string(), 0),
         (Some(port), Some(own)) if let Ok(port) = port.trim_start_matches(':').parse() => {
             (own.to_string(), port)
@@ -40,7 +46,7 @@ pub async fn open(tasks: &Rc<Tasks>, listen: Option<&str>, own: Option<IpAddr>) 
         let mut address = socket.local_addr()?;
         own.filter(|_| address.ip().is_unspecified()).inspect(|&own| address.set_ip(own));
         spawn_local(accept(tasks.clone(), socket, certificate.acceptor()?));
-        io::Result::Ok(Door {
+        io::Result::Ok(NodeEndpoint {
             address: address.to_string(),
             fingerprint: certificate.fingerprint(),
         })
@@ -50,11 +56,11 @@ pub async fn open(tasks: &Rc<Tasks>, listen: Option<&str>, own: Option<IpAddr>) 
 }
 
 async fn accept(tasks: Rc<Tasks>, socket: TcpListener, acceptor: Acceptor) {
-    let mut strangers = Strangers::default();
+    let mut strangers = UnauthenticatedConnections::default();
     loop {
         match socket.accept().await {
             Ok((socket, _)) => {
-                spawn_local(admit(tasks.clone(), strangers.greet(acceptor.clone(), socket)));
+                spawn_local(admit(tasks.clone(), strangers.handshake(acceptor.clone(), socket)));
                 // Lets an evicted connection close its socket.
                 tokio::task::yield_now().await;
             }
@@ -84,8 +90,8 @@ async fn admit(
 }
 
 /// Serves a tunnel that the manager relays. If this fails, the client asks again.
-pub async fn call_back(tasks: Rc<Tasks>, access: Access, call: CallBack) -> Option<()> {
+pub async fn call_back(tasks: Rc<Tasks>, access: Access, call: TunnelRequest) -> Option<()> {
     let (job, mut connection) = (tasks.job(call.job)?, Connection::open(&access).await.ok()?);
-    connection.ask(&Ask::new(Request::Answer(call.number))).await.ok()?;
+    connection.ask(&ManagerRequest::new(Request::AcceptTunnel(call.id))).await.ok()?;
     pool_session::serve(&tasks, &job, connection.channel).await.ok()
 }

@@ -12,7 +12,9 @@ use parhive_core::{Error, ErrorId};
 use parhive_protocol::node::{FromNode, ToNode, ToNodeEnvelope};
 use parhive_shipping::PoolFiles;
 use parhive_transport::tunnel::{self, Inbound, NODE, Opening, Outbound, Receiver};
-use parhive_transport::{AsyncLink, Channel, HANDSHAKE_TIME, Payload, PayloadView, Transit};
+use parhive_transport::{
+    AsyncLink, Channel, ForwardedPayload, HANDSHAKE_TIMEOUT, Payload, PayloadView,
+};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
@@ -66,9 +68,9 @@ impl WorkerLink {
 }
 
 pub async fn serve(tasks: &Tasks, job: &Job, mut channel: Channel) -> io::Result<()> {
-    let opening: Opening = timeout(HANDSHAKE_TIME, channel.incoming.receive()).await??;
+    let opening: Opening = timeout(HANDSHAKE_TIMEOUT, channel.incoming.receive()).await??;
     let silence = Duration::from_millis(opening.silence_milliseconds);
-    if opening.carries_letters {
+    if opening.carries_spmd_messages {
         return job.router().ok_or(io::ErrorKind::NotFound)?.receive(channel, silence).await;
     }
     let session = Rc::new(PoolSession {
@@ -103,7 +105,7 @@ async fn handle_orders(
             Ok(packet) => packet,
             // Fail the pool, since a new tunnel would be sent the same payload.
             Err(refused) => {
-                session.supervisor.notify(FromNode::Failed(Payload::no_room(refused.cause)));
+                session.supervisor.notify(FromNode::Failed(Payload::transfer_error(refused.cause)));
                 continue;
             }
         };
@@ -116,7 +118,7 @@ async fn handle_orders(
                 let archive = match packet.payload.into_view() {
                     Ok(archive) => archive,
                     Err(cause) => {
-                        session.supervisor.notify(FromNode::Failed(Payload::no_room(cause)));
+                        session.supervisor.notify(FromNode::Failed(Payload::transfer_error(cause)));
                         continue;
                     }
                 };
@@ -168,7 +170,7 @@ async fn notify(
             }
             _ => {}
         }
-        let payload = Arc::new(Transit::Viewed(PayloadView::Owned(text)));
+        let payload = Arc::new(ForwardedPayload::Viewed(PayloadView::Owned(text)));
         let notice = Outbound { payload, ..Outbound::plain(&message.sealed()) };
         to_client.send(notice).await.map_err(io::Error::other)?;
     }

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use library::{Library, Request};
 use parhive_core::{Context, ErrorId, Result, fail};
-use parhive_protocol::spmd::{Letter, Route};
+use parhive_protocol::spmd::{MessageRoute, SpmdMessage};
 use parhive_transport::{AsyncLink, Packet, Payload, PayloadView, PayloadWriter};
 use prost::Message;
 use tokio::sync::mpsc;
@@ -128,8 +128,8 @@ impl MpiWorld {
     ) -> io::Result<()> {
         let send = async {
             while let Some(packet) = outbox.receive().await? {
-                let Packet { message: mut letter, payload, .. } = packet.decode::<Letter>()?;
-                let Some(Route { to, .. }) = letter.route.take() else { continue };
+                let Packet { message: mut letter, payload, .. } = packet.decode::<SpmdMessage>()?;
+                let Some(MessageRoute { to, .. }) = letter.route.take() else { continue };
                 let rank = *self.ranks.get(&to.node).ok_or(io::ErrorKind::NotFound)?;
                 let (letter, mut body) = (letter.encode_to_vec(), payload.into_lasting_view()?);
                 let mut header = Header {

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use parhive_core::{Error, ErrorId};
 use parhive_protocol::Access;
-use parhive_protocol::cluster::TunnelTo;
-use parhive_protocol::spmd::{Address, Content, Letter, Route};
+use parhive_protocol::cluster::TunnelTarget;
+use parhive_protocol::spmd::{Content, MailboxAddress, MessageRoute, SpmdMessage};
 use parhive_transport::tunnel::{self, Opening, Outbound};
-use parhive_transport::{AsyncLink, Packet, Payload, Transit};
+use parhive_transport::{AsyncLink, ForwardedPayload, Packet, Payload};
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
@@ -47,8 +47,8 @@ pub async fn serve(outbox: AsyncLink, mailboxes: Rc<Mailboxes>, manager: Access)
     let (mut connections, mut forwarders) =
         (BTreeMap::<String, NodeConnection>::new(), JoinSet::new());
     while let Some(packet) = outbox.receive().await? {
-        let Packet { message: mut letter, payload, .. } = packet.decode::<Letter>()?;
-        let Some(Route { to, sender }) = letter.route.take() else { continue };
+        let Packet { message: mut letter, payload, .. } = packet.decode::<SpmdMessage>()?;
+        let Some(MessageRoute { to, sender }) = letter.route.take() else { continue };
         connections
             .extract_if(to.node.clone()..=to.node.clone(), |_, connection| {
                 !connection.is_usable_for(letter.block)
@@ -70,7 +70,8 @@ pub async fn serve(outbox: AsyncLink, mailboxes: Rc<Mailboxes>, manager: Access)
             NodeConnection { messages, senders, last_heartbeat }
         });
         connection.senders.borrow_mut().insert(sender, letter.block);
-        let (message, payload) = (letter.encode_to_vec(), Transit::new(payload).lasting().into());
+        let (message, payload) =
+            (letter.encode_to_vec(), ForwardedPayload::new(payload).lasting().into());
         connection
             .messages
             .try_send(Outbound { worker: mailbox, message, payload, digest: None })
@@ -90,26 +91,27 @@ async fn report_loss(
         "messages to the node {node} may have been lost: {}. Check the network with 'parhive doctor', and run the code again.",
         cause.to_string().trim_end_matches('.')
     );
-    let content = Content::Verdict(Error::new(ErrorId::SpmdLinkLost, message)).sealed();
+    let content = Content::Abort(Error::new(ErrorId::SpmdLinkLost, message)).sealed();
     for (mailbox, block) in senders.take() {
-        let letter = Letter { block, content: content.clone(), ..Letter::default() };
+        let letter = SpmdMessage { block, content: content.clone(), ..SpmdMessage::default() };
         mailboxes.deliver(mailbox, &letter.encode_to_vec(), &Payload::default()).await.ok();
     }
 }
 
 async fn forward(
     manager: Access,
-    to: Address,
+    to: MailboxAddress,
     mut unsent: mpsc::Receiver<Outbound>,
     last_heartbeat: Rc<Cell<Instant>>,
 ) -> io::Result<()> {
-    let (node, token) = (TunnelTo { job: manager.job, node: to.node }, manager.tokens.concat());
-    let mut channel =
-        tunnel::reach(&manager, node, to.door, token).await.map_err(io::Error::other)?;
+    let (node, token) = (TunnelTarget { job: manager.job, node: to.node }, manager.tokens.concat());
+    let mut channel = tunnel::connect_to_node(&manager, node, to.endpoint, token)
+        .await
+        .map_err(io::Error::other)?;
     let silence_milliseconds = SILENCE_TIMEOUT.as_millis() as u64;
-    channel.outgoing.send(&Opening { silence_milliseconds, carries_letters: true }).await?;
+    channel.outgoing.send(&Opening { silence_milliseconds, carries_spmd_messages: true }).await?;
     let heartbeats = async {
-        while let Ok(heartbeat) = timeout(SILENCE_TIMEOUT, channel.incoming.piece()).await {
+        while let Ok(heartbeat) = timeout(SILENCE_TIMEOUT, channel.incoming.receive_frame()).await {
             heartbeat.map(|_| last_heartbeat.set(Instant::now()))?;
         }
         Err(io::Error::other("it has fallen silent"))

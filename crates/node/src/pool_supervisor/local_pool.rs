@@ -4,10 +4,10 @@ use std::io;
 use std::os::fd::AsFd;
 use std::rc::Rc;
 
-use parhive_core::model::Seat;
+use parhive_core::model::WorkerLocation;
 use parhive_protocol::fork_server::Fork;
-use parhive_protocol::node::{FromNode, Grant, Start, ToNode, ToNodeEnvelope};
-use parhive_protocol::worker::Enlistment;
+use parhive_protocol::node::{FromNode, PoolGrant, StartPool, ToNode, ToNodeEnvelope};
+use parhive_protocol::worker::PoolJobSetup;
 use parhive_store::files::as_path;
 use parhive_store::folder::{Change, JobFolder};
 use parhive_sys::machine::host_name;
@@ -29,23 +29,27 @@ async fn order(client: &AsyncLink) -> io::Result<Option<ToNode>> {
 pub async fn serve_local_pool(client: Link) -> io::Result<()> {
     let client = AsyncLink::new(client)?;
     let Some(ToNode::Start(start)) = order(&client).await? else { return Ok(()) };
-    let Start { octave, workers, threads, job, spec, .. } = *start;
+    let StartPool { octave, workers, threads, job, spec, .. } = *start;
     let _status_socket = status_socket::open_for_pool("local", async || process_monitor::survey());
     let [spawner, _] = Spawner::pair(Programs { octave, commands: Vec::new() }).map(Rc::new);
     let (supervisor, router) = (Rc::new(PoolSupervisor::default()), MessageRouter::open(None));
-    supervisor.notify(FromNode::Granted(Grant { slots: workers, job: 0 }));
+    supervisor.notify(FromNode::Granted(PoolGrant { slots: workers, job: 0 }));
     for slot in 0..workers {
         let (supervisor, spawner) = (supervisor.clone(), spawner.clone());
         let fork = Fork { slot, threads, ..Fork::default() };
-        let enlistment = job.clone().map(|mut it: Enlistment| {
+        let enlistment = job.clone().map(|mut it: PoolJobSetup| {
             it.attempt.task += 1 + slot;
             it
         });
-        let seat = Seat { worker: (slot + 1).to_string(), node: host_name(), ..Seat::default() };
+        let seat = WorkerLocation {
+            worker: (slot + 1).to_string(),
+            node: host_name(),
+            ..WorkerLocation::default()
+        };
         let worker = WorkerSpec {
             fork,
             seat,
-            memory: spec.needs.memory,
+            memory: spec.requirements.memory,
             enlistment,
             router: router.clone(),
         };
@@ -59,9 +63,9 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
         while let Some(order) = order(&client).await? {
             match (order, &job) {
                 // The job's diary has the text already, so a failure here is harmless.
-                (ToNode::Remark(text), Some(it)) => {
+                (ToNode::AppendLog(text), Some(it)) => {
                     let mut folder = JobFolder::at(as_path(&it.job.origin.storage), it.attempt.job);
-                    folder.change(|_| Ok(Change::Remark(text.clone()))).ok();
+                    folder.change(|_| Ok(Change::AppendLog(text.clone()))).ok();
                 }
                 (order, _) => supervisor.handle_orders(order)?,
             }

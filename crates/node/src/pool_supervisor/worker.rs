@@ -4,10 +4,10 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
-use parhive_core::model::Seat;
+use parhive_core::model::WorkerLocation;
 use parhive_protocol::fork_server::Fork;
-use parhive_protocol::node::PostMortem;
-use parhive_protocol::worker::{Enlistment, ToWorker};
+use parhive_protocol::node::WorkerDeath;
+use parhive_protocol::worker::{PoolJobSetup, ToWorker};
 use parhive_sys::signal::{self, Signal};
 use parhive_transport::Link;
 use parhive_transport::claims::Claims;
@@ -21,10 +21,10 @@ use crate::supervised_process::{
 /// What each worker in one slot is started with.
 pub struct WorkerSpec {
     pub fork: Fork,
-    pub seat: Seat,
+    pub seat: WorkerLocation,
     /// The memory limit in bytes; 0 for none.
     pub memory: u64,
-    pub enlistment: Option<Enlistment>,
+    pub enlistment: Option<PoolJobSetup>,
     pub router: Option<Rc<MessageRouter>>,
 }
 
@@ -39,7 +39,7 @@ impl Worker {
         let WorkerSpec { fork, seat, memory, enlistment, router } = spec;
         let (socket, theirs) = Link::socket_pair()?;
         if let Some(enlistment) = enlistment {
-            let order = ToWorker::Enlist(enlistment.clone().into());
+            let order = ToWorker::PoolJob(enlistment.clone().into());
             Link::from(socket.try_clone()?).send(&order.sealed())?;
         }
         let mailbox = router.clone().map(|router| (router, fork.slot));
@@ -77,9 +77,9 @@ impl Worker {
         self.process.take_stderr_tail();
     }
 
-    pub fn post_mortem(&self, exit: ProcessExit) -> PostMortem {
+    pub fn post_mortem(&self, exit: ProcessExit) -> WorkerDeath {
         let (chunk, begun) = self.claims().map(Claims::progress).unwrap_or_default();
-        PostMortem {
+        WorkerDeath {
             worker: self.id,
             cause: exit.cause,
             peak_bytes: exit.peak_bytes,
@@ -87,10 +87,10 @@ impl Worker {
             chunk,
             begun,
             is_withdrawn: false,
-            place: self
+            location: self
                 .claims()
-                .and_then(|it| it.trail().stack().pop())
-                .map(|it| it.place())
+                .and_then(|it| it.shared_stack().frames().pop())
+                .map(|it| it.location())
                 .unwrap_or_default(),
         }
     }

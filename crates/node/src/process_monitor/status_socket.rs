@@ -9,8 +9,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::Result;
-use parhive_core::model::Vitals;
-use parhive_protocol::membership::Findings;
+use parhive_core::model::WorkerSample;
+use parhive_protocol::membership::NodeReport;
 use parhive_store::files;
 use parhive_sys::socket::short_path;
 use prost::Message;
@@ -34,15 +34,15 @@ pub fn open(title: String) -> Option<Rc<TempPath>> {
 /// As [`open`], for a pool whose workers may be anywhere.
 pub fn open_for_pool(
     place: &str,
-    workers: impl AsyncFn() -> Vec<Vitals> + 'static,
+    workers: impl AsyncFn() -> Vec<WorkerSample> + 'static,
 ) -> Option<Rc<TempPath>> {
     let node = format!("{place} pool of process {}", std::os::unix::process::parent_id());
     let pool = std::process::id();
-    listen(async move || Findings {
+    listen(async move || NodeReport {
         node: node.clone(),
         pool,
         workers: workers().await,
-        ..Findings::default()
+        ..NodeReport::default()
     })
 }
 
@@ -54,7 +54,7 @@ fn bind(name: &str) -> Option<UnixListener> {
     fs::rename(folder.join(draft), folder.join(name)).ok().map(|()| socket)
 }
 
-fn listen(findings_of: impl AsyncFn() -> Findings + 'static) -> Option<Rc<TempPath>> {
+fn listen(findings_of: impl AsyncFn() -> NodeReport + 'static) -> Option<Rc<TempPath>> {
     let name = format!("{PREFIX}{}", parhive_protocol::hex(&parhive_protocol::random_bytes::<8>()));
     let path = Rc::new(TempPath::try_from_path(own_folder().ok()?.join(&name)).ok()?);
     let (mut socket, wanted) = (bind(&name)?, Rc::downgrade(&path));
@@ -74,7 +74,7 @@ fn listen(findings_of: impl AsyncFn() -> Findings + 'static) -> Option<Rc<TempPa
 }
 
 /// The findings of all this user's local nodes. In each, `node` names the pool or job.
-pub fn local_findings() -> Result<Vec<Findings>> {
+pub fn local_findings() -> Result<Vec<NodeReport>> {
     let path = own_folder()?;
     let folder = File::open(&path).map_err(|cause| files::failure(&path, cause))?;
     let ask = |entry: fs::DirEntry| {
@@ -88,15 +88,15 @@ pub fn local_findings() -> Result<Vec<Findings>> {
             .set_read_timeout(Some(TIMEOUT))
             .and_then(|()| socket.read_to_end(&mut answer))
             .ok()?;
-        Findings::decode(&answer[..]).ok()
+        NodeReport::decode(&answer[..]).ok()
     };
     let mut all: Vec<_> =
         fs::read_dir(&path).into_iter().flatten().flatten().filter_map(ask).collect();
     // A scheduler may have put a pool's node on this very machine.
     let pooled = all.iter().filter(|it| it.pool != 0).flat_map(|it| &it.workers);
-    let pooled: BTreeSet<_> = pooled.map(|it| (it.node.clone(), it.process)).collect();
+    let pooled: BTreeSet<_> = pooled.map(|it| (it.node.clone(), it.process_id)).collect();
     for node in all.iter_mut().filter(|it| it.pool == 0) {
-        node.workers.retain(|it| !pooled.contains(&(it.node.clone(), it.process)));
+        node.workers.retain(|it| !pooled.contains(&(it.node.clone(), it.process_id)));
     }
     all.sort_by(|a, b| a.node.cmp(&b.node));
     Ok(all)

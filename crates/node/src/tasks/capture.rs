@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parhive_core::model::{self, Attempt};
 use parhive_core::units;
-use parhive_protocol::membership::Start;
+use parhive_protocol::membership::StartAttempt;
 use tokio::time::{Instant, timeout_at};
 
 use super::reports::Reports;
@@ -36,7 +36,7 @@ pub struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(process: &'a SupervisedProcess, reports: &'a Reports, start: &Start) -> Self {
+    pub fn new(process: &'a SupervisedProcess, reports: &'a Reports, start: &StartAttempt) -> Self {
         // The tail must hold nothing from an earlier attempt.
         process.take_stderr_tail();
         let pipe = process.pipe(OutputStream::Stdout);

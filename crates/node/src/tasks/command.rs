@@ -5,7 +5,7 @@ use std::time::Duration;
 use parhive_core::model::{TaskError, Variable};
 use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::fork_server::Fork;
-use parhive_protocol::membership::Start;
+use parhive_protocol::membership::StartAttempt;
 use parhive_store::files::{as_bytes, as_path};
 use parhive_worker::{Layout, THREAD_VARIABLES, job_variables};
 
@@ -15,7 +15,7 @@ use super::job::Job;
 use super::resources::Resources;
 use crate::supervised_process::{ProcessSpec, SupervisedProcess};
 
-pub async fn run(resources: &Resources, job: &Job, start: &Start) -> Result<AttemptResult> {
+pub async fn run(resources: &Resources, job: &Job, start: &StartAttempt) -> Result<AttemptResult> {
     let layout = Layout::for_command(&job.launch, job.copies(resources).await?);
     let threads =
         |name: &str| Variable { name: name.into(), value: job.launch.threads.to_string().into() };

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use parhive_core::Result;
-use parhive_core::model::{Blob, JobId, Launch, Seat};
+use parhive_core::model::{Blob, JobId, Launch, WorkerLocation};
 use parhive_protocol::Token;
-use parhive_protocol::worker::{JobSetup, Origin};
+use parhive_protocol::worker::{JobOrigin, JobSetup};
 use parhive_store::files::{as_bytes, as_path};
 use parhive_transport::{CacheLimits, Payload, ValueCache};
 use tempfile::TempDir;
@@ -28,7 +28,7 @@ const RECENT_VALUES: CacheLimits =
 pub struct Job {
     pub id: JobId,
     pub launch: Launch,
-    pub origin: Origin,
+    pub origin: JobOrigin,
     /// The latest connection of its pool's client.
     pub session: watch::Sender<Option<Rc<PoolSession>>>,
     router: std::cell::OnceCell<Option<Rc<MessageRouter>>>,
@@ -39,7 +39,12 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(id: JobId, launch: Launch, origin: Origin, world: Option<Rc<MpiWorld>>) -> Rc<Self> {
+    pub fn new(
+        id: JobId,
+        launch: Launch,
+        origin: JobOrigin,
+        world: Option<Rc<MpiWorld>>,
+    ) -> Rc<Self> {
         let (session, router, copies) = Default::default();
         let recent = ValueCache::new(RECENT_VALUES).into();
         let job = Self { id, launch, origin, session, router, copies, recent };
@@ -63,9 +68,14 @@ impl Job {
         own.map(|own| blake3::hash(own)).any(|own| own == blake3::hash(token))
     }
 
-    pub async fn setup(&self, resources: &Resources, seat: Seat) -> Result<JobSetup> {
+    pub async fn setup(&self, resources: &Resources, seat: WorkerLocation) -> Result<JobSetup> {
         let copies = as_bytes(self.copies(resources).await?);
-        Ok(JobSetup { launch: self.launch.clone(), copies, seat, origin: self.origin.clone() })
+        Ok(JobSetup {
+            launch: self.launch.clone(),
+            copies,
+            location: seat,
+            origin: self.origin.clone(),
+        })
     }
 
     /// The folder that holds the attached files, each under its path on the client.

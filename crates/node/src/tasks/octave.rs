@@ -5,11 +5,11 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use parhive_core::model::{Launch, Seat, TaskError};
+use parhive_core::model::{Launch, TaskError, WorkerLocation};
 use parhive_core::{Context, Error, ErrorId, Result, units};
 use parhive_protocol::fork_server::Fork;
-use parhive_protocol::membership::Start;
-use parhive_protocol::worker::{FromWorker, FromWorkerEnvelope, TaskOrder, ToWorker};
+use parhive_protocol::membership::StartAttempt;
+use parhive_protocol::worker::{FromWorker, FromWorkerEnvelope, RunTask, ToWorker};
 use parhive_transport::{Link, Packet, Payload, is_hang_up};
 
 use super::attempt::{AttemptResult, cannot_start, time_out};
@@ -39,7 +39,7 @@ fn shortened(mut failure: TaskError) -> TaskError {
 async fn spawn(
     spawner: &Spawner,
     launch: &Launch,
-    seat: Seat,
+    seat: WorkerLocation,
     mailbox: Option<(Rc<MessageRouter>, u32)>,
 ) -> io::Result<(OwnedFd, SupervisedProcess)> {
     let (ours, theirs) = Link::socket_pair()?;
@@ -58,17 +58,16 @@ pub struct OctaveWorker {
 
 impl OctaveWorker {
     pub async fn check_startup(spawner: &Spawner) -> Result<()> {
-        spawn(spawner, &Launch::default(), Seat::default(), None).await.map(drop).context(
+        spawn(spawner, &Launch::default(), WorkerLocation::default(), None).await.map(drop).context(
             ErrorId::NodeNoOctave,
             "Octave cannot be started with the parhive package",
             "Install the package for this user and this Octave, or name another with --octave.",
         )
     }
 
-    pub async fn start(resources: &Resources, job: &Rc<Job>, start: &Start) -> Result<Self> {
+    pub async fn start(resources: &Resources, job: &Rc<Job>, start: &StartAttempt) -> Result<Self> {
         let worker = &start.worker;
-        let mailbox =
-            start.company.as_ref().and_then(|_| Some((job.router()?, start.attempt.task)));
+        let mailbox = start.group.as_ref().and_then(|_| Some((job.router()?, start.attempt.task)));
         let setup = job.setup(resources, resources.seat_of(worker)).await?;
         let interpreter =
             job.value(resources, &job.launch.interpreter.clone().unwrap_or_default()).await?;
@@ -99,11 +98,15 @@ impl OctaveWorker {
         None
     }
 
-    pub async fn run(&mut self, resources: &Resources, start: &Start) -> Result<AttemptResult> {
-        let (job, Start { attempt, options, work, .. }) = (&self.job, start);
-        let order = TaskOrder { attempt: *attempt, kind: work.kind, outputs: options.outputs };
+    pub async fn run(
+        &mut self,
+        resources: &Resources,
+        start: &StartAttempt,
+    ) -> Result<AttemptResult> {
+        let (job, StartAttempt { attempt, options, work, .. }) = (&self.job, start);
+        let order = RunTask { attempt: *attempt, kind: work.kind, outputs: options.outputs };
         start
-            .company
+            .group
             .iter()
             .try_for_each(|it| self.send(ToWorker::Join(it.clone()), &Payload::default()))?;
         self.send(ToWorker::Function(()), &job.value(resources, &work.function).await?)?;

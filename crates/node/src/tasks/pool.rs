@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use parhive_core::{Error, Result};
 use parhive_protocol::fork_server::Fork;
-use parhive_protocol::membership::Start;
+use parhive_protocol::membership::StartAttempt;
 use parhive_protocol::node::FromNode;
-use parhive_protocol::worker::Enlistment;
+use parhive_protocol::worker::PoolJobSetup;
 use parhive_store::files::as_bytes;
 
 use super::attempt::{AttemptResult, cannot_start};
@@ -15,7 +15,7 @@ use super::resources::Resources;
 use crate::pool_supervisor::{PoolSession, WorkerSpec, cannot_keep_workers};
 
 /// Runs until the queue stops the attempt.
-pub async fn run(resources: &Resources, job: &Job, start: &Start) -> Result<AttemptResult> {
+pub async fn run(resources: &Resources, job: &Job, start: &StartAttempt) -> Result<AttemptResult> {
     let router = job.router();
     let mut sessions = job.session.subscribe();
     loop {
@@ -27,8 +27,11 @@ pub async fn run(resources: &Resources, job: &Job, start: &Start) -> Result<Atte
             let (seat, memory) = (resources.seat_of(&start.worker), job.launch.memory);
             let (job, threads) =
                 (job.setup(resources, seat.clone()).await?, job.launch.threads.max(1));
-            let enlistment =
-                Enlistment { job, attempt: start.attempt, copies: as_bytes(session.copies.path()) };
+            let enlistment = PoolJobSetup {
+                job,
+                attempt: start.attempt,
+                copies: as_bytes(session.copies.path()),
+            };
             let fork =
                 Fork { slot: start.attempt.task.saturating_sub(1), threads, ..Fork::default() };
             let spec = WorkerSpec {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use parhive_core::model::{JobId, Seat};
+use parhive_core::model::{JobId, WorkerLocation};
 
 use super::reports::Reports;
 use super::values::Values;
@@ -11,7 +11,7 @@ use crate::spawner::Spawner;
 
 pub struct Resources {
     /// Its worker's name is empty.
-    pub seat: Seat,
+    pub seat: WorkerLocation,
     pub scratch: PathBuf,
     pub values: Values,
     pub octave: Spawner,
@@ -20,8 +20,8 @@ pub struct Resources {
 }
 
 impl Resources {
-    pub fn seat_of(&self, worker: &str) -> Seat {
-        Seat { worker: worker.into(), ..self.seat.clone() }
+    pub fn seat_of(&self, worker: &str) -> WorkerLocation {
+        WorkerLocation { worker: worker.into(), ..self.seat.clone() }
     }
 
     pub fn scratch_folder(&self, job: JobId) -> std::io::Result<tempfile::TempDir> {

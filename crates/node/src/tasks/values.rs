@@ -27,7 +27,7 @@ pub enum Values {
 
 /// While such an error lasts, a result is held and a task waits for its input.
 fn is_transient(error: &Error) -> bool {
-    parhive_transport::is_away(error)
+    parhive_transport::is_transient(error)
         || error.is(ErrorId::StoreDiskFull)
         || error.is(ErrorId::StoreFailed)
 }
@@ -79,7 +79,7 @@ impl Values {
 
     /// Returns once a large value is durable.
     pub async fn store(&self, job: JobId, payload: Payload) -> Result<Blob> {
-        let bytes = Arc::new(payload.into_view().map_err(Payload::no_room)?);
+        let bytes = Arc::new(payload.into_view().map_err(Payload::transfer_error)?);
         if bytes.len() <= Blob::INLINE_LIMIT {
             return Ok(Blob::of(&bytes));
         }

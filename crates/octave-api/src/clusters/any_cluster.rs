@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use parhive_config::profiles::{self, Kind, Profiles};
+use parhive_config::profiles::{self, ProfileKind, Profiles};
 use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::Object;
@@ -68,8 +68,8 @@ pub fn parcluster(profile: &Value) -> Result<Value> {
 pub fn cluster_named(name: Option<&str>) -> Result<Value> {
     let profile = profiles::describe(name)?;
     Ok(match (&profile.kind, profile.site()) {
-        (Kind::Manager(_), _) => {
-            JobManager::of_profile(&Profiles::of_user()?.named(&profile.name)?).into()
+        (ProfileKind::Manager(_), _) => {
+            JobManager::of_profile(&Profiles::of_user()?.manager(&profile.name)?).into()
         }
         (_, Some(site)) => Scheduler::new(site).into(),
         _ => LocalCluster::of_profile(profile)?.into(),

@@ -8,7 +8,7 @@ use parhive_core::model::SchedulerKind;
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::Object;
-use parhive_interp::value::{Value, choose, pairs};
+use parhive_interp::value::{Value, choose, option_pairs};
 use parhive_protocol::Access;
 use parhive_sys::signal::without_signals;
 use parhive_transport::discovery;
@@ -37,7 +37,7 @@ pub fn search(name: Option<&str>, address: Option<&str>) -> Result<Vec<Arc<JobMa
         !found.is_empty()
     };
     let mut is_known = false;
-    for profile in Profiles::of_user()?.all() {
+    for profile in Profiles::of_user()?.managers() {
         match profile {
             Ok(profile) => is_known = offer(JobManager::of_profile(&profile)),
             Err(error) => host.warn(error),
@@ -85,7 +85,7 @@ pub fn find_resource(arguments: &[Value]) -> Result<Value> {
         return cluster_named(None);
     }
     let (mut wanted, mut name, mut address) = ("jobmanager", None, None);
-    for (option, value) in pairs(options)? {
+    for (option, value) in option_pairs(options)? {
         match choose(
             ErrorId::UnknownOption,
             &option,

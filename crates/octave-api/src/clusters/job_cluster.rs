@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parhive_config::profiles;
-use parhive_core::model::{JobId, JobStatus, Needs, Site, State, TaskId};
+use parhive_core::model::{JobId, JobRequirements, JobStatus, SchedulerConfig, State, TaskId};
 use parhive_core::{Result, units};
 use parhive_interp::object::{Class, Object, indented};
 use parhive_interp::value::Value;
@@ -47,7 +47,7 @@ pub struct JobCluster {
 }
 
 /// The requirements that the cluster's profile sets for each new job and pool.
-pub fn needs_of_profile(cluster: &dyn Object) -> Result<Needs> {
+pub fn needs_of_profile(cluster: &dyn Object) -> Result<JobRequirements> {
     profiles::needs(&cluster.get("Profile")?.as_text("Profile")?)
 }
 
@@ -61,7 +61,7 @@ impl JobCluster {
 
     pub fn require(cluster: &Value) -> Result<Self> {
         Self::of(cluster)
-            .unwrap_or_else(|| cluster.wrong("The cluster", "one cluster, as from parcluster"))
+            .unwrap_or_else(|| cluster.invalid("The cluster", "one cluster, as from parcluster"))
     }
 
     /// The cluster of the job that this worker runs.
@@ -89,10 +89,10 @@ impl JobCluster {
 
     /// For a scheduler: the cluster object's current settings, with this location's host and
     /// storage.
-    pub fn site(&self) -> Option<Site> {
+    pub fn site(&self) -> Option<SchedulerConfig> {
         let JobLocation::Scheduler { host, storage } = &*self.location else { return None };
         let site = self.parent().object::<Scheduler>()?.site();
-        Some(Site { cluster_host: host.clone(), storage: storage.clone(), ..site })
+        Some(SchedulerConfig { cluster_host: host.clone(), storage: storage.clone(), ..site })
     }
 
     /// The cluster's `NumWorkers`, if the user has set it.

@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use parhive_config::profiles::{Description, Kind, Profile, Profiles, split_address};
+use parhive_config::profiles::{
+    ManagerProfile, ProfileDescription, ProfileKind, Profiles, split_address,
+};
 use parhive_core::{Error, ErrorId, Result, lock};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::{
-    Class, Object, Record, downcast, identity_of, indented, list_properties, named,
+    Class, Object, Record, downcast, identity_of, indented, list_properties, property_values,
 };
 use parhive_interp::value::{Value, wrong_arguments};
 use parhive_jobs::Cluster;
@@ -52,7 +54,7 @@ pub const MANAGER: Class = Class {
     ],
     describe: Some(describe),
     revive: Some(revive),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 /// The properties that need no connection to the job manager.
 const OFFLINE_PROPERTIES: [&str; 5] = ["Profile", "Name", "Host", "AllHostAddresses", "NumThreads"];
@@ -75,9 +77,9 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
         let table = tables::table(["Name", "Host", "Profile"], managers.iter().map(row));
         return Ok(format!("  {} job managers:\n\n{}", managers.len(), indented(&table)));
     };
-    let known = named(&**one, &["Profile", "Name", "Host", "NumThreads"])?;
+    let known = property_values(&**one, &["Profile", "Name", "Host", "NumThreads"])?;
     let describe_online = || {
-        let live = named(&**one, &["Username", "State", "NumWorkers", "NumBusyWorkers"])?;
+        let live = property_values(&**one, &["Username", "State", "NumWorkers", "NumBusyWorkers"])?;
         let cluster = one.clone().job_cluster()?;
         let nodes = indented(&tables::nodes(&cluster.backend.status()?));
         Ok(format!(
@@ -115,7 +117,7 @@ impl JobManager {
         Arc::new_cyclic(|this| Self { this: this.clone(), profile, access, threads, backend })
     }
 
-    pub fn of_profile(profile: &Profile) -> Arc<Self> {
+    pub fn of_profile(profile: &ManagerProfile) -> Arc<Self> {
         let manager = Self::new(String::new(), profile.access());
         *lock(&manager.threads) = profile.threads.max(1) as usize;
         manager.adopt_profile(&profile.name);
@@ -126,9 +128,9 @@ impl JobManager {
         lock(&self.profile).0.clone()
     }
 
-    pub fn description(&self) -> Description {
+    pub fn description(&self) -> ProfileDescription {
         let mut description =
-            Description::bare(&self.profile(), Kind::Manager(self.access.clone()));
+            ProfileDescription::bare(&self.profile(), ProfileKind::Manager(self.access.clone()));
         description.needs.threads =
             Some(*lock(&self.threads) as u32).filter(|&it| it > 1).unwrap_or(0);
         description
@@ -212,6 +214,6 @@ impl Object for JobManager {
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
         let fingerprint =
             ("Fingerprint".into(), parhive_protocol::hex(&self.access.fingerprint).into());
-        Ok(named(self, &OFFLINE_PROPERTIES)?.into_iter().chain([fingerprint]).collect())
+        Ok(property_values(self, &OFFLINE_PROPERTIES)?.into_iter().chain([fingerprint]).collect())
     }
 }

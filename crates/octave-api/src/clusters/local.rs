@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use parhive_config::profiles::{self, Description, Kind};
+use parhive_config::profiles::{self, ProfileDescription, ProfileKind};
 use parhive_config::{folders, machine};
 use parhive_core::{Error, ErrorId, Result, fail, lock, units};
 use parhive_interp::host::Host;
 use parhive_interp::interpreter::octave;
-use parhive_interp::object::{Class, Object, Record, downcast, list_properties, named};
+use parhive_interp::object::{Class, Object, Record, downcast, list_properties, property_values};
 use parhive_interp::value::Value;
 use parhive_jobs::Cluster;
 
@@ -40,7 +40,7 @@ pub const LOCAL: Class = Class {
     ],
     describe: Some(describe),
     revive: Some(revive),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 /// The properties in a snapshot: all but `Jobs` and `UserData`.
 const SNAPSHOT_PROPERTIES: &[&str] = LOCAL.properties.split_at(LOCAL.properties.len() - 2).0;
@@ -95,16 +95,21 @@ impl LocalCluster {
         Self::new(LocalSettings { profile: profiles::LOCAL[0].into(), ..LocalSettings::default() })
     }
 
-    pub fn of_profile(Description { name, kind, needs }: Description) -> Result<Arc<Self>> {
-        let Kind::Local { workers, storage } = kind else { return Ok(Self::with_defaults()) };
+    pub fn of_profile(
+        ProfileDescription { name, kind, needs }: ProfileDescription,
+    ) -> Result<Arc<Self>> {
+        let ProfileKind::Local { workers, storage } = kind else {
+            return Ok(Self::with_defaults());
+        };
         let storage = storage.as_deref().map(folders::storage_named).transpose()?;
         let threads = (needs.threads > 0).then_some(needs.threads as usize);
         Ok(Self::new(LocalSettings { profile: name, workers, threads, storage }))
     }
 
-    pub fn description(&self) -> Description {
+    pub fn description(&self) -> ProfileDescription {
         let LocalSettings { profile, workers, threads, storage } = self.settings().clone();
-        let mut description = Description::bare(&profile, Kind::Local { workers, storage });
+        let mut description =
+            ProfileDescription::bare(&profile, ProfileKind::Local { workers, storage });
         description.needs.threads = threads.unwrap_or(0) as u32;
         description
     }
@@ -215,7 +220,7 @@ impl Object for LocalCluster {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        named(self, SNAPSHOT_PROPERTIES)
+        property_values(self, SNAPSHOT_PROPERTIES)
     }
 
     fn set(&self, property: &str, value: &Value) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The functions that list, choose, save, import and export profiles.
 
-use parhive_config::profiles::{self, Description, Profiles};
-use parhive_core::model::Needs;
+use parhive_config::profiles::{self, ProfileDescription, Profiles};
+use parhive_core::model::JobRequirements;
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::octave;
 use parhive_interp::value::{Value, wrong_arguments};
@@ -48,12 +48,14 @@ fn save(profiles: &Profiles, cluster: &Value, new_name: Option<&str>) -> Result<
     let scheduler = cluster.object::<Scheduler>();
     let described = (local.as_ref().map(|cluster| cluster.description()))
         .or(manager.as_ref().map(|cluster| cluster.description()))
-        .or(scheduler.as_ref().map(|cluster| Description::of_site(&cluster.site())));
+        .or(scheduler.as_ref().map(|cluster| ProfileDescription::of_site(&cluster.site())));
     let Some(mut description) = described else {
-        return cluster.wrong("The cluster", "one cluster, as from parcluster");
+        return cluster.invalid("The cluster", "one cluster, as from parcluster");
     };
-    description.needs =
-        Needs { threads: description.needs.threads, ..profiles::needs(&description.name)? };
+    description.needs = JobRequirements {
+        threads: description.needs.threads,
+        ..profiles::needs(&description.name)?
+    };
     match new_name {
         Some(name) => {
             description.name = name.into();

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use parhive_config::profiles::Description;
+use parhive_config::profiles::ProfileDescription;
 use parhive_config::toml_file::{Document, FileKind};
 use parhive_config::{folders, machine, site};
-use parhive_core::model::{SchedulerKind, Site};
+use parhive_core::model::{SchedulerConfig, SchedulerKind};
 use parhive_core::{Error, ErrorId, Result, fail, lock};
 use parhive_interp::interpreter::octave;
-use parhive_interp::object::{Class, Object, Record, downcast, list_properties, named};
-use parhive_interp::role::job_duty;
-use parhive_interp::value::{MAX_WORKERS, Value, pairs, wrong_arguments};
+use parhive_interp::object::{Class, Object, Record, downcast, list_properties, property_values};
+use parhive_interp::role::current_attempt;
+use parhive_interp::value::{MAX_WORKERS, Value, option_pairs, wrong_arguments};
 use parhive_jobs::Cluster;
-use parhive_schedulers::allocation::Grant;
+use parhive_schedulers::allocation::Allocation;
 use parhive_store::files::{as_bytes, as_path};
 use parhive_store::folder::JobFolder;
 
@@ -35,7 +35,7 @@ const fn class(name: &'static str, kind: SchedulerKind) -> Class {
         ],
         describe: Some(describe),
         revive: Some(revive),
-        ..Class::PLAIN
+        ..Class::DEFAULT
     }
 }
 
@@ -55,9 +55,9 @@ static SSH_BACKENDS: Mutex<BTreeMap<Vec<u8>, Arc<Cluster>>> = Mutex::new(BTreeMa
 
 pub struct Scheduler {
     this: Weak<Self>,
-    site: Mutex<Site>,
+    site: Mutex<SchedulerConfig>,
     /// The settings in the profile, which `Modified` compares with the current ones.
-    saved: Mutex<Site>,
+    saved: Mutex<SchedulerConfig>,
     /// Opened on first use. It caches what has been read from the job storage.
     backend: Mutex<Option<(Arc<JobLocation>, Arc<Cluster>)>>,
     user_data: UserData,
@@ -67,7 +67,7 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
     let one = |scheduler: &Arc<Scheduler>| {
         let shown =
             ["Profile", "Modified", "Host", "NumWorkers", "NumThreads", "JobStorageLocation"];
-        let (mut rows, site) = (named(&**scheduler, &shown)?, scheduler.site());
+        let (mut rows, site) = (property_values(&**scheduler, &shown)?, scheduler.site());
         for (name, value) in site::chosen(&site).into_iter().filter(|it| !shown.contains(&it.0)) {
             match value {
                 Value::Struct(fields) => rows.extend(
@@ -88,7 +88,7 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
     let text = |name| record.get(name)?.as_text(name);
     let document = Document::parse("a saved cluster".into(), text("Settings")?, FileKind::Profile)?;
-    let Some(mut site) = Description::read(&text("Profile")?, &document)?.site() else {
+    let Some(mut site) = ProfileDescription::read(&text("Profile")?, &document)?.site() else {
         return wrong_arguments("load");
     };
     if let Value::Text(storage) = record.get("JobStorageLocation")? {
@@ -107,7 +107,7 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
 
 /// The job storage's folder on this machine, or `None` if only ssh can reach it. A worker needs no
 /// ssh for its own cluster.
-fn local_storage(site: &Site) -> Result<Option<PathBuf>> {
+fn local_storage(site: &SchedulerConfig) -> Result<Option<PathBuf>> {
     match worker_site().filter(|(own, _)| own.cluster_host == site.cluster_host) {
         Some((own, folder)) if (own.kind, &own.storage) == (site.kind, &site.storage) => {
             Ok(Some(folder))
@@ -119,7 +119,7 @@ fn local_storage(site: &Site) -> Result<Option<PathBuf>> {
 
 /// `parallel.cluster.Slurm(properties...)`, and the other schedulers' constructors.
 pub fn create(kind: SchedulerKind, properties: &[Value]) -> Result<Value> {
-    let (cluster, mut given) = (Scheduler::new(site::of_kind(kind)), pairs(properties)?);
+    let (cluster, mut given) = (Scheduler::new(site::of_kind(kind)), option_pairs(properties)?);
     // `ClusterHost` is set first, since it decides which machine a folder's path refers to.
     given.sort_by_key(|(name, _)| !name.eq_ignore_ascii_case("ClusterHost"));
     for (name, value) in given {
@@ -129,13 +129,13 @@ pub fn create(kind: SchedulerKind, properties: &[Value]) -> Result<Value> {
 }
 
 impl Scheduler {
-    pub fn new(site: Site) -> Arc<Self> {
+    pub fn new(site: SchedulerConfig) -> Arc<Self> {
         let (saved, site, (backend, user_data)) =
             (site.clone().into(), site.into(), Default::default());
         Arc::new_cyclic(|this| Self { this: this.clone(), site, saved, backend, user_data })
     }
 
-    pub fn site(&self) -> Site {
+    pub fn site(&self) -> SchedulerConfig {
         lock(&self.site).clone()
     }
 
@@ -170,7 +170,7 @@ impl Scheduler {
                 (location.into(), Cluster::folders(folder, installation, host).into())
             }
             None => {
-                let Site { cluster_host, remote_parhive, storage, kind, .. } = &site;
+                let SchedulerConfig { cluster_host, remote_parhive, storage, kind, .. } = &site;
                 let key =
                     [format!("{cluster_host}\0{remote_parhive}\0{kind}\0").as_bytes(), storage]
                         .concat();
@@ -194,7 +194,7 @@ impl Scheduler {
         if site.kind() != SchedulerKind::Allocation {
             return Ok(own);
         }
-        let Some(grant) = Grant::of_this_process() else {
+        let Some(grant) = Allocation::of_this_process() else {
             fail!(
                 ErrorId::ClusterNoAllocation,
                 "this Octave is not inside a scheduler's job, so it has no allocation. Start it from \
@@ -215,7 +215,7 @@ impl Scheduler {
         let (site, limit) = (self.site(), self.limit(threads, per_node)?);
         let default_size = match site.kind() {
             SchedulerKind::Allocation => MAX_WORKERS,
-            _ => site::USUAL_WORKERS as usize,
+            _ => site::DEFAULT_WORKERS as usize,
         };
         let (least, most) = wanted.unwrap_or((1, default_size));
         match limit {
@@ -231,7 +231,7 @@ impl Scheduler {
         }
     }
 
-    fn set_storage(&self, site: &mut Site, value: &Value) -> Result<()> {
+    fn set_storage(&self, site: &mut SchedulerConfig, value: &Value) -> Result<()> {
         site::set(site, "JobStorageLocation", value)?;
         // A path that begins with ~ is left as it is, since `ClusterHost` may be set later.
         if site.cluster_host.is_empty() && !as_path(&site.storage).starts_with("~") {
@@ -302,14 +302,15 @@ impl Object for Scheduler {
             "AdditionalProperties",
             parhive_config::toml_file::to_toml(&site::get(&site, "AdditionalProperties")),
         )];
-        let extras =
-            parhive_config::toml_file::text(extras.into_iter().filter(|_| !site.extras.is_empty()));
+        let extras = parhive_config::toml_file::text(
+            extras.into_iter().filter(|_| !site.additional_properties.is_empty()),
+        );
         let storage = Value::Text(std::mem::take(&mut site.storage));
-        site.extras.clear();
+        site.additional_properties.clear();
         let values = [
             ("Profile", site.profile.as_str().into()),
             ("JobStorageLocation", storage),
-            ("Settings", Description::of_site(&site).text().into()),
+            ("Settings", ProfileDescription::of_site(&site).text().into()),
             ("Extras", extras.into()),
         ];
         Ok(values.map(|(name, value)| (name.into(), value)).into())
@@ -317,13 +318,14 @@ impl Object for Scheduler {
 }
 
 /// On a scheduler's worker: that scheduler's settings, and the folder that stores the job.
-pub fn worker_site() -> Option<(Site, PathBuf)> {
-    static SITE: OnceLock<Option<Site>> = OnceLock::new();
-    let (setup, attempt) = job_duty().filter(|(setup, _)| !setup.origin.storage.is_empty())?;
+pub fn worker_site() -> Option<(SchedulerConfig, PathBuf)> {
+    static SITE: OnceLock<Option<SchedulerConfig>> = OnceLock::new();
+    let (setup, attempt) =
+        current_attempt().filter(|(setup, _)| !setup.origin.storage.is_empty())?;
     let read = || {
         let mut job = JobFolder::at(as_path(&setup.origin.storage), attempt.job);
         job.read_changes().ok()?;
-        Some(job.dispatch()?.site.clone())
+        Some(job.scheduler_submission()?.site.clone())
     };
     Some((SITE.get_or_init(read).clone()?, as_path(&setup.origin.storage).into()))
 }

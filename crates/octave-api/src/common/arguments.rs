@@ -23,14 +23,14 @@ pub fn take_option<'a>(options: &mut Options<'a>, names: &[&str]) -> Option<&'a 
 }
 
 pub fn output_count(count: &Value) -> Result<u32> {
-    count.as_whole("The number of outputs", 0, MAX_OUTPUTS).map(|count| count as u32)
+    count.as_integer("The number of outputs", 0, MAX_OUTPUTS).map(|count| count as u32)
 }
 
 pub fn require_function(function: &Value) -> Result<()> {
     match function {
         Value::Function(_) => Ok(()),
         Value::Text(name) if !name.is_empty() => Ok(()),
-        _ => function.wrong("The function", "a function handle or a function's name"),
+        _ => function.invalid("The function", "a function handle or a function's name"),
     }
 }
 
@@ -38,7 +38,7 @@ pub fn require_function(function: &Value) -> Result<()> {
 pub fn deadline_after(seconds: Option<&Value>) -> Result<Option<Instant>> {
     let Some(given) = seconds else { return Ok(None) };
     let Some(seconds @ 0.0..) = given.number() else {
-        return given.wrong("The timeout", "a number of seconds from 0, or Inf");
+        return given.invalid("The timeout", "a number of seconds from 0, or Inf");
     };
     Ok(Duration::try_from_secs_f64(seconds).ok().and_then(|time| Instant::now().checked_add(time)))
 }

@@ -19,7 +19,7 @@ pub fn time_property(property: &str, times: [Time; 4]) -> Option<Value> {
         "DateTime" => {
             Some(parhive_interp::dates::date_number(time).map_or(Value::EMPTY, Value::from))
         }
-        "Time" => Some(parhive_interp::dates::time(time).into()),
+        "Time" => Some(parhive_interp::dates::local_time(time).into()),
         _ => None,
     })
 }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use parhive_config::machine;
 use parhive_interp::object::{Class, Record};
-use parhive_interp::role::{Duty, duty_and_threads};
+use parhive_interp::role::{WorkerRole, role_and_threads};
 use parhive_interp::value::Value;
 
 pub const WORKER: Class = Class {
     name: "parallel.Worker",
     properties: &["Name", "Host", "Node", "ProcessId", "NumThreads"],
     aliases: &[("HostName", "Host")],
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 
 pub fn worker_record(
@@ -27,12 +27,12 @@ pub fn worker_record(
 
 /// `getCurrentWorker`: empty on a client.
 pub fn current_worker() -> Value {
-    let Some((duty, threads)) = duty_and_threads() else { return Value::EMPTY };
+    let Some((duty, threads)) = role_and_threads() else { return Value::EMPTY };
     let host = machine::host_name();
     let (name, node) = match duty {
-        Duty::Pool(index) => (format!("{host}-{index}"), host.clone()),
-        Duty::Job(setup, _) | Duty::Member(setup, _) => {
-            (setup.seat.worker.clone(), setup.seat.node.clone())
+        WorkerRole::Pool(index) => (format!("{host}-{index}"), host.clone()),
+        WorkerRole::Job(setup, _) | WorkerRole::JobPool(setup, _) => {
+            (setup.location.worker.clone(), setup.location.node.clone())
         }
     };
     worker_record(&name, &host, &node, Some(std::process::id()), Some(threads)).into()

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use parhive_core::model::State;
 use parhive_core::{Error, ErrorId, Result};
-use parhive_interp::interpreter::{Pick, Source, octave};
-use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
+use parhive_interp::value::{Value, choose, option_pairs, wrong_arguments};
 use parhive_pool::deferred;
 use parhive_pool::future::{Future, Watcher};
 
@@ -24,7 +24,7 @@ pub fn run(future: &Future, row: usize, arguments: &[Value]) -> Result<()> {
     let outcome = octave()?.host.invoke(&future.function, arguments, future.outputs);
     let interrupted =
         |_: &Error| future.abort(Error::new(ErrorId::FutureCancelled, "it was interrupted"));
-    outcome.inspect_err(interrupted).map(|outcome| future.settle(row, outcome))
+    outcome.inspect_err(interrupted).map(|outcome| future.finish_row(row, outcome))
 }
 
 /// Runs a continuation once its `inputs` have finished. Without `PassFuture`, an input's error
@@ -39,7 +39,7 @@ fn run_continuation(
         let class = inputs.first().map_or(&FEVAL, |it| it.class);
         return run(future, row, &[Handle::row(class, inputs)]);
     } else if let Some(error) = inputs.iter().find_map(|input| failure(input)) {
-        future.settle(row, Err(error));
+        future.finish_row(row, Err(error));
         return Ok(());
     }
     let count = inputs.iter().map(|input| input.outputs as usize).min().unwrap_or(0);
@@ -54,14 +54,17 @@ pub fn after(name: &str, arguments: &[Value]) -> Result<Value> {
     require_function(function)?;
     inputs.iter().try_for_each(|input| input.require_available())?;
     let mut passes_future = false;
-    for (option, value) in pairs(options)? {
+    for (option, value) in option_pairs(options)? {
         passes_future = value.as_flag(choose(ErrorId::UnknownOption, &option, &["PassFuture"])?)?;
     }
     let (class, groups) = match name {
         "afterEach" => (&AFTER_EACH, inputs.into_iter().map(|input| vec![input]).collect()),
         _ => (&AFTER_ALL, vec![inputs]),
     };
-    let parts = (octave()?.host.keep(Source::Value(Pick::whole(1)))?, Value::Cell(Vec::new()));
+    let parts = (
+        octave()?.host.keep(ValueSource::Argument(ArgumentRef::whole(1)))?,
+        Value::Cell(Vec::new()),
+    );
     let future = Future::new(class, parts, outputs, None);
     future.expect_rows(groups.len());
     deferred::expect();
@@ -72,7 +75,7 @@ pub fn after(name: &str, arguments: &[Value]) -> Result<Value> {
             let shared = shared.clone();
             Watcher::Then(Box::new(move || {
                 if shared.0.fetch_sub(1, SeqCst) == 1 {
-                    deferred::soon(move || {
+                    deferred::push(move || {
                         run_continuation(&shared.2, row, shared.1.clone(), passes_future)
                     });
                 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use parhive_core::model::State;
 use parhive_core::{Error, ErrorId, Result, fail, lock, units};
-use parhive_interp::interpreter::origin;
-use parhive_interp::object::Array;
-use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+use parhive_interp::interpreter::error_location;
+use parhive_interp::object::ObjectArray;
+use parhive_interp::value::{Value, choose, option_pairs, wrong_arguments};
 use parhive_pool::callbacks;
 use parhive_pool::future::{Arrivals, Future, Watcher};
 
@@ -17,7 +17,8 @@ use crate::common::handle::Handle;
 /// The future's outputs, or its error with the identifier that its function raised.
 fn output_rows(future: &Future) -> Result<Vec<Value>> {
     let Some(failure) = failure(future) else { return Ok(future.progress().rows.clone()) };
-    let message = format!("future {} failed{}: {}", future.id, origin(&failure), failure.error);
+    let message =
+        format!("future {} failed{}: {}", future.id, error_location(&failure), failure.error);
     Err(match failure.error.id {
         id if id.is_empty() => Error::new(ErrorId::FutureFailed, message),
         id => Error { id, message },
@@ -39,7 +40,7 @@ fn require_outputs(future: &Future, wanted: usize) -> Result<()> {
 /// `fetchOutputs(futures, ['UniformOutput', flag])`
 pub fn fetch_outputs(array: &Value, options: &[Value], wanted: usize) -> Result<Value> {
     let mut stacks = true;
-    for (name, value) in pairs(options)? {
+    for (name, value) in option_pairs(options)? {
         stacks = value.as_flag(choose(ErrorId::UnknownOption, &name, &["UniformOutput"])?)?;
     }
     let (all, mut rows) = (futures("fetchOutputs", array)?, Vec::new());
@@ -80,8 +81,8 @@ impl Unread {
 }
 
 /// The first unread future, and the queue of the indices of finished futures.
-fn first_unread(value: &Value, array: &Array) -> Result<(Arc<Future>, Arc<Arrivals>)> {
-    let mut memo = lock(&array.memo);
+fn first_unread(value: &Value, array: &ObjectArray) -> Result<(Arc<Future>, Arc<Arrivals>)> {
+    let mut memo = lock(&array.cache);
     if memo.is_none() {
         *memo = Some(Box::new(Unread::of(&futures("fetchNext", value)?)?));
     }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use parhive_core::model::{State, TaskError};
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::interpreter::origin;
-use parhive_interp::object::{Class, Object, identity_of, indented, list_properties, named};
+use parhive_interp::interpreter::error_location;
+use parhive_interp::object::{
+    Class, Object, identity_of, indented, list_properties, property_values,
+};
 use parhive_interp::value::Value;
 use parhive_pool::future::Future;
 use parhive_pool::{Pool, PoolKind, callbacks};
@@ -37,7 +39,7 @@ pub const FEVAL: Class = Class {
     ],
     describe: Some(describe),
     placeholder: Some(|| Arc::new(Handle(Future::placeholder(&FEVAL)))),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 pub const ON_ALL: Class = Class { name: "parallel.FevalOnAllFuture", ..FEVAL };
 pub const AFTER_EACH: Class = Class { name: "parallel.AfterEachFuture", ..FEVAL };
@@ -53,9 +55,11 @@ fn label(future: &Future) -> Result<String> {
 
 fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
     if let [one] = &Handle::<Future>::targets_among(&objects[..objects.len().min(2)])[..] {
-        let mut rows = named(&Handle(one.clone()), &["ID", "State", "Read", "NumOutputArguments"])?;
+        let mut rows =
+            property_values(&Handle(one.clone()), &["ID", "State", "Read", "NumOutputArguments"])?;
         rows.insert(1, ("Function".into(), Value::Function(tables::one_line(&label(one)?))));
-        let error = failure(one).map(|it| format!("\n  Error{}: {}\n", origin(&it), it.error));
+        let error =
+            failure(one).map(|it| format!("\n  Error{}: {}\n", error_location(&it), it.error));
         return Ok(list_properties(one.class, rows) + &error.unwrap_or_default());
     }
     let row = |future: Arc<Future>| {
@@ -123,7 +127,7 @@ impl Object for Handle<Future> {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        named(self, &["ID", "State", "Read", "Diary", "NumOutputArguments"])
+        property_values(self, &["ID", "State", "Read", "Diary", "NumOutputArguments"])
     }
 
     fn delete(&self) -> Result<()> {
@@ -138,7 +142,7 @@ pub fn are_futures(value: &Value) -> bool {
 
 pub fn futures(function: &str, value: &Value) -> Result<Vec<Arc<Future>>> {
     let found = Handle::targets(value).or_else(|| value.is_empty().then(Vec::new));
-    found.map_or_else(|| value.wrong(&format!("The argument of {function}"), "futures"), Ok)
+    found.map_or_else(|| value.invalid(&format!("The argument of {function}"), "futures"), Ok)
 }
 
 /// `wait(futures, [state], [seconds])`
@@ -161,7 +165,7 @@ pub const FEVAL_QUEUE: Class = Class {
     name: "parallel.FevalQueue",
     properties: &["QueuedFutures", "RunningFutures"],
     aliases: &[("Parent", "Parent")],
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 
 struct FevalQueue(Arc<Pool>);

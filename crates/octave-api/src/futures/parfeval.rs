@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use parhive_config::placement;
 use parhive_core::{Error, ErrorId, Result, stall};
-use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::identity_of;
 use parhive_interp::value::{Value, wrong_arguments};
 use parhive_pool::future::{Future, Watcher};
-use parhive_pool::{Order, Pool, PoolKind, deferred};
-use parhive_transport::Parked;
+use parhive_pool::{CallSpec, Pool, PoolKind, deferred};
+use parhive_transport::QueuedPayload;
 
 use super::continuation;
 use super::future::{FEVAL, ON_ALL};
@@ -27,43 +27,49 @@ pub fn parfeval(name: &str, all: &[Value]) -> Result<Value> {
         None => Session::with(Session::pool_or_start)?,
         Some([]) => None,
         Some([pool]) => Some(pool.clone()),
-        Some(_) => return all[0].wrong("The pool", "one pool"),
+        Some(_) => return all[0].invalid("The pool", "one pool"),
     };
     let host = octave()?.host;
-    let picks: Vec<_> = [at].into_iter().chain(at + 2..all.len()).map(Pick::whole).collect();
-    let parts = (host.keep(Source::Value(picks[0]))?, host.keep(Source::Cell(&picks[1..]))?);
+    let picks: Vec<_> = [at].into_iter().chain(at + 2..all.len()).map(ArgumentRef::whole).collect();
+    let parts =
+        (host.keep(ValueSource::Argument(picks[0]))?, host.keep(ValueSource::Cell(&picks[1..]))?);
     let class = if name == "parfeval" { &FEVAL } else { &ON_ALL };
     let future = Future::new(class, parts, outputs, pool.clone().map(|pool| pool as _));
     let Some(pool) = pool else {
         let message = format!("{name} has no pool, so this Octave runs it when it next waits.");
         host.warn(Error::new(ErrorId::FutureSerial, message));
         let run = future.clone();
-        deferred::soon(move || continuation::run(&run, 0, &[run.arguments.clone().spread()]));
+        deferred::push(move || continuation::run(&run, 0, &[run.arguments.clone().spread()]));
         return Ok(Handle::value(future));
     };
-    start(&pool, future, function, Source::Cell(&picks)).map(Handle::value)
+    start(&pool, future, function, ValueSource::Cell(&picks)).map(Handle::value)
 }
 
 /// `parfevalOnAll` for a function that is given as text, takes no arguments and has one output.
 pub fn text_on_all(pool: &Arc<Pool>, text: &str) -> Result<Arc<Future>> {
     let future =
         Future::new(&ON_ALL, (text.into(), Value::Cell(Vec::new())), 1, Some(pool.clone()));
-    start(pool, future, &text.into(), Source::TextInCell(text.as_bytes()))
+    start(pool, future, &text.into(), ValueSource::TextInCell(text.as_bytes()))
 }
 
-fn start(pool: &Pool, future: Arc<Future>, function: &Value, call: Source) -> Result<Arc<Future>> {
+fn start(
+    pool: &Pool,
+    future: Arc<Future>,
+    function: &Value,
+    call: ValueSource,
+) -> Result<Arc<Future>> {
     let (host, is_set_up) = (octave()?.host, future.class.name != FEVAL.name);
-    let state = host.keep(Source::SharedState)?;
-    let call = Source::Call { parts: &call, state: &state, is_set_up };
+    let state = host.keep(ValueSource::SharedState)?;
+    let call = ValueSource::Call { parts: &call, state: &state, is_set_up };
     let (call, mentions) = host.pack(call, pool.kind == PoolKind::Cluster)?;
     future.watch(Watcher::Then(Box::new(move || drop(state))));
     // The worker may request the shared state while the client is in `pause` or at the prompt.
     deferred::expect();
-    let order = Order {
-        call: Parked::new(call),
+    let order = CallSpec {
+        payload: QueuedPayload::new(call),
         environment: pool.environment(mentions)?,
         function: identity_of(function.to_string()),
-        patience: stall::patience(placement::stall_seconds()?),
+        stall_timeout: stall::threshold(placement::stall_seconds()?),
     };
     pool.with(|dispatcher| match is_set_up {
         false => dispatcher.submit(future.clone(), order),

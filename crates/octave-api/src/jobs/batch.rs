@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use parhive_core::model::{JobKind, JobSpec, TaskOptions, WorkKind};
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::interpreter::{Pick, Source};
-use parhive_interp::value::{MAX_WORKERS, Value, pairs, wrong_arguments};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource};
+use parhive_interp::value::{MAX_WORKERS, Value, option_pairs, wrong_arguments};
 use parhive_store::files::as_bytes;
 
 use super::create::{chosen_cluster, default_spec, new_job};
@@ -25,7 +25,7 @@ pub fn create_and_submit(
     tasks: impl FnOnce(&Job) -> Result<()>,
 ) -> Result<Arc<Job>> {
     let job = new_job(cluster, spec, options)?;
-    cluster.backend.or_delete(job.id, tasks(&job).and_then(|()| submit(&job))).map(|()| job)
+    cluster.backend.delete_on_error(job.id, tasks(&job).and_then(|()| submit(&job))).map(|()| job)
 }
 
 /// Moves the options that belong to a task out of `options`.
@@ -41,7 +41,7 @@ pub fn task_options(options: &mut Options, outputs: u32) -> Result<TaskOptions> 
 
 /// Checks the `Pool` option. The job needs one worker more than its pool, for the lead task.
 fn pool_size(cluster: &JobCluster, size: &Value) -> Result<u32> {
-    let size = size.as_whole("Pool", 0, MAX_WORKERS as i32)? as usize;
+    let size = size.as_integer("Pool", 0, MAX_WORKERS as i32)? as usize;
     if let Some(limit) = cluster.worker_limit().filter(|&limit| limit <= size) {
         fail!(
             ErrorId::PoolTooLarge,
@@ -61,20 +61,20 @@ pub fn batch(all: &[Value]) -> Result<Value> {
         .map(JobCluster::require)
         .transpose()?;
     let at = usize::from(first.is_some());
-    let pick = |argument| Pick { argument, item: None };
+    let pick = |argument| ArgumentRef { argument, item: None };
     let Some((code, rest)) = all[at..].split_first() else { return wrong_arguments("batch") };
     let (outputs, inputs, rest) = match rest {
         [count @ Value::Numbers(_), Value::Cell(_), rest @ ..] => {
             (Some(count), Some(pick(at + 2)), rest)
         }
         [Value::Numbers(_), other, rest @ ..] if rest.len() % 2 == 0 => {
-            return other.wrong("A function's arguments", "in a cell array, as in {1, 2}");
+            return other.invalid("A function's arguments", "in a cell array, as in {1, 2}");
         }
         [count @ Value::Numbers(_), rest @ ..] => (Some(count), None, rest),
         _ if matches!(code, Value::Text(_)) => (None, None, rest),
         _ => return wrong_arguments("batch"),
     };
-    let mut options = pairs(rest)?;
+    let mut options = option_pairs(rest)?;
     let cluster = chosen_cluster(first, &mut options)?;
     let pool = take_option(&mut options, &["Pool", "matlabpool"]);
     let pool = pool.map_or(Ok(0), |size| pool_size(&cluster, size))?;
@@ -89,14 +89,14 @@ pub fn batch(all: &[Value]) -> Result<Value> {
         Some(given @ Value::Struct(_)) => {
             all.iter().position(|it| std::ptr::eq(it, given)).map(pick)
         }
-        Some(other) => return other.wrong("Workspace", "one struct"),
+        Some(other) => return other.invalid("Workspace", "one struct"),
         None => None,
     };
     let workspace = workspace.as_slice();
     let arguments = match (outputs, inputs) {
-        (None, _) if workspace.is_empty() => Source::Workspace,
-        (_, Some(inputs)) => Source::Value(inputs),
-        _ => Source::Cell(workspace),
+        (None, _) if workspace.is_empty() => ValueSource::Workspace,
+        (_, Some(inputs)) => ValueSource::Argument(inputs),
+        _ => ValueSource::Cell(workspace),
     };
     // A script may be given by its file, which need not be on the path.
     let names_file = outputs.is_none() && (label.ends_with(".m") || label.contains('/'));
@@ -126,19 +126,21 @@ pub fn batch(all: &[Value]) -> Result<Value> {
             );
         }
         spec.set_kind(JobKind::BatchPool);
-        (spec.needs.least_workers, spec.needs.most_workers) = (pool + 1, pool + 1);
+        (spec.requirements.min_workers, spec.requirements.max_workers) = (pool + 1, pool + 1);
     }
     let add = |job: &Job| {
         let mut task = TaskFunction::store(
             job,
             code,
-            file.as_deref().map_or(Source::Value(pick(at)), Source::Text),
+            file.as_deref().map_or(ValueSource::Argument(pick(at)), ValueSource::Text),
         )?
         .task(job, arguments, &defaults)?;
         if outputs.is_none() {
             task.work.set_kind(WorkKind::Script);
-            task.options.mentions.extend(parhive_shipping::words(label.as_bytes()).map(Vec::from));
-            task.options.mentions.extend(file.clone());
+            task.options
+                .code_references
+                .extend(parhive_shipping::words(label.as_bytes()).map(Vec::from));
+            task.options.code_references.extend(file.clone());
         }
         job.cluster.backend.add_tasks(job.id, [Ok(task)].into_iter()).map(drop)
     };

@@ -28,7 +28,7 @@ pub fn targets(function: &str, array: &Value) -> Result<Vec<(JobCluster, Target)
         )
     };
     let found = of_jobs().or_else(of_tasks).or_else(|| array.is_empty().then(Vec::new));
-    found.map_or_else(|| array.wrong(&format!("The argument of {function}"), "jobs or tasks"), Ok)
+    found.map_or_else(|| array.invalid(&format!("The argument of {function}"), "jobs or tasks"), Ok)
 }
 
 /// `wait(jobs or tasks, [state], [seconds])`
@@ -59,12 +59,12 @@ pub fn cancel(arguments: &[Value]) -> Result<()> {
     };
     // In reverse order, so that freeing a worker does not start one that is about to be cancelled.
     targets("cancel", array)?.into_iter().rev().try_for_each(|(cluster, target)| {
-        cluster.backend.tell(Request::Cancel(Cancel { target, message: message.clone() }))
+        cluster.backend.send(Request::Cancel(Cancel { target, message: message.clone() }))
     })
 }
 
 pub fn send_request(function: &str, cluster: &Value, request: Request) -> Result<()> {
-    JobCluster::of(cluster).unwrap_or_else(|| wrong_arguments(function))?.backend.tell(request)
+    JobCluster::of(cluster).unwrap_or_else(|| wrong_arguments(function))?.backend.send(request)
 }
 
 /// `promote([cluster], job)` and `demote([cluster], job)`
@@ -83,5 +83,5 @@ pub fn move_in_queue(
     if cluster.is_some_and(|cluster| cluster.location != job.cluster.location) {
         fail!(ErrorId::Usage, "job {} belongs to another cluster. Pass its Parent.", job.id);
     }
-    job.cluster.backend.tell(request(job.id))
+    job.cluster.backend.send(request(job.id))
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use parhive_core::model::{JobKind, JobSpec, TaskOptions};
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::interpreter::{Pick, Source};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource};
 use parhive_interp::object::Object;
-use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+use parhive_interp::value::{Value, choose, option_pairs, wrong_arguments};
 
 use super::job::{Job, LOCAL_JOB, set_in_spec};
 use super::task::{LOCAL_TASK, Task, set_in_options};
@@ -47,7 +47,7 @@ pub fn new_job(cluster: &JobCluster, mut spec: JobSpec, options: Options) -> Res
     }
     let job = cluster.job(cluster.backend.create_job(spec)?);
     let filled = data.into_iter().try_for_each(|(property, value)| job.set(property, value));
-    cluster.backend.or_delete(job.id, filled).map(|()| job)
+    cluster.backend.delete_on_error(job.id, filled).map(|()| job)
 }
 
 /// `createJob([cluster], options...)`
@@ -74,7 +74,7 @@ fn create(arguments: &[Value], kind: fn(&mut Options) -> Result<JobKind>) -> Res
         .filter(|it| matches!(it, Value::Objects(..)))
         .map(JobCluster::require)
         .transpose()?;
-    let mut options = pairs(&arguments[usize::from(first.is_some())..])?;
+    let mut options = option_pairs(&arguments[usize::from(first.is_some())..])?;
     let cluster = chosen_cluster(first, &mut options)?;
     let spec = JobSpec { kind: kind(&mut options)?.into(), ..default_spec(&cluster)? };
     new_job(&cluster, spec, options).map(Value::from)
@@ -84,17 +84,19 @@ fn create(arguments: &[Value], kind: fn(&mut Options) -> Result<JobKind>) -> Res
 /// `function`, `outputs` and `arguments` can be a list with an item for each.
 pub fn create_task(all: &[Value]) -> Result<Value> {
     let [job, functions, outputs, rest @ ..] = all else { return wrong_arguments("createTask") };
-    let Some(job) = job.object::<Job>() else { return job.wrong("The first argument", "one job") };
-    let whole = Pick { argument: 3, item: None };
+    let Some(job) = job.object::<Job>() else {
+        return job.invalid("The first argument", "one job");
+    };
+    let whole = ArgumentRef { argument: 3, item: None };
     let (inputs, rest): (Vec<_>, _) = match rest {
         [Value::Cell(each), rest @ ..]
             if !each.is_empty() && each.iter().all(|it| matches!(it, Value::Cell(_))) =>
         {
-            ((0..each.len()).map(|k| Some(Pick { item: Some(k), ..whole })).collect(), rest)
+            ((0..each.len()).map(|k| Some(ArgumentRef { item: Some(k), ..whole })).collect(), rest)
         }
         [Value::Cell(_), rest @ ..] => (vec![Some(whole)], rest),
         [other, rest @ ..] if rest.len() % 2 == 0 => {
-            return other.wrong("A task's arguments", "in a cell array, as in {1, 2}");
+            return other.invalid("A task's arguments", "in a cell array, as in {1, 2}");
         }
         _ => (vec![None], rest),
     };
@@ -104,7 +106,7 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
         }
         one => vec![output_count(one)?],
     };
-    let (mut options, mut defaults) = (pairs(rest)?, TaskOptions::labelled(""));
+    let (mut options, mut defaults) = (option_pairs(rest)?, TaskOptions::labelled(""));
     let user_data = take_option(&mut options, &["UserData"]);
     let status = job.status()?;
     if status.progress.kind() == JobKind::Spmd {
@@ -133,7 +135,8 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
     }
     let task = |k: usize| {
         let options = TaskOptions { outputs: outputs[k % outputs.len()], ..defaults.clone() };
-        let arguments = inputs[k % inputs.len()].map_or(Source::Cell(&[]), Source::Value);
+        let arguments =
+            inputs[k % inputs.len()].map_or(ValueSource::Cell(&[]), ValueSource::Argument);
         task_functions[k % task_functions.len()].task(&job, arguments, &options)
     };
     let ids = job.cluster.backend.add_tasks(job.id, (0..count).map(task))?;
@@ -145,5 +148,10 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
 
 pub fn default_spec(cluster: &JobCluster) -> Result<JobSpec> {
     let needs = needs_of_profile(&*cluster.parent)?;
-    Ok(JobSpec { attaches_code: true, adds_client_path: true, needs, ..JobSpec::default() })
+    Ok(JobSpec {
+        attaches_code: true,
+        adds_client_path: true,
+        requirements: needs,
+        ..JobSpec::default()
+    })
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use parhive_core::model::{State, TaskSpec};
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::interpreter::{Pick, Source};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource};
 use parhive_interp::object::Object;
-use parhive_interp::value::{Value, pairs, wrong_arguments};
+use parhive_interp::value::{Value, option_pairs, wrong_arguments};
 
 use super::batch::{create_and_submit, task_options};
 use super::create::{chosen_cluster, default_spec};
@@ -42,7 +42,7 @@ fn submit_job(function: &str, all: &[Value]) -> Result<(Arc<Job>, bool)> {
             "{function} needs each input in a cell array, with one item for each task."
         );
     };
-    let mut options = pairs(&rest[lists..])?;
+    let mut options = option_pairs(&rest[lists..])?;
     let stops_on_error = take_option(&mut options, &["StopOnError"])
         .map_or(Ok(false), |it| it.as_flag("StopOnError"))?;
     if stops_on_error && function == "dfevalasync" {
@@ -54,8 +54,8 @@ fn submit_job(function: &str, all: &[Value]) -> Result<(Arc<Job>, bool)> {
         let task_functions = store_functions(job, functions, 0)?;
         let task = |k: usize| -> Result<TaskSpec> {
             let picks: Vec<_> =
-                (2..2 + lists).map(|argument| Pick { argument, item: Some(k) }).collect();
-            task_functions[k % task_functions.len()].task(job, Source::Cell(&picks), &defaults)
+                (2..2 + lists).map(|argument| ArgumentRef { argument, item: Some(k) }).collect();
+            task_functions[k % task_functions.len()].task(job, ValueSource::Cell(&picks), &defaults)
         };
         job.cluster.backend.add_tasks(job.id, (0..count).map(task)).map(drop)
     };

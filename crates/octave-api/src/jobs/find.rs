@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parhive_core::model::{JobStatus, State};
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::object::{Class, Object};
-use parhive_interp::value::{Value, pairs, wrong_arguments};
-use parhive_jobs::With;
+use parhive_interp::value::{Value, option_pairs, wrong_arguments};
+use parhive_jobs::TaskParts;
 use parhive_report::tables;
 
 use super::job::{self, Job};
@@ -21,7 +21,7 @@ impl<'a> Conditions<'a> {
     fn new(class: &Class, arguments: &'a [Value]) -> Result<Self> {
         let named = match arguments {
             [ids @ Value::Numbers(_)] => vec![("ID".into(), ids)],
-            _ => pairs(arguments)?,
+            _ => option_pairs(arguments)?,
         };
         named
             .into_iter()
@@ -102,7 +102,7 @@ pub fn find_task(by_state: &Value, arguments: &[Value]) -> Result<Value> {
         return wrong_arguments("findTask");
     };
     let (conditions, mut found) = (Conditions::new(job.cluster.task_class(), rest)?, Vec::new());
-    for status in job.cluster.backend.tasks(job.id, With::Nothing) {
+    for status in job.cluster.backend.tasks(job.id, TaskParts::Nothing) {
         let status = status?;
         let task = Task { job: Arc::clone(&job), id: status.id };
         if conditions.are_met_by(&task, |name| task::status_property(&status, name))? {

@@ -10,7 +10,7 @@ use parhive_interp::object::{
     Class, Object, Record, downcast, identity_of, indented, list_properties,
 };
 use parhive_interp::value::Value;
-use parhive_jobs::With;
+use parhive_jobs::TaskParts;
 use parhive_protocol::cluster::{EditJob, Request, Target};
 use parhive_report::tables;
 use parhive_store::files::as_bytes;
@@ -71,7 +71,7 @@ pub const LOCAL_JOB: Class = Class {
     ],
     describe: Some(describe),
     revive: Some(revive),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 pub const MANAGED_JOB: Class = Class { name: "parallel.job.MJSIndependentJob", ..LOCAL_JOB };
 
@@ -91,9 +91,9 @@ pub fn status_property(job: &JobStatus, property: &str) -> Option<Value> {
         "Username" => progress.owner.as_str().into(),
         "State" => progress.state().name().into(),
         "Priority" => f64::from(job.spec.priority).into(),
-        "MinimumNumberOfWorkers" => placement::range_of(&progress.needs)[0].into(),
-        "MaximumNumberOfWorkers" => placement::range_of(&progress.needs)[1].into(),
-        _ if let Some(value) = placement::get(&progress.needs, property) => value,
+        "MinimumNumberOfWorkers" => placement::range_of(&progress.requirements)[0].into(),
+        "MaximumNumberOfWorkers" => placement::range_of(&progress.requirements)[1].into(),
+        _ if let Some(value) = placement::get(&progress.requirements, property) => value,
         _ => {
             return time_property(
                 property,
@@ -115,7 +115,7 @@ pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<
     match property {
         "Name" => spec.name = value.as_text(property)?,
         "Tag" => spec.tag = value.as_text(property)?,
-        "Priority" => spec.priority = value.as_whole(property, i32::MIN, i32::MAX)?,
+        "Priority" => spec.priority = value.as_integer(property, i32::MIN, i32::MAX)?,
         "AttachedFiles" => spec.attached_files = paths(locate)?,
         "AdditionalPaths" => spec.additional_paths = paths(folders::absolute)?,
         "AutoAttachFiles" => spec.attaches_code = value.as_flag(property)?,
@@ -127,12 +127,12 @@ pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<
         "CurrentFolder" if value.is_empty() => spec.folder.clear(),
         "CurrentFolder" => spec.folder = as_bytes(folders::absolute(&value.as_path(property)?)?),
         "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers" => {
-            let mut ends = placement::range_of(&spec.needs).map(Value::from);
+            let mut ends = placement::range_of(&spec.requirements).map(Value::from);
             ends[usize::from(property.starts_with("Max"))] = value.clone();
-            placement::set(&mut spec.needs, "NumWorkersRange", &Value::Cell(ends.into()))?;
+            placement::set(&mut spec.requirements, "NumWorkersRange", &Value::Cell(ends.into()))?;
         }
         _ if placement::PROPERTIES.contains(&property) => {
-            placement::set(&mut spec.needs, property, value)?
+            placement::set(&mut spec.requirements, property, value)?
         }
         _ => return LOCAL_JOB.read_only(property),
     }
@@ -152,7 +152,7 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
             indented(&tables::jobs(&listed))
         ));
     };
-    let status = job.cluster.backend.settled_job(job.id)?;
+    let status = job.cluster.backend.job_after_start(job.id)?;
     let shown =
         ["ID", "Name", "Username", "State", "Priority", "SubmitTime", "StartTime", "FinishTime"];
     let rows =
@@ -160,17 +160,17 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
     let rows = rows.filter(|(_, value): &(_, Value)| !value.is_empty());
     let mut text = list_properties(
         job.class(),
-        rows.chain(placement::chosen(&status.progress.needs)).collect(),
+        rows.chain(placement::chosen(&status.progress.requirements)).collect(),
     );
     if let Some(error) = &status.progress.error {
         text += &format!("\n  {error}\n");
-    } else if let lines @ [_, ..] = &tables::hindrances(&status)[..] {
+    } else if let lines @ [_, ..] = &tables::wait_reasons(&status)[..] {
         text += &format!("\n{}", indented(&(lines.join("\n") + "\n")));
     }
     // If not all tasks fit, show the failed ones, which matter most.
     let (total, failed) = (status.counts.total() as usize, status.counts.failed as usize);
     let only_failed = total > MAX_SHOWN && failed > 0;
-    let tasks = job.cluster.backend.tasks(job.id, With::Nothing);
+    let tasks = job.cluster.backend.tasks(job.id, TaskParts::Nothing);
     let tasks = tasks.filter(|task| {
         !only_failed || task.as_ref().map_or(true, |task| task.progress.error.is_some())
     });
@@ -236,7 +236,7 @@ impl Object for Job {
                 return Ok(cluster.tasks(*id, cluster.backend.ask(Request::TaskIds(*id))?.task_ids));
             }
             "Reason" => {
-                let status = cluster.backend.settled_job(*id)?;
+                let status = cluster.backend.job_after_start(*id)?;
                 let failure = status
                     .progress
                     .error
@@ -283,11 +283,11 @@ impl Object for Job {
         match value {
             Value::Encoded(data) => {
                 spec.data = Some(self.cluster.backend.store(self.id, &data.bytes)?);
-                spec.mentions = data.mentions.clone();
+                spec.code_references = data.mentions.clone();
             }
             _ => set_in_spec(&mut spec, property, value)?,
         }
-        self.cluster.backend.tell(Request::EditJob(EditJob { job: self.id, spec }))
+        self.cluster.backend.send(Request::EditJob(EditJob { job: self.id, spec }))
     }
 
     fn is_valid(&self) -> Result<bool> {
@@ -311,6 +311,6 @@ impl Object for Job {
 
     fn delete(&self) -> Result<()> {
         user_data::forget((self.identity(), None));
-        unless_deleted(self.cluster.backend.tell(Request::Delete(self.target()))).map(drop)
+        unless_deleted(self.cluster.backend.send(Request::Delete(self.target()))).map(drop)
     }
 }

@@ -3,8 +3,8 @@
 use parhive_core::model::{Blob, JobKind, JobSpec, LEAD_TASK, TaskSpec, TaskStatus, WorkKind};
 use parhive_core::{ErrorId, Result};
 use parhive_interp::object::Object;
-use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
-use parhive_jobs::With;
+use parhive_interp::value::{Value, choose, option_pairs, wrong_arguments};
+use parhive_jobs::TaskParts;
 use parhive_protocol::cluster::{EditJob, Request};
 use parhive_transport::Payload;
 
@@ -28,7 +28,7 @@ fn filter(job: &Job, option: &str, value: &Value) -> Result<Filter> {
             }
             ("TaskID", Value::Numbers(ids)) => {
                 let id = |&id: &f64| {
-                    job.cluster.backend.task(job.id, id as u32, With::Nothing).map(|id| id.id)
+                    job.cluster.backend.task(job.id, id as u32, TaskParts::Nothing).map(|id| id.id)
                 };
                 ids.iter().map(id).collect::<Result<_>>()?
             }
@@ -38,7 +38,7 @@ fn filter(job: &Job, option: &str, value: &Value) -> Result<Filter> {
             {
                 tasks.iter().map(|task| task.id).collect()
             }
-            (option, _) => return value.wrong(option, "some of this job's tasks"),
+            (option, _) => return value.invalid(option, "some of this job's tasks"),
         };
     Ok(Box::new(move |task| ids.contains(&task.id)))
 }
@@ -50,7 +50,7 @@ pub fn recreate(arguments: &[Value]) -> Result<Value> {
     else {
         return wrong_arguments("recreate");
     };
-    let mut filters = pairs(rest)?
+    let mut filters = option_pairs(rest)?
         .iter()
         .map(|(name, value)| filter(&old, name, value))
         .collect::<Result<Vec<_>>>()?;
@@ -66,7 +66,10 @@ pub fn recreate(arguments: &[Value]) -> Result<Value> {
         if !blob.is_inline() && copied.insert(blob.digest.clone()) {
             backend.store(
                 job,
-                &backend.load(old.id, blob.clone())?.into_view().map_err(Payload::no_room)?,
+                &backend
+                    .load(old.id, blob.clone())?
+                    .into_view()
+                    .map_err(Payload::transfer_error)?,
             )?;
         }
         Ok(())
@@ -74,9 +77,9 @@ pub fn recreate(arguments: &[Value]) -> Result<Value> {
     let fill = || {
         if let Some(blob) = &data {
             copy(blob)?;
-            backend.tell(Request::EditJob(EditJob { job, spec: JobSpec { data, ..spec } }))?;
+            backend.send(Request::EditJob(EditJob { job, spec: JobSpec { data, ..spec } }))?;
         }
-        let chosen = backend.tasks(old.id, With::Work);
+        let chosen = backend.tasks(old.id, TaskParts::Work);
         let chosen = chosen.filter(|task| {
             task.as_ref().map_or(true, |task| filters.iter().all(|keeps| keeps(task)))
         });
@@ -89,5 +92,5 @@ pub fn recreate(arguments: &[Value]) -> Result<Value> {
         });
         backend.add_tasks(job, tasks)
     };
-    backend.or_delete(job, fill()).map(|_| old.cluster.job(job).into())
+    backend.delete_on_error(job, fill()).map(|_| old.cluster.job(job).into())
 }

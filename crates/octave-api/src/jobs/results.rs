@@ -2,9 +2,9 @@
 
 use parhive_core::model::{JobId, JobKind, LEAD_TASK, State, TaskStatus, WorkKind};
 use parhive_core::{Error, ErrorId, Result, fail, units};
-use parhive_interp::interpreter::{octave, origin};
+use parhive_interp::interpreter::{error_location, octave};
 use parhive_interp::value::Value;
-use parhive_jobs::With;
+use parhive_jobs::TaskParts;
 use parhive_protocol::cluster::Target;
 use parhive_report::tables;
 
@@ -18,12 +18,12 @@ fn tasks_of(
     kind: JobKind,
 ) -> Result<Vec<TaskStatus>> {
     match task {
-        Some(task) => Ok(vec![cluster.backend.task(job, task, With::Results)?]),
+        Some(task) => Ok(vec![cluster.backend.task(job, task, TaskParts::Results)?]),
         // Only the lead task has results; the others are its pool's workers.
         None if kind == JobKind::BatchPool => {
-            Ok(vec![cluster.backend.task(job, LEAD_TASK, With::Results)?])
+            Ok(vec![cluster.backend.task(job, LEAD_TASK, TaskParts::Results)?])
         }
-        None => cluster.backend.tasks(job, With::Results).collect(),
+        None => cluster.backend.tasks(job, TaskParts::Results).collect(),
     }
 }
 
@@ -47,8 +47,11 @@ fn first_failure(job: JobId, tasks: &[TaskStatus]) -> Option<Error> {
             units::count(all, "task")
         ),
     };
-    let message =
-        format!("task {task} of job {job} failed{}: {}{rest}", origin(failure), failure.error);
+    let message = format!(
+        "task {task} of job {job} failed{}: {}{rest}",
+        error_location(failure),
+        failure.error
+    );
     Some(match failure.error.id.as_str() {
         "" => Error::new(ErrorId::JobTaskFailed, message),
         id => Error { id: id.into(), message },
@@ -66,7 +69,7 @@ pub fn fetch_outputs(array: &Value) -> Result<Value> {
             )
         };
         let job = cluster.backend.job(target.job)?;
-        job.check_whole()?;
+        job.check_readable()?;
         if target.task.is_none() && !job.progress.state().is_over() {
             let (state, progress) = (job.progress.state().name(), tables::progress(&job.counts));
             return Err(unfinished(format!("job {} is {state} ({progress})", target.job)));
@@ -92,7 +95,7 @@ pub fn all_outputs(array: &Value) -> Result<Value> {
     let mut rows = Vec::new();
     for (cluster, target) in targets("getAllOutputArguments", array)? {
         let job = cluster.backend.job(target.job)?;
-        job.check_whole()?;
+        job.check_readable()?;
         let tasks = tasks_of(&cluster, target, job.progress.kind())?;
         let failed = tasks.iter().filter(|task| task.progress.error.is_some()).count();
         let unfinished = tasks.iter().filter(|task| !task.progress.state().is_over()).count();
@@ -119,8 +122,10 @@ pub fn all_outputs(array: &Value) -> Result<Value> {
 
 /// A cell that holds the struct of a batch script's variables.
 pub fn workspace(value: &Value) -> Result<Value> {
-    let Some(job) = value.object::<Job>() else { return value.wrong("What is loaded", "one job") };
-    let first = job.cluster.backend.tasks(job.id, With::Work).next().transpose()?;
+    let Some(job) = value.object::<Job>() else {
+        return value.invalid("What is loaded", "one job");
+    };
+    let first = job.cluster.backend.tasks(job.id, TaskParts::Work).next().transpose()?;
     if first.and_then(|task| task.work).is_none_or(|work| work.kind() != WorkKind::Script) {
         fail!(
             ErrorId::JobNoWorkspace,

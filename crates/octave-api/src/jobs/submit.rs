@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use parhive_config::placement;
-use parhive_config::site::USUAL_WORKERS;
+use parhive_config::site::DEFAULT_WORKERS;
 use parhive_core::model::{JobKind, JobSpec, LEAD_TASK, Launch, TaskSpec, TaskStatus, Variable};
 use parhive_core::{ErrorId, Result, fail, stall};
-use parhive_interp::interpreter::{Source, octave};
+use parhive_interp::interpreter::{ValueSource, octave};
 use parhive_interp::value::{MAX_WORKERS, Value};
-use parhive_jobs::{With, launch};
+use parhive_jobs::{TaskParts, launch};
 use parhive_protocol::cluster::{Request, Submit};
 use parhive_shipping::inventory::{Inventory, Purpose};
 use parhive_shipping::{ClientPath, FileNames};
@@ -18,7 +18,9 @@ use super::job::Job;
 use crate::clusters::job_cluster::JobLocation;
 
 pub fn submit_all(jobs: &Value) -> Result<()> {
-    let Some(jobs) = jobs.objects::<Job>() else { return jobs.wrong("What is submitted", "a job") };
+    let Some(jobs) = jobs.objects::<Job>() else {
+        return jobs.invalid("What is submitted", "a job");
+    };
     jobs.iter().try_for_each(|job| submit(job))
 }
 
@@ -28,7 +30,7 @@ fn worker_count(job: &Job, spec: &JobSpec, task_count: u32) -> Result<u32> {
     if spec.kind() == JobKind::Independent || task_count == 0 {
         return Ok(1);
     }
-    let [least, most] = placement::range_of(&spec.needs);
+    let [least, most] = placement::range_of(&spec.requirements);
     let limit = job.cluster.worker_limit().unwrap_or(MAX_WORKERS + 1);
     if least > limit as f64 {
         fail!(
@@ -42,7 +44,7 @@ fn worker_count(job: &Job, spec: &JobSpec, task_count: u32) -> Result<u32> {
         JobLocation::Manager(_) => job.cluster.backend.status()?.workers().count(),
         JobLocation::Scheduler { .. } if most.is_finite() => limit,
         JobLocation::Scheduler { .. } => {
-            job.cluster.worker_limit().unwrap_or(USUAL_WORKERS as usize)
+            job.cluster.worker_limit().unwrap_or(DEFAULT_WORKERS as usize)
         }
     };
     Ok((workers.min(MAX_WORKERS) as f64).clamp(least, most) as u32)
@@ -55,7 +57,7 @@ fn add_worker_tasks(job: &Job, spec: &JobSpec, missing: u32) -> Result<()> {
         return Ok(());
     }
     let backend = &job.cluster.backend;
-    let TaskStatus { options, work, .. } = backend.task(job.id, LEAD_TASK, With::Work)?;
+    let TaskStatus { options, work, .. } = backend.task(job.id, LEAD_TASK, TaskParts::Work)?;
     let task = match spec.kind() {
         JobKind::Spmd if options.max_retries > 0 => {
             fail!(
@@ -75,7 +77,7 @@ fn threads(job: &Job) -> Result<u32> {
 
 /// `getSubmitScript`: the `{script, command}` that `submit` would give the scheduler.
 pub fn submit_script(job: &Value) -> Result<Value> {
-    let Some(job) = job.object::<Job>() else { return job.wrong("The argument", "one job") };
+    let Some(job) = job.object::<Job>() else { return job.invalid("The argument", "one job") };
     let Some(site) = job.cluster.site() else {
         fail!(
             ErrorId::ClusterUnsupported,
@@ -92,7 +94,7 @@ pub fn submit_script(job: &Value) -> Result<Value> {
         site: Some(site.into()),
         ..Submit::default()
     };
-    let preview = job.cluster.backend.ask(Request::Rehearse(submit))?.rehearsal.unwrap_or_default();
+    let preview = job.cluster.backend.ask(Request::DryRun(submit))?.dry_run.unwrap_or_default();
     Ok(Value::Cell(vec![Value::Text(preview.script), preview.command.into()]))
 }
 
@@ -105,7 +107,7 @@ pub fn submit(job: &Job) -> Result<()> {
     }
 
     let path = ClientPath::read(host);
-    let state = host.encode(Source::State(&path.packages))?;
+    let state = host.encode(ValueSource::JobSettings(&path.packages))?;
     let task_count = status.counts.total();
     let wanted = worker_count(job, &spec, task_count)?;
     if task_count > 0 {
@@ -122,9 +124,9 @@ pub fn submit(job: &Job) -> Result<()> {
     };
     if spec.attaches_code {
         let mut mentions: BTreeSet<_> =
-            state.mentions.into_iter().chain(spec.mentions.clone()).collect();
-        for task in backend.tasks(job.id, With::Nothing) {
-            mentions.extend(task?.options.mentions);
+            state.mentions.into_iter().chain(spec.code_references.clone()).collect();
+        for task in backend.tasks(job.id, TaskParts::Nothing) {
+            mentions.extend(task?.options.code_references);
         }
         mentions.retain(|it| !it.starts_with(b"/") || path.is_users(as_path(it)));
         launch.code = parhive_shipping::find_code(

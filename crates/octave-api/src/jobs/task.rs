@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use parhive_core::Result;
 use parhive_core::model::{State, TaskId, TaskOptions, TaskStatus, WorkKind};
-use parhive_interp::interpreter::origin;
+use parhive_interp::interpreter::error_location;
 use parhive_interp::object::{
-    Class, Object, Record, downcast, identity_of, indented, list_properties, named,
+    Class, Object, Record, downcast, identity_of, indented, list_properties, property_values,
 };
-use parhive_interp::role::job_duty;
+use parhive_interp::role::current_attempt;
 use parhive_interp::value::Value;
-use parhive_jobs::With;
+use parhive_jobs::TaskParts;
 use parhive_protocol::cluster::{EditTask, Request, Target};
 use parhive_report::tables;
 
@@ -62,7 +62,7 @@ pub const LOCAL_TASK: Class = Class {
     ],
     describe: Some(describe),
     revive: Some(revive),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 pub const MANAGED_TASK: Class = Class { name: "parallel.task.MJSTask", ..LOCAL_TASK };
 
@@ -85,9 +85,10 @@ pub fn status_property(task: &TaskStatus, property: &str) -> Option<Value> {
         "ErrorIdentifier" => error.map_or("", |error| &error.id).into(),
         "ErrorMessage" => error.map_or("", |error| &error.message).into(),
         "CaptureDiary" => options.keeps_output.into(),
-        "Worker" => match progress.seat.as_ref().filter(|_| progress.state() != State::Pending) {
+        "Worker" => match progress.location.as_ref().filter(|_| progress.state() != State::Pending)
+        {
             Some(seat) => {
-                let process = Some(progress.process).filter(|&process| process != 0);
+                let process = Some(progress.process_id).filter(|&process| process != 0);
                 worker_record(&seat.worker, &seat.host, &seat.node, process, None).into()
             }
             None => Value::EMPTY,
@@ -106,13 +107,15 @@ pub fn set_in_options(options: &mut TaskOptions, property: &str, value: &Value) 
     match property {
         "Name" => options.name = value.as_text(property)?,
         "CaptureDiary" => options.keeps_output = value.as_flag(property)?,
-        "MaximumRetries" => options.max_retries = value.as_whole(property, 0, i32::MAX)? as u32,
-        "NumOutputArguments" => options.outputs = value.as_whole(property, 0, MAX_OUTPUTS)? as u32,
+        "MaximumRetries" => options.max_retries = value.as_integer(property, 0, i32::MAX)? as u32,
+        "NumOutputArguments" => {
+            options.outputs = value.as_integer(property, 0, MAX_OUTPUTS)? as u32
+        }
         "Timeout" => match value.number() {
             Some(seconds) if seconds > 0.0 => {
                 options.timeout_seconds = Some(seconds).filter(|it| it.is_finite())
             }
-            _ => return value.wrong(property, "a positive number of seconds, or Inf"),
+            _ => return value.invalid(property, "a positive number of seconds, or Inf"),
         },
         _ => return LOCAL_TASK.read_only(property),
     }
@@ -125,12 +128,12 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
         let existing = tasks
             .iter()
             .take(MAX_ROWS)
-            .filter_map(|task| unless_deleted(task.status(With::Nothing)).transpose());
+            .filter_map(|task| unless_deleted(task.status(TaskParts::Nothing)).transpose());
         let table = indented(&tables::tasks(&existing.collect::<Result<Vec<_>>>()?));
         let which = if tasks.len() > MAX_ROWS { "; the first" } else { "" };
         return Ok(format!("  {} tasks{which}:\n\n{table}", tasks.len()));
     };
-    let status = task.status(With::Nothing)?;
+    let status = task.status(TaskParts::Nothing)?;
     let shown =
         ["ID", "Name", "State", "NumOutputArguments", "StartTime", "FinishTime", "ErrorIdentifier"];
     let mut rows: Vec<_> = shown
@@ -138,27 +141,28 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
         .filter_map(|name| Some((name.into(), status_property(&status, name)?)))
         .collect();
     rows.insert(3, ("Function".into(), Value::Function(tables::one_line(&status.options.label))));
-    rows.extend(status.progress.seat.map(|seat| ("Worker".into(), seat.worker.into())));
+    rows.extend(status.progress.location.map(|seat| ("Worker".into(), seat.worker.into())));
     rows.retain(|(_, value): &(String, Value)| !value.is_empty());
-    let error = status.progress.error.map(|it| format!("\n  Error{}: {}\n", origin(&it), it.error));
+    let error =
+        status.progress.error.map(|it| format!("\n  Error{}: {}\n", error_location(&it), it.error));
     Ok(list_properties(task.class(), rows) + &error.unwrap_or_default())
 }
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
     let (id, parent) =
         (record.get("ID")?.number().unwrap_or_default() as TaskId, record.get("Parent")?);
-    let Some(job) = parent.object() else { return parent.wrong("A task's Parent", "a job") };
+    let Some(job) = parent.object() else { return parent.invalid("A task's Parent", "a job") };
     Ok(Arc::new(Task { job, id }))
 }
 
 impl Task {
     /// The task that this process runs, if it is a worker of a job.
     pub fn current() -> Result<Option<Self>> {
-        let Some((setup, attempt)) = job_duty() else { return Ok(None) };
+        let Some((setup, attempt)) = current_attempt() else { return Ok(None) };
         Ok(Some(Self { job: JobCluster::of_worker(&setup)?.job(attempt.job), id: attempt.task }))
     }
 
-    pub fn status(&self, with: With) -> Result<TaskStatus> {
+    pub fn status(&self, with: TaskParts) -> Result<TaskStatus> {
         self.job.cluster.backend.task(self.job.id, self.id, with)
     }
 
@@ -168,7 +172,7 @@ impl Task {
 
     /// The `Function` or the `InputArguments` property.
     fn work(&self, wants_function: bool) -> Result<Value> {
-        let work = self.status(With::Work)?.work.unwrap_or_default();
+        let work = self.status(TaskParts::Work)?.work.unwrap_or_default();
         if matches!(work.kind(), WorkKind::Command | WorkKind::PoolWorker) {
             let (program, arguments) = work.command.split_at(work.command.len().min(1));
             return Ok(if wants_function {
@@ -194,7 +198,7 @@ impl Object for Task {
             "Parent" => self.job.clone().into(),
             "UserData" => user_data::get((self.job.identity(), Some(self.id))),
             "Function" | "InputArguments" => self.work(property == "Function")?,
-            "OutputArguments" => match self.status(With::Results)?.result {
+            "OutputArguments" => match self.status(TaskParts::Results)?.result {
                 Some(result) => Value::encoded(backend.load(job, result)?)?,
                 None => Value::Cell(Vec::new()),
             },
@@ -202,13 +206,15 @@ impl Object for Task {
                 Value::Text(backend.diaries(self.target())?.into_values().flatten().collect())
             }
             "State" => {
-                let status = unless_deleted(self.status(With::Nothing))?;
+                let status = unless_deleted(self.status(TaskParts::Nothing))?;
                 status.map_or("deleted", |it| it.progress.state().name()).into()
             }
             "Worker" if Self::current()?.is_some_and(|it| it.identity() == self.identity()) => {
                 current_worker()
             }
-            _ => status_property(&self.status(With::Nothing)?, property).unwrap_or(Value::EMPTY),
+            _ => {
+                status_property(&self.status(TaskParts::Nothing)?, property).unwrap_or(Value::EMPTY)
+            }
         })
     }
 
@@ -217,9 +223,9 @@ impl Object for Task {
             user_data::set((self.job.identity(), Some(self.id)), value);
             return Ok(());
         }
-        let mut options = self.status(With::Nothing)?.options;
+        let mut options = self.status(TaskParts::Nothing)?.options;
         set_in_options(&mut options, property, value)?;
-        self.job.cluster.backend.tell(Request::EditTask(EditTask {
+        self.job.cluster.backend.send(Request::EditTask(EditTask {
             job: self.job.id,
             task: self.id,
             options,
@@ -227,7 +233,7 @@ impl Object for Task {
     }
 
     fn is_valid(&self) -> Result<bool> {
-        Ok(unless_deleted(self.status(With::Nothing))?.is_some())
+        Ok(unless_deleted(self.status(TaskParts::Nothing))?.is_some())
     }
 
     fn identity(&self) -> u64 {
@@ -235,11 +241,11 @@ impl Object for Task {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        named(self, &["ID", "Parent"])
+        property_values(self, &["ID", "Parent"])
     }
 
     fn delete(&self) -> Result<()> {
         user_data::forget((self.job.identity(), Some(self.id)));
-        unless_deleted(self.job.cluster.backend.tell(Request::Delete(self.target()))).map(drop)
+        unless_deleted(self.job.cluster.backend.send(Request::Delete(self.target()))).map(drop)
     }
 }

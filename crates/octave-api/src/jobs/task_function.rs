@@ -2,7 +2,7 @@
 
 use parhive_core::Result;
 use parhive_core::model::{Blob, TaskOptions, TaskSpec, Work};
-use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::value::Value;
 
 use super::job::Job;
@@ -23,11 +23,11 @@ impl TaskFunction {
             _ if let Some(name) = function.text().filter(|name| !name.trim().is_empty()) => {
                 Ok(name)
             }
-            _ => function.wrong("A task's function", "a function handle or a function's name"),
+            _ => function.invalid("A task's function", "a function handle or a function's name"),
         }
     }
 
-    pub fn store(job: &Job, function: &Value, source: Source) -> Result<Self> {
+    pub fn store(job: &Job, function: &Value, source: ValueSource) -> Result<Self> {
         let (label, encoded) = (Self::check(function)?, octave()?.host.encode(source)?);
         Ok(Self {
             label,
@@ -38,13 +38,22 @@ impl TaskFunction {
 
     /// A task that calls this function. It gets a copy of `options`, with the label and the
     /// mentions of code filled in.
-    pub fn task(&self, job: &Job, arguments: Source, options: &TaskOptions) -> Result<TaskSpec> {
+    pub fn task(
+        &self,
+        job: &Job,
+        arguments: ValueSource,
+        options: &TaskOptions,
+    ) -> Result<TaskSpec> {
         let mut encoded = octave()?.host.encode(arguments)?;
         let arguments = job.cluster.backend.store(job.id, &encoded.bytes)?;
         encoded.mentions.extend(self.mentions.iter().cloned());
         let (label, mentions) = (TaskOptions::labelled(&self.label).label, encoded.mentions);
         let work = Work { function: self.blob.clone(), arguments, ..Work::default() };
-        Ok(TaskSpec { id: None, options: TaskOptions { label, mentions, ..options.clone() }, work })
+        Ok(TaskSpec {
+            id: None,
+            options: TaskOptions { label, code_references: mentions, ..options.clone() },
+            work,
+        })
     }
 }
 
@@ -55,13 +64,17 @@ pub fn store_functions(job: &Job, functions: &Value, argument: usize) -> Result<
         return Ok(vec![TaskFunction::store(
             job,
             functions,
-            Source::Value(Pick { argument, item: None }),
+            ValueSource::Argument(ArgumentRef { argument, item: None }),
         )?]);
     };
     each.iter()
         .enumerate()
         .map(|(k, function)| {
-            TaskFunction::store(job, function, Source::Value(Pick { argument, item: Some(k) }))
+            TaskFunction::store(
+                job,
+                function,
+                ValueSource::Argument(ArgumentRef { argument, item: Some(k) }),
+            )
         })
         .collect()
 }

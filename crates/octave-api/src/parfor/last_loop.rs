@@ -5,12 +5,12 @@ use std::time::Duration;
 use parhive_core::{ErrorId, Result, fail, lock, units};
 use parhive_interp::object::indented;
 use parhive_interp::value::Value;
-use parhive_pool::loop_stats::{Account, LAST, Variable};
+use parhive_pool::loop_stats::{LAST, LoopStats, VariableStats};
 use parhive_report::tables;
 
 const VARIABLES_SHOWN: usize = 5;
 
-fn last() -> Result<Account> {
+fn last() -> Result<LoopStats> {
     let Some(mut account) = lock(&LAST).clone() else {
         fail!(
             ErrorId::ParforNoLoop,
@@ -21,7 +21,7 @@ fn last() -> Result<Account> {
     Ok(account)
 }
 
-fn kind(variable: &Variable) -> &'static str {
+fn kind(variable: &VariableStats) -> &'static str {
     if variable.is_sliced { "sliced" } else { "broadcast" }
 }
 
@@ -47,7 +47,7 @@ pub fn figures() -> Result<Value> {
     let variables =
         it.variables.iter().map(|it| [it.name.as_str().into(), kind(it).into(), number(it.bytes)]);
     let stretches = it
-        .lanes
+        .slots
         .iter()
         .enumerate()
         .flat_map(|(slot, lane)| lane.stretches.iter().map(move |it| (slot, it)));
@@ -58,7 +58,7 @@ pub fn figures() -> Result<Value> {
     let fields = [
         ("Name", it.label.name.as_str().into()),
         ("Iterations", number(it.finished)),
-        ("NumWorkers", it.lanes.len().into()),
+        ("NumWorkers", it.slots.len().into()),
         ("Elapsed", seconds(it.length)),
         ("Computing", computing),
         ("Transfer", transfer),
@@ -102,7 +102,7 @@ pub fn summary() -> Result<Value> {
         units::count(it.finished, "iteration"),
         it.label.name,
         units::brief(it.length),
-        units::count(it.lanes.len(), "worker"),
+        units::count(it.slots.len(), "worker"),
         tables.join("\n")
     );
     Ok(text.into())

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::{Class, Object};
-use parhive_interp::value::{Value, choose, pairs, wrong_arguments};
+use parhive_interp::value::{Value, choose, option_pairs, wrong_arguments};
 use parhive_parfor::schedule::Partition;
 use parhive_pool::{Pool, PoolKind, PoolOptions};
 
@@ -20,7 +20,7 @@ use crate::rand_stream;
 pub const PARFOR_OPTIONS: Class = Class {
     name: "parallel.ParforOptions",
     properties: &["MaxNumWorkers", "RangePartitionMethod", "SubrangeSize", "Seed"],
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 
 #[derive(Clone)]
@@ -41,20 +41,18 @@ enum Method {
 
 /// Where and how one loop runs. It is also the object that `parforOptions` returns.
 #[derive(Clone)]
-// RENAME: ParforOptions
-pub struct LoopTerms {
+pub struct ParforOptions {
     runs_on: RunsOn,
     /// 0 to run on the client.
-    // RENAME: max_workers
-    pub most_workers: usize,
+    pub max_workers: usize,
     method: Method,
     pub seed: Option<u32>,
 }
 
-impl LoopTerms {
+impl ParforOptions {
     const DEFAULT: Self = Self {
         runs_on: RunsOn::CurrentPool,
-        most_workers: usize::MAX,
+        max_workers: usize::MAX,
         method: Method::Auto,
         seed: None,
     };
@@ -62,7 +60,7 @@ impl LoopTerms {
     /// The options for a pool or a cluster. An empty array of pools means the client.
     fn on(runs_on: &Value) -> Option<Self> {
         let runs_on = match Handle::<Pool>::targets(runs_on).as_deref() {
-            Some([]) => return Some(Self { most_workers: 0, ..Self::DEFAULT }),
+            Some([]) => return Some(Self { max_workers: 0, ..Self::DEFAULT }),
             Some([pool]) => RunsOn::Pool(pool.clone()),
             _ => RunsOn::Cluster(AnyCluster::of(runs_on)?, PoolOptions::new(f64::INFINITY)),
         };
@@ -75,7 +73,7 @@ impl LoopTerms {
         let parsed = given.object::<Self>().map(Arc::unwrap_or_clone).or_else(|| Self::on(given));
         match (parsed, worker_limit(given)) {
             (Some(parsed), _) => Ok(parsed),
-            (_, Some(most_workers)) => Ok(Self { most_workers, ..Self::DEFAULT }),
+            (_, Some(most_workers)) => Ok(Self { max_workers: most_workers, ..Self::DEFAULT }),
             _ => fail!(
                 ErrorId::ParforWorkerLimit,
                 "in parfor (i = a:b, M), M must be a whole number from 0, Inf, a pool, a cluster, \
@@ -84,14 +82,12 @@ impl LoopTerms {
         }
     }
 
-    // RENAME: names_pool_or_cluster
-    pub fn has_own_place(&self) -> bool {
+    pub fn names_pool_or_cluster(&self) -> bool {
         !matches!(self.runs_on, RunsOn::CurrentPool)
     }
 
     /// Whether the loop's code must be sent to other machines.
-    // RENAME: is_remote
-    pub fn goes_afar(&self) -> Result<bool> {
+    pub fn is_remote(&self) -> Result<bool> {
         let pool = match &self.runs_on {
             RunsOn::CurrentPool => Session::with(|session| Ok(session.current_pool()))?,
             RunsOn::Pool(pool) => Some(pool.clone()),
@@ -107,7 +103,7 @@ impl LoopTerms {
             RunsOn::Pool(pool) => (Some(pool.clone()), false),
             RunsOn::Cluster(cluster, options) => {
                 let most = self
-                    .most_workers
+                    .max_workers
                     .min(iterations as usize)
                     .min(parhive_interp::value::MAX_WORKERS);
                 (Some(open_pool(cluster, Some((1, most)), None, options.clone())?), true)
@@ -131,7 +127,7 @@ impl LoopTerms {
             {
                 Ok(Partition::of_sizes(all.iter().map(|&size| size as u64)))
             }
-            _ => sizes.wrong(
+            _ => sizes.invalid(
                 "What RangePartitionMethod returns",
                 format_args!("whole numbers that add up to {iterations}"),
             ),
@@ -153,17 +149,17 @@ pub fn parfor_options(arguments: &[Value]) -> Result<Value> {
     let Some((runs_on, rest)) = arguments.split_first() else {
         return wrong_arguments("parforOptions");
     };
-    let Some(mut parsed) = LoopTerms::on(runs_on) else {
-        return runs_on.wrong("The first argument", "a pool or a cluster");
+    let Some(mut parsed) = ParforOptions::on(runs_on) else {
+        return runs_on.invalid("The first argument", "a pool or a cluster");
     };
-    let mut options = pairs(rest)?;
+    let mut options = option_pairs(rest)?;
     if let Some(most) = take_option(&mut options, &["MaxNumWorkers"]) {
-        let wrong = || most.wrong("MaxNumWorkers", "a whole number from 0, or Inf");
-        parsed.most_workers = parsed.most_workers.min(worker_limit(most).map_or_else(wrong, Ok)?);
+        let wrong = || most.invalid("MaxNumWorkers", "a whole number from 0, or Inf");
+        parsed.max_workers = parsed.max_workers.min(worker_limit(most).map_or_else(wrong, Ok)?);
     }
     parsed.seed = take_option(&mut options, &["Seed"]).map(rand_stream::seed).transpose()?;
     let size = take_option(&mut options, &["SubrangeSize"])
-        .map(|it| it.as_whole("SubrangeSize", 1, i32::MAX));
+        .map(|it| it.as_integer("SubrangeSize", 1, i32::MAX));
     let method = take_option(&mut options, &["RangePartitionMethod"]);
     let name = method
         .and_then(Value::text)
@@ -173,10 +169,10 @@ pub fn parfor_options(arguments: &[Value]) -> Result<Value> {
         (_, Some("fixed"), Some(size)) => Method::Fixed(size as u64),
         (Some(function @ Value::Function(_)), _, None) => {
             let index = arguments.iter().position(|it| std::ptr::eq(it, function)).unwrap_or(0);
-            Method::Function(octave()?.host.keep(Source::Value(Pick::whole(index)))?)
+            Method::Function(octave()?.host.keep(ValueSource::Argument(ArgumentRef::whole(index)))?)
         }
         (Some(other), None, None) => {
-            return other.wrong("RangePartitionMethod", "'auto', 'fixed' or a function");
+            return other.invalid("RangePartitionMethod", "'auto', 'fixed' or a function");
         }
         _ => fail!(
             ErrorId::Usage,
@@ -199,15 +195,15 @@ pub fn parfor_options(arguments: &[Value]) -> Result<Value> {
     Ok(Arc::new(parsed).into())
 }
 
-impl Object for LoopTerms {
+impl Object for ParforOptions {
     fn class(&self) -> &'static Class {
         &PARFOR_OPTIONS
     }
 
     fn get(&self, property: &str) -> Result<Value> {
         Ok(match (property, &self.method) {
-            ("MaxNumWorkers", _) if self.most_workers == usize::MAX => f64::INFINITY.into(),
-            ("MaxNumWorkers", _) => self.most_workers.into(),
+            ("MaxNumWorkers", _) if self.max_workers == usize::MAX => f64::INFINITY.into(),
+            ("MaxNumWorkers", _) => self.max_workers.into(),
             ("Seed", _) => self.seed.map_or(Value::EMPTY, Value::from),
             ("SubrangeSize", Method::Fixed(size)) => (*size as f64).into(),
             ("SubrangeSize", _) => Value::EMPTY,

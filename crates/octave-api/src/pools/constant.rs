@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::{Class, Object, Record};
 use parhive_interp::value::{Value, wrong_arguments};
 use parhive_pool::callbacks;
-use parhive_pool::composite::Entry;
+use parhive_pool::composite::CompositeEntry;
 use parhive_pool::constant::Constant;
 
 use crate::common::handle::Handle;
@@ -18,7 +18,7 @@ pub const CONSTANT: Class = Class {
     // Displaying a constant must not build its value.
     describe: Some(|_| Ok("  parallel.pool.Constant with the property Value\n".into())),
     revive: Some(revive),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
@@ -29,9 +29,10 @@ fn revive(record: &Record) -> Result<Arc<dyn Object>> {
 pub fn constant(arguments: &[Value]) -> Result<Value> {
     match arguments {
         [value]
-            if let Some(entries) = Handle::<Entry>::targets(value).filter(|it| !it.is_empty()) =>
+            if let Some(entries) =
+                Handle::<CompositeEntry>::targets(value).filter(|it| !it.is_empty()) =>
         {
-            let workers = entries[0].crew.as_ref().map_or(1, |crew| crew.pool.size());
+            let workers = entries[0].workers.as_ref().map_or(1, |crew| crew.pool.size());
             if entries.iter().filter(|it| it.outline().is_some()).count() < workers {
                 fail!(
                     ErrorId::CompositeNoValue,
@@ -54,7 +55,9 @@ pub fn set_worker_value(constant: &Value) -> Result<Value> {
     let Some(target) = Handle::<Constant>::target(constant) else {
         return wrong_arguments(CONSTANT.name);
     };
-    target.settle(octave()?.host.keep(Source::Value(Pick::whole(1)))?).map(|()| Value::EMPTY)
+    target
+        .set_local_value(octave()?.host.keep(ValueSource::Argument(ArgumentRef::whole(1)))?)
+        .map(|()| Value::EMPTY)
 }
 
 impl Object for Handle<Constant> {
@@ -79,7 +82,7 @@ impl Object for Handle<Constant> {
     }
 
     fn delete(&self) -> Result<()> {
-        self.withdraw();
+        self.revoke();
         callbacks::run()
     }
 }

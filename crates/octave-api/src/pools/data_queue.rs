@@ -4,11 +4,11 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::{Class, Object, Record};
 use parhive_interp::value::Value;
 use parhive_pool::callbacks;
-use parhive_pool::queue::Queue;
+use parhive_pool::queue::DataQueue;
 
 use crate::common::arguments::{deadline_after, require_function};
 use crate::common::handle::Handle;
@@ -17,18 +17,18 @@ pub const DATA_QUEUE: Class = Class {
     name: "parallel.pool.DataQueue",
     properties: &["QueueLength"],
     revive: Some(revive),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 pub const POLLABLE: Class = Class { name: "parallel.pool.PollableDataQueue", ..DATA_QUEUE };
 pub const LISTENER: Class =
-    Class { name: "event.listener", properties: &["Callback"], ..Class::PLAIN };
+    Class { name: "event.listener", properties: &["Callback"], ..Class::DEFAULT };
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
     let is_pollable = record.class.name == POLLABLE.name;
-    Ok(Arc::new(Handle(Queue::with_id(record.identity_in("Key")?, is_pollable))))
+    Ok(Arc::new(Handle(DataQueue::with_id(record.identity_in("Key")?, is_pollable))))
 }
 
-impl Object for Handle<Queue> {
+impl Object for Handle<DataQueue> {
     fn class(&self) -> &'static Class {
         if self.is_pollable { &POLLABLE } else { &DATA_QUEUE }
     }
@@ -52,7 +52,7 @@ impl Object for Handle<Queue> {
 }
 
 struct Listener {
-    queue: Weak<Queue>,
+    queue: Weak<DataQueue>,
     number: u64,
     function: Value,
 }
@@ -80,13 +80,13 @@ impl Object for Listener {
     }
 }
 
-fn queue(value: &Value) -> Result<Arc<Queue>> {
-    Handle::target(value).map_or_else(|| value.wrong("The first argument", "one queue"), Ok)
+fn queue(value: &Value) -> Result<Arc<DataQueue>> {
+    Handle::target(value).map_or_else(|| value.invalid("The first argument", "one queue"), Ok)
 }
 
 /// The value is the call's second argument.
 pub fn send(to: &Value) -> Result<()> {
-    queue(to)?.send(octave()?.host.pack(Source::Value(Pick::whole(1)), false)?.0)
+    queue(to)?.send(octave()?.host.pack(ValueSource::Argument(ArgumentRef::whole(1)), false)?.0)
 }
 
 /// `poll(queue, [seconds])`
@@ -118,7 +118,7 @@ pub fn after_each(of: &Value, function: &Value) -> Result<Value> {
         fail!(ErrorId::Usage, "a PollableDataQueue has no afterEach. Use poll, or a DataQueue.");
     }
     require_function(function)?;
-    let function = octave()?.host.keep(Source::Value(Pick::whole(1)))?;
+    let function = octave()?.host.keep(ValueSource::Argument(ArgumentRef::whole(1)))?;
     let number = queue.add_listener(function.clone())?;
     callbacks::run()?;
     Ok(Arc::new(Listener { queue: Arc::downgrade(&queue), number, function }).into())

@@ -1,7 +1,7 @@
 //! `parpool` and `gcp`.
 
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::value::{MAX_WORKERS, Value, choose, pairs, wrong_arguments};
+use parhive_interp::value::{MAX_WORKERS, Value, choose, option_pairs, wrong_arguments};
 use parhive_pool::PoolOptions;
 
 use super::options::{option_named, set_option};
@@ -44,7 +44,7 @@ pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
         _ => (None, rest),
     };
     let mut options = PoolOptions::new(session.settings()?.idle_minutes);
-    for (name, value) in pairs(rest)? {
+    for (name, value) in option_pairs(rest)? {
         set_option(&mut options, &name, value)?;
     }
     session.open_pool(&cluster, wanted, options).map(Handle::value)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parhive_core::Result;
-use parhive_interp::object::{Class, Object, list_properties, named};
+use parhive_interp::object::{Class, Object, list_properties, property_values};
 use parhive_interp::value::Value;
 use parhive_pool::{Pool, PoolKind};
 
@@ -35,7 +35,7 @@ pub const POOL: Class = Class {
     describe: Some(|all| {
         all.iter().map(|it| Ok(list_properties(it.class(), it.snapshot()?))).collect()
     }),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 pub const PROCESS_POOL: Class =
     Class { name: "parallel.ProcessPool", parents: &[POOL.name], ..POOL };
@@ -48,7 +48,7 @@ pub fn no_pool() -> Value {
 
 pub fn require_open_pool(value: &Value) -> Result<Arc<Pool>> {
     let Some(pool) = Handle::<Pool>::target(value) else {
-        return value.wrong("The first argument", "one pool");
+        return value.invalid("The first argument", "one pool");
     };
     pool.with(|_| Ok(())).map(|()| pool)
 }
@@ -112,7 +112,7 @@ impl Object for Handle<Pool> {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        named(self, SNAPSHOT_PROPERTIES)
+        property_values(self, SNAPSHOT_PROPERTIES)
     }
 
     fn delete(&self) -> Result<()> {

@@ -10,7 +10,7 @@ use parhive_interp::interpreter::octave;
 use parhive_interp::role::{is_pool_worker, is_worker};
 use parhive_parfor::plan::SharedState;
 use parhive_pool::{Pool, PoolKind, PoolOptions};
-use parhive_protocol::node::Start;
+use parhive_protocol::node::StartPool;
 
 use super::start::{open_pool, start_pool};
 use crate::clusters::any_cluster::AnyCluster;
@@ -79,7 +79,7 @@ impl Session {
     pub(crate) fn pool_or_warn(&self) -> Option<Arc<Pool>> {
         let pool = self.current_pool();
         if let Some(why) =
-            self.pool.as_ref().filter(|_| pool.is_none()).and_then(|it| it.take_news())
+            self.pool.as_ref().filter(|_| pool.is_none()).and_then(|it| it.take_close_reason())
         {
             self.host.warn(why);
         }
@@ -90,7 +90,7 @@ impl Session {
     /// elsewhere; an idle timeout only warns.
     pub fn pool_or_fail(&self) -> Result<Option<Arc<Pool>>> {
         let pool = self.current_pool();
-        match self.pool.as_ref().filter(|_| pool.is_none()).and_then(|it| it.take_news()) {
+        match self.pool.as_ref().filter(|_| pool.is_none()).and_then(|it| it.take_close_reason()) {
             Some(why) if why.is(ErrorId::PoolIdle) => self.host.warn(why),
             Some(why) => return Err(why),
             None => {}
@@ -134,7 +134,8 @@ impl Session {
     /// `None` on a pool's worker.
     pub(crate) fn background_pool(&mut self) -> Result<Option<Arc<Pool>>> {
         if !is_pool_worker() && !self.background.as_ref().is_some_and(|pool| pool.is_open()) {
-            let start = Start { workers: machine::default_workers() as u32, ..Start::default() };
+            let start =
+                StartPool { workers: machine::default_workers() as u32, ..StartPool::default() };
             let options = PoolOptions::new(f64::INFINITY);
             self.background = Some(start_pool(
                 &AnyCluster::this_machine(),

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use parhive_config::{placement, site};
-use parhive_core::model::{JobKind, JobSpec, Needs};
+use parhive_core::model::{JobKind, JobRequirements, JobSpec};
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::octave;
 use parhive_interp::value::MAX_WORKERS;
 use parhive_jobs::scheduler_submit;
 use parhive_pool::{Pool, PoolKind, PoolOptions};
-use parhive_protocol::node::Start;
+use parhive_protocol::node::StartPool;
 use parhive_shipping::ClientPath;
 use parhive_store::files::as_bytes;
 
@@ -30,7 +30,7 @@ pub fn open_pool(
     let mut needs = if options.follows_profile {
         needs_of_profile(&*cluster.as_object())?
     } else {
-        Needs::default()
+        JobRequirements::default()
     };
     for (name, value) in &options.placement {
         if *name == "NumWorkersRange" && wanted.is_some() {
@@ -39,20 +39,25 @@ pub fn open_pool(
         placement::set(&mut needs, name, value)?;
     }
     let [least, most] = placement::range_of(&needs).map(|end| end.min(MAX_WORKERS as f64) as usize);
-    let wanted = wanted.or((needs.least_workers > 0).then_some((least, most)));
+    let wanted = wanted.or((needs.min_workers > 0).then_some((least, most)));
     let (least, most) = wanted.unwrap_or((1, preferred.unwrap_or(MAX_WORKERS)));
-    (needs.least_workers, needs.most_workers) = (least as u32, 0);
+    (needs.min_workers, needs.max_workers) = (least as u32, 0);
     let (name, kind, threads) = ("Interactive pool".into(), JobKind::Pool.into(), needs.threads);
-    let start = Start {
+    let start = StartPool {
         threads,
-        spec: JobSpec { name, kind, needs, ..JobSpec::default() },
-        ..Start::default()
+        spec: JobSpec { name, kind, requirements: needs, ..JobSpec::default() },
+        ..StartPool::default()
     };
     match cluster {
         AnyCluster::Local(local) => {
-            let cap = placement::most_here(&start.spec.needs, least)?;
+            let cap = placement::max_local_tasks(&start.spec.requirements, least)?;
             let size = local.pool_size(wanted, preferred, cap, octave()?.host)?;
-            start_pool(cluster, PoolKind::Local, Start { workers: size as u32, ..start }, options)
+            start_pool(
+                cluster,
+                PoolKind::Local,
+                StartPool { workers: size as u32, ..start },
+                options,
+            )
         }
         AnyCluster::Manager(manager) => {
             let submitter = placement::submitter(Some(ClientPath::read(octave()?.host).packages))?;
@@ -60,14 +65,16 @@ pub fn open_pool(
             start_pool(
                 cluster,
                 PoolKind::Cluster,
-                Start { workers, manager, submitter, ..start },
+                StartPool { workers, manager, submitter, ..start },
                 options,
             )
         }
         AnyCluster::Scheduler(scheduler) => {
             let mut site = scheduler.site();
-            let start =
-                Start { threads: if threads > 0 { threads } else { site.threads.max(1) }, ..start };
+            let start = StartPool {
+                threads: if threads > 0 { threads } else { site.threads.max(1) },
+                ..start
+            };
             if !site.cluster_host.is_empty() {
                 fail!(
                     ErrorId::ClusterUnsupported,
@@ -76,17 +83,20 @@ pub fn open_pool(
                     site.cluster_host
                 );
             }
-            site::check_needs(&site, &start.spec.needs)?;
+            site::check_needs(&site, &start.spec.requirements)?;
             scheduler_submit::warn_of_unused(&site, octave()?.host)?;
             let wanted = wanted.or(preferred.map(|most| (1, most)));
-            let workers =
-                scheduler.pool_size(wanted, start.threads, start.spec.needs.tasks_per_node)? as u32;
+            let workers = scheduler.pool_size(
+                wanted,
+                start.threads,
+                start.spec.requirements.tasks_per_node,
+            )? as u32;
             site.storage = as_bytes(site::storage(&site)?);
             let submitter = placement::submitter(Some(Vec::new()))?;
             start_pool(
                 cluster,
                 PoolKind::Cluster,
-                Start { workers, submitter, site: Some(site), ..start },
+                StartPool { workers, submitter, site: Some(site), ..start },
                 options,
             )
         }
@@ -97,7 +107,7 @@ pub fn open_pool(
 pub fn start_pool(
     cluster: &AnyCluster,
     kind: PoolKind,
-    start: Start,
+    start: StartPool,
     options: PoolOptions,
 ) -> Result<Arc<Pool>> {
     let object = cluster.as_object();
@@ -109,5 +119,5 @@ pub fn start_pool(
         &start.site.clone().unwrap_or_default(),
         &octave()?.installation,
     );
-    Pool::start(kind, object, Start { octave, threads, ..start }, options)
+    Pool::start(kind, object, StartPool { octave, threads, ..start }, options)
 }

@@ -16,7 +16,7 @@ pub const CODISTRIBUTOR: Class = Class {
     parents: &["codistributor"],
     properties: &["Dimension", "Partition", "Cached"],
     revive: Some(revive),
-    ..Class::PLAIN
+    ..Class::DEFAULT
 };
 
 fn sizes(what: &str, given: &Value) -> Result<Option<Vec<usize>>> {
@@ -27,7 +27,7 @@ fn sizes(what: &str, given: &Value) -> Result<Option<Vec<usize>>> {
             check_size(&[all.iter().copied().fold(0.0, f64::max) as u64])?;
             Ok(Some(all.iter().map(|&it| it as usize).collect()).filter(|_| !all.is_empty()))
         }
-        _ => given.wrong(what, "a row of whole numbers"),
+        _ => given.invalid(what, "a row of whole numbers"),
     }
 }
 
@@ -37,7 +37,7 @@ fn row(sizes: Option<&Vec<usize>>) -> Value {
 
 fn from_properties([dimension, partition, dims]: [&Value; 3]) -> Result<Codistributor> {
     let number =
-        if dimension.is_empty() { 0 } else { dimension.as_whole("The dimension", 0, 64)? };
+        if dimension.is_empty() { 0 } else { dimension.as_integer("The dimension", 0, 64)? };
     let axis = (number as usize).checked_sub(1);
     Ok(Codistributor {
         axis,
@@ -74,7 +74,7 @@ impl Object for Handle<Codistributor> {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        parhive_interp::object::named(self, &["Dimension", "Partition", "Size"])
+        parhive_interp::object::property_values(self, &["Dimension", "Partition", "Size"])
     }
 }
 

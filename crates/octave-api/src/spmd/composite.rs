@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use parhive_core::{Error, ErrorId, Result};
-use parhive_interp::interpreter::{Pick, Source, octave};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::{Class, Object};
 use parhive_interp::value::Value;
-use parhive_pool::composite::{self, Entry};
+use parhive_pool::composite::{self, CompositeEntry};
 
-use super::placement::{Placing, WorkerRequest};
+use super::placement::{BlockPlacement, WorkerRequest};
 use crate::common::handle::Handle;
 
-pub const COMPOSITE: Class = Class { name: "Composite", describe: Some(describe), ..Class::PLAIN };
+pub const COMPOSITE: Class =
+    Class { name: "Composite", describe: Some(describe), ..Class::DEFAULT };
 
 fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
-    let line = |entry: &Arc<Entry>| {
+    let line = |entry: &Arc<CompositeEntry>| {
         let content = match (entry.outline(), entry.loss()) {
             (_, Some(loss)) => format!("lost. {loss}"),
             (outline, None) => outline.unwrap_or("no value").into(),
@@ -27,11 +28,11 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
     ))
 }
 
-pub fn composite_of(entries: impl IntoIterator<Item = Entry>) -> Value {
+pub fn composite_of(entries: impl IntoIterator<Item = CompositeEntry>) -> Value {
     Handle::row(&COMPOSITE, entries.into_iter().map(Arc::new))
 }
 
-impl Object for Handle<Entry> {
+impl Object for Handle<CompositeEntry> {
     fn class(&self) -> &'static Class {
         &COMPOSITE
     }
@@ -55,22 +56,25 @@ impl Object for Handle<Entry> {
     }
 }
 
-pub fn entries(composite: &Value) -> Result<Vec<Arc<Entry>>> {
+pub fn entries(composite: &Value) -> Result<Vec<Arc<CompositeEntry>>> {
     Handle::targets(composite)
-        .map_or_else(|| composite.wrong("The first argument", "a Composite"), Ok)
+        .map_or_else(|| composite.invalid("The first argument", "a Composite"), Ok)
 }
 
 pub fn create(arguments: &[Value]) -> Result<Value> {
     Ok(match WorkerRequest::new(arguments)?.choose_workers()? {
-        Placing::On(crew) => {
-            composite_of((0..crew.slots.len()).map(|rank| Entry::on_worker(&crew, rank, None)))
+        BlockPlacement::OnWorkers(crew) => composite_of(
+            (0..crew.slots.len()).map(|rank| CompositeEntry::on_worker(&crew, rank, None)),
+        ),
+        BlockPlacement::InProcess | BlockPlacement::NoPool(_) => {
+            composite_of([CompositeEntry::on_client(None)])
         }
-        Placing::Here | Placing::ForLackOfPool(_) => composite_of([Entry::here(None)]),
     })
 }
 
 pub fn exist(composite: &Value) -> Result<Value> {
-    let has_value = |it: &Arc<Entry>| f64::from(it.outline().is_some() && it.loss().is_none());
+    let has_value =
+        |it: &Arc<CompositeEntry>| f64::from(it.outline().is_some() && it.loss().is_none());
     Ok(Value::Numbers(entries(composite)?.iter().map(has_value).collect()))
 }
 
@@ -78,12 +82,12 @@ pub fn exist(composite: &Value) -> Result<Value> {
 /// value's size and class.
 pub fn replace(old: &Value, outline: &Value) -> Result<Value> {
     let (host, value, outline) =
-        (octave()?.host, Source::Value(Pick::whole(1)), outline.as_text("")?);
-    let Some(old) = Handle::<Entry>::target(old) else {
-        return old.wrong("What is replaced", "one entry");
+        (octave()?.host, ValueSource::Argument(ArgumentRef::whole(1)), outline.as_text("")?);
+    let Some(old) = Handle::<CompositeEntry>::target(old) else {
+        return old.invalid("What is replaced", "one entry");
     };
-    Ok(composite_of([match &old.crew {
+    Ok(composite_of([match &old.workers {
         Some(crew) => composite::store(&old, crew, host.pack(value, true)?, outline)?,
-        None => Entry::here(Some((host.keep(value)?, outline))),
+        None => CompositeEntry::on_client(Some((host.keep(value)?, outline))),
     }]))
 }

@@ -2,11 +2,11 @@
 //! as `spmdSend`, arrive here under the classic ones.
 
 use parhive_core::{ErrorId, Result, units};
-use parhive_interp::interpreter::{Interpreter, Pick, Source, octave};
+use parhive_interp::interpreter::{ArgumentRef, Interpreter, ValueSource, octave};
 use parhive_interp::value::{Value, wrong_arguments};
 use parhive_spmd::collectives::{self, Operation};
 use parhive_spmd::{Received, Team};
-use parhive_transport::{Parked, Payload, WORTH_A_MAPPING};
+use parhive_transport::{MIN_LASTING_MAPPING, Payload, QueuedPayload};
 
 pub const FUNCTIONS: [&str; 11] = [
     "labindex",
@@ -29,17 +29,17 @@ struct Caller {
 }
 
 fn tag(given: Option<&Value>) -> Result<Option<u32>> {
-    given.map(|it| it.as_whole("The tag", 0, i32::MAX).map(|tag| tag as u32)).transpose()
+    given.map(|it| it.as_integer("The tag", 0, i32::MAX).map(|tag| tag as u32)).transpose()
 }
 
 /// A large value's arrays are used in place. A small value is copied out, since a program may keep
 /// any number of those.
-fn unpack(packed: Parked) -> Result<Value> {
-    let view = packed.into_view().map_err(Payload::no_room)?;
-    Ok(if view.len() < WORTH_A_MAPPING {
-        Value::of_view(view)
+fn unpack(packed: QueuedPayload) -> Result<Value> {
+    let view = packed.into_view().map_err(Payload::transfer_error)?;
+    Ok(if view.len() < MIN_LASTING_MAPPING {
+        Value::from_view(view)
     } else {
-        Value::Borrowed(Value::of_view(view).into())
+        Value::Borrowed(Value::from_view(view).into())
     })
 }
 
@@ -55,7 +55,7 @@ impl Caller {
 
     fn rank(&self, what: &str, given: &Value) -> Result<u32> {
         let valid = |_| {
-            given.wrong(
+            given.invalid(
                 what,
                 format_args!(
                     "the number of one of this block's {}",
@@ -63,7 +63,7 @@ impl Caller {
                 ),
             )
         };
-        given.as_whole(what, 1, self.team.size as i32).or_else(valid).map(|it| it as u32 - 1)
+        given.as_integer(what, 1, self.team.size as i32).or_else(valid).map(|it| it as u32 - 1)
     }
 
     /// `None` for any worker.
@@ -74,7 +74,7 @@ impl Caller {
     }
 
     fn pack(&self, argument: usize) -> Result<Payload> {
-        Ok(self.host.pack(Source::Value(Pick::whole(argument)), false)?.0)
+        Ok(self.host.pack(ValueSource::Argument(ArgumentRef::whole(argument)), false)?.0)
     }
 
     /// `data` and `to` are the indices of the arguments that hold the value and the receivers.
@@ -86,9 +86,9 @@ impl Caller {
     ) -> Result<()> {
         let listed = match &arguments[to] {
             // Only small arguments are passed to Rust, so a long list must be fetched.
-            Value::Other(_) => {
-                self.host.inspect(&self.host.keep(Source::Value(Pick::whole(to)))?)?
-            }
+            Value::Other(_) => self
+                .host
+                .inspect(&self.host.keep(ValueSource::Argument(ArgumentRef::whole(to)))?)?,
             listed => listed.clone(),
         };
         let receivers = match listed {
@@ -129,7 +129,7 @@ impl Caller {
         };
         match collectives::broadcast(&self.team, root, &value, &self.is_interrupted())? {
             Some(received) => unpack(received),
-            None => self.host.keep(Source::Value(Pick::whole(1))),
+            None => self.host.keep(ValueSource::Argument(ArgumentRef::whole(1))),
         }
     }
 
@@ -137,7 +137,7 @@ impl Caller {
     fn reduce(&self, function: Combiner, data: usize, target: Option<&Value>) -> Result<Value> {
         let target =
             target.filter(|it| !it.is_empty()).map(|it| self.rank("The target", it)).transpose()?;
-        let own = self.host.keep(Source::Value(Pick::whole(data)))?;
+        let own = self.host.keep(ValueSource::Argument(ArgumentRef::whole(data)))?;
         Ok(collectives::reduce(&self.team, &function, own, target, &self.is_interrupted())?
             .unwrap_or(Value::EMPTY))
     }
@@ -160,10 +160,10 @@ impl Operation for Combiner {
     }
 
     fn pack(&self, value: &Value) -> Result<Payload> {
-        Ok(self.host.pack(Source::Held(value), false)?.0)
+        Ok(self.host.pack(ValueSource::Held(value), false)?.0)
     }
 
-    fn unpack(&self, packed: Parked) -> Result<Value> {
+    fn unpack(&self, packed: QueuedPayload) -> Result<Value> {
         unpack(packed)
     }
 
@@ -216,7 +216,7 @@ pub fn call(function: &str, arguments: &[Value], outputs: usize) -> Result<Optio
         ("gcat", 1..=3) => {
             let along = argument(1)
                 .filter(|it| !it.is_empty())
-                .map_or(Ok(2), |it| it.as_whole("The dimension", 1, i32::MAX))?;
+                .map_or(Ok(2), |it| it.as_integer("The dimension", 1, i32::MAX))?;
             let cat = combiner(
                 format!("cat along dimension {along}"),
                 "cat".into(),
@@ -232,9 +232,9 @@ pub fn call(function: &str, arguments: &[Value], outputs: usize) -> Result<Optio
                 Value::Function(text) => text.trim_start_matches('@').into(),
                 other => other
                     .text()
-                    .map_or_else(|| other.wrong("The first argument", "a function"), Ok)?,
+                    .map_or_else(|| other.invalid("The first argument", "a function"), Ok)?,
             };
-            let callee = caller.host.keep(Source::Value(Pick::whole(0)))?;
+            let callee = caller.host.keep(ValueSource::Argument(ArgumentRef::whole(0)))?;
             caller.reduce(combiner(name, callee, None), 1, argument(2)).map(Some)
         }
         _ => wrong_arguments(function),

@@ -6,7 +6,7 @@ use parhive_core::{ErrorId, Result, fail, units};
 use parhive_interp::role::{is_pool_worker, is_worker};
 use parhive_interp::value::{MAX_WORKERS, Value};
 use parhive_pool::Pool;
-use parhive_pool::composite::{Crew, Input};
+use parhive_pool::composite::{BlockWorkers, CompositeInput};
 
 use crate::pools::pool::require_open_pool;
 use crate::pools::session::Session;
@@ -26,7 +26,7 @@ impl WorkerRequest {
             _ => (None, arguments),
         };
         let count =
-            |it: &Value| it.as_whole("The number of workers", 0, i32::MAX).map(|it| it as usize);
+            |it: &Value| it.as_integer("The number of workers", 0, i32::MAX).map(|it| it as usize);
         let most = |it: &Value| {
             if it.number() == Some(f64::INFINITY) { Ok(MAX_WORKERS) } else { count(it) }
         };
@@ -43,7 +43,7 @@ impl WorkerRequest {
     }
 
     /// Whether these workers, or the client for `None`, satisfy the request.
-    fn allows(&self, crew: Option<&Crew>) -> bool {
+    fn allows(&self, crew: Option<&BlockWorkers>) -> bool {
         let size = crew.map_or(0, |it| it.slots.len());
         let is_in_range = |(least, most): (usize, usize)| {
             (least..=most).contains(&size) || size <= 1 && least <= 1
@@ -53,10 +53,10 @@ impl WorkerRequest {
     }
 
     /// Chooses the workers, and opens a pool if one is needed and allowed.
-    pub fn choose_workers(self) -> Result<Placing> {
+    pub fn choose_workers(self) -> Result<BlockPlacement> {
         let (least, most) = self.range.unwrap_or((0, MAX_WORKERS));
         let pool = match self.pool {
-            _ if most == 0 => return Ok(Placing::Here),
+            _ if most == 0 => return Ok(BlockPlacement::InProcess),
             None if !is_pool_worker() => Session::with(Session::pool_or_start)?,
             given => given,
         };
@@ -72,8 +72,8 @@ impl WorkerRequest {
             };
             return match least {
                 2.. => fail!(ErrorId::SpmdTooFewWorkers, "spmd needs {least} workers, and {why}"),
-                _ if is_pool_worker() || self.range.is_some() => Ok(Placing::Here),
-                _ => Ok(Placing::ForLackOfPool(why)),
+                _ if is_pool_worker() || self.range.is_some() => Ok(BlockPlacement::InProcess),
+                _ => Ok(BlockPlacement::NoPool(why)),
             };
         };
         if !pool.options().spmd_enabled {
@@ -91,32 +91,28 @@ impl WorkerRequest {
                 slots.len()
             );
         }
-        Ok(Placing::On(Crew { pool, slots }.into()))
+        Ok(BlockPlacement::OnWorkers(BlockWorkers { pool, slots }.into()))
     }
 }
 
 /// Where a block runs.
-// RENAME: BlockPlacement
-pub enum Placing {
-    // RENAME: OnWorkers
-    On(Arc<Crew>),
-    // RENAME: InProcess
-    Here,
+pub enum BlockPlacement {
+    OnWorkers(Arc<BlockWorkers>),
+    InProcess,
     /// Also in this process, but only because there is no pool. The text says why.
-    // RENAME: NoPool
-    ForLackOfPool(&'static str),
+    NoPool(&'static str),
 }
 
 /// Chooses a block's workers. A block that reads Composites must run on the workers that hold them.
-pub fn place_block(arguments: &[Value], inputs: &[Input]) -> Result<Placing> {
+pub fn place_block(arguments: &[Value], inputs: &[CompositeInput]) -> Result<BlockPlacement> {
     let request = WorkerRequest::new(arguments)?;
-    inputs.iter().try_for_each(Input::check)?;
+    inputs.iter().try_for_each(CompositeInput::check)?;
     let mut needed = inputs
         .iter()
         .filter(|input| input.is_needed)
-        .filter_map(|input| Some((input.title(), &input.entries.first()?.crew)));
+        .filter_map(|input| Some((input.title(), &input.entries.first()?.workers)));
     let Some((name, crew)) = needed.next() else { return request.choose_workers() };
-    let location = |crew: &Option<Arc<Crew>>| {
+    let location = |crew: &Option<Arc<BlockWorkers>>| {
         crew.as_ref().map_or("the client".into(), |crew| units::count(crew.slots.len(), "worker"))
     };
     if let Some((other, other_crew)) = needed.find(|(_, other)| *other != crew) {
@@ -133,5 +129,8 @@ pub fn place_block(arguments: &[Value], inputs: &[Input]) -> Result<Placing> {
             location(crew)
         );
     }
-    Ok(crew.clone().filter(|_| request.range != Some((0, 0))).map_or(Placing::Here, Placing::On))
+    Ok(crew
+        .clone()
+        .filter(|_| request.range != Some((0, 0)))
+        .map_or(BlockPlacement::InProcess, BlockPlacement::OnWorkers))
 }

@@ -19,8 +19,7 @@ struct AttachedFiles {
 
 static ATTACHED: Mutex<Option<AttachedFiles>> = Mutex::new(None);
 
-// RENAME: set_attached_files
-pub fn note_attached(originals: &[Vec<u8>], copies: &[u8], folder: &[u8]) {
+pub fn set_attached_files(originals: &[Vec<u8>], copies: &[u8], folder: &[u8]) {
     let mut current = lock(&ATTACHED);
     // A batch job's workers have the job's files, unless its pool has some of its own.
     if current.is_none() || !originals.is_empty() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parhive_core::Result;
 use parhive_interp::object::{Class, Record};
-use parhive_interp::role::{Duty, duty, job_duty};
+use parhive_interp::role::{WorkerRole, current_attempt, worker_role};
 use parhive_interp::value::Value;
 
 use crate::clusters::job_cluster::JobCluster;
@@ -13,11 +13,14 @@ use crate::common::worker_record::current_worker;
 use crate::jobs::task::Task;
 
 /// The task of a pool's worker.
-pub const TASK: Class =
-    Class { name: "parallel.Task", properties: &["ID", "Name", "State", "Worker"], ..Class::PLAIN };
+pub const TASK: Class = Class {
+    name: "parallel.Task",
+    properties: &["ID", "Name", "State", "Worker"],
+    ..Class::DEFAULT
+};
 
 pub fn current_task() -> Result<Value> {
-    if let Some(Duty::Pool(index)) = duty() {
+    if let Some(WorkerRole::Pool(index)) = worker_role() {
         let values =
             [index.into(), format!("Task{index}").into(), "running".into(), current_worker()];
         return Ok(Record::new(&TASK, values).into());
@@ -26,14 +29,14 @@ pub fn current_task() -> Result<Value> {
 }
 
 pub fn current_job() -> Result<Value> {
-    let Some((setup, attempt)) = job_duty() else { return Ok(Value::EMPTY) };
+    let Some((setup, attempt)) = current_attempt() else { return Ok(Value::EMPTY) };
     Ok(JobCluster::of_worker(&setup)?.job(attempt.job).into())
 }
 
 pub fn current_cluster() -> Result<Value> {
-    Ok(match duty() {
-        Some(Duty::Pool(_)) => LocalCluster::with_defaults().into(),
-        Some(Duty::Job(setup, _) | Duty::Member(setup, _)) => {
+    Ok(match worker_role() {
+        Some(WorkerRole::Pool(_)) => LocalCluster::with_defaults().into(),
+        Some(WorkerRole::Job(setup, _) | WorkerRole::JobPool(setup, _)) => {
             JobCluster::of_worker(&setup)?.parent()
         }
         None => Value::EMPTY,

@@ -1,10 +1,10 @@
 //! Opens a batch job's pool on the worker that runs its lead task.
 
 use parhive_core::Result;
-use parhive_interp::role::{Duty, duty_and_threads};
+use parhive_interp::role::{WorkerRole, role_and_threads};
 use parhive_pool::{PoolKind, PoolOptions};
-use parhive_protocol::node::Start;
-use parhive_protocol::worker::Enlistment;
+use parhive_protocol::node::StartPool;
+use parhive_protocol::worker::PoolJobSetup;
 
 use crate::clusters::any_cluster::AnyCluster;
 use crate::clusters::job_cluster::JobCluster;
@@ -13,7 +13,9 @@ use crate::pools::start::start_pool;
 
 /// Opens the pool of a batch job, if this is the lead task of one.
 pub fn open_pool_of_job() -> Result<()> {
-    let Some((Duty::Job(setup, attempt), threads)) = duty_and_threads() else { return Ok(()) };
+    let Some((WorkerRole::Job(setup, attempt), threads)) = role_and_threads() else {
+        return Ok(());
+    };
     if setup.launch.pool_size == 0 {
         return Ok(());
     }
@@ -25,8 +27,8 @@ pub fn open_pool_of_job() -> Result<()> {
     };
     let manager = setup.origin.manager.clone();
     let kind = if manager.is_some() { PoolKind::Cluster } else { PoolKind::Local };
-    let job = Some(Enlistment { job: (*setup).clone(), attempt, copies: Vec::new() });
-    let start = Start { workers, threads, manager, job, ..Start::default() };
+    let job = Some(PoolJobSetup { job: (*setup).clone(), attempt, copies: Vec::new() });
+    let start = StartPool { workers, threads, manager, job, ..StartPool::default() };
     let cluster = AnyCluster::of(&JobCluster::of_worker(&setup)?.parent())
         .unwrap_or_else(AnyCluster::this_machine);
     let pool = start_pool(&cluster, kind, start, PoolOptions::new(f64::INFINITY))?;

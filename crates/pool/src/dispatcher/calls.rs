@@ -6,37 +6,34 @@ use std::time::{Duration, Instant};
 use parhive_core::{Error, ErrorId, Result};
 use parhive_interp::value::Value;
 use parhive_parfor::schedule::MAX_DEATHS;
-use parhive_protocol::node::{PostMortem, ToNode};
+use parhive_protocol::node::{ToNode, WorkerDeath};
 use parhive_protocol::worker::{FromWorker, ToWorker};
-use parhive_transport::{Parked, Payload};
+use parhive_transport::{Payload, QueuedPayload};
 
-use super::set_up::Ending;
+use super::set_up::CallOutcome;
 use super::worker_table::{Worker, WorkerState};
 use super::{Dispatcher, INTERRUPT_GRACE, SetUp};
 use crate::deferred;
 use crate::environment::Environment;
 use crate::future::Future;
-use crate::node::{Node, lost};
+use crate::node::{NodeLink, pool_lost};
 use crate::worker_process::death_details;
 
 /// What a worker needs to run a future.
-// RENAME: CallSpec
-pub struct Order {
+pub struct CallSpec {
     /// The function and its arguments.
-    // RENAME: payload
-    pub call: Parked,
+    pub payload: QueuedPayload,
     pub environment: Arc<Environment>,
     /// A hash that all calls of one function share.
     pub function: u64,
     /// It is not reported as stalled before it has run this long.
-    // RENAME: stall_timeout
-    pub patience: Duration,
+    pub stall_timeout: Duration,
 }
 
 /// A future's one call, or one of those that it makes on every worker.
 pub struct Call {
     future: Arc<Future>,
-    pub(super) order: Arc<Order>,
+    pub(super) order: Arc<CallSpec>,
     /// For `parfevalOnAll`: this call's row among the future's outputs.
     row: Option<usize>,
     deaths: u32,
@@ -46,7 +43,7 @@ pub struct Call {
 }
 
 impl Call {
-    fn new(future: Arc<Future>, order: Arc<Order>, row: Option<usize>) -> Self {
+    fn new(future: Arc<Future>, order: Arc<CallSpec>, row: Option<usize>) -> Self {
         Self { future, order, row, deaths: 0, began: Instant::now(), is_reported: false }
     }
 
@@ -55,12 +52,12 @@ impl Call {
     }
 
     fn fail(self, error: Error) {
-        self.future.settle(self.row.unwrap_or(0), Err(error.into()));
+        self.future.finish_row(self.row.unwrap_or(0), Err(error.into()));
     }
 }
 
 impl Worker {
-    pub(super) fn stop(&mut self, node: &Node) -> Result<()> {
+    pub(super) fn stop(&mut self, node: &NodeLink) -> Result<()> {
         let kill_at = Some(Instant::now() + INTERRUPT_GRACE);
         let may_have_missed = matches!(&self.state, WorkerState::Call(call) if call.began.elapsed() < INTERRUPT_GRACE);
         self.state = WorkerState::Stopping {
@@ -74,19 +71,22 @@ impl Worker {
 }
 
 impl Dispatcher {
-    pub fn submit(&mut self, future: Arc<Future>, order: Order) -> Result<()> {
+    pub fn submit(&mut self, future: Arc<Future>, order: CallSpec) -> Result<()> {
         self.queued.insert(future.id, Call::new(future, order.into(), None));
         let idle =
             self.table.workers().find(|worker| worker.is_available()).map(|worker| worker.id);
         idle.map_or(Ok(()), |id| self.advance(id.slot))
     }
 
-    pub fn submit_to_all(&mut self, future: Arc<Future>, order: Order) -> Result<()> {
+    pub fn submit_to_all(&mut self, future: Arc<Future>, order: CallSpec) -> Result<()> {
         let set_up = SetUp {
             order: ToWorker::Call(future.outputs),
-            payload: order.call.with(|it| it.try_clone()?.into_lasting_view()).map_err(lost)?,
+            payload: order
+                .payload
+                .with(|it| it.try_clone()?.into_lasting_view())
+                .map_err(pool_lost)?,
             environment: order.environment.clone(),
-            patience: order.patience,
+            stall_timeout: order.stall_timeout,
         };
         let vacant = (0..self.slot_count()).filter(|&slot| self.is_vacant(slot)).collect();
         self.set_up.add_future(future.id, set_up, vacant, self.size());
@@ -108,7 +108,7 @@ impl Dispatcher {
         worker.state = WorkerState::Call(call);
         worker.send_environment(&order.environment)?;
         let send = |payload: &Payload| Ok(worker.send(ToWorker::Call(outputs), payload));
-        order.call.with(send).map_err(lost)?
+        order.payload.with(send).map_err(pool_lost)?
     }
 
     pub(super) fn on_call_report(
@@ -120,7 +120,7 @@ impl Dispatcher {
         let Some(worker) = &mut self.table[slot].worker else { return Ok(()) };
         match (&mut worker.state, report) {
             (WorkerState::Call(call), FromWorker::Printed(())) => {
-                call.future.add_to_diary(&payload.into_view().map_err(lost)?);
+                call.future.add_to_diary(&payload.into_view().map_err(pool_lost)?);
                 return Ok(());
             }
             (_, FromWorker::Printed(())) => return Ok(()),
@@ -137,10 +137,14 @@ impl Dispatcher {
                 worker.environment.take_if(|_| outcome.is_err());
                 let (id, is_for_all) = (future.id, row.is_some());
                 let took = outcome.is_ok().then(|| began.elapsed());
-                future.settle(row.unwrap_or(0), outcome);
+                future.finish_row(row.unwrap_or(0), outcome);
                 (worker.state, self.last_used) = (WorkerState::Idle, Instant::now());
                 if is_for_all {
-                    self.set_up.end_call(id, slot, took.map_or(Ending::Failed, Ending::Took));
+                    self.set_up.end_call(
+                        id,
+                        slot,
+                        took.map_or(CallOutcome::Failed, CallOutcome::Took),
+                    );
                     // A new worker's replay may have been waiting for this outcome.
                     return self.advance_all();
                 }
@@ -186,16 +190,16 @@ impl Dispatcher {
     }
 
     /// Queues the call again, unless it keeps killing workers or was meant for the dead one alone.
-    pub(super) fn retry_after_death(&mut self, slot: usize, mut call: Call, death: &PostMortem) {
+    pub(super) fn retry_after_death(&mut self, slot: usize, mut call: Call, death: &WorkerDeath) {
         let (id, worker, cause) = (call.id(), slot + 1, &death.cause);
         call.deaths += u32::from(!death.is_withdrawn);
         let death_details = || {
             let end_of_stderr = call.future.end_of_diary();
-            death_details(&PostMortem { end_of_stderr, ..death.clone() })
+            death_details(&WorkerDeath { end_of_stderr, ..death.clone() })
         };
         let message = match call.row {
             Some(_) => {
-                self.set_up.end_call(id, slot, Ending::Failed);
+                self.set_up.end_call(id, slot, CallOutcome::Failed);
                 format!(
                     "worker {worker} {cause} while it ran this. Run it again.{}",
                     death_details()
@@ -212,7 +216,7 @@ impl Dispatcher {
                         "worker {worker} {cause} in future {id}, which runs again. Written files \
                          and sent values may repeat."
                     );
-                    deferred::warn_soon(Error::new(ErrorId::FutureRetry, message));
+                    deferred::warn(Error::new(ErrorId::FutureRetry, message));
                 }
                 call.future.begin_again();
                 return drop(self.queued.insert(id, call));
@@ -226,7 +230,7 @@ impl Dispatcher {
         let message = format!("worker {} was lost with its node before it ran this.", slot + 1);
         let error = Error::new(ErrorId::FutureWorkerDied, message);
         for call in self.table[slot].calls.drain(..) {
-            self.set_up.end_call(call.id(), slot, Ending::NotBegun);
+            self.set_up.end_call(call.id(), slot, CallOutcome::NotBegun);
             call.fail(error.clone());
         }
     }

@@ -6,15 +6,15 @@ use std::time::Instant;
 
 use parhive_core::{Error, ErrorId, Result, fail, units};
 use parhive_interp::value::MAX_WORKERS;
-use parhive_protocol::node::{FromNode, PostMortem, Ready, ToNode};
+use parhive_protocol::node::{FromNode, ToNode, WorkerDeath, WorkerReady};
 use parhive_protocol::worker::FromWorker;
 use parhive_transport::{Packet, Payload};
 
 use super::replay::Replay;
 use super::worker_table::{Worker, WorkerId, WorkerState};
 use super::{Dispatcher, Event, NODE, TIMER};
-use crate::node::lost;
-use crate::peer::{Peer, PostCredit};
+use crate::node::pool_lost;
+use crate::peer::{PostCredit, WorkerLink};
 use crate::worker_process::WorkerProcess;
 use crate::{constant, deferred, queue, state_requests};
 
@@ -64,7 +64,7 @@ impl Dispatcher {
             return Ok(());
         };
         let (peer, id) = (peer.clone(), *id);
-        peer.flush().map_err(lost)?;
+        peer.flush().map_err(pool_lost)?;
         for _ in 0..if reads_all { usize::MAX } else { MAX_POSTS_AT_ONCE } {
             let Packet { message, payload, .. } = match peer.try_receive() {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
@@ -74,19 +74,23 @@ impl Dispatcher {
                     return self.node.send(ToNode::Kill(id.number));
                 }
                 Ok(Some(packet)) => packet,
-                Err(error) => return Err(lost(error)),
+                Err(error) => return Err(pool_lost(error)),
             };
             match message.body {
                 // A repeated set-up call must not send to its queue a second time.
                 Some(FromWorker::Post(_)) if self.is_repeating(slot) => {
                     drop(PostCredit::new(&peer, payload.size()));
                 }
-                Some(FromWorker::SetUp(what)) => _ = self.table[slot].set_up_by_blocks.insert(what),
-                Some(FromWorker::Post(queue)) => queue::arrive(queue, payload, &peer)?,
-                Some(FromWorker::Hosts(queue)) => queue::route_to(queue, &peer),
-                Some(FromWorker::NeedConstant(id)) => constant::supply(id, &peer).map_err(lost)?,
+                Some(FromWorker::ChangedSetUp(what)) => {
+                    _ = self.table[slot].set_up_by_blocks.insert(what)
+                }
+                Some(FromWorker::Post(queue)) => queue::on_post(queue, payload, &peer)?,
+                Some(FromWorker::OwnsQueue(queue)) => queue::route_to(queue, &peer),
+                Some(FromWorker::NeedConstant(id)) => {
+                    constant::supply(id, &peer).map_err(pool_lost)?
+                }
                 Some(FromWorker::NeedState(request)) => {
-                    state_requests::arrive(&peer, request, payload).map_err(lost)?;
+                    state_requests::on_request(&peer, request, payload).map_err(pool_lost)?;
                 }
                 Some(FromWorker::SideEffect(iteration)) => {
                     self.last_side_effect = self.last_side_effect.max(Some(iteration));
@@ -146,10 +150,10 @@ impl Dispatcher {
             Some(FromNode::TakenBack(size)) if let Some(id) = self.table.find(size.worker) => {
                 self.push_event(Event::TakenBack(id, size));
             }
-            Some(FromNode::Examined(it)) if let Some(id) = self.table.find(it.worker) => {
+            Some(FromNode::Inspected(it)) if let Some(id) = self.table.find(it.worker) => {
                 match self.reserved_mut(id) {
-                    Some(_) => self.push_event(Event::Examined(id, it.vitals.into())),
-                    None => self.on_future_examined(id.slot, it.vitals)?,
+                    Some(_) => self.push_event(Event::Examined(id, it.sample.into())),
+                    None => self.on_future_examined(id.slot, it.sample)?,
                 }
             }
             Some(FromNode::Interrupted(number)) if let Some(id) = self.table.find(number) => {
@@ -165,12 +169,12 @@ impl Dispatcher {
                 self.push_event(Event::Output { slot, is_stderr: it.is_stderr, text: payload });
             }
             Some(FromNode::Output(it)) => {
-                deferred::print_soon(it.is_stderr, payload.into_lasting_view().map_err(lost)?);
+                deferred::print(it.is_stderr, payload.into_lasting_view().map_err(pool_lost)?);
             }
-            Some(FromNode::Settled(())) => self.push_event(Event::Settled),
-            Some(FromNode::Waits(obstacle)) => self.obstacle = obstacle,
+            Some(FromNode::OutputFlushed(())) => self.push_event(Event::Settled),
+            Some(FromNode::Waiting(obstacle)) => self.obstacle = obstacle,
             Some(FromNode::Warning(it)) if self.grant.is_none() => self.first_warnings.push(it),
-            Some(FromNode::Warning(warning)) => deferred::warn_soon(warning),
+            Some(FromNode::Warning(warning)) => deferred::warn(warning),
             Some(FromNode::Failed(error)) => return Err::<(), Error>(error),
             _ => {}
         }
@@ -179,12 +183,12 @@ impl Dispatcher {
 
     fn on_worker_ready(
         &mut self,
-        Ready { worker: number, slot, address }: Ready,
+        WorkerReady { worker: number, slot, address }: WorkerReady,
         link: parhive_transport::Link,
     ) -> Result<()> {
         let Some(place) = self.table.slots_mut().get_mut(slot as usize) else { return Ok(()) };
-        let peer = Peer::new(link, self.registration.numbered(slot), place.traffic.clone())
-            .map_err(lost)?;
+        let peer = WorkerLink::new(link, self.registration.numbered(slot), place.traffic.clone())
+            .map_err(pool_lost)?;
         let process = WorkerProcess::new(address, Arc::downgrade(&peer)).into();
         place.worker = Some(Worker {
             id: WorkerId { slot: slot as usize, number },
@@ -199,7 +203,7 @@ impl Dispatcher {
         self.advance(slot as usize)
     }
 
-    fn on_worker_died(&mut self, id: WorkerId, death: PostMortem) -> Result<()> {
+    fn on_worker_died(&mut self, id: WorkerId, death: WorkerDeath) -> Result<()> {
         let slot = id.slot;
         self.on_worker_readable(slot, true)?;
         self.table.get(id).inspect(|worker| {

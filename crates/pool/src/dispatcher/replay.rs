@@ -10,7 +10,7 @@ use parhive_transport::Payload;
 use super::worker_table::{Slot, Worker, WorkerId, WorkerState};
 use super::{Dispatcher, SetUp};
 use crate::deferred;
-use crate::node::lost;
+use crate::node::pool_lost;
 
 #[derive(Default)]
 pub struct Replay {
@@ -98,7 +98,7 @@ impl Dispatcher {
                 let (dropped, by_blocks) = (self.set_up.dropped, std::mem::take(set_up_by_blocks));
                 let warning =
                     worker.replay.take().and_then(|it| it.warning(slot, dropped, by_blocks));
-                warning.into_iter().for_each(deferred::warn_soon);
+                warning.into_iter().for_each(deferred::warn);
                 break;
             };
             // Wait until the step has succeeded on some other worker.
@@ -112,7 +112,7 @@ impl Dispatcher {
             worker.state =
                 WorkerState::Repeat { step: step.number, deadline: Instant::now() + time_limit };
             worker.send_environment(environment)?;
-            return worker.send(order.clone(), &Payload::from_bytes(payload).map_err(lost)?);
+            return worker.send(order.clone(), &Payload::from_bytes(payload).map_err(pool_lost)?);
         }
         Ok(())
     }

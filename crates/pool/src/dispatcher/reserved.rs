@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parhive_core::Result;
-use parhive_core::model::Vitals;
-use parhive_protocol::node::{ChunkSize, PostMortem, ToNode};
+use parhive_core::model::WorkerSample;
+use parhive_protocol::node::{ChunkSize, ToNode, WorkerDeath};
 use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::Payload;
 
@@ -24,8 +24,8 @@ pub enum Event {
     },
     Report(WorkerId, FromWorker, Payload),
     TakenBack(WorkerId, ChunkSize),
-    Died(WorkerId, PostMortem),
-    Examined(WorkerId, Box<Vitals>),
+    Died(WorkerId, WorkerDeath),
+    Examined(WorkerId, Box<WorkerSample>),
     Output {
         slot: Option<usize>,
         is_stderr: bool,
@@ -152,7 +152,7 @@ impl Dispatcher {
             return Ok(());
         };
         *is_used = true;
-        *pending_replies += u32::from(order.is_answered());
+        *pending_replies += u32::from(order.expects_reply());
         if let ToWorker::Chunk(chunk) = &order {
             worker.last_chunk = chunk.id;
         }
@@ -178,6 +178,6 @@ impl Dispatcher {
     /// Asks the node for the rest of the workers' output, which [`Event::Settled`] follows.
     pub fn settle(&mut self) -> Result<()> {
         self.table.workers_mut().for_each(|worker| worker.last_chunk = 0);
-        self.node.send(ToNode::Settle(()))
+        self.node.send(ToNode::FlushOutput(()))
     }
 }

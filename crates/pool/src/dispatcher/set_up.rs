@@ -26,19 +26,16 @@ pub struct SetUp {
     pub order: ToWorker,
     pub payload: PayloadView,
     pub environment: Arc<Environment>,
-    // RENAME: stall_timeout
-    pub patience: Duration,
+    pub stall_timeout: Duration,
 }
 
-// RENAME: CallOutcome
-pub enum Ending {
+pub enum CallOutcome {
     Took(Duration),
     Failed,
     NotBegun,
 }
 
-// RENAME: SetUpStep
-pub struct Step {
+pub struct SetUpStep {
     /// From 1.
     pub number: u64,
     pub set_up: SetUp,
@@ -55,7 +52,7 @@ pub struct Step {
     pub obstacle: Option<String>,
 }
 
-impl Step {
+impl SetUpStep {
     pub fn name(&self) -> String {
         let of_future = |id| format!("the parfevalOnAll of future {id}");
         self.future.map_or_else(|| "a pctRunOnAll command".into(), of_future)
@@ -63,7 +60,7 @@ impl Step {
 
     /// `None` until it has succeeded somewhere.
     pub fn time_limit(&self) -> Option<Duration> {
-        self.took.map(|took| took * SLOWDOWN + self.set_up.patience.min(MAX_GRACE))
+        self.took.map(|took| took * SLOWDOWN + self.set_up.stall_timeout.min(MAX_GRACE))
     }
 
     fn bytes(&self) -> usize {
@@ -73,7 +70,7 @@ impl Step {
 
 #[derive(Default)]
 pub struct SetUpLog {
-    steps: VecDeque<Step>,
+    steps: VecDeque<SetUpStep>,
     count: u64,
     bytes: usize,
     /// The steps that there was no room for.
@@ -84,13 +81,13 @@ impl SetUpLog {
     /// `calls` workers are about to run it. The `vacant` slots' next workers will repeat it.
     pub fn add_future(&mut self, id: u64, set_up: SetUp, vacant: BTreeSet<usize>, calls: usize) {
         if calls > 0 {
-            self.add(Step { future: Some(id), open: calls, ..self.next_step(set_up, vacant) });
+            self.add(SetUpStep { future: Some(id), open: calls, ..self.next_step(set_up, vacant) });
         }
     }
 
     /// Returns its number.
     pub fn add_command(&mut self, set_up: SetUp, slots: BTreeSet<usize>, took: Duration) -> u64 {
-        self.add(Step { took: Some(took), ..self.next_step(set_up, slots) });
+        self.add(SetUpStep { took: Some(took), ..self.next_step(set_up, slots) });
         self.count
     }
 
@@ -99,12 +96,12 @@ impl SetUpLog {
         self.steps.iter_mut().for_each(|step| step.slots.extend(slots.clone()));
     }
 
-    fn next_step(&self, set_up: SetUp, slots: BTreeSet<usize>) -> Step {
+    fn next_step(&self, set_up: SetUp, slots: BTreeSet<usize>) -> SetUpStep {
         let (future, open, took, deaths, obstacle) = Default::default();
-        Step { number: self.count + 1, set_up, future, slots, open, took, deaths, obstacle }
+        SetUpStep { number: self.count + 1, set_up, future, slots, open, took, deaths, obstacle }
     }
 
-    fn add(&mut self, step: Step) {
+    fn add(&mut self, step: SetUpStep) {
         self.count += 1;
         if step.bytes() > MAX_BYTES {
             self.dropped += 1;
@@ -127,7 +124,7 @@ impl SetUpLog {
         self.bytes -= self.steps.remove(place).map_or(0, |step| step.bytes());
     }
 
-    fn update(&mut self, future: u64, change: impl FnOnce(&mut Step)) {
+    fn update(&mut self, future: u64, change: impl FnOnce(&mut SetUpStep)) {
         let Some(place) = self.steps.iter().rposition(|it| it.future == Some(future)) else {
             return;
         };
@@ -138,13 +135,13 @@ impl SetUpLog {
         }
     }
 
-    pub fn end_call(&mut self, future: u64, slot: usize, ending: Ending) {
+    pub fn end_call(&mut self, future: u64, slot: usize, ending: CallOutcome) {
         self.update(future, |step| {
             step.open = step.open.saturating_sub(1);
-            if !matches!(ending, Ending::Failed) {
+            if !matches!(ending, CallOutcome::Failed) {
                 step.slots.insert(slot);
             }
-            if let Ending::Took(time) = ending {
+            if let CallOutcome::Took(time) = ending {
                 step.took = step.took.max(Some(time));
             }
         });
@@ -155,7 +152,7 @@ impl SetUpLog {
     }
 
     /// The first that `slot` must repeat after the step of this number.
-    pub fn next(&self, slot: usize, after: u64) -> Option<&Step> {
+    pub fn next(&self, slot: usize, after: u64) -> Option<&SetUpStep> {
         let first = self.steps.partition_point(|step| step.number <= after);
         self.steps.range(first..).find(|step| step.slots.contains(&slot))
     }
@@ -164,7 +161,7 @@ impl SetUpLog {
         self.steps.binary_search_by_key(&number, |step| step.number).ok()
     }
 
-    pub fn step(&self, number: u64) -> Option<&Step> {
+    pub fn step(&self, number: u64) -> Option<&SetUpStep> {
         self.place_of(number).map(|place| &self.steps[place])
     }
 
@@ -183,7 +180,7 @@ impl SetUpLog {
     /// Identical calls would do the same, so they are given up too.
     pub fn give_up(&mut self, number: u64, obstacle: &str) {
         let Some(step) = self.step(number) else { return };
-        let is_same = |other: &Step| *other.set_up.payload == *step.set_up.payload;
+        let is_same = |other: &SetUpStep| *other.set_up.payload == *step.set_up.payload;
         let same: Vec<_> = self.steps.iter().map(is_same).collect();
         for (step, _) in self.steps.iter_mut().zip(same).filter(|(_, is_same)| *is_same) {
             step.obstacle = Some(obstacle.into());
@@ -195,7 +192,7 @@ impl SetUpLog {
 mod tests {
     use super::*;
 
-    const TOOK: Ending = Ending::Took(Duration::ZERO);
+    const TOOK: CallOutcome = CallOutcome::Took(Duration::ZERO);
 
     fn call(bytes: usize) -> SetUp {
         let environment = Environment { surroundings: Default::default(), settings: Vec::new() };
@@ -203,7 +200,7 @@ mod tests {
             order: ToWorker::Call(0),
             payload: PayloadView::Owned(vec![0; bytes]),
             environment: environment.into(),
-            patience: Duration::MAX,
+            stall_timeout: Duration::MAX,
         }
     }
 
@@ -218,11 +215,11 @@ mod tests {
         (1..=4).for_each(|id| log.add_future(id, call(1), [2].into(), 2));
         assert!(log.next(2, 0).is_some_and(|step| step.time_limit().is_none()));
         log.end_call(1, 0, TOOK);
-        log.end_call(1, 1, Ending::Failed);
-        log.end_call(2, 0, Ending::Failed);
-        log.end_call(2, 1, Ending::NotBegun);
+        log.end_call(1, 1, CallOutcome::Failed);
+        log.end_call(2, 0, CallOutcome::Failed);
+        log.end_call(2, 1, CallOutcome::NotBegun);
         log.cancel(3);
-        log.end_call(4, 1, Ending::NotBegun);
+        log.end_call(4, 1, CallOutcome::NotBegun);
         log.end_call(4, 0, TOOK);
         assert_eq!([0, 1, 2].map(|slot| steps_of(&log, slot)), [vec![1, 4], vec![4], vec![1, 4]]);
         assert_eq!((log.bytes, log.dropped), (2, 0));

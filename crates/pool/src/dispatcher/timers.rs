@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use parhive_core::model::{LoopProgress, Vitals};
-use parhive_core::stall::Peers;
+use parhive_core::model::{LoopProgress, WorkerSample};
+use parhive_core::stall::DurationHistogram;
 use parhive_core::{Error, ErrorId, Result};
 use parhive_protocol::node::ToNode;
 
@@ -18,7 +18,7 @@ const MAX_FUNCTIONS: usize = 1000;
 
 pub struct Monitor {
     /// A future's peers are those that call the same function.
-    peers: BTreeMap<u64, Peers>,
+    peers: BTreeMap<u64, DurationHistogram>,
     /// When the pool fell idle, as last reported to the gateway. `None` if it was reported as busy.
     reported_idle: Option<Instant>,
 }
@@ -44,9 +44,9 @@ impl Dispatcher {
         for worker in self.table.workers() {
             if let WorkerState::Call(call) = &worker.state
                 && !call.is_reported
-                && call.began.elapsed() > call.order.patience
+                && call.began.elapsed() > call.order.stall_timeout
             {
-                self.node.send(ToNode::Examine(worker.id.number))?;
+                self.node.send(ToNode::Inspect(worker.id.number))?;
             }
         }
         let last_use = (!self.is_busy()).then_some(self.last_used);
@@ -56,13 +56,13 @@ impl Dispatcher {
         }
     }
 
-    pub(super) fn on_future_examined(&mut self, slot: usize, vitals: Vitals) -> Result<()> {
+    pub(super) fn on_future_examined(&mut self, slot: usize, vitals: WorkerSample) -> Result<()> {
         let Some(message) = self.stall_message(slot, vitals) else { return Ok(()) };
-        deferred::warn_soon(Error::new(ErrorId::FutureStalled, &message));
-        self.remark(&message)
+        deferred::warn(Error::new(ErrorId::FutureStalled, &message));
+        self.log_warning(&message)
     }
 
-    fn stall_message(&mut self, slot: usize, vitals: Vitals) -> Option<String> {
+    fn stall_message(&mut self, slot: usize, vitals: WorkerSample) -> Option<String> {
         let WorkerState::Call(call) = &self.table[slot].worker.as_ref()?.state else { return None };
         let order = &call.order;
         let running = self.table.workers().filter_map(|worker| match &worker.state {
@@ -73,10 +73,11 @@ impl Dispatcher {
         });
         let median = self.monitor.peers.get(&order.function).and_then(|it| it.median(running));
         // The node's answer may be about the worker's previous future.
-        let is_due = !call.is_reported && call.began.elapsed() > order.patience;
+        let is_due = !call.is_reported && call.began.elapsed() > order.stall_timeout;
         let what = |_: &str| format!("future {}", call.id());
-        let message = stall_warning(what, vitals, call.began.elapsed(), order.patience, median)
-            .filter(|_| is_due)?;
+        let message =
+            stall_warning(what, vitals, call.began.elapsed(), order.stall_timeout, median)
+                .filter(|_| is_due)?;
         if let WorkerState::Call(call) = &mut self.table[slot].worker.as_mut()?.state {
             call.is_reported = true;
         }
@@ -84,9 +85,8 @@ impl Dispatcher {
     }
 
     /// Copies a warning to the log of the pool's job, if it has one.
-    // RENAME: log_warning
-    pub fn remark(&self, warning: &str) -> Result<()> {
-        self.node.send(ToNode::Remark(format!("{}{warning}", parhive_core::stall::WARNING)))
+    pub fn log_warning(&self, warning: &str) -> Result<()> {
+        self.node.send(ToNode::AppendLog(format!("{}{warning}", parhive_core::stall::WARNING)))
     }
 
     pub fn show_progress(&self, progress: LoopProgress) -> Result<()> {

@@ -16,8 +16,8 @@ use parhive_transport::Payload;
 use super::calls::Call;
 use super::replay::Replay;
 use crate::environment::Environment;
-use crate::node::lost;
-use crate::peer::{Peer, Traffic};
+use crate::node::pool_lost;
+use crate::peer::{Traffic, WorkerLink};
 use crate::worker_process::WorkerProcess;
 
 /// One worker process. Its replacement has another id, so nothing meant for one reaches the other.
@@ -57,7 +57,7 @@ pub enum WorkerState {
 pub struct Worker {
     pub id: WorkerId,
     /// `None` from when its socket closes until the node reports its death.
-    pub peer: Option<Arc<Peer>>,
+    pub peer: Option<Arc<WorkerLink>>,
     pub process: Arc<WorkerProcess>,
     /// The last environment that it was sent, if it is known to have applied that.
     pub environment: Option<Arc<Environment>>,
@@ -82,7 +82,7 @@ impl Worker {
     }
 
     pub fn send(&self, order: ToWorker, payload: &Payload) -> Result<()> {
-        self.peer.iter().try_for_each(|peer| peer.send(order.clone(), payload)).map_err(lost)
+        self.peer.iter().try_for_each(|peer| peer.send(order.clone(), payload)).map_err(pool_lost)
     }
 
     /// Does nothing if the worker has this very environment already.
@@ -92,7 +92,7 @@ impl Worker {
             return Ok(());
         }
         let order = ToWorker::Environment(environment.surroundings.clone().into());
-        self.send(order, &Payload::from_bytes(&environment.settings).map_err(lost)?)
+        self.send(order, &Payload::from_bytes(&environment.settings).map_err(pool_lost)?)
     }
 }
 

@@ -14,10 +14,10 @@ enum Step {
 #[derive(Default)]
 struct Worker {
     program: VecDeque<Step>,
-    status: Standing,
+    status: WaitReport,
     unread: Vec<u32>,
-    reported: Option<Standing>,
-    late_reports: VecDeque<Standing>,
+    reported: Option<WaitReport>,
+    late_reports: VecDeque<WaitReport>,
 }
 
 impl Worker {
@@ -29,7 +29,7 @@ impl Worker {
     fn step(&mut self) -> Option<u32> {
         let wait = match self.program.front().copied() {
             Some(Step::Send(to)) => {
-                self.status.tallies.entry(to).or_default().sent += 1;
+                self.status.counts.entry(to).or_default().sent += 1;
                 self.program.pop_front();
                 return Some(to);
             }
@@ -38,11 +38,13 @@ impl Worker {
                 self.program.pop_front();
                 return None;
             }
-            Some(Step::Receive(source)) => Some(Wait { source, ..Wait::default() }),
+            Some(Step::Receive(source)) => {
+                Some(BlockedReceive { source, ..BlockedReceive::default() })
+            }
             None if self.reported.as_ref().is_some_and(|it| it.wait.is_none()) => return None,
             None => None,
         };
-        let now = Standing { wait, ..self.status.clone() };
+        let now = WaitReport { wait, ..self.status.clone() };
         if self.reported.replace(now.clone()).as_ref() != Some(&now) {
             self.late_reports.push_back(now);
         }
@@ -72,7 +74,7 @@ fn a_worker_is_blamed_if_and_only_if_it_can_never_go_on() {
                 0 if !under_way.is_empty() => {
                     let (from, to): (u32, u32) =
                         under_way.swap_remove(random.usize(..under_way.len()));
-                    workers[to as usize].status.tallies.entry(from).or_default().arrived += 1;
+                    workers[to as usize].status.counts.entry(from).or_default().arrived += 1;
                     workers[to as usize].unread.push(from);
                 }
                 1 if let Some(status) = workers[rank as usize].late_reports.pop_front() => {

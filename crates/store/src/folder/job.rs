@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use parhive_core::model::{
-    Blob, Counts, JobId, JobProgress, JobSpec, JobStatus, Note, Output, State, TaskId,
+    Blob, JobId, JobLogEntry, JobProgress, JobSpec, JobStatus, Output, State, TaskCounts, TaskId,
     TaskProgress, TaskSpec, TaskStatus, Time,
 };
 use parhive_core::queue::{no_such_job, no_such_task};
@@ -21,8 +21,7 @@ use super::records::{Cancellation, Change, Creation, DatedChange, DatedEvent, Ev
 use crate::{Blobs, files, now, time_of};
 
 /// A runner on another host counts as dead after this long without touching its `events`.
-// RENAME: RUNNER_TIMEOUT
-const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+const RUNNER_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
 pub struct JobFolder {
@@ -32,16 +31,15 @@ pub struct JobFolder {
     pub submission: Option<Submission>,
     pub tasks: BTreeMap<TaskId, TaskStatus>,
     pub last_task: Option<TaskId>,
-    pub counts: Counts,
-    pub notes: Vec<Note>,
+    pub counts: TaskCounts,
+    pub notes: Vec<JobLogEntry>,
     /// The cancellations requested since submission, which the runner carries out.
     pub cancellations: Vec<(Time, Cancellation)>,
     pub runs: runs::Runs,
     /// The run that this process writes; 0 for a local job.
     own_run: u32,
     /// The mtime of the first change, which tells this job from a later one at the same path.
-    // RENAME: first_change_time
-    born: Option<SystemTime>,
+    first_change_time: Option<SystemTime>,
     changes_read: u64,
     /// The offset in `events` up to which it has been read.
     events_read: u64,
@@ -70,7 +68,7 @@ impl JobFolder {
         let changes = job.path.join("changes");
         let made = fs::create_dir(&changes).and_then(|()| files::sync_parent(&changes));
         made.map_err(|cause| files::failure(&changes, cause))?;
-        job.claim(Change::Create(creation))?;
+        job.try_append(Change::Create(creation))?;
         job.refresh()?;
         Ok(job)
     }
@@ -82,7 +80,7 @@ impl JobFolder {
         let mut status =
             JobStatus { progress, spec, counts: self.counts, warnings, ..JobStatus::default() };
         if status.progress.state().is_active() && self.counts.pending > 0 {
-            (status.cause, status.obstacle) = self.reason();
+            (status.wait_cause, status.wait_reason) = self.wait_reason();
         }
         status
     }
@@ -129,8 +127,7 @@ impl JobFolder {
     }
 
     /// Stores the change under the next number. False if another client has taken that number.
-    // RENAME: try_append
-    fn claim(&self, change: Change) -> Result<bool> {
+    fn try_append(&self, change: Change) -> Result<bool> {
         let mut content = log::header();
         log::append(&mut content, &DatedChange { time: now(), change: change.sealed() });
         files::create(&self.change_path(self.changes_read + 1), &content)
@@ -142,7 +139,7 @@ impl JobFolder {
     pub fn change(&mut self, mut decide: impl FnMut(&Self) -> Result<Change>) -> Result<()> {
         self.refresh()?;
         loop {
-            let is_stored = self.claim(decide(self)?)?;
+            let is_stored = self.try_append(decide(self)?)?;
             self.refresh()?;
             if is_stored {
                 return Ok(());
@@ -152,7 +149,7 @@ impl JobFolder {
 
     pub fn refresh(&mut self) -> Result<()> {
         self.read_changes()?;
-        if self.dispatch().is_some() {
+        if self.scheduler_submission().is_some() {
             return self.read_runs();
         } else if !self.progress.state().is_active() {
             return Ok(());
@@ -168,7 +165,7 @@ impl JobFolder {
             damage = events.damage();
         }
         if !has_runner && self.progress.state().is_active() {
-            self.give_up(damage);
+            self.end_without_runner(damage);
         }
         Ok(())
     }
@@ -191,7 +188,7 @@ impl JobFolder {
             Err(_) if self.path.is_file() => None,
             born => born.map_err(|cause| files::failure(&self.path, cause))?,
         };
-        if born.is_none_or(|born| born != *self.born.get_or_insert(born)) {
+        if born.is_none_or(|born| born != *self.first_change_time.get_or_insert(born)) {
             return Err(no_such_job(self.progress.id));
         }
         loop {
@@ -209,11 +206,11 @@ impl JobFolder {
     fn apply_change(&mut self, time: Time, change: Change) {
         match change {
             Change::Create(Creation { owner, spec }) => {
-                self.progress.follow(&spec);
+                self.progress.copy_from_spec(&spec);
                 (self.progress.owner, self.progress.created, self.spec) = (owner, time, spec);
             }
             Change::Edit(spec) => {
-                self.progress.follow(&spec);
+                self.progress.copy_from_spec(&spec);
                 self.spec = spec;
             }
             Change::AddTasks(added) => {
@@ -229,7 +226,7 @@ impl JobFolder {
                 self.tasks.entry(id).and_modify(|task| task.options = edit.options);
             }
             Change::Submit(submission) => {
-                if submission.dispatch.is_some() {
+                if submission.scheduler.is_some() {
                     let pending =
                         self.tasks.values().filter(|task| !task.progress.state().is_over());
                     self.runs.submitted = pending.map(|task| task.id).collect();
@@ -241,14 +238,14 @@ impl JobFolder {
                 self.cancellations.push((time, cancellation));
             }
             Change::Cancel(cancellation) => self.stop(&cancellation, time),
-            Change::Remark(text) => self.notes.push(Note { time, text }),
+            Change::AppendLog(text) => self.notes.push(JobLogEntry { time, text }),
             Change::DeleteTask(id) => {
                 self.remove_task(id);
                 let why = Error::new(ErrorId::TaskDeleted, "deleted");
                 self.cancellations.push((time, Cancellation { task: Some(id), why }));
             }
-            Change::Lose(loss) => {
-                self.notes.push(Note { time, text: loss.why.message.clone() });
+            Change::RunsLost(loss) => {
+                self.notes.push(JobLogEntry { time, text: loss.why.message.clone() });
                 self.runs.unapplied.push((time, loss));
             }
         }
@@ -262,7 +259,7 @@ impl JobFolder {
                 self.is_closed = self.progress.state() == State::Finished;
             }
             Event::Task(event) => self.advance(event.id, event.progress, event.result),
-            Event::Note(text) => self.notes.push(Note { time, text }),
+            Event::Log(text) => self.notes.push(JobLogEntry { time, text }),
             Event::Dropped(id) => self.remove_task(id),
             Event::Closed(_) => {}
         }
@@ -295,27 +292,24 @@ impl JobFolder {
         if task.is_none() && !self.progress.state().is_over() {
             (self.progress.finished, self.progress.error) = (finished, Some(why.clone()));
             self.progress.set_state(State::Finished);
-            self.notes.push(Note { time: finished, text: why.message.clone() });
+            self.notes.push(JobLogEntry { time: finished, text: why.message.clone() });
         }
     }
 
-    // RENAME: last_heartbeat
-    fn last_sign_of_life(&self) -> Time {
+    fn last_heartbeat(&self) -> Time {
         let touched = self.path.join("events").metadata().and_then(|about| about.modified());
         touched.map_or(self.progress.submitted, time_of)
     }
 
     pub fn has_runner(&self) -> bool {
-        let silence = || Duration::from_micros(now().saturating_sub(self.last_sign_of_life()));
+        let silence = || Duration::from_micros(now().saturating_sub(self.last_heartbeat()));
         let runner = self.submission.as_ref().map(|submission| &submission.runner);
-        runner
-            .is_some_and(|runner| runner.is_alive().unwrap_or_else(|| silence() < LONGEST_SILENCE))
+        runner.is_some_and(|runner| runner.is_alive().unwrap_or_else(|| silence() < RUNNER_TIMEOUT))
     }
 
     /// Works out the end of a job whose runner has gone without recording one.
-    // RENAME: end_without_runner
-    fn give_up(&mut self, damage: Option<Error>) {
-        let time = self.last_sign_of_life();
+    fn end_without_runner(&mut self, damage: Option<Error>) {
+        let time = self.last_heartbeat();
         self.cancellations.clone().iter().for_each(|(_, asked)| self.stop(asked, time));
         let Some(Submission { runner, .. }) = self.submission.as_ref() else { return };
         if self.counts.pending + self.counts.running == 0 {
@@ -344,7 +338,7 @@ impl JobFolder {
         take: impl FnMut(Output) -> bool,
     ) -> Result<u64> {
         let path = |run| run_folder(&self.path, run).join("output");
-        let local = self.dispatch().is_none().then_some((0, self.is_closed));
+        let local = self.scheduler_submission().is_none().then_some((0, self.is_closed));
         for (run, is_closed) in self.runs.begun().chain(local) {
             self.output.scan(run, is_closed, path)?;
         }

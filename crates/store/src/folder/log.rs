@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use parhive_core::model::{Output, Time, check_of};
+use parhive_core::model::{Output, Time, checksum};
 use parhive_core::{Error, ErrorId, Result, fail};
 use prost::Message;
 
@@ -17,8 +17,7 @@ use crate::files;
 const HEADER: &str = "parhive job folder, format ";
 const FORMAT_VERSION: &str = "1";
 /// The bytes before each message: four for its length, and four for its checksum.
-// RENAME: PREFIX_BYTES
-const PREFIX: usize = 8;
+const PREFIX_BYTES: usize = 8;
 
 pub(super) fn header() -> Vec<u8> {
     format!("{HEADER}{FORMAT_VERSION}\n").into()
@@ -27,7 +26,7 @@ pub(super) fn header() -> Vec<u8> {
 pub(super) fn append(bytes: &mut Vec<u8>, record: &impl Message) {
     let message = record.encode_to_vec();
     bytes.extend((message.len() as u32).to_le_bytes());
-    bytes.extend(check_of(&message).to_le_bytes());
+    bytes.extend(checksum(&message).to_le_bytes());
     bytes.extend(message);
 }
 
@@ -98,7 +97,7 @@ impl LogReader {
 
     /// `None` at the end, or at a record that is not whole. Nothing more can be read after that.
     pub fn next<M: Message + Default>(&mut self) -> Result<Option<M>> {
-        let Some(left) = self.length.checked_sub(self.position + PREFIX as u64) else {
+        let Some(left) = self.length.checked_sub(self.position + PREFIX_BYTES as u64) else {
             return Ok(None);
         };
         let mut prefix = [[0; 4]; 2];
@@ -110,10 +109,10 @@ impl LogReader {
         }
         let mut message = vec![0; length as usize];
         self.file.read_exact(&mut message).map_err(failed)?;
-        if check_of(&message).to_le_bytes() != prefix[1] {
+        if checksum(&message).to_le_bytes() != prefix[1] {
             return Ok(None);
         }
-        self.position += (PREFIX + message.len()) as u64;
+        self.position += (PREFIX_BYTES + message.len()) as u64;
         M::decode(&message[..]).map(Some).map_err(|_| damaged(&self.path))
     }
 }

@@ -1,8 +1,8 @@
 //! The records in a job folder's files.
 
 use parhive_core::model::{
-    Blob, JobProgress, JobSpec, Launch, Site, Submitter, TaskId, TaskProgress, TaskSpec, Time,
-    Traits,
+    Blob, JobProgress, JobSpec, Launch, NodeProperties, SchedulerConfig, Submitter, TaskId,
+    TaskProgress, TaskSpec, Time,
 };
 use parhive_core::{Error, messages};
 
@@ -14,17 +14,15 @@ messages! {
         Create(Creation) = "1",
         Edit(JobSpec) = "2",
         /// Every task has its id.
-        AddTasks(Tasks) = "3",
+        AddTasks(AddedTasks) = "3",
         /// Only the id and the options are set.
         EditTask(Box<TaskSpec>) = "4",
         Submit(Box<Submission>) = "5",
         Cancel(Cancellation) = "6",
         DeleteTask(TaskId) = "7",
         /// A line for the log, from the job's pool.
-        // RENAME: AppendLog
-        Remark(String) = "8",
-        // RENAME: RunsLost
-        Lose(Loss) = "9",
+        AppendLog(String) = "8",
+        RunsLost(LostRuns) = "9",
     }
 }
 
@@ -33,12 +31,11 @@ messages! {
     Event in EventEnvelope, oneof = "Event", tags = "1, 2, 3, 4, 5" {
         Job(JobProgress) = "1",
         Task(Box<TaskEvent>) = "2",
-        // RENAME: Log
-        Note(String) = "3",
+        Log(String) = "3",
         /// The job has started without a worker for this task.
         Dropped(TaskId) = "4",
         /// The last event of a run on a scheduler.
-        Closed(Closing) = "5",
+        Closed(RunEnd) = "5",
     }
 }
 
@@ -71,8 +68,7 @@ pub struct Creation {
 
 /// Tasks that are added to a job in one change.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: AddedTasks
-pub struct Tasks {
+pub struct AddedTasks {
     #[prost(message, repeated, tag = "1")]
     pub tasks: Vec<TaskSpec>,
 }
@@ -92,19 +88,17 @@ pub struct Submission {
     pub submitter: Submitter,
     /// The submitter's machine, which runs the job.
     #[prost(message, required, tag = "5")]
-    pub machine: Traits,
+    pub machine: NodeProperties,
     /// Set if a scheduler runs the job, and then `runner`, `workers` and `machine` are not.
     #[prost(message, optional, tag = "6")]
-    // RENAME: scheduler
-    pub dispatch: Option<Dispatch>,
+    pub scheduler: Option<SchedulerSubmission>,
 }
 
 /// How a job was handed to a scheduler.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: SchedulerSubmission
-pub struct Dispatch {
+pub struct SchedulerSubmission {
     #[prost(message, required, tag = "1")]
-    pub site: Site,
+    pub site: SchedulerConfig,
     /// Which try at submitting the job this was. An allocation from any other try does nothing.
     #[prost(uint32, tag = "2")]
     pub number: u32,
@@ -115,15 +109,14 @@ pub struct Dispatch {
     #[prost(bytes = "vec", repeated, tag = "4")]
     pub octave: Vec<Vec<u8>>,
     #[prost(message, required, tag = "5")]
-    pub layout: Layout,
+    pub layout: RunLayout,
     #[prost(message, repeated, tag = "6")]
     pub batches: Vec<Batch>,
 }
 
 /// How a job's tasks are shared among its runs, which count from 1.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-// RENAME: RunLayout
-pub struct Layout {
+pub struct RunLayout {
     #[prost(uint32, tag = "1")]
     pub runs: u32,
     /// Workers in each run.
@@ -131,8 +124,7 @@ pub struct Layout {
     pub workers: u32,
     /// How many tasks a run takes at a time; 0 if a single run has them all, on any of its nodes.
     #[prost(uint32, tag = "3")]
-    // RENAME: tasks_per_part
-    pub part: u32,
+    pub tasks_per_part: u32,
     /// Each run takes parts until none is left. Otherwise it takes only the part with its own
     /// number.
     #[prost(bool, tag = "4")]
@@ -153,8 +145,7 @@ pub struct Batch {
 
 /// A client has seen that the scheduler has ended these runs, or will never start them.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: LostRuns
-pub struct Loss {
+pub struct LostRuns {
     #[prost(uint32, repeated, tag = "1")]
     pub runs: Vec<u32>,
     #[prost(message, required, tag = "2")]
@@ -163,8 +154,7 @@ pub struct Loss {
 
 /// How a run on a scheduler has ended.
 #[derive(Clone, PartialEq, prost::Message)]
-// RENAME: RunEnd
-pub struct Closing {
+pub struct RunEnd {
     /// Set if the run could not do its work.
     #[prost(message, optional, tag = "1")]
     pub failure: Option<Error>,

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use parhive_core::model::Entry;
+use parhive_core::model::ManifestEntry;
 use parhive_core::{Context, ErrorId, Result};
 use parhive_store::files::as_path;
 
@@ -16,7 +16,7 @@ use super::survey::describe;
 use super::{View, absolute, state, views};
 
 /// The client's files that the running command names, as they were before it.
-static NAMED: Mutex<Vec<(PathBuf, Option<Entry>)>> = Mutex::new(Vec::new());
+static NAMED: Mutex<Vec<(PathBuf, Option<ManifestEntry>)>> = Mutex::new(Vec::new());
 
 /// Every part of a command line that could be a path.
 fn paths_in(command: &[u8]) -> Vec<PathBuf> {

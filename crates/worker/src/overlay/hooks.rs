@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
-use parhive_core::model::Entry;
+use parhive_core::model::ManifestEntry;
 use parhive_sys::file_calls::{
     CallTarget, Coverage, FileHooks, Lookup, OpenIntent, RealCall, VirtualFile,
 };
@@ -76,7 +76,7 @@ fn copy_unless_present(source: &Path, target: &Path) -> std::io::Result<()> {
 }
 
 /// Whether this is a folder whose content the manifest gives, or a hidden one, which may seem empty.
-fn seems_listed(entry: &Entry) -> bool {
+fn seems_listed(entry: &ManifestEntry) -> bool {
     entry.is_folder() && (!entry.is_unlisted || entry.name().starts_with(b"."))
 }
 

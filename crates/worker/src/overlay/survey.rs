@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use parhive_core::model::{Entry, Toolbox};
+use parhive_core::model::{ManifestEntry, Toolbox};
 use parhive_store::files::{as_bytes, as_path};
 
 /// Up to this size, content is compared even if the times agree.
@@ -16,22 +16,23 @@ pub fn nanoseconds(time: SystemTime) -> i64 {
 }
 
 /// `None` for what is missing, or neither a file nor a folder.
-pub fn describe(path: &Path) -> Option<Entry> {
+pub fn describe(path: &Path) -> Option<ManifestEntry> {
     let metadata = path.metadata().ok().filter(|it| it.is_file() || it.is_dir())?;
     let time = |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
-    Some(Entry {
+    Some(ManifestEntry {
         path: as_bytes(path),
         mode: metadata.mode(),
         size: metadata.len(),
         modified: time(metadata.mtime(), metadata.mtime_nsec()),
         changed: time(metadata.ctime(), metadata.ctime_nsec()),
-        ..Entry::default()
+        ..ManifestEntry::default()
     })
 }
 
 /// Describes a code folder, with no entries yet.
 pub fn toolbox(folder: &Path) -> Option<Toolbox> {
-    let (root, metadata) = (describe(folder).filter(Entry::is_folder)?, folder.metadata().ok()?);
+    let (root, metadata) =
+        (describe(folder).filter(ManifestEntry::is_folder)?, folder.metadata().ok()?);
     let created = |it: &Metadata| it.created().map_or(0, nanoseconds);
     let (device, inode, created) = (metadata.dev(), metadata.ino(), created(&metadata));
     Some(Toolbox { root, device, inode, created, ..Toolbox::default() })
@@ -48,7 +49,7 @@ pub fn digest(file: &Path) -> Option<Vec<u8>> {
     Some(hasher.finalize().as_bytes().into())
 }
 
-pub fn is_unchanged(was: &Entry, now: &Entry) -> bool {
+pub fn is_unchanged(was: &ManifestEntry, now: &ManifestEntry) -> bool {
     (was.size, was.modified) == (now.size, now.modified)
 }
 
@@ -64,7 +65,7 @@ pub(super) fn is_shared(clients: &Toolbox, own: &Toolbox, is_same_machine: bool)
 }
 
 /// Whether the node's file matches the client's, whose `copy` exists if it was sent along.
-pub(super) fn has_same_content(clients: &Entry, own: &Entry, copy: &Path) -> bool {
+pub(super) fn has_same_content(clients: &ManifestEntry, own: &ManifestEntry, copy: &Path) -> bool {
     if clients.size != own.size || own.is_folder() {
         return false;
     }

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use parhive_core::model::{Entry, Manifest, Toolbox};
+use parhive_core::model::{Manifest, ManifestEntry, Toolbox};
 use parhive_core::{Error, ErrorId};
 use parhive_store::files::as_path;
 use parhive_sys::{children, disk};
@@ -23,14 +23,14 @@ enum Comparison {
     /// The two are one file.
     Shared,
     /// The node's file, described here, has the same content.
-    Same(Entry),
+    Same(ManifestEntry),
     /// The node's file differs, or is missing.
-    Different(Option<Entry>),
+    Different(Option<ManifestEntry>),
 }
 
 /// A file or folder of the manifest.
 struct Item {
-    entry: Entry,
+    entry: ManifestEntry,
     comparison: Comparison,
     /// The names in it, if it is a folder.
     children: Vec<OsString>,
@@ -131,9 +131,9 @@ impl View {
         self.roots.push(Root { folder, is_mirrored, is_last, is_parent, is_shared, is_present });
     }
 
-    fn compare(&self, entry: &Entry) -> Comparison {
+    fn compare(&self, entry: &ManifestEntry) -> Comparison {
         let path = as_path(&entry.path);
-        let is_same = |own: &Entry| match entry.is_folder() {
+        let is_same = |own: &ManifestEntry| match entry.is_folder() {
             true => own.is_folder(),
             false => has_same_content(entry, own, &self.copy_of(path)),
         };
@@ -256,7 +256,7 @@ impl View {
 
     /// Whether a file is read as it was at submission. Other data in a shared folder is read as it
     /// is, since tasks and jobs leave files there for each other.
-    fn is_pinned(&self, entry: &Entry) -> bool {
+    fn is_pinned(&self, entry: &ManifestEntry) -> bool {
         entry.is_attached || (entry.is_code() && (entry.is_needed || !self.is_pool))
     }
 
@@ -270,7 +270,7 @@ impl View {
     }
 
     /// Whether a command of this worker may have written the file that is now `own`.
-    fn may_be_generated(&self, own: &Entry) -> bool {
+    fn may_be_generated(&self, own: &ManifestEntry) -> bool {
         own.changed + CLOCK_TICK >= self.began && children::has_reaped_any()
     }
 
@@ -279,7 +279,7 @@ impl View {
             return Found::AsGiven;
         }
         let (entry, copy, own) = (&item.entry, self.copy_of(name), describe(name));
-        let is_still = |was: &Entry| own.as_ref().is_some_and(|own| is_unchanged(was, own));
+        let is_still = |was: &ManifestEntry| own.as_ref().is_some_and(|own| is_unchanged(was, own));
         let is_clients = match &item.comparison {
             Comparison::Shared => is_still(entry),
             Comparison::Same(was) => is_still(was),
@@ -299,7 +299,7 @@ impl View {
         if (is_clients && !prefers_copy) || (is_newer && !is_pinned) {
             return Found::AsGiven;
         }
-        let is_doubtful = |own: &Entry| {
+        let is_doubtful = |own: &ManifestEntry| {
             self.may_be_generated(own) && survey::digest(name) != survey::digest(&copy)
         };
         let is_named = entry.is_needed || entry.is_attached;
@@ -385,7 +385,7 @@ impl View {
     }
 
     /// The files of a job's mirrors that are not as they came from the client.
-    pub(super) fn new_files(&self) -> Vec<Entry> {
+    pub(super) fn new_files(&self) -> Vec<ManifestEntry> {
         // A pool's copies arrive before the manifest that lists them.
         let is_kept =
             |root: &&Root| root.is_mirrored && root.is_present && !root.is_parent && !self.is_pool;
@@ -403,9 +403,10 @@ impl View {
                 .filter_map(|it| describe(it.path()))
                 .collect::<Vec<_>>()
         };
-        let is_new = |file: &Entry| {
+        let is_new = |file: &ManifestEntry| {
             // An archive keeps whole seconds.
-            let size_and_time = |entry: &Entry| (entry.size, entry.modified / 1_000_000_000);
+            let size_and_time =
+                |entry: &ManifestEntry| (entry.size, entry.modified / 1_000_000_000);
             let item = self.items.get(&self.name_of(as_path(&file.path)).0);
             file.modified + CLOCK_TICK >= self.began
                 && item.is_none_or(|it| size_and_time(&it.entry) != size_and_time(file))

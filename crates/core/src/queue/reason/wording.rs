@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::{Crowd, MOST_AHEAD, PoolUse, Reason};
+use super::{Contention, MAX_JOBS_AHEAD, PoolUse, WaitReason};
 use crate::queue::capacity::Limit;
 use crate::units::{self, count, size, some_of};
 
@@ -10,7 +10,7 @@ use crate::units::{self, count, size, some_of};
 impl Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Away => write!(f, "has lost its connection"),
+            Self::Disconnected => write!(f, "has lost its connection"),
             Self::Draining => write!(f, "is drained"),
             Self::ShortOfMemory { available } => {
                 write!(f, "is short of memory, with {} left", size(available))
@@ -27,16 +27,15 @@ impl Display for Limit {
             Self::Cores { booked, of, asked } => {
                 write!(f, "has {booked} of its {of} cores booked, and a task takes {asked}")
             }
-            Self::Held { by } => write!(f, "is kept for job {by}, whose turn it is"),
+            Self::Reserved { by } => write!(f, "is kept for job {by}, whose turn it is"),
         }
     }
 }
 
 impl Limit {
-    // RENAME: advice
-    fn way_out(self) -> Option<&'static str> {
+    fn advice(self) -> Option<&'static str> {
         match self {
-            Self::Away => Some("See that node's log."),
+            Self::Disconnected => Some("See that node's log."),
             Self::Draining => Some("An admin ends a drain with: parhive node resume"),
             Self::ShortOfMemory { .. } => Some("See what uses the memory with: parhive top"),
             Self::Cap { .. } => Some("A higher MaxTasksPerNode would run more at once."),
@@ -67,8 +66,7 @@ fn all(workers: usize) -> String {
     if workers == 1 { "the only worker is".into() } else { format!("all {workers} workers are") }
 }
 
-// RENAME: advice_to_close
-fn closing(pools: &[PoolUse]) -> String {
+fn advice_to_close(pools: &[PoolUse]) -> String {
     let idlest = pools.first().map_or(0, |pool| pool.job);
     let which = if pools.len() > 1 { "a" } else { "that" };
     // Without its cluster, the command would cancel the local job of that number.
@@ -80,7 +78,7 @@ fn closing(pools: &[PoolUse]) -> String {
     format!("Close {which} pool with delete(gcp), or run: parhive cancel {idlest}{option}")
 }
 
-impl Crowd {
+impl Contention {
     fn holders(&self) -> String {
         let holder = |(&job, workers): (&u64, &usize)| match self
             .pools
@@ -91,15 +89,14 @@ impl Crowd {
             None if job == self.job => format!("{workers} with its own tasks"),
             None => format!("{workers} with job {job}"),
         };
-        some_of(self.tenants.iter().map(holder), ", ")
+        some_of(self.workers_by_job.iter().map(holder), ", ")
     }
 
-    // RENAME: advice
-    fn way_out(&self) -> String {
-        match self.limits.iter().find_map(|(_, limit)| limit.way_out()) {
+    fn advice(&self) -> String {
+        match self.limits.iter().find_map(|(_, limit)| limit.advice()) {
             Some(way) => way.into(),
             None if self.pools.first().is_some_and(|pool| pool.idle.is_some()) => {
-                closing(&self.pools)
+                advice_to_close(&self.pools)
             }
             None if !self.ahead.is_empty() => "To go first, raise its Priority.".into(),
             None => "It goes on as tasks end. Watch them with: parhive top".into(),
@@ -107,9 +104,9 @@ impl Crowd {
     }
 }
 
-impl Display for Crowd {
+impl Display for Contention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let busy: usize = self.tenants.values().sum();
+        let busy: usize = self.workers_by_job.values().sum();
         let special = || self.limits.iter().filter(|(_, limit)| *limit != Limit::Workers);
         write!(f, "{}", at_once(self.least))?;
         match (self.room, special().next()) {
@@ -128,24 +125,24 @@ impl Display for Crowd {
             }
         }
         if !self.ahead.is_empty() {
-            let at_least = if self.ahead.len() == MOST_AHEAD { "at least " } else { "" };
+            let at_least = if self.ahead.len() == MAX_JOBS_AHEAD { "at least " } else { "" };
             let ids = some_of(self.ahead.iter().map(|job| format!("job {job}")), ", ");
             write!(f, " It has {at_least}{} ahead of it: {ids}.", count(self.ahead.len(), "job"))?;
         }
         if !self.rivals.is_empty() {
             write!(f, " Its owner shares the workers with {}.", some_of(self.rivals.iter(), ", "))?;
         }
-        write!(f, " {}", self.way_out())
+        write!(f, " {}", self.advice())
     }
 }
 
 /// The text follows "Job 7 is queued: ".
-impl Display for Reason {
+impl Display for WaitReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const ASK_LESS: &str = "Submit it again with other needs, or add a node that meets them.";
         match self {
             Self::Paused => write!(f, "the queue is paused. Call resume, or run: parhive resume"),
-            Self::AtMost(most) => write!(
+            Self::AtMaxWorkers(most) => write!(
                 f,
                 "it has the {} that its NumWorkersRange allows. A wider range would run more at once.",
                 count(most, "worker")
@@ -189,9 +186,9 @@ impl Display for Reason {
                     }
                     _ => write!(f, "the memory or the nodes that it needs are held by {list}")?,
                 }
-                write!(f, ". {}", closing(pools))
+                write!(f, ". {}", advice_to_close(pools))
             }
-            Self::Crowded(crowd) => crowd.fmt(f),
+            Self::Busy(crowd) => crowd.fmt(f),
             Self::Starting => write!(f, "its next task is about to start."),
         }
     }

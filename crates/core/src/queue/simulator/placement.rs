@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use crate::model::{
-    Attempt, JobId, JobKind, JobProgress, Needs, Outcome, Submitter, TaskProgress, Time, Traits,
+    Attempt, JobId, JobKind, JobProgress, JobRequirements, NodeProperties, Outcome, Submitter,
+    TaskProgress, Time,
 };
 use crate::queue::capacity::Limit;
-use crate::queue::{Arrival, Effect, Queue, Reason, Roster, cancellation};
+use crate::queue::{Effect, NodeArrival, NodeAvailability, Queue, WaitReason, cancellation};
 
 const GB: u64 = 1 << 30;
 const LONGEST_TASK: u64 = 9;
@@ -17,7 +18,7 @@ const LONGEST_TASK: u64 = 9;
 #[derive(Clone, Default)]
 struct Machine {
     workers: usize,
-    traits: Traits,
+    traits: NodeProperties,
     is_drained: bool,
     is_short: bool,
 }
@@ -27,7 +28,7 @@ struct Order {
     owner: String,
     priority: i32,
     is_pool: bool,
-    needs: Needs,
+    needs: JobRequirements,
     waiting: usize,
     has_started: bool,
     /// Of each task; 0 for any.
@@ -55,9 +56,13 @@ impl Machine {
         self.is_drained || self.is_short
     }
 
-    fn roster(&self) -> Roster {
+    fn roster(&self) -> NodeAvailability {
         let workers = (0..self.workers).map(|k| format!("w{k}")).collect();
-        Roster { workers, is_draining: self.is_drained, shortage: self.is_short.then_some(0) }
+        NodeAvailability {
+            workers,
+            is_draining: self.is_drained,
+            low_memory: self.is_short.then_some(0),
+        }
     }
 }
 
@@ -66,7 +71,7 @@ impl Order {
         if self.has_started {
             1
         } else {
-            (self.needs.least_workers as usize).min(self.waiting).max(1)
+            (self.needs.min_workers as usize).min(self.waiting).max(1)
         }
     }
 
@@ -75,7 +80,7 @@ impl Order {
     }
 
     fn suits(&self, name: &String, machine: &Machine) -> bool {
-        let Needs { nodes, excluded_nodes, tags, memory, .. } = &self.needs;
+        let JobRequirements { nodes, excluded_nodes, tags, memory, .. } = &self.needs;
         (nodes.is_empty() || nodes.contains(name))
             && !excluded_nodes.contains(name)
             && tags.iter().all(|tag| machine.traits.tags.contains(tag))
@@ -89,11 +94,11 @@ impl World {
         for k in 0..world.rng.usize(1..5) {
             let (workers, tags) =
                 (world.rng.usize(1..7), Vec::from_iter(world.rng.bool().then(|| "gpu".into())));
-            let traits = Traits {
+            let traits = NodeProperties {
                 cores: world.rng.u32(1..7),
                 memory: world.rng.u64(2..9) * GB,
                 tags,
-                ..Traits::default()
+                ..NodeProperties::default()
             };
             world.add_node(format!("n{k}"), Machine { workers, traits, ..Machine::default() });
         }
@@ -103,7 +108,12 @@ impl World {
     fn add_node(&mut self, name: String, machine: Machine) {
         let (roster, traits) = (machine.roster(), machine.traits.clone());
         self.queue.node_arrived(
-            Arrival { name: name.clone(), roster, traits, ..Arrival::default() },
+            NodeArrival {
+                name: name.clone(),
+                availability: roster,
+                properties: traits,
+                ..NodeArrival::default()
+            },
             self.now,
         );
         self.machines.insert(name, machine);
@@ -115,11 +125,9 @@ impl World {
         let mut node = || Vec::from_iter(sometimes(9).checked_sub(6).map(|k| format!("n{k}")));
         let (nodes, excluded_nodes) = (node(), node());
         let least_workers = sometimes(8);
-        let needs = Needs {
-            least_workers,
-            most_workers: Some(sometimes(4))
-                .filter(|&it| it > 0)
-                .map_or(0, |it| it + least_workers),
+        let needs = JobRequirements {
+            min_workers: least_workers,
+            max_workers: Some(sometimes(4)).filter(|&it| it > 0).map_or(0, |it| it + least_workers),
             tasks_per_node: sometimes(3),
             memory: u64::from(sometimes(6)) * GB,
             threads: sometimes(4),
@@ -139,7 +147,7 @@ impl World {
             id,
             owner,
             priority,
-            needs,
+            requirements: needs,
             kind,
             ..JobProgress::default()
         });
@@ -194,7 +202,7 @@ impl World {
             "{attempt} starts on a closed node"
         );
         assert!(self.room(id, &node, |_| true) > 0, "{attempt} exceeds a cap of {node}");
-        let most = order.needs.most_workers as usize;
+        let most = order.needs.max_workers as usize;
         assert!(
             most == 0 || self.running_of(|job| job == id) < most,
             "{attempt} exceeds its range"
@@ -251,7 +259,7 @@ impl World {
             2 => machine.is_short = self.rng.u8(..3) == 0,
             _ => self.is_paused = self.rng.u8(..4) == 0,
         }
-        self.queue.set_roster(name, machine.roster());
+        self.queue.set_availability(name, machine.roster());
         self.queue.set_paused(self.is_paused);
     }
 
@@ -260,7 +268,7 @@ impl World {
         let there = || self.on(node).map(|job| &self.orders[&job]);
         let room = self.room(id, node, |_| true);
         match limit {
-            Limit::Away => false,
+            Limit::Disconnected => false,
             Limit::Draining => machine.is_drained,
             Limit::ShortOfMemory { .. } => machine.is_short,
             Limit::Workers => there().count() + room >= machine.workers,
@@ -281,7 +289,7 @@ impl World {
                 (booked, of) == (there().map(Order::cores).sum(), machine.cores())
                     && booked + (room as u32 + 1) * asked > of
             }
-            Limit::Held { by } => {
+            Limit::Reserved { by } => {
                 let holder = &self.orders[&by];
                 holder.waiting > 0
                     && holder.priority >= order.priority
@@ -290,26 +298,26 @@ impl World {
         }
     }
 
-    fn is_the_reason(&self, id: JobId, reason: &Reason) -> bool {
+    fn is_the_reason(&self, id: JobId, reason: &WaitReason) -> bool {
         let (order, least) = (&self.orders[&id], self.orders[&id].least());
         let suited = || self.machines.iter().filter(|(name, it)| order.suits(name, it));
         let beside = |job| {
             suited().map(|(node, _)| self.on(node).filter(|&it| it == job).count()).sum::<usize>()
         };
         match reason {
-            Reason::Starting => false,
-            Reason::Paused => self.is_paused,
-            Reason::AtMost(most) => {
-                (order.needs.most_workers, self.running_of(|job| job == id))
+            WaitReason::Starting => false,
+            WaitReason::Paused => self.is_paused,
+            WaitReason::AtMaxWorkers(most) => {
+                (order.needs.max_workers, self.running_of(|job| job == id))
                     == (*most, *most as usize)
             }
-            Reason::NoWorkers => self.machines.values().all(|it| it.workers == 0),
-            Reason::Unfit { room, misfits, .. } => {
+            WaitReason::NoWorkers => self.machines.values().all(|it| it.workers == 0),
+            WaitReason::Unfit { room, misfits, .. } => {
                 *room == suited().map(|(node, _)| self.room(id, node, |_| false)).sum()
                     && *room < least
                     && misfits.len() + suited().count() == self.machines.len()
             }
-            Reason::Pools { pools, .. } => {
+            WaitReason::Pools { pools, .. } => {
                 self.room_on_open_nodes(id, |it| it.is_pool) < least
                     && self.room_on_open_nodes(id, |_| false) >= least
                     && pools.iter().all(|it| {
@@ -317,11 +325,11 @@ impl World {
                         pool.is_pool && pool.owner == it.owner && beside(it.job) == it.workers
                     })
             }
-            Reason::Crowded(it) => {
+            WaitReason::Busy(it) => {
                 let is_unheld = |limit| {
                     !matches!(
                         limit,
-                        Limit::Held { .. } | Limit::Draining | Limit::ShortOfMemory { .. }
+                        Limit::Reserved { .. } | Limit::Draining | Limit::ShortOfMemory { .. }
                     )
                 };
                 let unheld = it.limits.iter().filter(|(_, limit)| is_unheld(*limit));
@@ -335,7 +343,7 @@ impl World {
                     && it.room == unheld.map(|(node, _)| self.room(id, node, |_| true)).sum()
                     && it.limits.len() == suited().count()
                     && it.limits.iter().all(|(node, limit)| self.is_true(id, node, *limit))
-                    && it.tenants.iter().all(|(&job, &workers)| beside(job) == workers)
+                    && it.workers_by_job.iter().all(|(&job, &workers)| beside(job) == workers)
                     && it.ahead.iter().all(is_ahead)
             }
         }
@@ -364,7 +372,7 @@ fn no_cap_is_exceeded_and_each_waiting_job_has_a_true_reason() {
                 0..4 => {
                     let owner = world.rng.choice(["a", "b", "c"]).unwrap();
                     let (mut order, is_pool) = (world.random_order(owner), world.rng.u8(..6) == 0);
-                    order.needs.most_workers *= u32::from(!is_pool);
+                    order.needs.max_workers *= u32::from(!is_pool);
                     let priority = i32::from(world.rng.u8(..5) == 0);
                     world.submit(Order { priority, is_pool, ..order });
                 }
@@ -392,7 +400,7 @@ fn no_job_starves() {
     for seed in 0..3000 {
         let mut world = World::new(seed);
         if world.rng.bool() {
-            let (owner, needs) = ("a".into(), Needs::default());
+            let (owner, needs) = ("a".into(), JobRequirements::default());
             let waiting = world.rng.usize(1..4);
             world.submit(Order { owner, needs, is_pool: true, waiting, ..Order::default() });
             world.settle();
@@ -412,7 +420,8 @@ fn no_job_starves() {
                     .is_none_or(|&id| world.orders[&id].waiting == 0 || is_stuck(id))
                 {
                     let order = world.random_order(owner);
-                    let needs = if are_small { Needs::default() } else { order.needs.clone() };
+                    let needs =
+                        if are_small { JobRequirements::default() } else { order.needs.clone() };
                     latest.insert(owner, world.submit(Order { needs, ..order }));
                 }
             }
@@ -465,7 +474,7 @@ fn spread_takes_nodes_in_turn_and_pack_fills_one_first() {
         let mut world = two_nodes_of(3);
         world.submit(Order {
             waiting: 4,
-            needs: Needs { packs, ..Needs::default() },
+            needs: JobRequirements { packs, ..JobRequirements::default() },
             ..Order::default()
         });
         world.settle();

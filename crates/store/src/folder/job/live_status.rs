@@ -12,35 +12,30 @@ use parhive_sys::disk;
 use super::JobFolder;
 
 const REASON: &str = "reason";
-// RENAME: REPORT
-const FINDINGS: &str = "findings";
+const REPORT: &str = "findings";
 const DRAFT: &str = "reason.new";
-pub(super) const FILES: [&str; 3] = [REASON, FINDINGS, DRAFT];
+pub(super) const FILES: [&str; 3] = [REASON, REPORT, DRAFT];
 /// A report stays valid this long, since a network file system may hide a request for a minute.
-// RENAME: MAX_REPORT_AGE
-const FINDINGS_LAST: Duration = Duration::from_secs(90);
+const MAX_REPORT_AGE: Duration = Duration::from_secs(90);
 
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|it| it.modified()).ok()
 }
 
 impl JobFolder {
-    // RENAME: publish
-    fn tell(&self, file: &str, content: &[u8]) -> io::Result<()> {
+    fn publish(&self, file: &str, content: &[u8]) -> io::Result<()> {
         let draft = self.run_folder(self.own_run).join(DRAFT);
         fs::write(&draft, content)?;
         fs::rename(&draft, draft.with_file_name(file))
     }
 
-    // RENAME: publish_wait_reason
-    pub fn tell_reason(&self, cause: &str, obstacle: &str) -> io::Result<()> {
-        self.tell(REASON, format!("{cause}\n{obstacle}").as_bytes())
+    pub fn publish_wait_reason(&self, cause: &str, obstacle: &str) -> io::Result<()> {
+        self.publish(REASON, format!("{cause}\n{obstacle}").as_bytes())
     }
 
     /// The name of the wait's cause, and its explanation.
-    // RENAME: wait_reason
-    pub(super) fn reason(&self) -> (String, String) {
-        let folder = self.run_folder(self.dispatch().is_some().into());
+    pub(super) fn wait_reason(&self) -> (String, String) {
+        let folder = self.run_folder(self.scheduler_submission().is_some().into());
         let told = fs::read_to_string(folder.join(REASON)).unwrap_or_default();
         let (cause, words) = told
             .split_once('\n')
@@ -48,27 +43,24 @@ impl JobFolder {
         (cause.into(), words.into())
     }
 
-    // RENAME: publish_report
-    pub fn tell_findings(&self, findings: &[u8]) -> io::Result<()> {
-        self.tell(FINDINGS, findings)
+    pub fn publish_report(&self, findings: &[u8]) -> io::Result<()> {
+        self.publish(REPORT, findings)
     }
 
     /// A client asks for a report by touching a folder, which leaves no file in a job that is being
     /// deleted.
-    // RENAME: report_requested_at
-    pub fn findings_asked(&self) -> Option<SystemTime> {
+    pub fn report_requested_at(&self) -> Option<SystemTime> {
         modified(&self.path.join("changes"))
     }
 
     /// Each run's latest report. This also requests the next, so runs write reports only while
     /// someone reads them.
-    // RENAME: reports
-    pub fn findings(&self) -> Vec<Vec<u8>> {
+    pub fn reports(&self) -> Vec<Vec<u8>> {
         File::open(self.path.join("changes")).map(disk::touch).ok();
-        let oldest = self.findings_asked().and_then(|time| time.checked_sub(FINDINGS_LAST));
+        let oldest = self.report_requested_at().and_then(|time| time.checked_sub(MAX_REPORT_AGE));
         let runs = self.runs.begun().map(|(run, _)| run).filter(|&run| self.runs.is_under_way(run));
-        let runs = runs.chain(self.dispatch().is_none().then_some(0));
-        let files = runs.map(|run| self.run_folder(run).join(FINDINGS));
+        let runs = runs.chain(self.scheduler_submission().is_none().then_some(0));
+        let files = runs.map(|run| self.run_folder(run).join(REPORT));
         files
             .filter(|file| modified(file) >= oldest)
             .filter_map(|file| fs::read(file).ok())

@@ -12,7 +12,9 @@ use parhive_core::{Error, ErrorId, Result};
 use super::JobFolder;
 use crate::files;
 use crate::folder::log::{LogReader, with_damage};
-use crate::folder::records::{Cancellation, DatedEvent, Dispatch, Event, Loss, TaskEvent};
+use crate::folder::records::{
+    Cancellation, DatedEvent, Event, LostRuns, SchedulerSubmission, TaskEvent,
+};
 
 #[derive(Default)]
 struct OpenRun {
@@ -33,7 +35,7 @@ pub struct Runs {
     /// The runs that are closed or lost.
     over: BTreeSet<u32>,
     /// Losses that are applied once the events before them have been read.
-    pub(super) unapplied: Vec<(Time, Loss)>,
+    pub(super) unapplied: Vec<(Time, LostRuns)>,
     first_loss: Option<(Time, Error)>,
     /// The tasks that were failed because their run was lost. A late result still counts.
     abandoned: BTreeSet<TaskId>,
@@ -61,26 +63,23 @@ impl Runs {
 }
 
 impl JobFolder {
-    // RENAME: scheduler_submission
-    pub fn dispatch(&self) -> Option<&Dispatch> {
-        self.submission.as_ref()?.dispatch.as_ref()
+    pub fn scheduler_submission(&self) -> Option<&SchedulerSubmission> {
+        self.submission.as_ref()?.scheduler.as_ref()
     }
 
     /// Holds the scripts and logs of one try at submitting the job.
-    // RENAME: submission_folder
-    pub fn dispatch_folder(&self, number: u32) -> PathBuf {
+    pub fn submission_folder(&self, number: u32) -> PathBuf {
         self.path.join("scheduler").join(number.to_string())
     }
 
     /// The file whose presence tells any allocation from that try to do nothing.
-    // RENAME: withdrawal_marker
-    pub fn withdrawal(&self, number: u32) -> PathBuf {
-        self.dispatch_folder(number).join("withdrawn")
+    pub fn withdrawal_marker(&self, number: u32) -> PathBuf {
+        self.submission_folder(number).join("withdrawn")
     }
 
     /// The tasks of a part, which counts from 1.
     pub fn part(&self, number: u32) -> &[TaskId] {
-        let size = self.dispatch().map_or(0, |it| it.layout.part as usize);
+        let size = self.scheduler_submission().map_or(0, |it| it.layout.tasks_per_part as usize);
         let mut parts = self.runs.submitted.chunks(if size == 0 { usize::MAX } else { size });
         (number as usize).checked_sub(1).and_then(|place| parts.nth(place)).unwrap_or_default()
     }
@@ -95,8 +94,7 @@ impl JobFolder {
         make(self.path.join(kind).join(number.to_string()))
     }
 
-    // RENAME: claim_submission
-    pub fn claim_dispatch(&self, number: u32) -> Result<bool> {
+    pub fn claim_submission(&self, number: u32) -> Result<bool> {
         self.claim_folder("scheduler", number)
     }
 
@@ -111,7 +109,9 @@ impl JobFolder {
     }
 
     pub(super) fn read_runs(&mut self) -> Result<()> {
-        let Some(runs) = self.dispatch().map(|submission| submission.layout.runs as usize) else {
+        let Some(runs) =
+            self.scheduler_submission().map(|submission| submission.layout.runs as usize)
+        else {
             return Ok(());
         };
         if self.progress.state() == State::Finished && self.runs.open.is_empty() {
@@ -136,7 +136,7 @@ impl JobFolder {
             self.runs.last_end = self.runs.last_end.max(time);
             self.stop(&asked, time);
         }
-        for (time, Loss { runs, why }) in std::mem::take(&mut self.runs.unapplied) {
+        for (time, LostRuns { runs, why }) in std::mem::take(&mut self.runs.unapplied) {
             runs.into_iter().for_each(|run| self.lose(run, &why, time));
         }
         if self.runs.over.len() >= runs && self.counts.pending + self.counts.running > 0 {
@@ -145,7 +145,7 @@ impl JobFolder {
             let (time, why) = self.runs.first_loss.get_or_insert(usual).clone();
             self.abandon(self.tasks.keys().copied().collect(), &why, time);
         }
-        self.add_up();
+        self.derive_job_state();
         Ok(())
     }
 
@@ -158,7 +158,7 @@ impl JobFolder {
             while let Some(DatedEvent { time, event }) = events.next()? {
                 open.events_read = events.position;
                 match event.body {
-                    Some(Event::Task(it)) => self.follow(&mut open, *it),
+                    Some(Event::Task(it)) => self.apply_task_event(&mut open, *it),
                     Some(Event::Closed(it)) => closing = Some((time, it.failure)),
                     Some(Event::Job(_)) | None => {}
                     Some(other) => self.apply_event(time, other),
@@ -178,8 +178,11 @@ impl JobFolder {
         outcome
     }
 
-    // RENAME: apply_task_event
-    fn follow(&mut self, open: &mut OpenRun, TaskEvent { id, progress, result }: TaskEvent) {
+    fn apply_task_event(
+        &mut self,
+        open: &mut OpenRun,
+        TaskEvent { id, progress, result }: TaskEvent,
+    ) {
         if progress.started > 0
             && (self.progress.started == 0 || progress.started < self.progress.started)
         {
@@ -205,12 +208,14 @@ impl JobFolder {
         let why = &with_damage(why.clone(), damage);
         self.runs.over.insert(run);
         self.runs.first_loss.get_or_insert_with(|| (time, why.clone()));
-        let tasks = match self.dispatch().is_some_and(|submission| submission.layout.is_packed) {
-            true => {
-                self.runs.open.get(&run).into_iter().flat_map(|it| it.running.clone()).collect()
-            }
-            false => self.part(run).into(),
-        };
+        let tasks =
+            match self.scheduler_submission().is_some_and(|submission| submission.layout.is_packed)
+            {
+                true => {
+                    self.runs.open.get(&run).into_iter().flat_map(|it| it.running.clone()).collect()
+                }
+                false => self.part(run).into(),
+            };
         self.abandon(tasks, why, time);
     }
 
@@ -224,8 +229,7 @@ impl JobFolder {
         }
     }
 
-    // RENAME: derive_job_state
-    fn add_up(&mut self) {
+    fn derive_job_state(&mut self) {
         let state = match () {
             () if self.progress.state() == State::Finished => return,
             () if self.counts.pending + self.counts.running == 0 => {
