@@ -13,10 +13,12 @@
 %!endfunction
 
 %!test
+%! ## Octave's randg rounds differently on an i386. Another stream would differ in every digit.
+%! tolerance = -1e-12 * ! isempty (getenv ("PARHIVE_TEST_MIXED_PROCESSORS"));
 %! rng (1);
 %! first = everywhere ();
 %! rng (1);
-%! assert (everywhere (), first);
+%! assert (everywhere (), first, tolerance);
 %! rng (2);
 %! all = [first; everywhere(); everywhere()];
 %! assert (numel (unique (all(:, 1:4))), numel (all(:, 1:4)));
@@ -24,7 +26,7 @@
 %!   rng (1);
 %!   expected = in_loop ();
 %!   rng (1);
-%!   assert (in_loop (most), expected);
+%!   assert (in_loop (most), expected, tolerance);
 %! endfor
 ## Every way of seeding
 %!test

@@ -18,7 +18,9 @@ fn lab(manager: &str, nodes: &[(&str, u32)]) -> Lab {
 }
 
 fn run_suite(client: &str, lab: &Lab, suite: &str) {
-    suites::run_in(OtherBuild::named(client).octave(&lab.sandbox), "Lab", suite);
+    let mut octave = OtherBuild::named(client).octave(&lab.sandbox);
+    octave.env("PARHIVE_TEST_MIXED_PROCESSORS", "1");
+    suites::run_in(octave, "Lab", suite);
 }
 
 fn all_three_serve(client: &str) {

@@ -61,7 +61,7 @@ pub enum Command {
     StopCopies,
     /// Start and watch a node's commands
     #[command(name = "command-template", hide = true)]
-    CommandForkServer,
+    ForkServer,
 }
 
 fn serve_client(serve: impl AsyncFnOnce(Link) -> io::Result<()>) -> Result<io::Result<()>> {
@@ -122,7 +122,7 @@ pub fn run(command: Command, describe: fn() -> clap::Command) -> Result<()> {
         Command::StopCopies => return crate::uninstall::stop_copies(),
         Command::PoolNode => serve_client(parhive_node::serve_local_pool)?,
         Command::PoolGateway => serve_client(parhive_gateway::serve_as_gateway)?,
-        Command::CommandForkServer => parhive_worker::serve_commands(),
+        Command::ForkServer => parhive_worker::serve_commands(),
         Command::JobRunner { storage, job, octave } => {
             // The job outlives its client's terminal.
             parhive_sys::process::start_session().ok();

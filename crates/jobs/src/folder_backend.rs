@@ -176,7 +176,7 @@ impl JobStorage for FolderBackend {
                 has_task: &|task| job.tasks.contains_key(&task),
             })?;
             Ok(match edit {
-                JobEdit::Spec(spec) => Change::Edit(spec),
+                JobEdit::Spec(spec) => Change::Edit(*spec),
                 JobEdit::AddTasks(tasks) => Change::AddTasks(AddedTasks { tasks }),
                 JobEdit::TaskOptions(id, options) => Change::EditTask(
                     TaskSpec { id: Some(id), options, ..TaskSpec::default() }.into(),

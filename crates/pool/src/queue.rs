@@ -145,7 +145,7 @@ impl DataQueue {
         Ok(lock(inbox))
     }
 
-    pub fn len(&self) -> usize {
+    pub fn waiting_messages(&self) -> usize {
         self.inbox.as_ref().map_or(0, |inbox| lock(inbox).messages.len())
     }
 

@@ -30,7 +30,7 @@ pub struct JobSnapshot<'a> {
 
 /// A change to a job that has passed its checks.
 pub enum JobEdit {
-    Spec(JobSpec),
+    Spec(Box<JobSpec>),
     /// Every task has its id.
     AddTasks(Vec<TaskSpec>),
     TaskOptions(TaskId, TaskOptions),
@@ -93,7 +93,7 @@ pub fn answer<S: JobStorage>(storage: &mut S, request: Request) -> Result<Reply>
         Request::EditJob(EditJob { job, spec }) => storage.edit(job, |stored| {
             S::check_spec(&spec)?;
             stored.spec?.check_edit(&spec, stored.progress)?;
-            Ok(JobEdit::Spec(spec.clone()))
+            Ok(JobEdit::Spec(spec.clone().into()))
         })?,
         Request::AddTasks(AddTasks { job, tasks }) => storage.edit(job, |stored| {
             stored.progress.require_pending("it takes no more tasks")?;

@@ -50,7 +50,7 @@ pub fn fetch_outputs(array: &Value, options: &[Value], wanted: usize) -> Result<
     for future in &all {
         future.wait(State::Finished, None)?;
         future.progress().is_read = true;
-        rows.append(&mut output_rows(&future)?);
+        rows.append(&mut output_rows(future)?);
     }
     let count = wanted.max(all.iter().all(|future| future.outputs > 0).into());
     Ok(Value::Columns { rows, count, stacks }.spread())

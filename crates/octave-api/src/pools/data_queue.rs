@@ -34,7 +34,8 @@ impl Object for Handle<DataQueue> {
     }
 
     fn get(&self, _: &str) -> Result<Value> {
-        callbacks::wait_until(Some(Instant::now()), || Ok(false)).map(|_| self.len().into())
+        callbacks::wait_until(Some(Instant::now()), || Ok(false))
+            .map(|_| self.waiting_messages().into())
     }
 
     fn identity(&self) -> u64 {
