@@ -124,6 +124,7 @@ lint: rust
 	@$(package) tidy $(BESIDE_TIDY)
 
 format:
+	@scripts/setup lint '$(OCTAVE)'
 	cargo fmt --all
 	clang-format -i $(cxx_files)
 	build/lint/bin/ruff format --no-cache bench tests/schedulers

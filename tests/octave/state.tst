@@ -162,6 +162,11 @@
 %!test repeats ("parfor i = 1:9, y(i) = set_up ('default'); shared_setting (i); end, result = y;")
 %!test assert_serial ("forget_state (); gain (7); f = @() evalc ('clear gain'); parfor i = 1:4, f (); y(i) = gain (); end, result = [y, gain()];", "clears.*'kept' of gain")
 %!test agrees ("parfor i = 1:9, if i == 9, add_to_total (i); end, end, result = add_to_total ();")
+## The only worker's next chunk fails for lack of a change that is not committed yet.
+%!test
+%! for k = 1:5
+%!   repeats ("shared_setting (0); parfor (i = 1:200, 1), if i == 2, shared_setting (1); elseif i > 2, assert (shared_setting ()); end, y(i) = i; end, result = y;");
+%! endfor
 
 ## What each iteration sets before it reads it is a temporary.
 %!test agrees ("parfor i = 1:40, shared_setting (i); y(i) = shared_setting (); end, result = [y, shared_setting()];")

@@ -81,7 +81,10 @@ impl AttemptIndex {
             let (state, next) = (AttemptState::of(&attempt), self.workers.len() as u32);
             let has_run = attempt.times[0] != 0;
             let worker = if has_run {
-                *self.workers.entry((attempt.seat.node, attempt.seat.worker)).or_insert(next)
+                *self
+                    .workers
+                    .entry((attempt.location.node, attempt.location.worker))
+                    .or_insert(next)
             } else {
                 0
             };
@@ -155,7 +158,7 @@ pub mod tests {
 
     /// Each task takes a second on one of 1,000 workers, of 50 nodes.
     pub fn task(id: TaskId, state: State) -> TaskStatus {
-        let seat = WorkerLocation {
+        let location = WorkerLocation {
             node: format!("n{}", id % 50),
             worker: format!("w{}", id % 1000),
             ..WorkerLocation::default()
@@ -165,7 +168,7 @@ pub mod tests {
         let finished = if state.is_over() { second(2) } else { 0 };
         let progress = TaskProgress {
             state: state.into(),
-            location: Some(seat),
+            location: Some(location),
             started,
             finished,
             ..Default::default()

@@ -158,7 +158,8 @@ impl ClusterSample {
                 .push(WorkerStatus { name: vitals.worker.clone(), running: vitals.attempt });
         }
         let node = |(name, workers): (String, Vec<_>)| {
-            let traits = if name == host { placement::this_machine() } else { Default::default() };
+            let properties =
+                if name == host { placement::this_machine() } else { Default::default() };
             let size = workers.len() as u32;
             NodeStatus {
                 host: name.clone(),
@@ -166,7 +167,7 @@ impl ClusterSample {
                 is_connected: true,
                 workers,
                 size,
-                properties: traits,
+                properties,
                 ..Default::default()
             }
         };

@@ -46,7 +46,7 @@ pub async fn serve_as_node(
             folder: scratch.as_ref().map_err(Clone::clone)?.path().into(),
             programs: parhive.programs(plan.octave),
             listen: None,
-            traits: NodeProperties { memory, ..machine },
+            properties: NodeProperties { memory, ..machine },
             allocation: Some(AllocationMembership {
                 job: (plan.job > 0).then(|| (as_path(&plan.storage).into(), plan.job)),
                 world: world.clone(),

@@ -59,7 +59,7 @@ struct PoolFiles {
     view: Option<Arc<View>>,
     /// The manifest and the folder that `view` was made for.
     view_source: (Vec<u8>, Vec<u8>),
-    surroundings: Option<ClientEnvironment>,
+    worker_environment: Option<ClientEnvironment>,
 }
 
 static JOB: OnceLock<(Arc<JobSetup>, Layout)> = OnceLock::new();
@@ -166,7 +166,7 @@ pub fn follow_client(now: ClientEnvironment) {
         None => (&b"/"[..], &now.folder),
     };
     parhive_octave_api::set_attached_files(&now.attached, copies, folder);
-    let before = match pool.surroundings.take() {
+    let before = match pool.worker_environment.take() {
         Some(before) => before.variables,
         // A worker on the client's machine began with its variables, or those of its task.
         None if now.launch.is_none() && JOB.get().is_none() => own_variables(),
@@ -177,7 +177,7 @@ pub fn follow_client(now: ClientEnvironment) {
     };
     follow_variables(&before, &now.variables, &now.revisions.variables);
     parhive_worker::folder::follow_revision(now.revisions.folder);
-    pool.surroundings = Some(now);
+    pool.worker_environment = Some(now);
 }
 
 fn colon_list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
@@ -201,7 +201,7 @@ pub fn job_paths() -> ffi::WorkerPaths {
 }
 
 pub fn pool_paths() -> ffi::WorkerPaths {
-    let Some(PoolFiles { layout, surroundings: Some(client), .. }) = &*pool() else {
+    let Some(PoolFiles { layout, worker_environment: Some(client), .. }) = &*pool() else {
         return ffi::WorkerPaths::default();
     };
     let mut paths = match client.launch {

@@ -157,7 +157,7 @@ impl Pool {
 
     pub fn start_loop(
         &self,
-        LoopOptions(terms): &LoopOptions,
+        LoopOptions(options): &LoopOptions,
         plan: &Plan,
         label: &ffi::LoopLabel,
         setup: &mut Encoding,
@@ -173,10 +173,11 @@ impl Pool {
         let ((setup, mentions), pool) = (setup.take(), require_pool(self.pool.clone())?);
         let shows_progress = with_session(|session| session.shows_progress())?;
         guarded(|| {
-            let partition = terms.partition(count, pool.size().min(terms.max_workers))?;
-            let lease = WorkerReservation::new(pool, Wanted::AtMost(terms.max_workers), mentions)?;
+            let partition = options.partition(count, pool.size().min(options.max_workers))?;
+            let reservation =
+                WorkerReservation::new(pool, Wanted::AtMost(options.max_workers), mentions)?;
             let run = parhive_pool::LoopRun::new(
-                lease,
+                reservation,
                 label,
                 plan.code.clone(),
                 setup,
@@ -192,9 +193,9 @@ pub fn evaluate_on_all(command: &mut Encoding) -> Outcome<Box<View>> {
     let ((command, mentions), pool) =
         (command.take(), with_session(|session| require_pool(session.pool_or_fail()?))?);
     guarded(move || {
-        let mut lease = WorkerReservation::new(pool, Wanted::AtMost(usize::MAX), mentions)?;
-        let raised = lease.evaluate_on_all(&command)?;
-        lease.finish().and_then(|()| callbacks::run())?;
+        let mut reservation = WorkerReservation::new(pool, Wanted::AtMost(usize::MAX), mentions)?;
+        let raised = reservation.evaluate_on_all(&command)?;
+        reservation.finish().and_then(|()| callbacks::run())?;
         Ok(View::new(raised.unwrap_or_default()))
     })
 }

@@ -107,36 +107,36 @@ mod ffi {
 }
 
 pub struct Worker {
-    link: parhive_worker::Worker,
+    orders: parhive_worker::Worker,
     edits: EditWatch,
     /// The workers that take part in the next block or task.
-    company: Option<SpmdGroup>,
+    group: Option<SpmdGroup>,
     is_in_team: bool,
     /// The part of the next report that only a block fills in.
     block_report: Done,
 }
 
 pub fn run_fork_server() -> Outcome<Box<Worker>> {
-    let Some(link) = guarded(|| Ok(parhive_worker::serve_workers()?))? else {
+    let Some(orders) = guarded(|| Ok(parhive_worker::serve_workers()?))? else {
         // The fork server has no state worth Octave's slow shutdown.
         parhive_sys::process::exit_at_once(0);
     };
-    become_worker(WorkerRole::Pool(link.identity.slot + 1), link.identity.threads);
-    let (edits, company, is_in_team, block_report) = Default::default();
-    Ok(Box::new(Worker { link, edits, company, is_in_team, block_report }))
+    become_worker(WorkerRole::Pool(orders.identity.slot + 1), orders.identity.threads);
+    let (edits, group, is_in_team, block_report) = Default::default();
+    Ok(Box::new(Worker { orders, edits, group, is_in_team, block_report }))
 }
 
 pub fn enter_frame(name: &CxxString, file: &CxxString) {
     parhive_worker::shared_stack()
-        .inspect(|trail| trail.push_frame(name.as_bytes(), file.as_bytes()));
+        .inspect(|shared_stack| shared_stack.push_frame(name.as_bytes(), file.as_bytes()));
 }
 
 pub fn leave_frame() {
-    parhive_worker::shared_stack().inspect(|trail| trail.pop_frame());
+    parhive_worker::shared_stack().inspect(|shared_stack| shared_stack.pop_frame());
 }
 
 pub fn set_line(line: i32) -> i32 {
-    parhive_worker::shared_stack().map_or(0, |trail| trail.set_line(line))
+    parhive_worker::shared_stack().map_or(0, |shared_stack| shared_stack.set_line(line))
 }
 
 impl Worker {
@@ -148,12 +148,12 @@ impl Worker {
         let (command, payload) = self.link.next_order()?.unzip();
         let (mut code, mut is_script, mut outputs, mut block, mut key) = Default::default();
         let kind = match command {
-            Some(ToWorker::Environment(surroundings)) => {
-                paths::follow_client(*surroundings);
+            Some(ToWorker::Environment(worker_environment)) => {
+                paths::follow_client(*worker_environment);
                 CommandKind::Environment
             }
-            Some(ToWorker::PoolJob(enlistment)) => {
-                paths::join_pool(*enlistment, self.threads());
+            Some(ToWorker::PoolJob(job_setup)) => {
+                paths::join_pool(*job_setup, self.threads());
                 return self.next_command();
             }
             Some(ToWorker::Call(count)) => {
@@ -165,8 +165,8 @@ impl Worker {
                 key = given;
                 CommandKind::Release
             }
-            Some(ToWorker::Join(company)) => {
-                self.company = Some(company);
+            Some(ToWorker::Join(group)) => {
+                self.group = Some(group);
                 return self.next_command();
             }
             Some(ToWorker::Block(RunBlock { source, inputs, outputs })) => {
@@ -241,11 +241,11 @@ impl Worker {
     }
 
     pub fn enter_team(&mut self) -> Outcome<()> {
-        let Some(company) = self.company.take() else { return Ok(()) };
+        let Some(group) = self.group.take() else { return Ok(()) };
         if let Some(socket) = self.link.mailbox.take() {
             parhive_spmd::open_mailbox(socket)?;
         }
-        Team::enter(Some(company))?;
+        Team::enter(Some(group))?;
         self.is_in_team = true;
         // No task of a job may begin unless all do.
         match is_pool_worker() {

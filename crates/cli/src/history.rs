@@ -33,23 +33,27 @@ pub fn run(Arguments { selection, target: Target { job, task }, json }: Argument
         terminal::print_json_array(all.map(AttemptJson::new));
         return Ok(());
     }
-    let line =
-        |AttemptSummary { task, number, seat, times: [started, finished], outcome, message }| {
-            let number =
-                Some(number).filter(|&it| it > 0).map(|it| it.to_string()).unwrap_or_default();
-            let length =
-                tables::running_time(started, finished).map(units::brief).unwrap_or_default();
-            [
-                format!("{job}.{task}"),
-                number,
-                seat.node,
-                seat.worker,
-                parhive_interp::dates::local_time(started),
-                length,
-                outcome.into(),
-                message,
-            ]
-        };
+    let line = |AttemptSummary {
+                    task,
+                    number,
+                    location,
+                    times: [started, finished],
+                    outcome,
+                    message,
+                }| {
+        let number = Some(number).filter(|&it| it > 0).map(|it| it.to_string()).unwrap_or_default();
+        let length = tables::running_time(started, finished).map(units::brief).unwrap_or_default();
+        [
+            format!("{job}.{task}"),
+            number,
+            location.node,
+            location.worker,
+            parhive_interp::dates::local_time(started),
+            length,
+            outcome.into(),
+            message,
+        ]
+    };
     let head = ["Task", "Attempt", "Node", "Worker", "Started", "Time", "Outcome", "Why"];
     terminal::print(tables::table(head, all.map(line)));
     let about = stall::WARNING.to_owned() + &task.map(stall::task_prefix).unwrap_or_default();

@@ -200,7 +200,7 @@ fn start(
     let (access, programs) = (profile.node_access(), programs(&fork_server_command(octave))?);
     let (machine, tags) =
         (placement::this_machine(), tags.iter().map(|it| it.trim().into()).collect());
-    let traits = NodeProperties { memory: memory.unwrap_or(machine.memory), tags, ..machine };
+    let properties = NodeProperties { memory: memory.unwrap_or(machine.memory), tags, ..machine };
     let starting = ServiceStartup::begin(detach, &folder.join("log"))?;
     service::block_on(async {
         let stops = service::stop_signals()?;
@@ -211,7 +211,7 @@ fn start(
             folder,
             programs,
             listen,
-            traits,
+            properties,
             allocation: None,
         })
         .await?;

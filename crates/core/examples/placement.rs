@@ -14,8 +14,9 @@ const ROUNDS: usize = 5;
 fn seconds_a_task(nodes: usize, tasks: u32) -> Result<f64> {
     let mut queue = Queue::default();
     for name in (0..nodes).map(|number| format!("node{number}")) {
-        let roster = Vec::from_iter((0..WORKERS).map(|number| format!("{name}-{number}"))).into();
-        queue.node_arrived(NodeArrival { name, availability: roster, ..NodeArrival::default() }, 1);
+        let availability =
+            Vec::from_iter((0..WORKERS).map(|number| format!("{name}-{number}"))).into();
+        queue.node_arrived(NodeArrival { name, availability, ..NodeArrival::default() }, 1);
     }
     queue.add_job(JobProgress { id: 1, ..JobProgress::default() });
     (1..=tasks).try_for_each(|task| queue.add_task(1, task, 0, &TaskProgress::default()))?;

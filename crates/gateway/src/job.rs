@@ -14,7 +14,7 @@ use crate::manager::{Manager, delete_job};
 use crate::node_tunnel;
 use crate::state::Gateway;
 
-/// The gateway renews its `Hold` at least this often.
+/// The gateway renews its lease at least this often.
 const HOLD_SECONDS: u32 = 1;
 
 fn only_job(mut reply: Reply) -> Result<JobStatus> {

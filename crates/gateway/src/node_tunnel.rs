@@ -23,16 +23,17 @@ use tokio::time::timeout;
 use crate::state::{Gateway, Worker};
 
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(200);
-/// The manager answers a `Hold` sooner than this, unless it is away.
+/// The manager answers a `RenewLease` sooner than this, unless it is away.
 const LEASE_TIMEOUT: Duration = Duration::from_millis(1500);
 const TAKEN_BACK: &str = "has taken them back";
 
 async fn connect(gateway: &Gateway, node: &str, lease: &PoolLease) -> Result<Channel> {
-    let (job, door) = (gateway.job.get(), lease.endpoints.get(node).cloned().unwrap_or_default());
+    let (job, endpoint) =
+        (gateway.job.get(), lease.endpoints.get(node).cloned().unwrap_or_default());
     tunnel::connect_to_node(
         &gateway.manager,
         TunnelTarget { job, node: node.into() },
-        door,
+        endpoint,
         lease.token.clone(),
     )
     .await
@@ -208,8 +209,9 @@ impl Node {
         self.numbers.insert(process, worker);
         spawn_local(gateway.clone().forward_orders(node.clone(), process, link.clone()));
         gateway.workers.borrow_mut().insert(worker, Worker { node, process, slot, link });
-        let door = gateway.lease.borrow().endpoints.get(&self.name).cloned().unwrap_or_default();
-        let address = MailboxAddress { node: self.name.clone(), endpoint: door, ..address };
+        let endpoint =
+            gateway.lease.borrow().endpoints.get(&self.name).cloned().unwrap_or_default();
+        let address = MailboxAddress { node: self.name.clone(), endpoint, ..address };
         let ready = FromNode::Ready(WorkerReady { worker, slot, address });
         gateway.notify_with(ready, &Payload::default(), &[theirs.as_fd()]).await;
         Ok(())

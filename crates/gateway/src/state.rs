@@ -41,7 +41,7 @@ pub struct Gateway {
     /// The task that keeps each node's tunnel up.
     pub tunnel_tasks: RefCell<BTreeMap<String, JoinHandle<()>>>,
     pub tunnels: RefCell<BTreeMap<String, mpsc::Sender<Outbound>>>,
-    /// The nodes that owe a `Settled`.
+    /// The nodes that owe a `OutputFlushed`.
     pub unsettled: RefCell<BTreeSet<String>>,
     /// The latest archive of each name, for nodes that join later.
     pub files: RefCell<BTreeMap<Vec<u8>, Arc<ForwardedPayload>>>,

@@ -69,7 +69,7 @@ fn check_submittable(job: &JobFolder) -> Result<()> {
 
 impl FolderBackend {
     pub fn new(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
-        let (own_job, (known, outlines, runners, overseen)) =
+        let (own_job, (known, outlines, runners, reconcilers)) =
             (parhive_interp::role::own_job(&storage), Default::default());
         Self {
             storage,
@@ -78,7 +78,7 @@ impl FolderBackend {
             known,
             summaries: outlines,
             runners,
-            reconcilers: overseen,
+            reconcilers,
             own_job,
         }
     }

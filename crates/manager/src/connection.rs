@@ -35,7 +35,7 @@ pub async fn serve(
         let manager = manager.borrow();
         Ok((version, manager.authenticate(&credential)?, take_connection_permit(&manager)?))
     });
-    let (version, caller, _seat) = match admitted {
+    let (version, caller, _permit) = match admitted {
         Ok(admitted) => admitted,
         Err(refusal) => {
             tracing::warn!("refused {} ({})", peer.ip(), refusal.id);

@@ -34,15 +34,15 @@ impl Manager {
     fn begin_inspection(&mut self, with_probes: bool) -> u64 {
         self.members.last_inspection += 1;
         let (number, all) = (self.members.last_inspection, &self.members.connected);
-        let doors: Vec<(String, NodeEndpoint)> =
+        let endpoints: Vec<(String, NodeEndpoint)> =
             all.iter().map(|(name, it)| (name.clone(), it.endpoint.clone())).collect();
         for (place, name) in all.keys().enumerate() {
-            let others = doors[place + 1..].iter().chain(&doors[..place]);
-            let listening = others.filter(|(_, door)| !door.address.is_empty());
-            let doors =
+            let others = endpoints[place + 1..].iter().chain(&endpoints[..place]);
+            let listening = others.filter(|(_, endpoint)| !endpoint.address.is_empty());
+            let endpoints =
                 listening.take(if with_probes { PROBES_PER_NODE } else { 0 }).cloned().collect();
             self.members
-                .send(name, ToMember::Inspect(Inspection { id: number, probe_targets: doors }));
+                .send(name, ToMember::Inspect(Inspection { id: number, probe_targets: endpoints }));
         }
         self.members.awaited.insert(number, BTreeMap::new());
         number

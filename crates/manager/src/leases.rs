@@ -25,14 +25,14 @@ impl Manager {
         let since = |seconds: u64| now().saturating_sub(seconds.saturating_mul(1_000_000));
         self.queue.set_idle_since(job, idle_seconds.map(since));
         self.renew_lease(job);
-        let door = |node: &String| {
+        let endpoint = |node: &String| {
             let member = self.members.connected.get(node);
             (node.clone(), member.map(|member| member.endpoint.clone()).unwrap_or_default())
         };
         Ok(PoolLease {
             token: self.identity.token(job).as_bytes().into(),
             idle_timeout_milliseconds: self.members.idle_timeout().as_millis() as u64,
-            endpoints: self.queue.nodes_of(job)?.into_iter().map(door).collect(),
+            endpoints: self.queue.nodes_of(job)?.into_iter().map(endpoint).collect(),
         })
     }
 

@@ -206,7 +206,7 @@ impl Manager {
                 (Err(why), Some(Attempt { job, task, .. })) if why.is(ErrorId::StoreDamaged) => {
                     self.change(|it| it.queue.cancel_task(job, task, &why, now()))?
                 }
-                (spelled, _) => spelled?,
+                (outcome, _) => outcome?,
             }
         }
         self.commits.made += u64::from(self.journal.commit()?);

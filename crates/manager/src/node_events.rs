@@ -36,7 +36,7 @@ impl Manager {
     pub fn admit(
         &mut self,
         hello: Hello,
-        warrant: TokenKind,
+        token: TokenKind,
         address: String,
     ) -> Result<(u64, mpsc::UnboundedReceiver<ToMember>)> {
         let Hello {
@@ -44,14 +44,14 @@ impl Manager {
             host,
             identity,
             incarnation,
-            availability: roster,
+            availability,
             held,
             jobs,
-            endpoint: door,
-            properties: traits,
+            endpoint,
+            properties,
         } = hello;
         check_name("node", &name)?;
-        check_workers(&roster)?;
+        check_workers(&availability)?;
         let is_another =
             |it: &&Member| it.identity != identity || it.displaced == Some(incarnation);
         if let Some(other) = self.members.connected.get(&name).filter(is_another) {
@@ -62,7 +62,7 @@ impl Manager {
             );
         }
         self.members.lost.remove(&name);
-        let size = units::count(roster.workers.len(), "worker");
+        let size = units::count(availability.workers.len(), "worker");
         tracing::info!("node {name} has joined from {address}, with {size}");
         let (sender, receiver) = mpsc::unbounded_channel();
         _ = sender.send(ToMember::Welcome(self.members.idle_timeout().as_millis() as u64));
@@ -76,9 +76,9 @@ impl Manager {
             link,
             identity,
             displaced,
-            token: warrant,
+            token,
             address,
-            endpoint: door,
+            endpoint,
             prepared,
             reports,
         };
@@ -86,15 +86,7 @@ impl Manager {
         self.members.connected.insert(name.clone(), member);
         let held = held.into_iter().map(|held| (held.attempt, held.worker)).collect();
         self.queue.node_arrived(
-            NodeArrival {
-                name,
-                host,
-                incarnation,
-                availability: roster,
-                properties: traits,
-                held,
-                jobs,
-            },
+            NodeArrival { name, host, incarnation, availability, properties, held, jobs },
             now(),
         );
         Ok((link, receiver))
@@ -125,9 +117,9 @@ impl Manager {
                 }
             }
             FromMember::Ended(outcome) => self.queue.attempt_ended(name, outcome, now()),
-            FromMember::Availability(roster) => {
-                check_workers(&roster)?;
-                self.queue.set_availability(name, roster);
+            FromMember::Availability(availability) => {
+                check_workers(&availability)?;
+                self.queue.set_availability(name, availability);
             }
             FromMember::Report(findings) => {
                 findings
@@ -166,8 +158,8 @@ impl Manager {
         }
     }
 
-    pub fn disconnect_nodes_with(&mut self, warrant: TokenKind) {
-        for (name, _) in self.members.connected.extract_if(.., |_, it| it.token == warrant) {
+    pub fn disconnect_nodes_with(&mut self, token: TokenKind) {
+        for (name, _) in self.members.connected.extract_if(.., |_, it| it.token == token) {
             tracing::info!("node {name} is shut out: its token is revoked");
             self.queue.node_left(&name, now());
         }
@@ -192,17 +184,17 @@ impl Manager {
             Effect::Start { node, worker, attempt } => {
                 let job = attempt.job;
                 let task = self.journal.task(job, attempt.task, true)?;
-                let door = |node: &str| {
+                let endpoint = |node: &str| {
                     self.members
                         .connected
                         .get(node)
                         .map(|member| member.endpoint.clone())
                         .unwrap_or_default()
                 };
-                let company = self
+                let group = self
                     .queue
                     .spmd_tasks(job)
-                    .map(|all| SpmdGroup::of_job(attempt.task, &all, door));
+                    .map(|all| SpmdGroup::of_job(attempt.task, &all, endpoint));
                 let Some((task, member)) = task.zip(self.members.connected.get_mut(&node)) else {
                     return Ok(());
                 };
@@ -213,7 +205,7 @@ impl Manager {
                     messages.push((node.clone(), ToMember::Prepare(prepare.into())));
                 }
                 let (options, work) = (task.options, task.work.unwrap_or_default());
-                let start = StartAttempt { attempt, worker, options, work, group: company };
+                let start = StartAttempt { attempt, worker, options, work, group };
                 messages.push((node, ToMember::Start(start.into())));
             }
             Effect::Stop { node, attempt } => messages.push((node, ToMember::Stop(attempt))),

@@ -55,7 +55,7 @@ impl Manager {
 
     pub fn authenticate(&self, credential: &Credential) -> Result<Caller> {
         let is_derived = self.identity.token(credential.job) == credential.token;
-        let (role, name, warrant) = match credential.job {
+        let (role, name, token) = match credential.job {
             0 if is_derived => (Role::Admin, self.admin.clone(), TokenKind::ManagerAccount),
             job if is_derived => {
                 (Role::User, self.queue.progress(job)?.0.owner.clone(), TokenKind::Job(job))
@@ -67,11 +67,11 @@ impl Manager {
                 (role, grant.name, TokenKind::Issued(grant.id))
             }
         };
-        self.check_token(warrant).map(|()| Caller { role, name, token: warrant })
+        self.check_token(token).map(|()| Caller { role, name, token })
     }
 
-    fn check_token(&self, warrant: TokenKind) -> Result<()> {
-        match warrant {
+    fn check_token(&self, token: TokenKind) -> Result<()> {
+        match token {
             TokenKind::Issued(id) if self.revoked.contains(&id) => {
                 Err(self.bad_token("it is revoked"))
             }

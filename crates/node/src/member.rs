@@ -50,7 +50,7 @@ pub struct MemberConfig {
     /// For pools' clients: a port, `host:port`, or "off".
     pub listen: Option<String>,
     /// Without the version and packages, which the node asks Octave for.
-    pub traits: NodeProperties,
+    pub properties: NodeProperties,
     pub allocation: Option<AllocationMembership>,
 }
 
@@ -107,10 +107,18 @@ impl Member {
     /// Returns once the manager lists the node, whose workers are then ready. Must run in a
     /// `LocalSet`.
     pub async fn join(config: MemberConfig) -> Result<(Self, Connection)> {
-        let MemberConfig { name, workers, access, folder, programs, listen, traits, allocation } =
-            config;
+        let MemberConfig {
+            name,
+            workers,
+            access,
+            folder,
+            programs,
+            listen,
+            properties,
+            allocation,
+        } = config;
         check_name("node", &name)?;
-        traits.tags.iter().try_for_each(|tag| check_name("tag", tag))?;
+        properties.tags.iter().try_for_each(|tag| check_name("tag", tag))?;
         if workers.len() > MAX_WORKERS {
             fail!(ErrorId::NodeTooManyWorkers, "a node can have at most {MAX_WORKERS} workers.");
         }
@@ -119,7 +127,7 @@ impl Member {
         let identity = files::remove_folder(&scratch).and_then(|()| identity(&folder));
         let identity = identity.map_err(|cause| files::failure(&folder, cause))?;
         let (host, incarnation) = (host_name(), u64::from_le_bytes(random_bytes()));
-        let seat = WorkerLocation {
+        let location = WorkerLocation {
             worker: String::new(),
             node: name.clone(),
             host: host.clone(),
@@ -130,11 +138,11 @@ impl Member {
             None => Values::Manager { access: access.clone(), spare: RefCell::default() },
         };
         roster_file::keep(&folder, &workers);
-        let inventory = inventory::complete(&programs.octave, traits);
+        let inventory = inventory::complete(&programs.octave, properties);
         let mut member = Self {
             access,
             hello: Hello { name, host, identity, incarnation, ..Hello::default() },
-            tasks: Tasks::new(programs, seat, scratch, values),
+            tasks: Tasks::new(programs, location, scratch, values),
             workers: workers.into(),
             phase: Phase::Serving.into(),
             is_drained: false.into(),
@@ -151,7 +159,7 @@ impl Member {
             member.tasks.try_octave().await?;
             let inventory = inventory.await?;
             (member.hello.properties, member.octave_functions) =
-                (inventory.traits, inventory.functions);
+                (inventory.properties, inventory.functions);
             let connection = member.open_connection().await?;
             let own = connection.channel.local.map(|address| address.ip());
             member.hello.endpoint = listener::open(&member.tasks, listen.as_deref(), own).await?;
@@ -166,7 +174,7 @@ impl Member {
         }
     }
 
-    fn roster(&self) -> NodeAvailability {
+    fn availability(&self) -> NodeAvailability {
         let is_leaving = self.phase.get() != Phase::Serving;
         let workers = if is_leaving { Vec::new() } else { self.workers.borrow().clone() };
         NodeAvailability {
@@ -200,7 +208,7 @@ impl Member {
             }
         }
         let hello = Hello {
-            availability: self.roster(),
+            availability: self.availability(),
             held,
             jobs: self.tasks.jobs(),
             ..self.hello.clone()
@@ -324,9 +332,9 @@ impl Member {
 
     fn handle_node_order(
         &self,
-        NodeControl { add, mut remove, stops, drains, size, is_paused: rests, .. }: NodeControl,
+        NodeControl { add, mut remove, stops, drains, size, is_paused, .. }: NodeControl,
     ) {
-        self.is_drained.set(rests.unwrap_or(self.is_drained.get()));
+        self.is_drained.set(is_paused.unwrap_or(self.is_drained.get()));
         let mut workers = self.workers.borrow_mut();
         workers.retain(|worker| !remove.contains(worker) && !add.contains(worker));
         workers.extend(add);

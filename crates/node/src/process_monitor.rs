@@ -28,7 +28,7 @@ thread_local! {
 
 pub struct MonitoredProcess {
     process: u32,
-    seat: WorkerLocation,
+    location: WorkerLocation,
     /// `None` for a command.
     pub claims: Option<Claims>,
     /// The current attempt, and when it began.
@@ -90,9 +90,9 @@ pub fn shortage(allowed: u64) -> Option<u64> {
 }
 
 impl MonitoredProcess {
-    pub fn new(process: u32, seat: WorkerLocation, claims: Option<Claims>) -> Rc<Self> {
+    pub fn new(process: u32, location: WorkerLocation, claims: Option<Claims>) -> Rc<Self> {
         let (attempt, samples, current_loop) = Default::default();
-        let monitored = Rc::new(Self { process, seat, claims, attempt, samples, current_loop });
+        let monitored = Rc::new(Self { process, location, claims, attempt, samples, current_loop });
         let start = || {
             tokio::task::spawn_local(keep_sampling());
             BTreeMap::new()
@@ -109,9 +109,9 @@ impl MonitoredProcess {
 
     pub fn vitals(&self) -> WorkerSample {
         let (tree, samples, now) = (Tree::of(self.process), self.samples.borrow(), Instant::now());
-        let (usage, trail) = (tree.usage(), self.claims.as_ref().map(Claims::shared_stack));
-        let work = match trail {
-            Some(trail) => trail.work(),
+        let (usage, shared_stack) = (tree.usage(), self.claims.as_ref().map(Claims::shared_stack));
+        let work = match shared_stack {
+            Some(shared_stack) => shared_stack.work(),
             None => self.attempt.get().map(|(_, began)| ("a task".into(), began.elapsed())),
         };
         let age = work.as_ref().map_or(Duration::MAX, |(_, age)| *age);
@@ -126,8 +126,8 @@ impl MonitoredProcess {
             if work.is_some() || activity == Activity::Stopped { activity } else { Activity::Idle };
         let (work, age) = work.unwrap_or_default();
         WorkerSample {
-            worker: self.seat.worker.clone(),
-            node: self.seat.node.clone(),
+            worker: self.location.worker.clone(),
+            node: self.location.node.clone(),
             process_id: self.process,
             attempt: self.attempt.get().map(|(attempt, _)| attempt),
             work,
@@ -138,7 +138,7 @@ impl MonitoredProcess {
             memory: usage.memory,
             earlier_memory: earliest.memory,
             trend_seconds: (now - long_ago).as_secs_f64().round() as u32,
-            stack: trail.map(|trail| trail.frames()).unwrap_or_default(),
+            stack: shared_stack.map(|shared_stack| shared_stack.frames()).unwrap_or_default(),
             current_loop: self.current_loop.borrow().clone(),
         }
     }

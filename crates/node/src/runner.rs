@@ -39,12 +39,13 @@ impl Runner {
         folder: JobFolder,
         programs: Programs,
         node: String,
-        traits: NodeProperties,
+        properties: NodeProperties,
     ) -> Result<Self> {
-        let (job, host, memory) = (folder.progress.id, host_name(), traits.memory);
-        let seat =
+        let (job, host, memory) = (folder.progress.id, host_name(), properties.memory);
+        let location =
             WorkerLocation { node: node.clone(), host: host.clone(), ..WorkerLocation::default() };
-        let tasks = Tasks::new(programs, seat, folder.scratch(), Values::Folder(folder.blobs()));
+        let tasks =
+            Tasks::new(programs, location, folder.scratch(), Values::Folder(folder.blobs()));
         let launch = folder.submission.as_ref().map(|it| it.launch.clone()).unwrap_or_default();
         tasks.prepare(
             job,
@@ -54,7 +55,7 @@ impl Runner {
         );
         let mut queue = Queue::default();
         queue.node_arrived(
-            NodeArrival { name: node.clone(), host, properties: traits, ..NodeArrival::default() },
+            NodeArrival { name: node.clone(), host, properties, ..NodeArrival::default() },
             now(),
         );
         let (recorder, cancelled) = (Recorder::open(folder).await?, BTreeMap::new());
@@ -145,10 +146,10 @@ impl Runner {
             // If the task has been deleted, its cancellation is on the way.
             if let Ok(task) = self.folder().task(attempt.task) {
                 let (options, work) = (task.options.clone(), task.work.clone().unwrap_or_default());
-                let company = self.queue.spmd_tasks(self.job);
-                let company = company
-                    .map(|all| SpmdGroup::of_job(attempt.task, &all, |_| Default::default()));
-                self.tasks.start(StartAttempt { attempt, worker, options, work, group: company });
+                let group = self.queue.spmd_tasks(self.job);
+                let group =
+                    group.map(|all| SpmdGroup::of_job(attempt.task, &all, |_| Default::default()));
+                self.tasks.start(StartAttempt { attempt, worker, options, work, group });
             }
         }
         Ok(last)

@@ -26,14 +26,14 @@ pub async fn run_share(
     (storage, folder): (&Path, JobFolder),
     run: u32,
     programs: Programs,
-    (node, traits): (String, NodeProperties),
+    (node, properties): (String, NodeProperties),
 ) -> Result<()> {
     let layout = folder.scheduler_submission().map(|it| it.layout).unwrap_or_default();
     let _status_socket =
         status_socket::open(format!("job {} in an allocation", folder.progress.id));
     let names = (1..=layout.workers).map(|k| format!("{node}-{}", (run - 1) * layout.workers + k));
     let workers = names.collect::<Vec<_>>().into();
-    let mut runner = Runner::open(storage, folder, programs, node, traits).await?;
+    let mut runner = Runner::open(storage, folder, programs, node, properties).await?;
     runner.queue.set_availability(&runner.node, workers);
     let mut share =
         Share { runner, layout, next_part: Some(if layout.is_packed { 1 } else { run }) };

@@ -23,7 +23,7 @@ use crate::spawner::{Child, Spawner};
 
 pub struct ProcessSpec {
     pub fork: Fork,
-    pub seat: WorkerLocation,
+    pub location: WorkerLocation,
     /// In bytes; 0 for no limit.
     pub memory: u64,
     /// `None` for a command.
@@ -88,7 +88,7 @@ pub struct SupervisedProcess {
 
 impl SupervisedProcess {
     pub async fn spawn(spawner: &Spawner, spec: ProcessSpec) -> io::Result<Self> {
-        let ProcessSpec { fork, seat, memory, octave } = spec;
+        let ProcessSpec { fork, location, memory, octave } = spec;
         let (stdout, stdout_writer) = Pipe::new()?;
         // The fork server expects the descriptors in this order.
         let (descriptors, stderr, claims) = match octave {
@@ -109,7 +109,7 @@ impl SupervisedProcess {
         };
         let limit = MemoryLimit::new(memory);
         let child = spawner.fork(limit.applied_to(fork), descriptors).await?;
-        let monitor = MonitoredProcess::new(child.id, seat, claims);
+        let monitor = MonitoredProcess::new(child.id, location, claims);
         Ok(Self { child, limit, measured_excess: Cell::new(None), stdout, stderr, monitor })
     }
 

@@ -21,7 +21,7 @@ use attempt::AttemptResult;
 pub use job::Job;
 use octave::OctaveWorker;
 use parhive_core::Result;
-use parhive_core::model::{Attempt, JobId, Launch, Outcome, WorkKind, WorkerLocation};
+use parhive_core::model::{Attempt, JobId, Launch, Outcome, Verdict, WorkKind, WorkerLocation};
 use parhive_protocol::membership::StartAttempt;
 use parhive_protocol::worker::JobOrigin;
 pub use reports::{Report, Reports};
@@ -50,14 +50,14 @@ pub struct Tasks {
 impl Tasks {
     pub fn new(
         programs: Programs,
-        seat: WorkerLocation,
+        location: WorkerLocation,
         scratch: PathBuf,
         values: Values,
     ) -> Rc<Self> {
         let [octave, commands] = Spawner::pair(programs);
         let (reports, (jobs, running, idle)) = (Rc::<Reports>::default(), Default::default());
         let resources =
-            Resources { seat, scratch, values, octave, commands, reports: reports.clone() };
+            Resources { location, scratch, values, octave, commands, reports: reports.clone() };
         Rc::new(Self { resources, reports, jobs, running, idle })
     }
 
@@ -99,7 +99,7 @@ impl Tasks {
                         error,
                         process_id: process,
                         microseconds,
-                        verdict: 0,
+                        verdict: Verdict::Finished.into(),
                     };
                     tasks.reports.ended(outcome, worker);
                 }

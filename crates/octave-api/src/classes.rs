@@ -15,9 +15,9 @@ use crate::worker::current;
 const CLASSES: &[&Class] = &[
     &local::LOCAL,
     &job_manager::MANAGER,
-    &job::LOCAL_JOB,
+    &job::FOLDER_JOB,
     &job::MANAGED_JOB,
-    &task::LOCAL_TASK,
+    &task::FOLDER_TASK,
     &task::MANAGED_TASK,
     &pool::POOL,
     &pool::PROCESS_POOL,

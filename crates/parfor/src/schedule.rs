@@ -24,7 +24,7 @@ const MAX_RESULT_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chunk {
-    /// Rises by 1 for each worker.
+    /// Each worker's chunks are numbered consecutively.
     pub id: u32,
     pub first: u64,
     pub count: u64,

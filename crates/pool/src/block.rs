@@ -89,13 +89,13 @@ pub fn run_block(
     let remotes: Vec<Vec<_>> = outputs.iter().map(remotes).collect();
     let (block, addresses) =
         (BLOCKS.fetch_add(1, Relaxed), processes.iter().map(|it| it.address.clone()));
-    let company = SpmdGroup { block, rank: 0, addresses: addresses.collect() };
+    let group = SpmdGroup { block, rank: 0, addresses: addresses.collect() };
     reservation.block_output = Some(BlockOutput::new(crew.slots.clone()));
     for (rank, (&worker, process)) in workers.iter().zip(&processes).enumerate() {
         let inputs = inputs.iter().filter_map(|input| input.binding(rank, process)).collect();
         reservation.send(
             worker,
-            ToWorker::Join(SpmdGroup { rank: rank as u32, ..company.clone() }),
+            ToWorker::Join(SpmdGroup { rank: rank as u32, ..group.clone() }),
             &Payload::default(),
         )?;
         let order = RunBlock { source: source.into(), inputs, outputs: outputs.clone() };

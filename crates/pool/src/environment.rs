@@ -16,7 +16,7 @@ use crate::{PoolOptions, toolbox_answers};
 
 #[derive(PartialEq)]
 pub struct Environment {
-    pub surroundings: ClientEnvironment,
+    pub worker_environment: ClientEnvironment,
     /// The interpreter's own state, as an Octave value.
     pub settings: Vec<u8>,
 }
@@ -40,8 +40,8 @@ fn settings(wants_mentions: bool) -> Result<(Vec<u8>, Vec<Vec<u8>>)> {
     Ok((payload.into_view().map_err(Payload::transfer_error)?.to_vec(), mentions))
 }
 
-fn folder(surroundings: &ClientEnvironment) -> &[u8] {
-    surroundings.launch.as_ref().map_or(&surroundings.folder, |launch| &launch.folder)
+fn folder(worker_environment: &ClientEnvironment) -> &[u8] {
+    worker_environment.launch.as_ref().map_or(&worker_environment.folder, |launch| &launch.folder)
 }
 
 fn revise(before: &ClientEnvironment, now: &ClientEnvironment, revision: u64) -> Revisions {
@@ -54,16 +54,21 @@ fn revise(before: &ClientEnvironment, now: &ClientEnvironment, revision: u64) ->
 
 impl EnvironmentTracker {
     /// Returns the previous `Arc` if nothing has changed, so that workers are not sent it again.
-    fn share(&mut self, surroundings: ClientEnvironment, settings: Vec<u8>) -> Arc<Environment> {
-        let mut now = Environment { surroundings, settings };
+    fn share(
+        &mut self,
+        worker_environment: ClientEnvironment,
+        settings: Vec<u8>,
+    ) -> Arc<Environment> {
+        let mut now = Environment { worker_environment, settings };
         if let Some(last) = &self.last {
-            let before = &last.surroundings;
-            now.surroundings.revisions = before.revisions.clone();
+            let before = &last.worker_environment;
+            now.worker_environment.revisions = before.revisions.clone();
             if now == **last {
                 return last.clone();
             } else if !self.has_run_command {
                 self.revision += 1;
-                now.surroundings.revisions = revise(before, &now.surroundings, self.revision);
+                now.worker_environment.revisions =
+                    revise(before, &now.worker_environment, self.revision);
             }
         }
         self.last.insert(now.into()).clone()
@@ -77,7 +82,7 @@ impl EnvironmentTracker {
         };
         let front =
             options.attached_files.iter().map(folder).chain(options.additional_paths.clone());
-        let surroundings = ClientEnvironment {
+        let worker_environment = ClientEnvironment {
             variables: own_variables(),
             // It may have been removed.
             folder: std::env::current_dir().map(as_bytes).unwrap_or_default(),
@@ -86,7 +91,7 @@ impl EnvironmentTracker {
             attached: options.attached_files.iter().map(as_bytes).collect(),
             ..ClientEnvironment::default()
         };
-        Ok(self.share(surroundings, settings(false)?.0))
+        Ok(self.share(worker_environment, settings(false)?.0))
     }
 
     /// For workers on other machines, which have an Octave, packages and variables of their own.
@@ -118,7 +123,7 @@ impl EnvironmentTracker {
         let variables = own_variables();
         let sent =
             variables.split_inclusive(|&it| it == 0).filter(|it| is_named(it) || is_users(it));
-        let surroundings = ClientEnvironment {
+        let worker_environment = ClientEnvironment {
             variables: sent.flatten().copied().collect(),
             packages: self.shipment.packages(),
             launch: Some(self.shipment.launch(options)),
@@ -127,6 +132,6 @@ impl EnvironmentTracker {
             answers_as_toolbox: toolbox_answers::are_enabled(),
             ..ClientEnvironment::default()
         };
-        Ok(self.share(surroundings, settings))
+        Ok(self.share(worker_environment, settings))
     }
 }

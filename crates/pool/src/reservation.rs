@@ -38,7 +38,7 @@ pub struct WorkerReservation {
     /// `None` once finished.
     exclusive: Option<ExclusivePolling>,
     interrupts_before_kill: u32,
-    /// No output or answer from a node is pending, so `finish` can skip the `Settle` round trip.
+    /// No output or answer from a node is pending, so `finish` can skip the `FlushOutput` round trip.
     pub(crate) is_quiet: bool,
     /// Since when no worker has been working for it. `None` once the user has been told why.
     waiting_since: Option<Instant>,
@@ -285,7 +285,7 @@ impl WorkerReservation {
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        let Some(_attention) = self.exclusive.take().filter(|_| self.pool.is_open()) else {
+        let Some(_exclusive) = self.exclusive.take().filter(|_| self.pool.is_open()) else {
             return Ok(());
         };
         self.progress = None;

@@ -1,4 +1,4 @@
-//! Runs one loop on a pool. C++ calls [`Run::step`] again and again, and each [`Step`] is a piece of
+//! Runs one loop on a pool. C++ calls [`LoopRun::step`] again and again, and each [`LoopStep`] is a piece of
 //! work that needs Octave's interpreter.
 
 use std::collections::BTreeMap;
@@ -28,7 +28,7 @@ const MAX_WAITING_BYTES: u64 = 128 << 20;
 const CHUNK_OVERHEAD: u64 = 256;
 
 pub enum LoopStep {
-    /// Encode these iterations' slices, and [`Run::supply`] them.
+    /// Encode these iterations' slices, and [`LoopRun::supply`] them.
     SendSlices(Chunk),
     /// Apply these results. They come once each, in iteration order.
     Commit(Chunk, PayloadView),
@@ -41,19 +41,18 @@ pub enum LoopStep {
 
 pub struct LoopRun {
     reservation: WorkerReservation,
-    account: LoopStats,
+    stats: LoopStats,
     stall_detector: LoopStallDetector,
     code: LoopCode,
     setup: Payload,
     schedule: Schedule<WorkerId>,
-    /// The order that waits for [`Run::supply`].
+    /// The order that waits for [`LoopRun::supply`].
     unsent: Option<(WorkerId, ToWorker)>,
     /// Finished chunks that wait for earlier ones.
     uncommitted: BTreeMap<u64, (Chunk, PayloadView)>,
     uncommitted_bytes: u64,
     committed: u64,
-    /// Set once the loop has been rewound, to run again with newer shared state. It says why the loop
-    /// must be serial if a stale chunk cannot run again.
+    /// `Some` after a rewind. It holds the reason to give if the loop must then go on serially.
     rewound: Option<String>,
     began: Instant,
     /// When the workers were last looked at for a stall.
@@ -85,7 +84,7 @@ impl LoopRun {
         let slots = reservation.pool.read(Dispatcher::slot_count).unwrap_or_default();
         let (variable, lanes) = (code.variable.clone(), vec![Default::default(); slots]);
         Ok(Self {
-            account: LoopStats {
+            stats: LoopStats {
                 label,
                 variable,
                 slots: lanes,
@@ -117,15 +116,16 @@ impl LoopRun {
                     return Ok(step);
                 }
             }
-            if self.schedule.is_over(self.committed) || self.have_all_failed() {
+            // An earlier chunk's changes to shared state may explain a later chunk's error.
+            let can_commit = self.uncommitted.contains_key(&self.committed);
+            if self.schedule.is_over(self.committed) || !can_commit && self.have_all_failed() {
                 return Ok(LoopStep::Finished);
             }
             self.check_for_stalls()?;
-            let can_commit = self.uncommitted.contains_key(&self.committed);
             let event = self.reservation.next_event(!can_commit)?;
             let was_output = matches!(event, Some(Event::Output { .. }));
             if let Some(progress) = &mut self.reservation.progress {
-                progress.update(self.account.finished, self.began.elapsed());
+                progress.update(self.stats.finished, self.began.elapsed());
             }
             if let Some(event) = event.filter(|_| !was_output) {
                 if let Some(step) = self.handle(event)? {
@@ -148,7 +148,7 @@ impl LoopRun {
     /// Runs again the chunk of the last [`LoopStep::Commit`], which was not applied.
     pub fn redo(&mut self, chunk: Chunk) {
         self.committed = chunk.first;
-        self.account.finished -= chunk.count;
+        self.stats.finished -= chunk.count;
         self.schedule.put_back(chunk.iterations());
     }
 
@@ -179,7 +179,7 @@ impl LoopRun {
     }
 
     pub fn note_variable(&mut self, name: &str, is_sliced: bool, bytes: u64) {
-        self.account.variables.push(VariableStats { name: name.into(), is_sliced, bytes });
+        self.stats.variables.push(VariableStats { name: name.into(), is_sliced, bytes });
     }
 
     /// For each busy worker, how long it has had its chunk.
@@ -208,9 +208,9 @@ impl LoopRun {
         suspects.retain(|&(_, waited)| waited > self.stall_detector.stall_timeout);
         self.reservation.is_quiet &= suspects.is_empty();
         let progress = LoopProgress {
-            name: self.account.label.name.clone(),
-            iterations: self.account.label.count,
-            finished: self.account.finished,
+            name: self.stats.label.name.clone(),
+            iterations: self.stats.label.count,
+            finished: self.stats.finished,
             microseconds: self.last_stall_check.as_micros() as u64,
             stall: self.stalls.values().next().cloned().unwrap_or_default(),
         };
@@ -245,7 +245,7 @@ impl LoopRun {
                     )?;
                 }
                 let Chunk { id, first, count } = chunk;
-                let LoopLabel { first_value: origin, step, .. } = self.account.label;
+                let LoopLabel { first_value: origin, step, .. } = self.stats.label;
                 self.unsent = Some((
                     worker,
                     ToWorker::Chunk(worker::Chunk { id, first, count, origin, step }),
@@ -286,7 +286,7 @@ impl LoopRun {
                 let waits = self.waits();
                 let waited =
                     waits.iter().find(|it| it.0 == worker).map_or(Duration::ZERO, |it| it.1);
-                let (name, running) = (&self.account.label.name, waits.iter().map(|it| it.1));
+                let (name, running) = (&self.stats.label.name, waits.iter().map(|it| it.1));
                 if let Some(warning) = self.stall_detector.examined(*vitals, name, waited, running)
                 {
                     self.schedule.worker_stalled(worker);
@@ -318,24 +318,21 @@ impl LoopRun {
                     return Ok(None);
                 };
                 self.stalls.remove(&worker);
-                self.account.chunk_ended(worker.slot, chunk, &done, since.unwrap_or(now)..now);
+                self.stats.chunk_ended(worker.slot, chunk, &done, since.unwrap_or(now)..now);
                 self.schedule.note_results(chunk.count, payload.len() as u64, done.had_side_effect);
                 if let Some(reason) = stale_reason {
                     if done.had_side_effect {
                         return Ok(Some(LoopStep::Serial(reason)));
                     }
-                    self.account.finished -= chunk.count;
+                    self.stats.finished -= chunk.count;
                     self.schedule.put_back(chunk.iterations());
                 } else if chunk.count > 0 {
                     self.uncommitted_bytes += payload.len() as u64 + CHUNK_OVERHEAD;
                     self.uncommitted.insert(chunk.first, (chunk, payload));
                 }
-                if let Some(warning) = self.stall_detector.chunk_ended(
-                    worker.slot,
-                    &done,
-                    &self.account.label.name,
-                    now,
-                ) {
+                if let Some(warning) =
+                    self.stall_detector.chunk_ended(worker.slot, &done, &self.stats.label.name, now)
+                {
                     self.report(warning)?;
                 }
                 None
@@ -355,7 +352,7 @@ impl LoopRun {
 
     /// Warns that iterations run again, or fails if they keep killing workers.
     fn retry_after_death(&mut self, slot: usize, death: &WorkerDeath, loss: &Loss) -> Result<()> {
-        let label @ LoopLabel { name, .. } = &self.account.label;
+        let label @ LoopLabel { name, .. } = &self.stats.label;
         let (variable, cause, worker) = (&self.code.variable, &death.cause, slot + 1);
         let value = |iteration: u64| label.value_of(iteration);
         let Some(fatal) = loss.repeated.clone().next_back().map(value) else {
@@ -396,11 +393,11 @@ impl Drop for LoopRun {
         if !self.last_stall_check.is_zero() {
             self.reservation.pool.with(|it| it.show_progress(LoopProgress::default())).ok();
         }
-        let mut account = std::mem::take(&mut self.account);
-        let (before, after) = (account.traffic, traffic(&self.reservation));
-        account.traffic = [0, 1].map(|way| after[way].saturating_sub(before[way]));
-        account.length = self.began.elapsed();
-        account.unfinished = self.waits().iter().map(|&(_, waited)| waited).sum();
-        *lock(&loop_stats::LAST) = Some(account);
+        let mut stats = std::mem::take(&mut self.stats);
+        let (before, after) = (stats.traffic, traffic(&self.reservation));
+        stats.traffic = [0, 1].map(|way| after[way].saturating_sub(before[way]));
+        stats.length = self.began.elapsed();
+        stats.unfinished = self.waits().iter().map(|&(_, waited)| waited).sum();
+        *lock(&loop_stats::LAST) = Some(stats);
     }
 }

@@ -38,11 +38,11 @@ impl SpmdGroup {
     pub fn of_job(
         own: TaskId,
         tasks: &[(TaskId, &String)],
-        door: impl Fn(&str) -> NodeEndpoint,
+        endpoint: impl Fn(&str) -> NodeEndpoint,
     ) -> Self {
         let address = |&(mailbox, node): &(TaskId, &String)| MailboxAddress {
             node: node.clone(),
-            endpoint: door(node),
+            endpoint: endpoint(node),
             mailbox,
         };
         let rank = tasks.partition_point(|task| task.0 < own) as u32;

@@ -1,5 +1,5 @@
 //! Between one worker and its pool's client, or its node if it serves a job.
-//! Each variant says what its payload holds.
+//! A variant's comment describes the payload that is sent with it, not its field.
 
 use parhive_core::model::{Attempt, Launch, TaskError, WorkKind, WorkerLocation};
 use parhive_core::{Error, messages};

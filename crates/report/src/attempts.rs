@@ -8,7 +8,7 @@ pub struct AttemptSummary {
     pub task: TaskId,
     /// 0 for a task that has not run.
     pub number: u32,
-    pub seat: WorkerLocation,
+    pub location: WorkerLocation,
     /// Start and end; 0 for what has not happened.
     pub times: [Time; 2],
     pub outcome: &'static str,
@@ -34,7 +34,7 @@ pub fn of_task(task: TaskId, progress: TaskProgress) -> Vec<AttemptSummary> {
     let latest = AttemptSummary {
         task,
         number: if has_run { progress.attempts } else { 0 },
-        seat: progress.location.filter(|_| has_run).unwrap_or_default(),
+        location: progress.location.filter(|_| has_run).unwrap_or_default(),
         times: [progress.started, progress.finished],
         outcome,
         message: progress.error.map(|failure| failure.error.message).unwrap_or_default(),
@@ -48,7 +48,7 @@ pub fn of_task(task: TaskId, progress: TaskProgress) -> Vec<AttemptSummary> {
         AttemptSummary {
             task,
             number: attempt.number,
-            seat: attempt.location,
+            location: attempt.location,
             times: [attempt.started, attempt.finished],
             outcome,
             message,

@@ -160,7 +160,7 @@ fn manager(status: &ClusterStatus, findings: &[NodeReport]) -> Stage {
             .failures
             .push("No node has joined it. On each machine, run: parhive node start".into());
     }
-    for node @ NodeStatus { name, properties: traits, .. } in &status.nodes {
+    for node @ NodeStatus { name, properties, .. } in &status.nodes {
         if findings.iter().all(|found| found.node != *name) {
             stage.failures.push(format!(
                 "{name} does not answer. Check its machine, and there run: parhive node status"
@@ -174,8 +174,8 @@ fn manager(status: &ClusterStatus, findings: &[NodeReport]) -> Stage {
             stage.notes.extend(sizing_notes(
                 name,
                 node.workers.len(),
-                traits.cores as usize,
-                traits.memory,
+                properties.cores as usize,
+                properties.memory,
                 remedy,
             ));
         }
@@ -237,20 +237,20 @@ const OPEN_THE_PORT: &str = "Start that node with --listen PORT, and open the po
 
 fn client_to_node(access: &Access, nodes: &[NodeStatus]) -> Result<Stage> {
     let mut stage = Stage::default();
-    let mut doors = Vec::new();
-    for NodeStatus { name, endpoint: door, .. } in nodes.iter().filter(|node| node.is_connected) {
-        match door.may_be_reachable(access) {
-            true => doors.push((name.clone(), door.clone())),
+    let mut endpoints = Vec::new();
+    for NodeStatus { name, endpoint, .. } in nodes.iter().filter(|node| node.is_connected) {
+        match endpoint.may_be_reachable(access) {
+            true => endpoints.push((name.clone(), endpoint.clone())),
             false => stage.notes.push(format!("{name} does not listen for this machine, so the job manager carries its pools' traffic.")),
         }
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(parhive_transport::Payload::transfer_error)?;
-    let knocks = doors
+    let probes = endpoints
         .into_iter()
-        .map(|(name, door)| async move { parhive_transport::probe(&door, &name).await });
+        .map(|(name, endpoint)| async move { parhive_transport::probe(&endpoint, &name).await });
     let answers = without_signals(|| {
-        runtime.block_on(async { knocks.collect::<tokio::task::JoinSet<_>>().join_all().await })
+        runtime.block_on(async { probes.collect::<tokio::task::JoinSet<_>>().join_all().await })
     });
     stage.summary = format!(
         "{} of {} reached",
@@ -267,8 +267,8 @@ fn client_to_node(access: &Access, nodes: &[NodeStatus]) -> Result<Stage> {
 
 fn node_to_node(findings: &[NodeReport]) -> Stage {
     let mut stage = Stage::of(format!("{} tried", units::count(findings.len(), "node")));
-    for NodeReport { node, probes: knocks, .. } in findings {
-        for (other, failure) in knocks {
+    for NodeReport { node, probes, .. } in findings {
+        for (other, failure) in probes {
             stage.links.push(LinkJson {
                 from: node.clone(),
                 to: other.clone(),

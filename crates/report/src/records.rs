@@ -156,7 +156,7 @@ fn task_states() -> Object {
 impl TaskJson {
     pub fn new(job: JobId, task: &TaskStatus) -> Self {
         let progress = &task.progress;
-        let seat = progress.location.as_ref().filter(|_| progress.state() != State::Pending);
+        let location = progress.location.as_ref().filter(|_| progress.state() != State::Pending);
         Self {
             job,
             id: task.id,
@@ -165,8 +165,8 @@ impl TaskJson {
             state: progress.state().name(),
             attempts: progress.attempts,
             failures: progress.failures,
-            node: seat.map(|seat| seat.node.clone()),
-            worker: seat.map(|seat| seat.worker.clone()),
+            node: location.map(|location| location.node.clone()),
+            worker: location.map(|location| location.worker.clone()),
             created: rfc3339(task.created),
             started: rfc3339(progress.started),
             finished: rfc3339(progress.finished),
@@ -200,8 +200,8 @@ impl AttemptJson {
         Self {
             task: attempt.task,
             attempt: Some(attempt.number).filter(|&number| number > 0),
-            node: unless_empty(&attempt.seat.node),
-            worker: unless_empty(&attempt.seat.worker),
+            node: unless_empty(&attempt.location.node),
+            worker: unless_empty(&attempt.location.worker),
             started: rfc3339(attempt.times[0]),
             finished: rfc3339(attempt.times[1]),
             outcome: attempt.outcome,
@@ -241,7 +241,7 @@ fn node_states() -> Object {
 
 impl NodeSummaryJson {
     pub fn new(node: &NodeStatus) -> Self {
-        let traits = &node.properties;
+        let properties = &node.properties;
         Self {
             name: node.name.clone(),
             host: node.host.clone(),
@@ -249,14 +249,14 @@ impl NodeSummaryJson {
             state: node.state(),
             workers: node.workers.len(),
             busy: node.workers.iter().filter(|worker| worker.running.is_some()).count(),
-            cores: traits.cores,
-            memory: traits.memory,
+            cores: properties.cores,
+            memory: properties.memory,
             booked_memory: node.reserved_memory,
-            tags: traits.tags.clone(),
-            octave: traits.octave.clone(),
-            word_size: traits.platform.word_bits,
-            byte_order: traits.platform.byte_order(),
-            packages: traits.packages.clone(),
+            tags: properties.tags.clone(),
+            octave: properties.octave.clone(),
+            word_size: properties.platform.word_bits,
+            byte_order: properties.platform.byte_order(),
+            packages: properties.packages.clone(),
             left_out: tables::left_out(node),
         }
     }

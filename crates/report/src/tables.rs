@@ -104,12 +104,12 @@ pub fn latest_jobs(jobs: &[JobStatus], skipped: usize) -> String {
 pub fn tasks(tasks: &[TaskStatus]) -> String {
     let row = |task: &TaskStatus| {
         let progress = &task.progress;
-        let seat = progress.location.as_ref().filter(|_| progress.state() != State::Pending);
+        let location = progress.location.as_ref().filter(|_| progress.state() != State::Pending);
         [
             task.id.to_string(),
             progress.state().name().into(),
             task.options.label.clone(),
-            seat.map(|seat| seat.worker.clone()).unwrap_or_default(),
+            location.map(|location| location.worker.clone()).unwrap_or_default(),
             local_time(progress.started),
             format_running_time(progress.started, progress.finished),
             progress
@@ -125,18 +125,18 @@ pub fn tasks(tasks: &[TaskStatus]) -> String {
 pub fn nodes(cluster: &ClusterStatus) -> String {
     let rows = cluster.nodes.iter().map(|node| {
         let busy = node.workers.iter().filter(|worker| worker.running.is_some()).count();
-        let traits = &node.properties;
+        let properties = &node.properties;
         [
             node.name.clone(),
             node.host.clone(),
             node.state().into(),
             node.workers.len().to_string(),
             busy.to_string(),
-            traits.cores.to_string(),
-            units::size(traits.memory),
+            properties.cores.to_string(),
+            units::size(properties.memory),
             units::size(node.reserved_memory),
-            traits.octave.clone(),
-            traits.tags.join(","),
+            properties.octave.clone(),
+            properties.tags.join(","),
         ]
     });
     let head =

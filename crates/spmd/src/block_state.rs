@@ -42,7 +42,7 @@ struct FlowControl {
 }
 
 pub struct BlockState {
-    pub company: SpmdGroup,
+    pub group: SpmdGroup,
     pub inbox: Inbox<HeldMessage>,
     /// The counts to report to the deadlock detector. Its `wait` is always `None`.
     status: WaitReport,
@@ -62,10 +62,10 @@ pub struct BlockState {
 }
 
 impl BlockState {
-    pub fn new(company: SpmdGroup) -> Self {
+    pub fn new(group: SpmdGroup) -> Self {
         Self {
-            detector: DeadlockDetector::new(company.addresses.len() as u32),
-            company,
+            detector: DeadlockDetector::new(group.addresses.len() as u32),
+            group,
             inbox: Inbox::new(),
             status: WaitReport::default(),
             flow_control: BTreeMap::new(),
@@ -93,7 +93,7 @@ impl BlockState {
     /// Lets the block go on after a failure.
     pub fn clear_failure(&mut self) {
         (self.failure, self.detector) =
-            (None, DeadlockDetector::new(self.company.addresses.len() as u32));
+            (None, DeadlockDetector::new(self.group.addresses.len() as u32));
     }
 
     pub fn has_room_at(&self, to: u32) -> bool {
@@ -145,7 +145,7 @@ impl BlockState {
         match self.detector.on_status(from, status) {
             Some(Conclusion::Fault(rank, error)) => self.unsent.push((rank, Content::Abort(error))),
             Some(Conclusion::Finished(warning)) => {
-                let all = 0..self.company.addresses.len() as u32;
+                let all = 0..self.group.addresses.len() as u32;
                 self.unsent.extend(all.map(|rank| (rank, Content::AllFinished(()))));
                 self.warning = warning;
             }

@@ -64,9 +64,9 @@ fn publish_work(work: Work) {
 }
 
 impl Team {
-    fn new(company: SpmdGroup, transport: Arc<Mutex<Transport>>) -> Self {
-        let (rank, size) = (company.rank, company.addresses.len() as u32);
-        lock(&transport).begin(company);
+    fn new(group: SpmdGroup, transport: Arc<Mutex<Transport>>) -> Self {
+        let (rank, size) = (group.rank, group.addresses.len() as u32);
+        lock(&transport).begin(group);
         Self { rank, size, transport }
     }
 
@@ -87,9 +87,9 @@ impl Team {
 
     /// Makes `company` the current team; `None` makes a team of one. [`Self::discard_current`] must
     /// follow.
-    pub fn enter(company: Option<SpmdGroup>) -> Result<()> {
-        let team = match company.filter(|it| it.addresses.len() > 1) {
-            Some(company) => Self::new(company, transport::own()?),
+    pub fn enter(group: Option<SpmdGroup>) -> Result<()> {
+        let team = match group.filter(|it| it.addresses.len() > 1) {
+            Some(group) => Self::new(group, transport::own()?),
             None => Self::alone(),
         };
         lock(&TEAMS).push(team);

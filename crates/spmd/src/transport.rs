@@ -122,9 +122,9 @@ impl Mailbox {
 }
 
 impl Transport {
-    pub fn begin(&mut self, company: SpmdGroup) {
-        self.latest_block = company.block;
-        self.state = Some(BlockState::new(company));
+    pub fn begin(&mut self, group: SpmdGroup) {
+        self.latest_block = group.block;
+        self.state = Some(BlockState::new(group));
         std::mem::take(&mut self.early)
             .into_iter()
             .for_each(|(message, value, cost)| self.deliver(message, value, cost));
@@ -184,7 +184,7 @@ impl Transport {
         payload: &Payload,
         interrupted: Interrupted,
     ) -> Result<()> {
-        let SpmdGroup { block, rank: from, addresses } = &self.state()?.company;
+        let SpmdGroup { block, rank: from, addresses } = &self.state()?.group;
         let mut message =
             SpmdMessage { block: *block, from: *from, content: content.sealed(), route: None };
         let (Some(own), Some(other)) = (addresses.get(*from as usize), addresses.get(to as usize))

@@ -175,14 +175,14 @@ fn manager_unreachable(access: &Access, causes: &str) -> Error {
 }
 
 /// Checks that this very node answers at that address, if only to refuse an invalid token.
-pub async fn probe(door: &NodeEndpoint, node: &str) -> std::result::Result<(), String> {
+pub async fn probe(endpoint: &NodeEndpoint, node: &str) -> std::result::Result<(), String> {
     const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
-    let (addresses, fingerprint) = (vec![door.address.clone()], door.fingerprint.clone());
+    let (addresses, fingerprint) = (vec![endpoint.address.clone()], endpoint.fingerprint.clone());
     let tokens = vec![Token::default().to_vec()];
     let access = Access { name: node.into(), addresses, fingerprint, tokens, job: 0 };
     match timeout(PROBE_TIMEOUT, Connection::open(&access)).await {
         Ok(Err(refusal)) if refusal.is(ErrorId::NodeBadToken) => Ok(()),
-        Ok(_) => Err(format!("{node} cannot be reached at {}", door.address)),
-        Err(_) => Err(format!("{node} does not answer at {}", door.address)),
+        Ok(_) => Err(format!("{node} cannot be reached at {}", endpoint.address)),
+        Err(_) => Err(format!("{node} does not answer at {}", endpoint.address)),
     }
 }

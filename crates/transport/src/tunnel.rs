@@ -46,12 +46,13 @@ pub struct Opening {
 pub async fn connect_to_node(
     manager: &Access,
     to: TunnelTarget,
-    door: NodeEndpoint,
+    endpoint: NodeEndpoint,
     token: Vec<u8>,
 ) -> parhive_core::Result<Channel> {
-    if door.may_be_reachable(manager) {
-        let (name, addresses, tokens) = (to.node.clone(), vec![door.address], vec![token]);
-        let access = Access { name, addresses, fingerprint: door.fingerprint, tokens, job: to.job };
+    if endpoint.may_be_reachable(manager) {
+        let (name, addresses, tokens) = (to.node.clone(), vec![endpoint.address], vec![token]);
+        let access =
+            Access { name, addresses, fingerprint: endpoint.fingerprint, tokens, job: to.job };
         let connect = async {
             let mut backoff = Backoff::up_to(DIRECT_TIMEOUT / 100);
             loop {

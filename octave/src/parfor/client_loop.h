@@ -34,6 +34,7 @@ private:
   };
   // An error that the loop's body has raised on a worker.
   struct Failure : ChunkFailure {
+    // The first iteration of its chunk.
     std::uint64_t chunk;
     Decoder error;
   };

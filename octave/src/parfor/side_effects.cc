@@ -166,7 +166,7 @@ void check_appended_files() {
     }
     if (const off_t now = position_in(file->first);
         std::exchange(file->second, now) != now && !LazyInitScope::is_setting_up())
-      after_side_effect();
+      announce_side_effect();
     ++file;
   }
 }

@@ -180,10 +180,10 @@ void WorkerLoop::before_side_effect() {
       abandon_loop_now(dependence_on(describe_state(variable->location.key)));
   if (const std::string changed = objects.first_accumulated(); !changed.empty())
     abandon_loop_now(dependence_on(changed));
-  after_side_effect();
+  announce_side_effect();
 }
 
-void WorkerLoop::after_side_effect() {
+void WorkerLoop::announce_side_effect() {
   if (iteration < 0)
     return;
   had_side_effect = true;

@@ -22,7 +22,7 @@ public:
   // These announce a side effect. The first abandons the loop instead, if the loop is likely to
   // restart.
   void before_side_effect();
-  void after_side_effect();
+  void announce_side_effect();
 
 private:
   WorkerLoop(ffi::LoopCode code, Decoder &&setup, ffi::Worker &worker);

@@ -265,9 +265,9 @@ void before_side_effect() {
     worker->loop->before_side_effect();
 }
 
-void after_side_effect() {
+void announce_side_effect() {
   if (worker && worker->loop)
-    worker->loop->after_side_effect();
+    worker->loop->announce_side_effect();
 }
 
 void rethrow_from_worker(Decoder &in, std::size_t own_frames, bool is_remote,

@@ -17,7 +17,7 @@ void abandon_loop(const std::string &reason);
 // These announce a side effect of the running loop, if there is one. The first may abandon the
 // loop.
 void before_side_effect();
-void after_side_effect();
+void announce_side_effect();
 
 // On the client, throws a worker's error as its own. The outermost `own_frames` frames of that
 // error belong to the worker's copy of the client's current function. `failed_worker` counts from

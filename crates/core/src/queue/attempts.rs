@@ -16,7 +16,7 @@ impl Queue {
         now: Time,
     ) {
         let running = self.running_attempt(attempt.job, worker.clone(), now);
-        let seat = self.change_node(node, |host| {
+        let location = self.change_node(node, |host| {
             match host.free.iter().rposition(|free| *free == worker) {
                 Some(k) => _ = host.free.remove(k),
                 None => host.may_share_workers = true,
@@ -28,7 +28,7 @@ impl Queue {
         _ = self.change_job(attempt.job, |job, effects| {
             let begun = job.task(attempt.task)?.progress(State::Running);
             let progress =
-                TaskProgress { attempts: attempt.number, location: seat, started: now, ..begun };
+                TaskProgress { attempts: attempt.number, location, started: now, ..begun };
             job.advance(attempt.task, progress, None, now, effects)
         });
     }
@@ -55,12 +55,12 @@ impl Queue {
     pub fn attempt_ended(&mut self, node: &str, outcome: Outcome, now: Time) {
         let verdict = outcome.verdict();
         let Outcome { attempt, result, mut error, microseconds, process_id: process, .. } = outcome;
-        let Some((seat, started)) = self.free_worker(node, attempt) else { return };
+        let Some((location, started)) = self.free_worker(node, attempt) else { return };
         // A running attempt's job and task exist.
         _ = self.change_job(attempt.job, |job, effects| {
             let mut task = job.task(attempt.task)?;
             let mut note = |what: &str| {
-                let text = format!("{attempt}, on {}: {what}", seat.worker);
+                let text = format!("{attempt}, on {}: {what}", location.worker);
                 effects.push(Effect::Note { job: attempt.job, text });
             };
             task.failures += u32::from(verdict == Verdict::Lost);
@@ -99,7 +99,7 @@ impl Queue {
                 let (number, finished) = (attempt.number, now);
                 let past = PastAttempt {
                     number,
-                    location: seat.clone(),
+                    location: location.clone(),
                     started,
                     finished,
                     loss,
@@ -107,21 +107,15 @@ impl Queue {
                 };
                 job.record_attempt(attempt.task, past);
                 let progress =
-                    TaskProgress { location: Some(seat), ..task.progress(State::Pending) };
+                    TaskProgress { location: Some(location), ..task.progress(State::Pending) };
                 return job.advance(attempt.task, progress, None, now, effects);
             }
             // A report that was held up must not make its task look longer.
             let measured = Some(started.saturating_add(microseconds)).filter(|_| microseconds > 0);
             let finished = measured.map_or(now, |end| end.min(now));
-            let (seat, ended) = (Some(seat), task.progress(State::Finished));
-            let progress = TaskProgress {
-                location: seat,
-                started,
-                finished,
-                error,
-                process_id: process,
-                ..ended
-            };
+            let (location, ended) = (Some(location), task.progress(State::Finished));
+            let progress =
+                TaskProgress { location, started, finished, error, process_id: process, ..ended };
             job.advance(attempt.task, progress, result, now, effects)
         });
         _ = self.end_dependent_tasks(attempt.job, attempt.task, now);

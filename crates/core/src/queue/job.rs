@@ -139,9 +139,9 @@ impl Job {
         } else if !state.is_over() && !progress.past_attempts.is_empty() {
             self.past_attempts.insert(id, progress.past_attempts.clone());
         }
-        if let Some(seat) = progress.location.as_ref().filter(|_| !state.is_over()) {
-            self.nodes.insert(id, seat.node.clone());
-            self.visited.insert(seat.node.clone());
+        if let Some(location) = progress.location.as_ref().filter(|_| !state.is_over()) {
+            self.nodes.insert(id, location.node.clone());
+            self.visited.insert(location.node.clone());
         }
     }
 

@@ -27,12 +27,12 @@ impl Queue {
             job.insert(task, max_retries, progress);
             Ok(())
         })?;
-        if let Some(seat) =
+        if let Some(location) =
             progress.location.as_ref().filter(|_| progress.state() == State::Running)
         {
             self.restore_attempt(
                 Attempt { job, task, number: progress.attempts },
-                seat,
+                location,
                 progress.started,
             );
         }
@@ -138,9 +138,9 @@ impl Queue {
         let mut progress = task.progress(State::Finished);
         let attempt = Attempt { job, task: id, number: task.attempts };
         if let Some(node) = self.job(job)?.nodes.get(&id).cloned()
-            && let Some((seat, started)) = self.free_worker(&node, attempt)
+            && let Some((location, started)) = self.free_worker(&node, attempt)
         {
-            (progress.location, progress.started) = (Some(seat), started);
+            (progress.location, progress.started) = (Some(location), started);
             self.effects.push(Effect::Stop { node, attempt });
         }
         (progress.error, progress.finished) = (why.cloned().map(Into::into), now);

@@ -142,20 +142,12 @@ pub struct NodeArrival {
 impl Queue {
     /// Reconciles the attempts that the node holds with those that the queue has recorded for it.
     pub fn node_arrived(&mut self, arrival: NodeArrival, now: Time) {
-        let NodeArrival {
-            name,
-            host,
-            incarnation,
-            availability: roster,
-            properties: traits,
-            held,
-            jobs,
-        } = arrival;
+        let NodeArrival { name, host, incarnation, availability, properties, held, jobs } = arrival;
         if self.nodes.get(&name).is_some_and(|old| old.incarnation != incarnation) {
             self.node_lost(&name, "was restarted", now);
         }
         let node = self.nodes.entry(name.clone()).or_default();
-        (node.host, node.incarnation, node.properties) = (host, incarnation, traits);
+        (node.host, node.incarnation, node.properties) = (host, incarnation, properties);
         let believed: BTreeSet<Attempt> = node.running.keys().copied().collect();
         for &attempt in believed.iter().filter(|attempt| !held.contains_key(attempt)) {
             self.attempt_ended(&name, Outcome::returned(attempt), now);
@@ -176,7 +168,7 @@ impl Queue {
                 None => self.effects.push(Effect::Release { node: name.clone(), job }),
             }
         }
-        self.set_availability(&name, roster);
+        self.set_availability(&name, availability);
         self.change_node(&name, |node| (node.is_connected, node.stale) = (true, stale));
     }
 
@@ -187,10 +179,10 @@ impl Queue {
     }
 
     /// A worker that is left out finishes its task, and gets no other.
-    pub fn set_availability(&mut self, name: &str, mut roster: NodeAvailability) {
-        let workers = std::mem::take(&mut roster.workers);
+    pub fn set_availability(&mut self, name: &str, mut availability: NodeAvailability) {
+        let workers = std::mem::take(&mut availability.workers);
         self.change_node(name, |node| {
-            node.availability = roster;
+            node.availability = availability;
             node.workers = workers.iter().cloned().collect();
             let mut taken: BTreeSet<_> =
                 node.running.values().map(|running| running.worker.clone()).collect();
@@ -227,12 +219,12 @@ impl Queue {
     pub(super) fn restore_attempt(
         &mut self,
         attempt: Attempt,
-        seat: &WorkerLocation,
+        location: &WorkerLocation,
         started: Time,
     ) {
-        let running = self.running_attempt(attempt.job, seat.worker.clone(), started);
-        let node = self.nodes.entry(seat.node.clone()).or_default();
-        (node.host, node.incarnation) = (seat.host.clone(), seat.incarnation);
+        let running = self.running_attempt(attempt.job, location.worker.clone(), started);
+        let node = self.nodes.entry(location.node.clone()).or_default();
+        (node.host, node.incarnation) = (location.host.clone(), location.incarnation);
         node.add_attempt(attempt, running);
         node.may_share_workers = true;
     }

@@ -30,7 +30,7 @@ impl Queue {
         self.change_job(id, |job, effects| {
             let TaskProgress {
                 attempts: number,
-                location: seat,
+                location,
                 started,
                 finished,
                 error,
@@ -38,11 +38,11 @@ impl Queue {
                 ..
             } = last;
             job.past_attempts.insert(task, earlier);
-            if let Some(seat) = seat.filter(|_| started != 0) {
+            if let Some(location) = location.filter(|_| started != 0) {
                 let failure = error.map(|failure| failure.error);
                 job.record_attempt(
                     task,
-                    PastAttempt { number, location: seat, started, finished, loss: None, failure },
+                    PastAttempt { number, location, started, finished, loss: None, failure },
                 );
             }
             let fresh = TaskProgress { failures: 0, ..job.task(task)?.progress(State::Pending) };

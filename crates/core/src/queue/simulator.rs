@@ -213,11 +213,12 @@ impl World {
                 let ended =
                     machine.outbox.iter().map(|(end, worker)| (end.attempt, worker.clone()));
                 let held = running.chain(ended).collect();
-                let (incarnation, roster) = (machine.incarnation, worker_names(machine).into());
+                let (incarnation, availability) =
+                    (machine.incarnation, worker_names(machine).into());
                 let arrival = NodeArrival {
                     name: name.into(),
                     incarnation,
-                    availability: roster,
+                    availability,
                     held,
                     ..NodeArrival::default()
                 };
@@ -341,16 +342,11 @@ fn a_shift_passes_exactly_one_queued_job() {
 #[test]
 fn a_pool_starts_whole_and_holds_others_up_only_while_it_can_gather_its_workers() {
     let mut queue = Queue::default();
-    let roster = Vec::from_iter((0..4).map(|k| format!("w{k}"))).into();
-    queue.node_arrived(
-        NodeArrival { name: "n".into(), availability: roster, ..NodeArrival::default() },
-        1,
-    );
-    let submit = |queue: &mut Queue, id, kind: JobKind, least_workers, tasks| {
-        let (kind, needs) = (
-            kind.into(),
-            JobRequirements { min_workers: least_workers, ..JobRequirements::default() },
-        );
+    let availability = Vec::from_iter((0..4).map(|k| format!("w{k}"))).into();
+    queue.node_arrived(NodeArrival { name: "n".into(), availability, ..NodeArrival::default() }, 1);
+    let submit = |queue: &mut Queue, id, kind: JobKind, min_workers, tasks| {
+        let (kind, needs) =
+            (kind.into(), JobRequirements { min_workers, ..JobRequirements::default() });
         queue.add_job(JobProgress { id, kind, requirements: needs, ..JobProgress::default() });
         (1..=tasks).for_each(|task| queue.add_task(id, task, 0, &TaskProgress::default()).unwrap());
         queue.submit(id, Submitter::default(), 1).unwrap();
@@ -388,9 +384,9 @@ fn a_lost_task_is_retried_on_another_node() {
     queue.submit(1, Submitter::default(), 1).unwrap();
     let mut used = Vec::new();
     for name in ["a", "b"] {
-        let roster = vec!["w1".into(), "w2".into()].into();
+        let availability = vec!["w1".into(), "w2".into()].into();
         queue.node_arrived(
-            NodeArrival { name: name.into(), availability: roster, ..NodeArrival::default() },
+            NodeArrival { name: name.into(), availability, ..NodeArrival::default() },
             1,
         );
     }

@@ -53,23 +53,23 @@ impl Member {
         Error::new(ErrorId::NodeOctaveChanged, message)
     }
 
-    pub(super) fn examine(&self, Inspection { id: number, probe_targets: doors }: Inspection) {
-        let probe = |(node, door): (String, NodeEndpoint)| {
+    pub(super) fn examine(&self, Inspection { id: number, probe_targets: endpoints }: Inspection) {
+        let probe = |(node, endpoint): (String, NodeEndpoint)| {
             spawn_local(async move {
-                let failure = parhive_transport::probe(&door, &node).await.err();
+                let failure = parhive_transport::probe(&endpoint, &node).await.err();
                 (node, failure.unwrap_or_default())
             })
         };
-        let probes: Vec<_> = doors.into_iter().map(probe).collect();
+        let pending: Vec<_> = endpoints.into_iter().map(probe).collect();
         let (tasks, findings) = (self.tasks.clone(), self.findings.clone());
         spawn_local(async move {
-            let mut knocks = BTreeMap::new();
-            for probe in probes {
-                knocks.extend(probe.await.ok());
+            let mut probes = BTreeMap::new();
+            for probe in pending {
+                probes.extend(probe.await.ok());
             }
             findings.borrow_mut().push(NodeReport {
                 inspection: number,
-                probes: knocks,
+                probes,
                 ..process_monitor::findings(String::new())
             });
             tasks.reports.added.notify_one();

@@ -13,7 +13,7 @@ printf ("parhive: functions %s\n", __octave_config_info__ ("fcnfiledir"));
 for it = pkg ("list"), printf ("parhive: %s %s\n", it{1}.name, it{1}.version); end"#;
 
 pub struct Inventory {
-    pub traits: NodeProperties,
+    pub properties: NodeProperties,
     /// The folder of Octave's own functions. It is named for the version, so an upgrade removes it.
     pub functions: PathBuf,
 }
@@ -22,7 +22,7 @@ pub struct Inventory {
 /// at once, before the future is awaited.
 pub fn complete(
     octave_command: &[Vec<u8>],
-    traits: NodeProperties,
+    properties: NodeProperties,
 ) -> impl Future<Output = Result<Inventory>> + use<> {
     let mut words = octave_command
         .iter()
@@ -47,7 +47,7 @@ pub fn complete(
         let octave = facts.next().unwrap_or_default().1;
         let functions = facts.next().unwrap_or_default().1.into();
         Ok(Inventory {
-            traits: NodeProperties { octave, packages: facts.collect(), ..traits },
+            properties: NodeProperties { octave, packages: facts.collect(), ..properties },
             functions,
         })
     }

@@ -79,11 +79,11 @@ async fn send_reports(
     loop {
         let mut batch = Vec::new();
         // Send the roster first, so that a returned task is not placed here again.
-        if let roster = Some(member.roster())
-            && sent_roster != roster
+        if let availability = Some(member.availability())
+            && sent_roster != availability
         {
-            batch.extend(roster.clone().map(FromMember::Availability));
-            sent_roster = roster;
+            batch.extend(availability.clone().map(FromMember::Availability));
+            sent_roster = availability;
         }
         batch.extend(member.findings.take().into_iter().map(FromMember::Report));
         let unsent = (counts.sent.get() - counts.stored.get()) as usize;

@@ -37,20 +37,20 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
     for slot in 0..workers {
         let (supervisor, spawner) = (supervisor.clone(), spawner.clone());
         let fork = Fork { slot, threads, ..Fork::default() };
-        let enlistment = job.clone().map(|mut it: PoolJobSetup| {
+        let job_setup = job.clone().map(|mut it: PoolJobSetup| {
             it.attempt.task += 1 + slot;
             it
         });
-        let seat = WorkerLocation {
+        let location = WorkerLocation {
             worker: (slot + 1).to_string(),
             node: host_name(),
             ..WorkerLocation::default()
         };
         let worker = WorkerSpec {
             fork,
-            seat,
+            location,
             memory: spec.requirements.memory,
-            enlistment,
+            job_setup,
             router: router.clone(),
         };
         spawn_local(async move {

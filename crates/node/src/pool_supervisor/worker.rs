@@ -21,10 +21,10 @@ use crate::supervised_process::{
 /// What each worker in one slot is started with.
 pub struct WorkerSpec {
     pub fork: Fork,
-    pub seat: WorkerLocation,
+    pub location: WorkerLocation,
     /// The memory limit in bytes; 0 for none.
     pub memory: u64,
-    pub enlistment: Option<PoolJobSetup>,
+    pub job_setup: Option<PoolJobSetup>,
     pub router: Option<Rc<MessageRouter>>,
 }
 
@@ -36,18 +36,18 @@ pub struct Worker {
 impl Worker {
     /// Also returns the client's end of its socket.
     pub async fn fork(spawner: &Spawner, spec: &WorkerSpec) -> io::Result<(Rc<Self>, OwnedFd)> {
-        let WorkerSpec { fork, seat, memory, enlistment, router } = spec;
+        let WorkerSpec { fork, location, memory, job_setup, router } = spec;
         let (socket, theirs) = Link::socket_pair()?;
-        if let Some(enlistment) = enlistment {
-            let order = ToWorker::PoolJob(enlistment.clone().into());
+        if let Some(job_setup) = job_setup {
+            let order = ToWorker::PoolJob(job_setup.clone().into());
             Link::from(socket.try_clone()?).send(&order.sealed())?;
         }
         let mailbox = router.clone().map(|router| (router, fork.slot));
         let octave = Some(OctaveSpec { socket: theirs, separates_stderr: true, mailbox });
         let process =
-            ProcessSpec { fork: fork.clone(), seat: seat.clone(), memory: *memory, octave };
+            ProcessSpec { fork: fork.clone(), location: location.clone(), memory: *memory, octave };
         let process = SupervisedProcess::spawn(spawner, process).await?;
-        process.monitor.set_attempt(enlistment.as_ref().map(|enlistment| enlistment.attempt));
+        process.monitor.set_attempt(job_setup.as_ref().map(|job_setup| job_setup.attempt));
         Ok((Rc::new(Self { id: process.id(), process }), socket))
     }
 

@@ -22,15 +22,15 @@ pub async fn run(resources: &Resources, job: &Job, start: &StartAttempt) -> Resu
     let mut variables = Vec::from_iter(
         THREAD_VARIABLES.into_iter().filter(|_| job.launch.threads > 1).map(threads),
     );
-    variables.extend(job_variables(&job.launch, start.attempt, &resources.seat.node));
+    variables.extend(job_variables(&job.launch, start.attempt, &resources.location.node));
     variables.push(Variable { name: "PWD".into(), value: as_bytes(&layout.folder) });
     // A word that is the full path of an attached file stands for its copy.
     let word = |word: &Vec<u8>| as_bytes(layout.relocate(as_path(word)));
     let command = start.work.command.iter().map(word).collect();
     let fork = Fork { command, folder: as_bytes(&layout.folder), variables, ..Fork::default() };
 
-    let (seat, memory) = (resources.seat_of(&start.worker), job.launch.memory);
-    let spec = ProcessSpec { fork, seat, memory, octave: None };
+    let (location, memory) = (resources.location_of(&start.worker), job.launch.memory);
+    let spec = ProcessSpec { fork, location, memory, octave: None };
     let process =
         SupervisedProcess::spawn(&resources.commands, spec).await.map_err(cannot_start)?;
     process.monitor.set_attempt(Some(start.attempt));

@@ -68,14 +68,9 @@ impl Job {
         own.map(|own| blake3::hash(own)).any(|own| own == blake3::hash(token))
     }
 
-    pub async fn setup(&self, resources: &Resources, seat: WorkerLocation) -> Result<JobSetup> {
+    pub async fn setup(&self, resources: &Resources, location: WorkerLocation) -> Result<JobSetup> {
         let copies = as_bytes(self.copies(resources).await?);
-        Ok(JobSetup {
-            launch: self.launch.clone(),
-            copies,
-            location: seat,
-            origin: self.origin.clone(),
-        })
+        Ok(JobSetup { launch: self.launch.clone(), copies, location, origin: self.origin.clone() })
     }
 
     /// The folder that holds the attached files, each under its path on the client.

@@ -39,13 +39,13 @@ fn shortened(mut failure: TaskError) -> TaskError {
 async fn spawn(
     spawner: &Spawner,
     launch: &Launch,
-    seat: WorkerLocation,
+    location: WorkerLocation,
     mailbox: Option<(Rc<MessageRouter>, u32)>,
 ) -> io::Result<(OwnedFd, SupervisedProcess)> {
     let (ours, theirs) = Link::socket_pair()?;
     let fork = Fork { threads: launch.threads.max(1), ..Fork::default() };
     let octave = Some(OctaveSpec { socket: theirs, separates_stderr: false, mailbox });
-    let spec = ProcessSpec { fork, seat, memory: launch.memory, octave };
+    let spec = ProcessSpec { fork, location, memory: launch.memory, octave };
     Ok((ours, SupervisedProcess::spawn(spawner, spec).await?))
 }
 
@@ -68,11 +68,11 @@ impl OctaveWorker {
     pub async fn start(resources: &Resources, job: &Rc<Job>, start: &StartAttempt) -> Result<Self> {
         let worker = &start.worker;
         let mailbox = start.group.as_ref().and_then(|_| Some((job.router()?, start.attempt.task)));
-        let setup = job.setup(resources, resources.seat_of(worker)).await?;
+        let setup = job.setup(resources, resources.location_of(worker)).await?;
         let interpreter =
             job.value(resources, &job.launch.interpreter.clone().unwrap_or_default()).await?;
         let (socket, process) =
-            spawn(&resources.octave, &job.launch, resources.seat_of(worker), mailbox)
+            spawn(&resources.octave, &job.launch, resources.location_of(worker), mailbox)
                 .await
                 .map_err(cannot_start)?;
         let readiness = watch(&socket).map_err(cannot_start)?;

@@ -24,10 +24,10 @@ pub async fn run(resources: &Resources, job: &Job, start: &StartAttempt) -> Resu
         let session = sessions.wait_for(|it| current(it).is_some()).await.map(|it| current(&it));
         let Some(session) = session.map_err(cannot_start)? else { continue };
         let supervised = async {
-            let (seat, memory) = (resources.seat_of(&start.worker), job.launch.memory);
+            let (location, memory) = (resources.location_of(&start.worker), job.launch.memory);
             let (job, threads) =
-                (job.setup(resources, seat.clone()).await?, job.launch.threads.max(1));
-            let enlistment = PoolJobSetup {
+                (job.setup(resources, location.clone()).await?, job.launch.threads.max(1));
+            let job_setup = PoolJobSetup {
                 job,
                 attempt: start.attempt,
                 copies: as_bytes(session.copies.path()),
@@ -36,9 +36,9 @@ pub async fn run(resources: &Resources, job: &Job, start: &StartAttempt) -> Resu
                 Fork { slot: start.attempt.task.saturating_sub(1), threads, ..Fork::default() };
             let spec = WorkerSpec {
                 fork,
-                seat,
+                location,
                 memory,
-                enlistment: Some(enlistment),
+                job_setup: Some(job_setup),
                 router: router.clone(),
             };
             session
@@ -48,7 +48,7 @@ pub async fn run(resources: &Resources, job: &Job, start: &StartAttempt) -> Resu
                 .map_err(cannot_keep_workers)
         };
         if let Err(Error { id, message }) = supervised.await {
-            let message = format!("on the node {}, {message}", resources.seat.node);
+            let message = format!("on the node {}, {message}", resources.location.node);
             session.supervisor.notify(FromNode::Failed(Error { id, message }));
             session.supervisor.closed().await;
         }

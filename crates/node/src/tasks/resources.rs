@@ -11,7 +11,7 @@ use crate::spawner::Spawner;
 
 pub struct Resources {
     /// Its worker's name is empty.
-    pub seat: WorkerLocation,
+    pub location: WorkerLocation,
     pub scratch: PathBuf,
     pub values: Values,
     pub octave: Spawner,
@@ -20,8 +20,8 @@ pub struct Resources {
 }
 
 impl Resources {
-    pub fn seat_of(&self, worker: &str) -> WorkerLocation {
-        WorkerLocation { worker: worker.into(), ..self.seat.clone() }
+    pub fn location_of(&self, worker: &str) -> WorkerLocation {
+        WorkerLocation { worker: worker.into(), ..self.location.clone() }
     }
 
     pub fn scratch_folder(&self, job: JobId) -> std::io::Result<tempfile::TempDir> {

@@ -16,8 +16,8 @@ use parhive_store::files::as_path;
 use super::job_manager::JobManager;
 use super::local::LocalCluster;
 use super::scheduler::{Scheduler, worker_site};
-use crate::jobs::job::{Job, LOCAL_JOB, MANAGED_JOB};
-use crate::jobs::task::{LOCAL_TASK, MANAGED_TASK, Task};
+use crate::jobs::job::{FOLDER_JOB, Job, MANAGED_JOB};
+use crate::jobs::task::{FOLDER_TASK, MANAGED_TASK, Task};
 
 /// A display shows at most this many of an object's jobs or tasks.
 pub const MAX_SHOWN: usize = 20;
@@ -102,11 +102,11 @@ impl JobCluster {
     }
 
     pub fn job_class(&self) -> &'static Class {
-        if matches!(*self.location, JobLocation::Manager(_)) { &MANAGED_JOB } else { &LOCAL_JOB }
+        if matches!(*self.location, JobLocation::Manager(_)) { &MANAGED_JOB } else { &FOLDER_JOB }
     }
 
     pub fn task_class(&self) -> &'static Class {
-        if matches!(*self.location, JobLocation::Manager(_)) { &MANAGED_TASK } else { &LOCAL_TASK }
+        if matches!(*self.location, JobLocation::Manager(_)) { &MANAGED_TASK } else { &FOLDER_TASK }
     }
 
     pub fn job(&self, id: JobId) -> Arc<Job> {

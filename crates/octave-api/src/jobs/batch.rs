@@ -9,9 +9,9 @@ use parhive_interp::value::{MAX_WORKERS, Value, option_pairs, wrong_arguments};
 use parhive_store::files::as_bytes;
 
 use super::create::{chosen_cluster, default_spec, new_job};
-use super::job::{Job, LOCAL_JOB};
+use super::job::{FOLDER_JOB, Job};
 use super::submit::submit;
-use super::task::{LOCAL_TASK, set_in_options};
+use super::task::{FOLDER_TASK, set_in_options};
 use super::task_function::TaskFunction;
 use crate::clusters::job_cluster::JobCluster;
 use crate::common::arguments::{Options, output_count, take_option};
@@ -33,7 +33,7 @@ pub fn task_options(options: &mut Options, outputs: u32) -> Result<TaskOptions> 
     let mut defaults = TaskOptions { outputs, ..TaskOptions::labelled("") };
     for name in ["CaptureDiary", "Timeout", "MaximumRetries"] {
         if let Some(value) = take_option(options, &[name]) {
-            set_in_options(&mut defaults, LOCAL_TASK.property(name)?, value)?;
+            set_in_options(&mut defaults, FOLDER_TASK.property(name)?, value)?;
         }
     }
     Ok(defaults)
@@ -149,7 +149,7 @@ pub fn batch(all: &[Value]) -> Result<Value> {
 
 fn sets_worker_range(option: &str) -> bool {
     matches!(
-        LOCAL_JOB.property(option),
+        FOLDER_JOB.property(option),
         Ok("NumWorkersRange" | "MinimumNumberOfWorkers" | "MaximumNumberOfWorkers")
     )
 }

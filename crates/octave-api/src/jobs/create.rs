@@ -8,8 +8,8 @@ use parhive_interp::interpreter::{ArgumentRef, ValueSource};
 use parhive_interp::object::Object;
 use parhive_interp::value::{Value, choose, option_pairs, wrong_arguments};
 
-use super::job::{Job, LOCAL_JOB, set_in_spec};
-use super::task::{LOCAL_TASK, Task, set_in_options};
+use super::job::{FOLDER_JOB, Job, set_in_spec};
+use super::task::{FOLDER_TASK, Task, set_in_options};
 use super::task_function::store_functions;
 use crate::clusters::any_cluster::{cluster_named, parcluster};
 use crate::clusters::job_cluster::{JobCluster, needs_of_profile};
@@ -40,7 +40,7 @@ pub fn chosen_cluster(first: Option<JobCluster>, options: &mut Options) -> Resul
 pub fn new_job(cluster: &JobCluster, mut spec: JobSpec, options: Options) -> Result<Arc<Job>> {
     let mut data = Vec::new();
     for (name, value) in options {
-        match LOCAL_JOB.property(&name)? {
+        match FOLDER_JOB.property(&name)? {
             property @ ("JobData" | "UserData") => data.push((property, value)),
             property => set_in_spec(&mut spec, property, value)?,
         }
@@ -113,7 +113,7 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
         defaults.max_retries = 0;
     }
     for (name, value) in options {
-        set_in_options(&mut defaults, LOCAL_TASK.property(&name)?, value)?;
+        set_in_options(&mut defaults, FOLDER_TASK.property(&name)?, value)?;
     }
     let task_functions = store_functions(&job, functions, 1)?;
     let sizes = [task_functions.len(), outputs.len(), inputs.len()];

@@ -22,7 +22,7 @@ use crate::common::paths::locate;
 use crate::common::properties::time_property;
 use crate::common::user_data;
 
-pub const LOCAL_JOB: Class = Class {
+pub const FOLDER_JOB: Class = Class {
     name: "parallel.job.CJSIndependentJob",
     parents: &["parallel.Job"],
     properties: &[
@@ -73,7 +73,7 @@ pub const LOCAL_JOB: Class = Class {
     revive: Some(revive),
     ..Class::DEFAULT
 };
-pub const MANAGED_JOB: Class = Class { name: "parallel.job.MJSIndependentJob", ..LOCAL_JOB };
+pub const MANAGED_JOB: Class = Class { name: "parallel.job.MJSIndependentJob", ..FOLDER_JOB };
 
 pub struct Job {
     pub cluster: JobCluster,
@@ -134,7 +134,7 @@ pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<
         _ if placement::PROPERTIES.contains(&property) => {
             placement::set(&mut spec.requirements, property, value)?
         }
-        _ => return LOCAL_JOB.read_only(property),
+        _ => return FOLDER_JOB.read_only(property),
     }
     Ok(())
 }

@@ -24,7 +24,7 @@ use crate::common::worker_record::{current_worker, worker_record};
 /// The display of an array has at most this many rows.
 const MAX_ROWS: usize = 200;
 
-pub const LOCAL_TASK: Class = Class {
+pub const FOLDER_TASK: Class = Class {
     name: "parallel.task.CJSTask",
     parents: &["parallel.Task"],
     properties: &[
@@ -64,7 +64,7 @@ pub const LOCAL_TASK: Class = Class {
     revive: Some(revive),
     ..Class::DEFAULT
 };
-pub const MANAGED_TASK: Class = Class { name: "parallel.task.MJSTask", ..LOCAL_TASK };
+pub const MANAGED_TASK: Class = Class { name: "parallel.task.MJSTask", ..FOLDER_TASK };
 
 pub struct Task {
     pub job: Arc<Job>,
@@ -87,9 +87,10 @@ pub fn status_property(task: &TaskStatus, property: &str) -> Option<Value> {
         "CaptureDiary" => options.keeps_output.into(),
         "Worker" => match progress.location.as_ref().filter(|_| progress.state() != State::Pending)
         {
-            Some(seat) => {
+            Some(location) => {
                 let process = Some(progress.process_id).filter(|&process| process != 0);
-                worker_record(&seat.worker, &seat.host, &seat.node, process, None).into()
+                worker_record(&location.worker, &location.host, &location.node, process, None)
+                    .into()
             }
             None => Value::EMPTY,
         },
@@ -102,7 +103,7 @@ pub fn status_property(task: &TaskStatus, property: &str) -> Option<Value> {
     })
 }
 
-/// Sets any writable property except `UserData`. All others are read-only.
+/// Sets a writable property other than `UserData`. Fails for a read-only one.
 pub fn set_in_options(options: &mut TaskOptions, property: &str, value: &Value) -> Result<()> {
     match property {
         "Name" => options.name = value.as_text(property)?,
@@ -117,7 +118,7 @@ pub fn set_in_options(options: &mut TaskOptions, property: &str, value: &Value) 
             }
             _ => return value.invalid(property, "a positive number of seconds, or Inf"),
         },
-        _ => return LOCAL_TASK.read_only(property),
+        _ => return FOLDER_TASK.read_only(property),
     }
     Ok(())
 }
@@ -141,7 +142,7 @@ fn describe(objects: &[Arc<dyn Object>]) -> Result<String> {
         .filter_map(|name| Some((name.into(), status_property(&status, name)?)))
         .collect();
     rows.insert(3, ("Function".into(), Value::Function(tables::one_line(&status.options.label))));
-    rows.extend(status.progress.location.map(|seat| ("Worker".into(), seat.worker.into())));
+    rows.extend(status.progress.location.map(|location| ("Worker".into(), location.worker.into())));
     rows.retain(|(_, value): &(String, Value)| !value.is_empty());
     let error =
         status.progress.error.map(|it| format!("\n  Error{}: {}\n", error_location(&it), it.error));

@@ -217,7 +217,11 @@ impl Dispatcher {
             Some(WorkerState::Repeat { step, .. }) if !death.is_withdrawn => {
                 self.set_up.count_death(step)
             }
-            Some(WorkerState::Reserved { .. }) => self.push_event(Event::Died(id, death)),
+            Some(WorkerState::Reserved { pending_replies, .. })
+                if let Some(reservation) = &mut self.reservation =>
+            {
+                reservation.on_death(id, death, pending_replies > 0)
+            }
             _ => {}
         }
         self.advance_all()

@@ -1,7 +1,7 @@
 //! The dispatcher's side of a reservation. A pool has at most one, which gets each worker that it
 //! wants as soon as no future waits for that worker.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -47,9 +47,41 @@ pub(super) struct Reservation {
     /// How many workers it has.
     count: usize,
     events: VecDeque<Event>,
+    /// Workers that have died owing a reply, until their [`Event::Died`] has been read.
+    dead_owing: BTreeSet<WorkerId>,
 }
 
 impl Reservation {
+    fn new(wanted: Wanted) -> Self {
+        Self { wanted, count: 0, events: VecDeque::new(), dead_owing: BTreeSet::new() }
+    }
+
+    pub fn on_death(&mut self, worker: WorkerId, death: WorkerDeath, owes_reply: bool) {
+        self.count -= 1;
+        self.dead_owing.extend(owes_reply.then_some(worker));
+        self.events.push_back(Event::Died(worker, death));
+    }
+
+    /// The holder may send an order before it has read of the worker's death.
+    fn on_order_for_dead(&mut self, worker: WorkerId) {
+        let is_unread = |event: &Event| matches!(event, Event::Died(dead, _) if *dead == worker);
+        self.dead_owing.extend(self.events.iter().any(is_unread).then_some(worker));
+    }
+
+    /// Whether an event in the queue answers an order: a reply, or a death in place of one.
+    fn has_unread_answer(&self) -> bool {
+        !self.dead_owing.is_empty()
+            || self.events.iter().any(|event| matches!(event, Event::Report(..)))
+    }
+
+    fn next_event(&mut self) -> Option<Event> {
+        let event = self.events.pop_front()?;
+        if let Event::Died(worker, _) = &event {
+            self.dead_owing.remove(worker);
+        }
+        Some(event)
+    }
+
     /// Takes an available worker if it is wanted.
     pub fn offer(&mut self, worker: &mut Worker) {
         let is_wanted = match &self.wanted {
@@ -67,7 +99,7 @@ impl Reservation {
 
 impl Dispatcher {
     pub fn reserve(&mut self, wanted: Wanted) -> Result<()> {
-        self.reservation = Some(Reservation { wanted, count: 0, events: VecDeque::new() });
+        self.reservation = Some(Reservation::new(wanted));
         self.last_side_effect = None;
         self.advance_all()
     }
@@ -117,10 +149,9 @@ impl Dispatcher {
         matches!(state, Some(WorkerState::Reserved { is_used: true, .. }))
     }
 
-    /// Whether a worker owes a reply, or the holder has yet to read a reply or a death.
+    /// Whether a worker owes a reply, or the holder has yet to read one.
     pub fn awaits_replies(&self) -> bool {
-        let mut unread = self.reservation.iter().flat_map(|reservation| &reservation.events);
-        unread.any(|event| matches!(event, Event::Report(..) | Event::Died(..)))
+        self.reservation.as_ref().is_some_and(Reservation::has_unread_answer)
             || self.table.workers().any(Worker::owes_reply)
     }
 
@@ -129,12 +160,11 @@ impl Dispatcher {
     }
 
     pub fn next_event(&mut self) -> Option<Event> {
-        self.reservation.as_mut()?.events.pop_front()
+        self.reservation.as_mut()?.next_event()
     }
 
     pub(super) fn push_event(&mut self, event: Event) {
         if let Some(reservation) = &mut self.reservation {
-            reservation.count -= usize::from(matches!(event, Event::Died(..)));
             reservation.events.push_back(event);
         }
     }
@@ -147,7 +177,12 @@ impl Dispatcher {
         order: ToWorker,
         payload: &Payload,
     ) -> Result<()> {
-        let Some(worker) = self.table.get_mut(id) else { return Ok(()) };
+        let Some(worker) = self.table.get_mut(id) else {
+            if let Some(reservation) = self.reservation.as_mut().filter(|_| order.is_answered()) {
+                reservation.on_order_for_dead(id);
+            }
+            return Ok(());
+        };
         let WorkerState::Reserved { is_used, pending_replies } = &mut worker.state else {
             return Ok(());
         };
@@ -179,5 +214,31 @@ impl Dispatcher {
     pub fn settle(&mut self) -> Result<()> {
         self.table.workers_mut().for_each(|worker| worker.last_chunk = 0);
         self.node.send(ToNode::FlushOutput(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WORKER: WorkerId = WorkerId { slot: 0, number: 1 };
+
+    fn after_death(owes_reply: bool) -> Reservation {
+        let mut reservation = Reservation { count: 1, ..Reservation::new(Wanted::AtMost(1)) };
+        reservation.on_death(WORKER, WorkerDeath::default(), owes_reply);
+        reservation
+    }
+
+    #[test]
+    fn a_death_is_awaited_only_in_place_of_a_reply() {
+        assert!(!after_death(false).has_unread_answer(), "the worker's work was done");
+        let mut ordered_late = after_death(false);
+        ordered_late.on_order_for_dead(WORKER);
+        for mut reservation in [after_death(true), ordered_late] {
+            assert!(reservation.has_unread_answer());
+            assert!(matches!(reservation.next_event(), Some(Event::Died(WORKER, _))));
+            reservation.on_order_for_dead(WORKER);
+            assert!(!reservation.has_unread_answer(), "no second event would come");
+        }
     }
 }

@@ -195,7 +195,8 @@ mod tests {
     const TOOK: CallOutcome = CallOutcome::Took(Duration::ZERO);
 
     fn call(bytes: usize) -> SetUp {
-        let environment = Environment { surroundings: Default::default(), settings: Vec::new() };
+        let environment =
+            Environment { worker_environment: Default::default(), settings: Vec::new() };
         SetUp {
             order: ToWorker::Call(0),
             payload: PayloadView::Owned(vec![0; bytes]),

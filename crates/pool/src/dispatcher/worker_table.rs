@@ -91,7 +91,7 @@ impl Worker {
         if previous.is_some_and(|previous| Arc::ptr_eq(&previous, environment)) {
             return Ok(());
         }
-        let order = ToWorker::Environment(environment.surroundings.clone().into());
+        let order = ToWorker::Environment(environment.worker_environment.clone().into());
         self.send(order, &Payload::from_bytes(&environment.settings).map_err(pool_lost)?)
     }
 }

@@ -18,7 +18,7 @@ const LONGEST_TASK: u64 = 9;
 #[derive(Clone, Default)]
 struct Machine {
     workers: usize,
-    traits: NodeProperties,
+    properties: NodeProperties,
     is_drained: bool,
     is_short: bool,
 }
@@ -49,14 +49,14 @@ struct World {
 
 impl Machine {
     fn cores(&self) -> u32 {
-        self.traits.cores.max(self.workers as u32)
+        self.properties.cores.max(self.workers as u32)
     }
 
     fn is_closed(&self) -> bool {
         self.is_drained || self.is_short
     }
 
-    fn roster(&self) -> NodeAvailability {
+    fn availability(&self) -> NodeAvailability {
         let workers = (0..self.workers).map(|k| format!("w{k}")).collect();
         NodeAvailability {
             workers,
@@ -83,8 +83,8 @@ impl Order {
         let JobRequirements { nodes, excluded_nodes, tags, memory, .. } = &self.needs;
         (nodes.is_empty() || nodes.contains(name))
             && !excluded_nodes.contains(name)
-            && tags.iter().all(|tag| machine.traits.tags.contains(tag))
-            && *memory <= machine.traits.memory
+            && tags.iter().all(|tag| machine.properties.tags.contains(tag))
+            && *memory <= machine.properties.memory
     }
 }
 
@@ -94,26 +94,21 @@ impl World {
         for k in 0..world.rng.usize(1..5) {
             let (workers, tags) =
                 (world.rng.usize(1..7), Vec::from_iter(world.rng.bool().then(|| "gpu".into())));
-            let traits = NodeProperties {
+            let properties = NodeProperties {
                 cores: world.rng.u32(1..7),
                 memory: world.rng.u64(2..9) * GB,
                 tags,
                 ..NodeProperties::default()
             };
-            world.add_node(format!("n{k}"), Machine { workers, traits, ..Machine::default() });
+            world.add_node(format!("n{k}"), Machine { workers, properties, ..Machine::default() });
         }
         world
     }
 
     fn add_node(&mut self, name: String, machine: Machine) {
-        let (roster, traits) = (machine.roster(), machine.traits.clone());
+        let (availability, properties) = (machine.availability(), machine.properties.clone());
         self.queue.node_arrived(
-            NodeArrival {
-                name: name.clone(),
-                availability: roster,
-                properties: traits,
-                ..NodeArrival::default()
-            },
+            NodeArrival { name: name.clone(), availability, properties, ..NodeArrival::default() },
             self.now,
         );
         self.machines.insert(name, machine);
@@ -124,10 +119,10 @@ impl World {
         let mut sometimes = |most: u32| if rng.u8(..3) == 0 { rng.u32(1..=most) } else { 0 };
         let mut node = || Vec::from_iter(sometimes(9).checked_sub(6).map(|k| format!("n{k}")));
         let (nodes, excluded_nodes) = (node(), node());
-        let least_workers = sometimes(8);
+        let min_workers = sometimes(8);
         let needs = JobRequirements {
-            min_workers: least_workers,
-            max_workers: Some(sometimes(4)).filter(|&it| it > 0).map_or(0, |it| it + least_workers),
+            min_workers,
+            max_workers: Some(sometimes(4)).filter(|&it| it > 0).map_or(0, |it| it + min_workers),
             tasks_per_node: sometimes(3),
             memory: u64::from(sometimes(6)) * GB,
             threads: sometimes(4),
@@ -181,7 +176,7 @@ impl World {
             let fits = order.suits(node, machine)
                 && there.len() < machine.workers
                 && (order.needs.tasks_per_node == 0 || own < order.needs.tasks_per_node)
-                && memory + order.needs.memory <= machine.traits.memory
+                && memory + order.needs.memory <= machine.properties.memory
                 && cores <= machine.cores();
             if !fits {
                 return there.len() - before;
@@ -259,7 +254,7 @@ impl World {
             2 => machine.is_short = self.rng.u8(..3) == 0,
             _ => self.is_paused = self.rng.u8(..4) == 0,
         }
-        self.queue.set_availability(name, machine.roster());
+        self.queue.set_availability(name, machine.availability());
         self.queue.set_paused(self.is_paused);
     }
 
@@ -280,7 +275,7 @@ impl World {
                 (booked, of, asked)
                     == (
                         there().map(|it| it.needs.memory).sum(),
-                        machine.traits.memory,
+                        machine.properties.memory,
                         order.needs.memory,
                     )
                     && booked + (room as u64 + 1) * asked > of
