@@ -3,6 +3,7 @@
 #   src         this folder                         rust     the folder of Rust's library and program
 #   includes    the flags that find Rust's headers  headers  those of them that must be made first
 CXXFLAGS ?= -O2
+# EXTRA_CXXFLAGS are for this file alone. Cargo reads CXXFLAGS too, and builds again when they change.
 
 # A relocated Octave, such as conda's, finds its own files through this.
 export OCTAVE_HOME := $(realpath $(octave_bin)..)
@@ -39,7 +40,7 @@ $(out)/__parhive__.oct: $(halves:%=$(out)/%.o) $(rust)/libparhive_bridge.a
 # GCC takes included sources for headers, and would warn of their anonymous namespaces.
 $(halves:%=$(out)/%.o): $(out)/%.o: $(out)/%.cc $(headers)
 	@echo "Compiling the $* half of the C++ sources, which takes about a minute"
-	@$(CXX) $(flags) -Wno-subobject-linkage $(CXXFLAGS) -MMD -MP -c $< -o $@
+	@$(CXX) $(flags) -Wno-subobject-linkage $(CXXFLAGS) $(EXTRA_CXXFLAGS) -MMD -MP -c $< -o $@
 
 # Adding or removing a file changes its folder's time, so the lists are then written again.
 $(patsubst %,$(out)/%.cc,$(halves) all): $(out)/%.cc: $(source_folders)

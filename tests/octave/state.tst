@@ -164,8 +164,12 @@
 %!test agrees ("parfor i = 1:9, if i == 9, add_to_total (i); end, end, result = add_to_total ();")
 ## The only worker's next chunk fails for lack of a change that is not committed yet.
 %!test
+%! warning ("off", "parhive:parfor:serial", "local");
+%! warning ("off", "parhive:parfor:retry", "local");
 %! for k = 1:5
-%!   repeats ("shared_setting (0); parfor (i = 1:200, 1), if i == 2, shared_setting (1); elseif i > 2, assert (shared_setting ()); end, y(i) = i; end, result = y;");
+%!   forget_state ();
+%!   outcome = outcome_of ("shared_setting (0); parfor (i = 1:200, 1), if i == 2, shared_setting (1); elseif i > 2, assert (shared_setting (), 1); end, y(i) = i; end, result = y;");
+%!   assert (outcome, {"result", 1:200});
 %! endfor
 
 ## What each iteration sets before it reads it is a temporary.
