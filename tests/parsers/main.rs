@@ -71,11 +71,11 @@ fn no_output_or_variable_of_a_scheduler_is_fatal() {
             status_command: "qstat".into(),
             ..SchedulerConfig::default()
         };
-        let desk = SchedulerCli { site: &site, user: "ada", is_interrupted: &|| false };
-        understood[k % LISTINGS.len()] += desk.poll(&["7".into()]).map_or(0, |it| it.len());
-        desk.info().ok();
+        let cli = SchedulerCli { site: &site, user: "ada", is_interrupted: &|| false };
+        understood[k % LISTINGS.len()] += cli.poll(&["7".into()]).map_or(0, |it| it.len());
+        cli.info().ok();
         let (name, file, words) = ("a".into(), "script".into(), vec!["qstat".into()]);
-        desk.submit(&SubmitCommand { name, file, words, script: Vec::new() }).ok();
+        cli.submit(&SubmitCommand { name, file, words, script: Vec::new() }).ok();
 
         let variables = random.choice(GRANTS).unwrap();
         for (name, value) in variables {

@@ -104,7 +104,7 @@ fn a_manager_is_neither_reached_nor_announced_until_it_is_told_to_serve_the_netw
 
     head.shell("stopjobmanager; mdce start; startjobmanager; startworker -remotehost laptop")
         .succeed();
-    assert_eq!(column(&head.json("nodes")[0]["slots"], "name"), json!(["desk_worker"]));
+    assert_eq!(column(&head.json("nodes")[0]["slots"], "name"), json!(["laptop_worker"]));
 }
 
 #[test]
