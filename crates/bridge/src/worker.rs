@@ -141,11 +141,11 @@ pub fn set_line(line: i32) -> i32 {
 
 impl Worker {
     pub fn threads(&self) -> u32 {
-        self.link.identity.threads
+        self.orders.identity.threads
     }
 
     pub fn next_command(&mut self) -> Outcome<ffi::Command> {
-        let (command, payload) = self.link.next_order()?.unzip();
+        let (command, payload) = self.orders.next_order()?.unzip();
         let (mut code, mut is_script, mut outputs, mut block, mut key) = Default::default();
         let kind = match command {
             Some(ToWorker::Environment(worker_environment)) => {
@@ -220,29 +220,29 @@ impl Worker {
     }
 
     pub fn claim(&mut self) -> i64 {
-        self.link.claim().map_or(-1, |iteration| iteration as i64)
+        self.orders.claim().map_or(-1, |iteration| iteration as i64)
     }
 
     pub fn set_values(&mut self, values: &[f64]) -> Outcome<()> {
-        self.link.values.clear();
-        self.link.values.try_reserve_exact(values.len()).map_err(std::io::Error::from)?;
-        self.link.values.extend(values);
+        self.orders.values.clear();
+        self.orders.values.try_reserve_exact(values.len()).map_err(std::io::Error::from)?;
+        self.orders.values.extend(values);
         Ok(())
     }
 
     pub fn announce_side_effect(&mut self) -> Outcome<()> {
-        Ok(self.link.announce_side_effect()?)
+        Ok(self.orders.announce_side_effect()?)
     }
 
     pub fn request_state(&mut self, version: i64, question: &mut Writer) -> Outcome<Box<View>> {
         let answer =
-            self.link.request_state(version, &question.take()?, || Octave.interrupted())?;
+            self.orders.request_state(version, &question.take()?, || Octave.interrupted())?;
         Ok(View::of(answer.ok_or_else(parhive_core::Error::interrupted)?))
     }
 
     pub fn enter_team(&mut self) -> Outcome<()> {
         let Some(group) = self.group.take() else { return Ok(()) };
-        if let Some(socket) = self.link.mailbox.take() {
+        if let Some(socket) = self.orders.mailbox.take() {
             parhive_spmd::open_mailbox(socket)?;
         }
         Team::enter(Some(group))?;
@@ -280,13 +280,13 @@ impl Worker {
             Team::discard_current();
         }
         self.block_report = Done::default();
-        Ok(self.link.report(outcome, payload)?)
+        Ok(self.orders.report(outcome, payload)?)
     }
 
     pub fn report_done(&mut self, results: &mut Writer) -> Outcome<()> {
         let Done { output_summaries: outlines, warning, .. } =
             std::mem::take(&mut self.block_report);
-        let done = Done { output_summaries: outlines, warning, ..self.link.done() };
+        let done = Done { output_summaries: outlines, warning, ..self.orders.done() };
         self.report(FromWorker::Done(done), &results.take()?)
     }
 
@@ -310,7 +310,7 @@ impl Worker {
 
     pub fn flush_diary(&self) {
         // The client may have gone.
-        self.link.flush_diary().ok();
+        self.orders.flush_diary().ok();
     }
 
     pub fn watch_file(&mut self, path: &CxxString) {

@@ -178,7 +178,7 @@ impl Dispatcher {
         payload: &Payload,
     ) -> Result<()> {
         let Some(worker) = self.table.get_mut(id) else {
-            if let Some(reservation) = self.reservation.as_mut().filter(|_| order.is_answered()) {
+            if let Some(reservation) = self.reservation.as_mut().filter(|_| order.expects_reply()) {
                 reservation.on_order_for_dead(id);
             }
             return Ok(());
