@@ -29,6 +29,10 @@
 %!test assert_serial ("s = 0; y = []; parfor i = 1:999, s += i; y = [y, i]; if i < 900, t = 1; end, z(i) = t; end, result = {s, y, z};", "'t'")
 %!test assert_serial ("parfor i = 3:-1:1, if i == 3, y(i) = 1; end, z(i) = y(i); end, result = z;", "'y' is read beyond")
 %!test assert_serial ("parfor i = 1:3, try, y(i, :) = 1:i; catch, end, end, result = y;", "'y' changes its class")
+## A chunk that was sent before `y` existed fails where `for` does not.
+%!test assert_serial ("parfor i = 1:2, if i == 1, pause (0.2); y(i) = 'a'; else, y(i) = true; y(i) = 'b'; end, z(i) = y(i); end, result = {y, z};", "'y' changes its class")
+%!test assert_serial ("parfor i = 2:-1:1, if i == 2, pause (0.2); y(i) = 5; end, z(i) = y(i); end, result = {y, z};", "'y'")
+%!error id=test:own parfor i = 1:9, y(i) = i; y(i) = 2 * y(i); if i == 2, error ("test:own", "its own"); end, end
 %!test assert_serial ("s = 0; parfor i = 1:999, s += i; if i < 900, t = i; end, y(i) = t; end, result = {s, y};", "'t'")
 %!test assert_serial ("x = []; parfor i = 1:3, try, x = [x; 1:i]; catch, end, end, result = x;", "try block")
 %!test assert_serial ("ans = 0; parfor i = 1:4, ans = ans + i; sin (1); end, result = ans;", "'ans'")

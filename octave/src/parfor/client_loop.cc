@@ -20,6 +20,11 @@ bool differ_only_in_fields(const std::string &one, const std::string &other) {
   return one.substr(0, one.find(" .")) == other.substr(0, other.find(" ."));
 }
 
+Refusal changed_form(const std::string &name) {
+  return Refusal{"'" + name + "' changes its class, size or fields on the way, which " +
+                 "later iterations would read. Give it its final form before the loop."};
+}
+
 } // namespace
 
 ClientLoop::ClientLoop(const CodeSite &site, const Iterations &iterations)
@@ -183,9 +188,7 @@ void ClientLoop::process_steps(ffi::Run &run) {
     case ffi::StepKind::Raised:
       if (!failure || step.first < failure->chunk)
         failure.emplace(read_failure(step));
-      // If the chunk has read shared state, its error may be due to an earlier iteration's change
-      // that is not reported yet. The error then waits for the earlier chunks.
-      if (failure->reads.empty())
+      if (!may_be_outdated(*failure))
         rethrow(*failure);
       break;
     case ffi::StepKind::Serial:
@@ -209,7 +212,32 @@ ClientLoop::Failure ClientLoop::read_failure(ffi::RunStep &raised) const {
   return {std::move(failure), raised.first, std::move(in)};
 }
 
+// Whether the error may be due to an earlier iteration's change that is not reported yet, to shared
+// state or to an array's form. The error then waits for the earlier chunks.
+bool ClientLoop::may_be_outdated(const Failure &failure) const {
+  const auto found = sent.find(failure.chunk);
+  const bool has_used_form = std::any_of(failure.forms.begin(), failure.forms.end(),
+                                         [](const std::string &form) { return !form.empty(); });
+  return !failure.reads.empty() ||
+         (has_used_form && found != sent.end() && found->second.lacks_form);
+}
+
+// A serial run would not have raised an error that is due to a form which the array no longer has.
+void ClientLoop::check_forms(const Failure &failure) const {
+  const auto found = sent.find(failure.chunk);
+  if (found == sent.end() || failure.forms.size() != outputs.size())
+    return;
+  std::size_t k = 0;
+  for (const SlicedOutput &output : outputs) {
+    const std::string now = form_signature(output.slice, output.value());
+    if (!failure.forms[k].empty() && now != failure.forms[k] && now != found->second.signatures[k])
+      throw changed_form(output.name);
+    k++;
+  }
+}
+
 void ClientLoop::rethrow(Failure &failure) {
+  check_forms(failure);
   changes->check(failure.reads, handles_of(failure.chunk));
   trim_outputs();
   std::string frame;
@@ -255,6 +283,7 @@ void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
   if (states.size() > 1)
     write_context(out, states.back().number, StateMode::Loop, keys);
   std::vector<std::string> signatures;
+  bool lacks_form = false;
   for (const Slicer &slicer : slicers) {
     const ffi::Slice &slice = slicer.slice;
     // Until the first commit, guess which fields the first iteration will add. `commit` checks the
@@ -268,9 +297,10 @@ void ClientLoop::send_slices(ffi::Run &run, const ffi::RunStep &step) {
     bytes_moved[std::string(slice.name)] += out.position() - before;
     if (slice.written)
       signatures.push_back(form_signature(slice, whole));
+    lacks_form |= slice.read && slice.written && (whole.is_undefined() || whole.isempty());
   }
   run.supply(finish_encoding(out));
-  sent[step.first] = {out.handles, signatures};
+  sent[step.first] = {out.handles, signatures, lacks_form};
 }
 
 // A function's unrecognised set-up usually stops changing its state after an iteration or two. So
@@ -324,8 +354,7 @@ bool ClientLoop::commit(ffi::RunStep &step) {
         if (!summary.had_side_effect && retried_signatures.size() <= max_retried_signatures &&
             differ_only_in_fields(now, with_chunk.mapped().signatures[assignments.size()]))
           return false;
-        throw Refusal{"'" + output.name + "' changes its class, size or fields on the way, which " +
-                      "later iterations would read. Give it its final form before the loop."};
+        throw changed_form(output.name);
       }
     const std::size_t before = in.bytes_read();
     assignments.push_back(decode_or_refuse(output.name, [&] { return Assignments(in); }));

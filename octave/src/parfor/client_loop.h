@@ -31,6 +31,9 @@ private:
   struct SentChunk {
     HandleTable handles;
     std::vector<std::string> signatures;
+    // Whether an array that it reads and writes was undefined or empty. An earlier chunk then
+    // decides that array's form.
+    bool lacks_form;
   };
   // An error that the loop's body has raised on a worker.
   struct Failure : ChunkFailure {
@@ -87,6 +90,8 @@ private:
   void process_steps(ffi::Run &run);
   const HandleTable &handles_of(std::uint64_t chunk) const;
   Failure read_failure(ffi::RunStep &raised) const;
+  bool may_be_outdated(const Failure &failure) const;
+  void check_forms(const Failure &failure) const;
   [[noreturn]] void rethrow(Failure &failure);
   void note_failure(std::uint64_t iteration) const;
   std::string frame_name(std::uint64_t first, std::uint64_t count) const;

@@ -79,10 +79,15 @@ struct ChunkFailure {
   std::int64_t iteration;
   // The shared state that the chunk had read by then.
   StateReport reads;
+  // For each written slice, the form that the chunk relied on; empty if it relied on none.
+  std::vector<std::string> forms;
 
   template <class Self, class Io> static void fields(Self &self, Io &io) {
     io.number(self.iteration);
     io.with(self.reads, write_report, read_report);
+    io.length(self.forms);
+    for (auto &form : self.forms)
+      io.text(form);
   }
 };
 

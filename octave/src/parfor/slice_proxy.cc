@@ -119,6 +119,11 @@ void SliceProxy::write_results(Encoder &out) const {
   }
 }
 
+std::string SliceProxy::form_relied_on() const {
+  return signature_as_read.empty() && was_assigned && slice.read ? form_signature(slice, part)
+                                                                 : signature_as_read;
+}
+
 IndexChain SliceProxy::to_local_subscripts(const IndexChain &index_chain) const {
   IndexChain local = index_chain;
   octave_value_list &subscripts = local.front();
@@ -143,10 +148,10 @@ IndexChain SliceProxy::to_local_subscripts(const IndexChain &index_chain) const 
 
 octave_value_list SliceProxy::read(const std::string &type, const IndexChain &index_chain,
                                    int outputs) {
-  if (part.is_undefined())
-    error_with_id("Octave:undefined-function", "'%s' undefined", name.c_str());
   if (slice.written && signature_as_read.empty())
     signature_as_read = form_signature(slice, part);
+  if (part.is_undefined())
+    error_with_id("Octave:undefined-function", "'%s' undefined", name.c_str());
   return part.subsref(type, to_local_subscripts(index_chain), outputs);
 }
 
@@ -181,6 +186,7 @@ void SliceProxy::assign(const std::string &type, const IndexChain &index_chain,
     if (slice.in_try && signature_as_read.empty())
       signature_as_read = form_signature(slice, part);
   });
+  was_assigned = true;
   if (origin > 1 || whole.numel() > 1)
     widen(part);
   const std::uint64_t assignments = tracked_assignments();

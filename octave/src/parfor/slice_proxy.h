@@ -20,6 +20,8 @@ public:
   // Returns the value to assign to the sliced variable. It must not outlive this proxy.
   octave_value variable();
   void write_results(Encoder &out) const;
+  // The signature of the form that a failed chunk has read or assigned into, or else empty.
+  std::string form_relied_on() const;
 
 private:
   friend class SliceProxyValue;
@@ -37,6 +39,7 @@ private:
   NDArray positions;
   AssignmentLog log;
   std::string signature_as_read;
+  bool was_assigned = false;
 
   IndexChain to_local_subscripts(const IndexChain &index_chain) const;
   octave_value_list read(const std::string &type, const IndexChain &index_chain, int outputs);

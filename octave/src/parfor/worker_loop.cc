@@ -105,6 +105,11 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
       iterate(index);
     } catch (...) {
       reads_at_failure = reads(sliced_objects);
+      forms_at_failure.clear();
+      auto proxy = proxies.begin();
+      for (const ffi::Slice &slice : code.slices)
+        if (const SliceProxy &its = *proxy++; slice.written)
+          forms_at_failure.push_back(its.form_relied_on());
       check_appended_files();
       throw;
     }
@@ -129,8 +134,9 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
 }
 
 void WorkerLoop::write_failure(const WorkerLoop *loop, Encoder &out) {
-  write_message(out, loop ? ChunkFailure{loop->iteration, loop->reads_at_failure}
-                          : ChunkFailure{-1, {}});
+  write_message(out,
+                loop ? ChunkFailure{loop->iteration, loop->reads_at_failure, loop->forms_at_failure}
+                     : ChunkFailure{-1, {}, {}});
 }
 
 void WorkerLoop::iterate(double &index) {

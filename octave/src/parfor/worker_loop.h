@@ -45,6 +45,7 @@ private:
   std::int64_t iteration = -1;
   bool had_side_effect = false;
   StateReport reads_at_failure;
+  std::vector<std::string> forms_at_failure;
 
   void track(ObjectTracker &tracker, const std::string &name, Decoder &in, std::size_t known) const;
   StateReport reads(const ObjectTracker &sliced) const;
