@@ -133,7 +133,9 @@ impl Block {
         let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
         self.placing = guarded(|| Ok(place_block(&arguments, &self.composites)?))?;
         let (is_local, is_remote, reason) = match &self.placing {
-            BlockPlacement::OnWorkers(crew) => (false, crew.pool.kind == PoolKind::Cluster, ""),
+            BlockPlacement::OnWorkers(block_workers) => {
+                (false, block_workers.pool.kind == PoolKind::Cluster, "")
+            }
             BlockPlacement::InProcess => (true, false, ""),
             BlockPlacement::NoPool(why) => (true, false, *why),
         };
@@ -147,11 +149,11 @@ impl Block {
             failed_worker: 0,
             report: Box::default(),
         };
-        let BlockPlacement::OnWorkers(crew) = &self.placing else { return Ok(none) };
+        let BlockPlacement::OnWorkers(block_workers) = &self.placing else { return Ok(none) };
         let code = (&self.facts.source[..], &self.facts.outputs[..]);
         Ok(
             match guarded(|| {
-                Ok(run_block(crew, &self.name, code, &self.composites, setup.take())?)
+                Ok(run_block(block_workers, &self.name, code, &self.composites, setup.take())?)
             })? {
                 BlockOutcome::Finished(all, summary) => ffi::BlockResult {
                     is_uniform: all.iter().map(|entries| is_uniform(entries)).collect(),

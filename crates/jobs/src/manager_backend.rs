@@ -15,7 +15,7 @@ use tokio::runtime::Runtime;
 use crate::backend::{Backend, pause};
 
 /// For a manager that was there before, as when it restarts.
-const PATIENCE: Duration = Duration::from_secs(4);
+const RECONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub struct ManagerBackend {
@@ -83,7 +83,7 @@ impl ManagerBackend {
                 Err(error) if parhive_transport::is_transient(&error) && self.may_return() => {
                     let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
                     // A task must go on through any absence of its manager.
-                    if waited > PATIENCE && self.access.job == 0 {
+                    if waited > RECONNECT_TIMEOUT && self.access.job == 0 {
                         return Err(error);
                     }
                     pause(self.host, waited.min(backoff.next_delay()))?;

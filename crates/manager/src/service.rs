@@ -110,14 +110,14 @@ impl Service {
     }
 
     async fn accept(&self, socket: &TcpListener) {
-        let mut strangers = UnauthenticatedConnections::default();
+        let mut unauthenticated = UnauthenticatedConnections::default();
         loop {
             match socket.accept().await {
                 Ok((socket, peer)) => {
                     let (manager, acceptor) = (self.manager.clone(), self.acceptor.clone());
                     spawn_local(connection::serve(
                         manager,
-                        strangers.handshake(acceptor, socket),
+                        unauthenticated.handshake(acceptor, socket),
                         peer,
                     ));
                     // Lets an unauthenticated connection that was evicted for this one close its

@@ -33,7 +33,7 @@ pub enum BlockOutcome {
 
 /// Notices a worker that all others wait for, or that is stopped.
 struct BlockStallDetector {
-    patience: Duration,
+    stall_timeout: Duration,
     began: Instant,
     last_stall_check: Instant,
     idlers: stall::WaitingWorkers,
@@ -42,7 +42,7 @@ struct BlockStallDetector {
 
 impl BlockStallDetector {
     fn is_due(&mut self) -> bool {
-        let is_due = self.began.elapsed() > self.patience
+        let is_due = self.began.elapsed() > self.stall_timeout
             && self.last_stall_check.elapsed() > stall::CHECK_INTERVAL;
         self.last_stall_check = if is_due { Instant::now() } else { self.last_stall_check };
         is_due
@@ -58,25 +58,28 @@ impl BlockStallDetector {
             vitals.microseconds = self.began.elapsed().as_micros() as u64;
         }
         let what = format!("worker {} of {name}", rank + 1);
-        let message = self.idlers.check(&what, (rank as u32, size), &vitals, self.patience)?;
+        let message = self.idlers.check(&what, (rank as u32, size), &vitals, self.stall_timeout)?;
         self.reported.insert(rank).then(|| Error::new(ErrorId::SpmdStalled, message))
     }
 }
 
 /// `name` is such as "the spmd block at heat.m:12".
 pub fn run_block(
-    crew: &Arc<BlockWorkers>,
+    block_workers: &Arc<BlockWorkers>,
     name: &str,
     (source, outputs): (&[u8], &[String]),
     inputs: &[CompositeInput],
     (setup, mentions): (Payload, Vec<Vec<u8>>),
 ) -> Result<BlockOutcome> {
     static BLOCKS: AtomicU64 = AtomicU64::new(1);
-    let patience = stall::threshold(placement::stall_seconds()?);
-    let mut reservation =
-        WorkerReservation::new(crew.pool.clone(), Wanted::Slots(crew.slots.clone()), mentions)?;
+    let stall_timeout = stall::threshold(placement::stall_seconds()?);
+    let mut reservation = WorkerReservation::new(
+        block_workers.pool.clone(),
+        Wanted::Slots(block_workers.slots.clone()),
+        mentions,
+    )?;
     let (workers, processes): (Vec<_>, Vec<_>) =
-        reservation.gather(&crew.slots)?.into_iter().unzip();
+        reservation.gather(&block_workers.slots)?.into_iter().unzip();
     inputs.iter().try_for_each(CompositeInput::check)?;
     let outputs: Vec<_> = outputs
         .iter()
@@ -90,7 +93,7 @@ pub fn run_block(
     let (block, addresses) =
         (BLOCKS.fetch_add(1, Relaxed), processes.iter().map(|it| it.address.clone()));
     let group = SpmdGroup { block, rank: 0, addresses: addresses.collect() };
-    reservation.block_output = Some(BlockOutput::new(crew.slots.clone()));
+    reservation.block_output = Some(BlockOutput::new(block_workers.slots.clone()));
     for (rank, (&worker, process)) in workers.iter().zip(&processes).enumerate() {
         let inputs = inputs.iter().filter_map(|input| input.binding(rank, process)).collect();
         reservation.send(
@@ -104,12 +107,12 @@ pub fn run_block(
     let (idlers, reported, now) =
         (stall::WaitingWorkers::default(), BTreeSet::new(), Instant::now());
     let mut stall_detector =
-        BlockStallDetector { patience, began: now, last_stall_check: now, idlers, reported };
+        BlockStallDetector { stall_timeout, began: now, last_stall_check: now, idlers, reported };
     let (mut outlines, mut warning, mut summary) = (BTreeMap::new(), None, PayloadView::default());
-    let rank_of = |slot: usize| crew.slots.partition_point(|&it| it < slot);
+    let rank_of = |slot: usize| block_workers.slots.partition_point(|&it| it < slot);
     while reservation.awaits_replies()? {
         if stall_detector.is_due() {
-            crew.pool.with(|it| it.send_to_node_about_busy(ToNode::Inspect))?;
+            block_workers.pool.with(|it| it.send_to_node_about_busy(ToNode::Inspect))?;
         }
         match reservation.next_event(true)? {
             Some(Event::Report(WorkerId { slot, .. }, FromWorker::Done(done), payload)) => {
@@ -151,7 +154,7 @@ pub fn run_block(
                 if let Some(stall) =
                     stall_detector.examined(name, (rank_of(slot), processes.len()), *vitals)
                 {
-                    crew.pool.with(|dispatcher| dispatcher.log_warning(&stall.message))?;
+                    block_workers.pool.with(|dispatcher| dispatcher.log_warning(&stall.message))?;
                     reservation.warn(stall);
                 }
             }
@@ -166,7 +169,7 @@ pub fn run_block(
         Vec::from_iter(remotes.into_iter().enumerate().map(|(rank, remote)| {
             let outline =
                 outlines.get(&rank).and_then(|it| it.get(output)).filter(|it| !it.is_empty());
-            CompositeEntry::on_worker(crew, rank, outline.map(|it| (remote, it.clone())))
+            CompositeEntry::on_worker(block_workers, rank, outline.map(|it| (remote, it.clone())))
         }))
     });
     Ok(BlockOutcome::Finished(gathered.collect(), summary))

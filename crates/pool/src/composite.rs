@@ -60,12 +60,12 @@ pub struct CompositeEntry {
 
 impl CompositeEntry {
     pub fn on_worker(
-        crew: &Arc<BlockWorkers>,
+        block_workers: &Arc<BlockWorkers>,
         rank: usize,
         content: Option<(RemoteValue, String)>,
     ) -> Self {
         let content = content.map(|(remote, outline)| (Content::Remote(remote), outline));
-        Self { rank, workers: Some(crew.clone()), content }
+        Self { rank, workers: Some(block_workers.clone()), content }
     }
 
     pub fn on_client(content: Option<(Value, String)>) -> Self {
@@ -105,7 +105,7 @@ impl CompositeEntry {
     }
 
     fn slot(&self) -> usize {
-        self.workers.as_ref().map_or(0, |crew| crew.slots[self.rank])
+        self.workers.as_ref().map_or(0, |block_workers| block_workers.slots[self.rank])
     }
 }
 
@@ -160,12 +160,15 @@ pub fn fetch(entries: &[Arc<CompositeEntry>]) -> Result<Vec<Value>> {
     check()?;
     let (mut fetched, remote) =
         (BTreeMap::new(), entries.iter().filter(|it| it.remote().is_some()).collect::<Vec<_>>());
-    if let Some(crew) = remote.first().and_then(|it| it.workers.as_ref()) {
+    if let Some(block_workers) = remote.first().and_then(|it| it.workers.as_ref()) {
         let keys: BTreeMap<_, _> =
             remote.iter().filter_map(|entry| Some((entry.slot(), entry.remote()?.key))).collect();
         let slots = Vec::from_iter(keys.keys().copied());
-        let mut reservation =
-            WorkerReservation::new(crew.pool.clone(), Wanted::Slots(slots.clone()), Vec::new())?;
+        let mut reservation = WorkerReservation::new(
+            block_workers.pool.clone(),
+            Wanted::Slots(slots.clone()),
+            Vec::new(),
+        )?;
         let (workers, nothing) = (reservation.gather(&slots)?, Payload::default());
         check()?;
         let orders = workers.iter().map(|(id, _)| (*id, ToWorker::Fetch(keys[&id.slot]), &nothing));
@@ -181,18 +184,21 @@ pub fn fetch(entries: &[Arc<CompositeEntry>]) -> Result<Vec<Value>> {
     Ok(entries.iter().map(value).collect())
 }
 
-/// The entry that takes the place of `old`, which is on a worker of this `crew`.
+/// The entry that takes the place of `old`, which is on a worker of `block_workers`.
 pub fn store(
     old: &Arc<CompositeEntry>,
-    crew: &Arc<BlockWorkers>,
+    block_workers: &Arc<BlockWorkers>,
     (value, mentions): (Payload, Vec<Vec<u8>>),
     outline: String,
 ) -> Result<CompositeEntry> {
-    let mut reservation =
-        WorkerReservation::new(crew.pool.clone(), Wanted::Slots(vec![old.slot()]), mentions)?;
+    let mut reservation = WorkerReservation::new(
+        block_workers.pool.clone(),
+        Wanted::Slots(vec![old.slot()]),
+        mentions,
+    )?;
     let (worker, process) = reservation.gather(&[old.slot()])?.remove(0);
     let remote = RemoteValue::new(process, random_identity());
     reservation.ask([(worker, ToWorker::Store(remote.key), &value)].into_iter())?;
     reservation.finish().and_then(|()| callbacks::run())?;
-    Ok(CompositeEntry::on_worker(crew, old.rank, Some((remote, outline))))
+    Ok(CompositeEntry::on_worker(block_workers, old.rank, Some((remote, outline))))
 }

@@ -90,7 +90,7 @@ impl Pool {
     }
 
     fn await_workers(&self, host: &dyn Host) -> Result<()> {
-        let (began, patience) = (Instant::now(), self.options().start_timeout);
+        let (began, start_timeout) = (Instant::now(), self.options().start_timeout);
         let (mut since, mut was_granted, mut has_explained) = (began, false, [false; 2]);
         loop {
             let (is_granted, ready, size, obstacle, news) = self.with(|it| {
@@ -112,7 +112,7 @@ impl Pool {
                 return Ok(());
             } else if host.interrupted() {
                 return Err(Error::interrupted());
-            } else if patience.is_some_and(|limit| began.elapsed() > limit) {
+            } else if start_timeout.is_some_and(|limit| began.elapsed() > limit) {
                 let why =
                     if obstacle.is_empty() { slowness(began.elapsed()) + "." } else { obstacle };
                 fail!(ErrorId::PoolStartFailed, "the pool has not opened in time: {why}");

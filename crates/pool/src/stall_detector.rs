@@ -18,13 +18,13 @@ pub fn stall_warning(
     what: impl FnOnce(&str) -> String,
     mut vitals: WorkerSample,
     waited: Duration,
-    patience: Duration,
+    stall_timeout: Duration,
     median: Option<Duration>,
 ) -> Option<String> {
     if vitals.work.is_empty() && vitals.activity() == Activity::Stopped {
         (vitals.work, vitals.microseconds) = ("the next work".into(), waited.as_micros() as u64);
     }
-    stall::warning(&what(&vitals.work), &vitals, patience, median)
+    stall::warning(&what(&vitals.work), &vitals, stall_timeout, median)
 }
 
 /// The time of an iteration, and the worker's memory after it.
@@ -74,9 +74,9 @@ pub struct LoopStallDetector {
 }
 
 impl LoopStallDetector {
-    pub fn new(patience: Duration) -> Self {
+    pub fn new(stall_timeout: Duration) -> Self {
         Self {
-            stall_timeout: patience,
+            stall_timeout,
             peers: DurationHistogram::default(),
             reported: BTreeSet::new(),
             trends: Some(BTreeMap::new()),

@@ -48,7 +48,7 @@ impl Children {
         self.exits.disable();
         match std::os::unix::process::parent_id() == fork_server {
             true => Ok(None),
-            false => Err(io::Error::other("the template has gone")),
+            false => Err(io::Error::other("the fork server has gone")),
         }
     }
 

@@ -56,11 +56,14 @@ pub async fn open(
 }
 
 async fn accept(tasks: Rc<Tasks>, socket: TcpListener, acceptor: Acceptor) {
-    let mut strangers = UnauthenticatedConnections::default();
+    let mut unauthenticated = UnauthenticatedConnections::default();
     loop {
         match socket.accept().await {
             Ok((socket, _)) => {
-                spawn_local(admit(tasks.clone(), strangers.handshake(acceptor.clone(), socket)));
+                spawn_local(admit(
+                    tasks.clone(),
+                    unauthenticated.handshake(acceptor.clone(), socket),
+                ));
                 // Lets an evicted connection close its socket.
                 tokio::task::yield_now().await;
             }

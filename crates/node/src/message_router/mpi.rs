@@ -36,7 +36,7 @@ struct Header {
     #[prost(uint32, tag = "1")]
     mailbox: u32,
     #[prost(bytes = "vec", tag = "2")]
-    letter: Vec<u8>,
+    spmd_message: Vec<u8>,
     #[prost(bytes = "vec", tag = "3")]
     small: Vec<u8>,
     #[prost(uint64, tag = "4")]
@@ -128,13 +128,15 @@ impl MpiWorld {
     ) -> io::Result<()> {
         let send = async {
             while let Some(packet) = outbox.receive().await? {
-                let Packet { message: mut letter, payload, .. } = packet.decode::<SpmdMessage>()?;
-                let Some(MessageRoute { to, .. }) = letter.route.take() else { continue };
+                let Packet { message: mut spmd_message, payload, .. } =
+                    packet.decode::<SpmdMessage>()?;
+                let Some(MessageRoute { to, .. }) = spmd_message.route.take() else { continue };
                 let rank = *self.ranks.get(&to.node).ok_or(io::ErrorKind::NotFound)?;
-                let (letter, mut body) = (letter.encode_to_vec(), payload.into_lasting_view()?);
+                let (spmd_message, mut body) =
+                    (spmd_message.encode_to_vec(), payload.into_lasting_view()?);
                 let mut header = Header {
                     mailbox: to.mailbox,
-                    letter,
+                    spmd_message,
                     small: Vec::new(),
                     size: body.len() as u64,
                 };
@@ -150,7 +152,7 @@ impl MpiWorld {
         let deliver = async {
             let mut arrivals = self.arrivals.lock().await;
             while let Some((header, payload)) = arrivals.recv().await.transpose()? {
-                mailboxes.deliver(header.mailbox, &header.letter, &payload).await?;
+                mailboxes.deliver(header.mailbox, &header.spmd_message, &payload).await?;
             }
             Ok(())
         };

@@ -47,11 +47,11 @@ pub async fn serve(outbox: AsyncLink, mailboxes: Rc<Mailboxes>, manager: Access)
     let (mut connections, mut forwarders) =
         (BTreeMap::<String, NodeConnection>::new(), JoinSet::new());
     while let Some(packet) = outbox.receive().await? {
-        let Packet { message: mut letter, payload, .. } = packet.decode::<SpmdMessage>()?;
-        let Some(MessageRoute { to, sender }) = letter.route.take() else { continue };
+        let Packet { message: mut spmd_message, payload, .. } = packet.decode::<SpmdMessage>()?;
+        let Some(MessageRoute { to, sender }) = spmd_message.route.take() else { continue };
         connections
             .extract_if(to.node.clone()..=to.node.clone(), |_, connection| {
-                !connection.is_usable_for(letter.block)
+                !connection.is_usable_for(spmd_message.block)
             })
             .count();
         while forwarders.try_join_next().is_some() {}
@@ -69,9 +69,9 @@ pub async fn serve(outbox: AsyncLink, mailboxes: Rc<Mailboxes>, manager: Access)
             ));
             NodeConnection { messages, senders, last_heartbeat }
         });
-        connection.senders.borrow_mut().insert(sender, letter.block);
+        connection.senders.borrow_mut().insert(sender, spmd_message.block);
         let (message, payload) =
-            (letter.encode_to_vec(), ForwardedPayload::new(payload).lasting().into());
+            (spmd_message.encode_to_vec(), ForwardedPayload::new(payload).lasting().into());
         connection
             .messages
             .try_send(Outbound { worker: mailbox, message, payload, digest: None })
@@ -93,8 +93,9 @@ async fn report_loss(
     );
     let content = Content::Abort(Error::new(ErrorId::SpmdLinkLost, message)).sealed();
     for (mailbox, block) in senders.take() {
-        let letter = SpmdMessage { block, content: content.clone(), ..SpmdMessage::default() };
-        mailboxes.deliver(mailbox, &letter.encode_to_vec(), &Payload::default()).await.ok();
+        let spmd_message =
+            SpmdMessage { block, content: content.clone(), ..SpmdMessage::default() };
+        mailboxes.deliver(mailbox, &spmd_message.encode_to_vec(), &Payload::default()).await.ok();
     }
 }
 

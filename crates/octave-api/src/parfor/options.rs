@@ -73,7 +73,7 @@ impl ParforOptions {
         let parsed = given.object::<Self>().map(Arc::unwrap_or_clone).or_else(|| Self::on(given));
         match (parsed, worker_limit(given)) {
             (Some(parsed), _) => Ok(parsed),
-            (_, Some(most_workers)) => Ok(Self { max_workers: most_workers, ..Self::DEFAULT }),
+            (_, Some(max_workers)) => Ok(Self { max_workers, ..Self::DEFAULT }),
             _ => fail!(
                 ErrorId::ParforWorkerLimit,
                 "in parfor (i = a:b, M), M must be a whole number from 0, Inf, a pool, a cluster, \

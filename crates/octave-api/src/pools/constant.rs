@@ -32,7 +32,8 @@ pub fn constant(arguments: &[Value]) -> Result<Value> {
             if let Some(entries) =
                 Handle::<CompositeEntry>::targets(value).filter(|it| !it.is_empty()) =>
         {
-            let workers = entries[0].workers.as_ref().map_or(1, |crew| crew.pool.size());
+            let workers =
+                entries[0].workers.as_ref().map_or(1, |block_workers| block_workers.pool.size());
             if entries.iter().filter(|it| it.outline().is_some()).count() < workers {
                 fail!(
                     ErrorId::CompositeNoValue,

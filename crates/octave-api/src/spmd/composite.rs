@@ -63,8 +63,9 @@ pub fn entries(composite: &Value) -> Result<Vec<Arc<CompositeEntry>>> {
 
 pub fn create(arguments: &[Value]) -> Result<Value> {
     Ok(match WorkerRequest::new(arguments)?.choose_workers()? {
-        BlockPlacement::OnWorkers(crew) => composite_of(
-            (0..crew.slots.len()).map(|rank| CompositeEntry::on_worker(&crew, rank, None)),
+        BlockPlacement::OnWorkers(block_workers) => composite_of(
+            (0..block_workers.slots.len())
+                .map(|rank| CompositeEntry::on_worker(&block_workers, rank, None)),
         ),
         BlockPlacement::InProcess | BlockPlacement::NoPool(_) => {
             composite_of([CompositeEntry::on_client(None)])
@@ -87,7 +88,9 @@ pub fn replace(old: &Value, outline: &Value) -> Result<Value> {
         return old.invalid("What is replaced", "one entry");
     };
     Ok(composite_of([match &old.workers {
-        Some(crew) => composite::store(&old, crew, host.pack(value, true)?, outline)?,
+        Some(block_workers) => {
+            composite::store(&old, block_workers, host.pack(value, true)?, outline)?
+        }
         None => CompositeEntry::on_client(Some((host.keep(value)?, outline))),
     }]))
 }

@@ -43,12 +43,13 @@ impl WorkerRequest {
     }
 
     /// Whether these workers, or the client for `None`, satisfy the request.
-    fn allows(&self, crew: Option<&BlockWorkers>) -> bool {
-        let size = crew.map_or(0, |it| it.slots.len());
+    fn allows(&self, block_workers: Option<&BlockWorkers>) -> bool {
+        let size = block_workers.map_or(0, |it| it.slots.len());
         let is_in_range = |(least, most): (usize, usize)| {
             (least..=most).contains(&size) || size <= 1 && least <= 1
         };
-        let is_of_pool = |pool: &Arc<Pool>| crew.is_some_and(|it| Arc::ptr_eq(&it.pool, pool));
+        let is_of_pool =
+            |pool: &Arc<Pool>| block_workers.is_some_and(|it| Arc::ptr_eq(&it.pool, pool));
         self.range.is_none_or(is_in_range) && self.pool.as_ref().is_none_or(is_of_pool)
     }
 
@@ -111,25 +112,27 @@ pub fn place_block(arguments: &[Value], inputs: &[CompositeInput]) -> Result<Blo
         .iter()
         .filter(|input| input.is_needed)
         .filter_map(|input| Some((input.title(), &input.entries.first()?.workers)));
-    let Some((name, crew)) = needed.next() else { return request.choose_workers() };
-    let location = |crew: &Option<Arc<BlockWorkers>>| {
-        crew.as_ref().map_or("the client".into(), |crew| units::count(crew.slots.len(), "worker"))
+    let Some((name, block_workers)) = needed.next() else { return request.choose_workers() };
+    let location = |block_workers: &Option<Arc<BlockWorkers>>| {
+        block_workers.as_ref().map_or("the client".into(), |block_workers| {
+            units::count(block_workers.slots.len(), "worker")
+        })
     };
-    if let Some((other, other_crew)) = needed.find(|(_, other)| *other != crew) {
+    if let Some((other, other_workers)) = needed.find(|(_, other)| *other != block_workers) {
         fail!(
             ErrorId::CompositeOtherWorkers,
             "{name}, on {}, and {other}, on {}, cannot meet in one block. Make both on the same workers.",
-            location(crew),
-            location(other_crew)
+            location(block_workers),
+            location(other_workers)
         );
-    } else if !request.allows(crew.as_deref()) {
+    } else if !request.allows(block_workers.as_deref()) {
         fail!(
             ErrorId::CompositeOtherWorkers,
             "{name} is on {}, and this block asks for others. Leave its arguments out, or use the same for both.",
-            location(crew)
+            location(block_workers)
         );
     }
-    Ok(crew
+    Ok(block_workers
         .clone()
         .filter(|_| request.range != Some((0, 0)))
         .map_or(BlockPlacement::InProcess, BlockPlacement::OnWorkers))
