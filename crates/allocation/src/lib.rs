@@ -11,6 +11,11 @@ mod pool;
 mod private_manager;
 mod run;
 
+/// The types of this crate's `.proto` files.
+mod proto {
+    include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+}
+
 pub use executable::Executable;
 pub use node::serve_as_node;
 pub use pool::{serve_pool, start_nodes_of_pool};

@@ -4,17 +4,8 @@ mod id;
 
 use std::fmt::{self, Display};
 
+pub use crate::proto::Error;
 pub use id::ErrorId;
-
-/// A failure as the user reads it: an Octave identifier, and the cause with the way out.
-#[derive(Clone, PartialEq, Eq, prost::Message)]
-pub struct Error {
-    /// Such as `parhive:job:notFound`.
-    #[prost(string, tag = "1")]
-    pub id: String,
-    #[prost(string, tag = "2")]
-    pub message: String,
-}
 
 pub type Result<T> = std::result::Result<T, Error>;
 

@@ -8,6 +8,11 @@ pub mod queue;
 pub mod stall;
 pub mod units;
 
+/// The types of this crate's `.proto` files. Each is also exported beside its methods.
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+}
+
 pub use error::{Context, Error, ErrorId, Result};
 
 /// Locks a mutex even if it is poisoned. The panic has been reported, and other threads should go

@@ -1,7 +1,6 @@
 //! Jobs and tasks, as they are stored and sent. A field's tag is never reused.
 
 mod job;
-mod launch;
 mod manifest;
 mod needs;
 mod site;
@@ -9,7 +8,6 @@ mod task;
 mod vitals;
 
 pub use job::{JobKind, JobProgress, JobSpec, JobStatus, LEAD_TASK, TaskCounts, WaitCause};
-pub use launch::{CodeFolder, Launch, Variable};
 pub use manifest::{Manifest, ManifestEntry, Toolbox};
 pub use needs::{JobRequirements, NodeMismatch, NodeProperties, Platform, Submitter};
 pub use site::{AdditionalProperty, SchedulerConfig, SchedulerKind};
@@ -19,6 +17,7 @@ pub use task::{
 };
 pub use vitals::{Activity, LoopProgress, WorkerSample};
 
+pub use crate::proto::{Blob, CodeFolder, JobLogEntry, Launch, State, Variable};
 use crate::{Error, ErrorId};
 
 pub type JobId = u64;
@@ -28,20 +27,6 @@ pub type Time = u64;
 
 /// The highest task number, and so the most tasks in a job.
 pub const MAX_TASK_ID: TaskId = 4_000_000;
-
-/// The states of a job or task, in the order in which it passes them. A task is never `Queued` or
-/// `Failed`.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, prost::Enumeration, strum::IntoStaticStr,
-)]
-#[strum(serialize_all = "lowercase")]
-pub enum State {
-    Pending = 0,
-    Queued = 1,
-    Running = 2,
-    Finished = 3,
-    Failed = 4,
-}
 
 impl State {
     pub fn name(self) -> &'static str {
@@ -55,24 +40,6 @@ impl State {
     pub fn is_active(self) -> bool {
         matches!(self, Self::Queued | Self::Running)
     }
-}
-
-/// Bytes that are opaque to the services. A small blob is stored inline, and a large one in a file
-/// of its job.
-#[derive(Clone, PartialEq, Eq, prost::Message)]
-pub struct Blob {
-    /// The bytes of a small blob.
-    #[prost(bytes = "vec", tag = "1")]
-    pub inline: Vec<u8>,
-    /// The BLAKE3 hash that names the file; empty if there is none.
-    #[prost(bytes = "vec", tag = "2")]
-    pub digest: Vec<u8>,
-    /// In bytes.
-    #[prost(uint64, tag = "3")]
-    pub size: u64,
-    /// The checksum of the inline bytes.
-    #[prost(fixed32, optional, tag = "4")]
-    pub checksum: Option<u32>,
 }
 
 /// The first four bytes of the BLAKE3 hash.
@@ -110,13 +77,4 @@ impl Blob {
         );
         Error::new(ErrorId::StoreDamaged, message)
     }
-}
-
-/// A line of a job's log.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct JobLogEntry {
-    #[prost(uint64, tag = "1")]
-    pub time: Time,
-    #[prost(string, tag = "2")]
-    pub text: String,
 }

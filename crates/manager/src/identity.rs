@@ -6,16 +6,7 @@ use parhive_protocol::random_bytes;
 use parhive_transport::Certificate;
 
 use crate::journal::Journal;
-
-/// The manager's certificate and secret, stored in the journal as the fact "identity".
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct Identity {
-    #[prost(message, required, tag = "1")]
-    pub certificate: Certificate,
-    /// The key from which the tokens of jobs, and of the manager's own account, are derived.
-    #[prost(bytes = "vec", tag = "2")]
-    secret: Vec<u8>,
-}
+pub use crate::proto::Identity;
 
 impl Identity {
     pub fn load_or_create(journal: &Journal) -> Result<Self> {

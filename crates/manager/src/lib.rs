@@ -28,5 +28,10 @@ mod service;
 mod tests;
 mod transfer;
 
+/// The types of this crate's `.proto` files.
+mod proto {
+    include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+}
+
 pub use config::{Config, DEFAULT_PORT, JobEvent, PrivateConfig};
 pub use service::Service;

@@ -6,18 +6,8 @@ use parhive_core::{Context, ErrorId, Result};
 use parhive_sys::machine::host_name;
 
 use crate::journal::Journal;
+use crate::proto::Addresses;
 use crate::{Config, DEFAULT_PORT};
-
-/// The addresses of the last start, stored in the journal as the fact "addresses".
-#[derive(Clone, PartialEq, prost::Message)]
-struct Addresses {
-    /// `host:port`, with the port that was actually bound.
-    #[prost(string, tag = "1")]
-    listen: String,
-    /// The addresses that tickets name first.
-    #[prost(string, repeated, tag = "2")]
-    advertised: Vec<String>,
-}
 
 fn with_port(address: &str, port: u16) -> String {
     match address.parse::<IpAddr>() {

@@ -21,6 +21,11 @@ mod spawner;
 mod supervised_process;
 mod tasks;
 
+/// The types of this crate's `.proto` files.
+mod proto {
+    include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+}
+
 pub use local::{own_folder, run_job_folder};
 pub use member::{AllocationMembership, Member, MemberConfig, roster_file};
 pub use message_router::mpi::MpiWorld;

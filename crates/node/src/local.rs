@@ -42,7 +42,7 @@ pub async fn run_job_folder(storage: &Path, job: JobId, programs: Programs) -> R
     runner.enqueue(&runner.folder().tasks.keys().copied().collect::<Vec<_>>())?;
     let mut job = LocalJob { runner, workers: submission.workers as usize, shortage: None, slots };
     let ended = job.run().await;
-    job.runner.finish(ended.map(Event::Job)).await
+    job.runner.finish(ended.map(|progress| Event::Job(progress.into()))).await
 }
 
 struct LocalJob {

@@ -93,7 +93,7 @@ impl Recorder {
     /// Returns the effect unrecorded if it is not for the folder, or if it ends the job.
     pub fn record(&mut self, effect: Effect) -> Option<Effect> {
         let event = match effect {
-            Effect::SaveJob(progress) if !progress.state().is_over() => Event::Job(progress),
+            Effect::SaveJob(progress) if !progress.state().is_over() => Event::Job(progress.into()),
             Effect::SaveTask { task: id, progress, result, .. } => {
                 Event::Task(TaskEvent { id, progress, result }.into())
             }

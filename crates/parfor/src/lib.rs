@@ -22,3 +22,8 @@ pub mod syntax;
 mod transparency;
 mod uses;
 pub mod workspace;
+
+/// The types of this crate's `.proto` files. Each is also exported beside its methods.
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+}

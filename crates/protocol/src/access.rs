@@ -1,8 +1,8 @@
 //! What it takes to reach a job manager, and the tickets that carry it to another machine.
 
+pub use crate::proto::{Access, NodeEndpoint, Role};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use parhive_core::model::JobId;
 use parhive_core::{Error, ErrorId, Result};
 use prost::Message;
 
@@ -12,14 +12,6 @@ pub type Token = [u8; 32];
 /// The 1 is the version of the format.
 const TICKET_PREFIX: &str = "parhive1-";
 const CHECKSUM_BYTES: usize = 4;
-
-/// What a token allows, from the most privileged to the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, prost::Enumeration)]
-pub enum Role {
-    Admin = 1,
-    User = 2,
-    Node = 3,
-}
 
 impl Role {
     pub const ALL: [Self; 3] = [Self::Admin, Self::User, Self::Node];
@@ -31,27 +23,6 @@ impl Role {
             Self::Node => "node",
         }
     }
-}
-
-/// The addresses and credentials for connecting to a job manager. A ticket is this message as text.
-#[derive(Clone, PartialEq, prost::Message)]
-#[prost(skip_debug)]
-pub struct Access {
-    /// The manager's name.
-    #[prost(string, tag = "1")]
-    pub name: String,
-    /// Each is `host:port`.
-    #[prost(string, repeated, tag = "2")]
-    pub addresses: Vec<String>,
-    /// The BLAKE3 hash of the manager's certificate.
-    #[prost(bytes = "vec", tag = "3")]
-    pub fingerprint: Vec<u8>,
-    /// The client tries these in order, until one is accepted.
-    #[prost(bytes = "vec", repeated, tag = "4")]
-    pub tokens: Vec<Vec<u8>>,
-    /// Set if the token is that of a running job, which acts as its owner.
-    #[prost(uint64, tag = "5")]
-    pub job: JobId,
 }
 
 /// Tokens stay out of logs.
@@ -107,17 +78,6 @@ impl Access {
             Error::new(ErrorId::TicketInvalid, message)
         })
     }
-}
-
-/// Where a node listens for pools' clients and for other nodes.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct NodeEndpoint {
-    /// `host:port`; empty if the node does not listen.
-    #[prost(string, tag = "1")]
-    pub address: String,
-    /// The BLAKE3 hash of the node's certificate.
-    #[prost(bytes = "vec", tag = "2")]
-    pub fingerprint: Vec<u8>,
 }
 
 impl NodeEndpoint {

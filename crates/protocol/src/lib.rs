@@ -14,4 +14,9 @@ pub mod spmd;
 pub mod ssh;
 pub mod worker;
 
+/// The types of this crate's `.proto` files. Each is also exported beside its methods.
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+}
+
 pub use access::{Access, NodeEndpoint, Role, Token, hex, is_loopback, random_bytes};

@@ -8,6 +8,11 @@ pub mod folder;
 mod lock;
 mod process;
 
+/// The types of this crate's `.proto` files. Each is also exported beside its methods.
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+}
+
 use std::time::SystemTime;
 
 pub use blobs::{Blobs, Upload};

@@ -1,23 +1,9 @@
 //! Names a process so that it is not mistaken for a later one, or for one on another machine.
 
+pub use crate::proto::Process;
 use parhive_sys::machine::host_name;
 use parhive_sys::process::{id_scope, start_time};
 use parhive_sys::signal::{self, Signal};
-
-/// A process, identified across reboots and hosts.
-#[derive(Clone, PartialEq, Eq, prost::Message)]
-pub struct Process {
-    #[prost(uint32, tag = "1")]
-    pub id: u32,
-    #[prost(string, tag = "2")]
-    pub host: String,
-    /// The boot and the namespace in which `id` means this process.
-    #[prost(string, tag = "3")]
-    id_scope: String,
-    /// In clock ticks since that boot.
-    #[prost(uint64, tag = "4")]
-    start_time: u64,
-}
 
 impl Process {
     pub fn with_id(id: u32) -> Self {

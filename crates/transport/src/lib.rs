@@ -25,6 +25,11 @@ mod unauthenticated_connections;
 mod value_cache;
 pub mod word_size;
 
+/// The types of this crate's `.proto` files. Each is also exported beside its methods.
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/messages.rs"));
+}
+
 pub use async_link::AsyncLink;
 pub use backoff::Backoff;
 pub use channel::{Channel, Credential, Incoming, Outgoing};

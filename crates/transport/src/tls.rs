@@ -16,6 +16,7 @@ use tokio_rustls::rustls::{
 };
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 
+pub use crate::proto::Certificate;
 use crate::{Channel, Credential};
 
 const SUBJECT: &str = "parhive";
@@ -23,14 +24,6 @@ const SUBJECT: &str = "parhive";
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
 fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
-}
-
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct Certificate {
-    #[prost(bytes = "vec", tag = "1")]
-    der: Vec<u8>,
-    #[prost(bytes = "vec", tag = "2")]
-    key: Vec<u8>,
 }
 
 impl Certificate {

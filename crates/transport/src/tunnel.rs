@@ -18,6 +18,8 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use crate::payload::INLINE_LIMIT;
+pub use crate::proto::Opening;
+use crate::proto::PacketHeader;
 use crate::{
     Backoff, CacheLimits, Channel, Connection, ForwardedPayload, Incoming, Outgoing, Payload,
     PayloadWriter, ValueCache,
@@ -32,15 +34,6 @@ pub const NODE: u32 = 0;
 
 /// A firewall may drop a direct connection silently, so the attempt gets only this long.
 const DIRECT_TIMEOUT: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, PartialEq, prost::Message)]
-pub struct Opening {
-    /// Either end gives up after this long with nothing from the other.
-    #[prost(uint64, tag = "1")]
-    pub silence_milliseconds: u64,
-    #[prost(bool, tag = "2")]
-    pub carries_spmd_messages: bool,
-}
 
 /// Connects to a node: directly if it can, and otherwise by way of the `manager`.
 pub async fn connect_to_node(
@@ -101,30 +94,6 @@ pub struct Inbound {
     pub worker: u32,
     pub message: Vec<u8>,
     pub payload: Payload,
-}
-
-/// A packet's first frame. With no message, it is a heartbeat.
-#[derive(Clone, PartialEq, prost::Message)]
-struct PacketHeader {
-    #[prost(uint32, tag = "1")]
-    worker: u32,
-    #[prost(bytes = "vec", tag = "2")]
-    message: Vec<u8>,
-    /// A short payload.
-    #[prost(bytes = "vec", tag = "3")]
-    inline: Vec<u8>,
-    /// The length of the payload that follows in pieces, or 0.
-    #[prost(uint64, tag = "4")]
-    size: u64,
-    /// With a `size`, the key under which to cache the payload. With none, the key of a cached one.
-    #[prost(bytes = "vec", tag = "5")]
-    digest: Vec<u8>,
-    /// The digests to drop from the cache.
-    #[prost(bytes = "vec", repeated, tag = "6")]
-    forget: Vec<Vec<u8>>,
-    /// The sender is closing the tunnel.
-    #[prost(bool, tag = "7")]
-    is_last: bool,
 }
 
 /// Sends `packets`, with heartbeats while there are none. Once they end, it notifies the receiver

@@ -1,20 +1,8 @@
 //! A job: what its owner has set, how far it has got, and why it waits.
 
-use super::{Blob, JobId, JobRequirements, State, Submitter, TaskId, TaskProgress, Time};
-use crate::{Error, ErrorId, Result, fail};
-
-/// How a job's tasks relate to each other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
-pub enum JobKind {
-    Independent = 0,
-    /// Each task is a worker of a client's pool. The job lasts as long as the client renews its
-    /// lease.
-    Pool = 1,
-    /// The [`LEAD_TASK`] runs the user's code, and the others are its pool.
-    BatchPool = 2,
-    /// Its tasks are copies of the first. They start together, exchange messages, and fail together.
-    Spmd = 3,
-}
+use super::{JobId, State, TaskId, TaskProgress, Time};
+pub use crate::proto::{JobKind, JobProgress, JobSpec, JobStatus, TaskCounts};
+use crate::{ErrorId, Result, fail};
 
 pub const LEAD_TASK: TaskId = 1;
 
@@ -27,44 +15,6 @@ impl JobKind {
             Self::Spmd => "spmd",
         }
     }
-}
-
-/// What a job's owner sets. Paths are bytes, as the system has them.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct JobSpec {
-    #[prost(string, tag = "1")]
-    pub name: String,
-    #[prost(string, tag = "2")]
-    pub tag: String,
-    /// Higher priorities go first.
-    #[prost(sint32, tag = "3")]
-    pub priority: i32,
-    /// The `JobData` that all tasks share.
-    #[prost(message, optional, tag = "4")]
-    pub data: Option<Blob>,
-    #[prost(bytes = "vec", repeated, tag = "5")]
-    pub attached_files: Vec<Vec<u8>>,
-    #[prost(bytes = "vec", repeated, tag = "6")]
-    pub additional_paths: Vec<Vec<u8>>,
-    /// Whether the code that the tasks need is attached automatically.
-    #[prost(bool, tag = "7")]
-    pub attaches_code: bool,
-    /// Whether workers add the client's folders to their path.
-    #[prost(bool, tag = "8")]
-    pub adds_client_path: bool,
-    /// The names of the variables to copy from the client.
-    #[prost(string, repeated, tag = "9")]
-    pub environment_variables: Vec<String>,
-    /// Where tasks start; empty for the folder that the job is submitted from.
-    #[prost(bytes = "vec", tag = "10")]
-    pub folder: Vec<u8>,
-    /// The names and files in `data` that may be the user's code.
-    #[prost(bytes = "vec", repeated, tag = "11")]
-    pub code_references: Vec<Vec<u8>>,
-    #[prost(enumeration = "JobKind", tag = "12")]
-    pub kind: i32,
-    #[prost(message, required, tag = "13")]
-    pub requirements: JobRequirements,
 }
 
 impl JobSpec {
@@ -81,41 +31,6 @@ impl JobSpec {
             false => progress.require_pending("only its Name, Tag and Priority can change"),
         }
     }
-}
-
-/// The part of a job's record that the queue maintains.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct JobProgress {
-    #[prost(uint64, tag = "1")]
-    pub id: JobId,
-    #[prost(string, tag = "2")]
-    pub owner: String,
-    #[prost(enumeration = "State", tag = "3")]
-    pub state: i32,
-    #[prost(sint32, tag = "4")]
-    pub priority: i32,
-    /// Orders the jobs of one priority, least first.
-    #[prost(sint64, tag = "5")]
-    pub rank: i64,
-    #[prost(uint64, tag = "6")]
-    pub created: Time,
-    #[prost(uint64, tag = "7")]
-    pub submitted: Time,
-    #[prost(uint64, tag = "8")]
-    pub started: Time,
-    #[prost(uint64, tag = "9")]
-    pub finished: Time,
-    /// Why it failed, or who cancelled it.
-    #[prost(message, optional, tag = "10")]
-    pub error: Option<Error>,
-    /// A copy of the spec's, which everyone may see.
-    #[prost(enumeration = "JobKind", tag = "11")]
-    pub kind: i32,
-    /// A copy of the spec's, which everyone may see.
-    #[prost(message, required, tag = "12")]
-    pub requirements: JobRequirements,
-    #[prost(message, required, tag = "13")]
-    pub submitter: Submitter,
 }
 
 impl JobProgress {
@@ -169,20 +84,6 @@ impl JobProgress {
     }
 }
 
-/// How many of a job's tasks are in each state.
-#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
-pub struct TaskCounts {
-    #[prost(uint32, tag = "1")]
-    pub pending: u32,
-    #[prost(uint32, tag = "2")]
-    pub running: u32,
-    #[prost(uint32, tag = "3")]
-    pub succeeded: u32,
-    /// Finished with an error.
-    #[prost(uint32, tag = "4")]
-    pub failed: u32,
-}
-
 impl TaskCounts {
     pub fn of(&mut self, state: State, has_error: bool) -> &mut u32 {
         match state {
@@ -204,33 +105,6 @@ impl TaskCounts {
     pub fn total(&self) -> u32 {
         self.pending + self.running + self.finished()
     }
-}
-
-/// A job, as clients see it.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct JobStatus {
-    #[prost(message, required, tag = "1")]
-    pub progress: JobProgress,
-    /// In a listing, this holds only the labels.
-    #[prost(message, required, tag = "2")]
-    pub spec: JobSpec,
-    #[prost(message, required, tag = "3")]
-    pub counts: TaskCounts,
-    /// Why the job's next task has not started; empty if no task waits.
-    #[prost(string, tag = "4")]
-    pub wait_reason: String,
-    /// The kind of that reason: the name of a [`WaitCause`].
-    #[prost(string, tag = "5")]
-    pub wait_cause: String,
-    /// The nodes that the job cannot use although it did not exclude them, each with the reason.
-    #[prost(string, repeated, tag = "6")]
-    pub unusable_nodes: Vec<String>,
-    /// A counter that changes whenever the job's log gains a warning.
-    #[prost(uint32, tag = "7")]
-    pub warnings: u32,
-    /// Set for a pool that its client is not using.
-    #[prost(uint64, optional, tag = "8")]
-    pub idle_since: Option<Time>,
 }
 
 impl JobStatus {

@@ -2,49 +2,11 @@
 
 use std::fmt::{self, Display};
 
+pub use crate::proto::{JobRequirements, NodeProperties, Platform, Submitter};
 use crate::{ErrorId, Result, fail, units};
 
 /// The limit on a job's node names and tags, since placement checks them against every node.
 const MAX_NAMES: usize = 1000;
-
-/// What a job asks of the nodes. A zero or an empty list sets no limit.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct JobRequirements {
-    /// The job starts once it can have this many workers at once.
-    #[prost(uint32, tag = "1")]
-    pub min_workers: u32,
-    #[prost(uint32, tag = "2")]
-    pub max_workers: u32,
-    #[prost(uint32, tag = "3")]
-    pub tasks_per_node: u32,
-    /// In bytes, for each task.
-    #[prost(uint64, tag = "4")]
-    pub memory: u64,
-    /// Threads for each task.
-    #[prost(uint32, tag = "5")]
-    pub threads: u32,
-    /// The only nodes that the job may use, by node name or host name.
-    #[prost(string, repeated, tag = "6")]
-    pub nodes: Vec<String>,
-    #[prost(string, repeated, tag = "7")]
-    pub excluded_nodes: Vec<String>,
-    /// A node must have all these tags.
-    #[prost(string, repeated, tag = "8")]
-    pub tags: Vec<String>,
-    /// Fill one node before using the next, rather than spreading the tasks.
-    #[prost(bool, tag = "9")]
-    pub packs: bool,
-}
-
-/// A machine's word size and byte order. Values travel in their in-memory form, so a worker must
-/// have its client's byte order.
-#[derive(Clone, Copy, PartialEq, prost::Message)]
-pub struct Platform {
-    #[prost(uint32, tag = "1")]
-    pub word_bits: u32,
-    #[prost(bool, tag = "2")]
-    pub is_big_endian: bool,
-}
 
 impl Platform {
     pub const OWN: Self =
@@ -63,40 +25,6 @@ impl Display for Platform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}-bit {}", self.word_bits, self.byte_order())
     }
-}
-
-/// The process that has submitted a job.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct Submitter {
-    /// `None` if the job holds no Octave value.
-    #[prost(message, optional, tag = "1")]
-    pub platform: Option<Platform>,
-    /// The Octave packages that it had loaded.
-    #[prost(string, repeated, tag = "2")]
-    pub packages: Vec<String>,
-    /// Its `PARHIVE_STALL_SECONDS`.
-    #[prost(double, optional, tag = "3")]
-    pub stall_seconds: Option<f64>,
-}
-
-/// The properties of a node that stay fixed while it runs.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct NodeProperties {
-    #[prost(message, required, tag = "1")]
-    pub platform: Platform,
-    /// Octave's version.
-    #[prost(string, tag = "2")]
-    pub octave: String,
-    /// The version of each installed Octave package, by name.
-    #[prost(btree_map = "string, string", tag = "3")]
-    pub packages: std::collections::BTreeMap<String, String>,
-    #[prost(string, repeated, tag = "4")]
-    pub tags: Vec<String>,
-    #[prost(uint32, tag = "5")]
-    pub cores: u32,
-    /// The bytes that tasks may reserve in total.
-    #[prost(uint64, tag = "6")]
-    pub memory: u64,
 }
 
 /// Why a node can never run a job's tasks.

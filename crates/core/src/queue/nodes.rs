@@ -6,20 +6,7 @@ use super::{Effect, Queue};
 use crate::model::{
     Attempt, JobId, JobKind, NodeProperties, Outcome, State, TaskId, Time, WorkerLocation,
 };
-
-/// What a node can take at present.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct NodeAvailability {
-    /// The workers that take tasks.
-    #[prost(string, repeated, tag = "1")]
-    pub workers: Vec<String>,
-    /// The node takes no new tasks.
-    #[prost(bool, tag = "2")]
-    pub is_draining: bool,
-    /// The node's free bytes, if they are too few to start a task.
-    #[prost(uint64, optional, tag = "3")]
-    pub low_memory: Option<u64>,
-}
+pub use crate::proto::NodeAvailability;
 
 impl From<Vec<String>> for NodeAvailability {
     fn from(workers: Vec<String>) -> Self {

@@ -21,6 +21,7 @@ use prost::Message;
 use tokio::sync::mpsc;
 
 use super::mailboxes::Mailboxes;
+use crate::proto::Header;
 
 const HEADER: i32 = 1;
 const BODY: i32 = 2;
@@ -29,19 +30,6 @@ const PIECE: usize = 1 << 20;
 const SMALL: usize = 4 << 10;
 const SPIN: Duration = Duration::from_micros(200);
 const MAX_SLEEP: Duration = Duration::from_millis(10);
-
-/// A message's header. The value follows in pieces, unless it is in `small`.
-#[derive(Clone, PartialEq, prost::Message)]
-struct Header {
-    #[prost(uint32, tag = "1")]
-    mailbox: u32,
-    #[prost(bytes = "vec", tag = "2")]
-    spmd_message: Vec<u8>,
-    #[prost(bytes = "vec", tag = "3")]
-    small: Vec<u8>,
-    #[prost(uint64, tag = "4")]
-    size: u64,
-}
 
 struct OutgoingMessage {
     rank: usize,

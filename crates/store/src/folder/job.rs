@@ -253,7 +253,8 @@ impl JobFolder {
 
     fn apply_event(&mut self, time: Time, event: Event) {
         match event {
-            Event::Job(JobProgress { state, started, finished, error, .. }) => {
+            Event::Job(progress) => {
+                let JobProgress { state, started, finished, error, .. } = *progress;
                 self.progress =
                     JobProgress { state, started, finished, error, ..self.progress.clone() };
                 self.is_closed = self.progress.state() == State::Finished;
