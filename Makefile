@@ -14,6 +14,7 @@ between = 8.2 9.4 10.3
 newest = 11.3
 
 package = $(MAKE) --no-print-directory -j "$$(nproc)" -f octave/build.mk OCTAVE='$(OCTAVE)'
+buf = web/node_modules/.bin/buf
 cxx_files = $(shell find octave/src -name '*.cc' -o -name '*.h') \
 	$(wildcard crates/bridge/include/*.h tests/fixtures/*.cc bench/*.c)
 m_files = $(shell find octave examples bench tests/octave/support tests/fixtures -name '*.m')
@@ -21,7 +22,7 @@ m_files = $(shell find octave examples bench tests/octave/support tests/fixtures
 spmd_files = $(shell grep -l '^ *spmd$$' $(m_files))
 
 .PHONY: demo test newest-octave test-newest test-mixed test-platforms test-all test-dist test-asan fuzz chaos bench
-.PHONY: dist deb conda install uninstall lint format clean rust
+.PHONY: dist deb conda install uninstall lint format clean rust page
 
 demo: rust
 	@$(package) in-sandbox COMMAND='parhive run examples/spring_sweep.m'
@@ -85,6 +86,7 @@ dist: export VARIANT = -portable
 dist:
 	@scripts/setup build '$(OCTAVE)'
 	@scripts/setup dist '$(OCTAVE)'
+	@$(MAKE) --silent page
 	packaging/portable-build.sh
 	@$(package) dist
 
@@ -111,6 +113,8 @@ lint: rust
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	scripts/licences
+	$(buf) lint
+	$(buf) format --diff --exit-code
 	clang-format --dry-run --Werror $(cxx_files)
 	shellcheck .ci/run scripts/* tests/process/boot.sh tests/schedulers/*.sh $$(grep -rl '^#!' packaging)
 	@build/lint/bin/mh_lint --octave=latest --brief $(filter-out $(spmd_files),$(m_files))
@@ -126,16 +130,27 @@ lint: rust
 format:
 	@scripts/setup lint '$(OCTAVE)'
 	cargo fmt --all
+	$(buf) format --write
 	clang-format -i $(cxx_files)
 	build/lint/bin/ruff format --no-cache bench tests/schedulers
 	cd web && npm run --silent format
 
 clean:
 	cargo clean
-	rm -rf build dist
+	rm -rf build dist web/bundle
 
 # The tests' libraries turn on more features in ours. Naming one test gives a `dev` build the same features,
 # or `cargo test` would compile most crates again.
 rust:
 	@scripts/setup build '$(OCTAVE)'
+	@$(MAKE) --silent page
 	cargo build --profile $(PROFILE) --locked --workspace $(if $(filter dev,$(PROFILE)),--lib --bins --test parsers)
+
+# The Admin Center's page, which the parhive command holds. The archive of sources has it ready, so it needs no npm.
+page: web/bundle/NOTICES
+web/bundle/NOTICES: web/package.json web/package-lock.json $(shell find web/src -type f)
+	@scripts/setup page '$(OCTAVE)'
+	cd web && npm run --silent build
+	for library in preact uplot; do printf '\n==== %s\n\n' $$library && cat web/node_modules/$$library/LICENSE || exit; done >$@
+
+.DELETE_ON_ERROR:

@@ -23,7 +23,7 @@ units := $(notdir $(wildcard systemd/*.service))
 sandbox := env -u XDG_CONFIG_HOME -u XDG_DATA_HOME -u XDG_STATE_HOME -u PARHIVE_HOME \
 	HOME="$$PWD/$(out)/home" OCTAVE='$(octave_bin)octave-cli' PATH="$$PWD/$(out)/home/bin:$$PATH"
 
-.PHONY: sandbox in-sandbox test install uninstall inst tidy
+.PHONY: sandbox in-sandbox test install uninstall inst headers tidy
 
 sandbox: $(out)/home/installed
 
@@ -77,6 +77,8 @@ build/include/%.h: $(target)/cxxbridge/%.h
 	@mkdir -p $(@D)
 	@cmp -s $< $@ || cp $< $@
 .PRECIOUS: build/include/%.h
+
+headers: $(headers)
 
 tidy: $(out)/all.cc $(headers)
 	clang-tidy --quiet $< -- $(flags)

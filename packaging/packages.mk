@@ -26,6 +26,7 @@ archives: $(headers)
 	$(pack) dist/$(release).tar.gz $(release)
 	rm -rf $(stage) && mkdir -p $(stage)/src
 	git ls-files -z | tar --null -T - -c | tar -C $(stage) -x
+	cp -R web/bundle $(stage)/web
 	cp $(metadata) $(stage) && cp octave/dist/source.mk $(stage)/src/Makefile
 	$(pack) dist/$(release)-src.tar.gz $(release)
 

@@ -18,6 +18,7 @@ requirements:
     - ${{ stdlib("c") }}
     - rust >=1.95
     - make
+    - nodejs >=18
   host:
     - octave
   run:

@@ -1,42 +1,13 @@
-//! The files of `web/src`. Browsers run them as they are written, so the build needs no bundler.
-
-/// Each file's address and text.
-type Files = &'static [(&'static str, &'static str)];
-
-macro_rules! files {
-    ($($path:literal),*) => {
-        &[$(($path, include_str!(concat!("../../../web/src", $path)))),*]
-    };
-}
+//! The page's files. `make page` bundles `web/src` into `web/bundle`.
 
 pub const HTML: &str = include_str!("../../../web/src/index.html");
 
-const SCRIPTS: Files = files![
-    "/actions.js",
-    "/address.js",
-    "/api.js",
-    "/charts.js",
-    "/dom.js",
-    "/frame.js",
-    "/page.js",
-    "/parts.js",
-    "/views/cluster.js",
-    "/views/job.js",
-    "/views/jobs.js",
-    "/views/node.js",
-    "/views/pools.js",
-    "/views/profiles.js",
-    "/views/task.js",
-    "/views/tests.js",
-    "/words.js",
-    "/workers.js"
-];
-const STYLES: Files =
-    files!["/styles/base.css", "/styles/charts.css", "/styles/parts.css", "/styles/tables.css"];
+const SCRIPT: &str = include_str!("../../../web/bundle/page.js"); // Missing? Run: make page
+const STYLES: &str = include_str!("../../../web/bundle/page.css");
 
-/// By content type.
-pub const FILES: [(&str, Files); 3] = [
-    ("text/javascript; charset=utf-8", SCRIPTS),
-    ("text/css; charset=utf-8", STYLES),
-    ("image/svg+xml", files!["/icon.svg"]),
+/// The address, content type and text of each.
+pub const FILES: [(&str, &str, &str); 3] = [
+    ("/page.js", "text/javascript; charset=utf-8", SCRIPT),
+    ("/page.css", "text/css; charset=utf-8", STYLES),
+    ("/icon.svg", "image/svg+xml", include_str!("../../../web/src/icon.svg")),
 ];

@@ -185,10 +185,8 @@ pub fn router(server: Arc<ServerState>) -> Router {
         };
         router = router.route(&path, on(method, handler));
     }
-    for (kind, files) in assets::FILES {
-        for &(path, content) in files {
-            router = router.route(path, get(([(CONTENT_TYPE, kind)], content)));
-        }
+    for (path, kind, content) in assets::FILES {
+        router = router.route(path, get(([(CONTENT_TYPE, kind)], content)));
     }
     let unknown = |id: ErrorId| {
         move |State(server), request| async move { refuse_unknown(&server, request, id).await }

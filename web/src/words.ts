@@ -1,23 +1,19 @@
 // Formats numbers, sizes, times and messages.
 
-/** @type {(value: number) => string} */
-export function number(value) {
+export function number(value: number): string {
   return value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 1 : 0 });
 }
 
-/** @type {(value: number, noun: string) => string} */
-export function count(value, noun) {
+export function count(value: number, noun: string): string {
   return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
-/** @type {(bytes: number) => string} */
-export function size(bytes) {
+export function size(bytes: number): string {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
   return `${number(bytes / 1024 ** power)} ${["B", "KB", "MB", "GB", "TB"][power]}`;
 }
 
-/** @type {(seconds: number) => string} */
-export function duration(seconds) {
+export function duration(seconds: number): string {
   const whole = Math.round(seconds);
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
   if (whole < 60) return `${number(seconds)} s`;
@@ -26,17 +22,13 @@ export function duration(seconds) {
   return count(Math.round(whole / 86_400), "day");
 }
 
-/**
- * The time from start to finish, or until now if there is no finish yet.
- * @type {(props: { started: string | null; finished: string | null }) => string}
- */
-export function runningTime({ started, finished }) {
+/** The time from start to finish, or until now if there is no finish yet. */
+export function runningTime({ started, finished }: { started: string | null; finished: string | null }): string {
   const end = finished ? Date.parse(finished) : Date.now();
   return started ? duration(Math.max(0, end - Date.parse(started)) / 1000) : "";
 }
 
-/** @type {(when: string | number | null) => string} */
-export function time(when) {
+export function time(when: string | number | null): string {
   if (when === null) return "";
   const date = new Date(when);
   const clock = date.toLocaleTimeString("en-GB");
@@ -44,19 +36,13 @@ export function time(when) {
   return date.toDateString() === new Date().toDateString() ? clock : `${day} ${clock}`;
 }
 
-/**
- * Capitalises a message, which begins in lower case to follow "error:". A file's name stays as it is.
- * @type {(text: string) => string}
- */
-export function sentence(text) {
+/** Capitalises a message, which begins in lower case to follow "error:". A file's name stays as it is. */
+export function sentence(text: string): string {
   return text.replace(/^[a-z](?=[a-z]*(\s|$))/, (first) => first.toUpperCase());
 }
 
-/**
- * Shortens a message for a table's cell.
- * @type {(text: string) => string}
- */
-export function brief(text) {
+/** Shortens a message for a table's cell. */
+export function brief(text: string): string {
   const line = sentence(text).replace(/\s+/g, " ");
   return line.length > 160 ? `${line.slice(0, 160)}…` : line;
 }

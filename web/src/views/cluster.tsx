@@ -1,0 +1,155 @@
+// The Cluster view: problems, charts and nodes.
+
+import type { ComponentChildren } from "preact";
+import { ask, Button, confirm, toast } from "../actions";
+import { option } from "../address";
+import { call, get, type Schemas } from "../api";
+import { Chart } from "../chart";
+import {
+  Badge,
+  Card,
+  Figures,
+  Heading,
+  hasManager,
+  Link,
+  mayAdminister,
+  Notice,
+  Pager,
+  type Scene,
+  Search,
+  type Shown,
+  Table,
+} from "../parts";
+import { count, number, runningTime } from "../words";
+import { Cpu, Memory, NodeControls, versions } from "./node";
+
+const GATHERING = "The first figures come in a few seconds.";
+
+async function addNode(): Promise<void> {
+  const { command, is_for_this_machine_only } = await call("post", "/cluster/invitations");
+  const copy = (): Promise<void> => navigator.clipboard.writeText(command).then(() => toast("The command is copied."));
+  const body = (
+    <>
+      <p>Run this on a machine that has Octave and parhive. It holds a password, and works for any number of nodes.</p>
+      <pre class="command">{command}</pre>
+      {is_for_this_machine_only && (
+        <Notice
+          tone="warn"
+          text="Only this machine can use it, until you start the job manager with --listen 0.0.0.0"
+        />
+      )}
+      <button type="button" onClick={copy}>
+        Copy
+      </button>
+    </>
+  );
+  await ask({ title: "Add a node", body });
+}
+
+async function pause(): Promise<void> {
+  if (
+    await confirm("Pause the queue?", "Running tasks go on. No other starts, for any user, until you resume.", "Pause")
+  ) {
+    await call("post", "/cluster/pause");
+  }
+}
+
+function Problem({ problem, scene }: { problem: Schemas["Problem"]; scene: Scene }): ComponentChildren {
+  const { kind, node, job, task, pool } = problem;
+  const forget = (): Promise<unknown> => call("delete", "/nodes/{node}", { node });
+  return (
+    <Notice tone={problem.is_grave ? "bad" : "warn"} text={problem.message}>
+      {node !== null && kind !== "lost node" && <Link to={["nodes", node]}>See the node</Link>}
+      {kind === "lost node" && mayAdminister(scene) && <Button label="Forget" about={node ?? ""} action={forget} />}
+      {job !== null && task !== null && <Link to={["jobs", job, "tasks", task]}>See the task</Link>}
+      {job !== null && task === null && <Link to={["jobs", job]}>See the job</Link>}
+      {pool !== null && <Link to={["pools", pool]}>See the pool</Link>}
+    </Notice>
+  );
+}
+
+function Problems({ cluster, scene }: { cluster: Schemas["Cluster"]; scene: Scene }): ComponentChildren {
+  const more = cluster.problem_count - cluster.problems.length;
+  return (
+    <section class="problems" key="problems" aria-label="Problems">
+      {cluster.problems.map((problem) => (
+        <Problem problem={problem} scene={scene} />
+      ))}
+      {more > 0 && <p class="muted">And {count(more, "other problem")}.</p>}
+      {cluster.problem_count === 0 && <p class="notice good">All is well: nothing needs attention.</p>}
+    </section>
+  );
+}
+
+export async function clusterView(scene: Scene): Promise<Shown> {
+  const [cluster, nodes] = await Promise.all([
+    get("/cluster"),
+    get("/nodes", { search: option("search"), offset: option("offset") }),
+  ]);
+  const { history, started, host } = cluster;
+  const times = history.map((it) => it.time);
+  const noNodes = hasManager(scene)
+    ? "No node has joined yet."
+    : "None of your jobs or pools is running on a node now.";
+  const note = hasManager(scene)
+    ? `Job manager on ${host}, up for ${runningTime({ started, finished: null })}`
+    : `Your ${scene.session.type === "Local" ? "local" : scene.session.type} jobs, and your pools on ${host}`;
+  const body = (
+    <>
+      <Heading title={cluster.name} state={cluster.state === "running" ? undefined : cluster.state} note={note}>
+        {mayAdminister(scene) && [
+          cluster.state === "paused" ? (
+            <Button label="Resume the queue" kind="primary" action={() => call("post", "/cluster/resume")} />
+          ) : (
+            <Button label="Pause the queue" action={pause} />
+          ),
+          <Button label="Add a node" action={addNode} />,
+        ]}
+      </Heading>
+      <Problems cluster={cluster} scene={scene} />
+      <Figures
+        of={[
+          ["Busy workers", number(cluster.busy_workers), `of ${number(cluster.workers)}`],
+          ["Running jobs", number(cluster.running_jobs)],
+          ["Queued jobs", number(cluster.queued_jobs)],
+          ["Waiting tasks", number(cluster.waiting_tasks)],
+        ]}
+      />
+      <div class="pair">
+        <Card title="Throughput" tools={<span class="muted">tasks a second</span>}>
+          <Chart
+            times={times}
+            series={[{ name: "Tasks a second", values: history.map((it) => it.tasks_per_second) }]}
+            spell={number}
+            empty={GATHERING}
+          />
+        </Card>
+        <Card title="Queue length" tools={<span class="muted">waiting tasks</span>}>
+          <Chart
+            times={times}
+            series={[{ name: "Waiting tasks", values: history.map((it) => it.waiting_tasks) }]}
+            spell={number}
+            empty={GATHERING}
+          />
+        </Card>
+      </div>
+      <Card title="Nodes" tools={<Search label="Search nodes" />}>
+        <Table
+          rows={nodes.items}
+          id={(it) => it.name}
+          empty={option("search") ? "No node matches." : noNodes}
+          columns={[
+            ["Node", (it) => [<Link to={["nodes", it.name]}>{it.name}</Link>, <small>{versions(it)}</small>], "main"],
+            ["State", (it) => <Badge state={it.state} />],
+            ["Workers", (it) => `${it.busy} of ${it.workers} busy`],
+            ["CPU", (it) => <Cpu node={it} />],
+            ["Memory", (it) => <Memory node={it} />],
+            ["Actions", (it) => <NodeControls node={it} scene={scene} />, "tools"],
+          ]}
+        />
+        <Pager total={nodes.total} />
+      </Card>
+    </>
+  );
+  return { title: "Cluster", body };
+}

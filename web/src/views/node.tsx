@@ -1,0 +1,145 @@
+// The view of one node and its workers.
+
+import type { ComponentChildren } from "preact";
+import { ask, Button, confirm } from "../actions";
+import { address, go, option } from "../address";
+import { call, get, type Schemas } from "../api";
+import { Card, Figures, Heading, Link, Meter, mayAdminister, Notice, Pager, type Scene, type Shown } from "../parts";
+import { count, number, size } from "../words";
+import { Workers } from "../workers";
+
+type ClusterNode = Schemas["Node"];
+
+export function versions({ octave, packages }: ClusterNode): string {
+  return [octave && `Octave ${octave}`, packages.parhive && `parhive ${packages.parhive}`].filter(Boolean).join(", ");
+}
+
+export function Cpu({ node: { cpu_percent, cores } }: { node: ClusterNode }): ComponentChildren {
+  const used = number(cpu_percent / 100);
+  return (
+    <Meter
+      shares={{ running: cpu_percent }}
+      total={100 * cores}
+      text={cores ? `${used} of ${count(cores, "core")}` : `${used} cores`}
+    />
+  );
+}
+
+export function Memory({ node: { used_memory, memory } }: { node: ClusterNode }): ComponentChildren {
+  return (
+    <Meter
+      shares={{ running: used_memory }}
+      total={memory}
+      text={size(used_memory) + (memory ? ` of ${size(memory)}` : "")}
+    />
+  );
+}
+
+async function resize({ name, size: present }: ClusterNode): Promise<string | undefined> {
+  const body = (
+    <>
+      <p>Workers start at once. Those that go first finish their tasks.</p>
+      <label>
+        Number of workers <input type="number" name="count" min="0" max="4096" required defaultValue={present} />
+      </label>
+    </>
+  );
+  const answer = await ask({ title: `Workers of ${name}`, body, verb: "Apply" });
+  if (answer === null) return;
+  const wanted = Number(answer.get("count"));
+  await call("put", "/nodes/{node}/workers", { node: name }, { count: wanted });
+  return `The node ${name} goes to ${count(wanted, "worker")}.`;
+}
+
+async function drain(node: string): Promise<void> {
+  if (await confirm(`Drain ${node}?`, "Its running tasks go on, and it gets no other until you resume it.", "Drain")) {
+    await call("post", "/nodes/{node}/drain", { node });
+  }
+}
+
+async function stop(node: string): Promise<void> {
+  if (
+    await confirm(
+      `Stop ${node}?`,
+      "Its tasks start again elsewhere. Only a command on its machine can bring it back.",
+      "Stop the node",
+    )
+  ) {
+    await call("delete", "/nodes/{node}", { node });
+    go(address("/"));
+  }
+}
+
+async function stopWorker({ node, worker }: Schemas["Worker"]): Promise<void> {
+  if (await confirm(`Stop ${worker}?`, "If it has a task, that starts again elsewhere.", "Stop the worker")) {
+    await call("delete", "/nodes/{node}/workers/{worker}", { node, worker });
+  }
+}
+
+export function NodeControls({ node, scene }: { node: ClusterNode; scene: Scene }): ComponentChildren {
+  const { name, state } = node;
+  if (!mayAdminister(scene) || state === "suspect") return null;
+  return (
+    <>
+      <Button label="Set workers" about={`of ${name}`} action={() => resize(node)} />
+      {state === "draining" ? (
+        <Button label="Resume" about={name} action={() => call("post", "/nodes/{node}/resume", { node: name })} />
+      ) : (
+        <Button label="Drain" about={name} action={() => drain(name)} />
+      )}
+    </>
+  );
+}
+
+export async function nodeView(scene: Scene): Promise<Shown> {
+  const words = { node: scene.parts[0] };
+  const [node, workers] = await Promise.all([
+    get("/nodes/{node}", words),
+    get("/workers", { ...words, offset: option("offset") }),
+  ]);
+  const { name, cores, memory, load, free_memory, tags } = node;
+  const note = [`On ${node.host}`, node.address, versions(node), tags.length > 0 && `tags: ${tags.join(", ")}`];
+  const tools = (it: Schemas["Worker"]): ComponentChildren => (
+    <Button label="Stop" about={it.worker} kind="risky" action={() => stopWorker(it)} />
+  );
+  const packages = Object.entries(node.packages).map((it) => it.join(" "));
+  const body = (
+    <>
+      <Heading
+        trail={<Link to={[]}>Cluster</Link>}
+        title={name}
+        state={node.state}
+        note={note.filter(Boolean).join(" · ")}
+      >
+        <NodeControls node={node} scene={scene} />
+        {mayAdminister(scene) && <Button label="Stop the node" kind="risky" action={() => stop(name)} />}
+      </Heading>
+      {node.left_out.map((text) => (
+        <Notice tone="warn" text={text} />
+      ))}
+      <Figures
+        of={[
+          ["Cores in use", number(node.cpu_percent / 100), cores ? `of ${cores}` : ""],
+          ["Memory in use", size(node.used_memory), memory ? `of ${size(memory)}` : ""],
+          ["Machine's load", load === null ? "" : number(load)],
+          ["Free memory", free_memory === null ? "" : size(free_memory)],
+        ]}
+      />
+      <Card title="Workers">
+        <Workers
+          rows={workers.items}
+          namesTask
+          empty="It has no worker now."
+          tools={mayAdminister(scene) ? tools : undefined}
+        />
+        <Pager total={workers.total} />
+      </Card>
+      {packages.length > 0 && (
+        <Card title="Octave packages">
+          <p>{packages.join(", ")}</p>
+        </Card>
+      )}
+    </>
+  );
+  return { title: name, body };
+}
