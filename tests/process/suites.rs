@@ -144,7 +144,7 @@ suites! {
     four_on_two_nodes, by run_on_four_workers:
         arrays, #[ignore = "for `make test-all`"] array_properties;
     job_manager, by run_on_job_manager: jobs, job_files, placement, queue, communicating;
-    batch_slurm, by run_on_slurm: jobs, job_files, communicating;
+    batch_slurm, by run_on_slurm: jobs, communicating, #[ignore = "for `make test-all`"] job_files;
     batch_grid_engine, by run_on_grid_engine:
         communicating, #[ignore = "for `make test-all`"] jobs, #[ignore = "for `make test-all`"] job_files;
     batch_through_ssh, by run_through_ssh:

@@ -23,6 +23,14 @@ function themed(variable: string, alpha = ""): () => string {
   return () => getComputedStyle(document.documentElement).getPropertyValue(variable) + alpha;
 }
 
+/** The legend shows the figure under the pointer, or else the latest. */
+function reading(spell: (value: number) => string): UPlot.Series.Value {
+  return (plot, pointed, series) => {
+    const values = plot.data[series] ?? [];
+    return spell(pointed ?? values[values.length - 1] ?? 0);
+  };
+}
+
 function options({ series, spell, base = 1000 }: ChartProps, width: number): UPlot.Options {
   const axis = { stroke: themed("--muted"), ticks: { show: false } };
   const steps = [1, 2, 5, 10, 20, 50, 100, 200, 500];
@@ -43,7 +51,7 @@ function options({ series, spell, base = 1000 }: ChartProps, width: number): UPl
       },
     ],
     series: [
-      { label: "Time", value: (_plot, when) => (when === null ? "–" : time(when)) },
+      { label: "Time", value: reading(time) },
       ...series.map(({ name }, k): UPlot.Series => {
         const colour = COLOURS[k] ?? "--muted";
         return {
@@ -52,7 +60,7 @@ function options({ series, spell, base = 1000 }: ChartProps, width: number): UPl
           stroke: themed(colour),
           fill: k === 0 ? themed(colour, "24") : undefined,
           points: { show: false },
-          value: (_plot, value) => (value === null ? "–" : spell(value)),
+          value: reading(spell),
         };
       }),
     ],
