@@ -15,7 +15,7 @@ bridges := $(shell grep -o 'bridge/src/.*\.h' crates/bridge/include/bridges.h)
 headers := $(addprefix build/include/,$(bridges) rust/cxx.h)
 include octave/src/compile.mk
 
-metadata := COPYING $(addprefix octave/,DESCRIPTION INDEX PKG_ADD PKG_DEL on_uninstall.m)
+metadata := COPYING $(addprefix octave/,DESCRIPTION INDEX PKG_DEL on_uninstall.m)
 archive := $(out)/parhive.tar
 units := $(notdir $(wildcard systemd/*.service))
 
@@ -59,9 +59,9 @@ uninstall:
 
 # Makes a package's folder, with all that is the same for every Octave.
 begin_package = rm -rf $(1) && mkdir -p $(1) && cp -R $(metadata) octave/inst $(1) && \
-	$(rust)/parhive array-methods $(1)/inst
+	cp -R octave/functions $(1)/inst/private && $(rust)/parhive array-methods $(1)/inst
 
-$(archive): $(binaries) $(metadata) $(shell find octave/inst)
+$(archive): $(binaries) $(metadata) $(shell find octave/inst octave/functions)
 	@$(call begin_package,$(out)/parhive)
 	@$(call place_in,$(out)/parhive/inst)
 	@tar -C $(out) -cf $@ parhive

@@ -5,7 +5,9 @@
 #include "api/compiled_functions.h"
 #include "api/object_array.h"
 #include "api/public_call.h"
+#include "api/public_functions.h"
 #include "api/run_program.h"
+#include "api/save_from_struct.h"
 #include "array/array_calls.h"
 #include "ffi/kept_values.h"
 #include "interp/builtins.h"
@@ -29,6 +31,8 @@
 namespace parhive {
 namespace {
 
+bool is_initialized = false;
+
 void close_pool_at_exit() {
   try {
     ffi::close_pools();
@@ -39,7 +43,8 @@ void close_pool_at_exit() {
 }
 
 // Runs once per process. Octave keeps pointers into this library, so it is pinned in memory first.
-void initialize() {
+// In an installation for all users, the `package` folder of .m files is far from the library's.
+void initialize(const std::string &package) {
   Dl_info library{};
   dladdr(reinterpret_cast<void *>(initialize), &library);
   const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
@@ -53,6 +58,8 @@ void initialize() {
   register_reduction_type();
   install_callable_classes();
   install_compiled_functions();
+  report_public_functions_as_files();
+  add_save_from_struct();
   watch_generators();
   install_array_builders();
   install_spmd_header();
@@ -62,16 +69,16 @@ void initialize() {
   watch_client_state();
   std::atexit(close_pool_at_exit);
 
-  ffi::begin_session({folder + "/parhive", octave::config::bin_dir() + "/octave-cli", "--norc",
-                      "--no-history", "--no-line-editing", "--quiet", "--path", folder, "--path",
-                      folder.substr(0, folder.rfind('/')), "--eval", "__parhive__ ('serve')"});
+  ffi::begin_session({folder + "/parhive", package, octave::config::bin_dir() + "/octave-cli",
+                      "--norc", "--no-history", "--no-line-editing", "--quiet", "--path", folder,
+                      "--path", package, "--eval", "__parhive__ ('serve')"});
 }
 
-void load() {
-  static bool is_initialized = false;
+void load(const std::string &package) {
   interpreter().mlock();
   if (!std::exchange(is_initialized, true))
-    initialize();
+    initialize(package);
+  install_public_functions(package + "/private/functions");
   call_public("loaded", {});
   if (const std::string problem = take_over(); !problem.empty())
     return warning_with_id("parhive:takeover",
@@ -82,11 +89,13 @@ void load() {
   find_earlier_state();
 }
 
+// `pkg install` takes the library's folder off the path without having loaded the package.
 void unload() {
-  if (is_worker())
+  if (!is_initialized || is_worker())
     return;
   ffi::close_pools();
   call_public("unloaded", {});
+  remove_public_functions();
   undo_takeover();
 }
 
@@ -125,7 +134,7 @@ octave_value_list dispatch(const std::string &action, const octave_value_list &a
   if (action == "getCurrentTask" || action == "getCurrentWorker")
     note_worker_identity_read();
   if (action == "load")
-    load();
+    load(arguments.array_value().checkelem(0).string_value());
   else if (action == "unload")
     unload();
   else if (action == "serve")

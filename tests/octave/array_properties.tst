@@ -294,8 +294,8 @@
 
 ## Every other method either builds or solves, which arrays.tst has, or refuses.
 %!test
-%! methods_of = @(class) regexprep (glob (fullfile (fileparts (which ("gather")), class, "*.m")), '.*/|\.m$', "");
-%! tested = [cases(cellfun (@ischar, cases(:, 1)), 1); methods_of("@codistributor1d"); {"pcg"; "gmres"}];
+%! methods_of = @(class) regexprep (glob (fullfile (fileparts (which ("parpool")), "..", "..", class, "*.m")), '.*/|\.m$', "");
+%! tested = [cases(cellfun (@ischar, cases(:, 1)), 1); methods_of("@codistributor1d"); {"pcg"; "gmres"; "gather"}];
 %! others = setdiff (methods_of ("@parhive_array"), tested);
 %! D = distributed (magic (4));
 %! assert (numel (others) > 40);

@@ -193,6 +193,12 @@
 %! assert (norm (fft (D(1:1e6 + 3)) - fft (X(1:1e6 + 3)), Inf) < 1e-7);
 
 %!test
+%! [plain, spread] = deal (int8 (1:6), distributed (int8 (1:6)));
+%! assert ([isUnderlyingType(spread, "int8"), isUnderlyingType(plain, "int8"), isUnderlyingType(spread, "double")], [true true false]);
+%! spmd, kinds = [isreplicated(plain), isreplicated(spread)]; endspmd
+%! assert (kinds{1}, [true false]);
+
+%!test
 %! D = distributed (1:3);
 %! delete (pool);
 %! error_of (@() D + 1, "parhive:composite:lost", "a distributed array is gone");

@@ -234,8 +234,57 @@
 %! assert (isprop (a, "NumThreads") && any (strcmp (properties (a), "Host")));
 
 %!test
-%! names = regexp (fileread (fullfile (fileparts (which ("parpool")), "packinfo", "INDEX")), '\n (\S+)', "tokens");
+%! names = regexp (fileread (fullfile (fileparts (which ("parpool")), "..", "..", "packinfo", "INDEX")), '\n (\S+)', "tokens");
 %! assert (numel (names) >= 9);
 %! for name = [names{:}]
 %!   assert (any (strfind (evalc (["help " name{1}]), "-- ")), "%s has no help", name{1});
 %! endfor
+
+## Each iteration, and each worker of a block, saves a file of its own.
+%!test
+%! [folder, cleanup] = scratch_folder ();
+%! [pool, table, saved] = deal (parpool (2), [10 20 30], @(name) load ([folder "/" name]));
+%! parfor k = 1:3
+%!   r = table(k);
+%!   s = struct ("a", k, "b", {{k}});
+%!   save (sprintf ("%s/names%d", folder, k), "r", "k", "table", "-v7");
+%!   save ("-binary", sprintf ("%s/struct%d", folder, k), "-struct", "s", "a");
+%!   save (sprintf ("%s/from%d", folder, k), "-fromstruct", s, "-v7");
+%! endparfor
+%! assert (orderfields (saved ("names2")), struct ("k", 2, "r", 20, "table", table));
+%! assert (saved ("struct3"), struct ("a", 3));
+%! assert (saved ("from1"), struct ("a", 1, "b", {{1}}));
+%! spmd, save (sprintf ("%s/worker%d", folder, labindex), "table"); endspmd
+%! assert (saved ("worker2"), struct ("table", table));
+%! save ([folder "/client"], "-fromstruct", struct ("x", 1));
+%! assert (saved ("client"), struct ("x", 1));
+%! error_of (@() save ([folder "/client"], "-fromstruct", "table"), "parhive:usage", "not its name");
+%! delete (pool);
+
+## parallel.Settings is a view of parhive's own.
+%!test
+%! [view, before] = deal (parallel.Settings, parhive.settings ());
+%! view.Pool.AutoCreate = false;
+%! assert (! parhive.settings ("AutoCreate") && isempty (gcp ()));
+%! parhive.settings ("AutoCreate", true, "IdleTimeout", 7);
+%! assert ({view.Pool.AutoCreate, view.Pool.IdleTimeout}, {true, 7});
+%! view.Pool.PreferredNumWorkers = 1;
+%! pool = gcp ();
+%! assert ({pool.NumWorkers, pool.IdleTimeout}, {1, 7});
+%! assert (! parallel.internal.pool.isPoolWorker ());
+%! asks = @() [parallel.internal.pool.isPoolWorker(), parallel.internal.pool.isPoolThreadWorker()];
+%! assert (fetchOutputs (parfeval (asks, 1)), [true false]);
+%! delete (pool);
+%! parhive.settings ("AutoCreate", before.AutoCreate, "IdleTimeout", before.IdleTimeout, "PoolSize", before.PoolSize);
+
+%!test
+%! assert (pctconfig (), struct ("portrange", 0, "hostname", ""));
+%! assert (pctconfig ("HostName", "login\n", "portrange", [27370 27470]), struct ("portrange", [27370 27470], "hostname", "login"));
+%! error_of (@() pctconfig ("hostname", "other", "portrange", [9 8]), "parhive:invalidValue", "portrange");
+%! assert (pctconfig ().hostname, "login");
+%! pctconfig ("portrange", 0, "hostname", "", "preservejobs", false);
+%!warning id=parhive:classic:ignoredFlag pctconfig ("preservejobs", true);
+
+%!test
+%! assert (any (strfind (evalc ('parallel.validateProfile ("local", "Timeout", 120)'), "answered")));
+%! error_of (@() parallel.validateProfile ("Timeout", 0), "parhive:invalidValue", "Timeout");

@@ -44,6 +44,15 @@
 %!test assert_serial ("parfor i = 1:2, if false, return; end, end, result = 1;", "'return'")
 %!test assert_serial ("parfor i = 1:2, global serial_g; end, result = 1;", "'serial_g' global")
 %!test assert_serial ("a = 2; parfor i = 1:2, y(i) = eval ('a * i'); end, result = y;", "'eval'")
+%!test
+%! [folder, cleanup] = scratch_folder ();
+%! loop = @(body) ["d = '" folder "/'; parfor i = 1:3, f = [d num2str(i)]; " body "; end, result = load ([d '3']).r;"];
+%! assert_serial (loop ("r = i; save (f)"), "'save'");
+%! assert_serial (loop ("r = i; save (f, 'r*')"), "'save'");
+%! assert_serial (loop ("r = i; name = 'r'; save (f, name)"), "'save'");
+%! assert_serial (loop ("r = i; save ([d '3'], 'r')"), "in the same file");
+%! assert_serial (loop ("r(i) = i; save (f, 'r')"), "'r'");
+%! assert_serial (loop ("if i == 1, r = 5; end, save (f, 'r')"), "'r' is read in an iteration");
 %!test assert_serial ("parfor i = 1:2, t = i; clear t; end, result = 1;", "'clear'")
 %!test assert_serial ("parfor i = 1:2, y(i) = exist ('t', 'var'); t = 1; end, result = y;", "'exist'")
 %!test assert_serial ("parfor i = 1:2, doubling_script; y(i) = doubled; end, result = y;", "script 'doubling_script'")

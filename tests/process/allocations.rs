@@ -121,6 +121,8 @@ fn nodes_try_each_address_of_the_client_and_the_error_lists_them() {
     bar(2);
     batch.eval(
         "error_of(@() parpool('site', 1), 'parhive:allocation:unreachable', '(?=.*192.0.2.1:)(?=.*192.0.2.2:).*PoolAddress');
-         c = parcluster('site'); c.PoolAddress = 'login:27000'; parpool(c, 1);",
+         c = parcluster('site'); c.PoolAddress = 'login:27000'; delete(parpool(c, 1));
+         pctconfig('hostname', 'login', 'portrange', [27100 27100]); parpool('site', 1);
+         assert(system('ss --listening --tcp --numeric | grep -q :27100'), 0);",
     );
 }

@@ -122,3 +122,47 @@ fn loading_and_unloading_leave_no_variable() {
     let code = "pkg load parhive; pkg unload parhive; disp(numel(who()))";
     assert_eq!(output_of(Sandbox::new().octave().args(["--eval", code])), "0\n");
 }
+
+#[test]
+fn users_functions_and_packages_keep_their_names() {
+    let sandbox = Sandbox::new();
+    for folder in ["first", "last", "last/+validate"] {
+        std::fs::create_dir(sandbox.path(folder)).unwrap();
+    }
+    for file in ["first/gather", "last/send", "last/+validate/text"] {
+        let name = file.rsplit('/').next().unwrap();
+        sandbox.write(&format!("{file}.m"), format!("function y = {name}(x), y = x + 1; end"));
+    }
+    let code = "addpath([pwd '/first']); pkg load parhive;
+        warning('off', 'Octave:shadowed-function'); addpath([pwd '/last'], '-end');
+        warning('error', 'parhive:parfor:serial');
+        f = @(k) gather(k) + send(k) + validate.text(k);
+        parfor k = 1:2, y(k) = f(k); end
+        job = batch(f, 1, {3}); wait(job);
+        assert([f(0), y, fetchOutputs(job){1}], [3 6 9 12]);
+        queue = parallel.pool.PollableDataQueue(); send(queue, 7); assert(poll(queue, 60), 7);
+        assert(gather(distributed(1:3)), 1:3);";
+    assert_eq!(output_of(sandbox.octave().args(["--eval", code])), "");
+}
+
+#[test]
+fn public_functions_are_files_while_the_package_is_loaded() {
+    let code = "kinds = @() [exist('gcp'), exist('gcp', 'file'), exist('gcp', 'builtin'), exist('gcp', 'var')];
+        assert(kinds(), [2 2 0 0]); assert(isfile(which('gcp')));
+        gcp = 1; assert(exist('gcp'), 1); clear gcp;
+        pkg unload parhive; assert(kinds(), [0 0 0 0]);
+        pkg load parhive; assert(kinds(), [2 2 0 0]); assert(isempty(gcp('nocreate')));";
+    assert_eq!(output_of(&mut Sandbox::new().eval(code)), "");
+}
+
+/// As the .deb, the conda package and `pkg install -global` have them.
+#[test]
+fn the_compiled_files_may_be_apart_from_the_others() {
+    let code = "mkdir lib; copyfile(pkg('list', 'parhive'){1}.dir, 'share');
+        compiled = fileparts(glob('share/*/__parhive__.oct'){1}); rename(compiled, 'lib/compiled');
+        addpath([pwd '/lib/compiled']); addpath([pwd '/share']);
+        job = batch(@() {getCurrentTask().ID, parhive.settings('AutoCreate')}, 1); wait(job);
+        assert(fetchOutputs(job), {{1, true}});
+        parhive.settings('AnswerAsToolbox', true); assert(license('test', 'Distrib_Computing_Toolbox'));";
+    assert_eq!(output_of(Sandbox::new().octave().args(["--eval", code])), "");
+}

@@ -129,7 +129,8 @@ pub fn method_files() -> impl Iterator<Item = (String, String)> {
     };
     let of_arrays = of_kind(|kind| kind != Inner)
         .chain(UNSUPPORTED.split_whitespace())
-        .chain(["iscell", "ischar"])
+        // Many toolboxes have a `gather` of their own, which does nothing.
+        .chain(["iscell", "ischar", "gather"])
         .map(|name| ("parhive_array", name));
     of_arrays.chain(of_kind(|kind| kind == Builds).map(|name| ("codistributor1d", name))).map(|(class, name)| {
         let body = format!("[varargout{{1:nargout}}] = __parhive__ (\"array\", \"{name}\", varargin{{:}});");

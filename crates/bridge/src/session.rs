@@ -36,7 +36,9 @@ pub fn with_session<T>(work: impl FnOnce(&mut Session) -> Result<T>) -> Outcome<
 pub fn begin_session(words: &CxxVector<CxxString>) {
     let mut words = words.iter().map(|word| OsStr::from_bytes(word.as_bytes()).to_owned());
     let executable = words.next().unwrap_or_default().into();
-    interpreter::init(&Octave, Installation { executable, fork_server_command: words.collect() });
+    let package_folder = words.next().unwrap_or_default().into();
+    let installation = Installation { executable, fork_server_command: words.collect() };
+    interpreter::init(&Octave, installation, package_folder);
 }
 
 pub fn close_pools() -> Outcome<()> {

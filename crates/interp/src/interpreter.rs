@@ -97,6 +97,8 @@ pub trait Interpreter: Host {
 pub struct Octave {
     pub host: &'static dyn Interpreter,
     pub installation: Installation,
+    /// The folder of the package's .m files.
+    pub package_folder: PathBuf,
     /// The environment variables when the package was loaded.
     pub initial_environment: Vec<u8>,
 }
@@ -104,10 +106,11 @@ pub struct Octave {
 static OCTAVE: OnceLock<Octave> = OnceLock::new();
 
 /// Registers the interpreter when the package is loaded. Later calls do nothing.
-pub fn init(host: &'static dyn Interpreter, installation: Installation) {
+pub fn init(host: &'static dyn Interpreter, installation: Installation, package_folder: PathBuf) {
     OCTAVE.get_or_init(|| Octave {
         host,
         installation,
+        package_folder,
         initial_environment: parhive_worker::own_variables(),
     });
 }

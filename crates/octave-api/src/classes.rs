@@ -7,7 +7,7 @@ use crate::common::worker_record;
 use crate::futures::future;
 use crate::jobs::{job, task};
 use crate::parfor::options;
-use crate::pools::{constant, data_queue, pool};
+use crate::pools::{constant, data_queue, pool, settings_view};
 use crate::rand_stream;
 use crate::spmd::{codistributor, composite};
 use crate::worker::current;
@@ -23,6 +23,8 @@ const CLASSES: &[&Class] = &[
     &pool::PROCESS_POOL,
     &pool::CLUSTER_POOL,
     &pool::BACKGROUND_POOL,
+    &settings_view::SETTINGS,
+    &settings_view::POOL_SETTINGS,
     &future::FEVAL,
     &future::ON_ALL,
     &future::AFTER_EACH,

@@ -3,7 +3,7 @@
 use parhive_config::{machine, site};
 use parhive_core::{ErrorId, Result};
 use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
-use parhive_interp::role::is_worker;
+use parhive_interp::role::{is_pool_worker, is_worker};
 use parhive_interp::value::{Value, choose, wrong_arguments};
 use parhive_pool::future::Future;
 use parhive_pool::queue::DataQueue;
@@ -19,7 +19,7 @@ use crate::futures::{continuation, fetch, parfeval};
 use crate::jobs::{batch, control, create, dfeval, find, recreate, results, submit};
 use crate::parfor::{last_loop, options};
 use crate::pools::session::Session;
-use crate::pools::{constant, data_queue, matlabpool, parpool, pool};
+use crate::pools::{constant, data_queue, matlabpool, parpool, pctconfig, pool, settings_view};
 use crate::spmd::{codistributor, composite, messages};
 use crate::worker::{attached_files, current};
 use crate::{methods, rand_stream, validate};
@@ -155,6 +155,9 @@ fn call_with_output(function: &str, arguments: &[Value]) -> Option<Result<Value>
         ("canUseParallelPool", []) => Session::with(|session| {
             Ok((session.pool_or_fail()?.is_some() || session.may_start_pool()?).into())
         }),
+        ("isPoolWorker", []) => Ok(is_pool_worker().into()),
+        ("pctconfig", _) => pctconfig::pctconfig(arguments),
+        ("Settings", []) => Ok(settings_view::settings()),
         ("settings", []) => Session::with(|session| session.settings()?.all()),
         ("settings", [name]) => {
             Session::with(|session| session.settings()?.get(&name.as_text("The setting")?))

@@ -5,6 +5,8 @@ pub mod data_queue;
 pub mod matlabpool;
 pub mod options;
 pub mod parpool;
+pub mod pctconfig;
 pub mod pool;
 pub mod session;
+pub mod settings_view;
 pub mod start;

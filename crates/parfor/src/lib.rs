@@ -14,6 +14,7 @@ pub mod nesting;
 pub mod plan;
 pub mod print;
 mod reduction;
+mod save;
 pub mod schedule;
 mod slicing;
 pub mod state;

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use crate::code::{LoopCode, Reduction};
 use crate::print::print;
 use crate::reduction::{self, UpdateForm};
+use crate::save;
 use crate::slicing::Slicer;
 use crate::state::PRIVATE_STATE_ADVICE;
 use crate::syntax::{Kind, Node};
 use crate::transparency::{self, Violation};
 use crate::uses::{Access, Names, Use, assigned_names, uses};
-use crate::workspace::{Shape, Workspace};
+use crate::workspace::{Function, Shape, Workspace};
 
 pub use crate::transparency::client_file;
 
@@ -146,7 +147,19 @@ impl<'a, W: Workspace> Planner<'a, W> {
             }
             Err(violation) => return Err(violation.in_loop()),
         }
-        Ok(())
+        let varies = |file: &Node| self.slicer.written.iter().any(|name| file.mentions(name));
+        match save::recognise(call.node) {
+            Some(save)
+                if !varies(save.file) && self.workspace.function("save") == Function::BuiltIn =>
+            {
+                Err(format!(
+                    "line {} saves every iteration in the same file, which needs them in order. Put \
+                 the loop variable in the file's name.",
+                    call.line()
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Records that the loop must restart on the client if it reaches `usage`. A branch whose
@@ -218,7 +231,7 @@ impl<'a, W: Workspace> Planner<'a, W> {
             }
             // A worker's guard is a function with the variable's name. These uses never look a
             // missing variable up as a function, so a plain read is inserted before them.
-            if usage.writes() || usage.in_anonymous {
+            if usage.writes() || usage.in_anonymous || usage.node.string().is_some() {
                 self.checks.entry(usage.statement).or_default().insert(name);
             }
         }

@@ -1,6 +1,7 @@
 //! Checks that a body is transparent: its text shows every variable that it uses, and a worker can
 //! run it.
 
+use crate::save;
 use crate::syntax::{Kind, Node};
 use crate::uses::{Names, Use};
 use crate::workspace::{Function, Workspace};
@@ -111,12 +112,19 @@ pub fn check_call<'a>(
     let is_whole_statement = call.statement.kind == Kind::Statement
         && std::ptr::eq(&call.statement.children[0], call.node);
     let hidden = || Err(Violation::ReachesByName(name, line));
+    let is_variable =
+        |name: &&Node| written.contains(name.word()) || workspace.variable(name.word()).is_some();
     match (name, &strings[..]) {
         ("exist", [Some(variable)] | [Some(variable), Some("var")]) => {
             if written.contains(variable) { hidden() } else { Ok(Some(variable)) }
         }
         ("exist", [None, Some("var")]) => hidden(),
-        ("save", _) if strings.contains(&Some("-fromstruct")) => Ok(None),
+        ("save", _)
+            if save::recognise(call.node)
+                .is_some_and(|save| save.variables.iter().all(is_variable)) =>
+        {
+            Ok(None)
+        }
         ("load", _) if is_whole_statement => hidden(),
         _ if REACH_INTO_WORKSPACE.contains(&name)
             && workspace.function(name) == Function::BuiltIn =>

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::reduction;
 use crate::syntax::{Kind, Node};
+use crate::{reduction, save};
 
 pub type Names<'a> = BTreeSet<&'a str>;
 
@@ -22,7 +22,7 @@ pub enum Access {
 pub struct Use<'a> {
     pub name: &'a str,
     pub access: Access,
-    /// The name itself, or the `Index` that starts with it.
+    /// The name itself, or the `Index` that starts with it, or the string by which `save` names it.
     pub node: &'a Node,
     pub statement: &'a Node,
     /// Some path leads here without setting the name.
@@ -256,6 +256,9 @@ impl<'a> Walk<'a> {
             (Kind::Index, [base, links @ ..]) if base.kind == Kind::Name => {
                 links.iter().for_each(|link| self.expression(link));
                 self.record(base.word(), Access::Read, node);
+                for variable in save::recognise(node).into_iter().flat_map(|call| call.variables) {
+                    self.record(variable.word(), Access::Read, variable);
+                }
             }
             (Kind::Assign, [target, value]) => {
                 self.expression(value);

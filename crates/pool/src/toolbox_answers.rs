@@ -12,8 +12,7 @@ static ARE_ON: AtomicBool = AtomicBool::new(false);
 
 /// Elsewhere, `pkg install` would put it on the path for a moment, and warn.
 pub fn folder() -> Result<PathBuf> {
-    let package = octave()?.installation.executable.ancestors().nth(2);
-    Ok(package.map(PathBuf::from).unwrap_or_default().join("private/toolbox_answers"))
+    Ok(octave()?.package_folder.join("private/toolbox_answers"))
 }
 
 pub fn are_enabled() -> bool {

@@ -91,6 +91,7 @@ pub fn open_pool(
                 start.threads,
                 start.spec.requirements.tasks_per_node,
             )? as u32;
+            site.pool_address = super::pctconfig::complete(&site.pool_address)?;
             site.storage = as_bytes(site::storage(&site)?);
             let submitter = placement::submitter(Some(Vec::new()))?;
             start_pool(

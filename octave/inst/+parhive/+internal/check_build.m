@@ -1,8 +1,9 @@
 % Refuses to load the package from FOLDER if its compiled part does not fit this Octave.
 % After an upgrade of Octave, pkg would leave that part out and say nothing.
-function check_build (folder)
+function may_load = check_build (folder)
   % `pkg install` adds the folder by itself, to index its help.
-  if (any (strcmp ({dbstack().name}, "doc_cache_create")))
+  may_load = ~any (strcmp ({dbstack().name}, "doc_cache_create"));
+  if (~may_load)
     return
   end
   added = {folder};

@@ -12,5 +12,5 @@
 % @end deftypefn
 
 function varargout = findJob (varargin)
-  varargout = find_objects ("findJob", nargout, varargin{:});
+  varargout = parhive.internal.find_objects ("findJob", nargout, varargin{:});
 end

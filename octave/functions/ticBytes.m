@@ -10,6 +10,6 @@ function start = ticBytes (pool)
   if nargout > 0
     start = counts;
   else
-    last_tic_bytes (pool, counts);
+    parhive.internal.last_tic_bytes (pool, counts);
   end
 end

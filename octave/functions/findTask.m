@@ -9,5 +9,5 @@
 % @end deftypefn
 
 function varargout = findTask (varargin)
-  varargout = find_objects ("findTask", nargout, varargin{:});
+  varargout = parhive.internal.find_objects ("findTask", nargout, varargin{:});
 end

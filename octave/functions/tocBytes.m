@@ -9,7 +9,7 @@
 
 function bytes = tocBytes (pool, start)
   if nargin < 2
-    start = last_tic_bytes (pool);
+    start = parhive.internal.last_tic_bytes (pool);
   end
   counts = cell2mat (__parhive__ ("traffic", pool)) - start;
   if nargout > 0

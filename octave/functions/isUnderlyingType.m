@@ -1,0 +1,9 @@
+% -*- texinfo -*-
+% @deftypefn {} {@var{tf} =} isUnderlyingType (@var{D}, @var{name})
+% The newer name of @code{isaUnderlying}.
+% @seealso{underlyingType}
+% @end deftypefn
+
+function tf = isUnderlyingType (array, name)
+  tf = isaUnderlying (array, name);
+end
