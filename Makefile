@@ -148,7 +148,7 @@ rust:
 
 # The Admin Center's page, which the parhive command holds. The archive of sources has it ready, so it needs no npm.
 page: web/bundle/NOTICES
-web/bundle/NOTICES: web/package.json web/package-lock.json $(shell find web/src -type f)
+web/bundle/NOTICES: $(wildcard web/*.json) $(shell find web/src -type f)
 	@scripts/setup page '$(OCTAVE)'
 	cd web && npm run --silent build
 	for library in preact uplot; do printf '\n==== %s\n\n' $$library && cat web/node_modules/$$library/LICENSE || exit; done >$@

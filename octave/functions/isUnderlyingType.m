@@ -5,5 +5,5 @@
 % @end deftypefn
 
 function tf = isUnderlyingType (array, name)
-  tf = isaUnderlying (array, name);
+  tf = builtin ("isaUnderlying", array, name);
 end

@@ -5,5 +5,5 @@
 % @end deftypefn
 
 function tf = isaUnderlying (array, name)
-  tf = strcmp (classUnderlying (array), name);
+  tf = strcmp (__parhive__ ("array", "classUnderlying", array), name);
 end

@@ -5,5 +5,5 @@
 % @end deftypefn
 
 function tf = isreplicated (value)
-  tf = ~iscodistributed (value);
+  tf = ~isa (value, "codistributed");
 end

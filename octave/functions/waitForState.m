@@ -5,5 +5,5 @@
 % @end deftypefn
 
 function varargout = waitForState (varargin)
-  [varargout{1:nargout}] = wait (varargin{:});
+  [varargout{1:nargout}] = builtin ("wait", varargin{:});
 end

@@ -248,7 +248,10 @@
 %!   r = table(k);
 %!   s = struct ("a", k, "b", {{k}});
 %!   save (sprintf ("%s/names%d", folder, k), "r", "k", "table", "-v7");
-%!   save ("-binary", sprintf ("%s/struct%d", folder, k), "-struct", "s", "a");
+%!   save (tempname (folder), "r");
+%!   number = num2str (k);
+%!   file = [folder "/struct" number];
+%!   save ("-binary", file, "-struct", "s", "a");
 %!   save (sprintf ("%s/from%d", folder, k), "-fromstruct", s, "-v7");
 %! endparfor
 %! assert (orderfields (saved ("names2")), struct ("k", 2, "r", 20, "table", table));
@@ -268,6 +271,7 @@
 %! assert (! parhive.settings ("AutoCreate") && isempty (gcp ()));
 %! parhive.settings ("AutoCreate", true, "IdleTimeout", 7);
 %! assert ({view.Pool.AutoCreate, view.Pool.IdleTimeout}, {true, 7});
+%! assert ([parallel.Settings.Pool.IdleTimeout, parallel.Settings().Pool.IdleTimeout], [7 7]);
 %! view.Pool.PreferredNumWorkers = 1;
 %! pool = gcp ();
 %! assert ({pool.NumWorkers, pool.IdleTimeout}, {1, 7});

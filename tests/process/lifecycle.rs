@@ -129,7 +129,14 @@ fn users_functions_and_packages_keep_their_names() {
     for folder in ["first", "last", "last/+validate"] {
         std::fs::create_dir(sandbox.path(folder)).unwrap();
     }
-    for file in ["first/gather", "last/send", "last/+validate/text"] {
+    for file in [
+        "first/gather",
+        "first/createJob",
+        "first/Composite",
+        "first/gplus",
+        "last/send",
+        "last/+validate/text",
+    ] {
         let name = file.rsplit('/').next().unwrap();
         sandbox.write(&format!("{file}.m"), format!("function y = {name}(x), y = x + 1; end"));
     }
@@ -141,7 +148,9 @@ fn users_functions_and_packages_keep_their_names() {
         job = batch(f, 1, {3}); wait(job);
         assert([f(0), y, fetchOutputs(job){1}], [3 6 9 12]);
         queue = parallel.pool.PollableDataQueue(); send(queue, 7); assert(poll(queue, 60), 7);
-        assert(gather(distributed(1:3)), 1:3);";
+        assert(gather(distributed(1:3)), 1:3);
+        cluster = parcluster(); assert(isa(cluster.createJob(), 'parallel.Job'));
+        evalc('validate(cluster)');";
     assert_eq!(output_of(sandbox.octave().args(["--eval", code])), "");
 }
 
@@ -149,6 +158,8 @@ fn users_functions_and_packages_keep_their_names() {
 fn public_functions_are_files_while_the_package_is_loaded() {
     let code = "kinds = @() [exist('gcp'), exist('gcp', 'file'), exist('gcp', 'builtin'), exist('gcp', 'var')];
         assert(kinds(), [2 2 0 0]); assert(isfile(which('gcp')));
+        assert([exist('gcp.m'), exist('gcp.m', 'file'), exist('gcp.mat')], [2 2 0]);
+        assert(which('gcp.m'), which('gcp'));
         gcp = 1; assert(exist('gcp'), 1); clear gcp;
         pkg unload parhive; assert(kinds(), [0 0 0 0]);
         pkg load parhive; assert(kinds(), [2 2 0 0]); assert(isempty(gcp('nocreate')));";

@@ -1,5 +1,6 @@
 // Figures over time, drawn by uPlot.
 
+import "./locale";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import UPlot from "uplot";

@@ -1,7 +1,7 @@
 // The header above every view: the cluster, the sections, the user and the theme.
 
 import type { ComponentChildren } from "preact";
-import { address, go, refresh } from "./address";
+import { address, go, option, refresh } from "./address";
 import type { Schemas } from "./api";
 
 const SECTIONS: [name: string, path: string, isOwners?: boolean][] = [
@@ -32,7 +32,7 @@ export function Header({ session }: { session?: Schemas["Session"] }): Component
         <img src="/icon.svg" alt="" width="24" height="24" /> parhive
       </a>
       {session && (
-        <select aria-label="Cluster" value={session.cluster} onChange={choose}>
+        <select aria-label="Cluster" value={option("cluster") || session.cluster} onChange={choose}>
           {session.clusters.map((name) => (
             <option>{name}</option>
           ))}

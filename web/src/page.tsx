@@ -1,6 +1,7 @@
 // Chooses the view for the address, and draws it again each second.
 
 import { type ComponentChildren, render } from "preact";
+import { useErrorBoundary, useRef } from "preact/hooks";
 import { address, go } from "./address";
 import { get, Refusal, type Schemas, takeToken } from "./api";
 import { Header, theme } from "./frame";
@@ -66,6 +67,16 @@ function explain(failure: Error): Shown {
   return message({ 403: "Not allowed", 404: "Not found" }[status ?? 0] ?? "This cannot be shown", failure.message);
 }
 
+/** If a component throws, the view says so, and the next answer gets another try. */
+function View(): ComponentChildren {
+  const [failure, clear] = useErrorBoundary();
+  const triedBody = useRef(body);
+  if (failure && triedBody.current === body) return explain(failure).body;
+  if (failure) clear();
+  triedBody.current = body;
+  return body ?? <Empty>Loading…</Empty>;
+}
+
 function Page(): ComponentChildren {
   const since = answeredAt === undefined ? "" : ` This is how it was at ${time(answeredAt)}.`;
   return (
@@ -77,7 +88,7 @@ function Page(): ComponentChildren {
         {outage && <Notice tone="bad" text={`Disconnected, and trying again.${since}\n${sentence(outage)}`} />}
       </div>
       <main class={outage && since ? "stale" : undefined} aria-busy={body === undefined || undefined}>
-        {body ?? <Empty>Loading…</Empty>}
+        <View />
       </main>
     </>
   );

@@ -36,6 +36,8 @@ test("an admin adds a node, changes its workers, drains it and stops it", async 
 
 test("a paused queue starts nothing, and the charts follow it", async ({ page, lab }) => {
   await lab.boot(2);
+  // Some Linux systems report a language that is no valid tag.
+  await page.addInitScript(() => Object.defineProperty(Navigator.prototype, "language", { value: "en-US@posix" }));
   await page.goto(await lab.serve());
   await insist(page, "Pause the queue", "Pause");
   await expect(card(page, "Problems")).toContainText("The queue is paused");

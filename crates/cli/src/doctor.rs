@@ -14,7 +14,8 @@ use crate::terminal::Terminal;
 /// The arguments travel in the environment, so that they stay text.
 const STAGES: &str = r#"warning ("off", "backtrace");
 options = ostrsplit (getenv ("PARHIVE_DOCTOR_OPTIONS"), " ", true);
-exit (__parhive__ ("doctor", parcluster (getenv ("PARHIVE_DOCTOR_PROFILE")), options{:}));"#;
+cluster = __parhive__ ("parcluster", getenv ("PARHIVE_DOCTOR_PROFILE"));
+exit (__parhive__ ("doctor", cluster, options{:}));"#;
 
 /// Check a cluster stage by stage, up to a job, a pool and an spmd block on every free worker
 #[derive(clap::Args)]

@@ -75,6 +75,7 @@ pub fn plan(
     for (name, uses) in &by_name {
         planner.classify(name, uses)?;
     }
+    check_saved_files(index, &all_uses, workspace)?;
     let source = print(&iteration(planner.rewritten(body)));
     let mut plan = planner.plan;
     plan.code.source = source;
@@ -83,6 +84,21 @@ pub fn plan(
     plan.conditional = maybe_unset.into_iter().map(String::from).collect();
     plan.written = written.into_iter().map(String::from).collect();
     Ok(plan)
+}
+
+fn check_saved_files(index: &str, uses: &[Use], workspace: &impl Workspace) -> Result<(), String> {
+    let may_collide = |usage: &&Use| {
+        save::recognise(usage.node)
+            .is_some_and(|call| !save::differs_by_iteration(call.file, index, uses))
+    };
+    match uses.iter().filter(|usage| usage.name == "save").find(may_collide) {
+        Some(usage) if workspace.function("save") == Function::BuiltIn => Err(format!(
+            "line {} may save several iterations in the same file, which needs them in order. Put \
+             '{index}' in the file's name.",
+            usage.line()
+        )),
+        _ => Ok(()),
+    }
 }
 
 struct Planner<'a, W> {
@@ -147,19 +163,7 @@ impl<'a, W: Workspace> Planner<'a, W> {
             }
             Err(violation) => return Err(violation.in_loop()),
         }
-        let varies = |file: &Node| self.slicer.written.iter().any(|name| file.mentions(name));
-        match save::recognise(call.node) {
-            Some(save)
-                if !varies(save.file) && self.workspace.function("save") == Function::BuiltIn =>
-            {
-                Err(format!(
-                    "line {} saves every iteration in the same file, which needs them in order. Put \
-                 the loop variable in the file's name.",
-                    call.line()
-                ))
-            }
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// Records that the loop must restart on the client if it reaches `usage`. A branch whose

@@ -106,6 +106,15 @@ default it is the last dimension that is not 1, in even shares.  Any argument ma
 be @code{codistributor1d.unsetDimension} or @code{codistributor1d.unsetPartition}.
 @seealso{codistributed, redistribute, getCodistributor})";
 
+constexpr const char *settings_help = R"(-*- texinfo -*-
+@deftypefn {} {@var{s} =} parallel.Settings ()
+Return a live view of parhive's settings, under MATLAB's names.
+
+@code{@var{s}.Pool} has @code{AutoCreate}, @code{IdleTimeout} and @code{PreferredNumWorkers}, which is
+the setting @code{PoolSize}.  A change lasts until Octave exits.
+@seealso{parhive.settings}
+@end deftypefn)";
+
 void install(const std::string &name, const std::string &help) {
   const std::string text = "-*- texinfo -*-\n@deftypefn {} {} " + name + "\n@deftypefnx {} {} " +
                            name + ".empty (@dots{})\n" + help + "\n@end deftypefn";
@@ -121,6 +130,8 @@ void install_callable_classes() {
   with_statics("distributed", distributed_help, call_array);
   with_statics("codistributed", codistributed_help, call_array);
   with_statics("codistributor1d", codistributor_help, call_public);
+  symbols().install_built_in_function("parallel.Settings",
+                                      new CallableClass("parallel.Settings", settings_help));
   install("parallel.FevalFuture",
           "Return a future that only holds a place, or none, to preallocate an array with.");
   install("parallel.Pool",

@@ -1,6 +1,7 @@
 #include "api/object_array.h"
 
 #include "api/public_call.h"
+#include "api/public_functions.h"
 #include "ffi/kept_values.h"
 #include "interp/builtins.h"
 #include "spmd/composite.h"
@@ -135,7 +136,10 @@ public:
       octave_value_list arguments = ovl(self());
       if (type.size() > 1 && type[1] == '(')
         arguments.append(*std::next(index_chain.begin(), static_cast<int>(used++)));
-      results = interpreter().feval(member, arguments, type.size() > used ? 1 : outputs);
+      const int wanted = type.size() > used ? 1 : outputs;
+      // `c.batch` is ours even if the user has a `batch` too.
+      results = is_public_function(member) ? call_builtin(member, arguments, wanted)
+                                           : interpreter().feval(member, arguments, wanted);
     } else {
       if (type.size() > 1 && type[1] == '(')
         results = item(member, *std::next(index_chain.begin()));

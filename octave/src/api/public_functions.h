@@ -8,7 +8,8 @@ namespace parhive {
 
 void install_public_functions(const std::string &folder);
 void remove_public_functions();
-// Makes `exist` answer for them as for any other function file.
+bool is_public_function(const std::string &name);
+// Makes `exist` and `which` answer for them as for any other function file.
 void report_public_functions_as_files();
 
 } // namespace parhive

@@ -59,8 +59,11 @@ fn port_range(value: &Value) -> Result<Option<[u16; 2]>> {
 /// Fills in the host or the port that a cluster's `PoolAddress` leaves open.
 pub fn complete(pool_address: &str) -> Result<String> {
     let own = lock(&ADDRESS).clone();
+    if own.host.is_empty() && own.ports.is_none() {
+        return Ok(pool_address.into());
+    }
     let (host, port) = split_address(pool_address.trim());
-    let host = if host.is_empty() { &own.host } else { host };
+    let host = if host.is_empty() { &own.host } else { host }.trim_matches(['[', ']']);
     let port = match (port, own.ports) {
         (Some(port), _) => port,
         (None, None) => return Ok(host.into()),

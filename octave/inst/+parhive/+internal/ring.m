@@ -5,11 +5,11 @@
 
 function count = ring (pool)
   % The block runs where this Composite is.
-  own = Composite (pool);
+  own = builtin ("Composite", pool);
   own(:) = num2cell (1:numel (own));
   spmd
     left = mod (labindex () - 2, numlabs ()) + 1;
-    heard = gplus (labSendReceive (mod (labindex (), numlabs ()) + 1, left, own) == left);
+    heard = builtin ("gplus", labSendReceive (mod (labindex (), numlabs ()) + 1, left, own) == left);
   end
   count = double (heard{1});
 end
