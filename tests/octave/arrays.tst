@@ -79,6 +79,12 @@
 %!error <sum of a codistributed array needs all workers> D = distributed (1:6); spmd, for k = drange (1:6), sum (D); endfor, endspmd
 %!error id=parhive:spmd:mismatch D = distributed (1:6); spmd, if (labindex == 1), sum (D); else, D + 1; endif, endspmd
 
+%!test
+%! [D, X] = deal (distributed (true (3, 5)), true (3, 5));
+%! D(1:2, []) = zeros (2, 0, "single");
+%! X(1:2, []) = zeros (2, 0, "single");
+%! assert (identical (gather (D), X));
+
 ## A complex value makes the whole array double, also where a worker's share of it is real.
 %!test
 %! for x = {true(2, 6), ones(2, 6, "uint8")}

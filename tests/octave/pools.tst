@@ -257,6 +257,8 @@
 %! assert (orderfields (saved ("names2")), struct ("k", 2, "r", 20, "table", table));
 %! assert (saved ("struct3"), struct ("a", 3));
 %! assert (saved ("from1"), struct ("a", 1, "b", {{1}}));
+%! assert_serial (["parfor i = 1:3, if i == 1, t = 5; end, save (['" folder "/t' num2str(i)], 't'); end, " ...
+%!                 "result = load ('" folder "/t3').t;"], "'t' is read in an iteration");
 %! spmd, save (sprintf ("%s/worker%d", folder, labindex), "table"); endspmd
 %! assert (saved ("worker2"), struct ("table", table));
 %! save ([folder "/client"], "-fromstruct", struct ("x", 1));

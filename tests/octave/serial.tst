@@ -55,7 +55,6 @@
 %! assert_serial (loop ("r = i; g = [d num2str(3 * ceil (i / 3))]; save (g, 'r')"), "in the same file");
 %! assert_serial (loop ("r = i; q = 1; words = {f, 'q'}; save (words{:}, 'r')"), "'save'");
 %! assert_serial (loop ("r(i) = i; save (f, 'r')"), "'r'");
-%! assert_serial (loop ("if i == 1, r = 5; end, save (f, 'r')"), "'r' is read in an iteration");
 %!test assert_serial ("parfor i = 1:2, t = i; clear t; end, result = 1;", "'clear'")
 %!test assert_serial ("parfor i = 1:2, y(i) = exist ('t', 'var'); t = 1; end, result = y;", "'exist'")
 %!test assert_serial ("parfor i = 1:2, doubling_script; y(i) = doubled; end, result = y;", "script 'doubling_script'")

@@ -87,7 +87,10 @@ impl ArrayTeam {
         let is_complex = given.is_complex();
         let values = match given.whole().filter(|_| given.count() == 1) {
             Some(scalar) => scalar.clone(),
-            None if dims.contains(&0) && given.count() == 0 => return Ok(()),
+            // Assigning no element may still change the array's class.
+            None if dims.contains(&0) && given.count() == 0 => {
+                return widen(part, given.local_value(), is_complex);
+            }
             None if without_ones(&dims) != without_ones(&given.dims()) => {
                 return Err(nonconformant("=", &dims, &given.dims()));
             }
