@@ -94,7 +94,7 @@ deb: rust
 	@scripts/setup deb '$(OCTAVE)'
 	@$(package) deb
 
-conda:
+conda: page
 	@scripts/setup conda '$(OCTAVE)'
 	@$(package) conda
 

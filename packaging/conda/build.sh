@@ -2,7 +2,6 @@
 set -euo pipefail
 
 scripts/check-octave "$PREFIX/bin/octave"
-make page
 # Cargo's profile chooses how far SQLite and the other C is optimised.
 export CFLAGS=${CFLAGS//-O2/}
 env "CARGO_TARGET_$(uname -m | tr '[:lower:]' '[:upper:]')_UNKNOWN_LINUX_GNU_LINKER=$CC" \

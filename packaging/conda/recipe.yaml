@@ -4,7 +4,11 @@ package:
   version: ${{ env.get("PARHIVE_VERSION") }}
 
 source:
-  path: ../..
+  - path: ../..
+  # As in the archive of sources, the page is bundled already.
+  - path: ../../web/bundle
+    target_directory: web/bundle
+    use_gitignore: false
 
 build:
   number: 0
@@ -18,7 +22,6 @@ requirements:
     - ${{ stdlib("c") }}
     - rust >=1.95
     - make
-    - nodejs >=18
   host:
     - octave
   run:
