@@ -274,5 +274,5 @@
 %!   submit (jobs(k));
 %! endfor
 %! drawn = arrayfun (@(job) cell2mat (results_of (job)), jobs, "UniformOutput", false);
-%! assert (drawn{3}, drawn{1});
+%! assert (drawn{3}, drawn{1}, rounding_tolerance ());
 %! assert (numel (unique ([drawn{1:2}])), 12);

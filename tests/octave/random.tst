@@ -13,8 +13,7 @@
 %!endfunction
 
 %!test
-%! ## Octave's randg rounds differently on an i386. Another stream would differ in every digit.
-%! tolerance = -1e-12 * ! isempty (getenv ("PARHIVE_TEST_MIXED_PROCESSORS"));
+%! tolerance = rounding_tolerance ();
 %! rng (1);
 %! first = everywhere ();
 %! rng (1);
@@ -46,7 +45,7 @@
 %!   randn ("state", 5);
 %!   parfor i = 1:9, y(run, i) = randn (); endparfor
 %! endfor
-%! assert (y(1, :), y(2, :));
+%! assert (y(1, :), y(2, :), rounding_tolerance ());
 ## The numbers are sound.
 %!test
 %! rng (1);
