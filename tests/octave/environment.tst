@@ -277,7 +277,9 @@
 %!function count = threads_after_blas ()
 %!  rand (600) * rand (600);
 %!  fft2 (rand (256));
-%!  count = numel (readdir ("/proc/self/task")) - 2;
+%!  ## qemu-user has a thread of its own.
+%!  is_emulated = strcmp (getenv ("PARHIVE_TEST_CROSS"), "aarch64-linux-gnu-");
+%!  count = numel (readdir ("/proc/self/task")) - 2 - is_emulated;
 %!endfunction
 %!test
 %! assert (on_each_worker (@() [threads_after_blas(), nproc()]), repmat ({[1, nproc()]}, 1, 3));
