@@ -3,9 +3,12 @@
 #include "api/callable_classes.h"
 #include "api/callbacks.h"
 #include "api/compiled_functions.h"
+#include "api/finite_differences.h"
 #include "api/object_array.h"
+#include "api/overrides.h"
 #include "api/public_call.h"
 #include "api/public_functions.h"
+#include "api/public_names.h"
 #include "api/run_program.h"
 #include "api/save_from_struct.h"
 #include "array/array_calls.h"
@@ -24,6 +27,8 @@
 #include "state/work_context.h"
 #include "worker/builtin_overrides.h"
 #include "worker/environment.h"
+#include "worker/profiling.h"
+#include "worker/startup_files.h"
 #include "worker/worker.h"
 
 #include <dlfcn.h>
@@ -49,6 +54,8 @@ void initialize(const std::string &package) {
   dladdr(reinterpret_cast<void *>(initialize), &library);
   const std::string file = library.dli_fname, folder = file.substr(0, file.rfind('/'));
   dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+  package_folder = package;
+  library_file = file;
   register_parfor_hooks();
   register_spmd_hooks();
   register_array_hooks();
@@ -58,7 +65,10 @@ void initialize(const std::string &package) {
   register_reduction_type();
   install_callable_classes();
   install_compiled_functions();
-  report_public_functions_as_files();
+  report_public_names_as_files();
+  allow_shadowing();
+  install_overrides();
+  merge_worker_profiles();
   add_save_from_struct();
   watch_generators();
   install_array_builders();
@@ -78,7 +88,8 @@ void load(const std::string &package) {
   interpreter().mlock();
   if (!std::exchange(is_initialized, true))
     initialize(package);
-  install_public_functions(package + "/private/functions");
+  install_public_functions("functions");
+  add_solver_option();
   call_public("loaded", {});
   if (const std::string problem = take_over(); !problem.empty())
     return warning_with_id("parhive:takeover",
@@ -94,8 +105,8 @@ void unload() {
   if (!is_initialized || is_worker())
     return;
   ffi::close_pools();
-  call_public("unloaded", {});
-  remove_public_functions();
+  switch_overrides_off();
+  remove_public_functions("functions");
   undo_takeover();
 }
 
@@ -131,10 +142,14 @@ octave_value decoded(const std::string &bytes) {
 
 octave_value_list dispatch(const std::string &action, const octave_value_list &arguments,
                            int outputs) {
+  const auto argument = [&](octave_idx_type k) { return arguments.array_value().checkelem(k); };
+  const auto after = [&](octave_idx_type count) {
+    return arguments.slice(count, arguments.length() - count);
+  };
   if (action == "getCurrentTask" || action == "getCurrentWorker")
     note_worker_identity_read();
   if (action == "load")
-    load(arguments.array_value().checkelem(0).string_value());
+    load(argument(0).string_value());
   else if (action == "unload")
     unload();
   else if (action == "serve")
@@ -142,19 +157,21 @@ octave_value_list dispatch(const std::string &action, const octave_value_list &a
   else if (action == "run")
     run_program();
   else if (action == "pctRunOnAll")
-    run_on_all(arguments.array_value().checkelem(0).string_value());
+    run_on_all(argument(0).string_value());
+  else if (action == "runStartupFiles")
+    return start_pool_task(), ovl(true);
   else if (action == "rerunIteration")
     return ovl(rerun_failed_iteration());
   else if (action == "encode")
-    return ovl(encoded(arguments.array_value().checkelem(0)));
+    return ovl(encoded(argument(0)));
   else if (action == "decode")
-    return ovl(decoded(arguments.array_value().checkelem(0).string_value()));
-  else if (action == "stock")
-    return ovl(
-        stock_function("miscellaneous", arguments.array_value().checkelem(0).string_value()));
+    return ovl(decoded(argument(0).string_value()));
+  else if (action == "recordPoints")
+    return ovl(record_points(argument(0), after(1)));
+  else if (action == "replayValues")
+    return ovl(replay_values(argument(0), argument(1).cell_value(), after(2)));
   else if (action == "array")
-    return call_array(arguments.array_value().checkelem(0).string_value(),
-                      arguments.slice(1, arguments.length() - 1), outputs);
+    return call_array(argument(0).string_value(), after(1), outputs);
   else if (action == "horzcat" || action == "vertcat")
     return concatenate_objects(action == "vertcat" ? 1 : 2, arguments);
   else

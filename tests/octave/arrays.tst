@@ -220,3 +220,31 @@
 %!   assert (index (evalc (["which " name{1}]), "built-in function") > 0);
 %!   assert (index (get_help_text (name{1}), "@deftypefn") > 0);
 %! endfor
+
+## 'omitnan' and 'includenan', against the elements that are not NaN.
+%!function y = without_nan (fcn, x, dim)
+%!  y = cellfun (@(line) fcn (line(! isnan (line))(:)), num2cell (x, dim));
+%!endfunction
+%!test
+%! x = magic (7)(:, 1:5);
+%! x([1:7, 9, 15:20, 33]) = NaN;
+%! plain = {"sum", @sum; "prod", @prod; "sumsq", @sumsq; "mean", @(v) sum(v) / numel(v)};
+%! spread = @(v, lost) sumsq (v - sum (v) / numel (v)) / max (numel (v) - lost, ! isempty (v));
+%! for given = {x, single(x), sparse(x), NaN, 3}
+%!   [D, whole] = deal (distributed (given{1}), full (given{1}));
+%!   check = @(got, expected) assert (full (gather (got)), expected, -10 * eps (class (whole)));
+%!   for dim = 1:2
+%!     for k = 1:rows (plain)
+%!       check (feval (plain{k, 1}, D, dim, "omitnan"), without_nan (plain{k, 2}, whole, dim));
+%!     endfor
+%!     check (var (D, 0, dim, "omitnan"), without_nan (@(v) spread (v, 1), whole, dim));
+%!     check (std (D, 1, dim, "omitmissing"), sqrt (without_nan (@(v) spread (v, 0), whole, dim)));
+%!     check (max (D, [], dim, "omitnan"), max (whole, [], dim));
+%!     check (cumsum (D, dim, "omitnan"), cumsum (merge (isnan (whole), 0, whole), dim));
+%!   endfor
+%!   check (sum (D, "includenan"), sum (whole));
+%!   assert (gather (D), given{1});
+%! endfor
+%! assert (gather (mean (distributed (x), "all", "omitnan")), mean (x(! isnan (x))), -eps);
+%! assert (issparse (gather (sum (distributed (sparse (x)), "omitnan"))));
+%!error id=parhive:distributed:unsupported max (distributed ([1 NaN]), [], 2, "includenan")

@@ -197,19 +197,6 @@
 %! delete (pool);
 %! assert (isfolder (marker));
 
-## Programs that look for the toolbox
-%!test
-%! asks = @() license ("test", "Distrib_Computing_Toolbox");
-%! others = @() {license(), license("test", "octave"), license("test", "Simulink"), ver()(1), verLessThan("Octave", "3")};
-%! before = others ();
-%! assert (! asks ());
-%! parhive.settings ("AnswerAsToolbox", true);
-%! assert (asks () && any (strcmp ({ver().Name}, "Parallel Computing Toolbox")) && ! isempty (ver ("distcomp")));
-%! assert ([verLessThan("parallel", "6.3"), verLessThan("parallel", "99")], [false true]);
-%! assert (others (), before);
-%! parhive.settings ("AnswerAsToolbox", false);
-%! assert (! asks ());
-
 ## A workspace that holds a pool can be saved.
 %!test
 %! [pool, file] = deal (parpool (1), tempname ());

@@ -141,7 +141,7 @@ fn users_functions_and_packages_keep_their_names() {
         sandbox.write(&format!("{file}.m"), format!("function y = {name}(x), y = x + 1; end"));
     }
     let code = "addpath([pwd '/first']); pkg load parhive;
-        warning('off', 'Octave:shadowed-function'); addpath([pwd '/last'], '-end');
+        addpath([pwd '/last'], '-end');
         warning('error', 'parhive:parfor:serial');
         f = @(k) gather(k) + send(k) + validate.text(k);
         parfor k = 1:2, y(k) = f(k); end
@@ -174,6 +174,21 @@ fn the_compiled_files_may_be_apart_from_the_others() {
         addpath([pwd '/lib/compiled']); addpath([pwd '/share']);
         job = batch(@() {getCurrentTask().ID, parhive.settings('AutoCreate')}, 1); wait(job);
         assert(fetchOutputs(job), {{1, true}});
-        parhive.settings('AnswerAsToolbox', true); assert(license('test', 'Distrib_Computing_Toolbox'));";
+        assert(license('test', 'Distrib_Computing_Toolbox'));";
     assert_eq!(output_of(Sandbox::new().octave().args(["--eval", code])), "");
+}
+
+#[test]
+fn name_value_options_work_in_the_script_that_loads_the_package() {
+    let sandbox = Sandbox::new();
+    let script = sandbox.write(
+        "job.m",
+        "pkg load parhive\nsize = {1}; n = 7; cluster = parcluster();
+        assert(parpool(size{:}, IdleTimeout=5).IdleTimeout, 5);
+        assert(fetchOutputs(parfeval(@(varargin) varargin, 1, Gain=3), UniformOutput=false), {{'Gain', 3}});
+        job = batch('y = n;', Tag='first'); wait(job); assert(load(job).y, 7);
+        assert([findJob(cluster, Tag='first'), cluster.findJob(Tag='first')] == job);
+        assert(RandStream.create('philox', Seed=3).Seed, 3);",
+    );
+    assert_eq!(output_of(sandbox.octave().arg(script)), "");
 }

@@ -133,22 +133,24 @@ suites! {
     local, by run_locally:
         around, environment, faults, futures, generated, places, serial, values, variables,
         jobs, job_files, placement, pools, last_loop, blocks, messages, communicating,
-        arrays, array_properties, broadcasts, damaged_values, state, random,
+        arrays, array_properties, broadcasts, damaged_values, state, random, generators, answers,
+        parcellfun, solvers, profiling, name_value, pool_features, job_features,
         #[ignore = "for `make test-all`"] large;
     two_nodes, by run_on_two_nodes:
         around, environment, faults, futures, places, values, variables,
-        broadcasts, state, random, #[ignore = "for `make test-all`"] generated,
+        broadcasts, state, random, answers, parcellfun, solvers, profiling, pool_features, #[ignore = "for `make test-all`"] generated,
         #[ignore = "for `make test-all`"] serial,
         #[ignore = "sends 8 GB, so only `make test-all` runs it"] large;
     eight_on_two_nodes, by run_on_eight_workers: blocks, messages;
     four_on_two_nodes, by run_on_four_workers:
         arrays, #[ignore = "for `make test-all`"] array_properties;
-    job_manager, by run_on_job_manager: jobs, job_files, placement, queue, communicating;
-    batch_slurm, by run_on_slurm: jobs, communicating, #[ignore = "for `make test-all`"] job_files;
+    job_manager, by run_on_job_manager: jobs, job_files, job_features, placement, queue, communicating;
+    batch_slurm, by run_on_slurm: jobs, job_features, communicating, #[ignore = "for `make test-all`"] job_files;
     batch_grid_engine, by run_on_grid_engine:
         communicating, #[ignore = "for `make test-all`"] jobs, #[ignore = "for `make test-all`"] job_files;
     batch_through_ssh, by run_through_ssh:
-        job_files, communicating, #[ignore = "for `make test-all`"] jobs;
+        job_files, communicating, #[ignore = "for `make test-all`"] jobs,
+        #[ignore = "for `make test-all`"] job_features;
     batch_lsf, by run_on_lsf:
         communicating, #[ignore = "for `make test-all`"] jobs, #[ignore = "for `make test-all`"] job_files;
     batch_pbs_pro, by run_on_pbs_pro:
@@ -158,7 +160,8 @@ suites! {
     batch_generic, by run_on_generic:
         communicating, #[ignore = "for `make test-all`"] jobs, #[ignore = "for `make test-all`"] job_files;
     batch_slurm_nodes, by run_on_slurm_nodes:
-        futures, faults, #[ignore = "for `make test-all`"] variables;
+        futures, faults, #[ignore = "for `make test-all`"] variables,
+        #[ignore = "for `make test-all`"] pool_features;
     batch_mpich, by run_on_mpich: blocks, #[ignore = "for `make test-all`"] messages;
     batch_open_mpi, by run_on_open_mpi: blocks, #[ignore = "for `make test-all`"] messages;
 }

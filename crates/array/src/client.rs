@@ -10,7 +10,7 @@ use crate::local::{Form, Local, concatenate, engine, first, octave};
 use crate::subscript::{slab, take, to_subscripts};
 use crate::table::{self, FamilyKind};
 use crate::team::ArrayTeam;
-use crate::{indexing, unsupported, unsupported_arguments};
+use crate::{indexing, missing, unsupported, unsupported_arguments};
 
 /// A larger array's values are not displayed.
 const MAX_SHOWN_ELEMENTS: usize = 400;
@@ -103,7 +103,14 @@ fn local_part(array: &Local) -> Result<Local> {
 }
 
 /// This worker's share of an operation that all of its block's workers have begun.
-fn run_own_share(function: &str, arguments: &[Local], outputs: usize) -> Result<Vec<Local>> {
+pub(crate) fn run_own_share(
+    function: &str,
+    arguments: &[Local],
+    outputs: usize,
+) -> Result<Vec<Local>> {
+    if missing::has_flag(function, arguments) {
+        return missing::run_with_flag(function, arguments, outputs);
+    }
     let Some(family) = table::find(function) else { return Err(unsupported(function)) };
     let team = ArrayTeam::begin(function)?;
     let Some(small) = arguments

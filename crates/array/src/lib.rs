@@ -16,6 +16,7 @@ mod indexing;
 mod krylov;
 mod layout;
 mod local;
+mod missing;
 mod moving;
 mod norm;
 mod product;

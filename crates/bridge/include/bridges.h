@@ -11,6 +11,8 @@
 #include "bridge/src/paths.rs.h"
 #include "bridge/src/payload.rs.h"
 #include "bridge/src/plan.rs.h"
+#include "bridge/src/profile.rs.h"
+#include "bridge/src/random.rs.h"
 #include "bridge/src/run.rs.h"
 #include "bridge/src/session.rs.h"
 #include "bridge/src/state.rs.h"

@@ -17,6 +17,8 @@ mod host;
 mod paths;
 mod payload;
 mod plan;
+mod profile;
+mod random;
 mod run;
 mod session;
 mod state;

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use cxx::CxxString;
 use parhive_core::model::{Attempt, Launch, Manifest, Variable};
 use parhive_interp::role::WorkerRole;
-use parhive_pool::toolbox_answers;
 use parhive_protocol::worker::{ClientEnvironment, JobSetup, PoolJobSetup};
 use parhive_store::files::{as_bytes, as_path};
 use parhive_worker::overlay::{self, Layer, View};
@@ -166,6 +165,7 @@ pub fn follow_client(now: ClientEnvironment) {
         None => (&b"/"[..], &now.folder),
     };
     parhive_octave_api::set_attached_files(&now.attached, copies, folder);
+    now.local_job.iter().for_each(parhive_octave_api::join_local_job);
     let before = match pool.worker_environment.take() {
         Some(before) => before.variables,
         // A worker on the client's machine began with its variables, or those of its task.
@@ -204,7 +204,7 @@ pub fn pool_paths() -> ffi::WorkerPaths {
     let Some(PoolFiles { layout, worker_environment: Some(client), .. }) = &*pool() else {
         return ffi::WorkerPaths::default();
     };
-    let mut paths = match client.launch {
+    let paths = match client.launch {
         Some(_) => paths_of(layout),
         None => ffi::WorkerPaths {
             folder: client.folder.clone(),
@@ -212,9 +212,6 @@ pub fn pool_paths() -> ffi::WorkerPaths {
             ..ffi::WorkerPaths::default()
         },
     };
-    paths
-        .front
-        .extend(colon_list(toolbox_answers::folder().ok().filter(|_| client.answers_as_toolbox)));
     ffi::WorkerPaths {
         path: client.path.clone(),
         packages: client.packages.clone(),

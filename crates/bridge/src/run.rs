@@ -6,7 +6,7 @@ use cxx::CxxString;
 use parhive_core::{Error, ErrorId, Result};
 use parhive_octave_api::{ParforOptions, missing_code};
 use parhive_parfor::schedule::Chunk;
-use parhive_pool::{LoopLabel, LoopStep, Wanted, WorkerReservation, callbacks};
+use parhive_pool::{LoopLabel, LoopStep, SlotSet, Wanted, WorkerReservation, callbacks};
 
 use crate::error::{Outcome, guarded};
 use crate::payload::{Encoding, View};
@@ -173,9 +173,12 @@ impl Pool {
         let ((setup, mentions), pool) = (setup.take(), require_pool(self.pool.clone())?);
         let shows_progress = with_session(|session| session.shows_progress())?;
         guarded(|| {
-            let partition = options.partition(count, pool.size().min(options.max_workers))?;
-            let reservation =
-                WorkerReservation::new(pool, Wanted::AtMost(options.max_workers), mentions)?;
+            let partition = options.partition(count, &pool)?;
+            let reservation = WorkerReservation::new(
+                pool,
+                Wanted::AtMost(options.max_workers, options.slots.clone()),
+                mentions,
+            )?;
             let run = parhive_pool::LoopRun::new(
                 reservation,
                 label,
@@ -193,7 +196,8 @@ pub fn evaluate_on_all(command: &mut Encoding) -> Outcome<Box<View>> {
     let ((command, mentions), pool) =
         (command.take(), with_session(|session| require_pool(session.pool_or_fail()?))?);
     guarded(move || {
-        let mut reservation = WorkerReservation::new(pool, Wanted::AtMost(usize::MAX), mentions)?;
+        let mut reservation =
+            WorkerReservation::new(pool, Wanted::AtMost(usize::MAX, SlotSet::default()), mentions)?;
         let raised = reservation.evaluate_on_all(&command)?;
         reservation.finish().and_then(|()| callbacks::run())?;
         Ok(View::new(raised.unwrap_or_default()))

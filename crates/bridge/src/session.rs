@@ -8,6 +8,7 @@ use parhive_interp::host::Installation;
 use parhive_interp::interpreter;
 use parhive_octave_api::Session;
 use parhive_octave_api::takes_data;
+use parhive_store::files::as_path;
 
 use crate::error::{Outcome, guarded};
 use crate::host::Octave;
@@ -26,6 +27,9 @@ mod ffi {
         fn takes_data(function: &str) -> bool;
         fn call(function: &str, arguments: &[Value], outputs: usize) -> Result<Value>;
         fn close_pools() -> Result<()>;
+        fn is_public_class(name: &CxxString) -> bool;
+        /// The installed package that has this file; empty if none has.
+        fn package_of(file: &CxxString) -> String;
     }
 }
 
@@ -52,4 +56,12 @@ pub fn call(function: &str, arguments: &[ffi::Value], outputs: usize) -> Outcome
     let arguments = arguments.iter().map(import).collect::<Result<Vec<_>>>()?;
     let result = guarded(|| Ok(parhive_octave_api::call(function, arguments, outputs)?))?;
     Ok(export_optional(result))
+}
+
+pub fn is_public_class(name: &CxxString) -> bool {
+    parhive_octave_api::is_class(&name.to_string_lossy())
+}
+
+pub fn package_of(file: &CxxString) -> String {
+    parhive_shipping::package_of(as_path(file.as_bytes())).unwrap_or_default()
 }

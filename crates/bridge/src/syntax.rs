@@ -1,6 +1,8 @@
 //! Parse trees and the questions asked of them, and the rewriting of headers for the lexer.
 
+use cxx::CxxString;
 use parhive_core::{Error, ErrorId};
+use parhive_parfor::name_value;
 use parhive_parfor::syntax::{Builder, Node};
 use parhive_parfor::{header, liveness, nesting, plan, print};
 
@@ -43,9 +45,14 @@ mod ffi {
         fn find_later_uses(code: &Tree, temporaries: &[String]) -> Result<LaterUses>;
         fn plain_source(parfor: &Tree) -> Result<Vec<u8>>;
 
+        fn functions_with_options() -> Vec<String>;
+        fn takes_options(called: &CxxString) -> bool;
+        /// Empty unless the text of this argument is `Name=value`.
+        fn option_in(argument: &CxxString) -> String;
+
         type HeaderRewriter;
         fn new_header_rewriter() -> Box<HeaderRewriter>;
-        fn in_header(self: &HeaderRewriter) -> bool;
+        fn awaits_bracket(self: &HeaderRewriter) -> bool;
         /// Rewrites the first `length` bytes in place, and returns their new length.
         fn rewrite(self: &mut HeaderRewriter, buffer: &mut [u8], length: usize) -> usize;
     }
@@ -120,6 +127,18 @@ pub fn plain_source(parfor: &Tree) -> Outcome<Vec<u8>> {
     guarded(|| Ok(plan::plain_source(parfor.root()?)))
 }
 
+pub fn functions_with_options() -> Vec<String> {
+    name_value::FUNCTIONS.map(String::from).into()
+}
+
+pub fn takes_options(called: &CxxString) -> bool {
+    name_value::takes_options(&called.to_string_lossy())
+}
+
+pub fn option_in(argument: &CxxString) -> String {
+    name_value::option_in(&argument.to_string_lossy()).unwrap_or_default().into()
+}
+
 pub struct HeaderRewriter(header::HeaderRewriter);
 
 pub fn new_header_rewriter() -> Box<HeaderRewriter> {
@@ -127,8 +146,8 @@ pub fn new_header_rewriter() -> Box<HeaderRewriter> {
 }
 
 impl HeaderRewriter {
-    pub fn in_header(&self) -> bool {
-        self.0.in_header()
+    pub fn awaits_bracket(&self) -> bool {
+        self.0.awaits_bracket()
     }
 
     pub fn rewrite(&mut self, buffer: &mut [u8], length: usize) -> usize {

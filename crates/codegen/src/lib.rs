@@ -29,6 +29,9 @@ pub fn generate(config: &mut Config) -> Result {
 
     // An import's path starts with the folder of its crate.
     let mut descriptors = protox::compile(own_files, own_folder.parent())?;
+    for import in descriptors.file.iter().filter(|file| file.package().starts_with("parhive.")) {
+        println!("cargo::rerun-if-changed=../{}", import.name());
+    }
     let mut packages: Vec<_> = descriptors.file.iter().map(|file| file.package()).collect();
     packages.sort_unstable();
     packages.dedup();

@@ -8,22 +8,32 @@ use parhive_parfor::plan::SharedState;
 
 use crate::toml_file::{self, FileKind};
 
-const NAMES: [&str; 7] = [
+const NAMES: [&str; 9] = [
     "AnswerAsToolbox",
     "AutoCreate",
     "IdleTimeout",
     "PoolSize",
     "ProgressBar",
+    "ReplaceParcellfun",
     "RunOnClient",
     "SharedState",
+    "UseParallel",
 ];
 
 pub const NO_POOL_OPENS: &str =
     "no pool is open, and the AutoCreate setting is off. Open one with parpool.";
 
+/// The settings that decide which functions of Octave and its packages parhive overrides.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Overrides {
+    pub answers_as_toolbox: bool,
+    pub replaces_parcellfun: bool,
+    pub solves_in_parallel: bool,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    pub answers_as_toolbox: bool,
+    pub overrides: Overrides,
     pub auto_create: bool,
     pub idle_minutes: f64,
     pub pool_size: Option<usize>,
@@ -35,7 +45,11 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            answers_as_toolbox: false,
+            overrides: Overrides {
+                answers_as_toolbox: true,
+                replaces_parcellfun: true,
+                solves_in_parallel: false,
+            },
             auto_create: true,
             idle_minutes: 30.0,
             pool_size: None,
@@ -55,7 +69,11 @@ impl Settings {
 
     pub fn set(&mut self, name: &str, value: &Value) -> Result<()> {
         match choose(ErrorId::UnknownSetting, name, &NAMES)? {
-            name @ "AnswerAsToolbox" => self.answers_as_toolbox = value.as_flag(name)?,
+            name @ "AnswerAsToolbox" => self.overrides.answers_as_toolbox = value.as_flag(name)?,
+            name @ "ReplaceParcellfun" => {
+                self.overrides.replaces_parcellfun = value.as_flag(name)?
+            }
+            name @ "UseParallel" => self.overrides.solves_in_parallel = value.as_flag(name)?,
             name @ "AutoCreate" => self.auto_create = value.as_flag(name)?,
             name @ "IdleTimeout" => self.idle_minutes = value.as_minutes(name)?,
             "PoolSize" if value.is_empty() => self.pool_size = None,
@@ -78,7 +96,9 @@ impl Settings {
 
     pub fn get(&self, name: &str) -> Result<Value> {
         Ok(match choose(ErrorId::UnknownSetting, name, &NAMES)? {
-            "AnswerAsToolbox" => self.answers_as_toolbox.into(),
+            "AnswerAsToolbox" => self.overrides.answers_as_toolbox.into(),
+            "ReplaceParcellfun" => self.overrides.replaces_parcellfun.into(),
+            "UseParallel" => self.overrides.solves_in_parallel.into(),
             "AutoCreate" => self.auto_create.into(),
             "IdleTimeout" => self.idle_minutes.into(),
             "PoolSize" => self.pool_size.map_or(Value::EMPTY, Value::from),
@@ -110,7 +130,6 @@ mod tests {
     #[test]
     fn version_1_opens_however_it_was_saved() {
         let expected = Settings {
-            answers_as_toolbox: false,
             auto_create: false,
             idle_minutes: 90.5,
             pool_size: Some(3),

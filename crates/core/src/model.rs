@@ -17,7 +17,9 @@ pub use task::{
 };
 pub use vitals::{Activity, LoopProgress, WorkerSample};
 
-pub use crate::proto::{Blob, CodeFolder, JobLogEntry, Launch, State, Variable};
+pub use crate::proto::{
+    Blob, CodeFolder, EntryAction, EntryRequest, JobLogEntry, Launch, State, StoreEntry, Variable,
+};
 use crate::{Error, ErrorId};
 
 pub type JobId = u64;

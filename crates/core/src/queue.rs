@@ -38,6 +38,8 @@ pub struct Queue {
     jobs: BTreeMap<JobId, Job>,
     /// The sort keys of the submitted jobs that have a task to start.
     waiting_jobs: BTreeSet<JobSortKey>,
+    /// The jobs that have a `Timeout` and may be running.
+    timed_jobs: BTreeSet<JobId>,
     /// What each user runs and waits for, by name.
     shares: BTreeMap<String, shares::UserShare>,
     /// How many times placement has started a task or a gang. Fair sharing uses this as its clock.
@@ -145,6 +147,9 @@ impl Queue {
         let job = self.jobs.get_mut(&id).ok_or_else(|| no_such_job(id))?;
         let before = job.share();
         let outcome = change(job, &mut self.effects);
+        if job.progress.timeout_seconds.is_some() && job.progress.state() == State::Running {
+            self.timed_jobs.insert(id);
+        }
         if let after = job.share()
             && after != before
         {

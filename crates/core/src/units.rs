@@ -11,6 +11,14 @@ pub fn duration(time: Duration) -> String {
     }
 }
 
+/// Like [`duration`], but a short time is exact, as the user gave it.
+pub fn time_limit(limit: Duration) -> String {
+    match limit.as_secs() {
+        ..60 => format!("{} s", limit.as_secs_f64()),
+        _ => duration(limit),
+    }
+}
+
 /// As [`duration`], with three digits of what is under a minute.
 pub fn brief(time: Duration) -> String {
     let (figure, unit) = match time.as_secs_f64() {

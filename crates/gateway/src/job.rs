@@ -104,7 +104,13 @@ pub async fn hold(gateway: &Rc<Gateway>, start: StartPool) -> Result<Infallible>
                         .notify(FromNode::Warning(Error::new(ErrorId::PoolNodesLeftOut, message)))
                         .await;
                 }
-                gateway.notify(FromNode::Granted(PoolGrant { slots, job })).await;
+                gateway
+                    .notify(FromNode::Granted(PoolGrant {
+                        slots,
+                        job,
+                        manager: Some(gateway.manager.clone()),
+                    }))
+                    .await;
                 awaited = State::Finished;
             }
             State::Running => {}

@@ -187,7 +187,7 @@ impl Node {
 
     async fn add_worker(
         &mut self,
-        WorkerReady { worker: process, slot, address }: WorkerReady,
+        WorkerReady { worker: process, slot, address, location, process_id }: WorkerReady,
     ) -> io::Result<()> {
         let gateway = self.gateway.clone();
         let _guard = gateway.notify_lock.lock().await;
@@ -212,7 +212,7 @@ impl Node {
         let endpoint =
             gateway.lease.borrow().endpoints.get(&self.name).cloned().unwrap_or_default();
         let address = MailboxAddress { node: self.name.clone(), endpoint, ..address };
-        let ready = FromNode::Ready(WorkerReady { worker, slot, address });
+        let ready = FromNode::Ready(WorkerReady { worker, slot, address, location, process_id });
         gateway.notify_with(ready, &Payload::default(), &[theirs.as_fd()]).await;
         Ok(())
     }

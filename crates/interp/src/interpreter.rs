@@ -1,5 +1,6 @@
 //! The calls into Octave that need its interpreter: encoding values, and calling functions.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -83,14 +84,26 @@ pub trait Interpreter: Host {
     /// Where Octave is installed.
     fn prefix(&self) -> PathBuf;
 
-    /// Like `pack`, with the mentions, and with the bytes mapped into memory.
+    /// Like `pack`, for a value that is to be stored. It has its mentions, and is mapped into memory.
     fn encode(&self, source: ValueSource) -> Result<Encoded> {
-        let (payload, mentions) = self.pack(source, true)?;
+        let was_storing = IS_STORING.replace(true);
+        let packed = self.pack(source, true);
+        IS_STORING.set(was_storing);
+        let (payload, mentions) = packed?;
         Ok(Encoded {
             bytes: payload.into_view().map_err(Payload::transfer_error)?.into(),
             mentions,
         })
     }
+}
+
+thread_local! {
+    static IS_STORING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a value is being encoded for a process that cannot ask this one for any part of it.
+pub fn is_storing() -> bool {
+    IS_STORING.get()
 }
 
 /// The Octave that has loaded the package.

@@ -42,17 +42,17 @@ pub fn is_unreachable(error: &Error) -> bool {
 }
 
 impl Cluster {
+    pub fn new(backend: impl Backend + 'static, host: &'static dyn Host) -> Self {
+        Self { backend: Mutex::new(Box::new(backend)), host }
+    }
+
     /// Connects at first use.
     pub fn manager(access: Access, host: &'static dyn Host) -> Self {
-        Self {
-            backend: Mutex::new(Box::new(manager_backend::ManagerBackend::new(access, host))),
-            host,
-        }
+        Self::new(manager_backend::ManagerBackend::new(access, host), host)
     }
 
     pub fn folders(storage: PathBuf, installation: Installation, host: &'static dyn Host) -> Self {
-        let backend = folder_backend::FolderBackend::new(storage, installation, host);
-        Self { backend: Mutex::new(Box::new(backend)), host }
+        Self::new(folder_backend::FolderBackend::new(storage, installation, host), host)
     }
 
     /// Logs in to its `ClusterHost`, if it has one, at first use.
@@ -65,7 +65,7 @@ impl Cluster {
             return Ok(Self::folders(parhive_config::site::storage(site)?, installation, host));
         }
         let backend = ssh_backend::SshBackend::new(site.clone(), installation.executable, host);
-        Ok(Self { backend: Mutex::new(Box::new(backend)), host })
+        Ok(Self::new(backend, host))
     }
 
     pub fn of_profile(
@@ -110,7 +110,12 @@ impl Cluster {
     }
 
     pub fn store(&self, job: JobId, bytes: &[u8]) -> Result<Blob> {
-        let blob = Blob::of(bytes);
+        self.store_version(job, bytes, 0)
+    }
+
+    /// See [`Blob::version`].
+    pub fn store_version(&self, job: JobId, bytes: &[u8], version: u64) -> Result<Blob> {
+        let blob = Blob { version, ..Blob::of(bytes) };
         if !blob.is_inline() {
             self.backend().put(job, &blob, bytes)?;
         }

@@ -19,8 +19,8 @@ use parhive_protocol::Role;
 use parhive_protocol::cluster::{OutputQuery, Reply, Request, Submit, Target, TaskQuery};
 use parhive_protocol::membership::NodeReport;
 use parhive_protocol::requests::{self, JobEdit, JobSnapshot, JobStorage};
-use parhive_store::files;
 use parhive_store::folder::{self, AddedTasks, Cancellation, Change, JobFolder, Submission};
+use parhive_store::{Blobs, files};
 use parhive_transport::Payload;
 use prost::Message;
 
@@ -94,6 +94,11 @@ impl FolderBackend {
         let mut job = known.unwrap_or_else(|| JobFolder::at(&self.storage, id));
         job.refresh()?;
         Ok(self.known.entry(id).or_insert(job))
+    }
+
+    fn blobs(&self, id: JobId) -> Result<Blobs> {
+        let job = JobFolder::at(&self.storage, id);
+        job.require_existing().map(|()| job.blobs())
     }
 
     /// The job, reconciled with its scheduler's queue if it has one.
@@ -358,6 +363,9 @@ impl JobStorage for FolderBackend {
             Request::DryRun(ref submit @ Submit { site: Some(ref site), .. }) => {
                 reply.dry_run = self.with_submitter((submit, site), |it, job| it.dry_run(job))?
             }
+            Request::Entries(request) => {
+                reply.entries = folder::entries::answer(&self.blobs(request.job)?, &request)?
+            }
             Request::Inspect(_) => reply.node_reports = self.node_reports(),
             Request::Pause(_) => needs_manager("pausing or resuming the queue")?,
             Request::Promote(_) | Request::Demote(_) => needs_manager("moving a job in the queue")?,
@@ -386,7 +394,7 @@ impl Backend for FolderBackend {
     }
 
     fn put(&mut self, job: JobId, blob: &Blob, bytes: &[u8]) -> Result<()> {
-        self.stored(job)?.blobs().put(blob, bytes)
+        self.blobs(job)?.put(blob, bytes)
     }
 
     fn get(&mut self, job: JobId, blob: &Blob) -> Result<Payload> {

@@ -17,5 +17,6 @@ pub mod ssh;
 mod ssh_backend;
 mod wait_messages;
 
+pub use backend::Backend;
 pub use cluster::{Cluster, TaskParts, is_unreachable};
 pub use ssh_backend::serve_storage;

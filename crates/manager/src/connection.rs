@@ -59,6 +59,10 @@ pub async fn serve(
                 transfer::receive(&manager, &mut channel, it).await?
             }
             (_, Some(Request::GetBlob(it))) => transfer::send(&manager, &mut channel, it).await?,
+            (_, Some(Request::Entries(it))) => {
+                let reply = within_limit(transfer::answer_entries(&manager, it).await?);
+                timeout(IDLE_TIMEOUT, channel.outgoing.send(&reply)).await??;
+            }
             (_, Some(Request::Inspect(with_probes))) => {
                 let findings = inspection::inspect_all(&manager, &caller, with_probes).await;
                 channel
@@ -115,7 +119,7 @@ fn check_early(manager: &mut Manager, caller: &Caller, request: &Request) -> Res
     use Request::*;
     match request {
         PutBlob(_) | GetBlob(_) | Join(_) | Wait(_) | RenewLease(_) | Tunnel(_)
-        | AcceptTunnel(_) | Inspect(_) => manager.authorize(caller, request),
+        | AcceptTunnel(_) | Inspect(_) | Entries(_) => manager.authorize(caller, request),
         _ if is_new_work(request) => manager.require_room(),
         _ => Ok(()),
     }

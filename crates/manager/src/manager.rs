@@ -193,6 +193,7 @@ impl Manager {
         self.commits.failure.take().map_or(Ok(()), Err)?;
         self.remove_overdue_nodes();
         self.end_overdue_leases();
+        self.queue.end_overdue_jobs(now())?;
         if self.phase == ServicePhase::Serving && self.reserve_retry_at.is_none() {
             self.queue.place(now());
         }

@@ -29,6 +29,7 @@ fn required_permission(request: &Request) -> Permission {
         EditJob(it) => Permission::Owner(it.job),
         AddTasks(it) => Permission::Owner(it.job),
         EditTask(it) => Permission::Owner(it.job),
+        Entries(it) => Permission::Owner(it.job),
         AppendLog(it) => Permission::Owner(it.job),
         Submit(it) | DryRun(it) => Permission::Owner(it.job),
         Cancel(it) => Permission::Owner(it.target.job),

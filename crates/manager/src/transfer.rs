@@ -1,11 +1,13 @@
-//! Blobs, between a connection and the disk. They never pass through the journal, and are never
-//! whole in memory.
+//! Blobs and the entries of jobs' stores, between a connection and the disk. They never pass through
+//! the journal, and a blob is never whole in memory.
 
 use std::io;
 use std::time::Duration;
 
 use parhive_core::Result;
+use parhive_core::model::EntryRequest;
 use parhive_protocol::cluster::{JobBlob, Reply};
+use parhive_store::folder::entries;
 use parhive_transport::{BLOB_PIECE_BYTES, Channel};
 use tokio::io::AsyncReadExt;
 use tokio::task::spawn_blocking;
@@ -54,4 +56,10 @@ pub async fn send(manager: &Shared, channel: &mut Channel, it: JobBlob) -> io::R
         timeout(PIECE_TIMEOUT, channel.outgoing.send_frame(&piece[..length])).await??;
     }
     Ok(())
+}
+
+pub async fn answer_entries(manager: &Shared, request: EntryRequest) -> io::Result<Reply> {
+    let blobs = manager.borrow().journal.blobs(request.job);
+    let answered = spawn_blocking(move || entries::answer(&blobs, &request)).await?;
+    Ok(answered.map_or_else(Reply::from, |entries| Reply { entries, ..Reply::default() }))
 }

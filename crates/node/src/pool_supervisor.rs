@@ -89,7 +89,13 @@ impl PoolSupervisor {
                 spec.fork.slot,
                 MailboxAddress { mailbox: spec.fork.slot, ..MailboxAddress::default() },
             );
-            let message = FromNode::Ready(WorkerReady { worker: worker.id, slot, address });
+            let message = FromNode::Ready(WorkerReady {
+                worker: worker.id,
+                slot,
+                address,
+                location: spec.location.clone(),
+                process_id: worker.id,
+            });
             self.enqueue(Notice { message, text: Vec::new(), socket: Some(socket) });
             tokio::select! {
                 () = worker.process.supervise() => {}

@@ -117,6 +117,10 @@ impl Runner {
 
     pub fn handle_cancellations(&mut self) -> Result<()> {
         self.recorder.folder.read_changes()?;
+        let is_running = self.queue.progress(self.job).is_ok_and(|it| it.0.started > 0);
+        if is_running && !self.cancelled.contains_key(&None) {
+            self.recorder.folder.check_timeout()?;
+        }
         for (_, Cancellation { task, why }) in
             std::mem::take(&mut self.recorder.folder.cancellations)
         {

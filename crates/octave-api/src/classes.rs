@@ -5,10 +5,10 @@ use parhive_interp::object::Class;
 use crate::clusters::{job_manager, local, scheduler};
 use crate::common::worker_record;
 use crate::futures::future;
-use crate::jobs::{job, task};
+use crate::jobs::{job, store, task};
 use crate::parfor::options;
 use crate::pools::{constant, data_queue, pool, settings_view};
-use crate::rand_stream;
+use crate::random::stream;
 use crate::spmd::{codistributor, composite};
 use crate::worker::current;
 
@@ -19,6 +19,8 @@ const CLASSES: &[&Class] = &[
     &job::MANAGED_JOB,
     &task::FOLDER_TASK,
     &task::MANAGED_TASK,
+    &store::VALUE_STORE,
+    &store::FILE_STORE,
     &pool::POOL,
     &pool::PROCESS_POOL,
     &pool::CLUSTER_POOL,
@@ -37,11 +39,20 @@ const CLASSES: &[&Class] = &[
     &composite::COMPOSITE,
     &codistributor::CODISTRIBUTOR,
     &options::PARFOR_OPTIONS,
-    &rand_stream::RAND_STREAM,
+    &stream::RAND_STREAM,
     &current::TASK,
     &worker_record::WORKER,
 ];
 
+fn all() -> impl Iterator<Item = &'static Class> {
+    CLASSES.iter().copied().chain(&scheduler::CLASSES)
+}
+
 pub fn class_named(name: &str) -> Option<&'static Class> {
-    CLASSES.iter().copied().chain(&scheduler::CLASSES).find(|class| class.name == name)
+    all().find(|class| class.name == name)
+}
+
+/// Whether `isa` can be true of this name.
+pub fn is_class(name: &str) -> bool {
+    all().any(|class| class.name == name || class.parents.contains(&name))
 }

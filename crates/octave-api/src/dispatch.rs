@@ -3,26 +3,29 @@
 use parhive_config::{machine, site};
 use parhive_core::{ErrorId, Result};
 use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
-use parhive_interp::role::{is_pool_worker, is_worker};
+use parhive_interp::role::is_pool_worker;
 use parhive_interp::value::{Value, choose, wrong_arguments};
 use parhive_pool::future::Future;
-use parhive_pool::queue::DataQueue;
-use parhive_pool::toolbox_answers;
+use parhive_pool::queue::{DataQueue, QueueKind};
 use parhive_protocol::cluster::Request;
 use parhive_report::doctor::DoctorReport;
 
 use crate::clusters::{any_cluster, find_resource, profiles, scheduler};
 use crate::common::handle::Handle;
-use crate::common::{paths, worker_record};
+use crate::common::{callback, paths, worker_record};
 use crate::futures::future::{self, are_futures};
 use crate::futures::{continuation, fetch, parfeval};
-use crate::jobs::{batch, control, create, dfeval, find, recreate, results, submit};
+use crate::jobs::{batch, control, create, dfeval, find, recreate, results, store, submit};
+use crate::overrides::parcellfun;
 use crate::parfor::{last_loop, options};
 use crate::pools::session::Session;
-use crate::pools::{constant, data_queue, matlabpool, parpool, pctconfig, pool, settings_view};
+use crate::pools::{
+    constant, data_queue, matlabpool, parpool, partition, pctconfig, pool, settings_view,
+};
+use crate::random::{global, stream};
 use crate::spmd::{codistributor, composite, messages};
 use crate::worker::{attached_files, current};
-use crate::{methods, rand_stream, validate};
+use crate::{methods, mpiprofile, overrides, validate};
 
 /// The options that take any Octave value, which is encoded and stored unread.
 const ANY_VALUE_OPTIONS: [&str; 2] = ["JobData", "UserData"];
@@ -30,7 +33,8 @@ const ANY_VALUE_OPTIONS: [&str; 2] = ["JobData", "UserData"];
 /// Whether the function only passes its arguments on, so that Rust need not copy large ones.
 pub fn takes_data(function: &str) -> bool {
     matches!(function, "parfeval" | "parfevalOnAll" | "send" | "draw" | "withEntry")
-        || matches!(function, "Constant" | "settle")
+        || matches!(function, "Constant" | "settle" | "parcellfun" | "pararrayfun" | "rng")
+        || matches!(function, "put" | "setEntry")
         || messages::FUNCTIONS.contains(&function)
 }
 
@@ -40,16 +44,21 @@ pub fn call(function: &str, mut arguments: Vec<Value>, outputs: usize) -> Result
         return messages::call(function, &arguments, outputs);
     } else if profiles::FUNCTIONS.contains(&function) {
         return profiles::call(function, &arguments);
+    } else if store::METHODS.contains(&function)
+        && let Some(store) = arguments.first().and_then(Value::object)
+    {
+        return store::call(&store, function, arguments.len() - 1);
     } else if let Some(value) = call_pool_function(function, &arguments, outputs) {
         return value.map(Some);
     }
     // Options come last, in pairs, so only those positions are checked. Anywhere else such a word
     // is a value, as in `'Tag', 'userdata'`.
     for argument in (1..arguments.len()).rev().step_by(2).filter(|_| !takes_data(function)) {
-        if arguments[argument - 1]
-            .text()
-            .is_some_and(|name| choose(ErrorId::UnknownOption, &name, &ANY_VALUE_OPTIONS).is_ok())
-        {
+        let name = arguments[argument - 1].text().unwrap_or_default();
+        let is_among = |names: &[&str]| names.iter().any(|it| it.eq_ignore_ascii_case(name.trim()));
+        if is_among(&callback::PROPERTIES) {
+            arguments[argument] = callback::keep(&arguments[argument], argument)?;
+        } else if is_among(&ANY_VALUE_OPTIONS) {
             let encoded = octave()?
                 .host
                 .encode(ValueSource::Argument(ArgumentRef { argument, item: None }))?;
@@ -83,9 +92,8 @@ fn call_pool_function(
         }
         ("afterEach" | "afterAll", _) => continuation::after(function, arguments),
         ("poll", [queue] | [queue, _]) => data_queue::poll(queue, arguments.get(1)),
-        ("DataQueue" | "PollableDataQueue", []) => {
-            DataQueue::new(function != "DataQueue").map(Handle::value)
-        }
+        ("DataQueue", []) => DataQueue::new(QueueKind::Callbacks).map(Handle::value),
+        ("PollableDataQueue", _) => data_queue::pollable(arguments),
         ("Constant", _) => constant::constant(arguments),
         ("settle", [constant, _]) => constant::set_worker_value(constant),
         _ if function.starts_with("codistributor") => codistributor::call(function, arguments),
@@ -100,15 +108,20 @@ fn call_pool_function(
         ("parpool", _) => Session::with(|session| parpool::parpool(session, arguments)),
         ("gcp", _) => Session::with(|session| parpool::gcp(session, arguments)),
         ("backgroundPool", []) => Session::with(Session::background_pool)
-            .map(|pool| pool.map_or_else(pool::no_pool, Handle::value)),
+            .map(|pool| pool.map_or_else(pool::no_pool, pool::value_of)),
+        ("partition", _) => partition::partition(arguments),
         ("parforOptions", _) => options::parfor_options(arguments),
         ("listAutoAttachedFiles", [pool]) => pool::auto_attached_files(pool),
         ("traffic", [pool]) => pool::traffic(pool),
-        ("RandStream", _) => rand_stream::create(arguments, false),
-        ("create", [_, rest @ ..]) => rand_stream::create(rest, true),
-        ("getGlobalStream", [_]) => Ok(rand_stream::global_stream().into()),
-        ("setGlobalStream", [.., stream]) => rand_stream::set_global_stream(stream),
-        ("draw", _) => rand_stream::draw(arguments),
+        ("parcellfun" | "pararrayfun", [Value::Numbers(lengths), rest @ ..]) => {
+            parcellfun::plan(function, lengths, rest)
+        }
+        ("RandStream", _) => stream::create(arguments, false),
+        ("create", [_, rest @ ..]) => stream::create(rest, true),
+        ("getGlobalStream", [_]) => global::global_stream().map(Value::from),
+        ("setGlobalStream", [.., stream]) => global::set_global_stream(stream),
+        ("rng", [_, wants_state, rest @ ..]) => global::rng(wants_state, rest),
+        ("draw", _) => stream::draw(arguments),
         _ => return None,
     })
 }
@@ -140,6 +153,9 @@ fn call_with_output(function: &str, arguments: &[Value]) -> Option<Result<Value>
         ("getDebugLog", [.., job]) if arguments.len() <= 2 => results::debug_log(job),
         ("getCurrentTask", []) => current::current_task(),
         ("getCurrentJob", []) => current::current_job(),
+        ("getCurrentValueStore" | "getCurrentFileStore", []) => {
+            current::current_store(function.trim_start_matches("getCurrent"))
+        }
         ("getCurrentCluster", []) => current::current_cluster(),
         ("getCurrentWorker", []) => Ok(worker_record::current_worker()),
         ("getAttachedFilesFolder", [] | [_]) => attached_files::attached_folder(arguments.first()),
@@ -175,28 +191,21 @@ fn call_without_output(function: &str, arguments: &[Value]) -> Option<Result<()>
             validate::validate(cluster, rest, true).and_then(DoctorReport::conclude)
         }
         ("cancelAll", [queue]) => future::cancel_all(queue),
+        ("close", [queue]) => data_queue::close(queue),
         ("send", [queue, _]) => data_queue::send(queue),
-        ("reset", [stream] | [stream, _]) => rand_stream::reset(stream, arguments.get(1)),
+        ("reset", [stream] | [stream, _]) => stream::reset(stream, arguments.get(1)),
         ("addAttachedFiles", [pool, files]) => pool::require_open_pool(pool)
-            .and_then(|pool| pool.attach(paths::existing(function, files)?)),
+            .and_then(|it| it.pool.attach(paths::existing(function, files)?)),
         ("updateAttachedFiles", [pool]) => {
-            pool::require_open_pool(pool).and_then(|pool| pool.send_attached_files(true))
+            pool::require_open_pool(pool).and_then(|it| it.pool.send_attached_files(true))
         }
-        ("loaded", []) => Session::with(|session| {
-            toolbox_answers::set_enabled(!is_worker() && session.answers_as_toolbox())
-        }),
-        ("unloaded", []) => toolbox_answers::set_enabled(false),
+        ("loaded", []) => overrides::apply_at_load(),
         ("cancel", _) => control::cancel(arguments),
         ("pause", [cluster]) => control::send_request(function, cluster, Request::Pause(true)),
         ("resume", [cluster]) => control::send_request(function, cluster, Request::Pause(false)),
         ("promote", _) => control::move_in_queue(function, arguments, Request::Promote),
         ("demote", _) => control::move_in_queue(function, arguments, Request::Demote),
-        ("settings", _) => Session::with(|session| {
-            parhive_interp::value::option_pairs(arguments)?
-                .iter()
-                .try_for_each(|(name, value)| session.settings()?.set(name, value))?;
-            toolbox_answers::set_enabled(session.settings()?.answers_as_toolbox)
-        }),
+        ("settings", _) => overrides::change_settings(arguments),
         _ => return None,
     })
 }
@@ -204,6 +213,7 @@ fn call_without_output(function: &str, arguments: &[Value]) -> Option<Result<()>
 fn call_other(function: &str, arguments: &[Value]) -> Result<Option<Value>> {
     match (function, arguments) {
         ("matlabpool", _) => Session::with(|session| matlabpool::matlabpool(session, arguments)),
+        ("mpiprofile", _) => mpiprofile::mpiprofile(arguments),
         (_, [Value::Objects(class, objects), rest @ ..]) => {
             methods::call_method(class, objects, function, rest)
         }

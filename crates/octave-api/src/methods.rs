@@ -37,6 +37,8 @@ pub fn call_method(
     let each = |one: &dyn Fn(&dyn Object) -> Result<Value>| {
         objects.iter().map(|object| one(&**object)).collect::<Result<Vec<_>>>()
     };
+    // `object.name` has a name of its own, since `get` reads a store's entries.
+    let method = if method == "property" { "get" } else { method };
     Ok(match (method, arguments) {
         ("get", []) => {
             let names = Value::texts(class.properties);

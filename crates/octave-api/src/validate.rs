@@ -18,7 +18,6 @@ use parhive_report::doctor::{DoctorReport, FIRST_STATUS, OCTAVE_STAGES, Stage, s
 use crate::clusters::any_cluster::AnyCluster;
 use crate::clusters::job_cluster::JobCluster;
 use crate::clusters::scheduler::Scheduler;
-use crate::common::handle::Handle;
 use crate::futures::parfeval;
 use crate::jobs::create::new_job;
 use crate::jobs::job::Job;
@@ -202,7 +201,7 @@ fn spmd_stage(pool: &Arc<Pool>, expected_workers: &ExpectedWorkers) -> Result<St
     Ok(
         match octave()?.host.invoke(
             &"parhive.internal.ring".into(),
-            &[Handle::value(pool.clone())],
+            &[crate::pools::pool::value_of(pool.clone())],
             1,
         )? {
             Ok(outputs) => expected_workers.stage(

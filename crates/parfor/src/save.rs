@@ -3,8 +3,6 @@
 use crate::syntax::{Kind, Node};
 use crate::uses::{Names, Use};
 
-/// Each gives another result in each iteration, or at least on each worker.
-const UNIQUE: [&str; 4] = ["tempname", "getpid", "getCurrentTask", "getCurrentWorker"];
 /// Each commonly gives one result for several iterations.
 const MERGING: [&str; 9] = ["ceil", "floor", "fix", "round", "idivide", "mod", "rem", "min", "max"];
 
@@ -17,6 +15,7 @@ pub struct SaveCall<'a> {
 
 /// `None` if `node` is no call of `save`, or saves the whole workspace, a pattern or a computed name.
 pub fn recognise(node: &Node) -> Option<SaveCall<'_>> {
+    node.children.first().filter(|called| called.name() == Some("save"))?;
     let (_, arguments) = node.call().filter(|(name, _)| name == &["save"])?;
     let is_format = |argument: &&Node| {
         let is_other = |word| matches!(word, "-struct" | "-fromstruct" | "-regexp");
@@ -41,7 +40,7 @@ pub fn recognise(node: &Node) -> Option<SaveCall<'_>> {
 /// Whether the name of the `file` is made from the loop's `variable`, directly or through the
 /// assignments among the body's `uses`. Only then may iterations save in any order.
 pub fn differs_by_iteration(file: &Node, variable: &str, uses: &[Use]) -> bool {
-    let mut varying: Names = UNIQUE.into_iter().chain([variable]).collect();
+    let mut varying: Names = ["tempname", variable].into();
     // The uses are in the order of evaluation, so one pass finds every chain of assignments.
     for usage in uses.iter().filter(|usage| usage.writes()) {
         if usage.statement.kind == Kind::Statement && depends_on(usage.statement, &varying) {

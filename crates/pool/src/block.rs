@@ -161,7 +161,7 @@ pub fn run_block(
             _ => {}
         }
     }
-    reservation.finish().and_then(|()| callbacks::run())?;
+    reservation.finish().and_then(|()| callbacks::run_all())?;
     warning
         .into_iter()
         .for_each(|it| reservation.warn(Error { message: format!("after {name}, {it}"), ..it }));

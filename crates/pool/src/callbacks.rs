@@ -9,13 +9,19 @@ use parhive_interp::role::is_pool_worker;
 use parhive_transport::Payload;
 use parhive_worker::client_link;
 
-use crate::{deferred, queue, state_requests};
+use crate::{deferred, queue, state_requests, watchers};
 
 /// Does all the work that waits for Octave's thread. The caller must hold no lock.
 pub fn run() -> Result<()> {
     state_requests::answer()?;
     queue::deliver_incoming();
+    watchers::poll_if_due()?;
     deferred::run_due()
+}
+
+/// Like [`run`], for the end of some work: nothing that the work has caused is left for later.
+pub fn run_all() -> Result<()> {
+    watchers::poll().and_then(|()| run())
 }
 
 /// Runs callbacks until `is_done`, and then any that are still due. False if `deadline` passes.
@@ -25,10 +31,8 @@ pub fn wait_until(
 ) -> Result<bool> {
     let (host, mut has_listened) = (octave()?.host, false);
     loop {
-        let was_done = is_done()?;
-        run()?;
-        if was_done || is_done()? {
-            return if was_done { Ok(true) } else { run().map(|()| true) };
+        if is_done()? || run().and_then(|()| is_done())? {
+            return run_all().map(|()| true);
         } else if host.interrupted() {
             return Err(Error::interrupted());
         }

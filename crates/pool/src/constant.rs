@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex, Weak};
 use parhive_core::{Error, ErrorId, Result, fail, lock};
 use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::random_identity;
-use parhive_interp::role::is_pool_worker;
+use parhive_interp::role::{is_pool_worker, is_worker};
 use parhive_interp::value::Value;
 use parhive_protocol::worker::{FromWorker, ToWorker};
 use parhive_transport::word_size::IS_32_BIT;
-use parhive_transport::{Payload, QueuedPayload};
+use parhive_transport::{Payload, PayloadView, QueuedPayload};
 use parhive_worker::client_link;
 
 use crate::deferred;
@@ -35,6 +35,7 @@ struct Built {
 static OFFERS: Mutex<BTreeMap<u64, Offer>> = Mutex::new(BTreeMap::new());
 static BUILT: Mutex<BTreeMap<u64, Built>> = Mutex::new(BTreeMap::new());
 static ORIGINALS: Mutex<BTreeMap<u64, Weak<Constant>>> = Mutex::new(BTreeMap::new());
+static OF_JOB: Mutex<Vec<Arc<Constant>>> = Mutex::new(Vec::new());
 
 pub struct Constant {
     pub id: u64,
@@ -89,7 +90,15 @@ impl Constant {
     }
 
     fn offer(recipe: Value, payload: Payload, mentions: Vec<Vec<u8>>) -> Result<Arc<Self>> {
-        let id = random_identity();
+        Self::offer_as(random_identity(), recipe, payload, mentions)
+    }
+
+    fn offer_as(
+        id: u64,
+        recipe: Value,
+        payload: Payload,
+        mentions: Vec<Vec<u8>>,
+    ) -> Result<Arc<Self>> {
         let offer = Offer { recipe: QueuedPayload::new(payload), mentions, holders: Vec::new() };
         let constant = Arc::new(Self { id, recipe: Some(recipe) });
         lock(&OFFERS).insert(id, offer);
@@ -100,6 +109,24 @@ impl Constant {
     pub fn with_id(id: u64) -> Arc<Self> {
         let original = lock(&ORIGINALS).get(&id).cloned();
         original.and_then(|it| it.upgrade()).unwrap_or_else(|| Arc::new(Self { id, recipe: None }))
+    }
+
+    /// What [`Self::from_stored`] needs in another process; `None` for a copy or a deleted constant.
+    pub fn stored_recipe(&self) -> Result<Option<PayloadView>> {
+        let read = |offer: &Offer| offer.recipe.with(|recipe| recipe.try_clone()?.into_view());
+        lock(&OFFERS).get(&self.id).map(read).transpose().map_err(Payload::transfer_error)
+    }
+
+    /// A constant that came with a job. This process then supplies it to its own pools.
+    pub fn from_stored(id: u64, recipe: &[u8]) -> Result<Arc<Self>> {
+        if lock(&OFFERS).contains_key(&id) {
+            return Ok(Self::with_id(id));
+        }
+        let payload = || Payload::from_bytes(recipe).map_err(Payload::transfer_error);
+        let constant = Self::offer_as(id, Value::encoded(payload()?)?, payload()?, Vec::new())?;
+        // A worker builds the value once for all its tasks.
+        lock(&OF_JOB).extend(is_worker().then(|| constant.clone()));
+        Ok(constant)
     }
 
     pub fn exists(&self) -> bool {
@@ -119,8 +146,8 @@ impl Constant {
         if fetched.size() == 0 {
             fail!(
                 ErrorId::ConstantGone,
-                "this constant has been deleted, or belongs to another Octave. It works only in \
-                 the pools of the one that made it; give a job the value itself."
+                "this constant has been deleted, or belongs to another Octave. Make it again \
+                 in this one."
             );
         }
         octave()?.host.hold(&Value::Borrowed(Value::encoded(fetched)?.into()))

@@ -1,6 +1,7 @@
 //! Gives each of a pool's workers its next work. Futures run in the order in which they were made.
 //! A reservation gets a worker once no future waits for that worker.
 
+mod call_queue;
 mod calls;
 mod events;
 mod replay;
@@ -9,10 +10,10 @@ mod set_up;
 mod timers;
 mod worker_table;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use call_queue::CallQueue;
 use calls::Call;
 pub use calls::CallSpec;
 use parhive_core::{Error, Result, stall};
@@ -23,11 +24,13 @@ use reserved::Reservation;
 pub use reserved::{Event, Wanted};
 pub use set_up::SetUp;
 use set_up::SetUpLog;
-pub use worker_table::WorkerId;
 use worker_table::{Slot, WorkerState, WorkerTable};
+pub use worker_table::{WorkerId, WorkerPlace};
 
+use crate::SlotSet;
 use crate::node::{NodeLink, pool_lost};
 use crate::peer::Traffic;
+use crate::queue::DataQueue;
 use crate::reactor::Registration;
 use crate::worker_process::WorkerProcess;
 
@@ -52,8 +55,9 @@ pub struct Dispatcher {
     /// The running loop's highest iteration that has had a side effect.
     pub last_side_effect: Option<u64>,
     monitor: timers::Monitor,
-    /// By the future's id.
-    queued: BTreeMap<u64, Call>,
+    queued: CallQueue,
+    /// The queues that workers have made for the whole pool to poll.
+    hosted_queues: Vec<Arc<DataQueue>>,
     set_up: SetUpLog,
     reservation: Option<Reservation>,
     idle_timeout: Duration,
@@ -83,6 +87,7 @@ impl Dispatcher {
             last_side_effect: None,
             monitor,
             queued,
+            hosted_queues: Vec::new(),
             set_up: SetUpLog::default(),
             reservation,
             idle_timeout,
@@ -97,6 +102,15 @@ impl Dispatcher {
 
     pub fn occupied_slots(&self) -> impl Iterator<Item = usize> {
         self.table.occupied_slots()
+    }
+
+    pub fn occupied_among<'a>(&'a self, slots: &'a SlotSet) -> impl Iterator<Item = usize> + 'a {
+        self.occupied_slots().filter(|&slot| slots.contains(slot))
+    }
+
+    /// Where the slot's worker runs, or its last one did.
+    pub fn place_of(&self, slot: usize) -> &WorkerPlace {
+        &self.table[slot].place
     }
 
     /// The pool's `NumWorkers`. It counts workers that are being replaced.
@@ -140,10 +154,9 @@ impl Dispatcher {
         if !worker.is_available() {
             return Ok(());
         }
-        let is_oldest = |own: &mut Call| self.queued.keys().next().is_none_or(|&id| own.id() < id);
-        if let Some(call) =
-            calls.pop_front_if(is_oldest).or_else(|| Some(self.queued.pop_first()?.1))
-        {
+        let queued = self.queued.first_for(slot);
+        let is_oldest = |own: &mut Call| queued.is_none_or(|id| own.id() < id);
+        if let Some(call) = calls.pop_front_if(is_oldest).or_else(|| self.queued.remove(queued?)) {
             return self.begin_call(slot, call);
         }
         if let Some(reservation) = &mut self.reservation {

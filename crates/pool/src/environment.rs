@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use parhive_core::Result;
 use parhive_interp::interpreter::{ValueSource, octave};
-use parhive_protocol::worker::{ClientEnvironment, Revisions};
+use parhive_protocol::worker::{ClientEnvironment, LocalPoolJob, Revisions};
 use parhive_store::files::as_bytes;
 use parhive_transport::Payload;
 use parhive_worker::{own_variables, revise_variables};
 
+use crate::PoolOptions;
 use crate::shipment::{Send, Shipment};
-use crate::{PoolOptions, toolbox_answers};
 
 #[derive(PartialEq)]
 pub struct Environment {
@@ -75,7 +75,11 @@ impl EnvironmentTracker {
     }
 
     /// For workers that see the client's files.
-    pub fn for_local_workers(&mut self, options: &PoolOptions) -> Result<Arc<Environment>> {
+    pub fn for_local_workers(
+        &mut self,
+        options: &PoolOptions,
+        job: &Option<LocalPoolJob>,
+    ) -> Result<Arc<Environment>> {
         let folder = |file: &'_ PathBuf| match file.parent() {
             Some(parent) if !file.is_dir() => parent.into(),
             _ => file.clone(),
@@ -89,6 +93,7 @@ impl EnvironmentTracker {
             path_front: list(front),
             path: if options.follows_client_path { octave()?.host.path_text() } else { Vec::new() },
             attached: options.attached_files.iter().map(as_bytes).collect(),
+            local_job: job.clone(),
             ..ClientEnvironment::default()
         };
         Ok(self.share(worker_environment, settings(false)?.0))
@@ -129,7 +134,6 @@ impl EnvironmentTracker {
             launch: Some(self.shipment.launch(options)),
             shipments: self.shipment.count,
             attached: options.attached_files.iter().map(as_bytes).collect(),
-            answers_as_toolbox: toolbox_answers::are_enabled(),
             ..ClientEnvironment::default()
         };
         Ok(self.share(worker_environment, settings))

@@ -22,8 +22,8 @@ pub type Arrivals = Mutex<VecDeque<usize>>;
 /// A pool, as its futures know it.
 pub trait Executor: Any + Send + Sync {
     fn cancel(&self, future: u64);
-    /// Whether a loop or a block has every worker.
-    fn are_all_reserved(&self) -> bool;
+    /// Whether a loop or a block has every worker that the future could use.
+    fn are_all_reserved_for(&self, future: u64) -> bool;
 }
 
 pub enum Watcher {
@@ -130,7 +130,8 @@ impl Future {
             return Ok(true);
         }
         crate::queue::release_senders();
-        let is_held_by_loop = || self.executor.as_ref().is_none_or(|pool| pool.are_all_reserved());
+        let is_held_by_loop =
+            || self.executor.as_ref().is_none_or(|pool| pool.are_all_reserved_for(self.id));
         if crate::deferred::is_inside_callback() && now == State::Queued && is_held_by_loop() {
             fail!(
                 ErrorId::FutureDeadlock,

@@ -12,6 +12,7 @@ use parhive_interp::host::{Host, INTERRUPT_POLL_INTERVAL, explain_after};
 use parhive_interp::interpreter::octave;
 use parhive_interp::object::Object;
 use parhive_protocol::node::{StartPool, ToNode};
+use parhive_protocol::worker::LocalPoolJob;
 use parhive_transport::Payload;
 
 use crate::dispatcher::Dispatcher;
@@ -34,6 +35,8 @@ pub struct Pool {
     pub kind: PoolKind,
     pub threads: usize,
     pub cluster: Arc<dyn Object>,
+    /// `None` if a cluster has the pool's job.
+    pub local_job: Option<LocalPoolJob>,
     /// A child that Octave forks inherits this memory, but not the pool.
     process: u32,
     registration: Registration,
@@ -59,6 +62,7 @@ impl Pool {
         )?;
         let (octave, threads, idle_minutes) =
             (octave()?, start.threads as usize, options.idle_minutes);
+        let local_job = start.local_job.clone();
         // No event may be handled before the pool is connected to the reactor.
         let exclusive = reactor::ExclusivePolling::take();
         let state =
@@ -68,6 +72,7 @@ impl Pool {
             kind,
             threads,
             cluster,
+            local_job,
             process,
             registration,
             state,
@@ -261,7 +266,7 @@ impl Pool {
         match self.kind {
             PoolKind::Cluster => tracker
                 .for_remote_workers(&options, mentions, &|name, it| self.send_files(name, it)),
-            _ => tracker.for_local_workers(&options),
+            _ => tracker.for_local_workers(&options, &self.local_job),
         }
     }
 }
@@ -286,7 +291,7 @@ impl Executor for Pool {
         self.with(|dispatcher| dispatcher.cancel(future)).ok();
     }
 
-    fn are_all_reserved(&self) -> bool {
-        self.read(Dispatcher::are_all_reserved) == Some(true)
+    fn are_all_reserved_for(&self, future: u64) -> bool {
+        self.read(|dispatcher| dispatcher.are_all_reserved_for(future)) == Some(true)
     }
 }

@@ -1,9 +1,13 @@
-//! Data queues. A queue lives in the process that made it, and its copies elsewhere send to it.
+//! Data queues. A queue lives in the process that made it, and its copies elsewhere send to it. One
+//! that any worker may poll lives in the client.
 
-use std::collections::{BTreeMap, VecDeque};
+pub(crate) mod routes;
+
+use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use parhive_core::{Error, ErrorId, Result, fail, lock, units};
 use parhive_interp::host::INTERRUPT_POLL_INTERVAL;
@@ -11,30 +15,31 @@ use parhive_interp::interpreter::octave;
 use parhive_interp::object::random_identity;
 use parhive_interp::role::is_pool_worker;
 use parhive_interp::value::Value;
-use parhive_protocol::worker::{FromWorker, ToWorker};
+use parhive_protocol::worker::{FromWorker, QueueAnswer, QueueQuery, ToWorker};
 use parhive_transport::{Payload, PayloadView};
 use parhive_worker::client_link;
 
-use crate::peer::{PostCredit, WorkerLink};
+use self::routes::{here, host_of};
+use crate::peer::PostCredit;
 use crate::{callbacks, deferred};
 
 /// A queue that nobody reads takes this much before it makes its senders wait.
 const MAX_UNREAD_BYTES: u64 = 64 << 20;
 const MESSAGE_OVERHEAD: u64 = 64;
 
-#[derive(Clone)]
-enum Route {
-    Here(Weak<DataQueue>),
-    Worker(Weak<WorkerLink>),
-}
-
-static ROUTES: Mutex<BTreeMap<u64, Route>> = Mutex::new(BTreeMap::new());
 /// Whether any queue may be holding back a sender's credit.
 static HOLDS_SENDERS: AtomicBool = AtomicBool::new(false);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum QueueKind {
+    Callbacks,
+    PolledByCreator,
+    PolledAnywhere,
+}
+
 pub struct DataQueue {
     pub id: u64,
-    pub is_pollable: bool,
+    pub kind: QueueKind,
     /// `None` in a copy.
     inbox: Option<Mutex<Inbox>>,
 }
@@ -50,52 +55,21 @@ struct Inbox {
 }
 
 impl Inbox {
-    fn pop(&mut self) -> Option<Value> {
+    fn pop(&mut self) -> Option<PayloadView> {
         let message = self.messages.pop_front()?;
         self.bytes -= message.len() as u64 + MESSAGE_OVERHEAD;
         self.credits.pop_front();
-        Some(Value::from_view(message))
+        Some(message)
     }
-}
-
-fn here(id: u64) -> Option<Arc<DataQueue>> {
-    let Route::Here(queue) = lock(&ROUTES).get(&id)?.clone() else { return None };
-    queue.upgrade()
-}
-
-fn host_of(id: u64) -> Option<Arc<WorkerLink>> {
-    let Route::Worker(peer) = lock(&ROUTES).get(&id)?.clone() else { return None };
-    peer.upgrade()
-}
-
-/// Records that this worker has made the queue.
-pub fn route_to(id: u64, worker: &Arc<WorkerLink>) {
-    let mut routes = lock(&ROUTES);
-    if routes.len().is_power_of_two() {
-        routes.retain(|_, route| !matches!(route, Route::Worker(it) if it.strong_count() == 0));
-    }
-    routes.entry(id).or_insert_with(|| Route::Worker(Arc::downgrade(worker)));
-}
-
-/// Delivers or forwards a worker's post. A post to a queue that has been cleared is dropped.
-pub fn on_post(id: u64, value: Payload, sender: &Arc<WorkerLink>) -> Result<()> {
-    let credit = PostCredit::new(sender, value.size());
-    match (here(id), host_of(id)) {
-        (Some(queue), _) => {
-            queue.push(value.into_lasting_view().map_err(Payload::transfer_error)?, Some(credit))
-        }
-        (_, Some(worker)) => {
-            worker.send(ToWorker::Post(id), &value).map_err(Payload::transfer_error)?
-        }
-        (None, None) => {}
-    }
-    Ok(())
 }
 
 /// On a worker: delivers what has arrived for its own queues.
 pub fn deliver_incoming() {
     for (id, message) in client_link::take_queue_values() {
-        here(id).inspect(|queue| queue.push(message, None));
+        match message {
+            Some(message) => _ = here(id).inspect(|queue| queue.push(message, None)),
+            None => routes::close(id),
+        }
     }
 }
 
@@ -105,8 +79,7 @@ pub fn release_senders() {
     if !HOLDS_SENDERS.swap(false, Relaxed) {
         return;
     }
-    let ids: Vec<_> = lock(&ROUTES).keys().copied().collect();
-    for queue in ids.into_iter().filter_map(here) {
+    for queue in routes::all_here() {
         if let Some(mut inbox) = queue.inbox.as_ref().map(lock) {
             if inbox.listeners.is_empty() || deferred::is_inside_callback() {
                 inbox.credits.clear();
@@ -117,21 +90,28 @@ pub fn release_senders() {
 }
 
 impl DataQueue {
-    pub fn new(is_pollable: bool) -> Result<Arc<Self>> {
-        let queue =
-            Arc::new(Self { id: random_identity(), is_pollable, inbox: Some(Mutex::default()) });
-        lock(&ROUTES).insert(queue.id, Route::Here(Arc::downgrade(&queue)));
-        if is_pool_worker() {
-            client_link::send(FromWorker::OwnsQueue(queue.id), &Payload::default())
-                .map_err(Payload::transfer_error)?;
-        }
+    pub fn new(kind: QueueKind) -> Result<Arc<Self>> {
+        let id = random_identity();
+        let tell_client =
+            |news| client_link::send(news, &Payload::default()).map_err(Payload::transfer_error);
         deferred::expect();
-        Ok(queue)
+        if is_pool_worker() && kind == QueueKind::PolledAnywhere {
+            return tell_client(FromWorker::HostQueue(id)).map(|()| Self::with_id(id, kind));
+        } else if is_pool_worker() {
+            tell_client(FromWorker::OwnsQueue(id))?;
+        }
+        Ok(Self::with_inbox(id, kind))
     }
 
-    /// The original queue if this process made it, and otherwise a copy that sends to it.
-    pub fn with_id(id: u64, is_pollable: bool) -> Arc<Self> {
-        here(id).unwrap_or_else(|| Arc::new(Self { id, is_pollable, inbox: None }))
+    pub(crate) fn with_inbox(id: u64, kind: QueueKind) -> Arc<Self> {
+        let queue = Arc::new(Self { id, kind, inbox: Some(Mutex::default()) });
+        routes::add_here(&queue);
+        queue
+    }
+
+    /// The original queue if this process has it, and otherwise a copy that sends to it.
+    pub fn with_id(id: u64, kind: QueueKind) -> Arc<Self> {
+        here(id).unwrap_or_else(|| Arc::new(Self { id, kind, inbox: None }))
     }
 
     fn inbox(&self, function: &str) -> Result<std::sync::MutexGuard<'_, Inbox>> {
@@ -139,14 +119,55 @@ impl DataQueue {
             fail!(
                 ErrorId::QueueElsewhere,
                 "{function} works only where the queue was made. To receive on a worker, make a \
-                 queue there and send it to the client."
+                 queue there, or a PollableDataQueue with the Destination 'any'."
             );
         };
         Ok(lock(inbox))
     }
 
-    pub fn waiting_messages(&self) -> usize {
-        self.inbox.as_ref().map_or(0, |inbox| lock(inbox).messages.len())
+    /// Asks the client, if the queue is there for any worker to poll.
+    fn query(&self, takes: bool) -> Result<Option<(QueueAnswer, Payload)>> {
+        if self.inbox.is_some() || self.kind != QueueKind::PolledAnywhere || !is_pool_worker() {
+            return Ok(None);
+        }
+        let ask = || {
+            let query = FromWorker::QueryQueue(QueueQuery { queue: self.id, takes });
+            client_link::send(query, &Payload::default())?;
+            client_link::next_order(|order| matches!(order, ToWorker::QueueAnswer(_)))
+        };
+        Ok(match ask().map_err(Payload::transfer_error)? {
+            (ToWorker::QueueAnswer(answer), value) => Some((answer, value)),
+            _ => None,
+        })
+    }
+
+    pub fn waiting_messages(&self) -> Result<usize> {
+        Ok(match self.query(false)? {
+            Some((answer, _)) => answer.length as usize,
+            None => self.inbox.as_ref().map_or(0, |inbox| lock(inbox).messages.len()),
+        })
+    }
+
+    pub fn is_closed(&self) -> Result<bool> {
+        if is_pool_worker() && self.kind != QueueKind::Callbacks {
+            client_link::receive_within(Duration::ZERO).map_err(Payload::transfer_error)?;
+            deliver_incoming();
+        }
+        Ok(routes::is_closed(self.id))
+    }
+
+    /// For a copy that was made of a closed queue.
+    pub fn mark_closed(&self) {
+        routes::close(self.id);
+    }
+
+    pub fn close(&self) -> Result<()> {
+        routes::close(self.id);
+        match is_pool_worker() {
+            true => client_link::send(FromWorker::CloseQueue(self.id), &Payload::default())
+                .map_err(Payload::transfer_error),
+            false => Ok(()),
+        }
     }
 
     fn push(self: &Arc<Self>, message: PayloadView, credit: Option<PostCredit>) {
@@ -172,7 +193,12 @@ impl DataQueue {
     }
 
     pub fn send(self: &Arc<Self>, value: Payload) -> Result<()> {
-        if self.inbox.is_some() {
+        if self.is_closed()? {
+            fail!(
+                ErrorId::QueueClosed,
+                "this queue has been closed, and takes no more values. Make another."
+            );
+        } else if self.inbox.is_some() {
             self.push(value.into_lasting_view().map_err(Payload::transfer_error)?, None);
             return callbacks::run();
         } else if !is_pool_worker() {
@@ -180,7 +206,7 @@ impl DataQueue {
                 fail!(
                     ErrorId::QueueUnreachable,
                     "this queue's process has ended, or is not part of this one's pool. Queues \
-                     link only a pool's client and its workers; a job returns outputs instead."
+                     link only a pool's client and its workers; a job has its ValueStore."
                 );
             };
             return worker.send(ToWorker::Post(self.id), &value).map_err(Payload::transfer_error);
@@ -195,8 +221,14 @@ impl DataQueue {
         Ok(())
     }
 
-    pub fn poll(&self) -> Result<Option<Value>> {
-        Ok(self.inbox("poll")?.pop())
+    /// Returns the oldest value, and whether the queue is closed.
+    pub fn poll(&self) -> Result<(Option<Value>, bool)> {
+        if let Some((QueueAnswer { length, is_closed }, value)) = self.query(true)? {
+            return Ok(((length > 0).then(|| Value::encoded(value)).transpose()?, is_closed));
+        }
+        // In this order, so that no value that came before the close is missed.
+        let is_closed = self.is_closed()?;
+        Ok((self.inbox("poll")?.pop().map(Value::from_view), is_closed))
     }
 
     /// Returns the number to remove it by. It also gets the messages that are already waiting.
@@ -229,6 +261,7 @@ impl DataQueue {
             return Ok(());
         };
         drop(inbox);
+        let message = Value::from_view(message);
         let host = octave()?.host;
         for (_, function) in listeners {
             if let Err(failure) = host.invoke(&function, std::slice::from_ref(&message), 0)? {
@@ -245,7 +278,7 @@ impl DataQueue {
 impl Drop for DataQueue {
     fn drop(&mut self) {
         if self.inbox.is_some() {
-            lock(&ROUTES).remove(&self.id);
+            routes::remove(self.id);
         }
     }
 }

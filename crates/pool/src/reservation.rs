@@ -20,7 +20,7 @@ use crate::node::pool_lost;
 use crate::progress::ProgressBar;
 use crate::reactor::{ExclusivePolling, listen};
 use crate::worker_process::{WorkerProcess, death_details};
-use crate::{Pool, callbacks, deferred, queue, state_requests};
+use crate::{Pool, callbacks, deferred, queue, state_requests, watchers};
 
 /// A process that owes an immediate answer for this long is frozen, or stuck in the kernel.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -109,6 +109,7 @@ impl WorkerReservation {
 
     /// As [`Self::poll`], but callbacks run, and Ctrl-C ends it.
     pub(crate) fn next_event(&mut self, wait: bool) -> Result<Option<Event>> {
+        watchers::poll_if_due()?;
         if deferred::are_due() {
             self.progress.iter_mut().for_each(ProgressBar::disable);
             callbacks::run()?;

@@ -231,7 +231,7 @@ impl LoopRun {
 
     /// Stops whatever still runs, prints the remaining output, and runs the remaining callbacks.
     pub fn finish(&mut self) -> Result<()> {
-        self.reservation.finish().and_then(|()| callbacks::run())
+        self.reservation.finish().and_then(|()| callbacks::run_all())
     }
 
     fn act(&mut self, action: Action<WorkerId>) -> Result<Option<LoopStep>> {

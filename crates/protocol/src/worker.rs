@@ -4,8 +4,9 @@
 pub use crate::proto::from_worker_envelope::Body as FromWorker;
 pub use crate::proto::to_worker_envelope::Body as ToWorker;
 pub use crate::proto::{
-    Chunk, ClientEnvironment, CompositeBinding, Done, FromWorkerEnvelope, IterationTime, JobOrigin,
-    JobSetup, PoolJobSetup, Revisions, RunBlock, RunTask, StateRequest, ToWorkerEnvelope,
+    CallProfile, Chunk, ClientEnvironment, CompositeBinding, Done, FromWorkerEnvelope,
+    IterationTime, JobOrigin, JobSetup, LocalPoolJob, PoolJobSetup, ProfileNode, QueueAnswer,
+    QueueQuery, Revisions, RunBlock, RunTask, StateRequest, ToWorkerEnvelope,
 };
 
 parhive_core::envelope!(ToWorker in ToWorkerEnvelope);

@@ -6,16 +6,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use parhive_core::model::{Manifest, ManifestEntry};
-use parhive_core::{Error, ErrorId, Result};
+use parhive_core::{Error, Result};
 use parhive_interp::host::Host;
 use parhive_store::files::as_path;
 use parhive_transport::{Payload, PayloadWriter};
 use parhive_worker::overlay;
 
 use crate::attachments::{list, unreadable};
-
-/// MATLAB runs these files on its workers. parhive does not, and warns of that.
-const HOOKS: [&str; 4] = ["poolStartup.m", "jobStartup.m", "taskStartup.m", "taskFinish.m"];
 
 struct Sink(PayloadWriter);
 
@@ -47,11 +44,6 @@ fn read(path: &Path) -> io::Result<(tar::Header, Vec<u8>)> {
 
 impl Archive {
     pub fn of(entries: &BTreeSet<PathBuf>, host: &dyn Host) -> Result<Self> {
-        for file in entries.iter().filter(|it| HOOKS.iter().any(|name| it.ends_with(name))) {
-            let message =
-                format!("{} is not run by itself. Call it from your code.", file.display());
-            host.warn(Error::new(ErrorId::JobStartupFile, message));
-        }
         let mut archive = Self::default();
         for path in entries {
             if host.interrupted() {

@@ -21,10 +21,13 @@ pub struct Blobs {
 impl Blobs {
     fn path(&self, blob: &Blob) -> Result<PathBuf> {
         let digest = blake3::Hash::from_slice(&blob.digest).map_err(|_| self.damaged(blob))?;
-        Ok(self.folder.join(digest.to_hex().as_str()))
+        Ok(self.folder.join(match blob.version {
+            0 => digest.to_string(),
+            version => format!("{digest}-{version:016x}"),
+        }))
     }
 
-    fn damaged(&self, blob: &Blob) -> parhive_core::Error {
+    pub(crate) fn damaged(&self, blob: &Blob) -> parhive_core::Error {
         blob.damaged(self.job, self.folder.display())
     }
 
@@ -34,6 +37,14 @@ impl Blobs {
 
     pub fn has(&self, blob: &Blob) -> bool {
         blob.is_inline() || self.open(blob).is_ok()
+    }
+
+    /// Only a blob with a version may go before its job does, since any other can be shared.
+    pub(crate) fn remove_version(&self, blob: &Blob) -> Result<()> {
+        if blob.is_inline() || blob.version == 0 {
+            return Ok(());
+        }
+        self.checked(files::if_present(fs::remove_file(self.path(blob)?))).map(drop)
     }
 
     /// Checks the file's size, but not its hash.

@@ -87,6 +87,13 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     sync_parent(path)
 }
 
+/// Like [`replace`], but the file's permissions follow the umask.
+pub(crate) fn replace_shared(path: &Path, content: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(parent(path))?;
+    filled(temp_file_in(parent(path))?, content)?.persist(path)?;
+    sync_parent(path)
+}
+
 /// Creates the file atomically, or returns false if it exists. Of many who try at once, on any
 /// hosts, one succeeds.
 pub(crate) fn create(path: &Path, content: &[u8]) -> io::Result<bool> {

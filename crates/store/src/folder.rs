@@ -7,12 +7,15 @@
 //! | `events`, `output` | the job's runner, by appending | what became of the tasks, and their text |
 //! | `runner.log`, `scratch/` | the runner | its own complaints, and its copies of attached files |
 //! | `blobs/` | anyone | large values |
+//! | `blobs/values/`, `blobs/files/` | anyone | the entries of its `ValueStore` and `FileStore` |
+//! | `started` | the first run of a job with a `Timeout` | the time of its first task's start |
 //! | `scheduler/1`, `2`, ... | each try at submitting it to a scheduler | scripts, and their logs |
 //! | `runs/1`, `2`, ... | each allocation that has begun | its `events`, `output` and `scratch/` |
 //! | `parts/1`, `2`, ... | whichever run claims that part of the tasks | nothing |
 //!
 //! A deleted job leaves its empty folder, so that its id is never given again.
 
+pub mod entries;
 mod job;
 mod log;
 mod output;

@@ -21,7 +21,8 @@ struct ClientInbox {
     /// In the order of their arrival.
     orders: VecDeque<(ToWorker, Payload)>,
     /// The values that the client has sent to data queues, each with the number of its queue.
-    queue_values: Vec<(u64, PayloadView)>,
+    /// `None` stands for the closing of that queue.
+    queue_values: Vec<(u64, Option<PayloadView>)>,
     /// The cost of the values that this worker has posted to data queues, and the client has not
     /// taken yet.
     untaken: u64,
@@ -53,7 +54,10 @@ impl ClientInbox {
         let Packet { message, payload, .. } = packet.ok_or(ErrorKind::UnexpectedEof)?;
         match message.body.ok_or_else(|| io::Error::other("an unknown order"))? {
             ToWorker::PostsConsumed(cost) => self.untaken = self.untaken.saturating_sub(cost),
-            ToWorker::Post(queue) => self.queue_values.push((queue, payload.into_lasting_view()?)),
+            ToWorker::Post(queue) => {
+                self.queue_values.push((queue, Some(payload.into_lasting_view()?)))
+            }
+            ToWorker::QueueClosed(queue) => self.queue_values.push((queue, None)),
             order => self.orders.push_back((order, payload)),
         }
         Ok(())
@@ -109,7 +113,7 @@ pub fn receive_within(timeout: Duration) -> io::Result<()> {
     }
 }
 
-pub fn take_queue_values() -> Vec<(u64, PayloadView)> {
+pub fn take_queue_values() -> Vec<(u64, Option<PayloadView>)> {
     inbox().map(|mut inbox| std::mem::take(&mut inbox.queue_values)).unwrap_or_default()
 }
 

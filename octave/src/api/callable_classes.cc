@@ -1,6 +1,7 @@
 #include "api/callable_classes.h"
 
 #include "api/public_call.h"
+#include "api/public_functions.h"
 #include "array/array_value.h"
 
 namespace parhive {
@@ -118,19 +119,19 @@ the setting @code{PoolSize}.  A change lasts until Octave exits.
 void install(const std::string &name, const std::string &help) {
   const std::string text = "-*- texinfo -*-\n@deftypefn {} {} " + name + "\n@deftypefnx {} {} " +
                            name + ".empty (@dots{})\n" + help + "\n@end deftypefn";
-  symbols().install_built_in_function(name, new CallableClass(name, text));
+  install_compiled(name, new CallableClass(name, text));
 }
 
 } // namespace
 
 void install_callable_classes() {
   const auto with_statics = [](const char *name, const char *help, ClassWithStatics::Call call) {
-    symbols().install_built_in_function(name, new ClassWithStatics(name, help, call));
+    install_compiled(name, new ClassWithStatics(name, help, call));
   };
   with_statics("distributed", distributed_help, call_array);
   with_statics("codistributed", codistributed_help, call_array);
   with_statics("codistributor1d", codistributor_help, call_public);
-  symbols().install_built_in_function("parallel.Settings",
+  install_compiled("parallel.Settings",
                                       new CallableClass("parallel.Settings", settings_help));
   install("parallel.FevalFuture",
           "Return a future that only holds a place, or none, to preallocate an array with.");

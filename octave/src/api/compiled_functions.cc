@@ -1,6 +1,8 @@
 #include "api/compiled_functions.h"
 
+#include "api/name_value.h"
 #include "api/public_call.h"
+#include "api/public_functions.h"
 
 namespace parhive {
 namespace {
@@ -75,11 +77,17 @@ If a task or a future has failed, that is an error, with the same identifier.
 
 template <std::size_t which>
 octave_value_list call(const octave_value_list &arguments, int outputs) {
-  return run_entry_point([&] { return call_public(functions[which].name, arguments, outputs); });
+  static const bool takes_options = ffi::takes_options(functions[which].name);
+  return run_entry_point([&] {
+    if (!takes_options)
+      return call_public(functions[which].name, arguments, outputs);
+    return call_public(functions[which].name, with_option_names(arguments, arguments.name_tags()),
+                       outputs);
+  });
 }
 
 void install(const std::string &name, const std::string &help, octave_builtin::fcn call) {
-  symbols().install_built_in_function(
+  install_compiled(
       name, new octave_builtin(call, name, "", "-*- texinfo -*-\n" + help + "\n@end deftypefn"));
 }
 

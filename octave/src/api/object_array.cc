@@ -1,5 +1,6 @@
 #include "api/object_array.h"
 
+#include "api/name_value.h"
 #include "api/public_call.h"
 #include "api/public_functions.h"
 #include "ffi/kept_values.h"
@@ -130,12 +131,17 @@ public:
     std::size_t used = 1;
     octave_value_list results;
     const std::string member = type[0] == '.' ? index_chain.front()(0).string_value() : "";
-    if (type[0] == '(') {
+    if (type[0] == '(' && is_keyed_by(index_chain.front())) {
+      results = run_entry_point([&] { return call_public("entry", ovl(self(), index_chain.front()(0))); });
+    } else if (type[0] == '(') {
       results = do_index_op(index_chain.front(), false);
     } else if (is_method(member)) {
       octave_value_list arguments = ovl(self());
-      if (type.size() > 1 && type[1] == '(')
-        arguments.append(*std::next(index_chain.begin(), static_cast<int>(used++)));
+      if (type.size() > 1 && type[1] == '(') {
+        const octave_value_list &given = *std::next(index_chain.begin(), static_cast<int>(used++));
+        const bool takes_options = ffi::takes_options(name + "." + member);
+        arguments.append(takes_options ? with_option_names(given, given.name_tags()) : given);
+      }
       const int wanted = type.size() > used ? 1 : outputs;
       // `c.batch` is ours even if the user has a `batch` too.
       results = is_public_function(member) ? call_builtin(member, arguments, wanted)
@@ -168,6 +174,11 @@ public:
 private:
   octave_value self() { return {this, true}; }
 
+  bool is_keyed_by(const octave_value_list &subscripts) const {
+    return (name == "parallel.ValueStore" || name == "parallel.FileStore") &&
+           subscripts.length() == 1 && subscripts(0).is_string();
+  }
+
   octave_value as_struct() {
     const Cell each = with_octave_errors([&] { return snapshots(self()); });
     std::vector<octave_scalar_map> structs;
@@ -194,7 +205,7 @@ private:
 
   octave_value property(const std::string &member) {
     const octave_value all =
-        with_octave_errors([&] { return call_public("get", ovl(self(), member)); })(0);
+        with_octave_errors([&] { return call_public("property", ovl(self(), member)); })(0);
     return items.numel() == 1 ? all : octave_value(octave_value_list(all.cell_value()));
   }
 };
@@ -213,7 +224,8 @@ octave_value ObjectArray::subsasgn(const std::string &type,
                                    const octave_value &given) {
   if (name == composite_class)
     return assign_to_composite(items, type, index_chain, given);
-  if (type == "(") {
+  const bool is_keyed = type[0] == '(' && is_keyed_by(index_chain.front());
+  if (type == "(" && !is_keyed) {
     // Octave has already unshared this array, so it is changed in place and a loop that fills it
     // takes linear time.
     rust_array.reset();
@@ -238,8 +250,9 @@ octave_value ObjectArray::subsasgn(const std::string &type,
     if (is_parhive_object(value))
       return self();
   }
-  with_octave_errors(
-      [&] { return call_public("set", ovl(self(), index_chain.front()(0), value)); });
+  with_octave_errors([&] {
+    return call_public(is_keyed ? "setEntry" : "set", ovl(self(), index_chain.front()(0), value));
+  });
   return self();
 }
 

@@ -4,64 +4,85 @@
 
 #include <octave/dir-ops.h>
 
-#include <set>
+#include <map>
+#include <unistd.h>
 
 namespace parhive {
 namespace {
 
-auto &public_names = *new std::set<std::string>;
+struct PublicFunction {
+  // Empty for a compiled one.
+  std::string folder;
+  octave_value function;
+};
 
-// The public function that `word` names, as `gcp` or as `gcp.m`; otherwise empty.
-std::string public_name_in(const octave_value &word) {
-  const std::string text = word.is_string() && word.rows() == 1 ? word.string_value() : "";
-  const std::string name = text.substr(0, text.find('.'));
-  return is_public_function(name) && (text == name || text == name + ".m") ? name : "";
+auto &public_functions = *new std::map<std::string, PublicFunction>;
+
+void install_from(const std::string &folder, const std::string &name, const octave_value &function) {
+  public_functions[name] = {folder, function};
+  symbols().install_built_in_function(name, function);
 }
 
-octave_value_list exist_as_file(const octave_value &stock, const octave_value_list &arguments,
-                                int outputs) {
-  constexpr double absent = 0, file = 2, built_in = 5;
-  octave_value_list results = call_unframed(stock, arguments, outputs);
-  if (public_name_in(arguments(0)).empty())
-    return results;
-  const double found = results(0).double_value();
-  const std::string kind = arguments.length() > 1 ? arguments(1).string_value() : "any";
-  if (kind == "file" || kind == "any")
-    return found == built_in || found == absent ? ovl(file) : results;
-  return kind == "builtin" ? ovl(absent) : results;
+void set_visible(bool is_visible) {
+  for (const auto &[name, entry] : public_functions)
+    symbols().install_built_in_function(name, is_visible ? entry.function : octave_value());
 }
 
-octave_value_list which_as_file(const octave_value &stock, const octave_value_list &arguments,
-                                int outputs) {
-  octave_value_list names = arguments;
-  for (octave_idx_type k = 0; k < names.length(); k++)
-    if (const std::string name = public_name_in(arguments(k)); !name.empty())
-      names(k) = name;
-  return call_unframed(stock, names, outputs);
+// Octave warns of each built-in function that a new folder hides. The folder's PKG_ADD may call ours.
+octave_value_list change_path(const octave_value &stock, const octave_value_list &arguments,
+                              int outputs) {
+  if (arguments.empty())
+    return call_unframed(stock, arguments, outputs);
+  octave::load_path &folders = interpreter().get_load_path();
+  const auto run_pkg_add = folders.get_add_hook();
+  const octave::unwind_action restore([&] {
+    folders.set_add_hook(run_pkg_add);
+    set_visible(true);
+  });
+  folders.set_add_hook([&](const std::string &folder) {
+    if (run_pkg_add && access((folder + "/PKG_ADD").c_str(), F_OK) == 0) {
+      set_visible(true);
+      run_pkg_add(folder);
+      set_visible(false);
+    }
+  });
+  set_visible(false);
+  return call_unframed(stock, arguments, outputs);
 }
 
 } // namespace
 
 void install_public_functions(const std::string &folder) {
-  const string_vector files = octave::sys::dir_entry(folder).read();
-  for (const std::string &file : files.std_list()) {
-    const std::string name = file.substr(0, file.find('.'));
-    if (file == name + ".m" && public_names.insert(name).second)
-      symbols().install_built_in_function(name,
-                                          octave::load_fcn_from_file(folder + "/" + file, folder));
-  }
+  const std::string path = package_folder + "/private/" + folder;
+  const string_vector files = octave::sys::dir_entry(path).read();
+  for (const std::string &file : files.std_list())
+    if (const std::string name = file.substr(0, file.find('.'));
+        file == name + ".m" && !is_public_function(name))
+      install_from(folder, name, octave::load_fcn_from_file(path + "/" + file, path));
 }
 
-void remove_public_functions() {
-  for (const std::string &name : std::exchange(public_names, {}))
-    symbols().install_built_in_function(name, {});
+void remove_public_functions(const std::string &folder) {
+  for (const auto &[name, entry] : std::map(public_functions))
+    if (entry.folder == folder) {
+      symbols().install_built_in_function(name, {});
+      public_functions.erase(name);
+    }
 }
 
-bool is_public_function(const std::string &name) { return public_names.count(name) > 0; }
+void install_compiled(const std::string &name, const octave_value &function) {
+  install_from("", name, function);
+}
 
-void report_public_functions_as_files() {
-  wrap_builtin<exist_as_file>("exist");
-  wrap_builtin<which_as_file>("__which__");
+bool is_public_function(const std::string &name) { return public_functions.count(name) > 0; }
+
+bool is_compiled_function(const std::string &name) {
+  const auto found = public_functions.find(name);
+  return found != public_functions.end() && found->second.folder.empty();
+}
+
+void allow_shadowing() {
+  wrap_builtin<change_path, 0>("addpath");
+  wrap_builtin<change_path, 1>("path");
 }
 
 } // namespace parhive

@@ -78,6 +78,9 @@ CodeSite::CodeSite(octave::tree_command &command, const char *kind)
       kind(kind), is_in_owner(owner && contains(owner->body(), command)) {}
 
 std::string CodeSite::name() const {
+  // The package's own loops say what they are for.
+  if (owner && owner->package_name() == "parhive.internal")
+    return evaluator().varval("loop_name").string_value();
   const std::string file = owner ? octave::sys::env::base_pathname(owner->fcn_file_name()) : "";
   const std::string line = std::to_string(command.line());
   if (is_in_owner && !file.empty())

@@ -41,8 +41,10 @@
 #endif
 #if OCTAVE_MAJOR_VERSION >= 11
 #include <octave/blas-proto.h>
+#include <octave/oct-specfun.h>
 #else
 #include <octave/lo-blas-proto.h>
+#include <octave/lo-specfun.h>
 #endif
 
 #include <cstring>

@@ -16,6 +16,7 @@ struct Hooks {
   // For `global` and `persistent`.
   void (*run_declaration)(octave::tree_evaluator &tree,
                           octave::tree_decl_command &declaration) = nullptr;
+  bool (*run_override)(const ActiveCall &call) = nullptr;
   bool (*run_function_body)(octave_user_function &function,
                             octave::tree_statement_list &body) = nullptr;
   // Called only for the statements of a call whose `state` is set.

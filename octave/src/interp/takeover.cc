@@ -85,6 +85,8 @@ private:
                          ? static_cast<octave_user_function *>(running)
                          : nullptr;
     const ActiveCall call(function);
+    if (function && hooks.run_override && hooks.run_override(call))
+      return;
     if (!function || !hooks.run_function_body || !hooks.run_function_body(*function, body))
       tree_evaluator::visit_statement_list(body);
   }

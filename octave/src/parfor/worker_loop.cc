@@ -6,6 +6,7 @@
 #include "parfor/slice_proxy.h"
 #include "state/tracking_hooks.h"
 #include "worker/builtin_overrides.h"
+#include "worker/profiling.h"
 #include "worker/worker.h"
 
 namespace parhive {
@@ -102,7 +103,7 @@ std::unique_ptr<Encoder> WorkerLoop::run_chunk(rust::Box<ffi::View> slices) {
                          collectors.emplace_back(reduction, accumulator).variable());
     }
     try {
-      iterate(index);
+      run_profiled([&] { iterate(index); });
     } catch (...) {
       reads_at_failure = reads(sliced_objects);
       forms_at_failure.clear();

@@ -1,6 +1,7 @@
 #include "state/random_streams.h"
 
 #include "interp/builtins.h"
+#include "state/random_engine.h"
 
 #include <octave/oct-rand.h>
 
@@ -25,6 +26,7 @@ struct StreamStatus {
   std::uint64_t seeding = 0;
   // How many pieces of work have been given keys since that seeding.
   std::uint64_t calls = 0;
+  RandomEngine engine = {};
 };
 
 struct Query {
@@ -87,6 +89,9 @@ octave_value_list query_state(std::size_t which, const octave_value_list &argume
   if (derived_streams)
     derived_streams->before_use(which);
   octave_value_list results = call_stock_generator(which, arguments, outputs);
+  if (const RandomEngine &engine = all_generators[which].status.engine;
+      engine && arguments(0).string_value() != "seed")
+    results(0) = with_engine(results(0), *engine);
   std::deque<Query> &queries = all_generators[which].queries;
   if (queries.size() >= recent_queries) {
     const auto is_dropped = [](const Query &it) { return it.state.get_count() == 1; };
@@ -119,10 +124,13 @@ octave_value_list seed_generator(std::size_t which, const octave_value_list &arg
     derived_streams->before_use(other);
   if (derived_streams)
     derived_streams->before_seeding(which);
-  octave_value_list results = call_stock_generator(which, arguments, 0);
+  octave_value state = arguments(1);
+  const RandomEngine engine = which < seeded_by_rng && !is_old ? take_engine(state) : std::nullopt;
+  octave_value_list results = call_stock_generator(which, ovl(arguments(0), state), 0);
   Generator &generator = all_generators[which];
   generator.status =
       restored_status(generator, arguments(1)).value_or(StreamStatus{false, ++seeding_count});
+  generator.status.engine = engine;
   generator.digest.reset();
   set_generator_kind(is_old);
   return results;
@@ -137,7 +145,10 @@ octave_value_list use_generator(const octave_value_list &arguments, int outputs)
       return arguments.length() == 1 ? query_state(which, arguments, outputs)
                                      : seed_generator(which, arguments, word == "seed");
   before_draw(which);
-  return call_stock_generator(which, arguments, outputs);
+  octave_value_list results = call_stock_generator(which, arguments, outputs);
+  if (RandomEngine &engine = all_generators[which].status.engine; engine && !results.empty())
+    results(0) = draw_like(results(0), *engine, which == 1);
+  return results;
 }
 
 octave_value_list use_uniform(const octave_value &stock, const octave_value_list &arguments,

@@ -1,15 +1,17 @@
 #include "state/work_context.h"
 
 #include "ffi/kept_values.h"
+#include "worker/profiling.h"
 
 namespace parhive {
 namespace {
 
-StreamKeys read_keys(Decoder &in) {
+StreamKeys read_header(Decoder &in) {
   if (in.number() != WorkContext::layout)
     error_with_id(
         "parhive:pool:otherRelease",
         "this node has another release of parhive than its client. Install the same on both.");
+  is_profile_wanted = in.number() != 0;
   return StreamKeys::from_value(in.value());
 }
 
@@ -19,12 +21,13 @@ ExportedState::~ExportedState() { take_kept(number); }
 
 void write_context(Encoder &out, std::uint64_t state, StateMode mode, const StreamKeys &keys) {
   out.number(WorkContext::layout);
+  out.number(wants_profile());
   out.value(keys.to_value());
   const bool is_private = mode != StateMode::SetUp && ffi::keeps_state_private();
   StateView::find(state)->write(out, state, is_private ? StateMode::Private : mode);
 }
 
-WorkContext::WorkContext(Decoder &in, ffi::Worker &link) : keys(read_keys(in)), state(in, link) {}
+WorkContext::WorkContext(Decoder &in, ffi::Worker &link) : keys(read_header(in)), state(in, link) {}
 
 CallContext::CallContext(Decoder &in, ffi::Worker &link)
     : WorkContext(in, link), streams(keys, state.mode == StateMode::SetUp) {

@@ -3,6 +3,7 @@
 #include "api/batch_workspace.h"
 #include "interp/builtins.h"
 #include "worker/environment.h"
+#include "worker/startup_files.h"
 #include "worker/user_function.h"
 
 #include <cstdio>
@@ -112,12 +113,14 @@ void serve_job(ffi::Worker &link, rust::Box<ffi::View> state) {
       std::optional<DerivedStreams> streams;
       if (keys)
         streams.emplace(*keys).begin(ffi::task_number());
-      ffi::open_pool_of_job();
-      const octave_value code = Decoder(std::move(callee.payload)).borrowed_value();
-      const Cell arguments = Decoder(std::move(task.payload)).borrowed_value().cell_value();
-      link.enter_team();
-      results = task.is_script ? run_script(code.string_value(), arguments)
-                               : run_function(code, arguments, static_cast<int>(task.outputs));
+      run_with_startup_files([&] {
+        ffi::open_pool_of_job();
+        const octave_value code = Decoder(std::move(callee.payload)).borrowed_value();
+        const Cell arguments = Decoder(std::move(task.payload)).borrowed_value().cell_value();
+        link.enter_team();
+        results = task.is_script ? run_script(code.string_value(), arguments)
+                                 : run_function(code, arguments, static_cast<int>(task.outputs));
+      });
       flush_output();
       link.leave_team();
     };

@@ -1,5 +1,6 @@
 #include "worker/settings.h"
 
+#include "api/overrides.h"
 #include "interp/builtins.h"
 #include "interp/scope.h"
 
@@ -17,7 +18,8 @@ constexpr const char *synced_settings[] = {
     "string_fill_char",   "max_recursion_depth",      "svd_driver",
     "optimize_range",     "optimize_diagonal_matrix", "optimize_permutation_matrix",
     "save_precision",     "save_default_options",     "confirm_recursive_rmdir",
-    "sparse_auto_mutate", "silent_functions",         "spparms"};
+    "sparse_auto_mutate", "silent_functions",         "spparms",
+    overrides_setting};
 
 // Each of these solvers has its own copy of `ode_options`.
 constexpr const char *ode_solvers[] = {"lsode_options", "dassl_options", "daspk_options",

@@ -13,6 +13,8 @@
 #include "worker/environment.h"
 #include "worker/job_worker.h"
 #include "worker/library_reload.h"
+#include "worker/profiling.h"
+#include "worker/startup_files.h"
 #include "worker/user_function.h"
 
 #include <csignal>
@@ -43,10 +45,14 @@ public:
 
   void serve() {
     ffi::Command command = link->next_command();
-    if (command.kind == ffi::CommandKind::Job)
-      return serve_job(*link, std::move(command.payload));
-    for (; command.kind != ffi::CommandKind::Exit; command = link->next_command())
-      handle_command(command);
+    if (command.kind == ffi::CommandKind::Job) {
+      serve_job(*link, std::move(command.payload));
+    } else {
+      for (; command.kind != ffi::CommandKind::Exit; command = link->next_command())
+        handle_command(command);
+      // The client has gone, so nobody could be told of a failure.
+      failure_of(finish_pool_task);
+    }
     clean_up(true);
   }
 
@@ -88,7 +94,7 @@ private:
         const BlockSetUp set_up(command.block);
         Decoder in(std::move(command.payload));
         const CallContext context(in, *link);
-        blocks.run(command.block, std::move(in), *link, *out);
+        run_profiled([&] { blocks.run(command.block, std::move(in), *link, *out); });
         set_up.keep();
         return out;
       });
@@ -108,8 +114,11 @@ private:
         Decoder in(std::move(command.payload));
         const CallContext context(in, *link);
         const octave_value_list parts(in.borrowed_value().cell_value());
-        auto results = run_function(parts(0), parts.slice(1, parts.length() - 1),
-                                    static_cast<int>(command.outputs));
+        std::unique_ptr<Encoder> results;
+        run_profiled([&] {
+          results = run_function(parts(0), parts.slice(1, parts.length() - 1),
+                                 static_cast<int>(command.outputs));
+        });
         if (context.state.mode == StateMode::SetUp)
           keep_set_up();
         return results;

@@ -2,7 +2,7 @@
 
 use super::{JobId, State, TaskId, TaskProgress, Time};
 pub use crate::proto::{JobKind, JobProgress, JobSpec, JobStatus, TaskCounts};
-use crate::{ErrorId, Result, fail};
+use crate::{Error, ErrorId, Result, fail, units};
 
 pub const LEAD_TASK: TaskId = 1;
 
@@ -36,6 +36,18 @@ impl JobSpec {
 impl JobProgress {
     pub fn copy_from_spec(&mut self, spec: &JobSpec) {
         (self.kind, self.requirements) = (spec.kind, spec.requirements.clone());
+        self.timeout_seconds = spec.timeout_seconds;
+    }
+
+    /// The error that ends the job, if it has run for longer than its `Timeout` since `started`.
+    pub fn timeout_error(&self, started: Time, now: Time) -> Option<Error> {
+        let limit = std::time::Duration::try_from_secs_f64(self.timeout_seconds?).ok()?;
+        let message = || {
+            let limit = units::time_limit(limit);
+            format!("the job was stopped at its Timeout of {limit}. Give it a longer one.")
+        };
+        let is_overdue = u128::from(now.saturating_sub(started)) >= limit.as_micros();
+        is_overdue.then(|| Error::new(ErrorId::JobTimeout, message()))
     }
 
     /// Jobs are served in the order of this key.

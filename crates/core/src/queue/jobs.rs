@@ -105,6 +105,19 @@ impl Queue {
         unfinished.into_iter().try_for_each(|task| self.cancel_task(id, task, why, now))
     }
 
+    /// Cancels the jobs that have reached their `Timeout`.
+    pub fn end_overdue_jobs(&mut self, now: Time) -> Result<()> {
+        let running = |id: &JobId| {
+            self.jobs.get(id).map(|job| &job.progress).filter(|job| job.state() == State::Running)
+        };
+        self.timed_jobs.retain(|id| running(id).is_some());
+        let overdue = self.timed_jobs.iter().filter_map(running);
+        let overdue =
+            overdue.filter_map(|job| Some((job.id, job.timeout_error(job.started, now)?)));
+        let overdue: Vec<_> = overdue.collect();
+        overdue.into_iter().try_for_each(|(id, why)| self.cancel_job(id, &why, now))
+    }
+
     pub fn cancel_task(&mut self, job: JobId, id: TaskId, why: &Error, now: Time) -> Result<()> {
         self.end_task(job, id, Some(why), now)?;
         self.end_dependent_tasks(job, id, now)

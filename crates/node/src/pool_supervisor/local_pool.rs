@@ -8,7 +8,7 @@ use parhive_core::model::WorkerLocation;
 use parhive_protocol::fork_server::Fork;
 use parhive_protocol::node::{FromNode, PoolGrant, StartPool, ToNode, ToNodeEnvelope};
 use parhive_protocol::worker::PoolJobSetup;
-use parhive_store::files::as_path;
+use parhive_store::files::{self, as_path};
 use parhive_store::folder::{Change, JobFolder};
 use parhive_sys::machine::host_name;
 use parhive_transport::{AsyncLink, Link, Payload};
@@ -29,11 +29,11 @@ async fn order(client: &AsyncLink) -> io::Result<Option<ToNode>> {
 pub async fn serve_local_pool(client: Link) -> io::Result<()> {
     let client = AsyncLink::new(client)?;
     let Some(ToNode::Start(start)) = order(&client).await? else { return Ok(()) };
-    let StartPool { octave, workers, threads, job, spec, .. } = *start;
+    let StartPool { octave, workers, threads, job, spec, local_job, .. } = *start;
     let _status_socket = status_socket::open_for_pool("local", async || process_monitor::survey());
     let [spawner, _] = Spawner::pair(Programs { octave, commands: Vec::new() }).map(Rc::new);
     let (supervisor, router) = (Rc::new(PoolSupervisor::default()), MessageRouter::open(None));
-    supervisor.notify(FromNode::Granted(PoolGrant { slots: workers, job: 0 }));
+    supervisor.notify(FromNode::Granted(PoolGrant { slots: workers, ..PoolGrant::default() }));
     for slot in 0..workers {
         let (supervisor, spawner) = (supervisor.clone(), spawner.clone());
         let fork = Fork { slot, threads, ..Fork::default() };
@@ -44,6 +44,7 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
         let location = WorkerLocation {
             worker: (slot + 1).to_string(),
             node: host_name(),
+            host: host_name(),
             ..WorkerLocation::default()
         };
         let worker = WorkerSpec {
@@ -86,5 +87,7 @@ pub async fn serve_local_pool(client: Link) -> io::Result<()> {
     supervisor.close();
     supervisor.all_gone().await;
     spawner.close().await;
+    // The pool has closed well even if its stores stay, as on a disk that is read-only.
+    local_job.inspect(|job| _ = files::remove_folder(as_path(&job.folder)));
     Ok(())
 }

@@ -17,10 +17,7 @@ pub async fn time_out(options: &TaskOptions) -> TaskError {
     let limit = options.timeout_seconds.and_then(|limit| Duration::try_from_secs_f64(limit).ok());
     let Some(limit) = limit else { return std::future::pending().await };
     tokio::time::sleep(limit).await;
-    let spelled = match limit.as_secs() {
-        ..60 => format!("{} s", limit.as_secs_f64()),
-        _ => units::duration(limit),
-    };
+    let spelled = units::time_limit(limit);
     let message =
         format!("the task was stopped at its Timeout of {spelled}. Give it a longer one.");
     Error::new(ErrorId::TaskTimeout, message).into()

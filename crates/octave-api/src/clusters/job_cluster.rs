@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use parhive_config::profiles;
 use parhive_core::model::{JobId, JobRequirements, JobStatus, SchedulerConfig, State, TaskId};
 use parhive_core::{Result, units};
+use parhive_interp::interpreter::octave;
 use parhive_interp::object::{Class, Object, indented};
 use parhive_interp::value::Value;
 use parhive_jobs::Cluster;
@@ -18,6 +19,7 @@ use super::local::LocalCluster;
 use super::scheduler::{Scheduler, worker_site};
 use crate::jobs::job::{FOLDER_JOB, Job, MANAGED_JOB};
 use crate::jobs::task::{FOLDER_TASK, MANAGED_TASK, Task};
+use crate::pools::local_job;
 
 /// A display shows at most this many of an object's jobs or tasks.
 pub const MAX_SHOWN: usize = 20;
@@ -110,7 +112,21 @@ impl JobCluster {
     }
 
     pub fn job(&self, id: JobId) -> Arc<Job> {
-        Arc::new(Job { cluster: self.clone(), id })
+        let mut cluster = self.clone();
+        if let Some((pool, octave)) = local_job::find(&self.location, id).zip(octave().ok()) {
+            cluster.backend = Cluster::new(pool, octave.host).into();
+        }
+        Arc::new(Job { cluster, id })
+    }
+
+    /// The stored jobs in order of id, with this Octave's pools where their age puts them.
+    pub fn statuses(&self) -> Result<Vec<JobStatus>> {
+        let mut jobs = self.backend.jobs()?;
+        for pool in local_job::listed(&self.location) {
+            let older = jobs.iter().rposition(|job| job.progress.created <= pool.progress.created);
+            jobs.insert(older.map_or(0, |position| position + 1), pool);
+        }
+        Ok(jobs)
     }
 
     pub fn jobs(&self, ids: impl IntoIterator<Item = JobId>) -> Value {
@@ -126,11 +142,11 @@ impl JobCluster {
     }
 
     pub fn all_jobs(&self) -> Result<Value> {
-        Ok(self.jobs(self.backend.jobs()?.iter().map(|job| job.progress.id)))
+        Ok(self.jobs(self.statuses()?.iter().map(|job| job.progress.id)))
     }
 
     pub fn describe_jobs(&self) -> Result<String> {
-        let jobs = self.backend.jobs()?;
+        let jobs = self.statuses()?;
         let count = |state: State| {
             let count =
                 jobs.iter().filter(|job: &&JobStatus| job.progress.state() == state).count();

@@ -18,7 +18,7 @@ use parhive_report::tables;
 
 use super::job_cluster::{JobCluster, JobLocation};
 use crate::common::user_data;
-use crate::common::worker_record::{WORKER, worker_record};
+use crate::common::worker_record::{WORKER, Worker};
 
 pub const MANAGER: Class = Class {
     name: "parallel.cluster.MJS",
@@ -159,10 +159,13 @@ impl JobManager {
     }
 }
 
-fn workers(status: &ClusterStatus, busy: bool) -> Vec<Arc<Record>> {
+fn workers(status: &ClusterStatus, busy: bool) -> Vec<Arc<Worker>> {
     let chosen = status.workers().filter(|(_, worker)| worker.running.is_some() == busy);
     chosen
-        .map(|(node, worker)| worker_record(&worker.name, &node.host, &node.name, None, None))
+        .map(|(node, worker)| {
+            let [name, host, node] = [&worker.name, &node.host, &node.name].map(String::clone);
+            Arc::new(Worker { name, host, node, process_id: None, threads: None })
+        })
         .collect()
 }
 

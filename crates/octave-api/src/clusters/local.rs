@@ -142,7 +142,7 @@ impl LocalCluster {
         self.settings().workers
     }
 
-    fn storage(&self) -> Result<PathBuf> {
+    pub fn storage(&self) -> Result<PathBuf> {
         match &self.settings().storage {
             Some(folder) => Ok(folder.clone()),
             None => folders::local_storage(),

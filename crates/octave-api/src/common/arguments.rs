@@ -34,6 +34,14 @@ pub fn require_function(function: &Value) -> Result<()> {
     }
 }
 
+/// Reads a `Timeout` property. `None` stands for `Inf`.
+pub fn time_limit(value: &Value) -> Result<Option<f64>> {
+    match value.number() {
+        Some(seconds) if seconds > 0.0 => Ok(Some(seconds).filter(|it| it.is_finite())),
+        _ => value.invalid("Timeout", "a positive number of seconds, or Inf"),
+    }
+}
+
 /// `None` for no timeout, or an infinite one.
 pub fn deadline_after(seconds: Option<&Value>) -> Result<Option<Instant>> {
     let Some(given) = seconds else { return Ok(None) };

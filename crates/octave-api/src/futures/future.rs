@@ -17,6 +17,7 @@ use crate::common::arguments::state_and_timeout;
 use crate::common::handle::Handle;
 use crate::common::missing_code;
 use crate::common::properties::{error_value, time_property};
+use crate::pools::pool;
 
 pub const FEVAL: Class = Class {
     name: "parallel.FevalFuture",
@@ -187,7 +188,7 @@ impl Object for FevalQueue {
 
     fn get(&self, property: &str) -> Result<Value> {
         let state = match property {
-            "Parent" => return Ok(Handle::value(self.0.clone())),
+            "Parent" => return Ok(pool::value_of(self.0.clone())),
             "QueuedFutures" => State::Queued,
             _ => State::Running,
         };

@@ -8,25 +8,26 @@ use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::identity_of;
 use parhive_interp::value::{Value, wrong_arguments};
 use parhive_pool::future::{Future, Watcher};
-use parhive_pool::{CallSpec, Pool, PoolKind, deferred};
+use parhive_pool::{CallSpec, Pool, PoolKind, SlotSet, deferred};
 use parhive_transport::QueuedPayload;
 
 use super::continuation;
 use super::future::{FEVAL, ON_ALL};
 use crate::common::arguments::{output_count, require_function};
 use crate::common::handle::Handle;
+use crate::pools::pool::PoolPart;
 use crate::pools::session::Session;
 
 /// `parfeval([pool], function, outputs, arguments...)`
 pub fn parfeval(name: &str, all: &[Value]) -> Result<Value> {
-    let given = all.first().and_then(Handle::<Pool>::targets);
+    let given = all.first().and_then(Value::objects::<PoolPart>);
     let at = usize::from(given.is_some());
     let [function, outputs, ..] = &all[at..] else { return wrong_arguments(name) };
     let outputs = require_function(function).and_then(|()| output_count(outputs))?;
-    let pool = match given.as_deref() {
-        None => Session::with(Session::pool_or_start)?,
-        Some([]) => None,
-        Some([pool]) => Some(pool.clone()),
+    let (pool, slots) = match given.as_deref() {
+        None => (Session::with(Session::pool_or_start)?, SlotSet::default()),
+        Some([]) => (None, SlotSet::default()),
+        Some([part]) => (Some(part.pool.clone()), part.slots.clone()),
         Some(_) => return all[0].invalid("The pool", "one pool"),
     };
     let host = octave()?.host;
@@ -42,18 +43,19 @@ pub fn parfeval(name: &str, all: &[Value]) -> Result<Value> {
         deferred::push(move || continuation::run(&run, 0, &[run.arguments.clone().spread()]));
         return Ok(Handle::value(future));
     };
-    start(&pool, future, function, ValueSource::Cell(&picks)).map(Handle::value)
+    start(&pool, slots, future, function, ValueSource::Cell(&picks)).map(Handle::value)
 }
 
 /// `parfevalOnAll` for a function that is given as text, takes no arguments and has one output.
 pub fn text_on_all(pool: &Arc<Pool>, text: &str) -> Result<Arc<Future>> {
     let future =
         Future::new(&ON_ALL, (text.into(), Value::Cell(Vec::new())), 1, Some(pool.clone()));
-    start(pool, future, &text.into(), ValueSource::TextInCell(text.as_bytes()))
+    start(pool, SlotSet::default(), future, &text.into(), ValueSource::TextInCell(text.as_bytes()))
 }
 
 fn start(
     pool: &Pool,
+    slots: SlotSet,
     future: Arc<Future>,
     function: &Value,
     call: ValueSource,
@@ -70,6 +72,7 @@ fn start(
         environment: pool.environment(mentions)?,
         function: identity_of(function.to_string()),
         stall_timeout: stall::threshold(placement::stall_seconds()?),
+        slots,
     };
     pool.with(|dispatcher| match is_set_up {
         false => dispatcher.submit(future.clone(), order),

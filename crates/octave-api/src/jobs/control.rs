@@ -12,6 +12,7 @@ use super::job::Job;
 use super::task::Task;
 use crate::clusters::job_cluster::JobCluster;
 use crate::common::arguments::state_and_timeout;
+use crate::pools::local_job;
 
 /// The jobs or tasks in an array, each with its cluster.
 pub fn targets(function: &str, array: &Value) -> Result<Vec<(JobCluster, Target)>> {
@@ -36,6 +37,10 @@ pub fn wait(array: &Value, rest: &[Value]) -> Result<Value> {
     let (state, deadline) = state_and_timeout(rest)?;
     let step = Duration::from_millis(if deferred::are_expected() { 50 } else { 1000 });
     for (cluster, target) in targets("wait", array)? {
+        // Only this Octave can end its pool, so `wait(cluster.Jobs)` must not wait for that.
+        if local_job::find(&cluster.location, target.job).is_some() {
+            continue;
+        }
         if deadline.is_none() && !cluster.backend.may_advance(target)? {
             fail!(
                 ErrorId::JobNotSubmitted,
@@ -47,7 +52,7 @@ pub fn wait(array: &Value, rest: &[Value]) -> Result<Value> {
             return Ok(false.into());
         }
     }
-    Ok(true.into())
+    callbacks::run_all().map(|()| true.into())
 }
 
 /// `cancel(jobs or tasks, [message])`

@@ -41,7 +41,9 @@ pub fn new_job(cluster: &JobCluster, mut spec: JobSpec, options: Options) -> Res
     let mut data = Vec::new();
     for (name, value) in options {
         match FOLDER_JOB.property(&name)? {
-            property @ ("JobData" | "UserData") => data.push((property, value)),
+            property @ ("JobData" | "UserData" | "QueuedFcn" | "RunningFcn" | "FinishedFcn") => {
+                data.push((property, value))
+            }
             property => set_in_spec(&mut spec, property, value)?,
         }
     }
@@ -107,7 +109,8 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
         one => vec![output_count(one)?],
     };
     let (mut options, mut defaults) = (option_pairs(rest)?, TaskOptions::labelled(""));
-    let user_data = take_option(&mut options, &["UserData"]);
+    let unstored = ["UserData", "RunningFcn", "FinishedFcn"]
+        .map(|property| Some((property, take_option(&mut options, &[property])?)));
     let status = job.status()?;
     if status.progress.kind() == JobKind::Spmd {
         defaults.max_retries = 0;
@@ -140,8 +143,8 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
         task_functions[k % task_functions.len()].task(&job, arguments, &options)
     };
     let ids = job.cluster.backend.add_tasks(job.id, (0..count).map(task))?;
-    if let Some(value) = user_data {
-        ids.iter().try_for_each(|&id| Task { job: job.clone(), id }.set("UserData", value))?;
+    for (property, value) in unstored.into_iter().flatten() {
+        ids.iter().try_for_each(|&id| Task { job: job.clone(), id }.set(property, value))?;
     }
     Ok(job.cluster.tasks(job.id, ids))
 }

@@ -67,7 +67,7 @@ pub fn find_job(by_state: &Value, arguments: &[Value]) -> Result<Value> {
     let Some((cluster, rest)) = arguments.split_first() else { return wrong_arguments("findJob") };
     let cluster = JobCluster::require(cluster)?;
     let (conditions, mut found) = (Conditions::new(cluster.job_class(), rest)?, Vec::new());
-    for status in cluster.backend.jobs()? {
+    for status in cluster.statuses()? {
         if conditions.are_met_by(&*cluster.job(status.progress.id), |name| {
             job::status_property(&status, name)
         })? {

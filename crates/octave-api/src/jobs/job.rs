@@ -15,9 +15,12 @@ use parhive_protocol::cluster::{EditJob, Request, Target};
 use parhive_report::tables;
 use parhive_store::files::as_bytes;
 
+use super::callbacks;
+use super::store::Store;
 use crate::clusters::job_cluster::{JobCluster, JobLocation, MAX_SHOWN};
 use crate::clusters::local::LocalCluster;
 use crate::clusters::scheduler::Scheduler;
+use crate::common::arguments::time_limit;
 use crate::common::paths::locate;
 use crate::common::properties::time_property;
 use crate::common::user_data;
@@ -55,6 +58,12 @@ pub const FOLDER_JOB: Class = Class {
         "AutoAddClientPath",
         "EnvironmentVariables",
         "CurrentFolder",
+        "Timeout",
+        "QueuedFcn",
+        "RunningFcn",
+        "FinishedFcn",
+        "ValueStore",
+        "FileStore",
         "JobData",
         "UserData",
     ],
@@ -91,6 +100,7 @@ pub fn status_property(job: &JobStatus, property: &str) -> Option<Value> {
         "Username" => progress.owner.as_str().into(),
         "State" => progress.state().name().into(),
         "Priority" => f64::from(job.spec.priority).into(),
+        "Timeout" => progress.timeout_seconds.unwrap_or(f64::INFINITY).into(),
         "MinimumNumberOfWorkers" => placement::range_of(&progress.requirements)[0].into(),
         "MaximumNumberOfWorkers" => placement::range_of(&progress.requirements)[1].into(),
         _ if let Some(value) = placement::get(&progress.requirements, property) => value,
@@ -103,7 +113,7 @@ pub fn status_property(job: &JobStatus, property: &str) -> Option<Value> {
     })
 }
 
-/// Sets any writable property except `JobData` and `UserData`.
+/// Sets any writable property except `JobData`, `UserData` and the callbacks.
 pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<()> {
     let paths = |resolve: fn(&Path) -> Result<_>| {
         value
@@ -116,6 +126,7 @@ pub fn set_in_spec(spec: &mut JobSpec, property: &str, value: &Value) -> Result<
         "Name" => spec.name = value.as_text(property)?,
         "Tag" => spec.tag = value.as_text(property)?,
         "Priority" => spec.priority = value.as_integer(property, i32::MIN, i32::MAX)?,
+        "Timeout" => spec.timeout_seconds = time_limit(value)?,
         "AttachedFiles" => spec.attached_files = paths(locate)?,
         "AdditionalPaths" => spec.additional_paths = paths(folders::absolute)?,
         "AutoAttachFiles" => spec.attaches_code = value.as_flag(property)?,
@@ -232,6 +243,13 @@ impl Object for Job {
             "ID" => return Ok((*id as f64).into()),
             "Parent" => return Ok(cluster.parent()),
             "UserData" => return Ok(user_data::get((self.identity(), None))),
+            _ if callbacks::PROPERTIES.contains(&property) => {
+                return Ok(callbacks::get(self, None, property));
+            }
+            "ValueStore" | "FileStore" => {
+                let job = Arc::new(Self { cluster: cluster.clone(), id: *id });
+                return Ok(Arc::new(Store { job, holds_files: property == "FileStore" }).into());
+            }
             "Tasks" => {
                 return Ok(cluster.tasks(*id, cluster.backend.ask(Request::TaskIds(*id))?.task_ids));
             }
@@ -278,6 +296,8 @@ impl Object for Job {
         if property == "UserData" {
             user_data::set((self.identity(), None), value);
             return Ok(());
+        } else if callbacks::PROPERTIES.contains(&property) {
+            return self.status().map(|_| callbacks::set(self, None, property, value));
         }
         let mut spec = self.status()?.spec;
         match value {
@@ -311,6 +331,7 @@ impl Object for Job {
 
     fn delete(&self) -> Result<()> {
         user_data::forget((self.identity(), None));
+        callbacks::forget(self);
         unless_deleted(self.cluster.backend.send(Request::Delete(self.target()))).map(drop)
     }
 }

@@ -9,6 +9,7 @@ use parhive_core::{ErrorId, Result, fail, stall};
 use parhive_interp::interpreter::{ValueSource, octave};
 use parhive_interp::value::{MAX_WORKERS, Value};
 use parhive_jobs::{TaskParts, launch};
+use parhive_pool::constant;
 use parhive_protocol::cluster::{Request, Submit};
 use parhive_shipping::inventory::{Inventory, Purpose};
 use parhive_shipping::{ClientPath, FileNames};
@@ -16,6 +17,7 @@ use parhive_store::files::{as_bytes, as_path};
 
 use super::job::Job;
 use crate::clusters::job_cluster::JobLocation;
+use crate::pools::startup_files;
 
 pub fn submit_all(jobs: &Value) -> Result<()> {
     let Some(jobs) = jobs.objects::<Job>() else {
@@ -128,6 +130,8 @@ pub fn submit(job: &Job) -> Result<()> {
         for task in backend.tasks(job.id, TaskParts::Nothing) {
             mentions.extend(task?.options.code_references);
         }
+        mentions
+            .extend(startup_files::NAMES.map(Vec::from).into_iter().chain(constant::mentions()));
         mentions.retain(|it| !it.starts_with(b"/") || path.is_users(as_path(it)));
         launch.code = parhive_shipping::find_code(
             &path.roots,

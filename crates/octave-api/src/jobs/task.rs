@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parhive_core::Result;
-use parhive_core::model::{State, TaskId, TaskOptions, TaskStatus, WorkKind};
+use parhive_core::model::{State, TaskId, TaskOptions, TaskStatus, WorkKind, WorkerLocation};
 use parhive_interp::interpreter::error_location;
 use parhive_interp::object::{
     Class, Object, Record, downcast, identity_of, indented, list_properties, property_values,
@@ -14,12 +14,13 @@ use parhive_jobs::TaskParts;
 use parhive_protocol::cluster::{EditTask, Request, Target};
 use parhive_report::tables;
 
+use super::callbacks;
 use super::job::{Job, unless_deleted};
 use crate::clusters::job_cluster::JobCluster;
-use crate::common::arguments::MAX_OUTPUTS;
+use crate::common::arguments::{MAX_OUTPUTS, time_limit};
 use crate::common::properties::{error_value, time_property};
 use crate::common::user_data;
-use crate::common::worker_record::{current_worker, worker_record};
+use crate::common::worker_record::{Worker, current_worker};
 
 /// The display of an array has at most this many rows.
 const MAX_ROWS: usize = 200;
@@ -49,6 +50,8 @@ pub const FOLDER_TASK: Class = Class {
         "StartDateTime",
         "FinishDateTime",
         "RunningDuration",
+        "RunningFcn",
+        "FinishedFcn",
         "UserData",
     ],
     aliases: &[
@@ -85,15 +88,15 @@ pub fn status_property(task: &TaskStatus, property: &str) -> Option<Value> {
         "ErrorIdentifier" => error.map_or("", |error| &error.id).into(),
         "ErrorMessage" => error.map_or("", |error| &error.message).into(),
         "CaptureDiary" => options.keeps_output.into(),
-        "Worker" => match progress.location.as_ref().filter(|_| progress.state() != State::Pending)
-        {
-            Some(location) => {
-                let process = Some(progress.process_id).filter(|&process| process != 0);
-                worker_record(&location.worker, &location.host, &location.node, process, None)
-                    .into()
+        "Worker" => {
+            match progress.location.clone().filter(|_| progress.state() != State::Pending) {
+                Some(WorkerLocation { worker: name, host, node, .. }) => {
+                    let process_id = Some(progress.process_id).filter(|&process| process != 0);
+                    Arc::new(Worker { name, host, node, process_id, threads: None }).into()
+                }
+                None => Value::EMPTY,
             }
-            None => Value::EMPTY,
-        },
+        }
         "Timeout" => options.timeout_seconds.unwrap_or(f64::INFINITY).into(),
         "MaximumRetries" => options.max_retries.into(),
         "NumFailures" => progress.failures.into(),
@@ -103,7 +106,7 @@ pub fn status_property(task: &TaskStatus, property: &str) -> Option<Value> {
     })
 }
 
-/// Sets a writable property other than `UserData`. Fails for a read-only one.
+/// Sets a writable property other than `UserData` and the callbacks. Fails for a read-only one.
 pub fn set_in_options(options: &mut TaskOptions, property: &str, value: &Value) -> Result<()> {
     match property {
         "Name" => options.name = value.as_text(property)?,
@@ -112,12 +115,7 @@ pub fn set_in_options(options: &mut TaskOptions, property: &str, value: &Value) 
         "NumOutputArguments" => {
             options.outputs = value.as_integer(property, 0, MAX_OUTPUTS)? as u32
         }
-        "Timeout" => match value.number() {
-            Some(seconds) if seconds > 0.0 => {
-                options.timeout_seconds = Some(seconds).filter(|it| it.is_finite())
-            }
-            _ => return value.invalid(property, "a positive number of seconds, or Inf"),
-        },
+        "Timeout" => options.timeout_seconds = time_limit(value)?,
         _ => return FOLDER_TASK.read_only(property),
     }
     Ok(())
@@ -198,6 +196,7 @@ impl Object for Task {
             "ID" => self.id.into(),
             "Parent" => self.job.clone().into(),
             "UserData" => user_data::get((self.job.identity(), Some(self.id))),
+            "RunningFcn" | "FinishedFcn" => callbacks::get(&self.job, Some(self.id), property),
             "Function" | "InputArguments" => self.work(property == "Function")?,
             "OutputArguments" => match self.status(TaskParts::Results)?.result {
                 Some(result) => Value::encoded(backend.load(job, result)?)?,
@@ -222,6 +221,9 @@ impl Object for Task {
     fn set(&self, property: &str, value: &Value) -> Result<()> {
         if property == "UserData" {
             user_data::set((self.job.identity(), Some(self.id)), value);
+            return Ok(());
+        } else if callbacks::PROPERTIES.contains(&property) {
+            callbacks::set(&self.job, Some(self.id), property, value);
             return Ok(());
         }
         let mut options = self.status(TaskParts::Nothing)?.options;

@@ -7,15 +7,15 @@ use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::{Class, Object};
 use parhive_interp::value::{Value, choose, option_pairs, wrong_arguments};
 use parhive_parfor::schedule::Partition;
-use parhive_pool::{Pool, PoolKind, PoolOptions};
+use parhive_pool::{Pool, PoolKind, PoolOptions, SlotSet};
 
 use crate::clusters::any_cluster::AnyCluster;
 use crate::common::arguments::take_option;
-use crate::common::handle::Handle;
 use crate::pools::options::set_option;
+use crate::pools::pool::PoolPart;
 use crate::pools::session::Session;
 use crate::pools::start::open_pool;
-use crate::rand_stream;
+use crate::random::stream;
 
 pub const PARFOR_OPTIONS: Class = Class {
     name: "parallel.ParforOptions",
@@ -45,35 +45,42 @@ pub struct ParforOptions {
     runs_on: RunsOn,
     /// 0 to run on the client.
     pub max_workers: usize,
+    pub slots: SlotSet,
     method: Method,
     pub seed: Option<u32>,
 }
 
 impl ParforOptions {
-    const DEFAULT: Self = Self {
-        runs_on: RunsOn::CurrentPool,
-        max_workers: usize::MAX,
-        method: Method::Auto,
-        seed: None,
-    };
+    fn for_current_pool() -> Self {
+        Self {
+            runs_on: RunsOn::CurrentPool,
+            max_workers: usize::MAX,
+            slots: SlotSet::default(),
+            method: Method::Auto,
+            seed: None,
+        }
+    }
 
     /// The options for a pool or a cluster. An empty array of pools means the client.
     fn on(runs_on: &Value) -> Option<Self> {
-        let runs_on = match Handle::<Pool>::targets(runs_on).as_deref() {
-            Some([]) => return Some(Self { max_workers: 0, ..Self::DEFAULT }),
-            Some([pool]) => RunsOn::Pool(pool.clone()),
-            _ => RunsOn::Cluster(AnyCluster::of(runs_on)?, PoolOptions::new(f64::INFINITY)),
+        let (runs_on, slots) = match runs_on.objects::<PoolPart>().as_deref() {
+            Some([]) => return Some(Self { max_workers: 0, ..Self::for_current_pool() }),
+            Some([part]) => (RunsOn::Pool(part.pool.clone()), part.slots.clone()),
+            _ => (
+                RunsOn::Cluster(AnyCluster::of(runs_on)?, PoolOptions::new(f64::INFINITY)),
+                SlotSet::default(),
+            ),
         };
-        Some(Self { runs_on, ..Self::DEFAULT })
+        Some(Self { runs_on, slots, ..Self::for_current_pool() })
     }
 
     /// From the `M` of `parfor (i = a:b, M)`.
     pub fn new(given: Option<&Value>) -> Result<Self> {
-        let Some(given) = given else { return Ok(Self::DEFAULT) };
+        let Some(given) = given else { return Ok(Self::for_current_pool()) };
         let parsed = given.object::<Self>().map(Arc::unwrap_or_clone).or_else(|| Self::on(given));
         match (parsed, worker_limit(given)) {
             (Some(parsed), _) => Ok(parsed),
-            (_, Some(max_workers)) => Ok(Self { max_workers, ..Self::DEFAULT }),
+            (_, Some(max_workers)) => Ok(Self { max_workers, ..Self::for_current_pool() }),
             _ => fail!(
                 ErrorId::ParforWorkerLimit,
                 "in parfor (i = a:b, M), M must be a whole number from 0, Inf, a pool, a cluster, \
@@ -111,12 +118,14 @@ impl ParforOptions {
         })
     }
 
-    pub fn partition(&self, iterations: u64, workers: usize) -> Result<Partition> {
+    pub fn partition(&self, iterations: u64, pool: &Pool) -> Result<Partition> {
         let function = match &self.method {
             Method::Auto => return Ok(Partition::Adaptive),
             Method::Fixed(size) => return Ok(Partition::Every(*size)),
             Method::Function(function) => function,
         };
+        let workers =
+            pool.with(|it| Ok(it.occupied_among(&self.slots).count().min(self.max_workers)))?;
         let (host, arguments) = (octave()?.host, [(iterations as f64).into(), workers.into()]);
         let sizes =
             host.inspect(&host.invoke(function, &arguments, 1)?.map_err(|it| it.error)?.item(0))?;
@@ -157,7 +166,7 @@ pub fn parfor_options(arguments: &[Value]) -> Result<Value> {
         let wrong = || most.invalid("MaxNumWorkers", "a whole number from 0, or Inf");
         parsed.max_workers = parsed.max_workers.min(worker_limit(most).map_or_else(wrong, Ok)?);
     }
-    parsed.seed = take_option(&mut options, &["Seed"]).map(rand_stream::seed).transpose()?;
+    parsed.seed = take_option(&mut options, &["Seed"]).map(stream::seed).transpose()?;
     let size = take_option(&mut options, &["SubrangeSize"])
         .map(|it| it.as_integer("SubrangeSize", 1, i32::MAX));
     let method = take_option(&mut options, &["RangePartitionMethod"]);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parhive_core::{ErrorId, Result, fail};
-use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
+use parhive_interp::interpreter::{ArgumentRef, ValueSource, is_storing, octave};
 use parhive_interp::object::{Class, Object, Record};
 use parhive_interp::value::{Value, wrong_arguments};
 use parhive_pool::callbacks;
@@ -21,8 +21,17 @@ pub const CONSTANT: Class = Class {
     ..Class::DEFAULT
 };
 
+/// A snapshot holds the recipe in pieces, since only text of a few megabytes is read back.
+const RECIPE_PIECE_BYTES: usize = 1 << 21;
+
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
-    Ok(Arc::new(Handle(Constant::with_id(record.identity_in("Key")?))))
+    let (id, pieces) = (record.identity_in("Key")?, record.get("Recipe")?);
+    let bytes =
+        |piece: &Value| if let Value::Text(bytes) = piece { bytes.clone() } else { Vec::new() };
+    Ok(Arc::new(Handle(match &pieces.items().iter().flat_map(bytes).collect::<Vec<_>>()[..] {
+        [] => Constant::with_id(id),
+        recipe => Constant::from_stored(id, recipe)?,
+    })))
 }
 
 /// `Constant(value)`, `Constant(composite)`, `Constant(build, [clean up])`
@@ -79,7 +88,13 @@ impl Object for Handle<Constant> {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        Ok(vec![("Key".into(), (self.id as f64).into())])
+        let mut values = vec![("Key".into(), (self.id as f64).into())];
+        if is_storing()
+            && let Some(recipe) = self.stored_recipe()?
+        {
+            values.push(("Recipe".into(), Value::texts(recipe.chunks(RECIPE_PIECE_BYTES))));
+        }
+        Ok(values)
     }
 
     fn delete(&self) -> Result<()> {

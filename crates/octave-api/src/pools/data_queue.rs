@@ -6,9 +6,9 @@ use std::time::Instant;
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::{Class, Object, Record};
-use parhive_interp::value::Value;
+use parhive_interp::value::{Value, choose, option_pairs};
 use parhive_pool::callbacks;
-use parhive_pool::queue::DataQueue;
+use parhive_pool::queue::{DataQueue, QueueKind};
 
 use crate::common::arguments::{deadline_after, require_function};
 use crate::common::handle::Handle;
@@ -19,23 +19,39 @@ pub const DATA_QUEUE: Class = Class {
     revive: Some(revive),
     ..Class::DEFAULT
 };
-pub const POLLABLE: Class = Class { name: "parallel.pool.PollableDataQueue", ..DATA_QUEUE };
+pub const POLLABLE: Class = Class {
+    name: "parallel.pool.PollableDataQueue",
+    properties: &["QueueLength", "IsClosed"],
+    ..DATA_QUEUE
+};
 pub const LISTENER: Class =
     Class { name: "event.listener", properties: &["Callback"], ..Class::DEFAULT };
 
 fn revive(record: &Record) -> Result<Arc<dyn Object>> {
-    let is_pollable = record.class.name == POLLABLE.name;
-    Ok(Arc::new(Handle(DataQueue::with_id(record.identity_in("Key")?, is_pollable))))
+    let is_set = |flag| record.get(flag).map(|value| value.as_flag(flag) == Ok(true));
+    let kind = match record.class.name == POLLABLE.name {
+        false => QueueKind::Callbacks,
+        true if is_set("IsPolledAnywhere")? => QueueKind::PolledAnywhere,
+        true => QueueKind::PolledByCreator,
+    };
+    let queue = DataQueue::with_id(record.identity_in("Key")?, kind);
+    if is_set("IsClosed")? {
+        queue.mark_closed();
+    }
+    Ok(Arc::new(Handle(queue)))
 }
 
 impl Object for Handle<DataQueue> {
     fn class(&self) -> &'static Class {
-        if self.is_pollable { &POLLABLE } else { &DATA_QUEUE }
+        if self.kind == QueueKind::Callbacks { &DATA_QUEUE } else { &POLLABLE }
     }
 
-    fn get(&self, _: &str) -> Result<Value> {
-        callbacks::wait_until(Some(Instant::now()), || Ok(false))
-            .map(|_| self.waiting_messages().into())
+    fn get(&self, property: &str) -> Result<Value> {
+        callbacks::wait_until(Some(Instant::now()), || Ok(false))?;
+        match property {
+            "IsClosed" => self.is_closed().map(Value::from),
+            _ => self.waiting_messages().map(Value::from),
+        }
     }
 
     fn identity(&self) -> u64 {
@@ -43,7 +59,11 @@ impl Object for Handle<DataQueue> {
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {
-        Ok(vec![("Key".into(), (self.id as f64).into())])
+        Ok(vec![
+            ("Key".into(), (self.id as f64).into()),
+            ("IsPolledAnywhere".into(), (self.kind == QueueKind::PolledAnywhere).into()),
+            ("IsClosed".into(), self.is_closed()?.into()),
+        ])
     }
 
     fn delete(&self) -> Result<()> {
@@ -85,6 +105,30 @@ fn queue(value: &Value) -> Result<Arc<DataQueue>> {
     Handle::target(value).map_or_else(|| value.invalid("The first argument", "one queue"), Ok)
 }
 
+/// `PollableDataQueue(['Destination', 'creator' or 'any'])`
+pub fn pollable(arguments: &[Value]) -> Result<Value> {
+    let mut kind = QueueKind::PolledByCreator;
+    for (name, value) in option_pairs(arguments)? {
+        let name = choose(ErrorId::UnknownOption, &name, &["Destination"])?;
+        kind = match choose(
+            ErrorId::UnknownDestination,
+            &value.as_text(name)?,
+            &["creator", "any"],
+        )? {
+            "any" => QueueKind::PolledAnywhere,
+            _ => QueueKind::PolledByCreator,
+        };
+    }
+    DataQueue::new(kind).map(Handle::value)
+}
+
+pub fn close(which: &Value) -> Result<()> {
+    match Handle::<DataQueue>::target(which) {
+        Some(queue) if queue.kind != QueueKind::Callbacks => queue.close(),
+        _ => which.invalid("What is closed", "one PollableDataQueue"),
+    }
+}
+
 /// The value is the call's second argument.
 pub fn send(to: &Value) -> Result<()> {
     queue(to)?.send(octave()?.host.pack(ValueSource::Argument(ArgumentRef::whole(1)), false)?.0)
@@ -93,20 +137,22 @@ pub fn send(to: &Value) -> Result<()> {
 /// `poll(queue, [seconds])`
 pub fn poll(from: &Value, seconds: Option<&Value>) -> Result<Value> {
     let queue = queue(from)?;
-    if !queue.is_pollable {
+    if queue.kind == QueueKind::Callbacks {
         fail!(
             ErrorId::Usage,
             "a DataQueue cannot be polled. Use afterEach, or a PollableDataQueue."
         );
     }
     let deadline = if seconds.is_some() { deadline_after(seconds)? } else { Some(Instant::now()) };
-    let mut message = None;
+    let (mut message, mut is_closed) = (None, false);
     callbacks::wait_until(deadline, || {
-        message = message.take().map_or_else(|| queue.poll(), |it| Ok(Some(it)))?;
+        if message.is_none() {
+            (message, is_closed) = queue.poll()?;
+        }
         if message.is_none() && seconds.is_some() {
             parhive_pool::queue::release_senders();
         }
-        Ok(message.is_some())
+        Ok(message.is_some() || is_closed)
     })?;
     let has_one = message.is_some();
     Ok(Value::Cell(vec![message.unwrap_or(Value::EMPTY), has_one.into()]).spread())
@@ -115,7 +161,7 @@ pub fn poll(from: &Value, seconds: Option<&Value>) -> Result<Value> {
 /// `afterEach(queue, function)`
 pub fn after_each(of: &Value, function: &Value) -> Result<Value> {
     let queue = queue(of)?;
-    if queue.is_pollable {
+    if queue.kind != QueueKind::Callbacks {
         fail!(ErrorId::Usage, "a PollableDataQueue has no afterEach. Use poll, or a DataQueue.");
     }
     require_function(function)?;

@@ -5,10 +5,9 @@ use parhive_interp::value::{MAX_WORKERS, Value, choose, option_pairs, wrong_argu
 use parhive_pool::PoolOptions;
 
 use super::options::{option_named, set_option};
-use super::pool::no_pool;
+use super::pool::{no_pool, value_of};
 use super::session::Session;
 use crate::clusters::any_cluster::AnyCluster;
-use crate::common::handle::Handle;
 
 pub fn gcp(session: &mut Session, arguments: &[Value]) -> Result<Value> {
     let pool = match arguments {
@@ -19,7 +18,7 @@ pub fn gcp(session: &mut Session, arguments: &[Value]) -> Result<Value> {
         }
         _ => return wrong_arguments("gcp"),
     };
-    Ok(pool.map_or_else(no_pool, Handle::value))
+    Ok(pool.map_or_else(no_pool, value_of))
 }
 
 /// `parpool([profile or cluster], [size], options...)`
@@ -47,7 +46,7 @@ pub fn parpool(session: &mut Session, arguments: &[Value]) -> Result<Value> {
     for (name, value) in option_pairs(rest)? {
         set_option(&mut options, &name, value)?;
     }
-    session.open_pool(&cluster, wanted, options).map(Handle::value)
+    session.open_pool(&cluster, wanted, options).map(value_of)
 }
 
 fn size_range(size: &Value) -> Result<(usize, usize)> {

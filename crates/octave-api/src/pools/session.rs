@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, TryLockError};
 
-use parhive_config::settings::Settings;
+use parhive_config::settings::{Overrides, Settings};
 use parhive_config::{folders, machine};
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::host::Host;
@@ -45,9 +45,9 @@ impl Session {
     }
 
     /// Ignores a mistake in the settings file, which is reported when another setting is needed.
-    pub(crate) fn answers_as_toolbox(&self) -> bool {
-        let settings = self.settings.as_ref().map(|it| it.answers_as_toolbox);
-        settings.unwrap_or_else(|| Self::stored_settings().is_ok_and(|it| it.answers_as_toolbox))
+    pub(crate) fn overrides(&self) -> Overrides {
+        let stored = || Self::stored_settings().unwrap_or_default().overrides;
+        self.settings.as_ref().map_or_else(stored, |settings| settings.overrides)
     }
 
     /// Read at first use, so that a mistake in the file does not stop the package from loading.

@@ -13,6 +13,7 @@ use parhive_protocol::node::StartPool;
 use parhive_shipping::ClientPath;
 use parhive_store::files::as_bytes;
 
+use super::{local_job, startup_files};
 use crate::clusters::any_cluster::AnyCluster;
 use crate::clusters::job_cluster::needs_of_profile;
 
@@ -120,5 +121,16 @@ pub fn start_pool(
         &start.site.clone().unwrap_or_default(),
         &octave()?.installation,
     );
-    Pool::start(kind, object, StartPool { octave, threads, ..start }, options)
+    let local_job = match cluster {
+        // Without a home folder, a pool must still open.
+        AnyCluster::Local(local) if start.job.is_none() => {
+            let storage = local.storage().unwrap_or_else(|_| std::env::temp_dir());
+            Some(local_job::describe(&storage, start.workers))
+        }
+        _ => None,
+    };
+    let pool =
+        Pool::start(kind, object, StartPool { octave, threads, local_job, ..start }, options)?;
+    local_job::register(&pool);
+    startup_files::run(&pool).inspect_err(|_| pool.close()).map(|()| pool)
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use parhive_core::{ErrorId, Result, fail, units};
 use parhive_interp::role::{is_pool_worker, is_worker};
 use parhive_interp::value::{MAX_WORKERS, Value};
-use parhive_pool::Pool;
+use parhive_pool::SlotSet;
 use parhive_pool::composite::{BlockWorkers, CompositeInput};
 
-use crate::pools::pool::require_open_pool;
+use crate::pools::pool::{PoolPart, require_open_pool};
 use crate::pools::session::Session;
 
 /// The arguments of `spmd` and `Composite`: `([pool], [n])` or `([pool], m, n)`.
 pub struct WorkerRequest {
-    pool: Option<Arc<Pool>>,
+    pool: Option<Arc<PoolPart>>,
     range: Option<(usize, usize)>,
 }
 
@@ -48,18 +48,23 @@ impl WorkerRequest {
         let is_in_range = |(least, most): (usize, usize)| {
             (least..=most).contains(&size) || size <= 1 && least <= 1
         };
-        let is_of_pool =
-            |pool: &Arc<Pool>| block_workers.is_some_and(|it| Arc::ptr_eq(&it.pool, pool));
+        let is_of_pool = |part: &Arc<PoolPart>| {
+            block_workers.is_some_and(|it| {
+                Arc::ptr_eq(&it.pool, &part.pool)
+                    && it.slots.iter().all(|&slot| part.slots.contains(slot))
+            })
+        };
         self.range.is_none_or(is_in_range) && self.pool.as_ref().is_none_or(is_of_pool)
     }
 
     /// Chooses the workers, and opens a pool if one is needed and allowed.
     pub fn choose_workers(self) -> Result<BlockPlacement> {
         let (least, most) = self.range.unwrap_or((0, MAX_WORKERS));
+        let usable = self.pool.as_ref().map_or_else(SlotSet::default, |part| part.slots.clone());
         let pool = match self.pool {
             _ if most == 0 => return Ok(BlockPlacement::InProcess),
             None if !is_pool_worker() => Session::with(Session::pool_or_start)?,
-            given => given,
+            given => given.map(|part| part.pool.clone()),
         };
         let Some(pool) = pool else {
             let why = match () {
@@ -83,7 +88,7 @@ impl WorkerRequest {
                 "this pool was opened with SpmdEnabled false. Open one without that."
             );
         }
-        let slots: Vec<_> = pool.with(|it| Ok(it.occupied_slots().take(most).collect()))?;
+        let slots: Vec<_> = pool.with(|it| Ok(it.occupied_among(&usable).take(most).collect()))?;
         if slots.len() < least.max(1) {
             fail!(
                 ErrorId::SpmdTooFewWorkers,

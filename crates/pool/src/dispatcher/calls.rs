@@ -13,11 +13,11 @@ use parhive_transport::{Payload, QueuedPayload};
 use super::set_up::CallOutcome;
 use super::worker_table::{Worker, WorkerState};
 use super::{Dispatcher, INTERRUPT_GRACE, SetUp};
-use crate::deferred;
 use crate::environment::Environment;
 use crate::future::Future;
 use crate::node::{NodeLink, pool_lost};
 use crate::worker_process::death_details;
+use crate::{SlotSet, deferred};
 
 /// What a worker needs to run a future.
 pub struct CallSpec {
@@ -28,6 +28,7 @@ pub struct CallSpec {
     pub function: u64,
     /// It is not reported as stalled before it has run this long.
     pub stall_timeout: Duration,
+    pub slots: SlotSet,
 }
 
 /// A future's one call, or one of those that it makes on every worker.
@@ -72,9 +73,9 @@ impl Worker {
 
 impl Dispatcher {
     pub fn submit(&mut self, future: Arc<Future>, order: CallSpec) -> Result<()> {
-        self.queued.insert(future.id, Call::new(future, order.into(), None));
-        let idle =
-            self.table.workers().find(|worker| worker.is_available()).map(|worker| worker.id);
+        let is_usable = |it: &&Worker| it.is_available() && order.slots.contains(it.id.slot);
+        let idle = self.table.workers().find(is_usable).map(|worker| worker.id);
+        self.queued.push(Call::new(future, order.into(), None));
         idle.map_or(Ok(()), |id| self.advance(id.slot))
     }
 
@@ -88,14 +89,13 @@ impl Dispatcher {
             environment: order.environment.clone(),
             stall_timeout: order.stall_timeout,
         };
-        let vacant = (0..self.slot_count()).filter(|&slot| self.is_vacant(slot)).collect();
-        self.set_up.add_future(future.id, set_up, vacant, self.size());
+        let all = (0..self.slot_count()).filter(|&slot| order.slots.contains(slot));
+        let (vacant, occupied): (Vec<_>, Vec<_>) = all.partition(|&slot| self.is_vacant(slot));
+        self.set_up.add_future(future.id, set_up, vacant.into_iter().collect(), occupied.len());
         let order = Arc::new(order);
-        future.expect_rows(self.size());
-        for (row, slot) in
-            self.table.slots_mut().iter_mut().filter(|slot| !slot.is_vacant).enumerate()
-        {
-            slot.calls.push_back(Call::new(future.clone(), order.clone(), Some(row)));
+        future.expect_rows(occupied.len());
+        for (row, slot) in occupied.into_iter().enumerate() {
+            self.table[slot].calls.push_back(Call::new(future.clone(), order.clone(), Some(row)));
         }
         self.advance_all()
     }
@@ -172,7 +172,7 @@ impl Dispatcher {
     }
 
     pub fn cancel(&mut self, id: u64) -> Result<()> {
-        if self.queued.remove(&id).is_some() {
+        if self.queued.remove(id).is_some() {
             return Ok(());
         }
         for slot in self.table.slots_mut() {
@@ -219,7 +219,7 @@ impl Dispatcher {
                     deferred::warn(Error::new(ErrorId::FutureRetry, message));
                 }
                 call.future.begin_again();
-                return drop(self.queued.insert(id, call));
+                return self.queued.push(call);
             }
         };
         call.fail(Error::new(ErrorId::FutureWorkerDied, message));
@@ -242,7 +242,7 @@ impl Dispatcher {
             _ => None,
         });
         let waiting =
-            self.table.slots().iter().flat_map(|slot| &slot.calls).chain(self.queued.values());
+            self.table.slots().iter().flat_map(|slot| &slot.calls).chain(self.queued.calls());
         let mut futures: Vec<_> = running.chain(waiting).map(|call| call.future.clone()).collect();
         futures.sort_by_key(|future| future.id);
         futures.dedup_by_key(|future| future.id);

@@ -11,12 +11,13 @@ use parhive_protocol::worker::FromWorker;
 use parhive_transport::{Packet, Payload};
 
 use super::replay::Replay;
-use super::worker_table::{Worker, WorkerId, WorkerState};
+use super::worker_table::{Worker, WorkerId, WorkerPlace, WorkerState};
 use super::{Dispatcher, Event, NODE, TIMER};
 use crate::node::pool_lost;
 use crate::peer::{PostCredit, WorkerLink};
+use crate::queue::{DataQueue, QueueKind};
 use crate::worker_process::WorkerProcess;
-use crate::{constant, deferred, queue, state_requests};
+use crate::{constant, deferred, profile, queue, state_requests};
 
 /// How many messages are read from one worker before the others get their turn.
 const MAX_POSTS_AT_ONCE: usize = 64;
@@ -81,11 +82,22 @@ impl Dispatcher {
                 Some(FromWorker::Post(_)) if self.is_repeating(slot) => {
                     drop(PostCredit::new(&peer, payload.size()));
                 }
+                Some(FromWorker::Profile(())) if self.is_repeating(slot) => {}
+                Some(FromWorker::Profile(())) => {
+                    profile::on_profile(slot, payload).map_err(pool_lost)?
+                }
                 Some(FromWorker::ChangedSetUp(what)) => {
                     _ = self.table[slot].set_up_by_blocks.insert(what)
                 }
-                Some(FromWorker::Post(queue)) => queue::on_post(queue, payload, &peer)?,
-                Some(FromWorker::OwnsQueue(queue)) => queue::route_to(queue, &peer),
+                Some(FromWorker::Post(queue)) => queue::routes::on_post(queue, payload, &peer)?,
+                Some(FromWorker::OwnsQueue(queue)) => queue::routes::route_to(queue, &peer),
+                Some(FromWorker::HostQueue(id)) => {
+                    self.hosted_queues.push(DataQueue::with_inbox(id, QueueKind::PolledAnywhere))
+                }
+                Some(FromWorker::QueryQueue(query)) => {
+                    queue::routes::on_query(query, &peer).map_err(pool_lost)?
+                }
+                Some(FromWorker::CloseQueue(id)) => queue::routes::close(id),
                 Some(FromWorker::NeedConstant(id)) => {
                     constant::supply(id, &peer).map_err(pool_lost)?
                 }
@@ -183,12 +195,13 @@ impl Dispatcher {
 
     fn on_worker_ready(
         &mut self,
-        WorkerReady { worker: number, slot, address }: WorkerReady,
+        WorkerReady { worker: number, slot, address, location, process_id }: WorkerReady,
         link: parhive_transport::Link,
     ) -> Result<()> {
         let Some(place) = self.table.slots_mut().get_mut(slot as usize) else { return Ok(()) };
         let peer = WorkerLink::new(link, self.registration.numbered(slot), place.traffic.clone())
             .map_err(pool_lost)?;
+        queue::routes::add_worker(&peer);
         let process = WorkerProcess::new(address, Arc::downgrade(&peer)).into();
         place.worker = Some(Worker {
             id: WorkerId { slot: slot as usize, number },
@@ -199,7 +212,7 @@ impl Dispatcher {
             replay: Some(Replay::default()),
             last_chunk: 0,
         });
-        place.is_vacant = false;
+        (place.is_vacant, place.place) = (false, WorkerPlace { location, process_id });
         self.advance(slot as usize)
     }
 

@@ -13,6 +13,7 @@ use parhive_transport::Payload;
 
 use super::Dispatcher;
 use super::worker_table::{Worker, WorkerId, WorkerState};
+use crate::SlotSet;
 use crate::environment::Environment;
 
 /// What the holder of a reservation is told, in the order in which it happened.
@@ -37,7 +38,7 @@ pub enum Event {
 
 /// The workers that a reservation is for.
 pub enum Wanted {
-    AtMost(usize),
+    AtMost(usize, SlotSet),
     /// In rising order.
     Slots(Vec<usize>),
 }
@@ -85,7 +86,7 @@ impl Reservation {
     /// Takes an available worker if it is wanted.
     pub fn offer(&mut self, worker: &mut Worker) {
         let is_wanted = match &self.wanted {
-            Wanted::AtMost(most) => self.count < *most,
+            Wanted::AtMost(most, slots) => self.count < *most && slots.contains(worker.id.slot),
             Wanted::Slots(slots) => slots.binary_search(&worker.id.slot).is_ok(),
         };
         if is_wanted {
@@ -124,15 +125,18 @@ impl Dispatcher {
     /// How many workers the reservation can have at once.
     pub fn reservation_capacity(&self) -> usize {
         match self.reservation.as_ref().map(|reservation| &reservation.wanted) {
-            Some(Wanted::AtMost(most)) => self.size().min(*most),
+            Some(Wanted::AtMost(most, slots)) => self.occupied_among(slots).count().min(*most),
             Some(Wanted::Slots(slots)) => slots.len(),
             None => 0,
         }
     }
 
-    /// If so, no queued future can start before the reservation ends.
-    pub fn are_all_reserved(&self) -> bool {
-        self.reservation.as_ref().is_some_and(|reservation| reservation.count == self.size())
+    /// Whether the reservation has every worker that this queued future could use.
+    pub fn are_all_reserved_for(&self, future: u64) -> bool {
+        let slots =
+            self.queued.get(future).map(|call| call.order.slots.clone()).unwrap_or_default();
+        let is_reserved = |slot| self.table.in_slot(slot).is_some_and(Worker::is_reserved);
+        self.has_reservation() && self.occupied_among(&slots).all(is_reserved)
     }
 
     pub fn reserved_workers(&self) -> impl Iterator<Item = WorkerId> {
@@ -224,7 +228,8 @@ mod tests {
     const WORKER: WorkerId = WorkerId { slot: 0, number: 1 };
 
     fn after_death(owes_reply: bool) -> Reservation {
-        let mut reservation = Reservation { count: 1, ..Reservation::new(Wanted::AtMost(1)) };
+        let mut reservation =
+            Reservation { count: 1, ..Reservation::new(Wanted::AtMost(1, SlotSet::default())) };
         reservation.on_death(WORKER, WorkerDeath::default(), owes_reply);
         reservation
     }

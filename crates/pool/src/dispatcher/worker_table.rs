@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parhive_core::Result;
+use parhive_core::model::WorkerLocation;
 use parhive_protocol::worker::ToWorker;
 use parhive_transport::Payload;
 
@@ -96,8 +97,15 @@ impl Worker {
     }
 }
 
+#[derive(Clone, Default)]
+pub struct WorkerPlace {
+    pub location: WorkerLocation,
+    pub process_id: u32,
+}
+
 #[derive(Default)]
 pub struct Slot {
+    pub place: WorkerPlace,
     pub worker: Option<Worker>,
     /// It has no worker, and none is on its way.
     pub is_vacant: bool,

@@ -2,6 +2,7 @@
 
 mod live_status;
 mod runs;
+mod timeout;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -40,6 +41,8 @@ pub struct JobFolder {
     own_run: u32,
     /// The mtime of the first change, which tells this job from a later one at the same path.
     first_change_time: Option<SystemTime>,
+    /// Known only to the runs of a job with a `Timeout`.
+    first_task_start: Option<Time>,
     changes_read: u64,
     /// The offset in `events` up to which it has been read.
     events_read: u64,
@@ -93,6 +96,11 @@ impl JobFolder {
 
     pub fn is_unchanged(&self) -> bool {
         self.change_path(1).exists() && !self.change_path(self.changes_read + 1).exists()
+    }
+
+    /// Fails if the job has been deleted. It reads nothing, unlike [`Self::refresh`].
+    pub fn require_existing(&self) -> Result<()> {
+        if self.change_path(1).exists() { Ok(()) } else { Err(no_such_job(self.progress.id)) }
     }
 
     pub fn task(&self, id: TaskId) -> Result<&TaskStatus> {
@@ -353,7 +361,10 @@ impl JobFolder {
             files::remove_folder(&deleted)?;
             files::if_present(fs::rename(self.path.join("changes"), &deleted))?;
             files::sync_parent(&deleted)?;
-            for file in ["events", "output", "runner.log"].into_iter().chain(live_status::FILES) {
+            for file in ["events", "output", "runner.log", timeout::START_FILE]
+                .into_iter()
+                .chain(live_status::FILES)
+            {
                 files::if_present(fs::remove_file(self.path.join(file)))?;
             }
             ["deleted", "blobs", "scratch", "scheduler", "runs", "parts"]

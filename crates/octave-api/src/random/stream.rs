@@ -1,4 +1,5 @@
-//! `RandStream`. Every type is Octave's own Mersenne Twister, keyed by seed, stream and substream.
+//! `RandStream`. A stream is a state for each of Octave's generators, keyed by seed, stream and
+//! substream. If its type has an [`Engine`], that serves `rand` and `randn`.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -6,6 +7,9 @@ use parhive_core::{ErrorId, Result, fail, lock};
 use parhive_interp::interpreter::{ArgumentRef, ValueSource, octave};
 use parhive_interp::object::{Class, Object, Record, property_values, random_identity};
 use parhive_interp::value::{Value, choose, option_pairs, wrong_arguments};
+
+use super::engine::{Algorithm, Engine, Sequence};
+use super::global;
 
 pub const RAND_STREAM: Class = Class {
     name: "RandStream",
@@ -18,7 +22,9 @@ pub const RAND_STREAM: Class = Class {
 /// Octave keeps a separate state for each of these.
 const GENERATORS: [&str; 5] = ["rand", "randn", "rande", "randg", "randp"];
 const STATE_WORDS: usize = 625;
-const TYPES: [&str; 15] = [
+/// How many of the `GENERATORS` an engine serves.
+const WITH_ENGINE: usize = 2;
+pub(super) const TYPES: [&str; 15] = [
     "mt19937ar",
     "twister",
     "dsfmt19937",
@@ -51,9 +57,7 @@ struct Stream {
 
 pub struct RandStream(Mutex<Stream>);
 
-static GLOBAL: Mutex<Option<Arc<RandStream>>> = Mutex::new(None);
-
-fn read_state(generator: usize) -> Result<Vec<f64>> {
+pub(super) fn read_state(generator: usize) -> Result<Vec<f64>> {
     let host = octave()?.host;
     match host.inspect(
         &host.invoke_builtin(&GENERATORS[generator].into(), &["state".into()], 1)?.item(0),
@@ -84,7 +88,7 @@ impl Stream {
     fn new(kind: &'static str) -> Self {
         Self {
             kind,
-            transform: "Ziggurat",
+            transform: if Algorithm::named(kind).is_some() { "Inversion" } else { "Ziggurat" },
             seed: 0,
             count: 1,
             index: 1,
@@ -93,11 +97,19 @@ impl Stream {
         }
     }
 
+    fn sequence(&self) -> Option<Sequence> {
+        let Self { seed, index, substream, .. } = *self;
+        Algorithm::named(self.kind).map(|algorithm| Sequence { algorithm, seed, index, substream })
+    }
+
     fn state(&self, generator: usize) -> Vec<f64> {
-        match &self.states[generator][..] {
-            [] => [self.seed, self.index, self.substream, generator as u32].map(f64::from).into(),
-            state => state.into(),
+        if !self.states[generator].is_empty() {
+            return self.states[generator].clone();
         }
+        let key = [self.seed, self.index, self.substream, generator as u32];
+        let sequence = self.sequence().filter(|_| generator < WITH_ENGINE);
+        let engine = sequence.map(|sequence| Engine::new(sequence, generator == 1).to_words());
+        key.into_iter().chain(engine.into_iter().flatten()).map(f64::from).collect()
     }
 
     /// Makes this stream's states those of Octave's generators.
@@ -125,12 +137,9 @@ impl Stream {
             }
             "State"
                 if let Value::Numbers(all) = value
-                    && all.len() == STATE_WORDS * GENERATORS.len() =>
+                    && let Some(states) = split_states(all) =>
             {
-                self.states
-                    .iter_mut()
-                    .zip(all.chunks(STATE_WORDS))
-                    .for_each(|(state, words)| *state = words.into());
+                self.states = states
             }
             "State" => return value.invalid(property, "the State of another RandStream"),
             _ => return RAND_STREAM.read_only(property),
@@ -139,19 +148,52 @@ impl Stream {
     }
 }
 
+/// Splits a `State` property into the state of each generator.
+fn split_states(mut all: &[f64]) -> Option<[Vec<f64>; GENERATORS.len()]> {
+    let states = GENERATORS.map(|_| {
+        let with_engine = all.get(..STATE_WORDS + Engine::WORDS);
+        let length = with_engine.and_then(Engine::at_end_of).map_or(0, |_| Engine::WORDS);
+        all.split_off(..STATE_WORDS + length).unwrap_or_default().to_vec()
+    });
+    (all.is_empty() && states.iter().all(|state| !state.is_empty())).then_some(states)
+}
+
 impl RandStream {
-    fn of(stream: Stream) -> Arc<Self> {
-        Arc::new(Self(stream.into()))
+    pub(super) fn seeded(kind: &'static str, seed: u32) -> Arc<Self> {
+        Self::of(Stream { seed, ..Stream::new(kind) })
     }
 
-    fn is_global(&self) -> bool {
-        lock(&GLOBAL).as_ref().is_some_and(|global| std::ptr::eq(&**global, self))
+    pub(super) fn of_sequence(
+        Sequence { algorithm, seed, index, substream }: Sequence,
+    ) -> Arc<Self> {
+        Self::of(Stream {
+            seed,
+            index,
+            count: index,
+            substream,
+            ..Stream::new(algorithm.names()[1])
+        })
+    }
+
+    /// `None` for a type that has no engine.
+    pub(super) fn sequence(&self) -> Option<Sequence> {
+        lock(&self.0).sequence()
+    }
+
+    /// Hands Octave's generators over from `old`, which keeps their states, to this stream.
+    pub(super) fn take_over_from(&self, old: &Self) -> Result<()> {
+        drop(old.current()?);
+        lock(&self.0).install()
+    }
+
+    fn of(stream: Stream) -> Arc<Self> {
+        Arc::new(Self(stream.into()))
     }
 
     /// Locks the stream. For the global one, it first reads the live states from Octave.
     fn current(&self) -> Result<MutexGuard<'_, Stream>> {
         let mut stream = lock(&self.0);
-        for generator in (0..GENERATORS.len()).filter(|_| self.is_global()) {
+        for generator in (0..GENERATORS.len()).filter(|_| global::is(self)) {
             stream.states[generator] = read_state(generator)?;
         }
         Ok(stream)
@@ -160,13 +202,13 @@ impl RandStream {
     fn change(&self, change: impl FnOnce(&mut Stream) -> Result<()>) -> Result<()> {
         let mut stream = self.current()?;
         change(&mut stream)?;
-        if self.is_global() { stream.install() } else { Ok(()) }
+        if global::is(self) { stream.install() } else { Ok(()) }
     }
 
     /// Runs `work` with this stream's state in one of Octave's generators, and then restores
     /// Octave's.
     fn with_state<T>(&self, generator: usize, work: impl FnOnce() -> T) -> Result<T> {
-        if self.is_global() {
+        if global::is(self) {
             return Ok(work());
         }
         let (saved, own) = (read_state(generator)?, lock(&self.0).state(generator));
@@ -284,21 +326,8 @@ pub fn create(arguments: &[Value], is_create: bool) -> Result<Value> {
     Ok(if is_cell { all } else { all.spread() })
 }
 
-fn stream(value: &Value) -> Result<Arc<RandStream>> {
+pub(super) fn stream(value: &Value) -> Result<Arc<RandStream>> {
     value.object().map_or_else(|| value.invalid("The stream", "one RandStream"), Ok)
-}
-
-pub fn global_stream() -> Arc<RandStream> {
-    lock(&GLOBAL).get_or_insert_with(|| RandStream::of(Stream::new(TYPES[0]))).clone()
-}
-
-/// Returns the previous global stream.
-pub fn set_global_stream(value: &Value) -> Result<Value> {
-    let (new, old) = (stream(value)?, global_stream());
-    drop(old.current()?);
-    lock(&new.0).install()?;
-    *lock(&GLOBAL) = Some(new);
-    Ok(old.into())
 }
 
 pub fn reset(value: &Value, new_seed: Option<&Value>) -> Result<()> {

@@ -1,0 +1,4 @@
+% See 'help getCurrentValueStore'.
+function all = keys (varargin)
+  all = __parhive__ ("keys", varargin{:});
+end

@@ -1,0 +1,4 @@
+% See 'help getCurrentValueStore'.
+function put (varargin)
+  __parhive__ ("put", varargin{:});
+end

@@ -1,0 +1,4 @@
+% See 'help getCurrentValueStore'.
+function remove (varargin)
+  __parhive__ ("remove", varargin{:});
+end

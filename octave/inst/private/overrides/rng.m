@@ -1,0 +1,4 @@
+% Takes MATLAB's generators too.
+function outputs = rng (varargin)
+  outputs = __parhive__ ("rng", varargin{:});
+end
