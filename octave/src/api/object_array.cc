@@ -171,6 +171,11 @@ public:
     return subsasgn(type, index_chain, given);
   }
 
+  // Octave asks this before `store(key).field = value`.
+  octave_idx_type xnumel(const octave_value_list &subscripts) override {
+    return is_keyed_by(subscripts) ? 1 : octave_base_value::xnumel(subscripts);
+  }
+
 private:
   octave_value self() { return {this, true}; }
 

@@ -2,7 +2,7 @@
 function [record, read] = recorder ()
   log = containers.Map ("KeyType", "double", "ValueType", "any");
   record = @(varargin) append_call (log, varargin);
-  read = @() vertcat (log.values (){:});
+  read = @() vertcat (values (log){:});
 end
 
 function append_call (log, given)
