@@ -10,9 +10,12 @@
 % @code{reset (@var{s})} returns to the first.  @code{create} also takes @qcode{"Seed"},
 % @qcode{"StreamIndices"} and @qcode{"CellOutput"}.
 %
-% Every @var{type}, such as @qcode{"Threefry"} or @qcode{"mrg32k3a"}, is Octave's Mersenne Twister, and
-% @code{NormalTransform} changes nothing.  The numbers are not MATLAB's.
-% @seealso{parforOptions}
+% The types @qcode{"Threefry"}, @qcode{"Philox"} and @qcode{"mrg32k3a"} are the published algorithms, in
+% @code{rand}, @code{randn} and @code{randi}.  @code{randperm} and every other @var{type} use Octave's Mersenne
+% Twister.  @code{rng (@var{seed}, @var{type})} takes the same names.
+%
+% @code{NormalTransform} changes nothing.  Do not expect MATLAB's numbers.
+% @seealso{parforOptions, rng}
 % @end deftypefn
 
 function stream = RandStream (varargin)

@@ -10,9 +10,9 @@
 % @qcode{"Workspace"}.  Once it has finished, @code{load (@var{job})} brings its variables back, and
 % @code{diary (@var{job})} shows what it printed.  A function's results come from @code{fetchOutputs}.
 %
-% It takes the options of @code{createJob}, and @qcode{"Timeout"}, @qcode{"MaximumRetries"} and
-% @qcode{"CaptureDiary"}.  With @qcode{"Pool"}, or the classic @qcode{"matlabpool"}, the job takes that
-% many more workers, as the pool of its loops and futures.
+% It takes the options of @code{createJob}.  @qcode{"Timeout"}, @qcode{"MaximumRetries"} and
+% @qcode{"CaptureDiary"} go to its task.  With @qcode{"Pool"}, or the classic @qcode{"matlabpool"}, the job
+% takes that many more workers, as the pool of its loops and futures.
 % @seealso{wait, fetchOutputs, createJob}
 % @end deftypefn
 

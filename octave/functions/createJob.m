@@ -35,14 +35,19 @@
 % The names of variables to pass on.
 % @item CurrentFolder
 % Where tasks start; by default where you submit the job.
+% @item Timeout
+% Seconds from its start after which its unfinished tasks are stopped, with an error.
+% @item QueuedFcn, RunningFcn, FinishedFcn
+% A function that this Octave calls once the job has reached that state, with the job and an event.
 % @item JobData
 % Any value.  Tasks read it from @code{getCurrentJob}.
 % @item UserData
 % Any value.  It stays in this Octave.
 % @end table
 %
-% While a task of a submitted job waits, the job's @code{Reason} says why.
-% @seealso{createTask, submit, batch, findJob}
+% While a task of a submitted job waits, the job's @code{Reason} says why.  Its @code{ValueStore} and
+% @code{FileStore} can be read while it runs.
+% @seealso{createTask, submit, batch, findJob, getCurrentValueStore}
 % @end deftypefn
 
 function job = createJob (varargin)

@@ -14,6 +14,8 @@
 % How often it runs again after losing its worker; 1 by default.  An error is never retried.
 % @item CaptureDiary
 % Keep what it prints; true by default.
+% @item RunningFcn, FinishedFcn
+% A function that this Octave calls once the task has reached that state, with the task and an event.
 % @item Name, UserData
 % For your own use.
 % @end table

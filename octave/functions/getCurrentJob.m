@@ -1,6 +1,6 @@
 % -*- texinfo -*-
 % @deftypefn  {} {@var{job} =} getCurrentJob ()
-% Return the job whose task this worker runs, or @code{[]} on the client and in a local pool.
+% Return the job whose task this worker runs, or the job of its pool.  On the client it is @code{[]}.
 % @seealso{getCurrentTask, getCurrentCluster}
 % @end deftypefn
 

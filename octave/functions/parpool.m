@@ -29,8 +29,10 @@
 % If false, an @code{spmd} block on this pool is an error.
 % @end table
 %
-% Close the pool with @code{delete (@var{pool})}.
-% @seealso{gcp, parcluster, pctRunOnAll}
+% Each worker first runs @file{jobStartup.m}, @file{taskStartup.m} and @file{poolStartup.m}, if it finds them.
+% The pool lists its @code{Workers}, and has a @code{ValueStore} and a @code{FileStore}.  Close it with
+% @code{delete (@var{pool})}.
+% @seealso{gcp, parcluster, pctRunOnAll, partition, getCurrentValueStore}
 % @end deftypefn
 
 function pool = parpool (varargin)

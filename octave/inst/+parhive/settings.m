@@ -6,8 +6,8 @@
 %
 % @table @code
 % @item AnswerAsToolbox
-% Whether @code{license}, @code{ver} and @code{verLessThan} tell programs that MATLAB's Parallel
-% Computing Toolbox is there; false by default.
+% Whether @code{license}, @code{ver} and their kin tell programs that MATLAB's Parallel Computing
+% Toolbox is there; true by default.
 % @item AutoCreate
 % Whether @code{parfor} and @code{gcp} start a pool when none is open.
 % @item IdleTimeout
@@ -16,6 +16,9 @@
 % The size of a pool that is given none; empty to follow the machine.
 % @item ProgressBar
 % Whether a loop of over 3 s shows its progress on a terminal.
+% @item ReplaceParcellfun
+% Whether @code{parcellfun} and @code{pararrayfun} run on the current pool, with or without Octave's
+% @code{parallel} package; true by default.
 % @item RunOnClient
 % Whether every loop runs in this Octave, with the random numbers that its workers would have.  Use
 % it to debug a loop that you cannot edit.
@@ -23,6 +26,9 @@
 % What becomes of a loop's changes to globals, persistent variables, handle objects and the like.
 % With @code{'serial'}, the default, the program gets the result of @code{for}.  With
 % @code{'private'}, each worker changes its own copy, as in MATLAB.
+% @item UseParallel
+% Whether @code{fminunc}, @code{fsolve} and @code{sqp} take their finite differences on the pool; false
+% by default.  The option of that name in @code{optimset} overrides it.
 % @end table
 %
 % To keep a setting, put a line such as @code{ProgressBar = false} in

@@ -8,6 +8,8 @@
 % It is copied, or made by calling @var{build}, when a worker first reads it.  @var{clean_up} gets that
 % value when you clear or delete @var{c}, or when the pool closes.  Of a @var{composite}, each worker
 % keeps its own value, and nothing is copied.
+%
+% A constant of a @var{value} or of @var{build} can also be passed to a job.
 % @seealso{parpool}
 % @end deftypefn
 
