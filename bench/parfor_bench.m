@@ -1,6 +1,7 @@
 function parfor_bench ()
   % Compares parfor on two workers with for, with parcellfun, and with the ideal time.
   pkg ('load', 'parallel');
+  parhive.settings ('ReplaceParcellfun', false);
   warning ('error', 'parhive:parfor:serial');
   addpath (own_file ('work'));
   parpool (2);

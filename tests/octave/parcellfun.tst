@@ -22,6 +22,10 @@
 %!   assert (pararrayfun (3, "plus", magic (4), 1, options{1}{:}), magic (4) + 1);
 %! endfor
 %!assert (parcellfun (2, @plus, {1}, {2}), 3)
+%!test
+%! listed = @(x) {fails_at_three(x), -x}{:};
+%! [a, b] = pararrayfun (2, listed, 2:3, "ErrorHandler", @(cause, ~) {0, cause.index}{:});
+%! assert ({a, b, pararrayfun(2, listed, 1:2)}, {[2 0], [-2 2], 1:2});
 %!assert (parcellfun (2, @numel, cell (0, 3)), zeros (0, 3))
 %!assert (parcellfun (2, @numel, {}, "UniformOutput", false), {})
 %!assert (pararrayfun (2, @(s) s.a, struct ("a", {1; 2})), [1; 2])

@@ -14,6 +14,7 @@ mod cluster_pools;
 mod command_line;
 mod commands;
 mod damage;
+mod debian_toolboxes;
 mod docs;
 mod doctor;
 mod endurance;

@@ -44,7 +44,7 @@ auto &overrides = *new std::unordered_map<std::string, Override>{
     {"__fdjac__", {"", solves_in_parallel, "finite_differences"}},
     {"fdgrd", {"", solves_in_parallel, "finite_differences"}},
     {"fdjac", {"", solves_in_parallel, "finite_differences"}},
-    {"__optimget_parallel_local__", {"optim", solves_in_parallel, "optim_parallel_local"}}};
+    {"__dfdp__", {"optim", solves_in_parallel, "optim_differences"}}};
 
 bool is_in(const std::string &folder, const std::string &file) {
   return file.rfind(folder + "/", 0) == 0;

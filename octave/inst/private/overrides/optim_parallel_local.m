@@ -1,4 +1,0 @@
-% Makes UseParallel the default of the optim package's parallel_local.
-function outputs = optim_parallel_local (stock, ~, settings, ~)
-  outputs = {stock(settings, true)};
-end
