@@ -80,7 +80,8 @@ CodeSite::CodeSite(octave::tree_command &command, const char *kind)
 std::string CodeSite::name() const {
   // The package's own loops say what they are for.
   if (owner && owner->package_name() == "parhive.internal")
-    return evaluator().varval("loop_name").string_value();
+    if (const octave_value given = evaluator().varval("loop_name"); given.is_string())
+      return given.string_value();
   const std::string file = owner ? octave::sys::env::base_pathname(owner->fcn_file_name()) : "";
   const std::string line = std::to_string(command.line());
   if (is_in_owner && !file.empty())
