@@ -55,6 +55,27 @@ fn octave_finds_a_manager_joins_it_and_has_its_own_code_run_on_two_nodes() {
 }
 
 #[test]
+fn work_that_opens_the_default_clusters_pool_sends_its_code() {
+    let network = Network::of_cluster();
+    let cluster = network.boot_cluster([1, 1], "");
+    let laptop = &cluster.laptop;
+    laptop.run("profile default Lab");
+    // A few files on the path would be copied even if no code named them.
+    laptop.shell("mkdir lib && for k in $(seq 200); do touch lib/a$k.m lib/z$k.m; done").succeed();
+    let code = "function y = on_node(~), y = gethostname()(1); end";
+    fs::write(laptop.path("lib/on_node.m"), code).unwrap();
+    for work in [
+        "parfor k = 1:1, y(k) = on_node(k); end",
+        "spmd, each = on_node(); end; y = each{1};",
+        "y = fetchOutputs(parfeval(@() on_node(), 1));",
+        "y = pararrayfun(2, @(k) on_node(k), 1);",
+    ] {
+        let output = laptop.eval(&format!("addpath lib; {work}\nprintf('[%c]', y)"));
+        assert!(output.ends_with("[n]"), "{work}: {output}");
+    }
+}
+
+#[test]
 fn an_admins_script_builds_a_cluster_remotely_and_takes_it_down() {
     let network = Network::new(NAMES);
     let [laptop, head, node] = [0, 1, 2].map(|k| network.boot(NAMES[k]));

@@ -95,12 +95,16 @@ impl ParforOptions {
 
     /// Whether the loop's code must be sent to other machines.
     pub fn is_remote(&self) -> Result<bool> {
-        let pool = match &self.runs_on {
-            RunsOn::CurrentPool => Session::with(|session| Ok(session.current_pool()))?,
-            RunsOn::Pool(pool) => Some(pool.clone()),
-            RunsOn::Cluster(cluster, _) => return Ok(!matches!(cluster, AnyCluster::Local(_))),
-        };
-        Ok(pool.is_some_and(|pool| pool.kind == PoolKind::Cluster))
+        let is_remote = |cluster: &AnyCluster| !matches!(cluster, AnyCluster::Local(_));
+        Ok(match &self.runs_on {
+            RunsOn::CurrentPool => match Session::with(|session| Ok(session.current_pool()))? {
+                Some(pool) => pool.kind == PoolKind::Cluster,
+                // Opening the pool reports a faulty profile, if the loop gets that far.
+                None => AnyCluster::of_profile(None).is_ok_and(|default| is_remote(&default)),
+            },
+            RunsOn::Pool(pool) => pool.kind == PoolKind::Cluster,
+            RunsOn::Cluster(cluster, _) => is_remote(cluster),
+        })
     }
 
     /// The loop's pool, and whether it was opened for this loop and must be closed after it.
