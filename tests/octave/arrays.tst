@@ -217,7 +217,7 @@
 ## Octave would crash if it took these names for classdef files.
 %!test
 %! for name = {"distributed", "codistributed", "codistributor1d"}
-%!   assert (index (evalc (["which " name{1}]), "built-in function") > 0);
+%!   assert (isfile (which (name{1})));
 %!   assert (index (get_help_text (name{1}), "@deftypefn") > 0);
 %! endfor
 

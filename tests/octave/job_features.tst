@@ -108,3 +108,11 @@
 %! assert (results_of (job), {{[111 112], {"1"; "2"}}});
 %! assert (get (job.ValueStore, {"1", "2"}), {1, 2});
 %! delete (c.Jobs);
+
+## A fault in taskFinish costs no result.
+%!test
+%! [~, cleanup] = scratch_folder ("taskFinish.m", "function taskFinish (), error ('untidy'); end");
+%! job = batch (c, @() 42, 1);
+%! assert (results_of (job), {42});
+%! assert (any (strfind (job.Tasks(1).Diary, "taskFinish has failed: untidy")));
+%! delete (job);

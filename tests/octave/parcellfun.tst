@@ -42,6 +42,9 @@
 %! assert (pararrayfun (3, @sum, x, options{:}, "CumFunc", @plus), sum (x(:)));
 %! assert (pararrayfun (3, @(p) error ("no"), x, options{:}, "ErrorHandler", @(~, p) -p), -x);
 %! assert (pararrayfun (3, @(p) -p, [1 2], options{:}), [-1 -2]);
+%! assert (pararrayfun (3, @(p) [p p], 1:2, options{:}, "UniformOutput", false), {[1 1], [2 2]});
+%! error_of (@() -pararrayfun (3, @sum, x, options{:}), "parhive:usage", "one value for each");
+%! assert (parcellfun (2, @abs, {-1}, "Vectorized", false), 1);
 
 ## CumFunc combines in order.
 %!test

@@ -33,6 +33,10 @@
 %!   assert (any (strfind (evalc ("cluster"), "Interactive pool")) && any (strfind (evalc ("job"), "running")));
 %!   later = batch (cluster, @pi, 1);
 %!   assert (wait (cluster.Jobs) && cluster.Jobs(end) == later);
+%!   future = parfeval (@pause, 0, 1e4);
+%!   assert (any (strfind (evalc ("delete (cluster.Jobs)"), "it stays")) && ! wait (job, "finished", 0.01));
+%!   assert (cluster.Jobs == job && ! strcmp (future.State, "finished"));
+%!   cancel (future);
 %!   delete (cluster.Jobs);
 %!   assert (isempty (gcp ("nocreate")) && isempty (cluster.Jobs) && ! isvalid (job));
 %! endif
@@ -134,3 +138,29 @@
 %! write_text ([folder "/hooks/taskFinish.m"], ["function taskFinish (task), mkdir (sprintf ('" folder "/done%d', task.ID)); end"]);
 %! delete (parpool ("local", 2, "AttachedFiles", [folder "/hooks/taskFinish.m"]));
 %! assert (numel (glob ([folder "/done*"])), 2);
+
+## Each part of a pool has its own queue of futures.
+%!test
+%! pool = reopen_pool ();
+%! [first, rest] = partition (pool, "Workers", pool.Workers(1));
+%! future = parfeval (first, @pause, 0, 1e4);
+%! cancelAll (rest.FevalQueue);
+%! assert ([first.Busy, rest.Busy, pool.Busy, strcmp(future.State, "finished")], [true false true false]);
+%! cancelAll (first.FevalQueue);
+%! assert (future.State, "finished");
+
+## A cancelled future takes no more values.
+%!function announce_and_poll (begun, queue)
+%!  send (begun, 1);
+%!  poll (queue, 1e4);
+%!endfunction
+%!test
+%! [queue, begun] = deal (parallel.pool.PollableDataQueue ("Destination", "any"), parallel.pool.PollableDataQueue ());
+%! for k = 1:5
+%!   future = parfeval (@announce_and_poll, 0, begun, queue);
+%!   poll (begun, 600);
+%!   cancel (future);
+%!   send (queue, k);
+%!   wait (parfevalOnAll (@() [], 0));
+%!   assert (poll (queue), k);
+%! endfor

@@ -42,3 +42,14 @@
 %! unwind_protect_cleanup
 %!   parhive.settings ("UseParallel", false);
 %! end_unwind_protect
+
+## The other solvers say once that they stay serial.
+%!test
+%! for solve = {@fzero, {[-1 2]}; @fminbnd, {-1, 2}; @fminsearch, {1}}'
+%!   run_with = @(is_on) solve{1} (@(x) x ^ (2 - isequal (solve{1}, @fzero)), solve{2}{:}, optimset ("UseParallel", is_on));
+%!   for call = [false true true; false true false]
+%!     lastwarn ("");
+%!     evalc ("found = run_with (call(1));");
+%!     assert (abs (found) < 1e-3 && strcmp (nthargout (2, @lastwarn), "parhive:solver:serial") == call(2));
+%!   endfor
+%! endfor

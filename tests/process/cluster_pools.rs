@@ -67,6 +67,23 @@ fn a_loop_and_futures_outlast_a_node_whose_cable_is_pulled() {
 }
 
 #[test]
+fn futures_fail_once_their_part_of_the_pool_has_no_worker() {
+    let network = Network::of_cluster();
+    let Cluster { laptop, nodes: [_, lost], .. } = &network.boot_cluster([1, 1], "");
+    let mut client = laptop.start_octave(
+        "pool = parpool('Lab', 2); workers = pool.Workers;
+         part = partition(pool, 'Workers', workers(strcmp({workers.Host}, 'n2')));
+         f = [parfeval(part, @pause, 0, 1e4), parfeval(part, @pi, 1)]; disp('submitted'); fflush(stdout);
+         wait(f); f(3) = parfeval(part, @pi, 1);
+         printf('<%s>', [f.Error].identifier); printf('<%d>', fetchOutputs(parfeval(@() 7, 1)))",
+    );
+    client.wait_for("submitted");
+    lost.run("node stop");
+    let output = client.succeed();
+    assert!(output.ends_with(&("<parhive:future:workerDied>".repeat(3) + "<7>")), "{output}");
+}
+
+#[test]
 fn an_error_names_the_file_or_the_package_that_a_node_lacks() {
     let network = Network::of_cluster();
     let Cluster { laptop, nodes: [equipped, _], .. } = &network.boot_cluster([1, 1], "");

@@ -2,7 +2,7 @@
 
 use cxx::CxxString;
 use parhive_core::{Error, ErrorId};
-use parhive_parfor::name_value;
+use parhive_octave_api::name_value;
 use parhive_parfor::syntax::{Builder, Node};
 use parhive_parfor::{header, liveness, nesting, plan, print};
 
@@ -52,7 +52,7 @@ mod ffi {
 
         type HeaderRewriter;
         fn new_header_rewriter() -> Box<HeaderRewriter>;
-        fn awaits_bracket(self: &HeaderRewriter) -> bool;
+        fn in_header(self: &HeaderRewriter) -> bool;
         /// Rewrites the first `length` bytes in place, and returns their new length.
         fn rewrite(self: &mut HeaderRewriter, buffer: &mut [u8], length: usize) -> usize;
     }
@@ -146,8 +146,8 @@ pub fn new_header_rewriter() -> Box<HeaderRewriter> {
 }
 
 impl HeaderRewriter {
-    pub fn awaits_bracket(&self) -> bool {
-        self.0.awaits_bracket()
+    pub fn in_header(&self) -> bool {
+        self.0.in_header()
     }
 
     pub fn rewrite(&mut self, buffer: &mut [u8], length: usize) -> usize {

@@ -150,7 +150,12 @@ impl Service {
                     return Ok(());
                 }
                 let others = manager.leases.values().copied().chain(manager.reserve_retry_at);
-                others.chain(manager.members.next_deadline()).min()
+                let job_deadline = manager.queue.next_job_deadline().and_then(|due| {
+                    // A commit that has failed on a full disk must not be repeated without a pause.
+                    let left = Duration::from_micros(due.saturating_sub(parhive_store::now()));
+                    Instant::now().checked_add(left.max(Duration::from_millis(100))).map(Into::into)
+                });
+                others.chain(manager.members.next_deadline()).chain(job_deadline).min()
             };
             match deadline {
                 Some(due) => _ = timeout_at(due.into(), signals.has_changed.notified()).await,

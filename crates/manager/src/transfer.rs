@@ -13,6 +13,7 @@ use tokio::io::AsyncReadExt;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use crate::journal::is_disk_failure;
 use crate::manager::Shared;
 
 const PIECE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -61,5 +62,10 @@ pub async fn send(manager: &Shared, channel: &mut Channel, it: JobBlob) -> io::R
 pub async fn answer_entries(manager: &Shared, request: EntryRequest) -> io::Result<Reply> {
     let blobs = manager.borrow().journal.blobs(request.job);
     let answered = spawn_blocking(move || entries::answer(&blobs, &request)).await?;
+    if let Err(error) = &answered
+        && is_disk_failure(error)
+    {
+        manager.borrow_mut().report_storage_error(error);
+    }
     Ok(answered.map_or_else(Reply::from, |entries| Reply { entries, ..Reply::default() }))
 }

@@ -12,6 +12,7 @@ mod futures;
 mod jobs;
 mod methods;
 mod mpiprofile;
+pub mod name_value;
 mod overrides;
 mod parfor;
 mod pools;

@@ -1,10 +1,8 @@
 //! Rewrites the headers that MATLAB accepts and Octave's grammar does not, as the lexer reads them.
 //!
 //! `parfor (i = a:b)` becomes `parfor (i = a:b,Inf)`, and `spmd (m, n)` becomes
-//! `spmd  __spmd__(m, n);`. The same pass rewrites `Name=value` (`name_value.rs`). No line break is
-//! added, so line numbers, comments and strings stay as they were.
-
-use crate::name_value::OptionRewriter;
+//! `spmd  __spmd__(m, n);`. Text is only inserted, and never a line break, so line numbers, comments
+//! and strings stay as they were.
 
 /// The function that a rewritten spmd header calls. It returns its arguments as a cell array.
 pub const SPMD_HEADER: &str = "__spmd__";
@@ -56,26 +54,17 @@ pub struct HeaderRewriter {
     /// Words of a command such as `disp parfor (i = 1)` are text, not code.
     statement_words: u8,
     is_command: bool,
-    options: OptionRewriter,
 }
 
 impl HeaderRewriter {
-    /// Whether a header or a call with options is open.
-    pub fn awaits_bracket(&self) -> bool {
-        self.in_header() || self.options.is_in_call()
-    }
-
-    fn in_header(&self) -> bool {
+    pub fn in_header(&self) -> bool {
         matches!(self.header, Header::Open { .. } | Header::Arguments { .. })
     }
 
     pub fn rewrite(&mut self, input: &[u8], output: &mut Vec<u8>) {
         for &byte in input {
-            let is_code = self.within == Within::Code && self.block_comments == 0;
             let (before, after) = self.step(byte);
-            for &byte in before.iter().chain([&byte]).chain(after) {
-                self.options.push(byte, is_code && !matches!(byte, b'\n' | b'\r'), output);
-            }
+            output.extend(before.iter().chain([&byte]).chain(after));
         }
     }
 

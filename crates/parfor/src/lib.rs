@@ -10,7 +10,6 @@ pub mod code;
 pub mod fold;
 pub mod header;
 pub mod liveness;
-pub mod name_value;
 pub mod nesting;
 pub mod plan;
 pub mod print;

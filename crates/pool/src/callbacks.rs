@@ -19,7 +19,8 @@ pub fn run() -> Result<()> {
     deferred::run_due()
 }
 
-/// Like [`run`], for the end of some work: nothing that the work has caused is left for later.
+/// Like [`run`], for the end of a loop, block or job: nothing that it has caused is left for later.
+/// A future is too short to pay for that.
 pub fn run_all() -> Result<()> {
     watchers::poll().and_then(|()| run())
 }
@@ -32,7 +33,7 @@ pub fn wait_until(
     let (host, mut has_listened) = (octave()?.host, false);
     loop {
         if is_done()? || run().and_then(|()| is_done())? {
-            return run_all().map(|()| true);
+            return run().map(|()| true);
         } else if host.interrupted() {
             return Err(Error::interrupted());
         }

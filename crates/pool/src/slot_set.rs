@@ -7,6 +7,10 @@ use std::sync::Arc;
 pub struct SlotSet(Option<Arc<[usize]>>);
 
 impl SlotSet {
+    pub fn is_whole_pool(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn contains(&self, slot: usize) -> bool {
         self.0.as_ref().is_none_or(|slots| slots.binary_search(&slot).is_ok())
     }

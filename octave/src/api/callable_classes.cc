@@ -131,8 +131,7 @@ void install_callable_classes() {
   with_statics("distributed", distributed_help, call_array);
   with_statics("codistributed", codistributed_help, call_array);
   with_statics("codistributor1d", codistributor_help, call_public);
-  install_compiled("parallel.Settings",
-                                      new CallableClass("parallel.Settings", settings_help));
+  install_compiled("parallel.Settings", new CallableClass("parallel.Settings", settings_help));
   install("parallel.FevalFuture",
           "Return a future that only holds a place, or none, to preallocate an array with.");
   install("parallel.Pool",

@@ -64,8 +64,9 @@ std::optional<bool> solver_option() {
   const std::string file = frame->function()->fcn_file_name();
   const std::string solvers = file.substr(0, std::min(file.rfind("/private/"), file.rfind('/')));
   // A solver may be called through others of its folder, which pass on only some options.
-  while ((frame = frame->static_link()) && frame->is_user_fcn_frame() &&
-         frame->function()->fcn_file_name().rfind(solvers + "/", 0) == 0)
+  for (; frame && frame->is_user_fcn_frame() &&
+         frame->function()->fcn_file_name().rfind(solvers + "/", 0) == 0;
+       frame = frame->static_link())
     for (const char *name : {"options", "settings", "varargin"})
       if (const auto option = option_in(frame->varval(name)))
         return option;

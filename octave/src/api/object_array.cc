@@ -132,7 +132,8 @@ public:
     octave_value_list results;
     const std::string member = type[0] == '.' ? index_chain.front()(0).string_value() : "";
     if (type[0] == '(' && is_keyed_by(index_chain.front())) {
-      results = run_entry_point([&] { return call_public("entry", ovl(self(), index_chain.front()(0))); });
+      results = run_entry_point(
+          [&] { return call_public("entry", ovl(self(), index_chain.front()(0))); });
     } else if (type[0] == '(') {
       results = do_index_op(index_chain.front(), false);
     } else if (is_method(member)) {

@@ -22,6 +22,7 @@ constexpr const char *parcellfun_folder = "parallel_package";
 bool always() { return true; }
 bool replaces_parcellfun() { return switches[Parcellfun]; }
 bool solves_in_parallel() { return solver_option().value_or(switches[Solvers]); }
+bool is_asked_to_be_parallel() { return solver_option().value_or(false); }
 
 struct Override {
   // The package that has the stock function; empty for Octave itself.
@@ -44,6 +45,9 @@ auto &overrides = *new std::unordered_map<std::string, Override>{
     {"__fdjac__", {"", solves_in_parallel, "finite_differences"}},
     {"fdgrd", {"", solves_in_parallel, "finite_differences"}},
     {"fdjac", {"", solves_in_parallel, "finite_differences"}},
+    {"fminbnd", {"", is_asked_to_be_parallel, "serial_solver"}},
+    {"fminsearch", {"", is_asked_to_be_parallel, "serial_solver"}},
+    {"fzero", {"", is_asked_to_be_parallel, "serial_solver"}},
     {"__dfdp__", {"optim", solves_in_parallel, "optim_differences"}}};
 
 bool is_in(const std::string &folder, const std::string &file) {
@@ -135,7 +139,8 @@ octave_value_list setting(const octave_value_list &arguments, int) {
     return ovl(current);
   }
   const NDArray given = arguments(0).array_value();
-  std::copy_n(given.data(), std::min<octave_idx_type>(given.numel(), SwitchCount), switches.begin());
+  std::copy_n(given.data(), std::min<octave_idx_type>(given.numel(), SwitchCount),
+              switches.begin());
   (switches[Parcellfun] ? install_public_functions : remove_public_functions)(parcellfun_folder);
   return {};
 }
@@ -144,7 +149,8 @@ octave_value_list setting(const octave_value_list &arguments, int) {
 
 void install_overrides() {
   symbols().install_built_in_function(
-      overrides_setting, new octave_builtin(setting, overrides_setting, "", "Internal to parhive."));
+      overrides_setting,
+      new octave_builtin(setting, overrides_setting, "", "Internal to parhive."));
   for (const rust::String &function : ffi::functions_with_options()) {
     const std::string name(function);
     overrides.emplace(name.substr(name.rfind('.') + 1), Override{"parhive", always, nullptr});

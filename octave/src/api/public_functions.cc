@@ -18,7 +18,8 @@ struct PublicFunction {
 
 auto &public_functions = *new std::map<std::string, PublicFunction>;
 
-void install_from(const std::string &folder, const std::string &name, const octave_value &function) {
+void install_from(const std::string &folder, const std::string &name,
+                  const octave_value &function) {
   public_functions[name] = {folder, function};
   symbols().install_built_in_function(name, function);
 }
@@ -28,7 +29,8 @@ void set_visible(bool is_visible) {
     symbols().install_built_in_function(name, is_visible ? entry.function : octave_value());
 }
 
-// Octave warns of each built-in function that a new folder hides. The folder's PKG_ADD may call ours.
+// Octave warns of each built-in function that a new folder hides. The folder's PKG_ADD may call
+// ours.
 octave_value_list change_path(const octave_value &stock, const octave_value_list &arguments,
                               int outputs) {
   if (arguments.empty())

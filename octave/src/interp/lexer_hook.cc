@@ -81,9 +81,9 @@ template <int patch> int fill(base_lexer *source, char *buffer, unsigned room) {
     return length;
   auto rewriter = rewriters.find(source);
   // Starts a new rewriter if needed. After a parse error at the prompt, the old one may be stuck
-  // inside brackets.
+  // inside a header.
   if (rewriter == rewriters.end() || begins ||
-      (is_pushed && rewriter->second->awaits_bracket() && source->m_nesting_level.none()))
+      (is_pushed && rewriter->second->in_header() && source->m_nesting_level.none()))
     rewriter = rewriters.insert_or_assign(source, ffi::new_header_rewriter()).first;
   const rust::Slice<std::uint8_t> whole(reinterpret_cast<std::uint8_t *>(buffer), room);
   return static_cast<int>(rewriter->second->rewrite(whole, length));

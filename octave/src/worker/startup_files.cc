@@ -26,9 +26,17 @@ struct StartupFile {
   }
 };
 
-StartupFile job_startup{"jobStartup", "getCurrentJob"}, task_startup{"taskStartup", "getCurrentTask"},
-    pool_startup{"poolStartup", nullptr}, task_finish{"taskFinish", "getCurrentTask"};
+StartupFile job_startup{"jobStartup", "getCurrentJob"},
+    task_startup{"taskStartup", "getCurrentTask"}, pool_startup{"poolStartup", nullptr},
+    task_finish{"taskFinish", "getCurrentTask"};
 bool has_started = false;
+
+// The task's own work is done, so a failure here must not discard its results.
+void run_task_finish() {
+  if (const std::exception_ptr failure = failure_of([] { task_finish.run(); }))
+    warning_with_id("parhive:job:callbackFailed", "taskFinish has failed: %s",
+                    error_of(failure).message().c_str());
+}
 
 } // namespace
 
@@ -38,9 +46,9 @@ void run_with_startup_files(const std::function<void()> &task) {
   has_started = true;
   task_startup.run();
   const std::exception_ptr failure = failure_of(task);
-  const std::exception_ptr finish_failure = failure_of([] { task_finish.run(); });
-  if (failure || finish_failure)
-    std::rethrow_exception(failure ? failure : finish_failure);
+  run_task_finish();
+  if (failure)
+    std::rethrow_exception(failure);
 }
 
 void start_pool_task() {
@@ -51,7 +59,7 @@ void start_pool_task() {
 
 void finish_pool_task() {
   if (has_started)
-    task_finish.run();
+    run_task_finish();
 }
 
 } // namespace parhive

@@ -1,4 +1,5 @@
-// Runs the user's `jobStartup`, `taskStartup`, `poolStartup` and `taskFinish`, if a worker's path has them.
+// Runs the user's `jobStartup`, `taskStartup`, `poolStartup` and `taskFinish`, if a worker's path
+// has them.
 #pragma once
 
 #include <functional>

@@ -50,6 +50,11 @@ impl JobProgress {
         is_overdue.then(|| Error::new(ErrorId::JobTimeout, message()))
     }
 
+    /// When a running job reaches its `Timeout`.
+    pub fn deadline(&self) -> Option<Time> {
+        Some(self.started.saturating_add((self.timeout_seconds? * 1e6).ceil() as Time))
+    }
+
     /// Jobs are served in the order of this key.
     pub fn sort_key(&self) -> (std::cmp::Reverse<i32>, i64, JobId) {
         (std::cmp::Reverse(self.priority), self.rank, self.id)

@@ -118,6 +118,12 @@ impl Queue {
         overdue.into_iter().try_for_each(|(id, why)| self.cancel_job(id, &why, now))
     }
 
+    /// When [`Self::end_overdue_jobs`] must next be called.
+    pub fn next_job_deadline(&self) -> Option<Time> {
+        let timed = self.timed_jobs.iter().filter_map(|id| Some(&self.jobs.get(id)?.progress));
+        timed.filter(|job| job.state() == State::Running).filter_map(|job| job.deadline()).min()
+    }
+
     pub fn cancel_task(&mut self, job: JobId, id: TaskId, why: &Error, now: Time) -> Result<()> {
         self.end_task(job, id, Some(why), now)?;
         self.end_dependent_tasks(job, id, now)

@@ -5,19 +5,17 @@ use std::sync::Arc;
 use parhive_core::model::{State, TaskError};
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::error_location;
-use parhive_interp::object::{
-    Class, Object, identity_of, indented, list_properties, property_values,
-};
+use parhive_interp::object::{Class, Object, indented, list_properties, property_values};
 use parhive_interp::value::Value;
 use parhive_pool::future::Future;
-use parhive_pool::{Pool, PoolKind, callbacks};
+use parhive_pool::{Pool, PoolKind, SlotSet, callbacks};
 use parhive_report::tables;
 
 use crate::common::arguments::state_and_timeout;
 use crate::common::handle::Handle;
 use crate::common::missing_code;
 use crate::common::properties::{error_value, time_property};
-use crate::pools::pool;
+use crate::pools::pool::PoolPart;
 
 pub const FEVAL: Class = Class {
     name: "parallel.FevalFuture",
@@ -118,7 +116,7 @@ impl Object for Handle<Future> {
                     Vec::new()
                 })
             }
-            "Parent" => Pool::of(self).as_ref().map_or(Value::EMPTY, queue_of),
+            "Parent" => Pool::of(self).map_or(Value::EMPTY, |it| queue_of(it, SlotSet::default())),
             _ => {
                 let progress = self.progress();
                 time_property(property, [self.created, 0, progress.started, progress.finished])
@@ -169,15 +167,15 @@ pub const FEVAL_QUEUE: Class = Class {
     ..Class::DEFAULT
 };
 
-struct FevalQueue(Arc<Pool>);
+struct FevalQueue(Arc<PoolPart>);
 
-pub fn queue_of(pool: &Arc<Pool>) -> Value {
-    Arc::new(FevalQueue(pool.clone())).into()
+pub fn queue_of(pool: Arc<Pool>, slots: SlotSet) -> Value {
+    Arc::new(FevalQueue(PoolPart { pool, slots }.into())).into()
 }
 
 impl FevalQueue {
     fn futures(&self) -> Vec<Arc<Future>> {
-        self.0.read(|dispatcher| dispatcher.futures()).unwrap_or_default()
+        self.0.pool.read(|dispatcher| dispatcher.futures_of(&self.0.slots)).unwrap_or_default()
     }
 }
 
@@ -188,7 +186,7 @@ impl Object for FevalQueue {
 
     fn get(&self, property: &str) -> Result<Value> {
         let state = match property {
-            "Parent" => return Ok(pool::value_of(self.0.clone())),
+            "Parent" => return Ok(self.0.clone().into()),
             "QueuedFutures" => State::Queued,
             _ => State::Running,
         };
@@ -196,7 +194,7 @@ impl Object for FevalQueue {
     }
 
     fn identity(&self) -> u64 {
-        identity_of(Arc::as_ptr(&self.0))
+        self.0.identity()
     }
 
     fn snapshot(&self) -> Result<Vec<(String, Value)>> {

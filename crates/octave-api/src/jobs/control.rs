@@ -39,6 +39,9 @@ pub fn wait(array: &Value, rest: &[Value]) -> Result<Value> {
     for (cluster, target) in targets("wait", array)? {
         // Only this Octave can end its pool, so `wait(cluster.Jobs)` must not wait for that.
         if local_job::find(&cluster.location, target.job).is_some() {
+            if deadline.is_some() && state.is_over() {
+                return Ok(false.into());
+            }
             continue;
         }
         if deadline.is_none() && !cluster.backend.may_advance(target)? {

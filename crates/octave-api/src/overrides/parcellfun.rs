@@ -43,10 +43,9 @@ fn positive_count(value: &Value, what: &str) -> Result<usize> {
 impl MapOptions {
     /// Takes pairs from the end of `arguments`. Also returns how many arguments are left.
     fn read(function: &str, arguments: &[Value]) -> Result<(Self, usize)> {
-        let known = &OPTIONS[..OPTIONS.len() - usize::from(function == "parcellfun")];
         let (mut options, mut end) = (Self::default(), arguments.len());
         while let Some([_, .., name @ Value::Text(_), value]) = arguments.get(FIRST_INPUT..end) {
-            let name = choose(ErrorId::UnknownOption, &name.as_text("An option")?, known)?;
+            let name = choose(ErrorId::UnknownOption, &name.as_text("An option")?, &OPTIONS)?;
             let position = || match value {
                 Value::Function(_) => Ok(end),
                 _ if value.is_empty() => Ok(0),
@@ -67,7 +66,9 @@ impl MapOptions {
             }
             end -= 2;
         }
-        if options.is_vectorized && options.groups_per_worker.is_none() {
+        if options.is_vectorized && function == "parcellfun" {
+            fail!(ErrorId::UnknownOption, "parcellfun cannot be Vectorized. Use pararrayfun.");
+        } else if options.is_vectorized && options.groups_per_worker.is_none() {
             fail!(ErrorId::Usage, "Vectorized needs ChunksPerProc too. Give both.");
         }
         Ok((options, end))
@@ -105,7 +106,10 @@ pub fn plan(function: &str, lengths: &[f64], arguments: &[Value]) -> Result<Valu
     let lengths = lengths.get(FIRST_INPUT..end).unwrap_or_default();
     let total = lengths.iter().find(|&&length| length != 1.0).map_or(1, |&length| length as usize);
     let (max_workers, workers) = if total == 0 { (0.0, 1) } else { workers_for(processes)? };
+    // As in the parallel package, elements that are too few for groups go one by one.
+    let is_few = options.groups_per_worker.is_some_and(|it| it.saturating_mul(processes) >= total);
     let groups = match (options.groups_per_worker, options.group_size) {
+        _ if is_few => total,
         (Some(each), _) => each.saturating_mul(workers.max(1)),
         (None, size) => total.div_ceil(size.unwrap_or(1)),
     };
@@ -115,7 +119,7 @@ pub fn plan(function: &str, lengths: &[f64], arguments: &[Value]) -> Result<Valu
         ("sizes", Value::Numbers(even_sizes(total, groups))),
         ("has_cell_output", options.has_cell_output.into()),
         ("is_verbose", options.is_verbose.into()),
-        ("is_vectorized", options.is_vectorized.into()),
+        ("is_vectorized", (options.is_vectorized && !is_few).into()),
         ("error_handler", options.error_handler.into()),
         ("fold", options.fold.into()),
     ];

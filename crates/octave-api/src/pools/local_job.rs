@@ -9,7 +9,8 @@ use parhive_core::model::{
     TaskProgress, TaskStatus,
 };
 use parhive_core::queue::no_such_job;
-use parhive_core::{ErrorId, Result, fail, lock};
+use parhive_core::{Error, ErrorId, Result, fail, lock};
+use parhive_interp::interpreter::octave;
 use parhive_interp::object::random_identity;
 use parhive_jobs::Backend;
 use parhive_pool::{Pool, PoolKind};
@@ -143,6 +144,17 @@ impl Backend for LocalJob {
             Request::Entries(request) => {
                 let blobs = self.blobs(request.action() == EntryAction::Put)?;
                 reply.entries = entries::answer(&blobs, &request)?
+            }
+            // `delete(cluster.Jobs)` is how programs clear away old jobs.
+            Request::Delete(Target { task: None, .. })
+                if self.pool().is_some_and(|pool| pool.read(|it| it.is_busy()) == Some(true)) =>
+            {
+                let message = format!(
+                    "job {} stands for the open pool, which has work, so it stays. To close the \
+                     pool, use delete(gcp).",
+                    self.job.id
+                );
+                octave()?.host.warn(Error::new(ErrorId::PoolUnavailable, message))
             }
             Request::Cancel(Cancel { target: Target { task: None, .. }, .. })
             | Request::Delete(Target { task: None, .. })

@@ -158,13 +158,16 @@ impl Object for PoolPart {
             }
             "ValueStore" | "FileStore" => self.job()?.get(property)?,
             "NumThreads" => self.pool.threads.into(),
+            "Busy" if !self.slots.is_whole_pool() => {
+                (self.pool.read(|it| it.futures_of(&self.slots).is_empty()) == Some(false)).into()
+            }
             "Busy" => self.pool.read(|dispatcher| dispatcher.is_busy()).unwrap_or_default().into(),
             "Cluster" => Value::one(self.pool.cluster.clone()),
             "AttachedFiles" => paths(&options.attached_files),
             "AutoAddClientPath" => options.follows_client_path.into(),
             "EnvironmentVariables" => Value::texts(&options.environment_variables),
             "IdleTimeout" => options.idle_minutes.into(),
-            "FevalQueue" => queue_of(&self.pool),
+            "FevalQueue" => queue_of(self.pool.clone(), self.slots.clone()),
             _ => options.spmd_enabled.into(),
         })
     }

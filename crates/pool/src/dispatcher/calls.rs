@@ -75,8 +75,21 @@ impl Dispatcher {
     pub fn submit(&mut self, future: Arc<Future>, order: CallSpec) -> Result<()> {
         let is_usable = |it: &&Worker| it.is_available() && order.slots.contains(it.id.slot);
         let idle = self.table.workers().find(is_usable).map(|worker| worker.id);
-        self.queued.push(Call::new(future, order.into(), None));
+        self.enqueue(Call::new(future, order.into(), None));
         idle.map_or(Ok(()), |id| self.advance(id.slot))
+    }
+
+    /// A whole pool waits for the cluster's next workers, but those may never join a given part.
+    fn is_lost(&self, slots: &SlotSet) -> bool {
+        !slots.is_whole_pool() && self.occupied_among(slots).next().is_none()
+    }
+
+    fn enqueue(&mut self, call: Call) {
+        if !self.is_lost(&call.order.slots) {
+            return self.queued.push(call);
+        }
+        let message = "this part of the pool has lost all its workers. Call partition again.";
+        call.fail(Error::new(ErrorId::FutureWorkerDied, message));
     }
 
     pub fn submit_to_all(&mut self, future: Arc<Future>, order: CallSpec) -> Result<()> {
@@ -219,7 +232,7 @@ impl Dispatcher {
                     deferred::warn(Error::new(ErrorId::FutureRetry, message));
                 }
                 call.future.begin_again();
-                return self.queued.push(call);
+                return self.enqueue(call);
             }
         };
         call.fail(Error::new(ErrorId::FutureWorkerDied, message));
@@ -233,17 +246,28 @@ impl Dispatcher {
             self.set_up.end_call(call.id(), slot, CallOutcome::NotBegun);
             call.fail(error.clone());
         }
+        let stranded = self.queued.calls().filter(|call| self.is_lost(&call.order.slots));
+        for id in stranded.map(Call::id).collect::<Vec<_>>() {
+            self.queued.remove(id).into_iter().for_each(|call| self.enqueue(call));
+        }
     }
 
     /// The queued and running futures, sorted by id.
     pub fn futures(&self) -> Vec<Arc<Future>> {
+        self.futures_of(&SlotSet::default())
+    }
+
+    /// As [`Self::futures`], but only those that were given to this part of the pool.
+    pub fn futures_of(&self, part: &SlotSet) -> Vec<Arc<Future>> {
         let running = self.table.workers().filter_map(|worker| match &worker.state {
             WorkerState::Call(call) => Some(call),
             _ => None,
         });
         let waiting =
             self.table.slots().iter().flat_map(|slot| &slot.calls).chain(self.queued.calls());
-        let mut futures: Vec<_> = running.chain(waiting).map(|call| call.future.clone()).collect();
+        let own =
+            running.chain(waiting).filter(|it| part.is_whole_pool() || it.order.slots == *part);
+        let mut futures: Vec<_> = own.map(|call| call.future.clone()).collect();
         futures.sort_by_key(|future| future.id);
         futures.dedup_by_key(|future| future.id);
         futures

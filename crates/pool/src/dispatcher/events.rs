@@ -94,7 +94,11 @@ impl Dispatcher {
                 Some(FromWorker::HostQueue(id)) => {
                     self.hosted_queues.push(DataQueue::with_inbox(id, QueueKind::PolledAnywhere))
                 }
-                Some(FromWorker::QueryQueue(query)) => {
+                Some(FromWorker::QueryQueue(mut query)) => {
+                    // A value that cancelled or repeated work took would be lost.
+                    let state = self.table.in_slot(slot).map(|worker| &worker.state);
+                    query.takes &= !matches!(state, Some(WorkerState::Stopping { .. }))
+                        && !self.is_repeating(slot);
                     queue::routes::on_query(query, &peer).map_err(pool_lost)?
                 }
                 Some(FromWorker::CloseQueue(id)) => queue::routes::close(id),

@@ -2,7 +2,7 @@
 //! record in a file that is named by the hash of its key, and is replaced whole. A large value is a
 //! blob with a version, so whoever replaces an entry can remove the old value.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::Path;
 
 use parhive_core::model::{EntryAction, EntryRequest, StoreEntry};
@@ -23,7 +23,7 @@ fn list(folder: &Path) -> Result<Vec<StoreEntry>> {
     let mut entries = Vec::new();
     for file in found.into_iter().flatten() {
         let file = file.map_err(|cause| files::failure(folder, cause))?;
-        // A file that is still being written has a name with a dot.
+        // Locks, and files that are still being written, have names with a dot.
         if !file.file_name().to_string_lossy().starts_with('.')
             && let Some(mut entry) = read(&file.path())?
         {
@@ -33,6 +33,16 @@ fn list(folder: &Path) -> Result<Vec<StoreEntry>> {
     }
     entries.sort_by(|one, other| one.key.cmp(&other.key));
     Ok(entries)
+}
+
+/// Two writers would both remove the same old value, and leave one of their own behind. Where a shared
+/// disk has no locks, that only takes room until the job is deleted.
+fn lock_entry(path: &Path, action: EntryAction) -> Option<File> {
+    if action == EntryAction::Put {
+        fs::create_dir_all(path.parent()?).ok()?;
+    }
+    let name = format!(".lock-{}", path.file_name()?.to_str()?.get(..1)?);
+    File::create(path.with_file_name(name)).ok().filter(|file| file.lock().is_ok())
 }
 
 /// `blobs` are those of the request's job.
@@ -49,6 +59,7 @@ pub fn answer(blobs: &Blobs, request: &EntryRequest) -> Result<Vec<StoreEntry>> 
         EntryAction::Put if !blobs.has(&entry.value) => return Err(blobs.damaged(&entry.value)),
         EntryAction::Put | EntryAction::Remove => {}
     }
+    let _lock = lock_entry(&path, request.action());
     // A damaged entry can be replaced or removed too.
     let old = read(&path).unwrap_or_default();
     let changed = if request.action() == EntryAction::Put {
@@ -89,6 +100,23 @@ mod tests {
         }
         answer(&blobs, &request(EntryAction::Remove, "../key", Blob::default())).unwrap();
         assert_eq!(large_files(), 0);
+    }
+
+    #[test]
+    fn writers_of_one_key_leave_one_value() {
+        let folder = TempDir::new().unwrap();
+        let (blobs, bytes) = (Blobs { job: 1, folder: folder.path().into() }, [7; 20_000]);
+        let write = |version| {
+            let value = Blob { version, ..Blob::of(&bytes) };
+            blobs.put(&value, &bytes).unwrap();
+            answer(&blobs, &request(EntryAction::Put, "key", value)).unwrap();
+        };
+        std::thread::scope(|scope| {
+            for first in [100, 200, 300] {
+                scope.spawn(move || (first..first + 30).for_each(write));
+            }
+        });
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
     }
 
     #[test]

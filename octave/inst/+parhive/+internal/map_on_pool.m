@@ -114,7 +114,9 @@ function output = join_results (name, results, shape, plan)
   elseif (plan.is_vectorized)
     results = cellfun (@(result) result(:), results, "UniformOutput", false);
     output = vertcat (results{:});
-    if (plan.has_cell_output)
+    if (numel (output) ~= prod (shape))
+      error ("parhive:usage", "with Vectorized, %s needs one value for each element. Leave that option out.", name);
+    elseif (plan.has_cell_output)
       output = num2cell (output);
     end
   elseif (plan.has_cell_output)
