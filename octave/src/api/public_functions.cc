@@ -31,8 +31,8 @@ void set_visible(bool is_visible) {
 
 // Octave warns of each built-in function that a new folder hides. The folder's PKG_ADD may call
 // ours.
-octave_value_list change_path(const octave_value &stock, const octave_value_list &arguments,
-                              int outputs) {
+octave_value_list without_shadow_warning(const octave_value &stock,
+                                         const octave_value_list &arguments, int outputs) {
   if (arguments.empty())
     return call_unframed(stock, arguments, outputs);
   octave::load_path &folders = interpreter().get_load_path();
@@ -83,8 +83,8 @@ bool is_compiled_function(const std::string &name) {
 }
 
 void allow_shadowing() {
-  wrap_builtin<change_path, 0>("addpath");
-  wrap_builtin<change_path, 1>("path");
+  wrap_builtin<without_shadow_warning, 0>("addpath");
+  wrap_builtin<without_shadow_warning, 1>("path");
 }
 
 } // namespace parhive
