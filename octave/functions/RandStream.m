@@ -11,7 +11,7 @@
 % @qcode{"StreamIndices"} and @qcode{"CellOutput"}.
 %
 % The types @qcode{"Threefry"}, @qcode{"Philox"} and @qcode{"mrg32k3a"} are the published algorithms, in
-% @code{rand}, @code{randn} and @code{randi}.  @code{randperm} and every other @var{type} use Octave's Mersenne
+% @code{rand}, @code{randn} and, before Octave 11, @code{randi}.  All else uses Octave's Mersenne
 % Twister.  @code{rng (@var{seed}, @var{type})} takes the same names.
 %
 % @code{NormalTransform} changes nothing.  Do not expect MATLAB's numbers.

@@ -30,7 +30,7 @@
 %!   assert (RandStream.getGlobalStream ().Seed, 5);
 %!   assert (rand (RandStream (types{k}, "Seed", 5), 1, 3), first(k, 1:3));
 %! endfor
-%! assert (numel (unique (first(:, 1:7))), 21);
+%! assert (numel (unique (first)), 27);
 %! rand ("state", 1);
 %! octaves = rand ();
 %! rng (3, "Threefry");

@@ -83,8 +83,8 @@
 %! assert (read (), {class(job), job.ID, "Queued", {}; class(job), job.ID, "Running", {};
 %!                   class(tasks), 1, "Finished", {}; class(job), job.ID, "Finished", {"extra"}}, 0);
 %! job.FinishedFcn = @(~, ~) error ("late");
-%! evalc ("wait (job)");
-%! assert (nthargout (2, @lastwarn), "parhive:job:callbackFailed");
+%! warning ("error", "parhive:job:callbackFailed", "local");
+%! error_of (@() wait (job), "parhive:job:callbackFailed", "FinishedFcn.*late");
 %!error id=parhive:invalidValue createJob (c, "FinishedFcn", 1);
 
 ## Startup files

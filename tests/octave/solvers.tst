@@ -19,9 +19,8 @@
 %!endfunction
 
 %!test
-%! lastwarn ("");
-%! assert (optimget (optimset ("useparallel", true), "UseParallel"), true);
-%! assert (lastwarn (), "");
+%! assert (evalc ('options = optimset ("useparallel", true);'), "");
+%! assert (options.UseParallel);
 %!test
 %! for kind = {"forward", "central"}
 %!   options = @(is_on) optimset ("UseParallel", is_on, "FinDiffType", kind{1}, "FunValCheck", "on", "MaxIter", 6);
@@ -36,7 +35,7 @@
 %!test
 %! unwind_protect
 %!   setting = @(is_on) evalc (sprintf ("parhive.settings ('UseParallel', %d)", is_on));
-%!   compare (@(pass, ~) sqp ([0; 2; 1], @(x) pass (valley (x)), @(x) pass (sum (x) - 2), @(x) pass (x(1:2)), -5, 5, 6), 6, setting);
+%!   compare (@(pass, ~) sqp ([0; 2; 1], @(x) pass (valley (x)), @(x) pass (sum (x) - 2), @(x) pass (x(1:2)), -[5; 5; 5], [5; 5; 5], 6), 6, setting);
 %!   compare (@(pass, ~) fminunc (@(x) pass (valley (x)), [0 2], optimset ("MaxIter", 3)), 2, setting);
 %!   compare (@(pass, given) fsolve (@(x) pass (x .^ 2 - 2), [1 1], given), 2, @(is_on) optimset ("UseParallel", is_on));
 %! unwind_protect_cleanup
@@ -48,8 +47,7 @@
 %! for solve = {@fzero, {[-1 2]}; @fminbnd, {-1, 2}; @fminsearch, {1}}'
 %!   run_with = @(is_on) solve{1} (@(x) x ^ (2 - isequal (solve{1}, @fzero)), solve{2}{:}, optimset ("UseParallel", is_on));
 %!   for call = [false true true; false true false]
-%!     lastwarn ("");
-%!     evalc ("found = run_with (call(1));");
-%!     assert (abs (found) < 1e-3 && strcmp (nthargout (2, @lastwarn), "parhive:solver:serial") == call(2));
+%!     printed = evalc ("found = run_with (call(1));");
+%!     assert (abs (found) < 1e-3 && any (strfind (printed, "runs on one core")) == call(2));
 %!   endfor
 %! endfor

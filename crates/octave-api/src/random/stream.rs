@@ -106,7 +106,9 @@ impl Stream {
         if !self.states[generator].is_empty() {
             return self.states[generator].clone();
         }
-        let key = [self.seed, self.index, self.substream, generator as u32];
+        let mut key = vec![self.seed, self.index, self.substream, generator as u32];
+        // Where the twister stands in for an algorithm, each algorithm still has its own numbers.
+        key.extend(Algorithm::named(self.kind).map(|algorithm| algorithm as u32));
         let sequence = self.sequence().filter(|_| generator < WITH_ENGINE);
         let engine = sequence.map(|sequence| Engine::new(sequence, generator == 1).to_words());
         key.into_iter().chain(engine.into_iter().flatten()).map(f64::from).collect()
