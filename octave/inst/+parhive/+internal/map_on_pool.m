@@ -19,8 +19,7 @@ function outputs = map_on_pool (name, count, varargin)
   end
   % An input of one element goes to each worker once, and not with each group.
   columns = cellfun (@(input) input(:), inputs(call.is_sliced), "UniformOutput", false);
-  call.inputs(call.is_sliced) = {{[]}};
-  call.inputs = [call.inputs{:}];
+  call.inputs(call.is_sliced) = {[]};
   table = run_groups (name, call, mat2cell ([columns{:}], sizes), plan);
   outputs = cell (1, count);
   for k = 1:count
@@ -70,27 +69,25 @@ function table = run_groups (name, call, groups, plan)
   table = vertcat (total, parts{~cellfun("isempty", parts)});
 end
 
-% cellfun would not spread the list that an anonymous function such as @(x) {x, -x}{:} returns.
 function part = run_group (call, group, start)
-  [inputs, is_sliced, fcn] = deal (call.inputs, call.is_sliced, call.fcn);
-  [part, outputs] = deal (cell (rows (group), call.count), cell (1, call.count));
-  for k = 1:rows (group)
-    inputs(is_sliced) = group(k, :);
-    if (isempty (call.error_handler))
-      [outputs{1:call.count}] = fcn (inputs{:});
-    else
-      try
-        [outputs{1:call.count}] = fcn (inputs{:});
-      catch cause
-        failure = struct ("message", cause.message, "identifier", cause.identifier, "index", start + k);
-        [outputs{1:call.count}] = call.error_handler (failure, inputs{:});
-      end
-    end
-    part(k, :) = outputs(1:call.count);
+  inputs = call.inputs;
+  inputs(call.is_sliced) = num2cell (group, 1);
+  if (~isempty (call.error_handler))
+    handler = call.error_handler;
+    renumbered = @(cause, ~, varargin) spread (handler, setfield (cause, "index", start + cause.index), varargin{:});
+    inputs(end + 1:end + 2) = {"ErrorHandler", renumbered};
   end
+  columns = cell (1, call.count);
+  [columns{:}] = cellfun (@spread, {call.fcn}, inputs{:}, "UniformOutput", false);
+  part = [columns{1:call.count}];
   if (~isempty (call.fold))
     part = fold_rows (call.fold, part);
   end
+end
+
+% cellfun would take the list that a function such as @(x) {x, -x}{:} returns for one output.
+function varargout = spread (fcn, varargin)
+  [varargout{1:nargout}] = fcn (varargin{:});
 end
 
 function total = fold_rows (fold, table)
