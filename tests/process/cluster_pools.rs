@@ -75,12 +75,12 @@ fn futures_fail_once_their_part_of_the_pool_has_no_worker() {
          part = partition(pool, 'Workers', workers(strcmp({workers.Host}, 'n2')));
          f = [parfeval(part, @pause, 0, 1e4), parfeval(part, @pi, 1)]; disp('submitted'); fflush(stdout);
          wait(f); f(3) = parfeval(part, @pi, 1);
-         printf('<%s>', [f.Error].identifier); printf('<%d>', fetchOutputs(parfeval(@() 7, 1)))",
+         printf('<%s>', [f.Error].identifier, fetchOutputs(parfeval(@() 'rest', 1)))",
     );
     client.wait_for("submitted");
     lost.run("node stop");
     let output = client.succeed();
-    assert!(output.ends_with(&("<parhive:future:workerDied>".repeat(3) + "<7>")), "{output}");
+    assert!(output.ends_with(&("<parhive:future:workerDied>".repeat(3) + "<rest>")), "{output}");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn own_tests_use_a_pool(loading: &str) -> bool {
          for name = {{'parcellfun', 'pararrayfun'}}
            delete(gcp('nocreate'));
            copyfile([folder '/' name{{1}} '.m'], 'own.tst');
-           [passed, total] = test('own.tst', 'quiet', stdout);
+           [passed, total] = test([pwd '/own.tst'], 'quiet', stdout);
            assert(total > 0 && passed == total);
            printf('pools: %d\\n', numel(gcp('nocreate')));
          end"
