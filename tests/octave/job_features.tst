@@ -116,3 +116,11 @@
 %! assert (results_of (job), {42});
 %! assert (any (strfind (job.Tasks(1).Diary, "taskFinish has failed: untidy")));
 %! delete (job);
+
+## Too many tasks are refused before one is stored.
+%!test
+%! job = createJob (c);
+%! createTask (job, @rand, 1);
+%! error_of (@() createTask (job, @rand, ones (1, 4e6)), "parhive:job:tooManyTasks", "none of these");
+%! assert (numel (job.Tasks), 1);
+%! delete (job);

@@ -87,7 +87,7 @@ fn an_export_holds_no_secret() {
 
     lab.sandbox.write(
         "state/profiles/own.toml",
-        "Type = 'Slurm'\nSetupLines = ['module load octave', 'export API_TOKEN=hush']
+        "Type = 'Slurm'\nSetupLines = ['module load octave', 'export API_TOKEN=hush', 'DB_PASS=hush']
          SubmitArguments = '--comment=^Password^'\nAdditionalProperties.Password = 'hush'",
     );
     assert!(lab.start("profile export own copy").succeed().contains("leaves out"));

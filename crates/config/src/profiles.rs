@@ -2,6 +2,7 @@
 
 mod commands;
 mod description;
+mod secrets;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

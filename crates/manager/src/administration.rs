@@ -32,6 +32,7 @@ impl Manager {
                 check_name(grant.role().name(), &grant.name)?;
                 let token = random_bytes::<32>().to_vec();
                 self.journal.add_token(&token, grant.role, &grant.name, now())?;
+                self.read_revocations()?;
                 reply.ticket = Access { tokens: vec![token], ..self.access.clone() }.to_ticket();
             }
             Request::ListTokens(()) => {
@@ -51,7 +52,7 @@ impl Manager {
                         "there is no token {id}. List them: parhive tokens"
                     );
                 }
-                self.revoked.insert(id);
+                self.read_revocations()?;
                 self.disconnect_nodes_with(TokenKind::Issued(id));
             }
             Request::Stop(drains) => self.stop(drains),

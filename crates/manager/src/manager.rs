@@ -61,6 +61,8 @@ pub struct Manager {
     /// Each admitted connection holds a clone, so the reference count limits connections.
     pub connection_permits: Rc<()>,
     pub revoked: BTreeSet<u64>,
+    /// The users who have had tokens, and have none left.
+    pub revoked_users: BTreeSet<String>,
     pub signals: Rc<Signals>,
     pub commits: Commits,
     /// The latest failure to store something.
@@ -92,6 +94,7 @@ impl Manager {
             relays: Default::default(),
             connection_permits: Rc::default(),
             revoked: Default::default(),
+            revoked_users: Default::default(),
             signals: Rc::default(),
             commits: Default::default(),
             storage_error: None,
@@ -110,8 +113,7 @@ impl Manager {
         self.queue.cluster_name = Some(self.access.name.clone());
         self.queue.set_stall_seconds(stall::parse_seconds(std::env::var_os(stall::VARIABLE))?);
         self.queue.set_paused(self.journal.fact("paused")?.unwrap_or(false));
-        let revoked = self.journal.tokens()?.into_iter().filter(|grant| grant.revoked != 0);
-        self.revoked = revoked.map(|grant| grant.id).collect();
+        self.read_revocations()?;
         self.members.expect_only(self.queue.nodes().keys());
         self.queue.job_ids().collect::<Vec<_>>().into_iter().for_each(|job| self.renew_lease(job));
         Ok(())

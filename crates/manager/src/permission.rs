@@ -1,5 +1,7 @@
 //! Who a caller is, and what each role may ask.
 
+use std::collections::BTreeSet;
+
 use parhive_core::model::JobId;
 use parhive_core::{Error, ErrorId, Result, fail};
 use parhive_protocol::Role;
@@ -7,6 +9,7 @@ use parhive_protocol::cluster::Request;
 use parhive_transport::Credential;
 
 use crate::caller::{Caller, TokenKind};
+use crate::journal::StoredToken;
 use crate::manager::Manager;
 
 enum Permission {
@@ -71,6 +74,21 @@ impl Manager {
         self.check_token(token).map(|()| Caller { role, name, token })
     }
 
+    /// Call this whenever the journal's tokens have changed.
+    pub fn read_revocations(&mut self) -> Result<()> {
+        let (revoked, valid): (Vec<_>, Vec<_>) =
+            self.journal.tokens()?.into_iter().partition(|token| token.revoked != 0);
+        let users = |tokens: &[StoredToken]| -> BTreeSet<String> {
+            let of_users = tokens.iter().filter(|token| token.role != i32::from(Role::Node));
+            of_users.map(|token| token.name.clone()).collect()
+        };
+        self.revoked = revoked.iter().map(|token| token.id).collect();
+        self.revoked_users = &users(&revoked) - &users(&valid);
+        // The manager's own account needs no ticket.
+        self.revoked_users.remove(&self.admin);
+        Ok(())
+    }
+
     fn check_token(&self, token: TokenKind) -> Result<()> {
         match token {
             TokenKind::Issued(id) if self.revoked.contains(&id) => {
@@ -78,6 +96,11 @@ impl Manager {
             }
             TokenKind::Job(job) if !self.queue.progress(job)?.0.state().is_active() => {
                 Err(self.bad_token("its job is over"))
+            }
+            TokenKind::Job(job)
+                if self.revoked_users.contains(&self.queue.progress(job)?.0.owner) =>
+            {
+                Err(self.bad_token("its job's owner is revoked"))
             }
             _ => Ok(()),
         }

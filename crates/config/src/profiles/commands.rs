@@ -7,6 +7,7 @@ use parhive_interp::host::Host;
 use parhive_interp::value::{choose, suggestion};
 use parhive_store::files;
 
+use super::secrets::drop_secrets;
 use super::{
     LOCAL, ProfileDescription, ProfileKind, Profiles, built_in, check_profile_name, local_name,
     same_name,
@@ -15,30 +16,6 @@ use crate::folders;
 use crate::toml_file::{self, Document, FileKind};
 
 const DEFAULT: &str = "default-profile.toml";
-const SECRET_WORDS: [&str; 6] = ["password", "passwd", "passphrase", "token", "secret", "apikey"];
-
-fn names_secret(name: &str) -> bool {
-    let name = name.to_lowercase().replace(['_', '-'], "");
-    SECRET_WORDS.iter().any(|word| name.contains(word))
-}
-
-/// Removes what looks like a secret, and returns false if all of `value` must go. A string goes if
-/// it assigns to a secret's name, or has an option of such a name.
-fn drop_secrets(value: &mut toml::Value) -> bool {
-    match value {
-        toml::Value::Table(table) => table.retain(|key, it| !names_secret(key) && drop_secrets(it)),
-        toml::Value::Array(items) => items.retain_mut(drop_secrets),
-        toml::Value::String(text) => {
-            let gives = |word: &str| {
-                let option = word.starts_with('-').then_some(word);
-                word.rsplit_once('=').map(|it| it.0).or(option).is_some_and(names_secret)
-            };
-            return !text.split_whitespace().any(gives);
-        }
-        _ => {}
-    }
-    true
-}
 
 impl Profiles {
     /// The names of the profiles of every kind.
@@ -208,12 +185,12 @@ impl Profiles {
         let (description, mut kept) = (self.describe(name)?, Vec::new());
         for (key, whole) in description.entries() {
             let mut value = whole.clone();
-            let stays =
-                matches!(description.kind, ProfileKind::Manager(_)) || drop_secrets(&mut value);
+            let stays = matches!(description.kind, ProfileKind::Manager(_))
+                || drop_secrets(key, &mut value);
             if !stays || value != whole {
                 let message = format!(
-                    "the export leaves out what looks like a password or token in {key}. Whoever \
-                     imports it must add their own."
+                    "the export leaves out part of {key}, which names a password or token, or sets a \
+                     variable that may hold one. Whoever imports it must add their own."
                 );
                 host.warn(Error::new(ErrorId::ProfileSecret, message));
             }

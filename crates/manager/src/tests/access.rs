@@ -70,6 +70,31 @@ fn the_token_of_a_job_works_only_while_the_job_is_active() {
 }
 
 #[test]
+fn the_token_of_a_job_ends_with_its_owners_last_one() {
+    let (mut fixture, admin) = (Fixture::new(), caller(Role::Admin, "admin"));
+    let job = fixture.create(JobSpec::default(), 1);
+    fixture.ask(submit(job)).unwrap();
+    let task = Caller { token: TokenKind::Job(job), ..owner() };
+    let invite = |role: Role| {
+        Request::Invite(TokenInfo { role: role.into(), name: owner().name, ..TokenInfo::default() })
+    };
+    let refused = Some(ErrorId::ManagerBadToken);
+    for (change, expected) in [
+        (invite(Role::User), None),
+        (invite(Role::User), None),
+        (Request::Revoke(1), None),
+        (Request::Revoke(2), refused),
+        (invite(Role::Node), refused),
+        (invite(Role::User), None),
+        (Request::Revoke(4), refused),
+    ] {
+        fixture.ask_as(&admin, change.clone()).unwrap();
+        assert_eq!(error_of(fixture.ask_as(&task, Request::ListJobs(()))), expected, "{change:?}");
+    }
+    assert_eq!(error_of(fixture.restart().ask_as(&task, Request::ListJobs(()))), refused);
+}
+
+#[test]
 fn a_pool_ends_when_its_lease_expires_unless_its_client_renews_it() {
     let mut fixture = Fixture::new();
     let pool = JobSpec { kind: JobKind::Pool.into(), ..JobSpec::default() };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parhive_core::model::{JobKind, JobSpec, TaskOptions};
+use parhive_core::model::{JobKind, JobSpec, MAX_TASK_ID, TaskOptions};
 use parhive_core::{ErrorId, Result, fail};
 use parhive_interp::interpreter::{ArgumentRef, ValueSource};
 use parhive_interp::object::Object;
@@ -134,6 +134,13 @@ pub fn create_task(all: &[Value]) -> Result<Value> {
         fail!(
             ErrorId::JobOneTask,
             "a communicating job has one task, which takes all its workers. Make another job, or use createJob."
+        );
+    }
+    if status.counts.total() as usize + count > MAX_TASK_ID as usize {
+        fail!(
+            ErrorId::JobTooManyTasks,
+            "a job has at most {MAX_TASK_ID} tasks, so none of these {count} was made. Split the \
+             work into several jobs, or into longer tasks."
         );
     }
     let task = |k: usize| {
