@@ -1,5 +1,5 @@
-// `Name=value` in code that Octave parsed before the package was loaded, such as the script that
-// loads it. The lexer has not rewritten such a call, so the names come from the arguments' text.
+// `Name=value` in calls of our functions. Octave passes only the values, and the text of each
+// argument.
 #pragma once
 
 #include "interp/compat.h"
