@@ -240,7 +240,8 @@
 %!     check (var (D, 0, dim, "omitnan"), without_nan (@(v) spread (v, 1), whole, dim));
 %!     check (std (D, 1, dim, "omitmissing"), sqrt (without_nan (@(v) spread (v, 0), whole, dim)));
 %!     check (max (D, [], dim, "omitnan"), max (whole, [], dim));
-%!     check (cumsum (D, dim, "omitnan"), cumsum (merge (isnan (whole), 0, whole), dim));
+%!     assert (cellfun (@(it) {full(gather (it))}, nthargout (1:2, @min, D, [], dim, "omitnan")), nthargout (1:2, @min, whole, [], dim));
+%!     check (cumsum (D, dim, "omitnan"), cumsum (merge (isnan (whole), zeros (1, class (whole)), whole), dim));
 %!   endfor
 %!   check (sum (D, "includenan"), sum (whole));
 %!   assert (gather (D), given{1});

@@ -28,7 +28,7 @@ fn run(function: &str, array: &Local, rest: &[Local]) -> Result<Local> {
 }
 
 /// Keeps a sparse array sparse.
-fn replace_nan(array: &Local, with: usize) -> Result<Local> {
+fn replace_nan(array: &Local, with: f64) -> Result<Local> {
     let team = ArrayTeam::begin("isnan")?;
     let replace = |mut part: Local| {
         let places = octave!("find", octave!("isnan", &part)?)?;
@@ -47,7 +47,7 @@ fn count(array: &Local, along: &[Local]) -> Result<Local> {
 }
 
 fn mean(array: &Local, along: &[Local]) -> Result<Local> {
-    run("rdivide", &run("sum", &replace_nan(array, 0)?, along)?, &[count(array, along)?])
+    run("rdivide", &run("sum", &replace_nan(array, 0.0)?, along)?, &[count(array, along)?])
 }
 
 fn variance(function: &str, array: &Local, rest: &[Local]) -> Result<Local> {
@@ -59,7 +59,8 @@ fn variance(function: &str, array: &Local, rest: &[Local]) -> Result<Local> {
     };
     let array = run("full", array, &[])?;
     let deviations = run("minus", &array, &[mean(&array, along)?])?;
-    let deviations = run("merge", &run("isnan", &array, &[])?, &[0usize.into(), deviations])?;
+    let zero = octave!("zeros", 1usize, &*array.facts().class)?;
+    let deviations = run("merge", &run("isnan", &array, &[])?, &[zero, deviations])?;
     // One element has the variance 0, and none has 0 / 0.
     let count = count(&array, along)?;
     let at_least = run("min", &count, &[1usize.into()])?;
@@ -68,12 +69,39 @@ fn variance(function: &str, array: &Local, rest: &[Local]) -> Result<Local> {
     if function == "std" { run("sqrt", &variance, &[]) } else { Ok(variance) }
 }
 
+/// Octave's `min` and `max` of a sparse row give NaN if the row begins with one.
+fn sparse_extreme(
+    function: &str,
+    array: &Local,
+    rest: &[Local],
+    outputs: usize,
+) -> Result<Vec<Local>> {
+    if array.facts().is_complex {
+        return unsupported_arguments(function);
+    }
+    let never_chosen = if function == "min" { f64::INFINITY } else { f64::NEG_INFINITY };
+    let arguments = [&[replace_nan(array, never_chosen)?], rest].concat();
+    let mut results = run_own_share(function, &arguments, outputs)?;
+    let count = count(array, rest.get(1..).unwrap_or_default())?;
+    // 0 / 0 restores the NaN of a line that has nothing else.
+    let factor = run("rdivide", &count, std::slice::from_ref(&count))?;
+    if let Some(extremes) = results.first_mut() {
+        *extremes = run("times", extremes, &[factor])?;
+    }
+    Ok(results)
+}
+
 pub fn run_with_flag(function: &str, arguments: &[Local], outputs: usize) -> Result<Vec<Local>> {
     let plain: Vec<_> = arguments.iter().filter(|it| !is_flag(it)).cloned().collect();
     let [array, rest @ ..] = &plain[..] else { return unsupported_arguments(function) };
     let is_float = ["double", "single"].contains(&&*array.facts().class);
     let result = match (function, arguments.iter().any(omits)) {
         ("min" | "max", false) => return unsupported_arguments(function),
+        ("min" | "max", true)
+            if is_float && array.facts().is_sparse && array.count() > 0 && rest.len() != 1 =>
+        {
+            return sparse_extreme(function, array, rest, outputs);
+        }
         // Octave's `min` and `max` omit NaN, and its other functions include it.
         ("min" | "max", true) | (_, false) => return run_own_share(function, &plain, outputs),
         _ if !is_float || array.count() == 0 => return run_own_share(function, &plain, outputs),
