@@ -53,3 +53,12 @@
 %! assert (self_editing (fullfile (folder, "self_editing.m"), edited), [11 11]);
 %! clear self_editing;
 %! assert (self_editing (fullfile (folder, "self_editing.m"), edited), [22 22]);
+
+## Workers may all make the same folder at once.
+%!function make_all (folder)
+%!  for k = 1:1500, mkdir (sprintf ("%s/%d", folder, k)); endfor
+%!endfunction
+%!test
+%! [folder, cleanup] = scratch_folder ();
+%! fetchOutputs (parfevalOnAll (@make_all, 0, [folder "/made"]));
+%! error_of (@() fetchOutputs (parfeval (@mkdir, 0, "/dev/null/below")), "parhive:future:failed", "mkdir");

@@ -45,9 +45,18 @@ octave_value_list mfilename(const octave_value_list &arguments, int outputs) {
   return ovl(as_text(ffi::reported_path(own)));
 }
 
+// Octave looks for the folder and then makes it, and fails if another worker has made it between.
+octave_value_list make_folder(const octave_value &stock, const octave_value_list &arguments,
+                              int outputs) {
+  const octave_value_list results = call_unframed(stock, arguments, outputs);
+  return results.empty() || results(0).is_true() ? results
+                                                 : call_unframed(stock, arguments, outputs);
+}
+
 } // namespace
 
 void replace_builtins() {
+  wrap_builtin<make_folder>("__mkdir__");
   previous_pause = replace_builtin("pause", pause_on_worker);
   const std::pair<const char *, octave_builtin::fcn> replacements[] = {
       {"toc", toc},
