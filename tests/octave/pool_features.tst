@@ -164,3 +164,21 @@
 %!   wait (parfevalOnAll (@() [], 0));
 %!   assert (poll (queue), k);
 %! endfor
+
+## Nor does a new worker that repeats the pool's set-up.
+%!function note_poll (queue)
+%!  global has_polled
+%!  [~, has_polled] = poll (queue);
+%!endfunction
+%!function y = polled ()
+%!  global has_polled
+%!  y = has_polled;
+%!endfunction
+%!test
+%! reopen_pool ();
+%! queue = parallel.pool.PollableDataQueue ("Destination", "any");
+%! fetchOutputs (parfevalOnAll (@note_poll, 0, queue));
+%! send (queue, 1);
+%! warning ("off", "parhive:future:retry", "local");
+%! wait (parfevalOnAll (@() kill (getpid (), SIG ().KILL), 0));
+%! assert ({on_each_worker(@polled), poll(queue)}, {{false, false, false}, 1});

@@ -223,8 +223,9 @@ impl DataQueue {
 
     /// Returns the oldest value, and whether the queue is closed.
     pub fn poll(&self) -> Result<(Option<Value>, bool)> {
-        if let Some((QueueAnswer { length, is_closed }, value)) = self.query(true)? {
-            return Ok(((length > 0).then(|| Value::encoded(value)).transpose()?, is_closed));
+        if let Some((QueueAnswer { is_closed, .. }, value)) = self.query(true)? {
+            // Cancelled or repeated work is given no value, even if the queue has some.
+            return Ok(((value.size() > 0).then(|| Value::encoded(value)).transpose()?, is_closed));
         }
         // In this order, so that no value that came before the close is missed.
         let is_closed = self.is_closed()?;
